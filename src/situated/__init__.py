@@ -1,0 +1,55 @@
+"""Hold a controller fixed, change the stack around it, and score only what was recorded.
+
+The names in `__all__` are public. Nothing else is.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from situated.api import compare, export, init, load, replay, run, show
+    from situated.controllers.batched import Batch
+    from situated.core.errors import InputError
+    from situated.demonstration import demo
+    from situated.results import Comparison, Replay, Result
+    from situated.study.model import Study
+
+__all__ = [
+    "Batch",
+    "Comparison",
+    "InputError",
+    "Replay",
+    "Result",
+    "Study",
+    "compare",
+    "demo",
+    "export",
+    "init",
+    "load",
+    "replay",
+    "run",
+    "show",
+]
+
+_HOMES = {
+    "Batch": "controllers.batched",
+    "Comparison": "results",
+    "InputError": "core.errors",
+    "Replay": "results",
+    "Result": "results",
+    "Study": "study.model",
+    "demo": "demonstration",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """Import a name on first use, so that `situated --help` does not wait for NumPy and Polars."""
+        if name == "__version__":
+            return import_module("importlib.metadata").version("situated")
+        if name not in __all__:
+            raise AttributeError(f"module 'situated' has no attribute {name!r}")
+        return getattr(import_module(f"situated.{_HOMES.get(name, 'api')}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

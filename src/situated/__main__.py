@@ -1,0 +1,3 @@
+from situated.cli.main import main
+
+main()

@@ -1,0 +1,32 @@
+"""What a report's numbers are conditional on, and what they do not establish."""
+
+from typing import Any
+
+from situated.core.errors import listing
+from situated.core.text import counted
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import rule_of
+
+
+def conditions(evidence: Evidence, lens: str) -> dict[str, Any]:
+    """The `conditions` and `does_not_establish` of an answer that looks through `lens`."""
+    world, rule, seeds = evidence.manifest["world"], rule_of(evidence), evidence.seeds
+    if isinstance(seeds, range) and len(seeds) > 1:
+        which = f"{seeds[0]} to {seeds[-1]}"
+    else:
+        which = listing(seeds, 6)
+    period = f" of {1000 * world['dt']:g} ms" if world["dt"] else ""
+    return {
+        "conditions": {
+            "task_family": world["task_family"],
+            "world": world["implementation"],
+            "episodes": f"{counted(len(seeds), 'seed')} ({which}), at most {counted(world['horizon'], 'step')}{period}",
+            "success_rule": f"{rule.kind}: an episode succeeds if {rule.sentence()}",
+            "lens": lens,
+            "delay_fill": listing(evidence.manifest["conditions"].get("delay_fill", ["no delay"]), 6),
+        },
+        "does_not_establish": (
+            "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "
+            "do on other tasks, under another success rule, on a stack that was not run, or on real hardware."
+        ),
+    }

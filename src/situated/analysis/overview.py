@@ -1,0 +1,88 @@
+"""The answer to `run` and `show`, as the data that becomes JSON, text or frames."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from situated.analysis.conditions import conditions
+from situated.analysis.failures import failure_reports
+from situated.analysis.paths import path_columns
+from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
+from situated.analysis.warnings import warnings_of
+from situated.core.component import is_number
+from situated.evidence.format import KEY
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import rule_of, score
+
+EPISODE_COLUMNS = (
+    *KEY, "outcome", "end", "steps", "return", "final_error", *COUNTS, "last_observed", "last_command", "reason",
+)  # fmt: skip
+
+_MOST_FAILURES = 50
+
+
+def overview(evidence: Evidence, summary: Summary, controller: str | None = None) -> dict[str, Any]:
+    """`failures` holds the worst episode of each of the first arms that have a failed one."""
+    chosen = pl.lit(True) if controller is None else pl.col("controller") == evidence.controller(controller)
+    changes = {arm["name"]: arm["changes"] for arm in evidence.manifest["arms"]}
+    arms = [
+        {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]} | row
+        for row in summary.arms.filter(chosen).select(ARM_COLUMNS).to_dicts()
+    ]
+    return {
+        "name": evidence.study["name"],
+        "folder": str(evidence.folder),
+        "complete": evidence.recorded == evidence.planned,
+        "dt": evidence.manifest["world"]["dt"],
+        "arms": arms,
+        "sweeps": list(_sweeps(evidence, arms)),
+        "failures": failure_reports(summary.worst.filter(chosen)).head(_MOST_FAILURES).to_dicts(),
+        "requirements": [],
+        "warnings": warnings_of(evidence, summary),
+        **conditions(evidence, "aggregate: outcomes are counted, and traces are not compared"),
+    }
+
+
+def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    """For each swept number, the values at which all, some and none of the episodes were autonomous successes."""
+    swept = {arm["name"] for arm in evidence.manifest["arms"] if arm["section"] == "sweep"}
+    sweeps: dict[tuple[str, str], list[tuple[Any, dict[str, Any]]]] = {}
+    for arm in arms:
+        for path, value in arm["changes"].items() if arm["arm"] in swept else ():
+            sweeps.setdefault((arm["controller"], path), []).append((value, arm))
+    for (controller, path), points in sweeps.items():
+        if all(is_number(value) and arm["basis"] != "partial" and not arm["unscored"] for value, arm in points):
+            shares: dict[str, list[Any]] = {"all": [], "some": [], "none": []}
+            for value, arm in sorted(points, key=lambda point: point[0]):
+                shares[{1: "all", 0: "none"}.get(arm["autonomous_rate"], "some")].append(value)
+            yield {"controller": controller, "path": path, **shares}
+
+
+def arm_table(evidence: Evidence, summary: Summary) -> pl.DataFrame:
+    return summary.arms.select(ARM_COLUMNS).join(path_columns(evidence), on="arm", how="left", maintain_order="left")
+
+
+def scored_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
+    rule = rule_of(evidence)
+    return (score(page, rule) for page in evidence.pages("episodes", span))
+
+
+def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
+    """The episode rows that users get, with a column for each changed path."""
+    paths = path_columns(evidence)
+    for page in scored_pages(evidence, span):
+        yield page.select(EPISODE_COLUMNS).join(paths, on="arm", how="left", maintain_order="left")
+
+
+def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:
+    """The first `most` failure reports, and the count of all."""
+    span = evidence.span(None if controller is None else evidence.controller(controller))
+    chosen = pl.lit(True) if arm is None else pl.col("arm") == evidence.arm(arm)
+    failures: list[dict[str, Any]] = []
+    count = 0
+    for page in scored_pages(evidence, span):
+        reports = failure_reports(page.filter(chosen))
+        failures += reports.slice(0, None if most is None else most - len(failures)).to_dicts()
+        count += reports.height
+    return {"count": count, "failures": failures, **conditions(evidence, "none: these are single episodes")}

@@ -1,0 +1,116 @@
+"""One pass over the evidence, in bounded memory: what happened on each arm."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.failures import worst_of_each_arm
+from situated.analysis.intervals import clopper_pearson
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
+from situated.scoring.rules import Arrive
+
+ARM = ("controller", "arm")
+COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
+ARM_COLUMNS = (
+    *ARM, "episodes", *OUTCOMES, "success_rate", "interval", "autonomous_rate", "autonomous_interval",
+    "basis", "mean_return", *COUNTS,
+)  # fmt: skip
+
+_SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns")
+_TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
+
+
+@dataclass(frozen=True)
+class Summary:
+    arms: pl.DataFrame
+    """One row for each controller and arm, in the order of results."""
+    reasons: pl.DataFrame
+    """Each distinct reason for an error, with its count and one episode that had it."""
+    info_keys: list[str]
+    """The keys that the world's info gave in episodes that could not be scored."""
+    worst: pl.DataFrame
+    """The worst episode of each controller and arm."""
+
+
+def summarise(evidence: Evidence) -> Summary:
+    rule = rule_of(evidence)
+    fast = SUCCEEDED & rule.moving_fast() if isinstance(rule, Arrive) else pl.lit(False)
+    tasks, reasons, worst = [], [], []
+    info_keys: set[str] = set()
+    for facts in evidence.blocks():
+        episodes = score(facts, rule)
+        tasks.append(_by_task(episodes.with_columns(fast_arrivals=fast)))
+        errors = episodes.filter(outcome="error").select("reason", *ARM, "task", "seed", count=pl.lit(1, pl.Int64))
+        reasons.append(_by_reason(errors))
+        worst.append(worst_of_each_arm(episodes))
+        for keys in episodes.filter(outcome="unscored")["info_keys"].drop_nulls().unique():
+            info_keys.update(keys)
+    return Summary(
+        _by_arm(pl.concat(tasks), evidence),
+        _by_reason(pl.concat(reasons)).sort("count", descending=True, maintain_order=True),
+        sorted(info_keys),
+        worst_of_each_arm(pl.concat(worst)).sort(evidence.position()),
+    )
+
+
+def _by_reason(errors: pl.DataFrame) -> pl.DataFrame:
+    return errors.group_by("reason", maintain_order=True).agg(pl.exclude("count").first(), pl.col("count").sum())
+
+
+def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
+    flags = {outcome: pl.col("outcome") == outcome for outcome in OUTCOMES}
+    return (
+        episodes.with_columns(
+            **flags, episodes=True, succeeded=SUCCEEDED, earned="return", returns=pl.col("return").is_not_null()
+        )
+        .with_columns(pl.col(pl.Boolean).cast(pl.Int64))
+        .group_by(*ARM, "task", maintain_order=True)
+        .agg(pl.col(_SUMMED).sum(), pl.col(_TRACE).min().name.suffix("_min"), pl.col(_TRACE).max().name.suffix("_max"))
+    )
+
+
+def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    varies = pl.any_horizontal(pl.col(f"{name}_min").min().ne_missing(pl.col(f"{name}_max").max()) for name in _TRACE)
+    totals = (
+        tasks.group_by(*ARM, "task", maintain_order=True)
+        .agg(pl.col(_SUMMED).sum(), varies=varies)
+        .group_by(ARM)
+        .agg(pl.col(_SUMMED).sum(), pl.col("varies").any())
+    )
+    planned = pl.DataFrame(
+        {
+            "controller": np.repeat(evidence.controllers, len(evidence.arms)).tolist(),
+            "arm": evidence.arms * len(evidence.controllers),
+        }
+    )
+    episodes, same = pl.col("episodes"), ~pl.col("varies")
+    arms = (
+        planned.join(totals, on=ARM, how="left", maintain_order="left")
+        .with_columns(pl.col(_SUMMED).fill_null(0))
+        .with_columns(
+            success_rate=pl.when(episodes > 0).then((pl.col("autonomous") + pl.col("assisted")) / episodes),
+            autonomous_rate=pl.when(episodes > 0).then(pl.col("autonomous") / episodes),
+            mean_return=pl.when(pl.col("returns") > 0).then(pl.col("return") / pl.col("returns")),
+            basis=pl.when(episodes < evidence.per_arm)
+            .then(pl.lit("partial"))
+            .when(same & (pl.col("random") == 0))
+            .then(pl.lit("exact"))
+            .when(same & (len(evidence.seeds) > 1 and evidence.manifest["world"]["seeded"]))
+            .then(pl.lit("repeated"))
+            .otherwise(pl.lit("sampled")),
+        )
+    )
+    return arms.with_columns(
+        interval=_intervals(arms, arms["autonomous"] + arms["assisted"]),
+        autonomous_interval=_intervals(arms, arms["autonomous"]),
+    )
+
+
+def _intervals(arms: pl.DataFrame, successes: pl.Series) -> pl.Series:
+    sampled = (arms["basis"] == "sampled").to_list()
+    bounds = clopper_pearson(successes.to_numpy(), arms["episodes"].to_numpy()).tolist() if any(sampled) else sampled
+    return pl.Series(
+        [pair if wanted else None for pair, wanted in zip(bounds, sampled, strict=True)], dtype=pl.List(pl.Float64)
+    )

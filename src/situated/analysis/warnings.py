@@ -1,0 +1,68 @@
+"""What a reader must know before trusting a summary. All of it follows from the evidence."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from situated.analysis.summary import Summary
+from situated.core.errors import listing
+from situated.core.text import counted
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import rule_of
+
+_MOST_REASONS = 100
+_MOST_ARMS_NAMED = 6
+
+
+def warnings_of(evidence: Evidence, summary: Summary) -> list[str]:
+    return [*partial(evidence), *evidence.warnings, *_errors(summary), *_doubts(evidence, summary)]
+
+
+def partial(evidence: Evidence) -> Iterator[str]:
+    if evidence.recorded < evidence.planned:
+        yield (
+            f"This run is partial: {evidence.recorded:,} of {evidence.planned:,} episodes are recorded. "
+            "Repeat the command that started it to finish it."
+        )
+
+
+def _errors(summary: Summary) -> Iterator[str]:
+    for row in summary.reasons.head(_MOST_REASONS).iter_rows(named=True):
+        yield (
+            f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. "
+            f'One is arm "{row["arm"]}", task {row["task"]}, seed {row["seed"]}.'
+        )
+    rest = summary.reasons.slice(_MOST_REASONS)
+    if rest.height:
+        yield f"{rest['count'].sum():,} more episodes ended in error, for {rest.height:,} other reasons: see the reason column."
+    if summary.reasons.height and summary.arms["mean_return"].is_not_null().any():
+        yield "mean_return includes the episodes that ended in error, each with only what it had earned by then."
+
+
+def _doubts(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    arms, world = summary.arms, evidence.manifest["world"]
+    name = pl.format("{} on {}", "controller", "arm") if len(evidence.controllers) > 1 else pl.col("arm")
+
+    def named(rows: pl.DataFrame, label: pl.Expr = name) -> str:
+        return listing(rows.select(label).to_series(), _MOST_ARMS_NAMED)
+
+    if unscored := int(arms["unscored"].sum()):
+        lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
+        yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
+    if (repeated := arms.filter(basis="repeated")).height:
+        yield (
+            f"Every seed gave one and the same trace on {named(repeated)}. That is one episode, not "
+            f"{len(evidence.seeds):,}, so it gets no interval. Check that the environment uses the seed given to "
+            "reset(). If it is meant not to, set world.deterministic = true."
+        )
+    if (surprising := arms.filter(pl.col("varies") & (pl.col("random") == 0))).height:
+        remedy = "Remove world.deterministic." if world["seeded"] else "Look for something unseeded in the controller."
+        yield f"Nothing is declared random, yet seeds gave different traces on {named(surprising)}. {remedy}"
+    if (fast := arms.filter(pl.col("fast_arrivals") > 0)).height:
+        successes = pl.col("autonomous") + pl.col("assisted")
+        fast = fast.sort(pl.col("fast_arrivals") / successes, "fast_arrivals", descending=True, maintain_order=True)
+        yield (
+            'The rule "arrive" counted arrivals that were still moving fast, by more than twice the tolerance in their '
+            f"last step: {named(fast, pl.format('{} of {} on {}', 'fast_arrivals', successes, name))}. They may only "
+            'have been swinging through the target. The rule "settle" shows whether they stay.'
+        )

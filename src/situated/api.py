@@ -1,0 +1,181 @@
+"""A function for each command."""
+
+import logging
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from situated.analysis.overview import episode_pages
+from situated.analysis.warnings import partial
+from situated.core.errors import InputError, listing, unknown
+from situated.evidence.reader import Evidence
+from situated.experiments.running import run_study
+from situated.reporting.console import printable
+from situated.reporting.export import FORMATS, write_rows
+from situated.reporting.progress import progress_bar
+from situated.results import Comparison, Replay, Result
+from situated.study.model import Study, declaration_of
+
+_STARTER = Path(__file__).parent / "study" / "starter"
+
+log = logging.getLogger("situated")
+
+
+def _study(study: Study | str | Path, changes: Mapping[str, Any] | None = None) -> Study:
+    if isinstance(study, Study):
+        return study.with_changes(changes) if changes else study
+    if not isinstance(study, str | Path):
+        raise InputError(f"got a {type(study).__name__} for a study. Pass a Study, a file's path or a bundled name.")
+    return Study.load(study, changes)
+
+
+def _result(evidence: Result | str | Path) -> Result:
+    return evidence if isinstance(evidence, Result) else load(evidence)
+
+
+def default_folder(study: Study) -> Path:
+    """`runs/` plus the study's name, without the characters that would make the name a path."""
+    return Path("runs", re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]', "-", study.name)[:60].strip(". ") or "study")
+
+
+def run(
+    study: Study | str | Path,
+    folder: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    workers: int = 1,
+    overwrite: bool = False,
+) -> Result:
+    """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
+    declaration = declaration_of(_study(study, set))
+    if workers != 1:
+        raise InputError(f"workers = {workers}: episodes run in this one process. Use 1, or leave it out.")
+    place = Path(tempfile.mkdtemp(prefix="situated-")) if folder is None else Path(folder).expanduser()
+    try:
+        with progress_bar() as watcher:
+            evidence, summary = run_study(declaration, place, overwrite=overwrite, watcher=watcher)
+    except BaseException:
+        if folder is None:
+            shutil.rmtree(place, ignore_errors=True)
+        raise
+    if folder is None:
+        weakref.finalize(evidence, shutil.rmtree, place, ignore_errors=True)
+    result = Result(evidence, summary, declaration)
+    warn(result.warnings)
+    return result
+
+
+def warn(warnings: list[str], most: int = 12) -> None:
+    """Send warnings to the `situated` logger, which writes to standard error unless told otherwise."""
+    errors = [warning for warning in warnings if "ended in error: " in warning]
+    for warning in warnings:
+        if warning not in errors[most:]:
+            log.warning("%s", printable(warning))
+    if errors[most:]:
+        log.warning("There are more reasons for errors. The JSON's warnings and the reason column have them.")
+
+
+def load(folder: str | Path) -> Result:
+    """Open stored evidence. Nothing that it names is imported."""
+    return Result(Evidence(Path(folder).expanduser()))
+
+
+def show(evidence: Result | str | Path) -> None:
+    """Print the report of a result or of an evidence folder."""
+    result = _result(evidence)
+    print(result)
+    warn(result.warnings)
+
+
+def compare(
+    evidence: Result | str | Path,
+    first: str | None = None,
+    second: str | None = None,
+    *,
+    controller: str | None = None,
+    replay: bool = False,
+) -> Comparison:
+    """See `Result.compare`."""
+    return _result(evidence).compare(first, second, controller=controller, replay=replay)
+
+
+def replay(
+    evidence: Result | str | Path,
+    arm: str | None = None,
+    seed: int | None = None,
+    *,
+    task: int | None = None,
+    controller: str | None = None,
+    study: Study | str | Path | None = None,
+) -> Replay:
+    """One episode with its steps. If they are not stored it is run again, which imports the study's code.
+
+    Give `study` if it has moved, or if it was built from Python objects.
+    """
+    result = _result(evidence)
+    declaration = result._study if study is None else declaration_of(_study(study))
+    return result._replay(result._evidence.key(controller, arm, task, seed), declaration, may_import=True)
+
+
+def export(
+    evidence: Result | str | Path,
+    file: str | Path | IO[bytes],
+    *,
+    format: str | None = None,
+    steps: bool = False,
+    controller: str | None = None,
+) -> None:
+    """Write the episode rows, or the stored step rows. The format defaults to the file's ending, or else to jsonl."""
+    source = _result(evidence)._evidence
+    path = Path(file).expanduser() if isinstance(file, str | Path) else None
+    ending = path.suffix[1:].lower() if path else ""
+    format = format.lower() if format else ending if ending in FORMATS else "jsonl"
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    span = source.span(None if controller is None else source.controller(controller))
+    warn(list(partial(source)))
+    if steps and not source.manifest["all_steps"]:
+        remedy = 'Run the study with record = "steps" to keep all, or replay one episode.'
+        if not source.has_steps:
+            raise InputError(f"{source.folder} holds no steps. {remedy}")
+        warn([f"Only some episodes have their steps stored: the first and the worst of each arm. {remedy}"])
+
+    def pages() -> Iterator[pl.DataFrame]:
+        return source.pages("steps", span) if steps else episode_pages(source, span)
+
+    if not isinstance(file, str | Path):
+        write_rows(pages, format, file)
+        return
+    assert path is not None
+    if source.owns(path):
+        raise InputError(f"{path} is part of the evidence itself. Export to another place.")
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as target:
+            write_rows(pages, format, target)
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose a file in a folder that exists.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+def init(folder: str | Path = ".", *, overwrite: bool = False) -> list[Path]:
+    """Write a starter study and its controller, and return their paths."""
+    targets = [Path(folder).expanduser() / name for name in ("study.toml", "controller.py")]
+    if (taken := [path for path in targets if path.exists()]) and not overwrite:
+        raise InputError(f"there is already {listing(taken)}. Name another folder, or replace with --overwrite.")
+    try:
+        targets[0].parent.mkdir(parents=True, exist_ok=True)
+        for target in targets:
+            shutil.copyfile(_STARTER / target.name, target)
+    except OSError as error:
+        raise InputError(f"cannot write to {folder}: {error.strerror}. Name another folder.") from None
+    return targets

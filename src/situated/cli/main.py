@@ -1,0 +1,216 @@
+"""The `situated` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved
+from situated.core.errors import InputError
+
+if TYPE_CHECKING:
+    from situated.results import Result
+
+app = typer.Typer(
+    help="Hold a controller fixed, change the stack around it, and score only what was recorded.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="An evidence folder.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Controller = Annotated[str | None, Option(metavar="NAME", help="Pick one of several controllers.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
+Everything = Annotated[bool, Option("--all", help="List everything, however long.")]
+
+_FAILURES_LISTED = 20
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"situated {version('situated')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def _present(result: "Result", controller: str | None, *, json: bool, everything: bool) -> None:
+    from situated.reporting.console import sections, text
+    from situated.reporting.overview import overview_report
+
+    answer = result.to_dict(controller)
+    if json:
+        print_json(answer)
+    else:
+        more = " (show --failures reports every failed episode)" if answer["failures"] else ""
+        report = overview_report(answer, result._signals, every_arm=everything)
+        print_report(sections(report, text(f"Evidence: {result.folder}{more}")))
+    if any(arm["error"] or arm["unscored"] for arm in answer["arms"]):
+        raise typer.Exit(UNDECIDED_EPISODES)
+
+
+@app.command()
+def run(
+    study: Annotated[str, Argument(metavar="STUDY", help="A study file, or a bundled study such as line or cartpole.")],
+    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Default: runs/NAME.")] = None,
+    changes: Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="Change the study.")] = None,
+    workers: Annotated[int, Option(metavar="N", help="Processes to run in. Only 1 is supported.")] = 1,
+    overwrite: Overwrite = False,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Run a study, keep the evidence and report on it."""
+    with command(json=json):
+        from situated import api
+        from situated.study.files import assignment
+        from situated.study.model import Study
+
+        loaded = Study.load(study, dict(map(assignment, changes or [])))
+        with stdout_reserved():
+            result = api.run(loaded, output or api.default_folder(loaded), workers=workers, overwrite=overwrite)
+        _present(result, None, json=json, everything=everything)
+
+
+@app.command()
+def show(
+    folder: Folder,
+    failures: Annotated[bool, Option("--failures", help="Report the failed, aborted and error episodes.")] = False,
+    arm: Annotated[str | None, Option("--arm", metavar="ARM", help="With --failures, only this arm's.")] = None,
+    controller: Controller = None,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Report on stored evidence."""
+    with command(json=json):
+        from situated import api
+        from situated.analysis.overview import failure_listing
+        from situated.reporting.overview import failure_listing_report
+
+        result = api.load(folder)
+        api.warn(result.warnings)
+        if not failures:
+            if arm is not None:
+                raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
+            _present(result, controller, json=json, everything=everything)
+            return
+        answer = failure_listing(result._evidence, controller, arm, None if everything or json else _FAILURES_LISTED)
+        print_json(answer) if json else print_report(failure_listing_report(answer, result._signals))
+
+
+@app.command()
+def export(
+    folder: Folder,
+    format: Annotated[str | None, Option(metavar="jsonl|csv|parquet", help="Default: FILE's ending, or jsonl.")] = None,
+    steps: Annotated[bool, Option("--steps", help="Step rows in place of episode rows.")] = False,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: standard output.")] = None,
+    controller: Controller = None,
+) -> None:
+    """Write the episode or step rows."""
+    with command():
+        from situated import api
+
+        if format == "parquet" and output is None and sys.stdout.isatty():
+            raise InputError("Parquet is not text. Name a file with -o.")
+        api.export(folder, output or sys.stdout.buffer, format=format, steps=steps, controller=controller)
+
+
+@app.command()
+def compare(
+    folder: Folder,
+    first: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
+    second: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
+    controller: Controller = None,
+    replay: Annotated[
+        bool, Option("--replay", help="Run the study's code, if need be, to find where arms part.")
+    ] = False,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Compare two arms under four lenses, or sort all arms into classes."""
+    with command(json=json):
+        from situated import api
+        from situated.reporting.comparison import comparison_report
+
+        with stdout_reserved():
+            answer = api.compare(folder, first, second, controller=controller, replay=replay)
+        api.warn(answer["warnings"])
+        print_json(answer) if json else print_report(comparison_report(answer, every_class=everything))
+
+
+@app.command()
+def replay(
+    folder: Folder,
+    arm: Annotated[str | None, Option("--arm", metavar="ARM", help="Default: the reference.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: the first.")] = None,
+    task: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    controller: Controller = None,
+    study: Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")] = None,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Show one episode step by step.
+
+    If its steps are not stored it is run again, which imports the code that the evidence names.
+    """
+    with command(json=json):
+        from situated import api
+        from situated.reporting.episode import episode_report
+
+        result = api.load(folder)
+        with stdout_reserved():
+            answer = api.replay(result, arm, seed, task=task, controller=controller, study=study).to_dict()
+        print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write them.")] = Path(),
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Write a starter study and controller that run as they are."""
+    with command(json=json):
+        import shlex
+
+        from situated import api
+
+        study, controller = api.init(folder, overwrite=overwrite)
+        if json:
+            print_json({"study": str(study), "controller": str(controller)})
+        else:
+            print(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(str(study))}")
+
+
+@app.command()
+def demo(
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Holds a folder per study.")] = Path(
+        "runs/demo"
+    ),
+    json: Json = False,
+) -> None:
+    """Reproduce the two published experiments, then try a cart-pole under latency."""
+    with command(json=json):
+        from situated.demonstration import demonstrate
+
+        answer, report = demonstrate(output)
+        print_json(answer) if json else print_report(report)
+        if not answer["reproduced"]:
+            raise typer.Exit(1)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="backslashreplace")
+    app(prog_name="situated")

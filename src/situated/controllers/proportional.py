@@ -1,0 +1,32 @@
+from typing import Literal
+
+from situated.core.arrays import Floats, State
+from situated.core.component import PerChannel
+from situated.core.errors import InputError
+from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.lanes import Lanes
+from situated.core.signals import spread
+from situated.core.usercode import UserCode
+
+
+class Proportional(Controller):
+    """-gain * observed, channel by channel."""
+
+    kind: Literal["proportional"] = "proportional"
+    gain: PerChannel
+
+    def open(self, world: Simulator, code: UserCode) -> Policy:
+        if world.reading.width != world.command.width:
+            raise InputError(
+                f"a proportional controller gives one command per reading, and this world has {world.reading.width} "
+                f'reading channel(s) for {world.command.width} command channel(s). Use kind = "python".'
+            )
+        return _Scaling(-spread("gain", self.gain, world.reading.width)[:, None])
+
+
+class _Scaling(Policy):
+    def __init__(self, factor: Floats) -> None:
+        self._factor = factor
+
+    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
+        return self._factor * observed

@@ -1,0 +1,1 @@
+"""What every layer shares: interfaces, signals, lanes, keyed randomness and errors."""

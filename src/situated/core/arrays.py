@@ -1,0 +1,20 @@
+"""Array types. Inside the engine the lane axis comes last, so a signal has the shape (channels, lanes)."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bits = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
+
+State = dict[str, NDArray[Any]]
+"""All that one part holds per lane, parameters included. Every array's last axis is the lane."""
+
+
+def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
+    """Give each lane its own arm's parameters."""
+    return {key: np.stack([arm[key] for arm in per_arm], axis=-1).take(arm_of_lane, axis=-1) for key in per_arm[0]}

@@ -1,0 +1,42 @@
+"""The errors that users see, and the helpers that word them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+MOST_NAMES_LISTED = 16
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause and the remedy."""
+
+
+class DamagedEvidence(InputError):
+    """Stored evidence is not what was written."""
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Put `place` (a file, an arm, a key) in front of any input error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        if not place:
+            raise
+        raise type(error)(f"{place}: {error}") from error.__cause__
+
+
+def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
+    """Names joined with commas, cut short if there are many."""
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
+    """The error for a name that is not among `valid`, with the nearest one that is."""
+    choices = list(valid)
+    nearest = get_close_matches(str(name).lower(), choices, n=1) or get_close_matches(str(name), choices, n=1)
+    hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
+    options = f" Choose from: {listing(choices)}." if choices else " There are none here."
+    return InputError(f'unknown {what} "{name}".{hint}{options}')

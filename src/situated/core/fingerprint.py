@@ -1,0 +1,121 @@
+"""Fingerprints: hashes that tell whether the code and data behind a name have changed."""
+
+import ast
+import hashlib
+import pickle
+import sys
+from collections.abc import Iterator, Mapping
+from functools import partial
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_DEEPEST = 24
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def source_hashes(first: Path, root: Path, package: str | None = None) -> dict[str, str]:
+    """Hashes of `first` and all that it imports from under `root` (or only from `package` there), by relative path."""
+    hashes: dict[str, str] = {}
+    waiting = [first]
+    while waiting:
+        path = waiting.pop()
+        name = path.relative_to(root).as_posix()
+        if name in hashes:
+            continue
+        hashes[name] = file_hash(path)
+        for parts in _imports(path, root):
+            if package in (None, parts[0]):
+                stems = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
+                files = [file for stem in stems for file in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")]
+                waiting += [file for file in files if file.is_file()]
+    return dict(sorted(hashes.items()))
+
+
+def _imports(path: Path, root: Path) -> Iterator[list[str]]:
+    try:
+        tree = ast.parse(path.read_bytes())
+    except (SyntaxError, ValueError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = list(path.relative_to(root).parts[: -node.level]) if node.level else []
+            base += node.module.split(".") if node.module else []
+            yield from ([*base, alias.name] for alias in node.names)
+
+
+def object_hash(value: Any) -> str:
+    """A hash of a live object: its code, and the values that the code refers to, as far as they can be read."""
+    digest = hashlib.sha256()
+    for piece in _pieces(value, {}, 0):
+        digest.update(len(piece).to_bytes(8, "little") + piece)
+    return digest.hexdigest()
+
+
+def _is_installed(value: Any) -> bool:
+    module = str(getattr(value, "__module__", "") or "")
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module.partition(".")[0] in sys.stdlib_module_names or "site-packages" in file
+
+
+def _pieces(value: Any, seen: dict[int, Any], depth: int) -> Iterator[bytes]:
+    yield type(value).__qualname__.encode()
+    if isinstance(value, str | bytes | int | float | complex | None):
+        yield repr(value).encode()
+    elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
+        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
+    elif id(value) not in seen and depth < _DEEPEST:
+        seen[id(value)] = value  # holding it keeps its id from being reused
+        for part in _parts(value):
+            yield from _pieces(part, seen, depth + 1)
+
+
+def _parts(value: Any) -> list[Any]:
+    if isinstance(value, ModuleType):
+        file = Path(getattr(value, "__file__", None) or "")
+        return [value.__name__, file_hash(file) if file.is_file() else None]
+    if isinstance(value, FunctionType | type) and _is_installed(value):
+        return [value.__module__, value.__qualname__]
+    if isinstance(value, FunctionType):
+        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+        cells = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
+        return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_consts, value.co_names]
+    if isinstance(value, type):
+        members = {name: member for name, member in vars(value).items() if name not in _CLASS_BOOKKEEPING}
+        return [value.__bases__, members]
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, partial):
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, Mapping):
+        return [part for item in value.items() for part in item]
+    if isinstance(value, set | frozenset):
+        return sorted(map(repr, value))
+    if isinstance(value, list | tuple):
+        return list(value)
+    try:
+        return [type(value), *value.__reduce_ex__(pickle.HIGHEST_PROTOCOL - 1)[1:3]]
+    except Exception:  # a handle to something outside Python, which has no readable contents
+        return [type(value)]
+
+
+_CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = [name for constant in code.co_consts if isinstance(constant, CodeType) for name in _names(constant)]
+    return [*code.co_names, *inner]

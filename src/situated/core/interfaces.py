@@ -1,0 +1,135 @@
+"""What the loop asks of a world and of a controller.
+
+A `World` or `Controller` is the declaration. Opening it gives the `Simulator` or `Policy` that the loop steps.
+No part writes into an array that it was given or that it has returned: the loop keeps those as its record.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.component import Component
+from situated.core.errors import InputError
+from situated.core.lanes import Lanes
+from situated.core.signals import Signal
+from situated.core.usercode import UserCode
+
+
+class Transition(NamedTuple):
+    """What a world says about one step. A world leaves out what it does not have."""
+
+    reward: Floats | None = None
+    terminated: Mask | None = None
+    truncated: Mask | None = None
+    info: Mapping[int, Mapping[str, Any]] | None = None
+    """By lane."""
+
+
+class Simulator(ABC):
+    """A batch of one world. Its state holds `state`, the true state, and `target` if it has a goal."""
+
+    state: Signal
+    reading: Signal
+    command: Signal
+    goal: Signal | None = None
+    horizon: int
+    tasks: int = 1
+    task_family: str
+    implementation: str = "built in"
+    dt: float | None = None
+    cells: tuple[int, int] | None = None
+    """The first and last cell of a world that is a row of cells."""
+    seeded: bool = False
+    """Whether the world is handed the seed and left to use it, which it may fail to do."""
+    deterministic: bool = True
+    has_rewards: bool = False
+    never_terminates: bool = True
+    runs_user_code: bool = False
+    most_lanes: int | None = None
+    warnings: tuple[str, ...] = ()
+
+    @abstractmethod
+    def start(self, lanes: Lanes) -> State: ...
+
+    @abstractmethod
+    def read(self, world: State, goal: Floats) -> Floats:
+        """The clean reading, given the goal as the stack supplies it. A world without a goal ignores it."""
+
+    @abstractmethod
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        """Replace `world["state"]`. Lanes that are not `moving` keep theirs, earn nothing and raise no flag."""
+
+    def halts(self, command: Floats, sent: Floats) -> Mask | None:
+        """The lanes whose command ends the episode, in a world that has such a command."""
+        return None
+
+    def check_push(self, size: Floats) -> None:
+        """Refuse a push that the world cannot take."""
+        if (self.state.whole & (size != size.round())).any():
+            raise InputError("size must be a whole number, because this world's state is.")
+
+    def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
+        state = world["state"].copy()
+        state[:, pushed] += change[:, pushed]
+        world["state"] = self.state.rounded(state, clip=True)
+
+    def close(self) -> None:  # noqa: B027 - most worlds hold nothing
+        """Release what it holds."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a world needs to know of the study that opens it."""
+
+    code: UserCode
+    horizon: int | None
+    seeds: Sequence[int]
+
+
+class World(Component, ABC):
+    kind: str
+
+    @abstractmethod
+    def open(self, setting: Setting) -> Simulator: ...
+
+    def names_code(self) -> bool:
+        """Whether opening it imports something that the study names."""
+        return False
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        """Hashes of what its keys point to."""
+        return {}
+
+
+class Policy(ABC):
+    """A batch of one controller. It sees readings and nothing else of the stack."""
+
+    runs_user_code: bool = False
+    batched: bool = True
+    most_lanes: int | None = None
+    shared: object = None
+    """The user's object that all lanes share, if any. The run checks whether calling it changes it."""
+
+    def start(self, lanes: Lanes) -> State:
+        return {}
+
+    @abstractmethod
+    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
+        """The commands, as (channels, lanes). A lane that it fails gets NaN."""
+
+
+class Controller(Component, ABC):
+    kind: str
+
+    @abstractmethod
+    def open(self, world: Simulator, code: UserCode) -> Policy: ...
+
+    def names_code(self) -> bool:
+        """Whether opening it imports something that the study names."""
+        return False
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        """Hashes of what its keys point to."""
+        return {}

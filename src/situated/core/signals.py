@@ -1,0 +1,226 @@
+"""Signals: how a world's own values map to the flat float64 channels that stages work on."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from situated.core.arrays import Floats
+from situated.core.errors import InputError, listing, unknown
+from situated.core.text import brief, spell
+
+
+class Misshapen(ValueError):
+    """A value from user code does not fit its signal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """One array of a signal. `discrete` values name alternatives, so only whole numbers in range mean anything."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    low: Any = -math.inf
+    high: Any = math.inf
+    discrete: bool = False
+
+    @cached_property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+Structure = Leaf | dict[str, "Structure"] | tuple["Structure", ...]
+
+
+def _leaves(structure: Structure, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Leaf]]:
+    if isinstance(structure, Leaf):
+        yield path, structure
+    else:
+        for key, part in structure.items() if isinstance(structure, dict) else enumerate(structure):
+            yield from _leaves(part, (*path, key))
+
+
+def _build(structure: Structure, value_of: Callable[[], Any]) -> Any:
+    if isinstance(structure, Leaf):
+        return value_of()
+    if isinstance(structure, dict):
+        return {key: _build(part, value_of) for key, part in structure.items()}
+    return tuple(_build(part, value_of) for part in structure)
+
+
+@dataclass(frozen=True, eq=False)
+class Signal:
+    structure: Structure
+    names: tuple[str, ...] = ()
+    """Channel names, where the world has them."""
+    symbols: Mapping[str, int] = field(default_factory=dict)
+    has_neutral: bool = True
+    """Whether zero means "do nothing"."""
+
+    @cached_property
+    def parts(self) -> list[tuple[tuple[Any, ...], Leaf, slice]]:
+        """Each leaf with its path in the structure and its channels."""
+        parts, offset = [], 0
+        for path, leaf in _leaves(self.structure):
+            parts.append((path, leaf, slice(offset, offset + leaf.size)))
+            offset += leaf.size
+        return parts
+
+    @cached_property
+    def width(self) -> int:
+        return sum(leaf.size for _, leaf, _ in self.parts)
+
+    def _per_channel(self, value_of: Callable[[Leaf], Any], dtype: type) -> NDArray[Any]:
+        values = [np.broadcast_to(value_of(leaf), leaf.shape).ravel() for _, leaf, _ in self.parts]
+        return np.concatenate(values).astype(dtype)
+
+    @cached_property
+    def low(self) -> Floats:
+        return self._per_channel(lambda leaf: leaf.low, float)
+
+    @cached_property
+    def high(self) -> Floats:
+        return self._per_channel(lambda leaf: leaf.high, float)
+
+    @cached_property
+    def discrete(self) -> NDArray[np.bool_]:
+        return self._per_channel(lambda leaf: leaf.discrete, bool)
+
+    @cached_property
+    def whole(self) -> NDArray[np.bool_]:
+        return self._per_channel(lambda leaf: leaf.dtype.kind in "iub", bool)
+
+    @cached_property
+    def _any_whole(self) -> bool:
+        return bool(self.whole.any())
+
+    def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
+        """Indices for a `channels` value: indices, channel names or the keys of a Dict reading."""
+        if channels is None:
+            return tuple(range(self.width))
+        named: dict[str, list[int]] = {name: [index] for index, name in enumerate(self.names)}
+        for path, _, span in self.parts:
+            for depth in range(1, len(path) + 1):
+                named.setdefault(".".join(map(str, path[:depth])), []).extend(range(span.start, span.stop))
+        chosen: list[int] = []
+        for channel in channels:
+            if isinstance(channel, str) and channel not in named:
+                raise InputError(f"channels: {unknown('channel', channel, named)} Indices run to {self.width - 1}.")
+            if isinstance(channel, int) and not 0 <= channel < self.width:
+                raise InputError(f"channels: there is no channel {channel}. Use 0 to {self.width - 1}.")
+            chosen += named[channel] if isinstance(channel, str) else [channel]
+        if len(set(chosen)) < len(chosen):
+            raise InputError(f"channels = {spell(channels)} names a channel twice. Name each once.")
+        return tuple(chosen)
+
+    def number(self, symbol: str | float) -> float:
+        """The number for a symbol, which may be given by name, as a number, or as a number in a TOML key."""
+        if isinstance(symbol, str) and symbol in self.symbols:
+            return float(self.symbols[symbol])
+        try:
+            if math.isfinite(value := float(symbol)):
+                return value
+        except (ValueError, OverflowError):
+            pass
+        if self.symbols:
+            raise unknown("symbol", symbol, self.symbols)
+        raise InputError(f"{spell(symbol)} is not a finite number, and this signal has no named symbols.")
+
+    def values(self, key: str, value: Any, channels: Sequence[int]) -> Floats:
+        """A declared value of the signal itself (a fill, a command), one per channel."""
+        try:
+            numbers = [self.number(item) for item in (value if isinstance(value, tuple) else [value])]
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+        values = spread(key, tuple(numbers) if isinstance(value, tuple) else numbers[0], len(channels))
+        for channel, number in zip(channels, values, strict=True):
+            if self.discrete[channel] and not self.is_symbol(channel, number):
+                raise InputError(f"{key}: {number:g} is not a value of this signal. Use {self.choices(channel)}.")
+        return values
+
+    def is_symbol(self, channel: int, number: float) -> bool:
+        return bool(self.low[channel] <= number <= self.high[channel] and number == round(number))
+
+    def choices(self, channel: int) -> str:
+        if self.symbols:
+            return "one of " + listing(f"{name} ({number})" for name, number in self.symbols.items())
+        return f"a whole number from {self.low[channel]:g} to {self.high[channel]:g}"
+
+    def rounded(self, x: Floats, *, clip: bool) -> Floats:
+        """`x` with its integer channels rounded, and with `clip` held to their range."""
+        if not self._any_whole:
+            return x
+        whole = np.rint(x)
+        if clip:
+            np.clip(whole, self.low[:, None], self.high[:, None], out=whole)
+        return whole if len(self.parts) == 1 else np.where(self.whole[:, None], whole, x)
+
+    def _arrays(self, x: Floats, order: Literal["C", "K"]) -> list[NDArray[Any]]:
+        return [x[span].T.astype(leaf.dtype, order).reshape(-1, *leaf.shape) for _, leaf, span in self.parts]
+
+    def as_batch(self, x: Floats) -> Any:
+        """A copy in the world's own structure and dtype, with the episode axis first."""
+        return _build(self.structure, iter(self._arrays(x, "K")).__next__)
+
+    def as_rows(self, x: Floats) -> Sequence[Any]:
+        """A copy of each lane's value in the world's own structure and dtype."""
+        columns = [
+            array.tolist() if leaf.discrete and not leaf.shape else list(array)
+            for array, (_, leaf, _) in zip(self._arrays(x, "C"), self.parts, strict=True)
+        ]
+        if isinstance(self.structure, Leaf):
+            return columns[0]
+        return [_build(self.structure, iter(row).__next__) for row in zip(*columns, strict=True)]
+
+    def write(self, value: Any, out: Floats) -> None:
+        """Copy a value from user code into `out`: (channels,) for one episode, or (episodes, channels) for a batch."""
+        batch = out.shape[:-1]
+        for path, leaf, span in self.parts:
+            array = self._array_at(value, path)
+            wanted = (*batch, *leaf.shape)
+            if array.shape != wanted and not (leaf.size == 1 and array.shape in (batch, (*batch, 1))):
+                raise Misshapen(_wrong_shape(array.shape, leaf.shape, batch))
+            out[..., span] = array.reshape(*batch, leaf.size)
+
+    def _array_at(self, value: Any, path: tuple[Any, ...]) -> NDArray[Any]:
+        try:
+            for key in path:
+                value = value[key]
+        except (LookupError, TypeError):
+            raise Misshapen(f"a value without the part {spell(path)}") from None
+        try:
+            array = np.asarray(value)
+            if array.dtype.kind == "U" and self.symbols:
+                array = np.array([self.symbols[name] for name in array.ravel()]).reshape(array.shape)
+        except (ValueError, KeyError):
+            array = np.asarray(None)
+        if array.dtype.kind not in "fiub":
+            shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
+            raise Misshapen(f"{brief(shown, 40)} where {self.choices(0) if self.symbols else 'numbers'} belonged")
+        return array
+
+
+def _wrong_shape(got: tuple[int, ...], leaf: tuple[int, ...], batch: tuple[int, ...]) -> str:
+    if not batch:
+        return f"shape {got} where {leaf} belonged"
+    # The batch's size stays out of the text, so that one fault is one reason.
+    found = ("n", *got[1:]) if got[:1] == batch else got
+    return f"shape {found} where {('n', *leaf)} belonged, for n episodes".replace("'", "")
+
+
+def vector(width: int, names: tuple[str, ...] = ()) -> Signal:
+    return Signal(Leaf((width,), np.dtype(np.float64)), names)
+
+
+def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
+    """A numeric parameter, given once or per channel, as one value per channel."""
+    if isinstance(value, tuple) and len(value) != width:
+        raise InputError(
+            f"{key} = {brief(spell(value))} has {len(value)} values for {width} channel(s). "
+            "Give one number, or one per channel."
+        )
+    return np.full(width, value, dtype=np.float64)

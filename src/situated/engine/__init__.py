@@ -1,0 +1,1 @@
+"""Runs episodes and records facts. It never judges them."""

@@ -1,0 +1,73 @@
+"""A batch's stages while they run. `channels`, `start` and `stop` are applied here, once for every kind."""
+
+import numpy as np
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.lanes import Lanes
+from situated.engine.batch import Batch
+from situated.stages import TRANSPORT
+from situated.stages.base import NEVER, SignalStage, WorldStage
+
+
+class _Running:
+    def __init__(self, batch: Batch, place: int, lanes: Lanes) -> None:
+        placed = [wiring.stages[place] for wiring in batch.wirings]
+        self.stage, self.site, self._lanes = placed[0].stage, placed[0].site, lanes
+        parameters = batch.parameters([each.parameters for each in placed])
+        self.state = lanes.own(self.stage.start(parameters, self.site, lanes))
+        windows = [each.stage.window() for each in placed]
+        self._always = set(windows) == {(0, NEVER)}
+        self._window = lanes.own({} if self._always else {"steps": batch.values(windows)})
+        self._everywhere = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
+
+    def acting(self) -> Mask:
+        if self._always:
+            return self._lanes.live
+        first, stop = self._window["steps"]
+        acting: Mask = (first <= self._lanes.step) & (self._lanes.step < stop) & self._lanes.live
+        return acting
+
+    def __call__(self, x: Floats) -> Floats:
+        assert isinstance(self.stage, SignalStage)
+        own = x if self._everywhere else x[self.site.channels]
+        changed = self.stage.step(self.state, own, self.site, self._lanes)
+        if not self._always:
+            changed = np.where(self.acting(), changed, own)
+        if self._everywhere:
+            return changed
+        out = x.copy()
+        out[self.site.channels] = changed
+        return out
+
+
+class _Chain(list[_Running]):
+    def __call__(self, x: Floats) -> Floats:
+        for stage in self:
+            x = stage(x)
+        return x
+
+
+class Stages:
+    """The chains of one batch, named for where they sit in a step."""
+
+    def __init__(self, batch: Batch, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self.goal, self.conditioning, self.transport, self.drive = _Chain(), _Chain(), _Chain(), _Chain()
+        self._environment: list[tuple[WorldStage, _Running]] = []
+        for place, placed in enumerate(batch.wirings[0].stages):
+            running = _Running(batch, place, lanes)
+            if isinstance(placed.stage, WorldStage):
+                self._environment.append((placed.stage, running))
+            elif placed.site.slot == "sensor":
+                (self.transport if placed.stage.kind in TRANSPORT else self.conditioning).append(running)
+            else:
+                (self.goal if placed.site.slot == "goal" else self.drive).append(running)
+
+    def before_reading(self, world: State) -> None:
+        for stage, running in self._environment:
+            if (acting := running.acting()).any():
+                stage.before_reading(running.state, world, acting, running.site, self._lanes)
+
+    def after_move(self, world: State, before: Floats) -> None:
+        for stage, running in self._environment:
+            stage.after_move(running.state, world, before, running.acting())

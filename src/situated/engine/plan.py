@@ -1,0 +1,172 @@
+"""The plan of a run: worlds and controllers opened, arms wired and grouped, and episodes cut into chunks."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from situated.core.component import parse
+from situated.core.errors import InputError, located
+from situated.core.interfaces import Setting, Simulator
+from situated.core.limits import MOST_EPISODES
+from situated.core.usercode import UserCode
+from situated.engine.batch import Batch, Rig
+from situated.engine.gauge import Yardstick
+from situated.engine.generators import generators_restored
+from situated.engine.runner import Habits
+from situated.engine.tables import step_bytes
+from situated.engine.trial import try_out
+from situated.engine.wiring import Wirer, Wiring
+from situated.evidence.format import EpisodeKey
+from situated.study.arms import Arm
+from situated.study.model import Declaration
+from situated.study.seeds import DEFAULT_SEEDS
+
+_LANES = 4096
+_BATCH_BYTES = 64 * 2**20
+_SMALL_STUDY_BYTES = 64 * 2**20
+_FEWEST_EPISODES_IN_A_CHUNK = 32
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The episodes that are committed together."""
+
+    name: str
+    rig: Rig
+    positions: range
+    lanes: int
+
+
+@contextmanager
+def planning(study: Declaration) -> Iterator["Plan"]:
+    """The study's plan, with its code loaded for the length of the block."""
+    with ExitStack() as cleanup:
+        cleanup.enter_context(generators_restored())
+        code = cleanup.enter_context(UserCode(study.folder))
+        with located(study.file):
+            plan = Plan(study, code, cleanup)
+        yield plan
+
+
+class Plan:
+    def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack) -> None:
+        self.study, self._code, self._cleanup = study, code, cleanup
+        self.wirers: dict[str, Wirer] = {}
+        """One for each distinct world: arms may change `world.kwargs`."""
+        groups: dict[tuple[Simulator, Hashable], list[Wiring]] = {}
+        for arm in study.arms:
+            wirer = self._wirer(arm)
+            with located(arm.place):
+                wiring = wirer.wire(arm)
+            groups.setdefault((wirer.world, wiring.structure), []).append(wiring)
+        self.worlds = [wirer.world for wirer in self.wirers.values()]
+        needs = study.rule.needs()
+        yardsticks = {world: Yardstick(needs, world) for world in self.worlds}
+        with located("success"):
+            rule = code.load(needs.entry)
+            if rule is not None and not callable(rule):
+                raise InputError("entry must name a function of an episode's steps.")
+        self.rigs: list[Rig] = []
+        self.controller_fingerprints = {}
+        for name, controller in study.controllers.items():
+            with located("controller" if name == "controller" else f"controllers.{name}"):
+                policies = {world: controller.open(world, code) for world in self.worlds}
+                self.controller_fingerprints[name] = controller.fingerprint(code)
+            self.rigs += [
+                Rig(name, policies[world], world, yardsticks[world], arms, rule) for (world, _), arms in groups.items()
+            ]
+        self.world_fingerprint = study.world.fingerprint(code)
+        self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
+        self.habits = {name: Habits() for name in study.controllers}
+        self.seeds: Sequence[int] = study.seeds or DEFAULT_SEEDS
+        if self.episodes > MOST_EPISODES:
+            raise InputError(
+                f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
+            )
+
+    def _wirer(self, arm: Arm) -> Wirer:
+        world, kwargs = self.study.world, arm.stack.world_kwargs
+        key = repr(
+            [(name, value if isinstance(value, str | int | float) else id(value)) for name, value in kwargs.items()]
+        )
+        if key not in self.wirers:
+            with located(arm.place if kwargs else "world"):
+                if kwargs:
+                    keys = world.declared()
+                    world = parse(type(world), keys | {"kwargs": keys.get("kwargs", {}) | kwargs}, "world")
+                simulator = world.open(Setting(self._code, self.study.horizon, self.study.seeds or DEFAULT_SEEDS))
+            self._cleanup.callback(simulator.close)
+            self.wirers[key] = Wirer(simulator)
+        return self.wirers[key]
+
+    def try_out(self) -> None:
+        """Learn each controller's habits, and with them whether one seed is enough."""
+        for name in self.habits:
+            rig = next(rig for rig in self.rigs if rig.controller == name)
+            self.habits[name] = try_out(rig, self.seeds, self.most_lanes(rig, keeps_steps=False))
+        random = (
+            any(not world.deterministic for world in self.worlds)
+            or any(wiring.random for rig in self.rigs for wiring in rig.arms)
+            or any(habits.draws_globally or not habits.repeatable for habits in self.habits.values())
+        )
+        self.seeds = self.study.seeds or (DEFAULT_SEEDS if random else range(1))
+
+    def _size(self, rig: Rig) -> int:
+        return len(rig.arms) * rig.world.tasks * len(self.seeds)
+
+    @property
+    def episodes(self) -> int:
+        return sum(map(self._size, self.rigs))
+
+    @property
+    def keeps_all_steps(self) -> bool:
+        if self.study.record != "auto":
+            return self.study.record == "steps"
+        return sum(self._size(rig) * episode_bytes(rig) for rig in self.rigs) <= _SMALL_STUDY_BYTES
+
+    def most_lanes(self, rig: Rig, *, keeps_steps: bool) -> int:
+        """How many episodes are in flight at once. It depends on the study alone."""
+        horizon = rig.world.horizon
+        history = sum(
+            max(min(placed.lateness.max(), horizon) * len(placed.site.channels) for placed in set(alternatives))
+            for alternatives in zip(*(wiring.stages for wiring in rig.arms), strict=True)
+        )
+        lane_bytes = 8 * history + (episode_bytes(rig) if keeps_steps or rig.rule_function else 2 * step_bytes(rig))
+        caps = (_LANES, int(_BATCH_BYTES // lane_bytes), self.study.lanes, rig.world.most_lanes, rig.policy.most_lanes)
+        return max(1, min(cap for cap in caps if cap is not None))
+
+    def chunks(self) -> Iterator[Chunk]:
+        number, keeps_steps = 0, self.keeps_all_steps
+        for rig in self.rigs:
+            lanes = self.most_lanes(rig, keeps_steps=keeps_steps)
+            fewest = min(_FEWEST_EPISODES_IN_A_CHUNK, _BATCH_BYTES // episode_bytes(rig) if keeps_steps else math.inf)
+            size = lanes * max(1, math.ceil(fewest / lanes))
+            for first in range(0, self._size(rig), size):
+                yield Chunk(f"{number:06d}", rig, range(first, min(first + size, self._size(rig))), lanes)
+                number += 1
+
+    def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], Batch]]:
+        """The given episodes, gathered into one batch for each rig."""
+        for rig in self.rigs:
+            places = {wiring.name: place for place, wiring in enumerate(rig.arms)}
+            own = [key for key in keys if key.controller == rig.controller and key.arm in places]
+            if own:
+                arms, tasks, seeds = np.array([(places[key.arm], key.task, key.seed) for key in own]).T.copy()
+                yield own, Batch(rig, arms, tasks, seeds)
+
+    def original_batch(self, key: EpisodeKey) -> tuple[Batch, int]:
+        """The batch that the run gave this episode, and its lane there."""
+        _, alone = next(self.batches_of([key]))
+        rig = alone.rig
+        position = (int(alone.arms[0]) * rig.world.tasks + key.task) * len(self.seeds) + self.seeds.index(key.seed)
+        lanes = self.most_lanes(rig, keeps_steps=self.keeps_all_steps)
+        first = position - position % lanes
+        return rig.batch(self.seeds, range(first, min(first + lanes, self._size(rig)))), position - first
+
+
+def episode_bytes(rig: Rig) -> int:
+    """The most memory that one episode's steps can take."""
+    return rig.world.horizon * step_bytes(rig)

@@ -1,0 +1,124 @@
+"""Running a batch so that each episode's record is its own, whatever the user's code does."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from situated.core.arrays import Mask
+from situated.core.lanes import BatchFault, Lanes
+from situated.core.usercode import USER_FAULTS, describe
+from situated.engine import generators
+from situated.engine.batch import Batch
+from situated.engine.gauge import as_flag
+from situated.engine.loop import Listener, run_batch
+from situated.engine.recorder import Step
+from situated.engine.tables import StepLog, episode_rows
+from situated.evidence.format import KEY, STEPS
+
+_STEPS_BETWEEN_REPORTS = 16
+
+Progress = Callable[[float], None]
+"""Told how many episodes' worth of work is done."""
+
+
+class Records(NamedTuple):
+    episodes: pl.DataFrame
+    steps: pl.DataFrame
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    if len(parts) == 1:
+        return parts[0]
+    return Records(*(pl.concat(frames, rechunk=True) for frames in zip(*parts, strict=True)))
+
+
+@dataclass
+class Habits:
+    """What is known of how a controller and its world behave when their episodes run side by side."""
+
+    draws_globally: bool = False
+    repeatable: bool = True
+    batch_dependent: bool = False
+    one_at_a_time: bool = False
+
+
+def run_episodes(
+    batch: Batch,
+    habits: Habits,
+    keep_steps: Mask,
+    *,
+    most_lanes: int | None = None,
+    horizon: int | None = None,
+    progress: Progress | None = None,
+) -> Records:
+    """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial may shorten the `horizon`."""
+    parts, done = [], 0
+    waiting = batch.split(most_lanes or len(batch))[::-1]
+    while waiting:
+        piece = waiting.pop()
+        if len(piece) > 1 and (habits.one_at_a_time or habits.draws_globally):
+            waiting += piece.split(1)[::-1]
+            continue
+        listeners = [_reporter(progress, done, piece)] if progress else []
+        try:
+            records = _attempt(piece, habits, keep_steps[done : done + len(piece)], horizon, listeners)
+        except BatchFault:
+            waiting += piece.split((len(piece) + 1) // 2)[::-1]
+            continue
+        parts.append(records)
+        done += len(piece)
+    return joined(parts)
+
+
+def _reporter(progress: Progress, done: int, batch: Batch) -> Listener:
+    def report(step: Step, lanes: Lanes) -> None:
+        if lanes.step % _STEPS_BETWEEN_REPORTS == 0:
+            progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.rig.world.horizon))
+
+    return report
+
+
+def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, listeners: list[Listener]) -> Records:
+    rig = batch.rig
+    rule = None if horizon else rig.rule_function
+    log = StepLog(batch, keep | bool(rule)) if rule or keep.any() else None
+    if rig.runs_user_code:
+        generators.seed_generators(batch.seeds, batch.tasks)
+    before = generators.position() if rig.runs_user_code else None
+    finished = run_batch(batch, horizon or rig.world.horizon, [*listeners, log] if log else listeners)
+    drew = rig.runs_user_code and generators.position() != before
+    if drew:
+        habits.draws_globally = True
+        if len(batch) > 1:  # the episodes took draws from one another
+            raise BatchFault
+    episodes = episode_rows(batch, finished, drew=drew or not habits.repeatable)
+    steps = log.rows() if log else pl.DataFrame(schema=STEPS)
+    if rule:
+        episodes = _with_answers(episodes, steps, rule)
+        steps = steps.join(episodes.filter(pl.Series(keep)), on=list(KEY), how="semi", maintain_order="left")
+    return Records(episodes, steps)
+
+
+def _with_answers(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
+    """Ask the user's rule about each episode whose outcome depends on it."""
+    answers: list[bool | None] = [None] * episodes.height
+    reasons = episodes["reason"].to_list()
+    first = 0
+    for place, (end, count) in enumerate(episodes.select("end", "steps").iter_rows()):
+        own, first = steps.slice(first, count), first + count
+        if end in ("error", "aborted", "diverged"):
+            continue
+        try:
+            answer = rule(own)
+        except USER_FAULTS as error:
+            reasons[place] = f"the success rule raised {describe(error)}"
+            continue
+        answers[place] = as_flag(answer)
+        if answer is not None and answers[place] is None:
+            reasons[place] = f"the success rule gave a {type(answer).__name__} where True, False or None belonged"
+    return episodes.with_columns(
+        pl.Series("rule_answer", answers, dtype=pl.Boolean), pl.Series("reason", reasons, dtype=pl.String)
+    )

@@ -1,0 +1,1 @@
+"""The stored records: their format, their writer and their one reader."""

@@ -1,0 +1,103 @@
+"""Evidence format 1: a manifest, a ledger of committed parts, and Parquet tables of episodes and steps."""
+
+import hashlib
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from situated.core.fingerprint import object_hash
+from situated.core.text import spell
+
+FORMAT = "situated evidence"
+VERSION = 1
+MANIFEST = "manifest.json"
+LEDGER = "ledger.jsonl"
+TABLES = ("episodes", "steps")
+
+_VECTOR = pl.List(pl.Float64)
+KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
+
+FACTS = pl.Schema(
+    {
+        **KEY,
+        "end": pl.String(),
+        "steps": pl.Int64(),
+        "return": pl.Float64(),
+        "final_error": pl.Float64(),
+        "alarms": pl.Int64(),
+        "explained_alarms": pl.Int64(),
+        "nuisance_alarms": pl.Int64(),
+        "interventions": pl.Int64(),
+        "last_observed": _VECTOR,
+        "last_command": _VECTOR,
+        "final_state": _VECTOR,
+        "target": _VECTOR,
+        "reason": pl.String(),
+        "random": pl.Boolean(),
+        "physical_digest": pl.UInt64(),
+        "token_digest": pl.UInt64(),
+        "last_move": pl.Float64(),
+        "steps_within": pl.Int64(),
+        "info_end": pl.Boolean(),
+        "info_any": pl.Boolean(),
+        "info_keys": pl.List(pl.String),
+        "rule_answer": pl.Boolean(),
+    }
+)
+"""What the loop records about an episode. Files also hold a copy of `outcome`, which the reader never reads."""
+
+SIGNALS = ("state", "target", "measured", "observed", "command", "sent", "applied", "next_state")
+STEPS = pl.Schema(
+    {
+        **KEY,
+        "step": pl.Int64(),
+        "score": pl.Float64(),
+        "alarm": pl.Boolean(),
+        "intervened": pl.Boolean(),
+        "reward": pl.Float64(),
+        "terminated": pl.Boolean(),
+        "stepped": pl.Boolean(),
+        **dict.fromkeys(SIGNALS, _VECTOR),
+    }
+)
+
+
+class EpisodeKey(NamedTuple):
+    controller: str
+    arm: str
+    task: int
+    seed: int
+
+    def matches(self) -> pl.Expr:
+        return pl.all_horizontal(pl.col(name) == value for name, value in self._asdict().items())
+
+
+def checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def encode(value: Any) -> Any:
+    """`value` as strict JSON. Infinities are tagged, and a live Python object is replaced by its name and hash."""
+    if isinstance(value, str | int | None):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else {"$number": repr(float(value))}
+    if isinstance(value, list):
+        return [encode(item) for item in value]
+    if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
+        return {key: encode(item) for key, item in value.items()}
+    return {"$object": spell(value), "hash": object_hash(value)}
+
+
+def decode(text: bytes) -> Any:
+    return json.loads(text, object_hook=lambda table: float(table["$number"]) if "$number" in table else table)
+
+
+def holds_objects(value: Any) -> bool:
+    """Whether decoded JSON stands for something that existed only in the Python session that wrote it."""
+    if isinstance(value, dict):
+        return "$object" in value or any(map(holds_objects, value.values()))
+    return isinstance(value, list) and any(map(holds_objects, value))

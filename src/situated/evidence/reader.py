@@ -1,0 +1,181 @@
+"""The one reader of evidence. It checks every file that it reads, and imports nothing that the evidence names."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from situated.core.errors import DamagedEvidence, InputError, listing, unknown
+from situated.evidence.format import (
+    FACTS,
+    KEY,
+    LEDGER,
+    MANIFEST,
+    STEPS,
+    TABLES,
+    VERSION,
+    EpisodeKey,
+    checksum,
+    decode,
+)
+from situated.evidence.writer import holds_evidence
+
+_ROWS_AT_ONCE = 250_000
+_TABLE_FILE = re.compile(r"(episodes|steps)/[\w-]+\.parquet")
+
+
+class Evidence:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not holds_evidence(folder):
+            what = "holds no evidence" if folder.exists() else "does not exist"
+            raise InputError(f"{folder} {what}. Name the folder that `situated run` wrote.")
+        try:
+            self.manifest: dict[str, Any] = decode((folder / MANIFEST).read_bytes())
+            version = self.manifest["version"]
+        except (OSError, ValueError, KeyError):
+            raise self._damaged(f"{MANIFEST} cannot be read") from None
+        if version != VERSION:
+            raise InputError(f"{folder} is in evidence format {version}, and this release reads {VERSION}. Upgrade it.")
+        try:
+            # A last line without its newline was cut short by a crash, so its part was never committed.
+            self.parts = [json.loads(line) for line in (folder / LEDGER).read_bytes().split(b"\n")[:-1]]
+            self._checksums = {name: value for part in self.parts for name, value in part["files"].items()}
+            self.recorded: int = sum(part.get("episodes", 0) for part in self.parts)
+        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            raise self._damaged(f"{LEDGER} cannot be read") from None
+        self._bytes(MANIFEST)
+        self.study: dict[str, Any] = self.manifest["study"]
+        self.controllers: list[str] = list(self.manifest["controllers"])
+        self.arms: list[str] = [arm["name"] for arm in self.manifest["arms"]]
+        self.tasks: int = self.manifest["world"]["tasks"]
+        seeds = self.study["seeds"]
+        self.seeds: Sequence[int] = (
+            seeds if isinstance(seeds, list) else range(seeds["start"], seeds["start"] + seeds["count"])
+        )
+        self._extents: dict[str, tuple[int, int]] = {}
+        self.per_arm = self.tasks * len(self.seeds)
+        self.planned = len(self.controllers) * len(self.arms) * self.per_arm
+
+    def _damaged(self, what: str) -> DamagedEvidence:
+        return DamagedEvidence(
+            f"{self.folder} is damaged: {what}. Restore it from a copy, or run the study again with --overwrite."
+        )
+
+    def _bytes(self, name: str) -> bytes:
+        try:
+            data = (self.folder / name).read_bytes()
+        except OSError:
+            raise self._damaged(f"{name} is missing") from None
+        if checksum(data) != self._checksums.get(name):
+            raise self._damaged(f"{name} does not match its checksum")
+        return data
+
+    def _files(self, table: str) -> list[str]:
+        return [name for name in self._checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table]
+
+    def _read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
+        return pl.read_parquet(self._bytes(name), columns=list(columns))
+
+    @property
+    def has_steps(self) -> bool:
+        return bool(self._files("steps"))
+
+    def owns(self, path: Path) -> bool:
+        """Whether writing to `path` would change the evidence."""
+        return any(path.resolve().is_relative_to(self.folder.resolve() / name) for name in (MANIFEST, LEDGER, *TABLES))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the run itself noticed."""
+        return [*self.manifest["warnings"], *(text for part in self.parts for text in part.get("warnings", ()))]
+
+    def controller(self, name: str | None) -> str:
+        """The controller meant by `name`, which may be left out if there is only one."""
+        if name is None and len(self.controllers) > 1:
+            raise InputError(f"there are several controllers. Pick one with --controller: {listing(self.controllers)}.")
+        if name is not None and name not in self.controllers:
+            raise unknown("controller", name, self.controllers)
+        return self.controllers[0] if name is None else name
+
+    def arm(self, name: str | None) -> str:
+        """The arm meant by `name`: the reference if it is left out."""
+        if name is not None and name not in self.arms:
+            raise unknown("arm", name, self.arms)
+        return self.arms[0] if name is None else name
+
+    def key(self, controller: str | None, arm: str | None, task: int | None, seed: int | None) -> EpisodeKey:
+        """One episode of the study. The task and seed default to the first."""
+        if task is not None and task not in range(self.tasks):
+            raise InputError(f"there is no task {task!r}. The tasks run from 0 to {self.tasks - 1}.")
+        if seed is not None and (isinstance(seed, str | float) or int(seed) not in self.seeds):
+            raise InputError(f"seed {seed!r} was not run. The seeds lie from {self.seeds[0]} to {self.seeds[-1]}.")
+        chosen = self.seeds[0] if seed is None else int(seed)
+        return EpisodeKey(self.controller(controller), self.arm(arm), int(task or 0), chosen)
+
+    def blocks(self, columns: Sequence[str] = tuple(FACTS)) -> Iterator[pl.DataFrame]:
+        """Every episode's facts, a bounded number at a time and in no stated order. There is at least one block."""
+        block = [pl.DataFrame(schema={name: FACTS[name] for name in columns})]
+        for name in self._files("episodes"):
+            if sum(map(len, block)) >= _ROWS_AT_ONCE:
+                yield pl.concat(block)
+                block = []
+            block.append(self._read(name, columns))
+        yield pl.concat(block)
+
+    def position(self) -> pl.Expr:
+        """An episode's place in the order of results: by controller, arm, task and seed."""
+        controller, arm = (
+            pl.col(column).cast(pl.Enum(names)).to_physical().cast(pl.Int64)
+            for column, names in (("controller", self.controllers), ("arm", self.arms))
+        )
+        if isinstance(self.seeds, range):
+            seed = pl.col("seed") - self.seeds.start
+        else:
+            seed = pl.lit(pl.Series(self.seeds, dtype=pl.Int64)).search_sorted(pl.col("seed")).cast(pl.Int64)
+        return (controller * len(self.arms) + arm) * self.per_arm + pl.col("task") * len(self.seeds) + seed
+
+    def span(self, controller: str | None = None, arm: str | None = None) -> range:
+        """The positions of one controller's episodes, of one arm's among them, or of all."""
+        if controller is None:
+            return range(self.planned)
+        first = self.controllers.index(controller) * len(self.arms)
+        if arm is None:
+            return range(first * self.per_arm, (first + len(self.arms)) * self.per_arm)
+        first += self.arms.index(arm)
+        return range(first * self.per_arm, (first + 1) * self.per_arm)
+
+    def span_of(self, key: EpisodeKey) -> range:
+        first = self.span(key.controller, key.arm).start + key.task * len(self.seeds) + self.seeds.index(key.seed)
+        return range(first, first + 1)
+
+    def _extent(self, name: str) -> tuple[int, int]:
+        if name not in self._extents:
+            positions = self._read(name, tuple(KEY)).select(self.position()).to_numpy()
+            self._extents[name] = int(positions.min()), int(positions.max())
+        return self._extents[name]
+
+    def pages(self, table: str, span: range | None = None) -> Iterator[pl.DataFrame]:
+        """The rows of `table` in the order of results, a bounded number at a time. There is at least one page."""
+        schema, order = (FACTS, ["position"]) if table == "episodes" else (STEPS, ["position", "step"])
+        span = self.span() if span is None else span
+        size = _ROWS_AT_ONCE if table == "episodes" else max(1, 4 * _ROWS_AT_ONCE // self.manifest["world"]["horizon"])
+        extents = {name: self._extent(name) for name in self._files(table)}
+        yield pl.DataFrame(schema=schema)
+        for first in range(span.start, span.stop, size):
+            last = min(first + size, span.stop) - 1
+            frames = [
+                self._read(name, tuple(schema))
+                .with_columns(position=self.position())
+                .filter(pl.col("position").is_between(first, last))
+                for name, (low, high) in extents.items()
+                if low <= last and high >= first
+            ]
+            if frames:
+                yield pl.concat(frames).sort(order).drop("position")
+
+    def rows(self, table: str, span: range | None = None) -> pl.DataFrame:
+        return pl.concat(self.pages(table, span))

@@ -1,0 +1,1 @@
+"""Whatever needs both a fresh run and its analysis."""

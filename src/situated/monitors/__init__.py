@@ -1,0 +1,9 @@
+"""Monitors, which score a signal, and operators, who respond to their alarms."""
+
+from situated.core.component import by_kind
+from situated.monitors.base import Monitor
+from situated.monitors.operators import Neutral, Nobody, Operator, Watch
+from situated.monitors.residual import Residual
+
+MONITORS: dict[str, type[Monitor]] = by_kind(Residual)
+OPERATORS: dict[str, type[Operator]] = by_kind(Neutral, Nobody, Watch)

@@ -1,0 +1,113 @@
+"""The outcomes of each arm as terminal tables, summarised when there are too many to read."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from situated.core.text import brief, counted, spell
+from situated.reporting.console import WIDTH, bounds, number, percent, printable, table, text
+
+MOST_ARMS_LISTED = 40
+
+Arm = dict[str, Any]
+
+_HEADERS = {
+    "autonomous": "auto",
+    "assisted": "assist",
+    "failure": "fail",
+    "aborted": "abort",
+    "error": "error",
+    "unscored": "unscored",
+}
+_ALWAYS = ("autonomous", "assisted", "failure")
+_ALARMS = {
+    "alarms": "alarms",
+    "explained_alarms": "explained",
+    "nuisance_alarms": "nuisance",
+    "interventions": "interventions",
+}
+_NO_INTERVAL = {"exact": "exact", "repeated": "one trace", "partial": "partial"}
+_ROOM_FOR_NAMES = 24
+_MOST_VALUES_LISTED = 8
+
+
+def _width(columns: dict[str, list[str]]) -> int:
+    return sum(2 + max(map(len, [header, *cells])) for header, cells in columns.items())
+
+
+def _name(arm: Arm, room: int) -> Text:
+    """A long grid name gets a line for each path."""
+    lines = [f"{path}={spell(value, quote=False)}" for path, value in arm["changes"].items()]
+    if len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]:
+        return text(arm["arm"])
+    return Text(",\n ".join(map(printable, lines)))
+
+
+def _beside_names(arms: Sequence[Arm], columns: dict[str, list[str]]) -> RenderableType:
+    names = [_name(arm, WIDTH - _width(columns)) for arm in arms]
+    return table(["arm", *columns], zip(names, *columns.values(), strict=True))
+
+
+def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:
+    return [outcome for outcome in _HEADERS if outcome in _ALWAYS or any(arm[outcome] for arm in arms)]
+
+
+def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
+    """Outcomes, and then returns and alarms if there are any."""
+    main = {_HEADERS[outcome]: [f"{arm[outcome]:,}" for arm in arms] for outcome in _outcomes_shown(arms)}
+    main["success"] = [percent(arm["success_rate"]) for arm in arms]
+    main["95% interval"] = [bounds(arm["interval"]) if arm["interval"] else _NO_INTERVAL[arm["basis"]] for arm in arms]
+    more: dict[str, list[str]] = {}
+    if any(arm["mean_return"] is not None for arm in arms):
+        returns = {"return": [number(arm["mean_return"]) for arm in arms]}
+        room = min(_ROOM_FOR_NAMES, max(len(arm["arm"]) for arm in arms))
+        (main if _width(main | returns) + room <= WIDTH else more).update(returns)
+    if any(arm["alarms"] for arm in arms):
+        more |= {header: [f"{arm[key]:,}" for arm in arms] for key, header in _ALARMS.items()}
+    yield _beside_names(arms, main)
+    if more:
+        yield _beside_names(arms, more)
+
+
+def arm_digest(arms: Sequence[Arm]) -> Iterator[RenderableType]:
+    """The reference, how success is spread over all arms, and how it goes with each changed path."""
+    yield from arm_tables(arms[:1])
+    bands: dict[float, list[Arm]] = {}
+    rates = {arm["success_rate"] for arm in arms}
+    for arm in arms:
+        rate = arm["success_rate"]
+        if rate is not None:
+            bands.setdefault(rate if len(rates) <= 12 or rate in (0, 1) else int(rate * 10) / 10 + 0.05, []).append(arm)
+    groups = [(_band(members), members) for _, members in sorted(bands.items(), reverse=True)]
+    yield Group(text(f"All {len(arms):,} arms, by success rate", "bold"), _pooled("success", groups, arms))
+    for path in list(Counter(path for arm in arms for path in arm["changes"]))[:_MOST_VALUES_LISTED]:
+        by_value: dict[str, list[Arm]] = {}
+        for arm in arms:
+            if path in arm["changes"]:
+                by_value.setdefault(spell(arm["changes"][path], quote=False), []).append(arm)
+        groups = list(by_value.items())
+        title = path
+        if len(groups) > _MOST_VALUES_LISTED:
+            groups.sort(key=lambda group: -sum(arm["autonomous"] for arm in group[1]) / len(group[1]))
+            title = f"{path}: the best and worst of {counted(len(groups), 'value')}"
+            groups = groups[:2] + groups[-2:]
+        yield Group(text(title, "bold"), _pooled("value", groups, arms))
+
+
+def _band(members: list[Arm]) -> str:
+    rates = [arm["success_rate"] for arm in members]
+    return percent(min(rates)) if min(rates) == max(rates) else f"{percent(min(rates))} to {percent(max(rates))}"
+
+
+def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm]) -> RenderableType:
+    outcomes = _outcomes_shown(arms)
+
+    def shares(members: list[Arm]) -> list[str]:
+        episodes = sum(arm["episodes"] for arm in members)
+        return [percent(sum(arm[outcome] for arm in members) / episodes if episodes else None) for outcome in outcomes]
+
+    rows = [[brief(label), f"{len(members):,}", *shares(members)] for label, members in groups]
+    return table([header, "arms", *(_HEADERS[outcome] for outcome in outcomes)], rows)

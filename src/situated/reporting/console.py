@@ -1,0 +1,92 @@
+"""The pieces that terminal reports are made of. Users' text is never read as markup or as control codes."""
+
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+WIDTH = 80
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def as_text(report: RenderableType) -> str:
+    buffer = io.StringIO()
+    Console(file=buffer, width=WIDTH, color_system=None, force_jupyter=False).print(report)
+    return "\n".join(line.rstrip() for line in buffer.getvalue().rstrip().splitlines())
+
+
+def printable(words: str) -> str:
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in words)
+
+
+def text(words: str, style: str = "") -> Text:
+    return Text(printable(words), style=style)
+
+
+def sections(*parts: RenderableType | None) -> Group:
+    """The parts that exist, with a blank line between them."""
+    spaced = [piece for part in parts if part is not None for piece in (Text(), part)]
+    return Group(*spaced[1:])
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], *, left: int = 1) -> Table:
+    """The first `left` columns hold words, which fold if they must. The others hold figures, which never do."""
+    grid = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2), header_style="bold")
+    for place, header in enumerate(headers):
+        words = place < left
+        grid.add_column(text(header), justify="left" if words else "right", no_wrap=not words, overflow="fold")
+    for row in rows:
+        grid.add_row(*(text(cell) if isinstance(cell, str) else cell for cell in row))
+    return grid
+
+
+def labelled(pairs: Mapping[str, str], style: str = "") -> Table:
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for label, words in pairs.items():
+        grid.add_row(text(label, style), text(words, style))
+    return grid
+
+
+def conditions(answer: Mapping[str, Any]) -> Group:
+    stated = {name.replace("_", " "): words for name, words in answer["conditions"].items()}
+    return Group(text("Conditions", "bold"), labelled(stated, "dim"), text(answer["does_not_establish"], "dim"))
+
+
+def percent(rate: float | None) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if rate is None:
+        return "-"
+    if rate in (0, 1):
+        return f"{rate:.0%}"
+    digits = max(1, math.ceil(-math.log10(100 * min(rate, 1 - rate))))
+    return f"{rate:.{digits}%}"
+
+
+def bounds(interval: Sequence[float]) -> str:
+    """Rounded outwards, so that what is printed still covers."""
+    low, high = interval
+    scale = 10 ** max(3, 1 - math.floor(math.log10(high - low)))
+    return f"{100 * math.floor(low * scale) / scale:.10g}-{100 * math.ceil(high * scale) / scale:.10g}%"
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
+
+
+def vector(values: Sequence[float] | None, symbols: Mapping[str, int], most: int = 6, digits: int = 4) -> str:
+    if values is None:
+        return "none"
+    names = {float(value): name for name, value in symbols.items()}
+    shown = [names.get(value) or number(value, digits) for value in values[:most]]
+    return " ".join(shown) + (" ..." if len(values) > most else "")

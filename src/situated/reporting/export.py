@@ -1,0 +1,64 @@
+"""Rows and answers in formats that other programs read."""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import polars as pl
+
+FORMATS = ("jsonl", "csv", "parquet")
+
+Pages = Callable[[], Iterator[pl.DataFrame]]
+
+
+def strict_json(answer: Any) -> str:
+    """A number that is not finite becomes null."""
+    try:
+        return json.dumps(answer, allow_nan=False)
+    except ValueError:
+        return json.dumps(_finite(answer))
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def write_rows(pages: Pages, format: str, file: IO[bytes]) -> None:
+    """Write a page at a time, so that memory does not grow with the evidence."""
+    if format == "jsonl":
+        for page in pages():
+            file.write(page.write_ndjson().encode())
+    elif format == "csv":
+        widths = pl.concat(page.select(pl.col(pl.List(pl.Float64)).list.len().max()) for page in pages()).max()
+        for place, page in enumerate(pages()):
+            file.write(_flat(page, widths).write_csv(include_header=place == 0).encode())
+    else:
+        with TemporaryDirectory() as scratch:
+            paths = []
+            for place, page in enumerate(pages()):
+                paths.append(Path(scratch, f"{place}.parquet"))
+                page.write_parquet(paths[-1], compression="lz4")
+            pl.scan_parquet(paths, glob=False).sink_parquet(whole := Path(scratch, "all.parquet"))
+            with whole.open("rb") as rows:
+                while block := rows.read(2**20):
+                    file.write(block)
+
+
+def _flat(page: pl.DataFrame, widths: pl.DataFrame) -> pl.DataFrame:
+    """A column for each channel, and text that a spreadsheet will not take for a formula."""
+    columns = []
+    for name, dtype in page.schema.items():
+        column = pl.col(name)
+        if name in widths.columns:
+            channels = range(widths[name].item() or 0)
+            columns += [column.list.get(index, null_on_oob=True).alias(f"{name}_{index}") for index in channels]
+        else:
+            columns.append(column.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1") if dtype == pl.String else column)
+    return page.select(columns)

@@ -1,0 +1,96 @@
+"""The terminal report of `run` and `show`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+
+from situated.core.errors import listing
+from situated.core.text import counted
+from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
+from situated.reporting.console import conditions, number, sections, text, vector
+
+_FAILURES_LISTED = 3
+
+Signals = Mapping[str, Mapping[str, Any]]
+"""The manifest's description of the state, reading and command."""
+
+
+def overview_report(answer: Mapping[str, Any], signals: Signals, *, every_arm: bool = False) -> RenderableType:
+    worst = answer["failures"][:_FAILURES_LISTED]
+    title = (
+        f"The worst episode of {'the first arms that fail' if worst != answer['failures'] else 'each arm that fails'}"
+    )
+    return sections(
+        *outcome_sections(answer, every_arm=every_arm),
+        _failures(title, worst, signals) if worst else None,
+        conditions(answer),
+    )
+
+
+def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> Iterator[RenderableType]:
+    by_controller: dict[str, list[dict[str, Any]]] = {}
+    for arm in answer["arms"]:
+        by_controller.setdefault(arm["controller"], []).append(arm)
+    count, episodes = len(answer["arms"]) // len(by_controller), max(arm["episodes"] for arm in answer["arms"])
+    size = f"{counted(count, 'arm')} of {counted(episodes, 'episode')}" if answer["complete"] else "PARTIAL RUN"
+    yield Group(
+        text(f"{answer['name']}: {size}", "bold"),
+        text("auto: succeeded unaided; assist: succeeded after an intervention", "dim"),
+    )
+    for controller, arms in by_controller.items():
+        if controller != "controller":
+            yield text(f"Controller {controller}", "bold")
+        if every_arm or len(arms) <= MOST_ARMS_LISTED:
+            yield from arm_tables(arms)
+        else:
+            yield from arm_digest(arms)
+            yield text("Shares are of the episodes of those arms together. --all lists every arm.", "dim")
+        for sweep in answer["sweeps"]:
+            if sweep["controller"] == controller:
+                yield text(_sweep_sentence(sweep, answer["dt"]))
+
+
+def _sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
+    def values(share: str) -> str:
+        if dt and sweep["path"].endswith(".steps"):
+            return f"{listing(sweep[share], 8)} ({listing((f'{1000 * dt * value:g}' for value in sweep[share]), 8)} ms)"
+        return listing(sweep[share], 8)
+
+    shares = [share for share in ("all", "some", "none") if sweep[share]]
+    opening = {"all": "all episodes", "some": "some episodes", "none": "no episodes"}[shares[0]]
+    clauses = [
+        f"{opening} succeeded unaided at {values(shares[0])}",
+        *(f"{share} at {values(share)}" for share in shares[1:]),
+    ]
+    return f"{sweep['path']}: {'; '.join(clauses)}."
+
+
+def episode_title(episode: Mapping[str, Any]) -> str:
+    controller = "" if episode["controller"] == "controller" else f"{episode['controller']} on "
+    return f"{controller}{episode['arm']}, task {episode['task']}, seed {episode['seed']}: {episode['outcome']}"
+
+
+def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Group:
+    figures = {"final error": episode["final_error"], "return": episode["return"]}
+    ending = "; ".join(
+        [episode["why"], *(f"{name} {number(value)}" for name, value in figures.items() if value is not None)]
+    )
+    observed = vector(episode["last_observed"], signals["reading"]["symbols"])
+    command = vector(episode["last_command"], signals["command"]["symbols"])
+    return Group(text(ending), text(f"last observed {observed}; last command {command}"))
+
+
+def failure_listing_report(answer: Mapping[str, Any], signals: Signals) -> RenderableType:
+    count, failures = answer["count"], answer["failures"]
+    title = f"{counted(count, 'episode')} failed, aborted or ended in error"
+    rest = text(f"... and {count - len(failures):,} more. --all lists them, and --arm picks an arm.", "dim")
+    return sections(_failures(title, failures, signals), rest if count > len(failures) else None, conditions(answer))
+
+
+def _failures(title: str, failures: Sequence[Mapping[str, Any]], signals: Signals) -> RenderableType:
+    lines: list[RenderableType] = [text(title, "bold")]
+    for episode in failures:
+        lines += [text(episode_title(episode)), Padding(episode_facts(episode, signals), (0, 0, 0, 2), expand=False)]
+    return Group(*lines)

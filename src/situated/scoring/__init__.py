@@ -1,0 +1,1 @@
+"""Success rules, and the outcomes that follow from recorded facts."""

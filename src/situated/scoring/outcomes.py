@@ -1,0 +1,40 @@
+"""The scorer: one of six outcomes for each episode, from its recorded facts and nothing else."""
+
+import polars as pl
+
+from situated.core.component import parse_kind
+from situated.evidence.format import KEY
+from situated.evidence.reader import Evidence
+from situated.scoring.rules import RULES, Rule
+
+OUTCOMES = ("autonomous", "assisted", "failure", "aborted", "error", "unscored")
+SUCCEEDED = pl.col("outcome").is_in(["autonomous", "assisted"])
+
+
+def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+    """`facts` with their outcomes. An `outcome` column that comes with them is thrown away."""
+    end, succeeded = pl.col("end"), rule.succeeded()
+    outcome = (
+        pl.when((end == "error") | pl.col("reason").is_not_null())
+        .then(pl.lit("error"))
+        .when(end == "aborted")
+        .then(pl.lit("aborted"))
+        .when(end == "diverged")
+        .then(pl.lit("failure"))
+        .when(succeeded.is_null())
+        .then(pl.lit("unscored"))
+        .when(~succeeded)
+        .then(pl.lit("failure"))
+        .when(pl.col("interventions") > 0)
+        .then(pl.lit("assisted"))
+        .otherwise(pl.lit("autonomous"))
+    )
+    return facts.select(*KEY, outcome.alias("outcome"), pl.exclude(*KEY, "outcome"))
+
+
+def rule_of(evidence: Evidence) -> Rule:
+    """The rule under which the evidence was run. A function that it names is not loaded."""
+    declared = dict(evidence.study["success"])
+    if isinstance(declared.get("entry"), dict):
+        declared["entry"] = f"python:{declared['entry']['$object']}"
+    return parse_kind(RULES, declared, "success")

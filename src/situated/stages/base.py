@@ -1,0 +1,108 @@
+"""What every stage has in common.
+
+Arms that differ only in values share a batch. A stage therefore hands over its values through `parameters`, and
+`start` and `step` find them in the state, with a lane axis. They may read a field only if `structure` includes it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.component import Channels, Component, StepCount, StepNumber
+from situated.core.interfaces import Simulator
+from situated.core.lanes import Lanes
+from situated.core.limits import MOST_STEPS
+from situated.core.signals import Signal, spread
+
+NEVER = 2 * MOST_STEPS
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """Where a stage sits."""
+
+    slot: str
+    name: str
+    signal: Signal
+    channels: Ints
+    world: Simulator
+
+    @property
+    def path(self) -> str:
+        return f"{self.slot}.{self.name}"
+
+    def spread(self, key: str, value: float | tuple[float, ...]) -> Floats:
+        return spread(key, value, len(self.channels))
+
+
+class Stage(Component, ABC):
+    kind: str
+    channels: Channels | None = None
+    """The channels that it acts on. Default: all."""
+    first_step: StepNumber | None = Field(None, alias="start")
+    """It acts from this step on. Giving it makes the stage an injected disturbance."""
+    stop: StepCount | None = None
+    """It acts only before this step."""
+
+    @model_validator(mode="after")
+    def _acts_at_some_step(self) -> Self:
+        if self.stop is not None and self.stop <= (self.first_step or 0):
+            raise ValueError(f"stop = {self.stop} must come after start = {self.first_step}, or it would never act")
+        return self
+
+    @abstractmethod
+    def parameters(self, site: Site) -> State:
+        """Its values as arrays without a lane axis. Raises `InputError` if it does not fit the site."""
+
+    @abstractmethod
+    def has_zero_strength(self, parameters: State) -> bool: ...
+
+    def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
+        return parameters
+
+    def structure(self) -> Hashable:
+        """What arms must agree on, beyond kind and channels, to share a batch."""
+        return None
+
+    def is_random(self) -> bool:
+        return False
+
+    def lateness(self, site: Site) -> Floats:
+        """By how many steps it may delay each of its channels, which is also the history that it keeps."""
+        return np.zeros(len(site.channels))
+
+    def window(self) -> tuple[int, int]:
+        """It acts while window[0] <= t < window[1]."""
+        return self.first_step or 0, self.stop or NEVER
+
+    def is_disturbance(self) -> bool:
+        return self.first_step is not None
+
+    def conditions(self, site: Site) -> dict[str, str]:
+        """Choices that shape the numbers, which a report must state."""
+        return {}
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        if self.window()[0] >= site.world.horizon:
+            yield f"{site.path} starts at step {self.first_step}, past the horizon, so it never acts."
+
+
+class SignalStage(Stage):
+    @abstractmethod
+    def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
+        """The output for input `x`, both (the stage's channels, lanes). It is called on every step."""
+
+
+class WorldStage(Stage):
+    """A stage of the environment. `acting` marks the live lanes whose window is open."""
+
+    def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
+        """Change the world before the step's reading is taken."""
+
+    def after_move(self, state: State, world: State, before: Floats, acting: Mask) -> None:
+        """Change where the world moved to from the true state `before`."""

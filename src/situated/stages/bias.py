@@ -1,0 +1,22 @@
+from typing import Literal
+
+from situated.core.arrays import Floats, State
+from situated.core.component import PerChannel
+from situated.core.lanes import Lanes
+from situated.stages.base import SignalStage, Site
+
+
+class Bias(SignalStage):
+    """x + offset."""
+
+    kind: Literal["bias"] = "bias"
+    offset: PerChannel
+
+    def parameters(self, site: Site) -> State:
+        return {"offset": site.spread("offset", self.offset)}
+
+    def has_zero_strength(self, parameters: State) -> bool:
+        return not parameters["offset"].any()
+
+    def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
+        return x + state["offset"]

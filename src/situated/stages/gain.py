@@ -1,0 +1,22 @@
+from typing import Literal
+
+from situated.core.arrays import Floats, State
+from situated.core.component import PerChannel
+from situated.core.lanes import Lanes
+from situated.stages.base import SignalStage, Site
+
+
+class Gain(SignalStage):
+    """factor * x. A factor of -1 is a mirror."""
+
+    kind: Literal["gain"] = "gain"
+    factor: PerChannel
+
+    def parameters(self, site: Site) -> State:
+        return {"factor": site.spread("factor", self.factor)}
+
+    def has_zero_strength(self, parameters: State) -> bool:
+        return bool((parameters["factor"] == 1).all())
+
+    def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
+        return state["factor"] * x

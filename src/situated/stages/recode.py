@@ -1,0 +1,40 @@
+from collections.abc import Hashable
+from typing import Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats, State
+from situated.core.component import SymbolMap
+from situated.core.errors import InputError
+from situated.core.lanes import Lanes
+from situated.stages.base import SignalStage, Site
+
+
+class Recode(SignalStage):
+    """Replaces symbols, all at once. Symbols that are not listed pass through."""
+
+    kind: Literal["recode"] = "recode"
+    map: SymbolMap
+
+    def parameters(self, site: Site) -> State:
+        if not site.signal.whole[site.channels].all():
+            raise InputError("recode replaces symbols, and this signal is continuous. Use gain, bias or limit.")
+        old, new = (
+            np.array([site.signal.values("map", symbol, site.channels.tolist())[0] for symbol in symbols])
+            for symbols in (self.map.keys(), self.map.values())
+        )
+        if len(set(old)) < len(old):
+            raise InputError("map lists one symbol twice, under two spellings. Keep one.")
+        return {"old": old, "new": new}
+
+    def has_zero_strength(self, parameters: State) -> bool:
+        return bool((parameters["old"] == parameters["new"]).all())
+
+    def structure(self) -> Hashable:
+        return len(self.map)
+
+    def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
+        out = x
+        for old, new in zip(state["old"], state["new"], strict=True):
+            out = np.where(x == old, new, out)
+        return out

@@ -1,0 +1,1 @@
+"""What the user declares: the study, its arms and their stacks."""

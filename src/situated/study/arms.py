@@ -1,0 +1,122 @@
+"""Expanding `[stack]`, `[arms]`, `[sweep]` and `[grid]` into arms."""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from situated.core.component import as_table
+from situated.core.errors import InputError, located
+from situated.core.limits import MOST_ARMS
+from situated.core.text import brief, spell
+from situated.study.changes import Parts, apply, check_path, flatten, kinds_of
+from situated.study.stack import Stack, StackParser, unknown_stage
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    section: str
+    """Where it was declared: "stack", "arms", "sweep" or "grid"."""
+    changes: dict[str, Any]
+    parts: Parts
+    stack: Stack
+
+    @property
+    def place(self) -> str:
+        return _place(self.section, self.name)
+
+
+def _place(section: str, name: str) -> str:
+    return f"[arms.{name}]" if section == "arms" else f"[{section}]"
+
+
+class _Choice(NamedTuple):
+    """One value of one swept path."""
+
+    path: str
+    value: Any
+    label: str
+    edits: list[tuple[str, Any]]
+
+
+def varied_paths(table: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+    """The paths of a sweep or grid, each of which ends at its first list."""
+    paths: dict[str, list[Any]] = {}
+    for key, value in table.items():
+        path = f"{prefix}{key}"
+        if isinstance(value, Mapping) and value:
+            paths |= varied_paths(value, f"{path}.")
+            continue
+        check_path(path)
+        if not isinstance(value, list) or not value:
+            raise InputError(f"{path} = {brief(spell(value))}: must be a list of the values to try, such as [1, 2, 4].")
+        paths[path] = value
+    return paths
+
+
+def _choices(section: str, paths: dict[str, list[Any]]) -> list[list[_Choice]]:
+    with located(f"[{section}]"):
+        return [
+            [
+                _Choice(path, value, f"{path}={spell(value, quote=False)}", list(flatten({path: value})))
+                for value in values
+            ]
+            for path, values in paths.items()
+        ]
+
+
+def _declared(
+    named: Mapping[str, Any], sweep: dict[str, list[Any]], grid: dict[str, list[Any]]
+) -> Iterator[tuple[str, str, dict[str, Any], list[tuple[str, Any]]]]:
+    """Each arm's name, section, changes as shown, and changes as applied."""
+    for name, table in named.items():
+        changes = as_table(table, f"arms.{name}")
+        with located(_place("arms", name)):
+            edits = list(flatten(changes))
+        yield name, "arms", dict(edits), edits
+    for choice in itertools.chain(*_choices("sweep", sweep)):
+        yield choice.label, "sweep", {choice.path: choice.value}, choice.edits
+    for row in itertools.product(*_choices("grid", grid)) if grid else ():
+        edits = [edit for choice in row for edit in choice.edits]
+        yield ",".join(choice.label for choice in row), "grid", {choice.path: choice.value for choice in row}, edits
+
+
+def expand(
+    reference: str,
+    stack: list[tuple[str, Any]],
+    named: Mapping[str, Any],
+    sweep: dict[str, list[Any]],
+    grid: dict[str, list[Any]],
+) -> list[Arm]:
+    count = 1 + len(named) + sum(map(len, sweep.values())) + (math.prod(map(len, grid.values())) if grid else 0)
+    if count > MOST_ARMS:
+        raise InputError(f"the study has {count:,} arms, and the limit is {MOST_ARMS:,}. Use fewer values or paths.")
+    for outer, inner in itertools.permutations(grid, 2):
+        if inner.startswith(f"{outer}."):
+            raise InputError(f"[grid]: {inner} lies inside {outer}, so one would undo the other. Keep one of them.")
+    parser, base = StackParser(), apply({}, stack)
+    arms: dict[str, Arm] = {}
+    removed = {path for path, value in stack if value is False}
+    for name, section, changes, edits in [(reference, "stack", {}, []), *_declared(named, sweep, grid)]:
+        with located(_place(section, name)):
+            if name in arms or not name.strip():
+                raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
+            parts = apply(base, edits)
+            arms[name] = Arm(name, section, changes, parts, parser.parse(parts))
+            removed.update(path for path, value in edits if value is False)
+    _check_removals(removed, arms)
+    return list(arms.values())
+
+
+def _check_removals(removed: set[str], arms: dict[str, Arm]) -> None:
+    """A misspelt `sensor.dealy = false` would otherwise remove nothing, and say nothing."""
+    for part in sorted(removed):
+        is_stage = part.count(".") == 1 and not part.startswith(("monitor", "operator"))
+        if (
+            is_stage
+            and part.partition(".")[2] not in kinds_of(part)
+            and not any(part in arm.parts for arm in arms.values())
+        ):
+            raise unknown_stage(part)

@@ -1,0 +1,95 @@
+"""Dotted paths into a stack, and how a change merges down to the parameter."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from situated.core.component import Component, as_table
+from situated.core.errors import InputError, unknown
+from situated.core.text import brief, spell
+from situated.monitors import MONITORS, OPERATORS
+from situated.stages import SLOTS
+
+Parts = dict[str, dict[str, Any]]
+"""A stack as declared: the parameters of each part, such as "sensor.delay", "monitor" or "world.kwargs"."""
+
+STACK_ROOTS = (*SLOTS, "monitor", "operator")
+_FIXED = ("controller", "controllers", "success", "seeds", "tasks", "horizon")
+
+
+def _part_length(path: str) -> int:
+    """How many segments of `path` name a part. One more names a parameter."""
+    return 1 if path.partition(".")[0] in ("monitor", "operator") else 2
+
+
+def check_path(path: str) -> None:
+    root, *rest = path.split(".")
+    if root in _FIXED or (root == "world" and rest and rest[0] != "kwargs"):
+        raise InputError(
+            f"{path}: an arm cannot name or alter the controller, the success rule, the tasks or the seeds, because "
+            "arms must differ only in their stack. For several controllers use [controllers.NAME]; "
+            "for the rest, write another study."
+        )
+    if root not in (*STACK_ROOTS, "world"):
+        raise InputError(f"{path}: {unknown('slot', root, (*STACK_ROOTS, 'world'))}")
+    if len(rest) > _part_length(path):
+        parameter = ".".join([root, *rest[: _part_length(path)]])
+        raise InputError(f"{path}: a parameter's value is replaced whole. Give all of {parameter}.")
+
+
+def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each change in `table` as (path, value), where the path names a parameter or a whole part."""
+    for key, value in table.items():
+        path = f"{prefix}{key}"
+        depth = path.count(".") + 1
+        if depth <= _part_length(path) and isinstance(value, Mapping) and value:
+            yield from flatten(value, f"{path}.")
+            continue
+        check_path(path)
+        if depth < _part_length(path):
+            as_table(value, path)
+        elif depth > _part_length(path) or value == {} or (value is False and path not in ("operator", "world.kwargs")):
+            yield path, value
+        else:
+            example = {"monitor": "threshold", "operator": "kind"}.get(path) or _first_parameter(path)
+            raise InputError(f"{path} = {brief(spell(value))}: name the parameter too, as in {path}.{example} = ...")
+
+
+def _first_parameter(part: str) -> str:
+    slot, name = part.split(".")
+    if slot in SLOTS and name not in SLOTS[slot]:
+        raise InputError(f"{part}: {unknown('stage', name, SLOTS[slot])}")
+    required = (
+        [key for key, field in SLOTS[slot][name].model_fields.items() if field.is_required()] if slot in SLOTS else []
+    )
+    return required[0] if required else "PARAMETER"
+
+
+def kinds_of(part: str) -> Mapping[str, type[Component]]:
+    root = part.partition(".")[0]
+    return MONITORS if root == "monitor" else OPERATORS if root == "operator" else SLOTS.get(root, {})
+
+
+def merged(old: Mapping[str, Any], new: Mapping[str, Any], kinds: Mapping[str, type[Component]]) -> dict[str, Any]:
+    """`old` with `new` on top. A change of kind leaves behind the parameters that the new kind does not have."""
+    kind = new.get("kind")
+    if isinstance(kind, str) and kind in kinds and kind != old.get("kind"):
+        old = {key: value for key, value in old.items() if key in kinds[kind].study_keys()}
+    return {**old, **new}
+
+
+def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
+    """The stack `parts` after flattened `changes`."""
+    result = dict(parts)
+    updates: Parts = {}
+    for path, value in changes:
+        if path.count(".") == _part_length(path):
+            part, _, parameter = path.rpartition(".")
+            updates.setdefault(part, {})[parameter] = value
+        elif value is False:
+            result.pop(path, None)
+            updates.pop(path, None)
+        else:
+            updates.setdefault(path, {})
+    for part, update in updates.items():
+        result[part] = merged(result.get(part, {}), update, kinds_of(part))
+    return result

@@ -1,0 +1,43 @@
+"""The seeds of a study: a count, a list or a range."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from situated.core.component import Component, numeric, parse
+from situated.core.errors import InputError
+from situated.core.limits import LARGEST_SEED, MOST_EPISODES
+from situated.core.text import brief, spell
+
+DEFAULT_SEEDS = range(100)
+
+
+class _Range(Component):
+    start: Annotated[int, numeric(whole=True, least=0, most=LARGEST_SEED - MOST_EPISODES)] = 0
+    count: Annotated[int, numeric(whole=True, least=1, most=MOST_EPISODES)]
+
+
+def parse_seeds(value: Any) -> Sequence[int]:
+    """The seeds in rising order."""
+    if isinstance(value, dict):
+        given = parse(_Range, value, "seeds")
+        return range(given.start, given.start + given.count)
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if type(value) is int and 1 <= value <= MOST_EPISODES:
+        return range(value)
+    if not (
+        isinstance(value, list) and value and all(type(seed) is int and 0 <= seed <= LARGEST_SEED for seed in value)
+    ):
+        raise InputError(
+            f"seeds = {brief(spell(value))}: must be a count from 1 to {MOST_EPISODES:,}, a list of whole numbers "
+            "that are 0 or more, or { start = 1000, count = 500 }."
+        )
+    seed, times = Counter(value).most_common(1)[0]
+    if times > 1:
+        raise InputError(f"seeds lists {seed} more than once, which would count one episode twice. List it once.")
+    return sorted(value)
+
+
+def declared_seeds(seeds: Sequence[int]) -> Any:
+    return {"start": seeds.start, "count": len(seeds)} if isinstance(seeds, range) else list(seeds)

@@ -1,0 +1,67 @@
+"""A validated stack: its stages in running order, its monitor and its operator. It has no controller."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from situated.core.component import parse_kind
+from situated.core.errors import InputError, unknown
+from situated.monitors.base import Monitor
+from situated.monitors.operators import Neutral, Operator
+from situated.stages import SLOTS
+from situated.stages.base import Stage
+from situated.study.changes import Parts, kinds_of
+
+_RANK = {pair: rank for rank, pair in enumerate((slot, kind) for slot, kinds in SLOTS.items() for kind in kinds)}
+
+
+class NamedStage(NamedTuple):
+    slot: str
+    name: str
+    stage: Stage
+
+
+@dataclass(frozen=True)
+class Stack:
+    stages: tuple[NamedStage, ...]
+    monitor: Monitor | None
+    operator: Operator
+    world_kwargs: dict[str, Any]
+
+
+class StackParser:
+    """Validates each distinct part once, however many arms share it."""
+
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], Any] = {}
+        self._neutral = Neutral()
+
+    def parse(self, parts: Parts) -> Stack:
+        built = {part: self._part(part, table) for part, table in parts.items() if part != "world.kwargs"}
+        monitor, operator = built.pop("monitor", None), built.pop("operator", self._neutral)
+        stages = sorted(built.values(), key=lambda named: (_RANK[named.slot, named.stage.kind], named.name))
+        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}))
+
+    def _part(self, part: str, table: dict[str, Any]) -> Any:
+        key = part, repr(table)
+        if key not in self._seen:
+            default = {"monitor": "residual", "operator": "neutral"}.get(part)
+            self._seen[key] = parse_kind(kinds_of(part), table, part, default) if default else _stage(part, table)
+        return self._seen[key]
+
+
+def _stage(part: str, table: dict[str, Any]) -> NamedStage:
+    slot, name = part.split(".")
+    kinds = SLOTS[slot]
+    if name in kinds and table.get("kind", name) != name:
+        raise InputError(f'{part}.kind: a stage named "{name}" must be of that kind. Give it another name.')
+    if name not in kinds and "kind" not in table:
+        raise unknown_stage(part)
+    return NamedStage(slot, name, parse_kind(kinds, table, part, name))
+
+
+def unknown_stage(part: str) -> InputError:
+    slot, name = part.split(".")
+    homes = [other for other, kinds in SLOTS.items() if name in kinds]
+    if homes:
+        return InputError(f"{part}: a {name} stage does not go in {slot}. Put it in {' or '.join(homes)}.")
+    return InputError(f"{part}: {unknown('stage', name, SLOTS[slot])} A stage with a name of its own needs a kind.")

@@ -1,0 +1,30 @@
+"""Values from Python in the forms that a study file would give."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from situated.core.errors import InputError
+from situated.core.limits import DEEPEST_NESTING, MOST_EPISODES
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """Arrays, tuples and ranges become lists, and NumPy scalars numbers. What is in `kwargs` is passed on untouched."""
+    if depth > DEEPEST_NESTING:
+        raise InputError(f"values nest more than {DEEPEST_NESTING} deep. Flatten them.")
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, range) and value[MOST_EPISODES // 1000 :]:
+        raise InputError(f"{value} is too long to list. For seeds, use a range without a step.")
+    if isinstance(value, list | tuple | range):
+        return [plain(item, depth + 1) for item in value]
+    if isinstance(value, Mapping):
+        return {
+            str(plain(key)): dict(item) if key == "kwargs" and isinstance(item, Mapping) else plain(item, depth + 1)
+            for key, item in value.items()
+        }
+    return value

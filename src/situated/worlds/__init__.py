@@ -1,0 +1,9 @@
+"""The worlds that a study can name."""
+
+from situated.core.component import by_kind
+from situated.core.interfaces import World
+from situated.worlds.gym import Gymnasium
+from situated.worlds.line import Line
+from situated.worlds.tracker import Tracker
+
+WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Gymnasium)

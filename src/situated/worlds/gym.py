@@ -1,0 +1,52 @@
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from situated.core.component import Entry
+from situated.core.interfaces import Setting, Simulator, World
+from situated.core.usercode import UserCode
+
+
+class Gymnasium(World):
+    """A Gymnasium environment, reset once per episode with the episode's seed."""
+
+    kind: Literal["gymnasium"] = "gymnasium"
+    id: str | None = None
+    """A registered id, such as "CartPole-v1"."""
+    entry: Entry | None = None
+    """A factory or an Env class."""
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    compiled: bool = True
+    """Run a compiled port where there is one. It is checked against the installed Gymnasium on every run."""
+    deterministic: bool = False
+    """Declares that the seed changes nothing, so that one episode is an exact result."""
+
+    @model_validator(mode="after")
+    def _names_one_environment(self) -> Self:
+        if (self.id is None) == (self.entry is None):
+            raise ValueError('give either id (such as "CartPole-v1") or entry (such as "env.py:make"), and not both')
+        return self
+
+    def open(self, setting: Setting) -> Simulator:
+        from situated.worlds.gym_envs import Environments
+        from situated.worlds.gym_ports import port_of
+
+        own = Environments(self._factory(setting.code), self.id, setting, deterministic=self.deterministic)
+        return port_of(own, self.id, self.kwargs) if self.compiled and self.id else own
+
+    def _factory(self, code: UserCode) -> Any:
+        import gymnasium
+
+        if self.id is None:
+            factory = code.load(self.entry)
+            return lambda: factory(**self.kwargs)
+        name = self.id
+        if ":" in name:
+            code.search(code.folder)
+        return lambda: gymnasium.make(name, **self.kwargs)
+
+    def names_code(self) -> bool:
+        return self.id is None or ":" in self.id
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        return code.fingerprint(self.id or self.entry) if self.names_code() else {}

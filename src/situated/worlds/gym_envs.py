@@ -1,0 +1,197 @@
+"""Gymnasium's own environments, stepped lane by lane from a bounded pool."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.component import is_number
+from situated.core.errors import InputError
+from situated.core.interfaces import Setting, Simulator, Transition
+from situated.core.lanes import Lanes
+from situated.core.signals import Misshapen, vector
+from situated.core.usercode import USER_FAULTS, describe
+from situated.worlds.gym_known import known, wrappers
+from situated.worlds.gym_spaces import signal_of
+from situated.worlds.gym_state import Reader, feels, find_reader, set_state, true_state
+
+_SEEDS_TRIED = 100
+
+
+class Environments(Simulator):
+    seeded = True
+    has_rewards = True
+    runs_user_code = True
+    most_lanes = 64
+
+    def __init__(self, factory: Callable[[], Any], name: str | None, setting: Setting, *, deterministic: bool) -> None:
+        self._factory = factory
+        self._declared_horizon = setting.horizon
+        self._reader: Reader | None = None
+        try:
+            env = self._make()
+            spaces = env.observation_space, env.action_space
+        except USER_FAULTS as error:
+            raise InputError(
+                f"the environment could not be made: {describe(error)}. Check its name and kwargs."
+            ) from error
+        self._pool = {0: env}
+        self._working_seed, sample = _first_reading(env, setting.seeds)
+        facts, state = known(env), true_state(env)
+        self.reading = signal_of(spaces[0], facts.reading, sample)
+        self.command = signal_of(spaces[1])
+        self._state_is_known = state is not None
+        self.state = self.reading if state is None else vector(len(state), facts.state)
+        self.horizon = setting.horizon or _time_limit(env)
+        self.dt = _step_period(env.unwrapped)
+        self.deterministic = deterministic
+        self.never_terminates = facts.never_terminates
+        self.implementation = f"Gymnasium {gymnasium.__version__}"
+        name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
+        self.task_family = f"{name}: one task, started by reset(seed=seed)"
+        if state is None:
+            self.task_family += "; the clean reading stands for the state"
+
+    def _make(self) -> Any:
+        env = self._factory()
+        if not isinstance(env, gymnasium.Env):
+            raise TypeError(f"got a {type(env).__name__}, not a gymnasium.Env")
+        for layer in _time_limits(env):
+            if (self._declared_horizon or 0) > layer._max_episode_steps:
+                layer._max_episode_steps = sys.maxsize
+        return env
+
+    def start(self, lanes: Lanes) -> State:
+        rows = _Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
+        for lane, seed in enumerate(lanes.seeds.tolist()):
+            try:
+                if lane not in self._pool:
+                    self._pool[lane] = self._make()
+                self._keep(self._pool[lane], _reset(self._pool[lane], seed), rows, lane)
+            except USER_FAULTS as error:
+                self._fail(lanes, lane, "reset", error)
+        return rows.as_state()
+
+    def read(self, world: State, goal: Floats) -> Floats:
+        return world["reading"]
+
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        rows = _Rows(world["state"], world["reading"])
+        reward = np.zeros(len(lanes))
+        terminated, truncated = np.zeros(len(lanes), np.bool_), np.zeros(len(lanes), np.bool_)
+        infos = {}
+        actions, places = self.command.as_rows(applied), lanes.index.tolist()
+        for lane in np.flatnonzero(moving).tolist():
+            env = self._pool[places[lane]]
+            try:
+                reading, earned, terminated[lane], truncated[lane], info = env.step(actions[lane])
+                reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
+                infos[lane] = dict(info)
+                self._keep(env, reading, rows, lane)
+            except USER_FAULTS as error:
+                self._fail(lanes, lane, "step", error)
+        world.update(rows.as_state())
+        return Transition(reward, terminated, truncated, infos)
+
+    def _keep(self, env: Any, reading: Any, rows: "_Rows", lane: int) -> None:
+        self.reading.write(reading, rows.reading[lane])
+        if not self._state_is_known:
+            rows.state[lane] = rows.reading[lane]
+            return
+        state = true_state(env)
+        if state is None or len(state) != self.state.width:
+            raise Misshapen(f"an unwrapped.state that is no longer {self.state.width} number(s)")
+        rows.state[lane] = state
+
+    def _fail(self, lanes: Lanes, lane: int, call: str, error: BaseException) -> None:
+        what = f"gave {error}" if isinstance(error, Misshapen) else f"raised {describe(error)}"
+        lanes.fail(lane, f"the environment's {call} {what}")
+        _close(self._pool.pop(int(lanes.index[lane]), None))  # whatever broke must not reach the next episode
+
+    def check_push(self, size: Floats) -> None:
+        if not self._state_is_known:
+            raise InputError(
+                "a push is added to the true state, and this environment keeps none in unwrapped.state. "
+                "Keep it there, or disturb the world with actuator.bias, start and stop."
+            )
+        if self._reader is not None:
+            return
+        env = self._pool[0]
+        action = self.command.as_rows(np.clip(0.0, self.command.low, self.command.high)[:, None])[0]
+        reader = find_reader(env, self.reading, action, self._working_seed)
+        try:
+            felt = any(feels(env, np.full_like(size, trial), action, self._working_seed) for trial in (0.01, 1, -1))
+        except USER_FAULTS as error:
+            raise InputError(f"a trial push failed: {describe(error)}. unwrapped.state must be writable.") from error
+        if not felt:
+            raise InputError("changing unwrapped.state has no effect on this environment. Make step() start from it.")
+        self._reader = reader
+
+    def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
+        assert self._reader is not None
+        rows = _Rows(world["state"], world["reading"])
+        for lane in np.flatnonzero(pushed).tolist():
+            env = self._pool[int(lanes.index[lane])]
+            try:
+                set_state(env, rows.state[lane] + change[:, lane])
+                self._keep(env, self._reader(env), rows, lane)
+            except USER_FAULTS as error:
+                self._fail(lanes, lane, "push", error)
+        world.update(rows.as_state())
+
+    def close(self) -> None:
+        while self._pool:
+            _close(self._pool.popitem()[1])
+
+
+class _Rows:
+    """A copy of the state and reading with one row per lane, to be filled in lane by lane."""
+
+    def __init__(self, state: Floats, reading: Floats) -> None:
+        self.state, self.reading = state.T.copy(), reading.T.copy()
+
+    def as_state(self) -> State:
+        return {"state": self.state.T.copy(), "reading": self.reading.T.copy()}
+
+
+def _reset(env: Any, seed: int) -> Any:
+    result = env.reset(seed=seed)
+    if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+        raise Misshapen("something other than the pair (reading, info)")
+    return result[0]
+
+
+def _first_reading(env: Any, seeds: Sequence[int]) -> tuple[int, Any]:
+    """A seed that resets, and its reading. A seed that does not will cost only its own episodes."""
+    for seed in seeds[:_SEEDS_TRIED]:
+        with suppress(*USER_FAULTS):
+            return seed, _reset(env, seed)
+    return seeds[0], None
+
+
+def _time_limits(env: Any) -> list[Any]:
+    return [layer for layer in wrappers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+
+
+def _time_limit(env: Any) -> int:
+    limits = [int(layer._max_episode_steps) for layer in _time_limits(env)]
+    if not limits:
+        raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
+    return min(limits)
+
+
+def _step_period(inner: Any) -> float | None:
+    is_cartpole = any(base.__name__ == "CartPoleEnv" for base in type(inner).__mro__)
+    period: Any = getattr(inner, "tau" if is_cartpole else "dt", None)
+    return float(period) if is_number(period) and 0 < period < math.inf else None
+
+
+def _close(env: Any) -> None:
+    if env is not None:
+        with suppress(*USER_FAULTS):
+            env.close()

@@ -1,0 +1,79 @@
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.component import numeric
+from situated.core.interfaces import Setting, Simulator, Transition, World
+from situated.core.lanes import Lanes
+from situated.core.signals import Leaf, Signal
+from situated.core.text import brief, counted, spell
+
+Cells = Annotated[tuple[int, ...], numeric(whole=True, least=-(10**6), most=10**6, many=True)]
+
+
+class Line(World):
+    """A row of cells. The reading says on which side the supplied goal lies, and `stay` halts the episode."""
+
+    kind: Literal["line"] = "line"
+    cells: Cells = (-2, 2)
+    """The first and the last cell."""
+    targets: Cells = (-1, 0, 1)
+    """Tasks are every (start, target) with start != target, numbered by target as listed, then by start."""
+
+    @model_validator(mode="after")
+    def _targets_lie_on_the_line(self) -> Self:
+        if not isinstance(self.cells, tuple) or len(self.cells) != 2 or self.cells[0] >= self.cells[1]:
+            raise ValueError(f"cells = {spell(self.cells)} must be the first and the last cell, such as [-2, 2]")
+        first, last = self.cells
+        targets = self.targets if isinstance(self.targets, tuple) else ()
+        if not targets or len(set(targets)) < len(targets) or not first <= min(targets) <= max(targets) <= last:
+            raise ValueError(
+                f"targets = {spell(self.targets)} must be a list of different cells from {first} to {last}"
+            )
+        return self
+
+    def open(self, setting: Setting) -> Simulator:
+        return _Lines(self, setting.horizon or 4)
+
+
+def _whole(name: str, low: int, high: int, *symbols: str) -> Signal:
+    leaf = Leaf((1,), np.dtype(np.int64), low, high, discrete=True)
+    return Signal(leaf, (name,), {symbol: low + index for index, symbol in enumerate(symbols)})
+
+
+class _Lines(Simulator):
+    reading = _whole("side", -1, 1, "left", "at", "right")
+    command = _whole("move", -1, 1, "step-left", "stay", "step-right")
+
+    def __init__(self, line: Line, horizon: int) -> None:
+        self._first, self._last = self.cells = (line.cells[0], line.cells[1])
+        self._targets = np.array(line.targets, dtype=np.float64)
+        self.state = _whole("position", *self.cells)
+        self.goal = _whole("target", *self.cells)
+        self.horizon = horizon
+        self.tasks = len(line.targets) * (self._last - self._first)
+        self.task_family = (
+            f"line: {counted(self.tasks, 'task')}, from every other cell of {self._first}..{self._last} "
+            f"to each target in {brief(spell(line.targets), 40)}"
+        )
+
+    def start(self, lanes: Lanes) -> State:
+        which, rank = np.divmod(lanes.tasks, self._last - self._first)
+        target = self._targets[which]
+        start = (self._first + rank).astype(np.float64)
+        return {"state": (start + (start >= target))[None], "target": target[None]}
+
+    def read(self, world: State, goal: Floats) -> Floats:
+        return np.sign(goal - world["state"])
+
+    def halts(self, command: Floats, sent: Floats) -> Mask:
+        # An operator's zero is not the controller's `stay`, and a `stay` that the operator replaced does not halt.
+        halted: Mask = (command[0] == 0) & (sent[0] == 0)
+        return halted
+
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        moved = np.clip(world["state"] + applied, self._first, self._last)
+        world["state"] = np.where(moving, moved, world["state"])
+        return Transition()

@@ -1,0 +1,43 @@
+from typing import Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.component import Number
+from situated.core.interfaces import Setting, Simulator, Transition, World
+from situated.core.lanes import Lanes
+from situated.core.signals import vector
+
+
+class Tracker(World):
+    """A point on a line. It reads its position minus the supplied goal, and moves by what is applied."""
+
+    kind: Literal["tracker"] = "tracker"
+    start: Number = 1.0
+    target: Number = 0.0
+
+    def open(self, setting: Setting) -> Simulator:
+        return _Trackers(self, setting.horizon or 40)
+
+
+class _Trackers(Simulator):
+    state = vector(1, ("position",))
+    reading = vector(1, ("offset",))
+    command = vector(1, ("move",))
+    goal = vector(1, ("target",))
+
+    def __init__(self, tracker: Tracker, horizon: int) -> None:
+        self._tracker = tracker
+        self.horizon = horizon
+        self.task_family = f"tracker: one task, from {tracker.start:g} to {tracker.target:g}"
+
+    def start(self, lanes: Lanes) -> State:
+        shape = (1, len(lanes))
+        return {"state": np.full(shape, self._tracker.start), "target": np.full(shape, self._tracker.target)}
+
+    def read(self, world: State, goal: Floats) -> Floats:
+        return world["state"] - goal
+
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        world["state"] = np.where(moving, world["state"] + applied, world["state"])
+        return Transition()
