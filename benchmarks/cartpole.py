@@ -118,7 +118,9 @@ def main():
     for name, call in contenders.items():
         episodes, rates = len(DELAYS) * call[1], [each[name][0] / 1e6 for each in rounds]
         length = statistics.mean(each[name][1] for each in rounds) / episodes
-        print(f"{name:24}{episodes:9,}{length:13.1f}{statistics.median(rates):15.3g}  {min(rates):.3g}-{max(rates):.3g}")
+        print(
+            f"{name:24}{episodes:9,}{length:13.1f}{statistics.median(rates):15.3g}  {min(rates):.3g}-{max(rates):.3g}"
+        )
     print()
     for name, target in TARGETS.items():
         ratio = statistics.median(each["situated"][0] / each[name][0] for each in rounds)

@@ -32,12 +32,14 @@ class Summary:
     """The keys that the world's info gave in episodes that could not be scored."""
     worst: pl.DataFrame
     """The worst episode of each controller and arm."""
+    firsts: pl.DataFrame
+    """And the first of each."""
 
 
 def summarise(evidence: Evidence) -> Summary:
     rule = rule_of(evidence)
     fast = SUCCEEDED & rule.moving_fast() if isinstance(rule, Arrive) else pl.lit(False)
-    tasks, reasons, worst = [], [], []
+    tasks, reasons, worst, firsts = [], [], [], []
     info_keys: set[str] = set()
     for facts in evidence.blocks():
         episodes = score(facts, rule)
@@ -45,6 +47,7 @@ def summarise(evidence: Evidence) -> Summary:
         errors = episodes.filter(outcome="error").select("reason", *ARM, "task", "seed", count=pl.lit(1, pl.Int64))
         reasons.append(_by_reason(errors))
         worst.append(worst_of_each_arm(episodes))
+        firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
         for keys in episodes.filter(outcome="unscored")["info_keys"].drop_nulls().unique():
             info_keys.update(keys)
     return Summary(
@@ -52,6 +55,7 @@ def summarise(evidence: Evidence) -> Summary:
         _by_reason(pl.concat(reasons)).sort("count", descending=True, maintain_order=True),
         sorted(info_keys),
         worst_of_each_arm(pl.concat(worst)).sort(evidence.position()),
+        pl.concat(firsts),
     )
 
 

@@ -5,6 +5,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from situated.core.arrays import Bits, Floats, Ints
 from situated.core.jit import helper, kernel
@@ -25,6 +26,7 @@ def _layer_edges() -> Floats:
 
 
 _EDGE = _layer_edges()
+_GRAIN = _EDGE * 2.0**-52
 _HEIGHT = np.array([math.exp(-0.5 * edge**2) for edge in _EDGE])
 
 
@@ -52,7 +54,7 @@ def _uniform(bits: Any) -> Any:
 @helper
 def _candidate(bits: Any) -> Any:
     """The low 8 bits pick a layer, and the high 53 a signed place along it."""
-    return (np.int64(bits) >> 11) * 2.0**-52 * _EDGE[bits & np.uint64(_LAYERS - 1)]
+    return (np.int64(bits) >> 11) * _GRAIN[bits & np.uint64(_LAYERS - 1)]
 
 
 @helper
@@ -75,15 +77,23 @@ def _normal_by_rejection(bits: Any) -> Any:
 
 
 @kernel
-def add_normal(x: Floats, std: Floats, keys: Bits, channels: Ints, step: int) -> Floats:
-    """x + std * a standard normal draw. Row i of `x` is channel `channels[i]` of its signal."""
+def add_normal(
+    x: Floats, std: Floats, keys: Bits, key_of_lane: NDArray[np.uint32], channels: Ints, step: int
+) -> Floats:
+    """x + std * a standard normal draw, made once for each key. Row i of `x` is channel `channels[i]` of its signal."""
     out = np.empty_like(x)
+    draws, rejected = np.empty(len(keys)), np.empty(len(keys), np.uint32)
     for row in range(x.shape[0]):
         moment = mix(mix(np.uint64(step) + _GOLDEN) + np.uint64(channels[row]) * _GOLDEN)
-        for lane in range(x.shape[1]):
-            bits = mix(keys[lane] ^ moment)
-            draw = _candidate(bits)
-            if abs(draw) >= _EDGE[(bits & np.uint64(_LAYERS - 1)) + np.uint64(1)]:
-                draw = _normal_by_rejection(bits)
-            out[row, lane] = x[row, lane] + std[row, lane] * draw
+        count = np.uint64(0)
+        for key in range(len(keys)):  # free of branches: about 1.5% of candidates need a second look
+            bits = mix(keys[key] ^ moment)
+            draws[key] = draw = _candidate(bits)
+            rejected[count] = key
+            count += np.uint64(abs(draw) >= _EDGE[(bits & np.uint64(_LAYERS - 1)) + np.uint64(1)])
+        for doubtful in rejected[:count]:
+            draws[doubtful] = _normal_by_rejection(mix(keys[doubtful] ^ moment))
+        means, scales, noisy = x[row], std[row], out[row]
+        for lane in range(len(noisy)):
+            noisy[lane] = means[lane] + scales[lane] * draws[key_of_lane[lane]]
     return out

@@ -1,6 +1,7 @@
 """The context of a running batch: one lane per episode, all on the same step."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from situated.core.arrays import Bits, Ints, Mask, State
 from situated.core.keyed import stream_keys
@@ -24,6 +25,7 @@ class Lanes:
         """Why an episode ended in error, by position in the batch."""
         self.just_failed: list[int] = []
         self._states: list[State] = []
+        self._keys: dict[str, tuple[Bits, NDArray[np.uint32]]] = {}
 
     def __len__(self) -> int:
         return len(self.index)
@@ -33,8 +35,12 @@ class Lanes:
         self._states.append(state)
         return state
 
-    def keys(self, stream: str) -> Bits:
-        return stream_keys(stream, self.seeds, self.tasks)
+    def keys(self, stream: str) -> tuple[Bits, NDArray[np.uint32]]:
+        """The distinct random keys of the named stream, and which is each lane's. Paired arms share theirs."""
+        if stream not in self._keys:
+            keys, key_of_lane = np.unique(stream_keys(stream, self.seeds, self.tasks), return_inverse=True)
+            self._keys[stream] = keys, key_of_lane.astype(np.uint32)
+        return self._keys[stream]
 
     def fail(self, lane: int, reason: str) -> None:
         """End a live lane's episode as an error. The current step does not count for it."""
@@ -52,6 +58,7 @@ class Lanes:
             self.index[keep],
             self.live[keep],
         )
+        self._keys.clear()
         for state in self._states:
             for key, values in state.items():
                 state[key] = values.take(keep, axis=-1)

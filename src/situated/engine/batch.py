@@ -25,13 +25,11 @@ class Rig:
     def runs_user_code(self) -> bool:
         return self.policy.runs_user_code or self.world.runs_user_code
 
-    def batch(self, seeds: Sequence[int], positions: range) -> "Batch":
-        """The episodes at `positions`, counting by arm, then task, then seed."""
-        rest, seed = np.divmod(np.arange(positions.start, positions.stop), len(seeds))
-        arm, task = np.divmod(rest, self.world.tasks)
-        if isinstance(seeds, range):
-            return Batch(self, arm, task, seeds.start + seed)
-        return Batch(self, arm, task, np.array([seeds[place] for place in seed.tolist()], dtype=np.int64))
+    def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "Batch":
+        """The same episodes on each of some arms. An arm's episodes are numbered by task, then seed."""
+        task, place = np.divmod(np.arange(episodes.start, episodes.stop), len(seeds))
+        seed = seeds.start + place if isinstance(seeds, range) else np.array([seeds[each] for each in place.tolist()])
+        return Batch(self, np.repeat(arms, len(episodes)), np.tile(task, len(arms)), np.tile(seed, len(arms)))
 
 
 class Batch:

@@ -48,20 +48,30 @@ class _Chain(list[_Running]):
 
 
 class Stages:
-    """The chains of one batch, named for where they sit in a step."""
+    """The chains of one batch, each named for the signal that it gives."""
 
     def __init__(self, batch: Batch, lanes: Lanes) -> None:
         self._lanes = lanes
-        self.goal, self.conditioning, self.transport, self.drive = _Chain(), _Chain(), _Chain(), _Chain()
+        self._world = batch.rig.world
+        self._is_discrete = bool(self._world.command.discrete.all())
+        self.goal, self.measured, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
         self._environment: list[tuple[WorldStage, _Running]] = []
         for place, placed in enumerate(batch.wirings[0].stages):
             running = _Running(batch, place, lanes)
             if isinstance(placed.stage, WorldStage):
                 self._environment.append((placed.stage, running))
             elif placed.site.slot == "sensor":
-                (self.transport if placed.stage.kind in TRANSPORT else self.conditioning).append(running)
+                (self._transport if placed.stage.kind in TRANSPORT else self.measured).append(running)
             else:
-                (self.goal if placed.site.slot == "goal" else self.drive).append(running)
+                (self.goal if placed.site.slot == "goal" else self._drive).append(running)
+
+    def observed(self, measured: Floats) -> Floats:
+        return self._world.reading.rounded(self._transport(measured), clip=True)
+
+    def applied(self, sent: Floats) -> Floats:
+        if not self._drive and self._is_discrete:  # such commands have been checked to be whole
+            return sent
+        return self._world.command.rounded(self._drive(sent), clip=False)
 
     def before_reading(self, world: State) -> None:
         for stage, running in self._environment:

@@ -44,8 +44,8 @@ def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished
 
         stages.before_reading(world)
         state, target = world["state"], world["target"]
-        measured = stages.conditioning(simulator.read(world, stages.goal(target)))
-        observed = simulator.reading.rounded(stages.transport(measured), clip=True)
+        measured = stages.measured(simulator.read(world, stages.goal(target)))
+        observed = stages.observed(measured)
 
         command = policy.step(memory, observed, lanes)
         check_commands(command, observed, simulator.command, lanes)
@@ -56,7 +56,7 @@ def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished
         for stopped in (halted, supervision.aborted):
             if stopped is not None:
                 moving &= ~stopped
-        applied = simulator.command.rounded(stages.drive(supervision.sent), clip=False)
+        applied = stages.applied(supervision.sent)
         transition = simulator.step(world, applied, moving, lanes)
         stages.after_move(world, state)
 

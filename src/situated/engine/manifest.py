@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator
 from dataclasses import asdict
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -21,7 +22,7 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "source": {"file": study.file, "folder": None if study.folder == BUNDLED else str(study.folder)},
-        "libraries": {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}},
+        "libraries": _versions(),
         "platform": f"{platform.system()} {platform.machine()}",
         "study": study.resolved(plan.seeds),
         "world": {
@@ -48,6 +49,11 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
             {"name": arm.name, "section": arm.section, "changes": arm.changes, "stack": arm.parts} for arm in study.arms
         ],
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
 
 
 def _described(signal: Signal) -> dict[str, Any]:

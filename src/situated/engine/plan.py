@@ -24,20 +24,25 @@ from situated.study.arms import Arm
 from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
 
-_LANES = 4096
+_LANES = 16384
 _BATCH_BYTES = 64 * 2**20
 _SMALL_STUDY_BYTES = 64 * 2**20
 _FEWEST_EPISODES_IN_A_CHUNK = 32
+_ARMS_SHARING_DRAWS = 8  # paired arms in one batch need each random draw only once
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """The episodes that are committed together."""
+    """What is committed together: the same episodes on each of some arms."""
 
     name: str
     rig: Rig
-    positions: range
+    arms: range
+    episodes: range
     lanes: int
+
+    def __len__(self) -> int:
+        return len(self.arms) * len(self.episodes)
 
 
 @contextmanager
@@ -144,9 +149,12 @@ class Plan:
             lanes = self.most_lanes(rig, keeps_steps=keeps_steps)
             fewest = min(_FEWEST_EPISODES_IN_A_CHUNK, _BATCH_BYTES // episode_bytes(rig) if keeps_steps else math.inf)
             size = lanes * max(1, math.ceil(fewest / lanes))
-            for first in range(0, self._size(rig), size):
-                yield Chunk(f"{number:06d}", rig, range(first, min(first + size, self._size(rig))), lanes)
-                number += 1
+            per_arm = rig.world.tasks * len(self.seeds)
+            width = min(len(rig.arms), size, max(_ARMS_SHARING_DRAWS, size // per_arm))
+            for arms in _cut(len(rig.arms), width):
+                for episodes in _cut(per_arm, size // len(arms)):
+                    yield Chunk(f"{number:06d}", rig, arms, episodes, lanes)
+                    number += 1
 
     def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], Batch]]:
         """The given episodes, gathered into one batch for each rig."""
@@ -160,11 +168,16 @@ class Plan:
     def original_batch(self, key: EpisodeKey) -> tuple[Batch, int]:
         """The batch that the run gave this episode, and its lane there."""
         _, alone = next(self.batches_of([key]))
-        rig = alone.rig
-        position = (int(alone.arms[0]) * rig.world.tasks + key.task) * len(self.seeds) + self.seeds.index(key.seed)
-        lanes = self.most_lanes(rig, keeps_steps=self.keeps_all_steps)
-        first = position - position % lanes
-        return rig.batch(self.seeds, range(first, min(first + lanes, self._size(rig)))), position - first
+        arm, episode = int(alone.arms[0]), key.task * len(self.seeds) + self.seeds.index(key.seed)
+        chunk = next(
+            each for each in self.chunks() if each.rig is alone.rig and arm in each.arms and episode in each.episodes
+        )
+        which, lane = divmod(chunk.arms.index(arm) * len(chunk.episodes) + chunk.episodes.index(episode), chunk.lanes)
+        return chunk.rig.batch(self.seeds, chunk.arms, chunk.episodes).split(chunk.lanes)[which], lane
+
+
+def _cut(count: int, size: int) -> Iterator[range]:
+    return (range(first, min(first + size, count)) for first in range(0, count, size))
 
 
 def episode_bytes(rig: Rig) -> int:

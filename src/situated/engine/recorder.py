@@ -1,7 +1,7 @@
 """The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,96 +36,105 @@ class Step(NamedTuple):
 
 
 class Recorder:
-    """Its arrays are indexed by position in the batch, so compaction leaves them alone."""
+    """Its public arrays are indexed by position in the batch, and are filled in as episodes end."""
 
     def __init__(self, world: Simulator, horizon: int, start: Floats, lanes: Lanes) -> None:
         count = len(lanes)
         self._lanes, self._horizon = lanes, horizon
         self._never = np.zeros(count, dtype=np.bool_)
-        self._previous = lanes.own({"command": np.full((world.command.width, count), np.nan)})
-        self.end = np.full(count, _ERROR, dtype=np.int8)
-        self.steps = np.zeros(count, dtype=np.int64)
-        self.returns = np.zeros(count)
-        self.alarms, self.explained, self.interventions = np.zeros((3, count), dtype=np.int64)
-        self.physical, self.tokens = np.zeros((2, count), dtype=np.uint64)
-        self.last_observed = np.full((world.reading.width, count), np.nan)
-        self.last_command = self._previous["command"].copy()
-        self.last_state, self.final_state = start.copy(), start.copy()
         self.started = lanes.live.copy()
         lanes.just_failed.clear()
+        self.end = np.full(count, _ERROR, dtype=np.int8)
+        self.steps = np.zeros(count, dtype=np.int64)
+        self.totals = np.zeros((4, count))
+        """Return, alarms, explained alarms and interventions."""
+        self.digests = np.zeros((2, count), dtype=np.uint64)
+        """Of the physical trace and of the token trace."""
+        self.last_observed = np.full((world.reading.width, count), np.nan)
+        self.last_command = np.full((world.command.width, count), np.nan)
+        self.last_state, self.final_state = start.copy(), start.copy()
+        self._running = lanes.own(
+            {"totals": self.totals.copy(), "digests": self.digests.copy(), "command": self.last_command.copy()}
+        )
 
     def record(self, step: Step) -> tuple[int, bool]:
         """Count the step and end the lanes that it ends. Returns how many remain, and whether any ended badly."""
         lanes, supervision, transition = self._lanes, step.supervision, step.transition
-        index, live, never = lanes.index, lanes.live, self._never[: len(lanes)]
+        live, never = lanes.live, self._never[: len(lanes.live)]
+        totals, digests = self._running["totals"], self._running["digests"]
         if lanes.step == 0:
-            fold(self.physical, index, self.started[index], step.state)
-        failed = bool(lanes.just_failed)
-        if failed:
+            fold(digests[0], self.started[lanes.index], step.state)
+        if failed := bool(lanes.just_failed):
             self._close_failed(step)
-        fold(self.physical, index, step.moving & live if failed else step.moving, step.next_state)
-        fold(self.tokens, index, live, step.command)
-        if transition.reward is not None:
-            _add(self.returns, index, live, transition.reward)
-        if supervision.alarm is not None:
-            _add(self.alarms, index, live, supervision.alarm)
-            _add(self.explained, index, live, supervision.explained)
-            _add(self.interventions, index, live, never if supervision.intervened is None else supervision.intervened)
+
+        # A lane's totals are copied out when it ends, so what is added to them afterwards does no harm.
+        fold(digests[0], step.moving, step.next_state)
+        fold(digests[1], live, step.command)
+        for row, amounts in enumerate(
+            (transition.reward, supervision.alarm, supervision.explained, supervision.intervened)
+        ):
+            if amounts is not None:
+                totals[row] += amounts
+        self._running["command"] = step.command
+
         out_of_time = ~never if lanes.step + 1 == self._horizon else transition.truncated
         causes = (supervision.aborted, step.halted, transition.terminated, step.arrived, out_of_time)
-        ended, ends, remaining = _end(live, step.next_state, *(never if cause is None else cause for cause in causes))
-        self._previous["command"] = step.command
-        if not len(ended):
-            return remaining, failed
-        self._close(ended, step, step.command, step.next_state)
-        return remaining, _note_ends(self.end, self.steps, index, ended, ends, lanes.step + 1) or failed
+        flags = [never if cause is None else cause for cause in causes]
+        ended, remaining, diverged = _end(self.end, lanes.index, live, step.next_state, *flags)
+        if len(ended):
+            self._close(ended, step, step.command, step.next_state, lanes.step + 1)
+        return remaining, failed or diverged
 
     def _close_failed(self, step: Step) -> None:
-        lanes = self._lanes
-        failed = np.array(lanes.just_failed)
-        lanes.just_failed.clear()
-        command = np.where(np.isnan(step.command).any(axis=0), self._previous["command"], step.command)
-        self._close(failed, step, command, step.state)
-        self.steps[lanes.index[failed]] = lanes.step
+        failed = np.array(self._lanes.just_failed)
+        self._lanes.just_failed.clear()
+        command = np.where(np.isnan(step.command).any(axis=0), self._running["command"], step.command)
+        self._close(failed, step, command, step.state, self._lanes.step)
 
-    def _close(self, ended: Ints, step: Step, command: Floats, final_state: Floats) -> None:
-        index = self._lanes.index
-        _copy(self.last_observed, index, ended, step.observed)
-        _copy(self.last_command, index, ended, command)
-        _copy(self.last_state, index, ended, step.state)
-        _copy(self.final_state, index, ended, final_state)
-
-
-@kernel
-def _add(totals: NDArray[np.number], index: Ints, live: Mask, amounts: NDArray[np.number] | Mask | None) -> None:
-    assert amounts is not None
-    for lane in range(len(index)):
-        if live[lane]:
-            totals[np.uint64(index[lane])] += amounts[lane]
+    def _close(self, ended: Ints, step: Step, command: Floats, final_state: Floats, steps: int) -> None:
+        places = self._lanes.index[ended]
+        self.steps[places] = steps
+        _copy(self.totals, places, self._running["totals"], ended)
+        _copy(self.digests, places, self._running["digests"], ended)
+        _copy(self.last_observed, places, step.observed, ended)
+        _copy(self.last_command, places, command, ended)
+        _copy(self.last_state, places, step.state, ended)
+        _copy(self.final_state, places, final_state, ended)
 
 
 @kernel
-def _copy(kept: Floats, index: Ints, ended: Ints, values: Floats) -> None:
-    for lane in ended:
-        for channel in range(values.shape[0]):
-            kept[channel, index[lane]] = values[channel, lane]
+def _copy(kept: NDArray[Any], places: Ints, values: NDArray[Any], lanes: Ints) -> None:
+    for row in range(values.shape[0]):
+        for which in range(len(lanes)):
+            kept[row, places[which]] = values[row, lanes[which]]
 
 
 @kernel
 def _end(
-    live: Mask, state: Floats, aborted: Mask, halted: Mask, terminated: Mask, arrived: Mask, out_of_time: Mask
-) -> tuple[Ints, NDArray[np.int8], int]:
-    """Switch off the live lanes that end now. Returns them, how each ended, and how many lanes remain."""
+    end: NDArray[np.int8], index: Ints, live: Mask, state: Floats,
+    aborted: Mask, halted: Mask, terminated: Mask, arrived: Mask, out_of_time: Mask,
+) -> tuple[Ints, int, bool]:  # fmt: skip
+    """Switch off the lanes that end now, and note how. Returns them, how many remain, and whether any diverged."""
+    values, unbounded = state.ravel(), 0
+    for place in range(len(values)):
+        unbounded += not abs(values[place]) < math.inf
     diverged = np.zeros(len(live), np.bool_)
-    for channel in range(state.shape[0]):
-        for lane in range(len(live)):
-            diverged[lane] |= not abs(state[channel, lane]) < math.inf
-    ending = live & (aborted | diverged | halted | terminated | arrived | out_of_time)
-    ended = np.flatnonzero(ending)
-    ends = np.empty(len(ended), np.int8)
-    for place, lane in enumerate(ended):
-        live[lane] = False
-        ends[place] = (
+    for lane in range(len(live) if unbounded else 0):
+        diverged[lane] = not np.isfinite(state[:, lane]).all()
+    ending, count, remaining = np.empty(len(live), np.bool_), 0, 0
+    for lane in range(len(live)):
+        over = aborted[lane] | diverged[lane] | halted[lane] | terminated[lane] | arrived[lane] | out_of_time[lane]
+        ending[lane] = live[lane] & over
+    for lane in range(len(live)):
+        count += ending[lane]
+        remaining += live[lane]
+    ended, lane = np.empty(count, np.int64), -1
+    for place in range(count):
+        lane += 1
+        while not ending[np.uint64(lane)]:
+            lane += 1
+        ended[place], live[lane] = lane, False
+        end[index[lane]] = (
             _ABORTED if aborted[lane]
             else _DIVERGED if diverged[lane]
             else _HALTED if halted[lane]
@@ -133,14 +142,4 @@ def _end(
             else _ARRIVED if arrived[lane]
             else _HORIZON
         )  # fmt: skip
-    return ended, ends, np.count_nonzero(live)
-
-
-@kernel
-def _note_ends(
-    end: NDArray[np.int8], steps: Ints, index: Ints, ended: Ints, ends: NDArray[np.int8], taken: int
-) -> bool:
-    """Returns whether any of them diverged."""
-    for place, lane in enumerate(ended):
-        end[index[lane]], steps[index[lane]] = ends[place], taken
-    return bool((ends == _DIVERGED).any())
+    return ended, remaining - count, unbounded > 0

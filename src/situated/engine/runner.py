@@ -1,6 +1,6 @@
 """Running a batch so that each episode's record is its own, whatever the user's code does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -27,6 +27,13 @@ Progress = Callable[[float], None]
 class Records(NamedTuple):
     episodes: pl.DataFrame
     steps: pl.DataFrame
+
+    def steps_of_each(self) -> Iterator[pl.DataFrame]:
+        """Episode by episode, if every episode's steps were kept."""
+        first = 0
+        for count in self.episodes["steps"]:
+            yield self.steps.slice(first, count)
+            first += count
 
 
 def joined(parts: Sequence[Records]) -> Records:
@@ -97,18 +104,17 @@ def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, list
     episodes = episode_rows(batch, finished, drew=drew or not habits.repeatable)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
-        episodes = _with_answers(episodes, steps, rule)
+        episodes = _with_answers(Records(episodes, steps), rule)
         steps = steps.join(episodes.filter(pl.Series(keep)), on=list(KEY), how="semi", maintain_order="left")
     return Records(episodes, steps)
 
 
-def _with_answers(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
+def _with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
     """Ask the user's rule about each episode whose outcome depends on it."""
+    episodes = records.episodes
     answers: list[bool | None] = [None] * episodes.height
     reasons = episodes["reason"].to_list()
-    first = 0
-    for place, (end, count) in enumerate(episodes.select("end", "steps").iter_rows()):
-        own, first = steps.slice(first, count), first + count
+    for place, (end, own) in enumerate(zip(episodes["end"], records.steps_of_each(), strict=True)):
         if end in ("error", "aborted", "diverged"):
             continue
         try:

@@ -14,6 +14,8 @@ from situated.engine.recorder import ENDS, Step
 from situated.evidence.format import FACTS, SIGNALS, STEPS
 
 _SCALARS = ("position", "step", "score", "alarm", "intervened", "reward", "terminated", "stepped")
+_MOST_PENDING_STEPS = 256
+_MOST_PENDING_ROWS = 4096
 
 
 def _vectors(values: Floats, present: Mask | None = None) -> pl.Series:
@@ -41,7 +43,7 @@ def _frame(batch: Batch, positions: Ints, columns: dict[str, Any], schema: pl.Sc
     }
     return pl.DataFrame(
         [
-            pl.Series(name, dtype=dtype).clear(len(positions))
+            pl.Series(name, [None], dtype).new_from_index(0, len(positions))
             if columns[name] is None
             else pl.Series(name, columns[name])
             for name, dtype in schema.items()
@@ -58,24 +60,25 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
     def distances(values: Floats) -> pl.Series:
         return pl.Series(np.where(np.isfinite(values) & started, values, np.nan), nan_to_null=True)
 
+    alarms, explained, interventions = recorder.totals[1:].astype(np.int64)
     judged = yardstick.has_target
     columns = {
         "end": pl.Series(ENDS).gather(recorder.end.astype(np.int64)),
         "steps": recorder.steps,
-        "return": recorder.returns if rig.world.has_rewards else None,
+        "return": recorder.totals[0] if rig.world.has_rewards else None,
         "final_error": distances(yardstick.error(recorder.final_state, gauge.target)) if judged else None,
-        "alarms": recorder.alarms,
-        "explained_alarms": recorder.explained,
-        "nuisance_alarms": recorder.alarms - recorder.explained,
-        "interventions": recorder.interventions,
+        "alarms": alarms,
+        "explained_alarms": explained,
+        "nuisance_alarms": alarms - explained,
+        "interventions": interventions,
         "last_observed": _vectors(recorder.last_observed, started),
         "last_command": _vectors(recorder.last_command, (recorder.steps > 0) | ~np.isnan(recorder.last_command[0])),
         "final_state": _vectors(recorder.final_state, started),
         "target": _vectors(gauge.target),
         "reason": _sparse(reasons, count, "reason"),
         "random": batch.values([wiring.random for wiring in batch.wirings]) | (drew or not rig.world.deterministic),
-        "physical_digest": recorder.physical,
-        "token_digest": recorder.tokens,
+        "physical_digest": recorder.digests[0],
+        "token_digest": recorder.digests[1],
         "last_move": distances(yardstick.move(recorder.last_state, recorder.final_state)) if judged else None,
         "steps_within": None if yardstick.needs.tolerance is None else gauge.steps_within,
         "info_end": _sparse(gauge.info_end, count, "info_end"),
@@ -97,31 +100,44 @@ def step_bytes(rig: Rig) -> int:
     return 8 * (len(_SCALARS) + sum(_widths(rig)))
 
 
+def _fields(step: Step) -> tuple[Any, ...]:
+    """In the order of `_SCALARS`, from the score on, and then of `SIGNALS`."""
+    supervision, transition = step.supervision, step.transition
+    return (
+        supervision.score, supervision.alarm, supervision.intervened, transition.reward, transition.terminated, step.moving,
+        step.state, step.target, step.measured, step.observed, step.command, supervision.sent, step.applied, step.next_state,
+    )  # fmt: skip
+
+
 class StepLog:
     """Keeps the steps of the episodes that are `wanted`, by position in the batch."""
 
     def __init__(self, batch: Batch, wanted: Mask) -> None:
         self._batch, self._wanted = batch, wanted
         self._blocks = [np.empty((step_bytes(batch.rig) // 8, 0))]
+        self._pending: list[tuple[Step, Ints, int, Mask]] = []
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
-        supervision, transition = step.supervision, step.transition
-        scalars = (
-            lanes.index, lanes.step, supervision.score, supervision.alarm, supervision.intervened,
-            transition.reward, transition.terminated, step.moving,
-        )  # fmt: skip
-        head = np.zeros((len(scalars), len(lanes)))
-        for row, values in enumerate(scalars):
-            if values is not None:
-                head[row] = values
-        applied = np.where(step.moving, step.applied, 0.0)
-        signals = step.state, step.target, step.measured, step.observed, step.command, supervision.sent, applied
-        block = np.concatenate((head, *signals, step.next_state))
-        self._blocks.append(block.compress(lanes.live & self._wanted[lanes.index], axis=1))
+        self._pending.append((step, lanes.index, lanes.step, lanes.live.copy()))
+        if len(self._pending) >= min(_MOST_PENDING_STEPS, _MOST_PENDING_ROWS / len(self._batch)):
+            self._pack()
+
+    def _pack(self) -> None:
+        """Packing many steps at once costs a small batch far less than packing each."""
+        steps, indices, numbers, live = zip(*self._pending, strict=True)
+        self._pending.clear()
+        position = np.concatenate(indices)
+        rows = [position, np.repeat(numbers, [len(index) for index in indices])]
+        for parts in zip(*map(_fields, steps), strict=True):
+            rows.append(np.zeros(len(position)) if parts[0] is None else np.concatenate(parts, axis=-1))
+        rows[-2] = np.where(rows[_SCALARS.index("stepped")], rows[-2], 0.0)  # nothing is applied unless it is stepped
+        self._blocks.append(np.vstack(rows).compress(np.concatenate(live) & self._wanted[position], axis=1))
 
     def rows(self) -> pl.DataFrame:
         """In the batch's order, and then by step."""
         batch = self._batch
+        if self._pending:
+            self._pack()
         table = np.concatenate(self._blocks, axis=1)
         self._blocks.clear()
         table = table.take(np.argsort(table[0], kind="stable"), axis=1)

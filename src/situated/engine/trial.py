@@ -10,12 +10,22 @@ from situated.engine.batch import Batch, Rig
 from situated.engine.runner import Habits, run_episodes
 
 _TRIAL_STEPS = 50
-_COMPARED = ("end", "steps", "return", "alarms", "interventions", "physical_digest", "token_digest")
+_COMPARED = (
+    "end",
+    "steps",
+    "return",
+    "alarms",
+    "interventions",
+    "physical_digest",
+    "token_digest",
+    "info_end",
+    "info_any",
+)
 
 
-def same_records(first: pl.DataFrame, second: pl.DataFrame) -> pl.Series:
-    """For each row, whether the two frames record the same episode."""
-    return pl.select(pl.all_horizontal(first[name].eq_missing(second[name]) for name in _COMPARED)).to_series()
+def signatures(episodes: pl.DataFrame) -> list[str]:
+    """For each row, a value that is equal where two runs recorded the same episode."""
+    return [repr(row) for row in episodes[list(_COMPARED)].rows()]  # as text, a NaN equals itself
 
 
 def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int) -> Habits:
@@ -24,15 +34,15 @@ def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int) -> Habits:
         return habits
     pair = Batch(rig, np.zeros(2, np.int64), np.array([0, rig.world.tasks - 1]), np.array([seeds[0], seeds[:2][-1]]))
 
-    def last_record(batch: Batch) -> pl.DataFrame:
+    def last_record(batch: Batch) -> str:
         horizon = min(_TRIAL_STEPS, rig.world.horizon)
         unkept = np.zeros(len(batch), np.bool_)
-        return run_episodes(batch, habits, unkept, most_lanes=most_lanes, horizon=horizon).episodes.tail(1)
+        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes, horizon=horizon).episodes)[-1]
 
     before = object_hash(rig.policy.shared)
     in_company, alone = last_record(pair), last_record(pair[1:])
-    if not same_records(in_company, alone).all():
-        habits.repeatable = bool(same_records(alone, last_record(pair[1:])).all())
+    if in_company != alone:
+        habits.repeatable = alone == last_record(pair[1:])
         habits.batch_dependent = habits.repeatable
     differs = habits.batch_dependent or not habits.repeatable
     # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.

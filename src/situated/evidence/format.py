@@ -71,9 +71,6 @@ class EpisodeKey(NamedTuple):
     task: int
     seed: int
 
-    def matches(self) -> pl.Expr:
-        return pl.all_horizontal(pl.col(name) == value for name, value in self._asdict().items())
-
 
 def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()

@@ -1,6 +1,5 @@
 """Getting an episode's steps: from the evidence, or by running it again and checking that it is the same episode."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,39 +8,42 @@ import polars as pl
 
 from situated.core.errors import InputError, listing, located
 from situated.engine.plan import Plan, planning
-from situated.engine.runner import Records, run_episodes
-from situated.engine.trial import same_records
-from situated.evidence.format import KEY, EpisodeKey, holds_objects
+from situated.engine.runner import run_episodes
+from situated.engine.trial import signatures
+from situated.evidence.format import KEY, STEPS, EpisodeKey, holds_objects
 from situated.evidence.reader import Evidence
 from situated.study.files import BUNDLED
 from situated.study.model import Declaration
 
 
 class Rerun(NamedTuple):
-    key: EpisodeKey
     steps: pl.DataFrame
-    agrees: bool
-    """Whether it came out as recorded."""
+    """Of the episodes that came out as recorded."""
+    strays: list[EpisodeKey]
+    """The episodes that did not."""
 
 
-def rerun(plan: Plan, recorded: pl.DataFrame) -> Iterator[Rerun]:
+def rerun(plan: Plan, recorded: pl.DataFrame) -> Rerun:
     """Run the `recorded` episodes again. One that differs gets a second try, in the batch that it first ran in."""
-
-    def judged(key: EpisodeKey, records: Records) -> Rerun:
-        same = same_records(recorded.filter(key.matches()), records.episodes.filter(key.matches())).item()
-        return Rerun(key, records.steps.filter(key.matches()), same)
-
-    for keys, batch in plan.batches_of([EpisodeKey(*row) for row in recorded.select(*KEY).iter_rows()]):
-        habits, most_lanes = plan.habits[batch.rig.controller], plan.most_lanes(batch.rig, keeps_steps=True)
+    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    steps, strays = [pl.DataFrame(schema=STEPS)], []
+    for keys, batch in plan.batches_of(list(expected)):
+        policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
+        most_lanes = plan.most_lanes(batch.rig, keeps_steps=True)
         records = run_episodes(batch, habits, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
-        may_depend_on_batch = batch.rig.policy.batched and batch.rig.policy.runs_user_code and habits.repeatable
-        for key in keys:
-            again = judged(key, records)
-            if not again.agrees and may_depend_on_batch:
+        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable
+        for key, signature, own in zip(keys, signatures(records.episodes), records.steps_of_each(), strict=True):
+            agrees = signature == expected[key]
+            if not agrees and may_depend_on_batch:
                 original, lane = plan.original_batch(key)
-                again = judged(key, run_episodes(original, habits, np.arange(len(original)) == lane))
-                may_depend_on_batch = again.agrees  # if that did not help, it will not help the others
-            yield again
+                episodes, own = run_episodes(original, habits, np.arange(len(original)) == lane)
+                # If that does not help this episode, it will not help the others.
+                agrees = may_depend_on_batch = signatures(episodes)[lane] == expected[key]
+            if agrees:
+                steps.append(own)
+            else:
+                strays.append(key)
+    return Rerun(pl.concat(steps, rechunk=True), strays)
 
 
 def recorded_episode(evidence: Evidence, key: EpisodeKey) -> pl.DataFrame:
@@ -76,8 +78,8 @@ def replayed_steps(evidence: Evidence, key: EpisodeKey, study: Declaration) -> p
             raise InputError(
                 f'that study has no arm "{key.arm}" under controller "{key.controller}". Give the one that ran.'
             )
-        (again,) = rerun(plan, recorded_episode(evidence, key))
-    if again.agrees:
+        again = rerun(plan, recorded_episode(evidence, key))
+    if not again.strays:
         return again.steps
     before = evidence.manifest["controllers"][key.controller]["fingerprint"] | evidence.manifest["world"]["fingerprint"]
     now = plan.controller_fingerprints[key.controller] | plan.world_fingerprint

@@ -63,11 +63,11 @@ def _run_chunks(plan: Plan, folder: Path, committed: set[str], watcher: Watcher 
             world.close()  # only one world keeps a full pool of environments
             world = chunk.rig.world
         if chunk.name not in committed:
-            batch, habits = chunk.rig.batch(plan.seeds, chunk.positions), plan.habits[chunk.rig.controller]
+            batch, habits = chunk.rig.batch(plan.seeds, chunk.arms, chunk.episodes), plan.habits[chunk.rig.controller]
             keep = np.full(len(batch), keeps_steps)
             records = run_episodes(batch, habits, keep, most_lanes=chunk.lanes, progress=progress if watcher else None)
             writer.commit(folder, chunk.name, episodes=score(records.episodes, plan.study.rule), steps=records.steps)
-        done += len(chunk.positions)
+        done += len(chunk)
 
 
 def _identity(manifest: dict[str, Any]) -> dict[str, str]:
@@ -93,7 +93,7 @@ def _reusable_parts(evidence: Evidence, plan: Plan, manifest: dict[str, Any]) ->
         )
     samples = [block.gather_every(len(block) // _RECHECKED_EPISODES + 1) for block in evidence.blocks()]
     sample = pl.concat(samples).gather_every(len(samples))
-    if not all(again.agrees for again in rerun(plan, sample)):
+    if rerun(plan, sample).strays:
         raise InputError(
             f"{evidence.folder} holds this study, but its episodes no longer come out as recorded. Weights, a library "
             f"or something unseeded has changed them. {remedy}"
@@ -103,20 +103,16 @@ def _reusable_parts(evidence: Evidence, plan: Plan, manifest: dict[str, Any]) ->
 
 def _keep_sample(plan: Plan, evidence: Evidence, summary: Summary) -> None:
     """Run the worst and the first episode of each arm again, this time keeping their steps."""
-    worst = summary.worst.gather_every((summary.worst.height - 1) // _SAMPLED_ARMS + 1).drop("outcome")
-    arms = worst.select("controller", "arm")
-    firsts = [
-        block.filter(task=0, seed=evidence.seeds[0]).join(arms, on=["controller", "arm"], how="semi")
-        for block in evidence.blocks()
-    ]
-    sample = pl.concat([worst, *firsts]).unique(list(KEY), keep="first", maintain_order=True)
-    reruns = list(rerun(plan, sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))))
+    worst = summary.worst.gather_every((summary.worst.height - 1) // _SAMPLED_ARMS + 1)
+    firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
+    sample = pl.concat([worst, firsts]).unique(list(KEY), keep="first", maintain_order=True)
+    sample = sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))
+    again = rerun(plan, sample)
     warnings = []
-    if strays := [again.key for again in reruns if not again.agrees and plan.habits[again.key.controller].repeatable]:
+    if strays := [key for key in again.strays if plan.habits[key.controller].repeatable]:  # the others are known
         warnings.append(
-            f"{len(strays)} of {len(reruns)} episodes came out differently when they were run again, one of them arm "
-            f'"{strays[0].arm}", seed {strays[0].seed}, so their steps are not stored. The controller or the world is '
-            "not repeatable, or depends on the other episodes in its batch."
+            f"{len(strays)} of {sample.height} episodes came out differently when they were run again, one of them "
+            f'arm "{strays[0].arm}", seed {strays[0].seed}, so their steps are not stored. The controller or the '
+            "world is not repeatable, or depends on the other episodes in its batch."
         )
-    steps = [again.steps for again in reruns if again.agrees]
-    writer.commit(evidence.folder, _SAMPLE, steps=pl.concat(steps, rechunk=True) if steps else None, warnings=warnings)
+    writer.commit(evidence.folder, _SAMPLE, steps=again.steps, warnings=warnings)

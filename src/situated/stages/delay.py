@@ -12,6 +12,8 @@ from situated.core.limits import MOST_DELAY
 from situated.core.text import spell
 from situated.stages.base import SignalStage, Site
 
+_BLOCK = 256
+
 
 class Delay(SignalStage):
     """The input of step t - steps, and `fill` before there is one."""
@@ -65,9 +67,24 @@ def _turn(ring: Floats, x: Floats, steps: NDArray[np.int32], step: int) -> Float
     head = step % depth
     out = np.empty_like(x)
     for channel in range(x.shape[0]):
-        for lane in range(x.shape[1]):
-            ring[head, channel, lane] = x[channel, lane]
-        for lane in range(x.shape[1]):
-            slot = head - steps[channel, lane]
-            out[channel, lane] = ring[np.uint64(slot + depth if slot < 0 else slot), channel, lane]
+        for first in range(0, x.shape[1], _BLOCK):
+            block = slice(first, first + _BLOCK)
+            row, newest, due, ages = (
+                x[channel][block],
+                ring[head, channel][block],
+                out[channel][block],
+                steps[channel][block],
+            )
+            mixed = False
+            for lane in range(len(row)):
+                newest[lane] = row[lane]
+                mixed |= ages[lane] != ages[0]
+            if mixed:
+                for lane in range(len(row)):
+                    slot = head - ages[lane]
+                    due[lane] = ring[slot + depth if slot < 0 else slot, channel, first + lane]
+            else:  # an arm's lanes lie together, and a straight copy is several times faster
+                stored = ring[(head - ages[0]) % depth, channel][block]
+                for lane in range(len(row)):
+                    due[lane] = stored[lane]
     return out

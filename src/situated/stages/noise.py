@@ -40,13 +40,10 @@ class Noise(SignalStage):
                 "They are not independent: leave generator out unless you are reproducing a published run."
             )
 
-    def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
-        return {**parameters, "keys": lanes.keys(site.path)}
-
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         if self.generator == "mulberry32":
             return x + state["std"] * _mulberry_normals(lanes.seeds, lanes.step * site.signal.width + site.channels)
-        return add_normal(x, state["std"], state["keys"], site.channels, lanes.step)
+        return add_normal(x, state["std"], *lanes.keys(site.path), site.channels, lanes.step)
 
 
 @helper

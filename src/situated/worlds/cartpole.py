@@ -65,32 +65,29 @@ def _as_float32(state: Floats) -> Floats:
 def _advance(
     state: Floats, physics: Floats, action: Floats, moving: Mask, standing_reward: float, falling_reward: float
 ) -> tuple[Floats, Floats, Mask, int]:
-    count = state.shape[1]
-    after, reward, fallen = np.empty_like(state), np.empty(count), np.empty(count, np.bool_)
-    sines, cosines = np.empty(count), np.empty(count)
-    for lane in range(count):
-        angle = state[2, lane] if moving[lane] else 0.0
-        sines[lane], cosines[lane] = math.sin(angle), math.cos(angle)
-    refused = 0
-    for lane in range(count):
-        x, speed, angle, spin = state[0, lane], state[1, lane], state[2, lane], state[3, lane]
-        gravity, pole, half_length = physics[0, lane], physics[2, lane], physics[3, lane]
-        mass, moment = pole + physics[1, lane], pole * half_length
-        sine, cosine, side = sines[lane], cosines[lane], action[0, lane]
-        valid = (side == 0) | (side == 1)
-        goes = moving[lane] & valid
-        refused += moving[lane] & ~valid
-
-        shove = ((2 * side - 1) * physics[4, lane] + moment * (spin * spin) * sine) / mass
-        turning = (gravity * sine - cosine * shove) / (half_length * (4.0 / 3.0 - pole * (cosine * cosine) / mass))
-        sliding = shove - moment * turning * cosine / mass
-
-        new_x, new_angle = x + _PERIOD * speed, angle + _PERIOD * spin
-        fell = goes & ((abs(new_x) > _TRACK_END) | (abs(new_angle) > _FALLEN))
-        after[0, lane] = new_x if goes else x
-        after[1, lane] = speed + _PERIOD * sliding if goes else speed
-        after[2, lane] = new_angle if goes else angle
-        after[3, lane] = spin + _PERIOD * turning if goes else spin
-        reward[lane] = (falling_reward if fell else standing_reward) if goes else 0.0
-        fallen[lane] = fell
+    # Short loops over whole rows, because the compiler vectorises those and gives up on one long one.
+    count, after = state.shape[1], np.empty_like(state)
+    x, speed, angle, spin, side = state[0], state[1], state[2], state[3], action[0]
+    new_x, new_speed, new_angle, new_spin = after[0], after[1], after[2], after[3]
+    gravity, cart, pole, half_length, force = physics[0], physics[1], physics[2], physics[3], physics[4]
+    sines, cosines = new_x, new_angle  # borrowed until their own values are due
+    for i in range(count):
+        sines[i], cosines[i] = (math.sin(angle[i]), math.cos(angle[i])) if moving[i] else (0.0, 1.0)
+    for i in range(count):
+        mass, moment, sine, cosine = pole[i] + cart[i], pole[i] * half_length[i], sines[i], cosines[i]
+        shove = ((2 * side[i] - 1) * force[i] + moment * (spin[i] * spin[i]) * sine) / mass
+        inertia = half_length[i] * (4.0 / 3.0 - pole[i] * (cosine * cosine) / mass)
+        turning = (gravity[i] * sine - cosine * shove) / inertia
+        new_speed[i] = speed[i] + _PERIOD * (shove - moment * turning * cosine / mass)
+        new_spin[i] = spin[i] + _PERIOD * turning
+    reward, fallen, refused = np.empty(count), np.empty(count, np.bool_), 0
+    for i in range(count):
+        new_x[i], new_angle[i] = x[i] + _PERIOD * speed[i], angle[i] + _PERIOD * spin[i]
+        fallen[i] = fell = (abs(new_x[i]) > _TRACK_END) | (abs(new_angle[i]) > _FALLEN)
+        reward[i] = falling_reward if fell else standing_reward
+        refused += moving[i] & (side[i] != 0) & (side[i] != 1)
+    for i in range(count):
+        if not moving[i]:
+            new_x[i], new_speed[i], new_angle[i], new_spin[i] = x[i], speed[i], angle[i], spin[i]
+            reward[i], fallen[i] = 0.0, False
     return after, reward, fallen, refused

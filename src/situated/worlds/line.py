@@ -55,8 +55,8 @@ class _Lines(Simulator):
         self.horizon = horizon
         self.tasks = len(line.targets) * (self._last - self._first)
         self.task_family = (
-            f"line: {counted(self.tasks, 'task')}, from every other cell of {self._first}..{self._last} "
-            f"to each target in {brief(spell(line.targets), 40)}"
+            f"line: {counted(self.tasks, 'task')}, on cells {self._first} to {self._last}: "
+            f"each target in {brief(spell(line.targets), 40)} from each start"
         )
 
     def start(self, lanes: Lanes) -> State:
