@@ -15,6 +15,7 @@ from situated.analysis.overview import episode_pages
 from situated.analysis.warnings import partial
 from situated.core.errors import InputError, listing, unknown
 from situated.evidence.reader import Evidence
+from situated.experiments.replay import Selection, steps_of
 from situated.experiments.running import run_study
 from situated.reporting.console import printable
 from situated.reporting.export import FORMATS, write_rows
@@ -120,7 +121,8 @@ def replay(
     """
     result = _result(evidence)
     declaration = result._study if study is None else declaration_of(_study(study))
-    return result._replay(result._evidence.key(controller, arm, task, seed), declaration, may_import=True)
+    selection = Selection(*result._evidence.key(controller, arm, task, seed))
+    return Replay(result._evidence, *steps_of(result._evidence, selection, declaration, may_import=True))
 
 
 def export(
@@ -144,7 +146,7 @@ def export(
         remedy = 'Run the study with record = "steps" to keep all, or replay one episode.'
         if not source.has_steps:
             raise InputError(f"{source.folder} holds no steps. {remedy}")
-        warn([f"Only some episodes have their steps stored: the first and the worst of each arm. {remedy}"])
+        warn([f"Only some episodes have their steps stored: a sample, and the worst. {remedy}"])
 
     def pages() -> Iterator[pl.DataFrame]:
         return source.pages("steps", span) if steps else episode_pages(source, span)

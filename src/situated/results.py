@@ -1,7 +1,7 @@
 """What Python callers get back. Each prints as its command does, and gives its data as tables and as a dict."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import polars as pl
@@ -15,7 +15,7 @@ from situated.analysis.warnings import warnings_of
 from situated.core.errors import InputError
 from situated.evidence.format import EpisodeKey
 from situated.evidence.reader import Evidence
-from situated.experiments.replay import declaration_in, recorded_episode, replayed_steps, stored_steps
+from situated.experiments.replay import Selection, steps_of
 from situated.reporting.comparison import comparison_report
 from situated.reporting.console import as_text
 from situated.reporting.episode import episode_report
@@ -52,13 +52,12 @@ class Comparison(dict[str, Any]):
 class Replay:
     """One episode with its steps."""
 
-    def __init__(self, evidence: Evidence, key: EpisodeKey, steps: pl.DataFrame, source: str) -> None:
+    def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
         self._evidence = evidence
-        scored = with_why(score(recorded_episode(evidence, key), rule_of(evidence)))
+        scored = with_why(score(facts, rule_of(evidence)))
         self.episode: dict[str, Any] = scored.select(*EPISODE_COLUMNS, "why").row(0, named=True)
         self.steps = steps
-        self.source = source
-        """Either "stored" or "rerun"."""
+        self.source = "rerun" if rerun else "stored"
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `situated replay`."""
@@ -104,11 +103,11 @@ class Result:
     def steps(
         self, arm: str | None = None, seed: int | None = None, *, task: int | None = None, controller: str | None = None
     ) -> pl.DataFrame:
-        """One episode's steps: by default the reference arm's, on the first task and seed.
+        """The step rows of the episodes that match. What is left out matches everything.
 
-        If they are not stored the episode is run again, unless that would import code named by loaded evidence.
+        Steps that are not stored are run again, unless that would import code that loaded evidence names.
         """
-        return self._replay(self._evidence.key(controller, arm, task, seed), self._study, may_import=False).steps
+        return steps_of(self._evidence, Selection(controller, arm, task, seed), self._study, may_import=False)[1]
 
     def compare(
         self,
@@ -128,32 +127,17 @@ class Result:
             return Comparison(lenses.classes(evidence, self._summary, chosen))
         if first is None or second is None:
             raise InputError("name two arms to compare, or none to get the classes of all arms.")
-        found: dict[EpisodeKey, pl.DataFrame] = {}
 
-        def steps_of(key: EpisodeKey) -> pl.DataFrame:
-            if key not in found:
-                found[key] = self._replay(key, self._study, may_import=replay).steps
-            return found[key]
+        @cache
+        def steps(key: EpisodeKey) -> pl.DataFrame:
+            return steps_of(evidence, Selection(*key), self._study, may_import=replay)[1]
 
         pair = evidence.arm(first), evidence.arm(second)
-        return Comparison(lenses.compare_arms(evidence, self._summary, chosen, *pair, steps_of))
+        return Comparison(lenses.compare_arms(evidence, self._summary, chosen, *pair, steps))
 
     def to_dict(self, controller: str | None = None) -> dict[str, Any]:
         """The JSON of `situated run` and `situated show`."""
         return overview(self._evidence, self._summary, controller)
-
-    def _replay(self, key: EpisodeKey, study: Declaration | None, *, may_import: bool) -> Replay:
-        evidence = self._evidence
-        if (steps := stored_steps(evidence, key)) is not None:
-            return Replay(evidence, key, steps, "stored")
-        if study is None:
-            study = declaration_in(evidence)
-            if study.names_code() and not may_import:
-                raise InputError(
-                    "the steps are not stored, and running the episode again would import the code that the evidence "
-                    "names. If you trust that code, use replay, or compare with --replay."
-                )
-        return Replay(evidence, key, replayed_steps(evidence, key, study), "rerun")
 
     @property
     def _signals(self) -> Mapping[str, Any]:

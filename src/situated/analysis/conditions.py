@@ -11,10 +11,8 @@ from situated.scoring.outcomes import rule_of
 def conditions(evidence: Evidence, lens: str) -> dict[str, Any]:
     """The `conditions` and `does_not_establish` of an answer that looks through `lens`."""
     world, rule, seeds = evidence.manifest["world"], rule_of(evidence), evidence.seeds
-    if isinstance(seeds, range) and len(seeds) > 1:
-        which = f"{seeds[0]} to {seeds[-1]}"
-    else:
-        which = listing(seeds, 6)
+    is_run = isinstance(seeds, range) and len(seeds) > 1
+    which = f"{seeds[0]} to {seeds[-1]}" if is_run else listing(seeds, 6)
     period = f" of {1000 * world['dt']:g} ms" if world["dt"] else ""
     return {
         "conditions": {

@@ -13,7 +13,7 @@ FAILED = pl.col("outcome").is_in(["failure", "aborted", "error"])
 
 _WORST_FIRST = pl.Enum(["error", "aborted", "failure", "unscored", "assisted", "autonomous"])
 _ENDINGS = {
-    "horizon": "time ran out",
+    "horizon": "the horizon was reached",
     "terminated": "the world terminated it",
     "arrived": "it arrived",
     "halted": "the controller halted",

@@ -52,7 +52,10 @@ def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str
         for path, value in arm["changes"].items() if arm["arm"] in swept else ():
             sweeps.setdefault((arm["controller"], path), []).append((value, arm))
     for (controller, path), points in sweeps.items():
-        if all(is_number(value) and arm["basis"] != "partial" and not arm["unscored"] for value, arm in points):
+        if all(
+            is_number(value) and arm["basis"] != "partial" and not arm["unscored"] + arm["error"]
+            for value, arm in points
+        ):
             shares: dict[str, list[Any]] = {"all": [], "some": [], "none": []}
             for value, arm in sorted(points, key=lambda point: point[0]):
                 shares[{1: "all", 0: "none"}.get(arm["autonomous_rate"], "some")].append(value)

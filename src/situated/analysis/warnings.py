@@ -34,7 +34,10 @@ def _errors(summary: Summary) -> Iterator[str]:
         )
     rest = summary.reasons.slice(_MOST_REASONS)
     if rest.height:
-        yield f"{rest['count'].sum():,} more episodes ended in error, for {rest.height:,} other reasons: see the reason column."
+        yield (
+            f"{rest['count'].sum():,} more episodes ended in error, for {rest.height:,} other reasons. "
+            "The episodes' reason column has them."
+        )
     if summary.reasons.height and summary.arms["mean_return"].is_not_null().any():
         yield "mean_return includes the episodes that ended in error, each with only what it had earned by then."
 

@@ -137,7 +137,7 @@ def compare(
     everything: Everything = False,
     json: Json = False,
 ) -> None:
-    """Compare two arms under four lenses, or sort all arms into classes."""
+    """Compare two arms under four lenses, or all arms."""
     with command(json=json):
         from situated import api
         from situated.reporting.comparison import comparison_report
@@ -199,7 +199,7 @@ def demo(
     ),
     json: Json = False,
 ) -> None:
-    """Reproduce the two published experiments, then try a cart-pole under latency."""
+    """Reproduce the two published experiments, and more."""
     with command(json=json):
         from situated.demonstration import demonstrate
 

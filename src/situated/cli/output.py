@@ -28,10 +28,10 @@ def say(label: str, words: str, style: str = "") -> None:
 class _Collector(logging.Handler):
     def __init__(self) -> None:
         super().__init__()
-        self.messages: dict[str, None] = {}
+        self.messages: dict[str, str] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.messages[record.getMessage()] = None
+        self.messages[record.getMessage()] = "warning: " if record.levelno >= logging.WARNING else "note: "
 
 
 @contextmanager
@@ -39,6 +39,7 @@ def command(*, json: bool = False) -> Iterator[None]:
     """Bad input becomes one message and an exit code. Warnings come last, where they are seen."""
     log, collector = logging.getLogger("situated"), _Collector()
     log.addHandler(collector)
+    log.setLevel(logging.INFO)
     log.propagate = False
     try:
         yield
@@ -52,9 +53,10 @@ def command(*, json: bool = False) -> Iterator[None]:
         raise typer.Exit(INTERRUPTED) from None
     finally:
         log.removeHandler(collector)
+        log.setLevel(logging.NOTSET)
         log.propagate = True
-        for message in collector.messages:
-            say("warning: ", message, "bold yellow")
+        for message, label in collector.messages.items():
+            say(label, message, "bold yellow")
 
 
 @contextmanager

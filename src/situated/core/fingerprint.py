@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -86,7 +86,7 @@ def _parts(value: Any) -> list[Any]:
         return [value.__module__, value.__qualname__]
     if isinstance(value, FunctionType):
         used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
-        cells = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
+        cells = [_contents(cell) for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, cells, used]
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
@@ -114,6 +114,13 @@ def _parts(value: Any) -> list[Any]:
 
 
 _CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+
+
+def _contents(cell: CellType) -> Any:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the name has not been assigned yet
+        return None
 
 
 def _names(code: CodeType) -> list[str]:

@@ -98,6 +98,22 @@ class Signal:
     def _any_whole(self) -> bool:
         return bool(self.whole.any())
 
+    @cached_property
+    def _range(self) -> tuple[Floats, Floats]:
+        return np.maximum(self.low[:, None], self._capacity[0]), np.minimum(self.high[:, None], self._capacity[1])
+
+    @cached_property
+    def _capacity(self) -> tuple[Floats, Floats]:
+        """What each channel's dtype can hold without wrapping around."""
+
+        def limits(leaf: Leaf) -> tuple[float, float]:
+            if leaf.dtype.kind in "iu":
+                return np.iinfo(leaf.dtype).min, min(np.iinfo(leaf.dtype).max, 2**62)
+            return (0, 1) if leaf.dtype.kind == "b" else (-math.inf, math.inf)
+
+        low = self._per_channel(lambda leaf: limits(leaf)[0], float)
+        return low[:, None], self._per_channel(lambda leaf: limits(leaf)[1], float)[:, None]
+
     def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """Indices for a `channels` value: indices, channel names or the keys of a Dict reading."""
         if channels is None:
@@ -151,12 +167,10 @@ class Signal:
         return f"a whole number from {self.low[channel]:g} to {self.high[channel]:g}"
 
     def rounded(self, x: Floats, *, clip: bool) -> Floats:
-        """`x` with its integer channels rounded, and with `clip` held to their range."""
+        """`x` with its integer channels rounded and kept from wrapping, and with `clip` held to their range."""
         if not self._any_whole:
             return x
-        whole = np.rint(x)
-        if clip:
-            np.clip(whole, self.low[:, None], self.high[:, None], out=whole)
+        whole = np.clip(np.rint(x), *(self._range if clip else self._capacity))
         return whole if len(self.parts) == 1 else np.where(self.whole[:, None], whole, x)
 
     def _arrays(self, x: Floats, order: Literal["C", "K"]) -> list[NDArray[Any]]:

@@ -24,7 +24,7 @@ from situated.study.arms import Arm
 from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
 
-_LANES = 16384
+_LANES = 32768
 _BATCH_BYTES = 64 * 2**20
 _SMALL_STUDY_BYTES = 64 * 2**20
 _FEWEST_EPISODES_IN_A_CHUNK = 32

@@ -103,10 +103,10 @@ def step_bytes(rig: Rig) -> int:
 def _fields(step: Step) -> tuple[Any, ...]:
     """In the order of `_SCALARS`, from the score on, and then of `SIGNALS`."""
     supervision, transition = step.supervision, step.transition
-    return (
-        supervision.score, supervision.alarm, supervision.intervened, transition.reward, transition.terminated, step.moving,
-        step.state, step.target, step.measured, step.observed, step.command, supervision.sent, step.applied, step.next_state,
-    )  # fmt: skip
+    watched = supervision.score, supervision.alarm, supervision.intervened
+    inward = step.state, step.target, step.measured, step.observed
+    outward = step.command, supervision.sent, step.applied, step.next_state
+    return *watched, transition.reward, transition.terminated, step.moving, *inward, *outward
 
 
 class StepLog:

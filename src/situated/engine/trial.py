@@ -34,20 +34,19 @@ def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int) -> Habits:
         return habits
     pair = Batch(rig, np.zeros(2, np.int64), np.array([0, rig.world.tasks - 1]), np.array([seeds[0], seeds[:2][-1]]))
 
-    def last_record(batch: Batch) -> str:
-        horizon = min(_TRIAL_STEPS, rig.world.horizon)
-        unkept = np.zeros(len(batch), np.bool_)
-        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes, horizon=horizon).episodes)[-1]
+    def trial(batch: Batch) -> list[str]:
+        horizon, unkept = min(_TRIAL_STEPS, rig.world.horizon), np.zeros(len(batch), np.bool_)
+        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes, horizon=horizon).episodes)
 
-    before = object_hash(rig.policy.shared)
-    in_company, alone = last_record(pair), last_record(pair[1:])
+    (alone,) = trial(pair[:1])
+    before = object_hash(rig.policy.shared)  # after a first episode, so that loading a model on first use is no change
+    in_company = trial(pair)[0]
+    remembers = object_hash(rig.policy.shared) != before
     if in_company != alone:
-        habits.repeatable = alone == last_record(pair[1:])
-        habits.batch_dependent = habits.repeatable
-    differs = habits.batch_dependent or not habits.repeatable
+        habits.batch_dependent = habits.repeatable = trial(pair[:1]) == [alone]
     # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.
     written_for_one = not (rig.policy.batched and rig.policy.runs_user_code)
-    habits.one_at_a_time = (differs and written_for_one) or object_hash(rig.policy.shared) != before
+    habits.one_at_a_time = remembers or (in_company != alone and written_for_one)
     return habits
 
 
@@ -59,9 +58,9 @@ def warning(controller: str, habits: Habits) -> str | None:
             "remembered from one episode to the next. Keep memory in a class with __call__, which is made anew for "
             "each episode. Until then, arms are not truly paired and episodes cannot be replayed."
         )
-    if habits.batch_dependent and habits.one_at_a_time:
+    if habits.one_at_a_time:
         return (
-            f"{subject} shares something between episodes, so they ran one at a time, which is slow. "
+            f"{subject} keeps something that all episodes share, so they ran one at a time, which is slow. "
             "Keep memory in a class with __call__, and have the factory make a new environment on each call."
         )
     if habits.batch_dependent:

@@ -136,7 +136,8 @@ class Evidence:
             seed = pl.col("seed") - self.seeds.start
         else:
             seed = pl.lit(pl.Series(self.seeds, dtype=pl.Int64)).search_sorted(pl.col("seed")).cast(pl.Int64)
-        return pl.col("task") * len(self.seeds) + seed + (controller * len(self.arms) + arm) * self.per_arm
+        first: pl.Expr = (controller * len(self.arms) + arm) * self.per_arm
+        return first + pl.col("task") * len(self.seeds) + seed
 
     def span(self, controller: str | None = None, arm: str | None = None) -> range:
         """The positions of one controller's episodes, of one arm's among them, or of all."""

@@ -15,6 +15,8 @@ from situated.evidence.reader import Evidence
 from situated.study.files import BUNDLED
 from situated.study.model import Declaration
 
+_MOST_STEPS_RERUN = 1_000_000
+
 
 class Rerun(NamedTuple):
     steps: pl.DataFrame
@@ -46,19 +48,51 @@ def rerun(plan: Plan, recorded: pl.DataFrame) -> Rerun:
     return Rerun(pl.concat(steps, rechunk=True), strays)
 
 
-def recorded_episode(evidence: Evidence, key: EpisodeKey) -> pl.DataFrame:
-    episode = evidence.rows("episodes", evidence.span_of(key))
-    if not episode.height:
+class Selection(NamedTuple):
+    """Some episodes of the evidence. None matches everything."""
+
+    controller: str | None
+    arm: str | None
+    task: int | None
+    seed: int | None
+
+    def rows(self, evidence: Evidence, table: str) -> pl.DataFrame:
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        key = evidence.key(self.controller or evidence.controllers[0], self.arm, self.task, self.seed)
+        if len(given) == len(self):
+            return evidence.rows(table, evidence.span_of(key))
+        is_one = self.controller is not None or len(evidence.controllers) == 1
+        span = evidence.span(key.controller, self.arm) if is_one else None
+        return pl.concat(page.filter(**given) if given else page for page in evidence.pages(table, span))
+
+
+def steps_of(
+    evidence: Evidence, selection: Selection, study: Declaration | None, *, may_import: bool
+) -> tuple[pl.DataFrame, pl.DataFrame, bool]:
+    """The selected episodes, their steps, and whether any had to be run again to get them."""
+    episodes, steps = selection.rows(evidence, "episodes"), selection.rows(evidence, "steps")
+    if not episodes.height:
         raise InputError(f"{evidence.folder} is a partial run, and has not reached that episode. Finish the run first.")
-    return episode
+    missing = episodes.filter(pl.col("steps") > 0).join(steps.select(*KEY), on=list(KEY), how="anti")
+    if not missing.height:
+        return episodes, steps, False
+    if missing.height > 1 and missing["steps"].sum() > _MOST_STEPS_RERUN:
+        raise InputError(
+            f"that is {missing['steps'].sum():,} steps that are not stored, and at most {_MOST_STEPS_RERUN:,} are run "
+            'again at once. Pick an arm or a seed, or run the study with record = "steps".'
+        )
+    if study is None:
+        study = _declaration_in(evidence)
+        if study.names_code() and not may_import:
+            raise InputError(
+                "the steps are not stored, and running the episode again would import the code that the evidence "
+                "names. If you trust that code, use replay, or compare with --replay."
+            )
+    steps = pl.concat([steps, _replayed(evidence, missing, study)])
+    return episodes, steps.sort(evidence.position(), "step"), True
 
 
-def stored_steps(evidence: Evidence, key: EpisodeKey) -> pl.DataFrame | None:
-    steps = evidence.rows("steps", evidence.span_of(key))
-    return steps if steps.height == recorded_episode(evidence, key)["steps"].item() else None
-
-
-def declaration_in(evidence: Evidence) -> Declaration:
+def _declaration_in(evidence: Evidence) -> Declaration:
     """The study that the evidence was run from. Nothing that it names is imported yet."""
     if holds_objects(evidence.study):
         raise InputError(
@@ -70,24 +104,28 @@ def declaration_in(evidence: Evidence) -> Declaration:
         return Declaration(evidence.study, None, BUNDLED if folder is None else Path(folder))
 
 
-def replayed_steps(evidence: Evidence, key: EpisodeKey, study: Declaration) -> pl.DataFrame:
-    """Run one episode again. Steps that do not end in the recorded digests are refused, never shown."""
-    with planning(study) as plan:
-        plan.seeds = evidence.seeds
-        if not any(plan.batches_of([key])):
-            raise InputError(
-                f'that study has no arm "{key.arm}" under controller "{key.controller}". Give the one that ran.'
-            )
-        again = rerun(plan, recorded_episode(evidence, key))
+def _replayed(evidence: Evidence, episodes: pl.DataFrame, study: Declaration) -> pl.DataFrame:
+    """Steps that do not end in the recorded digests are refused, never shown."""
+    if strangers := set(episodes["controller"]) - set(study.controllers) or set(episodes["arm"]) - {
+        arm.name for arm in study.arms
+    }:
+        raise InputError(f"that study has no {listing(sorted(strangers))}. Give the study that was run.")
+    try:
+        with planning(study) as plan:
+            plan.seeds = evidence.seeds
+            again = rerun(plan, episodes)
+    except InputError as error:
+        raise InputError(
+            f"the episode cannot be run again: {error} If the study has moved, name it with --study."
+        ) from error
     if not again.strays:
         return again.steps
-    before = evidence.manifest["controllers"][key.controller]["fingerprint"] | evidence.manifest["world"]["fingerprint"]
-    now = plan.controller_fingerprints[key.controller] | plan.world_fingerprint
-    changed = [name for name in before if now.get(name) != before[name]]
+    controller = again.strays[0].controller
+    before = evidence.manifest["controllers"][controller]["fingerprint"] | evidence.manifest["world"]["fingerprint"]
+    now = plan.controller_fingerprints[controller] | plan.world_fingerprint
+    changed = listing(name for name in before if now.get(name) != before[name])
     cause = (
-        f"{listing(changed)} has changed since"
-        if changed
-        else "its code, weights, libraries or platform differ, or it is not repeatable"
+        f"{changed} has changed" if changed else "it is not repeatable, or its weights, libraries or platform differ"
     )
     raise InputError(
         f"the episode did not come out as recorded when it was run again: {cause}. "

@@ -1,6 +1,7 @@
 """Running a study into an evidence folder."""
 
 import json
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -97,6 +98,11 @@ def _reusable_parts(evidence: Evidence, plan: Plan, manifest: dict[str, Any]) ->
         raise InputError(
             f"{evidence.folder} holds this study, but its episodes no longer come out as recorded. Weights, a library "
             f"or something unseeded has changed them. {remedy}"
+        )
+    if evidence.recorded:
+        logging.getLogger("situated").info(
+            f"{evidence.folder} already holds {evidence.recorded:,} episodes of this study. They are kept, since the "
+            f"{sample.height} that were run again came out the same. --overwrite runs them all again."
         )
     return {part["part"] for part in evidence.parts}
 

@@ -1,6 +1,7 @@
 """The terminal report of `replay`."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -20,11 +21,16 @@ def episode_report(answer: Mapping[str, Any], signals: Signals, *, every_step: b
     episode, steps = answer["episode"], answer["steps"]
     cut = not every_step and len(steps) > _FIRST_STEPS + _LAST_STEPS
     shown = [*steps[:_FIRST_STEPS], *steps[-_LAST_STEPS:]] if cut else steps
-    headers = ["step", *_SIGNAL_OF, *(["alarm"] if episode["alarms"] else [])]
-    for most, digits in ((6, 4), (4, 3), (4, 2), (3, 2), (2, 2), (1, 2)):
-        rows = [_row(step, signals, most, digits)[: len(headers)] for step in shown]
-        if sum(2 + max(map(len, column)) for column in zip(headers, *rows, strict=True)) <= WIDTH + 2:
+    columns = {"step": [str(step["step"]) for step in shown]}
+    if episode["alarms"]:
+        columns["alarm"] = ["helped" if step["intervened"] else "yes" if step["alarm"] else "" for step in shown]
+    for most, digits in ((6, 4), (6, 3), (4, 3), (4, 2), (3, 2), (2, 2), (1, 2)):
+        columns |= {
+            name: _cells(shown, name, signals[kind]["symbols"], most, digits) for name, kind in _SIGNAL_OF.items()
+        }
+        if sum(2 + max(map(len, [name, *cells])) for name, cells in columns.items()) <= WIDTH + 2:
             break
+    headers, rows = list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
     if cut:
         rows.insert(_FIRST_STEPS, ["..."])
     notes = [_SOURCES[answer["source"]], *(["--all shows every step, and --json every signal."] if cut else [])]
@@ -36,8 +42,18 @@ def episode_report(answer: Mapping[str, Any], signals: Signals, *, every_step: b
     )
 
 
-def _row(step: Mapping[str, Any], signals: Signals, most: int, digits: int) -> list[str]:
-    cells = {name: vector(step[name], signals[signal]["symbols"], most, digits) for name, signal in _SIGNAL_OF.items()}
-    if not step["stepped"]:
-        cells["applied"] = "-"
-    return [str(step["step"]), *cells.values(), "helped" if step["intervened"] else "yes" if step["alarm"] else ""]
+def _cells(
+    steps: Sequence[Mapping[str, Any]], name: str, symbols: Mapping[str, int], most: int, digits: int
+) -> list[str]:
+    """One signal on each step, with its channels lined up and each given the decimals that its largest value allows."""
+    columns = []
+    for values in list(zip(*(step[name] for step in steps), strict=True))[:most]:
+        largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
+        if symbols or not 1e-3 < largest < 1e5 or all(value.is_integer() for value in values):
+            words = [vector([value], symbols, digits=max(digits, 3)) for value in values]
+        else:
+            words = [f"{value:z.{max(0, digits - 1 - max(-1, math.floor(math.log10(largest))))}f}" for value in values]
+        columns.append([word.rjust(max(map(len, words))) for word in words])
+    more = " ..." if steps and len(steps[0][name]) > most else ""
+    cells = [" ".join(row) + more for row in zip(*columns, strict=True)]
+    return [cell if name != "applied" or step["stepped"] else "-" for cell, step in zip(cells, steps, strict=True)]

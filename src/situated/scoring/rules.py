@@ -61,7 +61,8 @@ class Final(Rule):
 
     def _near(self) -> str:
         subject = "state" if self.channels is None else f"state's channels {spell(self.channels, quote=False)}"
-        return f"the true {subject} within {self.tolerance:g} of {'the target' if self.target is None else spell(self.target)}"
+        target = "the target" if self.target is None else spell(self.target)
+        return f"the true {subject} within {self.tolerance:g} of {target}"
 
     def sentence(self) -> str:
         return f"it ends with {self._near()}"

@@ -10,7 +10,7 @@ from situated.core.component import as_table
 from situated.core.errors import InputError, located
 from situated.core.limits import MOST_ARMS
 from situated.core.text import brief, spell
-from situated.study.changes import Parts, apply, check_path, flatten, kinds_of
+from situated.study.changes import Parts, apply, check_path, flatten, is_part, kinds_of
 from situated.study.stack import Stack, StackParser, unknown_stage
 
 
@@ -112,11 +112,6 @@ def expand(
 
 def _check_removals(removed: set[str], arms: dict[str, Arm]) -> None:
     """A misspelt `sensor.dealy = false` would otherwise remove nothing, and say nothing."""
-    for part in sorted(removed):
-        is_stage = part.count(".") == 1 and not part.startswith(("monitor", "operator"))
-        if (
-            is_stage
-            and part.partition(".")[2] not in kinds_of(part)
-            and not any(part in arm.parts for arm in arms.values())
-        ):
+    for part in sorted(filter(is_part, removed - {"monitor"})):
+        if part.partition(".")[2] not in kinds_of(part) and not any(part in arm.parts for arm in arms.values()):
             raise unknown_stage(part)

@@ -21,6 +21,10 @@ def _part_length(path: str) -> int:
     return 1 if path.partition(".")[0] in ("monitor", "operator") else 2
 
 
+def is_part(path: str) -> bool:
+    return path.count(".") + 1 == _part_length(path)
+
+
 def check_path(path: str) -> None:
     root, *rest = path.split(".")
     if root in _FIXED or (root == "world" and rest and rest[0] != "kwargs"):
@@ -82,7 +86,7 @@ def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
     result = dict(parts)
     updates: Parts = {}
     for path, value in changes:
-        if path.count(".") == _part_length(path):
+        if not is_part(path):
             part, _, parameter = path.rpartition(".")
             updates.setdefault(part, {})[parameter] = value
         elif value is False:

@@ -8,7 +8,7 @@ from situated.core.component import Component, as_table
 from situated.core.errors import InputError, located, unknown
 from situated.scoring.rules import RULES
 from situated.study.arms import varied_paths
-from situated.study.changes import STACK_ROOTS, apply, flatten, merged
+from situated.study.changes import STACK_ROOTS, apply, flatten, is_part, merged
 from situated.worlds import WORLDS
 
 _KINDS: dict[str, Mapping[str, type[Component]]] = {"world": WORLDS, "controller": CONTROLLERS, "success": RULES}
@@ -33,9 +33,13 @@ def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, A
     old = as_table(old, root)
     if root == "stack":
         edits = list(flatten({rest: value} if rest else as_table(value, root)))
-        # Removals stay in view, so that a misspelt one is still refused.
-        removals = {part: False for part, change in edits if change is False}
-        return {root: removals | apply(apply({}, list(flatten(old))), edits)}
+        earlier = list(flatten(old))
+        parts = apply({}, earlier)
+        # A removal that found nothing to remove stays in view, so that a misspelt one is refused.
+        idle = {
+            part: False for part, change in earlier + edits if change is False and part not in parts and is_part(part)
+        }
+        return {root: idle | apply(parts, edits)}
     if root in ("sweep", "grid"):
         return {root: varied_paths(old) | {rest: value}}
     if root in ("arms", "controllers") and "." in rest:
