@@ -1,0 +1,30 @@
+import importlib
+import pkgutil
+import subprocess
+import sys
+
+import situated
+from situated.core import jit
+
+
+def test_no_kernel_calls_a_helper_from_another_file():
+    """Numba's cache would miss an edit to such a helper."""
+    kernels = 0
+    for found in pkgutil.walk_packages(situated.__path__, "situated."):
+        module = importlib.import_module(found.name) if not found.name.endswith("__main__") else situated
+        for value in vars(module).values():
+            if getattr(getattr(value, "__code__", None), "co_filename", None) == jit.__file__ and hasattr(
+                value, "__wrapped__"
+            ):
+                kernels += 1
+                function = value.__wrapped__
+                used = [function.__globals__.get(name) for name in function.__code__.co_names]
+                assert {each.__code__.co_filename for each in used if hasattr(each, "__code__")} <= {
+                    function.__code__.co_filename
+                }
+    assert kernels > 5
+
+
+def test_a_kernel_runs_where_it_cannot_be_cached():
+    source = "from situated.core.jit import kernel\n@kernel\ndef twice(x): return 2 * x\nprint(twice(21))"
+    assert subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stdout == "42\n"

@@ -1,0 +1,101 @@
+"""User code that would silently mix up episodes that run side by side."""
+
+import random
+
+import gymnasium
+import numpy as np
+import pytest
+from polars.testing import assert_frame_equal
+from support import balance, batched, cartpole, mentions, stored_facts, tracker
+
+import situated
+
+
+@pytest.mark.parametrize("draw", [random.random, np.random.rand], ids=["random", "numpy"])
+def test_global_generators_are_seeded_for_each_episode(draw):
+    def jittery(reading):
+        return -0.5 * reading + 0.1 * (draw() - 0.5)
+
+    keys = {"controller": jittery, "horizon": 5, "arms": {"twin": {"sensor.gain.factor": 1}}}
+    many, one = tracker(seeds=6, **keys), tracker(seeds=[4], **keys)
+    assert_frame_equal(stored_facts(many).filter(seed=4), stored_facts(one), check_exact=True)
+    assert many.episodes["final_error"].n_unique() == 6
+    assert many.compare("reference", "twin")["lenses"]["tokens"]["equal"]
+    assert one.arms["basis"].to_list() == ["sampled", "sampled"]
+
+
+def test_a_controller_that_draws_is_not_run_once_and_called_exact():
+    result = tracker(controller=lambda reading: -reading * (random.random() < 0.5), horizon=1)
+    (arm,) = result.arms.to_dicts()
+    assert arm["episodes"] == 100
+    assert arm["interval"][0] < 0.5 < arm["interval"][1]
+
+
+def test_draws_that_begin_after_the_trial_are_still_keyed():
+    class Late:
+        calls = 0
+
+        def __call__(self, reading):
+            self.calls += 1
+            return np.random.rand() if self.calls == 55 else 0.0
+
+    many, one = (tracker(controller=Late, horizon=56, seeds=seeds) for seeds in (4, [3]))
+    assert_frame_equal(stored_facts(many).filter(seed=3), stored_facts(one), check_exact=True)
+
+
+def test_the_callers_generators_are_left_as_they_were():
+    random.seed(5)
+    np.random.seed(5)
+    expected = random.random(), np.random.rand()
+    random.seed(5)
+    np.random.seed(5)
+    tracker(controller=lambda reading: random.random() * np.random.rand(), seeds=2, horizon=2)
+    assert (random.random(), np.random.rand()) == expected
+
+
+def test_an_unseeded_controller_is_reported_and_gets_an_interval():
+    result = tracker(controller=lambda reading: np.random.default_rng().normal(), horizon=2, seeds=1, record="episodes")
+    assert mentions(result, "not repeatable")
+    assert result.arms["interval"][0] is not None
+    with pytest.raises(situated.InputError, match="did not come out as recorded"):
+        result.steps()
+
+
+def test_memory_in_a_global_never_mixes_steps_of_different_episodes():
+    memory = {"previous": 0.0}
+
+    def echo_previous(reading):
+        previous, memory["previous"] = memory["previous"], float(reading[0])
+        return -0.5 * previous
+
+    result = tracker(controller=echo_previous, stack={"sensor.noise.std": 0.1}, seeds=3, horizon=5)
+    for seed in range(3):
+        steps = result.steps(seed=seed)
+        assert steps["command"].list.get(0)[1:].to_list() == (-0.5 * steps["observed"].list.get(0)[:-1]).to_list()
+    assert mentions(result, "class with __call__")
+
+
+def test_loading_a_model_on_first_use_is_not_taken_for_memory():
+    cache = {}
+    assert tracker(controller=lambda reading: -cache.setdefault("gain", 0.5) * reading).warnings == []
+
+
+def test_a_factory_that_hands_out_one_environment_still_gives_the_right_episodes():
+    env = gymnasium.make("CartPole-v1")
+    keys = {"controller": balance, "stack": {"sensor.delay.steps": 5}}
+    shared = cartpole(world=lambda: env, **keys)
+    assert_frame_equal(stored_facts(shared), stored_facts(cartpole(**keys)), check_exact=True)
+    assert mentions(shared, "one at a time")
+
+
+def test_a_batch_dependent_controller_is_reported_and_replays_in_its_own_batch():
+    def rounds_by_batch(readings):
+        return -0.5 * readings + 1e-12 * len(readings)
+
+    keys = {"controller": batched(rounds_by_batch), "stack": {"sensor.noise.std": 0.1}, "seeds": 9, "lanes": 4}
+    keys |= {"sweep": {"sensor.noise.std": [0.2, 0.3]}}
+    result = tracker(record="episodes", **keys)
+    assert mentions(result, "alone than in a batch")
+    episode = {"arm": "sensor.noise.std=0.2", "seed": 6}
+    last = result.steps(**episode).row(-1, named=True)
+    assert last["command"] == result.episodes.filter(**episode)["last_command"].item().to_list()

@@ -1,0 +1,122 @@
+"""Small worlds and shortcuts that many tests share."""
+
+import gymnasium
+import numpy as np
+import polars as pl
+
+import situated
+
+STEPS_TOWARDS = {"kind": "table", "map": {"left": "step-left", "at": "stay", "right": "step-right"}}
+
+
+def tracker_study(**keys):
+    defaults = {
+        "world": "tracker",
+        "controller": {"kind": "proportional", "gain": 0.55},
+        "success": {"kind": "final", "tolerance": 0.1},
+    }
+    if "controllers" in keys:
+        del defaults["controller"]
+    return situated.Study(**defaults | keys)
+
+
+def tracker(folder=None, **keys):
+    return situated.run(tracker_study(**keys), folder)
+
+
+def line(**keys):
+    return situated.run(situated.Study(**{"world": "line", "controller": STEPS_TOWARDS, "success": "final"} | keys))
+
+
+def balance(reading):
+    position, speed, angle, spin = map(float, reading)
+    return int(0.05 * position + 0.25 * speed + 3.0 * angle + 0.6 * spin > 0)
+
+
+def balance_all(readings):
+    position, speed, angle, spin = readings.T.astype(np.float64)
+    return 0.05 * position + 0.25 * speed + 3.0 * angle + 0.6 * spin > 0
+
+
+def batched(entry):
+    return {"kind": "python", "entry": entry, "batched": True}
+
+
+def cartpole(**keys):
+    defaults = {"world": "CartPole-v1", "controller": batched(balance_all), "success": "survive", "seeds": 3}
+    return situated.run(situated.Study(**defaults | keys))
+
+
+class Clock(gymnasium.Env):
+    """Reads (t, 100 + t, 200 + t), always in the same array, so a reading tells which step it came from."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (3,), np.float64)
+    action_space = gymnasium.spaces.Box(-np.inf, np.inf, (1,), np.float64)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.now = np.array([0.0, 100.0, 200.0])
+        return self.now, {}
+
+    def step(self, action):
+        self.now += 1
+        return self.now, 1.0, False, False, {}
+
+
+class Counter:
+    """Commands 1, 2, 3, ..., and spoils the reading that it is given."""
+
+    def __init__(self):
+        self.calls = 0
+
+    def __call__(self, reading):
+        self.calls += 1
+        reading[...] = -99
+        return float(self.calls)
+
+
+def clock(**keys):
+    defaults = {"world": Clock, "controller": Counter, "success": "survive", "seeds": 1, "horizon": 6}
+    return situated.run(situated.Study(**defaults | keys))
+
+
+def scripted(script):
+    """An environment whose step t under seed s returns `script(s, t)`: (reward, terminated, truncated, info)."""
+
+    class Scripted(gymnasium.Env):
+        observation_space = gymnasium.spaces.Box(0, np.inf, (2,), np.float32)
+        action_space = gymnasium.spaces.Discrete(2)
+
+        def reset(self, *, seed=None, options=None):
+            self.number, self.time = seed, 0
+            return np.array([seed, 0], np.float32), {}
+
+        def step(self, action):
+            self.time += 1
+            return np.array([self.number, self.time], np.float32), *script(self.number, self.time - 1)
+
+    return Scripted
+
+
+def play(script, **keys):
+    defaults = {
+        "world": scripted(script),
+        "controller": lambda reading: 0,
+        "success": "survive",
+        "seeds": 4,
+        "horizon": 3,
+    }
+    return situated.run(situated.Study(**defaults | keys))
+
+
+def channel(steps, signal, index=0):
+    return steps[signal].list.get(index).to_list()
+
+
+def stored_facts(result):
+    """Every recorded fact, digests included, read without the product's reader."""
+    return pl.read_parquet(result.folder / "episodes" / "*.parquet").sort("controller", "arm", "task", "seed")
+
+
+def mentions(result, *words):
+    return any(all(word in warning for word in words) for warning in result.warnings)
