@@ -14,6 +14,7 @@ import polars as pl
 from situated.analysis.overview import episode_pages
 from situated.analysis.warnings import partial
 from situated.core.errors import InputError, listing, unknown
+from situated.core.paths import shown, user_path
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import Selection, steps_of
 from situated.experiments.running import run_study
@@ -57,7 +58,7 @@ def run(
     declaration = declaration_of(_study(study, set))
     if workers != 1:
         raise InputError(f"workers = {workers}: episodes run in this one process. Use 1, or leave it out.")
-    place = Path(tempfile.mkdtemp(prefix="situated-")) if folder is None else Path(folder).expanduser()
+    place = Path(tempfile.mkdtemp(prefix="situated-")) if folder is None else user_path(folder)
     try:
         with progress_bar() as watcher:
             evidence, summary = run_study(declaration, place, overwrite=overwrite, watcher=watcher)
@@ -84,7 +85,7 @@ def warn(warnings: list[str], most: int = 12) -> None:
 
 def load(folder: str | Path) -> Result:
     """Open stored evidence. Nothing that it names is imported."""
-    return Result(Evidence(Path(folder).expanduser()))
+    return Result(Evidence(user_path(folder)))
 
 
 def show(evidence: Result | str | Path) -> None:
@@ -133,11 +134,15 @@ def export(
     steps: bool = False,
     controller: str | None = None,
 ) -> None:
-    """Write the episode rows, or the stored step rows. The format defaults to the file's ending, or else to jsonl."""
+    """Write the episode rows, or the stored step rows. The default format is the file's ending, or jsonl."""
     source = _result(evidence)._evidence
-    path = Path(file).expanduser() if isinstance(file, str | Path) else None
-    ending = path.suffix[1:].lower() if path else ""
-    format = format.lower() if format else ending if ending in FORMATS else "jsonl"
+    path = user_path(file) if isinstance(file, str | Path) else None
+    ending = path.suffix[1:].lower() if path else "jsonl"
+    if path and (path.is_dir() or (format is None and ending not in FORMATS)):
+        raise InputError(
+            f"{file} is not a .jsonl, .csv or .parquet file. Name one, or give --format for another ending."
+        )
+    format = (format or ending).lower()
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     span = source.span(None if controller is None else source.controller(controller))
@@ -145,7 +150,7 @@ def export(
     if steps and not source.manifest["all_steps"]:
         remedy = 'Run the study with record = "steps" to keep all, or replay one episode.'
         if not source.has_steps:
-            raise InputError(f"{source.folder} holds no steps. {remedy}")
+            raise InputError(f"{shown(source.folder)} holds no steps. {remedy}")
         warn([f"Only some episodes have their steps stored: a sample, and the worst. {remedy}"])
 
     def pages() -> Iterator[pl.DataFrame]:
@@ -171,9 +176,11 @@ def export(
 
 def init(folder: str | Path = ".", *, overwrite: bool = False) -> list[Path]:
     """Write a starter study and its controller, and return their paths."""
-    targets = [Path(folder).expanduser() / name for name in ("study.toml", "controller.py")]
+    targets = [user_path(folder) / name for name in ("study.toml", "controller.py")]
     if (taken := [path for path in targets if path.exists()]) and not overwrite:
-        raise InputError(f"there is already {listing(taken)}. Name another folder, or replace with --overwrite.")
+        raise InputError(
+            f"there is already {listing(map(shown, taken))}. Name another folder, or replace with --overwrite."
+        )
     try:
         targets[0].parent.mkdir(parents=True, exist_ok=True)
         for target in targets:

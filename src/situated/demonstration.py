@@ -7,6 +7,7 @@ from typing import Any
 from rich.console import Group, RenderableType
 from rich.rule import Rule
 
+from situated.core.paths import shown, user_path
 from situated.experiments.running import run_study
 from situated.reporting.console import as_text, conditions, number, sections, table, text
 from situated.reporting.overview import outcome_sections
@@ -31,13 +32,13 @@ _LENS_ROWS = (("canonical", "coordinated-mirror"), ("coarse-sensor", "right-only
 
 def demo(folder: str | Path = "runs/demo") -> dict[str, Any]:
     """Run the bundled studies into `folder`, print their reports, and return the JSON of `situated demo`."""
-    answer, report = demonstrate(Path(folder).expanduser())
+    answer, report = demonstrate(folder)
     print(as_text(report))
     return answer
 
 
-def demonstrate(folder: Path) -> tuple[dict[str, Any], RenderableType]:
-    results = {}
+def demonstrate(place: str | Path) -> tuple[dict[str, Any], RenderableType]:
+    folder, results = user_path(place), {}
     for name in _INTRODUCTIONS:
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
@@ -105,5 +106,7 @@ def _closing(answer: dict[str, Any], folder: Path) -> list[RenderableType]:
     return [
         Rule("published and measured", align="left", style="dim"),
         table(["figure", "published", "measured"], rows, left=3),
-        Group(text(verdict, "bold"), text(f"The evidence is in {folder}. For a study of your own: situated init")),
+        Group(
+            text(verdict, "bold"), text(f"The evidence is in {shown(folder)}. For a study of your own: situated init")
+        ),
     ]

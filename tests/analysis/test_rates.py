@@ -112,3 +112,10 @@ def test_reading_in_small_blocks_changes_no_answer(monkeypatch):
     whole = answers()
     monkeypatch.setattr(reader, "_ROWS_AT_ONCE", 5)
     assert answers() == whole
+
+
+def test_a_swing_through_the_target_is_a_warning_however_short_a_step_is():
+    rule = {"kind": "arrive", "tolerance": 0.3, "channels": ["theta"], "angles": ["theta"], "target": np.pi}
+    falling = clock(world="Pendulum-v1", controller=lambda reading: 0.0, success=rule, horizon=100, seeds=[0])
+    assert abs(falling.steps()["next_state"][-1][1]) * 0.05 < 2 * 0.3
+    assert mentions(falling, "still moving fast")

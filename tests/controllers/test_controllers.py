@@ -1,3 +1,4 @@
+import json
 import sys
 import threading
 
@@ -7,6 +8,7 @@ from polars.testing import assert_frame_equal
 from support import Counter, batched, cartpole, channel, clock, line, mentions, play, stored_facts, tracker
 
 import situated
+from situated.controllers import python
 
 NOISY = {"stack": {"sensor.noise.std": 0.2}, "success": {"kind": "arrive", "tolerance": 0.05}, "seeds": 30}
 
@@ -194,3 +196,22 @@ def test_a_table_on_a_discrete_world_fails_only_episodes_that_meet_an_unlisted_r
 def test_a_controller_that_does_not_fit_is_refused(run, controller, words):
     with pytest.raises(situated.InputError, match=words):
         run(controller=controller)
+
+
+def test_one_row_that_is_not_a_number_costs_only_its_episode():
+    def act(readings):
+        return [None if value < -0.2 else -0.55 * value for value in readings[:, 0]]
+
+    assert (
+        tracker(controller=batched(act), **NOISY)
+        .episodes["outcome"]
+        .equals(tracker(controller=brittle, **NOISY).episodes["outcome"])
+    )
+
+
+def test_few_copies_of_a_large_object_exist_at_once(monkeypatch):
+    monkeypatch.setattr(python, "_COPIES_BYTES", 3_500_000)
+    model = Counter()
+    model.weights = np.zeros(125_000)
+    result = clock(controller=model)
+    assert json.loads((result.folder / "manifest.json").read_text())["lanes"] == [3]

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import sys
+from collections import deque
 
 import numpy as np
 import pytest
@@ -108,3 +109,41 @@ def test_a_notebook_function_is_fingerprinted_with_its_globals():
     before = object_hash(cell["act"])
     cell["GAIN"] = 0.6
     assert object_hash(cell["act"]) != before
+
+
+@pytest.mark.parametrize("policy", [POLICY, "def act(reading):\n    import helper\n    return -helper.GAIN * reading"])
+def test_two_controllers_in_one_study_each_get_their_own_helper(write, policy):
+    for folder, gain in (("v1", 0.25), ("v2", 0.75)):
+        write(f"{folder}/policy.py", policy)
+        write(f"{folder}/helper.py", f"GAIN = {gain}")
+    controllers = {name: {"kind": "python", "entry": f"{name}/policy.py:act"} for name in ("v1", "v2")}
+    steps = situated.run(tracker_study(controllers=controllers, record="episodes")).steps()
+    assert steps.filter(step=0)["command"].to_list() == [[-0.25], [-0.75]]
+
+
+def test_a_module_that_a_notebook_imported_earlier_is_loaded_anew_and_then_put_back(write, monkeypatch):
+    stale = type(sys)("helper")
+    stale.__file__, stale.GAIN = str(write("helper.py", "GAIN = 0.75")), 0.25
+    monkeypatch.setitem(sys.modules, "helper", stale)
+    write("policy.py", POLICY)
+    assert first_command(write("study.toml", STUDY)) == -0.75
+    assert sys.modules["helper"] is stale
+
+
+def test_weights_read_on_import_count_in_the_fingerprint_without_being_listed(write):
+    write("policy.py", "import numpy\nW = numpy.load('weights.npy')\ndef act(reading): return -W[0] * reading")
+    np.save("weights.npy", [0.5, 1.0])
+    situated.run(write("study.toml", STUDY), "out")
+    np.save("weights.npy", [0.5, 2.0])
+    with pytest.raises(situated.InputError, match="the controller's code or files"):
+        situated.run("study.toml", "out")
+
+
+def test_code_that_changes_directory_does_not_move_the_evidence(write, tmp_path):
+    write("sub/policy.py", "import os\nos.chdir(os.path.dirname(__file__))\ndef act(reading): return 0")
+    situated.run(write("sub/study.toml", STUDY), "out")
+    assert situated.load("out").folder == tmp_path / "out"
+
+
+def test_the_contents_of_a_deque_count_in_a_fingerprint():
+    assert object_hash(deque([1])) != object_hash(deque([2]))

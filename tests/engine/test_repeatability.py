@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
-from support import balance, batched, cartpole, mentions, stored_facts, tracker
+from support import Clock, balance, batched, cartpole, clock, mentions, stored_facts, tracker
 
 import situated
 
@@ -99,3 +99,88 @@ def test_a_batch_dependent_controller_is_reported_and_replays_in_its_own_batch()
     episode = {"arm": "sensor.noise.std=0.2", "seed": 6}
     last = result.steps(**episode).row(-1, named=True)
     assert last["command"] == result.episodes.filter(**episode)["last_command"].item().to_list()
+
+
+def test_memory_in_a_global_that_matters_only_late_is_found_and_the_study_run_again():
+    memory = {"pushes": 0}
+
+    def act(reading):
+        memory["pushes"] = 0 if reading[1] == 0 else memory["pushes"] + int(reading[0] > 0)
+        return 0 if memory["pushes"] > 40 else 2 * int(reading[1] >= 0)
+
+    env, expected = gymnasium.make("MountainCar-v0"), []
+    for seed in range(12):
+        (reading, _), steps, done = env.reset(seed=seed), 0, False
+        while not done:
+            reading, _, terminated, truncated, _ = env.step(act(reading))
+            steps, done = steps + 1, terminated or truncated
+        expected.append(steps)
+    study = situated.Study(world="MountainCar-v0", controller=act, success="terminate", seeds=12)
+    result = situated.run(study, "out")
+    assert result.episodes["steps"].to_list() == expected
+    assert mentions(result, "one at a time")
+
+
+@pytest.mark.parametrize("from_step", [0, 60])
+def test_a_batched_controller_that_mixes_episodes_is_reported(from_step):
+    class FollowsTheFirstRow:
+        calls = 0
+
+        def __call__(self, readings):
+            self.calls += 1
+            return -0.5 * (readings[:1] + 0 * readings if self.calls > from_step else readings)
+
+    result = tracker(controller=batched(FollowsTheFirstRow), stack={"sensor.noise.std": 0.1}, horizon=70, seeds=20)
+    assert mentions(result, "alone than in a batch")
+
+
+@pytest.mark.parametrize("draw", [lambda: np.random.default_rng().random(), np.random.rand], ids=["own", "global"])
+def test_randomness_in_an_environments_constructor_is_reported(draw):
+    class Unseeded(Clock):
+        def __init__(self):
+            self.pay = draw()
+
+        def step(self, action):
+            return self.now, self.pay, False, False, {}
+
+    assert mentions(clock(world=Unseeded, seeds=4), "not repeatable")
+
+
+def test_a_wrapper_that_keeps_statistics_is_reported():
+    result = cartpole(world=lambda: gymnasium.wrappers.NormalizeReward(gymnasium.make("CartPole-v1")), horizon=5)
+    assert mentions(result, "not repeatable", "running statistics")
+
+
+class Explorer:
+    def __init__(self, seed=None, chance=1e-6):
+        self.generator, self.chance = np.random.default_rng(seed), chance
+
+    def __call__(self, reading):
+        return -0.5 * reading * (self.generator.random() > self.chance)
+
+
+@pytest.mark.parametrize(
+    "controller", [Explorer(0), Explorer(), {"kind": "python", "entry": Explorer, "kwargs": {"seed": 0}}]
+)
+def test_a_generator_that_every_episode_starts_alike_is_reported(controller):
+    assert mentions(tracker(controller=controller, horizon=3), "one sequence of draws")
+
+
+def test_a_rarely_felt_generator_of_its_own_is_never_called_exact():
+    result = tracker(controller=Explorer, horizon=3)
+    assert result.arms.select("episodes", "basis").row(0) == (100, "sampled")
+
+
+def test_draws_that_only_a_later_arm_makes_still_get_many_seeds():
+    def act(reading):
+        return random.random() if reading[0] > 5 else 0.0
+
+    keys = {"controller": act, "horizon": 2, "arms": {"far": {"sensor.bias.offset": 9}}}
+    for _ in range(2):  # the second time finds the first one's evidence
+        assert tracker("out", **keys).arms.select("episodes", "basis").rows() == [(100, "exact"), (100, "sampled")]
+
+
+def test_a_false_claim_of_determinism_is_caught_without_being_given_seeds():
+    result = cartpole(world={"kind": "gymnasium", "id": "CartPole-v1", "deterministic": True}, seeds=None, horizon=5)
+    assert result.arms.select("episodes", "basis").row(0) == (100, "sampled")
+    assert mentions(result, "world.deterministic is true")

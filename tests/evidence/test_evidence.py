@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 from support import batched, mentions, stored_facts, tracker, tracker_study
 
 import situated
+from situated.evidence import reader
 
 FROZEN = Path(__file__).parent / "format-1"
 NOISY = {"stack": {"sensor.noise.std": 0.1}, "seeds": 100, "lanes": 40}
@@ -115,7 +116,9 @@ def test_the_same_study_again_changes_nothing_and_another_is_refused():
 
 
 def test_weights_that_changed_behind_the_fingerprint_are_caught(write):
-    write("policy.py", "GAIN = float(open('gain.txt').read())\ndef act(reading): return -GAIN * reading")
+    write(
+        "policy.py", "import pathlib\ndef act(reading): return -float(pathlib.Path('gain.txt').read_text()) * reading"
+    )
     write("gain.txt", "0.5")
     keys = {"controller": {"kind": "python", "entry": "policy.py:act"}}
     tracker("out", **keys)
@@ -163,3 +166,15 @@ def test_the_loops_memory_is_bounded_by_a_chunk():
 
     peak(10)
     assert peak(20 * 8192) < 1.5 * peak(2 * 8192)
+
+
+def test_blocks_of_wide_episodes_are_bounded_in_bytes(monkeypatch):
+    monkeypatch.setattr(reader, "_BYTES_AT_ONCE", 2000)
+    assert [len(block) for block in reader.Evidence(tracker("out", **NOISY).folder).blocks()] == [40, 40, 20]
+
+
+@pytest.mark.parametrize("place", [None, "x" * 300, "~nobody-by-this-name/out", "a\0b/" + "x" * 300])
+def test_an_impossible_path_is_bad_input(place):
+    for call in (situated.load, situated.Study.load, situated.init):
+        with pytest.raises(situated.InputError):
+            call(place)

@@ -53,7 +53,7 @@ def test_every_report_states_its_conditions_and_its_limits():
 
 
 def test_a_sweep_is_put_in_words_without_assuming_that_more_is_worse():
-    result = line(sweep={"goal.gain.factor": [2, 1, -1, 0]}, horizon=4, arms={})
+    result = line(stack={"goal.gain.factor": 1}, sweep={"goal.gain.factor": [2, -1, 0]})
     assert result.to_dict()["sweeps"] == [
         {"controller": "controller", "path": "goal.gain.factor", "all": [1], "some": [-1, 0, 2], "none": []}
     ]
@@ -121,8 +121,10 @@ def test_json_lines_are_strict_when_a_state_overflows():
 @pytest.mark.parametrize(
     ("options", "refusal"),
     [
-        ({"file": "rows", "steps": True}, "holds no steps"),
+        ({"file": "rows.csv", "steps": True}, "holds no steps"),
         ({"file": "rows", "format": "cvs"}, '"csv"'),
+        ({"file": "controller.py"}, "not a .jsonl"),
+        ({"file": ".", "format": "csv"}, "not a .jsonl"),
         ({"file": "absent/rows.csv"}, "cannot write"),
         ({"file": "out/episodes/000000.parquet"}, "part of the evidence"),
     ],

@@ -137,3 +137,17 @@ def test_the_scorer_cannot_be_handed_an_outcome():
 def test_a_rule_that_does_not_fit_the_world_is_refused(rule, words):
     with pytest.raises(situated.InputError, match=words):
         tracker(success=rule)
+
+
+def test_an_angle_is_judged_the_short_way_round_if_declared_and_is_a_warning_if_not():
+    keys = {
+        "world": "Pendulum-v1",
+        "controller": lambda reading: 0.0,
+        "stack": {"environment.push.size": [4 * math.pi, 0]},
+    }
+    rule = {"kind": "final", "tolerance": 1, "channels": ["theta"], "target": 0}
+    plain, wrapped = clock(success=rule, **keys), clock(success=rule | {"angles": ["theta"]}, **keys)
+    theta = channel(plain.steps(), "next_state")[-1]
+    assert plain.episodes["final_error"].item() == theta > 2 * math.pi
+    assert wrapped.episodes["final_error"].item() == pytest.approx(abs(math.atan2(math.sin(theta), math.cos(theta))))
+    assert (mentions(plain, 'success.angles = ["theta"]'), wrapped.warnings) == (True, [])

@@ -165,6 +165,8 @@ def test_with_changes_leaves_the_original_alone():
         ("[arms.a]\nseeds = 1", ["cannot name or alter"]),
         ("[arms.a]\nworld.start = 1", ["cannot name or alter"]),
         ("[arms.a]\nworld.kwargs.g = 1", ["kwargs"]),
+        ("[arms.a]\nworld.kwargs.max_episode_steps = 1", ["the horizon"]),
+        ('[stack]\n"sensor.gain.factor" = 1\nsensor.gain.factor = 2', ["given twice"]),
         ("[arms.reference]", ["name of its own"]),
         ("[sweep]\ncontroller.gain = [1]", ["[controllers.NAME]"]),
         ("[sweep]\nsensor.delay.steps = 1", ["list"]),
@@ -272,3 +274,8 @@ def test_any_odd_value_anywhere_gives_a_result_or_an_input_error():
         except situated.InputError:
             continue
     assert 20 < finished < 100
+
+
+def test_a_removal_that_removes_nothing_is_a_warning():
+    result = tracker(stack={"sensor.camera": {"kind": "delay", "steps": 1}}, arms={"prompt": {"sensor.delay": False}})
+    assert result.warnings == ["[arms.prompt] removes sensor.delay, which [stack] does not have. It has sensor.camera."]

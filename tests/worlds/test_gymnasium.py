@@ -62,13 +62,13 @@ class Decoy(Clock):
         return result
 
 
-def doubled_cartpole():
+def clipped_cartpole():
     env = gymnasium.make("CartPole-v1")
-    return gymnasium.wrappers.TransformObservation(env, lambda reading: 2 * reading, env.observation_space)
+    return gymnasium.wrappers.TransformObservation(env, lambda reading: reading.clip(-1, 1), env.observation_space)
 
 
 @pytest.mark.parametrize(
-    ("world", "words"), [(Clock, "keeps none"), (Decoy, "no effect"), (doubled_cartpole, "could not be read back")]
+    ("world", "words"), [(Clock, "keeps none"), (Decoy, "no effect"), (clipped_cartpole, "could not be read back")]
 )
 def test_a_push_that_could_not_act_as_declared_is_refused(world, words):
     with pytest.raises(situated.InputError, match=words):
@@ -165,3 +165,54 @@ def test_an_arm_can_change_the_worlds_kwargs():
 def test_a_world_that_cannot_run_is_refused(keys, words):
     with pytest.raises(situated.InputError, match=words):
         cartpole(**keys)
+
+
+def test_a_wrapper_that_may_skip_frames_leaves_the_step_period_unknown():
+    class Twice(gymnasium.Wrapper):
+        def step(self, action):
+            self.env.step(action)
+            return self.env.step(action)
+
+    def run(wrapper):
+        return clock(world=lambda: wrapper(gymnasium.make("Pendulum-v1")))
+
+    rescaled = run(lambda env: gymnasium.wrappers.RescaleAction(env, np.float32(-1), np.float32(1)))
+    assert (rescaled.to_dict()["dt"], run(Twice).to_dict()["dt"]) == (0.05, None)
+    assert mentions(rescaled, "never terminates")
+
+
+def test_an_integer_reading_outside_its_declared_range_reaches_the_controller_as_given():
+    class Overflowing(Clock):
+        observation_space = spaces.Box(0, 2, (3,), np.int64)
+
+        def reset(self, *, seed=None, options=None):
+            self.now = np.zeros(3, np.int64)
+            return self.now, {}
+
+    result = clock(world=Overflowing, arms={"late": {"sensor.delay.steps": 1}})
+    assert channel(result.steps(), "observed") == [0, 1, 2, 3, 4, 5, 0, 0, 1, 2, 3, 4]
+
+
+def test_the_old_gym_api_is_named():
+    class NoSeed(Clock):
+        def reset(self): ...
+
+    with pytest.raises(situated.InputError, match="old gym API"):
+        clock(world=NoSeed)
+    result = play(lambda seed, t: (0.0, False, {}))
+    assert [
+        warning for warning in result.warnings if "terminated, truncated, info" in warning or "same trace" in warning
+    ] == result.warnings[:1]
+
+
+def test_set_changes_a_keyword_that_the_stack_also_gives():
+    study = situated.Study(
+        world="Pendulum-v1",
+        controller=lambda reading: 0.0,
+        success="survive",
+        horizon=1,
+        seeds=1,
+        stack={"world.kwargs.g": 10.0},
+    )
+    (step,) = situated.run(study, set={"world.kwargs.g": 0.0}).steps().to_dicts()
+    assert step["next_state"][1] == step["state"][1]

@@ -7,10 +7,11 @@ import polars as pl
 
 from situated.analysis.conditions import conditions
 from situated.analysis.failures import failure_reports
-from situated.analysis.paths import path_columns
+from situated.analysis.paths import path_columns, value_at
 from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
 from situated.analysis.warnings import warnings_of
 from situated.core.component import is_number
+from situated.core.paths import shown
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of, score
@@ -32,7 +33,7 @@ def overview(evidence: Evidence, summary: Summary, controller: str | None = None
     ]
     return {
         "name": evidence.study["name"],
-        "folder": str(evidence.folder),
+        "folder": shown(evidence.folder),
         "complete": evidence.recorded == evidence.planned,
         "dt": evidence.manifest["world"]["dt"],
         "arms": arms,
@@ -52,6 +53,10 @@ def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str
         for path, value in arm["changes"].items() if arm["arm"] in swept else ():
             sweeps.setdefault((arm["controller"], path), []).append((value, arm))
     for (controller, path), points in sweeps.items():
+        reference = next(arm for arm in arms if arm["controller"] == controller)
+        own = value_at(evidence.manifest["arms"][0], path)
+        if is_number(own) and own not in [value for value, _ in points]:
+            points.append((own, reference))
         if all(
             is_number(value) and arm["basis"] != "partial" and not arm["unscored"] + arm["error"]
             for value, arm in points

@@ -14,11 +14,11 @@ def path_columns(evidence: Evidence) -> pl.DataFrame:
     arms = evidence.manifest["arms"]
     paths = dict.fromkeys(path for arm in arms for path in arm["changes"])
     return pl.DataFrame(
-        [pl.Series("arm", evidence.arms), *(_column(path, [_value(arm, path) for arm in arms]) for path in paths)]
+        [pl.Series("arm", evidence.arms), *(_column(path, [value_at(arm, path) for arm in arms]) for path in paths)]
     )
 
 
-def _value(arm: dict[str, Any], path: str) -> Any:
+def value_at(arm: dict[str, Any], path: str) -> Any:
     if path in arm["changes"]:
         return arm["changes"][path]
     part, _, parameter = path.rpartition(".")

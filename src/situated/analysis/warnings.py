@@ -52,11 +52,11 @@ def _doubts(evidence: Evidence, summary: Summary) -> Iterator[str]:
     if unscored := int(arms["unscored"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
-    if (repeated := arms.filter(basis="repeated")).height:
+    if (repeated := arms.filter(pl.col("error") < pl.col("episodes"), basis="repeated")).height:
+        remedy = " Check that the environment uses the seed given to reset(), or else set world.deterministic = true."
         yield (
             f"Every seed gave one and the same trace on {named(repeated)}. That is one episode, not "
-            f"{len(evidence.seeds):,}, so it gets no interval. Check that the environment uses the seed given to "
-            "reset(). If it is meant not to, set world.deterministic = true."
+            f"{len(evidence.seeds):,}, so it gets no interval.{'' if world['deterministic'] else remedy}"
         )
     if (surprising := arms.filter(pl.col("varies") & (pl.col("random") == 0))).height:
         remedy = "Remove world.deterministic." if world["seeded"] else "Look for something unseeded in the controller."
@@ -65,7 +65,7 @@ def _doubts(evidence: Evidence, summary: Summary) -> Iterator[str]:
         successes = pl.col("autonomous") + pl.col("assisted")
         fast = fast.sort(pl.col("fast_arrivals") / successes, "fast_arrivals", descending=True, maintain_order=True)
         yield (
-            'The rule "arrive" counted arrivals that were still moving fast, by more than twice the tolerance in their '
-            f"last step: {named(fast, pl.format('{} of {} on {}', 'fast_arrivals', successes, name))}. They may only "
+            'The rule "arrive" counted arrivals that were still moving fast: '
+            f"{named(fast, pl.format('{} of {} on {}', 'fast_arrivals', successes, name))}. They may only "
             'have been swinging through the target. The rule "settle" shows whether they stay.'
         )

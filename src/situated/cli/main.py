@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved
 from situated.core.errors import InputError
+from situated.core.paths import shown
 
 if TYPE_CHECKING:
     from situated.results import Result
@@ -55,7 +56,7 @@ def _present(result: "Result", controller: str | None, *, json: bool, everything
     else:
         more = " (show --failures reports every failed episode)" if answer["failures"] else ""
         report = overview_report(answer, result._signals, every_arm=everything)
-        print_report(sections(report, text(f"Evidence: {result.folder}{more}")))
+        print_report(sections(report, text(f"Evidence: {answer['folder']}{more}")))
     if any(arm["error"] or arm["unscored"] for arm in answer["arms"]):
         raise typer.Exit(UNDECIDED_EPISODES)
 
@@ -185,11 +186,11 @@ def init(
 
         from situated import api
 
-        study, controller = api.init(folder, overwrite=overwrite)
+        study, controller = map(shown, api.init(folder, overwrite=overwrite))
         if json:
-            print_json({"study": str(study), "controller": str(controller)})
+            print_json({"study": study, "controller": controller})
         else:
-            print(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(str(study))}")
+            print(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(study)}")
 
 
 @app.command()

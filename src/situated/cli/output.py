@@ -81,6 +81,7 @@ def print_json(answer: Mapping[str, Any]) -> None:
 
 
 def print_report(report: "RenderableType") -> None:
-    from situated.reporting.console import console
+    from situated.reporting.console import as_text, console
 
-    console().print(report)
+    screen = console()
+    screen.print(report) if screen.is_terminal else print(as_text(report))

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.controllers.per_episode import Maker, fault
+from situated.controllers.instances import Maker, UsersPolicy, fault
 from situated.core.arrays import Floats, Ints, State
-from situated.core.interfaces import Policy, Simulator
+from situated.core.interfaces import Simulator
 from situated.core.lanes import BatchFault, Lanes
-from situated.core.signals import Misshapen
+from situated.core.signals import WrongShape
 from situated.core.usercode import USER_FAULTS
 
 
@@ -26,12 +26,7 @@ class Batch:
     """Seconds per step, where the world says."""
 
 
-class _Batched(Policy):
-    runs_user_code = True
-
-    def __init__(self, world: Simulator) -> None:
-        self._world = world
-
+class _Batched(UsersPolicy):
     def _commands(self, answer: Any, count: int) -> Floats:
         commands = np.empty((self._world.command.width, count))
         self._world.command.write(answer, commands.T)
@@ -45,7 +40,7 @@ class _Batched(Policy):
             rows = waiting.pop()
             try:
                 commands[:, rows] = attempt(rows)
-            except Misshapen as error:
+            except WrongShape as error:
                 # A function of one reading can happen to fit a batch of some size, so smaller ones are not tried.
                 for lane in rows.tolist():
                     lanes.fail(lane, fault(error))
@@ -76,8 +71,8 @@ class BatchInstance(_Batched):
     """A callable object may keep something per row, so each episode keeps its row until the whole batch has ended."""
 
     def __init__(self, maker: Maker, world: Simulator) -> None:
-        super().__init__(world)
-        self._maker = maker
+        super().__init__(world, maker)
+        self._fresh = maker.fresh
 
     def start(self, lanes: Lanes) -> State:
         self._size = len(lanes)
@@ -86,12 +81,12 @@ class BatchInstance(_Batched):
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         try:
             if lanes.step == 0:
-                self._call, self._readings = self._maker.fresh(0), np.repeat(observed[:, :1], self._size, axis=1)
+                self._call, self._readings = self._fresh(0), np.repeat(observed[:, :1], self._size, axis=1)
             self._readings[:, lanes.index[lanes.live]] = observed[:, lanes.live]
             answer = self._call(self._world.reading.as_batch(self._readings))
             return self._commands(answer, self._size).take(lanes.index, axis=1)
         except USER_FAULTS as error:
-            if self._size > 1 and not isinstance(error, Misshapen):
+            if self._size > 1 and not isinstance(error, WrongShape):
                 raise BatchFault from error
             for lane in range(len(lanes)):
                 lanes.fail(lane, fault(error))
@@ -124,11 +119,11 @@ class ExplicitState(_Batched):
             readings = self._world.reading.as_batch(observed[:, rows])
             result = self._controller.step(own, readings, Batch(len(rows), lanes.step, self._world.dt))
             if not (isinstance(result, tuple) and len(result) == 2):
-                raise Misshapen("something other than the pair (state, commands)")
+                raise WrongShape("something other than the pair (state, commands)")
             commands = self._commands(result[1], len(rows))
             arrays = [np.moveaxis(array, 0, -1) for array in _arrays(result[0], len(rows))]
             if [new.shape[:-1] for new in arrays] != [old.shape[:-1] for old in state.values()]:
-                raise Misshapen("a state whose arrays are not shaped as start() made them")
+                raise WrongShape("a state whose arrays are not shaped as start() made them")
             for key, array in zip(state, arrays, strict=True):
                 state[key] = state[key].astype(np.result_type(state[key], array), copy=False)
                 state[key][..., rows] = array
@@ -145,7 +140,7 @@ def _arrays(state: Any, count: int) -> list[NDArray[Any]]:
         return [array for part in parts for array in _arrays(part, count)]
     array = np.asarray(state)
     if array.shape[:1] != (count,):
-        raise Misshapen("a state with an array whose first axis is not the episode")
+        raise WrongShape("a state with an array whose first axis is not the episode")
     return [array]
 
 

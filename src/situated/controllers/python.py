@@ -7,12 +7,16 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PlainValidator
 
 from situated.controllers.batched import BatchFunction, BatchInstance, ExplicitState
-from situated.controllers.per_episode import Maker, PerEpisode
+from situated.controllers.instances import Maker, UsersPolicy
+from situated.controllers.per_episode import PerEpisode
 from situated.core.component import Entry
 from situated.core.errors import InputError
+from situated.core.fingerprint import object_size
 from situated.core.interfaces import Controller, Policy, Simulator
 from situated.core.text import spell
 from situated.core.usercode import USER_FAULTS, UserCode, describe
+
+_COPIES_BYTES = 256 * 2**20
 
 
 def _file_names(value: Any) -> tuple[str, ...]:
@@ -41,7 +45,11 @@ class Python(Controller):
         return code.fingerprint(self.entry, self.files)
 
     def open(self, world: Simulator, code: UserCode) -> Policy:
-        target = code.load(self.entry)
+        policy = self._policy(code.load(self.entry), world)
+        policy.on_activation = partial(code.enter, self.entry)
+        return policy
+
+    def _policy(self, target: Any, world: Simulator) -> UsersPolicy:
         is_class = isinstance(target, type)
         if is_class:
             self._check_call(target, ())
@@ -69,11 +77,11 @@ class Python(Controller):
             return None
         try:
             if deepcopy(target) is not target:
-                return Maker(partial(deepcopy, target), self.kwargs)
+                return Maker(partial(deepcopy, target), self.kwargs, max(1, _COPIES_BYTES // object_size(owner)))
         except USER_FAULTS:
             pass
         # It cannot be copied. One that can be reset takes its episodes in turn; any other is shared as a function is.
-        return Maker(lambda: target, self.kwargs, only_one=True) if hasattr(owner, "reset") else None
+        return Maker(lambda: target, self.kwargs, 1) if hasattr(owner, "reset") else None
 
     def _made(self, target: type) -> Any:
         try:

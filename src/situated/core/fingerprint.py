@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import pickle
+import random
 import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -13,6 +14,8 @@ from typing import Any
 import numpy as np
 
 _DEEPEST = 24
+_ATOMS = (str, bytes, int, float, complex, type(None))
+_CODE = (FunctionType, type, ModuleType)
 
 
 def file_hash(path: Path) -> str:
@@ -55,9 +58,25 @@ def _imports(path: Path, root: Path) -> Iterator[list[str]]:
 def object_hash(value: Any) -> str:
     """A hash of a live object: its code, and the values that the code refers to, as far as they can be read."""
     digest = hashlib.sha256()
-    for piece in _pieces(value, {}, 0):
+    for piece in map(_piece, _walk(value, {}, 0)):
         digest.update(len(piece).to_bytes(8, "little") + piece)
     return digest.hexdigest()
+
+
+def object_size(value: Any) -> int:
+    """Roughly how many bytes a copy would take."""
+    return sum(64 + len(_piece(each)) for each in _walk(value, {}, 0, into_code=False))
+
+
+def generators_in(value: Any) -> list[Any]:
+    """The random generators among an object's data."""
+    kinds = (
+        np.random.Generator,
+        np.random.RandomState,
+        random.Random,
+        getattr(sys.modules.get("torch"), "Generator", ()),
+    )
+    return [each for each in _walk(value, {}, 0, into_code=False) if isinstance(each, kinds)]
 
 
 def _is_installed(value: Any) -> bool:
@@ -66,16 +85,25 @@ def _is_installed(value: Any) -> bool:
     return module.partition(".")[0] in sys.stdlib_module_names or "site-packages" in file
 
 
-def _pieces(value: Any, seen: dict[int, Any], depth: int) -> Iterator[bytes]:
-    yield type(value).__qualname__.encode()
-    if isinstance(value, str | bytes | int | float | complex | None):
-        yield repr(value).encode()
-    elif isinstance(value, np.ndarray | np.generic) and value.dtype != object:
-        yield f"{value.dtype}{value.shape}".encode() + value.tobytes()
-    elif id(value) not in seen and depth < _DEEPEST:
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype != object
+
+
+def _piece(value: Any) -> bytes:
+    kind = type(value).__qualname__.encode()
+    if _is_array(value):
+        return kind + f"{value.dtype}{value.shape}".encode() + bytes(value.tobytes())
+    return kind + (value if isinstance(value, bytes) else repr(value).encode() if isinstance(value, _ATOMS) else b"")
+
+
+def _walk(value: Any, seen: dict[int, Any], depth: int, *, into_code: bool = True) -> Iterator[Any]:
+    """`value` and all that it holds. `into_code` also follows functions and classes to what they refer to."""
+    yield value
+    is_leaf = isinstance(value, _ATOMS) or _is_array(value) or (not into_code and isinstance(value, _CODE))
+    if not is_leaf and id(value) not in seen and depth < _DEEPEST:
         seen[id(value)] = value  # holding it keeps its id from being reused
         for part in _parts(value):
-            yield from _pieces(part, seen, depth + 1)
+            yield from _walk(part, seen, depth + 1, into_code=into_code)
 
 
 def _parts(value: Any) -> list[Any]:
@@ -108,7 +136,8 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
         return list(value)
     try:
-        return [type(value), *value.__reduce_ex__(pickle.HIGHEST_PROTOCOL - 1)[1:3]]
+        reduced = value.__reduce_ex__(pickle.HIGHEST_PROTOCOL - 1)
+        return [type(value), *reduced[1:3], *(list(items or ()) for items in reduced[3:5])]
     except Exception:  # a handle to something outside Python, which has no readable contents
         return [type(value)]
 

@@ -7,7 +7,7 @@ No part writes into an array that it was given or that it has returned: the loop
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Component
@@ -41,6 +41,8 @@ class Simulator(ABC):
     dt: float | None = None
     cells: tuple[int, int] | None = None
     """The first and last cell of a world that is a row of cells."""
+    angles: tuple[int, ...] = ()
+    """The channels of the state that are known to be angles."""
     seeded: bool = False
     """Whether the world is handed the seed and left to use it, which it may fail to do."""
     deterministic: bool = True
@@ -73,10 +75,10 @@ class Simulator(ABC):
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
         state = world["state"].copy()
         state[:, pushed] += change[:, pushed]
-        world["state"] = self.state.rounded(state, clip=True)
+        world["state"] = self.state.rounded(state, self.state.low[:, None], self.state.high[:, None])
 
     def close(self) -> None:  # noqa: B027 - most worlds hold nothing
-        """Release what it holds."""
+        """Release what it keeps for reuse. It can still be started again."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,16 @@ class Policy(ABC):
     @abstractmethod
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         """The commands, as (channels, lanes). A lane that it fails gets NaN."""
+
+    def activate(self) -> None:  # noqa: B027
+        """Called before its episodes run."""
+
+    def own_draws(self) -> Literal["same", "unseeded"] | None:
+        """How its instances start the random generators that they hold, if they have drawn from any."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Forget what it keeps for reuse. It can still be started again."""
 
 
 class Controller(Component, ABC):

@@ -18,6 +18,10 @@ class Misshapen(ValueError):
     """A value from user code does not fit its signal."""
 
 
+class WrongShape(Misshapen):
+    """The fault is in the value as a whole, not in one episode's part of it."""
+
+
 @dataclass(frozen=True, eq=False)
 class Leaf:
     """One array of a signal. `discrete` values name alternatives, so only whole numbers in range mean anything."""
@@ -95,12 +99,8 @@ class Signal:
         return self._per_channel(lambda leaf: leaf.dtype.kind in "iub", bool)
 
     @cached_property
-    def _any_whole(self) -> bool:
+    def any_whole(self) -> bool:
         return bool(self.whole.any())
-
-    @cached_property
-    def _range(self) -> tuple[Floats, Floats]:
-        return np.maximum(self.low[:, None], self._capacity[0]), np.minimum(self.high[:, None], self._capacity[1])
 
     @cached_property
     def _capacity(self) -> tuple[Floats, Floats]:
@@ -125,7 +125,10 @@ class Signal:
         chosen: list[int] = []
         for channel in channels:
             if isinstance(channel, str) and channel not in named:
-                raise InputError(f"channels: {unknown('channel', channel, named)} Indices run to {self.width - 1}.")
+                problem = (
+                    unknown("channel", channel, named) if named else f'there is no "{channel}": these have no names.'
+                )
+                raise InputError(f"channels: {problem} Indices run to {self.width - 1}.")
             if isinstance(channel, int) and not 0 <= channel < self.width:
                 raise InputError(f"channels: there is no channel {channel}. Use 0 to {self.width - 1}.")
             chosen += named[channel] if isinstance(channel, str) else [channel]
@@ -166,11 +169,11 @@ class Signal:
             return "one of " + listing(f"{name} ({number})" for name, number in self.symbols.items())
         return f"a whole number from {self.low[channel]:g} to {self.high[channel]:g}"
 
-    def rounded(self, x: Floats, *, clip: bool) -> Floats:
-        """`x` with its integer channels rounded and kept from wrapping, and with `clip` held to their range."""
-        if not self._any_whole:
+    def rounded(self, x: Floats, low: Floats | None = None, high: Floats | None = None) -> Floats:
+        """`x` with its integer channels rounded, kept from wrapping around, and held between `low` and `high`."""
+        if not self.any_whole:
             return x
-        whole = np.clip(np.rint(x), *(self._range if clip else self._capacity))
+        whole = np.clip(np.rint(x) if low is None else np.clip(np.rint(x), low, high), *self._capacity)
         return whole if len(self.parts) == 1 else np.where(self.whole[:, None], whole, x)
 
     def _arrays(self, x: Floats, order: Literal["C", "K"]) -> list[NDArray[Any]]:
@@ -197,7 +200,7 @@ class Signal:
             array = self._array_at(value, path)
             wanted = (*batch, *leaf.shape)
             if array.shape != wanted and not (leaf.size == 1 and array.shape in (batch, (*batch, 1))):
-                raise Misshapen(_wrong_shape(array.shape, leaf.shape, batch))
+                raise WrongShape(_wrong_shape(array.shape, leaf.shape, batch))
             out[..., span] = array.reshape(*batch, leaf.size)
 
     def _array_at(self, value: Any, path: tuple[Any, ...]) -> NDArray[Any]:
@@ -213,8 +216,9 @@ class Signal:
         except (ValueError, KeyError):
             array = np.asarray(None)
         if array.dtype.kind not in "fiub":
+            hint = " (if it is the pair (action, state), return its first item)" if isinstance(value, tuple) else ""
             shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
-            raise Misshapen(f"{brief(shown, 40)} where {self.choices(0) if self.symbols else 'numbers'} belonged")
+            raise Misshapen(f"{brief(shown, 40)} where {self.choices(0) if self.symbols else 'numbers'} belonged{hint}")
         return array
 
 

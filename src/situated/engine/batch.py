@@ -25,6 +25,11 @@ class Rig:
     def runs_user_code(self) -> bool:
         return self.policy.runs_user_code or self.world.runs_user_code
 
+    def start_afresh(self) -> None:
+        """Forget the environments and controller instances that are kept for reuse."""
+        self.world.close()
+        self.policy.close()
+
     def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "Batch":
         """The same episodes on each of some arms. An arm's episodes are numbered by task, then seed."""
         task, place = np.divmod(np.arange(episodes.start, episodes.stop), len(seeds))

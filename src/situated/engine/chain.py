@@ -53,25 +53,34 @@ class Stages:
     def __init__(self, batch: Batch, lanes: Lanes) -> None:
         self._lanes = lanes
         self._world = batch.rig.world
+        reading = self._world.reading
+        bounds = {"low": reading.low, "high": reading.high} if reading.any_whole else {}
+        self._range = lanes.own({name: np.repeat(bound[:, None], len(lanes), axis=1) for name, bound in bounds.items()})
         self._is_discrete = bool(self._world.command.discrete.all())
-        self.goal, self.measured, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
+        self.goal, self._conditioning, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
         self._environment: list[tuple[WorldStage, _Running]] = []
         for place, placed in enumerate(batch.wirings[0].stages):
             running = _Running(batch, place, lanes)
             if isinstance(placed.stage, WorldStage):
                 self._environment.append((placed.stage, running))
             elif placed.site.slot == "sensor":
-                (self._transport if placed.stage.kind in TRANSPORT else self.measured).append(running)
+                (self._transport if placed.stage.kind in TRANSPORT else self._conditioning).append(running)
             else:
                 (self.goal if placed.site.slot == "goal" else self._drive).append(running)
 
+    def measured(self, reading: Floats) -> Floats:
+        if self._range:  # what the world itself gives is never clipped, even outside its declared range
+            self._range["low"] = np.minimum(self._range["low"], reading)
+            self._range["high"] = np.maximum(self._range["high"], reading)
+        return self._conditioning(reading)
+
     def observed(self, measured: Floats) -> Floats:
-        return self._world.reading.rounded(self._transport(measured), clip=True)
+        return self._world.reading.rounded(self._transport(measured), **self._range)
 
     def applied(self, sent: Floats) -> Floats:
         if not self._drive and self._is_discrete:  # such commands have been checked to be whole
             return sent
-        return self._world.command.rounded(self._drive(sent), clip=False)
+        return self._world.command.rounded(self._drive(sent))
 
     def before_reading(self, world: State) -> None:
         for stage, running in self._environment:

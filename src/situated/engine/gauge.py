@@ -1,15 +1,17 @@
 """Measuring what the success rule needs, always on the true state and against the external target."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, listing, located
 from situated.core.interfaces import Simulator
 from situated.core.lanes import Lanes
 from situated.core.signals import spread
+from situated.core.text import spell
 from situated.scoring.rules import Needs
 
 _MOST_INFO_KEYS = 32
@@ -25,6 +27,10 @@ class Yardstick:
             if world.goal is not None and (needs.channels is not None or needs.target is not None):
                 raise InputError("this world has its own target. Leave target and channels out of the rule.")
             self._channels = list(world.state.select(needs.channels))
+            angles = set(world.state.select(needs.angles) if needs.angles else ())
+            if not angles <= set(self._channels):
+                raise InputError("angles names a channel that is not among the rule's channels. Name it in both.")
+            self._angles = [row for row, channel in enumerate(self._channels) if channel in angles]
             if world.goal is None and needs.measures_error:
                 if needs.target is None:
                     raise InputError(
@@ -38,9 +44,19 @@ class Yardstick:
                     "succeed. Lower it, or raise the horizon."
                 )
         self.has_target = world.goal is not None or needs.measures_error
+        unwrapped = [world.state.names[channel] for channel in world.angles if channel in set(self._channels) - angles]
+        self.warnings = []
+        if unwrapped and needs.measures_error:
+            self.warnings.append(
+                f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from the "
+                f"target has an error of 6.28. To judge it as an angle, add success.angles = {spell(unwrapped)}."
+            )
 
     def error(self, state: Floats, target: Floats) -> Floats:
-        distance: Floats = np.abs(state[self._channels] - target).max(axis=0)
+        offset = state[self._channels] - target
+        if self._angles:
+            offset[self._angles] -= math.tau * np.rint(offset[self._angles] / math.tau)
+        distance: Floats = np.abs(offset).max(axis=0)
         return distance
 
     def move(self, before: Floats, after: Floats) -> Floats:
@@ -56,11 +72,14 @@ class Gauge:
         self.target = world["target"]
         self._own = lanes.own({"sensor_delay": sensor_delay})
         self.steps_within = np.zeros(len(lanes), dtype=np.int64)
+        self.largest_move = np.zeros(len(lanes))
         self.info_end: dict[int, bool | None] = {}
         self.info_any: dict[int, bool] = {}
         self.info_keys: dict[int, set[Any]] = {}
 
-    def step(self, intervened: Mask | None, info: Mapping[int, Mapping[str, Any]] | None) -> Mask | None:
+    def step(
+        self, before: Floats, intervened: Mask | None, info: Mapping[int, Mapping[str, Any]] | None
+    ) -> Mask | None:
         """Take this step's measurements. Returns the lanes that an arrival stops, under a rule that stops them."""
         lanes = self._lanes
         if self._needs.info_key is not None:
@@ -73,6 +92,8 @@ class Gauge:
         self.steps_within[lanes.index] = np.where(lanes.live, (streak + 1) * within, streak)
         if not self._needs.stops_on_arrival:
             return None
+        move = np.where(lanes.live, self._yardstick.move(before, self._world["state"]), 0.0)
+        self.largest_move[lanes.index] = np.maximum(self.largest_move[lanes.index], move)
         arrived: Mask = within & (lanes.step >= self._own["sensor_delay"])
         return arrived if intervened is None else arrived & ~intervened
 

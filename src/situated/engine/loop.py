@@ -60,7 +60,7 @@ def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished
         transition = simulator.step(world, applied, moving, lanes)
         stages.after_move(world, state)
 
-        arrived = gauge.step(supervision.intervened, transition.info)
+        arrived = gauge.step(state, supervision.intervened, transition.info)
         step = Step(
             state, target, measured, observed, command, supervision, halted,
             applied, moving, transition, world["state"], arrived,

@@ -9,8 +9,8 @@ from importlib.metadata import version
 from typing import Any
 
 from situated.core.signals import Signal
-from situated.engine import trial
 from situated.engine.plan import Plan
+from situated.study.arms import idle_removals
 from situated.study.files import BUNDLED
 
 _LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
@@ -80,11 +80,13 @@ def _warnings(plan: Plan) -> Iterator[str]:
             f'This world never terminates an episode, so the rule "{study.rule.kind}" says nothing about the '
             "controller. Choose a rule on the state or the return."
         )
+    for rig in plan.rigs:
+        yield from rig.yardstick.warnings
+    yield from idle_removals(study.arms)
     watched = any(arm.stack.monitor for arm in study.arms)
     for arm in study.arms:
         names_operator = any(path.startswith("operator") for path in arm.changes) and "monitor" not in arm.changes
         if arm.stack.monitor is None and (names_operator or ("operator" in arm.parts and not watched)):
             yield f"{arm.place if names_operator else '[stack]'} declares an operator and no monitor, so it never acts."
     for name, habits in plan.habits.items():
-        if text := trial.warning(name, habits):
-            yield text
+        yield from habits.warnings(name)

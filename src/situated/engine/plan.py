@@ -1,21 +1,23 @@
 """The plan of a run: worlds and controllers opened, arms wired and grouped, and episodes cut into chunks."""
 
 import math
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
 from situated.core.component import parse
 from situated.core.errors import InputError, located
+from situated.core.fingerprint import object_hash
 from situated.core.interfaces import Setting, Simulator
 from situated.core.limits import MOST_EPISODES
 from situated.core.usercode import UserCode
 from situated.engine.batch import Batch, Rig
 from situated.engine.gauge import Yardstick
 from situated.engine.generators import generators_restored
-from situated.engine.runner import Habits
+from situated.engine.habits import Habits
 from situated.engine.tables import step_bytes
 from situated.engine.trial import try_out
 from situated.engine.wiring import Wirer, Wiring
@@ -86,6 +88,7 @@ class Plan:
         self.world_fingerprint = study.world.fingerprint(code)
         self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
         self.habits = {name: Habits() for name in study.controllers}
+        self.shared_after_trial: dict[str, str] = {}
         self.seeds: Sequence[int] = study.seeds or DEFAULT_SEEDS
         if self.episodes > MOST_EPISODES:
             raise InputError(
@@ -107,15 +110,26 @@ class Plan:
             self.wirers[key] = Wirer(simulator)
         return self.wirers[key]
 
-    def try_out(self) -> None:
-        """Learn each controller's habits, and with them whether one seed is enough."""
+    def first_rig(self, controller: str) -> Rig:
+        return next(rig for rig in self.rigs if rig.controller == controller)
+
+    def try_out(self, known: Mapping[str, Mapping[str, Any]]) -> None:
+        """Learn each controller's habits, beyond those `known` from an earlier run of the study."""
         for name in self.habits:
-            rig = next(rig for rig in self.rigs if rig.controller == name)
-            self.habits[name] = try_out(rig, self.seeds, self.most_lanes(rig, keeps_steps=False))
+            earlier = {field.name: known[name][field.name] for field in fields(Habits)} if name in known else {}
+            rig = self.first_rig(name)
+            self.habits[name] = Habits(**earlier)
+            if rig.runs_user_code:
+                try_out(rig, self.seeds, self.most_lanes(rig, keeps_steps=False), self.habits[name])
+                self.shared_after_trial[name] = object_hash(rig.policy.shared)
+        self.choose_seeds()
+
+    def choose_seeds(self) -> None:
+        """Unless the study says, one seed is enough if nothing is random."""
         random = (
             any(not world.deterministic for world in self.worlds)
             or any(wiring.random for rig in self.rigs for wiring in rig.arms)
-            or any(habits.draws_globally or not habits.repeatable for habits in self.habits.values())
+            or any(habits.draws_globally or habits.undeclared_randomness for habits in self.habits.values())
         )
         self.seeds = self.study.seeds or (DEFAULT_SEEDS if random else range(1))
 

@@ -1,7 +1,6 @@
 """Running a batch so that each episode's record is its own, whatever the user's code does."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from situated.core.usercode import USER_FAULTS, describe
 from situated.engine import generators
 from situated.engine.batch import Batch
 from situated.engine.gauge import as_flag
+from situated.engine.habits import Habits
 from situated.engine.loop import Listener, run_batch
 from situated.engine.recorder import Step
 from situated.engine.tables import StepLog, episode_rows
@@ -42,16 +42,6 @@ def joined(parts: Sequence[Records]) -> Records:
     return Records(*(pl.concat(frames, rechunk=True) for frames in zip(*parts, strict=True)))
 
 
-@dataclass
-class Habits:
-    """What is known of how a controller and its world behave when their episodes run side by side."""
-
-    draws_globally: bool = False
-    repeatable: bool = True
-    batch_dependent: bool = False
-    one_at_a_time: bool = False
-
-
 def run_episodes(
     batch: Batch,
     habits: Habits,
@@ -61,7 +51,8 @@ def run_episodes(
     horizon: int | None = None,
     progress: Progress | None = None,
 ) -> Records:
-    """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial may shorten the `horizon`."""
+    """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial gives its own `horizon`."""
+    batch.rig.policy.activate()
     parts, done = [], 0
     waiting = batch.split(most_lanes or len(batch))[::-1]
     while waiting:
@@ -101,7 +92,7 @@ def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, list
         habits.draws_globally = True
         if len(batch) > 1:  # the episodes took draws from one another
             raise BatchFault
-    episodes = episode_rows(batch, finished, drew=drew or not habits.repeatable)
+    episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
         episodes = _with_answers(Records(episodes, steps), rule)

@@ -80,6 +80,7 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "physical_digest": recorder.digests[0],
         "token_digest": recorder.digests[1],
         "last_move": distances(yardstick.move(recorder.last_state, recorder.final_state)) if judged else None,
+        "largest_move": distances(gauge.largest_move) if yardstick.needs.stops_on_arrival else None,
         "steps_within": None if yardstick.needs.tolerance is None else gauge.steps_within,
         "info_end": _sparse(gauge.info_end, count, "info_end"),
         "info_any": _sparse(gauge.info_any, count, "info_any"),

@@ -1,4 +1,4 @@
-"""A short trial before the run: does the user's code give an episode the same record alone as in company?"""
+"""Spot checks of the user's code: does an episode get the same record alone as in company, and twice running?"""
 
 from collections.abc import Sequence
 
@@ -7,66 +7,67 @@ import polars as pl
 
 from situated.core.fingerprint import object_hash
 from situated.engine.batch import Batch, Rig
-from situated.engine.runner import Habits, run_episodes
+from situated.engine.habits import Habits
+from situated.engine.runner import run_episodes
 
 _TRIAL_STEPS = 50
-_COMPARED = (
-    "end",
-    "steps",
-    "return",
-    "alarms",
-    "interventions",
-    "physical_digest",
-    "token_digest",
-    "info_end",
-    "info_any",
-)
+_COMPARED = "end steps return alarms interventions physical_digest token_digest info_end info_any"
 
 
 def signatures(episodes: pl.DataFrame) -> list[str]:
     """For each row, a value that is equal where two runs recorded the same episode."""
-    return [repr(row) for row in episodes[list(_COMPARED)].rows()]  # as text, a NaN equals itself
+    return [repr(row) for row in episodes[_COMPARED.split()].rows()]  # as text, a NaN equals itself
 
 
-def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int) -> Habits:
-    habits = Habits()
-    if not rig.runs_user_code:
-        return habits
-    pair = Batch(rig, np.zeros(2, np.int64), np.array([0, rig.world.tasks - 1]), np.array([seeds[0], seeds[:2][-1]]))
+def _run(batch: Batch, habits: Habits, horizon: int, most_lanes: int = 1) -> list[str]:
+    unkept = np.zeros(len(batch), np.bool_)
+    return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes, horizon=horizon).episodes)
 
-    def trial(batch: Batch) -> list[str]:
-        horizon, unkept = min(_TRIAL_STEPS, rig.world.horizon), np.zeros(len(batch), np.bool_)
-        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes, horizon=horizon).episodes)
 
-    (alone,) = trial(pair[:1])
-    before = object_hash(rig.policy.shared)  # after a first episode, so that loading a model on first use is no change
-    in_company = trial(pair)[0]
-    remembers = object_hash(rig.policy.shared) != before
-    if in_company != alone:
-        habits.batch_dependent = habits.repeatable = trial(pair[:1]) == [alone]
+def _repeats(episode: Batch, alone: str, habits: Habits, horizon: int) -> bool:
+    """Whether it goes the same way again, on the instances that have just been used and on new ones."""
+    on_used = _run(episode, habits, horizon)
+    episode.rig.start_afresh()
+    return on_used == _run(episode, habits, horizon) == [alone]
+
+
+def _note_difference(rig: Rig, habits: Habits, *, repeats: bool) -> None:
+    if repeats and not habits.one_at_a_time:
+        habits.batch_dependent = True
+    else:
+        habits.repeatable = False
     # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.
-    written_for_one = not (rig.policy.batched and rig.policy.runs_user_code)
-    habits.one_at_a_time = remembers or (in_company != alone and written_for_one)
-    return habits
+    habits.one_at_a_time |= not (rig.policy.batched and rig.policy.runs_user_code)
 
 
-def warning(controller: str, habits: Habits) -> str | None:
-    subject = f'Controller "{controller}" or the world'
-    if not habits.repeatable:
-        return (
-            f"{subject} is not repeatable: one episode, run twice, went two ways. Something is unseeded, or is "
-            "remembered from one episode to the next. Keep memory in a class with __call__, which is made anew for "
-            "each episode. Until then, arms are not truly paired and episodes cannot be replayed."
-        )
-    if habits.one_at_a_time:
-        return (
-            f"{subject} keeps something that all episodes share, so they ran one at a time, which is slow. "
-            "Keep memory in a class with __call__, and have the factory make a new environment on each call."
-        )
-    if habits.batch_dependent:
-        return (
-            f'Controller "{controller}" gives an episode other commands alone than in a batch. If that is rounding '
-            "(NumPy's @ does this, and einsum does not), the trace lenses may part arms that are the same. "
-            "If it mixes episodes, the results are wrong."
-        )
-    return None
+def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int, habits: Habits) -> None:
+    """Learn what a few short episodes show, before the run."""
+    horizon, first = min(_TRIAL_STEPS, rig.world.horizon), seeds[0]
+    second = seeds[1] if len(seeds) > 1 else first ^ 1
+    arms, tasks = np.array([0, 0, len(rig.arms) - 1]), np.array([0, 0, rig.world.tasks - 1])
+    company = Batch(rig, arms, tasks, np.array([second, first, second]))
+    episode = company[1:2]
+    (alone,) = _run(episode, habits, horizon)
+    before = object_hash(rig.policy.shared)  # after a first episode, so that loading a model on first use is no change
+    other_seed, in_company, _ = _run(company, habits, horizon, most_lanes)
+    remembers = object_hash(rig.policy.shared) != before
+    repeats = _repeats(episode, alone, habits, horizon)
+    if in_company != alone or not repeats:
+        _note_difference(rig, habits, repeats=repeats)
+    habits.one_at_a_time |= remembers
+    if not habits.draws_globally:
+        own_draws = rig.policy.own_draws()
+        habits.same_draws |= own_draws == "same"
+        habits.repeatable &= own_draws != "unseeded"
+        declared_fixed = rig.world.seeded and rig.world.deterministic and not rig.arms[0].random
+        habits.seed_matters |= declared_fixed and habits.repeatable and other_seed != alone
+    rig.start_afresh()
+
+
+def recheck(episode: Batch, recorded: str, habits: Habits) -> None:
+    """Learn what one whole episode shows when it is run again, alone, after the run."""
+    rig = episode.rig
+    rig.start_afresh()
+    (alone,) = _run(episode, habits, rig.world.horizon)
+    if alone != recorded:
+        _note_difference(rig, habits, repeats=_repeats(episode, alone, habits, rig.world.horizon))

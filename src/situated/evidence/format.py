@@ -40,6 +40,7 @@ FACTS = pl.Schema(
         "physical_digest": pl.UInt64(),
         "token_digest": pl.UInt64(),
         "last_move": pl.Float64(),
+        "largest_move": pl.Float64(),
         "steps_within": pl.Int64(),
         "info_end": pl.Boolean(),
         "info_any": pl.Boolean(),

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from situated.core.errors import DamagedEvidence, InputError, listing, unknown
+from situated.core.paths import shown
 from situated.evidence.format import (
     FACTS,
     KEY,
@@ -24,6 +25,7 @@ from situated.evidence.format import (
 from situated.evidence.writer import holds_evidence
 
 _ROWS_AT_ONCE = 250_000
+_BYTES_AT_ONCE = 128 * 2**20
 _TABLE_FILE = re.compile(r"(episodes|steps)/[\w-]+\.parquet")
 
 
@@ -32,14 +34,16 @@ class Evidence:
         self.folder = folder
         if not holds_evidence(folder):
             what = "holds no evidence" if folder.exists() else "does not exist"
-            raise InputError(f"{folder} {what}. Name the folder that `situated run` wrote.")
+            raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
         try:
             self.manifest: dict[str, Any] = decode((folder / MANIFEST).read_bytes())
             version = self.manifest["version"]
         except (OSError, ValueError, KeyError):
             raise self._damaged(f"{MANIFEST} cannot be read") from None
         if version != VERSION:
-            raise InputError(f"{folder} is in evidence format {version}, and this release reads {VERSION}. Upgrade it.")
+            raise InputError(
+                f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade it."
+            )
         try:
             # A last line without its newline was cut short by a crash, so its part was never committed.
             self.parts = [json.loads(line) for line in (folder / LEDGER).read_bytes().split(b"\n")[:-1]]
@@ -62,7 +66,8 @@ class Evidence:
 
     def _damaged(self, what: str) -> DamagedEvidence:
         return DamagedEvidence(
-            f"{self.folder} is damaged: {what}. Restore it from a copy, or run the study again with --overwrite."
+            f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
+            "or run the study again with --overwrite."
         )
 
     def _bytes(self, name: str) -> bytes:
@@ -96,7 +101,9 @@ class Evidence:
     def controller(self, name: str | None) -> str:
         """The controller meant by `name`, which may be left out if there is only one."""
         if name is None and len(self.controllers) > 1:
-            raise InputError(f"there are several controllers. Pick one with --controller: {listing(self.controllers)}.")
+            raise InputError(
+                f"there are several controllers. Pick one (--controller, controller=): {listing(self.controllers)}."
+            )
         if name is not None and name not in self.controllers:
             raise unknown("controller", name, self.controllers)
         return self.controllers[0] if name is None else name
@@ -116,11 +123,16 @@ class Evidence:
         chosen = self.seeds[0] if seed is None else int(seed)
         return EpisodeKey(self.controller(controller), self.arm(arm), int(task or 0), chosen)
 
+    def _episodes_at_once(self, table: str) -> int:
+        world = self.manifest["world"]
+        row_bytes = 8 * (16 + 3 * sum(signal["width"] for signal in world["signals"].values()))
+        return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // (row_bytes * (world["horizon"] if table == "steps" else 1))))
+
     def blocks(self, columns: Sequence[str] = tuple(FACTS)) -> Iterator[pl.DataFrame]:
         """Every episode's facts, a bounded number at a time and in no stated order. There is at least one block."""
         block = [pl.DataFrame(schema={name: FACTS[name] for name in columns})]
         for name in self._files("episodes"):
-            if sum(map(len, block)) >= _ROWS_AT_ONCE:
+            if sum(map(len, block)) >= self._episodes_at_once("episodes"):
                 yield pl.concat(block)
                 block = []
             block.append(self._read(name, columns))
@@ -163,7 +175,7 @@ class Evidence:
         """The rows of `table` in the order of results, a bounded number at a time. There is at least one page."""
         schema, order = (FACTS, ["position"]) if table == "episodes" else (STEPS, ["position", "step"])
         span = self.span() if span is None else span
-        size = _ROWS_AT_ONCE if table == "episodes" else max(1, 4 * _ROWS_AT_ONCE // self.manifest["world"]["horizon"])
+        size = self._episodes_at_once(table)
         extents = {name: self._extent(name) for name in self._files(table)}
         yield pl.DataFrame(schema=schema)
         for first in range(span.start, span.stop, size):

@@ -41,6 +41,7 @@ def rerun(plan: Plan, recorded: pl.DataFrame) -> Rerun:
                 episodes, own = run_episodes(original, habits, np.arange(len(original)) == lane)
                 # If that does not help this episode, it will not help the others.
                 agrees = may_depend_on_batch = signatures(episodes)[lane] == expected[key]
+                habits.batch_dependent |= agrees
             if agrees:
                 steps.append(own)
             else:

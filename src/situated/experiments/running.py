@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,23 @@ import polars as pl
 
 from situated.analysis.summary import Summary, summarise
 from situated.core.errors import InputError, listing
+from situated.core.paths import shown
 from situated.engine.manifest import manifest_of
-from situated.engine.plan import Plan, episode_bytes, planning
+from situated.engine.plan import Plan, planning
 from situated.engine.runner import run_episodes
 from situated.evidence import writer
-from situated.evidence.format import KEY, encode
+from situated.evidence.format import encode
 from situated.evidence.reader import Evidence
+from situated.experiments.checks import recheck_habits, sample_steps, spread_over
 from situated.experiments.replay import rerun
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
 
-_SAMPLE = "sample"
-_SAMPLED_ARMS = 100
-_SAMPLE_BYTES = 32 * 2**20
-_RECHECKED_EPISODES = 8
+_LAST_PART = "sample"
+_RECHECKED_EPISODES = 24
+_REMEDY = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
+
+log = logging.getLogger("situated")
 
 Watcher = Callable[[float, int], None]
 """Told how many episodes are done, and of how many."""
@@ -35,20 +39,46 @@ def run_study(
 ) -> tuple[Evidence, Summary]:
     writer.check_folder(folder)
     with planning(study) as plan:
-        plan.try_out()
-        manifest = manifest_of(plan)
-        if overwrite or not writer.holds_evidence(folder):
-            writer.begin(folder, manifest)
-            committed = set()
-        else:
-            committed = _reusable_parts(Evidence(folder), plan, manifest)
-        _run_chunks(plan, folder, committed, watcher)
-        evidence = Evidence(folder)
-        summary = summarise(evidence)
-        if study.record == "auto" and not plan.keeps_all_steps and _SAMPLE not in committed:
-            _keep_sample(plan, evidence, summary)
+        stored = Evidence(folder) if writer.holds_evidence(folder) and not overwrite else None
+        plan.try_out(stored.manifest["controllers"] if stored else {})
+        while True:
+            manifest = manifest_of(plan)
+            if stored is None:
+                writer.begin(folder, manifest)
+            committed = _reusable_parts(stored, plan, manifest) if stored else set()
+            _run_chunks(plan, folder, committed, watcher)
             evidence = Evidence(folder)
-    return evidence, summary
+            summary = summarise(evidence)
+            if _LAST_PART in committed or _finish(plan, evidence, summary):
+                return Evidence(folder), summary
+            log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
+            stored = None
+
+
+def _finish(plan: Plan, evidence: Evidence, summary: Summary) -> bool:
+    """Check the run and commit its last part. False if what the check found makes its records wrong."""
+    before = deepcopy(plan.habits)
+    sampled = sample_steps(plan, summary) if plan.study.record == "auto" and not plan.keeps_all_steps else None
+    recheck_habits(plan, summary, sampled)
+    plan.choose_seeds()
+    for name, habits in plan.habits.items():
+        called_exact = not summary.arms.filter(controller=name, basis="exact").is_empty()
+        newly_random = habits.undeclared_randomness > before[name].undeclared_randomness
+        if habits.one_at_a_time > before[name].one_at_a_time or (called_exact and newly_random):
+            return False
+    if len(plan.seeds) != len(evidence.seeds):
+        return False
+    news = [
+        text for name, habits in plan.habits.items() for text in habits.warnings(name) if text not in evidence.warnings
+    ]
+    if sampled and sampled[1].strays and not news and all(habits.repeatable for habits in plan.habits.values()):
+        news.append("Some episodes came out differently when they were run again, so their steps are not stored.")
+    writer.commit(evidence.folder, _LAST_PART, steps=sampled[1].steps if sampled else None, warnings=news)
+    if any(habits.draws_globally for habits in plan.habits.values()):
+        log.info(
+            "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
+        )
+    return True
 
 
 def _run_chunks(plan: Plan, folder: Path, committed: set[str], watcher: Watcher | None) -> None:
@@ -84,41 +114,21 @@ def _identity(manifest: dict[str, Any]) -> dict[str, str]:
 
 
 def _reusable_parts(evidence: Evidence, plan: Plan, manifest: dict[str, Any]) -> set[str]:
-    remedy = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
-    stored = _identity(evidence.manifest)
+    place, stored = shown(evidence.folder), _identity(evidence.manifest)
     differing = [name for name, value in _identity(manifest).items() if stored.get(name) != value]
     if differing:
         causes = [name for name in differing if name in manifest["study"]] or differing
-        raise InputError(
-            f"{evidence.folder} holds evidence of another study: it differs in {listing(causes)}. {remedy}"
-        )
-    samples = [block.gather_every(len(block) // _RECHECKED_EPISODES + 1) for block in evidence.blocks()]
-    sample = pl.concat(samples).gather_every(len(samples))
+        raise InputError(f"{place} holds evidence of another study: it differs in {listing(causes)}. {_REMEDY}")
+    samples = [spread_over(block, _RECHECKED_EPISODES) for block in evidence.blocks()]
+    sample = spread_over(pl.concat(samples), _RECHECKED_EPISODES)
     if rerun(plan, sample).strays:
         raise InputError(
-            f"{evidence.folder} holds this study, but its episodes no longer come out as recorded. Weights, a library "
-            f"or something unseeded has changed them. {remedy}"
+            f"{place} holds this study, but its episodes no longer come out as recorded. Weights, a library "
+            f"or something unseeded has changed them. {_REMEDY}"
         )
     if evidence.recorded:
-        logging.getLogger("situated").info(
-            f"{evidence.folder} already holds {evidence.recorded:,} episodes of this study. They are kept, since the "
+        log.info(
+            f"{place} already holds {evidence.recorded:,} episodes of this study. They are kept, since the "
             f"{sample.height} that were run again came out the same. --overwrite runs them all again."
         )
     return {part["part"] for part in evidence.parts}
-
-
-def _keep_sample(plan: Plan, evidence: Evidence, summary: Summary) -> None:
-    """Run the worst and the first episode of each arm again, this time keeping their steps."""
-    worst = summary.worst.gather_every((summary.worst.height - 1) // _SAMPLED_ARMS + 1)
-    firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
-    sample = pl.concat([worst, firsts]).unique(list(KEY), keep="first", maintain_order=True)
-    sample = sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))
-    again = rerun(plan, sample)
-    warnings = []
-    if strays := [key for key in again.strays if plan.habits[key.controller].repeatable]:  # the others are known
-        warnings.append(
-            f"{len(strays)} of {sample.height} episodes came out differently when they were run again, one of them "
-            f'arm "{strays[0].arm}", seed {strays[0].seed}, so their steps are not stored. The controller or the '
-            "world is not repeatable, or depends on the other episodes in its batch."
-        )
-    writer.commit(evidence.folder, _SAMPLE, steps=again.steps, warnings=warnings)

@@ -34,6 +34,10 @@ def episode_report(answer: Mapping[str, Any], signals: Signals, *, every_step: b
     if cut:
         rows.insert(_FIRST_STEPS, ["..."])
     notes = [_SOURCES[answer["source"]], *(["--all shows every step, and --json every signal."] if cut else [])]
+    if len(names := signals["state"]["names"]) > 1:
+        notes.insert(0, f"The state is {', '.join(names)}.")
+    if len(names := signals["reading"]["names"]) > 1 and names != signals["state"]["names"]:
+        notes.insert(0, f"The reading is {', '.join(names)}.")
     return sections(
         Group(text(episode_title(episode), "bold"), episode_facts(episode, signals)),
         table(headers, rows, left=0) if rows else None,

@@ -17,6 +17,7 @@ class Needs:
     measures_error: bool = False
     channels: tuple[int | str, ...] | None = None
     target: float | tuple[float, ...] | None = None
+    angles: tuple[int | str, ...] | None = None
     tolerance: float | None = None
     """If given, every step's error is compared with it."""
     stops_on_arrival: bool = False
@@ -52,9 +53,11 @@ class Final(Rule):
     """On a Gymnasium world, the channels of the state that are judged. Default: all."""
     target: PerChannel | None = None
     """On a Gymnasium world, where those channels should be."""
+    angles: Channels | None = None
+    """Those of the judged channels that are angles in radians. Their distance is taken the short way round."""
 
     def needs(self) -> Needs:
-        return Needs(measures_error=True, channels=self.channels, target=self.target)
+        return Needs(measures_error=True, channels=self.channels, target=self.target, angles=self.angles)
 
     def succeeded(self) -> pl.Expr:
         return pl.col("final_error") <= self.tolerance
@@ -62,7 +65,8 @@ class Final(Rule):
     def _near(self) -> str:
         subject = "state" if self.channels is None else f"state's channels {spell(self.channels, quote=False)}"
         target = "the target" if self.target is None else spell(self.target)
-        return f"the true {subject} within {self.tolerance:g} of {target}"
+        turns = "" if self.angles is None else f" ({spell(self.angles, quote=False)} modulo 2 pi)"
+        return f"the true {subject} within {self.tolerance:g} of {target}{turns}"
 
     def sentence(self) -> str:
         return f"it ends with {self._near()}"
@@ -79,8 +83,9 @@ class Arrive(Final):
         return f"{super().sentence()}, and it is stopped at the first arrival"
 
     def moving_fast(self) -> pl.Expr:
-        """The last step was longer than the tolerance band is wide, so it could have crossed the band unseen."""
-        return pl.col("last_move") > 2 * self.tolerance
+        """The last step had a third of the episode's top speed, or was twice as long as the tolerance band is wide."""
+        last = pl.col("last_move")
+        return ((last > pl.col("largest_move") / 3) & (pl.col("steps") > 1)) | (last > 4 * self.tolerance)
 
 
 class Settle(Final):

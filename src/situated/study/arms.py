@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from situated.core.component import as_table
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS
 from situated.core.text import brief, spell
-from situated.study.changes import Parts, apply, check_path, flatten, is_part, kinds_of
+from situated.study.changes import Parts, apply, check_path, distinct, flatten, is_part, kinds_of
 from situated.study.stack import Stack, StackParser, unknown_stage
 
 
@@ -41,28 +41,27 @@ class _Choice(NamedTuple):
     edits: list[tuple[str, Any]]
 
 
-def varied_paths(table: Mapping[str, Any], prefix: str = "") -> dict[str, list[Any]]:
+def varied_paths(table: Mapping[str, Any]) -> dict[str, list[Any]]:
     """The paths of a sweep or grid, each of which ends at its first list."""
-    paths: dict[str, list[Any]] = {}
+    return dict(distinct(_varied(table, "")))
+
+
+def _varied(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, list[Any]]]:
     for key, value in table.items():
         path = f"{prefix}{key}"
         if isinstance(value, Mapping) and value:
-            paths |= varied_paths(value, f"{path}.")
+            yield from _varied(value, f"{path}.")
             continue
         check_path(path)
         if not isinstance(value, list) or not value:
             raise InputError(f"{path} = {brief(spell(value))}: must be a list of the values to try, such as [1, 2, 4].")
-        paths[path] = value
-    return paths
+        yield path, value
 
 
 def _choices(section: str, paths: dict[str, list[Any]]) -> list[list[_Choice]]:
     with located(f"[{section}]"):
         return [
-            [
-                _Choice(path, value, f"{path}={spell(value, quote=False)}", list(flatten({path: value})))
-                for value in values
-            ]
+            [_Choice(path, value, f"{path}={spell(value, quote=False)}", flatten({path: value})) for value in values]
             for path, values in paths.items()
         ]
 
@@ -74,7 +73,7 @@ def _declared(
     for name, table in named.items():
         changes = as_table(table, f"arms.{name}")
         with located(_place("arms", name)):
-            edits = list(flatten(changes))
+            edits = flatten(changes)
         yield name, "arms", dict(edits), edits
     for choice in itertools.chain(*_choices("sweep", sweep)):
         yield choice.label, "sweep", {choice.path: choice.value}, choice.edits
@@ -101,6 +100,8 @@ def expand(
     removed = {path for path, value in stack if value is False}
     for name, section, changes, edits in [(reference, "stack", {}, []), *_declared(named, sweep, grid)]:
         with located(_place(section, name)):
+            if name in arms and section != "arms":
+                raise InputError(f"{name} comes twice. Give each value once.")
             if name in arms or not name.strip():
                 raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
             parts = apply(base, edits)
@@ -115,3 +116,12 @@ def _check_removals(removed: set[str], arms: dict[str, Arm]) -> None:
     for part in sorted(filter(is_part, removed - {"monitor"})):
         if part.partition(".")[2] not in kinds_of(part) and not any(part in arm.parts for arm in arms.values()):
             raise unknown_stage(part)
+
+
+def idle_removals(arms: list[Arm]) -> Iterator[str]:
+    """Warnings for named arms whose `false` finds nothing to remove. In a sweep, `false` is simply "without"."""
+    present = listing(arms[0].parts) or "nothing"
+    for arm in arms:
+        for part, value in arm.changes.items() if arm.section == "arms" else ():
+            if value is False and is_part(part) and part not in arms[0].parts:
+                yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."

@@ -1,6 +1,6 @@
 """Dotted paths into a stack, and how a change merges down to the parameter."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from situated.core.component import Component, as_table
@@ -13,7 +13,7 @@ Parts = dict[str, dict[str, Any]]
 """A stack as declared: the parameters of each part, such as "sensor.delay", "monitor" or "world.kwargs"."""
 
 STACK_ROOTS = (*SLOTS, "monitor", "operator")
-_FIXED = ("controller", "controllers", "success", "seeds", "tasks", "horizon")
+_FIXED = ("controller", "controllers", "success", "tasks")
 
 
 def _part_length(path: str) -> int:
@@ -27,6 +27,11 @@ def is_part(path: str) -> bool:
 
 def check_path(path: str) -> None:
     root, *rest = path.split(".")
+    if root in ("seeds", "horizon") or path == "world.kwargs.max_episode_steps":
+        raise InputError(
+            f"{path}: an arm cannot name or alter the seeds or the horizon, because arms must differ only in their "
+            "stack. Put seeds and horizon at the top of the study, above the first [table]."
+        )
     if root in _FIXED or (root == "world" and rest and rest[0] != "kwargs"):
         raise InputError(
             f"{path}: an arm cannot name or alter the controller, the success rule, the tasks or the seeds, because "
@@ -40,13 +45,27 @@ def check_path(path: str) -> None:
         raise InputError(f"{path}: a parameter's value is replaced whole. Give all of {parameter}.")
 
 
-def flatten(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def distinct(changes: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """A dotted key in quotes, or from Python, can repeat a path that a nested table also gives."""
+    seen: dict[str, Any] = {}
+    for path, value in changes:
+        if path in seen:
+            raise InputError(f"{path} is given twice. Keep one.")
+        seen[path] = value
+    return list(seen.items())
+
+
+def flatten(table: Mapping[str, Any]) -> list[tuple[str, Any]]:
     """Each change in `table` as (path, value), where the path names a parameter or a whole part."""
+    return distinct(_changes(table, ""))
+
+
+def _changes(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         path = f"{prefix}{key}"
         depth = path.count(".") + 1
         if depth <= _part_length(path) and isinstance(value, Mapping) and value:
-            yield from flatten(value, f"{path}.")
+            yield from _changes(value, f"{path}.")
             continue
         check_path(path)
         if depth < _part_length(path):

@@ -9,6 +9,7 @@ from typing import Any
 
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_STUDY_BYTES
+from situated.core.paths import user_path
 from situated.core.text import brief
 
 BUNDLED = Path(__file__).parent / "bundled"
@@ -20,16 +21,12 @@ def bundled_names() -> list[str]:
 
 def find(source: str | Path) -> Path:
     """The file for a path or a bundled study's name. A file of that name wins."""
-    path = Path(source).expanduser()
-    try:
-        if path.is_file():
-            return path
-        is_folder = path.is_dir()
-    except OSError:  # not a possible file name
-        is_folder = False
+    path = user_path(source)
+    if path.is_file():
+        return path
     if str(source) in bundled_names():
         return BUNDLED / f"{source}.toml"
-    what = "is a folder" if is_folder else "does not exist"
+    what = "is a folder" if path.is_dir() else "does not exist"
     raise InputError(f"{source} {what}. Name a study file, or a bundled study: {listing(bundled_names())}.")
 
 
@@ -124,7 +121,7 @@ def assignment(text: str) -> tuple[str, Any]:
         if len(parsed) == 1:
             return path, parsed["value"]
     except (ValueError, RecursionError):
-        if not value.startswith(("[", "{", '"', "'")):
+        if not re.match(r"""[\[{"']|-?\.\d|-?\d+,""", value):
             return path, value
     raise InputError(
         f'--set {text}: {value} is not a TOML value. Write one like 3, 0.5, "text", [1, 2] or {{ a = 1 }}.'

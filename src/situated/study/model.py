@@ -86,6 +86,8 @@ def declaration_of(study: Study) -> "Declaration":
 
 def _as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Spell out the shorthands that Python allows."""
+    if not isinstance(keys, Mapping):
+        raise InputError('changes must be a dict from dotted path to value, such as {"seeds": 3}.')
     keys = dict(keys)
     if isinstance(seeds := keys.get("seeds"), range) and seeds.step == 1:
         keys["seeds"] = {"start": seeds.start, "count": seeds.stop - seeds.start}
@@ -109,6 +111,8 @@ def _as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
 def _as_entry(value: Any) -> Any:
     if hasattr(value, "start") and hasattr(value, "step"):
         return {"kind": "python", "entry": value, "batched": True}
+    if hasattr(value, "predict") and not callable(value):
+        raise InputError("the controller cannot be called. Pass a function, such as lambda x: model.predict(x)[0].")
     return {"kind": "python", "entry": value} if callable(value) else value
 
 
@@ -130,7 +134,7 @@ class Declaration:
         self.controllers = _controllers(keys)
         self.rule: Rule = parse_kind(RULES, _required("success", keys.success, RULES), "success")
         with located("[stack]"):
-            stack = list(flatten(keys.stack))
+            stack = flatten(keys.stack)
         with located("[sweep]"):
             self._sweep = varied_paths(keys.sweep)
         with located("[grid]"):

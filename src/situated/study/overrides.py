@@ -17,10 +17,19 @@ _KINDS: dict[str, Mapping[str, type[Component]]] = {"world": WORLDS, "controller
 def overridden(keys: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     for path, value in changes.items():
         with located(f"--set {path}"):
+            if path.startswith("world.kwargs"):
+                keys = _without_stack_kwargs(keys, path, value)
             keys = keys | _changed_section(
                 keys, f"stack.{path}" if path.partition(".")[0] in STACK_ROOTS else path, value
             )
     return keys
+
+
+def _without_stack_kwargs(keys: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
+    """The stack's own value for a keyword would hide the world's new one."""
+    changed = [f"{path}.{key}" for key in as_table(value, path)] if path == "world.kwargs" else [path]
+    stack = flatten(as_table(keys.get("stack", {}), "stack"))
+    return keys | {"stack": {each: old for each, old in stack if each not in changed}}
 
 
 def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
@@ -32,8 +41,8 @@ def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, A
         old = {"count": old} if isinstance(old, int) else {}
     old = as_table(old, root)
     if root == "stack":
-        edits = list(flatten({rest: value} if rest else as_table(value, root)))
-        earlier = list(flatten(old))
+        edits = flatten({rest: value} if rest else as_table(value, root))
+        earlier = flatten(old)
         parts = apply({}, earlier)
         # A removal that found nothing to remove stays in view, so that a misspelt one is refused.
         idle = {

@@ -1,5 +1,6 @@
 """Gymnasium's own environments, stepped lane by lane from a bounded pool."""
 
+import inspect
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ from situated.core.interfaces import Setting, Simulator, Transition
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, vector
 from situated.core.usercode import USER_FAULTS, describe
-from situated.worlds.gym_known import known, wrappers
+from situated.worlds.gym_known import angles, keeps_steps, known, wrappers
 from situated.worlds.gym_spaces import signal_of
 from situated.worlds.gym_state import Reader, feels, find_reader, set_state, true_state
 
@@ -37,9 +38,15 @@ class Environments(Simulator):
             env = self._make()
             spaces = env.observation_space, env.action_space
         except USER_FAULTS as error:
+            remedy = "Check its name and kwargs"
+            if isinstance(error, gymnasium.error.UnregisteredEnv):
+                remedy = 'If a module of yours registers it, write id = "module:Name-v0"'
+            raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error
+        if not _takes_seed(env):
             raise InputError(
-                f"the environment could not be made: {describe(error)}. Check its name and kwargs."
-            ) from error
+                "the environment's reset() takes no seed, as in the old gym API. Give it the signature "
+                "reset(self, *, seed=None, options=None), or wrap it with shimmy's GymV21CompatibilityV0."
+            )
         self._pool = {0: env}
         self._working_seed, sample = _first_reading(env, setting.seeds)
         facts, state = known(env), true_state(env)
@@ -48,19 +55,19 @@ class Environments(Simulator):
         self._state_is_known = state is not None
         self.state = self.reading if state is None else vector(len(state), facts.state)
         self.horizon = setting.horizon or _time_limit(env)
-        self.dt = _step_period(env.unwrapped)
+        self.dt = _step_period(env.unwrapped) if keeps_steps(env) else None
+        self.angles = angles(facts) if self._state_is_known else ()
         self.deterministic = deterministic
         self.never_terminates = facts.never_terminates
         self.implementation = f"Gymnasium {gymnasium.__version__}"
         name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
-        self.task_family = f"{name}: one task, started by reset(seed=seed)"
-        if state is None:
-            self.task_family += "; the clean reading stands for the state"
+        source = "the clean reading" if state is None else "unwrapped.state"
+        self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
 
     def _make(self) -> Any:
         env = self._factory()
         if not isinstance(env, gymnasium.Env):
-            raise TypeError(f"got a {type(env).__name__}, not a gymnasium.Env")
+            raise TypeError(f"{type(env).__name__} is not a gymnasium.Env (old gym environments need shimmy)")
         for layer in _time_limits(env):
             if (self._declared_horizon or 0) > layer._max_episode_steps:
                 layer._max_episode_steps = sys.maxsize
@@ -89,7 +96,9 @@ class Environments(Simulator):
         for lane in np.flatnonzero(moving).tolist():
             env = self._pool[places[lane]]
             try:
-                reading, earned, terminated[lane], truncated[lane], info = env.step(actions[lane])
+                if len(result := env.step(actions[lane])) != 5:
+                    raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
+                reading, earned, terminated[lane], truncated[lane], info = result
                 reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
                 infos[lane] = dict(info)
                 self._keep(env, reading, rows, lane)
@@ -157,6 +166,11 @@ class _Rows:
 
     def as_state(self) -> State:
         return {"state": self.state.T.copy(), "reading": self.reading.T.copy()}
+
+
+def _takes_seed(env: Any) -> bool:
+    parameters = inspect.signature(env.unwrapped.reset).parameters
+    return "seed" in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def _reset(env: Any, seed: int) -> Any:

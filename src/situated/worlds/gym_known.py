@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import gymnasium
+
 
 class Known(NamedTuple):
     state: tuple[str, ...] = ()
@@ -27,11 +29,34 @@ _KNOWN = {
 
 
 def known(env: Any) -> Known:
-    """A wrapper of the user's may change readings and termination, so under one only the state is still known."""
+    """What still holds under the environment's wrappers."""
     inner = type(env.unwrapped)
     facts = _KNOWN.get(inner.__name__, Known()) if inner.__module__.startswith("gymnasium.envs.") else Known()
-    plain = all(type(layer).__module__ == "gymnasium.wrappers.common" for layer in wrappers(env))
-    return facts if plain else Known(facts.state)
+    return Known(facts.state, facts.reading if keeps_readings(env) else (), facts.never_terminates and keeps_steps(env))
+
+
+def angles(facts: Known) -> tuple[int, ...]:
+    """The channels of the state that turn all the way round. A cart-pole's episode ends long before its pole does."""
+    return (
+        () if facts.state == _CART else tuple(i for i, name in enumerate(facts.state) if name.rstrip("12") == "theta")
+    )
+
+
+def _only_steps_as(env: Any, *bases: type[Any]) -> bool:
+    harmless = {gymnasium.Wrapper.step, *(base.step for base in bases)}
+    return all(
+        type(layer).step in harmless or type(layer).__module__ == "gymnasium.wrappers.common" for layer in wrappers(env)
+    )
+
+
+def keeps_readings(env: Any) -> bool:
+    """Whether its wrappers are known to pass readings on as they are."""
+    return _only_steps_as(env, gymnasium.ActionWrapper, gymnasium.RewardWrapper)
+
+
+def keeps_steps(env: Any) -> bool:
+    """Whether its wrappers are known to take one inner step for each outer one, and to end no episode."""
+    return _only_steps_as(env, gymnasium.ActionWrapper, gymnasium.RewardWrapper, gymnasium.ObservationWrapper)
 
 
 def wrappers(env: Any) -> list[Any]:

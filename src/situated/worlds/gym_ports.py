@@ -38,7 +38,7 @@ def _trace(world: Simulator) -> list[Any]:
     for _ in range(min(_CHECKED_STEPS, world.horizon)):
         command = commands.uniform(signal.low[:, None], signal.high[:, None], (signal.width, len(lanes)))
         trace += [state["state"].tolist(), world.read(state, np.empty((0, len(lanes)))).tolist()]
-        moved = world.step(state, signal.rounded(command, clip=True), lanes.live.copy(), lanes)
+        moved = world.step(state, signal.rounded(command), lanes.live.copy(), lanes)
         assert moved.reward is not None and moved.terminated is not None
         trace += [moved.reward.tolist(), moved.terminated.tolist(), lanes.live.tolist()]
         lanes.live &= ~moved.terminated

@@ -9,6 +9,7 @@ from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.signals import Signal
 from situated.core.usercode import USER_FAULTS
+from situated.worlds.gym_known import keeps_readings
 
 Reader = Callable[[Any], Any]
 
@@ -25,7 +26,7 @@ def true_state(env: Any) -> Floats | None:
     """A copy of `unwrapped.state`, if the environment keeps numbers there."""
     try:
         state = np.asarray(getattr(env.unwrapped, "state", None))
-    except ValueError:
+    except USER_FAULTS:
         return None
     return state.astype(np.float64).ravel() if state.dtype.kind in "fiub" and state.size else None
 
@@ -51,7 +52,7 @@ def find_reader(env: Any, reading: Signal, action: Any, seed: int) -> Reader:
         reading.write(reader(env), rows[1])
         return np.array_equal(rows[0], rows[1])
 
-    for reader in _READERS:
+    for reader in _READERS if keeps_readings(env) else ():
         try:
             if agrees(reader, env.reset(seed=seed)[0]) and agrees(reader, env.step(action)[0]):
                 return reader
@@ -59,7 +60,7 @@ def find_reader(env: Any, reading: Signal, action: Any, seed: int) -> Reader:
             continue
     raise InputError(
         "a pushed state could not be read back from this environment. Give it a _get_obs() method that returns "
-        "what step() returns, with no observation wrapper around it, or disturb it with actuator.bias instead."
+        "what step() returns, with no wrapper that may change readings, or disturb it with actuator.bias instead."
     )
 
 

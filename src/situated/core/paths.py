@@ -1,0 +1,28 @@
+"""Paths as users give them."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from situated.core.errors import InputError
+from situated.core.text import brief
+
+
+def user_path(value: object, base: Path | None = None) -> Path:
+    """An absolute path, so that it survives user code that changes the working directory."""
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"got a {type(value).__name__} where a path belonged. Pass text or a Path.")
+    try:
+        path = (base or Path.cwd()) / Path(value).expanduser()
+        with suppress(FileNotFoundError, NotADirectoryError):
+            path.stat()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise InputError(
+            f"{brief(str(value))} cannot be used as a path ({brief(str(error), 40)}). Give another."
+        ) from None
+    return path
+
+
+def shown(path: Path) -> str:
+    """Relative to the working directory, if it lies there."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

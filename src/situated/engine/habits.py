@@ -1,0 +1,49 @@
+"""What is known of how a controller and its world behave when their episodes run side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+
+@dataclass
+class Habits:
+    draws_globally: bool = False
+    repeatable: bool = True
+    batch_dependent: bool = False
+    one_at_a_time: bool = False
+    same_draws: bool = False
+    """Each episode's controller starts its own generator from the same state."""
+    seed_matters: bool = False
+    """The seed changes an episode in which nothing is declared random."""
+
+    @property
+    def undeclared_randomness(self) -> bool:
+        return self.seed_matters or not self.repeatable
+
+    def warnings(self, controller: str) -> Iterator[str]:
+        subject = "The controller" if controller == "controller" else f'Controller "{controller}"'
+        if not self.repeatable:
+            yield (
+                f"{subject} or the world is not repeatable: one episode, run twice, went two ways. Something is "
+                "unseeded, or is carried from one episode to the next: a global, an environment's constructor, or a "
+                "wrapper that keeps running statistics. Keep a controller's memory in a class with __call__. Until "
+                "then, arms are not truly paired and episodes cannot be replayed."
+            )
+        elif self.one_at_a_time:
+            yield (
+                f"{subject} or the world keeps something that all episodes share, so they ran one at a time, which is "
+                "slow. Keep memory in a class with __call__, and have the factory make a new environment on each call."
+            )
+        elif self.batch_dependent:
+            yield (
+                f"{subject} gives an episode other commands alone than in a batch. If that is rounding (NumPy's @ does "
+                "this, and einsum does not), the trace lenses may part arms that are the same. If it mixes episodes, "
+                "the results are wrong: treat each row alone."
+            )
+        if self.same_draws:
+            yield (
+                f"{subject} draws from a generator of its own that starts from the same state in every episode. "
+                "The rates describe that one sequence of draws, not a random policy. Draw from np.random or random "
+                "instead: they are seeded anew for each episode."
+            )
+        if self.seed_matters:
+            yield "world.deterministic is true, yet two seeds gave different episodes, so nothing is exact. Remove it."
