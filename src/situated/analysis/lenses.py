@@ -13,7 +13,7 @@ from situated.analysis.summary import Summary
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.keyed import mix, stream_keys
-from situated.evidence.format import EpisodeKey
+from situated.evidence.format import SCALAR_FACTS, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import SUCCEEDED, rule_of, score
 
@@ -49,7 +49,10 @@ def compare_arms(
     witnesses: dict[str, dict[str, int]] = {}
     only_first = only_second = 0
     pages = (
-        (page.with_columns(succeeded=SUCCEEDED) for page in scored_pages(evidence, evidence.span(controller, arm)))
+        (
+            page.with_columns(succeeded=SUCCEEDED)
+            for page in scored_pages(evidence, evidence.span(controller, arm), SCALAR_FACTS)
+        )
         for arm in (first, second)
     )
     for a, b in zip(*pages, strict=True):
@@ -108,7 +111,7 @@ def classes(evidence: Evidence, summary: Summary, controller: str) -> dict[str, 
     _check_complete(evidence, arms)
     signatures = {lens: np.zeros(arms.height, dtype=np.uint64) for lens in _COLUMN}
     rule = rule_of(evidence)
-    for facts in evidence.blocks():
+    for facts in evidence.blocks(SCALAR_FACTS):
         episodes = score(facts.filter(controller=controller), rule).with_columns(succeeded=SUCCEEDED)
         arm = episodes["arm"].cast(pl.Enum(evidence.arms)).to_physical().to_numpy()
         keys = stream_keys("lens", episodes["seed"].to_numpy(), episodes["task"].to_numpy())

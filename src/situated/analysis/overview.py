@@ -1,6 +1,6 @@
 """The answer to `run` and `show`, as the data that becomes JSON, text or frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -71,9 +71,9 @@ def arm_table(evidence: Evidence, summary: Summary) -> pl.DataFrame:
     return summary.arms.select(ARM_COLUMNS).join(path_columns(evidence), on="arm", how="left", maintain_order="left")
 
 
-def scored_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
+def scored_pages(evidence: Evidence, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
     rule = rule_of(evidence)
-    return (score(page, rule) for page in evidence.pages("episodes", span))
+    return (score(page, rule) for page in evidence.pages("episodes", span, columns))
 
 
 def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:

@@ -48,8 +48,8 @@ def summarise(evidence: Evidence) -> Summary:
         reasons.append(_by_reason(errors))
         worst.append(worst_of_each_arm(episodes))
         firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
-        for keys in episodes.filter(outcome="unscored")["info_keys"].drop_nulls().unique():
-            info_keys.update(keys)
+        given = episodes.filter(pl.col("info_keys").list.len() > 0, outcome="unscored")["info_keys"]
+        info_keys.update(key for keys in given.to_list() for key in keys)
     return Summary(
         _by_arm(pl.concat(tasks), evidence),
         _by_reason(pl.concat(reasons)).sort("count", descending=True, maintain_order=True),

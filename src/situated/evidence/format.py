@@ -50,6 +50,9 @@ FACTS = pl.Schema(
 )
 """What the loop records about an episode. Files also hold a copy of `outcome`, which the reader never reads."""
 
+SCALAR_FACTS = tuple(name for name, dtype in FACTS.items() if not dtype.is_nested())
+"""Enough to score an episode and to compare it, and far quicker to read."""
+
 SIGNALS = ("state", "target", "measured", "observed", "command", "sent", "applied", "next_state")
 STEPS = pl.Schema(
     {

@@ -171,9 +171,10 @@ class Evidence:
             self._extents[name] = int(positions.min()), int(positions.max())
         return self._extents[name]
 
-    def pages(self, table: str, span: range | None = None) -> Iterator[pl.DataFrame]:
+    def pages(self, table: str, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """The rows of `table` in the order of results, a bounded number at a time. There is at least one page."""
         schema, order = (FACTS, ["position"]) if table == "episodes" else (STEPS, ["position", "step"])
+        schema = pl.Schema({name: schema[name] for name in columns or schema})
         span = self.span() if span is None else span
         size = self._episodes_at_once(table)
         extents = {name: self._extent(name) for name in self._files(table)}
