@@ -113,3 +113,11 @@ def test_help_waits_for_no_heavy_library_and_show_for_no_simulator(cli):
         ran = process(*arguments, capture_output=True, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
         imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
         assert ran.returncode == 0 and "typer" in imported and not imported & set(unwanted)
+
+
+def test_replay_takes_a_moved_study_with_the_runs_changes(cli):
+    changes = ["--set", "controller.gain=0.25", "--set", "record=episodes"]
+    cli("run", "tracker", "-o", "out", *changes)
+    assert cli("replay", "out", "--study", "tracker").code == cli("replay", "out", *changes).code == 2
+    step = cli("replay", "out", "--study", "tracker", *changes, "--json").json["steps"][0]
+    assert step["command"] == [-0.25 * step["observed"][0]]

@@ -13,6 +13,7 @@ from situated.core.paths import shown
 
 if TYPE_CHECKING:
     from situated.results import Result
+    from situated.study.model import Study
 
 app = typer.Typer(
     help="Hold a controller fixed, change the stack around it, and score only what was recorded.",
@@ -26,6 +27,7 @@ Folder = Annotated[Path, Argument(metavar="DIR", help="An evidence folder.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Controller = Annotated[str | None, Option(metavar="NAME", help="Pick one of several controllers.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
+Changes = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="Change the study.")]
 Everything = Annotated[bool, Option("--all", help="List everything, however long.")]
 
 _FAILURES_LISTED = 20
@@ -44,6 +46,13 @@ def _options(
     version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     pass
+
+
+def _study(source: str, changes: list[str] | None) -> "Study":
+    from situated.study.files import assignment
+    from situated.study.model import Study
+
+    return Study.load(source, dict(map(assignment, changes or [])))
 
 
 def _present(result: "Result", controller: str | None, *, json: bool, everything: bool) -> None:
@@ -65,7 +74,7 @@ def _present(result: "Result", controller: str | None, *, json: bool, everything
 def run(
     study: Annotated[str, Argument(metavar="STUDY", help="A study file, or a bundled study such as line or cartpole.")],
     output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Default: runs/NAME.")] = None,
-    changes: Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="Change the study.")] = None,
+    changes: Changes = None,
     workers: Annotated[int, Option(metavar="N", help="Processes to run in. Only 1 is supported.")] = 1,
     overwrite: Overwrite = False,
     everything: Everything = False,
@@ -74,10 +83,8 @@ def run(
     """Run a study, keep the evidence and report on it."""
     with command(json=json):
         from situated import api
-        from situated.study.files import assignment
-        from situated.study.model import Study
 
-        loaded = Study.load(study, dict(map(assignment, changes or [])))
+        loaded = _study(study, changes)
         with stdout_reserved():
             result = api.run(loaded, output or api.default_folder(loaded), workers=workers, overwrite=overwrite)
         _present(result, None, json=json, everything=everything)
@@ -157,6 +164,7 @@ def replay(
     task: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
     controller: Controller = None,
     study: Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")] = None,
+    changes: Changes = None,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
@@ -168,9 +176,11 @@ def replay(
         from situated import api
         from situated.reporting.episode import episode_report
 
-        result = api.load(folder)
+        if changes and study is None:
+            raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
+        result, moved = api.load(folder), None if study is None else _study(study, changes)
         with stdout_reserved():
-            answer = api.replay(result, arm, seed, task=task, controller=controller, study=study).to_dict()
+            answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved).to_dict()
         print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))
 
 
