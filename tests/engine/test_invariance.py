@@ -18,6 +18,9 @@ def random_arms(rng, count):
                 "steps": [rng.randrange(7) for _ in range(4)],
                 "fill": rng.choice(["first", "zero", 0.01]),
             },
+            "sensor.dropout": {"rate": rng.uniform(0, 0.3), "burst": rng.uniform(1, 3)},
+            "sensor.lag.keep": rng.uniform(0, 0.3),
+            "sensor.rate.every": rng.randrange(1, 3),
             "sensor.bias": {"offset": rng.uniform(-0.1, 0.1), "start": rng.randrange(20)},
             "actuator.delay": {"steps": rng.randrange(2), "fill": rng.randrange(2)},
             "environment.push": {"start": rng.randrange(30), "size": rng.uniform(-1, 1), "channels": [3]},
@@ -64,6 +67,13 @@ ZERO_STRENGTH = {
     "noise": {"std": 0},
     "limit": {"min": -np.inf, "max": np.inf},
     "delay": {"steps": 0},
+    "remap": {"matrix": [[1]]},
+    "drift": {"rate": 0},
+    "deadband": {"width": 0},
+    "lag": {"keep": 0},
+    "quantise": {"size": 0},
+    "rate": {"every": 1},
+    "dropout": {"rate": 0, "burst": 3},
 }
 
 

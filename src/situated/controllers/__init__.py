@@ -1,9 +1,12 @@
 """The controllers that a study can name."""
 
+from situated.controllers.linear import Linear
+from situated.controllers.onnx import Onnx
+from situated.controllers.pid import Pid
 from situated.controllers.proportional import Proportional
 from situated.controllers.python import Python
 from situated.controllers.table import Table
 from situated.core.component import by_kind
 from situated.core.interfaces import Controller
 
-CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Python)
+CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx)

@@ -9,6 +9,14 @@ from situated.core.signals import spread
 from situated.core.usercode import UserCode
 
 
+def check_one_command_per_reading(kind: str, world: Simulator) -> None:
+    if world.reading.width != world.command.width:
+        raise InputError(
+            f"a {kind} controller gives one command per reading, and this world has {world.reading.width} reading "
+            f'channel(s) for {world.command.width} command channel(s). Use kind = "linear" or "python".'
+        )
+
+
 class Proportional(Controller):
     """-gain * observed, channel by channel."""
 
@@ -16,11 +24,7 @@ class Proportional(Controller):
     gain: PerChannel
 
     def open(self, world: Simulator, code: UserCode) -> Policy:
-        if world.reading.width != world.command.width:
-            raise InputError(
-                f"a proportional controller gives one command per reading, and this world has {world.reading.width} "
-                f'reading channel(s) for {world.command.width} command channel(s). Use kind = "python".'
-            )
+        check_one_command_per_reading(self.kind, world)
         return _Scaling(-spread("gain", self.gain, world.reading.width)[:, None])
 
 

@@ -130,6 +130,19 @@ def _symbol_map(value: Any) -> dict[str, str | float]:
     return {str(symbol): to for symbol, to in value.items()}
 
 
+def _matrix(value: Any) -> list[list[float]]:
+    """A list of rows. One row, or one number, may stand alone."""
+    rows = value if isinstance(value, list) else [value]
+    rows = rows if rows and all(isinstance(row, list) for row in rows) else [rows]
+    try:
+        numbers = [list(numeric(many=True).func(row)) for row in rows]  # type: ignore[call-arg]
+    except ValueError:
+        numbers = []
+    if len({len(row) for row in numbers}) != 1:
+        raise ValueError("must be rows of finite numbers, all of one length, such as [[1, 0], [0, 1]]")
+    return numbers
+
+
 def _entry(value: Any) -> Any:
     if isinstance(value, str) and not all(value.rpartition(":")):
         raise ValueError('must look like "file.py:name" or "package.module:name"')
@@ -143,6 +156,9 @@ NonNegative = Annotated[float, numeric(least=0)]
 StepNumber = Annotated[int, numeric(whole=True, least=0, most=MOST_STEPS)]
 StepCount = Annotated[int, numeric(whole=True, least=1, most=MOST_STEPS)]
 PerChannel = Annotated[float | tuple[float, ...], numeric(many=True)]
+Sizes = Annotated[float | tuple[float, ...], numeric(least=0, many=True)]
+Shares = Annotated[float | tuple[float, ...], numeric(least=0, most=1, many=True)]
+Matrix = Annotated[list[list[float]], PlainValidator(_matrix)]
 SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True, words=True)]
 Channels = Annotated[tuple[int | str, ...], PlainValidator(_channels)]
 SymbolMap = Annotated[dict[str, str | float], PlainValidator(_symbol_map)]

@@ -63,6 +63,10 @@ class Simulator(ABC):
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
         """Replace `world["state"]`. Lanes that are not `moving` keep theirs, earn nothing and raise no flag."""
 
+    def output(self, state: Floats) -> Floats:
+        """What is compared with the target."""
+        return state
+
     def halts(self, command: Floats, sent: Floats) -> Mask | None:
         """The lanes whose command ends the episode, in a world that has such a command."""
         return None

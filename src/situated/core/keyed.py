@@ -97,3 +97,13 @@ def add_normal(
         for lane in range(len(noisy)):
             noisy[lane] = means[lane] + scales[lane] * draws[key_of_lane[lane]]
     return out
+
+
+@kernel
+def uniforms(keys: Bits, step: int) -> Floats:
+    """One draw in [0, 1) for each key."""
+    moment = mix(mix(np.uint64(step) + _GOLDEN))
+    draws = np.empty(len(keys))
+    for key in range(len(keys)):
+        draws[key] = 1 - _uniform(mix(keys[key] ^ moment))
+    return draws

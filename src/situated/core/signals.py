@@ -176,6 +176,10 @@ class Signal:
         whole = np.clip(np.rint(x) if low is None else np.clip(np.rint(x), low, high), *self._capacity)
         return whole if len(self.parts) == 1 else np.where(self.whole[:, None], whole, x)
 
+    def in_own_dtype(self, x: Floats) -> Floats:
+        """`x` rounded to the precision of the world's own arrays."""
+        return np.concatenate([x[span].astype(leaf.dtype) for _, leaf, span in self.parts], dtype=np.float64)
+
     def _arrays(self, x: Floats, order: Literal["C", "K"]) -> list[NDArray[Any]]:
         return [x[span].T.astype(leaf.dtype, order).reshape(-1, *leaf.shape) for _, leaf, span in self.parts]
 

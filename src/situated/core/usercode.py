@@ -4,6 +4,7 @@ import importlib
 import os
 import sys
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -104,9 +105,12 @@ class UserCode:
             self._files[path] = module
         return self._files[path]
 
+    def file_hashes(self, names: Sequence[str]) -> dict[str, str]:
+        return {name: file_hash(self.file(name)) for name in names}
+
     def fingerprint(self, entry: Any, files: tuple[str, ...] = ()) -> dict[str, str]:
         """Hashes of an entry's source, its local imports, the data that it read on import, and the listed files."""
-        hashes = {name: file_hash(self.file(name)) for name in files}
+        hashes = self.file_hashes(files)
         if not isinstance(entry, str):
             return {"object": object_hash(entry), **hashes}
         self.enter(entry)

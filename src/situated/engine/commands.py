@@ -9,14 +9,18 @@ from situated.core.jit import kernel
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 
+_OVERFLOWING = 1e150
+
 
 def check_commands(command: Floats, observed: Floats, signal: Signal, lanes: Lanes) -> None:
     """Fail each lane whose command is NaN, or is not one of a discrete signal's values."""
     if not _count_bad(command, signal.discrete, signal.low, signal.high, lanes.live):
         return
     allowed = (command == np.rint(command)) & (signal.low[:, None] <= command) & (command <= signal.high[:, None])
-    # A NaN computed from an infinite reading is the loop overflowing. It goes through, and the state diverges.
-    faulty = np.where(signal.discrete[:, None], ~allowed, np.isnan(command) & ~np.isinf(observed).any(axis=0))
+    # A NaN computed from an enormous reading is the loop overflowing. It goes through, and the state diverges.
+    faulty = np.where(
+        signal.discrete[:, None], ~allowed, np.isnan(command) & ~(np.abs(observed) > _OVERFLOWING).any(axis=0)
+    )
     for channel, lane in zip(*np.nonzero(faulty & lanes.live), strict=True):
         is_nan = math.isnan(command[channel, lane])
         lanes.fail(

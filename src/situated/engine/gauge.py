@@ -21,12 +21,12 @@ class Yardstick:
     """A rule's needs, fitted to a world."""
 
     def __init__(self, needs: Needs, world: Simulator) -> None:
-        self.needs = needs
+        self.needs, self._output = needs, world.output
         self.target = np.empty(0)
         with located("success"):
             if world.goal is not None and (needs.channels is not None or needs.target is not None):
                 raise InputError("this world has its own target. Leave target and channels out of the rule.")
-            self._channels = list(world.state.select(needs.channels))
+            self._channels = list((world.goal or world.state).select(needs.channels))
             angles = set(world.state.select(needs.angles) if needs.angles else ())
             if not angles <= set(self._channels):
                 raise InputError("angles names a channel that is not among the rule's channels. Name it in both.")
@@ -53,14 +53,14 @@ class Yardstick:
             )
 
     def error(self, state: Floats, target: Floats) -> Floats:
-        offset = state[self._channels] - target
+        offset = self._output(state)[self._channels] - target
         if self._angles:
             offset[self._angles] -= math.tau * np.rint(offset[self._angles] / math.tau)
         distance: Floats = np.abs(offset).max(axis=0)
         return distance
 
     def move(self, before: Floats, after: Floats) -> Floats:
-        return self.error(after, before[self._channels])
+        return self.error(after, self._output(before)[self._channels])
 
 
 class Gauge:

@@ -4,15 +4,23 @@ from situated.core.component import by_kind
 from situated.stages.barrier import Barrier
 from situated.stages.base import Stage
 from situated.stages.bias import Bias
+from situated.stages.deadband import Deadband
 from situated.stages.delay import Delay
+from situated.stages.drift import Drift
+from situated.stages.dropout import Dropout
 from situated.stages.gain import Gain
+from situated.stages.lag import Lag
 from situated.stages.limit import Limit
 from situated.stages.noise import Noise
 from situated.stages.push import Push
+from situated.stages.quantise import Quantise
+from situated.stages.rate import Rate
 from situated.stages.recode import Recode
+from situated.stages.remap import Remap
+from situated.stages.stuck import Stuck
 
-CONDITIONING: dict[str, type[Stage]] = by_kind(Recode, Gain, Bias, Noise, Limit)
-TRANSPORT: dict[str, type[Stage]] = by_kind(Delay)
+CONDITIONING: dict[str, type[Stage]] = by_kind(Recode, Remap, Gain, Bias, Drift, Deadband, Lag, Noise, Limit, Quantise)
+TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
 ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
 
 SLOTS: dict[str, dict[str, type[Stage]]] = {

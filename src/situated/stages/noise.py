@@ -1,11 +1,11 @@
 import math
 from collections.abc import Hashable, Iterator
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, State
-from situated.core.component import numeric
+from situated.core.component import Sizes
 from situated.core.jit import helper, kernel
 from situated.core.keyed import add_normal
 from situated.core.lanes import Lanes
@@ -16,7 +16,7 @@ class Noise(SignalStage):
     """x + std * a standard normal draw, independent per channel and step."""
 
     kind: Literal["noise"] = "noise"
-    std: Annotated[float | tuple[float, ...], numeric(least=0, many=True)]
+    std: Sizes
     generator: Literal["keyed", "mulberry32"] = "keyed"
     """`mulberry32` reproduces published tracker runs. Its draws depend on the seed, channel and step alone."""
 

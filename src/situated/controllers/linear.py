@@ -1,0 +1,37 @@
+from typing import Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats, State
+from situated.core.component import Matrix
+from situated.core.errors import InputError
+from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.lanes import Lanes
+from situated.core.products import times
+from situated.core.usercode import UserCode
+
+
+class Linear(Controller):
+    """-gains times observed."""
+
+    kind: Literal["linear"] = "linear"
+    gains: Matrix
+    """A row for each command and a column for each reading. A single row may be a plain list."""
+
+    def open(self, world: Simulator, code: UserCode) -> Policy:
+        rows, columns = world.command.width, world.reading.width
+        if not world.command.has_neutral:
+            raise InputError('this world takes a discrete action, which a product does not give. Use kind = "python".')
+        if np.shape(self.gains) != (rows, columns):
+            raise InputError(
+                f"gains must have {rows} row(s), one per command, of {columns} number(s), one per reading."
+            )
+        return _Product(-np.array(self.gains))
+
+
+class _Product(Policy):
+    def __init__(self, matrix: Floats) -> None:
+        self._matrix = matrix
+
+    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
+        return times(self._matrix, observed)

@@ -1,0 +1,39 @@
+"""Frozen observation statistics, as Stable-Baselines3's VecNormalize applies them."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from situated.core.arrays import Floats
+from situated.core.component import Component, NonNegative, PerChannel, Sizes, numeric, parse
+from situated.core.errors import InputError, located
+from situated.core.signals import spread
+
+
+class _Statistics(Component):
+    mean: PerChannel
+    var: Sizes
+    epsilon: NonNegative
+    clip_obs: Annotated[float, numeric(least=0, infinite=True)]
+
+
+class Normaliser:
+    """clip((x - mean) / sqrt(var + epsilon), -clip_obs, clip_obs), channel by channel."""
+
+    def __init__(self, path: Path, width: int) -> None:
+        with located(path.name):
+            try:
+                table = json.loads(path.read_bytes())
+            except (ValueError, RecursionError):
+                raise InputError("it is not JSON. Write mean, var, epsilon and clip_obs into a JSON file.") from None
+            statistics = parse(_Statistics, table, "normalize")
+            self._mean = spread("mean", statistics.mean, width)[:, None]
+            self._scale = np.sqrt(spread("var", statistics.var, width) + statistics.epsilon)[:, None]
+            if not self._scale.all():
+                raise InputError("var + epsilon is zero for some channel. Give the epsilon that training used.")
+        self._clip = statistics.clip_obs
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.clip((x - self._mean) / self._scale, -self._clip, self._clip)

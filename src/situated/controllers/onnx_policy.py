@@ -1,0 +1,203 @@
+"""An ONNX graph wired to a world: its inputs to the reading, one output to the command, and the rest to its state."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from situated.controllers.normaliser import Normaliser
+from situated.controllers.onnx_graph import open_for_batches, open_session
+from situated.core.arrays import Floats, State
+from situated.core.errors import InputError, listing, unknown
+from situated.core.interfaces import Policy, Simulator
+from situated.core.lanes import Lanes
+from situated.core.signals import Signal
+from situated.core.text import brief
+from situated.core.usercode import UserCode
+
+if TYPE_CHECKING:
+    from situated.controllers.onnx import Onnx
+
+_TRIAL_BATCHES = (257, 6, 1)
+
+
+def _dtype(port: Any) -> np.dtype[Any]:
+    name = port.type.removeprefix("tensor(").removesuffix(")")
+    try:
+        return np.dtype({"float": "float32", "double": "float64"}.get(name, name))
+    except TypeError:
+        raise InputError(f'the input "{port.name}" is a {port.type}, which is not an array of numbers.') from None
+
+
+class _Input:
+    """One input of the graph, and the channels of the reading that feed it."""
+
+    def __init__(self, port: Any, shape: tuple[int, ...], span: slice) -> None:
+        self.name, self._dtype, self._span = port.name, _dtype(port), span
+
+        def fits(wanted: tuple[int, ...]) -> bool:
+            return len(port.shape) == len(wanted) and all(
+                not isinstance(size, int) or size == own for size, own in zip(port.shape, wanted, strict=True)
+            )
+
+        forms = [form for form in ((1, *shape), (1, span.stop - span.start), shape) if fits(form)]
+        if not forms:
+            raise InputError(
+                f'the input "{port.name}" has the shape {port.shape}, and the reading has {list(shape)}. '
+                "Check that the model was trained on this world, and exported for one reading at a time."
+            )
+        self.has_batch_axis = forms[0] != shape
+        self._shape = (-1, *forms[0][1:]) if self.has_batch_axis else shape
+
+    def __call__(self, x: Floats) -> NDArray[Any]:
+        return np.ascontiguousarray(x[self._span].T, self._dtype).reshape(self._shape)
+
+
+def _wire_inputs(ports: list[Any], reading: Signal) -> list[_Input]:
+    if len(ports) == len(reading.parts) == 1:
+        return [_Input(ports[0], reading.parts[0][1].shape, reading.parts[0][2])]
+    parts = {".".join(map(str, path)): (leaf.shape, span) for path, leaf, span in reading.parts}
+    strays = [port.name for port in ports if port.name not in parts]
+    if strays or not ports:
+        raise InputError(
+            f"it is not clear what feeds the inputs {listing(strays) or '(none are left)'}. An input is either named "
+            'after a key of a Dict reading, or is recurrent and listed under state, as in state = { h = "h_out" }.'
+        )
+    return [_Input(port, *parts[port.name]) for port in ports]
+
+
+def _action_output(declared: int | str | None, outputs: list[str], recurrent: list[str]) -> str:
+    free = [name for name in outputs if name not in recurrent]
+    if declared is None and len(free) != 1:
+        numbered = listing(f'{index} ("{name}")' for index, name in enumerate(outputs))
+        raise InputError(f"output is missing. Say which of the model's outputs is the action: {numbered}.")
+    if isinstance(declared, int) and not 0 <= declared < len(outputs):
+        raise InputError(f"output = {declared}: the model's outputs run from 0 to {len(outputs) - 1}.")
+    if isinstance(declared, str) and declared not in outputs:
+        raise unknown("output", declared, outputs)
+    return free[0] if declared is None else outputs[declared] if isinstance(declared, int) else declared
+
+
+def _check_action(action: str | None, command: Signal) -> None:
+    if command.discrete.all():
+        if action not in (None, "raw"):
+            raise InputError(f'action = "{action}" is for continuous actions, and this one is discrete. Leave it out.')
+    elif action is None:
+        raise InputError(
+            'action is missing. Say how the output becomes a command: "raw", "clip" (to the world\'s range, as for PPO '
+            'and A2C) or "unscale" (from [-1, 1] to that range, as for SAC and TD3).'
+        )
+    elif action == "unscale" and not np.isfinite([command.low, command.high]).all():
+        raise InputError('action = "unscale" needs a bounded action, and this world\'s is not. Use "raw".')
+
+
+class OnnxPolicy(Policy):
+    runs_user_code = True  # a graph can be random, so it gets the same checks
+    most_lanes = 4096
+
+    def __init__(self, declared: "Onnx", world: Simulator, code: UserCode) -> None:
+        path = code.file(declared.path)
+        self._world, self._action, self._session = world, declared.action, open_session(path)
+        ports = {port.name: port for port in self._session.get_inputs()}
+        outputs = [port.name for port in self._session.get_outputs()]
+        for name, source in declared.state.items():
+            if name not in ports or source not in outputs:
+                raise unknown("input", name, ports) if name not in ports else unknown("output", source, outputs)
+        self._inputs = _wire_inputs([port for name, port in ports.items() if name not in declared.state], world.reading)
+        self._blank = {
+            name: np.zeros([size if isinstance(size, int) else 1 for size in ports[name].shape], _dtype(ports[name]))
+            for name in declared.state
+        }
+        recurrent = list(declared.state.values())
+        self._outputs = [_action_output(declared.output, outputs, recurrent), *recurrent]
+        _check_action(declared.action, world.command)
+        self._normaliser = (
+            Normaliser(code.file(declared.normalize), world.reading.width) if declared.normalize else None
+        )
+        trial = self._trial_readings()
+        one_by_one = self._try_row_by_row(trial)
+        may_batch = not declared.state and all(each.has_batch_axis for each in self._inputs)
+        self._wide = open_for_batches(path) if may_batch else None
+        if self._wide is not None and not self._batches_agree(trial, one_by_one):
+            self._wide = None
+
+    def _trial_readings(self) -> Floats:
+        reading, rng = self._world.reading, np.random.default_rng(0)
+        shape, low, high = (reading.width, _TRIAL_BATCHES[0]), reading.low[:, None], reading.high[:, None]
+        spread = np.where(
+            reading.whole[:, None], np.minimum(high - low, 255) * rng.random(shape), rng.normal(size=shape)
+        )
+        return reading.rounded(np.clip(spread + np.where(reading.whole[:, None], np.maximum(low, -128), 0), low, high))
+
+    def _try_row_by_row(self, trial: Floats) -> Floats:
+        try:
+            rows = [self._row(trial[:, [lane]], self._blank) for lane in range(trial.shape[1])]
+        except Exception as error:
+            raise InputError(f"the model fails on a trial reading: {brief(str(error), 200)}") from None
+        (action, *memory), command = rows[0], self._world.command
+        is_whole = all((row[0] == np.rint(row[0])).all() for row in rows)
+        if action.size != command.width or (command.discrete.all() and not is_whole):
+            raise InputError(
+                f'the output "{self._outputs[0]}" is {action.size} number(s) of type {action.dtype}, and the command is '
+                f"{command.width} {'whole ' * bool(command.discrete.all())}number(s). Pick another output, or if these "
+                "are logits or values, export the action itself."
+            )
+        for (name, blank), new in zip(self._blank.items(), memory, strict=True):
+            if new.shape != blank.shape:
+                raise InputError(f"state.{name} has the shape {blank.shape}, and its output {new.shape}. Check it.")
+        return np.array([row[0].ravel() for row in rows], dtype=np.float64).T
+
+    def _batches_agree(self, trial: Floats, one_by_one: Floats) -> bool:
+        try:
+            return all(np.array_equal(self._together(trial[:, :size]), one_by_one[:, :size]) for size in _TRIAL_BATCHES)
+        except Exception:
+            return False
+
+    def _row(self, x: Floats, memory: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
+        outputs: list[NDArray[Any]] = self._session.run(
+            self._outputs, {each.name: each(x) for each in self._inputs} | memory
+        )
+        return outputs
+
+    def _together(self, x: Floats) -> Floats:
+        assert self._wide is not None
+        (actions,) = self._wide.run(self._outputs, {each.name: each(x) for each in self._inputs})
+        return np.ascontiguousarray(actions.reshape(x.shape[1], self._world.command.width).T, np.float64)
+
+    def start(self, lanes: Lanes) -> State:
+        return {name: np.repeat(blank[..., None], len(lanes), axis=-1) for name, blank in self._blank.items()}
+
+    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
+        # An exported graph may answer a NaN with a valid-looking action.
+        for lane in np.flatnonzero(np.isnan(observed).any(axis=0)).tolist():
+            lanes.fail(lane, "the controller was given a NaN reading")
+        x = self._normaliser(self._world.reading.in_own_dtype(observed)) if self._normaliser else observed
+        try:
+            actions = self._row_by_row(state, x, lanes) if self._wide is None else self._together(x)
+        except Exception:  # find the episodes at fault
+            actions = self._row_by_row(state, x, lanes)
+        return self._as_command(actions)
+
+    def _row_by_row(self, state: State, x: Floats, lanes: Lanes) -> Floats:
+        actions = np.full((self._world.command.width, len(lanes)), np.nan)
+        for lane in np.flatnonzero(lanes.live).tolist():
+            try:
+                action, *memory = self._row(
+                    x[:, lane : lane + 1], {name: state[name][..., lane].copy() for name in state}
+                )
+                actions[:, lane] = action.ravel()
+                for name, new in zip(state, memory, strict=True):
+                    state[name][..., lane] = new
+            except Exception as error:
+                lanes.fail(lane, f"the model raised {brief(str(error), 200)}")
+        return actions
+
+    def _as_command(self, actions: Floats) -> Floats:
+        command = self._world.command
+        low, high = command.low[:, None], command.high[:, None]
+        if self._action == "clip":
+            return np.clip(actions, low, high)
+        if self._action == "unscale":  # in the action's own precision, as a plain loop would compute it
+            own = command.in_own_dtype
+            return own(low + own(own(0.5 * own(actions + 1)) * own(high - low)))
+        return actions

@@ -1,0 +1,26 @@
+from typing import Annotated, Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats, State
+from situated.core.component import numeric
+from situated.core.lanes import Lanes
+from situated.core.limits import MOST_STEPS
+from situated.stages.base import SignalStage, Site
+
+
+class Rate(SignalStage):
+    """The input of the latest step that is a multiple of `every`."""
+
+    kind: Literal["rate"] = "rate"
+    every: Annotated[int | tuple[int, ...], numeric(whole=True, least=1, most=MOST_STEPS, many=True)]
+
+    def parameters(self, site: Site) -> State:
+        return {"every": site.spread("every", self.every).astype(np.int64)}
+
+    def has_zero_strength(self, parameters: State) -> bool:
+        return bool((parameters["every"] == 1).all())
+
+    def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
+        state["held"] = np.where(lanes.step % state["every"] == 0, x, state.get("held", x))
+        return state["held"]

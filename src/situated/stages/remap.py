@@ -1,0 +1,46 @@
+from collections.abc import Hashable
+from typing import Annotated, Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats, State
+from situated.core.component import Matrix, numeric
+from situated.core.errors import InputError
+from situated.core.lanes import Lanes
+from situated.core.text import brief, spell
+from situated.stages.base import SignalStage, Site
+
+
+class Remap(SignalStage):
+    """Output i is input order[i], or the output is matrix times x. Both count within the stage's own channels."""
+
+    kind: Literal["remap"] = "remap"
+    order: Annotated[int | tuple[int, ...], numeric(whole=True, least=0, many=True)] | None = None
+    matrix: Matrix | None = None
+
+    def parameters(self, site: Site) -> State:
+        width = len(site.channels)
+        if (self.order is None) == (self.matrix is None):
+            raise InputError("give either order or matrix, and not both.")
+        if self.matrix is not None:
+            if np.shape(self.matrix) != (width, width):
+                raise InputError(f"matrix must have {width} rows of {width} numbers, one for each channel.")
+            return {"matrix": np.array(self.matrix)}
+        if not isinstance(self.order, tuple) or len(self.order) != width or max(self.order) >= width:
+            raise InputError(f"order = {brief(spell(self.order))} must list {width} indices, from 0 to {width - 1}.")
+        return {"order": np.array(self.order)}
+
+    def has_zero_strength(self, parameters: State) -> bool:
+        (given,) = parameters.values()
+        return np.array_equal(given, np.arange(len(given)) if self.matrix is None else np.eye(len(given)))
+
+    def structure(self) -> Hashable:
+        return self.matrix is None
+
+    def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
+        if self.matrix is None:
+            return np.take_along_axis(x, state["order"], axis=0)
+        out = np.zeros_like(x)
+        for weights, row in zip(state["matrix"].swapaxes(0, 1), x, strict=True):
+            out += np.where(weights == 0, 0.0, weights * row)  # an infinity must not reach channels that ignore it
+        return out

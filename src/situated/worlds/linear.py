@@ -1,0 +1,80 @@
+from typing import Annotated, Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.component import Matrix, PerChannel, numeric
+from situated.core.errors import InputError
+from situated.core.interfaces import Setting, Simulator, Transition, World
+from situated.core.lanes import Lanes
+from situated.core.products import times
+from situated.core.signals import spread, vector
+
+
+class Linear(World):
+    """State space: x' = A x + B u. The reading is C x minus the supplied goal, and the error is that of C x."""
+
+    kind: Literal["linear"] = "linear"
+    a: Matrix
+    b: Matrix
+    c: Matrix
+    continuous: bool
+    """If true, x' is the derivative, and the system is discretised exactly under a zero-order hold."""
+    dt: Annotated[float, numeric(least=1e-12)] | None = None
+    """Seconds per step. A continuous system needs it."""
+    start: PerChannel
+    target: PerChannel = 0.0
+
+    def open(self, setting: Setting) -> Simulator:
+        a, b, c = np.array(self.a), np.array(self.b), np.array(self.c)
+        order = len(a)
+        if a.shape != (order, order) or len(b) != order or c.shape[1] != order:
+            raise InputError(
+                f"a, b and c have the shapes {a.shape}, {b.shape} and {c.shape}. For n states, a must be n by n, "
+                "b must have n rows, as in [[0], [1]], and c must have n columns."
+            )
+        if setting.horizon is None:
+            raise InputError("a linear world has no time limit of its own. Add horizon = N at the top of the study.")
+        if self.continuous:
+            if self.dt is None:
+                raise InputError("dt is missing. A continuous system needs its step period, in seconds.")
+            a, b = _held(a, b, self.dt)
+        return _Systems(self, np.hstack([a, b]), c, setting.horizon)
+
+
+def _held(a: Floats, b: Floats, dt: float) -> tuple[Floats, Floats]:
+    """The discrete system under a zero-order hold: the top of exp([[A, B], [0, 0]] dt)."""
+    from scipy.linalg import expm
+
+    order, inputs = b.shape
+    with np.errstate(all="ignore"):
+        top = np.asarray(expm(dt * np.block([[a, b], [np.zeros((inputs, order + inputs))]])), np.float64)[:order]
+    if not np.isfinite(top).all():
+        raise InputError(f"the system overflows within one step of dt = {dt:g}. Check a, or shorten dt.")
+    return top[:, :order], top[:, order:]
+
+
+class _Systems(Simulator):
+    def __init__(self, world: Linear, dynamics: Floats, c: Floats, horizon: int) -> None:
+        order, outputs = c.shape[1], len(c)
+        self._dynamics, self._c = dynamics, c
+        self._start, self._target = spread("start", world.start, order), spread("target", world.target, outputs)
+        self.state, self.command = vector(order), vector(dynamics.shape[1] - order)
+        self.reading = self.goal = vector(outputs)
+        self.horizon, self.dt = horizon, world.dt
+        time = "continuous, under a zero-order hold" if world.continuous else "discrete"
+        self.task_family = f"linear: one task, on a system of order {order} ({time}); the error is that of C x"
+
+    def start(self, lanes: Lanes) -> State:
+        values = {"state": self._start, "target": self._target}
+        return {name: np.repeat(column[:, None], len(lanes), axis=1) for name, column in values.items()}
+
+    def output(self, state: Floats) -> Floats:
+        return times(self._c, state)
+
+    def read(self, world: State, goal: Floats) -> Floats:
+        return self.output(world["state"]) - goal
+
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        world["state"] = np.where(moving, times(self._dynamics, np.vstack([world["state"], applied])), world["state"])
+        return Transition()
