@@ -19,6 +19,8 @@ def random_arms(rng, count):
                 "fill": rng.choice(["first", "zero", 0.01]),
             },
             "sensor.dropout": {"rate": rng.uniform(0, 0.3), "burst": rng.uniform(1, 3)},
+            "sensor.link": {"kind": "delay", "jitter": [low := rng.randrange(2), low + 1]},
+            "body.scale": {"masspole": rng.uniform(1, 5), "start": rng.randrange(9)},
             "sensor.lag.keep": rng.uniform(0, 0.3),
             "sensor.rate.every": rng.randrange(1, 3),
             "sensor.bias": {"offset": rng.uniform(-0.1, 0.1), "start": rng.randrange(20)},

@@ -138,7 +138,7 @@ class OnnxPolicy(Policy):
         is_whole = all((row[0] == np.rint(row[0])).all() for row in rows)
         if action.size != command.width or (command.discrete.all() and not is_whole):
             raise InputError(
-                f'the output "{self._outputs[0]}" is {action.size} number(s) of type {action.dtype}, and the command is '
+                f'the output "{self._outputs[0]}" is {action.size} {action.dtype} number(s), and the command is '
                 f"{command.width} {'whole ' * bool(command.discrete.all())}number(s). Pick another output, or if these "
                 "are logits or values, export the action itself."
             )

@@ -19,6 +19,11 @@ class Component(BaseModel):
         """The keys that a study may give it."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        """The table as its fields see it, for a component whose keys are not all known in advance."""
+        return table
+
     def declared(self) -> dict[str, Any]:
         """Its keys with their defaults filled in, as a study would give them."""
         values = zip(self.study_keys(), (getattr(self, name) for name in type(self).model_fields), strict=True)
@@ -37,7 +42,7 @@ _EXPECTED = {
 
 def parse(model: type[C], data: object, path: str) -> C:
     """Validate `data`, which stands at the dotted `path` of a study."""
-    table = as_table(data, path)
+    table = model.gathered(as_table(data, path), path)
     keys = model.study_keys()
     for key in table:
         if key not in keys:

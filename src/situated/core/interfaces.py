@@ -7,7 +7,10 @@ No part writes into an array that it was given or that it has returned: the loop
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
+
+import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Component
@@ -43,6 +46,10 @@ class Simulator(ABC):
     """The first and last cell of a world that is a row of cells."""
     angles: tuple[int, ...] = ()
     """The channels of the state that are known to be angles."""
+    physics: Mapping[str, float] = MappingProxyType({})
+    """The parameters that `set` and `scale` can change, with their own values."""
+    knows_its_physics: bool = True
+    """Whether all that depends on a parameter is known to follow it."""
     seeded: bool = False
     """Whether the world is handed the seed and left to use it, which it may fail to do."""
     deterministic: bool = True
@@ -70,6 +77,17 @@ class Simulator(ABC):
     def halts(self, command: Floats, sent: Floats) -> Mask | None:
         """The lanes whose command ends the episode, in a world that has such a command."""
         return None
+
+    def check_parameter(self, name: str, value: float) -> None:  # noqa: B027
+        """Refuse a value that the parameter cannot take, or a parameter that would have no effect."""
+
+    def nominal(self, names: Sequence[str], lanes: Lanes) -> State:
+        """Each lane's own values of the named parameters, as its episode starts."""
+        return {name: np.full(len(lanes), self.physics[name]) for name in names}
+
+    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        """Give each lane these values of its parameters, until it is tuned again or its episode ends."""
+        raise NotImplementedError
 
     def check_push(self, size: Floats) -> None:
         """Refuse a push that the world cannot take."""

@@ -16,6 +16,7 @@ class _Running:
         parameters = batch.parameters([each.parameters for each in placed])
         self.state = lanes.own(self.stage.start(parameters, self.site, lanes))
         windows = [each.stage.window() for each in placed]
+        self.edges = {0, *(step for window in windows for step in window)}
         self._always = set(windows) == {(0, NEVER)}
         self._window = lanes.own({} if self._always else {"steps": batch.values(windows)})
         self._everywhere = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
@@ -67,6 +68,9 @@ class Stages:
                 (self._transport if placed.stage.kind in TRANSPORT else self._conditioning).append(running)
             else:
                 (self.goal if placed.site.slot == "goal" else self._drive).append(running)
+        self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes()]
+        self._retune_at = {step for _, running in self._tuners for step in running.edges}
+        self._nominal = lanes.own({})
 
     def measured(self, reading: Floats) -> Floats:
         if self._range:  # what the world itself gives is never clipped, even outside its declared range
@@ -82,7 +86,18 @@ class Stages:
             return sent
         return self._world.command.rounded(self._drive(sent))
 
+    def _retune(self, world: State) -> None:
+        if self._lanes.step == 0:
+            names = {name for stage, _ in self._tuners for name in stage.tunes()}
+            self._nominal.update(self._world.nominal(sorted(names), self._lanes))
+        physics = dict(self._nominal)
+        for stage, running in self._tuners:
+            stage.tune(running.state, physics, running.acting())
+        self._world.tune(world, physics, self._lanes)
+
     def before_reading(self, world: State) -> None:
+        if self._lanes.step in self._retune_at:
+            self._retune(world)
         for stage, running in self._environment:
             if (acting := running.acting()).any():
                 stage.before_reading(running.state, world, acting, running.site, self._lanes)

@@ -49,7 +49,7 @@ class Wiring:
 
     @property
     def random(self) -> bool:
-        return any(placed.acts and placed.stage.is_random() for placed in self.stages)
+        return any(placed.acts and placed.stage.is_random(placed.parameters) for placed in self.stages)
 
     @property
     def structure(self) -> Hashable:
@@ -88,7 +88,7 @@ class Wirer:
             parameters = stage.parameters(site)
         lateness = np.zeros(signal.width)
         lateness[site.channels] = stage.lateness(site)
-        structure = slot, name, stage.kind, channels, stage.structure()
+        structure = slot, name, stage.kind, channels, stage.structure(parameters)
         placed = Placed(stage, site, parameters, not stage.has_zero_strength(parameters), lateness, structure)
         self.placed[id(named)] = placed
         return placed

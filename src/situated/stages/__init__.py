@@ -12,6 +12,7 @@ from situated.stages.gain import Gain
 from situated.stages.lag import Lag
 from situated.stages.limit import Limit
 from situated.stages.noise import Noise
+from situated.stages.physics import Scale, Set
 from situated.stages.push import Push
 from situated.stages.quantise import Quantise
 from situated.stages.rate import Rate
@@ -21,13 +22,14 @@ from situated.stages.stuck import Stuck
 
 CONDITIONING: dict[str, type[Stage]] = by_kind(Recode, Remap, Gain, Bias, Drift, Deadband, Lag, Noise, Limit, Quantise)
 TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
+PHYSICS: dict[str, type[Stage]] = by_kind(Set, Scale)
 ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
 
 SLOTS: dict[str, dict[str, type[Stage]]] = {
     "goal": CONDITIONING | TRANSPORT,
     "sensor": CONDITIONING | TRANSPORT,
     "actuator": TRANSPORT | CONDITIONING,
-    "body": CONDITIONING | TRANSPORT,
-    "environment": ON_THE_WORLD,
+    "body": PHYSICS | CONDITIONING | TRANSPORT,
+    "environment": PHYSICS | ON_THE_WORLD,
 }
 """The kinds that each slot takes, in the order in which they run."""

@@ -65,11 +65,11 @@ class Stage(Component, ABC):
     def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
         return parameters
 
-    def structure(self) -> Hashable:
+    def structure(self, parameters: State) -> Hashable:
         """What arms must agree on, beyond kind and channels, to share a batch."""
         return None
 
-    def is_random(self) -> bool:
+    def is_random(self, parameters: State) -> bool:
         return False
 
     def lateness(self, site: Site) -> Floats:
@@ -99,7 +99,14 @@ class SignalStage(Stage):
 
 
 class WorldStage(Stage):
-    """A stage of the environment. `acting` marks the live lanes whose window is open."""
+    """A stage that acts on the world. `acting` marks the live lanes whose window is open."""
+
+    def tunes(self) -> tuple[str, ...]:
+        """The world's parameters that it changes."""
+        return ()
+
+    def tune(self, state: State, physics: State, acting: Mask) -> None:
+        """Change those parameters in `physics`. It is called on step 0, and whenever a window opens or closes."""
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
         """Change the world before the step's reading is taken."""

@@ -40,7 +40,7 @@ class Dropout(SignalStage):
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()
 
-    def is_random(self) -> bool:
+    def is_random(self, parameters: State) -> bool:
         return True
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:

@@ -26,10 +26,10 @@ class Noise(SignalStage):
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["std"].any()
 
-    def structure(self) -> Hashable:
+    def structure(self, parameters: State) -> Hashable:
         return self.generator
 
-    def is_random(self) -> bool:
+    def is_random(self, parameters: State) -> bool:
         return True
 
     def warnings(self, site: Site) -> Iterator[str]:

@@ -30,7 +30,7 @@ class Recode(SignalStage):
     def has_zero_strength(self, parameters: State) -> bool:
         return bool((parameters["old"] == parameters["new"]).all())
 
-    def structure(self) -> Hashable:
+    def structure(self, parameters: State) -> Hashable:
         return len(self.map)
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:

@@ -34,7 +34,7 @@ class Remap(SignalStage):
         (given,) = parameters.values()
         return np.array_equal(given, np.arange(len(given)) if self.matrix is None else np.eye(len(given)))
 
-    def structure(self) -> Hashable:
+    def structure(self, parameters: State) -> Hashable:
         return self.matrix is None
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:

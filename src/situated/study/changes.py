@@ -13,6 +13,7 @@ Parts = dict[str, dict[str, Any]]
 """A stack as declared: the parameters of each part, such as "sensor.delay", "monitor" or "world.kwargs"."""
 
 STACK_ROOTS = (*SLOTS, "monitor", "operator")
+_ALTERNATIVES = ({"steps", "ms"}, {"order", "matrix"}, {"id", "entry"})
 _FIXED = ("controller", "controllers", "success", "tasks")
 
 
@@ -84,7 +85,7 @@ def _first_parameter(part: str) -> str:
     required = (
         [key for key, field in SLOTS[slot][name].model_fields.items() if field.is_required()] if slot in SLOTS else []
     )
-    return required[0] if required else "PARAMETER"
+    return {"delay": "steps", "set": "NAME", "scale": "NAME"}.get(name) or next(iter(required), "PARAMETER")
 
 
 def kinds_of(part: str) -> Mapping[str, type[Component]]:
@@ -93,11 +94,15 @@ def kinds_of(part: str) -> Mapping[str, type[Component]]:
 
 
 def merged(old: Mapping[str, Any], new: Mapping[str, Any], kinds: Mapping[str, type[Component]]) -> dict[str, Any]:
-    """`old` with `new` on top. A change of kind leaves behind the parameters that the new kind does not have."""
+    """`old` with `new` on top. A change of kind leaves behind the parameters that the new kind does not have.
+
+    Of two keys that are alternatives, such as a delay's `steps` and `ms`, the new one replaces the old.
+    """
     kind = new.get("kind")
     if isinstance(kind, str) and kind in kinds and kind != old.get("kind"):
         old = {key: value for key, value in old.items() if key in kinds[kind].study_keys()}
-    return {**old, **new}
+    replaced = {key for pair in _ALTERNATIVES if pair & new.keys() for key in pair}
+    return {key: value for key, value in old.items() if key not in replaced} | dict(new)
 
 
 def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
@@ -114,5 +119,6 @@ def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
         else:
             updates.setdefault(path, {})
     for part, update in updates.items():
-        result[part] = merged(result.get(part, {}), update, kinds_of(part))
+        keeps_its_kind = update.get("kind") == part.partition(".")[2]
+        result[part] = merged(result.get(part, {}), update, {} if keeps_its_kind else kinds_of(part))
     return result

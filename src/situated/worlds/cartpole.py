@@ -6,6 +6,7 @@ them, and use the C library's sine and cosine, because the port must agree to th
 
 import math
 from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.interfaces import Simulator, Transition
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
+from situated.worlds.gym_physics import check_range
 from situated.worlds.pcg import first_uniforms
 
 _PHYSICS = {"gravity": 9.8, "masscart": 1.0, "masspole": 0.1, "length": 0.5, "force_mag": 10.0}
@@ -26,6 +28,7 @@ class CartPoles(Simulator):
     KWARGS = frozenset({"sutton_barto_reward"})
     seeded = True
     has_rewards = True
+    physics = MappingProxyType(_PHYSICS)
     never_terminates = False
 
     def __init__(self, own: Simulator, kwargs: Mapping[str, Any]) -> None:
@@ -38,6 +41,13 @@ class CartPoles(Simulator):
     def start(self, lanes: Lanes) -> State:
         physics = np.repeat(np.array(list(_PHYSICS.values()))[:, None], len(lanes), axis=1)
         return {"state": -0.05 + 0.1 * first_uniforms(lanes.seeds, 4), "physics": physics}
+
+    def check_parameter(self, name: str, value: float) -> None:
+        check_range(name, value)
+
+    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        rows = zip(_PHYSICS, world["physics"], strict=True)
+        world["physics"] = np.array([physics.get(name, row) for name, row in rows])
 
     def read(self, world: State, goal: Floats) -> Floats:
         return _as_float32(world["state"])

@@ -17,6 +17,7 @@ from situated.core.interfaces import Setting, Simulator, Transition
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, vector
 from situated.core.usercode import USER_FAULTS, describe
+from situated.worlds import gym_physics
 from situated.worlds.gym_known import angles, keeps_steps, known, wrappers
 from situated.worlds.gym_spaces import signal_of
 from situated.worlds.gym_state import Reader, feels, find_reader, set_state, true_state
@@ -58,6 +59,9 @@ class Environments(Simulator):
         self.dt = _step_period(env.unwrapped) if keeps_steps(env) else None
         self.angles = angles(facts) if self._state_is_known else ()
         self.deterministic = deterministic
+        self.physics, self.knows_its_physics = gym_physics.parameters_of(env), gym_physics.is_known(env)
+        self._felt: set[str] = set()
+        self._untuned: dict[int, dict[str, Any]] = {}
         self.never_terminates = facts.never_terminates
         self.implementation = f"Gymnasium {gymnasium.__version__}"
         name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
@@ -79,6 +83,7 @@ class Environments(Simulator):
             try:
                 if lane not in self._pool:
                     self._pool[lane] = self._make()
+                self._untune(lane)
                 self._keep(self._pool[lane], _reset(self._pool[lane], seed), rows, lane)
             except USER_FAULTS as error:
                 self._fail(lanes, lane, "reset", error)
@@ -120,7 +125,41 @@ class Environments(Simulator):
     def _fail(self, lanes: Lanes, lane: int, call: str, error: BaseException) -> None:
         what = f"gave {error}" if isinstance(error, Misshapen) else f"raised {describe(error)}"
         lanes.fail(lane, f"the environment's {call} {what}")
-        _close(self._pool.pop(int(lanes.index[lane]), None))  # whatever broke must not reach the next episode
+        self._discard(int(lanes.index[lane]))  # whatever broke must not reach the next episode
+
+    def _untune(self, place: int) -> None:
+        """A changed parameter would survive reset."""
+        if place in self._untuned:
+            gym_physics.assign(self._pool[place], self._untuned.pop(place))
+
+    def _discard(self, place: int) -> None:
+        if place in self._pool:
+            with suppress(*USER_FAULTS):
+                self._untune(place)
+                self._pool[place].close()
+            del self._pool[place]
+
+    def check_parameter(self, name: str, value: float) -> None:
+        if self.knows_its_physics:
+            gym_physics.check_range(name, value)
+        elif name not in self._felt:
+            try:
+                is_read = gym_physics.is_read(self._pool[0], name, self.reading, self.command, self._working_seed)
+            except USER_FAULTS as error:
+                raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
+            if not is_read:
+                raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
+            self._felt.add(name)
+
+    def nominal(self, names: Sequence[str], lanes: Lanes) -> State:
+        for place in lanes.index.tolist():
+            self._untuned[place] = {name: getattr(self._pool[place].unwrapped, name) for name in names}
+        return {name: np.array([self._untuned[place][name] for place in lanes.index.tolist()], float) for name in names}
+
+    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        for lane in np.flatnonzero(lanes.live).tolist():
+            values = {name: float(row[lane]) for name, row in physics.items()}
+            gym_physics.assign(self._pool[int(lanes.index[lane])], values)
 
     def check_push(self, size: Floats) -> None:
         if not self._state_is_known:
@@ -154,8 +193,8 @@ class Environments(Simulator):
         world.update(rows.as_state())
 
     def close(self) -> None:
-        while self._pool:
-            _close(self._pool.popitem()[1])
+        for place in list(self._pool):
+            self._discard(place)
 
 
 class _Rows:
@@ -203,9 +242,3 @@ def _step_period(inner: Any) -> float | None:
     is_cartpole = any(base.__name__ == "CartPoleEnv" for base in type(inner).__mro__)
     period: Any = getattr(inner, "tau" if is_cartpole else "dt", None)
     return float(period) if is_number(period) and 0 < period < math.inf else None
-
-
-def _close(env: Any) -> None:
-    if env is not None:
-        with suppress(*USER_FAULTS):
-            env.close()

@@ -1,0 +1,83 @@
+"""`set` and `scale`: changes to a world's physical parameters."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterator
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import PlainValidator
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.component import is_number
+from situated.core.errors import InputError, unknown
+from situated.core.text import brief, spell
+from situated.stages.base import Site, WorldStage
+
+
+class _Physics(WorldStage):
+    named: Annotated[dict[str, float], PlainValidator(lambda named: named)]
+    """In a study these stand beside the stage's other keys, as in `body.set.masscart = 2.0`."""
+
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        own = set(cls.study_keys()) - {"named"}
+        named = {name: table[name] for name in sorted(table.keys() - own)}
+        for name, value in named.items():
+            if not is_number(value) or not abs(value) < 1e300:
+                raise InputError(f"{path}.{name} = {brief(spell(value))}: must be a finite number.")
+        return {key: table[key] for key in table.keys() & own} | {"named": {name: float(named[name]) for name in named}}
+
+    @abstractmethod
+    def changed(self, old: Floats, given: Floats) -> Floats: ...
+
+    def parameters(self, site: Site) -> State:
+        physics = site.world.physics
+        if self.channels is not None or not self.named:
+            raise InputError(f"name the parameters to change, and no channels: {site.path}.NAME = 2.0")
+        for name, value in self.named.items():
+            if name not in physics:
+                raise unknown("parameter", name, physics)
+            site.world.check_parameter(name, float(self.changed(np.array(physics[name]), np.array(value))))
+        return {
+            "given": np.array(list(self.named.values())),
+            "nominal": np.array([physics[name] for name in self.named]),
+        }
+
+    def has_zero_strength(self, parameters: State) -> bool:
+        return np.array_equal(self.changed(parameters["nominal"], parameters["given"]), parameters["nominal"])
+
+    def structure(self, parameters: State) -> Hashable:
+        return tuple(self.named)
+
+    def tunes(self) -> tuple[str, ...]:
+        return tuple(self.named)
+
+    def tune(self, state: State, physics: State, acting: Mask) -> None:
+        for name, given in zip(self.named, state["given"], strict=True):
+            physics[name] = np.where(acting, self.changed(physics[name], given), physics[name])
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        yield from super().warnings(site)
+        if not site.world.knows_its_physics:
+            yield (
+                f"{site.path} changes an attribute of your environment after reset(). Anything that was computed from "
+                "it earlier keeps its old value. If there is any such thing, change world.kwargs instead."
+            )
+
+
+class Set(_Physics):
+    """Gives each named parameter a new value."""
+
+    kind: Literal["set"] = "set"
+
+    def changed(self, old: Floats, given: Floats) -> Floats:
+        return given
+
+
+class Scale(_Physics):
+    """Multiplies each named parameter."""
+
+    kind: Literal["scale"] = "scale"
+
+    def changed(self, old: Floats, given: Floats) -> Floats:
+        return old * given
