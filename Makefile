@@ -1,13 +1,19 @@
 PYTHON ?= python3
+# A CPU build, where the package index has one under this version.
+TORCH ?= torch==2.13.0
+TESTS ?= tests
 BIN := .venv/bin
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-all lint bench clean
 
 demo: .venv/.product
 	$(BIN)/situated demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --ignore tests/extras
+
+test-all: .venv/.extras
+	$(BIN)/pytest -q $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -32,3 +38,8 @@ $(BIN)/pip:
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dev,onnx]'
 	@touch $@ .venv/.product
+
+.venv/.extras: .venv/.dev
+	$(BIN)/pip install --quiet '$(TORCH)'
+	$(BIN)/pip install --quiet --editable '.[sb3,mujoco]'
+	@touch $@

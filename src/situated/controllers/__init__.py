@@ -5,8 +5,9 @@ from situated.controllers.onnx import Onnx
 from situated.controllers.pid import Pid
 from situated.controllers.proportional import Proportional
 from situated.controllers.python import Python
+from situated.controllers.sb3 import Sb3
 from situated.controllers.table import Table
 from situated.core.component import by_kind
 from situated.core.interfaces import Controller
 
-CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx)
+CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx, Sb3)

@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PlainValidator
 
-from situated.core.errors import InputError
+from situated.core.errors import needs_extra
 from situated.core.interfaces import Controller, Policy, Simulator
 from situated.core.usercode import UserCode
 
@@ -38,12 +38,6 @@ class Onnx(Controller):
         return code.file_hashes([self.path, *beside, *([self.normalize] if self.normalize else [])])
 
     def open(self, world: Simulator, code: UserCode) -> Policy:
-        try:
+        with needs_extra("onnx", "onnx", "onnxruntime"):
             from situated.controllers.onnx_policy import OnnxPolicy
-        except ModuleNotFoundError as error:
-            if error.name not in ("onnx", "onnxruntime"):
-                raise
-            raise InputError(
-                f"{error.name} is not installed. In the clone of situated, run: pip install '.[onnx]'"
-            ) from None
         return OnnxPolicy(self, world, code)

@@ -26,6 +26,17 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from error.__cause__
 
 
+@contextmanager
+def needs_extra(extra: str, *modules: str) -> Iterator[None]:
+    """Turn a failure to import one of `modules` into the command that installs them."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in modules:
+            raise
+        raise InputError(f"{error.name} is not installed. In the clone, run: pip install '.[{extra}]'") from None
+
+
 def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
     """Names joined with commas, cut short if there are many."""
     words = [str(name) for name in names]

@@ -56,6 +56,10 @@ class UserCode:
             source = entry.rpartition(":")[0]
             self._imports.enter(self.file(source).parent if source.endswith(".py") else self.folder)
 
+    def enter_folder(self) -> None:
+        """Let imports find the modules beside the study."""
+        self._imports.enter(self.folder)
+
     def file(self, name: str) -> Path:
         """An existing file, named relative to the study."""
         for spelling in (name, name.replace("\\", "/")):

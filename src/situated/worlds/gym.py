@@ -42,7 +42,7 @@ class Gymnasium(World):
             return lambda: factory(**self.kwargs)
         name = self.id
         if ":" in name:
-            code.enter(name)
+            code.enter_folder()
         return lambda: gymnasium.make(name, **self.kwargs)
 
     def names_code(self) -> bool:

@@ -20,7 +20,7 @@ from situated.core.usercode import USER_FAULTS, describe
 from situated.worlds import gym_physics
 from situated.worlds.gym_known import angles, keeps_steps, known, wrappers
 from situated.worlds.gym_spaces import signal_of
-from situated.worlds.gym_state import Reader, feels, find_reader, set_state, true_state
+from situated.worlds.gym_state import Reader, feels, find_reader, is_mujoco, set_state, true_state
 
 _SEEDS_TRIED = 100
 
@@ -40,7 +40,9 @@ class Environments(Simulator):
             spaces = env.observation_space, env.action_space
         except USER_FAULTS as error:
             remedy = "Check its name and kwargs"
-            if isinstance(error, gymnasium.error.UnregisteredEnv):
+            if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
+                remedy = "In the clone, run: pip install '.[mujoco]'"
+            elif isinstance(error, gymnasium.error.UnregisteredEnv):
                 remedy = 'If a module of yours registers it, write id = "module:Name-v0"'
             raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error
         if not _takes_seed(env):
@@ -65,7 +67,7 @@ class Environments(Simulator):
         self.never_terminates = facts.never_terminates
         self.implementation = f"Gymnasium {gymnasium.__version__}"
         name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
-        source = "the clean reading" if state is None else "unwrapped.state"
+        source = "the clean reading" if state is None else "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
         self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
 
     def _make(self) -> Any:

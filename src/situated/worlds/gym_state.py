@@ -22,8 +22,14 @@ _READERS: tuple[Reader, ...] = (
 )
 
 
+def is_mujoco(env: Any) -> bool:
+    return any(base.__name__ == "MujocoEnv" for base in type(env.unwrapped).__mro__)
+
+
 def true_state(env: Any) -> Floats | None:
-    """A copy of `unwrapped.state`, if the environment keeps numbers there."""
+    """A copy of MuJoCo's qpos and qvel, or of `unwrapped.state` if the environment keeps numbers there."""
+    if is_mujoco(env):
+        return np.concatenate([env.unwrapped.data.qpos, env.unwrapped.data.qvel])
     try:
         state = np.asarray(getattr(env.unwrapped, "state", None))
     except USER_FAULTS:
@@ -33,6 +39,9 @@ def true_state(env: Any) -> Floats | None:
 
 def set_state(env: Any, values: Floats) -> None:
     """Write the state back in the form in which the environment keeps it."""
+    if is_mujoco(env):
+        env.unwrapped.set_state(*np.split(values, [env.unwrapped.model.nq]))
+        return
     old = env.unwrapped.state
     like = np.asarray(old)
     keeps_dtype = like.dtype.kind == "f" or (values == values.round()).all()

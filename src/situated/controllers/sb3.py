@@ -1,0 +1,27 @@
+from typing import Literal
+
+from situated.core.errors import needs_extra
+from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.usercode import UserCode
+
+
+class Sb3(Controller):
+    """A Stable-Baselines3 or sb3-contrib zip, acting deterministically. Loading one runs the code pickled in it."""
+
+    kind: Literal["sb3"] = "sb3"
+    path: str
+    normalize: str | None = None
+    """Its VecNormalize file. The statistics are frozen, and rewards are left alone."""
+
+    def names_code(self) -> bool:
+        return True
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        return code.file_hashes([self.path, *([self.normalize] if self.normalize else [])])
+
+    def open(self, world: Simulator, code: UserCode) -> Policy:
+        path, statistics = code.file(self.path), code.file(self.normalize) if self.normalize else None
+        with needs_extra("sb3", "stable_baselines3", "torch"):
+            from situated.controllers.sb3_policy import open_policy
+        code.enter_folder()  # a pickled feature extractor may live beside the study
+        return open_policy(path, statistics, world)
