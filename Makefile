@@ -1,5 +1,5 @@
 PYTHON ?= python3
-# A CPU build, where the package index has one under this version.
+# For another build of torch, set TORCH, or install it into .venv first.
 TORCH ?= torch==2.13.0
 TESTS ?= tests
 BIN := .venv/bin

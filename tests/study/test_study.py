@@ -1,5 +1,7 @@
 import copy
+import itertools
 import random
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -7,6 +9,9 @@ from polars.testing import assert_frame_equal
 from support import stored_facts, tracker, tracker_study
 
 import situated
+from situated.engine.plan import planning
+from situated.study.changes import apply
+from situated.study.model import declaration_of
 
 HEAD = """\
 world.kind = "tracker"
@@ -224,6 +229,22 @@ VALID = {
     "sweep": {"goal": {"gain": {"factor": [2]}}},
     "grid": {"actuator": {"noise": [False, {"std": 1}]}},
 }
+CONTINUOUS = {
+    "seeds": 1,
+    "horizon": 3,
+    "world": {"kind": "linear", "a": [[-1]], "b": [[1]], "c": [[1]], "dt": 0.01, "continuous": True, "start": [1]},
+    "controllers": {"a": {"kind": "pid", "ki": 1, "dt": 1}, "b": {"kind": "linear", "gains": [[1]]}},
+    "success": {"kind": "arrive", "tolerance": 1},
+    "stack": {
+        "sensor": {
+            "delay": {"ms": 10, "jitter": {"values": [0, 10], "weights": [1, 1]}},
+            "dropout": {"rate": 0.2, "burst": 2},
+            "remap": {"matrix": [[1]]},
+            "rate": {"every": 2},
+        },
+        "actuator": {"delay": {"jitter": [0, 1]}, "remap": {"order": [0]}, "lag": {"keep": 0.5}, "stuck": {"start": 1}},
+    },
+}
 ODD = [
     None,
     True,
@@ -256,26 +277,27 @@ def places(value):
             yield from places(value[key])
 
 
-def test_any_odd_value_anywhere_gives_a_result_or_an_input_error():
-    rng, accepted = random.Random(0), []
-    for place in range(len(list(places(VALID)))):
-        for odd in ODD:
-            keys = copy.deepcopy(VALID)
-            parent, key = list(places(keys))[place]
-            parent[key] = odd
-            try:
-                accepted.append(situated.Study(**keys))
-            except situated.InputError:
-                continue
-    finished = 0
-    for study in rng.sample(accepted, 100):
-        try:
-            finished += "Conditions" in repr(situated.run(study))
-        except situated.InputError:
-            continue
-    assert 20 < finished < 100
+@pytest.mark.parametrize("valid", [VALID, CONTINUOUS], ids=["line", "linear"])
+def test_any_odd_value_anywhere_gives_a_result_or_an_input_error(valid):
+    accepted, count = [], len(list(places(valid)))
+    for place, odd in itertools.product(range(count), ODD):
+        keys = copy.deepcopy(valid)
+        parent, key = list(places(keys))[place]
+        parent[key] = odd
+        with suppress(situated.InputError), planning(declaration_of(study := situated.Study(**keys))):
+            accepted.append(study)
+    assert 40 < len(accepted) < count * len(ODD) / 2
+    for study in random.Random(0).sample(accepted, 40):
+        assert "Conditions" in repr(situated.run(study))
 
 
 def test_a_removal_that_removes_nothing_is_a_warning():
     result = tracker(stack={"sensor.camera": {"kind": "delay", "steps": 1}}, arms={"prompt": {"sensor.delay": False}})
     assert result.warnings == ["[arms.prompt] removes sensor.delay, which [stack] does not have. It has sensor.camera."]
+
+
+def test_keywords_of_a_world_never_replace_one_another():
+    parts = apply(
+        {"world.kwargs": {"steps": 1}, "body.set": {"mass": 2}}, [("world.kwargs.ms", 3), ("body.set.kind", "set")]
+    )
+    assert parts == {"world.kwargs": {"steps": 1, "ms": 3}, "body.set": {"mass": 2, "kind": "set"}}

@@ -98,7 +98,7 @@ def decode(text: bytes) -> Any:
 
 
 def holds_objects(value: Any) -> bool:
-    """Whether decoded JSON stands for something that existed only in the Python session that wrote it."""
+    """Whether decoded JSON stands for something that existed only in the Python process that wrote it."""
     if isinstance(value, dict):
         return "$object" in value or any(map(holds_objects, value.values()))
     return isinstance(value, list) and any(map(holds_objects, value))

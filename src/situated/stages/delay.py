@@ -56,10 +56,8 @@ class Delay(SignalStage):
     def _extras(self, site: Site) -> tuple[Floats, Floats]:
         """The extra delays that can happen, in steps, and their chances."""
         if isinstance(self.jitter, dict):
-            extras, weights = (
-                self._in_steps("jitter", np.array(self.jitter["values"]), site),
-                np.array(self.jitter["weights"]),
-            )
+            extras = self._in_steps("jitter", np.array(self.jitter["values"]), site)
+            weights = np.array(self.jitter["weights"])
             return extras[weights > 0], weights[weights > 0] / weights.sum()
         low, high = self._in_steps("jitter", np.array(self.jitter or [0, 0]), site)
         if high - low >= MOST_VALUES:
@@ -117,22 +115,18 @@ def _turn(ring: Floats, x: Floats, steps: NDArray[np.int32], step: int) -> Float
     for channel in range(x.shape[0]):
         for first in range(0, x.shape[1], _BLOCK):
             block = slice(first, first + _BLOCK)
-            row, newest, due, ages = (
-                x[channel][block],
-                ring[head, channel][block],
-                out[channel][block],
-                steps[channel][block],
-            )
+            row, newest = x[channel][block], ring[head, channel][block]
+            due, late = out[channel][block], steps[channel][block]
             mixed = False
             for lane in range(len(row)):
                 newest[lane] = row[lane]
-                mixed |= ages[lane] != ages[0]
+                mixed |= late[lane] != late[0]
             if mixed:
                 for lane in range(len(row)):
-                    slot = head - ages[lane]
+                    slot = head - late[lane]
                     due[lane] = ring[slot + depth if slot < 0 else slot, channel, first + lane]
             else:  # an arm's lanes lie together, and a straight copy is several times faster
-                stored = ring[(head - ages[0]) % depth, channel][block]
+                stored = ring[(head - late[0]) % depth, channel][block]
                 for lane in range(len(row)):
                     due[lane] = stored[lane]
     return out

@@ -101,7 +101,7 @@ def merged(old: Mapping[str, Any], new: Mapping[str, Any], kinds: Mapping[str, t
     kind = new.get("kind")
     if isinstance(kind, str) and kind in kinds and kind != old.get("kind"):
         old = {key: value for key, value in old.items() if key in kinds[kind].study_keys()}
-    replaced = {key for pair in _ALTERNATIVES if pair & new.keys() for key in pair}
+    replaced = {key for pair in _ALTERNATIVES if kinds and pair & new.keys() for key in pair}
     return {key: value for key, value in old.items() if key not in replaced} | dict(new)
 
 
@@ -119,6 +119,8 @@ def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
         else:
             updates.setdefault(path, {})
     for part, update in updates.items():
-        keeps_its_kind = update.get("kind") == part.partition(".")[2]
-        result[part] = merged(result.get(part, {}), update, {} if keeps_its_kind else kinds_of(part))
+        old = result.get(part, {})
+        if update.get("kind") == part.partition(".")[2]:  # a stage's name is its kind, so this is no change of kind
+            old = old | {"kind": update["kind"]}
+        result[part] = merged(old, update, kinds_of(part))
     return result
