@@ -69,11 +69,11 @@ def test_an_action_that_cartpole_refuses_is_an_error(world):
 def test_a_gymnasium_with_other_physics_runs_in_place_of_the_port(monkeypatch):
     original = CartPoleEnv.__init__
 
-    def heavier(self, **kwargs):
+    def slower(self, **kwargs):
         original(self, **kwargs)
-        self.gravity += 1e-9
+        self.tau += 1e-9
 
-    monkeypatch.setattr(CartPoleEnv, "__init__", heavier)
+    monkeypatch.setattr(CartPoleEnv, "__init__", slower)
     result = cartpole(horizon=20)
     assert mentions(result, "disagrees")
     assert_frame_equal(stored_facts(result), stored_facts(cartpole(horizon=20, world=OWN)), check_exact=True)

@@ -6,7 +6,6 @@ them, and use the C library's sine and cosine, because the port must agree to th
 
 import math
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -15,39 +14,24 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.interfaces import Simulator, Transition
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.worlds.gym_physics import check_range
 from situated.worlds.pcg import first_uniforms
+from situated.worlds.port import Port
 
-_PHYSICS = {"gravity": 9.8, "masscart": 1.0, "masspole": 0.1, "length": 0.5, "force_mag": 10.0}
 _PERIOD = 0.02
 _TRACK_END = 2.4
 _FALLEN = 12 * 2 * math.pi / 360
 
 
-class CartPoles(Simulator):
+class CartPoles(Port):
     KWARGS = frozenset({"sutton_barto_reward"})
-    seeded = True
-    has_rewards = True
-    physics = MappingProxyType(_PHYSICS)
-    never_terminates = False
+    PARAMETERS = ("gravity", "masscart", "masspole", "length", "force_mag")
 
     def __init__(self, own: Simulator, kwargs: Mapping[str, Any]) -> None:
-        self.state, self.reading, self.command = own.state, own.reading, own.command
-        self.horizon, self.dt, self.deterministic = own.horizon, own.dt, own.deterministic
-        self.task_family = own.task_family
-        self.implementation = f"compiled port, checked against {own.implementation}"
+        super().__init__(own, kwargs)
         self._rewards = (0.0, -1.0) if kwargs.get("sutton_barto_reward") else (1.0, 1.0)
 
     def start(self, lanes: Lanes) -> State:
-        physics = np.repeat(np.array(list(_PHYSICS.values()))[:, None], len(lanes), axis=1)
-        return {"state": -0.05 + 0.1 * first_uniforms(lanes.seeds, 4), "physics": physics}
-
-    def check_parameter(self, name: str, value: float) -> None:
-        check_range(name, value)
-
-    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
-        rows = zip(_PHYSICS, world["physics"], strict=True)
-        world["physics"] = np.array([physics.get(name, row) for name, row in rows])
+        return {"state": -0.05 + 0.1 * first_uniforms(lanes.seeds, 4), "physics": self._physics(lanes)}
 
     def read(self, world: State, goal: Floats) -> Floats:
         return _as_float32(world["state"])

@@ -8,8 +8,10 @@ import numpy as np
 from situated.core.interfaces import Simulator
 from situated.core.lanes import Lanes
 from situated.worlds.cartpole import CartPoles
+from situated.worlds.pendulum import Pendulums
+from situated.worlds.port import Port
 
-PORTS = {"CartPole-v1": CartPoles}
+PORTS: dict[str, type[Port]] = {"CartPole-v1": CartPoles, "Pendulum-v1": Pendulums}
 
 _CHECKED_SEEDS = np.array([0, 1, 2**40 + 3])
 _CHECKED_STEPS = 60
