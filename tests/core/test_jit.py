@@ -1,7 +1,7 @@
 import importlib
-import pkgutil
 import subprocess
 import sys
+from pathlib import Path
 
 import situated
 from situated.core import jit
@@ -10,8 +10,9 @@ from situated.core import jit
 def test_no_kernel_calls_a_helper_from_another_file():
     """Numba's cache would miss an edit to such a helper."""
     kernels = 0
-    for found in pkgutil.walk_packages(situated.__path__, "situated."):
-        module = importlib.import_module(found.name) if not found.name.endswith("__main__") else situated
+    root = Path(situated.__file__).parent
+    for path in (path for path in root.rglob("*.py") if "\n@kernel\n" in path.read_text()):
+        module = importlib.import_module(".".join(path.relative_to(root.parent).with_suffix("").parts))
         for value in vars(module).values():
             if getattr(getattr(value, "__code__", None), "co_filename", None) == jit.__file__ and hasattr(
                 value, "__wrapped__"

@@ -80,6 +80,7 @@ def test_loading_a_model_on_first_use_is_not_taken_for_memory():
     assert tracker(controller=lambda reading: -cache.setdefault("gain", 0.5) * reading).warnings == []
 
 
+@pytest.mark.filterwarnings("ignore:.*already returned terminated")
 def test_a_factory_that_hands_out_one_environment_still_gives_the_right_episodes():
     env = gymnasium.make("CartPole-v1")
     keys = {"controller": balance, "stack": {"sensor.delay.steps": 5}}
