@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from situated.controllers.normaliser import Normaliser
 from situated.controllers.onnx_graph import open_for_batches, open_session
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.errors import InputError, listing, unknown
 from situated.core.interfaces import Policy, Simulator
 from situated.core.lanes import Lanes
@@ -165,7 +165,7 @@ class OnnxPolicy(Policy):
         return np.ascontiguousarray(actions.reshape(x.shape[1], self._world.command.width).T, np.float64)
 
     def start(self, lanes: Lanes) -> State:
-        return {name: np.repeat(blank[..., None], len(lanes), axis=-1) for name, blank in self._blank.items()}
+        return {name: in_every_lane(blank, len(lanes)) for name, blank in self._blank.items()}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         # An exported graph may answer a NaN with a valid-looking action.

@@ -18,3 +18,8 @@ State = dict[str, NDArray[Any]]
 def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
     """Give each lane its own arm's parameters."""
     return {key: np.stack([arm[key] for arm in per_arm], axis=-1).take(arm_of_lane, axis=-1) for key in per_arm[0]}
+
+
+def in_every_lane(values: NDArray[Any], lanes: int) -> NDArray[Any]:
+    """A copy of `values` for each lane."""
+    return np.repeat(values[..., None], lanes, axis=-1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, State
+from situated.core.arrays import Floats, Mask, State, in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
 from situated.stages import TRANSPORT
@@ -56,7 +56,7 @@ class Stages:
         self._world = batch.rig.world
         reading = self._world.reading
         bounds = {"low": reading.low, "high": reading.high} if reading.any_whole else {}
-        self._range = lanes.own({name: np.repeat(bound[:, None], len(lanes), axis=1) for name, bound in bounds.items()})
+        self._range = lanes.own({name: in_every_lane(bound, len(lanes)) for name, bound in bounds.items()})
         self._is_discrete = bool(self._world.command.discrete.all())
         self.goal, self._conditioning, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
         self._environment: list[tuple[WorldStage, _Running]] = []

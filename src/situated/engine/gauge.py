@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.arrays import Floats, Ints, Mask, State, in_every_lane
 from situated.core.errors import InputError, listing, located
 from situated.core.interfaces import Simulator
 from situated.core.lanes import Lanes
@@ -68,7 +68,7 @@ class Gauge:
 
     def __init__(self, yardstick: Yardstick, world: State, sensor_delay: Ints, lanes: Lanes) -> None:
         self._yardstick, self._needs, self._world, self._lanes = yardstick, yardstick.needs, world, lanes
-        world.setdefault("target", np.repeat(yardstick.target[:, None], len(lanes), axis=1))
+        world.setdefault("target", in_every_lane(yardstick.target, len(lanes)))
         self.target = world["target"]
         self._own = lanes.own({"sensor_delay": sensor_delay})
         self.steps_within = np.zeros(len(lanes), dtype=np.int64)

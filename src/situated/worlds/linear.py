@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, State
+from situated.core.arrays import Floats, Mask, State, in_every_lane
 from situated.core.component import Matrix, PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.interfaces import Setting, Simulator, Transition, World
@@ -67,7 +67,7 @@ class _Systems(Simulator):
 
     def start(self, lanes: Lanes) -> State:
         values = {"state": self._start, "target": self._target}
-        return {name: np.repeat(column[:, None], len(lanes), axis=1) for name, column in values.items()}
+        return {name: in_every_lane(column, len(lanes)) for name, column in values.items()}
 
     def output(self, state: Floats) -> Floats:
         return times(self._c, state)
