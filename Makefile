@@ -2,6 +2,7 @@ PYTHON ?= python3
 # For another build of torch, set TORCH, or install it into .venv first.
 TORCH ?= torch==2.13.0
 TESTS ?= tests
+JOBS ?= auto
 BIN := .venv/bin
 
 .PHONY: demo test test-all lint bench clean
@@ -10,10 +11,10 @@ demo: .venv/.product
 	$(BIN)/situated demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q --ignore tests/extras
+	$(BIN)/pytest -q -n $(JOBS) --ignore tests/extras
 
 test-all: .venv/.extras
-	$(BIN)/pytest -q $(TESTS)
+	$(BIN)/pytest -q -n $(JOBS) $(TESTS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -22,7 +23,9 @@ lint: .venv/.dev
 	$(BIN)/lint-imports --no-cache
 
 bench: .venv/.product
+	$(BIN)/pip install --quiet --editable '.[onnx,mujoco]'
 	$(BIN)/python benchmarks/cartpole.py
+	$(BIN)/python benchmarks/onnx_loop.py
 
 clean:
 	rm -rf .venv
@@ -36,10 +39,10 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev,onnx]'
+	$(BIN)/pip install --quiet --editable '.[dev,onnx,openpi]'
 	@touch $@ .venv/.product
 
 .venv/.extras: .venv/.dev
 	$(BIN)/pip install --quiet '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[sb3,mujoco]'
+	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' control
 	@touch $@

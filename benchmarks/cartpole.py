@@ -5,17 +5,14 @@ situated is timed through `situated.run`, so validation, the port's check, diges
 """
 
 import argparse
-import os
-import platform
 import statistics
 import tempfile
-import time
 from collections import deque
 from pathlib import Path
 
-if hasattr(os, "sched_setaffinity"):  # before the imports below size their thread pools
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+from timing import machine, rate  # first, since it pins the process to one core
 
+# isort: split
 import gymnasium
 import numpy as np
 from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
@@ -81,19 +78,6 @@ def with_vector_env(seeds, size):
     return steps
 
 
-def rate(work, *arguments):
-    """Steps per CPU second, and the steps."""
-    started = time.process_time()
-    steps = work(*arguments)
-    return steps / (time.process_time() - started), steps
-
-
-def processor():
-    info = Path("/proc/cpuinfo")
-    names = [line for line in info.read_text().splitlines() if line.startswith("model name")] if info.exists() else []
-    return names[0].partition(": ")[2] if names else platform.processor()
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=4096, help="per delay; a multiple of 1024 (default: 4096)")
@@ -112,7 +96,7 @@ def main():
     }
     rounds = [{name: rate(*call) for name, call in contenders.items()} for _ in range(options.rounds)]
 
-    print(f"{processor()}, one core, Python {platform.python_version()}, Gymnasium {gymnasium.__version__}")
+    print(machine())
     print(f"Medians of {options.rounds} interleaved rounds. The vector environment was fastest at {size} lanes.\n")
     print(f"{'':24}{'episodes':>9}{'mean length':>13}{'M steps/CPU s':>15}  range")
     for name, call in contenders.items():

@@ -29,7 +29,7 @@ def test_the_study_pages_example_runs(cli):
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/evidence.md"])
 def test_python_examples_run(page, capsys):
-    exec(blocks(page, "python")[0], {"__name__": "__main__"})
+    exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
     assert "shape: (" in capsys.readouterr().out
 
 

@@ -7,20 +7,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from situated.api import compare, export, init, load, replay, run, show
-    from situated.controllers.batched import Batch
+    from situated.api import check, compare, export, init, load, replay, run, show
+    from situated.core.batchcode import Batch
     from situated.core.errors import InputError
     from situated.demonstration import demo
-    from situated.results import Comparison, Replay, Result
+    from situated.results import Check, Comparison, Replay, Result
     from situated.study.model import Study
+    from situated.wrapping import wrap
 
 __all__ = [
     "Batch",
+    "Check",
     "Comparison",
     "InputError",
     "Replay",
     "Result",
     "Study",
+    "check",
     "compare",
     "demo",
     "export",
@@ -29,16 +32,19 @@ __all__ = [
     "replay",
     "run",
     "show",
+    "wrap",
 ]
 
 _HOMES = {
-    "Batch": "controllers.batched",
+    "Batch": "core.batchcode",
+    "Check": "results",
     "Comparison": "results",
     "InputError": "core.errors",
     "Replay": "results",
     "Result": "results",
     "Study": "study.model",
     "demo": "demonstration",
+    "wrap": "wrapping",
 }
 
 if not TYPE_CHECKING:
@@ -47,6 +53,8 @@ if not TYPE_CHECKING:
         """Import a name on first use, so that `situated --help` does not wait for NumPy and Polars."""
         if name == "__version__":
             return import_module("importlib.metadata").version("situated")
+        if name == "testing":
+            return import_module("situated.testing")
         if name not in __all__:
             raise AttributeError(f"module 'situated' has no attribute {name!r}")
         return getattr(import_module(f"situated.{_HOMES.get(name, 'api')}"), name)

@@ -16,12 +16,15 @@ from situated.analysis.warnings import partial
 from situated.core.errors import InputError, listing, unknown
 from situated.core.paths import shown, user_path
 from situated.evidence.reader import Evidence
+from situated.evidence.writer import drafting
+from situated.experiments.checking import check_study
+from situated.experiments.filming import film
 from situated.experiments.replay import Selection, steps_of
 from situated.experiments.running import run_study
 from situated.reporting.console import printable
 from situated.reporting.export import FORMATS, write_rows
 from situated.reporting.progress import progress_bar
-from situated.results import Comparison, Replay, Result
+from situated.results import Check, Comparison, Replay, Result
 from situated.study.model import Study, declaration_of
 
 _STARTER = Path(__file__).parent / "study" / "starter"
@@ -73,6 +76,13 @@ def run(
     return result
 
 
+def check(study: Study | str | Path, *, set: Mapping[str, Any] | None = None) -> Check:
+    """Try a few episodes of a study, and say how it is wired, what is amiss, and what the run would cost."""
+    answer = Check(check_study(declaration_of(_study(study, set))))
+    warn(answer["warnings"])
+    return answer
+
+
 def warn(warnings: list[str], most: int = 12) -> None:
     """Send warnings to the `situated` logger, which writes to standard error unless told otherwise."""
     errors = [warning for warning in warnings if "ended in error: " in warning]
@@ -115,15 +125,19 @@ def replay(
     task: int | None = None,
     controller: str | None = None,
     study: Study | str | Path | None = None,
+    video: str | Path | None = None,
 ) -> Replay:
     """One episode with its steps. If they are not stored it is run again, which imports the study's code.
 
-    Give `study` if it has moved, or if it was built from Python objects.
+    Give `study` if it has moved, or if it was built from Python objects. `video` is an .mp4 or .gif to draw it into.
     """
     result = _result(evidence)
     declaration = result._study if study is None else declaration_of(_study(study))
     selection = Selection(*result._evidence.key(controller, arm, task, seed))
-    return Replay(result._evidence, *steps_of(result._evidence, selection, declaration, may_import=True))
+    episode, steps, was_rerun = steps_of(result._evidence, selection, declaration, may_import=True)
+    if video is not None:
+        film(result._evidence, episode, declaration, user_path(video))
+    return Replay(result._evidence, episode, steps, was_rerun)
 
 
 def export(
@@ -162,16 +176,8 @@ def export(
     assert path is not None
     if source.owns(path):
         raise InputError(f"{path} is part of the evidence itself. Export to another place.")
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as target:
-            write_rows(pages, format, target)
-        draft.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}. Choose a file in a folder that exists.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with drafting(path) as draft, draft.open("wb") as target:
+        write_rows(pages, format, target)
 
 
 def init(folder: str | Path = ".", *, overwrite: bool = False) -> list[Path]:

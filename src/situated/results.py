@@ -8,6 +8,7 @@ import polars as pl
 
 from situated.analysis import lenses
 from situated.analysis.conditions import conditions
+from situated.analysis.effects import without_effect
 from situated.analysis.failures import failure_reports, with_why
 from situated.analysis.overview import EPISODE_COLUMNS, arm_table, episode_pages, overview, scored_pages
 from situated.analysis.summary import Summary, summarise
@@ -16,12 +17,20 @@ from situated.core.errors import InputError
 from situated.evidence.format import EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import Selection, steps_of
+from situated.reporting.check import check_report
 from situated.reporting.comparison import comparison_report
 from situated.reporting.console import as_text
 from situated.reporting.episode import episode_report
 from situated.reporting.overview import overview_report
 from situated.scoring.outcomes import rule_of, score
 from situated.study.model import Declaration
+
+
+class Check(dict[str, Any]):
+    """The JSON of `situated check`."""
+
+    def __repr__(self) -> str:
+        return as_text(check_report(self))
 
 
 class Comparison(dict[str, Any]):
@@ -96,9 +105,9 @@ class Result:
         """A report for each episode that failed, was aborted or ended in error."""
         return pl.concat(map(failure_reports, scored_pages(self._evidence)), rechunk=True)
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
-        return warnings_of(self._evidence, self._summary)
+        return warnings_of(self._evidence, self._summary, without_effect(self._evidence, self._summary))
 
     def steps(
         self, arm: str | None = None, seed: int | None = None, *, task: int | None = None, controller: str | None = None
@@ -137,7 +146,7 @@ class Result:
 
     def to_dict(self, controller: str | None = None) -> dict[str, Any]:
         """The JSON of `situated run` and `situated show`."""
-        return overview(self._evidence, self._summary, controller)
+        return overview(self._evidence, self._summary, self.warnings, controller)
 
     @property
     def _signals(self) -> Mapping[str, Any]:

@@ -35,7 +35,7 @@ def test_changed_physics_follow_the_equations_only_in_their_arm_and_their_window
         assert step["next_state"][3] == pytest.approx(
             next_spin(step, **arms[step["arm"]][1] if acts else {}), abs=1e-12
         )
-    assert result.warnings == []
+    assert [warning.partition(" had no effect")[0] for warning in result.warnings] == ["What is changed on after"]
 
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Acrobot-v1"])

@@ -293,7 +293,9 @@ def test_any_odd_value_anywhere_gives_a_result_or_an_input_error(valid):
 
 def test_a_removal_that_removes_nothing_is_a_warning():
     result = tracker(stack={"sensor.camera": {"kind": "delay", "steps": 1}}, arms={"prompt": {"sensor.delay": False}})
-    assert result.warnings == ["[arms.prompt] removes sensor.delay, which [stack] does not have. It has sensor.camera."]
+    assert (
+        result.warnings[0] == "[arms.prompt] removes sensor.delay, which [stack] does not have. It has sensor.camera."
+    )
 
 
 def test_keywords_of_a_world_never_replace_one_another():

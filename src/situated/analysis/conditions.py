@@ -13,6 +13,7 @@ def conditions(evidence: Evidence, lens: str) -> dict[str, Any]:
     world, rule, seeds = evidence.manifest["world"], rule_of(evidence), evidence.seeds
     is_run = isinstance(seeds, range) and len(seeds) > 1
     which = f"{seeds[0]} to {seeds[-1]}" if is_run else listing(seeds, 6)
+    images = world["signals"]["reading"]["left_out"]
     period = f" of {1000 * world['dt']:g} ms" if world["dt"] else ""
     return {
         "conditions": {
@@ -22,6 +23,12 @@ def conditions(evidence: Evidence, lens: str) -> dict[str, Any]:
             "success_rule": f"{rule.kind}: an episode succeeds if {rule.sentence()}",
             "lens": lens,
             "delay_fill": listing(evidence.manifest["conditions"].get("delay_fill", ["no delay"]), 6),
+            **{
+                name: listing(texts, 6)
+                for name, texts in evidence.manifest["conditions"].items()
+                if name != "delay_fill"
+            },
+            **({"not_stored": f"the reading's images ({listing(images)}); images = true keeps them"} if images else {}),
         },
         "does_not_establish": (
             "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "

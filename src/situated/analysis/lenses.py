@@ -88,6 +88,8 @@ def compare_arms(
 
 
 def _trace(lens: str, evidence: Evidence, key: EpisodeKey, steps_of: StepsOf) -> list[Floats]:
+    if lens == "physical" and evidence.manifest["world"]["signals"]["state"]["left_out"]:
+        raise InputError("the state holds images, which are not stored. Run the study with images = true.")
     steps = steps_of(key)
     if lens == "tokens":
         return [np.array(command) for command in steps["command"].to_list()]

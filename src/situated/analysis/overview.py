@@ -9,7 +9,6 @@ from situated.analysis.conditions import conditions
 from situated.analysis.failures import failure_reports
 from situated.analysis.paths import path_columns, value_at
 from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
-from situated.analysis.warnings import warnings_of
 from situated.core.component import is_number
 from situated.core.paths import shown
 from situated.evidence.format import KEY
@@ -23,14 +22,20 @@ EPISODE_COLUMNS = (
 _MOST_FAILURES = 50
 
 
-def overview(evidence: Evidence, summary: Summary, controller: str | None = None) -> dict[str, Any]:
+def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
+    changes = {arm["name"]: arm["changes"] for arm in evidence.manifest["arms"]}
+    return [
+        {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]}
+        | row
+        | {"realised": summary.realised.get((row["controller"], row["arm"]), {})}
+        for row in summary.arms.select(ARM_COLUMNS).to_dicts()
+    ]
+
+
+def overview(evidence: Evidence, summary: Summary, warnings: list[str], controller: str | None) -> dict[str, Any]:
     """`failures` holds the worst episode of each of the first arms that have a failed one."""
     chosen = pl.lit(True) if controller is None else pl.col("controller") == evidence.controller(controller)
-    changes = {arm["name"]: arm["changes"] for arm in evidence.manifest["arms"]}
-    arms = [
-        {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]} | row
-        for row in summary.arms.filter(chosen).select(ARM_COLUMNS).to_dicts()
-    ]
+    arms = [arm for arm in arm_rows(evidence, summary) if controller in (None, arm["controller"])]
     return {
         "name": evidence.study["name"],
         "folder": shown(evidence.folder),
@@ -40,7 +45,7 @@ def overview(evidence: Evidence, summary: Summary, controller: str | None = None
         "sweeps": list(_sweeps(evidence, arms)),
         "failures": failure_reports(summary.worst.filter(chosen)).head(_MOST_FAILURES).to_dicts(),
         "requirements": [],
-        "warnings": warnings_of(evidence, summary),
+        "warnings": warnings,
         **conditions(evidence, "aggregate: outcomes are counted, and traces are not compared"),
     }
 

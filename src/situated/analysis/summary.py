@@ -1,17 +1,19 @@
 """One pass over the evidence, in bounded memory: what happened on each arm."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from situated.analysis.failures import worst_of_each_arm
 from situated.analysis.intervals import clopper_pearson
+from situated.analysis.realised import realised, tallied
+from situated.evidence.format import ARM
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
 from situated.scoring.rules import Arrive
 
-ARM = ("controller", "arm")
 COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
 ARM_COLUMNS = (
     *ARM, "episodes", *OUTCOMES, "success_rate", "interval", "autonomous_rate", "autonomous_interval",
@@ -20,6 +22,9 @@ ARM_COLUMNS = (
 
 _SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns")
 _TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
+_RECORDED = ("task", "seed", "physical_digest", "token_digest", "return", "alarms", "interventions")
+_SIGNATURE = pl.col("signature").bitwise_xor()
+"""Equal for two arms whose episodes agree in all that is `_RECORDED`."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,13 @@ class Summary:
     """The worst episode of each controller and arm."""
     firsts: pl.DataFrame
     """And the first of each."""
+    realised: dict[tuple[str, str], dict[str, Any]]
 
 
 def summarise(evidence: Evidence) -> Summary:
     rule = rule_of(evidence)
     fast = SUCCEEDED & rule.moving_fast() if isinstance(rule, Arrive) else pl.lit(False)
-    tasks, reasons, worst, firsts = [], [], [], []
+    tasks, reasons, worst, firsts, tallies = [], [], [], [], []
     info_keys: set[str] = set()
     for facts in evidence.blocks():
         episodes = score(facts, rule)
@@ -48,6 +54,7 @@ def summarise(evidence: Evidence) -> Summary:
         reasons.append(_by_reason(errors))
         worst.append(worst_of_each_arm(episodes))
         firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
+        tallies.append(tallied(episodes))
         given = episodes.filter(pl.col("info_keys").list.len() > 0, outcome="unscored")["info_keys"]
         info_keys.update(key for keys in given.to_list() for key in keys)
     return Summary(
@@ -56,6 +63,7 @@ def summarise(evidence: Evidence) -> Summary:
         sorted(info_keys),
         worst_of_each_arm(pl.concat(worst)).sort(evidence.position()),
         pl.concat(firsts),
+        realised(evidence, tallies),
     )
 
 
@@ -69,9 +77,14 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
         episodes.with_columns(
             **flags, episodes=True, succeeded=SUCCEEDED, earned="return", returns=pl.col("return").is_not_null()
         )
-        .with_columns(pl.col(pl.Boolean).cast(pl.Int64))
+        .with_columns(pl.col(pl.Boolean).cast(pl.Int64), signature=pl.struct(_RECORDED).hash())
         .group_by(*ARM, "task", maintain_order=True)
-        .agg(pl.col(_SUMMED).sum(), pl.col(_TRACE).min().name.suffix("_min"), pl.col(_TRACE).max().name.suffix("_max"))
+        .agg(
+            pl.col(_SUMMED).sum(),
+            _SIGNATURE,
+            pl.col(_TRACE).min().name.suffix("_min"),
+            pl.col(_TRACE).max().name.suffix("_max"),
+        )
     )
 
 
@@ -79,9 +92,9 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     varies = pl.any_horizontal(pl.col(f"{name}_min").min().ne_missing(pl.col(f"{name}_max").max()) for name in _TRACE)
     totals = (
         tasks.group_by(*ARM, "task", maintain_order=True)
-        .agg(pl.col(_SUMMED).sum(), varies=varies)
+        .agg(pl.col(_SUMMED).sum(), _SIGNATURE, varies=varies)
         .group_by(ARM)
-        .agg(pl.col(_SUMMED).sum(), pl.col("varies").any())
+        .agg(pl.col(_SUMMED).sum(), _SIGNATURE, pl.col("varies").any())
     )
     planned = pl.DataFrame(
         {

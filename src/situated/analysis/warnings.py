@@ -14,8 +14,9 @@ _MOST_REASONS = 100
 _MOST_ARMS_NAMED = 6
 
 
-def warnings_of(evidence: Evidence, summary: Summary) -> list[str]:
-    return [*partial(evidence), *evidence.warnings, *_errors(summary), *_doubts(evidence, summary)]
+def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> list[str]:
+    """`idle` holds the arms whose changes had no effect."""
+    return [*partial(evidence), *evidence.warnings, *_errors(summary), *_doubts(evidence, summary, idle)]
 
 
 def partial(evidence: Evidence) -> Iterator[str]:
@@ -42,13 +43,18 @@ def _errors(summary: Summary) -> Iterator[str]:
         yield "mean_return includes the episodes that ended in error, each with only what it had earned by then."
 
 
-def _doubts(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterator[str]:
     arms, world = summary.arms, evidence.manifest["world"]
     name = pl.format("{} on {}", "controller", "arm") if len(evidence.controllers) > 1 else pl.col("arm")
 
     def named(rows: pl.DataFrame, label: pl.Expr = name) -> str:
         return listing(rows.select(label).to_series(), _MOST_ARMS_NAMED)
 
+    if idle.height:
+        yield (
+            f"What is changed on {named(idle)} had no effect: every episode was recorded exactly as on the "
+            "reference. Check the change's size, its channels and its start."
+        )
     if unscored := int(arms["unscored"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."

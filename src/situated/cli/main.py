@@ -24,6 +24,7 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="An evidence folder.")]
+Source = Annotated[str, Argument(metavar="STUDY", help="A study file, or a bundled study such as line or cartpole.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Controller = Annotated[str | None, Option(metavar="NAME", help="Pick one of several controllers.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
@@ -72,7 +73,7 @@ def _present(result: "Result", controller: str | None, *, json: bool, everything
 
 @app.command()
 def run(
-    study: Annotated[str, Argument(metavar="STUDY", help="A study file, or a bundled study such as line or cartpole.")],
+    study: Source,
     output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Default: runs/NAME.")] = None,
     changes: Changes = None,
     workers: Annotated[int, Option(metavar="N", help="Processes to run in. Only 1 is supported.")] = 1,
@@ -88,6 +89,21 @@ def run(
         with stdout_reserved():
             result = api.run(loaded, output or api.default_folder(loaded), workers=workers, overwrite=overwrite)
         _present(result, None, json=json, everything=everything)
+
+
+@app.command()
+def check(study: Source, changes: Changes = None, json: Json = False) -> None:
+    """Try a few episodes before a long run."""
+    with command(json=json):
+        from situated import api
+        from situated.reporting.check import check_report
+
+        loaded = _study(study, changes)
+        with stdout_reserved():
+            answer = api.check(loaded)
+        print_json(answer) if json else print_report(check_report(answer))
+        if not answer["ok"]:
+            raise typer.Exit(UNDECIDED_EPISODES)
 
 
 @app.command()
@@ -164,13 +180,14 @@ def replay(
     task: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
     controller: Controller = None,
     study: Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")] = None,
+    video: Annotated[Path | None, Option(metavar="FILE", help="Draw it into an .mp4 or .gif file.")] = None,
     changes: Changes = None,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
     """Show one episode step by step.
 
-    If its steps are not stored it is run again, which imports the code that the evidence names.
+    For a video, or if its steps are not stored, it is run again, which imports the code that the evidence names.
     """
     with command(json=json):
         from situated import api
@@ -180,7 +197,7 @@ def replay(
             raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
         result, moved = api.load(folder), None if study is None else _study(study, changes)
         with stdout_reserved():
-            answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved).to_dict()
+            answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
         print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))
 
 

@@ -2,6 +2,7 @@
 
 from situated.controllers.linear import Linear
 from situated.controllers.onnx import Onnx
+from situated.controllers.openpi import Openpi
 from situated.controllers.pid import Pid
 from situated.controllers.proportional import Proportional
 from situated.controllers.python import Python
@@ -10,4 +11,4 @@ from situated.controllers.table import Table
 from situated.core.component import by_kind
 from situated.core.interfaces import Controller
 
-CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx, Sb3)
+CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx, Sb3, Openpi)

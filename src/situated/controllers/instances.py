@@ -1,4 +1,4 @@
-"""What the forms of a Python controller share: making instances of it, and wording its faults."""
+"""What the forms of a Python controller share: making instances of it."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,14 +6,9 @@ from types import MethodType
 from typing import Any, Literal
 
 from situated.core.fingerprint import generators_in, object_hash
-from situated.core.interfaces import Policy, Simulator
-from situated.core.signals import Misshapen
-from situated.core.usercode import describe
+from situated.core.interfaces import Plant, Policy
 
-
-def fault(error: BaseException) -> str:
-    verb = f"gave {error}" if isinstance(error, Misshapen) else f"raised {describe(error)}"
-    return f"the controller {verb}"
+WHO = "the controller"
 
 
 class Maker:
@@ -50,7 +45,7 @@ class UsersPolicy(Policy):
     runs_user_code = True
     on_activation: Callable[[], None] | None = None
 
-    def __init__(self, world: Simulator, maker: Maker | None = None) -> None:
+    def __init__(self, world: Plant, maker: Maker | None = None) -> None:
         self._world, self._maker = world, maker
 
     def activate(self) -> None:

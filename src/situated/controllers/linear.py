@@ -5,7 +5,7 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Matrix
 from situated.core.errors import InputError
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.products import times
 from situated.core.usercode import UserCode
@@ -18,7 +18,7 @@ class Linear(Controller):
     gains: Matrix
     """A row for each command and a column for each reading. A single row may be a plain list."""
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         rows, columns = world.command.width, world.reading.width
         if not world.command.has_neutral:
             raise InputError('this world takes a discrete action, which a product does not give. Use kind = "python".')

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PlainValidator
 
 from situated.core.errors import needs_extra
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.usercode import UserCode
 
 
@@ -37,7 +37,7 @@ class Onnx(Controller):
         beside = [f"{folder}/{name}" if folder else name for name in sidecars(code.file(self.path))]
         return code.file_hashes([self.path, *beside, *([self.normalize] if self.normalize else [])])
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         with needs_extra("onnx", "onnx", "onnxruntime"):
             from situated.controllers.onnx_policy import OnnxPolicy
         return OnnxPolicy(self, world, code)

@@ -9,7 +9,7 @@ from situated.controllers.normaliser import Normaliser
 from situated.controllers.onnx_graph import open_for_batches, open_session
 from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.errors import InputError, listing, unknown
-from situated.core.interfaces import Policy, Simulator
+from situated.core.interfaces import Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 from situated.core.text import brief
@@ -95,7 +95,7 @@ class OnnxPolicy(Policy):
     runs_user_code = True  # a graph can be random, so it gets the same checks
     most_lanes = 4096
 
-    def __init__(self, declared: "Onnx", world: Simulator, code: UserCode) -> None:
+    def __init__(self, declared: "Onnx", world: Plant, code: UserCode) -> None:
         path = code.file(declared.path)
         self._world, self._action, self._session = world, declared.action, open_session(path)
         ports = {port.name: port for port in self._session.get_inputs()}

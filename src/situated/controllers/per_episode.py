@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from situated.controllers.instances import Maker, UsersPolicy, fault
+from situated.controllers.instances import WHO, Maker, UsersPolicy
 from situated.core.arrays import Floats, State
-from situated.core.interfaces import Simulator
+from situated.core.batchcode import fault
+from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
 from situated.core.usercode import USER_FAULTS
 
@@ -14,7 +15,7 @@ _MOST_LANES = 256
 class PerEpisode(UsersPolicy):
     batched = False
 
-    def __init__(self, maker: Maker, world: Simulator, shared: object) -> None:
+    def __init__(self, maker: Maker, world: Plant, shared: object) -> None:
         super().__init__(world, maker)
         self._fresh = maker.fresh
         self.shared = shared
@@ -26,7 +27,7 @@ class PerEpisode(UsersPolicy):
             try:
                 calls[lane] = self._fresh(lane)
             except USER_FAULTS as error:
-                lanes.fail(lane, fault(error))
+                lanes.fail(lane, fault(WHO, error))
         return {"calls": calls}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
@@ -38,5 +39,5 @@ class PerEpisode(UsersPolicy):
                 signal.write(calls[lane](readings[lane]), commands[lane])
             except USER_FAULTS as error:
                 commands[lane] = np.nan
-                lanes.fail(lane, fault(error))
+                lanes.fail(lane, fault(WHO, error))
         return commands.T.copy()

@@ -6,7 +6,7 @@ from situated.controllers.proportional import check_one_command_per_reading
 from situated.core.arrays import Floats, State
 from situated.core.component import PerChannel, numeric
 from situated.core.errors import InputError
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.signals import spread
 from situated.core.usercode import UserCode
@@ -25,7 +25,7 @@ class Pid(Controller):
     dt: Annotated[float, numeric(least=1e-12)] | None = None
     """Default: the world's step period, or 1 in a built-in world that has none."""
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         check_one_command_per_reading(self.kind, world)
         gains = [spread(key, getattr(self, key), world.reading.width)[:, None] for key in ("kp", "ki", "kd")]
         if not {"kp", "ki", "kd"} & self.model_fields_set:

@@ -3,13 +3,13 @@ from typing import Literal
 from situated.core.arrays import Floats, State
 from situated.core.component import PerChannel
 from situated.core.errors import InputError
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.signals import spread
 from situated.core.usercode import UserCode
 
 
-def check_one_command_per_reading(kind: str, world: Simulator) -> None:
+def check_one_command_per_reading(kind: str, world: Plant) -> None:
     if world.reading.width != world.command.width:
         raise InputError(
             f"a {kind} controller gives one command per reading, and this world has {world.reading.width} reading "
@@ -23,7 +23,7 @@ class Proportional(Controller):
     kind: Literal["proportional"] = "proportional"
     gain: PerChannel
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         check_one_command_per_reading(self.kind, world)
         return _Scaling(-spread("gain", self.gain, world.reading.width)[:, None])
 

@@ -2,28 +2,22 @@ import inspect
 from copy import deepcopy
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
-from situated.controllers.batched import BatchFunction, BatchInstance, ExplicitState
+from situated.controllers.batched import Batched, BatchInstance
 from situated.controllers.instances import Maker, UsersPolicy
 from situated.controllers.per_episode import PerEpisode
-from situated.core.component import Entry
+from situated.core.batchcode import has_explicit_state
+from situated.core.component import Entry, FileNames
 from situated.core.errors import InputError
 from situated.core.fingerprint import object_size
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.text import spell
-from situated.core.usercode import USER_FAULTS, UserCode, describe
+from situated.core.usercode import USER_FAULTS, UserCode, check_call
 
 _COPIES_BYTES = 256 * 2**20
-
-
-def _file_names(value: Any) -> tuple[str, ...]:
-    names = value if isinstance(value, list) else [value]
-    if not all(isinstance(name, str) for name in names):
-        raise ValueError('must be a list of file names, such as ["weights.npy"]')
-    return tuple(names)
 
 
 class Python(Controller):
@@ -35,7 +29,7 @@ class Python(Controller):
     """Passed to a class when it is made, or to a function on every call."""
     batched: bool = False
     """Whether it takes many readings at once, with the episode axis first."""
-    files: Annotated[tuple[str, ...], PlainValidator(_file_names)] = ()
+    files: FileNames = ()
     """Weights and other files that it loads, for the fingerprint."""
 
     def names_code(self) -> bool:
@@ -44,30 +38,30 @@ class Python(Controller):
     def fingerprint(self, code: UserCode) -> dict[str, str]:
         return code.fingerprint(self.entry, self.files)
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         policy = self._policy(code.load(self.entry), world)
         policy.on_activation = partial(code.enter, self.entry)
         return policy
 
-    def _policy(self, target: Any, world: Simulator) -> UsersPolicy:
+    def _policy(self, target: Any, world: Plant) -> UsersPolicy:
         is_class = isinstance(target, type)
-        if is_class:
-            self._check_call(target, ())
-        if hasattr(target, "start") and hasattr(target, "step"):
-            if not self.batched or (self.kwargs and not is_class):
-                remedy = "Make it with them yourself, and leave kwargs out" if self.batched else "Add batched = true"
-                raise InputError(f"{spell(self.entry)} has start and step methods, so it works on a batch. {remedy}.")
-            return ExplicitState(self._made(target) if is_class else target, world)
+        if has_explicit_state(target):
+            if not self.batched:
+                raise InputError(
+                    f"{spell(self.entry)} has start and step methods, so it works on a batch. Add batched = true."
+                )
+            return Batched(target, self.kwargs, world)
         if not (any("__call__" in vars(base) for base in target.__mro__) if is_class else callable(target)):
             raise InputError(
                 f"entry = {spell(self.entry)} cannot be called. Name a function, or a class with __call__."
             )
-        if not is_class:
-            self._check_call(target, ("reading",))
         maker = Maker(partial(target, **self.kwargs), {}) if is_class else self._copier(target)
+        if self.batched and maker is None:
+            return Batched(target, self.kwargs, world)
+        check_call(target, () if is_class else ("reading",), self.kwargs)
+        if self.batched and maker:
+            return BatchInstance(maker, world)
         function = partial(target, **self.kwargs)
-        if self.batched:
-            return BatchInstance(maker, world) if maker else BatchFunction(function, world)
         return PerEpisode(maker or Maker(lambda: function, {}), world, shared=(target, self.kwargs))
 
     def _copier(self, target: Any) -> Maker | None:
@@ -82,20 +76,3 @@ class Python(Controller):
             pass
         # It cannot be copied. One that can be reset takes its episodes in turn; any other is shared as a function is.
         return Maker(lambda: target, self.kwargs, 1) if hasattr(owner, "reset") else None
-
-    def _made(self, target: type) -> Any:
-        try:
-            return target(**self.kwargs)
-        except USER_FAULTS as error:
-            raise InputError(f"{spell(self.entry)} could not be made: {describe(error)}.") from error
-
-    def _check_call(self, target: Any, arguments: tuple[str, ...]) -> None:
-        try:
-            inspect.signature(target).bind(*arguments, **self.kwargs)
-        except ValueError:  # it has no signature to check
-            pass
-        except TypeError as error:
-            call = ", ".join([*arguments, *(f"{key}=..." for key in self.kwargs)])
-            raise InputError(
-                f"{spell(self.entry)} cannot be called with ({call}): {error}. Change kwargs or its parameters."
-            ) from None

@@ -1,7 +1,7 @@
 from typing import Literal
 
 from situated.core.errors import needs_extra
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.usercode import UserCode
 
 
@@ -19,7 +19,7 @@ class Sb3(Controller):
     def fingerprint(self, code: UserCode) -> dict[str, str]:
         return code.file_hashes([self.path, *([self.normalize] if self.normalize else [])])
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         path, statistics = code.file(self.path), code.file(self.normalize) if self.normalize else None
         with needs_extra("sb3", "stable_baselines3", "torch"):
             from situated.controllers.sb3_policy import open_policy

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from situated.controllers.instances import Maker
 from situated.controllers.per_episode import PerEpisode
 from situated.core.errors import InputError
-from situated.core.interfaces import Policy, Simulator
+from situated.core.interfaces import Plant, Policy
 from situated.core.signals import Signal
 from situated.core.usercode import USER_FAULTS, describe
 
@@ -66,7 +66,7 @@ def _check_actions(space: Any, command: Signal) -> None:
         )
 
 
-def open_policy(path: Path, statistics: Path | None, world: Simulator) -> Policy:
+def open_policy(path: Path, statistics: Path | None, world: Plant) -> Policy:
     network, normalise = _network(path), _normaliser(statistics) if statistics else None
     _check_actions(network.action_space, world.command)
 

@@ -5,7 +5,7 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import SymbolMap
 from situated.core.errors import InputError, listing
-from situated.core.interfaces import Controller, Policy, Simulator
+from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.usercode import UserCode
 
@@ -16,7 +16,7 @@ class Table(Controller):
     kind: Literal["table"] = "table"
     map: SymbolMap
 
-    def open(self, world: Simulator, code: UserCode) -> Policy:
+    def open(self, world: Plant, code: UserCode) -> Policy:
         reading, command = world.reading, world.command
         if reading.width != 1 or command.width != 1 or not reading.whole[0]:
             raise InputError('a table needs a world with one symbol in and one command out. Use kind = "python".')

@@ -23,3 +23,8 @@ def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
 def in_every_lane(values: NDArray[Any], lanes: int) -> NDArray[Any]:
     """A copy of `values` for each lane."""
     return np.repeat(values[..., None], lanes, axis=-1)
+
+
+def evenly(count: int, most: int) -> list[int]:
+    """At most `most` of the indices below `count`, evenly spaced from the first to the last."""
+    return list(range(count)) if count <= most else [place * (count - 1) // (most - 1) for place in range(most)]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
 
@@ -13,6 +13,9 @@ from situated.core.text import brief, spell
 
 class Component(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", strict=True, defer_build=True)
+
+    ALTERNATIVES: ClassVar[tuple[set[str], ...]] = ()
+    """Groups of keys that say one thing in different ways. A change that gives one group drops the others."""
 
     @classmethod
     def study_keys(cls) -> list[str]:
@@ -148,6 +151,13 @@ def _matrix(value: Any) -> list[list[float]]:
     return numbers
 
 
+def _file_names(value: Any) -> tuple[str, ...]:
+    names = value if isinstance(value, list) else [value]
+    if not all(isinstance(name, str) for name in names):
+        raise ValueError('must be a list of file names, such as ["weights.npy"]')
+    return tuple(names)
+
+
 def _entry(value: Any) -> Any:
     if isinstance(value, str) and not all(value.rpartition(":")):
         raise ValueError('must look like "file.py:name" or "package.module:name"')
@@ -167,4 +177,5 @@ Matrix = Annotated[list[list[float]], PlainValidator(_matrix)]
 SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True, words=True)]
 Channels = Annotated[tuple[int | str, ...], PlainValidator(_channels)]
 SymbolMap = Annotated[dict[str, str | float], PlainValidator(_symbol_map)]
+FileNames = Annotated[tuple[str, ...], PlainValidator(_file_names)]
 Entry = Annotated[Any, PlainValidator(_entry)]

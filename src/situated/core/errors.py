@@ -44,10 +44,10 @@ def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
     return ", ".join(words[:most]) + rest
 
 
-def unknown(what: str, name: object, valid: Iterable[str]) -> InputError:
+def unknown(what: str, name: object, valid: Iterable[str], most: int = MOST_NAMES_LISTED) -> InputError:
     """The error for a name that is not among `valid`, with the nearest one that is."""
     choices = list(valid)
     nearest = get_close_matches(str(name).lower(), choices, n=1) or get_close_matches(str(name), choices, n=1)
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
-    options = f" Choose from: {listing(choices)}." if choices else " There are none here."
+    options = f" Choose from: {listing(choices, most)}." if choices else " There are none here."
     return InputError(f'unknown {what} "{name}".{hint}{options}')

@@ -13,6 +13,8 @@ from typing import Any
 
 import numpy as np
 
+from situated.core.imports import is_library
+
 _DEEPEST = 24
 _ATOMS = (str, bytes, int, float, complex, type(None))
 _CODE = (FunctionType, type, ModuleType)
@@ -82,7 +84,7 @@ def generators_in(value: Any) -> list[Any]:
 def _is_installed(value: Any) -> bool:
     module = str(getattr(value, "__module__", "") or "")
     file = getattr(sys.modules.get(module), "__file__", None) or ""
-    return module.partition(".")[0] in sys.stdlib_module_names or "site-packages" in file
+    return module.partition(".")[0] in sys.stdlib_module_names or is_library(Path(file))
 
 
 def _is_array(value: Any) -> bool:

@@ -5,17 +5,18 @@ No part writes into an array that it was given or that it has returned: the loop
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Component
-from situated.core.errors import InputError
+from situated.core.arrays import Floats, Ints, Mask, State, in_every_lane
+from situated.core.component import Component, StepCount, numeric
+from situated.core.errors import InputError, unknown
 from situated.core.lanes import Lanes
+from situated.core.limits import LONGEST_CHUNK
 from situated.core.signals import Signal
 from situated.core.usercode import UserCode
 
@@ -31,12 +32,15 @@ class Transition(NamedTuple):
 
 
 class Simulator(ABC):
-    """A batch of one world. Its state holds `state`, the true state, and `target` if it has a goal."""
+    """A batch of one world. Its state holds `state`, the true state, and `target` if it has one of its own."""
 
     state: Signal
     reading: Signal
     command: Signal
     goal: Signal | None = None
+    """What the `goal` stages act on."""
+    has_target: bool = False
+    """Whether that goal is also what success is measured against."""
     horizon: int
     tasks: int = 1
     task_family: str
@@ -58,17 +62,30 @@ class Simulator(ABC):
     runs_user_code: bool = False
     most_lanes: int | None = None
     warnings: tuple[str, ...] = ()
+    within_a_step: str = ""
+    """How it treats an input that changes inside a step, where it can."""
 
     @abstractmethod
     def start(self, lanes: Lanes) -> State: ...
 
     @abstractmethod
-    def read(self, world: State, goal: Floats) -> Floats:
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         """The clean reading, given the goal as the stack supplies it. A world without a goal ignores it."""
 
     @abstractmethod
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        """Replace `world["state"]`. Lanes that are not `moving` keep theirs, earn nothing and raise no flag."""
+        """Replace `world["state"]`. Lanes that are not `moving` keep theirs, earn nothing and raise no flag.
+
+        A world that `splits_steps` may find `earlier` and `until` in its state. Then `earlier[i]` acts up to the share
+        `until[i]` of the step, and `applied` for the rest.
+        """
+
+    def splits_steps(self) -> bool:
+        """Whether its input can change inside a step."""
+        return False
+
+    def true_goal(self, world: State) -> Floats:
+        return world["target"]
 
     def output(self, state: Floats) -> Floats:
         """What is compared with the target."""
@@ -78,12 +95,18 @@ class Simulator(ABC):
         """The lanes whose command ends the episode, in a world that has such a command."""
         return None
 
-    def check_parameter(self, name: str, value: float) -> None:  # noqa: B027
-        """Refuse a value that the parameter cannot take, or a parameter that would have no effect."""
+    def members(self, name: str) -> tuple[str, ...]:
+        """The keys of `physics` that a study means by a name. One that would have no effect is refused."""
+        if name not in self.physics:
+            raise unknown("parameter", name, self.physics)
+        return (name,)
 
-    def nominal(self, names: Sequence[str], lanes: Lanes) -> State:
-        """Each lane's own values of the named parameters, as its episode starts."""
-        return {name: np.full(len(lanes), self.physics[name]) for name in names}
+    def check_parameter(self, name: str, value: float) -> None:  # noqa: B027
+        """Refuse a value that the parameter cannot take."""
+
+    def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
+        """Each lane's values of the named parameters, as the world now holds them."""
+        return in_every_lane(np.array([self.physics[name] for name in names]), len(lanes))
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
         """Give each lane these values of its parameters, until it is tuned again or its episode ends."""
@@ -99,8 +122,20 @@ class Simulator(ABC):
         state[:, pushed] += change[:, pushed]
         world["state"] = self.state.rounded(state, self.state.low[:, None], self.state.high[:, None])
 
+    def body(self, name: str | None) -> int:
+        """The number of the body that a force acts on."""
+        raise InputError("only a MuJoCo world takes a force or a torque. Give size, which is added to the state.")
+
+    def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
+        """Let a force and a torque act on each pushed lane's body during the coming step."""
+        raise NotImplementedError
+
     def close(self) -> None:  # noqa: B027 - most worlds hold nothing
         """Release what it keeps for reuse. It can still be started again."""
+
+
+Camera = Callable[[Callable[[], Any]], None]
+"""At each state that a lone episode passes through, it is handed a function that draws that state."""
 
 
 @dataclass(frozen=True)
@@ -110,21 +145,38 @@ class Setting:
     code: UserCode
     horizon: int | None
     seeds: Sequence[int]
+    camera: Camera | None = None
 
 
-class World(Component, ABC):
+class Part(Component):
+    """A component that may name the user's code and files."""
+
     kind: str
 
-    @abstractmethod
-    def open(self, setting: Setting) -> Simulator: ...
-
     def names_code(self) -> bool:
-        """Whether opening it imports something that the study names."""
+        """Whether using it imports or contacts something that the study names."""
         return False
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
         """Hashes of what its keys point to."""
         return {}
+
+
+class World(Part, ABC):
+    @abstractmethod
+    def open(self, setting: Setting) -> Simulator: ...
+
+
+@dataclass(frozen=True)
+class Plant:
+    """All that a controller is told of the world."""
+
+    reading: Signal
+    command: Signal
+    """What it answers with, which is a whole chunk if it gives chunks."""
+    dt: float | None
+    """Seconds between questions."""
+    seeded: bool
 
 
 class Policy(ABC):
@@ -135,6 +187,10 @@ class Policy(ABC):
     most_lanes: int | None = None
     shared: object = None
     """The user's object that all lanes share, if any. The run checks whether calling it changes it."""
+    remote: bool = False
+    """Whether it is a server that takes no seed. Its episodes count as random, and are never run again as a check."""
+    identity: Mapping[str, str] = MappingProxyType({})
+    """Hashes of what was learnt by opening it, which add to the fingerprint."""
 
     def start(self, lanes: Lanes) -> State:
         return {}
@@ -154,16 +210,11 @@ class Policy(ABC):
         """Forget what it keeps for reuse. It can still be started again."""
 
 
-class Controller(Component, ABC):
-    kind: str
+class Controller(Part, ABC):
+    chunk: Annotated[int, numeric(whole=True, least=1, most=LONGEST_CHUNK)] | None = None
+    """How many commands each answer holds, along its first axis. Default: one, without that axis."""
+    execute: StepCount | None = None
+    """It is asked once in this many steps. Default: `chunk`."""
 
     @abstractmethod
-    def open(self, world: Simulator, code: UserCode) -> Policy: ...
-
-    def names_code(self) -> bool:
-        """Whether opening it imports something that the study names."""
-        return False
-
-    def fingerprint(self, code: UserCode) -> dict[str, str]:
-        """Hashes of what its keys point to."""
-        return {}
+    def open(self, world: Plant, code: UserCode) -> Policy: ...

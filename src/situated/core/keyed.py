@@ -45,6 +45,11 @@ def stream_keys(name: str, seeds: Ints, tasks: Ints) -> Bits:
     return keys
 
 
+def own_seeds(seeds: Ints, robots: Ints) -> Ints:
+    """For each seed, another that belongs to one robot alone. It has 32 bits, which every simulator accepts."""
+    return (stream_keys("own seeds", seeds, robots) >> np.uint64(32)).astype(np.int64)
+
+
 @helper
 def _uniform(bits: Any) -> Any:
     """In (0, 1]."""
@@ -100,9 +105,9 @@ def add_normal(
 
 
 @kernel
-def uniforms(keys: Bits, step: int) -> Floats:
+def uniforms(keys: Bits, step: int, channel: int) -> Floats:
     """One draw in [0, 1) for each key."""
-    moment = mix(mix(np.uint64(step) + _GOLDEN))
+    moment = mix(mix(np.uint64(step) + _GOLDEN) + np.uint64(channel) * _GOLDEN)
     draws = np.empty(len(keys))
     for key in range(len(keys)):
         draws[key] = 1 - _uniform(mix(keys[key] ^ moment))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing, unknown
 from situated.core.text import brief, spell
+
+_SMALLEST_FLOAT_IMAGE = 1024
 
 
 class Misshapen(ValueError):
@@ -35,6 +37,10 @@ class Leaf:
     @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def is_image(self) -> bool:
+        return len(self.shape) > 1 and (self.dtype == np.uint8 or self.size >= _SMALLEST_FLOAT_IMAGE)
 
 
 Structure = Leaf | dict[str, "Structure"] | tuple["Structure", ...]
@@ -113,6 +119,15 @@ class Signal:
 
         low = self._per_channel(lambda leaf: limits(leaf)[0], float)
         return low[:, None], self._per_channel(lambda leaf: limits(leaf)[1], float)[:, None]
+
+    @cached_property
+    def images(self) -> NDArray[np.bool_]:
+        return self._per_channel(lambda leaf: leaf.is_image, bool)
+
+    def repeated(self, count: int) -> "Signal":
+        """`count` values of this signal, along a new first axis of each of its arrays."""
+        leaves = (replace(leaf, shape=(count, *leaf.shape)) for _, leaf, _ in self.parts)
+        return replace(self, structure=_build(self.structure, leaves.__next__), names=())
 
     def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """Indices for a `channels` value: indices, channel names or the keys of a Dict reading."""
@@ -203,7 +218,7 @@ class Signal:
         for path, leaf, span in self.parts:
             array = self._array_at(value, path)
             wanted = (*batch, *leaf.shape)
-            if array.shape != wanted and not (leaf.size == 1 and array.shape in (batch, (*batch, 1))):
+            if array.shape != wanted and not _says_the_same(array.shape, leaf, batch):
                 raise WrongShape(_wrong_shape(array.shape, leaf.shape, batch))
             out[..., span] = array.reshape(*batch, leaf.size)
 
@@ -224,6 +239,11 @@ class Signal:
             shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
             raise Misshapen(f"{brief(shown, 40)} where {self.choices(0) if self.symbols else 'numbers'} belonged{hint}")
         return array
+
+
+def _says_the_same(got: tuple[int, ...], leaf: Leaf, batch: tuple[int, ...]) -> bool:
+    """A single number may come with or without an axis of its own."""
+    return got in (batch, (*batch, 1)) if leaf.size == 1 else (*got, 1) == (*batch, *leaf.shape)
 
 
 def _wrong_shape(got: tuple[int, ...], leaf: tuple[int, ...], batch: tuple[int, ...]) -> str:

@@ -1,6 +1,7 @@
 """Loading the code that a study names, and wording what it raises."""
 
 import importlib
+import inspect
 import os
 import sys
 import traceback
@@ -13,7 +14,7 @@ from situated.core.errors import InputError, unknown
 from situated.core.fingerprint import file_hash, object_hash, source_hashes
 from situated.core.imports import PACKAGE, LocalImports, files_read, is_library
 from situated.core.paths import user_path
-from situated.core.text import brief
+from situated.core.text import brief, spell
 
 USER_FAULTS = (Exception, SystemExit)
 """What user code may raise at the cost of its own episodes. Ctrl-C is not among them."""
@@ -30,6 +31,25 @@ def describe(error: BaseException) -> str:
     place = f" ({own[-1][0].name}, line {own[-1][1]})" if own else ""
     message = brief(str(error).encode(errors="replace").decode(), 300)
     return f"{type(error).__name__}{': ' if message else ''}{message}{place}"
+
+
+def check_call(target: Any, arguments: tuple[str, ...], kwargs: dict[str, Any]) -> None:
+    try:
+        inspect.signature(target).bind(*arguments, **kwargs)
+    except ValueError:  # it has no signature to check
+        pass
+    except TypeError as error:
+        call = ", ".join([*arguments, *(f"{key}=..." for key in kwargs)])
+        raise InputError(
+            f"{spell(target)} cannot be called with ({call}): {error}. Change kwargs or its parameters."
+        ) from None
+
+
+def made(target: type, kwargs: dict[str, Any]) -> Any:
+    try:
+        return target(**kwargs)
+    except USER_FAULTS as error:
+        raise InputError(f"{spell(target)} could not be made: {describe(error)}.") from error
 
 
 class UserCode:

@@ -8,7 +8,9 @@ import numpy as np
 
 from situated.core.arrays import Ints, State, per_lane
 from situated.core.interfaces import Policy, Simulator
+from situated.core.keyed import own_seeds
 from situated.engine.gauge import Yardstick
+from situated.engine.pilot import Pace
 from situated.engine.wiring import Wiring
 
 
@@ -16,14 +18,16 @@ from situated.engine.wiring import Wiring
 class Rig:
     controller: str
     policy: Policy
+    pace: Pace
     world: Simulator
     yardstick: Yardstick
     arms: Sequence[Wiring]
-    rule_function: Callable[[Any], Any] | None
+    rule_function: Callable[[Any], Any] | None = None
+    keeps_images: bool = False
 
     @property
     def runs_user_code(self) -> bool:
-        return self.policy.runs_user_code or self.world.runs_user_code
+        return self.policy.runs_user_code or self.world.runs_user_code or self.arms[0].runs_user_code
 
     def start_afresh(self) -> None:
         """Forget the environments and controller instances that are kept for reuse."""
@@ -42,6 +46,11 @@ class Batch:
         self.rig, self.arms, self.tasks, self.seeds = rig, arms, tasks, seeds
         present, self.wiring_of_lane = np.unique(arms, return_inverse=True)
         self.wirings = [rig.arms[arm] for arm in present.tolist()]
+        self.world_seeds = seeds
+        """What starts the world and keys the draws. It is the episode's seed, except on an arm with its own draws."""
+        if any(wiring.own_draws is not None for wiring in self.wirings):
+            apart = self.values([wiring.own_draws or 0 for wiring in self.wirings])
+            self.world_seeds = np.where(apart > 0, own_seeds(seeds, apart), seeds)
 
     def __len__(self) -> int:
         return len(self.seeds)

@@ -1,47 +1,16 @@
-"""A batch's stages while they run. `channels`, `start` and `stop` are applied here, once for every kind."""
+"""A batch's stages while they run, sorted into the chains that the loop calls."""
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, State, in_every_lane
+from situated.core.arrays import Floats, Ints, State, in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
+from situated.engine.running import Running
 from situated.stages import TRANSPORT
-from situated.stages.base import NEVER, SignalStage, WorldStage
+from situated.stages.base import SignalStage, WorldStage
 
 
-class _Running:
-    def __init__(self, batch: Batch, place: int, lanes: Lanes) -> None:
-        placed = [wiring.stages[place] for wiring in batch.wirings]
-        self.stage, self.site, self._lanes = placed[0].stage, placed[0].site, lanes
-        parameters = batch.parameters([each.parameters for each in placed])
-        self.state = lanes.own(self.stage.start(parameters, self.site, lanes))
-        windows = [each.stage.window() for each in placed]
-        self.edges = {0, *(step for window in windows for step in window)}
-        self._always = set(windows) == {(0, NEVER)}
-        self._window = lanes.own({} if self._always else {"steps": batch.values(windows)})
-        self._everywhere = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
-
-    def acting(self) -> Mask:
-        if self._always:
-            return self._lanes.live
-        first, stop = self._window["steps"]
-        acting: Mask = (first <= self._lanes.step) & (self._lanes.step < stop) & self._lanes.live
-        return acting
-
-    def __call__(self, x: Floats) -> Floats:
-        assert isinstance(self.stage, SignalStage)
-        own = x if self._everywhere else x[self.site.channels]
-        changed = self.stage.step(self.state, own, self.site, self._lanes)
-        if not self._always:
-            changed = np.where(self.acting(), changed, own)
-        if self._everywhere:
-            return changed
-        out = x.copy()
-        out[self.site.channels] = changed
-        return out
-
-
-class _Chain(list[_Running]):
+class _Chain(list[Running]):
     def __call__(self, x: Floats) -> Floats:
         for stage in self:
             x = stage(x)
@@ -59,18 +28,33 @@ class Stages:
         self._range = lanes.own({name: in_every_lane(bound, len(lanes)) for name, bound in bounds.items()})
         self._is_discrete = bool(self._world.command.discrete.all())
         self.goal, self._conditioning, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
-        self._environment: list[tuple[WorldStage, _Running]] = []
-        for place, placed in enumerate(batch.wirings[0].stages):
-            running = _Running(batch, place, lanes)
-            if isinstance(placed.stage, WorldStage):
-                self._environment.append((placed.stage, running))
-            elif placed.site.slot == "sensor":
-                (self._transport if placed.stage.kind in TRANSPORT else self._conditioning).append(running)
+        self.inference: Running | None = None
+        self._environment: list[tuple[WorldStage, Running]] = []
+        self._counting: list[Running] = []
+        # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
+        self._switches = lanes.own({"until": batch.values([wiring.switches for wiring in batch.wirings])})
+        self._earlier_drives = [_Chain() for _ in self._switches["until"]]
+        for placed in zip(*(wiring.stages for wiring in batch.wirings), strict=True):
+            running = Running(placed, batch.wiring_of_lane, lanes)
+            stage, slot = running.stage, running.site.slot
+            if stage.quantities():
+                self._counting.append(running)
+            if isinstance(stage, WorldStage):
+                self._environment.append((stage, running))
+            elif not isinstance(stage, SignalStage):
+                self.inference = running
+            elif slot in ("goal", "sensor"):
+                sensing = self._transport if stage.kind in TRANSPORT else self._conditioning
+                (self.goal if slot == "goal" else sensing).append(running)
             else:
-                (self.goal if placed.site.slot == "goal" else self._drive).append(running)
-        self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes()]
+                self._drive.append(running)
+                for drive, until in zip(self._earlier_drives, self._switches["until"], strict=True):
+                    drive.append(Running(placed, batch.wiring_of_lane, lanes, until))
+        self._tuned = batch.wirings[0].tuned
+        self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes(running.site)]
         self._retune_at = {step for _, running in self._tuners for step in running.edges}
-        self._nominal = lanes.own({})
+        self._physics = lanes.own({"counts": np.zeros((len(self._tuned), 4, len(lanes)))})
+        """For each tuned parameter: its value before, 1, its value after, and whether there is an after."""
 
     def measured(self, reading: Floats) -> Floats:
         if self._range:  # what the world itself gives is never clipped, even outside its declared range
@@ -81,19 +65,27 @@ class Stages:
     def observed(self, measured: Floats) -> Floats:
         return self._world.reading.rounded(self._transport(measured), **self._range)
 
-    def applied(self, sent: Floats) -> Floats:
+    def applied(self, sent: Floats, world: State) -> Floats:
         if not self._drive and self._is_discrete:  # such commands have been checked to be whole
             return sent
-        return self._world.command.rounded(self._drive(sent))
+        rounded = self._world.command.rounded
+        if self._earlier_drives:
+            world["earlier"] = np.array([rounded(drive(sent)) for drive in self._earlier_drives])
+            world["until"] = self._switches["until"]
+        return rounded(self._drive(sent))
 
     def _retune(self, world: State) -> None:
-        if self._lanes.step == 0:
-            names = {name for stage, _ in self._tuners for name in stage.tunes()}
-            self._nominal.update(self._world.nominal(sorted(names), self._lanes))
-        physics = dict(self._nominal)
+        counts, names, lanes = self._physics["counts"], self._tuned, self._lanes
+        if lanes.step == 0:
+            counts[:, 0], counts[:, 1] = self._world.current(world, names, lanes), 1
+        physics = dict(zip(names, counts[:, 0].copy(), strict=True))
+        acted = np.zeros((len(names), len(lanes)), np.bool_)
         for stage, running in self._tuners:
-            stage.tune(running.state, physics, running.acting())
-        self._world.tune(world, physics, self._lanes)
+            stage.tune(running.state, physics, running.acting(), running.site)
+            acted[[names.index(name) for name in stage.tunes(running.site)]] |= running.acting()
+        self._world.tune(world, physics, lanes)
+        counts[:, 2] = np.where(acted, self._world.current(world, names, lanes), counts[:, 2])
+        counts[:, 3] = np.maximum(counts[:, 3], acted)
 
     def before_reading(self, world: State) -> None:
         if self._lanes.step in self._retune_at:
@@ -105,3 +97,8 @@ class Stages:
     def after_move(self, world: State, before: Floats) -> None:
         for stage, running in self._environment:
             stage.after_move(running.state, world, before, running.acting())
+
+    def tallies(self, ended: Ints, steps: int) -> Floats:
+        """A total and a count for each of the wiring's `quantities`, in lanes that have ended after `steps`."""
+        parts = [running.stage.tally(running.state, ended, steps) for running in self._counting]
+        return np.vstack([*parts, self._physics["counts"][..., ended].reshape(-1, len(ended))])

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, State, in_every_lane
+from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError, listing, located
 from situated.core.interfaces import Simulator
 from situated.core.lanes import Lanes
@@ -24,14 +24,19 @@ class Yardstick:
         self.needs, self._output = needs, world.output
         self.target = np.empty(0)
         with located("success"):
-            if world.goal is not None and (needs.channels is not None or needs.target is not None):
+            if world.has_target and (needs.channels is not None or needs.target is not None):
                 raise InputError("this world has its own target. Leave target and channels out of the rule.")
-            self._channels = list((world.goal or world.state).select(needs.channels))
+            self._channels = list(((world.has_target and world.goal) or world.state).select(needs.channels))
             angles = set(world.state.select(needs.angles) if needs.angles else ())
             if not angles <= set(self._channels):
                 raise InputError("angles names a channel that is not among the rule's channels. Name it in both.")
             self._angles = [row for row, channel in enumerate(self._channels) if channel in angles]
-            if world.goal is None and needs.measures_error:
+            if not world.has_target and needs.measures_error:
+                if needs.target is None and world.goal is not None:
+                    raise InputError(
+                        'target is missing. To judge by the environment\'s own goal, use kind = "info" with the key '
+                        'under which it reports success, such as "is_success". Otherwise give channels and target.'
+                    )
                 if needs.target is None:
                     raise InputError(
                         "target is missing. This world has no target of its own, so say where the state should be, "
@@ -43,7 +48,7 @@ class Yardstick:
                     f"steps = {needs.fewest_steps} is more than the horizon of {world.horizon}, so no episode could "
                     "succeed. Lower it, or raise the horizon."
                 )
-        self.has_target = world.goal is not None or needs.measures_error
+        self.has_target = world.has_target or needs.measures_error
         unwrapped = [world.state.names[channel] for channel in world.angles if channel in set(self._channels) - angles]
         self.warnings = []
         if unwrapped and needs.measures_error:
@@ -68,7 +73,6 @@ class Gauge:
 
     def __init__(self, yardstick: Yardstick, world: State, sensor_delay: Ints, lanes: Lanes) -> None:
         self._yardstick, self._needs, self._world, self._lanes = yardstick, yardstick.needs, world, lanes
-        world.setdefault("target", in_every_lane(yardstick.target, len(lanes)))
         self.target = world["target"]
         self._own = lanes.own({"sensor_delay": sensor_delay})
         self.steps_within = np.zeros(len(lanes), dtype=np.int64)

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 @dataclass
 class Habits:
     draws_globally: bool = False
+    draws_keyed: bool = False
+    """Batched code asks its `Batch` for draws."""
+    remote: bool = False
     repeatable: bool = True
     batch_dependent: bool = False
     one_at_a_time: bool = False
@@ -19,8 +22,17 @@ class Habits:
     def undeclared_randomness(self) -> bool:
         return self.seed_matters or not self.repeatable
 
+    @property
+    def random(self) -> bool:
+        return self.draws_globally or self.draws_keyed or self.remote or self.undeclared_randomness
+
     def warnings(self, controller: str) -> Iterator[str]:
         subject = "The controller" if controller == "controller" else f'Controller "{controller}"'
+        if self.remote:
+            yield (
+                f"{subject} is a server that takes no seed and no reset. Its own randomness is not paired across arms, "
+                "and its episodes cannot be run again. If it keeps state between requests, set lanes = 1."
+            )
         if not self.repeatable:
             yield (
                 f"{subject} or the world is not repeatable: one episode, run twice, went two ways. Something is "
@@ -35,9 +47,9 @@ class Habits:
             )
         elif self.batch_dependent:
             yield (
-                f"{subject} gives an episode other commands alone than in a batch. If that is rounding (NumPy's @ does "
-                "this, and einsum does not), the trace lenses may part arms that are the same. If it mixes episodes, "
-                "the results are wrong: treat each row alone."
+                f"{subject} or other batched code gives an episode other values alone than in a batch. If that is "
+                "rounding, as in NumPy's @, the trace lenses may part arms that are the same. "
+                "If it mixes episodes, the results are wrong: treat each row alone."
             )
         if self.same_draws:
             yield (

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from situated.core.arrays import Floats, in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
 from situated.engine.chain import Stages
-from situated.engine.commands import check_commands
 from situated.engine.gauge import Gauge
+from situated.engine.pilot import Pilot
 from situated.engine.recorder import Recorder, Step
 from situated.engine.supervisor import Supervisor
 
@@ -19,55 +20,69 @@ Listener = Callable[[Step, Lanes], None]
 """Told of each step before the lanes that it ends are switched off."""
 
 
-class Finished(NamedTuple):
-    recorder: Recorder
-    gauge: Gauge
-    reasons: dict[int, str]
+class Circuit:
+    """The two halves of a step: from the world to the controller, and from the controller back to the world."""
 
+    def __init__(self, batch: Batch, lanes: Lanes) -> None:
+        rig = batch.rig
+        self._simulator, self._lanes = rig.world, lanes
+        self.world = lanes.own(rig.world.start(lanes))
+        self.world.setdefault("target", in_every_lane(rig.yardstick.target, len(lanes)))
+        self.stages, self._supervisor = Stages(batch, lanes), Supervisor(batch, lanes)
+        self._pilot = Pilot(rig.policy, rig.pace, self.stages.inference, lanes)
 
-@np.errstate(all="ignore")  # a loop that overflows is a result, and is recorded as one
-def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished:
-    """Step every episode of the batch to its end."""
-    simulator, policy = batch.rig.world, batch.rig.policy
-    lanes = Lanes(batch.seeds, batch.tasks)
-    world = lanes.own(simulator.start(lanes))
-    memory = lanes.own(policy.start(lanes))
-    stages, supervisor = Stages(batch, lanes), Supervisor(batch, lanes)
-    gauge = Gauge(batch.rig.yardstick, world, batch.values([wiring.sensor_delay for wiring in batch.wirings]), lanes)
-    recorder = Recorder(simulator, horizon, world["state"], lanes)
-    remaining, spoiled = int(lanes.live.sum()), bool(lanes.reasons)
-
-    while remaining:
-        # Ended lanes ride along under the mask, except those whose values could upset the user's code.
-        if spoiled or remaining < _COMPACT_BELOW * len(lanes):
-            lanes.compact()
-
+    def sense(self) -> tuple[Floats, Floats]:
+        """What is measured, and what is observed."""
+        simulator, stages, world = self._simulator, self.stages, self.world
         stages.before_reading(world)
-        state, target = world["state"], world["target"]
-        measured = stages.measured(simulator.read(world, stages.goal(target)))
-        observed = stages.observed(measured)
+        measured = stages.measured(simulator.read(world, stages.goal(simulator.true_goal(world)), self._lanes))
+        return measured, stages.observed(measured)
 
-        command = policy.step(memory, observed, lanes)
-        check_commands(command, observed, simulator.command, lanes)
-        supervision = supervisor.step(measured, observed, command)
+    def act(self, measured: Floats, observed: Floats) -> Step:
+        simulator, stages, world, lanes = self._simulator, self.stages, self.world, self._lanes
+        state = world["state"]
+        command = self._pilot.command(observed)
+        supervision = self._supervisor.step(measured, observed, command)
+        applied = stages.applied(supervision.sent, world)
 
         moving = lanes.live.copy()
         halted = simulator.halts(command, supervision.sent)
         for stopped in (halted, supervision.aborted):
             if stopped is not None:
                 moving &= ~stopped
-        applied = stages.applied(supervision.sent)
         transition = simulator.step(world, applied, moving, lanes)
         stages.after_move(world, state)
-
-        arrived = gauge.step(state, supervision.intervened, transition.info)
-        step = Step(
-            state, target, measured, observed, command, supervision, halted,
-            applied, moving, transition, world["state"], arrived,
+        return Step(
+            state, world["target"], measured, observed, command, supervision, halted,
+            applied, moving, transition, world["state"],
         )  # fmt: skip
+
+
+class Finished(NamedTuple):
+    recorder: Recorder
+    gauge: Gauge
+    lanes: Lanes
+
+
+@np.errstate(all="ignore")  # a loop that overflows is a result, and is recorded as one
+def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished:
+    """Step every episode of the batch to its end."""
+    lanes = Lanes(batch.world_seeds, batch.tasks)
+    circuit = Circuit(batch, lanes)
+    sensor_delay = batch.values([wiring.sensor_delay for wiring in batch.wirings])
+    gauge = Gauge(batch.rig.yardstick, circuit.world, sensor_delay, lanes)
+    recorder = Recorder(batch, horizon, circuit.world["state"], circuit.stages.tallies, lanes)
+    remaining, spoiled = int(lanes.live.sum()), bool(lanes.reasons)
+
+    while remaining:
+        # Ended lanes ride along under the mask, except those whose values could upset the user's code.
+        if spoiled or remaining < _COMPACT_BELOW * len(lanes):
+            lanes.compact()
+        step = circuit.act(*circuit.sense())
+        arrived = gauge.step(step.state, step.supervision.intervened, step.transition.info)
         for listener in listeners:
             listener(step, lanes)
-        remaining, spoiled = recorder.record(step)
+        remaining, spoiled = recorder.record(step, arrived)
         lanes.step += 1
 
-    return Finished(recorder, gauge, lanes.reasons)
+    return Finished(recorder, gauge, lanes)

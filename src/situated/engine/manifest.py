@@ -9,8 +9,10 @@ from importlib.metadata import version
 from typing import Any
 
 from situated.core.signals import Signal
+from situated.core.text import counted
 from situated.engine.plan import Plan
-from situated.study.arms import idle_removals
+from situated.engine.wiring import Wiring
+from situated.study.arms import Arm, idle_removals
 from situated.study.files import BUNDLED
 
 _LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
@@ -33,7 +35,9 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
             "dt": world.dt if len({each.dt for each in plan.worlds}) == 1 else None,
             "seeded": world.seeded,
             "deterministic": world.deterministic,
-            "signals": {name: _described(signal) for name, signal in signals.items()},
+            "signals": {
+                name: _described(signal, study.images or name == "command") for name, signal in signals.items()
+            },
             "fingerprint": plan.world_fingerprint,
         },
         "controllers": {
@@ -41,13 +45,12 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
             for name in study.controllers
         },
         "success": {"fingerprint": plan.rule_fingerprint},
+        "stack": {"fingerprint": plan.stack_fingerprint},
         "all_steps": plan.keeps_all_steps,
         "lanes": [plan.most_lanes(rig, keeps_steps=plan.keeps_all_steps) for rig in plan.rigs],
         "conditions": _conditions(plan),
         "warnings": list(dict.fromkeys(_warnings(plan))),
-        "arms": [
-            {"name": arm.name, "section": arm.section, "changes": arm.changes, "stack": arm.parts} for arm in study.arms
-        ],
+        "arms": list(_arms(plan)),
     }
 
 
@@ -56,25 +59,64 @@ def _versions() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
 
 
-def _described(signal: Signal) -> dict[str, Any]:
-    return {"width": signal.width, "names": list(signal.names), "symbols": dict(signal.symbols)}
+def _described(signal: Signal, whole: bool) -> dict[str, Any]:
+    """The signal as it is stored."""
+    images = [] if whole else [(path, leaf) for path, leaf, _ in signal.parts if leaf.is_image]
+    return {
+        "width": signal.width - sum(leaf.size for _, leaf in images),
+        "names": list(signal.names),
+        "symbols": dict(signal.symbols),
+        "left_out": [".".join(map(str, path)) or "all of it" for path, _ in images],
+    }
+
+
+def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
+    wirings = {wiring.name: wiring for rig in plan.rigs for wiring in rig.arms}
+    reference = _acting(plan.study.arms[0], wirings[plan.study.arms[0].name])
+    for arm in plan.study.arms:
+        yield {
+            "name": arm.name,
+            "section": arm.section,
+            "changes": arm.changes,
+            "stack": arm.parts,
+            "quantities": [list(names) for names in wirings[arm.name].quantities],
+            "repeats_reference": _acting(arm, wirings[arm.name]) == reference,
+        }
+
+
+def _acting(arm: Arm, wiring: Wiring) -> list[Any]:
+    """Its stack without the stages that are at zero strength."""
+    stages = [(placed.site.path, placed.stage) for placed in wiring.stages if placed.acts]
+    return [stages, wiring.monitor and (wiring.monitor, wiring.operator), repr(arm.stack.world_kwargs), arm.own_draws]
 
 
 def _conditions(plan: Plan) -> dict[str, list[str]]:
     conditions: dict[str, dict[str, None]] = {}
-    for wirer in plan.wirers.values():
-        for placed in wirer.placed.values():
-            for name, text in placed.stage.conditions(placed.site).items() if placed.acts else ():
-                conditions.setdefault(name, {})[text] = None
+    for placed in plan.placed():
+        for name, text in placed.stage.conditions(placed.site).items() if placed.acts else ():
+            conditions.setdefault(name, {})[text] = None
     return {name: list(texts) for name, texts in conditions.items()}
+
+
+def _dry_chunks(plan: Plan) -> Iterator[str]:
+    for rig in plan.rigs:
+        chunk, execute = len(rig.pace.entries), rig.pace.execute
+        stages = [placed for wiring in rig.arms for placed in wiring.stages] if chunk > 1 else []
+        late = max((placed.lateness[0] for placed in stages if placed.stage.kind == "inference"), default=0)
+        if chunk > 1 and execute + late > chunk:
+            yield (
+                f"With execute = {execute} and an inference latency of {counted(int(late), 'step')}, a chunk of "
+                f"{chunk} runs out before the next arrives. Its last command is then held."
+            )
 
 
 def _warnings(plan: Plan) -> Iterator[str]:
     study = plan.study
-    for wirer in plan.wirers.values():
-        yield from wirer.world.warnings
-        for placed in wirer.placed.values():
-            yield from placed.stage.warnings(placed.site)
+    for world in plan.worlds:
+        yield from world.warnings
+    for placed in plan.placed():
+        yield from placed.stage.warnings(placed.site)
+    yield from _dry_chunks(plan)
     if study.rule.needs().termination and any(world.never_terminates for world in plan.worlds):
         yield (
             f'This world never terminates an episode, so the rule "{study.rule.kind}" says nothing about the '

@@ -11,16 +11,17 @@ import numpy as np
 from situated.core.component import parse
 from situated.core.errors import InputError, located
 from situated.core.fingerprint import object_hash
-from situated.core.interfaces import Setting, Simulator
+from situated.core.interfaces import Camera, Controller, Plant, Policy, Setting, Simulator
 from situated.core.limits import MOST_EPISODES
 from situated.core.usercode import UserCode
 from situated.engine.batch import Batch, Rig
 from situated.engine.gauge import Yardstick
 from situated.engine.generators import generators_restored
 from situated.engine.habits import Habits
+from situated.engine.pilot import Pace
 from situated.engine.tables import step_bytes
-from situated.engine.trial import try_out
-from situated.engine.wiring import Wirer, Wiring
+from situated.engine.trial import try_out, without_server
+from situated.engine.wiring import Placed, Wirer, Wiring
 from situated.evidence.format import EpisodeKey
 from situated.study.arms import Arm
 from situated.study.model import Declaration
@@ -48,19 +49,19 @@ class Chunk:
 
 
 @contextmanager
-def planning(study: Declaration) -> Iterator["Plan"]:
+def planning(study: Declaration, camera: Camera | None = None) -> Iterator["Plan"]:
     """The study's plan, with its code loaded for the length of the block."""
     with ExitStack() as cleanup:
         cleanup.enter_context(generators_restored())
         code = cleanup.enter_context(UserCode(study.folder))
         with located(study.file):
-            plan = Plan(study, code, cleanup)
+            plan = Plan(study, code, cleanup, camera)
         yield plan
 
 
 class Plan:
-    def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack) -> None:
-        self.study, self._code, self._cleanup = study, code, cleanup
+    def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, camera: Camera | None) -> None:
+        self.study, self._code, self._cleanup, self._camera = study, code, cleanup, camera
         self.wirers: dict[str, Wirer] = {}
         """One for each distinct world: arms may change `world.kwargs`."""
         groups: dict[tuple[Simulator, Hashable], list[Wiring]] = {}
@@ -80,14 +81,22 @@ class Plan:
         self.controller_fingerprints = {}
         for name, controller in study.controllers.items():
             with located("controller" if name == "controller" else f"controllers.{name}"):
-                policies = {world: controller.open(world, code) for world in self.worlds}
-                self.controller_fingerprints[name] = controller.fingerprint(code)
+                opened = {world: self._open(controller, world) for world in self.worlds}
+                self.controller_fingerprints[name] = {
+                    **controller.fingerprint(code),
+                    **opened[self.worlds[0]][0].identity,
+                }
             self.rigs += [
-                Rig(name, policies[world], world, yardsticks[world], arms, rule) for (world, _), arms in groups.items()
+                Rig(name, *opened[world], world, yardsticks[world], arms, rule, study.images)
+                for (world, _), arms in groups.items()
             ]
+        self.stack_fingerprint: dict[str, str] = {}
+        for placed in self.placed():
+            hashes = placed.stage.fingerprint(code)
+            self.stack_fingerprint |= {f"{placed.site.path}: {name}": value for name, value in hashes.items()}
         self.world_fingerprint = study.world.fingerprint(code)
         self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
-        self.habits = {name: Habits() for name in study.controllers}
+        self.habits = {rig.controller: Habits(remote=rig.policy.remote) for rig in self.rigs}
         self.shared_after_trial: dict[str, str] = {}
         self.seeds: Sequence[int] = study.seeds or DEFAULT_SEEDS
         if self.episodes > MOST_EPISODES:
@@ -105,22 +114,41 @@ class Plan:
                 if kwargs:
                     keys = world.declared()
                     world = parse(type(world), keys | {"kwargs": keys.get("kwargs", {}) | kwargs}, "world")
-                simulator = world.open(Setting(self._code, self.study.horizon, self.study.seeds or DEFAULT_SEEDS))
+                simulator = world.open(
+                    Setting(self._code, self.study.horizon, self.study.seeds or DEFAULT_SEEDS, self._camera)
+                )
             self._cleanup.callback(simulator.close)
-            self.wirers[key] = Wirer(simulator)
+            self.wirers[key] = Wirer(simulator, self._code)
         return self.wirers[key]
 
-    def first_rig(self, controller: str) -> Rig:
-        return next(rig for rig in self.rigs if rig.controller == controller)
+    def _open(self, controller: Controller, world: Simulator) -> tuple[Policy, Pace]:
+        pace = Pace.of(world.command, controller.chunk, controller.execute)
+        policy = controller.open(
+            Plant(world.reading, pace.answer, world.dt and world.dt * pace.execute, world.seeded), self._code
+        )
+        self._cleanup.callback(policy.close)
+        return policy, pace
+
+    def placed(self) -> Iterator[Placed]:
+        """Each distinct stage of any arm."""
+        return (placed for wirer in self.wirers.values() for placed in wirer.placed.values())
+
+    def rigs_to_try(self, controller: str) -> list[Rig]:
+        """For each piece of the user's code, the first of the controller's rigs that runs it."""
+        first: dict[Hashable, Rig] = {}
+        for rig in self.rigs:
+            if rig.controller == controller and rig.runs_user_code:
+                own = tuple(placed.site.path for placed in rig.arms[0].stages if placed.stage.names_code())
+                first.setdefault(own, rig)
+        return list(first.values())
 
     def try_out(self, known: Mapping[str, Mapping[str, Any]]) -> None:
         """Learn each controller's habits, beyond those `known` from an earlier run of the study."""
         for name in self.habits:
-            earlier = {field.name: known[name][field.name] for field in fields(Habits)} if name in known else {}
-            rig = self.first_rig(name)
-            self.habits[name] = Habits(**earlier)
-            if rig.runs_user_code:
-                try_out(rig, self.seeds, self.most_lanes(rig, keeps_steps=False), self.habits[name])
+            if name in known:
+                self.habits[name] = Habits(**{field.name: known[name][field.name] for field in fields(Habits)})
+            for rig in self.rigs_to_try(name):
+                try_out(without_server(rig), self.seeds, self.most_lanes(rig, keeps_steps=False), self.habits[name])
                 self.shared_after_trial[name] = object_hash(rig.policy.shared)
         self.choose_seeds()
 
@@ -129,22 +157,22 @@ class Plan:
         random = (
             any(not world.deterministic for world in self.worlds)
             or any(wiring.random for rig in self.rigs for wiring in rig.arms)
-            or any(habits.draws_globally or habits.undeclared_randomness for habits in self.habits.values())
+            or any(habits.random for habits in self.habits.values())
         )
         self.seeds = self.study.seeds or (DEFAULT_SEEDS if random else range(1))
 
-    def _size(self, rig: Rig) -> int:
+    def size(self, rig: Rig) -> int:
         return len(rig.arms) * rig.world.tasks * len(self.seeds)
 
     @property
     def episodes(self) -> int:
-        return sum(map(self._size, self.rigs))
+        return sum(map(self.size, self.rigs))
 
     @property
     def keeps_all_steps(self) -> bool:
         if self.study.record != "auto":
             return self.study.record == "steps"
-        return sum(self._size(rig) * episode_bytes(rig) for rig in self.rigs) <= _SMALL_STUDY_BYTES
+        return sum(self.size(rig) * episode_bytes(rig) for rig in self.rigs) <= _SMALL_STUDY_BYTES
 
     def most_lanes(self, rig: Rig, *, keeps_steps: bool) -> int:
         """How many episodes are in flight at once. It depends on the study alone."""
@@ -153,7 +181,9 @@ class Plan:
             max(min(placed.lateness.max(), horizon) * len(placed.site.channels) for placed in set(alternatives))
             for alternatives in zip(*(wiring.stages for wiring in rig.arms), strict=True)
         )
-        lane_bytes = 8 * history + (episode_bytes(rig) if keeps_steps or rig.rule_function else 2 * step_bytes(rig))
+        in_flight = 4 * (rig.world.state.width + rig.world.reading.width) + 2 * rig.pace.answer.width
+        lane_bytes = 8 * (history * len(rig.pace.entries) + in_flight)
+        lane_bytes += episode_bytes(rig) if keeps_steps or rig.rule_function else step_bytes(rig)
         caps = (_LANES, int(_BATCH_BYTES // lane_bytes), self.study.lanes, rig.world.most_lanes, rig.policy.most_lanes)
         return max(1, min(cap for cap in caps if cap is not None))
 

@@ -1,15 +1,17 @@
 """The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, Mask
-from situated.core.interfaces import Simulator, Transition
+from situated.core.interfaces import Transition
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
+from situated.engine.batch import Batch
 from situated.engine.digests import fold
 from situated.engine.supervisor import Supervision
 
@@ -32,15 +34,16 @@ class Step(NamedTuple):
     moving: Mask
     transition: Transition
     next_state: Floats
-    arrived: Mask | None
 
 
 class Recorder:
     """Its public arrays are indexed by position in the batch, and are filled in as episodes end."""
 
-    def __init__(self, world: Simulator, horizon: int, start: Floats, lanes: Lanes) -> None:
-        count = len(lanes)
-        self._lanes, self._horizon = lanes, horizon
+    def __init__(
+        self, batch: Batch, horizon: int, start: Floats, tallies: Callable[[Ints, int], Floats], lanes: Lanes
+    ) -> None:
+        count, world = len(lanes), batch.rig.world
+        self._lanes, self._horizon, self._tallies = lanes, horizon, tallies
         self._never = np.zeros(count, dtype=np.bool_)
         self.started = lanes.live.copy()
         lanes.just_failed.clear()
@@ -50,6 +53,7 @@ class Recorder:
         """Return, alarms, explained alarms and interventions."""
         self.digests = np.zeros((2, count), dtype=np.uint64)
         """Of the physical trace and of the token trace."""
+        self.realised = np.zeros((2 * len(batch.wirings[0].quantities), count))
         self.last_observed = np.full((world.reading.width, count), np.nan)
         self.last_command = np.full((world.command.width, count), np.nan)
         self.last_state, self.final_state = start.copy(), start.copy()
@@ -57,7 +61,7 @@ class Recorder:
             {"totals": self.totals.copy(), "digests": self.digests.copy(), "command": self.last_command.copy()}
         )
 
-    def record(self, step: Step) -> tuple[int, bool]:
+    def record(self, step: Step, arrived: Mask | None) -> tuple[int, bool]:
         """Count the step and end the lanes that it ends. Returns how many remain, and whether any ended badly."""
         lanes, supervision, transition = self._lanes, step.supervision, step.transition
         live, never = lanes.live, self._never[: len(lanes.live)]
@@ -78,7 +82,7 @@ class Recorder:
         self._running["command"] = step.command
 
         out_of_time = ~never if lanes.step + 1 == self._horizon else transition.truncated
-        causes = (supervision.aborted, step.halted, transition.terminated, step.arrived, out_of_time)
+        causes = (supervision.aborted, step.halted, transition.terminated, arrived, out_of_time)
         flags = [never if cause is None else cause for cause in causes]
         ended, remaining, diverged = _end(self.end, lanes.index, live, step.next_state, *flags)
         if len(ended):
@@ -94,6 +98,8 @@ class Recorder:
     def _close(self, ended: Ints, step: Step, command: Floats, final_state: Floats, steps: int) -> None:
         places = self._lanes.index[ended]
         self.steps[places] = steps
+        if len(self.realised):
+            self.realised[:, places] = self._tallies(ended, steps)
         _copy(self.totals, places, self._running["totals"], ended)
         _copy(self.digests, places, self._running["digests"], ended)
         _copy(self.last_observed, places, step.observed, ended)

@@ -84,7 +84,7 @@ def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, list
     rule = None if horizon else rig.rule_function
     log = StepLog(batch, keep | bool(rule)) if rule or keep.any() else None
     if rig.runs_user_code:
-        generators.seed_generators(batch.seeds, batch.tasks)
+        generators.seed_generators(batch.world_seeds, batch.tasks)
     before = generators.position() if rig.runs_user_code else None
     finished = run_batch(batch, horizon or rig.world.horizon, [*listeners, log] if log else listeners)
     drew = rig.runs_user_code and generators.position() != before
@@ -92,7 +92,8 @@ def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, list
         habits.draws_globally = True
         if len(batch) > 1:  # the episodes took draws from one another
             raise BatchFault
-    episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness)
+    habits.draws_keyed |= bool(finished.lanes.drew.any())
+    episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness or rig.policy.remote)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
         episodes = _with_answers(Records(episodes, steps), rule)

@@ -8,6 +8,7 @@ import polars as pl
 
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.lanes import Lanes
+from situated.core.signals import Signal
 from situated.engine.batch import Batch, Rig
 from situated.engine.loop import Finished
 from situated.engine.recorder import ENDS, Step
@@ -54,7 +55,8 @@ def _frame(batch: Batch, positions: Ints, columns: dict[str, Any], schema: pl.Sc
 @np.errstate(all="ignore")
 def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFrame:
     """`drew` says that something random acted beyond what the world and the stack declare."""
-    (recorder, gauge, reasons), rig, count = finished, batch.rig, len(batch)
+    (recorder, gauge, lanes), rig, count = finished, batch.rig, len(batch)
+    state, reading = _kept(rig, rig.world.state), _kept(rig, rig.world.reading)
     yardstick, started = rig.yardstick, recorder.started
 
     def distances(values: Floats) -> pl.Series:
@@ -71,12 +73,16 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "explained_alarms": explained,
         "nuisance_alarms": alarms - explained,
         "interventions": interventions,
-        "last_observed": _vectors(recorder.last_observed, started),
+        "last_observed": _vectors(recorder.last_observed[reading], started),
         "last_command": _vectors(recorder.last_command, (recorder.steps > 0) | ~np.isnan(recorder.last_command[0])),
-        "final_state": _vectors(recorder.final_state, started),
+        "final_state": _vectors(recorder.final_state[state], started),
         "target": _vectors(gauge.target),
-        "reason": _sparse(reasons, count, "reason"),
-        "random": batch.values([wiring.random for wiring in batch.wirings]) | (drew or not rig.world.deterministic),
+        "reason": _sparse(lanes.reasons, count, "reason"),
+        "random": batch.values([wiring.random for wiring in batch.wirings])
+        | (drew or not rig.world.deterministic)
+        | lanes.drew,
+        "world_seed": batch.world_seeds,
+        "realised": _vectors(recorder.realised),
         "physical_digest": recorder.digests[0],
         "token_digest": recorder.digests[1],
         "last_move": distances(yardstick.move(recorder.last_state, recorder.final_state)) if judged else None,
@@ -90,10 +96,16 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
     return _frame(batch, np.arange(count), columns, FACTS)
 
 
+def _kept(rig: Rig, signal: Signal) -> Ints | slice:
+    """The channels that are stored."""
+    return slice(None) if rig.keeps_images or not signal.images.any() else np.flatnonzero(~signal.images)
+
+
 def _widths(rig: Rig) -> list[int]:
     world = rig.world
-    target = world.goal.width if world.goal else len(rig.yardstick.target)
-    return [world.state.width, target, *[world.reading.width] * 2, *[world.command.width] * 3, world.state.width]
+    state, reading = (len(signal.low[_kept(rig, signal)]) for signal in (world.state, world.reading))
+    target = world.goal.width if world.has_target and world.goal else len(rig.yardstick.target)
+    return [state, target, reading, reading, *[world.command.width] * 3, state]
 
 
 def step_bytes(rig: Rig) -> int:
@@ -117,8 +129,15 @@ class StepLog:
         self._batch, self._wanted = batch, wanted
         self._blocks = [np.empty((step_bytes(batch.rig) // 8, 0))]
         self._pending: list[tuple[Step, Ints, int, Mask]] = []
+        self._state, self._reading = (
+            _kept(batch.rig, each) for each in (batch.rig.world.state, batch.rig.world.reading)
+        )
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
+        state, reading = self._state, self._reading
+        if not (isinstance(state, slice) and isinstance(reading, slice)):
+            step = step._replace(state=step.state[state], next_state=step.next_state[state])
+            step = step._replace(measured=step.measured[reading], observed=step.observed[reading])
         self._pending.append((step, lanes.index, lanes.step, lanes.live.copy()))
         if len(self._pending) >= min(_MOST_PENDING_STEPS, _MOST_PENDING_ROWS / len(self._batch)):
             self._pack()

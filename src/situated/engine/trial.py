@@ -1,6 +1,7 @@
 """Spot checks of the user's code: does an episode get the same record alone as in company, and twice running?"""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -8,6 +9,7 @@ import polars as pl
 from situated.core.fingerprint import object_hash
 from situated.engine.batch import Batch, Rig
 from situated.engine.habits import Habits
+from situated.engine.pilot import Given
 from situated.engine.runner import run_episodes
 
 _TRIAL_STEPS = 50
@@ -38,6 +40,12 @@ def _note_difference(rig: Rig, habits: Habits, *, repeats: bool) -> None:
         habits.repeatable = False
     # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.
     habits.one_at_a_time |= not (rig.policy.batched and rig.policy.runs_user_code)
+
+
+def without_server(rig: Rig) -> Rig:
+    """The rig with a constant command in place of a server, so that the rest of it can be tried."""
+    answer = rig.pace.answer
+    return replace(rig, policy=Given(np.clip(0.0, answer.low, answer.high))) if rig.policy.remote else rig
 
 
 def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int, habits: Habits) -> None:

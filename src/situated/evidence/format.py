@@ -18,6 +18,7 @@ LEDGER = "ledger.jsonl"
 TABLES = ("episodes", "steps")
 
 _VECTOR = pl.List(pl.Float64)
+ARM = ("controller", "arm")
 KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
 
 FACTS = pl.Schema(
@@ -37,6 +38,8 @@ FACTS = pl.Schema(
         "target": _VECTOR,
         "reason": pl.String(),
         "random": pl.Boolean(),
+        "world_seed": pl.Int64(),
+        "realised": _VECTOR,
         "physical_digest": pl.UInt64(),
         "token_digest": pl.UInt64(),
         "last_move": pl.Float64(),

@@ -98,6 +98,11 @@ class Evidence:
         """What the run itself noticed."""
         return [*self.manifest["warnings"], *(text for part in self.parts for text in part.get("warnings", ()))]
 
+    @property
+    def habits(self) -> dict[str, dict[str, Any]]:
+        """What was found of each controller's repeatability, by the end of the run."""
+        return next((part["habits"] for part in self.parts[::-1] if "habits" in part), self.manifest["controllers"])  # type: ignore[no-any-return]
+
     def controller(self, name: str | None) -> str:
         """The controller meant by `name`, which may be left out if there is only one."""
         if name is None and len(self.controllers) > 1:
@@ -130,13 +135,18 @@ class Evidence:
 
     def blocks(self, columns: Sequence[str] = tuple(FACTS)) -> Iterator[pl.DataFrame]:
         """Every episode's facts, a bounded number at a time and in no stated order. There is at least one block."""
-        block = [pl.DataFrame(schema={name: FACTS[name] for name in columns})]
-        for name in self._files("episodes"):
+        block: list[pl.DataFrame] = []
+        for rows in self.files("episodes", columns):
             if sum(map(len, block)) >= self._episodes_at_once("episodes"):
                 yield pl.concat(block)
                 block = []
-            block.append(self._read(name, columns))
+            block.append(rows)
         yield pl.concat(block)
+
+    def files(self, table: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
+        """The rows of `table` as they are stored, a file at a time, after an empty frame."""
+        yield pl.DataFrame(schema={name: (FACTS if table == "episodes" else STEPS)[name] for name in columns})
+        yield from (self._read(name, columns) for name in self._files(table))
 
     def position(self) -> pl.Expr:
         """An episode's place in the order of results: by controller, arm, task and seed."""

@@ -3,7 +3,7 @@
 import io
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,21 @@ def _replace(path: Path, data: bytes) -> None:
     draft.replace(path)
 
 
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A place to write a user's file, which takes the place of `path` only once it is whole."""
+    draft = path.with_name(f".draft.{path.name}")
+    try:
+        draft.touch()
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}. Choose a file in a folder that exists.") from None
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
 def check_folder(folder: Path) -> None:
     """Refuse a place that holds anything but evidence."""
     with _writing(folder):
@@ -64,7 +79,7 @@ def commit(
     *,
     episodes: pl.DataFrame | None = None,
     steps: pl.DataFrame | None = None,
-    warnings: Sequence[str] = (),
+    **notes: Any,
 ) -> None:
     files = {}
     with _writing(folder):
@@ -77,7 +92,7 @@ def commit(
         entry = {"part": part, "episodes": 0 if episodes is None else episodes.height, "files": files}
         with (folder / LEDGER).open("r+b") as ledger:
             _drop_unfinished_line(ledger)
-            ledger.write(_line({**entry, "warnings": list(warnings)} if warnings else entry))
+            ledger.write(_line(entry | notes))
 
 
 def _drop_unfinished_line(ledger: io.BufferedRandom) -> None:

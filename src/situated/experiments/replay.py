@@ -1,5 +1,6 @@
 """Getting an episode's steps: from the evidence, or by running it again and checking that it is the same episode."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.errors import InputError, listing, located
+from situated.core.interfaces import Camera
 from situated.engine.plan import Plan, planning
 from situated.engine.runner import run_episodes
 from situated.engine.trial import signatures
@@ -25,15 +27,15 @@ class Rerun(NamedTuple):
     """The episodes that did not."""
 
 
-def rerun(plan: Plan, recorded: pl.DataFrame) -> Rerun:
-    """Run the `recorded` episodes again. One that differs gets a second try, in the batch that it first ran in."""
+def rerun(plan: Plan, recorded: pl.DataFrame, *, alone: bool = False) -> Rerun:
+    """Run the `recorded` episodes again. Unless `alone`, one that differs is tried in its original batch too."""
     expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
     steps, strays = [pl.DataFrame(schema=STEPS)], []
     for keys, batch in plan.batches_of(list(expected)):
         policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
         most_lanes = plan.most_lanes(batch.rig, keeps_steps=True)
         records = run_episodes(batch, habits, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
-        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable
+        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable and not alone
         for key, signature, own in zip(keys, signatures(records.episodes), records.steps_of_each(), strict=True):
             agrees = signature == expected[key]
             if not agrees and may_depend_on_batch:
@@ -83,17 +85,17 @@ def steps_of(
             'again at once. Pick an arm or a seed, or run the study with record = "steps".'
         )
     if study is None:
-        study = _declaration_in(evidence)
+        study = declaration_in(evidence)
         if study.names_code() and not may_import:
             raise InputError(
                 "the steps are not stored, and running the episode again would import the code that the evidence "
                 "names. If you trust that code, use replay, or compare with --replay."
             )
-    steps = pl.concat([steps, _replayed(evidence, missing, study)])
+    steps = pl.concat([steps, replayed(evidence, missing, study)])
     return episodes, steps.sort(evidence.position(), "step"), True
 
 
-def _declaration_in(evidence: Evidence) -> Declaration:
+def declaration_in(evidence: Evidence) -> Declaration:
     """The study that the evidence was run from. Nothing that it names is imported yet."""
     if holds_objects(evidence.study):
         raise InputError(
@@ -105,25 +107,29 @@ def _declaration_in(evidence: Evidence) -> Declaration:
         return Declaration(evidence.study, None, BUNDLED if folder is None else Path(folder))
 
 
-def _replayed(evidence: Evidence, episodes: pl.DataFrame, study: Declaration) -> pl.DataFrame:
+def replayed(
+    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, camera: Camera | None = None
+) -> pl.DataFrame:
     """Steps that do not end in the recorded digests are refused, never shown."""
     if strangers := set(episodes["controller"]) - set(study.controllers) or set(episodes["arm"]) - {
         arm.name for arm in study.arms
     }:
         raise InputError(f"that study has no {listing(sorted(strangers))}. Give the study that was run.")
-    try:
-        with planning(study) as plan:
-            plan.seeds = evidence.seeds
-            again = rerun(plan, episodes)
-    except InputError as error:
-        raise InputError(
-            f"the episode cannot be run again: {error} If the study has moved, name it with --study."
-        ) from error
+    with ExitStack() as cleanup:
+        try:
+            plan = cleanup.enter_context(planning(study, camera))
+        except InputError as error:
+            raise InputError(
+                f"the episode cannot be run again: {error} If the study has moved, name it with --study."
+            ) from error
+        plan.seeds = evidence.seeds
+        again = rerun(plan, episodes, alone=camera is not None)
     if not again.strays:
         return again.steps
     controller = again.strays[0].controller
     before = evidence.manifest["controllers"][controller]["fingerprint"] | evidence.manifest["world"]["fingerprint"]
-    now = plan.controller_fingerprints[controller] | plan.world_fingerprint
+    before |= evidence.manifest["stack"]["fingerprint"]
+    now = plan.controller_fingerprints[controller] | plan.world_fingerprint | plan.stack_fingerprint
     changed = listing(name for name in before if now.get(name) != before[name])
     cause = (
         f"{changed} has changed" if changed else "it is not repeatable, or its weights, libraries or platform differ"

@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable
 from copy import deepcopy
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from situated.engine.runner import run_episodes
 from situated.evidence import writer
 from situated.evidence.format import encode
 from situated.evidence.reader import Evidence
-from situated.experiments.checks import recheck_habits, sample_steps, spread_over
+from situated.experiments.checks import can_run_again, recheck_habits, sample_steps, spread_over
 from situated.experiments.replay import rerun
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
@@ -73,7 +74,8 @@ def _finish(plan: Plan, evidence: Evidence, summary: Summary) -> bool:
     ]
     if sampled and sampled[1].strays and not news and all(habits.repeatable for habits in plan.habits.values()):
         news.append("Some episodes came out differently when they were run again, so their steps are not stored.")
-    writer.commit(evidence.folder, _LAST_PART, steps=sampled[1].steps if sampled else None, warnings=news)
+    found = {name: asdict(habits) for name, habits in plan.habits.items()}
+    writer.commit(evidence.folder, _LAST_PART, steps=sampled[1].steps if sampled else None, warnings=news, habits=found)
     if any(habits.draws_globally for habits in plan.habits.values()):
         log.info(
             "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
@@ -107,6 +109,7 @@ def _identity(manifest: dict[str, Any]) -> dict[str, str]:
         "the controller's code or files": [each["fingerprint"] for each in manifest["controllers"].values()],
         "the world's code": manifest["world"],
         "the success rule's code": manifest["success"],
+        "the code of its stages": manifest["stack"],
         "the size of its chunks": [manifest["lanes"], manifest["all_steps"]],
         "the order of its arms": [arm["name"] for arm in manifest["arms"]],
     }
@@ -119,7 +122,7 @@ def _reusable_parts(evidence: Evidence, plan: Plan, manifest: dict[str, Any]) ->
     if differing:
         causes = [name for name in differing if name in manifest["study"]] or differing
         raise InputError(f"{place} holds evidence of another study: it differs in {listing(causes)}. {_REMEDY}")
-    samples = [spread_over(block, _RECHECKED_EPISODES) for block in evidence.blocks()]
+    samples = [spread_over(can_run_again(plan, block), _RECHECKED_EPISODES) for block in evidence.blocks()]
     sample = spread_over(pl.concat(samples), _RECHECKED_EPISODES)
     if rerun(plan, sample).strays:
         raise InputError(

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from situated.core.component import is_number
 from situated.core.text import brief, counted, spell
 from situated.reporting.console import WIDTH, bounds, number, percent, printable, table, text
 
@@ -32,6 +34,7 @@ _ALARMS = {
 _NO_INTERVAL = {"exact": "exact", "repeated": "one trace", "partial": "partial"}
 _ROOM_FOR_NAMES = 24
 _MOST_VALUES_LISTED = 8
+_RANGES = 4
 
 
 def _width(columns: dict[str, list[str]]) -> int:
@@ -90,11 +93,21 @@ def arm_digest(arms: Sequence[Arm]) -> Iterator[RenderableType]:
                 by_value.setdefault(spell(arm["changes"][path], quote=False), []).append(arm)
         groups = list(by_value.items())
         title = path
-        if len(groups) > _MOST_VALUES_LISTED:
+        if len(groups) > _MOST_VALUES_LISTED and all(is_number(arm["changes"].get(path, 0)) for arm in arms):
+            groups = _in_ranges(path, groups)
+        elif len(groups) > _MOST_VALUES_LISTED:
             groups.sort(key=lambda group: -sum(arm["autonomous"] for arm in group[1]) / len(group[1]))
             title = f"{path}: the best and worst of {counted(len(groups), 'value')}"
             groups = groups[:2] + groups[-2:]
         yield Group(text(title, "bold"), _pooled("value", groups, arms))
+
+
+def _in_ranges(path: str, groups: list[tuple[str, list[Arm]]]) -> list[tuple[str, list[Arm]]]:
+    """Arms that are grouped by their number at `path`, in a few ranges of about as many values each."""
+    ordered = sorted((members for _, members in groups), key=lambda members: members[0]["changes"][path])
+    edges = [len(ordered) * place // _RANGES for place in range(_RANGES + 1)]
+    ranges = [[arm for members in ordered[first:stop] for arm in members] for first, stop in pairwise(edges)]
+    return [(" to ".join(number(arm["changes"][path]) for arm in (each[0], each[-1])), each) for each in ranges]
 
 
 def _band(members: list[Arm]) -> str:

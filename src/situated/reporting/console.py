@@ -85,8 +85,8 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def vector(values: Sequence[float] | None, symbols: Mapping[str, int], most: int = 6, digits: int = 4) -> str:
-    if values is None:
-        return "none"
+    if not values:
+        return "none" if values is None else "(not stored)"
     names = {float(value): name for name, value in symbols.items()}
     shown = [names.get(value) or number(value, digits) for value in values[:most]]
     return " ".join(shown) + (" ..." if len(values) > most else "")

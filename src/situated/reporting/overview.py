@@ -10,6 +10,7 @@ from situated.core.errors import listing
 from situated.core.text import counted
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
 from situated.reporting.console import conditions, number, sections, text, vector
+from situated.reporting.realised import realised_section
 
 _FAILURES_LISTED = 3
 
@@ -24,6 +25,7 @@ def overview_report(answer: Mapping[str, Any], signals: Signals, *, every_arm: b
     )
     return sections(
         *outcome_sections(answer, every_arm=every_arm),
+        realised_section(answer["arms"]),
         _failures(title, worst, signals) if worst else None,
         conditions(answer),
     )

@@ -4,23 +4,28 @@ from situated.core.component import by_kind
 from situated.stages.barrier import Barrier
 from situated.stages.base import Stage
 from situated.stages.bias import Bias
+from situated.stages.corrupt import Corrupt
 from situated.stages.deadband import Deadband
 from situated.stages.delay import Delay
 from situated.stages.drift import Drift
 from situated.stages.dropout import Dropout
 from situated.stages.gain import Gain
+from situated.stages.inference import Inference
 from situated.stages.lag import Lag
 from situated.stages.limit import Limit
 from situated.stages.noise import Noise
 from situated.stages.physics import Scale, Set
 from situated.stages.push import Push
+from situated.stages.python import Python
 from situated.stages.quantise import Quantise
 from situated.stages.rate import Rate
 from situated.stages.recode import Recode
 from situated.stages.remap import Remap
 from situated.stages.stuck import Stuck
 
-CONDITIONING: dict[str, type[Stage]] = by_kind(Recode, Remap, Gain, Bias, Drift, Deadband, Lag, Noise, Limit, Quantise)
+CONDITIONING: dict[str, type[Stage]] = by_kind(
+    Recode, Corrupt, Remap, Gain, Bias, Drift, Deadband, Lag, Noise, Limit, Quantise, Python
+)
 TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
 PHYSICS: dict[str, type[Stage]] = by_kind(Set, Scale)
 ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
@@ -28,7 +33,7 @@ ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
 SLOTS: dict[str, dict[str, type[Stage]]] = {
     "goal": CONDITIONING | TRANSPORT,
     "sensor": CONDITIONING | TRANSPORT,
-    "actuator": TRANSPORT | CONDITIONING,
+    "actuator": by_kind(Inference) | TRANSPORT | CONDITIONING,
     "body": PHYSICS | CONDITIONING | TRANSPORT,
     "environment": PHYSICS | ON_THE_WORLD,
 }

@@ -13,11 +13,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Channels, Component, StepCount, StepNumber
-from situated.core.interfaces import Simulator
+from situated.core.component import Channels, StepCount, StepNumber
+from situated.core.interfaces import Part, Simulator
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.signals import Signal, spread
+from situated.core.usercode import UserCode
 
 NEVER = 2 * MOST_STEPS
 
@@ -31,6 +32,7 @@ class Site:
     signal: Signal
     channels: Ints
     world: Simulator
+    code: UserCode
 
     @property
     def path(self) -> str:
@@ -40,8 +42,13 @@ class Site:
         return spread(key, value, len(self.channels))
 
 
-class Stage(Component, ABC):
-    kind: str
+def in_window(state: State, lanes: Lanes) -> Mask:
+    """The lanes on which a stage acts now, for one that keeps its `window` among its parameters."""
+    acting: Mask = (state["window"][0] <= lanes.step) & (lanes.step < state["window"][1])
+    return acting
+
+
+class Stage(Part, ABC):
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
     first_step: StepNumber | None = Field(None, alias="start")
@@ -76,6 +83,19 @@ class Stage(Component, ABC):
         """By how many steps it may delay each of its channels, which is also the history that it keeps."""
         return np.zeros(len(site.channels))
 
+    def earlier(self, parameters: State, until: Floats) -> State:
+        """The parameters that give its output before the share `until` of a step, where that can differ."""
+        return parameters
+
+    def quantities(self) -> tuple[str, ...]:
+        """What it measures of its own effect."""
+        return ()
+
+    def tally(self, state: State, ended: Ints, steps: int) -> Floats:
+        """A total and a count for each quantity, whose ratio it is, in lanes that have ended after `steps`."""
+        counts: Floats = state["counts"][:, ended]
+        return counts
+
     def window(self) -> tuple[int, int]:
         """It acts while window[0] <= t < window[1]."""
         return self.first_step or 0, self.stop or NEVER
@@ -101,11 +121,11 @@ class SignalStage(Stage):
 class WorldStage(Stage):
     """A stage that acts on the world. `acting` marks the live lanes whose window is open."""
 
-    def tunes(self) -> tuple[str, ...]:
+    def tunes(self, site: Site) -> tuple[str, ...]:
         """The world's parameters that it changes."""
         return ()
 
-    def tune(self, state: State, physics: State, acting: Mask) -> None:
+    def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
         """Change those parameters in `physics`. It is called on step 0, and whenever a window opens or closes."""
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:

@@ -8,7 +8,7 @@ from situated.core.errors import InputError
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.core.text import spell
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage, Site, in_window
 
 
 class Dropout(SignalStage):
@@ -34,8 +34,10 @@ class Dropout(SignalStage):
                     "least one step arrives between two bursts. Keep rate at or below burst / (1 + burst)."
                 )
             begins, goes_on = rate / (burst * (1 - rate)), 1 - 1 / burst
-        holds, first = np.array(self.fill == "hold"), np.array(max(1, self.window()[0]))
-        return {"rate": rate, "begins": begins, "goes_on": goes_on, "holds": holds, "first": first}
+        first, stop = self.window()
+        chain = {"rate": rate, "begins": begins, "goes_on": goes_on, "lost": np.zeros(len(rate), np.bool_)}
+        window = np.array([max(1, first), stop])  # step 0 always arrives
+        return chain | {"holds": np.array(self.fill == "hold"), "window": window, "counts": np.zeros(4)}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()
@@ -43,11 +45,18 @@ class Dropout(SignalStage):
     def is_random(self, parameters: State) -> bool:
         return True
 
+    def quantities(self) -> tuple[str, ...]:
+        return "share", "burst"
+
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         # The chain starts in its long-run state, so that short episodes lose the declared share too.
         chance = state["rate"] if lanes.step == 0 else np.where(state["down"], state["goes_on"], state["begins"])
         keys, key_of_lane = lanes.keys(site.path)
-        state["down"] = uniforms(keys, lanes.step)[key_of_lane] < chance
-        lost = state["down"] & (lanes.step >= state["first"])
+        state["down"] = uniforms(keys, lanes.step, 0)[key_of_lane] < chance
+        acting = in_window(state, lanes)
+        lost = state["down"] & acting
+        losses = lost.sum(axis=0)
+        state["counts"] += [losses, len(x) * acting, losses, (lost & ~state["lost"]).sum(axis=0)]
+        state["lost"] = lost
         state["output"] = np.where(lost, np.where(state["holds"], state.get("output", x), 0.0), x)
         return state["output"]

@@ -41,7 +41,7 @@ def ages(state: State, stream: str, lanes: Lanes) -> NDArray[np.int32]:
         state["newest"] = np.full((width, count), -1, np.int32)
         state["arrivals"] = np.full((depth, width, count), -1, np.int32)
     keys, key_of_lane = lanes.keys(stream)
-    draw: Floats = uniforms(keys, now)[key_of_lane]
+    draw: Floats = uniforms(keys, now, 0)[key_of_lane]
     extra = np.take_along_axis(state["extras"], (draw >= state["thresholds"]).sum(axis=0)[None], axis=0)
     due = (now + np.minimum(state["steps"] + extra, depth - 1)) % depth
     np.put_along_axis(state["arrivals"], due[None], now, axis=0)

@@ -9,7 +9,7 @@ from pydantic import PlainValidator
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import is_number
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, listing
 from situated.core.text import brief, spell
 from situated.stages.base import Site, WorldStage
 
@@ -31,17 +31,19 @@ class _Physics(WorldStage):
     def changed(self, old: Floats, given: Floats) -> Floats: ...
 
     def parameters(self, site: Site) -> State:
-        physics = site.world.physics
+        world = site.world
         if self.channels is not None or not self.named:
             raise InputError(f"name the parameters to change, and no channels: {site.path}.NAME = 2.0")
-        for name, value in self.named.items():
-            if name not in physics:
-                raise unknown("parameter", name, physics)
-            site.world.check_parameter(name, float(self.changed(np.array(physics[name]), np.array(value))))
-        return {
-            "given": np.array(list(self.named.values())),
-            "nominal": np.array([physics[name] for name in self.named]),
-        }
+        if self.kind == "set" and "mass" in self.named and len(bodies := world.members("mass")) > 1:
+            raise InputError(
+                f"mass stands for {len(bodies)} bodies, of {sum(map(world.physics.__getitem__, bodies)):.4g} kg in "
+                f"all. Multiply them with scale.mass, or set one of {listing(bodies)}."
+            )
+        given = np.array([value for name, value in self.named.items() for _ in world.members(name)])
+        nominal = np.array([world.physics[name] for name in self.tunes(site)])
+        for name, value in zip(self.tunes(site), self.changed(nominal, given).tolist(), strict=True):
+            world.check_parameter(name, value)
+        return {"given": given, "nominal": nominal}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return np.array_equal(self.changed(parameters["nominal"], parameters["given"]), parameters["nominal"])
@@ -49,11 +51,11 @@ class _Physics(WorldStage):
     def structure(self, parameters: State) -> Hashable:
         return tuple(self.named)
 
-    def tunes(self) -> tuple[str, ...]:
-        return tuple(self.named)
+    def tunes(self, site: Site) -> tuple[str, ...]:
+        return tuple(member for name in self.named for member in site.world.members(name))
 
-    def tune(self, state: State, physics: State, acting: Mask) -> None:
-        for name, given in zip(self.named, state["given"], strict=True):
+    def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
+        for name, given in zip(self.tunes(site), state["given"], strict=True):
             physics[name] = np.where(acting, self.changed(physics[name], given), physics[name])
 
     def warnings(self, site: Site) -> Iterator[str]:

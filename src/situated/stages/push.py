@@ -1,21 +1,42 @@
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Hashable, Iterator
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
+from pydantic import PlainValidator
 
 from situated.core.arrays import Mask, State
-from situated.core.component import PerChannel
+from situated.core.component import PerChannel, is_number
+from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.stages.base import Site, WorldStage
 
 
+def _in_space(value: Any) -> tuple[float, ...]:
+    if not (isinstance(value, list) and len(value) == 3 and all(is_number(x) and abs(x) < 1e300 for x in value)):
+        raise ValueError("must be three finite numbers, along the world's x, y and z, such as [10, 0, 0]")
+    return tuple(map(float, value))
+
+
 class Push(WorldStage):
-    """Adds `size` to the true state once, at step `start`, before that step's reading."""
+    """Adds `size` to the true state once, before the reading of step `start`. Or, in MuJoCo, acts as a force."""
+
+    ALTERNATIVES: ClassVar = ({"size", "channels"}, {"force", "torque", "body"})
 
     kind: Literal["push"] = "push"
-    size: PerChannel
+    size: PerChannel | None = None
+    force: Annotated[tuple[float, ...], PlainValidator(_in_space)] | None = None
+    """In newtons, at the body's centre of mass, from step `start` until `stop`. Default: for one step."""
+    torque: Annotated[tuple[float, ...], PlainValidator(_in_space)] | None = None
+    body: str | None = None
+    """Default: the first that can move."""
 
     def parameters(self, site: Site) -> State:
+        is_force = self.force is not None or self.torque is not None
+        if is_force == (self.size is not None) or (self.channels if is_force else self.body):
+            raise InputError("give either size (with any channels), or force or torque (with any body).")
+        if self.size is None:
+            wrench = [*(self.force or (0.0,) * 3), *(self.torque or (0.0,) * 3)]
+            return {"change": np.array(wrench), "body": np.array(site.world.body(self.body))}
         change = np.zeros(site.signal.width)
         change[site.channels] = site.spread("size", self.size)
         site.world.check_push(change)
@@ -24,9 +45,12 @@ class Push(WorldStage):
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["change"].any()
 
+    def structure(self, parameters: State) -> Hashable:
+        return self.size is None
+
     def window(self) -> tuple[int, int]:
         first = self.first_step or 0
-        return first, first + 1
+        return first, (self.size is None and self.stop) or first + 1
 
     def is_disturbance(self) -> bool:
         return True
@@ -37,4 +61,8 @@ class Push(WorldStage):
             yield f"{site.path} is added to the state once, so stop = {self.stop} does not prolong it."
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
-        site.world.push(world, state["change"], acting & state["change"].any(axis=0), lanes)
+        pushed = acting & state["change"].any(axis=0)
+        if self.size is None:
+            site.world.exert(state["body"], state["change"], pushed, lanes)
+        else:
+            site.world.push(world, state["change"], pushed, lanes)

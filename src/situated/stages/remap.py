@@ -1,5 +1,5 @@
 from collections.abc import Hashable
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from situated.stages.base import SignalStage, Site
 
 class Remap(SignalStage):
     """Output i is input order[i], or the output is matrix times x. Both count within the stage's own channels."""
+
+    ALTERNATIVES: ClassVar = ({"order"}, {"matrix"})
 
     kind: Literal["remap"] = "remap"
     order: Annotated[int | tuple[int, ...], numeric(whole=True, least=0, many=True)] | None = None

@@ -1,4 +1,4 @@
-"""Expanding `[stack]`, `[arms]`, `[sweep]` and `[grid]` into arms."""
+"""Expanding `[stack]`, `[arms]`, `[sweep]`, `[grid]` and `[sample]` into arms."""
 
 import itertools
 import math
@@ -11,6 +11,7 @@ from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS
 from situated.core.text import brief, spell
 from situated.study.changes import Parts, apply, check_path, distinct, flatten, is_part, kinds_of
+from situated.study.sample import Sample
 from situated.study.stack import Stack, StackParser, unknown_stage
 
 
@@ -18,10 +19,12 @@ from situated.study.stack import Stack, StackParser, unknown_stage
 class Arm:
     name: str
     section: str
-    """Where it was declared: "stack", "arms", "sweep" or "grid"."""
+    """Where it was declared: "stack", "arms", "sweep", "grid" or "sample"."""
     changes: dict[str, Any]
     parts: Parts
     stack: Stack
+    own_draws: int | None = None
+    """A sampled arm is a separate robot, and this sets its draws and start states apart."""
 
     @property
     def place(self) -> str:
@@ -29,7 +32,7 @@ class Arm:
 
 
 def _place(section: str, name: str) -> str:
-    return f"[arms.{name}]" if section == "arms" else f"[{section}]"
+    return {"arms": f"[arms.{name}]", "sample": f"[sample], {name}"}.get(section, f"[{section}]")
 
 
 class _Choice(NamedTuple):
@@ -88,24 +91,32 @@ def expand(
     named: Mapping[str, Any],
     sweep: dict[str, list[Any]],
     grid: dict[str, list[Any]],
+    sample: Sample | None,
 ) -> list[Arm]:
     count = 1 + len(named) + sum(map(len, sweep.values())) + (math.prod(map(len, grid.values())) if grid else 0)
+    count += sample.count if sample else 0
     if count > MOST_ARMS:
         raise InputError(f"the study has {count:,} arms, and the limit is {MOST_ARMS:,}. Use fewer values or paths.")
-    for outer, inner in itertools.permutations(grid, 2):
-        if inner.startswith(f"{outer}."):
-            raise InputError(f"[grid]: {inner} lies inside {outer}, so one would undo the other. Keep one of them.")
+    for section, paths in (("grid", grid), ("sample", sample.paths if sample else {})):
+        for outer, inner in itertools.permutations(paths, 2):
+            if inner.startswith(f"{outer}."):
+                raise InputError(f"[{section}]: {inner} lies inside {outer}, so one would undo the other. Keep one.")
     parser, base = StackParser(), apply({}, stack)
     arms: dict[str, Arm] = {}
     removed = {path for path, value in stack if value is False}
-    for name, section, changes, edits in [(reference, "stack", {}, []), *_declared(named, sweep, grid)]:
+    with located("[sample]"):
+        drawn = [
+            (f"sample-{n}", "sample", row, flatten(row)) for n, row in enumerate(sample.changes(base) if sample else ())
+        ]
+    robots = {name: sample.own_draws(number) for number, (name, *_) in enumerate(drawn) if sample}
+    for name, section, changes, edits in [(reference, "stack", {}, []), *_declared(named, sweep, grid), *drawn]:
         with located(_place(section, name)):
-            if name in arms and section != "arms":
+            if name in arms and section in ("sweep", "grid"):
                 raise InputError(f"{name} comes twice. Give each value once.")
             if name in arms or not name.strip():
                 raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
             parts = apply(base, edits)
-            arms[name] = Arm(name, section, changes, parts, parser.parse(parts))
+            arms[name] = Arm(name, section, changes, parts, parser.parse(parts), robots.get(name))
             removed.update(path for path, value in edits if value is False)
     _check_removals(removed, arms)
     return list(arms.values())

@@ -1,7 +1,7 @@
 """Dotted paths into a stack, and how a change merges down to the parameter."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, get_args
 
 from situated.core.component import Component, as_table
 from situated.core.errors import InputError, unknown
@@ -13,7 +13,6 @@ Parts = dict[str, dict[str, Any]]
 """A stack as declared: the parameters of each part, such as "sensor.delay", "monitor" or "world.kwargs"."""
 
 STACK_ROOTS = (*SLOTS, "monitor", "operator")
-_ALTERNATIVES = ({"steps", "ms"}, {"order", "matrix"}, {"id", "entry"})
 _FIXED = ("controller", "controllers", "success", "tasks")
 
 
@@ -85,7 +84,9 @@ def _first_parameter(part: str) -> str:
     required = (
         [key for key, field in SLOTS[slot][name].model_fields.items() if field.is_required()] if slot in SLOTS else []
     )
-    return {"delay": "steps", "set": "NAME", "scale": "NAME"}.get(name) or next(iter(required), "PARAMETER")
+    return {"delay": "steps", "inference": "steps", "push": "size", "set": "NAME", "scale": "NAME"}.get(name) or next(
+        iter(required), "PARAMETER"
+    )
 
 
 def kinds_of(part: str) -> Mapping[str, type[Component]]:
@@ -93,7 +94,25 @@ def kinds_of(part: str) -> Mapping[str, type[Component]]:
     return MONITORS if root == "monitor" else OPERATORS if root == "operator" else SLOTS.get(root, {})
 
 
-def merged(old: Mapping[str, Any], new: Mapping[str, Any], kinds: Mapping[str, type[Component]]) -> dict[str, Any]:
+def is_whole(path: str, parts: Parts) -> bool:
+    """Whether the parameter at `path`, in a stack with these parts, takes whole numbers alone."""
+    part, _, key = path.rpartition(".")
+    default = {"monitor": "residual", "operator": "neutral"}.get(part, part.partition(".")[2])
+    model = kinds_of(part).get(str(parts.get(part, {}).get("kind", default)))
+    fields = dict(zip(model.study_keys(), model.model_fields.values(), strict=True)) if model else {}
+    types = set(_types_in(fields[key].annotation)) if key in fields else set()
+    return int in types and float not in types
+
+
+def _types_in(annotation: Any) -> Iterator[Any]:
+    yield annotation if isinstance(annotation, type) else None
+    for part in get_args(annotation):
+        yield from _types_in(part)
+
+
+def merged(
+    old: Mapping[str, Any], new: Mapping[str, Any], kinds: Mapping[str, type[Component]], default: str = ""
+) -> dict[str, Any]:
     """`old` with `new` on top. A change of kind leaves behind the parameters that the new kind does not have.
 
     Of two keys that are alternatives, such as a delay's `steps` and `ms`, the new one replaces the old.
@@ -101,7 +120,10 @@ def merged(old: Mapping[str, Any], new: Mapping[str, Any], kinds: Mapping[str, t
     kind = new.get("kind")
     if isinstance(kind, str) and kind in kinds and kind != old.get("kind"):
         old = {key: value for key, value in old.items() if key in kinds[kind].study_keys()}
-    replaced = {key for pair in _ALTERNATIVES if kinds and pair & new.keys() for key in pair}
+    model = kinds.get(str(kind or old.get("kind") or default))
+    groups = model.ALTERNATIVES if model else ()
+    given = [group for group in groups if group & new.keys()]
+    replaced = {key for group in groups if given and group not in given for key in group}
     return {key: value for key, value in old.items() if key not in replaced} | dict(new)
 
 
@@ -122,5 +144,5 @@ def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
         old = result.get(part, {})
         if update.get("kind") == part.partition(".")[2]:  # a stage's name is its kind, so this is no change of kind
             old = old | {"kind": update["kind"]}
-        result[part] = merged(old, update, kinds_of(part))
+        result[part] = merged(old, update, kinds_of(part), part.partition(".")[2])
     return result

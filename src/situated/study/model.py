@@ -7,17 +7,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from situated.controllers import CONTROLLERS
+from situated.core.batchcode import has_explicit_state
 from situated.core.component import Component, StepCount, numeric, parse, parse_kind
 from situated.core.errors import InputError, listing, located
-from situated.core.interfaces import Controller, World
+from situated.core.interfaces import Controller, Part, World
 from situated.scoring.rules import RULES, Rule
 from situated.study import files
 from situated.study.arms import Arm, expand, varied_paths
 from situated.study.changes import STACK_ROOTS, flatten
 from situated.study.overrides import overridden
+from situated.study.sample import parse_sample
 from situated.study.seeds import declared_seeds, parse_seeds
 from situated.study.values import plain
 from situated.worlds import WORLDS
+from situated.worlds.systems import is_system
 
 
 class _Keys(Component):
@@ -26,6 +29,7 @@ class _Keys(Component):
     horizon: StepCount | None = None
     reference: str = "reference"
     record: Literal["auto", "steps", "episodes"] = "auto"
+    images: bool = False
     lanes: Annotated[int, numeric(whole=True, least=1)] | None = None
     world: Any = None
     controller: Any = None
@@ -35,6 +39,7 @@ class _Keys(Component):
     arms: dict[str, Any] = Field(default_factory=dict)
     sweep: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Any] = Field(default_factory=dict)
+    sample: dict[str, Any] | None = None
 
 
 class Study:
@@ -96,6 +101,10 @@ def _as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
         raise InputError("world is one environment, and episodes run side by side. Pass a function that makes one.")
     if isinstance(world, str):
         keys["world"] = {"kind": world} if world in WORLDS else {"kind": "gymnasium", "id": world}
+    elif is_system(world):
+        raise InputError('a system needs a start too. Pass world={"kind": "linear", "system": ..., "start": ...}.')
+    elif has_explicit_state(world):
+        keys["world"] = {"kind": "python", "entry": world}
     elif callable(world):
         keys["world"] = {"kind": "gymnasium", "entry": world}
     if isinstance(keys.get("success"), str):
@@ -109,7 +118,7 @@ def _as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_entry(value: Any) -> Any:
-    if hasattr(value, "start") and hasattr(value, "step"):
+    if has_explicit_state(value):
         return {"kind": "python", "entry": value, "batched": True}
     if hasattr(value, "predict") and not callable(value):
         raise InputError("the controller cannot be called. Pass a function, such as lambda x: model.predict(x)[0].")
@@ -128,7 +137,7 @@ class Declaration:
         keys = parse(_Keys, table, "")
         self.name = keys.name or "study"
         self.seeds: Sequence[int] | None = None if keys.seeds is None else parse_seeds(keys.seeds)
-        self.horizon, self.record, self.lanes = keys.horizon, keys.record, keys.lanes
+        self.horizon, self.record, self.lanes, self.images = keys.horizon, keys.record, keys.lanes, keys.images
         _check_misplaced(table)
         self.world: World = parse_kind(WORLDS, _required("world", keys.world, WORLDS), "world")
         self.controllers = _controllers(keys)
@@ -139,11 +148,14 @@ class Declaration:
             self._sweep = varied_paths(keys.sweep)
         with located("[grid]"):
             self._grid = varied_paths(keys.grid)
-        self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid)
+        with located("[sample]"):
+            self._sample = None if keys.sample is None else parse_sample(keys.sample)
+        self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample)
 
     def names_code(self) -> bool:
         """Whether running it imports anything that it names."""
-        parts: list[World | Controller] = [self.world, *self.controllers.values()]
+        parts: list[Part] = [self.world, *self.controllers.values()]
+        parts += [named.stage for arm in self.arms for named in arm.stack.stages]
         return any(part.names_code() for part in parts) or self.rule.needs().entry is not None
 
     def resolved(self, seeds: Sequence[int]) -> dict[str, Any]:
@@ -154,6 +166,7 @@ class Declaration:
             "horizon": self.horizon,
             "reference": self.arms[0].name,
             "record": self.record,
+            "images": self.images,
             "lanes": self.lanes,
             "world": self.world.declared(),
             "controllers": {name: controller.declared() for name, controller in self.controllers.items()},
@@ -162,6 +175,7 @@ class Declaration:
             "arms": {arm.name: arm.changes for arm in self.arms if arm.section == "arms"},
             "sweep": self._sweep,
             "grid": self._grid,
+            "sample": self._sample and self._sample.declared(),
         }
 
 
@@ -174,7 +188,7 @@ def _required(key: str, value: Any, kinds: Mapping[str, Any]) -> Any:
 def _check_misplaced(table: dict[str, Any]) -> None:
     """In TOML a key belongs to the last header above it, which surprises people who append `seeds = 100`."""
     for section in ("world", "controller", "success"):
-        for key in ("seeds", "horizon", "record", "lanes", "reference"):
+        for key in ("seeds", "horizon", "record", "images", "lanes", "reference"):
             if isinstance(table.get(section), dict) and key in table[section]:
                 raise InputError(f"{section}.{key}: {key} belongs to the study. Move it above the first [table].")
 

@@ -9,6 +9,7 @@ from situated.core.errors import InputError, located, unknown
 from situated.scoring.rules import RULES
 from situated.study.arms import varied_paths
 from situated.study.changes import STACK_ROOTS, apply, flatten, is_part, merged
+from situated.study.sample import sampled_paths
 from situated.worlds import WORLDS
 
 _KINDS: dict[str, Mapping[str, type[Component]]] = {"world": WORLDS, "controller": CONTROLLERS, "success": RULES}
@@ -51,6 +52,8 @@ def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, A
         return {root: idle | apply(parts, edits)}
     if root in ("sweep", "grid"):
         return {root: varied_paths(old) | {rest: value}}
+    if root == "sample":
+        return {root: sampled_paths(old) | {rest: value}}
     if root in ("arms", "controllers") and "." in rest:
         name = max((name for name in old if rest.startswith(f"{name}.")), key=len, default=None)
         if name is None:

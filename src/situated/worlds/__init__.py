@@ -5,6 +5,7 @@ from situated.core.interfaces import World
 from situated.worlds.gym import Gymnasium
 from situated.worlds.line import Line
 from situated.worlds.linear import Linear
+from situated.worlds.python import Python
 from situated.worlds.tracker import Tracker
 
-WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Linear, Gymnasium)
+WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Linear, Gymnasium, Python)

@@ -33,7 +33,7 @@ class CartPoles(Port):
     def start(self, lanes: Lanes) -> State:
         return {"state": -0.05 + 0.1 * first_uniforms(lanes.seeds, 4), "physics": self._physics(lanes)}
 
-    def read(self, world: State, goal: Floats) -> Floats:
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return _as_float32(world["state"])
 
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:

@@ -1,4 +1,5 @@
-from typing import Any, Literal, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,6 +10,8 @@ from situated.core.usercode import UserCode
 
 class Gymnasium(World):
     """A Gymnasium environment, reset once per episode with the episode's seed."""
+
+    ALTERNATIVES: ClassVar = ({"id"}, {"entry"})
 
     kind: Literal["gymnasium"] = "gymnasium"
     id: str | None = None
@@ -28,11 +31,14 @@ class Gymnasium(World):
         return self
 
     def open(self, setting: Setting) -> Simulator:
-        from situated.worlds.gym_envs import Environments
         from situated.worlds.gym_ports import port_of
+        from situated.worlds.gym_setup import drawing, make_first
 
-        own = Environments(self._factory(setting.code), self.id, setting, deterministic=self.deterministic)
-        return port_of(own, self.id, self.kwargs) if self.compiled and self.id else own
+        plain = self._factory(setting.code)
+        factory = (lambda: drawing(plain())) if setting.camera else plain
+        own = environments_of(make_first(factory, setting.horizon), factory, self.id, setting)
+        own.deterministic = self.deterministic
+        return port_of(own, self.id, self.kwargs) if self.compiled and self.id and not setting.camera else own
 
     def _factory(self, code: UserCode) -> Any:
         import gymnasium
@@ -50,3 +56,14 @@ class Gymnasium(World):
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
         return code.fingerprint(self.id or self.entry) if self.names_code() else {}
+
+
+def environments_of(first: Any, factory: Callable[[], Any], name: str | None, setting: Setting) -> Simulator:
+    from situated.worlds.gym_envs import Environments
+    from situated.worlds.gym_state import is_mujoco
+
+    if not is_mujoco(first):
+        return Environments(first, factory, name, setting)
+    from situated.worlds.mujoco_envs import MujocoEnvironments
+
+    return MujocoEnvironments(first, factory, name, setting)

@@ -49,12 +49,26 @@ def check_range(name: str, value: float) -> None:
         raise InputError(f"{name} would be {value:g}, and must be a finite number above 0.")
 
 
-def assign(env: Any, values: Mapping[str, Any]) -> None:
-    inner = env.unwrapped
-    for name, value in values.items():
-        setattr(inner, name, value)
-    if _family(env) == "CartPoleEnv":  # it computes these once, in its constructor
-        inner.total_mass, inner.polemass_length = inner.masspole + inner.masscart, inner.masspole * inner.length
+class Tuning:
+    """Changes to one environment's attributes, which would otherwise survive `reset`."""
+
+    def __init__(self, env: Any) -> None:
+        self._inner, self._is_cartpole = env.unwrapped, _family(env) == "CartPoleEnv"
+        self._originals: dict[str, Any] = {}
+
+    def read(self, name: str) -> float:
+        return float(getattr(self._inner, name))
+
+    def assign(self, values: Mapping[str, Any]) -> None:
+        inner = self._inner
+        for name, value in values.items():
+            self._originals.setdefault(name, getattr(inner, name))
+            setattr(inner, name, value)
+        if self._is_cartpole:  # it computes these once, in its constructor
+            inner.total_mass, inner.polemass_length = inner.masspole + inner.masscart, inner.masspole * inner.length
+
+    def undo(self) -> None:
+        self.assign(self._originals)
 
 
 def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) -> bool:
@@ -64,10 +78,10 @@ def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) ->
 
     def trace(factor: float | None) -> list[Any]:
         env.reset(seed=seed)
-        original, seen = getattr(env.unwrapped, name), []
+        tuning, seen = Tuning(env), []
         try:
             if factor is not None:
-                assign(env, {name: factor * (original or 1.0)})
+                tuning.assign({name: factor * (tuning.read(name) or 1.0)})
             for action in command.as_rows(command.rounded(draws)):
                 value, reward, terminated, truncated, _ = env.step(action)
                 reading.write(value, row := np.empty(reading.width))
@@ -75,7 +89,7 @@ def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) ->
                 if terminated or truncated:
                     break
         finally:
-            assign(env, {name: original})
+            tuning.undo()
         return seen
 
     unchanged = trace(None)

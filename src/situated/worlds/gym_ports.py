@@ -39,7 +39,7 @@ def _trace(world: Simulator) -> list[Any]:
     trace = []
     for _ in range(min(_CHECKED_STEPS, world.horizon)):
         command = commands.uniform(signal.low[:, None], signal.high[:, None], (signal.width, len(lanes)))
-        trace += [state["state"].tolist(), world.read(state, np.empty((0, len(lanes)))).tolist()]
+        trace += [state["state"].tolist(), world.read(state, np.empty((0, len(lanes))), lanes).tolist()]
         moved = world.step(state, signal.rounded(command), lanes.live.copy(), lanes)
         assert moved.reward is not None and moved.terminated is not None
         trace += [moved.reward.tolist(), moved.terminated.tolist(), lanes.live.tolist()]

@@ -44,6 +44,7 @@ def _whole(name: str, low: int, high: int, *symbols: str) -> Signal:
 
 
 class _Lines(Simulator):
+    has_target = True
     reading = _whole("side", -1, 1, "left", "at", "right")
     command = _whole("move", -1, 1, "step-left", "stay", "step-right")
 
@@ -65,7 +66,7 @@ class _Lines(Simulator):
         start = (self._first + rank).astype(np.float64)
         return {"state": (start + (start >= target))[None], "target": target[None]}
 
-    def read(self, world: State, goal: Floats) -> Floats:
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return np.sign(goal - world["state"])
 
     def halts(self, command: Floats, sent: Floats) -> Mask:

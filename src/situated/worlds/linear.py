@@ -1,14 +1,16 @@
-from typing import Annotated, Literal
+from itertools import pairwise
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State, in_every_lane
 from situated.core.component import Matrix, PerChannel, numeric
-from situated.core.errors import InputError
+from situated.core.errors import InputError, located
 from situated.core.interfaces import Setting, Simulator, Transition, World
 from situated.core.lanes import Lanes
 from situated.core.products import times
 from situated.core.signals import spread, vector
+from situated.worlds.systems import keys_of
 
 
 class Linear(World):
@@ -24,6 +26,14 @@ class Linear(World):
     """Seconds per step. A continuous system needs it."""
     start: PerChannel
     target: PerChannel = 0.0
+
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        """From Python, `system` may stand for `a`, `b`, `c` and the time base."""
+        if "system" not in table:
+            return table
+        with located(f"{path}.system"):
+            return keys_of(table["system"], {key: value for key, value in table.items() if key != "system"})
 
     def open(self, setting: Setting) -> Simulator:
         a, b, c = np.array(self.a), np.array(self.b), np.array(self.c)
@@ -55,9 +65,12 @@ def _held(a: Floats, b: Floats, dt: float) -> tuple[Floats, Floats]:
 
 
 class _Systems(Simulator):
+    has_target = True
+    within_a_step = "the system is solved exactly on each side of a command's arrival"
+
     def __init__(self, world: Linear, dynamics: Floats, c: Floats, horizon: int) -> None:
         order, outputs = c.shape[1], len(c)
-        self._dynamics, self._c = dynamics, c
+        self._world, self._dynamics, self._c = world, dynamics, c
         self._start, self._target = spread("start", world.start, order), spread("target", world.target, outputs)
         self.state, self.command = vector(order), vector(dynamics.shape[1] - order)
         self.reading = self.goal = vector(outputs)
@@ -72,9 +85,28 @@ class _Systems(Simulator):
     def output(self, state: Floats) -> Floats:
         return times(self._c, state)
 
-    def read(self, world: State, goal: Floats) -> Floats:
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return self.output(world["state"]) - goal
 
+    def splits_steps(self) -> bool:
+        return self._world.continuous
+
+    def _early_effects(self, until: Floats) -> Floats:
+        """What an input that is held from a step's start to each share `until` of it adds to the next state."""
+        assert self.dt is not None
+        shares, share_of = np.unique(until, return_inverse=True)
+        a, b = np.array(self._world.a), np.array(self._world.b)
+        effects = np.array([self._dynamics[:, len(a) :] - _held(a, b, (1 - share) * self.dt)[1] for share in shares])
+        return np.moveaxis(effects[share_of.reshape(until.shape)], 1, -1)
+
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        world["state"] = np.where(moving, times(self._dynamics, np.vstack([world["state"], applied])), world["state"])
+        after = times(self._dynamics, np.vstack([world["state"], applied]))
+        if "earlier" in world:
+            if lanes.step == 0:
+                world["early effects"] = self._early_effects(world["until"])
+            inputs = [*world["earlier"], applied]
+            for effect, (old, new) in zip(world["early effects"], pairwise(inputs), strict=True):
+                for column, difference in enumerate(old - new):
+                    after += effect[:, column] * difference
+        world["state"] = np.where(moving, after, world["state"])
         return Transition()

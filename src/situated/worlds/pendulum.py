@@ -26,7 +26,7 @@ class Pendulums(Port):
     def start(self, lanes: Lanes) -> State:
         return {"state": -_START + 2 * _START * first_uniforms(lanes.seeds, 2), "physics": self._physics(lanes)}
 
-    def read(self, world: State, goal: Floats) -> Floats:
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return _reading(world["state"])
 
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:

@@ -1,6 +1,6 @@
 """What compiled ports of Gymnasium environments share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,10 +28,13 @@ class Port(Simulator):
         self.implementation = f"compiled port, checked against {own.implementation}"
 
     def _physics(self, lanes: Lanes) -> Floats:
-        return np.array(list(self.nominal(self.PARAMETERS, lanes).values()))
+        return super().current({}, self.PARAMETERS, lanes)
 
     def check_parameter(self, name: str, value: float) -> None:
         check_range(name, value)
+
+    def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
+        return world["physics"][[self.PARAMETERS.index(name) for name in names]]
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
         rows = zip(self.PARAMETERS, world["physics"], strict=True)

@@ -21,6 +21,7 @@ class Tracker(World):
 
 
 class _Trackers(Simulator):
+    has_target = True
     state = vector(1, ("position",))
     reading = vector(1, ("offset",))
     command = vector(1, ("move",))
@@ -35,7 +36,7 @@ class _Trackers(Simulator):
         shape = (1, len(lanes))
         return {"state": np.full(shape, self._tracker.start), "target": np.full(shape, self._tracker.target)}
 
-    def read(self, world: State, goal: Floats) -> Floats:
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return world["state"] - goal
 
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:

@@ -1,0 +1,101 @@
+"""A policy server wired to a world: the reading to its keys, and its actions to the command."""
+
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from situated.controllers.openpi_link import Link, LinkFault
+from situated.core.arrays import Floats, State
+from situated.core.errors import InputError, listing, located
+from situated.core.fingerprint import object_hash
+from situated.core.interfaces import Plant, Policy
+from situated.core.lanes import Lanes
+from situated.core.signals import Leaf, Signal
+
+if TYPE_CHECKING:
+    from situated.controllers.openpi import Openpi
+
+
+def _source(declared: Any, reading: Signal) -> Callable[[Floats], Any]:
+    """A function from one episode's reading to what the server gets under a key. A whole array keeps its shape."""
+    if isinstance(declared, dict):
+        sources = {key: _source(item, reading) for key, item in declared.items()}
+        return lambda x: {key: source(x) for key, source in sources.items()}
+    channels = np.array(
+        reading.select(None if declared == "*" else [declared] if isinstance(declared, str) else declared)
+    )
+    leaves = [leaf for _, leaf, span in reading.parts if ((span.start <= channels) & (channels < span.stop)).any()]
+    is_whole = isinstance(declared, str) and len(leaves) == 1 and leaves[0].size == len(channels)
+    shape, dtype = leaves[0].shape if is_whole else (-1,), np.result_type(*(leaf.dtype for leaf in leaves))
+    return lambda x: x[channels].astype(dtype).reshape(shape)
+
+
+class OpenpiPolicy(Policy):
+    remote = True
+    most_lanes = 64
+
+    def __init__(self, declared: "Openpi", world: Plant) -> None:
+        if not isinstance(world.command.structure, Leaf):
+            raise InputError(
+                "a server's actions are one array, and this world's are several. Flatten them in a wrapper."
+            )
+        if declared.prompt is not None and "prompt" in declared.inputs:
+            raise InputError("inputs has a key named prompt, which the prompt would replace. Keep one of them.")
+        self._declared, self._command = declared, world.command
+        with located("inputs"):
+            self._question = _source(declared.inputs, world.reading)
+        key = os.environ.get(declared.api_key_env, "").strip() if declared.api_key_env else None
+        if key is not None and not (key and key.isascii() and key.isprintable()):
+            raise InputError("the environment variable that api_key_env names holds no API key. Set it first.")
+        self._link = Link(declared.url, key, declared.connect_timeout, declared.reply_timeout)
+        try:
+            self.identity = {"the server's metadata": object_hash(self._link.open())}
+            self._ask(np.clip(0.0, world.reading.low, world.reading.high))
+        except LinkFault as fault:
+            self._link.close()
+            raise InputError(
+                f"before the run, the server at {declared.url} {fault}. Check that it is running, and check this "
+                "controller's keys against it."
+            ) from None
+
+    def _ask(self, observed: Floats) -> Floats:
+        declared = self._declared
+        reply = self._link.ask(
+            self._question(observed) | ({} if declared.prompt is None else {"prompt": declared.prompt})
+        )
+        if not isinstance(reply, dict) or declared.output not in reply:
+            raise LinkFault(
+                f'gave no "{declared.output}" (its keys: {listing(reply) if isinstance(reply, dict) else "none"})'
+            )
+        try:
+            actions = np.asarray(reply[declared.output], np.float64)
+        except (ValueError, TypeError):
+            raise LinkFault(f'gave something other than numbers as "{declared.output}"') from None
+        length = declared.chunk or 1
+        width = self._command.width // length
+        rows = actions.reshape((1, -1) if length == 1 else (-1, 1)) if actions.ndim < 2 else actions
+        if declared.columns and all(type(each) is int and 0 <= each < rows.shape[1] for each in declared.columns):
+            rows = rows[:, np.array(declared.columns)]
+        elif declared.columns:
+            raise LinkFault(f"gave actions with columns 0 to {rows.shape[1] - 1}, and columns names another")
+        if rows.shape != (length, width):
+            hint = f"give chunk = {len(rows)}" if len(rows) != length else f"pick {width} with columns"
+            raise LinkFault(f"gave actions of shape {rows.shape} where {(length, width)} belonged ({hint})")
+        return rows.ravel()
+
+    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
+        answers = np.full((self._command.width, len(lanes)), np.nan)
+        for lane in np.flatnonzero(lanes.live).tolist():
+            try:
+                if np.isnan(observed[:, lane]).any():
+                    lanes.fail(lane, "the controller was given a NaN reading")
+                else:
+                    answers[:, lane] = self._ask(observed[:, lane])
+            except LinkFault as fault:
+                lanes.fail(lane, f"the server {fault}")
+        return answers
+
+    def close(self) -> None:
+        self._link.close()

@@ -1,0 +1,64 @@
+"""`replay --video`: one episode, run again in an environment that draws itself."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.core.errors import InputError, needs_extra
+from situated.core.usercode import USER_FAULTS, describe
+from situated.evidence.reader import Evidence
+from situated.evidence.writer import drafting
+from situated.experiments.replay import declaration_in, replayed
+from situated.study.model import Declaration
+
+_ENDINGS = (".mp4", ".gif")
+_DEFAULT_PERIOD = 1 / 30
+_SHORTEST_FRAME = 0.02  # viewers slow down a GIF that goes faster
+
+
+def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, path: Path) -> None:
+    """The video plays in real time, and is kept only if the episode came out as recorded."""
+    if path.suffix.lower() not in _ENDINGS:
+        raise InputError(f"{path.name} must end in .mp4 or .gif.")
+    if evidence.study["world"]["kind"] != "gymnasium":
+        raise InputError("only a Gymnasium environment can draw itself. Leave --video out to see the steps.")
+    with needs_extra("video", "imageio", "imageio_ffmpeg"):
+        import imageio.v2 as imageio
+        import imageio_ffmpeg  # noqa: F401
+
+    period = evidence.manifest["world"]["dt"] or _DEFAULT_PERIOD
+    every = int(np.ceil(_SHORTEST_FRAME / period - 1e-9))
+    last, states = episode["steps"].item(), 0
+    is_gif = path.suffix.lower() == ".gif"
+    options: dict[str, Any] = (
+        {"duration": 1000 * period * every, "loop": 0}
+        if is_gif
+        else {"fps": 1 / (period * every), "macro_block_size": 2}
+    )
+
+    def camera(draw: Callable[[], Any]) -> None:
+        nonlocal states
+        if states <= last and (states % every == 0 or states == last):
+            video.append_data(_picture(draw))
+        states += 1
+
+    if not last:
+        raise InputError("that episode ended before its first step, so there is nothing to draw.")
+    with drafting(path) as draft, imageio.get_writer(draft, mode="I", **options) as video:
+        replayed(evidence, episode, study or declaration_in(evidence), camera)
+
+
+def _picture(draw: Callable[[], Any]) -> Any:
+    try:
+        picture = np.asarray(draw())
+    except USER_FAULTS as error:
+        raise InputError(
+            f"the environment could not draw itself: {describe(error)}. Without a screen, MuJoCo needs "
+            "MUJOCO_GL=osmesa or MUJOCO_GL=egl, and that library installed."
+        ) from error
+    if picture.ndim != 3 or picture.dtype != np.uint8:
+        raise InputError("the environment's render() must give a uint8 array of (height, width, colours).")
+    return picture

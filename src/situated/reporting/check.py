@@ -1,0 +1,66 @@
+"""The terminal report of `check`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.filesize import decimal
+
+from situated.core.errors import listing
+from situated.core.text import counted
+from situated.reporting.console import labelled, sections, text
+from situated.reporting.realised import realised_section
+
+
+def check_report(answer: Mapping[str, Any]) -> RenderableType:
+    wiring, expected, tried = answer["wiring"], answer["expected"], answer["tried"]
+    period = f" of {1000 * wiring['dt']:g} ms" if wiring["dt"] else ""
+    facts = {"world": wiring["world"], "horizon": counted(wiring["horizon"], "step") + period}
+    facts |= {name: "; ".join(map(_array, arrays)) for name, arrays in wiring["signals"].items()}
+    facts["stages"] = listing(wiring["stages"]) or "none"
+    several = len(answer["controllers"]) > 1
+    idle = [f"{each['controller']} on {each['arm']}" if several else each["arm"] for each in answer["without_effect"]]
+    undecided = sum(arm["error"] + arm["unscored"] for arm in tried)
+    found = {
+        "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
+    }
+    found["no effect"] = listing(idle) or "none of the changes that were tried"
+    found |= {each["controller"]: _habits(each) for each in answer["controllers"]}
+    episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(answer["controllers"])
+    return sections(
+        Group(text(f"{answer['name']}: wiring", "bold"), labelled(facts)),
+        Group(
+            text(f"Tried {counted(episodes, 'episode')} on {arms:,} of {counted(expected['arms'], 'arm')}", "bold"),
+            labelled(found),
+        ),
+        realised_section(tried),
+        text(
+            f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])} "
+            f"on one core, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
+        ),
+    )
+
+
+def _array(array: Mapping[str, Any]) -> str:
+    shape = " x ".join(map(str, array["shape"])) or "1"
+    names = f" ({listing(array['names'], 12)})" if array["names"] else ""
+    return f"{array['key']} {shape} {array['dtype']}{names}".strip()
+
+
+def _habits(controller: Mapping[str, Any]) -> str:
+    if controller["remote"]:
+        return "a server, so it is not checked for repeatability"
+    if not controller["repeatable"]:
+        return "NOT repeatable"
+    if controller["one_at_a_time"] or controller["draws_globally"]:
+        return "repeatable if episodes run one at a time, as they will"
+    return f"repeatable, {'but DEPENDS on' if controller['batch_dependent'] else 'and independent of'} its batch"
+
+
+def _duration(seconds: float) -> str:
+    unit, size = next(
+        each
+        for each in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+        if max(2, seconds) >= 2 * each[1]
+    )
+    return counted(max(1, round(seconds / size)), unit)

@@ -1,0 +1,41 @@
+"""What the stages measured of their own effect, for the terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import RenderableType
+
+from situated.core.errors import listing
+from situated.reporting.arms import MOST_ARMS_LISTED
+from situated.reporting.console import number, percent, table
+
+
+def realised_section(arms: Sequence[Mapping[str, Any]]) -> RenderableType | None:
+    """A delay of a fixed number of whole steps is left out, since it can only be what was declared."""
+    first = [arm for arm in arms if arm["controller"] == arms[0]["controller"]]
+    rows = [[arm["arm"], words] for arm in first if (words := "; ".join(_phrases(arm["realised"])))]
+    if not rows or len(first) > MOST_ARMS_LISTED:
+        return None
+    whose = f" under {arms[0]['controller']}" if len(first) < len(arms) else ""
+    return table(["arm", f"what was measured{whose}"], rows, left=2)
+
+
+def _phrases(realised: Mapping[str, Any]) -> Iterator[str]:
+    for part, values in realised.items():
+        if part == "parameters":
+            yield listing(
+                (
+                    f"{name} {number(each['before'])} to {number(each['after'])}"
+                    if each["after"] is not None
+                    else f"{name} was never changed"
+                    for name, each in values.items()
+                ),
+                3,
+            )
+        elif values.get("burst"):
+            yield f"{part} lost {percent(values['share'])}, in bursts of {number(values['burst'], 3)}"
+        elif values.get("share"):
+            yield f"{part} changed {percent(values['share'])}"
+        elif (values.get("steps") or 0) % 1:
+            late = f"{number(values['ms'])} ms" if "ms" in values else f"{number(values['steps'])} steps"
+            yield f"{part} {late}"

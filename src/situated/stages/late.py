@@ -1,0 +1,79 @@
+"""What a delay and an inference latency share: a length in steps or milliseconds, and what fills the wait."""
+
+import math
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from situated.core.arrays import Floats, Ints, State
+from situated.core.component import SignalValue, Sizes, numeric
+from situated.core.errors import InputError, unknown
+from situated.core.limits import MOST_DELAY
+from situated.core.text import spell
+from situated.stages.base import Site, Stage
+
+
+class Late(Stage):
+    ALTERNATIVES: ClassVar = ({"steps"}, {"ms"})
+
+    steps: Annotated[int | tuple[int, ...], numeric(whole=True, least=0, most=MOST_DELAY, many=True)] | None = None
+    ms: Sizes | None = None
+    """In place of `steps`, in a world whose step period is known."""
+    fill: SignalValue | None = None
+    """"first" (the default for the goal and sensor), "zero" (the default for the actuator and body) or a value."""
+
+    def _fill(self, site: Site) -> SignalValue:
+        if self.fill is not None:
+            return self.fill
+        return "first" if site.slot in ("goal", "sensor") else "zero"
+
+    def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
+        if self.ms is not None and site.world.dt is None:
+            raise InputError("ms needs the world's step period, which is not known. Give steps instead.")
+        period = 1.0 if self.ms is None or site.world.dt is None else 1000 * site.world.dt
+        exact, steps = values / period, np.rint(values / period)
+        if steps.max() > MOST_DELAY:
+            raise InputError(f"{key} is more than {MOST_DELAY:,} steps, the limit for a delay. Shorten it.")
+        whole = np.isclose(steps, exact, rtol=1e-9, atol=0)
+        if not whole.all() and not (may_split and site.world.splits_steps()):
+            value = values[~whole][0]
+            below = period * math.floor(value / period)
+            raise InputError(f"{key}: {value:g} is not a whole number of steps. Use {below:g} or {below + period:g}.")
+        return np.where(whole, steps, exact)
+
+    def _length(self, site: Site, *, may_split: bool = False, optional: bool = False) -> Floats:
+        if (self.steps is None) == (self.ms is None) and not (self.steps is None and optional):
+            raise InputError("give either steps or ms, and not both.")
+        key, value = ("steps", self.steps or 0) if self.ms is None else ("ms", self.ms)
+        return self._in_steps(key, site.spread(key, value), site, may_split=may_split)
+
+    def _waiting(self, site: Site, length: Floats, *, waits: bool) -> State:
+        """The parameters that every such stage has. `waits` says whether anything is ever late."""
+        fill = self._fill(site)
+        if self.fill is None and fill == "zero" and waits and not site.signal.has_neutral:
+            raise InputError(
+                "fill is missing. A discrete action has no neutral value, so say what the world gets until the "
+                'first command arrives: an action such as fill = 0, or fill = "first".'
+            )
+        if isinstance(fill, str) and fill not in (words := ("first", "zero", *site.signal.symbols)):
+            raise InputError(f"{unknown('fill', fill, words)} A number will do too.")
+        named = fill in ("first", "zero")
+        return {
+            "steps": np.minimum(length, site.world.horizon).astype(np.int32),
+            "fraction": length % 1,
+            "fill": np.zeros(len(length)) if named else site.signal.values("fill", fill, site.channels.tolist()),
+            "fill_with_first": np.array(fill == "first"),
+            "window": np.array(self.window()),
+        }
+
+    def conditions(self, site: Site) -> dict[str, str]:
+        return {"delay_fill": f"{site.path}: {spell(self._fill(site), quote=False)}"}
+
+    def quantities(self) -> tuple[str, ...]:
+        return ("steps",)
+
+    def tally(self, state: State, ended: Ints, steps: int) -> Floats:
+        """A fixed wait needs no counting: every sample that got through had that age."""
+        late, (first, stop) = state["steps"][:, ended], state["window"][:, ended]
+        delivered = np.maximum(np.minimum(steps, stop) - np.maximum(first, late), 0)
+        return np.array([(delivered * (late + state["fraction"][:, ended])).sum(axis=0), delivered.sum(axis=0)])

@@ -1,0 +1,151 @@
+"""What Gymnasium's MuJoCo environments add: named parameters, forces, and commands that arrive inside a step."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from itertools import groupby
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.errors import InputError, unknown
+from situated.core.interfaces import Setting, Transition
+from situated.core.lanes import Lanes
+from situated.core.signals import Signal, vector
+from situated.core.usercode import USER_FAULTS
+from situated.worlds.gym_envs import Environments
+from situated.worlds.gym_known import wrappers
+from situated.worlds.mujoco_model import ModelTuning, places, state_names
+
+_GROUPS = ("mass", "friction", "damping", "gear")
+
+
+class MujocoEnvironments(Environments):
+    def __init__(self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting) -> None:
+        super().__init__(env, factory, name, setting)
+        model = env.unwrapped.model
+        parts = {"qpos": vector(model.nq).structure, "qvel": vector(model.nv).structure}
+        self.state = Signal(parts, state_names(model))
+        self._places = places(model)
+        own = ModelTuning(model, self._places)
+        self.physics, self.knows_its_physics = {name: own.read(name) for name in ("gravity", *self._places)}, True
+        self._bodies = {
+            model.body(body).name or str(body): body for body in range(model.nbody) if model.body_weldid[body]
+        }
+        self._forces: dict[int, list[tuple[int, Floats]]] = {}
+        self.within_a_step = (
+            f"the physics step of {1000 * model.opt.timestep:g} ms in which a command arrives gets the time-weighted "
+            "mean of the old command and the new"
+        )
+
+    def members(self, name: str) -> tuple[str, ...]:
+        groups = {group: [each for each in self.physics if each.startswith(f"{group}_")] for group in _GROUPS}
+        groups["damping"] = [each for each in groups["damping"] if self.physics[each]]  # not the joints that float it
+        if name in groups["friction"]:
+            raise InputError(
+                f"MuJoCo takes the larger friction of two touching geoms, so {name} alone may change nothing. "
+                "Use friction, which changes them all."
+            )
+        named = {group: members for group, members in groups.items() if members}
+        named |= {each: [each] for each in self.physics if each not in groups["friction"]}
+        if name not in named:
+            raise unknown("parameter", name, named, most=len(named))
+        return tuple(named[name])
+
+    def check_parameter(self, name: str, value: float) -> None:
+        least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
+        if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
+            raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")
+
+    def _tuning(self, env: Any) -> ModelTuning:
+        return ModelTuning(env.unwrapped.model, self._places)
+
+    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        super().tune(world, physics, lanes)
+        if lanes.step == 0:  # the first reading can depend on the model, as Humanoid's inertias do
+            self._each(world, lanes.live, lanes, "reset", lambda env, lane: self._reset(env, lanes.seeds[lane]))
+            super().tune(world, physics, lanes)
+
+    def body(self, name: str | None) -> int:
+        if name is not None and name not in self._bodies:
+            raise unknown("body", name, self._bodies, most=len(self._bodies))
+        return self._bodies[name] if name else min(self._bodies.values())
+
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        try:
+            return super().step(world, applied, moving, lanes)
+        finally:
+            self._forces.clear()  # those of lanes that did not move
+
+    def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
+        for lane in np.flatnonzero(pushed).tolist():
+            self._forces.setdefault(lane, []).append((int(bodies[lane]), wrenches[:, lane]))
+
+    def _step(self, env: Any, action: Any, world: State, lane: int) -> Any:
+        if "earlier" not in world and lane not in self._forces:
+            return env.step(action)
+        forces, unpushed = self._forces.pop(lane, []), env.unwrapped.data.xfrc_applied.copy()
+        for body, wrench in forces:
+            env.unwrapped.data.xfrc_applied[body] += wrench
+        try:
+            if "earlier" not in world:
+                return env.step(action)
+            earlier = [_control(env, each) for each in self.command.as_rows(world["earlier"][..., lane].T)]
+            with _stepping_by(env.unwrapped, _in_parts(env.unwrapped, earlier, world["until"][:, lane])):
+                return env.step(action)
+        finally:
+            for body, _ in forces:  # a force lasts until it is cleared
+                env.unwrapped.data.xfrc_applied[body] = unpushed[body]
+
+    def splits_steps(self) -> bool:
+        return self._passes_actions_on
+
+    @cached_property
+    def _passes_actions_on(self) -> bool:
+        """Whether an action becomes the simulator's control in a way that can be repeated for an earlier one."""
+        env, calls = self._pool[0], []
+        low, high = np.maximum(self.command.low, -1e3), np.minimum(self.command.high, 1e3)
+        trials = low[:, None] + (high - low)[:, None] * np.random.default_rng(0).random((len(low), 2))
+        actions = self.command.as_rows(self.command.rounded(trials))
+        try:
+            env.reset(seed=self._working_seed)
+            with _stepping_by(env.unwrapped, lambda control, count: calls.append((list(control), count))):
+                for action in actions:
+                    env.step(action)
+            return calls == [(list(_control(env, action)), env.unwrapped.frame_skip) for action in actions]
+        except USER_FAULTS:
+            return False
+
+
+def _control(env: Any, action: Any) -> Any:
+    for layer in wrappers(env):
+        if isinstance(layer, gymnasium.ActionWrapper):
+            action = layer.action(action)
+    return action
+
+
+@contextmanager
+def _stepping_by(inner: Any, step: Callable[[Any, int], None]) -> Iterator[None]:
+    inner._step_mujoco_simulation = step
+    try:
+        yield
+    finally:
+        del inner._step_mujoco_simulation
+
+
+def _in_parts(inner: Any, earlier: list[Any], until: Floats) -> Callable[[Any, int], None]:
+    """Shortening a physics step would change the integrator's error as well, so its control is averaged instead."""
+    advance, model = inner._step_mujoco_simulation, inner.model
+    low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
+
+    def step(control: Any, count: int) -> None:
+        controls = np.clip([*earlier, control], low, high)
+        edges = np.round(np.array([0, *until, 1]) * count, 9)
+        shares = np.diff(np.clip(edges - np.arange(count)[:, None], 0, 1))
+        for share, run in groupby(shares.tolist()):
+            advance(np.einsum("i,ij", share, controls), len(list(run)))
+
+    return step
