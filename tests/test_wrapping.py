@@ -70,6 +70,15 @@ def test_unseeded_resets_get_new_noise_and_changes_do_not_compound():
     env.reset(seed=0)
     noises = {round(float(env.reset()[0][2] - env.unwrapped.state[1]), 4) for _ in range(5)}
     assert (len(noises), env.unwrapped.m) == (5, 2)
+    env.close()
+    assert env.unwrapped.m == 1
+
+
+def test_it_warns_as_a_study_does_and_can_keep_its_space(caplog):
+    bare = gymnasium.make("CartPole-v1")
+    env = situated.wrap(bare, {"sensor.noise": {"std": 1, "start": 600}, "operator.kind": "watch"}, widen=False)
+    assert "past the horizon" in caplog.text and "no monitor" in caplog.text
+    assert env.observation_space == bare.observation_space
 
 
 def test_faults_are_raised():

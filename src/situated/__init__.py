@@ -7,28 +7,34 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from situated.answers import Blame, Check, Comparison, Margin
     from situated.api import check, compare, export, init, load, replay, run, show
     from situated.core.batchcode import Batch
     from situated.core.errors import InputError
     from situated.demonstration import demo
-    from situated.results import Check, Comparison, Replay, Result
+    from situated.questions import blame, margin
+    from situated.results import Replay, Result
     from situated.study.model import Study
     from situated.wrapping import wrap
 
 __all__ = [
     "Batch",
+    "Blame",
     "Check",
     "Comparison",
     "InputError",
+    "Margin",
     "Replay",
     "Result",
     "Study",
+    "blame",
     "check",
     "compare",
     "demo",
     "export",
     "init",
     "load",
+    "margin",
     "replay",
     "run",
     "show",
@@ -37,12 +43,16 @@ __all__ = [
 
 _HOMES = {
     "Batch": "core.batchcode",
-    "Check": "results",
-    "Comparison": "results",
+    "Blame": "answers",
+    "Check": "answers",
+    "Comparison": "answers",
+    "Margin": "answers",
     "InputError": "core.errors",
     "Replay": "results",
     "Result": "results",
     "Study": "study.model",
+    "blame": "questions",
+    "margin": "questions",
     "demo": "demonstration",
     "wrap": "wrapping",
 }

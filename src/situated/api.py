@@ -13,8 +13,10 @@ import polars as pl
 
 from situated.analysis.overview import episode_pages
 from situated.analysis.warnings import partial
+from situated.answers import Check, Comparison
 from situated.core.errors import InputError, listing, unknown
 from situated.core.paths import shown, user_path
+from situated.engine.manifest import HOPELESS
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import drafting
 from situated.experiments.checking import check_study
@@ -24,7 +26,7 @@ from situated.experiments.running import run_study
 from situated.reporting.console import printable
 from situated.reporting.export import FORMATS, write_rows
 from situated.reporting.progress import progress_bar
-from situated.results import Check, Comparison, Replay, Result
+from situated.results import Replay, Result
 from situated.study.model import Study, declaration_of
 
 _STARTER = Path(__file__).parent / "study" / "starter"
@@ -32,7 +34,7 @@ _STARTER = Path(__file__).parent / "study" / "starter"
 log = logging.getLogger("situated")
 
 
-def _study(study: Study | str | Path, changes: Mapping[str, Any] | None = None) -> Study:
+def as_study(study: Study | str | Path, changes: Mapping[str, Any] | None = None) -> Study:
     if isinstance(study, Study):
         return study.with_changes(changes) if changes else study
     if not isinstance(study, str | Path):
@@ -44,9 +46,10 @@ def _result(evidence: Result | str | Path) -> Result:
     return evidence if isinstance(evidence, Result) else load(evidence)
 
 
-def default_folder(study: Study) -> Path:
+def default_folder(study: Study, purpose: str = "") -> Path:
     """`runs/` plus the study's name, without the characters that would make the name a path."""
-    return Path("runs", re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]', "-", study.name)[:60].strip(". ") or "study")
+    name = "-".join([study.name[:60], *purpose[:60].split()])
+    return Path("runs", re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]', "-", name).strip(". ") or "study")
 
 
 def run(
@@ -58,7 +61,7 @@ def run(
     overwrite: bool = False,
 ) -> Result:
     """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
-    declaration = declaration_of(_study(study, set))
+    declaration = declaration_of(as_study(study, set))
     if workers != 1:
         raise InputError(f"workers = {workers}: episodes run in this one process. Use 1, or leave it out.")
     place = Path(tempfile.mkdtemp(prefix="situated-")) if folder is None else user_path(folder)
@@ -72,13 +75,13 @@ def run(
     if folder is None:
         weakref.finalize(evidence, shutil.rmtree, place, ignore_errors=True)
     result = Result(evidence, summary, declaration)
-    warn(result.warnings)
+    warn([text for text in result.warnings if HOPELESS not in text])  # those were given before the run
     return result
 
 
 def check(study: Study | str | Path, *, set: Mapping[str, Any] | None = None) -> Check:
     """Try a few episodes of a study, and say how it is wired, what is amiss, and what the run would cost."""
-    answer = Check(check_study(declaration_of(_study(study, set))))
+    answer = Check(check_study(declaration_of(as_study(study, set))))
     warn(answer["warnings"])
     return answer
 
@@ -106,15 +109,10 @@ def show(evidence: Result | str | Path) -> None:
 
 
 def compare(
-    evidence: Result | str | Path,
-    first: str | None = None,
-    second: str | None = None,
-    *,
-    controller: str | None = None,
-    replay: bool = False,
+    evidence: Result | str | Path, first: str | None = None, second: str | None = None, **options: Any
 ) -> Comparison:
-    """See `Result.compare`."""
-    return _result(evidence).compare(first, second, controller=controller, replay=replay)
+    """See `Result.compare`, which takes the same options."""
+    return _result(evidence).compare(first, second, **options)
 
 
 def replay(
@@ -132,7 +130,7 @@ def replay(
     Give `study` if it has moved, or if it was built from Python objects. `video` is an .mp4 or .gif to draw it into.
     """
     result = _result(evidence)
-    declaration = result._study if study is None else declaration_of(_study(study))
+    declaration = result._study if study is None else declaration_of(as_study(study))
     selection = Selection(*result._evidence.key(controller, arm, task, seed))
     episode, steps, was_rerun = steps_of(result._evidence, selection, declaration, may_import=True)
     if video is not None:
@@ -174,9 +172,7 @@ def export(
         write_rows(pages, format, file)
         return
     assert path is not None
-    if source.owns(path):
-        raise InputError(f"{path} is part of the evidence itself. Export to another place.")
-    with drafting(path) as draft, draft.open("wb") as target:
+    with drafting(source.outside(path)) as draft, draft.open("wb") as target:
         write_rows(pages, format, target)
 
 

@@ -25,8 +25,10 @@ _INTRODUCTIONS = {
         "An episode that is stopped on arrival still succeeds whenever its swing passes through the target."
     ),
     "tracker-settle": "The same seeds and delays, when success means staying near the target.",
+    "tracker-gains": "Which controller is better? The stack decides.",
     "cartpole": "The same question for a Python controller on Gymnasium: how much latency does it survive?",
 }
+_PUBLISHED_LENSES = ("aggregate", "profile", "physical", "tokens")
 _LENS_ROWS = (("canonical", "coordinated-mirror"), ("coarse-sensor", "right-only-body"))
 
 
@@ -55,7 +57,7 @@ def demonstrate(place: str | Path) -> tuple[dict[str, Any], RenderableType]:
 
 
 def _lens_row(line: Result, pair: tuple[str, str]) -> list[str]:
-    return ["yes" if lens["equal"] else "no" for lens in line.compare(*pair)["lenses"].values()]
+    return ["yes" if lens["equal"] else "no" for lens in map(line.compare(*pair)["lenses"].get, _PUBLISHED_LENSES)]
 
 
 def _checks(line: Result, tracker: Result) -> Iterator[tuple[str, str, str]]:
@@ -72,7 +74,7 @@ def _checks(line: Result, tracker: Result) -> Iterator[tuple[str, str, str]]:
 
 def _lens_table(line: Result) -> RenderableType:
     rows = [[" and ".join(pair), *_lens_row(line, pair)] for pair in _LENS_ROWS]
-    return table(["equal under the lens?", "aggregate", "profile", "physical", "tokens"], rows)
+    return table(["equal under the lens?", *_PUBLISHED_LENSES], rows)
 
 
 def _episode_table(tracker: Result) -> RenderableType:

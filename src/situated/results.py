@@ -1,61 +1,38 @@
 """What Python callers get back. Each prints as its command does, and gives its data as tables and as a dict."""
 
-from collections.abc import Mapping
-from functools import cache, cached_property
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from situated.analysis import lenses
+from situated.analysis.comparison import Side
 from situated.analysis.conditions import conditions
 from situated.analysis.effects import without_effect
 from situated.analysis.failures import failure_reports, with_why
 from situated.analysis.overview import EPISODE_COLUMNS, arm_table, episode_pages, overview, scored_pages
+from situated.analysis.requirements import requirements_of
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.warnings import warnings_of
+from situated.answers import Comparison
+from situated.core.component import parse
 from situated.core.errors import InputError
-from situated.evidence.format import EpisodeKey
+from situated.core.paths import user_path
+from situated.core.text import spell
+from situated.core.usercode import UserCode
 from situated.evidence.reader import Evidence
+from situated.evidence.writer import drafting, holds_evidence
+from situated.experiments.comparing import Comparer, Options
 from situated.experiments.replay import Selection, steps_of
-from situated.reporting.check import check_report
-from situated.reporting.comparison import comparison_report
 from situated.reporting.console import as_text
 from situated.reporting.episode import episode_report
 from situated.reporting.overview import overview_report
+from situated.reporting.requirements import junit
 from situated.scoring.outcomes import rule_of, score
 from situated.study.model import Declaration
-
-
-class Check(dict[str, Any]):
-    """The JSON of `situated check`."""
-
-    def __repr__(self) -> str:
-        return as_text(check_report(self))
-
-
-class Comparison(dict[str, Any]):
-    """The JSON of `situated compare`."""
-
-    @property
-    def table(self) -> pl.DataFrame:
-        """A row for each lens if two arms were compared, and otherwise each arm's class number under each lens."""
-        if "classes" in self:
-            rows: dict[str, dict[str, Any]] = {}
-            for lens, classes in self["classes"].items():
-                for number, members in enumerate(classes):
-                    for arm in members:
-                        rows.setdefault(arm, {"arm": arm})[lens] = number
-            return pl.DataFrame(list(rows.values()))
-        return pl.DataFrame(
-            [
-                {"lens": name, "equal": lens["equal"], **(lens["witness"] or {})}
-                for name, lens in self["lenses"].items()
-            ],
-            schema={"lens": pl.String, "equal": pl.Boolean, "task": pl.Int64, "seed": pl.Int64, "step": pl.Int64},
-        )
-
-    def __repr__(self) -> str:
-        return as_text(comparison_report(self))
+from situated.study.values import plain
 
 
 class Replay:
@@ -124,25 +101,77 @@ class Result:
         second: str | None = None,
         *,
         controller: str | None = None,
+        versus: str | None = None,
+        against: "Result | str | Path | None" = None,
+        margin: float | None = None,
+        confidence: float = 0.95,
+        tolerance: float | None = None,
+        lenses: Mapping[str, Any] | Sequence[Any] | None = None,
         replay: bool = False,
     ) -> Comparison:
-        """Two arms under the four lenses or, with no arms, the classes of all arms.
+        """Two arms; every other arm against one; or, with no arms, the classes of all arms.
 
-        `replay` allows importing the code that loaded evidence names, to find the step at which two arms part.
+        With another controller (`versus`) or other evidence (`against`) for the second side, an arm that is not named
+        is the first side's, and with none named each arm is compared with itself. `replay` allows importing the code
+        that loaded evidence names, where steps are needed that are not stored.
         """
-        evidence = self._evidence
-        chosen = evidence.controller(controller)
-        if first is None and second is None:
-            return Comparison(lenses.classes(evidence, self._summary, chosen))
-        if first is None or second is None:
-            raise InputError("name two arms to compare, or none to get the classes of all arms.")
+        if (
+            against is None
+            and first is not None
+            and second is None
+            and first not in self._evidence.declared_arms
+            and holds_evidence(user_path(first))
+        ):
+            first, against = None, first
+        other = (
+            self
+            if against is None
+            else against
+            if isinstance(against, Result)
+            else Result(Evidence(user_path(against)))
+        )
+        options = {"margin": margin, "confidence": confidence, "tolerance": tolerance, "replay": replay}
+        ours = self._evidence.controller(controller)
+        theirs = other._evidence.controller(versus or (ours if ours in other._evidence.controllers else None))
+        if first is None and second is not None:
+            raise InputError("name the first arm as well as the second.")
 
-        @cache
-        def steps(key: EpisodeKey) -> pl.DataFrame:
-            return steps_of(evidence, Selection(*key), self._study, may_import=replay)[1]
+        def pair(one: str, another: str) -> tuple[Side, Side]:
+            return self._side(ours, one), other._side(theirs, another)
 
-        pair = evidence.arm(first), evidence.arm(second)
-        return Comparison(lenses.compare_arms(evidence, self._summary, chosen, *pair, steps))
+        with UserCode(Path.cwd()) as code:
+            named = (
+                lenses.items()
+                if isinstance(lenses, Mapping)
+                else [(re.split("[:.]", spell(each, quote=False))[-1], each) for each in lenses or ()]
+            )
+            studies = {self._evidence: self._study, other._evidence: other._study}
+            comparer = Comparer(
+                parse(Options, plain(options), ""), studies, {name: code.load(each) for name, each in named}
+            )
+            arms, has_two_sources = self._evidence.arms, versus is not None or against is not None
+            if first is not None and (second is not None or has_two_sources):
+                return Comparison(comparer.pair(*pair(first, second or first)))
+            if has_two_sources:
+                return Comparison(
+                    comparer.many([pair(arm, arm) for arm in arms if arm in other._evidence.declared_arms])
+                )
+            if first is not None:
+                return Comparison(comparer.many([pair(first, arm) for arm in arms if arm != self._evidence.arm(first)]))
+            return Comparison(comparer.classes([self._side(ours, arm) for arm in arms]))
+
+    def _side(self, controller: str, arm: str) -> Side:
+        return Side(self._evidence, self._summary, controller, self._evidence.arm(arm))
+
+    @cached_property
+    def requirements(self) -> list[dict[str, Any]]:
+        """Each requirement's verdict and its grounds."""
+        return list(requirements_of(self._evidence, self._summary))
+
+    def write_junit(self, file: str | Path) -> None:
+        """The requirements as JUnit XML."""
+        with drafting(self._evidence.outside(user_path(file))) as draft:
+            draft.write_bytes(junit(self.to_dict()))
 
     def to_dict(self, controller: str | None = None) -> dict[str, Any]:
         """The JSON of `situated run` and `situated show`."""

@@ -50,6 +50,8 @@ def check_stage(entry: Any, /, channels: int = 3, **kwargs: Any) -> None:
     """`entry` and `kwargs` are those of a `python` stage. It is fed `channels` channels of random numbers."""
 
     def summary(readings: Any) -> Any:
+        if np.isnan(readings).any():
+            raise ValueError("the stage gave NaN")
         return sum(
             np.sqrt(place + 1.0) * column
             for place, column in enumerate(np.nan_to_num(readings.T, posinf=1e9, neginf=-1e9))
@@ -96,6 +98,8 @@ def _check(allowed: Collection[str] = (), **keys: Any) -> None:
     habits = evidence.habits["controller"]
     if summary.reasons.height:
         raise AssertionError(f"{summary.reasons['reason'][0]}.")
+    if summary.worst.filter(end="diverged", steps=1).height:
+        raise AssertionError("the state was not finite after one step.")
     if not habits["repeatable"]:
         raise AssertionError("one episode, run twice, went two ways. Something is unseeded, or outlives its episode.")
     for habit, words in _FAULTS.items():

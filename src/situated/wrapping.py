@@ -1,5 +1,6 @@
 """A stack as a Gymnasium wrapper, which runs the very stages that a study runs."""
 
+import logging
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -20,7 +21,7 @@ from situated.engine.loop import Circuit
 from situated.engine.pilot import Given, Pace
 from situated.engine.wiring import Wirer, Wiring
 from situated.scoring.rules import Needs
-from situated.study.arms import expand
+from situated.study.arms import expand, idle_operators
 from situated.study.changes import flatten
 from situated.study.values import plain
 from situated.worlds.gym import environments_of
@@ -29,11 +30,14 @@ from situated.worlds.gym_setup import time_limit
 _STAYS_IN_RANGE = {"rate", "stuck", "recode", "corrupt"}
 
 
-def wrap(env: gymnasium.Env[Any, Any], stack: Mapping[str, Any]) -> gymnasium.Env[Any, Any]:
-    """`env` behind a stack, which is given as a study's `[stack]` is. It is reset and stepped once or twice first."""
+def wrap(env: gymnasium.Env[Any, Any], stack: Mapping[str, Any], *, widen: bool = True) -> gymnasium.Env[Any, Any]:
+    """`env` behind a stack, which is given as a study's `[stack]` is. It is reset and stepped a few times first.
+
+    With `widen=False` it keeps the observation space as it is, even if a stage can take readings outside it.
+    """
     if not isinstance(env, gymnasium.Env) or not isinstance(stack, Mapping):
         raise InputError('wrap takes one Gymnasium environment and a dict, such as {"sensor.delay.steps": 2}.')
-    return Situated(env, plain(stack))
+    return Situated(env, plain(stack), widen)
 
 
 class _Raising(Lanes):
@@ -54,8 +58,8 @@ class _Resets(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    def __init__(self, env: gymnasium.Env[Any, Any], stack: dict[str, Any]) -> None:
-        gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack)
+    def __init__(self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen)
         super().__init__(env)
         (arm,) = expand("reference", flatten(stack), {}, {}, {}, None)
         if arm.stack.world_kwargs:
@@ -68,8 +72,15 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         self._agent = Given(np.zeros(world.command.width))
         self._rig = Rig("agent", self._agent, Pace.of(world.command), world, Yardstick(Needs(), world), [wiring])
         self._circuit: Circuit | None = None
-        if _may_leave_range(wiring):
+        if widen and _may_leave_range(wiring):
             self.observation_space = _unbounded(env.observation_space)
+        warnings = [text for placed in wiring.stages for text in placed.stage.warnings(placed.site)]
+        for text in [*warnings, *idle_operators([arm])]:
+            logging.getLogger("situated").warning("%s", text)
+
+    def close(self) -> None:
+        """This also gives the environment its own parameters back."""
+        self._rig.world.close()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """With a seed, the stages draw what they would in that seed's episode of a study."""

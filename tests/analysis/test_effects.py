@@ -73,8 +73,9 @@ def test_arms_that_change_nothing_are_named(record):
 
 
 @pytest.mark.parametrize("stage", [{"offset": 1}, {"offset": 1, "start": 2, "stop": 3}])
-def test_a_change_that_the_controller_ignores_still_acted(stage):
-    assert not mentions(clock(arms={"biased": {"sensor.bias": stage}}), "no effect")
+@pytest.mark.parametrize("record", ["steps", "episodes"])
+def test_a_change_that_the_controller_ignores_still_acted(stage, record):
+    assert not mentions(clock(arms={"biased": {"sensor.bias": stage}}, record=record), "no effect")
 
 
 def test_check_finds_idle_arms_and_writes_nothing(cli, tmp_path):

@@ -1,12 +1,13 @@
+import numpy as np
 import pytest
 from scipy import stats
-from support import line, tracker
+from support import channel, line, tracker
 
 import situated
 
 
 def verdicts(comparison):
-    return [lens["equal"] for lens in comparison["lenses"].values()]
+    return [lens["equal"] for lens in comparison["lenses"].values()][:4]
 
 
 @pytest.mark.parametrize("record", ["steps", "episodes"])
@@ -33,7 +34,7 @@ def test_as_many_successes_on_other_tasks_is_equal_only_in_aggregate():
     comparison = result.compare("right", "left")
     assert verdicts(comparison) == [True, False, False, False]
     assert (comparison["difference"], comparison["p_value"]) == (0, None)
-    assert comparison.table["equal"].to_list() == verdicts(comparison)
+    assert comparison.table["equal"].to_list() == [*verdicts(comparison), False]
     assert result.compare().table.select("aggregate", "profile").rows() == [(0, 0), (1, 1), (1, 2)]
 
 
@@ -56,8 +57,57 @@ def test_the_difference_and_its_test_are_paired():
 
 def test_what_to_compare_must_be_named():
     result = tracker(controllers={"a": lambda reading: -reading, "b": lambda reading: 0})
-    for arguments, words in [({}, "several controllers"), ({"controller": "a", "first": "reference"}, "two arms")]:
+    for arguments, words in [({}, "several controllers"), ({"controller": "a", "first": "reference"}, "no other arm")]:
         with pytest.raises(situated.InputError, match=words):
             result.compare(**arguments)
     with pytest.raises(situated.InputError, match='Did you mean "reference"'):
         result.compare("refrence", "reference", controller="b")
+
+
+def test_the_outcome_lens_tells_assisted_from_autonomous():
+    result = tracker(arms={"helped": {"monitor.threshold": 0.5}})
+    lenses = result.compare("reference", "helped")["lenses"]
+    assert lenses["profile"]["equal"] and lenses["outcome"] == {"equal": False, "witness": {"task": 0, "seed": 0}}
+    assert [len(result.compare()["classes"][lens]) for lens in ("profile", "outcome")] == [1, 2]
+
+
+@pytest.mark.parametrize("record", ["steps", "episodes"])
+def test_a_tolerance_is_held_against_the_largest_distance_between_the_traces(record):
+    result = tracker(arms={"noisy": {"sensor.noise.std": 0.01}}, seeds=20, record=record)
+    states = [np.reshape(channel(result.steps(arm), "next_state"), (20, 40)) for arm in ("reference", "noisy")]
+    gaps = np.abs(states[0] - states[1])
+    near = result.compare("reference", "noisy", tolerance=gaps.max())["lenses"]
+    assert (near["physical"]["equal"], near["near_physical"]["equal"]) == (False, True)
+    assert near["near_physical"]["largest_distance"] == gaps.max()
+    seed, step = np.argwhere(gaps > 0.015)[0]
+    far = result.compare("reference", "noisy", tolerance=0.015)["lenses"]["near_physical"]
+    assert far["witness"] == {"task": 0, "seed": seed, "step": step}
+    with pytest.raises(situated.InputError, match="not transitive"):
+        result.compare(tolerance=0.1)
+
+
+def test_a_lens_whose_steps_are_out_of_reach_is_unknown_and_says_why(write):
+    write("own.py", "def act(x):\n    return -x / 2\n\ndef length(steps):\n    return len(steps)")
+    keys = {"controller": {"kind": "python", "entry": "own.py:act"}, "arms": {"a": {"body.bias.offset": 1e-9}}}
+    tracker("out", record="episodes", **keys)
+    options = {"tolerance": 1e-6, "lenses": ["own.py:length"]}
+    for replay, equal in ((False, None), (True, True)):
+        lenses = situated.compare("out", "reference", "a", replay=replay, **options)["lenses"]
+        assert [lenses[name]["equal"] for name in ("near_tokens", "length")] == [equal] * 2
+        assert replay or "--replay" in lenses["length"]["reason"]
+
+
+def test_an_own_lens_sorts_arms_by_what_it_returns():
+    def visited(steps):
+        return set(steps["next_state"].list.first())
+
+    result = situated.run("line")
+    seen = {}
+    for arm in result.arms["arm"]:
+        cells = tuple(frozenset(visited(result.steps(arm, task=task))) for task in range(12))
+        seen.setdefault(cells, []).append(arm)
+    assert result.compare(lenses={"cells": visited})["classes"]["cells"] == list(seen.values())
+    assert 1 < len(seen) < 9
+    assert result.compare("canonical", "immobile-body", lenses=[visited])["lenses"]["visited"]["equal"] is False
+    with pytest.raises(situated.InputError, match="ZeroDivisionError"):
+        result.compare("canonical", "immobile-body", lenses={"broken": lambda steps: 1 / 0})

@@ -3,7 +3,8 @@ import pytest
 from scipy import stats
 from support import Clock, clock, line, mentions, play, tracker
 
-from situated.analysis.intervals import clopper_pearson, mcnemar
+from situated.analysis.differences import mcnemar
+from situated.analysis.intervals import clopper_pearson
 from situated.evidence import reader
 
 

@@ -80,7 +80,7 @@ def test_errors_exit_with_4_damage_with_1_and_failures_with_0(cli, write):
     assert cli("run", "s.toml", "-o", "out").code == 2
     ran = cli("run", "s.toml", "-o", "out", "--overwrite", "--set", "horizon=99", "--json")
     assert (ran.code, ran.json["arms"][0]["failure"]) == (0, 4)
-    Path("out/episodes/000000.parquet").write_bytes(b"")
+    next(Path("out/episodes").iterdir()).write_bytes(b"")
     assert cli("show", "out")[:2] == (1, "")
 
 

@@ -1,14 +1,27 @@
-import json
 import sys
 import threading
 
 import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
-from support import Counter, batched, cartpole, channel, clock, line, mentions, play, stored_facts, tracker
+from support import (
+    Counter,
+    batched,
+    cartpole,
+    channel,
+    clock,
+    line,
+    mentions,
+    play,
+    stored_facts,
+    tracker,
+    tracker_study,
+)
 
 import situated
 from situated.controllers import python
+from situated.engine.plan import planning
+from situated.study.model import declaration_of
 
 NOISY = {"stack": {"sensor.noise.std": 0.2}, "success": {"kind": "arrive", "tolerance": 0.05}, "seeds": 30}
 
@@ -213,5 +226,5 @@ def test_few_copies_of_a_large_object_exist_at_once(monkeypatch):
     monkeypatch.setattr(python, "_COPIES_BYTES", 3_500_000)
     model = Counter()
     model.weights = np.zeros(125_000)
-    result = clock(controller=model)
-    assert json.loads((result.folder / "manifest.json").read_text())["lanes"] == [3]
+    with planning(declaration_of(tracker_study(controller=model))) as plan:
+        assert plan.most_lanes(plan.rigs[0], keeps_steps=False) == 3

@@ -54,17 +54,17 @@ def test_moved_evidence_gives_the_same_answers():
 
 def test_an_edited_outcome_is_never_reported():
     tracker("out", **NOISY)
-    path = Path("out/episodes/000001.parquet")
+    path = next(Path("out/episodes").glob("0-000001.*"))
     pl.read_parquet(path).with_columns(outcome=pl.lit("autonomous")).write_parquet(path)
-    with pytest.raises(situated.InputError, match=r"000001\.parquet does not match its checksum"):
+    with pytest.raises(situated.InputError, match=r"000001\.\w+\.parquet does not match its checksum"):
         situated.load("out").to_dict()
 
 
 @pytest.mark.parametrize(
     ("name", "damage", "words"),
     [
-        ("episodes/000000.parquet", None, "is missing"),
-        ("episodes/000002.parquet", lambda data: data[:-9], "checksum"),
+        ("episodes/0-000000.*", None, "is missing"),
+        ("episodes/0-000002.*", lambda data: data[:-9], "checksum"),
         ("manifest.json", lambda data: data.replace(b'"tolerance": 0.1', b'"tolerance": 9.1'), "checksum"),
         ("manifest.json", lambda data: data[:300], "cannot be read"),
         ("manifest.json", lambda data: data.replace(b'"version": 1', b'"version": 2'), "format 2"),
@@ -73,7 +73,7 @@ def test_an_edited_outcome_is_never_reported():
     ],
 )
 def test_damaged_evidence_gives_no_figure(name, damage, words):
-    path = tracker("out", **NOISY).folder / name
+    (path,) = tracker("out", **NOISY).folder.glob(name)
     path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
     with pytest.raises(situated.InputError, match=words):
         situated.load("out").to_dict()

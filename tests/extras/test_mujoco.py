@@ -4,6 +4,8 @@ import gymnasium
 import mujoco
 import numpy as np
 import pytest
+from gymnasium.envs.mujoco.hopper_v5 import HopperEnv
+from stable_baselines3.common.monitor import Monitor
 from support import clock, mentions
 
 import situated
@@ -197,3 +199,53 @@ def test_the_example_runs(cli):
     arms = {arm["arm"]: arm["autonomous"] for arm in ran.json["arms"]}
     assert (ran.code, ran.json["warnings"], arms["reference"], arms["lag"]) == (0, [], 6, 6)
     assert arms["bursty-link"] < 6
+
+
+def test_a_simulation_that_blows_up_has_diverged_and_is_no_success():
+    arms = {"blasted": {"environment.push": {"force": [1e12, 0, 0], "start": 1, "stop": 9}}}
+    result = clock(
+        world="InvertedPendulum-v5", controller=lambda reading: [0.0], arms=arms, seeds=2, horizon=4, lanes=1
+    )
+    assert result.episodes.select("end", "steps", "return").rows() == [("horizon", 4, 4)] * 2 + [("diverged", 2, 1)] * 2
+    assert mentions(result, "blew up in 2 episodes, on blasted")
+
+
+class Restless(HopperEnv):
+    """It draws its own masses at each reset, and meets ice at its third step."""
+
+    def reset_model(self):
+        self.masses, self.steps = getattr(self, "masses", self.model.body_mass.copy()), 0
+        self.model.body_mass[:] = self.masses * self.np_random.uniform(0.5, 1.5)
+        self.model.geom_friction[:, 0] = 1
+        return super().reset_model()
+
+    def step(self, action):
+        self.steps += 1
+        self.model.geom_friction[:, 0] *= 0.01 if self.steps == 3 else 1
+        return super().step(action)
+
+
+def test_an_environments_own_edits_are_left_alone_and_no_arm_leaks_into_the_next():
+    arms = {
+        "heavy": {"body.scale": {"mass": 2, "friction": 1, "gear": 1, "start": 0}},
+        "idle": {"body.scale": {"mass": 1, "friction": 1, "gear": 1, "start": 5}},
+    }
+    result = clock(
+        world=Restless, controller=lambda reading: 0.1 * kick(reading), arms=arms, seeds=2, horizon=30, lanes=1
+    )
+    assert rows_of(result, "heavy") != rows_of(result, "idle") == rows_of(result)
+
+
+def test_the_wrapper_resets_once_and_sees_through_a_monitor():
+    class Counting(gymnasium.Wrapper):
+        resets = 0
+
+        def reset(self, **arguments):
+            self.resets += 1
+            return super().reset(**arguments)
+
+    inner = Counting(Monitor(gymnasium.make("Hopper-v5")))
+    env = situated.wrap(inner, {"body.scale.mass": 2, "actuator.delay.ms": 3})
+    before = inner.resets
+    env.reset()
+    assert inner.resets == before + 1

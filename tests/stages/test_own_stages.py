@@ -143,6 +143,7 @@ def test_an_own_world_agrees_with_a_plain_loop_under_a_stack():
         ({"commands": 0}, "commands = 0"),
         ({"start": lambda self, batch: np.zeros(batch.size)}, "not \\(episodes, channels\\)"),
         ({"step": lambda self, state, applied, batch: (state, 0.0)}, "next state, reward, terminated"),
+        ({"step": lambda self, state, applied, batch: (state, state[:, 0] > 1, state[:, 0])}, "not booleans"),
     ],
 )
 def test_a_misshapen_world_is_refused_before_the_run(change, words):
@@ -175,6 +176,7 @@ class Forgetful:
         (lambda x: x + np.random.normal(size=x.shape), "global generator"),
         (lambda x: x + np.random.default_rng().normal(size=x.shape), "two ways"),
         (lambda x: x[:, 0], "shape"),
+        (lambda x: x * np.nan, "NaN"),
         (Forgetful, "two ways"),
     ],
 )

@@ -2,7 +2,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.spaces import Box, Dict
-from support import channel, clock
+from support import channel, clock, mentions
 
 import situated
 
@@ -82,3 +82,8 @@ def test_no_parting_step_is_made_up_from_a_state_without_its_images():
         for images in (False, True)
     ]
     assert steps == [None, 2]
+
+
+def test_a_change_to_an_image_that_is_not_stored_still_counts_as_an_effect():
+    arms = {"noisy": {"sensor.noise": {"std": 30, "channels": "camera"}}}
+    assert not mentions(clock(world=Watched, controller=lambda reading: 0, arms=arms), "no effect")

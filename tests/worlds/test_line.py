@@ -32,6 +32,7 @@ def test_the_classes_of_1459_stacks_equal_a_plain_simulations():
         successes, states, tokens = zip(*(plain_episode(*task, *stack) for task in tasks), strict=True)
         for lens, seen in zip(expected, (sum(successes), successes, states, tokens), strict=True):
             expected[lens].setdefault(seen, []).append(arm)
+    expected["outcome"] = expected["profile"]  # nobody helps here
     assert result.compare()["classes"] == {lens: list(classes.values()) for lens, classes in expected.items()}
 
 

@@ -8,7 +8,9 @@ from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of
 
 
-def conditions(evidence: Evidence, lens: str) -> dict[str, Any]:
+def conditions(
+    evidence: Evidence, lens: str = "aggregate: outcomes are counted, and traces are not compared"
+) -> dict[str, Any]:
     """The `conditions` and `does_not_establish` of an answer that looks through `lens`."""
     world, rule, seeds = evidence.manifest["world"], rule_of(evidence), evidence.seeds
     is_run = isinstance(seeds, range) and len(seeds) > 1

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from situated.analysis.summary import Summary
-from situated.evidence.format import ARM, KEY, SIGNALS
+from situated.evidence.format import ARM, CLOSING, KEY, SIGNALS
 from situated.evidence.reader import Evidence
 
 
@@ -17,13 +17,15 @@ def _should_differ(arm: dict[str, Any], reference: dict[str, Any]) -> bool:
 
 
 def without_effect(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    """Their controllers and arms. Traces are compared in every episode, and all signals where steps are stored."""
+    """Their controllers and arms. Traces are compared in every episode, and other signals in those stored or rerun."""
     reference, *others = evidence.manifest["arms"]
     arms = summary.arms.filter(pl.col("basis") != "partial", pl.col("error") < pl.col("episodes"))
     same = arms.join(
         arms.filter(arm=reference["name"]), on=["controller", "signature"], how="semi", maintain_order="left"
     )
     same = same.filter(pl.col("arm").is_in([arm["name"] for arm in others if _should_differ(arm, reference)]))
+    acted = pl.DataFrame(evidence.parts.get(CLOSING, {}).get("acted"), dict.fromkeys(ARM, pl.String), orient="row")
+    same = same.join(acted, on=ARM, how="anti", maintain_order="left")
     for table, columns in (("episodes", ["last_observed"]), ("steps", ["step", "score", *SIGNALS])):
         if same.height:
             wanted = pl.col("arm").is_in([reference["name"], *same["arm"].unique()])

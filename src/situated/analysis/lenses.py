@@ -1,130 +1,68 @@
-"""Lenses: four senses in which two arms can be the same."""
+"""Lenses: senses in which two arms can be the same. These five need no steps, except to say where traces part."""
 
-from collections.abc import Callable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
-from situated.analysis.conditions import conditions
-from situated.analysis.intervals import mcnemar
-from situated.analysis.overview import scored_pages
-from situated.analysis.summary import Summary
-from situated.core.arrays import Floats
+from situated.analysis.comparison import Side
+from situated.analysis.episodes import episode_at, gathered
+from situated.analysis.step_lenses import StepsOf, parting
 from situated.core.errors import InputError
-from situated.core.keyed import mix, stream_keys
-from situated.evidence.format import SCALAR_FACTS, EpisodeKey
-from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import SUCCEEDED, rule_of, score
+from situated.core.keyed import mix
 
 LENSES = {
     "aggregate": "as many successes",
     "profile": "the same episodes succeed",
     "physical": "the same true states in every episode",
     "tokens": "the same commands in every episode",
+    "outcome": "the same outcome in every episode, so assisted is not autonomous",
 }
-_COLUMN = {"profile": "succeeded", "physical": "physical_digest", "tokens": "token_digest"}
-
-StepsOf = Callable[[EpisodeKey], pl.DataFrame]
-"""Gives an episode's steps, or raises `InputError` with the reason why it cannot."""
+_COLUMN = {"profile": "succeeded", "physical": "physical_digest", "tokens": "token_digest", "outcome": "outcome"}
 
 
-def _check_complete(evidence: Evidence, arms: pl.DataFrame) -> None:
-    if (arms["basis"] == "partial").any():
-        raise InputError(f"{evidence.folder} is a partial run, so its arms cannot be compared. Finish the run first.")
+def _values(sides: list[Side]) -> dict[str, NDArray[Any]]:
+    arms = [(side.controller, side.arm) for side in sides]
+    return dict(zip(_COLUMN, gathered(sides[0].evidence, arms, *_COLUMN.values()), strict=True))
 
 
-def _closing(evidence: Evidence, arms: pl.DataFrame) -> dict[str, Any]:
-    undecided = int((arms["error"] + arms["unscored"]).sum())
-    note = f"{undecided:,} of these episodes ended in error or are unscored. The lenses count them as not successes."
-    lens = "; ".join(f"{name}: {meaning}" for name, meaning in LENSES.items())
-    return {"warnings": [*evidence.warnings, *([note] if undecided else [])], **conditions(evidence, lens)}
-
-
-def compare_arms(
-    evidence: Evidence, summary: Summary, controller: str, first: str, second: str, steps_of: StepsOf
-) -> dict[str, Any]:
-    arms = summary.arms.filter(pl.col("arm").is_in([first, second]), controller=controller)
-    _check_complete(evidence, arms)
-    witnesses: dict[str, dict[str, int]] = {}
-    only_first = only_second = 0
-    pages = (
-        (
-            page.with_columns(succeeded=SUCCEEDED)
-            for page in scored_pages(evidence, evidence.span(controller, arm), SCALAR_FACTS)
-        )
-        for arm in (first, second)
-    )
-    for a, b in zip(*pages, strict=True):
-        only_first += int((a["succeeded"] & ~b["succeeded"]).sum())
-        only_second += int((~a["succeeded"] & b["succeeded"]).sum())
-        for lens, column in _COLUMN.items():
-            if (differing := a.filter(a[column] != b[column])).height:
-                witnesses.setdefault(lens, differing.select("task", "seed").row(0, named=True))
-    if only_first != only_second:
-        witnesses["aggregate"] = witnesses["profile"]
-    lenses: dict[str, dict[str, Any]] = {
-        lens: {"equal": lens not in witnesses, "witness": witnesses.get(lens)} for lens in LENSES
-    }
-    for lens in witnesses.keys() & {"physical", "tokens"}:
-        keys = [EpisodeKey(controller, arm, **witnesses[lens]) for arm in (first, second)]
+def under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | None) -> dict[str, dict[str, Any]]:
+    """For sides that have the same tasks and seeds."""
+    first, second = (_values([side]) for side in pair)
+    differing = {lens: np.flatnonzero(first[lens][0] != second[lens][0]) for lens in _COLUMN}
+    differing["aggregate"] = differing["profile"][: int(first["profile"].sum() != second["profile"].sum())]
+    lenses: dict[str, dict[str, Any]] = {}
+    for lens in LENSES:
+        places = differing[lens]
+        lenses[lens] = {
+            "equal": not len(places),
+            "witness": episode_at(pair[0].evidence, places[0]) if len(places) else None,
+        }
+    for lens in ("physical", "tokens"):
+        if witness := lenses[lens]["witness"]:
+            try:
+                witness["step"] = (parting(lens, pair, differing[lens][:1], steps_of, 0.0)["witness"] or {}).get("step")
+            except InputError as error:
+                witness["step"], lenses[lens]["reason"] = None, str(error)
+    for lens in ("physical", "tokens") if tolerance is not None else ():
         try:
-            lenses[lens]["witness"] = witnesses[lens] | {"step": _parting_step(lens, evidence, keys, steps_of)}
+            lenses[f"near_{lens}"] = parting(lens, pair, differing[lens], steps_of, tolerance or 0.0)
         except InputError as error:
-            lenses[lens] |= {"witness": witnesses[lens] | {"step": None}, "reason": str(error)}
-    return {
-        "controller": controller,
-        "arms": [first, second],
-        "episodes": evidence.per_arm,
-        "successes": [
-            {outcome: arms.filter(arm=arm)[outcome].item() for outcome in ("autonomous", "assisted")}
-            for arm in (first, second)
-        ],
-        "lenses": lenses,
-        "difference": (only_second - only_first) / evidence.per_arm,
-        "p_value": mcnemar(only_first, only_second) if (arms["basis"] == "sampled").any() else None,
-        **_closing(evidence, arms),
-    }
+            lenses[f"near_{lens}"] = {"equal": None, "witness": None, "reason": str(error)}
+    return lenses
 
 
-def _trace(lens: str, evidence: Evidence, key: EpisodeKey, steps_of: StepsOf) -> list[Floats]:
-    if lens == "physical" and evidence.manifest["world"]["signals"]["state"]["left_out"]:
-        raise InputError("the state holds images, which are not stored. Run the study with images = true.")
-    steps = steps_of(key)
-    if lens == "tokens":
-        return [np.array(command) for command in steps["command"].to_list()]
-    start = steps["state"] if steps.height else evidence.rows("episodes", evidence.span_of(key))["final_state"]
-    states = start.head(1).drop_nulls().to_list() + steps.filter("stepped")["next_state"].to_list()
-    return [np.array(state) for state in states]
-
-
-def _parting_step(lens: str, evidence: Evidence, keys: list[EpisodeKey], steps_of: StepsOf) -> int:
-    """The first step whose command, or whose move, differs or is taken on one side only."""
-    first, second = (_trace(lens, evidence, key, steps_of) for key in keys)
-    shared = 0
-    while shared < min(len(first), len(second)) and np.array_equal(first[shared], second[shared], equal_nan=True):
-        shared += 1
-    return shared if lens == "tokens" else max(0, shared - 1)  # a physical trace opens with the first state
-
-
-def classes(evidence: Evidence, summary: Summary, controller: str) -> dict[str, Any]:
-    """Every arm's class under each lens. Classes and their arms come in the order of results."""
-    arms = summary.arms.filter(controller=controller)
-    _check_complete(evidence, arms)
-    signatures = {lens: np.zeros(arms.height, dtype=np.uint64) for lens in _COLUMN}
-    rule = rule_of(evidence)
-    for facts in evidence.blocks(SCALAR_FACTS):
-        episodes = score(facts.filter(controller=controller), rule).with_columns(succeeded=SUCCEEDED)
-        arm = episodes["arm"].cast(pl.Enum(evidence.arms)).to_physical().to_numpy()
-        keys = stream_keys("lens", episodes["seed"].to_numpy(), episodes["task"].to_numpy())
-        for lens, column in _COLUMN.items():
-            # A sum of keyed hashes does not depend on the order in which episodes are read.
-            np.add.at(signatures[lens], arm, mix(keys ^ episodes[column].to_numpy().astype(np.uint64)))
-    successes = (arms["autonomous"] + arms["assisted"]).to_numpy()
-    grouped: dict[str, list[list[str]]] = {}
-    for lens, signature in ({"aggregate": successes} | signatures).items():
-        members: dict[int, list[str]] = {}
-        for name, value in zip(evidence.arms, signature.tolist(), strict=True):
-            members.setdefault(value, []).append(name)
+def classes(sides: list[Side], own: Mapping[str, Iterable[Any]]) -> dict[str, list[list[str]]]:
+    """Every arm's class under each lens, in the order of results. `own` has each arm's value under the user's."""
+    values = _values(sides)
+    keys = mix(np.arange(1, sides[0].evidence.per_arm + 1, dtype=np.uint64))
+    signatures: dict[str, Iterable[Any]] = {"aggregate": values["profile"].sum(axis=1).tolist()}
+    signatures |= {lens: mix(keys ^ each.astype(np.uint64)).sum(axis=1).tolist() for lens, each in values.items()}
+    grouped = {}
+    for lens, signature in {**signatures, **own}.items():
+        members: dict[Any, list[str]] = {}
+        for side, value in zip(sides, signature, strict=True):
+            members.setdefault(value, []).append(side.arm)
         grouped[lens] = list(members.values())
-    return {"controller": controller, "classes": grouped, **_closing(evidence, arms)}
+    return grouped

@@ -8,6 +8,8 @@ import polars as pl
 from situated.analysis.conditions import conditions
 from situated.analysis.failures import failure_reports
 from situated.analysis.paths import path_columns, value_at
+from situated.analysis.ranking import rankings
+from situated.analysis.requirements import requirements_of
 from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
 from situated.core.component import is_number
 from situated.core.paths import shown
@@ -44,9 +46,14 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
         "arms": arms,
         "sweeps": list(_sweeps(evidence, arms)),
         "failures": failure_reports(summary.worst.filter(chosen)).head(_MOST_FAILURES).to_dicts(),
-        "requirements": [],
+        "requirements": [
+            each for each in requirements_of(evidence, summary) if controller in (None, each["controller"])
+        ],
+        **rankings(evidence, summary),
         "warnings": warnings,
-        **conditions(evidence, "aggregate: outcomes are counted, and traces are not compared"),
+        **conditions(
+            evidence,
+        ),
     }
 
 

@@ -1,6 +1,7 @@
 """One pass over the evidence, in bounded memory: what happened on each arm."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,13 @@ ARM_COLUMNS = (
     "basis", "mean_return", *COUNTS,
 )  # fmt: skip
 
-_SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns")
+_ALARMED = {
+    f"{which}_{name}": pl.col(column) > 0 if which == "with" else (pl.col(column) == 0) & (pl.col("end") == "error")
+    for name, column in (("alarms", "alarms"), ("nuisance", "nuisance_alarms"))
+    for which in ("with", "cut_without")
+}
+"""Episodes that had such an alarm, and those that an error cut short before they had one."""
+_SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns", "diverged", *_ALARMED)
 _TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
 _RECORDED = ("task", "seed", "physical_digest", "token_digest", "return", "alarms", "interventions")
 _SIGNATURE = pl.col("signature").bitwise_xor()
@@ -40,6 +47,11 @@ class Summary:
     firsts: pl.DataFrame
     """And the first of each."""
     realised: dict[tuple[str, str], dict[str, Any]]
+
+    @cached_property
+    def rows(self) -> dict[tuple[str, str], dict[str, Any]]:
+        """The rows of `arms`, by controller and arm."""
+        return {(row["controller"], row["arm"]): row for row in self.arms.iter_rows(named=True)}
 
 
 def summarise(evidence: Evidence) -> Summary:
@@ -75,7 +87,13 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
     flags = {outcome: pl.col("outcome") == outcome for outcome in OUTCOMES}
     return (
         episodes.with_columns(
-            **flags, episodes=True, succeeded=SUCCEEDED, earned="return", returns=pl.col("return").is_not_null()
+            **flags,
+            **_ALARMED,
+            episodes=True,
+            diverged=pl.col("end") == "diverged",
+            succeeded=SUCCEEDED,
+            earned="return",
+            returns=pl.col("return").is_not_null(),
         )
         .with_columns(pl.col(pl.Boolean).cast(pl.Int64), signature=pl.struct(_RECORDED).hash())
         .group_by(*ARM, "task", maintain_order=True)

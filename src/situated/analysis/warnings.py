@@ -55,6 +55,11 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             f"What is changed on {named(idle)} had no effect: every episode was recorded exactly as on the "
             "reference. Check the change's size, its channels and its start."
         )
+    if world["seeded"] and (diverged := arms.filter(pl.col("diverged") > 0)).height:
+        yield (
+            f"The simulation blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on {named(diverged)}. "
+            "They count as failures, but the fault may be the simulator's: its step may be too long for that stack."
+        )
     if unscored := int(arms["unscored"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."

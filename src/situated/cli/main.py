@@ -7,29 +7,24 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved
+from situated.cli import questions
+from situated.cli.options import Changes, Controller, Everything, Folder, Json, Output, Overwrite, Source, app, loaded
+from situated.cli.output import (
+    FAILED,
+    INCONCLUSIVE,
+    UNDECIDED_EPISODES,
+    command,
+    print_json,
+    print_report,
+    stdout_reserved,
+)
 from situated.core.errors import InputError
 from situated.core.paths import shown
 
 if TYPE_CHECKING:
     from situated.results import Result
-    from situated.study.model import Study
 
-app = typer.Typer(
-    help="Hold a controller fixed, change the stack around it, and score only what was recorded.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-Folder = Annotated[Path, Argument(metavar="DIR", help="An evidence folder.")]
-Source = Annotated[str, Argument(metavar="STUDY", help="A study file, or a bundled study such as line or cartpole.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Controller = Annotated[str | None, Option(metavar="NAME", help="Pick one of several controllers.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
-Changes = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="Change the study.")]
-Everything = Annotated[bool, Option("--all", help="List everything, however long.")]
+Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the requirements as JUnit XML.")]
 
 _FAILURES_LISTED = 20
 
@@ -49,18 +44,13 @@ def _options(
     pass
 
 
-def _study(source: str, changes: list[str] | None) -> "Study":
-    from situated.study.files import assignment
-    from situated.study.model import Study
-
-    return Study.load(source, dict(map(assignment, changes or [])))
-
-
-def _present(result: "Result", controller: str | None, *, json: bool, everything: bool) -> None:
+def _present(result: "Result", controller: str | None, junit: Path | None, *, json: bool, everything: bool) -> None:
     from situated.reporting.console import sections, text
     from situated.reporting.overview import overview_report
 
     answer = result.to_dict(controller)
+    if junit:
+        result.write_junit(junit)
     if json:
         print_json(answer)
     else:
@@ -69,15 +59,18 @@ def _present(result: "Result", controller: str | None, *, json: bool, everything
         print_report(sections(report, text(f"Evidence: {answer['folder']}{more}")))
     if any(arm["error"] or arm["unscored"] for arm in answer["arms"]):
         raise typer.Exit(UNDECIDED_EPISODES)
+    verdicts = {each["verdict"] for each in answer["requirements"]}
+    raise typer.Exit(FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0)
 
 
 @app.command()
 def run(
     study: Source,
-    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Default: runs/NAME.")] = None,
+    output: Output = None,
     changes: Changes = None,
     workers: Annotated[int, Option(metavar="N", help="Processes to run in. Only 1 is supported.")] = 1,
     overwrite: Overwrite = False,
+    junit: Junit = None,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
@@ -85,10 +78,10 @@ def run(
     with command(json=json):
         from situated import api
 
-        loaded = _study(study, changes)
+        declared = loaded(study, changes)
         with stdout_reserved():
-            result = api.run(loaded, output or api.default_folder(loaded), workers=workers, overwrite=overwrite)
-        _present(result, None, json=json, everything=everything)
+            result = api.run(declared, output or api.default_folder(declared), workers=workers, overwrite=overwrite)
+        _present(result, None, junit, json=json, everything=everything)
 
 
 @app.command()
@@ -98,9 +91,9 @@ def check(study: Source, changes: Changes = None, json: Json = False) -> None:
         from situated import api
         from situated.reporting.check import check_report
 
-        loaded = _study(study, changes)
+        declared = loaded(study, changes)
         with stdout_reserved():
-            answer = api.check(loaded)
+            answer = api.check(declared)
         print_json(answer) if json else print_report(check_report(answer))
         if not answer["ok"]:
             raise typer.Exit(UNDECIDED_EPISODES)
@@ -111,6 +104,7 @@ def show(
     folder: Folder,
     failures: Annotated[bool, Option("--failures", help="Report the failed, aborted and error episodes.")] = False,
     arm: Annotated[str | None, Option("--arm", metavar="ARM", help="With --failures, only this arm's.")] = None,
+    junit: Junit = None,
     controller: Controller = None,
     everything: Everything = False,
     json: Json = False,
@@ -126,8 +120,9 @@ def show(
         if not failures:
             if arm is not None:
                 raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
-            _present(result, controller, json=json, everything=everything)
-            return
+            _present(result, controller, junit, json=json, everything=everything)
+        if junit:
+            result.write_junit(junit)
         answer = failure_listing(result._evidence, controller, arm, None if everything or json else _FAILURES_LISTED)
         print_json(answer) if json else print_report(failure_listing_report(answer, result._signals))
 
@@ -149,27 +144,8 @@ def export(
         api.export(folder, output or sys.stdout.buffer, format=format, steps=steps, controller=controller)
 
 
-@app.command()
-def compare(
-    folder: Folder,
-    first: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
-    second: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
-    controller: Controller = None,
-    replay: Annotated[
-        bool, Option("--replay", help="Run the study's code, if need be, to find where arms part.")
-    ] = False,
-    everything: Everything = False,
-    json: Json = False,
-) -> None:
-    """Compare two arms under four lenses, or all arms."""
-    with command(json=json):
-        from situated import api
-        from situated.reporting.comparison import comparison_report
-
-        with stdout_reserved():
-            answer = api.compare(folder, first, second, controller=controller, replay=replay)
-        api.warn(answer["warnings"])
-        print_json(answer) if json else print_report(comparison_report(answer, every_class=everything))
+for question in (questions.compare, questions.margin, questions.blame):
+    app.command()(question)
 
 
 @app.command()
@@ -195,7 +171,7 @@ def replay(
 
         if changes and study is None:
             raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
-        result, moved = api.load(folder), None if study is None else _study(study, changes)
+        result, moved = api.load(folder), None if study is None else loaded(study, changes)
         with stdout_reserved():
             answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
         print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))
@@ -234,7 +210,7 @@ def demo(
         answer, report = demonstrate(output)
         print_json(answer) if json else print_report(report)
         if not answer["reproduced"]:
-            raise typer.Exit(1)
+            raise typer.Exit(FAILED)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from situated.core.errors import DamagedEvidence, InputError
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
-UNVERIFIED, BAD_INPUT, UNDECIDED_EPISODES, INTERRUPTED = 1, 2, 4, 130
+FAILED, BAD_INPUT, INCONCLUSIVE, UNDECIDED_EPISODES, INTERRUPTED = 1, 2, 3, 4, 130
 
 
 def say(label: str, words: str, style: str = "") -> None:
@@ -31,6 +31,9 @@ class _Collector(logging.Handler):
         self.messages: dict[str, str] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "at_once", False):
+            say("warning: ", record.getMessage(), "bold yellow")
+            return
         self.messages[record.getMessage()] = "warning: " if record.levelno >= logging.WARNING else "note: "
 
 
@@ -47,7 +50,7 @@ def command(*, json: bool = False) -> Iterator[None]:
         say("error: ", str(error), "bold red")
         if json:
             print(dumps({"error": str(error)}))
-        raise typer.Exit(UNVERIFIED if isinstance(error, DamagedEvidence) else BAD_INPUT) from None
+        raise typer.Exit(FAILED if isinstance(error, DamagedEvidence) else BAD_INPUT) from None
     except KeyboardInterrupt:
         say("interrupted: ", "what was committed is kept. Repeat the command, without --overwrite, to go on.")
         raise typer.Exit(INTERRUPTED) from None

@@ -75,6 +75,8 @@ class OpenpiPolicy(Policy):
             raise LinkFault(f'gave something other than numbers as "{declared.output}"') from None
         length = declared.chunk or 1
         width = self._command.width // length
+        if actions.ndim > 2:
+            raise LinkFault(f"gave actions of shape {actions.shape} where {(length, width)} belonged")
         rows = actions.reshape((1, -1) if length == 1 else (-1, 1)) if actions.ndim < 2 else actions
         if declared.columns and all(type(each) is int and 0 <= each < rows.shape[1] for each in declared.columns):
             rows = rows[:, np.array(declared.columns)]

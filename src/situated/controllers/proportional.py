@@ -13,7 +13,7 @@ def check_one_command_per_reading(kind: str, world: Plant) -> None:
     if world.reading.width != world.command.width:
         raise InputError(
             f"a {kind} controller gives one command per reading, and this world has {world.reading.width} reading "
-            f'channel(s) for {world.command.width} command channel(s). Use kind = "linear" or "python".'
+            f'channel(s) for {world.command.width} command channel(s) in each answer. Use kind = "linear" or "python".'
         )
 
 

@@ -42,8 +42,9 @@ class Habits:
             )
         elif self.one_at_a_time:
             yield (
-                f"{subject} or the world keeps something that all episodes share, so they ran one at a time, which is "
-                "slow. Keep memory in a class with __call__, and have the factory make a new environment on each call."
+                f"{subject}, the world or a stage of yours mixes episodes or keeps something that they share, so they "
+                "ran one at a time, which is slow. Keep memory in a class with __call__, have the factory make a new "
+                "environment on each call, and try a stage with situated.testing.check_stage."
             )
         elif self.batch_dependent:
             yield (

@@ -1,5 +1,6 @@
 """What a plan says about itself in the evidence: the resolved study, fingerprints, conditions and warnings."""
 
+import math
 import platform
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -12,9 +13,10 @@ from situated.core.signals import Signal
 from situated.core.text import counted
 from situated.engine.plan import Plan
 from situated.engine.wiring import Wiring
-from situated.study.arms import Arm, idle_removals
+from situated.study.arms import Arm, idle_operators, idle_removals
 from situated.study.files import BUNDLED
 
+HOPELESS = "cannot pass, however well they go"
 _LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
 
 
@@ -46,8 +48,6 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
         },
         "success": {"fingerprint": plan.rule_fingerprint},
         "stack": {"fingerprint": plan.stack_fingerprint},
-        "all_steps": plan.keeps_all_steps,
-        "lanes": [plan.most_lanes(rig, keeps_steps=plan.keeps_all_steps) for rig in plan.rigs],
         "conditions": _conditions(plan),
         "warnings": list(dict.fromkeys(_warnings(plan))),
         "arms": list(_arms(plan)),
@@ -79,6 +79,7 @@ def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
             "section": arm.section,
             "changes": arm.changes,
             "stack": arm.parts,
+            "own_draws": arm.own_draws,
             "quantities": [list(names) for names in wirings[arm.name].quantities],
             "repeats_reference": _acting(arm, wirings[arm.name]) == reference,
         }
@@ -110,6 +111,26 @@ def _dry_chunks(plan: Plan) -> Iterator[str]:
             )
 
 
+def hopeless_requirements(plan: Plan) -> Iterator[str]:
+    """Warnings for requirements that so few seeds could not pass even without one failure."""
+    for requirement in plan.study.requirements:
+        rigs = [rig for rig in plan.rigs if requirement.controller in (None, rig.controller)]
+        is_random = any(
+            wiring.random or not rig.world.deterministic or plan.habits[rig.controller].random
+            for rig in rigs
+            for wiring in rig.arms
+            if wiring.name == requirement.arm
+        )
+        tasks, fewest = plan.worlds[0].tasks, requirement.fewest_episodes()
+        if is_random and fewest > tasks * len(plan.seeds):
+            remedy = (
+                "No sample shows that: ask for a little less"
+                if math.isinf(fewest)
+                else f"Use at least {math.ceil(fewest / tasks):,}"
+            )
+            yield f"With {counted(len(plan.seeds), 'seed')}, {requirement.sentence()} {HOPELESS}. {remedy}."
+
+
 def _warnings(plan: Plan) -> Iterator[str]:
     study = plan.study
     for world in plan.worlds:
@@ -117,6 +138,7 @@ def _warnings(plan: Plan) -> Iterator[str]:
     for placed in plan.placed():
         yield from placed.stage.warnings(placed.site)
     yield from _dry_chunks(plan)
+    yield from hopeless_requirements(plan)
     if study.rule.needs().termination and any(world.never_terminates for world in plan.worlds):
         yield (
             f'This world never terminates an episode, so the rule "{study.rule.kind}" says nothing about the '
@@ -125,10 +147,6 @@ def _warnings(plan: Plan) -> Iterator[str]:
     for rig in plan.rigs:
         yield from rig.yardstick.warnings
     yield from idle_removals(study.arms)
-    watched = any(arm.stack.monitor for arm in study.arms)
-    for arm in study.arms:
-        names_operator = any(path.startswith("operator") for path in arm.changes) and "monitor" not in arm.changes
-        if arm.stack.monitor is None and (names_operator or ("operator" in arm.parts and not watched)):
-            yield f"{arm.place if names_operator else '[stack]'} declares an operator and no monitor, so it never acts."
+    yield from idle_operators(study.arms)
     for name, habits in plan.habits.items():
         yield from habits.warnings(name)

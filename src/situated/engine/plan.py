@@ -1,9 +1,9 @@
-"""The plan of a run: worlds and controllers opened, arms wired and grouped, and episodes cut into chunks."""
+"""The plan of a run: worlds and controllers opened, and arms wired and grouped."""
 
-import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -28,24 +28,8 @@ from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
 
 _LANES = 32768
-_BATCH_BYTES = 64 * 2**20
+BATCH_BYTES = 64 * 2**20
 _SMALL_STUDY_BYTES = 64 * 2**20
-_FEWEST_EPISODES_IN_A_CHUNK = 32
-_ARMS_SHARING_DRAWS = 8  # paired arms in one batch need each random draw only once
-
-
-@dataclass(frozen=True)
-class Chunk:
-    """What is committed together: the same episodes on each of some arms."""
-
-    name: str
-    rig: Rig
-    arms: range
-    episodes: range
-    lanes: int
-
-    def __len__(self) -> int:
-        return len(self.arms) * len(self.episodes)
 
 
 @contextmanager
@@ -66,7 +50,7 @@ class Plan:
         """One for each distinct world: arms may change `world.kwargs`."""
         groups: dict[tuple[Simulator, Hashable], list[Wiring]] = {}
         for arm in study.arms:
-            wirer = self._wirer(arm)
+            wirer = self.wirer(arm)
             with located(arm.place):
                 wiring = wirer.wire(arm)
             groups.setdefault((wirer.world, wiring.structure), []).append(wiring)
@@ -104,7 +88,7 @@ class Plan:
                 f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
             )
 
-    def _wirer(self, arm: Arm) -> Wirer:
+    def wirer(self, arm: Arm) -> Wirer:
         world, kwargs = self.study.world, arm.stack.world_kwargs
         key = repr(
             [(name, value if isinstance(value, str | int | float) else id(value)) for name, value in kwargs.items()]
@@ -164,9 +148,13 @@ class Plan:
     def size(self, rig: Rig) -> int:
         return len(rig.arms) * rig.world.tasks * len(self.seeds)
 
+    @cached_property
+    def _per_seed(self) -> int:
+        return sum(len(rig.arms) * rig.world.tasks for rig in self.rigs)
+
     @property
     def episodes(self) -> int:
-        return sum(map(self.size, self.rigs))
+        return self._per_seed * len(self.seeds)
 
     @property
     def keeps_all_steps(self) -> bool:
@@ -184,21 +172,8 @@ class Plan:
         in_flight = 4 * (rig.world.state.width + rig.world.reading.width) + 2 * rig.pace.answer.width
         lane_bytes = 8 * (history * len(rig.pace.entries) + in_flight)
         lane_bytes += episode_bytes(rig) if keeps_steps or rig.rule_function else step_bytes(rig)
-        caps = (_LANES, int(_BATCH_BYTES // lane_bytes), self.study.lanes, rig.world.most_lanes, rig.policy.most_lanes)
+        caps = (_LANES, int(BATCH_BYTES // lane_bytes), self.study.lanes, rig.world.most_lanes, rig.policy.most_lanes)
         return max(1, min(cap for cap in caps if cap is not None))
-
-    def chunks(self) -> Iterator[Chunk]:
-        number, keeps_steps = 0, self.keeps_all_steps
-        for rig in self.rigs:
-            lanes = self.most_lanes(rig, keeps_steps=keeps_steps)
-            fewest = min(_FEWEST_EPISODES_IN_A_CHUNK, _BATCH_BYTES // episode_bytes(rig) if keeps_steps else math.inf)
-            size = lanes * max(1, math.ceil(fewest / lanes))
-            per_arm = rig.world.tasks * len(self.seeds)
-            width = min(len(rig.arms), size, max(_ARMS_SHARING_DRAWS, size // per_arm))
-            for arms in _cut(len(rig.arms), width):
-                for episodes in _cut(per_arm, size // len(arms)):
-                    yield Chunk(f"{number:06d}", rig, arms, episodes, lanes)
-                    number += 1
 
     def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], Batch]]:
         """The given episodes, gathered into one batch for each rig."""
@@ -208,20 +183,6 @@ class Plan:
             if own:
                 arms, tasks, seeds = np.array([(places[key.arm], key.task, key.seed) for key in own]).T.copy()
                 yield own, Batch(rig, arms, tasks, seeds)
-
-    def original_batch(self, key: EpisodeKey) -> tuple[Batch, int]:
-        """The batch that the run gave this episode, and its lane there."""
-        _, alone = next(self.batches_of([key]))
-        arm, episode = int(alone.arms[0]), key.task * len(self.seeds) + self.seeds.index(key.seed)
-        chunk = next(
-            each for each in self.chunks() if each.rig is alone.rig and arm in each.arms and episode in each.episodes
-        )
-        which, lane = divmod(chunk.arms.index(arm) * len(chunk.episodes) + chunk.episodes.index(episode), chunk.lanes)
-        return chunk.rig.batch(self.seeds, chunk.arms, chunk.episodes).split(chunk.lanes)[which], lane
-
-
-def _cut(count: int, size: int) -> Iterator[range]:
-    return (range(first, min(first + size, count)) for first in range(0, count, size))
 
 
 def episode_bytes(rig: Rig) -> int:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Mask
+from situated.core.arrays import Bits, Mask
 from situated.core.lanes import BatchFault, Lanes
 from situated.core.usercode import USER_FAULTS, describe
 from situated.engine import generators
 from situated.engine.batch import Batch
+from situated.engine.digests import fold
 from situated.engine.gauge import as_flag
 from situated.engine.habits import Habits
 from situated.engine.loop import Listener, run_batch
@@ -20,8 +21,8 @@ from situated.evidence.format import KEY, STEPS
 
 _STEPS_BETWEEN_REPORTS = 16
 
-Progress = Callable[[float], None]
-"""Told how many episodes' worth of work is done."""
+Listening = Callable[[int, Batch], Listener]
+"""Makes a listener for a piece of a batch that starts at the given position. A piece may be run more than once."""
 
 
 class Records(NamedTuple):
@@ -49,7 +50,7 @@ def run_episodes(
     *,
     most_lanes: int | None = None,
     horizon: int | None = None,
-    progress: Progress | None = None,
+    listening: Listening | None = None,
 ) -> Records:
     """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial gives its own `horizon`."""
     batch.rig.policy.activate()
@@ -60,7 +61,7 @@ def run_episodes(
         if len(piece) > 1 and (habits.one_at_a_time or habits.draws_globally):
             waiting += piece.split(1)[::-1]
             continue
-        listeners = [_reporter(progress, done, piece)] if progress else []
+        listeners = [listening(done, piece)] if listening else []
         try:
             records = _attempt(piece, habits, keep_steps[done : done + len(piece)], horizon, listeners)
         except BatchFault:
@@ -71,7 +72,9 @@ def run_episodes(
     return joined(parts)
 
 
-def _reporter(progress: Progress, done: int, batch: Batch) -> Listener:
+def reporter(progress: Callable[[float], None], done: int, batch: Batch) -> Listener:
+    """Tells `progress` how many episodes' worth of work is done."""
+
     def report(step: Step, lanes: Lanes) -> None:
         if lanes.step % _STEPS_BETWEEN_REPORTS == 0:
             progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.rig.world.horizon))
@@ -120,3 +123,28 @@ def _with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.D
     return episodes.with_columns(
         pl.Series("rule_answer", answers, dtype=pl.Boolean), pl.Series("reason", reasons, dtype=pl.String)
     )
+
+
+def signal_digests(batch: Batch, habits: Habits, most_lanes: int) -> Bits:
+    """For each episode, a digest of every signal between the world and the controller, images included."""
+    digests = np.zeros(len(batch), np.uint64)
+
+    def listening(first: int, piece: Batch) -> Listener:
+        digests[first : first + len(piece)] = 0
+
+        def listen(step: Step, lanes: Lanes) -> None:
+            own, score = digests[first + lanes.index], step.supervision.score
+            for values in (
+                step.measured,
+                step.observed,
+                step.supervision.sent,
+                step.applied,
+                *([] if score is None else [score[None]]),
+            ):
+                fold(own, lanes.live, values)
+            digests[first + lanes.index] = own
+
+        return listen
+
+    run_episodes(batch, habits, np.zeros(len(batch), np.bool_), most_lanes=most_lanes, listening=listening)
+    return digests

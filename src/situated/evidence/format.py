@@ -3,7 +3,9 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,6 +17,8 @@ FORMAT = "situated evidence"
 VERSION = 1
 MANIFEST = "manifest.json"
 LEDGER = "ledger.jsonl"
+CLOSING = "closing"
+"""The part that ends a run, with its sampled steps and what its last checks found."""
 TABLES = ("episodes", "steps")
 
 _VECTOR = pl.List(pl.Float64)
@@ -77,6 +81,31 @@ class EpisodeKey(NamedTuple):
     arm: str
     task: int
     seed: int
+
+
+def declared_seeds(seeds: Sequence[int]) -> Any:
+    return {"start": seeds.start, "count": len(seeds)} if isinstance(seeds, range) else list(seeds)
+
+
+def stored_seeds(declared: Any) -> Sequence[int]:
+    return declared if isinstance(declared, list) else range(declared["start"], declared["start"] + declared["count"])
+
+
+@dataclass(frozen=True)
+class Block:
+    """Episodes that were planned together: every controller and task, on some arms and seeds."""
+
+    number: int
+    arms: tuple[str, ...]
+    seeds: Sequence[int]
+    all_steps: bool
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.arms)}
+
+    def declared(self) -> dict[str, Any]:
+        return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
 
 
 def checksum(data: bytes) -> str:

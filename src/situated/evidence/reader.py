@@ -1,16 +1,18 @@
 """The one reader of evidence. It checks every file that it reads, and imports nothing that the evidence names."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from situated.core.arrays import Ints
 from situated.core.errors import DamagedEvidence, InputError, listing, unknown
 from situated.core.paths import shown
 from situated.evidence.format import (
+    CLOSING,
     FACTS,
     KEY,
     LEDGER,
@@ -18,15 +20,17 @@ from situated.evidence.format import (
     STEPS,
     TABLES,
     VERSION,
+    Block,
     EpisodeKey,
     checksum,
     decode,
+    stored_seeds,
 )
 from situated.evidence.writer import holds_evidence
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
-_TABLE_FILE = re.compile(r"(episodes|steps)/[\w-]+\.parquet")
+_TABLE_FILE = re.compile(r"(episodes|steps)/[\w.-]+\.parquet")
 
 
 class Evidence:
@@ -36,7 +40,8 @@ class Evidence:
             what = "holds no evidence" if folder.exists() else "does not exist"
             raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
         try:
-            self.manifest: dict[str, Any] = decode((folder / MANIFEST).read_bytes())
+            text = (folder / MANIFEST).read_bytes()
+            self.manifest: dict[str, Any] = decode(text)
             version = self.manifest["version"]
         except (OSError, ValueError, KeyError):
             raise self._damaged(f"{MANIFEST} cannot be read") from None
@@ -46,21 +51,30 @@ class Evidence:
             )
         try:
             # A last line without its newline was cut short by a crash, so its part was never committed.
-            self.parts = [json.loads(line) for line in (folder / LEDGER).read_bytes().split(b"\n")[:-1]]
-            self._checksums = {name: value for part in self.parts for name, value in part["files"].items()}
-            self.recorded: int = sum(part.get("episodes", 0) for part in self.parts)
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
+            lines = [decode(line) for line in (folder / LEDGER).read_bytes().split(b"\n")[:-1]]
+            self.stopped_extending = lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text)
+            while len(lines) > 1 and lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text):
+                lines.pop()  # an extension that stopped before it had replaced the manifest
+            self.history: list[dict[str, Any]] = lines
+            self.parts = {line["part"]: line for line in lines}
+            """The latest line of each part."""
+            self.checksums = {name: value for part in self.parts.values() for name, value in part["files"].items()}
+            self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise self._damaged(f"{LEDGER} cannot be read") from None
         self._bytes(MANIFEST)
         self.study: dict[str, Any] = self.manifest["study"]
         self.controllers: list[str] = list(self.manifest["controllers"])
-        self.arms: list[str] = [arm["name"] for arm in self.manifest["arms"]]
+        self.declared_arms: dict[str, dict[str, Any]] = {arm["name"]: arm for arm in self.manifest["arms"]}
+        self.arms = list(self.declared_arms)
         self.tasks: int = self.manifest["world"]["tasks"]
-        seeds = self.study["seeds"]
-        self.seeds: Sequence[int] = (
-            seeds if isinstance(seeds, list) else range(seeds["start"], seeds["start"] + seeds["count"])
-        )
-        self._extents: dict[str, tuple[int, int]] = {}
+        self.seeds = stored_seeds(self.study["seeds"])
+        self.layout = [
+            Block(number, tuple(block["arms"]), stored_seeds(block["seeds"]), block["all_steps"])
+            for number, block in enumerate(self.manifest["blocks"])
+        ]
+        self._known_extents: dict[str, tuple[Ints, Ints]] = {}
+        self._arm_places = {name: place for place, name in enumerate(self.arms)}
         self.per_arm = self.tasks * len(self.seeds)
         self.planned = len(self.controllers) * len(self.arms) * self.per_arm
 
@@ -75,12 +89,12 @@ class Evidence:
             data = (self.folder / name).read_bytes()
         except OSError:
             raise self._damaged(f"{name} is missing") from None
-        if checksum(data) != self._checksums.get(name):
+        if checksum(data) != self.checksums.get(name):
             raise self._damaged(f"{name} does not match its checksum")
         return data
 
     def _files(self, table: str) -> list[str]:
-        return [name for name in self._checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table]
+        return [name for name in self.checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table]
 
     def _read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
         return pl.read_parquet(self._bytes(name), columns=list(columns))
@@ -89,19 +103,27 @@ class Evidence:
     def has_steps(self) -> bool:
         return bool(self._files("steps"))
 
-    def owns(self, path: Path) -> bool:
-        """Whether writing to `path` would change the evidence."""
-        return any(path.resolve().is_relative_to(self.folder.resolve() / name) for name in (MANIFEST, LEDGER, *TABLES))
+    def outside(self, path: Path) -> Path:
+        """`path`, unless writing to it would change the evidence."""
+        if any(path.resolve().is_relative_to(self.folder.resolve() / name) for name in (MANIFEST, LEDGER, *TABLES)):
+            raise InputError(f"{path} is part of the evidence itself. Write to another place.")
+        return path
 
     @property
     def warnings(self) -> list[str]:
         """What the run itself noticed."""
-        return [*self.manifest["warnings"], *(text for part in self.parts for text in part.get("warnings", ()))]
+        return list(dict.fromkeys([*self.manifest["warnings"], *self.parts.get(CLOSING, {}).get("warnings", ())]))
 
     @property
     def habits(self) -> dict[str, dict[str, Any]]:
         """What was found of each controller's repeatability, by the end of the run."""
-        return next((part["habits"] for part in self.parts[::-1] if "habits" in part), self.manifest["controllers"])  # type: ignore[no-any-return]
+        habits: dict[str, dict[str, Any]] = self.parts.get(CLOSING, {}).get("habits", self.manifest["controllers"])
+        return habits
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether nothing has been planned or run since its last checks."""
+        return [str(line["part"]) for line in self.history if line["part"] == CLOSING or line["files"]][-1] == CLOSING
 
     def controller(self, name: str | None) -> str:
         """The controller meant by `name`, which may be left out if there is only one."""
@@ -115,7 +137,7 @@ class Evidence:
 
     def arm(self, name: str | None) -> str:
         """The arm meant by `name`: the reference if it is left out."""
-        if name is not None and name not in self.arms:
+        if name is not None and name not in self.declared_arms:
             raise unknown("arm", name, self.arms)
         return self.arms[0] if name is None else name
 
@@ -133,20 +155,28 @@ class Evidence:
         row_bytes = 8 * (16 + 3 * sum(signal["width"] for signal in world["signals"].values()))
         return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // (row_bytes * (world["horizon"] if table == "steps" else 1))))
 
-    def blocks(self, columns: Sequence[str] = tuple(FACTS)) -> Iterator[pl.DataFrame]:
-        """Every episode's facts, a bounded number at a time and in no stated order. There is at least one block."""
+    def blocks(
+        self, columns: Sequence[str] = tuple(FACTS), spans: Sequence[range] | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """Episodes' facts, a bounded number at a time and in no stated order. There is at least one block."""
         block: list[pl.DataFrame] = []
-        for rows in self.files("episodes", columns):
+        for rows in self.files("episodes", columns, spans):
             if sum(map(len, block)) >= self._episodes_at_once("episodes"):
                 yield pl.concat(block)
                 block = []
             block.append(rows)
         yield pl.concat(block)
 
-    def files(self, table: str, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
-        """The rows of `table` as they are stored, a file at a time, after an empty frame."""
+    def files(self, table: str, columns: Sequence[str], spans: Sequence[range] | None = None) -> Iterator[pl.DataFrame]:
+        """An empty frame, and then each file of `table` as it is stored, or each that has rows in the `spans`."""
         yield pl.DataFrame(schema={name: (FACTS if table == "episodes" else STEPS)[name] for name in columns})
-        yield from (self._read(name, columns) for name in self._files(table))
+        starts, stops = np.array(sorted((span.start, span.stop) for span in spans or [self.span()])).T
+        for name in self._files(table):
+            if spans is not None:
+                lows, highs = self._extents(name)
+                if (np.searchsorted(starts, highs, side="right") <= np.searchsorted(stops, lows, side="right")).all():
+                    continue
+            yield self._read(name, columns)
 
     def position(self) -> pl.Expr:
         """An episode's place in the order of results: by controller, arm, task and seed."""
@@ -168,18 +198,28 @@ class Evidence:
         first = self.controllers.index(controller) * len(self.arms)
         if arm is None:
             return range(first * self.per_arm, (first + len(self.arms)) * self.per_arm)
-        first += self.arms.index(arm)
+        first += self._arm_places[arm]
         return range(first * self.per_arm, (first + 1) * self.per_arm)
 
     def span_of(self, key: EpisodeKey) -> range:
         first = self.span(key.controller, key.arm).start + key.task * len(self.seeds) + self.seeds.index(key.seed)
         return range(first, first + 1)
 
-    def _extent(self, name: str) -> tuple[int, int]:
-        if name not in self._extents:
-            positions = self._read(name, tuple(KEY)).select(self.position()).to_numpy()
-            self._extents[name] = int(positions.min()), int(positions.max())
-        return self._extents[name]
+    def _extents(self, name: str) -> tuple[Ints, Ints]:
+        """The first and last position of each run of episodes that a file may hold."""
+        if name not in self._known_extents:
+            if holds := self.parts[name.partition("/")[2].partition(".")[0]].get("holds"):
+                block = self.layout[holds["block"]]
+                ends = (
+                    divmod(episode, len(block.seeds)) for episode in (holds["episodes"][0], holds["episodes"][1] - 1)
+                )
+                low, high = (task * len(self.seeds) + self.seeds.index(block.seeds[place]) for task, place in ends)
+                firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
+                self._known_extents[name] = firsts + low, firsts + high
+            else:
+                positions = self._read(name, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
+                self._known_extents[name] = positions, positions
+        return self._known_extents[name]
 
     def pages(self, table: str, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """The rows of `table` in the order of results, a bounded number at a time. There is at least one page."""
@@ -187,19 +227,14 @@ class Evidence:
         schema = pl.Schema({name: schema[name] for name in columns or schema})
         span = self.span() if span is None else span
         size = self._episodes_at_once(table)
-        extents = {name: self._extent(name) for name in self._files(table)}
         yield pl.DataFrame(schema=schema)
         for first in range(span.start, span.stop, size):
-            last = min(first + size, span.stop) - 1
-            frames = [
-                self._read(name, tuple(schema))
-                .with_columns(position=self.position())
-                .filter(pl.col("position").is_between(first, last))
-                for name, (low, high) in extents.items()
-                if low <= last and high >= first
-            ]
-            if frames:
-                yield pl.concat(frames).sort(order).drop("position")
+            page = range(first, min(first + size, span.stop))
+            wanted = pl.col("position").is_between(page[0], page[-1])
+            files = self.files(table, tuple(schema), [page])
+            rows = pl.concat(each.with_columns(position=self.position()).filter(wanted) for each in files)
+            if rows.height:
+                yield rows.sort(order).drop("position")
 
     def rows(self, table: str, span: range | None = None) -> pl.DataFrame:
         return pl.concat(self.pages(table, span))

@@ -3,7 +3,7 @@
 import io
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -59,48 +59,66 @@ def check_folder(folder: Path) -> None:
             raise InputError(f"{folder} already holds something that is not evidence. Choose a new or empty folder.")
 
 
-def begin(folder: Path, manifest: dict[str, Any]) -> None:
+def _manifest(manifest: Mapping[str, Any]) -> tuple[bytes, dict[str, Any]]:
+    text = json.dumps(encode({"format": FORMAT, "version": VERSION, **manifest}), allow_nan=False).encode()
+    return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
+
+
+def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
     """Start new evidence, in place of any that is there. Other files in the folder stay."""
     check_folder(folder)
-    text = json.dumps(encode({"format": FORMAT, "version": VERSION, **manifest}), allow_nan=False).encode()
+    text, entry = _manifest(manifest)
     with _writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         _replace(folder / MANIFEST, text)
-        _replace(folder / LEDGER, _line({"part": "manifest", "files": {MANIFEST: checksum(text)}}))
+        _replace(folder / LEDGER, _line(entry))
         for table in TABLES:
             if (folder / table).exists():
                 shutil.rmtree(folder / table)
             (folder / table).mkdir()
 
 
+def extend(folder: Path, manifest: Mapping[str, Any]) -> None:
+    """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
+    text, entry = _manifest(manifest)
+    with _writing(folder):
+        _append(folder, entry)
+        _replace(folder / MANIFEST, text)
+
+
 def commit(
-    folder: Path,
-    part: str,
-    *,
-    episodes: pl.DataFrame | None = None,
-    steps: pl.DataFrame | None = None,
-    **notes: Any,
+    folder: Path, part: str, *, episodes: pl.DataFrame | None = None, steps: pl.DataFrame | None = None, **notes: Any
 ) -> None:
+    """Add a part, in place of any earlier one of that name."""
     files = {}
     with _writing(folder):
         for table, frame in zip(TABLES, (episodes, steps), strict=True):
             if frame is not None and frame.height:
-                buffer = io.BytesIO()
-                frame.write_parquet(buffer, compression="lz4")
-                _replace(folder / table / f"{part}.parquet", buffer.getvalue())
-                files[f"{table}/{part}.parquet"] = checksum(buffer.getvalue())
-        entry = {"part": part, "episodes": 0 if episodes is None else episodes.height, "files": files}
-        with (folder / LEDGER).open("r+b") as ledger:
-            _drop_unfinished_line(ledger)
-            ledger.write(_line(entry | notes))
+                frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
+                digest = checksum(buffer.getvalue())
+                name = f"{table}/{part}.{digest[:8]}.parquet"  # so that an earlier file lasts until this one counts
+                _replace(folder / name, buffer.getvalue())
+                files[name] = digest
+        _append(folder, {"part": part, "episodes": 0 if episodes is None else episodes.height, "files": files, **notes})
 
 
-def _drop_unfinished_line(ledger: io.BufferedRandom) -> None:
-    ledger.seek(-1, io.SEEK_END)
-    if ledger.read(1) != b"\n":
-        ledger.seek(0)
-        ledger.seek(ledger.truncate(ledger.read().rfind(b"\n") + 1))
+def tidy(folder: Path, counted: Collection[str]) -> None:
+    """Remove the table files that the ledger does not count: drafts, and those of parts that were replaced."""
+    with _writing(folder):
+        for table in TABLES:
+            for path in (folder / table).iterdir():
+                if f"{table}/{path.name}" not in counted and path.name.endswith((".parquet", ".parquet.draft")):
+                    path.unlink()
+
+
+def _append(folder: Path, entry: dict[str, Any]) -> None:
+    with (folder / LEDGER).open("r+b") as ledger:
+        ledger.seek(-1, io.SEEK_END)
+        if ledger.read(1) != b"\n":  # a line that a crash cut short
+            ledger.seek(0)
+            ledger.seek(ledger.truncate(ledger.read().rfind(b"\n") + 1))
+        ledger.write(_line(entry))
 
 
 def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(entry).encode() + b"\n"
+    return json.dumps(encode(entry), allow_nan=False).encode() + b"\n"

@@ -38,7 +38,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
         episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
     small = copy(study)
-    small.seeds, small.record = plan.seeds[:_SEEDS], "auto"
+    small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
     small.arms = [study.arms[place] for place in evenly(len(study.arms), _ARMS)]
     with TemporaryDirectory(prefix="situated-") as folder:
         evidence, summary = run_study(small, Path(folder), overwrite=True)

@@ -1,14 +1,20 @@
 """After a run: some episodes are run again, to keep their steps and to check the user's code once more."""
 
+from collections.abc import Sequence
+
 import polars as pl
 
+from situated.analysis.effects import without_effect
+from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
 from situated.engine.batch import Rig
 from situated.engine.plan import Plan, episode_bytes
+from situated.engine.runner import signal_digests
 from situated.engine.trial import recheck, signatures
 from situated.evidence.format import KEY, EpisodeKey
+from situated.evidence.reader import Evidence
 from situated.experiments.replay import Rerun, rerun
 
 _SAMPLED_ARMS = 100
@@ -26,13 +32,36 @@ def can_run_again(plan: Plan, episodes: pl.DataFrame) -> pl.DataFrame:
     return episodes.filter(~pl.col("controller").is_in([name for name, each in plan.habits.items() if each.remote]))
 
 
-def sample_steps(plan: Plan, summary: Summary) -> tuple[pl.DataFrame, Rerun]:
+def sample_steps(plan: Plan, evidence: Evidence, summary: Summary) -> tuple[pl.DataFrame, Rerun]:
     """The worst and the first episode of each arm, and what running them again gave."""
     worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
     sample = pl.concat([worst, firsts]).unique(list(KEY), keep="first", maintain_order=True)
     sample = sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))
-    return sample, rerun(plan, sample)
+    again = rerun(plan, evidence.layout, sample)
+    stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.layout if block.all_steps]
+    return sample, again._replace(steps=again.steps.filter(~pl.any_horizontal(False, *stored)))
+
+
+def _among(seeds: Sequence[int]) -> pl.Expr:
+    return pl.col("seed").is_between(seeds[0], seeds[-1]) if isinstance(seeds, range) else pl.col("seed").is_in(seeds)
+
+
+def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[str]]:
+    """The arms that are recorded as the reference is, and yet differ from it in a signal that was not stored."""
+    if evidence.manifest["all_steps"] and not evidence.manifest["world"]["signals"]["reading"]["left_out"]:
+        return []
+    idle = can_run_again(plan, without_effect(evidence, summary)).head(_SAMPLED_ARMS).rows()
+    arms = dict.fromkeys([*((controller, evidence.arms[0]) for controller, _ in idle), *idle])
+    episodes = [episode_at(evidence, place) for place in evenly(evidence.per_arm, _RECHECKED_ALONE)]
+    digests: dict[EpisodeKey, int] = {}
+    for keys, batch in plan.batches_of(
+        [EpisodeKey(*arm, episode["task"], episode["seed"]) for arm in arms for episode in episodes]
+    ):
+        own = signal_digests(batch, plan.habits[batch.rig.controller], plan.most_lanes(batch.rig, keeps_steps=False))
+        digests |= zip(keys, own.tolist(), strict=True)
+    acted = (key for key, digest in digests.items() if digest != digests[key._replace(arm=evidence.arms[0])])
+    return [list(arm) for arm in dict.fromkeys(key[:2] for key in acted)]
 
 
 def recheck_habits(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> None:

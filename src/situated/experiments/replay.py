@@ -1,5 +1,6 @@
 """Getting an episode's steps: from the evidence, or by running it again and checking that it is the same episode."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -9,10 +10,11 @@ import polars as pl
 
 from situated.core.errors import InputError, listing, located
 from situated.core.interfaces import Camera
+from situated.engine.chunks import original_batch
 from situated.engine.plan import Plan, planning
 from situated.engine.runner import run_episodes
 from situated.engine.trial import signatures
-from situated.evidence.format import KEY, STEPS, EpisodeKey, holds_objects
+from situated.evidence.format import KEY, STEPS, Block, EpisodeKey, holds_objects
 from situated.evidence.reader import Evidence
 from situated.study.files import BUNDLED
 from situated.study.model import Declaration
@@ -27,7 +29,7 @@ class Rerun(NamedTuple):
     """The episodes that did not."""
 
 
-def rerun(plan: Plan, recorded: pl.DataFrame, *, alone: bool = False) -> Rerun:
+def rerun(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame, *, alone: bool = False) -> Rerun:
     """Run the `recorded` episodes again. Unless `alone`, one that differs is tried in its original batch too."""
     expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
     steps, strays = [pl.DataFrame(schema=STEPS)], []
@@ -39,7 +41,7 @@ def rerun(plan: Plan, recorded: pl.DataFrame, *, alone: bool = False) -> Rerun:
         for key, signature, own in zip(keys, signatures(records.episodes), records.steps_of_each(), strict=True):
             agrees = signature == expected[key]
             if not agrees and may_depend_on_batch:
-                original, lane = plan.original_batch(key)
+                original, lane = original_batch(plan, blocks, key)
                 episodes, own = run_episodes(original, habits, np.arange(len(original)) == lane)
                 # If that does not help this episode, it will not help the others.
                 agrees = may_depend_on_batch = signatures(episodes)[lane] == expected[key]
@@ -76,14 +78,25 @@ def steps_of(
     episodes, steps = selection.rows(evidence, "episodes"), selection.rows(evidence, "steps")
     if not episodes.height:
         raise InputError(f"{evidence.folder} is a partial run, and has not reached that episode. Finish the run first.")
-    missing = episodes.filter(pl.col("steps") > 0).join(steps.select(*KEY), on=list(KEY), how="anti")
-    if not missing.height:
-        return episodes, steps, False
-    if missing.height > 1 and missing["steps"].sum() > _MOST_STEPS_RERUN:
+    if episodes.height > 1 and (count := _unstored(episodes, steps)["steps"].sum()) > _MOST_STEPS_RERUN:
         raise InputError(
-            f"that is {missing['steps'].sum():,} steps that are not stored, and at most {_MOST_STEPS_RERUN:,} are run "
+            f"that is {count:,} steps that are not stored, and at most {_MOST_STEPS_RERUN:,} are run "
             'again at once. Pick an arm or a seed, or run the study with record = "steps".'
         )
+    whole = completed(evidence, episodes, steps, study, may_import=may_import)
+    return episodes, whole, whole.height > steps.height
+
+
+def _unstored(episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    return episodes.filter(pl.col("steps") > 0).join(steps.select(*KEY), on=list(KEY), how="anti")
+
+
+def completed(
+    evidence: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, study: Declaration | None, *, may_import: bool
+) -> pl.DataFrame:
+    """`steps`, with those of the `episodes` that it lacks run again."""
+    if not (missing := _unstored(episodes, steps)).height:
+        return steps
     if study is None:
         study = declaration_in(evidence)
         if study.names_code() and not may_import:
@@ -91,8 +104,7 @@ def steps_of(
                 "the steps are not stored, and running the episode again would import the code that the evidence "
                 "names. If you trust that code, use replay, or compare with --replay."
             )
-    steps = pl.concat([steps, replayed(evidence, missing, study)])
-    return episodes, steps.sort(evidence.position(), "step"), True
+    return pl.concat([steps, replayed(evidence, missing, study)]).sort(evidence.position(), "step")
 
 
 def declaration_in(evidence: Evidence) -> Declaration:
@@ -122,8 +134,7 @@ def replayed(
             raise InputError(
                 f"the episode cannot be run again: {error} If the study has moved, name it with --study."
             ) from error
-        plan.seeds = evidence.seeds
-        again = rerun(plan, episodes, alone=camera is not None)
+        again = rerun(plan, evidence.layout, episodes, alone=camera is not None)
     if not again.strays:
         return again.steps
     controller = again.strays[0].controller

@@ -36,7 +36,7 @@ def check_report(answer: Mapping[str, Any]) -> RenderableType:
         realised_section(tried),
         text(
             f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])} "
-            f"on one core, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
+            f"on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
         ),
     )
 

@@ -1,45 +1,133 @@
 """The terminal reports of `compare`."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.console import Group, RenderableType
 
 from situated.core.errors import listing
 from situated.core.text import counted
-from situated.reporting.console import conditions, labelled, sections, table, text
+from situated.reporting.arms import MOST_ARMS_LISTED
+from situated.reporting.console import conditions, labelled, number, outward, points, sections, table, text
 
 _MOST_CLASSES_LISTED = 12
 _ROOM_FOR_MEMBERS = 400
 
 
-def comparison_report(answer: Mapping[str, Any], *, every_class: bool = False) -> RenderableType:
-    return _classes_report(answer, every_class) if "classes" in answer else _pair_report(answer)
+def comparison_report(answer: Mapping[str, Any], *, everything: bool = False) -> RenderableType:
+    if "classes" in answer:
+        return _classes_report(answer, everything)
+    return _many_report(answer, everything) if "comparisons" in answer else _pair_report(answer)
+
+
+def _labels(sides: Sequence[Mapping[str, Any]], keys: Sequence[str] = ("folder", "controller", "arm")) -> list[str]:
+    """Each side by what sets it apart from the other."""
+    differing = [key for key in keys if sides[0][key] != sides[1][key]] or ["arm"]
+    return [", ".join(side[key] for key in differing) for side in sides]
+
+
+def _p(p_value: float | None) -> str:
+    return "-" if p_value is None else f"{p_value:.3g}" if p_value else "<1e-300"
+
+
+def _difference(found: Mapping[str, Any], *, of_rates: bool = True) -> list[str]:
+    interval = found["interval"] and " to ".join(outward(found["interval"], as_percent=of_rates)).replace("%", "")
+    size = points(found["difference"]) if of_rates else number(found["difference"])
+    return [found["verdict"], size, interval or "-", _p(found.get("adjusted_p_value", found["p_value"]))]
+
+
+def _method(found: Mapping[str, Any]) -> str:
+    if found["basis"] != "sampled":
+        return (
+            "Nothing is random, so no test is needed."
+            if found["basis"] == "exact"
+            else "Every seed gave the same trace, so no test applies."
+        )
+    return "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get Fisher's exact test."
+
+
+def _caveat(answer: Mapping[str, Any], verdicts: Sequence[str]) -> str:
+    if answer["margin"] is not None:
+        return f" Equivalent means within {points(answer['margin'])} points."
+    return " Undecided is not equivalent: to show that, give a --margin." if "undecided" in verdicts else ""
+
+
+def _many_report(answer: Mapping[str, Any], everything: bool) -> RenderableType:
+    found = answer["comparisons"]
+    shown = (
+        found
+        if everything or len(found) <= MOST_ARMS_LISTED
+        else sorted(found, key=lambda each: -abs(each["difference"]))[:MOST_ARMS_LISTED]
+    )
+    sides = found[0]["sides"]
+    first, second = _labels(sides) if sides[0]["arm"] == sides[1]["arm"] else (sides[0]["arm"], "each arm")
+    headers = ["arm", "verdict", "points", f"joint {100 * answer['confidence']:g}%", "Holm p"]
+    rows = [[each["sides"][1]["arm"], *_difference(each)] for each in shown]
+    if any(side["assisted"] for each in found for side in each["sides"]):
+        headers.insert(2, "unaided")
+        rows = [[*row[:2], each["autonomous"]["verdict"], *row[2:]] for row, each in zip(rows, shown, strict=True)]
+    verdicts = Counter(each["verdict"] for each in found)
+    tally = listing(f"{count:,} {verdict}" for verdict, count in verdicts.items())
+    more = f" These are the {len(shown)} largest differences; --all lists every arm." if len(shown) < len(found) else ""
+    return sections(
+        Group(
+            text(f"Success rate of {second}, minus that of {first}", "bold"),
+            table(headers, rows, left=len(headers) - 3),
+        ),
+        text(f"{tally}.{more}{_caveat(answer, list(verdicts))}"),
+        conditions(answer),
+    )
 
 
 def _where(witness: Mapping[str, int | None] | None) -> str:
     return ", ".join(f"{name} {'unknown' if value is None else value}" for name, value in (witness or {}).items())
 
 
+def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[RenderableType]:
+    found = answer["discordant"] or {"episodes": []}
+    by_task = any(each["task"] for each in found["episodes"])
+    for side, label in zip(("first", "second"), labels, strict=True):
+        own = [
+            f"{each['task']}/{each['seed']}" if by_task else each["seed"]
+            for each in found["episodes"]
+            if each["succeeded"] == side
+        ]
+        if count := found.get(f"only_{side}"):
+            some = (
+                f" ({'task/seed' if by_task else 'seeds'} "
+                f"{', '.join(map(str, own[:8]))}{', ...' if count > len(own[:8]) else ''})"
+            )
+            yield text(f"Only {label} succeeded in {counted(count, 'episode')}{some if own else ''}.")
+
+
 def _pair_report(answer: Mapping[str, Any]) -> RenderableType:
+    labels, lenses = _labels(answer["sides"]), answer["lenses"]
     counts = [
-        [arm, f"{successes['autonomous']:,}", f"{successes['assisted']:,}", f"{answer['episodes']:,}"]
-        for arm, successes in zip(answer["arms"], answer["successes"], strict=True)
+        [label, *(f"{side[key]:,}" for key in ("autonomous", "assisted", "episodes"))]
+        for label, side in zip(labels, answer["sides"], strict=True)
     ]
-    lenses = answer["lenses"]
-    rows = [[name, "yes" if lens["equal"] else "no", _where(lens["witness"])] for name, lens in lenses.items()]
+    measures = [["success, points", *_difference(answer)]]
+    if any(side["assisted"] for side in answer["sides"]):
+        measures.append(["autonomous, points", *_difference(answer["autonomous"])])
+    if answer["return"]:
+        measures.append(["mean return", *_difference(answer["return"], of_rates=False)])
+    equal = {True: "yes", False: "no", None: "unknown"}
+    rows = [[name, equal[lens["equal"]], _where(lens["witness"])] for name, lens in lenses.items()]
     reasons = dict.fromkeys(lens["reason"] for lens in lenses.values() if "reason" in lens)
-    p_value = answer["p_value"]
-    test = (
-        "no test applies, since no seed changed anything"
-        if p_value is None
-        else f"p = {p_value:.3g} (exact McNemar, paired)"
-    )
     return sections(
-        table(["arm", "auto", "assist", "episodes"], counts),
+        table(["", "auto", "assist", "episodes"], counts),
+        Group(
+            table(
+                ["second minus first", "verdict", "by", f"{100 * answer['confidence']:g}% interval", "p"],
+                measures,
+                left=2,
+            ),
+            text(_method(answer) + _caveat(answer, [answer["verdict"]]), "dim"),
+            *_discordant(answer, labels),
+        ),
         table(["lens", "equal", "first parts at"], rows, left=3),
-        *(text(f"The step is unknown: {reason}") for reason in reasons),
-        text(f"Success rate, second minus first: {100 * answer['difference']:+.3g} points; {test}."),
+        *(text(f"Unknown, because {reason}") for reason in reasons),
         conditions(answer),
     )
 

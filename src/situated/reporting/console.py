@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 WIDTH = 80
+VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 
 
 def console(*, stderr: bool = False) -> Console:
@@ -71,11 +72,25 @@ def percent(rate: float | None) -> str:
     return f"{rate:.{digits}%}"
 
 
-def bounds(interval: Sequence[float]) -> str:
+def outward(interval: Sequence[float], *, as_percent: bool = True) -> tuple[str, str]:
     """Rounded outwards, so that what is printed still covers."""
-    low, high = interval
-    scale = 10 ** max(3, 1 - math.floor(math.log10(high - low)))
-    return f"{100 * math.floor(low * scale) / scale:.10g}-{100 * math.ceil(high * scale) / scale:.10g}%"
+    low, high = (value * (100 if as_percent else 1) for value in interval)
+    scale = 10.0 ** max(1, 1 - math.floor(math.log10(high - low or 1)))
+    unit = "%" if as_percent else ""
+    return f"{math.floor(low * scale) / scale:z.10g}{unit}", f"{math.ceil(high * scale) / scale:z.10g}{unit}"
+
+
+def bounds(interval: Sequence[float]) -> str:
+    return "-".join(outward(interval)).replace("%", "", 1)
+
+
+def points(difference: float) -> str:
+    """A difference of rates, in percentage points."""
+    return f"{100 * difference:z.3g}"
+
+
+def point_range(interval: Sequence[float]) -> str:
+    return " to ".join(outward(interval)).replace("%", "")
 
 
 def number(value: float | None, digits: int = 4) -> str:

@@ -10,7 +10,9 @@ from situated.core.errors import listing
 from situated.core.text import counted
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
 from situated.reporting.console import conditions, number, sections, text, vector
+from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
+from situated.reporting.requirements import requirements_section
 
 _FAILURES_LISTED = 3
 
@@ -27,6 +29,7 @@ def overview_report(answer: Mapping[str, Any], signals: Signals, *, every_arm: b
         *outcome_sections(answer, every_arm=every_arm),
         realised_section(answer["arms"]),
         _failures(title, worst, signals) if worst else None,
+        requirements_section(answer),
         conditions(answer),
     )
 
@@ -52,6 +55,8 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
         for sweep in answer["sweeps"]:
             if sweep["controller"] == controller:
                 yield text(_sweep_sentence(sweep, answer["dt"]))
+    if ranking := ranking_section(answer, every_arm=every_arm):
+        yield ranking
 
 
 def _sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:

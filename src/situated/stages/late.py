@@ -29,7 +29,10 @@ class Late(Stage):
 
     def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
         if self.ms is not None and site.world.dt is None:
-            raise InputError("ms needs the world's step period, which is not known. Give steps instead.")
+            raise InputError(
+                "ms needs the world's step period, which is not known: it has no dt, or has a wrapper with a step() "
+                "of its own. Give steps instead."
+            )
         period = 1.0 if self.ms is None or site.world.dt is None else 1000 * site.world.dt
         exact, steps = values / period, np.rint(values / period)
         if steps.max() > MOST_DELAY:

@@ -136,3 +136,11 @@ def idle_removals(arms: list[Arm]) -> Iterator[str]:
         for part, value in arm.changes.items() if arm.section == "arms" else ():
             if value is False and is_part(part) and part not in arms[0].parts:
                 yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."
+
+
+def idle_operators(arms: list[Arm]) -> Iterator[str]:
+    watched = any(arm.stack.monitor for arm in arms)
+    for arm in arms:
+        names_operator = any(path.startswith("operator") for path in arm.changes) and "monitor" not in arm.changes
+        if arm.stack.monitor is None and (names_operator or ("operator" in arm.parts and not watched)):
+            yield f"{arm.place if names_operator else '[stack]'} declares an operator and no monitor, so it never acts."

@@ -6,18 +6,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
+from situated.analysis.requirements import Requirement
 from situated.controllers import CONTROLLERS
 from situated.core.batchcode import has_explicit_state
 from situated.core.component import Component, StepCount, numeric, parse, parse_kind
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, listing, located, unknown
 from situated.core.interfaces import Controller, Part, World
+from situated.evidence.format import declared_seeds
 from situated.scoring.rules import RULES, Rule
 from situated.study import files
 from situated.study.arms import Arm, expand, varied_paths
 from situated.study.changes import STACK_ROOTS, flatten
 from situated.study.overrides import overridden
 from situated.study.sample import parse_sample
-from situated.study.seeds import declared_seeds, parse_seeds
+from situated.study.seeds import parse_seeds
 from situated.study.values import plain
 from situated.worlds import WORLDS
 from situated.worlds.systems import is_system
@@ -40,6 +42,7 @@ class _Keys(Component):
     sweep: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Any] = Field(default_factory=dict)
     sample: dict[str, Any] | None = None
+    require: Any = Field(default_factory=list)
 
 
 class Study:
@@ -118,6 +121,10 @@ def _as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_entry(value: Any) -> Any:
+    if is_system(value):
+        raise InputError(
+            "a system cannot be the controller as it is. Discretise it, and step it in a class with __call__."
+        )
     if has_explicit_state(value):
         return {"kind": "python", "entry": value, "batched": True}
     if hasattr(value, "predict") and not callable(value):
@@ -129,7 +136,7 @@ class Declaration:
     """A study's keys as validated components."""
 
     def __init__(self, table: dict[str, Any], file: str | None, folder: Path) -> None:
-        self.file = file
+        self.file, self._table = file, table
         self.folder = folder
         """What paths in the study are relative to."""
         if stray := next((key for key in table if key in STACK_ROOTS), None):
@@ -151,6 +158,40 @@ class Declaration:
         with located("[sample]"):
             self._sample = None if keys.sample is None else parse_sample(keys.sample)
         self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample)
+        tables = keys.require if isinstance(keys.require, list) else [keys.require]
+        self.requirements = [self._requirement(table, number) for number, table in enumerate(tables, 1)]
+
+    def _requirement(self, table: Any, number: int) -> Requirement:
+        with located(f"[[require]] number {number}"):
+            requirement = parse(Requirement, table, "require")
+            arm = self.arm(requirement.arm)
+            if requirement.controller not in (None, *self.controllers):
+                raise unknown("controller", requirement.controller, self.controllers)
+            if requirement.measure in ("alarms", "nuisance") and arm.stack.monitor is None:
+                raise InputError(f'the arm "{arm.name}" has no monitor, so it could never alarm. Give it one.')
+        return requirement
+
+    def arm(self, name: str) -> Arm:
+        if found := next((arm for arm in self.arms if arm.name == name), None):
+            return found
+        raise unknown("arm", name, (arm.name for arm in self.arms))
+
+    def variant(self, controller: str | None, **keys: Any) -> "Declaration":
+        """One controller on the same world and reference, with `keys` in place of the other arms and requirements."""
+        if controller is None and len(self.controllers) > 1:
+            raise InputError(
+                f"there are several controllers. Pick one (--controller, controller=): {listing(self.controllers)}."
+            )
+        if controller not in (None, *self.controllers):
+            raise unknown("controller", controller, self.controllers)
+        table = {
+            key: value
+            for key, value in self._table.items()
+            if key not in ("arms", "sweep", "grid", "sample", "require")
+        }
+        if controller is not None and table.get("controllers"):
+            table["controllers"] = {controller: table["controllers"][controller]}
+        return Declaration(table | keys, self.file, self.folder)
 
     def names_code(self) -> bool:
         """Whether running it imports anything that it names."""
@@ -176,6 +217,7 @@ class Declaration:
             "sweep": self._sweep,
             "grid": self._grid,
             "sample": self._sample and self._sample.declared(),
+            "require": [requirement.declared() for requirement in self.requirements],
         }
 
 

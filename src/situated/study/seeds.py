@@ -37,7 +37,3 @@ def parse_seeds(value: Any) -> Sequence[int]:
     if times > 1:
         raise InputError(f"seeds lists {seed} more than once, which would count one episode twice. List it once.")
     return sorted(value)
-
-
-def declared_seeds(seeds: Sequence[int]) -> Any:
-    return {"start": seeds.start, "count": len(seeds)} if isinstance(seeds, range) else list(seeds)

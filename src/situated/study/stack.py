@@ -63,5 +63,5 @@ def unknown_stage(part: str) -> InputError:
     slot, name = part.split(".")
     homes = [other for other, kinds in SLOTS.items() if name in kinds]
     if homes:
-        return InputError(f"{part}: a {name} stage does not go in {slot}. Put it in {' or '.join(homes)}.")
+        return InputError(f"{part}: the stage {name} does not go in {slot}. Put it in {' or '.join(homes)}.")
     return InputError(f"{part}: {unknown('stage', name, SLOTS[slot])} A stage with a name of its own needs a kind.")

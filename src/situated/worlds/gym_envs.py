@@ -45,7 +45,7 @@ class Environments(Simulator):
         self.angles = angles(facts) if self._state_is_known else ()
         self.physics, self.knows_its_physics = gym_physics.parameters_of(env), gym_physics.is_known(env)
         self._felt: set[str] = set()
-        self._tunings: dict[int, Any] = {}
+        self._tunings: dict[int, gym_physics.Tuning] = {}
         self.never_terminates = facts.never_terminates
         self.implementation = f"Gymnasium {gymnasium.__version__}"
         name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
@@ -59,13 +59,10 @@ class Environments(Simulator):
                 if lane not in self._pool:
                     self._pool[lane] = gym_setup.make(self._factory, self._setting.horizon)
                 self._untune(lane)
-                self._keep(self._pool[lane], self._reset(self._pool[lane], seed), rows, lane)
+                self._keep(self._pool[lane], gym_setup.reset(self._pool[lane], seed), rows, lane)
             except USER_FAULTS as error:
                 self._fail(lanes, lane, "reset", error)
         return rows.as_state()
-
-    def _reset(self, env: Any, seed: Any) -> Any:
-        return gym_setup.reset(env, int(seed))
 
     def true_goal(self, world: State) -> Floats:
         return world["target"] if self.goal is None else world["reading"][self._goal_channels]
@@ -112,12 +109,15 @@ class Environments(Simulator):
                 self._fail(lanes, lane, call, error)
         world.update(rows.as_state())
 
+    def _true_state(self, env: Any) -> Floats | None:
+        return true_state(env)
+
     def _keep(self, env: Any, reading: Any, rows: "_Rows", lane: int) -> None:
         self.reading.write(reading, rows.reading[lane])
         if not self._state_is_known:
             rows.state[lane] = rows.reading[lane]
             return
-        state = true_state(env)
+        state = self._true_state(env)
         if state is None or len(state) != self.state.width:
             raise Misshapen(f"an unwrapped.state that is no longer {self.state.width} number(s)")
         rows.state[lane] = state
@@ -149,7 +149,7 @@ class Environments(Simulator):
                 raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
             self._felt.add(name)
 
-    def _tuning(self, env: Any) -> Any:
+    def _tuning(self, env: Any) -> gym_physics.Tuning:
         return gym_physics.Tuning(env)
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
@@ -161,8 +161,21 @@ class Environments(Simulator):
         return values
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        self._assigned(physics, lanes)
+
+    def _assigned(self, physics: State, lanes: Lanes) -> Mask:
+        changed = np.zeros(len(lanes), np.bool_)
         for lane in np.flatnonzero(lanes.live).tolist():
-            self._tunings[int(lanes.index[lane])].assign({name: float(row[lane]) for name, row in physics.items()})
+            values = {name: float(row[lane]) for name, row in physics.items()}
+            changed[lane] = self._tunings[int(lanes.index[lane])].assign(values)
+        return changed
+
+    @property
+    def _idle_action(self) -> Any:
+        return self.command.as_rows(np.clip(0.0, self.command.low, self.command.high)[:, None])[0]
+
+    def _find_reader(self) -> Reader:
+        return find_reader(self._pool[0], self.reading, self._idle_action, self._working_seed)
 
     def check_push(self, size: Floats) -> None:
         if not self._state_is_known:
@@ -172,9 +185,7 @@ class Environments(Simulator):
             )
         if self._reader is not None:
             return
-        env = self._pool[0]
-        action = self.command.as_rows(np.clip(0.0, self.command.low, self.command.high)[:, None])[0]
-        reader = find_reader(env, self.reading, action, self._working_seed)
+        env, action, reader = self._pool[0], self._idle_action, self._find_reader()
         try:
             felt = any(feels(env, np.full_like(size, trial), action, self._working_seed) for trial in (0.01, 1, -1))
         except USER_FAULTS as error:

@@ -11,6 +11,7 @@ class Known(NamedTuple):
     never_terminates: bool = False
 
 
+_ONLY_WATCHING = ("gymnasium.wrappers.common", "stable_baselines3.common.monitor")
 _CART = ("x", "x_dot", "theta", "theta_dot")
 _CAR = ("position", "velocity")
 _KNOWN = {
@@ -44,9 +45,7 @@ def angles(facts: Known) -> tuple[int, ...]:
 
 def _only_steps_as(env: Any, *bases: type[Any]) -> bool:
     harmless = {gymnasium.Wrapper.step, *(base.step for base in bases)}
-    return all(
-        type(layer).step in harmless or type(layer).__module__ == "gymnasium.wrappers.common" for layer in wrappers(env)
-    )
+    return all(type(layer).step in harmless or type(layer).__module__ in _ONLY_WATCHING for layer in wrappers(env))
 
 
 def keeps_readings(env: Any) -> bool:

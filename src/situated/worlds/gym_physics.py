@@ -55,20 +55,36 @@ class Tuning:
     def __init__(self, env: Any) -> None:
         self._inner, self._is_cartpole = env.unwrapped, _family(env) == "CartPoleEnv"
         self._originals: dict[str, Any] = {}
+        self._asked: dict[str, float] = {}
 
     def read(self, name: str) -> float:
-        return float(getattr(self._inner, name))
+        """The first reading of a parameter is its own value, which `assign` may then ask for at no cost."""
+        value = float(self._get(name))
+        self._asked.setdefault(name, value)
+        return value
 
-    def assign(self, values: Mapping[str, Any]) -> None:
+    def assign(self, values: Mapping[str, float]) -> bool:
+        """Only what is asked anew is written, so that the environment's own changes stay. Says whether anything was."""
+        news = {name: value for name, value in values.items() if value != self._asked.get(name)}
+        self._originals = {name: self._get(name) for name in news} | self._originals
+        self._asked |= news
+        if news:
+            self._write(news)
+        return bool(news)
+
+    def undo(self) -> None:
+        if self._originals:
+            self._write(self._originals)
+
+    def _get(self, name: str) -> Any:
+        return getattr(self._inner, name)
+
+    def _write(self, values: Mapping[str, Any]) -> None:
         inner = self._inner
         for name, value in values.items():
-            self._originals.setdefault(name, getattr(inner, name))
             setattr(inner, name, value)
         if self._is_cartpole:  # it computes these once, in its constructor
             inner.total_mass, inner.polemass_length = inner.masspole + inner.masscart, inner.masspole * inner.length
-
-    def undo(self) -> None:
-        self.assign(self._originals)
 
 
 def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) -> bool:

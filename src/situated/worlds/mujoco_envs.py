@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 import gymnasium
+import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
@@ -20,6 +21,7 @@ from situated.worlds.gym_envs import Environments
 from situated.worlds.gym_known import wrappers
 from situated.worlds.mujoco_model import ModelTuning, places, state_names
 
+_UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
 _GROUPS = ("mass", "friction", "damping", "gear")
 
 
@@ -30,7 +32,7 @@ class MujocoEnvironments(Environments):
         parts = {"qpos": vector(model.nq).structure, "qvel": vector(model.nv).structure}
         self.state = Signal(parts, state_names(model))
         self._places = places(model)
-        own = ModelTuning(model, self._places)
+        own = ModelTuning(env, self._places)
         self.physics, self.knows_its_physics = {name: own.read(name) for name in ("gravity", *self._places)}, True
         self._bodies = {
             model.body(body).name or str(body): body for body in range(model.nbody) if model.body_weldid[body]
@@ -59,15 +61,23 @@ class MujocoEnvironments(Environments):
         least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
         if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
             raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")
+        if not self._felt:
+            self._felt.add(name)
+            with suppress(InputError):
+                self._reader = self._find_reader()
 
     def _tuning(self, env: Any) -> ModelTuning:
-        return ModelTuning(env.unwrapped.model, self._places)
+        return ModelTuning(env, self._places)
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
-        super().tune(world, physics, lanes)
-        if lanes.step == 0:  # the first reading can depend on the model, as Humanoid's inertias do
-            self._each(world, lanes.live, lanes, "reset", lambda env, lane: self._reset(env, lanes.seeds[lane]))
-            super().tune(world, physics, lanes)
+        changed = self._assigned(physics, lanes)
+        if lanes.step == 0 and self._reader:  # the first reading can depend on the model, as Humanoid's inertias do
+            self._each(world, changed, lanes, "reset", self._read_again)
+
+    def _read_again(self, env: Any, lane: int) -> Any:
+        assert self._reader is not None
+        mujoco.mj_forward(env.unwrapped.model, env.unwrapped.data)
+        return self._reader(env)
 
     def body(self, name: str | None) -> int:
         if name is not None and name not in self._bodies:
@@ -85,6 +95,14 @@ class MujocoEnvironments(Environments):
             self._forces.setdefault(lane, []).append((int(bodies[lane]), wrenches[:, lane]))
 
     def _step(self, env: Any, action: Any, world: State, lane: int) -> Any:
+        result = self._pushed_step(env, action, world, lane)
+        return (result[0], 0.0, False, True, result[-1]) if _blew_up(env) else result
+
+    def _true_state(self, env: Any) -> Floats:
+        data = env.unwrapped.data
+        return np.full(self.state.width, np.nan) if _blew_up(env) else np.concatenate([data.qpos, data.qvel])
+
+    def _pushed_step(self, env: Any, action: Any, world: State, lane: int) -> Any:
         if "earlier" not in world and lane not in self._forces:
             return env.step(action)
         forces, unpushed = self._forces.pop(lane, []), env.unwrapped.data.xfrc_applied.copy()
@@ -118,6 +136,12 @@ class MujocoEnvironments(Environments):
             return calls == [(list(_control(env, action)), env.unwrapped.frame_skip) for action in actions]
         except USER_FAULTS:
             return False
+
+
+def _blew_up(env: Any) -> bool:
+    """MuJoCo then puts the model back in its first pose and carries on, which would pass for a fine step."""
+    counts = env.unwrapped.data.warning.number.tolist()
+    return any(counts[kind] for kind in _UNSTABLE)
 
 
 def _control(env: Any, action: Any) -> Any:

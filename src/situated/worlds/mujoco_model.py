@@ -1,11 +1,15 @@
 """The named parameters of a MuJoCo model, and how to change them so that all that depends on them follows."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import mujoco
 import numpy as np
+
+from situated.worlds.gym_physics import Tuning
+
+_STATISTICS = ("meaninertia", "meanmass", "meansize", "extent", "center")
 
 
 def _label(element: Any, fallback: object) -> str:
@@ -60,20 +64,24 @@ def state_names(model: Any) -> tuple[str, ...]:
     return (*positions, *speeds)
 
 
-class ModelTuning:
-    """Changes to one model, which would otherwise survive `reset` and compound."""
+@cache
+def _real_arrays() -> tuple[str, ...]:
+    """Those that `mj_setConst` might write."""
+    empty = mujoco.MjModel.from_xml_string("<mujoco/>")
+    return tuple(name for name in dir(empty) if getattr(getattr(empty, name), "dtype", None) == np.float64)
 
-    def __init__(self, model: Any, places: Mapping[str, tuple[str, Any]]) -> None:
-        self._model, self._places = model, places
-        arrays = {"body_mass", "body_inertia", *(array for array, _ in places.values())}
-        self._saved = {array: getattr(model, array).copy() for array in arrays}
-        self._gravity = model.opt.gravity.copy()
 
-    @cached_property
-    def _scratch(self) -> Any:
-        return mujoco.MjData(self._model)
+class ModelTuning(Tuning):
+    """Changes to one model. A body keeps its shape, so its inertia goes with its mass."""
 
-    def read(self, name: str) -> float:
+    def __init__(self, env: Any, places: Mapping[str, tuple[str, Any]]) -> None:
+        super().__init__(env)
+        self._model, self._places = env.unwrapped.model, places
+        self._gravity = self._model.opt.gravity.copy()
+        self._entries: dict[str, tuple[Any, Any]] = {}
+        self._derived: list[tuple[Any, str, Any]] = []
+
+    def _get(self, name: str) -> float:
         if name == "gravity":
             return float(self._model.opt.gravity @ self._down)
         array, index = self._places[name]
@@ -83,24 +91,34 @@ class ModelTuning:
     def _down(self) -> Any:
         return self._gravity / np.linalg.norm(self._gravity) if self._gravity.any() else np.array([0.0, 0.0, -1.0])
 
-    def assign(self, values: Mapping[str, float]) -> None:
-        """A body keeps its shape, so its inertia goes with its mass."""
-        new, gravity = {array: saved.copy() for array, saved in self._saved.items()}, self._gravity
+    def _write(self, values: Mapping[str, Any]) -> None:
+        model = self._model
         for name, value in values.items():
+            is_back = value == self._originals[name]
             if name == "gravity":
-                gravity = gravity if value == gravity @ self._down else value * self._down
+                model.opt.gravity[:] = self._gravity if is_back else value * self._down
                 continue
             array, index = self._places[name]
-            if value != np.ravel(self._saved[array][index])[0]:
-                new[array][index] = value
-                if array == "body_mass":
-                    new["body_inertia"][index] *= value / self._saved[array][index]
-        self._model.opt.gravity[:] = gravity
-        changed = [array for array in new if not np.array_equal(getattr(self._model, array), new[array])]
-        for array in changed:
-            getattr(self._model, array)[:] = new[array]
-        if changed:  # on the episode's own data this would disturb it
-            mujoco.mj_setConst(self._model, self._scratch)
+            inertia = model.body_inertia[index].copy() if array == "body_mass" else None
+            entry, inertia = self._entries.setdefault(name, (np.copy(getattr(model, array)[index]), inertia))
+            getattr(model, array)[index] = entry if is_back else value
+            if inertia is not None:
+                model.body_inertia[index] = inertia * (value / entry)
+        has_muscles = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE).any()
+        sources = ("mass", "gear") if has_muscles else ("mass",)
+        if any(name.startswith(sources) for name in values):
+            self._derive(
+                any(self._get(name) != own for name, own in self._originals.items() if name.startswith(sources))
+            )
 
-    def undo(self) -> None:
-        self.assign({})
+    def _derive(self, is_changed: bool) -> None:
+        """Put back the solver's constants as the environment had them, and compute new ones if need be."""
+        model = self._model
+        for holder, name, value in self._derived:
+            setattr(holder, name, value)
+        self._derived = []
+        if is_changed:
+            held = [(model, name) for name in _real_arrays()] + [(model.stat, name) for name in _STATISTICS]
+            before = [(holder, name, np.copy(getattr(holder, name))) for holder, name in held]
+            mujoco.mj_setConst(model, mujoco.MjData(model))  # on the episode's own data this would disturb it
+            self._derived = [each for each in before if not np.array_equal(getattr(each[0], each[1]), each[2])]

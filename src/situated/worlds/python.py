@@ -99,7 +99,9 @@ class _Own(Simulator):
         result = self._world.step(state.T.copy(), applied.T.copy(), batch)
         if isinstance(result, tuple) != self.has_rewards or (self.has_rewards and len(result) != 3):
             raise WrongShape("something other than the next state, or (next state, reward, terminated)")
-        after, *scalars = result if self.has_rewards else (result, 0, 0)
+        after, *scalars = result if self.has_rewards else (result, 0, False)
+        if np.asarray(scalars[1]).dtype != np.bool_:
+            raise WrongShape("(next state, reward, terminated) with a third item that is not booleans")
         rows = [np.full(batch.size, each) if np.ndim(each) == 0 else each for each in scalars]
         return np.vstack(
             [as_channels(self.state, after, batch.size), *(as_channels(vector(1), row, batch.size) for row in rows)]

@@ -17,8 +17,10 @@ def keys_of(system: Any, given: dict[str, Any]) -> dict[str, Any]:
         raise InputError("it must be a python-control or SciPy system, passed from Python. In a file, give a, b and c.")
     try:
         system = system if hasattr(system, "A") else system.to_ss()
-    except (ValueError, NotImplementedError) as error:
-        raise InputError(f"it has no state-space form ({error}). Give a proper system.") from None
+    except (ValueError, TypeError, NotImplementedError) as error:
+        raise InputError(
+            f"it could not be put in state-space form ({error}). Give a proper state-space system."
+        ) from None
     if np.any(system.D):
         raise InputError("its D is not zero, and a reading cannot depend on the command that it leads to. Make D zero.")
     keys: dict[str, Any] = {name: np.asarray(getattr(system, name.upper())).tolist() for name in "abc"}

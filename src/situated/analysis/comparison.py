@@ -1,0 +1,162 @@
+"""Is the second side better than the first? Paired where the episodes are the same ones."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from situated.analysis import differences
+from situated.analysis.episodes import episode_at, gathered
+from situated.analysis.intervals import holm
+from situated.analysis.summary import Summary
+from situated.core.arrays import Floats, Mask
+from situated.core.errors import InputError
+from situated.core.paths import shown
+from situated.evidence.reader import Evidence
+
+_MOST_DISCORDANT = 200
+_MEASURES = ("succeeded", "autonomous", "return")
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    evidence: Evidence
+    summary: Summary
+    controller: str
+    arm: str
+
+    @property
+    def row(self) -> dict[str, Any]:
+        return self.summary.rows[self.controller, self.arm]
+
+    def described(self) -> dict[str, Any]:
+        counts = {key: self.row[key] for key in ("episodes", "autonomous", "assisted")}
+        return {"folder": shown(self.evidence.folder), "controller": self.controller, "arm": self.arm, **counts}
+
+
+def why_unpaired(first: Side, second: Side) -> str | None:
+    a, b = first.evidence, second.evidence
+    if (a.tasks, a.manifest["world"]["task_family"]) != (b.tasks, b.manifest["world"]["task_family"]):
+        return "their tasks differ"
+    if len(a.seeds) != len(b.seeds) or (a.seeds != b.seeds and list(a.seeds) != list(b.seeds)):
+        return "their seeds differ"
+    if a.declared_arms[first.arm]["own_draws"] != b.declared_arms[second.arm]["own_draws"]:
+        return "a sampled arm has draws and start states of its own"
+    return None
+
+
+def between_folders(first: Side, second: Side) -> Iterator[str]:
+    """Warnings of what else differs between two runs, besides what is meant to."""
+    a, b = first.evidence, second.evidence
+    if (a.study["success"], a.manifest["success"]) != (b.study["success"], b.manifest["success"]):
+        raise InputError(
+            "the two runs have different success rules, so their rates mean different things. Score both by one."
+        )
+    worlds = [
+        (each.study["world"], each.manifest["world"]["fingerprint"], each.manifest["world"]["horizon"])
+        for each in (a, b)
+    ]
+    if worlds[0] != worlds[1]:
+        yield "The two runs differ in their world or horizon, so a difference may be due to that."
+    if first.arm == second.arm and a.declared_arms[first.arm]["stack"] != b.declared_arms[second.arm]["stack"]:
+        yield f'The arm "{first.arm}" has another stack in each run, so a difference may be due to that.'
+
+
+def basis_of(*sides: Side) -> str:
+    """`sampled` if a test applies, `exact` if none is needed, and `repeated` if one trace stands for all seeds."""
+    if any(side.row["basis"] == "sampled" for side in sides):
+        return "sampled"
+    return (
+        "exact"
+        if all(side.row["basis"] == "exact" or side.evidence.manifest["world"]["deterministic"] for side in sides)
+        else "repeated"
+    )
+
+
+def _rates(first: Mask, second: Mask, *, paired: bool, tail: float | None) -> dict[str, Any]:
+    a, b = (int(first.sum()), len(first)), (int(second.sum()), len(second))
+    difference = (b[0] * a[1] - a[0] * b[1]) / (a[1] * b[1])
+    if tail is None:
+        return {"difference": difference, "interval": None, "p_value": None}
+    if not paired:
+        return {
+            "difference": difference,
+            "interval": differences.unpaired_rates(a, b, tail),
+            "p_value": differences.fisher(a, b),
+        }
+    lost, gained = int((first & ~second).sum()), int((~first & second).sum())
+    interval = differences.paired_rates(lost, gained, len(first), tail)
+    return {"difference": difference, "interval": interval, "p_value": float(differences.mcnemar(lost, gained))}
+
+
+def _returns(first: Floats, second: Floats, *, paired: bool, tail: float | None) -> dict[str, Any] | None:
+    if not (np.isfinite(first).all() and np.isfinite(second).all()):
+        return None
+    samples = [second - first] if paired else [second, -first]
+    interval, p_value = (differences.student(samples, tail) if tail else None) or (None, None)
+    return {"difference": sum(float(sample.mean()) for sample in samples), "interval": interval, "p_value": p_value}
+
+
+def _verdict(found: dict[str, Any], basis: str, level: float, margin: float | None) -> str:
+    difference, interval, p_value = (
+        found["difference"],
+        found["interval"],
+        found.get("adjusted_p_value", found["p_value"]),
+    )
+    if basis == "exact" and abs(difference) <= (margin or 0):
+        return "equivalent"
+    if interval and margin and -margin <= interval[0] and interval[1] <= margin:
+        return "equivalent"
+    if basis == "exact" or (p_value is not None and p_value <= level):
+        return "better" if difference > 0 else "worse"
+    return "undecided"
+
+
+def _discordant(evidence: Evidence, first: Mask, second: Mask) -> dict[str, Any]:
+    places = np.flatnonzero(first != second)
+    return {
+        "only_first": int(first[places].sum()),
+        "only_second": int(second[places].sum()),
+        "episodes": [
+            episode_at(evidence, place) | {"succeeded": "first" if first[place] else "second"}
+            for place in places[:_MOST_DISCORDANT].tolist()
+        ],
+    }
+
+
+def _arrays(sides: Sequence[Side]) -> list[NDArray[Any]]:
+    return gathered(sides[0].evidence, [(side.controller, side.arm) for side in sides], *_MEASURES)
+
+
+def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin: float | None) -> list[dict[str, Any]]:
+    """Over several pairs, p-values get Holm's correction, and the intervals of a measure hold all together."""
+    firsts, seconds = (_arrays(sides) for sides in zip(*pairs, strict=True))
+    bases = [basis_of(*pair) for pair in pairs]
+    level, rows = 1 - confidence, []
+    joint_tail = level / 2 / max(1, bases.count("sampled"))
+    for place, (pair, basis) in enumerate(zip(pairs, bases, strict=True)):
+        won, alone, earned = ((first[place], second[place]) for first, second in zip(firsts, seconds, strict=True))
+        reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
+        paired, cut_short = reason is None, any(side.row["error"] for side in pair)
+        rows.append(
+            {
+                "sides": [side.described() for side in pair],
+                "basis": basis,
+                "paired": paired,
+                "unpaired_because": reason,
+                **_rates(*won, paired=paired, tail=tail),
+                "autonomous": _rates(*alone, paired=paired, tail=tail),
+                "return": None if cut_short else _returns(*earned, paired=paired, tail=tail),
+                "discordant": _discordant(pair[0].evidence, *won) if paired else None,
+            }
+        )
+    for key in (None, "autonomous", "return"):
+        found = [(each, row["basis"]) for row in rows if (each := row[key] if key else row)]
+        tested = [each for each, _ in found if each["p_value"] is not None] if len(pairs) > 1 else []
+        for each, adjusted in zip(tested, holm([each["p_value"] for each in tested]).tolist(), strict=True):
+            each["adjusted_p_value"] = adjusted
+        for each, basis in found:
+            each["verdict"] = _verdict(each, basis, level, None if key == "return" else margin)
+    return rows

@@ -1,0 +1,51 @@
+"""Some arms' episodes as arrays, side by side, for whatever pairs them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from situated.core.errors import InputError
+from situated.evidence.format import SCALAR_FACTS
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
+
+_COLUMNS = {
+    "succeeded": SUCCEEDED,
+    "autonomous": pl.col("outcome") == "autonomous",
+    "outcome": pl.col("outcome").cast(pl.Enum(OUTCOMES)).to_physical().cast(pl.UInt8),
+    "return": pl.col("return").fill_null(np.nan),
+}
+
+
+def check_complete(evidence: Evidence) -> None:
+    if evidence.recorded < evidence.planned:
+        raise InputError(f"{evidence.folder} is a partial run, so its arms cannot be compared. Finish the run first.")
+
+
+def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str) -> list[NDArray[Any]]:
+    """For each column, an array with a row for each (controller, arm) and its episodes by task and seed."""
+    controllers = {name: place for place, name in enumerate(evidence.controllers)}
+    names = {name: place for place, name in enumerate(evidence.arms)}
+    distinct, rows = np.unique(
+        [controllers[controller] * len(names) + names[arm] for controller, arm in arms], return_inverse=True
+    )
+    row_of = np.full(len(controllers) * len(names), -1)
+    row_of[distinct] = np.arange(len(distinct))
+    rule, arrays = rule_of(evidence), list[NDArray[Any]]()
+    for facts in evidence.blocks(SCALAR_FACTS, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
+        arm, episode = np.divmod(facts.select(evidence.position()).to_series().to_numpy(), evidence.per_arm)
+        wanted = row_of[arm] >= 0
+        scored = score(facts.filter(wanted), rule)
+        values = [scored.select(_COLUMNS.get(name, name)).to_series().to_numpy() for name in columns]
+        arrays = arrays or [np.zeros((len(distinct), evidence.per_arm), each.dtype) for each in values]
+        for array, each in zip(arrays, values, strict=True):
+            array[row_of[arm[wanted]], episode[wanted]] = each
+    return arrays if np.array_equal(rows, np.arange(len(rows))) else [array[rows] for array in arrays]
+
+
+def episode_at(evidence: Evidence, place: int) -> dict[str, int]:
+    task, seed = divmod(int(place), len(evidence.seeds))
+    return {"task": task, "seed": evidence.seeds[seed]}

@@ -1,0 +1,200 @@
+"""Requirements: pass, fail or inconclusive, judged on one-sided confidence bounds."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from situated.analysis.episodes import gathered
+from situated.analysis.intervals import bounded_mean, clopper_pearson
+from situated.analysis.summary import Summary
+from situated.core.component import Component, Number, PerChannel, numeric, parse
+from situated.core.text import counted
+from situated.evidence.reader import Evidence
+
+Share = Annotated[float, numeric(least=0, most=1)]
+
+_MEASURES = {
+    "success_at_least": "success",
+    "return_at_least": "return",
+    "alarms_at_most": "alarms",
+    "nuisance_at_most": "nuisance",
+}
+_POWER_DEVIATE = 0.8416  # a run of the suggested size settles it four times in five
+
+
+class Requirement(Component):
+    arm: str
+    controller: str | None = None
+    """Default: each of them."""
+    success_at_least: Share | None = None
+    return_at_least: Number | None = None
+    """On the mean return."""
+    return_range: PerChannel | None = None
+    """The lowest and the highest return that an episode could have."""
+    alarms_at_most: Share | None = None
+    """On the share of episodes with any alarm."""
+    nuisance_at_most: Share | None = None
+    """On the share of episodes with a nuisance alarm."""
+    assisted: bool = False
+    confidence: Annotated[float, numeric(least=0.5, most=0.999999999)] = 0.95
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if sum(getattr(self, key) is not None for key in _MEASURES) != 1:
+            raise ValueError(f"give exactly one of {', '.join(_MEASURES)}")
+        if self.assisted and self.measure != "success":
+            raise ValueError("assisted goes with success_at_least. Leave it out")
+        ends = self.return_range
+        if ends is not None and not (
+            self.measure == "return" and isinstance(ends, tuple) and len(ends) == 2 and ends[0] < ends[1]
+        ):
+            raise ValueError(
+                "return_range goes with return_at_least, and is the lowest and the highest possible return"
+            )
+        return self
+
+    @property
+    def measure(self) -> str:
+        return next(measure for key, measure in _MEASURES.items() if getattr(self, key) is not None)
+
+    @property
+    def figure(self) -> float:
+        return next(float(getattr(self, key)) for key in _MEASURES if getattr(self, key) is not None)
+
+    @property
+    def good_share(self) -> float:
+        """The share of episodes that must go well."""
+        return self.figure if self.measure == "success" else 1 - self.figure
+
+    def fewest_episodes(self) -> float:
+        """How many it takes to pass if none goes wrong."""
+        if self.measure == "return" or self.good_share == 0:
+            return 1
+        return (
+            math.inf if self.good_share == 1 else math.ceil(math.log(1 - self.confidence) / math.log(self.good_share))
+        )
+
+    def sentence(self) -> str:
+        return f"{self.demand()} on {self.arm}"
+
+    def demand(self) -> str:
+        share = f"{100 * self.figure:.10g}%"
+        asked = {
+            "success": f"{'success' if self.assisted else 'autonomous success'} of at least {share}",
+            "return": f"a mean return of at least {self.figure:g}",
+            "alarms": f"an alarm in at most {share} of episodes",
+            "nuisance": f"a nuisance alarm in at most {share} of episodes",
+        }
+        return asked[self.measure]
+
+
+def requirements_of(evidence: Evidence, summary: Summary) -> Iterator[dict[str, Any]]:
+    for table in evidence.study["require"]:
+        requirement = parse(Requirement, table, "require")
+        for controller in [requirement.controller] if requirement.controller else evidence.controllers:
+            yield judged(requirement, evidence, summary.rows[controller, requirement.arm])
+
+
+def judged(
+    requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, errors_fail: bool = True
+) -> dict[str, Any]:
+    """`arm` is its row of the summary. An episode that was not scored can keep it from passing, and cannot fail it."""
+    is_exact = arm["basis"] == "exact" or (arm["basis"] == "repeated" and evidence.manifest["world"]["deterministic"])
+    answer = {
+        "requirement": requirement.sentence(),
+        "controller": arm["controller"],
+        "arm": arm["arm"],
+        "measure": requirement.measure,
+        "figure": requirement.figure,
+        "confidence": requirement.confidence,
+        "episodes": arm["episodes"],
+        "verdict": "inconclusive",
+        **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
+        "extended": not is_exact and sum(arm["arm"] in block.places for block in evidence.layout) > 1,
+    }
+    if evidence.recorded < evidence.planned:
+        return answer | {"reason": "the run is partial"}
+    if requirement.measure == "return":
+        found = _on_return(requirement, evidence, arm, is_exact=is_exact)
+    else:
+        found = _on_share(requirement, arm, is_exact=is_exact, errors_fail=errors_fail)
+    if arm["basis"] == "repeated" and not is_exact:
+        reason = (
+            "every seed gave one and the same trace. If the seed is meant to change nothing, set world.deterministic "
+            "= true"
+        )
+        return answer | {"value": found.get("value"), "reason": reason}
+    if needed := found.pop("episodes_needed", None):
+        found["seeds_needed"] = math.ceil(max(needed, arm["episodes"] + 1) / evidence.tasks)
+    return answer | found
+
+
+def _deviate(requirement: Requirement) -> float:
+    from scipy.special import ndtri
+
+    return float(ndtri(requirement.confidence))
+
+
+def _on_share(requirement: Requirement, arm: Mapping[str, Any], *, is_exact: bool, errors_fail: bool) -> dict[str, Any]:
+    count, figure, is_success = arm["episodes"], requirement.figure, requirement.measure == "success"
+    if is_success:
+        seen = arm["autonomous"] + requirement.assisted * arm["assisted"]
+        unknown = arm["unscored"] + (not errors_fail) * arm["error"]
+    else:  # an episode that an error cut short might have alarmed
+        seen, unknown = arm[f"with_{requirement.measure}"], arm[f"cut_without_{requirement.measure}"]
+    low, high = seen / count, (seen + unknown) / count
+    if not is_exact:
+        low, high = np.diag(clopper_pearson([seen, seen + unknown], count, 1 - requirement.confidence)).tolist()
+    passes, fails = (low >= figure, high < figure) if is_success else (high <= figure, low > figure)
+    found = {"value": seen / count, "bounds": None if is_exact else [low, high]}
+    if passes or fails:
+        return found | {"verdict": "pass" if passes else "fail"}
+    if unknown:
+        return found | {"reason": f"{counted(unknown, 'episode')} ended in error or could not be scored"}
+    good, goal = seen / count if is_success else 1 - seen / count, requirement.good_share
+    if goal == 1 or math.isclose(good, goal):
+        return found | {"reason": "no sample can show perfection" if goal == 1 else "the rate lies right at the figure"}
+    spread = _deviate(requirement) * math.sqrt(goal * (1 - goal)) + _POWER_DEVIATE * math.sqrt(good * (1 - good))
+    needed = (spread / (good - goal)) ** 2 + 1 / abs(good - goal)
+    return found | {"episodes_needed": requirement.fewest_episodes() if good == 1 else needed}
+
+
+def _on_return(
+    requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, is_exact: bool
+) -> dict[str, Any]:
+    ((returns,),) = gathered(evidence, [(arm["controller"], arm["arm"])], "return")
+    if not np.isfinite(returns).all():
+        return {"reason": "the world gave no rewards, or one that is not a finite number"}
+    mean, figure, lowest, highest = (
+        float(returns.mean()),
+        requirement.figure,
+        float(returns.min()),
+        float(returns.max()),
+    )
+    if arm["error"]:
+        return {
+            "value": mean,
+            "reason": f"{counted(arm['error'], 'episode')} ended in error, with only part of a return",
+        }
+    if is_exact:
+        return {"value": mean, "verdict": "pass" if mean >= figure else "fail"}
+    # No bound on a mean holds without some limit on the episodes that were not seen.
+    spread = max(highest, figure) - min(lowest, figure)
+    assumed = min(0, lowest - spread), highest + spread
+    least, most = requirement.return_range if isinstance(requirement.return_range, tuple) else assumed
+    if lowest < least or highest > most:
+        return {"value": mean, "reason": f"returns ran from {lowest:g} to {highest:g}, which is outside return_range"}
+    low, high = bounded_mean(returns, least, most, 1 - requirement.confidence)
+    found = {"value": mean, "bounds": [low, high], "return_range": [least, most]}
+    if low >= figure or high < figure:
+        return found | {"verdict": "pass" if low >= figure else "fail"}
+    if math.isclose(mean, figure):
+        return found | {"reason": "the mean lies right at the figure"}
+    unseen = (
+        -math.log(1 - requirement.confidence) * (mean - least if mean > figure else most - mean) / abs(mean - figure)
+    )
+    needed = ((_deviate(requirement) + _POWER_DEVIATE) * float(returns.std()) / (mean - figure)) ** 2 + unseen
+    return found | {"episodes_needed": needed}

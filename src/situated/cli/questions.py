@@ -1,0 +1,128 @@
+"""The commands that answer one question: compare, margin and blame."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from situated.cli.options import (
+    Changes,
+    Confidence,
+    Controller,
+    Everything,
+    Folder,
+    Json,
+    Output,
+    Overwrite,
+    Source,
+    loaded,
+)
+from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved
+from situated.core.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+AtLeast = Annotated[float, Option(metavar="P", help="The success rate that is required.")]
+Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes too.")]
+
+
+def present(answer: dict[str, Any], report: "RenderableType", *, json: bool) -> None:
+    from situated.reporting.console import sections, text
+
+    print_json(answer) if json else print_report(sections(report, text(f"Evidence: {answer['folder']}")))
+    if answer["undecided_episodes"]:
+        raise typer.Exit(UNDECIDED_EPISODES)
+
+
+def compare(
+    folder: Folder,
+    first: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
+    second: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
+    controller: Controller = None,
+    versus: Annotated[str | None, Option(metavar="NAME", help="The second side's controller.")] = None,
+    against: Annotated[Path | None, Option(metavar="DIR", help="The second side's evidence.")] = None,
+    margin: Annotated[float | None, Option(metavar="M", help="Rates within M, such as 0.02, are equivalent.")] = None,
+    confidence: Confidence = 0.95,
+    tolerance: Annotated[float | None, Option(metavar="T", help="Also compare the traces within T.")] = None,
+    lens: Annotated[list[str] | None, Option(metavar="FILE.py:NAME", help="A lens of your own.")] = None,
+    replay: Annotated[bool, Option("--replay", help="Run the study's code where steps are not stored.")] = False,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Compare arms, controllers or runs.
+
+    Two arms get a verdict and the lenses. One arm is set against every other. With none, all arms are sorted into
+    classes. With --versus or --against, the named arm, or each arm, is compared with itself on the other side.
+    """
+    with command(json=json):
+        from situated import api
+        from situated.reporting.comparison import comparison_report
+
+        with stdout_reserved():
+            answer = api.compare(
+                folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
+                confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay,
+            )  # fmt: skip
+        api.warn(answer["warnings"])
+        print_json(answer) if json else print_report(comparison_report(answer, everything=everything))
+
+
+def margin(
+    study: Source,
+    vary: Annotated[list[str], Option(metavar="PATH", help="A number of the stack. Give two for a map.")],
+    first: Annotated[list[float], Option("--from", metavar="A", help="Where it starts, for each path.")],
+    last: Annotated[list[float], Option("--to", metavar="B", help="Where it ends, for each path.")],
+    output: Output = None,
+    at_least: AtLeast = 0.95,
+    assisted: Assisted = False,
+    confidence: Confidence = 0.95,
+    points: Annotated[int | None, Option(metavar="N", help="Values in the first scan of a continuous path.")] = None,
+    controller: Controller = None,
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Find how far a number can go before it breaks."""
+    with command(json=json):
+        from situated import api, questions
+        from situated.reporting.margin import margin_report
+
+        if not len(set(vary)) == len(vary) == len(first) == len(last):
+            raise InputError("each --vary takes a path of its own, with one --from and one --to.")
+        declared = loaded(study, changes)
+        with stdout_reserved():
+            answer = questions.margin(
+                declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
+                output or api.default_folder(declared, "margin"), at_least=at_least, assisted=assisted,
+                confidence=confidence, points=points, controller=controller, overwrite=overwrite,
+            )  # fmt: skip
+        present(answer, margin_report(answer, every_value=everything), json=json)
+
+
+def blame(
+    study: Source,
+    arm: Annotated[str, Option("--arm", metavar="ARM", help="The arm whose loss is to be explained.")],
+    output: Output = None,
+    at_least: AtLeast = 0.95,
+    assisted: Assisted = False,
+    orders: Annotated[int, Option(metavar="N", help="Orders to sample, beyond 8 changes.")] = 128,
+    controller: Controller = None,
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Find which of an arm's changes broke it."""
+    with command(json=json):
+        from situated import api, questions
+        from situated.reporting.blame import blame_report
+
+        declared = loaded(study, changes)
+        with stdout_reserved():
+            answer = questions.blame(
+                declared, arm, output or api.default_folder(declared, f"blame {arm}"), at_least=at_least,
+                assisted=assisted, orders=orders, controller=controller, overwrite=overwrite,
+            )  # fmt: skip
+        present(answer, blame_report(answer), json=json)

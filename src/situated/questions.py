@@ -1,0 +1,92 @@
+"""The functions that run an experiment of their own to answer one question."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+from situated.analysis.requirements import Share
+from situated.answers import Blame, Margin
+from situated.api import as_study, warn
+from situated.core.component import Component, numeric, parse
+from situated.core.errors import InputError
+from situated.core.paths import user_path
+from situated.experiments.blame import find_blame
+from situated.experiments.margin import Span, find_margin
+from situated.experiments.rounds import Rounds
+from situated.reporting.progress import progress_bar
+from situated.study.model import Study, declaration_of
+from situated.study.values import plain
+
+log = logging.getLogger("situated")
+
+
+class _Asked(Component):
+    at_least: Share
+    assisted: bool
+    confidence: Annotated[float, numeric(least=0.5, most=0.999999999)] = 0.95
+    orders: Annotated[int, numeric(whole=True, least=4, most=4096)] = 128
+
+    def requirement(self) -> dict[str, Any]:
+        return {"success_at_least": self.at_least, "assisted": self.assisted, "confidence": self.confidence}
+
+
+@contextmanager
+def _rounds(folder: str | Path | None, overwrite: bool) -> Iterator[Rounds]:
+    with TemporaryDirectory(prefix="situated-") as scratch, progress_bar() as watcher:
+        yield Rounds(Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, watcher=watcher)
+
+
+def _finished(answer: dict[str, Any], folder: str | Path | None) -> dict[str, Any]:
+    warn(answer["warnings"])
+    return answer if folder is not None else answer | {"folder": None}
+
+
+def margin(
+    study: Study | str | Path,
+    vary: Mapping[str, Sequence[float]],
+    folder: str | Path | None = None,
+    *,
+    at_least: float = 0.95,
+    assisted: bool = False,
+    confidence: float = 0.95,
+    points: int | None = None,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Margin:
+    """How far the stack can go and still pass. `vary` maps one path, or two, to its ends (from, to)."""
+    asked = parse(_Asked, plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
+    ends = plain(vary)
+    if not isinstance(ends, dict) or not all(isinstance(pair, list) and len(pair) == 2 for pair in ends.values()):
+        raise InputError('vary maps a path to its two ends, as in {"sensor.delay.steps": (0, 8)}.')
+    spans = [
+        parse(Span, {"path": path, "from": a, "to": b, "points": plain(points)}, "") for path, (a, b) in ends.items()
+    ]
+    declared = declaration_of(as_study(study, set))
+    if len(declared.arms) > 1 or declared.requirements:
+        log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
+    with _rounds(folder, overwrite) as rounds:
+        return Margin(_finished(find_margin(declared.variant(controller), spans, asked.requirement(), rounds), folder))
+
+
+def blame(
+    study: Study | str | Path,
+    arm: str,
+    folder: str | Path | None = None,
+    *,
+    at_least: float = 0.95,
+    assisted: bool = False,
+    orders: int = 128,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Blame:
+    """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds."""
+    asked = parse(_Asked, plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
+    declared = declaration_of(as_study(study, set))
+    with _rounds(folder, overwrite) as rounds:
+        answer = find_blame(declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders, rounds)
+        return Blame(_finished(answer, folder))

@@ -1,0 +1,39 @@
+"""The controllers' rankings and reversals, for the terminal."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from situated.core.errors import listing
+from situated.reporting.arms import MOST_ARMS_LISTED
+from situated.reporting.console import percent, table, text
+
+
+def _order(ranking: Sequence[Mapping[str, Any]]) -> str:
+    signs = ["", *(" > " if lower["controller"] in upper["beats"] else " ~ " for upper, lower in pairwise(ranking))]
+    return "".join(
+        f"{sign}{each['controller']} {percent(each['autonomous_rate'])}"
+        for sign, each in zip(signs, ranking, strict=True)
+    )
+
+
+def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> RenderableType | None:
+    if not answer["rankings"]:
+        return None
+    lines: list[RenderableType] = []
+    if every_arm or len(answer["rankings"]) <= MOST_ARMS_LISTED:
+        rows = [[each["arm"], _order(each["ranking"])] for each in answer["rankings"]]
+        lines += [
+            table(["arm", "ranking by autonomous success"], rows, left=2),
+            text("> is a lead that the data support, and ~ is not.", "dim"),
+        ]
+    for each in answer["reversals"]:
+        (first, second), wins = each["controllers"], [listing(each[key], 4) for key in ("first_wins", "second_wins")]
+        lines.append(
+            text("Reversal: ", "bold") + text(f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}.")
+        )
+    return Group(
+        *lines, *([] if answer["reversals"] else [text("The data support no reversal between two controllers.")])
+    )

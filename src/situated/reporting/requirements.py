@@ -1,0 +1,80 @@
+"""Requirements in the terminal, and as JUnit XML for a CI gate."""
+
+from collections.abc import Mapping
+from typing import Any
+from xml.etree import ElementTree
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+
+from situated.core.text import counted
+from situated.reporting.console import VERDICT_STYLES, number, outward, percent, printable, text
+
+
+def _title(found: Mapping[str, Any]) -> str:
+    return (
+        found["requirement"]
+        if found["controller"] == "controller"
+        else f"{found['controller']}: {found['requirement']}"
+    )
+
+
+def _grounds(found: Mapping[str, Any]) -> str:
+    is_return, words = found["measure"] == "return", []
+    if found["value"] is not None:
+        value = number(found["value"]) if is_return else percent(found["value"])
+        words.append(f"It was {value} over {counted(found['episodes'], 'episode')}")
+    if found["bounds"]:
+        low, high = outward(found["bounds"], as_percent=not is_return)
+        words[-1] += f": at least {low}, and at most {high}, each with {100 * found['confidence']:g}% confidence"
+        if is_return:
+            words[-1] += f", if no return can lie outside {' to '.join(map(number, found['return_range']))}"
+    elif found["verdict"] != "inconclusive":
+        words[-1] += ", exactly"
+    if found["reason"]:
+        words.append(found["reason"][0].upper() + found["reason"][1:])
+    if found["seeds_needed"]:
+        words.append(
+            f"A new run on about {found['seeds_needed']:,} fresh seeds would settle it, if it goes on like this"
+        )
+    if found["extended"]:
+        words.append("Seeds were added to this evidence: topping up until it passes makes false passes more likely")
+    return ". ".join(words) + "."
+
+
+def requirements_section(answer: Mapping[str, Any]) -> RenderableType | None:
+    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid.add_column(no_wrap=True)
+    grid.add_column(overflow="fold")
+    for found in answer["requirements"]:
+        verdict = text(found["verdict"].upper(), VERDICT_STYLES[found["verdict"]])
+        grid.add_row(verdict, Group(text(_title(found)), text(_grounds(found), "dim")))
+    return Group(text("Requirements", "bold"), grid) if answer["requirements"] else None
+
+
+def junit(answer: Mapping[str, Any]) -> bytes:
+    """An inconclusive requirement is an error, since CI shows a skipped test as green."""
+    undecided = sum(arm["error"] + arm["unscored"] for arm in answer["arms"])
+    cases = [(_title(found), found["verdict"], _grounds(found)) for found in answer["requirements"]]
+    is_whole = answer["complete"] and not undecided
+    lack = (
+        f"{counted(undecided, 'episode')} ended in error or could not be scored."
+        if answer["complete"]
+        else "The run is partial."
+    )
+    cases.append(("every episode was run and scored", "pass" if is_whole else "inconclusive", "" if is_whole else lack))
+    verdicts, name = [verdict for _, verdict, _ in cases], printable(answer["name"])
+    counts = {"tests": len(cases), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", {"name": name} | {key: str(count) for key, count in counts.items()}
+    )
+    for title, verdict, grounds in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(title))
+        if verdict != "pass":
+            ElementTree.SubElement(
+                case, "failure" if verdict == "fail" else "error", type=verdict, message=printable(grounds)
+            )
+        ElementTree.SubElement(case, "system-out").text = printable(grounds)
+    ElementTree.indent(root)
+    return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"

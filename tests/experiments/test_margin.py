@@ -1,0 +1,136 @@
+import math
+
+import numpy as np
+import pytest
+from support import balance_all, batched, scripted, tracker_study
+
+import situated
+
+SETTLED = {"kind": "settle", "tolerance": 0.001, "steps": 100}
+
+
+def linear(world, gain, horizon, success=SETTLED):
+    controller = {"kind": "proportional", "gain": gain}
+    return tracker_study(
+        world={"kind": "linear", **world}, controller=controller, success=success, horizon=horizon, record="episodes"
+    )
+
+
+@pytest.mark.parametrize(("gain", "steps"), [(0.1, 15), (0.2, 7), (0.3, 4), (0.5, 2), (0.8, 1)])
+def test_the_delayed_integrators_margin_is_theorys(gain, steps):
+    assert (
+        2 * math.cos((steps + 1) * math.pi / (2 * steps + 3)) < gain < 2 * math.cos(steps * math.pi / (2 * steps + 1))
+    )
+    study = linear(
+        {"a": 1, "b": 1, "c": 1, "continuous": False, "dt": 0.01, "start": 1}, gain, 25_000 if steps > 7 else 2000
+    )
+    found = situated.margin(study, {"sensor.delay.steps": (0, 17)})
+    assert (found["last_pass"], found["first_fail"], found["last_pass_ms"]) == (steps, steps + 1, 10 * steps)
+    assert (found["islands"], found["confirmation"]) == ([], None)
+
+
+def test_a_third_order_plants_margin_is_its_delay_margin_less_half_a_step():
+    plant = {"a": [[0, 1, 0], [0, 0, 1], [-10, -10, -10]], "b": [[0], [0], [1]], "c": [25, 0, 0], "start": [0.04, 0, 0]}
+    study = linear(plant | {"continuous": True, "dt": 0.01}, 1, 20_000, SETTLED | {"tolerance": 0.5, "steps": 400})
+    found = situated.margin(study, {"actuator.delay.ms": (0, 400)})
+    assert found["last_pass"] == pytest.approx(279.7, rel=0.02)
+    assert 0 < found["first_fail"] - found["last_pass"] < 0.21
+
+
+def test_more_is_not_taken_to_be_worse_and_a_range_may_run_downwards():
+    """The error after two steps is (1 - 0.55 f) squared."""
+    study = tracker_study(horizon=2, success={"kind": "final", "tolerance": 0.25})
+    rising, falling = (situated.margin(study, {"body.gain.factor": ends}) for ends in ((0, 4), (2, 0)))
+    assert (rising["last_pass"], rising["first_fail"], rising["islands"]) == (None, 0, [[1, 2.6]])
+    assert falling["first_fail"] < 0.5 / 0.55 <= falling["last_pass"] < falling["first_fail"] + 0.0011
+    assert "passes again at 1 to 2.6" in " ".join(repr(rising).split())
+
+
+def test_no_failure_is_said_as_no_more_than_that(cli):
+    arguments = "margin", "cartpole", "--vary", "sensor.delay.ms", "--from", "0", "--to", "50", "--set", "horizon=50"
+    ran = cli(*arguments)
+    assert ran.code == 0 and "No failure up to 40 ms; nothing is known beyond" in " ".join(ran.out.split())
+    again = cli(*arguments, "--json").json
+    assert (again["passing"], again["first_fail"]) == ([0, 20, 40], None)
+    assert again["confirmation"]["seeds"] == {"start": 200, "count": 200}
+    assert situated.load("runs/cartpole-margin/confirmation").episodes["seed"].min() == 200
+
+
+def test_a_last_pass_that_fresh_seeds_do_not_confirm_is_given_up():
+    def world(load=0):
+        return scripted(lambda seed, t: (0.0, load > (5 if seed < 100 else 2), False, {}))()
+
+    study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1)
+    found = situated.margin(study, {"world.kwargs.load": (0, 10)}, points=6)
+    assert (found["last_pass"], found["confirmation"]["stepped_back_from"]) == (2, 5)
+    assert found["passing"] == [0, 2] and {4, 5} <= set(found["inconclusive"]) and 5 < found["first_fail"] < 5.03
+    assert "stepped back" in repr(found)
+
+
+def test_values_that_cannot_be_judged_are_inconclusive_and_not_failures(cli):
+    def fussy(reading):
+        return -0.5 * reading if reading[0] < 2.5 else 1 / 0
+
+    found = situated.margin(tracker_study(controller=fussy), {"sensor.gain.factor": (1, 3)}, points=3)
+    assert (found["last_pass"], found["first_fail"], found["inconclusive"][0]) == (2.49, None, 2.5)
+    assert found["undecided_episodes"] > 0
+    refused = situated.margin(tracker_study(), {"sensor.delay.steps": (1, -1)})
+    assert (refused["passing"], refused["inconclusive"]) == ([1, 0], [-1])
+    assert "whole number" in refused.table["reason"][2]
+
+
+def test_too_few_seeds_and_a_path_without_effect_are_warnings():
+    few = situated.margin(tracker_study(seeds=10), {"sensor.noise.std": (0.001, 0.002)}, points=2)
+    assert (few["passing"], len(few["inconclusive"])) == ([], 2) and "at least 59 seeds" in few["warnings"][0]
+    assert "no effect" in situated.margin(tracker_study(), {"actuator.limit.max": (5, 9)}, points=2)["warnings"][0]
+
+
+def test_help_counts_only_if_asked():
+    study = tracker_study(stack={"monitor.threshold": 1.0})
+    alone, helped = (situated.margin(study, {"monitor.threshold": (1, 0.4)}, assisted=each) for each in (False, True))
+    assert (alone["last_pass"], helped["last_pass"]) == (pytest.approx(0.55, abs=4e-4), 0.4)
+
+
+def test_two_paths_give_the_map_that_a_grid_gives():
+    keys = {
+        "world": "CartPole-v1",
+        "controller": batched(balance_all),
+        "success": "survive",
+        "seeds": 30,
+        "horizon": 200,
+    }
+    found = situated.margin(
+        tracker_study(**keys), {"sensor.delay.steps": (2, 5), "body.scale.length": (0.5, 2)}, at_least=0.8, points=4
+    )
+    grid = situated.run(
+        tracker_study(**keys, grid={"sensor.delay.steps": range(2, 6), "body.scale.length": np.linspace(0.5, 2, 4)})
+    )
+    assert found.table["rate"].to_list() == grid.arms["autonomous_rate"].to_list()[1:]
+    assert found["passing"] and found["failing"] and "+ passes" in repr(found)
+
+
+def test_the_same_search_resumes_and_another_range_reuses_it():
+    study = tracker_study(stack={"sensor.noise.std": 0.01})
+    first, again = (situated.margin(study, {"body.gain.factor": (1, 5)}, "out") for _ in range(2))
+    assert first == again
+    assert situated.margin(study, {"body.gain.factor": (1, 2)}, "out")["last_pass"] == 2
+    with pytest.raises(situated.InputError, match="another study"):
+        situated.margin(study, {"sensor.bias.offset": (0, 1)}, "out")
+
+
+@pytest.mark.parametrize(
+    ("vary", "words"),
+    [
+        ({"sensor.dealy.steps": (0, 3)}, 'Did you mean "delay"'),
+        ({"sensor.delay": (0, 3)}, "one number of the stack"),
+        ({"controller.gain": (0, 3)}, "cannot name or alter"),
+        ({"sensor.delay.steps": (0, 10**9)}, "10,000"),
+        ({"sensor.noise.std": (0, math.inf)}, "finite"),
+        ({"sensor.noise.std": 1}, "two ends"),
+        ({"sensor.delay.fill": (1, 1)}, "two different ends"),
+    ],
+)
+def test_a_bad_range_is_refused(vary, words, tmp_path):
+    with pytest.raises(situated.InputError, match=words):
+        situated.margin(tracker_study(), vary, "out")
+    assert not (tmp_path / "out").exists()
