@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from situated.answers import Blame, Check, Comparison, Margin
+    from situated.answers import Blame, Calibration, Check, Comparison, Margin
     from situated.api import check, compare, export, init, load, replay, run, show
     from situated.core.batchcode import Batch
     from situated.core.errors import InputError
     from situated.demonstration import demo
-    from situated.questions import blame, margin
+    from situated.questions import blame, calibrate, margin
     from situated.results import Replay, Result
     from situated.study.model import Study
     from situated.wrapping import wrap
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Batch",
     "Blame",
+    "Calibration",
     "Check",
     "Comparison",
     "InputError",
@@ -28,6 +29,7 @@ __all__ = [
     "Result",
     "Study",
     "blame",
+    "calibrate",
     "check",
     "compare",
     "demo",
@@ -44,6 +46,7 @@ __all__ = [
 _HOMES = {
     "Batch": "core.batchcode",
     "Blame": "answers",
+    "Calibration": "answers",
     "Check": "answers",
     "Comparison": "answers",
     "Margin": "answers",
@@ -52,6 +55,7 @@ _HOMES = {
     "Result": "results",
     "Study": "study.model",
     "blame": "questions",
+    "calibrate": "questions",
     "margin": "questions",
     "demo": "demonstration",
     "wrap": "wrapping",

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from situated.reporting.blame import blame_report
+from situated.reporting.calibration import calibration_report
 from situated.reporting.check import check_report
 from situated.reporting.comparison import comparison_report
 from situated.reporting.console import as_text
@@ -69,3 +70,13 @@ class Blame(dict[str, Any]):
 
     def __repr__(self) -> str:
         return as_text(blame_report(self))
+
+
+class Calibration(dict[str, Any]):
+    @property
+    def table(self) -> pl.DataFrame:
+        """The operating curve: a row for each arm and threshold."""
+        return pl.DataFrame(self["curve"], infer_schema_length=None)
+
+    def __repr__(self) -> str:
+        return as_text(calibration_report(self))

@@ -27,6 +27,7 @@ _INTRODUCTIONS = {
     "tracker-settle": "The same seeds and delays, when success means staying near the target.",
     "tracker-gains": "Which controller is better? The stack decides.",
     "cartpole": "The same question for a Python controller on Gymnasium: how much latency does it survive?",
+    "cartpole-monitor": "A calibrated monitor and an operator. Only unmonitored twins show if the help helped.",
 }
 _PUBLISHED_LENSES = ("aggregate", "profile", "physical", "tokens")
 _LENS_ROWS = (("canonical", "coordinated-mirror"), ("coarse-sensor", "right-only-body"))

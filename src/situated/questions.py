@@ -8,12 +8,13 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from situated.analysis.requirements import Share
-from situated.answers import Blame, Margin
+from situated.answers import Blame, Calibration, Margin
 from situated.api import as_study, warn
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError
 from situated.core.paths import user_path
 from situated.experiments.blame import find_blame
+from situated.experiments.calibration import calibrate_monitor
 from situated.experiments.margin import Span, find_margin
 from situated.experiments.rounds import Rounds
 from situated.reporting.progress import progress_bar
@@ -53,6 +54,7 @@ def margin(
     assisted: bool = False,
     confidence: float = 0.95,
     points: int | None = None,
+    step: float | None = None,
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -63,7 +65,8 @@ def margin(
     if not isinstance(ends, dict) or not all(isinstance(pair, list) and len(pair) == 2 for pair in ends.values()):
         raise InputError('vary maps a path to its two ends, as in {"sensor.delay.steps": (0, 8)}.')
     spans = [
-        parse(Span, {"path": path, "from": a, "to": b, "points": plain(points)}, "") for path, (a, b) in ends.items()
+        parse(Span, {"path": path, "from": a, "to": b, "points": plain(points), "step": plain(step)}, "")
+        for path, (a, b) in ends.items()
     ]
     declared = declaration_of(as_study(study, set))
     if len(declared.arms) > 1 or declared.requirements:
@@ -90,3 +93,23 @@ def blame(
     with _rounds(folder, overwrite) as rounds:
         answer = find_blame(declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders, rounds)
         return Blame(_finished(answer, folder))
+
+
+class _FalseAlarms(Component):
+    false_alarms: Annotated[float, numeric(least=1e-9, most=0.999999)]
+
+
+def calibrate(
+    study: Study | str | Path,
+    false_alarms: float,
+    folder: str | Path | None = None,
+    *,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Calibration:
+    """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
+    share = parse(_FalseAlarms, plain({"false_alarms": false_alarms}), "").false_alarms
+    with _rounds(folder, overwrite) as rounds:
+        answer = calibrate_monitor(declaration_of(as_study(study, set)), controller, share, rounds)
+        return Calibration(_finished(answer | ({"file": None} if folder is None else {}), folder))

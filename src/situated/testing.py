@@ -1,4 +1,4 @@
-"""Checks for your own stages, worlds and controllers, to call from your own tests.
+"""Checks for your own stages, monitors, worlds and controllers, to call from your own tests.
 
 Each runs the code in the real loop: alone, side by side, and twice. A fault raises `AssertionError`.
 """
@@ -19,7 +19,7 @@ from situated.experiments.running import run_study
 from situated.study.model import Study, declaration_of
 from situated.worlds.python import Python
 
-__all__ = ["check_controller", "check_stage", "check_world"]
+__all__ = ["check_controller", "check_monitor", "check_stage", "check_world"]
 
 _SEEDS = 11
 _STEPS = 50
@@ -61,6 +61,15 @@ def check_stage(entry: Any, /, channels: int = 3, **kwargs: Any) -> None:
         world={"kind": "python", "entry": _Wandering(channels)},
         controller={"kind": "python", "entry": summary, "batched": True},
         stack={"sensor.python": {"entry": entry, "kwargs": kwargs}},
+    )
+
+
+def check_monitor(entry: Any, /, channels: int = 3, **keys: Any) -> None:
+    """`entry` and `keys` are those of a `python` monitor. It watches `channels` channels of random numbers."""
+    _check(
+        world={"kind": "python", "entry": _Wandering(channels)},
+        controller={"kind": "linear", "gains": [1.0] * channels},
+        stack={"monitor": {"kind": "python", "entry": entry, "threshold": 1.0, **keys}, "operator.kind": "watch"},
     )
 
 

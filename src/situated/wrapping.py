@@ -18,7 +18,8 @@ from situated.core.usercode import UserCode
 from situated.engine.batch import Batch, Rig
 from situated.engine.gauge import Yardstick
 from situated.engine.loop import Circuit
-from situated.engine.pilot import Given, Pace
+from situated.engine.pace import Pace
+from situated.engine.pilot import Given
 from situated.engine.wiring import Wirer, Wiring
 from situated.scoring.rules import Needs
 from situated.study.arms import expand, idle_operators
@@ -61,7 +62,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     def __init__(self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen)
         super().__init__(env)
-        (arm,) = expand("reference", flatten(stack), {}, {}, {}, None)
+        (arm,) = expand("reference", flatten(stack), {}, {}, {}, None, Path.cwd())
         if arm.stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         self._resets, self._seeds = _Resets(env), np.random.default_rng()
@@ -96,14 +97,14 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     @np.errstate(all="ignore")
     def _sense(self, circuit: Circuit) -> Any:
         self._sensed = circuit.sense()
-        return self._rig.world.reading.as_rows(self._sensed[1])[0]
+        return self._rig.world.reading.as_rows(self._sensed.observed)[0]
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._circuit is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
         self._rig.world.command.write(action, self._agent.answer)
         with np.errstate(all="ignore"):
-            step = self._circuit.act(*self._sensed)
+            step = self._circuit.act(self._sensed)
         self._lanes.step += 1
         (reward, terminated, truncated, infos), watched = step.transition, step.supervision
         assert reward is not None and terminated is not None and truncated is not None and infos is not None

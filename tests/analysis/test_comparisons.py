@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import batched, cartpole, line, tracker
+from support import batched, cartpole, line, play, tracker
 
 import situated
 
@@ -103,7 +103,7 @@ def test_runs_on_other_seeds_or_tasks_are_not_paired_and_say_so():
         found = first.compare("reference", against=other)
         assert (found["paired"], found["discordant"], found["lenses"]["profile"]["equal"]) == (False, None, None)
         assert any(f"not paired, because their {what} differ" in warning for warning in found["warnings"])
-        assert "Fisher" in repr(found)
+        assert "Not paired" in repr(found)
     assert not tracker(stack=NOISY, sample={"count": 1}).compare("reference", "sample-0")["paired"]
     with pytest.raises(situated.InputError, match="different success rules"):
         first.compare(against=tracker(success={"kind": "final", "tolerance": 1}))
@@ -136,3 +136,25 @@ def test_a_ranking_that_only_chance_turns_round_is_no_reversal():
     answer = result.to_dict()
     assert {arm["ranking"][0]["controller"] for arm in answer["rankings"]} == {"a", "b"}
     assert answer["reversals"] == [] and "no reversal" in repr(result)
+
+
+def test_an_exact_side_is_known_and_not_a_sample_of_one():
+    exact, noisy = tracker(), tracker(stack={"sensor.noise.std": 0.3})
+    expected = stats.binomtest(noisy.arms["autonomous"].item(), 100).proportion_ci()
+    forth, back = exact.compare("reference", against=noisy), noisy.compare("reference", against=exact)
+    assert (forth["verdict"], back["verdict"], forth["p_value"]) == ("worse", "better", 0)
+    assert forth["interval"] == pytest.approx([expected.low - 1, expected.high - 1])
+    assert back["interval"] == pytest.approx([1 - expected.high, 1 - expected.low])
+    assert "100 seeds" in forth["conditions"]["second_episodes"]
+
+
+@pytest.mark.parametrize("shift", [-40, -0.1])
+def test_a_return_that_is_lower_by_the_same_amount_everywhere_is_worse_and_is_shown(shift):
+    first, second = (play(lambda seed, t, by=by: (seed / 7 + by, False, False, {}), seeds=20) for by in (0, shift))
+    found = first.compare(against=second, margin=0.3)
+    assert [found["comparisons"][0]["return"][key] for key in ("verdict", "interval", "p_value")] == [
+        "worse",
+        None,
+        2 / 2**20,
+    ]
+    assert "Mean return" in repr(found)

@@ -107,7 +107,7 @@ def test_reading_in_small_blocks_changes_no_answer(monkeypatch):
             result.episodes.rows(),
             result.steps().rows(),
             result.compare(),
-            pair,
+            pair | {"sides": None},
         )
 
     whole = answers()

@@ -1,3 +1,5 @@
+import math
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -53,13 +55,17 @@ def test_an_exact_rate_is_judged_as_it_is_and_needs_no_seeds():
 
 def test_equal_returns_do_not_show_their_mean_beyond_doubt():
     asked = [{"return_at_least": each, "return_range": [0, 2]} for each in (1.9, 1.99, 2.5)]
-    found = with_failures(
-        0, 100, *asked, {"return_at_least": 1.99}, {"return_at_least": 1, "return_range": [0, 1]}
-    ).requirements
+    asked += [{"return_at_least": 2.5, "return_range": [0, math.inf]}, {"return_at_least": 1, "return_range": [0, 1]}]
+    result = with_failures(0, 100, *asked)
+    found = result.requirements
+    assert mentions(result, "at least 1.99", "cannot pass", "598") and "cannot fail" in " ".join(repr(result).split())
     assert [each["verdict"] for each in found] == ["pass", "inconclusive", "fail", "inconclusive", "inconclusive"]
     assert found[0]["bounds"] == pytest.approx([2 * 0.05**0.01, 2], abs=1e-3)
     assert "outside return_range" in found[4]["reason"]
-    assert "no rewards" in tracker(require={"arm": "reference", "return_at_least": 0}).requirements[0]["reason"]
+    assert (
+        "no rewards"
+        in tracker(require={"arm": "reference", "return_at_least": 0, "return_range": [0, 1]}).requirements[0]["reason"]
+    )
 
 
 def test_alarm_rates_count_episodes_and_tell_nuisances_from_explained_alarms():
@@ -129,6 +135,7 @@ def test_the_exit_code_and_junit_follow_the_verdicts(cli):
     suite = ElementTree.parse("a.xml").getroot()[0]
     assert [suite.get(key) for key in ("name", "tests", "failures", "errors")] == ["<a>\\x01", "3", "1", "1"]
     assert [case[0].get("type") for case in suite] == ["inconclusive", "fail", None]
+    assert cli("run", "absent.toml", "--junit", "a.xml").code == 2 and not Path("a.xml").exists()
 
 
 def test_a_requirement_without_a_controller_is_asked_of_each():
@@ -148,6 +155,7 @@ def test_a_requirement_without_a_controller_is_asked_of_each():
         ({"success_at_least": 0.9, "controller": "other"}, "unknown controller"),
         ({"alarms_at_most": 0.1}, "no monitor"),
         ({"return_at_least": 1, "assisted": True}, "assisted goes with"),
+        ({"return_at_least": -11}, "goes with return_range"),
     ],
 )
 def test_a_bad_requirement_is_refused(table, words):

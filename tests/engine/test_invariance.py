@@ -80,7 +80,10 @@ ZERO_STRENGTH = {
 
 
 def assert_every_arm_equals_the_reference(result, ignoring=()):
-    for frame in (stored_facts(result).drop("realised"), result.steps().drop(ignoring)):
+    for frame in (
+        stored_facts(result).drop("realised", "peak_score", "disturbances", "caught", "detection_steps"),
+        result.steps().drop(ignoring),
+    ):
         reference = frame.filter(arm="reference").drop("arm")
         for _, arm in frame.group_by("arm"):
             assert_frame_equal(arm.drop("arm"), reference, check_exact=True)

@@ -134,3 +134,26 @@ def test_a_bad_range_is_refused(vary, words, tmp_path):
     with pytest.raises(situated.InputError, match=words):
         situated.margin(tracker_study(), vary, "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_range_that_is_far_too_wide_is_refined_until_the_margin_shows():
+    assert situated.margin(tracker_study(), {"sensor.bias.offset": (0, 10**6)})["last_pass"] == pytest.approx(
+        0.1, rel=0.01
+    )
+
+
+def test_a_step_gives_whole_numbers_and_errors_on_the_fresh_seeds_are_reported():
+    def world(load=1):
+        return scripted(lambda seed, t: (1 / (seed - 150), len("x" * load) > 2, False, {}))()
+
+    study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1)
+    found = situated.margin(study, {"world.kwargs.load": (1, 4)}, step=1)
+    assert (found["passing"], found["failing"]) == ([1, 2], [3, 4])
+    assert found["undecided_episodes"] and "ZeroDivisionError" in found["warnings"][0]
+    assert "No value could be judged" in repr(situated.margin(study, {"world.kwargs.load": (1.5, 2.5)}, points=2))
+
+
+def test_a_margin_on_topped_up_evidence_says_so():
+    for seeds in (60, 90):
+        found = situated.margin(tracker_study(seeds=seeds), {"sensor.noise.std": (0.001, 0.002)}, "out", points=2)
+    assert "Seeds were added" in found["warnings"][0]

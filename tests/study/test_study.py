@@ -205,7 +205,7 @@ def test_nothing_essential_is_guessed(write, missing):
 
 
 def test_a_file_that_is_missing_or_is_not_text(tmp_path):
-    with pytest.raises(situated.InputError, match=r"does not exist.*cartpole, line"):
+    with pytest.raises(situated.InputError, match=r"does not exist.*cartpole, .*line"):
         situated.Study.load("lien")
     (tmp_path / "s.toml").write_bytes(FULL.encode("cp1252"))
     with pytest.raises(situated.InputError, match="line 1 is not UTF-8"):

@@ -75,28 +75,42 @@ def basis_of(*sides: Side) -> str:
     )
 
 
-def _rates(first: Mask, second: Mask, *, paired: bool, tail: float | None) -> dict[str, Any]:
+def _rates(first: Mask, second: Mask, known: list[bool] | None, tail: float | None) -> dict[str, Any]:
+    """`known` is None for paired sides, and otherwise says which is exact."""
     a, b = (int(first.sum()), len(first)), (int(second.sum()), len(second))
-    difference = (b[0] * a[1] - a[0] * b[1]) / (a[1] * b[1])
-    if tail is None:
-        return {"difference": difference, "interval": None, "p_value": None}
-    if not paired:
-        return {
-            "difference": difference,
-            "interval": differences.unpaired_rates(a, b, tail),
-            "p_value": differences.fisher(a, b),
-        }
-    lost, gained = int((first & ~second).sum()), int((~first & second).sum())
-    interval = differences.paired_rates(lost, gained, len(first), tail)
-    return {"difference": difference, "interval": interval, "p_value": float(differences.mcnemar(lost, gained))}
+    difference, interval, p_value = (b[0] * a[1] - a[0] * b[1]) / (a[1] * b[1]), None, None
+    if tail and known is None:
+        lost, gained = int((first & ~second).sum()), int((~first & second).sum())
+        interval, p_value = (
+            differences.paired_rates(lost, gained, len(first), tail),
+            float(differences.mcnemar(lost, gained)),
+        )
+    elif tail and known == [True, False]:
+        interval, p_value = differences.against_known(b, a[0] / a[1], tail)
+    elif tail and known == [False, True]:
+        interval, p_value = differences.against_known((a[1] - a[0], a[1]), 1 - b[0] / b[1], tail)
+    elif tail:
+        interval, p_value = differences.unpaired_rates(a, b, tail), differences.fisher(a, b)
+    return {"difference": difference, "interval": interval, "p_value": p_value}
 
 
-def _returns(first: Floats, second: Floats, *, paired: bool, tail: float | None) -> dict[str, Any] | None:
+def _returns(first: Floats, second: Floats, known: list[bool] | None, tail: float | None) -> dict[str, Any] | None:
     if not (np.isfinite(first).all() and np.isfinite(second).all()):
         return None
-    samples = [second - first] if paired else [second, -first]
+    samples = (
+        [second - first]
+        if known is None
+        else [second - first.mean()]
+        if known[0]
+        else [second.mean() - first]
+        if known[1]
+        else [second, -first]
+    )
+    difference = sum(float(sample.mean()) for sample in samples)
     interval, p_value = (differences.student(samples, tail) if tail else None) or (None, None)
-    return {"difference": sum(float(sample.mean()) for sample in samples), "interval": interval, "p_value": p_value}
+    if tail and p_value is None and len(samples) == 1:  # the same difference in every episode: the sign test
+        p_value = float(differences.mcnemar(0, len(samples[0]) * bool(difference)))
+    return {"difference": difference, "interval": interval, "p_value": p_value}
 
 
 def _verdict(found: dict[str, Any], basis: str, level: float, margin: float | None) -> str:
@@ -140,15 +154,16 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin:
         won, alone, earned = ((first[place], second[place]) for first, second in zip(firsts, seconds, strict=True))
         reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
         paired, cut_short = reason is None, any(side.row["error"] for side in pair)
+        known = None if paired else [basis_of(side) == "exact" for side in pair]
         rows.append(
             {
                 "sides": [side.described() for side in pair],
                 "basis": basis,
                 "paired": paired,
                 "unpaired_because": reason,
-                **_rates(*won, paired=paired, tail=tail),
-                "autonomous": _rates(*alone, paired=paired, tail=tail),
-                "return": None if cut_short else _returns(*earned, paired=paired, tail=tail),
+                **_rates(*won, known, tail),
+                "autonomous": _rates(*alone, known, tail),
+                "return": None if cut_short else _returns(*earned, known, tail),
                 "discordant": _discordant(pair[0].evidence, *won) if paired else None,
             }
         )

@@ -26,7 +26,7 @@ def conditions(
             "lens": lens,
             "delay_fill": listing(evidence.manifest["conditions"].get("delay_fill", ["no delay"]), 6),
             **{
-                name: listing(texts, 6)
+                name: listing(texts, 6, "; ")
                 for name, texts in evidence.manifest["conditions"].items()
                 if name != "delay_fill"
             },

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from situated.analysis.intervals import clopper_pearson
 from situated.core.arrays import Floats
 
 _NODES = 400
@@ -93,11 +94,18 @@ def unpaired_rates(first: tuple[int, int], second: tuple[int, int], tail: float)
     return [_unpaired_lower(first, second, tail), -_unpaired_lower(second, first, tail)]
 
 
+def against_known(sample: tuple[int, int], rate: float, tail: float) -> tuple[list[float], float]:
+    """The interval and the exact two-sided p-value for a sample's rate minus one that is known."""
+    won, count = sample
+    tails = _beta_below(won, count - won + 1, rate), _beta_below(count - won, won + 1, 1 - rate)
+    return (clopper_pearson(won, count, tail) - rate).tolist(), min(1.0, 2 * float(min(tails)))
+
+
 def student(samples: list[Floats], tail: float) -> tuple[list[float], float] | None:
     """The t interval and p-value for the sum of independent samples' means. None if they show no spread."""
     from scipy.special import stdtr, stdtrit
 
-    if min(map(len, samples)) < 2 or not any(np.ptp(sample) for sample in samples):
+    if min(map(len, samples)) < 2 or not any(np.ptp(sample) > 1e-9 * np.abs(sample).max() for sample in samples):
         return None
     mean = sum(float(sample.mean()) for sample in samples)
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])

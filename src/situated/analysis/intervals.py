@@ -21,7 +21,7 @@ def clopper_pearson(successes: ArrayLike, episodes: ArrayLike, tail: float = 0.0
 
 
 def bounded_mean(values: Floats, least: float, most: float, tail: float = 0.025) -> list[float]:
-    """Gaffke's bounds on the mean of values that cannot leave [least, most]. On 0s and 1s they are Clopper-Pearson's.
+    """Gaffke's bounds on the mean of values that cannot leave [least, most]. On 0s and 1s, close to Clopper-Pearson's.
 
     They allow for an extreme episode that the sample has not shown, so equal values do not give a zero width.
     """

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from situated.analysis.alarms import TWINS
 from situated.analysis.conditions import conditions
 from situated.analysis.failures import failure_reports
 from situated.analysis.paths import path_columns, value_at
@@ -15,13 +16,18 @@ from situated.core.component import is_number
 from situated.core.paths import shown
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import rule_of, score
+from situated.scoring.outcomes import rule_of, score, with_twin_outcome
 
 EPISODE_COLUMNS = (
     *KEY, "outcome", "end", "steps", "return", "final_error", *COUNTS, "last_observed", "last_command", "reason",
+    "helped_steps", "peak_score", "first_alarm",
 )  # fmt: skip
 
 _MOST_FAILURES = 50
+
+
+def _public(evidence: Evidence, summary: Summary) -> pl.DataFrame:
+    return summary.arms.select(*ARM_COLUMNS, *(TWINS if evidence.study["twins"] else ()))
 
 
 def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
@@ -30,7 +36,7 @@ def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
         {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]}
         | row
         | {"realised": summary.realised.get((row["controller"], row["arm"]), {})}
-        for row in summary.arms.select(ARM_COLUMNS).to_dicts()
+        for row in _public(evidence, summary).to_dicts()
     ]
 
 
@@ -80,7 +86,7 @@ def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str
 
 
 def arm_table(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    return summary.arms.select(ARM_COLUMNS).join(path_columns(evidence), on="arm", how="left", maintain_order="left")
+    return _public(evidence, summary).join(path_columns(evidence), on="arm", how="left", maintain_order="left")
 
 
 def scored_pages(evidence: Evidence, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
@@ -90,9 +96,14 @@ def scored_pages(evidence: Evidence, span: range | None = None, columns: Sequenc
 
 def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
     """The episode rows that users get, with a column for each changed path."""
-    paths = path_columns(evidence)
+    paths, rule = path_columns(evidence), rule_of(evidence)
     for page in scored_pages(evidence, span):
-        yield page.select(EPISODE_COLUMNS).join(paths, on="arm", how="left", maintain_order="left")
+        twins = ["twin_outcome"] if evidence.study["twins"] else []
+        yield (
+            with_twin_outcome(page, rule)
+            .select(*EPISODE_COLUMNS, *twins)
+            .join(paths, on="arm", how="left", maintain_order="left")
+        )
 
 
 def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:

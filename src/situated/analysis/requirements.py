@@ -10,7 +10,7 @@ from pydantic import model_validator
 from situated.analysis.episodes import gathered
 from situated.analysis.intervals import bounded_mean, clopper_pearson
 from situated.analysis.summary import Summary
-from situated.core.component import Component, Number, PerChannel, numeric, parse
+from situated.core.component import Component, Number, numeric, parse
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 
@@ -32,7 +32,7 @@ class Requirement(Component):
     success_at_least: Share | None = None
     return_at_least: Number | None = None
     """On the mean return."""
-    return_range: PerChannel | None = None
+    return_range: Annotated[tuple[float, ...], numeric(many=True, infinite=True)] | None = None
     """The lowest and the highest return that an episode could have."""
     alarms_at_most: Share | None = None
     """On the share of episodes with any alarm."""
@@ -48,11 +48,11 @@ class Requirement(Component):
         if self.assisted and self.measure != "success":
             raise ValueError("assisted goes with success_at_least. Leave it out")
         ends = self.return_range
-        if ends is not None and not (
-            self.measure == "return" and isinstance(ends, tuple) and len(ends) == 2 and ends[0] < ends[1]
-        ):
+        is_range = isinstance(ends, tuple) and len(ends) == 2 and ends[0] < ends[1] and math.isfinite(ends[0])
+        if not is_range if self.measure == "return" else ends is not None:
             raise ValueError(
-                "return_range goes with return_at_least, and is the lowest and the highest possible return"
+                "return_at_least goes with return_range, the lowest and the highest return that an episode could "
+                "have, such as [0, 500] or [0, inf]. No bound on a mean holds without a limit on the episodes not seen"
             )
         return self
 
@@ -67,11 +67,14 @@ class Requirement(Component):
     @property
     def good_share(self) -> float:
         """The share of episodes that must go well."""
+        if self.return_range:
+            least, most = self.return_range
+            return min(1.0, max(0.0, (self.figure - least) / (most - least)))
         return self.figure if self.measure == "success" else 1 - self.figure
 
     def fewest_episodes(self) -> float:
         """How many it takes to pass if none goes wrong."""
-        if self.measure == "return" or self.good_share == 0:
+        if self.good_share == 0:
             return 1
         return (
             math.inf if self.good_share == 1 else math.ceil(math.log(1 - self.confidence) / math.log(self.good_share))
@@ -113,7 +116,7 @@ def judged(
         "episodes": arm["episodes"],
         "verdict": "inconclusive",
         **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
-        "extended": not is_exact and sum(arm["arm"] in block.places for block in evidence.layout) > 1,
+        "extended": not is_exact and evidence.was_topped_up(arm["arm"]),
     }
     if evidence.recorded < evidence.planned:
         return answer | {"reason": "the run is partial"}
@@ -181,18 +184,20 @@ def _on_return(
         }
     if is_exact:
         return {"value": mean, "verdict": "pass" if mean >= figure else "fail"}
-    # No bound on a mean holds without some limit on the episodes that were not seen.
-    spread = max(highest, figure) - min(lowest, figure)
-    assumed = min(0, lowest - spread), highest + spread
-    least, most = requirement.return_range if isinstance(requirement.return_range, tuple) else assumed
+    assert requirement.return_range is not None
+    least, most = requirement.return_range
     if lowest < least or highest > most:
         return {"value": mean, "reason": f"returns ran from {lowest:g} to {highest:g}, which is outside return_range"}
-    low, high = bounded_mean(returns, least, most, 1 - requirement.confidence)
+    low, high = bounded_mean(returns, least, highest if math.isinf(most) else most, 1 - requirement.confidence)
+    high = most if math.isinf(most) else high
     found = {"value": mean, "bounds": [low, high], "return_range": [least, most]}
     if low >= figure or high < figure:
         return found | {"verdict": "pass" if low >= figure else "fail"}
-    if math.isclose(mean, figure):
-        return found | {"reason": "the mean lies right at the figure"}
+    if math.isclose(mean, figure) or (mean < figure and math.isinf(most)):
+        is_level = math.isclose(mean, figure)
+        return found | {
+            "reason": "the mean lies right at the figure" if is_level else "with no highest return, it cannot fail"
+        }
     unseen = (
         -math.log(1 - requirement.confidence) * (mean - least if mean > figure else most - mean) / abs(mean - figure)
     )

@@ -7,29 +7,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from situated.analysis import alarms
 from situated.analysis.failures import worst_of_each_arm
 from situated.analysis.intervals import clopper_pearson
 from situated.analysis.realised import realised, tallied
 from situated.evidence.format import ARM
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome
 from situated.scoring.rules import Arrive
 
 COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
 ARM_COLUMNS = (
     *ARM, "episodes", *OUTCOMES, "success_rate", "interval", "autonomous_rate", "autonomous_interval",
-    "basis", "mean_return", *COUNTS,
+    "basis", "mean_return", *COUNTS, *alarms.COLUMNS,
 )  # fmt: skip
 
-_ALARMED = {
-    f"{which}_{name}": pl.col(column) > 0 if which == "with" else (pl.col(column) == 0) & (pl.col("end") == "error")
-    for name, column in (("alarms", "alarms"), ("nuisance", "nuisance_alarms"))
-    for which in ("with", "cut_without")
-}
-"""Episodes that had such an alarm, and those that an error cut short before they had one."""
-_SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns", "diverged", *_ALARMED)
+_SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns", "diverged", *alarms.TERMS)
 _TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
-_RECORDED = ("task", "seed", "physical_digest", "token_digest", "return", "alarms", "interventions")
+_RECORDED = ("task", "seed", "outcome", "end", "physical_digest", "token_digest", "return", "alarms", "interventions")
 _SIGNATURE = pl.col("signature").bitwise_xor()
 """Equal for two arms whose episodes agree in all that is `_RECORDED`."""
 
@@ -60,7 +55,7 @@ def summarise(evidence: Evidence) -> Summary:
     tasks, reasons, worst, firsts, tallies = [], [], [], [], []
     info_keys: set[str] = set()
     for facts in evidence.blocks():
-        episodes = score(facts, rule)
+        episodes = with_twin_outcome(score(facts, rule), rule)
         tasks.append(_by_task(episodes.with_columns(fast_arrivals=fast)))
         errors = episodes.filter(outcome="error").select("reason", *ARM, "task", "seed", count=pl.lit(1, pl.Int64))
         reasons.append(_by_reason(errors))
@@ -88,7 +83,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
     return (
         episodes.with_columns(
             **flags,
-            **_ALARMED,
+            **alarms.TERMS,
             episodes=True,
             diverged=pl.col("end") == "diverged",
             succeeded=SUCCEEDED,
@@ -137,7 +132,7 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
             .otherwise(pl.lit("sampled")),
         )
     )
-    return arms.with_columns(
+    return alarms.accounted(arms, evidence).with_columns(
         interval=_intervals(arms, arms["autonomous"] + arms["assisted"]),
         autonomous_interval=_intervals(arms, arms["autonomous"]),
     )

@@ -60,6 +60,8 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             f"The simulation blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on {named(diverged)}. "
             "They count as failures, but the fault may be the simulator's: its step may be too long for that stack."
         )
+    if twins := int(arms["undecided_twins"].sum()):
+        yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
     if unscored := int(arms["unscored"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
@@ -79,4 +81,12 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             'The rule "arrive" counted arrivals that were still moving fast: '
             f"{named(fast, pl.format('{} of {} on {}', 'fast_arrivals', successes, name))}. They may only "
             'have been swinging through the target. The rule "settle" shows whether they stay.'
+        )
+
+
+def topped_up(evidence: Evidence) -> Iterator[str]:
+    if evidence.was_topped_up(evidence.arms[0]):
+        yield (
+            "Seeds were added to this evidence after it was first run. Topping up until an answer pleases makes "
+            "false ones more likely."
         )

@@ -1,6 +1,7 @@
 """The `situated` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -44,6 +45,13 @@ def _options(
     pass
 
 
+def _forget(junit: Path | None) -> None:
+    """An earlier run's verdicts must not outlive a run that fails."""
+    with suppress(OSError):
+        if junit and b"<testsuites" in junit.read_bytes()[:200]:
+            junit.unlink()
+
+
 def _present(result: "Result", controller: str | None, junit: Path | None, *, json: bool, everything: bool) -> None:
     from situated.reporting.console import sections, text
     from situated.reporting.overview import overview_report
@@ -78,6 +86,7 @@ def run(
     with command(json=json):
         from situated import api
 
+        _forget(junit)
         declared = loaded(study, changes)
         with stdout_reserved():
             result = api.run(declared, output or api.default_folder(declared), workers=workers, overwrite=overwrite)
@@ -115,6 +124,7 @@ def show(
         from situated.analysis.overview import failure_listing
         from situated.reporting.overview import failure_listing_report
 
+        _forget(junit)
         result = api.load(folder)
         api.warn(result.warnings)
         if not failures:
@@ -144,7 +154,7 @@ def export(
         api.export(folder, output or sys.stdout.buffer, format=format, steps=steps, controller=controller)
 
 
-for question in (questions.compare, questions.margin, questions.blame):
+for question in (questions.compare, questions.margin, questions.blame, questions.calibrate):
     app.command()(question)
 
 

@@ -1,4 +1,4 @@
-"""The commands that answer one question: compare, margin and blame."""
+"""The commands that answer one question: compare, margin, blame and calibrate."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -79,6 +79,7 @@ def margin(
     assisted: Assisted = False,
     confidence: Confidence = 0.95,
     points: Annotated[int | None, Option(metavar="N", help="Values in the first scan of a continuous path.")] = None,
+    step: Annotated[float | None, Option(metavar="S", help="Try every multiple of S, and nothing between.")] = None,
     controller: Controller = None,
     changes: Changes = None,
     overwrite: Overwrite = False,
@@ -97,7 +98,7 @@ def margin(
             answer = questions.margin(
                 declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
                 output or api.default_folder(declared, "margin"), at_least=at_least, assisted=assisted,
-                confidence=confidence, points=points, controller=controller, overwrite=overwrite,
+                confidence=confidence, points=points, step=step, controller=controller, overwrite=overwrite,
             )  # fmt: skip
         present(answer, margin_report(answer, every_value=everything), json=json)
 
@@ -126,3 +127,25 @@ def blame(
                 assisted=assisted, orders=orders, controller=controller, overwrite=overwrite,
             )  # fmt: skip
         present(answer, blame_report(answer), json=json)
+
+
+def calibrate(
+    study: Source,
+    false_alarms: Annotated[float, Option(metavar="P", help="The share of undisturbed episodes that may alarm.")],
+    output: Output = None,
+    controller: Controller = None,
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Set a monitor's threshold, and see what it buys."""
+    with command(json=json):
+        from situated import api, questions
+        from situated.reporting.calibration import calibration_report
+
+        declared = loaded(study, changes)
+        with stdout_reserved():
+            folder = output or api.default_folder(declared, "calibration")
+            answer = questions.calibrate(declared, false_alarms, folder, controller=controller, overwrite=overwrite)
+        present(answer, calibration_report(answer, everything=everything), json=json)

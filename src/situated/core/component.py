@@ -18,6 +18,10 @@ class Component(BaseModel):
     """Groups of keys that say one thing in different ways. A change that gives one group drops the others."""
 
     @classmethod
+    def alternatives(cls) -> list[tuple[set[str], ...]]:
+        return [cls.ALTERNATIVES]
+
+    @classmethod
     def study_keys(cls) -> list[str]:
         """The keys that a study may give it."""
         return [field.alias or name for name, field in cls.model_fields.items()]

@@ -37,11 +37,11 @@ def needs_extra(extra: str, *modules: str) -> Iterator[None]:
         raise InputError(f"{error.name} is not installed. In the clone, run: pip install '.[{extra}]'") from None
 
 
-def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED) -> str:
+def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED, between: str = ", ") -> str:
     """Names joined with commas, cut short if there are many."""
     words = [str(name) for name in names]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return ", ".join(words[:most]) + rest
+    return between.join(words[:most]) + rest
 
 
 def unknown(what: str, name: object, valid: Iterable[str], most: int = MOST_NAMES_LISTED) -> InputError:

@@ -10,7 +10,7 @@ from situated.core.arrays import Ints, State, per_lane
 from situated.core.interfaces import Policy, Simulator
 from situated.core.keyed import own_seeds
 from situated.engine.gauge import Yardstick
-from situated.engine.pilot import Pace
+from situated.engine.pace import Pace
 from situated.engine.wiring import Wiring
 
 
@@ -29,10 +29,20 @@ class Rig:
     def runs_user_code(self) -> bool:
         return self.policy.runs_user_code or self.world.runs_user_code or self.arms[0].runs_user_code
 
+    @property
+    def policies(self) -> list[Policy]:
+        """The controller, after any fallback."""
+        return [*filter(None, [self.arms[0].fallback]), self.policy]
+
+    @property
+    def is_remote(self) -> bool:
+        return any(policy.remote for policy in self.policies)
+
     def start_afresh(self) -> None:
         """Forget the environments and controller instances that are kept for reuse."""
         self.world.close()
-        self.policy.close()
+        for policy in self.policies:
+            policy.close()
 
     def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "Batch":
         """The same episodes on each of some arms. An arm's episodes are numbered by task, then seed."""

@@ -7,7 +7,7 @@ from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
 from situated.engine.running import Running
 from situated.stages import TRANSPORT
-from situated.stages.base import SignalStage, WorldStage
+from situated.stages.base import NEVER, SignalStage, WorldStage
 
 
 class _Chain(list[Running]):
@@ -31,6 +31,8 @@ class Stages:
         self.inference: Running | None = None
         self._environment: list[tuple[WorldStage, Running]] = []
         self._counting: list[Running] = []
+        self._drawn_starts: list[Running] = []
+        spans = []
         # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
         self._switches = lanes.own({"until": batch.values([wiring.switches for wiring in batch.wirings])})
         self._earlier_drives = [_Chain() for _ in self._switches["until"]]
@@ -39,6 +41,10 @@ class Stages:
             stage, slot = running.stage, running.site.slot
             if stage.quantities():
                 self._counting.append(running)
+            if placed[0].starts_at_random:
+                self._drawn_starts.append(running)
+            if any(disturbs := [each.disturbs for each in placed]):
+                spans.append(np.where(batch.values(disturbs), running.state["window"] - [[0], [1]], NEVER))
             if isinstance(stage, WorldStage):
                 self._environment.append((stage, running))
             elif not isinstance(stage, SignalStage):
@@ -50,9 +56,11 @@ class Stages:
                 self._drive.append(running)
                 for drive, until in zip(self._earlier_drives, self._switches["until"], strict=True):
                     drive.append(Running(placed, batch.wiring_of_lane, lanes, until))
+        self.disturbances = np.array(spans, np.int64).reshape(-1, 2, len(lanes))
+        """Each one's first and last step in every lane."""
         self._tuned = batch.wirings[0].tuned
         self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes(running.site)]
-        self._retune_at = {step for _, running in self._tuners for step in running.edges}
+        self._retune_at = {step for _, each in self._tuners for step in (0, *np.unique(each.state["window"]).tolist())}
         self._physics = lanes.own({"counts": np.zeros((len(self._tuned), 4, len(lanes)))})
         """For each tuned parameter: its value before, 1, its value after, and whether there is an after."""
 
@@ -101,4 +109,5 @@ class Stages:
     def tallies(self, ended: Ints, steps: int) -> Floats:
         """A total and a count for each of the wiring's `quantities`, in lanes that have ended after `steps`."""
         parts = [running.stage.tally(running.state, ended, steps) for running in self._counting]
+        parts += [np.array([running.state["window"][0, ended], np.ones(len(ended))]) for running in self._drawn_starts]
         return np.vstack([*parts, self._physics["counts"][..., ended].reshape(-1, len(ended))])

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, in_every_lane
+from situated.core.arrays import in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
 from situated.engine.chain import Stages
 from situated.engine.gauge import Gauge
 from situated.engine.pilot import Pilot
 from situated.engine.recorder import Recorder, Step
-from situated.engine.supervisor import Supervisor
+from situated.engine.supervisor import Readings, Supervisor
 
 _COMPACT_BELOW = 0.8
 
@@ -28,21 +28,22 @@ class Circuit:
         self._simulator, self._lanes = rig.world, lanes
         self.world = lanes.own(rig.world.start(lanes))
         self.world.setdefault("target", in_every_lane(rig.yardstick.target, len(lanes)))
-        self.stages, self._supervisor = Stages(batch, lanes), Supervisor(batch, lanes)
+        self.stages = Stages(batch, lanes)
+        self.supervisor = Supervisor(batch, self.stages.disturbances, lanes)
         self._pilot = Pilot(rig.policy, rig.pace, self.stages.inference, lanes)
 
-    def sense(self) -> tuple[Floats, Floats]:
-        """What is measured, and what is observed."""
+    def sense(self) -> Readings:
         simulator, stages, world = self._simulator, self.stages, self.world
         stages.before_reading(world)
-        measured = stages.measured(simulator.read(world, stages.goal(simulator.true_goal(world)), self._lanes))
-        return measured, stages.observed(measured)
+        clean = simulator.read(world, stages.goal(simulator.true_goal(world)), self._lanes)
+        measured = stages.measured(clean)
+        return Readings(clean, measured, stages.observed(measured))
 
-    def act(self, measured: Floats, observed: Floats) -> Step:
+    def act(self, readings: Readings) -> Step:
         simulator, stages, world, lanes = self._simulator, self.stages, self.world, self._lanes
         state = world["state"]
-        command = self._pilot.command(observed)
-        supervision = self._supervisor.step(measured, observed, command)
+        command = self._pilot.command(readings.observed)
+        supervision = self.supervisor.step(readings, command)
         applied = stages.applied(supervision.sent, world)
 
         moving = lanes.live.copy()
@@ -53,7 +54,7 @@ class Circuit:
         transition = simulator.step(world, applied, moving, lanes)
         stages.after_move(world, state)
         return Step(
-            state, world["target"], measured, observed, command, supervision, halted,
+            state, world["target"], readings.measured, readings.observed, command, supervision, halted,
             applied, moving, transition, world["state"],
         )  # fmt: skip
 
@@ -71,14 +72,14 @@ def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished
     circuit = Circuit(batch, lanes)
     sensor_delay = batch.values([wiring.sensor_delay for wiring in batch.wirings])
     gauge = Gauge(batch.rig.yardstick, circuit.world, sensor_delay, lanes)
-    recorder = Recorder(batch, horizon, circuit.world["state"], circuit.stages.tallies, lanes)
+    recorder = Recorder(batch, horizon, circuit.world["state"], circuit.stages, circuit.supervisor, lanes)
     remaining, spoiled = int(lanes.live.sum()), bool(lanes.reasons)
 
     while remaining:
         # Ended lanes ride along under the mask, except those whose values could upset the user's code.
         if spoiled or remaining < _COMPACT_BELOW * len(lanes):
             lanes.compact()
-        step = circuit.act(*circuit.sense())
+        step = circuit.act(circuit.sense())
         arrived = gauge.step(step.state, step.supervision.intervened, step.transition.info)
         for listener in listeners:
             listener(step, lanes)

@@ -88,7 +88,12 @@ def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
 def _acting(arm: Arm, wiring: Wiring) -> list[Any]:
     """Its stack without the stages that are at zero strength."""
     stages = [(placed.site.path, placed.stage) for placed in wiring.stages if placed.acts]
-    return [stages, wiring.monitor and (wiring.monitor, wiring.operator), repr(arm.stack.world_kwargs), arm.own_draws]
+    return [
+        stages,
+        wiring.watch and (wiring.watch.monitor, wiring.watch.operator),
+        repr(arm.stack.world_kwargs),
+        arm.own_draws,
+    ]
 
 
 def _conditions(plan: Plan) -> dict[str, list[str]]:
@@ -96,6 +101,11 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
     for placed in plan.placed():
         for name, text in placed.stage.conditions(placed.site).items() if placed.acts else ():
             conditions.setdefault(name, {})[text] = None
+    for watch in (watch for wirer in plan.wirers.values() for watch in wirer.watches.values()):
+        seen = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
+        conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None
+        if watch.fallback:
+            conditions.setdefault("fallback_sees", {})[f"the {watch.fallback_reads} reading"] = None
     return {name: list(texts) for name, texts in conditions.items()}
 
 

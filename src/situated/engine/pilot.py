@@ -1,30 +1,13 @@
 """The controller while a batch runs: when it is asked, and which entry of which answer is each step's command."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, State, in_every_lane
+from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.interfaces import Policy
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal
 from situated.engine.commands import check_commands
+from situated.engine.pace import Pace
 from situated.engine.running import Running
-
-
-@dataclass(frozen=True, eq=False)
-class Pace:
-    execute: int
-    """The steps from one question to the next."""
-    answer: Signal
-    entries: Ints
-    """For each entry of a chunk, its channels in the answer."""
-
-    @classmethod
-    def of(cls, command: Signal, chunk: int | None = None, execute: int | None = None) -> "Pace":
-        answer = command if chunk is None else command.repeated(chunk)
-        entries = [np.arange(span.start, span.stop).reshape(chunk or 1, -1) for _, _, span in answer.parts]
-        return cls(execute or chunk or 1, answer, np.hstack(entries))
 
 
 class Given(Policy):

@@ -11,14 +11,13 @@ import numpy as np
 from situated.core.component import parse
 from situated.core.errors import InputError, located
 from situated.core.fingerprint import object_hash
-from situated.core.interfaces import Camera, Controller, Plant, Policy, Setting, Simulator
+from situated.core.interfaces import Camera, Setting, Simulator
 from situated.core.limits import MOST_EPISODES
 from situated.core.usercode import UserCode
 from situated.engine.batch import Batch, Rig
 from situated.engine.gauge import Yardstick
 from situated.engine.generators import generators_restored
 from situated.engine.habits import Habits
-from situated.engine.pilot import Pace
 from situated.engine.tables import step_bytes
 from situated.engine.trial import try_out, without_server
 from situated.engine.wiring import Placed, Wirer, Wiring
@@ -65,7 +64,7 @@ class Plan:
         self.controller_fingerprints = {}
         for name, controller in study.controllers.items():
             with located("controller" if name == "controller" else f"controllers.{name}"):
-                opened = {world: self._open(controller, world) for world in self.worlds}
+                opened = {wirer.world: wirer.open(controller) for wirer in self.wirers.values()}
                 self.controller_fingerprints[name] = {
                     **controller.fingerprint(code),
                     **opened[self.worlds[0]][0].identity,
@@ -75,12 +74,17 @@ class Plan:
                 for (world, _), arms in groups.items()
             ]
         self.stack_fingerprint: dict[str, str] = {}
-        for placed in self.placed():
-            hashes = placed.stage.fingerprint(code)
-            self.stack_fingerprint |= {f"{placed.site.path}: {name}": value for name, value in hashes.items()}
+        for wirings in groups.values():
+            for path, part in wirings[0].parts.items():
+                self.stack_fingerprint |= {
+                    f"{path}: {name}": value for name, value in part.fingerprint(code).items() if name != "object"
+                }
         self.world_fingerprint = study.world.fingerprint(code)
         self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
-        self.habits = {rig.controller: Habits(remote=rig.policy.remote) for rig in self.rigs}
+        self.habits = {
+            name: Habits(remote=any(rig.is_remote for rig in self.rigs if rig.controller == name))
+            for name in study.controllers
+        }
         self.shared_after_trial: dict[str, str] = {}
         self.seeds: Sequence[int] = study.seeds or DEFAULT_SEEDS
         if self.episodes > MOST_EPISODES:
@@ -101,17 +105,9 @@ class Plan:
                 simulator = world.open(
                     Setting(self._code, self.study.horizon, self.study.seeds or DEFAULT_SEEDS, self._camera)
                 )
-            self._cleanup.callback(simulator.close)
             self.wirers[key] = Wirer(simulator, self._code)
+            self._cleanup.callback(self.wirers[key].close)
         return self.wirers[key]
-
-    def _open(self, controller: Controller, world: Simulator) -> tuple[Policy, Pace]:
-        pace = Pace.of(world.command, controller.chunk, controller.execute)
-        policy = controller.open(
-            Plant(world.reading, pace.answer, world.dt and world.dt * pace.execute, world.seeded), self._code
-        )
-        self._cleanup.callback(policy.close)
-        return policy, pace
 
     def placed(self) -> Iterator[Placed]:
         """Each distinct stage of any arm."""
@@ -122,7 +118,7 @@ class Plan:
         first: dict[Hashable, Rig] = {}
         for rig in self.rigs:
             if rig.controller == controller and rig.runs_user_code:
-                own = tuple(placed.site.path for placed in rig.arms[0].stages if placed.stage.names_code())
+                own = tuple(path for path, part in rig.arms[0].parts.items() if part.names_code())
                 first.setdefault(own, rig)
         return list(first.values())
 
@@ -172,7 +168,13 @@ class Plan:
         in_flight = 4 * (rig.world.state.width + rig.world.reading.width) + 2 * rig.pace.answer.width
         lane_bytes = 8 * (history * len(rig.pace.entries) + in_flight)
         lane_bytes += episode_bytes(rig) if keeps_steps or rig.rule_function else step_bytes(rig)
-        caps = (_LANES, int(BATCH_BYTES // lane_bytes), self.study.lanes, rig.world.most_lanes, rig.policy.most_lanes)
+        caps = (
+            _LANES,
+            int(BATCH_BYTES // lane_bytes),
+            self.study.lanes,
+            rig.world.most_lanes,
+            *(each.most_lanes for each in rig.policies),
+        )
         return max(1, min(cap for cap in caps if cap is not None))
 
     def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], Batch]]:

@@ -1,7 +1,6 @@
 """The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +11,9 @@ from situated.core.interfaces import Transition
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
+from situated.engine.chain import Stages
 from situated.engine.digests import fold
-from situated.engine.supervisor import Supervision
+from situated.engine.supervisor import ACCOUNT, Supervision, Supervisor
 
 ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon")
 """If several apply on one step, the first is recorded."""
@@ -40,17 +40,18 @@ class Recorder:
     """Its public arrays are indexed by position in the batch, and are filled in as episodes end."""
 
     def __init__(
-        self, batch: Batch, horizon: int, start: Floats, tallies: Callable[[Ints, int], Floats], lanes: Lanes
+        self, batch: Batch, horizon: int, start: Floats, stages: Stages, supervisor: Supervisor, lanes: Lanes
     ) -> None:
         count, world = len(lanes), batch.rig.world
-        self._lanes, self._horizon, self._tallies = lanes, horizon, tallies
+        self._lanes, self._horizon, self._stages, self._supervisor = lanes, horizon, stages, supervisor
         self._never = np.zeros(count, dtype=np.bool_)
         self.started = lanes.live.copy()
         lanes.just_failed.clear()
         self.end = np.full(count, _ERROR, dtype=np.int8)
         self.steps = np.zeros(count, dtype=np.int64)
-        self.totals = np.zeros((4, count))
-        """Return, alarms, explained alarms and interventions."""
+        self.totals = np.zeros((5 if batch.wirings[0].watch else 1, count))
+        """The return, and with a monitor the alarms, explained alarms, interventions and steps under help."""
+        self.account = np.full((len(ACCOUNT) if batch.wirings[0].watch else 0, count), np.nan)
         self.digests = np.zeros((2, count), dtype=np.uint64)
         """Of the physical trace and of the token trace."""
         self.realised = np.zeros((2 * len(batch.wirings[0].quantities), count))
@@ -75,7 +76,7 @@ class Recorder:
         fold(digests[0], step.moving, step.next_state)
         fold(digests[1], live, step.command)
         for row, amounts in enumerate(
-            (transition.reward, supervision.alarm, supervision.explained, supervision.intervened)
+            (transition.reward, supervision.alarm, supervision.explained, supervision.began, supervision.intervened)
         ):
             if amounts is not None:
                 totals[row] += amounts
@@ -99,7 +100,9 @@ class Recorder:
         places = self._lanes.index[ended]
         self.steps[places] = steps
         if len(self.realised):
-            self.realised[:, places] = self._tallies(ended, steps)
+            self.realised[:, places] = self._stages.tallies(ended, steps)
+        if len(self.account):
+            self.account[:, places] = self._supervisor.account(ended, steps)
         _copy(self.totals, places, self._running["totals"], ended)
         _copy(self.digests, places, self._running["digests"], ended)
         _copy(self.last_observed, places, step.observed, ended)

@@ -53,7 +53,8 @@ def run_episodes(
     listening: Listening | None = None,
 ) -> Records:
     """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial gives its own `horizon`."""
-    batch.rig.policy.activate()
+    for policy in batch.rig.policies:
+        policy.activate()
     parts, done = [], 0
     waiting = batch.split(most_lanes or len(batch))[::-1]
     while waiting:
@@ -96,7 +97,7 @@ def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, list
         if len(batch) > 1:  # the episodes took draws from one another
             raise BatchFault
     habits.draws_keyed |= bool(finished.lanes.drew.any())
-    episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness or rig.policy.remote)
+    episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness or rig.is_remote)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
         episodes = _with_answers(Records(episodes, steps), rule)

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, per_lane
+from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.engine.wiring import Placed
-from situated.stages.base import NEVER, SignalStage
+from situated.stages.base import NEVER, SignalStage, in_window
 
 
 class Running:
@@ -17,19 +18,21 @@ class Running:
         parameters = per_lane([each.parameters for each in placed], of_lane)
         if until is not None:
             parameters = self.stage.earlier(parameters, until)
-        self.state = lanes.own(self.stage.start(parameters, self.site, lanes))
-        windows = [each.stage.window() for each in placed]
-        self.edges = {0, *(step for window in windows for step in window)}
-        self._always = set(windows) == {(0, NEVER)}
-        self._window = lanes.own({} if self._always else {"steps": np.array(windows).T.take(of_lane, axis=-1)})
+        stages = [each.stage for each in placed]
+        self._always = {stage.window() for stage in stages} == {(0, NEVER)} and not placed[0].starts_at_random
+        window = np.array([stage.window() for stage in stages]).T.take(of_lane, axis=-1)
+        if placed[0].starts_at_random:
+            keys, key_of_lane = lanes.keys(f"{self.site.path} start")
+            choices, slides = np.array(
+                [(stage.starts[1] - stage.starts[0] + 1, bool(stage.length())) for stage in stages]
+            ).T[:, of_lane]
+            later = (uniforms(keys, 0, 0)[key_of_lane] * choices).astype(np.int64)
+            window = window + np.array([later, later * slides])
+        self.state = lanes.own(self.stage.start(parameters | {"window": window}, self.site, lanes))
         self._everywhere = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
 
     def acting(self) -> Mask:
-        if self._always:
-            return self._lanes.live
-        first, stop = self._window["steps"]
-        acting: Mask = (first <= self._lanes.step) & (self._lanes.step < stop) & self._lanes.live
-        return acting
+        return self._lanes.live if self._always else in_window(self.state, self._lanes) & self._lanes.live
 
     def __call__(self, x: Floats) -> Floats:
         assert isinstance(self.stage, SignalStage)

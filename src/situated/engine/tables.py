@@ -12,6 +12,7 @@ from situated.core.signals import Signal
 from situated.engine.batch import Batch, Rig
 from situated.engine.loop import Finished
 from situated.engine.recorder import ENDS, Step
+from situated.engine.supervisor import ACCOUNT
 from situated.evidence.format import FACTS, SIGNALS, STEPS
 
 _SCALARS = ("position", "step", "score", "alarm", "intervened", "reward", "terminated", "stepped")
@@ -35,7 +36,7 @@ def _sparse(values: Mapping[int, Any], count: int, column: str) -> pl.Series | N
 
 
 def _frame(batch: Batch, positions: Ints, columns: dict[str, Any], schema: pl.Schema) -> pl.DataFrame:
-    """Rows for the episodes at `positions` of the batch. A column given as None is all null."""
+    """Rows for the episodes at `positions` of the batch. A column that is None or not given is all null."""
     columns |= {
         "controller": pl.Series([batch.rig.controller]).new_from_index(0, len(positions)),
         "arm": pl.Series([wiring.name for wiring in batch.wirings]).gather(batch.wiring_of_lane[positions]),
@@ -45,7 +46,7 @@ def _frame(batch: Batch, positions: Ints, columns: dict[str, Any], schema: pl.Sc
     return pl.DataFrame(
         [
             pl.Series(name, [None], dtype).new_from_index(0, len(positions))
-            if columns[name] is None
+            if columns.get(name) is None
             else pl.Series(name, columns[name])
             for name, dtype in schema.items()
         ]
@@ -62,7 +63,12 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
     def distances(values: Floats) -> pl.Series:
         return pl.Series(np.where(np.isfinite(values) & started, values, np.nan), nan_to_null=True)
 
-    alarms, explained, interventions = recorder.totals[1:].astype(np.int64)
+    counts = recorder.totals[1:] if len(recorder.account) else np.zeros((4, count))
+    alarms, explained, interventions, helped_steps = counts.astype(np.int64)
+    account = {
+        name: pl.Series(row, nan_to_null=True).cast(FACTS[name])
+        for name, row in zip(ACCOUNT, recorder.account, strict=False)
+    }
     judged = yardstick.has_target
     columns = {
         "end": pl.Series(ENDS).gather(recorder.end.astype(np.int64)),
@@ -73,6 +79,8 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "explained_alarms": explained,
         "nuisance_alarms": alarms - explained,
         "interventions": interventions,
+        "helped_steps": helped_steps,
+        **account,
         "last_observed": _vectors(recorder.last_observed[reading], started),
         "last_command": _vectors(recorder.last_command, (recorder.steps > 0) | ~np.isnan(recorder.last_command[0])),
         "final_state": _vectors(recorder.final_state[state], started),
@@ -91,7 +99,6 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "info_end": _sparse(gauge.info_end, count, "info_end"),
         "info_any": _sparse(gauge.info_any, count, "info_any"),
         "info_keys": _sparse(gauge.keys_given(), count, "info_keys"),
-        "rule_answer": None,
     }
     return _frame(batch, np.arange(count), columns, FACTS)
 
@@ -165,7 +172,7 @@ class StepLog:
         columns: dict[str, Any] = {name: _vectors(values) for name, values in zip(SIGNALS, signals, strict=True)}
         for name, values in zip(_SCALARS[1:], head[1:], strict=True):
             columns[name] = values.astype(STEPS[name].to_python())
-        if batch.wirings[0].monitor is None:
+        if batch.wirings[0].watch is None:
             columns["score"] = None
         if not batch.rig.world.has_rewards:
             columns["reward"] = None

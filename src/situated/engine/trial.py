@@ -13,7 +13,7 @@ from situated.engine.pilot import Given
 from situated.engine.runner import run_episodes
 
 _TRIAL_STEPS = 50
-_COMPARED = "end steps return alarms interventions physical_digest token_digest info_end info_any"
+_COMPARED = "end steps return alarms interventions peak_score physical_digest token_digest info_end info_any"
 
 
 def signatures(episodes: pl.DataFrame) -> list[str]:
@@ -39,13 +39,16 @@ def _note_difference(rig: Rig, habits: Habits, *, repeats: bool) -> None:
     else:
         habits.repeatable = False
     # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.
-    habits.one_at_a_time |= not (rig.policy.batched and rig.policy.runs_user_code)
+    habits.one_at_a_time |= not (rig.policy.runs_user_code and all(policy.batched for policy in rig.policies))
 
 
 def without_server(rig: Rig) -> Rig:
     """The rig with a constant command in place of a server, so that the rest of it can be tried."""
     answer = rig.pace.answer
-    return replace(rig, policy=Given(np.clip(0.0, answer.low, answer.high))) if rig.policy.remote else rig
+    if not rig.is_remote:
+        return rig
+    unwatched = [replace(wiring, watch=None) for wiring in rig.arms]
+    return replace(rig, policy=Given(np.clip(0.0, answer.low, answer.high)), arms=unwatched)
 
 
 def try_out(rig: Rig, seeds: Sequence[int], most_lanes: int, habits: Habits) -> None:

@@ -2,16 +2,19 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from situated.core.arrays import Floats, State
 from situated.core.errors import InputError, located
-from situated.core.interfaces import Simulator
+from situated.core.fingerprint import object_hash
+from situated.core.interfaces import Controller, Part, Plant, Policy, Simulator
 from situated.core.usercode import UserCode
+from situated.engine.pace import Pace
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
-from situated.stages.base import NEVER, Site, Stage, WorldStage
+from situated.stages.base import Site, Stage, WorldStage
 from situated.study.arms import Arm
 from situated.study.stack import NamedStage
 
@@ -30,10 +33,26 @@ class Placed:
     structure: Hashable
     tuned: tuple[str, ...]
 
-    def disturbance(self) -> tuple[int, int]:
-        """The first and last step of the disturbance that it injects. They never come if there is none."""
-        first, stop = self.stage.window()
-        return (first, stop - 1) if self.acts and self.stage.is_disturbance() else (NEVER, NEVER)
+    @property
+    def disturbs(self) -> bool:
+        return self.acts and self.stage.is_disturbance()
+
+    @property
+    def starts_at_random(self) -> bool:
+        return self.stage.starts[0] < self.stage.starts[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Watch:
+    """A monitor and its operator, fitted to a world."""
+
+    monitor: Monitor
+    monitor_parameters: State
+    operator: Operator
+    operator_parameters: State
+    fallback: tuple[Policy, Pace] | None
+    fallback_reads: str
+    structure: Hashable
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +61,7 @@ class Wiring:
 
     name: str
     stages: tuple[Placed, ...]
-    monitor: Monitor | None
-    monitor_parameters: State
-    operator: Operator
-    operator_parameters: State
+    watch: Watch | None
     sensor_delay: int
     """The largest total delay of any channel of the reading."""
     switches: tuple[float, ...]
@@ -59,21 +75,43 @@ class Wiring:
     def quantities(self) -> list[tuple[str, ...]]:
         """What is measured of the stages' effects, in the order in which episodes record it."""
         counted = [(placed.site.path, name) for placed in self.stages for name in placed.stage.quantities()]
+        counted += [(placed.site.path, "start") for placed in self.stages if placed.starts_at_random]
         return [*counted, *(("parameters", name, when) for name in self.tuned for when in ("before", "after"))]
 
     @property
+    def parts(self) -> dict[str, Part]:
+        """Its stages, monitor and operator, by path."""
+        stages: dict[str, Part] = {placed.site.path: placed.stage for placed in self.stages}
+        return stages | ({"monitor": self.watch.monitor, "operator": self.watch.operator} if self.watch else {})
+
+    @cached_property
     def runs_user_code(self) -> bool:
-        return any(placed.stage.names_code() for placed in self.stages)
+        return any(part.names_code() for part in self.parts.values())
+
+    @property
+    def fallback(self) -> Policy | None:
+        return self.watch.fallback[0] if self.watch and self.watch.fallback else None
+
+    @property
+    def grace(self) -> int:
+        """For how many steps after its last a disturbance explains alarms."""
+        assert self.watch is not None
+        return self.watch.monitor.window + self.sensor_delay * ("observed" in self.watch.monitor.signals())
 
     @property
     def random(self) -> bool:
-        return any(placed.acts and placed.stage.is_random(placed.parameters) for placed in self.stages)
+        return any(
+            each.acts and (each.starts_at_random or each.stage.is_random(each.parameters)) for each in self.stages
+        )
 
     @property
     def structure(self) -> Hashable:
         """Arms that agree on this differ only in values, and share batches."""
-        watch = (self.monitor.kind, self.monitor.reads, self.operator.kind) if self.monitor else None
-        return tuple(placed.structure for placed in self.stages), watch, len(self.switches)
+        return (
+            tuple(placed.structure for placed in self.stages),
+            self.watch and self.watch.structure,
+            len(self.switches),
+        )
 
 
 class Wirer:
@@ -82,21 +120,51 @@ class Wirer:
     def __init__(self, world: Simulator, code: UserCode) -> None:
         self.world, self._code = world, code
         self.placed: dict[int, Placed] = {}
+        self.watches: dict[tuple[int, int], Watch] = {}
+        self._fallbacks: dict[str | None, tuple[Policy, Pace]] = {}
+        self._policies: list[Policy] = []
 
     def wire(self, arm: Arm) -> Wiring:
         stack = arm.stack
         stages = tuple(self.placed.get(id(named)) or self._place(named) for named in stack.stages)
         delays = [placed.lateness for placed in stages if placed.site.slot == "sensor"]
-        with located("monitor"):
-            watching = stack.monitor.parameters(self.world.reading) if stack.monitor else {}
-        with located("operator"):
-            responding = stack.operator.parameters(self.world.command) if stack.monitor else {}
         delay = int(max(sum(delays[1:], delays[0]))) if delays else 0
         if sum(placed.stage.kind == "inference" for placed in stages) > 1:
             raise InputError("there are two inference stages. Keep one, with the sum of their latencies.")
         tuned = tuple(dict.fromkeys(name for placed in stages for name in placed.tuned))
-        watch = stack.monitor, watching, stack.operator, responding
-        return Wiring(arm.name, stages, *watch, delay, _switches(stages), tuned, arm.own_draws)
+        watch = self._watch(stack.monitor, stack.operator) if stack.monitor else None
+        return Wiring(arm.name, stages, watch, delay, _switches(stages), tuned, arm.own_draws)
+
+    def open(self, controller: Controller) -> tuple[Policy, Pace]:
+        world, pace = self.world, Pace.of(self.world.command, controller.chunk, controller.execute)
+        plant = Plant(world.reading, pace.answer, world.dt and world.dt * pace.execute, world.seeded)
+        self._policies.append(policy := controller.open(plant, self._code))
+        return policy, pace
+
+    def close(self) -> None:
+        self.world.close()
+        for policy in self._policies:
+            policy.close()
+
+    def _watch(self, monitor: Monitor, operator: Operator) -> Watch:
+        world, key = self.world, (id(monitor), id(operator))
+        if key in self.watches:
+            return self.watches[key]
+        with located("monitor"):
+            watching = monitor.parameters(Plant(world.reading, world.command, world.dt, world.seeded), self._code)
+        if monitor.threshold is None:
+            raise InputError("monitor.threshold is missing. Give one, or find one with `situated calibrate`.")
+        with located("operator"):
+            responding, controller = operator.parameters(world.command), operator.fallback()
+            driver = object_hash(controller.declared()) if controller else None
+            if controller and driver not in self._fallbacks:
+                self._fallbacks[driver] = self.open(controller)
+        reads = getattr(operator, "reads", "observed")
+        structure = monitor.kind, monitor.signals(), monitor.structure(watching), operator.kind, driver, reads
+        self.watches[key] = Watch(
+            monitor, watching, operator, responding, self._fallbacks.get(driver), reads, structure
+        )
+        return self.watches[key]
 
     def _place(self, named: NamedStage) -> Placed:
         slot, name, stage = named
@@ -110,7 +178,7 @@ class Wirer:
             parameters = stage.parameters(site)
         lateness = np.zeros(signal.width)
         lateness[site.channels] = stage.lateness(site)
-        structure = slot, name, stage.kind, channels, stage.structure(parameters)
+        structure = slot, name, stage.kind, channels, stage.structure(parameters), stage.starts[0] < stage.starts[1]
         tuned = stage.tunes(site) if isinstance(stage, WorldStage) else ()
         placed = Placed(stage, site, parameters, not stage.has_zero_strength(parameters), lateness, structure, tuned)
         self.placed[id(named)] = placed

@@ -25,7 +25,7 @@ _VECTOR = pl.List(pl.Float64)
 ARM = ("controller", "arm")
 KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
 
-FACTS = pl.Schema(
+_OWN_FACTS = pl.Schema(
     {
         **KEY,
         "end": pl.String(),
@@ -36,6 +36,9 @@ FACTS = pl.Schema(
         "explained_alarms": pl.Int64(),
         "nuisance_alarms": pl.Int64(),
         "interventions": pl.Int64(),
+        "helped_steps": pl.Int64(),
+        "peak_score": pl.Float64(),
+        **dict.fromkeys(("first_alarm", "first_nuisance", "disturbances", "caught", "detection_steps"), pl.Int64()),
         "last_observed": _VECTOR,
         "last_command": _VECTOR,
         "final_state": _VECTOR,
@@ -55,9 +58,12 @@ FACTS = pl.Schema(
         "rule_answer": pl.Boolean(),
     }
 )
+TWIN_FACTS = ("end", "steps", "return", "final_error", "steps_within", "info_end", "info_any", "rule_answer", "reason")
+"""What is kept of an episode's twin, under `twin_` and each name. It is all that any rule reads."""
+FACTS = pl.Schema({**_OWN_FACTS, **{f"twin_{name}": _OWN_FACTS[name] for name in TWIN_FACTS}})
 """What the loop records about an episode. Files also hold a copy of `outcome`, which the reader never reads."""
 
-SCALAR_FACTS = tuple(name for name, dtype in FACTS.items() if not dtype.is_nested())
+SCALAR_FACTS = tuple(name for name, dtype in _OWN_FACTS.items() if not dtype.is_nested())
 """Enough to score an episode and to compare it, and far quicker to read."""
 
 SIGNALS = ("state", "target", "measured", "observed", "command", "sent", "applied", "next_state")

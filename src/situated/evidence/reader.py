@@ -125,6 +125,10 @@ class Evidence:
         """Whether nothing has been planned or run since its last checks."""
         return [str(line["part"]) for line in self.history if line["part"] == CLOSING or line["files"]][-1] == CLOSING
 
+    def was_topped_up(self, arm: str) -> bool:
+        """Whether seeds were added to the arm after it had first been run."""
+        return sum(arm in block.places for block in self.layout) > 1
+
     def controller(self, name: str | None) -> str:
         """The controller meant by `name`, which may be left out if there is only one."""
         if name is None and len(self.controllers) > 1:

@@ -6,6 +6,7 @@ import numpy as np
 
 from situated.analysis.comparison import Side, basis_of
 from situated.analysis.conditions import conditions
+from situated.analysis.differences import mcnemar
 from situated.analysis.episodes import gathered
 from situated.analysis.requirements import Requirement, judged
 from situated.analysis.shapley import Design, Subset, smallest
@@ -69,11 +70,13 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
 
     basis = basis_of(*(Side(evidence, summary, controller, name) for name in arms.values()))
     sampled, loss = basis == "sampled", float(losses(design.everything).mean())
+    whole = losses(design.everything)
+    is_real = loss > 0 and (not sampled or mcnemar((whole > 0).sum(), (whole < 0).sum()) <= 0.05)
     shares: list[dict[str, Any]] = []
     for number, name in enumerate(names):
         value, interval = design.shapley(number, losses, sampled=sampled)
         alone = float(losses(frozenset([number])).mean())
-        share = value / loss if loss > 0 else None
+        share = value / loss if is_real else None
         shares.append(
             {
                 "change": name,

@@ -56,7 +56,7 @@ def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[
     episodes = [episode_at(evidence, place) for place in evenly(evidence.per_arm, _RECHECKED_ALONE)]
     digests: dict[EpisodeKey, int] = {}
     for keys, batch in plan.batches_of(
-        [EpisodeKey(*arm, episode["task"], episode["seed"]) for arm in arms for episode in episodes]
+        [EpisodeKey(controller, arm, **episode) for controller, arm in arms for episode in episodes]
     ):
         own = signal_digests(batch, plan.habits[batch.rig.controller], plan.most_lanes(batch.rig, keeps_steps=False))
         digests |= zip(keys, own.tolist(), strict=True)

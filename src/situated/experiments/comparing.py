@@ -11,6 +11,7 @@ from situated.analysis.conditions import conditions
 from situated.analysis.episodes import check_complete
 from situated.analysis.lenses import LENSES, classes, under_lenses
 from situated.analysis.step_lenses import OwnLens, own_signature, under_own_lens
+from situated.analysis.warnings import topped_up
 from situated.core.arrays import Ints
 from situated.core.component import Component, NonNegative, numeric
 from situated.core.errors import InputError
@@ -102,8 +103,10 @@ class Comparer:
     def classes(self, sides: list[Side]) -> dict[str, Any]:
         if self._options.tolerance is not None:
             raise InputError("closeness is not transitive, so a tolerance sorts arms into no classes. Name two arms.")
-        if self._options.margin is not None:
-            raise InputError("a margin is for a difference. Name one arm to set all others against, or two.")
+        if (self._options.margin, self._options.confidence) != (None, Options().confidence):
+            raise InputError(
+                "a margin or a confidence is for a difference. Name one arm to set all others against, or two."
+            )
         own = {name: [own_signature(lens, side, self._steps_of) for side in sides] for name, lens in self._own.items()}
         closing = self._closing([(side, side) for side in sides], self._lens_words())
         return {"controller": sides[0].controller, "classes": classes(sides, own), **closing}
@@ -120,7 +123,7 @@ class Comparer:
         return "; ".join([*(f"{name}: {meaning}" for name, meaning in LENSES.items()), *near])
 
     def _closing(self, pairs: Sequence[tuple[Side, Side]], *lens: str) -> dict[str, Any]:
-        warnings = [text for evidence in self._studies for text in evidence.warnings]
+        warnings = [text for evidence in self._studies for text in (*evidence.warnings, *topped_up(evidence))]
         warnings += [
             text
             for first, second in pairs
@@ -137,15 +140,24 @@ class Comparer:
             warnings.append(
                 f"{undecided:,} of these episodes ended in error or are unscored. They count as not successes."
             )
-        return {"warnings": list(dict.fromkeys(warnings)), **conditions(pairs[0][0].evidence, *lens)}
+        stated, other = (conditions(side.evidence, *lens) for side in pairs[0])
+        second = {
+            f"second_{key}": words
+            for key, words in other["conditions"].items()
+            if words != stated["conditions"].get(key)
+        }
+        return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
 
 
 def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:
     def seen(steps: pl.DataFrame) -> str:
         try:
-            return repr(_plain(lens(steps.drop("controller", "arm"))))
+            value = _plain(lens(steps.drop("controller", "arm")))
         except USER_FAULTS as error:
             raise LensFault(f'the lens "{name}" raised {describe(error)}. Mend it.') from error
+        if value is None:
+            raise LensFault(f'the lens "{name}" returned None. Return what it sees of the episode.')
+        return repr(value)
 
     return seen
 

@@ -11,28 +11,30 @@ from pydantic import Field
 
 from situated.analysis.conditions import conditions
 from situated.analysis.requirements import Requirement, judged
-from situated.core.component import Component, Number, numeric
+from situated.core.component import Component, numeric
 from situated.core.errors import InputError, located
-from situated.core.limits import LARGEST_SEED
 from situated.engine.plan import Plan, planning
+from situated.evidence.format import declared_seeds
 from situated.evidence.reader import Evidence
-from situated.experiments.rounds import Rounds
+from situated.experiments.rounds import Rounds, fresh_seeds
 from situated.study.changes import check_path, is_part, is_whole
 from situated.study.model import Declaration
 
 MOST_VALUES = 10_000
 _POINTS, _MAP_POINTS = 21, 11
-_REFINEMENTS, _PIECES = 2, 10
+_FEWEST_REFINEMENTS, _MOST_REFINEMENTS, _PIECES = 2, 9, 10
 _LISTS = {"passing": "pass", "inconclusive": "inconclusive", "failing": "fail"}
-_COUNTED_IN_STEPS = ("steps", "every", "start", "stop", "window")
+_COUNTED_IN_STEPS = ("steps", "every", "start", "stop", "duration", "window", "delay")
 
+_End = Annotated[float, numeric(least=-1e100, most=1e100)]
 Judgement = dict[str, Any]
 
 
 class Span(Component):
     path: str
-    first: Number = Field(alias="from")
-    last: Number = Field(alias="to")
+    first: _End = Field(alias="from")
+    last: _End = Field(alias="to")
+    step: Annotated[float, numeric(least=1e-9)] | None = None
     points: Annotated[int, numeric(whole=True, least=2, most=MOST_VALUES)] | None = None
 
 
@@ -71,6 +73,8 @@ def _axis(plan: Plan, span: Span, points: int) -> Axis:
     unit: float | None = 1 if is_whole(path, plan.study.arms[0].parts) else None
     if key == "ms" and dt and _refusal(plan, {path: 500 * dt}) and not _refusal(plan, {path: 1000 * dt}):
         unit = round(1000 * dt, 9)  # this world takes whole steps only
+    if span.step:
+        unit = int(span.step) if span.step.is_integer() else span.step
     if unit is None:
         return Axis(path, _evenly(first, last, span.points or points), False, in_ms)
     low, high = math.ceil(min(first, last) / unit - 1e-9), math.floor(max(first, last) / unit + 1e-9)
@@ -133,6 +137,12 @@ def _unbroken(judgements: Sequence[Judgement]) -> int:
     return next((place for place, each in enumerate(judgements) if each["verdict"] != "pass"), len(judgements))
 
 
+def _is_coarse(judgements: Sequence[Judgement]) -> bool:
+    """Whether the gap after the last pass is still more than a hundredth of the way there."""
+    start, *ends = (each["value"] for each in (judgements[0], *judgements[max(0, _unbroken(judgements) - 1) :][:2]))
+    return 0 < _unbroken(judgements) < len(judgements) and abs(ends[1] - ends[0]) > 0.01 * abs(ends[0] - start)
+
+
 def _refined(judgements: Sequence[Judgement]) -> list[float]:
     """The values so far, with more where the passes end and where the failures begin."""
     values = [each["value"] for each in judgements]
@@ -147,7 +157,7 @@ def _confirm(judgements: list[Judgement], search: _Search, used: Sequence[int]) 
     passes = judgements[: _unbroken(judgements)][::-1]
     if not passes or passes[0]["bounds"] is None:
         return None
-    seeds = {"start": used[-1] + 1 if used[-1] < LARGEST_SEED // 2 else LARGEST_SEED // 4, "count": len(used)}
+    seeds = declared_seeds(fresh_seeds(used, len(used)))
     count = 1
     while True:
         again = search.judge([(each["value"],) for each in passes[:count]], seeds=seeds)
@@ -164,8 +174,11 @@ def _confirm(judgements: list[Judgement], search: _Search, used: Sequence[int]) 
 
 def _along_one(axis: Axis, search: _Search, second_search: _Search) -> dict[str, Any]:
     values = axis.values
-    for _ in range(0 if axis.is_stepwise else _REFINEMENTS):
-        values = _refined(search.judge([(value,) for value in values]))
+    for done in range(0 if axis.is_stepwise else _MOST_REFINEMENTS):
+        judgements = search.judge([(value,) for value in values])
+        if done >= _FEWEST_REFINEMENTS and not _is_coarse(judgements):
+            break
+        values = _refined(judgements)
     judgements = search.judge([(value,) for value in values], closes=True)
     confirmation = _confirm(judgements, second_search, search.rounds.evidence.seeds)
     unbroken = _unbroken(judgements)
@@ -198,14 +211,18 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
         for span in spans:
             with located(f"--vary {span.path}"):
                 axes.append(_axis(plan, span, _POINTS if len(spans) == 1 else _MAP_POINTS))
+        if spans[0].points and all(axis.is_stepwise for axis in axes):
+            raise InputError("every whole step in the range is tried, so leave points out.")
         if math.prod(len(axis.values) for axis in axes) > MOST_VALUES:
             raise InputError(f"the map would have more than {MOST_VALUES:,} cells. Narrow a range.")
-        search = _Search(plan, axes, asked, rounds)
+        search, again = _Search(plan, axes, asked, rounds), rounds.beside("confirmation")
         if len(axes) == 1:
-            found = _along_one(axes[0], search, _Search(plan, axes, asked, rounds.beside("confirmation")))
+            found = _along_one(axes[0], search, _Search(plan, axes, asked, again))
         else:
             cells = search.judge(list(product(*(axis.values for axis in axes))), closes=True)
             found = {"values": cells, "last_pass": None, "first_fail": None}
+    confirming = [again] if found.get("confirmation") else []
+    warnings = [*rounds.warnings(), *(text for each in confirming for text in each.warnings(effects=False))]
     requirement = Requirement(arm=study.arms[0].name, **asked)
     answer = {
         "name": study.name,
@@ -226,10 +243,10 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
             for key, verdict in _LISTS.items()
         },
         **found,
-        "warnings": [*_too_few(requirement, rounds.evidence, found["values"]), *rounds.warnings()],
+        "warnings": [*_too_few(requirement, rounds.evidence, found["values"]), *dict.fromkeys(warnings)],
         **conditions(rounds.evidence),
     }
-    return rounds.keep("margin", answer)
+    return rounds.keep("margin", answer, *confirming)
 
 
 def _too_few(requirement: Requirement, evidence: Evidence, judgements: Sequence[Judgement]) -> list[str]:

@@ -1,11 +1,14 @@
 """An experiment's evidence folder, into which it runs a study that may grow round by round."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from situated.analysis.effects import without_effect
 from situated.analysis.summary import Summary
-from situated.analysis.warnings import warnings_of
+from situated.analysis.warnings import topped_up, warnings_of
+from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
 from situated.evidence import writer
 from situated.evidence.reader import Evidence
@@ -13,38 +16,52 @@ from situated.experiments.running import Watcher, run_study
 from situated.study.model import Declaration
 
 
+def fresh_seeds(used: Sequence[int], count: int) -> range:
+    """Seeds that follow the `used` ones, unless those leave no room above them."""
+    first = used[-1] + 1
+    if first > LARGEST_SEED // 2:
+        first = next(low + 1 for low, high in pairwise([-1, *used]) if high - low > 4 * MOST_EPISODES)
+    return range(first, first + count)
+
+
 class Rounds:
     evidence: Evidence
     summary: Summary
 
     def __init__(self, folder: Path, *, overwrite: bool, watcher: Watcher | None) -> None:
-        self._folder, self._overwrite, self._watcher, self._has_run = folder, overwrite, watcher, False
+        self.folder, self._overwrite, self._watcher, self._has_run = folder, overwrite, watcher, False
 
     def beside(self, name: str) -> "Rounds":
         """A second folder inside this one, for other seeds. What it holds is never reused."""
-        return Rounds(self._folder / name, overwrite=True, watcher=self._watcher)
+        return self.elsewhere(self.folder / name)
+
+    def elsewhere(self, folder: Path) -> "Rounds":
+        return Rounds(folder, overwrite=True, watcher=self._watcher)
 
     def swept(self, path: str) -> list[Any]:
         """The values of `path` that the folder holds already."""
-        is_kept = writer.holds_evidence(self._folder) and (self._has_run or not self._overwrite)
-        return list(Evidence(self._folder).study["sweep"].get(path, [])) if is_kept else []
+        is_kept = writer.holds_evidence(self.folder) and (self._has_run or not self._overwrite)
+        return list(Evidence(self.folder).study["sweep"].get(path, [])) if is_kept else []
 
     def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
         overwrite, goes_on, self._has_run = self._overwrite and not self._has_run, self._has_run, True
         self.evidence, self.summary = run_study(
-            study, self._folder, overwrite=overwrite, watcher=self._watcher, goes_on=goes_on, closes=closes
+            study, self.folder, overwrite=overwrite, watcher=self._watcher, goes_on=goes_on, closes=closes
         )
         return self.evidence, self.summary
 
-    def warnings(self) -> list[str]:
+    def warnings(self, *, effects: bool = True) -> list[str]:
         """Some of an experiment's arms may well change nothing, so that is a warning only if all do."""
         idle = without_effect(self.evidence, self.summary)
         differing = sum(not arm["repeats_reference"] for arm in self.evidence.manifest["arms"])
-        return warnings_of(self.evidence, self.summary, idle if idle.height >= differing else idle.clear())
+        idle = idle if effects and idle.height >= differing else idle.clear()
+        return [*warnings_of(self.evidence, self.summary, idle), *topped_up(self.evidence)]
 
-    def keep(self, name: str, answer: dict[str, Any]) -> dict[str, Any]:
+    def keep(self, name: str, answer: dict[str, Any], *others: "Rounds") -> dict[str, Any]:
         """Store the answer with the evidence that it came from."""
-        undecided = int((self.summary.arms["error"] + self.summary.arms["unscored"]).sum())
+        undecided = sum(
+            int((each.summary.arms["error"] + each.summary.arms["unscored"]).sum()) for each in (self, *others)
+        )
         answer |= {"undecided_episodes": undecided}
-        writer.commit(self._folder, "answer", command=name, answer=answer)
-        return answer | {"folder": shown(self._folder)}
+        writer.commit(self.folder, "answer", command=name, answer=answer)
+        return answer | {"folder": shown(self.folder)}

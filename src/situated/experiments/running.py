@@ -17,6 +17,7 @@ from situated.engine.chunks import Chunk, chunks_of
 from situated.engine.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan import Plan, planning
 from situated.engine.runner import reporter, run_episodes
+from situated.engine.twins import with_twins
 from situated.evidence import writer
 from situated.evidence.format import CLOSING, Block
 from situated.evidence.reader import Evidence
@@ -122,15 +123,17 @@ def _run_chunks(plan: Plan, folder: Path, chunks: list[Chunk], watcher: Watcher 
         if chunk.rig.world is not world:
             world.close()  # only one world keeps a full pool of environments
             world = chunk.rig.world
+        batch = chunk.batch()
         habits, keep = plan.habits[chunk.rig.controller], np.full(len(chunk), chunk.block.all_steps)
         records = run_episodes(
-            chunk.batch(),
+            batch,
             habits,
             keep,
             most_lanes=chunk.lanes,
             listening=partial(reporter, progress) if watcher else None,
         )
-        episodes = score(records.episodes, plan.study.rule)
+        facts = with_twins(batch, records.episodes, habits, chunk.lanes) if plan.study.twins else records.episodes
+        episodes = score(facts, plan.study.rule)
         writer.commit(folder, chunk.name, episodes=episodes, steps=records.steps, holds=chunk.holds)
         done += len(chunk)
 

@@ -2,8 +2,11 @@
 
 from situated.core.component import by_kind
 from situated.monitors.base import Monitor
-from situated.monitors.operators import Neutral, Nobody, Operator, Watch
+from situated.monitors.cusum import Cusum
+from situated.monitors.innovation import Innovation
+from situated.monitors.operators import Neutral, Nobody, Operator, Takeover, Watch
+from situated.monitors.python import Python
 from situated.monitors.residual import Residual
 
-MONITORS: dict[str, type[Monitor]] = by_kind(Residual)
-OPERATORS: dict[str, type[Operator]] = by_kind(Neutral, Nobody, Watch)
+MONITORS: dict[str, type[Monitor]] = by_kind(Residual, Innovation, Cusum, Python)
+OPERATORS: dict[str, type[Operator]] = by_kind(Neutral, Nobody, Watch, Takeover)

@@ -1,33 +1,60 @@
 """Operators: what happens on an alarm."""
 
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
+from situated.controllers import CONTROLLERS
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Component, SignalValue
+from situated.core.component import SignalValue, StepCount, StepNumber, numeric, parse_kind
 from situated.core.errors import InputError, unknown
+from situated.core.interfaces import Controller, Part
+from situated.core.lanes import Lanes
+from situated.core.limits import MOST_DELAY, MOST_STEPS
 from situated.core.signals import Signal
+from situated.core.usercode import UserCode
 
 
 class Response(NamedTuple):
     sent: Floats
     intervened: Mask | None = None
+    """The lanes that are under help on this step."""
+    began: Mask | None = None
+    """Those whose intervention is a new one."""
     aborted: Mask | None = None
 
 
-class Operator(Component, ABC):
-    kind: str
+class Operator(Part, ABC):
+    def fallback(self) -> Controller | None:
+        """The controller that it drives by, if any."""
+        return None
 
     def parameters(self, signal: Signal) -> State:
         return {}
 
     @abstractmethod
-    def step(self, state: State, alarm: Mask, command: Floats) -> Response: ...
+    def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
+        """`fallback` is its own controller's command, and without one the previous step's sent."""
 
 
-class Neutral(Operator):
+class Helper(Operator):
+    delay: Annotated[int, numeric(whole=True, least=0, most=MOST_DELAY)] = 0
+    """The steps from an alarm to the response."""
+    budget: StepNumber | None = None
+    """How many interventions an episode may have. A response that would be one more aborts it."""
+
+    def parameters(self, signal: Signal) -> State:
+        return {"delay": np.array(self.delay), "left": np.array(MOST_STEPS if self.budget is None else self.budget)}
+
+    def _spend(self, state: State, due: Mask) -> tuple[Mask, Mask]:
+        """The lanes whose intervention begins, and those that have none left."""
+        began = due & (state["left"] > 0)
+        state["left"] = state["left"] - began
+        return began, due & ~began
+
+
+class Neutral(Helper):
     """One intervention per alarm: zero, or `command`, is sent in place of the controller's command."""
 
     kind: Literal["neutral"] = "neutral"
@@ -42,16 +69,61 @@ class Neutral(Operator):
             )
         if isinstance(self.command, str) and self.command not in (words := ("last", *signal.symbols)):
             raise InputError(f"{unknown('command', self.command, words)} A number will do too.")
-        starts_at_zero = self.command in (None, "last")
-        fallback = (
-            np.zeros(signal.width) if starts_at_zero else signal.values("command", self.command, signal.select(None))
-        )
-        return {"fallback": fallback, "holds_last": np.array(self.command == "last")}
+        is_given = self.command not in (None, "last")
+        value = signal.values("command", self.command, signal.select(None)) if is_given else np.zeros(signal.width)
+        return super().parameters(signal) | {"value": value, "holds_last": np.array(self.command == "last")}
 
-    def step(self, state: State, alarm: Mask, command: Floats) -> Response:
-        sent = np.where(alarm, state["fallback"], command)
-        state["fallback"] = np.where(state["holds_last"], sent, state["fallback"])
-        return Response(sent, intervened=alarm)
+    def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
+        if lanes.step == 0:
+            state["alarms"] = np.zeros((state["delay"].max() + 1, len(lanes)), np.bool_)
+        alarms = state["alarms"]
+        alarms[lanes.step % len(alarms)] = alarm
+        due = alarms[(lanes.step - state["delay"]) % len(alarms), np.arange(len(lanes))] & lanes.live
+        began, aborted = self._spend(state, due)
+        sent = np.where(began, np.where(state["holds_last"], fallback, state["value"]), command)
+        return Response(np.where(aborted, 0.0, sent), began, began, aborted)
+
+
+class Takeover(Helper):
+    """A fallback controller drives. Alarms that come while it is on its way, or drives, start nothing new."""
+
+    kind: Literal["takeover"] = "takeover"
+    controller: Any
+    steps: StepCount | None = None
+    """For how long. Default: to the end."""
+    reads: Literal["observed", "measured", "clean"] = "observed"
+    """What the fallback gets. `clean` is the reading before the sensor's stages, as with a sensor of its own."""
+
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        if "controller" not in table:
+            return table
+        given = table["controller"]
+        if not isinstance(given, dict | str) and (callable(given) or hasattr(given, "step")):
+            given = {"kind": "python", "entry": given, "batched": hasattr(given, "step")}
+        return table | {"controller": parse_kind(CONTROLLERS, given, f"{path}.controller")}
+
+    def fallback(self) -> Controller:
+        controller: Controller = self.controller
+        return controller
+
+    def names_code(self) -> bool:
+        return self.fallback().names_code()
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        return self.fallback().fingerprint(code)
+
+    def parameters(self, signal: Signal) -> State:
+        schedule = {"steps": np.array(self.steps or MOST_STEPS), "first": np.array(-1), "stop": np.array(0)}
+        return super().parameters(signal) | schedule
+
+    def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
+        called = alarm & (lanes.step >= state["stop"])
+        state["first"] = np.where(called, lanes.step + state["delay"], state["first"])
+        state["stop"] = np.where(called, state["first"] + state["steps"], state["stop"])
+        began, aborted = self._spend(state, (state["first"] == lanes.step) & lanes.live)
+        driving = (state["first"] <= lanes.step) & (lanes.step < state["stop"]) & lanes.live & ~aborted
+        return Response(np.where(aborted, 0.0, np.where(driving, fallback, command)), driving, began, aborted)
 
 
 class Nobody(Operator):
@@ -59,7 +131,7 @@ class Nobody(Operator):
 
     kind: Literal["none"] = "none"
 
-    def step(self, state: State, alarm: Mask, command: Floats) -> Response:
+    def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
         return Response(np.where(alarm, 0.0, command), aborted=alarm)
 
 
@@ -68,5 +140,5 @@ class Watch(Operator):
 
     kind: Literal["watch"] = "watch"
 
-    def step(self, state: State, alarm: Mask, command: Floats) -> Response:
+    def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
         return Response(command)

@@ -1,25 +1,32 @@
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import PerChannel
+from situated.core.component import Channels, PerChannel
+from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, spread
-from situated.monitors.base import Monitor
+from situated.core.signals import spread
+from situated.core.usercode import UserCode
+from situated.monitors.base import Monitor, Seen
 
 
 class Residual(Monitor):
     """The largest absolute difference between this step's signal and the previous step's."""
 
     kind: Literal["residual"] = "residual"
+    channels: Channels | None = None
     initial: PerChannel | None = None
     """What step 0 is compared with. Default: the signal itself."""
 
-    def parameters(self, reading: Signal) -> State:
-        return {"previous": spread("initial", np.nan if self.initial is None else self.initial, reading.width)}
+    def parameters(self, world: Plant, code: UserCode) -> State:
+        channels = np.array(world.reading.select(self.channels))
+        previous = spread("initial", np.nan if self.initial is None else self.initial, len(channels))
+        return {"channels": channels, "previous": previous}
 
-    def step(self, state: State, signal: Floats, lanes: Lanes) -> Floats:
+    def step(self, state: State, seen: Mapping[Seen, Floats], lanes: Lanes) -> Floats:
+        signal = seen[self.reads][state["channels"][:, 0]]
         previous, state["previous"] = state["previous"], signal
         if lanes.step == 0:
             previous = np.where(np.isnan(previous), signal, previous)

@@ -1,7 +1,7 @@
 """The outcomes of each arm as terminal tables, summarised when there are too many to read."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -14,7 +14,7 @@ from situated.reporting.console import WIDTH, bounds, number, percent, printable
 
 MOST_ARMS_LISTED = 40
 
-Arm = dict[str, Any]
+Arm = Mapping[str, Any]
 
 _HEADERS = {
     "autonomous": "auto",
@@ -25,12 +25,6 @@ _HEADERS = {
     "unscored": "unscored",
 }
 _ALWAYS = ("autonomous", "assisted", "failure")
-_ALARMS = {
-    "alarms": "alarms",
-    "explained_alarms": "explained",
-    "nuisance_alarms": "nuisance",
-    "interventions": "interventions",
-}
 _NO_INTERVAL = {"exact": "exact", "repeated": "one trace", "partial": "partial"}
 _ROOM_FOR_NAMES = 24
 _MOST_VALUES_LISTED = 8
@@ -49,9 +43,9 @@ def _name(arm: Arm, room: int) -> Text:
     return Text(",\n ".join(map(printable, lines)))
 
 
-def _beside_names(arms: Sequence[Arm], columns: dict[str, list[str]]) -> RenderableType:
+def beside_names(arms: Sequence[Arm], columns: dict[str, list[str]], header: str = "arm") -> RenderableType:
     names = [_name(arm, WIDTH - _width(columns)) for arm in arms]
-    return table(["arm", *columns], zip(names, *columns.values(), strict=True))
+    return table([header, *columns], zip(names, *columns.values(), strict=True))
 
 
 def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:
@@ -59,7 +53,7 @@ def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:
 
 
 def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
-    """Outcomes, and then returns and alarms if there are any."""
+    """Outcomes, and returns if there are any."""
     main = {_HEADERS[outcome]: [f"{arm[outcome]:,}" for arm in arms] for outcome in _outcomes_shown(arms)}
     main["success"] = [percent(arm["success_rate"]) for arm in arms]
     main["95% interval"] = [bounds(arm["interval"]) if arm["interval"] else _NO_INTERVAL[arm["basis"]] for arm in arms]
@@ -68,11 +62,9 @@ def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
         returns = {"return": [number(arm["mean_return"]) for arm in arms]}
         room = min(_ROOM_FOR_NAMES, max(len(arm["arm"]) for arm in arms))
         (main if _width(main | returns) + room <= WIDTH else more).update(returns)
-    if any(arm["alarms"] for arm in arms):
-        more |= {header: [f"{arm[key]:,}" for arm in arms] for key, header in _ALARMS.items()}
-    yield _beside_names(arms, main)
+    yield beside_names(arms, main)
     if more:
-        yield _beside_names(arms, more)
+        yield beside_names(arms, more)
 
 
 def arm_digest(arms: Sequence[Arm]) -> Iterator[RenderableType]:

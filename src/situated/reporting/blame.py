@@ -21,7 +21,7 @@ def blame_report(answer: Mapping[str, Any]) -> RenderableType:
     }
     if changes[0]["interval"]:
         columns["95% interval"] = [point_range(each["interval"]) for each in changes]
-    if answer["loss"] > 0:
+    if changes[0]["share"] is not None:
         columns["share"] = [f"{each['share']:z.0%}" for each in changes]
     orders = f"{answer['orders']} sampled orders" if answer["orders"] else "every order"
     return sections(

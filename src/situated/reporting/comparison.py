@@ -23,7 +23,7 @@ def comparison_report(answer: Mapping[str, Any], *, everything: bool = False) ->
 
 def _labels(sides: Sequence[Mapping[str, Any]], keys: Sequence[str] = ("folder", "controller", "arm")) -> list[str]:
     """Each side by what sets it apart from the other."""
-    differing = [key for key in keys if sides[0][key] != sides[1][key]] or ["arm"]
+    differing = [key for key in keys if sides[0][key] != sides[1][key]] or [keys[-1]]
     return [", ".join(side[key] for key in differing) for side in sides]
 
 
@@ -44,7 +44,10 @@ def _method(found: Mapping[str, Any]) -> str:
             if found["basis"] == "exact"
             else "Every seed gave the same trace, so no test applies."
         )
-    return "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get Fisher's exact test."
+    rates = (
+        "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get an exact unpaired test."
+    )
+    return rates + " Returns get a t test, which misses a rare failure that was not sampled." * bool(found["return"])
 
 
 def _caveat(answer: Mapping[str, Any], verdicts: Sequence[str]) -> str:
@@ -61,9 +64,23 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> RenderableType:
         else sorted(found, key=lambda each: -abs(each["difference"]))[:MOST_ARMS_LISTED]
     )
     sides = found[0]["sides"]
-    first, second = _labels(sides) if sides[0]["arm"] == sides[1]["arm"] else (sides[0]["arm"], "each arm")
-    headers = ["arm", "verdict", "points", f"joint {100 * answer['confidence']:g}%", "Holm p"]
+    is_same_arm = all(each["sides"][0]["arm"] == each["sides"][1]["arm"] for each in found)
+    first, second = _labels(sides, ("folder", "controller")) if is_same_arm else (sides[0]["arm"], "each arm")
+    is_joint = len(found) > 1
+    headers = [
+        "arm",
+        "verdict",
+        "points",
+        f"{'joint ' * is_joint}{100 * answer['confidence']:g}%",
+        "Holm p" if is_joint else "p",
+    ]
     rows = [[each["sides"][1]["arm"], *_difference(each)] for each in shown]
+    returns = [
+        [each["sides"][1]["arm"], *_difference(each["return"], of_rates=False)] for each in shown if each["return"]
+    ]
+    return_table = Group(
+        text("Mean return, likewise", "bold"), table([*headers[:2], "by", *headers[3:]], returns, left=2)
+    )
     if any(side["assisted"] for each in found for side in each["sides"]):
         headers.insert(2, "unaided")
         rows = [[*row[:2], each["autonomous"]["verdict"], *row[2:]] for row, each in zip(rows, shown, strict=True)]
@@ -76,6 +93,8 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> RenderableType:
             table(headers, rows, left=len(headers) - 3),
         ),
         text(f"{tally}.{more}{_caveat(answer, list(verdicts))}"),
+        return_table if returns else None,
+        text(_method(max(found, key=lambda each: each["basis"] == "sampled")), "dim"),
         conditions(answer),
     )
 

@@ -75,6 +75,8 @@ def percent(rate: float | None) -> str:
 def outward(interval: Sequence[float], *, as_percent: bool = True) -> tuple[str, str]:
     """Rounded outwards, so that what is printed still covers."""
     low, high = (value * (100 if as_percent else 1) for value in interval)
+    if math.isinf(high):
+        return outward([low, low], as_percent=False)[0], "inf"
     scale = 10.0 ** max(1, 1 - math.floor(math.log10(high - low or 1)))
     unit = "%" if as_percent else ""
     return f"{math.floor(low * scale) / scale:z.10g}{unit}", f"{math.ceil(high * scale) / scale:z.10g}{unit}"

@@ -1,7 +1,7 @@
 """The terminal report of `margin`."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -10,7 +10,7 @@ from situated.core.errors import listing
 from situated.reporting.console import VERDICT_STYLES, conditions, percent, sections, table, text
 
 _MARKS = {"pass": "+", "inconclusive": "?", "fail": "x"}
-_MOST_COLUMNS = 12
+_ROOM_FOR_COLUMNS = 66
 
 
 def margin_report(answer: Mapping[str, Any], *, every_value: bool = False) -> RenderableType:
@@ -61,11 +61,16 @@ def findings(answer: Mapping[str, Any]) -> Iterator[str]:
         answer["confirmation"],
     )
     start, end = axis["scanned"][0], axis["scanned"][-1]
+    if not answer["passing"] and not answer["failing"]:
+        yield "No value could be judged."
+        return
     if last is None:
-        yield f"There is no margin: it does not pass at {_said(axis, start)}."
+        yield f"No margin is shown: it does not pass at {_said(axis, start)}."
     else:
         yield f"It passes from {start:.10g} {'up' if end >= start else 'down'} to {_said(axis, last)}."
-    if first is None:
+    if first is None and answer["inconclusive"]:
+        yield f"No failure is shown as far as {_said(axis, end)}, but some values could not be judged."
+    elif first is None:
         yield f"No failure {'up' if end >= start else 'down'} to {_said(axis, end)}; nothing is known beyond."
     else:
         yield f"The first failure is at {_said(axis, first)}."
@@ -89,18 +94,15 @@ def _map(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
         [text(_MARKS[verdicts[row, column]], VERDICT_STYLES[verdicts[row, column]]) for column in across["scanned"]]
         for row in down["scanned"]
     ]
-    if len(across["scanned"]) <= _MOST_COLUMNS and sum(len(f"{value:.3g}") + 2 for value in across["scanned"]) < 60:
-        headers = [f"{value:.3g}" for value in across["scanned"]]
-    else:
-        headers, marks = (
-            [_said(across, across["scanned"][0], across["scanned"][-1])],
-            [[text("").join(row)] for row in marks],
-        )
+    headers = [f"{value:.10g}" for value in across["scanned"]]
+    if sum(len(header) + 2 for header in headers) > _ROOM_FOR_COLUMNS:
+        passes = [len(list(takewhile(lambda mark: mark.plain == "+", row))) for row in marks]
+        ends = [text(_said(across, across["scanned"][count - 1]) if count else "-") for count in passes]
+        headers = [_said(across, across["scanned"][0], across["scanned"][-1]), "last pass"]
+        marks = [[text("").join(row), end] for row, end in zip(marks, ends, strict=True)]
     rows = [[text(_said(down, value)), *row] for value, row in zip(down["scanned"], marks, strict=True)]
-    yield Group(
-        text(f"Down: {down['path']}. Across: {across['path']}."),
-        table(["", *headers], rows, left=1 + (len(headers) == 1)),
-    )
+    left = 3 if headers[-1] == "last pass" else 1
+    yield Group(text(f"Down: {down['path']}. Across: {across['path']}."), table(["", *headers], rows, left=left))
     yield text(
         "+ passes, x fails, ? is inconclusive. Each cell is judged alone, and is not confirmed on fresh seeds.", "dim"
     )

@@ -8,6 +8,7 @@ from rich.padding import Padding
 
 from situated.core.errors import listing
 from situated.core.text import counted
+from situated.reporting.alarms import alarm_tables
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
 from situated.reporting.console import conditions, number, sections, text, vector
 from situated.reporting.ranking import ranking_section
@@ -49,6 +50,7 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
             yield text(f"Controller {controller}", "bold")
         if every_arm or len(arms) <= MOST_ARMS_LISTED:
             yield from arm_tables(arms)
+            yield from alarm_tables(arms, answer["dt"])
         else:
             yield from arm_digest(arms)
             yield text("Shares are of the episodes of those arms together. --all lists every arm.", "dim")

@@ -3,7 +3,7 @@
 import polars as pl
 
 from situated.core.component import parse_kind
-from situated.evidence.format import KEY
+from situated.evidence.format import KEY, TWIN_FACTS
 from situated.evidence.reader import Evidence
 from situated.scoring.rules import RULES, Rule
 
@@ -30,6 +30,16 @@ def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
         .otherwise(pl.lit("autonomous"))
     )
     return facts.select(*KEY, outcome.alias("outcome"), pl.exclude(*KEY, "outcome"))
+
+
+def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
+    """It is null where there is no twin."""
+    if episodes["twin_end"].null_count() == episodes.height:
+        return episodes.with_columns(twin_outcome=pl.lit(None, pl.String))
+    twins = episodes.select(*KEY, *(pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS), interventions=pl.lit(0))
+    return episodes.with_columns(
+        twin_outcome=pl.when(pl.col("twin_end").is_not_null()).then(score(twins, rule)["outcome"])
+    )
 
 
 def rule_of(evidence: Evidence) -> Rule:

@@ -7,13 +7,13 @@ Arms that differ only in values share a batch. A stage therefore hands over its 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Channels, StepCount, StepNumber
+from situated.core.component import Channels, StepCount, is_number
 from situated.core.interfaces import Part, Simulator
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
@@ -43,24 +43,55 @@ class Site:
 
 
 def in_window(state: State, lanes: Lanes) -> Mask:
-    """The lanes on which a stage acts now, for one that keeps its `window` among its parameters."""
+    """The lanes on which a stage acts now. The engine puts each lane's `window` into every stage's state."""
     acting: Mask = (state["window"][0] <= lanes.step) & (lanes.step < state["window"][1])
     return acting
+
+
+def _start(value: Any) -> int | tuple[int, int]:
+    ends = value.get("uniform") if isinstance(value, dict) and len(value) == 1 else [value, value]
+    is_pair = (
+        isinstance(ends, list)
+        and len(ends) == 2
+        and all(is_number(end) and 0 <= end <= MOST_STEPS and end % 1 == 0 for end in ends)
+    )
+    if not (ends and is_pair and ends[0] <= ends[1]):
+        raise ValueError(
+            f"must be a whole number from 0 to {MOST_STEPS:,}, or a range such as {{ uniform = [50, 150] }}"
+        )
+    return (int(ends[0]), int(ends[1])) if isinstance(value, dict) else int(value)
 
 
 class Stage(Part, ABC):
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
-    first_step: StepNumber | None = Field(None, alias="start")
-    """It acts from this step on. Giving it makes the stage an injected disturbance."""
+    first_step: Annotated[int | tuple[int, int], PlainValidator(_start)] | None = Field(None, alias="start")
+    """It acts from this step on, or from one drawn for each episode. Giving it makes the stage a disturbance."""
     stop: StepCount | None = None
     """It acts only before this step."""
+    duration: StepCount | None = None
+    """In place of `stop`: for how many steps it acts."""
 
     @model_validator(mode="after")
     def _acts_at_some_step(self) -> Self:
-        if self.stop is not None and self.stop <= (self.first_step or 0):
-            raise ValueError(f"stop = {self.stop} must come after start = {self.first_step}, or it would never act")
+        if self.stop is not None and self.duration is not None:
+            raise ValueError("give either stop or duration, and not both")
+        if self.stop is not None and self.stop <= self.starts[1]:
+            raise ValueError(f"stop = {self.stop} must come after start = {self.starts[1]}, or it would never act")
         return self
+
+    @classmethod
+    def alternatives(cls) -> list[tuple[set[str], ...]]:
+        return [*super().alternatives(), ({"stop"}, {"duration"})]
+
+    @property
+    def starts(self) -> tuple[int, int]:
+        """The earliest and the latest step on which it may start."""
+        return self.first_step if isinstance(self.first_step, tuple) else (self.first_step or 0, self.first_step or 0)
+
+    def length(self) -> int | None:
+        """For how many steps it acts, if that is what sets its end."""
+        return self.duration
 
     @abstractmethod
     def parameters(self, site: Site) -> State:
@@ -97,8 +128,9 @@ class Stage(Part, ABC):
         return counts
 
     def window(self) -> tuple[int, int]:
-        """It acts while window[0] <= t < window[1]."""
-        return self.first_step or 0, self.stop or NEVER
+        """It acts while window[0] <= t < window[1], if it starts as early as it may."""
+        length = self.length()
+        return self.starts[0], self.starts[0] + length if length else self.stop or NEVER
 
     def is_disturbance(self) -> bool:
         return self.first_step is not None
@@ -108,8 +140,8 @@ class Stage(Part, ABC):
         return {}
 
     def warnings(self, site: Site) -> Iterator[str]:
-        if self.window()[0] >= site.world.horizon:
-            yield f"{site.path} starts at step {self.first_step}, past the horizon, so it never acts."
+        if self.starts[0] >= site.world.horizon:
+            yield f"{site.path} starts at step {self.starts[0]}, past the horizon, so it never acts."
 
 
 class SignalStage(Stage):

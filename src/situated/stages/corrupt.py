@@ -22,8 +22,8 @@ class Corrupt(SignalStage):
         low, high = site.signal.low[site.channels], site.signal.high[site.channels]
         if not site.signal.whole[site.channels].all() or not ((low < high) & (high - low < _MOST_SYMBOLS)).all():
             raise InputError("corrupt swaps symbols, and this signal is not a choice among some. Use noise.")
-        rate, window = site.spread("rate", self.rate), np.array(self.window())
-        return {"rate": rate, "low": low, "symbols": high - low + 1, "window": window, "counts": np.zeros(2)}
+        rate = site.spread("rate", self.rate)
+        return {"rate": rate, "low": low, "symbols": high - low + 1, "counts": np.zeros(2)}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()

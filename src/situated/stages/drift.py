@@ -1,7 +1,5 @@
 from typing import Literal
 
-import numpy as np
-
 from situated.core.arrays import Floats, State
 from situated.core.component import PerChannel
 from situated.core.lanes import Lanes
@@ -15,11 +13,11 @@ class Drift(SignalStage):
     rate: PerChannel
 
     def parameters(self, site: Site) -> State:
-        return {"rate": site.spread("rate", self.rate), "since": np.array(self.window()[0])}
+        return {"rate": site.spread("rate", self.rate)}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        drifted: Floats = x + state["rate"] * (lanes.step - state["since"])
+        drifted: Floats = x + state["rate"] * (lanes.step - state["window"][0])
         return drifted

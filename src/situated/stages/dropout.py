@@ -34,10 +34,8 @@ class Dropout(SignalStage):
                     "least one step arrives between two bursts. Keep rate at or below burst / (1 + burst)."
                 )
             begins, goes_on = rate / (burst * (1 - rate)), 1 - 1 / burst
-        first, stop = self.window()
         chain = {"rate": rate, "begins": begins, "goes_on": goes_on, "lost": np.zeros(len(rate), np.bool_)}
-        window = np.array([max(1, first), stop])  # step 0 always arrives
-        return chain | {"holds": np.array(self.fill == "hold"), "window": window, "counts": np.zeros(4)}
+        return chain | {"holds": np.array(self.fill == "hold"), "counts": np.zeros(4)}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()
@@ -53,7 +51,7 @@ class Dropout(SignalStage):
         chance = state["rate"] if lanes.step == 0 else np.where(state["down"], state["goes_on"], state["begins"])
         keys, key_of_lane = lanes.keys(site.path)
         state["down"] = uniforms(keys, lanes.step, 0)[key_of_lane] < chance
-        acting = in_window(state, lanes)
+        acting = in_window(state, lanes) & (lanes.step > 0)  # step 0 always arrives
         lost = state["down"] & acting
         losses = lost.sum(axis=0)
         state["counts"] += [losses, len(x) * acting, losses, (lost & ~state["lost"]).sum(axis=0)]

@@ -66,7 +66,6 @@ class Late(Stage):
             "fraction": length % 1,
             "fill": np.zeros(len(length)) if named else site.signal.values("fill", fill, site.channels.tolist()),
             "fill_with_first": np.array(fill == "first"),
-            "window": np.array(self.window()),
         }
 
     def conditions(self, site: Site) -> dict[str, str]:

@@ -48,17 +48,17 @@ class Push(WorldStage):
     def structure(self, parameters: State) -> Hashable:
         return self.size is None
 
-    def window(self) -> tuple[int, int]:
-        first = self.first_step or 0
-        return first, (self.size is None and self.stop) or first + 1
+    def length(self) -> int | None:
+        return 1 if self.size is not None else None if self.stop else self.duration or 1
 
     def is_disturbance(self) -> bool:
         return True
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        if self.stop not in (None, self.window()[1]):
-            yield f"{site.path} is added to the state once, so stop = {self.stop} does not prolong it."
+        if self.size is not None and (self.stop not in (None, self.window()[1]) or self.duration not in (None, 1)):
+            given = f"stop = {self.stop}" if self.stop else f"duration = {self.duration}"
+            yield f"{site.path} is added to the state once, so {given} does not prolong it."
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
         pushed = acting & state["change"].any(axis=0)

@@ -16,12 +16,12 @@ class Stuck(SignalStage):
     def parameters(self, site: Site) -> State:
         if self.first_step is None:
             raise InputError("start is missing. Say at which step it sticks.")
-        return {"since": np.array(self.first_step)}
+        return {}
 
     def has_zero_strength(self, parameters: State) -> bool:
         first, stop = self.window()
         return stop == first + 1
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        state["held"] = np.where(lanes.step <= state["since"], x, state.get("held", x))
+        state["held"] = np.where(lanes.step <= state["window"][0], x, state.get("held", x))
         return state["held"]

@@ -4,13 +4,16 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from situated.core.component import as_table
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS
+from situated.core.paths import user_path
 from situated.core.text import brief, spell
-from situated.study.changes import Parts, apply, check_path, distinct, flatten, is_part, kinds_of
+from situated.study import files
+from situated.study.changes import Parts, apply, check_path, distinct, flatten, is_part, kinds_of, merged
 from situated.study.sample import Sample
 from situated.study.stack import Stack, StackParser, unknown_stage
 
@@ -92,6 +95,7 @@ def expand(
     sweep: dict[str, list[Any]],
     grid: dict[str, list[Any]],
     sample: Sample | None,
+    folder: Path,
 ) -> list[Arm]:
     count = 1 + len(named) + sum(map(len, sweep.values())) + (math.prod(map(len, grid.values())) if grid else 0)
     count += sample.count if sample else 0
@@ -101,7 +105,8 @@ def expand(
         for outer, inner in itertools.permutations(paths, 2):
             if inner.startswith(f"{outer}."):
                 raise InputError(f"[{section}]: {inner} lies inside {outer}, so one would undo the other. Keep one.")
-    parser, base = StackParser(), apply({}, stack)
+    with located("[stack]"):
+        parser, base = StackParser(), _with_monitor_file(apply({}, stack), folder)
     arms: dict[str, Arm] = {}
     removed = {path for path, value in stack if value is False}
     with located("[sample]"):
@@ -115,11 +120,25 @@ def expand(
                 raise InputError(f"{name} comes twice. Give each value once.")
             if name in arms or not name.strip():
                 raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
-            parts = apply(base, edits)
+            parts = _with_monitor_file(apply(base, edits), folder)
             arms[name] = Arm(name, section, changes, parts, parser.parse(parts), robots.get(name))
             removed.update(path for path, value in edits if value is False)
     _check_removals(removed, arms)
     return list(arms.values())
+
+
+def _with_monitor_file(parts: Parts, folder: Path) -> Parts:
+    """`monitor.file` stands for the keys in that file. Those beside it go on top."""
+    if "file" not in (own := parts.get("monitor", {})):
+        return parts
+    with located("monitor.file"):
+        places = [path for base in (folder, Path.cwd()) if (path := user_path(own["file"], base)).is_file()]
+        if not places:
+            raise InputError(
+                f"there is no file {spell(own['file'])}. Name the monitor.toml that `situated calibrate` wrote."
+            )
+        beside = {key: value for key, value in own.items() if key != "file"}
+        return parts | {"monitor": merged(files.read(places[0]), beside, kinds_of("monitor"))}
 
 
 def _check_removals(removed: set[str], arms: dict[str, Arm]) -> None:

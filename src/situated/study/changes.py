@@ -119,11 +119,12 @@ def merged(
     """
     kind = new.get("kind")
     if isinstance(kind, str) and kind in kinds and kind != old.get("kind"):
-        old = {key: value for key, value in old.items() if key in kinds[kind].study_keys()}
+        old = {key: value for key, value in old.items() if key in (*kinds[kind].study_keys(), "file")}
     model = kinds.get(str(kind or old.get("kind") or default))
-    groups = model.ALTERNATIVES if model else ()
-    given = [group for group in groups if group & new.keys()]
-    replaced = {key for group in groups if given and group not in given for key in group}
+    touched = [
+        groups for groups in (model.alternatives() if model else ()) if any(group & new.keys() for group in groups)
+    ]
+    replaced = {key for groups in touched for group in groups if not group & new.keys() for key in group}
     return {key: value for key, value in old.items() if key not in replaced} | dict(new)
 
 
@@ -141,7 +142,7 @@ def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
         else:
             updates.setdefault(path, {})
     for part, update in updates.items():
-        old = result.get(part, {})
+        old = {} if part == "monitor" and "file" in update else result.get(part, {})
         if update.get("kind") == part.partition(".")[2]:  # a stage's name is its kind, so this is no change of kind
             old = old | {"kind": update["kind"]}
         result[part] = merged(old, update, kinds_of(part), part.partition(".")[2])

@@ -32,6 +32,7 @@ class _Keys(Component):
     reference: str = "reference"
     record: Literal["auto", "steps", "episodes"] = "auto"
     images: bool = False
+    twins: bool = False
     lanes: Annotated[int, numeric(whole=True, least=1)] | None = None
     world: Any = None
     controller: Any = None
@@ -145,6 +146,7 @@ class Declaration:
         self.name = keys.name or "study"
         self.seeds: Sequence[int] | None = None if keys.seeds is None else parse_seeds(keys.seeds)
         self.horizon, self.record, self.lanes, self.images = keys.horizon, keys.record, keys.lanes, keys.images
+        self.twins = keys.twins
         _check_misplaced(table)
         self.world: World = parse_kind(WORLDS, _required("world", keys.world, WORLDS), "world")
         self.controllers = _controllers(keys)
@@ -157,7 +159,7 @@ class Declaration:
             self._grid = varied_paths(keys.grid)
         with located("[sample]"):
             self._sample = None if keys.sample is None else parse_sample(keys.sample)
-        self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample)
+        self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample, folder)
         tables = keys.require if isinstance(keys.require, list) else [keys.require]
         self.requirements = [self._requirement(table, number) for number, table in enumerate(tables, 1)]
 
@@ -197,6 +199,7 @@ class Declaration:
         """Whether running it imports anything that it names."""
         parts: list[Part] = [self.world, *self.controllers.values()]
         parts += [named.stage for arm in self.arms for named in arm.stack.stages]
+        parts += [part for arm in self.arms if arm.stack.monitor for part in (arm.stack.monitor, arm.stack.operator)]
         return any(part.names_code() for part in parts) or self.rule.needs().entry is not None
 
     def resolved(self, seeds: Sequence[int]) -> dict[str, Any]:
@@ -207,6 +210,7 @@ class Declaration:
             "horizon": self.horizon,
             "reference": self.arms[0].name,
             "record": self.record,
+            "twins": self.twins,
             "images": self.images,
             "lanes": self.lanes,
             "world": self.world.declared(),
@@ -230,7 +234,7 @@ def _required(key: str, value: Any, kinds: Mapping[str, Any]) -> Any:
 def _check_misplaced(table: dict[str, Any]) -> None:
     """In TOML a key belongs to the last header above it, which surprises people who append `seeds = 100`."""
     for section in ("world", "controller", "success"):
-        for key in ("seeds", "horizon", "record", "images", "lanes", "reference"):
+        for key in ("seeds", "horizon", "record", "images", "twins", "lanes", "reference"):
             if isinstance(table.get(section), dict) and key in table[section]:
                 raise InputError(f"{section}.{key}: {key} belongs to the study. Move it above the first [table].")
 

@@ -1,0 +1,62 @@
+"""The account of alarms, for the terminal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from situated.analysis.alarms import TWINS
+from situated.reporting.arms import beside_names
+from situated.reporting.console import number, text
+
+
+def duration(steps: float | None, dt: float | None) -> str:
+    return "-" if steps is None else f"{number(1000 * dt * steps)} ms" if dt else f"{number(steps, 3)} steps"
+
+
+def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterator[RenderableType]:
+    arms = [arm for arm in arms if arm["disturbances"] is not None]
+    if not arms:
+        return
+
+    def counts(*keys: str, **renamed: str) -> dict[str, list[str]]:
+        return {
+            header.replace("_", " "): [f"{arm[key]:,}" for arm in arms]
+            for header, key in (dict(zip(keys, keys, strict=True)) | renamed).items()
+        }
+
+    def any_of(*keys: str) -> bool:
+        return any(arm.get(key) for arm in arms for key in keys)
+
+    rate = {
+        "an hour" if dt else "an episode": [
+            number(arm["nuisance_per_hour" if dt else "nuisance_per_episode"], 3) for arm in arms
+        ]
+    }
+    help_given = counts(interventions="interventions") | (
+        counts(steps="helped_steps") if any(arm["helped_steps"] != arm["interventions"] for arm in arms) else {}
+    )
+    yield beside_names(
+        arms, counts(explained="explained_alarms", nuisance="nuisance_alarms") | rate | help_given, "alarms"
+    )
+    detection = (
+        counts("caught", "missed") | {"mean delay": [duration(arm["mean_detection_steps"], dt) for arm in arms]}
+        if any_of("disturbances")
+        else {}
+    )
+    if any_of("failures_watched"):
+        detection["warned"] = [f"{arm['failures_warned']:,} of {arm['failures_watched']:,}" for arm in arms]
+        detection["mean notice"] = [duration(arm["mean_warning_steps"], dt) for arm in arms]
+    if detection:
+        note = "warned: failures that an alarm came before" + (
+            ", judged on the twin where there is one" if any_of(*TWINS) else ""
+        )
+        yield Group(
+            beside_names(arms, detection, "disturbances" if "caught" in detection else "failures"),
+            *([text(note, "dim")] if "warned" in detection else []),
+        )
+    if any_of(*TWINS):
+        yield beside_names(arms, counts(*TWINS), "with no monitor")
+    for arm in arms:
+        if count := arm["nuisance_before_failure"]:
+            yield text(f"{arm['arm']}: in {count:,} of the episodes, a nuisance alarm came before a real failure.")
