@@ -7,12 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from situated.answers import Blame, Calibration, Check, Comparison, Margin
+    from situated.answers import Blame, Calibration, Check, Comparison, Margin, Verification
     from situated.api import check, compare, export, init, load, replay, run, show
     from situated.core.batchcode import Batch
     from situated.core.errors import InputError
     from situated.demonstration import demo
     from situated.questions import blame, calibrate, margin
+    from situated.records import score, verify
     from situated.results import Replay, Result
     from situated.study.model import Study
     from situated.wrapping import wrap
@@ -28,6 +29,7 @@ __all__ = [
     "Replay",
     "Result",
     "Study",
+    "Verification",
     "blame",
     "calibrate",
     "check",
@@ -39,7 +41,9 @@ __all__ = [
     "margin",
     "replay",
     "run",
+    "score",
     "show",
+    "verify",
     "wrap",
 ]
 
@@ -54,6 +58,9 @@ _HOMES = {
     "Replay": "results",
     "Result": "results",
     "Study": "study.model",
+    "Verification": "answers",
+    "score": "records",
+    "verify": "records",
     "blame": "questions",
     "calibrate": "questions",
     "margin": "questions",

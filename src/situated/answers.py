@@ -10,6 +10,7 @@ from situated.reporting.check import check_report
 from situated.reporting.comparison import comparison_report
 from situated.reporting.console import as_text
 from situated.reporting.margin import margin_report
+from situated.reporting.verification import verification_report
 
 
 class Check(dict[str, Any]):
@@ -80,3 +81,11 @@ class Calibration(dict[str, Any]):
 
     def __repr__(self) -> str:
         return as_text(calibration_report(self))
+
+
+class Verification(dict[str, Any]):
+    def __bool__(self) -> bool:
+        return bool(self["ok"])
+
+    def __repr__(self) -> str:
+        return as_text(verification_report(self))

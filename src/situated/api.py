@@ -5,30 +5,36 @@ import re
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Annotated, Any
 
 import polars as pl
 
-from situated.analysis.overview import episode_pages
+from situated.analysis.overview import episode_pages, step_pages
 from situated.analysis.warnings import partial
 from situated.answers import Check, Comparison
+from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, unknown
+from situated.core.limits import MOST_WORKERS
 from situated.core.paths import shown, user_path
 from situated.engine.manifest import HOPELESS
+from situated.engine.workers import Workers
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import drafting
 from situated.experiments.checking import check_study
 from situated.experiments.filming import film
 from situated.experiments.replay import Selection, steps_of
-from situated.experiments.running import run_study
+from situated.experiments.running import Means, run_study
 from situated.reporting.console import printable
 from situated.reporting.export import FORMATS, write_rows
 from situated.reporting.progress import progress_bar
 from situated.results import Replay, Result
 from situated.study.model import Study, declaration_of
+from situated.study.values import plain
 
+_TIME_LIMIT = 60.0
 _STARTER = Path(__file__).parent / "study" / "starter"
 
 log = logging.getLogger("situated")
@@ -46,10 +52,40 @@ def _result(evidence: Result | str | Path) -> Result:
     return evidence if isinstance(evidence, Result) else load(evidence)
 
 
-def default_folder(study: Study, purpose: str = "") -> Path:
+def default_folder(name: str, purpose: str = "") -> Path:
     """`runs/` plus the study's name, without the characters that would make the name a path."""
-    name = "-".join([study.name[:60], *purpose[:60].split()])
+    name = "-".join([name[:60], *purpose[:60].split()])
     return Path("runs", re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]', "-", name).strip(". ") or "study")
+
+
+class _Processes(Component):
+    workers: Annotated[int, numeric(whole=True, least=1, most=MOST_WORKERS)] | None
+    time_limit: Annotated[float, numeric(least=0.5, infinite=True)] | None
+
+
+@contextmanager
+def means_of(workers: int | None, time_limit: float | None) -> Iterator[Means]:
+    """A time limit needs a worker to stop, so it brings one."""
+    asked = parse(_Processes, plain({"workers": workers, "time_limit": time_limit}), "")
+    with progress_bar() as watcher:
+        if asked.workers is None and asked.time_limit is None:
+            yield Means(watcher)
+        else:
+            yield Means(watcher, lambda plan: Workers(plan, asked.workers or 1, asked.time_limit or _TIME_LIMIT))
+
+
+@contextmanager
+def place_for(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evidence], object]]]:
+    """The folder, or a temporary one, and a function that makes a temporary one last as long as its evidence."""
+    if folder is not None:
+        yield user_path(folder), id
+        return
+    place = Path(tempfile.mkdtemp(prefix="situated-"))
+    try:
+        yield place, lambda evidence: weakref.finalize(evidence, shutil.rmtree, place, ignore_errors=True)
+    except BaseException:
+        shutil.rmtree(place, ignore_errors=True)
+        raise
 
 
 def run(
@@ -57,23 +93,16 @@ def run(
     folder: str | Path | None = None,
     *,
     set: Mapping[str, Any] | None = None,
-    workers: int = 1,
+    workers: int | None = None,
+    time_limit: float | None = None,
     overwrite: bool = False,
+    retry_errors: bool = False,
 ) -> Result:
     """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
     declaration = declaration_of(as_study(study, set))
-    if workers != 1:
-        raise InputError(f"workers = {workers}: episodes run in this one process. Use 1, or leave it out.")
-    place = Path(tempfile.mkdtemp(prefix="situated-")) if folder is None else user_path(folder)
-    try:
-        with progress_bar() as watcher:
-            evidence, summary = run_study(declaration, place, overwrite=overwrite, watcher=watcher)
-    except BaseException:
-        if folder is None:
-            shutil.rmtree(place, ignore_errors=True)
-        raise
-    if folder is None:
-        weakref.finalize(evidence, shutil.rmtree, place, ignore_errors=True)
+    with place_for(folder) as (place, tied), means_of(workers, time_limit) as means:
+        evidence, summary = run_study(declaration, place, means, overwrite=overwrite, retry_errors=retry_errors)
+        tied(evidence)
     result = Result(evidence, summary, declaration)
     warn([text for text in result.warnings if HOPELESS not in text])  # those were given before the run
     return result
@@ -165,8 +194,11 @@ def export(
             raise InputError(f"{shown(source.folder)} holds no steps. {remedy}")
         warn([f"Only some episodes have their steps stored: a sample, and the worst. {remedy}"])
 
+    if steps and (stepless := sum(block.filter(steps=0).height for block in source.blocks(["steps"]))):
+        warn([f"{stepless:,} episodes ended before their first step, so they have no row here."])
+
     def pages() -> Iterator[pl.DataFrame]:
-        return source.pages("steps", span) if steps else episode_pages(source, span)
+        return step_pages(source, span) if steps else episode_pages(source, span)
 
     if not isinstance(file, str | Path):
         write_rows(pages, format, file)

@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.rule import Rule
 
 from situated.core.paths import shown, user_path
-from situated.experiments.running import run_study
+from situated.experiments.running import Means, run_study
 from situated.reporting.console import as_text, conditions, number, sections, table, text
 from situated.reporting.overview import outcome_sections
 from situated.reporting.progress import progress_bar
@@ -45,7 +45,7 @@ def demonstrate(place: str | Path) -> tuple[dict[str, Any], RenderableType]:
     for name in _INTRODUCTIONS:
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
-            results[name] = Result(*run_study(study, folder / name, overwrite=True, watcher=watcher), study)
+            results[name] = Result(*run_study(study, folder / name, Means(watcher), overwrite=True), study)
     checks = [
         {"figure": figure, "published": published, "measured": measured, "agrees": published == measured}
         for figure, published, measured in _checks(results["line"], results["tracker"])

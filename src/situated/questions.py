@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from situated.analysis.requirements import Share
 from situated.answers import Blame, Calibration, Margin
-from situated.api import as_study, warn
+from situated.api import as_study, means_of, warn
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError
 from situated.core.paths import user_path
@@ -17,7 +17,6 @@ from situated.experiments.blame import find_blame
 from situated.experiments.calibration import calibrate_monitor
 from situated.experiments.margin import Span, find_margin
 from situated.experiments.rounds import Rounds
-from situated.reporting.progress import progress_bar
 from situated.study.model import Study, declaration_of
 from situated.study.values import plain
 
@@ -35,9 +34,9 @@ class _Asked(Component):
 
 
 @contextmanager
-def _rounds(folder: str | Path | None, overwrite: bool) -> Iterator[Rounds]:
-    with TemporaryDirectory(prefix="situated-") as scratch, progress_bar() as watcher:
-        yield Rounds(Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, watcher=watcher)
+def _rounds(folder: str | Path | None, overwrite: bool, workers: int | None) -> Iterator[Rounds]:
+    with TemporaryDirectory(prefix="situated-") as scratch, means_of(workers, None) as means:
+        yield Rounds(Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, means=means)
 
 
 def _finished(answer: dict[str, Any], folder: str | Path | None) -> dict[str, Any]:
@@ -57,6 +56,7 @@ def margin(
     step: float | None = None,
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
     overwrite: bool = False,
 ) -> Margin:
     """How far the stack can go and still pass. `vary` maps one path, or two, to its ends (from, to)."""
@@ -71,7 +71,7 @@ def margin(
     declared = declaration_of(as_study(study, set))
     if len(declared.arms) > 1 or declared.requirements:
         log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
-    with _rounds(folder, overwrite) as rounds:
+    with _rounds(folder, overwrite, workers) as rounds:
         return Margin(_finished(find_margin(declared.variant(controller), spans, asked.requirement(), rounds), folder))
 
 
@@ -85,12 +85,13 @@ def blame(
     orders: int = 128,
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
     overwrite: bool = False,
 ) -> Blame:
     """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds."""
     asked = parse(_Asked, plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
     declared = declaration_of(as_study(study, set))
-    with _rounds(folder, overwrite) as rounds:
+    with _rounds(folder, overwrite, workers) as rounds:
         answer = find_blame(declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders, rounds)
         return Blame(_finished(answer, folder))
 
@@ -106,10 +107,11 @@ def calibrate(
     *,
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
     overwrite: bool = False,
 ) -> Calibration:
     """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
     share = parse(_FalseAlarms, plain({"false_alarms": false_alarms}), "").false_alarms
-    with _rounds(folder, overwrite) as rounds:
+    with _rounds(folder, overwrite, workers) as rounds:
         answer = calibrate_monitor(declaration_of(as_study(study, set)), controller, share, rounds)
         return Calibration(_finished(answer | ({"file": None} if folder is None else {}), folder))

@@ -22,8 +22,9 @@ from situated.core.errors import InputError
 from situated.core.paths import user_path
 from situated.core.text import spell
 from situated.core.usercode import UserCode
+from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
-from situated.evidence.writer import drafting, holds_evidence
+from situated.evidence.writer import drafting
 from situated.experiments.comparing import Comparer, Options
 from situated.experiments.replay import Selection, steps_of
 from situated.reporting.console import as_text

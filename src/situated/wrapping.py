@@ -16,12 +16,12 @@ from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.usercode import UserCode
 from situated.engine.batch import Batch, Rig
-from situated.engine.gauge import Yardstick
 from situated.engine.loop import Circuit
 from situated.engine.pace import Pace
 from situated.engine.pilot import Given
 from situated.engine.wiring import Wirer, Wiring
 from situated.scoring.rules import Needs
+from situated.scoring.yardstick import Yardstick
 from situated.study.arms import expand, idle_operators
 from situated.study.changes import flatten
 from situated.study.values import plain

@@ -38,6 +38,9 @@ class Side:
 
 def why_unpaired(first: Side, second: Side) -> str | None:
     a, b = first.evidence, second.evidence
+    is_paired = [each.imported["paired"] for each in (a, b) if each.imported]
+    if is_paired and (len(is_paired) == 1 or not all(is_paired)):
+        return "a log does not give both sides the same seeds"
     if (a.tasks, a.manifest["world"]["task_family"]) != (b.tasks, b.manifest["world"]["task_family"]):
         return "their tasks differ"
     if len(a.seeds) != len(b.seeds) or (a.seeds != b.seeds and list(a.seeds) != list(b.seeds)):
@@ -146,12 +149,17 @@ def _arrays(sides: Sequence[Side]) -> list[NDArray[Any]]:
 
 def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin: float | None) -> list[dict[str, Any]]:
     """Over several pairs, p-values get Holm's correction, and the intervals of a measure hold all together."""
+    if empty := next((side for pair in pairs for side in pair if not side.row["episodes"]), None):
+        raise InputError(f'{empty.controller} has no episodes on the arm "{empty.arm}". Name arms that have some.')
     firsts, seconds = (_arrays(sides) for sides in zip(*pairs, strict=True))
     bases = [basis_of(*pair) for pair in pairs]
     level, rows = 1 - confidence, []
     joint_tail = level / 2 / max(1, bases.count("sampled"))
     for place, (pair, basis) in enumerate(zip(pairs, bases, strict=True)):
-        won, alone, earned = ((first[place], second[place]) for first, second in zip(firsts, seconds, strict=True))
+        won, alone, earned = (
+            (first[place, : pair[0].row["episodes"]], second[place, : pair[1].row["episodes"]])
+            for first, second in zip(firsts, seconds, strict=True)
+        )
         reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
         paired, cut_short = reason is None, any(side.row["error"] for side in pair)
         known = None if paired else [basis_of(side) == "exact" for side in pair]

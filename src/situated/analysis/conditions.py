@@ -7,6 +7,11 @@ from situated.core.text import counted
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of
 
+_OF_A_LOG = (
+    "These figures are only as true as the log. They do not show that it holds every trial that was run, that its "
+    "states were measured rightly, or that its trials were independent, as the intervals assume."
+)
+
 
 def conditions(
     evidence: Evidence, lens: str = "aggregate: outcomes are counted, and traces are not compared"
@@ -17,12 +22,15 @@ def conditions(
     which = f"{seeds[0]} to {seeds[-1]}" if is_run else listing(seeds, 6)
     images = world["signals"]["reading"]["left_out"]
     period = f" of {1000 * world['dt']:g} ms" if world["dt"] else ""
+    episodes = f"{evidence.planned:,}, of" if evidence.imported else f"{counted(len(seeds), 'seed')} ({which}),"
+    rescored = evidence.manifest.get("rescored")
     return {
         "conditions": {
             "task_family": world["task_family"],
             "world": world["implementation"],
-            "episodes": f"{counted(len(seeds), 'seed')} ({which}), at most {counted(world['horizon'], 'step')}{period}",
+            "episodes": f"{episodes} at most {counted(world['horizon'], 'step')}{period}",
             "success_rule": f"{rule.kind}: an episode succeeds if {rule.sentence()}",
+            **({"rescored": f"it was first scored by whether {rescored['success']}"} if rescored else {}),
             "lens": lens,
             "delay_fill": listing(evidence.manifest["conditions"].get("delay_fill", ["no delay"]), 6),
             **{
@@ -32,7 +40,9 @@ def conditions(
             },
             **({"not_stored": f"the reading's images ({listing(images)}); images = true keeps them"} if images else {}),
         },
-        "does_not_establish": (
+        "does_not_establish": _OF_A_LOG
+        if evidence.imported
+        else (
             "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "
             "do on other tasks, under another success rule, on a stack that was not run, or on real hardware."
         ),

@@ -5,7 +5,7 @@ import math
 import polars as pl
 
 REPORT_COLUMNS = (
-    "controller", "arm", "task", "seed", "outcome", "end", "why", "steps", "return", "final_error",
+    "controller", "arm", "task", "seed", "episode", "outcome", "end", "why", "steps", "return", "final_error",
     "last_observed", "last_command",
 )  # fmt: skip
 
@@ -14,6 +14,7 @@ FAILED = pl.col("outcome").is_in(["failure", "aborted", "error"])
 _WORST_FIRST = pl.Enum(["error", "aborted", "failure", "unscored", "assisted", "autonomous"])
 _ENDINGS = {
     "horizon": "the horizon was reached",
+    "logged": "the log ended",
     "terminated": "the world terminated it",
     "arrived": "it arrived",
     "halted": "the controller halted",

@@ -20,7 +20,7 @@ from situated.scoring.outcomes import rule_of, score, with_twin_outcome
 
 EPISODE_COLUMNS = (
     *KEY, "outcome", "end", "steps", "return", "final_error", *COUNTS, "last_observed", "last_command", "reason",
-    "helped_steps", "peak_score", "first_alarm",
+    "helped_steps", "peak_score", "first_alarm", "undecided", "retries", "first_reason",
 )  # fmt: skip
 
 _MOST_FAILURES = 50
@@ -56,6 +56,8 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
             each for each in requirements_of(evidence, summary) if controller in (None, each["controller"])
         ],
         **rankings(evidence, summary),
+        "imported": evidence.imported is not None,
+        "disputed_claims": summary.disputed.filter(chosen).to_dicts(),
         "warnings": warnings,
         **conditions(
             evidence,
@@ -98,12 +100,23 @@ def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.
     """The episode rows that users get, with a column for each changed path."""
     paths, rule = path_columns(evidence), rule_of(evidence)
     for page in scored_pages(evidence, span):
-        twins = ["twin_outcome"] if evidence.study["twins"] else []
+        more = ["twin_outcome"] * evidence.study["twins"] + ["episode", "claimed"] * bool(evidence.imported)
         yield (
             with_twin_outcome(page, rule)
-            .select(*EPISODE_COLUMNS, *twins)
+            .select(*EPISODE_COLUMNS, *more)
             .join(paths, on="arm", how="left", maintain_order="left")
         )
+
+
+def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
+    """The stored steps. An episode's last one says how it ended, so that they can be scored again as a log."""
+    for page in evidence.pages("steps", span):
+        positions = page.select(evidence.position()).to_series()
+        own = range(positions[0], positions[-1] + 1) if page.height else range(0)
+        ends = pl.concat(evidence.pages("episodes", own, [*KEY, "steps", "end", "reason"]))
+        end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
+        last = ends.select(*KEY, step=pl.col("steps") - 1, end=end)
+        yield page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
 
 
 def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from situated.analysis.comparison import Side, basis_of
-from situated.analysis.differences import mcnemar
+from situated.analysis.differences import fisher, mcnemar
 from situated.analysis.episodes import gathered
 from situated.analysis.intervals import holm
 from situated.analysis.summary import Summary
@@ -18,7 +18,7 @@ _LEVEL = 0.05
 def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, Any]]]:
     """By autonomous success. A lead counts if it is exact, or survives Holm's correction over every pair and arm."""
     names, arms = evidence.controllers, evidence.arms
-    if len(names) < 2 or evidence.recorded < evidence.planned:
+    if len(names) < 2 or evidence.recorded < evidence.planned or not all(evidence.sizes):
         return {"rankings": [], "reversals": []}
     (flat,) = gathered(evidence, list(product(names, arms)), "autonomous")
     won, pairs = flat.reshape(len(names), len(arms), -1), list(combinations(range(len(names)), 2))
@@ -28,8 +28,13 @@ def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, A
         [[basis_of(*(Side(evidence, summary, names[each], arm) for each in pair)) for arm in arms] for pair in pairs]
     )
     supported, sampled = bases == "exact", bases == "sampled"
-    supported[sampled] = holm(mcnemar(only_first[sampled], only_second[sampled])) <= _LEVEL
-    leads = np.sign(only_first - only_second) * supported
+    counts, sizes = won.sum(axis=2), np.reshape(evidence.sizes, won.shape[:2])
+    rates, p_values = counts / sizes, mcnemar(only_first, only_second)
+    if evidence.imported and not evidence.imported["paired"]:
+        sides = np.stack([counts, sizes], axis=-1).tolist()
+        p_values = np.array([[fisher(*each) for each in zip(sides[a], sides[b], strict=True)] for a, b in pairs])
+    supported[sampled] = holm(p_values[sampled]) <= _LEVEL
+    leads = np.sign([rates[a] - rates[b] for a, b in pairs]) * supported
 
     beats: dict[tuple[int, int], list[str]] = {}
     reversals = []
@@ -41,7 +46,6 @@ def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, A
         if ahead and behind:
             wins = {"first_wins": [arms[place] for place in ahead], "second_wins": [arms[place] for place in behind]}
             reversals.append({"controllers": [names[a], names[b]], **wins})
-    rates = won.mean(axis=2)
     ranked = [
         {
             "arm": arm,

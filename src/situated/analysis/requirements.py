@@ -1,7 +1,7 @@
 """Requirements: pass, fail or inconclusive, judged on one-sided confidence bounds."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from situated.analysis.episodes import gathered
 from situated.analysis.intervals import bounded_mean, clopper_pearson
 from situated.analysis.summary import Summary
 from situated.core.component import Component, Number, numeric, parse
+from situated.core.errors import InputError, located, unknown
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 
@@ -56,6 +57,16 @@ class Requirement(Component):
             )
         return self
 
+    def check(self, controllers: Collection[str], is_watched: Mapping[str, bool]) -> None:
+        """`is_watched` says for each arm whether it has a monitor."""
+        with located("[[require]]"):
+            if self.arm not in is_watched:
+                raise unknown("arm", self.arm, is_watched)
+            if self.controller not in (None, *controllers):
+                raise unknown("controller", self.controller, controllers)
+            if self.measure in ("alarms", "nuisance") and not is_watched[self.arm]:
+                raise InputError(f'the arm "{self.arm}" has no monitor, so it could never alarm. Give it one.')
+
     @property
     def measure(self) -> str:
         return next(measure for key, measure in _MEASURES.items() if getattr(self, key) is not None)
@@ -94,6 +105,14 @@ class Requirement(Component):
         return asked[self.measure]
 
 
+def parse_requirements(given: Any) -> list[Requirement]:
+    requirements = []
+    for number, table in enumerate(given if isinstance(given, list) else [given], 1):
+        with located(f"[[require]] number {number}"):
+            requirements.append(parse(Requirement, table, "require"))
+    return requirements
+
+
 def requirements_of(evidence: Evidence, summary: Summary) -> Iterator[dict[str, Any]]:
     for table in evidence.study["require"]:
         requirement = parse(Requirement, table, "require")
@@ -118,8 +137,10 @@ def judged(
         **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
         "extended": not is_exact and evidence.was_topped_up(arm["arm"]),
     }
-    if evidence.recorded < evidence.planned:
-        return answer | {"reason": "the run is partial"}
+    if evidence.recorded < evidence.planned or not arm["episodes"]:
+        return answer | {
+            "reason": "the run is partial" if evidence.recorded < evidence.planned else "it has no episodes"
+        }
     if requirement.measure == "return":
         found = _on_return(requirement, evidence, arm, is_exact=is_exact)
     else:
@@ -169,7 +190,7 @@ def _on_return(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, is_exact: bool
 ) -> dict[str, Any]:
     ((returns,),) = gathered(evidence, [(arm["controller"], arm["arm"])], "return")
-    if not np.isfinite(returns).all():
+    if not np.isfinite(returns := returns[: arm["episodes"]]).all():
         return {"reason": "the world gave no rewards, or one that is not a finite number"}
     mean, figure, lowest, highest = (
         float(returns.mean()),

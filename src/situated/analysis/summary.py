@@ -11,7 +11,7 @@ from situated.analysis import alarms
 from situated.analysis.failures import worst_of_each_arm
 from situated.analysis.intervals import clopper_pearson
 from situated.analysis.realised import realised, tallied
-from situated.evidence.format import ARM
+from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome
 from situated.scoring.rules import Arrive
@@ -22,8 +22,27 @@ ARM_COLUMNS = (
     "basis", "mean_return", *COUNTS, *alarms.COLUMNS,
 )  # fmt: skip
 
-_SUMMED = ("episodes", *OUTCOMES, *COUNTS, "fast_arrivals", "random", "return", "returns", "diverged", *alarms.TERMS)
+_SUMMED = (
+    "episodes",
+    *OUTCOMES,
+    *COUNTS,
+    "fast_arrivals",
+    "random",
+    "return",
+    "returns",
+    "diverged",
+    "retried",
+    *alarms.TERMS,
+)
 _TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
+_WHERE = (*KEY, "episode")
+_DISPUTED = ~(
+    pl.when(pl.col("claimed") == "success")
+    .then(SUCCEEDED)
+    .when(pl.col("claimed") == "failure")
+    .then(pl.col("outcome").is_in(["failure", "aborted", "error"]))
+    .otherwise(pl.col("claimed") == pl.col("outcome"))
+)
 _RECORDED = ("task", "seed", "outcome", "end", "physical_digest", "token_digest", "return", "alarms", "interventions")
 _SIGNATURE = pl.col("signature").bitwise_xor()
 """Equal for two arms whose episodes agree in all that is `_RECORDED`."""
@@ -42,6 +61,10 @@ class Summary:
     firsts: pl.DataFrame
     """And the first of each."""
     realised: dict[tuple[str, str], dict[str, Any]]
+    undecided: pl.DataFrame
+    """As `reasons`, for the episodes whose records are known not to decide."""
+    disputed: pl.DataFrame
+    """The episodes whose claimed outcome the records do not support."""
 
     @cached_property
     def rows(self) -> dict[tuple[str, str], dict[str, Any]]:
@@ -52,13 +75,16 @@ class Summary:
 def summarise(evidence: Evidence) -> Summary:
     rule = rule_of(evidence)
     fast = SUCCEEDED & rule.moving_fast() if isinstance(rule, Arrive) else pl.lit(False)
-    tasks, reasons, worst, firsts, tallies = [], [], [], [], []
+    tasks, reasons, worst, firsts, tallies, undecided, disputed = [], [], [], [], [], [], []
     info_keys: set[str] = set()
     for facts in evidence.blocks():
         episodes = with_twin_outcome(score(facts, rule), rule)
         tasks.append(_by_task(episodes.with_columns(fast_arrivals=fast)))
-        errors = episodes.filter(outcome="error").select("reason", *ARM, "task", "seed", count=pl.lit(1, pl.Int64))
+        errors = episodes.filter(outcome="error").select("reason", *_WHERE, count=pl.lit(1, pl.Int64))
         reasons.append(_by_reason(errors))
+        doubtful = episodes.filter(pl.col("undecided").is_not_null(), outcome="unscored")
+        undecided.append(_by_reason(doubtful.select(*_WHERE, reason="undecided", count=pl.lit(1, pl.Int64))))
+        disputed.append(episodes.filter(_DISPUTED).select(*_WHERE, "claimed", "outcome"))
         worst.append(worst_of_each_arm(episodes))
         firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
         tallies.append(tallied(episodes))
@@ -71,6 +97,8 @@ def summarise(evidence: Evidence) -> Summary:
         worst_of_each_arm(pl.concat(worst)).sort(evidence.position()),
         pl.concat(firsts),
         realised(evidence, tallies),
+        _by_reason(pl.concat(undecided)),
+        pl.concat(disputed).sort(evidence.position()),
     )
 
 
@@ -86,6 +114,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
             **alarms.TERMS,
             episodes=True,
             diverged=pl.col("end") == "diverged",
+            retried=pl.col("retries") > 0,
             succeeded=SUCCEEDED,
             earned="return",
             returns=pl.col("return").is_not_null(),
@@ -113,6 +142,7 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         {
             "controller": np.repeat(evidence.controllers, len(evidence.arms)).tolist(),
             "arm": evidence.arms * len(evidence.controllers),
+            "planned": evidence.sizes,
         }
     )
     episodes, same = pl.col("episodes"), ~pl.col("varies")
@@ -123,7 +153,7 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
             success_rate=pl.when(episodes > 0).then((pl.col("autonomous") + pl.col("assisted")) / episodes),
             autonomous_rate=pl.when(episodes > 0).then(pl.col("autonomous") / episodes),
             mean_return=pl.when(pl.col("returns") > 0).then(pl.col("return") / pl.col("returns")),
-            basis=pl.when(episodes < evidence.per_arm)
+            basis=pl.when((episodes < pl.col("planned")) | (episodes == 0))
             .then(pl.lit("partial"))
             .when(same & (pl.col("random") == 0))
             .then(pl.lit("exact"))

@@ -1,6 +1,7 @@
 """What a reader must know before trusting a summary. All of it follows from the evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import polars as pl
 
@@ -12,11 +13,18 @@ from situated.scoring.outcomes import rule_of
 
 _MOST_REASONS = 100
 _MOST_ARMS_NAMED = 6
+_MOST_DISPUTES = 20
 
 
 def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> list[str]:
     """`idle` holds the arms whose changes had no effect."""
-    return [*partial(evidence), *evidence.warnings, *_errors(summary), *_doubts(evidence, summary, idle)]
+    return [
+        *partial(evidence),
+        *evidence.warnings,
+        *_errors(summary),
+        *_disputes(summary),
+        *_doubts(evidence, summary, idle),
+    ]
 
 
 def partial(evidence: Evidence) -> Iterator[str]:
@@ -27,12 +35,25 @@ def partial(evidence: Evidence) -> Iterator[str]:
         )
 
 
+def _where(row: Mapping[str, Any]) -> str:
+    return f'arm "{row["arm"]}", ' + (
+        f'episode "{row["episode"]}"' if row["episode"] else f"task {row['task']}, seed {row['seed']}"
+    )
+
+
+def _disputes(summary: Summary) -> Iterator[str]:
+    for row in summary.disputed.head(_MOST_DISPUTES).iter_rows(named=True):
+        yield f'The claim "{row["claimed"]}" is not supported for {_where(row)}: its outcome is {row["outcome"]}.'
+    if summary.disputed.height > _MOST_DISPUTES:
+        yield (
+            f"{summary.disputed.height - _MOST_DISPUTES:,} more claims are not supported. The JSON's disputed_claims "
+            "lists them all."
+        )
+
+
 def _errors(summary: Summary) -> Iterator[str]:
     for row in summary.reasons.head(_MOST_REASONS).iter_rows(named=True):
-        yield (
-            f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. "
-            f'One is arm "{row["arm"]}", task {row["task"]}, seed {row["seed"]}.'
-        )
+        yield (f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. One is {_where(row)}.")
     rest = summary.reasons.slice(_MOST_REASONS)
     if rest.height:
         yield (
@@ -62,7 +83,14 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         )
     if twins := int(arms["undecided_twins"].sum()):
         yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
-    if unscored := int(arms["unscored"].sum()):
+    if retried := int(arms["retried"].sum()):
+        yield (
+            f"{counted(retried, 'episode')} ended in error at first, and were run again. The column first_reason says "
+            "why."
+        )
+    for row in summary.undecided.head(_MOST_REASONS).iter_rows(named=True):
+        yield f"{counted(row['count'], 'episode')} could not be scored: {row['reason']}. One is {_where(row)}."
+    if unscored := int(arms["unscored"].sum()) - int(summary.undecided["count"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
     if (repeated := arms.filter(pl.col("error") < pl.col("episodes"), basis="repeated")).height:

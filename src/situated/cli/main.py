@@ -9,7 +9,20 @@ import typer
 from typer import Argument, Option
 
 from situated.cli import questions
-from situated.cli.options import Changes, Controller, Everything, Folder, Json, Output, Overwrite, Source, app, loaded
+from situated.cli.options import (
+    Changes,
+    Controller,
+    Everything,
+    Folder,
+    Json,
+    Junit,
+    Output,
+    Overwrite,
+    Source,
+    Workers,
+    app,
+    loaded,
+)
 from situated.cli.output import (
     FAILED,
     INCONCLUSIVE,
@@ -24,8 +37,9 @@ from situated.core.paths import shown
 
 if TYPE_CHECKING:
     from situated.results import Result
+    from situated.study.model import Study
 
-Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the requirements as JUnit XML.")]
+Moved = Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")]
 
 _FAILURES_LISTED = 20
 
@@ -43,6 +57,12 @@ def _options(
     version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
 ) -> None:
     pass
+
+
+def _moved(study: str | None, changes: list[str] | None) -> "Study | None":
+    if changes and study is None:
+        raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
+    return None if study is None else loaded(study, changes)
 
 
 def _forget(junit: Path | None) -> None:
@@ -76,7 +96,11 @@ def run(
     study: Source,
     output: Output = None,
     changes: Changes = None,
-    workers: Annotated[int, Option(metavar="N", help="Processes to run in. Only 1 is supported.")] = 1,
+    workers: Workers = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="For one step in a worker. Default: 60.")
+    ] = None,
+    retry_errors: Annotated[bool, Option("--retry-errors", help="Run again what ended in error.")] = False,
     overwrite: Overwrite = False,
     junit: Junit = None,
     everything: Everything = False,
@@ -89,7 +113,14 @@ def run(
         _forget(junit)
         declared = loaded(study, changes)
         with stdout_reserved():
-            result = api.run(declared, output or api.default_folder(declared), workers=workers, overwrite=overwrite)
+            result = api.run(
+                declared,
+                output or api.default_folder(declared.name),
+                workers=workers,
+                time_limit=time_limit,
+                overwrite=overwrite,
+                retry_errors=retry_errors,
+            )
         _present(result, None, junit, json=json, everything=everything)
 
 
@@ -154,6 +185,55 @@ def export(
         api.export(folder, output or sys.stdout.buffer, format=format, steps=steps, controller=controller)
 
 
+@app.command()
+def score(
+    logs: Annotated[list[Path], Argument(metavar="LOG...", help="Log files, a folder of them, or an evidence folder.")],
+    study: Annotated[
+        str | None, Option("--study", metavar="STUDY", help="With [success], and [log] for a log.")
+    ] = None,
+    output: Output = None,
+    changes: Changes = None,
+    overwrite: Overwrite = False,
+    junit: Junit = None,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Score your own log, or evidence by another rule."""
+    with command(json=json):
+        from situated import api, records
+        from situated.study.files import assignment
+
+        _forget(junit)
+        folder = output or api.default_folder(logs[0].absolute().stem, "scored")
+        with stdout_reserved():
+            result = records.score(logs, study, folder, set=dict(map(assignment, changes or [])), overwrite=overwrite)
+        _present(result, None, junit, json=json, everything=everything)
+
+
+@app.command()
+def verify(
+    folder: Folder,
+    rerun: Annotated[
+        float | None, Option(metavar="SHARE", help="Also simulate this share, such as 0.1, again.")
+    ] = None,
+    study: Moved = None,
+    changes: Changes = None,
+    json: Json = False,
+) -> None:
+    """Check that evidence is whole and consistent.
+
+    Nothing that it names is imported, unless --rerun is given.
+    """
+    with command(json=json):
+        from situated import records
+        from situated.reporting.verification import verification_report
+
+        with stdout_reserved():
+            answer = records.verify(folder, rerun=rerun, study=_moved(study, changes))
+        print_json(answer) if json else print_report(verification_report(answer))
+        raise typer.Exit(0 if answer["ok"] else FAILED)
+
+
 for question in (questions.compare, questions.margin, questions.blame, questions.calibrate):
     app.command()(question)
 
@@ -165,7 +245,7 @@ def replay(
     seed: Annotated[int | None, Option(metavar="N", help="Default: the first.")] = None,
     task: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
     controller: Controller = None,
-    study: Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")] = None,
+    study: Moved = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Draw it into an .mp4 or .gif file.")] = None,
     changes: Changes = None,
     everything: Everything = False,
@@ -179,9 +259,7 @@ def replay(
         from situated import api
         from situated.reporting.episode import episode_report
 
-        if changes and study is None:
-            raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
-        result, moved = api.load(folder), None if study is None else loaded(study, changes)
+        result, moved = api.load(folder), _moved(study, changes)
         with stdout_reserved():
             answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
         print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))

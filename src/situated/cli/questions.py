@@ -16,6 +16,7 @@ from situated.cli.options import (
     Output,
     Overwrite,
     Source,
+    Workers,
     loaded,
 )
 from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved
@@ -82,6 +83,7 @@ def margin(
     step: Annotated[float | None, Option(metavar="S", help="Try every multiple of S, and nothing between.")] = None,
     controller: Controller = None,
     changes: Changes = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
     everything: Everything = False,
     json: Json = False,
@@ -97,8 +99,9 @@ def margin(
         with stdout_reserved():
             answer = questions.margin(
                 declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
-                output or api.default_folder(declared, "margin"), at_least=at_least, assisted=assisted,
-                confidence=confidence, points=points, step=step, controller=controller, overwrite=overwrite,
+                output or api.default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
+                confidence=confidence, points=points, step=step, controller=controller, workers=workers,
+                overwrite=overwrite,
             )  # fmt: skip
         present(answer, margin_report(answer, every_value=everything), json=json)
 
@@ -112,6 +115,7 @@ def blame(
     orders: Annotated[int, Option(metavar="N", help="Orders to sample, beyond 8 changes.")] = 128,
     controller: Controller = None,
     changes: Changes = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -123,8 +127,9 @@ def blame(
         declared = loaded(study, changes)
         with stdout_reserved():
             answer = questions.blame(
-                declared, arm, output or api.default_folder(declared, f"blame {arm}"), at_least=at_least,
-                assisted=assisted, orders=orders, controller=controller, overwrite=overwrite,
+                declared, arm, output or api.default_folder(declared.name, f"blame {arm}"), at_least=at_least,
+                assisted=assisted, orders=orders, controller=controller, workers=workers,
+                overwrite=overwrite,
             )  # fmt: skip
         present(answer, blame_report(answer), json=json)
 
@@ -135,6 +140,7 @@ def calibrate(
     output: Output = None,
     controller: Controller = None,
     changes: Changes = None,
+    workers: Workers = None,
     overwrite: Overwrite = False,
     everything: Everything = False,
     json: Json = False,
@@ -146,6 +152,8 @@ def calibrate(
 
         declared = loaded(study, changes)
         with stdout_reserved():
-            folder = output or api.default_folder(declared, "calibration")
-            answer = questions.calibrate(declared, false_alarms, folder, controller=controller, overwrite=overwrite)
+            folder = output or api.default_folder(declared.name, "calibration")
+            answer = questions.calibrate(
+                declared, false_alarms, folder, controller=controller, workers=workers, overwrite=overwrite
+            )
         present(answer, calibration_report(answer, everything=everything), json=json)

@@ -14,6 +14,9 @@ class InputError(ValueError):
 class DamagedEvidence(InputError):
     """Stored evidence is not what was written."""
 
+    what = ""
+    """The fault alone, without the remedy."""
+
 
 @contextmanager
 def located(place: object) -> Iterator[None]:

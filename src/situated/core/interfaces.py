@@ -17,6 +17,7 @@ from situated.core.component import Component, StepCount, numeric
 from situated.core.errors import InputError, unknown
 from situated.core.lanes import Lanes
 from situated.core.limits import LONGEST_CHUNK
+from situated.core.products import times
 from situated.core.signals import Signal
 from situated.core.usercode import UserCode
 
@@ -41,6 +42,8 @@ class Simulator(ABC):
     """What the `goal` stages act on."""
     has_target: bool = False
     """Whether that goal is also what success is measured against."""
+    output_matrix: Floats | None = None
+    """What turns the state into what is compared with the target, if anything does."""
     horizon: int
     tasks: int = 1
     task_family: str
@@ -89,7 +92,7 @@ class Simulator(ABC):
 
     def output(self, state: Floats) -> Floats:
         """What is compared with the target."""
-        return state
+        return state if self.output_matrix is None else times(self.output_matrix, state)
 
     def halts(self, command: Floats, sent: Floats) -> Mask | None:
         """The lanes whose command ends the episode, in a world that has such a command."""

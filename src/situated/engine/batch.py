@@ -9,9 +9,9 @@ import numpy as np
 from situated.core.arrays import Ints, State, per_lane
 from situated.core.interfaces import Policy, Simulator
 from situated.core.keyed import own_seeds
-from situated.engine.gauge import Yardstick
 from situated.engine.pace import Pace
 from situated.engine.wiring import Wiring
+from situated.scoring.yardstick import Yardstick
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.seeds)
 
-    def __getitem__(self, lanes: slice) -> "Batch":
+    def __getitem__(self, lanes: slice | Ints) -> "Batch":
         return Batch(self.rig, self.arms[lanes], self.tasks[lanes], self.seeds[lanes])
 
     def split(self, size: int) -> list["Batch"]:

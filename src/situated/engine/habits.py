@@ -1,7 +1,7 @@
 """What is known of how a controller and its world behave when their episodes run side by side."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 
 @dataclass
@@ -25,6 +25,11 @@ class Habits:
     @property
     def random(self) -> bool:
         return self.draws_globally or self.draws_keyed or self.remote or self.undeclared_randomness
+
+    def learn(self, other: "Habits") -> None:
+        """Take on what another process has found."""
+        for name, value in asdict(other).items():
+            setattr(self, name, (min if name == "repeatable" else max)(getattr(self, name), value))
 
     def warnings(self, controller: str) -> Iterator[str]:
         subject = "The controller" if controller == "controller" else f'Controller "{controller}"'

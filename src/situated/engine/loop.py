@@ -20,6 +20,10 @@ Listener = Callable[[Step, Lanes], None]
 """Told of each step before the lanes that it ends are switched off."""
 
 
+pulse: Callable[[], None] | None = None
+"""In a worker process, called on every step to show that nothing hangs."""
+
+
 class Circuit:
     """The two halves of a step: from the world to the controller, and from the controller back to the world."""
 
@@ -85,5 +89,7 @@ def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished
             listener(step, lanes)
         remaining, spoiled = recorder.record(step, arrived)
         lanes.step += 1
+        if pulse:
+            pulse()
 
     return Finished(recorder, gauge, lanes)

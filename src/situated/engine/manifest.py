@@ -1,33 +1,27 @@
 """What a plan says about itself in the evidence: the resolved study, fingerprints, conditions and warnings."""
 
 import math
-import platform
 from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import UTC, datetime
-from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from situated.core.signals import Signal
 from situated.core.text import counted
 from situated.engine.plan import Plan
 from situated.engine.wiring import Wiring
+from situated.evidence.origin import origin
 from situated.study.arms import Arm, idle_operators, idle_removals
 from situated.study.files import BUNDLED
 
 HOPELESS = "cannot pass, however well they go"
-_LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
 
 
 def manifest_of(plan: Plan) -> dict[str, Any]:
     study, world = plan.study, plan.worlds[0]
     signals = {"state": world.state, "reading": world.reading, "command": world.command}
     return {
-        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        **origin(),
         "source": {"file": study.file, "folder": None if study.folder == BUNDLED else str(study.folder)},
-        "libraries": _versions(),
-        "platform": f"{platform.system()} {platform.machine()}",
         "study": study.resolved(plan.seeds),
         "world": {
             "implementation": "; ".join(dict.fromkeys(each.implementation for each in plan.worlds)),
@@ -35,6 +29,9 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
             "tasks": world.tasks,
             "horizon": max(each.horizon for each in plan.worlds),
             "dt": world.dt if len({each.dt for each in plan.worlds}) == 1 else None,
+            "target_width": world.goal.width if world.has_target and world.goal else 0,
+            "output": None if world.output_matrix is None else world.output_matrix.tolist(),
+            "angles": list(world.angles),
             "seeded": world.seeded,
             "deterministic": world.deterministic,
             "signals": {
@@ -54,11 +51,6 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
     }
 
 
-@cache
-def _versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _LIBRARIES}}
-
-
 def _described(signal: Signal, whole: bool) -> dict[str, Any]:
     """The signal as it is stored."""
     images = [] if whole else [(path, leaf) for path, leaf, _ in signal.parts if leaf.is_image]
@@ -66,6 +58,7 @@ def _described(signal: Signal, whole: bool) -> dict[str, Any]:
         "width": signal.width - sum(leaf.size for _, leaf in images),
         "names": list(signal.names),
         "symbols": dict(signal.symbols),
+        "parts": {".".join(map(str, path)): leaf.size for path, leaf, _ in signal.parts if whole or not leaf.is_image},
         "left_out": [".".join(map(str, path)) or "all of it" for path, _ in images],
     }
 
@@ -80,6 +73,7 @@ def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
             "changes": arm.changes,
             "stack": arm.parts,
             "own_draws": arm.own_draws,
+            "sensor_delay": wirings[arm.name].sensor_delay,
             "quantities": [list(names) for names in wirings[arm.name].quantities],
             "repeats_reference": _acting(arm, wirings[arm.name]) == reference,
         }

@@ -15,13 +15,13 @@ from situated.core.interfaces import Camera, Setting, Simulator
 from situated.core.limits import MOST_EPISODES
 from situated.core.usercode import UserCode
 from situated.engine.batch import Batch, Rig
-from situated.engine.gauge import Yardstick
 from situated.engine.generators import generators_restored
 from situated.engine.habits import Habits
 from situated.engine.tables import step_bytes
 from situated.engine.trial import try_out, without_server
 from situated.engine.wiring import Placed, Wirer, Wiring
 from situated.evidence.format import EpisodeKey
+from situated.scoring.yardstick import Yardstick
 from situated.study.arms import Arm
 from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
@@ -122,13 +122,21 @@ class Plan:
                 first.setdefault(own, rig)
         return list(first.values())
 
-    def try_out(self, known: Mapping[str, Mapping[str, Any]]) -> None:
-        """Learn each controller's habits, beyond those `known` from an earlier run of the study."""
+    def remember(self, known: Mapping[str, Mapping[str, Any]]) -> None:
+        """Take on the habits that an earlier run of the study found."""
+        for name in self.habits.keys() & known.keys():
+            self.habits[name].learn(Habits(**{field.name: known[name][field.name] for field in fields(Habits)}))
+
+    def try_out(self, first_seed: int = 0) -> None:
+        """Learn each controller's habits from a few short episodes."""
         for name in self.habits:
-            if name in known:
-                self.habits[name] = Habits(**{field.name: known[name][field.name] for field in fields(Habits)})
             for rig in self.rigs_to_try(name):
-                try_out(without_server(rig), self.seeds, self.most_lanes(rig, keeps_steps=False), self.habits[name])
+                try_out(
+                    without_server(rig),
+                    self.seeds[first_seed:],
+                    self.most_lanes(rig, keeps_steps=False),
+                    self.habits[name],
+                )
                 self.shared_after_trial[name] = object_hash(rig.policy.shared)
         self.choose_seeds()
 

@@ -12,12 +12,11 @@ from situated.core.jit import kernel
 from situated.core.lanes import Lanes
 from situated.engine.batch import Batch
 from situated.engine.chain import Stages
-from situated.engine.digests import fold
 from situated.engine.supervisor import ACCOUNT, Supervision, Supervisor
+from situated.evidence.digests import fold
 
-ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon")
-"""If several apply on one step, the first is recorded."""
-_ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(len(ENDS))
+_ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(7)
+"""Places in `ENDS`."""
 
 
 class Step(NamedTuple):

@@ -11,12 +11,12 @@ from situated.core.lanes import BatchFault, Lanes
 from situated.core.usercode import USER_FAULTS, describe
 from situated.engine import generators
 from situated.engine.batch import Batch
-from situated.engine.digests import fold
 from situated.engine.gauge import as_flag
 from situated.engine.habits import Habits
 from situated.engine.loop import Listener, run_batch
 from situated.engine.recorder import Step
 from situated.engine.tables import StepLog, episode_rows
+from situated.evidence.digests import fold
 from situated.evidence.format import KEY, STEPS
 
 _STEPS_BETWEEN_REPORTS = 16
@@ -100,12 +100,12 @@ def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, list
     episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness or rig.is_remote)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
-        episodes = _with_answers(Records(episodes, steps), rule)
+        episodes = with_answers(Records(episodes, steps), rule)
         steps = steps.join(episodes.filter(pl.Series(keep)), on=list(KEY), how="semi", maintain_order="left")
     return Records(episodes, steps)
 
 
-def _with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
+def with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
     """Ask the user's rule about each episode whose outcome depends on it."""
     episodes = records.episodes
     answers: list[bool | None] = [None] * episodes.height

@@ -10,12 +10,26 @@ from situated.core.arrays import Floats, Ints, Mask
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 from situated.engine.batch import Batch, Rig
+from situated.engine.gauge import as_flag
 from situated.engine.loop import Finished
-from situated.engine.recorder import ENDS, Step
+from situated.engine.recorder import Step
 from situated.engine.supervisor import ACCOUNT
-from situated.evidence.format import FACTS, SIGNALS, STEPS
+from situated.evidence.format import ENDS, FACTS, SIGNALS, STEPS
 
-_SCALARS = ("position", "step", "score", "alarm", "intervened", "reward", "terminated", "stepped")
+_SCALARS = (
+    "position",
+    "step",
+    "score",
+    "alarm",
+    "intervened",
+    "reward",
+    "terminated",
+    "stepped",
+    "explained",
+    "began",
+    "error",
+    "info",
+)
 _MOST_PENDING_STEPS = 256
 _MOST_PENDING_ROWS = 4096
 
@@ -89,6 +103,7 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "random": batch.values([wiring.random for wiring in batch.wirings])
         | (drew or not rig.world.deterministic)
         | lanes.drew,
+        "retries": np.zeros(count, np.int64),
         "world_seed": batch.world_seeds,
         "realised": _vectors(recorder.realised),
         "physical_digest": recorder.digests[0],
@@ -101,6 +116,19 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "info_keys": _sparse(gauge.keys_given(), count, "info_keys"),
     }
     return _frame(batch, np.arange(count), columns, FACTS)
+
+
+def lost_rows(batch: Batch, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The episode rows, and the lack of step rows, of episodes whose process is gone with all that it had recorded."""
+    count, nothing = len(batch), np.zeros(len(batch), np.int64)
+    counts = ("steps", "alarms", "explained_alarms", "nuisance_alarms", "interventions", "helped_steps", "retries")
+    columns: dict[str, Any] = dict.fromkeys(counts, nothing) | dict.fromkeys(
+        ("physical_digest", "token_digest"), nothing.astype(np.uint64)
+    )
+    columns |= {"end": ["error"] * count, "reason": [reason] * count, "world_seed": batch.world_seeds}
+    columns["return"] = np.zeros(count) if batch.rig.world.has_rewards else None
+    columns["random"] = batch.values([wiring.random for wiring in batch.wirings]) | (not batch.rig.world.deterministic)
+    return _frame(batch, np.arange(count), columns, FACTS), pl.DataFrame(schema=STEPS)
 
 
 def _kept(rig: Rig, signal: Signal) -> Ints | slice:
@@ -120,13 +148,23 @@ def step_bytes(rig: Rig) -> int:
     return 8 * (len(_SCALARS) + sum(_widths(rig)))
 
 
-def _fields(step: Step) -> tuple[Any, ...]:
+def _fields(step: Step, judged: tuple[Floats | None, Floats | None]) -> tuple[Any, ...]:
     """In the order of `_SCALARS`, from the score on, and then of `SIGNALS`."""
     supervision, transition = step.supervision, step.transition
     watched = supervision.score, supervision.alarm, supervision.intervened
     inward = step.state, step.target, step.measured, step.observed
     outward = step.command, supervision.sent, step.applied, step.next_state
-    return *watched, transition.reward, transition.terminated, step.moving, *inward, *outward
+    return (
+        *watched,
+        transition.reward,
+        transition.terminated,
+        step.moving,
+        supervision.explained,
+        supervision.began,
+        *judged,
+        *inward,
+        *outward,
+    )
 
 
 class StepLog:
@@ -135,17 +173,21 @@ class StepLog:
     def __init__(self, batch: Batch, wanted: Mask) -> None:
         self._batch, self._wanted = batch, wanted
         self._blocks = [np.empty((step_bytes(batch.rig) // 8, 0))]
-        self._pending: list[tuple[Step, Ints, int, Mask]] = []
+        self._pending: list[tuple[tuple[Any, ...], Ints, int, Mask]] = []
         self._state, self._reading = (
             _kept(batch.rig, each) for each in (batch.rig.world.state, batch.rig.world.reading)
         )
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
-        state, reading = self._state, self._reading
+        state, reading, yardstick = self._state, self._reading, self._batch.rig.yardstick
+        error, flags = yardstick.error(step.next_state, step.target) if yardstick.has_target else None, None
+        if key := yardstick.needs.info_key:
+            infos = step.transition.info or {}
+            flags = np.array([as_flag(infos.get(lane, {}).get(key)) for lane in range(len(lanes))], np.float64)
         if not (isinstance(state, slice) and isinstance(reading, slice)):
             step = step._replace(state=step.state[state], next_state=step.next_state[state])
             step = step._replace(measured=step.measured[reading], observed=step.observed[reading])
-        self._pending.append((step, lanes.index, lanes.step, lanes.live.copy()))
+        self._pending.append((_fields(step, (error, flags)), lanes.index, lanes.step, lanes.live.copy()))
         if len(self._pending) >= min(_MOST_PENDING_STEPS, _MOST_PENDING_ROWS / len(self._batch)):
             self._pack()
 
@@ -155,7 +197,7 @@ class StepLog:
         self._pending.clear()
         position = np.concatenate(indices)
         rows = [position, np.repeat(numbers, [len(index) for index in indices])]
-        for parts in zip(*map(_fields, steps), strict=True):
+        for parts in zip(*steps, strict=True):
             rows.append(np.zeros(len(position)) if parts[0] is None else np.concatenate(parts, axis=-1))
         rows[-2] = np.where(rows[_SCALARS.index("stepped")], rows[-2], 0.0)  # nothing is applied unless it is stepped
         self._blocks.append(np.vstack(rows).compress(np.concatenate(live) & self._wanted[position], axis=1))
@@ -172,6 +214,9 @@ class StepLog:
         columns: dict[str, Any] = {name: _vectors(values) for name, values in zip(SIGNALS, signals, strict=True)}
         for name, values in zip(_SCALARS[1:], head[1:], strict=True):
             columns[name] = values.astype(STEPS[name].to_python())
+        yardstick = batch.rig.yardstick
+        columns["error"] = columns["error"] if yardstick.has_target else None
+        columns["info"] = pl.Series(head[-1], nan_to_null=True).cast(pl.Boolean) if yardstick.needs.info_key else None
         if batch.wirings[0].watch is None:
             columns["score"] = None
         if not batch.rig.world.has_rewards:

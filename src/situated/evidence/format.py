@@ -19,7 +19,12 @@ MANIFEST = "manifest.json"
 LEDGER = "ledger.jsonl"
 CLOSING = "closing"
 """The part that ends a run, with its sampled steps and what its last checks found."""
+LOST = "the process that ran it"
+"""How the reason begins for an episode that took its worker down."""
 TABLES = ("episodes", "steps")
+
+ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon", "logged")
+"""If several apply on one step, the first is recorded. `logged` is where a log's rows end for no stated reason."""
 
 _VECTOR = pl.List(pl.Float64)
 ARM = ("controller", "arm")
@@ -44,6 +49,11 @@ _OWN_FACTS = pl.Schema(
         "final_state": _VECTOR,
         "target": _VECTOR,
         "reason": pl.String(),
+        "retries": pl.Int64(),
+        "first_reason": pl.String(),
+        "undecided": pl.String(),
+        "episode": pl.String(),
+        "claimed": pl.String(),
         "random": pl.Boolean(),
         "world_seed": pl.Int64(),
         "realised": _VECTOR,
@@ -77,6 +87,10 @@ STEPS = pl.Schema(
         "reward": pl.Float64(),
         "terminated": pl.Boolean(),
         "stepped": pl.Boolean(),
+        "explained": pl.Boolean(),
+        "began": pl.Boolean(),
+        "error": pl.Float64(),
+        "info": pl.Boolean(),
         **dict.fromkeys(SIGNALS, _VECTOR),
     }
 )
@@ -112,6 +126,14 @@ class Block:
 
     def declared(self) -> dict[str, Any]:
         return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
+
+
+def filled(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    """`rows` as a table of the format. A column that it lacks is null."""
+    return rows.select(
+        (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in schema.items()
+    )
 
 
 def checksum(data: bytes) -> str:

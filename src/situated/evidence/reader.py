@@ -11,6 +11,7 @@ import polars as pl
 from situated.core.arrays import Ints
 from situated.core.errors import DamagedEvidence, InputError, listing, unknown
 from situated.core.paths import shown
+from situated.evidence.folders import holds_evidence
 from situated.evidence.format import (
     CLOSING,
     FACTS,
@@ -26,10 +27,10 @@ from situated.evidence.format import (
     decode,
     stored_seeds,
 )
-from situated.evidence.writer import holds_evidence
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
+_DTYPES = {**FACTS, **STEPS}
 _TABLE_FILE = re.compile(r"(episodes|steps)/[\w.-]+\.parquet")
 
 
@@ -43,7 +44,7 @@ class Evidence:
             text = (folder / MANIFEST).read_bytes()
             self.manifest: dict[str, Any] = decode(text)
             version = self.manifest["version"]
-        except (OSError, ValueError, KeyError):
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
             raise self._damaged(f"{MANIFEST} cannot be read") from None
         if version != VERSION:
             raise InputError(
@@ -62,7 +63,7 @@ class Evidence:
             self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise self._damaged(f"{LEDGER} cannot be read") from None
-        self._bytes(MANIFEST)
+        self.checked(MANIFEST)
         self.study: dict[str, Any] = self.manifest["study"]
         self.controllers: list[str] = list(self.manifest["controllers"])
         self.declared_arms: dict[str, dict[str, Any]] = {arm["name"]: arm for arm in self.manifest["arms"]}
@@ -76,15 +77,25 @@ class Evidence:
         self._known_extents: dict[str, tuple[Ints, Ints]] = {}
         self._arm_places = {name: place for place, name in enumerate(self.arms)}
         self.per_arm = self.tasks * len(self.seeds)
-        self.planned = len(self.controllers) * len(self.arms) * self.per_arm
+        self.imported: dict[str, Any] | None = self.manifest.get("imported")
+        """What is known of the log that it was scored from, if it was."""
+        every = [self.per_arm] * (len(self.controllers) * len(self.arms))
+        self.sizes: list[int] = self.imported["episodes"] if self.imported else every
+        """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
+        self.planned = sum(self.sizes)
 
     def _damaged(self, what: str) -> DamagedEvidence:
-        return DamagedEvidence(
+        damage = DamagedEvidence(
             f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
             "or run the study again with --overwrite."
         )
+        damage.what = f"{what}."
+        return damage
 
-    def _bytes(self, name: str) -> bytes:
+    def checked(self, name: str) -> bytes:
+        """A file's contents, if they are what was committed."""
+        if name != MANIFEST and not _TABLE_FILE.fullmatch(name):
+            raise self._damaged(f"{LEDGER} names a file that is no part of the format")
         try:
             data = (self.folder / name).read_bytes()
         except OSError:
@@ -93,15 +104,21 @@ class Evidence:
             raise self._damaged(f"{name} does not match its checksum")
         return data
 
-    def _files(self, table: str) -> list[str]:
-        return [name for name in self.checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table]
+    def names(self, table: str) -> list[str]:
+        return sorted(name for name in self.checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table)
 
-    def _read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
-        return pl.read_parquet(self._bytes(name), columns=list(columns))
+    def read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
+        try:
+            rows = pl.read_parquet(self.checked(name), columns=list(columns))
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+            raise self._damaged(f"{name} is not a table of this format") from None
+        if any(dtype != _DTYPES.get(column, dtype) for column, dtype in rows.schema.items()):
+            raise self._damaged(f"{name} has a column of the wrong type")
+        return rows
 
     @property
     def has_steps(self) -> bool:
-        return bool(self._files("steps"))
+        return bool(self.names("steps"))
 
     def outside(self, path: Path) -> Path:
         """`path`, unless writing to it would change the evidence."""
@@ -175,12 +192,18 @@ class Evidence:
         """An empty frame, and then each file of `table` as it is stored, or each that has rows in the `spans`."""
         yield pl.DataFrame(schema={name: (FACTS if table == "episodes" else STEPS)[name] for name in columns})
         starts, stops = np.array(sorted((span.start, span.stop) for span in spans or [self.span()])).T
-        for name in self._files(table):
+        for name in self.names(table):
             if spans is not None:
                 lows, highs = self._extents(name)
                 if (np.searchsorted(starts, highs, side="right") <= np.searchsorted(stops, lows, side="right")).all():
                     continue
-            yield self._read(name, columns)
+            yield self.read(name, columns)
+
+    def part(self, name: str, table: str) -> pl.DataFrame:
+        """The rows that one part has in `table`, as they are stored."""
+        schema = FACTS if table == "episodes" else STEPS
+        files = [file for file in self.parts.get(name, {}).get("files", ()) if file.startswith(f"{table}/")]
+        return self.read(files[0], list(schema)) if files else pl.DataFrame(schema=schema)
 
     def position(self) -> pl.Expr:
         """An episode's place in the order of results: by controller, arm, task and seed."""
@@ -198,7 +221,7 @@ class Evidence:
     def span(self, controller: str | None = None, arm: str | None = None) -> range:
         """The positions of one controller's episodes, of one arm's among them, or of all."""
         if controller is None:
-            return range(self.planned)
+            return range(len(self.sizes) * self.per_arm)
         first = self.controllers.index(controller) * len(self.arms)
         if arm is None:
             return range(first * self.per_arm, (first + len(self.arms)) * self.per_arm)
@@ -221,7 +244,7 @@ class Evidence:
                 firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
                 self._known_extents[name] = firsts + low, firsts + high
             else:
-                positions = self._read(name, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
+                positions = self.read(name, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
                 self._known_extents[name] = positions, positions
         return self._known_extents[name]
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -11,30 +12,20 @@ from typing import Any
 import polars as pl
 
 from situated.core.errors import InputError
+from situated.evidence.folders import DRAFT, check_folder, locked, writing
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum, encode
 
 
-def holds_evidence(folder: Path) -> bool:
-    """Whether the folder's manifest is one of ours, damaged or not."""
-    manifest = folder / MANIFEST
-    if not manifest.is_file():
-        return False
-    with manifest.open("rb") as file:
-        return f'"{FORMAT}"'.encode() in file.read(200)
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}. Mend that, or choose another folder.") from None
-
-
 def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}.draft")
-    draft.write_bytes(data)
-    draft.replace(path)
+    draft = path.with_name(f".{path.name}{DRAFT}")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())  # so that a power cut cannot leave the ledger ahead of its files
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -52,13 +43,6 @@ def drafting(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
-def check_folder(folder: Path) -> None:
-    """Refuse a place that holds anything but evidence."""
-    with _writing(folder):
-        if folder.exists() and not holds_evidence(folder) and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{folder} already holds something that is not evidence. Choose a new or empty folder.")
-
-
 def _manifest(manifest: Mapping[str, Any]) -> tuple[bytes, dict[str, Any]]:
     text = json.dumps(encode({"format": FORMAT, "version": VERSION, **manifest}), allow_nan=False).encode()
     return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
@@ -68,20 +52,20 @@ def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
     """Start new evidence, in place of any that is there. Other files in the folder stay."""
     check_folder(folder)
     text, entry = _manifest(manifest)
-    with _writing(folder):
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        _replace(folder / MANIFEST, text)
         _replace(folder / LEDGER, _line(entry))
         for table in TABLES:
             if (folder / table).exists():
                 shutil.rmtree(folder / table)
             (folder / table).mkdir()
+        _replace(folder / MANIFEST, text)
 
 
 def extend(folder: Path, manifest: Mapping[str, Any]) -> None:
     """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
     text, entry = _manifest(manifest)
-    with _writing(folder):
+    with writing(folder):
         _append(folder, entry)
         _replace(folder / MANIFEST, text)
 
@@ -91,23 +75,38 @@ def commit(
 ) -> None:
     """Add a part, in place of any earlier one of that name."""
     files = {}
-    with _writing(folder):
+    with writing(folder):
         for table, frame in zip(TABLES, (episodes, steps), strict=True):
             if frame is not None and frame.height:
                 frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
                 digest = checksum(buffer.getvalue())
                 name = f"{table}/{part}.{digest[:8]}.parquet"  # so that an earlier file lasts until this one counts
+                (folder / table).mkdir(exist_ok=True)
                 _replace(folder / name, buffer.getvalue())
                 files[name] = digest
         _append(folder, {"part": part, "episodes": 0 if episodes is None else episodes.height, "files": files, **notes})
 
 
+def adopt(folder: Path, finished: Path) -> None:
+    """Put the evidence that was built in the folder `finished` in place of any in `folder`."""
+    check_folder(folder)
+    lines = (finished / LEDGER).read_bytes()
+    with locked(folder), writing(folder):
+        _replace(folder / LEDGER, lines[: lines.index(b"\n") + 1])
+        (folder / MANIFEST).unlink(missing_ok=True)
+        for table in TABLES:
+            shutil.rmtree(folder / table, ignore_errors=True)
+            shutil.move(finished / table, folder / table)
+        _replace(folder / MANIFEST, (finished / MANIFEST).read_bytes())
+        _replace(folder / LEDGER, lines)
+
+
 def tidy(folder: Path, counted: Collection[str]) -> None:
     """Remove the table files that the ledger does not count: drafts, and those of parts that were replaced."""
-    with _writing(folder):
+    with writing(folder):
         for table in TABLES:
-            for path in (folder / table).iterdir():
-                if f"{table}/{path.name}" not in counted and path.name.endswith((".parquet", ".parquet.draft")):
+            for path in (folder / table).glob("*"):
+                if f"{table}/{path.name}" not in counted and path.name.endswith((".parquet", f".parquet{DRAFT}")):
                     path.unlink()
 
 

@@ -130,7 +130,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     healthy = {part: table for part, table in reference.parts.items() if part not in _disturbances(reference)}
     unwatched = {part: table for part, table in healthy.items() if part not in ("monitor", "operator")}
     with planning(study.variant(None, stack=unwatched)) as plan:
-        plan.try_out({})
+        plan.try_out()
         seeds, world = plan.seeds, plan.worlds[0]
     if (fewest := conformal.fewest_episodes(share)) > world.tasks * len(seeds):
         raise InputError(

@@ -34,7 +34,7 @@ _HABITS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally", "
 
 def check_study(study: Declaration) -> dict[str, Any]:
     with planning(study) as plan:
-        plan.try_out({})
+        plan.try_out()
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
         episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
     small = copy(study)

@@ -1,6 +1,7 @@
 """After a run: some episodes are run again, to keep their steps and to check the user's code once more."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,7 +14,7 @@ from situated.engine.batch import Rig
 from situated.engine.plan import Plan, episode_bytes
 from situated.engine.runner import signal_digests
 from situated.engine.trial import recheck, signatures
-from situated.evidence.format import KEY, EpisodeKey
+from situated.evidence.format import KEY, LOST, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import Rerun, rerun
 
@@ -28,15 +29,38 @@ def spread_over(rows: pl.DataFrame, most: int) -> pl.DataFrame:
     return rows[evenly(rows.height, most)]
 
 
-def can_run_again(plan: Plan, episodes: pl.DataFrame) -> pl.DataFrame:
-    return episodes.filter(~pl.col("controller").is_in([name for name, each in plan.habits.items() if each.remote]))
+class Findings(NamedTuple):
+    steps: pl.DataFrame | None
+    acted: list[list[str]]
+    warnings: list[str]
+
+
+def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
+    samples = plan.study.record == "auto" and not evidence.manifest["all_steps"]
+    sampled = sample_steps(plan, evidence, summary) if samples else None
+    recheck_habits(plan, summary, sampled)
+    is_odd = sampled and sampled[1].strays and all(habits.repeatable for habits in plan.habits.values())
+    warnings = (
+        ["Some episodes came out differently when they were run again, so their steps are not stored."]
+        if is_odd
+        else []
+    )
+    return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings)
+
+
+def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+    """Not those of a server or of code that is known not to repeat, and none that took its process down."""
+    rows = rows.filter(
+        pl.col("controller").is_in([name for name, each in plan.habits.items() if each.repeatable and not each.remote])
+    )
+    return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
 
 
 def sample_steps(plan: Plan, evidence: Evidence, summary: Summary) -> tuple[pl.DataFrame, Rerun]:
     """The worst and the first episode of each arm, and what running them again gave."""
     worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
-    sample = pl.concat([worst, firsts]).unique(list(KEY), keep="first", maintain_order=True)
+    sample = can_run_again(plan, pl.concat([worst, firsts])).unique(list(KEY), keep="first", maintain_order=True)
     sample = sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))
     again = rerun(plan, evidence.layout, sample)
     stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.layout if block.all_steps]
@@ -50,6 +74,8 @@ def _among(seeds: Sequence[int]) -> pl.Expr:
 def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[str]]:
     """The arms that are recorded as the reference is, and yet differ from it in a signal that was not stored."""
     if evidence.manifest["all_steps"] and not evidence.manifest["world"]["signals"]["reading"]["left_out"]:
+        return []
+    if summary.reasons["reason"].str.starts_with(LOST).any():
         return []
     idle = can_run_again(plan, without_effect(evidence, summary)).head(_SAMPLED_ARMS).rows()
     arms = dict.fromkeys([*((controller, evidence.arms[0]) for controller, _ in idle), *idle])
@@ -68,8 +94,9 @@ def recheck_habits(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Re
     """Update each controller's habits with what whole episodes show, which the short trial could not."""
     for name, habits in plan.habits.items():
         for rig in [] if habits.remote else plan.rigs_to_try(name):
-            remembers = object_hash(rig.policy.shared) != plan.shared_after_trial[name]
-            suspects = _suspects(rig, summary, sampled)
+            shared = object_hash(rig.policy.shared)
+            remembers = shared != plan.shared_after_trial.get(name, shared)
+            suspects = can_run_again(plan, _suspects(rig, summary, sampled))
             for key, recorded in zip(suspects.select(*KEY).rows(), signatures(suspects), strict=True):
                 if habits.repeatable and not habits.batch_dependent:
                     recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, habits)

@@ -64,13 +64,17 @@ class Comparer:
         pair, options = (first, second), self._options
         closing = self._closing([pair], self._lens_words())
         (found,) = compare_pairs([pair], options.confidence, options.margin)
-        if found["unpaired_because"] in ("their tasks differ", "their seeds differ"):
+        if not found["paired"] and "sampled arm" not in found["unpaired_because"]:
             names = [*LENSES, *(("near_physical", "near_tokens") if options.tolerance is not None else ()), *self._own]
             lenses = {
                 name: {"equal": None, "witness": None, "reason": f"{found['unpaired_because']}."} for name in names
             }
         else:
             lenses = under_lenses(pair, self._steps_of, options.tolerance)
+            for name in (
+                name for name in lenses for side in pair if name.removeprefix("near_") in _blind(side.evidence)
+            ):
+                lenses[name] = {"equal": None, "witness": None, "reason": "the log does not have that signal."}
             lenses |= {name: self._under_own(lens, pair) for name, lens in self._own.items()}
         return {
             "controller": first.controller,
@@ -107,9 +111,19 @@ class Comparer:
             raise InputError(
                 "a margin or a confidence is for a difference. Name one arm to set all others against, or two."
             )
+        if (log := sides[0].evidence.imported) and not log["paired"]:
+            raise InputError(
+                "the log does not give its arms the same seeds, so lenses cannot sort them. Name an arm, or two."
+            )
         own = {name: [own_signature(lens, side, self._steps_of) for side in sides] for name, lens in self._own.items()}
         closing = self._closing([(side, side) for side in sides], self._lens_words())
-        return {"controller": sides[0].controller, "classes": classes(sides, own), **closing}
+        return {
+            "controller": sides[0].controller,
+            "classes": {
+                lens: each for lens, each in classes(sides, own).items() if lens not in _blind(sides[0].evidence)
+            },
+            **closing,
+        }
 
     def _stated(self) -> dict[str, Any]:
         return {"confidence": self._options.confidence, "margin": self._options.margin}
@@ -147,6 +161,16 @@ class Comparer:
             if words != stated["conditions"].get(key)
         }
         return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
+
+
+def _blind(evidence: Evidence) -> list[str]:
+    """The lenses whose signal a log does not have."""
+    signals = evidence.manifest["world"]["signals"]
+    return [
+        lens
+        for lens, name in (("physical", "state"), ("tokens", "command"))
+        if evidence.imported and not signals[name]["width"]
+    ]
 
 
 def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:

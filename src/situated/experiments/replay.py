@@ -1,7 +1,7 @@
 """Getting an episode's steps: from the evidence, or by running it again and checking that it is the same episode."""
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -109,6 +109,8 @@ def completed(
 
 def declaration_in(evidence: Evidence) -> Declaration:
     """The study that the evidence was run from. Nothing that it names is imported yet."""
+    if evidence.imported:
+        raise InputError("this evidence was scored from a log, so there is nothing to run again.")
     if holds_objects(evidence.study):
         raise InputError(
             "its steps are not stored, and the study was given Python objects that the evidence cannot hold. "
@@ -119,11 +121,9 @@ def declaration_in(evidence: Evidence) -> Declaration:
         return Declaration(evidence.study, None, BUNDLED if folder is None else Path(folder))
 
 
-def replayed(
-    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, camera: Camera | None = None
-) -> pl.DataFrame:
-    """Steps that do not end in the recorded digests are refused, never shown."""
-    if strangers := set(episodes["controller"]) - set(study.controllers) or set(episodes["arm"]) - {
+@contextmanager
+def planning_again(evidence: Evidence, study: Declaration, camera: Camera | None = None) -> Iterator[Plan]:
+    if strangers := set(evidence.controllers) - set(study.controllers) or set(evidence.arms) - {
         arm.name for arm in study.arms
     }:
         raise InputError(f"that study has no {listing(sorted(strangers))}. Give the study that was run.")
@@ -132,16 +132,37 @@ def replayed(
             plan = cleanup.enter_context(planning(study, camera))
         except InputError as error:
             raise InputError(
-                f"the episode cannot be run again: {error} If the study has moved, name it with --study."
+                f"episodes cannot be run again: {error} If the study has moved, name it with --study."
             ) from error
+        yield plan
+
+
+def changed_code(evidence: Evidence, plan: Plan) -> list[str]:
+    """The files whose fingerprints are no longer those of the evidence."""
+    manifest = evidence.manifest
+    pairs = [
+        (each["fingerprint"], plan.controller_fingerprints[name]) for name, each in manifest["controllers"].items()
+    ]
+    pairs += [
+        (manifest["world"]["fingerprint"], plan.world_fingerprint),
+        (manifest["stack"]["fingerprint"], plan.stack_fingerprint),
+    ]
+    return list(
+        dict.fromkeys(
+            name for before, now in pairs for name in before if name != "object" and now.get(name) != before[name]
+        )
+    )
+
+
+def replayed(
+    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, camera: Camera | None = None
+) -> pl.DataFrame:
+    """Steps that do not end in the recorded digests are refused, never shown."""
+    with planning_again(evidence, study, camera) as plan:
         again = rerun(plan, evidence.layout, episodes, alone=camera is not None)
     if not again.strays:
         return again.steps
-    controller = again.strays[0].controller
-    before = evidence.manifest["controllers"][controller]["fingerprint"] | evidence.manifest["world"]["fingerprint"]
-    before |= evidence.manifest["stack"]["fingerprint"]
-    now = plan.controller_fingerprints[controller] | plan.world_fingerprint | plan.stack_fingerprint
-    changed = listing(name for name in before if now.get(name) != before[name])
+    changed = listing(changed_code(evidence, plan))
     cause = (
         f"{changed} has changed" if changed else "it is not repeatable, or its weights, libraries or platform differ"
     )

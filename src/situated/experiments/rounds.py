@@ -11,8 +11,9 @@ from situated.analysis.warnings import topped_up, warnings_of
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
 from situated.evidence import writer
+from situated.evidence.folders import holds_evidence, locked
 from situated.evidence.reader import Evidence
-from situated.experiments.running import Watcher, run_study
+from situated.experiments.running import Means, run_study
 from situated.study.model import Declaration
 
 
@@ -28,25 +29,25 @@ class Rounds:
     evidence: Evidence
     summary: Summary
 
-    def __init__(self, folder: Path, *, overwrite: bool, watcher: Watcher | None) -> None:
-        self.folder, self._overwrite, self._watcher, self._has_run = folder, overwrite, watcher, False
+    def __init__(self, folder: Path, *, overwrite: bool, means: Means) -> None:
+        self.folder, self._overwrite, self._means, self._has_run = folder, overwrite, means, False
 
     def beside(self, name: str) -> "Rounds":
         """A second folder inside this one, for other seeds. What it holds is never reused."""
         return self.elsewhere(self.folder / name)
 
     def elsewhere(self, folder: Path) -> "Rounds":
-        return Rounds(folder, overwrite=True, watcher=self._watcher)
+        return Rounds(folder, overwrite=True, means=self._means)
 
     def swept(self, path: str) -> list[Any]:
         """The values of `path` that the folder holds already."""
-        is_kept = writer.holds_evidence(self.folder) and (self._has_run or not self._overwrite)
+        is_kept = holds_evidence(self.folder) and (self._has_run or not self._overwrite)
         return list(Evidence(self.folder).study["sweep"].get(path, [])) if is_kept else []
 
     def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
         overwrite, goes_on, self._has_run = self._overwrite and not self._has_run, self._has_run, True
         self.evidence, self.summary = run_study(
-            study, self.folder, overwrite=overwrite, watcher=self._watcher, goes_on=goes_on, closes=closes
+            study, self.folder, self._means, overwrite=overwrite, goes_on=goes_on, closes=closes
         )
         return self.evidence, self.summary
 
@@ -63,5 +64,6 @@ class Rounds:
             int((each.summary.arms["error"] + each.summary.arms["unscored"]).sum()) for each in (self, *others)
         )
         answer |= {"undecided_episodes": undecided}
-        writer.commit(self.folder, "answer", command=name, answer=answer)
+        with locked(self.folder):
+            writer.commit(self.folder, "answer", command=name, answer=answer)
         return answer | {"folder": shown(self.folder)}

@@ -2,32 +2,33 @@
 
 import logging
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
-from dataclasses import asdict
-from functools import partial
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from situated.analysis.summary import Summary, summarise
 from situated.core.errors import InputError
 from situated.core.paths import shown
-from situated.engine.chunks import Chunk, chunks_of
+from situated.engine.chunks import chunks_of
+from situated.engine.execution import Executor, InProcess, Job, Lost
 from situated.engine.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan import Plan, planning
-from situated.engine.runner import reporter, run_episodes
-from situated.engine.twins import with_twins
 from situated.evidence import writer
+from situated.evidence.folders import check_folder, holds_evidence, locked
 from situated.evidence.format import CLOSING, Block
 from situated.evidence.reader import Evidence
-from situated.experiments.checks import acted_unseen, can_run_again, recheck_habits, sample_steps, spread_over
+from situated.experiments.checks import Findings, can_run_again, last_checks, spread_over
 from situated.experiments.replay import rerun
+from situated.experiments.retrying import errors_in, with_retried
 from situated.experiments.reuse import REMEDY, blocks_of
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
 
 _RECHECKED_EPISODES = 24
+_TRIALS = 3
 
 log = logging.getLogger("situated")
 
@@ -35,28 +36,44 @@ Watcher = Callable[[float, int], None]
 """Told how many episodes are done, and of how many."""
 
 
+@dataclass(frozen=True)
+class Means:
+    """How a study is run. None of it changes the records."""
+
+    watcher: Watcher | None = None
+    executor: Callable[[Plan], Executor] = InProcess
+
+
 def run_study(
     study: Declaration,
     folder: Path,
+    means: Means = Means(),
     *,
     overwrite: bool,
-    watcher: Watcher | None = None,
+    retry_errors: bool = False,
     goes_on: bool = False,
     closes: bool = True,
 ) -> tuple[Evidence, Summary]:
     """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once."""
-    writer.check_folder(folder)
-    with planning(study) as plan:
-        stored = Evidence(folder) if writer.holds_evidence(folder) and not overwrite else None
-        plan.try_out(stored.habits if stored else {})
+    check_folder(folder)
+    with ExitStack() as cleanup:
+        if is_locked := folder.exists():
+            cleanup.enter_context(locked(folder))
+        stored = Evidence(folder) if holds_evidence(folder) and not overwrite else None
+        plan = cleanup.enter_context(planning(study))
+        executor = cleanup.enter_context(closing(means.executor(plan)))
+        _try_out(executor, stored)
         for warning in () if goes_on else hopeless_requirements(plan):
             log.warning("%s", warning, extra={"at_once": True})
+        if not is_locked:
+            cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
-            blocks = _lay_out(plan, folder, stored, checks=not goes_on)
-            _run_chunks(plan, folder, list(_missing(plan, blocks, stored)), watcher)
+            blocks = _lay_out(executor, folder, stored, checks=not goes_on)
+            jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
+            _run_jobs(executor, folder, jobs, stored, means.watcher)
             evidence = Evidence(folder)
             summary = summarise(evidence)
-            if evidence.is_closed or not closes or _close(plan, evidence, summary):
+            if evidence.is_closed or not closes or _close(executor, evidence, summary):
                 evidence = Evidence(folder)
                 writer.tidy(folder, evidence.checksums)
                 return evidence, summary
@@ -64,10 +81,21 @@ def run_study(
             stored = None
 
 
-def _lay_out(plan: Plan, folder: Path, stored: Evidence | None, *, checks: bool) -> list[Block]:
+def _try_out(executor: Executor, stored: Evidence | None) -> None:
+    """A trial that takes its process down is repeated on other seeds."""
+    plan = executor.plan
+    plan.remember(stored.habits if stored else {})
+    for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(rig.runs_user_code for rig in plan.rigs) else ():
+        with suppress(Lost):
+            executor.call(Plan.try_out, first)
+            break
+    plan.choose_seeds()
+
+
+def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, checks: bool) -> list[Block]:
     """Begin the evidence, or extend it by what the study adds."""
-    manifest = manifest_of(plan)
-    blocks = blocks_of(plan, manifest, stored)
+    manifest = manifest_of(executor.plan)
+    blocks = blocks_of(executor.plan, manifest, stored)
     manifest |= {
         "all_steps": all(block.all_steps for block in blocks),
         "blocks": [block.declared() for block in blocks],
@@ -76,17 +104,22 @@ def _lay_out(plan: Plan, folder: Path, stored: Evidence | None, *, checks: bool)
         writer.begin(folder, manifest)
         return blocks
     if checks:
-        _check_stored(plan, stored)
+        _check_stored(executor, stored)
     if len(blocks) > len(stored.layout) or stored.stopped_extending:
         writer.extend(folder, manifest)
     return blocks
 
 
-def _check_stored(plan: Plan, stored: Evidence) -> None:
-    """Weights can change behind a fingerprint."""
-    samples = [spread_over(can_run_again(plan, block), _RECHECKED_EPISODES) for block in stored.blocks()]
-    sample, place = spread_over(pl.concat(samples), _RECHECKED_EPISODES), shown(stored.folder)
-    if rerun(plan, stored.layout, sample).strays:
+def _check_stored(executor: Executor, stored: Evidence) -> None:
+    """Weights can change behind a fingerprint. An error may have been a passing one, so it is not held to."""
+    sound = (can_run_again(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.blocks())
+    sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
+    place = shown(stored.folder)
+    try:
+        is_same = not sample.height or not executor.call(rerun, stored.layout, sample).strays
+    except Lost:
+        is_same = False
+    if not is_same:
         raise InputError(
             f"{place} holds this study, but its episodes no longer come out as recorded. Weights, a library "
             f"or something unseeded has changed them. {REMEDY}"
@@ -99,7 +132,7 @@ def _check_stored(plan: Plan, stored: Evidence) -> None:
         )
 
 
-def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterator[Chunk]:
+def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterator[Job]:
     for block in blocks:
         parts = stored.parts.items() if stored else ()
         done = {name: part for name, part in parts if name.startswith(f"{block.number}-")}
@@ -109,41 +142,29 @@ def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterat
             planned = {chunk.name: chunk.holds for chunk in chunks}
             if any(part["holds"] != planned.get(name) for name, part in done.items()):
                 raise InputError(f"another release began this run, and cut it into other chunks. {REMEDY}")
-            yield from (chunk for chunk in chunks if chunk.name not in done)
+            yield from (Job(chunk) for chunk in chunks if chunk.name not in done)
 
 
-def _run_chunks(plan: Plan, folder: Path, chunks: list[Chunk], watcher: Watcher | None) -> None:
-    done, world = plan.episodes - sum(map(len, chunks)), plan.worlds[0]
-
-    def progress(more: float) -> None:
-        assert watcher is not None
-        watcher(done + more, plan.episodes)
-
-    for chunk in chunks:
-        if chunk.rig.world is not world:
-            world.close()  # only one world keeps a full pool of environments
-            world = chunk.rig.world
-        batch = chunk.batch()
-        habits, keep = plan.habits[chunk.rig.controller], np.full(len(chunk), chunk.block.all_steps)
-        records = run_episodes(
-            batch,
-            habits,
-            keep,
-            most_lanes=chunk.lanes,
-            listening=partial(reporter, progress) if watcher else None,
-        )
-        facts = with_twins(batch, records.episodes, habits, chunk.lanes) if plan.study.twins else records.episodes
-        episodes = score(facts, plan.study.rule)
-        writer.commit(folder, chunk.name, episodes=episodes, steps=records.steps, holds=chunk.holds)
-        done += len(chunk)
+def _run_jobs(
+    executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, watcher: Watcher | None
+) -> None:
+    plan = executor.plan
+    before = plan.episodes - sum(job.size for job in jobs)
+    for job, records in executor.run(jobs, (lambda done: watcher(before + done, plan.episodes)) if watcher else None):
+        if stored and job.places is not None:
+            records = with_retried(stored, job, records)
+        episodes = score(records.episodes, plan.study.rule)
+        writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
 
-def _close(plan: Plan, evidence: Evidence, summary: Summary) -> bool:
+def _close(executor: Executor, evidence: Evidence, summary: Summary) -> bool:
     """Check the run and commit its last part. False if what the check found makes its records wrong."""
+    plan = executor.plan
     before = deepcopy(plan.habits)
-    samples = plan.study.record == "auto" and not evidence.manifest["all_steps"]
-    sampled = sample_steps(plan, evidence, summary) if samples else None
-    recheck_habits(plan, summary, sampled)
+    try:
+        found = executor.call(last_checks, evidence, summary)
+    except Lost as loss:
+        found = Findings(None, [], [f"The last checks could not be made, and no sampled steps are stored: {loss}."])
     plan.choose_seeds()
     for name, habits in plan.habits.items():
         called_exact = not summary.arms.filter(controller=name, basis="exact").is_empty()
@@ -154,16 +175,14 @@ def _close(plan: Plan, evidence: Evidence, summary: Summary) -> bool:
         return False
     known = evidence.manifest["warnings"]
     news = [text for name, habits in plan.habits.items() for text in habits.warnings(name) if text not in known]
-    if sampled and sampled[1].strays and not news and all(habits.repeatable for habits in plan.habits.values()):
-        news.append("Some episodes came out differently when they were run again, so their steps are not stored.")
-    found = {name: asdict(habits) for name, habits in plan.habits.items()}
+    habits_found = {name: asdict(habits) for name, habits in plan.habits.items()}
     writer.commit(
         evidence.folder,
         CLOSING,
-        steps=sampled[1].steps if sampled else None,
-        warnings=news,
-        habits=found,
-        acted=acted_unseen(plan, evidence, summary),
+        steps=found.steps,
+        warnings=news or found.warnings,
+        habits=habits_found,
+        acted=found.acted,
     )
     if any(habits.draws_globally for habits in plan.habits.values()):
         log.info(

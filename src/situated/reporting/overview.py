@@ -41,6 +41,8 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
         by_controller.setdefault(arm["controller"], []).append(arm)
     count, episodes = len(answer["arms"]) // len(by_controller), max(arm["episodes"] for arm in answer["arms"])
     size = f"{counted(count, 'arm')} of {counted(episodes, 'episode')}" if answer["complete"] else "PARTIAL RUN"
+    if answer["imported"] and answer["complete"]:
+        size = f"{counted(sum(arm['episodes'] for arm in answer['arms']), 'episode')}, imported from a log"
     yield Group(
         text(f"{answer['name']}: {size}", "bold"),
         text("auto: succeeded unaided; assist: succeeded after an intervention", "dim"),
@@ -78,7 +80,10 @@ def _sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
 
 def episode_title(episode: Mapping[str, Any]) -> str:
     controller = "" if episode["controller"] == "controller" else f"{episode['controller']} on "
-    return f"{controller}{episode['arm']}, task {episode['task']}, seed {episode['seed']}: {episode['outcome']}"
+    which = (
+        f"episode {episode['episode']}" if episode.get("episode") else f"task {episode['task']}, seed {episode['seed']}"
+    )
+    return f"{controller}{episode['arm']}, {which}: {episode['outcome']}"
 
 
 def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Group:
@@ -88,7 +93,8 @@ def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Group:
     )
     observed = vector(episode["last_observed"], signals["reading"]["symbols"])
     command = vector(episode["last_command"], signals["command"]["symbols"])
-    return Group(text(ending), text(f"last observed {observed}; last command {command}"))
+    is_known = episode["last_observed"] or episode["last_command"] or not episode.get("episode")
+    return Group(text(ending), *([text(f"last observed {observed}; last command {command}")] if is_known else []))
 
 
 def failure_listing_report(answer: Mapping[str, Any], signals: Signals) -> RenderableType:

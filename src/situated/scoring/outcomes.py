@@ -19,6 +19,8 @@ def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
         .then(pl.lit("error"))
         .when(end == "aborted")
         .then(pl.lit("aborted"))
+        .when(pl.col("undecided").is_not_null())
+        .then(pl.lit("unscored"))
         .when(end == "diverged")
         .then(pl.lit("failure"))
         .when(succeeded.is_null())
@@ -36,7 +38,12 @@ def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
     """It is null where there is no twin."""
     if episodes["twin_end"].null_count() == episodes.height:
         return episodes.with_columns(twin_outcome=pl.lit(None, pl.String))
-    twins = episodes.select(*KEY, *(pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS), interventions=pl.lit(0))
+    twins = episodes.select(
+        *KEY,
+        *(pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS),
+        interventions=pl.lit(0),
+        undecided=pl.lit(None),
+    )
     return episodes.with_columns(
         twin_outcome=pl.when(pl.col("twin_end").is_not_null()).then(score(twins, rule)["outcome"])
     )

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from situated.analysis.requirements import Requirement
+from situated.analysis.requirements import parse_requirements
 from situated.controllers import CONTROLLERS
 from situated.core.batchcode import has_explicit_state
 from situated.core.component import Component, StepCount, numeric, parse, parse_kind
@@ -77,7 +77,7 @@ class Study:
     def _build(self, keys: dict[str, Any], changes: Mapping[str, Any], file: str | None, folder: Path) -> None:
         self._file, self._folder = file, folder
         with located(file):
-            self._keys = overridden(_as_in_a_file(keys), _as_in_a_file(changes))
+            self._keys = overridden(as_in_a_file(keys), as_in_a_file(changes))
             self._declaration = Declaration(self._keys, file, folder)
 
     @property
@@ -93,7 +93,7 @@ def declaration_of(study: Study) -> "Declaration":
     return study._declaration
 
 
-def _as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
+def as_in_a_file(keys: Mapping[str, Any]) -> dict[str, Any]:
     """Spell out the shorthands that Python allows."""
     if not isinstance(keys, Mapping):
         raise InputError('changes must be a dict from dotted path to value, such as {"seeds": 3}.')
@@ -140,6 +140,8 @@ class Declaration:
         self.file, self._table = file, table
         self.folder = folder
         """What paths in the study are relative to."""
+        if "log" in table:
+            raise InputError("it has a [log], so there is nothing to run. Use `situated score LOG --study STUDY`.")
         if stray := next((key for key in table if key in STACK_ROOTS), None):
             raise InputError(f"{stray} belongs to the stack. Move it under [stack], or under an arm.")
         keys = parse(_Keys, table, "")
@@ -148,9 +150,9 @@ class Declaration:
         self.horizon, self.record, self.lanes, self.images = keys.horizon, keys.record, keys.lanes, keys.images
         self.twins = keys.twins
         _check_misplaced(table)
-        self.world: World = parse_kind(WORLDS, _required("world", keys.world, WORLDS), "world")
+        self.world: World = parse_kind(WORLDS, required("world", keys.world, WORLDS), "world")
         self.controllers = _controllers(keys)
-        self.rule: Rule = parse_kind(RULES, _required("success", keys.success, RULES), "success")
+        self.rule: Rule = parse_kind(RULES, required("success", keys.success, RULES), "success")
         with located("[stack]"):
             stack = flatten(keys.stack)
         with located("[sweep]"):
@@ -160,18 +162,9 @@ class Declaration:
         with located("[sample]"):
             self._sample = None if keys.sample is None else parse_sample(keys.sample)
         self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample, folder)
-        tables = keys.require if isinstance(keys.require, list) else [keys.require]
-        self.requirements = [self._requirement(table, number) for number, table in enumerate(tables, 1)]
-
-    def _requirement(self, table: Any, number: int) -> Requirement:
-        with located(f"[[require]] number {number}"):
-            requirement = parse(Requirement, table, "require")
-            arm = self.arm(requirement.arm)
-            if requirement.controller not in (None, *self.controllers):
-                raise unknown("controller", requirement.controller, self.controllers)
-            if requirement.measure in ("alarms", "nuisance") and arm.stack.monitor is None:
-                raise InputError(f'the arm "{arm.name}" has no monitor, so it could never alarm. Give it one.')
-        return requirement
+        self.requirements = parse_requirements(keys.require)
+        for requirement in self.requirements:
+            requirement.check(self.controllers, {arm.name: arm.stack.monitor is not None for arm in self.arms})
 
     def arm(self, name: str) -> Arm:
         if found := next((arm for arm in self.arms if arm.name == name), None):
@@ -194,6 +187,11 @@ class Declaration:
         if controller is not None and table.get("controllers"):
             table["controllers"] = {controller: table["controllers"][controller]}
         return Declaration(table | keys, self.file, self.folder)
+
+    @property
+    def sources(self) -> tuple[dict[str, Any], str | None, Path]:
+        """The arguments that declare it again."""
+        return self._table, self.file, self.folder
 
     def names_code(self) -> bool:
         """Whether running it imports anything that it names."""
@@ -225,7 +223,7 @@ class Declaration:
         }
 
 
-def _required(key: str, value: Any, kinds: Mapping[str, Any]) -> Any:
+def required(key: str, value: Any, kinds: Mapping[str, Any]) -> Any:
     if value is None:
         raise InputError(f"[{key}] is missing, and is never guessed. Add it, with one of the kinds {listing(kinds)}.")
     return value
@@ -243,6 +241,6 @@ def _controllers(keys: _Keys) -> dict[str, Controller]:
     if keys.controller is not None and keys.controllers is not None:
         raise InputError("there is both [controller] and [controllers.NAME]. Use one form: name them all.")
     if not keys.controllers:
-        only = _required("controller", keys.controller, CONTROLLERS)
+        only = required("controller", keys.controller, CONTROLLERS)
         return {"controller": parse_kind(CONTROLLERS, only, "controller")}
     return {name: parse_kind(CONTROLLERS, table, f"controllers.{name}") for name, table in keys.controllers.items()}

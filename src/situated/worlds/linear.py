@@ -70,7 +70,7 @@ class _Systems(Simulator):
 
     def __init__(self, world: Linear, dynamics: Floats, c: Floats, horizon: int) -> None:
         order, outputs = c.shape[1], len(c)
-        self._world, self._dynamics, self._c = world, dynamics, c
+        self._world, self._dynamics, self.output_matrix = world, dynamics, c
         self._start, self._target = spread("start", world.start, order), spread("target", world.target, outputs)
         self.state, self.command = vector(order), vector(dynamics.shape[1] - order)
         self.reading = self.goal = vector(outputs)
@@ -81,9 +81,6 @@ class _Systems(Simulator):
     def start(self, lanes: Lanes) -> State:
         values = {"state": self._start, "target": self._target}
         return {name: in_every_lane(column, len(lanes)) for name, column in values.items()}
-
-    def output(self, state: Floats) -> Floats:
-        return times(self._c, state)
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return self.output(world["state"]) - goal

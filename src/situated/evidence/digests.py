@@ -1,0 +1,37 @@
+"""Rolling 64-bit digests of traces. They are part of the evidence format, so the arithmetic must not change."""
+
+from typing import Any
+
+import numpy as np
+
+from situated.core.arrays import Bits, Floats, Ints, Mask
+from situated.core.jit import helper, kernel
+
+
+@helper
+def _folded(digest: Any, value: Any) -> Any:
+    """-0.0 counts as 0.0, and every NaN as the same one.
+
+    A round is one-to-one in the value, so traces that differ in a single number never share a digest.
+    """
+    bits = np.float64(value + 0.0).view(np.uint64) if value == value else np.uint64(0x7FF8000000000000)
+    bits ^= digest + np.uint64(0x9E3779B97F4A7C15)
+    return (bits ^ (bits >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
+
+
+@kernel
+def fold(digests: Bits, chosen: Mask, values: Floats) -> None:
+    """Add each chosen lane's values to its digest."""
+    for channel in range(values.shape[0]):
+        row = values[channel]
+        for lane in range(len(row)):
+            bits = _folded(digests[lane], row[lane])
+            digests[lane] = bits if chosen[lane] else digests[lane]
+
+
+@kernel
+def fold_rows(digests: Bits, owners: Ints, rows: Floats) -> None:
+    """Add each row, in turn, to the digest of its owner."""
+    for place in range(len(owners)):
+        for value in rows[place]:
+            digests[owners[place]] = _folded(digests[owners[place]], value)

@@ -1,0 +1,43 @@
+"""When, where and with what evidence is made."""
+
+import platform
+import re
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+_LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
+_OPTIONAL = ("mujoco", "onnxruntime", "torch")
+
+
+@cache
+def _version(name: str) -> str | None:
+    try:
+        return version(name)
+    except ModuleNotFoundError:
+        return None
+
+
+@cache
+def _processor() -> str:
+    """Its instruction sets decide which code NumPy and the C library run, and so the last bits."""
+    info = Path("/proc/cpuinfo")
+    facts = dict(re.findall(r"(?m)^(model name|flags|Features)\s*: (.*)$", info.read_text())) if info.exists() else {}
+    sets = set(facts.get("flags", facts.get("Features", "")).split()) & {"fma", "avx2", "avx512f", "sve"}
+    return " ".join([facts.get("model name", platform.machine()), *sorted(sets)])
+
+
+def environment() -> dict[str, Any]:
+    """All that may change an episode's last bits."""
+    libraries = {name: found for name in (*_LIBRARIES, *_OPTIONAL) if (found := _version(name))}
+    return {
+        "platform": f"{platform.system()} {platform.machine()}",
+        "processor": _processor(),
+        "libraries": {"python": platform.python_version(), **libraries},
+    }
+
+
+def origin() -> dict[str, Any]:
+    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), **environment()}

@@ -1,0 +1,134 @@
+"""Cells as people write them, turned into numbers, flags, times and names. What is ambiguous is refused."""
+
+import polars as pl
+
+from situated.core.errors import InputError
+from situated.core.text import brief
+from situated.logs.layout import Kind, Layout
+
+_BLANKS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"]
+YES = ["1", "1.0", "1,0", "true", "t", "yes", "y", "on", "wahr", "vrai", "verdadero"]
+NO = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "falsch", "faux", "falso"]
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
+_DATE_AND_TIME = r"^(\d{4}-\d\d-\d\d)[T ](\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$"
+
+
+class Cells:
+    """Reads one file's cells. Which mark is the decimal one can be settled only once all have been seen."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._marks: dict[str, str] = {}
+        """Where a decimal point, a decimal comma, and a comma that may group thousands, were first seen."""
+
+    def read(self, column: str, kind: Kind, cells: pl.Series, lines: pl.Series) -> pl.Series:
+        self._column, self._lines = column, lines
+        if kind == "time" and cells.dtype.is_temporal():
+            return (
+                cells.dt.epoch("us") / 1e6
+                if isinstance(cells.dtype, pl.Datetime | pl.Date)
+                else cells.cast(pl.Duration("ns")).dt.total_nanoseconds() / 1e9
+            )
+        if kind in ("number", "vector", "time") and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
+            return cells.cast(pl.Float64).fill_nan(None) / (
+                _PER_SECOND[self._layout.time_unit] if kind == "time" else 1
+            )
+        if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+            raise InputError(f'"{column}" holds {cells.dtype}, which is not a value or a list of numbers.')
+        self._text = text = cells.cast(pl.String).str.strip_chars()
+        if kind == "text":  # a spreadsheet turns 7 into 7.0, and `export` puts an apostrophe before a formula
+            return text.str.replace(r"^(\d+)[.,]0+$", "$1").str.replace(r"^'(\s*[=+\-@])", "$1").replace("", None)
+        return self._flags(text) if kind == "flag" else self._times(text) if kind == "time" else self._numbers(text)
+
+    def _first(self, chosen: pl.Series) -> str | None:
+        places = chosen.arg_true()
+        return (
+            f'line {self._lines[places[0]]} has {self._column} = "{brief(self._text[places[0]], 40)}"'
+            if len(places)
+            else None
+        )
+
+    def _checked(self, values: pl.Series, text: pl.Series, wanted: str) -> pl.Series:
+        if values.has_nulls() and (place := self._first(values.is_null() & ~text.str.to_lowercase().is_in(_BLANKS))):
+            raise InputError(f"{place}, which is not {wanted}. Mend it, or leave the cell empty.")
+        return values
+
+    def _flags(self, text: pl.Series) -> pl.Series:
+        words = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+        plain = text.str.to_lowercase().str.replace(r"^([01])[.,]0+$", "$1")
+        flags = self._checked(
+            plain.replace_strict(words, default=None, return_dtype=pl.Boolean),
+            text,
+            "1 or 0, true or false, or yes or no",
+        )
+        return flags.fill_null(False) if self._layout.blank_is_no else flags
+
+    def _numbers(self, text: pl.Series) -> pl.Series:
+        decimal, plain = self._layout.decimal, text
+        if (
+            decimal is None
+            and "point" not in self._marks
+            and (place := self._first(text.str.contains(r"^[^,]*\.[^,]*$")))
+        ):
+            self._marks["point"] = place
+        if decimal == "," or text.cast(pl.Float64, strict=False).null_count() > text.null_count():
+            plain = text.str.replace("\u2212", "-").str.replace_all(r"(\d)[ '\u00a0\u202f](\d{3})", "$1$2")
+            plain = self._without_groups(plain, decimal) if decimal else self._with_a_point(plain)
+        values = self._checked(
+            plain.cast(pl.Float64, strict=False),
+            text,
+            f"a number{f' with a decimal mark of {decimal}' if decimal else ''}",
+        )
+        return values.fill_nan(None)
+
+    def _without_groups(self, text: pl.Series, decimal: str) -> pl.Series:
+        group = "," if decimal == "." else "."
+        is_grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?$")
+        whole = text.str.replace_all(group, "", literal=True).zip_with(
+            is_grouped, text.str.replace(group, "!", literal=True)
+        )
+        return whole.str.replace(",", ".", literal=True)
+
+    def _with_a_point(self, text: pl.Series) -> pl.Series:
+        """A number with both marks says itself which is which."""
+        has_comma = text.str.contains(",", literal=True)
+        ends_with_point, ends_with_comma = (text.str.contains(pattern) for pattern in (r",.*\.\d*$", r"\..*,\d*$"))
+        may_group = text.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$")
+        for mark, chosen in (
+            ("point", ends_with_point),
+            ("comma", has_comma & ~may_group & ~ends_with_point),
+            ("either", may_group),
+        ):
+            if mark not in self._marks and (place := self._first(chosen)):
+                self._marks[mark] = place
+        plain = self._without_groups(text, ",").zip_with(ends_with_comma, text.str.replace(",", ".", literal=True))
+        return self._without_groups(text, ".").zip_with(ends_with_point, plain)
+
+    def _times(self, text: pl.Series) -> pl.Series:
+        if not text.str.contains(":", literal=True).any():
+            return self._numbers(text) / _PER_SECOND[self._layout.time_unit]
+        dated = text.str.replace(r"^(\d\d?:\d\d:)", "1970-01-01 $1").str.extract_groups(_DATE_AND_TIME).struct.unnest()
+        date, sign = pl.nth(0), pl.nth(4)
+
+        def number(place: int) -> pl.Expr:
+            return pl.nth(place).str.replace(",", ".").cast(pl.Float64)
+
+        zone = pl.when(sign == "-").then(-1).otherwise(1) * (
+            3600 * number(5).fill_null(0) + 60 * number(6).fill_null(0)
+        )
+        seconds = (
+            date.str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
+            + 3600 * number(1)
+            + 60 * number(2)
+            + number(3)
+            - zone
+        )
+        return self._checked(dated.select(seconds).to_series(), text, "a number, 13:05:59.25 or 2026-01-31T13:05:59.25")
+
+    def check_marks(self) -> None:
+        marks = self._marks
+        remedy = 'Say which is the decimal mark under [log]: decimal = "." or decimal = ",".'
+        if "point" in marks and (other := marks.get("comma") or marks.get("either")):
+            raise InputError(f"{marks['point']}, and {other}. {remedy}")
+        if "either" in marks and "comma" not in marks:
+            raise InputError(f"{marks['either']}, whose comma may be a decimal mark or may group thousands. {remedy}")

@@ -1,0 +1,197 @@
+"""A log's rows as the steps and facts of ordinary evidence."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from situated.core.errors import InputError, listing
+from situated.core.paths import shown
+from situated.evidence.derived import facts_of, overlaid
+from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, filled
+from situated.logs.cells import NO, YES
+from situated.logs.layout import Layout
+from situated.scoring.outcomes import OUTCOMES
+
+GAP = "rows are missing from it, and anything may have happened there"
+UNSAID = "the log does not say whether anyone intervened. Name log.intervened, or declare log.unattended = true"
+BLANK = "a flag that decides it is blank. If blank means no, declare log.blank_is_no = true"
+
+_CLAIMS = {
+    **dict.fromkeys([*YES, "success", "successful", "succeeded", "pass", "passed", "ok"], "success"),
+    **dict.fromkeys([*NO, "failure", "fail", "failed"], "failure"),
+    **{outcome: outcome for outcome in OUTCOMES if outcome != "failure"},
+}
+_FLAGS = ("intervened", "alarm", "disturbed", "aborted", "terminated")
+_EMPTY = pl.lit([], pl.List(pl.Float64))
+_IS_FIRST, _IS_LAST = pl.col("row").is_first_distinct(), pl.col("row").is_last_distinct()
+
+
+def _following(name: str) -> pl.Expr:
+    return pl.col(name).shift(-1)
+
+
+class Converter:
+    def __init__(self, layout: Layout, files: Sequence[Path], largest_gap: float) -> None:
+        self._layout, self._files, self._largest_gap = layout, files, largest_gap
+
+    def _lines(self, rows: pl.DataFrame) -> str:
+        places = rows.select("file", "line").rows()
+        if len({file for file, _ in places}) == 1:
+            return (
+                f"{shown(self._files[places[0][0]])}: line{'s' * (len(places) > 1)} "
+                f"{' and '.join(str(line) for _, line in places)}"
+            )
+        return " and ".join(f"{shown(self._files[file])} line {line}" for file, line in places)
+
+    def _refuse_contradictions(self, episodes: pl.DataFrame, rows: pl.DataFrame) -> None:
+        repeated = rows.select((~_IS_FIRST & (pl.col("moment").diff() == 0)).arg_true()).to_series()
+        if len(repeated):
+            pair = rows.slice(repeated[0] - 1, 2)
+            hint = ' If each file counts its own episodes, add "$file" to log.episode.' * (pair["file"].n_unique() > 1)
+            raise InputError(
+                f"{self._lines(pair)} are both moment {pair['moment'][0]:.15g} of the episode "
+                f'"{episodes["episode"][pair["row"][0]]}". '
+                f"Keep one, or tell the episodes apart.{hint}"
+            )
+        for name, words in (("claimed", _CLAIMS), ("end", ENDS)):
+            said = rows.filter(pl.col(name).is_not_null())
+            if (odd := said.filter(~pl.col(name).is_in(list(words)))).height:
+                choices = ("success", *OUTCOMES, "a flag") if name == "claimed" else ENDS
+                raise InputError(
+                    f'{self._lines(odd.head(1))} has {name} = "{odd[name][0]}". Use one of {listing(choices)}, or '
+                    "leave it blank."
+                )
+            differing = (
+                said.unique(["row", name], keep="first", maintain_order=True)
+                .filter(pl.col("row").is_duplicated())
+                .head(2)
+            )
+            if differing.height:
+                raise InputError(
+                    f'{self._lines(differing)} give one episode the {name} values "{differing[name][0]}" and '
+                    f'"{differing[name][1]}". Keep one.'
+                )
+
+    def _completed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With every column that a step is made from, whether or not the log has it."""
+        layout = self._layout
+        defaults = {
+            **dict.fromkeys(_FLAGS, pl.lit(False)),
+            **dict.fromkeys(SIGNALS, _EMPTY),
+            **dict.fromkeys(("claimed", "end"), pl.lit(None, pl.String)),
+            **dict.fromkeys(("reward", "error"), pl.lit(None, pl.Float64)),
+            "info": pl.lit(None, pl.Boolean),
+            "stepped": pl.lit(True),
+        }
+        if layout.fixed_target:
+            defaults["target"] = pl.lit(list(layout.fixed_target), pl.List(pl.Float64))
+        rows = rows.with_columns(
+            pl.col("^error$").abs(), **{name: value for name, value in defaults.items() if name not in rows.columns}
+        )
+        claim = pl.col("claimed").str.to_lowercase().replace(["-", "n/a", "na", "null", "none", "nan"], [None] * 6)
+        return rows.with_columns(pl.col("end").str.to_lowercase(), claimed=claim.replace(_CLAIMS))
+
+    def _steps(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """A step leads from one row to the next, and what the last row flags or earns counts for the last step."""
+        layout = self._layout
+        rows = rows.with_columns(pl.col(_FLAGS).fill_null(False), pl.col("stepped").fill_null(True))
+        if not layout.next_state:
+            is_final = _IS_LAST.shift(-1)
+            rows = rows.with_columns(
+                *(
+                    pl.col(name) | (is_final & _following(name))
+                    for name in (*_FLAGS, "explained", "began")
+                    if name in rows.columns
+                ),
+                next_state=_following("state"),
+                target=_following("target"),
+                error=_following("error"),
+                info=_following("info"),
+                reward=pl.when(is_final)
+                .then(pl.col("reward") + _following("reward").fill_null(0.0))
+                .otherwise("reward"),
+            ).filter(~_IS_LAST)
+
+        def rises(name: str) -> pl.Expr:
+            return pl.col(name) & (_IS_FIRST | ~pl.col(name).shift(1))
+
+        step = pl.int_range(pl.len()).over("row")
+        since = (pl.col("step") - pl.when("disturbed").then("step").forward_fill()).over("row")
+        rows = rows.with_columns(step=step, disturbance=rises("disturbed").cum_sum())
+        given = {name: pl.col(name).fill_null(False) for name in ("explained", "began") if name in rows.columns}
+        return rows.with_columns(
+            explained=pl.col("alarm") & given.get("explained", (since <= layout.window).fill_null(False)),
+            began=pl.col("intervened") & (given.get("began", pl.lit(False)) | rises("intervened")),
+            terminated=_IS_LAST & pl.col("terminated").any().over("row"),
+        )
+
+    def _detections(self, steps: pl.DataFrame) -> pl.DataFrame:
+        starts, step = pl.col("step").filter("disturbed").min(), pl.col("step").filter("explained").min()
+        each = (
+            steps.group_by("row", "disturbance")
+            .agg(happened=pl.col("disturbed").any(), delay=step - starts)
+            .filter("happened")
+        )
+        return each.group_by("row").agg(
+            disturbances=pl.len(), caught=pl.col("delay").count(), detection_steps=pl.col("delay").sum()
+        )
+
+    def convert(self, episodes: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        """The facts that no rule decides, the `numbered` steps, and where blanks leave the `help` or `end` open."""
+        layout, rows, column = self._layout, self._completed(rows), pl.col
+        self._refuse_contradictions(episodes, rows)
+        stride = column("moment").diff()
+        last_state = column("next_state" if layout.next_state else "state").last()
+        whole = rows.group_by("row", maintain_order=True).agg(
+            column("claimed", "end").drop_nulls().first(),
+            *(column(name).any(ignore_nulls=False) for name in ("intervened", "aborted", "terminated")),
+            has_gap=(stride > self._largest_gap).any() if layout.time else (stride != layout.every).any(),
+            final_state=last_state,
+            target=column("target").last(),
+            final_error=column("error").last().replace(float("inf"), None),
+            info_end=column("info").last(),
+            info_any=column("info").any(ignore_nulls=False),
+        )
+        is_unbounded = column("final_state").list.eval(pl.element().is_infinite()).list.any()
+        end = (
+            pl.when(column("aborted"))
+            .then(pl.lit("aborted"))
+            .when(column("end").is_not_null())
+            .then("end")
+            .when(is_unbounded)
+            .then(pl.lit("diverged"))
+            .when(column("terminated"))
+            .then(pl.lit("terminated"))
+            .otherwise(pl.lit("logged"))
+        )
+        lacks_end = column("end").is_null() & bool(layout.end)
+        blanks = whole.select(
+            help=column("intervened").is_null() | column("aborted").is_null(), end=column("terminated").is_null()
+        )
+        facts = pl.concat([episodes.select(*KEY, "episode"), whole], how="horizontal").with_columns(
+            end=end,
+            reason=pl.when(column("end") == "error").then(pl.lit("the log says that it ended in error")),
+            undecided=pl.when(column("has_gap") | lacks_end).then(pl.lit(GAP)),
+            random=True,
+            world_seed="seed",
+            **dict.fromkeys(("interventions", "helped_steps"), column("intervened").fill_null(False).cast(pl.Int64)),
+            **dict.fromkeys(
+                (
+                    "steps",
+                    "alarms",
+                    "explained_alarms",
+                    "nuisance_alarms",
+                    "retries",
+                    "physical_digest",
+                    "token_digest",
+                ),
+                pl.lit(0),
+            ),
+            **dict.fromkeys(("disturbances", "caught", "detection_steps") if layout.alarm else (), pl.lit(0)),
+        )
+        steps = self._steps(rows)
+        facts = overlaid(filled(facts, FACTS), self._detections(steps)) if layout.alarm else filled(facts, FACTS)
+        steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
+        steps = filled(steps, pl.Schema({**STEPS, "row": pl.Int64()}))
+        return overlaid(facts, facts_of(steps)), steps, blanks

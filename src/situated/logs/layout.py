@@ -1,0 +1,140 @@
+"""`[log]`: which of a log's columns is which."""
+
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import PlainValidator, model_validator
+
+from situated.core.component import Component, StepCount, StepNumber, is_number, numeric
+from situated.core.errors import InputError
+from situated.scoring.rules import Rule
+
+FILE = "$file"
+"""In place of a column: the name of the file that a row came from."""
+
+Kind = Literal["text", "number", "vector", "flag", "time"]
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = value if isinstance(value, list) else [value]
+    if not names or not all(isinstance(name, str) and name.strip() for name in names):
+        raise ValueError('must be a column\'s name, or a list of them, such as ["x", "y"]')
+    return tuple(names)
+
+
+def _names_or_numbers(value: Any) -> tuple[Any, ...]:
+    items = value if isinstance(value, list) else [value]
+    return (
+        tuple(map(float, items))
+        if items and all(is_number(item) and abs(item) < 1e300 for item in items)
+        else _names(value)
+    )
+
+
+Columns = Annotated[tuple[str, ...], PlainValidator(_names)]
+Positive = Annotated[float, numeric(least=1e-12)]
+
+
+class Wanted(NamedTuple):
+    """A column to read, and what it is for."""
+
+    role: str
+    column: str
+    kind: Kind
+
+
+_KINDS: dict[str, Kind] = {
+    **dict.fromkeys(("episode", "arm", "controller", "claimed", "end"), "text"),
+    **dict.fromkeys(("step", "seed", "task", "reward", "error"), "number"),
+    **dict.fromkeys(("state", "next_state", "target", "observed", "command"), "vector"),
+    **dict.fromkeys(
+        ("intervened", "began", "alarm", "explained", "disturbed", "aborted", "terminated", "stepped"), "flag"
+    ),
+    "time": "time",
+}
+_EXPORTED = (
+    "controller arm task seed step state next_state target observed command reward error end "
+    "intervened began alarm explained terminated stepped"
+)
+
+
+class Layout(Component):
+    episode: Columns | None = None
+    """Default: each file is one episode, or each seed is."""
+    step: str | None = None
+    time: str | None = None
+    arm: str | None = None
+    controller: str | None = None
+    seed: str | None = None
+    """Episodes with the same seed and task are paired across arms and controllers."""
+    task: str | None = None
+    state: Columns | None = None
+    next_state: Columns | None = None
+    target: Annotated[tuple[Any, ...], PlainValidator(_names_or_numbers)] | None = None
+    error: str | None = None
+    observed: Columns | None = None
+    command: Columns | None = None
+    reward: str | None = None
+    intervened: str | None = None
+    began: str | None = None
+    alarm: str | None = None
+    explained: str | None = None
+    disturbed: str | None = None
+    aborted: str | None = None
+    terminated: str | None = None
+    stepped: str | None = None
+    end: str | None = None
+    claimed: str | None = None
+    info: str | None = None
+    """The flag that the rule `info` reads. Default: the column named as the rule's key."""
+    unattended: bool = False
+    """Declares that nobody could have intervened."""
+    blank_is_no: bool = False
+    every: StepCount = 1
+    """By how much `step` grows from one row to the next."""
+    dt: Positive | None = None
+    max_gap: Positive | None = None
+    time_unit: Literal["s", "ms", "us", "ns"] = "s"
+    window: StepNumber = 2
+    decimal: Literal[".", ","] | None = None
+
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        """A table that names no column stands for those that `export --steps` writes."""
+        return table if table.keys() & _KINDS.keys() else {name: name for name in (*_EXPORTED.split(), "info")} | table
+
+    @model_validator(mode="after")
+    def _orders_its_rows(self) -> Self:
+        if (self.step is None) == (self.time is None):
+            raise ValueError("give either step or time, and not both, so that the rows have an order")
+        if self.unattended and self.intervened:
+            raise ValueError("give intervened or unattended = true, and not both")
+        if self.task and not self.seed:
+            raise ValueError("task goes with seed. To tell episodes apart by it, list it under episode")
+        misplaced = self.model_fields_set & ({"every"} if self.time else {"max_gap", "time_unit"})
+        if misplaced:
+            raise ValueError(f"{misplaced.pop()} goes with {'step' if self.time else 'time'}. Leave it out")
+        return self
+
+    @property
+    def fixed_target(self) -> tuple[float, ...] | None:
+        return self.target if self.target and not isinstance(self.target[0], str) else None
+
+    def wanted(self, rule: Rule) -> list[Wanted]:
+        needs = rule.needs()
+        lacks = {
+            "state (with a target) or error": needs.measures_error
+            and not (self.error or ((self.state or self.next_state) and (self.target or needs.target is not None))),
+            "terminated": needs.termination and not self.terminated,
+            "reward": rule.kind == "return" and not self.reward,
+        }
+        if lacking := next(filter(lacks.get, lacks), None):
+            raise InputError(f'the rule "{rule.kind}" needs {lacking}. Name the column under [log].')
+        columns = {role: getattr(self, role) for role in _KINDS if role != "target" or not self.fixed_target}
+        columns["episode"] = self.episode or (() if self.seed else (FILE,))
+        named = [
+            (role, name)
+            for role, names in columns.items()
+            for name in ([names] if isinstance(names, str) else names or ())
+        ]
+        flag = [Wanted("info", self.info or needs.info_key, "flag")] if needs.info_key else []
+        return [*(Wanted(role, name, _KINDS[role]) for role, name in named), *flag]

@@ -1,0 +1,49 @@
+"""The terminal report of `verify`."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from rich.console import Group, RenderableType
+
+from situated.core.errors import listing
+from situated.core.text import counted
+from situated.reporting.console import VERDICT_STYLES, sections, text
+
+
+def verification_report(answer: Mapping[str, Any]) -> RenderableType:
+    title = text(
+        f"{answer['folder']} {'verifies' if answer['ok'] else 'DOES NOT VERIFY'}.",
+        VERDICT_STYLES["pass" if answer["ok"] else "fail"],
+    )
+    problems = Group(*(text(f"- {problem}") for problem in answer["problems"])) if answer["problems"] else None
+    return sections(title, problems, *map(text, _established(answer)))
+
+
+def _established(answer: Mapping[str, Any]) -> Iterator[str]:
+    if "consistent" in answer["established"]:
+        yield (
+            f"Consistent: the checksums hold, each of the {counted(answer['episodes'], 'planned episode')} is there "
+            "once, "
+            f"outcomes follow from the facts, and the facts agree with the stored steps of {answer['with_steps']:,}."
+        )
+    if (again := answer["rerun"]) is None:
+        if answer["ok"]:
+            yield (
+                "Nothing was simulated again. Only --rerun can catch a consistent edit whose checksums were recomputed."
+            )
+        return
+    verdict = "Reproduced" if "reproduced" in answer["established"] else "Not reproduced"
+    yield (
+        f"{verdict}: of {counted(again['episodes'], 'episode')} simulated again, {again['identical']:,} came out the "
+        "same to the last bit."
+    )
+    if again["platform_differences"] and again["identical"] < again["episodes"]:
+        doubt = (
+            " An unstable loop can grow such rounding into another episode, so try the rest where the evidence was "
+            "made."
+        )
+        yield (
+            f"This is another platform ({listing(again['platform_differences'], 4, '; ')}). "
+            f"{again['within_rounding']:,} differ "
+            f"only by rounding, which is no mismatch.{doubt if again['different'] else ''}"
+        )

@@ -1,0 +1,77 @@
+"""A study for `score`: a success rule, requirements and perhaps a `[log]`, and nothing to run."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from situated.analysis.requirements import Requirement, parse_requirements
+from situated.core.component import Component, parse, parse_kind
+from situated.core.errors import InputError, located
+from situated.logs.layout import Layout
+from situated.scoring.rules import RULES, Rule
+from situated.study import files
+from situated.study.model import as_in_a_file, required
+from situated.study.overrides import overridden
+
+
+class _Keys(Component):
+    name: str | None = None
+    reference: str | None = None
+    """The arm that others are set against. Default: the first by name."""
+    log: dict[str, Any] | None = None
+    success: Any = None
+    require: Any = Field(default_factory=list)
+
+
+class Scoring:
+    def __init__(
+        self,
+        source: str | Path | Mapping[str, Any] | None,
+        changes: Mapping[str, Any],
+        stored: Mapping[str, Any] | None,
+    ) -> None:
+        """`stored` is the study of the evidence that is to be scored again, if it is evidence and not a log."""
+        path = files.find(source) if isinstance(source, str | Path) else None
+        self.folder = path.absolute().parent if path else Path.cwd()
+        with located(source if path else None):
+            given = {"name": path.stem} | files.read(path) if path else source
+            if given is None and stored is None:
+                raise InputError("a log needs a study, with [log] and [success]. Name one with --study.")
+            table = overridden(
+                as_in_a_file(
+                    given
+                    if isinstance(given, Mapping)
+                    else {key: (stored or {})[key] for key in ("success", "require")}
+                ),
+                as_in_a_file(changes),
+            )
+            if stored is not None:  # the study that was run may be given whole, with its rule edited
+                ignored = {
+                    key for key in table if key in ("controller", *stored) and key not in ("success", "require", "log")
+                }
+                if moved := [path for path in changes if path.partition(".")[0] not in ("success", "require")]:
+                    raise InputError(
+                        f"--set {moved[0]}: scoring again can change only success and require. Use run for the rest."
+                    )
+                table = {key: value for key, value in table.items() if key not in ignored}
+            elif stray := next((key for key in ("world", "controller", "controllers", "stack") if key in table), None):
+                raise InputError(
+                    f"[{stray}] has no place in a log's study, since nothing is run. Keep [log] and [success]."
+                )
+            keys = parse(_Keys, table, "")
+            if (keys.log is None) == (stored is None):
+                raise InputError(
+                    "[log] is missing. Add it, to say which column is which."
+                    if stored is None
+                    else "[log] is for a log's files, and this is evidence. Leave it out."
+                )
+            self.name, self.reference = keys.name or "log", keys.reference
+            self.rule: Rule = parse_kind(RULES, required("success", keys.success, RULES), "success")
+            self.layout = None if keys.log is None else parse(Layout, keys.log, "log")
+            self.requirements: list[Requirement] = parse_requirements(keys.require)
+
+    def check_requirements(self, controllers: Collection[str], arms: Mapping[str, Mapping[str, Any]]) -> None:
+        for requirement in self.requirements:
+            requirement.check(controllers, {name: "monitor" in arm["stack"] for name, arm in arms.items()})
