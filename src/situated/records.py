@@ -10,7 +10,7 @@ import polars as pl
 from situated.answers import Verification
 from situated.api import as_study, place_for, warn
 from situated.core.component import Component, numeric, parse
-from situated.core.errors import InputError
+from situated.core.errors import InputError, listing
 from situated.core.paths import shown, user_path
 from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence
@@ -48,6 +48,15 @@ def _files(paths: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(files))
 
 
+def _passed_over(paths: Sequence[Path], files: Sequence[Path]) -> list[str]:
+    """A warning that names what else the folders hold, since a trial that is left out flatters the rest."""
+    inside = {each for path in paths if path.is_dir() for each in path.iterdir() if each.name[0] not in ".~"}
+    others = [
+        shown(each) for each in sorted(inside - set(files)) if each.suffix != ".toml" and not holds_evidence(each)
+    ]
+    return [f"Not scored: {listing(others, 8)}. Name any that are logs on their own."] if others else []
+
+
 def _source_of(evidence: Evidence) -> Any:
     manifest = evidence.manifest
     return manifest.get("rescored"), manifest.get("imported"), manifest["success"], evidence.study
@@ -74,7 +83,7 @@ def score(
             Path(scratch, "evidence"),
         )
         if source is None:
-            import_log(_files(paths), Scoring(study, set or {}, None), built)
+            import_log(files := _files(paths), Scoring(study, set or {}, None), built, _passed_over(paths, files))
         elif paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
         else:

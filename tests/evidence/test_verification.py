@@ -61,6 +61,8 @@ EDITS = {
         where("assisted", interventions=0, helped_steps=0, outcome="autonomous"),
         "alarm has no intervention",
     ),
+    "more caught than happened": (where("assisted", caught=5), "do not add up"),
+    "a dropped twin": (where("assisted", twin_end=None), "twin is missing"),
     "a stranger": (where("failure", arm="other"), "no such episode"),
 }
 
@@ -104,11 +106,11 @@ CONSISTENT = [
 
 @pytest.mark.parametrize("change", CONSISTENT)
 def test_a_consistent_edit_is_caught_by_the_steps_or_else_only_by_a_rerun(change):
-    tracker("out", **KEYS)
+    tracker("out", **KEYS | {"twins": False})
     forge(change)
     assert "does not agree with the stored steps" in situated.verify("out")["problems"][0]
     shutil.rmtree("out")
-    tracker("out", record="episodes", **KEYS)
+    tracker("out", record="episodes", **KEYS | {"twins": False})
     forge(change)
     alone, again = situated.verify("out"), situated.verify("out", rerun=1)
     assert (alone["ok"], alone["established"]) == (True, ["consistent"]) and "Only --rerun" in repr(alone)
@@ -125,6 +127,30 @@ def test_an_edited_or_dropped_step_is_caught():
     )
     problems = " ".join(situated.verify("out")["problems"])
     assert "physical_digest does not agree" in problems and "should be stored and are not" in problems
+
+
+def test_a_steps_error_must_be_that_of_its_state():
+    tracker("out", **KEYS)
+    forge(lambda rows: rows.with_columns(error=pl.when(step=2).then(0.0).otherwise("error")), "steps")
+    assert "error is not that of its state" in situated.verify("out")["problems"][0]
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "rerun", "words"),
+    [
+        ('"changes": {"sensor.delay.steps": 1}', '"changes": {"sensor.delay.steps": 9}', None, "its stack has another"),
+        ('"sensor.delay": {"steps": 1}', '"sensor.delay": {"steps": 1, "fill": 3}', 1, "as the study declares"),
+        ('"horizon": 8, "dt"', '"dt"', None, "lacks a part"),
+        ('"stack": {"sensor.noise": {', '"other": {"sensor.noise": {', None, "lacks a part"),
+    ],
+)
+def test_an_edited_manifest_is_caught(was, now, rerun, words):
+    tracker("out", sweep={"sensor.delay.steps": [1]}, **KEYS)
+    manifest, ledger = Path("out/manifest.json"), Path("out/ledger.jsonl")
+    before = hashlib.sha256(manifest.read_bytes()).hexdigest()
+    manifest.write_text(manifest.read_text().replace(was, now))
+    ledger.write_text(ledger.read_text().replace(before, hashlib.sha256(manifest.read_bytes()).hexdigest()))
+    assert words in situated.verify("out", rerun=rerun)["problems"][0]
 
 
 def test_rounding_on_another_platform_is_told_from_a_mismatch(monkeypatch):

@@ -251,6 +251,7 @@ def test_exported_steps_score_back_to_the_same_outcomes(make, ending):
         (CLEAN.replace("b,0,1.5,0.5,1", "b,0,1.5,0.5,2"), {}, 'line 4 has help = "2"'),
         (CLEAN.replace("b,1,", ",1,"), {}, "line 5 has no usable episode"),
         (CLEAN.replace("b,1,", "b,0.5,"), {}, "line 5 has no usable step"),
+        (CLEAN + "Total,5,0,0,1,", {}, 'line 12 is a "Total" row'),
         (CLEAN + "f,0,0.", {}, "line 12, the last"),
         (SEMICOLONS.replace("0,52", "0.52"), {}, "which is the decimal mark"),
         ("trial;tick;x;goal;help;result\na;0;1,250;0;0;", {}, "may group thousands"),

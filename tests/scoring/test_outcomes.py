@@ -99,7 +99,7 @@ def test_a_python_rule_sees_exactly_its_own_episodes_steps(record):
     assert outcomes(result) == ["autonomous", "failure", "unscored", "error", "error"]
     assert mentions(result, "success rule raised IndexError")
     assert outcomes(situated.load(result.folder)) == outcomes(result)
-    assert any((result.folder / "steps").iterdir()) == (record == "steps")
+    assert any(result.folder.glob("steps/*")) == (record == "steps")
 
 
 @pytest.mark.parametrize("gain", [-0.999, -50, 1e200])

@@ -18,7 +18,7 @@ _ENDINGS = {
     "terminated": "the world terminated it",
     "arrived": "it arrived",
     "halted": "the controller halted",
-    "aborted": "an alarm came with nobody there",
+    "aborted": "an alarm came with nobody there to answer it",
     "diverged": "the state was no longer finite",
 }
 

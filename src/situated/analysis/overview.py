@@ -113,10 +113,11 @@ def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
     for page in evidence.pages("steps", span):
         positions = page.select(evidence.position()).to_series()
         own = range(positions[0], positions[-1] + 1) if page.height else range(0)
-        ends = pl.concat(evidence.pages("episodes", own, [*KEY, "steps", "end", "reason"]))
+        ends = pl.concat(evidence.pages("episodes", own, [*KEY, "steps", "end", "reason", "undecided"]))
         end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
-        last = ends.select(*KEY, step=pl.col("steps") - 1, end=end)
-        yield page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
+        last = ends.select(*KEY, "undecided", step=pl.col("steps") - 1, end=end)
+        page = page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
+        yield page.with_columns(sampled=not evidence.manifest["all_steps"])
 
 
 def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:

@@ -144,7 +144,13 @@ class Audit:
         adds_up &= ((column("interventions") > 0) == (column("helped_steps") > 0)) & column("steps").is_between(
             0, world["horizon"]
         )
+        adds_up &= (
+            column("caught").is_between(0, column("disturbances"))
+            & ((column("caught") == 0) | (column("explained_alarms") > 0))
+        ).fill_null(True)
         note(episodes, ~adds_up, "the counts do not add up")
+        has_twin = (column("interventions") > 0) & self._evidence.study["twins"]
+        note(episodes, has_twin != column("twin_end").is_not_null(), "a twin is missing, or is there for no reason")
         if not self._evidence.imported:
             prompt = [
                 name
@@ -183,6 +189,10 @@ class Audit:
             steps_within=streak(needs.tolerance or 0.0).cast(pl.Int64),
         )
         note(stored, ~more["in_order"], "a step is missing or is there twice")
+        if self._yardstick:
+            measured = pl.Series(errors(steps, "next_state", self._yardstick)).replace(np.inf, np.nan)
+            wrong = steps.filter(differs(measured, steps["error"].replace(np.inf, np.nan), 1e-12))["row"]
+            note(stored, derived["row"].is_in(wrong.to_list()), "a step's error is not that of its state")
         is_whole = (stored["end"] != "error") & stored["undecided"].is_null()
         names = [name for name in derived.columns if name != "row"]
         if self._evidence.manifest["world"]["signals"]["state"]["left_out"]:
@@ -209,6 +219,13 @@ class Audit:
 
     def _check_whole(self) -> None:
         evidence = self._evidence
+        self.problems.others += [
+            f'The arm "{arm["name"]}" is said to change {path} to one value, and its stack has another.'
+            for arm in evidence.declared_arms.values()
+            for path, value in arm["changes"].items()
+            if not isinstance(value, dict)
+            and arm["stack"].get(path.rpartition(".")[0], {}).get(path.rpartition(".")[2], value) != value
+        ]
         present = self._seen.reshape(len(evidence.sizes), -1).sum(axis=1, dtype=np.int64)
         if missing := int(np.maximum(np.array(evidence.sizes) - present, 0).sum()):
             cause = (

@@ -85,7 +85,7 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
     if retried := int(arms["retried"].sum()):
         yield (
-            f"{counted(retried, 'episode')} ended in error at first, and were run again. The column first_reason says "
+            f"{counted(retried, 'episode')} ended in error at first, and then ran again. The column first_reason says "
             "why."
         )
     for row in summary.undecided.head(_MOST_REASONS).iter_rows(named=True):

@@ -21,7 +21,7 @@ CLOSING = "closing"
 """The part that ends a run, with its sampled steps and what its last checks found."""
 LOST = "the process that ran it"
 """How the reason begins for an episode that took its worker down."""
-TABLES = ("episodes", "steps")
+TABLES = ("episodes", "steps", "probes")
 
 ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon", "logged")
 """If several apply on one step, the first is recorded. `logged` is where a log's rows end for no stated reason."""

@@ -30,8 +30,11 @@ from situated.evidence.format import (
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
+_TOP_KEYS = {"success", "conditions", "warnings", "all_steps", "libraries", "platform", "processor"}
+_WORLD_KEYS = {"horizon", "dt", "target_width", "output", "angles", "seeded", "deterministic", "signals"}
+_ARM_KEYS = {"section", "changes", "stack", "sensor_delay", "quantities", "repeats_reference"}
 _DTYPES = {**FACTS, **STEPS}
-_TABLE_FILE = re.compile(r"(episodes|steps)/[\w.-]+\.parquet")
+_TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
 
 class Evidence:
@@ -64,6 +67,20 @@ class Evidence:
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
             raise self._damaged(f"{LEDGER} cannot be read") from None
         self.checked(MANIFEST)
+        try:
+            self._read_manifest()
+        except (LookupError, TypeError, AttributeError):
+            raise self._damaged(f"{MANIFEST} lacks a part of the format") from None
+
+    def _read_manifest(self) -> None:
+        manifest = self.manifest
+        tables = [
+            (manifest, _TOP_KEYS),
+            (manifest["world"], _WORLD_KEYS),
+            *((arm, _ARM_KEYS) for arm in manifest["arms"]),
+        ]
+        if not all(keys <= table.keys() for table, keys in tables):
+            raise KeyError
         self.study: dict[str, Any] = self.manifest["study"]
         self.controllers: list[str] = list(self.manifest["controllers"])
         self.declared_arms: dict[str, dict[str, Any]] = {arm["name"]: arm for arm in self.manifest["arms"]}
@@ -140,7 +157,9 @@ class Evidence:
     @property
     def is_closed(self) -> bool:
         """Whether nothing has been planned or run since its last checks."""
-        return [str(line["part"]) for line in self.history if line["part"] == CLOSING or line["files"]][-1] == CLOSING
+        return [
+            str(line["part"]) for line in self.history if line["part"] in (CLOSING, "manifest") or line.get("episodes")
+        ][-1] == CLOSING
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""

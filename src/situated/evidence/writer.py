@@ -58,7 +58,6 @@ def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
         for table in TABLES:
             if (folder / table).exists():
                 shutil.rmtree(folder / table)
-            (folder / table).mkdir()
         _replace(folder / MANIFEST, text)
 
 
@@ -71,12 +70,18 @@ def extend(folder: Path, manifest: Mapping[str, Any]) -> None:
 
 
 def commit(
-    folder: Path, part: str, *, episodes: pl.DataFrame | None = None, steps: pl.DataFrame | None = None, **notes: Any
+    folder: Path,
+    part: str,
+    *,
+    episodes: pl.DataFrame | None = None,
+    steps: pl.DataFrame | None = None,
+    probes: pl.DataFrame | None = None,
+    **notes: Any,
 ) -> None:
     """Add a part, in place of any earlier one of that name."""
     files = {}
     with writing(folder):
-        for table, frame in zip(TABLES, (episodes, steps), strict=True):
+        for table, frame in zip(TABLES, (episodes, steps, probes), strict=True):
             if frame is not None and frame.height:
                 frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
                 digest = checksum(buffer.getvalue())
@@ -96,7 +101,8 @@ def adopt(folder: Path, finished: Path) -> None:
         (folder / MANIFEST).unlink(missing_ok=True)
         for table in TABLES:
             shutil.rmtree(folder / table, ignore_errors=True)
-            shutil.move(finished / table, folder / table)
+            if (finished / table).exists():
+                shutil.move(finished / table, folder / table)
         _replace(folder / MANIFEST, (finished / MANIFEST).read_bytes())
         _replace(folder / LEDGER, lines)
 

@@ -152,7 +152,7 @@ class Comparer:
         rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}
         if undecided := sum(row["error"] + row["unscored"] for row in rows.values()):
             warnings.append(
-                f"{undecided:,} of these episodes ended in error or are unscored. They count as not successes."
+                f"Errors and unscored episodes, of which there are {undecided:,} here, count as not successes."
             )
         stated, other = (conditions(side.evidence, *lens) for side in pairs[0])
         second = {

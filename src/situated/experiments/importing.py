@@ -16,11 +16,12 @@ from situated.evidence import writer
 from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, filled
 from situated.evidence.origin import origin
 from situated.experiments.rescore import answered, rule_function
-from situated.logs.episodes import BLANK, UNSAID, Converter
+from situated.logs.doubts import Doubts
+from situated.logs.episodes import BLANK, Converter
 from situated.logs.layout import Layout
 from situated.logs.spool import Spool
 from situated.scoring import rescoring
-from situated.scoring.outcomes import SUCCEEDED, score
+from situated.scoring.outcomes import score
 from situated.scoring.yardstick import RecordedWorld, Yardstick
 from situated.study.scoring import Scoring
 
@@ -112,7 +113,7 @@ def identity_of(files: Sequence[Path]) -> list[list[str]]:
     return [[path.name, file_hash(path)] for path in files]
 
 
-def import_log(files: Sequence[Path], study: Scoring, folder: Path) -> None:
+def import_log(files: Sequence[Path], study: Scoring, folder: Path, warnings: Sequence[str]) -> None:
     layout, rule, needs = study.layout, study.rule, study.rule.needs()
     assert layout is not None
     with TemporaryDirectory(prefix="situated-") as scratch, UserCode(study.folder) as code:
@@ -135,7 +136,8 @@ def import_log(files: Sequence[Path], study: Scoring, folder: Path) -> None:
         world = _world(spool, layout, tasks, dt, needs.target is not None)
         yardstick = (
             None
-            if layout.error or not needs.measures_error
+            if layout.error
+            or not (needs.measures_error or (world["target_width"] and world["signals"]["state"]["width"]))
             else Yardstick(needs, RecordedWorld.of(world | {"horizon": 10**9}))
         )
         declared: dict[str, dict[str, Any]] = {
@@ -174,36 +176,34 @@ def import_log(files: Sequence[Path], study: Scoring, folder: Path) -> None:
                     "delay_fill": ["not known"],
                     **({"help": ["declared impossible"]} if layout.unattended else {}),
                 },
-                "warnings": unpaired if layout.seed and not paired else [],
+                "warnings": [*warnings, *(unpaired if layout.seed and not paired else [])],
                 "arms": list(declared.values()),
                 "all_steps": True,
                 "blocks": [{"arms": arms, "seeds": keys["seeds"], "all_steps": True}],
             },
         )
         converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (dt or 0.0))
+        doubts = Doubts(layout, rule, dt)
         for number, (own, rows) in enumerate(spool.buckets()):
-            facts, steps, blanks = converter.convert(own.with_columns(episode="name"), rows)
-            del rows
+            facts, steps, blank_ends = converter.convert(own.with_columns(episode="name"), rows)
+            rows = rows.select("row", "moment", "^sampled$")
             if yardstick:
                 facts, steps = rescoring.remeasured(facts, steps, yardstick)
             was_stopped = pl.lit(facts["end"] == "arrived")
             if needs.stops_on_arrival and not layout.end:  # a log that says how episodes ended was stopped already
-                going = steps.filter(facts["end"].gather(steps["row"]) != "aborted")
-                facts, kept = rescoring.stopped_on_arrival(facts, going, needs.tolerance or 0.0, dict.fromkeys(arms, 0))
-                steps = pl.concat([kept, steps.filter(facts["end"].gather(steps["row"]) == "aborted")]).sort(
-                    "row", "step"
+                facts, steps = rescoring.stopped_on_arrival(
+                    facts, steps, needs.tolerance or 0.0, dict.fromkeys(arms, 0), from_a_log=True
                 )
             if needs.stops_on_arrival and yardstick:
                 facts = rescoring.with_moves(facts, steps, yardstick)
-            facts = _judged(facts, steps, blanks, study, was_stopped, function)
-            writer.commit(
-                folder, f"log-{number:06d}", episodes=score(filled(facts, FACTS), rule), steps=filled(steps, STEPS)
-            )
-        writer.commit(folder, CLOSING)
+            scored = score(filled(_judged(facts, steps, blank_ends, study, was_stopped, function), FACTS), rule)
+            doubts.note(scored, rows)
+            writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=filled(steps, STEPS))
+        writer.commit(folder, CLOSING, warnings=list(doubts))
 
 
 def _judged(
-    facts: pl.DataFrame, steps: pl.DataFrame, blanks: pl.DataFrame, study: Scoring, was_stopped: pl.Expr, function: Any
+    facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Series, study: Scoring, was_stopped: pl.Expr, function: Any
 ) -> pl.DataFrame:
     """With what the rule reads, and why an episode cannot be decided."""
     layout, rule, needs = study.layout, study.rule, study.rule.needs()
@@ -211,10 +211,9 @@ def _judged(
     facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64)) if needs.tolerance is not None else facts
     facts = facts if needs.info_key and not layout.end else rescoring.from_steps(facts, steps, rule)
     facts = rescoring.after_an_early_stop(answered(facts, steps, function) if function else facts, rule, was_stopped)
-    facts = rescoring.undecided(facts, pl.lit(blanks["end"]) & needs.termination, BLANK)
+    facts = rescoring.undecided(facts, pl.lit(blank_ends) & needs.termination, BLANK)
+    is_bare = (pl.col("steps") == 0) & (pl.col("end") == "logged") & needs.termination
+    facts = rescoring.undecided(facts, is_bare, "it has one row, and so no step to survive")
     is_open = rule.succeeded().is_null() & (pl.col("end") != "diverged") & (function is None)
     facts = rescoring.undecided(facts, is_open, rescoring.MISSING)
-    succeeded = pl.lit(score(facts, rule).select(SUCCEEDED).to_series())
-    if not (layout.intervened or layout.unattended):
-        return rescoring.undecided(facts, succeeded, UNSAID)
-    return rescoring.undecided(facts, succeeded & pl.lit(blanks["help"]), BLANK)
+    return rescoring.with_open_help(facts, steps, rule, rescoring.BLANK_HELP if layout.intervened else rescoring.UNSAID)

@@ -17,7 +17,7 @@ from situated.evidence.origin import origin
 from situated.evidence.reader import Evidence
 from situated.scoring import rescoring
 from situated.scoring.outcomes import rule_of, score
-from situated.scoring.rules import Rule
+from situated.scoring.rules import Needs, Rule
 from situated.scoring.yardstick import RecordedWorld, Yardstick
 from situated.study.scoring import Scoring
 
@@ -38,26 +38,68 @@ def rule_function(study: Scoring, code: UserCode) -> tuple[Callable[[pl.DataFram
     return function, code.fingerprint(entry)
 
 
+_TWIN_COLUMNS = [f"twin_{name}" for name in TWIN_FACTS]
+_OF_THE_RULE = [rescoring.NO_STEPS, rescoring.STOPPED, rescoring.MISSING, rescoring.UNSAID, rescoring.BLANK_HELP]
+
+
 def _cleared(episodes: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
     """Without what only the old rule could say."""
-    gone = ["rule_answer", "last_move", "largest_move", *(f"twin_{name}" for name in TWIN_FACTS)]
+    gone = ["rule_answer", "last_move", "largest_move", *_TWIN_COLUMNS]
     gone += ["info_end", "info_any"] * (rule.needs().info_key != old.needs().info_key)
-    is_of_the_rule = pl.col("undecided").is_in([rescoring.NO_STEPS, rescoring.STOPPED, rescoring.MISSING])
+    is_of_the_rule = pl.col("undecided").is_in(_OF_THE_RULE) & ((pl.col("steps") > 0) | pl.col("episode").is_null())
     kept = episodes.drop(gone).with_columns(
         reason=pl.when(pl.col("end") == "error").then("reason"), undecided=pl.when(~is_of_the_rule).then("undecided")
     )
     return filled(kept, FACTS)
 
 
+def _yardstick(source: Evidence, needs: Needs, had: Needs) -> Yardstick | None:
+    """None where a log gave the errors itself."""
+    world, imported = source.manifest["world"], source.imported or {}
+    gives_errors, state = imported.get("gives_errors"), world["signals"]["state"]
+    measures_otherwise = (needs.channels, needs.target, needs.angles) != (None, None, None)
+    if (imported and (needs.termination or needs.info_key) and needs != had) or (gives_errors and measures_otherwise):
+        raise InputError("the log was not read for this rule. Score the log itself again.")
+    if gives_errors:
+        return None
+    if needs.measures_error and (state["left_out"] or not state["width"]):
+        raise InputError("the true states are not stored whole, so their errors cannot be measured again.")
+    return Yardstick(needs, RecordedWorld.of(world))
+
+
+def _judged_again(
+    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, yardstick: Yardstick | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The episodes and their `numbered` steps, with the facts that the rule reads."""
+    needs, old = rule.needs(), rule_of(source)
+    if rule == old and not needs.entry:
+        return filled(episodes.drop(_TWIN_COLUMNS), FACTS), steps
+    delays = {name: arm["sensor_delay"] for name, arm in source.declared_arms.items()}
+    episodes, was_stopped = _cleared(episodes, rule, old), pl.lit(episodes["end"] == "arrived")
+    if needs.info_key != old.needs().info_key:
+        steps = steps.with_columns(info=pl.lit(None, pl.Boolean))
+    if yardstick:
+        episodes, steps = rescoring.remeasured(episodes, steps, yardstick)
+    lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list()) & (not source.imported)
+    if needs.stops_on_arrival:
+        episodes, steps = rescoring.stopped_on_arrival(
+            episodes, steps, needs.tolerance or 0.0, delays, from_a_log=bool(source.imported)
+        )
+        episodes = rescoring.with_moves(episodes, steps, yardstick) if yardstick else episodes
+    if source.imported and needs.tolerance is not None:
+        episodes = episodes.with_columns(steps_within=pl.lit(0, pl.Int64))
+    # Facts that an earlier scoring inferred were good for its own rule alone.
+    had = Needs() if source.manifest.get("rescored") else old.needs()
+    episodes = rescoring.without_steps(
+        rescoring.after_an_early_stop(episodes, rule, was_stopped), lacks, rule, had, delays
+    )
+    return rescoring.from_steps(episodes, steps, rule), steps
+
+
 def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
     check_complete(source)
-    rule, old, world = study.rule, rule_of(source), source.manifest["world"]
-    needs, delays = rule.needs(), {name: arm["sensor_delay"] for name, arm in source.declared_arms.items()}
-    if needs.measures_error and (world["signals"]["state"]["left_out"] or not world["signals"]["state"]["width"]):
-        raise InputError("the true states are not stored whole, so their errors cannot be measured again.")
-    if source.imported and (needs.termination or needs.info_key) and needs != old.needs():
-        raise InputError("the log was not read for this rule. Score the log itself again.")
-    yardstick = Yardstick(needs, RecordedWorld.of(world))
+    rule, old = study.rule, rule_of(source)
+    yardstick = _yardstick(source, rule.needs(), old.needs())
     study.check_requirements(source.controllers, source.declared_arms)
     with UserCode(study.folder) as code:
         function, fingerprint = rule_function(study, code)
@@ -68,7 +110,7 @@ def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
         }
         lineage = {"manifest": source.checksums[MANIFEST], "success": old.sentence()}
         notes = {
-            "warnings": [*source.warnings, *yardstick.warnings],
+            "warnings": [*source.warnings, *(yardstick.warnings if yardstick else ())],
             "success": {"fingerprint": fingerprint},
             "rescored": lineage,
         }
@@ -77,23 +119,15 @@ def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
         for name, part in source.parts.items():
             if not part.get("episodes"):
                 continue
-            episodes, own = _cleared(source.part(name, "episodes"), rule, old), source.part(name, "steps")
-            was_stopped = pl.lit(episodes["end"] == "arrived")
-            steps = numbered(pl.concat([own, sampled]), episodes)
-            steps = (
-                steps if needs.info_key == old.needs().info_key else steps.with_columns(info=pl.lit(None, pl.Boolean))
+            episodes, own = source.part(name, "episodes"), source.part(name, "steps")
+            episodes, steps = _judged_again(
+                source, episodes, numbered(pl.concat([own, sampled]), episodes), rule, yardstick
             )
-            episodes, steps = rescoring.remeasured(episodes, steps, yardstick)
-            lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list())
-            if needs.stops_on_arrival:
-                episodes, steps = rescoring.stopped_on_arrival(episodes, steps, needs.tolerance or 0.0, delays)
-                episodes = rescoring.with_moves(episodes, steps, yardstick)
-            episodes = rescoring.after_an_early_stop(episodes, rule, was_stopped)
-            episodes = rescoring.from_steps(rescoring.without_steps(episodes, lacks, rule, old, delays), steps, rule)
-            episodes, steps = (
-                filled(answered(episodes, steps, function) if function else episodes, FACTS),
-                filled(steps, STEPS),
-            )
+            episodes = answered(episodes, steps, function) if function else episodes
+            if source.imported:
+                why = rescoring.BLANK_HELP if "intervened" in source.study["log"] else rescoring.UNSAID
+                episodes = rescoring.with_open_help(episodes, steps, rule, why)
+            episodes, steps = filled(episodes, FACTS), filled(steps, STEPS)
             kept_samples += [] if own.height else [steps]
             holds = {key: part[key] for key in part.keys() & {"holds"}}
             writer.commit(folder, name, episodes=score(episodes, rule), steps=steps if own.height else None, **holds)

@@ -14,7 +14,7 @@ from situated.core.paths import shown
 from situated.engine.chunks import chunks_of
 from situated.engine.execution import Job, run_job
 from situated.engine.plan import Plan
-from situated.evidence.format import FACTS, LOST
+from situated.evidence.format import FACTS, LOST, encode
 from situated.evidence.origin import environment
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import changed_code, declaration_in, planning_again
@@ -70,6 +70,12 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
                 f"{listing(unable)} is a server or is not repeatable, so running it again would show nothing. Leave "
                 "--rerun out."
             )
+        problems.others += [
+            f'The arm "{arm.name}" is not in the manifest as the study declares it.'
+            for arm in plan.study.arms
+            if (stored_arm := evidence.declared_arms.get(arm.name))
+            and encode([stored_arm["changes"], stored_arm["stack"]]) != encode([arm.changes, arm.parts])
+        ]
         for job in _jobs(plan, evidence, share):
             stored = evidence.part(job.chunk.name, "episodes")
             places = np.arange(stored.height) if job.places is None else job.places

@@ -10,7 +10,9 @@ _BLANKS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "\
 YES = ["1", "1.0", "1,0", "true", "t", "yes", "y", "on", "wahr", "vrai", "verdadero"]
 NO = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "falsch", "faux", "falso"]
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_DATE_AND_TIME = r"^(\d{4}-\d\d-\d\d)[T ](\d\d?):(\d\d):(\d\d(?:[.,]\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$"
+_DATE_AND_TIME = (
+    r"^(\d{4}-\d\d-\d\d)[T ]([01]?\d|2[0-3]):([0-5]\d):((?:[0-5]\d|60)(?:[.,]\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$"
+)
 
 
 class Cells:

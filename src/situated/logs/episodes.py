@@ -12,9 +12,9 @@ from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, filled
 from situated.logs.cells import NO, YES
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import OUTCOMES
+from situated.scoring.rescoring import BLANK_HELP, UNSAID
 
 GAP = "rows are missing from it, and anything may have happened there"
-UNSAID = "the log does not say whether anyone intervened. Name log.intervened, or declare log.unattended = true"
 BLANK = "a flag that decides it is blank. If blank means no, declare log.blank_is_no = true"
 
 _CLAIMS = {
@@ -22,7 +22,7 @@ _CLAIMS = {
     **dict.fromkeys([*NO, "failure", "fail", "failed"], "failure"),
     **{outcome: outcome for outcome in OUTCOMES if outcome != "failure"},
 }
-_FLAGS = ("intervened", "alarm", "disturbed", "aborted", "terminated")
+_FLAGS = ("alarm", "disturbed", "aborted", "terminated")
 _EMPTY = pl.lit([], pl.List(pl.Float64))
 _IS_FIRST, _IS_LAST = pl.col("row").is_first_distinct(), pl.col("row").is_last_distinct()
 
@@ -54,6 +54,16 @@ class Converter:
                 f'"{episodes["episode"][pair["row"][0]]}". '
                 f"Keep one, or tell the episodes apart.{hint}"
             )
+        ended_otherwise = pl.col("end").is_in(["arrived", "horizon", "logged"])
+        for faulty, what in (
+            (pl.col("began") & ~pl.col("intervened"), "an intervention that began, and nobody intervening"),
+            (
+                ended_otherwise & pl.col("terminated").any().over("row"),
+                "another end for an episode that was terminated",
+            ),
+        ):
+            if (odd := rows.filter(faulty)).height:
+                raise InputError(f"{self._lines(odd.head(1))} has {what}. Mend one of the two.")
         for name, words in (("claimed", _CLAIMS), ("end", ENDS)):
             said = rows.filter(pl.col(name).is_not_null())
             if (odd := said.filter(~pl.col(name).is_in(list(words)))).height:
@@ -77,9 +87,10 @@ class Converter:
         """With every column that a step is made from, whether or not the log has it."""
         layout = self._layout
         defaults = {
-            **dict.fromkeys(_FLAGS, pl.lit(False)),
+            **dict.fromkeys((*_FLAGS, "began"), pl.lit(False)),
+            "intervened": pl.lit(False if layout.unattended else None, pl.Boolean),
             **dict.fromkeys(SIGNALS, _EMPTY),
-            **dict.fromkeys(("claimed", "end"), pl.lit(None, pl.String)),
+            **dict.fromkeys(("claimed", "end", "undecided"), pl.lit(None, pl.String)),
             **dict.fromkeys(("reward", "error"), pl.lit(None, pl.Float64)),
             "info": pl.lit(None, pl.Boolean),
             "stepped": pl.lit(True),
@@ -92,18 +103,34 @@ class Converter:
         claim = pl.col("claimed").str.to_lowercase().replace(["-", "n/a", "na", "null", "none", "nan"], [None] * 6)
         return rows.with_columns(pl.col("end").str.to_lowercase(), claimed=claim.replace(_CLAIMS))
 
+    def _up_to_the_end(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows that a rig went on logging after the world had ended the episode."""
+        column, place = pl.col, pl.int_range(pl.len())
+        state = column("next_state" if self._layout.next_state else "state")
+        rows = rows.with_columns(unbounded=state.list.eval(pl.element().is_infinite()).list.any())
+        if not rows.select((column("unbounded") | column("terminated")).any()).item():
+            return rows
+        # A flag that is up from the first row is about the whole episode, and one more row may hold the last state.
+        flagged = place.filter(column("terminated")).min()
+        is_midway = flagged.is_between(1, pl.len() - (2 if self._layout.next_state else 3))
+        last = pl.min_horizontal(pl.when(is_midway).then(flagged), place.filter(column("unbounded")).min(), pl.len())
+        said = column("claimed", "end", "undecided").drop_nulls().first(), column("aborted").any(ignore_nulls=False)
+        return rows.with_columns(each.over("row") for each in said).filter((place <= last).over("row"))
+
     def _steps(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A step leads from one row to the next, and what the last row flags or earns counts for the last step."""
         layout = self._layout
-        rows = rows.with_columns(pl.col(_FLAGS).fill_null(False), pl.col("stepped").fill_null(True))
+        rows = rows.with_columns(pl.col(*_FLAGS, "began").fill_null(False), pl.col("stepped").fill_null(True))
         if not layout.next_state:
             is_final = _IS_LAST.shift(-1)
             rows = rows.with_columns(
                 *(
                     pl.col(name) | (is_final & _following(name))
-                    for name in (*_FLAGS, "explained", "began")
+                    for name in ("intervened", "alarm", "terminated", "explained", "began")
                     if name in rows.columns
                 ),
+                disturbed=pl.col("disturbed")
+                | (is_final & _following("disturbed") & _following("alarm") & ~pl.col("alarm")),
                 next_state=_following("state"),
                 target=_following("target"),
                 error=_following("error"),
@@ -114,15 +141,16 @@ class Converter:
             ).filter(~_IS_LAST)
 
         def rises(name: str) -> pl.Expr:
-            return pl.col(name) & (_IS_FIRST | ~pl.col(name).shift(1))
+            return pl.col(name).eq_missing(True) & (_IS_FIRST | pl.col(name).shift(1).ne_missing(True))
 
         step = pl.int_range(pl.len()).over("row")
         since = (pl.col("step") - pl.when("disturbed").then("step").forward_fill()).over("row")
         rows = rows.with_columns(step=step, disturbance=rises("disturbed").cum_sum())
-        given = {name: pl.col(name).fill_null(False) for name in ("explained", "began") if name in rows.columns}
+        is_explained = pl.col("explained") if "explained" in rows.columns else since <= layout.window
         return rows.with_columns(
-            explained=pl.col("alarm") & given.get("explained", (since <= layout.window).fill_null(False)),
-            began=pl.col("intervened") & (given.get("began", pl.lit(False)) | rises("intervened")),
+            explained=pl.col("alarm") & is_explained.fill_null(False),
+            intervened=pl.col("intervened") | pl.col("began"),
+            began=pl.col("began") | rises("intervened"),
             terminated=_IS_LAST & pl.col("terminated").any().over("row"),
         )
 
@@ -137,42 +165,47 @@ class Converter:
             disturbances=pl.len(), caught=pl.col("delay").count(), detection_steps=pl.col("delay").sum()
         )
 
-    def convert(self, episodes: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
-        """The facts that no rule decides, the `numbered` steps, and where blanks leave the `help` or `end` open."""
+    def convert(self, episodes: pl.DataFrame, rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, pl.Series]:
+        """The facts that no rule decides, the `numbered` steps, and where blanks leave termination open."""
         layout, rows, column = self._layout, self._completed(rows), pl.col
         self._refuse_contradictions(episodes, rows)
+        rows = self._up_to_the_end(rows)
         stride = column("moment").diff()
         last_state = column("next_state" if layout.next_state else "state").last()
         whole = rows.group_by("row", maintain_order=True).agg(
-            column("claimed", "end").drop_nulls().first(),
+            column("claimed", "end", "undecided").drop_nulls().first(),
+            column("unbounded").last(),
             *(column(name).any(ignore_nulls=False) for name in ("intervened", "aborted", "terminated")),
             has_gap=(stride > self._largest_gap).any() if layout.time else (stride != layout.every).any(),
+            has_no_step=(pl.len() == 1) & (not layout.next_state),
             final_state=last_state,
             target=column("target").last(),
             final_error=column("error").last().replace(float("inf"), None),
             info_end=column("info").last(),
             info_any=column("info").any(ignore_nulls=False),
         )
-        is_unbounded = column("final_state").list.eval(pl.element().is_infinite()).list.any()
         end = (
             pl.when(column("aborted"))
             .then(pl.lit("aborted"))
             .when(column("end").is_not_null())
             .then("end")
-            .when(is_unbounded)
+            .when(column("unbounded"))
             .then(pl.lit("diverged"))
             .when(column("terminated"))
             .then(pl.lit("terminated"))
             .otherwise(pl.lit("logged"))
         )
         lacks_end = column("end").is_null() & bool(layout.end)
-        blanks = whole.select(
-            help=column("intervened").is_null() | column("aborted").is_null(), end=column("terminated").is_null()
-        )
         facts = pl.concat([episodes.select(*KEY, "episode"), whole], how="horizontal").with_columns(
             end=end,
             reason=pl.when(column("end") == "error").then(pl.lit("the log says that it ended in error")),
-            undecided=pl.when(column("has_gap") | lacks_end).then(pl.lit(GAP)),
+            undecided=pl.when(column("has_gap") | lacks_end)
+            .then(pl.lit(GAP))
+            .when(column("aborted").is_null())
+            .then(pl.lit(BLANK))
+            .when(column("has_no_step") & column("intervened").is_null())
+            .then(pl.lit(BLANK_HELP if layout.intervened else UNSAID))
+            .otherwise("undecided"),
             random=True,
             world_seed="seed",
             **dict.fromkeys(("interventions", "helped_steps"), column("intervened").fill_null(False).cast(pl.Int64)),
@@ -194,4 +227,4 @@ class Converter:
         facts = overlaid(filled(facts, FACTS), self._detections(steps)) if layout.alarm else filled(facts, FACTS)
         steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
         steps = filled(steps, pl.Schema({**STEPS, "row": pl.Int64()}))
-        return overlaid(facts, facts_of(steps)), steps, blanks
+        return overlaid(facts, facts_of(steps)), steps, whole["terminated"].is_null()

@@ -98,20 +98,22 @@ def _delimited(path: Path, columns: Sequence[str], optional: Sequence[str]) -> I
         while batch := [(first + 1 + reader.line_num, row) for row in islice(reader, _CELLS_AT_ONCE // width + 1)]:
             rows = []
             for line, row in batch:
-                if len(row) > width and any(map(str.strip, row[width:])):
+                if len(row) == width and (opening := row[0].strip(" \ufeff")) and opening.casefold() != names[0]:
+                    rows.append((line, row))
+                elif row and row[0].startswith("# " if len(row) > 1 else "#"):
+                    continue
+                elif any(map(str.strip, row[width:])):
                     raise InputError(
                         f"line {line} has {len(row)} cells, and the header {width}. If its numbers have decimal "
                         "commas, put them in quotes."
                     )
-                is_header = (
-                    bool(row)
-                    and len(row[0]) <= len(header[0]) + 1
-                    and _plain(row[0]) == names[0]
-                    and list(map(_plain, row)) == names
-                )
-                if not is_header and not (len(row) == 1 and row[0].startswith("#")) and "".join(row).strip():
-                    shortest, last = min(shortest, last[1]), (line, len(row))
+                elif "".join(row).strip() and list(map(_plain, row)) != names:
                     rows.append((line, row))
+            if rows:
+                shortest, last = (
+                    min(shortest, last[1], *(len(row) for _, row in rows[:-1])),
+                    (rows[-1][0], len(rows[-1][1])),
+                )
             cells = list(zip_longest(*(row for _, row in rows), fillvalue=""))
             blank = [""] * len(rows)
             series = (
@@ -158,10 +160,12 @@ def _json_lines(path: Path, columns: Sequence[str], optional: Sequence[str]) -> 
         keys |= present
         series = [pl.Series(LINE, [line for line, _ in batch], pl.Int64)]
         for column in columns:
-            spellings = [column] if column in present else [key for key in present if _plain(key) == _plain(column)]
-            values = [record.get(spellings[0]) if spellings else None for _, record in batch]
-            for key in spellings[1:]:
-                values = [record.get(key, value) for (_, record), value in zip(batch, values, strict=True)]
+            values = [record.get(column) for _, record in batch]
+            for key in (key for key in present if key not in columns and _plain(key) == _plain(column)):
+                values = [
+                    value if column in record else record.get(key, value)
+                    for (_, record), value in zip(batch, values, strict=True)
+                ]
             if list in map(type, values):
                 lists = [
                     [_as_text(item) for item in value]

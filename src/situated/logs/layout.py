@@ -43,17 +43,18 @@ class Wanted(NamedTuple):
 
 
 _KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("episode", "arm", "controller", "claimed", "end"), "text"),
+    **dict.fromkeys(("episode", "arm", "controller", "claimed", "end", "undecided"), "text"),
     **dict.fromkeys(("step", "seed", "task", "reward", "error"), "number"),
     **dict.fromkeys(("state", "next_state", "target", "observed", "command"), "vector"),
     **dict.fromkeys(
-        ("intervened", "began", "alarm", "explained", "disturbed", "aborted", "terminated", "stepped"), "flag"
+        ("intervened", "began", "alarm", "explained", "disturbed", "aborted", "terminated", "stepped", "sampled"),
+        "flag",
     ),
     "time": "time",
 }
 _EXPORTED = (
     "controller arm task seed step state next_state target observed command reward error end "
-    "intervened began alarm explained terminated stepped"
+    "intervened began alarm explained terminated stepped undecided sampled"
 )
 
 
@@ -83,6 +84,8 @@ class Layout(Component):
     terminated: str | None = None
     stepped: str | None = None
     end: str | None = None
+    undecided: str | None = None
+    sampled: str | None = None
     claimed: str | None = None
     info: str | None = None
     """The flag that the rule `info` reads. Default: the column named as the rule's key."""
@@ -129,6 +132,8 @@ class Layout(Component):
         }
         if lacking := next(filter(lacks.get, lacks), None):
             raise InputError(f'the rule "{rule.kind}" needs {lacking}. Name the column under [log].')
+        if self.info and not needs.info_key and not self.end:
+            raise InputError(f'log.info is for the rule "info", and the rule is "{rule.kind}". Leave it out.')
         columns = {role: getattr(self, role) for role in _KINDS if role != "target" or not self.fixed_target}
         columns["episode"] = self.episode or (() if self.seed else (FILE,))
         named = [

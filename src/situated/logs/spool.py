@@ -14,6 +14,7 @@ from situated.logs.layout import FILE, Layout, Wanted
 
 IDENTITY = ("controller", "arm", "episode", "given_task", "given_seed")
 _CELLS_IN_A_BUCKET = 2_000_000
+_TOTALS = r"(?i)^((grand |sub-?)?totals?|summe?|mean|average)\s*:?$"
 _LARGEST_WHOLE = 2**53
 
 
@@ -34,6 +35,7 @@ class Spool:
         self.episodes = pl.concat(self._counts).group_by(IDENTITY).agg(pl.col("rows").sum())
         """A row for each, with how many `rows` of the log it has."""
         self._check_limits()
+        self._check_spellings()
 
     def _read(self, number: int, path: Path) -> None:
         columns = list(dict.fromkeys(each.column for each in self._wanted if each.column != FILE))
@@ -98,6 +100,11 @@ class Spool:
                     f"line {rows['line'].filter(faulty)[0]} has no usable {role}, which needs {wanted}. Fill it in, "
                     "or remove the row."
                 )
+        for name in parts[:1]:
+            if (totals := rows.filter(pl.col(name).str.contains(_TOTALS))).height:
+                raise InputError(
+                    f'line {totals["line"][0]} is a "{totals[name][0]}" row, and no moment of an episode. Remove it.'
+                )
         defaults = {
             "controller": pl.lit("controller"),
             "arm": pl.lit("reference"),
@@ -124,6 +131,15 @@ class Spool:
             raise InputError(
                 f"the log has {count:,} arms and controllers, and the limit is {MOST_ARMS:,}. Check log.arm."
             )
+
+    def _check_spellings(self) -> None:
+        for role in () if self._layout.end else ("arm", "controller"):
+            names = self.episodes[role].unique().sort()
+            if len(alike := names.filter(names.str.to_lowercase().is_duplicated())):
+                twin = alike.filter(alike.str.to_lowercase() == alike.str.to_lowercase()[0])
+                raise InputError(
+                    f'the log has the {role}s "{twin[0]}" and "{twin[1]}". Spell them alike, or name them apart.'
+                )
 
     def _channels(self, role: str) -> list[str]:
         own = [(place, each.column) for place, each in enumerate(self._wanted) if each.role == role]

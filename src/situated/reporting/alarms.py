@@ -40,7 +40,8 @@ def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterato
         arms, counts(explained="explained_alarms", nuisance="nuisance_alarms") | rate | help_given, "alarms"
     )
     detection = (
-        counts("caught", "missed") | {"mean delay": [duration(arm["mean_detection_steps"], dt) for arm in arms]}
+        counts(happened="disturbances", caught="caught", missed="missed")
+        | {"mean delay": [duration(arm["mean_detection_steps"], dt) for arm in arms]}
         if any_of("disturbances")
         else {}
     )

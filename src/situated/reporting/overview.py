@@ -81,7 +81,9 @@ def _sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
 def episode_title(episode: Mapping[str, Any]) -> str:
     controller = "" if episode["controller"] == "controller" else f"{episode['controller']} on "
     which = (
-        f"episode {episode['episode']}" if episode.get("episode") else f"task {episode['task']}, seed {episode['seed']}"
+        f'episode "{episode["episode"]}"'
+        if episode.get("episode")
+        else f"task {episode['task']}, seed {episode['seed']}"
     )
     return f"{controller}{episode['arm']}, {which}: {episode['outcome']}"
 

@@ -8,12 +8,15 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
+from situated.scoring.outcomes import score
 from situated.scoring.rules import Needs, Rule, Settle
 from situated.scoring.yardstick import Yardstick
 
 STOPPED = "it was stopped on arrival, which says nothing about what would have followed"
 NO_STEPS = 'this rule needs its steps, which are not stored. Run the study with record = "steps"'
 MISSING = "a value that the rule needs is missing"
+UNSAID = "the log does not say whether anyone intervened. Name log.intervened, or declare log.unattended = true"
+BLANK_HELP = "whether anyone intervened is left blank. If blank means no, declare log.blank_is_no = true"
 
 _ROWS = pl.int_range(pl.len()).alias("row")
 
@@ -54,12 +57,19 @@ def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, yardstick: Yardstick
 
 
 def stopped_on_arrival(
-    episodes: pl.DataFrame, steps: pl.DataFrame, tolerance: float, delays: Mapping[str, int]
+    episodes: pl.DataFrame, steps: pl.DataFrame, tolerance: float, delays: Mapping[str, int], *, from_a_log: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both as the rule `arrive` would have left them. An abort stays an abort."""
+    """Both as the rule `arrive` would have left them. A log does not say when an abort came, so there it stays."""
     late = pl.col("arm").replace_strict(delays, return_dtype=pl.Int64)
-    arrives = within_tolerance(tolerance) & ~pl.col("intervened") & (pl.col("step") >= late) & pl.col("stepped")
-    steps = steps.with_columns(arrival=pl.col("step").filter(arrives).min().over("row"))
+    arrives = (
+        within_tolerance(tolerance)
+        & pl.col("intervened").ne_missing(True)
+        & (pl.col("step") >= late)
+        & pl.col("stepped")
+    )
+    if from_a_log:
+        arrives &= pl.lit(episodes["end"].gather(steps["row"]) != "aborted")
+    steps = steps.with_columns(arrival=pl.when(arrives).then("step")).with_columns(pl.col("arrival").min().over("row"))
     rows = steps.filter(pl.col("step") == pl.col("arrival")).select("row", "step", "terminated", final_error="error")
     kept = steps.filter(pl.col("arrival").is_null() | (pl.col("step") <= pl.col("arrival")))
     ends = rows.select(
@@ -112,15 +122,21 @@ def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
     return episodes.with_columns(undecided=pl.coalesce("undecided", pl.when(which).then(pl.lit(why))))
 
 
+def with_open_help(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, why: str) -> pl.DataFrame:
+    """A success is not autonomous if one of its `numbered` steps leaves open whether anyone intervened."""
+    is_open = _ROWS.is_in(steps.filter(pl.col("intervened").is_null())["row"].unique().to_list())
+    return undecided(episodes, is_open & pl.lit(score(episodes, rule)["outcome"] == "autonomous"), why)
+
+
 def _metric(needs: Needs) -> Needs:
     return replace(needs, tolerance=None, stops_on_arrival=False, fewest_steps=0)
 
 
 def without_steps(
-    episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, old: Rule, delays: Mapping[str, int]
+    episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs, delays: Mapping[str, int]
 ) -> pl.DataFrame:
-    """For the episodes that `lacks` steps: what the `old` rule's facts still decide."""
-    needs, had = rule.needs(), old.needs()
+    """For the episodes that `lacks` steps: what the facts of an old rule, which `had` other needs, decide."""
+    needs = rule.needs()
     if needs.entry is not None:
         return undecided(episodes, lacks, NO_STEPS)
     if needs.tolerance is None:
