@@ -7,12 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from situated.answers import Blame, Calibration, Check, Comparison, Margin, Verification
+    from situated.answers import Blame, Calibration, Check, Comparison, Margin, Prediction, Transfer, Verification
     from situated.api import check, compare, export, init, load, replay, run, show
     from situated.core.batchcode import Batch
     from situated.core.errors import InputError
     from situated.demonstration import demo
-    from situated.questions import blame, calibrate, margin
+    from situated.questions import blame, calibrate, margin, predict, transfer
     from situated.records import score, verify
     from situated.results import Replay, Result
     from situated.study.model import Study
@@ -26,9 +26,11 @@ __all__ = [
     "Comparison",
     "InputError",
     "Margin",
+    "Prediction",
     "Replay",
     "Result",
     "Study",
+    "Transfer",
     "Verification",
     "blame",
     "calibrate",
@@ -39,10 +41,12 @@ __all__ = [
     "init",
     "load",
     "margin",
+    "predict",
     "replay",
     "run",
     "score",
     "show",
+    "transfer",
     "verify",
     "wrap",
 ]
@@ -61,6 +65,10 @@ _HOMES = {
     "Verification": "answers",
     "score": "records",
     "verify": "records",
+    "Prediction": "answers",
+    "Transfer": "answers",
+    "predict": "questions",
+    "transfer": "questions",
     "blame": "questions",
     "calibrate": "questions",
     "margin": "questions",

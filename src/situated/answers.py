@@ -10,6 +10,7 @@ from situated.reporting.check import check_report
 from situated.reporting.comparison import comparison_report
 from situated.reporting.console import as_text
 from situated.reporting.margin import margin_report
+from situated.reporting.transfer import prediction_report, transfer_report
 from situated.reporting.verification import verification_report
 
 
@@ -89,3 +90,25 @@ class Verification(dict[str, Any]):
 
     def __repr__(self) -> str:
         return as_text(verification_report(self))
+
+
+class Transfer(dict[str, Any]):
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each predictor, with its mean charge, loss and net."""
+        return pl.DataFrame(
+            [row | {key: row[key]["mean"] for key in ("charge", "loss", "net")} for row in self["predictors"]]
+        )
+
+    def __repr__(self) -> str:
+        return as_text(transfer_report(self))
+
+
+class Prediction(dict[str, Any]):
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each arm of the probes."""
+        return pl.DataFrame(self["predictions"])
+
+    def __repr__(self) -> str:
+        return as_text(prediction_report(self))

@@ -19,6 +19,7 @@ from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, unknown
 from situated.core.limits import MOST_WORKERS
 from situated.core.paths import shown, user_path
+from situated.core.text import counted
 from situated.engine.manifest import HOPELESS
 from situated.engine.workers import Workers
 from situated.evidence.reader import Evidence
@@ -48,7 +49,7 @@ def as_study(study: Study | str | Path, changes: Mapping[str, Any] | None = None
     return Study.load(study, changes)
 
 
-def _result(evidence: Result | str | Path) -> Result:
+def as_result(evidence: Result | str | Path) -> Result:
     return evidence if isinstance(evidence, Result) else load(evidence)
 
 
@@ -132,7 +133,7 @@ def load(folder: str | Path) -> Result:
 
 def show(evidence: Result | str | Path) -> None:
     """Print the report of a result or of an evidence folder."""
-    result = _result(evidence)
+    result = as_result(evidence)
     print(result)
     warn(result.warnings)
 
@@ -141,7 +142,7 @@ def compare(
     evidence: Result | str | Path, first: str | None = None, second: str | None = None, **options: Any
 ) -> Comparison:
     """See `Result.compare`, which takes the same options."""
-    return _result(evidence).compare(first, second, **options)
+    return as_result(evidence).compare(first, second, **options)
 
 
 def replay(
@@ -158,7 +159,7 @@ def replay(
 
     Give `study` if it has moved, or if it was built from Python objects. `video` is an .mp4 or .gif to draw it into.
     """
-    result = _result(evidence)
+    result = as_result(evidence)
     declaration = result._study if study is None else declaration_of(as_study(study))
     selection = Selection(*result._evidence.key(controller, arm, task, seed))
     episode, steps, was_rerun = steps_of(result._evidence, selection, declaration, may_import=True)
@@ -176,7 +177,7 @@ def export(
     controller: str | None = None,
 ) -> None:
     """Write the episode rows, or the stored step rows. The default format is the file's ending, or jsonl."""
-    source = _result(evidence)._evidence
+    source = as_result(evidence)._evidence
     path = user_path(file) if isinstance(file, str | Path) else None
     ending = path.suffix[1:].lower() if path else "jsonl"
     if path and (path.is_dir() or (format is None and ending not in FORMATS)):
@@ -195,7 +196,7 @@ def export(
         warn([f"Only some episodes have their steps stored: a sample, and the worst. {remedy}"])
 
     if steps and (stepless := sum(block.filter(steps=0).height for block in source.blocks(["steps"]))):
-        warn([f"{stepless:,} episodes ended before their first step, so they have no row here."])
+        warn([f"There is no row for {counted(stepless, 'episode')} that ended before the first step."])
 
     def pages() -> Iterator[pl.DataFrame]:
         return step_pages(source, span) if steps else episode_pages(source, span)

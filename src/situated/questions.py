@@ -8,15 +8,18 @@ from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from situated.analysis.requirements import Share
-from situated.answers import Blame, Calibration, Margin
-from situated.api import as_study, means_of, warn
+from situated.answers import Blame, Calibration, Margin, Prediction, Transfer
+from situated.api import as_result, as_study, means_of, warn
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError
 from situated.core.paths import user_path
 from situated.experiments.blame import find_blame
 from situated.experiments.calibration import calibrate_monitor
 from situated.experiments.margin import Span, find_margin
+from situated.experiments.predicting import predict_rates
 from situated.experiments.rounds import Rounds
+from situated.experiments.transfer import run_transfer
+from situated.results import Result
 from situated.study.model import Study, declaration_of
 from situated.study.values import plain
 
@@ -115,3 +118,37 @@ def calibrate(
     with _rounds(folder, overwrite, workers) as rounds:
         answer = calibrate_monitor(declaration_of(as_study(study, set)), controller, share, rounds)
         return Calibration(_finished(answer | ({"file": None} if folder is None else {}), folder))
+
+
+def transfer(
+    study: Study | str | Path,
+    folder: str | Path | None = None,
+    *,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    overwrite: bool = False,
+) -> Transfer:
+    """Whether a code learned on some stacks predicts success on others, once its bits are paid for."""
+    with _rounds(folder, overwrite, workers) as rounds:
+        return Transfer(_finished(run_transfer(declaration_of(as_study(study, set)), controller, rounds), folder))
+
+
+class _Confidence(Component):
+    confidence: Annotated[float, numeric(least=0.5, most=0.999)]
+
+
+def predict(
+    population: Result | str | Path,
+    probes: Result | str | Path,
+    *,
+    arm: str | None = None,
+    controller: str | None = None,
+    confidence: float = 0.9,
+) -> Prediction:
+    """The held-out success rate of each arm of the evidence `probes`. For a log, pass what `score` made of it."""
+    level = parse(_Confidence, plain({"confidence": confidence}), "").confidence
+    known, new = as_result(population), as_result(probes)
+    answer = predict_rates(known._evidence, new._evidence, controller, arm, level, (known._study, new._study))
+    warn(answer["warnings"])
+    return Prediction(answer)

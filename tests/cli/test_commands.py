@@ -38,7 +38,9 @@ def test_run_show_compare_replay_and_export_agree(cli):
     assert "task 0, seed 0, step 0" in cli("compare", "runs/line", "canonical", "coordinated-mirror").out
     rows = [json.loads(row) for row in cli("export", "runs/line", "--steps").out.splitlines()]
     replay = cli("replay", "runs/line", "--arm", "goal-mirror", "--task", "3", "--json").json
-    assert replay["steps"] == [row for row in rows if (row["arm"], row["task"]) == ("goal-mirror", 3)]
+    assert replay["steps"] == [
+        {key: row[key] for key in replay["steps"][0]} for row in rows if (row["arm"], row["task"]) == ("goal-mirror", 3)
+    ]
     failures = cli("show", "runs/line", "--failures", "--arm", "goal-mirror", "--json").json
     assert failures["count"] == len(failures["failures"]) == 8
     assert "and 43 more" in cli("show", "runs/line", "--failures").out

@@ -106,7 +106,8 @@ def test_each_format_holds_the_same_rows(steps):
     frame = result.steps() if steps else result.episodes
     for ending in ("jsonl", "csv", "parquet"):
         situated.export(result, f"rows.{ending}", steps=steps)
-    assert_frame_equal(pl.read_parquet("rows.parquet"), frame)
+    assert_frame_equal(pl.read_parquet("rows.parquet", columns=frame.columns), frame)
+    frame = pl.read_parquet("rows.parquet")
     assert [json.loads(row) for row in Path("rows.jsonl").read_text().splitlines()] == frame.to_dicts()
     signal = "next_state" if steps else "last_observed"
     assert pl.read_csv("rows.csv")[f"{signal}_3"].to_list() == frame[signal].list.get(3).to_list()

@@ -234,7 +234,14 @@ def verify(
         raise typer.Exit(0 if answer["ok"] else FAILED)
 
 
-for question in (questions.compare, questions.margin, questions.blame, questions.calibrate):
+for question in (
+    questions.compare,
+    questions.margin,
+    questions.blame,
+    questions.calibrate,
+    questions.transfer,
+    questions.predict,
+):
     app.command()(question)
 
 

@@ -1,4 +1,4 @@
-"""The commands that answer one question: compare, margin, blame and calibrate."""
+"""The commands that answer one question."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -157,3 +157,45 @@ def calibrate(
                 declared, false_alarms, folder, controller=controller, workers=workers, overwrite=overwrite
             )
         present(answer, calibration_report(answer, everything=everything), json=json)
+
+
+def transfer(
+    study: Source,
+    output: Output = None,
+    controller: Controller = None,
+    changes: Changes = None,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    json: Json = False,
+) -> None:
+    """Run the transfer experiment on a population."""
+    with command(json=json):
+        from situated import api, questions
+        from situated.reporting.transfer import transfer_report
+
+        declared = loaded(study, changes)
+        with stdout_reserved():
+            folder = output or api.default_folder(declared.name, "transfer")
+            answer = questions.transfer(declared, folder, controller=controller, workers=workers, overwrite=overwrite)
+        present(answer, transfer_report(answer), json=json)
+
+
+def predict(
+    population: Annotated[Path, Argument(metavar="DIR", help="A population's evidence, as transfer leaves it.")],
+    probes: Annotated[Path, Argument(metavar="PROBES", help="The new stack's evidence, or a log with --study.")],
+    study: Annotated[str | None, Option("--study", metavar="STUDY", help="The log's [log] and [success].")] = None,
+    arm: Annotated[str | None, Option("--arm", metavar="ARM", help="Default: every arm of the probes.")] = None,
+    controller: Controller = None,
+    confidence: Confidence = 0.9,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Predict a new stack's success from a few probes."""
+    with command(json=json):
+        from situated import questions, records
+        from situated.reporting.transfer import prediction_report
+
+        with stdout_reserved():
+            new = probes if study is None and not probes.is_file() else records.score(probes, study)
+            answer = questions.predict(population, new, arm=arm, controller=controller, confidence=confidence)
+        print_json(answer) if json else print_report(prediction_report(answer, every_arm=everything))

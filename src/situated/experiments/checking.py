@@ -127,4 +127,4 @@ def _parquet_bytes(rows: pl.DataFrame) -> int:
 
 def _step_bytes_per_episode(evidence: Evidence) -> float:
     stored = sum(rows.n_unique() for rows in evidence.files("steps", list(KEY)))
-    return sum(file.stat().st_size for file in (evidence.folder / "steps").iterdir()) / max(1, stored)
+    return sum(file.stat().st_size for file in evidence.folder.glob("steps/*")) / max(1, stored)

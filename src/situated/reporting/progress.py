@@ -21,13 +21,14 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
 
     screen = console(stderr=True)
     started = due = first_done = 0.0
+    size = 0
     live: Live | None = None
 
     def update(done: float, planned: int) -> None:
-        nonlocal started, due, first_done, live
+        nonlocal started, due, first_done, size, live
         now = time.monotonic()
-        if not started:  # a resumed run starts with episodes that took no time
-            started, first_done = now, done
+        if not started or planned != size or done < first_done:  # a resumed run starts with episodes that took no time
+            started, first_done, size = now, done, planned
             due = now + (_SECONDS_BEFORE_A_BAR if screen.is_terminal else _SECONDS_BETWEEN_LOG_LINES)
         if now < due or done <= first_done:
             return

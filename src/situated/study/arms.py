@@ -1,5 +1,6 @@
 """Expanding `[stack]`, `[arms]`, `[sweep]`, `[grid]` and `[sample]` into arms."""
 
+import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
@@ -32,6 +33,11 @@ class Arm:
     @property
     def place(self) -> str:
         return _place(self.section, self.name)
+
+
+def own_draws_of(name: str) -> int:
+    """For an arm that is not sampled, and is yet to be a separate robot."""
+    return 2**61 + int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest(), "little")
 
 
 def _place(section: str, name: str) -> str:

@@ -1,6 +1,7 @@
 """The study: everything that a user declares, validated."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -13,9 +14,10 @@ from situated.core.component import Component, StepCount, numeric, parse, parse_
 from situated.core.errors import InputError, listing, located, unknown
 from situated.core.interfaces import Controller, Part, World
 from situated.evidence.format import declared_seeds
+from situated.prediction.design import Keys as TransferKeys
 from situated.scoring.rules import RULES, Rule
 from situated.study import files
-from situated.study.arms import Arm, expand, varied_paths
+from situated.study.arms import Arm, expand, own_draws_of, varied_paths
 from situated.study.changes import STACK_ROOTS, flatten
 from situated.study.overrides import overridden
 from situated.study.sample import parse_sample
@@ -33,6 +35,8 @@ class _Keys(Component):
     record: Literal["auto", "steps", "episodes"] = "auto"
     images: bool = False
     twins: bool = False
+    separate_draws: bool = False
+    transfer: dict[str, Any] = Field(default_factory=dict)
     lanes: Annotated[int, numeric(whole=True, least=1)] | None = None
     world: Any = None
     controller: Any = None
@@ -162,6 +166,9 @@ class Declaration:
         with located("[sample]"):
             self._sample = None if keys.sample is None else parse_sample(keys.sample)
         self.arms: list[Arm] = expand(keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample, folder)
+        self._separate_draws, self.transfer = keys.separate_draws, parse(TransferKeys, keys.transfer, "transfer")
+        if keys.separate_draws:
+            self.arms[1:] = [replace(arm, own_draws=arm.own_draws or own_draws_of(arm.name)) for arm in self.arms[1:]]
         self.requirements = parse_requirements(keys.require)
         for requirement in self.requirements:
             requirement.check(self.controllers, {arm.name: arm.stack.monitor is not None for arm in self.arms})
@@ -208,6 +215,8 @@ class Declaration:
             "horizon": self.horizon,
             "reference": self.arms[0].name,
             "record": self.record,
+            "separate_draws": self._separate_draws,
+            "transfer": self.transfer.declared(),
             "twins": self.twins,
             "images": self.images,
             "lanes": self.lanes,

@@ -1,6 +1,6 @@
 """`[sample]`: arms drawn from distributions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -14,7 +14,10 @@ from situated.core.limits import MOST_ARMS
 from situated.core.text import brief, spell
 from situated.study.changes import Parts, check_path, distinct, is_whole
 
-_FORMS = "{ uniform = [a, b] }, { log_uniform = [a, b] } or { choice = [...], weights = [...] }"
+_FORMS = (
+    "{ uniform = [a, b] }, { log_uniform = [a, b] }, { choice = [...], weights = [...] } or { symbols = [...], "
+    "redraw = p }"
+)
 
 
 class _Size(Component):
@@ -27,11 +30,24 @@ class _Distribution(Component):
     log_uniform: PerChannel | None = None
     choice: list[Any] | None = None
     weights: Sizes | None = None
+    symbols: list[Any] | None = None
+    redraw: Annotated[float, numeric(least=0, most=1)] | None = None
+    """With `symbols`, a code table: each maps to itself, or with this chance to one drawn uniformly."""
 
     @model_validator(mode="after")
     def _is_one_distribution(self) -> Self:
-        if len(self.model_fields_set - {"weights"}) != 1 or (self.weights is not None and self.choice is None):
+        if self.model_fields_set not in (
+            {"uniform"},
+            {"log_uniform"},
+            {"choice"},
+            {"choice", "weights"},
+            {"symbols", "redraw"},
+        ):
             raise ValueError(f"give one of {_FORMS}")
+        if self.redraw is not None:
+            if not self.symbols or not all(type(each) in (int, str) for each in self.symbols):
+                raise ValueError("symbols must list the signal's symbols, by name or number")
+            return self
         if self.choice is not None:
             weights = (1,) * len(self.choice) if self.weights is None else self.weights
             if not (isinstance(weights, tuple) and len(weights) == len(self.choice) and any(weights)):
@@ -44,8 +60,20 @@ class _Distribution(Component):
             raise ValueError("log_uniform needs a range above 0")
         return self
 
-    def values(self, path: str, shares: Any, *, whole: bool) -> list[Any]:
-        """The value below which lies each of the `shares` of the distribution."""
+    def values(self, path: str, draw: Callable[[str], Any], *, whole: bool) -> list[Any]:
+        """`draw` gives a uniform number for each arm, from the stream of that name."""
+        if self.symbols and self.redraw is not None:
+            picks = [
+                np.where(
+                    draw(f"{path} {own} whether") < self.redraw, draw(f"{path} {own} which") * len(self.symbols), place
+                ).astype(int)
+                for place, own in enumerate(self.symbols)
+            ]
+            return [
+                {str(own): self.symbols[pick] for own, pick in zip(self.symbols, row, strict=True)}
+                for row in zip(*picks, strict=True)
+            ]
+        shares = draw(path)
         if self.choice is not None:
             edges = np.cumsum(self.weights or (1,) * len(self.choice))
             return [self.choice[place] for place in np.searchsorted(edges, shares * edges[-1], side="right")]
@@ -72,10 +100,12 @@ class Sample:
 
     def changes(self, stack: Parts) -> list[dict[str, Any]]:
         """A value depends on the seed, its path and its arm's number alone, so more arms or paths change no other."""
-        columns = {}
-        for path, distribution in self.paths.items():
-            bits = stream_keys(f"sample {path}", np.full(self.count, self.seed), np.arange(self.count))
-            columns[path] = distribution.values(path, (bits >> np.uint64(11)) * 2.0**-53, whole=is_whole(path, stack))
+
+        def draw(stream: str) -> Any:
+            bits = stream_keys(f"sample {stream}", np.full(self.count, self.seed), np.arange(self.count))
+            return (bits >> np.uint64(11)) * 2.0**-53
+
+        columns = {path: each.values(path, draw, whole=is_whole(path, stack)) for path, each in self.paths.items()}
         return [{path: values[number] for path, values in columns.items()} for number in range(self.count)]
 
 

@@ -21,6 +21,10 @@ class Line(World):
     """The first and the last cell."""
     targets: Cells = (-1, 0, 1)
     """Tasks are every (start, target) with start != target, numbered by target as listed, then by start."""
+    reach: Annotated[int, numeric(whole=True, least=1, most=10**6)] = 1
+    """The reading is the goal minus the position, clipped to this, and a move may be as long."""
+    halts: bool = True
+    """Whether the command 0 ends the episode."""
 
     @model_validator(mode="after")
     def _targets_lie_on_the_line(self) -> Self:
@@ -34,6 +38,14 @@ class Line(World):
             )
         return self
 
+    def starts_and_targets(self) -> list[tuple[float, float]]:
+        return [
+            (start, target)
+            for target in self.targets
+            for start in range(self.cells[0], self.cells[1] + 1)
+            if start != target
+        ]
+
     def open(self, setting: Setting) -> Simulator:
         return _Lines(self, setting.horizon or 4)
 
@@ -45,19 +57,22 @@ def _whole(name: str, low: int, high: int, *symbols: str) -> Signal:
 
 class _Lines(Simulator):
     has_target = True
-    reading = _whole("side", -1, 1, "left", "at", "right")
-    command = _whole("move", -1, 1, "step-left", "stay", "step-right")
 
     def __init__(self, line: Line, horizon: int) -> None:
         self._first, self._last = self.cells = (line.cells[0], line.cells[1])
         self._targets = np.array(line.targets, dtype=np.float64)
         self.state = _whole("position", *self.cells)
         self.goal = _whole("target", *self.cells)
-        self.horizon = horizon
+        self.horizon, self._reach, self._halts = horizon, line.reach, line.halts
+        is_narrow = line.reach == 1
+        self.reading = _whole("side", -line.reach, line.reach, *("left", "at", "right") * is_narrow)
+        self.command = _whole("move", -line.reach, line.reach, *("step-left", "stay", "step-right") * is_narrow)
         self.tasks = len(line.targets) * (self._last - self._first)
         self.task_family = (
             f"line: {counted(self.tasks, 'task')}, on cells {self._first} to {self._last}: "
             f"each target in {brief(spell(line.targets), 40)} from each start"
+            + f", with a reach of {line.reach}" * (not is_narrow)
+            + ", without halting" * (not line.halts)
         )
 
     def start(self, lanes: Lanes) -> State:
@@ -67,12 +82,13 @@ class _Lines(Simulator):
         return {"state": (start + (start >= target))[None], "target": target[None]}
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
-        return np.sign(goal - world["state"])
+        offset = goal - world["state"]
+        return np.sign(offset) * np.minimum(np.ceil(np.abs(offset)), self._reach)
 
-    def halts(self, command: Floats, sent: Floats) -> Mask:
+    def halts(self, command: Floats, sent: Floats) -> Mask | None:
         # An operator's zero is not the controller's `stay`, and a `stay` that the operator replaced does not halt.
         halted: Mask = (command[0] == 0) & (sent[0] == 0)
-        return halted
+        return halted if self._halts else None
 
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
         moved = np.clip(world["state"] + applied, self._first, self._last)
