@@ -39,7 +39,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dev,learn,onnx,openpi]'
+	$(BIN)/pip install --quiet --editable '.[dask,dev,learn,onnx,openpi]'
 	@touch $@ .venv/.product
 
 .venv/.extras: .venv/.dev

@@ -20,6 +20,9 @@ from situated.core.errors import InputError, listing, unknown
 from situated.core.limits import MOST_WORKERS
 from situated.core.paths import shown, user_path
 from situated.core.text import counted
+from situated.engine.automatic import Automatic
+from situated.engine.cluster import Cluster, connected
+from situated.engine.execution import InProcess
 from situated.engine.manifest import HOPELESS
 from situated.engine.workers import Workers
 from situated.evidence.reader import Evidence
@@ -60,19 +63,27 @@ def default_folder(name: str, purpose: str = "") -> Path:
 
 
 class _Processes(Component):
-    workers: Annotated[int, numeric(whole=True, least=1, most=MOST_WORKERS)] | None
+    workers: Annotated[int, numeric(whole=True, least=0, most=MOST_WORKERS)] | None
     time_limit: Annotated[float, numeric(least=0.5, infinite=True)] | None
 
 
 @contextmanager
-def means_of(workers: int | None, time_limit: float | None) -> Iterator[Means]:
+def means_of(workers: int | None, time_limit: float | None, cluster: Any) -> Iterator[Means]:
     """A time limit needs a worker to stop, so it brings one."""
     asked = parse(_Processes, plain({"workers": workers, "time_limit": time_limit}), "")
+    if cluster is not None and asked.workers is not None:
+        raise InputError("give workers or a cluster, and not both.")
+    if asked.time_limit and asked.workers == 0:
+        raise InputError("a time limit needs a worker to stop. Give at least one.")
+    limit = asked.time_limit or _TIME_LIMIT
     with progress_bar() as watcher:
-        if asked.workers is None and asked.time_limit is None:
-            yield Means(watcher)
+        if cluster is not None:
+            with connected(cluster) as client:
+                yield Means(watcher, lambda plan: Cluster(plan, client, limit))
+        elif asked.workers or asked.time_limit:
+            yield Means(watcher, lambda plan: Workers(plan, asked.workers or 1, limit))
         else:
-            yield Means(watcher, lambda plan: Workers(plan, asked.workers or 1, asked.time_limit or _TIME_LIMIT))
+            yield Means(watcher, InProcess if asked.workers == 0 else Automatic)
 
 
 @contextmanager
@@ -95,13 +106,14 @@ def run(
     *,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
     time_limit: float | None = None,
     overwrite: bool = False,
     retry_errors: bool = False,
 ) -> Result:
     """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
     declaration = declaration_of(as_study(study, set))
-    with place_for(folder) as (place, tied), means_of(workers, time_limit) as means:
+    with place_for(folder) as (place, tied), means_of(workers, time_limit, cluster) as means:
         evidence, summary = run_study(declaration, place, means, overwrite=overwrite, retry_errors=retry_errors)
         tied(evidence)
     result = Result(evidence, summary, declaration)

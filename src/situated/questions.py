@@ -37,8 +37,8 @@ class _Asked(Component):
 
 
 @contextmanager
-def _rounds(folder: str | Path | None, overwrite: bool, workers: int | None) -> Iterator[Rounds]:
-    with TemporaryDirectory(prefix="situated-") as scratch, means_of(workers, None) as means:
+def _rounds(folder: str | Path | None, overwrite: bool, workers: int | None, cluster: Any) -> Iterator[Rounds]:
+    with TemporaryDirectory(prefix="situated-") as scratch, means_of(workers, None, cluster) as means:
         yield Rounds(Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, means=means)
 
 
@@ -60,6 +60,7 @@ def margin(
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
     overwrite: bool = False,
 ) -> Margin:
     """How far the stack can go and still pass. `vary` maps one path, or two, to its ends (from, to)."""
@@ -74,7 +75,7 @@ def margin(
     declared = declaration_of(as_study(study, set))
     if len(declared.arms) > 1 or declared.requirements:
         log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
-    with _rounds(folder, overwrite, workers) as rounds:
+    with _rounds(folder, overwrite, workers, cluster) as rounds:
         return Margin(_finished(find_margin(declared.variant(controller), spans, asked.requirement(), rounds), folder))
 
 
@@ -89,12 +90,13 @@ def blame(
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
     overwrite: bool = False,
 ) -> Blame:
     """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds."""
     asked = parse(_Asked, plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
     declared = declaration_of(as_study(study, set))
-    with _rounds(folder, overwrite, workers) as rounds:
+    with _rounds(folder, overwrite, workers, cluster) as rounds:
         answer = find_blame(declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders, rounds)
         return Blame(_finished(answer, folder))
 
@@ -111,11 +113,12 @@ def calibrate(
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
     overwrite: bool = False,
 ) -> Calibration:
     """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
     share = parse(_FalseAlarms, plain({"false_alarms": false_alarms}), "").false_alarms
-    with _rounds(folder, overwrite, workers) as rounds:
+    with _rounds(folder, overwrite, workers, cluster) as rounds:
         answer = calibrate_monitor(declaration_of(as_study(study, set)), controller, share, rounds)
         return Calibration(_finished(answer | ({"file": None} if folder is None else {}), folder))
 
@@ -127,10 +130,11 @@ def transfer(
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
+    cluster: Any = None,
     overwrite: bool = False,
 ) -> Transfer:
     """Whether a code learned on some stacks predicts success on others, once its bits are paid for."""
-    with _rounds(folder, overwrite, workers) as rounds:
+    with _rounds(folder, overwrite, workers, cluster) as rounds:
         return Transfer(_finished(run_transfer(declaration_of(as_study(study, set)), controller, rounds), folder))
 
 

@@ -141,7 +141,8 @@ def test_workers_give_identical_records():
     stack = {"sensor.noise.std": 0.02, "monitor.threshold": 0.4, "operator.command": "last"}
     keys = {"world": "CartPole-v1", "controller": act, "success": "survive", "stack": stack, "twins": True}
     study = tracker_study(**keys, sweep={"sensor.delay.steps": [1, 3]}, seeds=40, lanes=16, horizon=40)
-    here, apart = situated.run(study), situated.run(study, workers=2)
+    here, alone, apart = (situated.run(study, workers=count) for count in (0, 1, 2))
+    assert stored_facts(here).equals(stored_facts(alone))
     assert stored_facts(here).equals(stored_facts(apart)) and here.steps().equals(apart.steps())
     assert here.to_dict() | {"folder": ""} == apart.to_dict() | {"folder": ""}
 

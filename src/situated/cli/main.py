@@ -1,5 +1,7 @@
 """The `situated` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +13,7 @@ from typer import Argument, Option
 from situated.cli import questions
 from situated.cli.options import (
     Changes,
+    Cluster,
     Controller,
     Everything,
     Folder,
@@ -97,6 +100,7 @@ def run(
     output: Output = None,
     changes: Changes = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="For one step in a worker. Default: 60.")
     ] = None,
@@ -117,6 +121,7 @@ def run(
                 declared,
                 output or api.default_folder(declared.name),
                 workers=workers,
+                cluster=cluster,
                 time_limit=time_limit,
                 overwrite=overwrite,
                 retry_errors=retry_errors,
@@ -312,4 +317,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
+    # Imports and large studies make many objects that last, and looking through them again is a fifth of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="situated")

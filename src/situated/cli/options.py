@@ -25,7 +25,8 @@ Controller = Annotated[str | None, Option(metavar="NAME", help="Pick one of seve
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace what is there.")]
 Changes = Annotated[list[str] | None, Option("--set", metavar="PATH=VALUE", help="Change the study.")]
 Everything = Annotated[bool, Option("--all", help="List everything, however long.")]
-Workers = Annotated[int | None, Option(metavar="N", help="Run the episodes in N processes of their own.")]
+Workers = Annotated[int | None, Option(metavar="N", help="Worker processes. Default: as many as gain; 0 for none.")]
+Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run the episodes on this Dask scheduler.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the requirements as JUnit XML.")]
 Confidence = Annotated[float, Option(metavar="C", help="The confidence level.")]
 

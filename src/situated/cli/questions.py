@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from situated.cli.options import (
     Changes,
+    Cluster,
     Confidence,
     Controller,
     Everything,
@@ -84,6 +85,7 @@ def margin(
     controller: Controller = None,
     changes: Changes = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     overwrite: Overwrite = False,
     everything: Everything = False,
     json: Json = False,
@@ -101,7 +103,7 @@ def margin(
                 declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
                 output or api.default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
                 confidence=confidence, points=points, step=step, controller=controller, workers=workers,
-                overwrite=overwrite,
+                cluster=cluster, overwrite=overwrite,
             )  # fmt: skip
         present(answer, margin_report(answer, every_value=everything), json=json)
 
@@ -116,6 +118,7 @@ def blame(
     controller: Controller = None,
     changes: Changes = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -128,7 +131,7 @@ def blame(
         with stdout_reserved():
             answer = questions.blame(
                 declared, arm, output or api.default_folder(declared.name, f"blame {arm}"), at_least=at_least,
-                assisted=assisted, orders=orders, controller=controller, workers=workers,
+                assisted=assisted, orders=orders, controller=controller, workers=workers, cluster=cluster,
                 overwrite=overwrite,
             )  # fmt: skip
         present(answer, blame_report(answer), json=json)
@@ -141,6 +144,7 @@ def calibrate(
     controller: Controller = None,
     changes: Changes = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     overwrite: Overwrite = False,
     everything: Everything = False,
     json: Json = False,
@@ -154,7 +158,13 @@ def calibrate(
         with stdout_reserved():
             folder = output or api.default_folder(declared.name, "calibration")
             answer = questions.calibrate(
-                declared, false_alarms, folder, controller=controller, workers=workers, overwrite=overwrite
+                declared,
+                false_alarms,
+                folder,
+                controller=controller,
+                workers=workers,
+                cluster=cluster,
+                overwrite=overwrite,
             )
         present(answer, calibration_report(answer, everything=everything), json=json)
 
@@ -165,6 +175,7 @@ def transfer(
     controller: Controller = None,
     changes: Changes = None,
     workers: Workers = None,
+    cluster: Cluster = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -176,7 +187,9 @@ def transfer(
         declared = loaded(study, changes)
         with stdout_reserved():
             folder = output or api.default_folder(declared.name, "transfer")
-            answer = questions.transfer(declared, folder, controller=controller, workers=workers, overwrite=overwrite)
+            answer = questions.transfer(
+                declared, folder, controller=controller, workers=workers, cluster=cluster, overwrite=overwrite
+            )
         present(answer, transfer_report(answer), json=json)
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from situated.controllers.onnx import Onnx
 
 _TRIAL_BATCHES = (257, 6, 1)
+_ROWS_AT_ONCE = 512  # so that a layer's output stays in the processor's cache
 
 
 def _dtype(port: Any) -> np.dtype[Any]:
@@ -93,7 +94,7 @@ def _check_action(action: str | None, command: Signal) -> None:
 
 class OnnxPolicy(Policy):
     runs_user_code = True  # a graph can be random, so it gets the same checks
-    most_lanes = 4096
+    most_lanes = 16384
 
     def __init__(self, declared: "Onnx", world: Plant, code: UserCode) -> None:
         path = code.file(declared.path)
@@ -161,15 +162,21 @@ class OnnxPolicy(Policy):
 
     def _together(self, x: Floats) -> Floats:
         assert self._wide is not None
-        (actions,) = self._wide.run(self._outputs, {each.name: each(x) for each in self._inputs})
-        return np.ascontiguousarray(actions.reshape(x.shape[1], self._world.command.width).T, np.float64)
+        inputs = {each.name: each(x) for each in self._inputs}
+        pieces = [
+            self._wide.run(self._outputs, {name: rows[first : first + _ROWS_AT_ONCE] for name, rows in inputs.items()})[
+                0
+            ]
+            for first in range(0, x.shape[1], _ROWS_AT_ONCE)
+        ]
+        return np.ascontiguousarray(np.concatenate(pieces).reshape(x.shape[1], self._world.command.width).T, np.float64)
 
     def start(self, lanes: Lanes) -> State:
         return {name: in_every_lane(blank, len(lanes)) for name, blank in self._blank.items()}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         # An exported graph may answer a NaN with a valid-looking action.
-        for lane in np.flatnonzero(np.isnan(observed).any(axis=0)).tolist():
+        for lane in np.flatnonzero(np.isnan(observed).any(axis=0)).tolist() if np.isnan(observed.sum()) else ():
             lanes.fail(lane, "the controller was given a NaN reading")
         x = self._normaliser(self._world.reading.in_own_dtype(observed)) if self._normaliser else observed
         try:

@@ -18,7 +18,7 @@ def is_library(file: Path) -> bool:
     return bool(installed) or file.is_relative_to(Path(os.__file__).parent)
 
 
-def _users_source(module: object) -> Path | None:
+def users_source(module: object) -> Path | None:
     """The file, or the folder without `__init__.py`, that a module of the user's own came from."""
     attributes = getattr(module, "__dict__", {})
     place = attributes.get("__file__") or next(iter(attributes.get("__path__", ())), None)
@@ -54,7 +54,7 @@ class LocalImports:
         for name in [name for name in sys.modules if name.partition(".")[0] in self._names[root]]:
             module = sys.modules[name]
             if self._before.get(name) is module:
-                if _users_source(module):
+                if users_source(module):
                     self._displaced.add(name)
                     del sys.modules[name]
             elif (owner := self._owner(name)) not in (None, root):
@@ -64,7 +64,7 @@ class LocalImports:
     def _owner(self, name: str) -> Any:
         top = name.partition(".")[0]
         roots = [root for root, names in self._names.items() if top in names]
-        source = _users_source(sys.modules[name]) if roots else None
+        source = users_source(sys.modules[name]) if roots else None
         homes = (
             root for root in roots if source and (source == root / f"{top}.py" or source.is_relative_to(root / top))
         )

@@ -149,6 +149,7 @@ class Setting:
     horizon: int | None
     seeds: Sequence[int]
     camera: Camera | None = None
+    reads_info: bool = False
 
 
 class Part(Component):

@@ -105,6 +105,10 @@ class Signal:
         return self._per_channel(lambda leaf: leaf.dtype.kind in "iub", bool)
 
     @cached_property
+    def _is_vector(self) -> bool:
+        return isinstance(self.structure, Leaf) and len(self.structure.shape) <= 1
+
+    @cached_property
     def any_whole(self) -> bool:
         return bool(self.whole.any())
 
@@ -214,6 +218,12 @@ class Signal:
 
     def write(self, value: Any, out: Floats) -> None:
         """Copy a value from user code into `out`: (channels,) for one episode, or (episodes, channels) for a batch."""
+        if type(value) is np.ndarray and value.shape == out.shape and self._is_vector and value.dtype.kind in "fiub":
+            out[...] = value
+            return
+        if type(value) in (int, float) and out.shape == (1,) and self._is_vector and abs(value) < 2**63:
+            out[0] = value
+            return
         batch = out.shape[:-1]
         for path, leaf, span in self.parts:
             array = self._array_at(value, path)

@@ -5,7 +5,7 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -55,8 +55,15 @@ def made(target: type, kwargs: dict[str, Any]) -> Any:
 class UserCode:
     """Resolves entries against a study's folder, for the length of a `with` block."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, moved: Mapping[str, Path] | None = None) -> None:
+        """`moved` says where files are to be found that the study names by another machine's paths."""
+        self.folder, self._moved = folder, moved or {}
+        self.found: dict[str, Path] = {}
+        """The files that the study names."""
+        self.needed: set[Path] = set()
+        """Those that its code imports, or reads on import."""
+        self.roots: set[Path] = set()
+        """The folders from which its own packages were imported."""
         self._files: dict[Path, ModuleType] = {}
         self._read_on_import: dict[str, set[str]] = {}
 
@@ -83,8 +90,8 @@ class UserCode:
     def file(self, name: str) -> Path:
         """An existing file, named relative to the study."""
         for spelling in (name, name.replace("\\", "/")):
-            if (path := user_path(spelling, self.folder)).is_file():
-                return path.resolve()
+            if (path := self._moved.get(name) or user_path(spelling, self.folder)).is_file():
+                return self.found.setdefault(name, path.resolve())
         raise InputError(f'there is no file "{name}" in {self.folder}. Paths are relative to the study file.')
 
     def load(self, entry: Any) -> Any:
@@ -144,9 +151,14 @@ class UserCode:
             near = any(file.is_relative_to(root) for root in (self.folder, self._directory, path.absolute().parent))
             if near and file.suffix not in (".py", ".pyc") and file.is_file() and not is_library(file):
                 hashes[Path(os.path.relpath(file, self.folder)).as_posix()] = file_hash(file)
-        if source.endswith(".py"):
-            return source_hashes(path, path.parent) | hashes
+                self.needed.add(file)
         if not path.is_file():
             return hashes
-        root = path.parents[source.count(".") + (path.name == "__init__.py")]
-        return source_hashes(path, root, source.partition(".")[0] if is_library(path) else None) | hashes
+        is_file = source.endswith(".py")
+        root = path.parent if is_file else path.parents[source.count(".") + (path.name == "__init__.py")]
+        is_installed = not is_file and is_library(path)
+        sources = source_hashes(path, root, source.partition(".")[0] if is_installed else None)
+        if not is_installed:
+            self.needed.update(root / name for name in sources)
+            self.roots.update([] if is_file else [root])
+        return sources | hashes

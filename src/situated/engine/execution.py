@@ -9,10 +9,11 @@ import numpy as np
 
 from situated.core.arrays import Ints
 from situated.engine.batch import Batch
-from situated.engine.chunks import Chunk
+from situated.engine.chunks import Chunk, chunks_of
 from situated.engine.plan import Plan
 from situated.engine.runner import Records, reporter, run_episodes
 from situated.engine.twins import with_twins
+from situated.evidence.format import Block
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,6 +34,11 @@ class Job(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.chunk) if self.places is None else len(self.places)
+
+    @property
+    def address(self) -> tuple[Block, str, Ints | None]:
+        """What a `Resident` finds it by."""
+        return self.chunk.block, self.chunk.name, self.places
 
     def batch(self) -> Batch:
         whole = self.chunk.batch()
@@ -55,9 +61,24 @@ def run_job(plan: Plan, job: Job, progress: Progress | None) -> Records:
     )
 
 
+class Resident:
+    """A plan in another process than the one that owns the run."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self._chunks: dict[tuple[Any, ...], dict[str, Chunk]] = {}
+
+    def job(self, block: Block, name: str, places: Ints | None, *, progress: Progress | None) -> Records:
+        key = block.number, len(block.arms), len(block.seeds), block.all_steps
+        if key not in self._chunks:
+            self._chunks[key] = {chunk.name: chunk for chunk in chunks_of(self.plan, block)}
+        return run_job(self.plan, Job(self._chunks[key][name], places), progress)
+
+
 class Executor(ABC):
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.warnings: list[str] = []
 
     @abstractmethod
     def call(self, function: Callable[Concatenate[Plan, P], R], *arguments: P.args, **keywords: P.kwargs) -> R:
@@ -78,9 +99,9 @@ class InProcess(Executor):
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
         done = 0
         for job in jobs:
-            yield job, run_job(self.plan, job, progress and partial(_after, progress, done))
+            yield job, run_job(self.plan, job, progress and partial(after, progress, done))
             done += job.size
 
 
-def _after(progress: Progress, done: int, more: float) -> None:
+def after(progress: Progress, done: int, more: float) -> None:
     progress(done + more)

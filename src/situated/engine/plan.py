@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,11 +33,13 @@ _SMALL_STUDY_BYTES = 64 * 2**20
 
 
 @contextmanager
-def planning(study: Declaration, camera: Camera | None = None) -> Iterator["Plan"]:
+def planning(
+    study: Declaration, camera: Camera | None = None, moved: Mapping[str, Path] | None = None
+) -> Iterator["Plan"]:
     """The study's plan, with its code loaded for the length of the block."""
     with ExitStack() as cleanup:
         cleanup.enter_context(generators_restored())
-        code = cleanup.enter_context(UserCode(study.folder))
+        code = cleanup.enter_context(UserCode(study.folder, moved))
         with located(study.file):
             plan = Plan(study, code, cleanup, camera)
         yield plan
@@ -44,7 +47,7 @@ def planning(study: Declaration, camera: Camera | None = None) -> Iterator["Plan
 
 class Plan:
     def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, camera: Camera | None) -> None:
-        self.study, self._code, self._cleanup, self._camera = study, code, cleanup, camera
+        self.study, self.code, self._cleanup, self._camera = study, code, cleanup, camera
         self.wirers: dict[str, Wirer] = {}
         """One for each distinct world: arms may change `world.kwargs`."""
         groups: dict[tuple[Simulator, Hashable], list[Wiring]] = {}
@@ -103,9 +106,15 @@ class Plan:
                     keys = world.declared()
                     world = parse(type(world), keys | {"kwargs": keys.get("kwargs", {}) | kwargs}, "world")
                 simulator = world.open(
-                    Setting(self._code, self.study.horizon, self.study.seeds or DEFAULT_SEEDS, self._camera)
+                    Setting(
+                        self.code,
+                        self.study.horizon,
+                        self.study.seeds or DEFAULT_SEEDS,
+                        self._camera,
+                        self.study.rule.needs().info_key is not None,
+                    )
                 )
-            self.wirers[key] = Wirer(simulator, self._code)
+            self.wirers[key] = Wirer(simulator, self.code)
             self._cleanup.callback(self.wirers[key].close)
         return self.wirers[key]
 

@@ -37,6 +37,10 @@ class Placed:
     def disturbs(self) -> bool:
         return self.acts and self.stage.is_disturbance()
 
+    @cached_property
+    def random(self) -> bool:
+        return self.acts and (self.starts_at_random or self.stage.is_random(self.parameters))
+
     @property
     def starts_at_random(self) -> bool:
         return self.stage.starts[0] < self.stage.starts[1]
@@ -100,9 +104,7 @@ class Wiring:
 
     @property
     def random(self) -> bool:
-        return any(
-            each.acts and (each.starts_at_random or each.stage.is_random(each.parameters)) for each in self.stages
-        )
+        return any(each.random for each in self.stages)
 
     @property
     def structure(self) -> Hashable:

@@ -11,31 +11,11 @@ from typing import Any
 
 import cloudpickle
 
-from situated.core.arrays import Ints
 from situated.core.errors import InputError
 from situated.engine import loop
-from situated.engine.chunks import Chunk, chunks_of
-from situated.engine.execution import Job, Progress, run_job
-from situated.engine.plan import Plan, planning
-from situated.engine.runner import Records
-from situated.evidence.format import Block
-from situated.study.model import Declaration
+from situated.engine.execution import Resident
 
 _SECONDS_BETWEEN_BEATS = 0.1
-
-
-class Resident:
-    """A plan in another process than the one that owns the run."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self._chunks: dict[tuple[Any, ...], dict[str, Chunk]] = {}
-
-    def job(self, block: Block, name: str, places: Ints | None, *, progress: Progress | None) -> Records:
-        key = block.number, len(block.arms), len(block.seeds), block.all_steps
-        if key not in self._chunks:
-            self._chunks[key] = {chunk.name: chunk for chunk in chunks_of(self.plan, block)}
-        return run_job(self.plan, Job(self._chunks[key][name], places), progress)
 
 
 class _Pulse:
@@ -66,12 +46,12 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def serve(pipe: Connection, study: bytes, parent: int) -> None:
+def serve(pipe: Connection, opener: bytes, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the owner decides what Ctrl-C means
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
     with suppress(EOFError, BrokenPipeError):
         try:
-            with planning(Declaration(*cloudpickle.loads(study))) as plan:
+            with cloudpickle.loads(opener)() as plan:
                 _answer(pipe, Resident(plan))
         except InputError as error:
             pipe.send(("refused", str(error)))
@@ -82,7 +62,7 @@ def _answer(pipe: Connection, resident: Resident) -> None:
     loop.pulse = pulse.beat
     while True:
         function: Callable[..., Any] | None
-        function, arguments, plan.habits, plan.seeds = cloudpickle.loads(pipe.recv_bytes())
+        function, arguments, (plan.habits, plan.seeds) = cloudpickle.loads(pipe.recv_bytes())
         pulse.done = 0.0
         pipe.send(("beat", 0.0))
         try:

@@ -26,6 +26,7 @@ TABLES = ("episodes", "steps", "probes")
 ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon", "logged")
 """If several apply on one step, the first is recorded. `logged` is where a log's rows end for no stated reason."""
 
+_PLAIN = (str, int, type(None))
 _VECTOR = pl.List(pl.Float64)
 ARM = ("controller", "arm")
 KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
@@ -142,7 +143,9 @@ def checksum(data: bytes) -> str:
 
 def encode(value: Any) -> Any:
     """`value` as strict JSON. Infinities are tagged, and a live Python object is replaced by its name and hash."""
-    if isinstance(value, str | int | None):
+    if type(value) is dict and set(map(type, value)) <= {str}:  # by far the commonest, in a manifest of many arms
+        return {key: item if type(item) in _PLAIN else encode(item) for key, item in value.items()}
+    if isinstance(value, _PLAIN):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else {"$number": repr(float(value))}
@@ -154,6 +157,8 @@ def encode(value: Any) -> Any:
 
 
 def decode(text: bytes) -> Any:
+    if b'"$number"' not in text:
+        return json.loads(text)
     return json.loads(text, object_hook=lambda table: float(table["$number"]) if "$number" in table else table)
 
 

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
@@ -37,6 +38,19 @@ def environment() -> dict[str, Any]:
         "processor": _processor(),
         "libraries": {"python": platform.python_version(), **libraries},
     }
+
+
+def differences(there: Mapping[str, Any]) -> list[str]:
+    """Between another `environment` and this one."""
+    theirs, ours = (
+        {**each["libraries"], "platform": each["platform"], "processor": each["processor"]}
+        for each in (there, environment())
+    )
+    return [
+        f"{name} {value} there and {ours[name]} here"
+        for name, value in theirs.items()
+        if ours.get(name, value) != value
+    ]
 
 
 def origin() -> dict[str, Any]:

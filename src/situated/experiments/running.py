@@ -180,7 +180,7 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary) -> bool:
         evidence.folder,
         CLOSING,
         steps=found.steps,
-        warnings=news or found.warnings,
+        warnings=[*(news or found.warnings), *executor.warnings],
         habits=habits_found,
         acted=found.acted,
     )

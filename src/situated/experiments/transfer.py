@@ -39,12 +39,7 @@ def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Seque
         is_random = any(not world.deterministic for world in plan.worlds)
         is_random |= any(each.random for each in wirings.values()) or any(each.random for each in plan.habits.values())
     arms = {
-        arm.name: arm.changes
-        | {
-            each.site.path: False
-            for each in wirings[arm.name].stages
-            if each.acts and (each.starts_at_random or each.stage.is_random(each.parameters))
-        }
+        arm.name: arm.changes | {each.site.path: False for each in wirings[arm.name].stages if each.random}
         for arm in study.arms[1:]
     }
     return arms, plan.seeds, is_random

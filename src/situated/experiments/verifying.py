@@ -15,7 +15,7 @@ from situated.engine.chunks import chunks_of
 from situated.engine.execution import Job, run_job
 from situated.engine.plan import Plan
 from situated.evidence.format import FACTS, LOST, encode
-from situated.evidence.origin import environment
+from situated.evidence.origin import differences
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import changed_code, declaration_in, planning_again
 from situated.study.model import Declaration
@@ -25,18 +25,6 @@ _DIGESTS = ("physical_digest", "token_digest")
 _ROUNDING = 1e-6
 
 log = logging.getLogger("situated")
-
-
-def _differences_here(evidence: Evidence) -> list[str]:
-    there, here = (
-        {**each["libraries"], "platform": each["platform"], "processor": each["processor"]}
-        for each in (evidence.manifest, environment())
-    )
-    return [
-        f"{name} {there[name]} there and {here[name]} here"
-        for name in there
-        if here.get(name, there[name]) != there[name]
-    ]
 
 
 def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
@@ -61,7 +49,7 @@ def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
 
 
 def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Problems) -> dict[str, Any]:
-    elsewhere = _differences_here(evidence)
+    elsewhere = differences(evidence.manifest)
     found = {"episodes": 0, "identical": 0, "within_rounding": 0, "different": 0}
     with planning_again(evidence, study) as plan:
         plan.remember(evidence.habits)

@@ -86,20 +86,20 @@ def _turn(ring: Floats, x: Floats, steps: NDArray[np.int32], step: int) -> Float
     head = step % depth
     out = np.empty_like(x)
     for channel in range(x.shape[0]):
-        for first in range(0, x.shape[1], _BLOCK):
-            block = slice(first, first + _BLOCK)
-            row, newest = x[channel][block], ring[head, channel][block]
-            due, late = out[channel][block], steps[channel][block]
-            mixed = False
-            for lane in range(len(row)):
-                newest[lane] = row[lane]
-                mixed |= late[lane] != late[0]
+        row, newest, due, late = x[channel], ring[head, channel], out[channel], steps[channel]
+        for lane in range(len(row)):
+            newest[lane] = row[lane]
+        for first in range(0, len(row), _BLOCK):
+            # Unsigned indices need no check for a negative one, which would keep the loops from being vectorised.
+            lanes, mixed = range(np.uint64(first), np.uint64(min(first + _BLOCK, len(row)))), 0
+            for lane in lanes:
+                mixed |= late[lane] ^ late[first]
             if mixed:
-                for lane in range(len(row)):
+                for lane in lanes:
                     slot = head - late[lane]
-                    due[lane] = ring[slot + depth if slot < 0 else slot, channel, first + lane]
+                    due[lane] = ring[slot + depth if slot < 0 else slot, channel, lane]
             else:  # an arm's lanes lie together, and a straight copy is several times faster
-                stored = ring[(head - late[0]) % depth, channel][block]
-                for lane in range(len(row)):
+                stored = ring[(head - late[first]) % depth, channel]
+                for lane in lanes:
                     due[lane] = stored[lane]
     return out

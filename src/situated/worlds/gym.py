@@ -38,7 +38,8 @@ class Gymnasium(World):
         factory = (lambda: drawing(plain())) if setting.camera else plain
         own = environments_of(make_first(factory, setting.horizon), factory, self.id, setting)
         own.deterministic = self.deterministic
-        return port_of(own, self.id, self.kwargs) if self.compiled and self.id and not setting.camera else own
+        may_port = self.compiled and not setting.camera and not setting.reads_info
+        return port_of(own, self.id, self.kwargs) if self.id and may_port else own
 
     def _factory(self, code: UserCode) -> Any:
         import gymnasium

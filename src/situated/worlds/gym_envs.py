@@ -17,7 +17,7 @@ from situated.core.usercode import USER_FAULTS, describe
 from situated.worlds import gym_physics, gym_setup
 from situated.worlds.gym_known import angles, known
 from situated.worlds.gym_spaces import signal_of
-from situated.worlds.gym_state import Reader, feels, find_reader, is_mujoco, set_state, true_state
+from situated.worlds.gym_state import Reader, feels, find_reader, is_mujoco, kept_state, set_state, true_state
 
 _GOAL = "desired_goal"
 
@@ -52,12 +52,15 @@ class Environments(Simulator):
         source = "the clean reading" if state is None else "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
         self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
 
+    def another(self) -> Any:
+        return gym_setup.make(self._factory, self._setting.horizon)
+
     def start(self, lanes: Lanes) -> State:
         rows = _Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
         for lane, seed in enumerate(lanes.seeds.tolist()):
             try:
                 if lane not in self._pool:
-                    self._pool[lane] = gym_setup.make(self._factory, self._setting.horizon)
+                    self._pool[lane] = self.another()
                 self._untune(lane)
                 self._keep(self._pool[lane], gym_setup.reset(self._pool[lane], seed), rows, lane)
             except USER_FAULTS as error:
@@ -110,7 +113,7 @@ class Environments(Simulator):
         world.update(rows.as_state())
 
     def _true_state(self, env: Any) -> Floats | None:
-        return true_state(env)
+        return kept_state(env.unwrapped)
 
     def _keep(self, env: Any, reading: Any, rows: "_Rows", lane: int) -> None:
         self.reading.write(reading, rows.reading[lane])

@@ -1,6 +1,8 @@
 """Compiled ports of Gymnasium environments, and the check that lets one stand in for the original."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -17,15 +19,26 @@ _CHECKED_SEEDS = np.array([0, 1, 2**40 + 3])
 _CHECKED_STEPS = 60
 
 
+def _port_for(name: str, own: Simulator) -> Any:
+    if not own.within_a_step:  # so it is no MuJoCo task
+        return PORTS.get(name)
+    from situated.worlds.mujoco_batch import MujocoBatch
+    from situated.worlds.mujoco_tasks import TASKS
+
+    return MujocoBatch if name in TASKS and find_spec("mujoco.batch") else None
+
+
 def port_of(own: Simulator, name: str, kwargs: Mapping[str, Any]) -> Simulator:
     """The port of the environment `name` if it has one that agrees with `own`, and otherwise `own`."""
-    if name not in PORTS:
+    if (kind := _port_for(name, own)) is None:
         return own
-    strangers = sorted(set(kwargs) - PORTS[name].KWARGS - {"max_episode_steps"})
-    port = PORTS[name](own, kwargs)
-    if not strangers and _trace(port) == _trace(own):
-        own.close()
-        return port
+    strangers = sorted(set(kwargs) - kind.KWARGS - {"max_episode_steps"})
+    if not strangers:
+        port: Simulator = kind(own, kwargs)
+        with suppress(AttributeError):  # another Gymnasium may keep its constants elsewhere
+            if _trace(port) == _trace(own):
+                own.close()
+                return port
     cause = f"does not know the kwargs {', '.join(strangers)}" if strangers else f"disagrees with {own.implementation}"
     own.warnings += (f"The compiled port of {name} {cause}, so Gymnasium's own environment ran. It is slower.",)
     return own

@@ -30,8 +30,12 @@ def true_state(env: Any) -> Floats | None:
     """A copy of MuJoCo's qpos and qvel, or of `unwrapped.state` if the environment keeps numbers there."""
     if is_mujoco(env):
         return np.concatenate([env.unwrapped.data.qpos, env.unwrapped.data.qvel])
+    return kept_state(env.unwrapped)
+
+
+def kept_state(inner: Any) -> Floats | None:
     try:
-        state = np.asarray(getattr(env.unwrapped, "state", None))
+        state = np.asarray(getattr(inner, "state", None))
     except USER_FAULTS:
         return None
     return state.astype(np.float64).ravel() if state.dtype.kind in "fiub" and state.size else None

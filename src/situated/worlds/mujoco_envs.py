@@ -21,7 +21,7 @@ from situated.worlds.gym_envs import Environments
 from situated.worlds.gym_known import wrappers
 from situated.worlds.mujoco_model import ModelTuning, places, state_names
 
-_UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
+UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
 _GROUPS = ("mass", "friction", "damping", "gear")
 
 
@@ -58,9 +58,7 @@ class MujocoEnvironments(Environments):
         return tuple(named[name])
 
     def check_parameter(self, name: str, value: float) -> None:
-        least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
-        if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
-            raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")
+        check_range(name, value)
         if not self._felt:
             self._felt.add(name)
             with suppress(InputError):
@@ -138,10 +136,22 @@ class MujocoEnvironments(Environments):
             return False
 
 
+def check_range(name: str, value: float) -> None:
+    least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
+    if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
+        raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")
+
+
+def shares_of_frames(until: Floats, count: int) -> Floats:
+    """How much of each of `count` physics steps each control has, as (count, controls, lanes)."""
+    edges = np.round(np.pad(until, [(1, 1), (0, 0)], constant_values=(0, 1)) * count, 9)
+    return np.diff(np.clip(edges - np.arange(count)[:, None, None], 0, 1), axis=1)
+
+
 def _blew_up(env: Any) -> bool:
     """MuJoCo then puts the model back in its first pose and carries on, which would pass for a fine step."""
     counts = env.unwrapped.data.warning.number.tolist()
-    return any(counts[kind] for kind in _UNSTABLE)
+    return any(counts[kind] for kind in UNSTABLE)
 
 
 def _control(env: Any, action: Any) -> Any:
@@ -167,9 +177,7 @@ def _in_parts(inner: Any, earlier: list[Any], until: Floats) -> Callable[[Any, i
 
     def step(control: Any, count: int) -> None:
         controls = np.clip([*earlier, control], low, high)
-        edges = np.round(np.array([0, *until, 1]) * count, 9)
-        shares = np.diff(np.clip(edges - np.arange(count)[:, None], 0, 1))
-        for share, run in groupby(shares.tolist()):
-            advance(np.einsum("i,ij", share, controls), len(list(run)))
+        for shares, run in groupby(shares_of_frames(until[:, None], count)[..., 0].tolist()):
+            advance(sum(share * each for share, each in zip(shares, controls, strict=True)), len(list(run)))
 
     return step
