@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from situated.answers import Blame, Calibration, Check, Comparison, Margin, Prediction, Transfer, Verification
-    from situated.api import check, compare, export, init, load, replay, run, show
+    from situated.api import check, compare, export, init, load, replay, report, run, show
     from situated.core.batchcode import Batch
     from situated.core.errors import InputError
     from situated.demonstration import demo
@@ -43,6 +43,7 @@ __all__ = [
     "margin",
     "predict",
     "replay",
+    "report",
     "run",
     "score",
     "show",

@@ -3,7 +3,11 @@
 from typing import Any
 
 import polars as pl
+from rich.console import RenderableType
 
+from situated.page import answer_charts
+from situated.page.charts import as_objects
+from situated.page.markup import from_rich
 from situated.reporting.blame import blame_report
 from situated.reporting.calibration import calibration_report
 from situated.reporting.check import check_report
@@ -14,12 +18,23 @@ from situated.reporting.transfer import prediction_report, transfer_report
 from situated.reporting.verification import verification_report
 
 
-class Check(dict[str, Any]):
+class _Answer(dict[str, Any]):
+    def _report(self) -> RenderableType:
+        raise NotImplementedError
+
     def __repr__(self) -> str:
-        return as_text(check_report(self))
+        return as_text(self._report())
+
+    def _repr_html_(self) -> str:
+        return from_rich(self._report())
 
 
-class Comparison(dict[str, Any]):
+class Check(_Answer):
+    def _report(self) -> RenderableType:
+        return check_report(self)
+
+
+class Comparison(_Answer):
     @property
     def table(self) -> pl.DataFrame:
         """A row for each lens of one pair, for each of many pairs, or with each arm's class numbers."""
@@ -44,11 +59,15 @@ class Comparison(dict[str, Any]):
             schema={"lens": pl.String, "equal": pl.Boolean, "task": pl.Int64, "seed": pl.Int64, "step": pl.Int64},
         )
 
-    def __repr__(self) -> str:
-        return as_text(comparison_report(self))
+    def _report(self) -> RenderableType:
+        return comparison_report(self)
 
 
-class Margin(dict[str, Any]):
+class Margin(_Answer):
+    @property
+    def figures(self) -> dict[str, Any]:
+        return as_objects(answer_charts.margin(self))
+
     @property
     def table(self) -> pl.DataFrame:
         """A row for each value that was tried."""
@@ -60,39 +79,51 @@ class Margin(dict[str, Any]):
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
-    def __repr__(self) -> str:
-        return as_text(margin_report(self))
+    def _report(self) -> RenderableType:
+        return margin_report(self)
 
 
-class Blame(dict[str, Any]):
+class Blame(_Answer):
+    @property
+    def figures(self) -> dict[str, Any]:
+        return as_objects(answer_charts.blame(self))
+
     @property
     def table(self) -> pl.DataFrame:
         """A row for each change."""
         return pl.DataFrame([{key: value for key, value in each.items() if key != "edits"} for each in self["changes"]])
 
-    def __repr__(self) -> str:
-        return as_text(blame_report(self))
+    def _report(self) -> RenderableType:
+        return blame_report(self)
 
 
-class Calibration(dict[str, Any]):
+class Calibration(_Answer):
+    @property
+    def figures(self) -> dict[str, Any]:
+        return as_objects(answer_charts.calibrate(self))
+
     @property
     def table(self) -> pl.DataFrame:
         """The operating curve: a row for each arm and threshold."""
         return pl.DataFrame(self["curve"], infer_schema_length=None)
 
-    def __repr__(self) -> str:
-        return as_text(calibration_report(self))
+    def _report(self) -> RenderableType:
+        return calibration_report(self)
 
 
-class Verification(dict[str, Any]):
+class Verification(_Answer):
     def __bool__(self) -> bool:
         return bool(self["ok"])
 
-    def __repr__(self) -> str:
-        return as_text(verification_report(self))
+    def _report(self) -> RenderableType:
+        return verification_report(self)
 
 
-class Transfer(dict[str, Any]):
+class Transfer(_Answer):
+    @property
+    def figures(self) -> dict[str, Any]:
+        return as_objects(answer_charts.transfer(self))
+
     @property
     def table(self) -> pl.DataFrame:
         """A row for each predictor, with its mean charge, loss and net."""
@@ -100,15 +131,15 @@ class Transfer(dict[str, Any]):
             [row | {key: row[key]["mean"] for key in ("charge", "loss", "net")} for row in self["predictors"]]
         )
 
-    def __repr__(self) -> str:
-        return as_text(transfer_report(self))
+    def _report(self) -> RenderableType:
+        return transfer_report(self)
 
 
-class Prediction(dict[str, Any]):
+class Prediction(_Answer):
     @property
     def table(self) -> pl.DataFrame:
         """A row for each arm of the probes."""
         return pl.DataFrame(self["predictions"])
 
-    def __repr__(self) -> str:
-        return as_text(prediction_report(self))
+    def _report(self) -> RenderableType:
+        return prediction_report(self)

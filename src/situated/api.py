@@ -150,6 +150,11 @@ def show(evidence: Result | str | Path) -> None:
     warn(result.warnings)
 
 
+def report(evidence: Result | str | Path, file: str | Path | None = None) -> Path:
+    """Write the HTML report, by default as report.html in the evidence folder, and return its path."""
+    return as_result(evidence)._write_report(file)
+
+
 def compare(
     evidence: Result | str | Path, first: str | None = None, second: str | None = None, **options: Any
 ) -> Comparison:

@@ -23,10 +23,15 @@ from situated.core.paths import user_path
 from situated.core.text import spell
 from situated.core.usercode import UserCode
 from situated.evidence.folders import holds_evidence
+from situated.evidence.format import PAGE
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import drafting
 from situated.experiments.comparing import Comparer, Options
 from situated.experiments.replay import Selection, steps_of
+from situated.page.charts import as_objects
+from situated.page.document import Document
+from situated.page.markup import from_rich
+from situated.page.run_charts import run_charts
 from situated.reporting.console import as_text
 from situated.reporting.episode import episode_report
 from situated.reporting.overview import overview_report
@@ -178,10 +183,26 @@ class Result:
         """The JSON of `situated run` and `situated show`."""
         return overview(self._evidence, self._summary, self.warnings, controller)
 
+    def _write_report(self, file: str | Path | None = None, answer: Mapping[str, Any] | None = None) -> Path:
+        """`answer` saves making `to_dict` again."""
+        path = self.folder / PAGE if file is None else self._evidence.outside(user_path(file))
+        page = Document(self._evidence, self._summary, answer or self.to_dict()).html()
+        with drafting(path) as draft:
+            draft.write_text(page, encoding="utf-8", errors="replace")
+        return path
+
     @property
     def _signals(self) -> Mapping[str, Any]:
         signals: Mapping[str, Any] = self._evidence.manifest["world"]["signals"]
         return signals
 
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The report's figures of the arms, by title, as Plotly's objects."""
+        return as_objects(run_charts(self._evidence, self.to_dict()))
+
     def __repr__(self) -> str:
         return as_text(overview_report(self.to_dict(), self._signals))
+
+    def _repr_html_(self) -> str:
+        return from_rich(overview_report(self.to_dict(), self._signals))

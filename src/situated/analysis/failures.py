@@ -34,17 +34,20 @@ def failure_reports(episodes: pl.DataFrame) -> pl.DataFrame:
     return with_why(episodes.filter(FAILED)).select(REPORT_COLUMNS)
 
 
+_BADNESS = {
+    "severity": pl.col("outcome").cast(_WORST_FIRST).to_physical(),
+    "closeness": -pl.col("final_error").fill_null(math.inf),
+    "earned": pl.col("return").fill_null(0.0),
+    "task": pl.col("task"),
+    "seed": pl.col("seed"),
+}
+
+
+def worst_first(episodes: pl.DataFrame) -> pl.DataFrame:
+    """By outcome, then by the largest final error, the lowest return, and the first task and seed."""
+    return episodes.sort(_BADNESS.values(), maintain_order=True)
+
+
 def worst_of_each_arm(episodes: pl.DataFrame) -> pl.DataFrame:
-    """Worst by outcome, then by the largest final error, the lowest return, and the first task and seed."""
-    ranked = episodes.select(
-        "controller",
-        "arm",
-        "task",
-        "seed",
-        row=pl.int_range(pl.len()),
-        severity=pl.col("outcome").cast(_WORST_FIRST).to_physical(),
-        closeness=-pl.col("final_error").fill_null(math.inf),
-        earned=pl.col("return").fill_null(0.0),
-    )
-    order = ("severity", "closeness", "earned", "task", "seed")
-    return episodes[ranked.group_by("controller", "arm").agg(pl.col("row").sort_by(order).first())["row"]]
+    ranked = episodes.select("controller", "arm", row=pl.int_range(pl.len()), **_BADNESS)
+    return episodes[ranked.group_by("controller", "arm").agg(pl.col("row").sort_by(list(_BADNESS)).first())["row"]]

@@ -1,6 +1,6 @@
 """Lenses: senses in which two arms can be the same. These five need no steps, except to say where traces part."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from situated.analysis.episodes import episode_at, gathered
 from situated.analysis.step_lenses import StepsOf, parting
 from situated.core.errors import InputError
 from situated.core.keyed import mix
+from situated.evidence.reader import Evidence
 
 LENSES = {
     "aggregate": "as many successes",
@@ -22,14 +23,14 @@ LENSES = {
 _COLUMN = {"profile": "succeeded", "physical": "physical_digest", "tokens": "token_digest", "outcome": "outcome"}
 
 
-def _values(sides: list[Side]) -> dict[str, NDArray[Any]]:
+def values_of(sides: Sequence[Side]) -> dict[str, NDArray[Any]]:
     arms = [(side.controller, side.arm) for side in sides]
     return dict(zip(_COLUMN, gathered(sides[0].evidence, arms, *_COLUMN.values()), strict=True))
 
 
 def under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | None) -> dict[str, dict[str, Any]]:
     """For sides that have the same tasks and seeds."""
-    first, second = (_values([side]) for side in pair)
+    first, second = (values_of([side]) for side in pair)
     differing = {lens: np.flatnonzero(first[lens][0] != second[lens][0]) for lens in _COLUMN}
     differing["aggregate"] = differing["profile"][: int(first["profile"].sum() != second["profile"].sum())]
     lenses: dict[str, dict[str, Any]] = {}
@@ -53,9 +54,10 @@ def under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | 
     return lenses
 
 
-def classes(sides: list[Side], own: Mapping[str, Iterable[Any]]) -> dict[str, list[list[str]]]:
+def classes_among(
+    sides: Sequence[Side], values: Mapping[str, NDArray[Any]], own: Mapping[str, Iterable[Any]]
+) -> dict[str, list[list[str]]]:
     """Every arm's class under each lens, in the order of results. `own` has each arm's value under the user's."""
-    values = _values(sides)
     keys = mix(np.arange(1, sides[0].evidence.per_arm + 1, dtype=np.uint64))
     signatures: dict[str, Iterable[Any]] = {"aggregate": values["profile"].sum(axis=1).tolist()}
     signatures |= {lens: mix(keys ^ each.astype(np.uint64)).sum(axis=1).tolist() for lens, each in values.items()}
@@ -66,3 +68,13 @@ def classes(sides: list[Side], own: Mapping[str, Iterable[Any]]) -> dict[str, li
             members.setdefault(value, []).append(side.arm)
         grouped[lens] = list(members.values())
     return grouped
+
+
+def blind(evidence: Evidence) -> list[str]:
+    """The lenses whose signal a log does not have."""
+    signals = evidence.manifest["world"]["signals"]
+    return [
+        lens
+        for lens, name in (("physical", "state"), ("tokens", "command"))
+        if evidence.imported and not signals[name]["width"]
+    ]

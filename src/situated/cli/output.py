@@ -6,11 +6,13 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from json import dumps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import typer
 
 from situated.core.errors import DamagedEvidence, InputError
+from situated.core.paths import shown
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -88,3 +90,11 @@ def print_report(report: "RenderableType") -> None:
 
     screen = console()
     screen.print(report) if screen.is_terminal else print(as_text(report))
+
+
+def whereabouts(folder: str, page: Path | None, hint: str = "") -> "RenderableType":
+    from rich.console import Group
+
+    from situated.reporting.console import text
+
+    return Group(text(f"Evidence: {folder}{hint}"), *([text(f"Report: {shown(page)}")] if page else []))

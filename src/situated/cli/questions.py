@@ -14,13 +14,14 @@ from situated.cli.options import (
     Everything,
     Folder,
     Json,
+    NoReport,
     Output,
     Overwrite,
     Source,
     Workers,
     loaded,
 )
-from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved
+from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved, whereabouts
 from situated.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,10 +31,12 @@ AtLeast = Annotated[float, Option(metavar="P", help="The success rate that is re
 Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes too.")]
 
 
-def present(answer: dict[str, Any], report: "RenderableType", *, json: bool) -> None:
-    from situated.reporting.console import sections, text
+def present(answer: dict[str, Any], report: "RenderableType", *, json: bool, no_report: bool) -> None:
+    from situated import api
+    from situated.reporting.console import sections
 
-    print_json(answer) if json else print_report(sections(report, text(f"Evidence: {answer['folder']}")))
+    page = None if no_report else api.report(answer["folder"])
+    print_json(answer) if json else print_report(sections(report, whereabouts(answer["folder"], page)))
     if answer["undecided_episodes"]:
         raise typer.Exit(UNDECIDED_EPISODES)
 
@@ -87,6 +90,7 @@ def margin(
     workers: Workers = None,
     cluster: Cluster = None,
     overwrite: Overwrite = False,
+    no_report: NoReport = False,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
@@ -105,7 +109,7 @@ def margin(
                 confidence=confidence, points=points, step=step, controller=controller, workers=workers,
                 cluster=cluster, overwrite=overwrite,
             )  # fmt: skip
-        present(answer, margin_report(answer, every_value=everything), json=json)
+        present(answer, margin_report(answer, every_value=everything), json=json, no_report=no_report)
 
 
 def blame(
@@ -120,6 +124,7 @@ def blame(
     workers: Workers = None,
     cluster: Cluster = None,
     overwrite: Overwrite = False,
+    no_report: NoReport = False,
     json: Json = False,
 ) -> None:
     """Find which of an arm's changes broke it."""
@@ -134,7 +139,7 @@ def blame(
                 assisted=assisted, orders=orders, controller=controller, workers=workers, cluster=cluster,
                 overwrite=overwrite,
             )  # fmt: skip
-        present(answer, blame_report(answer), json=json)
+        present(answer, blame_report(answer), json=json, no_report=no_report)
 
 
 def calibrate(
@@ -146,6 +151,7 @@ def calibrate(
     workers: Workers = None,
     cluster: Cluster = None,
     overwrite: Overwrite = False,
+    no_report: NoReport = False,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
@@ -166,7 +172,7 @@ def calibrate(
                 cluster=cluster,
                 overwrite=overwrite,
             )
-        present(answer, calibration_report(answer, everything=everything), json=json)
+        present(answer, calibration_report(answer, everything=everything), json=json, no_report=no_report)
 
 
 def transfer(
@@ -177,6 +183,7 @@ def transfer(
     workers: Workers = None,
     cluster: Cluster = None,
     overwrite: Overwrite = False,
+    no_report: NoReport = False,
     json: Json = False,
 ) -> None:
     """Run the transfer experiment on a population."""
@@ -190,7 +197,7 @@ def transfer(
             answer = questions.transfer(
                 declared, folder, controller=controller, workers=workers, cluster=cluster, overwrite=overwrite
             )
-        present(answer, transfer_report(answer), json=json)
+        present(answer, transfer_report(answer), json=json, no_report=no_report)
 
 
 def predict(

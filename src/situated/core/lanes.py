@@ -40,8 +40,11 @@ class Lanes:
     def keys(self, stream: str) -> tuple[Bits, NDArray[np.uint32]]:
         """The distinct random keys of the named stream, and which is each lane's. Paired arms share theirs."""
         if stream not in self._keys:
-            keys, key_of_lane = np.unique(stream_keys(stream, self.seeds, self.tasks), return_inverse=True)
-            self._keys[stream] = keys, key_of_lane.astype(np.uint32)
+            every = stream_keys(stream, self.seeds, self.tasks)
+            _, firsts, key_of_lane = np.unique(every, return_index=True, return_inverse=True)
+            is_first = np.zeros(len(every), np.bool_)
+            is_first[firsts] = True  # keys stay in the lanes' order, so that draws are read in the order of memory
+            self._keys[stream] = every[is_first], (np.cumsum(is_first) - 1)[firsts][key_of_lane].astype(np.uint32)
         return self._keys[stream]
 
     def fail(self, lane: int, reason: str) -> None:

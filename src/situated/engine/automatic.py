@@ -36,7 +36,7 @@ class Automatic(InProcess):
         while left:
             # The quickest job so far sets the pace, since the first also loads the kernels.
             count = min(len(left), int(quickest * (total - done) / _SECONDS_FOR_EACH_WORKER)) if done else 0
-            is_sure = seconds > _SECONDS_TO_JUDGE and (len(left) < len(jobs) - 1 or seconds > 30)
+            is_sure = seconds > _SECONDS_TO_JUDGE * (1 if len(left) < len(jobs) - 1 else 3)
             if is_open and is_sure and count > 1 and (count := min(count, _room_for_workers())) > 1:
                 is_open = False
                 # If workers cannot load the study, this process still can.

@@ -17,6 +17,7 @@ FORMAT = "situated evidence"
 VERSION = 1
 MANIFEST = "manifest.json"
 LEDGER = "ledger.jsonl"
+PAGE = "report.html"
 CLOSING = "closing"
 """The part that ends a run, with its sampled steps and what its last checks found."""
 LOST = "the process that ran it"

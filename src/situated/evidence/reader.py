@@ -161,6 +161,17 @@ class Evidence:
             str(line["part"]) for line in self.history if line["part"] in (CLOSING, "manifest") or line.get("episodes")
         ][-1] == CLOSING
 
+    @property
+    def is_paired(self) -> bool:
+        """False for a log whose arms do not have the same seeds."""
+        return self.imported is None or bool(self.imported["paired"])
+
+    @property
+    def question(self) -> tuple[str, dict[str, Any]] | None:
+        """The command that made it and that command's answer, unless episodes have been added since."""
+        last = [line for line in self.history if line["part"] in ("answer", "manifest") or line.get("episodes")][-1]
+        return (last["command"], last["answer"]) if last["part"] == "answer" else None
+
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
         return sum(arm in block.places for block in self.layout) > 1

@@ -13,7 +13,7 @@ import polars as pl
 
 from situated.core.errors import InputError
 from situated.evidence.folders import DRAFT, check_folder, locked, writing
-from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum, encode
+from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, VERSION, checksum, encode
 
 
 def _replace(path: Path, data: bytes) -> None:
@@ -54,6 +54,7 @@ def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
     text, entry = _manifest(manifest)
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / PAGE).unlink(missing_ok=True)
         _replace(folder / LEDGER, _line(entry))
         for table in TABLES:
             if (folder / table).exists():
@@ -97,6 +98,7 @@ def adopt(folder: Path, finished: Path) -> None:
     check_folder(folder)
     lines = (finished / LEDGER).read_bytes()
     with locked(folder), writing(folder):
+        (folder / PAGE).unlink(missing_ok=True)
         _replace(folder / LEDGER, lines[: lines.index(b"\n") + 1])
         (folder / MANIFEST).unlink(missing_ok=True)
         for table in TABLES:
@@ -117,6 +119,7 @@ def tidy(folder: Path, counted: Collection[str]) -> None:
 
 
 def _append(folder: Path, entry: dict[str, Any]) -> None:
+    (folder / PAGE).unlink(missing_ok=True)  # a report must not outlive the evidence that it is of
     with (folder / LEDGER).open("r+b") as ledger:
         ledger.seek(-1, io.SEEK_END)
         if ledger.read(1) != b"\n":  # a line that a crash cut short

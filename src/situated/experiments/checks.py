@@ -14,12 +14,12 @@ from situated.engine.batch import Rig
 from situated.engine.plan import Plan, episode_bytes
 from situated.engine.runner import signal_digests
 from situated.engine.trial import recheck, signatures
-from situated.evidence.format import KEY, LOST, EpisodeKey
+from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import Rerun, rerun
 
 _SAMPLED_ARMS = 100
-MOST_SAMPLED_EPISODES = 2 * _SAMPLED_ARMS
+MOST_SAMPLED_EPISODES = 3 * _SAMPLED_ARMS
 _SAMPLE_BYTES = 32 * 2**20
 _RECHECKED_ALONE = 3
 
@@ -57,10 +57,15 @@ def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def sample_steps(plan: Plan, evidence: Evidence, summary: Summary) -> tuple[pl.DataFrame, Rerun]:
-    """The worst and the first episode of each arm, and what running them again gave."""
+    """Each arm's worst and first episode, with their partners on the reference, and what a rerun gave."""
     worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
-    sample = can_run_again(plan, pl.concat([worst, firsts])).unique(list(KEY), keep="first", maintain_order=True)
+    keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
+    spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]
+    partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.blocks(spans=spans) if spans else ())]
+    sample = can_run_again(plan, pl.concat([worst.select(*FACTS), firsts.select(*FACTS), *partners])).unique(
+        list(KEY), keep="first", maintain_order=True
+    )
     sample = sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))
     again = rerun(plan, evidence.layout, sample)
     stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.layout if block.all_steps]

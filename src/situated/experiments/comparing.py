@@ -9,7 +9,7 @@ import polars as pl
 from situated.analysis.comparison import Side, between_folders, compare_pairs, why_unpaired
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import check_complete
-from situated.analysis.lenses import LENSES, classes, under_lenses
+from situated.analysis.lenses import LENSES, blind, classes_among, under_lenses, values_of
 from situated.analysis.step_lenses import OwnLens, own_signature, under_own_lens
 from situated.analysis.warnings import topped_up
 from situated.core.arrays import Ints
@@ -72,7 +72,7 @@ class Comparer:
         else:
             lenses = under_lenses(pair, self._steps_of, options.tolerance)
             for name in (
-                name for name in lenses for side in pair if name.removeprefix("near_") in _blind(side.evidence)
+                name for name in lenses for side in pair if name.removeprefix("near_") in blind(side.evidence)
             ):
                 lenses[name] = {"equal": None, "witness": None, "reason": "the log does not have that signal."}
             lenses |= {name: self._under_own(lens, pair) for name, lens in self._own.items()}
@@ -111,7 +111,7 @@ class Comparer:
             raise InputError(
                 "a margin or a confidence is for a difference. Name one arm to set all others against, or two."
             )
-        if (log := sides[0].evidence.imported) and not log["paired"]:
+        if not sides[0].evidence.is_paired:
             raise InputError(
                 "the log does not give its arms the same seeds, so lenses cannot sort them. Name an arm, or two."
             )
@@ -120,7 +120,9 @@ class Comparer:
         return {
             "controller": sides[0].controller,
             "classes": {
-                lens: each for lens, each in classes(sides, own).items() if lens not in _blind(sides[0].evidence)
+                lens: each
+                for lens, each in classes_among(sides, values_of(sides), own).items()
+                if lens not in blind(sides[0].evidence)
             },
             **closing,
         }
@@ -161,16 +163,6 @@ class Comparer:
             if words != stated["conditions"].get(key)
         }
         return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
-
-
-def _blind(evidence: Evidence) -> list[str]:
-    """The lenses whose signal a log does not have."""
-    signals = evidence.manifest["world"]["signals"]
-    return [
-        lens
-        for lens, name in (("physical", "state"), ("tokens", "command"))
-        if evidence.imported and not signals[name]["width"]
-    ]
 
 
 def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:

@@ -41,7 +41,7 @@ def calibration_report(answer: Mapping[str, Any], *, everything: bool = False) -
         table(["on fresh seeds", "with a nuisance alarm", "rate", "95% interval"], rows),
         *(curves if everything else curves[:_MOST_CURVES]),
         text("* is the calibrated threshold." + " --all lists every arm." * is_cut, "dim"),
-        text(f'To use it, put this under [stack]: monitor.file = "{answer["file"]}"') if answer["file"] else None,
+        text(f'To use it, put this under [stack]: monitor.file = "{answer["file"]}"') if answer.get("file") else None,
         conditions(answer),
     )
 

@@ -57,9 +57,13 @@ def labelled(pairs: Mapping[str, str], style: str = "") -> Table:
     return grid
 
 
+class Conditions(Group):
+    """Told apart, since a page gives them once for all its parts."""
+
+
 def conditions(answer: Mapping[str, Any]) -> Group:
     stated = {name.replace("_", " "): words for name, words in answer["conditions"].items()}
-    return Group(text("Conditions", "bold"), labelled(stated, "dim"), text(answer["does_not_establish"], "dim"))
+    return Conditions(text("Conditions", "bold"), labelled(stated, "dim"), text(answer["does_not_establish"], "dim"))
 
 
 def percent(rate: float | None) -> str:

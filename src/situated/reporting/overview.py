@@ -58,12 +58,12 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
             yield text("Shares are of the episodes of those arms together. --all lists every arm.", "dim")
         for sweep in answer["sweeps"]:
             if sweep["controller"] == controller:
-                yield text(_sweep_sentence(sweep, answer["dt"]))
+                yield text(sweep_sentence(sweep, answer["dt"]))
     if ranking := ranking_section(answer, every_arm=every_arm):
         yield ranking
 
 
-def _sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
+def sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
     def values(share: str) -> str:
         if dt and sweep["path"].endswith(".steps"):
             return f"{listing(sweep[share], 8)} ({listing((f'{1000 * dt * value:g}' for value in sweep[share]), 8)} ms)"

@@ -31,7 +31,7 @@ def _estimate(found: Mapping[str, Any], dash: str = " to ") -> str:
     return f"{mean} ({low}{dash}{high})"
 
 
-def _verdicts(found: Mapping[str, Any]) -> RenderableType:
+def verdicts(found: Mapping[str, Any]) -> RenderableType:
     if found["void"]:
         return text(
             "VOID: shuffled labels beat the controller alone, so something leaks. Nothing is supported.", "bold red"
@@ -83,7 +83,7 @@ def _chapter(title: str, found: Mapping[str, Any], *, curves: bool = True) -> It
     yield Group(
         text(title, "bold"),
         text(f"Classes: {folds['train']:,} to train, {folds['tune']:,} to tune and {folds['test']:,} to test.", "dim"),
-        _verdicts(found),
+        verdicts(found),
     )
     yield _predictors(found)
     if curves:

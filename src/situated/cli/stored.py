@@ -1,0 +1,115 @@
+"""The commands that take something out of stored evidence, or check it."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from situated.cli.options import (
+    Changes,
+    Controller,
+    Everything,
+    Folder,
+    Json,
+    loaded,
+)
+from situated.cli.output import (
+    FAILED,
+    command,
+    print_json,
+    print_report,
+    stdout_reserved,
+)
+from situated.core.errors import InputError
+from situated.core.paths import shown
+
+if TYPE_CHECKING:
+    from situated.study.model import Study
+
+Moved = Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")]
+
+
+def _moved(study: str | None, changes: list[str] | None) -> "Study | None":
+    if changes and study is None:
+        raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
+    return None if study is None else loaded(study, changes)
+
+
+def report(
+    folder: Folder,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: DIR/report.html.")] = None,
+    json: Json = False,
+) -> None:
+    """Write one HTML page that works offline."""
+    with command(json=json):
+        from situated import api
+
+        page = shown(api.report(folder, output))
+        print_json({"report": page}) if json else print(f"Wrote {page}")
+
+
+def export(
+    folder: Folder,
+    format: Annotated[str | None, Option(metavar="jsonl|csv|parquet", help="Default: FILE's ending, or jsonl.")] = None,
+    steps: Annotated[bool, Option("--steps", help="Step rows in place of episode rows.")] = False,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: standard output.")] = None,
+    controller: Controller = None,
+) -> None:
+    """Write the episode or step rows."""
+    with command():
+        from situated import api
+
+        if format == "parquet" and output is None and sys.stdout.isatty():
+            raise InputError("Parquet is not text. Name a file with -o.")
+        api.export(folder, output or sys.stdout.buffer, format=format, steps=steps, controller=controller)
+
+
+def verify(
+    folder: Folder,
+    rerun: Annotated[
+        float | None, Option(metavar="SHARE", help="Also simulate this share, such as 0.1, again.")
+    ] = None,
+    study: Moved = None,
+    changes: Changes = None,
+    json: Json = False,
+) -> None:
+    """Check that evidence is whole and consistent.
+
+    Nothing that it names is imported, unless --rerun is given.
+    """
+    with command(json=json):
+        from situated import records
+        from situated.reporting.verification import verification_report
+
+        with stdout_reserved():
+            answer = records.verify(folder, rerun=rerun, study=_moved(study, changes))
+        print_json(answer) if json else print_report(verification_report(answer))
+        raise typer.Exit(0 if answer["ok"] else FAILED)
+
+
+def replay(
+    folder: Folder,
+    arm: Annotated[str | None, Option("--arm", metavar="ARM", help="Default: the reference.")] = None,
+    seed: Annotated[int | None, Option(metavar="N", help="Default: the first.")] = None,
+    task: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    controller: Controller = None,
+    study: Moved = None,
+    video: Annotated[Path | None, Option(metavar="FILE", help="Draw it into an .mp4 or .gif file.")] = None,
+    changes: Changes = None,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Show one episode step by step.
+
+    For a video, or if its steps are not stored, it is run again, which imports the code that the evidence names.
+    """
+    with command(json=json):
+        from situated import api
+        from situated.reporting.episode import episode_report
+
+        result, moved = api.load(folder), _moved(study, changes)
+        with stdout_reserved():
+            answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
+        print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))
