@@ -24,7 +24,7 @@ def say(label: str, words: str, style: str = "") -> None:
     from situated.reporting.console import console, text
 
     screen = console(stderr=True)
-    screen.print(text(label, style) + text(words), soft_wrap=not screen.is_terminal)
+    screen.print(text("") + text(label, style) + text(words), soft_wrap=not screen.is_terminal)
 
 
 class _Collector(logging.Handler):

@@ -52,7 +52,7 @@ def margin(answer: Answer) -> Iterator[Chart]:
         each["bounds"] for each in answer["values"]
     )
     yield Chart(
-        "The margin",
+        "Each value that was tried",
         charts.figure(data, charts.axis(answer["axes"][0]["path"]), charts.share_axis("success"), shapes=shapes),
         note,
     )

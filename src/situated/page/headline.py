@@ -29,8 +29,9 @@ def _of_a_question(command: str, answer: Answer) -> Iterator[Html]:
     if command == "margin":
         paths = " and ".join(axis["path"] for axis in answer["axes"])
         tried = f"{len(answer['passing'])} of the {len(answer['values'])} pairs of values pass."
-        yield _lead(f"{paths}: {tried if answer['axes'][1:] else ' '.join(margin.findings(answer))}")
-        yield tag("p", f"To pass is to have {answer['requirement']}.")
+        first, *rest = [tried] if answer["axes"][1:] else margin.findings(answer)
+        yield _lead(" ".join([f"{paths}: {first[0].lower()}{first[1:]}", *rest[:1]]))
+        yield tag("p", " ".join([f"To pass is to have {answer['requirement']}.", *rest[1:]]))
     elif command == "blame":
         (before, after), worst = map(percent, answer["rates"]), max(answer["changes"], key=lambda each: each["shapley"])
         kind = "Success" if answer["assisted"] else "Autonomous success"

@@ -32,7 +32,9 @@ def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> Renderable
     for each in answer["reversals"]:
         (first, second), wins = each["controllers"], [listing(each[key], 4) for key in ("first_wins", "second_wins")]
         lines.append(
-            text("Reversal: ", "bold") + text(f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}.")
+            text("")
+            + text("Reversal: ", "bold")
+            + text(f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}.")
         )
     return Group(
         *lines, *([] if answer["reversals"] else [text("The data support no reversal between two controllers.")])
