@@ -61,7 +61,7 @@ def test_set_takes_toml_values_and_bare_words(cli):
         (["run", "line", "--set", "seeds=[1,"], "not a TOML value"),
         (["run", "line", "--set", "sensor.dealy=false", "--set", "seeds=1"], '"delay"'),
         (["run", "line", "--set", "arms.nobody.body.gain.factor=1"], "unknown arm"),
-        (["run", "line", "--workers", "0"], "workers = 0"),
+        (["run", "line", "--workers", "-1"], "workers = -1"),
         (["show", "."], "holds no evidence"),
         (["replay", "absent"], "does not exist"),
     ],

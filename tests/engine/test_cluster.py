@@ -8,9 +8,11 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from distributed import Client
 from support import balance_all, batched, mentions, stored_facts
@@ -61,14 +63,22 @@ class Dask:
         return self.processes[-1]
 
 
+def kill_with_children(process):
+    """Asked to stop at the same moment as its scheduler, a Dask worker may wait for ever."""
+    children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    process.kill()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    process.wait()
+
+
 @pytest.fixture
 def dask(tmp_path_factory):
     running = Dask(tmp_path_factory.mktemp("dask"))
     yield running
     for process in running.processes:
-        process.terminate()
-    for process in running.processes:
-        process.wait()
+        kill_with_children(process)
 
 
 def kill_midway(process, folder):
@@ -94,7 +104,7 @@ def test_records_are_the_same_wherever_they_are_made_and_whatever_dies(dask, wri
         study = situated.Study(world=plant | {"start": [0.1] * 4}, controllers=controllers, success="final", horizon=5)
         monkeypatch.setattr("situated.evidence.origin._processor", lambda: "an abacus")
         there = situated.run(study, cluster=client)
-        assert stored_facts(there).equals(stored_facts(situated.run(study))) and not there.arms["error"].any()
+        assert stored_facts(there).equals(stored_facts(situated.run(study))) and there.arms["error"].sum() == 0
         assert mentions(situated.load(there.folder), "an abacus here")
         monkeypatch.setattr("situated.evidence.origin._version", lambda name: "0.0.1")
         with pytest.raises(situated.InputError, match=r"this machine 0\.0\.1"):

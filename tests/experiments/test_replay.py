@@ -55,7 +55,8 @@ def test_a_large_study_keeps_the_first_and_the_worst_episode_of_each_arm():
     result = tracker(stack={"sensor.noise.std": 0.1}, arms={"late": {"sensor.delay.steps": 2}}, seeds=10_000)
     kept = pl.read_parquet(result.folder / "steps" / "*.parquet").group_by("arm", "seed").len()
     worst = result.episodes.filter(pl.col("final_error") == pl.col("final_error").max().over("arm"))
-    assert set(kept.rows()) == {("reference", 0, 40), ("late", 0, 40), *worst.select("arm", "seed", "steps").rows()}
+    partners = [("reference", seed, 40) for seed in worst["seed"]]
+    assert set(kept.rows()) == {("reference", 0, 40), ("late", 0, 40), *worst["arm", "seed", "steps"].rows(), *partners}
 
 
 def test_only_a_replay_imports_what_the_evidence_names(evidence):

@@ -32,16 +32,15 @@ class Answer(NamedTuple):
 
 
 @contextmanager
-def _may_have_children() -> Iterator[None]:
+def may_have_children() -> Iterator[None]:
     """Python denies them to a daemon, such as a Dask worker, lest they be orphaned. Ours die with their parent."""
-    with _starting:
-        own = multiprocessing.current_process()
-        config, was_daemon = vars(own)["_config"], own.daemon
-        config["daemon"] = False
-        try:
-            yield
-        finally:
-            config["daemon"] = was_daemon
+    own = multiprocessing.current_process()
+    config, was_daemon = vars(own)["_config"], own.daemon
+    config["daemon"] = False
+    try:
+        yield
+    finally:
+        config["daemon"] = was_daemon
 
 
 class Process:
@@ -53,9 +52,9 @@ class Process:
         context = get_context("loky")
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(
-            target=serve, args=(theirs, opener, os.getpid()), env=_ONE_THREAD | dict(os.environ)
-        )
-        with _may_have_children():
+            target=serve, args=(theirs, opener, os.getpid()), env=_ONE_THREAD | dict(os.environ), daemon=True
+        )  # a daemon, or its owner would wait for it before exiting
+        with _starting, may_have_children():
             self._process.start()
         theirs.close()
         self._time_limit, self._has_started, self.done, self.deadline = time_limit, False, 0.0, 0.0

@@ -14,6 +14,7 @@ import cloudpickle
 from situated.core.errors import InputError
 from situated.engine import loop
 from situated.engine.execution import Resident
+from situated.engine.process import may_have_children
 
 _SECONDS_BETWEEN_BEATS = 0.1
 
@@ -49,7 +50,7 @@ def _die_with(parent: int) -> None:
 def serve(pipe: Connection, opener: bytes, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the owner decides what Ctrl-C means
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
-    with suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError), may_have_children():
         try:
             with cloudpickle.loads(opener)() as plan:
                 _answer(pipe, Resident(plan))
