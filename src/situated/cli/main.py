@@ -4,27 +4,15 @@ import atexit
 import gc
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from situated.cli import questions, runs, stored
-from situated.cli.options import (
-    Json,
-    Overwrite,
-    app,
-)
-from situated.cli.output import (
-    FAILED,
-    command,
-    print_json,
-    print_report,
-)
+from situated.cli.options import Json, Overwrite, app
+from situated.cli.output import FAILED, command, print_json, print_report
 from situated.core.paths import shown
-
-if TYPE_CHECKING:
-    pass
 
 
 def _version(asked: bool) -> None:

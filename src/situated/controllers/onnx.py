@@ -1,7 +1,8 @@
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
+from situated.core.component import Takes
 from situated.core.errors import needs_extra
 from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.usercode import UserCode
@@ -18,7 +19,9 @@ class Onnx(Controller):
 
     kind: Literal["onnx"] = "onnx"
     path: str
-    output: Annotated[int | str, PlainValidator(_name_or_index)] | None = None
+    output: (
+        Annotated[int | str, Takes(_name_or_index, "a name or an index", {"type": ["integer", "string"]})] | None
+    ) = None
     """The output that is the action. Required where there are several besides those that feed `state`."""
     action: Literal["raw", "clip", "unscale"] | None = None
     """For a continuous action: as it is, clipped to the world's range, or mapped onto that range from [-1, 1]."""

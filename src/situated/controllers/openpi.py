@@ -1,9 +1,7 @@
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import PlainValidator
-
-from situated.core.component import Channels, numeric
+from situated.core.component import Channels, Takes, numeric
 from situated.core.errors import InputError, needs_extra
 from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.limits import DEEPEST_NESTING
@@ -25,7 +23,7 @@ class Openpi(Controller):
 
     kind: Literal["openpi"] = "openpi"
     url: str
-    inputs: Annotated[dict[str, Any], PlainValidator(lambda value: _inputs(value))]
+    inputs: Annotated[dict[str, Any], Takes(_inputs, "a table of the server's keys", {"type": "object"})]
     """For each of the server's keys: a key of a Dict reading, a list of channels, or "*" for the whole reading."""
     prompt: str | None = None
     output: str = "actions"

@@ -1,10 +1,12 @@
 """Components: frozen, validated models whose fields are their configuration and their identity."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, PlainValidator, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import CoreSchema, core_schema
 
 from situated.core.errors import InputError, listing, located, unknown
 from situated.core.limits import MOST_STEPS
@@ -98,6 +100,25 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+@dataclass(frozen=True, eq=False)
+class Takes:
+    """A field's check, and what it admits: in words for the study reference, and as JSON Schema for editors."""
+
+    check: Callable[[Any], Any]
+    words: str
+    shape: Mapping[str, Any]
+
+    def __get_pydantic_core_schema__(self, *_: Any, **__: Any) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self.check)
+
+    def __get_pydantic_json_schema__(self, *_: Any, **__: Any) -> dict[str, Any]:
+        return {"description": self.words, **self.shape}
+
+
+def one_or_more(*types: str) -> dict[str, Any]:
+    return {"type": [*types, "array"], "items": {"type": list(types)}}
+
+
 def numeric(
     *,
     whole: bool = False,
@@ -106,12 +127,13 @@ def numeric(
     infinite: bool = False,
     many: bool = False,
     words: bool = False,
-) -> PlainValidator:
+) -> Takes:
     """A check that words its own refusal. `many` admits one value per channel, and `words` admits symbols."""
     wanted = "a whole number" if whole else "a number" if infinite else "a finite number"
     if least is not None:
         wanted += f", {least:,} or more" if most is None else f" from {least:,} to {most:,}"
-    refusal = f"must be {wanted}{' or a name' if words else ''}{' (or a list, one per channel)' if many else ''}"
+    wanted += f"{' or a name' if words else ''}{' (or a list, one per channel)' if many else ''}"
+    refusal = f"must be {wanted}"
 
     def one(value: Any) -> Any:
         if words and isinstance(value, str):
@@ -126,7 +148,9 @@ def numeric(
     def check(value: Any) -> Any:
         return tuple(map(one, value)) if many and isinstance(value, list) and value else one(value)
 
-    return PlainValidator(check)
+    types = ["integer" if whole else "number", *["string"] * words]
+    ends = {key: end for key, end in (("minimum", least), ("maximum", most)) if end is not None}
+    return Takes(check, wanted, (one_or_more(*types) if many else {"type": types}) | ends)
 
 
 def _channels(value: Any) -> tuple[int | str, ...]:
@@ -147,7 +171,7 @@ def _matrix(value: Any) -> list[list[float]]:
     rows = value if isinstance(value, list) else [value]
     rows = rows if rows and all(isinstance(row, list) for row in rows) else [rows]
     try:
-        numbers = [list(numeric(many=True).func(row)) for row in rows]  # type: ignore[call-arg]
+        numbers = [list(numeric(many=True).check(row)) for row in rows]
     except ValueError:
         numbers = []
     if len({len(row) for row in numbers}) != 1:
@@ -177,9 +201,11 @@ StepCount = Annotated[int, numeric(whole=True, least=1, most=MOST_STEPS)]
 PerChannel = Annotated[float | tuple[float, ...], numeric(many=True)]
 Sizes = Annotated[float | tuple[float, ...], numeric(least=0, many=True)]
 Shares = Annotated[float | tuple[float, ...], numeric(least=0, most=1, many=True)]
-Matrix = Annotated[list[list[float]], PlainValidator(_matrix)]
+Matrix = Annotated[list[list[float]], Takes(_matrix, "rows of numbers", {"type": ["array", "number"]})]
 SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True, words=True)]
-Channels = Annotated[tuple[int | str, ...], PlainValidator(_channels)]
-SymbolMap = Annotated[dict[str, str | float], PlainValidator(_symbol_map)]
-FileNames = Annotated[tuple[str, ...], PlainValidator(_file_names)]
-Entry = Annotated[Any, PlainValidator(_entry)]
+Channels = Annotated[
+    tuple[int | str, ...], Takes(_channels, "channel indices or names", one_or_more("integer", "string"))
+]
+SymbolMap = Annotated[dict[str, str | float], Takes(_symbol_map, "a table from symbol to symbol", {"type": "object"})]
+FileNames = Annotated[tuple[str, ...], Takes(_file_names, "file names", one_or_more("string"))]
+Entry = Annotated[Any, Takes(_entry, "file.py:name or package.module:name", {"type": "string", "pattern": ".:."})]

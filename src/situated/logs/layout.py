@@ -2,9 +2,9 @@
 
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import PlainValidator, model_validator
+from pydantic import model_validator
 
-from situated.core.component import Component, StepCount, StepNumber, is_number, numeric
+from situated.core.component import Component, StepCount, StepNumber, Takes, is_number, numeric, one_or_more
 from situated.core.errors import InputError
 from situated.scoring.rules import Rule
 
@@ -30,7 +30,7 @@ def _names_or_numbers(value: Any) -> tuple[Any, ...]:
     )
 
 
-Columns = Annotated[tuple[str, ...], PlainValidator(_names)]
+Columns = Annotated[tuple[str, ...], Takes(_names, "column names", one_or_more("string"))]
 Positive = Annotated[float, numeric(least=1e-12)]
 
 
@@ -70,7 +70,12 @@ class Layout(Component):
     task: str | None = None
     state: Columns | None = None
     next_state: Columns | None = None
-    target: Annotated[tuple[Any, ...], PlainValidator(_names_or_numbers)] | None = None
+    target: (
+        Annotated[
+            tuple[Any, ...], Takes(_names_or_numbers, "column names, or numbers", one_or_more("string", "number"))
+        ]
+        | None
+    ) = None
     error: str | None = None
     observed: Columns | None = None
     command: Columns | None = None

@@ -2,10 +2,10 @@ from collections.abc import Hashable, Mapping
 from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
-from pydantic import PlainValidator
 
 from situated.core.arrays import Floats, State
 from situated.core.batchcode import BatchCode, OwnCode
+from situated.core.component import Takes
 from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, Structure, vector
@@ -25,7 +25,10 @@ class Python(OwnCode, Monitor):
     """The user's own score: a function of a batch of readings, or an object with `start` and `step`."""
 
     kind: Literal["python"] = "python"
-    sees: Annotated[tuple[Seen, ...], PlainValidator(_signal_names)] | None = None
+    sees: (
+        Annotated[tuple[Seen, ...], Takes(_signal_names, f"a list of {', '.join(get_args(Seen))}", {"type": "array"})]
+        | None
+    ) = None
     """If given, it gets a dict of these signals in place of the readings."""
 
     def signals(self) -> tuple[Seen, ...]:

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Channels, StepCount, is_number
+from situated.core.component import Channels, StepCount, Takes, is_number
 from situated.core.interfaces import Part, Simulator
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
@@ -65,7 +65,13 @@ def _start(value: Any) -> int | tuple[int, int]:
 class Stage(Part, ABC):
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
-    first_step: Annotated[int | tuple[int, int], PlainValidator(_start)] | None = Field(None, alias="start")
+    first_step: (
+        Annotated[
+            int | tuple[int, int],
+            Takes(_start, "a step, or { uniform = [first, last] }", {"type": ["integer", "object"]}),
+        ]
+        | None
+    ) = Field(None, alias="start")
     """It acts from this step on, or from one drawn for each episode. Giving it makes the stage a disturbance."""
     stop: StepCount | None = None
     """It acts only before this step."""

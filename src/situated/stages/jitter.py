@@ -4,10 +4,9 @@ from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import PlainValidator
 
 from situated.core.arrays import Floats, State
-from situated.core.component import is_number
+from situated.core.component import Takes, is_number
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 
@@ -31,7 +30,10 @@ def _jitter(value: Any) -> Any:
     return value
 
 
-Jitter = Annotated[list[float] | dict[str, list[float]], PlainValidator(_jitter)]
+Jitter = Annotated[
+    list[float] | dict[str, list[float]],
+    Takes(_jitter, "a range, or { values = [...], weights = [...] }", {"type": ["array", "object"]}),
+]
 
 
 def ages(state: State, stream: str, lanes: Lanes) -> NDArray[np.int32]:

@@ -2,10 +2,9 @@ from collections.abc import Hashable, Iterator
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
-from pydantic import PlainValidator
 
 from situated.core.arrays import Mask, State
-from situated.core.component import PerChannel, is_number
+from situated.core.component import PerChannel, Takes, is_number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.stages.base import Site, WorldStage
@@ -17,6 +16,9 @@ def _in_space(value: Any) -> tuple[float, ...]:
     return tuple(map(float, value))
 
 
+_InSpace = Annotated[tuple[float, ...], Takes(_in_space, "three numbers", {"type": "array"})]
+
+
 class Push(WorldStage):
     """Adds `size` to the true state once, before the reading of step `start`. Or, in MuJoCo, acts as a force."""
 
@@ -24,9 +26,9 @@ class Push(WorldStage):
 
     kind: Literal["push"] = "push"
     size: PerChannel | None = None
-    force: Annotated[tuple[float, ...], PlainValidator(_in_space)] | None = None
+    force: _InSpace | None = None
     """In newtons, at the body's centre of mass, from step `start` until `stop`. Default: for one step."""
-    torque: Annotated[tuple[float, ...], PlainValidator(_in_space)] | None = None
+    torque: _InSpace | None = None
     body: str | None = None
     """Default: the first that can move."""
 

@@ -27,7 +27,7 @@ from situated.worlds import WORLDS
 from situated.worlds.systems import is_system
 
 
-class _Keys(Component):
+class StudyKeys(Component):
     name: str | None = None
     seeds: Any = None
     horizon: StepCount | None = None
@@ -148,7 +148,7 @@ class Declaration:
             raise InputError("it has a [log], so there is nothing to run. Use `situated score LOG --study STUDY`.")
         if stray := next((key for key in table if key in STACK_ROOTS), None):
             raise InputError(f"{stray} belongs to the stack. Move it under [stack], or under an arm.")
-        keys = parse(_Keys, table, "")
+        keys = parse(StudyKeys, table, "")
         self.name = keys.name or "study"
         self.seeds: Sequence[int] | None = None if keys.seeds is None else parse_seeds(keys.seeds)
         self.horizon, self.record, self.lanes, self.images = keys.horizon, keys.record, keys.lanes, keys.images
@@ -246,7 +246,7 @@ def _check_misplaced(table: dict[str, Any]) -> None:
                 raise InputError(f"{section}.{key}: {key} belongs to the study. Move it above the first [table].")
 
 
-def _controllers(keys: _Keys) -> dict[str, Controller]:
+def _controllers(keys: StudyKeys) -> dict[str, Controller]:
     if keys.controller is not None and keys.controllers is not None:
         raise InputError("there is both [controller] and [controllers.NAME]. Use one form: name them all.")
     if not keys.controllers:

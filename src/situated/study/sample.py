@@ -20,12 +20,12 @@ _FORMS = (
 )
 
 
-class _Size(Component):
+class SampleSize(Component):
     count: Annotated[int, numeric(whole=True, least=1, most=MOST_ARMS)]
     seed: Annotated[int, numeric(whole=True, least=0, most=2**40)] = 0
 
 
-class _Distribution(Component):
+class Distribution(Component):
     uniform: PerChannel | None = None
     log_uniform: PerChannel | None = None
     choice: list[Any] | None = None
@@ -90,7 +90,7 @@ class _Distribution(Component):
 class Sample:
     count: int
     seed: int
-    paths: dict[str, _Distribution]
+    paths: dict[str, Distribution]
 
     def declared(self) -> dict[str, Any]:
         return {"count": self.count, "seed": self.seed} | {path: each.declared() for path, each in self.paths.items()}
@@ -116,7 +116,7 @@ def sampled_paths(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def _distributions(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        if isinstance(value, Mapping) and value and not value.keys() & _Distribution.study_keys():
+        if isinstance(value, Mapping) and value and not value.keys() & Distribution.study_keys():
             yield from _distributions(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
@@ -124,9 +124,9 @@ def _distributions(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str,
 
 def parse_sample(table: Mapping[str, Any]) -> Sample:
     paths = sampled_paths(table)
-    size = parse(_Size, {key: paths.pop(key) for key in _Size.study_keys() if key in paths}, "")
+    size = parse(SampleSize, {key: paths.pop(key) for key in SampleSize.study_keys() if key in paths}, "")
     for path, value in paths.items():
         if not isinstance(value, Mapping):
             raise InputError(f"{path} = {brief(spell(value))}: each path takes {_FORMS}.")
         check_path(path)
-    return Sample(size.count, size.seed, {path: parse(_Distribution, value, path) for path, value in paths.items()})
+    return Sample(size.count, size.seed, {path: parse(Distribution, value, path) for path, value in paths.items()})

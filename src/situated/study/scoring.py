@@ -16,7 +16,7 @@ from situated.study.model import as_in_a_file, required
 from situated.study.overrides import overridden
 
 
-class _Keys(Component):
+class ScoringKeys(Component):
     name: str | None = None
     reference: str | None = None
     """The arm that others are set against. Default: the first by name."""
@@ -60,7 +60,7 @@ class Scoring:
                 raise InputError(
                     f"[{stray}] has no place in a log's study, since nothing is run. Keep [log] and [success]."
                 )
-            keys = parse(_Keys, table, "")
+            keys = parse(ScoringKeys, table, "")
             if (keys.log is None) == (stored is None):
                 raise InputError(
                     "[log] is missing. Add it, to say which column is which."

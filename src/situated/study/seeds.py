@@ -12,7 +12,7 @@ from situated.core.text import brief, spell
 DEFAULT_SEEDS = range(100)
 
 
-class _Range(Component):
+class SeedRange(Component):
     start: Annotated[int, numeric(whole=True, least=0, most=LARGEST_SEED - MOST_EPISODES)] = 0
     count: Annotated[int, numeric(whole=True, least=1, most=MOST_EPISODES)]
 
@@ -20,7 +20,7 @@ class _Range(Component):
 def parse_seeds(value: Any) -> Sequence[int]:
     """The seeds in rising order."""
     if isinstance(value, dict):
-        given = parse(_Range, value, "seeds")
+        given = parse(SeedRange, value, "seeds")
         return range(given.start, given.start + given.count)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
