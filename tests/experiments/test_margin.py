@@ -157,3 +157,12 @@ def test_a_margin_on_topped_up_evidence_says_so():
     for seeds in (60, 90):
         found = situated.margin(tracker_study(seeds=seeds), {"sensor.noise.std": (0.001, 0.002)}, "out", points=2)
     assert "Seeds were added" in found["warnings"][0]
+
+
+def test_each_value_is_refused_or_run_on_its_own_merits():
+    world = {"kind": "linear", "a": 0, "b": 1, "c": 1, "continuous": True, "dt": 0.1, "start": 1}
+    study = tracker_study(world=world, horizon=60, stack={"sensor.bias.offset": 0.001})
+    inside_a_step = situated.margin(study, {"actuator.delay.ms": (0, 90)}, step=3)
+    assert inside_a_step["passing"] == list(range(0, 91, 3))
+    between_steps = situated.margin(study, {"sensor.delay.ms": (0, 300)}, step=20)
+    assert between_steps["passing"] == [0, 100, 200, 300] and len(between_steps["inconclusive"]) == 12

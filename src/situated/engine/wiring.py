@@ -16,7 +16,7 @@ from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
 from situated.stages.base import Site, Stage, WorldStage
 from situated.study.arms import Arm
-from situated.study.stack import NamedStage
+from situated.study.stack import NamedStage, Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,9 +125,11 @@ class Wirer:
         self.watches: dict[tuple[int, int], Watch] = {}
         self._fallbacks: dict[str | None, tuple[Policy, Pace]] = {}
         self._policies: list[Policy] = []
+        self._stacks: list[Stack] = []
+        """Parts are known by their ids, which others would inherit if they were freed."""
 
     def wire(self, arm: Arm) -> Wiring:
-        stack = arm.stack
+        self._stacks.append(stack := arm.stack)
         stages = tuple(self.placed.get(id(named)) or self._place(named) for named in stack.stages)
         delays = [placed.lateness for placed in stages if placed.site.slot == "sensor"]
         delay = int(max(sum(delays[1:], delays[0]))) if delays else 0
