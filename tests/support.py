@@ -1,8 +1,11 @@
 """Small worlds and shortcuts that many tests share."""
 
+from contextlib import suppress
+
 import gymnasium
 import numpy as np
 import polars as pl
+import psutil
 
 import situated
 
@@ -120,3 +123,13 @@ def stored_facts(result):
 
 def mentions(result, *words):
     return any(all(word in warning for word in words) for warning in result.warnings)
+
+
+def kill_with_children(process):
+    """Asked to stop at the same moment as its scheduler, a Dask worker may wait for ever."""
+    children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    process.kill()
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            child.kill()
+    process.wait()

@@ -1,49 +1,23 @@
-"""The manual's examples run, and say what the product says."""
+"""The manual's lists and links are whole, and its generated pages current. tests/extras runs its examples."""
 
+import json
 import re
+import tomllib
 from pathlib import Path
 
 import pytest
-from support import cartpole
+import typer
+from jsonschema import Draft7Validator
+from study_reference import generated
 
 import situated
+from situated.cli.main import app
 
 ROOT = Path(__file__).parents[1]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_readmes_study_gives_the_readmes_table(cli):
-    cli("init")
-    Path("study.toml").write_text(blocks("README.md", "toml")[0])
-    assert " ".join(blocks("README.md", "text")[0].split()) in " ".join(cli("run", "study.toml").out.split())
-
-
-def test_the_study_pages_example_runs(cli):
-    cli("init")
-    Path("study.toml").write_text(blocks("docs/study-file.md", "toml")[0])
-    assert len(cli("run", "study.toml", "--set", "horizon=20", "--json").json["arms"]) == 9
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/evidence.md"])
-def test_python_examples_run(page, capsys):
-    exec("\n".join(blocks(page, "python")), {"__name__": "__main__"})
-    assert "shape: (" in capsys.readouterr().out
-
-
-def test_the_examples_of_own_code_balance_a_pole():
-    names = {"__name__": "__main__"}
-    exec("\n".join(blocks("docs/own-code.md", "python")), names)
-    for entry in ("act", "Smoothed"):
-        controller = {"kind": "python", "entry": names[entry], "batched": True}
-        assert (
-            cartpole(controller=controller, success=names["stays_near_the_centre"], horizon=50)
-            .arms["autonomous"]
-            .item()
-            == 3
-        )
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+STUDIES = sorted([*ROOT.glob("src/situated/study/*/*.toml"), *ROOT.glob("examples/*/*.toml")])
+SCHEMA = Draft7Validator(json.loads((ROOT / "docs/study.schema.json").read_text(), parse_constant=pytest.fail))
+TRACKER = 'world.kind = "tracker"\ncontroller = { kind = "proportional", gain = 0.5 }\nsuccess.kind = "final"\n'
 
 
 def test_every_public_name_exists_and_is_listed():
@@ -51,3 +25,55 @@ def test_every_public_name_exists_and_is_listed():
     for name in situated.__all__:
         assert getattr(situated, name).__name__ == name
         assert f"`{name}" in page
+
+
+def test_every_command_is_listed_with_its_options_and_has_a_function():
+    page = (ROOT / "docs/commands.md").read_text()
+    for name, command in typer.main.get_command(app).commands.items():
+        assert f"`situated {name} " in page and name in situated.__all__
+        assert [each.opts for each in command.params if each.opts[0][0] == "-" and each.opts[0] not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], file
+
+
+def test_the_generated_pages_are_current():
+    assert [path.name for path, text in generated().items() if path.read_text() != text] == [], "run make reference"
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda study: study.name)
+def test_the_schema_admits_every_study_that_we_ship(study):
+    SCHEMA.check_schema(SCHEMA.schema)
+    SCHEMA.validate(tomllib.loads(study.read_text()))
+
+
+@pytest.mark.parametrize(
+    ("line", "is_sound"),
+    [
+        ("arms.a.sensor.delay = false", True),
+        ('stack = { "sensor.delay.steps" = 2 }', True),
+        ('stack.sensor.camera = { kind = "delay", steps = [2] }', True),
+        ("sweep.sensor.delay = [false, { steps = 1 }]", True),
+        ("sample = { count = 2, sensor.noise.std = { uniform = [0, 1] } }", True),
+        ("seeds = { start = 5, count = 5 }", True),
+        ("sedes = 5", False),
+        ("stack.sensor.delay.step = 2", False),
+        ("stack.sensor.delay.steps = -1", False),
+        ('stack.sensor.camera = { kind = "delay", std = 2 }', False),
+        ('stack.monitor = { kind = "residual", threshold = 1, slack = 1 }', False),
+        ("sweep.sensor.delay.steps = 2", False),
+        ("arms.a.controller.gain = 1", False),
+        ("world.dt = 1", False),
+    ],
+)
+def test_the_schema_and_the_product_agree(line, is_sound, write, cli):
+    assert SCHEMA.is_valid(tomllib.loads(TRACKER + line)) == is_sound
+    assert cli("run", write("s.toml", TRACKER + line), "--no-report").code == (0 if is_sound else 2)

@@ -2,15 +2,12 @@
 
 import socket
 import threading
-from contextlib import contextmanager, suppress
 
 import gymnasium
-import msgpack
 import numpy as np
 import pytest
+from policy_server import actions, server
 from support import channel, mentions, tracker
-from websockets.exceptions import ConnectionClosed
-from websockets.sync.server import serve
 
 import situated
 from situated.controllers.openpi_link import Link, LinkFault, pack, unpack
@@ -20,33 +17,6 @@ GOLDEN = "84c40b5f5f6e6461727261795f5fc3c40464617461c4080000803f00000040c4056474
 
 def array(table):
     return np.ndarray(table[b"shape"], table[b"dtype"], table[b"data"])
-
-
-def actions(values):
-    values = np.asarray(values, "<f4")
-    table = {b"__ndarray__": True, b"data": values.tobytes(), b"dtype": "<f4", b"shape": list(values.shape)}
-    return msgpack.packb({"actions": table, "server_timing": {"infer_ms": 1.0}})
-
-
-@contextmanager
-def server(answer, key=None):
-    """`answer(question, connection)` gives the reply, or None for no reply."""
-
-    def handle(connection):
-        with suppress(ConnectionClosed):
-            connection.send(msgpack.packb({"model": "test"}))
-            for message in connection:
-                if (reply := answer(msgpack.unpackb(message), connection)) is not None:
-                    connection.send(reply)
-
-    def admit(connection, request):
-        if request.headers.get("Authorization") != (key and f"Api-Key {key}"):
-            return connection.respond(401, "no")
-        return None
-
-    with serve(handle, "127.0.0.1", 0, process_request=admit, compression=None, max_size=None) as running:
-        threading.Thread(target=running.serve_forever, daemon=True).start()
-        yield f"ws://127.0.0.1:{running.socket.getsockname()[1]}"
 
 
 def halve(question, connection):

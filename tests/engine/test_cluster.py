@@ -8,14 +8,12 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from distributed import Client
-from support import balance_all, batched, mentions, stored_facts
+from support import balance_all, batched, kill_with_children, mentions, stored_facts
 
 import situated
 from situated.engine import automatic, cluster
@@ -61,16 +59,6 @@ class Dask:
         quiet = {"stdout": subprocess.DEVNULL, "stderr": (self._folder / f"{len(self.processes)}.log").open("w")}
         self.processes.append(subprocess.Popen([*command, *arguments], cwd=self._folder, env=environment, **quiet))
         return self.processes[-1]
-
-
-def kill_with_children(process):
-    """Asked to stop at the same moment as its scheduler, a Dask worker may wait for ever."""
-    children = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
-    process.kill()
-    for child in children:
-        with suppress(psutil.NoSuchProcess):
-            child.kill()
-    process.wait()
 
 
 @pytest.fixture

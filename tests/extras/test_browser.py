@@ -1,0 +1,154 @@
+"""The report in real headless Chromium."""
+
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from playwright.sync_api import sync_playwright
+from support import tracker
+
+import situated
+
+ODD = "</script><b>x"
+ODDER = "$a$ %{y} &amp; <!--"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    assert program, "these tests need chromium on the path"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def opened(browser):
+    """Opens a report. The test fails if the page logs an error or asks for anything but itself."""
+    context, faults = browser.new_context(offline=True), []
+
+    def open_page(file, width=1400):
+        page, address = context.new_page(), Path(file).absolute().as_uri()
+        page.set_viewport_size({"width": width, "height": 900})
+        page.on("console", lambda message: message.type in ("error", "warning") and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("request", lambda asked: asked.url.startswith((address, "blob:", "data:")) or faults.append(asked.url))
+        page.goto(address)
+        page.wait_for_function("() => [...document.querySelectorAll('figure:not([hidden]) .plot')].every(p => p.data)")
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+def drawn(page, name, column=0):
+    traces = page.locator("#viewer .plot").nth(column).evaluate("plot => plot.data")
+    return next(trace for trace in traces if trace.get("name") == name)
+
+
+def figure(page, title):
+    return page.locator("figure", has=page.locator("figcaption", has_text=title))
+
+
+def test_the_numbers_are_those_of_show(opened, cli):
+    cli("run", "tracker-thresholds", "--set", "seeds=300", "-o", "out")
+    arms, page = cli("show", "out", "--json").json["arms"], opened("out/report.html")
+    header, *rows = (row.split("\t") for row in page.locator("#outcomes table").first.locator("tr").all_inner_texts())
+    assert len(rows) == len(arms) and len({arm["autonomous"] for arm in arms}) > 2
+    for row, arm in zip((dict(zip(header, row, strict=True)) for row in rows), arms, strict=True):
+        counts = ("autonomous", "assisted", "failure", "episodes")
+        assert [row["arm"], *(int(row[key]) for key in counts)] == [arm["arm"], *(arm[key] for key in counts)]
+        for column, rate, interval in [
+            ("autonomous rate", "autonomous_rate", "autonomous_interval"),
+            ("with assisted", "success_rate", "interval"),
+        ]:
+            shown = [float(each) / 100 for each in re.findall(r"[\d.]+", row[column])]
+            assert shown == pytest.approx([arm[rate], *arm[interval]], abs=0.001)
+    bars = figure(page, "outcomes").locator(".plot").evaluate("plot => plot.data")
+    for bar in bars[:-1]:
+        assert bar["x"] == [arm[bar["name"]] / 300 for arm in arms]
+    curve = figure(page, "Success along").locator(".plot").evaluate("plot => plot.data[0]")
+    points = dict(zip(curve["x"], zip(curve["y"], curve["error_y"]["array"], strict=True), strict=True))
+    for arm in arms[1:]:
+        rate, above = points[arm["changes"]["monitor.threshold"]]
+        assert (rate, rate + above) == pytest.approx((arm["autonomous_rate"], arm["autonomous_interval"][1]))
+
+
+def test_the_viewer_and_its_slider_draw_the_recorded_steps(opened):
+    result = tracker(stack={"sensor.noise.std": 0.05}, sweep={"sensor.delay.steps": [1, 2, 3]}, seeds=5)
+    page, seen = opened(situated.report(result)), set()
+
+    def assert_shows(arm):
+        heading = page.locator("#viewer figcaption span").first.inner_text()
+        assert heading.startswith(f"{arm}, seed ")
+        seed = int(heading.rpartition(" ")[2])
+        for column, name in enumerate(dict.fromkeys([arm, "reference"])):
+            steps = result.steps(name, seed)
+            states = [steps["state"][0][0], *steps["next_state"].list.first()]
+            assert drawn(page, "true state", column)["y"] == pytest.approx(states, rel=1e-6)
+            for signal in ("measured", "observed", "command", "applied"):
+                assert drawn(page, signal, column)["y"] == pytest.approx(steps[signal].list.first().to_list(), rel=1e-6)
+        seen.add(
+            tuple(
+                page.locator("#viewer .plot")
+                .first.locator(".js-line")
+                .evaluate_all("l => l.map(p => p.getAttribute('d'))")
+            )
+        )
+        return seed
+
+    page.select_option("#viewer [name=arm]", label="sensor.delay.steps=3")
+    worst = result.episodes.filter(arm="sensor.delay.steps=3").sort("final_error")["seed"][-1]
+    assert assert_shows("sensor.delay.steps=3") == worst
+    page.select_option("#viewer [name=episode]", index=2)
+    seed = assert_shows("sensor.delay.steps=3")
+    for arm in ("sensor.delay.steps=2", "sensor.delay.steps=1", "reference"):
+        page.locator("#viewer [type=range]").press("ArrowLeft")
+        assert assert_shows(arm) == seed != worst
+    assert len(seen) == 5
+
+
+def test_alarms_interventions_and_the_push_are_marked_at_their_steps(opened):
+    result = situated.run("tracker")
+    page, steps = opened(situated.report(result)), result.steps("pushed")
+    page.select_option("#viewer [name=arm]", label="pushed")
+    assert drawn(page, "alarm")["x"] == steps.filter("alarm")["step"].to_list() != []
+    assert drawn(page, "intervention")["x"] == steps.filter("intervened")["step"].to_list()
+    assert drawn(page, "disturbance")["x"] == [3]
+
+
+def test_names_appear_as_typed_and_a_figure_saves_as_svg(opened):
+    arms = {ODD: {"sensor.delay.steps": 3}, ODDER: {"sensor.delay.steps": 4}}
+    page = opened(situated.report(tracker(name=ODD, arms=arms)))
+    assert page.title() == page.inner_text("h1") == ODD
+    for place in ("#outcomes td", "#outcomes .annotation-text", "#viewer option"):
+        assert set(arms) <= set(page.locator(place).all_text_contents())
+    assert page.locator("b", has_text=re.compile("^x")).count() == 0
+    with page.expect_download() as download:
+        figure(page, "outcomes").locator("button").click()
+    assert set(arms) <= set(ElementTree.parse(download.value.path()).getroot().itertext())
+
+
+@pytest.mark.parametrize(
+    ("command", "section", "words"),
+    [
+        ("run line", "which-arms-are-the-same", "coordinated-mirror"),
+        ("run tracker-gains", "rankings", "low-gain"),
+        ("run cartpole-monitor --set seeds=10", "alarms", "rescued"),
+        (
+            "margin tracker-settle --set seeds=60 --vary sensor.delay.steps --from 0 --to 3",
+            "the-answer",
+            "failure is at 2",
+        ),
+        ("blame line --arm coordinated-mirror", "blame", "cancel"),
+        ("calibrate cartpole-monitor --set seeds=19 --set horizon=200 --false-alarms 0.1", "the-monitor", "threshold"),
+        ("transfer nine-cells --set sample.count=150 --set transfer={probes=[[-4,2]]}", "the-answer", "H1"),
+    ],
+)
+def test_each_commands_page_draws_and_fits_a_phone(command, section, words, opened, cli):
+    assert cli(*command.split(), "-o", "out").code == 0
+    page = opened("out/report.html", width=400)
+    assert words in page.inner_text(f"#{section}") and page.locator(".main-svg").count()
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 400

@@ -1,0 +1,148 @@
+"""Every command and snippet of the manual runs, in its page's order, and prints what the page says."""
+
+import re
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tomllib
+from contextlib import ExitStack
+from pathlib import Path
+from textwrap import dedent
+
+import gymnasium
+import numpy as np
+import pytest
+from policy_server import actions, server
+from support import cartpole, kill_with_children
+
+import situated
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+EXAMPLE = ROOT / "examples" / "inverted-pendulum"
+RUN_BY_CI_ITSELF = ("make ", ". .venv/")
+SMALLER = {
+    "transfer cartpole-fleet": "--set sample.count=150",
+    "cartpole-monitor": "--set seeds=40",
+    "inverted-pendulum/study.toml": "--set seeds=3",
+}
+CARTPOLE = {"world": "CartPole-v1", "controller": lambda reading: 0}
+TRACKER = {"world": "tracker", "controller": {"kind": "proportional", "gain": 0.5}}
+
+
+def blocks(page):
+    """Each block's language, the file that it is to be saved as, and its text."""
+    found = re.findall(r'```(\w+)(?: title="(.*?)")?\n(.*?)```', page.read_text(), re.DOTALL)
+    return [(language, file, dedent(text)) for language, file, text in found]
+
+
+def fragments(page):
+    return [text for language, file, text in blocks(page) if language == "toml" and not file]
+
+
+def shell(line, cli, cleanup):
+    words = shlex.split(" ".join([line, *(more for key, more in SMALLER.items() if key in line)]), comments=True)
+    if words[0] == "situated":
+        ran = cli(*words[1:])
+        assert ran.code == int(line.partition("# exits with")[2] or 0), (line, ran.err)
+        return ran.out
+    if words[-1] == "&":
+        process = subprocess.Popen([Path(sys.executable).with_name(words[0]), *words[1:-1]])
+        cleanup.callback(kill_with_children, process)
+    else:
+        subprocess.run(words, check=True)
+    return ""
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_a_pages_examples_run(page, cli):
+    shutil.copytree(EXAMPLE, "examples/inverted-pendulum")
+    situated.init()[0].unlink()  # which leaves the starter's controller
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = str(probe.getsockname()[1])
+    names, printed = {"__name__": "__main__"}, None
+    with ExitStack() as cleanup:
+        for language, file, text in blocks(page):
+            if file:
+                with Path(file).open("a") as stream:
+                    stream.write(text)
+            elif language == "python":
+                exec(text, names)
+            elif language == "sh":
+                lines = text.replace("8786", port).strip().splitlines()
+                printed = "".join(shell(line, cli, cleanup) for line in lines if not line.startswith(RUN_BY_CI_ITSELF))
+            elif language == "text" and printed is not None:
+                assert " ".join(text.split()) in " ".join(printed.split())
+            else:
+                assert language in ("text", "toml")
+
+
+class Arm(gymnasium.Env):
+    observation_space = gymnasium.spaces.Dict(
+        pixels=gymnasium.spaces.Box(0, 255, (8, 8, 3), np.uint8), agent_pos=gymnasium.spaces.Box(-1, 1, (2,))
+    )
+    action_space = gymnasium.spaces.Box(-1, 1, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.step(0)[0], {}
+
+    def step(self, action):
+        return {"pixels": np.zeros((8, 8, 3), np.uint8), "agent_pos": np.zeros(2, np.float32)}, 0.0, False, False, {}
+
+
+def around_own_stage(keys, cleanup):
+    code = (text for language, _, text in blocks(ROOT / "docs/own-code.md") if language == "python")
+    Path("stages.py").write_text("\n".join(text for text in code if "check_stage" not in text))
+    return CARTPOLE | {"stack": keys}
+
+
+def around_onnx(keys, cleanup):
+    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
+    return keys | {"world": "InvertedPendulum-v5"}
+
+
+def around_sb3(keys, cleanup):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    env = VecNormalize(make_vec_env("CartPole-v1"))
+    PPO("MlpPolicy", env).save("ppo.zip")
+    env.save("vecnormalize.pkl")
+    return keys | {"world": "CartPole-v1"}
+
+
+def around_openpi(keys, cleanup):
+    url = cleanup.enter_context(server(lambda question, connection: actions(np.zeros((10, 1)))))
+    return {"world": Arm, "controller": keys["controller"] | {"url": url}}
+
+
+AROUND = {
+    "[[require]]": lambda keys, _: TRACKER | keys | {"sweep": {"sensor.delay.steps": [2]}},
+    "[sample]": lambda keys, _: TRACKER | keys,
+    '"torso"': lambda keys, _: {"world": "Hopper-v5", "controller": lambda reading: [0, 0, 0], "stack": keys},
+    "stages.py": around_own_stage,
+    '"onnx"': around_onnx,
+    '"sb3"': around_sb3,
+    '"openpi"': around_openpi,
+}
+
+
+@pytest.mark.parametrize("text", [text for page in PAGES for text in fragments(page)], ids=lambda text: text[:32])
+def test_a_fragment_of_a_study_runs_in_a_whole_one(text):
+    (around,) = (around for sign, around in AROUND.items() if sign in text)
+    with ExitStack() as cleanup:
+        study = situated.Study(**around(tomllib.loads(text), cleanup), success="survive", seeds=2, horizon=120)
+        assert set(situated.run(study).episodes["outcome"]) <= {"autonomous", "failure"}
+
+
+def test_the_examples_of_own_code_balance_a_pole():
+    names = {"__name__": "__main__"}
+    exec("\n".join(text for language, _, text in blocks(ROOT / "docs/own-code.md") if language == "python"), names)
+    for entry in ("act", "Smoothed"):
+        controller = {"kind": "python", "entry": names[entry], "batched": True}
+        result = cartpole(controller=controller, success=names["stays_near_the_centre"], horizon=50)
+        assert result.arms["autonomous"].item() == 3
