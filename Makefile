@@ -3,9 +3,10 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 TESTS ?= tests
 JOBS ?= auto
+PYTHONS ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: demo test test-all lint bench clean
+.PHONY: demo test test-all test-install lint reference bench clean
 
 demo: .venv/.product
 	$(BIN)/situated demo
@@ -16,16 +17,22 @@ test: .venv/.dev
 test-all: .venv/.extras
 	$(BIN)/pytest -q -n $(JOBS) $(TESTS)
 
+test-install:
+	tools/test-install.sh $(PYTHONS)
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports --no-cache
 
-bench: .venv/.product
+reference: .venv/.product
+	$(BIN)/python tools/study_reference.py
+
+bench: .venv/.product .venv/.peers
 	$(BIN)/pip install --quiet --editable '.[onnx,mujoco]'
-	$(BIN)/python benchmarks/cartpole.py
-	$(BIN)/python benchmarks/onnx_loop.py
+	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
+	$(BIN)/python benchmarks/scale.py
 
 clean:
 	rm -rf .venv
@@ -45,4 +52,9 @@ $(BIN)/pip:
 .venv/.extras: .venv/.dev
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' control
+	@touch $@
+
+.venv/.peers: | $(BIN)/pip
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet envpool jax 'gymnasium[mujoco]' onnxruntime
 	@touch $@

@@ -39,6 +39,7 @@ from situated.study.model import Study, declaration_of
 from situated.study.values import plain
 
 _TIME_LIMIT = 60.0
+_temporary: weakref.WeakSet[Evidence] = weakref.WeakSet()
 _STARTER = Path(__file__).parent / "study" / "starter"
 
 log = logging.getLogger("situated")
@@ -90,11 +91,16 @@ def means_of(workers: int | None, time_limit: float | None, cluster: Any) -> Ite
 def place_for(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evidence], object]]]:
     """The folder, or a temporary one, and a function that makes a temporary one last as long as its evidence."""
     if folder is not None:
-        yield user_path(folder), id
+        yield user_path(folder), lambda evidence: None
         return
     place = Path(tempfile.mkdtemp(prefix="situated-"))
+
+    def tie(evidence: Evidence) -> None:
+        _temporary.add(evidence)
+        weakref.finalize(evidence, shutil.rmtree, place, ignore_errors=True)
+
     try:
-        yield place, lambda evidence: weakref.finalize(evidence, shutil.rmtree, place, ignore_errors=True)
+        yield place, tie
     except BaseException:
         shutil.rmtree(place, ignore_errors=True)
         raise
@@ -152,7 +158,10 @@ def show(evidence: Result | str | Path) -> None:
 
 def report(evidence: Result | str | Path, file: str | Path | None = None) -> Path:
     """Write the HTML report, by default as report.html in the evidence folder, and return its path."""
-    return as_result(evidence)._write_report(file)
+    result = as_result(evidence)
+    if file is None and result._evidence in _temporary:
+        raise InputError('this result has no folder of its own. Name a file, as in report(result, "report.html").')
+    return result._write_report(file)
 
 
 def compare(

@@ -78,7 +78,7 @@ def test_the_numbers_are_those_of_show(opened, cli):
 
 def test_the_viewer_and_its_slider_draw_the_recorded_steps(opened):
     result = tracker(stack={"sensor.noise.std": 0.05}, sweep={"sensor.delay.steps": [1, 2, 3]}, seeds=5)
-    page, seen = opened(situated.report(result)), set()
+    page, seen = opened(situated.report(result, "page.html")), set()
 
     def assert_shows(arm):
         heading = page.locator("#viewer figcaption span").first.inner_text()
@@ -112,7 +112,7 @@ def test_the_viewer_and_its_slider_draw_the_recorded_steps(opened):
 
 def test_alarms_interventions_and_the_push_are_marked_at_their_steps(opened):
     result = situated.run("tracker")
-    page, steps = opened(situated.report(result)), result.steps("pushed")
+    page, steps = opened(situated.report(result, "page.html")), result.steps("pushed")
     page.select_option("#viewer [name=arm]", label="pushed")
     assert drawn(page, "alarm")["x"] == steps.filter("alarm")["step"].to_list() != []
     assert drawn(page, "intervention")["x"] == steps.filter("intervened")["step"].to_list()
@@ -121,7 +121,7 @@ def test_alarms_interventions_and_the_push_are_marked_at_their_steps(opened):
 
 def test_names_appear_as_typed_and_a_figure_saves_as_svg(opened):
     arms = {ODD: {"sensor.delay.steps": 3}, ODDER: {"sensor.delay.steps": 4}}
-    page = opened(situated.report(tracker(name=ODD, arms=arms)))
+    page = opened(situated.report(tracker(name=ODD, arms=arms), "page.html"))
     assert page.title() == page.inner_text("h1") == ODD
     for place in ("#outcomes td", "#outcomes .annotation-text", "#viewer option"):
         assert set(arms) <= set(page.locator(place).all_text_contents())

@@ -24,7 +24,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = ROOT / "examples" / "inverted-pendulum"
 RUN_BY_CI_ITSELF = ("make ", ". .venv/")
 SMALLER = {
-    "transfer cartpole-fleet": "--set sample.count=150",
+    "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
     "cartpole-monitor": "--set seeds=40",
     "inverted-pendulum/study.toml": "--set seeds=3",
 }
@@ -48,17 +48,17 @@ def shell(line, cli, cleanup):
         ran = cli(*words[1:])
         assert ran.code == int(line.partition("# exits with")[2] or 0), (line, ran.err)
         return ran.out
+    program = shutil.which(words[0], path=Path(sys.executable).parent) or words[0]
     if words[-1] == "&":
-        process = subprocess.Popen([Path(sys.executable).with_name(words[0]), *words[1:-1]])
-        cleanup.callback(kill_with_children, process)
+        cleanup.callback(kill_with_children, subprocess.Popen([program, *words[1:-1]]))
     else:
-        subprocess.run(words, check=True)
+        subprocess.run([program, *words[1:]], check=True)
     return ""
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run(page, cli):
-    shutil.copytree(EXAMPLE, "examples/inverted-pendulum")
+    shutil.copytree(ROOT / "examples", "examples")
     situated.init()[0].unlink()  # which leaves the starter's controller
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import pytest
 from support import tracker, tracker_study
 
 import situated
@@ -26,7 +27,9 @@ def test_a_report_is_not_written_over_the_records(cli):
 
 def test_a_page_of_many_arms_says_what_it_left_out():
     result = tracker(sweep={"actuator.gain.factor": [each / 100 for each in range(400)]})
-    page = situated.report(result).read_text()
+    with pytest.raises(situated.InputError, match="Name a file"):
+        situated.report(result)
+    page = situated.report(result, "page.html").read_text()
     assert "has 200 of the 401 arms" in page and "of the 401 episodes" in page and len(page) < 15e6
 
 

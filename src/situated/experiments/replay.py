@@ -102,7 +102,8 @@ def completed(
         if study.names_code() and not may_import:
             raise InputError(
                 "the steps are not stored, and running the episode again would import the code that the evidence "
-                "names. If you trust that code, use replay, or compare with --replay."
+                "names. If you trust that code, use replay, or compare with --replay. Otherwise run the study with "
+                'record = "steps".'
             )
     return pl.concat([steps, replayed(evidence, missing, study)]).sort(evidence.position(), "step")
 
