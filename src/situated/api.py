@@ -14,7 +14,7 @@ import polars as pl
 
 from situated.analysis.overview import episode_pages, step_pages
 from situated.analysis.warnings import partial
-from situated.answers import Check, Comparison
+from situated.answers import Blame, Calibration, Check, Comparison, Margin, Transfer
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, unknown
 from situated.core.limits import MOST_WORKERS
@@ -53,7 +53,11 @@ def as_study(study: Study | str | Path, changes: Mapping[str, Any] | None = None
     return Study.load(study, changes)
 
 
-def as_result(evidence: Result | str | Path) -> Result:
+def as_result(evidence: Result | Margin | Blame | Calibration | Transfer | str | Path) -> Result:
+    if isinstance(evidence, Margin | Blame | Calibration | Transfer):
+        if evidence["folder"] is None:
+            raise InputError("this answer kept no evidence. Ask for it again, with a folder.")
+        return load(evidence["folder"])
     return evidence if isinstance(evidence, Result) else load(evidence)
 
 
@@ -156,7 +160,9 @@ def show(evidence: Result | str | Path) -> None:
     warn(result.warnings)
 
 
-def report(evidence: Result | str | Path, file: str | Path | None = None) -> Path:
+def report(
+    evidence: Result | Margin | Blame | Calibration | Transfer | str | Path, file: str | Path | None = None
+) -> Path:
     """Write the HTML report, by default as report.html in the evidence folder, and return its path."""
     result = as_result(evidence)
     if file is None and result._evidence in _temporary:

@@ -152,3 +152,12 @@ def test_each_commands_page_draws_and_fits_a_phone(command, section, words, open
     page = opened("out/report.html", width=400)
     assert words in page.inner_text(f"#{section}") and page.locator(".main-svg").count()
     assert page.evaluate("() => document.documentElement.scrollWidth") == 400
+
+
+def test_an_angles_band_lies_on_the_turn_where_it_ends_and_a_long_seed_is_exact(opened):
+    rule = {"kind": "final", "channels": ["theta"], "angles": ["theta"], "target": 0, "tolerance": 4}
+    spun = {"world": "Pendulum-v1", "controller": lambda reading: [2], "stack": {"body.set.g": 0}, "horizon": 60}
+    page = opened(situated.report(tracker(**spun, success=rule, seeds=[2**63 - 3]), "page.html"))
+    angle, upper = (drawn(page, name)["y"][-1] for name in ("true state", "tolerance"))
+    assert angle > 10 and 0 <= upper - angle <= 8
+    assert page.locator("#viewer figcaption span").first.inner_text() == f"reference, seed {2**63 - 3}"

@@ -1,5 +1,7 @@
 """When the HTML report is written, and its figures as objects. tests/extras opens it in a browser."""
 
+import html
+import re
 from pathlib import Path
 
 import pytest
@@ -51,3 +53,56 @@ def test_a_notebook_gets_tables_with_names_as_text_and_figures():
         shown = answer._repr_html_()
         assert "<table" in shown and "&lt;b&gt;late" in shown and "<b>late" not in shown
         assert all(figure.data for figure in answer.figures.values()) and answer.figures
+
+
+def answer_of(evidence):
+    page = situated.report(evidence, "page.html").read_text()
+    return html.unescape(re.sub("<.*?>", "", page.partition('id="the-answer"')[2].partition("</section>")[0]))
+
+
+def test_unscored_episodes_are_not_shown_as_failures():
+    grid = {"sensor.delay.steps": [1, 2], "actuator.gain.factor": [0.5, 1]}
+    result = tracker(
+        success={"kind": "python", "entry": lambda steps: None}, sweep={"sensor.delay.steps": [1]}, grid=grid
+    )
+    said, figures = answer_of(result), list(result.figures.values())
+    assert "(1 could not be scored)" in said and "6 had episodes that could not be scored" in said
+    assert "never did" not in said and "weakest" not in said
+    assert (set(figures[1].data[0].y), {cell for row in figures[2].data[0].z for cell in row}) == ({None}, {None})
+
+
+def test_the_answer_tells_a_grid_from_a_sweep_and_leaves_out_no_kind_of_arm():
+    sweep = {"sensor.delay.steps": [1, 4], "actuator.limit": [{"min": -0.001, "max": 0.001}]}
+    factors = [each / 100 for each in range(1, 46)]
+    result = tracker(sweep=sweep, grid={"actuator.gain.factor": factors, "sensor.delay.steps": [0]})
+    edge = max(factor for factor in factors if (1 - 0.55 * factor) ** 40 > 0.1)
+    said = answer_of(result)
+    assert "sensor.delay.steps: all episodes succeeded unaided at 1; none at 4." in said
+    assert re.search(
+        rf"In the grid, over all values of its other paths, actuator.gain.factor: .* 0.01 to {edge}\.", said
+    )
+    assert "actuator.limit={min=-0.001,max=0.001}: of 1 episode, 1 failed." in said
+    curve = result.figures["Success along actuator.gain.factor, over the whole grid"].data[0]
+    assert list(curve.y) == [factor > edge for factor in curve.x] and list(curve.x) == factors
+
+
+def test_blame_names_no_culprit_where_nothing_is_lost():
+    study = tracker_study(arms={"both": {"sensor.delay.steps": 4, "actuator.gain.factor": 0.3}})
+    found = situated.blame(study, "both", "out")
+    assert (found["rates"], found["interactions"][0]["kind"]) == ([1, 1], "offset")
+    assert "no loss to share out" in answer_of(found)
+
+
+def test_a_map_counts_what_it_could_not_judge():
+    ends = {"sensor.delay.steps": (0, 1), "actuator.gain.factor": (0.5, 1)}
+    found = situated.margin(
+        tracker_study(**NOISY, seeds=3, success={"kind": "final", "tolerance": 9}), ends, "out", points=2
+    )
+    assert "of 4 pairs of values, 0 pass, 0 fail and 4 could not be judged" in answer_of(found)
+
+
+def test_a_report_that_cannot_be_written_does_not_cost_the_answer(cli):
+    cli("run", "line", "-o", "out", "--no-report")
+    Path("out/report.html").mkdir()
+    ran = cli("run", "line", "-o", "out", "--json")
+    assert (ran.code, len(ran.json["arms"]), "There is no report" in ran.err) == (0, 9, True)

@@ -58,8 +58,8 @@ class Design:
             extra = together - first - second
             interval = bounded_mean(extra, -2, 2, _TAIL / len(pairs)) if sampled else None
             low, high = interval or [extra.mean()] * 2
-            cancel = high < 0 and together.mean() < min(first.mean(), second.mean())
-            kind = "compound" if low > 0 else "cancel" if cancel else "overlap" if high < 0 else None
+            beaten = sum(together.mean() < alone.mean() for alone in (first, second))
+            kind = "compound" if low > 0 else ("overlap", "offset", "cancel")[beaten] if high < 0 else None
             yield {
                 "changes": pair,
                 "together": float(together.mean()),

@@ -31,7 +31,7 @@ def _options(
 
 
 def init(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write them.")] = Path(),
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write them.")] = Path(),
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from json import dumps
 from pathlib import Path
@@ -90,6 +90,15 @@ def print_report(report: "RenderableType") -> None:
 
     screen = console()
     screen.print(report) if screen.is_terminal else print(as_text(report))
+
+
+def page_from(write: Callable[[], Path]) -> Path | None:
+    """A report that cannot be written must not cost the answer."""
+    try:
+        return write()
+    except InputError as error:
+        logging.getLogger("situated").warning(f"There is no report: {error}")
+        return None
 
 
 def whereabouts(folder: str, page: Path | None, hint: str = "") -> "RenderableType":

@@ -21,7 +21,15 @@ from situated.cli.options import (
     Workers,
     loaded,
 )
-from situated.cli.output import UNDECIDED_EPISODES, command, print_json, print_report, stdout_reserved, whereabouts
+from situated.cli.output import (
+    UNDECIDED_EPISODES,
+    command,
+    page_from,
+    print_json,
+    print_report,
+    stdout_reserved,
+    whereabouts,
+)
 from situated.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -35,7 +43,7 @@ def present(answer: dict[str, Any], report: "RenderableType", *, json: bool, no_
     from situated import api
     from situated.reporting.console import sections
 
-    page = None if no_report else api.report(answer["folder"])
+    page = None if no_report else page_from(lambda: api.report(answer["folder"]))
     print_json(answer) if json else print_report(sections(report, whereabouts(answer["folder"], page)))
     if answer["undecided_episodes"]:
         raise typer.Exit(UNDECIDED_EPISODES)
@@ -43,8 +51,8 @@ def present(answer: dict[str, Any], report: "RenderableType", *, json: bool, no_
 
 def compare(
     folder: Folder,
-    first: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
-    second: Annotated[str | None, Argument(metavar="[ARM]", show_default=False)] = None,
+    first: Annotated[str | None, Argument(metavar="ARM", show_default=False)] = None,
+    second: Annotated[str | None, Argument(metavar="ARM", show_default=False)] = None,
     controller: Controller = None,
     versus: Annotated[str | None, Option(metavar="NAME", help="The second side's controller.")] = None,
     against: Annotated[Path | None, Option(metavar="DIR", help="The second side's evidence.")] = None,

@@ -27,6 +27,7 @@ from situated.cli.output import (
     INCONCLUSIVE,
     UNDECIDED_EPISODES,
     command,
+    page_from,
     print_json,
     print_report,
     stdout_reserved,
@@ -61,7 +62,7 @@ def _present(
     from situated.reporting.overview import overview_report
 
     answer = result.to_dict(controller)
-    page = result._write_report(answer=answer) if with_page else None
+    page = page_from(lambda: result._write_report(answer=answer)) if with_page else None
     if junit:
         result.write_junit(junit)
     if json:

@@ -31,13 +31,16 @@ def _replace(path: Path, data: bytes) -> None:
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """A place to write a user's file, which takes the place of `path` only once it is whole."""
+    if path.name == "-":
+        raise InputError('"-" is not taken for standard output. Name a file, or for export leave -o out.')
     draft = path.with_name(f".draft.{path.name}")
     try:
         draft.touch()
         yield draft
         draft.replace(path)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}. Choose a file in a folder that exists.") from None
+        remedy = "Name a file, not a folder" if path.is_dir() else "Choose a file in a folder that exists"
+        raise InputError(f"cannot write {path}: {error.strerror}. {remedy}.") from None
     finally:
         if draft.exists():
             draft.unlink()

@@ -114,8 +114,9 @@ def declaration_in(evidence: Evidence) -> Declaration:
         raise InputError("this evidence was scored from a log, so there is nothing to run again.")
     if holds_objects(evidence.study):
         raise InputError(
-            "its steps are not stored, and the study was given Python objects that the evidence cannot hold. "
-            'Pass the study again, as in situated.replay(folder, study=study), or run it with record = "steps".'
+            "the study was given Python objects, which evidence cannot hold, so its episodes cannot be run again "
+            "from the folder alone. In Python, pass the study again as study=. For their steps alone, run it with "
+            'record = "steps".'
         )
     folder = evidence.manifest["source"]["folder"]
     with located(evidence.folder):

@@ -33,7 +33,7 @@ def margin(answer: Answer) -> Iterator[Chart]:
         verdicts = {tuple(each["value"]): each["verdict"] for each in answer["values"]}
         rows = [[verdicts[row, column] for column in across["scanned"]] for row in down["scanned"]]
         shades = {"fail": 0.0, "inconclusive": 0.5, "pass": 1.0}
-        named = [(each["path"], [f"{value:.4g}" for value in each["scanned"]]) for each in (across, down)]
+        named = [(each["path"], [f"{value:.10g}" for value in each["scanned"]]) for each in (across, down)]
         drawn = charts.cells(
             named[0], named[1], [[shades[each] for each in row] for row in rows],
             [[_VERDICTS[each][2] for each in row] for row in rows], [RED, "#f4f4f2", BLUE],

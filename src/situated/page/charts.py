@@ -44,6 +44,15 @@ def label(words: str, most: int = 48) -> str:
     return escape(brief(printable(words), most), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
+def tick_labels(names: Sequence[str]) -> list[str]:
+    """Short, yet never the same for two values. A table's keys get a line each."""
+    for most in (16, 48, 200):
+        labels = ["<br>".join(label(part, most) for part in re.split(r"(?<=,)(?=\w+=)", name)) for name in names]
+        if len(set(labels)) == len(set(names)):
+            break
+    return labels
+
+
 def axis(title: str = "", **more: Any) -> dict[str, Any]:
     look = {"gridcolor": RULE, "zeroline": False, "automargin": True, "fixedrange": True, "linecolor": RULE}
     return {"title": {"text": label(title), "standoff": 8, "font": {"size": 13}}, **look, **more}
@@ -108,7 +117,7 @@ def bar(name: str, values: Sequence[Any], look: dict[str, Any], **more: Any) -> 
 
 def _shortened(names: Sequence[str], most: int = 38) -> list[str]:
     """A grid's arms differ in their values, so the paths give way first."""
-    for head in (r"(^|,)\w+\.(?=[\w.-]+=)", r"(^|,)[\w.-]+="):
+    for head in (r"(^|,)\w+\.(?=[\w.-]+=)", r"(^|,)[\w.-]+=(?![^{]*})"):
         if any(len(name) > most and "=" in name for name in names):
             names = [re.sub(head, r"\1", name) if "," in name else name for name in names]
     return [name if len(name) <= most else f"{name[: most // 2 - 1]}\u2026{name[-most // 2 :]}" for name in names]
@@ -139,7 +148,7 @@ def cells(
 
     def ticks(title: str, names: Sequence[str]) -> dict[str, Any]:
         places = list(range(0, len(names), 1 + len(names) // 14))
-        return axis(title, tickvals=places, ticktext=[label(names[place], 14) for place in places], showgrid=False)
+        return axis(title, tickvals=places, ticktext=tick_labels([names[place] for place in places]), showgrid=False)
 
     colours = [[place / (len(scale) - 1), colour] for place, colour in enumerate(scale)]
     hover = [

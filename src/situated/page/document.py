@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from situated.analysis.summary import Summary
+from situated.core.errors import listing
 from situated.core.text import brief, counted
-from situated.evidence.format import MANIFEST
+from situated.evidence.format import MANIFEST, holds_objects
 from situated.evidence.reader import Evidence
 from situated.page import answer_charts, episodes, headline, lenses, run_charts
 from situated.page.charts import OUTCOME_LOOKS, Chart
 from situated.page.markup import Html, from_rich, grid, joined, tag
 from situated.page.run_charts import Arm, by_controller, picked
 from situated.reporting.alarms import alarm_tables
-from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest
+from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, interval_of
 from situated.reporting.blame import blame_report
 from situated.reporting.calibration import calibration_report
-from situated.reporting.console import bounds, number, percent
+from situated.reporting.console import number, percent
 from situated.reporting.export import strict_json
 from situated.reporting.margin import margin_report
 from situated.reporting.ranking import ranking_section
@@ -56,9 +57,7 @@ def outcome_table(arms: Sequence[Arm]) -> Html:
         ("autonomous rate", "autonomous_rate", "autonomous_interval"),
         ("with assisted", "success_rate", "interval"),
     ][: 1 + any(arm["assisted"] for arm in arms)]:
-        columns[name] = [
-            f"{percent(arm[rate])} ({bounds(arm[interval]) if arm[interval] else arm['basis']})" for arm in arms
-        ]
+        columns[name] = [f"{percent(arm[rate])} ({interval_of(arm, interval)})" for arm in arms]
     columns |= {name: [f"{arm[name]:,}" for arm in arms] for name in (*outcomes, "episodes")}
     if any(arm["mean_return"] is not None for arm in arms):
         columns["mean return"] = [number(arm["mean_return"]) for arm in arms]
@@ -123,6 +122,8 @@ class Document:
             self._left_out.append(
                 f"The grid is mapped over only the {run_charts.MOST_MAPS} pairs of paths with the fewest values."
             )
+        if not self._question and (wide := run_charts.too_wide_to_map(self._evidence)):
+            self._left_out.append(f"Maps over {listing(wide)}, with too many values. A curve pools the other paths.")
         return self._charts(charts[:_MOST_CURVES])
 
     def _alarms(self) -> Iterator[Html]:
@@ -150,7 +151,8 @@ class Document:
         shown = [(arm["controller"], arm["arm"]) for arms in self._groups.values() for arm in picked(arms, most)]
         self._viewer = episodes.viewer_data(self._evidence, self._summary, shown)
         if self._viewer is None:
-            self._left_out.append('The episode viewer, since no steps are stored. Run with record = "auto" to have it.')
+            remedy = ' Run with record = "auto" to have it.' * (self._evidence.study.get("record") == "episodes")
+            self._left_out.append(f"The episode viewer, since no steps are stored.{remedy}")
             return Html()
         world, count = self._evidence.manifest["world"], len(self._viewer["episodes"])
         if count < self._evidence.recorded:
@@ -194,7 +196,7 @@ class Document:
                 ),
             ]
         )
-        can_rerun = not (evidence.imported or manifest.get("rescored"))
+        can_rerun = not (evidence.imported or manifest.get("rescored") or holds_objects(evidence.study))
         command = f"situated verify {shlex.quote(evidence.folder.resolve().name)}{' --rerun 0.1' * can_rerun}"
         yield joined(
             [

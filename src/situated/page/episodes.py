@@ -22,6 +22,7 @@ MOST_STEPS = 5000
 _EPISODES_AN_ARM = 12
 _MOST_EPISODES = 600
 _MOST_NUMBERS = 800_000
+_LARGEST = 1e38
 _SIGNALS = ("state", "measured", "observed", "command", "applied", "target")
 _PAIR = ("controller", "task", "seed")
 
@@ -61,8 +62,9 @@ def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.
 
 
 def _packed(values: Any) -> str:
-    with np.errstate(over="ignore"):
-        return base64.b64encode(np.ascontiguousarray(values.T, "<f4").tobytes()).decode()
+    """As float32. A finite value beyond its range is held at the edge, so that a divergence can be seen."""
+    held = np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), values)
+    return base64.b64encode(np.ascontiguousarray(held.T, "<f4").tobytes()).decode()
 
 
 def _disturbances(arm: Mapping[str, Any], episode: Mapping[str, Any]) -> Iterator[list[Any]]:
@@ -94,10 +96,10 @@ def _judged(evidence: Evidence) -> dict[str, Any]:
         getattr(rule, "tolerance", None),
         world["output"] is None and not (evidence.imported or {}).get("gives_errors"),
     )
-    channels = (
-        RecordedWorld.of(world).state.select(rule.needs().channels) if tolerance is not None and is_direct else ()
-    )
+    state, needs = RecordedWorld.of(world).state, rule.needs()
+    channels = state.select(needs.channels) if tolerance is not None and is_direct else ()
     return {
+        "angles": state.select(needs.angles) if channels and needs.angles else (),
         "tolerance": tolerance,
         "judged": {channel: place for place, channel in enumerate(channels) if place < MOST_CHANNELS},
     }
@@ -130,6 +132,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
     episodes = [
         {key: each[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
+        | {"seed": str(each["seed"])}  # JavaScript's numbers are too short for some
         | {"disturbances": list(_disturbances(evidence.declared_arms[each["arm"]], each))}
         | _traces(arrays, slice(edges[row], edges[row + 1]))
         for row, each in enumerate(chosen.iter_rows(named=True))

@@ -1,5 +1,6 @@
 """The figures of a run: outcomes by arm, a curve for each sweep, maps of a grid, and twins."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, cycle
 from typing import Any
@@ -12,7 +13,7 @@ from situated.core.text import spell
 from situated.evidence.reader import Evidence
 from situated.page import charts
 from situated.page.charts import BLUE, DASHES, OUTCOME_LOOKS, RED, SERIES, SKY, Chart
-from situated.page.varied import Line, sweeps
+from situated.page.varied import Line, in_order, sweeps
 from situated.reporting.console import percent
 
 Arm = Mapping[str, Any]
@@ -21,6 +22,7 @@ MOST_BARS = 24
 MOST_CONTROLLERS = 7
 MOST_MAPS = 3
 _MOST_CELLS_ACROSS = 40
+_MOST_TICKS = 9
 _TWIN_LOOKS = [(charts.GREEN, ""), ("#b8bec6", "."), (charts.INK, "x"), (charts.GREY, "/")]
 
 
@@ -60,7 +62,7 @@ def _stacked(arms: Sequence[Arm], looks: Mapping[str, tuple[str, str]]) -> list[
 
 def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
     arms = picked(every, MOST_BARS)
-    data, rates = _stacked(arms, OUTCOME_LOOKS), [arm["autonomous_rate"] for arm in arms]
+    data, rates = _stacked(arms, OUTCOME_LOOKS), [_rate(arm) for arm in arms]
     notes = ["The figure at the right is the autonomous rate."]
     if any(arm["autonomous_interval"] for arm in arms):
         bounds = charts.whiskers(rates, [arm["autonomous_interval"] for arm in arms])
@@ -75,6 +77,8 @@ def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
         notes.append("The whisker is its 95% interval.")
     if len(arms) < len(every):
         notes.append(f"These are the reference and {len(arms) - 1} of {len(every):,} arms, from the worst to the best.")
+    if paths := next((list(arm["changes"]) for arm in arms if arm["arm"].count("=") > 1 < len(arm["changes"])), None):
+        notes.append(f"A grid's arms give {', '.join(paths)}, in that order.")
     x = charts.share_axis("share of episodes") | {"range": [0, 1.002]}
     drawn = charts.rows_of_bars([arm["arm"] for arm in arms], data, x, list(map(percent, rates)))
     return Chart(f"Each arm's outcomes{of(controller)}", drawn, " ".join(notes))
@@ -93,33 +97,46 @@ def twins(controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
         )
 
 
-def value_axis(line: Line) -> dict[str, Any]:
-    if not line.is_numeric:
-        return charts.axis(
-            line.path, tickvals=list(range(len(line.arms))), ticktext=[charts.label(each, 16) for each in line.labels]
-        )
-    is_wide = (
-        min(line.values) > 0
-        and max(line.values) >= 20 * min(line.values)
-        and np.median(line.values) < max(line.values) / 4
+def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
+    """Where each value stands, and the axis. Values that would crowd together are spaced evenly instead."""
+    values = line.values
+    if line.is_numeric:
+        is_wide = min(values) > 0 and max(values) >= 20 * min(values) and np.median(values) < max(values) / 4
+        places = np.log(values) if is_wide else np.array(values, float)
+        has_room = np.diff(places).min() >= np.ptp(places) / 16
+        if has_room or len(values) > _MOST_TICKS:
+            ticks = {"tickvals": values} if len(values) <= _MOST_TICKS else {}
+            return values, charts.axis(line.path, type="log" if is_wide else "linear", **ticks)
+    evenly, title = list(range(len(values))), line.path + " (not to scale)" * line.is_numeric
+    return evenly, charts.axis(title, tickvals=evenly, ticktext=charts.tick_labels(line.labels))
+
+
+def _rate(arm: Arm, key: str = "autonomous_rate") -> float | None:
+    """None where no episode could be scored, since 0% would say that they all failed."""
+    return arm[key] if arm["unscored"] < arm["episodes"] else None
+
+
+def _undecided(arms: Sequence[Arm]) -> list[str]:
+    note = (
+        "Episodes that ended in error or could not be scored count as no success. Where none was scored, it is blank."
     )
-    ticks = {"tickvals": line.values} if len(line.values) <= 9 else {}
-    return charts.axis(line.path, type="log" if is_wide else "linear", **ticks)
+    return [note] * any(arm["error"] or arm["unscored"] for arm in arms)
 
 
 def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> Chart:
-    x, data = line.values if line.is_numeric else list(range(len(line.arms))), []
+    (x, across), data, every_arm = value_axis(line), [], []
     for (controller, every), look, dash in zip(groups.items(), SERIES, cycle(DASHES), strict=False):
         named = {arm["arm"]: arm for arm in every}
         arms, (colour, symbol) = [named[name] for name in line.arms], look if len(groups) > 1 else (BLUE, "circle")
-        rates, prefix = [arm["autonomous_rate"] for arm in arms], f"{controller}: " * (len(groups) > 1)
+        every_arm += arms
+        rates, prefix = [_rate(arm) for arm in arms], f"{controller}: " * (len(groups) > 1)
         bounds = charts.whiskers(rates, [arm["autonomous_interval"] for arm in arms], colour)
         data.append(
             charts.series(f"{prefix}autonomous", x, rates, colour, symbol, dash)
             | {"error_y": bounds, "showlegend": True}
         )
         if any(arm["assisted"] for arm in arms):
-            helped = [arm["success_rate"] for arm in arms]
+            helped = [_rate(arm, "success_rate") for arm in arms]
             data.append(
                 charts.series(
                     f"{prefix}with assisted", x, helped, colour if prefix else SKY, f"{symbol}-open", "longdash"
@@ -129,8 +146,8 @@ def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> 
     notes += [f"A step lasts {1000 * dt:g} ms."] if dt and line.path.endswith(".steps") else []
     return Chart(
         f"Success along {line.path}",
-        charts.figure(data, value_axis(line), charts.share_axis("success")),
-        " ".join(notes),
+        charts.figure(data, across, charts.share_axis("success")),
+        " ".join([*notes, *_undecided(every_arm)]),
     )
 
 
@@ -147,20 +164,49 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iter
     pairs = sorted(combinations(paths, 2), key=lambda pair: len(levels[pair[0]]) * len(levels[pair[1]]))
     for down, across in pairs[:MOST_MAPS] or [("", path) for path in paths]:
         rows, columns = levels.get(down, [""]), levels[across]
-        totals = np.zeros((2, len(rows), len(columns)))
+        totals = np.zeros((3, len(rows), len(columns)))
         for arm in arms:
             row = rows.index(spell(arm["changes"][down], quote=False)) if down else 0
             totals[:, row, columns.index(spell(arm["changes"][across], quote=False))] += (
                 arm["autonomous"],
                 arm["episodes"],
+                arm["unscored"],
             )
-        rates = [[won / count if count else None for won, count in row] for row in totals.transpose(1, 2, 0).tolist()]
+        rates = [
+            [won / count if unscored < count else None for won, count, unscored in row]
+            for row in totals.transpose(1, 2, 0).tolist()
+        ]
         words = [[f"{rate:.0%}" if rate and 0.005 < rate < 0.995 else percent(rate) for rate in row] for row in rates]
         drawn = charts.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
-        pooled = "Each cell pools the arms that differ in the grid's other paths." * (len(levels) > 1 + bool(down))
+        pooled = ["Each cell pools the arms that differ in the grid's other paths."] * (len(levels) > 1 + bool(down))
         yield Chart(
-            f"Autonomous success over {' and '.join(filter(None, (down, across)))}{of(controller)}", drawn, pooled
+            f"Autonomous success over {' and '.join(filter(None, (down, across)))}{of(controller)}",
+            drawn,
+            " ".join([*pooled, *_undecided(arms)]),
         )
+
+
+def too_wide_to_map(evidence: Evidence) -> list[str]:
+    return [path for path, values in evidence.study.get("grid", {}).items() if len(values) > _MOST_CELLS_ACROSS]
+
+
+def _pooled_curve(evidence: Evidence, path: str, groups: Mapping[str, Sequence[Arm]]) -> Chart:
+    """It has no intervals, since the arms that it pools share their seeds."""
+    pooled: dict[str, list[Arm]] = {}
+    for controller, arms in groups.items():
+        sums: dict[str, Counter[str]] = {}
+        for arm in (arm for arm in arms if evidence.declared_arms[arm["arm"]]["section"] == "grid"):
+            sums.setdefault(spell(arm["changes"][path]), Counter()).update(
+                {key: arm[key] for key in ("episodes", *OUTCOME_LOOKS)}
+            )
+        pooled[controller] = [
+            {"arm": name, "interval": None, "autonomous_interval": None, **own}
+            | {"autonomous_rate": own["autonomous"] / (own["episodes"] or 1)}
+            | {"success_rate": (own["autonomous"] + own["assisted"]) / (own["episodes"] or 1)}
+            for name, own in sums.items()
+        ]
+    line = in_order(path, [(value, spell(value)) for value in evidence.study["grid"][path]])
+    return curve(line, pooled, None)._replace(title=f"Success along {path}, over the whole grid")
 
 
 def varied(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
@@ -168,6 +214,7 @@ def varied(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
     yield from (curve(line, groups, answer["dt"]) for line in sweeps(evidence) if len(line.arms) > 1)
     for controller, arms in groups.items():
         yield from heat_maps(evidence, controller, arms)
+    yield from (_pooled_curve(evidence, path, groups) for path in too_wide_to_map(evidence))
 
 
 def run_charts(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:

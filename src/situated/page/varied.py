@@ -23,7 +23,7 @@ class Line(NamedTuple):
         return [spell(value, quote=False) for value in self.values]
 
 
-def _in_order(path: str, points: Sequence[tuple[Any, str]]) -> Line:
+def in_order(path: str, points: Sequence[tuple[Any, str]]) -> Line:
     if all(is_number(value) for value, _ in points):
         points = sorted(points, key=lambda point: point[0])
     return Line(path, [value for value, _ in points], [arm for _, arm in points])
@@ -43,7 +43,7 @@ def sweeps(evidence: Evidence) -> Iterator[Line]:
         ):
             own = 0
         is_new = own is not None and own not in [value for value, _ in found]
-        yield _in_order(path, [(own, reference["name"])] * is_new + found)
+        yield in_order(path, [(own, reference["name"])] * is_new + found)
 
 
 def grid_lines(evidence: Evidence, among: Sequence[str]) -> Iterator[Line]:
@@ -53,4 +53,4 @@ def grid_lines(evidence: Evidence, among: Sequence[str]) -> Iterator[Line]:
         for path, value in changes.items():
             others = (spell(other) for key, other in changes.items() if key != path)
             points.setdefault((path, *others), []).append((value, name))
-    return (_in_order(key[0], found) for key, found in points.items())
+    return (in_order(key[0], found) for key, found in points.items())

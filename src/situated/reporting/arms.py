@@ -52,11 +52,15 @@ def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:
     return [outcome for outcome in _HEADERS if outcome in _ALWAYS or any(arm[outcome] for arm in arms)]
 
 
+def interval_of(arm: Arm, key: str) -> str:
+    return bounds(arm[key]) if arm[key] else _NO_INTERVAL[arm["basis"]] if arm["episodes"] else "not run"
+
+
 def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
     """Outcomes, and returns if there are any."""
     main = {_HEADERS[outcome]: [f"{arm[outcome]:,}" for arm in arms] for outcome in _outcomes_shown(arms)}
     main["success"] = [percent(arm["success_rate"]) for arm in arms]
-    main["95% interval"] = [bounds(arm["interval"]) if arm["interval"] else _NO_INTERVAL[arm["basis"]] for arm in arms]
+    main["95% interval"] = [interval_of(arm, "interval") for arm in arms]
     more: dict[str, list[str]] = {}
     if any(arm["mean_return"] is not None for arm in arms):
         returns = {"return": [number(arm["mean_return"]) for arm in arms]}

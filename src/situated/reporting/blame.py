@@ -8,7 +8,12 @@ from rich.console import Group, RenderableType
 from situated.reporting.console import conditions, percent, point_range, points, sections, table, text
 
 _MOST_LISTED = 12
-_KINDS = {"compound": "they compound", "cancel": "they cancel", "overlap": "they overlap"}
+_KINDS = {
+    "compound": "they compound",
+    "cancel": "they cancel",
+    "offset": "one offsets the other",
+    "overlap": "they overlap",
+}
 
 
 def blame_report(answer: Mapping[str, Any]) -> RenderableType:

@@ -65,7 +65,7 @@ def findings(answer: Mapping[str, Any]) -> Iterator[str]:
         yield "No value could be judged."
         return
     if last is None:
-        yield f"No margin is shown: it does not pass at {_said(axis, start)}."
+        yield f"There is no margin, since it does not pass at {_said(axis, start)}."
     else:
         yield f"It passes from {start:.10g} {'up' if end >= start else 'down'} to {_said(axis, last)}."
     if first is None and answer["inconclusive"]:

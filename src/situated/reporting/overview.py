@@ -1,6 +1,7 @@
 """The terminal report of `run` and `show`."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 from rich.console import Group, RenderableType
@@ -19,6 +20,8 @@ _FAILURES_LISTED = 3
 
 Signals = Mapping[str, Mapping[str, Any]]
 """The manifest's description of the state, reading and command."""
+
+_MOST_VALUES = 8
 
 
 def overview_report(answer: Mapping[str, Any], signals: Signals, *, every_arm: bool = False) -> RenderableType:
@@ -64,10 +67,18 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
 
 
 def sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
+    ordered = sorted((value, share) for share in ("all", "some", "none") for value in sweep[share])
+
+    def spans(share: str, spelt: Callable[[float], str]) -> str:
+        """A long list is given as its unbroken runs, so that the edge is not cut off."""
+        runs = [[value for value, _ in run] for own, run in groupby(ordered, lambda each: each[1]) if own == share]
+        ends = [(run[0], run[-1]) for run in runs] if sweep[share][_MOST_VALUES:] else zip(sweep[share], strict=True)
+        return listing((" to ".join(map(spelt, dict.fromkeys(each))) for each in ends), _MOST_VALUES)
+
     def values(share: str) -> str:
         if dt and sweep["path"].endswith(".steps"):
-            return f"{listing(sweep[share], 8)} ({listing((f'{1000 * dt * value:g}' for value in sweep[share]), 8)} ms)"
-        return listing(sweep[share], 8)
+            return f"{spans(share, str)} ({spans(share, lambda value: f'{1000 * dt * value:g}')} ms)"
+        return spans(share, str)
 
     shares = [share for share in ("all", "some", "none") if sweep[share]]
     opening = {"all": "all episodes", "some": "some episodes", "none": "no episodes"}[shares[0]]

@@ -1,6 +1,6 @@
 """The controllers' rankings and reversals, for the terminal."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -19,6 +19,13 @@ def _order(ranking: Sequence[Mapping[str, Any]]) -> str:
     )
 
 
+def reversal_lines(reversals: Sequence[Mapping[str, Any]]) -> Iterator[RenderableType]:
+    for each in reversals:
+        (first, second), wins = each["controllers"], [listing(each[key], 4) for key in ("first_wins", "second_wins")]
+        words = f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}."
+        yield text("") + text("Reversal: ", "bold") + text(words)
+
+
 def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> RenderableType | None:
     if not answer["rankings"]:
         return None
@@ -29,13 +36,7 @@ def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> Renderable
             table(["arm", "ranking by autonomous success"], rows, left=2),
             text("> is a lead that the data support, and ~ is not.", "dim"),
         ]
-    for each in answer["reversals"]:
-        (first, second), wins = each["controllers"], [listing(each[key], 4) for key in ("first_wins", "second_wins")]
-        lines.append(
-            text("")
-            + text("Reversal: ", "bold")
-            + text(f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}.")
-        )
+    lines += reversal_lines(answer["reversals"])
     return Group(
         *lines, *([] if answer["reversals"] else [text("The data support no reversal between two controllers.")])
     )

@@ -57,8 +57,10 @@
     const add = (label, traces) => traces.some((each) => each.y.some((y) => y !== null)) && found.push({ label, traces });
     if (widths.state && !view.cells) {
       const target = state in view.judged ? channel(episode, "target", view.judged[state]) : [];
-      const edges = [-tolerance, tolerance].map((offset) => [target[0], ...target].map((y) => y + offset));
       const drawn = line(episode, "true state", "state", state, { color: INK });
+      // An angle's band goes to the turn on which the episode ends.
+      const turns = view.angles.includes(state) ? Math.round((drawn.y.at(-1) - target.at(-1)) / (2 * Math.PI)) : 0;
+      const edges = [-tolerance, tolerance].map((offset) => [target[0], ...target].map((y) => y + offset + 2 * Math.PI * turns));
       add(widths.state > 1 ? nameOf("state", state) : "state", [...(target.length ? band(drawn.x, ...edges) : []), drawn]);
     }
     if (tolerance !== null && !view.cells && (widths.state !== 1 || !(0 in view.judged))) {
@@ -132,7 +134,7 @@
     let top = 1;
     const data = rows.flatMap((row, place) => {
       const number = place ? place + 1 : "", height = (row.height ?? 1) / total;
-      const axis = row.axis ?? { range: extent(everyRow, row.label, steps), nticks: 4, exponentformat: "power" };
+      const axis = row.axis ?? { range: extent(everyRow, row.label, steps), nticks: 4, exponentformat: "power", automargin: true };
       layout[`yaxis${number}`] = { ...look, title: { text: plain(row.label) }, domain: [Math.max(0, top - height), top - 0.2 / total], ...axis };
       layout.shapes.push(...(row.shapes ?? []).map((shape) => ({ ...shape, yref: `y${number}` })));
       top -= height;
@@ -213,7 +215,8 @@
       const swatch = make("i", { className: "swatch" });
       swatch.style.background = colour(episode.outcome);
       heading.textContent = `${episode.arm}, ${title(episode)}${place && episode.arm !== "reference" ? " (the reference)" : ""}`;
-      words.replaceChildren(swatch, make("b", {}, episode.outcome), `: ${[episode.why, ...figures.map(([name, value]) => `${name} ${short(value)}`)].join("; ")}.`);
+      words.replaceChildren(swatch, make("b", {}, episode.outcome), `: ${[episode.why, ...figures.map(([name, value]) => `${name} ${short(value)}`)].join("; ")}.`,
+        rows[place].some((row) => row.traces.some((each) => each.y.some((y) => Math.abs(y) > 9.9e37))) ? " Values beyond 1e38 are drawn at 1e38." : "");
       const drawn = figure(episode, rows[place], rows.flat(), steps);
       plot.style.height = `${drawn.layout.height}px`;
       draw(plot, drawn).then(() => Plotly.Plots.resize(plot));
