@@ -1,6 +1,7 @@
 """Whole processes: start-up, the census, workers, and ten million episodes."""
 
 import argparse
+import compileall
 import subprocess
 import sys
 import time
@@ -12,6 +13,8 @@ from tempfile import TemporaryDirectory
 import psutil
 from machine import machine
 
+import situated
+
 SITUATED = [str(Path(sys.executable).with_name("situated"))]
 TRACKER = """
 world.kind = "tracker"
@@ -21,7 +24,7 @@ stack.sensor.noise.std = 0.05
 stack.sensor.delay.steps = 1
 """
 CHEETAH = f"""
-seeds = 3072
+seeds = 8192
 horizon = 400
 world = {{ kind = "gymnasium", id = "HalfCheetah-v5" }}
 controller = {{ kind = "linear", gains = {[[0.5 * (column == row + 2) for column in range(17)] for row in range(6)]} }}
@@ -95,6 +98,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=parts, action="append")
     chosen = parser.parse_args().only or parts
     print(machine())
+    compileall.compile_dir(Path(situated.__file__).parent, quiet=1)  # as pip does, unless the install is editable
     for name in chosen:
         with TemporaryDirectory() as scratch:
             parts[name](scratch)

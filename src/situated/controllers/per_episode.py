@@ -31,12 +31,12 @@ class PerEpisode(UsersPolicy):
         return {"calls": calls}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        signal, calls = self._world.command, state["calls"]
+        write, calls = self._world.command.write_row, state["calls"].tolist()
         readings = self._world.reading.as_rows(observed)
-        commands = np.zeros((len(lanes), signal.width))
+        commands = np.zeros((len(lanes), self._world.command.width))
         for lane in np.flatnonzero(lanes.live).tolist():
             try:
-                signal.write(calls[lane](readings[lane]), commands[lane])
+                write(calls[lane](readings[lane]), commands, lane)
             except USER_FAULTS as error:
                 commands[lane] = np.nan
                 lanes.fail(lane, fault(WHO, error))

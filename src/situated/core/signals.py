@@ -105,8 +105,8 @@ class Signal:
         return self._per_channel(lambda leaf: leaf.dtype.kind in "iub", bool)
 
     @cached_property
-    def _is_vector(self) -> bool:
-        return isinstance(self.structure, Leaf) and len(self.structure.shape) <= 1
+    def _vector_shape(self) -> tuple[int] | None:
+        return (self.width,) if isinstance(self.structure, Leaf) and len(self.structure.shape) <= 1 else None
 
     @cached_property
     def any_whole(self) -> bool:
@@ -216,14 +216,18 @@ class Signal:
             return columns[0]
         return [_build(self.structure, iter(row).__next__) for row in zip(*columns, strict=True)]
 
+    def write_row(self, value: Any, rows: Floats, lane: int) -> None:
+        """As `write` into one row, and quicker for the forms that most code gives. It is called for every step."""
+        form, shape = type(value), self._vector_shape
+        if (form is np.ndarray and value.shape == shape and value.dtype.kind in "fiub") or (
+            (form is float or (form is int and abs(value) < 2**63)) and shape == (1,)
+        ):
+            rows[lane] = value
+        else:
+            self.write(value, rows[lane])
+
     def write(self, value: Any, out: Floats) -> None:
         """Copy a value from user code into `out`: (channels,) for one episode, or (episodes, channels) for a batch."""
-        if type(value) is np.ndarray and value.shape == out.shape and self._is_vector and value.dtype.kind in "fiub":
-            out[...] = value
-            return
-        if type(value) in (int, float) and out.shape == (1,) and self._is_vector and abs(value) < 2**63:
-            out[0] = value
-            return
         batch = out.shape[:-1]
         for path, leaf, span in self.parts:
             array = self._array_at(value, path)

@@ -20,6 +20,7 @@ from situated.worlds.gym_spaces import signal_of
 from situated.worlds.gym_state import Reader, feels, find_reader, is_mujoco, kept_state, set_state, true_state
 
 _GOAL = "desired_goal"
+_FLOATS = frozenset([float, np.float32, np.float64])
 
 
 class Environments(Simulator):
@@ -31,6 +32,8 @@ class Environments(Simulator):
     def __init__(self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting) -> None:
         self._factory, self._setting, self._pool = factory, setting, {0: env}
         self._reader: Reader | None = None
+        if type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control."):
+            self.most_lanes = 256  # these are known to be small, and more lanes share the cost of the loop's step
         self._working_seed, sample = gym_setup.first_reading(env, setting.seeds)
         facts, state = known(env), true_state(env)
         self.reading = signal_of(env.observation_space, facts.reading, sample)
@@ -81,14 +84,14 @@ class Environments(Simulator):
         return env.step(action)
 
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        reward = np.zeros(len(lanes))
-        terminated, truncated = np.zeros(len(lanes), np.bool_), np.zeros(len(lanes), np.bool_)
+        reward, terminated, truncated = [0.0] * len(lanes), [False] * len(lanes), [False] * len(lanes)
         actions, infos = self.command.as_rows(applied), {}
 
         def advance(env: Any, lane: int) -> Any:
             if len(result := self._step(env, actions[lane], world, lane)) != 5:
                 raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
-            reading, earned, terminated[lane], truncated[lane], info = result
+            reading, earned, has_ended, is_cut, info = result
+            terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
             reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
             infos[lane] = dict(info)
             return reading
@@ -99,7 +102,7 @@ class Environments(Simulator):
         self._each(world, moving, lanes, "step", advance)
         if camera and moving[0] and lanes.live[0]:
             camera(self._pool[0].render)
-        return Transition(reward, terminated, truncated, infos)
+        return Transition(np.array(reward, np.float64), np.array(terminated), np.array(truncated), infos)
 
     def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
         """Keep the reading that `change` gives for each chosen lane's environment, and the state that it leaves."""
@@ -112,11 +115,18 @@ class Environments(Simulator):
                 self._fail(lanes, lane, call, error)
         world.update(rows.as_state())
 
-    def _true_state(self, env: Any) -> Floats | None:
-        return kept_state(env.unwrapped)
+    def _true_state(self, env: Any) -> Floats | tuple[float, ...] | None:
+        """It need not be a copy."""
+        inner = env.unwrapped
+        state: Any = getattr(inner, "state", None)
+        if (form := type(state)) is np.ndarray:
+            is_plain = state.ndim == 1 and state.dtype.kind == "f"
+        else:
+            is_plain = form is tuple and _FLOATS.issuperset(map(type, state))
+        return state if is_plain else kept_state(inner)
 
     def _keep(self, env: Any, reading: Any, rows: "_Rows", lane: int) -> None:
-        self.reading.write(reading, rows.reading[lane])
+        self.reading.write_row(reading, rows.reading, lane)
         if not self._state_is_known:
             rows.state[lane] = rows.reading[lane]
             return
