@@ -15,7 +15,7 @@ from situated.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-STUDIES = sorted([*ROOT.glob("src/situated/study/*/*.toml"), *ROOT.glob("examples/*/*.toml")])
+STUDIES = sorted([*ROOT.glob("src/situated/study/*/*.toml"), *ROOT.glob("examples/**/*.toml")])
 SCHEMA = Draft7Validator(json.loads((ROOT / "docs/study.schema.json").read_text(), parse_constant=pytest.fail))
 TRACKER = 'world.kind = "tracker"\ncontroller = { kind = "proportional", gain = 0.5 }\nsuccess.kind = "final"\n'
 

@@ -105,7 +105,7 @@ def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
         places = np.log(values) if is_wide else np.array(values, float)
         has_room = np.diff(places).min() >= np.ptp(places) / 16
         if has_room or len(values) > _MOST_TICKS:
-            ticks = {"tickvals": values} if len(values) <= _MOST_TICKS else {}
+            ticks = {"tickvals": values, "ticktext": line.labels} if len(values) <= _MOST_TICKS else {}
             return values, charts.axis(line.path, type="log" if is_wide else "linear", **ticks)
     evenly, title = list(range(len(values))), line.path + " (not to scale)" * line.is_numeric
     return evenly, charts.axis(title, tickvals=evenly, ticktext=charts.tick_labels(line.labels))
