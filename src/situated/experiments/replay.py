@@ -115,7 +115,8 @@ def declaration_in(evidence: Evidence) -> Declaration:
     if holds_objects(evidence.study):
         raise InputError(
             "the study was given Python objects, which evidence cannot hold, so its episodes cannot be run again "
-            "from the folder alone. In Python, pass the study again as study=. For their steps alone, run it with "
+            "from the folder alone. Pass the study again, as in study=study from Python. For their steps alone, run "
+            "it with "
             'record = "steps".'
         )
     folder = evidence.manifest["source"]["folder"]
