@@ -16,7 +16,7 @@ from distributed import Client
 from support import balance_all, batched, kill_with_children, mentions, stored_facts
 
 import situated
-from situated.engine import automatic, cluster
+from situated.engine import cluster
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "inverted-pendulum"
 STUDY = """
@@ -115,20 +115,3 @@ def test_a_scheduler_that_does_not_answer_is_an_error(cli, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         ran = cli("run", "line", "--cluster", f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     assert (ran.code, "no Dask scheduler answered" in ran.err, Path("runs").exists()) == (2, True, False)
-
-
-@pytest.mark.parametrize("can_travel", [True, False])
-def test_a_long_run_goes_on_in_workers_if_its_objects_can(can_travel, monkeypatch, tmp_path):
-    monkeypatch.setattr(automatic, "_SECONDS_TO_JUDGE", 0)
-    monkeypatch.setattr(automatic, "_SECONDS_FOR_EACH_WORKER", 1e-9)
-    monkeypatch.setattr(automatic, "_room_for_workers", lambda: 2)
-    held = None if can_travel else threading.Lock()
-
-    def act(x):
-        Path(tmp_path, f"{os.getpid()}.seen").touch()
-        return -x / 2 if held is None else -0.5 * x
-
-    keys = {"world": "tracker", "success": "final", "stack": {"sensor.noise.std": 0.1}, "seeds": 1100, "horizon": 2}
-    study = situated.Study(controller=act, **keys)
-    assert stored_facts(situated.run(study)).equals(stored_facts(situated.run(study, workers=0)))
-    assert len(list(tmp_path.glob("*.seen"))) == (3 if can_travel else 1)

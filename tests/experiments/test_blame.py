@@ -76,3 +76,29 @@ def test_a_reference_that_fails_already_blames_no_set():
     assert found["loss"] < 0 and found["smallest_failing"] == [] and "reference itself fails" in found["warnings"][-1]
     with pytest.raises(situated.InputError, match="in 0 ways"):
         situated.blame("line", "canonical")
+
+
+class Offset:
+    def __init__(self, size):
+        self.size = size
+
+    def __call__(self, x):
+        return x + self.size
+
+    def __repr__(self):
+        return "Offset()"
+
+
+def test_objects_that_look_alike_are_different_stages_and_a_change():
+    stages = [{"sensor.own": {"kind": "python", "entry": Offset(size)}} for size in (0, 1)]
+    study = tracker_study(stack=stages[0], arms={"off": stages[1] | {"actuator.gain.factor": 1.1}})
+    assert situated.run(study).arms["autonomous_rate"].to_list() == [1, 0]
+    parts = {each["change"]: each["shapley"] for each in situated.blame(study, "off")["changes"]}
+    assert parts == {"sensor.own": 1, "actuator.gain": 0}
+
+
+def test_sets_are_paired_even_if_the_studys_arms_are_not():
+    arms = {"both": {"actuator.limit.max": 100, "sensor.delay.steps": 1}}
+    study = tracker_study(stack={"sensor.noise.std": 0.15}, arms=arms, separate_draws=True, seeds=200)
+    (idle,) = (each for each in situated.blame(study, "both")["changes"] if each["change"] == "actuator.limit")
+    assert (idle["alone"], idle["shapley"]) == (0, 0)

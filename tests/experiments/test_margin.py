@@ -166,3 +166,9 @@ def test_each_value_is_refused_or_run_on_its_own_merits():
     assert inside_a_step["passing"] == list(range(0, 91, 3))
     between_steps = situated.margin(study, {"sensor.delay.ms": (0, 300)}, step=20)
     assert between_steps["passing"] == [0, 100, 200, 300] and len(between_steps["inconclusive"]) == 12
+
+
+def test_a_finer_search_reuses_one_in_whole_steps():
+    coarse = situated.margin(tracker_study(), {"actuator.gain.factor": (1, 4)}, "out", step=1)
+    fine = situated.margin(tracker_study(), {"actuator.gain.factor": (1, 4)}, "out")
+    assert coarse["last_pass"] == 3 and fine["last_pass"] == pytest.approx((1 + 0.1 ** (1 / 40)) / 0.55, abs=0.01)

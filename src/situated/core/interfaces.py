@@ -170,6 +170,10 @@ class World(Part, ABC):
     @abstractmethod
     def open(self, setting: Setting) -> Simulator: ...
 
+    def registration(self) -> str:
+        """What its name stands for in this process, if a program can change that."""
+        return ""
+
 
 @dataclass(frozen=True)
 class Plant:

@@ -1,16 +1,24 @@
 """The default: jobs run in this process, until those that are left would gain from workers."""
 
+import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 
+import numpy as np
+
+from situated.core.arrays import evenly
 from situated.core.errors import InputError
-from situated.engine.execution import InProcess, Job, Progress, after
+from situated.engine.execution import InProcess, Job, Progress, after, run_job
 from situated.engine.runner import Records
+from situated.engine.trial import signatures
 from situated.engine.workers import Workers
 
+log = logging.getLogger("situated")
+
+_MOST_PROBES, _PROBED_EPISODES = 8, 4
 _SECONDS_TO_JUDGE = 1.0
 _SECONDS_FOR_EACH_WORKER = 6.0
 """A worker takes about three to start."""
@@ -26,9 +34,30 @@ def _room_for_workers() -> int:
 
 class Automatic(InProcess):
     def _may_hand_over(self) -> bool:
-        """A server, or a cap on the episodes in flight, is a reason to stay in one process."""
+        """A server, code that remembers, or a cap on the episodes in flight, is a reason to stay in one process."""
         plan = self.plan
-        return not (plan.study.lanes or any(each.remote or not each.repeatable for each in plan.habits.values()))
+        return not (
+            plan.study.lanes
+            or any(each.remote or each.one_at_a_time or not each.repeatable for each in plan.habits.values())
+        )
+
+    def _in_workers(self, count: int, jobs: list[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
+        """Nothing of theirs is taken before they repeat a few of our episodes. A script may have changed a library."""
+        firsts = {id(job.chunk.rig.policy): job.chunk for job in jobs[::-1]}
+        probes = [
+            Job(chunk, np.array(evenly(len(chunk), _PROBED_EPISODES))) for chunk in list(firsts.values())[:_MOST_PROBES]
+        ]
+        expected = {id(probe): signatures(run_job(self.plan, probe, None).episodes) for probe in probes}
+        held: list[tuple[Job, Records]] = []
+        with closing(Workers(self.plan, count, math.inf)) as workers:
+            for job, records in workers.run([*probes, *jobs], progress):
+                if id(job) not in expected:
+                    held.append((job, records))
+                elif signatures(records.episodes) != expected.pop(id(job)):
+                    log.info("Workers did not repeat this process's episodes, so the run stayed in this one.")
+                    return
+                while held and not expected:
+                    yield held.pop(0)
 
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
         left, total = {id(job): job for job in jobs}, sum(job.size for job in jobs)
@@ -39,9 +68,9 @@ class Automatic(InProcess):
             is_sure = seconds > _SECONDS_TO_JUDGE * (1 if len(left) < len(jobs) - 1 else 3)
             if is_open and is_sure and count > 1 and (count := min(count, _room_for_workers())) > 1:
                 is_open = False
-                # If workers cannot load the study, this process still can.
-                with suppress(InputError), closing(Workers(self.plan, count, math.inf)) as workers:
-                    for job, records in workers.run(list(left.values()), progress and partial(after, progress, done)):
+                with suppress(InputError):  # if workers cannot run the study, this process still can
+                    watcher = progress and partial(after, progress, done)
+                    for job, records in self._in_workers(count, list(left.values()), watcher):
                         done += left.pop(id(job)).size
                         yield job, records
                 continue

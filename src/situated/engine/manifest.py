@@ -12,6 +12,7 @@ from situated.engine.wiring import Wiring
 from situated.evidence.origin import origin
 from situated.study.arms import Arm, idle_operators, idle_removals
 from situated.study.files import BUNDLED
+from situated.study.values import key_of
 
 HOPELESS = "cannot pass, however well they go"
 
@@ -85,7 +86,7 @@ def _acting(arm: Arm, wiring: Wiring) -> list[Any]:
     return [
         stages,
         wiring.watch and (wiring.watch.monitor, wiring.watch.operator),
-        repr(arm.stack.world_kwargs),
+        key_of(arm.stack.world_kwargs),
         arm.own_draws,
     ]
 

@@ -26,6 +26,7 @@ from situated.scoring.yardstick import Yardstick
 from situated.study.arms import Arm
 from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
+from situated.study.values import key_of
 
 _LANES = 32768
 BATCH_BYTES = 64 * 2**20
@@ -48,7 +49,7 @@ def planning(
 class Plan:
     def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, camera: Camera | None) -> None:
         self.study, self.code, self._cleanup, self._camera = study, code, cleanup, camera
-        self.wirers: dict[str, Wirer] = {}
+        self.wirers: dict[Hashable, Wirer] = {}
         """One for each distinct world: arms may change `world.kwargs`."""
         groups: dict[tuple[Simulator, Hashable], list[Wiring]] = {}
         for arm in study.arms:
@@ -64,14 +65,12 @@ class Plan:
             if rule is not None and not callable(rule):
                 raise InputError("entry must name a function of an episode's steps.")
         self.rigs: list[Rig] = []
-        self.controller_fingerprints = {}
+        self.controller_fingerprints, files = {}, {}
         for name, controller in study.controllers.items():
             with located("controller" if name == "controller" else f"controllers.{name}"):
                 opened = {wirer.world: wirer.open(controller) for wirer in self.wirers.values()}
-                self.controller_fingerprints[name] = {
-                    **controller.fingerprint(code),
-                    **opened[self.worlds[0]][0].identity,
-                }
+                files[name] = controller.fingerprint(code)
+                self.controller_fingerprints[name] = {**files[name], **opened[self.worlds[0]][0].identity}
             self.rigs += [
                 Rig(name, *opened[world], world, yardsticks[world], arms, rule, study.images)
                 for (world, _), arms in groups.items()
@@ -84,6 +83,14 @@ class Plan:
                 }
         self.world_fingerprint = study.world.fingerprint(code)
         self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
+        others = {"world": self.world_fingerprint, "stack": self.stack_fingerprint, "success": self.rule_fingerprint}
+        self.sources = {
+            f"{name} of the {owner}": value
+            for owner, own in (*files.items(), *others.items())
+            for name, value in own.items()
+            if name != "object"
+        } | {"the world's registration": study.world.registration()}
+        """What the study's names stood for when it was planned. Another process must find the same."""
         self.habits = {
             name: Habits(remote=any(rig.is_remote for rig in self.rigs if rig.controller == name))
             for name in study.controllers
@@ -97,9 +104,7 @@ class Plan:
 
     def wirer(self, arm: Arm) -> Wirer:
         world, kwargs = self.study.world, arm.stack.world_kwargs
-        key = repr(
-            [(name, value if isinstance(value, str | int | float) else id(value)) for name, value in kwargs.items()]
-        )
+        key = key_of(kwargs)
         if key not in self.wirers:
             with located(arm.place if kwargs else "world"):
                 if kwargs:

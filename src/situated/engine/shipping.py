@@ -3,14 +3,14 @@
 import os
 import pickle
 import sys
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from situated.core.errors import InputError
+from situated.core.errors import InputError, listing
 from situated.core.imports import users_source
 from situated.core.usercode import USER_FAULTS, describe
 from situated.engine.plan import Plan, planning
@@ -20,12 +20,28 @@ Opener = Callable[[], AbstractContextManager[Plan]]
 """Gives a worker process its plan."""
 
 
-def planning_anew(sources: tuple[dict[str, Any], str | None, Path]) -> AbstractContextManager[Plan]:
-    return planning(Declaration(*sources))
+@contextmanager
+def _planning_alike(study: Declaration, sources: Mapping[str, str], moved: Mapping[str, Path] | None) -> Iterator[Plan]:
+    with planning(study, moved=moved) as plan:
+        if changed := [name for name, value in sources.items() if plan.sources.get(name, value) != value]:
+            raise InputError(
+                f"{listing(changed)} is not what it was where the run began. Leave files alone during a run, and "
+                'register an environment in a module that its id names, as in "module:Name-v0".'
+            )
+        yield plan
+
+
+def _planning_anew(declared: tuple[Any, ...], sources: Mapping[str, str]) -> AbstractContextManager[Plan]:
+    return _planning_alike(Declaration(*declared), sources, None)
+
+
+def opener_here(plan: Plan) -> bytes:
+    """For a worker on this machine."""
+    return pickled(partial(_planning_anew, plan.study.sources, plan.sources), with_modules=True)
 
 
 def pickled(value: Any, *, with_modules: bool = False) -> bytes:
-    """`with_modules`, what comes from the user's own modules goes whole, and not by name."""
+    """`with_modules`, what comes from the user's own modules goes as it is now. Importing it again might differ."""
     import cloudpickle
 
     with ExitStack() as cleanup:
@@ -65,6 +81,7 @@ class Parcel:
     contents: dict[str, bytes]
     named: dict[str, str]
     roots: list[str]
+    sources: dict[str, str]
 
     @classmethod
     def of(cls, plan: Plan) -> "Parcel":
@@ -77,6 +94,7 @@ class Parcel:
             {_rootless(path.resolve()): path.read_bytes() for path in {*code.found.values(), *code.needed}},
             {name: _rootless(path) for name, path in code.found.items()},
             [_rootless(root.resolve()) for root in code.roots],
+            plan.sources,
         )
 
     def unpack(self, root: Path) -> Opener:
@@ -91,4 +109,4 @@ class Parcel:
         os.chdir(root / self.directory)
         sys.path[:0] = [str(root / name) for name in self.roots]
         study = Declaration(pickle.loads(self.keys), self.file, root / self.folder)
-        return planning(study, moved={name: root / path for name, path in self.named.items()})
+        return _planning_alike(study, self.sources, {name: root / path for name, path in self.named.items()})

@@ -14,7 +14,7 @@ from situated.engine.execution import Executor, Job, Lost, Progress
 from situated.engine.plan import Plan
 from situated.engine.process import Answer, Known, Process
 from situated.engine.runner import Records, joined
-from situated.engine.shipping import pickled, planning_anew
+from situated.engine.shipping import opener_here
 from situated.engine.tables import lost_rows
 
 R = TypeVar("R")
@@ -83,7 +83,7 @@ class Pool(Executor):
 class Workers(Pool):
     def __init__(self, plan: Plan, count: int, time_limit: float) -> None:
         super().__init__(plan)
-        opener = pickled(partial(planning_anew, plan.study.sources))
+        opener = opener_here(plan)
         self._count, self._start = count, partial(Process, opener, time_limit)
         self._idle: list[Process] = []
         self._busy: dict[Process, Any] = {}

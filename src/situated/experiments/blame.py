@@ -12,12 +12,12 @@ from situated.analysis.requirements import Requirement, judged
 from situated.analysis.shapley import Design, Subset, smallest
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
-from situated.core.text import spell
 from situated.experiments.rounds import Rounds
 from situated.stages.base import Stage
 from situated.study.arms import Arm
 from situated.study.changes import apply, flatten, is_part
 from situated.study.model import Declaration
+from situated.study.values import key_of
 
 MOST_CHANGES = 30
 
@@ -39,7 +39,7 @@ def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
     return {
         name: edits
         for name, edits in changes.items()
-        if spell(apply(reference.parts, list(edits.items()))) != spell(reference.parts)
+        if key_of(apply(reference.parts, list(edits.items()))) != key_of(reference.parts)
     }
 
 
@@ -58,7 +58,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         for subset, name in arms.items()
         if subset
     }
-    evidence, summary = rounds.run(study.variant(None, arms=tables))
+    evidence, summary = rounds.run(study.variant(None, arms=tables, separate_draws=False))
     controller = evidence.controllers[0]
     (won,) = gathered(
         evidence, [(controller, name) for name in arms.values()], "succeeded" if asked["assisted"] else "autonomous"

@@ -102,7 +102,10 @@ class _Search:
         if not sound:
             raise InputError(f"no value can be run: {self._refused[points[-1]]}.")
         if len(self._paths) == 1:  # values that an earlier search ran stay in the evidence
-            values = {*(value for (value,) in sound), *self.rounds.swept(self._paths[0])}
+            values = {
+                *self.rounds.swept(self._paths[0]),
+                *(value for (value,) in sound),
+            }  # first, or 1.0 would rename 1
             keys["sweep"] = {self._paths[0]: sorted(values)}
         else:
             changes = (dict(zip(self._paths, point, strict=True)) for point in sound)

@@ -1,5 +1,6 @@
 """A validated stack: its stages in running order, its monitor and its operator. It has no controller."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from situated.monitors.operators import Neutral, Operator
 from situated.stages import SLOTS
 from situated.stages.base import Stage
 from situated.study.changes import Parts, kinds_of
+from situated.study.values import key_of
 
 _RANK = {pair: rank for rank, pair in enumerate((slot, kind) for slot, kinds in SLOTS.items() for kind in kinds)}
 
@@ -32,7 +34,7 @@ class StackParser:
     """Validates each distinct part once, however many arms share it."""
 
     def __init__(self) -> None:
-        self._seen: dict[tuple[str, str], Any] = {}
+        self._seen: dict[tuple[str, Hashable], Any] = {}
         self._neutral = Neutral()
 
     def parse(self, parts: Parts) -> Stack:
@@ -42,7 +44,7 @@ class StackParser:
         return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}))
 
     def _part(self, part: str, table: dict[str, Any]) -> Any:
-        key = part, repr(table)
+        key = part, key_of(table)
         if key not in self._seen:
             default = {"monitor": "residual", "operator": "neutral"}.get(part)
             self._seen[key] = parse_kind(kinds_of(part), table, part, default) if default else _stage(part, table)

@@ -1,6 +1,6 @@
 """Values from Python in the forms that a study file would give."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -28,3 +28,14 @@ def plain(value: Any, depth: int = 0) -> Any:
             for key, item in value.items()
         }
     return value
+
+
+def key_of(value: Any, depth: int = 0) -> Hashable:
+    """Equal only for equal plain values that hold the very same objects, which the caller must keep alive."""
+    form: Hashable = type(value)
+    if form in (str, int, float, bool) or value is None:
+        return repr(value)
+    if form not in (dict, list, tuple) or depth > DEEPEST_NESTING:
+        return id(value)
+    items = value.values() if form is dict else value
+    return form, tuple(value) if form is dict else None, tuple([key_of(item, depth + 1) for item in items])

@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 
 from situated.core.component import Entry
 from situated.core.interfaces import Setting, Simulator, World
+from situated.core.text import spell
 from situated.core.usercode import UserCode
 
 
@@ -51,6 +52,12 @@ class Gymnasium(World):
         if ":" in name:
             code.enter_folder()
         return lambda: gymnasium.make(name, **self.kwargs)
+
+    def registration(self) -> str:
+        import gymnasium
+
+        spec = gymnasium.registry.get((self.id or "").rpartition(":")[2])
+        return spell([spec.entry_point, spec.kwargs, spec.max_episode_steps]) if spec else ""
 
     def names_code(self) -> bool:
         return self.id is None or ":" in self.id
