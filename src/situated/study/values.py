@@ -32,10 +32,10 @@ def plain(value: Any, depth: int = 0) -> Any:
 
 def key_of(value: Any, depth: int = 0) -> Hashable:
     """Equal only for equal plain values that hold the very same objects, which the caller must keep alive."""
-    form: Hashable = type(value)
+    form = type(value)
     if form in (str, int, float, bool) or value is None:
         return repr(value)
     if form not in (dict, list, tuple) or depth > DEEPEST_NESTING:
         return id(value)
     items = value.values() if form is dict else value
-    return form, tuple(value) if form is dict else None, tuple([key_of(item, depth + 1) for item in items])
+    return form.__name__, tuple(value) if form is dict else None, tuple([key_of(item, depth + 1) for item in items])
