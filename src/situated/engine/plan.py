@@ -84,7 +84,7 @@ class Plan:
         self.world_fingerprint = study.world.fingerprint(code)
         self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
         others = {"world": self.world_fingerprint, "stack": self.stack_fingerprint, "success": self.rule_fingerprint}
-        self.sources = {
+        self.stood_for = {
             f"{name} of the {owner}": value
             for owner, own in (*files.items(), *others.items())
             for name, value in own.items()

@@ -21,9 +21,11 @@ Opener = Callable[[], AbstractContextManager[Plan]]
 
 
 @contextmanager
-def _planning_alike(study: Declaration, sources: Mapping[str, str], moved: Mapping[str, Path] | None) -> Iterator[Plan]:
+def _planning_alike(
+    study: Declaration, stood_for: Mapping[str, str], moved: Mapping[str, Path] | None
+) -> Iterator[Plan]:
     with planning(study, moved=moved) as plan:
-        if changed := [name for name, value in sources.items() if plan.sources.get(name, value) != value]:
+        if changed := [name for name, value in stood_for.items() if plan.stood_for.get(name, value) != value]:
             raise InputError(
                 f"{listing(changed)} is not what it was where the run began. Leave files alone during a run, and "
                 'register an environment in a module that its id names, as in "module:Name-v0".'
@@ -31,13 +33,13 @@ def _planning_alike(study: Declaration, sources: Mapping[str, str], moved: Mappi
         yield plan
 
 
-def _planning_anew(declared: tuple[Any, ...], sources: Mapping[str, str]) -> AbstractContextManager[Plan]:
-    return _planning_alike(Declaration(*declared), sources, None)
+def _planning_anew(declared: tuple[Any, ...], stood_for: Mapping[str, str]) -> AbstractContextManager[Plan]:
+    return _planning_alike(Declaration(*declared), stood_for, None)
 
 
 def opener_here(plan: Plan) -> bytes:
     """For a worker on this machine."""
-    return pickled(partial(_planning_anew, plan.study.sources, plan.sources), with_modules=True)
+    return pickled(partial(_planning_anew, plan.study.sources, plan.stood_for), with_modules=True)
 
 
 def pickled(value: Any, *, with_modules: bool = False) -> bytes:
@@ -81,7 +83,7 @@ class Parcel:
     contents: dict[str, bytes]
     named: dict[str, str]
     roots: list[str]
-    sources: dict[str, str]
+    stood_for: dict[str, str]
 
     @classmethod
     def of(cls, plan: Plan) -> "Parcel":
@@ -94,7 +96,7 @@ class Parcel:
             {_rootless(path.resolve()): path.read_bytes() for path in {*code.found.values(), *code.needed}},
             {name: _rootless(path) for name, path in code.found.items()},
             [_rootless(root.resolve()) for root in code.roots],
-            plan.sources,
+            plan.stood_for,
         )
 
     def unpack(self, root: Path) -> Opener:
@@ -109,4 +111,4 @@ class Parcel:
         os.chdir(root / self.directory)
         sys.path[:0] = [str(root / name) for name in self.roots]
         study = Declaration(pickle.loads(self.keys), self.file, root / self.folder)
-        return _planning_alike(study, self.sources, {name: root / path for name, path in self.named.items()})
+        return _planning_alike(study, self.stood_for, {name: root / path for name, path in self.named.items()})
