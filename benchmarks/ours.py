@@ -59,9 +59,10 @@ def cartpole(model, seeds):
     return run(**CARTPOLE, controller={"kind": "onnx", "path": model} if model else python, seeds=seeds)
 
 
-def hopper(model, seeds):
+def hopper(model, seeds, compiled=True):
+    world = {"kind": "gymnasium", "id": "Hopper-v5", "compiled": compiled}
     return run(
-        world="Hopper-v5", controller={"kind": "onnx", "path": model, "action": "clip"}, success="survive", seeds=seeds
+        world=world, controller={"kind": "onnx", "path": model, "action": "clip"}, success="survive", seeds=seeds
     )
 
 

@@ -46,6 +46,12 @@ WORK = {
         },
         {"plain loop": 2.0, "envpool": 1.0},
     ),
+    "unported": (
+        "Hopper-v5 without its port, ONNX policy",
+        "hopper.onnx",
+        {"situated": ("hopper", [[256, False]]), "plain loop": ("hopper_loop", [[128]])},
+        {"plain loop": 1.0},
+    ),
     "car": (
         "MountainCar-v0, no port, plain function",
         None,
