@@ -10,7 +10,7 @@ from situated.core.batchcode import BatchCode, as_channels, fault
 from situated.core.interfaces import Plant
 from situated.core.lanes import BatchFault, Lanes
 from situated.core.signals import WrongShape
-from situated.core.usercode import USER_FAULTS
+from situated.core.usercode import user_faults
 
 
 class Batched(UsersPolicy):
@@ -45,7 +45,7 @@ class BatchInstance(UsersPolicy):
             self._readings[:, lanes.index[lanes.live]] = observed[:, lanes.live]
             answer = self._call(self._world.reading.as_batch(self._readings))
             return as_channels(self._world.command, answer, self._size).take(lanes.index, axis=1)
-        except USER_FAULTS as error:
+        except user_faults() as error:
             if self._size > 1 and not isinstance(error, WrongShape):
                 raise BatchFault from error
             for lane in range(len(lanes)):

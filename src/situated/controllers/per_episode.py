@@ -7,7 +7,7 @@ from situated.core.arrays import Floats, State
 from situated.core.batchcode import fault
 from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.usercode import USER_FAULTS
+from situated.core.usercode import user_faults
 
 _MOST_LANES = 256
 
@@ -26,7 +26,7 @@ class PerEpisode(UsersPolicy):
         for lane in range(len(lanes)):
             try:
                 calls[lane] = self._fresh(lane)
-            except USER_FAULTS as error:
+            except user_faults() as error:
                 lanes.fail(lane, fault(WHO, error))
         return {"calls": calls}
 
@@ -37,7 +37,7 @@ class PerEpisode(UsersPolicy):
         for lane in np.flatnonzero(lanes.live).tolist():
             try:
                 write(calls[lane](readings[lane]), commands, lane)
-            except USER_FAULTS as error:
+            except user_faults() as error:
                 commands[lane] = np.nan
                 lanes.fail(lane, fault(WHO, error))
         return commands.T.copy()

@@ -15,7 +15,7 @@ from situated.core.errors import InputError
 from situated.core.fingerprint import object_size
 from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.text import spell
-from situated.core.usercode import USER_FAULTS, UserCode, check_call
+from situated.core.usercode import UserCode, check_call, user_faults
 
 _COPIES_BYTES = 256 * 2**20
 
@@ -72,7 +72,7 @@ class Python(Controller):
         try:
             if deepcopy(target) is not target:
                 return Maker(partial(deepcopy, target), self.kwargs, max(1, _COPIES_BYTES // object_size(owner)))
-        except USER_FAULTS:
+        except user_faults():
             pass
         # It cannot be copied. One that can be reset takes its episodes in turn; any other is shared as a function is.
         return Maker(lambda: target, self.kwargs, 1) if hasattr(owner, "reset") else None

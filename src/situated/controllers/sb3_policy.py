@@ -16,7 +16,7 @@ from situated.controllers.per_episode import PerEpisode
 from situated.core.errors import InputError
 from situated.core.interfaces import Plant, Policy
 from situated.core.signals import Signal
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, user_faults
 
 # Training schedules are pickled functions that acting does not need, and that break between Python versions.
 _NOT_NEEDED = dict.fromkeys(("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule"))
@@ -31,7 +31,7 @@ def _network(path: Path) -> Any:
             options["use_sde"] = data["use_sde"]
         network = kind(data["observation_space"], data["action_space"], lambda _: 0.0, **options)
         network.load_state_dict(parameters["policy"])
-    except USER_FAULTS as error:
+    except user_faults() as error:
         raise InputError(
             f"{path.name} does not load as a Stable-Baselines3 model: {describe(error)}. Check that it came from "
             "model.save(), and that the packages it was trained with are installed."
@@ -44,7 +44,7 @@ def _network(path: Path) -> Any:
 def _normaliser(path: Path) -> Callable[[Any], Any]:
     try:
         statistics = pickle.loads(path.read_bytes())
-    except USER_FAULTS:
+    except user_faults():
         statistics = None
     if not isinstance(statistics, VecNormalize):
         raise InputError(f"{path.name} is not a VecNormalize file. Name the one that VecNormalize.save() wrote.")
@@ -87,7 +87,7 @@ def open_policy(path: Path, statistics: Path | None, world: Plant) -> Policy:
     try:
         trial = for_one_episode()(reading.as_rows(np.clip(0.0, reading.low, reading.high)[:, None])[0])
         world.command.write(trial, np.empty(world.command.width))
-    except USER_FAULTS as error:
+    except user_faults() as error:
         raise InputError(
             f"the model was trained for the readings {network.observation_space}, and fails on this world's: "
             f"{describe(error)}. Give the world the wrappers that it had in training."

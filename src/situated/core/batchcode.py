@@ -18,7 +18,7 @@ from situated.core.keyed import add_normal, uniforms
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, WrongShape
 from situated.core.text import spell
-from situated.core.usercode import USER_FAULTS, UserCode, check_call, describe, made
+from situated.core.usercode import UserCode, check_call, describe, made, user_faults
 
 Rows = Ints | slice
 """The lanes that one call is about."""
@@ -78,7 +78,7 @@ def isolating(
         rows = waiting.pop()
         try:
             values[:, rows] = attempt(rows)
-        except USER_FAULTS as error:
+        except user_faults() as error:
             # A function of one episode can happen to fit a batch of some size, so a wrong shape is not tried again.
             if len(rows) > 1 and not isinstance(error, WrongShape):
                 waiting += np.array_split(rows, 2)
@@ -116,7 +116,7 @@ class BatchCode:
         try:
             self._layout = self._object.start(Batch(lanes, slice(None), f"{self._who} starting", self._dt))
             arrays = _arrays(self._layout, len(lanes))
-        except USER_FAULTS as error:
+        except user_faults() as error:
             for lane in range(len(lanes)):
                 lanes.fail(lane, fault(self._who, error))
             return {}
@@ -136,7 +136,7 @@ class BatchCode:
         if self._function:
             try:
                 return attempt(slice(None))
-            except USER_FAULTS:
+            except user_faults():
                 pass
         return isolating(attempt, wanted.width, lanes, self._who)
 

@@ -199,6 +199,7 @@ class Policy(ABC):
     """Whether it is a server that takes no seed. Its episodes count as random, and are never run again as a check."""
     identity: Mapping[str, str] = MappingProxyType({})
     """Hashes of what was learnt by opening it, which add to the fingerprint."""
+    warnings: tuple[str, ...] = ()
 
     def start(self, lanes: Lanes) -> State:
         return {}

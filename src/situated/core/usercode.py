@@ -5,7 +5,8 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -16,8 +17,22 @@ from situated.core.imports import PACKAGE, LocalImports, files_read, is_library
 from situated.core.paths import user_path
 from situated.core.text import brief, spell
 
-USER_FAULTS = (Exception, SystemExit)
-"""What user code may raise at the cost of its own episodes. Ctrl-C is not among them."""
+
+def user_faults() -> tuple[type[BaseException], ...]:
+    """For `except user_faults():`, which catches all that user code may raise, of any class, except Ctrl-C."""
+    error = sys.exception()
+    grouped = isinstance(error, BaseExceptionGroup) and error.subgroup(KeyboardInterrupt)
+    if grouped:
+        raise KeyboardInterrupt from error
+    return () if isinstance(error, KeyboardInterrupt) else (BaseException,)
+
+
+@contextmanager
+def ignoring_user_faults() -> Iterator[None]:
+    try:
+        yield
+    except user_faults():
+        return
 
 
 def describe(error: BaseException) -> str:
@@ -48,7 +63,7 @@ def check_call(target: Any, arguments: tuple[str, ...], kwargs: dict[str, Any]) 
 def made(target: type, kwargs: dict[str, Any]) -> Any:
     try:
         return target(**kwargs)
-    except USER_FAULTS as error:
+    except user_faults() as error:
         raise InputError(f"{spell(target)} could not be made: {describe(error)}.") from error
 
 
@@ -119,7 +134,7 @@ class UserCode:
                 module = self._run_file(path) if path else importlib.import_module(source)
             self._read_on_import.setdefault(source, set()).update(read)
             return module
-        except USER_FAULTS as error:
+        except user_faults() as error:
             remedy = "Mend it and run again"
             if isinstance(error, FileNotFoundError):
                 remedy = "Its own paths start from the working directory: build them from __file__"

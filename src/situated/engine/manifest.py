@@ -151,6 +151,8 @@ def _warnings(plan: Plan) -> Iterator[str]:
         )
     for rig in plan.rigs:
         yield from rig.yardstick.warnings
+        for policy in rig.policies:
+            yield from policy.warnings
     yield from idle_removals(study.arms)
     yield from idle_operators(study.arms)
     for name, habits in plan.habits.items():

@@ -8,7 +8,7 @@ import polars as pl
 
 from situated.core.arrays import Bits, Mask
 from situated.core.lanes import BatchFault, Lanes
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, user_faults
 from situated.engine import generators
 from situated.engine.batch import Batch
 from situated.engine.gauge import as_flag
@@ -115,7 +115,7 @@ def with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.Da
             continue
         try:
             answer = rule(own)
-        except USER_FAULTS as error:
+        except user_faults() as error:
             reasons[place] = f"the success rule raised {describe(error)}"
             continue
         answers[place] = as_flag(answer)

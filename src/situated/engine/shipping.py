@@ -12,7 +12,7 @@ from typing import Any
 
 from situated.core.errors import InputError, listing
 from situated.core.imports import users_source
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, user_faults
 from situated.engine.plan import Plan, planning
 from situated.study.model import Declaration
 
@@ -54,7 +54,7 @@ def pickled(value: Any, *, with_modules: bool = False) -> bytes:
                     cleanup.callback(_forget, module)
         try:
             return bytes(cloudpickle.dumps(value))
-        except USER_FAULTS as error:
+        except user_faults() as error:
             raise InputError(
                 f"the study's objects cannot be sent to workers: {describe(error)}. Name them in a file, or leave "
                 "workers out."

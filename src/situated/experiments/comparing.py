@@ -15,7 +15,7 @@ from situated.analysis.warnings import topped_up
 from situated.core.arrays import Ints
 from situated.core.component import Component, NonNegative, numeric
 from situated.core.errors import InputError
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, user_faults
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import completed
@@ -169,7 +169,7 @@ def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:
     def seen(steps: pl.DataFrame) -> str:
         try:
             value = _plain(lens(steps.drop("controller", "arm")))
-        except USER_FAULTS as error:
+        except user_faults() as error:
             raise LensFault(f'the lens "{name}" raised {describe(error)}. Mend it.') from error
         if value is None:
             raise LensFault(f'the lens "{name}" returned None. Return what it sees of the episode.')

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.errors import InputError, needs_extra
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, user_faults
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import drafting
 from situated.experiments.replay import declaration_in, replayed
@@ -54,7 +54,7 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
 def _picture(draw: Callable[[], Any]) -> Any:
     try:
         picture = np.asarray(draw())
-    except USER_FAULTS as error:
+    except user_faults() as error:
         raise InputError(
             f"the environment could not draw itself: {describe(error)}. Without a screen, MuJoCo needs "
             "MUJOCO_GL=osmesa or MUJOCO_GL=egl, and that library installed."

@@ -1,7 +1,6 @@
 """Gymnasium's own environments, stepped lane by lane from a bounded pool."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -13,7 +12,7 @@ from situated.core.errors import InputError
 from situated.core.interfaces import Setting, Simulator, Transition
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, vector
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, ignoring_user_faults, user_faults
 from situated.worlds import gym_physics, gym_setup
 from situated.worlds.gym_known import angles, known
 from situated.worlds.gym_spaces import signal_of
@@ -66,7 +65,7 @@ class Environments(Simulator):
                     self._pool[lane] = self.another()
                 self._untune(lane)
                 self._keep(self._pool[lane], gym_setup.reset(self._pool[lane], seed), rows, lane)
-            except USER_FAULTS as error:
+            except user_faults() as error:
                 self._fail(lanes, lane, "reset", error)
         return rows.as_state()
 
@@ -111,7 +110,7 @@ class Environments(Simulator):
             env = self._pool[places[lane]]
             try:
                 self._keep(env, change(env, lane), rows, lane)
-            except USER_FAULTS as error:
+            except user_faults() as error:
                 self._fail(lanes, lane, call, error)
         world.update(rows.as_state())
 
@@ -145,7 +144,7 @@ class Environments(Simulator):
 
     def _discard(self, place: int) -> None:
         if place in self._pool:
-            with suppress(*USER_FAULTS):
+            with ignoring_user_faults():
                 self._untune(place)
                 self._pool[place].close()
             del self._pool[place]
@@ -156,7 +155,7 @@ class Environments(Simulator):
         elif name not in self._felt:
             try:
                 is_read = gym_physics.is_read(self._pool[0], name, self.reading, self.command, self._working_seed)
-            except USER_FAULTS as error:
+            except user_faults() as error:
                 raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
             if not is_read:
                 raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
@@ -201,7 +200,7 @@ class Environments(Simulator):
         env, action, reader = self._pool[0], self._idle_action, self._find_reader()
         try:
             felt = any(feels(env, np.full_like(size, trial), action, self._working_seed) for trial in (0.01, 1, -1))
-        except USER_FAULTS as error:
+        except user_faults() as error:
             raise InputError(f"a trial push failed: {describe(error)}. unwrapped.state must be writable.") from error
         if not felt:
             raise InputError("changing unwrapped.state has no effect on this environment. Make step() start from it.")

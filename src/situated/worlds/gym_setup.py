@@ -4,7 +4,6 @@ import inspect
 import math
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any
 
 import gymnasium
@@ -12,7 +11,7 @@ import gymnasium
 from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.signals import Misshapen
-from situated.core.usercode import USER_FAULTS, describe
+from situated.core.usercode import describe, ignoring_user_faults, user_faults
 from situated.worlds.gym_known import keeps_steps, wrappers
 
 _SEEDS_TRIED = 100
@@ -32,7 +31,7 @@ def make_first(factory: Callable[[], Any], horizon: int | None) -> Any:
     try:
         env = make(factory, horizon)
         _ = env.observation_space, env.action_space
-    except USER_FAULTS as error:
+    except user_faults() as error:
         remedy = "Check its name and kwargs"
         if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
             remedy = "In the clone, run: pip install '.[mujoco]'"
@@ -58,7 +57,7 @@ def reset(env: Any, seed: int) -> Any:
 def first_reading(env: Any, seeds: Sequence[int]) -> tuple[int, Any]:
     """A seed that resets, and its reading. A seed that does not will cost only its own episodes."""
     for seed in seeds[:_SEEDS_TRIED]:
-        with suppress(*USER_FAULTS):
+        with ignoring_user_faults():
             return seed, reset(env, seed)
     return seeds[0], None
 

@@ -8,7 +8,7 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.signals import Signal
-from situated.core.usercode import USER_FAULTS
+from situated.core.usercode import user_faults
 from situated.worlds.gym_known import keeps_readings
 
 Reader = Callable[[Any], Any]
@@ -36,7 +36,7 @@ def true_state(env: Any) -> Floats | None:
 def kept_state(inner: Any) -> Floats | None:
     try:
         state = np.asarray(getattr(inner, "state", None))
-    except USER_FAULTS:
+    except user_faults():
         return None
     return state.astype(np.float64).ravel() if state.dtype.kind in "fiub" and state.size else None
 
@@ -69,7 +69,7 @@ def find_reader(env: Any, reading: Signal, action: Any, seed: int) -> Reader:
         try:
             if agrees(reader, env.reset(seed=seed)[0]) and agrees(reader, env.step(action)[0]):
                 return reader
-        except USER_FAULTS:
+        except user_faults():
             continue
     raise InputError(
         "a pushed state could not be read back from this environment. Give it a _get_obs() method that returns "

@@ -16,7 +16,7 @@ from situated.core.errors import InputError, unknown
 from situated.core.interfaces import Setting, Transition
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, vector
-from situated.core.usercode import USER_FAULTS
+from situated.core.usercode import user_faults
 from situated.worlds.gym_envs import Environments
 from situated.worlds.gym_known import wrappers
 from situated.worlds.mujoco_model import ModelTuning, places, state_names
@@ -132,7 +132,7 @@ class MujocoEnvironments(Environments):
                 for action in actions:
                     env.step(action)
             return calls == [(list(_control(env, action)), env.unwrapped.frame_skip) for action in actions]
-        except USER_FAULTS:
+        except user_faults():
             return False
 
 

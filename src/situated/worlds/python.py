@@ -11,7 +11,7 @@ from situated.core.interfaces import Setting, Simulator, Transition, World
 from situated.core.lanes import Lanes
 from situated.core.signals import WrongShape, vector
 from situated.core.text import spell
-from situated.core.usercode import USER_FAULTS, UserCode
+from situated.core.usercode import UserCode, user_faults
 
 _WHO = "the world"
 _TRIAL_EPISODES = 7
@@ -59,7 +59,7 @@ class _Own(Simulator):
         self.task_family = f"{name}: one task, started by start(batch)"
         try:
             self._find_shapes()
-        except USER_FAULTS as error:
+        except user_faults() as error:
             raise InputError(f"on a trial step, {fault(_WHO, error)}. Mend it and run again.") from error
 
     def _find_shapes(self) -> None:
