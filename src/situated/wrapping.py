@@ -1,6 +1,7 @@
 """A stack as a Gymnasium wrapper, which runs the very stages that a study runs."""
 
 import logging
+import math
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
@@ -10,6 +11,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.interfaces import Setting
 from situated.core.lanes import Lanes
@@ -26,19 +28,24 @@ from situated.study.arms import expand, idle_operators
 from situated.study.changes import flatten
 from situated.study.values import plain
 from situated.worlds.gym import environments_of
-from situated.worlds.gym_setup import time_limit
+from situated.worlds.gym_setup import time_limits
 
 _STAYS_IN_RANGE = {"rate", "stuck", "recode", "corrupt"}
 
 
-def wrap(env: gymnasium.Env[Any, Any], stack: Mapping[str, Any], *, widen: bool = True) -> gymnasium.Env[Any, Any]:
+def wrap(
+    env: gymnasium.Env[Any, Any], stack: Mapping[str, Any], *, widen: bool = True, dt: float | None = None
+) -> gymnasium.Env[Any, Any]:
     """`env` behind a stack, which is given as a study's `[stack]` is. It is reset and stepped a few times first.
 
     With `widen=False` it keeps the observation space as it is, even if a stage can take readings outside it.
+    `dt` is the seconds that one step lasts, as `world.dt` is in a study.
     """
     if not isinstance(env, gymnasium.Env) or not isinstance(stack, Mapping):
         raise InputError('wrap takes one Gymnasium environment and a dict, such as {"sensor.delay.steps": 2}.')
-    return Situated(env, plain(stack), widen)
+    if dt is not None and not (is_number(dt := plain(dt)) and 0 < dt < math.inf):
+        raise InputError(f"dt = {dt!r}: must be the seconds that one step lasts, such as 0.02.")
+    return Situated(env, plain(stack), widen, dt)
 
 
 class _Raising(Lanes):
@@ -59,16 +66,18 @@ class _Resets(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    def __init__(self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool) -> None:
-        gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen)
+    def __init__(
+        self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool, dt: float | None = None
+    ) -> None:
+        gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt)
         super().__init__(env)
         (arm,) = expand("reference", flatten(stack), {}, {}, {}, None, Path.cwd())
         if arm.stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         self._resets, self._seeds = _Resets(env), np.random.default_rng()
         with UserCode(Path.cwd()) as code:
-            setting = Setting(code, None if time_limit(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
-            world = environments_of(self._resets, lambda: self._resets, None, setting)
+            setting = Setting(code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
+            world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
             wiring = Wirer(world, code).wire(arm)
         self._agent = Given(np.zeros(world.command.width))
         self._rig = Rig("agent", self._agent, Pace.of(world.command), world, Yardstick(Needs(), world), [wiring])
@@ -76,7 +85,8 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         if widen and _may_leave_range(wiring):
             self.observation_space = _unbounded(env.observation_space)
         warnings = [text for placed in wiring.stages for text in placed.stage.warnings(placed.site)]
-        for text in [*warnings, *idle_operators([arm])]:
+        warnings += wiring.watch.operator.warnings(world.command) if wiring.watch else ()
+        for text in [*world.warnings, *warnings, *idle_operators([arm])]:
             logging.getLogger("situated").warning("%s", text)
 
     def close(self) -> None:

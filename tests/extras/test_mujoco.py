@@ -178,7 +178,7 @@ def test_an_environment_that_reworks_its_action_cannot_split_a_step():
         def step(self, action):
             return self.env.step(action / 2)
 
-    with pytest.raises(situated.InputError, match="step period"):
+    with pytest.raises(situated.InputError, match="not a whole number of steps"):
         clock(world=lambda: Halving(gymnasium.make("Hopper-v5")), controller=kick, stack={"actuator.delay.ms": 2})
 
 

@@ -77,3 +77,18 @@ def test_a_flag_that_was_not_recorded_is_unscored():
     assert situated.score(first, set={"success.when": "any"}).arms["autonomous"].item() == 4
     other = situated.score(first, set={"success.key": "b"})
     assert other.arms["unscored"].item() == 4 and mentions(other, "could not be scored")
+
+
+def test_scoring_again_gives_the_warnings_of_a_run_under_the_new_rule():
+    def run(folder, **keys):
+        study = situated.Study(world="Pendulum-v1", controller=lambda reading: 0.0, seeds=5, horizon=5, **keys)
+        return situated.run(study, folder)
+
+    studies = [
+        {"success": {"kind": "survive"}, "require": []},
+        {"success": {"kind": "final", "target": 0}, "require": [{"arm": "reference", "success_at_least": 0.9}]},
+    ]
+    runs = [run(f"run-{number}", **keys) for number, keys in enumerate(studies)]
+    assert [len(each.warnings) for each in runs] == [1, 2]
+    for source, keys, expected in zip(runs, studies[::-1], runs[::-1], strict=True):
+        assert sorted(situated.score(source.folder, keys).warnings) == sorted(expected.warnings)

@@ -167,18 +167,11 @@ def test_a_world_that_cannot_run_is_refused(keys, words):
         cartpole(**keys)
 
 
-def test_a_wrapper_that_may_skip_frames_leaves_the_step_period_unknown():
-    class Twice(gymnasium.Wrapper):
-        def step(self, action):
-            self.env.step(action)
-            return self.env.step(action)
+def test_an_action_wrapper_keeps_what_is_known_of_the_environment():
+    def rescaled():
+        return gymnasium.wrappers.RescaleAction(gymnasium.make("Pendulum-v1"), np.float32(-1), np.float32(1))
 
-    def run(wrapper):
-        return clock(world=lambda: wrapper(gymnasium.make("Pendulum-v1")))
-
-    rescaled = run(lambda env: gymnasium.wrappers.RescaleAction(env, np.float32(-1), np.float32(1)))
-    assert (rescaled.to_dict()["dt"], run(Twice).to_dict()["dt"]) == (0.05, None)
-    assert mentions(rescaled, "never terminates")
+    assert mentions(clock(world=rescaled), "never terminates")
 
 
 def test_an_integer_reading_outside_its_declared_range_reaches_the_controller_as_given():

@@ -78,8 +78,9 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         )
     if world["seeded"] and (diverged := arms.filter(pl.col("diverged") > 0)).height:
         yield (
-            f"The simulation blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on {named(diverged)}. "
-            "They count as failures, but the fault may be the simulator's: its step may be too long for that stack."
+            f"The simulation became unstable and blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on "
+            f"{named(diverged)}. They count as failures, but the fault may be the simulator's: its step may be too "
+            "long for that stack."
         )
     if twins := int(arms["undecided_twins"].sum()):
         yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."

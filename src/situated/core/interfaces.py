@@ -49,14 +49,14 @@ class Simulator(ABC):
     task_family: str
     implementation: str = "built in"
     dt: float | None = None
+    why_no_dt: str = "this world has none. Give steps instead"
+    """And the remedy."""
     cells: tuple[int, int] | None = None
     """The first and last cell of a world that is a row of cells."""
     angles: tuple[int, ...] = ()
     """The channels of the state that are known to be angles."""
     physics: Mapping[str, float] = MappingProxyType({})
     """The parameters that `set` and `scale` can change, with their own values."""
-    knows_its_physics: bool = True
-    """Whether all that depends on a parameter is known to follow it."""
     seeded: bool = False
     """Whether the world is handed the seed and left to use it, which it may fail to do."""
     deterministic: bool = True
@@ -87,6 +87,10 @@ class Simulator(ABC):
         """Whether its input can change inside a step."""
         return False
 
+    def holds_last_input(self) -> bool:
+        """Whether, in a step that is split, it keeps the previous step's input in place of `earlier`."""
+        return False
+
     def true_goal(self, world: State) -> Floats:
         return world["target"]
 
@@ -98,14 +102,18 @@ class Simulator(ABC):
         """The lanes whose command ends the episode, in a world that has such a command."""
         return None
 
-    def members(self, name: str) -> tuple[str, ...]:
-        """The keys of `physics` that a study means by a name. One that would have no effect is refused."""
+    def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
+        """The keys of `physics` that `set` or `scale` means by a name. One that would have no effect is refused."""
         if name not in self.physics:
             raise unknown("parameter", name, self.physics)
         return (name,)
 
     def check_parameter(self, name: str, value: float) -> None:  # noqa: B027
         """Refuse a value that the parameter cannot take."""
+
+    def side_effect(self, name: str) -> str:
+        """What a user may not expect of changing a key of `physics`, as the rest of a sentence about the stage."""
+        return ""
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
         """Each lane's values of the named parameters, as the world now holds them."""

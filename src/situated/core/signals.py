@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError, listing, unknown
 from situated.core.text import brief, spell
 
@@ -62,6 +62,12 @@ def _build(structure: Structure, value_of: Callable[[], Any]) -> Any:
     return tuple(_build(part, value_of) for part in structure)
 
 
+def _reordered(value: Any, order: Structure) -> Any:
+    if isinstance(order, dict):
+        return {key: _reordered(value[key], part) for key, part in order.items()}
+    return tuple(map(_reordered, value, order)) if isinstance(order, tuple) else value
+
+
 @dataclass(frozen=True, eq=False)
 class Signal:
     structure: Structure
@@ -70,6 +76,8 @@ class Signal:
     symbols: Mapping[str, int] = field(default_factory=dict)
     has_neutral: bool = True
     """Whether zero means "do nothing"."""
+    key_order: Structure | None = None
+    """The structure with its keys in the order in which the world gives them. Channels keep `structure`'s order."""
 
     @cached_property
     def parts(self) -> list[tuple[tuple[Any, ...], Leaf, slice]]:
@@ -180,6 +188,14 @@ class Signal:
                 raise InputError(f"{key}: {number:g} is not a value of this signal. Use {self.choices(channel)}.")
         return values
 
+    def range_missed(self, values: Floats, channels: Ints) -> str:
+        """In words, the range of the first of a command's `channels` whose value lies outside it, if any does."""
+        for value, channel in zip(values.tolist(), channels.tolist(), strict=True):
+            low, high = self.low[channel], self.high[channel]
+            if not (low <= value <= high or np.isclose(value, [low, high], rtol=1e-6, atol=0).any()):
+                return f"the range of the command's channel {channel}, {low:g} to {high:g}"
+        return ""
+
     def is_symbol(self, channel: int, number: float) -> bool:
         return bool(self.low[channel] <= number <= self.high[channel] and number == round(number))
 
@@ -204,7 +220,11 @@ class Signal:
 
     def as_batch(self, x: Floats) -> Any:
         """A copy in the world's own structure and dtype, with the episode axis first."""
-        return _build(self.structure, iter(self._arrays(x, "K")).__next__)
+        return self._assemble(self._arrays(x, "K"))
+
+    def _assemble(self, leaves: Sequence[Any]) -> Any:
+        value = _build(self.structure, iter(leaves).__next__)
+        return value if self.key_order is None else _reordered(value, self.key_order)
 
     def as_rows(self, x: Floats) -> Sequence[Any]:
         """A copy of each lane's value in the world's own structure and dtype."""
@@ -214,7 +234,7 @@ class Signal:
         ]
         if isinstance(self.structure, Leaf):
             return columns[0]
-        return [_build(self.structure, iter(row).__next__) for row in zip(*columns, strict=True)]
+        return [self._assemble(row) for row in zip(*columns, strict=True)]
 
     def write_row(self, value: Any, rows: Floats, lane: int) -> None:
         """As `write` into one row, and quicker for the forms that most code gives. It is called for every step."""

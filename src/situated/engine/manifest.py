@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from situated.analysis.requirements import Requirement
 from situated.core.signals import Signal
 from situated.core.text import counted
 from situated.engine.plan import Plan
 from situated.engine.wiring import Wiring
 from situated.evidence.origin import origin
+from situated.scoring.yardstick import rule_warnings
 from situated.study.arms import Arm, idle_operators, idle_removals
 from situated.study.files import BUNDLED
 from situated.study.values import key_of
@@ -34,6 +36,7 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
             "output": None if world.output_matrix is None else world.output_matrix.tolist(),
             "angles": list(world.angles),
             "seeded": world.seeded,
+            "never_terminates": any(each.never_terminates for each in plan.worlds),
             "deterministic": world.deterministic,
             "signals": {
                 name: _described(signal, study.images or name == "command") for name, signal in signals.items()
@@ -66,6 +69,8 @@ def _described(signal: Signal, whole: bool) -> dict[str, Any]:
 
 def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
     wirings = {wiring.name: wiring for rig in plan.rigs for wiring in rig.arms}
+    horizons = {wiring.name: rig.world.horizon for rig in plan.rigs for wiring in rig.arms}
+    is_uneven = len(set(horizons.values())) > 1
     reference = _acting(plan.study.arms[0], wirings[plan.study.arms[0].name])
     for arm in plan.study.arms:
         yield {
@@ -77,7 +82,7 @@ def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
             "sensor_delay": wirings[arm.name].sensor_delay,
             "quantities": [list(names) for names in wirings[arm.name].quantities],
             "repeats_reference": _acting(arm, wirings[arm.name]) == reference,
-        }
+        } | ({"horizon": horizons[arm.name]} if is_uneven else {})
 
 
 def _acting(arm: Arm, wiring: Wiring) -> list[Any]:
@@ -126,14 +131,18 @@ def hopeless_requirements(plan: Plan) -> Iterator[str]:
             for wiring in rig.arms
             if wiring.name == requirement.arm
         )
-        tasks, fewest = plan.worlds[0].tasks, requirement.fewest_episodes()
-        if is_random and fewest > tasks * len(plan.seeds):
-            remedy = (
-                "No sample shows that: ask for a little less"
-                if math.isinf(fewest)
-                else f"Use at least {math.ceil(fewest / tasks):,}"
-            )
-            yield f"With {counted(len(plan.seeds), 'seed')}, {requirement.sentence()} {HOPELESS}. {remedy}."
+        if is_random:
+            yield from too_few_seeds(requirement, plan.worlds[0].tasks, len(plan.seeds))
+
+
+def too_few_seeds(requirement: Requirement, tasks: int, seeds: int) -> Iterator[str]:
+    if (fewest := requirement.fewest_episodes()) > tasks * seeds:
+        remedy = (
+            "No sample shows that: ask for a little less"
+            if math.isinf(fewest)
+            else f"Use at least {math.ceil(fewest / tasks):,}"
+        )
+        yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} {HOPELESS}. {remedy}."
 
 
 def _warnings(plan: Plan) -> Iterator[str]:
@@ -142,15 +151,14 @@ def _warnings(plan: Plan) -> Iterator[str]:
         yield from world.warnings
     for placed in plan.placed():
         yield from placed.stage.warnings(placed.site)
+    for wirer in plan.wirers.values():
+        for watch in wirer.watches.values():
+            yield from watch.operator.warnings(wirer.world.command)
     yield from _dry_chunks(plan)
     yield from hopeless_requirements(plan)
-    if study.rule.needs().termination and any(world.never_terminates for world in plan.worlds):
-        yield (
-            f'This world never terminates an episode, so the rule "{study.rule.kind}" says nothing about the '
-            "controller. Choose a rule on the state or the return."
-        )
+    for world in plan.worlds:
+        yield from rule_warnings(study.rule, world)
     for rig in plan.rigs:
-        yield from rig.yardstick.warnings
         for policy in rig.policies:
             yield from policy.warnings
     yield from idle_removals(study.arms)

@@ -14,7 +14,7 @@ from situated.core.usercode import UserCode
 from situated.engine.pace import Pace
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
-from situated.stages.base import Site, Stage, WorldStage
+from situated.stages.base import NEVER, SignalStage, Site, Stage, WorldStage
 from situated.study.arms import Arm
 from situated.study.stack import NamedStage, Stack
 
@@ -137,7 +137,9 @@ class Wirer:
             raise InputError("there are two inference stages. Keep one, with the sum of their latencies.")
         tuned = tuple(dict.fromkeys(name for placed in stages for name in placed.tuned))
         watch = self._watch(stack.monitor, stack.operator) if stack.monitor else None
-        return Wiring(arm.name, stages, watch, delay, _switches(stages), tuned, arm.own_draws)
+        if (switches := _switches(stages)) and self.world.holds_last_input():
+            _check_plain_delay(stages)
+        return Wiring(arm.name, stages, watch, delay, switches, tuned, arm.own_draws)
 
     def open(self, controller: Controller) -> tuple[Policy, Pace]:
         world, pace = self.world, Pace.of(self.world.command, controller.chunk, controller.execute)
@@ -196,3 +198,16 @@ def _switches(stages: tuple[Placed, ...]) -> tuple[float, ...]:
     if (np.count_nonzero([placed.lateness % 1 for placed in split], axis=0) > 1).any():
         raise InputError("two delays on one channel both end inside a step. Add them up into one.")
     return tuple(sorted({share for placed in split for share in placed.parameters["fraction"].tolist()} - {0.0}))
+
+
+def _check_plain_delay(stages: tuple[Placed, ...]) -> None:
+    """The first part of a step must get just what the previous step ended with."""
+    drive = [each for each in stages if each.site.slot in ("actuator", "body") and isinstance(each.stage, SignalStage)]
+    last = next(each for each in reversed(drive) if each.acts)
+    is_whole = len(set(last.lateness.tolist())) == 1 and last.lateness[0] % 1 and not last.random
+    if not (is_whole and last.stage.window() == (0, NEVER)):
+        raise InputError(
+            "a wrapper of this environment remembers actions or draws random numbers, so it can be shown only one "
+            "action a step. A delay that ends inside a step must then act alike on every channel and step, with no "
+            "stage after it. Make it so, or use whole steps."
+        )

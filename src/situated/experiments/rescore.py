@@ -1,14 +1,17 @@
 """Stored evidence under another success rule, without running anything again."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from situated.analysis.episodes import check_complete
+from situated.analysis.requirements import Requirement, parse_requirements
+from situated.analysis.summary import summarise
 from situated.core.errors import InputError
 from situated.core.usercode import UserCode
+from situated.engine.manifest import too_few_seeds
 from situated.engine.runner import Records, with_answers
 from situated.evidence import writer
 from situated.evidence.derived import numbered, overlaid
@@ -18,7 +21,7 @@ from situated.evidence.reader import Evidence
 from situated.scoring import rescoring
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rules import Needs, Rule
-from situated.scoring.yardstick import RecordedWorld, Yardstick
+from situated.scoring.yardstick import RecordedWorld, Yardstick, rule_warnings
 from situated.study.scoring import Scoring
 
 
@@ -96,6 +99,33 @@ def _judged_again(
     return rescoring.from_steps(episodes, steps, rule), steps
 
 
+def _never_terminates(source: Evidence, has_rewards: bool) -> bool:
+    """The first release did not record this, but it follows from what that did record."""
+    from situated.worlds.gym_known import id_never_terminates
+
+    world, declared = source.manifest["world"], source.study["world"]
+    inferred = id_never_terminates(declared.get("id", "")) if world["seeded"] else not has_rewards
+    return bool(world.get("never_terminates", inferred))
+
+
+def _warnings(source: Evidence, study: Scoring) -> list[str]:
+    """The run's own, with those about its rule and requirements replaced by those about the new ones."""
+    if source.imported:
+        return source.warnings
+    arms, world = summarise(source).arms, RecordedWorld.of(source.manifest["world"])
+    world.never_terminates = _never_terminates(source, arms["mean_return"].is_not_null().any())
+    sampled = set(arms.filter(pl.col("random") > 0)["arm"])
+
+    def about(rule: Rule, requirements: Sequence[Requirement]) -> Iterator[str]:
+        yield from rule_warnings(rule, world)
+        for requirement in requirements:
+            if requirement.arm in sampled:
+                yield from too_few_seeds(requirement, source.manifest["world"]["tasks"], len(source.seeds))
+
+    outdated = set(about(rule_of(source), parse_requirements(source.study["require"])))
+    return [*(text for text in source.warnings if text not in outdated), *about(study.rule, study.requirements)]
+
+
 def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
     check_complete(source)
     rule, old = study.rule, rule_of(source)
@@ -110,7 +140,7 @@ def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
         }
         lineage = {"manifest": source.checksums[MANIFEST], "success": old.sentence()}
         notes = {
-            "warnings": [*source.warnings, *(yardstick.warnings if yardstick else ())],
+            "warnings": _warnings(source, study),
             "success": {"fingerprint": fingerprint},
             "rescored": lineage,
         }

@@ -1,6 +1,7 @@
 """Operators: what happens on an alarm."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -32,6 +33,9 @@ class Operator(Part, ABC):
 
     def parameters(self, signal: Signal) -> State:
         return {}
+
+    def warnings(self, signal: Signal) -> Iterator[str]:
+        yield from ()
 
     @abstractmethod
     def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
@@ -72,6 +76,13 @@ class Neutral(Helper):
         is_given = self.command not in (None, "last")
         value = signal.values("command", self.command, signal.select(None)) if is_given else np.zeros(signal.width)
         return super().parameters(signal) | {"value": value, "holds_last": np.array(self.command == "last")}
+
+    def warnings(self, signal: Signal) -> Iterator[str]:
+        if self.command is None and (bounds := signal.range_missed(np.zeros(signal.width), np.arange(signal.width))):
+            yield (
+                f"On an alarm the operator sends zero, which is outside {bounds}. Give operator.command a value at "
+                'which the world is at rest, or "last".'
+            )
 
     def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
         if lanes.step == 0:

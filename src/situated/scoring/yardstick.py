@@ -1,7 +1,7 @@
 """The error of a state, as a success rule measures it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -12,7 +12,7 @@ from situated.core.errors import InputError, listing, located
 from situated.core.products import times
 from situated.core.signals import Signal, spread, vector
 from situated.core.text import spell
-from situated.scoring.rules import Needs
+from situated.scoring.rules import Needs, Rule
 
 
 class Measurable(Protocol):
@@ -21,6 +21,7 @@ class Measurable(Protocol):
     has_target: bool
     horizon: int
     angles: tuple[int, ...]
+    never_terminates: bool
 
     def output(self, state: Floats) -> Floats: ...
 
@@ -35,6 +36,7 @@ class RecordedWorld:
     horizon: int
     matrix: Floats | None
     angles: tuple[int, ...] = ()
+    never_terminates: bool = False
 
     @classmethod
     def of(cls, world: Mapping[str, Any]) -> "RecordedWorld":
@@ -82,13 +84,6 @@ class Yardstick:
                     "succeed. Lower it, or raise the horizon."
                 )
         self.has_target = world.has_target or needs.measures_error
-        unwrapped = [world.state.names[channel] for channel in world.angles if channel in set(self._channels) - angles]
-        self.warnings = []
-        if unwrapped and needs.measures_error:
-            self.warnings.append(
-                f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from the "
-                f"target has an error of 6.28. To judge it as an angle, add success.angles = {spell(unwrapped)}."
-            )
 
     def error(self, state: Floats, target: Floats) -> Floats:
         offset = self._output(state)[self._channels] - target
@@ -99,3 +94,20 @@ class Yardstick:
 
     def move(self, before: Floats, after: Floats) -> Floats:
         return self.error(after, self._output(before)[self._channels])
+
+
+def rule_warnings(rule: Rule, world: Measurable) -> Iterator[str]:
+    """Where a rule is unlikely to mean on this world what its author meant. Running and scoring again both say so."""
+    needs = rule.needs()
+    if needs.termination and world.never_terminates:
+        yield (
+            f'This world never terminates an episode, so the rule "{rule.kind}" says nothing about the controller. '
+            "Choose a rule on the state or the return."
+        )
+    if needs.measures_error and world.angles:
+        plain = set(world.state.select(needs.channels)) - set(world.state.select(needs.angles) if needs.angles else ())
+        if unwrapped := [world.state.names[channel] for channel in world.angles if channel in plain]:
+            yield (
+                f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from the "
+                f"target has an error of 6.28. To judge it as an angle, add success.angles = {spell(unwrapped)}."
+            )

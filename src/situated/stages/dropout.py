@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 import numpy as np
@@ -45,6 +46,13 @@ class Dropout(SignalStage):
 
     def quantities(self) -> tuple[str, ...]:
         return "share", "burst"
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        yield from super().warnings(site)
+        lossy = site.channels[site.spread("rate", self.rate) > 0]
+        sends_zero = self.fill == "zero" and site.slot in ("actuator", "body")
+        if sends_zero and (bounds := site.signal.range_missed(np.zeros(len(lossy)), lossy)):
+            yield f'{site.path} has a fill of zero, which is outside {bounds}. Consider fill = "hold".'
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         # The chain starts in its long-run state, so that short episodes lose the declared share too.

@@ -1,6 +1,7 @@
 """What a delay and an inference latency share: a length in steps or milliseconds, and what fills the wait."""
 
 import math
+from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -29,10 +30,7 @@ class Late(Stage):
 
     def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
         if self.ms is not None and site.world.dt is None:
-            raise InputError(
-                "ms needs the world's step period, which is not known: it has no dt, or has a wrapper with a step() "
-                "of its own. Give steps instead."
-            )
+            raise InputError(f"ms needs the world's step period, which is not known: {site.world.why_no_dt}.")
         period = 1.0 if self.ms is None or site.world.dt is None else 1000 * site.world.dt
         exact, steps = values / period, np.rint(values / period)
         if steps.max() > MOST_DELAY:
@@ -70,6 +68,18 @@ class Late(Stage):
 
     def conditions(self, site: Site) -> dict[str, str]:
         return {"delay_fill": f"{site.path}: {spell(self._fill(site), quote=False)}"}
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        yield from super().warnings(site)
+        fill, parameters = self._fill(site), self.parameters(site)
+        if site.slot in ("actuator", "body") and fill != "first":
+            is_filled = self.lateness(site) > self.starts[0]
+            if bounds := site.signal.range_missed(parameters["fill"][is_filled], site.channels[is_filled]):
+                yield (
+                    f"Until the first command arrives, {site.path} sends its fill of {spell(fill, quote=False)}, which "
+                    f"is outside {bounds}. That kick may count for more than the delay. Give a fill at which the "
+                    'world is at rest, or fill = "first".'
+                )
 
     def quantities(self) -> tuple[str, ...]:
         return ("steps",)

@@ -33,12 +33,12 @@ class _Physics(WorldStage):
         world = site.world
         if self.channels is not None or not self.named:
             raise InputError(f"name the parameters to change, and no channels: {site.path}.NAME = 2.0")
-        if self.kind == "set" and "mass" in self.named and len(bodies := world.members("mass")) > 1:
+        if self.kind == "set" and "mass" in self.named and len(bodies := self._members("mass", site)) > 1:
             raise InputError(
                 f"mass stands for {len(bodies)} bodies, of {sum(map(world.physics.__getitem__, bodies)):.4g} kg in "
                 f"all. Multiply them with scale.mass, or set one of {listing(bodies)}."
             )
-        given = np.array([value for name, value in self.named.items() for _ in world.members(name)])
+        given = np.array([value for name, value in self.named.items() for _ in self._members(name, site)])
         nominal = np.array([world.physics[name] for name in self.tunes(site)])
         for name, value in zip(self.tunes(site), self.changed(nominal, given).tolist(), strict=True):
             world.check_parameter(name, value)
@@ -50,8 +50,11 @@ class _Physics(WorldStage):
     def structure(self, parameters: State) -> Hashable:
         return tuple(self.named)
 
+    def _members(self, name: str, site: Site) -> tuple[str, ...]:
+        return site.world.members(name, to_set=self.kind == "set")
+
     def tunes(self, site: Site) -> tuple[str, ...]:
-        return tuple(member for name in self.named for member in site.world.members(name))
+        return tuple(member for name in self.named for member in self._members(name, site))
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
         for name, given in zip(self.tunes(site), state["given"], strict=True):
@@ -59,11 +62,8 @@ class _Physics(WorldStage):
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        if not site.world.knows_its_physics:
-            yield (
-                f"{site.path} changes an attribute of your environment after reset(). Anything that was computed from "
-                "it earlier keeps its old value. If there is any such thing, change world.kwargs instead."
-            )
+        for effect in dict.fromkeys(filter(None, map(site.world.side_effect, self.tunes(site)))):
+            yield f"{site.path} {effect}"
 
 
 class Set(_Physics):

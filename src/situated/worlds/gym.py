@@ -1,9 +1,9 @@
 from collections.abc import Callable
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import Entry
+from situated.core.component import Entry, numeric
 from situated.core.interfaces import Setting, Simulator, World
 from situated.core.text import spell
 from situated.core.usercode import UserCode
@@ -20,6 +20,8 @@ class Gymnasium(World):
     entry: Entry | None = None
     """A factory or an Env class."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
+    dt: Annotated[float, numeric(least=1e-12)] | None = None
+    """The seconds that one `step()` lasts. Default: as measured, or failing that as the environment says."""
     compiled: bool = True
     """Run a compiled port where there is one. It is checked against the installed Gymnasium on every run."""
     deterministic: bool = False
@@ -37,7 +39,7 @@ class Gymnasium(World):
 
         plain = self._factory(setting.code)
         factory = (lambda: drawing(plain())) if setting.camera else plain
-        own = environments_of(make_first(factory, setting.horizon), factory, self.id, setting)
+        own = environments_of(make_first(factory), factory, self.id, setting, self.dt)
         own.deterministic = self.deterministic
         may_port = self.compiled and not setting.camera and not setting.reads_info
         return port_of(own, self.id, self.kwargs) if self.id and may_port else own
@@ -66,12 +68,15 @@ class Gymnasium(World):
         return code.fingerprint(self.id or self.entry) if self.names_code() else {}
 
 
-def environments_of(first: Any, factory: Callable[[], Any], name: str | None, setting: Setting) -> Simulator:
+def environments_of(
+    first: Any, factory: Callable[[], Any], name: str | None, setting: Setting, dt: float | None
+) -> Simulator:
     from situated.worlds.gym_envs import Environments
-    from situated.worlds.gym_state import is_mujoco
+    from situated.worlds.gym_trial import try_environment
 
-    if not is_mujoco(first):
-        return Environments(first, factory, name, setting)
+    trial = try_environment(first, setting.seeds)
+    if not trial.routes:
+        return Environments(first, factory, name, setting, trial, dt)
     from situated.worlds.mujoco_envs import MujocoEnvironments
 
-    return MujocoEnvironments(first, factory, name, setting)
+    return MujocoEnvironments(first, factory, name, setting, trial, dt)

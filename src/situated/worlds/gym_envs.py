@@ -8,15 +8,17 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.batchcode import fault
-from situated.core.errors import InputError
+from situated.core.errors import InputError, listing
 from situated.core.interfaces import Setting, Simulator, Transition
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, vector
 from situated.core.usercode import describe, ignoring_user_faults, user_faults
 from situated.worlds import gym_physics, gym_setup
 from situated.worlds.gym_known import angles, known
-from situated.worlds.gym_spaces import signal_of
+from situated.worlds.gym_period import step_period
+from situated.worlds.gym_spaces import idle_action, signal_of, undeclared_keys
 from situated.worlds.gym_state import Reader, feels, find_reader, is_mujoco, kept_state, set_state, true_state
+from situated.worlds.gym_trial import Trial
 
 _GOAL = "desired_goal"
 _FLOATS = frozenset([float, np.float32, np.float64])
@@ -28,24 +30,34 @@ class Environments(Simulator):
     runs_user_code = True
     most_lanes = 64
 
-    def __init__(self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting) -> None:
+    def __init__(
+        self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
+    ) -> None:
         self._factory, self._setting, self._pool = factory, setting, {0: env}
         self._reader: Reader | None = None
         if type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control."):
             self.most_lanes = 256  # these are known to be small, and more lanes share the cost of the loop's step
-        self._working_seed, sample = gym_setup.first_reading(env, setting.seeds)
+        self._working_seed, self._limit_counts = trial.seed, trial.limit_counts
         facts, state = known(env), true_state(env)
-        self.reading = signal_of(env.observation_space, facts.reading, sample)
+        self.reading = signal_of(env.observation_space, facts.reading, trial.readings)
         self.command = signal_of(env.action_space)
         if isinstance(self.reading.structure, dict) and _GOAL in self.reading.structure:
             self.goal, self._goal_channels = Signal(self.reading.structure[_GOAL]), list(self.reading.select([_GOAL]))
         self._state_is_known = state is not None
         self.state = self.reading if state is None else vector(len(state), facts.state)
-        if not (horizon := setting.horizon or gym_setup.time_limit(env)):
+        if not (horizon := setting.horizon or gym_setup.own_horizon(env, trial.limit_counts)):
             raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
-        self.horizon, self.dt = horizon, gym_setup.step_period(env)
+        gym_setup.lift_time_limits(env, setting.horizon, trial.limit_counts)
+        self.horizon, (self.dt, doubt) = horizon, step_period(env, trial, dt)
+        self.why_no_dt = f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead"
+        self.warnings = (doubt,) if doubt and self.dt else ()
+        if strays := [key for reading in trial.readings for key in undeclared_keys(self.reading.structure, reading)]:
+            self.warnings += (
+                f"The environment's readings hold {listing(dict.fromkeys(strays))}, which its observation_space lacks, "
+                "so the controller does not get that. Add it to the space.",
+            )
         self.angles = angles(facts) if self._state_is_known else ()
-        self.physics, self.knows_its_physics = gym_physics.parameters_of(env), gym_physics.is_known(env)
+        self.physics, self._is_classic = gym_physics.parameters_of(env), gym_physics.is_known(env)
         self._felt: set[str] = set()
         self._tunings: dict[int, gym_physics.Tuning] = {}
         self.never_terminates = facts.never_terminates
@@ -55,16 +67,28 @@ class Environments(Simulator):
         self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
 
     def another(self) -> Any:
-        return gym_setup.make(self._factory, self._setting.horizon)
+        env = gym_setup.make(self._factory)
+        gym_setup.lift_time_limits(env, self._setting.horizon, self._limit_counts)
+        return env
+
+    @property
+    def _trial_env(self) -> Any:
+        if 0 not in self._pool:
+            self._pool[0] = self.another()
+        self._untune(0)
+        return self._pool[0]
+
+    def _reset(self, env: Any, seed: int) -> Any:
+        return gym_setup.reset(env, seed)
 
     def start(self, lanes: Lanes) -> State:
-        rows = _Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
+        rows = Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
         for lane, seed in enumerate(lanes.seeds.tolist()):
             try:
                 if lane not in self._pool:
                     self._pool[lane] = self.another()
                 self._untune(lane)
-                self._keep(self._pool[lane], gym_setup.reset(self._pool[lane], seed), rows, lane)
+                self._keep(self._pool[lane], self._reset(self._pool[lane], seed), rows, lane)
             except user_faults() as error:
                 self._fail(lanes, lane, "reset", error)
         return rows.as_state()
@@ -79,7 +103,7 @@ class Environments(Simulator):
         reading[self._goal_channels] = goal
         return reading
 
-    def _step(self, env: Any, action: Any, world: State, lane: int) -> Any:
+    def _step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
         return env.step(action)
 
     def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
@@ -87,7 +111,7 @@ class Environments(Simulator):
         actions, infos = self.command.as_rows(applied), {}
 
         def advance(env: Any, lane: int) -> Any:
-            if len(result := self._step(env, actions[lane], world, lane)) != 5:
+            if len(result := self._step(env, actions[lane], world, lane, lanes.step)) != 5:
                 raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
             reading, earned, has_ended, is_cut, info = result
             terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
@@ -105,7 +129,7 @@ class Environments(Simulator):
 
     def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
         """Keep the reading that `change` gives for each chosen lane's environment, and the state that it leaves."""
-        rows, places = _Rows(world["state"], world["reading"]), lanes.index.tolist()
+        rows, places = Rows(world["state"], world["reading"]), lanes.index.tolist()
         for lane in np.flatnonzero(chosen).tolist():
             env = self._pool[places[lane]]
             try:
@@ -124,7 +148,7 @@ class Environments(Simulator):
             is_plain = form is tuple and _FLOATS.issuperset(map(type, state))
         return state if is_plain else kept_state(inner)
 
-    def _keep(self, env: Any, reading: Any, rows: "_Rows", lane: int) -> None:
+    def _keep(self, env: Any, reading: Any, rows: "Rows", lane: int) -> None:
         self.reading.write_row(reading, rows.reading, lane)
         if not self._state_is_known:
             rows.state[lane] = rows.reading[lane]
@@ -150,26 +174,37 @@ class Environments(Simulator):
             del self._pool[place]
 
     def check_parameter(self, name: str, value: float) -> None:
-        if self.knows_its_physics:
+        if self._is_classic:
             gym_physics.check_range(name, value)
         elif name not in self._felt:
             try:
-                is_read = gym_physics.is_read(self._pool[0], name, self.reading, self.command, self._working_seed)
+                is_read = gym_physics.is_read(self._trial_env, name, self.reading, self.command, self._working_seed)
             except user_faults() as error:
                 raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
             if not is_read:
                 raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
             self._felt.add(name)
 
+    def side_effect(self, name: str) -> str:
+        if self._is_classic:
+            return ""
+        return (
+            "changes an attribute of your environment after reset(). Anything that was computed from it earlier keeps "
+            "its old value. If there is any such thing, change world.kwargs instead."
+        )
+
     def _tuning(self, env: Any) -> gym_physics.Tuning:
-        return gym_physics.Tuning(env)
+        return gym_physics.AttributeTuning(env)
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
         values = np.full((len(names), len(lanes)), np.nan)
         for lane in np.flatnonzero(lanes.live).tolist():
-            if (place := int(lanes.index[lane])) not in self._tunings:
-                self._tunings[place] = self._tuning(self._pool[place])
-            values[:, lane] = [self._tunings[place].read(name) for name in names]
+            try:
+                if (place := int(lanes.index[lane])) not in self._tunings:
+                    self._tunings[place] = self._tuning(self._pool[place])
+                values[:, lane] = [self._tunings[place].read(name) for name in names]
+            except user_faults() as error:
+                self._fail(lanes, lane, "reset", error)
         return values
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
@@ -182,12 +217,8 @@ class Environments(Simulator):
             changed[lane] = self._tunings[int(lanes.index[lane])].assign(values)
         return changed
 
-    @property
-    def _idle_action(self) -> Any:
-        return self.command.as_rows(np.clip(0.0, self.command.low, self.command.high)[:, None])[0]
-
     def _find_reader(self) -> Reader:
-        return find_reader(self._pool[0], self.reading, self._idle_action, self._working_seed)
+        return find_reader(self._trial_env, self.reading, idle_action(self.command), self._working_seed)
 
     def check_push(self, size: Floats) -> None:
         if not self._state_is_known:
@@ -197,7 +228,7 @@ class Environments(Simulator):
             )
         if self._reader is not None:
             return
-        env, action, reader = self._pool[0], self._idle_action, self._find_reader()
+        env, action, reader = self._trial_env, idle_action(self.command), self._find_reader()
         try:
             felt = any(feels(env, np.full_like(size, trial), action, self._working_seed) for trial in (0.01, 1, -1))
         except user_faults() as error:
@@ -219,7 +250,7 @@ class Environments(Simulator):
             self._discard(place)
 
 
-class _Rows:
+class Rows:
     """A copy of the state and reading with one row per lane, to be filled in lane by lane."""
 
     def __init__(self, state: Floats, reading: Floats) -> None:

@@ -36,6 +36,11 @@ def known(env: Any) -> Known:
     return Known(facts.state, facts.reading if keeps_readings(env) else (), facts.never_terminates and keeps_steps(env))
 
 
+def id_never_terminates(name: str) -> bool:
+    module, _, kind = str(getattr(gymnasium.registry.get(name), "entry_point", "")).partition(":")
+    return module.startswith("gymnasium.envs.") and _KNOWN.get(kind, Known()).never_terminates
+
+
 def angles(facts: Known) -> tuple[int, ...]:
     """The channels of the state that turn all the way round. A cart-pole's episode ends long before its pole does."""
     return (

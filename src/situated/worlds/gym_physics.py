@@ -1,6 +1,7 @@
 """The physical parameters of a Gymnasium environment: which there are, and how to change them so that it counts."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -49,11 +50,10 @@ def check_range(name: str, value: float) -> None:
         raise InputError(f"{name} would be {value:g}, and must be a finite number above 0.")
 
 
-class Tuning:
-    """Changes to one environment's attributes, which would otherwise survive `reset`."""
+class Tuning(ABC):
+    """Changes to one environment's parameters, which would otherwise survive `reset`."""
 
-    def __init__(self, env: Any) -> None:
-        self._inner, self._is_cartpole = env.unwrapped, _family(env) == "CartPoleEnv"
+    def __init__(self) -> None:
         self._originals: dict[str, Any] = {}
         self._asked: dict[str, float] = {}
 
@@ -76,6 +76,18 @@ class Tuning:
         if self._originals:
             self._write(self._originals)
 
+    @abstractmethod
+    def _get(self, name: str) -> Any: ...
+
+    @abstractmethod
+    def _write(self, values: Mapping[str, Any]) -> None: ...
+
+
+class AttributeTuning(Tuning):
+    def __init__(self, env: Any) -> None:
+        super().__init__()
+        self._inner, self._is_cartpole = env.unwrapped, _family(env) == "CartPoleEnv"
+
     def _get(self, name: str) -> Any:
         return getattr(self._inner, name)
 
@@ -94,7 +106,7 @@ def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) ->
 
     def trace(factor: float | None) -> list[Any]:
         env.reset(seed=seed)
-        tuning, seen = Tuning(env), []
+        tuning, seen = AttributeTuning(env), []
         try:
             if factor is not None:
                 tuning.assign({name: factor * (tuning.read(name) or 1.0)})

@@ -8,28 +8,22 @@ from typing import Any
 
 import gymnasium
 
-from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.signals import Misshapen
-from situated.core.usercode import describe, ignoring_user_faults, user_faults
-from situated.worlds.gym_known import keeps_steps, wrappers
-
-_SEEDS_TRIED = 100
+from situated.core.usercode import describe, user_faults
+from situated.worlds.gym_known import wrappers
 
 
-def make(factory: Callable[[], Any], horizon: int | None) -> Any:
+def make(factory: Callable[[], Any]) -> Any:
     env = factory()
     if not isinstance(env, gymnasium.Env):
         raise TypeError(f"{type(env).__name__} is not a gymnasium.Env (old gym environments need shimmy)")
-    for layer in _time_limits(env):
-        if (horizon or 0) > layer._max_episode_steps:
-            layer._max_episode_steps = sys.maxsize
     return env
 
 
-def make_first(factory: Callable[[], Any], horizon: int | None) -> Any:
+def make_first(factory: Callable[[], Any]) -> Any:
     try:
-        env = make(factory, horizon)
+        env = make(factory)
         _ = env.observation_space, env.action_space
     except user_faults() as error:
         remedy = "Check its name and kwargs"
@@ -54,27 +48,24 @@ def reset(env: Any, seed: int) -> Any:
     return result[0]
 
 
-def first_reading(env: Any, seeds: Sequence[int]) -> tuple[int, Any]:
-    """A seed that resets, and its reading. A seed that does not will cost only its own episodes."""
-    for seed in seeds[:_SEEDS_TRIED]:
-        with ignoring_user_faults():
-            return seed, reset(env, seed)
-    return seeds[0], None
-
-
-def _time_limits(env: Any) -> list[Any]:
+def time_limits(env: Any) -> list[Any]:
     return [layer for layer in wrappers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
 
 
-def time_limit(env: Any) -> int | None:
-    return min((int(layer._max_episode_steps) for layer in _time_limits(env)), default=None)
+def own_horizon(env: Any, counts: Sequence[float]) -> int | None:
+    """`counts` says how many steps each time limit counts for one `step()`. Under a frame skip that is several."""
+    limits = zip(time_limits(env), counts, strict=True)
+    return min(
+        (math.ceil(each._max_episode_steps / (count if count < math.inf else 1)) for each, count in limits),
+        default=None,
+    )
 
 
-def step_period(env: Any) -> float | None:
-    inner = env.unwrapped
-    is_cartpole = any(base.__name__ == "CartPoleEnv" for base in type(inner).__mro__)
-    period: Any = getattr(inner, "tau" if is_cartpole else "dt", None)
-    return float(period) if is_number(period) and 0 < period < math.inf and keeps_steps(env) else None
+def lift_time_limits(env: Any, horizon: int | None, counts: Sequence[float]) -> None:
+    """Those that could end an episode before the horizon. The others stay, since a wrapper may act on a truncation."""
+    for limit, count in zip(time_limits(env), counts, strict=False):
+        if horizon and (horizon - 1) * count >= limit._max_episode_steps:
+            limit._max_episode_steps = sys.maxsize
 
 
 def drawing(env: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import mujoco
@@ -11,8 +10,9 @@ import numpy as np
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.interfaces import Transition
 from situated.core.lanes import Lanes
-from situated.worlds.mujoco_envs import UNSTABLE, MujocoEnvironments, check_range, shares_of_frames
-from situated.worlds.mujoco_model import ModelTuning, places
+from situated.worlds.mujoco_envs import UNSTABLE, MujocoEnvironments, check_range
+from situated.worlds.mujoco_model import ModelTuning
+from situated.worlds.mujoco_substeps import clip_controls, shares_of_frames
 from situated.worlds.mujoco_tasks import KWARGS, TASKS
 from situated.worlds.port import Port
 
@@ -24,14 +24,14 @@ class MujocoBatch(Port):
     def __init__(self, own: MujocoEnvironments, kwargs: Mapping[str, Any]) -> None:
         super().__init__(own, kwargs)
         self._own, self._env = own, own.another().unwrapped
-        self._task, self._places = TASKS[self._env.spec.id](self._env), places(self._env.model)
+        self._task = TASKS[self._env.spec.id](self._env)
         self.physics, self.within_a_step = own.physics, own.within_a_step
 
-    def members(self, name: str) -> tuple[str, ...]:
-        return self._own.members(name)
+    def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
+        return self._own.members(name, to_set=to_set)
 
     def body(self, name: str | None) -> int:
-        return self._own.body(name)
+        return self._own.parameters.body(name)
 
     def check_parameter(self, name: str, value: float) -> None:
         check_range(name, value)
@@ -79,9 +79,7 @@ class MujocoBatch(Port):
         return Transition(reward, terminated)
 
     def _advance_in_parts(self, places: Ints, earlier: Floats, actions: Any, until: Floats) -> None:
-        model = self._env.model
-        low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
-        controls = np.clip([*map(self.command.as_batch, earlier), actions], low, high)
+        controls = clip_controls(self._env.model, [*map(self.command.as_batch, earlier), actions])
         for shares in shares_of_frames(until, self._env.frame_skip):
             self._ctrl[places] = sum(share[:, None] * control for share, control in zip(shares, controls, strict=True))
             self._batch.step(places)
@@ -98,9 +96,7 @@ class MujocoBatch(Port):
         for lane in np.flatnonzero(lanes.live).tolist():
             if (place := int(lanes.index[lane])) not in self._tunings:
                 self._models[place] = model = copy.copy(self._env.model)
-                self._tunings[place] = ModelTuning(
-                    SimpleNamespace(unwrapped=SimpleNamespace(model=model)), self._places
-                )
+                self._tunings[place] = ModelTuning(model, self._own.parameters.terms)
                 for name in physics:
                     self._tunings[place].read(name)
             if self._tunings[place].assign({name: float(row[lane]) for name, row in physics.items()}):

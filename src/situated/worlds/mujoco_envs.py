@@ -1,183 +1,202 @@
-"""What Gymnasium's MuJoCo environments add: named parameters, forces, and commands that arrive inside a step."""
+"""What an environment gains by holding a MuJoCo model: named parameters, forces, and notice of a blow-up."""
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 
-import gymnasium
 import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError
 from situated.core.interfaces import Setting, Transition
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, vector
-from situated.core.usercode import user_faults
-from situated.worlds.gym_envs import Environments
-from situated.worlds.gym_known import wrappers
-from situated.worlds.mujoco_model import ModelTuning, places, state_names
+from situated.core.signals import Misshapen, Signal, vector
+from situated.core.usercode import describe, ignoring_user_faults, user_faults
+from situated.worlds.gym_envs import Environments, Rows
+from situated.worlds.gym_physics import AttributeTuning, Tuning
+from situated.worlds.gym_spaces import idle_action
+from situated.worlds.gym_state import Reader, is_mujoco
+from situated.worlds.gym_trial import Trial
+from situated.worlds.mujoco_data import data_at, unstable_kinds
+from situated.worlds.mujoco_forces import Stepping
+from situated.worlds.mujoco_model import ModelTuning, state_names
+from situated.worlds.mujoco_parameters import Parameters
+from situated.worlds.mujoco_substeps import Splitter
 
-UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
-_GROUPS = ("mass", "friction", "damping", "gear")
+UNSTABLE = unstable_kinds()
 
 
 class MujocoEnvironments(Environments):
-    def __init__(self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting) -> None:
-        super().__init__(env, factory, name, setting)
-        model = env.unwrapped.model
-        parts = {"qpos": vector(model.nq).structure, "qvel": vector(model.nv).structure}
-        self.state = Signal(parts, state_names(model))
-        self._places = places(model)
-        own = ModelTuning(env, self._places)
-        self.physics, self.knows_its_physics = {name: own.read(name) for name in ("gravity", *self._places)}, True
-        self._bodies = {
-            model.body(body).name or str(body): body for body in range(model.nbody) if model.body_weldid[body]
-        }
-        self._forces: dict[int, list[tuple[int, Floats]]] = {}
-        self.within_a_step = (
-            f"the physics step of {1000 * model.opt.timestep:g} ms in which a command arrives gets the time-weighted "
-            "mean of the old command and the new"
-        )
+    """A `MujocoEnv` has qpos and qvel as its state. Any other class keeps its own state and its own attributes."""
 
-    def members(self, name: str) -> tuple[str, ...]:
-        groups = {group: [each for each in self.physics if each.startswith(f"{group}_")] for group in _GROUPS}
-        groups["damping"] = [each for each in groups["damping"] if self.physics[each]]  # not the joints that float it
-        if name in groups["friction"]:
-            raise InputError(
-                f"MuJoCo takes the larger friction of two touching geoms, so {name} alone may change nothing. "
-                "Use friction, which changes them all."
+    def __init__(
+        self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
+    ) -> None:
+        super().__init__(env, factory, name, setting, trial, dt)
+        self._routes, self._is_standard = trial.routes, is_mujoco(env)
+        model = self._data(env).model
+        if self._is_standard:
+            parts = {"qpos": vector(model.nq).structure, "qvel": vector(model.nv).structure}
+            self.state = Signal(parts, state_names(model))
+            self.within_a_step = (
+                f"the physics step of {1000 * model.opt.timestep:g} ms in which a command arrives gets the "
+                "time-weighted mean of the old command and the new"
             )
-        named = {group: members for group, members in groups.items() if members}
-        named |= {each: [each] for each in self.physics if each not in groups["friction"]}
-        if name not in named:
-            raise unknown("parameter", name, named, most=len(named))
-        return tuple(named[name])
+        self.parameters = Parameters(model)
+        self._attributes = {} if self._is_standard else dict(self.physics)
+        own = ModelTuning(model, self.parameters.terms)
+        self.physics = {name: own.read(name) for name in ("gravity", *self.parameters.terms)} | self._attributes
+        self._forces: dict[int, list[tuple[int, Floats]]] = {}
+        self._stepping: Stepping | None = None
+        self._first_reader: Reader | None = None
+
+    def _data(self, env: Any) -> Any:
+        return data_at(env, self._routes[0])
+
+    def _watch_a_step(self) -> None:
+        """Learn how the environment steps, and whether its first reading can be taken again on a changed model."""
+        if self._stepping:
+            return
+        env = self._trial_env
+        try:
+            self._reset(env, self._working_seed)
+            self._stepping = Stepping(self._data(env), lambda: env.step(idle_action(self.command)))
+        except user_faults() as error:
+            raise InputError(f"a trial step of the environment raised {describe(error)}. Mend it.") from error
+        with ignoring_user_faults():
+            reader, readings = self._find_reader(), np.empty((2, self.reading.width))
+            self.reading.write(self._reset(env, self._working_seed), readings[0])
+            mujoco.mj_forward(self._data(env).model, self._data(env))
+            self.reading.write(reader(env), readings[1])
+            self._first_reader = reader if np.array_equal(*readings) else None
+
+    def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
+        return (name,) if name in self._attributes else self.parameters.members(name, to_set=to_set)
 
     def check_parameter(self, name: str, value: float) -> None:
-        check_range(name, value)
-        if not self._felt:
-            self._felt.add(name)
-            with suppress(InputError):
-                self._reader = self._find_reader()
+        if name in self._attributes:
+            super().check_parameter(name, value)
+        else:
+            check_range(name, value)
+            self._watch_a_step()
 
-    def _tuning(self, env: Any) -> ModelTuning:
-        return ModelTuning(env, self._places)
+    def side_effect(self, name: str) -> str:
+        if name in self.parameters.servo_gears:
+            return (
+                "changes the gear of a servo. MuJoCo measures a servo's position and speed through its gear, so that "
+                "moves its set point, and does not just make it weaker or stronger."
+            )
+        return super().side_effect(name) if name in self._attributes else ""
+
+    def _tuning(self, env: Any) -> Tuning:
+        if not self.parameters.fits(model := self._data(env).model):
+            raise Misshapen("a model with other parts than the first episode's, so set and scale cannot act on it")
+        own = ModelTuning(model, self.parameters.terms)
+        return _Both(AttributeTuning(env), self._attributes, own) if self._attributes else own
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
         changed = self._assigned(physics, lanes)
-        if lanes.step == 0 and self._reader:  # the first reading can depend on the model, as Humanoid's inertias do
+        if self._stepping and self._stepping.looks_ahead:
+            for place in lanes.index[changed].tolist():
+                data = self._data(self._pool[place])
+                mujoco.mj_step1(data.model, data)
+        # The first reading can depend on the model, as Humanoid's inertias do.
+        if lanes.step == 0 and self._first_reader and physics.keys() - self._attributes.keys():
             self._each(world, changed, lanes, "reset", self._read_again)
 
     def _read_again(self, env: Any, lane: int) -> Any:
-        assert self._reader is not None
-        mujoco.mj_forward(env.unwrapped.model, env.unwrapped.data)
-        return self._reader(env)
+        assert self._first_reader is not None
+        mujoco.mj_forward(self._data(env).model, self._data(env))
+        return self._first_reader(env)
 
     def body(self, name: str | None) -> int:
-        if name is not None and name not in self._bodies:
-            raise unknown("body", name, self._bodies, most=len(self._bodies))
-        return self._bodies[name] if name else min(self._bodies.values())
-
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        try:
-            return super().step(world, applied, moving, lanes)
-        finally:
-            self._forces.clear()  # those of lanes that did not move
+        self._watch_a_step()
+        return self.parameters.body(name)
 
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
         for lane in np.flatnonzero(pushed).tolist():
             self._forces.setdefault(lane, []).append((int(bodies[lane]), wrenches[:, lane]))
 
-    def _step(self, env: Any, action: Any, world: State, lane: int) -> Any:
-        result = self._pushed_step(env, action, world, lane)
-        return (result[0], 0.0, False, True, result[-1]) if _blew_up(env) else result
+    def _reset(self, env: Any, seed: int) -> Any:
+        with ignoring_user_faults():  # it may make its data only in reset
+            for route in self._routes:  # and a reset that only moves the joints would leave the last episode's count
+                data_at(env, route).warning.number[UNSTABLE] = 0
+        return super()._reset(env, seed)
 
-    def _true_state(self, env: Any) -> Floats:
-        data = env.unwrapped.data
-        return np.full(self.state.width, np.nan) if _blew_up(env) else np.concatenate([data.qpos, data.qvel])
-
-    def _pushed_step(self, env: Any, action: Any, world: State, lane: int) -> Any:
-        if "earlier" not in world and lane not in self._forces:
-            return env.step(action)
-        forces, unpushed = self._forces.pop(lane, []), env.unwrapped.data.xfrc_applied.copy()
-        for body, wrench in forces:
-            env.unwrapped.data.xfrc_applied[body] += wrench
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
         try:
-            if "earlier" not in world:
-                return env.step(action)
-            earlier = [_control(env, each) for each in self.command.as_rows(world["earlier"][..., lane].T)]
-            with _stepping_by(env.unwrapped, _in_parts(env.unwrapped, earlier, world["until"][:, lane])):
-                return env.step(action)
+            return super().step(world, applied, moving, lanes)
         finally:
-            for body, _ in forces:  # a force lasts until it is cleared
-                env.unwrapped.data.xfrc_applied[body] = unpushed[body]
+            self._forces.clear()
 
-    def splits_steps(self) -> bool:
-        return self._passes_actions_on
+    def _step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
+        try:
+            result = self._pushed_step(env, action, world, lane, step)
+            if not self._blew_up(env):
+                return result
+        except user_faults():  # dm_control raises an error of its own
+            if not self._blew_up(env):
+                raise
+        return self.reading.as_rows(world["reading"][:, [lane]])[0], 0.0, False, True, {}
+
+    def _pushed_step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
+        forces = self._forces.get(lane)
+        with self._stepping.pushing(self._data(env), forces) if forces and self._stepping else nullcontext():
+            if "earlier" not in world or self._splitter is None:
+                return env.step(action)
+            earlier = self.command.as_rows(world["earlier"][..., lane].T)
+            return self._splitter.step(env, action, earlier, world["until"][:, lane], is_first=step == 0)
+
+    def _blew_up(self, env: Any) -> bool:
+        """MuJoCo then puts the model back in its first pose and carries on, which would pass for a fine step."""
+        counts = [data_at(env, route).warning.number.tolist() for route in self._routes]
+        return any(own[kind] for own in counts for kind in UNSTABLE)
+
+    def _true_state(self, env: Any) -> Floats | tuple[float, ...] | None:
+        if not self._is_standard:
+            return super()._true_state(env)
+        data = env.unwrapped.data
+        return np.concatenate([data.qpos, data.qvel])
+
+    def _keep(self, env: Any, reading: Any, rows: Rows, lane: int) -> None:
+        super()._keep(env, reading, rows, lane)
+        if self._blew_up(env):
+            rows.state[lane] = np.nan
 
     @cached_property
-    def _passes_actions_on(self) -> bool:
-        """Whether an action becomes the simulator's control in a way that can be repeated for an earlier one."""
-        env, calls = self._pool[0], []
-        low, high = np.maximum(self.command.low, -1e3), np.minimum(self.command.high, 1e3)
-        trials = low[:, None] + (high - low)[:, None] * np.random.default_rng(0).random((len(low), 2))
-        actions = self.command.as_rows(self.command.rounded(trials))
-        try:
-            env.reset(seed=self._working_seed)
-            with _stepping_by(env.unwrapped, lambda control, count: calls.append((list(control), count))):
-                for action in actions:
-                    env.step(action)
-            return calls == [(list(_control(env, action)), env.unwrapped.frame_skip) for action in actions]
-        except user_faults():
-            return False
+    def _splitter(self) -> Splitter | None:
+        return Splitter.fit(self._trial_env, self.command, self._working_seed) if self._is_standard else None
+
+    def splits_steps(self) -> bool:
+        return self._splitter is not None
+
+    def holds_last_input(self) -> bool:
+        return self._splitter is not None and self._splitter.wrappers_remember
+
+
+class _Both(Tuning):
+    """An environment's own attributes, and under any other name its model's parameters."""
+
+    def __init__(self, attributes: Tuning, names: Mapping[str, float], model: Tuning) -> None:
+        super().__init__()
+        self._attributes, self._names, self._model = attributes, names, model
+
+    def _get(self, name: str) -> Any:
+        return (self._attributes if name in self._names else self._model).read(name)
+
+    def _write(self, values: Mapping[str, Any]) -> None:
+        self._attributes.assign({name: value for name, value in values.items() if name in self._names})
+        self._model.assign({name: value for name, value in values.items() if name not in self._names})
+
+    def undo(self) -> None:
+        self._attributes.undo()
+        self._model.undo()
 
 
 def check_range(name: str, value: float) -> None:
     least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
     if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
         raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")
-
-
-def shares_of_frames(until: Floats, count: int) -> Floats:
-    """How much of each of `count` physics steps each control has, as (count, controls, lanes)."""
-    edges = np.round(np.pad(until, [(1, 1), (0, 0)], constant_values=(0, 1)) * count, 9)
-    return np.diff(np.clip(edges - np.arange(count)[:, None, None], 0, 1), axis=1)
-
-
-def _blew_up(env: Any) -> bool:
-    """MuJoCo then puts the model back in its first pose and carries on, which would pass for a fine step."""
-    counts = env.unwrapped.data.warning.number.tolist()
-    return any(counts[kind] for kind in UNSTABLE)
-
-
-def _control(env: Any, action: Any) -> Any:
-    for layer in wrappers(env):
-        if isinstance(layer, gymnasium.ActionWrapper):
-            action = layer.action(action)
-    return action
-
-
-@contextmanager
-def _stepping_by(inner: Any, step: Callable[[Any, int], None]) -> Iterator[None]:
-    inner._step_mujoco_simulation = step
-    try:
-        yield
-    finally:
-        del inner._step_mujoco_simulation
-
-
-def _in_parts(inner: Any, earlier: list[Any], until: Floats) -> Callable[[Any, int], None]:
-    """Shortening a physics step would change the integrator's error as well, so its control is averaged instead."""
-    advance, model = inner._step_mujoco_simulation, inner.model
-    low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
-
-    def step(control: Any, count: int) -> None:
-        controls = np.clip([*earlier, control], low, high)
-        for shares, run in groupby(shares_of_frames(until[:, None], count)[..., 0].tolist()):
-            advance(sum(share * each for share, each in zip(shares, controls, strict=True)), len(list(run)))
-
-    return step

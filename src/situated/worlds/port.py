@@ -23,6 +23,7 @@ class Port(Simulator):
     def __init__(self, own: Simulator, kwargs: Mapping[str, Any]) -> None:
         self.state, self.reading, self.command, self.angles = own.state, own.reading, own.command, own.angles
         self.horizon, self.dt, self.deterministic = own.horizon, own.dt, own.deterministic
+        self.warnings, self.why_no_dt = own.warnings, own.why_no_dt
         self.task_family, self.never_terminates = own.task_family, own.never_terminates
         self.physics = {name: own.physics.get(name, np.nan) for name in self.PARAMETERS}
         self.implementation = f"compiled port, checked against {own.implementation}"
