@@ -9,7 +9,7 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.component import Component, NonNegative, PerChannel, Sizes, numeric, parse
 from situated.core.errors import InputError, located
-from situated.core.signals import spread
+from situated.core.signals import Leaf, spread
 
 
 class _Statistics(Component):
@@ -34,6 +34,11 @@ class Normaliser:
             if not self._scale.all():
                 raise InputError("var + epsilon is zero for some channel. Give the epsilon that training used.")
         self._clip = statistics.clip_obs
+
+    def changes(self, span: slice, leaf: Leaf) -> bool:
+        """Whether it does anything to one array of the reading."""
+        is_clipped = np.abs(np.append(leaf.low, leaf.high).astype(np.float64)).max() > self._clip
+        return bool(self._mean[span].any() or (self._scale[span] != 1).any() or is_clipped)
 
     def __call__(self, x: Floats) -> Floats:
         return np.clip((x - self._mean) / self._scale, -self._clip, self._clip)

@@ -1,11 +1,15 @@
 """Opening an ONNX file, and opening it again with room for a batch."""
 
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import onnx
+import onnx.inliner
 import onnxruntime
+from numpy.typing import NDArray
 
+from situated.controllers.onnx_rows import keeps_rows_apart
 from situated.core.errors import InputError
 from situated.core.text import brief
 
@@ -40,15 +44,29 @@ def open_session(path: Path) -> Any:
         raise InputError(f"ONNX Runtime cannot load {path.name}: {brief(str(error), 200)} Export it again.") from None
 
 
-def open_for_batches(path: Path) -> Any:
-    """A session whose inputs take any size on their first axis, or None. Whether it computes the same is unchecked."""
+def _every_tensor(model: Any, feed: dict[str, NDArray[Any]]) -> dict[str, Any]:
+    exposed = deepcopy(model)
+    names = [name for node in model.graph.node for name in node.output if name]
+    del exposed.graph.output[:]
+    exposed.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    return weights | feed | dict(zip(names, _session(exposed.SerializeToString()).run(names, feed), strict=True))
+
+
+def open_for_batches(path: Path, feed: dict[str, NDArray[Any]], output: str) -> Any:
+    """A session that takes many readings like `feed` at once, or None if they might affect each other's `output`."""
     try:
         model = _model(path, with_weights=True)
-        weights = {tensor.name for tensor in model.graph.initializer}
-        for value in (*model.graph.input, *model.graph.output):
-            if value.name not in weights and value.type.tensor_type.shape.dim:
-                value.type.tensor_type.shape.dim[0].dim_param = "episodes"
+        model = onnx.inliner.inline_local_functions(model) if model.functions else model
         del model.graph.value_info[:]
+        if not keeps_rows_apart(model, feed, output, _every_tensor(model, feed)):
+            return None
+        for value in model.graph.input:
+            if value.name in feed:
+                value.type.tensor_type.shape.dim[0].dim_param = "episodes"
+        for value in model.graph.output:
+            if value.type.HasField("tensor_type"):
+                value.type.tensor_type.ClearField("shape")
         return _session(model.SerializeToString())
-    except Exception:
+    except Exception:  # row by row is always right
         return None

@@ -1,5 +1,7 @@
 """An ONNX graph wired to a world: its inputs to the reading, one output to the command, and the rest to its state."""
 
+from itertools import accumulate
+from operator import mul
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,11 +9,12 @@ from numpy.typing import NDArray
 
 from situated.controllers.normaliser import Normaliser
 from situated.controllers.onnx_graph import open_for_batches, open_session
+from situated.controllers.onnx_inputs import dtype_of, wire_inputs
 from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.errors import InputError, listing, unknown
 from situated.core.interfaces import Plant, Policy
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal
+from situated.core.signals import Leaf, Signal
 from situated.core.text import brief
 from situated.core.usercode import UserCode
 
@@ -20,51 +23,6 @@ if TYPE_CHECKING:
 
 _TRIAL_BATCHES = (257, 6, 1)
 _ROWS_AT_ONCE = 512  # so that a layer's output stays in the processor's cache
-
-
-def _dtype(port: Any) -> np.dtype[Any]:
-    name = port.type.removeprefix("tensor(").removesuffix(")")
-    try:
-        return np.dtype({"float": "float32", "double": "float64"}.get(name, name))
-    except TypeError:
-        raise InputError(f'the input "{port.name}" is a {port.type}, which is not an array of numbers.') from None
-
-
-class _Input:
-    """One input of the graph, and the channels of the reading that feed it."""
-
-    def __init__(self, port: Any, shape: tuple[int, ...], span: slice) -> None:
-        self.name, self._dtype, self._span = port.name, _dtype(port), span
-
-        def fits(wanted: tuple[int, ...]) -> bool:
-            return len(port.shape) == len(wanted) and all(
-                not isinstance(size, int) or size == own for size, own in zip(port.shape, wanted, strict=True)
-            )
-
-        forms = [form for form in ((1, *shape), (1, span.stop - span.start), shape) if fits(form)]
-        if not forms:
-            raise InputError(
-                f'the input "{port.name}" has the shape {port.shape}, and the reading has {list(shape)}. '
-                "Check that the model was trained on this world, and exported for one reading at a time."
-            )
-        self.has_batch_axis = forms[0] != shape
-        self._shape = (-1, *forms[0][1:]) if self.has_batch_axis else shape
-
-    def __call__(self, x: Floats) -> NDArray[Any]:
-        return np.ascontiguousarray(x[self._span].T, self._dtype).reshape(self._shape)
-
-
-def _wire_inputs(ports: list[Any], reading: Signal) -> list[_Input]:
-    if len(ports) == len(reading.parts) == 1:
-        return [_Input(ports[0], reading.parts[0][1].shape, reading.parts[0][2])]
-    parts = {".".join(map(str, path)): (leaf.shape, span) for path, leaf, span in reading.parts}
-    strays = [port.name for port in ports if port.name not in parts]
-    if strays or not ports:
-        raise InputError(
-            f"it is not clear what feeds the inputs {listing(strays) or '(none are left)'}. An input is either named "
-            'after a key of a Dict reading, or is recurrent and listed under state, as in state = { h = "h_out" }.'
-        )
-    return [_Input(port, *parts[port.name]) for port in ports]
 
 
 def _action_output(declared: int | str | None, outputs: list[str], recurrent: list[str]) -> str:
@@ -92,6 +50,12 @@ def _check_action(action: str | None, command: Signal) -> None:
         raise InputError('action = "unscale" needs a bounded action, and this world\'s is not. Use "raw".')
 
 
+def _regroups(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    """Whether one shape is the other with neighbouring axes merged. Any other pair would shuffle the numbers."""
+    cuts, other_cuts = ({1, *accumulate(each, mul)} for each in (shape, other))
+    return cuts <= other_cuts or other_cuts <= cuts
+
+
 class OnnxPolicy(Policy):
     runs_user_code = True  # a graph can be random, so it gets the same checks
     most_lanes = 16384
@@ -104,21 +68,26 @@ class OnnxPolicy(Policy):
         for name, source in declared.state.items():
             if name not in ports or source not in outputs:
                 raise unknown("input", name, ports) if name not in ports else unknown("output", source, outputs)
-        self._inputs = _wire_inputs([port for name, port in ports.items() if name not in declared.state], world.reading)
+        self._normaliser = (
+            Normaliser(code.file(declared.normalize), world.reading.width) if declared.normalize else None
+        )
+        fed = [port for name, port in ports.items() if name not in declared.state]
+        self._inputs = wire_inputs(fed, world.reading, self._normaliser)
         self._blank = {
-            name: np.zeros([size if isinstance(size, int) else 1 for size in ports[name].shape], _dtype(ports[name]))
+            name: np.zeros([size if isinstance(size, int) else 1 for size in ports[name].shape], dtype_of(ports[name]))
             for name in declared.state
         }
         recurrent = list(declared.state.values())
         self._outputs = [_action_output(declared.output, outputs, recurrent), *recurrent]
         _check_action(declared.action, world.command)
-        self._normaliser = (
-            Normaliser(code.file(declared.normalize), world.reading.width) if declared.normalize else None
-        )
+        if (declared.chunk or 1) > 1 and len(world.command.parts) > 1:
+            raise InputError(
+                "a graph's chunk is one array, and this world's actions are several. Flatten them in a wrapper."
+            )
         trial = self._trial_readings()
         one_by_one = self._try_row_by_row(trial)
         may_batch = not declared.state and all(each.has_batch_axis for each in self._inputs)
-        self._wide = open_for_batches(path) if may_batch else None
+        self._wide = open_for_batches(path, self._feed(trial[:, :1]), self._outputs[0]) if may_batch else None
         if self._wide is not None and not self._batches_agree(trial, one_by_one):
             self._wide = None
 
@@ -136,6 +105,8 @@ class OnnxPolicy(Policy):
         except Exception as error:
             raise InputError(f"the model fails on a trial reading: {brief(str(error), 200)}") from None
         (action, *memory), command = rows[0], self._world.command
+        if not isinstance(action, np.ndarray) or action.dtype.kind not in "fiub":
+            raise InputError(f'the output "{self._outputs[0]}" is not an array of numbers. Pick another output.')
         is_whole = all((row[0] == np.rint(row[0])).all() for row in rows)
         if action.size != command.width or (command.discrete.all() and not is_whole):
             raise InputError(
@@ -143,26 +114,33 @@ class OnnxPolicy(Policy):
                 f"{command.width} {'whole ' * bool(command.discrete.all())}number(s). Pick another output, or if these "
                 "are logits or values, export the action itself."
             )
+        if isinstance(command.structure, Leaf) and not _regroups(action.shape, command.structure.shape):
+            raise InputError(
+                f'the output "{self._outputs[0]}" has the shape {list(action.shape)}, and the command has '
+                f"{list(command.structure.shape)}. Export it with its axes in that order."
+            )
         for (name, blank), new in zip(self._blank.items(), memory, strict=True):
             if new.shape != blank.shape:
                 raise InputError(f"state.{name} has the shape {blank.shape}, and its output {new.shape}. Check it.")
         return np.array([row[0].ravel() for row in rows], dtype=np.float64).T
 
     def _batches_agree(self, trial: Floats, one_by_one: Floats) -> bool:
+        """Even rows that are kept apart can be rounded differently in a batch."""
         try:
             return all(np.array_equal(self._together(trial[:, :size]), one_by_one[:, :size]) for size in _TRIAL_BATCHES)
         except Exception:
             return False
 
+    def _feed(self, x: Floats) -> dict[str, NDArray[Any]]:
+        return {each.name: each(x) for each in self._inputs}
+
     def _row(self, x: Floats, memory: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        outputs: list[NDArray[Any]] = self._session.run(
-            self._outputs, {each.name: each(x) for each in self._inputs} | memory
-        )
+        outputs: list[NDArray[Any]] = self._session.run(self._outputs, self._feed(x) | memory)
         return outputs
 
     def _together(self, x: Floats) -> Floats:
         assert self._wide is not None
-        inputs = {each.name: each(x) for each in self._inputs}
+        inputs = self._feed(x)
         pieces = [
             self._wide.run(self._outputs, {name: rows[first : first + _ROWS_AT_ONCE] for name, rows in inputs.items()})[
                 0
@@ -179,6 +157,9 @@ class OnnxPolicy(Policy):
         for lane in np.flatnonzero(np.isnan(observed).any(axis=0)).tolist() if np.isnan(observed.sum()) else ():
             lanes.fail(lane, "the controller was given a NaN reading")
         x = self._normaliser(self._world.reading.in_own_dtype(observed)) if self._normaliser else observed
+        for each in self._inputs:
+            for lane in each.overflows(x):
+                lanes.fail(lane, f'the reading is beyond what the type of the input "{each.name}" holds')
         try:
             actions = self._row_by_row(state, x, lanes) if self._wide is None else self._together(x)
         except Exception:  # find the episodes at fault
@@ -205,6 +186,6 @@ class OnnxPolicy(Policy):
         if self._action == "clip":
             return np.clip(actions, low, high)
         if self._action == "unscale":  # in the action's own precision, as a plain loop would compute it
-            own = command.in_own_dtype
+            own = np.asarray if command.any_whole else command.in_own_dtype  # whole numbers would lose each term
             return own(low + own(own(0.5 * own(actions + 1)) * own(high - low)))
         return actions
