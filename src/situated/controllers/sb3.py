@@ -1,3 +1,6 @@
+from contextlib import redirect_stderr, suppress
+from importlib import import_module
+from io import StringIO
 from typing import Literal
 
 from situated.core.errors import needs_extra
@@ -21,6 +24,9 @@ class Sb3(Controller):
 
     def open(self, world: Plant, code: UserCode) -> Policy:
         path, statistics = code.file(self.path), code.file(self.normalize) if self.normalize else None
+        # Stable-Baselines3 imports gym, which only old zips need and which prints a notice in every process.
+        with suppress(ImportError), redirect_stderr(StringIO()):
+            import_module("gym")
         with needs_extra("sb3", "stable_baselines3", "torch"):
             from situated.controllers.sb3_policy import open_policy
         code.enter_folder()  # a pickled feature extractor may live beside the study

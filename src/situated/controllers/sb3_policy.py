@@ -1,84 +1,58 @@
 """A saved Stable-Baselines3 policy, run row by row because torch's bits depend on the size of a batch."""
 
-import pickle
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import VecNormalize
 
 from situated.controllers.instances import Maker
 from situated.controllers.per_episode import PerEpisode
+from situated.controllers.sb3_normaliser import Statistics, mismatch
+from situated.controllers.sb3_spaces import WRAPPERS, check_actions, difference, offered_by, parts_of
+from situated.controllers.sb3_zip import Saved, open_zip
 from situated.core.errors import InputError
 from situated.core.interfaces import Plant, Policy
-from situated.core.signals import Signal
+from situated.core.signals import Leaf
 from situated.core.usercode import describe, user_faults
 
-# Training schedules are pickled functions that acting does not need, and that break between Python versions.
-_NOT_NEEDED = dict.fromkeys(("learning_rate", "lr_schedule", "clip_range", "clip_range_vf", "exploration_schedule"))
 
-
-def _network(path: Path) -> Any:
-    """The policy alone. An algorithm's own `load` accepts another's zip, and reseeds the global generators."""
-    try:
-        data, parameters, _ = load_from_zip_file(path, custom_objects=_NOT_NEEDED, device="cpu")
-        kind, options = data["policy_class"], dict(data["policy_kwargs"])
-        if issubclass(kind, ActorCriticPolicy):
-            options["use_sde"] = data["use_sde"]
-        network = kind(data["observation_space"], data["action_space"], lambda _: 0.0, **options)
-        network.load_state_dict(parameters["policy"])
-    except user_faults() as error:
+def _check_readings(saved: Saved, given: dict[str | None, Leaf], hint: str | None) -> str | None:
+    """Gymnasium has bounded readings that gym left unbounded, such as LunarLander's. That alone is only a warning."""
+    space = saved.policy.observation_space
+    if found := difference(space, given, lenient=saved.predates_gymnasium):
         raise InputError(
-            f"{path.name} does not load as a Stable-Baselines3 model: {describe(error)}. Check that it came from "
-            "model.save(), and that the packages it was trained with are installed."
-        ) from error
-    if "maskable" in kind.__module__:
-        raise InputError(f'{path.name} needs action masks, which it would not get. Use kind = "python".')
-    return network
-
-
-def _normaliser(path: Path) -> Callable[[Any], Any]:
-    try:
-        statistics = pickle.loads(path.read_bytes())
-    except user_faults():
-        statistics = None
-    if not isinstance(statistics, VecNormalize):
-        raise InputError(f"{path.name} is not a VecNormalize file. Name the one that VecNormalize.save() wrote.")
-    normalise: Callable[[Any], Any] = statistics.normalize_obs  # which never updates them
-    return normalise
-
-
-def _check_actions(space: Any, command: Signal) -> None:
-    """The policy clips or unscales to the range that it was trained with."""
-    if isinstance(space, spaces.Box):
-        fits = np.array_equal([space.low.ravel(), space.high.ravel()], [command.low, command.high])
-    else:
-        sizes = getattr(space, "nvec", [space.n] if isinstance(space, spaces.Discrete) else [2] * command.width)
-        fits = bool(command.discrete.all()) and np.array_equal(np.ravel(sizes), command.high - command.low + 1)
-    if not fits:
-        raise InputError(
-            f"the model was trained for the actions {space}, which are not this world's. "
-            "Give the world the wrappers that it had in training."
+            f"the model was trained for the readings of another world: they had {found}. {WRAPPERS} {hint or ''}".rstrip()
         )
+    if found := difference(space, given):
+        return (
+            f"{saved.name} was trained under gym, on readings with {found}. Check that they mean the same in this "
+            "version of the world."
+        )
+    return None
 
 
-def open_policy(path: Path, statistics: Path | None, world: Plant) -> Policy:
-    network, normalise = _network(path), _normaliser(statistics) if statistics else None
-    _check_actions(network.action_space, world.command)
+def open_policy(path: Path, normalize: Path | None, world: Plant) -> Policy:
+    saved = open_zip(path)
+    network = saved.policy
+    check_actions(network.action_space, world.command)
+    offered = offered_by(world.reading)
+    statistics = Statistics(normalize, offered, lenient=saved.predates_gymnasium) if normalize else None
+    unnormalised = mismatch(saved, statistics)
+    rebounded = _check_readings(saved, statistics.gives if statistics else offered, unnormalised)
+    keys = list(parts_of(network.observation_space))
 
     def for_one_episode() -> Callable[[Any], Any]:
         memory = None
 
         def act(reading: Any) -> Any:
             nonlocal memory
-            if any(np.isnan(part).any() for part in (reading.values() if isinstance(reading, dict) else [reading])):
+            parts = {key: reading if key is None else reading[key] for key in keys}  # in the order of training
+            if any(np.isnan(part).any() for part in parts.values()):
                 raise ValueError("the reading holds a NaN")  # DQN would answer it with action 0
-            seen = normalise(reading) if normalise else reading
-            action, memory = network.predict(seen, memory, np.array([memory is None]), deterministic=True)
+            parts = statistics(parts) if statistics else parts
+            starts = np.array([memory is None])
+            action, memory = network.predict(parts.get(None, parts), memory, starts, deterministic=True)
             return action
 
         return act
@@ -88,8 +62,7 @@ def open_policy(path: Path, statistics: Path | None, world: Plant) -> Policy:
         trial = for_one_episode()(reading.as_rows(np.clip(0.0, reading.low, reading.high)[:, None])[0])
         world.command.write(trial, np.empty(world.command.width))
     except user_faults() as error:
-        raise InputError(
-            f"the model was trained for the readings {network.observation_space}, and fails on this world's: "
-            f"{describe(error)}. Give the world the wrappers that it had in training."
-        ) from error
-    return PerEpisode(Maker(for_one_episode, {}), world, shared=None)
+        raise InputError(f"the model fails on a trial reading: {describe(error)}. {WRAPPERS}") from error
+    policy = PerEpisode(Maker(for_one_episode, {}), world, shared=None)
+    policy.warnings = tuple(text for text in (unnormalised, rebounded) if text)
+    return policy
