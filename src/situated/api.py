@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Annotated, Any
 
@@ -17,16 +17,17 @@ from situated.analysis.warnings import partial
 from situated.answers import Blame, Calibration, Check, Comparison, Margin, Transfer
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, unknown
+from situated.core.interrupts import heed_interrupts
 from situated.core.limits import MOST_WORKERS
 from situated.core.paths import shown, user_path
 from situated.core.text import counted
+from situated.core.writing import drafting, unwritten, writing_scratch
 from situated.engine.automatic import Automatic
 from situated.engine.cluster import Cluster, connected
 from situated.engine.execution import InProcess
 from situated.engine.manifest import HOPELESS
 from situated.engine.workers import Workers
 from situated.evidence.reader import Evidence
-from situated.evidence.writer import drafting
 from situated.experiments.checking import check_study
 from situated.experiments.filming import film
 from situated.experiments.replay import Selection, steps_of
@@ -81,7 +82,12 @@ def means_of(workers: int | None, time_limit: float | None, cluster: Any) -> Ite
     if asked.time_limit and asked.workers == 0:
         raise InputError("a time limit needs a worker to stop. Give at least one.")
     limit = asked.time_limit or _TIME_LIMIT
-    with progress_bar() as watcher:
+    with progress_bar() as show_progress:
+
+        def watcher(done: float, planned: int) -> None:
+            heed_interrupts()
+            show_progress(done, planned)
+
         if cluster is not None:
             with connected(cluster) as client:
                 yield Means(watcher, lambda plan: Cluster(plan, client, limit))
@@ -97,7 +103,8 @@ def place_for(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evide
     if folder is not None:
         yield user_path(folder), lambda evidence: None
         return
-    place = Path(tempfile.mkdtemp(prefix="situated-"))
+    with writing_scratch():
+        place = Path(tempfile.mkdtemp(prefix="situated-"))
 
     def tie(evidence: Evidence) -> None:
         _temporary.add(evidence)
@@ -250,8 +257,9 @@ def init(folder: str | Path = ".", *, overwrite: bool = False) -> list[Path]:
         )
     try:
         targets[0].parent.mkdir(parents=True, exist_ok=True)
-        for target in targets:
-            shutil.copyfile(_STARTER / target.name, target)
     except OSError as error:
-        raise InputError(f"cannot write to {folder}: {error.strerror}. Name another folder.") from None
+        raise unwritten(f"to {folder}", error, "Name another folder") from None
+    with ExitStack() as drafts:  # neither takes its place until both are whole
+        for target in targets:
+            shutil.copyfile(_STARTER / target.name, drafts.enter_context(drafting(target)))
     return targets

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from situated.analysis.requirements import Share
@@ -13,6 +12,7 @@ from situated.api import as_result, as_study, means_of, warn
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError
 from situated.core.paths import user_path
+from situated.core.writing import scratch_folder
 from situated.experiments.blame import find_blame
 from situated.experiments.calibration import calibrate_monitor
 from situated.experiments.margin import Span, find_margin
@@ -38,7 +38,7 @@ class _Asked(Component):
 
 @contextmanager
 def _rounds(folder: str | Path | None, overwrite: bool, workers: int | None, cluster: Any) -> Iterator[Rounds]:
-    with TemporaryDirectory(prefix="situated-") as scratch, means_of(workers, None, cluster) as means:
+    with scratch_folder() as scratch, means_of(workers, None, cluster) as means:
         yield Rounds(Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, means=means)
 
 

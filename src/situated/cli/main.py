@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,17 +10,20 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from situated.cli import questions, runs, stored
+from situated.cli import output, questions, runs, stored
 from situated.cli.options import Json, Overwrite, app
-from situated.cli.output import FAILED, command, print_json, print_report
+from situated.cli.output import BAD_INPUT, FAILED, command, print_json, print_line, print_report, say
 from situated.core.paths import shown
+from situated.core.writing import unwritten
+from situated.reporting.streams import stdout_reserved
 
 
 def _version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"situated {version('situated')}")
+        with command():
+            print_line(f"situated {version('situated')}")
         raise typer.Exit
 
 
@@ -45,11 +49,11 @@ def init(
         if json:
             print_json({"study": study, "controller": controller})
         else:
-            print(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(study)}")
+            print_line(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(study)}")
 
 
 def demo(
-    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Holds a folder per study.")] = Path(
+    folder: Annotated[Path, Option("-o", "--output", metavar="DIR", help="Holds a folder per study.")] = Path(
         "runs/demo"
     ),
     json: Json = False,
@@ -58,7 +62,7 @@ def demo(
     with command(json=json):
         from situated.demonstration import demonstrate
 
-        answer, report = demonstrate(output)
+        answer, report = demonstrate(folder)
         print_json(answer) if json else print_report(report)
         if not answer["reproduced"]:
             raise typer.Exit(FAILED)
@@ -79,4 +83,10 @@ def main() -> None:
     # Imports and large studies make many objects that last, and looking through them again is a fifth of a short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    app(prog_name="situated")
+    output.owns_process = True
+    try:
+        app(prog_name="situated")
+    except OSError as error:  # from the help, which is printed outside any command
+        with stdout_reserved(for_good=True):
+            say("error: ", str(unwritten("the help", error)), "bold red")
+        os._exit(BAD_INPUT)  # or Python would try to write it once more

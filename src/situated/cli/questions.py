@@ -27,7 +27,6 @@ from situated.cli.output import (
     page_from,
     print_json,
     print_report,
-    stdout_reserved,
     whereabouts,
 )
 from situated.core.errors import InputError
@@ -73,11 +72,10 @@ def compare(
         from situated import api
         from situated.reporting.comparison import comparison_report
 
-        with stdout_reserved():
-            answer = api.compare(
-                folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
-                confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay,
-            )  # fmt: skip
+        answer = api.compare(
+            folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
+            confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay,
+        )  # fmt: skip
         api.warn(answer["warnings"])
         print_json(answer) if json else print_report(comparison_report(answer, everything=everything))
 
@@ -110,13 +108,12 @@ def margin(
         if not len(set(vary)) == len(vary) == len(first) == len(last):
             raise InputError("each --vary takes a path of its own, with one --from and one --to.")
         declared = loaded(study, changes)
-        with stdout_reserved():
-            answer = questions.margin(
-                declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
-                output or api.default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
-                confidence=confidence, points=points, step=step, controller=controller, workers=workers,
-                cluster=cluster, overwrite=overwrite,
-            )  # fmt: skip
+        answer = questions.margin(
+            declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
+            output or api.default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
+            confidence=confidence, points=points, step=step, controller=controller, workers=workers,
+            cluster=cluster, overwrite=overwrite,
+        )  # fmt: skip
         present(answer, margin_report(answer, every_value=everything), json=json, no_report=no_report)
 
 
@@ -141,12 +138,11 @@ def blame(
         from situated.reporting.blame import blame_report
 
         declared = loaded(study, changes)
-        with stdout_reserved():
-            answer = questions.blame(
-                declared, arm, output or api.default_folder(declared.name, f"blame {arm}"), at_least=at_least,
-                assisted=assisted, orders=orders, controller=controller, workers=workers, cluster=cluster,
-                overwrite=overwrite,
-            )  # fmt: skip
+        answer = questions.blame(
+            declared, arm, output or api.default_folder(declared.name, f"blame {arm}"), at_least=at_least,
+            assisted=assisted, orders=orders, controller=controller, workers=workers, cluster=cluster,
+            overwrite=overwrite,
+        )  # fmt: skip
         present(answer, blame_report(answer), json=json, no_report=no_report)
 
 
@@ -169,17 +165,16 @@ def calibrate(
         from situated.reporting.calibration import calibration_report
 
         declared = loaded(study, changes)
-        with stdout_reserved():
-            folder = output or api.default_folder(declared.name, "calibration")
-            answer = questions.calibrate(
-                declared,
-                false_alarms,
-                folder,
-                controller=controller,
-                workers=workers,
-                cluster=cluster,
-                overwrite=overwrite,
-            )
+        folder = output or api.default_folder(declared.name, "calibration")
+        answer = questions.calibrate(
+            declared,
+            false_alarms,
+            folder,
+            controller=controller,
+            workers=workers,
+            cluster=cluster,
+            overwrite=overwrite,
+        )
         present(answer, calibration_report(answer, everything=everything), json=json, no_report=no_report)
 
 
@@ -200,11 +195,10 @@ def transfer(
         from situated.reporting.transfer import transfer_report
 
         declared = loaded(study, changes)
-        with stdout_reserved():
-            folder = output or api.default_folder(declared.name, "transfer")
-            answer = questions.transfer(
-                declared, folder, controller=controller, workers=workers, cluster=cluster, overwrite=overwrite
-            )
+        folder = output or api.default_folder(declared.name, "transfer")
+        answer = questions.transfer(
+            declared, folder, controller=controller, workers=workers, cluster=cluster, overwrite=overwrite
+        )
         present(answer, transfer_report(answer), json=json, no_report=no_report)
 
 
@@ -223,7 +217,6 @@ def predict(
         from situated import questions, records
         from situated.reporting.transfer import prediction_report
 
-        with stdout_reserved():
-            new = probes if study is None and not probes.is_file() else records.score(probes, study)
-            answer = questions.predict(population, new, arm=arm, controller=controller, confidence=confidence)
+        new = probes if study is None and not probes.is_file() else records.score(probes, study)
+        answer = questions.predict(population, new, arm=arm, controller=controller, confidence=confidence)
         print_json(answer) if json else print_report(prediction_report(answer, every_arm=everything))

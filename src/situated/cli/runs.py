@@ -1,8 +1,9 @@
 """The commands that give the outcomes of a run."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -27,10 +28,10 @@ from situated.cli.output import (
     INCONCLUSIVE,
     UNDECIDED_EPISODES,
     command,
+    note,
     page_from,
     print_json,
     print_report,
-    stdout_reserved,
     whereabouts,
 )
 from situated.core.errors import InputError
@@ -40,41 +41,48 @@ if TYPE_CHECKING:
 
 
 _FAILURES_LISTED = 20
+_GROUNDS = {
+    FAILED: "a requirement failed",
+    INCONCLUSIVE: "a requirement is inconclusive",
+    UNDECIDED_EPISODES: "some episodes ended in error or could not be scored",
+}
 
 
 def _forget(junit: Path | None) -> None:
     """An earlier run's verdicts must not outlive a run that fails."""
     with suppress(OSError):
-        if junit and b"<testsuites" in junit.read_bytes()[:200]:
+        if junit and junit.is_file() and b"<testsuites" in junit.read_bytes()[:200]:
             junit.unlink()
 
 
-def _present(
-    result: "Result",
-    controller: str | None,
-    junit: Path | None,
-    *,
-    json: bool,
-    everything: bool,
-    with_page: bool = False,
+def _exit_code(answer: Mapping[str, Any]) -> int:
+    if any(arm["error"] or arm["unscored"] for arm in answer["arms"]):
+        return UNDECIDED_EPISODES
+    verdicts = {each["verdict"] for each in answer["requirements"]}
+    return FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0
+
+
+def _print_overview(
+    result: "Result", answer: Mapping[str, Any], page: Path | None, *, json: bool, everything: bool
 ) -> None:
     from situated.reporting.console import sections
     from situated.reporting.overview import overview_report
 
-    answer = result.to_dict(controller)
-    page = page_from(lambda: result._write_report(answer=answer)) if with_page else None
-    if junit:
-        result.write_junit(junit)
     if json:
         print_json(answer)
     else:
         more = " (show --failures reports every failed episode)" if answer["failures"] else ""
         report = overview_report(answer, result._signals, every_arm=everything)
         print_report(sections(report, whereabouts(answer["folder"], page, more)))
-    if any(arm["error"] or arm["unscored"] for arm in answer["arms"]):
-        raise typer.Exit(UNDECIDED_EPISODES)
-    verdicts = {each["verdict"] for each in answer["requirements"]}
-    raise typer.Exit(FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0)
+
+
+def _present(result: "Result", junit: Path | None, *, json: bool, everything: bool, with_page: bool) -> None:
+    answer = result.to_dict()
+    page = page_from(lambda: result._write_report(answer=answer)) if with_page else None
+    if junit:
+        result.write_junit(junit)
+    _print_overview(result, answer, page, json=json, everything=everything)
+    raise typer.Exit(_exit_code(answer))
 
 
 def run(
@@ -99,17 +107,16 @@ def run(
 
         _forget(junit)
         declared = loaded(study, changes)
-        with stdout_reserved():
-            result = api.run(
-                declared,
-                output or api.default_folder(declared.name),
-                workers=workers,
-                cluster=cluster,
-                time_limit=time_limit,
-                overwrite=overwrite,
-                retry_errors=retry_errors,
-            )
-        _present(result, None, junit, json=json, everything=everything, with_page=not no_report)
+        result = api.run(
+            declared,
+            output or api.default_folder(declared.name),
+            workers=workers,
+            cluster=cluster,
+            time_limit=time_limit,
+            overwrite=overwrite,
+            retry_errors=retry_errors,
+        )
+        _present(result, junit, json=json, everything=everything, with_page=not no_report)
 
 
 def check(study: Source, changes: Changes = None, json: Json = False) -> None:
@@ -119,8 +126,7 @@ def check(study: Source, changes: Changes = None, json: Json = False) -> None:
         from situated.reporting.check import check_report
 
         declared = loaded(study, changes)
-        with stdout_reserved():
-            answer = api.check(declared)
+        answer = api.check(declared)
         print_json(answer) if json else print_report(check_report(answer))
         if not answer["ok"]:
             raise typer.Exit(UNDECIDED_EPISODES)
@@ -144,14 +150,23 @@ def show(
         _forget(junit)
         result = api.load(folder)
         api.warn(result.warnings)
-        if not failures:
-            if arm is not None:
-                raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
-            _present(result, controller, junit, json=json, everything=everything)
+        if arm is not None and not failures:
+            raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
+        whole = answer = result.to_dict()
+        if failures:
+            most = None if everything or json else _FAILURES_LISTED
+            answer = failure_listing(result._evidence, controller, arm, most)
+        elif controller is not None:
+            answer = result.to_dict(controller)
         if junit:
             result.write_junit(junit)
-        answer = failure_listing(result._evidence, controller, arm, None if everything or json else _FAILURES_LISTED)
-        print_json(answer) if json else print_report(failure_listing_report(answer, result._signals))
+        if failures:
+            print_json(answer) if json else print_report(failure_listing_report(answer, result._signals))
+        else:
+            _print_overview(result, answer, None, json=json, everything=everything)
+        if (code := _exit_code(whole)) and (failures or code != _exit_code(answer)):
+            note(f"The exit code is that of the whole run, in which {_GROUNDS[code]}.")
+        raise typer.Exit(code)
 
 
 def score(
@@ -174,6 +189,5 @@ def score(
 
         _forget(junit)
         folder = output or api.default_folder(logs[0].absolute().stem, "scored")
-        with stdout_reserved():
-            result = records.score(logs, study, folder, set=dict(map(assignment, changes or [])), overwrite=overwrite)
-        _present(result, None, junit, json=json, everything=everything, with_page=not no_report)
+        result = records.score(logs, study, folder, set=dict(map(assignment, changes or [])), overwrite=overwrite)
+        _present(result, junit, json=json, everything=everything, with_page=not no_report)

@@ -1,6 +1,5 @@
 """The commands that take something out of stored evidence, or check it."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,10 +16,11 @@ from situated.cli.options import (
 )
 from situated.cli.output import (
     FAILED,
+    answering,
     command,
     print_json,
+    print_line,
     print_report,
-    stdout_reserved,
 )
 from situated.core.errors import InputError
 from situated.core.paths import shown
@@ -47,7 +47,7 @@ def report(
         from situated import api
 
         page = shown(api.report(folder, output))
-        print_json({"report": page}) if json else print(f"Wrote {page}")
+        print_json({"report": page}) if json else print_line(f"Wrote {page}")
 
 
 def export(
@@ -61,9 +61,14 @@ def export(
     with command():
         from situated import api
 
-        if format == "parquet" and output is None and sys.stdout.isatty():
-            raise InputError("Parquet is not text. Name a file with -o.")
-        api.export(folder, output or sys.stdout.buffer, format=format, steps=steps, controller=controller)
+        if output is not None:
+            api.export(folder, output, format=format, steps=steps, controller=controller)
+            return
+        result = api.load(folder)
+        with answering() as out:
+            if (format or "").lower() == "parquet" and out.isatty():
+                raise InputError("Parquet is not text. Name a file with -o.")
+            api.export(result, out.buffer, format=format, steps=steps, controller=controller)
 
 
 def verify(
@@ -83,8 +88,7 @@ def verify(
         from situated import records
         from situated.reporting.verification import verification_report
 
-        with stdout_reserved():
-            answer = records.verify(folder, rerun=rerun, study=_moved(study, changes))
+        answer = records.verify(folder, rerun=rerun, study=_moved(study, changes))
         print_json(answer) if json else print_report(verification_report(answer))
         raise typer.Exit(0 if answer["ok"] else FAILED)
 
@@ -110,6 +114,5 @@ def replay(
         from situated.reporting.episode import episode_report
 
         result, moved = api.load(folder), _moved(study, changes)
-        with stdout_reserved():
-            answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
+        answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
         print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))

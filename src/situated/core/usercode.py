@@ -6,7 +6,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
@@ -14,12 +14,18 @@ from typing import Any, Self
 from situated.core.errors import InputError, unknown
 from situated.core.fingerprint import file_hash, object_hash, source_hashes
 from situated.core.imports import PACKAGE, LocalImports, files_read, is_library
+from situated.core.interrupts import heed_interrupts, watching_for_interrupts
+from situated.core.notices import logging_kept
 from situated.core.paths import user_path
 from situated.core.text import brief, spell
+
+_streams: dict[int, object] = {}
+"""Those that users' code has put in place of the standard ones. Collecting one would close what it wraps."""
 
 
 def user_faults() -> tuple[type[BaseException], ...]:
     """For `except user_faults():`, which catches all that user code may raise, of any class, except Ctrl-C."""
+    heed_interrupts()  # the code may have turned it into another exception
     error = sys.exception()
     grouped = isinstance(error, BaseExceptionGroup) and error.subgroup(KeyboardInterrupt)
     if grouped:
@@ -35,16 +41,37 @@ def ignoring_user_faults() -> Iterator[None]:
         return
 
 
-def describe(error: BaseException) -> str:
-    """An exception in one line, with the innermost place outside this package and installed libraries."""
-    frames = [
+def _foreign_frames(error: BaseException) -> list[tuple[Path, int]]:
+    return [
         (Path(frame.f_code.co_filename), line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not frame.f_code.co_filename.startswith(("<frozen", str(PACKAGE)))
     ]
+
+
+def is_users(error: BaseException) -> bool:
+    """Whether it came through a file of the user's own, or is of a class that this package never raises."""
+    is_own = any(file.is_file() and not is_library(file) for file, _ in _foreign_frames(error))
+    return is_own or isinstance(error, SystemExit)
+
+
+def _words(error: BaseException) -> str:
+    try:
+        return brief(str(error).encode(errors="replace").decode(), 300)
+    except user_faults():
+        return "(its message cannot be read)"
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line, with the innermost place outside this package and installed libraries."""
+    frames = _foreign_frames(error)
     own = [(file, line) for file, line in frames if not is_library(file)] or frames
     place = f" ({own[-1][0].name}, line {own[-1][1]})" if own else ""
-    message = brief(str(error).encode(errors="replace").decode(), 300)
+    message, first = _words(error), error
+    while isinstance(first, BaseExceptionGroup):
+        first = first.exceptions[0]
+    if first is not error:
+        message += f", first {type(first).__name__}: {_words(first)}".removesuffix(": ")
     return f"{type(error).__name__}{': ' if message else ''}{message}{place}"
 
 
@@ -83,14 +110,17 @@ class UserCode:
         self._read_on_import: dict[str, set[str]] = {}
 
     def __enter__(self) -> Self:
-        self._imports, self._directory = LocalImports(), Path.cwd()
+        self._imports, self.directory, self._guards = LocalImports(), Path.cwd(), ExitStack()
+        self._guards.enter_context(logging_kept())
+        self._guards.enter_context(watching_for_interrupts())
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._imports.close()
-        for module in self._files.values():
-            sys.modules.pop(module.__name__, None)
-        os.chdir(self._directory)
+        with self._guards:
+            self._imports.close()
+            for module in self._files.values():
+                sys.modules.pop(module.__name__, None)
+            os.chdir(self.directory)
 
     def enter(self, entry: Any) -> None:
         """Let imports find the modules beside `entry`, in place of any others of the same names."""
@@ -133,6 +163,7 @@ class UserCode:
             with files_read() as read:
                 module = self._run_file(path) if path else importlib.import_module(source)
             self._read_on_import.setdefault(source, set()).update(read)
+            heed_interrupts()
             return module
         except user_faults() as error:
             remedy = "Mend it and run again"
@@ -140,6 +171,7 @@ class UserCode:
                 remedy = "Its own paths start from the working directory: build them from __file__"
             raise InputError(f'"{source}" does not import: {describe(error)}. {remedy}.') from error
         finally:
+            _streams.update((id(stream), stream) for stream in (sys.stdout, sys.stderr))
             sys.dont_write_bytecode = writes_bytecode
 
     def _run_file(self, path: Path) -> ModuleType:
@@ -163,7 +195,7 @@ class UserCode:
         source = entry.rpartition(":")[0]
         path = Path(getattr(self._module(source), "__file__", None) or "")
         for file in map(Path, sorted(self._read_on_import[source])):
-            near = any(file.is_relative_to(root) for root in (self.folder, self._directory, path.absolute().parent))
+            near = any(file.is_relative_to(root) for root in (self.folder, self.directory, path.absolute().parent))
             if near and file.suffix not in (".py", ".pyc") and file.is_file() and not is_library(file):
                 hashes[Path(os.path.relpath(file, self.folder)).as_posix()] = file_hash(file)
                 self.needed.add(file)

@@ -33,13 +33,16 @@ def _planning_alike(
         yield plan
 
 
-def _planning_anew(declared: tuple[Any, ...], stood_for: Mapping[str, str]) -> AbstractContextManager[Plan]:
+def _planning_anew(
+    declared: tuple[Any, ...], stood_for: Mapping[str, str], directory: Path
+) -> AbstractContextManager[Plan]:
+    os.chdir(directory)  # the code may have left it when it was imported there, and will do so again here
     return _planning_alike(Declaration(*declared), stood_for, None)
 
 
 def opener_here(plan: Plan) -> bytes:
     """For a worker on this machine."""
-    return pickled(partial(_planning_anew, plan.study.sources, plan.stood_for), with_modules=True)
+    return pickled(partial(_planning_anew, plan.study.sources, plan.stood_for, plan.code.directory), with_modules=True)
 
 
 def pickled(value: Any, *, with_modules: bool = False) -> bytes:
@@ -92,7 +95,7 @@ class Parcel:
             pickled(keys, with_modules=True),
             file,
             _rootless(folder.resolve()),
-            _rootless(Path.cwd()),
+            _rootless(code.directory),
             {_rootless(path.resolve()): path.read_bytes() for path in {*code.found.values(), *code.needed}},
             {name: _rootless(path) for name, path in code.found.items()},
             [_rootless(root.resolve()) for root in code.roots],

@@ -4,7 +4,6 @@ import io
 import time
 from copy import copy
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from situated.analysis.overview import arm_rows
 from situated.analysis.warnings import warnings_of
 from situated.core.arrays import evenly
 from situated.core.signals import Signal
+from situated.core.writing import scratch_folder
 from situated.engine.batch import Batch, Rig
 from situated.engine.manifest import manifest_of
 from situated.engine.plan import Plan, planning
@@ -40,7 +40,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
     small = copy(study)
     small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
     small.arms = [study.arms[place] for place in evenly(len(study.arms), _ARMS)]
-    with TemporaryDirectory(prefix="situated-") as folder:
+    with scratch_folder() as folder:
         evidence, summary = run_study(small, Path(folder), overwrite=True)
         idle = without_effect(evidence, summary)
         warnings = [*manifest["warnings"], *warnings_of(evidence, summary, idle)]

@@ -9,8 +9,8 @@ import polars as pl
 
 from situated.core.errors import InputError, needs_extra
 from situated.core.usercode import describe, user_faults
+from situated.core.writing import drafting
 from situated.evidence.reader import Evidence
-from situated.evidence.writer import drafting
 from situated.experiments.replay import declaration_in, replayed
 from situated.study.model import Declaration
 
@@ -23,32 +23,50 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
     """The video plays in real time, and is kept only if the episode came out as recorded."""
     if path.suffix.lower() not in _ENDINGS:
         raise InputError(f"{path.name} must end in .mp4 or .gif.")
+    if evidence.imported:
+        raise InputError("a log holds no pictures, and cannot be run again. Leave --video out to see the steps.")
     if evidence.study["world"]["kind"] != "gymnasium":
         raise InputError("only a Gymnasium environment can draw itself. Leave --video out to see the steps.")
     with needs_extra("video", "imageio", "imageio_ffmpeg"):
         import imageio.v2 as imageio
-        import imageio_ffmpeg  # noqa: F401
+        import imageio_ffmpeg
 
     period = evidence.manifest["world"]["dt"] or _DEFAULT_PERIOD
     every = int(np.ceil(_SHORTEST_FRAME / period - 1e-9))
-    last, states = episode["steps"].item(), 0
+    last, states, frames = episode["steps"].item(), 0, 0
     is_gif = path.suffix.lower() == ".gif"
     options: dict[str, Any] = (
         {"duration": 1000 * period * every, "loop": 0}
         if is_gif
-        else {"fps": 1 / (period * every), "macro_block_size": 2}
+        else {"fps": 1 / (period * every), "macro_block_size": 2, "ffmpeg_log_level": "quiet"}
     )
 
     def camera(draw: Callable[[], Any]) -> None:
-        nonlocal states
+        nonlocal states, frames
         if states <= last and (states % every == 0 or states == last):
-            video.append_data(_picture(draw))
+            picture = _picture(draw)
+            try:
+                video.append_data(picture)
+            except OSError:
+                raise _cut_short(path) from None
+            frames += 1
         states += 1
 
     if not last:
         raise InputError("that episode ended before its first step, so there is nothing to draw.")
-    with drafting(path) as draft, imageio.get_writer(draft, mode="I", **options) as video:
-        replayed(evidence, episode, study or declaration_in(evidence), camera)
+    with drafting(path) as draft:
+        with imageio.get_writer(draft, mode="I", **options) as video:
+            replayed(evidence, episode, study or declaration_in(evidence), camera)
+        try:  # imageio does not ask how ffmpeg ended
+            is_whole = is_gif or imageio_ffmpeg.count_frames_and_secs(draft)[0] == frames
+        except RuntimeError:
+            is_whole = False
+        if not is_whole:
+            raise _cut_short(path)
+
+
+def _cut_short(path: Path) -> InputError:
+    return InputError(f"cannot write {path}: ffmpeg stopped before the end. Make room, or write to another disk.")
 
 
 def _picture(draw: Callable[[], Any]) -> Any:

@@ -1,5 +1,6 @@
 """A log's rows, read once into scratch files and handed back as whole episodes, in bounded memory."""
 
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import polars as pl
 from situated.core.errors import InputError, located
 from situated.core.limits import MOST_ARMS, MOST_LOG_ROWS_IN_AN_EPISODE
 from situated.core.paths import shown
+from situated.core.writing import writing_scratch
 from situated.logs.cells import Cells
 from situated.logs.formats import LINE, batches
 from situated.logs.layout import FILE, Layout, Wanted
@@ -16,6 +18,13 @@ IDENTITY = ("controller", "arm", "episode", "given_task", "given_seed")
 _CELLS_IN_A_BUCKET = 2_000_000
 _TOTALS = r"(?i)^((grand |sub-?)?totals?|summe?|mean|average)\s*:?$"
 _LARGEST_WHOLE = 2**53
+
+
+def _store(rows: pl.DataFrame, path: Path) -> None:
+    rows.write_ipc(buffer := io.BytesIO(), compression="lz4")  # Polars would not keep a full disk's errno
+    with writing_scratch():
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(buffer.getbuffer())
 
 
 class Spool:
@@ -49,7 +58,7 @@ class Spool:
                 )
                 self._counts.append(rows.group_by(IDENTITY).agg(rows=pl.len().cast(pl.Int64)))
                 self._batches.append(self._scratch / f"batch-{len(self._batches)}")
-                rows.write_ipc(self._batches[-1], compression="lz4")
+                _store(rows, self._batches[-1])
         cells.check_marks()
 
     def _typed(self, raw: pl.DataFrame, cells: Cells, file: str) -> pl.DataFrame:
@@ -158,8 +167,7 @@ class Spool:
         for place, path in enumerate(self._batches):
             rows = pl.read_ipc(path.read_bytes()).join(lookup, on=IDENTITY).drop(IDENTITY)
             for (number,), own in rows.partition_by("bucket", as_dict=True, include_key=False).items():
-                (folder := self._scratch / f"bucket-{number}").mkdir(exist_ok=True)
-                own.write_ipc(folder / str(place), compression="lz4")
+                _store(own, self._scratch / f"bucket-{number}" / str(place))
             path.unlink()
 
     def buckets(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
+from rich.cells import cell_len
 from rich.console import Group, RenderableType
 from rich.text import Text
 
 from situated.core.component import is_number
-from situated.core.text import brief, counted, spell
+from situated.core.text import counted, spell
 from situated.reporting.console import WIDTH, bounds, number, percent, printable, table, text
 
 MOST_ARMS_LISTED = 40
@@ -38,7 +39,7 @@ def _width(columns: dict[str, list[str]]) -> int:
 def _name(arm: Arm, room: int) -> Text:
     """A long grid name gets a line for each path."""
     lines = [f"{path}={spell(value, quote=False)}" for path, value in arm["changes"].items()]
-    if len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]:
+    if cell_len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]:
         return text(arm["arm"])
     return Text(",\n ".join(map(printable, lines)))
 
@@ -64,7 +65,7 @@ def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
     more: dict[str, list[str]] = {}
     if any(arm["mean_return"] is not None for arm in arms):
         returns = {"return": [number(arm["mean_return"]) for arm in arms]}
-        room = min(_ROOM_FOR_NAMES, max(len(arm["arm"]) for arm in arms))
+        room = min(_ROOM_FOR_NAMES, max(cell_len(arm["arm"]) for arm in arms))
         (main if _width(main | returns) + room <= WIDTH else more).update(returns)
     yield beside_names(arms, main)
     if more:
@@ -118,5 +119,5 @@ def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm
         episodes = sum(arm["episodes"] for arm in members)
         return [percent(sum(arm[outcome] for arm in members) / episodes if episodes else None) for outcome in outcomes]
 
-    rows = [[brief(label), f"{len(members):,}", *shares(members)] for label, members in groups]
+    rows = [[label, f"{len(members):,}", *shares(members)] for label, members in groups]
     return table([header, "arms", *(_HEADERS[outcome] for outcome in outcomes)], rows)

@@ -1,26 +1,35 @@
 """The pieces that terminal reports are made of. Users' text is never read as markup or as control codes."""
 
-import io
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import IO, Any
 
 from rich.console import Console, Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from situated.reporting.layout import fitted
+
 WIDTH = 80
 VERDICT_STYLES = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 
 
-def console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which is a verdict here."""
+        raise
+
+
+def console(file: IO[str]) -> Console:
+    return _Console(file=file, markup=False, highlight=False, emoji=False)
+
+
+def print_fitted(screen: Console, report: RenderableType) -> None:
+    screen.print(Text("\n").join(fitted(report, screen.width)), soft_wrap=True)
 
 
 def as_text(report: RenderableType) -> str:
-    buffer = io.StringIO()
-    Console(file=buffer, width=WIDTH, color_system=None, force_jupyter=False).print(report)
-    return "\n".join(line.rstrip() for line in buffer.getvalue().rstrip().splitlines())
+    return "\n".join(line.plain.rstrip() for line in fitted(report, WIDTH)).rstrip()
 
 
 def printable(words: str) -> str:
@@ -38,20 +47,20 @@ def sections(*parts: RenderableType | None) -> Group:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str | Text]], *, left: int = 1) -> Table:
-    """The first `left` columns hold words, which fold if they must. The others hold figures, which never do."""
-    grid = Table(box=None, pad_edge=False, padding=(0, 0, 0, 2), header_style="bold")
+    """The first `left` columns hold words, which wrap if they must. The others hold figures, which never do."""
+    grid = Table()
     for place, header in enumerate(headers):
         words = place < left
-        grid.add_column(text(header), justify="left" if words else "right", no_wrap=not words, overflow="fold")
+        grid.add_column(text(header), justify="left" if words else "right", no_wrap=not words)
     for row in rows:
         grid.add_row(*(text(cell) if isinstance(cell, str) else cell for cell in row))
     return grid
 
 
 def labelled(pairs: Mapping[str, str], style: str = "") -> Table:
-    grid = Table.grid(padding=(0, 2, 0, 0))
+    grid = Table.grid()
     grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
+    grid.add_column()
     for label, words in pairs.items():
         grid.add_row(text(label, style), text(words, style))
     return grid

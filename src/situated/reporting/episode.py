@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.console import Group, RenderableType
 
-from situated.reporting.console import WIDTH, conditions, sections, table, text, vector
+from situated.reporting.console import WIDTH, conditions, number, sections, table, text, vector
 from situated.reporting.overview import Signals, episode_facts, episode_title
 
 _FIRST_STEPS, _LAST_STEPS = 15, 25
@@ -24,10 +24,11 @@ def episode_report(answer: Mapping[str, Any], signals: Signals, *, every_step: b
     columns = {"step": [str(step["step"]) for step in shown]}
     if episode["alarms"]:
         columns["alarm"] = ["helped" if step["intervened"] else "yes" if step["alarm"] else "" for step in shown]
+    known = {name: kind for name, kind in _SIGNAL_OF.items() if any(step[name] for step in shown)}
+    if "state" not in known and any(step["error"] is not None for step in shown):  # a log may give only this
+        columns["error after"] = [number(step["error"]) for step in shown]
     for most, digits in ((6, 4), (6, 3), (4, 3), (4, 2), (3, 2), (2, 2), (1, 2)):
-        columns |= {
-            name: _cells(shown, name, signals[kind]["symbols"], most, digits) for name, kind in _SIGNAL_OF.items()
-        }
+        columns |= {name: _cells(shown, name, signals[kind]["symbols"], most, digits) for name, kind in known.items()}
         if sum(2 + max(map(len, [name, *cells])) for name, cells in columns.items()) <= WIDTH + 2:
             break
     headers, rows = list(columns), [list(row) for row in zip(*columns.values(), strict=True)]

@@ -1,13 +1,15 @@
 """Rows and answers in formats that other programs read."""
 
+import io
 import json
 import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import polars as pl
+
+from situated.core.writing import scratch_folder, writing_scratch
 
 FORMATS = ("jsonl", "csv", "parquet")
 
@@ -40,15 +42,38 @@ def write_rows(pages: Pages, format: str, file: IO[bytes]) -> None:
         for place, page in enumerate(pages()):
             file.write(_flat(page, widths).write_csv(include_header=place == 0).encode())
     else:
-        with TemporaryDirectory() as scratch:
-            paths = []
-            for place, page in enumerate(pages()):
-                paths.append(Path(scratch, f"{place}.parquet"))
-                page.write_parquet(paths[-1], compression="lz4")
-            pl.scan_parquet(paths, glob=False).sink_parquet(whole := Path(scratch, "all.parquet"))
-            with whole.open("rb") as rows:
-                while block := rows.read(2**20):
-                    file.write(block)
+        _write_parquet(pages, file)
+
+
+class _Sink(io.RawIOBase):
+    """Keeps the error of a write that failed, which Polars turns into one about the Parquet format."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.error: OSError | None = None
+
+    def write(self, data: Any, /) -> int:
+        try:
+            self._file.write(data)
+        except OSError as error:
+            self.error = error
+            raise
+        return len(data)
+
+
+def _write_parquet(pages: Pages, file: IO[bytes]) -> None:
+    with scratch_folder() as scratch:
+        paths, sink = [], _Sink(file)
+        for place, page in enumerate(pages()):
+            paths.append(Path(scratch, f"{place}.parquet"))
+            page.write_parquet(buffer := io.BytesIO(), compression="lz4")
+            with writing_scratch():
+                paths[-1].write_bytes(buffer.getbuffer())
+        try:
+            pl.scan_parquet(paths, glob=False).sink_parquet(cast(IO[bytes], sink))
+        finally:
+            if sink.error:
+                raise sink.error from None
 
 
 def _flat(page: pl.DataFrame, widths: pl.DataFrame) -> pl.DataFrame:

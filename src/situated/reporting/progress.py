@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
-from situated.reporting.console import console
+from situated.reporting.console import console, text
+from situated.reporting.layout import fitted
+from situated.reporting.streams import messages
 
+_BAR = 28
 _SECONDS_BEFORE_A_BAR = 2.0
 _SECONDS_BETWEEN_DRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 30.0
@@ -15,11 +18,12 @@ _SECONDS_BETWEEN_LOG_LINES = 30.0
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, int], None]]:
     """Gives a function of (episodes done, episodes planned). A log gets occasional lines in place of a bar."""
+    from rich.console import Group
     from rich.live import Live
     from rich.progress_bar import ProgressBar
     from rich.table import Table
 
-    screen = console(stderr=True)
+    screen = console(messages())
     started = due = first_done = 0.0
     size = 0
     live: Live | None = None
@@ -35,13 +39,16 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
         left = timedelta(seconds=round((now - started) * (planned - done) / (done - first_done)))
         words = f"{done / planned:4.0%} of {planned:,} episodes, {left} remaining"
         if not screen.is_terminal:
-            screen.print(words)
+            screen.print(words, soft_wrap=True)
             due = now + _SECONDS_BETWEEN_LOG_LINES
             return
         live = live or cleanup.enter_context(Live(console=screen, auto_refresh=False, transient=True))
-        line = Table.grid(padding=(0, 1))
-        line.add_row(ProgressBar(planned, done, width=28), words)
-        live.update(line, refresh=True)
+        if screen.width > _BAR + len(words):
+            line = Table.grid(padding=(0, 1))
+            line.add_row(ProgressBar(planned, done, width=_BAR), words)
+            live.update(line, refresh=True)
+        else:
+            live.update(Group(*fitted(text(words), screen.width)), refresh=True)
         due = now + _SECONDS_BETWEEN_DRAWS
 
     with ExitStack() as cleanup:

@@ -1,0 +1,57 @@
+"""Ctrl-C stops a run, even where users' code catches it, or installs a handler of its own."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import FrameType
+from typing import Any
+
+
+class _Watch:
+    """The handler of SIGINT. It remembers, since what it raises may be swallowed."""
+
+    def __init__(self) -> None:
+        self.was_pressed = False
+        self.theirs: Any = None
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        was_pressed, self.was_pressed = self.was_pressed, True
+        if callable(self.theirs) and not was_pressed:  # it may be what parks a robot
+            with suppress(BaseException):
+                self.theirs(number, frame)
+        raise KeyboardInterrupt
+
+
+_watch: _Watch | None = None
+
+
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+@contextmanager
+def watching_for_interrupts() -> Iterator[None]:
+    """A caller who handles or ignores SIGINT is left to it."""
+    global _watch
+    if _watch or not _is_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    try:
+        signal.signal(signal.SIGINT, _watch := _Watch())
+        yield
+        heed_interrupts()
+    finally:
+        _watch = None
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def heed_interrupts() -> None:
+    """Raise a Ctrl-C that users' code has swallowed, and take SIGINT back if that code has claimed it."""
+    if _watch is None or not _is_main_thread():
+        return
+    if _watch.was_pressed:
+        raise KeyboardInterrupt
+    if (handler := signal.getsignal(signal.SIGINT)) is not _watch:
+        _watch.theirs = handler
+        signal.signal(signal.SIGINT, _watch)

@@ -1,0 +1,61 @@
+"""Keeping the `situated` logger out of reach of a logging set-up in users' code."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_log = logging.getLogger("situated")
+
+
+@contextmanager
+def diverted(deliver: Callable[[logging.LogRecord], object]) -> Iterator[None]:
+    """Hand every warning and note to `deliver`, and to nothing else."""
+    # A handler would not do: dictConfig, logging.disable, a level or a filter drops a record before it reaches one.
+    methods = {"isEnabledFor": lambda level: level >= logging.INFO, "handle": deliver}
+    vars(_log).update(methods)
+    try:
+        yield
+    finally:
+        for name in methods:
+            vars(_log).pop(name, None)
+
+
+def _saved() -> Callable[[], None]:
+    """A function that puts back all that decides where a record goes."""
+    floor = _log.manager.disable
+    loggers = [
+        (each, each.level, each.disabled, each.propagate, each.handlers[:], each.filters[:])
+        for each in (_log, _log.root)
+    ]
+
+    def restore() -> None:
+        for each, level, disabled, propagate, handlers, filters in loggers:
+            each.level, each.disabled, each.propagate = level, disabled, propagate
+            each.handlers, each.filters = handlers[:], filters[:]
+        logging.disable(floor)  # which also clears the loggers' cached levels
+
+    return restore
+
+
+@contextmanager
+def logging_kept() -> Iterator[None]:
+    """Records go where the caller's set-up sends them, whatever the block does to it. It is put back afterwards."""
+    if "handle" in vars(_log):
+        yield
+        return
+    restore = _saved()
+
+    def deliver(record: logging.LogRecord) -> None:
+        resume = _saved()
+        restore()
+        try:
+            if logging.Logger.isEnabledFor(_log, record.levelno):
+                logging.Logger.handle(_log, record)
+        finally:
+            resume()
+
+    try:
+        with diverted(deliver):
+            yield
+    finally:
+        restore()
