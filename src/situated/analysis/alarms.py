@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from situated.analysis.episodes import HAS_PART_MISSING
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import SUCCEEDED
 
@@ -16,10 +17,10 @@ _TWIN_SUCCEEDED = _TWIN.is_in(["autonomous", "assisted"])
 # What would have happened without the help is the twin's to say, where there is one.
 _FAILED = _TWIN.fill_null(pl.col("outcome")) == "failure"
 _END = pl.col("twin_steps").fill_null(pl.col("steps"))
-_CUT = pl.col("end") == "error"
 
 TERMS = {
-    "steps_run": pl.col("steps"),
+    "exposed_steps": pl.col("exposed_steps"),
+    "exposure_unknown": pl.col("exposed_steps").is_null(),
     "helped_steps": pl.col("helped_steps"),
     "disturbances": pl.col("disturbances"),
     "caught": pl.col("caught"),
@@ -32,8 +33,8 @@ TERMS = {
     & (_TWIN.is_not_null() | (pl.col("interventions") == 0)),
     "with_alarms": pl.col("alarms") > 0,
     "with_nuisance": pl.col("nuisance_alarms") > 0,
-    "cut_without_alarms": _CUT & (pl.col("alarms") == 0),
-    "cut_without_nuisance": _CUT & (pl.col("nuisance_alarms") == 0),
+    "cut_without_alarms": HAS_PART_MISSING & (pl.col("alarms") == 0),
+    "cut_without_nuisance": HAS_PART_MISSING & (pl.col("nuisance_alarms") == 0),
     "rescued": SUCCEEDED & ~_TWIN_SUCCEEDED & _TWIN.is_not_null(),
     "needless": SUCCEEDED & _TWIN_SUCCEEDED,
     "harmed": ~SUCCEEDED & _TWIN_SUCCEEDED,
@@ -49,7 +50,8 @@ def accounted(arms: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     def ratio(total: str, count: pl.Expr) -> pl.Expr:
         return pl.when(count > 0).then(pl.col(total) / count)
 
-    hours = pl.col("steps_run") * (evidence.manifest["world"]["dt"] or 0) / 3600
+    exposed = pl.when(pl.col("exposure_unknown") == 0).then("exposed_steps")
+    hours = exposed * (evidence.manifest["world"]["dt"] or 0) / 3600
     watched = pl.col("arm").is_in([name for name, arm in evidence.declared_arms.items() if "monitor" in arm["stack"]])
     return arms.with_columns(
         nuisance_per_episode=ratio("nuisance_alarms", pl.col("episodes")),

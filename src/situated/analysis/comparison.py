@@ -14,10 +14,11 @@ from situated.analysis.summary import Summary
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
 from situated.core.paths import shown
+from situated.core.text import counted
 from situated.evidence.reader import Evidence
 
 _MOST_DISCORDANT = 200
-_MEASURES = ("succeeded", "autonomous", "return")
+_MEASURES = ("succeeded", "autonomous", "return", "is_open", "has_part_missing")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,11 +72,7 @@ def basis_of(*sides: Side) -> str:
     """`sampled` if a test applies, `exact` if none is needed, and `repeated` if one trace stands for all seeds."""
     if any(side.row["basis"] == "sampled" for side in sides):
         return "sampled"
-    return (
-        "exact"
-        if all(side.row["basis"] == "exact" or side.evidence.manifest["world"]["deterministic"] for side in sides)
-        else "repeated"
-    )
+    return "exact" if all(side.row["basis"] == "exact" for side in sides) else "repeated"
 
 
 def _rates(first: Mask, second: Mask, known: list[bool] | None, tail: float | None) -> dict[str, Any]:
@@ -95,6 +92,27 @@ def _rates(first: Mask, second: Mask, known: list[bool] | None, tail: float | No
     elif tail:
         interval, p_value = differences.unpaired_rates(a, b, tail), differences.fisher(a, b)
     return {"difference": difference, "interval": interval, "p_value": p_value}
+
+
+def _rates_either_way(
+    won: Sequence[Mask], is_open: Sequence[Mask], basis: str, known: list[bool] | None, tail: float | None
+) -> dict[str, Any]:
+    """The interval and the test hold whichever of the open episodes were successes."""
+    found = _rates(won[0], won[1], known, tail)
+    if basis == "repeated" or not any(each.any() for each in is_open):
+        return found
+    worst, best = _rates(won[0] | is_open[0], won[1], known, tail), _rates(won[0], won[1] | is_open[1], known, tail)
+    if not tail:
+        return found | {"interval": [worst["difference"], best["difference"]]}
+    p_value = worst["p_value"] if worst["difference"] > 0 else best["p_value"] if best["difference"] < 0 else 1.0
+    return found | {"interval": [worst["interval"][0], best["interval"][1]], "p_value": p_value}
+
+
+def _partial_returns(first: Floats, second: Floats, count: int) -> dict[str, Any] | None:
+    """Nothing limits what the missing parts would have earned, so no test applies."""
+    found = _returns(first, second, [False, False], None)
+    reason = f"{counted(count, 'episode')} ended in an abort or a blow-up, or could not be scored"
+    return found and found | {"reason": reason}
 
 
 def _returns(first: Floats, second: Floats, known: list[bool] | None, tail: float | None) -> dict[str, Any] | None:
@@ -122,17 +140,22 @@ def _verdict(found: dict[str, Any], basis: str, level: float, margin: float | No
         found["interval"],
         found.get("adjusted_p_value", found["p_value"]),
     )
-    if basis == "exact" and abs(difference) <= (margin or 0):
-        return "equivalent"
+    if "reason" in found:
+        return "undecided"
+    if basis == "exact":
+        (low, high), within = interval or (difference, difference), margin or 0
+        if -within <= low and high <= within:
+            return "equivalent"
+        return "better" if low > within else "worse" if high < -within else "undecided"
     if interval and margin and -margin <= interval[0] and interval[1] <= margin:
         return "equivalent"
-    if basis == "exact" or (p_value is not None and p_value <= level):
+    if p_value is not None and p_value <= level:
         return "better" if difference > 0 else "worse"
     return "undecided"
 
 
-def _discordant(evidence: Evidence, first: Mask, second: Mask) -> dict[str, Any]:
-    places = np.flatnonzero(first != second)
+def _discordant(evidence: Evidence, first: Mask, second: Mask, is_open: Mask) -> dict[str, Any]:
+    places = np.flatnonzero((first != second) & ~is_open)
     return {
         "only_first": int(first[places].sum()),
         "only_second": int(second[places].sum()),
@@ -156,23 +179,24 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin:
     level, rows = 1 - confidence, []
     joint_tail = level / 2 / max(1, bases.count("sampled"))
     for place, (pair, basis) in enumerate(zip(pairs, bases, strict=True)):
-        won, alone, earned = (
+        won, alone, earned, is_open, is_part = (
             (first[place, : pair[0].row["episodes"]], second[place, : pair[1].row["episodes"]])
             for first, second in zip(firsts, seconds, strict=True)
         )
         reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
-        paired, cut_short = reason is None, any(side.row["error"] for side in pair)
+        paired, parts = reason is None, sum(int(each.sum()) for each in is_part)
         known = None if paired else [basis_of(side) == "exact" for side in pair]
+        returns = _partial_returns(*earned, parts) if parts else _returns(*earned, known, tail)
         rows.append(
             {
                 "sides": [side.described() for side in pair],
                 "basis": basis,
                 "paired": paired,
                 "unpaired_because": reason,
-                **_rates(*won, known, tail),
-                "autonomous": _rates(*alone, known, tail),
-                "return": None if cut_short else _returns(*earned, known, tail),
-                "discordant": _discordant(pair[0].evidence, *won) if paired else None,
+                **_rates_either_way(won, is_open, basis, known, tail),
+                "autonomous": _rates_either_way(alone, is_open, basis, known, tail),
+                "return": None if any(side.row["error"] for side in pair) else returns,
+                "discordant": _discordant(pair[0].evidence, *won, is_open[0] | is_open[1]) if paired else None,
             }
         )
     for key in (None, "autonomous", "return"):

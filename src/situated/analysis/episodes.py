@@ -12,7 +12,14 @@ from situated.evidence.format import SCALAR_FACTS
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
 
+IS_OPEN = pl.col("outcome").is_in(["error", "unscored"])
+"""It may or may not have been a success. An abort is known not to be one."""
+HAS_PART_MISSING = IS_OPEN | pl.col("end").is_in(["aborted", "diverged"])
+"""It was broken off, or may have gaps, so what it earned and the alarms that it raised are not a whole episode's."""
+
 _COLUMNS = {
+    "is_open": IS_OPEN,
+    "has_part_missing": HAS_PART_MISSING,
     "succeeded": SUCCEEDED,
     "autonomous": pl.col("outcome") == "autonomous",
     "outcome": pl.col("outcome").cast(pl.Enum(OUTCOMES)).to_physical().cast(pl.UInt8),

@@ -32,7 +32,10 @@ def under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | 
     """For sides that have the same tasks and seeds."""
     first, second = (values_of([side]) for side in pair)
     differing = {lens: np.flatnonzero(first[lens][0] != second[lens][0]) for lens in _COLUMN}
-    differing["aggregate"] = differing["profile"][: int(first["profile"].sum() != second["profile"].sum())]
+    opens = [gathered(side.evidence, [(side.controller, side.arm)], "is_open")[0][0] for side in pair]
+    is_open, lead = opens[0] | opens[1], int(first["profile"].sum()) - int(second["profile"].sum())
+    differing["profile"] = differing["profile"][~is_open[differing["profile"]]]
+    differing["aggregate"] = differing["profile"][: int(lead > opens[1].sum() or -lead > opens[0].sum())]
     lenses: dict[str, dict[str, Any]] = {}
     for lens in LENSES:
         places = differing[lens]
@@ -40,6 +43,9 @@ def under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | 
             "equal": not len(places),
             "witness": episode_at(pair[0].evidence, places[0]) if len(places) else None,
         }
+    for lens in ("aggregate", "profile"):
+        if is_open.any() and lenses[lens]["equal"]:
+            lenses[lens] |= {"equal": None, "reason": "some episodes ended in error or could not be scored."}
     for lens in ("physical", "tokens"):
         if witness := lenses[lens]["witness"]:
             try:

@@ -10,31 +10,49 @@ from situated.analysis.differences import fisher, mcnemar
 from situated.analysis.episodes import gathered
 from situated.analysis.intervals import holm
 from situated.analysis.summary import Summary
+from situated.core.arrays import Floats
 from situated.evidence.reader import Evidence
 
 _LEVEL = 0.05
 
 
 def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, Any]]]:
-    """By autonomous success. A lead counts if it is exact, or survives Holm's correction over every pair and arm."""
+    """By autonomous success. A lead counts if it is exact, or survives Holm's correction over every pair and arm.
+
+    It must do so even if the leader's errors and unscored episodes all failed, and the other's all succeeded.
+    """
     names, arms = evidence.controllers, evidence.arms
     if len(names) < 2 or evidence.recorded < evidence.planned or not all(evidence.sizes):
         return {"rankings": [], "reversals": []}
-    (flat,) = gathered(evidence, list(product(names, arms)), "autonomous")
-    won, pairs = flat.reshape(len(names), len(arms), -1), list(combinations(range(len(names)), 2))
-    only_first = np.array([(won[a] & ~won[b]).sum(axis=1) for a, b in pairs])
-    only_second = np.array([(won[b] & ~won[a]).sum(axis=1) for a, b in pairs])
+    flat = gathered(evidence, list(product(names, arms)), "autonomous", "is_open")
+    won, is_open = (each.reshape(len(names), len(arms), -1) for each in flat)
+    pairs, may_have = list(combinations(range(len(names)), 2)), won | is_open
     bases = np.array(
         [[basis_of(*(Side(evidence, summary, names[each], arm) for each in pair)) for arm in arms] for pair in pairs]
     )
+    sizes = np.reshape(evidence.sizes, won.shape[:2])
+    rates, highest = won.sum(axis=2) / sizes, may_have.sum(axis=2) / sizes
+    leads = np.array([1 * (rates[a] > highest[b]) - (rates[b] > highest[a]) for a, b in pairs])
+
+    def tested(leader: int, other: int) -> Floats:
+        ahead, behind = won[leader], may_have[other]
+        if evidence.is_paired:
+            return mcnemar((ahead & ~behind).sum(axis=1), (behind & ~ahead).sum(axis=1))
+        sides = (
+            zip(each.sum(axis=1).tolist(), sizes[whose].tolist(), strict=True)
+            for each, whose in ((ahead, leader), (behind, other))
+        )
+        return np.array([fisher(first, second) for first, second in zip(*sides, strict=True)])
+
+    p_values = np.array(
+        [
+            np.select([lead > 0, lead < 0], [tested(a, b), tested(b, a)], 1.0)
+            for (a, b), lead in zip(pairs, leads, strict=True)
+        ]
+    )
     supported, sampled = bases == "exact", bases == "sampled"
-    counts, sizes = won.sum(axis=2), np.reshape(evidence.sizes, won.shape[:2])
-    rates, p_values = counts / sizes, mcnemar(only_first, only_second)
-    if evidence.imported and not evidence.imported["paired"]:
-        sides = np.stack([counts, sizes], axis=-1).tolist()
-        p_values = np.array([[fisher(*each) for each in zip(sides[a], sides[b], strict=True)] for a, b in pairs])
     supported[sampled] = holm(p_values[sampled]) <= _LEVEL
-    leads = np.sign([rates[a] - rates[b] for a, b in pairs]) * supported
+    leads *= supported
 
     beats: dict[tuple[int, int], list[str]] = {}
     reversals = []

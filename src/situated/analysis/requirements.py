@@ -23,6 +23,7 @@ _MEASURES = {
     "alarms_at_most": "alarms",
     "nuisance_at_most": "nuisance",
 }
+_BROKEN = "ended in an abort, an error or a blow-up, or could not be scored"
 _POWER_DEVIATE = 0.8416  # a run of the suggested size settles it four times in five
 
 
@@ -124,7 +125,7 @@ def judged(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, errors_fail: bool = True
 ) -> dict[str, Any]:
     """`arm` is its row of the summary. An episode that was not scored can keep it from passing, and cannot fail it."""
-    is_exact = arm["basis"] == "exact" or (arm["basis"] == "repeated" and evidence.manifest["world"]["deterministic"])
+    is_exact = arm["basis"] == "exact"
     answer = {
         "requirement": requirement.sentence(),
         "controller": arm["controller"],
@@ -145,7 +146,7 @@ def judged(
         found = _on_return(requirement, evidence, arm, is_exact=is_exact)
     else:
         found = _on_share(requirement, arm, is_exact=is_exact, errors_fail=errors_fail)
-    if arm["basis"] == "repeated" and not is_exact:
+    if arm["basis"] == "repeated":
         reason = (
             "every seed gave one and the same trace. If the seed is meant to change nothing, set world.deterministic "
             "= true"
@@ -167,17 +168,20 @@ def _on_share(requirement: Requirement, arm: Mapping[str, Any], *, is_exact: boo
     if is_success:
         seen = arm["autonomous"] + requirement.assisted * arm["assisted"]
         unknown = arm["unscored"] + (not errors_fail) * arm["error"]
-    else:  # an episode that an error cut short might have alarmed
+    else:  # an episode might have alarmed in the part that is missing
         seen, unknown = arm[f"with_{requirement.measure}"], arm[f"cut_without_{requirement.measure}"]
     low, high = seen / count, (seen + unknown) / count
     if not is_exact:
         low, high = np.diag(clopper_pearson([seen, seen + unknown], count, 1 - requirement.confidence)).tolist()
     passes, fails = (low >= figure, high < figure) if is_success else (high <= figure, low > figure)
-    found = {"value": seen / count, "bounds": None if is_exact else [low, high]}
+    found: dict[str, Any] = {"value": seen / count, "bounds": None if is_exact else [low, high]}
+    if unknown:
+        what = "ended in error or could not be scored" if is_success else f"{_BROKEN}, and might have alarmed"
+        found["reason"] = f"{counted(unknown, 'episode')} {what}"
     if passes or fails:
         return found | {"verdict": "pass" if passes else "fail"}
     if unknown:
-        return found | {"reason": f"{counted(unknown, 'episode')} ended in error or could not be scored"}
+        return found
     good, goal = seen / count if is_success else 1 - seen / count, requirement.good_share
     if goal == 1 or math.isclose(good, goal):
         return found | {"reason": "no sample can show perfection" if goal == 1 else "the rate lies right at the figure"}
@@ -189,31 +193,37 @@ def _on_share(requirement: Requirement, arm: Mapping[str, Any], *, is_exact: boo
 def _on_return(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, is_exact: bool
 ) -> dict[str, Any]:
-    ((returns,),) = gathered(evidence, [(arm["controller"], arm["arm"])], "return")
-    if not np.isfinite(returns := returns[: arm["episodes"]]).all():
+    gathering = gathered(evidence, [(arm["controller"], arm["arm"])], "return", "has_part_missing")
+    returns, is_part = (each[0, : arm["episodes"]] for each in gathering)
+    whole, figure = returns[~is_part], requirement.figure
+    if not arm["returns"] or not np.isfinite(whole).all():
         return {"reason": "the world gave no rewards, or one that is not a finite number"}
-    mean, figure, lowest, highest = (
-        float(returns.mean()),
-        requirement.figure,
-        float(returns.min()),
-        float(returns.max()),
-    )
-    if arm["error"]:
-        return {
-            "value": mean,
-            "reason": f"{counted(arm['error'], 'episode')} ended in error, with only part of a return",
-        }
-    if is_exact:
-        return {"value": mean, "verdict": "pass" if mean >= figure else "fail"}
     assert requirement.return_range is not None
     least, most = requirement.return_range
-    if lowest < least or highest > most:
-        return {"value": mean, "reason": f"returns ran from {lowest:g} to {highest:g}, which is outside return_range"}
-    low, high = bounded_mean(returns, least, highest if math.isinf(most) else most, 1 - requirement.confidence)
-    high = most if math.isinf(most) else high
-    found = {"value": mean, "bounds": [low, high], "return_range": [least, most]}
+    found: dict[str, Any] = {"value": float(returns.mean()) if np.isfinite(returns).all() else None}
+    if is_exact and not is_part.any():
+        return found | {"verdict": "pass" if found["value"] >= figure else "fail"}
+    if ((whole < least) | (whole > most)).any():
+        return found | {"reason": f"returns ran from {whole.min():g} to {whole.max():g}, which is outside return_range"}
+    worst, best = (np.where(is_part, end, returns) for end in (least, most))
+    if is_exact:
+        low, high = float(worst.mean()), float(best.mean())
+    else:
+        tail = 1 - requirement.confidence
+        low = bounded_mean(worst, least, float(worst.max()) if math.isinf(most) else most, tail)[0]
+        high = most if math.isinf(most) else bounded_mean(best, least, most, tail)[1]
+        found["bounds"] = [low, high]
+    found["return_range"] = [least, most]
+    if is_part.any():
+        found["reason"] = (
+            f"{counted(int(is_part.sum()), 'episode')} {_BROKEN}. The mean has only what was recorded of them, and "
+            "the verdict lets each lie anywhere in return_range"
+        )
     if low >= figure or high < figure:
         return found | {"verdict": "pass" if low >= figure else "fail"}
+    if is_part.any():
+        return found
+    mean = float(returns.mean())
     if math.isclose(mean, figure) or (mean < figure and math.isinf(most)):
         is_level = math.isclose(mean, figure)
         return found | {

@@ -8,9 +8,11 @@ import numpy as np
 import polars as pl
 
 from situated.analysis import alarms
+from situated.analysis.exposure import Exposure
 from situated.analysis.failures import worst_of_each_arm
 from situated.analysis.intervals import clopper_pearson
 from situated.analysis.realised import realised, tallied
+from situated.analysis.stacks import surely_random
 from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome
@@ -32,6 +34,7 @@ _SUMMED = (
     "returns",
     "diverged",
     "retried",
+    "cut_short",
     *alarms.TERMS,
 )
 _TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
@@ -44,6 +47,7 @@ _DISPUTED = ~(
     .otherwise(pl.col("claimed") == pl.col("outcome"))
 )
 _RECORDED = ("task", "seed", "outcome", "end", "physical_digest", "token_digest", "return", "alarms", "interventions")
+_SHORTEST = pl.col("shortest_cut").min()
 _SIGNATURE = pl.col("signature").bitwise_xor()
 """Equal for two arms whose episodes agree in all that is `_RECORDED`."""
 
@@ -51,7 +55,10 @@ _SIGNATURE = pl.col("signature").bitwise_xor()
 @dataclass(frozen=True)
 class Summary:
     arms: pl.DataFrame
-    """One row for each controller and arm, in the order of results."""
+    """One row for each controller and arm, in the order of results.
+
+    `cut_short` counts the episodes that the world truncated before the horizon, and `shortest_cut` is their fewest steps.
+    """
     reasons: pl.DataFrame
     """Each distinct reason for an error, with its count and one episode that had it."""
     info_keys: list[str]
@@ -77,9 +84,12 @@ def summarise(evidence: Evidence) -> Summary:
     fast = SUCCEEDED & rule.moving_fast() if isinstance(rule, Arrive) else pl.lit(False)
     tasks, reasons, worst, firsts, tallies, undecided, disputed = [], [], [], [], [], [], []
     info_keys: set[str] = set()
+    exposure, is_cut = Exposure(evidence), _is_cut_short(evidence)
     for facts in evidence.blocks():
         episodes = with_twin_outcome(score(facts, rule), rule)
-        tasks.append(_by_task(episodes.with_columns(fast_arrivals=fast)))
+        tasks.append(
+            _by_task(episodes.with_columns(fast_arrivals=fast, cut_short=is_cut, exposed_steps=exposure(episodes)))
+        )
         errors = episodes.filter(outcome="error").select("reason", *_WHERE, count=pl.lit(1, pl.Int64))
         reasons.append(_by_reason(errors))
         doubtful = episodes.filter(pl.col("undecided").is_not_null(), outcome="unscored")
@@ -102,6 +112,13 @@ def summarise(evidence: Evidence) -> Summary:
     )
 
 
+def _is_cut_short(evidence: Evidence) -> pl.Expr:
+    usual = evidence.manifest["world"]["horizon"]
+    own = {name: arm["horizon"] for name, arm in evidence.declared_arms.items() if arm.get("horizon", usual) != usual}
+    horizon = pl.col("arm").replace_strict(own, default=usual, return_dtype=pl.Int64) if own else usual
+    return (pl.col("end") == "horizon") & (pl.col("steps") < horizon)
+
+
 def _by_reason(errors: pl.DataFrame) -> pl.DataFrame:
     return errors.group_by("reason", maintain_order=True).agg(pl.exclude("count").first(), pl.col("count").sum())
 
@@ -117,6 +134,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
             retried=pl.col("retries") > 0,
             succeeded=SUCCEEDED,
             earned="return",
+            shortest_cut=pl.when("cut_short").then("steps"),
             returns=pl.col("return").is_not_null(),
         )
         .with_columns(pl.col(pl.Boolean).cast(pl.Int64), signature=pl.struct(_RECORDED).hash())
@@ -124,6 +142,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col(_SUMMED).sum(),
             _SIGNATURE,
+            _SHORTEST,
             pl.col(_TRACE).min().name.suffix("_min"),
             pl.col(_TRACE).max().name.suffix("_max"),
         )
@@ -134,9 +153,9 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     varies = pl.any_horizontal(pl.col(f"{name}_min").min().ne_missing(pl.col(f"{name}_max").max()) for name in _TRACE)
     totals = (
         tasks.group_by(*ARM, "task", maintain_order=True)
-        .agg(pl.col(_SUMMED).sum(), _SIGNATURE, varies=varies)
+        .agg(pl.col(_SUMMED).sum(), _SIGNATURE, _SHORTEST, varies=varies)
         .group_by(ARM)
-        .agg(pl.col(_SUMMED).sum(), _SIGNATURE, pl.col("varies").any())
+        .agg(pl.col(_SUMMED).sum(), _SIGNATURE, _SHORTEST, pl.col("varies").any())
     )
     planned = pl.DataFrame(
         {
@@ -157,7 +176,7 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
             .then(pl.lit("partial"))
             .when(same & (pl.col("random") == 0))
             .then(pl.lit("exact"))
-            .when(same & (len(evidence.seeds) > 1 and evidence.manifest["world"]["seeded"]))
+            .when(same & _may_ignore_seeds(totals, evidence))
             .then(pl.lit("repeated"))
             .otherwise(pl.lit("sampled")),
         )
@@ -166,6 +185,19 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         interval=_intervals(arms, arms["autonomous"] + arms["assisted"]),
         autonomous_interval=_intervals(arms, arms["autonomous"]),
     )
+
+
+def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
+    """The arms on which only the world's use of its seed is known to be random. Elsewhere equal traces are chance."""
+    world = evidence.manifest["world"]
+    if len(evidence.seeds) < 2 or not world["seeded"] or world["deterministic"]:
+        return pl.lit(False)
+    alike = totals.filter(~pl.col("varies")).group_by("controller").agg("arm")
+    drawing = (
+        (pl.col("controller") == controller) & pl.col("arm").is_in(surely_random(evidence, controller, arms))
+        for controller, arms in alike.rows()
+    )
+    return ~pl.any_horizontal(False, *drawing)
 
 
 def _intervals(arms: pl.DataFrame, successes: pl.Series) -> pl.Series:

@@ -1,17 +1,17 @@
 """`blame`: which of an arm's changes its loss is due to."""
 
+from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from situated.analysis.comparison import Side, basis_of
 from situated.analysis.conditions import conditions
-from situated.analysis.differences import mcnemar
 from situated.analysis.episodes import gathered
+from situated.analysis.intervals import holm
 from situated.analysis.requirements import Requirement, judged
-from situated.analysis.shapley import Design, Subset, smallest
-from situated.core.arrays import Floats
+from situated.analysis.shapley import NOTHING, Design, Outcomes, Subset, smallest
+from situated.analysis.shares import Tally
 from situated.core.errors import InputError
+from situated.evidence.reader import Evidence
 from situated.experiments.rounds import Rounds
 from situated.stages.base import Stage
 from situated.study.arms import Arm
@@ -20,6 +20,8 @@ from situated.study.model import Declaration
 from situated.study.values import key_of
 
 MOST_CHANGES = 30
+_LOSS_TAIL = 0.025
+_MOST_PLAY = 0.05  # how far errors and unscored episodes may leave a share in doubt
 
 
 def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
@@ -43,6 +45,22 @@ def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
     }
 
 
+def _verdicts(rows: Mapping[Subset, Mapping[str, Any]], evidence: Evidence, asked: dict[str, Any]) -> dict[Subset, str]:
+    """Some of many sets would fail by chance, so a failure must survive Holm's correction."""
+    requirement = Requirement(arm=rows[NOTHING]["arm"], **asked)
+    verdicts = {
+        subset: judged(requirement, evidence, row, errors_fail=False)["verdict"] for subset, row in rows.items()
+    }
+    tested = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
+    tallies = (Tally.of(rows[subset], assisted=requirement.assisted) for subset in tested)
+    for subset, p_value in zip(
+        tested, holm([each.p_value("fail", requirement.figure) for each in tallies]), strict=True
+    ):
+        if verdicts[subset] == "fail" and p_value > 1 - requirement.confidence:
+            verdicts[subset] = "inconclusive"
+    return verdicts
+
+
 def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int, rounds: Rounds) -> dict[str, Any]:
     """`study` has one controller and the reference. `asked` holds the keys of the requirement that a set may fail."""
     reference = study.arms[0]
@@ -60,46 +78,36 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
     }
     evidence, summary = rounds.run(study.variant(None, arms=tables, separate_draws=False))
     controller = evidence.controllers[0]
-    (won,) = gathered(
-        evidence, [(controller, name) for name in arms.values()], "succeeded" if asked["assisted"] else "autonomous"
-    )
-    row_of = {subset: row for row, subset in enumerate(arms)}
-
-    def losses(subset: Subset) -> Floats:
-        return np.asarray(won[0], np.float64) - np.asarray(won[row_of[subset]], np.float64)
-
+    measure = "succeeded" if asked["assisted"] else "autonomous"
+    won, is_open = gathered(evidence, [(controller, name) for name in arms.values()], measure, "is_open")
+    outcomes = Outcomes(dict(zip(arms, won, strict=True)), dict(zip(arms, is_open, strict=True)))
     basis = basis_of(*(Side(evidence, summary, controller, name) for name in arms.values()))
-    sampled, loss = basis == "sampled", float(losses(design.everything).mean())
-    whole = losses(design.everything)
-    is_real = loss > 0 and (not sampled or mcnemar((whole > 0).sum(), (whole < 0).sum()) <= 0.05)
-    shares: list[dict[str, Any]] = []
-    for number, name in enumerate(names):
-        value, interval = design.shapley(number, losses, sampled=sampled)
-        alone = float(losses(frozenset([number])).mean())
-        share = value / loss if is_real else None
-        shares.append(
-            {
-                "change": name,
-                "edits": changes[name],
-                "alone": alone,
-                "shapley": value,
-                "interval": interval,
-                "share": share,
-            }
-        )
+    sampled, loss = basis == "sampled", float(outcomes.lost(NOTHING, design.everything)[1].mean())
+    parts = [design.shapley(number, outcomes, sampled=sampled) for number in range(len(names))]
+    is_shared = (
+        basis != "repeated"
+        and outcomes.shows_loss(NOTHING, design.everything, _LOSS_TAIL if sampled else None)
+        and all(part.play <= _MOST_PLAY * loss for part in parts)
+    )
+    shares: list[dict[str, Any]] = [
+        {
+            "change": name,
+            "edits": changes[name],
+            "alone": float(outcomes.lost(NOTHING, frozenset([number]))[1].mean()),
+            "shapley": part.value,
+            "interval": part.interval,
+            "share": part.value / loss if is_shared else None,
+        }
+        for number, (name, part) in enumerate(zip(names, parts, strict=True))
+    ]
     interactions: list[dict[str, Any]] = [
         each | {"changes": [names[number] for number in each["changes"]]}
-        for each in design.interactions(losses, sampled=sampled)
+        for each in design.interactions(outcomes, basis)
     ]
-    verdicts = {
-        subset: judged(Requirement(arm=name, **asked), evidence, summary.rows[controller, name], errors_fail=False)[
-            "verdict"
-        ]
-        for subset, name in arms.items()
-    }
+    verdicts = _verdicts({subset: summary.rows[controller, name] for subset, name in arms.items()}, evidence, asked)
     failing = [subset for subset, verdict in verdicts.items() if verdict == "fail"]
     warnings = rounds.warnings()
-    if verdicts[frozenset()] == "fail":
+    if verdicts[NOTHING] == "fail":
         failing = []
         warnings.append(
             "The reference itself fails the requirement, so no set of changes is to blame for that. Lower --at-least."
@@ -113,7 +121,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         "basis": basis,
         "orders": len(design.orders) or None,
         "assisted": asked["assisted"],
-        "rates": [float(won[0].mean()), float(won[row_of[design.everything]].mean())],
+        "rates": [float(outcomes.won[each].mean()) for each in (NOTHING, design.everything)],
         "loss": loss,
         "changes": shares,
         "interactions": interactions,
@@ -123,7 +131,11 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         + 0.0,
         "requirement": Requirement(arm=arm.name, **asked).demand(),
         "smallest_failing": [
-            {"changes": [names[each] for each in sorted(subset)], "rate": float(won[row_of[subset]].mean())}
+            {
+                "changes": [names[each] for each in sorted(subset)],
+                "rate": float(outcomes.won[subset].mean()),
+                "smaller_pass": all(verdict == "pass" for other, verdict in verdicts.items() if other < subset),
+            }
             for subset in smallest(failing)
         ],
         "warnings": warnings,

@@ -154,7 +154,8 @@ class Comparer:
         rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}
         if undecided := sum(row["error"] + row["unscored"] for row in rows.values()):
             warnings.append(
-                f"Errors and unscored episodes, of which there are {undecided:,} here, count as not successes."
+                f"Errors and unscored episodes, of which there are {undecided:,} here, are not counted as successes in "
+                "a difference. Its interval and its verdict hold whichever of them would have succeeded."
             )
         stated, other = (conditions(side.evidence, *lens) for side in pairs[0])
         second = {

@@ -7,6 +7,7 @@ from typing import Any
 from situated.page import charts
 from situated.page.charts import BLUE, DASHES, GREY, INK, RED, SERIES, Chart
 from situated.reporting.console import points
+from situated.reporting.margin import map_caveat
 
 Answer = Mapping[str, Any]
 
@@ -38,7 +39,7 @@ def margin(answer: Answer) -> Iterator[Chart]:
             named[0], named[1], [[shades[each] for each in row] for row in rows],
             [[_VERDICTS[each][2] for each in row] for row in rows], [RED, "#f4f4f2", BLUE],
         )  # fmt: skip
-        yield Chart("Where it passes", drawn, "+ passes, x fails, and ? is inconclusive.")
+        yield Chart("Where it passes", drawn, f"+ passes, x fails, and ? is inconclusive. {map_caveat(answer)}")
         return
     data = []
     for verdict, (colour, symbol, _) in _VERDICTS.items():

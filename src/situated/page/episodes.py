@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.failures import with_why, worst_first
+from situated.analysis.stacks import disturbances_of
 from situated.analysis.summary import Summary
 from situated.evidence.derived import matrix
 from situated.evidence.format import ARM, CLOSING, FACTS, KEY, EpisodeKey
@@ -69,15 +70,12 @@ def _packed(values: Any) -> str:
 
 def _disturbances(arm: Mapping[str, Any], episode: Mapping[str, Any]) -> Iterator[list[Any]]:
     """Each one's path, first step and end."""
-    drawn = dict(zip(map(tuple, arm["quantities"]), (episode["realised"] or [])[::2], strict=False))
-    for path, stage in arm["stack"].items():
-        is_push = stage.get("kind", path.partition(".")[2]) == "push"
-        if "." in path and path != "world.kwargs" and (is_push or "start" in stage):
-            first = drawn.get((path, "start"), stage.get("start", 0))
-            if isinstance(first, int | float) and first < episode["steps"]:
-                length = 1 if "size" in stage and is_push else stage.get("duration")
-                stop = first + length if length else stage.get("stop") or (first + 1 if is_push else episode["steps"])
-                yield [path, first, min(stop, episode["steps"])]
+    for each in disturbances_of(arm):
+        if each.drawn is None or episode["realised"]:
+            first = each.first if each.drawn is None else episode["realised"][each.drawn]
+            if first < episode["steps"]:
+                stop = first + each.length if each.length else each.stop or episode["steps"]
+                yield [each.path, first, min(stop, episode["steps"])]
 
 
 def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from situated.core.text import brief, counted
 from situated.evidence.reader import Evidence
 from situated.page.markup import Html, from_rich, tag
 from situated.page.run_charts import by_controller, of
-from situated.reporting import margin, transfer
+from situated.reporting import blame, margin, transfer
 from situated.reporting.console import percent, points
 from situated.reporting.overview import sweep_sentence
 from situated.reporting.ranking import reversal_lines
@@ -40,15 +40,14 @@ def _of_blame(answer: Answer) -> Iterator[str]:
     yield f"{kind} is {before} on the reference, and {after} on {answer['arm']}."
     most = max(each["shapley"] for each in answer["changes"])
     largest = [each["change"] for each in answer["changes"] if each["shapley"] > most - 1e-12]
-    if answer["undecided_episodes"]:
-        yield "Some episodes ended in error or could not be scored, and count as no success."
+    yield from blame.caveats(answer)
     if any(each["share"] is not None for each in answer["changes"]):
         yield (
             f"The largest part, {points(most)} points, belongs to "
             f"{'each of ' * (len(largest) > 1)}{' and '.join(largest)}."
         )
     else:
-        yield "The data show no loss to share out."
+        yield "The data support no sharing out of a loss."
 
 
 def _of_a_question(command: str, answer: Answer) -> Iterator[Html]:

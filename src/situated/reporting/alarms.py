@@ -28,11 +28,9 @@ def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterato
     def any_of(*keys: str) -> bool:
         return any(arm.get(key) for arm in arms for key in keys)
 
-    rate = {
-        "an hour" if dt else "an episode": [
-            number(arm["nuisance_per_hour" if dt else "nuisance_per_episode"], 3) for arm in arms
-        ]
-    }
+    is_hourly = any(arm["nuisance_per_hour"] is not None for arm in arms)
+    key = "nuisance_per_hour" if is_hourly else "nuisance_per_episode"
+    rate = {"an hour" if is_hourly else "an episode": [number(arm[key], 3) for arm in arms]}
     help_given = counts(interventions="interventions") | (
         counts(steps="helped_steps") if any(arm["helped_steps"] != arm["interventions"] for arm in arms) else {}
     )

@@ -24,8 +24,11 @@ def blame_report(answer: Mapping[str, Any]) -> RenderableType:
         "loss alone": [points(each["alone"]) for each in changes],
         "its part": [points(each["shapley"]) for each in changes],
     }
-    if changes[0]["interval"]:
-        columns["95% interval"] = [point_range(each["interval"]) for each in changes]
+    if any(each["interval"] for each in changes):
+        is_drawn = answer["basis"] == "sampled" or answer["orders"]
+        columns["95% interval" if is_drawn else "could be"] = [
+            point_range(each["interval"]) if each["interval"] else "-" for each in changes
+        ]
     if changes[0]["share"] is not None:
         columns["share"] = [f"{each['share']:z.0%}" for each in changes]
     orders = f"{answer['orders']} sampled orders" if answer["orders"] else "every order"
@@ -41,11 +44,22 @@ def blame_report(answer: Mapping[str, Any]) -> RenderableType:
                 "Shapley value).",
                 "dim",
             ),
+            *map(text, caveats(answer)),
         ),
         _interactions(answer),
         Group(*_failing(answer)),
         conditions(answer),
     )
+
+
+def caveats(answer: Mapping[str, Any]) -> Iterator[str]:
+    if answer["basis"] == "repeated":
+        yield "Every seed gave one and the same trace, so these figures are one episode's, and support no verdict."
+    if answer["undecided_episodes"]:
+        yield (
+            "Some episodes ended in error or could not be scored. The figures count them as no success, and the "
+            "intervals and verdicts allow for either outcome."
+        )
 
 
 def _interactions(answer: Mapping[str, Any]) -> RenderableType | None:
@@ -76,10 +90,12 @@ def _failing(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
     if not sets:
         yield text(f"No set of the changes{among} is shown to be why {answer['requirement']} would fail.")
         return
-    yield text(f"The smallest sets{among} that fail {answer['requirement']}", "bold")
+    yield text(f"The smallest sets{among} that are shown to fail {answer['requirement']}", "bold")
     for each in sets[:_MOST_LISTED]:
-        yield text(
-            f"{' + '.join(each['changes'])}{' alone' if len(each['changes']) == 1 else ''}: {percent(each['rate'])}"
+        alone = " alone" * (len(each["changes"]) == 1)
+        doubt = (
+            "" if each.get("smaller_pass", True) else f" (it may fail {'without it' if alone else 'with fewer'} too)"
         )
+        yield text(f"{' + '.join(each['changes'])}{alone}: {percent(each['rate'])}{doubt}")
     if sets[_MOST_LISTED:]:
         yield text(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.", "dim")

@@ -34,20 +34,36 @@ def _p(p_value: float | None) -> str:
 def _difference(found: Mapping[str, Any], *, of_rates: bool = True) -> list[str]:
     interval = found["interval"] and " to ".join(outward(found["interval"], as_percent=of_rates)).replace("%", "")
     size = points(found["difference"]) if of_rates else number(found["difference"])
-    return [found["verdict"], size, interval or "-", _p(found.get("adjusted_p_value", found["p_value"]))]
+    return [
+        found["verdict"],
+        "-" if "reason" in found else size,
+        interval or "-",
+        _p(found.get("adjusted_p_value", found["p_value"])),
+    ]
 
 
 def _method(found: Mapping[str, Any]) -> str:
     if found["basis"] != "sampled":
         return (
             "Nothing is random, so no test is needed."
+            + " The interval is what errors and unscored episodes leave open." * bool(found["interval"])
             if found["basis"] == "exact"
             else "Every seed gave the same trace, so no test applies."
         )
     rates = (
         "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get an exact unpaired test."
     )
-    return rates + " Returns get a t test, which misses a rare failure that was not sampled." * bool(found["return"])
+    is_tested = bool(found["return"]) and "reason" not in found["return"]
+    return rates + " Returns get a t test, which misses a rare failure that was not sampled." * is_tested
+
+
+def _untested_returns(comparisons: Sequence[Mapping[str, Any]]) -> str:
+    reasons = [each["return"]["reason"] for each in comparisons if "reason" in (each["return"] or ())]
+    if not reasons:
+        return ""
+    if len(comparisons) == 1:
+        return f" Returns cannot be compared, because {reasons[0]}."
+    return " Returns cannot be compared where episodes ended in an abort or a blow-up, or could not be scored."
 
 
 def _caveat(answer: Mapping[str, Any], verdicts: Sequence[str]) -> str:
@@ -94,7 +110,7 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> RenderableType:
         ),
         text(f"{tally}.{more}{_caveat(answer, list(verdicts))}"),
         return_table if returns else None,
-        text(_method(max(found, key=lambda each: each["basis"] == "sampled")), "dim"),
+        text(_method(max(found, key=lambda each: each["basis"] == "sampled")) + _untested_returns(found), "dim"),
         conditions(answer),
     )
 
@@ -142,7 +158,7 @@ def _pair_report(answer: Mapping[str, Any]) -> RenderableType:
                 measures,
                 left=2,
             ),
-            text(_method(answer) + _caveat(answer, [answer["verdict"]]), "dim"),
+            text(_method(answer) + _untested_returns([answer]) + _caveat(answer, [answer["verdict"]]), "dim"),
             *_discordant(answer, labels),
         ),
         table(["lens", "equal", "first parts at"], rows, left=3),

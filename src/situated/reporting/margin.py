@@ -76,15 +76,32 @@ def findings(answer: Mapping[str, Any]) -> Iterator[str]:
         yield f"The first failure is at {_said(axis, first)}."
     if answer["islands"]:
         yield f"Beyond the margin it passes again at {listing(_said(axis, *island) for island in answer['islands'])}."
-    if confirmation and confirmation["stepped_back_from"] is not None:
-        yield (
-            f"The search's last pass, {_said(axis, confirmation['stepped_back_from'])}, did not pass again on "
-            f"{confirmation['seeds']['count']:,} fresh seeds, so the margin stepped back."
-        )
-    elif confirmation:
-        yield f"The last pass was confirmed on {confirmation['seeds']['count']:,} fresh seeds."
+    if confirmation:
+        yield from _confirmed(answer)
     if not axis["is_stepwise"]:
         yield "A failure between the values that were tried would not show."
+
+
+def _confirmed(answer: Mapping[str, Any]) -> Iterator[str]:
+    axis, confirmation = answer["axes"][0], answer["confirmation"]
+    seeds, back = f"{confirmation['seeds']['count']:,} fresh seeds", confirmation["stepped_back_from"]
+    if back is not None:
+        yield f"The search's last pass, {_said(axis, back)}, did not pass again on {seeds}, so the margin stepped back."
+    if (on := confirmation.get("stepped_on_from")) is not None:
+        yield f"The search's first failure, {_said(axis, on)}, was not confirmed on {seeds}, and may be chance."
+    ends = ["last pass"] * (back is None and bool(confirmation["values"]))
+    ends += ["first failure"] * any(each["value"] == answer["first_fail"] for each in confirmation.get("others", ()))
+    if ends:
+        yield f"The {' and the '.join(ends)} {'were' if ends[1:] else 'was'} confirmed on {seeds}."
+
+
+def map_caveat(answer: Mapping[str, Any]) -> str:
+    if "confirmation" not in answer:
+        return "Each cell is judged alone, and is not confirmed on fresh seeds."
+    if not answer["confirmation"]:
+        return "The confidence holds for all cells together."
+    count = answer["confirmation"]["seeds"]["count"]
+    return f"Cells that chance could explain were judged again on {count:,} fresh seeds."
 
 
 def _map(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
@@ -103,6 +120,4 @@ def _map(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
     rows = [[text(_said(down, value)), *row] for value, row in zip(down["scanned"], marks, strict=True)]
     left = 3 if headers[-1] == "last pass" else 1
     yield Group(text(f"Down: {down['path']}. Across: {across['path']}."), table(["", *headers], rows, left=left))
-    yield text(
-        "+ passes, x fails, ? is inconclusive. Each cell is judged alone, and is not confirmed on fresh seeds.", "dim"
-    )
+    yield text(f"+ passes, x fails, ? is inconclusive. {map_caveat(answer)}", "dim")

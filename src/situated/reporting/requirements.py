@@ -21,15 +21,17 @@ def _title(found: Mapping[str, Any]) -> str:
 
 def _grounds(found: Mapping[str, Any]) -> str:
     is_return, words = found["measure"] == "return", []
-    if found["value"] is not None:
+    if found["value"] is not None or found["bounds"]:
         value = number(found["value"]) if is_return else percent(found["value"])
-        words.append(f"It was {value} over {counted(found['episodes'], 'episode')}")
+        words.append(
+            f"It was {'not known' if found['value'] is None else value} over {counted(found['episodes'], 'episode')}"
+        )
     if found["bounds"]:
         low, high = outward(found["bounds"], as_percent=not is_return)
         words[-1] += f": at least {low}, and at most {high}, each with {100 * found['confidence']:g}% confidence"
         if is_return:
             words[-1] += f", if no return can lie outside {' to '.join(map(number, found['return_range']))}"
-    elif found["verdict"] != "inconclusive":
+    elif found["verdict"] != "inconclusive" and not found["reason"]:
         words[-1] += ", exactly"
     if found["reason"]:
         words.append(found["reason"][0].upper() + found["reason"][1:])
