@@ -14,6 +14,7 @@ from situated.analysis.effects import without_effect
 from situated.analysis.failures import failure_reports, with_why
 from situated.analysis.overview import EPISODE_COLUMNS, arm_table, episode_pages, overview, scored_pages
 from situated.analysis.requirements import requirements_of
+from situated.analysis.stored_answers import check_answer, unanswered
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.warnings import warnings_of
 from situated.answers import Comparison
@@ -90,7 +91,8 @@ class Result:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return warnings_of(self._evidence, self._summary, without_effect(self._evidence, self._summary))
+        idle = without_effect(self._evidence, self._summary)
+        return [*warnings_of(self._evidence, self._summary, idle), *unanswered(self._evidence)]
 
     def steps(
         self, arm: str | None = None, seed: int | None = None, *, task: int | None = None, controller: str | None = None
@@ -186,6 +188,7 @@ class Result:
     def _write_report(self, file: str | Path | None = None, answer: Mapping[str, Any] | None = None) -> Path:
         """`answer` saves making `to_dict` again."""
         path = self.folder / PAGE if file is None else self._evidence.outside(user_path(file))
+        check_answer(self._evidence, self._summary)
         page = Document(self._evidence, self._summary, answer or self.to_dict()).html()
         with drafting(path) as draft:
             draft.write_text(page, encoding="utf-8", errors="replace")

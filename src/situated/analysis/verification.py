@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -80,14 +81,12 @@ class Audit:
             evidence.checked(file)
         files = [file for file in part["files"] if file.startswith("episodes/")]
         episodes = evidence.read(files[0], [*FACTS, "outcome"]) if files else pl.DataFrame(schema=FACTS)
-        if episodes.height != part.get("episodes", 0) or len(files) > 1:
-            self.problems.others.append(
-                f'The part "{name}" has {episodes.height:,} episodes, and the ledger says {part.get("episodes", 0):,}.'
-            )
         if not episodes.height:
             return
         episodes = self._planned(episodes)
         self.episodes += episodes.height
+        if "holds" in part:
+            self._check_holds(episodes, part["holds"])
         self._check_facts(episodes)
         own = evidence.part(name, "steps")
         steps = numbered(pl.concat([own, self._closing_steps]), episodes.unique(list(KEY), maintain_order=True))
@@ -125,6 +124,14 @@ class Audit:
         )
         self._seen[position.to_numpy()] = 1
         return episodes
+
+    def _check_holds(self, episodes: pl.DataFrame, holds: dict[str, Any]) -> None:
+        positions = episodes.select(self._evidence.position()).to_series().to_numpy()
+        is_held = np.zeros(len(positions), np.bool_)
+        if holds["controller"] in self._evidence.controllers:
+            lows, highs = map(np.sort, self._evidence.extents_of(holds))
+            is_held = np.searchsorted(lows, positions, side="right") > np.searchsorted(highs, positions)
+        self.problems.note(episodes, pl.Series(~is_held), "the ledger does not say that its part holds the episode")
 
     def _check_facts(self, episodes: pl.DataFrame) -> None:
         note, column, world = self.problems.note, pl.col, self._evidence.manifest["world"]
@@ -236,11 +243,15 @@ class Audit:
             self.problems.others.append(
                 f"{missing:,} of the {evidence.planned:,} planned episodes are not there{cause}."
             )
-        elif evidence.is_closed:
+        elif not evidence.is_closed:
+            self.problems.others.append(
+                "The last checks were not made. The run is partial: repeat the command that started it."
+            )
+        else:
             files = (
                 path.relative_to(evidence.folder).as_posix()
                 for table in TABLES
-                for path in (evidence.folder / table).glob("*.parquet")
+                for path in (evidence.folder / table).rglob("*.parquet")
             )
             self.problems.others += [
                 f"{name} is not in the ledger, and would mislead a program that reads every file."

@@ -12,6 +12,7 @@ from situated.evidence.format import FORMAT, LEDGER, MANIFEST, checksum
 
 _LEDGER_START = b'{"part": "manifest"'
 DRAFT = ".draft"
+STAGED = f".evidence{DRAFT}"
 
 
 @contextmanager
@@ -20,8 +21,8 @@ def writing(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"cannot write to {shown(folder)}: {error.strerror}. Mend that and repeat the command, or choose another "
-            "folder. What was committed is kept."
+            f"cannot write to {shown(folder)}: {error.strerror or error}. Mend that and repeat the command, or choose "
+            "another folder. What was committed is kept."
         ) from None
 
 
@@ -51,7 +52,7 @@ def check_folder(folder: Path) -> None:
     with writing(folder):
         if not folder.exists() or holds_evidence(folder) or _was_only_begun(folder):
             return
-        if not folder.is_dir() or any(path.name != f".{LEDGER}{DRAFT}" for path in folder.iterdir()):
+        if not folder.is_dir() or any(path.name not in (f".{LEDGER}{DRAFT}", STAGED) for path in folder.iterdir()):
             raise InputError(
                 f"{shown(folder)} already holds something that is not evidence. Choose a new or empty folder."
             )

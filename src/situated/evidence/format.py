@@ -20,6 +20,8 @@ LEDGER = "ledger.jsonl"
 PAGE = "report.html"
 CLOSING = "closing"
 """The part that ends a run, with its sampled steps and what its last checks found."""
+QUESTION, ANSWER = "question", "answer"
+"""The parts that say that a command such as `margin` has begun, and what it found."""
 LOST = "the process that ran it"
 """How the reason begins for an episode that took its worker down."""
 TABLES = ("episodes", "steps", "probes")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,13 @@ from situated.core.errors import DamagedEvidence, InputError, listing, unknown
 from situated.core.paths import shown
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import (
+    ANSWER,
     CLOSING,
     FACTS,
     KEY,
     LEDGER,
     MANIFEST,
+    QUESTION,
     STEPS,
     TABLES,
     VERSION,
@@ -27,6 +30,7 @@ from situated.evidence.format import (
     decode,
     stored_seeds,
 )
+from situated.evidence.ledger import broken_seals, miscounts, part_of
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
@@ -38,8 +42,9 @@ _TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
 
 class Evidence:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, *, in_rounds: bool = False) -> None:
+        """An experiment that is still `in_rounds` judges what it has so far, and makes its last checks afterwards."""
+        self.folder, self._in_rounds = folder, in_rounds
         if not holds_evidence(folder):
             what = "holds no evidence" if folder.exists() else "does not exist"
             raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
@@ -48,14 +53,15 @@ class Evidence:
             self.manifest: dict[str, Any] = decode(text)
             version = self.manifest["version"]
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            raise self._damaged(f"{MANIFEST} cannot be read") from None
+            raise self.damaged(f"{MANIFEST} cannot be read") from None
         if version != VERSION:
             raise InputError(
                 f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade it."
             )
         try:
             # A last line without its newline was cut short by a crash, so its part was never committed.
-            lines = [decode(line) for line in (folder / LEDGER).read_bytes().split(b"\n")[:-1]]
+            written = (folder / LEDGER).read_bytes().split(b"\n")[:-1]
+            lines = [decode(line) for line in written]
             self.stopped_extending = lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text)
             while len(lines) > 1 and lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text):
                 lines.pop()  # an extension that stopped before it had replaced the manifest
@@ -64,13 +70,29 @@ class Evidence:
             """The latest line of each part."""
             self.checksums = {name: value for part in self.parts.values() for name, value in part["files"].items()}
             self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
+            self.seal: str = lines[-1].get("seal", "")
+            """It covers every line, and so every file. Evidence from before there were seals has none."""
         except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            raise self._damaged(f"{LEDGER} cannot be read") from None
+            raise self.damaged(f"{LEDGER} cannot be read") from None
         self.checked(MANIFEST)
         try:
             self._read_manifest()
         except (LookupError, TypeError, AttributeError):
-            raise self._damaged(f"{MANIFEST} lacks a part of the format") from None
+            raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
+        try:
+            fault = next(self._faults(written), None)
+        except (LookupError, TypeError, ValueError):
+            fault = f"{LEDGER} lacks a part of the format"
+        if fault:
+            raise self.damaged(fault)
+
+    def _faults(self, written: list[bytes]) -> Iterator[str]:
+        yield from broken_seals(written, is_sealed=self.manifest.get("sealed", False))
+        if self.history[0]["part"] != "manifest":
+            yield f"{LEDGER} does not begin with the manifest"
+        yield from miscounts(self.parts, None if self.imported else self.layout, self.tasks)
+        if self.recorded > self.planned:
+            yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
 
     def _read_manifest(self) -> None:
         manifest = self.manifest
@@ -101,7 +123,7 @@ class Evidence:
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned = sum(self.sizes)
 
-    def _damaged(self, what: str) -> DamagedEvidence:
+    def damaged(self, what: str) -> DamagedEvidence:
         damage = DamagedEvidence(
             f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
             "or run the study again with --overwrite."
@@ -112,13 +134,13 @@ class Evidence:
     def checked(self, name: str) -> bytes:
         """A file's contents, if they are what was committed."""
         if name != MANIFEST and not _TABLE_FILE.fullmatch(name):
-            raise self._damaged(f"{LEDGER} names a file that is no part of the format")
+            raise self.damaged(f"{LEDGER} names a file that is no part of the format")
         try:
             data = (self.folder / name).read_bytes()
         except OSError:
-            raise self._damaged(f"{name} is missing") from None
+            raise self.damaged(f"{name} is missing") from None
         if checksum(data) != self.checksums.get(name):
-            raise self._damaged(f"{name} does not match its checksum")
+            raise self.damaged(f"{name} does not match its checksum")
         return data
 
     def names(self, table: str) -> list[str]:
@@ -128,9 +150,11 @@ class Evidence:
         try:
             rows = pl.read_parquet(self.checked(name), columns=list(columns))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            raise self._damaged(f"{name} is not a table of this format") from None
+            raise self.damaged(f"{name} is not a table of this format") from None
         if any(dtype != _DTYPES.get(column, dtype) for column, dtype in rows.schema.items()):
-            raise self._damaged(f"{name} has a column of the wrong type")
+            raise self.damaged(f"{name} has a column of the wrong type")
+        if name.startswith("episodes/") and rows.height != (count := self.parts[part_of(name)]["episodes"]):
+            raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
         return rows
 
     @property
@@ -154,12 +178,19 @@ class Evidence:
         habits: dict[str, dict[str, Any]] = self.parts.get(CLOSING, {}).get("habits", self.manifest["controllers"])
         return habits
 
-    @property
+    def _latest(self, *parts: str) -> dict[str, Any]:
+        """The last line that is one of the `parts`, or that plans or adds episodes."""
+        return next(line for line in self.history[::-1] if line["part"] in (*parts, "manifest") or line.get("episodes"))
+
+    @cached_property
     def is_closed(self) -> bool:
         """Whether nothing has been planned or run since its last checks."""
-        return [
-            str(line["part"]) for line in self.history if line["part"] in (CLOSING, "manifest") or line.get("episodes")
-        ][-1] == CLOSING
+        return bool(self._latest(CLOSING)["part"] == CLOSING)
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether it lacks episodes, or the last checks, which may yet find that its records cannot be trusted."""
+        return self.recorded < self.planned or not (self.is_closed or self._in_rounds)
 
     @property
     def is_paired(self) -> bool:
@@ -169,8 +200,14 @@ class Evidence:
     @property
     def question(self) -> tuple[str, dict[str, Any]] | None:
         """The command that made it and that command's answer, unless episodes have been added since."""
-        last = [line for line in self.history if line["part"] in ("answer", "manifest") or line.get("episodes")][-1]
-        return (last["command"], last["answer"]) if last["part"] == "answer" else None
+        last = self._latest(QUESTION, ANSWER)
+        return (last["command"], last["answer"]) if last["part"] == ANSWER else None
+
+    @property
+    def unanswered(self) -> str | None:
+        """The command that began on it and has not stored its answer."""
+        last = next((line for line in self.history[::-1] if line["part"] in (QUESTION, ANSWER)), None)
+        return last["command"] if last and last["part"] == QUESTION else None
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
@@ -262,17 +299,19 @@ class Evidence:
         first = self.span(key.controller, key.arm).start + key.task * len(self.seeds) + self.seeds.index(key.seed)
         return range(first, first + 1)
 
+    def extents_of(self, holds: dict[str, Any]) -> tuple[Ints, Ints]:
+        """The first and last position on each arm of a chunk."""
+        block = self.layout[holds["block"]]
+        ends = (divmod(episode, len(block.seeds)) for episode in (holds["episodes"][0], holds["episodes"][1] - 1))
+        low, high = (task * len(self.seeds) + self.seeds.index(block.seeds[place]) for task, place in ends)
+        firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
+        return firsts + low, firsts + high
+
     def _extents(self, name: str) -> tuple[Ints, Ints]:
         """The first and last position of each run of episodes that a file may hold."""
         if name not in self._known_extents:
-            if holds := self.parts[name.partition("/")[2].partition(".")[0]].get("holds"):
-                block = self.layout[holds["block"]]
-                ends = (
-                    divmod(episode, len(block.seeds)) for episode in (holds["episodes"][0], holds["episodes"][1] - 1)
-                )
-                low, high = (task * len(self.seeds) + self.seeds.index(block.seeds[place]) for task, place in ends)
-                firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
-                self._known_extents[name] = firsts + low, firsts + high
+            if self.seal and (holds := self.parts[part_of(name)].get("holds")):  # unsealed, it may have been edited
+                self._known_extents[name] = self.extents_of(holds)
             else:
                 positions = self.read(name, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
                 self._known_extents[name] = positions, positions

@@ -1,5 +1,6 @@
 """Writing evidence part by part. A part counts only once its line is in the ledger."""
 
+import errno
 import io
 import json
 import os
@@ -12,8 +13,11 @@ from typing import Any
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.evidence.folders import DRAFT, check_folder, locked, writing
+from situated.evidence.folders import DRAFT, STAGED, check_folder, locked, writing
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, VERSION, checksum, encode
+from situated.evidence.ledger import TAIL_BYTES, due_seals, sealed_line, written_seal
+
+_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _replace(path: Path, data: bytes) -> None:
@@ -40,14 +44,16 @@ def drafting(path: Path) -> Iterator[Path]:
         draft.replace(path)
     except OSError as error:
         remedy = "Name a file, not a folder" if path.is_dir() else "Choose a file in a folder that exists"
-        raise InputError(f"cannot write {path}: {error.strerror}. {remedy}.") from None
+        remedy = "Make room, or choose another disk" if error.errno in _FULL else remedy
+        raise InputError(f"cannot write {path}: {error.strerror or error}. {remedy}.") from None
     finally:
         if draft.exists():
             draft.unlink()
 
 
 def _manifest(manifest: Mapping[str, Any]) -> tuple[bytes, dict[str, Any]]:
-    text = json.dumps(encode({"format": FORMAT, "version": VERSION, **manifest}), allow_nan=False).encode()
+    keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest}
+    text = json.dumps(encode(keys), allow_nan=False).encode()
     return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
 
 
@@ -58,7 +64,7 @@ def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / PAGE).unlink(missing_ok=True)
-        _replace(folder / LEDGER, _line(entry))
+        _replace(folder / LEDGER, sealed_line(entry))
         for table in TABLES:
             if (folder / table).exists():
                 shutil.rmtree(folder / table)
@@ -101,15 +107,27 @@ def adopt(folder: Path, finished: Path) -> None:
     check_folder(folder)
     lines = (finished / LEDGER).read_bytes()
     with locked(folder), writing(folder):
-        (folder / PAGE).unlink(missing_ok=True)
-        _replace(folder / LEDGER, lines[: lines.index(b"\n") + 1])
-        (folder / MANIFEST).unlink(missing_ok=True)
-        for table in TABLES:
-            shutil.rmtree(folder / table, ignore_errors=True)
-            if (finished / table).exists():
-                shutil.move(finished / table, folder / table)
-        _replace(folder / MANIFEST, (finished / MANIFEST).read_bytes())
-        _replace(folder / LEDGER, lines)
+        staged = folder / STAGED
+        shutil.rmtree(staged, ignore_errors=True)
+        try:
+            # All of it is on this disk before the old evidence is touched, so a full disk costs nothing.
+            for path in (MANIFEST, LEDGER, *(file for table in TABLES for file in _files(finished, table))):
+                (staged / path).parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(finished / path, staged / path)
+            (folder / PAGE).unlink(missing_ok=True)
+            _replace(folder / LEDGER, lines[: lines.index(b"\n") + 1])
+            (folder / MANIFEST).unlink(missing_ok=True)
+            for table in TABLES:
+                shutil.rmtree(folder / table, ignore_errors=True)
+            for name in (*TABLES, MANIFEST, LEDGER):
+                if (staged / name).exists():
+                    (staged / name).replace(folder / name)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+
+
+def _files(folder: Path, table: str) -> list[str]:
+    return [f"{table}/{path.name}" for path in (folder / table).glob("*")]
 
 
 def tidy(folder: Path, counted: Collection[str]) -> None:
@@ -124,12 +142,11 @@ def tidy(folder: Path, counted: Collection[str]) -> None:
 def _append(folder: Path, entry: dict[str, Any]) -> None:
     (folder / PAGE).unlink(missing_ok=True)  # a report must not outlive the evidence that it is of
     with (folder / LEDGER).open("r+b") as ledger:
-        ledger.seek(-1, io.SEEK_END)
-        if ledger.read(1) != b"\n":  # a line that a crash cut short
+        ledger.seek(max(0, ledger.seek(0, io.SEEK_END) - TAIL_BYTES))
+        previous = written_seal(tail) if (tail := ledger.read()).endswith(b"\n") else None
+        if previous is None:  # a crash cut the last line short, or it is from before there were seals
             ledger.seek(0)
-            ledger.seek(ledger.truncate(ledger.read().rfind(b"\n") + 1))
-        ledger.write(_line(entry))
-
-
-def _line(entry: dict[str, Any]) -> bytes:
-    return json.dumps(encode(entry), allow_nan=False).encode() + b"\n"
+            written = ledger.read()
+            ledger.seek(ledger.truncate(written.rfind(b"\n") + 1))
+            previous = due_seals(written.split(b"\n")[:-1])[-1]
+        ledger.write(sealed_line(entry, previous))

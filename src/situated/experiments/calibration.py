@@ -1,7 +1,6 @@
 """`calibrate`: a monitor's threshold for a stated false-alarm rate, checked on fresh seeds, with its trade-offs."""
 
 import math
-import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,8 +17,10 @@ from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
 from situated.engine.plan import planning
+from situated.evidence.beside import FITTING, HELD_OUT, MONITOR
+from situated.evidence.derived import matrix
 from situated.evidence.format import declared_seeds, encode, holds_objects
-from situated.evidence.writer import drafting
+from situated.evidence.writer import adopt, drafting
 from situated.experiments.rounds import Rounds, fresh_seeds
 from situated.monitors.innovation import Innovation
 from situated.study.arms import Arm
@@ -50,7 +51,7 @@ def _fit(monitor: Innovation, channels: list[int], study: Declaration, rounds: R
     evidence, _ = rounds.run(study)
     _check_clean(rounds, "fit a model")
     steps = evidence.rows("steps")
-    readings, sent = (np.array(steps[name].to_list()) for name in (monitor.reads, "sent"))
+    readings, sent = (matrix(steps[name]) for name in (monitor.reads, "sent"))
     goes_on = np.flatnonzero((steps["step"].to_numpy() > 0)[1:])
     if len(goes_on) < 5 * (len(channels) + sent.shape[1] + 1) or not np.isfinite(readings[:, channels]).all():
         raise InputError(
@@ -151,8 +152,8 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | _WATCHING
         evidence, _ = rounds.run(study.variant(None, stack=silent, seeds=declared_seeds(seeds)))
         if fit:
-            shutil.rmtree(rounds.folder / "fitting", ignore_errors=True)
-            shutil.copytree(scratch, rounds.folder / "fitting")
+            adopt(rounds.folder / FITTING, fit.folder)
+            rounds.written.add(rounds.folder / FITTING)
     _check_clean(rounds, "set a threshold")
     ((peaks,),) = gathered(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
     level = conformal.threshold(peaks, share)
@@ -163,7 +164,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         )
     keys |= {"threshold": level}
     kept = [arm for arm in declared.arms if arm.parts.get("monitor") == reference.parts["monitor"]]
-    checking = rounds.beside("held-out")
+    checking = rounds.beside(HELD_OUT)
     found = _check(study, kept, healthy | {"monitor": keys}, held_out, _thresholds(peaks, share), checking)
     place = conformal.rank(len(peaks), share)
     answer = {
@@ -188,7 +189,9 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         ),
         **conditions(evidence),
     }
-    return rounds.keep("calibrate", answer, checking) | {"file": _write(keys, share, rounds.folder / "monitor.toml")}
+    if file := _write(keys, share, rounds.folder / MONITOR):
+        rounds.written.add(rounds.folder / MONITOR)
+    return rounds.keep("calibrate", answer, checking) | {"file": file}
 
 
 def _doubts(study: Declaration, kept: Sequence[Arm], peaks: Floats, is_tangled: bool) -> Iterator[str]:

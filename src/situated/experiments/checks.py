@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from situated.analysis.effects import without_effect
@@ -10,17 +11,19 @@ from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
-from situated.engine.batch import Rig
+from situated.engine.batch import Batch, Rig
+from situated.engine.chunks import original_batch
 from situated.engine.plan import Plan, episode_bytes
-from situated.engine.runner import signal_digests
+from situated.engine.runner import run_episodes, signal_digests
+from situated.engine.tables import step_bytes
 from situated.engine.trial import recheck, signatures
-from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
+from situated.evidence.format import FACTS, KEY, LOST, Block, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import Rerun, rerun
 
 _SAMPLED_ARMS = 100
 MOST_SAMPLED_EPISODES = 3 * _SAMPLED_ARMS
-_SAMPLE_BYTES = 32 * 2**20
+SAMPLE_BYTES = 32 * 2**20
 _RECHECKED_ALONE = 3
 
 
@@ -33,11 +36,14 @@ class Findings(NamedTuple):
     steps: pl.DataFrame | None
     acted: list[list[str]]
     warnings: list[str]
+    too_long: int = 0
+    """How many episodes were left out of the sample because each alone would overfill it."""
 
 
 def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
     samples = plan.study.record == "auto" and not evidence.manifest["all_steps"]
-    sampled = sample_steps(plan, evidence, summary) if samples else None
+    sample, too_long = _fitting(plan, _wanted(plan, evidence, summary)) if samples else (None, 0)
+    sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
     recheck_habits(plan, summary, sampled)
     is_odd = sampled and sampled[1].strays and all(habits.repeatable for habits in plan.habits.values())
     warnings = (
@@ -45,7 +51,7 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
         if is_odd
         else []
     )
-    return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings)
+    return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings, too_long)
 
 
 def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
@@ -56,20 +62,61 @@ def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
 
 
-def sample_steps(plan: Plan, evidence: Evidence, summary: Summary) -> tuple[pl.DataFrame, Rerun]:
-    """Each arm's worst and first episode, with their partners on the reference, and what a rerun gave."""
+def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
+    """The `recorded` episodes that come out otherwise when they are run again. No steps are kept in memory."""
+
+    def run(batch: Batch, most_lanes: int | None) -> list[str]:
+        unkept, habits = np.zeros(len(batch), np.bool_), plan.habits[batch.rig.controller]
+        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes).episodes)
+
+    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    strays = []
+    for keys, batch in plan.batches_of(list(expected)):
+        policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
+        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable
+        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.rig, keeps_steps=False)), strict=True):
+            agrees = signature == expected[key]
+            if not agrees and may_depend_on_batch:
+                original, lane = original_batch(plan, blocks, key)
+                agrees = may_depend_on_batch = run(original, None)[lane] == expected[key]
+                habits.batch_dependent |= agrees
+            if not agrees:
+                strays.append(key)
+    return strays
+
+
+def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
+    """Each arm's worst and first episode, with their partners on the reference."""
     worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
     keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
     spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]
     partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.blocks(spans=spans) if spans else ())]
-    sample = can_run_again(plan, pl.concat([worst.select(*FACTS), firsts.select(*FACTS), *partners])).unique(
+    return can_run_again(plan, pl.concat([worst.select(*FACTS), firsts.select(*FACTS), *partners])).unique(
         list(KEY), keep="first", maintain_order=True
     )
-    sample = sample.head(max(1, _SAMPLE_BYTES // max(map(episode_bytes, plan.rigs))))
-    again = rerun(plan, evidence.layout, sample)
+
+
+def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """As many of the `wanted` as there is room for, by the steps that they took, and how many could never fit."""
+    sizes = (wanted["steps"] * max(map(step_bytes, plan.rigs))).to_list()
+    room, places = SAMPLE_BYTES, []
+    for place, size in enumerate(sizes):
+        if size <= room:
+            room -= size
+            places.append(place)
+    return wanted[places], sum(size > SAMPLE_BYTES for size in sizes)
+
+
+def sample_steps(plan: Plan, evidence: Evidence, sample: pl.DataFrame) -> Rerun:
+    """The steps of the `sample` that are not stored already."""
+    strays: list[EpisodeKey] = []
+    if sample.height * max(map(episode_bytes, plan.rigs)) > SAMPLE_BYTES:  # one that strays may go on to the horizon
+        strays = strays_among(plan, evidence.layout, sample)
+    is_sound = pl.Series([key not in strays for key in sample.select(*KEY).rows()], dtype=pl.Boolean)
+    again = rerun(plan, evidence.layout, sample.filter(is_sound))
     stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.layout if block.all_steps]
-    return sample, again._replace(steps=again.steps.filter(~pl.any_horizontal(False, *stored)))
+    return Rerun(again.steps.filter(~pl.any_horizontal(False, *stored)), [*strays, *again.strays])
 
 
 def _among(seeds: Sequence[int]) -> pl.Expr:
@@ -113,7 +160,7 @@ def _suspects(rig: Rig, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | 
         sample, again = sampled
         if strays := [key for key in again.strays if key.controller == rig.controller]:
             return sample.filter(**strays[0]._asdict())
-        if rig.policy.batched and not rig.world.runs_user_code:
+        if rig.policy.batched and not rig.world.runs_user_code and rig.controller in sample["controller"]:
             return sample.clear()  # the sample has just run in another batch, which is the same test
     worst = summary.worst.filter(controller=rig.controller)
     if rig.arms[0].runs_user_code:

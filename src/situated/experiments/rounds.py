@@ -11,7 +11,9 @@ from situated.analysis.warnings import topped_up, warnings_of
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
 from situated.evidence import writer
+from situated.evidence.beside import seal_of
 from situated.evidence.folders import holds_evidence, locked
+from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
 from situated.experiments.running import Means, run_study
 from situated.study.model import Declaration
@@ -29,15 +31,21 @@ class Rounds:
     evidence: Evidence
     summary: Summary
 
-    def __init__(self, folder: Path, *, overwrite: bool, means: Means) -> None:
+    def __init__(self, folder: Path, *, overwrite: bool, means: Means, command: str | None = None) -> None:
+        """`command` is the one whose answer the folder is to hold. A side folder holds none."""
         self.folder, self._overwrite, self._means, self._has_run = folder, overwrite, means, False
+        self._command = command
+        self.written: set[Path] = set()
+        """Each folder and file that the experiment has written. Its answer seals those inside its own folder."""
 
     def beside(self, name: str) -> "Rounds":
         """A second folder inside this one, for other seeds. What it holds is never reused."""
         return self.elsewhere(self.folder / name)
 
     def elsewhere(self, folder: Path) -> "Rounds":
-        return Rounds(folder, overwrite=True, means=self._means)
+        other = Rounds(folder, overwrite=True, means=self._means)
+        other.written = self.written
+        return other
 
     def swept(self, path: str) -> list[Any]:
         """The values of `path` that the folder holds already."""
@@ -47,8 +55,9 @@ class Rounds:
     def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
         overwrite, goes_on, self._has_run = self._overwrite and not self._has_run, self._has_run, True
         self.evidence, self.summary = run_study(
-            study, self.folder, self._means, overwrite=overwrite, goes_on=goes_on, closes=closes
+            study, self.folder, self._means, overwrite=overwrite, goes_on=goes_on, closes=closes, command=self._command
         )
+        self.written.add(self.folder)
         return self.evidence, self.summary
 
     def warnings(self, *, effects: bool = True) -> list[str]:
@@ -65,5 +74,7 @@ class Rounds:
         )
         answer |= {"undecided_episodes": undecided}
         with locked(self.folder):
-            writer.commit(self.folder, "answer", command=name, answer=answer)
+            inside = sorted(path for path in self.written if self.folder in path.parents)
+            beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
+            writer.commit(self.folder, ANSWER, command=name, answer=answer, beside=beside)
         return answer | {"folder": shown(self.folder)}

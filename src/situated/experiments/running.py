@@ -12,18 +12,18 @@ import polars as pl
 from situated.analysis.summary import Summary, summarise
 from situated.core.errors import InputError
 from situated.core.paths import shown
+from situated.core.text import counted
 from situated.engine.chunks import chunks_of
 from situated.engine.execution import Executor, InProcess, Job, Lost
 from situated.engine.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan import Plan, planning
 from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence, locked
-from situated.evidence.format import CLOSING, Block
+from situated.evidence.format import CLOSING, QUESTION, Block
 from situated.evidence.reader import Evidence
-from situated.experiments.checks import Findings, can_run_again, last_checks, spread_over
-from situated.experiments.replay import rerun
+from situated.experiments.checks import SAMPLE_BYTES, Findings, can_run_again, last_checks, spread_over, strays_among
 from situated.experiments.retrying import errors_in, with_retried
-from situated.experiments.reuse import REMEDY, blocks_of
+from situated.experiments.reuse import REMEDY, blocks_of, check_kind, owner_of, taken
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
 
@@ -53,13 +53,19 @@ def run_study(
     retry_errors: bool = False,
     goes_on: bool = False,
     closes: bool = True,
+    command: str | None = None,
 ) -> tuple[Evidence, Summary]:
-    """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once."""
+    """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
+
+    Its `command` is noted before its episodes, so that an answer that goes missing is noticed.
+    """
     check_folder(folder)
     with ExitStack() as cleanup:
         if is_locked := folder.exists():
             cleanup.enter_context(locked(folder))
         stored = Evidence(folder) if holds_evidence(folder) and not overwrite else None
+        if stored:
+            check_kind(stored, command)
         plan = cleanup.enter_context(planning(study))
         executor = cleanup.enter_context(closing(means.executor(plan)))
         _try_out(executor, stored)
@@ -68,13 +74,16 @@ def run_study(
         if not is_locked:
             cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
-            blocks = _lay_out(executor, folder, stored, checks=not goes_on)
+            blocks = _lay_out(executor, folder, stored, command, checks=not goes_on)
+            if command and not (stored and stored.unanswered):
+                writer.commit(folder, QUESTION, command=command)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
             _run_jobs(executor, folder, jobs, stored, means.watcher)
             evidence = Evidence(folder)
+            writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             summary = summarise(evidence)
             if evidence.is_closed or not closes or _close(executor, evidence, summary):
-                evidence = Evidence(folder)
+                evidence = Evidence(folder, in_rounds=not closes)
                 writer.tidy(folder, evidence.checksums)
                 return evidence, summary
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
@@ -92,7 +101,9 @@ def _try_out(executor: Executor, stored: Evidence | None) -> None:
     plan.choose_seeds()
 
 
-def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, checks: bool) -> list[Block]:
+def _lay_out(
+    executor: Executor, folder: Path, stored: Evidence | None, command: str | None, *, checks: bool
+) -> list[Block]:
     """Begin the evidence, or extend it by what the study adds."""
     manifest = manifest_of(executor.plan)
     blocks = blocks_of(executor.plan, manifest, stored)
@@ -103,6 +114,8 @@ def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, check
     if stored is None:
         writer.begin(folder, manifest)
         return blocks
+    if len(blocks) > len(stored.layout) and command is None and owner_of(stored):
+        raise taken(stored)
     if checks:
         _check_stored(executor, stored)
     if len(blocks) > len(stored.layout) or stored.stopped_extending:
@@ -116,7 +129,7 @@ def _check_stored(executor: Executor, stored: Evidence) -> None:
     sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
     place = shown(stored.folder)
     try:
-        is_same = not sample.height or not executor.call(rerun, stored.layout, sample).strays
+        is_same = not sample.height or not executor.call(strays_among, stored.layout, sample)
     except Lost:
         is_same = False
     if not is_same:
@@ -184,6 +197,12 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary) -> bool:
         habits=habits_found,
         acted=found.acted,
     )
+    if found.too_long:
+        log.info(
+            f"The steps of {counted(found.too_long, 'sampled episode')} are not stored, because each would take more "
+            f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
+            'record = "steps" keeps them all.'
+        )
     if any(habits.draws_globally for habits in plan.habits.values()):
         log.info(
             "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."

@@ -16,6 +16,7 @@ from situated.core.errors import InputError, needs_extra
 from situated.core.text import counted
 from situated.engine.plan import planning
 from situated.evidence import writer
+from situated.evidence.beside import NOISE_FREE
 from situated.evidence.folders import locked
 from situated.evidence.format import KEY, declared_seeds, encode
 from situated.evidence.reader import Evidence
@@ -111,7 +112,7 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
         with locked(rounds.folder):
             notes: dict[str, Any] = {"controller": name, "stacks": len(population.arms), "seeds": len(evidence.seeds)}
             writer.commit(rounds.folder, PROBES, probes=as_table(population.traces, population.arms), **notes)
-    classes = classes_of(study, quiet_arms, seeds, rounds.beside("noise-free"))
+    classes = classes_of(study, quiet_arms, seeds, rounds.beside(NOISE_FREE))
     if (found := int(classes.max()) + 1) < FEWEST_CLASSES:
         raise InputError(
             f"the stacks fall into {counted(found, 'class')} with the same noise-free traces, and five folds take at "

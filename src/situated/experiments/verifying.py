@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from situated.analysis.stored_answers import changed_monitor, check_answer, unanswered
+from situated.analysis.summary import summarise
 from situated.analysis.verification import Audit, Problems, differs
 from situated.core.errors import DamagedEvidence, InputError, listing
 from situated.core.paths import shown
 from situated.engine.chunks import chunks_of
 from situated.engine.execution import Job, run_job
 from situated.engine.plan import Plan
-from situated.evidence.format import FACTS, LOST, encode
+from situated.evidence.format import ANSWER, FACTS, LOST, encode
 from situated.evidence.origin import differences
 from situated.evidence.reader import Evidence
 from situated.experiments.replay import changed_code, declaration_in, planning_again
@@ -23,6 +25,7 @@ from situated.study.model import Declaration
 _NOT_OF_THE_EPISODE = ("random", "retries", "first_reason", "reason", "twin_reason")
 _DIGESTS = ("physical_digest", "token_digest")
 _ROUNDING = 1e-6
+_TALLIES = ("episodes", "identical", "within_rounding", "different")
 
 log = logging.getLogger("situated")
 
@@ -50,7 +53,7 @@ def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
 
 def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Problems) -> dict[str, Any]:
     elsewhere = differences(evidence.manifest)
-    found = {"episodes": 0, "identical": 0, "within_rounding": 0, "different": 0}
+    found = dict.fromkeys(_TALLIES, 0)
     with planning_again(evidence, study) as plan:
         plan.remember(evidence.habits)
         if unable := [name for name, habits in plan.habits.items() if habits.remote or not habits.repeatable]:
@@ -91,6 +94,26 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
     return found | {"platform_differences": elsewhere}
 
 
+def _within(name: str, problems: Problems) -> list[str]:
+    return [f"{name}/: {problem}" for problem in problems]
+
+
+def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]:
+    """Check the stored answer, if one is due, and audit the side folders that it rests on. Returns those."""
+    problems.others += unanswered(evidence)
+    if ANSWER not in evidence.parts:
+        return {}
+    try:
+        sides = check_answer(evidence, summarise(evidence))
+    except DamagedEvidence as damage:
+        problems.others.append(damage.what)
+        return {}
+    problems.others += changed_monitor(evidence)
+    for name, side in sides.items():
+        problems.others += _within(name, Audit(side).problems)
+    return sides
+
+
 def verify_evidence(folder: Path, share: float | None, study: Declaration | None) -> dict[str, Any]:
     answer: dict[str, Any] = {
         "folder": shown(folder),
@@ -98,6 +121,8 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         "established": [],
         "episodes": 0,
         "with_steps": 0,
+        "command": None,
+        "side_folders": [],
         "rerun": None,
     }
     try:
@@ -106,13 +131,20 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         return answer | {"problems": [damage.what]}
     if share is not None and (evidence.imported or evidence.manifest.get("rescored")):
         raise InputError("this evidence was scored from other records, and was not simulated. Leave --rerun out.")
-    audit = Audit(evidence)
+    audit, sides = Audit(evidence), dict[str, Evidence]()
     answer |= {"episodes": audit.episodes, "with_steps": audit.with_steps}
     if not list(audit.problems):
+        sides = _audit_answer(evidence, audit.problems)
+    if not list(audit.problems):
         answer["established"].append("consistent")
+        answer |= {"command": evidence.question and evidence.question[0], "side_folders": list(sides)}
         if share is not None:
             log.info("--rerun imports and runs the code that the evidence names.")
             answer["rerun"] = _rerun(evidence, study or declaration_in(evidence), share, audit.problems)
+            for name, side in sides.items() if study is None else ():  # a study that is given has other arms
+                again = _rerun(side, declaration_in(side), share, own := Problems())
+                answer["rerun"] |= {key: answer["rerun"][key] + again[key] for key in _TALLIES}
+                audit.problems.others += _within(name, own)
             answer["established"] += ["reproduced"] if not list(audit.problems) and answer["rerun"]["episodes"] else []
     problems = list(audit.problems)
     return answer | {"ok": not problems, "problems": problems}

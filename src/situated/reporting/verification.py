@@ -26,6 +26,9 @@ def _established(answer: Mapping[str, Any]) -> Iterator[str]:
             "once, "
             f"outcomes follow from the facts, and the facts agree with the stored steps of {answer['with_steps']:,}."
         )
+        if answer["command"]:
+            sides = listing(f"{name}/" for name in answer["side_folders"])
+            yield f"The stored answer of `{answer['command']}` agrees with them{f', and with {sides}' * bool(sides)}."
     if (again := answer["rerun"]) is None:
         if answer["ok"]:
             yield (
