@@ -37,9 +37,13 @@ class _Asked(Component):
 
 
 @contextmanager
-def _rounds(folder: str | Path | None, overwrite: bool, workers: int | None, cluster: Any) -> Iterator[Rounds]:
+def _rounds(
+    command: str, folder: str | Path | None, overwrite: bool, workers: int | None, cluster: Any
+) -> Iterator[Rounds]:
     with TemporaryDirectory(prefix="situated-") as scratch, means_of(workers, None, cluster) as means:
-        yield Rounds(Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, means=means)
+        yield Rounds(
+            Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, means=means, command=command
+        )
 
 
 def _finished(answer: dict[str, Any], folder: str | Path | None) -> dict[str, Any]:
@@ -75,7 +79,7 @@ def margin(
     declared = declaration_of(as_study(study, set))
     if len(declared.arms) > 1 or declared.requirements:
         log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
-    with _rounds(folder, overwrite, workers, cluster) as rounds:
+    with _rounds("margin", folder, overwrite, workers, cluster) as rounds:
         return Margin(_finished(find_margin(declared.variant(controller), spans, asked.requirement(), rounds), folder))
 
 
@@ -96,7 +100,7 @@ def blame(
     """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds."""
     asked = parse(_Asked, plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
     declared = declaration_of(as_study(study, set))
-    with _rounds(folder, overwrite, workers, cluster) as rounds:
+    with _rounds("blame", folder, overwrite, workers, cluster) as rounds:
         answer = find_blame(declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders, rounds)
         return Blame(_finished(answer, folder))
 
@@ -118,7 +122,7 @@ def calibrate(
 ) -> Calibration:
     """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
     share = parse(_FalseAlarms, plain({"false_alarms": false_alarms}), "").false_alarms
-    with _rounds(folder, overwrite, workers, cluster) as rounds:
+    with _rounds("calibrate", folder, overwrite, workers, cluster) as rounds:
         answer = calibrate_monitor(declaration_of(as_study(study, set)), controller, share, rounds)
         return Calibration(_finished(answer | ({"file": None} if folder is None else {}), folder))
 
@@ -134,7 +138,7 @@ def transfer(
     overwrite: bool = False,
 ) -> Transfer:
     """Whether a code learned on some stacks predicts success on others, once its bits are paid for."""
-    with _rounds(folder, overwrite, workers, cluster) as rounds:
+    with _rounds("transfer", folder, overwrite, workers, cluster) as rounds:
         return Transfer(_finished(run_transfer(declaration_of(as_study(study, set)), controller, rounds), folder))
 
 

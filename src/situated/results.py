@@ -25,6 +25,7 @@ from situated.core.text import spell
 from situated.core.usercode import UserCode
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import PAGE
+from situated.evidence.ledger import sealed_page
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import drafting
 from situated.experiments.comparing import Comparer, Options
@@ -191,7 +192,7 @@ class Result:
         check_answer(self._evidence, self._summary)
         page = Document(self._evidence, self._summary, answer or self.to_dict()).html()
         with drafting(path) as draft:
-            draft.write_text(page, encoding="utf-8", errors="replace")
+            draft.write_text(sealed_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
         return path
 
     @property

@@ -21,7 +21,7 @@ _COLUMNS = {
 
 
 def check_complete(evidence: Evidence) -> None:
-    if evidence.recorded < evidence.planned:
+    if evidence.is_partial:
         raise InputError(f"{evidence.folder} is a partial run, so its arms cannot be compared. Finish the run first.")
 
 

@@ -47,7 +47,7 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
     return {
         "name": evidence.study["name"],
         "folder": shown(evidence.folder),
-        "complete": evidence.recorded == evidence.planned,
+        "complete": not evidence.is_partial,
         "dt": evidence.manifest["world"]["dt"],
         "arms": arms,
         "sweeps": list(_sweeps(evidence, arms)),

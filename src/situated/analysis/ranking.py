@@ -18,7 +18,7 @@ _LEVEL = 0.05
 def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, Any]]]:
     """By autonomous success. A lead counts if it is exact, or survives Holm's correction over every pair and arm."""
     names, arms = evidence.controllers, evidence.arms
-    if len(names) < 2 or evidence.recorded < evidence.planned or not all(evidence.sizes):
+    if len(names) < 2 or evidence.is_partial or not all(evidence.sizes):
         return {"rankings": [], "reversals": []}
     (flat,) = gathered(evidence, list(product(names, arms)), "autonomous")
     won, pairs = flat.reshape(len(names), len(arms), -1), list(combinations(range(len(names)), 2))

@@ -137,10 +137,8 @@ def judged(
         **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
         "extended": not is_exact and evidence.was_topped_up(arm["arm"]),
     }
-    if evidence.recorded < evidence.planned or not arm["episodes"]:
-        return answer | {
-            "reason": "the run is partial" if evidence.recorded < evidence.planned else "it has no episodes"
-        }
+    if evidence.is_partial or not arm["episodes"]:
+        return answer | {"reason": "the run is partial" if evidence.is_partial else "it has no episodes"}
     if requirement.measure == "return":
         found = _on_return(requirement, evidence, arm, is_exact=is_exact)
     else:

@@ -11,7 +11,8 @@ import polars as pl
 from situated.core.errors import DamagedEvidence
 from situated.core.text import counted
 from situated.evidence.derived import facts_of, matrix, numbered
-from situated.evidence.format import CLOSING, ENDS, FACTS, KEY, TABLES
+from situated.evidence.format import CLOSING, ENDS, FACTS, KEY, LEDGER, PAGE, TABLES
+from situated.evidence.ledger import is_page_of
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rescoring import errors, streak
@@ -233,6 +234,13 @@ class Audit:
             if not isinstance(value, dict)
             and arm["stack"].get(path.rpartition(".")[0], {}).get(path.rpartition(".")[2], value) != value
         ]
+        if evidence.unfinished_line:
+            self.problems.others.append(
+                f"{LEDGER} ends in an unfinished line, which does not count. If a command was stopped, repeat it."
+            )
+        page = evidence.folder / PAGE
+        if evidence.seal and page.is_file() and not is_page_of(page.read_text("utf-8", "replace"), evidence.seal):
+            self.problems.others.append(f"{PAGE} is not the report of this evidence. `situated report` writes it anew.")
         present = self._seen.reshape(len(evidence.sizes), -1).sum(axis=1, dtype=np.int64)
         if missing := int(np.maximum(np.array(evidence.sizes) - present, 0).sum()):
             cause = (

@@ -33,6 +33,8 @@ def partial(evidence: Evidence) -> Iterator[str]:
             f"This run is partial: {evidence.recorded:,} of {evidence.planned:,} episodes are recorded. "
             "Repeat the command that started it to finish it."
         )
+    elif evidence.is_partial:
+        yield "This run is partial: it stopped before its last checks. Repeat the command that started it to finish it."
 
 
 def _where(row: Mapping[str, Any]) -> str:

@@ -32,6 +32,7 @@ _SCALARS = (
 )
 _MOST_PENDING_STEPS = 256
 _MOST_PENDING_ROWS = 4096
+_MOST_PENDING_BYTES = 4 * 2**20
 
 
 def _vectors(values: Floats, present: Mask | None = None) -> pl.Series:
@@ -174,6 +175,7 @@ class StepLog:
         self._batch, self._wanted = batch, wanted
         self._blocks = [np.empty((step_bytes(batch.rig) // 8, 0))]
         self._pending: list[tuple[tuple[Any, ...], Ints, int, Mask]] = []
+        self._most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / step_bytes(batch.rig))
         self._state, self._reading = (
             _kept(batch.rig, each) for each in (batch.rig.world.state, batch.rig.world.reading)
         )
@@ -188,7 +190,7 @@ class StepLog:
             step = step._replace(state=step.state[state], next_state=step.next_state[state])
             step = step._replace(measured=step.measured[reading], observed=step.observed[reading])
         self._pending.append((_fields(step, (error, flags)), lanes.index, lanes.step, lanes.live.copy()))
-        if len(self._pending) >= min(_MOST_PENDING_STEPS, _MOST_PENDING_ROWS / len(self._batch)):
+        if len(self._pending) >= min(_MOST_PENDING_STEPS, self._most_rows / len(self._batch)):
             self._pack()
 
     def _pack(self) -> None:

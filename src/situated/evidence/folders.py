@@ -8,9 +8,10 @@ from pathlib import Path
 
 from situated.core.errors import InputError
 from situated.core.paths import shown
-from situated.evidence.format import FORMAT, LEDGER, MANIFEST, checksum
+from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, checksum
 
 _LEDGER_START = b'{"part": "manifest"'
+_OWN_NAMES = (MANIFEST, LEDGER, *TABLES)
 DRAFT = ".draft"
 STAGED = f".evidence{DRAFT}"
 
@@ -47,8 +48,17 @@ def holds_evidence(folder: Path) -> bool:
     return is_ours and not _was_only_begun(folder)
 
 
+def check_outside(path: Path) -> None:
+    """Refuse to write where some evidence keeps its own files."""
+    whole = Path(os.path.realpath(path))
+    with suppress(OSError):  # what cannot be looked at cannot be written to, and that has its own message
+        if any(each.name in _OWN_NAMES and holds_evidence(each.parent) for each in (whole, *whole.parents)):
+            raise InputError(f"{shown(path)} is part of the evidence itself. Write to another place.")
+
+
 def check_folder(folder: Path) -> None:
     """Refuse a place that holds anything but evidence."""
+    check_outside(folder)
     with writing(folder):
         if not folder.exists() or holds_evidence(folder) or _was_only_begun(folder):
             return

@@ -8,6 +8,7 @@ from typing import Any
 from situated.evidence.format import LEDGER, Block, checksum, encode
 
 _SEAL = re.compile(rb', "seal": "([0-9a-f]{64})"\}\r?\n?\Z')
+_PAGE_SEAL = "\n<!-- seal "
 TAIL_BYTES = 80
 """Enough of a line's end to hold its seal."""
 
@@ -37,6 +38,16 @@ def broken_seals(lines: Sequence[bytes], *, is_sealed: bool) -> Iterator[str]:
             yield f"line {number:,} of {LEDGER} does not match its seal, so it or a line before it was changed"
     if is_sealed and not written_seal(lines[-1]):
         yield f"line {len(lines):,} of {LEDGER} has no seal"
+
+
+def sealed_page(page: str, seal: str) -> str:
+    """A report, with a last line that ties its text to the `seal` of its evidence. Line endings may change."""
+    text = re.sub("[\r\n]", "", page).encode(errors="replace")
+    return f"{page}{_PAGE_SEAL}{checksum(seal.encode() + text)} -->\n"
+
+
+def is_page_of(page: str, seal: str) -> bool:
+    return sealed_page(page.rpartition(_PAGE_SEAL)[0], seal) == page
 
 
 def part_of(file: str) -> str:

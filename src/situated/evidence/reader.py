@@ -1,8 +1,6 @@
 """The one reader of evidence. It checks every file that it reads, and imports nothing that the evidence names."""
 
-import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,27 +8,11 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Ints
-from situated.core.errors import DamagedEvidence, InputError, listing, unknown
-from situated.core.paths import shown
-from situated.evidence.folders import holds_evidence
-from situated.evidence.format import (
-    ANSWER,
-    CLOSING,
-    FACTS,
-    KEY,
-    LEDGER,
-    MANIFEST,
-    QUESTION,
-    STEPS,
-    TABLES,
-    VERSION,
-    Block,
-    EpisodeKey,
-    checksum,
-    decode,
-    stored_seeds,
-)
-from situated.evidence.ledger import broken_seals, miscounts, part_of
+from situated.core.errors import InputError, listing, unknown
+from situated.evidence.folders import check_outside
+from situated.evidence.format import CLOSING, FACTS, KEY, LEDGER, MANIFEST, STEPS, Block, EpisodeKey, stored_seeds
+from situated.evidence.ledger import miscounts, part_of
+from situated.evidence.store import Store
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
@@ -38,58 +20,25 @@ _TOP_KEYS = {"success", "conditions", "warnings", "all_steps", "libraries", "pla
 _WORLD_KEYS = {"horizon", "dt", "target_width", "output", "angles", "seeded", "deterministic", "signals"}
 _ARM_KEYS = {"section", "changes", "stack", "sensor_delay", "quantities", "repeats_reference"}
 _DTYPES = {**FACTS, **STEPS}
-_TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
 
-class Evidence:
+class Evidence(Store):
     def __init__(self, folder: Path, *, in_rounds: bool = False) -> None:
         """An experiment that is still `in_rounds` judges what it has so far, and makes its last checks afterwards."""
-        self.folder, self._in_rounds = folder, in_rounds
-        if not holds_evidence(folder):
-            what = "holds no evidence" if folder.exists() else "does not exist"
-            raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
-        try:
-            text = (folder / MANIFEST).read_bytes()
-            self.manifest: dict[str, Any] = decode(text)
-            version = self.manifest["version"]
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            raise self.damaged(f"{MANIFEST} cannot be read") from None
-        if version != VERSION:
-            raise InputError(
-                f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade it."
-            )
-        try:
-            # A last line without its newline was cut short by a crash, so its part was never committed.
-            written = (folder / LEDGER).read_bytes().split(b"\n")[:-1]
-            lines = [decode(line) for line in written]
-            self.stopped_extending = lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text)
-            while len(lines) > 1 and lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text):
-                lines.pop()  # an extension that stopped before it had replaced the manifest
-            self.history: list[dict[str, Any]] = lines
-            self.parts = {line["part"]: line for line in lines}
-            """The latest line of each part."""
-            self.checksums = {name: value for part in self.parts.values() for name, value in part["files"].items()}
-            self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
-            self.seal: str = lines[-1].get("seal", "")
-            """It covers every line, and so every file. Evidence from before there were seals has none."""
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            raise self.damaged(f"{LEDGER} cannot be read") from None
-        self.checked(MANIFEST)
+        super().__init__(folder)
+        self._in_rounds = in_rounds
         try:
             self._read_manifest()
         except (LookupError, TypeError, AttributeError):
             raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
         try:
-            fault = next(self._faults(written), None)
+            fault = next(self._miscounts(), None)
         except (LookupError, TypeError, ValueError):
             fault = f"{LEDGER} lacks a part of the format"
         if fault:
             raise self.damaged(fault)
 
-    def _faults(self, written: list[bytes]) -> Iterator[str]:
-        yield from broken_seals(written, is_sealed=self.manifest.get("sealed", False))
-        if self.history[0]["part"] != "manifest":
-            yield f"{LEDGER} does not begin with the manifest"
+    def _miscounts(self) -> Iterator[str]:
         yield from miscounts(self.parts, None if self.imported else self.layout, self.tasks)
         if self.recorded > self.planned:
             yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
@@ -123,29 +72,6 @@ class Evidence:
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned = sum(self.sizes)
 
-    def damaged(self, what: str) -> DamagedEvidence:
-        damage = DamagedEvidence(
-            f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
-            "or run the study again with --overwrite."
-        )
-        damage.what = f"{what}."
-        return damage
-
-    def checked(self, name: str) -> bytes:
-        """A file's contents, if they are what was committed."""
-        if name != MANIFEST and not _TABLE_FILE.fullmatch(name):
-            raise self.damaged(f"{LEDGER} names a file that is no part of the format")
-        try:
-            data = (self.folder / name).read_bytes()
-        except OSError:
-            raise self.damaged(f"{name} is missing") from None
-        if checksum(data) != self.checksums.get(name):
-            raise self.damaged(f"{name} does not match its checksum")
-        return data
-
-    def names(self, table: str) -> list[str]:
-        return sorted(name for name in self.checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table)
-
     def read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
         try:
             rows = pl.read_parquet(self.checked(name), columns=list(columns))
@@ -162,9 +88,8 @@ class Evidence:
         return bool(self.names("steps"))
 
     def outside(self, path: Path) -> Path:
-        """`path`, unless writing to it would change the evidence."""
-        if any(path.resolve().is_relative_to(self.folder.resolve() / name) for name in (MANIFEST, LEDGER, *TABLES)):
-            raise InputError(f"{path} is part of the evidence itself. Write to another place.")
+        """`path`, unless writing to it would change this evidence or any other."""
+        check_outside(path)
         return path
 
     @property
@@ -178,15 +103,6 @@ class Evidence:
         habits: dict[str, dict[str, Any]] = self.parts.get(CLOSING, {}).get("habits", self.manifest["controllers"])
         return habits
 
-    def _latest(self, *parts: str) -> dict[str, Any]:
-        """The last line that is one of the `parts`, or that plans or adds episodes."""
-        return next(line for line in self.history[::-1] if line["part"] in (*parts, "manifest") or line.get("episodes"))
-
-    @cached_property
-    def is_closed(self) -> bool:
-        """Whether nothing has been planned or run since its last checks."""
-        return bool(self._latest(CLOSING)["part"] == CLOSING)
-
     @property
     def is_partial(self) -> bool:
         """Whether it lacks episodes, or the last checks, which may yet find that its records cannot be trusted."""
@@ -196,18 +112,6 @@ class Evidence:
     def is_paired(self) -> bool:
         """False for a log whose arms do not have the same seeds."""
         return self.imported is None or bool(self.imported["paired"])
-
-    @property
-    def question(self) -> tuple[str, dict[str, Any]] | None:
-        """The command that made it and that command's answer, unless episodes have been added since."""
-        last = self._latest(QUESTION, ANSWER)
-        return (last["command"], last["answer"]) if last["part"] == ANSWER else None
-
-    @property
-    def unanswered(self) -> str | None:
-        """The command that began on it and has not stored its answer."""
-        last = next((line for line in self.history[::-1] if line["part"] in (QUESTION, ANSWER)), None)
-        return last["command"] if last and last["part"] == QUESTION else None
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""

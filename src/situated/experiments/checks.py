@@ -85,6 +85,23 @@ def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) ->
     return strays
 
 
+def is_due_to_habits(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
+    """Whether one episode differs from its record through chance or its company, and not because the code changed.
+
+    If so, the controller's habits take that on.
+    """
+    key, (recorded,) = EpisodeKey(*stray.select(*KEY).row(0)), signatures(stray)
+    (batch, lane), habits = original_batch(plan, blocks, key), plan.habits[key.controller]
+    batch.rig.start_afresh()
+    first, second = (
+        signatures(run_episodes(batch, habits, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
+    )
+    if first == second != recorded:
+        return False
+    recheck(batch[lane : lane + 1], recorded, habits)
+    return True
+
+
 def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
     """Each arm's worst and first episode, with their partners on the reference."""
     worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)

@@ -51,30 +51,18 @@ def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] 
     return ([added] if added else []) if len(added) + len(old) == len(new) else None
 
 
-def owner_of(stored: Evidence) -> str | None:
-    """The command whose answer the evidence holds, or is waiting for."""
-    return stored.unanswered or (stored.question[0] if stored.question else None)
-
-
 def check_kind(stored: Evidence, command: str | None) -> None:
     """Refuse evidence that `command` cannot add to without spoiling it. None stands for a plain run."""
-    place, owner = shown(stored.folder), owner_of(stored)
+    place, owner = shown(stored.folder), stored.unanswered or (stored.question[0] if stored.question else None)
     if stored.imported or stored.manifest.get("rescored"):
         what = "a scored log" if stored.imported else "evidence that was scored again by another rule"
         raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
     if command and owner not in (None, command):
-        raise taken(stored)
+        raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
     if command and not any(line.get("command") == command for line in stored.history):
         for name in SIDE_FOLDERS[command]:
             if holds_evidence(stored.folder / name):
                 raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
-
-
-def taken(stored: Evidence) -> InputError:
-    return InputError(
-        f"{shown(stored.folder)} holds the evidence of `situated {owner_of(stored)}`, whose answer would be lost. "
-        f"{REMEDY}"
-    )
 
 
 def blocks_of(plan: Plan, manifest: dict[str, Any], stored: Evidence | None) -> list[Block]:

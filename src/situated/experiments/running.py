@@ -15,15 +15,24 @@ from situated.core.paths import shown
 from situated.core.text import counted
 from situated.engine.chunks import chunks_of
 from situated.engine.execution import Executor, InProcess, Job, Lost
+from situated.engine.habits import Habits
 from situated.engine.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan import Plan, planning
 from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence, locked
 from situated.evidence.format import CLOSING, QUESTION, Block
 from situated.evidence.reader import Evidence
-from situated.experiments.checks import SAMPLE_BYTES, Findings, can_run_again, last_checks, spread_over, strays_among
+from situated.experiments.checks import (
+    SAMPLE_BYTES,
+    Findings,
+    can_run_again,
+    is_due_to_habits,
+    last_checks,
+    spread_over,
+    strays_among,
+)
 from situated.experiments.retrying import errors_in, with_retried
-from situated.experiments.reuse import REMEDY, blocks_of, check_kind, owner_of, taken
+from situated.experiments.reuse import REMEDY, blocks_of, check_kind
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
 
@@ -74,15 +83,21 @@ def run_study(
         if not is_locked:
             cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
-            blocks = _lay_out(executor, folder, stored, command, checks=not goes_on)
+            known = deepcopy(plan.habits)
+            blocks = _lay_out(executor, folder, stored, checks=not goes_on)
             if command and not (stored and stored.unanswered):
                 writer.commit(folder, QUESTION, command=command)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
             _run_jobs(executor, folder, jobs, stored, means.watcher)
             evidence = Evidence(folder)
+            if stored and stored.question and not (command or evidence.question):
+                log.warning(
+                    f"{shown(folder)} held an answer of `situated {stored.question[0]}`, which does not cover the "
+                    "episodes that were added. It stays in the ledger. Repeat that command for one that does."
+                )
             writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             summary = summarise(evidence)
-            if evidence.is_closed or not closes or _close(executor, evidence, summary):
+            if evidence.is_closed or not closes or _close(executor, evidence, summary, known):
                 evidence = Evidence(folder, in_rounds=not closes)
                 writer.tidy(folder, evidence.checksums)
                 return evidence, summary
@@ -101,9 +116,7 @@ def _try_out(executor: Executor, stored: Evidence | None) -> None:
     plan.choose_seeds()
 
 
-def _lay_out(
-    executor: Executor, folder: Path, stored: Evidence | None, command: str | None, *, checks: bool
-) -> list[Block]:
+def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, checks: bool) -> list[Block]:
     """Begin the evidence, or extend it by what the study adds."""
     manifest = manifest_of(executor.plan)
     blocks = blocks_of(executor.plan, manifest, stored)
@@ -114,8 +127,6 @@ def _lay_out(
     if stored is None:
         writer.begin(folder, manifest)
         return blocks
-    if len(blocks) > len(stored.layout) and command is None and owner_of(stored):
-        raise taken(stored)
     if checks:
         _check_stored(executor, stored)
     if len(blocks) > len(stored.layout) or stored.stopped_extending:
@@ -129,7 +140,12 @@ def _check_stored(executor: Executor, stored: Evidence) -> None:
     sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
     place = shown(stored.folder)
     try:
-        is_same = not sample.height or not executor.call(strays_among, stored.layout, sample)
+        strays = executor.call(strays_among, stored.layout, sample) if sample.height else []
+        if strays and not stored.is_closed:  # the last checks have yet to say how far the code repeats
+            stray = sample.filter(**strays[0]._asdict())
+            if executor.call(is_due_to_habits, stored.layout, stray):
+                return
+        is_same = not strays
     except Lost:
         is_same = False
     if not is_same:
@@ -170,10 +186,9 @@ def _run_jobs(
         writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
 
-def _close(executor: Executor, evidence: Evidence, summary: Summary) -> bool:
-    """Check the run and commit its last part. False if what the check found makes its records wrong."""
+def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Habits]) -> bool:
+    """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
     plan = executor.plan
-    before = deepcopy(plan.habits)
     try:
         found = executor.call(last_checks, evidence, summary)
     except Lost as loss:

@@ -25,7 +25,7 @@ _MOST_STEPS_READ = 200_000
 
 
 def why_none(evidence: Evidence) -> str | None:
-    if evidence.recorded < evidence.planned:
+    if evidence.is_partial:
         return "the run is partial"
     if not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest["arms"]):
         return "the arms do not share their seeds"

@@ -1,0 +1,97 @@
+"""What a folder has committed: its manifest, its ledger, and the files that the ledger vouches for."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from situated.core.errors import DamagedEvidence, InputError
+from situated.core.paths import shown
+from situated.evidence.folders import holds_evidence
+from situated.evidence.format import ANSWER, CLOSING, LEDGER, MANIFEST, QUESTION, VERSION, checksum, decode
+from situated.evidence.ledger import broken_seals
+
+_TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        if not holds_evidence(folder):
+            what = "holds no evidence" if folder.exists() else "does not exist"
+            raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
+        try:
+            text = (folder / MANIFEST).read_bytes()
+            self.manifest: dict[str, Any] = decode(text)
+            version = self.manifest["version"]
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            raise self.damaged(f"{MANIFEST} cannot be read") from None
+        if version != VERSION:
+            raise InputError(
+                f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade it."
+            )
+        try:
+            # A last line without its newline was cut short by a crash, so its part was never committed.
+            *written, self.unfinished_line = (folder / LEDGER).read_bytes().split(b"\n")
+            lines, digest = [decode(line) for line in written], checksum(text)
+            self.stopped_extending = lines[-1]["files"].get(MANIFEST, digest) != digest
+            while len(lines) > 1 and lines[-1]["files"].get(MANIFEST, digest) != digest:
+                lines.pop()  # an extension that stopped before it had replaced the manifest
+            self.history: list[dict[str, Any]] = lines
+            self.parts = {line["part"]: line for line in lines}
+            """The latest line of each part."""
+            self.checksums = {name: value for part in self.parts.values() for name, value in part["files"].items()}
+            self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
+            self.seal: str = lines[-1].get("seal", "")
+            """It covers every line, and so every file. Evidence from before there were seals has none."""
+        except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise self.damaged(f"{LEDGER} cannot be read") from None
+        self.checked(MANIFEST)
+        if lines[0]["part"] != "manifest":
+            raise self.damaged(f"{LEDGER} does not begin with the manifest")
+        if fault := next(broken_seals(written, is_sealed=self.manifest.get("sealed", False)), None):
+            raise self.damaged(fault)
+
+    def damaged(self, what: str) -> DamagedEvidence:
+        damage = DamagedEvidence(
+            f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
+            "or run the study again with --overwrite."
+        )
+        damage.what = f"{what}."
+        return damage
+
+    def checked(self, name: str) -> bytes:
+        """A file's contents, if they are what was committed."""
+        if name != MANIFEST and not _TABLE_FILE.fullmatch(name):
+            raise self.damaged(f"{LEDGER} names a file that is no part of the format")
+        try:
+            data = (self.folder / name).read_bytes()
+        except OSError:
+            raise self.damaged(f"{name} is missing") from None
+        if checksum(data) != self.checksums.get(name):
+            raise self.damaged(f"{name} does not match its checksum")
+        return data
+
+    def names(self, table: str) -> list[str]:
+        return sorted(name for name in self.checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table)
+
+    def _latest(self, *parts: str) -> dict[str, Any]:
+        """The last line that is one of the `parts`, or that plans or adds episodes."""
+        return next(line for line in self.history[::-1] if line["part"] in (*parts, "manifest") or line.get("episodes"))
+
+    @cached_property
+    def is_closed(self) -> bool:
+        """Whether nothing has been planned or run since its last checks."""
+        return bool(self._latest(CLOSING)["part"] == CLOSING)
+
+    @property
+    def question(self) -> tuple[str, dict[str, Any]] | None:
+        """The command that made it and that command's answer, unless episodes have been added since."""
+        last = self._latest(QUESTION, ANSWER)
+        return (last["command"], last["answer"]) if last["part"] == ANSWER else None
+
+    @property
+    def unanswered(self) -> str | None:
+        """The command that began on it and has not stored its answer."""
+        last = next((line for line in self.history[::-1] if line["part"] in (QUESTION, ANSWER)), None)
+        return last["command"] if last and last["part"] == QUESTION else None
