@@ -8,10 +8,12 @@ from pathlib import Path
 
 from situated.core.errors import InputError
 from situated.core.paths import shown
-from situated.evidence.format import FORMAT, LEDGER, MANIFEST, checksum
+from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, checksum
 
 _LEDGER_START = b'{"part": "manifest"'
+_OWN_NAMES = (MANIFEST, LEDGER, *TABLES)
 DRAFT = ".draft"
+STAGED = f".evidence{DRAFT}"
 
 
 @contextmanager
@@ -20,8 +22,8 @@ def writing(folder: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise InputError(
-            f"cannot write to {shown(folder)}: {error.strerror}. Mend that and repeat the command, or choose another "
-            "folder. What was committed is kept."
+            f"cannot write to {shown(folder)}: {error.strerror or error}. Mend that and repeat the command, or choose "
+            "another folder. What was committed is kept."
         ) from None
 
 
@@ -46,12 +48,21 @@ def holds_evidence(folder: Path) -> bool:
     return is_ours and not _was_only_begun(folder)
 
 
+def check_outside(path: Path) -> None:
+    """Refuse to write where some evidence keeps its own files."""
+    whole = Path(os.path.realpath(path))
+    with suppress(OSError):  # what cannot be looked at cannot be written to, and that has its own message
+        if any(each.name in _OWN_NAMES and holds_evidence(each.parent) for each in (whole, *whole.parents)):
+            raise InputError(f"{shown(path)} is part of the evidence itself. Write to another place.")
+
+
 def check_folder(folder: Path) -> None:
     """Refuse a place that holds anything but evidence."""
+    check_outside(folder)
     with writing(folder):
         if not folder.exists() or holds_evidence(folder) or _was_only_begun(folder):
             return
-        if not folder.is_dir() or any(path.name != f".{LEDGER}{DRAFT}" for path in folder.iterdir()):
+        if not folder.is_dir() or any(path.name not in (f".{LEDGER}{DRAFT}", STAGED) for path in folder.iterdir()):
             raise InputError(
                 f"{shown(folder)} already holds something that is not evidence. Choose a new or empty folder."
             )

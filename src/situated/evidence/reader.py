@@ -1,6 +1,5 @@
 """The one reader of evidence. It checks every file that it reads, and imports nothing that the evidence names."""
 
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,24 +8,11 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Ints
-from situated.core.errors import DamagedEvidence, InputError, listing, unknown
-from situated.core.paths import shown
-from situated.evidence.folders import holds_evidence
-from situated.evidence.format import (
-    CLOSING,
-    FACTS,
-    KEY,
-    LEDGER,
-    MANIFEST,
-    STEPS,
-    TABLES,
-    VERSION,
-    Block,
-    EpisodeKey,
-    checksum,
-    decode,
-    stored_seeds,
-)
+from situated.core.errors import InputError, listing, unknown
+from situated.evidence.folders import check_outside
+from situated.evidence.format import CLOSING, FACTS, KEY, LEDGER, MANIFEST, STEPS, Block, EpisodeKey, stored_seeds
+from situated.evidence.ledger import miscounts, part_of
+from situated.evidence.store import Store
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
@@ -34,43 +20,28 @@ _TOP_KEYS = {"success", "conditions", "warnings", "all_steps", "libraries", "pla
 _WORLD_KEYS = {"horizon", "dt", "target_width", "output", "angles", "seeded", "deterministic", "signals"}
 _ARM_KEYS = {"section", "changes", "stack", "sensor_delay", "quantities", "repeats_reference"}
 _DTYPES = {**FACTS, **STEPS}
-_TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
 
-class Evidence:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        if not holds_evidence(folder):
-            what = "holds no evidence" if folder.exists() else "does not exist"
-            raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
-        try:
-            text = (folder / MANIFEST).read_bytes()
-            self.manifest: dict[str, Any] = decode(text)
-            version = self.manifest["version"]
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
-            raise self._damaged(f"{MANIFEST} cannot be read") from None
-        if version != VERSION:
-            raise InputError(
-                f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade it."
-            )
-        try:
-            # A last line without its newline was cut short by a crash, so its part was never committed.
-            lines = [decode(line) for line in (folder / LEDGER).read_bytes().split(b"\n")[:-1]]
-            self.stopped_extending = lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text)
-            while len(lines) > 1 and lines[-1]["files"].get(MANIFEST, checksum(text)) != checksum(text):
-                lines.pop()  # an extension that stopped before it had replaced the manifest
-            self.history: list[dict[str, Any]] = lines
-            self.parts = {line["part"]: line for line in lines}
-            """The latest line of each part."""
-            self.checksums = {name: value for part in self.parts.values() for name, value in part["files"].items()}
-            self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            raise self._damaged(f"{LEDGER} cannot be read") from None
-        self.checked(MANIFEST)
+class Evidence(Store):
+    def __init__(self, folder: Path, *, in_rounds: bool = False) -> None:
+        """An experiment that is still `in_rounds` judges what it has so far, and makes its last checks afterwards."""
+        super().__init__(folder)
+        self._in_rounds = in_rounds
         try:
             self._read_manifest()
         except (LookupError, TypeError, AttributeError):
-            raise self._damaged(f"{MANIFEST} lacks a part of the format") from None
+            raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
+        try:
+            fault = next(self._miscounts(), None)
+        except (LookupError, TypeError, ValueError):
+            fault = f"{LEDGER} lacks a part of the format"
+        if fault:
+            raise self.damaged(fault)
+
+    def _miscounts(self) -> Iterator[str]:
+        yield from miscounts(self.parts, None if self.imported else self.layout, self.tasks)
+        if self.recorded > self.planned:
+            yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
 
     def _read_manifest(self) -> None:
         manifest = self.manifest
@@ -101,36 +72,15 @@ class Evidence:
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned = sum(self.sizes)
 
-    def _damaged(self, what: str) -> DamagedEvidence:
-        damage = DamagedEvidence(
-            f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
-            "or run the study again with --overwrite."
-        )
-        damage.what = f"{what}."
-        return damage
-
-    def checked(self, name: str) -> bytes:
-        """A file's contents, if they are what was committed."""
-        if name != MANIFEST and not _TABLE_FILE.fullmatch(name):
-            raise self._damaged(f"{LEDGER} names a file that is no part of the format")
-        try:
-            data = (self.folder / name).read_bytes()
-        except OSError:
-            raise self._damaged(f"{name} is missing") from None
-        if checksum(data) != self.checksums.get(name):
-            raise self._damaged(f"{name} does not match its checksum")
-        return data
-
-    def names(self, table: str) -> list[str]:
-        return sorted(name for name in self.checksums if (match := _TABLE_FILE.fullmatch(name)) and match[1] == table)
-
     def read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
         try:
             rows = pl.read_parquet(self.checked(name), columns=list(columns))
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            raise self._damaged(f"{name} is not a table of this format") from None
+            raise self.damaged(f"{name} is not a table of this format") from None
         if any(dtype != _DTYPES.get(column, dtype) for column, dtype in rows.schema.items()):
-            raise self._damaged(f"{name} has a column of the wrong type")
+            raise self.damaged(f"{name} has a column of the wrong type")
+        if name.startswith("episodes/") and rows.height != (count := self.parts[part_of(name)]["episodes"]):
+            raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
         return rows
 
     @property
@@ -138,9 +88,8 @@ class Evidence:
         return bool(self.names("steps"))
 
     def outside(self, path: Path) -> Path:
-        """`path`, unless writing to it would change the evidence."""
-        if any(path.resolve().is_relative_to(self.folder.resolve() / name) for name in (MANIFEST, LEDGER, *TABLES)):
-            raise InputError(f"{path} is part of the evidence itself. Write to another place.")
+        """`path`, unless writing to it would change this evidence or any other."""
+        check_outside(path)
         return path
 
     @property
@@ -155,22 +104,14 @@ class Evidence:
         return habits
 
     @property
-    def is_closed(self) -> bool:
-        """Whether nothing has been planned or run since its last checks."""
-        return [
-            str(line["part"]) for line in self.history if line["part"] in (CLOSING, "manifest") or line.get("episodes")
-        ][-1] == CLOSING
+    def is_partial(self) -> bool:
+        """Whether it lacks episodes, or the last checks, which may yet find that its records cannot be trusted."""
+        return self.recorded < self.planned or not (self.is_closed or self._in_rounds)
 
     @property
     def is_paired(self) -> bool:
         """False for a log whose arms do not have the same seeds."""
         return self.imported is None or bool(self.imported["paired"])
-
-    @property
-    def question(self) -> tuple[str, dict[str, Any]] | None:
-        """The command that made it and that command's answer, unless episodes have been added since."""
-        last = [line for line in self.history if line["part"] in ("answer", "manifest") or line.get("episodes")][-1]
-        return (last["command"], last["answer"]) if last["part"] == "answer" else None
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
@@ -262,17 +203,19 @@ class Evidence:
         first = self.span(key.controller, key.arm).start + key.task * len(self.seeds) + self.seeds.index(key.seed)
         return range(first, first + 1)
 
+    def extents_of(self, holds: dict[str, Any]) -> tuple[Ints, Ints]:
+        """The first and last position on each arm of a chunk."""
+        block = self.layout[holds["block"]]
+        ends = (divmod(episode, len(block.seeds)) for episode in (holds["episodes"][0], holds["episodes"][1] - 1))
+        low, high = (task * len(self.seeds) + self.seeds.index(block.seeds[place]) for task, place in ends)
+        firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
+        return firsts + low, firsts + high
+
     def _extents(self, name: str) -> tuple[Ints, Ints]:
         """The first and last position of each run of episodes that a file may hold."""
         if name not in self._known_extents:
-            if holds := self.parts[name.partition("/")[2].partition(".")[0]].get("holds"):
-                block = self.layout[holds["block"]]
-                ends = (
-                    divmod(episode, len(block.seeds)) for episode in (holds["episodes"][0], holds["episodes"][1] - 1)
-                )
-                low, high = (task * len(self.seeds) + self.seeds.index(block.seeds[place]) for task, place in ends)
-                firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
-                self._known_extents[name] = firsts + low, firsts + high
+            if self.seal and (holds := self.parts[part_of(name)].get("holds")):  # unsealed, it may have been edited
+                self._known_extents[name] = self.extents_of(holds)
             else:
                 positions = self.read(name, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
                 self._known_extents[name] = positions, positions

@@ -12,18 +12,27 @@ import polars as pl
 from situated.analysis.summary import Summary, summarise
 from situated.core.errors import InputError
 from situated.core.paths import shown
+from situated.core.text import counted
 from situated.engine.chunks import chunks_of
 from situated.engine.execution import Executor, InProcess, Job, Lost
+from situated.engine.habits import Habits
 from situated.engine.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan import Plan, planning
 from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence, locked
-from situated.evidence.format import CLOSING, Block
+from situated.evidence.format import CLOSING, QUESTION, Block
 from situated.evidence.reader import Evidence
-from situated.experiments.checks import Findings, can_run_again, last_checks, spread_over
-from situated.experiments.replay import rerun
+from situated.experiments.checks import (
+    SAMPLE_BYTES,
+    Findings,
+    can_run_again,
+    is_due_to_habits,
+    last_checks,
+    spread_over,
+    strays_among,
+)
 from situated.experiments.retrying import errors_in, with_retried
-from situated.experiments.reuse import REMEDY, blocks_of
+from situated.experiments.reuse import REMEDY, blocks_of, check_kind
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
 
@@ -53,13 +62,19 @@ def run_study(
     retry_errors: bool = False,
     goes_on: bool = False,
     closes: bool = True,
+    command: str | None = None,
 ) -> tuple[Evidence, Summary]:
-    """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once."""
+    """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
+
+    Its `command` is noted before its episodes, so that an answer that goes missing is noticed.
+    """
     check_folder(folder)
     with ExitStack() as cleanup:
         if is_locked := folder.exists():
             cleanup.enter_context(locked(folder))
         stored = Evidence(folder) if holds_evidence(folder) and not overwrite else None
+        if stored:
+            check_kind(stored, command)
         plan = cleanup.enter_context(planning(study))
         executor = cleanup.enter_context(closing(means.executor(plan)))
         _try_out(executor, stored)
@@ -68,13 +83,22 @@ def run_study(
         if not is_locked:
             cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
+            known = deepcopy(plan.habits)
             blocks = _lay_out(executor, folder, stored, checks=not goes_on)
+            if command and not (stored and stored.unanswered):
+                writer.commit(folder, QUESTION, command=command)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
             _run_jobs(executor, folder, jobs, stored, means.watcher)
             evidence = Evidence(folder)
+            if stored and stored.question and not (command or evidence.question):
+                log.warning(
+                    f"{shown(folder)} held an answer of `situated {stored.question[0]}`, which does not cover the "
+                    "episodes that were added. It stays in the ledger. Repeat that command for one that does."
+                )
+            writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             summary = summarise(evidence)
-            if evidence.is_closed or not closes or _close(executor, evidence, summary):
-                evidence = Evidence(folder)
+            if evidence.is_closed or not closes or _close(executor, evidence, summary, known):
+                evidence = Evidence(folder, in_rounds=not closes)
                 writer.tidy(folder, evidence.checksums)
                 return evidence, summary
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
@@ -116,7 +140,12 @@ def _check_stored(executor: Executor, stored: Evidence) -> None:
     sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
     place = shown(stored.folder)
     try:
-        is_same = not sample.height or not executor.call(rerun, stored.layout, sample).strays
+        strays = executor.call(strays_among, stored.layout, sample) if sample.height else []
+        if strays and not stored.is_closed:  # the last checks have yet to say how far the code repeats
+            stray = sample.filter(**strays[0]._asdict())
+            if executor.call(is_due_to_habits, stored.layout, stray):
+                return
+        is_same = not strays
     except Lost:
         is_same = False
     if not is_same:
@@ -157,10 +186,9 @@ def _run_jobs(
         writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
 
-def _close(executor: Executor, evidence: Evidence, summary: Summary) -> bool:
-    """Check the run and commit its last part. False if what the check found makes its records wrong."""
+def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Habits]) -> bool:
+    """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
     plan = executor.plan
-    before = deepcopy(plan.habits)
     try:
         found = executor.call(last_checks, evidence, summary)
     except Lost as loss:
@@ -184,6 +212,12 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary) -> bool:
         habits=habits_found,
         acted=found.acted,
     )
+    if found.too_long:
+        log.info(
+            f"The steps of {counted(found.too_long, 'sampled episode')} are not stored, because each would take more "
+            f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
+            'record = "steps" keeps them all.'
+        )
     if any(habits.draws_globally for habits in plan.habits.values()):
         log.info(
             "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
