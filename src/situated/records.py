@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import polars as pl
@@ -12,6 +11,7 @@ from situated.api import as_study, place_for, warn
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown, user_path
+from situated.core.writing import scratch_folder
 from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence
 from situated.evidence.reader import Evidence
@@ -71,7 +71,7 @@ def score(
     overwrite: bool = False,
 ) -> Result:
     """Score a log by a study's `[log]` and `[success]`, or stored evidence by another rule. Nothing is simulated."""
-    with place_for(folder) as (place, tied), TemporaryDirectory(prefix="situated-") as scratch:
+    with place_for(folder) as (place, tied), scratch_folder() as scratch:
         check_folder(place)
         if isinstance(log, pl.DataFrame):
             log.write_parquet(file := Path(scratch, "frame.parquet"))

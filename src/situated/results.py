@@ -23,11 +23,11 @@ from situated.core.errors import InputError
 from situated.core.paths import user_path
 from situated.core.text import spell
 from situated.core.usercode import UserCode
+from situated.core.writing import drafting
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import PAGE
 from situated.evidence.ledger import sealed_page
 from situated.evidence.reader import Evidence
-from situated.evidence.writer import drafting
 from situated.experiments.comparing import Comparer, Options
 from situated.experiments.replay import Selection, steps_of
 from situated.page.charts import as_objects

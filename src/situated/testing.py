@@ -6,7 +6,6 @@ Each runs the code in the real loop: alone, side by side, and twice. A fault rai
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from situated.core.batchcode import Batch
 from situated.core.errors import InputError
 from situated.core.interfaces import Setting
 from situated.core.usercode import UserCode
+from situated.core.writing import scratch_folder
 from situated.experiments.running import run_study
 from situated.study.model import Study, declaration_of
 from situated.worlds.python import Python
@@ -101,7 +101,7 @@ def _as_assertions() -> Iterator[None]:
 
 
 def _check(allowed: Collection[str] = (), **keys: Any) -> None:
-    with _as_assertions(), TemporaryDirectory(prefix="situated-") as folder:
+    with _as_assertions(), scratch_folder() as folder:
         study = Study(success="survive", seeds=_SEEDS, horizon=_STEPS, record="episodes", **keys)
         evidence, summary = run_study(declaration_of(study), Path(folder), overwrite=True)
     habits = evidence.habits["controller"]

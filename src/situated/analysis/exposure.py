@@ -19,7 +19,6 @@ _STEPS, _HAPPENED = pl.col("steps"), pl.col("disturbances")
 class Exposure:
     def __init__(self, evidence: Evidence) -> None:
         self._log = evidence.study["log"] if evidence.imported else None
-        self._is_tallied = any(arm["quantities"] for arm in evidence.manifest["arms"])
         self._windows = pl.DataFrame(
             [
                 (name, *each[1:], grace_of(arm))
@@ -38,8 +37,8 @@ class Exposure:
         if not self._windows.height:
             return episodes["steps"]
         rows = episodes.select("arm", "steps", "disturbances", "realised", row=pl.int_range(pl.len()))
-        first = pl.when(pl.col("drawn").is_null()).then("first")
-        first = first.otherwise(pl.col("realised").list.get(pl.col("drawn").fill_null(0), null_on_oob=True))
+        drawn = pl.col("realised").list.get(pl.col("drawn").fill_null(0), null_on_oob=True)
+        first = pl.when(pl.col("drawn").is_null()).then("first").otherwise(drawn)
         end = pl.coalesce(pl.col("first") + pl.col("length"), "stop", _STEPS) + pl.col("grace")
         windows = (
             rows.join(self._windows, on="arm")
@@ -66,7 +65,6 @@ class Exposure:
     def _in_a_log(self) -> pl.Expr:
         """A log's flags of disturbance are not stored with its steps, so the import tallies what they cover."""
         assert self._log is not None
-        if self._is_tallied:
-            return _STEPS - pl.col("realised").list.get(0, null_on_oob=True).fill_null(0).cast(pl.Int64)
         is_calm = (pl.col("explained_alarms") == 0) & _HAPPENED.eq_missing(0).or_(not self._log.get("disturbed"))
-        return pl.when(is_calm).then(_STEPS)
+        covered, tallied = (pl.col("realised").list.get(place, null_on_oob=True).cast(pl.Int64) for place in (0, 1))
+        return pl.when(is_calm).then(_STEPS).when(tallied == _STEPS).then(_STEPS - covered)

@@ -57,7 +57,7 @@ class Summary:
     arms: pl.DataFrame
     """One row for each controller and arm, in the order of results.
 
-    `cut_short` counts the episodes that the world truncated before the horizon, and `shortest_cut` is their fewest steps.
+    `cut_short` counts the episodes that the world truncated early, and `shortest_cut` is their fewest steps.
     """
     reasons: pl.DataFrame
     """Each distinct reason for an error, with its count and one episode that had it."""

@@ -10,6 +10,7 @@ from situated.core.errors import listing
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of
+from situated.scoring.rules import Survive
 
 _MOST_REASONS = 100
 _MOST_ARMS_NAMED = 6
@@ -84,6 +85,19 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             f"{named(diverged)}. They count as failures, but the fault may be the simulator's: its step may be too "
             "long for that stack."
         )
+    if world["seeded"] and (cut := arms.filter(pl.col("cut_short") > 0)).height:
+        count, fewest = int(cut["cut_short"].sum()), cut["shortest_cut"].to_numpy().min()
+        if isinstance(rule_of(evidence), Survive):
+            yield (
+                f"The environment truncated {counted(count, 'episode')} before the horizon, on {named(cut)}. The "
+                f'shortest had {fewest:,} of {world["horizon"]:,} steps. The rule "survive" counts them as '
+                "successes. If truncation means failure in this environment, use a rule on its info or its return."
+            )
+        elif count == arms["episodes"].sum():
+            yield (
+                f"The environment truncated every episode before the horizon of {world['horizon']:,} steps, the "
+                f"shortest after {fewest:,}. If it has a time limit of its own, set that in world.kwargs."
+            )
     if twins := int(arms["undecided_twins"].sum()):
         yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
     if retried := int(arms["retried"].sum()):

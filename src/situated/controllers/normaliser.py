@@ -6,10 +6,10 @@ from typing import Annotated
 
 import numpy as np
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, spread
 from situated.core.component import Component, NonNegative, PerChannel, Sizes, numeric, parse
 from situated.core.errors import InputError, located
-from situated.core.signals import Leaf, spread
+from situated.core.signals import Leaf
 
 
 class _Statistics(Component):

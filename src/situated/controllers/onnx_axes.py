@@ -80,7 +80,7 @@ def _slice(call: Call) -> list[Route]:
 
 def _pad(call: Call) -> list[Route]:
     axes, pads = call.numbers("axes", 3) or range(call.rank), np.reshape(call.numbers("pads", 1), (2, -1))
-    return _along(call, [axis for axis, is_padded in zip(axes, pads.any(axis=0), strict=True) if is_padded])
+    return _along(call, [axis for axis, ends in zip(axes, pads.T, strict=True) if ends.any()])
 
 
 def _inserting(call: Call, axes: Collection[int]) -> list[Route]:

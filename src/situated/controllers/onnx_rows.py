@@ -48,7 +48,7 @@ _STANDARD = ("", "ai.onnx")
 def keeps_rows_apart(model: Any, fed: Collection[str], output: str, values: Mapping[str, Any]) -> bool:
     """Whether `output`, flattened, is each reading's own answer in turn. `values` are all tensors for one reading."""
     opset = next(each.version for each in model.opset_import if each.domain in _STANDARD)
-    kinds: dict[str, _Kind] = {"": _FIXED} | {tensor.name: _FIXED for tensor in model.graph.initializer}
+    kinds: dict[str, _Kind] = dict.fromkeys(["", *(tensor.name for tensor in model.graph.initializer)], _FIXED)
     kinds |= dict.fromkeys(fed, _Rows(0))
     for node in model.graph.node:
         given = [kinds.get(name) for name in node.input]

@@ -3,12 +3,11 @@ from typing import Annotated, Literal
 import numpy as np
 
 from situated.controllers.proportional import check_one_command_per_reading
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, State, spread
 from situated.core.component import PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
-from situated.core.signals import spread
 from situated.core.usercode import UserCode
 
 

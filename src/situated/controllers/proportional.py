@@ -1,11 +1,10 @@
 from typing import Literal
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, State, spread
 from situated.core.component import PerChannel
 from situated.core.errors import InputError
 from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
-from situated.core.signals import spread
 from situated.core.usercode import UserCode
 
 

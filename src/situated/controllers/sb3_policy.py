@@ -22,7 +22,8 @@ def _check_readings(saved: Saved, given: dict[str | None, Leaf], hint: str | Non
     space = saved.policy.observation_space
     if found := difference(space, given, lenient=saved.predates_gymnasium):
         raise InputError(
-            f"the model was trained for the readings of another world: they had {found}. {WRAPPERS} {hint or ''}".rstrip()
+            f"the model was trained for the readings of another world: they had {found}. "
+            + f"{WRAPPERS} {hint or ''}".rstrip()
         )
     if found := difference(space, given):
         return (

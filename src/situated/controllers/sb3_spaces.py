@@ -75,7 +75,7 @@ def _difference(trained: Leaf, own: Leaf, *, lenient: bool) -> str | None:
 
 
 def difference(space: Any, offered: dict[str | None, Leaf], *, lenient: bool = False) -> str | None:
-    """How readings differ, worded to follow "readings with" or "they had". If `lenient`, a missing bound matches any."""
+    """How readings differ, worded to follow "readings with" or "they had". If `lenient`, a bound may be absent."""
     trained = {key: leaf_of(part) for key, part in parts_of(space).items()}
     if trained.keys() != offered.keys():
         then, now = ("no keys" if None in each else f"the keys {listing(each)}" for each in (trained, offered))

@@ -6,6 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from situated.core.errors import InputError
+from situated.core.text import brief, spell
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bits = NDArray[np.uint64]
@@ -28,3 +31,13 @@ def in_every_lane(values: NDArray[Any], lanes: int) -> NDArray[Any]:
 def evenly(count: int, most: int) -> list[int]:
     """At most `most` of the indices below `count`, evenly spaced from the first to the last."""
     return list(range(count)) if count <= most else [place * (count - 1) // (most - 1) for place in range(most)]
+
+
+def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
+    """A numeric parameter, given once or per channel, as one value per channel."""
+    if isinstance(value, tuple) and len(value) != width:
+        raise InputError(
+            f"{key} = {brief(spell(value))} has {len(value)} values for {width} channel(s). "
+            "Give one number, or one per channel."
+        )
+    return np.full(width, value, dtype=np.float64)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.arrays import Floats, Ints
+from situated.core.arrays import Floats, Ints, spread
 from situated.core.errors import InputError, listing, unknown
 from situated.core.text import brief, spell
 
@@ -290,13 +290,3 @@ def _wrong_shape(got: tuple[int, ...], leaf: tuple[int, ...], batch: tuple[int, 
 
 def vector(width: int, names: tuple[str, ...] = ()) -> Signal:
     return Signal(Leaf((width,), np.dtype(np.float64)), names)
-
-
-def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
-    """A numeric parameter, given once or per channel, as one value per channel."""
-    if isinstance(value, tuple) and len(value) != width:
-        raise InputError(
-            f"{key} = {brief(spell(value))} has {len(value)} values for {width} channel(s). "
-            "Give one number, or one per channel."
-        )
-    return np.full(width, value, dtype=np.float64)

@@ -56,7 +56,7 @@ def part_of(file: str) -> str:
 
 def miscounts(parts: Mapping[str, Mapping[str, Any]], layout: Sequence[Block] | None, tasks: int) -> Iterator[str]:
     """Where a part's count disagrees with its files or with the plan. A log has no `layout` of chunks."""
-    seen = set()
+    seen: set[object] = set()
     for name, part in parts.items():
         count = part.get("episodes", 0)
         files = {file: value for file, value in part["files"].items() if file.startswith("episodes/")}

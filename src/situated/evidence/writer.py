@@ -1,23 +1,18 @@
 """Writing evidence part by part. A part counts only once its line is in the ledger."""
 
-import errno
 import io
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from situated.core.errors import InputError
 from situated.evidence.folders import DRAFT, STAGED, check_folder, locked, writing
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, VERSION, checksum, encode
 from situated.evidence.ledger import TAIL_BYTES, due_seals, sealed_line, written_seal
-
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def _replace(path: Path, data: bytes) -> None:
@@ -30,25 +25,6 @@ def _replace(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-@contextmanager
-def drafting(path: Path) -> Iterator[Path]:
-    """A place to write a user's file, which takes the place of `path` only once it is whole."""
-    if path.name == "-":
-        raise InputError('"-" is not taken for standard output. Name a file, or for export leave -o out.')
-    draft = path.with_name(f".draft.{path.name}")
-    try:
-        draft.touch()
-        yield draft
-        draft.replace(path)
-    except OSError as error:
-        remedy = "Name a file, not a folder" if path.is_dir() else "Choose a file in a folder that exists"
-        remedy = "Make room, or choose another disk" if error.errno in _FULL else remedy
-        raise InputError(f"cannot write {path}: {error.strerror or error}. {remedy}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _manifest(manifest: Mapping[str, Any]) -> tuple[bytes, dict[str, Any]]:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,12 @@ from situated.analysis.intervals import clopper_pearson
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
+from situated.core.writing import drafting, scratch_folder
 from situated.engine.plan import planning
 from situated.evidence.beside import FITTING, HELD_OUT, MONITOR
 from situated.evidence.derived import matrix
 from situated.evidence.format import declared_seeds, encode, holds_objects
-from situated.evidence.writer import adopt, drafting
+from situated.evidence.writer import adopt
 from situated.experiments.rounds import Rounds, fresh_seeds
 from situated.monitors.innovation import Innovation
 from situated.study.arms import Arm
@@ -142,7 +142,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     held_out = fresh_seeds(seeds, len(seeds))
     fitting = fresh_seeds(held_out, min(len(seeds), max(1, _FITTED_STEPS // (world.tasks * world.horizon))))
     keys, fit, is_tangled = {"kind": monitor.kind} | healthy["monitor"], None, False
-    with TemporaryDirectory(prefix="situated-") as scratch:
+    with scratch_folder() as scratch:
         if isinstance(monitor, Innovation) and monitor.scale is None:
             fit = rounds.elsewhere(Path(scratch))
             steps = study.variant(None, stack=unwatched, seeds=declared_seeds(fitting), record="steps", images=True)

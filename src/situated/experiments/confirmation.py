@@ -97,7 +97,7 @@ def confirm(
 ) -> dict[str, Any] | None:
     """Make inconclusive each verdict that may be chance. `shape` is the number of values along each path.
 
-    Along one path, the passes from the start are one claim: a single bad value breaks it, so their number costs nothing.
+    Along one path, the passes from the start are one claim. One bad value breaks it, so their number costs nothing.
     """
     fresh, is_line = _Fresh(second_search, search.rounds.evidence.seeds), len(shape) == 1
     start = unbroken(judgements) if is_line else 0

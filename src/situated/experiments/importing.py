@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import polars as pl
 from situated.core.errors import InputError, listing, unknown
 from situated.core.fingerprint import file_hash
 from situated.core.usercode import UserCode
+from situated.core.writing import scratch_folder
 from situated.evidence import writer
 from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, filled
 from situated.evidence.origin import origin
@@ -116,7 +116,7 @@ def identity_of(files: Sequence[Path]) -> list[list[str]]:
 def import_log(files: Sequence[Path], study: Scoring, folder: Path, warnings: Sequence[str]) -> None:
     layout, rule, needs = study.layout, study.rule, study.rule.needs()
     assert layout is not None
-    with TemporaryDirectory(prefix="situated-") as scratch, UserCode(study.folder) as code:
+    with scratch_folder() as scratch, UserCode(study.folder) as code:
         function, fingerprint = rule_function(study, code)
         spool = Spool(files, layout, layout.wanted(rule), Path(scratch))
         controllers, arms = (
@@ -142,7 +142,7 @@ def import_log(files: Sequence[Path], study: Scoring, folder: Path, warnings: Se
         )
         declared: dict[str, dict[str, Any]] = {
             name: {"name": name, "section": "arms", "changes": {}, "stack": {"monitor": {}} if layout.alarm else {}}
-            | {"own_draws": None, "sensor_delay": 0, "quantities": [], "repeats_reference": False}
+            | {"own_draws": None, "sensor_delay": 0, "quantities": layout.quantities, "repeats_reference": False}
             for name in arms
         }
         study.check_requirements(controllers, declared)

@@ -148,6 +148,7 @@ class Converter:
         rows = rows.with_columns(step=step, disturbance=rises("disturbed").cum_sum())
         is_explained = pl.col("explained") if "explained" in rows.columns else since <= layout.window
         return rows.with_columns(
+            covered=(since <= layout.window).fill_null(False),
             explained=pl.col("alarm") & is_explained.fill_null(False),
             intervened=pl.col("intervened") | pl.col("began"),
             began=pl.col("began") | rises("intervened"),
@@ -225,6 +226,9 @@ class Converter:
         )
         steps = self._steps(rows)
         facts = overlaid(filled(facts, FACTS), self._detections(steps)) if layout.alarm else filled(facts, FACTS)
+        if layout.quantities:
+            covered = steps.group_by("row").agg(realised=pl.concat_list(column("covered").sum(), pl.len()).first())
+            facts = overlaid(facts, covered)
         steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
         steps = filled(steps, pl.Schema({**STEPS, "row": pl.Int64()}))
         return overlaid(facts, facts_of(steps)), steps, whole["terminated"].is_null()

@@ -127,6 +127,11 @@ class Layout(Component):
     def fixed_target(self) -> tuple[float, ...] | None:
         return self.target if self.target and not isinstance(self.target[0], str) else None
 
+    @property
+    def quantities(self) -> list[list[str]]:
+        """What the import tallies: the share of steps on which a disturbance would explain an alarm."""
+        return [["log.disturbed", "covered"]] if self.alarm and self.disturbed and not self.explained else []
+
     def wanted(self, rule: Rule) -> list[Wanted]:
         needs = rule.needs()
         lacks = {

@@ -3,11 +3,10 @@ from typing import Literal
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, State
+from situated.core.arrays import Floats, Mask, State, spread
 from situated.core.component import Sizes
 from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.signals import spread
 from situated.core.usercode import UserCode
 from situated.monitors.base import Seen
 from situated.monitors.innovation import Innovation

@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, spread
+from situated.core.signals import Signal
 from situated.core.usercode import UserCode
 from situated.monitors.base import Monitor, Seen
 

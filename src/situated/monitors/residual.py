@@ -3,11 +3,10 @@ from typing import Literal
 
 import numpy as np
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, PerChannel
 from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.signals import spread
 from situated.core.usercode import UserCode
 from situated.monitors.base import Monitor, Seen
 

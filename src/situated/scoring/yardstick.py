@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, spread
 from situated.core.errors import InputError, listing, located
 from situated.core.products import times
-from situated.core.signals import Signal, spread, vector
+from situated.core.signals import Signal, vector
 from situated.core.text import spell
 from situated.scoring.rules import Needs, Rule
 

@@ -12,12 +12,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.arrays import Floats, Ints, Mask, State, spread
 from situated.core.component import Channels, StepCount, Takes, is_number
 from situated.core.interfaces import Part, Simulator
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
-from situated.core.signals import Signal, spread
+from situated.core.signals import Signal
 from situated.core.usercode import UserCode
 
 NEVER = 2 * MOST_STEPS
