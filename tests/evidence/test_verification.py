@@ -1,12 +1,11 @@
 """Trying to make it report a success that it did not achieve."""
 
-import hashlib
-import json
 import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
+from forging import ledger_of, sha256, write_ledger
 from support import cartpole, clock, play, tracker
 
 import situated
@@ -19,12 +18,12 @@ def forge(change, table="episodes", *, checksums=True):
     (path,) = Path("out", table).iterdir()
     rows = change(pl.read_parquet(path))
     rows.write_parquet(path)
-    lines = [json.loads(line) for line in Path("out/ledger.jsonl").read_text().splitlines()]
+    lines = ledger_of("out")
     for line in lines:
         if checksums and f"{table}/{path.name}" in line["files"]:
-            line["files"][f"{table}/{path.name}"] = hashlib.sha256(path.read_bytes()).hexdigest()
+            line["files"][f"{table}/{path.name}"] = sha256(path.read_bytes())
             line["episodes"] = rows.height if table == "episodes" else line["episodes"]
-    Path("out/ledger.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
+    write_ledger("out", lines)
 
 
 def where(was, **values):
@@ -46,7 +45,7 @@ EDITS = {
         lambda rows: rows.filter(
             ~(pl.col("outcome") == "failure").is_first_distinct() | (pl.col("outcome") != "failure")
         ),
-        "1 of the 40 planned",
+        "not what was planned",
     ),
     "a repeated success": (
         lambda rows: pl.concat(
@@ -146,10 +145,10 @@ def test_a_steps_error_must_be_that_of_its_state():
 )
 def test_an_edited_manifest_is_caught(was, now, rerun, words):
     tracker("out", sweep={"sensor.delay.steps": [1]}, **KEYS)
-    manifest, ledger = Path("out/manifest.json"), Path("out/ledger.jsonl")
-    before = hashlib.sha256(manifest.read_bytes()).hexdigest()
+    manifest, lines = Path("out/manifest.json"), ledger_of("out")
     manifest.write_text(manifest.read_text().replace(was, now))
-    ledger.write_text(ledger.read_text().replace(before, hashlib.sha256(manifest.read_bytes()).hexdigest()))
+    lines[0]["files"]["manifest.json"] = sha256(manifest.read_bytes())
+    write_ledger("out", lines)
     assert words in situated.verify("out", rerun=rerun)["problems"][0]
 
 

@@ -12,7 +12,7 @@ def test_on_the_line_each_mirror_alone_is_fatal_and_the_two_cancel(cli):
     assert [(each["alone"], each["shapley"], each["share"]) for each in found["changes"]] == [(1, 0, None)] * 2
     assert [(each["kind"], each["interaction"]) for each in found["interactions"]] == [("cancel", -2)]
     assert found["smallest_failing"] == [
-        {"changes": [name], "rate": 0} for name in ("sensor.recode", "actuator.recode")
+        {"changes": [name], "rate": 0, "smaller_pass": True} for name in ("sensor.recode", "actuator.recode")
     ]
     assert "they cancel" in cli("blame", "line", "--arm", "coordinated-mirror").out
 

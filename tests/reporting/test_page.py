@@ -90,7 +90,7 @@ def test_blame_names_no_culprit_where_nothing_is_lost():
     study = tracker_study(arms={"both": {"sensor.delay.steps": 4, "actuator.gain.factor": 0.3}})
     found = situated.blame(study, "both", "out")
     assert (found["rates"], found["interactions"][0]["kind"]) == ([1, 1], "offset")
-    assert "no loss to share out" in answer_of(found)
+    assert "no sharing out of a loss" in answer_of(found)
 
 
 def test_a_map_counts_what_it_could_not_judge():

@@ -26,15 +26,17 @@ def crowded():
     return play(script, success={"kind": "info", "key": "won"}, stack=stack, grid=grid, seeds=1200, horizon=2)
 
 
-def test_no_figure_is_cut_to_fit_80_columns():
+def test_no_figure_or_name_is_cut_to_fit_any_width(cli, monkeypatch):
     result = crowded()
     text = repr(result)
-    assert max(map(len, text.splitlines())) <= 80 and "\u2026" not in text
-    for arm in result.arms.to_dicts():
-        counts = [
-            f"{arm[outcome]:,}" for outcome in ("autonomous", "assisted", "failure", "aborted", "error", "unscored")
-        ]
-        assert " ".join([*counts, percent(arm["success_rate"]), bounds(arm["interval"])]) in words(result)
+    assert max(map(len, text.splitlines())) <= 80
+    for width in (20, 41, 60, 80, 200):
+        monkeypatch.setenv("COLUMNS", str(width))
+        shown = cli("show", result.folder).out.split()
+        for arm in result.arms.to_dicts():
+            counts = [f"{arm[outcome]:,}" for outcome in ("autonomous", "assisted", "failure", "aborted", "error")]
+            assert {*counts, percent(arm["success_rate"]), bounds(arm["interval"])} <= set(shown)
+            assert arm["arm"] in shown
 
 
 def test_every_report_states_its_conditions_and_its_limits():

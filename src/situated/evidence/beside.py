@@ -49,6 +49,8 @@ def side_evidence(evidence: Evidence) -> dict[str, Evidence]:
             raise evidence.damaged(f"{name}/, which the stored answer rests on, is missing")
         try:
             side = sides[name] = Evidence(evidence.folder / name)
+            for file in side.checksums:
+                side.checked(file)
         except DamagedEvidence as damage:
             raise evidence.damaged(f"in {name}/, {damage.what.removesuffix('.')}") from None
         is_alike = all(side.study.get(key) == evidence.study[key] for key in ("world", "controllers", "success"))
