@@ -3,6 +3,7 @@ import shutil
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -178,3 +179,16 @@ def test_an_impossible_path_is_bad_input(place):
     for call in (situated.load, situated.Study.load, situated.init):
         with pytest.raises(situated.InputError):
             call(place)
+
+
+@pytest.mark.parametrize(("horizon", "kept"), [(300, True), (6000, False)])
+def test_the_automatic_sample_stays_within_its_size_at_any_horizon(horizon, kept, caplog):
+    size = 200
+    world = {"kind": "linear", "a": np.eye(size).tolist(), "b": np.eye(size).tolist(), "continuous": False}
+    with caplog.at_level("INFO", "situated"):
+        tracker(
+            "out", world=world | {"start": 1}, stack={"sensor.noise.std": 0.1}, seeds=30 if kept else 2, horizon=horizon
+        )
+    stored = sum(pl.read_parquet(path).estimated_size() for path in Path("out").glob("steps/*"))
+    assert (0 < stored <= 32 * 2**20, "are not stored" in caplog.text) == (kept, not kept)
+    assert (kept or stored == 0) and situated.verify("out")

@@ -140,7 +140,11 @@ def test_an_answer_that_was_dropped_is_missed(stored):
 
 
 def test_a_run_without_its_last_checks_is_partial_until_it_is_repeated():
-    keys = {"require": [{"arm": "reference", "success_at_least": 0.5}], "stack": {"sensor.noise.std": 0.01}, "seeds": 30}
+    keys = {
+        "require": [{"arm": "reference", "success_at_least": 0.5}],
+        "stack": {"sensor.noise.std": 0.01},
+        "seeds": 30,
+    }
     tracker("out", **keys)
     write_ledger("out", ledger_of("out")[:-1])
     shown = situated.load("out").to_dict()

@@ -172,3 +172,13 @@ def test_a_finer_search_reuses_one_in_whole_steps():
     coarse = situated.margin(tracker_study(), {"actuator.gain.factor": (1, 4)}, "out", step=1)
     fine = situated.margin(tracker_study(), {"actuator.gain.factor": (1, 4)}, "out")
     assert coarse["last_pass"] == 3 and fine["last_pass"] == pytest.approx((1 + 0.1 ** (1 / 40)) / 0.55, abs=0.01)
+
+
+def test_a_first_failure_that_fresh_seeds_do_not_confirm_is_given_up():
+    def world(load=0):
+        return scripted(lambda seed, t: (0.0, load > 6 or (load == 3 and seed < 12), False, {}))()
+
+    study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1)
+    found = situated.margin(study, {"world.kwargs.load": (0, 10)}, "out", step=1)
+    assert (found["last_pass"], found["first_fail"], found["confirmation"]["stepped_on_from"]) == (2, 7, 3)
+    assert found["inconclusive"] == [3] and situated.verify("out")

@@ -1,17 +1,22 @@
 """Freshly made models, saved and loaded, against their own `predict` in a plain loop."""
 
+import base64
+import json
+import pickle
+import zipfile
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import RecurrentPPO
+from sb3_contrib import TQC, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
-from support import clock
+from support import clock, mentions
 
 import situated
+from situated.controllers.onnx_graph import open_for_batches
 
 ZIP = {"kind": "sb3", "path": "model.zip"}
 
@@ -100,3 +105,68 @@ def test_what_does_not_fit_is_named_before_the_run(world, keys, words):
     Path("notes.txt").write_text("notes")
     with pytest.raises(situated.InputError, match=words):
         clock(world=world, controller=ZIP | keys)
+
+
+def rewrite(**entries):
+    """Change what the zip's `data` holds, as an older release or another machine would have saved it."""
+    with zipfile.ZipFile("model.zip") as archive:
+        files = {name: archive.read(name) for name in archive.namelist()}
+    pickled = {key: {":serialized:": base64.b64encode(value).decode()} for key, value in entries.items()}
+    with zipfile.ZipFile("model.zip", "w") as archive:
+        for name, data in (files | {"data": json.dumps(json.loads(files["data"]) | pickled)}).items():
+            archive.writestr(name, data)
+
+
+@pytest.mark.parametrize(("algorithm", "options"), [(PPO, {}), (SAC, {"buffer_size": 9}), (TQC, {"buffer_size": 9})])
+def test_a_zip_from_the_days_of_gym_acts_as_it_did(algorithm, options):
+    import gym
+
+    model = saved(algorithm, "Pendulum-v1", policy_kwargs={"net_arch": [8]}, **options)
+    spaces = {key: getattr(model, key) for key in ("observation_space", "action_space")}
+    rewrite(
+        **{key: pickle.dumps(gym.spaces.Box(space.low, space.high)) for key, space in spaces.items()},
+        policy_kwargs=pickle.dumps(model.policy_kwargs | {"device": "cuda", "sde_net_arch": None}),
+        lr_schedule=b"a function from another Python",
+    )
+    result = clock(world="Pendulum-v1", controller=ZIP, seeds=3, horizon=12)
+    assert result.steps()["command"].to_list() == plain_commands(model, "Pendulum-v1") and not mentions(result, "zip")
+
+
+def test_readings_of_the_same_shape_and_other_bounds_are_refused():
+    saved(PPO, "Pendulum-v1")
+    with pytest.raises(situated.InputError, match="the bounds -8 to 8 at index 2"):
+        bound = np.ones(3, np.float32)
+        clock(
+            world=lambda: gymnasium.wrappers.RescaleObservation(gymnasium.make("Pendulum-v1"), -bound, bound),
+            controller=ZIP,
+        )
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "given", "words"),
+    [(True, False, "VecNormalize"), (True, True, None), (False, False, None), (False, True, "trained without")],
+)
+def test_a_normaliser_that_differs_from_that_of_training_is_a_warning(wrapped, given, words):
+    statistics = VecNormalize(DummyVecEnv([lambda: gymnasium.make("Pendulum-v1")]))
+    A2C("MlpPolicy", statistics if wrapped else "Pendulum-v1", seed=0).learn(20).save("model.zip")
+    statistics.save("statistics.pkl")
+    result = clock(world="Pendulum-v1", controller=ZIP | ({"normalize": "statistics.pkl"} if given else {}), seeds=2)
+    assert mentions(result, "model.zip", words or "") == bool(words)
+
+
+@pytest.mark.parametrize("algorithm", [PPO, SAC])
+def test_an_exported_actor_runs_on_batches(algorithm):
+    policy = saved(algorithm, "Pendulum-v1").policy
+
+    class Actor(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.policy = policy
+
+        def forward(self, reading):
+            return self.policy._predict(reading, deterministic=True)
+
+    torch.onnx.export(Actor(), (torch.zeros(1, 3),), "actor.onnx", input_names=["x"], output_names=["u"], dynamo=False)
+    batched = open_for_batches(Path("actor.onnx"), {"x": np.zeros((1, 3), np.float32)}, "u")
+    readings = torch.randn(5, 3)
+    assert batched.run(["u"], {"x": readings.numpy()})[0] == pytest.approx(Actor()(readings).detach().numpy(), abs=1e-4)

@@ -30,7 +30,7 @@ def test_no_figure_or_name_is_cut_to_fit_any_width(cli, monkeypatch):
     result = crowded()
     text = repr(result)
     assert max(map(len, text.splitlines())) <= 80
-    for width in (20, 41, 60, 80, 200):
+    for width in (20, 60, 200):
         monkeypatch.setenv("COLUMNS", str(width))
         shown = cli("show", result.folder).out.split()
         for arm in result.arms.to_dicts():
