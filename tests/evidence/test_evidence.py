@@ -184,7 +184,8 @@ def test_an_impossible_path_is_bad_input(place):
 @pytest.mark.parametrize(("horizon", "kept"), [(300, True), (6000, False)])
 def test_the_automatic_sample_stays_within_its_size_at_any_horizon(horizon, kept, caplog):
     size = 200
-    world = {"kind": "linear", "a": np.eye(size).tolist(), "b": np.eye(size).tolist(), "continuous": False}
+    world = {"kind": "linear", "a": np.eye(size).tolist(), "continuous": False}
+    world |= dict.fromkeys("bc", world["a"])
     with caplog.at_level("INFO", "situated"):
         tracker(
             "out", world=world | {"start": 1}, stack={"sensor.noise.std": 0.1}, seeds=30 if kept else 2, horizon=horizon
