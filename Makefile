@@ -6,7 +6,7 @@ JOBS ?= auto
 PYTHONS ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: demo test test-all test-install lint reference bench clean
+.PHONY: demo test test-all test-install lint reference bench hunt clean
 
 demo: .venv/.product
 	$(BIN)/situated demo
@@ -34,6 +34,9 @@ bench: .venv/.product .venv/.peers
 	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
 	$(BIN)/python benchmarks/scale.py
 
+hunt: .venv/.hunt
+	.venv/hunt/bin/python -W ignore tools/hunt/hunt.py
+
 clean:
 	rm -rf .venv
 
@@ -52,6 +55,11 @@ $(BIN)/pip:
 .venv/.extras: .venv/.dev
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' control
+	@touch $@
+
+.venv/.hunt: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv .venv/hunt
+	.venv/hunt/bin/pip install --quiet --editable '.[mujoco]' gym-pusht 'pymunk<7' gymnasium-robotics highway-env dm_control shimmy box2d
 	@touch $@
 
 .venv/.peers: | $(BIN)/pip

@@ -48,6 +48,18 @@ def signal_cases(world, space):
     yield {"monitor": monitor, "operator.command": 0}, {"alarm": lambda t: t % 4 == 3}
 
 
+def combined_cases(world, space):
+    """Stages in a row, and on both sides at once."""
+    fill = 1 if isinstance(space, gymnasium.spaces.Discrete) else float(space.low[0] + space.high[0]) / 2
+    late, halved = {"kind": "delay", "steps": 2}, {"kind": "gain", "factor": 0.5}
+    yield {"sensor": [late, halved]}, {"sensor": lambda xs: 0.5 * plain.delay(2)(xs)}
+    both = {"sensor.lag.keep": 0.5, "actuator.delay": {"steps": 1, "fill": fill}}
+    yield both, {"sensor": plain.lag(0.5), "actuator": plain.delay(1, fill)}
+    if world.mujoco:
+        stack, arguments = next(physics_cases(world))
+        yield stack | both, arguments | {"sensor": plain.lag(0.5), "actuator": plain.delay(1, fill)}
+
+
 def key_cases(space):
     for key in space.spaces if isinstance(space, gymnasium.spaces.Dict) else ():
         yield {"sensor.delay": {"steps": 2, "channels": [key]}}, {"sensor": plain.delay(2), "only": key}
@@ -101,7 +113,10 @@ def stored_reading(space, reading):
 
 
 def random_differences(stack, steps, rows, space):
-    clean, observed = np.array([stored_reading(space, row["clean"]) for row in rows]), np.array(steps["observed"].to_list())
+    clean, observed = (
+        np.array([stored_reading(space, row["clean"]) for row in rows]),
+        np.array(steps["observed"].to_list()),
+    )
     if "sensor.noise.std" in stack:
         spread = (observed - clean).std()
         if abs(spread / 0.05 - 1) > 4 / np.sqrt(2 * clean.size):
@@ -132,8 +147,40 @@ def differences(world, result, stack, arguments, space):
         succeeded = rows[-1]["info"][world.flag] if world.flag else not rows[-1]["terminated"]
         if bool(succeeded) != (episode["outcome"] in ("autonomous", "assisted")):
             yield f"the outcome {episode['outcome']}"
+        if not np.isclose(episode["return"], sum(row["reward"] for row in rows), rtol=1e-4, atol=1e-6):
+            yield f"the return of seed {episode['seed']}"
         if arguments is None:
             yield from random_differences(stack, steps, rows, space)
+
+
+def wrapped_differences(world, stack, arguments):
+    """A plain loop around `situated.wrap`, against one that makes the same fault itself."""
+    for seed in SEEDS[:2]:
+        ours = plain.episode(lambda: situated.wrap(world.make(), stack), seed, world.horizon)
+        theirs = plain.episode(world.make, seed, world.horizon, **arguments)
+        for name in ("command", "reward"):
+            rows = [[row[name] for row in episode] for episode in (ours, theirs)]
+            if len(ours) != len(theirs) or not np.allclose(*rows, rtol=1e-4, atol=1e-6):
+                yield f"{name} of seed {seed}"
+
+
+def hunt_wrapped(name):
+    world = WORLDS[name]
+    env = world.make()
+    for stack, arguments in [
+        *combined_cases(world, env.action_space),
+        *key_cases(env.observation_space),
+        *physics_cases(world),
+    ]:
+        try:
+            found = next(wrapped_differences(world, stack, arguments), None)
+        except situated.InputError as error:
+            print(f"{name} wrap {stack}: refused: {error}")
+            yield "refused"
+            continue
+        if found:
+            print(f"{name} wrap {stack}: DIFFERS in {found}")
+        yield "silent" if found else "agrees"
 
 
 def hunt(name):
@@ -141,6 +188,7 @@ def hunt(name):
     env = world.make()
     space = env.observation_space
     cases = [*signal_cases(world, env.action_space), *key_cases(space), *physics_cases(world)]
+    cases += combined_cases(world, env.action_space)
     said = set()
     for stack, arguments in [*cases, *((stack, None) for stack in RANDOM)]:
         study = situated.Study(
@@ -158,8 +206,13 @@ def hunt(name):
             continue
         found = next(differences(world, result, stack, arguments, space), None)
         if found or set(result.warnings) - said:
-            print(f"{name} {stack}: {f'DIFFERS in {found}' if found else 'agrees'}", *set(result.warnings) - said, sep="\n    ")
-        is_warned = set(result.warnings) - said or (stack and "ms" in str(stack) and "world.dt" in str(result.warnings))
+            print(
+                f"{name} {stack}: {f'DIFFERS in {found}' if found else 'agrees'}",
+                *set(result.warnings) - said,
+                sep="\n    ",
+            )
+        causes = ["not repeatable", *["world.dt"] * ("ms" in str(stack))]
+        is_warned = set(result.warnings) - said or any(cause in str(result.warnings) for cause in causes)
         said |= set(result.warnings) if not stack else set()
         yield "agrees" if not found else "warned" if is_warned else "silent"
 
@@ -167,6 +220,6 @@ def hunt(name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     logging.getLogger("situated").disabled = True
-    tally = Counter(verdict for name in sys.argv[1:] or WORLDS for verdict in hunt(name))
+    tally = Counter(verdict for name in sys.argv[1:] or WORLDS for verdict in (*hunt(name), *hunt_wrapped(name)))
     print(dict(tally))
     sys.exit(bool(tally["silent"]))

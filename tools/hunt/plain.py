@@ -24,8 +24,15 @@ def policy_for(space):
     def act(reading):
         x = joined(reading)
         weights = np.random.default_rng(1).normal(size=(space.n if is_discrete else space.shape[0], min(len(x), 512)))
-        y = np.sin(2 * weights @ np.arcsinh(x[np.linspace(0, len(x) - 1, weights.shape[1]).astype(int)]) / len(weights[0]) ** 0.5)
-        return int(y.argmax()) if is_discrete else (space.low + (y + 1) / 2 * (space.high - space.low)).astype(space.dtype)
+        y = np.sin(
+            2
+            * weights
+            @ np.arcsinh(x[np.linspace(0, len(x) - 1, weights.shape[1]).astype(int)])
+            / len(weights[0]) ** 0.5
+        )
+        return (
+            int(y.argmax()) if is_discrete else (space.low + (y + 1) / 2 * (space.high - space.low)).astype(space.dtype)
+        )
 
     return act
 
@@ -71,7 +78,9 @@ def episode(make, seed, horizon, *, sensor=None, actuator=None, only=None, physi
         clean = each_array(reading, lambda x, key: x.copy())
         command = act(sense(clean))
         sent = np.zeros_like(command) if alarm and alarm(t) else command
-        applied = actuate(sent) if replay is None else np.reshape(replay[t], np.shape(sent)).astype(env.action_space.dtype)
+        applied = (
+            actuate(sent) if replay is None else np.reshape(replay[t], np.shape(sent)).astype(env.action_space.dtype)
+        )
         reading, reward, terminated, truncated, info = env.step(applied if applied.ndim else int(applied))
         rows.append(
             {"clean": clean, "command": joined(command), "applied": joined(applied), "reward": float(reward)}

@@ -32,8 +32,8 @@ class World(NamedTuple):
     attribute: tuple | None = None
     """A public number that its steps read, and another value for it."""
 
-    def make(self, **kwargs):
-        return gymnasium.make(f"worlds:{self.id}", **self.kwargs | kwargs)
+    def make(self):
+        return gymnasium.make(f"worlds:{self.id}", max_episode_steps=10**6, **self.kwargs)
 
 
 def _own(env):
@@ -61,5 +61,11 @@ WORLDS = {
     "dm-cup": World("dm_control/ball_in_cup-catch-v0", 0.02, {}, _dm, "ball"),
     "lander": World("LunarLander-v3", 0.02, horizon=150),
     "lander-wind": World("LunarLander-v3", 0.02, _WIND, horizon=150, attribute=("wind_power", 5.0)),
+    "lander-heavy": World("LunarLander-v3", 0.02, {"gravity": -11.5}, horizon=150),
+    "fetch-long": World("FetchSlide-v4", 0.04, {"reward_type": "dense"}, _own, "object0", "is_success", horizon=70),
+    "ant-maze": World("AntMaze_UMazeDense-v5", 0.05, {}, lambda env: _own(env.ant_env), "torso", "success"),
+    "dm-finger": World("dm_control/finger-spin-v0", 0.02, {}, _dm, "spinner"),
+    "dm-quadruped": World("dm_control/quadruped-walk-v0", 0.02, {}, _dm, "torso", horizon=12),
+    "roundabout": World("roundabout-v0", 1.0, flag="crashed", horizon=6),
     "walker-2d": World("BipedalWalker-v3", 0.02, horizon=80),
 }

@@ -61,6 +61,7 @@ class Environments(Simulator):
         self._felt: set[str] = set()
         self._tunings: dict[int, gym_physics.Tuning] = {}
         self.never_terminates = facts.never_terminates
+        self._single_use = facts.single_use and name is not None  # only an id is sure to make a new one
         self.implementation = f"Gymnasium {gymnasium.__version__}"
         name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
         source = "the clean reading" if state is None else "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
@@ -82,6 +83,8 @@ class Environments(Simulator):
         return gym_setup.reset(env, seed)
 
     def start(self, lanes: Lanes) -> State:
+        if self._single_use:
+            self.close()
         rows = Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
         for lane, seed in enumerate(lanes.seeds.tolist()):
             try:

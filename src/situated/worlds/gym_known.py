@@ -9,6 +9,8 @@ class Known(NamedTuple):
     state: tuple[str, ...] = ()
     reading: tuple[str, ...] = ()
     never_terminates: bool = False
+    single_use: bool = False
+    """Its Box2D world outlives `reset`, so that an episode depends on those before it."""
 
 
 _ONLY_WATCHING = ("gymnasium.wrappers.common", "stable_baselines3.common.monitor")
@@ -26,6 +28,7 @@ _KNOWN = {
     **dict.fromkeys(
         ("HalfCheetahEnv", "HumanoidStandupEnv", "PusherEnv", "ReacherEnv", "SwimmerEnv"), Known(never_terminates=True)
     ),
+    **dict.fromkeys(("BipedalWalker", "CarRacing"), Known(single_use=True)),
 }
 
 
@@ -33,7 +36,10 @@ def known(env: Any) -> Known:
     """What still holds under the environment's wrappers."""
     inner = type(env.unwrapped)
     facts = _KNOWN.get(inner.__name__, Known()) if inner.__module__.startswith("gymnasium.envs.") else Known()
-    return Known(facts.state, facts.reading if keeps_readings(env) else (), facts.never_terminates and keeps_steps(env))
+    return facts._replace(
+        reading=facts.reading if keeps_readings(env) else (),
+        never_terminates=facts.never_terminates and keeps_steps(env),
+    )
 
 
 def id_never_terminates(name: str) -> bool:
