@@ -54,7 +54,7 @@ $(BIN)/pip:
 
 .venv/.extras: .venv/.dev
 	$(BIN)/pip install --quiet '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' control
+	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' box2d control
 	@touch $@
 
 .venv/.hunt: pyproject.toml | $(BIN)/pip

@@ -51,8 +51,7 @@ def signal_cases(world, space):
 def combined_cases(world, space):
     """Stages in a row, and on both sides at once."""
     fill = 1 if isinstance(space, gymnasium.spaces.Discrete) else float(space.low[0] + space.high[0]) / 2
-    late, halved = {"kind": "delay", "steps": 2}, {"kind": "gain", "factor": 0.5}
-    yield {"sensor": [late, halved]}, {"sensor": lambda xs: 0.5 * plain.delay(2)(xs)}
+    yield {"sensor.delay.steps": 2, "sensor.gain.factor": 0.5}, {"sensor": lambda xs: 0.5 * plain.delay(2)(xs)}
     both = {"sensor.lag.keep": 0.5, "actuator.delay": {"steps": 1, "fill": fill}}
     yield both, {"sensor": plain.lag(0.5), "actuator": plain.delay(1, fill)}
     if world.mujoco:
