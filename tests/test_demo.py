@@ -5,7 +5,7 @@ import math
 import pytest
 
 import situated
-from situated import demonstration
+from situated.commands import demo as demonstration
 
 
 @pytest.fixture(scope="module")

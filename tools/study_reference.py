@@ -12,10 +12,10 @@ from situated.core.component import Component
 from situated.core.text import spell
 from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
-from situated.prediction.design import Keys as TransferKeys
 from situated.scoring.rules import RULES
 from situated.stages import SLOTS
 from situated.study.model import StudyKeys
+from situated.study.transfer import Keys as TransferKeys
 from situated.worlds import WORLDS
 
 DOCS = Path(__file__).parents[1] / "docs"

@@ -7,17 +7,17 @@ from typing import Any
 
 from situated.analysis.requirements import Requirement
 from situated.controllers import CONTROLLERS
-from situated.core.batchcode import OwnCode
 from situated.core.component import Component
 from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
-from situated.prediction.design import Keys as TransferKeys
-from situated.prediction.design import Shift
 from situated.scoring.rules import RULES
 from situated.stages import SLOTS
 from situated.study.model import StudyKeys
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
+from situated.study.transfer import Keys as TransferKeys
+from situated.study.transfer import Shift
+from situated.usercode.batched import OwnCode
 from situated.worlds import WORLDS
 
 Schema = dict[str, Any]

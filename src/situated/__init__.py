@@ -7,16 +7,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from situated.answers import Blame, Calibration, Check, Comparison, Margin, Prediction, Transfer, Verification
-    from situated.api import check, compare, export, init, load, replay, report, run, show
-    from situated.core.batchcode import Batch
+    from situated.commands.answers import (
+        Blame,
+        Calibration,
+        Check,
+        Comparison,
+        Margin,
+        Prediction,
+        Transfer,
+        Verification,
+    )
+    from situated.commands.arguments import check, compare, export, init, load, replay, report, run, show
+    from situated.commands.demo import demo
+    from situated.commands.questions import blame, calibrate, margin, predict, transfer
+    from situated.commands.result import Replay, Result
+    from situated.commands.score.scoring import score, verify
+    from situated.commands.wrap import wrap
     from situated.core.errors import InputError
-    from situated.demonstration import demo
-    from situated.questions import blame, calibrate, margin, predict, transfer
-    from situated.records import score, verify
-    from situated.results import Replay, Result
     from situated.study.model import Study
-    from situated.wrapping import wrap
+    from situated.usercode.batched import Batch
 
 __all__ = [
     "Batch",
@@ -53,28 +62,28 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Batch": "core.batchcode",
-    "Blame": "answers",
-    "Calibration": "answers",
-    "Check": "answers",
-    "Comparison": "answers",
-    "Margin": "answers",
+    "Batch": "usercode.batched",
+    "Blame": "commands.answers",
+    "Calibration": "commands.answers",
+    "Check": "commands.answers",
+    "Comparison": "commands.answers",
+    "Margin": "commands.answers",
     "InputError": "core.errors",
-    "Replay": "results",
-    "Result": "results",
+    "Replay": "commands.result",
+    "Result": "commands.result",
     "Study": "study.model",
-    "Verification": "answers",
-    "score": "records",
-    "verify": "records",
-    "Prediction": "answers",
-    "Transfer": "answers",
-    "predict": "questions",
-    "transfer": "questions",
-    "blame": "questions",
-    "calibrate": "questions",
-    "margin": "questions",
-    "demo": "demonstration",
-    "wrap": "wrapping",
+    "Verification": "commands.answers",
+    "score": "commands.score.scoring",
+    "verify": "commands.score.scoring",
+    "Prediction": "commands.answers",
+    "Transfer": "commands.answers",
+    "predict": "commands.questions",
+    "transfer": "commands.questions",
+    "blame": "commands.questions",
+    "calibrate": "commands.questions",
+    "margin": "commands.questions",
+    "demo": "commands.demo",
+    "wrap": "commands.wrap",
 }
 
 if not TYPE_CHECKING:
@@ -87,7 +96,7 @@ if not TYPE_CHECKING:
             return import_module("situated.testing")
         if name not in __all__:
             raise AttributeError(f"module 'situated' has no attribute {name!r}")
-        return getattr(import_module(f"situated.{_HOMES.get(name, 'api')}"), name)
+        return getattr(import_module(f"situated.{_HOMES.get(name, 'commands.arguments')}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.batchcode import Batch
 from situated.core.errors import InputError
-from situated.core.interfaces import Setting
-from situated.core.usercode import UserCode
 from situated.core.writing import scratch_folder
-from situated.experiments.running import run_study
+from situated.runs.running import run_study
 from situated.study.model import Study, declaration_of
+from situated.usercode.batched import Batch
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Setting
 from situated.worlds.python import Python
 
 __all__ = ["check_controller", "check_monitor", "check_stage", "check_world"]

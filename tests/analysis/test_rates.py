@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from support import Clock, clock, line, mentions, play, tracker
 
-from situated.analysis.differences import mcnemar
-from situated.analysis.intervals import clopper_pearson
+from situated.analysis.stats.differences import mcnemar
+from situated.analysis.stats.intervals import clopper_pearson
 from situated.evidence import reader
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from situated.analysis import differences
-from situated.analysis.intervals import bounded_mean, clopper_pearson, holm
+from situated.analysis.stats import differences
+from situated.analysis.stats.intervals import bounded_mean, clopper_pearson, holm
 
 PAIRS = 14
 

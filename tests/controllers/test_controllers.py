@@ -20,7 +20,7 @@ from support import (
 
 import situated
 from situated.controllers import python
-from situated.engine.plan import planning
+from situated.engine.plan.plan import planning
 from situated.study.model import declaration_of
 
 NOISY = {"stack": {"sensor.noise.std": 0.2}, "success": {"kind": "arrive", "tolerance": 0.05}, "seeds": 30}

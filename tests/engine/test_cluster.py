@@ -16,7 +16,7 @@ from distributed import Client
 from support import balance_all, batched, kill_with_children, mentions, stored_facts
 
 import situated
-from situated.engine import cluster
+from situated.executors import cluster
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "inverted-pendulum"
 STUDY = """

@@ -11,7 +11,7 @@ from gymnasium.envs.classic_control import PendulumEnv
 from support import stored_facts, tracker_study
 
 import situated
-from situated.engine import automatic
+from situated.executors import automatic
 
 ARMS = {"noisy": {"sensor.noise.std": 0.01}, "late": {"sensor.delay.steps": 1}, "biased": {"sensor.bias.offset": 0.01}}
 PENDULUM = {

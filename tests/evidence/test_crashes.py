@@ -33,7 +33,7 @@ def snapshot(folder):
 
 def test_a_run_that_is_killed_twenty_times_ends_with_the_records_of_an_unbroken_one(write, tmp_path):
     context, rng, out = multiprocessing.get_context("forkserver"), random.Random(0), tmp_path / "out"
-    context.set_forkserver_preload(["situated.api", "numba", "scipy.special"])
+    context.set_forkserver_preload(["situated.commands.arguments", "numba", "scipy.special"])
 
     def written():
         return (out / "ledger.jsonl").stat().st_size if (out / "ledger.jsonl").exists() else out.exists()

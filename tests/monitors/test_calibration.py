@@ -5,7 +5,7 @@ import pytest
 from support import tracker, tracker_study
 
 import situated
-from situated.analysis import conformal
+from situated.analysis.stats import conformal
 
 NOISY = {"sensor.noise.std": 0.05, "monitor.kind": "residual"}
 

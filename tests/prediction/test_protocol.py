@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from situated.experiments.transfer import representatives
-from situated.prediction import codes, protocol
-from situated.prediction.predictor import Predictor, evaluated
-from situated.prediction.traces import Traces
+from situated.commands.transfer import codes, protocol
+from situated.commands.transfer.experiment import representatives
+from situated.commands.transfer.predictor import Predictor, evaluated
+from situated.commands.transfer.traces import Traces
 
 STACKS = 500
 

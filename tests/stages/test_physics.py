@@ -4,7 +4,7 @@ import pytest
 from support import Clock, cartpole, channel, clock, mentions, tracker
 
 import situated
-from situated.worlds.gym_physics import parameters_of
+from situated.worlds.gymnasium.physics import parameters_of
 
 OWN = {"kind": "gymnasium", "id": "CartPole-v1", "compiled": False}
 

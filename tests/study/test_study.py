@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 from support import stored_facts, tracker, tracker_study
 
 import situated
-from situated.engine.plan import planning
+from situated.engine.plan.plan import planning
 from situated.study.changes import apply
 from situated.study.model import declaration_of
 

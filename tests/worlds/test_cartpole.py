@@ -7,7 +7,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from polars.testing import assert_frame_equal
 from support import balance, cartpole, mentions, stored_facts
 
-from situated.worlds.pcg import first_uniforms
+from situated.worlds.ports.pcg import first_uniforms
 
 OWN = {"kind": "gymnasium", "id": "CartPole-v1", "compiled": False}
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.analysis import differences
 from situated.analysis.episodes import episode_at, gathered
-from situated.analysis.intervals import holm
+from situated.analysis.stats import differences
+from situated.analysis.stats.intervals import holm
 from situated.analysis.summary import Summary
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError

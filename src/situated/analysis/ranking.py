@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from situated.analysis.comparison import Side, basis_of
-from situated.analysis.differences import fisher, mcnemar
 from situated.analysis.episodes import gathered
-from situated.analysis.intervals import holm
+from situated.analysis.stats.differences import fisher, mcnemar
+from situated.analysis.stats.intervals import holm
 from situated.analysis.summary import Summary
 from situated.core.arrays import Floats
 from situated.evidence.reader import Evidence

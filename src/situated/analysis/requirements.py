@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import model_validator
 
 from situated.analysis.episodes import gathered
-from situated.analysis.intervals import bounded_mean, clopper_pearson
+from situated.analysis.stats.intervals import bounded_mean, clopper_pearson
 from situated.analysis.summary import Summary
 from situated.core.component import Component, Number, numeric, parse
 from situated.core.errors import InputError, located, unknown

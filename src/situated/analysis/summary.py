@@ -10,9 +10,9 @@ import polars as pl
 from situated.analysis import alarms
 from situated.analysis.exposure import Exposure
 from situated.analysis.failures import worst_of_each_arm
-from situated.analysis.intervals import clopper_pearson
 from situated.analysis.realised import realised, tallied
 from situated.analysis.stacks import surely_random
+from situated.analysis.stats.intervals import clopper_pearson
 from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome

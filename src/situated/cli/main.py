@@ -43,7 +43,7 @@ def init(
     with command(json=json):
         import shlex
 
-        from situated import api
+        from situated.commands import arguments as api
 
         study, controller = map(shown, api.init(folder, overwrite=overwrite))
         if json:
@@ -60,7 +60,7 @@ def demo(
 ) -> None:
     """Reproduce the two published experiments, and more."""
     with command(json=json):
-        from situated.demonstration import demonstrate
+        from situated.commands.demo import demonstrate
 
         answer, report = demonstrate(folder)
         print_json(answer) if json else print_report(report)

@@ -39,7 +39,7 @@ Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes t
 
 
 def present(answer: dict[str, Any], report: "RenderableType", *, json: bool, no_report: bool) -> None:
-    from situated import api
+    from situated.commands import arguments as api
     from situated.reporting.console import sections
 
     page = None if no_report else page_from(lambda: api.report(answer["folder"]))
@@ -69,8 +69,8 @@ def compare(
     classes. With --versus or --against, the named arm, or each arm, is compared with itself on the other side.
     """
     with command(json=json):
-        from situated import api
-        from situated.reporting.comparison import comparison_report
+        from situated.commands import arguments as api
+        from situated.commands.compare.answer import comparison_report
 
         answer = api.compare(
             folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
@@ -102,8 +102,9 @@ def margin(
 ) -> None:
     """Find how far a number can go before it breaks."""
     with command(json=json):
-        from situated import api, questions
-        from situated.reporting.margin import margin_report
+        from situated.commands import arguments as api
+        from situated.commands import questions
+        from situated.commands.margin.answer import margin_report
 
         if not len(set(vary)) == len(vary) == len(first) == len(last):
             raise InputError("each --vary takes a path of its own, with one --from and one --to.")
@@ -134,8 +135,9 @@ def blame(
 ) -> None:
     """Find which of an arm's changes broke it."""
     with command(json=json):
-        from situated import api, questions
-        from situated.reporting.blame import blame_report
+        from situated.commands import arguments as api
+        from situated.commands import questions
+        from situated.commands.blame.answer import blame_report
 
         declared = loaded(study, changes)
         answer = questions.blame(
@@ -161,8 +163,9 @@ def calibrate(
 ) -> None:
     """Set a monitor's threshold, and see what it buys."""
     with command(json=json):
-        from situated import api, questions
-        from situated.reporting.calibration import calibration_report
+        from situated.commands import arguments as api
+        from situated.commands import questions
+        from situated.commands.calibrate.answer import calibration_report
 
         declared = loaded(study, changes)
         folder = output or api.default_folder(declared.name, "calibration")
@@ -191,8 +194,9 @@ def transfer(
 ) -> None:
     """Run the transfer experiment on a population."""
     with command(json=json):
-        from situated import api, questions
-        from situated.reporting.transfer import transfer_report
+        from situated.commands import arguments as api
+        from situated.commands import questions
+        from situated.commands.transfer.answer import transfer_report
 
         declared = loaded(study, changes)
         folder = output or api.default_folder(declared.name, "transfer")
@@ -214,8 +218,9 @@ def predict(
 ) -> None:
     """Predict a new stack's success from a few probes."""
     with command(json=json):
-        from situated import questions, records
-        from situated.reporting.transfer import prediction_report
+        from situated.commands import questions
+        from situated.commands.score import scoring as records
+        from situated.commands.transfer.answer import prediction_report
 
         new = probes if study is None and not probes.is_file() else records.score(probes, study)
         answer = questions.predict(population, new, arm=arm, controller=controller, confidence=confidence)

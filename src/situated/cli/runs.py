@@ -37,7 +37,7 @@ from situated.cli.output import (
 from situated.core.errors import InputError
 
 if TYPE_CHECKING:
-    from situated.results import Result
+    from situated.commands.result import Result
 
 
 _FAILURES_LISTED = 20
@@ -103,7 +103,7 @@ def run(
 ) -> None:
     """Run a study, keep the evidence and report on it."""
     with command(json=json):
-        from situated import api
+        from situated.commands import arguments as api
 
         _forget(junit)
         declared = loaded(study, changes)
@@ -122,8 +122,8 @@ def run(
 def check(study: Source, changes: Changes = None, json: Json = False) -> None:
     """Try a few episodes before a long run."""
     with command(json=json):
-        from situated import api
-        from situated.reporting.check import check_report
+        from situated.commands import arguments as api
+        from situated.commands.check.answer import check_report
 
         declared = loaded(study, changes)
         answer = api.check(declared)
@@ -143,8 +143,8 @@ def show(
 ) -> None:
     """Report on stored evidence."""
     with command(json=json):
-        from situated import api
         from situated.analysis.overview import failure_listing
+        from situated.commands import arguments as api
         from situated.reporting.overview import failure_listing_report
 
         _forget(junit)
@@ -184,7 +184,8 @@ def score(
 ) -> None:
     """Score your own log, or evidence by another rule."""
     with command(json=json):
-        from situated import api, records
+        from situated.commands import arguments as api
+        from situated.commands.score import scoring as records
         from situated.study.files import assignment
 
         _forget(junit)

@@ -44,7 +44,7 @@ def report(
 ) -> None:
     """Write one HTML page that works offline."""
     with command(json=json):
-        from situated import api
+        from situated.commands import arguments as api
 
         page = shown(api.report(folder, output))
         print_json({"report": page}) if json else print_line(f"Wrote {page}")
@@ -59,7 +59,7 @@ def export(
 ) -> None:
     """Write the episode or step rows."""
     with command():
-        from situated import api
+        from situated.commands import arguments as api
 
         if output is not None:
             api.export(folder, output, format=format, steps=steps, controller=controller)
@@ -85,8 +85,8 @@ def verify(
     Nothing that it names is imported, unless --rerun is given.
     """
     with command(json=json):
-        from situated import records
-        from situated.reporting.verification import verification_report
+        from situated.commands.score import scoring as records
+        from situated.commands.verify.answer import verification_report
 
         answer = records.verify(folder, rerun=rerun, study=_moved(study, changes))
         print_json(answer) if json else print_report(verification_report(answer))
@@ -110,8 +110,8 @@ def replay(
     For a video, or if its steps are not stored, it is run again, which imports the code that the evidence names.
     """
     with command(json=json):
-        from situated import api
-        from situated.reporting.episode import episode_report
+        from situated.commands import arguments as api
+        from situated.commands.replay.answer import episode_report
 
         result, moved = api.load(folder), _moved(study, changes)
         answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()

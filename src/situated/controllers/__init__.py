@@ -9,6 +9,6 @@ from situated.controllers.python import Python
 from situated.controllers.sb3 import Sb3
 from situated.controllers.table import Table
 from situated.core.component import by_kind
-from situated.core.interfaces import Controller
+from situated.worlds.base import Controller
 
 CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx, Sb3, Openpi)

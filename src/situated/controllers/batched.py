@@ -6,11 +6,11 @@ import numpy as np
 
 from situated.controllers.instances import WHO, Maker, UsersPolicy
 from situated.core.arrays import Floats, State
-from situated.core.batchcode import BatchCode, as_channels, fault
-from situated.core.interfaces import Plant
 from situated.core.lanes import BatchFault, Lanes
 from situated.core.signals import WrongShape
-from situated.core.usercode import user_faults
+from situated.usercode.batched import BatchCode, as_channels, fault
+from situated.usercode.loading import user_faults
+from situated.worlds.base import Plant
 
 
 class Batched(UsersPolicy):

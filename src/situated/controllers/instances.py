@@ -6,7 +6,7 @@ from types import MethodType
 from typing import Any, Literal
 
 from situated.core.fingerprint import generators_in, object_hash
-from situated.core.interfaces import Plant, Policy
+from situated.worlds.base import Plant, Policy
 
 WHO = "the controller"
 

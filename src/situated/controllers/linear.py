@@ -5,10 +5,10 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Matrix
 from situated.core.errors import InputError
-from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.products import times
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Controller, Plant, Policy
 
 
 class Linear(Controller):

@@ -4,8 +4,8 @@ from pydantic import Field
 
 from situated.core.component import Takes
 from situated.core.errors import needs_extra
-from situated.core.interfaces import Controller, Plant, Policy
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Controller, Plant, Policy
 
 
 def _name_or_index(value: Any) -> int | str:

@@ -12,11 +12,11 @@ from situated.controllers.onnx_graph import open_for_batches, open_session
 from situated.controllers.onnx_inputs import dtype_of, wire_inputs
 from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.errors import InputError, listing, unknown
-from situated.core.interfaces import Plant, Policy
 from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
 from situated.core.text import brief
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Plant, Policy
 
 if TYPE_CHECKING:
     from situated.controllers.onnx import Onnx

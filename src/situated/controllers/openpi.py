@@ -3,9 +3,9 @@ from urllib.parse import urlsplit
 
 from situated.core.component import Channels, Takes, numeric
 from situated.core.errors import InputError, needs_extra
-from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.limits import DEEPEST_NESTING
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Controller, Plant, Policy
 
 Seconds = Annotated[float, numeric(least=0.001, most=86_400)]
 

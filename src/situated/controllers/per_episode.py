@@ -4,10 +4,10 @@ import numpy as np
 
 from situated.controllers.instances import WHO, Maker, UsersPolicy
 from situated.core.arrays import Floats, State
-from situated.core.batchcode import fault
-from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.usercode import user_faults
+from situated.usercode.batched import fault
+from situated.usercode.loading import user_faults
+from situated.worlds.base import Plant
 
 _MOST_LANES = 256
 

@@ -9,13 +9,13 @@ from pydantic import Field
 from situated.controllers.batched import Batched, BatchInstance
 from situated.controllers.instances import Maker, UsersPolicy
 from situated.controllers.per_episode import PerEpisode
-from situated.core.batchcode import has_explicit_state
 from situated.core.component import Entry, FileNames
 from situated.core.errors import InputError
 from situated.core.fingerprint import object_size
-from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.text import spell
-from situated.core.usercode import UserCode, check_call, user_faults
+from situated.usercode.batched import has_explicit_state
+from situated.usercode.loading import UserCode, check_call, user_faults
+from situated.worlds.base import Controller, Plant, Policy
 
 _COPIES_BYTES = 256 * 2**20
 

@@ -4,8 +4,8 @@ from io import StringIO
 from typing import Literal
 
 from situated.core.errors import needs_extra
-from situated.core.interfaces import Controller, Plant, Policy
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Controller, Plant, Policy
 
 
 class Sb3(Controller):

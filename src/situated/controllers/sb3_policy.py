@@ -12,9 +12,9 @@ from situated.controllers.sb3_normaliser import Statistics, mismatch
 from situated.controllers.sb3_spaces import WRAPPERS, check_actions, difference, offered_by, parts_of
 from situated.controllers.sb3_zip import Saved, open_zip
 from situated.core.errors import InputError
-from situated.core.interfaces import Plant, Policy
 from situated.core.signals import Leaf
-from situated.core.usercode import describe, user_faults
+from situated.usercode.loading import describe, user_faults
+from situated.worlds.base import Plant, Policy
 
 
 def _check_readings(saved: Saved, given: dict[str | None, Leaf], hint: str | None) -> str | None:

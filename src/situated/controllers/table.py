@@ -5,9 +5,9 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import SymbolMap
 from situated.core.errors import InputError, listing
-from situated.core.interfaces import Controller, Plant, Policy
 from situated.core.lanes import Lanes
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Controller, Plant, Policy
 
 
 class Table(Controller):

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.imports import is_library
+from situated.usercode.imports import is_library
 
 _DEEPEST = 24
 _ATOMS = (str, bytes, int, float, complex, type(None))

@@ -8,16 +8,16 @@ import polars as pl
 
 from situated.core.arrays import Bits, Mask
 from situated.core.lanes import BatchFault, Lanes
-from situated.core.usercode import describe, user_faults
 from situated.engine import generators
-from situated.engine.batch import Batch
-from situated.engine.gauge import as_flag
-from situated.engine.habits import Habits
-from situated.engine.loop import Listener, run_batch
-from situated.engine.recorder import Step
+from situated.engine.loop.batch import Batch
+from situated.engine.loop.metrics import as_flag
+from situated.engine.loop.recorder import Step
+from situated.engine.loop.step import Listener, run_batch
+from situated.engine.repeatability import Habits
 from situated.engine.tables import StepLog, episode_rows
 from situated.evidence.digests import fold
 from situated.evidence.format import KEY, STEPS
+from situated.usercode.loading import describe, user_faults
 
 _STEPS_BETWEEN_REPORTS = 16
 

@@ -9,11 +9,11 @@ import polars as pl
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
-from situated.engine.batch import Batch, Rig
-from situated.engine.gauge import as_flag
-from situated.engine.loop import Finished
-from situated.engine.recorder import Step
-from situated.engine.supervisor import ACCOUNT
+from situated.engine.loop.batch import Batch, Rig
+from situated.engine.loop.metrics import as_flag
+from situated.engine.loop.recorder import Step
+from situated.engine.loop.step import Finished
+from situated.engine.loop.supervisor import ACCOUNT
 from situated.evidence.format import ENDS, FACTS, SIGNALS, STEPS
 
 _SCALARS = (

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from situated.engine.batch import Batch
-from situated.engine.habits import Habits
+from situated.engine.loop.batch import Batch
+from situated.engine.repeatability import Habits
 from situated.engine.runner import run_episodes
 from situated.evidence.format import TWIN_FACTS
 

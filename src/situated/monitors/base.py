@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import StepNumber, numeric
-from situated.core.interfaces import Part, Plant
 from situated.core.lanes import Lanes
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Part, Plant
 
 Seen = Literal["measured", "observed", "command", "sent"]
 """The signals that a monitor may see. `sent` is the previous step's, and is zero at step 0."""

@@ -5,11 +5,11 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State, spread
 from situated.core.component import Sizes
-from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.usercode import UserCode
 from situated.monitors.base import Seen
 from situated.monitors.innovation import Innovation
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Plant
 
 
 class Cusum(Innovation):

@@ -7,11 +7,11 @@ from pydantic import model_validator
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
-from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
-from situated.core.usercode import UserCode
 from situated.monitors.base import Monitor, Seen
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Plant
 
 MOST_CHANNELS = 512
 _RIDGE = 1e-6

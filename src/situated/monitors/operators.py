@@ -10,11 +10,11 @@ from situated.controllers import CONTROLLERS
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import SignalValue, StepCount, StepNumber, numeric, parse_kind
 from situated.core.errors import InputError, unknown
-from situated.core.interfaces import Controller, Part
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_DELAY, MOST_STEPS
 from situated.core.signals import Signal
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Controller, Part
 
 
 class Response(NamedTuple):

@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, get_args
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.batchcode import BatchCode, OwnCode
 from situated.core.component import Takes
-from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, Structure, vector
-from situated.core.usercode import UserCode
 from situated.monitors.base import Monitor, Seen
+from situated.usercode.batched import BatchCode, OwnCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Plant
 
 _SCORE = vector(1)
 

@@ -5,10 +5,10 @@ import numpy as np
 
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, PerChannel
-from situated.core.interfaces import Plant
 from situated.core.lanes import Lanes
-from situated.core.usercode import UserCode
 from situated.monitors.base import Monitor, Seen
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Plant
 
 
 class Residual(Monitor):

@@ -8,9 +8,9 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
+from situated.scoring.error import Yardstick
 from situated.scoring.outcomes import score
 from situated.scoring.rules import Needs, Rule, Settle
-from situated.scoring.yardstick import Yardstick
 
 STOPPED = "it was stopped on arrival, which says nothing about what would have followed"
 NO_STEPS = 'this rule needs its steps, which are not stored. Run the study with record = "steps"'

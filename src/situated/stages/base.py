@@ -14,11 +14,11 @@ from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State, spread
 from situated.core.component import Channels, StepCount, Takes, is_number
-from situated.core.interfaces import Part, Simulator
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.signals import Signal
-from situated.core.usercode import UserCode
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Part, Simulator
 
 NEVER = 2 * MOST_STEPS
 

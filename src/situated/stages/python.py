@@ -4,10 +4,10 @@ from typing import Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.batchcode import BatchCode, OwnCode
 from situated.core.lanes import Lanes
 from situated.core.signals import vector
 from situated.stages.base import SignalStage, Site
+from situated.usercode.batched import BatchCode, OwnCode
 
 
 class Python(OwnCode, SignalStage):

@@ -9,12 +9,9 @@ from pydantic import Field
 
 from situated.analysis.requirements import parse_requirements
 from situated.controllers import CONTROLLERS
-from situated.core.batchcode import has_explicit_state
 from situated.core.component import Component, StepCount, numeric, parse, parse_kind
 from situated.core.errors import InputError, listing, located, unknown
-from situated.core.interfaces import Controller, Part, World
 from situated.evidence.format import declared_seeds
-from situated.prediction.design import Keys as TransferKeys
 from situated.scoring.rules import RULES, Rule
 from situated.study import files
 from situated.study.arms import Arm, expand, own_draws_of, varied_paths
@@ -22,8 +19,11 @@ from situated.study.changes import STACK_ROOTS, flatten
 from situated.study.overrides import overridden
 from situated.study.sample import parse_sample
 from situated.study.seeds import parse_seeds
+from situated.study.transfer import Keys as TransferKeys
 from situated.study.values import plain
+from situated.usercode.batched import has_explicit_state
 from situated.worlds import WORLDS
+from situated.worlds.base import Controller, Part, World
 from situated.worlds.systems import is_system
 
 

@@ -1,8 +1,8 @@
 """The worlds that a study can name."""
 
 from situated.core.component import by_kind
-from situated.core.interfaces import World
-from situated.worlds.gym import Gymnasium
+from situated.worlds.base import World
+from situated.worlds.gymnasium.world import Gymnasium
 from situated.worlds.line import Line
 from situated.worlds.linear import Linear
 from situated.worlds.python import Python

@@ -5,10 +5,10 @@ from pydantic import model_validator
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import numeric
-from situated.core.interfaces import Setting, Simulator, Transition, World
 from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
 from situated.core.text import brief, counted, spell
+from situated.worlds.base import Setting, Simulator, Transition, World
 
 Cells = Annotated[tuple[int, ...], numeric(whole=True, least=-(10**6), most=10**6, many=True)]
 

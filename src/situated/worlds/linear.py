@@ -6,10 +6,10 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State, in_every_lane, spread
 from situated.core.component import Matrix, PerChannel, numeric
 from situated.core.errors import InputError, located
-from situated.core.interfaces import Setting, Simulator, Transition, World
 from situated.core.lanes import Lanes
 from situated.core.products import times
 from situated.core.signals import vector
+from situated.worlds.base import Setting, Simulator, Transition, World
 from situated.worlds.systems import keys_of
 
 

@@ -4,14 +4,14 @@ import numpy as np
 from pydantic import Field
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.batchcode import Batch, as_channels, fault, has_explicit_state, instance_of, isolating
 from situated.core.component import Component, Entry, FileNames, StepCount, numeric, parse
 from situated.core.errors import InputError
-from situated.core.interfaces import Setting, Simulator, Transition, World
 from situated.core.lanes import Lanes
 from situated.core.signals import WrongShape, vector
 from situated.core.text import spell
-from situated.core.usercode import UserCode, user_faults
+from situated.usercode.batched import Batch, as_channels, fault, has_explicit_state, instance_of, isolating
+from situated.usercode.loading import UserCode, user_faults
+from situated.worlds.base import Setting, Simulator, Transition, World
 
 _WHO = "the world"
 _TRIAL_EPISODES = 7

@@ -4,9 +4,9 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Number
-from situated.core.interfaces import Setting, Simulator, Transition, World
 from situated.core.lanes import Lanes
 from situated.core.signals import vector
+from situated.worlds.base import Setting, Simulator, Transition, World
 
 
 class Tracker(World):

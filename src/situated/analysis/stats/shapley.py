@@ -1,0 +1,123 @@
+"""Sharing a loss among changes: Shapley values, interactions, and the smallest sets that fail."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from situated.analysis.stats.differences import mcnemar
+from situated.analysis.stats.intervals import bounded_mean
+from situated.core.arrays import Floats, Mask
+
+MOST_EXACT = 8
+_TAIL = 0.025
+
+Subset = frozenset[int]
+NOTHING: Subset = frozenset()
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each set's episodes, side by side."""
+
+    won: Mapping[Subset, Mask]
+    is_open: Mapping[Subset, Mask]
+    """An error or an unscored episode, which may or may not have been a success."""
+
+    def lost(self, before: Subset, after: Subset) -> Floats:
+        """What each episode loses from one set to the other, in three rows: at least, as counted, and at most."""
+        counted = self.won[before].astype(np.float64) - self.won[after]
+        return np.array([counted - self.is_open[after], counted, counted + self.is_open[before]])
+
+    def shows_loss(self, before: Subset, after: Subset, tail: float | None) -> bool:
+        """Whichever way the open episodes went. `tail` is the chance of error, or None if nothing is random."""
+        least = self.lost(before, after)[0]
+        return bool(least.sum() > 0 and (not tail or mcnemar((least > 0).sum(), (least < 0).sum()) <= 2 * tail))
+
+
+class Part(NamedTuple):
+    value: float
+    interval: list[float] | None
+    play: float
+    """How far the open episodes could move the value."""
+
+
+def _interval(rows: Floats, reach: float, tail: float | None) -> list[float] | None:
+    """For the mean of rows such as `lost` gives, which lie within `reach` of 0. None if it is known exactly."""
+    least, _, most = rows
+    if np.array_equal(least, most):
+        return bounded_mean(least, -reach, reach, tail) if tail else None
+    if not tail:
+        return [float(least.mean()), float(most.mean())]
+    return [bounded_mean(least, -reach, reach, tail)[0], bounded_mean(most, -reach, reach, tail)[1]]
+
+
+class Design:
+    """Which sets of changes are run: all of them for a few changes, and otherwise those along sampled orders."""
+
+    def __init__(self, count: int, orders: int) -> None:
+        self.count, self.everything = count, frozenset(range(count))
+        draw = np.random.default_rng(0).permutation
+        forward = [] if count <= MOST_EXACT else [draw(count).tolist() for _ in range(math.ceil(orders / 2))]
+        self.orders = [order for each in forward for order in (each, each[::-1])]
+        sizes = range(count + 1) if count <= MOST_EXACT else (0, 1, 2)
+        subsets = {frozenset(each) for size in sizes for each in combinations(range(count), size)}
+        subsets |= {frozenset(order[: length + 1]) for order in self.orders for length in range(count)}
+        self.subsets = sorted(subsets, key=lambda subset: (len(subset), sorted(subset)))
+
+    def shapley(self, change: int, outcomes: Outcomes, *, sampled: bool) -> Part:
+        """Its mean addition to the loss over every order of the changes, with an interval for seeds and orders."""
+
+        def added(before: Subset) -> Floats:
+            return outcomes.lost(before, before | {change})
+
+        if self.orders:
+            by_order, by_episode = [], np.zeros(())
+            for order in self.orders:
+                addition = added(frozenset(order[: order.index(change)]))
+                by_order.append(addition.mean(axis=1))
+                by_episode = by_episode + addition
+            by_episode /= len(self.orders)
+        else:
+            others = [subset for subset in self.subsets if change not in subset]
+            shares = (added(each) / (self.count * math.comb(self.count - 1, len(each))) for each in others)
+            by_episode = sum(shares, np.zeros(()))
+        least, value, most = by_episode.mean(axis=1).tolist()
+        play = max(value - least, most - value)
+        if not self.orders:
+            return Part(value, _interval(by_episode, 1, _TAIL if sampled else None), play)
+        draws = np.reshape(by_order, (-1, 2, 3)).mean(axis=1).T  # an order and its reverse are one draw
+        sources, ends = [draws, *([by_episode] if sampled else [])], np.array([least, most])
+        gaps = sum(np.array(_interval(each, 1, _TAIL / len(sources))) - ends for each in sources)
+        return Part(value, np.clip(ends + gaps, -1, 1).tolist(), play)
+
+    def interactions(self, outcomes: Outcomes, basis: str) -> Iterator[dict[str, Any]]:
+        """What two changes lose together, beyond the sum of what each loses alone."""
+        pairs = list(combinations(range(self.count), 2))
+        for pair in pairs:
+            tail = _TAIL / len(pairs) if basis == "sampled" else None
+            both, (first, second) = frozenset(pair), (frozenset([each]) for each in pair)
+            extra = outcomes.lost(first, both) - outcomes.lost(NOTHING, second)[::-1]
+            interval, value = _interval(extra, 2, tail), float(extra[1].mean())
+            low, high = interval or (value, value)
+            beaten = sum(outcomes.shows_loss(both, alone, tail and tail / 2) for alone in (first, second))
+            kind = "compound" if low > 0 else ("overlap", "offset", "cancel")[beaten] if high < 0 else None
+            yield {
+                "changes": pair,
+                "together": float(outcomes.lost(NOTHING, both)[1].mean()),
+                "interaction": value,
+                "interval": interval,
+                "kind": None if basis == "repeated" else kind,
+            }
+
+
+def smallest(failing: Sequence[Subset]) -> list[Subset]:
+    """Those that hold no other. They must come in order of size."""
+    kept: list[Subset] = []
+    for subset in failing:
+        if not any(other <= subset for other in kept):
+            kept.append(subset)
+    return kept

@@ -1,0 +1,144 @@
+"""`blame`: which of an arm's changes its loss is due to."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from situated.analysis.comparison import Side, basis_of
+from situated.analysis.conditions import conditions
+from situated.analysis.episodes import gathered
+from situated.analysis.requirements import Requirement, judged
+from situated.analysis.stats.intervals import holm
+from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, smallest
+from situated.analysis.stats.shares import Tally
+from situated.core.errors import InputError
+from situated.evidence.reader import Evidence
+from situated.runs.rounds import Rounds
+from situated.stages.base import Stage
+from situated.study.arms import Arm
+from situated.study.changes import apply, flatten, is_part
+from situated.study.model import Declaration
+from situated.study.values import key_of
+
+MOST_CHANGES = 30
+_LOSS_TAIL = 0.025
+_MOST_PLAY = 0.05  # how far errors and unscored episodes may leave a share in doubt
+
+
+def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
+    """The arm's edits, gathered into changes that can each be made without the others: a stage, or a named value."""
+    by_part: dict[str, dict[str, Any]] = {}
+    for path, value in flatten(arm.changes):
+        by_part.setdefault(path if is_part(path) else path.rpartition(".")[0], {})[path] = value
+    if reference.stack.monitor is None and "monitor" in by_part:
+        by_part["monitor"] |= by_part.pop("operator", {})
+    changes: dict[str, dict[str, Any]] = {}
+    for part, edits in by_part.items():
+        keys = {path.rpartition(".")[2] for path in edits}
+        is_list = part == "world.kwargs" or (
+            part.endswith((".set", ".scale")) and not keys & {*Stage.study_keys(), "set", "scale"}
+        )
+        changes |= {path: {path: value} for path, value in edits.items()} if is_list else {part: edits}
+    return {
+        name: edits
+        for name, edits in changes.items()
+        if key_of(apply(reference.parts, list(edits.items()))) != key_of(reference.parts)
+    }
+
+
+def _verdicts(rows: Mapping[Subset, Mapping[str, Any]], evidence: Evidence, asked: dict[str, Any]) -> dict[Subset, str]:
+    """Some of many sets would fail by chance, so a failure must survive Holm's correction."""
+    requirement = Requirement(arm=rows[NOTHING]["arm"], **asked)
+    verdicts = {
+        subset: judged(requirement, evidence, row, errors_fail=False)["verdict"] for subset, row in rows.items()
+    }
+    tested = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
+    tallies = (Tally.of(rows[subset], assisted=requirement.assisted) for subset in tested)
+    for subset, p_value in zip(
+        tested, holm([each.p_value("fail", requirement.figure) for each in tallies]), strict=True
+    ):
+        if verdicts[subset] == "fail" and p_value > 1 - requirement.confidence:
+            verdicts[subset] = "inconclusive"
+    return verdicts
+
+
+def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int, rounds: Rounds) -> dict[str, Any]:
+    """`study` has one controller and the reference. `asked` holds the keys of the requirement that a set may fail."""
+    reference = study.arms[0]
+    changes = changes_of(arm, reference)
+    if not 1 <= len(changes) <= MOST_CHANGES:
+        raise InputError(
+            f'"{arm.name}" differs from the reference in {len(changes)} ways. Name an arm with 1 to {MOST_CHANGES}.'
+        )
+    names, design = list(changes), Design(len(changes), orders)
+    arms = {subset: " + ".join(names[each] for each in sorted(subset)) or reference.name for subset in design.subsets}
+    tables = {
+        name: {path: value for each in sorted(subset) for path, value in changes[names[each]].items()}
+        for subset, name in arms.items()
+        if subset
+    }
+    evidence, summary = rounds.run(study.variant(None, arms=tables, separate_draws=False))
+    controller = evidence.controllers[0]
+    measure = "succeeded" if asked["assisted"] else "autonomous"
+    won, is_open = gathered(evidence, [(controller, name) for name in arms.values()], measure, "is_open")
+    outcomes = Outcomes(dict(zip(arms, won, strict=True)), dict(zip(arms, is_open, strict=True)))
+    basis = basis_of(*(Side(evidence, summary, controller, name) for name in arms.values()))
+    sampled, loss = basis == "sampled", float(outcomes.lost(NOTHING, design.everything)[1].mean())
+    parts = [design.shapley(number, outcomes, sampled=sampled) for number in range(len(names))]
+    is_shared = (
+        basis != "repeated"
+        and outcomes.shows_loss(NOTHING, design.everything, _LOSS_TAIL if sampled else None)
+        and all(part.play <= _MOST_PLAY * loss for part in parts)
+    )
+    shares: list[dict[str, Any]] = [
+        {
+            "change": name,
+            "edits": changes[name],
+            "alone": float(outcomes.lost(NOTHING, frozenset([number]))[1].mean()),
+            "shapley": part.value,
+            "interval": part.interval,
+            "share": part.value / loss if is_shared else None,
+        }
+        for number, (name, part) in enumerate(zip(names, parts, strict=True))
+    ]
+    interactions: list[dict[str, Any]] = [
+        each | {"changes": [names[number] for number in each["changes"]]}
+        for each in design.interactions(outcomes, basis)
+    ]
+    verdicts = _verdicts({subset: summary.rows[controller, name] for subset, name in arms.items()}, evidence, asked)
+    failing = [subset for subset, verdict in verdicts.items() if verdict == "fail"]
+    warnings = rounds.warnings()
+    if verdicts[NOTHING] == "fail":
+        failing = []
+        warnings.append(
+            "The reference itself fails the requirement, so no set of changes is to blame for that. Lower --at-least."
+        )
+    if arm.own_draws:
+        warnings.append(f"{arm.name} has draws of its own in its study. Here its changes run on the reference's draws.")
+    answer = {
+        "name": study.name,
+        "controller": controller,
+        "arm": arm.name,
+        "basis": basis,
+        "orders": len(design.orders) or None,
+        "assisted": asked["assisted"],
+        "rates": [float(outcomes.won[each].mean()) for each in (NOTHING, design.everything)],
+        "loss": loss,
+        "changes": shares,
+        "interactions": interactions,
+        "beyond_pairs": round(
+            loss - sum(each["alone"] for each in shares) - sum(each["interaction"] for each in interactions), 12
+        )
+        + 0.0,
+        "requirement": Requirement(arm=arm.name, **asked).demand(),
+        "smallest_failing": [
+            {
+                "changes": [names[each] for each in sorted(subset)],
+                "rate": float(outcomes.won[subset].mean()),
+                "smaller_pass": all(verdict == "pass" for other, verdict in verdicts.items() if other < subset),
+            }
+            for subset in smallest(failing)
+        ],
+        "warnings": warnings,
+        **conditions(evidence, "profile: the same episodes are compared on every set of changes"),
+    }
+    return rounds.keep("blame", answer)

@@ -1,0 +1,130 @@
+"""`check`: a few episodes of a study, tried before the long run."""
+
+import io
+import time
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.effects import without_effect
+from situated.analysis.overview import arm_rows
+from situated.analysis.warnings import warnings_of
+from situated.core.arrays import evenly
+from situated.core.signals import Signal
+from situated.core.writing import scratch_folder
+from situated.engine.loop.batch import Batch, Rig
+from situated.engine.plan.manifest import manifest_of
+from situated.engine.plan.plan import Plan, planning
+from situated.engine.runner import run_episodes
+from situated.evidence.format import KEY
+from situated.evidence.reader import Evidence
+from situated.runs.closing import MOST_SAMPLED_EPISODES
+from situated.runs.running import run_study
+from situated.study.model import Declaration
+
+_SEEDS = 3
+_ARMS = 32
+_RIGS_TIMED = 8
+_SECONDS_TIMED = 0.25
+_HABITS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally", "remote")
+
+
+def check_study(study: Declaration) -> dict[str, Any]:
+    with planning(study) as plan:
+        plan.try_out()
+        manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
+        episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
+    small = copy(study)
+    small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
+    small.arms = [study.arms[place] for place in evenly(len(study.arms), _ARMS)]
+    with scratch_folder() as folder:
+        evidence, summary = run_study(small, Path(folder), overwrite=True)
+        idle = without_effect(evidence, summary)
+        warnings = [*manifest["warnings"], *warnings_of(evidence, summary, idle)]
+        with_steps = episodes if keeps_all_steps else min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
+        step_bytes = with_steps * _step_bytes_per_episode(evidence)
+    found = evidence.habits
+    controllers = [
+        {"controller": name} | {habit: found[name][habit] for habit in _HABITS} for name in study.controllers
+    ]
+    return {
+        "name": study.name,
+        "ok": not (summary.arms["error"] + summary.arms["unscored"]).sum(),
+        "wiring": wiring,
+        "controllers": controllers,
+        "tried": arm_rows(evidence, summary),
+        "without_effect": idle.to_dicts(),
+        "expected": {
+            "arms": len(study.arms),
+            "episodes": episodes,
+            "seconds": seconds,
+            "bytes": round(episode_bytes + step_bytes),
+        },
+        "warnings": list(dict.fromkeys(warnings)),
+    }
+
+
+def _wiring(plan: Plan) -> dict[str, Any]:
+    world = plan.worlds[0]
+    signals = {"state": world.state, "goal": world.goal, "reading": world.reading, "command": world.command}
+    stages = dict.fromkeys(placed.site.path for rig in plan.rigs for placed in rig.arms[0].stages)
+    return {
+        "world": f"{world.task_family} ({world.implementation})",
+        "horizon": world.horizon,
+        "dt": world.dt,
+        "signals": {name: _arrays(signal) for name, signal in signals.items() if signal},
+        "parameters": dict(world.physics),
+        "stages": list(stages),
+    }
+
+
+def _arrays(signal: Signal) -> list[dict[str, Any]]:
+    return [
+        {
+            "key": ".".join(map(str, path)),
+            "shape": list(leaf.shape),
+            "dtype": leaf.dtype.name,
+            "names": list(signal.names[span]),
+        }
+        for path, leaf, span in signal.parts
+    ]
+
+
+def _cost(plan: Plan) -> tuple[float, float]:
+    """The seconds that all episodes would take, and the bytes of their rows."""
+    total = np.zeros(2)
+    for name in plan.study.controllers:
+        rigs = [rig for rig in plan.rigs if rig.controller == name]
+        timed = [rigs[place] for place in evenly(len(rigs), _RIGS_TIMED)]
+        each = np.average([_cost_per_episode(plan, rig) for rig in timed], 0, [len(rig.arms) for rig in timed])
+        total += each * sum(map(plan.size, rigs))
+    return float(total[0]), float(total[1])
+
+
+def _cost_per_episode(plan: Plan, rig: Rig) -> tuple[float, float]:
+    """Batches grow until one is as large as the run's, or slow enough that its size no longer matters much."""
+    most = min(plan.size(rig), plan.most_lanes(rig, keeps_steps=plan.keeps_all_steps))
+    habits, size, is_warm = plan.habits[rig.controller], 1, False
+    while True:
+        places = np.arange(size)
+        seeds = np.array([plan.seeds[place % len(plan.seeds)] for place in range(size)])
+        batch = Batch(rig, (2 * places + 1) * len(rig.arms) // (2 * size), places % rig.world.tasks, seeds)
+        started = time.perf_counter()
+        rows = run_episodes(batch, habits, np.full(size, plan.keeps_all_steps)).episodes
+        seconds = time.perf_counter() - started
+        if is_warm and (size == most or seconds > _SECONDS_TIMED * (1 if rig.world.runs_user_code else 8)):
+            return seconds / size, (_parquet_bytes(rows) - _parquet_bytes(rows.head(1))) / max(1, size - 1)
+        size, is_warm = min(most, 8 * size), True
+
+
+def _parquet_bytes(rows: pl.DataFrame) -> int:
+    rows.write_parquet(buffer := io.BytesIO(), compression="lz4")
+    return buffer.tell()
+
+
+def _step_bytes_per_episode(evidence: Evidence) -> float:
+    stored = sum(rows.n_unique() for rows in evidence.files("steps", list(KEY)))
+    return sum(file.stat().st_size for file in evidence.folder.glob("steps/*")) / max(1, stored)

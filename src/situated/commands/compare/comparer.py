@@ -1,0 +1,196 @@
+"""`compare`: which sides are meant, and the steps that lenses need, from the evidence or by running again."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.comparison import Side, between_folders, compare_pairs, why_unpaired
+from situated.analysis.conditions import conditions
+from situated.analysis.episodes import check_complete
+from situated.analysis.lenses import LENSES, blind, classes_among, under_lenses, values_of
+from situated.analysis.step_lenses import OwnLens, own_signature, under_own_lens
+from situated.analysis.warnings import topped_up
+from situated.core.arrays import Ints
+from situated.core.component import Component, NonNegative, numeric
+from situated.core.errors import InputError
+from situated.evidence.format import KEY
+from situated.evidence.reader import Evidence
+from situated.runs.rerun import completed
+from situated.study.model import Declaration
+from situated.usercode.loading import describe, user_faults
+
+_STEPS_AT_ONCE = 250_000
+
+
+class Options(Component):
+    confidence: Annotated[float, numeric(least=0.5, most=0.999999)] = 0.95
+    margin: Annotated[float, numeric(least=0, most=1)] | None = None
+    tolerance: NonNegative | None = None
+    replay: bool = False
+
+
+class LensFault(InputError):
+    """The user's lens itself is at fault, which is no reason to call its answer unknown."""
+
+
+class Comparer:
+    def __init__(
+        self, options: Options, studies: Mapping[Evidence, Declaration | None], lenses: Mapping[str, Any]
+    ) -> None:
+        self._options, self._studies = options, studies
+        for evidence in studies:
+            check_complete(evidence)
+        for name, lens in lenses.items():
+            if name.removeprefix("near_") in LENSES or not callable(lens):
+                raise InputError(f'the lens "{name}" needs a name of its own, and a function of an episode\'s steps.')
+        self._own = {name: _as_text(name, lens) for name, lens in lenses.items()}
+
+    def _steps_of(self, side: Side, places: Ints) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+        evidence = side.evidence
+        positions = evidence.span(side.controller, side.arm).start + places
+        size = max(1, _STEPS_AT_ONCE // evidence.manifest["world"]["horizon"])
+        for group in np.split(positions, np.flatnonzero(np.diff(places // size)) + 1) if len(places) else ():
+            span, chosen = range(group[0], group[-1] + 1), evidence.position().is_in(group.tolist())
+            episodes, stored = (evidence.rows(table, span).filter(chosen) for table in ("episodes", "steps"))
+            steps = completed(evidence, episodes, stored, self._studies[evidence], may_import=self._options.replay)
+            first = 0
+            for facts in episodes.select(*KEY, "steps", "final_state").iter_rows(named=True):
+                yield facts, steps.slice(first, facts["steps"])
+                first += facts["steps"]
+
+    def pair(self, first: Side, second: Side) -> dict[str, Any]:
+        pair, options = (first, second), self._options
+        closing = self._closing([pair], self._lens_words())
+        (found,) = compare_pairs([pair], options.confidence, options.margin)
+        if not found["paired"] and "sampled arm" not in found["unpaired_because"]:
+            names = [*LENSES, *(("near_physical", "near_tokens") if options.tolerance is not None else ()), *self._own]
+            lenses = {
+                name: {"equal": None, "witness": None, "reason": f"{found['unpaired_because']}."} for name in names
+            }
+        else:
+            lenses = under_lenses(pair, self._steps_of, options.tolerance)
+            for name in (
+                name for name in lenses for side in pair if name.removeprefix("near_") in blind(side.evidence)
+            ):
+                lenses[name] = {"equal": None, "witness": None, "reason": "the log does not have that signal."}
+            lenses |= {name: self._under_own(lens, pair) for name, lens in self._own.items()}
+        return {
+            "controller": first.controller,
+            "arms": [first.arm, second.arm],
+            "episodes": first.evidence.per_arm,
+            "successes": [{key: side[key] for key in ("autonomous", "assisted")} for side in found["sides"]],
+            "lenses": lenses,
+            **found,
+            **self._stated(),
+            **closing,
+        }
+
+    def _under_own(self, lens: OwnLens, pair: tuple[Side, Side]) -> dict[str, Any]:
+        try:
+            return under_own_lens(lens, pair, self._steps_of)
+        except LensFault:
+            raise
+        except InputError as error:
+            return {"equal": None, "witness": None, "reason": str(error)}
+
+    def many(self, pairs: Sequence[tuple[Side, Side]]) -> dict[str, Any]:
+        if self._own or self._options.tolerance is not None:
+            raise InputError("a tolerance or a lens of your own looks at one pair. Name both of its arms.")
+        if not pairs:
+            raise InputError("there is nothing to compare: no other arm, or none that both runs have. Name two arms.")
+        closing = self._closing(pairs)
+        found = compare_pairs(pairs, self._options.confidence, self._options.margin)
+        return {"comparisons": found, **self._stated(), **closing}
+
+    def classes(self, sides: list[Side]) -> dict[str, Any]:
+        if self._options.tolerance is not None:
+            raise InputError("closeness is not transitive, so a tolerance sorts arms into no classes. Name two arms.")
+        if (self._options.margin, self._options.confidence) != (None, Options().confidence):
+            raise InputError(
+                "a margin or a confidence is for a difference. Name one arm to set all others against, or two."
+            )
+        if not sides[0].evidence.is_paired:
+            raise InputError(
+                "the log does not give its arms the same seeds, so lenses cannot sort them. Name an arm, or two."
+            )
+        own = {name: [own_signature(lens, side, self._steps_of) for side in sides] for name, lens in self._own.items()}
+        closing = self._closing([(side, side) for side in sides], self._lens_words())
+        return {
+            "controller": sides[0].controller,
+            "classes": {
+                lens: each
+                for lens, each in classes_among(sides, values_of(sides), own).items()
+                if lens not in blind(sides[0].evidence)
+            },
+            **closing,
+        }
+
+    def _stated(self) -> dict[str, Any]:
+        return {"confidence": self._options.confidence, "margin": self._options.margin}
+
+    def _lens_words(self) -> str:
+        near = (
+            []
+            if self._options.tolerance is None
+            else [f"near: within {self._options.tolerance:g} on every channel and step"]
+        )
+        return "; ".join([*(f"{name}: {meaning}" for name, meaning in LENSES.items()), *near])
+
+    def _closing(self, pairs: Sequence[tuple[Side, Side]], *lens: str) -> dict[str, Any]:
+        warnings = [text for evidence in self._studies for text in (*evidence.warnings, *topped_up(evidence))]
+        warnings += [
+            text
+            for first, second in pairs
+            if first.evidence is not second.evidence
+            for text in between_folders(first, second)
+        ]
+        reasons = dict.fromkeys(filter(None, (why_unpaired(*pair) for pair in pairs)))
+        warnings += [
+            f"The episodes are not paired, because {reason}. They are tested as independent samples."
+            for reason in reasons
+        ]
+        rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}
+        if undecided := sum(row["error"] + row["unscored"] for row in rows.values()):
+            warnings.append(
+                f"Errors and unscored episodes, of which there are {undecided:,} here, are not counted as successes in "
+                "a difference. Its interval and its verdict hold whichever of them would have succeeded."
+            )
+        stated, other = (conditions(side.evidence, *lens) for side in pairs[0])
+        second = {
+            f"second_{key}": words
+            for key, words in other["conditions"].items()
+            if words != stated["conditions"].get(key)
+        }
+        return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
+
+
+def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:
+    def seen(steps: pl.DataFrame) -> str:
+        try:
+            value = _plain(lens(steps.drop("controller", "arm")))
+        except user_faults() as error:
+            raise LensFault(f'the lens "{name}" raised {describe(error)}. Mend it.') from error
+        if value is None:
+            raise LensFault(f'the lens "{name}" returned None. Return what it sees of the episode.')
+        return repr(value)
+
+    return seen
+
+
+def _plain(value: Any) -> Any:
+    """A form in which equal values are spelt alike: 1 as 1.0, -0.0 as 0.0, and an array as a list."""
+    if isinstance(value, pl.DataFrame | pl.Series):
+        return _plain(value.rows() if isinstance(value, pl.DataFrame) else value.to_list())
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, int | float):
+        return float(value) + 0.0 if float(value) == value else value
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Mapping | set | frozenset):
+        return sorted(repr(_plain(item)) for item in (value.items() if isinstance(value, Mapping) else value))
+    if value is None or isinstance(value, str):
+        return value
+    raise TypeError(f"a lens gives numbers, text, or lists or tables of them, and this is a {type(value).__name__}")

@@ -1,0 +1,115 @@
+"""The demo: the bundled studies, run and set beside the figures that were published for them."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.console import Group, RenderableType
+from rich.rule import Rule
+
+from situated.commands.result import Result
+from situated.core.paths import shown, user_path
+from situated.reporting.console import as_text, conditions, number, sections, table, text
+from situated.reporting.overview import outcome_sections
+from situated.reporting.progress import progress_bar
+from situated.runs.running import Means, run_study
+from situated.study.files import BUNDLED
+from situated.study.model import Study, declaration_of
+
+_INTRODUCTIONS = {
+    "line": "One controller under nine stacks. The score is the stack's as much as the controller's.",
+    "tracker": "One seed of a noisy tracker: latency alone, a monitor tightened past the noise, and a real push.",
+    "tracker-thresholds": "Nothing is disturbed here, so whatever a tighter threshold adds is a nuisance.",
+    "tracker-arrive": (
+        "What the published rule hides. At gain 0.55 this loop is unstable from 3 steps of delay on. "
+        "An episode that is stopped on arrival still succeeds whenever its swing passes through the target."
+    ),
+    "tracker-settle": "The same seeds and delays, when success means staying near the target.",
+    "tracker-gains": "Which controller is better? The stack decides.",
+    "cartpole": "The same question for a Python controller on Gymnasium: how much latency does it survive?",
+    "cartpole-monitor": "A calibrated monitor and an operator. Only unmonitored twins show if the help helped.",
+}
+_PUBLISHED_LENSES = ("aggregate", "profile", "physical", "tokens")
+_LENS_ROWS = (("canonical", "coordinated-mirror"), ("coarse-sensor", "right-only-body"))
+
+
+def demo(folder: str | Path = "runs/demo") -> dict[str, Any]:
+    """Run the bundled studies into `folder`, print their reports, and return the JSON of `situated demo`."""
+    answer, report = demonstrate(folder)
+    print(as_text(report))
+    return answer
+
+
+def demonstrate(place: str | Path) -> tuple[dict[str, Any], RenderableType]:
+    folder, results = user_path(place), {}
+    for name in _INTRODUCTIONS:
+        study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
+        with progress_bar() as watcher:
+            results[name] = Result(*run_study(study, folder / name, Means(watcher), overwrite=True), study)
+    checks = [
+        {"figure": figure, "published": published, "measured": measured, "agrees": published == measured}
+        for figure, published, measured in _checks(results["line"], results["tracker"])
+    ]
+    studies = {name: result.to_dict() for name, result in results.items()}
+    answer = {"reproduced": all(check["agrees"] for check in checks), "checks": checks, "studies": studies}
+    details = {"line": _lens_table(results["line"]), "tracker": _episode_table(results["tracker"])}
+    chapters = [part for name, study in studies.items() for part in _chapter(name, study, details.get(name))]
+    return answer, sections(*chapters, *_closing(answer, folder))
+
+
+def _lens_row(line: Result, pair: tuple[str, str]) -> list[str]:
+    return ["yes" if lens["equal"] else "no" for lens in map(line.compare(*pair)["lenses"].get, _PUBLISHED_LENSES)]
+
+
+def _checks(line: Result, tracker: Result) -> Iterator[tuple[str, str, str]]:
+    """Each figure's name, as it was published, and as it has just been measured."""
+    yield "line: successes of 12", "12 12 0 0 6 6 5 4 0", " ".join(map(str, line.arms["autonomous"]))
+    yield "line: mirror's lenses", "yes yes yes no", " ".join(_lens_row(line, _LENS_ROWS[0]))
+    yield "line: coarse's lenses", "yes yes no no", " ".join(_lens_row(line, _LENS_ROWS[1]))
+    prompt, late, tight, pushed = tracker.episodes.to_dicts()
+    yield "tracker: no delay", "autonomous, 4 steps", f"{prompt['outcome']}, {prompt['steps']} steps"
+    yield "tracker: 3 steps late", "failure, error 5.0", f"{late['outcome']}, error {late['final_error']:.1f}"
+    yield "tracker: tight monitor", "assisted, 14 nuisance", f"{tight['outcome']}, {tight['nuisance_alarms']} nuisance"
+    yield "tracker: push", "caught", "caught" if pushed["explained_alarms"] else "missed"
+
+
+def _lens_table(line: Result) -> RenderableType:
+    rows = [[" and ".join(pair), *_lens_row(line, pair)] for pair in _LENS_ROWS]
+    return table(["equal under the lens?", *_PUBLISHED_LENSES], rows)
+
+
+def _episode_table(tracker: Result) -> RenderableType:
+    rows = [
+        [
+            row["arm"],
+            row["outcome"],
+            str(row["steps"]),
+            number(row["final_error"]),
+            number(row["last_observed"][0]),
+            number(row["last_command"][0]),
+        ]
+        for row in tracker.episodes.to_dicts()
+    ]
+    return table(["arm", "outcome", "steps", "final error", "last seen", "last command"], rows, left=2)
+
+
+def _chapter(name: str, answer: dict[str, Any], detail: RenderableType | None) -> list[RenderableType | None]:
+    return [
+        Group(Rule(f"situated run {name}", align="left", style="dim"), text(_INTRODUCTIONS[name])),
+        *outcome_sections(answer),
+        detail,
+        *(text("warning: ", "bold yellow") + text(warning) for warning in answer["warnings"]),
+        conditions(answer),
+    ]
+
+
+def _closing(answer: dict[str, Any], folder: Path) -> list[RenderableType]:
+    rows = [[check["figure"], check["published"], check["measured"]] for check in answer["checks"]]
+    verdict = "Both published experiments are reproduced." if answer["reproduced"] else "SOME FIGURES DO NOT AGREE."
+    return [
+        Rule("published and measured", align="left", style="dim"),
+        table(["figure", "published", "measured"], rows, left=3),
+        Group(
+            text(verdict, "bold"), text(f"The evidence is in {shown(folder)}. For a study of your own: situated init")
+        ),
+    ]

@@ -1,0 +1,78 @@
+"""Judging values of one or two of the stack's numbers, each as an arm of one evidence folder."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from situated.analysis.requirements import Requirement, judged
+from situated.analysis.stats.shares import Tally
+from situated.core.errors import InputError
+from situated.engine.plan.plan import Plan
+from situated.runs.rounds import Rounds
+
+Judgement = dict[str, Any]
+
+
+def unbroken(judgements: Sequence[Judgement]) -> int:
+    """How many pass, from the first on."""
+    return next((place for place, each in enumerate(judgements) if each["verdict"] != "pass"), len(judgements))
+
+
+def refusal(plan: Plan, changes: dict[str, float]) -> str | None:
+    """Why these values cannot be run, if they cannot."""
+    try:
+        arm = plan.study.variant(None, grid={path: [value] for path, value in changes.items()}).arms[1]
+        plan.wirer(arm).wire(arm)
+    except InputError as error:
+        return str(error).removeprefix("[grid]: ").rstrip(".")
+    return None
+
+
+class Search:
+    def __init__(self, plan: Plan, paths: Sequence[str], asked: dict[str, Any], rounds: Rounds) -> None:
+        self._plan, self._paths, self._asked, self.rounds = plan, paths, asked, rounds
+        self.requirement = Requirement(arm=plan.study.arms[0].name, **asked)
+        self._refused: dict[tuple[float, ...], str | None] = {}
+
+    def judge(self, points: Sequence[tuple[float, ...]], *, closes: bool = False, **keys: Any) -> list[Judgement]:
+        for point in points:
+            if point not in self._refused:
+                self._refused[point] = refusal(self._plan, dict(zip(self._paths, point, strict=True)))
+        sound = [point for point in points if not self._refused[point]]
+        if not sound:
+            raise InputError(f"no value can be run: {self._refused[points[-1]]}.")
+        if len(self._paths) == 1:  # values that an earlier search ran stay in the evidence
+            values = {
+                *self.rounds.swept(self._paths[0]),
+                *(value for (value,) in sound),
+            }  # first, or 1.0 would rename 1
+            keys["sweep"] = {self._paths[0]: sorted(values)}
+        else:
+            changes = (dict(zip(self._paths, point, strict=True)) for point in sound)
+            keys["arms"] = {",".join(f"{path}={value!r}" for path, value in each.items()): each for each in changes}
+        study = self._plan.study.variant(None, **keys)
+        evidence, summary = self.rounds.run(study, closes=closes)
+        controller = evidence.controllers[0]
+        arms = {tuple(arm.changes.values()): arm.name for arm in study.arms[1:]}
+
+        def judgement(point: tuple[float, ...]) -> Judgement:
+            if point not in arms:
+                return {
+                    "verdict": "inconclusive",
+                    "reason": self._refused[point],
+                    "rate": None,
+                    "bounds": None,
+                    "arm": None,
+                }
+            row = summary.rows[controller, arms[point]]
+            found = judged(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
+            if found["bounds"] and not row["error"] + row["unscored"]:  # too few seeds needs no explaining
+                found["reason"] = None
+            return {"rate": found["value"]} | {
+                key: found[key] for key in ("verdict", "bounds", "reason", "arm", "seeds_needed")
+            }
+
+        return [{"value": point[0] if len(point) == 1 else list(point)} | judgement(point) for point in points]
+
+    def tally(self, judgement: Judgement) -> Tally:
+        row = self.rounds.summary.rows[self.rounds.evidence.controllers[0], judgement["arm"]]
+        return Tally.of(row, assisted=self.requirement.assisted)

@@ -1,0 +1,136 @@
+"""`predict`: a new stack's success rate, from its probes and a population's evidence."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.conditions import conditions
+from situated.analysis.episodes import check_complete
+from situated.commands.transfer.population import Population, population_of, tasks_of, trace_rows
+from situated.commands.transfer.predictor import Predictor, described, signature
+from situated.commands.transfer.traces import stacked
+from situated.core.errors import InputError, listing, located
+from situated.evidence.reader import Evidence
+from situated.study.model import Declaration
+
+
+def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str) -> Iterator[str]:
+    """Refuses probes that answer another question, and gives warnings for what cannot be checked."""
+    a, b = known.manifest["world"], new.manifest["world"]
+    for name in ("state", "command"):
+        if (widths := [each["signals"][name]["width"] for each in (a, b)])[0] != widths[1]:
+            raise InputError(
+                f"the probes are from another task family: their {name} has {widths[1]} numbers, and the population's "
+                f"{widths[0]}. Record the same signals."
+            )
+    if known.study["success"] != new.study["success"]:
+        raise InputError(
+            "the probes were scored by another success rule than the population. Score them by the same one."
+        )
+    if new.imported:
+        if b["horizon"] > a["horizon"] or (a["dt"] and b["dt"] and not np.isclose(a["dt"], b["dt"], rtol=0.05)):
+            raise InputError(
+                f"the log has longer episodes or another step period than the population ({a['horizon']:,} steps). "
+                "Cut or resample it to match."
+            )
+        yield "A log does not say which controller ran. This holds only if it was the population's, on the same tasks."
+        return
+    if (a["task_family"], a["horizon"]) != (b["task_family"], b["horizon"]):
+        raise InputError(
+            f"the probes are from another task family ({b['task_family']}, {b['horizon']:,} steps) than the "
+            f"population ({a['task_family']}, {a['horizon']:,} steps)."
+        )
+    identities = [
+        (
+            {
+                key: value
+                for key, value in each.study["controllers"][name].items()
+                if key not in ("entry", "path", "normalize", "files")
+            },
+            sorted(each.manifest["controllers"][name]["fingerprint"].values()),
+            str(each.study["controllers"][name].get("entry", "")).rpartition(":")[2],
+        )
+        for each, name in ((known, ours), (new, theirs))
+    ]
+    if identities[0] != identities[1]:
+        raise InputError(
+            "the probes are from another controller than the population, so its experience does not apply. Run the "
+            "population with that one."
+        )
+
+
+def _places(known: Evidence, population: Population, new: Evidence, controller: str, arm: str) -> dict[int, int]:
+    """For each of the population's probes that the arm has, its position in the new evidence."""
+    span, tasks = new.span(controller, arm), tasks_of(known.study["world"])
+    size = new.sizes[span.start // new.per_arm]
+    if not tasks:
+        return {probe: span.start + probe for probe in range(min(size, len(population.design.probes)))}
+    wanted = [tasks[place // len(known.seeds)] for place in population.design.probes.tolist()]
+    if not new.imported:
+        return {probe: span.start + tasks.index(pair) * len(new.seeds) for probe, pair in enumerate(wanted)}
+    starts = (
+        new.rows("steps", span)
+        .filter(step=0)
+        .select(pl.col("state", "target").list.first(), new.position().alias("position"))
+    )
+    found = {(start, target): position for start, target, position in starts.reverse().rows()}
+    if not found.keys() & set(wanted):
+        raise InputError(
+            "the log has none of the population's probe tasks. As (start, target), they are "
+            f"{listing(f'({start:g}, {target:g})' for start, target in wanted)}."
+        )
+    return {probe: found[pair] for probe, pair in enumerate(wanted) if pair in found}
+
+
+def predict_rates(
+    known: Evidence,
+    new: Evidence,
+    controller: str | None,
+    arm: str | None,
+    confidence: float,
+    studies: tuple[Declaration | None, Declaration | None],
+) -> dict[str, Any]:
+    check_complete(new)
+    ours = known.controller(controller)
+    theirs = new.controller(ours if ours in new.controllers else None)
+    warnings, population = list(_check_same_question(known, ours, new, theirs)), population_of(known, ours, studies[0])
+    groups: dict[tuple[int, ...], dict[str, list[int]]] = {}
+    for name in new.arms if arm is None else [new.arm(arm)]:
+        if places := _places(known, population, new, theirs, name):
+            groups.setdefault(tuple(places), {})[name] = list(places.values())
+    rows: dict[str, dict[str, Any]] = {}
+    for probes, arms in groups.items():
+        fitted, horizon = population.traces[:, list(probes)], known.manifest["world"]["horizon"]
+        with located("the population"):
+            predictor = Predictor(
+                described(fitted, horizon), signature(fitted, horizon), population.outcomes.mean(axis=1), confidence
+            )
+        arrays = trace_rows(new, np.concatenate(list(arms.values())), horizon, studies[1], may_import=False)
+        traces = stacked(arrays | {"targets": np.tile(fitted.targets[0], (len(arms), 1))}, len(probes))
+        for place, (name, rate, interval, unusual) in enumerate(
+            zip(arms, *predictor(described(traces, horizon), signature(traces, horizon)), strict=True)
+        ):
+            seen = {"probes": len(probes), "probe_successes": int(traces.succeeded[place].sum())}
+            rows[name] = {
+                "arm": name,
+                **seen,
+                "rate": float(rate),
+                "interval": interval.tolist(),
+                "unusual": bool(unusual),
+            }
+    if odd := [name for name, row in rows.items() if row["unusual"]]:
+        warnings.append(
+            f"The probes of {listing(odd, 6)} look unlike those of any stack that it was fitted on, so the interval "
+            "may not hold. One in twenty of the population's own stacks gets this warning."
+        )
+    return {
+        "population": known.study["name"],
+        "stacks": len(population.arms),
+        "held_out": len(population.design.held_out),
+        "confidence": confidence,
+        "predictions": [rows[name] for name in new.arms if name in rows],
+        "warnings": warnings,
+        **conditions(known),
+    }

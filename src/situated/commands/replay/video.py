@@ -1,0 +1,82 @@
+"""`replay --video`: one episode, run again in an environment that draws itself."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.core.errors import InputError, needs_extra
+from situated.core.writing import drafting
+from situated.evidence.reader import Evidence
+from situated.runs.rerun import declaration_in, replayed
+from situated.study.model import Declaration
+from situated.usercode.loading import describe, user_faults
+
+_ENDINGS = (".mp4", ".gif")
+_DEFAULT_PERIOD = 1 / 30
+_SHORTEST_FRAME = 0.02  # viewers slow down a GIF that goes faster
+
+
+def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, path: Path) -> None:
+    """The video plays in real time, and is kept only if the episode came out as recorded."""
+    if path.suffix.lower() not in _ENDINGS:
+        raise InputError(f"{path.name} must end in .mp4 or .gif.")
+    if evidence.imported:
+        raise InputError("a log holds no pictures, and cannot be run again. Leave --video out to see the steps.")
+    if evidence.study["world"]["kind"] != "gymnasium":
+        raise InputError("only a Gymnasium environment can draw itself. Leave --video out to see the steps.")
+    with needs_extra("video", "imageio", "imageio_ffmpeg"):
+        import imageio.v2 as imageio
+        import imageio_ffmpeg
+
+    period = evidence.manifest["world"]["dt"] or _DEFAULT_PERIOD
+    every = int(np.ceil(_SHORTEST_FRAME / period - 1e-9))
+    last, states, frames = episode["steps"].item(), 0, 0
+    is_gif = path.suffix.lower() == ".gif"
+    options: dict[str, Any] = (
+        {"duration": 1000 * period * every, "loop": 0}
+        if is_gif
+        else {"fps": 1 / (period * every), "macro_block_size": 2, "ffmpeg_log_level": "quiet"}
+    )
+
+    def camera(draw: Callable[[], Any]) -> None:
+        nonlocal states, frames
+        if states <= last and (states % every == 0 or states == last):
+            picture = _picture(draw)
+            try:
+                video.append_data(picture)
+            except OSError:
+                raise _cut_short(path) from None
+            frames += 1
+        states += 1
+
+    if not last:
+        raise InputError("that episode ended before its first step, so there is nothing to draw.")
+    with drafting(path) as draft:
+        with imageio.get_writer(draft, mode="I", **options) as video:
+            replayed(evidence, episode, study or declaration_in(evidence), camera)
+        try:  # imageio does not ask how ffmpeg ended
+            is_whole = is_gif or imageio_ffmpeg.count_frames_and_secs(draft)[0] == frames
+        except RuntimeError:
+            is_whole = False
+        if not is_whole:
+            raise _cut_short(path)
+
+
+def _cut_short(path: Path) -> InputError:
+    return InputError(f"cannot write {path}: ffmpeg stopped before the end. Make room, or write to another disk.")
+
+
+def _picture(draw: Callable[[], Any]) -> Any:
+    try:
+        picture = np.asarray(draw())
+    except user_faults() as error:
+        raise InputError(
+            f"the environment could not draw itself: {describe(error)}. Without a screen, MuJoCo needs "
+            "MUJOCO_GL=osmesa or MUJOCO_GL=egl, and that library installed."
+        ) from error
+    if picture.ndim != 3 or picture.dtype != np.uint8:
+        raise InputError("the environment's render() must give a uint8 array of (height, width, colours).")
+    return picture

@@ -1,0 +1,111 @@
+"""The functions that work on records that exist already: `score` and `verify`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import polars as pl
+
+from situated.commands.answers import Verification
+from situated.commands.arguments import as_study, place_for, warn
+from situated.commands.result import Result
+from situated.commands.score.again import rescore
+from situated.commands.verify.verification import verify_evidence
+from situated.core.component import Component, numeric, parse
+from situated.core.errors import InputError, listing
+from situated.core.paths import shown, user_path
+from situated.core.writing import scratch_folder
+from situated.evidence import writer
+from situated.evidence.folders import check_folder, holds_evidence
+from situated.evidence.reader import Evidence
+from situated.logs.formats import ENDINGS
+from situated.logs.importing import import_log
+from situated.runs.reuse import REMEDY
+from situated.study.model import Study, declaration_of
+from situated.study.scoring import Scoring
+from situated.study.values import plain
+
+Source = str | Path | Result | pl.DataFrame
+
+
+def _files(paths: Sequence[Path]) -> list[Path]:
+    files: list[Path] = []
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"{shown(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
+        inside = (
+            sorted(each for each in path.iterdir() if each.suffix.lower() in ENDINGS and each.name[0] not in ".~")
+            if path.is_dir()
+            else [path]
+        )
+        if not inside or holds_evidence(path):
+            raise InputError(
+                f"{shown(path)} is evidence, which is scored alone."
+                if inside
+                else f"{shown(path)} holds no log. Name files that end in {', '.join(ENDINGS)}."
+            )
+        files += inside
+    return list(dict.fromkeys(files))
+
+
+def _passed_over(paths: Sequence[Path], files: Sequence[Path]) -> list[str]:
+    """A warning that names what else the folders hold, since a trial that is left out flatters the rest."""
+    inside = {each for path in paths if path.is_dir() for each in path.iterdir() if each.name[0] not in ".~"}
+    others = [
+        shown(each) for each in sorted(inside - set(files)) if each.suffix != ".toml" and not holds_evidence(each)
+    ]
+    return [f"Not scored: {listing(others, 8)}. Name any that are logs on their own."] if others else []
+
+
+def _source_of(evidence: Evidence) -> Any:
+    manifest = evidence.manifest
+    return manifest.get("rescored"), manifest.get("imported"), manifest["success"], evidence.study
+
+
+def score(
+    log: Source | Sequence[str | Path],
+    study: str | Path | Mapping[str, Any] | None = None,
+    folder: str | Path | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> Result:
+    """Score a log by a study's `[log]` and `[success]`, or stored evidence by another rule. Nothing is simulated."""
+    with place_for(folder) as (place, tied), scratch_folder() as scratch:
+        check_folder(place)
+        if isinstance(log, pl.DataFrame):
+            log.write_parquet(file := Path(scratch, "frame.parquet"))
+            log = file
+        given = log.folder if isinstance(log, Result) else log
+        paths = [user_path(each) for each in (given if isinstance(given, list | tuple) and given else [given])]
+        source, built = (
+            Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None,
+            Path(scratch, "evidence"),
+        )
+        if source is None:
+            import_log(files := _files(paths), Scoring(study, set or {}, None), built, _passed_over(paths, files))
+        elif paths[0].resolve() == place.resolve():
+            raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
+        else:
+            rescore(source, Scoring(study, set or {}, source.study), built)
+        if holds_evidence(place) and not overwrite and _source_of(Evidence(place)) != _source_of(Evidence(built)):
+            raise InputError(f"{shown(place)} holds evidence of another log or study. {REMEDY}")
+        writer.adopt(place, built)
+        tied(evidence := Evidence(place))
+    warn((result := Result(evidence)).warnings)
+    return result
+
+
+class _Rerun(Component):
+    rerun: Annotated[float, numeric(least=1e-12, most=1)] | None
+
+
+def verify(
+    evidence: Result | str | Path, *, rerun: float | None = None, study: Study | str | Path | None = None
+) -> Verification:
+    """Check evidence against itself. With `rerun`, also simulate that share again, which imports the study's code."""
+    share = parse(_Rerun, plain({"rerun": rerun}), "").rerun
+    if study is not None and share is None:
+        raise InputError("a study is needed only to run episodes again. Add --rerun, or leave it out.")
+    folder, own = (evidence.folder, evidence._study) if isinstance(evidence, Result) else (user_path(evidence), None)
+    return Verification(verify_evidence(folder, share, own if study is None else declaration_of(as_study(study))))

@@ -1,0 +1,150 @@
+"""`verify`: the audit of the records, and, if asked, a share of the episodes simulated again."""
+
+import logging
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.audit import Audit, Problems, differs
+from situated.analysis.summary import summarise
+from situated.commands.verify.stored_answers import changed_monitor, check_answer, unanswered
+from situated.core.errors import DamagedEvidence, InputError, listing
+from situated.core.paths import shown
+from situated.engine.plan.chunks import chunks_of
+from situated.engine.plan.plan import Plan
+from situated.evidence.format import ANSWER, FACTS, LOST, encode
+from situated.evidence.origin import differences
+from situated.evidence.reader import Evidence
+from situated.executors.base import Job, run_job
+from situated.runs.rerun import changed_code, declaration_in, planning_again
+from situated.study.model import Declaration
+
+_NOT_OF_THE_EPISODE = ("random", "retries", "first_reason", "reason", "twin_reason")
+_DIGESTS = ("physical_digest", "token_digest")
+_ROUNDING = 1e-6
+_TALLIES = ("episodes", "identical", "within_rounding", "different")
+
+log = logging.getLogger("situated")
+
+
+def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
+    """Which episodes are chosen cannot be foreseen. A batch that episodes depend on is run whole."""
+    chunks = [chunk for block in evidence.layout for chunk in chunks_of(plan, block) if chunk.name in evidence.parts]
+    if any(evidence.parts[chunk.name]["holds"] != chunk.holds for chunk in chunks):
+        raise InputError(
+            "this study or this release cuts the run into other chunks, so it cannot be run again as it was."
+        )
+    sizes, rng = [len(chunk) for chunk in chunks], np.random.default_rng()
+    counts: Any = rng.multivariate_hypergeometric(sizes, math.ceil(share * sum(sizes))) if sizes else []
+    return [
+        Job(
+            chunk,
+            None
+            if plan.habits[chunk.rig.controller].batch_dependent
+            else np.sort(rng.choice(len(chunk), count, replace=False)),
+        )
+        for chunk, count in zip(chunks, counts, strict=True)
+        if count
+    ]
+
+
+def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Problems) -> dict[str, Any]:
+    elsewhere = differences(evidence.manifest)
+    found = dict.fromkeys(_TALLIES, 0)
+    with planning_again(evidence, study) as plan:
+        plan.remember(evidence.habits)
+        if unable := [name for name, habits in plan.habits.items() if habits.remote or not habits.repeatable]:
+            raise InputError(
+                f"{listing(unable)} is a server or is not repeatable, so running it again would show nothing. Leave "
+                "--rerun out."
+            )
+        problems.others += [
+            f'The arm "{arm.name}" is not in the manifest as the study declares it.'
+            for arm in plan.study.arms
+            if (stored_arm := evidence.declared_arms.get(arm.name))
+            and encode([stored_arm["changes"], stored_arm["stack"]]) != encode([arm.changes, arm.parts])
+        ]
+        for job in _jobs(plan, evidence, share):
+            stored = evidence.part(job.chunk.name, "episodes")
+            places = np.arange(stored.height) if job.places is None else job.places
+            places = places[~stored["reason"].fill_null("").str.starts_with(LOST).to_numpy()[places]]
+            if not len(places):
+                continue
+            stored, again = stored[places], run_job(plan, Job(job.chunk, places), None).episodes
+            names = [name for name in FACTS if name not in _NOT_OF_THE_EPISODE]
+            exact = np.any([differs(stored[name], again[name]) for name in names], axis=0)
+            beyond = (
+                np.any(
+                    [differs(stored[name], again[name], _ROUNDING) for name in names if name not in _DIGESTS], axis=0
+                )
+                if elsewhere
+                else exact
+            )
+            beyond |= (stored["reason"].is_null() != again["reason"].is_null()).to_numpy()
+            problems.note(stored, pl.Series(beyond), "running it again gave another record")
+            for key, count in zip(
+                found, (len(places), (~exact & ~beyond).sum(), (exact & ~beyond).sum(), beyond.sum()), strict=True
+            ):
+                found[key] += int(count)
+        if changed := changed_code(evidence, plan):
+            problems.others.append(f"The code is not what ran: {listing(changed)} has changed.")
+    return found | {"platform_differences": elsewhere}
+
+
+def _within(name: str, problems: Problems) -> list[str]:
+    return [f"{name}/: {problem}" for problem in problems]
+
+
+def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]:
+    """Check the stored answer, if one is due, and audit the side folders that it rests on. Returns those."""
+    problems.others += unanswered(evidence)
+    if ANSWER not in evidence.parts:
+        return {}
+    try:
+        sides = check_answer(evidence, summarise(evidence))
+    except DamagedEvidence as damage:
+        problems.others.append(damage.what)
+        return {}
+    problems.others += changed_monitor(evidence)
+    for name, side in sides.items():
+        problems.others += _within(name, Audit(side).problems)
+    return sides
+
+
+def verify_evidence(folder: Path, share: float | None, study: Declaration | None) -> dict[str, Any]:
+    answer: dict[str, Any] = {
+        "folder": shown(folder),
+        "ok": False,
+        "established": [],
+        "episodes": 0,
+        "with_steps": 0,
+        "command": None,
+        "side_folders": [],
+        "rerun": None,
+    }
+    try:
+        evidence = Evidence(folder)
+    except DamagedEvidence as damage:
+        return answer | {"problems": [damage.what]}
+    if share is not None and (evidence.imported or evidence.manifest.get("rescored")):
+        raise InputError("this evidence was scored from other records, and was not simulated. Leave --rerun out.")
+    audit, sides = Audit(evidence), dict[str, Evidence]()
+    answer |= {"episodes": audit.episodes, "with_steps": audit.with_steps}
+    if not list(audit.problems):
+        sides = _audit_answer(evidence, audit.problems)
+    if not list(audit.problems):
+        answer["established"].append("consistent")
+        answer |= {"command": evidence.question and evidence.question[0], "side_folders": list(sides)}
+        if share is not None:
+            log.info("--rerun imports and runs the code that the evidence names.")
+            answer["rerun"] = _rerun(evidence, study or declaration_in(evidence), share, audit.problems)
+            for name, side in sides.items() if study is None else ():  # a study that is given has other arms
+                again = _rerun(side, declaration_in(side), share, own := Problems())
+                answer["rerun"] |= {key: answer["rerun"][key] + again[key] for key in _TALLIES}
+                audit.problems.others += _within(name, own)
+            answer["established"] += ["reproduced"] if not list(audit.problems) and answer["rerun"]["episodes"] else []
+    problems = list(audit.problems)
+    return answer | {"ok": not problems, "problems": problems}

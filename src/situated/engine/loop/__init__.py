@@ -1,0 +1,1 @@
+"""Stepping one batch, and recording what happened."""

@@ -1,0 +1,113 @@
+"""A batch's stages while they run, sorted into the chains that the loop calls."""
+
+import numpy as np
+
+from situated.core.arrays import Floats, Ints, State, in_every_lane
+from situated.core.lanes import Lanes
+from situated.engine.loop.batch import Batch
+from situated.engine.loop.stage import Running
+from situated.stages import TRANSPORT
+from situated.stages.base import NEVER, SignalStage, WorldStage
+
+
+class _Chain(list[Running]):
+    def __call__(self, x: Floats) -> Floats:
+        for stage in self:
+            x = stage(x)
+        return x
+
+
+class Stages:
+    """The chains of one batch, each named for the signal that it gives."""
+
+    def __init__(self, batch: Batch, lanes: Lanes) -> None:
+        self._lanes = lanes
+        self._world = batch.rig.world
+        reading = self._world.reading
+        bounds = {"low": reading.low, "high": reading.high} if reading.any_whole else {}
+        self._range = lanes.own({name: in_every_lane(bound, len(lanes)) for name, bound in bounds.items()})
+        self._is_discrete = bool(self._world.command.discrete.all())
+        self.goal, self._conditioning, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
+        self.inference: Running | None = None
+        self._environment: list[tuple[WorldStage, Running]] = []
+        self._counting: list[Running] = []
+        self._drawn_starts: list[Running] = []
+        spans = []
+        # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
+        self._switches = lanes.own({"until": batch.values([wiring.switches for wiring in batch.wirings])})
+        self._earlier_drives = [_Chain() for _ in self._switches["until"]]
+        for placed in zip(*(wiring.stages for wiring in batch.wirings), strict=True):
+            running = Running(placed, batch.wiring_of_lane, lanes)
+            stage, slot = running.stage, running.site.slot
+            if stage.quantities():
+                self._counting.append(running)
+            if placed[0].starts_at_random:
+                self._drawn_starts.append(running)
+            if any(disturbs := [each.disturbs for each in placed]):
+                spans.append(np.where(batch.values(disturbs), running.state["window"] - [[0], [1]], NEVER))
+            if isinstance(stage, WorldStage):
+                self._environment.append((stage, running))
+            elif not isinstance(stage, SignalStage):
+                self.inference = running
+            elif slot in ("goal", "sensor"):
+                sensing = self._transport if stage.kind in TRANSPORT else self._conditioning
+                (self.goal if slot == "goal" else sensing).append(running)
+            else:
+                self._drive.append(running)
+                for drive, until in zip(self._earlier_drives, self._switches["until"], strict=True):
+                    drive.append(Running(placed, batch.wiring_of_lane, lanes, until))
+        self.disturbances = np.array(spans, np.int64).reshape(-1, 2, len(lanes))
+        """Each one's first and last step in every lane."""
+        self._tuned = batch.wirings[0].tuned
+        self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes(running.site)]
+        self._retune_at = {step for _, each in self._tuners for step in (0, *np.unique(each.state["window"]).tolist())}
+        self._physics = lanes.own({"counts": np.zeros((len(self._tuned), 4, len(lanes)))})
+        """For each tuned parameter: its value before, 1, its value after, and whether there is an after."""
+
+    def measured(self, reading: Floats) -> Floats:
+        if self._range:  # what the world itself gives is never clipped, even outside its declared range
+            self._range["low"] = np.minimum(self._range["low"], reading)
+            self._range["high"] = np.maximum(self._range["high"], reading)
+        return self._conditioning(reading)
+
+    def observed(self, measured: Floats) -> Floats:
+        return self._world.reading.rounded(self._transport(measured), **self._range)
+
+    def applied(self, sent: Floats, world: State) -> Floats:
+        if not self._drive and self._is_discrete:  # such commands have been checked to be whole
+            return sent
+        rounded = self._world.command.rounded
+        if self._earlier_drives:
+            world["earlier"] = np.array([rounded(drive(sent)) for drive in self._earlier_drives])
+            world["until"] = self._switches["until"]
+        return rounded(self._drive(sent))
+
+    def _retune(self, world: State) -> None:
+        counts, names, lanes = self._physics["counts"], self._tuned, self._lanes
+        if lanes.step == 0:
+            counts[:, 0], counts[:, 1] = self._world.current(world, names, lanes), 1
+        physics = dict(zip(names, counts[:, 0].copy(), strict=True))
+        acted = np.zeros((len(names), len(lanes)), np.bool_)
+        for stage, running in self._tuners:
+            stage.tune(running.state, physics, running.acting(), running.site)
+            acted[[names.index(name) for name in stage.tunes(running.site)]] |= running.acting()
+        self._world.tune(world, physics, lanes)
+        counts[:, 2] = np.where(acted, self._world.current(world, names, lanes), counts[:, 2])
+        counts[:, 3] = np.maximum(counts[:, 3], acted)
+
+    def before_reading(self, world: State) -> None:
+        if self._lanes.step in self._retune_at:
+            self._retune(world)
+        for stage, running in self._environment:
+            if (acting := running.acting()).any():
+                stage.before_reading(running.state, world, acting, running.site, self._lanes)
+
+    def after_move(self, world: State, before: Floats) -> None:
+        for stage, running in self._environment:
+            stage.after_move(running.state, world, before, running.acting())
+
+    def tallies(self, ended: Ints, steps: int) -> Floats:
+        """A total and a count for each of the wiring's `quantities`, in lanes that have ended after `steps`."""
+        parts = [running.stage.tally(running.state, ended, steps) for running in self._counting]
+        parts += [np.array([running.state["window"][0, ended], np.ones(len(ended))]) for running in self._drawn_starts]
+        return np.vstack([*parts, self._physics["counts"][..., ended].reshape(-1, len(ended))])

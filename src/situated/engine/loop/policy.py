@@ -1,0 +1,55 @@
+"""The controller while a batch runs: when it is asked, and which entry of which answer is each step's command."""
+
+import numpy as np
+
+from situated.core.arrays import Floats, State, in_every_lane
+from situated.core.lanes import Lanes
+from situated.engine.loop.commands import check_commands
+from situated.engine.loop.schedule import Pace
+from situated.engine.loop.stage import Running
+from situated.worlds.base import Policy
+
+
+class Given(Policy):
+    """Answers with whatever it has been handed."""
+
+    def __init__(self, answer: Floats) -> None:
+        self.answer = answer
+
+    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
+        return in_every_lane(self.answer, len(lanes))
+
+
+class Pilot:
+    """An answer to the question of step k holds the commands for steps k, k + 1, ..., and its last one is held."""
+
+    def __init__(self, policy: Policy, pace: Pace, inference: Running | None, lanes: Lanes) -> None:
+        self._policy, self._pace, self._inference, self._lanes = policy, pace, inference, lanes
+        self._memory = lanes.own(policy.start(lanes))
+        self._is_direct = inference is None and pace.execute == 1 == len(pace.entries)
+        if not self._is_direct:
+            depth = int(inference.state["steps"].max()) // pace.execute + 2 if inference else 1
+            answers = np.zeros((depth, *pace.entries.shape, len(lanes)))
+            self._own = lanes.own({"answers": answers, "newest": np.full(len(lanes), -1)})
+
+    def command(self, observed: Floats) -> Floats:
+        lanes, pace = self._lanes, self._pace
+        question, since = divmod(lanes.step, pace.execute)
+        if since == 0:
+            answer = self._policy.step(self._memory, observed, lanes)
+            check_commands(answer, observed, pace.answer, lanes)
+            if self._is_direct:
+                return answer
+            self._own["answers"][question % len(self._own["answers"])] = answer[pace.entries]
+        return self._due()
+
+    def _due(self) -> Floats:
+        lanes, execute, inference, answers = self._lanes, self._pace.execute, self._inference, self._own["answers"]
+        late = inference.state["steps"][0] * inference.acting() if inference else 0
+        newest = self._own["newest"] = np.maximum(self._own["newest"], (lanes.step - late) // execute)
+        used = np.maximum(newest, 0)
+        entry = np.minimum(lanes.step - used * execute, answers.shape[1] - 1)
+        command: Floats = answers[used % len(answers), entry, :, np.arange(len(lanes))].T.copy()
+        if inference is None:
+            return command
+        return np.where((newest < 0) & ~inference.state["fill_with_first"], inference.state["fill"], command)

@@ -1,0 +1,47 @@
+"""One stage of a batch while it runs. `channels`, `start` and `stop` are applied here, once for every kind."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from situated.core.arrays import Floats, Ints, Mask, per_lane
+from situated.core.keyed import uniforms
+from situated.core.lanes import Lanes
+from situated.engine.plan.binder import Placed
+from situated.stages.base import NEVER, SignalStage, in_window
+
+
+class Running:
+    def __init__(self, placed: Sequence[Placed], of_lane: Ints, lanes: Lanes, until: Floats | None = None) -> None:
+        """`placed` is the stage as each arm has it. With `until`, its output is that before that share of a step."""
+        self.stage, self.site, self._lanes = placed[0].stage, placed[0].site, lanes
+        parameters = per_lane([each.parameters for each in placed], of_lane)
+        if until is not None:
+            parameters = self.stage.earlier(parameters, until)
+        stages = [each.stage for each in placed]
+        self._always = {stage.window() for stage in stages} == {(0, NEVER)} and not placed[0].starts_at_random
+        window = np.array([stage.window() for stage in stages]).T.take(of_lane, axis=-1)
+        if placed[0].starts_at_random:
+            keys, key_of_lane = lanes.keys(f"{self.site.path} start")
+            choices, slides = np.array(
+                [(stage.starts[1] - stage.starts[0] + 1, bool(stage.length())) for stage in stages]
+            ).T[:, of_lane]
+            later = (uniforms(keys, 0, 0)[key_of_lane] * choices).astype(np.int64)
+            window = window + np.array([later, later * slides])
+        self.state = lanes.own(self.stage.start(parameters | {"window": window}, self.site, lanes))
+        self._everywhere = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
+
+    def acting(self) -> Mask:
+        return self._lanes.live if self._always else in_window(self.state, self._lanes) & self._lanes.live
+
+    def __call__(self, x: Floats) -> Floats:
+        assert isinstance(self.stage, SignalStage)
+        own = x if self._everywhere else x[self.site.channels]
+        changed = self.stage.step(self.state, own, self.site, self._lanes)
+        if not self._always:
+            changed = np.where(self.acting(), changed, own)
+        if self._everywhere:
+            return changed
+        out = x.copy()
+        out[self.site.channels] = changed
+        return out

@@ -1,0 +1,1 @@
+"""Where episodes run: in this process, in local workers or on a Dask cluster."""

@@ -1,0 +1,74 @@
+"""What runs on a Dask worker.
+
+It hands each job to a process of its own, since Dask's threads draw from the same global generators as the user's code.
+"""
+
+import threading
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from situated.core.errors import InputError
+from situated.evidence.origin import environment
+from situated.executors.base import Lost
+from situated.executors.process import Answer, Known, Process
+from situated.executors.shipping import Parcel, pickled
+
+
+class Order(NamedTuple):
+    run: str
+    release: str
+    known: Known
+    address: tuple[Any, ...]
+    time_limit: float
+
+
+class _Lodger:
+    """A run's files, and a process that has planned it."""
+
+    def __init__(self, parcel: Parcel, order: Order) -> None:
+        self.run, self._folder = order.run, TemporaryDirectory(prefix="situated-", ignore_cleanup_errors=True)
+        self.process = Process(pickled(parcel.unpack(Path(self._folder.name))), order.time_limit)
+
+    def leave(self) -> None:
+        self.process.stop()
+        self._folder.cleanup()
+
+
+_lock = threading.Lock()
+_idle: list[_Lodger] = []
+
+
+def _idle_one(run: str | None) -> _Lodger | None:
+    with _lock:
+        lodger = next((each for each in _idle if run in (None, each.run)), None)
+        if lodger:
+            _idle.remove(lodger)
+        return lodger
+
+
+def fulfil(parcel: Parcel, order: Order) -> tuple[Answer | Lost, dict[str, Any]]:
+    """The job's answer, and where it was made."""
+    if (own := environment()["libraries"]["situated"]) != order.release:
+        raise InputError(f"it has situated {own}, and this machine {order.release}. Install the same on both.")
+    if not (lodger := _idle_one(order.run)):
+        if stranger := _idle_one(None):
+            stranger.leave()
+        lodger = _Lodger(parcel, order)
+    try:
+        lodger.process.send(order.known, None, order.address)
+        while not (answer := lodger.process.poll()):
+            lodger.process.pipe.poll(0.2)
+    except BaseException as error:
+        lodger.leave()
+        if isinstance(error, Lost):
+            return error, environment()
+        raise
+    with _lock:
+        _idle.append(lodger)
+    return answer, environment()
+
+
+def release(run: str) -> None:
+    while lodger := _idle_one(run):
+        lodger.leave()

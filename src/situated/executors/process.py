@@ -1,0 +1,98 @@
+"""One worker process, as its owner sees it."""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from situated.core.errors import InputError
+from situated.engine.repeatability import Habits
+from situated.evidence.format import LOST
+from situated.executors.base import Lost
+
+_SECONDS_TO_START = 600.0
+_ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_starting = threading.Lock()
+
+
+class Known(NamedTuple):
+    """What the owner has learnt since the plan was made."""
+
+    habits: dict[str, Habits]
+    seeds: Sequence[int]
+
+
+class Answer(NamedTuple):
+    value: Any
+    habits: dict[str, Habits]
+
+
+@contextmanager
+def may_have_children() -> Iterator[None]:
+    """Python denies them to a daemon, such as a Dask worker, lest they be orphaned. Ours die with their parent."""
+    own = multiprocessing.current_process()
+    config, was_daemon = vars(own)["_config"], own.daemon
+    config["daemon"] = False
+    try:
+        yield
+    finally:
+        config["daemon"] = was_daemon
+
+
+class Process:
+    def __init__(self, opener: bytes, time_limit: float) -> None:
+        from loky.backend import get_context
+
+        from situated.executors.worker import serve
+
+        context = get_context("loky")
+        self.pipe, theirs = context.Pipe()
+        self._process = context.Process(
+            target=serve, args=(theirs, opener, os.getpid()), env=_ONE_THREAD | dict(os.environ), daemon=True
+        )  # a daemon, or its owner would wait for it before exiting
+        with _starting, may_have_children():
+            self._process.start()
+        theirs.close()
+        self._time_limit, self._has_started, self.done, self.deadline = time_limit, False, 0.0, 0.0
+
+    def send(self, known: Known, function: Callable[..., Any] | None, arguments: tuple[Any, ...]) -> None:
+        import cloudpickle
+
+        self.done, self.deadline = 0.0, time.monotonic() + max(_SECONDS_TO_START, self._time_limit)
+        try:
+            self.pipe.send_bytes(cloudpickle.dumps((function, arguments, known)))
+        except OSError:  # it has died, which `poll` will find
+            return
+
+    def poll(self) -> Answer | None:
+        """Its answer, if that has come. Raises `Lost` if it never will."""
+        try:
+            while self.pipe.poll():
+                kind, content = self.pipe.recv()
+                if kind in ("refused", "interrupted"):
+                    raise InputError(f"in a worker, {content}") if content else KeyboardInterrupt
+                if kind == "done":
+                    return Answer(*content)
+                self._has_started |= kind == "beat"
+                self.done = content or self.done
+                self.deadline = time.monotonic() + max(self._time_limit, _SECONDS_TO_START * (kind == "busy"))
+        except (EOFError, OSError):
+            self._process.join(5)
+            code = self._process.exitcode
+            how = signal.Signals(-code).name if code in [-each for each in signal.Signals] else f"exit status {code}"
+            if not self._has_started and how != "SIGKILL":
+                raise InputError(f"a worker could not load the study ({how}). Leave workers out to see why.") from None
+            raise Lost(f"{LOST} died ({how})") from None
+        if time.monotonic() > self.deadline:
+            raise Lost(f"{LOST} was stopped, since one step took more than {self._time_limit:g} s")
+        return None
+
+    def stop(self) -> None:
+        if self._process.is_alive():
+            os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+        self._process.join()
+        self.pipe.close()

@@ -1,1 +1,0 @@
-"""Whatever needs both a fresh run and its analysis."""

@@ -1,1 +1,0 @@
-"""The report: one HTML page, made from the evidence alone."""

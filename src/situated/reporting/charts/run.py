@@ -1,0 +1,224 @@
+"""The figures of a run: outcomes by arm, a curve for each sweep, maps of a grid, and twins."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations, cycle
+from typing import Any
+
+import numpy as np
+
+from situated.analysis.alarms import TWINS
+from situated.analysis.sweeps import Line, in_order, sweeps
+from situated.core.component import is_number
+from situated.core.text import spell
+from situated.evidence.reader import Evidence
+from situated.reporting.charts import drawing as charts
+from situated.reporting.charts.drawing import BLUE, DASHES, OUTCOME_LOOKS, RED, SERIES, SKY, Chart
+from situated.reporting.console import percent
+
+Arm = Mapping[str, Any]
+
+MOST_BARS = 24
+MOST_CONTROLLERS = 7
+MOST_MAPS = 3
+_MOST_CELLS_ACROSS = 40
+_MOST_TICKS = 9
+_TWIN_LOOKS = [(charts.GREEN, ""), ("#b8bec6", "."), (charts.INK, "x"), (charts.GREY, "/")]
+
+
+def by_controller(arms: Sequence[Arm]) -> dict[str, list[Arm]]:
+    groups: dict[str, list[Arm]] = {}
+    for arm in arms:
+        groups.setdefault(arm["controller"], []).append(arm)
+    return dict(list(groups.items())[:MOST_CONTROLLERS])
+
+
+def of(controller: str) -> str:
+    return "" if controller == "controller" else f", for {controller}"
+
+
+def picked(arms: Sequence[Arm], most: int) -> list[Arm]:
+    """All, or the reference and others that are evenly spaced from the worst to the best."""
+    if len(arms) <= most:
+        return list(arms)
+    ranked = sorted(arms[1:], key=lambda arm: arm["autonomous_rate"] or 0)
+    return [arms[0], *(ranked[place * (len(ranked) - 1) // (most - 2)] for place in range(most - 1))]
+
+
+def _stacked(arms: Sequence[Arm], looks: Mapping[str, tuple[str, str]]) -> list[dict[str, Any]]:
+    return [
+        charts.bar(
+            name,
+            [arm[name] / (arm["episodes"] or 1) for arm in arms],
+            charts.fill(*look),
+            hovertext=[f"{charts.label(arm['arm'], 200)}: {arm[name]:,} {name}" for arm in arms],
+            hoverinfo="text",
+            showlegend=True,
+        )
+        for name, look in looks.items()
+        if any(arm[name] for arm in arms)
+    ]
+
+
+def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
+    arms = picked(every, MOST_BARS)
+    data, rates = _stacked(arms, OUTCOME_LOOKS), [_rate(arm) for arm in arms]
+    notes = ["The figure at the right is the autonomous rate."]
+    if any(arm["autonomous_interval"] for arm in arms):
+        bounds = charts.whiskers(rates, [arm["autonomous_interval"] for arm in arms])
+        marks = {
+            "type": "scatter",
+            "mode": "markers",
+            "marker": {"opacity": 0},
+            "hoverinfo": "skip",
+            "cliponaxis": False,
+        }
+        data.append({**marks, "x": rates, "y": list(range(len(arms))), "error_x": bounds, "showlegend": False})
+        notes.append("The whisker is its 95% interval.")
+    if len(arms) < len(every):
+        notes.append(f"These are the reference and {len(arms) - 1} of {len(every):,} arms, from the worst to the best.")
+    if paths := next((list(arm["changes"]) for arm in arms if arm["arm"].count("=") > 1 < len(arm["changes"])), None):
+        notes.append(f"A grid's arms give {', '.join(paths)}, in that order.")
+    x = charts.share_axis("share of episodes") | {"range": [0, 1.002]}
+    drawn = charts.rows_of_bars([arm["arm"] for arm in arms], data, x, list(map(percent, rates)))
+    return Chart(f"Each arm's outcomes{of(controller)}", drawn, " ".join(notes))
+
+
+def twins(controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
+    if arms := [arm for arm in every if any(arm.get(name) for name in TWINS)][:MOST_BARS]:
+        data = _stacked(arms, dict(zip(TWINS, _TWIN_LOOKS, strict=True)))
+        x = charts.share_axis("share of episodes") | {"range": [0, 1.002]}
+        note = (
+            "Each episode with an intervention was also run with no monitor. Only the monitored run succeeded: "
+            "rescued. Both: needless. Only the other: harmed. Neither: futile."
+        )
+        yield Chart(
+            f"Did the help help{of(controller)}?", charts.rows_of_bars([arm["arm"] for arm in arms], data, x), note
+        )
+
+
+def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
+    """Where each value stands, and the axis. Values that would crowd together are spaced evenly instead."""
+    values = line.values
+    if line.is_numeric:
+        is_wide = min(values) > 0 and max(values) >= 20 * min(values) and np.median(values) < max(values) / 4
+        places = np.log(values) if is_wide else np.array(values, float)
+        has_room = np.diff(places).min() >= np.ptp(places) / 16
+        if has_room or len(values) > _MOST_TICKS:
+            ticks = {"tickvals": values, "ticktext": line.labels} if len(values) <= _MOST_TICKS else {}
+            return values, charts.axis(line.path, type="log" if is_wide else "linear", **ticks)
+    evenly, title = list(range(len(values))), line.path + " (not to scale)" * line.is_numeric
+    return evenly, charts.axis(title, tickvals=evenly, ticktext=charts.tick_labels(line.labels))
+
+
+def _rate(arm: Arm, key: str = "autonomous_rate") -> float | None:
+    """None where no episode could be scored, since 0% would say that they all failed."""
+    return arm[key] if arm["unscored"] < arm["episodes"] else None
+
+
+def _undecided(arms: Sequence[Arm]) -> list[str]:
+    note = (
+        "Episodes that ended in error or could not be scored count as no success. Where none was scored, it is blank."
+    )
+    return [note] * any(arm["error"] or arm["unscored"] for arm in arms)
+
+
+def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> Chart:
+    (x, across), data, every_arm = value_axis(line), [], []
+    for (controller, every), look, dash in zip(groups.items(), SERIES, cycle(DASHES), strict=False):
+        named = {arm["arm"]: arm for arm in every}
+        arms, (colour, symbol) = [named[name] for name in line.arms], look if len(groups) > 1 else (BLUE, "circle")
+        every_arm += arms
+        rates, prefix = [_rate(arm) for arm in arms], f"{controller}: " * (len(groups) > 1)
+        bounds = charts.whiskers(rates, [arm["autonomous_interval"] for arm in arms], colour)
+        data.append(
+            charts.series(f"{prefix}autonomous", x, rates, colour, symbol, dash)
+            | {"error_y": bounds, "showlegend": True}
+        )
+        if any(arm["assisted"] for arm in arms):
+            helped = [_rate(arm, "success_rate") for arm in arms]
+            data.append(
+                charts.series(
+                    f"{prefix}with assisted", x, helped, colour if prefix else SKY, f"{symbol}-open", "longdash"
+                )
+            )
+    notes = ["Whiskers are 95% intervals."] * any(arm["interval"] for every in groups.values() for arm in every)
+    notes += [f"A step lasts {1000 * dt:g} ms."] if dt and line.path.endswith(".steps") else []
+    return Chart(
+        f"Success along {line.path}",
+        charts.figure(data, across, charts.share_axis("success")),
+        " ".join([*notes, *_undecided(every_arm)]),
+    )
+
+
+def _levels(values: Sequence[Any]) -> list[str]:
+    ordered = sorted(values) if all(map(is_number, values)) else values
+    return list(dict.fromkeys(spell(value, quote=False) for value in ordered))
+
+
+def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
+    """Of the pairs of paths with the fewest values, since those can be read. A grid of one path is a single row."""
+    arms = [arm for arm in every if evidence.declared_arms[arm["arm"]]["section"] == "grid"]
+    levels = {path: _levels(values) for path, values in evidence.study.get("grid", {}).items()} if arms else {}
+    paths = [path for path in levels if len(levels[path]) <= _MOST_CELLS_ACROSS]
+    pairs = sorted(combinations(paths, 2), key=lambda pair: len(levels[pair[0]]) * len(levels[pair[1]]))
+    for down, across in pairs[:MOST_MAPS] or [("", path) for path in paths]:
+        rows, columns = levels.get(down, [""]), levels[across]
+        totals = np.zeros((3, len(rows), len(columns)))
+        for arm in arms:
+            row = rows.index(spell(arm["changes"][down], quote=False)) if down else 0
+            totals[:, row, columns.index(spell(arm["changes"][across], quote=False))] += (
+                arm["autonomous"],
+                arm["episodes"],
+                arm["unscored"],
+            )
+        rates = [
+            [won / count if unscored < count else None for won, count, unscored in row]
+            for row in totals.transpose(1, 2, 0).tolist()
+        ]
+        words = [[f"{rate:.0%}" if rate and 0.005 < rate < 0.995 else percent(rate) for rate in row] for row in rates]
+        drawn = charts.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
+        pooled = ["Each cell pools the arms that differ in the grid's other paths."] * (len(levels) > 1 + bool(down))
+        yield Chart(
+            f"Autonomous success over {' and '.join(filter(None, (down, across)))}{of(controller)}",
+            drawn,
+            " ".join([*pooled, *_undecided(arms)]),
+        )
+
+
+def too_wide_to_map(evidence: Evidence) -> list[str]:
+    return [path for path, values in evidence.study.get("grid", {}).items() if len(values) > _MOST_CELLS_ACROSS]
+
+
+def _pooled_curve(evidence: Evidence, path: str, groups: Mapping[str, Sequence[Arm]]) -> Chart:
+    """It has no intervals, since the arms that it pools share their seeds."""
+    pooled: dict[str, list[Arm]] = {}
+    for controller, arms in groups.items():
+        sums: dict[str, Counter[str]] = {}
+        for arm in (arm for arm in arms if evidence.declared_arms[arm["arm"]]["section"] == "grid"):
+            sums.setdefault(spell(arm["changes"][path]), Counter()).update(
+                {key: arm[key] for key in ("episodes", *OUTCOME_LOOKS)}
+            )
+        pooled[controller] = [
+            {"arm": name, "interval": None, "autonomous_interval": None, **own}
+            | {"autonomous_rate": own["autonomous"] / (own["episodes"] or 1)}
+            | {"success_rate": (own["autonomous"] + own["assisted"]) / (own["episodes"] or 1)}
+            for name, own in sums.items()
+        ]
+    line = in_order(path, [(value, spell(value)) for value in evidence.study["grid"][path]])
+    return curve(line, pooled, None)._replace(title=f"Success along {path}, over the whole grid")
+
+
+def varied(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
+    groups = by_controller(answer["arms"])
+    yield from (curve(line, groups, answer["dt"]) for line in sweeps(evidence) if len(line.arms) > 1)
+    for controller, arms in groups.items():
+        yield from heat_maps(evidence, controller, arms)
+    yield from (_pooled_curve(evidence, path, groups) for path in too_wide_to_map(evidence))
+
+
+def run_charts(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
+    groups = by_controller(answer["arms"]).items()
+    yield from (outcomes(*group) for group in groups)
+    yield from varied(evidence, answer)
+    yield from (chart for group in groups for chart in twins(*group))

@@ -1,0 +1,169 @@
+"""The stored episodes that go into the viewer. Nothing is run again for it."""
+
+import base64
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.failures import with_why, worst_first
+from situated.analysis.stacks import disturbances_of
+from situated.analysis.summary import Summary
+from situated.analysis.sweeps import grid_lines, sweeps
+from situated.evidence.derived import matrix
+from situated.evidence.format import ARM, CLOSING, FACTS, KEY, EpisodeKey
+from situated.evidence.reader import Evidence
+from situated.scoring.error import RecordedWorld
+from situated.scoring.outcomes import rule_of, score
+
+MOST_ARMS = 100
+MOST_CHANNELS = 24
+MOST_STEPS = 5000
+_EPISODES_AN_ARM = 12
+_MOST_EPISODES = 600
+_MOST_NUMBERS = 800_000
+_LARGEST = 1e38
+_SIGNALS = ("state", "measured", "observed", "command", "applied", "target")
+_PAIR = ("controller", "task", "seed")
+
+
+def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.DataFrame:
+    """Scored episodes with stored steps, each with its `turn`: an arm's first and worst, then their partners."""
+    rule = rule_of(evidence)
+    if evidence.manifest["all_steps"]:
+        spans = [evidence.span(*arm) for arm in arms.rows()]
+
+        def blocks() -> Iterator[pl.DataFrame]:
+            return (block.join(arms, on=ARM, how="semi") for block in evidence.blocks(spans=spans))
+    else:
+        stored = evidence.part(CLOSING, "steps").select(*KEY).unique()
+        known = pl.concat([summary.worst, summary.firsts]).unique(list(KEY)).join(stored, on=list(KEY), how="semi")
+        lacking = [evidence.span_of(EpisodeKey(*key)) for key in stored.join(known, on=list(KEY), how="anti").rows()]
+        rest = [
+            block.join(stored, on=list(KEY), how="semi")
+            for block in (evidence.blocks(spans=lacking) if lacking else ())
+        ]
+        sample = pl.concat([known.select(*FACTS), *rest]).unique(list(KEY))
+
+        def blocks() -> Iterator[pl.DataFrame]:
+            return iter([sample])
+
+    def ranked(rows: pl.DataFrame) -> pl.DataFrame:
+        return worst_first(rows).with_columns(turn=pl.int_range(pl.len()).over(ARM))
+
+    is_first = (pl.col("task") == 0) & (pl.col("seed") == evidence.seeds[0])
+    is_wanted = (pl.col("turn") < _EPISODES_AN_ARM) | is_first
+    worst = ranked(pl.concat(ranked(score(block, rule)).filter(is_wanted) for block in blocks())).filter(is_wanted)
+    turns = worst.group_by(_PAIR).agg(pl.when(is_first).then(0).otherwise("turn").min().alias("turn"))
+    partners = pl.concat(score(block, rule).join(turns, on=_PAIR) for block in blocks())
+    later = pl.when(is_first | (pl.col("arm") == evidence.arms[0])).then(0).otherwise(_EPISODES_AN_ARM)
+    every = pl.concat([worst, partners.with_columns(turn=pl.col("turn") + later).select(worst.columns)])
+    return every.sort("turn", evidence.position()).unique(list(KEY), keep="first", maintain_order=True)
+
+
+def _packed(values: Any) -> str:
+    """As float32. A finite value beyond its range is held at the edge, so that a divergence can be seen."""
+    held = np.where(np.isfinite(values), values.clip(-_LARGEST, _LARGEST), values)
+    return base64.b64encode(np.ascontiguousarray(held.T, "<f4").tobytes()).decode()
+
+
+def _disturbances(arm: Mapping[str, Any], episode: Mapping[str, Any]) -> Iterator[list[Any]]:
+    """Each one's path, first step and end."""
+    for each in disturbances_of(arm):
+        if each.drawn is None or episode["realised"]:
+            first = each.first if each.drawn is None else episode["realised"][each.drawn]
+            if first < episode["steps"]:
+                stop = first + each.length if each.length else each.stop or episode["steps"]
+                yield [each.path, first, min(stop, episode["steps"])]
+
+
+def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
+    """Its signals as float32, with the state and error running on to the end of the last step."""
+    first = max(own.start, own.stop - MOST_STEPS)
+    cut = {name: values[first : own.stop] for name, values in arrays.items()}
+    cut["state"] = np.vstack([cut["state"], cut.pop("next_state")[-1:]])
+    flags = {name: (np.flatnonzero(cut.pop(name)) + first - own.start).tolist() for name in ("alarm", "intervened")}
+    return {"first": first - own.start, **flags, "signals": {name: _packed(values) for name, values in cut.items()}}
+
+
+def _judged(evidence: Evidence) -> dict[str, Any]:
+    """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
+    rule, world = rule_of(evidence), evidence.manifest["world"]
+    tolerance, is_direct = (
+        getattr(rule, "tolerance", None),
+        world["output"] is None and not (evidence.imported or {}).get("gives_errors"),
+    )
+    state, needs = RecordedWorld.of(world).state, rule.needs()
+    channels = state.select(needs.channels) if tolerance is not None and is_direct else ()
+    return {
+        "angles": state.select(needs.angles) if channels and needs.angles else (),
+        "tolerance": tolerance,
+        "judged": {channel: place for place, channel in enumerate(channels) if place < MOST_CHANNELS},
+    }
+
+
+def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str, str]]) -> dict[str, Any] | None:
+    """For the (controller, arm) pairs in `shown`, or those whose steps were sampled. None if no steps are stored."""
+    if not evidence.has_steps:
+        return None
+    world = evidence.manifest["world"]
+    widths = {name: min(signal["width"], MOST_CHANNELS) for name, signal in world["signals"].items()}
+    width = 2 + 2 * sum(widths.values())
+    chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM), orient="row")).filter(
+        pl.col("steps") > 0
+    )
+    chosen = chosen.filter((pl.col("steps").clip(0, MOST_STEPS) * width).cum_sum() <= _MOST_NUMBERS).head(
+        _MOST_EPISODES
+    )
+    chosen = with_why(worst_first(chosen)).with_columns(row=pl.int_range(pl.len()))
+    if not chosen.height:
+        return None
+    keys, spans = chosen.select(*KEY, "row"), [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY).rows()]
+    columns = [*KEY, "step", "score", "error", "alarm", "intervened", *_SIGNALS, "next_state"]
+    steps = pl.concat(each.join(keys, on=list(KEY)) for each in evidence.files("steps", columns, spans)).sort(
+        "row", "step"
+    )
+    arrays = {name: matrix(steps[name].list.head(MOST_CHANNELS)) for name in (*_SIGNALS, "next_state")}
+    arrays |= {name: steps[name].fill_null(np.nan).to_numpy()[:, None] for name in ("score", "error")}
+    arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
+    edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
+    episodes = [
+        {key: each[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
+        | {"seed": str(each["seed"])}  # JavaScript's numbers are too short for some
+        | {"disturbances": list(_disturbances(evidence.declared_arms[each["arm"]], each))}
+        | _traces(arrays, slice(edges[row], edges[row + 1]))
+        for row, each in enumerate(chosen.iter_rows(named=True))
+        if edges[row] < edges[row + 1]
+    ]
+    present = {each["arm"] for each in episodes}
+    arms = [name for name in evidence.arms if name in present]
+    lines = [
+        {"path": line.path, "stops": [pair for pair in zip(line.labels, line.arms, strict=True) if pair[1] in present]}
+        for line in (*sweeps(evidence), *grid_lines(evidence, arms))
+    ]
+    is_line, is_paired = evidence.study["world"]["kind"] == "line", evidence.is_paired
+    return {
+        "episodes": episodes,
+        "reference": evidence.arms[0],
+        "arms": [
+            {"name": name, "is_paired": is_paired and not evidence.declared_arms[name]["own_draws"]}
+            | _fixtures(evidence.declared_arms[name]["stack"])
+            for name in arms
+        ],
+        "sliders": [line for line in lines if len(line["stops"]) > 1],
+        "widths": {name: arrays[name].shape[1] for name in _SIGNALS},
+        "names": {name: signal["names"][:MOST_CHANNELS] for name, signal in world["signals"].items()},
+        "cells": evidence.study["world"].get("cells", [-2, 2]) if is_line else None,
+        "dt": world["dt"],
+        **_judged(evidence),
+    }
+
+
+def _fixtures(stack: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    barriers = [
+        sum(stage["between"]) / 2
+        for path, stage in stack.items()
+        if path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier"
+    ]
+    return {"threshold": stack.get("monitor", {}).get("threshold"), "barriers": barriers}

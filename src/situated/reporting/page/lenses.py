@@ -1,0 +1,99 @@
+"""The report's section on which arms are the same, and under which lens."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.comparison import Side
+from situated.analysis.episodes import episode_at
+from situated.analysis.lenses import LENSES, blind, classes_among, values_of
+from situated.analysis.step_lenses import parting
+from situated.analysis.summary import Summary
+from situated.core.arrays import Ints
+from situated.core.errors import InputError, listing
+from situated.core.text import brief, counted
+from situated.evidence.format import KEY
+from situated.evidence.reader import Evidence
+from situated.reporting.html import Html, grid, joined, tag
+
+MOST_EPISODES = 2_000_000
+_MOST_CLASSES = 12
+_MOST_STEPS_READ = 200_000
+
+
+def why_none(evidence: Evidence) -> str | None:
+    if evidence.is_partial:
+        return "the run is partial"
+    if not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest["arms"]):
+        return "the arms do not share their seeds"
+    return (
+        f"there are more than {MOST_EPISODES:,} episodes. `situated compare` gives them"
+        if evidence.planned > MOST_EPISODES
+        else None
+    )
+
+
+class _Witnesses:
+    def __init__(self, evidence: Evidence, sides: Sequence[Side]) -> None:
+        self._evidence, self._sides, self.values = evidence, sides, values_of(sides)
+        self._places = {side.arm: place for place, side in enumerate(sides)}
+        is_small = (
+            evidence.manifest["all_steps"]
+            and evidence.planned * evidence.manifest["world"]["horizon"] <= _MOST_STEPS_READ
+        )
+        columns = [*KEY, "step", "stepped", "state", "next_state", "command"]
+        self._steps = pl.concat(evidence.files("steps", columns)) if is_small else None
+
+    def _steps_of(self, side: Side, places: Ints) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+        if self._steps is not None:
+            own = self._steps.filter(controller=side.controller, arm=side.arm, **episode_at(self._evidence, places[0]))
+            if own.height:
+                return iter([({}, own.sort("step"))])
+        raise InputError("its steps are not at hand.")
+
+    def of(self, lens: str, arm: str) -> str:
+        """Where the arm first differs from the reference."""
+        values = self.values["profile" if lens == "aggregate" else lens]
+        ours, theirs = values[self._places[arm]], values[0]
+        if lens == "aggregate":
+            return f"{int(ours.sum()):,} successes against {int(theirs.sum()):,}"
+        place = np.flatnonzero(ours != theirs)[:1]
+        witness: Mapping[str, Any] = episode_at(self._evidence, place[0])
+        if lens in ("physical", "tokens"):
+            with suppress(InputError):
+                pair = self._sides[0], self._sides[self._places[arm]]
+                witness = parting(lens, pair, place, self._steps_of, 0.0)["witness"] or witness
+        return ", ".join(f"{name} {value}" for name, value in witness.items())
+
+
+def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Html:
+    sides = [Side(evidence, summary, controller, arm) for arm in evidence.arms]
+    witnesses, parts = _Witnesses(evidence, sides), []
+    for lens, classes in classes_among(sides, witnesses.values, {}).items():
+        if lens in blind(evidence):
+            continue
+        listed = [classes[0], *sorted(classes[1:], key=len, reverse=True)][:_MOST_CLASSES]
+        rows = [
+            [
+                listing((brief(arm, 60) for arm in members), 4),
+                f"{len(members):,}",
+                witnesses.of(lens, members[0]) if place else "the reference's own class",
+            ]
+            for place, members in enumerate(listed)
+        ]
+        rest = tag("p", f"These are the {len(listed)} largest.", class_="note") if len(listed) < len(classes) else None
+        title = tag(
+            "summary",
+            tag("b", f"{lens}: {counted(len(classes), 'class')}"),
+            tag("span", f" ({LENSES[lens]})", class_="note"),
+        )
+        table = grid(
+            ["arms that are the same", "arms", "where the first differs from the reference"], rows, [False, True, False]
+        )
+        parts.append(
+            tag("details", title, table, rest, open="" if lens == "physical" and len(classes) < len(sides) else None)
+        )
+    return joined(parts)

@@ -1,0 +1,194 @@
+"""After a run: some episodes are run again, to keep their steps and to check the user's code once more."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from situated.analysis.effects import without_effect
+from situated.analysis.episodes import episode_at
+from situated.analysis.summary import Summary
+from situated.core.arrays import evenly
+from situated.core.fingerprint import object_hash
+from situated.engine.loop.batch import Batch
+from situated.engine.loop.batch import Rig
+from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.plan import Plan
+from situated.engine.plan.plan import episode_bytes
+from situated.engine.runner import run_episodes
+from situated.engine.runner import signal_digests
+from situated.engine.tables import step_bytes
+from situated.engine.plan.repeatability import recheck
+from situated.engine.plan.repeatability import signatures
+from situated.evidence.format import FACTS
+from situated.evidence.format import KEY
+from situated.evidence.format import LOST
+from situated.evidence.format import Block
+from situated.evidence.format import EpisodeKey
+from situated.evidence.reader import Evidence
+from situated.runs.rerun import Rerun
+from situated.runs.rerun import rerun
+
+_SAMPLED_ARMS = 100
+MOST_SAMPLED_EPISODES = 3 * _SAMPLED_ARMS
+SAMPLE_BYTES = 32 * 2**20
+_RECHECKED_ALONE = 3
+
+
+def spread_over(rows: pl.DataFrame, most: int) -> pl.DataFrame:
+    """At most `most` rows, evenly spaced from the first to the last."""
+    return rows[evenly(rows.height, most)]
+
+
+class Findings(NamedTuple):
+    steps: pl.DataFrame | None
+    acted: list[list[str]]
+    warnings: list[str]
+    too_long: int = 0
+    """How many episodes were left out of the sample because each alone would overfill it."""
+
+
+def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
+    samples = plan.study.record == "auto" and not evidence.manifest["all_steps"]
+    sample, too_long = _fitting(plan, _wanted(plan, evidence, summary)) if samples else (None, 0)
+    sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
+    recheck_habits(plan, summary, sampled)
+    is_odd = sampled and sampled[1].strays and all(habits.repeatable for habits in plan.habits.values())
+    warnings = (
+        ["Some episodes came out differently when they were run again, so their steps are not stored."]
+        if is_odd
+        else []
+    )
+    return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings, too_long)
+
+
+def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+    """Not those of a server or of code that is known not to repeat, and none that took its process down."""
+    rows = rows.filter(
+        pl.col("controller").is_in([name for name, each in plan.habits.items() if each.repeatable and not each.remote])
+    )
+    return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
+
+
+def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
+    """The `recorded` episodes that come out otherwise when they are run again. No steps are kept in memory."""
+
+    def run(batch: Batch, most_lanes: int | None) -> list[str]:
+        unkept, habits = np.zeros(len(batch), np.bool_), plan.habits[batch.rig.controller]
+        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes).episodes)
+
+    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    strays = []
+    for keys, batch in plan.batches_of(list(expected)):
+        policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
+        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable
+        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.rig, keeps_steps=False)), strict=True):
+            agrees = signature == expected[key]
+            if not agrees and may_depend_on_batch:
+                original, lane = original_batch(plan, blocks, key)
+                agrees = may_depend_on_batch = run(original, None)[lane] == expected[key]
+                habits.batch_dependent |= agrees
+            if not agrees:
+                strays.append(key)
+    return strays
+
+
+def is_due_to_habits(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
+    """Whether one episode differs from its record through chance or its company, and not because the code changed.
+
+    If so, the controller's habits take that on.
+    """
+    key, (recorded,) = EpisodeKey(*stray.select(*KEY).row(0)), signatures(stray)
+    (batch, lane), habits = original_batch(plan, blocks, key), plan.habits[key.controller]
+    batch.rig.start_afresh()
+    first, second = (
+        signatures(run_episodes(batch, habits, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
+    )
+    if first == second != recorded:
+        return False
+    recheck(batch[lane : lane + 1], recorded, habits)
+    return True
+
+
+def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
+    """Each arm's worst and first episode, with their partners on the reference."""
+    worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)
+    firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
+    keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
+    spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]
+    partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.blocks(spans=spans) if spans else ())]
+    return can_run_again(plan, pl.concat([worst.select(*FACTS), firsts.select(*FACTS), *partners])).unique(
+        list(KEY), keep="first", maintain_order=True
+    )
+
+
+def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:
+    """As many of the `wanted` as there is room for, by the steps that they took, and how many could never fit."""
+    sizes = (wanted["steps"] * max(map(step_bytes, plan.rigs))).to_list()
+    room, places = SAMPLE_BYTES, []
+    for place, size in enumerate(sizes):
+        if size <= room:
+            room -= size
+            places.append(place)
+    return wanted[places], sum(size > SAMPLE_BYTES for size in sizes)
+
+
+def sample_steps(plan: Plan, evidence: Evidence, sample: pl.DataFrame) -> Rerun:
+    """The steps of the `sample` that are not stored already."""
+    strays: list[EpisodeKey] = []
+    if sample.height * max(map(episode_bytes, plan.rigs)) > SAMPLE_BYTES:  # one that strays may go on to the horizon
+        strays = strays_among(plan, evidence.layout, sample)
+    is_sound = pl.Series([key not in strays for key in sample.select(*KEY).rows()], dtype=pl.Boolean)
+    again = rerun(plan, evidence.layout, sample.filter(is_sound))
+    stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.layout if block.all_steps]
+    return Rerun(again.steps.filter(~pl.any_horizontal(False, *stored)), [*strays, *again.strays])
+
+
+def _among(seeds: Sequence[int]) -> pl.Expr:
+    return pl.col("seed").is_between(seeds[0], seeds[-1]) if isinstance(seeds, range) else pl.col("seed").is_in(seeds)
+
+
+def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[str]]:
+    """The arms that are recorded as the reference is, and yet differ from it in a signal that was not stored."""
+    if evidence.manifest["all_steps"] and not evidence.manifest["world"]["signals"]["reading"]["left_out"]:
+        return []
+    if summary.reasons["reason"].str.starts_with(LOST).any():
+        return []
+    idle = can_run_again(plan, without_effect(evidence, summary)).head(_SAMPLED_ARMS).rows()
+    arms = dict.fromkeys([*((controller, evidence.arms[0]) for controller, _ in idle), *idle])
+    episodes = [episode_at(evidence, place) for place in evenly(evidence.per_arm, _RECHECKED_ALONE)]
+    digests: dict[EpisodeKey, int] = {}
+    for keys, batch in plan.batches_of(
+        [EpisodeKey(controller, arm, **episode) for controller, arm in arms for episode in episodes]
+    ):
+        own = signal_digests(batch, plan.habits[batch.rig.controller], plan.most_lanes(batch.rig, keeps_steps=False))
+        digests |= zip(keys, own.tolist(), strict=True)
+    acted = (key for key, digest in digests.items() if digest != digests[key._replace(arm=evidence.arms[0])])
+    return [list(arm) for arm in dict.fromkeys(key[:2] for key in acted)]
+
+
+def recheck_habits(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> None:
+    """Update each controller's habits with what whole episodes show, which the short trial could not."""
+    for name, habits in plan.habits.items():
+        for rig in [] if habits.remote else plan.rigs_to_try(name):
+            shared = object_hash(rig.policy.shared)
+            remembers = shared != plan.shared_after_trial.get(name, shared)
+            suspects = can_run_again(plan, _suspects(rig, summary, sampled))
+            for key, recorded in zip(suspects.select(*KEY).rows(), signatures(suspects), strict=True):
+                if habits.repeatable and not habits.batch_dependent:
+                    recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, habits)
+            habits.one_at_a_time |= remembers
+
+
+def _suspects(rig: Rig, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> pl.DataFrame:
+    if sampled is not None:
+        sample, again = sampled
+        if strays := [key for key in again.strays if key.controller == rig.controller]:
+            return sample.filter(**strays[0]._asdict())
+        if rig.policy.batched and not rig.world.runs_user_code and rig.controller in sample["controller"]:
+            return sample.clear()  # the sample has just run in another batch, which is the same test
+    worst = summary.worst.filter(controller=rig.controller)
+    if rig.arms[0].runs_user_code:
+        worst = worst.filter(pl.col("arm").is_in([wiring.name for wiring in rig.arms]))
+    return spread_over(worst, _RECHECKED_ALONE)

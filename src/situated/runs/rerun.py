@@ -1,0 +1,182 @@
+"""Getting an episode's steps: from the evidence, or by running it again and checking that it is the same episode."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from situated.core.errors import InputError
+from situated.core.errors import listing
+from situated.core.errors import located
+from situated.worlds.base import Camera
+from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.plan import Plan
+from situated.engine.plan.plan import planning
+from situated.engine.runner import run_episodes
+from situated.engine.plan.repeatability import signatures
+from situated.evidence.format import KEY
+from situated.evidence.format import STEPS
+from situated.evidence.format import Block
+from situated.evidence.format import EpisodeKey
+from situated.evidence.format import holds_objects
+from situated.evidence.reader import Evidence
+from situated.study.files import BUNDLED
+from situated.study.model import Declaration
+
+_MOST_STEPS_RERUN = 1_000_000
+
+
+class Rerun(NamedTuple):
+    steps: pl.DataFrame
+    """Of the episodes that came out as recorded."""
+    strays: list[EpisodeKey]
+    """The episodes that did not."""
+
+
+def rerun(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame, *, alone: bool = False) -> Rerun:
+    """Run the `recorded` episodes again. Unless `alone`, one that differs is tried in its original batch too."""
+    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    steps, strays = [pl.DataFrame(schema=STEPS)], []
+    for keys, batch in plan.batches_of(list(expected)):
+        policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
+        most_lanes = plan.most_lanes(batch.rig, keeps_steps=True)
+        records = run_episodes(batch, habits, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
+        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable and not alone
+        for key, signature, own in zip(keys, signatures(records.episodes), records.steps_of_each(), strict=True):
+            agrees = signature == expected[key]
+            if not agrees and may_depend_on_batch:
+                original, lane = original_batch(plan, blocks, key)
+                episodes, own = run_episodes(original, habits, np.arange(len(original)) == lane)
+                # If that does not help this episode, it will not help the others.
+                agrees = may_depend_on_batch = signatures(episodes)[lane] == expected[key]
+                habits.batch_dependent |= agrees
+            if agrees:
+                steps.append(own)
+            else:
+                strays.append(key)
+    return Rerun(pl.concat(steps, rechunk=True), strays)
+
+
+class Selection(NamedTuple):
+    """Some episodes of the evidence. None matches everything."""
+
+    controller: str | None
+    arm: str | None
+    task: int | None
+    seed: int | None
+
+    def rows(self, evidence: Evidence, table: str) -> pl.DataFrame:
+        given = {name: value for name, value in self._asdict().items() if value is not None}
+        key = evidence.key(self.controller or evidence.controllers[0], self.arm, self.task, self.seed)
+        if len(given) == len(self):
+            return evidence.rows(table, evidence.span_of(key))
+        is_one = self.controller is not None or len(evidence.controllers) == 1
+        span = evidence.span(key.controller, self.arm) if is_one else None
+        return pl.concat(page.filter(**given) if given else page for page in evidence.pages(table, span))
+
+
+def steps_of(
+    evidence: Evidence, selection: Selection, study: Declaration | None, *, may_import: bool
+) -> tuple[pl.DataFrame, pl.DataFrame, bool]:
+    """The selected episodes, their steps, and whether any had to be run again to get them."""
+    episodes, steps = selection.rows(evidence, "episodes"), selection.rows(evidence, "steps")
+    if not episodes.height:
+        raise InputError(f"{evidence.folder} is a partial run, and has not reached that episode. Finish the run first.")
+    if episodes.height > 1 and (count := _unstored(episodes, steps)["steps"].sum()) > _MOST_STEPS_RERUN:
+        raise InputError(
+            f"that is {count:,} steps that are not stored, and at most {_MOST_STEPS_RERUN:,} are run "
+            'again at once. Pick an arm or a seed, or run the study with record = "steps".'
+        )
+    whole = completed(evidence, episodes, steps, study, may_import=may_import)
+    return episodes, whole, whole.height > steps.height
+
+
+def _unstored(episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+    return episodes.filter(pl.col("steps") > 0).join(steps.select(*KEY), on=list(KEY), how="anti")
+
+
+def completed(
+    evidence: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, study: Declaration | None, *, may_import: bool
+) -> pl.DataFrame:
+    """`steps`, with those of the `episodes` that it lacks run again."""
+    if not (missing := _unstored(episodes, steps)).height:
+        return steps
+    if study is None:
+        study = declaration_in(evidence)
+        if study.names_code() and not may_import:
+            raise InputError(
+                "the steps are not stored, and running the episode again would import the code that the evidence "
+                "names. If you trust that code, use replay, or compare with --replay. Otherwise run the study with "
+                'record = "steps".'
+            )
+    return pl.concat([steps, replayed(evidence, missing, study)]).sort(evidence.position(), "step")
+
+
+def declaration_in(evidence: Evidence) -> Declaration:
+    """The study that the evidence was run from. Nothing that it names is imported yet."""
+    if evidence.imported:
+        raise InputError("this evidence was scored from a log, so there is nothing to run again.")
+    if holds_objects(evidence.study):
+        raise InputError(
+            "the study was given Python objects, which evidence cannot hold, so its episodes cannot be run again "
+            "from the folder alone. Pass the study again, as in study=study from Python. For their steps alone, run "
+            "it with "
+            'record = "steps".'
+        )
+    folder = evidence.manifest["source"]["folder"]
+    with located(evidence.folder):
+        return Declaration(evidence.study, None, BUNDLED if folder is None else Path(folder))
+
+
+@contextmanager
+def planning_again(evidence: Evidence, study: Declaration, camera: Camera | None = None) -> Iterator[Plan]:
+    if strangers := set(evidence.controllers) - set(study.controllers) or set(evidence.arms) - {
+        arm.name for arm in study.arms
+    }:
+        raise InputError(f"that study has no {listing(sorted(strangers))}. Give the study that was run.")
+    with ExitStack() as cleanup:
+        try:
+            plan = cleanup.enter_context(planning(study, camera))
+        except InputError as error:
+            raise InputError(
+                f"episodes cannot be run again: {error} If the study has moved, name it with --study."
+            ) from error
+        yield plan
+
+
+def changed_code(evidence: Evidence, plan: Plan) -> list[str]:
+    """The files whose fingerprints are no longer those of the evidence."""
+    manifest = evidence.manifest
+    pairs = [
+        (each["fingerprint"], plan.controller_fingerprints[name]) for name, each in manifest["controllers"].items()
+    ]
+    pairs += [
+        (manifest["world"]["fingerprint"], plan.world_fingerprint),
+        (manifest["stack"]["fingerprint"], plan.stack_fingerprint),
+    ]
+    return list(
+        dict.fromkeys(
+            name for before, now in pairs for name in before if name != "object" and now.get(name) != before[name]
+        )
+    )
+
+
+def replayed(
+    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, camera: Camera | None = None
+) -> pl.DataFrame:
+    """Steps that do not end in the recorded digests are refused, never shown."""
+    with planning_again(evidence, study, camera) as plan:
+        again = rerun(plan, evidence.layout, episodes, alone=camera is not None)
+    if not again.strays:
+        return again.steps
+    changed = listing(changed_code(evidence, plan))
+    cause = (
+        f"{changed} has changed" if changed else "it is not repeatable, or its weights, libraries or platform differ"
+    )
+    raise InputError(
+        f"the episode did not come out as recorded when it was run again: {cause}. "
+        'Restore what ran, or run the study again with record = "steps".'
+    )

@@ -1,0 +1,90 @@
+"""Whether stored evidence belongs to a study, and what the study adds to it."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from situated.core.errors import InputError
+from situated.core.errors import listing
+from situated.core.paths import shown
+from situated.engine.plan.plan import Plan
+from situated.evidence.beside import SIDE_FOLDERS
+from situated.evidence.folders import holds_evidence
+from situated.evidence.format import Block
+from situated.evidence.format import encode
+from situated.evidence.reader import Evidence
+
+REMEDY = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
+_MAY_GROW = ("seeds", "arms", "sweep", "grid", "sample", "require")
+
+
+def _text(value: Any) -> str:
+    return json.dumps(encode(value), sort_keys=True)
+
+
+def _identity(manifest: dict[str, Any], arms: set[str], stages: set[str]) -> dict[str, str]:
+    """All that must be equal for stored episodes to be this run's episodes, by the name a user knows it under."""
+    study, world = manifest["study"], manifest["world"]
+    own_arms = {arm["name"]: arm for arm in manifest["arms"] if arm["name"] in arms}
+    facts = {key: value for key, value in study.items() if key not in _MAY_GROW}
+    facts |= {f'the arm "{name}"': [arm["stack"], arm["own_draws"]] for name, arm in own_arms.items()}
+    facts |= {
+        "require": [each for each in study["require"] if each["arm"] in arms],
+        "the controller's code or files": [each["fingerprint"] for each in manifest["controllers"].values()],
+        "the world's code": [world[key] for key in ("fingerprint", "signals", "tasks", "task_family")],
+        "the success rule's code": manifest["success"],
+        "the code of its stages": {name: manifest["stack"]["fingerprint"].get(name) for name in stages},
+    }
+    return {name: _text(value) for name, value in facts.items()}
+
+
+def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] | None:
+    """None if some are gone."""
+    if isinstance(old, range) and isinstance(new, range):
+        ends: list[Sequence[int]] = [range(new.start, old.start), range(old.stop, new.stop)]
+        return [each for each in ends if each] if new.start <= old.start and old.stop <= new.stop else None
+    if len(old) > len(new):
+        return None
+    if isinstance(new, range):
+        edges = zip([new.start, *(seed + 1 for seed in old)], [*old, new.stop], strict=True)
+        gaps: list[Sequence[int]] = [range(first, stop) for first, stop in edges if first < stop]
+        return gaps if old[0] in new and old[-1] in new else None
+    added = sorted(set(new) - set(old))
+    return ([added] if added else []) if len(added) + len(old) == len(new) else None
+
+
+def check_kind(stored: Evidence, command: str | None) -> None:
+    """Refuse evidence that `command` cannot add to without spoiling it. None stands for a plain run."""
+    place, owner = shown(stored.folder), stored.unanswered or (stored.question[0] if stored.question else None)
+    if stored.imported or stored.manifest.get("rescored"):
+        what = "a scored log" if stored.imported else "evidence that was scored again by another rule"
+        raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
+    if command and owner not in (None, command):
+        raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
+    if command and not any(line.get("command") == command for line in stored.history):
+        for name in SIDE_FOLDERS[command]:
+            if holds_evidence(stored.folder / name):
+                raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
+
+
+def blocks_of(plan: Plan, manifest: dict[str, Any], stored: Evidence | None) -> list[Block]:
+    """The stored blocks, and more for any seeds and arms that the study adds. Any other study is refused."""
+    arms = tuple(arm.name for arm in plan.study.arms)
+    if stored is None:
+        return [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
+    old_arms, stages = set(stored.arms), set(stored.manifest["stack"]["fingerprint"])
+    before, now = (_identity(each, old_arms, stages) for each in (stored.manifest, manifest))
+    seeds = _added_seeds(stored.seeds, plan.seeds)
+    differing = [name for name in before | now if before.get(name) != now.get(name)] + ["seeds"] * (seeds is None)
+    if seeds is None or differing:
+        causes = [name for name in differing if name in manifest["study"]] or differing
+        raise InputError(
+            f"{shown(stored.folder)} holds evidence of another study: it differs in {listing(causes, 6)}. {REMEDY}"
+        )
+    added = [(tuple(stored.arms), each) for each in seeds]
+    if new_arms := tuple(name for name in arms if name not in old_arms):
+        added.append((new_arms, plan.seeds))
+    return [
+        *stored.layout,
+        *(Block(number, *each, plan.keeps_all_steps) for number, each in enumerate(added, len(stored.layout))),
+    ]

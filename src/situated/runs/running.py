@@ -1,0 +1,238 @@
+"""Running a study into an evidence folder."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import polars as pl
+
+from situated.analysis.summary import Summary
+from situated.analysis.summary import summarise
+from situated.core.errors import InputError
+from situated.core.paths import shown
+from situated.core.text import counted
+from situated.engine.plan.chunks import chunks_of
+from situated.executors.base import Executor
+from situated.executors.base import InProcess
+from situated.executors.base import Job
+from situated.executors.base import Lost
+from situated.engine.repeatability import Habits
+from situated.engine.plan.manifest import hopeless_requirements
+from situated.engine.plan.manifest import manifest_of
+from situated.engine.plan.plan import Plan
+from situated.engine.plan.plan import planning
+from situated.evidence import writer
+from situated.evidence.folders import check_folder
+from situated.evidence.folders import holds_evidence
+from situated.evidence.folders import locked
+from situated.evidence.format import CLOSING
+from situated.evidence.format import QUESTION
+from situated.evidence.format import Block
+from situated.evidence.reader import Evidence
+from situated.runs.closing import (
+    SAMPLE_BYTES,
+    Findings,
+    can_run_again,
+    is_due_to_habits,
+    last_checks,
+    spread_over,
+    strays_among,
+)
+from situated.runs.retrying import errors_in
+from situated.runs.retrying import with_retried
+from situated.runs.reuse import REMEDY
+from situated.runs.reuse import blocks_of
+from situated.runs.reuse import check_kind
+from situated.scoring.outcomes import score
+from situated.study.model import Declaration
+
+_RECHECKED_EPISODES = 24
+_TRIALS = 3
+
+log = logging.getLogger("situated")
+
+Watcher = Callable[[float, int], None]
+"""Told how many episodes are done, and of how many."""
+
+
+@dataclass(frozen=True)
+class Means:
+    """How a study is run. None of it changes the records."""
+
+    watcher: Watcher | None = None
+    executor: Callable[[Plan], Executor] = InProcess
+
+
+def run_study(
+    study: Declaration,
+    folder: Path,
+    means: Means = Means(),
+    *,
+    overwrite: bool,
+    retry_errors: bool = False,
+    goes_on: bool = False,
+    closes: bool = True,
+    command: str | None = None,
+) -> tuple[Evidence, Summary]:
+    """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
+
+    Its `command` is noted before its episodes, so that an answer that goes missing is noticed.
+    """
+    check_folder(folder)
+    with ExitStack() as cleanup:
+        if is_locked := folder.exists():
+            cleanup.enter_context(locked(folder))
+        stored = Evidence(folder) if holds_evidence(folder) and not overwrite else None
+        if stored:
+            check_kind(stored, command)
+        plan = cleanup.enter_context(planning(study))
+        executor = cleanup.enter_context(closing(means.executor(plan)))
+        _try_out(executor, stored)
+        for warning in () if goes_on else hopeless_requirements(plan):
+            log.warning("%s", warning, extra={"at_once": True})
+        if not is_locked:
+            cleanup.enter_context(locked(folder, must_be_new=True))
+        while True:
+            known = deepcopy(plan.habits)
+            blocks = _lay_out(executor, folder, stored, checks=not goes_on)
+            if command and not (stored and stored.unanswered):
+                writer.commit(folder, QUESTION, command=command)
+            jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
+            _run_jobs(executor, folder, jobs, stored, means.watcher)
+            evidence = Evidence(folder)
+            if stored and stored.question and not (command or evidence.question):
+                log.warning(
+                    f"{shown(folder)} held an answer of `situated {stored.question[0]}`, which does not cover the "
+                    "episodes that were added. It stays in the ledger. Repeat that command for one that does."
+                )
+            writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
+            summary = summarise(evidence)
+            if evidence.is_closed or not closes or _close(executor, evidence, summary, known):
+                evidence = Evidence(folder, in_rounds=not closes)
+                writer.tidy(folder, evidence.checksums)
+                return evidence, summary
+            log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
+            stored = None
+
+
+def _try_out(executor: Executor, stored: Evidence | None) -> None:
+    """A trial that takes its process down is repeated on other seeds."""
+    plan = executor.plan
+    plan.remember(stored.habits if stored else {})
+    for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(rig.runs_user_code for rig in plan.rigs) else ():
+        with suppress(Lost):
+            executor.call(Plan.try_out, first)
+            break
+    plan.choose_seeds()
+
+
+def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, checks: bool) -> list[Block]:
+    """Begin the evidence, or extend it by what the study adds."""
+    manifest = manifest_of(executor.plan)
+    blocks = blocks_of(executor.plan, manifest, stored)
+    manifest |= {
+        "all_steps": all(block.all_steps for block in blocks),
+        "blocks": [block.declared() for block in blocks],
+    }
+    if stored is None:
+        writer.begin(folder, manifest)
+        return blocks
+    if checks:
+        _check_stored(executor, stored)
+    if len(blocks) > len(stored.layout) or stored.stopped_extending:
+        writer.extend(folder, manifest)
+    return blocks
+
+
+def _check_stored(executor: Executor, stored: Evidence) -> None:
+    """Weights can change behind a fingerprint. An error may have been a passing one, so it is not held to."""
+    sound = (can_run_again(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.blocks())
+    sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
+    place = shown(stored.folder)
+    try:
+        strays = executor.call(strays_among, stored.layout, sample) if sample.height else []
+        if strays and not stored.is_closed:  # the last checks have yet to say how far the code repeats
+            stray = sample.filter(**strays[0]._asdict())
+            if executor.call(is_due_to_habits, stored.layout, stray):
+                return
+        is_same = not strays
+    except Lost:
+        is_same = False
+    if not is_same:
+        raise InputError(
+            f"{place} holds this study, but its episodes no longer come out as recorded. Weights, a library "
+            f"or something unseeded has changed them. {REMEDY}"
+        )
+    if stored.recorded:
+        why = f", since the {sample.height} that were run again came out the same" if sample.height else ""
+        log.info(
+            f"{place} already holds {stored.recorded:,} episodes of this study. They are kept{why}. --overwrite runs "
+            "them all again."
+        )
+
+
+def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterator[Job]:
+    for block in blocks:
+        parts = stored.parts.items() if stored else ()
+        done = {name: part for name, part in parts if name.startswith(f"{block.number}-")}
+        size = len(plan.study.controllers) * len(block.arms) * plan.worlds[0].tasks * len(block.seeds)
+        if sum(part["episodes"] for part in done.values()) < size:
+            chunks = list(chunks_of(plan, block))
+            planned = {chunk.name: chunk.holds for chunk in chunks}
+            if any(part["holds"] != planned.get(name) for name, part in done.items()):
+                raise InputError(f"another release began this run, and cut it into other chunks. {REMEDY}")
+            yield from (Job(chunk) for chunk in chunks if chunk.name not in done)
+
+
+def _run_jobs(
+    executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, watcher: Watcher | None
+) -> None:
+    plan = executor.plan
+    before = plan.episodes - sum(job.size for job in jobs)
+    for job, records in executor.run(jobs, (lambda done: watcher(before + done, plan.episodes)) if watcher else None):
+        if stored and job.places is not None:
+            records = with_retried(stored, job, records)
+        episodes = score(records.episodes, plan.study.rule)
+        writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
+
+
+def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Habits]) -> bool:
+    """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
+    plan = executor.plan
+    try:
+        found = executor.call(last_checks, evidence, summary)
+    except Lost as loss:
+        found = Findings(None, [], [f"The last checks could not be made, and no sampled steps are stored: {loss}."])
+    plan.choose_seeds()
+    for name, habits in plan.habits.items():
+        called_exact = not summary.arms.filter(controller=name, basis="exact").is_empty()
+        newly_random = habits.undeclared_randomness > before[name].undeclared_randomness
+        if habits.one_at_a_time > before[name].one_at_a_time or (called_exact and newly_random):
+            return False
+    if len(plan.seeds) != len(evidence.seeds):
+        return False
+    known = evidence.manifest["warnings"]
+    news = [text for name, habits in plan.habits.items() for text in habits.warnings(name) if text not in known]
+    habits_found = {name: asdict(habits) for name, habits in plan.habits.items()}
+    writer.commit(
+        evidence.folder,
+        CLOSING,
+        steps=found.steps,
+        warnings=[*(news or found.warnings), *executor.warnings],
+        habits=habits_found,
+        acted=found.acted,
+    )
+    if found.too_long:
+        log.info(
+            f"The steps of {counted(found.too_long, 'sampled episode')} are not stored, because each would take more "
+            f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
+            'record = "steps" keeps them all.'
+        )
+    if any(habits.draws_globally for habits in plan.habits.values()):
+        log.info(
+            "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
+        )
+    return True

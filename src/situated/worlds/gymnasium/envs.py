@@ -1,0 +1,264 @@
+"""Gymnasium's own environments, stepped lane by lane from a bounded pool."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.errors import InputError, listing
+from situated.core.lanes import Lanes
+from situated.core.signals import Misshapen, Signal, vector
+from situated.usercode.batched import fault
+from situated.usercode.loading import describe, ignoring_user_faults, user_faults
+from situated.worlds.base import Setting, Simulator, Transition
+from situated.worlds.gymnasium import making as gym_setup
+from situated.worlds.gymnasium import physics as gym_physics
+from situated.worlds.gymnasium.known import angles, known
+from situated.worlds.gymnasium.period import step_period
+from situated.worlds.gymnasium.spaces import idle_action, signal_of, undeclared_keys
+from situated.worlds.gymnasium.state import Reader, feels, find_reader, is_mujoco, kept_state, set_state, true_state
+from situated.worlds.gymnasium.trial import Trial
+
+_GOAL = "desired_goal"
+_FLOATS = frozenset([float, np.float32, np.float64])
+
+
+class Environments(Simulator):
+    seeded = True
+    has_rewards = True
+    runs_user_code = True
+    most_lanes = 64
+
+    def __init__(
+        self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
+    ) -> None:
+        self._factory, self._setting, self._pool = factory, setting, {0: env}
+        self._reader: Reader | None = None
+        if type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control."):
+            self.most_lanes = 256  # these are known to be small, and more lanes share the cost of the loop's step
+        self._working_seed, self._limit_counts = trial.seed, trial.limit_counts
+        facts, state = known(env), true_state(env)
+        self.reading = signal_of(env.observation_space, facts.reading, trial.readings)
+        self.command = signal_of(env.action_space)
+        if isinstance(self.reading.structure, dict) and _GOAL in self.reading.structure:
+            self.goal, self._goal_channels = Signal(self.reading.structure[_GOAL]), list(self.reading.select([_GOAL]))
+        self._state_is_known = state is not None
+        self.state = self.reading if state is None else vector(len(state), facts.state)
+        if not (horizon := setting.horizon or gym_setup.own_horizon(env, trial.limit_counts)):
+            raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
+        gym_setup.lift_time_limits(env, setting.horizon, trial.limit_counts)
+        self.horizon, (self.dt, doubt) = horizon, step_period(env, trial, dt)
+        self.why_no_dt = f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead"
+        self.warnings = (doubt,) if doubt and self.dt else ()
+        if strays := [key for reading in trial.readings for key in undeclared_keys(self.reading.structure, reading)]:
+            self.warnings += (
+                f"The environment's readings hold {listing(dict.fromkeys(strays))}, which its observation_space lacks, "
+                "so the controller does not get that. Add it to the space.",
+            )
+        self.angles = angles(facts) if self._state_is_known else ()
+        self.physics, self._is_classic = gym_physics.parameters_of(env), gym_physics.is_known(env)
+        self._felt: set[str] = set()
+        self._tunings: dict[int, gym_physics.Tuning] = {}
+        self.never_terminates = facts.never_terminates
+        self._single_use = facts.single_use and name is not None  # only an id is sure to make a new one
+        self.implementation = f"Gymnasium {gymnasium.__version__}"
+        name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
+        source = "the clean reading" if state is None else "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
+        self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
+
+    def another(self) -> Any:
+        env = gym_setup.make(self._factory)
+        gym_setup.lift_time_limits(env, self._setting.horizon, self._limit_counts)
+        return env
+
+    @property
+    def _trial_env(self) -> Any:
+        if 0 not in self._pool:
+            self._pool[0] = self.another()
+        self._untune(0)
+        return self._pool[0]
+
+    def _reset(self, env: Any, seed: int) -> Any:
+        return gym_setup.reset(env, seed)
+
+    def start(self, lanes: Lanes) -> State:
+        if self._single_use:
+            self.close()
+        rows = Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
+        for lane, seed in enumerate(lanes.seeds.tolist()):
+            try:
+                if lane not in self._pool:
+                    self._pool[lane] = self.another()
+                self._untune(lane)
+                self._keep(self._pool[lane], self._reset(self._pool[lane], seed), rows, lane)
+            except user_faults() as error:
+                self._fail(lanes, lane, "reset", error)
+        return rows.as_state()
+
+    def true_goal(self, world: State) -> Floats:
+        return world["target"] if self.goal is None else world["reading"][self._goal_channels]
+
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
+        if self.goal is None:
+            return world["reading"]
+        reading = world["reading"].copy()
+        reading[self._goal_channels] = goal
+        return reading
+
+    def _step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
+        return env.step(action)
+
+    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+        reward, terminated, truncated = [0.0] * len(lanes), [False] * len(lanes), [False] * len(lanes)
+        actions, infos = self.command.as_rows(applied), {}
+
+        def advance(env: Any, lane: int) -> Any:
+            if len(result := self._step(env, actions[lane], world, lane, lanes.step)) != 5:
+                raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
+            reading, earned, has_ended, is_cut, info = result
+            terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
+            reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
+            infos[lane] = dict(info)
+            return reading
+
+        camera = self._setting.camera
+        if camera and lanes.step == 0:
+            camera(self._pool[0].render)
+        self._each(world, moving, lanes, "step", advance)
+        if camera and moving[0] and lanes.live[0]:
+            camera(self._pool[0].render)
+        return Transition(np.array(reward, np.float64), np.array(terminated), np.array(truncated), infos)
+
+    def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
+        """Keep the reading that `change` gives for each chosen lane's environment, and the state that it leaves."""
+        rows, places = Rows(world["state"], world["reading"]), lanes.index.tolist()
+        for lane in np.flatnonzero(chosen).tolist():
+            env = self._pool[places[lane]]
+            try:
+                self._keep(env, change(env, lane), rows, lane)
+            except user_faults() as error:
+                self._fail(lanes, lane, call, error)
+        world.update(rows.as_state())
+
+    def _true_state(self, env: Any) -> Floats | tuple[float, ...] | None:
+        """It need not be a copy."""
+        inner = env.unwrapped
+        state: Any = getattr(inner, "state", None)
+        if (form := type(state)) is np.ndarray:
+            is_plain = state.ndim == 1 and state.dtype.kind == "f"
+        else:
+            is_plain = form is tuple and _FLOATS.issuperset(map(type, state))
+        return state if is_plain else kept_state(inner)
+
+    def _keep(self, env: Any, reading: Any, rows: "Rows", lane: int) -> None:
+        self.reading.write_row(reading, rows.reading, lane)
+        if not self._state_is_known:
+            rows.state[lane] = rows.reading[lane]
+            return
+        state = self._true_state(env)
+        if state is None or len(state) != self.state.width:
+            raise Misshapen(f"an unwrapped.state that is no longer {self.state.width} number(s)")
+        rows.state[lane] = state
+
+    def _fail(self, lanes: Lanes, lane: int, call: str, error: BaseException) -> None:
+        lanes.fail(lane, fault(f"the environment's {call}", error))
+        self._discard(int(lanes.index[lane]))  # whatever broke must not reach the next episode
+
+    def _untune(self, place: int) -> None:
+        if place in self._tunings:
+            self._tunings.pop(place).undo()
+
+    def _discard(self, place: int) -> None:
+        if place in self._pool:
+            with ignoring_user_faults():
+                self._untune(place)
+                self._pool[place].close()
+            del self._pool[place]
+
+    def check_parameter(self, name: str, value: float) -> None:
+        if self._is_classic:
+            gym_physics.check_range(name, value)
+        elif name not in self._felt:
+            try:
+                is_read = gym_physics.is_read(self._trial_env, name, self.reading, self.command, self._working_seed)
+            except user_faults() as error:
+                raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
+            if not is_read:
+                raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
+            self._felt.add(name)
+
+    def side_effect(self, name: str) -> str:
+        if self._is_classic:
+            return ""
+        return (
+            "changes an attribute of your environment after reset(). Anything that was computed from it earlier keeps "
+            "its old value. If there is any such thing, change world.kwargs instead."
+        )
+
+    def _tuning(self, env: Any) -> gym_physics.Tuning:
+        return gym_physics.AttributeTuning(env)
+
+    def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
+        values = np.full((len(names), len(lanes)), np.nan)
+        for lane in np.flatnonzero(lanes.live).tolist():
+            try:
+                if (place := int(lanes.index[lane])) not in self._tunings:
+                    self._tunings[place] = self._tuning(self._pool[place])
+                values[:, lane] = [self._tunings[place].read(name) for name in names]
+            except user_faults() as error:
+                self._fail(lanes, lane, "reset", error)
+        return values
+
+    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        self._assigned(physics, lanes)
+
+    def _assigned(self, physics: State, lanes: Lanes) -> Mask:
+        changed = np.zeros(len(lanes), np.bool_)
+        for lane in np.flatnonzero(lanes.live).tolist():
+            values = {name: float(row[lane]) for name, row in physics.items()}
+            changed[lane] = self._tunings[int(lanes.index[lane])].assign(values)
+        return changed
+
+    def _find_reader(self) -> Reader:
+        return find_reader(self._trial_env, self.reading, idle_action(self.command), self._working_seed)
+
+    def check_push(self, size: Floats) -> None:
+        if not self._state_is_known:
+            raise InputError(
+                "a push is added to the true state, and this environment keeps none in unwrapped.state. "
+                "Keep it there, or disturb the world with actuator.bias, start and stop."
+            )
+        if self._reader is not None:
+            return
+        env, action, reader = self._trial_env, idle_action(self.command), self._find_reader()
+        try:
+            felt = any(feels(env, np.full_like(size, trial), action, self._working_seed) for trial in (0.01, 1, -1))
+        except user_faults() as error:
+            raise InputError(f"a trial push failed: {describe(error)}. unwrapped.state must be writable.") from error
+        if not felt:
+            raise InputError("changing unwrapped.state has no effect on this environment. Make step() start from it.")
+        self._reader = reader
+
+    def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
+        def pushed_reading(env: Any, lane: int) -> Any:
+            assert self._reader is not None
+            set_state(env, world["state"][:, lane] + change[:, lane])
+            return self._reader(env)
+
+        self._each(world, pushed, lanes, "push", pushed_reading)
+
+    def close(self) -> None:
+        for place in list(self._pool):
+            self._discard(place)
+
+
+class Rows:
+    """A copy of the state and reading with one row per lane, to be filled in lane by lane."""
+
+    def __init__(self, state: Floats, reading: Floats) -> None:
+        self.state, self.reading = state.T.copy(), reading.T.copy()
+
+    def as_state(self) -> State:
+        return {"state": self.state.T.copy(), "reading": self.reading.T.copy()}

@@ -1,0 +1,1 @@
+"""What can be done to an `MjModel`, whoever holds it."""

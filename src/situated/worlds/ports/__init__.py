@@ -1,0 +1,1 @@
+"""Batched stand-ins for some Gymnasium environments."""
