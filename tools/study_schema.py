@@ -17,7 +17,7 @@ from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
 from situated.study.transfer import Keys as TransferKeys
 from situated.study.transfer import Shift
-from situated.usercode.batched import OwnCode
+from situated.usercode.part import OwnCode
 from situated.worlds import WORLDS
 
 Schema = dict[str, Any]

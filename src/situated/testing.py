@@ -104,13 +104,13 @@ def _check(allowed: Collection[str] = (), **keys: Any) -> None:
     with _as_assertions(), scratch_folder() as folder:
         study = Study(success="survive", seeds=_SEEDS, horizon=_STEPS, record="episodes", **keys)
         evidence, summary = run_study(declaration_of(study), Path(folder), overwrite=True)
-    habits = evidence.habits["controller"]
+    repeatability = evidence.repeatability["controller"]
     if summary.reasons.height:
         raise AssertionError(f"{summary.reasons['reason'][0]}.")
     if summary.worst.filter(end="diverged", steps=1).height:
         raise AssertionError("the state was not finite after one step.")
-    if not habits["repeatable"]:
+    if not repeatability["repeatable"]:
         raise AssertionError("one episode, run twice, went two ways. Something is unseeded, or outlives its episode.")
-    for habit, words in _FAULTS.items():
-        if habits[habit] and habit not in allowed:
+    for finding, words in _FAULTS.items():
+        if repeatability[finding] and finding not in allowed:
             raise AssertionError(f"{words}.")

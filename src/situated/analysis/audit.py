@@ -14,7 +14,7 @@ from situated.evidence.derived import facts_of, matrix, numbered
 from situated.evidence.format import CLOSING, ENDS, FACTS, KEY, LEDGER, PAGE, TABLES
 from situated.evidence.ledger import is_page_of
 from situated.evidence.reader import Evidence
-from situated.scoring.error import RecordedWorld, Yardstick
+from situated.scoring.error import ErrorMeasure, RecordedWorld
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rescoring import errors, streak
 
@@ -64,13 +64,13 @@ class Audit:
         self._check_whole()
 
     @cached_property
-    def _yardstick(self) -> Yardstick | None:
+    def _measure(self) -> ErrorMeasure | None:
         world = self._evidence.manifest["world"]
         is_stored = not world["signals"]["state"]["left_out"] and not (self._evidence.imported or {}).get(
             "gives_errors"
         )
-        yardstick = Yardstick(self._rule.needs(), RecordedWorld.of(world)) if is_stored else None
-        return yardstick if yardstick and yardstick.has_target else None
+        measure = ErrorMeasure(self._rule.needs(), RecordedWorld.of(world)) if is_stored else None
+        return measure if measure and measure.has_target else None
 
     @cached_property
     def _closing_steps(self) -> pl.DataFrame:
@@ -97,7 +97,7 @@ class Audit:
             "there are steps and no episode row",
         )
         must_have = (
-            evidence.layout[part["holds"]["block"]].all_steps if "holds" in part else evidence.manifest["all_steps"]
+            evidence.blocks[part["holds"]["block"]].all_steps if "holds" in part else evidence.manifest["all_steps"]
         )
         lacking = episodes.join(steps, on=list(KEY), how="anti")
         self.problems.note(lacking, (pl.col("steps") > 0) & must_have, "the steps should be stored and are not")
@@ -175,8 +175,8 @@ class Audit:
                 (column("end") == "horizon") & (column("steps") < world["horizon"]) & (not world["seeded"]),
                 "it is said to have reached the horizon, in fewer steps",
             )
-        if self._yardstick:
-            measured = pl.Series(errors(episodes, "final_state", self._yardstick)).replace(np.inf, np.nan)
+        if self._measure:
+            measured = pl.Series(errors(episodes, "final_state", self._measure)).replace(np.inf, np.nan)
             note(
                 episodes,
                 differs(measured, episodes["final_error"], 1e-12),
@@ -197,8 +197,8 @@ class Audit:
             steps_within=streak(needs.tolerance or 0.0).cast(pl.Int64),
         )
         note(stored, ~more["in_order"], "a step is missing or is there twice")
-        if self._yardstick:
-            measured = pl.Series(errors(steps, "next_state", self._yardstick)).replace(np.inf, np.nan)
+        if self._measure:
+            measured = pl.Series(errors(steps, "next_state", self._measure)).replace(np.inf, np.nan)
             wrong = steps.filter(differs(measured, steps["error"].replace(np.inf, np.nan), 1e-12))["row"]
             note(stored, derived["row"].is_in(wrong.to_list()), "a step's error is not that of its state")
         is_whole = (stored["end"] != "error") & stored["undecided"].is_null()

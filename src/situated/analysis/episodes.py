@@ -42,7 +42,7 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     row_of = np.full(len(controllers) * len(names), -1)
     row_of[distinct] = np.arange(len(distinct))
     rule, arrays = rule_of(evidence), list[NDArray[Any]]()
-    for facts in evidence.blocks(SCALAR_FACTS, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
+    for facts in evidence.scan(SCALAR_FACTS, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
         arm, episode = np.divmod(facts.select(evidence.position()).to_series().to_numpy(), evidence.per_arm)
         wanted = row_of[arm] >= 0
         scored = score(facts.filter(wanted), rule)

@@ -118,10 +118,10 @@ def requirements_of(evidence: Evidence, summary: Summary) -> Iterator[dict[str, 
     for table in evidence.study["require"]:
         requirement = parse(Requirement, table, "require")
         for controller in [requirement.controller] if requirement.controller else evidence.controllers:
-            yield judged(requirement, evidence, summary.rows[controller, requirement.arm])
+            yield judge(requirement, evidence, summary.rows[controller, requirement.arm])
 
 
-def judged(
+def judge(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, errors_fail: bool = True
 ) -> dict[str, Any]:
     """`arm` is its row of the summary. An episode that was not scored can keep it from passing, and cannot fail it."""
@@ -232,3 +232,16 @@ def _on_return(
     )
     needed = ((_deviate(requirement) + _POWER_DEVIATE) * float(returns.std()) / (mean - figure)) ** 2 + unseen
     return found | {"episodes_needed": needed}
+
+
+def too_few_seeds(requirement: Requirement, tasks: int, seeds: int) -> Iterator[str]:
+    if (fewest := requirement.fewest_episodes()) > tasks * seeds:
+        remedy = (
+            "No sample shows that: ask for a little less"
+            if math.isinf(fewest)
+            else f"Use at least {math.ceil(fewest / tasks):,}"
+        )
+        yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} {HOPELESS}. {remedy}."
+
+
+HOPELESS = "cannot pass, however well they go"

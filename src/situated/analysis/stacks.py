@@ -101,7 +101,7 @@ def surely_random(evidence: Evidence, controller: str, arms: list[str]) -> list[
     """
     code = {name: _own_code(arm) for name, arm in evidence.declared_arms.items()}
     # The run notes that some code asked for keyed draws, and not which. An arm that has all of the code has that too.
-    all_code, is_keyed = set[str]().union(*code.values()), evidence.habits[controller].get("draws_keyed")
+    all_code, is_keyed = set[str]().union(*code.values()), evidence.repeatability[controller].get("draws_keyed")
     return [
         name
         for name in arms

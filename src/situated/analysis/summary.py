@@ -85,7 +85,7 @@ def summarise(evidence: Evidence) -> Summary:
     tasks, reasons, worst, firsts, tallies, undecided, disputed = [], [], [], [], [], [], []
     info_keys: set[str] = set()
     exposure, is_cut = Exposure(evidence), _is_cut_short(evidence)
-    for facts in evidence.blocks():
+    for facts in evidence.scan():
         episodes = with_twin_outcome(score(facts, rule), rule)
         tasks.append(
             _by_task(episodes.with_columns(fast_arrivals=fast, cut_short=is_cut, exposed_steps=exposure(episodes)))

@@ -59,7 +59,7 @@ def _faults_worded() -> Iterator[None]:
     except (InputError, KeyboardInterrupt, typer.Exit):
         raise
     except BaseException as error:
-        from situated.usercode.loading import describe, is_users, user_faults
+        from situated.usercode.faults import describe, is_users, user_faults
 
         user_faults()
         if is_users(error):

@@ -13,6 +13,7 @@ from typing import IO, Annotated, Any
 import polars as pl
 
 from situated.analysis.overview import episode_pages, step_pages
+from situated.analysis.requirements import HOPELESS
 from situated.analysis.warnings import partial
 from situated.commands.answers import Blame, Calibration, Check, Comparison, Margin, Transfer
 from situated.commands.check.trial import check_study
@@ -25,7 +26,6 @@ from situated.core.limits import MOST_WORKERS
 from situated.core.paths import shown, user_path
 from situated.core.text import counted
 from situated.core.writing import drafting, unwritten, writing_scratch
-from situated.engine.plan.manifest import HOPELESS
 from situated.evidence.reader import Evidence
 from situated.executors.automatic import Automatic
 from situated.executors.base import InProcess
@@ -35,7 +35,7 @@ from situated.reporting.console import printable
 from situated.reporting.export import FORMATS, write_rows
 from situated.reporting.progress import progress_bar
 from situated.runs.rerun import Selection, steps_of
-from situated.runs.running import Means, run_study
+from situated.runs.running import RunOptions, run_study
 from situated.study.model import Study, declaration_of
 from situated.study.values import plain
 
@@ -74,7 +74,7 @@ class _Processes(Component):
 
 
 @contextmanager
-def means_of(workers: int | None, time_limit: float | None, cluster: Any) -> Iterator[Means]:
+def run_options(workers: int | None, time_limit: float | None, cluster: Any) -> Iterator[RunOptions]:
     """A time limit needs a worker to stop, so it brings one."""
     asked = parse(_Processes, plain({"workers": workers, "time_limit": time_limit}), "")
     if cluster is not None and asked.workers is not None:
@@ -90,11 +90,11 @@ def means_of(workers: int | None, time_limit: float | None, cluster: Any) -> Ite
 
         if cluster is not None:
             with connected(cluster) as client:
-                yield Means(watcher, lambda plan: Cluster(plan, client, limit))
+                yield RunOptions(watcher, lambda plan: Cluster(plan, client, limit))
         elif asked.workers or asked.time_limit:
-            yield Means(watcher, lambda plan: Workers(plan, asked.workers or 1, limit))
+            yield RunOptions(watcher, lambda plan: Workers(plan, asked.workers or 1, limit))
         else:
-            yield Means(watcher, InProcess if asked.workers == 0 else Automatic)
+            yield RunOptions(watcher, InProcess if asked.workers == 0 else Automatic)
 
 
 @contextmanager
@@ -130,8 +130,8 @@ def run(
 ) -> Result:
     """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
     declaration = declaration_of(as_study(study, set))
-    with place_for(folder) as (place, tied), means_of(workers, time_limit, cluster) as means:
-        evidence, summary = run_study(declaration, place, means, overwrite=overwrite, retry_errors=retry_errors)
+    with place_for(folder) as (place, tied), run_options(workers, time_limit, cluster) as options:
+        evidence, summary = run_study(declaration, place, options, overwrite=overwrite, retry_errors=retry_errors)
         tied(evidence)
     result = Result(evidence, summary, declaration)
     warn([text for text in result.warnings if HOPELESS not in text])  # those were given before the run
@@ -234,7 +234,7 @@ def export(
             raise InputError(f"{shown(source.folder)} holds no steps. {remedy}")
         warn([f"Only some episodes have their steps stored: a sample, and the worst. {remedy}"])
 
-    if steps and (stepless := sum(block.filter(steps=0).height for block in source.blocks(["steps"]))):
+    if steps and (stepless := sum(block.filter(steps=0).height for block in source.scan(["steps"]))):
         warn([f"There is no row for {counted(stepless, 'episode')} that ended before the first step."])
 
     def pages() -> Iterator[pl.DataFrame]:

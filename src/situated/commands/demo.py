@@ -12,7 +12,7 @@ from situated.core.paths import shown, user_path
 from situated.reporting.console import as_text, conditions, number, sections, table, text
 from situated.reporting.overview import outcome_sections
 from situated.reporting.progress import progress_bar
-from situated.runs.running import Means, run_study
+from situated.runs.running import RunOptions, run_study
 from situated.study.files import BUNDLED
 from situated.study.model import Study, declaration_of
 
@@ -45,7 +45,7 @@ def demonstrate(place: str | Path) -> tuple[dict[str, Any], RenderableType]:
     for name in _INTRODUCTIONS:
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
-            results[name] = Result(*run_study(study, folder / name, Means(watcher), overwrite=True), study)
+            results[name] = Result(*run_study(study, folder / name, RunOptions(watcher), overwrite=True), study)
     checks = [
         {"figure": figure, "published": published, "measured": measured, "agrees": published == measured}
         for figure, published, measured in _checks(results["line"], results["tracker"])

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from situated.analysis.requirements import Share
 from situated.commands.answers import Blame, Calibration, Margin, Prediction, Transfer
-from situated.commands.arguments import as_result, as_study, means_of, warn
+from situated.commands.arguments import as_result, as_study, run_options, warn
 from situated.commands.blame.sharing import find_blame
 from situated.commands.calibrate.threshold import calibrate_monitor
 from situated.commands.margin.search import Span, find_margin
@@ -40,9 +40,12 @@ class _Asked(Component):
 def _rounds(
     command: str, folder: str | Path | None, overwrite: bool, workers: int | None, cluster: Any
 ) -> Iterator[Rounds]:
-    with scratch_folder() as scratch, means_of(workers, None, cluster) as means:
+    with scratch_folder() as scratch, run_options(workers, None, cluster) as options:
         yield Rounds(
-            Path(scratch) if folder is None else user_path(folder), overwrite=overwrite, means=means, command=command
+            Path(scratch) if folder is None else user_path(folder),
+            overwrite=overwrite,
+            options=options,
+            command=command,
         )
 
 

@@ -15,12 +15,13 @@ from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
-from situated.engine.loop.batch import Batch, Rig
+from situated.engine.loop.arm import BoundArm
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
+from situated.engine.loop.circuit import Circuit
 from situated.engine.loop.policy import Given
-from situated.engine.loop.schedule import Pace
-from situated.engine.loop.step import Circuit
-from situated.engine.plan.binder import Wirer, Wiring
-from situated.scoring.error import Yardstick
+from situated.engine.loop.schedule import ActionSchedule
+from situated.engine.plan.binder import Binder
+from situated.scoring.error import ErrorMeasure
 from situated.scoring.rules import Needs
 from situated.study.arms import expand, idle_operators
 from situated.study.changes import flatten
@@ -78,20 +79,22 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         with UserCode(Path.cwd()) as code:
             setting = Setting(code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
             world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
-            wiring = Wirer(world, code).wire(arm)
+            bound_arm = Binder(world, code).bind(arm)
         self._agent = Given(np.zeros(world.command.width))
-        self._rig = Rig("agent", self._agent, Pace.of(world.command), world, Yardstick(Needs(), world), [wiring])
+        self._group = ArmGroup(
+            "agent", self._agent, ActionSchedule.of(world.command), world, ErrorMeasure(Needs(), world), [bound_arm]
+        )
         self._circuit: Circuit | None = None
-        if widen and _may_leave_range(wiring):
+        if widen and _may_leave_range(bound_arm):
             self.observation_space = _unbounded(env.observation_space)
-        warnings = [text for placed in wiring.stages for text in placed.stage.warnings(placed.site)]
-        warnings += wiring.watch.operator.warnings(world.command) if wiring.watch else ()
+        warnings = [text for bound in bound_arm.stages for text in bound.stage.warnings(bound.site)]
+        warnings += bound_arm.watch.operator.warnings(world.command) if bound_arm.watch else ()
         for text in [*world.warnings, *warnings, *idle_operators([arm])]:
             logging.getLogger("situated").warning("%s", text)
 
     def close(self) -> None:
         """This also gives the environment its own parameters back."""
-        self._rig.world.close()
+        self._group.world.close()
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         """With a seed, the stages draw what they would in that seed's episode of a study."""
@@ -99,7 +102,9 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             self._seeds = np.random.default_rng([seed, 1])  # apart from the environment's own stream
         self._resets.arguments = {"seed": seed, "options": options}
         zero = np.zeros(1, np.int64)
-        batch = Batch(self._rig, zero, zero, zero + (self._seeds.integers(2**63) if seed is None else seed % 2**63))
+        batch = EpisodeBatch(
+            self._group, zero, zero, zero + (self._seeds.integers(2**63) if seed is None else seed % 2**63)
+        )
         self._lanes = _Raising(batch.seeds, batch.tasks)
         self._circuit = Circuit(batch, self._lanes)
         return self._sense(self._circuit), self._resets.info
@@ -107,12 +112,12 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     @np.errstate(all="ignore")
     def _sense(self, circuit: Circuit) -> Any:
         self._sensed = circuit.sense()
-        return self._rig.world.reading.as_rows(self._sensed.observed)[0]
+        return self._group.world.reading.as_rows(self._sensed.observed)[0]
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._circuit is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
-        self._rig.world.command.write(action, self._agent.answer)
+        self._group.world.command.write(action, self._agent.answer)
         with np.errstate(all="ignore"):
             step = self._circuit.act(self._sensed)
         self._lanes.step += 1
@@ -128,8 +133,8 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         return self._sense(self._circuit), float(reward[0]), bool(terminated[0]), bool(truncated[0] or aborted), info
 
 
-def _may_leave_range(wiring: Wiring) -> bool:
-    stages = [placed.stage for placed in wiring.stages if placed.acts and placed.site.slot in ("goal", "sensor")]
+def _may_leave_range(bound_arm: BoundArm) -> bool:
+    stages = [bound.stage for bound in bound_arm.stages if bound.acts and bound.site.slot in ("goal", "sensor")]
     holds = [getattr(stage, "fill", "zero") in (None, "first", "hold") for stage in stages]
     return any(stage.kind not in _STAYS_IN_RANGE and not held for stage, held in zip(stages, holds, strict=True))
 

@@ -1,5 +1,6 @@
 """The controllers that a study can name."""
 
+from situated.controllers.base import Controller
 from situated.controllers.linear import Linear
 from situated.controllers.onnx import Onnx
 from situated.controllers.openpi import Openpi
@@ -9,6 +10,5 @@ from situated.controllers.python import Python
 from situated.controllers.sb3 import Sb3
 from situated.controllers.table import Table
 from situated.core.component import by_kind
-from situated.worlds.base import Controller
 
 CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx, Sb3, Openpi)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from situated.controllers.base import Plant
 from situated.controllers.instances import WHO, Maker, UsersPolicy
 from situated.core.arrays import Floats, State
 from situated.core.lanes import BatchFault, Lanes
 from situated.core.signals import WrongShape
-from situated.usercode.batched import BatchCode, as_channels, fault
-from situated.usercode.loading import user_faults
-from situated.worlds.base import Plant
+from situated.usercode.batched import BatchCode, as_channels
+from situated.usercode.faults import fault, user_faults
 
 
 class Batched(UsersPolicy):

@@ -5,8 +5,8 @@ from functools import partial
 from types import MethodType
 from typing import Any, Literal
 
+from situated.controllers.base import Plant, Policy
 from situated.core.fingerprint import generators_in, object_hash
-from situated.worlds.base import Plant, Policy
 
 WHO = "the controller"
 

@@ -2,13 +2,13 @@ from typing import Literal
 
 import numpy as np
 
+from situated.controllers.base import Controller, Plant, Policy
 from situated.core.arrays import Floats, State
 from situated.core.component import Matrix
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.products import times
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 
 class Linear(Controller):

@@ -2,10 +2,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from situated.core.component import Takes
+from situated.controllers.base import Controller, Plant, Policy
+from situated.core.component import FieldCheck
 from situated.core.errors import needs_extra
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 
 def _name_or_index(value: Any) -> int | str:
@@ -20,7 +20,7 @@ class Onnx(Controller):
     kind: Literal["onnx"] = "onnx"
     path: str
     output: (
-        Annotated[int | str, Takes(_name_or_index, "a name or an index", {"type": ["integer", "string"]})] | None
+        Annotated[int | str, FieldCheck(_name_or_index, "a name or an index", {"type": ["integer", "string"]})] | None
     ) = None
     """The output that is the action. Required where there are several besides those that feed `state`."""
     action: Literal["raw", "clip", "unscale"] | None = None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from situated.controllers.base import Plant, Policy
 from situated.controllers.normaliser import Normaliser
 from situated.controllers.onnx_graph import open_for_batches, open_session
 from situated.controllers.onnx_inputs import dtype_of, wire_inputs
@@ -16,7 +17,6 @@ from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
 from situated.core.text import brief
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Plant, Policy
 
 if TYPE_CHECKING:
     from situated.controllers.onnx import Onnx

@@ -1,11 +1,11 @@
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from situated.core.component import Channels, Takes, numeric
+from situated.controllers.base import Controller, Plant, Policy
+from situated.core.component import Channels, FieldCheck, numeric
 from situated.core.errors import InputError, needs_extra
 from situated.core.limits import DEEPEST_NESTING
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 Seconds = Annotated[float, numeric(least=0.001, most=86_400)]
 
@@ -23,7 +23,7 @@ class Openpi(Controller):
 
     kind: Literal["openpi"] = "openpi"
     url: str
-    inputs: Annotated[dict[str, Any], Takes(_inputs, "a table of the server's keys", {"type": "object"})]
+    inputs: Annotated[dict[str, Any], FieldCheck(_inputs, "a table of the server's keys", {"type": "object"})]
     """For each of the server's keys: a key of a Dict reading, a list of channels, or "*" for the whole reading."""
     prompt: str | None = None
     output: str = "actions"

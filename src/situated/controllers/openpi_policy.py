@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from situated.controllers.base import Plant, Policy
 from situated.controllers.openpi_link import Link, LinkFault
 from situated.core.arrays import Floats, State
 from situated.core.errors import InputError, listing, located
 from situated.core.fingerprint import object_hash
 from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
-from situated.worlds.base import Plant, Policy
 
 if TYPE_CHECKING:
     from situated.controllers.openpi import Openpi

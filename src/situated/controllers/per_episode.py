@@ -2,12 +2,11 @@
 
 import numpy as np
 
+from situated.controllers.base import Plant
 from situated.controllers.instances import WHO, Maker, UsersPolicy
 from situated.core.arrays import Floats, State
 from situated.core.lanes import Lanes
-from situated.usercode.batched import fault
-from situated.usercode.loading import user_faults
-from situated.worlds.base import Plant
+from situated.usercode.faults import fault, user_faults
 
 _MOST_LANES = 256
 

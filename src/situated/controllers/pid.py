@@ -2,13 +2,13 @@ from typing import Annotated, Literal
 
 import numpy as np
 
+from situated.controllers.base import Controller, Plant, Policy
 from situated.controllers.proportional import check_one_command_per_reading
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 
 class Pid(Controller):

@@ -1,11 +1,11 @@
 from typing import Literal
 
+from situated.controllers.base import Controller, Plant, Policy
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import PerChannel
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 
 def check_one_command_per_reading(kind: str, world: Plant) -> None:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from situated.controllers.base import Controller, Plant, Policy
 from situated.controllers.batched import Batched, BatchInstance
 from situated.controllers.instances import Maker, UsersPolicy
 from situated.controllers.per_episode import PerEpisode
@@ -14,8 +15,8 @@ from situated.core.errors import InputError
 from situated.core.fingerprint import object_size
 from situated.core.text import spell
 from situated.usercode.batched import has_explicit_state
-from situated.usercode.loading import UserCode, check_call, user_faults
-from situated.worlds.base import Controller, Plant, Policy
+from situated.usercode.faults import user_faults
+from situated.usercode.loading import UserCode, check_call
 
 _COPIES_BYTES = 256 * 2**20
 

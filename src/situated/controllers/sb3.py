@@ -3,9 +3,9 @@ from importlib import import_module
 from io import StringIO
 from typing import Literal
 
+from situated.controllers.base import Controller, Plant, Policy
 from situated.core.errors import needs_extra
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 
 class Sb3(Controller):

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from situated.controllers.base import Plant, Policy
 from situated.controllers.instances import Maker
 from situated.controllers.per_episode import PerEpisode
 from situated.controllers.sb3_normaliser import Statistics, mismatch
@@ -13,8 +14,7 @@ from situated.controllers.sb3_spaces import WRAPPERS, check_actions, difference,
 from situated.controllers.sb3_zip import Saved, open_zip
 from situated.core.errors import InputError
 from situated.core.signals import Leaf
-from situated.usercode.loading import describe, user_faults
-from situated.worlds.base import Plant, Policy
+from situated.usercode.faults import describe, user_faults
 
 
 def _check_readings(saved: Saved, given: dict[str | None, Leaf], hint: str | None) -> str | None:

@@ -21,7 +21,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env.patch_gym import _convert_space
 
 from situated.core.errors import InputError, needs_extra
-from situated.usercode.loading import describe, ignoring_user_faults, user_faults
+from situated.usercode.faults import describe, ignoring_user_faults, user_faults
 
 # A zip does not name its algorithm. Each is known by a base of its policy's class, and by a setting of its own.
 _ALGORITHMS = (

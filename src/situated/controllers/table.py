@@ -2,12 +2,12 @@ from typing import Literal
 
 import numpy as np
 
+from situated.controllers.base import Controller, Plant, Policy
 from situated.core.arrays import Floats, State
 from situated.core.component import SymbolMap
 from situated.core.errors import InputError, listing
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Plant, Policy
 
 
 class Table(Controller):

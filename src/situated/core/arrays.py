@@ -41,3 +41,10 @@ def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
             "Give one number, or one per channel."
         )
     return np.full(width, value, dtype=np.float64)
+
+
+def as_flag(value: Any) -> bool | None:
+    """True or false for a boolean, a 1 or a 0. Anything else, such as "False" or 0.3, says neither."""
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    return bool(value) if isinstance(value, int | float) and value in (0, 1) else None

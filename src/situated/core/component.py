@@ -101,7 +101,7 @@ def is_number(value: object) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Takes:
+class FieldCheck:
     """A field's check, and what it admits: in words for the study reference, and as JSON Schema for editors."""
 
     check: Callable[[Any], Any]
@@ -127,7 +127,7 @@ def numeric(
     infinite: bool = False,
     many: bool = False,
     words: bool = False,
-) -> Takes:
+) -> FieldCheck:
     """A check that words its own refusal. `many` admits one value per channel, and `words` admits symbols."""
     wanted = "a whole number" if whole else "a number" if infinite else "a finite number"
     if least is not None:
@@ -150,7 +150,7 @@ def numeric(
 
     types = ["integer" if whole else "number", *["string"] * words]
     ends = {key: end for key, end in (("minimum", least), ("maximum", most)) if end is not None}
-    return Takes(check, wanted, (one_or_more(*types) if many else {"type": types}) | ends)
+    return FieldCheck(check, wanted, (one_or_more(*types) if many else {"type": types}) | ends)
 
 
 def _channels(value: Any) -> tuple[int | str, ...]:
@@ -201,11 +201,13 @@ StepCount = Annotated[int, numeric(whole=True, least=1, most=MOST_STEPS)]
 PerChannel = Annotated[float | tuple[float, ...], numeric(many=True)]
 Sizes = Annotated[float | tuple[float, ...], numeric(least=0, many=True)]
 Shares = Annotated[float | tuple[float, ...], numeric(least=0, most=1, many=True)]
-Matrix = Annotated[list[list[float]], Takes(_matrix, "rows of numbers", {"type": ["array", "number"]})]
+Matrix = Annotated[list[list[float]], FieldCheck(_matrix, "rows of numbers", {"type": ["array", "number"]})]
 SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True, words=True)]
 Channels = Annotated[
-    tuple[int | str, ...], Takes(_channels, "channel indices or names", one_or_more("integer", "string"))
+    tuple[int | str, ...], FieldCheck(_channels, "channel indices or names", one_or_more("integer", "string"))
 ]
-SymbolMap = Annotated[dict[str, str | float], Takes(_symbol_map, "a table from symbol to symbol", {"type": "object"})]
-FileNames = Annotated[tuple[str, ...], Takes(_file_names, "file names", one_or_more("string"))]
-Entry = Annotated[Any, Takes(_entry, "file.py:name or package.module:name", {"type": "string", "pattern": ".:."})]
+SymbolMap = Annotated[
+    dict[str, str | float], FieldCheck(_symbol_map, "a table from symbol to symbol", {"type": "object"})
+]
+FileNames = Annotated[tuple[str, ...], FieldCheck(_file_names, "file names", one_or_more("string"))]
+Entry = Annotated[Any, FieldCheck(_entry, "file.py:name or package.module:name", {"type": "string", "pattern": ".:."})]

@@ -26,3 +26,8 @@ def user_path(value: object, base: Path | None = None) -> Path:
 def shown(path: Path) -> str:
     """Relative to the working directory, if it lies there."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def is_library(file: Path) -> bool:
+    installed = {"site-packages", "dist-packages"} & set(file.parts)
+    return bool(installed) or file.is_relative_to(Path(os.__file__).parent)

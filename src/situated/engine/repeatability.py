@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 
 
 @dataclass
-class Habits:
+class Repeatability:
     draws_globally: bool = False
     draws_keyed: bool = False
     """Batched code asks its `Batch` for draws."""
@@ -26,7 +26,7 @@ class Habits:
     def random(self) -> bool:
         return self.draws_globally or self.draws_keyed or self.remote or self.undeclared_randomness
 
-    def learn(self, other: "Habits") -> None:
+    def learn(self, other: "Repeatability") -> None:
         """Take on what another process has found."""
         for name, value in asdict(other).items():
             setattr(self, name, (min if name == "repeatable" else max)(getattr(self, name), value))

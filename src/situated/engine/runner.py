@@ -6,22 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Bits, Mask
+from situated.core.arrays import Bits, Mask, as_flag
 from situated.core.lanes import BatchFault, Lanes
 from situated.engine import generators
-from situated.engine.loop.batch import Batch
-from situated.engine.loop.metrics import as_flag
-from situated.engine.loop.recorder import Step
-from situated.engine.loop.step import Listener, run_batch
-from situated.engine.repeatability import Habits
+from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.circuit import Listener, run_batch
+from situated.engine.loop.step import Step
+from situated.engine.repeatability import Repeatability
 from situated.engine.tables import StepLog, episode_rows
 from situated.evidence.digests import fold
 from situated.evidence.format import KEY, STEPS
-from situated.usercode.loading import describe, user_faults
+from situated.usercode.faults import describe, user_faults
 
 _STEPS_BETWEEN_REPORTS = 16
 
-Listening = Callable[[int, Batch], Listener]
+Listening = Callable[[int, EpisodeBatch], Listener]
 """Makes a listener for a piece of a batch that starts at the given position. A piece may be run more than once."""
 
 
@@ -44,8 +43,8 @@ def joined(parts: Sequence[Records]) -> Records:
 
 
 def run_episodes(
-    batch: Batch,
-    habits: Habits,
+    batch: EpisodeBatch,
+    repeatability: Repeatability,
     keep_steps: Mask,
     *,
     most_lanes: int | None = None,
@@ -53,18 +52,18 @@ def run_episodes(
     listening: Listening | None = None,
 ) -> Records:
     """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial gives its own `horizon`."""
-    for policy in batch.rig.policies:
+    for policy in batch.group.policies:
         policy.activate()
     parts, done = [], 0
     waiting = batch.split(most_lanes or len(batch))[::-1]
     while waiting:
         piece = waiting.pop()
-        if len(piece) > 1 and (habits.one_at_a_time or habits.draws_globally):
+        if len(piece) > 1 and (repeatability.one_at_a_time or repeatability.draws_globally):
             waiting += piece.split(1)[::-1]
             continue
         listeners = [listening(done, piece)] if listening else []
         try:
-            records = _attempt(piece, habits, keep_steps[done : done + len(piece)], horizon, listeners)
+            records = _attempt(piece, repeatability, keep_steps[done : done + len(piece)], horizon, listeners)
         except BatchFault:
             waiting += piece.split((len(piece) + 1) // 2)[::-1]
             continue
@@ -73,31 +72,33 @@ def run_episodes(
     return joined(parts)
 
 
-def reporter(progress: Callable[[float], None], done: int, batch: Batch) -> Listener:
+def reporter(progress: Callable[[float], None], done: int, batch: EpisodeBatch) -> Listener:
     """Tells `progress` how many episodes' worth of work is done."""
 
     def report(step: Step, lanes: Lanes) -> None:
         if lanes.step % _STEPS_BETWEEN_REPORTS == 0:
-            progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.rig.world.horizon))
+            progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.group.world.horizon))
 
     return report
 
 
-def _attempt(batch: Batch, habits: Habits, keep: Mask, horizon: int | None, listeners: list[Listener]) -> Records:
-    rig = batch.rig
-    rule = None if horizon else rig.rule_function
+def _attempt(
+    batch: EpisodeBatch, repeatability: Repeatability, keep: Mask, horizon: int | None, listeners: list[Listener]
+) -> Records:
+    group = batch.group
+    rule = None if horizon else group.rule_function
     log = StepLog(batch, keep | bool(rule)) if rule or keep.any() else None
-    if rig.runs_user_code:
+    if group.runs_user_code:
         generators.seed_generators(batch.world_seeds, batch.tasks)
-    before = generators.position() if rig.runs_user_code else None
-    finished = run_batch(batch, horizon or rig.world.horizon, [*listeners, log] if log else listeners)
-    drew = rig.runs_user_code and generators.position() != before
+    before = generators.position() if group.runs_user_code else None
+    finished = run_batch(batch, horizon or group.world.horizon, [*listeners, log] if log else listeners)
+    drew = group.runs_user_code and generators.position() != before
     if drew:
-        habits.draws_globally = True
+        repeatability.draws_globally = True
         if len(batch) > 1:  # the episodes took draws from one another
             raise BatchFault
-    habits.draws_keyed |= bool(finished.lanes.drew.any())
-    episodes = episode_rows(batch, finished, drew=drew or habits.undeclared_randomness or rig.is_remote)
+    repeatability.draws_keyed |= bool(finished.lanes.drew.any())
+    episodes = episode_rows(batch, finished, drew=drew or repeatability.undeclared_randomness or group.is_remote)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
         episodes = with_answers(Records(episodes, steps), rule)
@@ -126,11 +127,11 @@ def with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.Da
     )
 
 
-def signal_digests(batch: Batch, habits: Habits, most_lanes: int) -> Bits:
+def signal_digests(batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int) -> Bits:
     """For each episode, a digest of every signal between the world and the controller, images included."""
     digests = np.zeros(len(batch), np.uint64)
 
-    def listening(first: int, piece: Batch) -> Listener:
+    def listening(first: int, piece: EpisodeBatch) -> Listener:
         digests[first : first + len(piece)] = 0
 
         def listen(step: Step, lanes: Lanes) -> None:
@@ -147,5 +148,5 @@ def signal_digests(batch: Batch, habits: Habits, most_lanes: int) -> Bits:
 
         return listen
 
-    run_episodes(batch, habits, np.zeros(len(batch), np.bool_), most_lanes=most_lanes, listening=listening)
+    run_episodes(batch, repeatability, np.zeros(len(batch), np.bool_), most_lanes=most_lanes, listening=listening)
     return digests

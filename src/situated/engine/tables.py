@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Floats, Ints, Mask
+from situated.core.arrays import Floats, Ints, Mask, as_flag
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
-from situated.engine.loop.batch import Batch, Rig
-from situated.engine.loop.metrics import as_flag
-from situated.engine.loop.recorder import Step
-from situated.engine.loop.step import Finished
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
+from situated.engine.loop.circuit import Finished
+from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT
 from situated.evidence.format import ENDS, FACTS, SIGNALS, STEPS
 
@@ -50,11 +49,11 @@ def _sparse(values: Mapping[int, Any], count: int, column: str) -> pl.Series | N
     return pl.Series([values.get(place) for place in range(count)], dtype=FACTS[column]) if values else None
 
 
-def _frame(batch: Batch, positions: Ints, columns: dict[str, Any], schema: pl.Schema) -> pl.DataFrame:
+def _frame(batch: EpisodeBatch, positions: Ints, columns: dict[str, Any], schema: pl.Schema) -> pl.DataFrame:
     """Rows for the episodes at `positions` of the batch. A column that is None or not given is all null."""
     columns |= {
-        "controller": pl.Series([batch.rig.controller]).new_from_index(0, len(positions)),
-        "arm": pl.Series([wiring.name for wiring in batch.wirings]).gather(batch.wiring_of_lane[positions]),
+        "controller": pl.Series([batch.group.controller]).new_from_index(0, len(positions)),
+        "arm": pl.Series([arm.name for arm in batch.bound_arms]).gather(batch.arm_of_lane[positions]),
         "task": batch.tasks[positions],
         "seed": batch.seeds[positions],
     }
@@ -69,11 +68,11 @@ def _frame(batch: Batch, positions: Ints, columns: dict[str, Any], schema: pl.Sc
 
 
 @np.errstate(all="ignore")
-def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFrame:
+def episode_rows(batch: EpisodeBatch, finished: Finished, *, drew: bool) -> pl.DataFrame:
     """`drew` says that something random acted beyond what the world and the stack declare."""
-    (recorder, gauge, lanes), rig, count = finished, batch.rig, len(batch)
-    state, reading = _kept(rig, rig.world.state), _kept(rig, rig.world.reading)
-    yardstick, started = rig.yardstick, recorder.started
+    (recorder, metrics, lanes), group, count = finished, batch.group, len(batch)
+    state, reading = _kept(group, group.world.state), _kept(group, group.world.reading)
+    measure, started = group.measure, recorder.started
 
     def distances(values: Floats) -> pl.Series:
         return pl.Series(np.where(np.isfinite(values) & started, values, np.nan), nan_to_null=True)
@@ -84,12 +83,12 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         name: pl.Series(row, nan_to_null=True).cast(FACTS[name])
         for name, row in zip(ACCOUNT, recorder.account, strict=False)
     }
-    judged = yardstick.has_target
+    judged = measure.has_target
     columns = {
         "end": pl.Series(ENDS).gather(recorder.end.astype(np.int64)),
         "steps": recorder.steps,
-        "return": recorder.totals[0] if rig.world.has_rewards else None,
-        "final_error": distances(yardstick.error(recorder.final_state, gauge.target)) if judged else None,
+        "return": recorder.totals[0] if group.world.has_rewards else None,
+        "final_error": distances(measure.error(recorder.final_state, metrics.target)) if judged else None,
         "alarms": alarms,
         "explained_alarms": explained,
         "nuisance_alarms": alarms - explained,
@@ -99,27 +98,27 @@ def episode_rows(batch: Batch, finished: Finished, *, drew: bool) -> pl.DataFram
         "last_observed": _vectors(recorder.last_observed[reading], started),
         "last_command": _vectors(recorder.last_command, (recorder.steps > 0) | ~np.isnan(recorder.last_command[0])),
         "final_state": _vectors(recorder.final_state[state], started),
-        "target": _vectors(gauge.target),
+        "target": _vectors(metrics.target),
         "reason": _sparse(lanes.reasons, count, "reason"),
-        "random": batch.values([wiring.random for wiring in batch.wirings])
-        | (drew or not rig.world.deterministic)
+        "random": batch.values([arm.random for arm in batch.bound_arms])
+        | (drew or not group.world.deterministic)
         | lanes.drew,
         "retries": np.zeros(count, np.int64),
         "world_seed": batch.world_seeds,
         "realised": _vectors(recorder.realised),
         "physical_digest": recorder.digests[0],
         "token_digest": recorder.digests[1],
-        "last_move": distances(yardstick.move(recorder.last_state, recorder.final_state)) if judged else None,
-        "largest_move": distances(gauge.largest_move) if yardstick.needs.stops_on_arrival else None,
-        "steps_within": None if yardstick.needs.tolerance is None else gauge.steps_within,
-        "info_end": _sparse(gauge.info_end, count, "info_end"),
-        "info_any": _sparse(gauge.info_any, count, "info_any"),
-        "info_keys": _sparse(gauge.keys_given(), count, "info_keys"),
+        "last_move": distances(measure.move(recorder.last_state, recorder.final_state)) if judged else None,
+        "largest_move": distances(metrics.largest_move) if measure.needs.stops_on_arrival else None,
+        "steps_within": None if measure.needs.tolerance is None else metrics.steps_within,
+        "info_end": _sparse(metrics.info_end, count, "info_end"),
+        "info_any": _sparse(metrics.info_any, count, "info_any"),
+        "info_keys": _sparse(metrics.keys_given(), count, "info_keys"),
     }
     return _frame(batch, np.arange(count), columns, FACTS)
 
 
-def lost_rows(batch: Batch, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:
+def lost_rows(batch: EpisodeBatch, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The episode rows, and the lack of step rows, of episodes whose process is gone with all that it had recorded."""
     count, nothing = len(batch), np.zeros(len(batch), np.int64)
     counts = ("steps", "alarms", "explained_alarms", "nuisance_alarms", "interventions", "helped_steps", "retries")
@@ -127,26 +126,26 @@ def lost_rows(batch: Batch, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:
         ("physical_digest", "token_digest"), nothing.astype(np.uint64)
     )
     columns |= {"end": ["error"] * count, "reason": [reason] * count, "world_seed": batch.world_seeds}
-    columns["return"] = np.zeros(count) if batch.rig.world.has_rewards else None
-    columns["random"] = batch.values([wiring.random for wiring in batch.wirings]) | (not batch.rig.world.deterministic)
+    columns["return"] = np.zeros(count) if batch.group.world.has_rewards else None
+    columns["random"] = batch.values([arm.random for arm in batch.bound_arms]) | (not batch.group.world.deterministic)
     return _frame(batch, np.arange(count), columns, FACTS), pl.DataFrame(schema=STEPS)
 
 
-def _kept(rig: Rig, signal: Signal) -> Ints | slice:
+def _kept(group: ArmGroup, signal: Signal) -> Ints | slice:
     """The channels that are stored."""
-    return slice(None) if rig.keeps_images or not signal.images.any() else np.flatnonzero(~signal.images)
+    return slice(None) if group.keeps_images or not signal.images.any() else np.flatnonzero(~signal.images)
 
 
-def _widths(rig: Rig) -> list[int]:
-    world = rig.world
-    state, reading = (len(signal.low[_kept(rig, signal)]) for signal in (world.state, world.reading))
-    target = world.goal.width if world.has_target and world.goal else len(rig.yardstick.target)
+def _widths(group: ArmGroup) -> list[int]:
+    world = group.world
+    state, reading = (len(signal.low[_kept(group, signal)]) for signal in (world.state, world.reading))
+    target = world.goal.width if world.has_target and world.goal else len(group.measure.target)
     return [state, target, reading, reading, *[world.command.width] * 3, state]
 
 
-def step_bytes(rig: Rig) -> int:
+def step_bytes(group: ArmGroup) -> int:
     """The size of one step row in memory."""
-    return 8 * (len(_SCALARS) + sum(_widths(rig)))
+    return 8 * (len(_SCALARS) + sum(_widths(group)))
 
 
 def _fields(step: Step, judged: tuple[Floats | None, Floats | None]) -> tuple[Any, ...]:
@@ -171,19 +170,19 @@ def _fields(step: Step, judged: tuple[Floats | None, Floats | None]) -> tuple[An
 class StepLog:
     """Keeps the steps of the episodes that are `wanted`, by position in the batch."""
 
-    def __init__(self, batch: Batch, wanted: Mask) -> None:
+    def __init__(self, batch: EpisodeBatch, wanted: Mask) -> None:
         self._batch, self._wanted = batch, wanted
-        self._blocks = [np.empty((step_bytes(batch.rig) // 8, 0))]
+        self._blocks = [np.empty((step_bytes(batch.group) // 8, 0))]
         self._pending: list[tuple[tuple[Any, ...], Ints, int, Mask]] = []
-        self._most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / step_bytes(batch.rig))
+        self._most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / step_bytes(batch.group))
         self._state, self._reading = (
-            _kept(batch.rig, each) for each in (batch.rig.world.state, batch.rig.world.reading)
+            _kept(batch.group, each) for each in (batch.group.world.state, batch.group.world.reading)
         )
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
-        state, reading, yardstick = self._state, self._reading, self._batch.rig.yardstick
-        error, flags = yardstick.error(step.next_state, step.target) if yardstick.has_target else None, None
-        if key := yardstick.needs.info_key:
+        state, reading, measure = self._state, self._reading, self._batch.group.measure
+        error, flags = measure.error(step.next_state, step.target) if measure.has_target else None, None
+        if key := measure.needs.info_key:
             infos = step.transition.info or {}
             flags = np.array([as_flag(infos.get(lane, {}).get(key)) for lane in range(len(lanes))], np.float64)
         if not (isinstance(state, slice) and isinstance(reading, slice)):
@@ -212,15 +211,15 @@ class StepLog:
         table = np.concatenate(self._blocks, axis=1)
         self._blocks.clear()
         table = table.take(np.argsort(table[0], kind="stable"), axis=1)
-        head, *signals = np.split(table, np.cumsum([len(_SCALARS), *_widths(batch.rig)[:-1]]))
+        head, *signals = np.split(table, np.cumsum([len(_SCALARS), *_widths(batch.group)[:-1]]))
         columns: dict[str, Any] = {name: _vectors(values) for name, values in zip(SIGNALS, signals, strict=True)}
         for name, values in zip(_SCALARS[1:], head[1:], strict=True):
             columns[name] = values.astype(STEPS[name].to_python())
-        yardstick = batch.rig.yardstick
-        columns["error"] = columns["error"] if yardstick.has_target else None
-        columns["info"] = pl.Series(head[-1], nan_to_null=True).cast(pl.Boolean) if yardstick.needs.info_key else None
-        if batch.wirings[0].watch is None:
+        measure = batch.group.measure
+        columns["error"] = columns["error"] if measure.has_target else None
+        columns["info"] = pl.Series(head[-1], nan_to_null=True).cast(pl.Boolean) if measure.needs.info_key else None
+        if batch.bound_arms[0].watch is None:
             columns["score"] = None
-        if not batch.rig.world.has_rewards:
+        if not batch.group.world.has_rewards:
             columns["reward"] = None
         return _frame(batch, head[0].astype(np.int64), columns, STEPS) if table.size else pl.DataFrame(schema=STEPS)

@@ -132,7 +132,7 @@ class Block:
         return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
 
 
-def filled(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+def fill_columns(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """`rows` as a table of the format. A column that it lacks is null."""
     return rows.select(
         (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)

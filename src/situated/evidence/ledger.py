@@ -54,8 +54,8 @@ def part_of(file: str) -> str:
     return file.partition("/")[2].partition(".")[0]
 
 
-def miscounts(parts: Mapping[str, Mapping[str, Any]], layout: Sequence[Block] | None, tasks: int) -> Iterator[str]:
-    """Where a part's count disagrees with its files or with the plan. A log has no `layout` of chunks."""
+def miscounts(parts: Mapping[str, Mapping[str, Any]], blocks: Sequence[Block] | None, tasks: int) -> Iterator[str]:
+    """Where a part's count disagrees with its files or with the plan. A log has no `blocks` of chunks."""
     seen: set[object] = set()
     for name, part in parts.items():
         count = part.get("episodes", 0)
@@ -64,9 +64,9 @@ def miscounts(parts: Mapping[str, Mapping[str, Any]], layout: Sequence[Block] | 
             yield f'{LEDGER} counts episodes for the part "{name}" that are not those of its files'
         elif seen.intersection(files.values()):
             yield f'{LEDGER} counts the episodes of the part "{name}" twice'
-        elif count and layout is not None:
+        elif count and blocks is not None:
             holds = part["holds"]
-            block, (first, stop) = layout[holds["block"]], holds["episodes"]
+            block, (first, stop) = blocks[holds["block"]], holds["episodes"]
             is_planned = 0 <= first < stop <= tasks * len(block.seeds) and all(
                 arm in range(len(block.arms)) for arm in holds["arms"]
             )

@@ -39,7 +39,7 @@ class Evidence(Store):
             raise self.damaged(fault)
 
     def _miscounts(self) -> Iterator[str]:
-        yield from miscounts(self.parts, None if self.imported else self.layout, self.tasks)
+        yield from miscounts(self.parts, None if self.imported else self.blocks, self.tasks)
         if self.recorded > self.planned:
             yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
 
@@ -58,7 +58,7 @@ class Evidence(Store):
         self.arms = list(self.declared_arms)
         self.tasks: int = self.manifest["world"]["tasks"]
         self.seeds = stored_seeds(self.study["seeds"])
-        self.layout = [
+        self.blocks = [
             Block(number, tuple(block["arms"]), stored_seeds(block["seeds"]), block["all_steps"])
             for number, block in enumerate(self.manifest["blocks"])
         ]
@@ -98,10 +98,12 @@ class Evidence(Store):
         return list(dict.fromkeys([*self.manifest["warnings"], *self.parts.get(CLOSING, {}).get("warnings", ())]))
 
     @property
-    def habits(self) -> dict[str, dict[str, Any]]:
+    def repeatability(self) -> dict[str, dict[str, Any]]:
         """What was found of each controller's repeatability, by the end of the run."""
-        habits: dict[str, dict[str, Any]] = self.parts.get(CLOSING, {}).get("habits", self.manifest["controllers"])
-        return habits
+        repeatability: dict[str, dict[str, Any]] = self.parts.get(CLOSING, {}).get(
+            "habits", self.manifest["controllers"]
+        )
+        return repeatability
 
     @property
     def is_partial(self) -> bool:
@@ -115,7 +117,7 @@ class Evidence(Store):
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
-        return sum(arm in block.places for block in self.layout) > 1
+        return sum(arm in block.places for block in self.blocks) > 1
 
     def controller(self, name: str | None) -> str:
         """The controller meant by `name`, which may be left out if there is only one."""
@@ -147,7 +149,7 @@ class Evidence(Store):
         row_bytes = 8 * (16 + 3 * sum(signal["width"] for signal in world["signals"].values()))
         return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // (row_bytes * (world["horizon"] if table == "steps" else 1))))
 
-    def blocks(
+    def scan(
         self, columns: Sequence[str] = tuple(FACTS), spans: Sequence[range] | None = None
     ) -> Iterator[pl.DataFrame]:
         """Episodes' facts, a bounded number at a time and in no stated order. There is at least one block."""
@@ -205,7 +207,7 @@ class Evidence(Store):
 
     def extents_of(self, holds: dict[str, Any]) -> tuple[Ints, Ints]:
         """The first and last position on each arm of a chunk."""
-        block = self.layout[holds["block"]]
+        block = self.blocks[holds["block"]]
         ends = (divmod(episode, len(block.seeds)) for episode in (holds["episodes"][0], holds["episodes"][1] - 1))
         low, high = (task * len(self.seeds) + self.seeds.index(block.seeds[place]) for task, place in ends)
         firsts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])

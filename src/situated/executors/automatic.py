@@ -38,12 +38,12 @@ class Automatic(InProcess):
         plan = self.plan
         return not (
             plan.study.lanes
-            or any(each.remote or each.one_at_a_time or not each.repeatable for each in plan.habits.values())
+            or any(each.remote or each.one_at_a_time or not each.repeatable for each in plan.repeatability.values())
         )
 
     def _in_workers(self, count: int, jobs: list[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
         """Nothing of theirs is taken before they repeat a few of our episodes. A script may have changed a library."""
-        firsts = {id(job.chunk.rig.policy): job.chunk for job in jobs[::-1]}
+        firsts = {id(job.chunk.group.policy): job.chunk for job in jobs[::-1]}
         probes = [
             Job(chunk, np.array(evenly(len(chunk), _PROBED_EPISODES))) for chunk in list(firsts.values())[:_MOST_PROBES]
         ]

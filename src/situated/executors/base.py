@@ -8,7 +8,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 
 from situated.core.arrays import Ints
-from situated.engine.loop.batch import Batch
+from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.plan.chunks import Chunk, chunks_of
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records, reporter, run_episodes
@@ -37,10 +37,10 @@ class Job(NamedTuple):
 
     @property
     def address(self) -> tuple[Block, str, Ints | None]:
-        """What a `Resident` finds it by."""
+        """What a `WorkerPlan` finds it by."""
         return self.chunk.block, self.chunk.name, self.places
 
-    def batch(self) -> Batch:
+    def batch(self) -> EpisodeBatch:
         whole = self.chunk.batch()
         return whole if self.places is None else whole[self.places]
 
@@ -48,20 +48,20 @@ class Job(NamedTuple):
 def run_job(plan: Plan, job: Job, progress: Progress | None) -> Records:
     chunk, batch = job.chunk, job.batch()
     for world in plan.worlds:  # only one world keeps a full pool of environments
-        if world is not chunk.rig.world:
+        if world is not chunk.group.world:
             world.close()
-    habits, keep = plan.habits[chunk.rig.controller], np.full(len(batch), chunk.block.all_steps)
+    repeatability, keep = plan.repeatability[chunk.group.controller], np.full(len(batch), chunk.block.all_steps)
     records = run_episodes(
-        batch, habits, keep, most_lanes=chunk.lanes, listening=progress and partial(reporter, progress)
+        batch, repeatability, keep, most_lanes=chunk.lanes, listening=progress and partial(reporter, progress)
     )
     return (
-        records._replace(episodes=with_twins(batch, records.episodes, habits, chunk.lanes))
+        records._replace(episodes=with_twins(batch, records.episodes, repeatability, chunk.lanes))
         if plan.study.twins
         else records
     )
 
 
-class Resident:
+class WorkerPlan:
     """A plan in another process than the one that owns the run."""
 
     def __init__(self, plan: Plan) -> None:

@@ -18,9 +18,9 @@ from situated.engine.runner import Records
 from situated.evidence.origin import differences, environment
 from situated.executors.base import InProcess, Job, Lost, Progress
 from situated.executors.cluster_worker import Order, fulfil, release
-from situated.executors.shipping import Parcel
+from situated.executors.shipping import StudyBundle
 from situated.executors.workers import Pool, Workers
-from situated.usercode.loading import describe
+from situated.usercode.faults import describe
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_COUNTS = 2
@@ -65,15 +65,17 @@ def connected(cluster: Any) -> Iterator[Any]:
             client.close(timeout=3)
 
 
-def _same(parcel: Parcel) -> Parcel:
-    return parcel
+def _same(bundle: StudyBundle) -> StudyBundle:
+    return bundle
 
 
 class Cluster(Pool):
     def __init__(self, plan: Plan, client: Any, time_limit: float) -> None:
         super().__init__(plan)
         self._client, self._run, self._time_limit = client, uuid.uuid4().hex, time_limit
-        has_code = any(rig.runs_user_code for rig in plan.rigs)  # which must not share a process with Dask's client
+        has_code = any(
+            group.runs_user_code for group in plan.groups
+        )  # which must not share a process with Dask's client
         self._here = Workers(plan, 1, time_limit) if has_code else InProcess(plan)
         self._flying: dict[Any, Any] = {}
         self._parcel: Any = None
@@ -93,9 +95,9 @@ class Cluster(Pool):
 
     def _hand_out(self, task: Any, job: Job) -> None:
         if self._parcel is None:
-            parcel = Parcel.of(self.plan)
+            bundle = StudyBundle.of(self.plan)
             with warnings.catch_warnings(action="ignore"):  # of its size. As a task, it outlives the worker that has it
-                self._parcel = self._client.submit(partial(_same, parcel), key=f"situated-study-{self._run}")
+                self._parcel = self._client.submit(partial(_same, bundle), key=f"situated-study-{self._run}")
         order = Order(self._run, environment()["libraries"]["situated"], self._known, job.address, self._time_limit)
         self._flying[self._client.submit(partial(fulfil, order=order), self._parcel, pure=False)] = task
 

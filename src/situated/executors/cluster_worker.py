@@ -12,7 +12,7 @@ from situated.core.errors import InputError
 from situated.evidence.origin import environment
 from situated.executors.base import Lost
 from situated.executors.process import Answer, Known, Process
-from situated.executors.shipping import Parcel, pickled
+from situated.executors.shipping import StudyBundle, pickled
 
 
 class Order(NamedTuple):
@@ -23,12 +23,12 @@ class Order(NamedTuple):
     time_limit: float
 
 
-class _Lodger:
+class _Child:
     """A run's files, and a process that has planned it."""
 
-    def __init__(self, parcel: Parcel, order: Order) -> None:
+    def __init__(self, bundle: StudyBundle, order: Order) -> None:
         self.run, self._folder = order.run, TemporaryDirectory(prefix="situated-", ignore_cleanup_errors=True)
-        self.process = Process(pickled(parcel.unpack(Path(self._folder.name))), order.time_limit)
+        self.process = Process(pickled(bundle.unpack(Path(self._folder.name))), order.time_limit)
 
     def leave(self) -> None:
         self.process.stop()
@@ -36,39 +36,39 @@ class _Lodger:
 
 
 _lock = threading.Lock()
-_idle: list[_Lodger] = []
+_idle: list[_Child] = []
 
 
-def _idle_one(run: str | None) -> _Lodger | None:
+def _idle_one(run: str | None) -> _Child | None:
     with _lock:
-        lodger = next((each for each in _idle if run in (None, each.run)), None)
-        if lodger:
-            _idle.remove(lodger)
-        return lodger
+        child = next((each for each in _idle if run in (None, each.run)), None)
+        if child:
+            _idle.remove(child)
+        return child
 
 
-def fulfil(parcel: Parcel, order: Order) -> tuple[Answer | Lost, dict[str, Any]]:
+def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, dict[str, Any]]:
     """The job's answer, and where it was made."""
     if (own := environment()["libraries"]["situated"]) != order.release:
         raise InputError(f"it has situated {own}, and this machine {order.release}. Install the same on both.")
-    if not (lodger := _idle_one(order.run)):
+    if not (child := _idle_one(order.run)):
         if stranger := _idle_one(None):
             stranger.leave()
-        lodger = _Lodger(parcel, order)
+        child = _Child(bundle, order)
     try:
-        lodger.process.send(order.known, None, order.address)
-        while not (answer := lodger.process.poll()):
-            lodger.process.pipe.poll(0.2)
+        child.process.send(order.known, None, order.address)
+        while not (answer := child.process.poll()):
+            child.process.pipe.poll(0.2)
     except BaseException as error:
-        lodger.leave()
+        child.leave()
         if isinstance(error, Lost):
             return error, environment()
         raise
     with _lock:
-        _idle.append(lodger)
+        _idle.append(child)
     return answer, environment()
 
 
 def release(run: str) -> None:
-    while lodger := _idle_one(run):
-        lodger.leave()
+    while child := _idle_one(run):
+        child.leave()

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from situated.core.errors import InputError
-from situated.engine.repeatability import Habits
+from situated.engine.repeatability import Repeatability
 from situated.evidence.format import LOST
 from situated.executors.base import Lost
 
@@ -22,13 +22,13 @@ _starting = threading.Lock()
 class Known(NamedTuple):
     """What the owner has learnt since the plan was made."""
 
-    habits: dict[str, Habits]
+    repeatability: dict[str, Repeatability]
     seeds: Sequence[int]
 
 
 class Answer(NamedTuple):
     value: Any
-    habits: dict[str, Habits]
+    repeatability: dict[str, Repeatability]
 
 
 @contextmanager

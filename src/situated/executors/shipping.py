@@ -13,8 +13,8 @@ from typing import Any
 from situated.core.errors import InputError, listing
 from situated.engine.plan.plan import Plan, planning
 from situated.study.model import Declaration
+from situated.usercode.faults import describe, user_faults
 from situated.usercode.imports import users_source
-from situated.usercode.loading import describe, user_faults
 
 Opener = Callable[[], AbstractContextManager[Plan]]
 """Gives a worker process its plan."""
@@ -76,7 +76,7 @@ def _rootless(path: Path) -> str:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class StudyBundle:
     """Paths have lost their root, and keep their places beside one another under a new one."""
 
     keys: bytes
@@ -89,7 +89,7 @@ class Parcel:
     stood_for: dict[str, str]
 
     @classmethod
-    def of(cls, plan: Plan) -> "Parcel":
+    def of(cls, plan: Plan) -> "StudyBundle":
         (keys, file, folder), code = plan.study.sources, plan.code
         return cls(
             pickled(keys, with_modules=True),

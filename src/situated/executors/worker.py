@@ -13,7 +13,7 @@ import cloudpickle
 
 from situated.core.errors import InputError
 from situated.engine.loop import step as loop
-from situated.executors.base import Resident
+from situated.executors.base import WorkerPlan
 from situated.executors.process import may_have_children
 
 _SECONDS_BETWEEN_BEATS = 0.1
@@ -53,22 +53,22 @@ def serve(pipe: Connection, opener: bytes, parent: int) -> None:
     with suppress(EOFError, BrokenPipeError), may_have_children():
         try:
             with cloudpickle.loads(opener)() as plan:
-                _answer(pipe, Resident(plan))
+                _answer(pipe, WorkerPlan(plan))
         except InputError as error:
             pipe.send(("refused", str(error)))
 
 
-def _answer(pipe: Connection, resident: Resident) -> None:
-    pulse, plan = _Pulse(pipe), resident.plan
+def _answer(pipe: Connection, worker_plan: WorkerPlan) -> None:
+    pulse, plan = _Pulse(pipe), worker_plan.plan
     loop.pulse = pulse.beat
     while True:
         function: Callable[..., Any] | None
-        function, arguments, (plan.habits, plan.seeds) = cloudpickle.loads(pipe.recv_bytes())
+        function, arguments, (plan.repeatability, plan.seeds) = cloudpickle.loads(pipe.recv_bytes())
         pulse.done = 0.0
         pipe.send(("beat", 0.0))
         try:
-            answer = function(plan, *arguments) if function else resident.job(*arguments, progress=pulse.progress)
+            answer = function(plan, *arguments) if function else worker_plan.job(*arguments, progress=pulse.progress)
         except KeyboardInterrupt:  # raised by the user's code itself
             pipe.send(("interrupted", None))
             return
-        pipe.send(("done", (answer, plan.habits)))
+        pipe.send(("done", (answer, plan.repeatability)))

@@ -51,11 +51,11 @@ class Pool(Executor):
 
     @property
     def _known(self) -> Known:
-        return Known(self.plan.habits, self.plan.seeds)
+        return Known(self.plan.repeatability, self.plan.seeds)
 
     def _taken_in(self, answer: Answer) -> Any:
-        for name, habits in answer.habits.items():
-            self.plan.habits[name].learn(habits)
+        for name, repeatability in answer.repeatability.items():
+            self.plan.repeatability[name].learn(repeatability)
         return answer.value
 
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:

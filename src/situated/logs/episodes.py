@@ -8,7 +8,7 @@ import polars as pl
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown
 from situated.evidence.derived import facts_of, overlaid
-from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, filled
+from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, fill_columns
 from situated.logs.cells import NO, YES
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import OUTCOMES
@@ -225,10 +225,14 @@ class Converter:
             **dict.fromkeys(("disturbances", "caught", "detection_steps") if layout.alarm else (), pl.lit(0)),
         )
         steps = self._steps(rows)
-        facts = overlaid(filled(facts, FACTS), self._detections(steps)) if layout.alarm else filled(facts, FACTS)
+        facts = (
+            overlaid(fill_columns(facts, FACTS), self._detections(steps))
+            if layout.alarm
+            else fill_columns(facts, FACTS)
+        )
         if layout.quantities:
             covered = steps.group_by("row").agg(realised=pl.concat_list(column("covered").sum(), pl.len()).first())
             facts = overlaid(facts, covered)
         steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
-        steps = filled(steps, pl.Schema({**STEPS, "row": pl.Int64()}))
+        steps = fill_columns(steps, pl.Schema({**STEPS, "row": pl.Int64()}))
         return overlaid(facts, facts_of(steps)), steps, whole["terminated"].is_null()

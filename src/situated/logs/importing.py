@@ -13,14 +13,14 @@ from situated.core.errors import InputError, listing, unknown
 from situated.core.fingerprint import file_hash
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
-from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, filled
+from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, fill_columns
 from situated.evidence.origin import origin
 from situated.logs.doubts import Doubts
 from situated.logs.episodes import BLANK, Converter
 from situated.logs.layout import Layout
 from situated.logs.spool import Spool
 from situated.scoring import rescoring
-from situated.scoring.error import RecordedWorld, Yardstick
+from situated.scoring.error import ErrorMeasure, RecordedWorld
 from situated.scoring.outcomes import score
 from situated.study.scoring import Scoring
 from situated.usercode.loading import UserCode
@@ -134,11 +134,11 @@ def import_log(files: Sequence[Path], study: Scoring, folder: Path, warnings: Se
         if layout.target and needs.target is not None and not layout.error:
             raise InputError("the target is given both under [log] and under [success]. Keep one.")
         world = _world(spool, layout, tasks, dt, needs.target is not None)
-        yardstick = (
+        measure = (
             None
             if layout.error
             or not (needs.measures_error or (world["target_width"] and world["signals"]["state"]["width"]))
-            else Yardstick(needs, RecordedWorld.of(world | {"horizon": 10**9}))
+            else ErrorMeasure(needs, RecordedWorld.of(world | {"horizon": 10**9}))
         )
         declared: dict[str, dict[str, Any]] = {
             name: {"name": name, "section": "arms", "changes": {}, "stack": {"monitor": {}} if layout.alarm else {}}
@@ -187,18 +187,18 @@ def import_log(files: Sequence[Path], study: Scoring, folder: Path, warnings: Se
         for number, (own, rows) in enumerate(spool.buckets()):
             facts, steps, blank_ends = converter.convert(own.with_columns(episode="name"), rows)
             rows = rows.select("row", "moment", "^sampled$")
-            if yardstick:
-                facts, steps = rescoring.remeasured(facts, steps, yardstick)
+            if measure:
+                facts, steps = rescoring.remeasured(facts, steps, measure)
             was_stopped = pl.lit(facts["end"] == "arrived")
             if needs.stops_on_arrival and not layout.end:  # a log that says how episodes ended was stopped already
                 facts, steps = rescoring.stopped_on_arrival(
                     facts, steps, needs.tolerance or 0.0, dict.fromkeys(arms, 0), from_a_log=True
                 )
-            if needs.stops_on_arrival and yardstick:
-                facts = rescoring.with_moves(facts, steps, yardstick)
-            scored = score(filled(_judged(facts, steps, blank_ends, study, was_stopped, function), FACTS), rule)
+            if needs.stops_on_arrival and measure:
+                facts = rescoring.with_moves(facts, steps, measure)
+            scored = score(fill_columns(_judged(facts, steps, blank_ends, study, was_stopped, function), FACTS), rule)
             doubts.note(scored, rows)
-            writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=filled(steps, STEPS))
+            writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=fill_columns(steps, STEPS))
         writer.commit(folder, CLOSING, warnings=list(doubts))
 
 

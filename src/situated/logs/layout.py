@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
-from situated.core.component import Component, StepCount, StepNumber, Takes, is_number, numeric, one_or_more
+from situated.core.component import Component, FieldCheck, StepCount, StepNumber, is_number, numeric, one_or_more
 from situated.core.errors import InputError
 from situated.scoring.rules import Rule
 
@@ -30,7 +30,7 @@ def _names_or_numbers(value: Any) -> tuple[Any, ...]:
     )
 
 
-Columns = Annotated[tuple[str, ...], Takes(_names, "column names", one_or_more("string"))]
+Columns = Annotated[tuple[str, ...], FieldCheck(_names, "column names", one_or_more("string"))]
 Positive = Annotated[float, numeric(least=1e-12)]
 
 
@@ -72,7 +72,7 @@ class Layout(Component):
     next_state: Columns | None = None
     target: (
         Annotated[
-            tuple[Any, ...], Takes(_names_or_numbers, "column names, or numbers", one_or_more("string", "number"))
+            tuple[Any, ...], FieldCheck(_names_or_numbers, "column names, or numbers", one_or_more("string", "number"))
         ]
         | None
     ) = None

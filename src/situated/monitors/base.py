@@ -4,11 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from typing import Annotated, Literal
 
+from situated.controllers.base import Plant
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import StepNumber, numeric
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Part, Plant
+from situated.usercode.part import Part
 
 Seen = Literal["measured", "observed", "command", "sent"]
 """The signals that a monitor may see. `sent` is the previous step's, and is zero at step 0."""

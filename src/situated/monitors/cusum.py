@@ -3,13 +3,13 @@ from typing import Literal
 
 import numpy as np
 
+from situated.controllers.base import Plant
 from situated.core.arrays import Floats, Mask, State, spread
 from situated.core.component import Sizes
 from situated.core.lanes import Lanes
 from situated.monitors.base import Seen
 from situated.monitors.innovation import Innovation
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Plant
 
 
 class Cusum(Innovation):

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
@@ -11,7 +12,6 @@ from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 from situated.monitors.base import Monitor, Seen
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Plant
 
 MOST_CHANNELS = 512
 _RIDGE = 1e-6

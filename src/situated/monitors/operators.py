@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 
 from situated.controllers import CONTROLLERS
+from situated.controllers.base import Controller
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import SignalValue, StepCount, StepNumber, numeric, parse_kind
 from situated.core.errors import InputError, unknown
@@ -14,7 +15,7 @@ from situated.core.lanes import Lanes
 from situated.core.limits import MOST_DELAY, MOST_STEPS
 from situated.core.signals import Signal
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Controller, Part
+from situated.usercode.part import Part
 
 
 class Response(NamedTuple):
@@ -146,7 +147,7 @@ class Nobody(Operator):
         return Response(np.where(alarm, 0.0, command), aborted=alarm)
 
 
-class Watch(Operator):
+class BoundMonitor(Operator):
     """The alarm is recorded and nothing else happens."""
 
     kind: Literal["watch"] = "watch"

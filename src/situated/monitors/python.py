@@ -3,14 +3,15 @@ from typing import Annotated, Any, Literal, get_args
 
 import numpy as np
 
+from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State
-from situated.core.component import Takes
+from situated.core.component import FieldCheck
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, Structure, vector
 from situated.monitors.base import Monitor, Seen
-from situated.usercode.batched import BatchCode, OwnCode
+from situated.usercode.batched import BatchCode
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Plant
+from situated.usercode.part import OwnCode
 
 _SCORE = vector(1)
 
@@ -26,7 +27,9 @@ class Python(OwnCode, Monitor):
 
     kind: Literal["python"] = "python"
     sees: (
-        Annotated[tuple[Seen, ...], Takes(_signal_names, f"a list of {', '.join(get_args(Seen))}", {"type": "array"})]
+        Annotated[
+            tuple[Seen, ...], FieldCheck(_signal_names, f"a list of {', '.join(get_args(Seen))}", {"type": "array"})
+        ]
         | None
     ) = None
     """If given, it gets a dict of these signals in place of the readings."""

@@ -3,12 +3,12 @@ from typing import Literal
 
 import numpy as np
 
+from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, PerChannel
 from situated.core.lanes import Lanes
 from situated.monitors.base import Monitor, Seen
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Plant
 
 
 class Residual(Monitor):

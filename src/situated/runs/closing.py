@@ -11,8 +11,8 @@ from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
-from situated.engine.loop.batch import Batch
-from situated.engine.loop.batch import Rig
+from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.batch import ArmGroup
 from situated.engine.plan.chunks import original_batch
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.plan import episode_bytes
@@ -53,8 +53,8 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
     samples = plan.study.record == "auto" and not evidence.manifest["all_steps"]
     sample, too_long = _fitting(plan, _wanted(plan, evidence, summary)) if samples else (None, 0)
     sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
-    recheck_habits(plan, summary, sampled)
-    is_odd = sampled and sampled[1].strays and all(habits.repeatable for habits in plan.habits.values())
+    recheck_repeatability(plan, summary, sampled)
+    is_odd = sampled and sampled[1].strays and all(repeatability.repeatable for repeatability in plan.repeatability.values())
     warnings = (
         ["Some episodes came out differently when they were run again, so their steps are not stored."]
         if is_odd
@@ -66,7 +66,7 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
 def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     """Not those of a server or of code that is known not to repeat, and none that took its process down."""
     rows = rows.filter(
-        pl.col("controller").is_in([name for name, each in plan.habits.items() if each.repeatable and not each.remote])
+        pl.col("controller").is_in([name for name, each in plan.repeatability.items() if each.repeatable and not each.remote])
     )
     return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
 
@@ -74,40 +74,40 @@ def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
 def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
     """The `recorded` episodes that come out otherwise when they are run again. No steps are kept in memory."""
 
-    def run(batch: Batch, most_lanes: int | None) -> list[str]:
-        unkept, habits = np.zeros(len(batch), np.bool_), plan.habits[batch.rig.controller]
-        return signatures(run_episodes(batch, habits, unkept, most_lanes=most_lanes).episodes)
+    def run(batch: EpisodeBatch, most_lanes: int | None) -> list[str]:
+        unkept, repeatability = np.zeros(len(batch), np.bool_), plan.repeatability[batch.group.controller]
+        return signatures(run_episodes(batch, repeatability, unkept, most_lanes=most_lanes).episodes)
 
     expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
     strays = []
     for keys, batch in plan.batches_of(list(expected)):
-        policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
-        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable
-        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.rig, keeps_steps=False)), strict=True):
+        policy, repeatability = batch.group.policy, plan.repeatability[batch.group.controller]
+        may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable
+        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.group, keeps_steps=False)), strict=True):
             agrees = signature == expected[key]
             if not agrees and may_depend_on_batch:
                 original, lane = original_batch(plan, blocks, key)
                 agrees = may_depend_on_batch = run(original, None)[lane] == expected[key]
-                habits.batch_dependent |= agrees
+                repeatability.batch_dependent |= agrees
             if not agrees:
                 strays.append(key)
     return strays
 
 
-def is_due_to_habits(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
+def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
     """Whether one episode differs from its record through chance or its company, and not because the code changed.
 
     If so, the controller's habits take that on.
     """
     key, (recorded,) = EpisodeKey(*stray.select(*KEY).row(0)), signatures(stray)
-    (batch, lane), habits = original_batch(plan, blocks, key), plan.habits[key.controller]
-    batch.rig.start_afresh()
+    (batch, lane), repeatability = original_batch(plan, blocks, key), plan.repeatability[key.controller]
+    batch.group.start_afresh()
     first, second = (
-        signatures(run_episodes(batch, habits, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
+        signatures(run_episodes(batch, repeatability, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
     )
     if first == second != recorded:
         return False
-    recheck(batch[lane : lane + 1], recorded, habits)
+    recheck(batch[lane : lane + 1], recorded, repeatability)
     return True
 
 
@@ -117,7 +117,7 @@ def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
     keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
     spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]
-    partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.blocks(spans=spans) if spans else ())]
+    partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.scan(spans=spans) if spans else ())]
     return can_run_again(plan, pl.concat([worst.select(*FACTS), firsts.select(*FACTS), *partners])).unique(
         list(KEY), keep="first", maintain_order=True
     )
@@ -125,7 +125,7 @@ def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
 
 def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:
     """As many of the `wanted` as there is room for, by the steps that they took, and how many could never fit."""
-    sizes = (wanted["steps"] * max(map(step_bytes, plan.rigs))).to_list()
+    sizes = (wanted["steps"] * max(map(step_bytes, plan.groups))).to_list()
     room, places = SAMPLE_BYTES, []
     for place, size in enumerate(sizes):
         if size <= room:
@@ -137,11 +137,11 @@ def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 def sample_steps(plan: Plan, evidence: Evidence, sample: pl.DataFrame) -> Rerun:
     """The steps of the `sample` that are not stored already."""
     strays: list[EpisodeKey] = []
-    if sample.height * max(map(episode_bytes, plan.rigs)) > SAMPLE_BYTES:  # one that strays may go on to the horizon
-        strays = strays_among(plan, evidence.layout, sample)
+    if sample.height * max(map(episode_bytes, plan.groups)) > SAMPLE_BYTES:  # one that strays may go on to the horizon
+        strays = strays_among(plan, evidence.blocks, sample)
     is_sound = pl.Series([key not in strays for key in sample.select(*KEY).rows()], dtype=pl.Boolean)
-    again = rerun(plan, evidence.layout, sample.filter(is_sound))
-    stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.layout if block.all_steps]
+    again = rerun(plan, evidence.blocks, sample.filter(is_sound))
+    stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.blocks if block.all_steps]
     return Rerun(again.steps.filter(~pl.any_horizontal(False, *stored)), [*strays, *again.strays])
 
 
@@ -162,33 +162,33 @@ def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[
     for keys, batch in plan.batches_of(
         [EpisodeKey(controller, arm, **episode) for controller, arm in arms for episode in episodes]
     ):
-        own = signal_digests(batch, plan.habits[batch.rig.controller], plan.most_lanes(batch.rig, keeps_steps=False))
+        own = signal_digests(batch, plan.repeatability[batch.group.controller], plan.most_lanes(batch.group, keeps_steps=False))
         digests |= zip(keys, own.tolist(), strict=True)
     acted = (key for key, digest in digests.items() if digest != digests[key._replace(arm=evidence.arms[0])])
     return [list(arm) for arm in dict.fromkeys(key[:2] for key in acted)]
 
 
-def recheck_habits(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> None:
+def recheck_repeatability(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> None:
     """Update each controller's habits with what whole episodes show, which the short trial could not."""
-    for name, habits in plan.habits.items():
-        for rig in [] if habits.remote else plan.rigs_to_try(name):
-            shared = object_hash(rig.policy.shared)
+    for name, repeatability in plan.repeatability.items():
+        for group in [] if repeatability.remote else plan.groups_to_try(name):
+            shared = object_hash(group.policy.shared)
             remembers = shared != plan.shared_after_trial.get(name, shared)
-            suspects = can_run_again(plan, _suspects(rig, summary, sampled))
+            suspects = can_run_again(plan, _suspects(group, summary, sampled))
             for key, recorded in zip(suspects.select(*KEY).rows(), signatures(suspects), strict=True):
-                if habits.repeatable and not habits.batch_dependent:
-                    recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, habits)
-            habits.one_at_a_time |= remembers
+                if repeatability.repeatable and not repeatability.batch_dependent:
+                    recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, repeatability)
+            repeatability.one_at_a_time |= remembers
 
 
-def _suspects(rig: Rig, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> pl.DataFrame:
+def _suspects(group: ArmGroup, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> pl.DataFrame:
     if sampled is not None:
         sample, again = sampled
-        if strays := [key for key in again.strays if key.controller == rig.controller]:
+        if strays := [key for key in again.strays if key.controller == group.controller]:
             return sample.filter(**strays[0]._asdict())
-        if rig.policy.batched and not rig.world.runs_user_code and rig.controller in sample["controller"]:
+        if group.policy.batched and not group.world.runs_user_code and group.controller in sample["controller"]:
             return sample.clear()  # the sample has just run in another batch, which is the same test
-    worst = summary.worst.filter(controller=rig.controller)
-    if rig.arms[0].runs_user_code:
-        worst = worst.filter(pl.col("arm").is_in([wiring.name for wiring in rig.arms]))
+    worst = summary.worst.filter(controller=group.controller)
+    if group.arms[0].runs_user_code:
+        worst = worst.filter(pl.col("arm").is_in([arm.name for arm in group.arms]))
     return spread_over(worst, _RECHECKED_ALONE)

@@ -41,18 +41,18 @@ def rerun(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame, *, alone:
     expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
     steps, strays = [pl.DataFrame(schema=STEPS)], []
     for keys, batch in plan.batches_of(list(expected)):
-        policy, habits = batch.rig.policy, plan.habits[batch.rig.controller]
-        most_lanes = plan.most_lanes(batch.rig, keeps_steps=True)
-        records = run_episodes(batch, habits, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
-        may_depend_on_batch = policy.batched and policy.runs_user_code and habits.repeatable and not alone
+        policy, repeatability = batch.group.policy, plan.repeatability[batch.group.controller]
+        most_lanes = plan.most_lanes(batch.group, keeps_steps=True)
+        records = run_episodes(batch, repeatability, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
+        may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable and not alone
         for key, signature, own in zip(keys, signatures(records.episodes), records.steps_of_each(), strict=True):
             agrees = signature == expected[key]
             if not agrees and may_depend_on_batch:
                 original, lane = original_batch(plan, blocks, key)
-                episodes, own = run_episodes(original, habits, np.arange(len(original)) == lane)
+                episodes, own = run_episodes(original, repeatability, np.arange(len(original)) == lane)
                 # If that does not help this episode, it will not help the others.
                 agrees = may_depend_on_batch = signatures(episodes)[lane] == expected[key]
-                habits.batch_dependent |= agrees
+                repeatability.batch_dependent |= agrees
             if agrees:
                 steps.append(own)
             else:
@@ -169,7 +169,7 @@ def replayed(
 ) -> pl.DataFrame:
     """Steps that do not end in the recorded digests are refused, never shown."""
     with planning_again(evidence, study, camera) as plan:
-        again = rerun(plan, evidence.layout, episodes, alone=camera is not None)
+        again = rerun(plan, evidence.blocks, episodes, alone=camera is not None)
     if not again.strays:
         return again.steps
     changed = listing(changed_code(evidence, plan))

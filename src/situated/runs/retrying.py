@@ -17,7 +17,7 @@ from situated.runs.reuse import REMEDY
 
 def errors_in(plan: Plan, stored: Evidence) -> Iterator[Job]:
     """A chunk's rows are stored in the order of its batch."""
-    for chunk in (chunk for block in stored.layout for chunk in chunks_of(plan, block) if chunk.name in stored.parts):
+    for chunk in (chunk for block in stored.blocks for chunk in chunks_of(plan, block) if chunk.name in stored.parts):
         if stored.parts[chunk.name]["holds"] != chunk.holds:
             raise InputError(f"another release made this run, and cut it into other chunks. {REMEDY}")
         if len(places := np.flatnonzero(stored.part(chunk.name, "episodes")["reason"].is_not_null())):

@@ -85,6 +85,6 @@ def blocks_of(plan: Plan, manifest: dict[str, Any], stored: Evidence | None) -> 
     if new_arms := tuple(name for name in arms if name not in old_arms):
         added.append((new_arms, plan.seeds))
     return [
-        *stored.layout,
-        *(Block(number, *each, plan.keeps_all_steps) for number, each in enumerate(added, len(stored.layout))),
+        *stored.blocks,
+        *(Block(number, *each, plan.keeps_all_steps) for number, each in enumerate(added, len(stored.blocks))),
     ]

@@ -18,7 +18,7 @@ from situated.evidence.folders import holds_evidence
 from situated.evidence.folders import locked
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
-from situated.runs.running import Means
+from situated.runs.running import RunOptions
 from situated.runs.running import run_study
 from situated.study.model import Declaration
 
@@ -35,9 +35,9 @@ class Rounds:
     evidence: Evidence
     summary: Summary
 
-    def __init__(self, folder: Path, *, overwrite: bool, means: Means, command: str | None = None) -> None:
+    def __init__(self, folder: Path, *, overwrite: bool, options: RunOptions, command: str | None = None) -> None:
         """`command` is the one whose answer the folder is to hold. A side folder holds none."""
-        self.folder, self._overwrite, self._means, self._has_run = folder, overwrite, means, False
+        self.folder, self._overwrite, self._options, self._has_run = folder, overwrite, options, False
         self._command = command
         self.written: set[Path] = set()
         """Each folder and file that the experiment has written. Its answer seals those inside its own folder."""
@@ -47,7 +47,7 @@ class Rounds:
         return self.elsewhere(self.folder / name)
 
     def elsewhere(self, folder: Path) -> "Rounds":
-        other = Rounds(folder, overwrite=True, means=self._means)
+        other = Rounds(folder, overwrite=True, options=self._options)
         other.written = self.written
         return other
 
@@ -59,7 +59,7 @@ class Rounds:
     def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
         overwrite, goes_on, self._has_run = self._overwrite and not self._has_run, self._has_run, True
         self.evidence, self.summary = run_study(
-            study, self.folder, self._means, overwrite=overwrite, goes_on=goes_on, closes=closes, command=self._command
+            study, self.folder, self._options, overwrite=overwrite, goes_on=goes_on, closes=closes, command=self._command
         )
         self.written.add(self.folder)
         return self.evidence, self.summary

@@ -19,7 +19,7 @@ from situated.executors.base import Executor
 from situated.executors.base import InProcess
 from situated.executors.base import Job
 from situated.executors.base import Lost
-from situated.engine.repeatability import Habits
+from situated.engine.repeatability import Repeatability
 from situated.engine.plan.manifest import hopeless_requirements
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan
@@ -36,7 +36,7 @@ from situated.runs.closing import (
     SAMPLE_BYTES,
     Findings,
     can_run_again,
-    is_due_to_habits,
+    is_unrepeatable,
     last_checks,
     spread_over,
     strays_among,
@@ -59,7 +59,7 @@ Watcher = Callable[[float, int], None]
 
 
 @dataclass(frozen=True)
-class Means:
+class RunOptions:
     """How a study is run. None of it changes the records."""
 
     watcher: Watcher | None = None
@@ -69,7 +69,7 @@ class Means:
 def run_study(
     study: Declaration,
     folder: Path,
-    means: Means = Means(),
+    options: RunOptions = RunOptions(),
     *,
     overwrite: bool,
     retry_errors: bool = False,
@@ -89,19 +89,19 @@ def run_study(
         if stored:
             check_kind(stored, command)
         plan = cleanup.enter_context(planning(study))
-        executor = cleanup.enter_context(closing(means.executor(plan)))
+        executor = cleanup.enter_context(closing(options.executor(plan)))
         _try_out(executor, stored)
         for warning in () if goes_on else hopeless_requirements(plan):
             log.warning("%s", warning, extra={"at_once": True})
         if not is_locked:
             cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
-            known = deepcopy(plan.habits)
+            known = deepcopy(plan.repeatability)
             blocks = _lay_out(executor, folder, stored, checks=not goes_on)
             if command and not (stored and stored.unanswered):
                 writer.commit(folder, QUESTION, command=command)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
-            _run_jobs(executor, folder, jobs, stored, means.watcher)
+            _run_jobs(executor, folder, jobs, stored, options.watcher)
             evidence = Evidence(folder)
             if stored and stored.question and not (command or evidence.question):
                 log.warning(
@@ -121,8 +121,8 @@ def run_study(
 def _try_out(executor: Executor, stored: Evidence | None) -> None:
     """A trial that takes its process down is repeated on other seeds."""
     plan = executor.plan
-    plan.remember(stored.habits if stored else {})
-    for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(rig.runs_user_code for rig in plan.rigs) else ():
+    plan.remember(stored.repeatability if stored else {})
+    for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(group.runs_user_code for group in plan.groups) else ():
         with suppress(Lost):
             executor.call(Plan.try_out, first)
             break
@@ -142,21 +142,21 @@ def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, check
         return blocks
     if checks:
         _check_stored(executor, stored)
-    if len(blocks) > len(stored.layout) or stored.stopped_extending:
+    if len(blocks) > len(stored.blocks) or stored.stopped_extending:
         writer.extend(folder, manifest)
     return blocks
 
 
 def _check_stored(executor: Executor, stored: Evidence) -> None:
     """Weights can change behind a fingerprint. An error may have been a passing one, so it is not held to."""
-    sound = (can_run_again(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.blocks())
+    sound = (can_run_again(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.scan())
     sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
     place = shown(stored.folder)
     try:
-        strays = executor.call(strays_among, stored.layout, sample) if sample.height else []
+        strays = executor.call(strays_among, stored.blocks, sample) if sample.height else []
         if strays and not stored.is_closed:  # the last checks have yet to say how far the code repeats
             stray = sample.filter(**strays[0]._asdict())
-            if executor.call(is_due_to_habits, stored.layout, stray):
+            if executor.call(is_unrepeatable, stored.blocks, stray):
                 return
         is_same = not strays
     except Lost:
@@ -199,7 +199,7 @@ def _run_jobs(
         writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
 
-def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Habits]) -> bool:
+def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Repeatability]) -> bool:
     """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
     plan = executor.plan
     try:
@@ -207,22 +207,22 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dic
     except Lost as loss:
         found = Findings(None, [], [f"The last checks could not be made, and no sampled steps are stored: {loss}."])
     plan.choose_seeds()
-    for name, habits in plan.habits.items():
+    for name, repeatability in plan.repeatability.items():
         called_exact = not summary.arms.filter(controller=name, basis="exact").is_empty()
-        newly_random = habits.undeclared_randomness > before[name].undeclared_randomness
-        if habits.one_at_a_time > before[name].one_at_a_time or (called_exact and newly_random):
+        newly_random = repeatability.undeclared_randomness > before[name].undeclared_randomness
+        if repeatability.one_at_a_time > before[name].one_at_a_time or (called_exact and newly_random):
             return False
     if len(plan.seeds) != len(evidence.seeds):
         return False
     known = evidence.manifest["warnings"]
-    news = [text for name, habits in plan.habits.items() for text in habits.warnings(name) if text not in known]
-    habits_found = {name: asdict(habits) for name, habits in plan.habits.items()}
+    news = [text for name, repeatability in plan.repeatability.items() for text in repeatability.warnings(name) if text not in known]
+    found_now = {name: asdict(repeatability) for name, repeatability in plan.repeatability.items()}
     writer.commit(
         evidence.folder,
         CLOSING,
         steps=found.steps,
         warnings=[*(news or found.warnings), *executor.warnings],
-        habits=habits_found,
+        habits=found_now,
         acted=found.acted,
     )
     if found.too_long:
@@ -231,7 +231,7 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dic
             f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
             'record = "steps" keeps them all.'
         )
-    if any(habits.draws_globally for habits in plan.habits.values()):
+    if any(repeatability.draws_globally for repeatability in plan.repeatability.values()):
         log.info(
             "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
         )

@@ -52,7 +52,7 @@ class RecordedWorld:
         return state if self.matrix is None else times(self.matrix, np.ascontiguousarray(state))
 
 
-class Yardstick:
+class ErrorMeasure:
     """A rule's needs, fitted to a world."""
 
     def __init__(self, needs: Needs, world: Measurable) -> None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
-from situated.scoring.error import Yardstick
+from situated.scoring.error import ErrorMeasure
 from situated.scoring.outcomes import score
 from situated.scoring.rules import Needs, Rule, Settle
 
@@ -26,11 +26,11 @@ def _finite(values: Floats) -> pl.Series:
 
 
 @np.errstate(all="ignore")
-def errors(rows: pl.DataFrame, state: str, yardstick: Yardstick) -> Floats:
+def errors(rows: pl.DataFrame, state: str, measure: ErrorMeasure) -> Floats:
     """NaN where a value is missing."""
     states = matrix(rows[state]).T
-    targets = yardstick.target[:, None] if len(yardstick.target) else matrix(rows["target"]).T
-    return yardstick.error(states, targets) if len(states) and len(targets) else np.full(rows.height, np.nan)
+    targets = measure.target[:, None] if len(measure.target) else matrix(rows["target"]).T
+    return measure.error(states, targets) if len(states) and len(targets) else np.full(rows.height, np.nan)
 
 
 def within_tolerance(tolerance: float) -> pl.Expr:
@@ -43,16 +43,16 @@ def streak(tolerance: float) -> pl.Expr:
     return within_tolerance(tolerance).fill_null(False).reverse().cum_min().sum()
 
 
-def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, yardstick: Yardstick) -> tuple[pl.DataFrame, pl.DataFrame]:
+def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Both with their errors and targets as the yardstick has them."""
-    if not yardstick.has_target:
+    if not measure.has_target:
         return episodes.with_columns(final_error=pl.lit(None, pl.Float64)), steps.with_columns(
             error=pl.lit(None, pl.Float64)
         )
-    target = [pl.lit(yardstick.target.tolist(), pl.List(pl.Float64)).alias("target")] if len(yardstick.target) else []
+    target = [pl.lit(measure.target.tolist(), pl.List(pl.Float64)).alias("target")] if len(measure.target) else []
     return (
-        episodes.with_columns(*target, final_error=_finite(errors(episodes, "final_state", yardstick))),
-        steps.with_columns(*target, error=pl.Series(errors(steps, "next_state", yardstick))),
+        episodes.with_columns(*target, final_error=_finite(errors(episodes, "final_state", measure))),
+        steps.with_columns(*target, error=pl.Series(errors(steps, "next_state", measure))),
     )
 
 
@@ -84,12 +84,12 @@ def stopped_on_arrival(
     return overlaid(overlaid(episodes, facts), ends), kept.drop("arrival")
 
 
-def with_moves(episodes: pl.DataFrame, steps: pl.DataFrame, yardstick: Yardstick) -> pl.DataFrame:
+def with_moves(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> pl.DataFrame:
     if not steps.height or not matrix(steps["state"].head(1)).size:
         return episodes
     with np.errstate(all="ignore"):
         moves = steps.select(
-            "row", move=_finite(yardstick.move(*(matrix(steps[name]).T for name in ("state", "next_state"))))
+            "row", move=_finite(measure.move(*(matrix(steps[name]).T for name in ("state", "next_state"))))
         )
     return overlaid(
         episodes, moves.group_by("row").agg(last_move=pl.col("move").last(), largest_move=pl.col("move").max())

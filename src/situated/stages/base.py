@@ -13,12 +13,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State, spread
-from situated.core.component import Channels, StepCount, Takes, is_number
+from situated.core.component import Channels, FieldCheck, StepCount, is_number
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.signals import Signal
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Part, Simulator
+from situated.usercode.part import Part
+from situated.worlds.base import Simulator
 
 NEVER = 2 * MOST_STEPS
 
@@ -68,7 +69,7 @@ class Stage(Part, ABC):
     first_step: (
         Annotated[
             int | tuple[int, int],
-            Takes(_start, "a step, or { uniform = [first, last] }", {"type": ["integer", "object"]}),
+            FieldCheck(_start, "a step, or { uniform = [first, last] }", {"type": ["integer", "object"]}),
         ]
         | None
     ) = Field(None, alias="start")

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Takes, is_number
+from situated.core.component import FieldCheck, is_number
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 
@@ -32,7 +32,7 @@ def _jitter(value: Any) -> Any:
 
 Jitter = Annotated[
     list[float] | dict[str, list[float]],
-    Takes(_jitter, "a range, or { values = [...], weights = [...] }", {"type": ["array", "object"]}),
+    FieldCheck(_jitter, "a range, or { values = [...], weights = [...] }", {"type": ["array", "object"]}),
 ]
 
 

@@ -7,14 +7,14 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Takes, is_number
+from situated.core.component import FieldCheck, is_number
 from situated.core.errors import InputError, listing
 from situated.core.text import brief, spell
 from situated.stages.base import Site, WorldStage
 
 
 class _Physics(WorldStage):
-    named: Annotated[dict[str, float], Takes(dict, "a number for each name", {"type": "object"})]
+    named: Annotated[dict[str, float], FieldCheck(dict, "a number for each name", {"type": "object"})]
     """In a study these stand beside the stage's other keys, as in `body.set.masscart = 2.0`."""
 
     @classmethod

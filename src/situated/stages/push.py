@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from situated.core.arrays import Mask, State
-from situated.core.component import PerChannel, Takes, is_number
+from situated.core.component import FieldCheck, PerChannel, is_number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.stages.base import Site, WorldStage
@@ -16,7 +16,7 @@ def _in_space(value: Any) -> tuple[float, ...]:
     return tuple(map(float, value))
 
 
-_InSpace = Annotated[tuple[float, ...], Takes(_in_space, "three numbers", {"type": "array"})]
+_InSpace = Annotated[tuple[float, ...], FieldCheck(_in_space, "three numbers", {"type": "array"})]
 
 
 class Push(WorldStage):

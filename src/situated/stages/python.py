@@ -7,7 +7,8 @@ from situated.core.arrays import Floats, State
 from situated.core.lanes import Lanes
 from situated.core.signals import vector
 from situated.stages.base import SignalStage, Site
-from situated.usercode.batched import BatchCode, OwnCode
+from situated.usercode.batched import BatchCode
+from situated.usercode.part import OwnCode
 
 
 class Python(OwnCode, SignalStage):

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from situated.analysis.requirements import parse_requirements
 from situated.controllers import CONTROLLERS
+from situated.controllers.base import Controller
 from situated.core.component import Component, StepCount, numeric, parse, parse_kind
 from situated.core.errors import InputError, listing, located, unknown
 from situated.evidence.format import declared_seeds
@@ -22,8 +23,9 @@ from situated.study.seeds import parse_seeds
 from situated.study.transfer import Keys as TransferKeys
 from situated.study.values import plain
 from situated.usercode.batched import has_explicit_state
+from situated.usercode.part import Part
 from situated.worlds import WORLDS
-from situated.worlds.base import Controller, Part, World
+from situated.worlds.base import World
 from situated.worlds.systems import is_system
 
 

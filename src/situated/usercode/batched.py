@@ -1,24 +1,21 @@
 """Users' code that works on a whole batch, with the episode axis first: a controller, stage, world or monitor."""
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Entry, FileNames, as_table
 from situated.core.errors import InputError
-from situated.core.fingerprint import object_hash
 from situated.core.keyed import add_normal, uniforms
 from situated.core.lanes import Lanes
-from situated.core.signals import Misshapen, Signal, WrongShape
+from situated.core.signals import Signal, WrongShape
 from situated.core.text import spell
-from situated.usercode.loading import UserCode, check_call, describe, made, user_faults
-from situated.worlds.base import Part
+from situated.usercode.faults import fault, user_faults
+from situated.usercode.loading import check_call, made
 
 Rows = Ints | slice
 """The lanes that one call is about."""
@@ -54,10 +51,6 @@ class Batch:
         lanes.drew[lanes.index[self._rows][lanes.live[self._rows]]] = True
         keys, key_of_lane = lanes.keys(self._stream)
         return keys, key_of_lane[self._rows], np.arange(first, self._drawn)
-
-
-def fault(who: str, error: BaseException) -> str:
-    return f"{who} gave {error}" if isinstance(error, Misshapen) else f"{who} raised {describe(error)}"
 
 
 def as_channels(signal: Signal, answer: Any, count: int) -> Floats:
@@ -153,30 +146,6 @@ class BatchCode:
             state[key] = state[key].astype(np.result_type(state[key], array), copy=False)
             state[key][..., rows] = array
         return output
-
-
-class OwnCode(Part):
-    """A stage or monitor that is the user's own. Keys that it does not have are passed on, as `kwargs` are."""
-
-    entry: Entry
-    kwargs: dict[str, Any] = Field(default_factory=dict)
-    """Passed to a class when it is made, or to a function on every call."""
-    files: FileNames = ()
-
-    @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        own = {key: value for key, value in table.items() if key in cls.study_keys()}
-        beside = {key: value for key, value in table.items() if key not in own}
-        return own | {"kwargs": as_table(own.get("kwargs", {}), f"{path}.kwargs") | beside}
-
-    def names_code(self) -> bool:
-        return True
-
-    def fingerprint(self, code: UserCode) -> dict[str, str]:
-        return code.fingerprint(self.entry, self.files)
-
-    def identity(self) -> Hashable:
-        return self.entry if isinstance(self.entry, str) else id(self.entry), object_hash(self.kwargs)
 
 
 def takes_batch(function: Any) -> bool:

@@ -10,12 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from situated.core.paths import is_library
+
 PACKAGE = Path(__file__).parents[1]
-
-
-def is_library(file: Path) -> bool:
-    installed = {"site-packages", "dist-packages"} & set(file.parts)
-    return bool(installed) or file.is_relative_to(Path(os.__file__).parent)
 
 
 def users_source(module: object) -> Path | None:

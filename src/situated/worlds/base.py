@@ -8,18 +8,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State, in_every_lane
-from situated.core.component import Component, StepCount, numeric
 from situated.core.errors import InputError, unknown
 from situated.core.lanes import Lanes
-from situated.core.limits import LONGEST_CHUNK
 from situated.core.products import times
 from situated.core.signals import Signal
 from situated.usercode.loading import UserCode
+from situated.usercode.part import Part
 
 
 class Transition(NamedTuple):
@@ -160,20 +159,6 @@ class Setting:
     reads_info: bool = False
 
 
-class Part(Component):
-    """A component that may name the user's code and files."""
-
-    kind: str
-
-    def names_code(self) -> bool:
-        """Whether using it imports or contacts something that the study names."""
-        return False
-
-    def fingerprint(self, code: UserCode) -> dict[str, str]:
-        """Hashes of what its keys point to."""
-        return {}
-
-
 class World(Part, ABC):
     @abstractmethod
     def open(self, setting: Setting) -> Simulator: ...
@@ -181,57 +166,3 @@ class World(Part, ABC):
     def registration(self) -> str:
         """What its name stands for in this process, if a program can change that."""
         return ""
-
-
-@dataclass(frozen=True)
-class Plant:
-    """All that a controller is told of the world."""
-
-    reading: Signal
-    command: Signal
-    """What it answers with, which is a whole chunk if it gives chunks."""
-    dt: float | None
-    """Seconds between questions."""
-    seeded: bool
-
-
-class Policy(ABC):
-    """A batch of one controller. It sees readings and nothing else of the stack."""
-
-    runs_user_code: bool = False
-    batched: bool = True
-    most_lanes: int | None = None
-    shared: object = None
-    """The user's object that all lanes share, if any. The run checks whether calling it changes it."""
-    remote: bool = False
-    """Whether it is a server that takes no seed. Its episodes count as random, and are never run again as a check."""
-    identity: Mapping[str, str] = MappingProxyType({})
-    """Hashes of what was learnt by opening it, which add to the fingerprint."""
-    warnings: tuple[str, ...] = ()
-
-    def start(self, lanes: Lanes) -> State:
-        return {}
-
-    @abstractmethod
-    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        """The commands, as (channels, lanes). A lane that it fails gets NaN."""
-
-    def activate(self) -> None:  # noqa: B027
-        """Called before its episodes run."""
-
-    def own_draws(self) -> Literal["same", "unseeded"] | None:
-        """How its instances start the random generators that they hold, if they have drawn from any."""
-        return None
-
-    def close(self) -> None:  # noqa: B027
-        """Forget what it keeps for reuse. It can still be started again."""
-
-
-class Controller(Part, ABC):
-    chunk: Annotated[int, numeric(whole=True, least=1, most=LONGEST_CHUNK)] | None = None
-    """How many commands each answer holds, along its first axis. Default: one, without that axis."""
-    execute: StepCount | None = None
-    """It is asked once in this many steps. Default: `chunk`."""
-
-    @abstractmethod
-    def open(self, world: Plant, code: UserCode) -> Policy: ...

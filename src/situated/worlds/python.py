@@ -9,8 +9,9 @@ from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.signals import WrongShape, vector
 from situated.core.text import spell
-from situated.usercode.batched import Batch, as_channels, fault, has_explicit_state, instance_of, isolating
-from situated.usercode.loading import UserCode, user_faults
+from situated.usercode.batched import Batch, as_channels, has_explicit_state, instance_of, isolating
+from situated.usercode.faults import fault, user_faults
+from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, Transition, World
 
 _WHO = "the world"

@@ -6,7 +6,7 @@ from typing import Any
 from situated.analysis.comparison import Side, basis_of
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import gathered
-from situated.analysis.requirements import Requirement, judged
+from situated.analysis.requirements import Requirement, judge
 from situated.analysis.stats.intervals import holm
 from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, smallest
 from situated.analysis.stats.shares import Tally
@@ -48,9 +48,7 @@ def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
 def _verdicts(rows: Mapping[Subset, Mapping[str, Any]], evidence: Evidence, asked: dict[str, Any]) -> dict[Subset, str]:
     """Some of many sets would fail by chance, so a failure must survive Holm's correction."""
     requirement = Requirement(arm=rows[NOTHING]["arm"], **asked)
-    verdicts = {
-        subset: judged(requirement, evidence, row, errors_fail=False)["verdict"] for subset, row in rows.items()
-    }
+    verdicts = {subset: judge(requirement, evidence, row, errors_fail=False)["verdict"] for subset, row in rows.items()}
     tested = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
     tallies = (Tally.of(rows[subset], assisted=requirement.assisted) for subset in tested)
     for subset, p_value in zip(

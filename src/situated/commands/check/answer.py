@@ -25,7 +25,7 @@ def check_report(answer: Mapping[str, Any]) -> RenderableType:
         "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
     }
     found["no effect"] = listing(idle) or "none of the changes that were tried"
-    found |= {each["controller"]: _habits(each) for each in answer["controllers"]}
+    found |= {each["controller"]: _repeatability(each) for each in answer["controllers"]}
     episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(answer["controllers"])
     return sections(
         Group(text(f"{answer['name']}: wiring", "bold"), labelled(facts)),
@@ -47,7 +47,7 @@ def _array(array: Mapping[str, Any]) -> str:
     return f"{array['key']} {shape} {array['dtype']}{names}".strip()
 
 
-def _habits(controller: Mapping[str, Any]) -> str:
+def _repeatability(controller: Mapping[str, Any]) -> str:
     if controller["remote"]:
         return "a server, so it is not checked for repeatability"
     if not controller["repeatable"]:

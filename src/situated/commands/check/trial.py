@@ -15,7 +15,7 @@ from situated.analysis.warnings import warnings_of
 from situated.core.arrays import evenly
 from situated.core.signals import Signal
 from situated.core.writing import scratch_folder
-from situated.engine.loop.batch import Batch, Rig
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
 from situated.engine.runner import run_episodes
@@ -27,9 +27,9 @@ from situated.study.model import Declaration
 
 _SEEDS = 3
 _ARMS = 32
-_RIGS_TIMED = 8
+_GROUPS_TIMED = 8
 _SECONDS_TIMED = 0.25
-_HABITS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally", "remote")
+_FINDINGS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally", "remote")
 
 
 def check_study(study: Declaration) -> dict[str, Any]:
@@ -46,9 +46,9 @@ def check_study(study: Declaration) -> dict[str, Any]:
         warnings = [*manifest["warnings"], *warnings_of(evidence, summary, idle)]
         with_steps = episodes if keeps_all_steps else min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
         step_bytes = with_steps * _step_bytes_per_episode(evidence)
-    found = evidence.habits
+    found = evidence.repeatability
     controllers = [
-        {"controller": name} | {habit: found[name][habit] for habit in _HABITS} for name in study.controllers
+        {"controller": name} | {finding: found[name][finding] for finding in _FINDINGS} for name in study.controllers
     ]
     return {
         "name": study.name,
@@ -70,7 +70,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
 def _wiring(plan: Plan) -> dict[str, Any]:
     world = plan.worlds[0]
     signals = {"state": world.state, "goal": world.goal, "reading": world.reading, "command": world.command}
-    stages = dict.fromkeys(placed.site.path for rig in plan.rigs for placed in rig.arms[0].stages)
+    stages = dict.fromkeys(bound.site.path for group in plan.groups for bound in group.arms[0].stages)
     return {
         "world": f"{world.task_family} ({world.implementation})",
         "horizon": world.horizon,
@@ -97,25 +97,25 @@ def _cost(plan: Plan) -> tuple[float, float]:
     """The seconds that all episodes would take, and the bytes of their rows."""
     total = np.zeros(2)
     for name in plan.study.controllers:
-        rigs = [rig for rig in plan.rigs if rig.controller == name]
-        timed = [rigs[place] for place in evenly(len(rigs), _RIGS_TIMED)]
-        each = np.average([_cost_per_episode(plan, rig) for rig in timed], 0, [len(rig.arms) for rig in timed])
-        total += each * sum(map(plan.size, rigs))
+        groups = [group for group in plan.groups if group.controller == name]
+        timed = [groups[place] for place in evenly(len(groups), _GROUPS_TIMED)]
+        each = np.average([_cost_per_episode(plan, group) for group in timed], 0, [len(group.arms) for group in timed])
+        total += each * sum(map(plan.size, groups))
     return float(total[0]), float(total[1])
 
 
-def _cost_per_episode(plan: Plan, rig: Rig) -> tuple[float, float]:
+def _cost_per_episode(plan: Plan, group: ArmGroup) -> tuple[float, float]:
     """Batches grow until one is as large as the run's, or slow enough that its size no longer matters much."""
-    most = min(plan.size(rig), plan.most_lanes(rig, keeps_steps=plan.keeps_all_steps))
-    habits, size, is_warm = plan.habits[rig.controller], 1, False
+    most = min(plan.size(group), plan.most_lanes(group, keeps_steps=plan.keeps_all_steps))
+    repeatability, size, is_warm = plan.repeatability[group.controller], 1, False
     while True:
         places = np.arange(size)
         seeds = np.array([plan.seeds[place % len(plan.seeds)] for place in range(size)])
-        batch = Batch(rig, (2 * places + 1) * len(rig.arms) // (2 * size), places % rig.world.tasks, seeds)
+        batch = EpisodeBatch(group, (2 * places + 1) * len(group.arms) // (2 * size), places % group.world.tasks, seeds)
         started = time.perf_counter()
-        rows = run_episodes(batch, habits, np.full(size, plan.keeps_all_steps)).episodes
+        rows = run_episodes(batch, repeatability, np.full(size, plan.keeps_all_steps)).episodes
         seconds = time.perf_counter() - started
-        if is_warm and (size == most or seconds > _SECONDS_TIMED * (1 if rig.world.runs_user_code else 8)):
+        if is_warm and (size == most or seconds > _SECONDS_TIMED * (1 if group.world.runs_user_code else 8)):
             return seconds / size, (_parquet_bytes(rows) - _parquet_bytes(rows.head(1))) / max(1, size - 1)
         size, is_warm = min(most, 8 * size), True
 

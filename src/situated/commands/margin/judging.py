@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from situated.analysis.requirements import Requirement, judged
+from situated.analysis.requirements import Requirement, judge
 from situated.analysis.stats.shares import Tally
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
@@ -21,7 +21,7 @@ def refusal(plan: Plan, changes: dict[str, float]) -> str | None:
     """Why these values cannot be run, if they cannot."""
     try:
         arm = plan.study.variant(None, grid={path: [value] for path, value in changes.items()}).arms[1]
-        plan.wirer(arm).wire(arm)
+        plan.binder(arm).bind(arm)
     except InputError as error:
         return str(error).removeprefix("[grid]: ").rstrip(".")
     return None
@@ -64,7 +64,7 @@ class Search:
                     "arm": None,
                 }
             row = summary.rows[controller, arms[point]]
-            found = judged(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
+            found = judge(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
             if found["bounds"] and not row["error"] + row["unscored"]:  # too few seeds needs no explaining
                 found["reason"] = None
             return {"rate": found["value"]} | {

@@ -12,7 +12,7 @@ from situated.core.writing import drafting
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import declaration_in, replayed
 from situated.study.model import Declaration
-from situated.usercode.loading import describe, user_faults
+from situated.usercode.faults import describe, user_faults
 
 _ENDINGS = (".mp4", ".gif")
 _DEFAULT_PERIOD = 1 / 30

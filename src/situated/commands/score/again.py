@@ -7,18 +7,17 @@ from typing import Any
 import polars as pl
 
 from situated.analysis.episodes import check_complete
-from situated.analysis.requirements import Requirement, parse_requirements
+from situated.analysis.requirements import Requirement, parse_requirements, too_few_seeds
 from situated.analysis.summary import summarise
 from situated.core.errors import InputError
-from situated.engine.plan.manifest import too_few_seeds
 from situated.engine.runner import Records, with_answers
 from situated.evidence import writer
 from situated.evidence.derived import numbered, overlaid
-from situated.evidence.format import CLOSING, FACTS, MANIFEST, STEPS, TWIN_FACTS, filled
+from situated.evidence.format import CLOSING, FACTS, MANIFEST, STEPS, TWIN_FACTS, fill_columns
 from situated.evidence.origin import origin
 from situated.evidence.reader import Evidence
 from situated.scoring import rescoring
-from situated.scoring.error import RecordedWorld, Yardstick, rule_warnings
+from situated.scoring.error import ErrorMeasure, RecordedWorld, rule_warnings
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rules import Needs, Rule
 from situated.study.scoring import Scoring
@@ -28,7 +27,7 @@ from situated.usercode.loading import UserCode
 def answered(episodes: pl.DataFrame, steps: pl.DataFrame, function: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
     """With the user's rule's answer for each episode that has `numbered` steps."""
     rows = steps["row"].unique(maintain_order=True)
-    asked = with_answers(Records(episodes[rows], filled(steps, STEPS)), function)
+    asked = with_answers(Records(episodes[rows], fill_columns(steps, STEPS)), function)
     return overlaid(episodes, asked.select("rule_answer", "reason", row=rows))
 
 
@@ -53,10 +52,10 @@ def _cleared(episodes: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
     kept = episodes.drop(gone).with_columns(
         reason=pl.when(pl.col("end") == "error").then("reason"), undecided=pl.when(~is_of_the_rule).then("undecided")
     )
-    return filled(kept, FACTS)
+    return fill_columns(kept, FACTS)
 
 
-def _yardstick(source: Evidence, needs: Needs, had: Needs) -> Yardstick | None:
+def _measure(source: Evidence, needs: Needs, had: Needs) -> ErrorMeasure | None:
     """None where a log gave the errors itself."""
     world, imported = source.manifest["world"], source.imported or {}
     gives_errors, state = imported.get("gives_errors"), world["signals"]["state"]
@@ -67,28 +66,28 @@ def _yardstick(source: Evidence, needs: Needs, had: Needs) -> Yardstick | None:
         return None
     if needs.measures_error and (state["left_out"] or not state["width"]):
         raise InputError("the true states are not stored whole, so their errors cannot be measured again.")
-    return Yardstick(needs, RecordedWorld.of(world))
+    return ErrorMeasure(needs, RecordedWorld.of(world))
 
 
 def _judged_again(
-    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, yardstick: Yardstick | None
+    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, measure: ErrorMeasure | None
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The episodes and their `numbered` steps, with the facts that the rule reads."""
     needs, old = rule.needs(), rule_of(source)
     if rule == old and not needs.entry:
-        return filled(episodes.drop(_TWIN_COLUMNS), FACTS), steps
+        return fill_columns(episodes.drop(_TWIN_COLUMNS), FACTS), steps
     delays = {name: arm["sensor_delay"] for name, arm in source.declared_arms.items()}
     episodes, was_stopped = _cleared(episodes, rule, old), pl.lit(episodes["end"] == "arrived")
     if needs.info_key != old.needs().info_key:
         steps = steps.with_columns(info=pl.lit(None, pl.Boolean))
-    if yardstick:
-        episodes, steps = rescoring.remeasured(episodes, steps, yardstick)
+    if measure:
+        episodes, steps = rescoring.remeasured(episodes, steps, measure)
     lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list()) & (not source.imported)
     if needs.stops_on_arrival:
         episodes, steps = rescoring.stopped_on_arrival(
             episodes, steps, needs.tolerance or 0.0, delays, from_a_log=bool(source.imported)
         )
-        episodes = rescoring.with_moves(episodes, steps, yardstick) if yardstick else episodes
+        episodes = rescoring.with_moves(episodes, steps, measure) if measure else episodes
     if source.imported and needs.tolerance is not None:
         episodes = episodes.with_columns(steps_within=pl.lit(0, pl.Int64))
     # Facts that an earlier scoring inferred were good for its own rule alone.
@@ -129,7 +128,7 @@ def _warnings(source: Evidence, study: Scoring) -> list[str]:
 def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
     check_complete(source)
     rule, old = study.rule, rule_of(source)
-    yardstick = _yardstick(source, rule.needs(), old.needs())
+    measure = _measure(source, rule.needs(), old.needs())
     study.check_requirements(source.controllers, source.declared_arms)
     with UserCode(study.folder) as code:
         function, fingerprint = rule_function(study, code)
@@ -151,13 +150,13 @@ def rescore(source: Evidence, study: Scoring, folder: Path) -> None:
                 continue
             episodes, own = source.part(name, "episodes"), source.part(name, "steps")
             episodes, steps = _judged_again(
-                source, episodes, numbered(pl.concat([own, sampled]), episodes), rule, yardstick
+                source, episodes, numbered(pl.concat([own, sampled]), episodes), rule, measure
             )
             episodes = answered(episodes, steps, function) if function else episodes
             if source.imported:
                 why = rescoring.BLANK_HELP if "intervened" in source.study["log"] else rescoring.UNSAID
                 episodes = rescoring.with_open_help(episodes, steps, rule, why)
-            episodes, steps = filled(episodes, FACTS), filled(steps, STEPS)
+            episodes, steps = fill_columns(episodes, FACTS), fill_columns(steps, STEPS)
             kept_samples += [] if own.height else [steps]
             holds = {key: part[key] for key in part.keys() & {"holds"}}
             writer.commit(folder, name, episodes=score(episodes, rule), steps=steps if own.height else None, **holds)

@@ -31,13 +31,13 @@ def _earlier_alike(values: Ints) -> Ints:
     return counts
 
 
-def context_lengths(symbols: Ints, contexts: Ints, habits: Ints, size: int, is_trained: Mask) -> Floats:
+def context_lengths(symbols: Ints, contexts: Ints, repeatability: Ints, size: int, is_trained: Mask) -> Floats:
     """Each symbol's length under an adaptive code. The first axis is the stack, and the others are in sending order.
 
     The training stacks give a symbol's chance in its context. That is the prior for counts of what this same stack has
-    sent so far in the coarser context `habits`.
+    sent so far in the coarser context `repeatability`.
     """
-    rows, own = symbols.reshape(len(symbols), -1), habits.reshape(len(symbols), -1)
+    rows, own = symbols.reshape(len(symbols), -1), repeatability.reshape(len(symbols), -1)
     cells = np.unique(contexts.ravel(), return_inverse=True)[1].reshape(rows.shape) * size + rows
     counts = np.bincount(cells[is_trained].ravel(), minlength=size * (cells.max() // size + 1)).reshape(-1, size)
     prior = ((counts + 0.5) / (counts.sum(axis=1, keepdims=True) + size / 2)).ravel()[cells]
@@ -92,8 +92,8 @@ def encoded(traces: Traces, is_trained: Mask) -> tuple[Traces, Floats]:
     )
     last_command = _previous(commands[0][0]) if commands else 0 * running
 
-    def bits(symbols: Ints, size: int, habits: Sequence[Ints], *more: Ints) -> Floats:
-        contexts = (np.broadcast_to(_joint(*each), symbols.shape) for each in ([*habits, *more], habits))
+    def bits(symbols: Ints, size: int, repeatability: Sequence[Ints], *more: Ints) -> Floats:
+        contexts = (np.broadcast_to(_joint(*each), symbols.shape) for each in ([*repeatability, *more], repeatability))
         return context_lengths(symbols, next(contexts), next(contexts), size, is_trained)
 
     lengths = bits(running, 2, [_previous(running), last_command]).sum(axis=-1)

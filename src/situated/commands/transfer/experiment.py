@@ -36,11 +36,13 @@ def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Seque
     """The population's arms without their random stages, the study's seeds, and whether anything is random."""
     with planning(study) as plan:
         plan.try_out()
-        wirings = {wiring.name: wiring for rig in plan.rigs for wiring in rig.arms}
+        bound_arms = {wiring.name: wiring for group in plan.groups for wiring in group.arms}
         is_random = any(not world.deterministic for world in plan.worlds)
-        is_random |= any(each.random for each in wirings.values()) or any(each.random for each in plan.habits.values())
+        is_random |= any(each.random for each in bound_arms.values()) or any(
+            each.random for each in plan.repeatability.values()
+        )
     arms = {
-        arm.name: arm.changes | {each.site.path: False for each in wirings[arm.name].stages if each.random}
+        arm.name: arm.changes | {each.site.path: False for each in bound_arms[arm.name].stages if each.random}
         for arm in study.arms[1:]
     }
     return arms, plan.seeds, is_random

@@ -32,7 +32,7 @@ log = logging.getLogger("situated")
 
 def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
     """Which episodes are chosen cannot be foreseen. A batch that episodes depend on is run whole."""
-    chunks = [chunk for block in evidence.layout for chunk in chunks_of(plan, block) if chunk.name in evidence.parts]
+    chunks = [chunk for block in evidence.blocks for chunk in chunks_of(plan, block) if chunk.name in evidence.parts]
     if any(evidence.parts[chunk.name]["holds"] != chunk.holds for chunk in chunks):
         raise InputError(
             "this study or this release cuts the run into other chunks, so it cannot be run again as it was."
@@ -43,7 +43,7 @@ def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
         Job(
             chunk,
             None
-            if plan.habits[chunk.rig.controller].batch_dependent
+            if plan.repeatability[chunk.group.controller].batch_dependent
             else np.sort(rng.choice(len(chunk), count, replace=False)),
         )
         for chunk, count in zip(chunks, counts, strict=True)
@@ -55,8 +55,12 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
     elsewhere = differences(evidence.manifest)
     found = dict.fromkeys(_TALLIES, 0)
     with planning_again(evidence, study) as plan:
-        plan.remember(evidence.habits)
-        if unable := [name for name, habits in plan.habits.items() if habits.remote or not habits.repeatable]:
+        plan.remember(evidence.repeatability)
+        if unable := [
+            name
+            for name, repeatability in plan.repeatability.items()
+            if repeatability.remote or not repeatability.repeatable
+        ]:
             raise InputError(
                 f"{listing(unable)} is a server or is not repeatable, so running it again would show nothing. Leave "
                 "--rerun out."

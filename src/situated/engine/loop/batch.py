@@ -1,4 +1,4 @@
-"""A rig is one controller on arms that can share batches. A batch is some of its episodes."""
+"""A group is one controller on arms that can share batches. A batch is some of its episodes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,22 +6,23 @@ from typing import Any
 
 import numpy as np
 
+from situated.controllers.base import Policy
 from situated.core.arrays import Ints, State, per_lane
 from situated.core.keyed import own_seeds
-from situated.engine.loop.schedule import Pace
-from situated.engine.plan.binder import Wiring
-from situated.scoring.error import Yardstick
-from situated.worlds.base import Policy, Simulator
+from situated.engine.loop.arm import BoundArm
+from situated.engine.loop.schedule import ActionSchedule
+from situated.scoring.error import ErrorMeasure
+from situated.worlds.base import Simulator
 
 
 @dataclass(frozen=True, eq=False)
-class Rig:
+class ArmGroup:
     controller: str
     policy: Policy
-    pace: Pace
+    schedule: ActionSchedule
     world: Simulator
-    yardstick: Yardstick
-    arms: Sequence[Wiring]
+    measure: ErrorMeasure
+    arms: Sequence[BoundArm]
     rule_function: Callable[[Any], Any] | None = None
     keeps_images: bool = False
 
@@ -44,36 +45,36 @@ class Rig:
         for policy in self.policies:
             policy.close()
 
-    def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "Batch":
+    def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "EpisodeBatch":
         """The same episodes on each of some arms. An arm's episodes are numbered by task, then seed."""
         task, place = np.divmod(np.arange(episodes.start, episodes.stop), len(seeds))
         seed = seeds.start + place if isinstance(seeds, range) else np.array([seeds[each] for each in place.tolist()])
-        return Batch(self, np.repeat(arms, len(episodes)), np.tile(task, len(arms)), np.tile(seed, len(arms)))
+        return EpisodeBatch(self, np.repeat(arms, len(episodes)), np.tile(task, len(arms)), np.tile(seed, len(arms)))
 
 
-class Batch:
-    def __init__(self, rig: Rig, arms: Ints, tasks: Ints, seeds: Ints) -> None:
-        self.rig, self.arms, self.tasks, self.seeds = rig, arms, tasks, seeds
-        present, self.wiring_of_lane = np.unique(arms, return_inverse=True)
-        self.wirings = [rig.arms[arm] for arm in present.tolist()]
+class EpisodeBatch:
+    def __init__(self, group: ArmGroup, arms: Ints, tasks: Ints, seeds: Ints) -> None:
+        self.group, self.arms, self.tasks, self.seeds = group, arms, tasks, seeds
+        present, self.arm_of_lane = np.unique(arms, return_inverse=True)
+        self.bound_arms = [group.arms[arm] for arm in present.tolist()]
         self.world_seeds = seeds
         """What starts the world and keys the draws. It is the episode's seed, except on an arm with its own draws."""
-        if any(wiring.own_draws is not None for wiring in self.wirings):
-            apart = self.values([wiring.own_draws or 0 for wiring in self.wirings])
+        if any(arm.own_draws is not None for arm in self.bound_arms):
+            apart = self.values([arm.own_draws or 0 for arm in self.bound_arms])
             self.world_seeds = np.where(apart > 0, own_seeds(seeds, apart), seeds)
 
     def __len__(self) -> int:
         return len(self.seeds)
 
-    def __getitem__(self, lanes: slice | Ints) -> "Batch":
-        return Batch(self.rig, self.arms[lanes], self.tasks[lanes], self.seeds[lanes])
+    def __getitem__(self, lanes: slice | Ints) -> "EpisodeBatch":
+        return EpisodeBatch(self.group, self.arms[lanes], self.tasks[lanes], self.seeds[lanes])
 
-    def split(self, size: int) -> list["Batch"]:
+    def split(self, size: int) -> list["EpisodeBatch"]:
         return [self[first : first + size] for first in range(0, len(self), size)] if len(self) > size else [self]
 
-    def parameters(self, per_wiring: Sequence[State]) -> State:
-        return per_lane(per_wiring, self.wiring_of_lane)
+    def parameters(self, per_arm: Sequence[State]) -> State:
+        return per_lane(per_arm, self.arm_of_lane)
 
-    def values(self, per_wiring: Sequence[Any]) -> Any:
-        """One value, or one tuple of them, for each wiring, as an array with the lane last."""
-        return np.array(per_wiring).T.take(self.wiring_of_lane, axis=-1)
+    def values(self, per_arm: Sequence[Any]) -> Any:
+        """One value, or one tuple of them, for each arm, as an array with the lane last."""
+        return np.array(per_arm).T.take(self.arm_of_lane, axis=-1)

@@ -4,13 +4,13 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, State, in_every_lane
 from situated.core.lanes import Lanes
-from situated.engine.loop.batch import Batch
-from situated.engine.loop.stage import Running
+from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.stage import StageRunner
 from situated.stages import TRANSPORT
 from situated.stages.base import NEVER, SignalStage, WorldStage
 
 
-class _Chain(list[Running]):
+class _Chain(list[StageRunner]):
     def __call__(self, x: Floats) -> Floats:
         for stage in self:
             x = stage(x)
@@ -20,30 +20,30 @@ class _Chain(list[Running]):
 class Stages:
     """The chains of one batch, each named for the signal that it gives."""
 
-    def __init__(self, batch: Batch, lanes: Lanes) -> None:
+    def __init__(self, batch: EpisodeBatch, lanes: Lanes) -> None:
         self._lanes = lanes
-        self._world = batch.rig.world
+        self._world = batch.group.world
         reading = self._world.reading
         bounds = {"low": reading.low, "high": reading.high} if reading.any_whole else {}
         self._range = lanes.own({name: in_every_lane(bound, len(lanes)) for name, bound in bounds.items()})
         self._is_discrete = bool(self._world.command.discrete.all())
         self.goal, self._conditioning, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
-        self.inference: Running | None = None
-        self._environment: list[tuple[WorldStage, Running]] = []
-        self._counting: list[Running] = []
-        self._drawn_starts: list[Running] = []
+        self.inference: StageRunner | None = None
+        self._environment: list[tuple[WorldStage, StageRunner]] = []
+        self._counting: list[StageRunner] = []
+        self._drawn_starts: list[StageRunner] = []
         spans = []
         # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
-        self._switches = lanes.own({"until": batch.values([wiring.switches for wiring in batch.wirings])})
+        self._switches = lanes.own({"until": batch.values([arm.switches for arm in batch.bound_arms])})
         self._earlier_drives = [_Chain() for _ in self._switches["until"]]
-        for placed in zip(*(wiring.stages for wiring in batch.wirings), strict=True):
-            running = Running(placed, batch.wiring_of_lane, lanes)
+        for bound in zip(*(arm.stages for arm in batch.bound_arms), strict=True):
+            running = StageRunner(bound, batch.arm_of_lane, lanes)
             stage, slot = running.stage, running.site.slot
             if stage.quantities():
                 self._counting.append(running)
-            if placed[0].starts_at_random:
+            if bound[0].starts_at_random:
                 self._drawn_starts.append(running)
-            if any(disturbs := [each.disturbs for each in placed]):
+            if any(disturbs := [each.disturbs for each in bound]):
                 spans.append(np.where(batch.values(disturbs), running.state["window"] - [[0], [1]], NEVER))
             if isinstance(stage, WorldStage):
                 self._environment.append((stage, running))
@@ -55,10 +55,10 @@ class Stages:
             else:
                 self._drive.append(running)
                 for drive, until in zip(self._earlier_drives, self._switches["until"], strict=True):
-                    drive.append(Running(placed, batch.wiring_of_lane, lanes, until))
+                    drive.append(StageRunner(bound, batch.arm_of_lane, lanes, until))
         self.disturbances = np.array(spans, np.int64).reshape(-1, 2, len(lanes))
         """Each one's first and last step in every lane."""
-        self._tuned = batch.wirings[0].tuned
+        self._tuned = batch.bound_arms[0].tuned
         self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes(running.site)]
         self._retune_at = {step for _, each in self._tuners for step in (0, *np.unique(each.state["window"]).tolist())}
         self._physics = lanes.own({"counts": np.zeros((len(self._tuned), 4, len(lanes)))})
@@ -107,7 +107,7 @@ class Stages:
             stage.after_move(running.state, world, before, running.acting())
 
     def tallies(self, ended: Ints, steps: int) -> Floats:
-        """A total and a count for each of the wiring's `quantities`, in lanes that have ended after `steps`."""
+        """A total and a count for each of the arm's `quantities`, in lanes that have ended after `steps`."""
         parts = [running.stage.tally(running.state, ended, steps) for running in self._counting]
         parts += [np.array([running.state["window"][0, ended], np.ones(len(ended))]) for running in self._drawn_starts]
         return np.vstack([*parts, self._physics["counts"][..., ended].reshape(-1, len(ended))])

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.arrays import Floats, Ints, Mask, State, as_flag
 from situated.core.lanes import Lanes
-from situated.scoring.error import Yardstick
+from situated.scoring.error import ErrorMeasure
 
 _MOST_INFO_KEYS = 32
 
 
-class Gauge:
+class MetricRecorder:
     """The rule's facts for one batch. Arrays are indexed by position in the batch."""
 
-    def __init__(self, yardstick: Yardstick, world: State, sensor_delay: Ints, lanes: Lanes) -> None:
-        self._yardstick, self._needs, self._world, self._lanes = yardstick, yardstick.needs, world, lanes
+    def __init__(self, measure: ErrorMeasure, world: State, sensor_delay: Ints, lanes: Lanes) -> None:
+        self._measure, self._needs, self._world, self._lanes = measure, measure.needs, world, lanes
         self.target = world["target"]
         self._own = lanes.own({"sensor_delay": sensor_delay})
         self.steps_within = np.zeros(len(lanes), dtype=np.int64)
@@ -35,12 +35,12 @@ class Gauge:
                 self._note(int(lanes.index[lane]), entries)
         if self._needs.tolerance is None:
             return None
-        within = self._yardstick.error(self._world["state"], self._world["target"]) <= self._needs.tolerance
+        within = self._measure.error(self._world["state"], self._world["target"]) <= self._needs.tolerance
         streak = self.steps_within[lanes.index]
         self.steps_within[lanes.index] = np.where(lanes.live, (streak + 1) * within, streak)
         if not self._needs.stops_on_arrival:
             return None
-        move = np.where(lanes.live, self._yardstick.move(before, self._world["state"]), 0.0)
+        move = np.where(lanes.live, self._measure.move(before, self._world["state"]), 0.0)
         self.largest_move[lanes.index] = np.maximum(self.largest_move[lanes.index], move)
         arrived: Mask = within & (lanes.step >= self._own["sensor_delay"])
         return arrived if intervened is None else arrived & ~intervened
@@ -53,10 +53,3 @@ class Gauge:
 
     def keys_given(self) -> dict[int, list[str]]:
         return {place: sorted(map(str, keys))[:_MOST_INFO_KEYS] for place, keys in self.info_keys.items()}
-
-
-def as_flag(value: Any) -> bool | None:
-    """True or false for a boolean, a 1 or a 0. Anything else, such as "False" or 0.3, says neither."""
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        value = value.item()
-    return bool(value) if isinstance(value, int | float) and value in (0, 1) else None

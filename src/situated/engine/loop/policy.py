@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from situated.controllers.base import Policy
 from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.loop.commands import check_commands
-from situated.engine.loop.schedule import Pace
-from situated.engine.loop.stage import Running
-from situated.worlds.base import Policy
+from situated.engine.loop.schedule import ActionSchedule
+from situated.engine.loop.stage import StageRunner
 
 
 class Given(Policy):
@@ -20,31 +20,31 @@ class Given(Policy):
         return in_every_lane(self.answer, len(lanes))
 
 
-class Pilot:
+class PolicyRunner:
     """An answer to the question of step k holds the commands for steps k, k + 1, ..., and its last one is held."""
 
-    def __init__(self, policy: Policy, pace: Pace, inference: Running | None, lanes: Lanes) -> None:
-        self._policy, self._pace, self._inference, self._lanes = policy, pace, inference, lanes
+    def __init__(self, policy: Policy, schedule: ActionSchedule, inference: StageRunner | None, lanes: Lanes) -> None:
+        self._policy, self._schedule, self._inference, self._lanes = policy, schedule, inference, lanes
         self._memory = lanes.own(policy.start(lanes))
-        self._is_direct = inference is None and pace.execute == 1 == len(pace.entries)
+        self._is_direct = inference is None and schedule.execute == 1 == len(schedule.entries)
         if not self._is_direct:
-            depth = int(inference.state["steps"].max()) // pace.execute + 2 if inference else 1
-            answers = np.zeros((depth, *pace.entries.shape, len(lanes)))
+            depth = int(inference.state["steps"].max()) // schedule.execute + 2 if inference else 1
+            answers = np.zeros((depth, *schedule.entries.shape, len(lanes)))
             self._own = lanes.own({"answers": answers, "newest": np.full(len(lanes), -1)})
 
     def command(self, observed: Floats) -> Floats:
-        lanes, pace = self._lanes, self._pace
-        question, since = divmod(lanes.step, pace.execute)
+        lanes, schedule = self._lanes, self._schedule
+        question, since = divmod(lanes.step, schedule.execute)
         if since == 0:
             answer = self._policy.step(self._memory, observed, lanes)
-            check_commands(answer, observed, pace.answer, lanes)
+            check_commands(answer, observed, schedule.answer, lanes)
             if self._is_direct:
                 return answer
-            self._own["answers"][question % len(self._own["answers"])] = answer[pace.entries]
+            self._own["answers"][question % len(self._own["answers"])] = answer[schedule.entries]
         return self._due()
 
     def _due(self) -> Floats:
-        lanes, execute, inference, answers = self._lanes, self._pace.execute, self._inference, self._own["answers"]
+        lanes, execute, inference, answers = self._lanes, self._schedule.execute, self._inference, self._own["answers"]
         late = inference.state["steps"][0] * inference.acting() if inference else 0
         newest = self._own["newest"] = np.maximum(self._own["newest"], (lanes.step - late) // execute)
         used = np.maximum(newest, 0)

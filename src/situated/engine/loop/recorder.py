@@ -1,7 +1,7 @@
 """The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,51 +9,35 @@ from numpy.typing import NDArray
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.engine.loop.batch import Batch
+from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.chain import Stages
-from situated.engine.loop.supervisor import ACCOUNT, Supervision, Supervisor
+from situated.engine.loop.step import Step
+from situated.engine.loop.supervisor import ACCOUNT, Supervisor
 from situated.evidence.digests import fold
-from situated.worlds.base import Transition
 
 _ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(7)
 """Places in `ENDS`."""
-
-
-class Step(NamedTuple):
-    """All that happened on one step, in every lane."""
-
-    state: Floats
-    target: Floats
-    measured: Floats
-    observed: Floats
-    command: Floats
-    supervision: Supervision
-    halted: Mask | None
-    applied: Floats
-    moving: Mask
-    transition: Transition
-    next_state: Floats
 
 
 class Recorder:
     """Its public arrays are indexed by position in the batch, and are filled in as episodes end."""
 
     def __init__(
-        self, batch: Batch, horizon: int, start: Floats, stages: Stages, supervisor: Supervisor, lanes: Lanes
+        self, batch: EpisodeBatch, horizon: int, start: Floats, stages: Stages, supervisor: Supervisor, lanes: Lanes
     ) -> None:
-        count, world = len(lanes), batch.rig.world
+        count, world = len(lanes), batch.group.world
         self._lanes, self._horizon, self._stages, self._supervisor = lanes, horizon, stages, supervisor
         self._never = np.zeros(count, dtype=np.bool_)
         self.started = lanes.live.copy()
         lanes.just_failed.clear()
         self.end = np.full(count, _ERROR, dtype=np.int8)
         self.steps = np.zeros(count, dtype=np.int64)
-        self.totals = np.zeros((5 if batch.wirings[0].watch else 1, count))
+        self.totals = np.zeros((5 if batch.bound_arms[0].watch else 1, count))
         """The return, and with a monitor the alarms, explained alarms, interventions and steps under help."""
-        self.account = np.full((len(ACCOUNT) if batch.wirings[0].watch else 0, count), np.nan)
+        self.account = np.full((len(ACCOUNT) if batch.bound_arms[0].watch else 0, count), np.nan)
         self.digests = np.zeros((2, count), dtype=np.uint64)
         """Of the physical trace and of the token trace."""
-        self.realised = np.zeros((2 * len(batch.wirings[0].quantities), count))
+        self.realised = np.zeros((2 * len(batch.bound_arms[0].quantities), count))
         self.last_observed = np.full((world.reading.width, count), np.nan)
         self.last_command = np.full((world.command.width, count), np.nan)
         self.last_state, self.final_state = start.copy(), start.copy()

@@ -7,21 +7,21 @@ import numpy as np
 from situated.core.arrays import Floats, Ints, Mask, per_lane
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
-from situated.engine.plan.binder import Placed
+from situated.engine.loop.arm import BoundStage
 from situated.stages.base import NEVER, SignalStage, in_window
 
 
-class Running:
-    def __init__(self, placed: Sequence[Placed], of_lane: Ints, lanes: Lanes, until: Floats | None = None) -> None:
-        """`placed` is the stage as each arm has it. With `until`, its output is that before that share of a step."""
-        self.stage, self.site, self._lanes = placed[0].stage, placed[0].site, lanes
-        parameters = per_lane([each.parameters for each in placed], of_lane)
+class StageRunner:
+    def __init__(self, bound: Sequence[BoundStage], of_lane: Ints, lanes: Lanes, until: Floats | None = None) -> None:
+        """`bound` is the stage as each arm has it. With `until`, its output is that before that share of a step."""
+        self.stage, self.site, self._lanes = bound[0].stage, bound[0].site, lanes
+        parameters = per_lane([each.parameters for each in bound], of_lane)
         if until is not None:
             parameters = self.stage.earlier(parameters, until)
-        stages = [each.stage for each in placed]
-        self._always = {stage.window() for stage in stages} == {(0, NEVER)} and not placed[0].starts_at_random
+        stages = [each.stage for each in bound]
+        self._always = {stage.window() for stage in stages} == {(0, NEVER)} and not bound[0].starts_at_random
         window = np.array([stage.window() for stage in stages]).T.take(of_lane, axis=-1)
-        if placed[0].starts_at_random:
+        if bound[0].starts_at_random:
             keys, key_of_lane = lanes.keys(f"{self.site.path} start")
             choices, slides = np.array(
                 [(stage.starts[1] - stage.starts[0] + 1, bool(stage.length())) for stage in stages]

@@ -1,95 +1,23 @@
-"""The one loop. It names no particular world, stage, controller or monitor."""
+"""What the loop tells its listeners."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
-import numpy as np
-
-from situated.core.arrays import in_every_lane
-from situated.core.lanes import Lanes
-from situated.engine.loop.batch import Batch
-from situated.engine.loop.chain import Stages
-from situated.engine.loop.metrics import Gauge
-from situated.engine.loop.policy import Pilot
-from situated.engine.loop.recorder import Recorder, Step
-from situated.engine.loop.supervisor import Readings, Supervisor
-
-_COMPACT_BELOW = 0.8
-
-Listener = Callable[[Step, Lanes], None]
-"""Told of each step before the lanes that it ends are switched off."""
+from situated.core.arrays import Floats, Mask
+from situated.engine.loop.supervisor import Supervision
+from situated.worlds.base import Transition
 
 
-pulse: Callable[[], None] | None = None
-"""In a worker process, called on every step to show that nothing hangs."""
+class Step(NamedTuple):
+    """All that happened on one step, in every lane."""
 
-
-class Circuit:
-    """The two halves of a step: from the world to the controller, and from the controller back to the world."""
-
-    def __init__(self, batch: Batch, lanes: Lanes) -> None:
-        rig = batch.rig
-        self._simulator, self._lanes = rig.world, lanes
-        self.world = lanes.own(rig.world.start(lanes))
-        self.world.setdefault("target", in_every_lane(rig.yardstick.target, len(lanes)))
-        self.stages = Stages(batch, lanes)
-        self.supervisor = Supervisor(batch, self.stages.disturbances, lanes)
-        self._pilot = Pilot(rig.policy, rig.pace, self.stages.inference, lanes)
-
-    def sense(self) -> Readings:
-        simulator, stages, world = self._simulator, self.stages, self.world
-        stages.before_reading(world)
-        clean = simulator.read(world, stages.goal(simulator.true_goal(world)), self._lanes)
-        measured = stages.measured(clean)
-        return Readings(clean, measured, stages.observed(measured))
-
-    def act(self, readings: Readings) -> Step:
-        simulator, stages, world, lanes = self._simulator, self.stages, self.world, self._lanes
-        state = world["state"]
-        command = self._pilot.command(readings.observed)
-        supervision = self.supervisor.step(readings, command)
-        applied = stages.applied(supervision.sent, world)
-
-        moving = lanes.live.copy()
-        halted = simulator.halts(command, supervision.sent)
-        for stopped in (halted, supervision.aborted):
-            if stopped is not None:
-                moving &= ~stopped
-        transition = simulator.step(world, applied, moving, lanes)
-        stages.after_move(world, state)
-        return Step(
-            state, world["target"], readings.measured, readings.observed, command, supervision, halted,
-            applied, moving, transition, world["state"],
-        )  # fmt: skip
-
-
-class Finished(NamedTuple):
-    recorder: Recorder
-    gauge: Gauge
-    lanes: Lanes
-
-
-@np.errstate(all="ignore")  # a loop that overflows is a result, and is recorded as one
-def run_batch(batch: Batch, horizon: int, listeners: list[Listener]) -> Finished:
-    """Step every episode of the batch to its end."""
-    lanes = Lanes(batch.world_seeds, batch.tasks)
-    circuit = Circuit(batch, lanes)
-    sensor_delay = batch.values([wiring.sensor_delay for wiring in batch.wirings])
-    gauge = Gauge(batch.rig.yardstick, circuit.world, sensor_delay, lanes)
-    recorder = Recorder(batch, horizon, circuit.world["state"], circuit.stages, circuit.supervisor, lanes)
-    remaining, spoiled = int(lanes.live.sum()), bool(lanes.reasons)
-
-    while remaining:
-        # Ended lanes ride along under the mask, except those whose values could upset the user's code.
-        if spoiled or remaining < _COMPACT_BELOW * len(lanes):
-            lanes.compact()
-        step = circuit.act(circuit.sense())
-        arrived = gauge.step(step.state, step.supervision.intervened, step.transition.info)
-        for listener in listeners:
-            listener(step, lanes)
-        remaining, spoiled = recorder.record(step, arrived)
-        lanes.step += 1
-        if pulse:
-            pulse()
-
-    return Finished(recorder, gauge, lanes)
+    state: Floats
+    target: Floats
+    measured: Floats
+    observed: Floats
+    command: Floats
+    supervision: Supervision
+    halted: Mask | None
+    applied: Floats
+    moving: Mask
+    transition: Transition
+    next_state: Floats

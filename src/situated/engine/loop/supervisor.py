@@ -6,8 +6,8 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.lanes import Lanes
-from situated.engine.loop.batch import Batch
-from situated.engine.loop.policy import Pilot
+from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.policy import PolicyRunner
 from situated.stages.base import NEVER
 
 ACCOUNT = ("peak_score", "first_alarm", "first_nuisance", "disturbances", "caught", "detection_steps")
@@ -30,23 +30,23 @@ class Supervision(NamedTuple):
 
 
 class Supervisor:
-    def __init__(self, batch: Batch, disturbances: Ints, lanes: Lanes) -> None:
+    def __init__(self, batch: EpisodeBatch, disturbances: Ints, lanes: Lanes) -> None:
         """`disturbances` holds each one's first and last step in every lane."""
-        self._watch, self._lanes = batch.wirings[0].watch, lanes
+        self._watch, self._lanes = batch.bound_arms[0].watch, lanes
         if self._watch is None:
             return
-        watches = [wiring.watch for wiring in batch.wirings if wiring.watch]
+        watches = [arm.watch for arm in batch.bound_arms if arm.watch]
         parameters = batch.parameters([watch.monitor_parameters for watch in watches])
         self._watching = lanes.own(self._watch.monitor.start(parameters, lanes))
         self._responding = lanes.own(batch.parameters([watch.operator_parameters for watch in watches]))
         driver = self._watch.fallback
-        self._fallback = Pilot(driver[0], driver[1], None, lanes) if driver else None
+        self._fallback = PolicyRunner(driver[0], driver[1], None, lanes) if driver else None
         self._own = lanes.own(
             {
                 "threshold": batch.values([watch.monitor.threshold for watch in watches]),
                 "first": disturbances[:, 0],
-                "last": disturbances[:, 1] + batch.values([wiring.grace for wiring in batch.wirings]),
-                "sent": np.zeros((batch.rig.world.command.width, len(lanes))),
+                "last": disturbances[:, 1] + batch.values([arm.grace for arm in batch.bound_arms]),
+                "sent": np.zeros((batch.group.world.command.width, len(lanes))),
                 "peak": np.full(len(lanes), np.nan),
                 # When the first alarm came, the first nuisance, and the first that each disturbance explains.
                 "firsts": np.full((2 + len(disturbances), len(lanes)), NEVER),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from situated.engine.loop.batch import Batch, Rig
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.plan import BATCH_BYTES, Plan, episode_bytes
 from situated.evidence.format import Block, EpisodeKey
 
@@ -19,7 +19,7 @@ class Chunk:
 
     name: str
     block: Block
-    rig: Rig
+    group: ArmGroup
     arms: range
     episodes: range
     lanes: int
@@ -27,47 +27,50 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.arms) * len(self.episodes)
 
-    def batch(self) -> Batch:
-        return self.rig.batch(self.block.seeds, self.arms, self.episodes)
+    def batch(self) -> EpisodeBatch:
+        return self.group.batch(self.block.seeds, self.arms, self.episodes)
 
     @property
     def holds(self) -> dict[str, Any]:
         """Its episodes, as the ledger states them. Arms and episodes are numbered within the block."""
-        arms = [self.block.places[self.rig.arms[arm].name] for arm in self.arms]
+        arms = [self.block.places[self.group.arms[arm].name] for arm in self.arms]
         episodes = [self.episodes.start, self.episodes.stop]
-        return {"block": self.block.number, "controller": self.rig.controller, "arms": arms, "episodes": episodes}
+        return {"block": self.block.number, "controller": self.group.controller, "arms": arms, "episodes": episodes}
 
 
-def _rigs(plan: Plan, block: Block) -> list[Rig]:
-    """The plan's rigs as they would be if the block's arms were all that the study had."""
+def _groups(plan: Plan, block: Block) -> list[ArmGroup]:
+    """The plan's groups as they would be if the block's arms were all that the study had."""
     place = block.places
-    own = (sorted((arm for arm in rig.arms if arm.name in place), key=lambda arm: place[arm.name]) for rig in plan.rigs)
-    rigs = [replace(rig, arms=arms) for rig, arms in zip(plan.rigs, own, strict=True) if arms]
+    own = (
+        sorted((arm for arm in group.arms if arm.name in place), key=lambda arm: place[arm.name])
+        for group in plan.groups
+    )
+    groups = [replace(group, arms=arms) for group, arms in zip(plan.groups, own, strict=True) if arms]
     controllers = list(plan.study.controllers)
-    return sorted(rigs, key=lambda rig: (controllers.index(rig.controller), place[rig.arms[0].name]))
+    return sorted(groups, key=lambda group: (controllers.index(group.controller), place[group.arms[0].name]))
 
 
 def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:
     number = 0
-    for rig in _rigs(plan, block):
-        lanes = plan.most_lanes(rig, keeps_steps=block.all_steps)
-        fewest = min(_FEWEST_EPISODES, BATCH_BYTES // episode_bytes(rig) if block.all_steps else math.inf)
+    for group in _groups(plan, block):
+        lanes = plan.most_lanes(group, keeps_steps=block.all_steps)
+        fewest = min(_FEWEST_EPISODES, BATCH_BYTES // episode_bytes(group) if block.all_steps else math.inf)
         size = lanes * max(1, math.ceil(fewest / lanes))
-        per_arm = rig.world.tasks * len(block.seeds)
-        width = min(len(rig.arms), size, max(_ARMS_SHARING_DRAWS, size // per_arm))
-        for arms in _cut(len(rig.arms), width):
+        per_arm = group.world.tasks * len(block.seeds)
+        width = min(len(group.arms), size, max(_ARMS_SHARING_DRAWS, size // per_arm))
+        for arms in _cut(len(group.arms), width):
             for episodes in _cut(per_arm, size // len(arms)):
-                yield Chunk(f"{block.number}-{number:06d}", block, rig, arms, episodes, lanes)
+                yield Chunk(f"{block.number}-{number:06d}", block, group, arms, episodes, lanes)
                 number += 1
 
 
-def original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[Batch, int]:
+def original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[EpisodeBatch, int]:
     """The batch that the run gave this episode, and its lane there."""
     block = next(each for each in blocks if key.arm in each.places and key.seed in each.seeds)
     episode = key.task * len(block.seeds) + block.seeds.index(key.seed)
     for chunk in chunks_of(plan, block):
-        names = [chunk.rig.arms[arm].name for arm in chunk.arms]
-        if chunk.rig.controller == key.controller and key.arm in names and episode in chunk.episodes:
+        names = [chunk.group.arms[arm].name for arm in chunk.arms]
+        if chunk.group.controller == key.controller and key.arm in names and episode in chunk.episodes:
             which, lane = divmod(
                 names.index(key.arm) * len(chunk.episodes) + chunk.episodes.index(episode), chunk.lanes
             )

@@ -1,22 +1,19 @@
 """What a plan says about itself in the evidence: the resolved study, fingerprints, conditions and warnings."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-from situated.analysis.requirements import Requirement
+from situated.analysis.requirements import too_few_seeds
 from situated.core.signals import Signal
 from situated.core.text import counted
-from situated.engine.plan.binder import Wiring
+from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
 from situated.evidence.origin import origin
 from situated.scoring.error import rule_warnings
 from situated.study.arms import Arm, idle_operators, idle_removals
 from situated.study.files import BUNDLED
 from situated.study.values import key_of
-
-HOPELESS = "cannot pass, however well they go"
 
 
 def manifest_of(plan: Plan) -> dict[str, Any]:
@@ -44,7 +41,7 @@ def manifest_of(plan: Plan) -> dict[str, Any]:
             "fingerprint": plan.world_fingerprint,
         },
         "controllers": {
-            name: {"fingerprint": plan.controller_fingerprints[name], **asdict(plan.habits[name])}
+            name: {"fingerprint": plan.controller_fingerprints[name], **asdict(plan.repeatability[name])}
             for name in study.controllers
         },
         "success": {"fingerprint": plan.rule_fingerprint},
@@ -68,10 +65,10 @@ def _described(signal: Signal, whole: bool) -> dict[str, Any]:
 
 
 def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
-    wirings = {wiring.name: wiring for rig in plan.rigs for wiring in rig.arms}
-    horizons = {wiring.name: rig.world.horizon for rig in plan.rigs for wiring in rig.arms}
+    bound_arms = {bound_arm.name: bound_arm for group in plan.groups for bound_arm in group.arms}
+    horizons = {bound_arm.name: group.world.horizon for group in plan.groups for bound_arm in group.arms}
     is_uneven = len(set(horizons.values())) > 1
-    reference = _acting(plan.study.arms[0], wirings[plan.study.arms[0].name])
+    reference = _acting(plan.study.arms[0], bound_arms[plan.study.arms[0].name])
     for arm in plan.study.arms:
         yield {
             "name": arm.name,
@@ -79,18 +76,18 @@ def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
             "changes": arm.changes,
             "stack": arm.parts,
             "own_draws": arm.own_draws,
-            "sensor_delay": wirings[arm.name].sensor_delay,
-            "quantities": [list(names) for names in wirings[arm.name].quantities],
-            "repeats_reference": _acting(arm, wirings[arm.name]) == reference,
+            "sensor_delay": bound_arms[arm.name].sensor_delay,
+            "quantities": [list(names) for names in bound_arms[arm.name].quantities],
+            "repeats_reference": _acting(arm, bound_arms[arm.name]) == reference,
         } | ({"horizon": horizons[arm.name]} if is_uneven else {})
 
 
-def _acting(arm: Arm, wiring: Wiring) -> list[Any]:
+def _acting(arm: Arm, bound_arm: BoundArm) -> list[Any]:
     """Its stack without the stages that are at zero strength."""
-    stages = [(placed.site.path, placed.stage) for placed in wiring.stages if placed.acts]
+    stages = [(bound.site.path, bound.stage) for bound in bound_arm.stages if bound.acts]
     return [
         stages,
-        wiring.watch and (wiring.watch.monitor, wiring.watch.operator),
+        bound_arm.watch and (bound_arm.watch.monitor, bound_arm.watch.operator),
         key_of(arm.stack.world_kwargs),
         arm.own_draws,
     ]
@@ -98,10 +95,10 @@ def _acting(arm: Arm, wiring: Wiring) -> list[Any]:
 
 def _conditions(plan: Plan) -> dict[str, list[str]]:
     conditions: dict[str, dict[str, None]] = {}
-    for placed in plan.placed():
-        for name, text in placed.stage.conditions(placed.site).items() if placed.acts else ():
+    for bound in plan.bound_stages():
+        for name, text in bound.stage.conditions(bound.site).items() if bound.acts else ():
             conditions.setdefault(name, {})[text] = None
-    for watch in (watch for wirer in plan.wirers.values() for watch in wirer.watches.values()):
+    for watch in (watch for binder in plan.binders.values() for watch in binder.watches.values()):
         seen = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
         conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None
         if watch.fallback:
@@ -110,10 +107,10 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
 
 
 def _dry_chunks(plan: Plan) -> Iterator[str]:
-    for rig in plan.rigs:
-        chunk, execute = len(rig.pace.entries), rig.pace.execute
-        stages = [placed for wiring in rig.arms for placed in wiring.stages] if chunk > 1 else []
-        late = max((placed.lateness[0] for placed in stages if placed.stage.kind == "inference"), default=0)
+    for group in plan.groups:
+        chunk, execute = len(group.schedule.entries), group.schedule.execute
+        stages = [bound for bound_arm in group.arms for bound in bound_arm.stages] if chunk > 1 else []
+        late = max((bound.lateness[0] for bound in stages if bound.stage.kind == "inference"), default=0)
         if chunk > 1 and execute + late > chunk:
             yield (
                 f"With execute = {execute} and an inference latency of {counted(int(late), 'step')}, a chunk of "
@@ -124,44 +121,34 @@ def _dry_chunks(plan: Plan) -> Iterator[str]:
 def hopeless_requirements(plan: Plan) -> Iterator[str]:
     """Warnings for requirements that so few seeds could not pass even without one failure."""
     for requirement in plan.study.requirements:
-        rigs = [rig for rig in plan.rigs if requirement.controller in (None, rig.controller)]
+        groups = [group for group in plan.groups if requirement.controller in (None, group.controller)]
         is_random = any(
-            wiring.random or not rig.world.deterministic or plan.habits[rig.controller].random
-            for rig in rigs
-            for wiring in rig.arms
-            if wiring.name == requirement.arm
+            bound_arm.random or not group.world.deterministic or plan.repeatability[group.controller].random
+            for group in groups
+            for bound_arm in group.arms
+            if bound_arm.name == requirement.arm
         )
         if is_random:
             yield from too_few_seeds(requirement, plan.worlds[0].tasks, len(plan.seeds))
-
-
-def too_few_seeds(requirement: Requirement, tasks: int, seeds: int) -> Iterator[str]:
-    if (fewest := requirement.fewest_episodes()) > tasks * seeds:
-        remedy = (
-            "No sample shows that: ask for a little less"
-            if math.isinf(fewest)
-            else f"Use at least {math.ceil(fewest / tasks):,}"
-        )
-        yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} {HOPELESS}. {remedy}."
 
 
 def _warnings(plan: Plan) -> Iterator[str]:
     study = plan.study
     for world in plan.worlds:
         yield from world.warnings
-    for placed in plan.placed():
-        yield from placed.stage.warnings(placed.site)
-    for wirer in plan.wirers.values():
-        for watch in wirer.watches.values():
-            yield from watch.operator.warnings(wirer.world.command)
+    for bound in plan.bound_stages():
+        yield from bound.stage.warnings(bound.site)
+    for binder in plan.binders.values():
+        for watch in binder.watches.values():
+            yield from watch.operator.warnings(binder.world.command)
     yield from _dry_chunks(plan)
     yield from hopeless_requirements(plan)
     for world in plan.worlds:
         yield from rule_warnings(study.rule, world)
-    for rig in plan.rigs:
-        for policy in rig.policies:
+    for group in plan.groups:
+        for policy in group.policies:
             yield from policy.warnings
     yield from idle_removals(study.arms)
     yield from idle_operators(study.arms)
-    for name, habits in plan.habits.items():
-        yield from habits.warnings(name)
+    for name, repeatability in plan.repeatability.items():
+        yield from repeatability.warnings(name)

@@ -1,4 +1,4 @@
-"""The plan of a run: worlds and controllers opened, and arms wired and grouped."""
+"""The plan of a run: worlds and controllers opened, and arms bound and grouped."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -14,13 +14,14 @@ from situated.core.errors import InputError, located
 from situated.core.fingerprint import object_hash
 from situated.core.limits import MOST_EPISODES
 from situated.engine.generators import generators_restored
-from situated.engine.loop.batch import Batch, Rig
-from situated.engine.plan.binder import Placed, Wirer, Wiring
+from situated.engine.loop.arm import BoundArm, BoundStage
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
+from situated.engine.plan.binder import Binder
 from situated.engine.plan.repeatability import try_out, without_server
-from situated.engine.repeatability import Habits
+from situated.engine.repeatability import Repeatability
 from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
-from situated.scoring.error import Yardstick
+from situated.scoring.error import ErrorMeasure
 from situated.study.arms import Arm
 from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
@@ -49,35 +50,35 @@ def planning(
 class Plan:
     def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, camera: Camera | None) -> None:
         self.study, self.code, self._cleanup, self._camera = study, code, cleanup, camera
-        self.wirers: dict[Hashable, Wirer] = {}
+        self.binders: dict[Hashable, Binder] = {}
         """One for each distinct world: arms may change `world.kwargs`."""
-        groups: dict[tuple[Simulator, Hashable], list[Wiring]] = {}
+        groups: dict[tuple[Simulator, Hashable], list[BoundArm]] = {}
         for arm in study.arms:
-            wirer = self.wirer(arm)
+            binder = self.binder(arm)
             with located(arm.place):
-                wiring = wirer.wire(arm)
-            groups.setdefault((wirer.world, wiring.structure), []).append(wiring)
-        self.worlds = [wirer.world for wirer in self.wirers.values()]
+                bound_arm = binder.bind(arm)
+            groups.setdefault((binder.world, bound_arm.structure), []).append(bound_arm)
+        self.worlds = [binder.world for binder in self.binders.values()]
         needs = study.rule.needs()
-        yardsticks = {world: Yardstick(needs, world) for world in self.worlds}
+        measures = {world: ErrorMeasure(needs, world) for world in self.worlds}
         with located("success"):
             rule = code.load(needs.entry)
             if rule is not None and not callable(rule):
                 raise InputError("entry must name a function of an episode's steps.")
-        self.rigs: list[Rig] = []
+        self.groups: list[ArmGroup] = []
         self.controller_fingerprints, files = {}, {}
         for name, controller in study.controllers.items():
             with located("controller" if name == "controller" else f"controllers.{name}"):
-                opened = {wirer.world: wirer.open(controller) for wirer in self.wirers.values()}
+                opened = {binder.world: binder.open(controller) for binder in self.binders.values()}
                 files[name] = controller.fingerprint(code)
                 self.controller_fingerprints[name] = {**files[name], **opened[self.worlds[0]][0].identity}
-            self.rigs += [
-                Rig(name, *opened[world], world, yardsticks[world], arms, rule, study.images)
+            self.groups += [
+                ArmGroup(name, *opened[world], world, measures[world], arms, rule, study.images)
                 for (world, _), arms in groups.items()
             ]
         self.stack_fingerprint: dict[str, str] = {}
-        for wirings in groups.values():
-            for path, part in wirings[0].parts.items():
+        for bound_arms in groups.values():
+            for path, part in bound_arms[0].parts.items():
                 self.stack_fingerprint |= {
                     f"{path}: {name}": value for name, value in part.fingerprint(code).items() if name != "object"
                 }
@@ -91,8 +92,8 @@ class Plan:
             if name != "object"
         } | {"the world's registration": study.world.registration()}
         """What the study's names stood for when it was planned. Another process must find the same."""
-        self.habits = {
-            name: Habits(remote=any(rig.is_remote for rig in self.rigs if rig.controller == name))
+        self.repeatability = {
+            name: Repeatability(remote=any(group.is_remote for group in self.groups if group.controller == name))
             for name in study.controllers
         }
         self.shared_after_trial: dict[str, str] = {}
@@ -102,10 +103,10 @@ class Plan:
                 f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
             )
 
-    def wirer(self, arm: Arm) -> Wirer:
+    def binder(self, arm: Arm) -> Binder:
         world, kwargs = self.study.world, arm.stack.world_kwargs
         key = key_of(kwargs)
-        if key not in self.wirers:
+        if key not in self.binders:
             with located(arm.place if kwargs else "world"):
                 if kwargs:
                     keys = world.declared()
@@ -119,56 +120,58 @@ class Plan:
                         self.study.rule.needs().info_key is not None,
                     )
                 )
-            self.wirers[key] = Wirer(simulator, self.code)
-            self._cleanup.callback(self.wirers[key].close)
-        return self.wirers[key]
+            self.binders[key] = Binder(simulator, self.code)
+            self._cleanup.callback(self.binders[key].close)
+        return self.binders[key]
 
-    def placed(self) -> Iterator[Placed]:
+    def bound_stages(self) -> Iterator[BoundStage]:
         """Each distinct stage of any arm."""
-        return (placed for wirer in self.wirers.values() for placed in wirer.placed.values())
+        return (bound for binder in self.binders.values() for bound in binder.stages.values())
 
-    def rigs_to_try(self, controller: str) -> list[Rig]:
-        """For each piece of the user's code, the first of the controller's rigs that runs it."""
-        first: dict[Hashable, Rig] = {}
-        for rig in self.rigs:
-            if rig.controller == controller and rig.runs_user_code:
-                own = tuple(path for path, part in rig.arms[0].parts.items() if part.names_code())
-                first.setdefault(own, rig)
+    def groups_to_try(self, controller: str) -> list[ArmGroup]:
+        """For each piece of the user's code, the first of the controller's groups that runs it."""
+        first: dict[Hashable, ArmGroup] = {}
+        for group in self.groups:
+            if group.controller == controller and group.runs_user_code:
+                own = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
+                first.setdefault(own, group)
         return list(first.values())
 
     def remember(self, known: Mapping[str, Mapping[str, Any]]) -> None:
         """Take on the habits that an earlier run of the study found."""
-        for name in self.habits.keys() & known.keys():
-            self.habits[name].learn(Habits(**{field.name: known[name][field.name] for field in fields(Habits)}))
+        for name in self.repeatability.keys() & known.keys():
+            self.repeatability[name].learn(
+                Repeatability(**{field.name: known[name][field.name] for field in fields(Repeatability)})
+            )
 
     def try_out(self, first_seed: int = 0) -> None:
         """Learn each controller's habits from a few short episodes."""
-        for name in self.habits:
-            for rig in self.rigs_to_try(name):
+        for name in self.repeatability:
+            for group in self.groups_to_try(name):
                 try_out(
-                    without_server(rig),
+                    without_server(group),
                     self.seeds[first_seed:],
-                    self.most_lanes(rig, keeps_steps=False),
-                    self.habits[name],
+                    self.most_lanes(group, keeps_steps=False),
+                    self.repeatability[name],
                 )
-                self.shared_after_trial[name] = object_hash(rig.policy.shared)
+                self.shared_after_trial[name] = object_hash(group.policy.shared)
         self.choose_seeds()
 
     def choose_seeds(self) -> None:
         """Unless the study says, one seed is enough if nothing is random."""
         random = (
             any(not world.deterministic for world in self.worlds)
-            or any(wiring.random for rig in self.rigs for wiring in rig.arms)
-            or any(habits.random for habits in self.habits.values())
+            or any(bound_arm.random for group in self.groups for bound_arm in group.arms)
+            or any(repeatability.random for repeatability in self.repeatability.values())
         )
         self.seeds = self.study.seeds or (DEFAULT_SEEDS if random else range(1))
 
-    def size(self, rig: Rig) -> int:
-        return len(rig.arms) * rig.world.tasks * len(self.seeds)
+    def size(self, group: ArmGroup) -> int:
+        return len(group.arms) * group.world.tasks * len(self.seeds)
 
     @cached_property
     def _per_seed(self) -> int:
-        return sum(len(rig.arms) * rig.world.tasks for rig in self.rigs)
+        return sum(len(group.arms) * group.world.tasks for group in self.groups)
 
     @property
     def episodes(self) -> int:
@@ -178,37 +181,37 @@ class Plan:
     def keeps_all_steps(self) -> bool:
         if self.study.record != "auto":
             return self.study.record == "steps"
-        return sum(self.size(rig) * episode_bytes(rig) for rig in self.rigs) <= _SMALL_STUDY_BYTES
+        return sum(self.size(group) * episode_bytes(group) for group in self.groups) <= _SMALL_STUDY_BYTES
 
-    def most_lanes(self, rig: Rig, *, keeps_steps: bool) -> int:
+    def most_lanes(self, group: ArmGroup, *, keeps_steps: bool) -> int:
         """How many episodes are in flight at once. It depends on the study alone."""
-        horizon = rig.world.horizon
+        horizon = group.world.horizon
         history = sum(
-            max(min(placed.lateness.max(), horizon) * len(placed.site.channels) for placed in set(alternatives))
-            for alternatives in zip(*(wiring.stages for wiring in rig.arms), strict=True)
+            max(min(bound.lateness.max(), horizon) * len(bound.site.channels) for bound in set(alternatives))
+            for alternatives in zip(*(bound_arm.stages for bound_arm in group.arms), strict=True)
         )
-        in_flight = 4 * (rig.world.state.width + rig.world.reading.width) + 2 * rig.pace.answer.width
-        lane_bytes = 8 * (history * len(rig.pace.entries) + in_flight)
-        lane_bytes += episode_bytes(rig) if keeps_steps or rig.rule_function else step_bytes(rig)
+        in_flight = 4 * (group.world.state.width + group.world.reading.width) + 2 * group.schedule.answer.width
+        lane_bytes = 8 * (history * len(group.schedule.entries) + in_flight)
+        lane_bytes += episode_bytes(group) if keeps_steps or group.rule_function else step_bytes(group)
         caps = (
             _LANES,
             int(BATCH_BYTES // lane_bytes),
             self.study.lanes,
-            rig.world.most_lanes,
-            *(each.most_lanes for each in rig.policies),
+            group.world.most_lanes,
+            *(each.most_lanes for each in group.policies),
         )
         return max(1, min(cap for cap in caps if cap is not None))
 
-    def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], Batch]]:
-        """The given episodes, gathered into one batch for each rig."""
-        for rig in self.rigs:
-            places = {wiring.name: place for place, wiring in enumerate(rig.arms)}
-            own = [key for key in keys if key.controller == rig.controller and key.arm in places]
+    def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], EpisodeBatch]]:
+        """The given episodes, gathered into one batch for each group."""
+        for group in self.groups:
+            places = {bound_arm.name: place for place, bound_arm in enumerate(group.arms)}
+            own = [key for key in keys if key.controller == group.controller and key.arm in places]
             if own:
                 arms, tasks, seeds = np.array([(places[key.arm], key.task, key.seed) for key in own]).T.copy()
-                yield own, Batch(rig, arms, tasks, seeds)
+                yield own, EpisodeBatch(group, arms, tasks, seeds)
 
 
-def episode_bytes(rig: Rig) -> int:
+def episode_bytes(group: ArmGroup) -> int:
     """The most memory that one episode's steps can take."""
-    return rig.world.horizon * step_bytes(rig)
+    return group.world.horizon * step_bytes(group)

@@ -35,14 +35,13 @@ def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.
         spans = [evidence.span(*arm) for arm in arms.rows()]
 
         def blocks() -> Iterator[pl.DataFrame]:
-            return (block.join(arms, on=ARM, how="semi") for block in evidence.blocks(spans=spans))
+            return (block.join(arms, on=ARM, how="semi") for block in evidence.scan(spans=spans))
     else:
         stored = evidence.part(CLOSING, "steps").select(*KEY).unique()
         known = pl.concat([summary.worst, summary.firsts]).unique(list(KEY)).join(stored, on=list(KEY), how="semi")
         lacking = [evidence.span_of(EpisodeKey(*key)) for key in stored.join(known, on=list(KEY), how="anti").rows()]
         rest = [
-            block.join(stored, on=list(KEY), how="semi")
-            for block in (evidence.blocks(spans=lacking) if lacking else ())
+            block.join(stored, on=list(KEY), how="semi") for block in (evidence.scan(spans=lacking) if lacking else ())
         ]
         sample = pl.concat([known.select(*FACTS), *rest]).unique(list(KEY))
 

@@ -10,16 +10,16 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.errors import InputError, listing
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, vector
-from situated.usercode.batched import fault
-from situated.usercode.loading import describe, ignoring_user_faults, user_faults
+from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
 from situated.worlds.base import Setting, Simulator, Transition
-from situated.worlds.gymnasium import making as gym_setup
-from situated.worlds.gymnasium import physics as gym_physics
 from situated.worlds.gymnasium.known import angles, known
+from situated.worlds.gymnasium.making import lift_time_limits, make, own_horizon, reset
 from situated.worlds.gymnasium.period import step_period
+from situated.worlds.gymnasium.physics import AttributeTuning, check_range, is_known, is_read, parameters_of
 from situated.worlds.gymnasium.spaces import idle_action, signal_of, undeclared_keys
 from situated.worlds.gymnasium.state import Reader, feels, find_reader, is_mujoco, kept_state, set_state, true_state
 from situated.worlds.gymnasium.trial import Trial
+from situated.worlds.tuning import Tuning
 
 _GOAL = "desired_goal"
 _FLOATS = frozenset([float, np.float32, np.float64])
@@ -46,9 +46,9 @@ class Environments(Simulator):
             self.goal, self._goal_channels = Signal(self.reading.structure[_GOAL]), list(self.reading.select([_GOAL]))
         self._state_is_known = state is not None
         self.state = self.reading if state is None else vector(len(state), facts.state)
-        if not (horizon := setting.horizon or gym_setup.own_horizon(env, trial.limit_counts)):
+        if not (horizon := setting.horizon or own_horizon(env, trial.limit_counts)):
             raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
-        gym_setup.lift_time_limits(env, setting.horizon, trial.limit_counts)
+        lift_time_limits(env, setting.horizon, trial.limit_counts)
         self.horizon, (self.dt, doubt) = horizon, step_period(env, trial, dt)
         self.why_no_dt = f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead"
         self.warnings = (doubt,) if doubt and self.dt else ()
@@ -58,9 +58,9 @@ class Environments(Simulator):
                 "so the controller does not get that. Add it to the space.",
             )
         self.angles = angles(facts) if self._state_is_known else ()
-        self.physics, self._is_classic = gym_physics.parameters_of(env), gym_physics.is_known(env)
+        self.physics, self._is_classic = parameters_of(env), is_known(env)
         self._felt: set[str] = set()
-        self._tunings: dict[int, gym_physics.Tuning] = {}
+        self._tunings: dict[int, Tuning] = {}
         self.never_terminates = facts.never_terminates
         self._single_use = facts.single_use and name is not None  # only an id is sure to make a new one
         self.implementation = f"Gymnasium {gymnasium.__version__}"
@@ -69,8 +69,8 @@ class Environments(Simulator):
         self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
 
     def another(self) -> Any:
-        env = gym_setup.make(self._factory)
-        gym_setup.lift_time_limits(env, self._setting.horizon, self._limit_counts)
+        env = make(self._factory)
+        lift_time_limits(env, self._setting.horizon, self._limit_counts)
         return env
 
     @property
@@ -81,7 +81,7 @@ class Environments(Simulator):
         return self._pool[0]
 
     def _reset(self, env: Any, seed: int) -> Any:
-        return gym_setup.reset(env, seed)
+        return reset(env, seed)
 
     def start(self, lanes: Lanes) -> State:
         if self._single_use:
@@ -179,10 +179,10 @@ class Environments(Simulator):
 
     def check_parameter(self, name: str, value: float) -> None:
         if self._is_classic:
-            gym_physics.check_range(name, value)
+            check_range(name, value)
         elif name not in self._felt:
             try:
-                is_read = gym_physics.is_read(self._trial_env, name, self.reading, self.command, self._working_seed)
+                is_read = is_read(self._trial_env, name, self.reading, self.command, self._working_seed)
             except user_faults() as error:
                 raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
             if not is_read:
@@ -197,8 +197,8 @@ class Environments(Simulator):
             "its old value. If there is any such thing, change world.kwargs instead."
         )
 
-    def _tuning(self, env: Any) -> gym_physics.Tuning:
-        return gym_physics.AttributeTuning(env)
+    def _tuning(self, env: Any) -> Tuning:
+        return AttributeTuning(env)
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
         values = np.full((len(names), len(lanes)), np.nan)

@@ -10,7 +10,7 @@ import gymnasium
 
 from situated.core.errors import InputError
 from situated.core.signals import Misshapen
-from situated.usercode.loading import describe, user_faults
+from situated.usercode.faults import describe, user_faults
 from situated.worlds.gymnasium.known import wrappers
 
 

@@ -1,6 +1,5 @@
 """What an environment gains by holding a MuJoCo model: named parameters, forces, and notice of a blow-up."""
 
-import math
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from functools import cached_property
@@ -13,18 +12,19 @@ from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, vector
-from situated.usercode.loading import describe, ignoring_user_faults, user_faults
+from situated.usercode.faults import describe, ignoring_user_faults, user_faults
 from situated.worlds.base import Setting, Transition
 from situated.worlds.gymnasium.envs import Environments, Rows
 from situated.worlds.gymnasium.mujoco_data import data_at, unstable_kinds
 from situated.worlds.gymnasium.mujoco_substeps import Splitter
-from situated.worlds.gymnasium.physics import AttributeTuning, Tuning
+from situated.worlds.gymnasium.physics import AttributeTuning, check_range
 from situated.worlds.gymnasium.spaces import idle_action
 from situated.worlds.gymnasium.state import Reader, is_mujoco
 from situated.worlds.gymnasium.trial import Trial
 from situated.worlds.mujoco.forces import Stepping
 from situated.worlds.mujoco.model import ModelTuning, state_names
 from situated.worlds.mujoco.parameters import Parameters
+from situated.worlds.tuning import Tuning
 
 UNSTABLE = unstable_kinds()
 
@@ -194,9 +194,3 @@ class _Both(Tuning):
     def undo(self) -> None:
         self._attributes.undo()
         self._model.undo()
-
-
-def check_range(name: str, value: float) -> None:
-    least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
-    if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
-        raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")

@@ -12,22 +12,12 @@ from situated.core.arrays import Floats
 from situated.core.fingerprint import object_hash
 from situated.core.patching import replaced
 from situated.core.signals import Misshapen, Signal
-from situated.usercode.loading import ignoring_user_faults
+from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps, wrappers
+from situated.worlds.mujoco.substeps import clip_controls, shares_of_frames
 
 _ADVANCE = "_step_mujoco_simulation"
 _TRIAL_STEPS = 40
-
-
-def shares_of_frames(until: Floats, count: int) -> Floats:
-    """How much of each of `count` physics steps each control has, as (count, controls, lanes)."""
-    edges = np.round(np.pad(until, [(1, 1), (0, 0)], constant_values=(0, 1)) * count, 9)
-    return np.diff(np.clip(edges - np.arange(count)[:, None, None], 0, 1), axis=1)
-
-
-def clip_controls(model: Any, controls: Any) -> Any:
-    low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
-    return np.clip(controls, low, high)
 
 
 def _action_wrappers(env: Any) -> list[Any]:

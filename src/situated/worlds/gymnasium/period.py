@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.usercode.loading import ignoring_user_faults
+from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.trial import Trial, steady
 
 _RATES = ("control_hz", "control_freq", "control_frequency", "ctrl_freq", "CTRL_FREQ", "policy_frequency")

@@ -8,7 +8,7 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.signals import Signal
-from situated.usercode.loading import user_faults
+from situated.usercode.faults import user_faults
 from situated.worlds.gymnasium.known import keeps_readings
 
 Reader = Callable[[Any], Any]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.patching import replaced
-from situated.usercode.loading import ignoring_user_faults
+from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps
 from situated.worlds.gymnasium.making import reset, time_limits
 from situated.worlds.gymnasium.mujoco_data import Route, data_at, find_routes, unstable_kinds

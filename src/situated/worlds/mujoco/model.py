@@ -7,8 +7,8 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.worlds.gymnasium.physics import Tuning
 from situated.worlds.mujoco.parameters import Term, array_of, label
+from situated.worlds.tuning import Tuning
 
 _DERIVED = (
     *("body_subtreemass", "body_invweight0", "dof_M0", "dof_invweight0"),

@@ -1,5 +1,6 @@
 """The named parameters of a MuJoCo model, and where in the model each one is."""
 
+import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -171,3 +172,9 @@ class Parameters:
 
 def layout_of(model: Any) -> tuple[Any, ...]:
     return model.nbody, model.ngeom, model.npair, model.nflex, model.nv, model.nu
+
+
+def check_range(name: str, value: float) -> None:
+    least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
+    if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
+        raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")

@@ -10,9 +10,10 @@ import numpy as np
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.lanes import Lanes
 from situated.worlds.base import Transition
-from situated.worlds.gymnasium.mujoco_envs import UNSTABLE, MujocoEnvironments, check_range
-from situated.worlds.gymnasium.mujoco_substeps import clip_controls, shares_of_frames
+from situated.worlds.gymnasium.mujoco_envs import UNSTABLE, MujocoEnvironments
 from situated.worlds.mujoco.model import ModelTuning
+from situated.worlds.mujoco.parameters import check_range
+from situated.worlds.mujoco.substeps import clip_controls, shares_of_frames
 from situated.worlds.ports.base import Port
 from situated.worlds.ports.mujoco_tasks import KWARGS, TASKS
 
@@ -72,7 +73,7 @@ class MujocoBatch(Port):
         self._forces[:] = 0
         after, reward = before.copy(), np.zeros(len(lanes))
         after[:, moving], terminated = self._states(places), np.zeros(len(lanes), np.bool_)
-        reward[moving], terminated[moving] = self._task.judged(before[:, moving], actions, after[:, moving])
+        reward[moving], terminated[moving] = self._task.judge(before[:, moving], actions, after[:, moving])
         if (blown := moving & self._batch.warning[lanes.index][:, UNSTABLE, 1].any(axis=1)).any():
             after[:, blown], reward[blown], terminated[blown] = np.nan, 0.0, False
         world["state"] = after

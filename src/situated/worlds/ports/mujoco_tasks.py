@@ -30,7 +30,7 @@ class InvertedPendulum:
     def reading(self, state: Floats) -> Floats:
         return state
 
-    def judged(self, before: Floats, actions: Any, after: Floats) -> tuple[Floats, Mask]:
+    def judge(self, before: Floats, actions: Any, after: Floats) -> tuple[Floats, Mask]:
         """The reward, and whether the task is over. `actions` has a row for each lane, in the task's own dtype."""
         fallen = ~np.isfinite(after).all(axis=0) | (np.abs(after[1]) > 0.2)
         return 1.0 - fallen, fallen
@@ -46,7 +46,7 @@ class HalfCheetah(InvertedPendulum):
         reward: Floats = env._forward_reward_weight * ((after[0] - before[0]) / env.dt) + bonus - effort
         return reward
 
-    def judged(self, before: Floats, actions: Any, after: Floats) -> tuple[Floats, Mask]:
+    def judge(self, before: Floats, actions: Any, after: Floats) -> tuple[Floats, Mask]:
         return self._reward(before, actions, after, 0.0), np.zeros(len(actions), np.bool_)
 
 
@@ -59,7 +59,7 @@ class Walker2d(HalfCheetah):
     def _is_healthy(self, state: Floats) -> Mask:
         return _inside(state[1], self._env._healthy_z_range) & _inside(state[2], self._env._healthy_angle_range)
 
-    def judged(self, before: Floats, actions: Any, after: Floats) -> tuple[Floats, Mask]:
+    def judge(self, before: Floats, actions: Any, after: Floats) -> tuple[Floats, Mask]:
         healthy = self._is_healthy(after)
         reward = self._reward(before, actions, after, healthy * self._env._healthy_reward)
         return reward, ~healthy & bool(self._env._terminate_when_unhealthy)

@@ -1,0 +1,48 @@
+"""Components that may name the user's code and files."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from pydantic import Field
+
+from situated.core.component import Component, Entry, FileNames, as_table
+from situated.core.fingerprint import object_hash
+from situated.usercode.loading import UserCode
+
+
+class Part(Component):
+    """A component that may name the user's code and files."""
+
+    kind: str
+
+    def names_code(self) -> bool:
+        """Whether using it imports or contacts something that the study names."""
+        return False
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        """Hashes of what its keys point to."""
+        return {}
+
+
+class OwnCode(Part):
+    """A stage or monitor that is the user's own. Keys that it does not have are passed on, as `kwargs` are."""
+
+    entry: Entry
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Passed to a class when it is made, or to a function on every call."""
+    files: FileNames = ()
+
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        own = {key: value for key, value in table.items() if key in cls.study_keys()}
+        beside = {key: value for key, value in table.items() if key not in own}
+        return own | {"kwargs": as_table(own.get("kwargs", {}), f"{path}.kwargs") | beside}
+
+    def names_code(self) -> bool:
+        return True
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        return code.fingerprint(self.entry, self.files)
+
+    def identity(self) -> Hashable:
+        return self.entry if isinstance(self.entry, str) else id(self.entry), object_hash(self.kwargs)
