@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import pytest
 
-from situated.cli.options import app
+from situated.cli.main import app
 
 
 @pytest.fixture(autouse=True)

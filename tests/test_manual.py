@@ -11,7 +11,7 @@ from jsonschema import Draft7Validator
 from study_reference import generated
 
 import situated
-from situated.cli.options import app
+from situated.cli.main import app
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

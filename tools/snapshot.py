@@ -15,7 +15,7 @@ from pathlib import Path
 import polars as pl
 
 import situated
-from situated.cli.options import app
+from situated.cli.main import app
 
 WORK = Path("/tmp/situated-snapshot")
 FILES = {

@@ -76,7 +76,7 @@ def check_monitor(entry: Any, /, channels: int = 3, **keys: Any) -> None:
 def check_world(entry: Any, /, **kwargs: Any) -> None:
     """`entry` and `kwargs` are those of a `python` world. It is driven by random commands in [-1, 1]."""
     with UserCode(Path.cwd()) as code, _as_assertions():
-        width = Python(entry=entry, kwargs=kwargs).open(Setting(code, _STEPS, range(_SEEDS))).command.width
+        width = Python(entry=entry, kwargs=kwargs).open(Setting(code, _STEPS, range(_SEEDS))).spec.command.width
 
     def flail(readings: Any, batch: Batch) -> Any:
         return 2 * batch.uniform(width) - 1
@@ -109,8 +109,8 @@ def _check(allowed: Collection[str] = (), **keys: Any) -> None:
         raise AssertionError(f"{summary.reasons['reason'][0]}.")
     if summary.worst.filter(end="diverged", steps=1).height:
         raise AssertionError("the state was not finite after one step.")
-    if not repeatability["repeatable"]:
+    if not repeatability.repeatable:
         raise AssertionError("one episode, run twice, went two ways. Something is unseeded, or outlives its episode.")
     for finding, words in _FAULTS.items():
-        if repeatability[finding] and finding not in allowed:
+        if getattr(repeatability, finding) and finding not in allowed:
             raise AssertionError(f"{words}.")

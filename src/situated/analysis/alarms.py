@@ -51,7 +51,7 @@ def accounted(arms: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         return pl.when(count > 0).then(pl.col(total) / count)
 
     exposed = pl.when(pl.col("exposure_unknown") == 0).then("exposed_steps")
-    hours = exposed * (evidence.manifest["world"]["dt"] or 0) / 3600
+    hours = exposed * (evidence.world.dt or 0) / 3600
     watched = pl.col("arm").is_in([name for name, arm in evidence.declared_arms.items() if "monitor" in arm["stack"]])
     return arms.with_columns(
         nuisance_per_episode=ratio("nuisance_alarms", pl.col("episodes")),

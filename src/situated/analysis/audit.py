@@ -14,9 +14,10 @@ from situated.evidence.derived import facts_of, matrix, numbered
 from situated.evidence.format import CLOSING, ENDS, FACTS, KEY, LEDGER, PAGE, TABLES
 from situated.evidence.ledger import is_page_of
 from situated.evidence.reader import Evidence
-from situated.scoring.error import ErrorMeasure, RecordedWorld
+from situated.scoring.error import ErrorMeasure
+from situated.scoring.metrics.stored import measure_steps
 from situated.scoring.outcomes import rule_of, score
-from situated.scoring.rescoring import errors, streak
+from situated.scoring.rescoring import errors
 
 _REQUIRED = ("end", "steps", "alarms", "explained_alarms", "nuisance_alarms", "interventions", "helped_steps", "random")
 _LEFT_BY_AN_ERROR = ("last_observed", "last_command", "final_state", "peak_score")
@@ -65,11 +66,9 @@ class Audit:
 
     @cached_property
     def _measure(self) -> ErrorMeasure | None:
-        world = self._evidence.manifest["world"]
-        is_stored = not world["signals"]["state"]["left_out"] and not (self._evidence.imported or {}).get(
-            "gives_errors"
-        )
-        measure = ErrorMeasure(self._rule.needs(), RecordedWorld.of(world)) if is_stored else None
+        world = self._evidence.world
+        is_stored = not world.signals["state"].left_out and not self._evidence.gives_errors
+        measure = ErrorMeasure(self._rule.needs(), world.spec()) if is_stored else None
         return measure if measure and measure.has_target else None
 
     @cached_property
@@ -97,7 +96,7 @@ class Audit:
             "there are steps and no episode row",
         )
         must_have = (
-            evidence.blocks[part["holds"]["block"]].all_steps if "holds" in part else evidence.manifest["all_steps"]
+            evidence.blocks[part["holds"]["block"]].all_steps if "holds" in part else evidence.manifest.all_steps
         )
         lacking = episodes.join(steps, on=list(KEY), how="anti")
         self.problems.note(lacking, (pl.col("steps") > 0) & must_have, "the steps should be stored and are not")
@@ -135,7 +134,7 @@ class Audit:
         self.problems.note(episodes, pl.Series(~is_held), "the ledger does not say that its part holds the episode")
 
     def _check_facts(self, episodes: pl.DataFrame) -> None:
-        note, column, world = self.problems.note, pl.col, self._evidence.manifest["world"]
+        note, column, world = self.problems.note, pl.col, self._evidence.world
         note(
             episodes,
             pl.any_horizontal(column(_REQUIRED).is_null()) | ~column("end").is_in(ENDS),
@@ -150,16 +149,16 @@ class Audit:
             column("interventions") <= column("helped_steps")
         )
         adds_up &= ((column("interventions") > 0) == (column("helped_steps") > 0)) & column("steps").is_between(
-            0, world["horizon"]
+            0, world.horizon
         )
         adds_up &= (
             column("caught").is_between(0, column("disturbances"))
             & ((column("caught") == 0) | (column("explained_alarms") > 0))
         ).fill_null(True)
         note(episodes, ~adds_up, "the counts do not add up")
-        has_twin = (column("interventions") > 0) & self._evidence.study["twins"]
+        has_twin = (column("interventions") > 0) & self._evidence.study.twins
         note(episodes, has_twin != column("twin_end").is_not_null(), "a twin is missing, or is there for no reason")
-        if not self._evidence.imported:
+        if not self._evidence.log:
             prompt = [
                 name
                 for name, arm in self._evidence.declared_arms.items()
@@ -172,7 +171,7 @@ class Audit:
             )
             note(
                 episodes,
-                (column("end") == "horizon") & (column("steps") < world["horizon"]) & (not world["seeded"]),
+                (column("end") == "horizon") & (column("steps") < world.horizon) & (not world.seeded),
                 "it is said to have reached the horizon, in fewer steps",
             )
         if self._measure:
@@ -193,17 +192,15 @@ class Audit:
             terminated=column("terminated").last(),
             stepped=column("stepped").last(),
             final_error=column("error").last(),
-            info_end=column("info").last(),
-            steps_within=streak(needs.tolerance or 0.0).cast(pl.Int64),
         )
         note(stored, ~more["in_order"], "a step is missing or is there twice")
         if self._measure:
-            measured = pl.Series(errors(steps, "next_state", self._measure)).replace(np.inf, np.nan)
-            wrong = steps.filter(differs(measured, steps["error"].replace(np.inf, np.nan), 1e-12))["row"]
+            errors_now = pl.Series(errors(steps, "next_state", self._measure)).replace(np.inf, np.nan)
+            wrong = steps.filter(differs(errors_now, steps["error"].replace(np.inf, np.nan), 1e-12))["row"]
             note(stored, derived["row"].is_in(wrong.to_list()), "a step's error is not that of its state")
         is_whole = (stored["end"] != "error") & stored["undecided"].is_null()
         names = [name for name in derived.columns if name != "row"]
-        if self._evidence.manifest["world"]["signals"]["state"]["left_out"]:
+        if self._evidence.world.signals["state"].left_out:
             names.remove("physical_digest")
         for name in names:
             holds = is_whole if name in _LEFT_BY_AN_ERROR else True
@@ -212,17 +209,16 @@ class Audit:
                 differs(derived[name], stored[name], 1e-12 * (name == "return")) & holds,
                 f"{name} does not agree with the stored steps",
             )
-        applies = {
-            "final_error": needs.measures_error,
-            "info_end": needs.info_key,
-            "steps_within": needs.tolerance is not None,
-        }
-        for name in filter(applies.get, applies):
-            found = more[name].replace(np.inf, np.nan) if name == "final_error" else more[name]
+        measured = measure_steps(steps, self._rule.metrics(None), needs.info_key).drop("row").to_dict()
+        if self._evidence.log:  # whose first row has a flag too, and is no step
+            measured.pop("info_any", None)
+        if needs.measures_error:
+            measured["final_error"] = more["final_error"].replace(np.inf, np.nan)
+        for name, found in measured.items():
             note(stored, differs(found, stored[name], 1e-12) & is_whole, f"{name} does not agree with the stored steps")
         end = stored["end"]
         wrong_end = ((end == "terminated") != more["terminated"]) & ~end.is_in(["aborted", "diverged", "halted"])
-        wrong_end |= (end.is_in(["aborted", "halted"]) == more["stepped"]) & (not self._evidence.imported)
+        wrong_end |= (end.is_in(["aborted", "halted"]) == more["stepped"]) & (not self._evidence.log)
         note(stored, wrong_end & is_whole, "end does not agree with the stored steps")
 
     def _check_whole(self) -> None:

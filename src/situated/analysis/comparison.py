@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -37,31 +38,35 @@ class Side:
         return {"folder": shown(self.evidence.folder), "controller": self.controller, "arm": self.arm, **counts}
 
 
-def why_unpaired(first: Side, second: Side) -> str | None:
+class Unpaired(Enum):
+    LOG = "a log does not give both sides the same seeds"
+    TASKS = "their tasks differ"
+    SEEDS = "their seeds differ"
+    OWN_DRAWS = "a sampled arm has draws and start states of its own"
+
+
+def why_unpaired(first: Side, second: Side) -> Unpaired | None:
     a, b = first.evidence, second.evidence
-    is_paired = [each.imported["paired"] for each in (a, b) if each.imported]
+    is_paired = [each.log.paired for each in (a, b) if each.log]
     if is_paired and (len(is_paired) == 1 or not all(is_paired)):
-        return "a log does not give both sides the same seeds"
-    if (a.tasks, a.manifest["world"]["task_family"]) != (b.tasks, b.manifest["world"]["task_family"]):
-        return "their tasks differ"
+        return Unpaired.LOG
+    if (a.tasks, a.world.task_family) != (b.tasks, b.world.task_family):
+        return Unpaired.TASKS
     if len(a.seeds) != len(b.seeds) or (a.seeds != b.seeds and list(a.seeds) != list(b.seeds)):
-        return "their seeds differ"
+        return Unpaired.SEEDS
     if a.declared_arms[first.arm]["own_draws"] != b.declared_arms[second.arm]["own_draws"]:
-        return "a sampled arm has draws and start states of its own"
+        return Unpaired.OWN_DRAWS
     return None
 
 
 def between_folders(first: Side, second: Side) -> Iterator[str]:
     """Warnings of what else differs between two runs, besides what is meant to."""
     a, b = first.evidence, second.evidence
-    if (a.study["success"], a.manifest["success"]) != (b.study["success"], b.manifest["success"]):
+    if (a.study.success, a.manifest.success) != (b.study.success, b.manifest.success):
         raise InputError(
             "the two runs have different success rules, so their rates mean different things. Score both by one."
         )
-    worlds = [
-        (each.study["world"], each.manifest["world"]["fingerprint"], each.manifest["world"]["horizon"])
-        for each in (a, b)
-    ]
+    worlds = [(each.study.world, each.world.fingerprint, each.world.horizon) for each in (a, b)]
     if worlds[0] != worlds[1]:
         yield "The two runs differ in their world or horizon, so a difference may be due to that."
     if first.arm == second.arm and a.declared_arms[first.arm]["stack"] != b.declared_arms[second.arm]["stack"]:
@@ -192,7 +197,7 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin:
                 "sides": [side.described() for side in pair],
                 "basis": basis,
                 "paired": paired,
-                "unpaired_because": reason,
+                "unpaired_because": reason and reason.value,
                 **_rates_either_way(won, is_open, basis, known, tail),
                 "autonomous": _rates_either_way(alone, is_open, basis, known, tail),
                 "return": None if any(side.row["error"] for side in pair) else returns,

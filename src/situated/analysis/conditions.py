@@ -17,31 +17,31 @@ def conditions(
     evidence: Evidence, lens: str = "aggregate: outcomes are counted, and traces are not compared"
 ) -> dict[str, Any]:
     """The `conditions` and `does_not_establish` of an answer that looks through `lens`."""
-    world, rule, seeds = evidence.manifest["world"], rule_of(evidence), evidence.seeds
+    world, rule, seeds = evidence.world, rule_of(evidence), evidence.seeds
     is_run = isinstance(seeds, range) and len(seeds) > 1
     which = f"{seeds[0]} to {seeds[-1]}" if is_run else listing(seeds, 6)
-    images = world["signals"]["reading"]["left_out"]
-    period = f" of {1000 * world['dt']:g} ms" if world["dt"] else ""
-    episodes = f"{evidence.planned:,}, of" if evidence.imported else f"{counted(len(seeds), 'seed')} ({which}),"
-    rescored = evidence.manifest.get("rescored")
+    images = world.signals["reading"].left_out
+    period = f" of {1000 * world.dt:g} ms" if world.dt else ""
+    episodes = f"{evidence.planned:,}, of" if evidence.log else f"{counted(len(seeds), 'seed')} ({which}),"
+    rescored = evidence.manifest.rescored
     return {
         "conditions": {
-            "task_family": world["task_family"],
-            "world": world["implementation"],
-            "episodes": f"{episodes} at most {counted(world['horizon'], 'step')}{period}",
+            "task_family": world.task_family,
+            "world": world.implementation,
+            "episodes": f"{episodes} at most {counted(world.horizon, 'step')}{period}",
             "success_rule": f"{rule.kind}: an episode succeeds if {rule.sentence()}",
-            **({"rescored": f"it was first scored by whether {rescored['success']}"} if rescored else {}),
+            **({"rescored": f"it was first scored by whether {rescored.success}"} if rescored else {}),
             "lens": lens,
-            "delay_fill": listing(evidence.manifest["conditions"].get("delay_fill", ["no delay"]), 6),
+            "delay_fill": listing(evidence.manifest.conditions.get("delay_fill", ["no delay"]), 6),
             **{
                 name: listing(texts, 6, "; ")
-                for name, texts in evidence.manifest["conditions"].items()
+                for name, texts in evidence.manifest.conditions.items()
                 if name != "delay_fill"
             },
             **({"not_stored": f"the reading's images ({listing(images)}); images = true keeps them"} if images else {}),
         },
         "does_not_establish": _OF_A_LOG
-        if evidence.imported
+        if evidence.log
         else (
             "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "
             "do on other tasks, under another success rule, on a stack that was not run, or on real hardware."

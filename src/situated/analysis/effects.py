@@ -18,7 +18,7 @@ def _should_differ(arm: dict[str, Any], reference: dict[str, Any]) -> bool:
 
 def without_effect(evidence: Evidence, summary: Summary) -> pl.DataFrame:
     """Their controllers and arms. Traces are compared in every episode, and other signals in those stored or rerun."""
-    reference, *others = evidence.manifest["arms"]
+    reference, *others = evidence.manifest.arms
     arms = summary.arms.filter(pl.col("basis") != "partial", pl.col("error") < pl.col("episodes"))
     same = arms.join(
         arms.filter(arm=reference["name"]), on=["controller", "signature"], how="semi", maintain_order="left"

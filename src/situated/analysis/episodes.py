@@ -28,7 +28,7 @@ _COLUMNS = {
 
 
 def check_complete(evidence: Evidence) -> None:
-    if evidence.is_partial:
+    if not evidence.is_complete:
         raise InputError(f"{evidence.folder} is a partial run, so its arms cannot be compared. Finish the run first.")
 
 

@@ -18,7 +18,7 @@ _STEPS, _HAPPENED = pl.col("steps"), pl.col("disturbances")
 
 class Exposure:
     def __init__(self, evidence: Evidence) -> None:
-        self._log = evidence.study["log"] if evidence.imported else None
+        self._log = evidence.study.log
         self._windows = pl.DataFrame(
             [
                 (name, *each[1:], grace_of(arm))

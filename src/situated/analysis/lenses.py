@@ -78,9 +78,9 @@ def classes_among(
 
 def blind(evidence: Evidence) -> list[str]:
     """The lenses whose signal a log does not have."""
-    signals = evidence.manifest["world"]["signals"]
+    signals = evidence.world.signals
     return [
         lens
         for lens, name in (("physical", "state"), ("tokens", "command"))
-        if evidence.imported and not signals[name]["width"]
+        if evidence.log and not signals[name].width
     ]

@@ -27,11 +27,11 @@ _MOST_FAILURES = 50
 
 
 def _public(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    return summary.arms.select(*ARM_COLUMNS, *(TWINS if evidence.study["twins"] else ()))
+    return summary.arms.select(*ARM_COLUMNS, *(TWINS if evidence.study.twins else ()))
 
 
 def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
-    changes = {arm["name"]: arm["changes"] for arm in evidence.manifest["arms"]}
+    changes = {arm["name"]: arm["changes"] for arm in evidence.manifest.arms}
     return [
         {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]}
         | row
@@ -45,10 +45,10 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
     chosen = pl.lit(True) if controller is None else pl.col("controller") == evidence.controller(controller)
     arms = [arm for arm in arm_rows(evidence, summary) if controller in (None, arm["controller"])]
     return {
-        "name": evidence.study["name"],
+        "name": evidence.study.name,
         "folder": shown(evidence.folder),
-        "complete": not evidence.is_partial,
-        "dt": evidence.manifest["world"]["dt"],
+        "complete": evidence.is_complete,
+        "dt": evidence.world.dt,
         "arms": arms,
         "sweeps": list(_sweeps(evidence, arms)),
         "failures": failure_reports(summary.worst.filter(chosen)).head(_MOST_FAILURES).to_dicts(),
@@ -56,7 +56,7 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
             each for each in requirements_of(evidence, summary) if controller in (None, each["controller"])
         ],
         **rankings(evidence, summary),
-        "imported": evidence.imported is not None,
+        "imported": evidence.log is not None,
         "disputed_claims": summary.disputed.filter(chosen).to_dicts(),
         "warnings": warnings,
         **conditions(
@@ -67,14 +67,14 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
 
 def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """For each swept number, the values at which all, some and none of the episodes were autonomous successes."""
-    swept = {arm["name"] for arm in evidence.manifest["arms"] if arm["section"] == "sweep"}
+    swept = {arm["name"] for arm in evidence.manifest.arms if arm["section"] == "sweep"}
     sweeps: dict[tuple[str, str], list[tuple[Any, dict[str, Any]]]] = {}
     for arm in arms:
         for path, value in arm["changes"].items() if arm["arm"] in swept else ():
             sweeps.setdefault((arm["controller"], path), []).append((value, arm))
     for (controller, path), points in sweeps.items():
         reference = next(arm for arm in arms if arm["controller"] == controller)
-        own = value_at(evidence.manifest["arms"][0], path)
+        own = value_at(evidence.reference, path)
         if is_number(own) and own not in [value for value, _ in points]:
             points.append((own, reference))
         if all(
@@ -100,7 +100,7 @@ def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.
     """The episode rows that users get, with a column for each changed path."""
     paths, rule = path_columns(evidence), rule_of(evidence)
     for page in scored_pages(evidence, span):
-        more = ["twin_outcome"] * evidence.study["twins"] + ["episode", "claimed"] * bool(evidence.imported)
+        more = ["twin_outcome"] * evidence.study.twins + ["episode", "claimed"] * bool(evidence.log)
         yield (
             with_twin_outcome(page, rule)
             .select(*EPISODE_COLUMNS, *more)
@@ -117,7 +117,7 @@ def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
         end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
         last = ends.select(*KEY, "undecided", step=pl.col("steps") - 1, end=end)
         page = page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
-        yield page.with_columns(sampled=not evidence.manifest["all_steps"])
+        yield page.with_columns(sampled=not evidence.manifest.all_steps)
 
 
 def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:

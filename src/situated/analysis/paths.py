@@ -6,19 +6,20 @@ import polars as pl
 
 from situated.core.component import is_number
 from situated.core.text import spell
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
 
 def path_columns(evidence: Evidence) -> pl.DataFrame:
     """For each arm, its value at every path that any arm changes: null where its stack declares none."""
-    arms = evidence.manifest["arms"]
+    arms = evidence.manifest.arms
     paths = dict.fromkeys(path for arm in arms for path in arm["changes"])
     return pl.DataFrame(
         [pl.Series("arm", evidence.arms), *(_column(path, [value_at(arm, path) for arm in arms]) for path in paths)]
     )
 
 
-def value_at(arm: dict[str, Any], path: str) -> Any:
+def value_at(arm: ArmRecord, path: str) -> Any:
     if path in arm["changes"]:
         return arm["changes"][path]
     part, _, parameter = path.rpartition(".")

@@ -18,8 +18,8 @@ def tallied(episodes: pl.DataFrame) -> pl.DataFrame:
 
 def realised(evidence: Evidence, tallies: list[pl.DataFrame]) -> dict[tuple[str, str], dict[str, Any]]:
     """By controller and arm. A quantity is null where it never had an occasion."""
-    quantities = {arm["name"]: arm["quantities"] for arm in evidence.manifest["arms"]}
-    dt = evidence.manifest["world"]["dt"]
+    quantities = {arm["name"]: arm["quantities"] for arm in evidence.manifest.arms}
+    dt = evidence.world.dt
     found: dict[tuple[str, str], dict[str, Any]] = {}
     for row in pl.concat(tallies, how="diagonal").group_by(ARM).sum().iter_rows(named=True):
         for place, (*path, name) in enumerate(quantities[row["arm"]]):

@@ -1,7 +1,7 @@
 """Requirements: pass, fail or inconclusive, judged on one-sided confidence bounds."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from situated.analysis.summary import Summary
 from situated.core.component import Component, Number, numeric, parse
 from situated.core.errors import InputError, located, unknown
 from situated.core.text import counted
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
 Share = Annotated[float, numeric(least=0, most=1)]
@@ -115,7 +116,7 @@ def parse_requirements(given: Any) -> list[Requirement]:
 
 
 def requirements_of(evidence: Evidence, summary: Summary) -> Iterator[dict[str, Any]]:
-    for table in evidence.study["require"]:
+    for table in evidence.study.require:
         requirement = parse(Requirement, table, "require")
         for controller in [requirement.controller] if requirement.controller else evidence.controllers:
             yield judge(requirement, evidence, summary.rows[controller, requirement.arm])
@@ -138,8 +139,8 @@ def judge(
         **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
         "extended": not is_exact and evidence.was_topped_up(arm["arm"]),
     }
-    if evidence.is_partial or not arm["episodes"]:
-        return answer | {"reason": "the run is partial" if evidence.is_partial else "it has no episodes"}
+    if not evidence.is_complete or not arm["episodes"]:
+        return answer | {"reason": "the run is partial" if not evidence.is_complete else "it has no episodes"}
     if requirement.measure == "return":
         found = _on_return(requirement, evidence, arm, is_exact=is_exact)
     else:
@@ -241,7 +242,11 @@ def too_few_seeds(requirement: Requirement, tasks: int, seeds: int) -> Iterator[
             if math.isinf(fewest)
             else f"Use at least {math.ceil(fewest / tasks):,}"
         )
-        yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} {HOPELESS}. {remedy}."
+        yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} cannot pass, however well they go. {remedy}."
 
 
-HOPELESS = "cannot pass, however well they go"
+def check_requirements(
+    requirements: Iterable[Requirement], controllers: Collection[str], arms: Sequence[ArmRecord]
+) -> None:
+    for requirement in requirements:
+        requirement.check(controllers, {arm["name"]: "monitor" in arm["stack"] for arm in arms})

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
 Table = Mapping[str, Any]
@@ -40,7 +41,7 @@ class Disturbance(NamedTuple):
     """False if it may have zero strength, which only the world's own values could tell."""
 
 
-def _stages(arm: Table) -> Iterator[tuple[str, str, Table]]:
+def _stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
     """The path, kind and keys of each stage that is not known to have zero strength."""
     for path, stage in arm["stack"].items():
         if "." in path and path != "world.kwargs":
@@ -84,7 +85,7 @@ def _draws(kind: str, stage: Table) -> bool:
     return kind == "delay" and len(_extra_delays(stage)) > 1
 
 
-def _own_code(arm: Table) -> set[str]:
+def _own_code(arm: ArmRecord) -> set[str]:
     parts = {path: part for path, part in arm["stack"].items() if path != "world.kwargs"}
     return {
         repr(each)
@@ -101,7 +102,7 @@ def surely_random(evidence: Evidence, controller: str, arms: list[str]) -> list[
     """
     code = {name: _own_code(arm) for name, arm in evidence.declared_arms.items()}
     # The run notes that some code asked for keyed draws, and not which. An arm that has all of the code has that too.
-    all_code, is_keyed = set[str]().union(*code.values()), evidence.repeatability[controller].get("draws_keyed")
+    all_code, is_keyed = set[str]().union(*code.values()), evidence.repeatability[controller].draws_keyed
     return [
         name
         for name in arms
@@ -110,7 +111,7 @@ def surely_random(evidence: Evidence, controller: str, arms: list[str]) -> list[
     ]
 
 
-def disturbances_of(arm: Table) -> Iterator[Disturbance]:
+def disturbances_of(arm: ArmRecord) -> Iterator[Disturbance]:
     for path, kind, stage in _stages(arm):
         if kind == "push" or stage.get("start") is not None:
             length, stop = stage.get("duration"), stage.get("stop")
@@ -127,7 +128,7 @@ def disturbances_of(arm: Table) -> Iterator[Disturbance]:
             )
 
 
-def grace_of(arm: Table) -> int:
+def grace_of(arm: ArmRecord) -> int:
     """For how many steps after its last a disturbance explains the alarms of the arm's monitor."""
     monitor = arm["stack"]["monitor"]
     is_late = "observed" in (monitor.get("sees") or [monitor.get("reads")])

@@ -32,7 +32,7 @@ def _trace(lens: str, facts: dict[str, Any], steps: pl.DataFrame) -> Floats:
 
 def parting(lens: str, pair: tuple[Side, Side], places: Ints, steps_of: StepsOf, tolerance: float) -> dict[str, Any]:
     """The first step, among those episodes, whose command or move is beyond the tolerance or is on one side only."""
-    if lens == "physical" and len(places) and pair[0].evidence.manifest["world"]["signals"]["state"]["left_out"]:
+    if lens == "physical" and len(places) and pair[0].evidence.world.signals["state"].left_out:
         raise InputError("the state holds images, which are not stored. Run the study with images = true.")
     largest = 0.0
     for place, *episodes in zip(places.tolist(), *(steps_of(side, places) for side in pair), strict=True):

@@ -16,7 +16,6 @@ from situated.analysis.stats.intervals import clopper_pearson
 from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome
-from situated.scoring.rules import Arrive
 
 COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
 ARM_COLUMNS = (
@@ -81,7 +80,7 @@ class Summary:
 
 def summarise(evidence: Evidence) -> Summary:
     rule = rule_of(evidence)
-    fast = SUCCEEDED & rule.moving_fast() if isinstance(rule, Arrive) else pl.lit(False)
+    fast = SUCCEEDED & rule.moving_fast()
     tasks, reasons, worst, firsts, tallies, undecided, disputed = [], [], [], [], [], [], []
     info_keys: set[str] = set()
     exposure, is_cut = Exposure(evidence), _is_cut_short(evidence)
@@ -113,7 +112,7 @@ def summarise(evidence: Evidence) -> Summary:
 
 
 def _is_cut_short(evidence: Evidence) -> pl.Expr:
-    usual = evidence.manifest["world"]["horizon"]
+    usual = evidence.world.horizon
     own = {name: arm["horizon"] for name, arm in evidence.declared_arms.items() if arm.get("horizon", usual) != usual}
     horizon = pl.col("arm").replace_strict(own, default=usual, return_dtype=pl.Int64) if own else usual
     return (pl.col("end") == "horizon") & (pl.col("steps") < horizon)
@@ -189,8 +188,8 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
 
 def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
     """The arms on which only the world's use of its seed is known to be random. Elsewhere equal traces are chance."""
-    world = evidence.manifest["world"]
-    if len(evidence.seeds) < 2 or not world["seeded"] or world["deterministic"]:
+    world = evidence.world
+    if len(evidence.seeds) < 2 or not world.seeded or world.deterministic:
         return pl.lit(False)
     alike = totals.filter(~pl.col("varies")).group_by("controller").agg("arm")
     drawing = (

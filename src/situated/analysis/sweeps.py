@@ -35,7 +35,7 @@ def sweeps(evidence: Evidence) -> Iterator[Line]:
     for name, arm in evidence.declared_arms.items():
         for path, value in arm["changes"].items() if arm["section"] == "sweep" else ():
             points.setdefault(path, []).append((value, name))
-    reference = evidence.manifest["arms"][0]
+    reference = evidence.reference
     for path, found in points.items():
         own, part = value_at(reference, path), path.rpartition(".")[0]
         if part not in reference["stack"] and path.endswith(

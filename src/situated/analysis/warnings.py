@@ -7,10 +7,10 @@ import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.core.errors import listing
+from situated.core.notices import Notice
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of
-from situated.scoring.rules import Survive
 
 _MOST_REASONS = 100
 _MOST_ARMS_NAMED = 6
@@ -34,7 +34,7 @@ def partial(evidence: Evidence) -> Iterator[str]:
             f"This run is partial: {evidence.recorded:,} of {evidence.planned:,} episodes are recorded. "
             "Repeat the command that started it to finish it."
         )
-    elif evidence.is_partial:
+    elif not evidence.is_complete:
         yield "This run is partial: it stopped before its last checks. Repeat the command that started it to finish it."
 
 
@@ -56,7 +56,9 @@ def _disputes(summary: Summary) -> Iterator[str]:
 
 def _errors(summary: Summary) -> Iterator[str]:
     for row in summary.reasons.head(_MOST_REASONS).iter_rows(named=True):
-        yield (f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. One is {_where(row)}.")
+        yield Notice.of(
+            "error", f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. One is {_where(row)}."
+        )
     rest = summary.reasons.slice(_MOST_REASONS)
     if rest.height:
         yield (
@@ -68,7 +70,7 @@ def _errors(summary: Summary) -> Iterator[str]:
 
 
 def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterator[str]:
-    arms, world = summary.arms, evidence.manifest["world"]
+    arms, world = summary.arms, evidence.world
     name = pl.format("{} on {}", "controller", "arm") if len(evidence.controllers) > 1 else pl.col("arm")
 
     def named(rows: pl.DataFrame, label: pl.Expr = name) -> str:
@@ -79,23 +81,23 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             f"What is changed on {named(idle)} had no effect: every episode was recorded exactly as on the "
             "reference. Check the change's size, its channels and its start."
         )
-    if world["seeded"] and (diverged := arms.filter(pl.col("diverged") > 0)).height:
+    if world.seeded and (diverged := arms.filter(pl.col("diverged") > 0)).height:
         yield (
             f"The simulation became unstable and blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on "
             f"{named(diverged)}. They count as failures, but the fault may be the simulator's: its step may be too "
             "long for that stack."
         )
-    if world["seeded"] and (cut := arms.filter(pl.col("cut_short") > 0)).height:
+    if world.seeded and (cut := arms.filter(pl.col("cut_short") > 0)).height:
         count, fewest = int(cut["cut_short"].sum()), cut["shortest_cut"].to_numpy().min()
-        if isinstance(rule_of(evidence), Survive):
+        if rule_of(evidence).counts_truncation:
             yield (
                 f"The environment truncated {counted(count, 'episode')} before the horizon, on {named(cut)}. The "
-                f'shortest had {fewest:,} of {world["horizon"]:,} steps. The rule "survive" counts them as '
+                f'shortest had {fewest:,} of {world.horizon:,} steps. The rule "survive" counts them as '
                 "successes. If truncation means failure in this environment, use a rule on its info or its return."
             )
         elif count == arms["episodes"].sum():
             yield (
-                f"The environment truncated every episode before the horizon of {world['horizon']:,} steps, the "
+                f"The environment truncated every episode before the horizon of {world.horizon:,} steps, the "
                 f"shortest after {fewest:,}. If it has a time limit of its own, set that in world.kwargs."
             )
     if twins := int(arms["undecided_twins"].sum()):
@@ -114,10 +116,10 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         remedy = " Check that the environment uses the seed given to reset(), or else set world.deterministic = true."
         yield (
             f"Every seed gave one and the same trace on {named(repeated)}. That is one episode, not "
-            f"{len(evidence.seeds):,}, so it gets no interval.{'' if world['deterministic'] else remedy}"
+            f"{len(evidence.seeds):,}, so it gets no interval.{'' if world.deterministic else remedy}"
         )
     if (surprising := arms.filter(pl.col("varies") & (pl.col("random") == 0))).height:
-        remedy = "Remove world.deterministic." if world["seeded"] else "Look for something unseeded in the controller."
+        remedy = "Remove world.deterministic." if world.seeded else "Look for something unseeded in the controller."
         yield f"Nothing is declared random, yet seeds gave different traces on {named(surprising)}. {remedy}"
     if (fast := arms.filter(pl.col("fast_arrivals") > 0)).height:
         successes = pl.col("autonomous") + pl.col("assisted")

@@ -13,7 +13,6 @@ from typing import IO, Annotated, Any
 import polars as pl
 
 from situated.analysis.overview import episode_pages, step_pages
-from situated.analysis.requirements import HOPELESS
 from situated.analysis.warnings import partial
 from situated.commands.answers import Blame, Calibration, Check, Comparison, Margin, Transfer
 from situated.commands.check.trial import check_study
@@ -228,7 +227,7 @@ def export(
         raise unknown("format", format, FORMATS)
     span = source.span(None if controller is None else source.controller(controller))
     warn(list(partial(source)))
-    if steps and not source.manifest["all_steps"]:
+    if steps and not source.manifest.all_steps:
         remedy = 'Run the study with record = "steps" to keep all, or replay one episode.'
         if not source.has_steps:
             raise InputError(f"{shown(source.folder)} holds no steps. {remedy}")

@@ -59,7 +59,7 @@ class Replay:
         return {"episode": self.episode, "source": self.source, "steps": self.steps.to_dicts(), **stated}
 
     def __repr__(self) -> str:
-        return as_text(episode_report(self.to_dict(), self._evidence.manifest["world"]["signals"]))
+        return as_text(episode_report(self.to_dict(), self._evidence.world.signals))
 
 
 class Result:
@@ -197,7 +197,7 @@ class Result:
 
     @property
     def _signals(self) -> Mapping[str, Any]:
-        signals: Mapping[str, Any] = self._evidence.manifest["world"]["signals"]
+        signals: Mapping[str, Any] = self._evidence.world.signals
         return signals
 
     @property

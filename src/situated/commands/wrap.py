@@ -21,8 +21,7 @@ from situated.engine.loop.circuit import Circuit
 from situated.engine.loop.policy import Given
 from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.plan.binder import Binder
-from situated.scoring.error import ErrorMeasure
-from situated.scoring.rules import Needs
+from situated.scoring.error import ErrorMeasure, Needs
 from situated.study.arms import expand, idle_operators
 from situated.study.changes import flatten
 from situated.study.values import plain
@@ -30,8 +29,6 @@ from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting
 from situated.worlds.gymnasium.making import time_limits
 from situated.worlds.gymnasium.world import environments_of
-
-_STAYS_IN_RANGE = {"rate", "stuck", "recode", "corrupt"}
 
 
 def wrap(
@@ -80,16 +77,21 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             setting = Setting(code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
             world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
             bound_arm = Binder(world, code).bind(arm)
-        self._agent = Given(np.zeros(world.command.width))
+        self._agent = Given(np.zeros(world.spec.command.width))
         self._group = ArmGroup(
-            "agent", self._agent, ActionSchedule.of(world.command), world, ErrorMeasure(Needs(), world), [bound_arm]
+            "agent",
+            self._agent,
+            ActionSchedule.of(world.spec.command),
+            world,
+            ErrorMeasure(Needs(), world.spec),
+            [bound_arm],
         )
         self._circuit: Circuit | None = None
         if widen and _may_leave_range(bound_arm):
             self.observation_space = _unbounded(env.observation_space)
         warnings = [text for bound in bound_arm.stages for text in bound.stage.warnings(bound.site)]
-        warnings += bound_arm.watch.operator.warnings(world.command) if bound_arm.watch else ()
-        for text in [*world.warnings, *warnings, *idle_operators([arm])]:
+        warnings += bound_arm.watch.operator.warnings(world.spec.command) if bound_arm.watch else ()
+        for text in [*world.spec.warnings, *warnings, *idle_operators([arm])]:
             logging.getLogger("situated").warning("%s", text)
 
     def close(self) -> None:
@@ -112,12 +114,12 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     @np.errstate(all="ignore")
     def _sense(self, circuit: Circuit) -> Any:
         self._sensed = circuit.sense()
-        return self._group.world.reading.as_rows(self._sensed.observed)[0]
+        return self._group.spec.reading.as_rows(self._sensed.observed)[0]
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._circuit is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
-        self._group.world.command.write(action, self._agent.answer)
+        self._group.spec.command.write(action, self._agent.answer)
         with np.errstate(all="ignore"):
             step = self._circuit.act(self._sensed)
         self._lanes.step += 1
@@ -135,8 +137,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
 
 def _may_leave_range(bound_arm: BoundArm) -> bool:
     stages = [bound.stage for bound in bound_arm.stages if bound.acts and bound.site.slot in ("goal", "sensor")]
-    holds = [getattr(stage, "fill", "zero") in (None, "first", "hold") for stage in stages]
-    return any(stage.kind not in _STAYS_IN_RANGE and not held for stage, held in zip(stages, holds, strict=True))
+    return not all(stage.stays_in_range() for stage in stages)
 
 
 def _unbounded(space: spaces.Space[Any]) -> spaces.Space[Any]:

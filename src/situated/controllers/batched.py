@@ -7,6 +7,7 @@ import numpy as np
 from situated.controllers.base import Plant
 from situated.controllers.instances import WHO, Maker, UsersPolicy
 from situated.core.arrays import Floats, State
+from situated.core.keyed import CONTROLLER_STREAM
 from situated.core.lanes import BatchFault, Lanes
 from situated.core.signals import WrongShape
 from situated.usercode.batched import BatchCode, as_channels
@@ -18,7 +19,7 @@ class Batched(UsersPolicy):
 
     def __init__(self, target: Any, kwargs: dict[str, Any], world: Plant) -> None:
         super().__init__(world)
-        self._code = BatchCode(target, kwargs, WHO, world.dt)
+        self._code = BatchCode(target, kwargs, world.dt, who=WHO, stream=CONTROLLER_STREAM)
 
     def start(self, lanes: Lanes) -> State:
         return self._code.start(lanes)

@@ -38,6 +38,10 @@ def mix(bits: Any) -> Any:
     return bits ^ (bits >> np.uint64(31))
 
 
+CONTROLLER_STREAM, WORLD_STREAM, MONITOR_STREAM = "the controller", "the world", "the monitor"
+"""A stream's name keys its draws, so these must never change. A stage's stream is its path."""
+
+
 def stream_keys(name: str, seeds: Ints, tasks: Ints) -> Bits:
     """One key per episode for the named stream."""
     named = np.uint64(int.from_bytes(hashlib.blake2b(name.encode(), digest_size=8).digest(), "little"))

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Literal
 
 _log = logging.getLogger("situated")
 
@@ -59,3 +60,15 @@ def logging_kept() -> Iterator[None]:
             yield
     finally:
         restore()
+
+
+class Notice(str):
+    """A warning that code may pick out by its `code`. Only its text is stored."""
+
+    code: Literal["error"]
+
+    @classmethod
+    def of(cls, code: Literal["error"], text: str) -> "Notice":
+        notice = cls(text)
+        notice.code = code
+        return notice

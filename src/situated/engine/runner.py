@@ -1,22 +1,22 @@
 """Running a batch so that each episode's record is its own, whatever the user's code does."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Bits, Mask, as_flag
+from situated.core.arrays import Bits, Mask
 from situated.core.lanes import BatchFault, Lanes
 from situated.engine import generators
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.circuit import Listener, run_batch
 from situated.engine.loop.step import Step
-from situated.engine.repeatability import Repeatability
 from situated.engine.tables import StepLog, episode_rows
 from situated.evidence.digests import fold
 from situated.evidence.format import KEY, STEPS
-from situated.usercode.faults import describe, user_faults
+from situated.evidence.repeatability import Repeatability
+from situated.usercode.rule import ask_rule
 
 _STEPS_BETWEEN_REPORTS = 16
 
@@ -27,13 +27,6 @@ Listening = Callable[[int, EpisodeBatch], Listener]
 class Records(NamedTuple):
     episodes: pl.DataFrame
     steps: pl.DataFrame
-
-    def steps_of_each(self) -> Iterator[pl.DataFrame]:
-        """Episode by episode, if every episode's steps were kept."""
-        first = 0
-        for count in self.episodes["steps"]:
-            yield self.steps.slice(first, count)
-            first += count
 
 
 def joined(parts: Sequence[Records]) -> Records:
@@ -77,7 +70,7 @@ def reporter(progress: Callable[[float], None], done: int, batch: EpisodeBatch) 
 
     def report(step: Step, lanes: Lanes) -> None:
         if lanes.step % _STEPS_BETWEEN_REPORTS == 0:
-            progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.group.world.horizon))
+            progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.group.spec.horizon))
 
     return report
 
@@ -91,40 +84,19 @@ def _attempt(
     if group.runs_user_code:
         generators.seed_generators(batch.world_seeds, batch.tasks)
     before = generators.position() if group.runs_user_code else None
-    finished = run_batch(batch, horizon or group.world.horizon, [*listeners, log] if log else listeners)
+    result = run_batch(batch, horizon or group.spec.horizon, [*listeners, log] if log else listeners)
     drew = group.runs_user_code and generators.position() != before
     if drew:
         repeatability.draws_globally = True
         if len(batch) > 1:  # the episodes took draws from one another
             raise BatchFault
-    repeatability.draws_keyed |= bool(finished.lanes.drew.any())
-    episodes = episode_rows(batch, finished, drew=drew or repeatability.undeclared_randomness or group.is_remote)
+    repeatability.draws_keyed |= bool(result.drew.any())
+    episodes = episode_rows(batch, result, drew=drew or repeatability.undeclared_randomness or group.is_remote)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
-        episodes = with_answers(Records(episodes, steps), rule)
+        episodes = ask_rule(rule, episodes, steps)
         steps = steps.join(episodes.filter(pl.Series(keep)), on=list(KEY), how="semi", maintain_order="left")
     return Records(episodes, steps)
-
-
-def with_answers(records: Records, rule: Callable[[pl.DataFrame], Any]) -> pl.DataFrame:
-    """Ask the user's rule about each episode whose outcome depends on it."""
-    episodes = records.episodes
-    answers: list[bool | None] = [None] * episodes.height
-    reasons = episodes["reason"].to_list()
-    for place, (end, own) in enumerate(zip(episodes["end"], records.steps_of_each(), strict=True)):
-        if end in ("error", "aborted", "diverged"):
-            continue
-        try:
-            answer = rule(own)
-        except user_faults() as error:
-            reasons[place] = f"the success rule raised {describe(error)}"
-            continue
-        answers[place] = as_flag(answer)
-        if answer is not None and answers[place] is None:
-            reasons[place] = f"the success rule gave a {type(answer).__name__} where True, False or None belonged"
-    return episodes.with_columns(
-        pl.Series("rule_answer", answers, dtype=pl.Boolean), pl.Series("reason", reasons, dtype=pl.String)
-    )
 
 
 def signal_digests(batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int) -> Bits:

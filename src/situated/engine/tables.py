@@ -1,6 +1,5 @@
 """A finished batch as rows of the evidence tables."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,11 @@ from situated.core.arrays import Floats, Ints, Mask, as_flag
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
-from situated.engine.loop.circuit import Finished
+from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT
 from situated.evidence.format import ENDS, FACTS, SIGNALS, STEPS
+from situated.scoring.metrics.base import as_series
 
 _SCALARS = (
     "position",
@@ -45,10 +45,6 @@ def _vectors(values: Floats, present: Mask | None = None) -> pl.Series:
     return lists.gather(pl.Series(np.arange(count)).scatter(np.flatnonzero(~present), None))
 
 
-def _sparse(values: Mapping[int, Any], count: int, column: str) -> pl.Series | None:
-    return pl.Series([values.get(place) for place in range(count)], dtype=FACTS[column]) if values else None
-
-
 def _frame(batch: EpisodeBatch, positions: Ints, columns: dict[str, Any], schema: pl.Schema) -> pl.DataFrame:
     """Rows for the episodes at `positions` of the batch. A column that is None or not given is all null."""
     columns |= {
@@ -68,52 +64,42 @@ def _frame(batch: EpisodeBatch, positions: Ints, columns: dict[str, Any], schema
 
 
 @np.errstate(all="ignore")
-def episode_rows(batch: EpisodeBatch, finished: Finished, *, drew: bool) -> pl.DataFrame:
+def episode_rows(batch: EpisodeBatch, result: BatchResult, *, drew: bool) -> pl.DataFrame:
     """`drew` says that something random acted beyond what the world and the stack declare."""
-    (recorder, metrics, lanes), group, count = finished, batch.group, len(batch)
-    state, reading = _kept(group, group.world.state), _kept(group, group.world.reading)
-    measure, started = group.measure, recorder.started
-
-    def distances(values: Floats) -> pl.Series:
-        return pl.Series(np.where(np.isfinite(values) & started, values, np.nan), nan_to_null=True)
-
-    counts = recorder.totals[1:] if len(recorder.account) else np.zeros((4, count))
+    group, count, started = batch.group, len(batch), result.started
+    state, reading = _kept(group, group.spec.state), _kept(group, group.spec.reading)
+    error = group.measure.error(result.final_state, result.target) if group.measure.has_target else np.nan
+    counts = result.totals[1:] if len(result.account) else np.zeros((4, count))
     alarms, explained, interventions, helped_steps = counts.astype(np.int64)
     account = {
         name: pl.Series(row, nan_to_null=True).cast(FACTS[name])
-        for name, row in zip(ACCOUNT, recorder.account, strict=False)
+        for name, row in zip(ACCOUNT, result.account, strict=False)
     }
-    judged = measure.has_target
     columns = {
-        "end": pl.Series(ENDS).gather(recorder.end.astype(np.int64)),
-        "steps": recorder.steps,
-        "return": recorder.totals[0] if group.world.has_rewards else None,
-        "final_error": distances(measure.error(recorder.final_state, metrics.target)) if judged else None,
+        "end": pl.Series(ENDS).gather(result.end.astype(np.int64)),
+        "steps": result.steps,
+        "return": result.totals[0] if group.spec.has_rewards else None,
+        "final_error": pl.Series(np.where(np.isfinite(error) & started, error, np.nan), nan_to_null=True),
         "alarms": alarms,
         "explained_alarms": explained,
         "nuisance_alarms": alarms - explained,
         "interventions": interventions,
         "helped_steps": helped_steps,
         **account,
-        "last_observed": _vectors(recorder.last_observed[reading], started),
-        "last_command": _vectors(recorder.last_command, (recorder.steps > 0) | ~np.isnan(recorder.last_command[0])),
-        "final_state": _vectors(recorder.final_state[state], started),
-        "target": _vectors(metrics.target),
-        "reason": _sparse(lanes.reasons, count, "reason"),
+        "last_observed": _vectors(result.last_observed[reading], started),
+        "last_command": _vectors(result.last_command, (result.steps > 0) | ~np.isnan(result.last_command[0])),
+        "final_state": _vectors(result.final_state[state], started),
+        "target": _vectors(result.target),
+        "reason": [result.reasons.get(index) for index in range(count)] if result.reasons else None,
         "random": batch.values([arm.random for arm in batch.bound_arms])
-        | (drew or not group.world.deterministic)
-        | lanes.drew,
+        | (drew or not group.spec.deterministic)
+        | result.drew,
         "retries": np.zeros(count, np.int64),
         "world_seed": batch.world_seeds,
-        "realised": _vectors(recorder.realised),
-        "physical_digest": recorder.digests[0],
-        "token_digest": recorder.digests[1],
-        "last_move": distances(measure.move(recorder.last_state, recorder.final_state)) if judged else None,
-        "largest_move": distances(metrics.largest_move) if measure.needs.stops_on_arrival else None,
-        "steps_within": None if measure.needs.tolerance is None else metrics.steps_within,
-        "info_end": _sparse(metrics.info_end, count, "info_end"),
-        "info_any": _sparse(metrics.info_any, count, "info_any"),
-        "info_keys": _sparse(metrics.keys_given(), count, "info_keys"),
+        "realised": _vectors(result.realised),
+        "physical_digest": result.digests[0],
+        "token_digest": result.digests[1],
+        **as_series(result.metrics),
     }
     return _frame(batch, np.arange(count), columns, FACTS)
 
@@ -126,8 +112,8 @@ def lost_rows(batch: EpisodeBatch, reason: str) -> tuple[pl.DataFrame, pl.DataFr
         ("physical_digest", "token_digest"), nothing.astype(np.uint64)
     )
     columns |= {"end": ["error"] * count, "reason": [reason] * count, "world_seed": batch.world_seeds}
-    columns["return"] = np.zeros(count) if batch.group.world.has_rewards else None
-    columns["random"] = batch.values([arm.random for arm in batch.bound_arms]) | (not batch.group.world.deterministic)
+    columns["return"] = np.zeros(count) if batch.group.spec.has_rewards else None
+    columns["random"] = batch.values([arm.random for arm in batch.bound_arms]) | (not batch.group.spec.deterministic)
     return _frame(batch, np.arange(count), columns, FACTS), pl.DataFrame(schema=STEPS)
 
 
@@ -137,9 +123,9 @@ def _kept(group: ArmGroup, signal: Signal) -> Ints | slice:
 
 
 def _widths(group: ArmGroup) -> list[int]:
-    world = group.world
+    world = group.spec
     state, reading = (len(signal.low[_kept(group, signal)]) for signal in (world.state, world.reading))
-    target = world.goal.width if world.has_target and world.goal else len(group.measure.target)
+    target = world.target_width or len(group.measure.target)
     return [state, target, reading, reading, *[world.command.width] * 3, state]
 
 
@@ -176,7 +162,7 @@ class StepLog:
         self._pending: list[tuple[tuple[Any, ...], Ints, int, Mask]] = []
         self._most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / step_bytes(batch.group))
         self._state, self._reading = (
-            _kept(batch.group, each) for each in (batch.group.world.state, batch.group.world.reading)
+            _kept(batch.group, each) for each in (batch.group.spec.state, batch.group.spec.reading)
         )
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
@@ -220,6 +206,6 @@ class StepLog:
         columns["info"] = pl.Series(head[-1], nan_to_null=True).cast(pl.Boolean) if measure.needs.info_key else None
         if batch.bound_arms[0].watch is None:
             columns["score"] = None
-        if not batch.group.world.has_rewards:
+        if not batch.group.spec.has_rewards:
             columns["reward"] = None
         return _frame(batch, head[0].astype(np.int64), columns, STEPS) if table.size else pl.DataFrame(schema=STEPS)

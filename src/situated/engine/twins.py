@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from situated.engine.loop.batch import EpisodeBatch
-from situated.engine.repeatability import Repeatability
 from situated.engine.runner import run_episodes
 from situated.evidence.format import TWIN_FACTS
+from situated.evidence.repeatability import Repeatability
 
 
 def with_twins(

@@ -53,7 +53,9 @@ def side_evidence(evidence: Evidence) -> dict[str, Evidence]:
                 side.checked(file)
         except DamagedEvidence as damage:
             raise evidence.damaged(f"in {name}/, {damage.what.removesuffix('.')}") from None
-        is_alike = all(side.study.get(key) == evidence.study[key] for key in ("world", "controllers", "success"))
-        if side.is_partial or not (side.seal == seal if seal else is_alike):
+        is_alike = all(
+            getattr(side.study, key) == getattr(evidence.study, key) for key in ("world", "controllers", "success")
+        )
+        if not side.is_complete or not (side.seal == seal if seal else is_alike):
             raise evidence.damaged(f"{name}/ is not the evidence that the stored answer rests on")
     return sides

@@ -1,5 +1,7 @@
 """The facts of episodes as they follow from their steps."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
@@ -64,4 +66,12 @@ def overlaid(episodes: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
     names = [name for name in facts.columns if name != "row"]
     return episodes.with_columns(
         pl.concat([episodes[name], facts[name].cast(episodes[name].dtype)]).gather(places) for name in names
+    )
+
+
+def split_steps(episodes: pl.DataFrame, steps: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """Episode by episode, if `steps` has all of theirs in order."""
+    return (
+        steps.slice(stop - count, count)
+        for count, stop in episodes.select("steps", stop=pl.col("steps").cum_sum()).rows()
     )

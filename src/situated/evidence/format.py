@@ -12,6 +12,7 @@ import polars as pl
 
 from situated.core.fingerprint import object_hash
 from situated.core.text import spell
+from situated.evidence.manifest import BlockRecord
 
 FORMAT = "situated evidence"
 VERSION = 1
@@ -33,6 +34,23 @@ _PLAIN = (str, int, type(None))
 _VECTOR = pl.List(pl.Float64)
 ARM = ("controller", "arm")
 KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
+
+
+class MetricFact(NamedTuple):
+    dtype: pl.DataType
+    decides: bool = False
+    """Whether a success rule reads it."""
+
+
+METRIC_FACTS = {
+    "last_move": MetricFact(pl.Float64()),
+    "largest_move": MetricFact(pl.Float64()),
+    "steps_within": MetricFact(pl.Int64(), decides=True),
+    "info_end": MetricFact(pl.Boolean(), decides=True),
+    "info_any": MetricFact(pl.Boolean(), decides=True),
+    "info_keys": MetricFact(pl.List(pl.String)),
+}
+"""The metrics' columns. A file may lack any of them, so adding one needs no new version of the format."""
 
 _OWN_FACTS = pl.Schema(
     {
@@ -63,16 +81,12 @@ _OWN_FACTS = pl.Schema(
         "realised": _VECTOR,
         "physical_digest": pl.UInt64(),
         "token_digest": pl.UInt64(),
-        "last_move": pl.Float64(),
-        "largest_move": pl.Float64(),
-        "steps_within": pl.Int64(),
-        "info_end": pl.Boolean(),
-        "info_any": pl.Boolean(),
-        "info_keys": pl.List(pl.String),
+        **{name: fact.dtype for name, fact in METRIC_FACTS.items()},
         "rule_answer": pl.Boolean(),
     }
 )
-TWIN_FACTS = ("end", "steps", "return", "final_error", "steps_within", "info_end", "info_any", "rule_answer", "reason")
+_DECIDING = [name for name, fact in METRIC_FACTS.items() if fact.decides]
+TWIN_FACTS = ("end", "steps", "return", "final_error", *_DECIDING, "rule_answer", "reason")
 """What is kept of an episode's twin, under `twin_` and each name. It is all that any rule reads."""
 FACTS = pl.Schema({**_OWN_FACTS, **{f"twin_{name}": _OWN_FACTS[name] for name in TWIN_FACTS}})
 """What the loop records about an episode. Files also hold a copy of `outcome`, which the reader never reads."""
@@ -128,7 +142,7 @@ class Block:
     def places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.arms)}
 
-    def declared(self) -> dict[str, Any]:
+    def declared(self) -> BlockRecord:
         return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
 
 

@@ -1,8 +1,9 @@
 """The one reader of evidence. It checks every file that it reads, and imports nothing that the evidence names."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -10,15 +11,26 @@ import polars as pl
 from situated.core.arrays import Ints
 from situated.core.errors import InputError, listing, unknown
 from situated.evidence.folders import check_outside
-from situated.evidence.format import CLOSING, FACTS, KEY, LEDGER, MANIFEST, STEPS, Block, EpisodeKey, stored_seeds
+from situated.evidence.format import (
+    CLOSING,
+    FACTS,
+    KEY,
+    LEDGER,
+    MANIFEST,
+    METRIC_FACTS,
+    STEPS,
+    Block,
+    EpisodeKey,
+    stored_seeds,
+)
 from situated.evidence.ledger import miscounts, part_of
+from situated.evidence.repeatability import Repeatability
 from situated.evidence.store import Store
+
+log = logging.getLogger("situated")
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
-_TOP_KEYS = {"success", "conditions", "warnings", "all_steps", "libraries", "platform", "processor"}
-_WORLD_KEYS = {"horizon", "dt", "target_width", "output", "angles", "seeded", "deterministic", "signals"}
-_ARM_KEYS = {"section", "changes", "stack", "sensor_delay", "quantities", "repeats_reference"}
 _DTYPES = {**FACTS, **STEPS}
 
 
@@ -39,49 +51,44 @@ class Evidence(Store):
             raise self.damaged(fault)
 
     def _miscounts(self) -> Iterator[str]:
-        yield from miscounts(self.parts, None if self.imported else self.blocks, self.tasks)
+        yield from miscounts(self.parts, None if self.log else self.blocks, self.tasks)
         if self.recorded > self.planned:
             yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
 
     def _read_manifest(self) -> None:
         manifest = self.manifest
-        tables = [
-            (manifest, _TOP_KEYS),
-            (manifest["world"], _WORLD_KEYS),
-            *((arm, _ARM_KEYS) for arm in manifest["arms"]),
-        ]
-        if not all(keys <= table.keys() for table, keys in tables):
-            raise KeyError
-        self.study: dict[str, Any] = self.manifest["study"]
-        self.controllers: list[str] = list(self.manifest["controllers"])
-        self.declared_arms: dict[str, dict[str, Any]] = {arm["name"]: arm for arm in self.manifest["arms"]}
-        self.arms = list(self.declared_arms)
-        self.tasks: int = self.manifest["world"]["tasks"]
-        self.seeds = stored_seeds(self.study["seeds"])
+        self.study, self.world, self.reference = manifest.study, manifest.world, manifest.arms[0]
+        self.declared_arms = {arm["name"]: arm for arm in manifest.arms}
+        self.controllers, self.arms = list(manifest.controllers), list(self.declared_arms)
+        self.tasks, self.seeds = self.world.tasks, stored_seeds(self.study.seeds)
         self.blocks = [
             Block(number, tuple(block["arms"]), stored_seeds(block["seeds"]), block["all_steps"])
-            for number, block in enumerate(self.manifest["blocks"])
+            for number, block in enumerate(manifest.blocks)
         ]
         self._known_extents: dict[str, tuple[Ints, Ints]] = {}
         self._arm_places = {name: place for place, name in enumerate(self.arms)}
         self.per_arm = self.tasks * len(self.seeds)
-        self.imported: dict[str, Any] | None = self.manifest.get("imported")
+        self.log = manifest.imported
         """What is known of the log that it was scored from, if it was."""
         every = [self.per_arm] * (len(self.controllers) * len(self.arms))
-        self.sizes: list[int] = self.imported["episodes"] if self.imported else every
+        self.sizes: list[int] = self.log.episodes if self.log else every
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned = sum(self.sizes)
 
     def read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
+        data, optional = self.checked(name), {key for key in columns if key.removeprefix("twin_") in METRIC_FACTS}
         try:
-            rows = pl.read_parquet(self.checked(name), columns=list(columns))
+            absent = optional and optional - pl.read_parquet_schema(data).keys()
+            rows = pl.read_parquet(data, columns=[key for key in columns if key not in absent])
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
             raise self.damaged(f"{name} is not a table of this format") from None
         if any(dtype != _DTYPES.get(column, dtype) for column, dtype in rows.schema.items()):
             raise self.damaged(f"{name} has a column of the wrong type")
         if name.startswith("episodes/") and rows.height != (count := self.parts[part_of(name)]["episodes"]):
             raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
-        return rows
+        return (
+            rows.with_columns(pl.lit(None, FACTS[key]).alias(key) for key in absent).select(columns) if absent else rows
+        )
 
     @property
     def has_steps(self) -> bool:
@@ -95,25 +102,34 @@ class Evidence(Store):
     @property
     def warnings(self) -> list[str]:
         """What the run itself noticed."""
-        return list(dict.fromkeys([*self.manifest["warnings"], *self.parts.get(CLOSING, {}).get("warnings", ())]))
+        return list(dict.fromkeys([*self.manifest.warnings, *self.parts.get(CLOSING, {}).get("warnings", ())]))
 
     @property
-    def repeatability(self) -> dict[str, dict[str, Any]]:
-        """What was found of each controller's repeatability, by the end of the run."""
-        repeatability: dict[str, dict[str, Any]] = self.parts.get(CLOSING, {}).get(
-            "habits", self.manifest["controllers"]
-        )
-        return repeatability
+    def repeatability(self) -> dict[str, Repeatability]:
+        """What was found of each controller, by the end of the run."""
+        at_first = {name: record.stored() for name, record in self.manifest.controllers.items()}
+        found = self.parts.get(CLOSING, {}).get("habits", at_first)
+        return {name: Repeatability.of(stored) for name, stored in found.items()}
 
     @property
-    def is_partial(self) -> bool:
-        """Whether it lacks episodes, or the last checks, which may yet find that its records cannot be trusted."""
-        return self.recorded < self.planned or not (self.is_closed or self._in_rounds)
+    def origin(self) -> Literal["run", "log", "rescored"]:
+        """A log stays a log however often it is scored."""
+        return "log" if self.log else "rescored" if self.manifest.rescored else "run"
+
+    @property
+    def is_complete(self) -> bool:
+        """It has every episode, and the last checks, which may yet find that its records cannot be trusted."""
+        return self.recorded >= self.planned and (self.is_closed or self._in_rounds)
+
+    @property
+    def gives_errors(self) -> bool:
+        """Whether it is of a log that gave each error itself, in place of a state and a target."""
+        return self.log is not None and self.log.gives_errors
 
     @property
     def is_paired(self) -> bool:
         """False for a log whose arms do not have the same seeds."""
-        return self.imported is None or bool(self.imported["paired"])
+        return self.log is None or self.log.paired
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
@@ -145,9 +161,9 @@ class Evidence(Store):
         return EpisodeKey(self.controller(controller), self.arm(arm), int(task or 0), chosen)
 
     def _episodes_at_once(self, table: str) -> int:
-        world = self.manifest["world"]
-        row_bytes = 8 * (16 + 3 * sum(signal["width"] for signal in world["signals"].values()))
-        return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // (row_bytes * (world["horizon"] if table == "steps" else 1))))
+        world = self.world
+        row_bytes = 8 * (16 + 3 * sum(signal.width for signal in world.signals.values()))
+        return max(1, min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // (row_bytes * (world.horizon if table == "steps" else 1))))
 
     def scan(
         self, columns: Sequence[str] = tuple(FACTS), spans: Sequence[range] | None = None

@@ -5,11 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from situated.core.errors import DamagedEvidence, InputError
 from situated.core.paths import shown
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER, CLOSING, LEDGER, MANIFEST, QUESTION, VERSION, checksum, decode
 from situated.evidence.ledger import broken_seals
+from situated.evidence.manifest import Manifest
 
 _TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
@@ -22,8 +25,8 @@ class Store:
             raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
         try:
             text = (folder / MANIFEST).read_bytes()
-            self.manifest: dict[str, Any] = decode(text)
-            version = self.manifest["version"]
+            keys = decode(text)
+            version = keys["version"]
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             raise self.damaged(f"{MANIFEST} cannot be read") from None
         if version != VERSION:
@@ -49,8 +52,12 @@ class Store:
         self.checked(MANIFEST)
         if lines[0]["part"] != "manifest":
             raise self.damaged(f"{LEDGER} does not begin with the manifest")
-        if fault := next(broken_seals(written, is_sealed=self.manifest.get("sealed", False)), None):
+        if fault := next(broken_seals(written, is_sealed=keys.get("sealed", False)), None):
             raise self.damaged(fault)
+        try:
+            self.manifest = Manifest.model_validate(keys)
+        except ValidationError:
+            raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
 
     def damaged(self, what: str) -> DamagedEvidence:
         damage = DamagedEvidence(

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import polars as pl
 from situated.evidence.folders import DRAFT, STAGED, check_folder, locked, writing
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, VERSION, checksum, encode
 from situated.evidence.ledger import TAIL_BYTES, due_seals, sealed_line, written_seal
+from situated.evidence.manifest import Manifest
 
 
 def _replace(path: Path, data: bytes) -> None:
@@ -27,13 +28,13 @@ def _replace(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _manifest(manifest: Mapping[str, Any]) -> tuple[bytes, dict[str, Any]]:
-    keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest}
+def _manifest(manifest: Manifest) -> tuple[bytes, dict[str, Any]]:
+    keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
     text = json.dumps(encode(keys), allow_nan=False).encode()
     return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
 
 
-def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
+def begin(folder: Path, manifest: Manifest) -> None:
     """Start new evidence, in place of any that is there. Other files in the folder stay."""
     check_folder(folder)
     text, entry = _manifest(manifest)
@@ -47,7 +48,7 @@ def begin(folder: Path, manifest: Mapping[str, Any]) -> None:
         _replace(folder / MANIFEST, text)
 
 
-def extend(folder: Path, manifest: Mapping[str, Any]) -> None:
+def extend(folder: Path, manifest: Manifest) -> None:
     """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
     text, entry = _manifest(manifest)
     with writing(folder):

@@ -25,6 +25,10 @@ Progress = Callable[[float], None]
 class Lost(Exception):
     """The process that was running the user's code hung or died."""
 
+    def __init__(self, reason: str, signal: str | None = None) -> None:
+        super().__init__(reason)
+        self.signal = signal
+
 
 class Job(NamedTuple):
     chunk: Chunk

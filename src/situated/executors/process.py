@@ -1,18 +1,17 @@
 """One worker process, as its owner sees it."""
 
-import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from situated.core.errors import InputError
-from situated.engine.repeatability import Repeatability
 from situated.evidence.format import LOST
+from situated.evidence.repeatability import Repeatability
 from situated.executors.base import Lost
+from situated.executors.worker import may_have_children, serve
 
 _SECONDS_TO_START = 600.0
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -31,23 +30,9 @@ class Answer(NamedTuple):
     repeatability: dict[str, Repeatability]
 
 
-@contextmanager
-def may_have_children() -> Iterator[None]:
-    """Python denies them to a daemon, such as a Dask worker, lest they be orphaned. Ours die with their parent."""
-    own = multiprocessing.current_process()
-    config, was_daemon = vars(own)["_config"], own.daemon
-    config["daemon"] = False
-    try:
-        yield
-    finally:
-        config["daemon"] = was_daemon
-
-
 class Process:
     def __init__(self, opener: bytes, time_limit: float) -> None:
         from loky.backend import get_context
-
-        from situated.executors.worker import serve
 
         context = get_context("loky")
         self.pipe, theirs = context.Pipe()
@@ -83,10 +68,11 @@ class Process:
         except (EOFError, OSError):
             self._process.join(5)
             code = self._process.exitcode
-            how = signal.Signals(-code).name if code in [-each for each in signal.Signals] else f"exit status {code}"
-            if not self._has_started and how != "SIGKILL":
+            killer = {-known: known.name for known in signal.Signals}.get(code)
+            how = killer or f"exit status {code}"
+            if not self._has_started and killer != "SIGKILL":
                 raise InputError(f"a worker could not load the study ({how}). Leave workers out to see why.") from None
-            raise Lost(f"{LOST} died ({how})") from None
+            raise Lost(f"{LOST} died ({how})", killer) from None
         if time.monotonic() > self.deadline:
             raise Lost(f"{LOST} was stopped, since one step took more than {self._time_limit:g} s")
         return None

@@ -11,20 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from situated.core.errors import InputError, listing
+from situated.engine.loop.batch import Hooks
 from situated.engine.plan.plan import Plan, planning
 from situated.study.model import Declaration
 from situated.usercode.faults import describe, user_faults
 from situated.usercode.imports import users_source
 
-Opener = Callable[[], AbstractContextManager[Plan]]
+Opener = Callable[[Hooks], AbstractContextManager[Plan]]
 """Gives a worker process its plan."""
 
 
 @contextmanager
 def _planning_alike(
-    study: Declaration, stood_for: Mapping[str, str], moved: Mapping[str, Path] | None
+    study: Declaration, stood_for: Mapping[str, str], moved: Mapping[str, Path] | None, hooks: Hooks
 ) -> Iterator[Plan]:
-    with planning(study, moved=moved) as plan:
+    with planning(study, hooks, moved) as plan:
         if changed := [name for name, value in stood_for.items() if plan.stood_for.get(name, value) != value]:
             raise InputError(
                 f"{listing(changed)} is not what it was where the run began. Leave files alone during a run, and "
@@ -34,10 +35,10 @@ def _planning_alike(
 
 
 def _planning_anew(
-    declared: tuple[Any, ...], stood_for: Mapping[str, str], directory: Path
+    declared: tuple[Any, ...], stood_for: Mapping[str, str], directory: Path, hooks: Hooks
 ) -> AbstractContextManager[Plan]:
     os.chdir(directory)  # the code may have left it when it was imported there, and will do so again here
-    return _planning_alike(Declaration(*declared), stood_for, None)
+    return _planning_alike(Declaration(*declared), stood_for, None, hooks)
 
 
 def opener_here(plan: Plan) -> bytes:
@@ -110,8 +111,8 @@ class StudyBundle:
             (root / name).mkdir(parents=True, exist_ok=True)
         return partial(replace(self, contents={})._planning, root)
 
-    def _planning(self, root: Path) -> AbstractContextManager[Plan]:
+    def _planning(self, root: Path, hooks: Hooks) -> AbstractContextManager[Plan]:
         os.chdir(root / self.directory)
         sys.path[:0] = [str(root / name) for name in self.roots]
         study = Declaration(pickle.loads(self.keys), self.file, root / self.folder)
-        return _planning_alike(study, self.stood_for, {name: root / path for name, path in self.named.items()})
+        return _planning_alike(study, self.stood_for, {name: root / path for name, path in self.named.items()}, hooks)

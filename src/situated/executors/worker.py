@@ -1,20 +1,20 @@
 """What runs inside a worker process: the study is planned again there, and jobs are done as they come."""
 
+import multiprocessing
 import os
 import signal
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
 import cloudpickle
 
 from situated.core.errors import InputError
-from situated.engine.loop import step as loop
+from situated.engine.loop.batch import Hooks
 from situated.executors.base import WorkerPlan
-from situated.executors.process import may_have_children
 
 _SECONDS_BETWEEN_BEATS = 0.1
 
@@ -23,12 +23,14 @@ class _Pulse:
     """Tells the owner that the loop is still turning. Compiling a kernel is no hang, however long it takes."""
 
     def __init__(self, pipe: Connection) -> None:
+        self._pipe, self._due, self.done = pipe, 0.0, 0.0
+
+    def watch_compiling(self) -> None:
         from numba.core import event
 
-        self._pipe, self._due, self.done = pipe, 0.0, 0.0
         methods = {
-            "on_start": lambda *_: pipe.send(("busy", None)),
-            "on_end": lambda *_: pipe.send(("beat", self.done)),
+            "on_start": lambda *_: self._pipe.send(("busy", None)),
+            "on_end": lambda *_: self._pipe.send(("beat", self.done)),
         }
         event.register("numba:compiler_lock", type("Compiling", (event.Listener,), methods)())
 
@@ -50,17 +52,18 @@ def _die_with(parent: int) -> None:
 def serve(pipe: Connection, opener: bytes, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the owner decides what Ctrl-C means
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
+    pulse = _Pulse(pipe)
     with suppress(EOFError, BrokenPipeError), may_have_children():
         try:
-            with cloudpickle.loads(opener)() as plan:
-                _answer(pipe, WorkerPlan(plan))
+            with cloudpickle.loads(opener)(Hooks(on_step=pulse.beat)) as plan:
+                _answer(pipe, WorkerPlan(plan), pulse)
         except InputError as error:
             pipe.send(("refused", str(error)))
 
 
-def _answer(pipe: Connection, worker_plan: WorkerPlan) -> None:
-    pulse, plan = _Pulse(pipe), worker_plan.plan
-    loop.pulse = pulse.beat
+def _answer(pipe: Connection, worker_plan: WorkerPlan, pulse: _Pulse) -> None:
+    plan = worker_plan.plan
+    pulse.watch_compiling()
     while True:
         function: Callable[..., Any] | None
         function, arguments, (plan.repeatability, plan.seeds) = cloudpickle.loads(pipe.recv_bytes())
@@ -72,3 +75,15 @@ def _answer(pipe: Connection, worker_plan: WorkerPlan) -> None:
             pipe.send(("interrupted", None))
             return
         pipe.send(("done", (answer, plan.repeatability)))
+
+
+@contextmanager
+def may_have_children() -> Iterator[None]:
+    """Python denies them to a daemon, such as a Dask worker, lest they be orphaned. Ours die with their parent."""
+    own = multiprocessing.current_process()
+    config, was_daemon = vars(own)["_config"], own.daemon
+    config["daemon"] = False
+    try:
+        yield
+    finally:
+        config["daemon"] = was_daemon

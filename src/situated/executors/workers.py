@@ -54,8 +54,7 @@ class Pool(Executor):
         return Known(self.plan.repeatability, self.plan.seeds)
 
     def _taken_in(self, answer: Answer) -> Any:
-        for name, repeatability in answer.repeatability.items():
-            self.plan.repeatability[name].learn(repeatability)
+        self.plan.remember(answer.repeatability)
         return answer.value
 
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
@@ -130,7 +129,7 @@ class Workers(Pool):
 def _retried(whole: _Whole, piece: Job, loss: Lost) -> list[Job]:
     """What to run in place of a lost piece. Nothing, once the fault is down to one episode."""
     whole.losses += 1
-    if whole.losses == 1 and "SIGKILL" in str(loss):  # most likely from outside, and no episode's doing
+    if whole.losses == 1 and loss.signal == "SIGKILL":  # most likely from outside, and no episode's doing
         return [piece]
     places = np.arange(piece.size) if piece.places is None else piece.places
     count = len(places) if len(places) <= _FEW else _PIECES

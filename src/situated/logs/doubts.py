@@ -7,7 +7,7 @@ import polars as pl
 from situated.core.text import counted
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import SUCCEEDED
-from situated.scoring.rules import Rule
+from situated.scoring.rule import Rule
 
 
 class Doubts:
@@ -42,7 +42,7 @@ class Doubts:
             yield f"{some(late)} began after step {usual:.0f}, where most begin. Check that no rows are missing there."
         longest = episodes["steps"].to_numpy().max()
         short = episodes.filter("succeeded", pl.col("steps") < 0.9 * longest)
-        if self._rule.kind == "survive" and short.height:
+        if self._rule.counts_truncation and short.height:
             yield (
                 f"{some(short)} survived for well under the {longest:,} steps of the longest. Check that the log was "
                 "not cut short."

@@ -1,31 +1,53 @@
 """A user's log as ordinary evidence, marked as imported."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from situated.commands.score.again import answered, rule_function
+from situated.analysis.requirements import Requirement, check_requirements
 from situated.core.errors import InputError, listing, unknown
 from situated.core.fingerprint import file_hash
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
 from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, fill_columns
+from situated.evidence.manifest import (
+    ArmRecord,
+    BlockRecord,
+    CodeRecord,
+    LogSource,
+    Manifest,
+    SignalRecord,
+    StudyRecord,
+    WorldRecord,
+)
 from situated.evidence.origin import origin
 from situated.logs.doubts import Doubts
 from situated.logs.episodes import BLANK, Converter
 from situated.logs.layout import Layout
 from situated.logs.spool import Spool
 from situated.scoring import rescoring
-from situated.scoring.error import ErrorMeasure, RecordedWorld
+from situated.scoring.error import ErrorMeasure
 from situated.scoring.outcomes import score
-from situated.study.scoring import Scoring
-from situated.usercode.loading import UserCode
+from situated.scoring.rescoring import OwnRule
+from situated.scoring.rule import Rule
 
 _GAP_IN_PERIODS = 1.75  # one lost row makes 2
+_UNPAIRED = "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not paired."
+
+
+class LogStudy(NamedTuple):
+    name: str
+    reference: str | None
+    layout: Layout
+    rule: Rule
+    requirements: list[Requirement]
 
 
 def _natural(name: str) -> list[tuple[int, str]]:
@@ -77,7 +99,7 @@ def _period(spool: Spool, layout: Layout) -> float | None:
     return (float(f"{np.median(pooled):.4g}") or None) if len(pooled) else None
 
 
-def _world(spool: Spool, layout: Layout, tasks: int, dt: float | None, rule_has_target: bool) -> dict[str, Any]:
+def _world(spool: Spool, layout: Layout, tasks: int, dt: float | None, rule_has_target: bool) -> WorldRecord:
     widths = {
         "state": spool.width("next_state") or spool.width("state"),
         "reading": spool.width("observed"),
@@ -87,133 +109,105 @@ def _world(spool: Spool, layout: Layout, tasks: int, dt: float | None, rule_has_
     target = 0 if rule_has_target else len(layout.fixed_target or ()) or spool.width("target")
     if not layout.error and target not in (0, widths["state"]) and widths["state"]:
         raise InputError(f"log.state has {widths['state']} numbers, and log.target {target}. Give one target for each.")
-    signals = {
-        name: {
-            "width": width,
-            "names": list(names) if len(names := columns[name] or ()) == width else [],
-            "symbols": {},
-            "parts": {"": width},
-            "left_out": [],
-        }
-        for name, width in widths.items()
-    }
-    return {
-        "implementation": f"imported from {listing((path.name for path in spool.files), 3)}",
-        "task_family": "a log's episodes",
-        "tasks": tasks,
-        "horizon": max(1, spool.episodes["rows"].to_numpy().max().item() - (not layout.next_state)),
-        "dt": dt,
-        "target_width": target,
-        **{"output": None, "angles": [], "seeded": False, "deterministic": False, "fingerprint": {}},
-        "signals": signals,
-    }
+    names = {name: list(columns[name] or ()) if len(columns[name] or ()) == widths[name] else [] for name in widths}
+    return WorldRecord(
+        implementation=f"imported from {listing((path.name for path in spool.files), 3)}",
+        task_family="a log's episodes",
+        tasks=tasks,
+        horizon=max(1, spool.episodes["rows"].to_numpy().max().item() - (not layout.next_state)),
+        dt=dt, target_width=target, output=None, angles=[], seeded=False, deterministic=False, fingerprint={},
+        signals={
+            name: SignalRecord(width=width, names=names[name], symbols={}, parts={"": width}, left_out=[])
+            for name, width in widths.items()
+        },
+    )  # fmt: skip
 
 
-def identity_of(files: Sequence[Path]) -> list[list[str]]:
-    return [[path.name, file_hash(path)] for path in files]
-
-
-def import_log(files: Sequence[Path], study: Scoring, folder: Path, warnings: Sequence[str]) -> None:
-    layout, rule, needs = study.layout, study.rule, study.rule.needs()
-    assert layout is not None
-    with scratch_folder() as scratch, UserCode(study.folder) as code:
-        function, fingerprint = rule_function(study, code)
-        spool = Spool(files, layout, layout.wanted(rule), Path(scratch))
-        controllers, arms = (
-            _in_order(spool.episodes["controller"], None),
-            _in_order(spool.episodes["arm"], study.reference or "reference"),
-        )
-        if study.reference not in (None, *arms):
-            raise unknown("reference arm", study.reference, arms)
-        episodes, seeds, tasks, paired = _keyed(spool, layout, controllers, arms)
-        spool.sort(episodes)
-        dt, sizes = (
-            _period(spool, layout),
-            {(each[0], each[1]): each[2] for each in episodes.group_by("controller", "arm").len().rows()},
-        )
-        if layout.target and needs.target is not None and not layout.error:
-            raise InputError("the target is given both under [log] and under [success]. Keep one.")
-        world = _world(spool, layout, tasks, dt, needs.target is not None)
-        measure = (
-            None
-            if layout.error
-            or not (needs.measures_error or (world["target_width"] and world["signals"]["state"]["width"]))
-            else ErrorMeasure(needs, RecordedWorld.of(world | {"horizon": 10**9}))
-        )
-        declared: dict[str, dict[str, Any]] = {
-            name: {"name": name, "section": "arms", "changes": {}, "stack": {"monitor": {}} if layout.alarm else {}}
-            | {"own_draws": None, "sensor_delay": 0, "quantities": layout.quantities, "repeats_reference": False}
+def _sort_out(spool: Spool, study: LogStudy, own_rule: OwnRule, warnings: list[str]) -> Manifest:
+    """Put the spool's episodes in order, and say what they are."""
+    layout, needs, episodes = study.layout, study.rule.needs(), spool.episodes
+    controllers, arms = (
+        _in_order(episodes["controller"], None),
+        _in_order(episodes["arm"], study.reference or "reference"),
+    )
+    if study.reference not in (None, *arms):
+        raise unknown("reference arm", study.reference, arms)
+    episodes, seeds, tasks, paired = _keyed(spool, layout, controllers, arms)
+    spool.sort(episodes)
+    if layout.target and needs.target is not None and not layout.error:
+        raise InputError("the target is given both under [log] and under [success]. Keep one.")
+    sizes = Counter(episodes.select("controller", "arm").rows())
+    stack: dict[str, Any] = {"monitor": {}} if layout.alarm else {}
+    return Manifest(
+        **origin(),
+        imported=LogSource(
+            files=[[path.name, file_hash(path)] for path in spool.files],
+            paired=paired,
+            gives_errors=bool(layout.error),
+            episodes=[sizes[pair] for pair in product(controllers, arms)],
+        ),
+        study=StudyRecord(
+            name=study.name, seeds=declared_seeds(seeds), world={"kind": "log"}, log=layout.declared(), sweep={},
+            success=study.rule.declared(), require=[wanted.declared() for wanted in study.requirements], twins=False,
+        ),
+        world=_world(spool, layout, tasks, _period(spool, layout), needs.target is not None),
+        controllers={name: CodeRecord(fingerprint={}) for name in controllers},
+        success=CodeRecord(fingerprint=own_rule.fingerprint),
+        conditions={"delay_fill": ["not known"], **({"help": ["declared impossible"]} if layout.unattended else {})},
+        warnings=[*warnings, _UNPAIRED] if layout.seed and not paired else warnings,
+        arms=[
+            ArmRecord(
+                name=name, section="arms", changes={}, stack=stack, own_draws=None, sensor_delay=0,
+                quantities=layout.quantities, repeats_reference=False,
+            )
             for name in arms
-        }
-        study.check_requirements(controllers, declared)
-        keys = {
-            "name": study.name,
-            "seeds": declared_seeds(seeds),
-            "world": {"kind": "log"},
-            "log": layout.declared(),
-            "success": rule.declared(),
-        }
-        keys |= {"require": [each.declared() for each in study.requirements], "sweep": {}, "twins": False}
-        unpaired = [
-            "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are "
-            "not paired."
-        ]
-        writer.begin(
-            folder,
-            {
-                **origin(),
-                "imported": {
-                    "files": identity_of(files),
-                    "paired": paired,
-                    "gives_errors": bool(layout.error),
-                    "episodes": [sizes.get((each, arm), 0) for each in controllers for arm in arms],
-                },
-                "study": keys,
-                "world": world,
-                "controllers": {name: {"fingerprint": {}} for name in controllers},
-                "success": {"fingerprint": fingerprint},
-                "conditions": {
-                    "delay_fill": ["not known"],
-                    **({"help": ["declared impossible"]} if layout.unattended else {}),
-                },
-                "warnings": [*warnings, *(unpaired if layout.seed and not paired else [])],
-                "arms": list(declared.values()),
-                "all_steps": True,
-                "blocks": [{"arms": arms, "seeds": keys["seeds"], "all_steps": True}],
-            },
+        ],
+        all_steps=True,
+        blocks=[BlockRecord(arms=arms, seeds=declared_seeds(seeds), all_steps=True)],
+    )  # fmt: skip
+
+
+def import_log(files: Sequence[Path], study: LogStudy, own_rule: OwnRule, folder: Path, warnings: list[str]) -> None:
+    layout, rule, needs = study.layout, study.rule, study.rule.needs()
+    with scratch_folder() as scratch:
+        spool = Spool(files, layout, layout.wanted(rule), Path(scratch))
+        manifest = _sort_out(spool, study, own_rule, warnings)
+        world = manifest.world
+        has_states = not layout.error and (
+            needs.measures_error or (world.target_width and world.signals["state"].width)
         )
-        converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (dt or 0.0))
-        doubts = Doubts(layout, rule, dt)
-        for number, (own, rows) in enumerate(spool.buckets()):
-            facts, steps, blank_ends = converter.convert(own.with_columns(episode="name"), rows)
+        measure = ErrorMeasure(needs, replace(world.spec(), horizon=10**9)) if has_states else None
+        check_requirements(study.requirements, manifest.controllers, manifest.arms)
+        writer.begin(folder, manifest)
+        converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (world.dt or 0.0))
+        doubts, delays = Doubts(layout, rule, world.dt), {arm["name"]: 0 for arm in manifest.arms}
+        for number, (episodes, rows) in enumerate(spool.buckets()):
+            facts, steps, blank_ends = converter.convert(episodes.with_columns(episode="name"), rows)
             rows = rows.select("row", "moment", "^sampled$")
             if measure:
                 facts, steps = rescoring.remeasured(facts, steps, measure)
             was_stopped = pl.lit(facts["end"] == "arrived")
             if needs.stops_on_arrival and not layout.end:  # a log that says how episodes ended was stopped already
                 facts, steps = rescoring.stopped_on_arrival(
-                    facts, steps, needs.tolerance or 0.0, dict.fromkeys(arms, 0), from_a_log=True
+                    facts, steps, needs.tolerance or 0.0, delays, from_a_log=True
                 )
-            if needs.stops_on_arrival and measure:
-                facts = rescoring.with_moves(facts, steps, measure)
-            scored = score(fill_columns(_judged(facts, steps, blank_ends, study, was_stopped, function), FACTS), rule)
+            if needs.tolerance is not None:
+                facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64))
+            if layout.end or not needs.info_key:  # otherwise the flags are those of its rows, the first included
+                facts = rescoring.from_steps(facts, steps, rule, measure)
+            facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
+            scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
             doubts.note(scored, rows)
             writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=fill_columns(steps, STEPS))
         writer.commit(folder, CLOSING, warnings=list(doubts))
 
 
-def _judged(
-    facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Series, study: Scoring, was_stopped: pl.Expr, function: Any
-) -> pl.DataFrame:
-    """With what the rule reads, and why an episode cannot be decided."""
-    layout, rule, needs = study.layout, study.rule, study.rule.needs()
-    assert layout is not None
-    facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64)) if needs.tolerance is not None else facts
-    facts = facts if needs.info_key and not layout.end else rescoring.from_steps(facts, steps, rule)
-    facts = rescoring.after_an_early_stop(answered(facts, steps, function) if function else facts, rule, was_stopped)
+def _mark_undecided(facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Series, study: LogStudy) -> pl.DataFrame:
+    rule, needs = study.rule, study.rule.needs()
     facts = rescoring.undecided(facts, pl.lit(blank_ends) & needs.termination, BLANK)
     is_bare = (pl.col("steps") == 0) & (pl.col("end") == "logged") & needs.termination
     facts = rescoring.undecided(facts, is_bare, "it has one row, and so no step to survive")
-    is_open = rule.succeeded().is_null() & (pl.col("end") != "diverged") & (function is None)
+    is_open = rule.succeeded().is_null() & (pl.col("end") != "diverged") & (needs.entry is None)
     facts = rescoring.undecided(facts, is_open, rescoring.MISSING)
-    return rescoring.with_open_help(facts, steps, rule, rescoring.BLANK_HELP if layout.intervened else rescoring.UNSAID)
+    why = rescoring.BLANK_HELP if study.layout.intervened else rescoring.UNSAID
+    return rescoring.with_open_help(facts, steps, rule, why)

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from situated.core.component import Component, FieldCheck, StepCount, StepNumber, is_number, numeric, one_or_more
 from situated.core.errors import InputError
-from situated.scoring.rules import Rule
+from situated.scoring.rule import Rule
 
 FILE = "$file"
 """In place of a column: the name of the file that a row came from."""
@@ -138,7 +138,7 @@ class Layout(Component):
             "state (with a target) or error": needs.measures_error
             and not (self.error or ((self.state or self.next_state) and (self.target or needs.target is not None))),
             "terminated": needs.termination and not self.terminated,
-            "reward": rule.kind == "return" and not self.reward,
+            "reward": needs.rewards and not self.reward,
         }
         if lacking := next(filter(lacks.get, lacks), None):
             raise InputError(f'the rule "{rule.kind}" needs {lacking}. Name the column under [log].')

@@ -6,6 +6,7 @@ import numpy as np
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State
 from situated.core.component import FieldCheck
+from situated.core.keyed import MONITOR_STREAM
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, Structure, vector
 from situated.monitors.base import Monitor, Seen
@@ -42,7 +43,7 @@ class Python(OwnCode, Monitor):
             name: (world.command if name in ("command", "sent") else world.reading).structure for name in self.signals()
         }
         given = Signal(parts) if self.sees else world.reading
-        own = BatchCode(code.load(self.entry), self.kwargs, "the monitor", world.dt)
+        own = BatchCode(code.load(self.entry), self.kwargs, world.dt, who="the monitor", stream=MONITOR_STREAM)
         return {"code": np.array(own, dtype=object), "given": np.array(given, dtype=object)}
 
     def structure(self, parameters: State) -> Hashable:

@@ -9,6 +9,7 @@ from rich.padding import Padding
 
 from situated.core.errors import listing
 from situated.core.text import counted
+from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
 from situated.reporting.console import conditions, number, sections, text, vector
@@ -18,8 +19,7 @@ from situated.reporting.requirements import requirements_section
 
 _FAILURES_LISTED = 3
 
-Signals = Mapping[str, Mapping[str, Any]]
-"""The manifest's description of the state, reading and command."""
+Signals = Mapping[str, SignalRecord]
 
 _MOST_VALUES = 8
 
@@ -104,8 +104,8 @@ def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Group:
     ending = "; ".join(
         [episode["why"], *(f"{name} {number(value)}" for name, value in figures.items() if value is not None)]
     )
-    observed = vector(episode["last_observed"], signals["reading"]["symbols"])
-    command = vector(episode["last_command"], signals["command"]["symbols"])
+    observed = vector(episode["last_observed"], signals["reading"].symbols)
+    command = vector(episode["last_command"], signals["command"].symbols)
     is_known = episode["last_observed"] or episode["last_command"] or not episode.get("episode")
     return Group(text(ending), *([text(f"last observed {observed}; last command {command}")] if is_known else []))
 

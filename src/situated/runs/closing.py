@@ -50,7 +50,7 @@ class Findings(NamedTuple):
 
 
 def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
-    samples = plan.study.record == "auto" and not evidence.manifest["all_steps"]
+    samples = plan.study.record == "auto" and not evidence.manifest.all_steps
     sample, too_long = _fitting(plan, _wanted(plan, evidence, summary)) if samples else (None, 0)
     sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
     recheck_repeatability(plan, summary, sampled)
@@ -151,7 +151,7 @@ def _among(seeds: Sequence[int]) -> pl.Expr:
 
 def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[str]]:
     """The arms that are recorded as the reference is, and yet differ from it in a signal that was not stored."""
-    if evidence.manifest["all_steps"] and not evidence.manifest["world"]["signals"]["reading"]["left_out"]:
+    if evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out:
         return []
     if summary.reasons["reason"].str.starts_with(LOST).any():
         return []
@@ -186,7 +186,7 @@ def _suspects(group: ArmGroup, summary: Summary, sampled: tuple[pl.DataFrame, Re
         sample, again = sampled
         if strays := [key for key in again.strays if key.controller == group.controller]:
             return sample.filter(**strays[0]._asdict())
-        if group.policy.batched and not group.world.runs_user_code and group.controller in sample["controller"]:
+        if group.policy.batched and not group.spec.runs_user_code and group.controller in sample["controller"]:
             return sample.clear()  # the sample has just run in another batch, which is the same test
     worst = summary.worst.filter(controller=group.controller)
     if group.arms[0].runs_user_code:

@@ -11,7 +11,6 @@ import polars as pl
 from situated.core.errors import InputError
 from situated.core.errors import listing
 from situated.core.errors import located
-from situated.worlds.base import Camera
 from situated.engine.plan.chunks import original_batch
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.plan import planning
@@ -45,7 +44,7 @@ def rerun(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame, *, alone:
         most_lanes = plan.most_lanes(batch.group, keeps_steps=True)
         records = run_episodes(batch, repeatability, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
         may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable and not alone
-        for key, signature, own in zip(keys, signatures(records.episodes), records.steps_of_each(), strict=True):
+        for key, signature, own in zip(keys, signatures(records.episodes), split_steps(*records), strict=True):
             agrees = signature == expected[key]
             if not agrees and may_depend_on_batch:
                 original, lane = original_batch(plan, blocks, key)
@@ -117,29 +116,28 @@ def completed(
 
 def declaration_in(evidence: Evidence) -> Declaration:
     """The study that the evidence was run from. Nothing that it names is imported yet."""
-    if evidence.imported:
+    if (source := evidence.manifest.source) is None:
         raise InputError("this evidence was scored from a log, so there is nothing to run again.")
-    if holds_objects(evidence.study):
+    if holds_objects(keys := evidence.study.stored()):
         raise InputError(
             "the study was given Python objects, which evidence cannot hold, so its episodes cannot be run again "
             "from the folder alone. Pass the study again, as in study=study from Python. For their steps alone, run "
             "it with "
             'record = "steps".'
         )
-    folder = evidence.manifest["source"]["folder"]
     with located(evidence.folder):
-        return Declaration(evidence.study, None, BUNDLED if folder is None else Path(folder))
+        return Declaration(keys, None, BUNDLED if source.folder is None else Path(source.folder))
 
 
 @contextmanager
-def planning_again(evidence: Evidence, study: Declaration, camera: Camera | None = None) -> Iterator[Plan]:
+def planning_again(evidence: Evidence, study: Declaration, hooks: Hooks = Hooks()) -> Iterator[Plan]:
     if strangers := set(evidence.controllers) - set(study.controllers) or set(evidence.arms) - {
         arm.name for arm in study.arms
     }:
         raise InputError(f"that study has no {listing(sorted(strangers))}. Give the study that was run.")
     with ExitStack() as cleanup:
         try:
-            plan = cleanup.enter_context(planning(study, camera))
+            plan = cleanup.enter_context(planning(study, hooks))
         except InputError as error:
             raise InputError(
                 f"episodes cannot be run again: {error} If the study has moved, name it with --study."
@@ -149,14 +147,9 @@ def planning_again(evidence: Evidence, study: Declaration, camera: Camera | None
 
 def changed_code(evidence: Evidence, plan: Plan) -> list[str]:
     """The files whose fingerprints are no longer those of the evidence."""
-    manifest = evidence.manifest
-    pairs = [
-        (each["fingerprint"], plan.controller_fingerprints[name]) for name, each in manifest["controllers"].items()
-    ]
-    pairs += [
-        (manifest["world"]["fingerprint"], plan.world_fingerprint),
-        (manifest["stack"]["fingerprint"], plan.stack_fingerprint),
-    ]
+    stored, now = evidence.manifest, {"world": plan.world_fingerprint, "stack": plan.stack_fingerprint}
+    pairs = [(record.fingerprint, plan.controller_fingerprints[name]) for name, record in stored.controllers.items()]
+    pairs += [(stored.fingerprints()[owner], now[owner]) for owner in now]
     return list(
         dict.fromkeys(
             name for before, now in pairs for name in before if name != "object" and now.get(name) != before[name]
@@ -165,11 +158,13 @@ def changed_code(evidence: Evidence, plan: Plan) -> list[str]:
 
 
 def replayed(
-    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, camera: Camera | None = None
+    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, hooks: Hooks = Hooks()
 ) -> pl.DataFrame:
     """Steps that do not end in the recorded digests are refused, never shown."""
-    with planning_again(evidence, study, camera) as plan:
-        again = rerun(plan, evidence.blocks, episodes, alone=camera is not None)
+    with planning_again(evidence, study, hooks) as plan:
+        if hooks.camera and not isinstance(plan.worlds[0], Renderable):
+            raise InputError("only a Gymnasium environment can draw itself. Leave --video out to see the steps.")
+        again = rerun(plan, evidence.blocks, episodes, alone=hooks.camera is not None)
     if not again.strays:
         return again.steps
     changed = listing(changed_code(evidence, plan))

@@ -22,18 +22,17 @@ def _text(value: Any) -> str:
     return json.dumps(encode(value), sort_keys=True)
 
 
-def _identity(manifest: dict[str, Any], arms: set[str], stages: set[str]) -> dict[str, str]:
+def _identity(manifest: Manifest, arms: set[str], stages: Iterable[str]) -> dict[str, str]:
     """All that must be equal for stored episodes to be this run's episodes, by the name a user knows it under."""
-    study, world = manifest["study"], manifest["world"]
-    own_arms = {arm["name"]: arm for arm in manifest["arms"] if arm["name"] in arms}
-    facts = {key: value for key, value in study.items() if key not in _MAY_GROW}
-    facts |= {f'the arm "{name}"': [arm["stack"], arm["own_draws"]] for name, arm in own_arms.items()}
+    world, code = manifest.world, manifest.fingerprints()
+    facts = {key: value for key, value in manifest.study.stored().items() if key not in _MAY_GROW}
+    facts |= {f'the arm "{arm["name"]}"': [arm["stack"], arm["own_draws"]] for arm in manifest.arms if arm["name"] in arms}
     facts |= {
-        "require": [each for each in study["require"] if each["arm"] in arms],
-        "the controller's code or files": [each["fingerprint"] for each in manifest["controllers"].values()],
-        "the world's code": [world[key] for key in ("fingerprint", "signals", "tasks", "task_family")],
-        "the success rule's code": manifest["success"],
-        "the code of its stages": {name: manifest["stack"]["fingerprint"].get(name) for name in stages},
+        "require": [requirement for requirement in manifest.study.require if requirement["arm"] in arms],
+        "the controller's code or files": [controller.fingerprint for controller in manifest.controllers.values()],
+        "the world's code": [world.fingerprint, world.stored()["signals"], world.tasks, world.task_family],
+        "the success rule's code": code["success"],
+        "the code of its stages": {name: code["stack"].get(name) for name in stages},
     }
     return {name: _text(value) for name, value in facts.items()}
 
@@ -56,8 +55,8 @@ def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] 
 def check_kind(stored: Evidence, command: str | None) -> None:
     """Refuse evidence that `command` cannot add to without spoiling it. None stands for a plain run."""
     place, owner = shown(stored.folder), stored.unanswered or (stored.question[0] if stored.question else None)
-    if stored.imported or stored.manifest.get("rescored"):
-        what = "a scored log" if stored.imported else "evidence that was scored again by another rule"
+    if stored.origin != "run":
+        what = "a scored log" if stored.log else "evidence that was scored again by another rule"
         raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
     if command and owner not in (None, command):
         raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
@@ -67,17 +66,17 @@ def check_kind(stored: Evidence, command: str | None) -> None:
                 raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
 
 
-def blocks_of(plan: Plan, manifest: dict[str, Any], stored: Evidence | None) -> list[Block]:
+def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None) -> list[Block]:
     """The stored blocks, and more for any seeds and arms that the study adds. Any other study is refused."""
     arms = tuple(arm.name for arm in plan.study.arms)
     if stored is None:
         return [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
-    old_arms, stages = set(stored.arms), set(stored.manifest["stack"]["fingerprint"])
+    old_arms, stages = set(stored.arms), stored.manifest.fingerprints()["stack"]
     before, now = (_identity(each, old_arms, stages) for each in (stored.manifest, manifest))
     seeds = _added_seeds(stored.seeds, plan.seeds)
     differing = [name for name in before | now if before.get(name) != now.get(name)] + ["seeds"] * (seeds is None)
     if seeds is None or differing:
-        causes = [name for name in differing if name in manifest["study"]] or differing
+        causes = [name for name in differing if name in manifest.study.model_fields_set] or differing
         raise InputError(
             f"{shown(stored.folder)} holds evidence of another study: it differs in {listing(causes, 6)}. {REMEDY}"
         )

@@ -54,7 +54,7 @@ class Rounds:
     def swept(self, path: str) -> list[Any]:
         """The values of `path` that the folder holds already."""
         is_kept = holds_evidence(self.folder) and (self._has_run or not self._overwrite)
-        return list(Evidence(self.folder).study["sweep"].get(path, [])) if is_kept else []
+        return list(Evidence(self.folder).study.sweep.get(path, [])) if is_kept else []
 
     def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
         overwrite, goes_on, self._has_run = self._overwrite and not self._has_run, self._has_run, True
@@ -67,7 +67,7 @@ class Rounds:
     def warnings(self, *, effects: bool = True) -> list[str]:
         """Some of an experiment's arms may well change nothing, so that is a warning only if all do."""
         idle = without_effect(self.evidence, self.summary)
-        differing = sum(not arm["repeats_reference"] for arm in self.evidence.manifest["arms"])
+        differing = sum(not arm["repeats_reference"] for arm in self.evidence.manifest.arms)
         idle = idle if effects and idle.height >= differing else idle.clear()
         return [*warnings_of(self.evidence, self.summary, idle), *topped_up(self.evidence)]
 

@@ -19,7 +19,7 @@ from situated.executors.base import Executor
 from situated.executors.base import InProcess
 from situated.executors.base import Job
 from situated.executors.base import Lost
-from situated.engine.repeatability import Repeatability
+from situated.evidence.repeatability import Repeatability
 from situated.engine.plan.manifest import hopeless_requirements
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan
@@ -133,10 +133,8 @@ def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, check
     """Begin the evidence, or extend it by what the study adds."""
     manifest = manifest_of(executor.plan)
     blocks = blocks_of(executor.plan, manifest, stored)
-    manifest |= {
-        "all_steps": all(block.all_steps for block in blocks),
-        "blocks": [block.declared() for block in blocks],
-    }
+    laid_out = {"all_steps": all(block.all_steps for block in blocks), "blocks": [block.declared() for block in blocks]}
+    manifest = manifest.model_copy(update=laid_out)
     if stored is None:
         writer.begin(folder, manifest)
         return blocks
@@ -178,7 +176,7 @@ def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterat
     for block in blocks:
         parts = stored.parts.items() if stored else ()
         done = {name: part for name, part in parts if name.startswith(f"{block.number}-")}
-        size = len(plan.study.controllers) * len(block.arms) * plan.worlds[0].tasks * len(block.seeds)
+        size = len(plan.study.controllers) * len(block.arms) * plan.spec.tasks * len(block.seeds)
         if sum(part["episodes"] for part in done.values()) < size:
             chunks = list(chunks_of(plan, block))
             planned = {chunk.name: chunk.holds for chunk in chunks}
@@ -214,7 +212,7 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dic
             return False
     if len(plan.seeds) != len(evidence.seeds):
         return False
-    known = evidence.manifest["warnings"]
+    known = evidence.manifest.warnings
     news = [text for name, repeatability in plan.repeatability.items() for text in repeatability.warnings(name) if text not in known]
     found_now = {name: asdict(repeatability) for name, repeatability in plan.repeatability.items()}
     writer.commit(

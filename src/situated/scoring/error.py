@@ -1,62 +1,39 @@
 """The error of a state, as a success rule measures it."""
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from situated.core.arrays import Floats, spread
-from situated.core.errors import InputError, listing, located
-from situated.core.products import times
-from situated.core.signals import Signal, vector
-from situated.core.text import spell
-from situated.scoring.rules import Needs, Rule
+from situated.core.errors import InputError, located
+from situated.core.spec import WorldSpec
 
 
-class Measurable(Protocol):
-    state: Signal
-    goal: Signal | None
-    has_target: bool
-    horizon: int
-    angles: tuple[int, ...]
-    never_terminates: bool
+@dataclass(frozen=True)
+class Needs:
+    """What a rule asks of the loop."""
 
-    def output(self, state: Floats) -> Floats: ...
-
-
-@dataclass
-class RecordedWorld:
-    """As much of a world as a manifest tells, which is enough to measure its stored states."""
-
-    state: Signal
-    goal: Signal | None
-    has_target: bool
-    horizon: int
-    matrix: Floats | None
-    angles: tuple[int, ...] = ()
-    never_terminates: bool = False
-
-    @classmethod
-    def of(cls, world: Mapping[str, Any]) -> "RecordedWorld":
-        state, width = world["signals"]["state"], world["target_width"]
-        parts = {key: vector(size).structure for key, size in state["parts"].items()}
-        signal = Signal(parts.get("", parts), tuple(state["names"]))
-        matrix = None if world["output"] is None else np.array(world["output"])
-        return cls(
-            signal, vector(width) if width else None, bool(width), world["horizon"], matrix, tuple(world["angles"])
-        )
-
-    def output(self, state: Floats) -> Floats:
-        return state if self.matrix is None else times(self.matrix, np.ascontiguousarray(state))
+    measures_error: bool = False
+    channels: tuple[int | str, ...] | None = None
+    target: float | tuple[float, ...] | None = None
+    angles: tuple[int | str, ...] | None = None
+    tolerance: float | None = None
+    """If given, every step's error is compared with it."""
+    stops_on_arrival: bool = False
+    fewest_steps: int = 0
+    termination: bool = False
+    rewards: bool = False
+    info_key: str | None = None
+    entry: Any = None
 
 
 class ErrorMeasure:
     """A rule's needs, fitted to a world."""
 
-    def __init__(self, needs: Needs, world: Measurable) -> None:
-        self.needs, self._output = needs, world.output
+    def __init__(self, needs: Needs, world: WorldSpec) -> None:
+        self.needs, self.state_width, self._output = needs, world.state.width, world.output
         self.target = np.empty(0)
         with located("success"):
             if world.has_target and (needs.channels is not None or needs.target is not None):
@@ -94,20 +71,3 @@ class ErrorMeasure:
 
     def move(self, before: Floats, after: Floats) -> Floats:
         return self.error(after, self._output(before)[self._channels])
-
-
-def rule_warnings(rule: Rule, world: Measurable) -> Iterator[str]:
-    """Where a rule is unlikely to mean on this world what its author meant. Running and scoring again both say so."""
-    needs = rule.needs()
-    if needs.termination and world.never_terminates:
-        yield (
-            f'This world never terminates an episode, so the rule "{rule.kind}" says nothing about the controller. '
-            "Choose a rule on the state or the return."
-        )
-    if needs.measures_error and world.angles:
-        plain = set(world.state.select(needs.channels)) - set(world.state.select(needs.angles) if needs.angles else ())
-        if unwrapped := [world.state.names[channel] for channel in world.angles if channel in plain]:
-            yield (
-                f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from the "
-                f"target has an error of 6.28. To judge it as an angle, add success.angles = {spell(unwrapped)}."
-            )

@@ -5,7 +5,8 @@ import polars as pl
 from situated.core.component import parse_kind
 from situated.evidence.format import KEY, TWIN_FACTS
 from situated.evidence.reader import Evidence
-from situated.scoring.rules import RULES, Rule
+from situated.scoring.rule import Rule
+from situated.scoring.rules import RULES
 
 OUTCOMES = ("autonomous", "assisted", "failure", "aborted", "error", "unscored")
 SUCCEEDED = pl.col("outcome").is_in(["autonomous", "assisted"])
@@ -51,7 +52,7 @@ def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
 
 def rule_of(evidence: Evidence) -> Rule:
     """The rule under which the evidence was run. A function that it names is not loaded."""
-    declared = dict(evidence.study["success"])
+    declared = dict(evidence.study.success)
     if isinstance(declared.get("entry"), dict):
         declared["entry"] = f"python:{declared['entry']['$object']}"
     return parse_kind(RULES, declared, "success")

@@ -1,16 +1,18 @@
 """The facts that a success rule reads, worked out from records that were not made for it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
-from situated.scoring.error import ErrorMeasure
+from situated.evidence.format import STEPS, fill_columns
+from situated.scoring.error import ErrorMeasure, Needs
+from situated.scoring.metrics.stored import measure_steps
 from situated.scoring.outcomes import score
-from situated.scoring.rules import Needs, Rule, Settle
+from situated.scoring.rule import Rule
 
 STOPPED = "it was stopped on arrival, which says nothing about what would have followed"
 NO_STEPS = 'this rule needs its steps, which are not stored. Run the study with record = "steps"'
@@ -33,16 +35,6 @@ def errors(rows: pl.DataFrame, state: str, measure: ErrorMeasure) -> Floats:
     return measure.error(states, targets) if len(states) and len(targets) else np.full(rows.height, np.nan)
 
 
-def within_tolerance(tolerance: float) -> pl.Expr:
-    """For each step: true, false, or null where its error is missing."""
-    return pl.col("error").fill_nan(None) <= tolerance
-
-
-def streak(tolerance: float) -> pl.Expr:
-    """How many of an episode's last steps ended within tolerance."""
-    return within_tolerance(tolerance).fill_null(False).reverse().cum_min().sum()
-
-
 def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Both with their errors and targets as the yardstick has them."""
     if not measure.has_target:
@@ -62,7 +54,7 @@ def stopped_on_arrival(
     """Both as the rule `arrive` would have left them. A log does not say when an abort came, so there it stays."""
     late = pl.col("arm").replace_strict(delays, return_dtype=pl.Int64)
     arrives = (
-        within_tolerance(tolerance)
+        (pl.col("error").fill_nan(None) <= tolerance)
         & pl.col("intervened").ne_missing(True)
         & (pl.col("step") >= late)
         & pl.col("stepped")
@@ -84,37 +76,14 @@ def stopped_on_arrival(
     return overlaid(overlaid(episodes, facts), ends), kept.drop("arrival")
 
 
-def with_moves(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> pl.DataFrame:
-    if not steps.height or not matrix(steps["state"].head(1)).size:
+def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, measure: ErrorMeasure | None) -> pl.DataFrame:
+    """`episodes` with the rule's metrics, for those that have `numbered` steps."""
+    if not steps.height or not rule.metrics(None):
         return episodes
-    with np.errstate(all="ignore"):
-        moves = steps.select(
-            "row", move=_finite(measure.move(*(matrix(steps[name]).T for name in ("state", "next_state"))))
-        )
-    return overlaid(
-        episodes, moves.group_by("row").agg(last_move=pl.col("move").last(), largest_move=pl.col("move").max())
-    )
-
-
-def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule) -> pl.DataFrame:
-    """`episodes` with what the rule reads, for those that have `numbered` steps."""
-    needs, by_episode = rule.needs(), steps.group_by("row")
-    if needs.info_key is not None:
-        flags = pl.col("info")
-        is_open = flags.null_count() == pl.len()
-        return overlaid(episodes, by_episode.agg(info_end=flags.last(), info_any=pl.when(~is_open).then(flags.any())))
-    if needs.tolerance is None:
-        return episodes
-    within = within_tolerance(needs.tolerance)
-    if isinstance(rule, Settle):
-        is_open = (pl.len() >= rule.steps) & within.tail(rule.steps).all(ignore_nulls=False).is_null()
-    else:
-        is_open = ~within.last().fill_null(False) & within.has_nulls()
-    found = by_episode.agg(steps_within=streak(needs.tolerance), is_open=is_open)
-    episodes = overlaid(episodes, found.drop("is_open"))
-    return undecided(
-        episodes, _ROWS.is_in(found.filter("is_open")["row"].to_list()) & (pl.col("end") != "diverged"), MISSING
-    )
+    metrics = rule.metrics(measure if matrix(steps["state"].head(1)).size else None)
+    episodes = overlaid(episodes, measure_steps(steps, metrics, rule.needs().info_key))
+    left_open = steps.group_by("row").agg(is_open=rule.left_open()).filter("is_open")["row"]
+    return undecided(episodes, _ROWS.is_in(left_open.to_list()) & (pl.col("end") != "diverged"), MISSING)
 
 
 def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
@@ -128,44 +97,31 @@ def with_open_help(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, why:
     return undecided(episodes, is_open & pl.lit(score(episodes, rule)["outcome"] == "autonomous"), why)
 
 
-def _metric(needs: Needs) -> Needs:
-    return replace(needs, tolerance=None, stops_on_arrival=False, fewest_steps=0)
-
-
 def without_steps(
     episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs, delays: Mapping[str, int]
 ) -> pl.DataFrame:
     """For the episodes that `lacks` steps: what the facts of an old rule, which `had` other needs, decide."""
-    needs = rule.needs()
-    if needs.entry is not None:
-        return undecided(episodes, lacks, NO_STEPS)
-    if needs.tolerance is None:
-        return episodes
-    same_metric = _metric(needs) == _metric(had) and had.tolerance is not None
-    wider, narrower = (same_metric and sign * (needs.tolerance - (had.tolerance or 0)) >= 0 for sign in (1, -1))
-    ends_within, old_streak = pl.col("final_error") <= needs.tolerance, pl.col("steps_within")
-    if isinstance(rule, Settle):
-        succeeds = (wider & (old_streak >= rule.steps)) | ((rule.steps == 1) & ends_within)
-        fails = ~ends_within | (pl.col("steps") < rule.steps) | (narrower & (old_streak < rule.steps))
-        known = pl.when(succeeds).then(rule.steps).when(fails).then(0)
-        episodes = episodes.with_columns(steps_within=pl.when(lacks).then(known).otherwise(old_streak))
-        return undecided(episodes, lacks & pl.col("steps_within").is_null() & (pl.col("end") != "diverged"), NO_STEPS)
-    could_stop = pl.col("steps") > pl.col("arm").replace_strict(delays, return_dtype=pl.Int64)
-    never_near = narrower & had.stops_on_arrival & ~ends_within & (pl.col("end") != "arrived")
-    is_known = (
-        (wider & narrower & had.stops_on_arrival)
-        | (ends_within & (pl.col("interventions") == 0) & could_stop)
-        | never_near
+    facts, decides = rule.without_steps(had, pl.col("arm").replace_strict(delays, return_dtype=pl.Int64))
+    return undecided(episodes, lacks & ~decides.fill_null(False), NO_STEPS).with_columns(
+        **{name: pl.when(lacks).then(fact).otherwise(name) for name, fact in facts.items()}
     )
-    return undecided(episodes, lacks & ~is_known.fill_null(False), NO_STEPS)
 
 
 def after_an_early_stop(episodes: pl.DataFrame, rule: Rule, was_stopped: pl.Expr) -> pl.DataFrame:
-    """An episode that `was_stopped` on arrival decides only whether it arrived, or has already had a true flag."""
-    needs = rule.needs()
-    decides = (
-        rule.succeeded().fill_null(False)
-        if needs.stops_on_arrival or getattr(rule, "when", "") == "any"
-        else pl.lit(False)
-    )
-    return undecided(episodes, was_stopped & ~decides, STOPPED)
+    return undecided(episodes, was_stopped & ~rule.outlives_a_stop(), STOPPED)
+
+
+class OwnRule(NamedTuple):
+    """The user's rule, as whoever may load code hands it over."""
+
+    ask: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None
+    """From episodes and all their steps to those episodes with its answers. None under any other rule."""
+    fingerprint: dict[str, str]
+
+    def answer(self, episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
+        """With its answer for each episode that has `numbered` steps."""
+        if self.ask is None:
+            return episodes
+        rows = steps["row"].unique(maintain_order=True)
+        asked = self.ask(episodes[rows], fill_columns(steps, STEPS))
+        return overlaid(episodes, asked.select("rule_answer", "reason", row=rows))

@@ -1,49 +1,19 @@
-"""Success rules. Each says which facts the loop must record, and reads its answer from those facts alone."""
+"""The success rules that a study can name."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Literal
 
 import polars as pl
 
-from situated.core.component import Channels, Component, Entry, NonNegative, Number, PerChannel, StepCount, by_kind
+from situated.core.component import Channels, Entry, NonNegative, Number, PerChannel, StepCount, by_kind
+from situated.core.errors import listing
+from situated.core.spec import WorldSpec
 from situated.core.text import spell
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a rule asks of the loop."""
-
-    measures_error: bool = False
-    channels: tuple[int | str, ...] | None = None
-    target: float | tuple[float, ...] | None = None
-    angles: tuple[int | str, ...] | None = None
-    tolerance: float | None = None
-    """If given, every step's error is compared with it."""
-    stops_on_arrival: bool = False
-    fewest_steps: int = 0
-    termination: bool = False
-    info_key: str | None = None
-    entry: Any = None
-
-
-class Rule(Component, ABC):
-    kind: str
-
-    def needs(self) -> Needs:
-        return Needs()
-
-    @abstractmethod
-    def succeeded(self) -> pl.Expr:
-        """True, false, or null where the records cannot say."""
-
-    @abstractmethod
-    def sentence(self) -> str:
-        """When an episode succeeds."""
-
-    def lack(self, info_keys: str) -> str:
-        """What is missing from the records of an episode that it cannot score, and the remedy."""
-        return "the records lack what the rule needs"
+from situated.scoring.error import ErrorMeasure, Needs
+from situated.scoring.metrics.base import Metric
+from situated.scoring.metrics.info_flags import InfoFlags
+from situated.scoring.rule import Rule
 
 
 class Final(Rule):
@@ -71,6 +41,26 @@ class Final(Rule):
     def sentence(self) -> str:
         return f"it ends with {self._near()}"
 
+    def warnings(self, world: WorldSpec) -> Iterator[str]:
+        if not world.angles:
+            return
+        plain = set(world.state.select(self.channels)) - set(world.state.select(self.angles or ()))
+        if unwrapped := [world.state.names[channel] for channel in world.angles if channel in plain]:
+            yield (
+                f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from the "
+                f"target has an error of 6.28. To judge it as an angle, add success.angles = {spell(unwrapped)}."
+            )
+
+    def _within(self) -> pl.Expr:
+        """For each step: true, false, or null where its error is missing."""
+        return pl.col("error").fill_nan(None) <= self.tolerance
+
+    def _against(self, had: Needs) -> tuple[bool, bool]:
+        """Whether its tolerance is at least, and at most, that of a rule that watched the same error on each step."""
+        if had.tolerance is None or (had.channels, had.target, had.angles) != (self.channels, self.target, self.angles):
+            return False, False
+        return self.tolerance >= had.tolerance, self.tolerance <= had.tolerance
+
 
 class Arrive(Final):
     kind: Literal["arrive"] = "arrive"
@@ -87,6 +77,18 @@ class Arrive(Final):
         last = pl.col("last_move")
         return ((last > pl.col("largest_move") / 3) & (pl.col("steps") > 1)) | (last > 4 * self.tolerance)
 
+    def left_open(self) -> pl.Expr:
+        return ~self._within().last().fill_null(False) & self._within().has_nulls()
+
+    def outlives_a_stop(self) -> pl.Expr:
+        return self.succeeded().fill_null(False)
+
+    def without_steps(self, had: Needs, sensor_delay: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
+        (wider, narrower), ends_within = self._against(had), self.succeeded()
+        arrived = ends_within & (pl.col("interventions") == 0) & (pl.col("steps") > sensor_delay)
+        never_near = (narrower and had.stops_on_arrival) & ~ends_within & (pl.col("end") != "arrived")
+        return {}, arrived | never_near | (wider and narrower and had.stops_on_arrival)
+
 
 class Settle(Final):
     kind: Literal["settle"] = "settle"
@@ -102,8 +104,20 @@ class Settle(Final):
     def sentence(self) -> str:
         return f"each of its last {self.steps} steps ends with {self._near()}"
 
+    def left_open(self) -> pl.Expr:
+        return (pl.len() >= self.steps) & self._within().tail(self.steps).all(ignore_nulls=False).is_null()
+
+    def without_steps(self, had: Needs, sensor_delay: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
+        (wider, narrower), ends_within, lasted = self._against(had), super().succeeded(), self.succeeded()
+        succeeds = (wider & lasted) | ((self.steps == 1) & ends_within)
+        fails = ~ends_within | (pl.col("steps") < self.steps) | (narrower & ~lasted)
+        within = pl.when(succeeds).then(self.steps).when(fails).then(0)
+        return {"steps_within": within}, within.is_not_null() | (pl.col("end") == "diverged")
+
 
 class Survive(Rule):
+    counts_truncation = True
+
     kind: Literal["survive"] = "survive"
 
     def needs(self) -> Needs:
@@ -133,6 +147,9 @@ class Return(Rule):
     kind: Literal["return"] = "return"
     at_least: Number
 
+    def needs(self) -> Needs:
+        return Needs(rewards=True)
+
     def succeeded(self) -> pl.Expr:
         return pl.col("return").fill_nan(None) >= self.at_least  # Polars ranks NaN above every number
 
@@ -150,6 +167,12 @@ class Info(Rule):
 
     def needs(self) -> Needs:
         return Needs(info_key=self.key)
+
+    def metrics(self, measure: ErrorMeasure | None) -> list[Metric]:
+        return [*super().metrics(measure), InfoFlags(self.key)]
+
+    def outlives_a_stop(self) -> pl.Expr:
+        return self.succeeded().fill_null(False) & (self.when == "any")
 
     def succeeded(self) -> pl.Expr:
         return pl.col(f"info_{self.when}")
@@ -177,6 +200,9 @@ class Python(Rule):
 
     def succeeded(self) -> pl.Expr:
         return pl.col("rule_answer")
+
+    def without_steps(self, had: Needs, sensor_delay: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
+        return {}, pl.lit(False)
 
     def sentence(self) -> str:
         return f"{spell(self.entry, quote=False)} said so during the run"

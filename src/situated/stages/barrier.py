@@ -16,9 +16,9 @@ class Barrier(WorldStage):
     between: Annotated[tuple[int, ...], numeric(whole=True, many=True)]
 
     def parameters(self, site: Site) -> State:
-        if site.world.cells is None:
+        if site.world.spec.cells is None:
             raise InputError("a barrier stands between cells, and this world has none. Remove it.")
-        first, last = site.world.cells
+        first, last = site.world.spec.cells
         cells = sorted(self.between) if isinstance(self.between, tuple) else []
         if len(cells) != 2 or cells[1] != cells[0] + 1 or not first <= cells[0] < last:
             raise InputError(

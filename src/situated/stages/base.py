@@ -7,7 +7,7 @@ Arms that differ only in values share a batch. A stage therefore hands over its 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -43,6 +43,17 @@ class Site:
         return spread(key, value, len(self.channels))
 
 
+class Timing(NamedTuple):
+    lateness: Floats
+    """By how many steps a stage may delay each of its channels, which is also the history that it keeps."""
+    arrivals: frozenset[float] = frozenset()
+    """The shares of a step at which its output changes, if that is inside the step."""
+
+
+Phase = Literal["conditioning", "transport", "inference", "world"]
+"""When a stage runs. A reading is conditioned, then shown to a monitor as `measured`, and then transported."""
+
+
 def in_window(state: State, lanes: Lanes) -> Mask:
     """The lanes on which a stage acts now. The engine puts each lane's `window` into every stage's state."""
     acting: Mask = (state["window"][0] <= lanes.step) & (lanes.step < state["window"][1])
@@ -64,6 +75,8 @@ def _start(value: Any) -> int | tuple[int, int]:
 
 
 class Stage(Part, ABC):
+    phase: ClassVar[Phase] = "conditioning"
+
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
     first_step: (
@@ -117,9 +130,12 @@ class Stage(Part, ABC):
     def is_random(self, parameters: State) -> bool:
         return False
 
-    def lateness(self, site: Site) -> Floats:
-        """By how many steps it may delay each of its channels, which is also the history that it keeps."""
-        return np.zeros(len(site.channels))
+    def timing(self, site: Site) -> Timing:
+        return Timing(np.zeros(len(site.channels)))
+
+    def stays_in_range(self) -> bool:
+        """Whether all that it gives lies in the range of what it is given."""
+        return False
 
     def earlier(self, parameters: State, until: Floats) -> State:
         """The parameters that give its output before the share `until` of a step, where that can differ."""
@@ -147,7 +163,7 @@ class Stage(Part, ABC):
         return {}
 
     def warnings(self, site: Site) -> Iterator[str]:
-        if self.starts[0] >= site.world.horizon:
+        if self.starts[0] >= site.world.spec.horizon:
             yield f"{site.path} starts at step {self.starts[0]}, past the horizon, so it never acts."
 
 
@@ -157,8 +173,24 @@ class SignalStage(Stage):
         """The output for input `x`, both (the stage's channels, lanes). It is called on every step."""
 
 
+class AnswerStage(Stage):
+    """A stage that makes the controller's whole answer late."""
+
+    phase = "inference"
+
+    @abstractmethod
+    def latency(self, state: State) -> Ints:
+        """In steps, for each lane."""
+
+    @abstractmethod
+    def fill_wait(self, state: State, waiting: Mask, command: Floats) -> Floats:
+        """`command`, except in the lanes that are still `waiting` for their first answer."""
+
+
 class WorldStage(Stage):
     """A stage that acts on the world. `acting` marks the live lanes whose window is open."""
+
+    phase = "world"
 
     def tunes(self, site: Site) -> tuple[str, ...]:
         """The world's parameters that it changes."""

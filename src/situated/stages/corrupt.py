@@ -30,6 +30,9 @@ class Corrupt(SignalStage):
         )
         return {"rate": rate, "to": to, "low": low, "symbols": high - low + 1, "counts": np.zeros(2)}
 
+    def stays_in_range(self) -> bool:
+        return True
+
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()
 

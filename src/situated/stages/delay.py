@@ -8,15 +8,18 @@ from situated.core.arrays import Floats, Ints, State
 from situated.core.errors import InputError
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site, in_window
+from situated.stages.base import SignalStage, Site, Timing, in_window
 from situated.stages.jitter import MOST_VALUES, Jitter, ages
 from situated.stages.late import Late
+from situated.worlds.abilities import splitting_of
 
 _BLOCK = 256
 
 
 class Delay(Late, SignalStage):
     """The input of step t - steps, and `fill` before there is one."""
+
+    phase = "transport"
 
     kind: Literal["delay"] = "delay"
     jitter: Jitter | None = None
@@ -39,7 +42,7 @@ class Delay(Late, SignalStage):
     def parameters(self, site: Site) -> State:
         steps, (extras, chances) = self._base(site), self._extras(site)
         return self._waiting(site, steps, waits=bool(steps.any() or extras.any())) | {
-            "extras": np.minimum(extras, site.world.horizon).astype(np.int32),
+            "extras": np.minimum(extras, site.world.spec.horizon).astype(np.int32),
             "thresholds": np.cumsum(chances)[:-1],
             "counts": np.zeros(2 if self.jitter else 0),
         }
@@ -53,16 +56,16 @@ class Delay(Late, SignalStage):
     def is_random(self, parameters: State) -> bool:
         return len(set(parameters["extras"])) > 1
 
-    def lateness(self, site: Site) -> Floats:
-        longest: Floats = self._base(site) + self._extras(site)[0].max()
-        return longest
+    def timing(self, site: Site) -> Timing:
+        base = self._base(site)
+        return Timing(base + self._extras(site)[0].max(), frozenset((base % 1).tolist()) - {0.0})
 
     def earlier(self, parameters: State, until: Floats) -> State:
         return parameters | {"steps": parameters["steps"] + (parameters["fraction"] >= until)}
 
     def conditions(self, site: Site) -> dict[str, str]:
-        splits = (self._base(site) % 1).any()
-        return super().conditions(site) | ({"within_a_step": site.world.within_a_step} if splits else {})
+        splitting = splitting_of(site.world) if self.timing(site).arrivals else None
+        return super().conditions(site) | ({"within_a_step": splitting.method} if splitting else {})
 
     def tally(self, state: State, ended: Ints, steps: int) -> Floats:
         return state["counts"][:, ended] if self.jitter else super().tally(state, ended, steps)

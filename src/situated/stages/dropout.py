@@ -18,6 +18,8 @@ class Dropout(SignalStage):
     A burst ends with chance 1 / burst, and begins with chance rate / (burst * (1 - rate)).
     """
 
+    phase = "transport"
+
     kind: Literal["dropout"] = "dropout"
     rate: Shares
     """The long-run share of steps that are lost."""
@@ -37,6 +39,9 @@ class Dropout(SignalStage):
             begins, goes_on = rate / (burst * (1 - rate)), 1 - 1 / burst
         chain = {"rate": rate, "begins": begins, "goes_on": goes_on, "lost": np.zeros(len(rate), np.bool_)}
         return chain | {"holds": np.array(self.fill == "hold"), "counts": np.zeros(4)}
+
+    def stays_in_range(self) -> bool:
+        return self.fill == "hold"
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["rate"].any()

@@ -1,12 +1,14 @@
 from typing import Literal
 
-from situated.core.arrays import Floats, State
+import numpy as np
+
+from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
-from situated.stages.base import Site
+from situated.stages.base import AnswerStage, Site, Timing
 from situated.stages.late import Late
 
 
-class Inference(Late):
+class Inference(Late, AnswerStage):
     """The simulated time from asking the controller to having its answer. Older commands run meanwhile.
 
     The entries of a chunk whose steps have passed are skipped, which a delay after the controller would not do.
@@ -23,5 +25,12 @@ class Inference(Late):
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["steps"].any()
 
-    def lateness(self, site: Site) -> Floats:
-        return self._length(site)
+    def timing(self, site: Site) -> Timing:
+        return Timing(self._length(site))
+
+    def latency(self, state: State) -> Ints:
+        steps: Ints = state["steps"][0]
+        return steps
+
+    def fill_wait(self, state: State, waiting: Mask, command: Floats) -> Floats:
+        return np.where(waiting & ~state["fill_with_first"], state["fill"], command)

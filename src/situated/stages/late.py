@@ -12,6 +12,7 @@ from situated.core.errors import InputError, unknown
 from situated.core.limits import MOST_DELAY
 from situated.core.text import spell
 from situated.stages.base import Site, Stage
+from situated.worlds.abilities import splitting_of
 
 
 class Late(Stage):
@@ -29,14 +30,14 @@ class Late(Stage):
         return "first" if site.slot in ("goal", "sensor") else "zero"
 
     def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
-        if self.ms is not None and site.world.dt is None:
-            raise InputError(f"ms needs the world's step period, which is not known: {site.world.why_no_dt}.")
-        period = 1.0 if self.ms is None or site.world.dt is None else 1000 * site.world.dt
+        if self.ms is not None and site.world.spec.dt is None:
+            raise InputError(f"ms needs the world's step period, which is not known: {site.world.spec.why_no_dt}.")
+        period = 1.0 if self.ms is None or site.world.spec.dt is None else 1000 * site.world.spec.dt
         exact, steps = values / period, np.rint(values / period)
         if steps.max() > MOST_DELAY:
             raise InputError(f"{key} is more than {MOST_DELAY:,} steps, the limit for a delay. Shorten it.")
         whole = np.isclose(steps, exact, rtol=1e-9, atol=0)
-        if not whole.all() and not (may_split and site.world.splits_steps()):
+        if not whole.all() and not (may_split and splitting_of(site.world)):
             value = values[~whole][0]
             below = period * math.floor(value / period)
             raise InputError(f"{key}: {value:g} is not a whole number of steps. Use {below:g} or {below + period:g}.")
@@ -60,11 +61,14 @@ class Late(Stage):
             raise InputError(f"{unknown('fill', fill, words)} A number will do too.")
         named = fill in ("first", "zero")
         return {
-            "steps": np.minimum(length, site.world.horizon).astype(np.int32),
+            "steps": np.minimum(length, site.world.spec.horizon).astype(np.int32),
             "fraction": length % 1,
             "fill": np.zeros(len(length)) if named else site.signal.values("fill", fill, site.channels.tolist()),
             "fill_with_first": np.array(fill == "first"),
         }
+
+    def stays_in_range(self) -> bool:
+        return self.fill in (None, "first")
 
     def conditions(self, site: Site) -> dict[str, str]:
         return {"delay_fill": f"{site.path}: {spell(self._fill(site), quote=False)}"}
@@ -73,7 +77,7 @@ class Late(Stage):
         yield from super().warnings(site)
         fill, parameters = self._fill(site), self.parameters(site)
         if site.slot in ("actuator", "body") and fill != "first":
-            is_filled = self.lateness(site) > self.starts[0]
+            is_filled = self.timing(site).lateness > self.starts[0]
             if bounds := site.signal.range_missed(parameters["fill"][is_filled], site.channels[is_filled]):
                 yield (
                     f"Until the first command arrives, {site.path} sends its fill of {spell(fill, quote=False)}, which "

@@ -8,9 +8,10 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import FieldCheck, is_number
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, listing, unknown
 from situated.core.text import brief, spell
 from situated.stages.base import Site, WorldStage
+from situated.worlds.abilities import Tunable
 
 
 class _Physics(WorldStage):
@@ -30,9 +31,9 @@ class _Physics(WorldStage):
     def changed(self, old: Floats, given: Floats) -> Floats: ...
 
     def parameters(self, site: Site) -> State:
-        world = site.world
         if self.channels is not None or not self.named:
             raise InputError(f"name the parameters to change, and no channels: {site.path}.NAME = 2.0")
+        world = self._world(site)
         if self.kind == "set" and "mass" in self.named and len(bodies := self._members("mass", site)) > 1:
             raise InputError(
                 f"mass stands for {len(bodies)} bodies, of {sum(map(world.physics.__getitem__, bodies)):.4g} kg in "
@@ -50,8 +51,13 @@ class _Physics(WorldStage):
     def structure(self, parameters: State) -> Hashable:
         return tuple(self.named)
 
+    def _world(self, site: Site) -> Tunable:
+        if not isinstance(site.world, Tunable):
+            raise unknown("parameter", next(iter(self.named)), ())
+        return site.world
+
     def _members(self, name: str, site: Site) -> tuple[str, ...]:
-        return site.world.members(name, to_set=self.kind == "set")
+        return self._world(site).members(name, to_set=self.kind == "set")
 
     def tunes(self, site: Site) -> tuple[str, ...]:
         return tuple(member for name in self.named for member in self._members(name, site))
@@ -62,7 +68,7 @@ class _Physics(WorldStage):
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        for effect in dict.fromkeys(filter(None, map(site.world.side_effect, self.tunes(site)))):
+        for effect in dict.fromkeys(filter(None, map(self._world(site).side_effect, self.tunes(site)))):
             yield f"{site.path} {effect}"
 
 

@@ -8,6 +8,7 @@ from situated.core.component import FieldCheck, PerChannel, is_number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.stages.base import Site, WorldStage
+from situated.worlds.abilities import Forceable, Pushable
 
 
 def _in_space(value: Any) -> tuple[float, ...]:
@@ -37,8 +38,14 @@ class Push(WorldStage):
         if is_force == (self.size is not None) or (self.channels if is_force else self.body):
             raise InputError("give either size (with any channels), or force or torque (with any body).")
         if self.size is None:
+            if not isinstance(site.world, Forceable):
+                raise InputError(
+                    "only a MuJoCo world takes a force or a torque. Give size, which is added to the state."
+                )
             wrench = [*(self.force or (0.0,) * 3), *(self.torque or (0.0,) * 3)]
             return {"change": np.array(wrench), "body": np.array(site.world.body(self.body))}
+        if not isinstance(site.world, Pushable):
+            raise InputError("this world's state cannot be pushed. Disturb it with actuator.bias, start and stop.")
         change = np.zeros(site.signal.width)
         change[site.channels] = site.spread("size", self.size)
         site.world.check_push(change)
@@ -64,7 +71,7 @@ class Push(WorldStage):
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
         pushed = acting & state["change"].any(axis=0)
-        if self.size is None:
+        if self.size is None and isinstance(site.world, Forceable):
             site.world.exert(state["body"], state["change"], pushed, lanes)
-        else:
+        elif isinstance(site.world, Pushable):
             site.world.push(world, state["change"], pushed, lanes)

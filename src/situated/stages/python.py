@@ -17,7 +17,7 @@ class Python(OwnCode, SignalStage):
     kind: Literal["python"] = "python"
 
     def parameters(self, site: Site) -> State:
-        code = BatchCode(site.code.load(self.entry), self.kwargs, site.path, site.world.dt)
+        code = BatchCode(site.code.load(self.entry), self.kwargs, site.world.spec.dt, who=site.path, stream=site.path)
         return {"code": np.array(code, dtype=object)}
 
     def has_zero_strength(self, parameters: State) -> bool:

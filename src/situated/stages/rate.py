@@ -12,11 +12,16 @@ from situated.stages.base import SignalStage, Site
 class Rate(SignalStage):
     """The input of the latest step that is a multiple of `every`."""
 
+    phase = "transport"
+
     kind: Literal["rate"] = "rate"
     every: Annotated[int | tuple[int, ...], numeric(whole=True, least=1, most=MOST_STEPS, many=True)]
 
     def parameters(self, site: Site) -> State:
         return {"every": site.spread("every", self.every).astype(np.int64)}
+
+    def stays_in_range(self) -> bool:
+        return True
 
     def has_zero_strength(self, parameters: State) -> bool:
         return bool((parameters["every"] == 1).all())

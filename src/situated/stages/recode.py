@@ -27,6 +27,9 @@ class Recode(SignalStage):
             raise InputError("map lists one symbol twice, under two spellings. Keep one.")
         return {"old": old, "new": new}
 
+    def stays_in_range(self) -> bool:
+        return True
+
     def has_zero_strength(self, parameters: State) -> bool:
         return bool((parameters["old"] == parameters["new"]).all())
 

@@ -11,12 +11,17 @@ from situated.stages.base import SignalStage, Site
 class Stuck(SignalStage):
     """The input of step `start`, held until `stop`."""
 
+    phase = "transport"
+
     kind: Literal["stuck"] = "stuck"
 
     def parameters(self, site: Site) -> State:
         if self.first_step is None:
             raise InputError("start is missing. Say at which step it sticks.")
         return {}
+
+    def stays_in_range(self) -> bool:
+        return True
 
     def has_zero_strength(self, parameters: State) -> bool:
         first, stop = self.window()

@@ -13,7 +13,8 @@ from situated.controllers.base import Controller
 from situated.core.component import Component, StepCount, numeric, parse, parse_kind
 from situated.core.errors import InputError, listing, located, unknown
 from situated.evidence.format import declared_seeds
-from situated.scoring.rules import RULES, Rule
+from situated.scoring.rule import Rule
+from situated.scoring.rules import RULES
 from situated.study import files
 from situated.study.arms import Arm, expand, own_draws_of, varied_paths
 from situated.study.changes import STACK_ROOTS, flatten

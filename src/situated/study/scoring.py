@@ -1,6 +1,6 @@
 """A study for `score`: a success rule, requirements and perhaps a `[log]`, and nothing to run."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,8 @@ from situated.analysis.requirements import Requirement, parse_requirements
 from situated.core.component import Component, parse, parse_kind
 from situated.core.errors import InputError, located
 from situated.logs.layout import Layout
-from situated.scoring.rules import RULES, Rule
+from situated.scoring.rule import Rule
+from situated.scoring.rules import RULES
 from situated.study import files
 from situated.study.model import as_in_a_file, required
 from situated.study.overrides import overridden
@@ -71,7 +72,3 @@ class Scoring:
             self.rule: Rule = parse_kind(RULES, required("success", keys.success, RULES), "success")
             self.layout = None if keys.log is None else parse(Layout, keys.log, "log")
             self.requirements: list[Requirement] = parse_requirements(keys.require)
-
-    def check_requirements(self, controllers: Collection[str], arms: Mapping[str, Mapping[str, Any]]) -> None:
-        for requirement in self.requirements:
-            requirement.check(controllers, {name: "monitor" in arm["stack"] for name, arm in arms.items()})

@@ -91,8 +91,9 @@ class BatchCode:
     The state is an array with the episode axis first, or a dict, tuple or list of such states.
     """
 
-    def __init__(self, target: Any, kwargs: dict[str, Any], who: str, dt: float | None) -> None:
-        self._who, self._dt, self._keys = who, dt, list[str]()
+    def __init__(self, target: Any, kwargs: dict[str, Any], dt: float | None, *, who: str, stream: str) -> None:
+        """`who` is what an error calls it, and `stream` keys its draws."""
+        self._who, self._stream, self._dt, self._keys = who, stream, dt, list[str]()
         self._function: Callable[..., Any] | None = None
         if has_explicit_state(target):
             self._object = instance_of(target, kwargs)
@@ -107,7 +108,7 @@ class BatchCode:
         if self._function:
             return {}
         try:
-            self._layout = self._object.start(Batch(lanes, slice(None), f"{self._who} starting", self._dt))
+            self._layout = self._object.start(Batch(lanes, slice(None), f"{self._stream} starting", self._dt))
             arrays = _arrays(self._layout, len(lanes))
         except user_faults() as error:
             for lane in range(len(lanes)):
@@ -120,7 +121,7 @@ class BatchCode:
         """The answer to `x`, which is a value of the signal `given`, as a value of the signal `wanted`."""
 
         def attempt(rows: Rows) -> Floats:
-            inputs, batch = given.as_batch(x[:, rows]), Batch(lanes, rows, self._who, self._dt)
+            inputs, batch = given.as_batch(x[:, rows]), Batch(lanes, rows, self._stream, self._dt)
             if self._function is None:
                 return self._advance(state, rows, inputs, batch, wanted)
             answer = self._function(inputs, batch=batch) if self._takes_batch else self._function(inputs)

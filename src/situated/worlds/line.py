@@ -7,13 +7,15 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.component import numeric
 from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
+from situated.core.spec import WorldSpec
 from situated.core.text import brief, counted, spell
-from situated.worlds.base import Setting, Simulator, Transition, World
+from situated.worlds.abilities import Halts, HasTasks, Pushable
+from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 
 Cells = Annotated[tuple[int, ...], numeric(whole=True, least=-(10**6), most=10**6, many=True)]
 
 
-class Line(World):
+class Line(World, HasTasks):
     """A row of cells. The reading says on which side the supplied goal lies, and `stay` halts the episode."""
 
     kind: Literal["line"] = "line"
@@ -55,24 +57,24 @@ def _whole(name: str, low: int, high: int, *symbols: str) -> Signal:
     return Signal(leaf, (name,), {symbol: low + index for index, symbol in enumerate(symbols)})
 
 
-class _Lines(Simulator):
-    has_target = True
-
+class _Lines(Simulator, Pushable, Halts):
     def __init__(self, line: Line, horizon: int) -> None:
-        self._first, self._last = self.cells = (line.cells[0], line.cells[1])
-        self._targets = np.array(line.targets, dtype=np.float64)
-        self.state = _whole("position", *self.cells)
-        self.goal = _whole("target", *self.cells)
-        self.horizon, self._reach, self._halts = horizon, line.reach, line.halts
-        is_narrow = line.reach == 1
-        self.reading = _whole("side", -line.reach, line.reach, *("left", "at", "right") * is_narrow)
-        self.command = _whole("move", -line.reach, line.reach, *("step-left", "stay", "step-right") * is_narrow)
-        self.tasks = len(line.targets) * (self._last - self._first)
-        self.task_family = (
-            f"line: {counted(self.tasks, 'task')}, on cells {self._first} to {self._last}: "
-            f"each target in {brief(spell(line.targets), 40)} from each start"
-            + f", with a reach of {line.reach}" * (not is_narrow)
-            + ", without halting" * (not line.halts)
+        self._first, self._last = cells = (line.cells[0], line.cells[1])
+        self._targets, self._reach, self._halts = np.array(line.targets, np.float64), line.reach, line.halts
+        tasks, is_narrow = len(line.targets) * (self._last - self._first), line.reach == 1
+        sides, moves = (("left", "at", "right"), ("step-left", "stay", "step-right")) if is_narrow else ((), ())
+        self.spec = WorldSpec(
+            state=_whole("position", *cells),
+            reading=_whole("side", -line.reach, line.reach, *sides),
+            command=_whole("move", -line.reach, line.reach, *moves),
+            goal=_whole("target", *cells),
+            task_family=f"line: {counted(tasks, 'task')}, on cells {self._first} to {self._last}: each target in "
+            f"{brief(spell(line.targets), 40)} from each start{'' if is_narrow else f', with a reach of {line.reach}'}"
+            f"{'' if line.halts else ', without halting'}",
+            horizon=horizon,
+            tasks=tasks,
+            has_target=True,
+            cells=cells,
         )
 
     def start(self, lanes: Lanes) -> State:
@@ -85,12 +87,12 @@ class _Lines(Simulator):
         offset = goal - world["state"]
         return np.sign(offset) * np.minimum(np.ceil(np.abs(offset)), self._reach)
 
-    def halts(self, command: Floats, sent: Floats) -> Mask | None:
+    def halted(self, command: Floats, sent: Floats) -> Mask | None:
         # An operator's zero is not the controller's `stay`, and a `stay` that the operator replaced does not halt.
         halted: Mask = (command[0] == 0) & (sent[0] == 0)
         return halted if self._halts else None
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        moved = np.clip(world["state"] + applied, self._first, self._last)
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
+        moved = np.clip(world["state"] + drive.applied, self._first, self._last)
         world["state"] = np.where(moving, moved, world["state"])
         return Transition()

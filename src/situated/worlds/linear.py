@@ -9,7 +9,9 @@ from situated.core.errors import InputError, located
 from situated.core.lanes import Lanes
 from situated.core.products import times
 from situated.core.signals import vector
-from situated.worlds.base import Setting, Simulator, Transition, World
+from situated.core.spec import WorldSpec
+from situated.worlds.abilities import Pushable, SplitsSteps, Splitting
+from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 from situated.worlds.systems import keys_of
 
 
@@ -64,44 +66,44 @@ def _held(a: Floats, b: Floats, dt: float) -> tuple[Floats, Floats]:
     return top[:, :order], top[:, order:]
 
 
-class _Systems(Simulator):
-    has_target = True
-    within_a_step = "the system is solved exactly on each side of a command's arrival"
-
+class _Systems(Simulator, Pushable, SplitsSteps):
     def __init__(self, world: Linear, dynamics: Floats, c: Floats, horizon: int) -> None:
-        order, outputs = c.shape[1], len(c)
-        self._world, self._dynamics, self.output_matrix = world, dynamics, c
-        self._start, self._target = spread("start", world.start, order), spread("target", world.target, outputs)
-        self.state, self.command = vector(order), vector(dynamics.shape[1] - order)
-        self.reading = self.goal = vector(outputs)
-        self.horizon, self.dt = horizon, world.dt
+        self._world, self._dynamics, order, outputs = world, dynamics, c.shape[1], vector(len(c))
+        self._start, self._target = spread("start", world.start, order), spread("target", world.target, len(c))
         time = "continuous, under a zero-order hold" if world.continuous else "discrete"
-        self.task_family = f"linear: one task, on a system of order {order} ({time}); the error is that of C x"
+        family = f"linear: one task, on a system of order {order} ({time}); the error is that of C x"
+        state, command = vector(order), vector(dynamics.shape[1] - order)
+        self.spec = WorldSpec(
+            state, outputs, command, horizon, family, dt=world.dt, goal=outputs, has_target=True, output_matrix=c
+        )
 
     def start(self, lanes: Lanes) -> State:
         values = {"state": self._start, "target": self._target}
         return {name: in_every_lane(column, len(lanes)) for name, column in values.items()}
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
-        return self.output(world["state"]) - goal
+        return self.spec.output(world["state"]) - goal
 
-    def splits_steps(self) -> bool:
-        return self._world.continuous
+    def splitting(self) -> Splitting | None:
+        exactly = Splitting("the system is solved exactly on each side of a command's arrival")
+        return exactly if self._world.continuous else None
 
     def _early_effects(self, until: Floats) -> Floats:
         """What an input that is held from a step's start to each share `until` of it adds to the next state."""
-        assert self.dt is not None
+        assert self.spec.dt is not None
         shares, share_of = np.unique(until, return_inverse=True)
         a, b = np.array(self._world.a), np.array(self._world.b)
-        effects = np.array([self._dynamics[:, len(a) :] - _held(a, b, (1 - share) * self.dt)[1] for share in shares])
+        effects = np.array(
+            [self._dynamics[:, len(a) :] - _held(a, b, (1 - share) * self.spec.dt)[1] for share in shares]
+        )
         return np.moveaxis(effects[share_of.reshape(until.shape)], 1, -1)
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        after = times(self._dynamics, np.vstack([world["state"], applied]))
-        if "earlier" in world:
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
+        after = times(self._dynamics, np.vstack([world["state"], drive.applied]))
+        if drive.earlier is not None and drive.until is not None:
             if lanes.step == 0:
-                world["early effects"] = self._early_effects(world["until"])
-            inputs = [*world["earlier"], applied]
+                world["early effects"] = self._early_effects(drive.until)
+            inputs = [*drive.earlier, drive.applied]
             for effect, (old, new) in zip(world["early effects"], pairwise(inputs), strict=True):
                 for column, difference in enumerate(old - new):
                     after += effect[:, column] * difference

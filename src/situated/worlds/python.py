@@ -6,13 +6,16 @@ from pydantic import Field
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.component import Component, Entry, FileNames, StepCount, numeric, parse
 from situated.core.errors import InputError
+from situated.core.keyed import WORLD_STREAM
 from situated.core.lanes import Lanes
 from situated.core.signals import WrongShape, vector
+from situated.core.spec import WorldSpec
 from situated.core.text import spell
 from situated.usercode.batched import Batch, as_channels, has_explicit_state, instance_of, isolating
 from situated.usercode.faults import fault, user_faults
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Setting, Simulator, Transition, World
+from situated.worlds.abilities import Pushable
+from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 
 _WHO = "the world"
 _TRIAL_EPISODES = 7
@@ -45,10 +48,7 @@ class _Attributes(Component):
     dt: Annotated[float, numeric(least=1e-12)] | None = None
 
 
-class _Own(Simulator):
-    runs_user_code = True
-    implementation = "your own batched code"
-
+class _Own(Simulator, Pushable):
     def __init__(self, world: Any, name: str, horizon: int | None) -> None:
         given = {
             key: np.asarray(getattr(world, key)).tolist() for key in _Attributes.study_keys() if hasattr(world, key)
@@ -56,63 +56,71 @@ class _Own(Simulator):
         attributes = parse(_Attributes, given, f"{name}'s attribute")
         if not (horizon := horizon or attributes.horizon):
             raise InputError("this world has no horizon attribute. Add horizon = N at the top of the study.")
-        self._world, self.horizon, self.dt, self.command = world, horizon, attributes.dt, vector(attributes.commands)
-        self.task_family = f"{name}: one task, started by start(batch)"
+        self._world = world
         try:
-            self._find_shapes()
+            self._try_out(attributes, horizon, f"{name}: one task, started by start(batch)")
         except user_faults() as error:
             raise InputError(f"on a trial step, {fault(_WHO, error)}. Mend it and run again.") from error
 
-    def _find_shapes(self) -> None:
+    def _try_out(self, attributes: _Attributes, horizon: int, family: str) -> None:
         count = _TRIAL_EPISODES
         lanes = Lanes(np.arange(count), np.zeros(count, np.int64))
-        batch = Batch(lanes, slice(None), _WHO, self.dt)
+        batch = Batch(lanes, slice(None), WORLD_STREAM, attributes.dt)
         state = np.array(self._world.start(batch), np.float64)
         reads = hasattr(self._world, "read") and state.ndim == 2
         reading = np.asarray(self._world.read(state.copy(), batch)) if reads else state
         if {(array.ndim, *array.shape[:1]) for array in (state, reading)} != {(2, count)}:
             raise WrongShape("a state or a reading whose shape is not (episodes, channels)")
-        self.state, self.reading = vector(state.shape[1]), vector(reading.shape[1])
-        self.has_rewards = isinstance(
-            self._world.step(state.copy(), np.zeros((count, self.command.width)), batch), tuple
-        )
-        self.never_terminates = not self.has_rewards
-        self._advance(state.T, np.zeros((self.command.width, count)), batch)
+        idle = np.zeros((count, attributes.commands))
+        has_rewards = isinstance(self._world.step(state.copy(), idle.copy(), batch), tuple)
+        self.spec = WorldSpec(
+            vector(state.shape[1]), vector(reading.shape[1]), vector(attributes.commands), horizon, family,
+            dt=attributes.dt, has_rewards=has_rewards, never_terminates=not has_rewards, runs_user_code=True,
+            implementation="your own batched code",
+        )  # fmt: skip
+        self._advance(state.T, idle.T, batch)
 
     def start(self, lanes: Lanes) -> State:
         def attempt(rows: Ints) -> Floats:
-            batch = Batch(lanes, rows, f"{_WHO} starting", self.dt)
-            return as_channels(self.state, self._world.start(batch), len(rows))
+            batch = Batch(lanes, rows, f"{WORLD_STREAM} starting", self.spec.dt)
+            return as_channels(self.spec.state, self._world.start(batch), len(rows))
 
-        return {"state": isolating(attempt, self.state.width, lanes, _WHO)}
+        return {"state": isolating(attempt, self.spec.state.width, lanes, _WHO)}
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         def attempt(rows: Ints) -> Floats:
-            batch = Batch(lanes, rows, f"{_WHO} reading", self.dt)
-            return as_channels(self.reading, self._world.read(world["state"].T[rows], batch), len(rows))
+            batch = Batch(lanes, rows, f"{WORLD_STREAM} reading", self.spec.dt)
+            return as_channels(self.spec.reading, self._world.read(world["state"].T[rows], batch), len(rows))
 
         if not hasattr(self._world, "read"):
             return world["state"]
-        return np.where(lanes.live, isolating(attempt, self.reading.width, lanes, _WHO), 0.0)
+        return np.where(lanes.live, isolating(attempt, self.spec.reading.width, lanes, _WHO), 0.0)
 
     def _advance(self, state: Floats, applied: Floats, batch: Batch) -> Floats:
         """The next state, with two more rows for the reward and whether it terminated."""
         result = self._world.step(state.T.copy(), applied.T.copy(), batch)
-        if isinstance(result, tuple) != self.has_rewards or (self.has_rewards and len(result) != 3):
+        if isinstance(result, tuple) != self.spec.has_rewards or (self.spec.has_rewards and len(result) != 3):
             raise WrongShape("something other than the next state, or (next state, reward, terminated)")
-        after, *scalars = result if self.has_rewards else (result, 0, False)
+        after, *scalars = result if self.spec.has_rewards else (result, 0, False)
         if np.asarray(scalars[1]).dtype != np.bool_:
             raise WrongShape("(next state, reward, terminated) with a third item that is not booleans")
         rows = [np.full(batch.size, each) if np.ndim(each) == 0 else each for each in scalars]
         return np.vstack(
-            [as_channels(self.state, after, batch.size), *(as_channels(vector(1), row, batch.size) for row in rows)]
+            [
+                as_channels(self.spec.state, after, batch.size),
+                *(as_channels(vector(1), row, batch.size) for row in rows),
+            ]
         )
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         def attempt(rows: Ints) -> Floats:
-            return self._advance(world["state"][:, rows], applied[:, rows], Batch(lanes, rows, _WHO, self.dt))
+            return self._advance(
+                world["state"][:, rows], drive.applied[:, rows], Batch(lanes, rows, WORLD_STREAM, self.spec.dt)
+            )
 
-        result = isolating(attempt, self.state.width + 2, lanes, _WHO, moving)
+        result = isolating(attempt, self.spec.state.width + 2, lanes, _WHO, moving)
         moved = moving & lanes.live
         world["state"] = np.where(moved, result[:-2], world["state"])
-        return Transition(np.where(moved, result[-2], 0.0) if self.has_rewards else None, moved & (result[-1] != 0))
+        return Transition(
+            np.where(moved, result[-2], 0.0) if self.spec.has_rewards else None, moved & (result[-1] != 0)
+        )

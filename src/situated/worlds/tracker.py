@@ -6,7 +6,9 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Number
 from situated.core.lanes import Lanes
 from situated.core.signals import vector
-from situated.worlds.base import Setting, Simulator, Transition, World
+from situated.core.spec import WorldSpec
+from situated.worlds.abilities import Pushable
+from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 
 
 class Tracker(World):
@@ -20,17 +22,11 @@ class Tracker(World):
         return _Trackers(self, setting.horizon or 40)
 
 
-class _Trackers(Simulator):
-    has_target = True
-    state = vector(1, ("position",))
-    reading = vector(1, ("offset",))
-    command = vector(1, ("move",))
-    goal = vector(1, ("target",))
-
+class _Trackers(Simulator, Pushable):
     def __init__(self, tracker: Tracker, horizon: int) -> None:
-        self._tracker = tracker
-        self.horizon = horizon
-        self.task_family = f"tracker: one task, from {tracker.start:g} to {tracker.target:g}"
+        self._tracker, family = tracker, f"tracker: one task, from {tracker.start:g} to {tracker.target:g}"
+        state, reading, command, goal = (vector(1, (name,)) for name in ("position", "offset", "move", "target"))
+        self.spec = WorldSpec(state, reading, command, horizon, family, goal=goal, has_target=True)
 
     def start(self, lanes: Lanes) -> State:
         shape = (1, len(lanes))
@@ -39,6 +35,6 @@ class _Trackers(Simulator):
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return world["state"] - goal
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        world["state"] = np.where(moving, world["state"] + applied, world["state"])
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
+        world["state"] = np.where(moving, world["state"] + drive.applied, world["state"])
         return Transition()

@@ -120,7 +120,7 @@ def _check(
             | {key: rows[label][key] for key in measures}
             for label, (name, level) in points.items()
         ],
-        "dt": evidence.manifest["world"]["dt"],
+        "dt": evidence.world.dt,
     }
 
 
@@ -132,7 +132,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     unwatched = {part: table for part, table in healthy.items() if part not in ("monitor", "operator")}
     with planning(study.variant(None, stack=unwatched)) as plan:
         plan.try_out()
-        seeds, world = plan.seeds, plan.worlds[0]
+        seeds, world = plan.seeds, plan.spec
     if (fewest := conformal.fewest_episodes(share)) > world.tasks * len(seeds):
         raise InputError(
             f"{world.tasks * len(seeds):,} episodes cannot promise a false-alarm rate of {share:g}: that takes at "

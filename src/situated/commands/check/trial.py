@@ -24,6 +24,7 @@ from situated.evidence.reader import Evidence
 from situated.runs.closing import MOST_SAMPLED_EPISODES
 from situated.runs.running import run_study
 from situated.study.model import Declaration
+from situated.worlds.abilities import Tunable
 
 _SEEDS = 3
 _ARMS = 32
@@ -43,12 +44,13 @@ def check_study(study: Declaration) -> dict[str, Any]:
     with scratch_folder() as folder:
         evidence, summary = run_study(small, Path(folder), overwrite=True)
         idle = without_effect(evidence, summary)
-        warnings = [*manifest["warnings"], *warnings_of(evidence, summary, idle)]
+        warnings = [*manifest.warnings, *warnings_of(evidence, summary, idle)]
         with_steps = episodes if keeps_all_steps else min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
         step_bytes = with_steps * _step_bytes_per_episode(evidence)
     found = evidence.repeatability
     controllers = [
-        {"controller": name} | {finding: found[name][finding] for finding in _FINDINGS} for name in study.controllers
+        {"controller": name} | {finding: getattr(found[name], finding) for finding in _FINDINGS}
+        for name in study.controllers
     ]
     return {
         "name": study.name,
@@ -68,7 +70,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
 
 
 def _wiring(plan: Plan) -> dict[str, Any]:
-    world = plan.worlds[0]
+    world = plan.spec
     signals = {"state": world.state, "goal": world.goal, "reading": world.reading, "command": world.command}
     stages = dict.fromkeys(bound.site.path for group in plan.groups for bound in group.arms[0].stages)
     return {
@@ -76,7 +78,7 @@ def _wiring(plan: Plan) -> dict[str, Any]:
         "horizon": world.horizon,
         "dt": world.dt,
         "signals": {name: _arrays(signal) for name, signal in signals.items() if signal},
-        "parameters": dict(world.physics),
+        "parameters": dict(plan.worlds[0].physics) if isinstance(plan.worlds[0], Tunable) else {},
         "stages": list(stages),
     }
 
@@ -111,11 +113,11 @@ def _cost_per_episode(plan: Plan, group: ArmGroup) -> tuple[float, float]:
     while True:
         places = np.arange(size)
         seeds = np.array([plan.seeds[place % len(plan.seeds)] for place in range(size)])
-        batch = EpisodeBatch(group, (2 * places + 1) * len(group.arms) // (2 * size), places % group.world.tasks, seeds)
+        batch = EpisodeBatch(group, (2 * places + 1) * len(group.arms) // (2 * size), places % group.spec.tasks, seeds)
         started = time.perf_counter()
         rows = run_episodes(batch, repeatability, np.full(size, plan.keeps_all_steps)).episodes
         seconds = time.perf_counter() - started
-        if is_warm and (size == most or seconds > _SECONDS_TIMED * (1 if group.world.runs_user_code else 8)):
+        if is_warm and (size == most or seconds > _SECONDS_TIMED * (1 if group.spec.runs_user_code else 8)):
             return seconds / size, (_parquet_bytes(rows) - _parquet_bytes(rows.head(1))) / max(1, size - 1)
         size, is_warm = min(most, 8 * size), True
 

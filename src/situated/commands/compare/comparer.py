@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.comparison import Side, between_folders, compare_pairs, why_unpaired
+from situated.analysis.comparison import Side, Unpaired, between_folders, compare_pairs, why_unpaired
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import check_complete
 from situated.analysis.lenses import LENSES, blind, classes_among, under_lenses, values_of
@@ -15,6 +15,7 @@ from situated.analysis.warnings import topped_up
 from situated.core.arrays import Ints
 from situated.core.component import Component, NonNegative, numeric
 from situated.core.errors import InputError
+from situated.evidence.derived import split_steps
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import completed
@@ -50,21 +51,19 @@ class Comparer:
     def _steps_of(self, side: Side, places: Ints) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
         evidence = side.evidence
         positions = evidence.span(side.controller, side.arm).start + places
-        size = max(1, _STEPS_AT_ONCE // evidence.manifest["world"]["horizon"])
+        size = max(1, _STEPS_AT_ONCE // evidence.world.horizon)
         for group in np.split(positions, np.flatnonzero(np.diff(places // size)) + 1) if len(places) else ():
             span, chosen = range(group[0], group[-1] + 1), evidence.position().is_in(group.tolist())
             episodes, stored = (evidence.rows(table, span).filter(chosen) for table in ("episodes", "steps"))
             steps = completed(evidence, episodes, stored, self._studies[evidence], may_import=self._options.replay)
-            first = 0
-            for facts in episodes.select(*KEY, "steps", "final_state").iter_rows(named=True):
-                yield facts, steps.slice(first, facts["steps"])
-                first += facts["steps"]
+            facts = episodes.select(*KEY, "steps", "final_state").iter_rows(named=True)
+            yield from zip(facts, split_steps(episodes, steps), strict=True)
 
     def pair(self, first: Side, second: Side) -> dict[str, Any]:
         pair, options = (first, second), self._options
         closing = self._closing([pair], self._lens_words())
         (found,) = compare_pairs([pair], options.confidence, options.margin)
-        if not found["paired"] and "sampled arm" not in found["unpaired_because"]:
+        if why_unpaired(*pair) not in (None, Unpaired.OWN_DRAWS):
             names = [*LENSES, *(("near_physical", "near_tokens") if options.tolerance is not None else ()), *self._own]
             lenses = {
                 name: {"equal": None, "witness": None, "reason": f"{found['unpaired_because']}."} for name in names
@@ -148,7 +147,7 @@ class Comparer:
         ]
         reasons = dict.fromkeys(filter(None, (why_unpaired(*pair) for pair in pairs)))
         warnings += [
-            f"The episodes are not paired, because {reason}. They are tested as independent samples."
+            f"The episodes are not paired, because {reason.value}. They are tested as independent samples."
             for reason in reasons
         ]
         rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}

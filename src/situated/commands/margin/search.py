@@ -54,7 +54,7 @@ def _evenly(first: float, last: float, count: int) -> list[float]:
 
 
 def _axis(plan: Plan, span: Span, points: int) -> Axis:
-    path, first, last, dt = span.path, span.first, span.last, plan.worlds[0].dt
+    path, first, last, dt = span.path, span.first, span.last, plan.spec.dt
     check_path(path)
     if is_part(path) or "." not in path or first == last:
         raise InputError("name one number of the stack, such as sensor.delay.steps, and two different ends for it.")

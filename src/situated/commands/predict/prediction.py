@@ -18,39 +18,39 @@ from situated.study.model import Declaration
 
 def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str) -> Iterator[str]:
     """Refuses probes that answer another question, and gives warnings for what cannot be checked."""
-    a, b = known.manifest["world"], new.manifest["world"]
+    a, b = known.world, new.world
     for name in ("state", "command"):
-        if (widths := [each["signals"][name]["width"] for each in (a, b)])[0] != widths[1]:
+        if (widths := [each.signals[name].width for each in (a, b)])[0] != widths[1]:
             raise InputError(
                 f"the probes are from another task family: their {name} has {widths[1]} numbers, and the population's "
                 f"{widths[0]}. Record the same signals."
             )
-    if known.study["success"] != new.study["success"]:
+    if known.study.success != new.study.success:
         raise InputError(
             "the probes were scored by another success rule than the population. Score them by the same one."
         )
-    if new.imported:
-        if b["horizon"] > a["horizon"] or (a["dt"] and b["dt"] and not np.isclose(a["dt"], b["dt"], rtol=0.05)):
+    if new.log:
+        if b.horizon > a.horizon or (a.dt and b.dt and not np.isclose(a.dt, b.dt, rtol=0.05)):
             raise InputError(
-                f"the log has longer episodes or another step period than the population ({a['horizon']:,} steps). "
+                f"the log has longer episodes or another step period than the population ({a.horizon:,} steps). "
                 "Cut or resample it to match."
             )
         yield "A log does not say which controller ran. This holds only if it was the population's, on the same tasks."
         return
-    if (a["task_family"], a["horizon"]) != (b["task_family"], b["horizon"]):
+    if (a.task_family, a.horizon) != (b.task_family, b.horizon):
         raise InputError(
-            f"the probes are from another task family ({b['task_family']}, {b['horizon']:,} steps) than the "
-            f"population ({a['task_family']}, {a['horizon']:,} steps)."
+            f"the probes are from another task family ({b.task_family}, {b.horizon:,} steps) than the "
+            f"population ({a.task_family}, {a.horizon:,} steps)."
         )
     identities = [
         (
             {
                 key: value
-                for key, value in each.study["controllers"][name].items()
+                for key, value in each.study.controllers[name].items()
                 if key not in ("entry", "path", "normalize", "files")
             },
-            sorted(each.manifest["controllers"][name]["fingerprint"].values()),
-            str(each.study["controllers"][name].get("entry", "")).rpartition(":")[2],
+            sorted(each.manifest.controllers[name].fingerprint.values()),
+            str(each.study.controllers[name].get("entry", "")).rpartition(":")[2],
         )
         for each, name in ((known, ours), (new, theirs))
     ]
@@ -63,12 +63,12 @@ def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str)
 
 def _places(known: Evidence, population: Population, new: Evidence, controller: str, arm: str) -> dict[int, int]:
     """For each of the population's probes that the arm has, its position in the new evidence."""
-    span, tasks = new.span(controller, arm), tasks_of(known.study["world"])
+    span, tasks = new.span(controller, arm), tasks_of(known.study.world)
     size = new.sizes[span.start // new.per_arm]
     if not tasks:
         return {probe: span.start + probe for probe in range(min(size, len(population.design.probes)))}
     wanted = [tasks[place // len(known.seeds)] for place in population.design.probes.tolist()]
-    if not new.imported:
+    if not new.log:
         return {probe: span.start + tasks.index(pair) * len(new.seeds) for probe, pair in enumerate(wanted)}
     starts = (
         new.rows("steps", span)
@@ -102,7 +102,7 @@ def predict_rates(
             groups.setdefault(tuple(places), {})[name] = list(places.values())
     rows: dict[str, dict[str, Any]] = {}
     for probes, arms in groups.items():
-        fitted, horizon = population.traces[:, list(probes)], known.manifest["world"]["horizon"]
+        fitted, horizon = population.traces[:, list(probes)], known.world.horizon
         with located("the population"):
             predictor = Predictor(
                 described(fitted, horizon), signature(fitted, horizon), population.outcomes.mean(axis=1), confidence
@@ -126,7 +126,7 @@ def predict_rates(
             "may not hold. One in twenty of the population's own stacks gets this warning."
         )
     return {
-        "population": known.study["name"],
+        "population": known.study.name,
         "stacks": len(population.arms),
         "held_out": len(population.design.held_out),
         "confidence": confidence,

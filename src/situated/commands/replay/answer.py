@@ -28,16 +28,16 @@ def episode_report(answer: Mapping[str, Any], signals: Signals, *, every_step: b
     if "state" not in known and any(step["error"] is not None for step in shown):  # a log may give only this
         columns["error after"] = [number(step["error"]) for step in shown]
     for most, digits in ((6, 4), (6, 3), (4, 3), (4, 2), (3, 2), (2, 2), (1, 2)):
-        columns |= {name: _cells(shown, name, signals[kind]["symbols"], most, digits) for name, kind in known.items()}
+        columns |= {name: _cells(shown, name, signals[kind].symbols, most, digits) for name, kind in known.items()}
         if sum(2 + max(map(len, [name, *cells])) for name, cells in columns.items()) <= WIDTH + 2:
             break
     headers, rows = list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
     if cut:
         rows.insert(_FIRST_STEPS, ["..."])
     notes = [_SOURCES[answer["source"]], *(["--all shows every step, and --json every signal."] if cut else [])]
-    if len(names := signals["state"]["names"]) > 1:
+    if len(names := signals["state"].names) > 1:
         notes.insert(0, f"The state is {', '.join(names)}.")
-    if len(names := signals["reading"]["names"]) > 1 and names != signals["state"]["names"]:
+    if len(names := signals["reading"].names) > 1 and names != signals["state"].names:
         notes.insert(0, f"The reading is {', '.join(names)}.")
     return sections(
         Group(text(episode_title(episode), "bold"), episode_facts(episode, signals)),

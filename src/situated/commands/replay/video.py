@@ -1,6 +1,5 @@
 """`replay --video`: one episode, run again in an environment that draws itself."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,12 @@ import polars as pl
 
 from situated.core.errors import InputError, needs_extra
 from situated.core.writing import drafting
+from situated.engine.loop.batch import Hooks
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import declaration_in, replayed
 from situated.study.model import Declaration
 from situated.usercode.faults import describe, user_faults
+from situated.worlds.abilities import Renderable
 
 _ENDINGS = (".mp4", ".gif")
 _DEFAULT_PERIOD = 1 / 30
@@ -23,15 +24,13 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
     """The video plays in real time, and is kept only if the episode came out as recorded."""
     if path.suffix.lower() not in _ENDINGS:
         raise InputError(f"{path.name} must end in .mp4 or .gif.")
-    if evidence.imported:
+    if evidence.log:
         raise InputError("a log holds no pictures, and cannot be run again. Leave --video out to see the steps.")
-    if evidence.study["world"]["kind"] != "gymnasium":
-        raise InputError("only a Gymnasium environment can draw itself. Leave --video out to see the steps.")
     with needs_extra("video", "imageio", "imageio_ffmpeg"):
         import imageio.v2 as imageio
         import imageio_ffmpeg
 
-    period = evidence.manifest["world"]["dt"] or _DEFAULT_PERIOD
+    period = evidence.world.dt or _DEFAULT_PERIOD
     every = int(np.ceil(_SHORTEST_FRAME / period - 1e-9))
     last, states, frames = episode["steps"].item(), 0, 0
     is_gif = path.suffix.lower() == ".gif"
@@ -41,10 +40,10 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
         else {"fps": 1 / (period * every), "macro_block_size": 2, "ffmpeg_log_level": "quiet"}
     )
 
-    def camera(draw: Callable[[], Any]) -> None:
+    def camera(world: Renderable) -> None:
         nonlocal states, frames
         if states <= last and (states % every == 0 or states == last):
-            picture = _picture(draw)
+            picture = _picture(world)
             try:
                 video.append_data(picture)
             except OSError:
@@ -56,7 +55,7 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
         raise InputError("that episode ended before its first step, so there is nothing to draw.")
     with drafting(path) as draft:
         with imageio.get_writer(draft, mode="I", **options) as video:
-            replayed(evidence, episode, study or declaration_in(evidence), camera)
+            replayed(evidence, episode, study or declaration_in(evidence), Hooks(camera=camera))
         try:  # imageio does not ask how ffmpeg ended
             is_whole = is_gif or imageio_ffmpeg.count_frames_and_secs(draft)[0] == frames
         except RuntimeError:
@@ -69,9 +68,9 @@ def _cut_short(path: Path) -> InputError:
     return InputError(f"cannot write {path}: ffmpeg stopped before the end. Make room, or write to another disk.")
 
 
-def _picture(draw: Callable[[], Any]) -> Any:
+def _picture(world: Renderable) -> Any:
     try:
-        picture = np.asarray(draw())
+        picture = np.asarray(world.render())
     except user_faults() as error:
         raise InputError(
             f"the environment could not draw itself: {describe(error)}. Without a screen, MuJoCo needs "

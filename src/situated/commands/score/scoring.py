@@ -1,6 +1,7 @@
 """The functions that work on records that exist already: `score` and `verify`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -19,11 +20,14 @@ from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence
 from situated.evidence.reader import Evidence
 from situated.logs.formats import ENDINGS
-from situated.logs.importing import import_log
+from situated.logs.importing import LogStudy, import_log
 from situated.runs.reuse import REMEDY
+from situated.scoring.rescoring import OwnRule
 from situated.study.model import Study, declaration_of
 from situated.study.scoring import Scoring
 from situated.study.values import plain
+from situated.usercode.loading import UserCode
+from situated.usercode.rule import ask_rule, load_rule
 
 Source = str | Path | Result | pl.DataFrame
 
@@ -59,7 +63,7 @@ def _passed_over(paths: Sequence[Path], files: Sequence[Path]) -> list[str]:
 
 def _source_of(evidence: Evidence) -> Any:
     manifest = evidence.manifest
-    return manifest.get("rescored"), manifest.get("imported"), manifest["success"], evidence.study
+    return manifest.rescored, manifest.imported, manifest.success, manifest.study
 
 
 def score(
@@ -78,16 +82,19 @@ def score(
             log = file
         given = log.folder if isinstance(log, Result) else log
         paths = [user_path(each) for each in (given if isinstance(given, list | tuple) and given else [given])]
-        source, built = (
-            Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None,
-            Path(scratch, "evidence"),
-        )
-        if source is None:
-            import_log(files := _files(paths), Scoring(study, set or {}, None), built, _passed_over(paths, files))
-        elif paths[0].resolve() == place.resolve():
+        source = Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None
+        if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
-        else:
-            rescore(source, Scoring(study, set or {}, source.study), built)
+        files, built = [] if source else _files(paths), Path(scratch, "evidence")
+        scoring = Scoring(study, set or {}, source.study.stored() if source else None)
+        with UserCode(scoring.folder) as code:
+            function, fingerprint = load_rule(scoring.rule.needs().entry, code)
+            own_rule = OwnRule(function and partial(ask_rule, function), fingerprint)
+            if source:
+                rescore(source, scoring, own_rule, built)
+            elif scoring.layout:
+                keys = LogStudy(scoring.name, scoring.reference, scoring.layout, scoring.rule, scoring.requirements)
+                import_log(files, keys, own_rule, built, _passed_over(paths, files))
         if holds_evidence(place) and not overwrite and _source_of(Evidence(place)) != _source_of(Evidence(built)):
             raise InputError(f"{shown(place)} holds evidence of another log or study. {REMEDY}")
         writer.adopt(place, built)

@@ -26,6 +26,7 @@ from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.study.model import Declaration
 from situated.study.transfer import FEWEST_CLASSES, Shift, design_of
+from situated.worlds.abilities import HasTasks
 
 _SEEDS_FOR_CLASSES = 4
 _FEWEST_TESTED = 5
@@ -37,7 +38,7 @@ def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Seque
     with planning(study) as plan:
         plan.try_out()
         bound_arms = {wiring.name: wiring for group in plan.groups for wiring in group.arms}
-        is_random = any(not world.deterministic for world in plan.worlds)
+        is_random = any(not world.spec.deterministic for world in plan.worlds)
         is_random |= any(each.random for each in bound_arms.values()) or any(
             each.random for each in plan.repeatability.values()
         )
@@ -50,16 +51,15 @@ def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Seque
 
 def classes_of(study: Declaration, arms: dict[str, dict[str, Any]], seeds: Sequence[int], rounds: Rounds) -> Ints:
     """A number for each stack that is equal where the noise-free physical traces are, padded with their last state."""
-    is_line = study.world.kind == "line"
     pads = bool(getattr(study.world, "halts", False))  # elsewhere a trace that ends early is not one that stands still
-    few = declared_seeds(seeds[: 1 if is_line else _SEEDS_FOR_CLASSES])
+    few = declared_seeds(seeds[: 1 if isinstance(study.world, HasTasks) else _SEEDS_FOR_CLASSES])
     quiet = study.variant(
         None, arms=arms, seeds=few, record="steps" if pads else "episodes", separate_draws=False, twins=False
     )
     evidence, _ = rounds.run(quiet)
     (traces,) = gathered(evidence, [(evidence.controllers[0], name) for name in arms], "physical_digest")
     if pads:
-        paths = np.full((len(evidence.span()), evidence.manifest["world"]["horizon"] + 1), np.nan)
+        paths = np.full((len(evidence.span()), evidence.world.horizon + 1), np.nan)
         for steps in evidence.files("steps", [*KEY, "step", "state", "next_state"]):
             position, step, before, after = (
                 steps.select(evidence.position(), "step", pl.col("state", "next_state").list.first()).to_numpy().T
@@ -137,14 +137,14 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
         folds = protocol.split(len(stacks), None if kind is None else kind[stacks])
         is_new = np.random.default_rng(0).permutation(len(classes)) % 4 == 0 if kind is None else kind
         return protocol.experiment(population.traces[stacks], population.outcomes[stacks], folds, tuning) | {
-            "intervals": _practical(population, evidence.manifest["world"]["horizon"], is_new)
+            "intervals": _practical(population, evidence.world.horizon, is_new)
         }
 
     main = tried(representatives(classes, study.transfer.classes), None)
     frozen = [
-        evidence.study["world"],
-        evidence.manifest["world"]["horizon"],
-        evidence.study["success"],
+        evidence.study.world,
+        evidence.world.horizon,
+        evidence.study.success,
         population.design.probes.tolist(),
         population.design.held_out.tolist(),
     ]

@@ -19,26 +19,29 @@ from situated.runs.rerun import completed
 from situated.scoring.outcomes import rule_of, score
 from situated.study.model import Declaration
 from situated.study.transfer import Design, Keys, design_of
-from situated.worlds.line import Line
+from situated.worlds import WORLDS
+from situated.worlds.abilities import HasTasks
 
 PROBES = "probes"
 _STEPS_AT_ONCE = 1_000_000
 
 
 def tasks_of(world: dict[str, Any]) -> list[tuple[float, float]]:
-    return parse(Line, world, "world").starts_and_targets() if world["kind"] == "line" else []
+    kind = WORLDS.get(world["kind"])
+    declared = parse(kind, world, "world") if kind and issubclass(kind, HasTasks) else None
+    return declared.starts_and_targets() if isinstance(declared, HasTasks) else []
 
 
 def design_in(evidence: Evidence) -> Design:
-    keys = parse(Keys, evidence.study.get("transfer") or {}, "transfer")
-    return design_of(keys, evidence.seeds, tasks_of(evidence.study["world"]))
+    keys = parse(Keys, evidence.study.transfer, "transfer")
+    return design_of(keys, evidence.seeds, tasks_of(evidence.study.world))
 
 
 def trace_rows(
     evidence: Evidence, positions: Ints, horizon: int, study: Declaration | None, *, may_import: bool
 ) -> dict[str, Any]:
     """The traces of the episodes at these positions, in that order. Steps that are not stored are run again."""
-    pieces, size = [], max(1, _STEPS_AT_ONCE // evidence.manifest["world"]["horizon"])
+    pieces, size = [], max(1, _STEPS_AT_ONCE // evidence.world.horizon)
     for group in np.array_split(positions, -(-len(positions) // size)):
         span, wanted = range(group.min(), group.max() + 1), pl.DataFrame({"position": group})
         episodes, stored = (
@@ -80,7 +83,7 @@ def as_table(traces: Traces, arms: Sequence[str]) -> pl.DataFrame:
 
 def _stored(evidence: Evidence, probes: int) -> Traces:
     (name,) = evidence.parts[PROBES]["files"]
-    table, count = pl.read_parquet(evidence.checked(name)), len(moments(evidence.manifest["world"]["horizon"]))
+    table, count = pl.read_parquet(evidence.checked(name)), len(moments(evidence.world.horizon))
     rows = {
         name: matrix(table[name]) if name in table.columns else np.empty((table.height, 0))
         for name in Traces.__annotations__
@@ -114,7 +117,7 @@ def population_of(evidence: Evidence, controller: str, study: Declaration | None
     else:
         positions = np.add.outer([evidence.span(controller, arm).start for arm in arms], design.probes).ravel()
         traces = stacked(
-            trace_rows(evidence, positions, evidence.manifest["world"]["horizon"], study, may_import=False),
+            trace_rows(evidence, positions, evidence.world.horizon, study, may_import=False),
             len(design.probes),
         )
     (won,) = gathered(evidence, [(controller, arm) for arm in arms], "autonomous")

@@ -91,7 +91,7 @@ def _margin(answer: Answer, evidence: Evidence, summary: Summary, sides: Sides) 
         yield key, answer[key], value
         in_ms = None if value is None or not axis["ms_per_unit"] else axis["ms_per_unit"] * value
         yield f"{key}_ms", answer[f"{key}_ms"], in_ms
-    if axis["ms_per_unit"] and (dt := evidence.manifest["world"]["dt"]):
+    if axis["ms_per_unit"] and (dt := evidence.world.dt):
         yield "axes", axis["ms_per_unit"], 1000.0 * dt
     later = groupby(values[len(unbroken) :], lambda each: each["verdict"] == "pass")
     islands = [[each["value"] for each in run] for passes, run in later if passes]
@@ -146,7 +146,7 @@ def _calibration(answer: Answer, evidence: Evidence, summary: Summary, sides: Si
     held_out = sides[HELD_OUT]
     for key, side in {"calibration": evidence, "held_out": held_out, "fitting": sides.get(FITTING)}.items():
         yield "seeds", answer["seeds"][key], side and declared_seeds(side.seeds)
-    checked = held_out.manifest["arms"][0]["stack"]["monitor"]
+    checked = held_out.reference["stack"]["monitor"]
     if not holds_objects(checked):
         yield "monitor", answer["monitor"], checked
     rows = summarise(held_out).rows
@@ -182,7 +182,7 @@ def check_answer(evidence: Evidence, summary: Summary) -> dict[str, Evidence]:
     try:
         if evidence.question is None:
             return {}
-        if evidence.is_partial:
+        if not evidence.is_complete:
             raise evidence.damaged("there is a stored answer, and the run that it came from is not whole")
         (command, answer), sides = evidence.question, side_evidence(evidence)
         claims = list(_CLAIMS[command](answer, evidence, summary, sides))

@@ -52,7 +52,7 @@ def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
 
 
 def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Problems) -> dict[str, Any]:
-    elsewhere = differences(evidence.manifest)
+    elsewhere = differences(dict(evidence.manifest))
     found = dict.fromkeys(_TALLIES, 0)
     with planning_again(evidence, study) as plan:
         plan.remember(evidence.repeatability)
@@ -133,7 +133,7 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         evidence = Evidence(folder)
     except DamagedEvidence as damage:
         return answer | {"problems": [damage.what]}
-    if share is not None and (evidence.imported or evidence.manifest.get("rescored")):
+    if share is not None and evidence.origin != "run":
         raise InputError("this evidence was scored from other records, and was not simulated. Leave --rerun out.")
     audit, sides = Audit(evidence), dict[str, Evidence]()
     answer |= {"episodes": audit.episodes, "with_steps": audit.with_steps}

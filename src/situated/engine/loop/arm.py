@@ -24,6 +24,7 @@ class BoundStage:
     """False at zero strength. Such a stage draws nothing that matters and explains no alarm."""
     lateness: Floats
     """For every channel of the signal."""
+    arrivals: frozenset[float]
     structure: Hashable
     tuned: tuple[str, ...]
 

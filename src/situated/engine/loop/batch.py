@@ -2,17 +2,28 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from situated.controllers.base import Policy
 from situated.core.arrays import Ints, State, per_lane
 from situated.core.keyed import own_seeds
+from situated.core.spec import WorldSpec
 from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.schedule import ActionSchedule
 from situated.scoring.error import ErrorMeasure
+from situated.scoring.metrics.base import Metric
 from situated.worlds.base import Simulator
+
+
+class Hooks(NamedTuple):
+    """How whoever made the plan watches its loops."""
+
+    on_step: Callable[[], None] | None = None
+    """A worker uses it to show that nothing hangs."""
+    camera: Callable[[Any], None] | None = None
+    """Handed the `Renderable` world at each state that a lone episode passes through."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +34,18 @@ class ArmGroup:
     world: Simulator
     measure: ErrorMeasure
     arms: Sequence[BoundArm]
+    metrics: Sequence[Metric] = ()
     rule_function: Callable[[Any], Any] | None = None
     keeps_images: bool = False
+    hooks: Hooks = Hooks()
+
+    @property
+    def spec(self) -> WorldSpec:
+        return self.world.spec
 
     @property
     def runs_user_code(self) -> bool:
-        return self.policy.runs_user_code or self.world.runs_user_code or self.arms[0].runs_user_code
+        return self.policy.runs_user_code or self.spec.runs_user_code or self.arms[0].runs_user_code
 
     @property
     def policies(self) -> list[Policy]:

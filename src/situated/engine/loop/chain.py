@@ -6,8 +6,9 @@ from situated.core.arrays import Floats, Ints, State, in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.stage import StageRunner
-from situated.stages import TRANSPORT
-from situated.stages.base import NEVER, SignalStage, WorldStage
+from situated.stages.base import NEVER, WorldStage
+from situated.worlds.abilities import Tunable
+from situated.worlds.base import Drive
 
 
 class _Chain(list[StageRunner]):
@@ -22,11 +23,10 @@ class Stages:
 
     def __init__(self, batch: EpisodeBatch, lanes: Lanes) -> None:
         self._lanes = lanes
-        self._world = batch.group.world
-        reading = self._world.reading
+        self._world, self._spec, reading = batch.group.world, batch.group.spec, batch.group.spec.reading
         bounds = {"low": reading.low, "high": reading.high} if reading.any_whole else {}
         self._range = lanes.own({name: in_every_lane(bound, len(lanes)) for name, bound in bounds.items()})
-        self._is_discrete = bool(self._world.command.discrete.all())
+        self._is_discrete = bool(self._spec.command.discrete.all())
         self.goal, self._conditioning, self._transport, self._drive = _Chain(), _Chain(), _Chain(), _Chain()
         self.inference: StageRunner | None = None
         self._environment: list[tuple[WorldStage, StageRunner]] = []
@@ -37,29 +37,29 @@ class Stages:
         self._switches = lanes.own({"until": batch.values([arm.switches for arm in batch.bound_arms])})
         self._earlier_drives = [_Chain() for _ in self._switches["until"]]
         for bound in zip(*(arm.stages for arm in batch.bound_arms), strict=True):
-            running = StageRunner(bound, batch.arm_of_lane, lanes)
-            stage, slot = running.stage, running.site.slot
+            runner = StageRunner(bound, batch.arm_of_lane, lanes)
+            stage, slot = runner.stage, runner.site.slot
             if stage.quantities():
-                self._counting.append(running)
+                self._counting.append(runner)
             if bound[0].starts_at_random:
-                self._drawn_starts.append(running)
+                self._drawn_starts.append(runner)
             if any(disturbs := [each.disturbs for each in bound]):
-                spans.append(np.where(batch.values(disturbs), running.state["window"] - [[0], [1]], NEVER))
+                spans.append(np.where(batch.values(disturbs), runner.state["window"] - [[0], [1]], NEVER))
             if isinstance(stage, WorldStage):
-                self._environment.append((stage, running))
-            elif not isinstance(stage, SignalStage):
-                self.inference = running
+                self._environment.append((stage, runner))
+            elif stage.phase == "inference":
+                self.inference = runner
             elif slot in ("goal", "sensor"):
-                sensing = self._transport if stage.kind in TRANSPORT else self._conditioning
-                (self.goal if slot == "goal" else sensing).append(running)
+                sensing = self._transport if stage.phase == "transport" else self._conditioning
+                (self.goal if slot == "goal" else sensing).append(runner)
             else:
-                self._drive.append(running)
+                self._drive.append(runner)
                 for drive, until in zip(self._earlier_drives, self._switches["until"], strict=True):
                     drive.append(StageRunner(bound, batch.arm_of_lane, lanes, until))
         self.disturbances = np.array(spans, np.int64).reshape(-1, 2, len(lanes))
         """Each one's first and last step in every lane."""
         self._tuned = batch.bound_arms[0].tuned
-        self._tuners = [(stage, running) for stage, running in self._environment if stage.tunes(running.site)]
+        self._tuners = [(stage, runner) for stage, runner in self._environment if stage.tunes(runner.site)]
         self._retune_at = {step for _, each in self._tuners for step in (0, *np.unique(each.state["window"]).tolist())}
         self._physics = lanes.own({"counts": np.zeros((len(self._tuned), 4, len(lanes)))})
         """For each tuned parameter: its value before, 1, its value after, and whether there is an after."""
@@ -71,26 +71,27 @@ class Stages:
         return self._conditioning(reading)
 
     def observed(self, measured: Floats) -> Floats:
-        return self._world.reading.rounded(self._transport(measured), **self._range)
+        return self._spec.reading.rounded(self._transport(measured), **self._range)
 
-    def applied(self, sent: Floats, world: State) -> Floats:
+    def drive(self, sent: Floats) -> Drive:
         if not self._drive and self._is_discrete:  # such commands have been checked to be whole
-            return sent
-        rounded = self._world.command.rounded
-        if self._earlier_drives:
-            world["earlier"] = np.array([rounded(drive(sent)) for drive in self._earlier_drives])
-            world["until"] = self._switches["until"]
-        return rounded(self._drive(sent))
+            return Drive(sent)
+        rounded = self._spec.command.rounded
+        if not self._earlier_drives:
+            return Drive(rounded(self._drive(sent)))
+        earlier = np.array([rounded(drive(sent)) for drive in self._earlier_drives])
+        return Drive(rounded(self._drive(sent)), earlier, self._switches["until"])
 
     def _retune(self, world: State) -> None:
+        assert isinstance(self._world, Tunable)
         counts, names, lanes = self._physics["counts"], self._tuned, self._lanes
         if lanes.step == 0:
             counts[:, 0], counts[:, 1] = self._world.current(world, names, lanes), 1
         physics = dict(zip(names, counts[:, 0].copy(), strict=True))
         acted = np.zeros((len(names), len(lanes)), np.bool_)
-        for stage, running in self._tuners:
-            stage.tune(running.state, physics, running.acting(), running.site)
-            acted[[names.index(name) for name in stage.tunes(running.site)]] |= running.acting()
+        for stage, runner in self._tuners:
+            stage.tune(runner.state, physics, runner.acting(), runner.site)
+            acted[[names.index(name) for name in stage.tunes(runner.site)]] |= runner.acting()
         self._world.tune(world, physics, lanes)
         counts[:, 2] = np.where(acted, self._world.current(world, names, lanes), counts[:, 2])
         counts[:, 3] = np.maximum(counts[:, 3], acted)
@@ -98,16 +99,16 @@ class Stages:
     def before_reading(self, world: State) -> None:
         if self._lanes.step in self._retune_at:
             self._retune(world)
-        for stage, running in self._environment:
-            if (acting := running.acting()).any():
-                stage.before_reading(running.state, world, acting, running.site, self._lanes)
+        for stage, runner in self._environment:
+            if (acting := runner.acting()).any():
+                stage.before_reading(runner.state, world, acting, runner.site, self._lanes)
 
     def after_move(self, world: State, before: Floats) -> None:
-        for stage, running in self._environment:
-            stage.after_move(running.state, world, before, running.acting())
+        for stage, runner in self._environment:
+            stage.after_move(runner.state, world, before, runner.acting())
 
     def tallies(self, ended: Ints, steps: int) -> Floats:
         """A total and a count for each of the arm's `quantities`, in lanes that have ended after `steps`."""
-        parts = [running.stage.tally(running.state, ended, steps) for running in self._counting]
-        parts += [np.array([running.state["window"][0, ended], np.ones(len(ended))]) for running in self._drawn_starts]
+        parts = [runner.stage.tally(runner.state, ended, steps) for runner in self._counting]
+        parts += [np.array([runner.state["window"][0, ended], np.ones(len(ended))]) for runner in self._drawn_starts]
         return np.vstack([*parts, self._physics["counts"][..., ended].reshape(-1, len(ended))])

@@ -1,7 +1,6 @@
 """The one loop. It names no particular world, stage, controller or monitor."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -9,11 +8,12 @@ from situated.core.arrays import in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.chain import Stages
-from situated.engine.loop.metrics import MetricRecorder
 from situated.engine.loop.policy import PolicyRunner
 from situated.engine.loop.recorder import Recorder
+from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import Readings, Supervisor
+from situated.worlds.abilities import Halts
 
 _COMPACT_BELOW = 0.8
 
@@ -21,16 +21,13 @@ Listener = Callable[[Step, Lanes], None]
 """Told of each step before the lanes that it ends are switched off."""
 
 
-pulse: Callable[[], None] | None = None
-"""In a worker process, called on every step to show that nothing hangs."""
-
-
 class Circuit:
     """The two halves of a step: from the world to the controller, and from the controller back to the world."""
 
     def __init__(self, batch: EpisodeBatch, lanes: Lanes) -> None:
         group = batch.group
-        self._simulator, self._lanes = group.world, lanes
+        self._simulator, self._lanes, self._camera = group.world, lanes, group.hooks.camera
+        self._halted = group.world.halted if isinstance(group.world, Halts) else None
         self.world = lanes.own(group.world.start(lanes))
         self.world.setdefault("target", in_every_lane(group.measure.target, len(lanes)))
         self.stages = Stages(batch, lanes)
@@ -38,9 +35,9 @@ class Circuit:
         self._policy = PolicyRunner(group.policy, group.schedule, self.stages.inference, lanes)
 
     def sense(self) -> Readings:
-        simulator, stages, world = self._simulator, self.stages, self.world
+        stages, world = self.stages, self.world
         stages.before_reading(world)
-        clean = simulator.read(world, stages.goal(simulator.true_goal(world)), self._lanes)
+        clean = self._simulator.read(world, stages.goal(world.get("goal", world["target"])), self._lanes)
         measured = stages.measured(clean)
         return Readings(clean, measured, stages.observed(measured))
 
@@ -49,35 +46,31 @@ class Circuit:
         state = world["state"]
         command = self._policy.command(readings.observed)
         supervision = self.supervisor.step(readings, command)
-        applied = stages.applied(supervision.sent, world)
+        drive = stages.drive(supervision.sent)
 
         moving = lanes.live.copy()
-        halted = simulator.halts(command, supervision.sent)
+        halted = self._halted(command, supervision.sent) if self._halted else None
         for stopped in (halted, supervision.aborted):
             if stopped is not None:
                 moving &= ~stopped
-        transition = simulator.step(world, applied, moving, lanes)
+        if self._camera and lanes.step == 0:
+            self._camera(simulator)
+        transition = simulator.step(world, drive, moving, lanes)
+        if self._camera and moving[0] and lanes.live[0]:
+            self._camera(simulator)
         stages.after_move(world, state)
         return Step(
             state, world["target"], readings.measured, readings.observed, command, supervision, halted,
-            applied, moving, transition, world["state"],
+            drive.applied, moving, transition, world["state"],
         )  # fmt: skip
 
 
-class Finished(NamedTuple):
-    recorder: Recorder
-    metrics: MetricRecorder
-    lanes: Lanes
-
-
 @np.errstate(all="ignore")  # a loop that overflows is a result, and is recorded as one
-def run_batch(batch: EpisodeBatch, horizon: int, listeners: list[Listener]) -> Finished:
+def run_batch(batch: EpisodeBatch, horizon: int, listeners: list[Listener]) -> BatchResult:
     """Step every episode of the batch to its end."""
-    lanes = Lanes(batch.world_seeds, batch.tasks)
+    lanes, on_step = Lanes(batch.world_seeds, batch.tasks), batch.group.hooks.on_step
     circuit = Circuit(batch, lanes)
-    sensor_delay = batch.values([arm.sensor_delay for arm in batch.bound_arms])
-    metrics = MetricRecorder(batch.group.measure, circuit.world, sensor_delay, lanes)
-    recorder = Recorder(batch, horizon, circuit.world["state"], circuit.stages, circuit.supervisor, lanes)
+    recorder = Recorder(batch, horizon, circuit.world, circuit.stages, circuit.supervisor, lanes)
     remaining, spoiled = int(lanes.live.sum()), bool(lanes.reasons)
 
     while remaining:
@@ -85,12 +78,11 @@ def run_batch(batch: EpisodeBatch, horizon: int, listeners: list[Listener]) -> F
         if spoiled or remaining < _COMPACT_BELOW * len(lanes):
             lanes.compact()
         step = circuit.act(circuit.sense())
-        arrived = metrics.step(step.state, step.supervision.intervened, step.transition.info)
         for listener in listeners:
             listener(step, lanes)
-        remaining, spoiled = recorder.record(step, arrived)
+        remaining, spoiled = recorder.record(step)
         lanes.step += 1
-        if pulse:
-            pulse()
+        if on_step:
+            on_step()
 
-    return Finished(recorder, metrics, lanes)
+    return recorder.result

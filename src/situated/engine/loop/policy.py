@@ -8,6 +8,7 @@ from situated.core.lanes import Lanes
 from situated.engine.loop.commands import check_commands
 from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.loop.stage import StageRunner
+from situated.stages.base import AnswerStage
 
 
 class Given(Policy):
@@ -25,10 +26,15 @@ class PolicyRunner:
 
     def __init__(self, policy: Policy, schedule: ActionSchedule, inference: StageRunner | None, lanes: Lanes) -> None:
         self._policy, self._schedule, self._inference, self._lanes = policy, schedule, inference, lanes
+        self._late = inference.stage if inference and isinstance(inference.stage, AnswerStage) else None
         self._memory = lanes.own(policy.start(lanes))
         self._is_direct = inference is None and schedule.execute == 1 == len(schedule.entries)
         if not self._is_direct:
-            depth = int(inference.state["steps"].max()) // schedule.execute + 2 if inference else 1
+            depth = (
+                int(self._late.latency(inference.state).max()) // schedule.execute + 2
+                if inference and self._late
+                else 1
+            )
             answers = np.zeros((depth, *schedule.entries.shape, len(lanes)))
             self._own = lanes.own({"answers": answers, "newest": np.full(len(lanes), -1)})
 
@@ -45,11 +51,9 @@ class PolicyRunner:
 
     def _due(self) -> Floats:
         lanes, execute, inference, answers = self._lanes, self._schedule.execute, self._inference, self._own["answers"]
-        late = inference.state["steps"][0] * inference.acting() if inference else 0
+        late = self._late.latency(inference.state) * inference.acting() if inference and self._late else 0
         newest = self._own["newest"] = np.maximum(self._own["newest"], (lanes.step - late) // execute)
         used = np.maximum(newest, 0)
         entry = np.minimum(lanes.step - used * execute, answers.shape[1] - 1)
         command: Floats = answers[used % len(answers), entry, :, np.arange(len(lanes))].T.copy()
-        if inference is None:
-            return command
-        return np.where((newest < 0) & ~inference.state["fill_with_first"], inference.state["fill"], command)
+        return self._late.fill_wait(inference.state, newest < 0, command) if inference and self._late else command

@@ -6,52 +6,73 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.arrays import Floats, Ints, Mask
+from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.chain import Stages
+from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT, Supervisor
 from situated.evidence.digests import fold
+from situated.scoring.metrics.base import MetricRecorder, MetricStep
 
 _ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(7)
 """Places in `ENDS`."""
+_NO_ERRORS = np.empty(0)
 
 
 class Recorder:
-    """Its public arrays are indexed by position in the batch, and are filled in as episodes end."""
+    """Fills in its `result` as episodes end."""
 
     def __init__(
-        self, batch: EpisodeBatch, horizon: int, start: Floats, stages: Stages, supervisor: Supervisor, lanes: Lanes
+        self, batch: EpisodeBatch, horizon: int, world: State, stages: Stages, supervisor: Supervisor, lanes: Lanes
     ) -> None:
-        count, world = len(lanes), batch.group.world
+        count, group, arm = len(lanes), batch.group, batch.bound_arms[0]
         self._lanes, self._horizon, self._stages, self._supervisor = lanes, horizon, stages, supervisor
+        self._group, self._metrics = group, MetricRecorder(group.metrics, lanes)
+        self._reads_error = any(metric.reads_error for metric in group.metrics)
         self._never = np.zeros(count, dtype=np.bool_)
-        self.started = lanes.live.copy()
         lanes.just_failed.clear()
-        self.end = np.full(count, _ERROR, dtype=np.int8)
-        self.steps = np.zeros(count, dtype=np.int64)
-        self.totals = np.zeros((5 if batch.bound_arms[0].watch else 1, count))
-        """The return, and with a monitor the alarms, explained alarms, interventions and steps under help."""
-        self.account = np.full((len(ACCOUNT) if batch.bound_arms[0].watch else 0, count), np.nan)
-        self.digests = np.zeros((2, count), dtype=np.uint64)
-        """Of the physical trace and of the token trace."""
-        self.realised = np.zeros((2 * len(batch.bound_arms[0].quantities), count))
-        self.last_observed = np.full((world.reading.width, count), np.nan)
-        self.last_command = np.full((world.command.width, count), np.nan)
-        self.last_state, self.final_state = start.copy(), start.copy()
-        self._running = lanes.own(
-            {"totals": self.totals.copy(), "digests": self.digests.copy(), "command": self.last_command.copy()}
+        self.result = result = BatchResult(
+            started=lanes.live.copy(),
+            end=np.full(count, _ERROR, dtype=np.int8),
+            steps=np.zeros(count, dtype=np.int64),
+            totals=np.zeros((5 if arm.watch else 1, count)),
+            account=np.full((len(ACCOUNT) if arm.watch else 0, count), np.nan),
+            digests=np.zeros((2, count), dtype=np.uint64),
+            realised=np.zeros((2 * len(arm.quantities), count)),
+            last_observed=np.full((group.spec.reading.width, count), np.nan),
+            last_command=np.full((group.spec.command.width, count), np.nan),
+            final_state=world["state"].copy(),
+            target=world["target"].copy(),
+            metrics=self._metrics.columns,
+            drew=lanes.drew,
+            reasons=lanes.reasons,
         )
+        running = {"totals": result.totals, "digests": result.digests, "command": result.last_command}
+        self._running = lanes.own({name: values.copy() for name, values in running.items()})
+        if group.measure.needs.stops_on_arrival:
+            self._running["sensor_delay"] = batch.values([arm.sensor_delay for arm in batch.bound_arms])
 
-    def record(self, step: Step, arrived: Mask | None) -> tuple[int, bool]:
+    def _measure(self, step: Step) -> Mask | None:
+        """Update the metrics. Returns the lanes that an arrival stops, under a rule that stops them."""
+        measure, intervened = self._group.measure, step.supervision.intervened
+        error = measure.error(step.next_state, step.target) if self._reads_error else _NO_ERRORS
+        self._metrics.update(MetricStep(step.state, step.next_state, error, step.transition.info or {}))
+        if not measure.needs.stops_on_arrival:
+            return None
+        arrived: Mask = (error <= (measure.needs.tolerance or 0)) & (self._lanes.step >= self._running["sensor_delay"])
+        return arrived if intervened is None else arrived & ~intervened
+
+    def record(self, step: Step) -> tuple[int, bool]:
         """Count the step and end the lanes that it ends. Returns how many remain, and whether any ended badly."""
         lanes, supervision, transition = self._lanes, step.supervision, step.transition
         live, never = lanes.live, self._never[: len(lanes.live)]
         totals, digests = self._running["totals"], self._running["digests"]
+        arrived = self._measure(step) if self._group.metrics else None
         if lanes.step == 0:
-            fold(digests[0], self.started[lanes.index], step.state)
+            fold(digests[0], self.result.started[lanes.index], step.state)
         if failed := bool(lanes.just_failed):
             self._close_failed(step)
 
@@ -68,7 +89,7 @@ class Recorder:
         out_of_time = ~never if lanes.step + 1 == self._horizon else transition.truncated
         causes = (supervision.aborted, step.halted, transition.terminated, arrived, out_of_time)
         flags = [never if cause is None else cause for cause in causes]
-        ended, remaining, diverged = _end(self.end, lanes.index, live, step.next_state, *flags)
+        ended, remaining, diverged = _end(self.result.end, lanes.index, live, step.next_state, *flags)
         if len(ended):
             self._close(ended, step, step.command, step.next_state, lanes.step + 1)
         return remaining, failed or diverged
@@ -80,25 +101,26 @@ class Recorder:
         self._close(failed, step, command, step.state, self._lanes.step)
 
     def _close(self, ended: Ints, step: Step, command: Floats, final_state: Floats, steps: int) -> None:
-        places = self._lanes.index[ended]
-        self.steps[places] = steps
-        if len(self.realised):
-            self.realised[:, places] = self._stages.tallies(ended, steps)
-        if len(self.account):
-            self.account[:, places] = self._supervisor.account(ended, steps)
-        _copy(self.totals, places, self._running["totals"], ended)
-        _copy(self.digests, places, self._running["digests"], ended)
-        _copy(self.last_observed, places, step.observed, ended)
-        _copy(self.last_command, places, command, ended)
-        _copy(self.last_state, places, step.state, ended)
-        _copy(self.final_state, places, final_state, ended)
+        result, indices = self.result, self._lanes.index[ended]
+        self._metrics.finish(ended)
+        result.steps[indices] = steps
+        if len(result.realised):
+            result.realised[:, indices] = self._stages.tallies(ended, steps)
+        if len(result.account):
+            result.account[:, indices] = self._supervisor.account(ended, steps)
+        _copy(result.totals, indices, self._running["totals"], ended)
+        _copy(result.digests, indices, self._running["digests"], ended)
+        _copy(result.last_observed, indices, step.observed, ended)
+        _copy(result.last_command, indices, command, ended)
+        _copy(result.target, indices, step.target, ended)
+        _copy(result.final_state, indices, final_state, ended)
 
 
 @kernel
-def _copy(kept: NDArray[Any], places: Ints, values: NDArray[Any], lanes: Ints) -> None:
+def _copy(kept: NDArray[Any], indices: Ints, values: NDArray[Any], lanes: Ints) -> None:
     for row in range(values.shape[0]):
         for which in range(len(lanes)):
-            kept[row, places[which]] = values[row, lanes[which]]
+            kept[row, indices[which]] = values[row, lanes[which]]
 
 
 @kernel

@@ -13,6 +13,7 @@ from situated.stages.base import NEVER, SignalStage, Site, WorldStage
 from situated.study.arms import Arm
 from situated.study.stack import NamedStage, Stack
 from situated.usercode.loading import UserCode
+from situated.worlds.abilities import splitting_of
 from situated.worlds.base import Simulator
 
 
@@ -33,16 +34,19 @@ class Binder:
         stages = tuple(self.stages.get(id(named)) or self._bind_stage(named) for named in stack.stages)
         delays = [bound.lateness for bound in stages if bound.site.slot == "sensor"]
         delay = int(max(sum(delays[1:], delays[0]))) if delays else 0
-        if sum(bound.stage.kind == "inference" for bound in stages) > 1:
+        if sum(bound.stage.phase == "inference" for bound in stages) > 1:
             raise InputError("there are two inference stages. Keep one, with the sum of their latencies.")
         tuned = tuple(dict.fromkeys(name for bound in stages for name in bound.tuned))
         watch = self._watch(stack.monitor, stack.operator) if stack.monitor else None
-        if (switches := _switches(stages)) and self.world.holds_last_input():
+        if (switches := _switches(stages)) and (splitting := splitting_of(self.world)) and splitting.holds_last_input:
             _check_plain_delay(stages)
         return BoundArm(arm.name, stages, watch, delay, switches, tuned, arm.own_draws)
 
     def open(self, controller: Controller) -> tuple[Policy, ActionSchedule]:
-        world, schedule = self.world, ActionSchedule.of(self.world.command, controller.chunk, controller.execute)
+        world, schedule = (
+            self.world.spec,
+            ActionSchedule.of(self.world.spec.command, controller.chunk, controller.execute),
+        )
         plant = Plant(world.reading, schedule.answer, world.dt and world.dt * schedule.execute, world.seeded)
         self._policies.append(policy := controller.open(plant, self._code))
         return policy, schedule
@@ -53,7 +57,7 @@ class Binder:
             policy.close()
 
     def _watch(self, monitor: Monitor, operator: Operator) -> BoundMonitor:
-        world, key = self.world, (id(monitor), id(operator))
+        world, key = self.world.spec, (id(monitor), id(operator))
         if key in self.watches:
             return self.watches[key]
         with located("monitor"):
@@ -74,30 +78,30 @@ class Binder:
 
     def _bind_stage(self, named: NamedStage) -> BoundStage:
         slot, name, stage = named
-        world = self.world
+        world = self.world.spec
         signal = {"goal": world.goal, "sensor": world.reading, "environment": world.state}.get(slot, world.command)
         with located(f"{slot}.{name}"):
             if signal is None:
                 raise InputError("this world has no goal for the stage to act on. Remove it, or move it to sensor.")
             channels = signal.select(stage.channels)
-            site = Site(slot, name, signal, np.array(channels), world, self._code)
+            site = Site(slot, name, signal, np.array(channels), self.world, self._code)
             parameters = stage.parameters(site)
         lateness = np.zeros(signal.width)
-        lateness[site.channels] = stage.lateness(site)
+        lateness[site.channels], arrivals = stage.timing(site)
         structure = slot, name, stage.kind, channels, stage.structure(parameters), stage.starts[0] < stage.starts[1]
         tuned = stage.tunes(site) if isinstance(stage, WorldStage) else ()
-        bound = BoundStage(stage, site, parameters, not stage.has_zero_strength(parameters), lateness, structure, tuned)
-        self.stages[id(named)] = bound
-        return bound
+        acts = not stage.has_zero_strength(parameters)
+        self.stages[id(named)] = BoundStage(stage, site, parameters, acts, lateness, arrivals, structure, tuned)
+        return self.stages[id(named)]
 
 
 def _switches(stages: tuple[BoundStage, ...]) -> tuple[float, ...]:
-    split = [bound for bound in stages if "fraction" in bound.parameters and bound.parameters["fraction"].any()]
+    split = [bound for bound in stages if bound.arrivals]
     if not split:
         return ()
     if (np.count_nonzero([bound.lateness % 1 for bound in split], axis=0) > 1).any():
         raise InputError("two delays on one channel both end inside a step. Add them up into one.")
-    return tuple(sorted({share for bound in split for share in bound.parameters["fraction"].tolist()} - {0.0}))
+    return tuple(sorted({share for bound in split for share in bound.arrivals}))
 
 
 def _check_plain_delay(stages: tuple[BoundStage, ...]) -> None:

@@ -56,7 +56,7 @@ def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:
         lanes = plan.most_lanes(group, keeps_steps=block.all_steps)
         fewest = min(_FEWEST_EPISODES, BATCH_BYTES // episode_bytes(group) if block.all_steps else math.inf)
         size = lanes * max(1, math.ceil(fewest / lanes))
-        per_arm = group.world.tasks * len(block.seeds)
+        per_arm = group.spec.tasks * len(block.seeds)
         width = min(len(group.arms), size, max(_ARMS_SHARING_DRAWS, size // per_arm))
         for arms in _cut(len(group.arms), width):
             for episodes in _cut(per_arm, size // len(arms)):

@@ -9,68 +9,82 @@ from situated.core.signals import Signal
 from situated.core.text import counted
 from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
+from situated.evidence.format import Block
+from situated.evidence.manifest import (
+    ArmRecord,
+    CodeRecord,
+    Manifest,
+    SignalRecord,
+    StudyRecord,
+    StudySource,
+    WorldRecord,
+)
 from situated.evidence.origin import origin
-from situated.scoring.error import rule_warnings
 from situated.study.arms import Arm, idle_operators, idle_removals
 from situated.study.files import BUNDLED
 from situated.study.values import key_of
 
 
-def manifest_of(plan: Plan) -> dict[str, Any]:
-    study, world = plan.study, plan.worlds[0]
-    signals = {"state": world.state, "reading": world.reading, "command": world.command}
-    return {
+def manifest_of(plan: Plan) -> Manifest:
+    """As if all of its episodes were planned together."""
+    study, block = plan.study, Block(0, tuple(arm.name for arm in plan.study.arms), plan.seeds, plan.keeps_all_steps)
+    return Manifest(
         **origin(),
-        "source": {"file": study.file, "folder": None if study.folder == BUNDLED else str(study.folder)},
-        "study": study.resolved(plan.seeds),
-        "world": {
-            "implementation": "; ".join(dict.fromkeys(each.implementation for each in plan.worlds)),
-            "task_family": world.task_family,
-            "tasks": world.tasks,
-            "horizon": max(each.horizon for each in plan.worlds),
-            "dt": world.dt if len({each.dt for each in plan.worlds}) == 1 else None,
-            "target_width": world.goal.width if world.has_target and world.goal else 0,
-            "output": None if world.output_matrix is None else world.output_matrix.tolist(),
-            "angles": list(world.angles),
-            "seeded": world.seeded,
-            "never_terminates": any(each.never_terminates for each in plan.worlds),
-            "deterministic": world.deterministic,
-            "signals": {
-                name: _described(signal, study.images or name == "command") for name, signal in signals.items()
-            },
-            "fingerprint": plan.world_fingerprint,
-        },
-        "controllers": {
-            name: {"fingerprint": plan.controller_fingerprints[name], **asdict(plan.repeatability[name])}
+        source=StudySource(file=study.file, folder=None if study.folder == BUNDLED else str(study.folder)),
+        study=StudyRecord(**study.resolved(plan.seeds)),
+        world=_world(plan),
+        controllers={
+            name: CodeRecord(fingerprint=plan.controller_fingerprints[name], **asdict(plan.repeatability[name]))
             for name in study.controllers
         },
-        "success": {"fingerprint": plan.rule_fingerprint},
-        "stack": {"fingerprint": plan.stack_fingerprint},
-        "conditions": _conditions(plan),
-        "warnings": list(dict.fromkeys(_warnings(plan))),
-        "arms": list(_arms(plan)),
-    }
+        success=CodeRecord(fingerprint=plan.rule_fingerprint),
+        stack=CodeRecord(fingerprint=plan.stack_fingerprint),
+        conditions=_conditions(plan),
+        warnings=list(dict.fromkeys(_warnings(plan))),
+        arms=list(_arms(plan)),
+        all_steps=block.all_steps,
+        blocks=[block.declared()],
+    )
 
 
-def _described(signal: Signal, whole: bool) -> dict[str, Any]:
-    """The signal as it is stored."""
+def _world(plan: Plan) -> WorldRecord:
+    spec, specs = plan.spec, [world.spec for world in plan.worlds]
+    signals = {"state": spec.state, "reading": spec.reading, "command": spec.command}
+    return WorldRecord(
+        implementation="; ".join(dict.fromkeys(other.implementation for other in specs)),
+        task_family=spec.task_family,
+        tasks=spec.tasks,
+        horizon=max(other.horizon for other in specs),
+        dt=spec.dt if all(other.dt == spec.dt for other in specs) else None,
+        target_width=spec.target_width,
+        output=None if spec.output_matrix is None else spec.output_matrix.tolist(),
+        angles=list(spec.angles),
+        seeded=spec.seeded,
+        never_terminates=any(other.never_terminates for other in specs),
+        deterministic=spec.deterministic,
+        signals={name: _signal(signal, plan.study.images or name == "command") for name, signal in signals.items()},
+        fingerprint=plan.world_fingerprint,
+    )
+
+
+def _signal(signal: Signal, whole: bool) -> SignalRecord:
     images = [] if whole else [(path, leaf) for path, leaf, _ in signal.parts if leaf.is_image]
-    return {
-        "width": signal.width - sum(leaf.size for _, leaf in images),
-        "names": list(signal.names),
-        "symbols": dict(signal.symbols),
-        "parts": {".".join(map(str, path)): leaf.size for path, leaf, _ in signal.parts if whole or not leaf.is_image},
-        "left_out": [".".join(map(str, path)) or "all of it" for path, _ in images],
-    }
+    return SignalRecord(
+        width=signal.width - sum(leaf.size for _, leaf in images),
+        names=list(signal.names),
+        symbols=dict(signal.symbols),
+        parts={".".join(map(str, path)): leaf.size for path, leaf, _ in signal.parts if whole or not leaf.is_image},
+        left_out=[".".join(map(str, path)) or "all of it" for path, _ in images],
+    )
 
 
-def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
+def _arms(plan: Plan) -> Iterator[ArmRecord]:
     bound_arms = {bound_arm.name: bound_arm for group in plan.groups for bound_arm in group.arms}
-    horizons = {bound_arm.name: group.world.horizon for group in plan.groups for bound_arm in group.arms}
+    horizons = {bound_arm.name: group.spec.horizon for group in plan.groups for bound_arm in group.arms}
     is_uneven = len(set(horizons.values())) > 1
     reference = _acting(plan.study.arms[0], bound_arms[plan.study.arms[0].name])
     for arm in plan.study.arms:
-        yield {
+        record: ArmRecord = {
             "name": arm.name,
             "section": arm.section,
             "changes": arm.changes,
@@ -79,7 +93,8 @@ def _arms(plan: Plan) -> Iterator[dict[str, Any]]:
             "sensor_delay": bound_arms[arm.name].sensor_delay,
             "quantities": [list(names) for names in bound_arms[arm.name].quantities],
             "repeats_reference": _acting(arm, bound_arms[arm.name]) == reference,
-        } | ({"horizon": horizons[arm.name]} if is_uneven else {})
+        }
+        yield {**record, "horizon": horizons[arm.name]} if is_uneven else record
 
 
 def _acting(arm: Arm, bound_arm: BoundArm) -> list[Any]:
@@ -110,7 +125,7 @@ def _dry_chunks(plan: Plan) -> Iterator[str]:
     for group in plan.groups:
         chunk, execute = len(group.schedule.entries), group.schedule.execute
         stages = [bound for bound_arm in group.arms for bound in bound_arm.stages] if chunk > 1 else []
-        late = max((bound.lateness[0] for bound in stages if bound.stage.kind == "inference"), default=0)
+        late = max((bound.lateness[0] for bound in stages if bound.stage.phase == "inference"), default=0)
         if chunk > 1 and execute + late > chunk:
             yield (
                 f"With execute = {execute} and an inference latency of {counted(int(late), 'step')}, a chunk of "
@@ -123,28 +138,28 @@ def hopeless_requirements(plan: Plan) -> Iterator[str]:
     for requirement in plan.study.requirements:
         groups = [group for group in plan.groups if requirement.controller in (None, group.controller)]
         is_random = any(
-            bound_arm.random or not group.world.deterministic or plan.repeatability[group.controller].random
+            bound_arm.random or not group.spec.deterministic or plan.repeatability[group.controller].random
             for group in groups
             for bound_arm in group.arms
             if bound_arm.name == requirement.arm
         )
         if is_random:
-            yield from too_few_seeds(requirement, plan.worlds[0].tasks, len(plan.seeds))
+            yield from too_few_seeds(requirement, plan.spec.tasks, len(plan.seeds))
 
 
 def _warnings(plan: Plan) -> Iterator[str]:
     study = plan.study
     for world in plan.worlds:
-        yield from world.warnings
+        yield from world.spec.warnings
     for bound in plan.bound_stages():
         yield from bound.stage.warnings(bound.site)
     for binder in plan.binders.values():
         for watch in binder.watches.values():
-            yield from watch.operator.warnings(binder.world.command)
+            yield from watch.operator.warnings(binder.world.spec.command)
     yield from _dry_chunks(plan)
     yield from hopeless_requirements(plan)
     for world in plan.worlds:
-        yield from rule_warnings(study.rule, world)
+        yield from study.rule.warnings(world.spec)
     for group in plan.groups:
         for policy in group.policies:
             yield from policy.warnings

@@ -2,10 +2,8 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -15,19 +13,20 @@ from situated.core.fingerprint import object_hash
 from situated.core.limits import MOST_EPISODES
 from situated.engine.generators import generators_restored
 from situated.engine.loop.arm import BoundArm, BoundStage
-from situated.engine.loop.batch import ArmGroup, EpisodeBatch
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch, Hooks
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.repeatability import try_out, without_server
-from situated.engine.repeatability import Repeatability
 from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
+from situated.evidence.repeatability import Repeatability
 from situated.scoring.error import ErrorMeasure
 from situated.study.arms import Arm
 from situated.study.model import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
 from situated.study.values import key_of
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Camera, Setting, Simulator
+from situated.usercode.rule import load_rule
+from situated.worlds.base import Setting, Simulator
 
 _LANES = 32768
 BATCH_BYTES = 64 * 2**20
@@ -35,21 +34,19 @@ _SMALL_STUDY_BYTES = 64 * 2**20
 
 
 @contextmanager
-def planning(
-    study: Declaration, camera: Camera | None = None, moved: Mapping[str, Path] | None = None
-) -> Iterator["Plan"]:
+def planning(study: Declaration, hooks: Hooks = Hooks(), moved: Mapping[str, Path] | None = None) -> Iterator["Plan"]:
     """The study's plan, with its code loaded for the length of the block."""
     with ExitStack() as cleanup:
         cleanup.enter_context(generators_restored())
         code = cleanup.enter_context(UserCode(study.folder, moved))
         with located(study.file):
-            plan = Plan(study, code, cleanup, camera)
+            plan = Plan(study, code, cleanup, hooks)
         yield plan
 
 
 class Plan:
-    def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, camera: Camera | None) -> None:
-        self.study, self.code, self._cleanup, self._camera = study, code, cleanup, camera
+    def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, hooks: Hooks) -> None:
+        self.study, self.code, self._cleanup, self._hooks = study, code, cleanup, hooks
         self.binders: dict[Hashable, Binder] = {}
         """One for each distinct world: arms may change `world.kwargs`."""
         groups: dict[tuple[Simulator, Hashable], list[BoundArm]] = {}
@@ -59,12 +56,11 @@ class Plan:
                 bound_arm = binder.bind(arm)
             groups.setdefault((binder.world, bound_arm.structure), []).append(bound_arm)
         self.worlds = [binder.world for binder in self.binders.values()]
+        self.spec = self.worlds[0].spec
+        """That of the reference's world."""
         needs = study.rule.needs()
-        measures = {world: ErrorMeasure(needs, world) for world in self.worlds}
-        with located("success"):
-            rule = code.load(needs.entry)
-            if rule is not None and not callable(rule):
-                raise InputError("entry must name a function of an episode's steps.")
+        measures = {world: ErrorMeasure(needs, world.spec) for world in self.worlds}
+        rule, self.rule_fingerprint = load_rule(needs.entry, code)
         self.groups: list[ArmGroup] = []
         self.controller_fingerprints, files = {}, {}
         for name, controller in study.controllers.items():
@@ -73,7 +69,17 @@ class Plan:
                 files[name] = controller.fingerprint(code)
                 self.controller_fingerprints[name] = {**files[name], **opened[self.worlds[0]][0].identity}
             self.groups += [
-                ArmGroup(name, *opened[world], world, measures[world], arms, rule, study.images)
+                ArmGroup(
+                    name,
+                    *opened[world],
+                    world,
+                    measures[world],
+                    arms,
+                    study.rule.metrics(measures[world]),
+                    rule,
+                    study.images,
+                    hooks,
+                )
                 for (world, _), arms in groups.items()
             ]
         self.stack_fingerprint: dict[str, str] = {}
@@ -83,7 +89,6 @@ class Plan:
                     f"{path}: {name}": value for name, value in part.fingerprint(code).items() if name != "object"
                 }
         self.world_fingerprint = study.world.fingerprint(code)
-        self.rule_fingerprint = code.fingerprint(needs.entry) if rule else {}
         others = {"world": self.world_fingerprint, "stack": self.stack_fingerprint, "success": self.rule_fingerprint}
         self.stood_for = {
             f"{name} of the {owner}": value
@@ -116,7 +121,7 @@ class Plan:
                         self.code,
                         self.study.horizon,
                         self.study.seeds or DEFAULT_SEEDS,
-                        self._camera,
+                        self._hooks.camera is not None,
                         self.study.rule.needs().info_key is not None,
                     )
                 )
@@ -137,12 +142,10 @@ class Plan:
                 first.setdefault(own, group)
         return list(first.values())
 
-    def remember(self, known: Mapping[str, Mapping[str, Any]]) -> None:
-        """Take on the habits that an earlier run of the study found."""
+    def remember(self, known: Mapping[str, Repeatability]) -> None:
+        """Take on what an earlier run of the study, or another process, has found."""
         for name in self.repeatability.keys() & known.keys():
-            self.repeatability[name].learn(
-                Repeatability(**{field.name: known[name][field.name] for field in fields(Repeatability)})
-            )
+            self.repeatability[name].learn(known[name])
 
     def try_out(self, first_seed: int = 0) -> None:
         """Learn each controller's habits from a few short episodes."""
@@ -160,18 +163,18 @@ class Plan:
     def choose_seeds(self) -> None:
         """Unless the study says, one seed is enough if nothing is random."""
         random = (
-            any(not world.deterministic for world in self.worlds)
+            any(not world.spec.deterministic for world in self.worlds)
             or any(bound_arm.random for group in self.groups for bound_arm in group.arms)
             or any(repeatability.random for repeatability in self.repeatability.values())
         )
         self.seeds = self.study.seeds or (DEFAULT_SEEDS if random else range(1))
 
     def size(self, group: ArmGroup) -> int:
-        return len(group.arms) * group.world.tasks * len(self.seeds)
+        return len(group.arms) * group.spec.tasks * len(self.seeds)
 
     @cached_property
     def _per_seed(self) -> int:
-        return sum(len(group.arms) * group.world.tasks for group in self.groups)
+        return sum(len(group.arms) * group.spec.tasks for group in self.groups)
 
     @property
     def episodes(self) -> int:
@@ -185,19 +188,19 @@ class Plan:
 
     def most_lanes(self, group: ArmGroup, *, keeps_steps: bool) -> int:
         """How many episodes are in flight at once. It depends on the study alone."""
-        horizon = group.world.horizon
+        horizon = group.spec.horizon
         history = sum(
             max(min(bound.lateness.max(), horizon) * len(bound.site.channels) for bound in set(alternatives))
             for alternatives in zip(*(bound_arm.stages for bound_arm in group.arms), strict=True)
         )
-        in_flight = 4 * (group.world.state.width + group.world.reading.width) + 2 * group.schedule.answer.width
+        in_flight = 4 * (group.spec.state.width + group.spec.reading.width) + 2 * group.schedule.answer.width
         lane_bytes = 8 * (history * len(group.schedule.entries) + in_flight)
         lane_bytes += episode_bytes(group) if keeps_steps or group.rule_function else step_bytes(group)
         caps = (
             _LANES,
             int(BATCH_BYTES // lane_bytes),
             self.study.lanes,
-            group.world.most_lanes,
+            group.spec.most_lanes,
             *(each.most_lanes for each in group.policies),
         )
         return max(1, min(cap for cap in caps if cap is not None))
@@ -214,4 +217,4 @@ class Plan:
 
 def episode_bytes(group: ArmGroup) -> int:
     """The most memory that one episode's steps can take."""
-    return group.world.horizon * step_bytes(group)
+    return group.spec.horizon * step_bytes(group)

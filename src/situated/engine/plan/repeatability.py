@@ -9,8 +9,8 @@ import polars as pl
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.policy import Given
-from situated.engine.repeatability import Repeatability
 from situated.engine.runner import run_episodes
+from situated.evidence.repeatability import Repeatability
 
 _TRIAL_STEPS = 50
 _COMPARED = "end steps return alarms interventions peak_score physical_digest token_digest info_end info_any"
@@ -55,9 +55,9 @@ def without_server(group: ArmGroup) -> ArmGroup:
 
 def try_out(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatability: Repeatability) -> None:
     """Learn what a few short episodes show, before the run."""
-    horizon, first = min(_TRIAL_STEPS, group.world.horizon), seeds[0]
+    horizon, first = min(_TRIAL_STEPS, group.spec.horizon), seeds[0]
     second = seeds[1] if len(seeds) > 1 else first ^ 1
-    arms, tasks = np.array([0, 0, len(group.arms) - 1]), np.array([0, 0, group.world.tasks - 1])
+    arms, tasks = np.array([0, 0, len(group.arms) - 1]), np.array([0, 0, group.spec.tasks - 1])
     company = EpisodeBatch(group, arms, tasks, np.array([second, first, second]))
     episode = company[1:2]
     (alone,) = _run(episode, repeatability, horizon)
@@ -74,7 +74,7 @@ def try_out(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatabilit
         own_draws = group.policy.own_draws()
         repeatability.same_draws |= own_draws == "same"
         repeatability.repeatable &= own_draws != "unseeded"
-        declared_fixed = group.world.seeded and group.world.deterministic and not group.arms[0].random
+        declared_fixed = group.spec.seeded and group.spec.deterministic and not group.arms[0].random
         repeatability.seed_matters |= declared_fixed and repeatability.repeatable and other_seed != alone
     group.start_afresh()
 
@@ -83,6 +83,6 @@ def recheck(episode: EpisodeBatch, recorded: str, repeatability: Repeatability) 
     """Learn what one whole episode shows when it is run again, alone, after the run."""
     group = episode.group
     group.start_afresh()
-    (alone,) = _run(episode, repeatability, group.world.horizon)
+    (alone,) = _run(episode, repeatability, group.spec.horizon)
     if alone != recorded:
-        _note_difference(group, repeatability, repeats=_repeats(episode, alone, repeatability, group.world.horizon))
+        _note_difference(group, repeatability, repeats=_repeats(episode, alone, repeatability, group.spec.horizon))

@@ -159,7 +159,7 @@ def _levels(values: Sequence[Any]) -> list[str]:
 def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
     """Of the pairs of paths with the fewest values, since those can be read. A grid of one path is a single row."""
     arms = [arm for arm in every if evidence.declared_arms[arm["arm"]]["section"] == "grid"]
-    levels = {path: _levels(values) for path, values in evidence.study.get("grid", {}).items()} if arms else {}
+    levels = {path: _levels(values) for path, values in evidence.study.grid.items()} if arms else {}
     paths = [path for path in levels if len(levels[path]) <= _MOST_CELLS_ACROSS]
     pairs = sorted(combinations(paths, 2), key=lambda pair: len(levels[pair[0]]) * len(levels[pair[1]]))
     for down, across in pairs[:MOST_MAPS] or [("", path) for path in paths]:
@@ -187,7 +187,7 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iter
 
 
 def too_wide_to_map(evidence: Evidence) -> list[str]:
-    return [path for path, values in evidence.study.get("grid", {}).items() if len(values) > _MOST_CELLS_ACROSS]
+    return [path for path, values in evidence.study.grid.items() if len(values) > _MOST_CELLS_ACROSS]
 
 
 def _pooled_curve(evidence: Evidence, path: str, groups: Mapping[str, Sequence[Arm]]) -> Chart:
@@ -205,7 +205,7 @@ def _pooled_curve(evidence: Evidence, path: str, groups: Mapping[str, Sequence[A
             | {"success_rate": (own["autonomous"] + own["assisted"]) / (own["episodes"] or 1)}
             for name, own in sums.items()
         ]
-    line = in_order(path, [(value, spell(value)) for value in evidence.study["grid"][path]])
+    line = in_order(path, [(value, spell(value)) for value in evidence.study.grid[path]])
     return curve(line, pooled, None)._replace(title=f"Success along {path}, over the whole grid")
 
 

@@ -120,7 +120,7 @@ class Document:
         charts = [] if self._question else list(run_charts.varied(self._evidence, self._answer))
         if charts[_MOST_CURVES:]:
             self._left_out.append(f"{counted(len(charts) - _MOST_CURVES, 'more figure')} of sweeps and grids.")
-        if not self._question and len(self._evidence.study.get("grid") or {}) > run_charts.MOST_MAPS:
+        if not self._question and len(self._evidence.study.grid) > run_charts.MOST_MAPS:
             self._left_out.append(
                 f"The grid is mapped over only the {run_charts.MOST_MAPS} pairs of paths with the fewest values."
             )
@@ -153,10 +153,10 @@ class Document:
         shown = [(arm["controller"], arm["arm"]) for arms in self._groups.values() for arm in picked(arms, most)]
         self._viewer = episodes.viewer_data(self._evidence, self._summary, shown)
         if self._viewer is None:
-            remedy = ' Run with record = "auto" to have it.' * (self._evidence.study.get("record") == "episodes")
+            remedy = ' Run with record = "auto" to have it.' * (self._evidence.study.record == "episodes")
             self._left_out.append(f"The episode viewer, since no steps are stored.{remedy}")
             return Html()
-        world, count = self._evidence.manifest["world"], len(self._viewer["episodes"])
+        world, count = self._evidence.world, len(self._viewer["episodes"])
         if count < self._evidence.recorded:
             self._left_out.append(
                 f"The viewer has {count:,} of the {self._evidence.recorded:,} episodes: each arm's worst and first, "
@@ -164,7 +164,7 @@ class Document:
             )
         if any(each["first"] for each in self._viewer["episodes"]):
             self._left_out.append(f"The viewer has only the last {episodes.MOST_STEPS:,} steps of an episode.")
-        if any(signal["width"] > episodes.MOST_CHANNELS for signal in world["signals"].values()):
+        if any(signal.width > episodes.MOST_CHANNELS for signal in world.signals.values()):
             self._left_out.append(f"The viewer has only the first {episodes.MOST_CHANNELS} channels of a signal.")
         return tag("div", tag("noscript", "The figures and the viewer need JavaScript."), id="viewer")
 
@@ -174,31 +174,31 @@ class Document:
         yield grid(
             [], [[name.replace("_", " "), words] for name, words in stated["conditions"].items()], [False, False]
         )
-        owners = {**manifest["controllers"], **{name: manifest.get(name, {}) for name in ("world", "stack", "success")}}
+        owners = {**manifest.controllers, **{name: manifest.get(name, {}) for name in ("world", "stack", "success")}}
         hashes = [
             [f"{owner}: {name}", value]
             for owner, each in owners.items()
             for name, value in each.get("fingerprint", {}).items()
         ]
-        hashes += [[f"log: {name}", value] for name, value in (evidence.imported or {}).get("files", [])]
+        hashes += [[f"log: {name}", value] for name, value in (evidence.log or {}).get("files", [])]
         if hashes[_MOST_FILES:]:
             self._left_out.append(f"{counted(len(hashes) - _MOST_FILES, 'more fingerprint')}, which the manifest has.")
         rows = [
             [name, tag("code", value)]
             for name, value in [*hashes[:_MOST_FILES], ["the manifest", evidence.checksums[MANIFEST]]]
         ]
-        versions = ", ".join(f"{name} {version}" for name, version in manifest["libraries"].items())
+        versions = ", ".join(f"{name} {version}" for name, version in manifest.libraries.items())
         yield joined(
             [
                 tag("h3", "Fingerprints"),
                 grid(
                     [],
-                    [*rows, ["made", f"{manifest['created']}, on {manifest['platform']}, with {versions}"]],
+                    [*rows, ["made", f"{manifest.created}, on {manifest.platform}, with {versions}"]],
                     [False, False],
                 ),
             ]
         )
-        can_rerun = not (evidence.imported or manifest.get("rescored") or holds_objects(evidence.study))
+        can_rerun = not (evidence.log or manifest.get("rescored") or holds_objects(evidence.study))
         command = f"situated verify {shlex.quote(evidence.folder.resolve().name)}{' --rerun 0.1' * can_rerun}"
         yield joined(
             [
@@ -248,7 +248,7 @@ class Document:
             tag("h1", name),
             tag(
                 "p",
-                f"{size}{', imported from a log' * bool(evidence.imported)}. {evidence.manifest['created'][:10]}.",
+                f"{size}{', imported from a log' * bool(evidence.log)}. {evidence.manifest.created[:10]}.",
                 class_="note",
             ),
             tag("nav", *(tag("a", title, href=f"#{anchor}") for title, anchor, _ in sections[1:])),

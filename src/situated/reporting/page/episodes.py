@@ -13,8 +13,8 @@ from situated.analysis.summary import Summary
 from situated.analysis.sweeps import grid_lines, sweeps
 from situated.evidence.derived import matrix
 from situated.evidence.format import ARM, CLOSING, FACTS, KEY, EpisodeKey
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
-from situated.scoring.error import RecordedWorld
 from situated.scoring.outcomes import rule_of, score
 
 MOST_ARMS = 100
@@ -31,7 +31,7 @@ _PAIR = ("controller", "task", "seed")
 def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.DataFrame:
     """Scored episodes with stored steps, each with its `turn`: an arm's first and worst, then their partners."""
     rule = rule_of(evidence)
-    if evidence.manifest["all_steps"]:
+    if evidence.manifest.all_steps:
         spans = [evidence.span(*arm) for arm in arms.rows()]
 
         def blocks() -> Iterator[pl.DataFrame]:
@@ -67,7 +67,7 @@ def _packed(values: Any) -> str:
     return base64.b64encode(np.ascontiguousarray(held.T, "<f4").tobytes()).decode()
 
 
-def _disturbances(arm: Mapping[str, Any], episode: Mapping[str, Any]) -> Iterator[list[Any]]:
+def _disturbances(arm: ArmRecord, episode: Mapping[str, Any]) -> Iterator[list[Any]]:
     """Each one's path, first step and end."""
     for each in disturbances_of(arm):
         if each.drawn is None or episode["realised"]:
@@ -88,12 +88,12 @@ def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
 
 def _judged(evidence: Evidence) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
-    rule, world = rule_of(evidence), evidence.manifest["world"]
+    rule, world = rule_of(evidence), evidence.world
     tolerance, is_direct = (
         getattr(rule, "tolerance", None),
-        world["output"] is None and not (evidence.imported or {}).get("gives_errors"),
+        world.output is None and not evidence.gives_errors,
     )
-    state, needs = RecordedWorld.of(world).state, rule.needs()
+    state, needs = world.spec().state, rule.needs()
     channels = state.select(needs.channels) if tolerance is not None and is_direct else ()
     return {
         "angles": state.select(needs.angles) if channels and needs.angles else (),
@@ -106,8 +106,8 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     """For the (controller, arm) pairs in `shown`, or those whose steps were sampled. None if no steps are stored."""
     if not evidence.has_steps:
         return None
-    world = evidence.manifest["world"]
-    widths = {name: min(signal["width"], MOST_CHANNELS) for name, signal in world["signals"].items()}
+    world = evidence.world
+    widths = {name: min(signal.width, MOST_CHANNELS) for name, signal in world.signals.items()}
     width = 2 + 2 * sum(widths.values())
     chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM), orient="row")).filter(
         pl.col("steps") > 0
@@ -141,7 +141,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         {"path": line.path, "stops": [pair for pair in zip(line.labels, line.arms, strict=True) if pair[1] in present]}
         for line in (*sweeps(evidence), *grid_lines(evidence, arms))
     ]
-    is_line, is_paired = evidence.study["world"]["kind"] == "line", evidence.is_paired
+    is_line, is_paired = evidence.study.world["kind"] == "line", evidence.is_paired
     return {
         "episodes": episodes,
         "reference": evidence.arms[0],
@@ -152,9 +152,9 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         ],
         "sliders": [line for line in lines if len(line["stops"]) > 1],
         "widths": {name: arrays[name].shape[1] for name in _SIGNALS},
-        "names": {name: signal["names"][:MOST_CHANNELS] for name, signal in world["signals"].items()},
-        "cells": evidence.study["world"].get("cells", [-2, 2]) if is_line else None,
-        "dt": world["dt"],
+        "names": {name: signal.names[:MOST_CHANNELS] for name, signal in world.signals.items()},
+        "cells": evidence.study.world.get("cells", [-2, 2]) if is_line else None,
+        "dt": world.dt,
         **_judged(evidence),
     }
 

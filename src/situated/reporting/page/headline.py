@@ -78,8 +78,8 @@ def _along_the_grid(evidence: Evidence, arms: Sequence[Answer]) -> Iterator[Answ
     """For each numeric path, as for a sweep, with the grid's other paths pooled."""
     own = [arm for arm in arms if evidence.declared_arms[arm["arm"]]["section"] == "grid"]
     is_decided = own and not any(arm["basis"] == "partial" or arm["error"] or arm["unscored"] for arm in own)
-    pooled = ", over all values of its other paths" * (len(evidence.study.get("grid") or {}) > 1)
-    for path, values in evidence.study["grid"].items() if is_decided else ():
+    pooled = ", over all values of its other paths" * (len(evidence.study.grid) > 1)
+    for path, values in evidence.study.grid.items() if is_decided else ():
         if all(map(is_number, values)):
             rates: dict[float, set[float]] = {}
             for arm in own:
@@ -132,7 +132,7 @@ def _what_breaks(evidence: Evidence, answer: Answer) -> Iterator[Html]:
             yield tag("h3", "What breaks first")
             yield tag("ul", *(tag("li", sweep_sentence(each, answer["dt"])) for each in (*swept, *gridded)))
         told = {("sweep", each["path"]) for each in swept}
-        told |= {("grid", path) for path in (evidence.study["grid"] if gridded else ())}
+        told |= {("grid", path) for path in (evidence.study.grid if gridded else ())}
         weak = [
             arm
             for arm in arms

@@ -25,9 +25,9 @@ _MOST_STEPS_READ = 200_000
 
 
 def why_none(evidence: Evidence) -> str | None:
-    if evidence.is_partial:
+    if not evidence.is_complete:
         return "the run is partial"
-    if not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest["arms"]):
+    if not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest.arms):
         return "the arms do not share their seeds"
     return (
         f"there are more than {MOST_EPISODES:,} episodes. `situated compare` gives them"
@@ -40,10 +40,7 @@ class _Witnesses:
     def __init__(self, evidence: Evidence, sides: Sequence[Side]) -> None:
         self._evidence, self._sides, self.values = evidence, sides, values_of(sides)
         self._places = {side.arm: place for place, side in enumerate(sides)}
-        is_small = (
-            evidence.manifest["all_steps"]
-            and evidence.planned * evidence.manifest["world"]["horizon"] <= _MOST_STEPS_READ
-        )
+        is_small = evidence.manifest.all_steps and evidence.planned * evidence.world.horizon <= _MOST_STEPS_READ
         columns = [*KEY, "step", "stepped", "state", "next_state", "command"]
         self._steps = pl.concat(evidence.files("steps", columns)) if is_small else None
 

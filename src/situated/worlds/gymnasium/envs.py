@@ -3,70 +3,41 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.signals import Misshapen, Signal, vector
+from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
-from situated.worlds.base import Setting, Simulator, Transition
-from situated.worlds.gymnasium.known import angles, known
-from situated.worlds.gymnasium.making import lift_time_limits, make, own_horizon, reset
-from situated.worlds.gymnasium.period import step_period
+from situated.worlds.abilities import Pushable, Renderable, Tunable
+from situated.worlds.base import Drive, Setting, Simulator, Transition
+from situated.worlds.gymnasium.known import known
+from situated.worlds.gymnasium.making import lift_time_limits, make, reset
 from situated.worlds.gymnasium.physics import AttributeTuning, check_range, is_known, is_read, parameters_of
-from situated.worlds.gymnasium.spaces import idle_action, signal_of, undeclared_keys
-from situated.worlds.gymnasium.state import Reader, feels, find_reader, is_mujoco, kept_state, set_state, true_state
+from situated.worlds.gymnasium.spaces import idle_action
+from situated.worlds.gymnasium.spec import GOAL_KEY, describe_environment
+from situated.worlds.gymnasium.state import Reader, feels, find_reader, kept_state, set_state
 from situated.worlds.gymnasium.trial import Trial
 from situated.worlds.tuning import Tuning
 
-_GOAL = "desired_goal"
 _FLOATS = frozenset([float, np.float32, np.float64])
 
 
-class Environments(Simulator):
-    seeded = True
-    has_rewards = True
-    runs_user_code = True
-    most_lanes = 64
-
+class Environments(Simulator, Tunable, Pushable, Renderable):
     def __init__(
         self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
     ) -> None:
-        self._factory, self._setting, self._pool = factory, setting, {0: env}
-        self._reader: Reader | None = None
-        if type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control."):
-            self.most_lanes = 256  # these are known to be small, and more lanes share the cost of the loop's step
-        self._working_seed, self._limit_counts = trial.seed, trial.limit_counts
-        facts, state = known(env), true_state(env)
-        self.reading = signal_of(env.observation_space, facts.reading, trial.readings)
-        self.command = signal_of(env.action_space)
-        if isinstance(self.reading.structure, dict) and _GOAL in self.reading.structure:
-            self.goal, self._goal_channels = Signal(self.reading.structure[_GOAL]), list(self.reading.select([_GOAL]))
-        self._state_is_known = state is not None
-        self.state = self.reading if state is None else vector(len(state), facts.state)
-        if not (horizon := setting.horizon or own_horizon(env, trial.limit_counts)):
-            raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
+        self.spec, self.physics = describe_environment(env, name, setting, trial, dt), parameters_of(env)
         lift_time_limits(env, setting.horizon, trial.limit_counts)
-        self.horizon, (self.dt, doubt) = horizon, step_period(env, trial, dt)
-        self.why_no_dt = f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead"
-        self.warnings = (doubt,) if doubt and self.dt else ()
-        if strays := [key for reading in trial.readings for key in undeclared_keys(self.reading.structure, reading)]:
-            self.warnings += (
-                f"The environment's readings hold {listing(dict.fromkeys(strays))}, which its observation_space lacks, "
-                "so the controller does not get that. Add it to the space.",
-            )
-        self.angles = angles(facts) if self._state_is_known else ()
-        self.physics, self._is_classic = parameters_of(env), is_known(env)
+        self._factory, self._setting, self._pool = factory, setting, {0: env}
+        self._working_seed, self._limit_counts = trial.seed, trial.limit_counts
+        self._goal_channels = list(self.spec.reading.select([GOAL_KEY])) if self.spec.goal else []
+        self._state_is_known, self._is_classic = self.spec.state is not self.spec.reading, is_known(env)
+        self._single_use = known(env).single_use and name is not None  # only an id is sure to make a new one
+        self._reader: Reader | None = None
         self._felt: set[str] = set()
         self._tunings: dict[int, Tuning] = {}
-        self.never_terminates = facts.never_terminates
-        self._single_use = facts.single_use and name is not None  # only an id is sure to make a new one
-        self.implementation = f"Gymnasium {gymnasium.__version__}"
-        name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
-        source = "the clean reading" if state is None else "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
-        self.task_family = f"{name}: one task, started by reset(seed=seed); the state is {source}"
 
     def another(self) -> Any:
         env = make(self._factory)
@@ -86,7 +57,7 @@ class Environments(Simulator):
     def start(self, lanes: Lanes) -> State:
         if self._single_use:
             self.close()
-        rows = Rows(np.zeros((self.state.width, len(lanes))), np.zeros((self.reading.width, len(lanes))))
+        rows = Rows(np.zeros((self.spec.state.width, len(lanes))), np.zeros((self.spec.reading.width, len(lanes))))
         for lane, seed in enumerate(lanes.seeds.tolist()):
             try:
                 if lane not in self._pool:
@@ -95,27 +66,24 @@ class Environments(Simulator):
                 self._keep(self._pool[lane], self._reset(self._pool[lane], seed), rows, lane)
             except user_faults() as error:
                 self._fail(lanes, lane, "reset", error)
-        return rows.as_state()
-
-    def true_goal(self, world: State) -> Floats:
-        return world["target"] if self.goal is None else world["reading"][self._goal_channels]
+        return rows.as_state(self._goal_channels)
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
-        if self.goal is None:
+        if self.spec.goal is None:
             return world["reading"]
         reading = world["reading"].copy()
         reading[self._goal_channels] = goal
         return reading
 
-    def _step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
+    def _step(self, env: Any, action: Any, world: State, drive: Drive, lane: int, step: int) -> Any:
         return env.step(action)
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         reward, terminated, truncated = [0.0] * len(lanes), [False] * len(lanes), [False] * len(lanes)
-        actions, infos = self.command.as_rows(applied), {}
+        actions, infos = self.spec.command.as_rows(drive.applied), {}
 
         def advance(env: Any, lane: int) -> Any:
-            if len(result := self._step(env, actions[lane], world, lane, lanes.step)) != 5:
+            if len(result := self._step(env, actions[lane], world, drive, lane, lanes.step)) != 5:
                 raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
             reading, earned, has_ended, is_cut, info = result
             terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
@@ -123,12 +91,7 @@ class Environments(Simulator):
             infos[lane] = dict(info)
             return reading
 
-        camera = self._setting.camera
-        if camera and lanes.step == 0:
-            camera(self._pool[0].render)
         self._each(world, moving, lanes, "step", advance)
-        if camera and moving[0] and lanes.live[0]:
-            camera(self._pool[0].render)
         return Transition(np.array(reward, np.float64), np.array(terminated), np.array(truncated), infos)
 
     def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
@@ -140,7 +103,7 @@ class Environments(Simulator):
                 self._keep(env, change(env, lane), rows, lane)
             except user_faults() as error:
                 self._fail(lanes, lane, call, error)
-        world.update(rows.as_state())
+        world.update(rows.as_state(self._goal_channels))
 
     def _true_state(self, env: Any) -> Floats | tuple[float, ...] | None:
         """It need not be a copy."""
@@ -153,13 +116,13 @@ class Environments(Simulator):
         return state if is_plain else kept_state(inner)
 
     def _keep(self, env: Any, reading: Any, rows: "Rows", lane: int) -> None:
-        self.reading.write_row(reading, rows.reading, lane)
+        self.spec.reading.write_row(reading, rows.reading, lane)
         if not self._state_is_known:
             rows.state[lane] = rows.reading[lane]
             return
         state = self._true_state(env)
-        if state is None or len(state) != self.state.width:
-            raise Misshapen(f"an unwrapped.state that is no longer {self.state.width} number(s)")
+        if state is None or len(state) != self.spec.state.width:
+            raise Misshapen(f"an unwrapped.state that is no longer {self.spec.state.width} number(s)")
         rows.state[lane] = state
 
     def _fail(self, lanes: Lanes, lane: int, call: str, error: BaseException) -> None:
@@ -182,10 +145,10 @@ class Environments(Simulator):
             check_range(name, value)
         elif name not in self._felt:
             try:
-                is_read = is_read(self._trial_env, name, self.reading, self.command, self._working_seed)
+                is_felt = is_read(self._trial_env, name, self.spec.reading, self.spec.command, self._working_seed)
             except user_faults() as error:
                 raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
-            if not is_read:
+            if not is_felt:
                 raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
             self._felt.add(name)
 
@@ -222,7 +185,7 @@ class Environments(Simulator):
         return changed
 
     def _find_reader(self) -> Reader:
-        return find_reader(self._trial_env, self.reading, idle_action(self.command), self._working_seed)
+        return find_reader(self._trial_env, self.spec.reading, idle_action(self.spec.command), self._working_seed)
 
     def check_push(self, size: Floats) -> None:
         if not self._state_is_known:
@@ -232,7 +195,7 @@ class Environments(Simulator):
             )
         if self._reader is not None:
             return
-        env, action, reader = self._trial_env, idle_action(self.command), self._find_reader()
+        env, action, reader = self._trial_env, idle_action(self.spec.command), self._find_reader()
         try:
             felt = any(feels(env, np.full_like(size, trial), action, self._working_seed) for trial in (0.01, 1, -1))
         except user_faults() as error:
@@ -249,6 +212,9 @@ class Environments(Simulator):
 
         self._each(world, pushed, lanes, "push", pushed_reading)
 
+    def render(self) -> Any:
+        return self._pool[0].render()
+
     def close(self) -> None:
         for place in list(self._pool):
             self._discard(place)
@@ -260,5 +226,6 @@ class Rows:
     def __init__(self, state: Floats, reading: Floats) -> None:
         self.state, self.reading = state.T.copy(), reading.T.copy()
 
-    def as_state(self) -> State:
-        return {"state": self.state.T.copy(), "reading": self.reading.T.copy()}
+    def as_state(self, goal_channels: list[int]) -> State:
+        world = {"state": self.state.T.copy(), "reading": self.reading.T.copy()}
+        return world | {"goal": world["reading"][goal_channels]} if goal_channels else world

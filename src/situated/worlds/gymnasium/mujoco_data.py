@@ -1,4 +1,4 @@
-"""Finding the `MjData` that an environment steps, wherever it keeps it, and telling when it has blown up."""
+"""Finding the `MjData` that an environment steps, wherever it keeps it."""
 
 import sys
 from collections import deque
@@ -47,9 +47,3 @@ def data_at(env: Any, route: Route) -> Any:
     for key in route:
         value = value[key] if type(value) in _CONTAINERS else getattr(value, key)
     return value
-
-
-def unstable_kinds() -> list[int]:
-    """The places in `MjData.warning` that count a blow-up."""
-    kinds = sys.modules["mujoco"].mjtWarning
-    return [int(getattr(kinds, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]

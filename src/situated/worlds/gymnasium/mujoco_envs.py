@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,23 +14,23 @@ from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, vector
 from situated.usercode.faults import describe, ignoring_user_faults, user_faults
-from situated.worlds.base import Setting, Transition
+from situated.worlds.abilities import Forceable, SplitsSteps, Splitting
+from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.gymnasium.envs import Environments, Rows
-from situated.worlds.gymnasium.mujoco_data import data_at, unstable_kinds
+from situated.worlds.gymnasium.mujoco_data import data_at
 from situated.worlds.gymnasium.mujoco_substeps import Splitter
 from situated.worlds.gymnasium.physics import AttributeTuning, check_range
 from situated.worlds.gymnasium.spaces import idle_action
 from situated.worlds.gymnasium.state import Reader, is_mujoco
 from situated.worlds.gymnasium.trial import Trial
 from situated.worlds.mujoco.forces import Stepping
-from situated.worlds.mujoco.model import ModelTuning, state_names
+from situated.worlds.mujoco.model import UNSTABLE, ModelTuning, state_names
 from situated.worlds.mujoco.parameters import Parameters
+from situated.worlds.mujoco.substeps import averaging
 from situated.worlds.tuning import Tuning
 
-UNSTABLE = unstable_kinds()
 
-
-class MujocoEnvironments(Environments):
+class MujocoEnvironments(Environments, Forceable, SplitsSteps):
     """A `MujocoEnv` has qpos and qvel as its state. Any other class keeps its own state and its own attributes."""
 
     def __init__(
@@ -40,12 +41,8 @@ class MujocoEnvironments(Environments):
         model = self._data(env).model
         if self._is_standard:
             parts = {"qpos": vector(model.nq).structure, "qvel": vector(model.nv).structure}
-            self.state = Signal(parts, state_names(model))
-            self.within_a_step = (
-                f"the physics step of {1000 * model.opt.timestep:g} ms in which a command arrives gets the "
-                "time-weighted mean of the old command and the new"
-            )
-        self.parameters = Parameters(model)
+            self.spec = replace(self.spec, state=Signal(parts, state_names(model)))
+        self.parameters, self._averaging = Parameters(model), averaging(model)
         self._attributes = {} if self._is_standard else dict(self.physics)
         own = ModelTuning(model, self.parameters.terms)
         self.physics = {name: own.read(name) for name in ("gravity", *self.parameters.terms)} | self._attributes
@@ -63,14 +60,14 @@ class MujocoEnvironments(Environments):
         env = self._trial_env
         try:
             self._reset(env, self._working_seed)
-            self._stepping = Stepping(self._data(env), lambda: env.step(idle_action(self.command)))
+            self._stepping = Stepping(self._data(env), lambda: env.step(idle_action(self.spec.command)))
         except user_faults() as error:
             raise InputError(f"a trial step of the environment raised {describe(error)}. Mend it.") from error
         with ignoring_user_faults():
-            reader, readings = self._find_reader(), np.empty((2, self.reading.width))
-            self.reading.write(self._reset(env, self._working_seed), readings[0])
+            reader, readings = self._find_reader(), np.empty((2, self.spec.reading.width))
+            self.spec.reading.write(self._reset(env, self._working_seed), readings[0])
             mujoco.mj_forward(self._data(env).model, self._data(env))
-            self.reading.write(reader(env), readings[1])
+            self.spec.reading.write(reader(env), readings[1])
             self._first_reader = reader if np.array_equal(*readings) else None
 
     def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
@@ -126,29 +123,29 @@ class MujocoEnvironments(Environments):
                 data_at(env, route).warning.number[UNSTABLE] = 0
         return super()._reset(env, seed)
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         try:
-            return super().step(world, applied, moving, lanes)
+            return super().step(world, drive, moving, lanes)
         finally:
             self._forces.clear()
 
-    def _step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
+    def _step(self, env: Any, action: Any, world: State, drive: Drive, lane: int, step: int) -> Any:
         try:
-            result = self._pushed_step(env, action, world, lane, step)
+            result = self._pushed_step(env, action, drive, lane, step)
             if not self._blew_up(env):
                 return result
         except user_faults():  # dm_control raises an error of its own
             if not self._blew_up(env):
                 raise
-        return self.reading.as_rows(world["reading"][:, [lane]])[0], 0.0, False, True, {}
+        return self.spec.reading.as_rows(world["reading"][:, [lane]])[0], 0.0, False, True, {}
 
-    def _pushed_step(self, env: Any, action: Any, world: State, lane: int, step: int) -> Any:
+    def _pushed_step(self, env: Any, action: Any, drive: Drive, lane: int, step: int) -> Any:
         forces = self._forces.get(lane)
         with self._stepping.pushing(self._data(env), forces) if forces and self._stepping else nullcontext():
-            if "earlier" not in world or self._splitter is None:
+            if drive.earlier is None or drive.until is None or self._splitter is None:
                 return env.step(action)
-            earlier = self.command.as_rows(world["earlier"][..., lane].T)
-            return self._splitter.step(env, action, earlier, world["until"][:, lane], is_first=step == 0)
+            earlier = self.spec.command.as_rows(drive.earlier[..., lane].T)
+            return self._splitter.step(env, action, earlier, drive.until[:, lane], is_first=step == 0)
 
     def _blew_up(self, env: Any) -> bool:
         """MuJoCo then puts the model back in its first pose and carries on, which would pass for a fine step."""
@@ -168,13 +165,10 @@ class MujocoEnvironments(Environments):
 
     @cached_property
     def _splitter(self) -> Splitter | None:
-        return Splitter.fit(self._trial_env, self.command, self._working_seed) if self._is_standard else None
+        return Splitter.fit(self._trial_env, self.spec.command, self._working_seed) if self._is_standard else None
 
-    def splits_steps(self) -> bool:
-        return self._splitter is not None
-
-    def holds_last_input(self) -> bool:
-        return self._splitter is not None and self._splitter.wrappers_remember
+    def splitting(self) -> Splitting | None:
+        return Splitting(self._averaging, self._splitter.wrappers_remember) if self._splitter else None
 
 
 class _Both(Tuning):

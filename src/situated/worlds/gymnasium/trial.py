@@ -13,7 +13,7 @@ from situated.core.patching import replaced
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps
 from situated.worlds.gymnasium.making import reset, time_limits
-from situated.worlds.gymnasium.mujoco_data import Route, data_at, find_routes, unstable_kinds
+from situated.worlds.gymnasium.mujoco_data import Route, data_at, find_routes
 from situated.worlds.gymnasium.spaces import idle_action, signal_of
 
 _SEEDS_TRIED = 100
@@ -105,5 +105,7 @@ def _measure(env: Any, trial: Trial, is_plain: bool) -> None:
 
 def _mujoco_time(env: Any, route: Route) -> float:
     """NaN after a blow-up, which sets the clock back."""
+    from situated.worlds.mujoco.model import UNSTABLE
+
     data = data_at(env, route)
-    return math.nan if data.warning.number[unstable_kinds()].any() else float(data.time)
+    return math.nan if data.warning.number[UNSTABLE].any() else float(data.time)

@@ -1,5 +1,6 @@
 from collections.abc import Callable
-from typing import Annotated, Any, ClassVar, Literal, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -7,6 +8,9 @@ from situated.core.component import Entry, numeric
 from situated.core.text import spell
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, World
+
+if TYPE_CHECKING:
+    from situated.worlds.gymnasium.envs import Environments
 
 
 class Gymnasium(World):
@@ -38,10 +42,10 @@ class Gymnasium(World):
         from situated.worlds.ports.choosing import port_of
 
         plain = self._factory(setting.code)
-        factory = (lambda: drawing(plain())) if setting.camera else plain
+        factory = (lambda: drawing(plain())) if setting.renders else plain
         own = environments_of(make_first(factory), factory, self.id, setting, self.dt)
-        own.deterministic = self.deterministic
-        may_port = self.compiled and not setting.camera and not setting.reads_info
+        own.spec = replace(own.spec, deterministic=self.deterministic)
+        may_port = self.compiled and not setting.renders and not setting.reads_info
         return port_of(own, self.id, self.kwargs) if self.id and may_port else own
 
     def _factory(self, code: UserCode) -> Any:
@@ -70,7 +74,7 @@ class Gymnasium(World):
 
 def environments_of(
     first: Any, factory: Callable[[], Any], name: str | None, setting: Setting, dt: float | None
-) -> Simulator:
+) -> "Environments":
     from situated.worlds.gymnasium.envs import Environments
     from situated.worlds.gymnasium.trial import try_environment
 

@@ -10,6 +10,8 @@ import numpy as np
 from situated.worlds.mujoco.parameters import Term, array_of, label
 from situated.worlds.tuning import Tuning
 
+UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
+"""The places in `MjData.warning` that count a blow-up."""
 _DERIVED = (
     *("body_subtreemass", "body_invweight0", "dof_M0", "dof_invweight0"),
     *("tendon_invweight0", "flexedge_invweight0", "actuator_acc0"),

@@ -16,3 +16,10 @@ def shares_of_frames(until: Floats, count: int) -> Floats:
 def clip_controls(model: Any, controls: Any) -> Any:
     low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
     return np.clip(controls, low, high)
+
+
+def averaging(model: Any) -> str:
+    return (
+        f"the physics step of {1000 * model.opt.timestep:g} ms in which a command arrives gets the time-weighted mean "
+        "of the old command and the new"
+    )

@@ -1,35 +1,38 @@
 """What compiled ports of Gymnasium environments share."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.lanes import Lanes
+from situated.core.spec import WorldSpec
+from situated.worlds.abilities import Pushable, Tunable
 from situated.worlds.base import Simulator
+from situated.worlds.gymnasium.envs import Environments
 from situated.worlds.gymnasium.physics import check_range
 
 
-class Port(Simulator):
+def port_spec(original: WorldSpec, most_lanes: int | None = None) -> WorldSpec:
+    implementation = f"compiled port, checked against {original.implementation}"
+    return replace(original, runs_user_code=False, most_lanes=most_lanes, implementation=implementation)
+
+
+class Port(Simulator, Tunable, Pushable):
     """It takes its description and its physical constants from the environment that it stands in for."""
 
     KWARGS: ClassVar[frozenset[str]]
     PARAMETERS: ClassVar[tuple[str, ...]]
     """The rows of the state's `physics`."""
-    seeded = True
-    has_rewards = True
 
-    def __init__(self, own: Simulator, kwargs: Mapping[str, Any]) -> None:
-        self.state, self.reading, self.command, self.angles = own.state, own.reading, own.command, own.angles
-        self.horizon, self.dt, self.deterministic = own.horizon, own.dt, own.deterministic
-        self.warnings, self.why_no_dt = own.warnings, own.why_no_dt
-        self.task_family, self.never_terminates = own.task_family, own.never_terminates
-        self.physics = {name: own.physics.get(name, np.nan) for name in self.PARAMETERS}
-        self.implementation = f"compiled port, checked against {own.implementation}"
+    def __init__(self, original: Environments, kwargs: Mapping[str, Any]) -> None:
+        self.spec = port_spec(original.spec)
+        self.physics = {name: original.physics.get(name, np.nan) for name in self.PARAMETERS}
 
     def _physics(self, lanes: Lanes) -> Floats:
-        return super().current({}, self.PARAMETERS, lanes)
+        return in_every_lane(np.array(list(self.physics.values())), len(lanes))
 
     def check_parameter(self, name: str, value: float) -> None:
         check_range(name, value)

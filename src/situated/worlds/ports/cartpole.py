@@ -13,7 +13,8 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.worlds.base import Simulator, Transition
+from situated.worlds.base import Drive, Transition
+from situated.worlds.gymnasium.envs import Environments
 from situated.worlds.ports.base import Port
 from situated.worlds.ports.pcg import first_uniforms
 
@@ -26,8 +27,8 @@ class CartPoles(Port):
     KWARGS = frozenset({"sutton_barto_reward"})
     PARAMETERS = ("gravity", "masscart", "masspole", "length", "force_mag")
 
-    def __init__(self, own: Simulator, kwargs: Mapping[str, Any]) -> None:
-        super().__init__(own, kwargs)
+    def __init__(self, original: Environments, kwargs: Mapping[str, Any]) -> None:
+        super().__init__(original, kwargs)
         self._rewards = (0.0, -1.0) if kwargs.get("sutton_barto_reward") else (1.0, 1.0)
 
     def start(self, lanes: Lanes) -> State:
@@ -36,7 +37,8 @@ class CartPoles(Port):
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return _as_float32(world["state"])
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
+        applied = drive.applied
         world["state"], reward, fallen, refused = _advance(
             world["state"], world["physics"], applied, moving, *self._rewards
         )

@@ -11,7 +11,7 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.worlds.base import Transition
+from situated.worlds.base import Drive, Transition
 from situated.worlds.ports.base import Port
 from situated.worlds.ports.pcg import first_uniforms
 
@@ -29,8 +29,8 @@ class Pendulums(Port):
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return _reading(world["state"])
 
-    def step(self, world: State, applied: Floats, moving: Mask, lanes: Lanes) -> Transition:
-        world["state"], reward = _advance(world["state"], world["physics"], applied, moving, 2.0)
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
+        world["state"], reward = _advance(world["state"], world["physics"], drive.applied, moving, 2.0)
         return Transition(reward, np.zeros_like(moving))
 
 

@@ -1,7 +1,8 @@
 """What is known of how a controller and its world behave when their episodes run side by side."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 
 @dataclass
@@ -17,6 +18,10 @@ class Repeatability:
     """Each episode's controller starts its own generator from the same state."""
     seed_matters: bool = False
     """The seed changes an episode in which nothing is declared random."""
+
+    @classmethod
+    def of(cls, stored: Mapping[str, Any]) -> "Repeatability":
+        return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
 
     @property
     def undeclared_randomness(self) -> bool:

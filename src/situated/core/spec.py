@@ -1,0 +1,49 @@
+"""What is true of a world in every episode. A running world and stored evidence both give one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from situated.core.arrays import Floats
+from situated.core.products import times
+from situated.core.signals import Signal
+
+
+@dataclass(frozen=True, eq=False)
+class WorldSpec:
+    state: Signal
+    reading: Signal
+    command: Signal
+    horizon: int
+    task_family: str
+    tasks: int = 1
+    dt: float | None = None
+    why_no_dt: str = "this world has none. Give steps instead"
+    """And the remedy."""
+    goal: Signal | None = None
+    """What the `goal` stages act on."""
+    has_target: bool = False
+    """Whether that goal is also what success is measured against."""
+    output_matrix: Floats | None = None
+    """What turns the state into what is compared with the target, if anything does."""
+    cells: tuple[int, int] | None = None
+    """The first and last cell of a world that is a row of cells."""
+    angles: tuple[int, ...] = ()
+    """The channels of the state that are known to be angles."""
+    seeded: bool = False
+    """Whether the world is handed the seed and left to use it, which it may fail to do."""
+    deterministic: bool = True
+    has_rewards: bool = False
+    never_terminates: bool = True
+    runs_user_code: bool = False
+    most_lanes: int | None = None
+    implementation: str = "built in"
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def target_width(self) -> int:
+        return self.goal.width if self.has_target and self.goal else 0
+
+    def output(self, state: Floats) -> Floats:
+        """What is compared with the target."""
+        return state if self.output_matrix is None else times(self.output_matrix, np.ascontiguousarray(state))

@@ -1,0 +1,1 @@
+"""Facts about an episode that are worked out from its steps, one kind a file."""

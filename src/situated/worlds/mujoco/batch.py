@@ -1,0 +1,108 @@
+"""Lanes of one `MjModel`, all stepped in one call. The true state is qpos and then qvel."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from copy import copy
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.lanes import Lanes
+from situated.worlds.abilities import Forceable, Pushable, SplitsSteps, Splitting, Tunable
+from situated.worlds.base import Drive, Simulator
+from situated.worlds.mujoco.model import UNSTABLE, ModelTuning
+from situated.worlds.mujoco.parameters import Parameters, check_range
+from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
+
+
+class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
+    """A subclass gives the spec, the start states and the reading, and calls `advance` in its `step`."""
+
+    def __init__(self, model: Any, frame_skip: int) -> None:
+        self._model, self._frame_skip, self._parameters = model, frame_skip, Parameters(model)
+        tuning = ModelTuning(model, self._parameters.terms)
+        self.physics = {name: tuning.read(name) for name in ("gravity", *self._parameters.terms)}
+
+    @abstractmethod
+    def started(self, seed: int) -> Any:
+        """The `MjData` from which the episode of that seed begins."""
+
+    def start(self, lanes: Lanes) -> State:
+        self._batch = batch = Batch(self._model, len(lanes), nthread=1)
+        self._models, self._tunings = [self._model] * len(lanes), dict[int, ModelTuning]()
+        self._qpos, self._qvel, self._ctrl, self._forces = map(batch.bind, ("qpos", "qvel", "ctrl", "xfrc_applied"))
+        starts: dict[int, Floats] = {}
+        for lane, seed in enumerate(lanes.seeds.tolist()):
+            if seed not in starts:
+                starts[seed] = np.empty(batch.nstate)
+                mujoco.mj_getState(self._model, self.started(seed), starts[seed], mujoco.mjtState.mjSTATE_INTEGRATION)
+            batch.state[lane] = starts[seed]
+        return {"state": self._states(lanes.index)}
+
+    def _states(self, indices: Ints) -> Floats:
+        return np.hstack([self._qpos[indices], self._qvel[indices]]).T.copy()
+
+    def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
+        """Step with the drive as the controls. Returns the lanes that blew up, whose state becomes NaN."""
+        indices, as_controls = lanes.index[moving], self.spec.command.as_batch
+        if drive.earlier is None or drive.until is None:
+            self._ctrl[indices] = as_controls(drive.applied[:, moving])
+            self._batch.step(indices, self._frame_skip)
+        else:
+            inputs = (*drive.earlier[..., moving], drive.applied[:, moving])
+            controls = clip_controls(self._model, list(map(as_controls, inputs)))
+            for shares in shares_of_frames(drive.until[:, moving], self._frame_skip):
+                self._ctrl[indices] = sum(share[:, None] * part for share, part in zip(shares, controls, strict=True))
+                self._batch.step(indices)
+        self._forces[:] = 0
+        after = world["state"] = world["state"].copy()
+        after[:, moving] = self._states(indices)
+        blown: Mask = moving & self._batch.warning[lanes.index][:, UNSTABLE, 1].any(axis=1)
+        after[:, blown] = np.nan
+        return blown
+
+    def splitting(self) -> Splitting:
+        return Splitting(averaging(self._model))
+
+    def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
+        return self._parameters.members(name, to_set=to_set)
+
+    def check_parameter(self, name: str, value: float) -> None:
+        check_range(name, value)
+
+    def body(self, name: str | None) -> int:
+        return self._parameters.body(name)
+
+    def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
+        values = np.repeat([[self.physics[name]] for name in names], len(lanes), axis=1)
+        for lane, index in enumerate(lanes.index.tolist()):
+            if index in self._tunings:
+                values[:, lane] = [self._tunings[index].read(name) for name in names]
+        return values
+
+    def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        changed = []
+        for lane in np.flatnonzero(lanes.live).tolist():
+            if (index := int(lanes.index[lane])) not in self._tunings:
+                self._models[index] = model = copy(self._model)
+                self._tunings[index] = ModelTuning(model, self._parameters.terms)
+                for name in physics:
+                    self._tunings[index].read(name)
+            if self._tunings[index].assign({name: float(row[lane]) for name, row in physics.items()}):
+                changed.append(index)
+        self._batch.set_models(self._models)
+        if changed and lanes.step == 0:
+            self._batch.forward(changed)
+
+    def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
+        state, indices = world["state"].copy(), lanes.index[pushed]
+        state[:, pushed] += change[:, pushed]
+        self._qpos[indices], self._qvel[indices] = np.split(state[:, pushed].T, [self._model.nq], axis=1)
+        self._batch.forward(indices)
+        world["state"] = state
+
+    def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
+        self._forces[lanes.index[pushed], bodies[pushed].astype(int)] += wrenches[:, pushed].T
