@@ -12,7 +12,7 @@ import numpy as np
 
 from situated.core.errors import InputError
 from situated.core.writing import scratch_folder
-from situated.runs.running import run_study
+from situated.runs.running import RunOptions, run_study
 from situated.study.model import Study, declaration_of
 from situated.usercode.batched import Batch
 from situated.usercode.loading import UserCode
@@ -103,7 +103,7 @@ def _as_assertions() -> Iterator[None]:
 def _check(allowed: Collection[str] = (), **keys: Any) -> None:
     with _as_assertions(), scratch_folder() as folder:
         study = Study(success="survive", seeds=_SEEDS, horizon=_STEPS, record="episodes", **keys)
-        evidence, summary = run_study(declaration_of(study), Path(folder), overwrite=True)
+        evidence, summary = run_study(declaration_of(study), Path(folder), RunOptions(overwrite=True))
     repeatability = evidence.repeatability["controller"]
     if summary.reasons.height:
         raise AssertionError(f"{summary.reasons['reason'][0]}.")

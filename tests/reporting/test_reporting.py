@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from support import cartpole, line, play, tracker
 
 import situated
-from situated.reporting.console import bounds, percent
+from situated.reporting.numbers import bounds, percent
 
 
 def words(report):

@@ -1,6 +1,6 @@
 """What a report's numbers are conditional on, and what they do not establish."""
 
-from typing import Any
+from typing import TypedDict
 
 from situated.core.errors import listing
 from situated.core.text import counted
@@ -13,9 +13,14 @@ _OF_A_LOG = (
 )
 
 
+class Stated(TypedDict):
+    conditions: dict[str, str]
+    does_not_establish: str
+
+
 def conditions(
     evidence: Evidence, lens: str = "aggregate: outcomes are counted, and traces are not compared"
-) -> dict[str, Any]:
+) -> Stated:
     """The `conditions` and `does_not_establish` of an answer that looks through `lens`."""
     world, rule, seeds = evidence.world, rule_of(evidence), evidence.seeds
     is_run = isinstance(seeds, range) and len(seeds) > 1

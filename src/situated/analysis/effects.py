@@ -1,16 +1,16 @@
 """Finding the arms whose declared changes left every record as the reference's."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.evidence.format import ARM, CLOSING, KEY, SIGNALS
+from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
 
-def _should_differ(arm: dict[str, Any], reference: dict[str, Any]) -> bool:
+def _should_differ(arm: ArmRecord, reference: ArmRecord) -> bool:
     """A sweep may pass through the reference's own value. A monitor that stays quiet has still scored each step."""
     restates = arm["repeats_reference"] and arm["section"] != "arms"
     return bool(arm["changes"]) and not restates and ("monitor" in arm["stack"]) == ("monitor" in reference["stack"])

@@ -1,5 +1,6 @@
 """One pass over the evidence, in bounded memory: what happened on each arm."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -205,3 +206,7 @@ def _intervals(arms: pl.DataFrame, successes: pl.Series) -> pl.Series:
     return pl.Series(
         [pair if wanted else None for pair, wanted in zip(bounds, sampled, strict=True)], dtype=pl.List(pl.Float64)
     )
+
+
+def count_successes(row: Mapping[str, Any], *, assisted: bool) -> int:
+    return int(row["autonomous"] + assisted * row["assisted"])

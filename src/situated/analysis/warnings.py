@@ -20,7 +20,7 @@ _MOST_DISPUTES = 20
 def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> list[str]:
     """`idle` holds the arms whose changes had no effect."""
     return [
-        *partial(evidence),
+        *unfinished(evidence),
         *evidence.warnings,
         *_errors(summary),
         *_disputes(summary),
@@ -28,7 +28,7 @@ def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> lis
     ]
 
 
-def partial(evidence: Evidence) -> Iterator[str]:
+def unfinished(evidence: Evidence) -> Iterator[str]:
     if evidence.recorded < evidence.planned:
         yield (
             f"This run is partial: {evidence.recorded:,} of {evidence.planned:,} episodes are recorded. "
@@ -137,3 +137,8 @@ def topped_up(evidence: Evidence) -> Iterator[str]:
             "Seeds were added to this evidence after it was first run. Topping up until an answer pleases makes "
             "false ones more likely."
         )
+
+
+def unanswered(evidence: Evidence) -> Iterator[str]:
+    if evidence.unanswered:
+        yield f"`situated {evidence.unanswered}` began here, and its answer is not stored. Repeat that command."

@@ -4,18 +4,29 @@ import atexit
 import gc
 import os
 import sys
+from json import dumps
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+import situated
 from situated.cli import output, questions, runs, stored
-from situated.cli.options import Json, Overwrite, app
-from situated.cli.output import BAD_INPUT, FAILED, command, print_json, print_line, print_report, say
+from situated.cli.options import Json, Overwrite
+from situated.cli.output import command, present, print_line, say
+from situated.core.errors import BAD_INPUT
 from situated.core.paths import shown
 from situated.core.writing import unwritten
 from situated.reporting.streams import stdout_reserved
+
+app = typer.Typer(
+    help="Hold a controller fixed, change the stack around it, and score only what was recorded.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 
 
 def _version(asked: bool) -> None:
@@ -43,11 +54,9 @@ def init(
     with command(json=json):
         import shlex
 
-        from situated.commands import arguments as api
-
-        study, controller = map(shown, api.init(folder, overwrite=overwrite))
+        study, controller = map(shown, situated.init(folder, overwrite=overwrite))
         if json:
-            print_json({"study": study, "controller": controller})
+            print_line(dumps({"study": study, "controller": controller}))
         else:
             print_line(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(study)}")
 
@@ -62,18 +71,15 @@ def demo(
     with command(json=json):
         from situated.commands.demo import demonstrate
 
-        answer, report = demonstrate(folder)
-        print_json(answer) if json else print_report(report)
-        if not answer["reproduced"]:
-            raise typer.Exit(FAILED)
+        present(demonstrate(folder), json=json)
 
 
-for each in (
+for function in (
     *(init, runs.check, runs.run, runs.show, stored.report, questions.compare, questions.margin, questions.blame),
     *(questions.calibrate, questions.transfer, questions.predict, runs.score, stored.verify, stored.replay),
     *(stored.export, demo),
 ):
-    app.command()(each)
+    app.command()(function)
 
 
 def main() -> None:
@@ -88,5 +94,5 @@ def main() -> None:
         app(prog_name="situated")
     except OSError as error:  # from the help, which is printed outside any command
         with stdout_reserved(for_good=True):
-            say("error: ", str(unwritten("the help", error)), "bold red")
+            say("error: ", str(unwritten("the help", error)), "fail")
         os._exit(BAD_INPUT)  # or Python would try to write it once more

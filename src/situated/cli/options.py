@@ -1,21 +1,12 @@
-"""The application, and the arguments and options that its commands share."""
+"""The arguments and options that the commands share."""
 
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
-import typer
 from typer import Argument, Option
 
-if TYPE_CHECKING:
-    from situated.study.model import Study
-
-app = typer.Typer(
-    help="Hold a controller fixed, change the stack around it, and score only what was recorded.",
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+import situated
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="An evidence folder.")]
 Source = Annotated[str, Argument(metavar="STUDY", help="A study file, or a bundled study such as line or cartpole.")]
@@ -32,8 +23,17 @@ NoReport = Annotated[bool, Option("--no-report", help="Do not write report.html.
 Confidence = Annotated[float, Option(metavar="C", help="The confidence level.")]
 
 
-def loaded(source: str, changes: list[str] | None) -> "Study":
+def assigned(changes: list[str] | None) -> dict[str, Any]:
     from situated.study.files import assignment
-    from situated.study.model import Study
 
-    return Study.load(source, dict(map(assignment, changes or [])))
+    return dict(map(assignment, changes or []))
+
+
+def loaded(source: str, changes: list[str] | None) -> "situated.Study":
+    return situated.Study.load(source, assigned(changes))
+
+
+def default_folder(name: str, purpose: str = "") -> Path:
+    """`runs/` plus the study's name, without the characters that would make the name a path."""
+    name = "-".join([name[:60], *purpose[:60].split()])
+    return Path("runs", re.sub(r'[\x00-\x1f\x7f/\\:*?"<>|]', "-", name).strip(". ") or "study")

@@ -1,24 +1,24 @@
 """What every command does around its work: streams, warnings, errors and exit codes."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
 import typer
 
-from situated.core.errors import DamagedEvidence, InputError
+from situated.core.errors import BAD_INPUT, FAILED, INTERRUPTED, DamagedEvidence, InputError
 from situated.core.notices import diverted
 from situated.core.paths import shown
 from situated.core.writing import unwritten
+from situated.reporting.elements import Element, Paragraph, Spans, Verdict
 from situated.reporting.streams import messages, stdout_reserved
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from situated.reporting.answer import Answer
 
-FAILED, BAD_INPUT, INCONCLUSIVE, UNDECIDED_EPISODES, INTERRUPTED = 1, 2, 3, 4, 130
 
 owns_process = False
 """Whether the process ends with the command, so that its streams need never be given back."""
@@ -26,11 +26,10 @@ owns_process = False
 _answers: list[TextIO] = []
 
 
-def say(label: str, words: str, style: str = "") -> None:
-    from situated.reporting.console import console, print_fitted, text
+def say(label: str, words: str, verdict: str = "inconclusive") -> None:
+    from situated.reporting.terminal import print_message
 
-    screen, message = console(messages()), text("") + text(label, style) + text(words)
-    print_fitted(screen, message) if screen.is_terminal else screen.print(message, soft_wrap=True)
+    print_message(Spans([Verdict(label, verdict), Paragraph(words)]), messages())
 
 
 @contextmanager
@@ -39,7 +38,7 @@ def _notices_last() -> Iterator[None]:
 
     def collect(record: logging.LogRecord) -> None:
         if getattr(record, "at_once", False):
-            say("warning: ", record.getMessage(), "bold yellow")
+            say("warning: ", record.getMessage())
         else:
             labels[record.getMessage()] = "warning: " if record.levelno >= logging.WARNING else "note: "
 
@@ -48,7 +47,7 @@ def _notices_last() -> Iterator[None]:
             yield
     finally:
         for message, label in labels.items():
-            say(label, message, "bold yellow")
+            say(label, message)
 
 
 @contextmanager
@@ -80,13 +79,13 @@ def command(*, json: bool = False) -> Iterator[None]:
             with _faults_worded():
                 yield
         except InputError as error:
-            say("error: ", str(error), "bold red")
+            say("error: ", str(error), "fail")
             if json:
                 with suppress(InputError):
                     print_line(dumps({"error": str(error)}))
             raise typer.Exit(FAILED if isinstance(error, DamagedEvidence) else BAD_INPUT) from None
         except KeyboardInterrupt:
-            say("interrupted: ", "what was committed is kept. Repeat the command, without --overwrite, to go on.")
+            say("interrupted: ", "what was committed is kept. Repeat the command, without --overwrite, to go on.", "")
             raise typer.Exit(INTERRUPTED) from None
         finally:
             _answers.pop()
@@ -107,36 +106,29 @@ def print_line(line: str) -> None:
         print(line, file=out)
 
 
-def print_json(answer: Mapping[str, Any]) -> None:
-    from situated.reporting.export import strict_json
-
-    print_line(strict_json(answer))
-
-
-def print_report(report: "RenderableType") -> None:
-    from situated.reporting.console import as_text, console, print_fitted
-
-    with answering() as out:
-        screen = console(out)
-        print_fitted(screen, report) if screen.is_terminal else print(as_text(report), file=out)
-
-
 def note(words: str) -> None:
     logging.getLogger("situated").info("%s", words)
 
 
-def page_from(write: Callable[[], Path]) -> Path | None:
-    """A report that cannot be written must not cost the answer."""
+def show_answer(answer: "Answer", *, json: bool, everything: bool = False, closing: Element = None) -> None:
+    from situated.reporting.export import strict_json
+    from situated.reporting.terminal import print_report
+
+    with answering() as out:
+        print(strict_json(answer), file=out) if json else print_report([*answer.report(everything), closing], out)
+
+
+def present(answer: "Answer", *, json: bool, everything: bool = False, closing: Element = None) -> None:
+    """Print the answer, and end the command with its exit code."""
+    show_answer(answer, json=json, everything=everything, closing=closing)
+    raise typer.Exit(answer.exit_code())
+
+
+def whereabouts(folder: str, write_page: Callable[[], Path] | None, hint: str = "") -> Element:
+    """Write the page, and say where it and the evidence are. One that cannot be written must not cost the answer."""
+    lines: list[Element] = [Paragraph(f"Evidence: {folder}{hint}")]
     try:
-        return write()
+        return [*lines, Paragraph(f"Report: {shown(write_page())}")] if write_page else lines
     except InputError as error:
-        logging.getLogger("situated").warning(f"There is no report: {error}")
-        return None
-
-
-def whereabouts(folder: str, page: Path | None, hint: str = "") -> "RenderableType":
-    from rich.console import Group
-
-    from situated.reporting.console import text
-
-    return Group(text(f"Evidence: {folder}{hint}"), *([text(f"Report: {shown(page)}")] if page else []))
+        logging.getLogger("situated").warning("There is no report: %s", error)
+        return lines

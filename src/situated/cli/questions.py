@@ -1,11 +1,11 @@
 """The commands that answer one question."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
+import situated
 from situated.cli.options import (
     Changes,
     Cluster,
@@ -19,33 +19,23 @@ from situated.cli.options import (
     Overwrite,
     Source,
     Workers,
+    default_folder,
     loaded,
 )
-from situated.cli.output import (
-    UNDECIDED_EPISODES,
-    command,
-    page_from,
-    print_json,
-    print_report,
-    whereabouts,
-)
+from situated.cli.output import command, present, whereabouts
 from situated.core.errors import InputError
+from situated.core.notices import warn
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from situated.reporting.answer import StoredAnswer
 
 AtLeast = Annotated[float, Option(metavar="P", help="The success rate that is required.")]
 Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes too.")]
 
 
-def present(answer: dict[str, Any], report: "RenderableType", *, json: bool, no_report: bool) -> None:
-    from situated.commands import arguments as api
-    from situated.reporting.console import sections
-
-    page = None if no_report else page_from(lambda: api.report(answer["folder"]))
-    print_json(answer) if json else print_report(sections(report, whereabouts(answer["folder"], page)))
-    if answer["undecided_episodes"]:
-        raise typer.Exit(UNDECIDED_EPISODES)
+def _present_stored(answer: "StoredAnswer", *, json: bool, no_report: bool, everything: bool = False) -> None:
+    closing = whereabouts(answer["folder"], None if no_report else lambda: situated.report(answer))
+    present(answer, json=json, everything=everything, closing=closing)
 
 
 def compare(
@@ -69,15 +59,12 @@ def compare(
     classes. With --versus or --against, the named arm, or each arm, is compared with itself on the other side.
     """
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands.compare.answer import comparison_report
-
-        answer = api.compare(
+        answer = situated.compare(
             folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
             confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay,
         )  # fmt: skip
-        api.warn(answer["warnings"])
-        print_json(answer) if json else print_report(comparison_report(answer, everything=everything))
+        warn(answer["warnings"])
+        present(answer, json=json, everything=everything)
 
 
 def margin(
@@ -102,20 +89,16 @@ def margin(
 ) -> None:
     """Find how far a number can go before it breaks."""
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands import questions
-        from situated.commands.margin.answer import margin_report
-
         if not len(set(vary)) == len(vary) == len(first) == len(last):
             raise InputError("each --vary takes a path of its own, with one --from and one --to.")
         declared = loaded(study, changes)
-        answer = questions.margin(
+        answer = situated.margin(
             declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
-            output or api.default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
+            output or default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
             confidence=confidence, points=points, step=step, controller=controller, workers=workers,
             cluster=cluster, overwrite=overwrite,
         )  # fmt: skip
-        present(answer, margin_report(answer, every_value=everything), json=json, no_report=no_report)
+        _present_stored(answer, everything=everything, json=json, no_report=no_report)
 
 
 def blame(
@@ -135,17 +118,13 @@ def blame(
 ) -> None:
     """Find which of an arm's changes broke it."""
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands import questions
-        from situated.commands.blame.answer import blame_report
-
         declared = loaded(study, changes)
-        answer = questions.blame(
-            declared, arm, output or api.default_folder(declared.name, f"blame {arm}"), at_least=at_least,
+        answer = situated.blame(
+            declared, arm, output or default_folder(declared.name, f"blame {arm}"), at_least=at_least,
             assisted=assisted, orders=orders, controller=controller, workers=workers, cluster=cluster,
             overwrite=overwrite,
         )  # fmt: skip
-        present(answer, blame_report(answer), json=json, no_report=no_report)
+        _present_stored(answer, json=json, no_report=no_report)
 
 
 def calibrate(
@@ -163,13 +142,9 @@ def calibrate(
 ) -> None:
     """Set a monitor's threshold, and see what it buys."""
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands import questions
-        from situated.commands.calibrate.answer import calibration_report
-
         declared = loaded(study, changes)
-        folder = output or api.default_folder(declared.name, "calibration")
-        answer = questions.calibrate(
+        folder = output or default_folder(declared.name, "calibration")
+        answer = situated.calibrate(
             declared,
             false_alarms,
             folder,
@@ -178,7 +153,7 @@ def calibrate(
             cluster=cluster,
             overwrite=overwrite,
         )
-        present(answer, calibration_report(answer, everything=everything), json=json, no_report=no_report)
+        _present_stored(answer, everything=everything, json=json, no_report=no_report)
 
 
 def transfer(
@@ -194,16 +169,12 @@ def transfer(
 ) -> None:
     """Run the transfer experiment on a population."""
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands import questions
-        from situated.commands.transfer.answer import transfer_report
-
         declared = loaded(study, changes)
-        folder = output or api.default_folder(declared.name, "transfer")
-        answer = questions.transfer(
+        folder = output or default_folder(declared.name, "transfer")
+        answer = situated.transfer(
             declared, folder, controller=controller, workers=workers, cluster=cluster, overwrite=overwrite
         )
-        present(answer, transfer_report(answer), json=json, no_report=no_report)
+        _present_stored(answer, json=json, no_report=no_report)
 
 
 def predict(
@@ -218,10 +189,6 @@ def predict(
 ) -> None:
     """Predict a new stack's success from a few probes."""
     with command(json=json):
-        from situated.commands import questions
-        from situated.commands.score import scoring as records
-        from situated.commands.transfer.answer import prediction_report
-
-        new = probes if study is None and not probes.is_file() else records.score(probes, study)
-        answer = questions.predict(population, new, arm=arm, controller=controller, confidence=confidence)
-        print_json(answer) if json else print_report(prediction_report(answer, every_arm=everything))
+        new = probes if study is None and not probes.is_file() else situated.score(probes, study)
+        answer = situated.predict(population, new, arm=arm, controller=controller, confidence=confidence)
+        present(answer, json=json, everything=everything)

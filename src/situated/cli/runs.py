@@ -1,13 +1,15 @@
 """The commands that give the outcomes of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+import situated
 from situated.cli.options import (
     Changes,
     Cluster,
@@ -21,23 +23,18 @@ from situated.cli.options import (
     Overwrite,
     Source,
     Workers,
+    assigned,
+    default_folder,
     loaded,
 )
-from situated.cli.output import (
-    FAILED,
-    INCONCLUSIVE,
-    UNDECIDED_EPISODES,
-    command,
-    note,
-    page_from,
-    print_json,
-    print_report,
-    whereabouts,
-)
-from situated.core.errors import InputError
+from situated.cli.output import command, note, present, show_answer, whereabouts
+from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES, InputError
+from situated.core.notices import warn
+from situated.reporting.elements import Element
 
 if TYPE_CHECKING:
     from situated.commands.result import Result
+    from situated.commands.run.answer import Overview
 
 
 _FAILURES_LISTED = 20
@@ -55,34 +52,17 @@ def _forget(junit: Path | None) -> None:
             junit.unlink()
 
 
-def _exit_code(answer: Mapping[str, Any]) -> int:
-    if any(arm["error"] or arm["unscored"] for arm in answer["arms"]):
-        return UNDECIDED_EPISODES
-    verdicts = {each["verdict"] for each in answer["requirements"]}
-    return FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0
-
-
-def _print_overview(
-    result: "Result", answer: Mapping[str, Any], page: Path | None, *, json: bool, everything: bool
-) -> None:
-    from situated.reporting.console import sections
-    from situated.reporting.overview import overview_report
-
-    if json:
-        print_json(answer)
-    else:
-        more = " (show --failures reports every failed episode)" if answer["failures"] else ""
-        report = overview_report(answer, result._signals, every_arm=everything)
-        print_report(sections(report, whereabouts(answer["folder"], page, more)))
+def _closing(answer: "Overview", write_page: Callable[[], Path] | None = None) -> Element:
+    hint = " (show --failures reports every failed episode)" if answer["failures"] else ""
+    return whereabouts(answer["folder"], write_page, hint)
 
 
 def _present(result: "Result", junit: Path | None, *, json: bool, everything: bool, with_page: bool) -> None:
-    answer = result.to_dict()
-    page = page_from(lambda: result._write_report(answer=answer)) if with_page else None
+    answer = result._answer()
+    closing = _closing(answer, partial(result._write_report, overview=answer) if with_page else None)
     if junit:
         result.write_junit(junit)
-    _print_overview(result, answer, page, json=json, everything=everything)
-    raise typer.Exit(_exit_code(answer))
+    present(answer, json=json, everything=everything, closing=closing)
 
 
 def run(
@@ -103,13 +83,11 @@ def run(
 ) -> None:
     """Run a study, keep the evidence and report on it."""
     with command(json=json):
-        from situated.commands import arguments as api
-
         _forget(junit)
         declared = loaded(study, changes)
-        result = api.run(
+        result = situated.run(
             declared,
-            output or api.default_folder(declared.name),
+            output or default_folder(declared.name),
             workers=workers,
             cluster=cluster,
             time_limit=time_limit,
@@ -122,14 +100,7 @@ def run(
 def check(study: Source, changes: Changes = None, json: Json = False) -> None:
     """Try a few episodes before a long run."""
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands.check.answer import check_report
-
-        declared = loaded(study, changes)
-        answer = api.check(declared)
-        print_json(answer) if json else print_report(check_report(answer))
-        if not answer["ok"]:
-            raise typer.Exit(UNDECIDED_EPISODES)
+        present(situated.check(loaded(study, changes)), json=json)
 
 
 def show(
@@ -144,27 +115,23 @@ def show(
     """Report on stored evidence."""
     with command(json=json):
         from situated.analysis.overview import failure_listing
-        from situated.commands import arguments as api
-        from situated.reporting.overview import failure_listing_report
+        from situated.commands.run.answer import Failures
 
         _forget(junit)
-        result = api.load(folder)
-        api.warn(result.warnings)
+        result = situated.load(folder)
+        warn(result.warnings)
         if arm is not None and not failures:
             raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
-        whole = answer = result.to_dict()
+        whole = answer = result._answer()
         if failures:
             most = None if everything or json else _FAILURES_LISTED
-            answer = failure_listing(result._evidence, controller, arm, most)
+            answer = Failures(failure_listing(result._evidence, controller, arm, most), result._evidence.world.signals)
         elif controller is not None:
-            answer = result.to_dict(controller)
+            answer = result._answer(controller)
         if junit:
             result.write_junit(junit)
-        if failures:
-            print_json(answer) if json else print_report(failure_listing_report(answer, result._signals))
-        else:
-            _print_overview(result, answer, None, json=json, everything=everything)
-        if (code := _exit_code(whole)) and (failures or code != _exit_code(answer)):
+        show_answer(answer, json=json, everything=everything, closing=None if failures else _closing(answer))
+        if (code := whole.exit_code()) and (failures or code != answer.exit_code()):
             note(f"The exit code is that of the whole run, in which {_GROUNDS[code]}.")
         raise typer.Exit(code)
 
@@ -184,11 +151,7 @@ def score(
 ) -> None:
     """Score your own log, or evidence by another rule."""
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands.score import scoring as records
-        from situated.study.files import assignment
-
         _forget(junit)
-        folder = output or api.default_folder(logs[0].absolute().stem, "scored")
-        result = records.score(logs, study, folder, set=dict(map(assignment, changes or [])), overwrite=overwrite)
+        folder = output or default_folder(logs[0].absolute().stem, "scored")
+        result = situated.score(logs, study, folder, set=assigned(changes), overwrite=overwrite)
         _present(result, junit, json=json, everything=everything, with_page=not no_report)

@@ -1,11 +1,12 @@
 """The commands that take something out of stored evidence, or check it."""
 
+from json import dumps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Option
 
+import situated
 from situated.cli.options import (
     Changes,
     Controller,
@@ -14,14 +15,7 @@ from situated.cli.options import (
     Json,
     loaded,
 )
-from situated.cli.output import (
-    FAILED,
-    answering,
-    command,
-    print_json,
-    print_line,
-    print_report,
-)
+from situated.cli.output import answering, command, present, print_line
 from situated.core.errors import InputError
 from situated.core.paths import shown
 
@@ -44,10 +38,8 @@ def report(
 ) -> None:
     """Write one HTML page that works offline."""
     with command(json=json):
-        from situated.commands import arguments as api
-
-        page = shown(api.report(folder, output))
-        print_json({"report": page}) if json else print_line(f"Wrote {page}")
+        page = shown(situated.report(folder, output))
+        print_line(dumps({"report": page})) if json else print_line(f"Wrote {page}")
 
 
 def export(
@@ -59,16 +51,14 @@ def export(
 ) -> None:
     """Write the episode or step rows."""
     with command():
-        from situated.commands import arguments as api
-
         if output is not None:
-            api.export(folder, output, format=format, steps=steps, controller=controller)
+            situated.export(folder, output, format=format, steps=steps, controller=controller)
             return
-        result = api.load(folder)
+        result = situated.load(folder)
         with answering() as out:
             if (format or "").lower() == "parquet" and out.isatty():
                 raise InputError("Parquet is not text. Name a file with -o.")
-            api.export(result, out.buffer, format=format, steps=steps, controller=controller)
+            situated.export(result, out.buffer, format=format, steps=steps, controller=controller)
 
 
 def verify(
@@ -85,12 +75,7 @@ def verify(
     Nothing that it names is imported, unless --rerun is given.
     """
     with command(json=json):
-        from situated.commands.score import scoring as records
-        from situated.commands.verify.answer import verification_report
-
-        answer = records.verify(folder, rerun=rerun, study=_moved(study, changes))
-        print_json(answer) if json else print_report(verification_report(answer))
-        raise typer.Exit(0 if answer["ok"] else FAILED)
+        present(situated.verify(folder, rerun=rerun, study=_moved(study, changes)), json=json)
 
 
 def replay(
@@ -110,9 +95,8 @@ def replay(
     For a video, or if its steps are not stored, it is run again, which imports the code that the evidence names.
     """
     with command(json=json):
-        from situated.commands import arguments as api
-        from situated.commands.replay.answer import episode_report
-
-        result, moved = api.load(folder), _moved(study, changes)
-        answer = api.replay(result, arm, seed, task=task, controller=controller, study=moved, video=video).to_dict()
-        print_json(answer) if json else print_report(episode_report(answer, result._signals, every_step=everything))
+        result, moved = situated.load(folder), _moved(study, changes)
+        answer = situated.replay(
+            result, arm, seed, task=task, controller=controller, study=moved, video=video
+        )._answer()
+        present(answer, json=json, everything=everything)

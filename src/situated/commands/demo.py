@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from rich.console import Group, RenderableType
-from rich.rule import Rule
-
 from situated.commands.result import Result
+from situated.core.errors import FAILED
 from situated.core.paths import shown, user_path
-from situated.reporting.console import as_text, conditions, number, sections, table, text
+from situated.reporting.answer import Answer
+from situated.reporting.elements import Divider, Element, Heading, Paragraph, Spans, Table, Verdict, stated_conditions
+from situated.reporting.numbers import number
 from situated.reporting.overview import outcome_sections
 from situated.reporting.progress import progress_bar
 from situated.runs.running import RunOptions, run_study
@@ -35,26 +35,36 @@ _LENS_ROWS = (("canonical", "coordinated-mirror"), ("coarse-sensor", "right-only
 
 def demo(folder: str | Path = "runs/demo") -> dict[str, Any]:
     """Run the bundled studies into `folder`, print their reports, and return the JSON of `situated demo`."""
-    answer, report = demonstrate(folder)
-    print(as_text(report))
-    return answer
+    print(answer := demonstrate(folder))
+    return dict(answer)
 
 
-def demonstrate(place: str | Path) -> tuple[dict[str, Any], RenderableType]:
+class Demonstration(Answer):
+    chapters: list[Element]
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        return self.chapters
+
+    def exit_code(self) -> int:
+        return 0 if self["reproduced"] else FAILED
+
+
+def demonstrate(place: str | Path) -> Demonstration:
     folder, results = user_path(place), {}
     for name in _INTRODUCTIONS:
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
-            results[name] = Result(*run_study(study, folder / name, RunOptions(watcher), overwrite=True), study)
+            results[name] = Result(*run_study(study, folder / name, RunOptions(True, watcher)), study)
     checks = [
         {"figure": figure, "published": published, "measured": measured, "agrees": published == measured}
         for figure, published, measured in _checks(results["line"], results["tracker"])
     ]
     studies = {name: result.to_dict() for name, result in results.items()}
-    answer = {"reproduced": all(check["agrees"] for check in checks), "checks": checks, "studies": studies}
+    answer = Demonstration(reproduced=all(check["agrees"] for check in checks), checks=checks, studies=studies)
     details = {"line": _lens_table(results["line"]), "tracker": _episode_table(results["tracker"])}
     chapters = [part for name, study in studies.items() for part in _chapter(name, study, details.get(name))]
-    return answer, sections(*chapters, *_closing(answer, folder))
+    answer.chapters = [*chapters, *_closing(answer, folder)]
+    return answer
 
 
 def _lens_row(line: Result, pair: tuple[str, str]) -> list[str]:
@@ -73,12 +83,12 @@ def _checks(line: Result, tracker: Result) -> Iterator[tuple[str, str, str]]:
     yield "tracker: push", "caught", "caught" if pushed["explained_alarms"] else "missed"
 
 
-def _lens_table(line: Result) -> RenderableType:
+def _lens_table(line: Result) -> Element:
     rows = [[" and ".join(pair), *_lens_row(line, pair)] for pair in _LENS_ROWS]
-    return table(["equal under the lens?", *_PUBLISHED_LENSES], rows)
+    return Table(["equal under the lens?", *_PUBLISHED_LENSES], rows)
 
 
-def _episode_table(tracker: Result) -> RenderableType:
+def _episode_table(tracker: Result) -> Element:
     rows = [
         [
             row["arm"],
@@ -90,26 +100,24 @@ def _episode_table(tracker: Result) -> RenderableType:
         ]
         for row in tracker.episodes.to_dicts()
     ]
-    return table(["arm", "outcome", "steps", "final error", "last seen", "last command"], rows, left=2)
+    return Table(["arm", "outcome", "steps", "final error", "last seen", "last command"], rows, left=2)
 
 
-def _chapter(name: str, answer: dict[str, Any], detail: RenderableType | None) -> list[RenderableType | None]:
+def _chapter(name: str, answer: dict[str, Any], detail: Element) -> list[Element]:
     return [
-        Group(Rule(f"situated run {name}", align="left", style="dim"), text(_INTRODUCTIONS[name])),
+        [Divider(f"situated run {name}"), Paragraph(_INTRODUCTIONS[name])],
         *outcome_sections(answer),
         detail,
-        *(text("warning: ", "bold yellow") + text(warning) for warning in answer["warnings"]),
-        conditions(answer),
+        *(Spans([Verdict("warning: ", "inconclusive"), Paragraph(warning)]) for warning in answer["warnings"]),
+        stated_conditions(answer),
     ]
 
 
-def _closing(answer: dict[str, Any], folder: Path) -> list[RenderableType]:
+def _closing(answer: dict[str, Any], folder: Path) -> list[Element]:
     rows = [[check["figure"], check["published"], check["measured"]] for check in answer["checks"]]
     verdict = "Both published experiments are reproduced." if answer["reproduced"] else "SOME FIGURES DO NOT AGREE."
     return [
-        Rule("published and measured", align="left", style="dim"),
-        table(["figure", "published", "measured"], rows, left=3),
-        Group(
-            text(verdict, "bold"), text(f"The evidence is in {shown(folder)}. For a study of your own: situated init")
-        ),
+        Divider("published and measured"),
+        Table(["figure", "published", "measured"], rows, left=3),
+        [Heading(verdict), Paragraph(f"The evidence is in {shown(folder)}. For a study of your own: situated init")],
     ]

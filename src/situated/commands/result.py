@@ -1,6 +1,5 @@
-"""What Python callers get back. Each prints as its command does, and gives its data as tables and as a dict."""
+"""Scored evidence, as Python callers get it."""
 
-import re
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -8,58 +7,29 @@ from typing import Any
 
 import polars as pl
 
-from situated.analysis.comparison import Side
-from situated.analysis.conditions import conditions
 from situated.analysis.effects import without_effect
-from situated.analysis.failures import failure_reports, with_why
-from situated.analysis.overview import EPISODE_COLUMNS, arm_table, episode_pages, overview, scored_pages
+from situated.analysis.failures import failure_reports
+from situated.analysis.overview import arm_table, episode_pages, overview, scored_pages
 from situated.analysis.requirements import requirements_of
 from situated.analysis.summary import Summary, summarise
-from situated.analysis.warnings import warnings_of
-from situated.commands.answers import Comparison
-from situated.commands.compare.comparer import Comparer, Options
-from situated.commands.replay.answer import episode_report
-from situated.commands.verify.stored_answers import check_answer, unanswered
-from situated.core.component import parse
+from situated.analysis.warnings import unanswered, warnings_of
+from situated.commands.compare.answer import Comparison
+from situated.commands.compare.sides import Source, compare_sources, names_other_evidence
+from situated.commands.run.answer import Overview
+from situated.commands.stored import stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import user_path
-from situated.core.text import spell
 from situated.core.writing import drafting
-from situated.evidence.folders import holds_evidence
 from situated.evidence.format import PAGE
 from situated.evidence.ledger import sealed_page
 from situated.evidence.reader import Evidence
+from situated.reporting.answer import StoredAnswer
 from situated.reporting.charts.drawing import as_objects
 from situated.reporting.charts.run import run_charts
-from situated.reporting.console import as_text
-from situated.reporting.html import from_rich
-from situated.reporting.overview import overview_report
 from situated.reporting.page.document import Document
 from situated.reporting.requirements import junit
 from situated.runs.rerun import Selection, steps_of
-from situated.scoring.outcomes import rule_of, score
 from situated.study.model import Declaration
-from situated.study.values import plain
-from situated.usercode.loading import UserCode
-
-
-class Replay:
-    """One episode with its steps."""
-
-    def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
-        self._evidence = evidence
-        scored = with_why(score(facts, rule_of(evidence)))
-        self.episode: dict[str, Any] = scored.select(*EPISODE_COLUMNS, "why").row(0, named=True)
-        self.steps = steps
-        self.source = "rerun" if rerun else "stored"
-
-    def to_dict(self) -> dict[str, Any]:
-        """The JSON of `situated replay`."""
-        stated = conditions(self._evidence, "none: this is one episode")
-        return {"episode": self.episode, "source": self.source, "steps": self.steps.to_dicts(), **stated}
-
-    def __repr__(self) -> str:
-        return as_text(episode_report(self.to_dict(), self._evidence.world.signals))
 
 
 class Result:
@@ -124,53 +94,12 @@ class Result:
         is the first side's, and with none named each arm is compared with itself. `replay` allows importing the code
         that loaded evidence names, where steps are needed that are not stored.
         """
-        if (
-            against is None
-            and first is not None
-            and second is None
-            and first not in self._evidence.declared_arms
-            and holds_evidence(user_path(first))
-        ):
+        if against is None and second is None and names_other_evidence(first, self._evidence):
             first, against = None, first
-        other = (
-            self
-            if against is None
-            else against
-            if isinstance(against, Result)
-            else Result(Evidence(user_path(against)))
-        )
+        other = self if against is None else as_result(against)
         options = {"margin": margin, "confidence": confidence, "tolerance": tolerance, "replay": replay}
-        ours = self._evidence.controller(controller)
-        theirs = other._evidence.controller(versus or (ours if ours in other._evidence.controllers else None))
-        if first is None and second is not None:
-            raise InputError("name the first arm as well as the second.")
-
-        def pair(one: str, another: str) -> tuple[Side, Side]:
-            return self._side(ours, one), other._side(theirs, another)
-
-        with UserCode(Path.cwd()) as code:
-            named = (
-                lenses.items()
-                if isinstance(lenses, Mapping)
-                else [(re.split("[:.]", spell(each, quote=False))[-1], each) for each in lenses or ()]
-            )
-            studies = {self._evidence: self._study, other._evidence: other._study}
-            comparer = Comparer(
-                parse(Options, plain(options), ""), studies, {name: code.load(each) for name, each in named}
-            )
-            arms, has_two_sources = self._evidence.arms, versus is not None or against is not None
-            if first is not None and (second is not None or has_two_sources):
-                return Comparison(comparer.pair(*pair(first, second or first)))
-            if has_two_sources:
-                return Comparison(
-                    comparer.many([pair(arm, arm) for arm in arms if arm in other._evidence.declared_arms])
-                )
-            if first is not None:
-                return Comparison(comparer.many([pair(first, arm) for arm in arms if arm != self._evidence.arm(first)]))
-            return Comparison(comparer.classes([self._side(ours, arm) for arm in arms]))
-
-    def _side(self, controller: str, arm: str) -> Side:
-        return Side(self._evidence, self._summary, controller, self._evidence.arm(arm))
+        sources = [Source(result._evidence, result._summary, result._study) for result in (self, other)]
+        return compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
 
     @cached_property
     def requirements(self) -> list[dict[str, Any]]:
@@ -186,19 +115,17 @@ class Result:
         """The JSON of `situated run` and `situated show`."""
         return overview(self._evidence, self._summary, self.warnings, controller)
 
-    def _write_report(self, file: str | Path | None = None, answer: Mapping[str, Any] | None = None) -> Path:
-        """`answer` saves making `to_dict` again."""
+    def _answer(self, controller: str | None = None) -> Overview:
+        return Overview(self.to_dict(controller), self._evidence.world.signals)
+
+    def _write_report(self, file: str | Path | None = None, overview: Overview | None = None) -> Path:
+        """`overview` saves making it again."""
         path = self.folder / PAGE if file is None else self._evidence.outside(user_path(file))
-        check_answer(self._evidence, self._summary)
-        page = Document(self._evidence, self._summary, answer or self.to_dict()).html()
+        stored, _ = stored_answer(self._evidence, self._summary)
+        page = Document(self._evidence, self._summary, overview or self.to_dict(), stored).html()
         with drafting(path) as draft:
             draft.write_text(sealed_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
         return path
-
-    @property
-    def _signals(self) -> Mapping[str, Any]:
-        signals: Mapping[str, Any] = self._evidence.world.signals
-        return signals
 
     @property
     def figures(self) -> dict[str, Any]:
@@ -206,7 +133,20 @@ class Result:
         return as_objects(run_charts(self._evidence, self.to_dict()))
 
     def __repr__(self) -> str:
-        return as_text(overview_report(self.to_dict(), self._signals))
+        return repr(self._answer())
 
     def _repr_html_(self) -> str:
-        return from_rich(overview_report(self.to_dict(), self._signals))
+        return self._answer()._repr_html_()
+
+
+def load(folder: str | Path) -> Result:
+    """Open stored evidence. Nothing that it names is imported."""
+    return Result(Evidence(user_path(folder)))
+
+
+def as_result(evidence: Result | StoredAnswer | str | Path) -> Result:
+    if isinstance(evidence, StoredAnswer):
+        if evidence["folder"] is None:
+            raise InputError("this answer kept no evidence. Ask for it again, with a folder.")
+        return load(evidence["folder"])
+    return evidence if isinstance(evidence, Result) else load(evidence)

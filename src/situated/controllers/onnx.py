@@ -43,4 +43,5 @@ class Onnx(Controller):
     def open(self, world: Plant, code: UserCode) -> Policy:
         with needs_extra("onnx", "onnx", "onnxruntime"):
             from situated.controllers.onnx_policy import OnnxPolicy
-        return OnnxPolicy(self, world, code)
+        path, normalize = code.file(self.path), code.file(self.normalize) if self.normalize else None
+        return OnnxPolicy(world, path, self.output, self.action, normalize, self.state, self.chunk)

@@ -2,7 +2,8 @@
 
 from itertools import accumulate
 from operator import mul
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +17,6 @@ from situated.core.errors import InputError, listing, unknown
 from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
 from situated.core.text import brief
-from situated.usercode.loading import UserCode
-
-if TYPE_CHECKING:
-    from situated.controllers.onnx import Onnx
 
 _TRIAL_BATCHES = (257, 6, 1)
 _ROWS_AT_ONCE = 512  # so that a layer's output stays in the processor's cache
@@ -60,33 +57,33 @@ class OnnxPolicy(Policy):
     runs_user_code = True  # a graph can be random, so it gets the same checks
     most_lanes = 16384
 
-    def __init__(self, declared: "Onnx", world: Plant, code: UserCode) -> None:
-        path = code.file(declared.path)
-        self._world, self._action, self._session = world, declared.action, open_session(path)
+    def __init__(
+        self, world: Plant, path: Path, output: int | str | None, action: str | None, normalize: Path | None,
+        state: dict[str, str], chunk: int | None,
+    ) -> None:  # fmt: skip
+        self._world, self._action, self._session = world, action, open_session(path)
         ports = {port.name: port for port in self._session.get_inputs()}
         outputs = [port.name for port in self._session.get_outputs()]
-        for name, source in declared.state.items():
+        for name, source in state.items():
             if name not in ports or source not in outputs:
                 raise unknown("input", name, ports) if name not in ports else unknown("output", source, outputs)
-        self._normaliser = (
-            Normaliser(code.file(declared.normalize), world.reading.width) if declared.normalize else None
-        )
-        fed = [port for name, port in ports.items() if name not in declared.state]
+        self._normaliser = Normaliser(normalize, world.reading.width) if normalize else None
+        fed = [port for name, port in ports.items() if name not in state]
         self._inputs = wire_inputs(fed, world.reading, self._normaliser)
         self._blank = {
             name: np.zeros([size if isinstance(size, int) else 1 for size in ports[name].shape], dtype_of(ports[name]))
-            for name in declared.state
+            for name in state
         }
-        recurrent = list(declared.state.values())
-        self._outputs = [_action_output(declared.output, outputs, recurrent), *recurrent]
-        _check_action(declared.action, world.command)
-        if (declared.chunk or 1) > 1 and len(world.command.parts) > 1:
+        recurrent = list(state.values())
+        self._outputs = [_action_output(output, outputs, recurrent), *recurrent]
+        _check_action(action, world.command)
+        if (chunk or 1) > 1 and len(world.command.parts) > 1:
             raise InputError(
                 "a graph's chunk is one array, and this world's actions are several. Flatten them in a wrapper."
             )
         trial = self._trial_readings()
         one_by_one = self._try_row_by_row(trial)
-        may_batch = not declared.state and all(each.has_batch_axis for each in self._inputs)
+        may_batch = not state and all(each.has_batch_axis for each in self._inputs)
         self._wide = open_for_batches(path, self._feed(trial[:, :1]), self._outputs[0]) if may_batch else None
         if self._wide is not None and not self._batches_agree(trial, one_by_one):
             self._wide = None

@@ -1,3 +1,4 @@
+import os
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
@@ -56,5 +57,12 @@ class Openpi(Controller):
 
     def open(self, world: Plant, code: UserCode) -> Policy:
         with needs_extra("openpi", "msgpack", "websockets"):
+            from situated.controllers.openpi_link import Link
             from situated.controllers.openpi_policy import OpenpiPolicy
-        return OpenpiPolicy(self, world)
+        if self.prompt is not None and "prompt" in self.inputs:
+            raise InputError("inputs has a key named prompt, which the prompt would replace. Keep one of them.")
+        key = os.environ.get(self.api_key_env, "").strip() if self.api_key_env else None
+        if key is not None and not (key and key.isascii() and key.isprintable()):
+            raise InputError("the environment variable that api_key_env names holds no API key. Set it first.")
+        link = Link(self.url, key, self.connect_timeout, self.reply_timeout)
+        return OpenpiPolicy(world, link, self.inputs, self.prompt, self.output, self.columns, self.chunk or 1)

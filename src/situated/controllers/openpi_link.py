@@ -45,15 +45,15 @@ class Link:
     """After a fault it hangs up, so that a late reply can never be taken for the answer to another question."""
 
     def __init__(self, url: str, key: str | None, connect_timeout: float, reply_timeout: float) -> None:
-        self._url, self._key, self._connect_timeout, self._reply_timeout = url, key, connect_timeout, reply_timeout
+        self.url, self._key, self._connect_timeout, self._reply_timeout = url, key, connect_timeout, reply_timeout
         self._connection: ClientConnection | None = None
 
     def open(self) -> Any:
         """Connect, and give the metadata that the server starts with."""
-        is_local = urlsplit(self._url).hostname in ("localhost", "127.0.0.1", "::1")
+        is_local = urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
         try:
             self._connection = connect(
-                self._url,
+                self.url,
                 additional_headers={"Authorization": f"Api-Key {self._key}"} if self._key else None,
                 compression=None,
                 max_size=None,

@@ -1,8 +1,7 @@
 """A policy server wired to a world: the reading to its keys, and its actions to the command."""
 
-import os
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +12,6 @@ from situated.core.errors import InputError, listing, located
 from situated.core.fingerprint import object_hash
 from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
-
-if TYPE_CHECKING:
-    from situated.controllers.openpi import Openpi
 
 
 def _source(declared: Any, reading: Signal) -> Callable[[Floats], Any]:
@@ -36,51 +32,50 @@ class OpenpiPolicy(Policy):
     remote = True
     most_lanes = 64
 
-    def __init__(self, declared: "Openpi", world: Plant) -> None:
+    def __init__(
+        self, world: Plant, link: Link, inputs: dict[str, Any], prompt: str | None, output: str,
+        columns: Sequence[int | str] | None, chunk: int,
+    ) -> None:  # fmt: skip
         if not isinstance(world.command.structure, Leaf):
             raise InputError(
                 "a server's actions are one array, and this world's are several. Flatten them in a wrapper."
             )
-        if declared.prompt is not None and "prompt" in declared.inputs:
-            raise InputError("inputs has a key named prompt, which the prompt would replace. Keep one of them.")
-        self._declared, self._command = declared, world.command
+        self._link, self._command, self._output, self._columns, self._chunk = (
+            link,
+            world.command,
+            output,
+            columns,
+            chunk,
+        )
         with located("inputs"):
-            self._question = _source(declared.inputs, world.reading)
-        key = os.environ.get(declared.api_key_env, "").strip() if declared.api_key_env else None
-        if key is not None and not (key and key.isascii() and key.isprintable()):
-            raise InputError("the environment variable that api_key_env names holds no API key. Set it first.")
-        self._link = Link(declared.url, key, declared.connect_timeout, declared.reply_timeout)
+            self._question = _source(inputs, world.reading)
+        self._prompt = {} if prompt is None else {"prompt": prompt}
         try:
             self.identity = {"the server's metadata": object_hash(self._link.open())}
             self._ask(np.clip(0.0, world.reading.low, world.reading.high))
         except LinkFault as fault:
             self._link.close()
             raise InputError(
-                f"before the run, the server at {declared.url} {fault}. Check that it is running, and check this "
+                f"before the run, the server at {link.url} {fault}. Check that it is running, and check this "
                 "controller's keys against it."
             ) from None
 
     def _ask(self, observed: Floats) -> Floats:
-        declared = self._declared
-        reply = self._link.ask(
-            self._question(observed) | ({} if declared.prompt is None else {"prompt": declared.prompt})
-        )
-        if not isinstance(reply, dict) or declared.output not in reply:
-            raise LinkFault(
-                f'gave no "{declared.output}" (its keys: {listing(reply) if isinstance(reply, dict) else "none"})'
-            )
+        reply, output, columns = self._link.ask(self._question(observed) | self._prompt), self._output, self._columns
+        if not isinstance(reply, dict) or output not in reply:
+            raise LinkFault(f'gave no "{output}" (its keys: {listing(reply) if isinstance(reply, dict) else "none"})')
         try:
-            actions = np.asarray(reply[declared.output], np.float64)
+            actions = np.asarray(reply[output], np.float64)
         except (ValueError, TypeError):
-            raise LinkFault(f'gave something other than numbers as "{declared.output}"') from None
-        length = declared.chunk or 1
+            raise LinkFault(f'gave something other than numbers as "{output}"') from None
+        length = self._chunk
         width = self._command.width // length
         if actions.ndim > 2:
             raise LinkFault(f"gave actions of shape {actions.shape} where {(length, width)} belonged")
         rows = actions.reshape((1, -1) if length == 1 else (-1, 1)) if actions.ndim < 2 else actions
-        if declared.columns and all(type(each) is int and 0 <= each < rows.shape[1] for each in declared.columns):
-            rows = rows[:, np.array(declared.columns)]
-        elif declared.columns:
+        if columns and all(type(each) is int and 0 <= each < rows.shape[1] for each in columns):
+            rows = rows[:, np.array(columns)]
+        elif columns:
             raise LinkFault(f"gave actions with columns 0 to {rows.shape[1] - 1}, and columns names another")
         if rows.shape != (length, width):
             hint = f"give chunk = {len(rows)}" if len(rows) != length else f"pick {width} with columns"

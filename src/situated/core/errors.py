@@ -54,3 +54,7 @@ def unknown(what: str, name: object, valid: Iterable[str], most: int = MOST_NAME
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
     options = f" Choose from: {listing(choices, most)}." if choices else " There are none here."
     return InputError(f'unknown {what} "{name}".{hint}{options}')
+
+
+FAILED, BAD_INPUT, INCONCLUSIVE, UNDECIDED_EPISODES, INTERRUPTED = 1, 2, 3, 4, 130
+"""Exit codes."""

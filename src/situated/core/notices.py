@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+from situated.core.text import printable
+
 _log = logging.getLogger("situated")
 
 
@@ -72,3 +74,13 @@ class Notice(str):
         notice = cls(text)
         notice.code = code
         return notice
+
+
+def warn(warnings: list[str], most: int = 12) -> None:
+    """Send warnings to the `situated` logger, which writes to standard error unless told otherwise."""
+    errors = [warning for warning in warnings if isinstance(warning, Notice) and warning.code == "error"]
+    for warning in warnings:
+        if warning not in errors[most:]:
+            _log.warning("%s", printable(warning))
+    if errors[most:]:
+        _log.warning("There are more reasons for errors. The JSON's warnings and the reason column have them.")

@@ -27,3 +27,7 @@ def brief(text: str, most: int = 80) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def printable(words: str) -> str:
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in words)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 from situated.core.errors import DamagedEvidence
 from situated.evidence.folders import holds_evidence
@@ -10,9 +11,14 @@ from situated.evidence.reader import Evidence
 
 CONFIRMATION, HELD_OUT, FITTING, NOISE_FREE = "confirmation", "held-out", "fitting", "noise-free"
 MONITOR = "monitor.toml"
-SIDE_FOLDERS = {"margin": (CONFIRMATION,), "blame": (), "calibrate": (HELD_OUT, FITTING), "transfer": (NOISE_FREE,)}
 
 _INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
+
+
+class Question(NamedTuple):
+    command: str
+    """As the ledger names it."""
+    side_folders: tuple[str, ...] = ()
 
 
 def seal_of(path: Path) -> str:

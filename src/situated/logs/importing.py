@@ -39,7 +39,10 @@ from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
 
 _GAP_IN_PERIODS = 1.75  # one lost row makes 2
-_UNPAIRED = "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not paired."
+_UNPAIRED = (
+    "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not "
+    "paired."
+)
 
 
 class LogStudy(NamedTuple):

@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rich.console import Group, RenderableType
-
 from situated.analysis.alarms import TWINS
 from situated.reporting.arms import beside_names
-from situated.reporting.console import number, text
+from situated.reporting.elements import Element, Note, Paragraph
+from situated.reporting.numbers import number
 
 
 def duration(steps: float | None, dt: float | None) -> str:
     return "-" if steps is None else f"{number(1000 * dt * steps)} ms" if dt else f"{number(steps, 3)} steps"
 
 
-def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterator[RenderableType]:
+def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterator[Element]:
     arms = [arm for arm in arms if arm["disturbances"] is not None]
     if not arms:
         return
@@ -50,12 +49,12 @@ def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterato
         note = "warned: failures that an alarm came before" + (
             ", judged on the twin where there is one" if any_of(*TWINS) else ""
         )
-        yield Group(
+        yield [
             beside_names(arms, detection, "disturbances" if "caught" in detection else "failures"),
-            *([text(note, "dim")] if "warned" in detection else []),
-        )
+            *([Note(note)] if "warned" in detection else []),
+        ]
     if any_of(*TWINS):
         yield beside_names(arms, counts(*TWINS), "with no monitor")
     for arm in arms:
         if count := arm["nuisance_before_failure"]:
-            yield text(f"{arm['arm']}: in {count:,} of the episodes, a nuisance alarm came before a real failure.")
+            yield Paragraph(f"{arm['arm']}: in {count:,} of the episodes, a nuisance alarm came before a real failure.")

@@ -6,12 +6,12 @@ from itertools import pairwise
 from typing import Any
 
 from rich.cells import cell_len
-from rich.console import Group, RenderableType
-from rich.text import Text
 
 from situated.core.component import is_number
 from situated.core.text import counted, spell
-from situated.reporting.console import WIDTH, bounds, number, percent, printable, table, text
+from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table
+from situated.reporting.numbers import bounds, number, percent
+from situated.reporting.terminal import WIDTH
 
 MOST_ARMS_LISTED = 40
 
@@ -36,17 +36,17 @@ def _width(columns: dict[str, list[str]]) -> int:
     return sum(2 + max(map(len, [header, *cells])) for header, cells in columns.items())
 
 
-def _name(arm: Arm, room: int) -> Text:
+def _name(arm: Arm, room: int) -> Element:
     """A long grid name gets a line for each path."""
     lines = [f"{path}={spell(value, quote=False)}" for path, value in arm["changes"].items()]
     if cell_len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]:
-        return text(arm["arm"])
-    return Text(",\n ".join(map(printable, lines)))
+        return Paragraph(arm["arm"])
+    return Spans([*(Paragraph(f"{line},") for line in lines[:-1]), Paragraph(lines[-1])], on_lines=True)
 
 
-def beside_names(arms: Sequence[Arm], columns: dict[str, list[str]], header: str = "arm") -> RenderableType:
+def beside_names(arms: Sequence[Arm], columns: dict[str, list[str]], header: str = "arm") -> Element:
     names = [_name(arm, WIDTH - _width(columns)) for arm in arms]
-    return table([header, *columns], zip(names, *columns.values(), strict=True))
+    return Table([header, *columns], list(zip(names, *columns.values(), strict=True)))
 
 
 def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:
@@ -57,7 +57,7 @@ def interval_of(arm: Arm, key: str) -> str:
     return bounds(arm[key]) if arm[key] else _NO_INTERVAL[arm["basis"]] if arm["episodes"] else "not run"
 
 
-def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
+def arm_tables(arms: Sequence[Arm]) -> Iterator[Element]:
     """Outcomes, and returns if there are any."""
     main = {_HEADERS[outcome]: [f"{arm[outcome]:,}" for arm in arms] for outcome in _outcomes_shown(arms)}
     main["success"] = [percent(arm["success_rate"]) for arm in arms]
@@ -72,7 +72,7 @@ def arm_tables(arms: Sequence[Arm]) -> Iterator[RenderableType]:
         yield beside_names(arms, more)
 
 
-def arm_digest(arms: Sequence[Arm]) -> Iterator[RenderableType]:
+def arm_digest(arms: Sequence[Arm]) -> Iterator[Element]:
     """The reference, how success is spread over all arms, and how it goes with each changed path."""
     yield from arm_tables(arms[:1])
     bands: dict[float, list[Arm]] = {}
@@ -82,7 +82,7 @@ def arm_digest(arms: Sequence[Arm]) -> Iterator[RenderableType]:
         if rate is not None:
             bands.setdefault(rate if len(rates) <= 12 or rate in (0, 1) else int(rate * 10) / 10 + 0.05, []).append(arm)
     groups = [(_band(members), members) for _, members in sorted(bands.items(), reverse=True)]
-    yield Group(text(f"All {len(arms):,} arms, by success rate", "bold"), _pooled("success", groups, arms))
+    yield [Heading(f"All {len(arms):,} arms, by success rate"), _pooled("success", groups, arms)]
     for path in list(Counter(path for arm in arms for path in arm["changes"]))[:_MOST_VALUES_LISTED]:
         by_value: dict[str, list[Arm]] = {}
         for arm in arms:
@@ -96,7 +96,7 @@ def arm_digest(arms: Sequence[Arm]) -> Iterator[RenderableType]:
             groups.sort(key=lambda group: -sum(arm["autonomous"] for arm in group[1]) / len(group[1]))
             title = f"{path}: the best and worst of {counted(len(groups), 'value')}"
             groups = groups[:2] + groups[-2:]
-        yield Group(text(title, "bold"), _pooled("value", groups, arms))
+        yield [Heading(title), _pooled("value", groups, arms)]
 
 
 def _in_ranges(path: str, groups: list[tuple[str, list[Arm]]]) -> list[tuple[str, list[Arm]]]:
@@ -112,7 +112,7 @@ def _band(members: list[Arm]) -> str:
     return percent(min(rates)) if min(rates) == max(rates) else f"{percent(min(rates))} to {percent(max(rates))}"
 
 
-def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm]) -> RenderableType:
+def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm]) -> Element:
     outcomes = _outcomes_shown(arms)
 
     def shares(members: list[Arm]) -> list[str]:
@@ -120,4 +120,4 @@ def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm
         return [percent(sum(arm[outcome] for arm in members) / episodes if episodes else None) for outcome in outcomes]
 
     rows = [[label, f"{len(members):,}", *shares(members)] for label, members in groups]
-    return table([header, "arms", *(_HEADERS[outcome] for outcome in outcomes)], rows)
+    return Table([header, "arms", *(_HEADERS[outcome] for outcome in outcomes)], rows)

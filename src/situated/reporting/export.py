@@ -1,13 +1,12 @@
 """Rows and answers in formats that other programs read."""
 
 import io
-import json
-import math
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any, cast
 
 import polars as pl
+from pydantic_core import to_json
 
 from situated.core.writing import scratch_folder, writing_scratch
 
@@ -18,18 +17,7 @@ Pages = Callable[[], Iterator[pl.DataFrame]]
 
 def strict_json(answer: Any) -> str:
     """A number that is not finite becomes null."""
-    try:
-        return json.dumps(answer, allow_nan=False)
-    except ValueError:
-        return json.dumps(_finite(answer))
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return to_json(answer, inf_nan_mode="null", ensure_ascii=True).decode()
 
 
 def write_rows(pages: Pages, format: str, file: IO[bytes]) -> None:

@@ -1,44 +1,24 @@
-"""The terminal report of `run` and `show`."""
+"""The outcomes of a run, and its failed episodes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any
-
-from rich.console import Group, RenderableType
-from rich.padding import Padding
 
 from situated.core.errors import listing
 from situated.core.text import counted
 from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
-from situated.reporting.console import conditions, number, sections, text, vector
+from situated.reporting.elements import Element, Heading, Indented, Note, Paragraph
+from situated.reporting.numbers import number, vector
 from situated.reporting.ranking import ranking_section
-from situated.reporting.realised import realised_section
-from situated.reporting.requirements import requirements_section
-
-_FAILURES_LISTED = 3
 
 Signals = Mapping[str, SignalRecord]
 
 _MOST_VALUES = 8
 
 
-def overview_report(answer: Mapping[str, Any], signals: Signals, *, every_arm: bool = False) -> RenderableType:
-    worst = answer["failures"][:_FAILURES_LISTED]
-    title = (
-        f"The worst episode of {'the first arms that fail' if worst != answer['failures'] else 'each arm that fails'}"
-    )
-    return sections(
-        *outcome_sections(answer, every_arm=every_arm),
-        realised_section(answer["arms"]),
-        _failures(title, worst, signals) if worst else None,
-        requirements_section(answer),
-        conditions(answer),
-    )
-
-
-def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> Iterator[RenderableType]:
+def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> Iterator[Element]:
     by_controller: dict[str, list[dict[str, Any]]] = {}
     for arm in answer["arms"]:
         by_controller.setdefault(arm["controller"], []).append(arm)
@@ -46,22 +26,22 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
     size = f"{counted(count, 'arm')} of {counted(episodes, 'episode')}" if answer["complete"] else "PARTIAL RUN"
     if answer["imported"] and answer["complete"]:
         size = f"{counted(sum(arm['episodes'] for arm in answer['arms']), 'episode')}, imported from a log"
-    yield Group(
-        text(f"{answer['name']}: {size}", "bold"),
-        text("auto: succeeded unaided; assist: succeeded after an intervention", "dim"),
-    )
+    yield [
+        Heading(f"{answer['name']}: {size}"),
+        Note("auto: succeeded unaided; assist: succeeded after an intervention"),
+    ]
     for controller, arms in by_controller.items():
         if controller != "controller":
-            yield text(f"Controller {controller}", "bold")
+            yield Heading(f"Controller {controller}")
         if every_arm or len(arms) <= MOST_ARMS_LISTED:
             yield from arm_tables(arms)
             yield from alarm_tables(arms, answer["dt"])
         else:
             yield from arm_digest(arms)
-            yield text("Shares are of the episodes of those arms together. --all lists every arm.", "dim")
+            yield Note("Shares are of the episodes of those arms together. --all lists every arm.")
         for sweep in answer["sweeps"]:
             if sweep["controller"] == controller:
-                yield text(sweep_sentence(sweep, answer["dt"]))
+                yield Paragraph(sweep_sentence(sweep, answer["dt"]))
     if ranking := ranking_section(answer, every_arm=every_arm):
         yield ranking
 
@@ -99,7 +79,7 @@ def episode_title(episode: Mapping[str, Any]) -> str:
     return f"{controller}{episode['arm']}, {which}: {episode['outcome']}"
 
 
-def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Group:
+def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Element:
     figures = {"final error": episode["final_error"], "return": episode["return"]}
     ending = "; ".join(
         [episode["why"], *(f"{name} {number(value)}" for name, value in figures.items() if value is not None)]
@@ -107,18 +87,11 @@ def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Group:
     observed = vector(episode["last_observed"], signals["reading"].symbols)
     command = vector(episode["last_command"], signals["command"].symbols)
     is_known = episode["last_observed"] or episode["last_command"] or not episode.get("episode")
-    return Group(text(ending), *([text(f"last observed {observed}; last command {command}")] if is_known else []))
+    return [Paragraph(ending), *([Paragraph(f"last observed {observed}; last command {command}")] if is_known else [])]
 
 
-def failure_listing_report(answer: Mapping[str, Any], signals: Signals) -> RenderableType:
-    count, failures = answer["count"], answer["failures"]
-    title = f"{counted(count, 'episode')} failed, aborted or ended in error"
-    rest = text(f"... and {count - len(failures):,} more. --all lists them, and --arm picks an arm.", "dim")
-    return sections(_failures(title, failures, signals), rest if count > len(failures) else None, conditions(answer))
-
-
-def _failures(title: str, failures: Sequence[Mapping[str, Any]], signals: Signals) -> RenderableType:
-    lines: list[RenderableType] = [text(title, "bold")]
+def failure_section(title: str, failures: Sequence[Mapping[str, Any]], signals: Signals) -> Element:
+    lines: list[Element] = [Heading(title)]
     for episode in failures:
-        lines += [text(episode_title(episode)), Padding(episode_facts(episode, signals), (0, 0, 0, 2), expand=False)]
-    return Group(*lines)
+        lines += [Paragraph(episode_title(episode)), Indented(episode_facts(episode, signals))]
+    return lines

@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 
-from situated.reporting.console import console, text
-from situated.reporting.layout import fitted
 from situated.reporting.streams import messages
+from situated.reporting.terminal import console
 
-_BAR = 28
 _SECONDS_BEFORE_A_BAR = 2.0
 _SECONDS_BETWEEN_DRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 30.0
@@ -18,18 +16,14 @@ _SECONDS_BETWEEN_LOG_LINES = 30.0
 @contextmanager
 def progress_bar() -> Iterator[Callable[[float, int], None]]:
     """Gives a function of (episodes done, episodes planned). A log gets occasional lines in place of a bar."""
-    from rich.console import Group
-    from rich.live import Live
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
+    from rich.progress import BarColumn, Progress, TextColumn
 
     screen = console(messages())
-    started = due = first_done = 0.0
-    size = 0
-    live: Live | None = None
+    bar = Progress(BarColumn(28), TextColumn("{task.description}"), console=screen, auto_refresh=False, transient=True)
+    task, started, due, first_done, size = bar.add_task(""), 0.0, 0.0, 0.0, 0
 
     def update(done: float, planned: int) -> None:
-        nonlocal started, due, first_done, size, live
+        nonlocal started, due, first_done, size
         now = time.monotonic()
         if not started or planned != size or done < first_done:  # a resumed run starts with episodes that took no time
             started, first_done, size = now, done, planned
@@ -38,18 +32,15 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
             return
         left = timedelta(seconds=round((now - started) * (planned - done) / (done - first_done)))
         words = f"{done / planned:4.0%} of {planned:,} episodes, {left} remaining"
-        if not screen.is_terminal:
+        if screen.is_terminal and screen.width > len(words) + 4:  # or Rich would cut its digits
+            bar.start()
+            bar.update(task, total=planned, completed=done, description=words, refresh=True)
+            due = now + _SECONDS_BETWEEN_DRAWS
+        else:
             screen.print(words, soft_wrap=True)
             due = now + _SECONDS_BETWEEN_LOG_LINES
-            return
-        live = live or cleanup.enter_context(Live(console=screen, auto_refresh=False, transient=True))
-        if screen.width > _BAR + len(words):
-            line = Table.grid(padding=(0, 1))
-            line.add_row(ProgressBar(planned, done, width=_BAR), words)
-            live.update(line, refresh=True)
-        else:
-            live.update(Group(*fitted(text(words), screen.width)), refresh=True)
-        due = now + _SECONDS_BETWEEN_DRAWS
 
-    with ExitStack() as cleanup:
+    try:
         yield update
+    finally:
+        bar.live.stop()

@@ -4,11 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from rich.console import Group, RenderableType
-
 from situated.core.errors import listing
 from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.console import percent, table, text
+from situated.reporting.elements import Element, Heading, Note, Paragraph, Spans, Table
+from situated.reporting.numbers import percent
 
 
 def _order(ranking: Sequence[Mapping[str, Any]]) -> str:
@@ -19,24 +18,25 @@ def _order(ranking: Sequence[Mapping[str, Any]]) -> str:
     )
 
 
-def reversal_lines(reversals: Sequence[Mapping[str, Any]]) -> Iterator[RenderableType]:
+def reversal_lines(reversals: Sequence[Mapping[str, Any]]) -> Iterator[Element]:
     for each in reversals:
         (first, second), wins = each["controllers"], [listing(each[key], 4) for key in ("first_wins", "second_wins")]
         words = f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}."
-        yield text("") + text("Reversal: ", "bold") + text(words)
+        yield Spans([Heading("Reversal: "), Paragraph(words)])
 
 
-def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> RenderableType | None:
+def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> Element:
     if not answer["rankings"]:
         return None
-    lines: list[RenderableType] = []
+    lines: list[Element] = []
     if every_arm or len(answer["rankings"]) <= MOST_ARMS_LISTED:
         rows = [[each["arm"], _order(each["ranking"])] for each in answer["rankings"]]
         lines += [
-            table(["arm", "ranking by autonomous success"], rows, left=2),
-            text("> is a lead that the data support, and ~ is not.", "dim"),
+            Table(["arm", "ranking by autonomous success"], rows, left=2),
+            Note("> is a lead that the data support, and ~ is not."),
         ]
     lines += reversal_lines(answer["reversals"])
-    return Group(
-        *lines, *([] if answer["reversals"] else [text("The data support no reversal between two controllers.")])
-    )
+    return [
+        *lines,
+        *([] if answer["reversals"] else [Paragraph("The data support no reversal between two controllers.")]),
+    ]

@@ -3,21 +3,20 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rich.console import RenderableType
-
 from situated.core.errors import listing
 from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.console import number, percent, table
+from situated.reporting.elements import Element, Table
+from situated.reporting.numbers import number, percent
 
 
-def realised_section(arms: Sequence[Mapping[str, Any]]) -> RenderableType | None:
+def realised_section(arms: Sequence[Mapping[str, Any]]) -> Element:
     """A delay of a fixed number of whole steps is left out, since it can only be what was declared."""
     first = [arm for arm in arms if arm["controller"] == arms[0]["controller"]]
     rows = [[arm["arm"], words] for arm in first if (words := "; ".join(_phrases(arm["realised"])))]
     if not rows or len(first) > MOST_ARMS_LISTED:
         return None
     whose = f" under {arms[0]['controller']}" if len(first) < len(arms) else ""
-    return table(["arm", f"what was measured{whose}"], rows, left=2)
+    return Table(["arm", f"what was measured{whose}"], rows, left=2)
 
 
 def _phrases(realised: Mapping[str, Any]) -> Iterator[str]:

@@ -4,11 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree import ElementTree
 
-from rich.console import Group, RenderableType
-from rich.table import Table
-
-from situated.core.text import counted
-from situated.reporting.console import VERDICT_STYLES, number, outward, percent, printable, text
+from situated.core.text import counted, printable
+from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict
+from situated.reporting.numbers import number, outward, percent
 
 
 def _title(found: Mapping[str, Any]) -> str:
@@ -44,14 +42,12 @@ def _grounds(found: Mapping[str, Any]) -> str:
     return ". ".join(words) + "."
 
 
-def requirements_section(answer: Mapping[str, Any]) -> RenderableType | None:
-    grid = Table.grid(padding=(0, 2, 0, 0))
-    grid.add_column(no_wrap=True)
-    grid.add_column(overflow="fold")
-    for found in answer["requirements"]:
-        verdict = text(found["verdict"].upper(), VERDICT_STYLES[found["verdict"]])
-        grid.add_row(verdict, Group(text(_title(found)), text(_grounds(found), "dim")))
-    return Group(text("Requirements", "bold"), grid) if answer["requirements"] else None
+def requirements_section(answer: Mapping[str, Any]) -> Element:
+    rows: list[list[Element]] = [
+        [Verdict(found["verdict"].upper(), found["verdict"]), [Paragraph(_title(found)), Note(_grounds(found))]]
+        for found in answer["requirements"]
+    ]
+    return [Heading("Requirements"), Table((), rows, left=2)] if rows else None
 
 
 def junit(answer: Mapping[str, Any]) -> bytes:

@@ -11,24 +11,15 @@ from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
-from situated.engine.loop.batch import EpisodeBatch
-from situated.engine.loop.batch import ArmGroup
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.chunks import original_batch
-from situated.engine.plan.plan import Plan
-from situated.engine.plan.plan import episode_bytes
-from situated.engine.runner import run_episodes
-from situated.engine.runner import signal_digests
+from situated.engine.plan.plan import Plan, episode_bytes
+from situated.engine.plan.repeatability import recheck, signatures
+from situated.engine.runner import run_episodes, signal_digests
 from situated.engine.tables import step_bytes
-from situated.engine.plan.repeatability import recheck
-from situated.engine.plan.repeatability import signatures
-from situated.evidence.format import FACTS
-from situated.evidence.format import KEY
-from situated.evidence.format import LOST
-from situated.evidence.format import Block
-from situated.evidence.format import EpisodeKey
+from situated.evidence.format import FACTS, KEY, LOST, Block, EpisodeKey
 from situated.evidence.reader import Evidence
-from situated.runs.rerun import Rerun
-from situated.runs.rerun import rerun
+from situated.runs.rerun import Rerun, rerun
 
 _SAMPLED_ARMS = 100
 MOST_SAMPLED_EPISODES = 3 * _SAMPLED_ARMS
@@ -54,7 +45,9 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
     sample, too_long = _fitting(plan, _wanted(plan, evidence, summary)) if samples else (None, 0)
     sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
     recheck_repeatability(plan, summary, sampled)
-    is_odd = sampled and sampled[1].strays and all(repeatability.repeatable for repeatability in plan.repeatability.values())
+    is_odd = (
+        sampled and sampled[1].strays and all(repeatability.repeatable for repeatability in plan.repeatability.values())
+    )
     warnings = (
         ["Some episodes came out differently when they were run again, so their steps are not stored."]
         if is_odd
@@ -66,7 +59,9 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
 def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     """Not those of a server or of code that is known not to repeat, and none that took its process down."""
     rows = rows.filter(
-        pl.col("controller").is_in([name for name, each in plan.repeatability.items() if each.repeatable and not each.remote])
+        pl.col("controller").is_in(
+            [name for name, each in plan.repeatability.items() if each.repeatable and not each.remote]
+        )
     )
     return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
 
@@ -162,7 +157,9 @@ def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[
     for keys, batch in plan.batches_of(
         [EpisodeKey(controller, arm, **episode) for controller, arm in arms for episode in episodes]
     ):
-        own = signal_digests(batch, plan.repeatability[batch.group.controller], plan.most_lanes(batch.group, keeps_steps=False))
+        own = signal_digests(
+            batch, plan.repeatability[batch.group.controller], plan.most_lanes(batch.group, keeps_steps=False)
+        )
         digests |= zip(keys, own.tolist(), strict=True)
     acted = (key for key, digest in digests.items() if digest != digests[key._replace(arm=evidence.arms[0])])
     return [list(arm) for arm in dict.fromkeys(key[:2] for key in acted)]

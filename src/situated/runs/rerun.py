@@ -8,22 +8,18 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from situated.core.errors import InputError
-from situated.core.errors import listing
-from situated.core.errors import located
+from situated.core.errors import InputError, listing, located
+from situated.engine.loop.batch import NO_HOOKS, Hooks
 from situated.engine.plan.chunks import original_batch
-from situated.engine.plan.plan import Plan
-from situated.engine.plan.plan import planning
-from situated.engine.runner import run_episodes
+from situated.engine.plan.plan import Plan, planning
 from situated.engine.plan.repeatability import signatures
-from situated.evidence.format import KEY
-from situated.evidence.format import STEPS
-from situated.evidence.format import Block
-from situated.evidence.format import EpisodeKey
-from situated.evidence.format import holds_objects
+from situated.engine.runner import run_episodes
+from situated.evidence.derived import split_steps
+from situated.evidence.format import KEY, STEPS, Block, EpisodeKey, holds_objects
 from situated.evidence.reader import Evidence
 from situated.study.files import BUNDLED
 from situated.study.model import Declaration
+from situated.worlds.abilities import Renderable
 
 _MOST_STEPS_RERUN = 1_000_000
 
@@ -130,7 +126,7 @@ def declaration_in(evidence: Evidence) -> Declaration:
 
 
 @contextmanager
-def planning_again(evidence: Evidence, study: Declaration, hooks: Hooks = Hooks()) -> Iterator[Plan]:
+def planning_again(evidence: Evidence, study: Declaration, hooks: Hooks = NO_HOOKS) -> Iterator[Plan]:
     if strangers := set(evidence.controllers) - set(study.controllers) or set(evidence.arms) - {
         arm.name for arm in study.arms
     }:
@@ -157,9 +153,7 @@ def changed_code(evidence: Evidence, plan: Plan) -> list[str]:
     )
 
 
-def replayed(
-    evidence: Evidence, episodes: pl.DataFrame, study: Declaration, hooks: Hooks = Hooks()
-) -> pl.DataFrame:
+def replayed(evidence: Evidence, episodes: pl.DataFrame, study: Declaration, hooks: Hooks = NO_HOOKS) -> pl.DataFrame:
     """Steps that do not end in the recorded digests are refused, never shown."""
     with planning_again(evidence, study, hooks) as plan:
         if hooks.camera and not isinstance(plan.worlds[0], Renderable):

@@ -7,11 +7,11 @@ import polars as pl
 
 from situated.core.errors import InputError
 from situated.engine.plan.chunks import chunks_of
-from situated.executors.base import Job
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
+from situated.executors.base import Job
 from situated.runs.reuse import REMEDY
 
 

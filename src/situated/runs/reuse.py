@@ -1,17 +1,16 @@
 """Whether stored evidence belongs to a study, and what the study adds to it."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from situated.core.errors import InputError
-from situated.core.errors import listing
+from situated.core.errors import InputError, listing
 from situated.core.paths import shown
 from situated.engine.plan.plan import Plan
-from situated.evidence.beside import SIDE_FOLDERS
+from situated.evidence.beside import Question
 from situated.evidence.folders import holds_evidence
-from situated.evidence.format import Block
-from situated.evidence.format import encode
+from situated.evidence.format import Block, encode
+from situated.evidence.manifest import Manifest
 from situated.evidence.reader import Evidence
 
 REMEDY = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
@@ -26,7 +25,9 @@ def _identity(manifest: Manifest, arms: set[str], stages: Iterable[str]) -> dict
     """All that must be equal for stored episodes to be this run's episodes, by the name a user knows it under."""
     world, code = manifest.world, manifest.fingerprints()
     facts = {key: value for key, value in manifest.study.stored().items() if key not in _MAY_GROW}
-    facts |= {f'the arm "{arm["name"]}"': [arm["stack"], arm["own_draws"]] for arm in manifest.arms if arm["name"] in arms}
+    facts |= {
+        f'the arm "{arm["name"]}"': [arm["stack"], arm["own_draws"]] for arm in manifest.arms if arm["name"] in arms
+    }
     facts |= {
         "require": [requirement for requirement in manifest.study.require if requirement["arm"] in arms],
         "the controller's code or files": [controller.fingerprint for controller in manifest.controllers.values()],
@@ -52,16 +53,19 @@ def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] 
     return ([added] if added else []) if len(added) + len(old) == len(new) else None
 
 
-def check_kind(stored: Evidence, command: str | None) -> None:
-    """Refuse evidence that `command` cannot add to without spoiling it. None stands for a plain run."""
+def check_kind(stored: Evidence, question: Question | None) -> None:
+    """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run."""
     place, owner = shown(stored.folder), stored.unanswered or (stored.question[0] if stored.question else None)
     if stored.origin != "run":
         what = "a scored log" if stored.log else "evidence that was scored again by another rule"
         raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
-    if command and owner not in (None, command):
+    if question is None:
+        return
+    command, side_folders = question
+    if owner not in (None, command):
         raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
-    if command and not any(line.get("command") == command for line in stored.history):
-        for name in SIDE_FOLDERS[command]:
+    if not any(line.get("command") == command for line in stored.history):
+        for name in side_folders:
             if holds_evidence(stored.folder / name):
                 raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
 

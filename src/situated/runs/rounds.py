@@ -1,25 +1,22 @@
 """An experiment's evidence folder, into which it runs a study that may grow round by round."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from situated.analysis.effects import without_effect
 from situated.analysis.summary import Summary
-from situated.analysis.warnings import topped_up
-from situated.analysis.warnings import warnings_of
-from situated.core.limits import LARGEST_SEED
-from situated.core.limits import MOST_EPISODES
+from situated.analysis.warnings import topped_up, warnings_of
+from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
 from situated.evidence import writer
-from situated.evidence.beside import seal_of
-from situated.evidence.folders import holds_evidence
-from situated.evidence.folders import locked
+from situated.evidence.beside import Question, seal_of
+from situated.evidence.folders import holds_evidence, locked
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
-from situated.runs.running import RunOptions
-from situated.runs.running import run_study
+from situated.runs.running import RunOptions, run_study
 from situated.study.model import Declaration
 
 
@@ -35,10 +32,9 @@ class Rounds:
     evidence: Evidence
     summary: Summary
 
-    def __init__(self, folder: Path, *, overwrite: bool, options: RunOptions, command: str | None = None) -> None:
-        """`command` is the one whose answer the folder is to hold. A side folder holds none."""
-        self.folder, self._overwrite, self._options, self._has_run = folder, overwrite, options, False
-        self._command = command
+    def __init__(self, folder: Path, options: RunOptions, question: Question | None = None) -> None:
+        """`question` is the one whose answer the folder is to hold. A side folder holds none."""
+        self.folder, self._options, self._question, self._has_run = folder, options, question, False
         self.written: set[Path] = set()
         """Each folder and file that the experiment has written. Its answer seals those inside its own folder."""
 
@@ -47,20 +43,20 @@ class Rounds:
         return self.elsewhere(self.folder / name)
 
     def elsewhere(self, folder: Path) -> "Rounds":
-        other = Rounds(folder, overwrite=True, options=self._options)
+        other = Rounds(folder, replace(self._options, overwrite=True))
         other.written = self.written
         return other
 
     def swept(self, path: str) -> list[Any]:
         """The values of `path` that the folder holds already."""
-        is_kept = holds_evidence(self.folder) and (self._has_run or not self._overwrite)
+        is_kept = holds_evidence(self.folder) and not self._options.overwrite
         return list(Evidence(self.folder).study.sweep.get(path, [])) if is_kept else []
 
     def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
-        overwrite, goes_on, self._has_run = self._overwrite and not self._has_run, self._has_run, True
         self.evidence, self.summary = run_study(
-            study, self.folder, self._options, overwrite=overwrite, goes_on=goes_on, closes=closes, command=self._command
+            study, self.folder, self._options, goes_on=self._has_run, closes=closes, question=self._question
         )
+        self._options, self._has_run = replace(self._options, overwrite=False), True
         self.written.add(self.folder)
         return self.evidence, self.summary
 
@@ -71,14 +67,15 @@ class Rounds:
         idle = idle if effects and idle.height >= differing else idle.clear()
         return [*warnings_of(self.evidence, self.summary, idle), *topped_up(self.evidence)]
 
-    def keep(self, name: str, answer: dict[str, Any], *others: "Rounds") -> dict[str, Any]:
+    def keep(self, keys: Mapping[str, Any], *others: "Rounds") -> dict[str, Any]:
         """Store the answer with the evidence that it came from."""
         undecided = sum(
             int((each.summary.arms["error"] + each.summary.arms["unscored"]).sum()) for each in (self, *others)
         )
-        answer |= {"undecided_episodes": undecided}
+        answer = {**keys, "undecided_episodes": undecided}
+        assert self._question
         with locked(self.folder):
             inside = sorted(path for path in self.written if self.folder in path.parents)
             beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
-            writer.commit(self.folder, ANSWER, command=name, answer=answer, beside=beside)
+            writer.commit(self.folder, ANSWER, command=self._question.command, answer=answer, beside=beside)
         return answer | {"folder": shown(self.folder)}

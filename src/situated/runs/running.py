@@ -9,29 +9,20 @@ from pathlib import Path
 
 import polars as pl
 
-from situated.analysis.summary import Summary
-from situated.analysis.summary import summarise
+from situated.analysis.summary import Summary, summarise
 from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.core.text import counted
 from situated.engine.plan.chunks import chunks_of
-from situated.executors.base import Executor
-from situated.executors.base import InProcess
-from situated.executors.base import Job
-from situated.executors.base import Lost
-from situated.evidence.repeatability import Repeatability
-from situated.engine.plan.manifest import hopeless_requirements
-from situated.engine.plan.manifest import manifest_of
-from situated.engine.plan.plan import Plan
-from situated.engine.plan.plan import planning
+from situated.engine.plan.manifest import hopeless_requirements, manifest_of
+from situated.engine.plan.plan import Plan, planning
 from situated.evidence import writer
-from situated.evidence.folders import check_folder
-from situated.evidence.folders import holds_evidence
-from situated.evidence.folders import locked
-from situated.evidence.format import CLOSING
-from situated.evidence.format import QUESTION
-from situated.evidence.format import Block
+from situated.evidence.beside import Question
+from situated.evidence.folders import check_folder, holds_evidence, locked
+from situated.evidence.format import CLOSING, QUESTION, Block
 from situated.evidence.reader import Evidence
+from situated.evidence.repeatability import Repeatability
+from situated.executors.base import Executor, InProcess, Job, Lost
 from situated.runs.closing import (
     SAMPLE_BYTES,
     Findings,
@@ -41,11 +32,8 @@ from situated.runs.closing import (
     spread_over,
     strays_among,
 )
-from situated.runs.retrying import errors_in
-from situated.runs.retrying import with_retried
-from situated.runs.reuse import REMEDY
-from situated.runs.reuse import blocks_of
-from situated.runs.reuse import check_kind
+from situated.runs.retrying import errors_in, with_retried
+from situated.runs.reuse import REMEDY, blocks_of, check_kind
 from situated.scoring.outcomes import score
 from situated.study.model import Declaration
 
@@ -54,40 +42,38 @@ _TRIALS = 3
 
 log = logging.getLogger("situated")
 
-Watcher = Callable[[float, int], None]
-"""Told how many episodes are done, and of how many."""
-
 
 @dataclass(frozen=True)
 class RunOptions:
     """How a study is run. None of it changes the records."""
 
-    watcher: Watcher | None = None
+    overwrite: bool
+    watcher: Callable[[float, int], None] | None = None
+    """Told how many episodes are done, and of how many."""
     executor: Callable[[Plan], Executor] = InProcess
 
 
 def run_study(
     study: Declaration,
     folder: Path,
-    options: RunOptions = RunOptions(),
+    options: RunOptions,
     *,
-    overwrite: bool,
     retry_errors: bool = False,
     goes_on: bool = False,
     closes: bool = True,
-    command: str | None = None,
+    question: Question | None = None,
 ) -> tuple[Evidence, Summary]:
     """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
 
-    Its `command` is noted before its episodes, so that an answer that goes missing is noticed.
+    Its `question` is noted before its episodes, so that an answer that goes missing is noticed.
     """
     check_folder(folder)
     with ExitStack() as cleanup:
         if is_locked := folder.exists():
             cleanup.enter_context(locked(folder))
-        stored = Evidence(folder) if holds_evidence(folder) and not overwrite else None
+        stored = Evidence(folder) if holds_evidence(folder) and not options.overwrite else None
         if stored:
-            check_kind(stored, command)
+            check_kind(stored, question)
         plan = cleanup.enter_context(planning(study))
         executor = cleanup.enter_context(closing(options.executor(plan)))
         _try_out(executor, stored)
@@ -98,12 +84,12 @@ def run_study(
         while True:
             known = deepcopy(plan.repeatability)
             blocks = _lay_out(executor, folder, stored, checks=not goes_on)
-            if command and not (stored and stored.unanswered):
-                writer.commit(folder, QUESTION, command=command)
+            if question and not (stored and stored.unanswered):
+                writer.commit(folder, QUESTION, command=question.command)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
-            _run_jobs(executor, folder, jobs, stored, options.watcher)
+            _run_jobs(executor, folder, jobs, stored, options)
             evidence = Evidence(folder)
-            if stored and stored.question and not (command or evidence.question):
+            if stored and stored.question and not (question or evidence.question):
                 log.warning(
                     f"{shown(folder)} held an answer of `situated {stored.question[0]}`, which does not cover the "
                     "episodes that were added. It stays in the ledger. Repeat that command for one that does."
@@ -122,7 +108,9 @@ def _try_out(executor: Executor, stored: Evidence | None) -> None:
     """A trial that takes its process down is repeated on other seeds."""
     plan = executor.plan
     plan.remember(stored.repeatability if stored else {})
-    for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(group.runs_user_code for group in plan.groups) else ():
+    for first in (
+        range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(group.runs_user_code for group in plan.groups) else ()
+    ):
         with suppress(Lost):
             executor.call(Plan.try_out, first)
             break
@@ -185,10 +173,8 @@ def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterat
             yield from (Job(chunk) for chunk in chunks if chunk.name not in done)
 
 
-def _run_jobs(
-    executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, watcher: Watcher | None
-) -> None:
-    plan = executor.plan
+def _run_jobs(executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, options: RunOptions) -> None:
+    plan, watcher = executor.plan, options.watcher
     before = plan.episodes - sum(job.size for job in jobs)
     for job, records in executor.run(jobs, (lambda done: watcher(before + done, plan.episodes)) if watcher else None):
         if stored and job.places is not None:
@@ -213,7 +199,12 @@ def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dic
     if len(plan.seeds) != len(evidence.seeds):
         return False
     known = evidence.manifest.warnings
-    news = [text for name, repeatability in plan.repeatability.items() for text in repeatability.warnings(name) if text not in known]
+    news = [
+        text
+        for name, repeatability in plan.repeatability.items()
+        for text in repeatability.warnings(name)
+        if text not in known
+    ]
     found_now = {name: asdict(repeatability) for name, repeatability in plan.repeatability.items()}
     writer.commit(
         evidence.folder,

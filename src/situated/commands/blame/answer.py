@@ -1,13 +1,22 @@
-"""The terminal report of `blame`."""
+"""The answer of `blame`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rich.console import Group, RenderableType
+import polars as pl
 
-from situated.reporting.console import conditions, percent, point_range, points, sections, table, text
+from situated.analysis.conditions import Stated
+from situated.analysis.summary import Summary
+from situated.commands.blame.claims import blame_claims
+from situated.evidence.beside import Question
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Claims, StoredAnswer
+from situated.reporting.charts import drawing
+from situated.reporting.charts.drawing import GREY, INK, RED, Chart
+from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table
+from situated.reporting.numbers import percent, point_range, points
 
-_MOST_LISTED = 12
+_MOST_LISTED, _MOST_BARS = 12, 20
 _KINDS = {
     "compound": "they compound",
     "cancel": "they cancel",
@@ -16,43 +25,99 @@ _KINDS = {
 }
 
 
-def blame_report(answer: Mapping[str, Any]) -> RenderableType:
-    before, after = map(percent, answer["rates"])
-    kind = "Success" if answer["assisted"] else "Autonomous success"
-    changes = sorted(answer["changes"], key=lambda each: -each["shapley"])
-    columns = {
-        "loss alone": [points(each["alone"]) for each in changes],
-        "its part": [points(each["shapley"]) for each in changes],
-    }
-    if any(each["interval"] for each in changes):
-        is_drawn = answer["basis"] == "sampled" or answer["orders"]
-        columns["95% interval" if is_drawn else "could be"] = [
-            point_range(each["interval"]) if each["interval"] else "-" for each in changes
+class BlameKeys(Stated):
+    name: str
+    controller: str
+    arm: str
+    basis: str
+    orders: int | None
+    assisted: bool
+    rates: list[float]
+    loss: float
+    changes: list[dict[str, Any]]
+    interactions: list[dict[str, Any]]
+    beyond_pairs: float
+    requirement: str
+    smallest_failing: list[dict[str, Any]]
+    warnings: list[str]
+
+
+class Blame(StoredAnswer):
+    question, title = Question("blame"), "Blame"
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each change."""
+        return pl.DataFrame([{key: value for key, value in each.items() if key != "edits"} for each in self["changes"]])
+
+    def _rates(self, where: str) -> str:
+        (before, after), kind = map(percent, self["rates"]), "Success" if self["assisted"] else "Autonomous success"
+        return f"{kind} is {before} on the reference, and {after} {where}."
+
+    def headline(self) -> list[Element]:
+        most = max(change["shapley"] for change in self["changes"])
+        largest = [change["change"] for change in self["changes"] if change["shapley"] > most - 1e-12]
+        whose = f"{'each of ' if largest[1:] else ''}{' and '.join(largest)}"
+        share = f"The largest part, {points(most)} points, belongs to {whose}."
+        if all(change["share"] is None for change in self["changes"]):
+            share = "The data support no sharing out of a loss."
+        return [Lead(" ".join([self._rates(f"on {self['arm']}"), *_caveats(self), share]))]
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        changes = sorted(self["changes"], key=lambda each: -each["shapley"])
+        columns = {
+            "loss alone": [points(each["alone"]) for each in changes],
+            "its part": [points(each["shapley"]) for each in changes],
+        }
+        if any(each["interval"] for each in changes):
+            is_drawn = self["basis"] == "sampled" or self["orders"]
+            columns["95% interval" if is_drawn else "could be"] = [
+                point_range(each["interval"]) if each["interval"] else "-" for each in changes
+            ]
+        if changes[0]["share"] is not None:
+            columns["share"] = [f"{each['share']:z.0%}" for each in changes]
+        orders = f"{self['orders']} sampled orders" if self["orders"] else "every order"
+        return [
+            [
+                Heading(f"{self['name']}: what {self['arm']} loses, and to what"),
+                Paragraph(self._rates("with all the changes")),
+            ],
+            [
+                Table(
+                    ["change", *columns],
+                    list(zip((each["change"] for each in changes), *columns.values(), strict=True)),
+                ),
+                Note(
+                    f"In points lost. A change's part is what it adds on average, over {orders} of making them (its "
+                    "Shapley value)."
+                ),
+                *map(Paragraph, _caveats(self)),
+            ],
+            _interactions(self),
+            [*_failing(self)],
         ]
-    if changes[0]["share"] is not None:
-        columns["share"] = [f"{each['share']:z.0%}" for each in changes]
-    orders = f"{answer['orders']} sampled orders" if answer["orders"] else "every order"
-    return sections(
-        Group(
-            text(f"{answer['name']}: what {answer['arm']} loses, and to what", "bold"),
-            text(f"{kind} is {before} on the reference, and {after} with all the changes."),
-        ),
-        Group(
-            table(["change", *columns], zip((each["change"] for each in changes), *columns.values(), strict=True)),
-            text(
-                f"In points lost. A change's part is what it adds on average, over {orders} of making them (its "
-                "Shapley value).",
-                "dim",
-            ),
-            *map(text, caveats(answer)),
-        ),
-        _interactions(answer),
-        Group(*_failing(answer)),
-        conditions(answer),
-    )
+
+    def charts(self) -> Iterator[Chart]:
+        changes = sorted(self["changes"], key=lambda each: -abs(each["shapley"]))[:_MOST_BARS]
+        parts = [100 * each["shapley"] for each in changes]
+        bounds = drawing.whiskers(
+            parts, [each["interval"] and [100 * end for end in each["interval"]] for each in changes]
+        )
+        alone = drawing.series(
+            "its loss alone", [100 * each["alone"] for each in changes], range(len(changes)), INK, "diamond-open"
+        )
+        data = [drawing.bar("its part of the loss", parts, {"color": RED}, error_x=bounds), alone | {"mode": "markers"}]
+        x = drawing.axis("points of success lost", zeroline=True, zerolinecolor=GREY)
+        ends = [points(each["shapley"]) for each in changes]
+        yield Chart(
+            "Each change's part of the loss", drawing.rows_of_bars([each["change"] for each in changes], data, x, ends)
+        )
+
+    def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+        return blame_claims(self, evidence, summary)
 
 
-def caveats(answer: Mapping[str, Any]) -> Iterator[str]:
+def _caveats(answer: Mapping[str, Any]) -> Iterator[str]:
     if answer["basis"] == "repeated":
         yield "Every seed gave one and the same trace, so these figures are one episode's, and support no verdict."
     if answer["undecided_episodes"]:
@@ -62,7 +127,7 @@ def caveats(answer: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _interactions(answer: Mapping[str, Any]) -> RenderableType | None:
+def _interactions(answer: Mapping[str, Any]) -> Element:
     found = sorted(
         (each for each in answer["interactions"] if each["kind"]), key=lambda each: -abs(each["interaction"])
     )
@@ -70,32 +135,32 @@ def _interactions(answer: Mapping[str, Any]) -> RenderableType | None:
         [" + ".join(each["changes"]), _KINDS[each["kind"]], points(each["together"]), points(each["interaction"])]
         for each in found[:_MOST_LISTED]
     ]
-    lines = [
-        table(["pair", "", "loss together", "beyond their sum"], rows, left=2)
+    lines: list[Element] = [
+        Table(["pair", "", "loss together", "beyond their sum"], rows, left=2)
         if rows
-        else text("The data support no interaction between two changes.")
+        else Paragraph("The data support no interaction between two changes.")
     ]
     if answer["beyond_pairs"]:
         lines.append(
-            text(
+            Paragraph(
                 f"Sets of three or more add {points(answer['beyond_pairs'])} points to what single changes and pairs "
                 "explain."
             )
         )
-    return Group(*lines) if answer["interactions"] else None
+    return lines if answer["interactions"] else None
 
 
-def _failing(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
+def _failing(answer: Mapping[str, Any]) -> Iterator[Element]:
     sets, among = answer["smallest_failing"], " among those that were run" if answer["orders"] else ""
     if not sets:
-        yield text(f"No set of the changes{among} is shown to be why {answer['requirement']} would fail.")
+        yield Paragraph(f"No set of the changes{among} is shown to be why {answer['requirement']} would fail.")
         return
-    yield text(f"The smallest sets{among} that are shown to fail {answer['requirement']}", "bold")
+    yield Heading(f"The smallest sets{among} that are shown to fail {answer['requirement']}")
     for each in sets[:_MOST_LISTED]:
         alone = " alone" * (len(each["changes"]) == 1)
         doubt = (
             "" if each.get("smaller_pass", True) else f" (it may fail {'without it' if alone else 'with fewer'} too)"
         )
-        yield text(f"{' + '.join(each['changes'])}{alone}: {percent(each['rate'])}{doubt}")
+        yield Paragraph(f"{' + '.join(each['changes'])}{alone}: {percent(each['rate'])}{doubt}")
     if sets[_MOST_LISTED:]:
-        yield text(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.", "dim")
+        yield Note(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.")

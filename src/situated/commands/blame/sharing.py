@@ -1,6 +1,8 @@
 """`blame`: which of an arm's changes its loss is due to."""
 
 from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from situated.analysis.comparison import Side, basis_of
@@ -10,14 +12,18 @@ from situated.analysis.requirements import Requirement, judge
 from situated.analysis.stats.intervals import holm
 from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, smallest
 from situated.analysis.stats.shares import Tally
+from situated.commands.arguments import declared_study, run_options
+from situated.commands.asking import Asked, ask
+from situated.commands.blame.answer import Blame, BlameKeys
+from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.stages.base import Stage
 from situated.study.arms import Arm
 from situated.study.changes import apply, flatten, is_part
-from situated.study.model import Declaration
-from situated.study.values import key_of
+from situated.study.model import Declaration, Study
+from situated.study.values import key_of, plain
 
 MOST_CHANGES = 30
 _LOSS_TAIL = 0.025
@@ -112,7 +118,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         )
     if arm.own_draws:
         warnings.append(f"{arm.name} has draws of its own in its study. Here its changes run on the reference's draws.")
-    answer = {
+    answer: BlameKeys = {
         "name": study.name,
         "controller": controller,
         "arm": arm.name,
@@ -139,4 +145,25 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         "warnings": warnings,
         **conditions(evidence, "profile: the same episodes are compared on every set of changes"),
     }
-    return rounds.keep("blame", answer)
+    return rounds.keep(answer)
+
+
+def blame(
+    study: Study | str | Path,
+    arm: str,
+    folder: str | Path | None = None,
+    *,
+    at_least: float = 0.95,
+    assisted: bool = False,
+    orders: int = 128,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    overwrite: bool = False,
+) -> Blame:
+    """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds."""
+    asked = parse(Asked, plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
+    declared = declared_study(study, set)
+    find = partial(find_blame, declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders)
+    return ask(Blame, find, folder, run_options(workers, cluster, None, overwrite))

@@ -1,9 +1,10 @@
 """`calibrate`: a monitor's threshold for a stated false-alarm rate, checked on fresh seeds, with its trade-offs."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -12,7 +13,11 @@ from situated.analysis.conditions import conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.stats import conformal
 from situated.analysis.stats.intervals import clopper_pearson
+from situated.commands.arguments import declared_study, run_options
+from situated.commands.asking import ask
+from situated.commands.calibrate.answer import Calibration
 from situated.core.arrays import Floats
+from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
 from situated.core.writing import drafting, scratch_folder
@@ -25,7 +30,8 @@ from situated.monitors.innovation import Innovation
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.study.arms import Arm
 from situated.study.changes import Parts
-from situated.study.model import Declaration
+from situated.study.model import Declaration, Study
+from situated.study.values import plain
 
 _CURVE_SHARES = (0.5, 0.2, 0.05, 0.01, 0.001)
 _CURVE_FACTORS = (1.5, 2.5)
@@ -191,7 +197,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     }
     if file := _write(keys, share, rounds.folder / MONITOR):
         rounds.written.add(rounds.folder / MONITOR)
-    return rounds.keep("calibrate", answer, checking) | {"file": file}
+    return rounds.keep(answer, checking) | {"file": file}
 
 
 def _doubts(study: Declaration, kept: Sequence[Arm], peaks: Floats, is_tangled: bool) -> Iterator[str]:
@@ -221,3 +227,24 @@ def _write(keys: dict[str, Any], share: float, path: Path) -> str | None:
         )
         draft.write_text(heading + tomlkit.dumps(keys), encoding="utf-8")
     return shown(path)
+
+
+class _FalseAlarms(Component):
+    false_alarms: Annotated[float, numeric(least=1e-9, most=0.999999)]
+
+
+def calibrate(
+    study: Study | str | Path,
+    false_alarms: float,
+    folder: str | Path | None = None,
+    *,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    overwrite: bool = False,
+) -> Calibration:
+    """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
+    share = parse(_FalseAlarms, plain({"false_alarms": false_alarms}), "").false_alarms
+    find = partial(calibrate_monitor, declared_study(study, set), controller, share)
+    return ask(Calibration, find, folder, run_options(workers, cluster, None, overwrite))

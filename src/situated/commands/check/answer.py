@@ -1,44 +1,48 @@
-"""The terminal report of `check`."""
+"""The answer of `check`."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from rich.console import Group, RenderableType
 from rich.filesize import decimal
 
-from situated.core.errors import listing
+from situated.core.errors import UNDECIDED_EPISODES, listing
 from situated.core.text import counted
-from situated.reporting.console import labelled, sections, text
+from situated.reporting.answer import Answer
+from situated.reporting.elements import Element, Heading, Paragraph, labelled
 from situated.reporting.realised import realised_section
 
 
-def check_report(answer: Mapping[str, Any]) -> RenderableType:
-    wiring, expected, tried = answer["wiring"], answer["expected"], answer["tried"]
-    period = f" of {1000 * wiring['dt']:g} ms" if wiring["dt"] else ""
-    facts = {"world": wiring["world"], "horizon": counted(wiring["horizon"], "step") + period}
-    facts |= {name: "; ".join(map(_array, arrays)) for name, arrays in wiring["signals"].items()}
-    facts["stages"] = listing(wiring["stages"]) or "none"
-    several = len(answer["controllers"]) > 1
-    idle = [f"{each['controller']} on {each['arm']}" if several else each["arm"] for each in answer["without_effect"]]
-    undecided = sum(arm["error"] + arm["unscored"] for arm in tried)
-    found = {
-        "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
-    }
-    found["no effect"] = listing(idle) or "none of the changes that were tried"
-    found |= {each["controller"]: _repeatability(each) for each in answer["controllers"]}
-    episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(answer["controllers"])
-    return sections(
-        Group(text(f"{answer['name']}: wiring", "bold"), labelled(facts)),
-        Group(
-            text(f"Tried {counted(episodes, 'episode')} on {arms:,} of {counted(expected['arms'], 'arm')}", "bold"),
-            labelled(found),
-        ),
-        realised_section(tried),
-        text(
-            f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])} "
-            f"on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
-        ),
-    )
+class Check(Answer):
+    def exit_code(self) -> int:
+        return 0 if self["ok"] else UNDECIDED_EPISODES
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        wiring, expected, tried = self["wiring"], self["expected"], self["tried"]
+        period = f" of {1000 * wiring['dt']:g} ms" if wiring["dt"] else ""
+        facts = {"world": wiring["world"], "horizon": counted(wiring["horizon"], "step") + period}
+        facts |= {name: "; ".join(map(_array, arrays)) for name, arrays in wiring["signals"].items()}
+        facts["stages"] = listing(wiring["stages"]) or "none"
+        several = len(self["controllers"]) > 1
+        idle = [f"{each['controller']} on {each['arm']}" if several else each["arm"] for each in self["without_effect"]]
+        undecided = sum(arm["error"] + arm["unscored"] for arm in tried)
+        found = {
+            "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
+        }
+        found["no effect"] = listing(idle) or "none of the changes that were tried"
+        found |= {each["controller"]: _repeatability(each) for each in self["controllers"]}
+        episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(self["controllers"])
+        return [
+            [Heading(f"{self['name']}: wiring"), labelled(facts)],
+            [
+                Heading(f"Tried {counted(episodes, 'episode')} on {arms:,} of {counted(expected['arms'], 'arm')}"),
+                labelled(found),
+            ],
+            realised_section(tried),
+            Paragraph(
+                f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])} "
+                f"on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
+            ),
+        ]
 
 
 def _array(array: Mapping[str, Any]) -> str:

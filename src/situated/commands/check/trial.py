@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections.abc import Mapping
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,10 @@ import polars as pl
 from situated.analysis.effects import without_effect
 from situated.analysis.overview import arm_rows
 from situated.analysis.warnings import warnings_of
+from situated.commands.arguments import declared_study
+from situated.commands.check.answer import Check
 from situated.core.arrays import evenly
+from situated.core.notices import warn
 from situated.core.signals import Signal
 from situated.core.writing import scratch_folder
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
@@ -22,8 +26,8 @@ from situated.engine.runner import run_episodes
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.runs.closing import MOST_SAMPLED_EPISODES
-from situated.runs.running import run_study
-from situated.study.model import Declaration
+from situated.runs.running import RunOptions, run_study
+from situated.study.model import Declaration, Study
 from situated.worlds.abilities import Tunable
 
 _SEEDS = 3
@@ -42,7 +46,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
     small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
     small.arms = [study.arms[place] for place in evenly(len(study.arms), _ARMS)]
     with scratch_folder() as folder:
-        evidence, summary = run_study(small, Path(folder), overwrite=True)
+        evidence, summary = run_study(small, Path(folder), RunOptions(overwrite=True))
         idle = without_effect(evidence, summary)
         warnings = [*manifest.warnings, *warnings_of(evidence, summary, idle)]
         with_steps = episodes if keeps_all_steps else min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
@@ -130,3 +134,10 @@ def _parquet_bytes(rows: pl.DataFrame) -> int:
 def _step_bytes_per_episode(evidence: Evidence) -> float:
     stored = sum(rows.n_unique() for rows in evidence.files("steps", list(KEY)))
     return sum(file.stat().st_size for file in evidence.folder.glob("steps/*")) / max(1, stored)
+
+
+def check(study: Study | str | Path, *, set: Mapping[str, Any] | None = None) -> Check:
+    """Try a few episodes of a study, and say how it is wired, what is amiss, and what the run would cost."""
+    answer = Check(check_study(declared_study(study, set)))
+    warn(answer["warnings"])
+    return answer

@@ -1,24 +1,51 @@
-"""The terminal reports of `compare`."""
+"""The answer of `compare`."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rich.console import Group, RenderableType
+import polars as pl
 
 from situated.core.errors import listing
 from situated.core.text import counted
+from situated.reporting.answer import Answer
 from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.console import conditions, labelled, number, outward, points, sections, table, text
+from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, labelled
+from situated.reporting.numbers import number, outward, points
 
 _MOST_CLASSES_LISTED = 12
 _ROOM_FOR_MEMBERS = 400
 
 
-def comparison_report(answer: Mapping[str, Any], *, everything: bool = False) -> RenderableType:
-    if "classes" in answer:
-        return _classes_report(answer, everything)
-    return _many_report(answer, everything) if "comparisons" in answer else _pair_report(answer)
+class Comparison(Answer):
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each lens of one pair, for each of many pairs, or with each arm's class numbers."""
+        if "classes" in self:
+            rows: dict[str, dict[str, Any]] = {}
+            for lens, classes in self["classes"].items():
+                for number, members in enumerate(classes):
+                    for arm in members:
+                        rows.setdefault(arm, {"arm": arm})[lens] = number
+            return pl.DataFrame(list(rows.values()))
+        if "comparisons" in self:
+            keys = ("difference", "interval", "p_value", "adjusted_p_value", "verdict", "paired")
+            pairs = [
+                {"arm": each["sides"][1]["arm"]} | {key: each.get(key) for key in keys} for each in self["comparisons"]
+            ]
+            return pl.DataFrame(pairs, infer_schema_length=None)
+        return pl.DataFrame(
+            [
+                {"lens": name, "equal": lens["equal"], **(lens["witness"] or {})}
+                for name, lens in self["lenses"].items()
+            ],
+            schema={"lens": pl.String, "equal": pl.Boolean, "task": pl.Int64, "seed": pl.Int64, "step": pl.Int64},
+        )
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        if "classes" in self:
+            return _classes_report(self, everything)
+        return _many_report(self, everything) if "comparisons" in self else _pair_report(self)
 
 
 def _labels(sides: Sequence[Mapping[str, Any]], keys: Sequence[str] = ("folder", "controller", "arm")) -> list[str]:
@@ -72,7 +99,7 @@ def _caveat(answer: Mapping[str, Any], verdicts: Sequence[str]) -> str:
     return " Undecided is not equivalent: to show that, give a --margin." if "undecided" in verdicts else ""
 
 
-def _many_report(answer: Mapping[str, Any], everything: bool) -> RenderableType:
+def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
     found = answer["comparisons"]
     shown = (
         found
@@ -94,32 +121,32 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> RenderableType:
     returns = [
         [each["sides"][1]["arm"], *_difference(each["return"], of_rates=False)] for each in shown if each["return"]
     ]
-    return_table = Group(
-        text("Mean return, likewise", "bold"), table([*headers[:2], "by", *headers[3:]], returns, left=2)
-    )
+    return_table: Element = [
+        Heading("Mean return, likewise"),
+        Table([*headers[:2], "by", *headers[3:]], returns, left=2),
+    ]
     if any(side["assisted"] for each in found for side in each["sides"]):
         headers.insert(2, "unaided")
         rows = [[*row[:2], each["autonomous"]["verdict"], *row[2:]] for row, each in zip(rows, shown, strict=True)]
     verdicts = Counter(each["verdict"] for each in found)
     tally = listing(f"{count:,} {verdict}" for verdict, count in verdicts.items())
     more = f" These are the {len(shown)} largest differences; --all lists every arm." if len(shown) < len(found) else ""
-    return sections(
-        Group(
-            text(f"Success rate of {second}, minus that of {first}", "bold"),
-            table(headers, rows, left=len(headers) - 3),
-        ),
-        text(f"{tally}.{more}{_caveat(answer, list(verdicts))}"),
+    return [
+        [
+            Heading(f"Success rate of {second}, minus that of {first}"),
+            Table(headers, rows, left=len(headers) - 3),
+        ],
+        Paragraph(f"{tally}.{more}{_caveat(answer, list(verdicts))}"),
         return_table if returns else None,
-        text(_method(max(found, key=lambda each: each["basis"] == "sampled")) + _untested_returns(found), "dim"),
-        conditions(answer),
-    )
+        Note(_method(max(found, key=lambda each: each["basis"] == "sampled")) + _untested_returns(found)),
+    ]
 
 
 def _where(witness: Mapping[str, int | None] | None) -> str:
     return ", ".join(f"{name} {'unknown' if value is None else value}" for name, value in (witness or {}).items())
 
 
-def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[RenderableType]:
+def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[Element]:
     found = answer["discordant"] or {"episodes": []}
     by_task = any(each["task"] for each in found["episodes"])
     for side, label in zip(("first", "second"), labels, strict=True):
@@ -133,10 +160,10 @@ def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[Re
                 f" ({'task/seed' if by_task else 'seeds'} "
                 f"{', '.join(map(str, own[:8]))}{', ...' if count > len(own[:8]) else ''})"
             )
-            yield text(f"Only {label} succeeded in {counted(count, 'episode')}{some if own else ''}.")
+            yield Paragraph(f"Only {label} succeeded in {counted(count, 'episode')}{some if own else ''}.")
 
 
-def _pair_report(answer: Mapping[str, Any]) -> RenderableType:
+def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
     labels, lenses = _labels(answer["sides"]), answer["lenses"]
     counts = [
         [label, *(f"{side[key]:,}" for key in ("autonomous", "assisted", "episodes"))]
@@ -150,35 +177,34 @@ def _pair_report(answer: Mapping[str, Any]) -> RenderableType:
     equal = {True: "yes", False: "no", None: "unknown"}
     rows = [[name, equal[lens["equal"]], _where(lens["witness"])] for name, lens in lenses.items()]
     reasons = dict.fromkeys(lens["reason"] for lens in lenses.values() if "reason" in lens)
-    return sections(
-        table(["", "auto", "assist", "episodes"], counts),
-        Group(
-            table(
+    return [
+        Table(["", "auto", "assist", "episodes"], counts),
+        [
+            Table(
                 ["second minus first", "verdict", "by", f"{100 * answer['confidence']:g}% interval", "p"],
                 measures,
                 left=2,
             ),
-            text(_method(answer) + _untested_returns([answer]) + _caveat(answer, [answer["verdict"]]), "dim"),
+            Note(_method(answer) + _untested_returns([answer]) + _caveat(answer, [answer["verdict"]])),
             *_discordant(answer, labels),
-        ),
-        table(["lens", "equal", "first parts at"], rows, left=3),
-        *(text(f"Unknown, because {reason}") for reason in reasons),
-        conditions(answer),
-    )
+        ],
+        Table(["lens", "equal", "first parts at"], rows, left=3),
+        *(Paragraph(f"Unknown, because {reason}") for reason in reasons),
+    ]
 
 
-def _classes_report(answer: Mapping[str, Any], every_class: bool) -> RenderableType:
-    parts: list[RenderableType] = []
+def _classes_report(answer: Mapping[str, Any], every_class: bool) -> list[Element]:
+    parts: list[Element] = []
     for lens, classes in answer["classes"].items():
         shown = classes if every_class else sorted(classes, key=len, reverse=True)[:_MOST_CLASSES_LISTED]
         long_names = sum(len(members[0]) for members in shown) > _ROOM_FOR_MEMBERS
         if long_names and not every_class:
             sizes = listing((f"{len(members):,}" for members in sorted(classes, key=len, reverse=True)), 12)
-            body: RenderableType = text(f"arms in each: {sizes.replace(', ', '; ')}")
+            body: Element = Paragraph(f"arms in each: {sizes.replace(', ', '; ')}")
         else:
             most = 10**9 if every_class else 6
             body = labelled({f"{place}.": listing(members, most) for place, members in enumerate(shown, 1)})
         cut = not every_class and (long_names or len(shown) < len(classes) or len(shown[0]) > 6)
         title = f"{lens}: {counted(len(classes), 'class')}"
-        parts.append(Group(text(title + (" (--all lists every arm)" if cut else ""), "bold"), body))
-    return sections(*parts, conditions(answer))
+        parts.append([Heading(title + (" (--all lists every arm)" if cut else "")), body])
+    return parts

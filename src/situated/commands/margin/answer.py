@@ -1,31 +1,117 @@
-"""The terminal report of `margin`."""
+"""The answer of `margin`."""
 
 from collections.abc import Iterator, Mapping
 from itertools import groupby, takewhile
-from typing import Any
+from typing import Any, TypedDict
 
-from rich.console import Group, RenderableType
+import polars as pl
 
+from situated.analysis.summary import Summary
+from situated.commands.margin.claims import margin_claims
 from situated.core.errors import listing
-from situated.reporting.console import VERDICT_STYLES, conditions, percent, sections, table, text
+from situated.evidence.beside import CONFIRMATION, Question
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Claims, StoredAnswer
+from situated.reporting.charts import drawing
+from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
+from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.numbers import percent
 
-_MARKS = {"pass": "+", "inconclusive": "?", "fail": "x"}
+_VERDICTS = {"pass": (BLUE, "circle", "+"), "inconclusive": (GREY, "diamond-open", "?"), "fail": (RED, "x", "x")}
 _ROOM_FOR_COLUMNS = 66
 
 
-def margin_report(answer: Mapping[str, Any], *, every_value: bool = False) -> RenderableType:
-    paths = " and ".join(axis["path"] for axis in answer["axes"])
-    title = Group(
-        text(f"{answer['name']}: the margin in {paths}", "bold"),
-        text(
-            f"A value passes with {answer['requirement']}, shown exactly or with {100 * answer['confidence']:g}% "
-            "confidence.",
-            "dim",
-        ),
-    )
-    if len(answer["axes"]) == 2:
-        return sections(title, *_map(answer), conditions(answer))
-    return sections(title, _values(answer, every_value), text(" ".join(findings(answer))), conditions(answer))
+class MarginKeys(TypedDict, total=False):
+    name: str
+    controller: str
+    requirement: str
+    confidence: float
+    axes: list[dict[str, Any]]
+    passing: list[Any]
+    inconclusive: list[Any]
+    failing: list[Any]
+    values: list[dict[str, Any]]
+    last_pass: float | None
+    first_fail: float | None
+    last_pass_ms: float | None
+    first_fail_ms: float | None
+    islands: list[list[float]]
+    confirmation: dict[str, Any] | None
+    warnings: list[str]
+    conditions: dict[str, str]
+    does_not_establish: str
+
+
+class Margin(StoredAnswer):
+    question, title = Question("margin", (CONFIRMATION,)), "The margin"
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each value that was tried."""
+        paths = [axis["path"] for axis in self["axes"]]
+        rows = [
+            dict(zip(paths, each["value"] if len(paths) > 1 else [each["value"]], strict=True))
+            | {key: each[key] for key in ("verdict", "rate", "bounds", "reason")}
+            for each in self["values"]
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    def headline(self) -> list[Element]:
+        paths = " and ".join(axis["path"] for axis in self["axes"])
+        counts = [len(self[key]) for key in ("values", "passing", "failing", "inconclusive")]
+        tried = "Of {} pairs of values, {} pass, {} fail and {} could not be judged.".format(*counts)
+        first, *rest = [tried] if self["axes"][1:] else _findings(self)
+        leading = 2 if self.get("islands") else 1
+        return [
+            Lead(" ".join([f"Along {paths}, {first[0].lower()}{first[1:]}", *rest[:leading]])),
+            Paragraph(" ".join([f"To pass is to have {self['requirement']}.", *rest[leading:]])),
+        ]
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        paths = " and ".join(axis["path"] for axis in self["axes"])
+        title: Element = [
+            Heading(f"{self['name']}: the margin in {paths}"),
+            Note(
+                f"A value passes with {self['requirement']}, shown exactly or with {100 * self['confidence']:g}% "
+                "confidence."
+            ),
+        ]
+        if len(self["axes"]) == 2:
+            return [title, *_map(self)]
+        return [title, _values(self, everything), Paragraph(" ".join(_findings(self)))]
+
+    def charts(self) -> Iterator[Chart]:
+        if len(self["axes"]) == 2:
+            down, across = self["axes"]
+            verdicts = {tuple(each["value"]): each["verdict"] for each in self["values"]}
+            rows = [[verdicts[row, column] for column in across["scanned"]] for row in down["scanned"]]
+            shades = {"fail": 0.0, "inconclusive": 0.5, "pass": 1.0}
+            named = [(each["path"], [f"{value:.10g}" for value in each["scanned"]]) for each in (across, down)]
+            drawn = drawing.cells(
+                named[0], named[1], [[shades[each] for each in row] for row in rows],
+                [[_VERDICTS[each][2] for each in row] for row in rows], [RED, "#f4f4f2", BLUE],
+            )  # fmt: skip
+            yield Chart("Where it passes", drawn, f"+ passes, x fails, and ? is inconclusive. {_map_caveat(self)}")
+            return
+        data = []
+        for verdict, (colour, symbol, _) in _VERDICTS.items():
+            if own := [each for each in self["values"] if each["verdict"] == verdict]:
+                rates = [each["rate"] for each in own]
+                bounds = drawing.whiskers(rates, [each["bounds"] for each in own], colour)
+                marks = drawing.series(verdict, [each["value"] for each in own], rates, colour, symbol)
+                data.append(marks | {"mode": "markers", "error_y": bounds, "showlegend": True})
+        shapes = [] if self["last_pass"] is None else [drawing.vertical_rule(self["last_pass"], "last pass")]
+        note = f"Whiskers are the two one-sided {100 * self['confidence']:g}% bounds." * any(
+            each["bounds"] for each in self["values"]
+        )
+        yield Chart(
+            "Each value that was tried",
+            drawing.figure(data, drawing.axis(self["axes"][0]["path"]), drawing.share_axis("success"), shapes=shapes),
+            note,
+        )
+
+    def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+        return margin_claims(self, evidence, summary, sides)
 
 
 def _said(axis: Mapping[str, Any], *values: float) -> str:
@@ -36,24 +122,24 @@ def _said(axis: Mapping[str, Any], *values: float) -> str:
     return f"{words} ({' to '.join(f'{scale * value:.10g}' for value in ends)} ms)" if scale else words
 
 
-def _values(answer: Mapping[str, Any], every_value: bool) -> RenderableType:
+def _values(answer: Mapping[str, Any], every_value: bool) -> Element:
     """Neighbours with one verdict share a row."""
-    axis, rows = answer["axes"][0], []
+    axis, rows = answer["axes"][0], list[list[str | Element]]()
     for _, group in groupby(
         answer["values"], lambda each: (each["verdict"], each["reason"], every_value and each["value"], every_value)
     ):
         run = list(group)
         rates = [each["rate"] for each in run if each["rate"] is not None] or [None]
-        verdict = text(run[0]["verdict"], VERDICT_STYLES[run[0]["verdict"]])
+        verdict = Verdict(run[0]["verdict"], run[0]["verdict"])
         span = " to ".join(map(percent, dict.fromkeys([min(rates), max(rates)] if len(rates) > 1 else rates)))
         rows.append(
             [_said(axis, run[0]["value"], run[-1]["value"]), verdict, str(len(run)), span, run[0]["reason"] or ""]
         )
     headers = ["values", "verdict", "tried", "rate", "why"][: 5 if any(row[4] for row in rows) else 4]
-    return table(headers, [row[: len(headers)] for row in rows], left=5)
+    return Table(headers, [row[: len(headers)] for row in rows], left=5)
 
 
-def findings(answer: Mapping[str, Any]) -> Iterator[str]:
+def _findings(answer: Mapping[str, Any]) -> Iterator[str]:
     axis, last, first, confirmation = (
         answer["axes"][0],
         answer["last_pass"],
@@ -95,7 +181,7 @@ def _confirmed(answer: Mapping[str, Any]) -> Iterator[str]:
         yield f"The {' and the '.join(ends)} {'were' if ends[1:] else 'was'} confirmed on {seeds}."
 
 
-def map_caveat(answer: Mapping[str, Any]) -> str:
+def _map_caveat(answer: Mapping[str, Any]) -> str:
     if "confirmation" not in answer:
         return "Each cell is judged alone, and is not confirmed on fresh seeds."
     if not answer["confirmation"]:
@@ -104,20 +190,20 @@ def map_caveat(answer: Mapping[str, Any]) -> str:
     return f"Cells that chance could explain were judged again on {count:,} fresh seeds."
 
 
-def _map(answer: Mapping[str, Any]) -> Iterator[RenderableType]:
+def _map(answer: Mapping[str, Any]) -> Iterator[Element]:
     down, across = answer["axes"]
     verdicts = {tuple(each["value"]): each["verdict"] for each in answer["values"]}
-    marks = [
-        [text(_MARKS[verdicts[row, column]], VERDICT_STYLES[verdicts[row, column]]) for column in across["scanned"]]
+    marks: list[list[Any]] = [
+        [Verdict(_VERDICTS[verdicts[row, column]][2], verdicts[row, column]) for column in across["scanned"]]
         for row in down["scanned"]
     ]
     headers = [f"{value:.10g}" for value in across["scanned"]]
     if sum(len(header) + 2 for header in headers) > _ROOM_FOR_COLUMNS:
-        passes = [len(list(takewhile(lambda mark: mark.plain == "+", row))) for row in marks]
-        ends = [text(_said(across, across["scanned"][count - 1]) if count else "-") for count in passes]
+        passes = [len(list(takewhile(lambda mark: mark.verdict == "pass", row))) for row in marks]
+        ends = [Paragraph(_said(across, across["scanned"][count - 1]) if count else "-") for count in passes]
         headers = [_said(across, across["scanned"][0], across["scanned"][-1]), "last pass"]
-        marks = [[text("").join(row), end] for row, end in zip(marks, ends, strict=True)]
-    rows = [[text(_said(down, value)), *row] for value, row in zip(down["scanned"], marks, strict=True)]
+        marks = [[Spans(row), end] for row, end in zip(marks, ends, strict=True)]
+    rows = [[Paragraph(_said(down, value)), *row] for value, row in zip(down["scanned"], marks, strict=True)]
     left = 3 if headers[-1] == "last pass" else 1
-    yield Group(text(f"Down: {down['path']}. Across: {across['path']}."), table(["", *headers], rows, left=left))
-    yield text(f"+ passes, x fails, ? is inconclusive. {map_caveat(answer)}", "dim")
+    yield [Paragraph(f"Down: {down['path']}. Across: {across['path']}."), Table(["", *headers], rows, left=left)]
+    yield Note(f"+ passes, x fails, ? is inconclusive. {_map_caveat(answer)}")

@@ -1,9 +1,12 @@
 """`margin`: how far one or two of the stack's numbers can go before a requirement stops passing."""
 
+import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, product
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,20 +14,26 @@ from pydantic import Field
 
 from situated.analysis.conditions import conditions
 from situated.analysis.requirements import Requirement
+from situated.commands.arguments import declared_study, run_options
+from situated.commands.asking import Asked, ask
+from situated.commands.margin.answer import Margin, MarginKeys
 from situated.commands.margin.confirmation import confirm
 from situated.commands.margin.judging import Judgement, Search, refusal, unbroken
-from situated.core.component import Component, numeric
+from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, located
 from situated.engine.plan.plan import Plan, planning
+from situated.evidence.beside import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.study.changes import check_path, is_part, is_whole
-from situated.study.model import Declaration
+from situated.study.model import Declaration, Study
+from situated.study.values import plain
+
+log = logging.getLogger("situated")
 
 MOST_VALUES = 10_000
 _POINTS, _MAP_POINTS = 21, 11
 _FEWEST_REFINEMENTS, _MOST_REFINEMENTS, _PIECES = 2, 9, 10
-_LISTS = {"passing": "pass", "inconclusive": "inconclusive", "failing": "fail"}
 _COUNTED_IN_STEPS = ("steps", "every", "start", "stop", "duration", "window", "delay")
 
 _End = Annotated[float, numeric(least=-1e100, most=1e100)]
@@ -100,7 +109,7 @@ def _refined(judgements: Sequence[Judgement]) -> list[float]:
     return list(dict.fromkeys(values))
 
 
-def _along_one(axis: Axis, search: Search, second_search: Search) -> dict[str, Any]:
+def _along_one(axis: Axis, search: Search, second_search: Search) -> MarginKeys:
     values = axis.values
     for done in range(0 if axis.is_stepwise else _MOST_REFINEMENTS):
         judgements = search.judge([(value,) for value in values])
@@ -111,18 +120,17 @@ def _along_one(axis: Axis, search: Search, second_search: Search) -> dict[str, A
     confirmation = confirm(judgements, [len(judgements)], search, second_search)
     held = unbroken(judgements)
     runs = [list(run) for passes, run in groupby(judgements[held:], lambda each: each["verdict"] == "pass") if passes]
-    ends = {
-        "last_pass": judgements[held - 1]["value"] if held else None,
-        "first_fail": next((each["value"] for each in judgements if each["verdict"] == "fail"), None),
-    }
-    in_ms = {
-        f"{key}_ms": None if value is None or not axis.ms_per_unit else axis.ms_per_unit * value
-        for key, value in ends.items()
-    }
+    last = judgements[held - 1]["value"] if held else None
+    first = next((each["value"] for each in judgements if each["verdict"] == "fail"), None)
+    last_ms, first_ms = (
+        None if end is None or not axis.ms_per_unit else axis.ms_per_unit * end for end in (last, first)
+    )
     return {
         "values": judgements,
-        **ends,
-        **in_ms,
+        "last_pass": last,
+        "first_fail": first,
+        "last_pass_ms": last_ms,
+        "first_fail_ms": first_ms,
         "islands": [[run[0]["value"], run[-1]["value"]] for run in runs],
         "confirmation": confirmation,
     }
@@ -141,7 +149,7 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
             raise InputError("every whole step in the range is tried, so leave points out.")
         if math.prod(len(axis.values) for axis in axes) > MOST_VALUES:
             raise InputError(f"the map would have more than {MOST_VALUES:,} cells. Narrow a range.")
-        again = rounds.beside("confirmation")
+        again = rounds.beside(CONFIRMATION)
         search, second_search = (Search(plan, [axis.path for axis in axes], asked, each) for each in (rounds, again))
         if len(axes) == 1:
             found = _along_one(axes[0], search, second_search)
@@ -152,7 +160,11 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
     confirming = [again] if found["confirmation"] else []
     warnings = [*rounds.warnings(), *(text for each in confirming for text in each.warnings(effects=False))]
     requirement = search.requirement
-    answer = {
+
+    def with_verdict(verdict: str) -> list[Any]:
+        return [each["value"] for each in found["values"] if each["verdict"] == verdict]
+
+    answer: MarginKeys = {
         "name": study.name,
         "controller": rounds.evidence.controllers[0],
         "requirement": requirement.demand(),
@@ -166,15 +178,14 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
             }
             for axis in axes
         ],
-        **{
-            key: [each["value"] for each in found["values"] if each["verdict"] == verdict]
-            for key, verdict in _LISTS.items()
-        },
+        "passing": with_verdict("pass"),
+        "inconclusive": with_verdict("inconclusive"),
+        "failing": with_verdict("fail"),
         **found,
         "warnings": [*_too_few(requirement, rounds.evidence, found["values"]), *dict.fromkeys(warnings)],
         **conditions(rounds.evidence),
     }
-    return rounds.keep("margin", answer, *confirming)
+    return rounds.keep(answer, *confirming)
 
 
 def _too_few(requirement: Requirement, evidence: Evidence, judgements: Sequence[Judgement]) -> list[str]:
@@ -185,3 +196,37 @@ def _too_few(requirement: Requirement, evidence: Evidence, judgements: Sequence[
         "Ask for a little less" if math.isinf(fewest) else f"Use at least {math.ceil(fewest / evidence.tasks):,} seeds"
     )
     return [f"No value that is random could have passed with so few seeds, however well they went. {remedy}."]
+
+
+def margin(
+    study: Study | str | Path,
+    vary: Mapping[str, Sequence[float]],
+    folder: str | Path | None = None,
+    *,
+    at_least: float = 0.95,
+    assisted: bool = False,
+    confidence: float = 0.95,
+    points: int | None = None,
+    step: float | None = None,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    overwrite: bool = False,
+) -> Margin:
+    """How far the stack can go and still pass. `vary` maps one path, or two, to its ends (from, to)."""
+    asked = parse(Asked, plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
+    ends = plain(vary)
+    if not isinstance(ends, dict) or not all(isinstance(pair, list) and len(pair) == 2 for pair in ends.values()):
+        raise InputError('vary maps a path to its two ends, as in {"sensor.delay.steps": (0, 8)}.')
+    spans = [
+        parse(Span, {"path": path, "from": a, "to": b, "points": plain(points), "step": plain(step)}, "")
+        for path, (a, b) in ends.items()
+    ]
+    declared = declared_study(study, set)
+    if len(declared.arms) > 1 or declared.requirements:
+        logging.getLogger("situated").info(
+            "A margin starts from [stack]. The study's other arms and its requirements are left out."
+        )
+    find = partial(find_margin, declared.variant(controller), spans, asked.requirement())
+    return ask(Margin, find, folder, run_options(workers, cluster, None, overwrite))

@@ -1,19 +1,25 @@
 """`predict`: a new stack's success rate, from its probes and a population's evidence."""
 
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import check_complete
+from situated.commands.predict.answer import Prediction
+from situated.commands.result import Result, as_result
 from situated.commands.transfer.population import Population, population_of, tasks_of, trace_rows
 from situated.commands.transfer.predictor import Predictor, described, signature
 from situated.commands.transfer.traces import stacked
+from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
+from situated.core.notices import warn
 from situated.evidence.reader import Evidence
 from situated.study.model import Declaration
+from situated.study.values import plain
 
 
 def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str) -> Iterator[str]:
@@ -134,3 +140,23 @@ def predict_rates(
         "warnings": warnings,
         **conditions(known),
     }
+
+
+class _Confidence(Component):
+    confidence: Annotated[float, numeric(least=0.5, most=0.999)]
+
+
+def predict(
+    population: Result | str | Path,
+    probes: Result | str | Path,
+    *,
+    arm: str | None = None,
+    controller: str | None = None,
+    confidence: float = 0.9,
+) -> Prediction:
+    """The held-out success rate of each arm of the evidence `probes`. For a log, pass what `score` made of it."""
+    level = parse(_Confidence, plain({"confidence": confidence}), "").confidence
+    known, new = as_result(population), as_result(probes)
+    answer = predict_rates(known._evidence, new._evidence, controller, arm, level, (known._study, new._study))
+    warn(answer["warnings"])
+    return Prediction(answer)

@@ -1,13 +1,21 @@
-"""The terminal report of `replay`."""
+"""The answer of `replay`."""
 
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rich.console import Group, RenderableType
+import polars as pl
 
-from situated.reporting.console import WIDTH, conditions, number, sections, table, text, vector
+from situated.analysis.conditions import conditions
+from situated.analysis.failures import with_why
+from situated.analysis.overview import EPISODE_COLUMNS
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Answer
+from situated.reporting.elements import Element, Heading, Note, Table
+from situated.reporting.numbers import number, vector
 from situated.reporting.overview import Signals, episode_facts, episode_title
+from situated.reporting.terminal import WIDTH
+from situated.scoring.outcomes import rule_of, score
 
 _FIRST_STEPS, _LAST_STEPS = 15, 25
 _SIGNAL_OF = {"state": "state", "observed": "reading", "command": "command", "applied": "command"}
@@ -17,34 +25,60 @@ _SOURCES = {
 }
 
 
-def episode_report(answer: Mapping[str, Any], signals: Signals, *, every_step: bool = False) -> RenderableType:
-    episode, steps = answer["episode"], answer["steps"]
-    cut = not every_step and len(steps) > _FIRST_STEPS + _LAST_STEPS
-    shown = [*steps[:_FIRST_STEPS], *steps[-_LAST_STEPS:]] if cut else steps
-    columns = {"step": [str(step["step"]) for step in shown]}
-    if episode["alarms"]:
-        columns["alarm"] = ["helped" if step["intervened"] else "yes" if step["alarm"] else "" for step in shown]
-    known = {name: kind for name, kind in _SIGNAL_OF.items() if any(step[name] for step in shown)}
-    if "state" not in known and any(step["error"] is not None for step in shown):  # a log may give only this
-        columns["error after"] = [number(step["error"]) for step in shown]
-    for most, digits in ((6, 4), (6, 3), (4, 3), (4, 2), (3, 2), (2, 2), (1, 2)):
-        columns |= {name: _cells(shown, name, signals[kind].symbols, most, digits) for name, kind in known.items()}
-        if sum(2 + max(map(len, [name, *cells])) for name, cells in columns.items()) <= WIDTH + 2:
-            break
-    headers, rows = list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
-    if cut:
-        rows.insert(_FIRST_STEPS, ["..."])
-    notes = [_SOURCES[answer["source"]], *(["--all shows every step, and --json every signal."] if cut else [])]
-    if len(names := signals["state"].names) > 1:
-        notes.insert(0, f"The state is {', '.join(names)}.")
-    if len(names := signals["reading"].names) > 1 and names != signals["state"].names:
-        notes.insert(0, f"The reading is {', '.join(names)}.")
-    return sections(
-        Group(text(episode_title(episode), "bold"), episode_facts(episode, signals)),
-        table(headers, rows, left=0) if rows else None,
-        text(" ".join(notes), "dim"),
-        conditions(answer),
-    )
+class Episode(Answer):
+    def __init__(self, keys: Mapping[str, Any], signals: Signals) -> None:
+        super().__init__(keys)
+        self._signals = signals
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        episode, steps, signals = self["episode"], self["steps"], self._signals
+        cut = not everything and len(steps) > _FIRST_STEPS + _LAST_STEPS
+        shown = [*steps[:_FIRST_STEPS], *steps[-_LAST_STEPS:]] if cut else steps
+        columns = {"step": [str(step["step"]) for step in shown]}
+        if episode["alarms"]:
+            columns["alarm"] = ["helped" if step["intervened"] else "yes" if step["alarm"] else "" for step in shown]
+        known = {name: kind for name, kind in _SIGNAL_OF.items() if any(step[name] for step in shown)}
+        if "state" not in known and any(step["error"] is not None for step in shown):  # a log may give only this
+            columns["error after"] = [number(step["error"]) for step in shown]
+        for most, digits in ((6, 4), (6, 3), (4, 3), (4, 2), (3, 2), (2, 2), (1, 2)):
+            columns |= {name: _cells(shown, name, signals[kind].symbols, most, digits) for name, kind in known.items()}
+            if sum(2 + max(map(len, [name, *cells])) for name, cells in columns.items()) <= WIDTH + 2:
+                break
+        headers, rows = list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+        if cut:
+            rows.insert(_FIRST_STEPS, ["..."])
+        notes = [_SOURCES[self["source"]], *(["--all shows every step, and --json every signal."] if cut else [])]
+        if len(names := signals["state"].names) > 1:
+            notes.insert(0, f"The state is {', '.join(names)}.")
+        if len(names := signals["reading"].names) > 1 and names != signals["state"].names:
+            notes.insert(0, f"The reading is {', '.join(names)}.")
+        return [
+            [Heading(episode_title(episode)), episode_facts(episode, signals)],
+            Table(headers, rows, left=0) if rows else None,
+            Note(" ".join(notes)),
+        ]
+
+
+class Replay:
+    """One episode with its steps."""
+
+    def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
+        self._evidence = evidence
+        scored = with_why(score(facts, rule_of(evidence)))
+        self.episode: dict[str, Any] = scored.select(*EPISODE_COLUMNS, "why").row(0, named=True)
+        self.steps = steps
+        self.source = "rerun" if rerun else "stored"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON of `situated replay`."""
+        stated = conditions(self._evidence, "none: this is one episode")
+        return {"episode": self.episode, "source": self.source, "steps": self.steps.to_dicts(), **stated}
+
+    def __repr__(self) -> str:
+        return repr(self._answer())
+
+    def _answer(self) -> Episode:
+        return Episode(self.to_dict(), self._evidence.world.signals)
 
 
 def _cells(

@@ -1,19 +1,17 @@
-"""The functions that work on records that exist already: `score` and `verify`."""
+"""`score`: a log, or stored evidence under another rule."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import polars as pl
 
-from situated.commands.answers import Verification
-from situated.commands.arguments import as_study, place_for, warn
+from situated.commands.arguments import place_for
 from situated.commands.result import Result
 from situated.commands.score.again import rescore
-from situated.commands.verify.verification import verify_evidence
-from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing
+from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
@@ -23,9 +21,7 @@ from situated.logs.formats import ENDINGS
 from situated.logs.importing import LogStudy, import_log
 from situated.runs.reuse import REMEDY
 from situated.scoring.rescoring import OwnRule
-from situated.study.model import Study, declaration_of
 from situated.study.scoring import Scoring
-from situated.study.values import plain
 from situated.usercode.loading import UserCode
 from situated.usercode.rule import ask_rule, load_rule
 
@@ -101,18 +97,3 @@ def score(
         tied(evidence := Evidence(place))
     warn((result := Result(evidence)).warnings)
     return result
-
-
-class _Rerun(Component):
-    rerun: Annotated[float, numeric(least=1e-12, most=1)] | None
-
-
-def verify(
-    evidence: Result | str | Path, *, rerun: float | None = None, study: Study | str | Path | None = None
-) -> Verification:
-    """Check evidence against itself. With `rerun`, also simulate that share again, which imports the study's code."""
-    share = parse(_Rerun, plain({"rerun": rerun}), "").rerun
-    if study is not None and share is None:
-        raise InputError("a study is needed only to run episodes again. Add --rerun, or leave it out.")
-    folder, own = (evidence.folder, evidence._study) if isinstance(evidence, Result) else (user_path(evidence), None)
-    return Verification(verify_evidence(folder, share, own if study is None else declaration_of(as_study(study))))

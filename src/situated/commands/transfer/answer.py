@@ -1,13 +1,20 @@
-"""The terminal reports of `transfer` and `predict`."""
+"""The answer of `transfer`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
 from typing import Any
 
-from rich.console import Group, RenderableType
+import polars as pl
 
+from situated.analysis.summary import Summary
 from situated.core.text import counted
-from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.console import bounds, conditions, labelled, percent, sections, table, text
+from situated.evidence.beside import NOISE_FREE, Question
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Claims, StoredAnswer
+from situated.reporting.charts import drawing
+from situated.reporting.charts.drawing import DASHES, GREY, SERIES, Chart
+from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict, labelled
+from situated.reporting.numbers import percent
 
 CLAIMS = {
     "H1": "the learned code beats all three baselines on net",
@@ -25,16 +32,74 @@ _SHORT = {
 }
 
 
+class Transfer(StoredAnswer):
+    question, title = Question("transfer", (NOISE_FREE,)), "Transfer"
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each predictor, with its mean charge, loss and net."""
+        return pl.DataFrame(
+            [row | {key: row[key]["mean"] for key in ("charge", "loss", "net")} for row in self["predictors"]]
+        )
+
+    def headline(self) -> list[Element]:
+        return [_verdicts(self)]
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        title = (
+            f"{self['name']}: {counted(self['stacks'], 'stack')} in {counted(self['classes'], 'class')}, "
+            f"{counted(self['probes'], 'probe')}, {self['held_out']:,} held-out episodes"
+        )
+        shifts = [part for name, found in self["shifts"].items() for part in _chapter(f"Under the shift {name}", found)]
+        notes = (
+            "n is the number of probes, and * marks the lowest net. To beat is to lead by more than 1 bit, at the "
+            "interval's "
+            "lower end. The learned code is made from the full trace, so it can win only by being short. A charge covers "
+            "the "
+            f"message, and not the probes that produced it. The tasks, horizon and rule hash to {self['transport'][:12]}."
+        )
+        return [*_chapter(title, self), *shifts, Note(notes)]
+
+    def charts(self) -> Iterator[Chart]:
+        for where, found in {
+            "": self,
+            **{f", under the shift {name}": each for name, each in self["shifts"].items()},
+        }.items():
+            rows = found["predictors"]
+            means = {key: [row[key]["mean"] for row in rows] for key in ("loss", "charge", "net")}
+            bounds = drawing.whiskers(means["net"], [row["net"]["interval"] for row in rows])
+            data = [
+                drawing.bar("loss", means["loss"], {"color": GREY}),
+                drawing.bar("charge", means["charge"], drawing.fill(drawing.GREEN, "/"), error_x=bounds),
+            ]
+            drawn = drawing.rows_of_bars(
+                [row["predictor"] for row in rows],
+                data,
+                drawing.axis("bits a stack"),
+                [f"{each:.1f}" for each in means["net"]],
+            )
+            yield Chart(
+                f"What each predictor costs{where}", drawn, "Shorter is better. The whisker is the net's 95% interval."
+            )
+        note = "Lower is better. The full trace leaves the picture where it costs far more than knowing nothing."
+        yield Chart("Net, by the number of probes", _nets(self, "probes", "probes"), note)
+        yield Chart("Net, by the price of a bit", _nets(self, "price", "price of a bit"), note)
+
+    def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+        """Its verdicts would take the whole protocol, so they have only their seal."""
+        yield "stacks", [self["stacks"]] * 2, [len(folder.arms) - 1 for folder in (evidence, *sides.values())]
+
+
 def _estimate(found: Mapping[str, Any], dash: str = " to ") -> str:
     """With three figures, so that a row fits a terminal."""
     mean, low, high = (f"{each:z.{int(abs(each) < 100)}f}" for each in (found["mean"], *found["interval"]))
     return f"{mean} ({low}{dash}{high})"
 
 
-def verdicts(found: Mapping[str, Any]) -> RenderableType:
+def _verdicts(found: Mapping[str, Any]) -> Element:
     if found["void"]:
-        return text(
-            "VOID: shuffled labels beat the controller alone, so something leaks. Nothing is supported.", "bold red"
+        return Verdict(
+            "VOID: shuffled labels beat the controller alone, so something leaks. Nothing is supported.", "fail"
         )
     leads = {"H1": found["leads"][:3], "H2": found["leads"][:5], "H3": found["leads"][5:6]}
     lines = {}
@@ -47,16 +112,16 @@ def verdicts(found: Mapping[str, Any]) -> RenderableType:
     return labelled(lines)
 
 
-def _predictors(found: Mapping[str, Any]) -> RenderableType:
+def _predictors(found: Mapping[str, Any]) -> Element:
     rows = [*found["predictors"], found["fullest_trace"] | {"predictor": "trace, for loss"}]
     cells = [
         [row["predictor"], str(row["probes"] or "-"), *(_estimate(row[key], "-") for key in ("charge", "loss", "net"))]
         for row in rows
     ]
-    return table(["bits a stack", "n", "charge (95%)", "loss (95%)", "net (95%)"], cells)
+    return Table(["bits a stack", "n", "charge (95%)", "loss (95%)", "net (95%)"], cells)
 
 
-def _curve(header: str, points: Sequence[Mapping[str, Any]], key: str) -> RenderableType:
+def _curve(header: str, points: Sequence[Mapping[str, Any]], key: str) -> Element:
     rows = [
         [
             f"{point[key]:g}",
@@ -64,12 +129,12 @@ def _curve(header: str, points: Sequence[Mapping[str, Any]], key: str) -> Render
         ]
         for point in points
     ]
-    return table([header, *(f"{name} " for name in _SHORT.values())], rows)
+    return Table([header, *(f"{name} " for name in _SHORT.values())], rows)
 
 
-def _intervals(found: Mapping[str, Any] | None) -> Iterator[RenderableType]:
+def _intervals(found: Mapping[str, Any] | None) -> Iterator[Element]:
     if found:
-        yield text(
+        yield Paragraph(
             f"On {found['stacks']:,} new stacks, predict's {100 * found['confidence']:g}% intervals covered "
             f"{percent(found['coverage'])} at a mean "
             f"width of {found['width']:.3f}. From the aggregate score they covered "
@@ -78,13 +143,13 @@ def _intervals(found: Mapping[str, Any] | None) -> Iterator[RenderableType]:
         )
 
 
-def _chapter(title: str, found: Mapping[str, Any], *, curves: bool = True) -> Iterator[RenderableType]:
+def _chapter(title: str, found: Mapping[str, Any], *, curves: bool = True) -> Iterator[Element]:
     folds = found["folds"]
-    yield Group(
-        text(title, "bold"),
-        text(f"Classes: {folds['train']:,} to train, {folds['tune']:,} to tune and {folds['test']:,} to test.", "dim"),
-        verdicts(found),
-    )
+    yield [
+        Heading(title),
+        Note(f"Classes: {folds['train']:,} to train, {folds['tune']:,} to tune and {folds['test']:,} to test."),
+        _verdicts(found),
+    ]
     yield _predictors(found)
     if curves:
         yield _curve("net, by probes", found["by_probes"], "probes")
@@ -92,45 +157,13 @@ def _chapter(title: str, found: Mapping[str, Any], *, curves: bool = True) -> It
     yield from _intervals(found["intervals"])
 
 
-def transfer_report(answer: Mapping[str, Any]) -> RenderableType:
-    title = (
-        f"{answer['name']}: {counted(answer['stacks'], 'stack')} in {counted(answer['classes'], 'class')}, "
-        f"{counted(answer['probes'], 'probe')}, {answer['held_out']:,} held-out episodes"
-    )
-    shifts = [part for name, found in answer["shifts"].items() for part in _chapter(f"Under the shift {name}", found)]
-    notes = (
-        "n is the number of probes, and * marks the lowest net. To beat is to lead by more than 1 bit, at the "
-        "interval's "
-        "lower end. The learned code is made from the full trace, so it can win only by being short. A charge covers "
-        "the "
-        f"message, and not the probes that produced it. The tasks, horizon and rule hash to {answer['transport'][:12]}."
-    )
-    return sections(*_chapter(title, answer), *shifts, text(notes, "dim"), conditions(answer))
-
-
-def prediction_report(answer: Mapping[str, Any], *, every_arm: bool = False) -> RenderableType:
-    found = answer["predictions"]
-    shown = found if every_arm else found[:MOST_ARMS_LISTED]
-    rows = [
-        [
-            each["arm"],
-            f"{each['probe_successes']} of {each['probes']}",
-            f"{each['rate']:.0%}",
-            bounds(each["interval"]),
-            "UNUSUAL" * each["unusual"],
-        ]
-        for each in shown
+def _nets(found: Mapping[str, Any], key: str, title: str) -> dict[str, Any]:
+    rows = found[f"by_{key}"]
+    data = [
+        drawing.series(name, [f"{each[key]:g}" for each in rows], [each["net"][name] for each in rows], *look, dash)
+        for name, look, dash in zip(rows[0]["net"], SERIES, cycle(DASHES), strict=False)
     ]
-    note = (
-        f"The interval is for the share of autonomous successes in the {answer['held_out']:,} held-out episodes. It "
-        "holds on "
-        f"average over stacks like the population's {answer['stacks']:,}, and not for each one."
-    )
-    return sections(
-        Group(
-            text(f"Predicted from {answer['population']}", "bold"),
-            table(["arm", "probes succeeded", "expected", f"{100 * answer['confidence']:g}% interval", ""], rows),
-        ),
-        text(note + f" --all lists all {len(found):,} arms." * (len(shown) < len(found))),
-        conditions(answer),
-    )
+    least, knowing_nothing = min(min(each["net"].values()) for each in rows), rows[0]["net"]["controller-only"]
+    room = 0.2 * (knowing_nothing - least) + 0.2
+    y = drawing.axis("net bits a stack", range=[least - room, knowing_nothing + 2 * room])
+    return drawing.figure(data, drawing.axis(title, type="category"), y, height=360)

@@ -2,7 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,10 @@ import polars as pl
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.paths import value_at
+from situated.commands.arguments import declared_study, run_options
+from situated.commands.asking import ask
 from situated.commands.transfer import protocol
+from situated.commands.transfer.answer import Transfer
 from situated.commands.transfer.population import PROBES, Population, as_table, population_of, tasks_of
 from situated.commands.transfer.predictor import evaluated
 from situated.core.arrays import Ints, Mask
@@ -24,7 +29,7 @@ from situated.evidence.folders import locked
 from situated.evidence.format import KEY, declared_seeds, encode
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
-from situated.study.model import Declaration
+from situated.study.model import Declaration, Study
 from situated.study.transfer import FEWEST_CLASSES, Shift, design_of
 from situated.worlds.abilities import HasTasks
 
@@ -162,4 +167,19 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
         "warnings": rounds.warnings(effects=False),
         **conditions(evidence, "physical, without noise and padded with the last state: it sorts stacks into classes"),
     }
-    return rounds.keep("transfer", answer)
+    return rounds.keep(answer)
+
+
+def transfer(
+    study: Study | str | Path,
+    folder: str | Path | None = None,
+    *,
+    controller: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    cluster: Any = None,
+    overwrite: bool = False,
+) -> Transfer:
+    """Whether a code learned on some stacks predicts success on others, once its bits are paid for."""
+    find = partial(run_transfer, declared_study(study, set), controller)
+    return ask(Transfer, find, folder, run_options(workers, cluster, None, overwrite))

@@ -1,22 +1,27 @@
-"""The terminal report of `verify`."""
+"""The answer of `verify`."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from rich.console import Group, RenderableType
-
-from situated.core.errors import listing
+from situated.core.errors import FAILED, listing
 from situated.core.text import counted
-from situated.reporting.console import VERDICT_STYLES, sections, text
+from situated.reporting.answer import Answer
+from situated.reporting.elements import Element, Paragraph, Verdict
 
 
-def verification_report(answer: Mapping[str, Any]) -> RenderableType:
-    title = text(
-        f"{answer['folder']} {'verifies' if answer['ok'] else 'DOES NOT VERIFY'}.",
-        VERDICT_STYLES["pass" if answer["ok"] else "fail"],
-    )
-    problems = Group(*(text(f"- {problem}") for problem in answer["problems"])) if answer["problems"] else None
-    return sections(title, problems, *map(text, _established(answer)))
+class Verification(Answer):
+    def __bool__(self) -> bool:
+        return bool(self["ok"])
+
+    def exit_code(self) -> int:
+        return 0 if self else FAILED
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        title = Verdict(
+            f"{self['folder']} {'verifies' if self['ok'] else 'DOES NOT VERIFY'}.", "pass" if self["ok"] else "fail"
+        )
+        problems: Element = [*(Paragraph(f"- {problem}") for problem in self["problems"])] if self["problems"] else None
+        return [title, problems, *map(Paragraph, _established(self))]
 
 
 def _established(answer: Mapping[str, Any]) -> Iterator[str]:

@@ -3,16 +3,21 @@
 import logging
 import math
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 
 from situated.analysis.audit import Audit, Problems, differs
 from situated.analysis.summary import summarise
-from situated.commands.verify.stored_answers import changed_monitor, check_answer, unanswered
+from situated.analysis.warnings import unanswered
+from situated.commands.arguments import declared_study
+from situated.commands.result import Result
+from situated.commands.stored import stored_answer
+from situated.commands.verify.answer import Verification
+from situated.core.component import Component, numeric, parse
 from situated.core.errors import DamagedEvidence, InputError, listing
-from situated.core.paths import shown
+from situated.core.paths import shown, user_path
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.plan import Plan
 from situated.evidence.format import ANSWER, FACTS, LOST, encode
@@ -20,7 +25,8 @@ from situated.evidence.origin import differences
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job, run_job
 from situated.runs.rerun import changed_code, declaration_in, planning_again
-from situated.study.model import Declaration
+from situated.study.model import Declaration, Study
+from situated.study.values import plain
 
 _NOT_OF_THE_EPISODE = ("random", "retries", "first_reason", "reason", "twin_reason")
 _DIGESTS = ("physical_digest", "token_digest")
@@ -108,11 +114,11 @@ def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]
     if ANSWER not in evidence.parts:
         return {}
     try:
-        sides = check_answer(evidence, summarise(evidence))
+        answer, sides = stored_answer(evidence, summarise(evidence))
     except DamagedEvidence as damage:
         problems.others.append(damage.what)
         return {}
-    problems.others += changed_monitor(evidence)
+    problems.others += answer.changed_files(evidence) if answer else ()
     for name, side in sides.items():
         problems.others += _within(name, Audit(side).problems)
     return sides
@@ -152,3 +158,18 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
             answer["established"] += ["reproduced"] if not list(audit.problems) and answer["rerun"]["episodes"] else []
     problems = list(audit.problems)
     return answer | {"ok": not problems, "problems": problems}
+
+
+class _Rerun(Component):
+    rerun: Annotated[float, numeric(least=1e-12, most=1)] | None
+
+
+def verify(
+    evidence: Result | str | Path, *, rerun: float | None = None, study: Study | str | Path | None = None
+) -> Verification:
+    """Check evidence against itself. With `rerun`, also simulate that share again, which imports the study's code."""
+    share = parse(_Rerun, plain({"rerun": rerun}), "").rerun
+    if study is not None and share is None:
+        raise InputError("a study is needed only to run episodes again. Add --rerun, or leave it out.")
+    folder, own = (evidence.folder, evidence._study) if isinstance(evidence, Result) else (user_path(evidence), None)
+    return Verification(verify_evidence(folder, share, own if study is None else declared_study(study)))

@@ -26,6 +26,9 @@ class Hooks(NamedTuple):
     """Handed the `Renderable` world at each state that a lone episode passes through."""
 
 
+NO_HOOKS = Hooks()
+
+
 @dataclass(frozen=True, eq=False)
 class ArmGroup:
     controller: str
@@ -37,7 +40,7 @@ class ArmGroup:
     metrics: Sequence[Metric] = ()
     rule_function: Callable[[Any], Any] | None = None
     keeps_images: bool = False
-    hooks: Hooks = Hooks()
+    hooks: Hooks = NO_HOOKS
 
     @property
     def spec(self) -> WorldSpec:

@@ -13,7 +13,7 @@ from situated.core.fingerprint import object_hash
 from situated.core.limits import MOST_EPISODES
 from situated.engine.generators import generators_restored
 from situated.engine.loop.arm import BoundArm, BoundStage
-from situated.engine.loop.batch import ArmGroup, EpisodeBatch, Hooks
+from situated.engine.loop.batch import NO_HOOKS, ArmGroup, EpisodeBatch, Hooks
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.repeatability import try_out, without_server
 from situated.engine.tables import step_bytes
@@ -34,7 +34,7 @@ _SMALL_STUDY_BYTES = 64 * 2**20
 
 
 @contextmanager
-def planning(study: Declaration, hooks: Hooks = Hooks(), moved: Mapping[str, Path] | None = None) -> Iterator["Plan"]:
+def planning(study: Declaration, hooks: Hooks = NO_HOOKS, moved: Mapping[str, Path] | None = None) -> Iterator["Plan"]:
     """The study's plan, with its code loaded for the length of the block."""
     with ExitStack() as cleanup:
         cleanup.enter_context(generators_restored())

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any, NamedTuple
 
-from situated.core.text import brief
-from situated.reporting.console import printable
+from situated.core.text import brief, printable
 
 INK, GREY, RULE = "#1b1f24", "#6a737d", "#e3e6ea"
 BLUE, SKY, RED, ORANGE, PURPLE, GREEN = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7", "#009e73"
@@ -173,3 +172,16 @@ def as_objects(charts: Iterable[Chart]) -> dict[str, Any]:
     from plotly.graph_objects import Figure
 
     return {chart.title: Figure(chart.figure).update_layout(template="none") for chart in charts}
+
+
+def vertical_rule(x: float, words: str) -> dict[str, Any]:
+    line = {
+        "type": "line",
+        "x0": x,
+        "x1": x,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": INK, "dash": "dot", "width": 1.2},
+    }
+    return line | {"name": words, "showlegend": True}

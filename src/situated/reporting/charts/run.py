@@ -12,9 +12,9 @@ from situated.analysis.sweeps import Line, in_order, sweeps
 from situated.core.component import is_number
 from situated.core.text import spell
 from situated.evidence.reader import Evidence
-from situated.reporting.charts import drawing as charts
+from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, DASHES, OUTCOME_LOOKS, RED, SERIES, SKY, Chart
-from situated.reporting.console import percent
+from situated.reporting.numbers import percent
 
 Arm = Mapping[str, Any]
 
@@ -23,7 +23,7 @@ MOST_CONTROLLERS = 7
 MOST_MAPS = 3
 _MOST_CELLS_ACROSS = 40
 _MOST_TICKS = 9
-_TWIN_LOOKS = [(charts.GREEN, ""), ("#b8bec6", "."), (charts.INK, "x"), (charts.GREY, "/")]
+_TWIN_LOOKS = [(drawing.GREEN, ""), ("#b8bec6", "."), (drawing.INK, "x"), (drawing.GREY, "/")]
 
 
 def by_controller(arms: Sequence[Arm]) -> dict[str, list[Arm]]:
@@ -47,11 +47,11 @@ def picked(arms: Sequence[Arm], most: int) -> list[Arm]:
 
 def _stacked(arms: Sequence[Arm], looks: Mapping[str, tuple[str, str]]) -> list[dict[str, Any]]:
     return [
-        charts.bar(
+        drawing.bar(
             name,
             [arm[name] / (arm["episodes"] or 1) for arm in arms],
-            charts.fill(*look),
-            hovertext=[f"{charts.label(arm['arm'], 200)}: {arm[name]:,} {name}" for arm in arms],
+            drawing.fill(*look),
+            hovertext=[f"{drawing.label(arm['arm'], 200)}: {arm[name]:,} {name}" for arm in arms],
             hoverinfo="text",
             showlegend=True,
         )
@@ -65,7 +65,7 @@ def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
     data, rates = _stacked(arms, OUTCOME_LOOKS), [_rate(arm) for arm in arms]
     notes = ["The figure at the right is the autonomous rate."]
     if any(arm["autonomous_interval"] for arm in arms):
-        bounds = charts.whiskers(rates, [arm["autonomous_interval"] for arm in arms])
+        bounds = drawing.whiskers(rates, [arm["autonomous_interval"] for arm in arms])
         marks = {
             "type": "scatter",
             "mode": "markers",
@@ -79,21 +79,21 @@ def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
         notes.append(f"These are the reference and {len(arms) - 1} of {len(every):,} arms, from the worst to the best.")
     if paths := next((list(arm["changes"]) for arm in arms if arm["arm"].count("=") > 1 < len(arm["changes"])), None):
         notes.append(f"A grid's arms give {', '.join(paths)}, in that order.")
-    x = charts.share_axis("share of episodes") | {"range": [0, 1.002]}
-    drawn = charts.rows_of_bars([arm["arm"] for arm in arms], data, x, list(map(percent, rates)))
+    x = drawing.share_axis("share of episodes") | {"range": [0, 1.002]}
+    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, x, list(map(percent, rates)))
     return Chart(f"Each arm's outcomes{of(controller)}", drawn, " ".join(notes))
 
 
 def twins(controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
     if arms := [arm for arm in every if any(arm.get(name) for name in TWINS)][:MOST_BARS]:
         data = _stacked(arms, dict(zip(TWINS, _TWIN_LOOKS, strict=True)))
-        x = charts.share_axis("share of episodes") | {"range": [0, 1.002]}
+        x = drawing.share_axis("share of episodes") | {"range": [0, 1.002]}
         note = (
             "Each episode with an intervention was also run with no monitor. Only the monitored run succeeded: "
             "rescued. Both: needless. Only the other: harmed. Neither: futile."
         )
         yield Chart(
-            f"Did the help help{of(controller)}?", charts.rows_of_bars([arm["arm"] for arm in arms], data, x), note
+            f"Did the help help{of(controller)}?", drawing.rows_of_bars([arm["arm"] for arm in arms], data, x), note
         )
 
 
@@ -106,9 +106,9 @@ def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
         has_room = np.diff(places).min() >= np.ptp(places) / 16
         if has_room or len(values) > _MOST_TICKS:
             ticks = {"tickvals": values, "ticktext": line.labels} if len(values) <= _MOST_TICKS else {}
-            return values, charts.axis(line.path, type="log" if is_wide else "linear", **ticks)
+            return values, drawing.axis(line.path, type="log" if is_wide else "linear", **ticks)
     evenly, title = list(range(len(values))), line.path + " (not to scale)" * line.is_numeric
-    return evenly, charts.axis(title, tickvals=evenly, ticktext=charts.tick_labels(line.labels))
+    return evenly, drawing.axis(title, tickvals=evenly, ticktext=drawing.tick_labels(line.labels))
 
 
 def _rate(arm: Arm, key: str = "autonomous_rate") -> float | None:
@@ -130,15 +130,15 @@ def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> 
         arms, (colour, symbol) = [named[name] for name in line.arms], look if len(groups) > 1 else (BLUE, "circle")
         every_arm += arms
         rates, prefix = [_rate(arm) for arm in arms], f"{controller}: " * (len(groups) > 1)
-        bounds = charts.whiskers(rates, [arm["autonomous_interval"] for arm in arms], colour)
+        bounds = drawing.whiskers(rates, [arm["autonomous_interval"] for arm in arms], colour)
         data.append(
-            charts.series(f"{prefix}autonomous", x, rates, colour, symbol, dash)
+            drawing.series(f"{prefix}autonomous", x, rates, colour, symbol, dash)
             | {"error_y": bounds, "showlegend": True}
         )
         if any(arm["assisted"] for arm in arms):
             helped = [_rate(arm, "success_rate") for arm in arms]
             data.append(
-                charts.series(
+                drawing.series(
                     f"{prefix}with assisted", x, helped, colour if prefix else SKY, f"{symbol}-open", "longdash"
                 )
             )
@@ -146,7 +146,7 @@ def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> 
     notes += [f"A step lasts {1000 * dt:g} ms."] if dt and line.path.endswith(".steps") else []
     return Chart(
         f"Success along {line.path}",
-        charts.figure(data, across, charts.share_axis("success")),
+        drawing.figure(data, across, drawing.share_axis("success")),
         " ".join([*notes, *_undecided(every_arm)]),
     )
 
@@ -177,7 +177,7 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iter
             for row in totals.transpose(1, 2, 0).tolist()
         ]
         words = [[f"{rate:.0%}" if rate and 0.005 < rate < 0.995 else percent(rate) for rate in row] for row in rates]
-        drawn = charts.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
+        drawn = drawing.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
         pooled = ["Each cell pools the arms that differ in the grid's other paths."] * (len(levels) > 1 + bool(down))
         yield Chart(
             f"Autonomous success over {' and '.join(filter(None, (down, across)))}{of(controller)}",

@@ -1,102 +1,65 @@
 """The page's sections, in the order in which a reader needs them."""
 
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from importlib.resources import files
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from situated.analysis.summary import Summary
-from situated.commands.blame.answer import blame_report
-from situated.commands.calibrate.answer import calibration_report
-from situated.commands.margin.answer import margin_report
-from situated.commands.transfer.answer import transfer_report
 from situated.core.errors import listing
 from situated.core.text import brief, counted
 from situated.evidence.format import MANIFEST, holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import alarm_tables
+from situated.reporting.answer import StoredAnswer
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, interval_of
-from situated.reporting.charts import answer_charts
 from situated.reporting.charts import run as run_charts
-from situated.reporting.charts.drawing import OUTCOME_LOOKS, Chart
-from situated.reporting.charts.run import Arm, by_controller, picked
-from situated.reporting.console import number, percent
+from situated.reporting.charts.drawing import OUTCOME_LOOKS
+from situated.reporting.charts.run import by_controller, picked
+from situated.reporting.elements import Box, Code, Element, Heading, Note, Paragraph, Table, labelled
 from situated.reporting.export import strict_json
-from situated.reporting.html import Html, from_rich, grid, joined, tag
-from situated.reporting.page import episodes, headline, lenses
+from situated.reporting.html import templates
+from situated.reporting.numbers import number, percent
+from situated.reporting.page import episodes, lenses
+from situated.reporting.page.headline import headline
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
 
-_QUESTIONS: dict[str, tuple[str, Callable[..., Any], Callable[..., Iterable[Chart]]]] = {
-    "margin": ("The margin", margin_report, answer_charts.margin),
-    "blame": ("Blame", blame_report, answer_charts.blame),
-    "calibrate": ("The monitor", calibration_report, answer_charts.calibrate),
-    "transfer": ("Transfer", transfer_report, answer_charts.transfer),
-}
 _MOST_ROWS, _ROWS_IN_SIGHT = 200, 12
 _MOST_CURVES = 24
 _MOST_FILES = 40
-_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+_ASSETS = Path(__file__).parent / "assets"
 
 
-def _asset(name: str) -> Html:
-    return Html((files("situated.reporting.page") / "assets" / name).read_text(encoding="utf-8"))
-
-
-def _plotly() -> Html:
-    """Its script, without the second that importing it takes."""
-    spec = find_spec("plotly")
-    assert spec and spec.origin
-    return Html((Path(spec.origin).parent / "package_data" / "plotly.min.js").read_text(encoding="utf-8"))
-
-
-def outcome_table(arms: Sequence[Arm]) -> Html:
-    outcomes = [name for place, name in enumerate(OUTCOME_LOOKS) if place < 3 or any(arm[name] for arm in arms)]
-    columns = {}
-    for name, rate, interval in [
-        ("autonomous rate", "autonomous_rate", "autonomous_interval"),
-        ("with assisted", "success_rate", "interval"),
-    ][: 1 + any(arm["assisted"] for arm in arms)]:
-        columns[name] = [f"{percent(arm[rate])} ({interval_of(arm, interval)})" for arm in arms]
+def _outcome_table(arms: Sequence[run_charts.Arm]) -> list[Element]:
+    outcomes = [name for index, name in enumerate(OUTCOME_LOOKS) if index < 3 or any(arm[name] for arm in arms)]
+    rates = {"autonomous rate": ("autonomous_rate", "autonomous_interval")}
+    if any(arm["assisted"] for arm in arms):
+        rates["with assisted"] = "success_rate", "interval"
+    columns = {
+        name: [f"{percent(arm[rate])} ({interval_of(arm, interval)})" for arm in arms]
+        for name, (rate, interval) in rates.items()
+    }
     columns |= {name: [f"{arm[name]:,}" for arm in arms] for name in (*outcomes, "episodes")}
     if any(arm["mean_return"] is not None for arm in arms):
         columns["mean return"] = [number(arm["mean_return"]) for arm in arms]
-    rows = zip((brief(arm["arm"], 400) for arm in arms), *columns.values(), strict=True)
-    note = tag(
-        "p", "In brackets are 95% Clopper-Pearson intervals. All outcomes stay in the denominator.", class_="note"
-    )
-    return joined(
-        [
-            grid(["arm", *columns], rows, [False, *[True] * len(columns)]),
-            note if any(arm["interval"] for arm in arms) else None,
-        ]
-    )
+    rows = list(zip((brief(arm["arm"], 400) for arm in arms), *columns.values(), strict=True))
+    note = Note("In brackets are 95% Clopper-Pearson intervals. All outcomes stay in the denominator.")
+    return [Table(["arm", *columns], rows), note if any(arm["interval"] for arm in arms) else None]
 
 
 class Document:
-    def __init__(self, evidence: Evidence, summary: Summary, answer: Mapping[str, Any]) -> None:
-        """`answer` is that of `show`."""
-        self._evidence, self._summary, self._answer = evidence, summary, answer
-        self._groups = by_controller(answer["arms"])
-        self._question = evidence.question
-        self._figures: list[dict[str, Any]] = []
+    def __init__(
+        self, evidence: Evidence, summary: Summary, overview: Mapping[str, Any], stored: StoredAnswer | None
+    ) -> None:
+        """`overview` is the answer of `show`."""
+        self._evidence, self._summary, self._overview, self._stored = evidence, summary, overview, stored
+        self._groups = by_controller(overview["arms"])
         self._left_out: list[str] = []
         self._viewer: dict[str, Any] | None = None
 
-    def _charts(self, charts: Iterable[Chart]) -> Html:
-        parts = []
-        for chart in charts:
-            plot = tag("div", class_="plot", data_figure=len(self._figures), role="img", aria_label=chart.title)
-            note = tag("p", chart.note, class_="note") if chart.note else None
-            parts.append(
-                tag("figure", tag("figcaption", tag("span", chart.title), tag("button", "Save SVG")), plot, note)
-            )
-            self._figures.append(chart.figure)
-        return tag("div", *parts, class_="figures") if parts else Html()
-
-    def _outcomes(self) -> Iterator[Html]:
+    def _outcomes(self) -> Iterator[Element]:
         for controller, arms in self._groups.items():
             listed = picked(arms, _MOST_ROWS)
             if len(listed) < len(arms):
@@ -104,171 +67,131 @@ class Document:
                     f"The table{run_charts.of(controller)} has {len(listed)} of the {len(arms):,} arms, evenly spaced "
                     "from the worst to the best."
                 )
-            yield self._charts([run_charts.outcomes(controller, arms)])
+            yield Box("figures", [run_charts.outcomes(controller, arms)])
             if len(arms) > MOST_ARMS_LISTED:
-                yield joined(map(from_rich, list(arm_digest(arms))[1:]))
-            table = outcome_table(listed)
+                yield list(arm_digest(arms))[1:]
+            table = _outcome_table(listed)
             yield (
-                tag("details", tag("summary", f"The table of {len(listed)} arms"), table)
+                Box("details", table, Paragraph(f"The table of {len(listed)} arms"))
                 if listed[_ROWS_IN_SIGHT:]
                 else table
             )
-        if measured := from_rich(realised_section(self._answer["arms"])):
-            yield tag("details", tag("summary", "What the stages did"), measured)
+        if measured := realised_section(self._overview["arms"]):
+            yield Box("details", [measured], Paragraph("What the stages did"))
 
-    def _varied(self) -> Html:
-        charts = [] if self._question else list(run_charts.varied(self._evidence, self._answer))
+    def _varied(self) -> Iterator[Element]:
+        charts = list(run_charts.varied(self._evidence, self._overview))
         if charts[_MOST_CURVES:]:
             self._left_out.append(f"{counted(len(charts) - _MOST_CURVES, 'more figure')} of sweeps and grids.")
-        if not self._question and len(self._evidence.study.grid) > run_charts.MOST_MAPS:
+        if len(self._evidence.study.grid) > run_charts.MOST_MAPS:
             self._left_out.append(
                 f"The grid is mapped over only the {run_charts.MOST_MAPS} pairs of paths with the fewest values."
             )
-        if not self._question and (wide := run_charts.too_wide_to_map(self._evidence)):
+        if wide := run_charts.too_wide_to_map(self._evidence):
             self._left_out.append(f"Maps over {listing(wide)}, with too many values. A curve pools the other paths.")
-        return self._charts(charts[:_MOST_CURVES])
+        yield Box("figures", charts[:_MOST_CURVES]) if charts else None
 
-    def _alarms(self) -> Iterator[Html]:
+    def _alarms(self) -> Iterator[Element]:
         for controller, arms in self._groups.items():
             watched = [arm for arm in arms if arm["disturbances"] is not None]
             if watched[MOST_ARMS_LISTED:]:
                 self._left_out.append(f"The alarms of all but the first {MOST_ARMS_LISTED} monitored arms.")
             if watched:
-                yield tag("h3", controller) if len(self._groups) > 1 else Html()
-                yield self._charts(run_charts.twins(controller, arms))
-                yield joined(map(from_rich, alarm_tables(watched[:MOST_ARMS_LISTED], self._answer["dt"])))
+                yield Heading(controller) if len(self._groups) > 1 else None
+                yield Box("figures", list(run_charts.twins(controller, arms)))
+                yield from alarm_tables(watched[:MOST_ARMS_LISTED], self._overview["dt"])
 
-    def _lenses(self) -> Iterator[Html]:
-        if len(self._evidence.arms) == 1 or self._question:
+    def _lenses(self) -> Iterator[Element]:
+        if len(self._evidence.arms) == 1:
             return
         if reason := lenses.why_none(self._evidence):
             self._left_out.append(f"The lens classes, because {reason}.")
             return
         for controller in self._groups:
-            yield tag("h3", controller) if len(self._groups) > 1 else Html()
-            yield lenses.lens_tables(self._evidence, self._summary, controller)
+            yield Heading(controller) if len(self._groups) > 1 else None
+            yield from lenses.lens_tables(self._evidence, self._summary, controller)
 
-    def _episodes(self) -> Html:
-        most = max(3, episodes.MOST_ARMS // len(self._groups))
+    def _episodes(self) -> Iterator[Element]:
+        evidence, most = self._evidence, max(3, episodes.MOST_ARMS // len(self._groups))
         shown = [(arm["controller"], arm["arm"]) for arms in self._groups.values() for arm in picked(arms, most)]
-        self._viewer = episodes.viewer_data(self._evidence, self._summary, shown)
+        self._viewer = episodes.viewer_data(evidence, self._summary, shown)
         if self._viewer is None:
-            remedy = ' Run with record = "auto" to have it.' * (self._evidence.study.record == "episodes")
+            remedy = ' Run with record = "auto" to have it.' if evidence.study.record == "episodes" else ""
             self._left_out.append(f"The episode viewer, since no steps are stored.{remedy}")
-            return Html()
-        world, count = self._evidence.world, len(self._viewer["episodes"])
-        if count < self._evidence.recorded:
+            return
+        if (count := len(self._viewer["episodes"])) < evidence.recorded:
             self._left_out.append(
-                f"The viewer has {count:,} of the {self._evidence.recorded:,} episodes: each arm's worst and first, "
-                "and their partners. They are no fair sample."
+                f"The viewer has {count:,} of the {evidence.recorded:,} episodes: each arm's worst and first, and their "
+                "partners. They are no fair sample."
             )
-        if any(each["first"] for each in self._viewer["episodes"]):
+        if any(episode["first"] for episode in self._viewer["episodes"]):
             self._left_out.append(f"The viewer has only the last {episodes.MOST_STEPS:,} steps of an episode.")
-        if any(signal.width > episodes.MOST_CHANNELS for signal in world.signals.values()):
+        if any(signal.width > episodes.MOST_CHANNELS for signal in evidence.world.signals.values()):
             self._left_out.append(f"The viewer has only the first {episodes.MOST_CHANNELS} channels of a signal.")
-        return tag("div", tag("noscript", "The figures and the viewer need JavaScript."), id="viewer")
+        yield Box("viewer")
 
-    def _conditions(self) -> Iterator[Html]:
-        evidence, manifest = self._evidence, self._evidence.manifest
-        stated = self._question[1] if self._question else self._answer
-        yield grid(
-            [], [[name.replace("_", " "), words] for name, words in stated["conditions"].items()], [False, False]
-        )
-        owners = {**manifest.controllers, **{name: manifest.get(name, {}) for name in ("world", "stack", "success")}}
+    def _conditions(self) -> Iterator[Element]:
+        evidence, manifest, stated = self._evidence, self._evidence.manifest, self._stored or self._overview
+        yield labelled({name.replace("_", " "): words for name, words in stated["conditions"].items()})
         hashes = [
-            [f"{owner}: {name}", value]
-            for owner, each in owners.items()
-            for name, value in each.get("fingerprint", {}).items()
+            (f"{owner}: {name}", value)
+            for owner, code in manifest.fingerprints().items()
+            for name, value in code.items()
         ]
-        hashes += [[f"log: {name}", value] for name, value in (evidence.log or {}).get("files", [])]
+        hashes += [(f"log: {name}", value) for name, value in (evidence.log.files if evidence.log else ())]
         if hashes[_MOST_FILES:]:
             self._left_out.append(f"{counted(len(hashes) - _MOST_FILES, 'more fingerprint')}, which the manifest has.")
         rows = [
-            [name, tag("code", value)]
-            for name, value in [*hashes[:_MOST_FILES], ["the manifest", evidence.checksums[MANIFEST]]]
+            (name, Code(value))
+            for name, value in (*hashes[:_MOST_FILES], ("the manifest", evidence.checksums[MANIFEST]))
         ]
         versions = ", ".join(f"{name} {version}" for name, version in manifest.libraries.items())
-        yield joined(
-            [
-                tag("h3", "Fingerprints"),
-                grid(
-                    [],
-                    [*rows, ["made", f"{manifest.created}, on {manifest.platform}, with {versions}"]],
-                    [False, False],
-                ),
-            ]
-        )
-        can_rerun = not (evidence.log or manifest.get("rescored") or holds_objects(evidence.study))
-        command = f"situated verify {shlex.quote(evidence.folder.resolve().name)}{' --rerun 0.1' * can_rerun}"
-        yield joined(
-            [
-                tag("h3", "To check it"),
-                tag("p", "Anyone can edit this page. With the evidence folder, run:"),
-                tag("pre", command),
-            ]
-        )
+        made = f"{manifest.created}, on {manifest.platform}, with {versions}"
+        yield [Heading("Fingerprints"), Table((), [*rows, ("made", made)], left=2)]
+        rerun = " --rerun 0.1" if evidence.origin == "run" and not holds_objects(evidence.study.stored()) else ""
+        yield [Heading("To check it"), Paragraph("Anyone can edit this page. With the evidence folder, run:")]
+        yield Code(f"situated verify {shlex.quote(evidence.folder.resolve().name)}{rerun}")
         if len(evidence.controllers) > len(self._groups):
             self._left_out.append(
                 f"All but the first {len(self._groups)} controllers, except in requirements and rankings."
             )
         if self._left_out:
-            yield joined([tag("h3", "Left out of this page"), tag("ul", *(tag("li", each) for each in self._left_out))])
-        yield joined([tag("h3", "What this does not establish"), tag("p", stated["does_not_establish"])])
+            yield [Heading("Left out of this page"), Box("bullets", self._left_out)]
+        yield [Heading("What this does not establish"), Paragraph(stated["does_not_establish"])]
 
-    def _sections(self) -> Iterator[tuple[str, Html]]:
-        yield "The answer", joined(headline.headline(self._evidence, self._answer, self._question))
-        if self._question:
-            title, report, charts = _QUESTIONS[self._question[0]]
-            yield (
-                title,
-                joined(
-                    [
-                        self._charts(charts(self._question[1])),
-                        from_rich(report(self._question[1]), with_conditions=False),
-                    ]
-                ),
-            )
-        if self._question and self._question[0] == "calibrate":  # whose own episodes ran with no threshold
-            yield "Conditions", joined(self._conditions())
-            return
-        yield "Outcomes", joined(self._outcomes())
-        yield "Along each path", self._varied()
-        yield "Rankings", from_rich(ranking_section(self._answer, every_arm=len(self._evidence.arms) <= _MOST_ROWS))
-        yield "Alarms", Html() if self._question else joined(self._alarms())
-        yield "Which arms are the same", joined(self._lenses())
-        yield "Episodes", self._episodes()
-        yield "Conditions", joined(self._conditions())
+    def _sections(self) -> Iterator[tuple[str, Iterable[Element]]]:
+        stored = self._stored
+        yield "The answer", headline(self._evidence, self._overview, stored)
+        if stored:
+            yield stored.title, [Box("figures", list(stored.charts())), *stored.elements()]
+        if not stored or stored.shows_episodes:
+            yield "Outcomes", self._outcomes()
+            yield "Along each path", () if stored else self._varied()
+            yield "Rankings", [ranking_section(self._overview, every_arm=len(self._evidence.arms) <= _MOST_ROWS)]
+            yield "Alarms", () if stored else self._alarms()
+            yield "Which arms are the same", () if stored else self._lenses()
+            yield "Episodes", self._episodes()
+        yield "Conditions", self._conditions()
+
+    def _data(self, figures: list[dict[str, Any]]) -> str:
+        return strict_json({"figures": figures, "viewer": self._viewer, "looks": OUTCOME_LOOKS}).replace("<", "\\u003c")
 
     def html(self) -> str:
-        sections = [(title, title.lower().replace(" ", "-"), body) for title, body in self._sections() if body]
-        name, evidence = self._answer["name"], self._evidence
+        evidence, plotly = self._evidence, find_spec("plotly")  # importing it would take a second
+        assert plotly and plotly.origin
+        scripts = (
+            Path(plotly.origin).parent / "package_data/plotly.min.js",
+            _ASSETS / "figures.js",
+            _ASSETS / "viewer.js",
+        )
         size = f"{counted(evidence.recorded, 'episode')} on {counted(len(evidence.arms), 'arm')}"
-        header = tag(
-            "header",
-            tag("h1", name),
-            tag(
-                "p",
-                f"{size}{', imported from a log' * bool(evidence.log)}. {evidence.manifest.created[:10]}.",
-                class_="note",
-            ),
-            tag("nav", *(tag("a", title, href=f"#{anchor}") for title, anchor, _ in sections[1:])),
+        page = templates().get_template("page.html.jinja")
+        return page.render(
+            name=self._overview["name"],
+            size=f"{size}, imported from a log" if evidence.log else size,
+            created=evidence.manifest.created[:10],
+            sections=[(title, content) for title, parts in self._sections() if (content := list(filter(None, parts)))],
+            data=self._data,
+            style=(_ASSETS / "page.css").read_text("utf-8"),
+            scripts=[script.read_text("utf-8") for script in scripts],
         )
-        main = tag(
-            "main", header, *(tag("section", tag("h2", title), body, id=anchor) for title, anchor, body in sections)
-        )
-        data = strict_json({"figures": self._figures, "viewer": self._viewer, "looks": OUTCOME_LOOKS})
-        scripts = [
-            tag("script", Html(data.replace("<", "\\u003c")), type="application/json", id="data"),
-            *(tag("script", each) for each in (_plotly(), _asset("figures.js"), _asset("viewer.js"))),
-        ]
-        head = Html(
-            f'<meta charset="utf-8"><meta http-equiv="Content-Security-Policy" content="{_POLICY}">'
-            '<meta name="viewport" content="width=device-width, initial-scale=1"><link rel="icon" href="data:,">'
-        )
-        page = tag(
-            "html",
-            tag("head", head, tag("title", name), tag("style", _asset("page.css"))),
-            tag("body", main, *scripts),
-            lang="en",
-        )
-        return f"<!doctype html>\n{page}\n"

@@ -4,23 +4,16 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from rich.console import Group
-
-from situated.commands.blame import answer as blame
-from situated.commands.margin import answer as margin
-from situated.commands.transfer import answer as transfer
 from situated.core.component import is_number
 from situated.core.text import brief, counted
 from situated.evidence.reader import Evidence
+from situated.reporting.answer import StoredAnswer
 from situated.reporting.charts.run import by_controller, of
-from situated.reporting.console import percent, points
-from situated.reporting.html import Html, from_rich, tag
+from situated.reporting.elements import Box, Element, Heading, Lead, Paragraph, Spans, Verdict
 from situated.reporting.overview import sweep_sentence
 from situated.reporting.ranking import reversal_lines
 from situated.reporting.requirements import requirements_section
 from situated.scoring.outcomes import OUTCOMES
-
-Answer = Mapping[str, Any]
 
 _SHARES = ("always did", "sometimes did", "never did", "had episodes that could not be scored")
 _IN_WORDS = {
@@ -33,48 +26,7 @@ _IN_WORDS = {
 _MOST_WORST, _MOST_WARNINGS, _MOST_SWEEPS = 3, 12, 24
 
 
-def _lead(words: str) -> Html:
-    return tag("p", words, class_="lead")
-
-
-def _of_blame(answer: Answer) -> Iterator[str]:
-    (before, after), kind = map(percent, answer["rates"]), "Success" if answer["assisted"] else "Autonomous success"
-    yield f"{kind} is {before} on the reference, and {after} on {answer['arm']}."
-    most = max(each["shapley"] for each in answer["changes"])
-    largest = [each["change"] for each in answer["changes"] if each["shapley"] > most - 1e-12]
-    yield from blame.caveats(answer)
-    if any(each["share"] is not None for each in answer["changes"]):
-        yield (
-            f"The largest part, {points(most)} points, belongs to "
-            f"{'each of ' * (len(largest) > 1)}{' and '.join(largest)}."
-        )
-    else:
-        yield "The data support no sharing out of a loss."
-
-
-def _of_a_question(command: str, answer: Answer) -> Iterator[Html]:
-    if command == "margin":
-        paths = " and ".join(axis["path"] for axis in answer["axes"])
-        counts = [len(answer[key]) for key in ("values", "passing", "failing", "inconclusive")]
-        tried = "Of {} pairs of values, {} pass, {} fail and {} could not be judged.".format(*counts)
-        first, *rest = [tried] if answer["axes"][1:] else margin.findings(answer)
-        leading = 1 + bool(answer.get("islands"))
-        yield _lead(" ".join([f"Along {paths}, {first[0].lower()}{first[1:]}", *rest[:leading]]))
-        yield tag("p", " ".join([f"To pass is to have {answer['requirement']}.", *rest[leading:]]))
-    elif command == "blame":
-        yield _lead(" ".join(_of_blame(answer)))
-    elif command == "calibrate":
-        held = answer["held_out"]
-        yield _lead(
-            f"For false alarms in at most {100 * answer['false_alarms']:g}% of episodes, the threshold is "
-            f"{answer['threshold']:.6g}. On fresh seeds, {held['alarmed']:,} of {held['episodes']:,} undisturbed "
-            "episodes alarmed."
-        )
-    else:
-        yield from_rich(transfer.verdicts(answer))
-
-
-def _along_the_grid(evidence: Evidence, arms: Sequence[Answer]) -> Iterator[Answer]:
+def _along_the_grid(evidence: Evidence, arms: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
     """For each numeric path, as for a sweep, with the grid's other paths pooled."""
     own = [arm for arm in arms if evidence.declared_arms[arm["arm"]]["section"] == "grid"]
     is_decided = own and not any(arm["basis"] == "partial" or arm["error"] or arm["unscored"] for arm in own)
@@ -94,15 +46,15 @@ def _along_the_grid(evidence: Evidence, arms: Sequence[Answer]) -> Iterator[Answ
                 }
 
 
-def _share(arm: Answer) -> str:
+def _share(arm: Mapping[str, Any]) -> str:
     return _SHARES[3 if arm["unscored"] else {1: 0, 0: 2}.get(arm["autonomous_rate"], 1)]
 
 
-def _others(arm: Answer, outcomes: Sequence[str] = OUTCOMES[1:]) -> str:
+def _others(arm: Mapping[str, Any], outcomes: Sequence[str] = OUTCOMES[1:]) -> str:
     return ", ".join(f"{arm[name]:,} {_IN_WORDS[name]}" for name in outcomes if arm[name])
 
 
-def _in_sum(controller: str, arms: Sequence[Answer], *, is_complete: bool) -> Iterator[str]:
+def _in_sum(controller: str, arms: Sequence[Mapping[str, Any]], *, is_complete: bool) -> Iterator[str]:
     reference, run = arms[0], [arm for arm in arms if arm["episodes"]]
     if reference["episodes"]:
         undecided = _others(reference, ("error", "unscored"))
@@ -123,14 +75,14 @@ def _in_sum(controller: str, arms: Sequence[Answer], *, is_complete: bool) -> It
         yield f"{which}, {'so far ' * (not is_complete)}{counts}."
 
 
-def _what_breaks(evidence: Evidence, answer: Answer) -> Iterator[Html]:
+def _what_breaks(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Element]:
     for controller, arms in by_controller(answer["arms"]).items():
-        yield _lead(" ".join(_in_sum(controller, arms, is_complete=answer["complete"])))
+        yield Lead(" ".join(_in_sum(controller, arms, is_complete=answer["complete"])))
         swept = [each for each in answer["sweeps"] if each["controller"] == controller][:_MOST_SWEEPS]
         gridded = list(_along_the_grid(evidence, arms))[:_MOST_SWEEPS]
         if swept or gridded:
-            yield tag("h3", "What breaks first")
-            yield tag("ul", *(tag("li", sweep_sentence(each, answer["dt"])) for each in (*swept, *gridded)))
+            yield Heading("What breaks first")
+            yield Box("bullets", [sweep_sentence(each, answer["dt"]) for each in (*swept, *gridded)])
         told = {("sweep", each["path"]) for each in swept}
         told |= {("grid", path) for path in (evidence.study.grid if gridded else ())}
         weak = [
@@ -142,24 +94,24 @@ def _what_breaks(evidence: Evidence, answer: Answer) -> Iterator[Html]:
         weak.sort(key=lambda arm: ((arm["autonomous"] + arm["unscored"]) / arm["episodes"], arm["success_rate"]))
         if weak and len(arms) > 1:
             rest = f", of {len(weak):,} that fall short" * (len(weak) > _MOST_WORST)
-            yield tag("h3", f"The weakest {'other ' * bool(swept or gridded)}arms{rest}")
-            yield tag("ul", *map(_weak, weak[:_MOST_WORST]))
+            yield Heading(f"The weakest {'other ' * bool(swept or gridded)}arms{rest}")
+            yield Box("bullets", list(map(_weak, weak[:_MOST_WORST])))
     if answer["reversals"]:
-        yield from_rich(Group(*reversal_lines(answer["reversals"][:_MOST_WORST])))
+        yield from reversal_lines(answer["reversals"][:_MOST_WORST])
 
 
-def _weak(arm: Answer) -> Html:
-    return tag("li", tag("b", brief(arm["arm"], 120)), f": of {counted(arm['episodes'], 'episode')}, {_others(arm)}.")
+def _weak(arm: Mapping[str, Any]) -> Element:
+    others = f": of {counted(arm['episodes'], 'episode')}, {_others(arm)}."
+    return Spans([Heading(brief(arm["arm"], 120)), Paragraph(others)])
 
 
-def headline(evidence: Evidence, answer: Answer, question: tuple[str, Answer] | None) -> Iterator[Html]:
-    if not answer["complete"]:
-        yield tag("p", "This run is partial. It passes no requirement.", class_="verdict fail")
-    yield from_rich(requirements_section(answer))
-    yield from _of_a_question(*question) if question else _what_breaks(evidence, answer)
-    if warnings := (question[1] if question else answer)["warnings"]:
-        rest = [f"{counted(len(warnings) - _MOST_WARNINGS, 'more warning')}, which `situated show --json` lists."] * (
-            len(warnings) > _MOST_WARNINGS
-        )
-        items = (tag("li", brief(each, 1000)) for each in (*warnings[:_MOST_WARNINGS], *rest))
-        yield tag("aside", tag("h3", "Read with care"), tag("ul", *items))
+def headline(evidence: Evidence, overview: Mapping[str, Any], stored: StoredAnswer | None) -> Iterator[Element]:
+    if not overview["complete"]:
+        yield Verdict("This run is partial. It passes no requirement.", "fail")
+    yield requirements_section(overview)
+    yield from stored.headline() if stored else _what_breaks(evidence, overview)
+    if warnings := (stored or overview)["warnings"]:
+        items = [brief(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
+        if rest := warnings[_MOST_WARNINGS:]:
+            items.append(f"{counted(len(rest), 'more warning')}, which `situated show --json` lists.")
+        yield Box("aside", [Heading("Read with care"), Box("bullets", items)])

@@ -17,7 +17,7 @@ from situated.core.errors import InputError, listing
 from situated.core.text import brief, counted
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
-from situated.reporting.html import Html, grid, joined, tag
+from situated.reporting.elements import Box, Element, Heading, Note, Spans, Table
 
 MOST_EPISODES = 2_000_000
 _MOST_CLASSES = 12
@@ -66,9 +66,9 @@ class _Witnesses:
         return ", ".join(f"{name} {value}" for name, value in witness.items())
 
 
-def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Html:
+def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Iterator[Element]:
     sides = [Side(evidence, summary, controller, arm) for arm in evidence.arms]
-    witnesses, parts = _Witnesses(evidence, sides), []
+    witnesses = _Witnesses(evidence, sides)
     for lens, classes in classes_among(sides, witnesses.values, {}).items():
         if lens in blind(evidence):
             continue
@@ -81,16 +81,9 @@ def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Html:
             ]
             for place, members in enumerate(listed)
         ]
-        rest = tag("p", f"These are the {len(listed)} largest.", class_="note") if len(listed) < len(classes) else None
-        title = tag(
-            "summary",
-            tag("b", f"{lens}: {counted(len(classes), 'class')}"),
-            tag("span", f" ({LENSES[lens]})", class_="note"),
+        rest = Note(f"These are the {len(listed)} largest.") if len(listed) < len(classes) else None
+        title = Spans([Heading(f"{lens}: {counted(len(classes), 'class')}"), Note(f" ({LENSES[lens]})")])
+        table = Table(["arms that are the same", "arms", "where the first differs from the reference"], rows, left=3)
+        yield Box(
+            "open details" if lens == "physical" and len(classes) < len(sides) else "details", [table, rest], title
         )
-        table = grid(
-            ["arms that are the same", "arms", "where the first differs from the reference"], rows, [False, True, False]
-        )
-        parts.append(
-            tag("details", title, table, rest, open="" if lens == "physical" and len(classes) < len(sides) else None)
-        )
-    return joined(parts)

@@ -1,4 +1,4 @@
-"""Fitting a report to a width. A line breaks only at a space, so no figure or name is ever cut or folded.
+"""Reports in a terminal. A line breaks only at a space, so no figure or name is ever cut or folded.
 
 A word that is longer than the line sticks out, and a table whose columns cannot fit is given row by row.
 """
@@ -6,43 +6,77 @@ A word that is longer than the line sticks out, and a table whose columns cannot
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
+from typing import IO
 
 from rich.cells import cell_len
-from rich.console import Group, RenderableType
-from rich.padding import Padding
-from rich.rule import Rule
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
+from situated.core.text import printable
+from situated.reporting.elements import Divider, Element, Heading, Indented, Note, Paragraph, Spans, Table, Verdict
+
+WIDTH = 80
 _GAP = "  "
 _LEAST_FOR_PROSE = 16
+_STYLES = {Heading: "bold", Note: "dim", "pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
 
 
-def fitted(part: RenderableType, width: int) -> Iterator[Text]:
-    """The lines of a report."""
-    if isinstance(part, Group):
-        for each in part.renderables:
-            yield from fitted(each, width)
-    elif isinstance(part, Padding):
-        yield from _indented(fitted(part.renderable, width - part.left), " " * part.left)
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Rich would exit with 1, which is a verdict here."""
+        raise
+
+
+def console(file: IO[str]) -> Console:
+    return _Console(file=file, markup=False, highlight=False, emoji=False)
+
+
+def print_report(report: Sequence[Element], file: IO[str]) -> None:
+    if (screen := console(file)).is_terminal:
+        screen.print(Text("\n").join(_spaced(report, screen.width)), soft_wrap=True)
+    else:
+        print(as_text(report), file=file)
+
+
+def print_message(message: Element, file: IO[str]) -> None:
+    """A log gets it on one line."""
+    screen = console(file)
+    screen.print(
+        Text("\n").join(_fitted(message, screen.width) if screen.is_terminal else _lines(message)), soft_wrap=True
+    )
+
+
+def as_text(report: Sequence[Element]) -> str:
+    return "\n".join(line.plain.rstrip() for line in _spaced(report, WIDTH)).rstrip()
+
+
+def _spaced(report: Sequence[Element], width: int) -> list[Text]:
+    return [line for part in report if part is not None for line in (Text(), *_fitted(part, width))][1:]
+
+
+def _fitted(part: Element, width: int) -> Iterator[Text]:
+    if isinstance(part, list):
+        yield from (line for inner in part for line in _fitted(inner, width))
+    elif isinstance(part, Indented):
+        yield from _indented(_fitted(part.content, width - len(_GAP)), _GAP)
     elif isinstance(part, Table):
         yield from _table(part, width)
-    elif isinstance(part, Rule):
-        for line in fitted(part.title, width):
-            yield Text.assemble(line, " ", ("\u2500" * (width - line.cell_len - 1), part.style))
     else:
-        for line in _lines(part):
-            yield from _wrapped(line, width)
+        for line in (line for whole in _lines(part) for line in _wrapped(whole, width)):
+            rule = " " + "\u2500" * (width - line.cell_len - 1)
+            yield Text.assemble(line, (rule, "dim")) if isinstance(part, Divider) else line
 
 
-def _lines(part: RenderableType) -> list[Text]:
+def _lines(part: str | Element) -> list[Text]:
     """As they are with no limit on the width."""
-    if isinstance(part, str | Text):
-        whole = Text(part) if isinstance(part, str) else part
-        return list(whole.split(allow_blank=True)) if "\n" in whole.plain else [whole]
-    if isinstance(part, Group):
-        return [line for each in part.renderables for line in _lines(each)]
-    raise TypeError(f"a report cannot hold a {type(part).__name__} here")
+    if isinstance(part, str):
+        return [Text(printable(part))]
+    if isinstance(part, Paragraph):
+        return [Text(printable(part.words), _STYLES.get(part.verdict if isinstance(part, Verdict) else type(part), ""))]
+    if isinstance(part, Spans):
+        spans = [line for span in part.parts for line in _lines(span)]
+        return [spans[0], *_indented(spans[1:], " ")] if part.on_lines else [Text.assemble(*spans)]
+    return [line for inner in part for line in _lines(inner)] if isinstance(part, list) else []
 
 
 def _indented(lines: Iterable[Text], indent: str) -> Iterator[Text]:
@@ -68,19 +102,18 @@ def _widest(cells: Iterable[list[Text]], *, word: bool = False) -> int:
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
-    headers = [_lines(column.header) for column in table.columns]
-    for line in (line for header in headers for line in header):
-        line.style = "bold"
-    rows = list(zip(*(map(_lines, column.cells) for column in table.columns), strict=True))
-    shown: list[Sequence[list[Text]]] = [headers, *rows] if table.show_header else [*rows]
+    count = len(table.headers) or 2
+    headers = [[Text(printable(header), "bold")] for header in table.headers or [""] * count]
+    rows = [[_lines(cell) for cell in (*row, *[""] * (count - len(row)))] for row in table.rows]
+    shown = [headers, *rows] if table.headers else rows
     if not shown:
         return
     columns = list(zip(*shown, strict=True))
     widths = [_widest(cells) for cells in columns]
     # The first column names the row, so it stays whole as the figures do.
     least = [
-        most if column.no_wrap or not place else min(most, max(_LEAST_FOR_PROSE, _widest(cells, word=True)))
-        for place, (column, cells, most) in enumerate(zip(table.columns, columns, widths, strict=True))
+        min(most, max(_LEAST_FOR_PROSE, _widest(cells, word=True))) if 0 < index < table.left else most
+        for index, (cells, most) in enumerate(zip(columns, widths, strict=True))
     ]
     room = width - len(_GAP) * (len(widths) - 1)
     if sum(least) > room:
@@ -88,7 +121,7 @@ def _table(table: Table, width: int) -> Iterator[Text]:
         return
     for _ in range(sum(widths) - room):
         widths[max((place for place, own in enumerate(widths) if own > least[place]), key=widths.__getitem__)] -= 1
-    to_the_right = [column.justify == "right" for column in table.columns]
+    to_the_right = [index >= table.left for index in range(count)]
     for row in shown:
         yield from _side_by_side(row, widths, to_the_right)
 

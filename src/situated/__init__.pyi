@@ -1,0 +1,34 @@
+from . import testing as testing
+from .commands.blame.answer import Blame as Blame
+from .commands.blame.sharing import blame as blame
+from .commands.calibrate.answer import Calibration as Calibration
+from .commands.calibrate.threshold import calibrate as calibrate
+from .commands.check.answer import Check as Check
+from .commands.check.trial import check as check
+from .commands.compare.answer import Comparison as Comparison
+from .commands.compare.comparing import compare as compare
+from .commands.demo import demo as demo
+from .commands.export import export as export
+from .commands.init import init as init
+from .commands.margin.answer import Margin as Margin
+from .commands.margin.search import margin as margin
+from .commands.predict.answer import Prediction as Prediction
+from .commands.predict.prediction import predict as predict
+from .commands.replay.answer import Replay as Replay
+from .commands.replay.replaying import replay as replay
+from .commands.result import Result as Result
+from .commands.result import load as load
+from .commands.run.running import run as run
+from .commands.score.scoring import score as score
+from .commands.show import report as report
+from .commands.show import show as show
+from .commands.transfer.answer import Transfer as Transfer
+from .commands.transfer.experiment import transfer as transfer
+from .commands.verify.answer import Verification as Verification
+from .commands.verify.verification import verify as verify
+from .commands.wrap import wrap as wrap
+from .core.errors import InputError as InputError
+from .study.model import Study as Study
+from .usercode.batched import Batch as Batch
+
+__version__: str

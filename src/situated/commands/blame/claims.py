@@ -1,0 +1,43 @@
+"""A stored blame against the episodes that it came from."""
+
+import math
+from collections.abc import Mapping
+from itertools import combinations
+from typing import Any
+
+from situated.analysis.stats.shapley import Design
+from situated.analysis.summary import Summary, count_successes
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Claims
+
+
+def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary) -> Claims:
+    names = [each["change"] for each in answer["changes"]]
+    design = Design(len(names), answer["orders"] or 0)
+
+    def rate(*numbers: int) -> float:
+        arm = " + ".join(names[each] for each in sorted(numbers)) or evidence.arms[0]
+        row = summary.rows[answer["controller"], arm]
+        return float(count_successes(row, assisted=answer["assisted"]) / row["episodes"])
+
+    yield "changes", len(design.subsets), len(evidence.arms)
+    whole, loss = rate(), rate() - rate(*design.everything)
+    yield "rates", answer["rates"], [whole, whole - loss]
+    yield "loss", answer["loss"], loss
+    for number, each in enumerate(answer["changes"]):
+        before = [(order[: order.index(number)], 1 / len(design.orders)) for order in design.orders] or [
+            (list(subset), 1 / (len(names) * math.comb(len(names) - 1, len(subset))))
+            for subset in design.subsets
+            if number not in subset
+        ]
+        value = sum(weight * (rate(*others) - rate(*others, number)) for others, weight in before)
+        yield "changes", [each["alone"], each["shapley"]], [whole - rate(number), value]
+        if each["share"] is not None:
+            yield "changes", each["share"], value / loss
+    pairs = {tuple(map(names.index, each["changes"])): each for each in answer["interactions"]}
+    yield "interactions", sorted(pairs), list(combinations(range(len(names)), 2))
+    for (first, second), each in pairs.items():
+        extra = rate(first) + rate(second) - rate(first, second) - whole
+        yield "interactions", [each["together"], each["interaction"]], [whole - rate(first, second), extra]
+    for each in answer["smallest_failing"]:
+        yield "smallest_failing", each["rate"], rate(*map(names.index, each["changes"]))

@@ -1,0 +1,40 @@
+"""A stored calibration against the episodes that it came from."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from situated.analysis.episodes import gathered
+from situated.analysis.stats import conformal
+from situated.analysis.stats.intervals import clopper_pearson
+from situated.analysis.summary import summarise
+from situated.evidence.beside import FITTING, HELD_OUT
+from situated.evidence.format import declared_seeds, holds_objects
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Claims
+
+
+def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
+    ((peaks,),) = gathered(evidence, [(answer["controller"], evidence.arms[0])], "peak_score")
+    level, rank = conformal.threshold(peaks, answer["false_alarms"]), conformal.rank(len(peaks), answer["false_alarms"])
+    yield "threshold", [answer["threshold"], answer["monitor"]["threshold"]], [level, level]
+    yield "rank", [answer["episodes"], answer["rank"]], [len(peaks), rank]
+    yield "expected_rate", answer["expected_rate"], 1 - rank / (len(peaks) + 1)
+    held_out = sides[HELD_OUT]
+    for key, side in {"calibration": evidence, "held_out": held_out, "fitting": sides.get(FITTING)}.items():
+        yield "seeds", answer["seeds"][key], side and declared_seeds(side.seeds)
+    checked = held_out.reference["stack"]["monitor"]
+    if not holds_objects(checked):
+        yield "monitor", answer["monitor"], checked
+    rows = summarise(held_out).rows
+    stated = [("held_out", answer["held_out"], held_out.arms[0])]
+    stated += [("other_arms", each, f"{each['arm']}, watched") for each in answer["other_arms"]]
+    stated += [("curve", each, f"{each['arm']} at {each['threshold']!r}") for each in answer["curve"]]
+    yield "curve", len(stated), len(held_out.arms)
+    for key, each, arm in stated:
+        row = rows[answer["controller"], arm]
+        count, alarmed = row["episodes"], row["with_nuisance"]
+        yield key, [each["episodes"], each["alarmed"], each["rate"]], [count, alarmed, alarmed / count]
+        if each["interval"]:
+            yield key, each["interval"], clopper_pearson(alarmed, count).tolist()
+        for name in each.keys() & {"disturbances", "caught", "autonomous_rate", "success_rate"}:
+            yield key, each[name], row[name]

@@ -1,0 +1,58 @@
+"""`export`: rows for other programs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from situated.analysis.overview import episode_pages, step_pages
+from situated.analysis.warnings import unfinished
+from situated.commands.result import Result, as_result
+from situated.core.errors import InputError, unknown
+from situated.core.notices import warn
+from situated.core.paths import shown, user_path
+from situated.core.text import counted
+from situated.core.writing import drafting
+from situated.reporting.export import FORMATS, write_rows
+
+
+def export(
+    evidence: Result | str | Path,
+    file: str | Path | IO[bytes],
+    *,
+    format: str | None = None,
+    steps: bool = False,
+    controller: str | None = None,
+) -> None:
+    """Write the episode rows, or the stored step rows. The default format is the file's ending, or jsonl."""
+    source = as_result(evidence)._evidence
+    path = user_path(file) if isinstance(file, str | Path) else None
+    ending = path.suffix[1:].lower() if path else "jsonl"
+    if path and (path.is_dir() or (format is None and ending not in FORMATS)):
+        raise InputError(
+            f"{file} is not a .jsonl, .csv or .parquet file. Name one, or give --format for another ending."
+        )
+    format = (format or ending).lower()
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    span = source.span(None if controller is None else source.controller(controller))
+    warn(list(unfinished(source)))
+    if steps and not source.manifest.all_steps:
+        remedy = 'Run the study with record = "steps" to keep all, or replay one episode.'
+        if not source.has_steps:
+            raise InputError(f"{shown(source.folder)} holds no steps. {remedy}")
+        warn([f"Only some episodes have their steps stored: a sample, and the worst. {remedy}"])
+
+    if steps and (stepless := sum(block.filter(steps=0).height for block in source.scan(["steps"]))):
+        warn([f"There is no row for {counted(stepless, 'episode')} that ended before the first step."])
+
+    def pages() -> Iterator[pl.DataFrame]:
+        return step_pages(source, span) if steps else episode_pages(source, span)
+
+    if not isinstance(file, str | Path):
+        write_rows(pages, format, file)
+        return
+    assert path is not None
+    with drafting(source.outside(path)) as draft, draft.open("wb") as target:
+        write_rows(pages, format, target)

@@ -1,0 +1,90 @@
+"""A stored margin against the episodes that it came from."""
+
+import re
+from collections.abc import Mapping
+from itertools import groupby, takewhile
+from typing import Any
+
+import numpy as np
+
+from situated.analysis.stats.intervals import clopper_pearson
+from situated.analysis.summary import Summary, count_successes, summarise
+from situated.evidence.beside import CONFIRMATION
+from situated.evidence.format import ANSWER, declared_seeds
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Claims
+
+_SLACK = 1e-9
+_DEMAND = re.compile(r"(autonomous )?success of at least (.+)%")
+"""The format stores a margin's requirement only in these words."""
+
+
+def _judgements(
+    key: str,
+    judgements: list[Mapping[str, Any]],
+    answer: Mapping[str, Any],
+    evidence: Evidence,
+    summary: Summary,
+    *,
+    is_nominal: bool,
+) -> Claims:
+    """Unless it `is_nominal`, a search may have asked more of a value than its confidence does, but never less."""
+    demand = _DEMAND.fullmatch(answer["requirement"])
+    if demand is None:
+        raise ValueError
+    figure, paths = float(demand[2]) / 100, [axis["path"] for axis in answer["axes"]]
+    for each in judgements:
+        if each["arm"] is None:
+            yield key, each["verdict"], "inconclusive"
+            continue
+        row = summary.rows[answer["controller"], each["arm"]]
+        changes = evidence.declared_arms[each["arm"]]["changes"]
+        seen, count = count_successes(row, assisted=not demand[1]), row["episodes"]
+        at_most = seen + row["error"] + row["unscored"]
+        yield key, each["value"] if len(paths) > 1 else [each["value"]], [changes[path] for path in paths]
+        yield key, each["rate"], seen / count
+        low, high = seen / count, at_most / count
+        if each["bounds"] is not None or row["varies"]:
+            low, high = np.diag(clopper_pearson([seen, at_most], count, 1 - answer["confidence"])).tolist()
+            if is_nominal:
+                yield key, each["bounds"], [low, high]
+        may_be_open = not is_nominal or (each["reason"] and (each["bounds"] is None or answer.get("confirmation")))
+        is_supported = {
+            "pass": low >= figure - _SLACK,
+            "fail": high < figure + _SLACK,
+            "inconclusive": may_be_open or low - _SLACK < figure <= high + _SLACK,
+        }
+        yield key, is_supported[each["verdict"]], True
+
+
+def margin_claims(
+    answer: Mapping[str, Any], evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]
+) -> Claims:
+    values, is_nominal = answer["values"], "beside" not in evidence.parts[ANSWER]
+    yield from _judgements("values", values, answer, evidence, summary, is_nominal=is_nominal)
+    for key, verdict in {"passing": "pass", "inconclusive": "inconclusive", "failing": "fail"}.items():
+        yield key, answer[key], [each["value"] for each in values if each["verdict"] == verdict]
+    if len(answer["axes"]) > 1:
+        yield "last_pass", [answer["last_pass"], answer["first_fail"]], [None, None]
+        return
+    (axis,) = answer["axes"]
+    tried = [each["value"] for each in values]
+    yield "values", set(axis["scanned"]) <= set(tried) and tried in (sorted(tried), sorted(tried)[::-1]), True
+    unbroken = list(takewhile(lambda each: each["verdict"] == "pass", values))
+    ends = {"last_pass": unbroken[-1]["value"] if unbroken else None, "first_fail": next(iter(answer["failing"]), None)}
+    for key, value in ends.items():
+        yield key, answer[key], value
+        in_ms = None if value is None or not axis["ms_per_unit"] else axis["ms_per_unit"] * value
+        yield f"{key}_ms", answer[f"{key}_ms"], in_ms
+    if axis["ms_per_unit"] and (dt := evidence.world.dt):
+        yield "axes", axis["ms_per_unit"], 1000.0 * dt
+    later = groupby(values[len(unbroken) :], lambda each: each["verdict"] == "pass")
+    islands = [[each["value"] for each in run] for passes, run in later if passes]
+    yield "islands", answer["islands"], [[run[0], run[-1]] for run in islands]
+    again = (answer["confirmation"] or {}).get("values", [])
+    if unbroken and unbroken[-1]["bounds"]:
+        yield "confirmation", ends["last_pass"] in [each["value"] for each in again if each["verdict"] == "pass"], True
+    if again:
+        side = sides[CONFIRMATION]
+        yield "confirmation", answer["confirmation"]["seeds"], declared_seeds(side.seeds)
+        yield from _judgements("confirmation", again, answer, side, summarise(side), is_nominal=is_nominal)

@@ -1,0 +1,80 @@
+"""What a report is made of. `terminal.py` and the templates render these, and users' text stays text in both."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    words: str
+
+
+class Heading(Paragraph):
+    pass
+
+
+class Note(Paragraph):
+    """In smaller or fainter type."""
+
+
+class Lead(Paragraph):
+    """In larger type."""
+
+
+class Code(Paragraph):
+    pass
+
+
+class Divider(Paragraph):
+    """The title of a chapter."""
+
+
+@dataclass(frozen=True)
+class Verdict(Paragraph):
+    verdict: str
+    """"pass", "fail" or "inconclusive"."""
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Pieces of one paragraph. With `on_lines`, a terminal gives each a line."""
+
+    parts: Sequence[Paragraph]
+    on_lines: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first `left` columns hold words, which wrap if they must. The others hold figures, which never do."""
+
+    headers: Sequence[str]
+    rows: Sequence[Sequence["str | Element"]]
+    left: int = 1
+
+
+@dataclass(frozen=True)
+class Indented:
+    content: "Element"
+
+
+@dataclass(frozen=True)
+class Box:
+    """Only a page has these: bullets, an aside, figures, the viewer, or details that fold away under a summary."""
+
+    kind: Literal["bullets", "aside", "figures", "viewer", "details", "open details"]
+    content: Sequence[Any] = ()
+    summary: "Element" = None
+
+
+Element: TypeAlias = Paragraph | Spans | Table | Indented | Box | list["Element"] | None
+"""A list keeps its elements together. Between those of a whole report, a terminal leaves a blank line."""
+
+
+def labelled(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Table:
+    return Table((), [[kind(label), kind(words)] for label, words in pairs.items()], left=2)
+
+
+def stated_conditions(answer: Mapping[str, Any]) -> Element:
+    stated = {name.replace("_", " "): words for name, words in answer["conditions"].items()}
+    return [Heading("Conditions"), labelled(stated, Note), Note(answer["does_not_establish"])]
