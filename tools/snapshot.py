@@ -3,13 +3,13 @@
 Take one snapshot before a change that users should not notice and one after, and compare them with `diff -r`.
 """
 
+import html
 import json
 import os
 import re
 import shlex
 import shutil
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -135,11 +135,11 @@ def said(command):
             code = ended.code
         finally:
             os.dup2(saved[0], 1), os.dup2(saved[1], 2)
-    text = Path("said").read_text()
-    with suppress(ValueError):
-        answer, end = json.JSONDecoder().raw_decode(text)
-        text = json.dumps(answer, indent=1) + text[end:]
-    return f"exit {code}\n{text}"
+    return f"exit {code}\n" + re.sub(r"(?m)^\{.*\}$", indented, Path("said").read_text())
+
+
+def indented(match):
+    return json.dumps(json.loads(match[0]), indent=1)
 
 
 def stored(folder):
@@ -151,7 +151,12 @@ def stored(folder):
             rows = rows.select(sorted(rows.columns)).sort("controller", "arm", "task", "seed", maintain_order=True)
             yield table, f"{sorted(rows.schema.items())}\n{rows.head(3000).write_ndjson()}"
     page = re.sub(r"(?s)<script>.*?</script>", "", (folder / "report.html").read_text())
-    yield "page", re.sub(r"\s*(<[^/][^>]*>)", r"\n\1", re.sub(r">\s+", ">", page)).replace('}, {"', '},\n{"')
+    page = re.sub(r'(?<=id="data">)[^<]*', indented, page)
+    yield "page", markup(page)
+
+
+def markup(page):
+    return html.unescape(re.sub(r"\s*(<[^>]*>)\s*", r"\n\1", page))
 
 
 def outputs():
@@ -164,7 +169,7 @@ def outputs():
         yield f"{number}-{command.split()[0]}", said(command) + said(f"{command} --json")
     result = situated.load("out/own.toml")
     for name, answer in {"result": result, "comparison": result.compare("reference", "late")}.items():
-        yield f"notebook-{name}", f"{answer!r}\n" + re.sub(r"\s*<", "\n<", answer._repr_html_())
+        yield f"notebook-{name}", f"{answer!r}\n" + markup(answer._repr_html_())
     yield "export", said("export out/own.toml --format csv")
 
 

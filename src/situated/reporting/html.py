@@ -13,7 +13,7 @@ from situated.reporting.elements import Element
 
 def _breakable(words: str) -> Markup:
     """A long name in a table may wrap after its dots and commas."""
-    return Markup(re.sub(r"([,.])(?=[a-z])", r"\1<wbr>", escape(printable(words))))
+    return Markup(re.sub(r"([,.])(?=[a-z])", r"\1<wbr>", str(escape(printable(words)))))
 
 
 @cache

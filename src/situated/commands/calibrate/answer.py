@@ -59,8 +59,8 @@ class Calibration(StoredAnswer):
                 Paragraph(
                     f"That is number {self['rank']:,} of the largest scores of "
                     f"{counted(self['episodes'], 'undisturbed episode')}, "
-                    f"from the smallest. On average over calibrations, at most {percent(self['expected_rate'])} of such "
-                    "episodes will alarm."
+                    f"from the smallest. On average over calibrations, at most {percent(self['expected_rate'])} of "
+                    "such episodes will alarm."
                 ),
             ],
             Table(["on fresh seeds", "with a nuisance alarm", "rate", "95% interval"], rows),

@@ -39,8 +39,8 @@ class Check(Answer):
             ],
             realised_section(tried),
             Paragraph(
-                f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])} "
-                f"on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
+                f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])}"
+                f" on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
             ),
         ]
 

@@ -24,9 +24,9 @@ class Comparison(Answer):
         if "classes" in self:
             rows: dict[str, dict[str, Any]] = {}
             for lens, classes in self["classes"].items():
-                for number, members in enumerate(classes):
+                for index, members in enumerate(classes):
                     for arm in members:
-                        rows.setdefault(arm, {"arm": arm})[lens] = number
+                        rows.setdefault(arm, {"arm": arm})[lens] = index
             return pl.DataFrame(list(rows.values()))
         if "comparisons" in self:
             keys = ("difference", "interval", "p_value", "adjusted_p_value", "verdict", "paired")

@@ -53,10 +53,9 @@ class Transfer(StoredAnswer):
         shifts = [part for name, found in self["shifts"].items() for part in _chapter(f"Under the shift {name}", found)]
         notes = (
             "n is the number of probes, and * marks the lowest net. To beat is to lead by more than 1 bit, at the "
-            "interval's "
-            "lower end. The learned code is made from the full trace, so it can win only by being short. A charge covers "
-            "the "
-            f"message, and not the probes that produced it. The tasks, horizon and rule hash to {self['transport'][:12]}."
+            "interval's lower end. The learned code is made from the full trace, so it can win only by being short. "
+            "A charge covers the message, and not the probes that produced it. The tasks, horizon and rule hash to "
+            f"{self['transport'][:12]}."
         )
         return [*_chapter(title, self), *shifts, Note(notes)]
 

@@ -121,8 +121,8 @@ class Document:
             return
         if (count := len(self._viewer["episodes"])) < evidence.recorded:
             self._left_out.append(
-                f"The viewer has {count:,} of the {evidence.recorded:,} episodes: each arm's worst and first, and their "
-                "partners. They are no fair sample."
+                f"The viewer has {count:,} of the {evidence.recorded:,} episodes: each arm's worst and first, and "
+                "their partners. They are no fair sample."
             )
         if any(episode["first"] for episode in self._viewer["episodes"]):
             self._left_out.append(f"The viewer has only the last {episodes.MOST_STEPS:,} steps of an episode.")
