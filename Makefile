@@ -12,7 +12,7 @@ demo: .venv/.product
 	$(BIN)/situated demo
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n $(JOBS) --ignore tests/extras
+	$(BIN)/pytest -q -n $(JOBS) --ignore tests/extras -m "not slow"
 
 test-all: .venv/.extras
 	$(BIN)/pytest -q -n $(JOBS) $(TESTS)

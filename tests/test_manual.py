@@ -23,7 +23,7 @@ TRACKER = 'world.kind = "tracker"\ncontroller = { kind = "proportional", gain = 
 def test_every_public_name_exists_and_is_listed():
     page = (ROOT / "docs/python.md").read_text()
     for name in situated.__all__:
-        assert getattr(situated, name).__name__ == name
+        assert getattr(situated, name).__name__.removeprefix("situated.") == name
         assert f"`{name}" in page
 
 

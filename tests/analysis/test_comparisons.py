@@ -12,6 +12,7 @@ def gain(value):
     return {"kind": "proportional", "gain": value}
 
 
+@pytest.mark.slow
 def test_identical_controllers_under_different_noise_are_called_different_no_more_often_than_the_level():
     """Each arm's noise stage has a name of its own, and so draws of its own."""
     arms = {f"{number}": {f"sensor.noise{number}": {"kind": "noise", "std": 0.15}} for number in range(120)}

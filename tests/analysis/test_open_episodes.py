@@ -32,6 +32,7 @@ def test_unscored_episodes_do_not_make_an_arm_worse(second, verdict):
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_a_verdict_with_open_episodes_holds_however_they_went(seed):
     rng = np.random.default_rng(seed)
     sides = ["".join(rng.choice(list("wl?"), 40, p=chances)) for chances in ([0.8, 0.1, 0.1], rng.dirichlet([3, 4, 1]))]
@@ -63,6 +64,7 @@ def test_a_rare_draw_is_not_exact_because_no_seed_met_it():
     assert tracker(stack={"sensor.dropout.rate": 0}, seeds=10).arms["basis"].to_list() == ["exact"]
 
 
+@pytest.mark.slow
 def test_blame_does_not_name_an_interaction_that_is_only_noise():
     faults = {"sensor.noise.std": 0.11, "actuator.noise.std": 0.004}
     for start in range(0, 600, 60):

@@ -76,6 +76,7 @@ def test_a_bounded_mean_of_zeros_and_ones_gets_clopper_pearsons_interval(ones, c
         (lambda rng: rng.uniform(0, 4000, 30), 2000),
     ],
 )
+@pytest.mark.slow
 def test_a_bounded_mean_covers_even_where_failures_are_rare(draw, mean):
     rng = np.random.default_rng(1)
     low, high = np.array([bounded_mean(draw(rng), 0, 4000, 0.05) for _ in range(300)]).T

@@ -93,6 +93,7 @@ def test_what_user_code_prints_stays_out_of_the_json(write):
     assert "loading" in ran.stderr and "from C" in ran.stderr
 
 
+@pytest.mark.slow
 def test_a_long_run_shows_the_time_remaining_on_a_terminal(write):
     write("policy.py", "import time\ndef act(reading):\n    time.sleep(0.02)\n    return 0")
     screen, terminal = pty.openpty()

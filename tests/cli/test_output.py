@@ -35,6 +35,7 @@ def run(write):
 
 
 @pytest.mark.parametrize("workers", ["1", "2"])
+@pytest.mark.slow
 def test_nothing_that_code_prints_or_sets_up_reaches_the_json_or_hides_a_warning(run, workers):
     code = """
         import atexit, ctypes, logging, logging.config, os, sys
@@ -72,6 +73,7 @@ def test_an_exception_of_any_class_costs_only_its_episodes(error):
 
 
 @pytest.mark.parametrize("handling", ["raise", "pass", "raise ValueError"])
+@pytest.mark.slow
 def test_ctrl_c_stops_a_run_even_if_the_code_catches_it(run, handling):
     code = f"""
         import signal
@@ -87,6 +89,7 @@ def test_ctrl_c_stops_a_run_even_if_the_code_catches_it(run, handling):
     assert (ran.returncode, "Traceback" in ran.stderr) == (130, False)
 
 
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_gives_a_message_and_the_run_can_go_on(run):
     def limited():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

@@ -227,4 +227,4 @@ def test_few_copies_of_a_large_object_exist_at_once(monkeypatch):
     model = Counter()
     model.weights = np.zeros(125_000)
     with planning(declaration_of(tracker_study(controller=model))) as plan:
-        assert plan.most_lanes(plan.rigs[0], keeps_steps=False) == 3
+        assert plan.most_lanes(plan.groups[0], keeps_steps=False) == 3

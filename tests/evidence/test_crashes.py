@@ -15,6 +15,8 @@ from support import mentions, stored_facts, tracker, tracker_study
 import situated
 from situated.evidence.folders import locked
 
+pytestmark = pytest.mark.slow
+
 STUDY = """
 seeds = {seeds}
 lanes = 32

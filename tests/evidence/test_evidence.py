@@ -171,7 +171,7 @@ def test_the_loops_memory_is_bounded_by_a_chunk():
 
 def test_blocks_of_wide_episodes_are_bounded_in_bytes(monkeypatch):
     monkeypatch.setattr(reader, "_BYTES_AT_ONCE", 2000)
-    assert [len(block) for block in reader.Evidence(tracker("out", **NOISY).folder).blocks()] == [40, 40, 20]
+    assert [len(block) for block in reader.Evidence(tracker("out", **NOISY).folder).scan()] == [40, 40, 20]
 
 
 @pytest.mark.parametrize("place", [None, "x" * 300, "~nobody-by-this-name/out", "a\0b/" + "x" * 300])
@@ -182,6 +182,7 @@ def test_an_impossible_path_is_bad_input(place):
 
 
 @pytest.mark.parametrize(("horizon", "kept"), [(300, True), (6000, False)])
+@pytest.mark.slow
 def test_the_automatic_sample_stays_within_its_size_at_any_horizon(horizon, kept, caplog):
     size = 200
     world = {"kind": "linear", "a": np.eye(size).tolist(), "continuous": False}

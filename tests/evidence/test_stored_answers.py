@@ -83,6 +83,7 @@ def test_no_number_in_the_ledger_can_be_changed_by_hand(command, stored, origina
 
 
 @pytest.mark.parametrize(("command", "key"), [(command, key) for command, keys in RECOMPUTED.items() for key in keys])
+@pytest.mark.slow
 def test_a_changed_answer_is_caught_even_if_it_is_sealed_again(command, key, stored):
     lines = ledger_of(stored(command))
     add_one(lines[-1]["answer"], [int(part) if part.isdigit() else part for part in key.split(".")])

@@ -7,7 +7,9 @@ import pytest
 from support import cartpole, mentions, play, tracker
 
 import situated
-from situated.logs import formats, spool
+from situated.logs import spool
+from situated.logs.formats import delimited, json_lines, parquet
+from situated.logs.formats import text as text_files
 
 LOG = {
     "episode": "trial",
@@ -92,7 +94,9 @@ def test_a_file_as_people_save_it_gives_the_clean_files_result(form):
 
 def test_other_formats_many_files_and_small_batches_change_nothing(monkeypatch):
     clean, rows, study = scored(CLEAN).episodes, pl.read_csv(CLEAN.encode()), {"log": LOG, "success": FINAL}
-    monkeypatch.setattr(formats, "_CELLS_AT_ONCE", 13)
+    for module in (delimited, json_lines, parquet):
+        monkeypatch.setattr(module, "CELLS_AT_ONCE", 13)
+    monkeypatch.setattr(text_files, "_BYTES_AT_ONCE", 7)
     monkeypatch.setattr(spool, "_CELLS_IN_A_BUCKET", 50)
     lines = "\n".join(
         json.dumps({key: [value] if key == "x" else value for key, value in row.items() if value is not None})
@@ -230,6 +234,7 @@ WATCHED = {"helped": {"monitor.threshold": 0.8}, "=alone": {"monitor.threshold":
         ),
     ],
 )
+@pytest.mark.slow
 def test_exported_steps_score_back_to_the_same_outcomes(make, ending):
     result = make()
     situated.export(result, f"steps.{ending}", steps=True)
@@ -315,6 +320,7 @@ def mangled(data, rng):
 
 
 @pytest.mark.parametrize("form", ["csv", "jsonl", "parquet"])
+@pytest.mark.slow
 def test_a_mangled_log_gives_a_result_or_an_input_error(form):
     rows, rng, accepted = pl.read_csv(CLEAN.encode()), random.Random(form), 0
     getattr(rows, {"jsonl": "write_ndjson"}.get(form, f"write_{form}"))("clean")
@@ -330,6 +336,7 @@ def test_a_mangled_log_gives_a_result_or_an_input_error(form):
     assert 0 < accepted < 70
 
 
+@pytest.mark.slow
 def test_a_mangled_study_gives_a_study_or_an_input_error():
     texts, rng, accepted = (
         [path.read_bytes() for path in sorted(Path(situated.__file__).parent.glob("study/bundled/*.toml"))],

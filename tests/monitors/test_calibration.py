@@ -11,6 +11,7 @@ NOISY = {"sensor.noise.std": 0.05, "monitor.kind": "residual"}
 
 
 @pytest.mark.parametrize(("count", "share", "calibrations"), [(19, 0.05, 2000), (19, 0.12, 2000), (500, 0.05, 200)])
+@pytest.mark.slow
 def test_the_mean_held_out_rate_is_what_the_rank_promises(count, share, calibrations):
     stack = NOISY | {"monitor.threshold": math.inf}
     peaks = tracker(stack=stack, seeds=calibrations * (count + 100), horizon=5, record="episodes").episodes[

@@ -26,6 +26,7 @@ def crowded():
     return play(script, success={"kind": "info", "key": "won"}, stack=stack, grid=grid, seeds=1200, horizon=2)
 
 
+@pytest.mark.slow
 def test_no_figure_or_name_is_cut_to_fit_any_width(cli, monkeypatch):
     result = crowded()
     text = repr(result)

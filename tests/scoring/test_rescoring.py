@@ -23,6 +23,7 @@ KEYS = {"stack": {"sensor.noise.std": 0.1}, "arms": ARMS, "seeds": 25, "horizon"
 
 
 @pytest.mark.parametrize("record", ["steps", "episodes"])
+@pytest.mark.slow
 def test_an_outcome_under_another_rule_is_that_of_a_run_under_it_or_else_unscored(record):
     runs = [tracker(success=rule, record=record, **KEYS) for rule in RULES]
     for old, new in itertools.product(range(len(RULES)), repeat=2):

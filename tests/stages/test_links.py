@@ -14,6 +14,7 @@ def ages(link, seeds, horizon, kind="dropout"):
 
 
 @pytest.mark.parametrize(("rate", "burst", "mean_length"), [(0.2, None, 1.25), (0.2, 5, 5), (0.5, 1, 1), (0.7, 3, 3)])
+@pytest.mark.slow
 def test_the_share_lost_and_the_mean_burst_are_as_declared(rate, burst, mean_length):
     age = ages({"rate": rate} | ({"burst": burst} if burst else {}), 200, 1000)
     assert (age > 0).mean() == pytest.approx(rate, abs=0.008)

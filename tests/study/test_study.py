@@ -278,6 +278,7 @@ def places(value):
 
 
 @pytest.mark.parametrize("valid", [VALID, CONTINUOUS], ids=["line", "linear"])
+@pytest.mark.slow
 def test_any_odd_value_anywhere_gives_a_result_or_an_input_error(valid):
     accepted, count = [], len(list(places(valid)))
     for place, odd in itertools.product(range(count), ODD):

@@ -27,7 +27,7 @@ def differs(first: pl.Series, second: pl.Series, slack: float = 0.0) -> pl.Serie
     """Row by row, with a relative `slack` for numbers. A NaN equals a NaN, and a null a null."""
     if first.dtype not in (pl.Float64, pl.List(pl.Float64)):
         return first.ne_missing(second)
-    a, b = (matrix(each) if each.dtype.is_nested() else each.to_numpy()[:, None] for each in (first, second))
+    a, b = (matrix(column) if column.dtype.is_nested() else column.to_numpy()[:, None] for column in (first, second))
     if a.shape != b.shape:
         return pl.Series(np.ones(len(first), np.bool_))
     return pl.Series(np.asarray(~np.isclose(a, b, rtol=slack, atol=slack * 1e-3, equal_nan=True).all(axis=1)))

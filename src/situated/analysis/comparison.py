@@ -104,7 +104,7 @@ def _rates_either_way(
 ) -> dict[str, Any]:
     """The interval and the test hold whichever of the open episodes were successes."""
     found = _rates(won[0], won[1], known, tail)
-    if basis == "repeated" or not any(each.any() for each in is_open):
+    if basis == "repeated" or not any(flags.any() for flags in is_open):
         return found
     worst, best = _rates(won[0] | is_open[0], won[1], known, tail), _rates(won[0], won[1] | is_open[1], known, tail)
     if not tail:
@@ -189,7 +189,7 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin:
             for first, second in zip(firsts, seconds, strict=True)
         )
         reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
-        paired, parts = reason is None, sum(int(each.sum()) for each in is_part)
+        paired, parts = reason is None, sum(int(flags.sum()) for flags in is_part)
         known = None if paired else [basis_of(side) == "exact" for side in pair]
         returns = _partial_returns(*earned, parts) if parts else _returns(*earned, known, tail)
         rows.append(
@@ -206,9 +206,9 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin:
         )
     for key in (None, "autonomous", "return"):
         found = [(each, row["basis"]) for row in rows if (each := row[key] if key else row)]
-        tested = [each for each, _ in found if each["p_value"] is not None] if len(pairs) > 1 else []
-        for each, adjusted in zip(tested, holm([each["p_value"] for each in tested]).tolist(), strict=True):
-            each["adjusted_p_value"] = adjusted
-        for each, basis in found:
-            each["verdict"] = _verdict(each, basis, level, None if key == "return" else margin)
+        tested = [measure for measure, _ in found if measure["p_value"] is not None] if len(pairs) > 1 else []
+        for measure, adjusted in zip(tested, holm([measure["p_value"] for measure in tested]).tolist(), strict=True):
+            measure["adjusted_p_value"] = adjusted
+        for measure, basis in found:
+            measure["verdict"] = _verdict(measure, basis, level, None if key == "return" else margin)
     return rows

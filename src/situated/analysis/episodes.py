@@ -47,9 +47,9 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
         wanted = row_of[arm] >= 0
         scored = score(facts.filter(wanted), rule)
         values = [scored.select(_COLUMNS.get(name, name)).to_series().to_numpy() for name in columns]
-        arrays = arrays or [np.zeros((len(distinct), evidence.per_arm), each.dtype) for each in values]
-        for array, each in zip(arrays, values, strict=True):
-            array[row_of[arm[wanted]], episode[wanted]] = each
+        arrays = arrays or [np.zeros((len(distinct), evidence.per_arm), column.dtype) for column in values]
+        for array, column in zip(arrays, values, strict=True):
+            array[row_of[arm[wanted]], episode[wanted]] = column
     return arrays if np.array_equal(rows, np.arange(len(rows))) else [array[rows] for array in arrays]
 
 

@@ -21,10 +21,10 @@ class Exposure:
         self._log = evidence.study.log
         self._windows = pl.DataFrame(
             [
-                (name, *each[1:], grace_of(arm))
+                (name, *disturbance[1:], grace_of(arm))
                 for name, arm in evidence.declared_arms.items()
                 if "monitor" in arm["stack"]
-                for each in disturbances_of(arm)
+                for disturbance in disturbances_of(arm)
             ],
             _WINDOWS,
             orient="row",

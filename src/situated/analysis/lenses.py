@@ -52,11 +52,12 @@ def under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | 
                 witness["step"] = (parting(lens, pair, differing[lens][:1], steps_of, 0.0)["witness"] or {}).get("step")
             except InputError as error:
                 witness["step"], lenses[lens]["reason"] = None, str(error)
-    for lens in ("physical", "tokens") if tolerance is not None else ():
-        try:
-            lenses[f"near_{lens}"] = parting(lens, pair, differing[lens], steps_of, tolerance or 0.0)
-        except InputError as error:
-            lenses[f"near_{lens}"] = {"equal": None, "witness": None, "reason": str(error)}
+    if tolerance is not None:
+        for lens in ("physical", "tokens"):
+            try:
+                lenses[f"near_{lens}"] = parting(lens, pair, differing[lens], steps_of, tolerance or 0.0)
+            except InputError as error:
+                lenses[f"near_{lens}"] = {"equal": None, "witness": None, "reason": str(error)}
     return lenses
 
 
@@ -66,7 +67,9 @@ def classes_among(
     """Every arm's class under each lens, in the order of results. `own` has each arm's value under the user's."""
     keys = mix(np.arange(1, sides[0].evidence.per_arm + 1, dtype=np.uint64))
     signatures: dict[str, Iterable[Any]] = {"aggregate": values["profile"].sum(axis=1).tolist()}
-    signatures |= {lens: mix(keys ^ each.astype(np.uint64)).sum(axis=1).tolist() for lens, each in values.items()}
+    signatures |= {
+        lens: mix(keys ^ compared.astype(np.uint64)).sum(axis=1).tolist() for lens, compared in values.items()
+    }
     grouped = {}
     for lens, signature in {**signatures, **own}.items():
         members: dict[Any, list[str]] = {}

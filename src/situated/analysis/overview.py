@@ -1,6 +1,7 @@
 """The answer to `run` and `show`, as the data that becomes JSON, text or frames."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
 import polars as pl
@@ -8,10 +9,11 @@ import polars as pl
 from situated.analysis.alarms import TWINS
 from situated.analysis.conditions import conditions
 from situated.analysis.failures import failure_reports
-from situated.analysis.paths import path_columns, value_at
+from situated.analysis.paths import path_columns
 from situated.analysis.ranking import rankings
 from situated.analysis.requirements import requirements_of
 from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
+from situated.analysis.sweeps import sweeps
 from situated.core.component import is_number
 from situated.core.paths import shown
 from situated.evidence.format import KEY
@@ -53,38 +55,27 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
         "sweeps": list(_sweeps(evidence, arms)),
         "failures": failure_reports(summary.worst.filter(chosen)).head(_MOST_FAILURES).to_dicts(),
         "requirements": [
-            each for each in requirements_of(evidence, summary) if controller in (None, each["controller"])
+            found for found in requirements_of(evidence, summary) if controller in (None, found["controller"])
         ],
         **rankings(evidence, summary),
         "imported": evidence.log is not None,
         "disputed_claims": summary.disputed.filter(chosen).to_dicts(),
         "warnings": warnings,
-        **conditions(
-            evidence,
-        ),
+        **conditions(evidence),
     }
 
 
 def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     """For each swept number, the values at which all, some and none of the episodes were autonomous successes."""
-    swept = {arm["name"] for arm in evidence.manifest.arms if arm["section"] == "sweep"}
-    sweeps: dict[tuple[str, str], list[tuple[Any, dict[str, Any]]]] = {}
-    for arm in arms:
-        for path, value in arm["changes"].items() if arm["arm"] in swept else ():
-            sweeps.setdefault((arm["controller"], path), []).append((value, arm))
-    for (controller, path), points in sweeps.items():
-        reference = next(arm for arm in arms if arm["controller"] == controller)
-        own = value_at(evidence.reference, path)
-        if is_number(own) and own not in [value for value, _ in points]:
-            points.append((own, reference))
-        if all(
-            is_number(value) and arm["basis"] != "partial" and not arm["unscored"] + arm["error"]
-            for value, arm in points
-        ):
+    named, lines = {(arm["controller"], arm["arm"]): arm for arm in arms}, list(sweeps(evidence, implied=False))
+    for controller, line in product(dict.fromkeys(arm["controller"] for arm in arms), lines):
+        along = [named[controller, name] for name in line.arms]
+        is_open = any(arm["basis"] == "partial" or arm["unscored"] + arm["error"] for arm in along)
+        if all(map(is_number, line.values)) and not is_open:
             shares: dict[str, list[Any]] = {"all": [], "some": [], "none": []}
-            for value, arm in sorted(points, key=lambda point: point[0]):
+            for value, arm in zip(line.values, along, strict=True):
                 shares[{1: "all", 0: "none"}.get(arm["autonomous_rate"], "some")].append(value)
-            yield {"controller": controller, "path": path, **shares}
+            yield {"controller": controller, "path": line.path, **shares}
 
 
 def arm_table(evidence: Evidence, summary: Summary) -> pl.DataFrame:
@@ -100,7 +91,7 @@ def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.
     """The episode rows that users get, with a column for each changed path."""
     paths, rule = path_columns(evidence), rule_of(evidence)
     for page in scored_pages(evidence, span):
-        more = ["twin_outcome"] * evidence.study.twins + ["episode", "claimed"] * bool(evidence.log)
+        more = (["twin_outcome"] if evidence.study.twins else []) + (["episode", "claimed"] if evidence.log else [])
         yield (
             with_twin_outcome(page, rule)
             .select(*EPISODE_COLUMNS, *more)

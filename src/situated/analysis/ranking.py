@@ -25,10 +25,10 @@ def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, A
     if len(names) < 2 or not evidence.is_complete or not all(evidence.sizes):
         return {"rankings": [], "reversals": []}
     flat = gathered(evidence, list(product(names, arms)), "autonomous", "is_open")
-    won, is_open = (each.reshape(len(names), len(arms), -1) for each in flat)
+    won, is_open = (ranking.reshape(len(names), len(arms), -1) for ranking in flat)
     pairs, may_have = list(combinations(range(len(names)), 2)), won | is_open
     bases = np.array(
-        [[basis_of(*(Side(evidence, summary, names[each], arm) for each in pair)) for arm in arms] for pair in pairs]
+        [[basis_of(*(Side(evidence, summary, names[index], arm) for index in pair)) for arm in arms] for pair in pairs]
     )
     sizes = np.reshape(evidence.sizes, won.shape[:2])
     rates, highest = won.sum(axis=2) / sizes, may_have.sum(axis=2) / sizes
@@ -39,8 +39,8 @@ def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, A
         if evidence.is_paired:
             return mcnemar((ahead & ~behind).sum(axis=1), (behind & ~ahead).sum(axis=1))
         sides = (
-            zip(each.sum(axis=1).tolist(), sizes[whose].tolist(), strict=True)
-            for each, whose in ((ahead, leader), (behind, other))
+            zip(lead.sum(axis=1).tolist(), sizes[whose].tolist(), strict=True)
+            for lead, whose in ((ahead, leader), (behind, other))
         )
         return np.array([fisher(first, second) for first, second in zip(*sides, strict=True)])
 
@@ -69,12 +69,12 @@ def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, A
             "arm": arm,
             "ranking": [
                 {
-                    "controller": names[each],
-                    "rank": 1 + int((rates[:, place] > rates[each, place]).sum()),
-                    "autonomous_rate": float(rates[each, place]),
-                    "beats": beats.get((each, place), []),
+                    "controller": names[index],
+                    "rank": 1 + int((rates[:, place] > rates[index, place]).sum()),
+                    "autonomous_rate": float(rates[index, place]),
+                    "beats": beats.get((index, place), []),
                 }
-                for each in np.argsort(-rates[:, place], kind="stable").tolist()
+                for index in np.argsort(-rates[:, place], kind="stable").tolist()
             ],
         }
         for place, arm in enumerate(arms)

@@ -193,7 +193,7 @@ def _on_return(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, is_exact: bool
 ) -> dict[str, Any]:
     gathering = gathered(evidence, [(arm["controller"], arm["arm"])], "return", "has_part_missing")
-    returns, is_part = (each[0, : arm["episodes"]] for each in gathering)
+    returns, is_part = (array[0, : arm["episodes"]] for array in gathering)
     whole, figure = returns[~is_part], requirement.figure
     if not arm["returns"] or not np.isfinite(whole).all():
         return {"reason": "the world gave no rewards, or one that is not a finite number"}

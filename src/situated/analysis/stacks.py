@@ -52,7 +52,7 @@ def _stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
 
 def _starts(stage: Table) -> list[int]:
     start = stage.get("start") or 0
-    return [int(each) for each in (start["uniform"] if isinstance(start, Mapping) else [start, start])]
+    return [int(end) for end in (start["uniform"] if isinstance(start, Mapping) else [start, start])]
 
 
 def _extra_delays(stage: Table) -> set[float]:
@@ -88,10 +88,10 @@ def _draws(kind: str, stage: Table) -> bool:
 def _own_code(arm: ArmRecord) -> set[str]:
     parts = {path: part for path, part in arm["stack"].items() if path != "world.kwargs"}
     return {
-        repr(each)
+        repr(table)
         for path, part in parts.items()
-        for each in (part, part.get("controller") if path == "operator" else None)
-        if isinstance(each, Mapping) and each.get("entry")
+        for table in (part, part.get("controller") if path == "operator" else None)
+        if isinstance(table, Mapping) and table.get("entry")
     }
 
 

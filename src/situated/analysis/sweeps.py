@@ -8,6 +8,8 @@ from situated.core.component import is_number
 from situated.core.text import spell
 from situated.evidence.reader import Evidence
 
+_ZERO_IF_ABSENT = (".delay.steps", ".delay.ms", ".noise.std", ".dropout.rate")
+
 
 class Line(NamedTuple):
     path: str
@@ -29,21 +31,20 @@ def in_order(path: str, points: Sequence[tuple[Any, str]]) -> Line:
     return Line(path, [value for value, _ in points], [arm for _, arm in points])
 
 
-def sweeps(evidence: Evidence) -> Iterator[Line]:
-    """Each takes in the reference, where that has a value of its own. To have no delay is to have one of 0."""
+def sweeps(evidence: Evidence, *, implied: bool = True) -> Iterator[Line]:
+    """Each takes in the reference, where that has a value of its own, or an `implied` one: no delay is one of 0."""
     points: dict[str, list[tuple[Any, str]]] = {}
     for name, arm in evidence.declared_arms.items():
-        for path, value in arm["changes"].items() if arm["section"] == "sweep" else ():
-            points.setdefault(path, []).append((value, name))
+        if arm["section"] == "sweep":
+            for path, value in arm["changes"].items():
+                points.setdefault(path, []).append((value, name))
     reference = evidence.reference
     for path, found in points.items():
         own, part = value_at(reference, path), path.rpartition(".")[0]
-        if part not in reference["stack"] and path.endswith(
-            (".delay.steps", ".delay.ms", ".noise.std", ".dropout.rate")
-        ):
+        if implied and part not in reference["stack"] and path.endswith(_ZERO_IF_ABSENT):
             own = 0
-        is_new = own is not None and own not in [value for value, _ in found]
-        yield in_order(path, [(own, reference["name"])] * is_new + found)
+        is_new = (is_number(own) or (implied and own is not None)) and own not in [value for value, _ in found]
+        yield in_order(path, ([(own, reference["name"])] if is_new else []) + found)
 
 
 def grid_lines(evidence: Evidence, among: Sequence[str]) -> Iterator[Line]:

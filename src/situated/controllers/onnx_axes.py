@@ -33,7 +33,7 @@ class Call:
     def numbers(self, name: str, place: int) -> list[int]:
         """A setting that older opsets give as an attribute, and newer ones as an input."""
         given = self.inputs[place] if place < len(self.inputs) else None
-        return [int(each) for each in np.ravel(self.attributes.get(name, []) if given is None else given)]
+        return [int(value) for value in np.ravel(self.attributes.get(name, []) if given is None else given)]
 
     def axis(self, default: int) -> int:
         return int(self.attributes.get("axis", default)) % self.rank

@@ -49,7 +49,7 @@ def _check_action(action: str | None, command: Signal) -> None:
 
 def _regroups(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
     """Whether one shape is the other with neighbouring axes merged. Any other pair would shuffle the numbers."""
-    cuts, other_cuts = ({1, *accumulate(each, mul)} for each in (shape, other))
+    cuts, other_cuts = ({1, *accumulate(sizes, mul)} for sizes in (shape, other))
     return cuts <= other_cuts or other_cuts <= cuts
 
 
@@ -83,7 +83,7 @@ class OnnxPolicy(Policy):
             )
         trial = self._trial_readings()
         one_by_one = self._try_row_by_row(trial)
-        may_batch = not state and all(each.has_batch_axis for each in self._inputs)
+        may_batch = not state and all(entry.has_batch_axis for entry in self._inputs)
         self._wide = open_for_batches(path, self._feed(trial[:, :1]), self._outputs[0]) if may_batch else None
         if self._wide is not None and not self._batches_agree(trial, one_by_one):
             self._wide = None
@@ -129,7 +129,7 @@ class OnnxPolicy(Policy):
             return False
 
     def _feed(self, x: Floats) -> dict[str, NDArray[Any]]:
-        return {each.name: each(x) for each in self._inputs}
+        return {entry.name: entry(x) for entry in self._inputs}
 
     def _row(self, x: Floats, memory: dict[str, NDArray[Any]]) -> list[NDArray[Any]]:
         outputs: list[NDArray[Any]] = self._session.run(self._outputs, self._feed(x) | memory)
@@ -151,12 +151,13 @@ class OnnxPolicy(Policy):
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         # An exported graph may answer a NaN with a valid-looking action.
-        for lane in np.flatnonzero(np.isnan(observed).any(axis=0)).tolist() if np.isnan(observed.sum()) else ():
-            lanes.fail(lane, "the controller was given a NaN reading")
+        if np.isnan(observed.sum()):
+            for lane in np.flatnonzero(np.isnan(observed).any(axis=0)).tolist():
+                lanes.fail(lane, "the controller was given a NaN reading")
         x = self._normaliser(self._world.reading.in_own_dtype(observed)) if self._normaliser else observed
-        for each in self._inputs:
-            for lane in each.overflows(x):
-                lanes.fail(lane, f'the reading is beyond what the type of the input "{each.name}" holds')
+        for entry in self._inputs:
+            for lane in entry.overflows(x):
+                lanes.fail(lane, f'the reading is beyond what the type of the input "{entry.name}" holds')
         try:
             actions = self._row_by_row(state, x, lanes) if self._wide is None else self._together(x)
         except Exception:  # find the episodes at fault

@@ -47,7 +47,7 @@ _STANDARD = ("", "ai.onnx")
 
 def keeps_rows_apart(model: Any, fed: Collection[str], output: str, values: Mapping[str, Any]) -> bool:
     """Whether `output`, flattened, is each reading's own answer in turn. `values` are all tensors for one reading."""
-    opset = next(each.version for each in model.opset_import if each.domain in _STANDARD)
+    opset = next(opset.version for opset in model.opset_import if opset.domain in _STANDARD)
     kinds: dict[str, _Kind] = dict.fromkeys(["", *(tensor.name for tensor in model.graph.initializer)], _FIXED)
     kinds |= dict.fromkeys(fed, _Rows(0))
     for node in model.graph.node:
@@ -57,7 +57,7 @@ def keeps_rows_apart(model: Any, fed: Collection[str], output: str, values: Mapp
         if all(kind is _FIXED for kind in given):
             kinds |= dict.fromkeys(node.output, _FIXED)
         elif all(isinstance(values[name], np.ndarray) for name in (*node.input, *node.output) if name):
-            attributes = {each.name: onnx.helper.get_attribute_value(each) for each in node.attribute}
+            attributes = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
             inputs = [values[name] if name else None for name in node.input]
             kind = _kind_of(Call(node.op_type, opset, attributes, inputs, values[node.output[0]]), given)
             # Further outputs can count over the batch, as MaxPool's indices do.
@@ -72,7 +72,7 @@ def keeps_rows_apart(model: Any, fed: Collection[str], output: str, values: Mapp
 
 def _is_plain(node: Any) -> bool:
     """Whether its outputs follow from its listed inputs. A branch or a loop can read any tensor of the graph."""
-    has_body = any(each.type in (each.GRAPH, each.GRAPHS) for each in node.attribute)
+    has_body = any(attribute.type in (attribute.GRAPH, attribute.GRAPHS) for attribute in node.attribute)
     trains = node.op_type == "BatchNormalization" and len(node.output) > 1
     return node.domain in _STANDARD and node.op_type not in _RANDOM and not has_body and not trains
 
@@ -148,7 +148,7 @@ def _computed_sizes(call: Call, given: list[_Kind]) -> _Kind:
         kind.marked if isinstance(kind, _Sizes) else np.zeros(call.shape(place), bool)
         for place, kind in enumerate(given)
     ]
-    only_first = not any(each.any() for each in marks[1:])
+    only_first = not any(mark.any() for mark in marks[1:])
     stays_wide = call.operator == "Cast" and call.output.dtype == np.int64
     if only_first and (stays_wide or call.operator in _KEEP_THE_ORDER):
         return _sizes(marks[0].reshape(call.output.shape))

@@ -73,7 +73,7 @@ class OpenpiPolicy(Policy):
         if actions.ndim > 2:
             raise LinkFault(f"gave actions of shape {actions.shape} where {(length, width)} belonged")
         rows = actions.reshape((1, -1) if length == 1 else (-1, 1)) if actions.ndim < 2 else actions
-        if columns and all(type(each) is int and 0 <= each < rows.shape[1] for each in columns):
+        if columns and all(type(column) is int and 0 <= column < rows.shape[1] for column in columns):
             rows = rows[:, np.array(columns)]
         elif columns:
             raise LinkFault(f"gave actions with columns 0 to {rows.shape[1] - 1}, and columns names another")

@@ -31,12 +31,13 @@ class Statistics:
         self.gives = dict(offered)
         """The readings as the model is handed them."""
         self._turned = set()
-        for key, part in parts_of(space).items() if moments else ():
-            if key in moments and key in offered and is_picture(offered[key]):
-                self.gives[key] = turned_to(offered[key], part.shape)
-                self._turned |= {key} if self.gives[key].shape != offered[key].shape else set()
-                if self.gives[key].shape == part.shape and np.all(part.low == -saved["clip_obs"]):
-                    self.gives[key] = leaf_of(part)  # a normalised image has bounds and a type of its own
+        if moments:
+            for key, part in parts_of(space).items():
+                if key in moments and key in offered and is_picture(offered[key]):
+                    self.gives[key] = turned_to(offered[key], part.shape)
+                    self._turned |= {key} if self.gives[key].shape != offered[key].shape else set()
+                    if self.gives[key].shape == part.shape and np.all(part.low == -saved["clip_obs"]):
+                        self.gives[key] = leaf_of(part)  # a normalised image has bounds and a type of its own
         if moments and (found := difference(space, self.gives, lenient=lenient)):
             raise InputError(
                 f"{path.name} was made for readings with {found}. Name the file that was saved with this model, and "

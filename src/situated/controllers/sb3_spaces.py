@@ -78,7 +78,7 @@ def difference(space: Any, offered: dict[str | None, Leaf], *, lenient: bool = F
     """How readings differ, worded to follow "readings with" or "they had". If `lenient`, a bound may be absent."""
     trained = {key: leaf_of(part) for key, part in parts_of(space).items()}
     if trained.keys() != offered.keys():
-        then, now = ("no keys" if None in each else f"the keys {listing(each)}" for each in (trained, offered))
+        then, now = ("no keys" if None in space else f"the keys {listing(space)}" for space in (trained, offered))
         return f"{then}, and this world's have {now}"
     for key, leaf in trained.items():
         if found := _difference(leaf, turned_to(offered[key], leaf.shape), lenient=lenient):

@@ -148,7 +148,7 @@ def numeric(
     def check(value: Any) -> Any:
         return tuple(map(one, value)) if many and isinstance(value, list) and value else one(value)
 
-    types = ["integer" if whole else "number", *["string"] * words]
+    types = ["integer" if whole else "number", *(["string"] if words else [])]
     ends = {key: end for key, end in (("minimum", least), ("maximum", most)) if end is not None}
     return FieldCheck(check, wanted, (one_or_more(*types) if many else {"type": types}) | ends)
 

@@ -34,7 +34,7 @@ def object_hash(value: Any) -> str:
 
 def object_size(value: Any) -> int:
     """Roughly how many bytes a copy would take."""
-    return sum(64 + len(_piece(each)) for each in _walk(value, {}, 0, into_code=False))
+    return sum(64 + len(_piece(piece)) for piece in _walk(value, {}, 0, into_code=False))
 
 
 def generators_in(value: Any) -> list[Any]:
@@ -45,7 +45,7 @@ def generators_in(value: Any) -> list[Any]:
         random.Random,
         getattr(sys.modules.get("torch"), "Generator", ()),
     )
-    return [each for each in _walk(value, {}, 0, into_code=False) if isinstance(each, kinds)]
+    return [piece for piece in _walk(value, {}, 0, into_code=False) if isinstance(piece, kinds)]
 
 
 def _is_installed(value: Any) -> bool:

@@ -27,14 +27,14 @@ def _saved() -> Callable[[], None]:
     """A function that puts back all that decides where a record goes."""
     floor = _log.manager.disable
     loggers = [
-        (each, each.level, each.disabled, each.propagate, each.handlers[:], each.filters[:])
-        for each in (_log, _log.root)
+        (logger, logger.level, logger.disabled, logger.propagate, logger.handlers[:], logger.filters[:])
+        for logger in (_log, _log.root)
     ]
 
     def restore() -> None:
-        for each, level, disabled, propagate, handlers, filters in loggers:
-            each.level, each.disabled, each.propagate = level, disabled, propagate
-            each.handlers, each.filters = handlers[:], filters[:]
+        for logger, level, disabled, propagate, handlers, filters in loggers:
+            logger.level, logger.disabled, logger.propagate = level, disabled, propagate
+            logger.handlers, logger.filters = handlers[:], filters[:]
         logging.disable(floor)  # which also clears the loggers' cached levels
 
     return restore

@@ -30,4 +30,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def printable(words: str) -> str:
-    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in words)
+    return "".join(
+        character if character.isprintable() else character.encode("unicode_escape").decode() for character in words
+    )

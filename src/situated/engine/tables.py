@@ -162,7 +162,7 @@ class StepLog:
         self._pending: list[tuple[tuple[Any, ...], Ints, int, Mask]] = []
         self._most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / step_bytes(batch.group))
         self._state, self._reading = (
-            _kept(batch.group, each) for each in (batch.group.spec.state, batch.group.spec.reading)
+            _kept(batch.group, signal) for signal in (batch.group.spec.state, batch.group.spec.reading)
         )
 
     def __call__(self, step: Step, lanes: Lanes) -> None:

@@ -52,7 +52,7 @@ def check_outside(path: Path) -> None:
     """Refuse to write where some evidence keeps its own files."""
     whole = Path(os.path.realpath(path))
     with suppress(OSError):  # what cannot be looked at cannot be written to, and that has its own message
-        if any(each.name in _OWN_NAMES and holds_evidence(each.parent) for each in (whole, *whole.parents)):
+        if any(ancestor.name in _OWN_NAMES and holds_evidence(ancestor.parent) for ancestor in (whole, *whole.parents)):
             raise InputError(f"{shown(path)} is part of the evidence itself. Write to another place.")
 
 

@@ -43,8 +43,8 @@ def environment() -> dict[str, Any]:
 def differences(there: Mapping[str, Any]) -> list[str]:
     """Between another `environment` and this one."""
     theirs, ours = (
-        {**each["libraries"], "platform": each["platform"], "processor": each["processor"]}
-        for each in (there, environment())
+        {**machine["libraries"], "platform": machine["platform"], "processor": machine["processor"]}
+        for machine in (there, environment())
     )
     return [
         f"{name} {value} there and {ours[name]} here"

@@ -250,7 +250,7 @@ class Evidence(Store):
             page = range(first, min(first + size, span.stop))
             wanted = pl.col("position").is_between(page[0], page[-1])
             files = self.files(table, tuple(schema), [page])
-            rows = pl.concat(each.with_columns(position=self.position()).filter(wanted) for each in files)
+            rows = pl.concat(file.with_columns(position=self.position()).filter(wanted) for file in files)
             if rows.height:
                 yield rows.sort(order).drop("position")
 

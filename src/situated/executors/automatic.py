@@ -38,7 +38,7 @@ class Automatic(InProcess):
         plan = self.plan
         return not (
             plan.study.lanes
-            or any(each.remote or each.one_at_a_time or not each.repeatable for each in plan.repeatability.values())
+            or any(found.remote or found.one_at_a_time or not found.repeatable for found in plan.repeatability.values())
         )
 
     def _in_workers(self, count: int, jobs: list[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:

@@ -41,7 +41,7 @@ _idle: list[_Child] = []
 
 def _idle_one(run: str | None) -> _Child | None:
     with _lock:
-        child = next((each for each in _idle if run in (None, each.run)), None)
+        child = next((worker for worker in _idle if run in (None, worker.run)), None)
         if child:
             _idle.remove(child)
         return child

@@ -51,11 +51,12 @@ def pickled(value: Any, *, with_modules: bool = False) -> bytes:
     import cloudpickle
 
     with ExitStack() as cleanup:
-        for name, module in list(sys.modules.items()) if with_modules else ():
-            if users_source(module) and name not in cloudpickle.list_registry_pickle_by_value():
-                with suppress(ValueError):  # it is known by another name
-                    cloudpickle.register_pickle_by_value(module)
-                    cleanup.callback(_forget, module)
+        if with_modules:
+            for name, module in list(sys.modules.items()):
+                if users_source(module) and name not in cloudpickle.list_registry_pickle_by_value():
+                    with suppress(ValueError):  # it is known by another name
+                        cloudpickle.register_pickle_by_value(module)
+                        cleanup.callback(_forget, module)
         try:
             return bytes(cloudpickle.dumps(value))
         except user_faults() as error:

@@ -64,7 +64,7 @@ class Pool(Executor):
                 self._hand_out(task := waiting.popleft(), task[1])
             for (whole, piece), answer in self._finished():
                 if isinstance(answer, Lost) and (pieces := _retried(whole, piece, answer)):
-                    waiting.extendleft((whole, each) for each in pieces[::-1])
+                    waiting.extendleft((whole, piece) for piece in pieces[::-1])
                     continue
                 if waiting and self._has_room():  # so that it works while these records are being committed
                     self._hand_out(task := waiting.popleft(), task[1])

@@ -39,7 +39,7 @@ class Converter:
         places = rows.select("file", "line").rows()
         if len({file for file, _ in places}) == 1:
             return (
-                f"{shown(self._files[places[0][0]])}: line{'s' * (len(places) > 1)} "
+                f"{shown(self._files[places[0][0]])}: line{'s' if len(places) > 1 else ''} "
                 f"{' and '.join(str(line) for _, line in places)}"
             )
         return " and ".join(f"{shown(self._files[file])} line {line}" for file, line in places)
@@ -48,7 +48,11 @@ class Converter:
         repeated = rows.select((~_IS_FIRST & (pl.col("moment").diff() == 0)).arg_true()).to_series()
         if len(repeated):
             pair = rows.slice(repeated[0] - 1, 2)
-            hint = ' If each file counts its own episodes, add "$file" to log.episode.' * (pair["file"].n_unique() > 1)
+            hint = (
+                ' If each file counts its own episodes, add "$file" to log.episode.'
+                if pair["file"].n_unique() > 1
+                else ""
+            )
             raise InputError(
                 f"{self._lines(pair)} are both moment {pair['moment'][0]:.15g} of the episode "
                 f'"{episodes["episode"][pair["row"][0]]}". '
@@ -115,7 +119,7 @@ class Converter:
         is_midway = flagged.is_between(1, pl.len() - (2 if self._layout.next_state else 3))
         last = pl.min_horizontal(pl.when(is_midway).then(flagged), place.filter(column("unbounded")).min(), pl.len())
         said = column("claimed", "end", "undecided").drop_nulls().first(), column("aborted").any(ignore_nulls=False)
-        return rows.with_columns(each.over("row") for each in said).filter((place <= last).over("row"))
+        return rows.with_columns(fact.over("row") for fact in said).filter((place <= last).over("row"))
 
     def _steps(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A step leads from one row to the next, and what the last row flags or earns counts for the last step."""

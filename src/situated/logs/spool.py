@@ -11,7 +11,8 @@ from situated.core.limits import MOST_ARMS, MOST_LOG_ROWS_IN_AN_EPISODE
 from situated.core.paths import shown
 from situated.core.writing import writing_scratch
 from situated.logs.cells import Cells
-from situated.logs.formats import LINE, batches
+from situated.logs.formats import batches
+from situated.logs.formats.columns import LINE
 from situated.logs.layout import FILE, Layout, Wanted
 
 IDENTITY = ("controller", "arm", "episode", "given_task", "given_seed")
@@ -47,9 +48,9 @@ class Spool:
         self._check_spellings()
 
     def _read(self, number: int, path: Path) -> None:
-        columns = list(dict.fromkeys(each.column for each in self._wanted if each.column != FILE))
+        columns = list(dict.fromkeys(wanted.column for wanted in self._wanted if wanted.column != FILE))
         is_export = self._layout.end == "end"  # whose CSV has no column for an empty signal
-        optional = [each.column for each in self._wanted if is_export and each.kind == "vector"]
+        optional = [wanted.column for wanted in self._wanted if is_export and wanted.kind == "vector"]
         cells = Cells(self._layout)
         for raw in batches(path, columns, optional):
             if raw.height:
@@ -73,8 +74,8 @@ class Spool:
                         f"{self._widths[column]} before. Give each row as many."
                     )
                 series += [
-                    cells.read(column, kind, each, raw[LINE]).alias(f"{place}:{channel}")
-                    for channel, each in enumerate(own)
+                    cells.read(column, kind, cell, raw[LINE]).alias(f"{place}:{channel}")
+                    for channel, cell in enumerate(own)
                 ]
             elif len(own) > 1:
                 raise InputError(
@@ -142,16 +143,17 @@ class Spool:
             )
 
     def _check_spellings(self) -> None:
-        for role in () if self._layout.end else ("arm", "controller"):
-            names = self.episodes[role].unique().sort()
-            if len(alike := names.filter(names.str.to_lowercase().is_duplicated())):
-                twin = alike.filter(alike.str.to_lowercase() == alike.str.to_lowercase()[0])
-                raise InputError(
-                    f'the log has the {role}s "{twin[0]}" and "{twin[1]}". Spell them alike, or name them apart.'
-                )
+        if not self._layout.end:
+            for role in ("arm", "controller"):
+                names = self.episodes[role].unique().sort()
+                if len(alike := names.filter(names.str.to_lowercase().is_duplicated())):
+                    twin = alike.filter(alike.str.to_lowercase() == alike.str.to_lowercase()[0])
+                    raise InputError(
+                        f'the log has the {role}s "{twin[0]}" and "{twin[1]}". Spell them alike, or name them apart.'
+                    )
 
     def _channels(self, role: str) -> list[str]:
-        own = [(place, each.column) for place, each in enumerate(self._wanted) if each.role == role]
+        own = [(place, wanted.column) for place, wanted in enumerate(self._wanted) if wanted.role == role]
         return [f"{place}:{channel}" for place, column in own for channel in range(self._widths.get(column, 0))]
 
     def width(self, role: str) -> int:
@@ -172,7 +174,7 @@ class Spool:
 
     def buckets(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         """Some episodes, and their rows in order. A row has its episode's place among them as `row`."""
-        vectors = {each.role: self._channels(each.role) for each in self._wanted if each.kind == "vector"}
+        vectors = {wanted.role: self._channels(wanted.role) for wanted in self._wanted if wanted.kind == "vector"}
         for (number,), episodes in self.episodes.group_by("bucket", maintain_order=True):
             pieces = [pl.read_ipc(path.read_bytes()) for path in (self._scratch / f"bucket-{number}").iterdir()]
             rows = pl.concat(pieces, how="diagonal").with_columns(row=pl.col("number") - episodes["number"][0])

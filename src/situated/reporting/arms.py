@@ -104,7 +104,9 @@ def _in_ranges(path: str, groups: list[tuple[str, list[Arm]]]) -> list[tuple[str
     ordered = sorted((members for _, members in groups), key=lambda members: members[0]["changes"][path])
     edges = [len(ordered) * place // _RANGES for place in range(_RANGES + 1)]
     ranges = [[arm for members in ordered[first:stop] for arm in members] for first, stop in pairwise(edges)]
-    return [(" to ".join(number(arm["changes"][path]) for arm in (each[0], each[-1])), each) for each in ranges]
+    return [
+        (" to ".join(number(arm["changes"][path]) for arm in (members[0], members[-1])), members) for members in ranges
+    ]
 
 
 def _band(members: list[Arm]) -> str:

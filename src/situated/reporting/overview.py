@@ -53,7 +53,7 @@ def sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
         """A long list is given as its unbroken runs, so that the edge is not cut off."""
         runs = [[value for value, _ in run] for own, run in groupby(ordered, lambda each: each[1]) if own == share]
         ends = [(run[0], run[-1]) for run in runs] if sweep[share][_MOST_VALUES:] else zip(sweep[share], strict=True)
-        return listing((" to ".join(map(spelt, dict.fromkeys(each))) for each in ends), _MOST_VALUES)
+        return listing((" to ".join(map(spelt, dict.fromkeys(span))) for span in ends), _MOST_VALUES)
 
     def values(share: str) -> str:
         if dt and sweep["path"].endswith(".steps"):

@@ -13,14 +13,17 @@ from situated.reporting.numbers import percent
 def _order(ranking: Sequence[Mapping[str, Any]]) -> str:
     signs = ["", *(" > " if lower["controller"] in upper["beats"] else " ~ " for upper, lower in pairwise(ranking))]
     return "".join(
-        f"{sign}{each['controller']} {percent(each['autonomous_rate'])}"
-        for sign, each in zip(signs, ranking, strict=True)
+        f"{sign}{entry['controller']} {percent(entry['autonomous_rate'])}"
+        for sign, entry in zip(signs, ranking, strict=True)
     )
 
 
 def reversal_lines(reversals: Sequence[Mapping[str, Any]]) -> Iterator[Element]:
-    for each in reversals:
-        (first, second), wins = each["controllers"], [listing(each[key], 4) for key in ("first_wins", "second_wins")]
+    for reversal in reversals:
+        (first, second), wins = (
+            reversal["controllers"],
+            [listing(reversal[key], 4) for key in ("first_wins", "second_wins")],
+        )
         words = f"{first} beats {second} on {wins[0]}, and loses to it on {wins[1]}."
         yield Spans([Heading("Reversal: "), Paragraph(words)])
 
@@ -30,7 +33,7 @@ def ranking_section(answer: Mapping[str, Any], *, every_arm: bool) -> Element:
         return None
     lines: list[Element] = []
     if every_arm or len(answer["rankings"]) <= MOST_ARMS_LISTED:
-        rows = [[each["arm"], _order(each["ranking"])] for each in answer["rankings"]]
+        rows = [[ranking["arm"], _order(ranking["ranking"])] for ranking in answer["rankings"]]
         lines += [
             Table(["arm", "ranking by autonomous success"], rows, left=2),
             Note("> is a lead that the data support, and ~ is not."),

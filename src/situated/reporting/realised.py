@@ -24,10 +24,10 @@ def _phrases(realised: Mapping[str, Any]) -> Iterator[str]:
         if part == "parameters":
             yield listing(
                 (
-                    f"{name} {number(each['before'])} to {number(each['after'])}"
-                    if each["after"] is not None
+                    f"{name} {number(change['before'])} to {number(change['after'])}"
+                    if change["after"] is not None
                     else f"{name} was never changed"
-                    for name, each in values.items()
+                    for name, change in values.items()
                 ),
                 3,
             )

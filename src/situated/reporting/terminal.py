@@ -98,7 +98,7 @@ def _wrapped(line: Text, width: int) -> Iterator[Text]:
 
 def _widest(cells: Iterable[list[Text]], *, word: bool = False) -> int:
     lines = (line.plain for cell in cells for line in cell)
-    return max(map(cell_len, (each for line in lines for each in line.split()) if word else lines), default=0)
+    return max(map(cell_len, (word for line in lines for word in line.split()) if word else lines), default=0)
 
 
 def _table(table: Table, width: int) -> Iterator[Text]:
@@ -127,7 +127,7 @@ def _table(table: Table, width: int) -> Iterator[Text]:
 
 
 def _side_by_side(row: Sequence[list[Text]], widths: Sequence[int], to_the_right: Sequence[bool]) -> Iterator[Text]:
-    cells = [[each for line in cell for each in _wrapped(line, own)] for cell, own in zip(row, widths, strict=True)]
+    cells = [[part for line in cell for part in _wrapped(line, own)] for cell, own in zip(row, widths, strict=True)]
     for pieces in zip_longest(*cells, fillvalue=Text()):
         parts: list[str | Text] = []
         for piece, own, is_right in zip(pieces, widths, to_the_right, strict=True):
@@ -142,7 +142,7 @@ def _row_by_row(headers: Sequence[list[Text]], rows: Iterable[Sequence[list[Text
     if labels[0]:
         yield from _wrapped(Text(labels[0], "bold"), width)
     for name, *cells in rows:
-        yield from (each for line in name for each in _wrapped(line, width))
+        yield from (part for line in name for part in _wrapped(line, width))
         phrases = [
             Text.assemble((f"{label}: " if label and not place else "", "dim"), line[line.plain.index(words) :])
             for label, cell in zip(labels[1:], cells, strict=True)
@@ -160,4 +160,4 @@ def _flowed(phrases: Sequence[Text], width: int) -> Iterator[Text]:
             lines[-1] = Text.assemble(lines[-1], _GAP, phrase)
         else:
             lines.append(phrase)
-    return (each for line in lines for each in _wrapped(line, width))
+    return (part for line in lines for part in _wrapped(line, width))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from situated.analysis.effects import without_effect
@@ -11,13 +10,12 @@ from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
-from situated.engine.loop.batch import ArmGroup, EpisodeBatch
-from situated.engine.plan.chunks import original_batch
+from situated.engine.loop.batch import ArmGroup
 from situated.engine.plan.plan import Plan, episode_bytes
-from situated.engine.plan.repeatability import recheck, signatures
-from situated.engine.runner import run_episodes, signal_digests
+from situated.engine.plan.repeatability import can_run_again, recheck, signatures, strays_among
+from situated.engine.runner import signal_digests
 from situated.engine.tables import step_bytes
-from situated.evidence.format import FACTS, KEY, LOST, Block, EpisodeKey
+from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import Rerun, rerun
 
@@ -54,56 +52,6 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
         else []
     )
     return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings, too_long)
-
-
-def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
-    """Not those of a server or of code that is known not to repeat, and none that took its process down."""
-    rows = rows.filter(
-        pl.col("controller").is_in(
-            [name for name, each in plan.repeatability.items() if each.repeatable and not each.remote]
-        )
-    )
-    return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
-
-
-def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
-    """The `recorded` episodes that come out otherwise when they are run again. No steps are kept in memory."""
-
-    def run(batch: EpisodeBatch, most_lanes: int | None) -> list[str]:
-        unkept, repeatability = np.zeros(len(batch), np.bool_), plan.repeatability[batch.group.controller]
-        return signatures(run_episodes(batch, repeatability, unkept, most_lanes=most_lanes).episodes)
-
-    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
-    strays = []
-    for keys, batch in plan.batches_of(list(expected)):
-        policy, repeatability = batch.group.policy, plan.repeatability[batch.group.controller]
-        may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable
-        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.group, keeps_steps=False)), strict=True):
-            agrees = signature == expected[key]
-            if not agrees and may_depend_on_batch:
-                original, lane = original_batch(plan, blocks, key)
-                agrees = may_depend_on_batch = run(original, None)[lane] == expected[key]
-                repeatability.batch_dependent |= agrees
-            if not agrees:
-                strays.append(key)
-    return strays
-
-
-def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
-    """Whether one episode differs from its record through chance or its company, and not because the code changed.
-
-    If so, the controller's habits take that on.
-    """
-    key, (recorded,) = EpisodeKey(*stray.select(*KEY).row(0)), signatures(stray)
-    (batch, lane), repeatability = original_batch(plan, blocks, key), plan.repeatability[key.controller]
-    batch.group.start_afresh()
-    first, second = (
-        signatures(run_episodes(batch, repeatability, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
-    )
-    if first == second != recorded:
-        return False
-    recheck(batch[lane : lane + 1], recorded, repeatability)
-    return True
 
 
 def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
@@ -166,16 +114,17 @@ def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[
 
 
 def recheck_repeatability(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> None:
-    """Update each controller's habits with what whole episodes show, which the short trial could not."""
+    """Update each controller's repeatability with what whole episodes show, which the short trial could not."""
     for name, repeatability in plan.repeatability.items():
-        for group in [] if repeatability.remote else plan.groups_to_try(name):
-            shared = object_hash(group.policy.shared)
-            remembers = shared != plan.shared_after_trial.get(name, shared)
-            suspects = can_run_again(plan, _suspects(group, summary, sampled))
-            for key, recorded in zip(suspects.select(*KEY).rows(), signatures(suspects), strict=True):
-                if repeatability.repeatable and not repeatability.batch_dependent:
-                    recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, repeatability)
-            repeatability.one_at_a_time |= remembers
+        if not repeatability.remote:
+            for group in plan.groups_to_try(name):
+                shared = object_hash(group.policy.shared)
+                remembers = shared != plan.shared_after_trial.get(name, shared)
+                suspects = can_run_again(plan, _suspects(group, summary, sampled))
+                for key, recorded in zip(suspects.select(*KEY).rows(), signatures(suspects), strict=True):
+                    if repeatability.repeatable and not repeatability.batch_dependent:
+                        recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, repeatability)
+                repeatability.one_at_a_time |= remembers
 
 
 def _suspects(group: ArmGroup, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> pl.DataFrame:

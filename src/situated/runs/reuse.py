@@ -42,7 +42,7 @@ def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] 
     """None if some are gone."""
     if isinstance(old, range) and isinstance(new, range):
         ends: list[Sequence[int]] = [range(new.start, old.start), range(old.stop, new.stop)]
-        return [each for each in ends if each] if new.start <= old.start and old.stop <= new.stop else None
+        return [span for span in ends if span] if new.start <= old.start and old.stop <= new.stop else None
     if len(old) > len(new):
         return None
     if isinstance(new, range):
@@ -76,18 +76,20 @@ def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None) -> list[B
     if stored is None:
         return [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
     old_arms, stages = set(stored.arms), stored.manifest.fingerprints()["stack"]
-    before, now = (_identity(each, old_arms, stages) for each in (stored.manifest, manifest))
+    before, now = (_identity(version, old_arms, stages) for version in (stored.manifest, manifest))
     seeds = _added_seeds(stored.seeds, plan.seeds)
-    differing = [name for name in before | now if before.get(name) != now.get(name)] + ["seeds"] * (seeds is None)
+    differing = [name for name in before | now if before.get(name) != now.get(name)] + (
+        ["seeds"] if seeds is None else []
+    )
     if seeds is None or differing:
         causes = [name for name in differing if name in manifest.study.model_fields_set] or differing
         raise InputError(
             f"{shown(stored.folder)} holds evidence of another study: it differs in {listing(causes, 6)}. {REMEDY}"
         )
-    added = [(tuple(stored.arms), each) for each in seeds]
+    added = [(tuple(stored.arms), span) for span in seeds]
     if new_arms := tuple(name for name in arms if name not in old_arms):
         added.append((new_arms, plan.seeds))
     return [
         *stored.blocks,
-        *(Block(number, *each, plan.keeps_all_steps) for number, each in enumerate(added, len(stored.blocks))),
+        *(Block(number, *contents, plan.keeps_all_steps) for number, contents in enumerate(added, len(stored.blocks))),
     ]

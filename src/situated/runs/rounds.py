@@ -70,7 +70,7 @@ class Rounds:
     def keep(self, keys: Mapping[str, Any], *others: "Rounds") -> dict[str, Any]:
         """Store the answer with the evidence that it came from."""
         undecided = sum(
-            int((each.summary.arms["error"] + each.summary.arms["unscored"]).sum()) for each in (self, *others)
+            int((rounds.summary.arms["error"] + rounds.summary.arms["unscored"]).sum()) for rounds in (self, *others)
         )
         answer = {**keys, "undecided_episodes": undecided}
         assert self._question

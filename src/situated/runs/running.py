@@ -16,6 +16,7 @@ from situated.core.text import counted
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan.plan import Plan, planning
+from situated.engine.plan.repeatability import can_run_again, is_unrepeatable, strays_among
 from situated.evidence import writer
 from situated.evidence.beside import Question
 from situated.evidence.folders import check_folder, holds_evidence, locked
@@ -23,15 +24,7 @@ from situated.evidence.format import CLOSING, QUESTION, Block
 from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
 from situated.executors.base import Executor, InProcess, Job, Lost
-from situated.runs.closing import (
-    SAMPLE_BYTES,
-    Findings,
-    can_run_again,
-    is_unrepeatable,
-    last_checks,
-    spread_over,
-    strays_among,
-)
+from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, spread_over
 from situated.runs.retrying import errors_in, with_retried
 from situated.runs.reuse import REMEDY, blocks_of, check_kind
 from situated.scoring.outcomes import score
@@ -77,8 +70,9 @@ def run_study(
         plan = cleanup.enter_context(planning(study))
         executor = cleanup.enter_context(closing(options.executor(plan)))
         _try_out(executor, stored)
-        for warning in () if goes_on else hopeless_requirements(plan):
-            log.warning("%s", warning, extra={"at_once": True})
+        if not goes_on:
+            for warning in hopeless_requirements(plan):
+                log.warning("%s", warning, extra={"at_once": True})
         if not is_locked:
             cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
@@ -108,12 +102,11 @@ def _try_out(executor: Executor, stored: Evidence | None) -> None:
     """A trial that takes its process down is repeated on other seeds."""
     plan = executor.plan
     plan.remember(stored.repeatability if stored else {})
-    for first in (
-        range(0, min(2 * _TRIALS, len(plan.seeds)), 2) if any(group.runs_user_code for group in plan.groups) else ()
-    ):
-        with suppress(Lost):
-            executor.call(Plan.try_out, first)
-            break
+    if any(group.runs_user_code for group in plan.groups):
+        for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2):
+            with suppress(Lost):
+                executor.call(Plan.try_out, first)
+                break
     plan.choose_seeds()
 
 

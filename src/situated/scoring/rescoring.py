@@ -36,7 +36,7 @@ def errors(rows: pl.DataFrame, state: str, measure: ErrorMeasure) -> Floats:
 
 
 def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both with their errors and targets as the yardstick has them."""
+    """Both with their errors and targets as the measure has them."""
     if not measure.has_target:
         return episodes.with_columns(final_error=pl.lit(None, pl.Float64)), steps.with_columns(
             error=pl.lit(None, pl.Float64)

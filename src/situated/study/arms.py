@@ -89,9 +89,10 @@ def _declared(
         yield name, "arms", dict(edits), edits
     for choice in itertools.chain(*_choices("sweep", sweep)):
         yield choice.label, "sweep", {choice.path: choice.value}, choice.edits
-    for row in itertools.product(*_choices("grid", grid)) if grid else ():
-        edits = [edit for choice in row for edit in choice.edits]
-        yield ",".join(choice.label for choice in row), "grid", {choice.path: choice.value for choice in row}, edits
+    if grid:
+        for row in itertools.product(*_choices("grid", grid)):
+            edits = [edit for choice in row for edit in choice.edits]
+            yield ",".join(choice.label for choice in row), "grid", {choice.path: choice.value for choice in row}, edits
 
 
 def expand(
@@ -158,9 +159,10 @@ def idle_removals(arms: list[Arm]) -> Iterator[str]:
     """Warnings for named arms whose `false` finds nothing to remove. In a sweep, `false` is simply "without"."""
     present = listing(arms[0].parts) or "nothing"
     for arm in arms:
-        for part, value in arm.changes.items() if arm.section == "arms" else ():
-            if value is False and is_part(part) and part not in arms[0].parts:
-                yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."
+        if arm.section == "arms":
+            for part, value in arm.changes.items():
+                if value is False and is_part(part) and part not in arms[0].parts:
+                    yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."
 
 
 def idle_operators(arms: list[Arm]) -> Iterator[str]:

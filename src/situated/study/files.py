@@ -1,11 +1,12 @@
 """Reading a study file, as people really save it, into plain tables."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+import webencodings
 
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_STUDY_BYTES
@@ -53,9 +54,9 @@ def _text(path: Path) -> str:
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror}.") from None
     try:
-        text = data.decode("utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", "strict")[0]
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"line {line} is not UTF-8 text. Save the file as UTF-8.") from None
     if "\0" in text:
         raise InputError("it is not UTF-8 text. Save the file as UTF-8.")

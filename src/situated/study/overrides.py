@@ -30,7 +30,7 @@ def _without_stack_kwargs(keys: dict[str, Any], path: str, value: Any) -> dict[s
     """The stack's own value for a keyword would hide the world's new one."""
     changed = [f"{path}.{key}" for key in as_table(value, path)] if path == "world.kwargs" else [path]
     stack = flatten(as_table(keys.get("stack", {}), "stack"))
-    return keys | {"stack": {each: old for each, old in stack if each not in changed}}
+    return keys | {"stack": {key: old for key, old in stack if key not in changed}}
 
 
 def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, Any]:

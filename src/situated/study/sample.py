@@ -45,7 +45,7 @@ class Distribution(Component):
         ):
             raise ValueError(f"give one of {_FORMS}")
         if self.redraw is not None:
-            if not self.symbols or not all(type(each) in (int, str) for each in self.symbols):
+            if not self.symbols or not all(type(symbol) in (int, str) for symbol in self.symbols):
                 raise ValueError("symbols must list the signal's symbols, by name or number")
             return self
         if self.choice is not None:
@@ -93,7 +93,9 @@ class Sample:
     paths: dict[str, Distribution]
 
     def declared(self) -> dict[str, Any]:
-        return {"count": self.count, "seed": self.seed} | {path: each.declared() for path, each in self.paths.items()}
+        return {"count": self.count, "seed": self.seed} | {
+            path: distribution.declared() for path, distribution in self.paths.items()
+        }
 
     def own_draws(self, number: int) -> int:
         return self.seed * MOST_ARMS + number + 1
@@ -105,7 +107,10 @@ class Sample:
             bits = stream_keys(f"sample {stream}", np.full(self.count, self.seed), np.arange(self.count))
             return (bits >> np.uint64(11)) * 2.0**-53
 
-        columns = {path: each.values(path, draw, whole=is_whole(path, stack)) for path, each in self.paths.items()}
+        columns = {
+            path: distribution.values(path, draw, whole=is_whole(path, stack))
+            for path, distribution in self.paths.items()
+        }
         return [{path: values[number] for path, values in columns.items()} for number in range(self.count)]
 
 

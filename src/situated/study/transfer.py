@@ -72,7 +72,7 @@ def design_of(keys: Keys, seeds: Sequence[int], tasks: Sequence[tuple[float, flo
         held_out = free if keys.held_out is None else _numbers("held_out", keys.held_out, tasks)
         if shared := sorted(taken & {tasks[number][1] for number in held_out}):
             raise InputError(
-                f"probes and held-out tasks share the target {listing(f'{each:g}' for each in shared)}. A probe's "
+                f"probes and held-out tasks share the target {listing(f'{key:g}' for key in shared)}. A probe's "
                 "tail is "
                 "another task with the same target, so it would give the answer away. Keep their targets apart."
             )

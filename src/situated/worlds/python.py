@@ -104,7 +104,7 @@ class _Own(Simulator, Pushable):
         after, *scalars = result if self.spec.has_rewards else (result, 0, False)
         if np.asarray(scalars[1]).dtype != np.bool_:
             raise WrongShape("(next state, reward, terminated) with a third item that is not booleans")
-        rows = [np.full(batch.size, each) if np.ndim(each) == 0 else each for each in scalars]
+        rows = [np.full(batch.size, scalar) if np.ndim(scalar) == 0 else scalar for scalar in scalars]
         return np.vstack(
             [
                 as_channels(self.spec.state, after, batch.size),

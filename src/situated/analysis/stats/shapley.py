@@ -64,7 +64,7 @@ class Design:
         forward = [] if count <= MOST_EXACT else [draw(count).tolist() for _ in range(math.ceil(orders / 2))]
         self.orders = [order for each in forward for order in (each, each[::-1])]
         sizes = range(count + 1) if count <= MOST_EXACT else (0, 1, 2)
-        subsets = {frozenset(each) for size in sizes for each in combinations(range(count), size)}
+        subsets = {frozenset(members) for size in sizes for members in combinations(range(count), size)}
         subsets |= {frozenset(order[: length + 1]) for order in self.orders for length in range(count)}
         self.subsets = sorted(subsets, key=lambda subset: (len(subset), sorted(subset)))
 
@@ -83,7 +83,7 @@ class Design:
             by_episode /= len(self.orders)
         else:
             others = [subset for subset in self.subsets if change not in subset]
-            shares = (added(each) / (self.count * math.comb(self.count - 1, len(each))) for each in others)
+            shares = (added(other) / (self.count * math.comb(self.count - 1, len(other))) for other in others)
             by_episode = sum(shares, np.zeros(()))
         least, value, most = by_episode.mean(axis=1).tolist()
         play = max(value - least, most - value)
@@ -91,7 +91,7 @@ class Design:
             return Part(value, _interval(by_episode, 1, _TAIL if sampled else None), play)
         draws = np.reshape(by_order, (-1, 2, 3)).mean(axis=1).T  # an order and its reverse are one draw
         sources, ends = [draws, *([by_episode] if sampled else [])], np.array([least, most])
-        gaps = sum(np.array(_interval(each, 1, _TAIL / len(sources))) - ends for each in sources)
+        gaps = sum(np.array(_interval(source, 1, _TAIL / len(sources))) - ends for source in sources)
         return Part(value, np.clip(ends + gaps, -1, 1).tolist(), play)
 
     def interactions(self, outcomes: Outcomes, basis: str) -> Iterator[dict[str, Any]]:
@@ -99,7 +99,7 @@ class Design:
         pairs = list(combinations(range(self.count), 2))
         for pair in pairs:
             tail = _TAIL / len(pairs) if basis == "sampled" else None
-            both, (first, second) = frozenset(pair), (frozenset([each]) for each in pair)
+            both, (first, second) = frozenset(pair), (frozenset([change]) for change in pair)
             extra = outcomes.lost(first, both) - outcomes.lost(NOTHING, second)[::-1]
             interval, value = _interval(extra, 2, tail), float(extra[1].mean())
             low, high = interval or (value, value)

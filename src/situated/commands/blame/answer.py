@@ -48,7 +48,9 @@ class Blame(StoredAnswer):
     @property
     def table(self) -> pl.DataFrame:
         """A row for each change."""
-        return pl.DataFrame([{key: value for key, value in each.items() if key != "edits"} for each in self["changes"]])
+        return pl.DataFrame(
+            [{key: value for key, value in change.items() if key != "edits"} for change in self["changes"]]
+        )
 
     def _rates(self, where: str) -> str:
         (before, after), kind = map(percent, self["rates"]), "Success" if self["assisted"] else "Autonomous success"
@@ -66,16 +68,16 @@ class Blame(StoredAnswer):
     def elements(self, everything: bool = False) -> list[Element]:
         changes = sorted(self["changes"], key=lambda each: -each["shapley"])
         columns = {
-            "loss alone": [points(each["alone"]) for each in changes],
-            "its part": [points(each["shapley"]) for each in changes],
+            "loss alone": [points(change["alone"]) for change in changes],
+            "its part": [points(change["shapley"]) for change in changes],
         }
-        if any(each["interval"] for each in changes):
+        if any(change["interval"] for change in changes):
             is_drawn = self["basis"] == "sampled" or self["orders"]
             columns["95% interval" if is_drawn else "could be"] = [
-                point_range(each["interval"]) if each["interval"] else "-" for each in changes
+                point_range(change["interval"]) if change["interval"] else "-" for change in changes
             ]
         if changes[0]["share"] is not None:
-            columns["share"] = [f"{each['share']:z.0%}" for each in changes]
+            columns["share"] = [f"{change['share']:z.0%}" for change in changes]
         orders = f"{self['orders']} sampled orders" if self["orders"] else "every order"
         return [
             [
@@ -85,7 +87,7 @@ class Blame(StoredAnswer):
             [
                 Table(
                     ["change", *columns],
-                    list(zip((each["change"] for each in changes), *columns.values(), strict=True)),
+                    list(zip((change["change"] for change in changes), *columns.values(), strict=True)),
                 ),
                 Note(
                     f"In points lost. A change's part is what it adds on average, over {orders} of making them (its "
@@ -99,18 +101,19 @@ class Blame(StoredAnswer):
 
     def charts(self) -> Iterator[Chart]:
         changes = sorted(self["changes"], key=lambda each: -abs(each["shapley"]))[:_MOST_BARS]
-        parts = [100 * each["shapley"] for each in changes]
+        parts = [100 * change["shapley"] for change in changes]
         bounds = drawing.whiskers(
-            parts, [each["interval"] and [100 * end for end in each["interval"]] for each in changes]
+            parts, [change["interval"] and [100 * end for end in change["interval"]] for change in changes]
         )
         alone = drawing.series(
-            "its loss alone", [100 * each["alone"] for each in changes], range(len(changes)), INK, "diamond-open"
+            "its loss alone", [100 * change["alone"] for change in changes], range(len(changes)), INK, "diamond-open"
         )
         data = [drawing.bar("its part of the loss", parts, {"color": RED}, error_x=bounds), alone | {"mode": "markers"}]
         x = drawing.axis("points of success lost", zeroline=True, zerolinecolor=GREY)
-        ends = [points(each["shapley"]) for each in changes]
+        ends = [points(change["shapley"]) for change in changes]
         yield Chart(
-            "Each change's part of the loss", drawing.rows_of_bars([each["change"] for each in changes], data, x, ends)
+            "Each change's part of the loss",
+            drawing.rows_of_bars([change["change"] for change in changes], data, x, ends),
         )
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
@@ -129,11 +132,11 @@ def _caveats(answer: Mapping[str, Any]) -> Iterator[str]:
 
 def _interactions(answer: Mapping[str, Any]) -> Element:
     found = sorted(
-        (each for each in answer["interactions"] if each["kind"]), key=lambda each: -abs(each["interaction"])
+        (pair for pair in answer["interactions"] if pair["kind"]), key=lambda each: -abs(each["interaction"])
     )
     rows = [
-        [" + ".join(each["changes"]), _KINDS[each["kind"]], points(each["together"]), points(each["interaction"])]
-        for each in found[:_MOST_LISTED]
+        [" + ".join(pair["changes"]), _KINDS[pair["kind"]], points(pair["together"]), points(pair["interaction"])]
+        for pair in found[:_MOST_LISTED]
     ]
     lines: list[Element] = [
         Table(["pair", "", "loss together", "beyond their sum"], rows, left=2)
@@ -156,11 +159,11 @@ def _failing(answer: Mapping[str, Any]) -> Iterator[Element]:
         yield Paragraph(f"No set of the changes{among} is shown to be why {answer['requirement']} would fail.")
         return
     yield Heading(f"The smallest sets{among} that are shown to fail {answer['requirement']}")
-    for each in sets[:_MOST_LISTED]:
-        alone = " alone" * (len(each["changes"]) == 1)
+    for failing in sets[:_MOST_LISTED]:
+        alone = " alone" if len(failing["changes"]) == 1 else ""
         doubt = (
-            "" if each.get("smaller_pass", True) else f" (it may fail {'without it' if alone else 'with fewer'} too)"
+            "" if failing.get("smaller_pass", True) else f" (it may fail {'without it' if alone else 'with fewer'} too)"
         )
-        yield Paragraph(f"{' + '.join(each['changes'])}{alone}: {percent(each['rate'])}{doubt}")
+        yield Paragraph(f"{' + '.join(failing['changes'])}{alone}: {percent(failing['rate'])}{doubt}")
     if sets[_MOST_LISTED:]:
         yield Note(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.")

@@ -12,11 +12,11 @@ from situated.reporting.answer import Claims
 
 
 def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary) -> Claims:
-    names = [each["change"] for each in answer["changes"]]
+    names = [change["change"] for change in answer["changes"]]
     design = Design(len(names), answer["orders"] or 0)
 
     def rate(*numbers: int) -> float:
-        arm = " + ".join(names[each] for each in sorted(numbers)) or evidence.arms[0]
+        arm = " + ".join(names[index] for index in sorted(numbers)) or evidence.arms[0]
         row = summary.rows[answer["controller"], arm]
         return float(count_successes(row, assisted=answer["assisted"]) / row["episodes"])
 
@@ -24,20 +24,20 @@ def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary
     whole, loss = rate(), rate() - rate(*design.everything)
     yield "rates", answer["rates"], [whole, whole - loss]
     yield "loss", answer["loss"], loss
-    for number, each in enumerate(answer["changes"]):
+    for number, change in enumerate(answer["changes"]):
         before = [(order[: order.index(number)], 1 / len(design.orders)) for order in design.orders] or [
             (list(subset), 1 / (len(names) * math.comb(len(names) - 1, len(subset))))
             for subset in design.subsets
             if number not in subset
         ]
         value = sum(weight * (rate(*others) - rate(*others, number)) for others, weight in before)
-        yield "changes", [each["alone"], each["shapley"]], [whole - rate(number), value]
-        if each["share"] is not None:
-            yield "changes", each["share"], value / loss
-    pairs = {tuple(map(names.index, each["changes"])): each for each in answer["interactions"]}
+        yield "changes", [change["alone"], change["shapley"]], [whole - rate(number), value]
+        if change["share"] is not None:
+            yield "changes", change["share"], value / loss
+    pairs = {tuple(map(names.index, pair["changes"])): pair for pair in answer["interactions"]}
     yield "interactions", sorted(pairs), list(combinations(range(len(names)), 2))
-    for (first, second), each in pairs.items():
+    for (first, second), pair in pairs.items():
         extra = rate(first) + rate(second) - rate(first, second) - whole
-        yield "interactions", [each["together"], each["interaction"]], [whole - rate(first, second), extra]
-    for each in answer["smallest_failing"]:
-        yield "smallest_failing", each["rate"], rate(*map(names.index, each["changes"]))
+        yield "interactions", [pair["together"], pair["interaction"]], [whole - rate(first, second), extra]
+    for failing in answer["smallest_failing"]:
+        yield "smallest_failing", failing["rate"], rate(*map(names.index, failing["changes"]))

@@ -58,7 +58,7 @@ def _verdicts(rows: Mapping[Subset, Mapping[str, Any]], evidence: Evidence, aske
     tested = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
     tallies = (Tally.of(rows[subset], assisted=requirement.assisted) for subset in tested)
     for subset, p_value in zip(
-        tested, holm([each.p_value("fail", requirement.figure) for each in tallies]), strict=True
+        tested, holm([tally.p_value("fail", requirement.figure) for tally in tallies]), strict=True
     ):
         if verdicts[subset] == "fail" and p_value > 1 - requirement.confidence:
             verdicts[subset] = "inconclusive"
@@ -74,9 +74,9 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
             f'"{arm.name}" differs from the reference in {len(changes)} ways. Name an arm with 1 to {MOST_CHANGES}.'
         )
     names, design = list(changes), Design(len(changes), orders)
-    arms = {subset: " + ".join(names[each] for each in sorted(subset)) or reference.name for subset in design.subsets}
+    arms = {subset: " + ".join(names[index] for index in sorted(subset)) or reference.name for subset in design.subsets}
     tables = {
-        name: {path: value for each in sorted(subset) for path, value in changes[names[each]].items()}
+        name: {path: value for index in sorted(subset) for path, value in changes[names[index]].items()}
         for subset, name in arms.items()
         if subset
     }
@@ -105,8 +105,8 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         for number, (name, part) in enumerate(zip(names, parts, strict=True))
     ]
     interactions: list[dict[str, Any]] = [
-        each | {"changes": [names[number] for number in each["changes"]]}
-        for each in design.interactions(outcomes, basis)
+        pair | {"changes": [names[number] for number in pair["changes"]]}
+        for pair in design.interactions(outcomes, basis)
     ]
     verdicts = _verdicts({subset: summary.rows[controller, name] for subset, name in arms.items()}, evidence, asked)
     failing = [subset for subset, verdict in verdicts.items() if verdict == "fail"]
@@ -125,18 +125,18 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         "basis": basis,
         "orders": len(design.orders) or None,
         "assisted": asked["assisted"],
-        "rates": [float(outcomes.won[each].mean()) for each in (NOTHING, design.everything)],
+        "rates": [float(outcomes.won[end].mean()) for end in (NOTHING, design.everything)],
         "loss": loss,
         "changes": shares,
         "interactions": interactions,
         "beyond_pairs": round(
-            loss - sum(each["alone"] for each in shares) - sum(each["interaction"] for each in interactions), 12
+            loss - sum(change["alone"] for change in shares) - sum(pair["interaction"] for pair in interactions), 12
         )
         + 0.0,
         "requirement": Requirement(arm=arm.name, **asked).demand(),
         "smallest_failing": [
             {
-                "changes": [names[each] for each in sorted(subset)],
+                "changes": [names[index] for index in sorted(subset)],
                 "rate": float(outcomes.won[subset].mean()),
                 "smaller_pass": all(verdict == "pass" for other, verdict in verdicts.items() if other < subset),
             }

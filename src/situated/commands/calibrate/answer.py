@@ -44,12 +44,12 @@ class Calibration(StoredAnswer):
         shown = others if everything else others[:MOST_ARMS_LISTED]
         rows = [
             [
-                each["arm"],
-                f"{each['alarmed']:,} of {each['episodes']:,}",
-                percent(each["rate"]),
-                bounds(each["interval"]) if each["interval"] else "-",
+                arm["arm"],
+                f"{arm['alarmed']:,} of {arm['episodes']:,}",
+                percent(arm["rate"]),
+                bounds(arm["interval"]) if arm["interval"] else "-",
             ]
-            for each in ({"arm": "undisturbed", **self["held_out"]}, *shown)
+            for arm in ({"arm": "undisturbed", **self["held_out"]}, *shown)
         ]
         curves = list(_curves(self))
         is_cut = not everything and (len(shown) < len(others) or len(curves) > _MOST_CURVES)
@@ -65,7 +65,7 @@ class Calibration(StoredAnswer):
             ],
             Table(["on fresh seeds", "with a nuisance alarm", "rate", "95% interval"], rows),
             *(curves if everything else curves[:_MOST_CURVES]),
-            Note("* is the calibrated threshold." + " --all lists every arm." * is_cut),
+            Note("* is the calibrated threshold." + (" --all lists every arm." if is_cut else "")),
             Paragraph(f'To use it, put this under [stack]: monitor.file = "{self["file"]}"')
             if self.get("file")
             else None,
@@ -73,17 +73,19 @@ class Calibration(StoredAnswer):
 
     def charts(self) -> Iterator[Chart]:
         arms = [(arm, list(group)) for arm, group in groupby(self["curve"], lambda each: each["arm"])][: len(SERIES)]
-        nuisance = {each["threshold"]: each["rate"] for each in arms[0][1]}
+        nuisance = {point["threshold"]: point["rate"] for point in arms[0][1]}
         measures: dict[str, Callable[[Mapping[str, Any]], float | None]] = {
             "disturbances caught": lambda each: each["caught"] / each["disturbances"] if each["disturbances"] else None,
             "autonomous success": lambda each: each["autonomous_rate"],
         }
         for name, measure in measures.items():
             data = [
-                drawing.series(arm, [nuisance[each["threshold"]] for each in own], list(map(measure, own)), *look, dash)
-                | {"hovertext": [f"threshold {each['threshold']:.4g}" for each in own], "showlegend": True}
+                drawing.series(
+                    arm, [nuisance[point["threshold"]] for point in own], list(map(measure, own)), *look, dash
+                )
+                | {"hovertext": [f"threshold {point['threshold']:.4g}" for point in own], "showlegend": True}
                 for (arm, own), look, dash in zip(arms, SERIES, cycle(DASHES), strict=False)
-                if any(measure(each) is not None for each in own)
+                if any(measure(point) is not None for point in own)
             ]
             if data:
                 x = drawing.axis("undisturbed episodes with an alarm", tickformat=".0%")
@@ -118,16 +120,17 @@ def _curves(answer: Mapping[str, Any]) -> Iterator[Element]:
         points = list(group)
         columns = {
             "threshold": [
-                number(each["threshold"]) + " *" * (each["threshold"] == answer["threshold"]) for each in points
+                number(point["threshold"]) + (" *" if point["threshold"] == answer["threshold"] else "")
+                for point in points
             ],
-            "nuisance in": [percent(each["rate"]) for each in points],
+            "nuisance in": [percent(point["rate"]) for point in points],
         }
-        if any(each["disturbances"] for each in points):
+        if any(point["disturbances"] for point in points):
             columns["caught"] = [
-                percent(each["caught"] / each["disturbances"] if each["disturbances"] else None) for each in points
+                percent(point["caught"] / point["disturbances"] if point["disturbances"] else None) for point in points
             ]
-            columns["mean delay"] = [duration(each["mean_detection_steps"], answer["dt"]) for each in points]
-        columns["auto"] = [percent(each["autonomous_rate"]) for each in points]
-        columns["assist"] = [percent(each["success_rate"] - each["autonomous_rate"]) for each in points]
-        columns |= {key: [f"{each[key]:,}" for each in points] for key in ("rescued", "harmed") if key in points[0]}
+            columns["mean delay"] = [duration(point["mean_detection_steps"], answer["dt"]) for point in points]
+        columns["auto"] = [percent(point["autonomous_rate"]) for point in points]
+        columns["assist"] = [percent(point["success_rate"] - point["autonomous_rate"]) for point in points]
+        columns |= {key: [f"{point[key]:,}" for point in points] for key in ("rescued", "harmed") if key in points[0]}
         yield [Heading(f"Operating curve on {arm}"), Table(list(columns), list(zip(*columns.values(), strict=True)))]

@@ -27,14 +27,14 @@ def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Map
         yield "monitor", answer["monitor"], checked
     rows = summarise(held_out).rows
     stated = [("held_out", answer["held_out"], held_out.arms[0])]
-    stated += [("other_arms", each, f"{each['arm']}, watched") for each in answer["other_arms"]]
-    stated += [("curve", each, f"{each['arm']} at {each['threshold']!r}") for each in answer["curve"]]
+    stated += [("other_arms", other, f"{other['arm']}, watched") for other in answer["other_arms"]]
+    stated += [("curve", point, f"{point['arm']} at {point['threshold']!r}") for point in answer["curve"]]
     yield "curve", len(stated), len(held_out.arms)
-    for key, each, arm in stated:
+    for key, found, arm in stated:
         row = rows[answer["controller"], arm]
         count, alarmed = row["episodes"], row["with_nuisance"]
-        yield key, [each["episodes"], each["alarmed"], each["rate"]], [count, alarmed, alarmed / count]
-        if each["interval"]:
-            yield key, each["interval"], clopper_pearson(alarmed, count).tolist()
-        for name in each.keys() & {"disturbances", "caught", "autonomous_rate", "success_rate"}:
-            yield key, each[name], row[name]
+        yield key, [found["episodes"], found["alarmed"], found["rate"]], [count, alarmed, alarmed / count]
+        if found["interval"]:
+            yield key, found["interval"], clopper_pearson(alarmed, count).tolist()
+        for name in found.keys() & {"disturbances", "caught", "autonomous_rate", "success_rate"}:
+            yield key, found[name], row[name]

@@ -75,9 +75,9 @@ def _check_clean(rounds: Rounds, purpose: str) -> None:
 
 def _thresholds(peaks: Floats, share: float) -> dict[float, float | None]:
     """Those of the operating curve, each with the false-alarm share that it stands for."""
-    shares = [each for each in (*_CURVE_SHARES, share) if conformal.rank(len(peaks), each) <= len(peaks)]
+    shares = [rate for rate in (*_CURVE_SHARES, share) if conformal.rank(len(peaks), rate) <= len(peaks)]
     found: dict[float, float | None] = {float(f"{peaks.max() * factor:.4g}"): None for factor in _CURVE_FACTORS}
-    found |= {conformal.threshold(peaks, each): each for each in shares}
+    found |= {conformal.threshold(peaks, rate): rate for rate in shares}
     return {level: found[level] for level in sorted(level for level in found if 0 <= level < math.inf)}
 
 
@@ -105,7 +105,11 @@ def _check(
 ) -> dict[str, Any]:
     """Interventions change an episode, so each threshold is run, and not only compared with recorded scores."""
     others = {arm.name: _relative(arm, stack) for arm in arms}
-    others = {name + " (as declared)" * (name == _UNDISTURBED): changes for name, changes in others.items() if changes}
+    others = {
+        name + (" (as declared)" if name == _UNDISTURBED else ""): changes
+        for name, changes in others.items()
+        if changes
+    }
     disturbed = {arm.name for arm in arms if _disturbances(arm)}
     curved = {_UNDISTURBED: dict[str, Any]()} | {name: changes for name, changes in others.items() if name in disturbed}
     watched = {f"{name}, watched": changes | _WATCHING for name, changes in others.items()}

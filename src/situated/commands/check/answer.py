@@ -23,13 +23,13 @@ class Check(Answer):
         facts |= {name: "; ".join(map(_array, arrays)) for name, arrays in wiring["signals"].items()}
         facts["stages"] = listing(wiring["stages"]) or "none"
         several = len(self["controllers"]) > 1
-        idle = [f"{each['controller']} on {each['arm']}" if several else each["arm"] for each in self["without_effect"]]
+        idle = [f"{arm['controller']} on {arm['arm']}" if several else arm["arm"] for arm in self["without_effect"]]
         undecided = sum(arm["error"] + arm["unscored"] for arm in tried)
         found = {
             "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
         }
         found["no effect"] = listing(idle) or "none of the changes that were tried"
-        found |= {each["controller"]: _repeatability(each) for each in self["controllers"]}
+        found |= {controller["controller"]: _repeatability(controller) for controller in self["controllers"]}
         episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(self["controllers"])
         return [
             [Heading(f"{self['name']}: wiring"), labelled(facts)],
@@ -63,8 +63,8 @@ def _repeatability(controller: Mapping[str, Any]) -> str:
 
 def _duration(seconds: float) -> str:
     unit, size = next(
-        each
-        for each in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
-        if max(2, seconds) >= 2 * each[1]
+        pair
+        for pair in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+        if max(2, seconds) >= 2 * pair[1]
     )
     return counted(max(1, round(seconds / size)), unit)

@@ -31,7 +31,8 @@ class Comparison(Answer):
         if "comparisons" in self:
             keys = ("difference", "interval", "p_value", "adjusted_p_value", "verdict", "paired")
             pairs = [
-                {"arm": each["sides"][1]["arm"]} | {key: each.get(key) for key in keys} for each in self["comparisons"]
+                {"arm": comparison["sides"][1]["arm"]} | {key: comparison.get(key) for key in keys}
+                for comparison in self["comparisons"]
             ]
             return pl.DataFrame(pairs, infer_schema_length=None)
         return pl.DataFrame(
@@ -73,7 +74,7 @@ def _method(found: Mapping[str, Any]) -> str:
     if found["basis"] != "sampled":
         return (
             "Nothing is random, so no test is needed."
-            + " The interval is what errors and unscored episodes leave open." * bool(found["interval"])
+            + (" The interval is what errors and unscored episodes leave open." if found["interval"] else "")
             if found["basis"] == "exact"
             else "Every seed gave the same trace, so no test applies."
         )
@@ -81,11 +82,11 @@ def _method(found: Mapping[str, Any]) -> str:
         "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get an exact unpaired test."
     )
     is_tested = bool(found["return"]) and "reason" not in found["return"]
-    return rates + " Returns get a t test, which misses a rare failure that was not sampled." * is_tested
+    return rates + (" Returns get a t test, which misses a rare failure that was not sampled." if is_tested else "")
 
 
 def _untested_returns(comparisons: Sequence[Mapping[str, Any]]) -> str:
-    reasons = [each["return"]["reason"] for each in comparisons if "reason" in (each["return"] or ())]
+    reasons = [comparison["return"]["reason"] for comparison in comparisons if "reason" in (comparison["return"] or ())]
     if not reasons:
         return ""
     if len(comparisons) == 1:
@@ -107,28 +108,33 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
         else sorted(found, key=lambda each: -abs(each["difference"]))[:MOST_ARMS_LISTED]
     )
     sides = found[0]["sides"]
-    is_same_arm = all(each["sides"][0]["arm"] == each["sides"][1]["arm"] for each in found)
+    is_same_arm = all(comparison["sides"][0]["arm"] == comparison["sides"][1]["arm"] for comparison in found)
     first, second = _labels(sides, ("folder", "controller")) if is_same_arm else (sides[0]["arm"], "each arm")
     is_joint = len(found) > 1
     headers = [
         "arm",
         "verdict",
         "points",
-        f"{'joint ' * is_joint}{100 * answer['confidence']:g}%",
+        f"{'joint ' if is_joint else ''}{100 * answer['confidence']:g}%",
         "Holm p" if is_joint else "p",
     ]
-    rows = [[each["sides"][1]["arm"], *_difference(each)] for each in shown]
+    rows = [[comparison["sides"][1]["arm"], *_difference(comparison)] for comparison in shown]
     returns = [
-        [each["sides"][1]["arm"], *_difference(each["return"], of_rates=False)] for each in shown if each["return"]
+        [comparison["sides"][1]["arm"], *_difference(comparison["return"], of_rates=False)]
+        for comparison in shown
+        if comparison["return"]
     ]
     return_table: Element = [
         Heading("Mean return, likewise"),
         Table([*headers[:2], "by", *headers[3:]], returns, left=2),
     ]
-    if any(side["assisted"] for each in found for side in each["sides"]):
+    if any(side["assisted"] for comparison in found for side in comparison["sides"]):
         headers.insert(2, "unaided")
-        rows = [[*row[:2], each["autonomous"]["verdict"], *row[2:]] for row, each in zip(rows, shown, strict=True)]
-    verdicts = Counter(each["verdict"] for each in found)
+        rows = [
+            [*row[:2], comparison["autonomous"]["verdict"], *row[2:]]
+            for row, comparison in zip(rows, shown, strict=True)
+        ]
+    verdicts = Counter(comparison["verdict"] for comparison in found)
     tally = listing(f"{count:,} {verdict}" for verdict, count in verdicts.items())
     more = f" These are the {len(shown)} largest differences; --all lists every arm." if len(shown) < len(found) else ""
     return [
@@ -148,12 +154,12 @@ def _where(witness: Mapping[str, int | None] | None) -> str:
 
 def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[Element]:
     found = answer["discordant"] or {"episodes": []}
-    by_task = any(each["task"] for each in found["episodes"])
+    by_task = any(episode["task"] for episode in found["episodes"])
     for side, label in zip(("first", "second"), labels, strict=True):
         own = [
-            f"{each['task']}/{each['seed']}" if by_task else each["seed"]
-            for each in found["episodes"]
-            if each["succeeded"] == side
+            f"{episode['task']}/{episode['seed']}" if by_task else episode["seed"]
+            for episode in found["episodes"]
+            if episode["succeeded"] == side
         ]
         if count := found.get(f"only_{side}"):
             some = (

@@ -52,12 +52,13 @@ class Comparer:
         evidence = side.evidence
         positions = evidence.span(side.controller, side.arm).start + places
         size = max(1, _STEPS_AT_ONCE // evidence.world.horizon)
-        for group in np.split(positions, np.flatnonzero(np.diff(places // size)) + 1) if len(places) else ():
-            span, chosen = range(group[0], group[-1] + 1), evidence.position().is_in(group.tolist())
-            episodes, stored = (evidence.rows(table, span).filter(chosen) for table in ("episodes", "steps"))
-            steps = completed(evidence, episodes, stored, self._studies[evidence], may_import=self._options.replay)
-            facts = episodes.select(*KEY, "steps", "final_state").iter_rows(named=True)
-            yield from zip(facts, split_steps(episodes, steps), strict=True)
+        if len(places):
+            for group in np.split(positions, np.flatnonzero(np.diff(places // size)) + 1):
+                span, chosen = range(group[0], group[-1] + 1), evidence.position().is_in(group.tolist())
+                episodes, stored = (evidence.rows(table, span).filter(chosen) for table in ("episodes", "steps"))
+                steps = completed(evidence, episodes, stored, self._studies[evidence], may_import=self._options.replay)
+                facts = episodes.select(*KEY, "steps", "final_state").iter_rows(named=True)
+                yield from zip(facts, split_steps(episodes, steps), strict=True)
 
     def pair(self, first: Side, second: Side) -> dict[str, Any]:
         pair, options = (first, second), self._options
@@ -119,8 +120,8 @@ class Comparer:
         return {
             "controller": sides[0].controller,
             "classes": {
-                lens: each
-                for lens, each in classes_among(sides, values_of(sides), own).items()
+                lens: members
+                for lens, members in classes_among(sides, values_of(sides), own).items()
                 if lens not in blind(sides[0].evidence)
             },
             **closing,

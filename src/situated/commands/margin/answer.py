@@ -50,9 +50,9 @@ class Margin(StoredAnswer):
         """A row for each value that was tried."""
         paths = [axis["path"] for axis in self["axes"]]
         rows = [
-            dict(zip(paths, each["value"] if len(paths) > 1 else [each["value"]], strict=True))
-            | {key: each[key] for key in ("verdict", "rate", "bounds", "reason")}
-            for each in self["values"]
+            dict(zip(paths, tried["value"] if len(paths) > 1 else [tried["value"]], strict=True))
+            | {key: tried[key] for key in ("verdict", "rate", "bounds", "reason")}
+            for tried in self["values"]
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
@@ -83,26 +83,28 @@ class Margin(StoredAnswer):
     def charts(self) -> Iterator[Chart]:
         if len(self["axes"]) == 2:
             down, across = self["axes"]
-            verdicts = {tuple(each["value"]): each["verdict"] for each in self["values"]}
+            verdicts = {tuple(tried["value"]): tried["verdict"] for tried in self["values"]}
             rows = [[verdicts[row, column] for column in across["scanned"]] for row in down["scanned"]]
             shades = {"fail": 0.0, "inconclusive": 0.5, "pass": 1.0}
-            named = [(each["path"], [f"{value:.10g}" for value in each["scanned"]]) for each in (across, down)]
+            named = [(axis["path"], [f"{value:.10g}" for value in axis["scanned"]]) for axis in (across, down)]
             drawn = drawing.cells(
-                named[0], named[1], [[shades[each] for each in row] for row in rows],
-                [[_VERDICTS[each][2] for each in row] for row in rows], [RED, "#f4f4f2", BLUE],
+                named[0], named[1], [[shades[verdict] for verdict in row] for row in rows],
+                [[_VERDICTS[verdict][2] for verdict in row] for row in rows], [RED, "#f4f4f2", BLUE],
             )  # fmt: skip
             yield Chart("Where it passes", drawn, f"+ passes, x fails, and ? is inconclusive. {_map_caveat(self)}")
             return
         data = []
         for verdict, (colour, symbol, _) in _VERDICTS.items():
-            if own := [each for each in self["values"] if each["verdict"] == verdict]:
-                rates = [each["rate"] for each in own]
-                bounds = drawing.whiskers(rates, [each["bounds"] for each in own], colour)
-                marks = drawing.series(verdict, [each["value"] for each in own], rates, colour, symbol)
+            if own := [tried for tried in self["values"] if tried["verdict"] == verdict]:
+                rates = [tried["rate"] for tried in own]
+                bounds = drawing.whiskers(rates, [tried["bounds"] for tried in own], colour)
+                marks = drawing.series(verdict, [tried["value"] for tried in own], rates, colour, symbol)
                 data.append(marks | {"mode": "markers", "error_y": bounds, "showlegend": True})
         shapes = [] if self["last_pass"] is None else [drawing.vertical_rule(self["last_pass"], "last pass")]
-        note = f"Whiskers are the two one-sided {100 * self['confidence']:g}% bounds." * any(
-            each["bounds"] for each in self["values"]
+        note = (
+            f"Whiskers are the two one-sided {100 * self['confidence']:g}% bounds."
+            if any(tried["bounds"] for tried in self["values"])
+            else ""
         )
         yield Chart(
             "Each value that was tried",
@@ -129,7 +131,7 @@ def _values(answer: Mapping[str, Any], every_value: bool) -> Element:
         answer["values"], lambda each: (each["verdict"], each["reason"], every_value and each["value"], every_value)
     ):
         run = list(group)
-        rates = [each["rate"] for each in run if each["rate"] is not None] or [None]
+        rates = [tried["rate"] for tried in run if tried["rate"] is not None] or [None]
         verdict = Verdict(run[0]["verdict"], run[0]["verdict"])
         span = " to ".join(map(percent, dict.fromkeys([min(rates), max(rates)] if len(rates) > 1 else rates)))
         rows.append(
@@ -175,8 +177,12 @@ def _confirmed(answer: Mapping[str, Any]) -> Iterator[str]:
         yield f"The search's last pass, {_said(axis, back)}, did not pass again on {seeds}, so the margin stepped back."
     if (on := confirmation.get("stepped_on_from")) is not None:
         yield f"The search's first failure, {_said(axis, on)}, was not confirmed on {seeds}, and may be chance."
-    ends = ["last pass"] * (back is None and bool(confirmation["values"]))
-    ends += ["first failure"] * any(each["value"] == answer["first_fail"] for each in confirmation.get("others", ()))
+    ends = ["last pass"] if back is None and bool(confirmation["values"]) else []
+    ends += (
+        ["first failure"]
+        if any(tried["value"] == answer["first_fail"] for tried in confirmation.get("others", ()))
+        else []
+    )
     if ends:
         yield f"The {' and the '.join(ends)} {'were' if ends[1:] else 'was'} confirmed on {seeds}."
 
@@ -192,7 +198,7 @@ def _map_caveat(answer: Mapping[str, Any]) -> str:
 
 def _map(answer: Mapping[str, Any]) -> Iterator[Element]:
     down, across = answer["axes"]
-    verdicts = {tuple(each["value"]): each["verdict"] for each in answer["values"]}
+    verdicts = {tuple(tried["value"]): tried["verdict"] for tried in answer["values"]}
     marks: list[list[Any]] = [
         [Verdict(_VERDICTS[verdicts[row, column]][2], verdicts[row, column]) for column in across["scanned"]]
         for row in down["scanned"]

@@ -33,28 +33,30 @@ def _judgements(
     if demand is None:
         raise ValueError
     figure, paths = float(demand[2]) / 100, [axis["path"] for axis in answer["axes"]]
-    for each in judgements:
-        if each["arm"] is None:
-            yield key, each["verdict"], "inconclusive"
+    for judgement in judgements:
+        if judgement["arm"] is None:
+            yield key, judgement["verdict"], "inconclusive"
             continue
-        row = summary.rows[answer["controller"], each["arm"]]
-        changes = evidence.declared_arms[each["arm"]]["changes"]
+        row = summary.rows[answer["controller"], judgement["arm"]]
+        changes = evidence.declared_arms[judgement["arm"]]["changes"]
         seen, count = count_successes(row, assisted=not demand[1]), row["episodes"]
         at_most = seen + row["error"] + row["unscored"]
-        yield key, each["value"] if len(paths) > 1 else [each["value"]], [changes[path] for path in paths]
-        yield key, each["rate"], seen / count
+        yield key, judgement["value"] if len(paths) > 1 else [judgement["value"]], [changes[path] for path in paths]
+        yield key, judgement["rate"], seen / count
         low, high = seen / count, at_most / count
-        if each["bounds"] is not None or row["varies"]:
+        if judgement["bounds"] is not None or row["varies"]:
             low, high = np.diag(clopper_pearson([seen, at_most], count, 1 - answer["confidence"])).tolist()
             if is_nominal:
-                yield key, each["bounds"], [low, high]
-        may_be_open = not is_nominal or (each["reason"] and (each["bounds"] is None or answer.get("confirmation")))
+                yield key, judgement["bounds"], [low, high]
+        may_be_open = not is_nominal or (
+            judgement["reason"] and (judgement["bounds"] is None or answer.get("confirmation"))
+        )
         is_supported = {
             "pass": low >= figure - _SLACK,
             "fail": high < figure + _SLACK,
             "inconclusive": may_be_open or low - _SLACK < figure <= high + _SLACK,
         }
-        yield key, is_supported[each["verdict"]], True
+        yield key, is_supported[judgement["verdict"]], True
 
 
 def margin_claims(
@@ -63,12 +65,12 @@ def margin_claims(
     values, is_nominal = answer["values"], "beside" not in evidence.parts[ANSWER]
     yield from _judgements("values", values, answer, evidence, summary, is_nominal=is_nominal)
     for key, verdict in {"passing": "pass", "inconclusive": "inconclusive", "failing": "fail"}.items():
-        yield key, answer[key], [each["value"] for each in values if each["verdict"] == verdict]
+        yield key, answer[key], [judgement["value"] for judgement in values if judgement["verdict"] == verdict]
     if len(answer["axes"]) > 1:
         yield "last_pass", [answer["last_pass"], answer["first_fail"]], [None, None]
         return
     (axis,) = answer["axes"]
-    tried = [each["value"] for each in values]
+    tried = [judgement["value"] for judgement in values]
     yield "values", set(axis["scanned"]) <= set(tried) and tried in (sorted(tried), sorted(tried)[::-1]), True
     unbroken = list(takewhile(lambda each: each["verdict"] == "pass", values))
     ends = {"last_pass": unbroken[-1]["value"] if unbroken else None, "first_fail": next(iter(answer["failing"]), None)}
@@ -79,11 +81,15 @@ def margin_claims(
     if axis["ms_per_unit"] and (dt := evidence.world.dt):
         yield "axes", axis["ms_per_unit"], 1000.0 * dt
     later = groupby(values[len(unbroken) :], lambda each: each["verdict"] == "pass")
-    islands = [[each["value"] for each in run] for passes, run in later if passes]
+    islands = [[judgement["value"] for judgement in run] for passes, run in later if passes]
     yield "islands", answer["islands"], [[run[0], run[-1]] for run in islands]
     again = (answer["confirmation"] or {}).get("values", [])
     if unbroken and unbroken[-1]["bounds"]:
-        yield "confirmation", ends["last_pass"] in [each["value"] for each in again if each["verdict"] == "pass"], True
+        yield (
+            "confirmation",
+            ends["last_pass"] in [judgement["value"] for judgement in again if judgement["verdict"] == "pass"],
+            True,
+        )
     if again:
         side = sides[CONFIRMATION]
         yield "confirmation", answer["confirmation"]["seeds"], declared_seeds(side.seeds)

@@ -43,24 +43,28 @@ class _Claims:
         from scipy.ndimage import uniform_filter
 
         self._verdict, self._search, self._figure = verdict, search, search.requirement.figure
-        support = np.array([search.tally(each).support(verdict) if each["arm"] else 0 for each in judgements])
+        support = np.array(
+            [search.tally(judgement).support(verdict) if judgement["arm"] else 0 for judgement in judgements]
+        )
         around = uniform_filter(support.reshape(shape).astype(float), 3, mode="nearest").ravel().round(6)
         order = np.lexsort((-around, -support)).tolist()
         own = [judgements[place] for place in order if place >= first]
-        own = [each for each in own if each["verdict"] == verdict and _is_random(each)]
+        own = [judgement for judgement in own if judgement["verdict"] == verdict and _is_random(judgement)]
         episodes, level = search.tally(own[0]).episodes if own else 0, 1 - search.requirement.confidence
         self._clear = unspent(level, episodes, verdict, self._figure) / (2 * len(judgements))
-        self.doubtful = [each for each in own if search.tally(each).p_value(verdict, self._figure) > self._clear]
+        self.doubtful = [
+            judgement for judgement in own if search.tally(judgement).p_value(verdict, self._figure) > self._clear
+        ]
 
     def settle(self, again: Sequence[Judgement], fresh: Search) -> None:
         """`again` has the doubtful values as the fresh seeds judged them."""
         is_unbroken = True
-        for each, other in zip(self.doubtful, again, strict=True):
+        for judgement, other in zip(self.doubtful, again, strict=True):
             repeats = other["verdict"] == self._verdict
             is_unbroken &= repeats
-            pooled = self._search.tally(each).pooled(fresh.tally(other))
+            pooled = self._search.tally(judgement).pooled(fresh.tally(other))
             if not (is_unbroken or (repeats and pooled.p_value(self._verdict, self._figure) <= self._clear)):
-                _withdraw(each, was_repeated=repeats)
+                _withdraw(judgement, was_repeated=repeats)
 
 
 class _Fresh:
@@ -71,7 +75,7 @@ class _Fresh:
         self.judged: dict[tuple[float, ...], Judgement] = {}
 
     def judge(self, judgements: Sequence[Judgement]) -> list[Judgement]:
-        points = [_point(each) for each in judgements]
+        points = [_point(judgement) for judgement in judgements]
         if new := [point for point in dict.fromkeys(points) if point not in self.judged]:
             self.judged |= zip(new, self.search.judge(new, seeds=self.seeds), strict=True)
         return [self.judged[point] for point in points]
@@ -79,13 +83,13 @@ class _Fresh:
     def until_one_repeats(self, judgements: Sequence[Judgement]) -> list[Judgement]:
         """Withdraws those before it, and gives what was tried."""
         tried: list[Judgement] = []
-        for place, each in enumerate(judgements):
-            if _point(each) not in self.judged:
+        for place, judgement in enumerate(judgements):
+            if _point(judgement) not in self.judged:
                 self.judge(judgements[place : 4 * place + 1])
-            tried.append(self.judged[_point(each)])
-            if tried[-1]["verdict"] == each["verdict"]:
+            tried.append(self.judged[_point(judgement)])
+            if tried[-1]["verdict"] == judgement["verdict"]:
                 break
-            _withdraw(each)
+            _withdraw(judgement)
         return tried
 
     def close(self) -> None:
@@ -105,11 +109,13 @@ def confirm(
 
     def failures() -> list[Judgement]:
         """Those that come before any exact one."""
-        return list(takewhile(_is_random, (each for each in judgements if is_line and each["verdict"] == "fail")))
+        return list(
+            takewhile(_is_random, (judgement for judgement in judgements if is_line and judgement["verdict"] == "fail"))
+        )
 
     claims = [_Claims(verdict, judgements, shape, search, start) for verdict in _PAST]
-    first_failure = next((each for each in judgements if is_line and each["verdict"] == "fail"), None)
-    if not fresh.judge([*passes[:1], *failures()[:1], *(each for own in claims for each in own.doubtful)]):
+    first_failure = next((judgement for judgement in judgements if is_line and judgement["verdict"] == "fail"), None)
+    if not fresh.judge([*passes[:1], *failures()[:1], *(judgement for own in claims for judgement in own.doubtful)]):
         return None
     for own in claims:
         own.settle(fresh.judge(own.doubtful), second_search)

@@ -14,7 +14,9 @@ Judgement = dict[str, Any]
 
 def unbroken(judgements: Sequence[Judgement]) -> int:
     """How many pass, from the first on."""
-    return next((place for place, each in enumerate(judgements) if each["verdict"] != "pass"), len(judgements))
+    return next(
+        (place for place, judgement in enumerate(judgements) if judgement["verdict"] != "pass"), len(judgements)
+    )
 
 
 def refusal(plan: Plan, changes: dict[str, float]) -> str | None:
@@ -48,7 +50,9 @@ class Search:
             keys["sweep"] = {self._paths[0]: sorted(values)}
         else:
             changes = (dict(zip(self._paths, point, strict=True)) for point in sound)
-            keys["arms"] = {",".join(f"{path}={value!r}" for path, value in each.items()): each for each in changes}
+            keys["arms"] = {
+                ",".join(f"{path}={value!r}" for path, value in change.items()): change for change in changes
+            }
         study = self._plan.study.variant(None, **keys)
         evidence, summary = self.rounds.run(study, closes=closes)
         controller = evidence.controllers[0]

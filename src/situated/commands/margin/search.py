@@ -88,13 +88,15 @@ def _axis(plan: Plan, span: Span, points: int) -> Axis:
 
 def _is_coarse(judgements: Sequence[Judgement]) -> bool:
     """Whether the gap after the last pass is still more than a hundredth of the way there."""
-    start, *ends = (each["value"] for each in (judgements[0], *judgements[max(0, unbroken(judgements) - 1) :][:2]))
+    start, *ends = (
+        judgement["value"] for judgement in (judgements[0], *judgements[max(0, unbroken(judgements) - 1) :][:2])
+    )
     return 0 < unbroken(judgements) < len(judgements) and abs(ends[1] - ends[0]) > 0.01 * abs(ends[0] - start)
 
 
 def _where_failures_begin(judgements: Sequence[Judgement]) -> list[int]:
     """The first one. If that may be chance, also the start of the run of failures that holds the worst."""
-    failing = [place for place, each in enumerate(judgements) if each["verdict"] == "fail"]
+    failing = [place for place, judgement in enumerate(judgements) if judgement["verdict"] == "fail"]
     if not failing or judgements[failing[0]]["bounds"] is None:
         return failing[:1]
     worst = min(failing, key=lambda place: judgements[place]["rate"])
@@ -103,7 +105,7 @@ def _where_failures_begin(judgements: Sequence[Judgement]) -> list[int]:
 
 def _refined(judgements: Sequence[Judgement]) -> list[float]:
     """The values so far, with more where the passes end and where the failures begin."""
-    values = [each["value"] for each in judgements]
+    values = [judgement["value"] for judgement in judgements]
     for place in sorted({unbroken(judgements), *_where_failures_begin(judgements)} - {0, len(values)}, reverse=True):
         values[place:place] = _evenly(values[place - 1], values[place], _PIECES + 1)[1:-1]
     return list(dict.fromkeys(values))
@@ -121,7 +123,7 @@ def _along_one(axis: Axis, search: Search, second_search: Search) -> MarginKeys:
     held = unbroken(judgements)
     runs = [list(run) for passes, run in groupby(judgements[held:], lambda each: each["verdict"] == "pass") if passes]
     last = judgements[held - 1]["value"] if held else None
-    first = next((each["value"] for each in judgements if each["verdict"] == "fail"), None)
+    first = next((judgement["value"] for judgement in judgements if judgement["verdict"] == "fail"), None)
     last_ms, first_ms = (
         None if end is None or not axis.ms_per_unit else axis.ms_per_unit * end for end in (last, first)
     )
@@ -150,7 +152,7 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
         if math.prod(len(axis.values) for axis in axes) > MOST_VALUES:
             raise InputError(f"the map would have more than {MOST_VALUES:,} cells. Narrow a range.")
         again = rounds.beside(CONFIRMATION)
-        search, second_search = (Search(plan, [axis.path for axis in axes], asked, each) for each in (rounds, again))
+        search, second_search = (Search(plan, [axis.path for axis in axes], asked, held) for held in (rounds, again))
         if len(axes) == 1:
             found = _along_one(axes[0], search, second_search)
         else:
@@ -158,11 +160,11 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
             confirmation = confirm(cells, [len(axis.values) for axis in axes], search, second_search)
             found = {"values": cells, "last_pass": None, "first_fail": None, "confirmation": confirmation}
     confirming = [again] if found["confirmation"] else []
-    warnings = [*rounds.warnings(), *(text for each in confirming for text in each.warnings(effects=False))]
+    warnings = [*rounds.warnings(), *(text for held in confirming for text in held.warnings(effects=False))]
     requirement = search.requirement
 
     def with_verdict(verdict: str) -> list[Any]:
-        return [each["value"] for each in found["values"] if each["verdict"] == verdict]
+        return [judgement["value"] for judgement in found["values"] if judgement["verdict"] == verdict]
 
     answer: MarginKeys = {
         "name": study.name,
@@ -190,7 +192,7 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
 
 def _too_few(requirement: Requirement, evidence: Evidence, judgements: Sequence[Judgement]) -> list[str]:
     fewest = requirement.fewest_episodes()
-    if fewest <= evidence.per_arm or not any(each["bounds"] for each in judgements):
+    if fewest <= evidence.per_arm or not any(judgement["bounds"] for judgement in judgements):
         return []
     remedy = (
         "Ask for a little less" if math.isinf(fewest) else f"Use at least {math.ceil(fewest / evidence.tasks):,} seeds"
@@ -225,8 +227,6 @@ def margin(
     ]
     declared = declared_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
-        logging.getLogger("situated").info(
-            "A margin starts from [stack]. The study's other arms and its requirements are left out."
-        )
+        log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
     find = partial(find_margin, declared.variant(controller), spans, asked.requirement())
     return ask(Margin, find, folder, run_options(workers, cluster, None, overwrite))

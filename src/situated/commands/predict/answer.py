@@ -19,13 +19,13 @@ class Prediction(Answer):
         shown = found if everything else found[:MOST_ARMS_LISTED]
         rows = [
             [
-                each["arm"],
-                f"{each['probe_successes']} of {each['probes']}",
-                f"{each['rate']:.0%}",
-                bounds(each["interval"]),
-                "UNUSUAL" * each["unusual"],
+                prediction["arm"],
+                f"{prediction['probe_successes']} of {prediction['probes']}",
+                f"{prediction['rate']:.0%}",
+                bounds(prediction["interval"]),
+                ("UNUSUAL" if prediction["unusual"] else ""),
             ]
-            for each in shown
+            for prediction in shown
         ]
         note = (
             f"The interval is for the share of autonomous successes in the {self['held_out']:,} held-out episodes. It "
@@ -37,5 +37,5 @@ class Prediction(Answer):
                 Heading(f"Predicted from {self['population']}"),
                 Table(["arm", "probes succeeded", "expected", f"{100 * self['confidence']:g}% interval", ""], rows),
             ],
-            Paragraph(note + f" --all lists all {len(found):,} arms." * (len(shown) < len(found))),
+            Paragraph(note + (f" --all lists all {len(found):,} arms." if len(shown) < len(found) else "")),
         ]

@@ -26,7 +26,7 @@ def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str)
     """Refuses probes that answer another question, and gives warnings for what cannot be checked."""
     a, b = known.world, new.world
     for name in ("state", "command"):
-        if (widths := [each.signals[name].width for each in (a, b)])[0] != widths[1]:
+        if (widths := [evidence.signals[name].width for evidence in (a, b)])[0] != widths[1]:
             raise InputError(
                 f"the probes are from another task family: their {name} has {widths[1]} numbers, and the population's "
                 f"{widths[0]}. Record the same signals."
@@ -52,13 +52,13 @@ def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str)
         (
             {
                 key: value
-                for key, value in each.study.controllers[name].items()
+                for key, value in evidence.study.controllers[name].items()
                 if key not in ("entry", "path", "normalize", "files")
             },
-            sorted(each.manifest.controllers[name].fingerprint.values()),
-            str(each.study.controllers[name].get("entry", "")).rpartition(":")[2],
+            sorted(evidence.manifest.controllers[name].fingerprint.values()),
+            str(evidence.study.controllers[name].get("entry", "")).rpartition(":")[2],
         )
-        for each, name in ((known, ours), (new, theirs))
+        for evidence, name in ((known, ours), (new, theirs))
     ]
     if identities[0] != identities[1]:
         raise InputError(

@@ -30,7 +30,7 @@ _OF_THE_RULE = [rescoring.NO_STEPS, rescoring.STOPPED, rescoring.MISSING, rescor
 def _cleared(episodes: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
     """Without what only the old rule could say."""
     gone = ["rule_answer", "last_move", "largest_move", *_TWIN_COLUMNS]
-    gone += ["info_end", "info_any"] * (rule.needs().info_key != old.needs().info_key)
+    gone += ["info_end", "info_any"] if rule.needs().info_key != old.needs().info_key else []
     is_of_the_rule = pl.col("undecided").is_in(_OF_THE_RULE) & ((pl.col("steps") > 0) | pl.col("episode").is_null())
     kept = episodes.drop(gone).with_columns(
         reason=pl.when(pl.col("end") == "error").then("reason"), undecided=pl.when(~is_of_the_rule).then("undecided")

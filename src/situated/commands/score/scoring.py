@@ -34,7 +34,7 @@ def _files(paths: Sequence[Path]) -> list[Path]:
         if not path.exists():
             raise InputError(f"{shown(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
         inside = (
-            sorted(each for each in path.iterdir() if each.suffix.lower() in ENDINGS and each.name[0] not in ".~")
+            sorted(entry for entry in path.iterdir() if entry.suffix.lower() in ENDINGS and entry.name[0] not in ".~")
             if path.is_dir()
             else [path]
         )
@@ -50,9 +50,9 @@ def _files(paths: Sequence[Path]) -> list[Path]:
 
 def _passed_over(paths: Sequence[Path], files: Sequence[Path]) -> list[str]:
     """A warning that names what else the folders hold, since a trial that is left out flatters the rest."""
-    inside = {each for path in paths if path.is_dir() for each in path.iterdir() if each.name[0] not in ".~"}
+    inside = {entry for path in paths if path.is_dir() for entry in path.iterdir() if entry.name[0] not in ".~"}
     others = [
-        shown(each) for each in sorted(inside - set(files)) if each.suffix != ".toml" and not holds_evidence(each)
+        shown(entry) for entry in sorted(inside - set(files)) if entry.suffix != ".toml" and not holds_evidence(entry)
     ]
     return [f"Not scored: {listing(others, 8)}. Name any that are logs on their own."] if others else []
 
@@ -77,7 +77,7 @@ def score(
             log.write_parquet(file := Path(scratch, "frame.parquet"))
             log = file
         given = log.folder if isinstance(log, Result) else log
-        paths = [user_path(each) for each in (given if isinstance(given, list | tuple) and given else [given])]
+        paths = [user_path(name) for name in (given if isinstance(given, list | tuple) and given else [given])]
         source = Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None
         if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")

@@ -62,7 +62,7 @@ class Transfer(StoredAnswer):
     def charts(self) -> Iterator[Chart]:
         for where, found in {
             "": self,
-            **{f", under the shift {name}": each for name, each in self["shifts"].items()},
+            **{f", under the shift {name}": shift for name, shift in self["shifts"].items()},
         }.items():
             rows = found["predictors"]
             means = {key: [row[key]["mean"] for row in rows] for key in ("loss", "charge", "net")}
@@ -75,7 +75,7 @@ class Transfer(StoredAnswer):
                 [row["predictor"] for row in rows],
                 data,
                 drawing.axis("bits a stack"),
-                [f"{each:.1f}" for each in means["net"]],
+                [f"{net:.1f}" for net in means["net"]],
             )
             yield Chart(
                 f"What each predictor costs{where}", drawn, "Shorter is better. The whisker is the net's 95% interval."
@@ -91,7 +91,7 @@ class Transfer(StoredAnswer):
 
 def _estimate(found: Mapping[str, Any], dash: str = " to ") -> str:
     """With three figures, so that a row fits a terminal."""
-    mean, low, high = (f"{each:z.{int(abs(each) < 100)}f}" for each in (found["mean"], *found["interval"]))
+    mean, low, high = (f"{bits:z.{int(abs(bits) < 100)}f}" for bits in (found["mean"], *found["interval"]))
     return f"{mean} ({low}{dash}{high})"
 
 
@@ -159,10 +159,10 @@ def _chapter(title: str, found: Mapping[str, Any], *, curves: bool = True) -> It
 def _nets(found: Mapping[str, Any], key: str, title: str) -> dict[str, Any]:
     rows = found[f"by_{key}"]
     data = [
-        drawing.series(name, [f"{each[key]:g}" for each in rows], [each["net"][name] for each in rows], *look, dash)
+        drawing.series(name, [f"{row[key]:g}" for row in rows], [row["net"][name] for row in rows], *look, dash)
         for name, look, dash in zip(rows[0]["net"], SERIES, cycle(DASHES), strict=False)
     ]
-    least, knowing_nothing = min(min(each["net"].values()) for each in rows), rows[0]["net"]["controller-only"]
+    least, knowing_nothing = min(min(row["net"].values()) for row in rows), rows[0]["net"]["controller-only"]
     room = 0.2 * (knowing_nothing - least) + 0.2
     y = drawing.axis("net bits a stack", range=[least - room, knowing_nothing + 2 * room])
     return drawing.figure(data, drawing.axis(title, type="category"), y, height=360)

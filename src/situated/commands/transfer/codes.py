@@ -77,8 +77,8 @@ def encoded(traces: Traces, is_trained: Mask) -> tuple[Traces, Floats]:
     A message is the first state; then at each moment whether it still runs, the command, and the change of the
     quantised state; and last whether it succeeded. Errors and moves follow from those, so they are free.
     """
-    states = [_quantised(traces.states[..., each], is_trained) for each in range(traces.states.shape[-1])]
-    commands = [_quantised(traces.commands[..., each], is_trained) for each in range(traces.commands.shape[-1])]
+    states = [_quantised(traces.states[..., channel], is_trained) for channel in range(traces.states.shape[-1])]
+    commands = [_quantised(traces.commands[..., channel], is_trained) for channel in range(traces.commands.shape[-1])]
     running, probe = (
         traces.running.astype(np.int64),
         np.broadcast_to(np.arange(traces.succeeded.shape[1]), traces.succeeded.shape),
@@ -93,7 +93,9 @@ def encoded(traces: Traces, is_trained: Mask) -> tuple[Traces, Floats]:
     last_command = _previous(commands[0][0]) if commands else 0 * running
 
     def bits(symbols: Ints, size: int, repeatability: Sequence[Ints], *more: Ints) -> Floats:
-        contexts = (np.broadcast_to(_joint(*each), symbols.shape) for each in ([*repeatability, *more], repeatability))
+        contexts = (
+            np.broadcast_to(_joint(*columns), symbols.shape) for columns in ([*repeatability, *more], repeatability)
+        )
         return context_lengths(symbols, next(contexts), next(contexts), size, is_trained)
 
     lengths = bits(running, 2, [_previous(running), last_command]).sum(axis=-1)

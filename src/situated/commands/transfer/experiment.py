@@ -44,11 +44,11 @@ def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Seque
         plan.try_out()
         bound_arms = {wiring.name: wiring for group in plan.groups for wiring in group.arms}
         is_random = any(not world.spec.deterministic for world in plan.worlds)
-        is_random |= any(each.random for each in bound_arms.values()) or any(
-            each.random for each in plan.repeatability.values()
+        is_random |= any(bound_arm.random for bound_arm in bound_arms.values()) or any(
+            found.random for found in plan.repeatability.values()
         )
     arms = {
-        arm.name: arm.changes | {each.site.path: False for each in bound_arms[arm.name].stages if each.random}
+        arm.name: arm.changes | {bound.site.path: False for bound in bound_arms[arm.name].stages if bound.random}
         for arm in study.arms[1:]
     }
     return arms, plan.seeds, is_random
@@ -126,7 +126,7 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
             "least "
             f"{FEWEST_CLASSES}. Vary them more."
         )
-    kinds = {shift: _shifted(evidence, population, each) for shift, each in shifts.items()}
+    kinds = {shift: _shifted(evidence, population, found) for shift, found in shifts.items()}
     chosen = {shift: representatives(classes, study.transfer.classes, kind) for shift, kind in kinds.items()}
     for shift, stacks in chosen.items():
         inside = int(kinds[shift][stacks].sum())

@@ -77,8 +77,8 @@ def learned(features: Floats, outcomes: Floats, folds: Folds, settings: Sequence
         raw = np.empty_like(outcomes)
         raw[folds.train], raw[~folds.train] = out_of_bag, model.predict(features[~folds.train]).reshape(-1, len(base))
         trials = (
-            (log_loss(_adjusted(raw[folds.tune], base, *each), outcomes[folds.tune]).mean(), each)
-            for each in product(_SHRINKAGES, _SCALES)
+            (log_loss(_adjusted(raw[folds.tune], base, *setting), outcomes[folds.tune]).mean(), setting)
+            for setting in product(_SHRINKAGES, _SCALES)
         )
         loss, adjustment = min(trials)
         if best is None or loss < best[0]:

@@ -58,7 +58,7 @@ def candidates(traces: Traces, outcomes: Floats, folds: Folds, tuning: Tuning) -
         return chances
 
     yield Candidate("controller-only", 0, None, np.zeros(count), np.tile(base_rates(outcomes, folds), (count, 1)))
-    for probes in sorted({min(each, most) for each in _PROBE_COUNTS}):
+    for probes in sorted({min(count, most) for count in _PROBE_COUNTS}):
         profile = traces.succeeded[:, :probes]
         score: Ints = profile.sum(axis=1)
         charge = index_lengths(score[folds.train], probes + 1)[score]
@@ -79,15 +79,15 @@ def candidates(traces: Traces, outcomes: Floats, folds: Folds, tuning: Tuning) -
 class _Judge:
     def __init__(self, found: Sequence[Candidate], outcomes: Floats, folds: Folds) -> None:
         self._found, self._folds = found, folds
-        self._losses = {id(each): log_loss(each.chances, outcomes) for each in found}
+        self._losses = {id(result): log_loss(result.chances, outcomes) for result in found}
         count = int(folds.test.sum())
         self._resamples = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count
 
     def best(self, predictor: str, price: float = 1.0, probes: int | None = None) -> Candidate:
         own = [
-            each
-            for each in self._found
-            if each.predictor == predictor and (probes is None or each.probes in (0, probes))
+            result
+            for result in self._found
+            if result.predictor == predictor and (probes is None or result.probes in (0, probes))
         ]
         return min(own, key=lambda each: float((price * each.charge + self._losses[id(each)])[self._folds.tune].mean()))
 
@@ -138,7 +138,7 @@ def experiment(traces: Traces, outcomes: Floats, folds: Folds, tuning: Tuning) -
                 "probes": probes,
                 "net": {name: float(judge.net(judge.best(name, probes=probes)).mean()) for name in PREDICTORS},
             }
-            for probes in sorted({each.probes for each in found} - {0})
+            for probes in sorted({result.probes for result in found} - {0})
         ],
         "by_price": [
             {

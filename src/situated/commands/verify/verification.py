@@ -151,10 +151,11 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         if share is not None:
             log.info("--rerun imports and runs the code that the evidence names.")
             answer["rerun"] = _rerun(evidence, study or declaration_in(evidence), share, audit.problems)
-            for name, side in sides.items() if study is None else ():  # a study that is given has other arms
-                again = _rerun(side, declaration_in(side), share, own := Problems())
-                answer["rerun"] |= {key: answer["rerun"][key] + again[key] for key in _TALLIES}
-                audit.problems.others += _within(name, own)
+            if study is None:
+                for name, side in sides.items():
+                    again = _rerun(side, declaration_in(side), share, own := Problems())
+                    answer["rerun"] |= {key: answer["rerun"][key] + again[key] for key in _TALLIES}
+                    audit.problems.others += _within(name, own)
             answer["established"] += ["reproduced"] if not list(audit.problems) and answer["rerun"]["episodes"] else []
     problems = list(audit.problems)
     return answer | {"ok": not problems, "problems": problems}

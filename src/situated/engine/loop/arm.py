@@ -99,7 +99,7 @@ class BoundArm:
 
     @property
     def random(self) -> bool:
-        return any(each.random for each in self.stages)
+        return any(bound.random for bound in self.stages)
 
     @property
     def structure(self) -> Hashable:

@@ -68,7 +68,7 @@ class ArmGroup:
     def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "EpisodeBatch":
         """The same episodes on each of some arms. An arm's episodes are numbered by task, then seed."""
         task, place = np.divmod(np.arange(episodes.start, episodes.stop), len(seeds))
-        seed = seeds.start + place if isinstance(seeds, range) else np.array([seeds[each] for each in place.tolist()])
+        seed = seeds.start + place if isinstance(seeds, range) else np.array([seeds[index] for index in place.tolist()])
         return EpisodeBatch(self, np.repeat(arms, len(episodes)), np.tile(task, len(arms)), np.tile(seed, len(arms)))
 
 

@@ -43,7 +43,7 @@ class Stages:
                 self._counting.append(runner)
             if bound[0].starts_at_random:
                 self._drawn_starts.append(runner)
-            if any(disturbs := [each.disturbs for each in bound]):
+            if any(disturbs := [variant.disturbs for variant in bound]):
                 spans.append(np.where(batch.values(disturbs), runner.state["window"] - [[0], [1]], NEVER))
             if isinstance(stage, WorldStage):
                 self._environment.append((stage, runner))
@@ -60,7 +60,9 @@ class Stages:
         """Each one's first and last step in every lane."""
         self._tuned = batch.bound_arms[0].tuned
         self._tuners = [(stage, runner) for stage, runner in self._environment if stage.tunes(runner.site)]
-        self._retune_at = {step for _, each in self._tuners for step in (0, *np.unique(each.state["window"]).tolist())}
+        self._retune_at = {
+            step for _, runner in self._tuners for step in (0, *np.unique(runner.state["window"]).tolist())
+        }
         self._physics = lanes.own({"counts": np.zeros((len(self._tuned), 4, len(lanes)))})
         """For each tuned parameter: its value before, 1, its value after, and whether there is an after."""
 

@@ -15,10 +15,10 @@ class StageRunner:
     def __init__(self, bound: Sequence[BoundStage], of_lane: Ints, lanes: Lanes, until: Floats | None = None) -> None:
         """`bound` is the stage as each arm has it. With `until`, its output is that before that share of a step."""
         self.stage, self.site, self._lanes = bound[0].stage, bound[0].site, lanes
-        parameters = per_lane([each.parameters for each in bound], of_lane)
+        parameters = per_lane([variant.parameters for variant in bound], of_lane)
         if until is not None:
             parameters = self.stage.earlier(parameters, until)
-        stages = [each.stage for each in bound]
+        stages = [variant.stage for variant in bound]
         self._always = {stage.window() for stage in stages} == {(0, NEVER)} and not bound[0].starts_at_random
         window = np.array([stage.window() for stage in stages]).T.take(of_lane, axis=-1)
         if bound[0].starts_at_random:

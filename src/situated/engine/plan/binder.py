@@ -106,8 +106,10 @@ def _switches(stages: tuple[BoundStage, ...]) -> tuple[float, ...]:
 
 def _check_plain_delay(stages: tuple[BoundStage, ...]) -> None:
     """The first part of a step must get just what the previous step ended with."""
-    drive = [each for each in stages if each.site.slot in ("actuator", "body") and isinstance(each.stage, SignalStage)]
-    last = next(each for each in reversed(drive) if each.acts)
+    drive = [
+        bound for bound in stages if bound.site.slot in ("actuator", "body") and isinstance(bound.stage, SignalStage)
+    ]
+    last = next(bound for bound in reversed(drive) if bound.acts)
     is_whole = len(set(last.lateness.tolist())) == 1 and last.lateness[0] % 1 and not last.random
     if not (is_whole and last.stage.window() == (0, NEVER)):
         raise InputError(

@@ -66,7 +66,7 @@ def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:
 
 def original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[EpisodeBatch, int]:
     """The batch that the run gave this episode, and its lane there."""
-    block = next(each for each in blocks if key.arm in each.places and key.seed in each.seeds)
+    block = next(block for block in blocks if key.arm in block.places and key.seed in block.seeds)
     episode = key.task * len(block.seeds) + block.seeds.index(key.seed)
     for chunk in chunks_of(plan, block):
         names = [chunk.group.arms[arm].name for arm in chunk.arms]

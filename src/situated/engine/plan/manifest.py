@@ -111,8 +111,9 @@ def _acting(arm: Arm, bound_arm: BoundArm) -> list[Any]:
 def _conditions(plan: Plan) -> dict[str, list[str]]:
     conditions: dict[str, dict[str, None]] = {}
     for bound in plan.bound_stages():
-        for name, text in bound.stage.conditions(bound.site).items() if bound.acts else ():
-            conditions.setdefault(name, {})[text] = None
+        if bound.acts:
+            for name, text in bound.stage.conditions(bound.site).items():
+                conditions.setdefault(name, {})[text] = None
     for watch in (watch for binder in plan.binders.values() for watch in binder.watches.values()):
         seen = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
         conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None

@@ -148,7 +148,7 @@ class Plan:
             self.repeatability[name].learn(known[name])
 
     def try_out(self, first_seed: int = 0) -> None:
-        """Learn each controller's habits from a few short episodes."""
+        """Learn each controller's repeatability from a few short episodes."""
         for name in self.repeatability:
             for group in self.groups_to_try(name):
                 try_out(
@@ -201,7 +201,7 @@ class Plan:
             int(BATCH_BYTES // lane_bytes),
             self.study.lanes,
             group.spec.most_lanes,
-            *(each.most_lanes for each in group.policies),
+            *(policy.most_lanes for policy in group.policies),
         )
         return max(1, min(cap for cap in caps if cap is not None))
 

@@ -9,7 +9,10 @@ import polars as pl
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.policy import Given
+from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.plan import Plan
 from situated.engine.runner import run_episodes
+from situated.evidence.format import KEY, LOST, Block, EpisodeKey
 from situated.evidence.repeatability import Repeatability
 
 _TRIAL_STEPS = 50
@@ -86,3 +89,53 @@ def recheck(episode: EpisodeBatch, recorded: str, repeatability: Repeatability) 
     (alone,) = _run(episode, repeatability, group.spec.horizon)
     if alone != recorded:
         _note_difference(group, repeatability, repeats=_repeats(episode, alone, repeatability, group.spec.horizon))
+
+
+def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+    """Not those of a server or of code that is known not to repeat, and none that took its process down."""
+    rows = rows.filter(
+        pl.col("controller").is_in(
+            [name for name, found in plan.repeatability.items() if found.repeatable and not found.remote]
+        )
+    )
+    return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
+
+
+def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
+    """The `recorded` episodes that come out otherwise when they are run again. No steps are kept in memory."""
+
+    def run(batch: EpisodeBatch, most_lanes: int | None) -> list[str]:
+        unkept, repeatability = np.zeros(len(batch), np.bool_), plan.repeatability[batch.group.controller]
+        return signatures(run_episodes(batch, repeatability, unkept, most_lanes=most_lanes).episodes)
+
+    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    strays = []
+    for keys, batch in plan.batches_of(list(expected)):
+        policy, repeatability = batch.group.policy, plan.repeatability[batch.group.controller]
+        may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable
+        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.group, keeps_steps=False)), strict=True):
+            agrees = signature == expected[key]
+            if not agrees and may_depend_on_batch:
+                original, lane = original_batch(plan, blocks, key)
+                agrees = may_depend_on_batch = run(original, None)[lane] == expected[key]
+                repeatability.batch_dependent |= agrees
+            if not agrees:
+                strays.append(key)
+    return strays
+
+
+def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
+    """Whether one episode differs from its record through chance or its company, and not because the code changed.
+
+    If so, the controller's repeatability takes that on.
+    """
+    key, (recorded,) = EpisodeKey(*stray.select(*KEY).row(0)), signatures(stray)
+    (batch, lane), repeatability = original_batch(plan, blocks, key), plan.repeatability[key.controller]
+    batch.group.start_afresh()
+    first, second = (
+        signatures(run_episodes(batch, repeatability, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
+    )
+    if first == second != recorded:
+        return False
+    recheck(batch[lane : lane + 1], recorded, repeatability)
+    return True

@@ -95,7 +95,7 @@ def whiskers(
         (value, *interval) if interval and value is not None else None
         for value, interval in zip(values, intervals, strict=True)
     ]
-    above, below = ([each and sign * (each[end] - each[0]) for each in pairs] for sign, end in ((1, 2), (-1, 1)))
+    above, below = ([ends and sign * (ends[end] - ends[0]) for ends in pairs] for sign, end in ((1, 2), (-1, 1)))
     return {"type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.3, "width": 4}
 
 
@@ -151,7 +151,7 @@ def cells(
 
     colours = [[place / (len(scale) - 1), colour] for place, colour in enumerate(scale)]
     hover = [
-        [f"{label(x)}, {label(y)}: {each}" for x, each in zip(across[1], row, strict=True)]
+        [f"{label(x)}, {label(y)}: {word}" for x, word in zip(across[1], row, strict=True)]
         for y, row in zip(down[1], words, strict=True)
     ]
     trace = {

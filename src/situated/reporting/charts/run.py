@@ -107,7 +107,7 @@ def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
         if has_room or len(values) > _MOST_TICKS:
             ticks = {"tickvals": values, "ticktext": line.labels} if len(values) <= _MOST_TICKS else {}
             return values, drawing.axis(line.path, type="log" if is_wide else "linear", **ticks)
-    evenly, title = list(range(len(values))), line.path + " (not to scale)" * line.is_numeric
+    evenly, title = list(range(len(values))), line.path + (" (not to scale)" if line.is_numeric else "")
     return evenly, drawing.axis(title, tickvals=evenly, ticktext=drawing.tick_labels(line.labels))
 
 
@@ -120,7 +120,7 @@ def _undecided(arms: Sequence[Arm]) -> list[str]:
     note = (
         "Episodes that ended in error or could not be scored count as no success. Where none was scored, it is blank."
     )
-    return [note] * any(arm["error"] or arm["unscored"] for arm in arms)
+    return [note] if any(arm["error"] or arm["unscored"] for arm in arms) else []
 
 
 def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> Chart:
@@ -129,7 +129,7 @@ def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> 
         named = {arm["arm"]: arm for arm in every}
         arms, (colour, symbol) = [named[name] for name in line.arms], look if len(groups) > 1 else (BLUE, "circle")
         every_arm += arms
-        rates, prefix = [_rate(arm) for arm in arms], f"{controller}: " * (len(groups) > 1)
+        rates, prefix = [_rate(arm) for arm in arms], (f"{controller}: " if len(groups) > 1 else "")
         bounds = drawing.whiskers(rates, [arm["autonomous_interval"] for arm in arms], colour)
         data.append(
             drawing.series(f"{prefix}autonomous", x, rates, colour, symbol, dash)
@@ -142,7 +142,9 @@ def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> 
                     f"{prefix}with assisted", x, helped, colour if prefix else SKY, f"{symbol}-open", "longdash"
                 )
             )
-    notes = ["Whiskers are 95% intervals."] * any(arm["interval"] for every in groups.values() for arm in every)
+    notes = (
+        ["Whiskers are 95% intervals."] if any(arm["interval"] for every in groups.values() for arm in every) else []
+    )
     notes += [f"A step lasts {1000 * dt:g} ms."] if dt and line.path.endswith(".steps") else []
     return Chart(
         f"Success along {line.path}",
@@ -178,7 +180,9 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iter
         ]
         words = [[f"{rate:.0%}" if rate and 0.005 < rate < 0.995 else percent(rate) for rate in row] for row in rates]
         drawn = drawing.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
-        pooled = ["Each cell pools the arms that differ in the grid's other paths."] * (len(levels) > 1 + bool(down))
+        pooled = (
+            ["Each cell pools the arms that differ in the grid's other paths."] if len(levels) > 1 + bool(down) else []
+        )
         yield Chart(
             f"Autonomous success over {' and '.join(filter(None, (down, across)))}{of(controller)}",
             drawn,

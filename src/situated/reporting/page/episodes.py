@@ -69,12 +69,12 @@ def _packed(values: Any) -> str:
 
 def _disturbances(arm: ArmRecord, episode: Mapping[str, Any]) -> Iterator[list[Any]]:
     """Each one's path, first step and end."""
-    for each in disturbances_of(arm):
-        if each.drawn is None or episode["realised"]:
-            first = each.first if each.drawn is None else episode["realised"][each.drawn]
+    for disturbance in disturbances_of(arm):
+        if disturbance.drawn is None or episode["realised"]:
+            first = disturbance.first if disturbance.drawn is None else episode["realised"][disturbance.drawn]
             if first < episode["steps"]:
-                stop = first + each.length if each.length else each.stop or episode["steps"]
-                yield [each.path, first, min(stop, episode["steps"])]
+                stop = first + disturbance.length if disturbance.length else disturbance.stop or episode["steps"]
+                yield [disturbance.path, first, min(stop, episode["steps"])]
 
 
 def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
@@ -120,7 +120,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         return None
     keys, spans = chosen.select(*KEY, "row"), [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY).rows()]
     columns = [*KEY, "step", "score", "error", "alarm", "intervened", *_SIGNALS, "next_state"]
-    steps = pl.concat(each.join(keys, on=list(KEY)) for each in evidence.files("steps", columns, spans)).sort(
+    steps = pl.concat(file.join(keys, on=list(KEY)) for file in evidence.files("steps", columns, spans)).sort(
         "row", "step"
     )
     arrays = {name: matrix(steps[name].list.head(MOST_CHANNELS)) for name in (*_SIGNALS, "next_state")}
@@ -128,14 +128,14 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
     edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
     episodes = [
-        {key: each[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
-        | {"seed": str(each["seed"])}  # JavaScript's numbers are too short for some
-        | {"disturbances": list(_disturbances(evidence.declared_arms[each["arm"]], each))}
+        {key: episode[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
+        | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
+        | {"disturbances": list(_disturbances(evidence.declared_arms[episode["arm"]], episode))}
         | _traces(arrays, slice(edges[row], edges[row + 1]))
-        for row, each in enumerate(chosen.iter_rows(named=True))
+        for row, episode in enumerate(chosen.iter_rows(named=True))
         if edges[row] < edges[row + 1]
     ]
-    present = {each["arm"] for each in episodes}
+    present = {episode["arm"] for episode in episodes}
     arms = [name for name in evidence.arms if name in present]
     lines = [
         {"path": line.path, "stops": [pair for pair in zip(line.labels, line.arms, strict=True) if pair[1] in present]}

@@ -30,20 +30,22 @@ def _along_the_grid(evidence: Evidence, arms: Sequence[Mapping[str, Any]]) -> It
     """For each numeric path, as for a sweep, with the grid's other paths pooled."""
     own = [arm for arm in arms if evidence.declared_arms[arm["arm"]]["section"] == "grid"]
     is_decided = own and not any(arm["basis"] == "partial" or arm["error"] or arm["unscored"] for arm in own)
-    pooled = ", over all values of its other paths" * (len(evidence.study.grid) > 1)
-    for path, values in evidence.study.grid.items() if is_decided else ():
-        if all(map(is_number, values)):
-            rates: dict[float, set[float]] = {}
-            for arm in own:
-                rates.setdefault(arm["changes"][path], set()).add(arm["autonomous_rate"])
-            shares = {
-                value: "all" if each == {1} else "none" if each == {0} else "some"
-                for value, each in sorted(rates.items())
-            }
-            if len(set(shares.values())) > 1:
-                yield {"path": f"In the grid{pooled}, {path}"} | {
-                    share: [value for value in shares if shares[value] == share] for share in ("all", "some", "none")
+    pooled = ", over all values of its other paths" if len(evidence.study.grid) > 1 else ""
+    if is_decided:
+        for path, values in evidence.study.grid.items():
+            if all(map(is_number, values)):
+                rates: dict[float, set[float]] = {}
+                for arm in own:
+                    rates.setdefault(arm["changes"][path], set()).add(arm["autonomous_rate"])
+                shares = {
+                    value: "all" if seen == {1} else "none" if seen == {0} else "some"
+                    for value, seen in sorted(rates.items())
                 }
+                if len(set(shares.values())) > 1:
+                    yield {"path": f"In the grid{pooled}, {path}"} | {
+                        share: [value for value in shares if shares[value] == share]
+                        for share in ("all", "some", "none")
+                    }
 
 
 def _share(arm: Mapping[str, Any]) -> str:
@@ -60,7 +62,7 @@ def _in_sum(controller: str, arms: Sequence[Mapping[str, Any]], *, is_complete: 
         undecided = _others(reference, ("error", "unscored"))
         yield (
             f"On {brief(reference['arm'])}{of(controller)}, {reference['autonomous']:,} of "
-            f"{counted(reference['episodes'], 'episode')} succeeded unaided{f' ({undecided})' * bool(undecided)}."
+            f"{counted(reference['episodes'], 'episode')} succeeded unaided{f' ({undecided})' if undecided else ''}."
         )
     else:
         yield (
@@ -71,19 +73,19 @@ def _in_sum(controller: str, arms: Sequence[Mapping[str, Any]], *, is_complete: 
         which = (
             f"Of all {len(run):,} arms" if len(run) == len(arms) else f"Of the {counted(len(run), 'arm')} with episodes"
         )
-        counts = ", ".join(f"{shares[each]:,} {each}" for each in _SHARES if shares[each])
-        yield f"{which}, {'so far ' * (not is_complete)}{counts}."
+        counts = ", ".join(f"{shares[share]:,} {share}" for share in _SHARES if shares[share])
+        yield f"{which}, {'so far ' if not is_complete else ''}{counts}."
 
 
 def _what_breaks(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Element]:
     for controller, arms in by_controller(answer["arms"]).items():
         yield Lead(" ".join(_in_sum(controller, arms, is_complete=answer["complete"])))
-        swept = [each for each in answer["sweeps"] if each["controller"] == controller][:_MOST_SWEEPS]
+        swept = [sweep for sweep in answer["sweeps"] if sweep["controller"] == controller][:_MOST_SWEEPS]
         gridded = list(_along_the_grid(evidence, arms))[:_MOST_SWEEPS]
         if swept or gridded:
             yield Heading("What breaks first")
-            yield Box("bullets", [sweep_sentence(each, answer["dt"]) for each in (*swept, *gridded)])
-        told = {("sweep", each["path"]) for each in swept}
+            yield Box("bullets", [sweep_sentence(sweep, answer["dt"]) for sweep in (*swept, *gridded)])
+        told = {("sweep", sweep["path"]) for sweep in swept}
         told |= {("grid", path) for path in (evidence.study.grid if gridded else ())}
         weak = [
             arm
@@ -93,8 +95,8 @@ def _what_breaks(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Elem
         ]
         weak.sort(key=lambda arm: ((arm["autonomous"] + arm["unscored"]) / arm["episodes"], arm["success_rate"]))
         if weak and len(arms) > 1:
-            rest = f", of {len(weak):,} that fall short" * (len(weak) > _MOST_WORST)
-            yield Heading(f"The weakest {'other ' * bool(swept or gridded)}arms{rest}")
+            rest = f", of {len(weak):,} that fall short" if len(weak) > _MOST_WORST else ""
+            yield Heading(f"The weakest {'other ' if swept or gridded else ''}arms{rest}")
             yield Box("bullets", list(map(_weak, weak[:_MOST_WORST])))
     if answer["reversals"]:
         yield from reversal_lines(answer["reversals"][:_MOST_WORST])

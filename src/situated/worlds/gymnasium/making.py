@@ -33,7 +33,9 @@ def make_first(factory: Callable[[], Any]) -> Any:
             remedy = 'If a module of yours registers it, write id = "module:Name-v0"'
         raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error
     parameters = inspect.signature(env.unwrapped.reset).parameters
-    if "seed" not in parameters and not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+    if "seed" not in parameters and not any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    ):
         raise InputError(
             "the environment's reset() takes no seed, as in the old gym API. Give it the signature "
             "reset(self, *, seed=None, options=None), or wrap it with shimmy's GymV21CompatibilityV0."
@@ -56,7 +58,7 @@ def own_horizon(env: Any, counts: Sequence[float]) -> int | None:
     """`counts` says how many steps each time limit counts for one `step()`. Under a frame skip that is several."""
     limits = zip(time_limits(env), counts, strict=True)
     return min(
-        (math.ceil(each._max_episode_steps / (count if count < math.inf else 1)) for each, count in limits),
+        (math.ceil(wrapper._max_episode_steps / (count if count < math.inf else 1)) for wrapper, count in limits),
         default=None,
     )
 

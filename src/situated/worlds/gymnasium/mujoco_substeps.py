@@ -46,7 +46,7 @@ def _through_copies(env: Any, action: Any) -> Any:
     inner, layers, shared_draws = env.unwrapped, [], np.random.get_state()
     for layer in _action_wrappers(env):
         layers.append(twin := copy(layer))
-        vars(twin).update(deepcopy(_own_attributes(layer), {id(each): each for each in (*wrappers(env), inner)}))
+        vars(twin).update(deepcopy(_own_attributes(layer), {id(layer): layer for layer in (*wrappers(env), inner)}))
     try:
         with replaced(inner, "_np_random", deepcopy(inner.np_random)):
             return _through(layers, action)
@@ -95,7 +95,7 @@ class Splitter:
         """`env.step(action)`, with `earlier[i]` acting up to the share `until[i]` of the step."""
         inner, layers = env.unwrapped, _action_wrappers(env)
         if not self.wrappers_remember:
-            *older, expected = clip_controls(inner.model, [_through(layers, each) for each in (*earlier, action)])
+            *older, expected = clip_controls(inner.model, [_through(layers, given) for given in (*earlier, action)])
         else:
             older, expected = [_through_copies(env, earlier[0]) if is_first else self._previous[id(env)]], None
         advance: Callable[[Any, int], None] = getattr(inner, _ADVANCE)
@@ -106,7 +106,7 @@ class Splitter:
             controls = clip_controls(inner.model, [*older, control])
             given.append(controls[-1])
             for shares, run in groupby(shares_of_frames(until[:, None], count)[..., 0].tolist()):
-                advance(sum(share * each for share, each in zip(shares, controls, strict=True)), len(list(run)))
+                advance(sum(share * control for share, control in zip(shares, controls, strict=True)), len(list(run)))
 
         with replaced(inner, _ADVANCE, in_parts):
             result = env.step(action)

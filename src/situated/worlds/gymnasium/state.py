@@ -65,12 +65,13 @@ def find_reader(env: Any, reading: Signal, action: Any, seed: int) -> Reader:
         reading.write(reader(env), rows[1])
         return np.array_equal(rows[0], rows[1])
 
-    for reader in _READERS if keeps_readings(env) else ():
-        try:
-            if agrees(reader, env.reset(seed=seed)[0]) and agrees(reader, env.step(action)[0]):
-                return reader
-        except user_faults():
-            continue
+    if keeps_readings(env):
+        for reader in _READERS:
+            try:
+                if agrees(reader, env.reset(seed=seed)[0]) and agrees(reader, env.step(action)[0]):
+                    return reader
+            except user_faults():
+                continue
     raise InputError(
         "a pushed state could not be read back from this environment. Give it a _get_obs() method that returns "
         "what step() returns, with no wrapper that may change readings, or disturb it with actuator.bias instead."

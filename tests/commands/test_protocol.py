@@ -10,6 +10,8 @@ from situated.commands.transfer.experiment import representatives
 from situated.commands.transfer.predictor import Predictor, evaluated
 from situated.commands.transfer.traces import Traces
 
+pytestmark = pytest.mark.slow
+
 STACKS = 500
 
 

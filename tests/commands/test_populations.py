@@ -10,6 +10,8 @@ from support import tracker
 
 import situated
 
+pytestmark = pytest.mark.slow
+
 BUNDLED = Path(situated.__file__).parent / "study" / "bundled"
 NINE = tomllib.loads((BUNDLED / "nine-cells.toml").read_text())
 SMALL = {"sample.count": 240, "transfer": {"probes": [[-4, 2], [4, -2]]}}

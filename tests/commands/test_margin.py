@@ -17,6 +17,7 @@ def linear(world, gain, horizon, success=SETTLED):
 
 
 @pytest.mark.parametrize(("gain", "steps"), [(0.1, 15), (0.2, 7), (0.3, 4), (0.5, 2), (0.8, 1)])
+@pytest.mark.slow
 def test_the_delayed_integrators_margin_is_theorys(gain, steps):
     assert (
         2 * math.cos((steps + 1) * math.pi / (2 * steps + 3)) < gain < 2 * math.cos(steps * math.pi / (2 * steps + 1))
@@ -29,6 +30,7 @@ def test_the_delayed_integrators_margin_is_theorys(gain, steps):
     assert (found["islands"], found["confirmation"]) == ([], None)
 
 
+@pytest.mark.slow
 def test_a_third_order_plants_margin_is_its_delay_margin_less_half_a_step():
     plant = {"a": [[0, 1, 0], [0, 0, 1], [-10, -10, -10]], "b": [[0], [0], [1]], "c": [25, 0, 0], "start": [0.04, 0, 0]}
     study = linear(plant | {"continuous": True, "dt": 0.01}, 1, 20_000, SETTLED | {"tolerance": 0.5, "steps": 400})
@@ -56,6 +58,7 @@ def test_no_failure_is_said_as_no_more_than_that(cli):
     assert situated.load("runs/cartpole-margin/confirmation").episodes["seed"].min() == 200
 
 
+@pytest.mark.slow
 def test_a_last_pass_that_fresh_seeds_do_not_confirm_is_given_up():
     def world(load=0):
         return scripted(lambda seed, t: (0.0, load > (5 if seed < 100 else 2), False, {}))()
@@ -174,6 +177,7 @@ def test_a_finer_search_reuses_one_in_whole_steps():
     assert coarse["last_pass"] == 3 and fine["last_pass"] == pytest.approx((1 + 0.1 ** (1 / 40)) / 0.55, abs=0.01)
 
 
+@pytest.mark.slow
 def test_a_first_failure_that_fresh_seeds_do_not_confirm_is_given_up():
     def world(load=0):
         return scripted(lambda seed, t: (0.0, load > 6 or (load == 3 and seed < 12), False, {}))()

@@ -18,6 +18,8 @@ from support import balance_all, batched, kill_with_children, mentions, stored_f
 import situated
 from situated.executors import cluster
 
+pytestmark = pytest.mark.slow
+
 EXAMPLE = Path(__file__).parents[2] / "examples" / "inverted-pendulum"
 STUDY = """
 seeds = 160

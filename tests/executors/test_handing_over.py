@@ -54,6 +54,7 @@ def test_a_value_that_the_script_set_in_its_own_module_travels(write, monkeypatc
     assert_as_in_one_process(tracker_study(controller=tuned_policy.act, **SMALL), workers=1)
 
 
+@pytest.mark.slow
 def test_a_library_that_the_script_changed_keeps_the_run_in_one_process(monkeypatch):
     step = PendulumEnv.step
     monkeypatch.setattr(PendulumEnv, "step", lambda env, action: step(env, -action))

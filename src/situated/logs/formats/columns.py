@@ -1,0 +1,56 @@
+"""What the formats share: finding the wanted columns, and the frame that each gives.
+
+It has the column `LINE`, and channel i of a wanted column as "column\\0i".
+"""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from situated.core.errors import InputError, unknown
+
+LINE = "$line"
+
+
+CELLS_AT_ONCE = 600_000
+
+
+def plain_name(name: str) -> str:
+    return " ".join(name.replace("\ufeff", "").split()).casefold()
+
+
+def _matches(column: str, header: Sequence[str]) -> list[int]:
+    """Where a column is: by its name in any letter case, or as the numbered channels that `export` writes."""
+    found = [place for place, name in enumerate(header) if name == column] or [
+        place for place, name in enumerate(header) if plain_name(name) == plain_name(column)
+    ]
+    if len(found) > 1:
+        raise InputError(f'it has {len(found)} columns named "{column}". Rename all but one.')
+    places = {plain_name(name): place for place, name in enumerate(header)}
+    while not found or plain_name(header[found[0]]) != plain_name(column):
+        if (channel := f"{plain_name(column)}_{len(found)}") not in places:
+            break
+        found.append(places[channel])
+    return found
+
+
+def locate(columns: Sequence[str], header: Sequence[str], optional: Sequence[str]) -> dict[str, list[int]]:
+    found = {column: _matches(column, header) for column in columns}
+    for column in columns:
+        if not found[column] and column not in optional:
+            raise unknown("column", column, filter(None, header), most=24)
+    return found
+
+
+def split_channels(column: str, values: pl.Series, lines: pl.Series) -> Iterable[pl.Series]:
+    if not values.dtype.is_nested():
+        return [values.alias(f"{column}\0{0}")]
+    values = values.arr.to_list() if isinstance(values.dtype, pl.Array) else values
+    lengths = values.list.len().replace(0, None)
+    widths = lengths.drop_nulls().unique(maintain_order=True).to_list()
+    if len(widths) > 1:
+        first, second = (lines.filter(lengths == width)[0] for width in widths[:2])
+        raise InputError(
+            f'"{column}" has {widths[0]} numbers in row {first}, and {widths[1]} in row {second}. Give each as many.'
+        )
+    return [values.list.get(channel, null_on_oob=True).alias(f"{column}\0{channel}") for channel in range(sum(widths))]
