@@ -33,7 +33,8 @@ def _established(answer: Mapping[str, Any]) -> Iterator[str]:
         )
         if answer["command"]:
             sides = listing(f"{name}/" for name in answer["side_folders"])
-            yield f"The stored answer of `{answer['command']}` agrees with them{f', and with {sides}' if sides else ''}."
+            beside = f", and with {sides}" if sides else ""
+            yield f"The stored answer of `{answer['command']}` agrees with them{beside}."
     if (again := answer["rerun"]) is None:
         if answer["ok"]:
             yield (
