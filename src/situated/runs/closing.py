@@ -12,7 +12,7 @@ from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup
 from situated.engine.plan.plan import Plan, episode_bytes
-from situated.engine.plan.repeatability import can_run_again, recheck, signatures, strays_among
+from situated.engine.plan.repeatability import can_run_again, groups_to_try, recheck, signatures, strays_among
 from situated.engine.runner import signal_digests
 from situated.engine.tables import step_bytes
 from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
@@ -117,7 +117,7 @@ def recheck_repeatability(plan: Plan, summary: Summary, sampled: tuple[pl.DataFr
     """Update each controller's repeatability with what whole episodes show, which the short trial could not."""
     for name, repeatability in plan.repeatability.items():
         if not repeatability.remote:
-            for group in plan.groups_to_try(name):
+            for group in groups_to_try(plan, name):
                 shared = object_hash(group.policy.shared)
                 remembers = shared != plan.shared_after_trial.get(name, shared)
                 suspects = can_run_again(plan, _suspects(group, summary, sampled))

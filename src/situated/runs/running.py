@@ -16,7 +16,7 @@ from situated.core.text import counted
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.manifest import hopeless_requirements, manifest_of
 from situated.engine.plan.plan import Plan, planning
-from situated.engine.plan.repeatability import can_run_again, is_unrepeatable, strays_among
+from situated.engine.plan.repeatability import can_run_again, is_unrepeatable, strays_among, try_out
 from situated.evidence import writer
 from situated.evidence.beside import Question
 from situated.evidence.folders import check_folder, holds_evidence, locked
@@ -105,7 +105,7 @@ def _try_out(executor: Executor, stored: Evidence | None) -> None:
     if any(group.runs_user_code for group in plan.groups):
         for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2):
             with suppress(Lost):
-                executor.call(Plan.try_out, first)
+                executor.call(try_out, first)
                 break
     plan.choose_seeds()
 

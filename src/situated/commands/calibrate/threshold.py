@@ -22,6 +22,7 @@ from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
 from situated.core.writing import drafting, scratch_folder
 from situated.engine.plan.plan import planning
+from situated.engine.plan.repeatability import try_out
 from situated.evidence.beside import FITTING, HELD_OUT, MONITOR
 from situated.evidence.derived import matrix
 from situated.evidence.format import declared_seeds, encode, holds_objects
@@ -141,7 +142,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     healthy = {part: table for part, table in reference.parts.items() if part not in _disturbances(reference)}
     unwatched = {part: table for part, table in healthy.items() if part not in ("monitor", "operator")}
     with planning(study.variant(None, stack=unwatched)) as plan:
-        plan.try_out()
+        try_out(plan)
         seeds, world = plan.seeds, plan.spec
     if (fewest := conformal.fewest_episodes(share)) > world.tasks * len(seeds):
         raise InputError(

@@ -22,6 +22,7 @@ from situated.core.writing import scratch_folder
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
+from situated.engine.plan.repeatability import try_out
 from situated.engine.runner import run_episodes
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
@@ -39,7 +40,7 @@ _FINDINGS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally",
 
 def check_study(study: Declaration) -> dict[str, Any]:
     with planning(study) as plan:
-        plan.try_out()
+        try_out(plan)
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
         episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
     small = copy(study)

@@ -23,6 +23,7 @@ from situated.core.arrays import Ints, Mask
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import counted
 from situated.engine.plan.plan import planning
+from situated.engine.plan.repeatability import try_out
 from situated.evidence import writer
 from situated.evidence.beside import NOISE_FREE
 from situated.evidence.folders import locked
@@ -41,7 +42,7 @@ _FEWEST_FOR_INTERVALS = 100
 def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Sequence[int], bool]:
     """The population's arms without their random stages, the study's seeds, and whether anything is random."""
     with planning(study) as plan:
-        plan.try_out()
+        try_out(plan)
         bound_arms = {wiring.name: wiring for group in plan.groups for wiring in group.arms}
         is_random = any(not world.spec.deterministic for world in plan.worlds)
         is_random |= any(bound_arm.random for bound_arm in bound_arms.values()) or any(

@@ -9,13 +9,11 @@ import numpy as np
 
 from situated.core.component import parse
 from situated.core.errors import InputError, located
-from situated.core.fingerprint import object_hash
 from situated.core.limits import MOST_EPISODES
 from situated.engine.generators import generators_restored
 from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.engine.loop.batch import NO_HOOKS, ArmGroup, EpisodeBatch, Hooks
 from situated.engine.plan.binder import Binder
-from situated.engine.plan.repeatability import try_out, without_server
 from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
@@ -133,32 +131,10 @@ class Plan:
         """Each distinct stage of any arm."""
         return (bound for binder in self.binders.values() for bound in binder.stages.values())
 
-    def groups_to_try(self, controller: str) -> list[ArmGroup]:
-        """For each piece of the user's code, the first of the controller's groups that runs it."""
-        first: dict[Hashable, ArmGroup] = {}
-        for group in self.groups:
-            if group.controller == controller and group.runs_user_code:
-                own = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
-                first.setdefault(own, group)
-        return list(first.values())
-
     def remember(self, known: Mapping[str, Repeatability]) -> None:
         """Take on what an earlier run of the study, or another process, has found."""
         for name in self.repeatability.keys() & known.keys():
             self.repeatability[name].learn(known[name])
-
-    def try_out(self, first_seed: int = 0) -> None:
-        """Learn each controller's repeatability from a few short episodes."""
-        for name in self.repeatability:
-            for group in self.groups_to_try(name):
-                try_out(
-                    without_server(group),
-                    self.seeds[first_seed:],
-                    self.most_lanes(group, keeps_steps=False),
-                    self.repeatability[name],
-                )
-                self.shared_after_trial[name] = object_hash(group.policy.shared)
-        self.choose_seeds()
 
     def choose_seeds(self) -> None:
         """Unless the study says, one seed is enough if nothing is random."""

@@ -1,6 +1,6 @@
 """Spot checks of the user's code: does an episode get the same record alone as in company, and twice running?"""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -56,7 +56,7 @@ def without_server(group: ArmGroup) -> ArmGroup:
     return replace(group, policy=Given(np.clip(0.0, answer.low, answer.high)), arms=unwatched)
 
 
-def try_out(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatability: Repeatability) -> None:
+def _try_group(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatability: Repeatability) -> None:
     """Learn what a few short episodes show, before the run."""
     horizon, first = min(_TRIAL_STEPS, group.spec.horizon), seeds[0]
     second = seeds[1] if len(seeds) > 1 else first ^ 1
@@ -80,6 +80,30 @@ def try_out(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatabilit
         declared_fixed = group.spec.seeded and group.spec.deterministic and not group.arms[0].random
         repeatability.seed_matters |= declared_fixed and repeatability.repeatable and other_seed != alone
     group.start_afresh()
+
+
+def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
+    """For each piece of the user's code, the first of the controller's groups that runs it."""
+    first: dict[Hashable, ArmGroup] = {}
+    for group in plan.groups:
+        if group.controller == controller and group.runs_user_code:
+            own = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
+            first.setdefault(own, group)
+    return list(first.values())
+
+
+def try_out(plan: Plan, first_seed: int = 0) -> None:
+    """Learn each controller's repeatability from a few short episodes."""
+    for name in plan.repeatability:
+        for group in groups_to_try(plan, name):
+            _try_group(
+                without_server(group),
+                plan.seeds[first_seed:],
+                plan.most_lanes(group, keeps_steps=False),
+                plan.repeatability[name],
+            )
+            plan.shared_after_trial[name] = object_hash(group.policy.shared)
+    plan.choose_seeds()
 
 
 def recheck(episode: EpisodeBatch, recorded: str, repeatability: Repeatability) -> None:
