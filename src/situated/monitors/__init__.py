@@ -4,9 +4,9 @@ from situated.core.component import by_kind
 from situated.monitors.base import Monitor
 from situated.monitors.cusum import Cusum
 from situated.monitors.innovation import Innovation
-from situated.monitors.operators import BoundMonitor, Neutral, Nobody, Operator, Takeover
+from situated.monitors.operators import Neutral, Nobody, Operator, Takeover, Watch
 from situated.monitors.python import Python
 from situated.monitors.residual import Residual
 
 MONITORS: dict[str, type[Monitor]] = by_kind(Residual, Innovation, Cusum, Python)
-OPERATORS: dict[str, type[Operator]] = by_kind(Neutral, Nobody, BoundMonitor, Takeover)
+OPERATORS: dict[str, type[Operator]] = by_kind(Neutral, Nobody, Watch, Takeover)

@@ -147,7 +147,7 @@ class Nobody(Operator):
         return Response(np.where(alarm, 0.0, command), aborted=alarm)
 
 
-class BoundMonitor(Operator):
+class Watch(Operator):
     """The alarm is recorded and nothing else happens."""
 
     kind: Literal["watch"] = "watch"
