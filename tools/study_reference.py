@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from study_schema import STAGES, Kinds, Schema, fields, has_own_keys, required, schema
+from study_schema import STAGES, TASKS, Kinds, Schema, fields, has_own_keys, required, schema
 
 from situated.analysis.requirements import Requirement
 from situated.controllers import CONTROLLERS
@@ -12,9 +12,10 @@ from situated.core.component import Component
 from situated.core.text import spell
 from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
+from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
 from situated.stages import SLOTS
-from situated.study.model import StudyKeys
+from situated.study.declaration import StudyKeys
 from situated.study.transfer import Keys as TransferKeys
 from situated.worlds import WORLDS
 
@@ -78,6 +79,8 @@ def reference() -> str:
         *_kinds("`[world]`", WORLDS, "study-file.md#worlds"),
         *_kinds("`[controller]`", CONTROLLERS, "study-file.md#controllers"),
         *_kinds("`[success]`", RULES, "study-file.md#success-rules"),
+        *_kinds("`[metrics]`", METRICS, "metrics.md"),
+        *_kinds("`[tasks.NAME]`, by kind of world", TASKS, "study-file.md#tasks"),
         *_kinds("Stages", STAGES, "study-file.md#stages"),
         *("| slot | its stages, in running order |", "|---|---|", *slots, ""),
         *_kinds("`monitor`", MONITORS, "monitors.md#monitors"),

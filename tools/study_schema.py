@@ -10,9 +10,10 @@ from situated.controllers import CONTROLLERS
 from situated.core.component import Component
 from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
+from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
 from situated.stages import SLOTS
-from situated.study.model import StudyKeys
+from situated.study.declaration import StudyKeys
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
 from situated.study.transfer import Keys as TransferKeys
@@ -24,6 +25,7 @@ Schema = dict[str, Any]
 Kinds = Mapping[str, type[Component]]
 
 STAGES = {kind: model for kinds in SLOTS.values() for kind, model in kinds.items()}
+TASKS = {kind: model.TASK for kind, model in WORLDS.items() if model.TASK}
 _UNSAID = (None, math.inf, -math.inf)
 """TOML has no null, and JSON no infinity."""
 _QUOTED_PATHS = {"patternProperties": {r"\.": {}}}
@@ -129,6 +131,8 @@ def schema() -> Schema:
         "controller": _ref("controller"),
         "controllers": _each(_ref("controller")),
         "success": _one_of(RULES),
+        "metrics": _each(_one_of(METRICS)),
+        "tasks": _each({"anyOf": [_table(model) for model in TASKS.values()]}),
         "stack": _ref("stack"),
         "arms": _each(_ref("stack")),
         "sweep": _ref("sweep"),

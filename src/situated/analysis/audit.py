@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -9,13 +10,18 @@ import numpy as np
 import polars as pl
 
 from situated.core.errors import DamagedEvidence
+from situated.core.limits import MOST_STEPS
 from situated.core.text import counted
+from situated.core.times import is_time
 from situated.evidence.derived import facts_of, matrix, numbered
 from situated.evidence.format import CLOSING, ENDS, FACTS, KEY, LEDGER, PAGE, TABLES
 from situated.evidence.ledger import is_page_of
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
-from situated.scoring.metrics.stored import measure_steps
+from situated.scoring.metrics.kinds import OwnMetric
+from situated.scoring.metrics.named import NamedMetrics, metric_value
+from situated.scoring.metrics.step_response import RiseTime
+from situated.scoring.metrics.stored import is_stored, measure_steps, stored_sources
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rescoring import errors
 
@@ -67,8 +73,8 @@ class Audit:
     @cached_property
     def _measure(self) -> ErrorMeasure | None:
         world = self._evidence.world
-        is_stored = not world.signals["state"].left_out and not self._evidence.gives_errors
-        measure = ErrorMeasure(self._rule.needs(), world.spec()) if is_stored else None
+        has_states = not world.signals["state"].left_out and not self._evidence.gives_errors
+        measure = ErrorMeasure(self._rule.needs(), replace(world.spec(), horizon=MOST_STEPS)) if has_states else None
         return measure if measure and measure.has_target else None
 
     @cached_property
@@ -209,17 +215,47 @@ class Audit:
                 differs(derived[name], stored[name], 1e-12 * (name == "return")) & holds,
                 f"{name} does not agree with the stored steps",
             )
-        measured = measure_steps(steps, self._rule.metrics(None), needs.info_key).drop("row").to_dict()
+        measured = (
+            measure_steps(steps, self._rule.metrics(stored_sources(self._evidence, None)), needs.info_key)
+            .drop("row")
+            .to_dict()
+        )
         if self._evidence.log:  # whose first row has a flag too, and is no step
             measured.pop("info_any", None)
         if needs.measures_error:
             measured["final_error"] = more["final_error"].replace(np.inf, np.nan)
         for name, found in measured.items():
             note(stored, differs(found, stored[name], 1e-12) & is_whole, f"{name} does not agree with the stored steps")
+        self._check_metrics(stored, steps, is_whole & (stored["end"] != "diverged"))
         end = stored["end"]
         wrong_end = ((end == "terminated") != more["terminated"]) & ~end.is_in(["aborted", "diverged", "halted"])
         wrong_end |= (end.is_in(["aborted", "halted"]) == more["stepped"]) & (not self._evidence.log)
         note(stored, wrong_end & is_whole, "end does not agree with the stored steps")
+
+    def _check_metrics(self, stored: pl.DataFrame, steps: pl.DataFrame, is_whole: pl.Series) -> None:
+        evidence, rule = self._evidence, self._rule
+        named = {
+            name: metric
+            for name, metric in rule.named_metrics.items()
+            if is_stored(metric, evidence) and not isinstance(metric, OwnMetric)
+        }
+        if not named:
+            return
+        measure = (
+            None
+            if evidence.gives_errors
+            else ErrorMeasure(rule.needs(), replace(evidence.world.spec(), horizon=MOST_STEPS))
+        )
+        measured = measure_steps(steps, [NamedMetrics(named, stored_sources(evidence, measure))])
+        for index, (name, metric) in enumerate(named.items()):
+            found, said = (
+                measured.select(metric_value(index)).to_series(),
+                stored.select(rule.value_of(name)).to_series(),
+            )
+            is_wrong = differs(found, said, 1e-9) | (found.is_null() != said.is_null())
+            if isinstance(metric, RiseTime):  # the loop gives none where an early end left a moving target short
+                is_wrong &= said.is_not_null() | (stored["end"] == "horizon")
+            self.problems.note(stored, is_wrong & is_whole, f"the metric {name} does not agree with the stored steps")
 
     def _check_whole(self) -> None:
         evidence = self._evidence
@@ -228,6 +264,7 @@ class Audit:
             for arm in evidence.declared_arms.values()
             for path, value in arm["changes"].items()
             if not isinstance(value, dict)
+            and not any(map(is_time, value if isinstance(value, list) else [value]))
             and arm["stack"].get(path.rpartition(".")[0], {}).get(path.rpartition(".")[2], value) != value
         ]
         if evidence.unfinished_line:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.analysis.episodes import episode_at, gathered
+from situated.analysis.metric_differences import mean_difference, metric_difference, shared_metrics
 from situated.analysis.stats import differences
 from situated.analysis.stats.intervals import holm
 from situated.analysis.summary import Summary
@@ -17,9 +18,10 @@ from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import rule_keys
 
 _MOST_DISCORDANT = 200
-_MEASURES = ("succeeded", "autonomous", "return", "is_open", "has_part_missing")
+_MEASURES = ("succeeded", "autonomous", "return", "is_open", "has_part_missing", "is_cut_off")
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,11 +64,11 @@ def why_unpaired(first: Side, second: Side) -> Unpaired | None:
 def between_folders(first: Side, second: Side) -> Iterator[str]:
     """Warnings of what else differs between two runs, besides what is meant to."""
     a, b = first.evidence, second.evidence
-    if (a.study.success, a.manifest.success) != (b.study.success, b.manifest.success):
+    if (rule_keys(a), a.manifest.success) != (rule_keys(b), b.manifest.success):
         raise InputError(
             "the two runs have different success rules, so their rates mean different things. Score both by one."
         )
-    worlds = [(each.study.world, each.world.fingerprint, each.world.horizon) for each in (a, b)]
+    worlds = [(each.study.world, each.study.tasks, each.world.fingerprint, each.world.horizon) for each in (a, b)]
     if worlds[0] != worlds[1]:
         yield "The two runs differ in their world or horizon, so a difference may be due to that."
     if first.arm == second.arm and a.declared_arms[first.arm]["stack"] != b.declared_arms[second.arm]["stack"]:
@@ -115,28 +117,9 @@ def _rates_either_way(
 
 def _partial_returns(first: Floats, second: Floats, count: int) -> dict[str, Any] | None:
     """Nothing limits what the missing parts would have earned, so no test applies."""
-    found = _returns(first, second, [False, False], None)
+    found = mean_difference(first, second, [False, False], None)
     reason = f"{counted(count, 'episode')} ended in an abort or a blow-up, or could not be scored"
     return found and found | {"reason": reason}
-
-
-def _returns(first: Floats, second: Floats, known: list[bool] | None, tail: float | None) -> dict[str, Any] | None:
-    if not (np.isfinite(first).all() and np.isfinite(second).all()):
-        return None
-    samples = (
-        [second - first]
-        if known is None
-        else [second - first.mean()]
-        if known[0]
-        else [second.mean() - first]
-        if known[1]
-        else [second, -first]
-    )
-    difference = sum(float(sample.mean()) for sample in samples)
-    interval, p_value = (differences.student(samples, tail) if tail else None) or (None, None)
-    if tail and p_value is None and len(samples) == 1:  # the same difference in every episode: the sign test
-        p_value = float(differences.mcnemar(0, len(samples[0]) * bool(difference)))
-    return {"difference": difference, "interval": interval, "p_value": p_value}
 
 
 def _verdict(found: dict[str, Any], basis: str, level: float, margin: float | None) -> str:
@@ -171,27 +154,33 @@ def _discordant(evidence: Evidence, first: Mask, second: Mask, is_open: Mask) ->
     }
 
 
-def _arrays(sides: Sequence[Side]) -> list[NDArray[Any]]:
-    return gathered(sides[0].evidence, [(side.controller, side.arm) for side in sides], *_MEASURES)
+def _arrays(sides: Sequence[Side], metrics: Sequence[str]) -> list[NDArray[Any]]:
+    return gathered(
+        sides[0].evidence,
+        [(side.controller, side.arm) for side in sides],
+        *_MEASURES,
+        *(f"metrics.{name}" for name in metrics),
+    )
 
 
 def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin: float | None) -> list[dict[str, Any]]:
     """Over several pairs, p-values get Holm's correction, and the intervals of a measure hold all together."""
     if empty := next((side for pair in pairs for side in pair if not side.row["episodes"]), None):
         raise InputError(f'{empty.controller} has no episodes on the arm "{empty.arm}". Name arms that have some.')
-    firsts, seconds = (_arrays(sides) for sides in zip(*pairs, strict=True))
+    metrics = shared_metrics(pairs[0][0].evidence, pairs[0][1].evidence)
+    firsts, seconds = (_arrays(sides, metrics) for sides in zip(*pairs, strict=True))
     bases = [basis_of(*pair) for pair in pairs]
     level, rows = 1 - confidence, []
     joint_tail = level / 2 / max(1, bases.count("sampled"))
     for place, (pair, basis) in enumerate(zip(pairs, bases, strict=True)):
-        won, alone, earned, is_open, is_part = (
+        won, alone, earned, is_open, is_part, is_cut_off, *values = (
             (first[place, : pair[0].row["episodes"]], second[place, : pair[1].row["episodes"]])
             for first, second in zip(firsts, seconds, strict=True)
         )
         reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
         paired, parts = reason is None, sum(int(flags.sum()) for flags in is_part)
         known = None if paired else [basis_of(side) == "exact" for side in pair]
-        returns = _partial_returns(*earned, parts) if parts else _returns(*earned, known, tail)
+        returns = _partial_returns(*earned, parts) if parts else mean_difference(*earned, known, tail)
         rows.append(
             {
                 "sides": [side.described() for side in pair],
@@ -204,11 +193,24 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin:
                 "discordant": _discordant(pair[0].evidence, *won, is_open[0] | is_open[1]) if paired else None,
             }
         )
-    for key in (None, "autonomous", "return"):
-        found = [(each, row["basis"]) for row in rows if (each := row[key] if key else row)]
-        tested = [measure for measure, _ in found if measure["p_value"] is not None] if len(pairs) > 1 else []
-        for measure, adjusted in zip(tested, holm([measure["p_value"] for measure in tested]).tolist(), strict=True):
-            measure["adjusted_p_value"] = adjusted
-        for measure, basis in found:
-            measure["verdict"] = _verdict(measure, basis, level, None if key == "return" else margin)
+        tasks = [side.evidence.tasks for side in pair]
+        for name, own in zip(metrics, values, strict=True):
+            rows[-1].setdefault("metrics", {})[name] = metric_difference(own, is_cut_off, tasks, known, tail)
+    for measures in (rows, [row["autonomous"] for row in rows]):
+        _judge(measures, bases, level, margin)
+    _judge([row["return"] for row in rows], bases, level, None)
+    for name in metrics:
+        _judge(measures := [row["metrics"][name] for row in rows], bases, level, None)
+        for measure in measures:  # whether more is better is for the reader to say
+            measure["verdict"] = {"better": "higher", "worse": "lower"}.get(measure["verdict"], measure["verdict"])
     return rows
+
+
+def _judge(measures: Sequence[dict[str, Any] | None], bases: Sequence[str], level: float, margin: float | None) -> None:
+    """Give one measure its verdict in each pair that has it."""
+    found = [(measure, basis) for measure, basis in zip(measures, bases, strict=True) if measure]
+    tested = [measure for measure, _ in found if measure["p_value"] is not None] if len(measures) > 1 else []
+    for measure, adjusted in zip(tested, holm([measure["p_value"] for measure in tested]).tolist(), strict=True):
+        measure["adjusted_p_value"] = adjusted
+    for measure, basis in found:
+        measure["verdict"] = _verdict(measure, basis, level, margin)

@@ -28,13 +28,15 @@ def conditions(
     images = world.signals["reading"].left_out
     period = f" of {1000 * world.dt:g} ms" if world.dt else ""
     episodes = f"{evidence.planned:,}, of" if evidence.log else f"{counted(len(seeds), 'seed')} ({which}),"
+    metrics = "; ".join(f"{name}: {metric.sentence()}" for name, metric in rule.named_metrics.items())
     rescored = evidence.manifest.rescored
     return {
         "conditions": {
             "task_family": world.task_family,
             "world": world.implementation,
             "episodes": f"{episodes} at most {counted(world.horizon, 'step')}{period}",
-            "success_rule": f"{rule.kind}: an episode succeeds if {rule.sentence()}",
+            "success_rule": f"{rule.kind}: an episode succeeds if {rule.whole_sentence()}",
+            **({"metrics": metrics} if metrics else {}),
             **({"rescored": f"it was first scored by whether {rescored.success}"} if rescored else {}),
             "lens": lens,
             "delay_fill": listing(evidence.manifest.conditions.get("delay_fill", ["no delay"]), 6),

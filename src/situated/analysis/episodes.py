@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from situated.analysis.metrics import metric_columns
 from situated.core.errors import InputError
 from situated.evidence.format import SCALAR_FACTS
 from situated.evidence.reader import Evidence
@@ -20,6 +21,7 @@ HAS_PART_MISSING = IS_OPEN | pl.col("end").is_in(["aborted", "diverged"])
 _COLUMNS = {
     "is_open": IS_OPEN,
     "has_part_missing": HAS_PART_MISSING,
+    "is_cut_off": IS_OPEN | (pl.col("end") == "aborted"),
     "succeeded": SUCCEEDED,
     "autonomous": pl.col("outcome") == "autonomous",
     "outcome": pl.col("outcome").cast(pl.Enum(OUTCOMES)).to_physical().cast(pl.UInt8),
@@ -33,7 +35,10 @@ def check_complete(evidence: Evidence) -> None:
 
 
 def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str) -> list[NDArray[Any]]:
-    """For each column, an array with a row for each (controller, arm) and its episodes by task and seed."""
+    """For each column, an array with a row for each (controller, arm) and its episodes by task and seed.
+
+    A metric's column is `metrics.NAME`, with NaN where it has no value.
+    """
     controllers = {name: place for place, name in enumerate(evidence.controllers)}
     names = {name: place for place, name in enumerate(evidence.arms)}
     distinct, rows = np.unique(
@@ -42,11 +47,12 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     row_of = np.full(len(controllers) * len(names), -1)
     row_of[distinct] = np.arange(len(distinct))
     rule, arrays = rule_of(evidence), list[NDArray[Any]]()
+    known = _COLUMNS | {name: value.fill_null(np.nan) for name, value in metric_columns(rule).items()}
     for facts in evidence.scan(SCALAR_FACTS, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
         arm, episode = np.divmod(facts.select(evidence.position()).to_series().to_numpy(), evidence.per_arm)
         wanted = row_of[arm] >= 0
         scored = score(facts.filter(wanted), rule)
-        values = [scored.select(_COLUMNS.get(name, name)).to_series().to_numpy() for name in columns]
+        values = [scored.select(known.get(name, name)).to_series().to_numpy() for name in columns]
         arrays = arrays or [np.zeros((len(distinct), evidence.per_arm), column.dtype) for column in values]
         for array, column in zip(arrays, values, strict=True):
             array[row_of[arm[wanted]], episode[wanted]] = column
@@ -56,3 +62,9 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
 def episode_at(evidence: Evidence, place: int) -> dict[str, int]:
     task, seed = divmod(int(place), len(evidence.seeds))
     return {"task": task, "seed": evidence.seeds[seed]}
+
+
+def task_name(evidence: Evidence) -> dict[str, pl.Expr]:
+    """That column, where tasks have names."""
+    names = dict(enumerate(evidence.study.tasks))
+    return {"task_name": pl.col("task").replace_strict(names, return_dtype=pl.String)} if names else {}

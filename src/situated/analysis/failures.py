@@ -1,8 +1,15 @@
 """Failure reports: why an episode ended, how far off it was, and what the controller last saw and did."""
 
 import math
+from collections.abc import Iterator
 
 import polars as pl
+
+from situated.analysis.episodes import task_name
+from situated.analysis.metrics import metric_columns
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import rule_of
+from situated.scoring.rule import Rule
 
 REPORT_COLUMNS = (
     "controller", "arm", "task", "seed", "episode", "outcome", "end", "why", "steps", "return", "final_error",
@@ -23,15 +30,27 @@ _ENDINGS = {
 }
 
 
-def with_why(episodes: pl.DataFrame) -> pl.DataFrame:
+def _broken_limits(rule: Rule) -> Iterator[pl.Expr]:
+    for name, bounds in rule.bounds.items():
+        value = rule.value_of(name)
+        words = pl.concat_str(pl.lit(f"{name} was "), value.round_sig_figs(4), pl.lit(f", not {bounds.words()}"))
+        is_broken = (pl.col("outcome") == "failure") & (pl.col("end") != "diverged") & ~bounds.met_by(value)
+        yield pl.when(is_broken).then(words.fill_null(f"{name} had no value"))
+
+
+def with_why(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
     steps = pl.col("steps")
     after = pl.format("after {} {}", steps, pl.when(steps == 1).then(pl.lit("step")).otherwise(pl.lit("steps")))
     what = pl.coalesce("reason", pl.col("end").replace_strict(_ENDINGS, default=None, return_dtype=pl.String))
-    return episodes.with_columns(why=pl.format("{}, {}", after, what))
+    ending = pl.format("{}, {}", after, what)
+    return episodes.with_columns(why=pl.concat_str(ending, *_broken_limits(rule), separator="; ", ignore_nulls=True))
 
 
-def failure_reports(episodes: pl.DataFrame) -> pl.DataFrame:
-    return with_why(episodes.filter(FAILED)).select(REPORT_COLUMNS)
+def failure_reports(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    rule = rule_of(evidence)
+    return with_why(episodes.filter(FAILED), rule).select(
+        *REPORT_COLUMNS, **task_name(evidence), **metric_columns(rule)
+    )
 
 
 _BADNESS = {

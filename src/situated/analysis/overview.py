@@ -8,12 +8,14 @@ import polars as pl
 
 from situated.analysis.alarms import TWINS
 from situated.analysis.conditions import conditions
+from situated.analysis.episodes import task_name
 from situated.analysis.failures import failure_reports
+from situated.analysis.metrics import metric_columns
 from situated.analysis.paths import path_columns
 from situated.analysis.ranking import rankings
-from situated.analysis.requirements import requirements_of
 from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
 from situated.analysis.sweeps import sweeps
+from situated.analysis.verdicts import requirements_of
 from situated.core.component import is_number
 from situated.core.paths import shown
 from situated.evidence.format import KEY
@@ -25,11 +27,22 @@ EPISODE_COLUMNS = (
     "helped_steps", "peak_score", "first_alarm", "undecided", "retries", "first_reason",
 )  # fmt: skip
 
+_OF_A_TASK = ARM_COLUMNS[ARM_COLUMNS.index("episodes") : ARM_COLUMNS.index("mean_return") + 1]
 _MOST_FAILURES = 50
 
 
 def _public(evidence: Evidence, summary: Summary) -> pl.DataFrame:
     return summary.arms.select(*ARM_COLUMNS, *(TWINS if evidence.study.twins else ()))
+
+
+def _in_detail(evidence: Evidence, summary: Summary, arm: tuple[str, str]) -> dict[str, Any]:
+    """Its `metrics` and its named `tasks`, if the study has any."""
+    more = ("metrics",) if evidence.study.metrics else ()
+    tasks = {
+        name: {"task": task} | {key: summary.task_rows[task][arm][key] for key in (*_OF_A_TASK, *more)}
+        for task, name in enumerate(evidence.study.tasks)
+    }
+    return {key: summary.rows[arm][key] for key in more} | ({"tasks": tasks} if tasks else {})
 
 
 def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
@@ -38,6 +51,7 @@ def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
         {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]}
         | row
         | {"realised": summary.realised.get((row["controller"], row["arm"]), {})}
+        | _in_detail(evidence, summary, (row["controller"], row["arm"]))
         for row in _public(evidence, summary).to_dicts()
     ]
 
@@ -53,7 +67,7 @@ def overview(evidence: Evidence, summary: Summary, warnings: list[str], controll
         "dt": evidence.world.dt,
         "arms": arms,
         "sweeps": list(_sweeps(evidence, arms)),
-        "failures": failure_reports(summary.worst.filter(chosen)).head(_MOST_FAILURES).to_dicts(),
+        "failures": failure_reports(summary.worst.filter(chosen), evidence).head(_MOST_FAILURES).to_dicts(),
         "requirements": [
             found for found in requirements_of(evidence, summary) if controller in (None, found["controller"])
         ],
@@ -79,7 +93,12 @@ def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str
 
 
 def arm_table(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    return _public(evidence, summary).join(path_columns(evidence), on="arm", how="left", maintain_order="left")
+    means = {
+        f"metrics.{name}": summary.arms["metrics"].struct.field(name).struct.field("mean")
+        for name in evidence.study.metrics
+    }
+    arms = _public(evidence, summary).with_columns(**means)
+    return arms.join(path_columns(evidence), on="arm", how="left", maintain_order="left")
 
 
 def scored_pages(evidence: Evidence, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
@@ -94,7 +113,7 @@ def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.
         more = (["twin_outcome"] if evidence.study.twins else []) + (["episode", "claimed"] if evidence.log else [])
         yield (
             with_twin_outcome(page, rule)
-            .select(*EPISODE_COLUMNS, *more)
+            .select(*EPISODE_COLUMNS, *more, **task_name(evidence), **metric_columns(rule))
             .join(paths, on="arm", how="left", maintain_order="left")
         )
 
@@ -108,7 +127,7 @@ def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
         end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
         last = ends.select(*KEY, "undecided", step=pl.col("steps") - 1, end=end)
         page = page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
-        yield page.with_columns(sampled=not evidence.manifest.all_steps)
+        yield page.with_columns(sampled=not evidence.manifest.all_steps, **task_name(evidence))
 
 
 def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:
@@ -118,7 +137,7 @@ def failure_listing(evidence: Evidence, controller: str | None, arm: str | None,
     failures: list[dict[str, Any]] = []
     count = 0
     for page in scored_pages(evidence, span):
-        reports = failure_reports(page.filter(chosen))
+        reports = failure_reports(page.filter(chosen), evidence)
         failures += reports.slice(0, None if most is None else most - len(failures)).to_dicts()
         count += reports.height
     return {"count": count, "failures": failures, **conditions(evidence, "none: these are single episodes")}

@@ -6,6 +6,7 @@ import polars as pl
 
 from situated.core.component import is_number
 from situated.core.text import spell
+from situated.core.times import is_time
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
@@ -20,9 +21,10 @@ def path_columns(evidence: Evidence) -> pl.DataFrame:
 
 
 def value_at(arm: ArmRecord, path: str) -> Any:
-    if path in arm["changes"]:
-        return arm["changes"][path]
+    """A time is given in steps."""
     part, _, parameter = path.rpartition(".")
+    if path in arm["changes"] and not is_time(arm["changes"][path]):
+        return arm["changes"][path]
     return arm["stack"].get(path, arm["stack"].get(part, {}).get(parameter))
 
 

@@ -13,10 +13,12 @@ Table = Mapping[str, Any]
 _NEUTRAL: dict[str, dict[str, float]] = {
     **{kind: {"rate": 0} for kind in ("corrupt", "drift", "dropout")},
     **{kind: {"steps": 0, "ms": 0} for kind in ("delay", "inference")},
+    "backlash": {"width": 0},
+    "slew": {"per_second": np.inf},
     "bias": {"offset": 0},
     "deadband": {"width": 0},
     "gain": {"factor": 1},
-    "lag": {"keep": 0},
+    "lag": {"keep": 0, "ms": 0},
     "limit": {"min": -np.inf, "max": np.inf},
     "noise": {"std": 0},
     "push": {"size": 0, "force": 0, "torque": 0},

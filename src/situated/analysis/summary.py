@@ -11,6 +11,7 @@ import polars as pl
 from situated.analysis import alarms
 from situated.analysis.exposure import Exposure
 from situated.analysis.failures import worst_of_each_arm
+from situated.analysis.metrics import spreads, values_of_metrics
 from situated.analysis.realised import realised, tallied
 from situated.analysis.stacks import surely_random
 from situated.analysis.stats.intervals import clopper_pearson
@@ -58,11 +59,14 @@ class Summary:
     """One row for each controller and arm, in the order of results.
 
     `cut_short` counts the episodes that the world truncated early, and `shortest_cut` is their fewest steps.
+    If the study has metrics, `metrics` holds the spread of each.
     """
     reasons: pl.DataFrame
     """Each distinct reason for an error, with its count and one episode that had it."""
     info_keys: list[str]
     """The keys that the world's info gave in episodes that could not be scored."""
+    unknown_metrics: list[str]
+    """Those that the records leave unknown in some episode."""
     worst: pl.DataFrame
     """The worst episode of each controller and arm."""
     firsts: pl.DataFrame
@@ -72,11 +76,21 @@ class Summary:
     """As `reasons`, for the episodes whose records are known not to decide."""
     disputed: pl.DataFrame
     """The episodes whose claimed outcome the records do not support."""
+    tasks: list[pl.DataFrame]
+    """As `arms`, for each task. It is empty unless the tasks have names or a requirement is about one."""
 
     @cached_property
     def rows(self) -> dict[tuple[str, str], dict[str, Any]]:
         """The rows of `arms`, by controller and arm."""
-        return {(row["controller"], row["arm"]): row for row in self.arms.iter_rows(named=True)}
+        return _rows(self.arms)
+
+    @cached_property
+    def task_rows(self) -> list[dict[tuple[str, str], dict[str, Any]]]:
+        return list(map(_rows, self.tasks))
+
+
+def _rows(arms: pl.DataFrame) -> dict[tuple[str, str], dict[str, Any]]:
+    return {(row["controller"], row["arm"]): row for row in arms.iter_rows(named=True)}
 
 
 def summarise(evidence: Evidence) -> Summary:
@@ -84,6 +98,8 @@ def summarise(evidence: Evidence) -> Summary:
     fast = SUCCEEDED & rule.moving_fast()
     tasks, reasons, worst, firsts, tallies, undecided, disputed = [], [], [], [], [], [], []
     info_keys: set[str] = set()
+    values: list[pl.DataFrame] = []
+    unknown: set[str] = set()
     exposure, is_cut = Exposure(evidence), _is_cut_short(evidence)
     for facts in evidence.scan():
         episodes = with_twin_outcome(score(facts, rule), rule)
@@ -98,17 +114,36 @@ def summarise(evidence: Evidence) -> Summary:
         worst.append(worst_of_each_arm(episodes))
         firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
         tallies.append(tallied(episodes))
-        given = episodes.filter(pl.col("info_keys").list.len() > 0, outcome="unscored")["info_keys"]
+        values += [values_of_metrics(episodes, evidence, rule)] if rule.named_metrics else []
+        open_ones = episodes.filter(outcome="unscored")
+        unknown.update(
+            name for name in rule.named_metrics if open_ones.select(rule.value_of(name).is_nan().any()).item()
+        )
+        given = open_ones.filter(pl.col("info_keys").list.len() > 0)["info_keys"]
         info_keys.update(key for keys in given.to_list() for key in keys)
+    by_task, names = pl.concat(tasks), list(rule.named_metrics)
+
+    def arms(task: int | None) -> pl.DataFrame:
+        chosen = pl.lit(True) if task is None else pl.col("task") == task
+        sizes = evidence.sizes if task is None else [size // evidence.tasks for size in evidence.sizes]
+        rows = _by_arm(by_task.filter(chosen), evidence, sizes)
+        if not names:
+            return rows
+        own = pl.concat(block.filter(chosen) for block in values)
+        return rows.with_columns(metrics=spreads(own, rows, names, by_seed=task is None and evidence.tasks > 1))
+
+    tells_tasks = evidence.study.tasks or any("task" in requirement for requirement in evidence.study.require)
     return Summary(
-        _by_arm(pl.concat(tasks), evidence),
+        arms(None),
         _by_reason(pl.concat(reasons)).sort("count", descending=True, maintain_order=True),
         sorted(info_keys),
+        [name for name in names if name in unknown],
         worst_of_each_arm(pl.concat(worst)).sort(evidence.position()),
         pl.concat(firsts),
         realised(evidence, tallies),
         _by_reason(pl.concat(undecided)),
         pl.concat(disputed).sort(evidence.position()),
+        [arms(task) for task in range(evidence.tasks if tells_tasks else 0)],
     )
 
 
@@ -149,7 +184,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+def _by_arm(tasks: pl.DataFrame, evidence: Evidence, sizes: list[int]) -> pl.DataFrame:
     varies = pl.any_horizontal(pl.col(f"{name}_min").min().ne_missing(pl.col(f"{name}_max").max()) for name in _TRACE)
     totals = (
         tasks.group_by(*ARM, "task", maintain_order=True)
@@ -161,7 +196,7 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         {
             "controller": np.repeat(evidence.controllers, len(evidence.arms)).tolist(),
             "arm": evidence.arms * len(evidence.controllers),
-            "planned": evidence.sizes,
+            "planned": sizes,
         }
     )
     episodes, same = pl.col("episodes"), ~pl.col("varies")

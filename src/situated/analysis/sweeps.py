@@ -36,8 +36,8 @@ def sweeps(evidence: Evidence, *, implied: bool = True) -> Iterator[Line]:
     points: dict[str, list[tuple[Any, str]]] = {}
     for name, arm in evidence.declared_arms.items():
         if arm["section"] == "sweep":
-            for path, value in arm["changes"].items():
-                points.setdefault(path, []).append((value, name))
+            for path in arm["changes"]:
+                points.setdefault(path, []).append((value_at(arm, path), name))
     reference = evidence.reference
     for path, found in points.items():
         own, part = value_at(reference, path), path.rpartition(".")[0]

@@ -111,6 +111,8 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         yield f"{counted(row['count'], 'episode')} could not be scored: {row['reason']}. One is {_where(row)}."
     if unscored := int(arms["unscored"].sum()) - int(summary.undecided["count"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
+        if summary.unknown_metrics:
+            lack = f"a value that {listing(summary.unknown_metrics)} needs is missing or NaN. Check its signal"
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
     if (repeated := arms.filter(pl.col("error") < pl.col("episodes"), basis="repeated")).height:
         remedy = " Check that the environment uses the seed given to reset(), or else set world.deterministic = true."

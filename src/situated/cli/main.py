@@ -47,6 +47,7 @@ def _options(
 
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write them.")] = Path(),
+    plant: Annotated[bool, Option("--plant", help="A transfer function under a PID, in place of Gymnasium.")] = False,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -54,11 +55,11 @@ def init(
     with command(json=json):
         import shlex
 
-        study, controller = map(shown, situated.init(folder, overwrite=overwrite))
+        study, *others = map(shown, situated.init(folder, overwrite=overwrite, plant=plant))
         if json:
-            print_line(dumps({"study": study, "controller": controller}))
+            print_line(dumps({"study": study, "controller": next(iter(others), None)}))
         else:
-            print_line(f"Wrote {study} and {controller}. Next:\n\n    situated run {shlex.quote(study)}")
+            print_line(f"Wrote {' and '.join([study, *others])}. Next:\n\n    situated run {shlex.quote(study)}")
 
 
 def demo(

@@ -21,7 +21,8 @@ from situated.executors.cluster import Cluster, connected
 from situated.executors.workers import Workers
 from situated.reporting.progress import progress_bar
 from situated.runs.running import RunOptions
-from situated.study.model import Declaration, Study, declaration_of
+from situated.study.declaration import Declaration
+from situated.study.model import Study, declaration_of
 from situated.study.values import plain
 
 _TIME_LIMIT = 60.0

@@ -10,8 +10,8 @@ import polars as pl
 from situated.analysis.effects import without_effect
 from situated.analysis.failures import failure_reports
 from situated.analysis.overview import arm_table, episode_pages, overview, scored_pages
-from situated.analysis.requirements import requirements_of
 from situated.analysis.summary import Summary, summarise
+from situated.analysis.verdicts import requirements_of
 from situated.analysis.warnings import unanswered, warnings_of
 from situated.commands.compare.answer import Comparison
 from situated.commands.compare.sides import Source, compare_sources, names_other_evidence
@@ -29,7 +29,7 @@ from situated.reporting.charts.run import run_charts
 from situated.reporting.page.document import Document
 from situated.reporting.requirements import junit
 from situated.runs.rerun import Selection, steps_of
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 
 
 class Result:
@@ -58,7 +58,7 @@ class Result:
     @cached_property
     def failures(self) -> pl.DataFrame:
         """A report for each episode that failed, was aborted or ended in error."""
-        return pl.concat(map(failure_reports, scored_pages(self._evidence)), rechunk=True)
+        return pl.concat((failure_reports(page, self._evidence) for page in scored_pages(self._evidence)), rechunk=True)
 
     @cached_property
     def warnings(self) -> list[str]:

@@ -23,8 +23,10 @@ _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticErro
 def _agree(stored: Any, found: Any) -> bool:
     if isinstance(stored, list) and isinstance(found, list):
         return len(stored) == len(found) and all(map(_agree, stored, found))
+    if isinstance(stored, dict) and isinstance(found, dict):
+        return stored.keys() == found.keys() and all(_agree(stored[key], found[key]) for key in stored)
     if isinstance(stored, int | float) and isinstance(found, float):
-        return math.isclose(stored, found, rel_tol=1e-9, abs_tol=1e-12)
+        return math.isclose(stored, found, rel_tol=1e-9, abs_tol=1e-12) or (math.isnan(stored) and math.isnan(found))
     return bool(stored == found)
 
 

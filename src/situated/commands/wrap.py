@@ -15,6 +15,7 @@ from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
+from situated.core.times import ProvisionalClock
 from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.circuit import Circuit
@@ -22,7 +23,7 @@ from situated.engine.loop.policy import Given
 from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.plan.binder import Binder
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.study.arms import expand, idle_operators
+from situated.study.arms import expand, idle_operators, in_steps
 from situated.study.changes import flatten
 from situated.study.values import plain
 from situated.usercode.loading import UserCode
@@ -69,13 +70,14 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt)
         super().__init__(env)
-        (arm,) = expand("reference", flatten(stack), {}, {}, {}, None, Path.cwd())
+        (arm,) = expand("reference", flatten(stack), {}, {}, {}, None, Path.cwd(), ProvisionalClock())
         if arm.stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         self._resets, self._seeds = _Resets(env), np.random.default_rng()
         with UserCode(Path.cwd()) as code:
             setting = Setting(code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
             world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
+            (arm,) = in_steps([arm], lambda _: world.spec.clock)
             bound_arm = Binder(world, code).bind(arm)
         self._agent = Given(np.zeros(world.spec.command.width))
         self._group = ArmGroup(

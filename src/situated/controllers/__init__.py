@@ -2,6 +2,7 @@
 
 from situated.controllers.base import Controller
 from situated.controllers.linear import Linear
+from situated.controllers.lti import Lti
 from situated.controllers.onnx import Onnx
 from situated.controllers.openpi import Openpi
 from situated.controllers.pid import Pid
@@ -11,4 +12,4 @@ from situated.controllers.sb3 import Sb3
 from situated.controllers.table import Table
 from situated.core.component import by_kind
 
-CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Linear, Python, Onnx, Sb3, Openpi)
+CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Lti, Linear, Python, Onnx, Sb3, Openpi)

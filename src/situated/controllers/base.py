@@ -1,16 +1,17 @@
 """What the loop asks of a controller. Opening the declared `Controller` gives the `Policy` that it steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from situated.core.arrays import Floats, State
 from situated.core.component import StepCount, numeric
 from situated.core.lanes import Lanes
 from situated.core.limits import LONGEST_CHUNK
 from situated.core.signals import Signal
+from situated.core.spec import WorldSpec
 from situated.usercode.loading import UserCode
 from situated.usercode.part import Part
 
@@ -25,6 +26,27 @@ class Plant:
     dt: float | None
     """Seconds between questions."""
     seeded: bool
+    tracks: bool = False
+    """Whether the reading is the output and then the goal, and all was at rest before step 0."""
+    prompts: tuple[str | None, ...] = ()
+    """By task."""
+
+    @classmethod
+    def of(cls, world: WorldSpec) -> "Plant":
+        return cls(world.reading, world.command, world.dt, world.seeded, world.tracks, world.prompts)
+
+    @property
+    def errors(self) -> int:
+        """How many channels `error` gives."""
+        return self.reading.width // 2 if self.tracks else self.reading.width
+
+    def error(self, observed: Floats) -> Floats:
+        """What the built-in controllers drive to zero: the output minus the goal, or else the reading itself."""
+        return observed[: self.errors] - observed[self.errors :] if self.tracks else observed
+
+    def sensed(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
+        """The reading's `channels`, which by default leave out the goal."""
+        return tuple(range(self.errors)) if channels is None else self.reading.select(channels)
 
 
 class Policy(ABC):
@@ -60,6 +82,10 @@ class Policy(ABC):
 
 
 class Controller(Part, ABC):
+    NULLS_ITS_INPUT: ClassVar[bool] = False
+    """Whether it drives `Plant.error` to zero, and so knows of no other target."""
+    READS_PROMPT: ClassVar[bool] = False
+
     chunk: Annotated[int, numeric(whole=True, least=1, most=LONGEST_CHUNK)] | None = None
     """How many commands each answer holds, along its first axis. Default: one, without that axis."""
     execute: StepCount | None = None

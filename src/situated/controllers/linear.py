@@ -14,24 +14,26 @@ from situated.usercode.loading import UserCode
 class Linear(Controller):
     """-gains times observed."""
 
+    NULLS_ITS_INPUT = True
+
     kind: Literal["linear"] = "linear"
     gains: Matrix
     """A row for each command and a column for each reading. A single row may be a plain list."""
 
     def open(self, world: Plant, code: UserCode) -> Policy:
-        rows, columns = world.command.width, world.reading.width
+        rows, columns = world.command.width, world.errors
         if not world.command.has_neutral:
             raise InputError('this world takes a discrete action, which a product does not give. Use kind = "python".')
         if np.shape(self.gains) != (rows, columns):
             raise InputError(
                 f"gains must have {rows} row(s), one per command, of {columns} number(s), one per reading."
             )
-        return _Product(-np.array(self.gains))
+        return _Product(-np.array(self.gains), world)
 
 
 class _Product(Policy):
-    def __init__(self, matrix: Floats) -> None:
-        self._matrix = matrix
+    def __init__(self, matrix: Floats, world: Plant) -> None:
+        self._matrix, self._world = matrix, world
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        return times(self._matrix, observed)
+        return times(self._matrix, self._world.error(observed))

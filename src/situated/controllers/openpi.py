@@ -22,6 +22,8 @@ def _inputs(value: Any, depth: int = 0) -> Any:
 class Openpi(Controller):
     """A policy server that speaks openpi's websocket protocol."""
 
+    READS_PROMPT = True
+
     kind: Literal["openpi"] = "openpi"
     url: str
     inputs: Annotated[dict[str, Any], FieldCheck(_inputs, "a table of the server's keys", {"type": "object"})]
@@ -59,7 +61,7 @@ class Openpi(Controller):
         with needs_extra("openpi", "msgpack", "websockets"):
             from situated.controllers.openpi_link import Link
             from situated.controllers.openpi_policy import OpenpiPolicy
-        if self.prompt is not None and "prompt" in self.inputs:
+        if (self.prompt is not None or any(world.prompts)) and "prompt" in self.inputs:
             raise InputError("inputs has a key named prompt, which the prompt would replace. Keep one of them.")
         key = os.environ.get(self.api_key_env, "").strip() if self.api_key_env else None
         if key is not None and not (key and key.isascii() and key.isprintable()):

@@ -49,7 +49,8 @@ class OpenpiPolicy(Policy):
         )
         with located("inputs"):
             self._question = _source(inputs, world.reading)
-        self._prompt = {} if prompt is None else {"prompt": prompt}
+        prompts = [prompt if own is None else own for own in world.prompts or [None]]
+        self._prompts = [{} if words is None else {"prompt": words} for words in prompts]
         try:
             self.identity = {"the server's metadata": object_hash(self._link.open())}
             self._ask(np.clip(0.0, world.reading.low, world.reading.high))
@@ -60,8 +61,9 @@ class OpenpiPolicy(Policy):
                 "controller's keys against it."
             ) from None
 
-    def _ask(self, observed: Floats) -> Floats:
-        reply, output, columns = self._link.ask(self._question(observed) | self._prompt), self._output, self._columns
+    def _ask(self, observed: Floats, task: int = 0) -> Floats:
+        prompt = self._prompts[task if len(self._prompts) > 1 else 0]
+        reply, output, columns = self._link.ask(self._question(observed) | prompt), self._output, self._columns
         if not isinstance(reply, dict) or output not in reply:
             raise LinkFault(f'gave no "{output}" (its keys: {listing(reply) if isinstance(reply, dict) else "none"})')
         try:
@@ -89,7 +91,7 @@ class OpenpiPolicy(Policy):
                 if np.isnan(observed[:, lane]).any():
                     lanes.fail(lane, "the controller was given a NaN reading")
                 else:
-                    answers[:, lane] = self._ask(observed[:, lane])
+                    answers[:, lane] = self._ask(observed[:, lane], int(lanes.tasks[lane]))
             except LinkFault as fault:
                 lanes.fail(lane, f"the server {fault}")
         return answers

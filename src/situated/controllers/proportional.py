@@ -9,9 +9,9 @@ from situated.usercode.loading import UserCode
 
 
 def check_one_command_per_reading(kind: str, world: Plant) -> None:
-    if world.reading.width != world.command.width:
+    if world.errors != world.command.width:
         raise InputError(
-            f"a {kind} controller gives one command per reading, and this world has {world.reading.width} reading "
+            f"a {kind} controller gives one command per reading, and this world has {world.errors} reading "
             f'channel(s) for {world.command.width} command channel(s) in each answer. Use kind = "linear" or "python".'
         )
 
@@ -19,17 +19,19 @@ def check_one_command_per_reading(kind: str, world: Plant) -> None:
 class Proportional(Controller):
     """-gain * observed, channel by channel."""
 
+    NULLS_ITS_INPUT = True
+
     kind: Literal["proportional"] = "proportional"
     gain: PerChannel
 
     def open(self, world: Plant, code: UserCode) -> Policy:
         check_one_command_per_reading(self.kind, world)
-        return _Scaling(-spread("gain", self.gain, world.reading.width)[:, None])
+        return _Scaling(-spread("gain", self.gain, world.errors)[:, None], world)
 
 
 class _Scaling(Policy):
-    def __init__(self, factor: Floats) -> None:
-        self._factor = factor
+    def __init__(self, factor: Floats, world: Plant) -> None:
+        self._factor, self._world = factor, world
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        return self._factor * observed
+        return self._factor * self._world.error(observed)

@@ -29,6 +29,11 @@ class Component(BaseModel):
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
+    def inherited_keys(cls) -> list[str]:
+        """Those that it keeps when a change makes a table of another kind one of this."""
+        return cls.study_keys()
+
+    @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """The table as its fields see it, for a component whose keys are not all known in advance."""
         return table
@@ -107,6 +112,8 @@ class FieldCheck:
     check: Callable[[Any], Any]
     words: str
     shape: Mapping[str, Any]
+    timed: bool = False
+    """Whether the field counts steps. A `Clock` turns a time into those before the check sees it."""
 
     def __get_pydantic_core_schema__(self, *_: Any, **__: Any) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self.check)
@@ -127,11 +134,13 @@ def numeric(
     infinite: bool = False,
     many: bool = False,
     words: bool = False,
+    timed: bool = False,
 ) -> FieldCheck:
     """A check that words its own refusal. `many` admits one value per channel, and `words` admits symbols."""
     wanted = "a whole number" if whole else "a number" if infinite else "a finite number"
     if least is not None:
         wanted += f", {least:,} or more" if most is None else f" from {least:,} to {most:,}"
+    wanted += ', or a time such as "2 s"' if timed else ""
     wanted += f"{' or a name' if words else ''}{' (or a list, one per channel)' if many else ''}"
     refusal = f"must be {wanted}"
 
@@ -148,9 +157,9 @@ def numeric(
     def check(value: Any) -> Any:
         return tuple(map(one, value)) if many and isinstance(value, list) and value else one(value)
 
-    types = ["integer" if whole else "number", *(["string"] if words else [])]
+    types = ["integer" if whole else "number", *(["string"] if words or timed else [])]
     ends = {key: end for key, end in (("minimum", least), ("maximum", most)) if end is not None}
-    return FieldCheck(check, wanted, (one_or_more(*types) if many else {"type": types}) | ends)
+    return FieldCheck(check, wanted, (one_or_more(*types) if many else {"type": types}) | ends, timed)
 
 
 def _channels(value: Any) -> tuple[int | str, ...]:
@@ -196,8 +205,10 @@ def _entry(value: Any) -> Any:
 
 Number = Annotated[float, numeric()]
 NonNegative = Annotated[float, numeric(least=0)]
-StepNumber = Annotated[int, numeric(whole=True, least=0, most=MOST_STEPS)]
-StepCount = Annotated[int, numeric(whole=True, least=1, most=MOST_STEPS)]
+StepNumber = Annotated[int, numeric(whole=True, least=0, most=MOST_STEPS, timed=True)]
+StepCount = Annotated[int, numeric(whole=True, least=1, most=MOST_STEPS, timed=True)]
+Count = Annotated[int, numeric(whole=True, least=1, most=MOST_STEPS)]
+Period = Annotated[float, numeric(least=1e-12)]
 PerChannel = Annotated[float | tuple[float, ...], numeric(many=True)]
 Sizes = Annotated[float | tuple[float, ...], numeric(least=0, many=True)]
 Shares = Annotated[float | tuple[float, ...], numeric(least=0, most=1, many=True)]

@@ -7,6 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.products import times
 from situated.core.signals import Signal
+from situated.core.times import NO_PERIOD, Clock
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,7 @@ class WorldSpec:
     task_family: str
     tasks: int = 1
     dt: float | None = None
-    why_no_dt: str = "this world has none. Give steps instead"
+    why_no_dt: str = NO_PERIOD
     """And the remedy."""
     goal: Signal | None = None
     """What the `goal` stages act on."""
@@ -26,6 +27,18 @@ class WorldSpec:
     """Whether that goal is also what success is measured against."""
     output_matrix: Floats | None = None
     """What turns the state into what is compared with the target, if anything does."""
+    carried_outputs: int = 0
+    """How many of the state's last channels only hold outputs, which no fixed matrix could give."""
+    not_sensors: tuple[int, ...] = ()
+    """The channels of the reading that no sensor gives, and that the sensor's stages therefore leave alone."""
+    tracks: bool = False
+    """Whether the reading is the output and then the goal, and all was at rest before step 0."""
+    reads_error: bool = False
+    """Whether the reading is the output minus a target that is not zero."""
+    reads_state: bool = False
+    """Whether the reading is known to be a part of the state, from which no target has been taken."""
+    prompts: tuple[str | None, ...] = ()
+    """For each task, what a controller that takes words is told."""
     cells: tuple[int, int] | None = None
     """The first and last cell of a world that is a row of cells."""
     angles: tuple[int, ...] = ()
@@ -41,8 +54,18 @@ class WorldSpec:
     warnings: tuple[str, ...] = ()
 
     @property
+    def clock(self) -> Clock:
+        return Clock(self.dt, self.why_no_dt)
+
+    @property
     def target_width(self) -> int:
         return self.goal.width if self.has_target and self.goal else 0
+
+    @property
+    def outputs(self) -> Signal:
+        """The channels of what `output` gives."""
+        is_state = self.output_matrix is None and self.target_width in (0, self.state.width)
+        return self.state if is_state else self.goal or self.state
 
     def output(self, state: Floats) -> Floats:
         """What is compared with the target."""

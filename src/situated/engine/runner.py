@@ -16,7 +16,6 @@ from situated.engine.tables import StepLog, episode_rows
 from situated.evidence.digests import fold
 from situated.evidence.format import KEY, STEPS
 from situated.evidence.repeatability import Repeatability
-from situated.usercode.rule import ask_rule
 
 _STEPS_BETWEEN_REPORTS = 16
 
@@ -94,7 +93,7 @@ def _attempt(
     episodes = episode_rows(batch, result, drew=drew or repeatability.undeclared_randomness or group.is_remote)
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
-        episodes = ask_rule(rule, episodes, steps)
+        episodes = rule(episodes, steps)
         steps = steps.join(episodes.filter(pl.Series(keep)), on=list(KEY), how="semi", maintain_order="left")
     return Records(episodes, steps)
 

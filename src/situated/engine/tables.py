@@ -12,8 +12,9 @@ from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT
-from situated.evidence.format import ENDS, FACTS, SIGNALS, STEPS
+from situated.evidence.format import ENDS, FACTS, METRIC_VALUES, SIGNALS, STEPS
 from situated.scoring.metrics.base import as_series
+from situated.scoring.metrics.named import without_broken
 
 _SCALARS = (
     "position",
@@ -99,9 +100,10 @@ def episode_rows(batch: EpisodeBatch, result: BatchResult, *, drew: bool) -> pl.
         "realised": _vectors(result.realised),
         "physical_digest": result.digests[0],
         "token_digest": result.digests[1],
-        **as_series(result.metrics),
+        **as_series(group.metrics, result.metrics),
     }
-    return _frame(batch, np.arange(count), columns, FACTS)
+    named = sum(len(own.get(METRIC_VALUES, ())) for own in result.metrics)
+    return without_broken(_frame(batch, np.arange(count), columns, FACTS), named)
 
 
 def lost_rows(batch: EpisodeBatch, reason: str) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -42,7 +42,9 @@ class MetricFact(NamedTuple):
     """Whether a success rule reads it."""
 
 
+METRIC_VALUES = "metric_values"
 METRIC_FACTS = {
+    METRIC_VALUES: MetricFact(_VECTOR, decides=True),
     "last_move": MetricFact(pl.Float64()),
     "largest_move": MetricFact(pl.Float64()),
     "steps_within": MetricFact(pl.Int64(), decides=True),
@@ -91,7 +93,7 @@ TWIN_FACTS = ("end", "steps", "return", "final_error", *_DECIDING, "rule_answer"
 FACTS = pl.Schema({**_OWN_FACTS, **{f"twin_{name}": _OWN_FACTS[name] for name in TWIN_FACTS}})
 """What the loop records about an episode. Files also hold a copy of `outcome`, which the reader never reads."""
 
-SCALAR_FACTS = tuple(name for name, dtype in _OWN_FACTS.items() if not dtype.is_nested())
+SCALAR_FACTS = tuple(name for name, dtype in _OWN_FACTS.items() if not dtype.is_nested() or name in _DECIDING)
 """Enough to score an episode and to compare it, and far quicker to read."""
 
 SIGNALS = ("state", "target", "measured", "observed", "command", "sent", "applied", "next_state")

@@ -56,12 +56,14 @@ class WorldRecord(Record):
     fingerprint: Fingerprint
     never_terminates: bool | None = None
     """The first release did not record it."""
+    carried_outputs: int = 0
 
     def spec(self) -> WorldSpec:
         """Enough of the world to measure its stored states."""
         state, reading, command = (self.signals[name].signal() for name in ("state", "reading", "command"))
         return WorldSpec(
-            state, reading, command, self.horizon, self.task_family, angles=tuple(self.angles),
+            state, reading, command, self.horizon, self.task_family, self.tasks, self.dt, seeded=self.seeded,
+            carried_outputs=self.carried_outputs, angles=tuple(self.angles),
             goal=vector(self.target_width) if self.target_width else None, has_target=bool(self.target_width),
             output_matrix=None if self.output is None else np.array(self.output),
         )  # fmt: skip
@@ -80,6 +82,8 @@ class StudyRecord(Record, extra="allow"):
     grid: dict[str, list[Any]] = {}
     controllers: dict[str, Table] = {}
     transfer: Table = {}
+    metrics: dict[str, Table] = {}
+    tasks: dict[str, Table] = {}
     record: str | None = None
     log: Table | None = None
 

@@ -13,7 +13,7 @@ from typing import Any
 from situated.core.errors import InputError, listing
 from situated.engine.loop.batch import Hooks
 from situated.engine.plan.plan import Plan, planning
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 from situated.usercode.faults import describe, user_faults
 from situated.usercode.imports import users_source
 

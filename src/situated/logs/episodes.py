@@ -139,6 +139,7 @@ class Converter:
                 target=_following("target"),
                 error=_following("error"),
                 info=_following("info"),
+                **{name: _following(name) for name in rows.columns if name.startswith("info.")},
                 reward=pl.when(is_final)
                 .then(pl.col("reward") + _following("reward").fill_null(0.0))
                 .otherwise("reward"),
@@ -237,6 +238,7 @@ class Converter:
         if layout.quantities:
             covered = steps.group_by("row").agg(realised=pl.concat_list(column("covered").sum(), pl.len()).first())
             facts = overlaid(facts, covered)
+        numbers = {name: pl.Float64() for name in steps.columns if name.startswith("info.")}
         steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
-        steps = fill_columns(steps, pl.Schema({**STEPS, "row": pl.Int64()}))
+        steps = fill_columns(steps, pl.Schema({**STEPS, "row": pl.Int64(), **numbers}))
         return overlaid(facts, facts_of(steps)), steps, whole["terminated"].is_null()

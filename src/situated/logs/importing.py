@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -14,6 +14,7 @@ import polars as pl
 from situated.analysis.requirements import Requirement, check_requirements
 from situated.core.errors import InputError, listing, unknown
 from situated.core.fingerprint import file_hash
+from situated.core.times import Clock, ProvisionalClock
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
 from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, fill_columns
@@ -34,10 +35,12 @@ from situated.logs.layout import Layout
 from situated.logs.spool import Spool
 from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure
+from situated.scoring.metrics.sources import Sources
 from situated.scoring.outcomes import score
 from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
 
+PERIOD_SLACK = 5e-4  # a measured period has four digits
 _GAP_IN_PERIODS = 1.75  # one lost row makes 2
 _UNPAIRED = (
     "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not "
@@ -51,6 +54,14 @@ class LogStudy(NamedTuple):
     layout: Layout
     rule: Rule
     requirements: list[Requirement]
+
+
+class _Order(NamedTuple):
+    controllers: list[str]
+    arms: list[str]
+    seeds: Sequence[int]
+    tasks: int
+    paired: bool
 
 
 def _natural(name: str) -> list[tuple[int, str]]:
@@ -126,17 +137,22 @@ def _world(spool: Spool, layout: Layout, tasks: int, dt: float | None, rule_has_
     )  # fmt: skip
 
 
-def _sort_out(spool: Spool, study: LogStudy, own_rule: OwnRule, warnings: list[str]) -> Manifest:
-    """Put the spool's episodes in order, and say what they are."""
-    layout, needs, episodes = study.layout, study.rule.needs(), spool.episodes
-    controllers, arms = (
-        _in_order(episodes["controller"], None),
-        _in_order(episodes["arm"], study.reference or "reference"),
-    )
+def _sort_out(spool: Spool, study: LogStudy) -> _Order:
+    """Put the spool's episodes in order."""
+    controllers = _in_order(spool.episodes["controller"], None)
+    arms = _in_order(spool.episodes["arm"], study.reference or "reference")
     if study.reference not in (None, *arms):
         raise unknown("reference arm", study.reference, arms)
-    episodes, seeds, tasks, paired = _keyed(spool, layout, controllers, arms)
+    episodes, seeds, tasks, paired = _keyed(spool, study.layout, controllers, arms)
     spool.sort(episodes)
+    return _Order(controllers, arms, seeds, tasks, paired)
+
+
+def _manifest(
+    spool: Spool, order: _Order, study: LogStudy, dt: float | None, own_rule: OwnRule, warnings: list[str]
+) -> Manifest:
+    layout, needs, episodes = study.layout, study.rule.needs(), spool.episodes
+    controllers, arms, seeds, tasks, paired = order
     if layout.target and needs.target is not None and not layout.error:
         raise InputError("the target is given both under [log] and under [success]. Keep one.")
     sizes = Counter(episodes.select("controller", "arm").rows())
@@ -151,9 +167,9 @@ def _sort_out(spool: Spool, study: LogStudy, own_rule: OwnRule, warnings: list[s
         ),
         study=StudyRecord(
             name=study.name, seeds=declared_seeds(seeds), world={"kind": "log"}, log=layout.declared(), sweep={},
-            success=study.rule.declared(), require=[wanted.declared() for wanted in study.requirements], twins=False,
+            require=[wanted.declared() for wanted in study.requirements], twins=False, **study.rule.tables(),
         ),
-        world=_world(spool, layout, tasks, _period(spool, layout), needs.target is not None),
+        world=_world(spool, layout, tasks, dt, needs.target is not None),
         controllers={name: CodeRecord(fingerprint={}) for name in controllers},
         success=CodeRecord(fingerprint=own_rule.fingerprint),
         conditions={"delay_fill": ["not known"], **({"help": ["declared impossible"]} if layout.unattended else {})},
@@ -170,17 +186,27 @@ def _sort_out(spool: Spool, study: LogStudy, own_rule: OwnRule, warnings: list[s
     )  # fmt: skip
 
 
-def import_log(files: Sequence[Path], study: LogStudy, own_rule: OwnRule, folder: Path, warnings: list[str]) -> None:
-    layout, rule, needs = study.layout, study.rule, study.rule.needs()
+def import_log(
+    files: Sequence[Path], study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], folder: Path,
+    warnings: list[str],
+) -> None:  # fmt: skip
+    """The study's times can be turned into steps only once the log has shown its period."""
+    study = study_by(ProvisionalClock())
     with scratch_folder() as scratch:
-        spool = Spool(files, layout, layout.wanted(rule), Path(scratch))
-        manifest = _sort_out(spool, study, own_rule, warnings)
+        spool = Spool(files, study.layout, study.layout.wanted(study.rule), Path(scratch))
+        order = _sort_out(spool, study)
+        dt = _period(spool, study.layout)
+        study = study_by(Clock(dt, "the log has no times. Declare log.dt, or give steps instead", PERIOD_SLACK))
+        layout, rule, needs, own_rule = study.layout, study.rule, study.rule.needs(), load(study.rule)
+        manifest = _manifest(spool, order, study, dt, own_rule, warnings)
         world = manifest.world
         has_states = not layout.error and (
             needs.measures_error or (world.target_width and world.signals["state"].width)
         )
-        measure = ErrorMeasure(needs, replace(world.spec(), horizon=10**9)) if has_states else None
-        check_requirements(study.requirements, manifest.controllers, manifest.arms)
+        spec = replace(world.spec(), horizon=10**9, has_rewards=bool(layout.reward))
+        measure = ErrorMeasure(needs, spec) if has_states or (needs.channels and not layout.error) else None
+        sources = Sources(spec, measure, is_log=True)
+        check_requirements(study.requirements, manifest, rule)
         writer.begin(folder, manifest)
         converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (world.dt or 0.0))
         doubts, delays = Doubts(layout, rule, world.dt), {arm["name"]: 0 for arm in manifest.arms}
@@ -197,7 +223,8 @@ def import_log(files: Sequence[Path], study: LogStudy, own_rule: OwnRule, folder
             if needs.tolerance is not None:
                 facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64))
             if layout.end or not needs.info_key:  # otherwise the flags are those of its rows, the first included
-                facts = rescoring.from_steps(facts, steps, rule, measure)
+                facts = rescoring.from_steps(facts, steps, rule, sources)
+            facts = rescoring.with_metrics(facts, steps, rule, sources)
             facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
             scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
             doubts.note(scored, rows)
@@ -210,7 +237,8 @@ def _mark_undecided(facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Ser
     facts = rescoring.undecided(facts, pl.lit(blank_ends) & needs.termination, BLANK)
     is_bare = (pl.col("steps") == 0) & (pl.col("end") == "logged") & needs.termination
     facts = rescoring.undecided(facts, is_bare, "it has one row, and so no step to survive")
-    is_open = rule.succeeded().is_null() & (pl.col("end") != "diverged") & (needs.entry is None)
+    is_open = rule.has_unknown_metric() | (rule.succeeded().is_null() & (needs.entry is None))
+    is_open &= pl.col("end") != "diverged"
     facts = rescoring.undecided(facts, is_open, rescoring.MISSING)
     why = rescoring.BLANK_HELP if study.layout.intervened else rescoring.UNSAID
     return rescoring.with_open_help(facts, steps, rule, why)

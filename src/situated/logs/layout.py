@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import model_validator
 
-from situated.core.component import Component, FieldCheck, StepCount, StepNumber, is_number, numeric, one_or_more
+from situated.core.component import Component, Count, FieldCheck, StepNumber, is_number, numeric, one_or_more
 from situated.core.errors import InputError
 from situated.scoring.rule import Rule
 
@@ -97,7 +97,7 @@ class Layout(Component):
     unattended: bool = False
     """Declares that nobody could have intervened."""
     blank_is_no: bool = False
-    every: StepCount = 1
+    every: Count = 1
     """By how much `step` grows from one row to the next."""
     dt: Positive | None = None
     max_gap: Positive | None = None
@@ -141,7 +141,12 @@ class Layout(Component):
             "reward": needs.rewards and not self.reward,
         }
         if lacking := next(filter(lacks.get, lacks), None):
-            raise InputError(f'the rule "{rule.kind}" needs {lacking}. Name the column under [log].')
+            who = (
+                "a metric"
+                if lacking not in ("terminated", "reward") and not rule.measures_error
+                else f'the rule "{rule.kind}"'
+            )
+            raise InputError(f"{who} needs {lacking}. Name the column under [log].")
         if self.info and not needs.info_key and not self.end:
             raise InputError(f'log.info is for the rule "info", and the rule is "{rule.kind}". Leave it out.')
         columns = {role: getattr(self, role) for role in _KINDS if role != "target" or not self.fixed_target}
@@ -152,4 +157,5 @@ class Layout(Component):
             for name in ([names] if isinstance(names, str) else names or ())
         ]
         flag = [Wanted("info", self.info or needs.info_key, "flag")] if needs.info_key else []
-        return [*(Wanted(role, name, _KINDS[role]) for role, name in named), *flag]
+        numbers = [Wanted(signal, signal.removeprefix("info."), "number") for signal in rule.info_signals()]
+        return [*(Wanted(role, name, _KINDS[role]) for role, name in named), *flag, *numbers]

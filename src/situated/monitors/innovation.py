@@ -9,7 +9,6 @@ from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal
 from situated.monitors.base import Monitor, Seen
 from situated.usercode.loading import UserCode
 
@@ -38,8 +37,8 @@ class Innovation(Monitor):
     def signals(self) -> tuple[Seen, ...]:
         return self.reads, "sent"
 
-    def watched(self, reading: Signal) -> list[int]:
-        channels = list(reading.select(self.channels))
+    def watched(self, world: Plant) -> list[int]:
+        channels = list(world.sensed(self.channels))
         if len(channels) > MOST_CHANNELS:
             raise InputError(
                 f"it would watch {len(channels):,} channels, and the limit is {MOST_CHANNELS}. Give channels."
@@ -47,7 +46,7 @@ class Innovation(Monitor):
         return channels
 
     def parameters(self, world: Plant, code: UserCode) -> State:
-        channels = self.watched(world.reading)
+        channels = self.watched(world)
         width, inputs = len(channels), world.command.width
         if self.a is None or self.b is None:
             raise InputError("it has no model. Give a and b, or fit them with `situated calibrate` and load its file.")

@@ -9,7 +9,7 @@ import numpy as np
 from situated.controllers import CONTROLLERS
 from situated.controllers.base import Controller
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import SignalValue, StepCount, StepNumber, numeric, parse_kind
+from situated.core.component import SignalValue, StepCount, numeric, parse_kind
 from situated.core.errors import InputError, unknown
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_DELAY, MOST_STEPS
@@ -44,9 +44,9 @@ class Operator(Part, ABC):
 
 
 class Helper(Operator):
-    delay: Annotated[int, numeric(whole=True, least=0, most=MOST_DELAY)] = 0
+    delay: Annotated[int, numeric(whole=True, least=0, most=MOST_DELAY, timed=True)] = 0
     """The steps from an alarm to the response."""
-    budget: StepNumber | None = None
+    budget: Annotated[int, numeric(whole=True, least=0, most=MOST_STEPS)] | None = None
     """How many interventions an episode may have. A response that would be one more aborts it."""
 
     def parameters(self, signal: Signal) -> State:

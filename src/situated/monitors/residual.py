@@ -20,7 +20,7 @@ class Residual(Monitor):
     """What step 0 is compared with. Default: the signal itself."""
 
     def parameters(self, world: Plant, code: UserCode) -> State:
-        channels = np.array(world.reading.select(self.channels))
+        channels = np.array(world.sensed(self.channels))
         previous = spread("initial", np.nan if self.initial is None else self.initial, len(channels))
         return {"channels": channels, "previous": previous}
 

@@ -10,6 +10,7 @@ from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
 from situated.reporting.elements import Element, Heading, Indented, Note, Paragraph
+from situated.reporting.metrics import metric_means, task_rates
 from situated.reporting.numbers import number, vector
 from situated.reporting.ranking import ranking_section
 
@@ -35,10 +36,12 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
             yield Heading(f"Controller {controller}")
         if every_arm or len(arms) <= MOST_ARMS_LISTED:
             yield from arm_tables(arms)
+            yield from filter(None, [task_rates(arms), metric_means(arms)])
             yield from alarm_tables(arms, answer["dt"])
         else:
             yield from arm_digest(arms)
             yield Note("Shares are of the episodes of those arms together. --all lists every arm.")
+            yield from filter(None, [task_rates(arms[:1]), metric_means(arms[:1])])
         for sweep in answer["sweeps"]:
             if sweep["controller"] == controller:
                 yield Paragraph(sweep_sentence(sweep, answer["dt"]))
@@ -74,7 +77,7 @@ def episode_title(episode: Mapping[str, Any]) -> str:
     which = (
         f'episode "{episode["episode"]}"'
         if episode.get("episode")
-        else f"task {episode['task']}, seed {episode['seed']}"
+        else f"task {episode.get('task_name', episode['task'])}, seed {episode['seed']}"
     )
     return f"{controller}{episode['arm']}, {which}: {episode['outcome']}"
 

@@ -1,6 +1,6 @@
 """Requirements in the terminal, and as JUnit XML for a CI gate."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from xml.etree import ElementTree
 
@@ -17,13 +17,20 @@ def _title(found: Mapping[str, Any]) -> str:
     )
 
 
+def _values(spread: Mapping[str, Any]) -> Iterator[str]:
+    if spread["mean"] is not None:
+        low, high = number(spread["min"]), number(spread["max"])
+        yield f"Its value was {low}" if low == high else f"Its values ran from {low} to {high}"
+    if spread["missing"]:
+        yield f"{counted(spread['missing'], 'episode')} had no value"
+
+
 def _grounds(found: Mapping[str, Any]) -> str:
     is_return, words = found["measure"] == "return", []
     if found["value"] is not None or found["bounds"]:
         value = number(found["value"]) if is_return else percent(found["value"])
-        words.append(
-            f"It was {'not known' if found['value'] is None else value} over {counted(found['episodes'], 'episode')}"
-        )
+        value, episodes = "not known" if found["value"] is None else value, counted(found["episodes"], "episode")
+        words.append(f"It held in {value} of {episodes}" if "metric" in found else f"It was {value} over {episodes}")
     if found["bounds"]:
         low, high = outward(found["bounds"], as_percent=not is_return)
         words[-1] += f": at least {low}, and at most {high}, each with {100 * found['confidence']:g}% confidence"
@@ -31,6 +38,8 @@ def _grounds(found: Mapping[str, Any]) -> str:
             words[-1] += f", if no return can lie outside {' to '.join(map(number, found['return_range']))}"
     elif found["verdict"] != "inconclusive" and not found["reason"]:
         words[-1] += ", exactly"
+    if spread := found.get("spread"):
+        words += _values(spread)
     if found["reason"]:
         words.append(found["reason"][0].upper() + found["reason"][1:])
     if found["seeds_needed"]:

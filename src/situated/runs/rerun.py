@@ -17,8 +17,8 @@ from situated.engine.runner import run_episodes
 from situated.evidence.derived import split_steps
 from situated.evidence.format import KEY, STEPS, Block, EpisodeKey, holds_objects
 from situated.evidence.reader import Evidence
+from situated.study.declaration import Declaration
 from situated.study.files import BUNDLED
-from situated.study.model import Declaration
 from situated.worlds.abilities import Renderable
 
 _MOST_STEPS_RERUN = 1_000_000

@@ -17,7 +17,7 @@ from situated.evidence.folders import holds_evidence, locked
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
 from situated.runs.running import RunOptions, run_study
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 
 
 def fresh_seeds(used: Sequence[int], count: int) -> range:

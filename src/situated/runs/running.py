@@ -28,7 +28,7 @@ from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, spread_ov
 from situated.runs.retrying import errors_in, with_retried
 from situated.runs.reuse import REMEDY, blocks_of, check_kind
 from situated.scoring.outcomes import score
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 
 _RECHECKED_EPISODES = 24
 _TRIALS = 3

@@ -1,12 +1,14 @@
 """The scorer: one of six outcomes for each episode, from its recorded facts and nothing else."""
 
+from typing import Any
+
 import polars as pl
 
-from situated.core.component import parse_kind
+from situated.core.times import Clock
 from situated.evidence.format import KEY, TWIN_FACTS
 from situated.evidence.reader import Evidence
 from situated.scoring.rule import Rule
-from situated.scoring.rules import RULES
+from situated.scoring.rules import parse_rule
 
 OUTCOMES = ("autonomous", "assisted", "failure", "aborted", "error", "unscored")
 SUCCEEDED = pl.col("outcome").is_in(["autonomous", "assisted"])
@@ -14,7 +16,7 @@ SUCCEEDED = pl.col("outcome").is_in(["autonomous", "assisted"])
 
 def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
     """`facts` with their outcomes. An `outcome` column that comes with them is thrown away."""
-    end, succeeded = pl.col("end"), rule.succeeded()
+    end, succeeded = pl.col("end"), rule.verdict()
     outcome = (
         pl.when((end == "error") | pl.col("reason").is_not_null())
         .then(pl.lit("error"))
@@ -51,8 +53,17 @@ def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
 
 
 def rule_of(evidence: Evidence) -> Rule:
-    """The rule under which the evidence was run. A function that it names is not loaded."""
-    declared = dict(evidence.study.success)
-    if isinstance(declared.get("entry"), dict):
-        declared["entry"] = f"python:{declared['entry']['$object']}"
-    return parse_kind(RULES, declared, "success")
+    """The rule under which the evidence was run, with its metrics. A function that they name is not loaded."""
+
+    def named(table: dict[str, Any]) -> dict[str, Any]:
+        is_object = isinstance(table.get("entry"), dict)
+        return table | {"entry": f"python:{table['entry']['$object']}"} if is_object else table
+
+    metrics = {name: named(table) for name, table in evidence.study.metrics.items()}
+    return parse_rule(named(evidence.study.success), metrics, Clock(None))
+
+
+def rule_keys(evidence: Evidence) -> dict[str, Any]:
+    """Equal where success means the same: the rule's keys, with the metrics that it limits."""
+    success, metrics = evidence.study.success, evidence.study.metrics
+    return success | ({"metrics": {name: metrics[name] for name in success["limits"]}} if "limits" in success else {})

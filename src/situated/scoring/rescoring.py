@@ -8,8 +8,10 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
-from situated.evidence.format import STEPS, fill_columns
+from situated.evidence.format import FACTS, METRIC_VALUES, STEPS, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
+from situated.scoring.metrics.named import NamedMetrics, without_broken
+from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.stored import measure_steps
 from situated.scoring.outcomes import score
 from situated.scoring.rule import Rule
@@ -76,14 +78,24 @@ def stopped_on_arrival(
     return overlaid(overlaid(episodes, facts), ends), kept.drop("arrival")
 
 
-def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, measure: ErrorMeasure | None) -> pl.DataFrame:
-    """`episodes` with the rule's metrics, for those that have `numbered` steps."""
-    if not steps.height or not rule.metrics(None):
+def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
+    """`episodes` with the facts that the rule's kind reads, for those that have `numbered` steps."""
+    if not steps.height or not rule.metrics(errors_alone := Sources(sources.world, None)):
         return episodes
-    metrics = rule.metrics(measure if matrix(steps["state"].head(1)).size else None)
+    metrics = rule.metrics(sources if matrix(steps["state"].head(1)).size else errors_alone)
     episodes = overlaid(episodes, measure_steps(steps, metrics, rule.needs().info_key))
     left_open = steps.group_by("row").agg(is_open=rule.left_open()).filter("is_open")["row"]
     return undecided(episodes, _ROWS.is_in(left_open.to_list()) & (pl.col("end") != "diverged"), MISSING)
+
+
+def with_metrics(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
+    """`episodes` with the study's metrics. Those of an episode that took steps, and has none here, are unknown."""
+    if not (count := len(rule.named_metrics)):
+        return episodes
+    unknown, nothing = (pl.lit([value] * count, FACTS[METRIC_VALUES]) for value in (np.nan, None))
+    episodes = episodes.with_columns(pl.when(pl.col("steps") > 0).then(unknown).otherwise(nothing).alias(METRIC_VALUES))
+    metrics = NamedMetrics(rule.named_metrics, sources)
+    return without_broken(overlaid(episodes, measure_steps(steps, [metrics])) if steps.height else episodes, count)
 
 
 def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
@@ -108,14 +120,15 @@ def without_steps(
 
 
 def after_an_early_stop(episodes: pl.DataFrame, rule: Rule, was_stopped: pl.Expr) -> pl.DataFrame:
-    return undecided(episodes, was_stopped & ~rule.outlives_a_stop(), STOPPED)
+    would_measure_more = bool(rule.named_metrics) and not rule.needs().stops_on_arrival
+    return undecided(episodes, was_stopped & (~rule.outlives_a_stop() | would_measure_more), STOPPED)
 
 
 class OwnRule(NamedTuple):
-    """The user's rule, as whoever may load code hands it over."""
+    """The user's own rule and metrics, as whoever may load code hands them over."""
 
     ask: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None
-    """From episodes and all their steps to those episodes with its answers. None under any other rule."""
+    """From episodes and all their steps to those episodes with their answers. None if there are no such functions."""
     fingerprint: dict[str, str]
 
     def answer(self, episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
@@ -124,4 +137,4 @@ class OwnRule(NamedTuple):
             return episodes
         rows = steps["row"].unique(maintain_order=True)
         asked = self.ask(episodes[rows], fill_columns(steps, STEPS))
-        return overlaid(episodes, asked.select("rule_answer", "reason", row=rows))
+        return overlaid(episodes, asked.select("rule_answer", METRIC_VALUES, "reason", row=rows))

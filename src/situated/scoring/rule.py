@@ -2,40 +2,131 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import polars as pl
+from pydantic import PrivateAttr
 
-from situated.core.component import Component
+from situated.core.component import Channels, Component, PerChannel, parse
+from situated.core.errors import InputError, listing, unknown
 from situated.core.spec import WorldSpec
-from situated.scoring.error import ErrorMeasure, Needs
+from situated.core.text import spell
+from situated.evidence.format import METRIC_VALUES
+from situated.scoring.error import Needs
+from situated.scoring.limits import Bounds
 from situated.scoring.metrics.base import Metric
+from situated.scoring.metrics.kinds import OwnMetric
 from situated.scoring.metrics.moves import Moves
+from situated.scoring.metrics.named import NamedMetric, NamedMetrics, metric_value
+from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.steps_within import StepsWithin
+
+_OF_THE_ERROR = ("channels", "target", "angles")
 
 
 class Rule(Component, ABC):
     counts_truncation: ClassVar[bool] = False
     """Whether an episode that is cut short succeeds for that alone."""
 
+    measures_error: ClassVar[bool] = False
+
     kind: str
+    channels: Channels | None = None
+    """The outputs that are judged. Default: all."""
+    target: PerChannel | None = None
+    """On a world without a target of its own, where those channels should be."""
+    angles: Channels | None = None
+    """Those of the judged channels that are angles in radians. Their distance is taken the short way round."""
+    limits: dict[str, Any] | None = None
+    """For a metric's name, its `min`, its `max` or both."""
+
+    _named: dict[str, NamedMetric] = PrivateAttr(default_factory=dict)
+    _bounds: dict[str, Bounds] = PrivateAttr(default_factory=dict)
+
+    @classmethod
+    def inherited_keys(cls) -> list[str]:
+        return [key for key in cls.study_keys() if cls.measures_error or key not in _OF_THE_ERROR]
+
+    def take_metrics(self, named: dict[str, NamedMetric]) -> None:
+        """Give it the study's metrics, once, as it is parsed."""
+        self._named = named
+        for name, bounds in (self.limits or {}).items():
+            if name not in named:
+                raise InputError(f"success.limits: {unknown('metric', name, named)} Declare it under [metrics].")
+            self._bounds[name] = parse(Bounds, bounds, f"success.limits.{name}")
+        if not self.needs().measures_error and (self.target, self.angles) != (None, None):
+            key = "angles" if self.target is None else "target"
+            raise InputError(
+                f'success.{key} has no use: neither the rule "{self.kind}" nor a metric has an error. Remove it.'
+            )
+        if self.channels is not None and not (named or self.measures_error):
+            raise InputError(f'success.channels has no use under the rule "{self.kind}" without metrics. Remove it.')
+
+    @property
+    def named_metrics(self) -> dict[str, NamedMetric]:
+        return self._named
+
+    @property
+    def bounds(self) -> dict[str, Bounds]:
+        return self._bounds
+
+    def tables(self) -> dict[str, Any]:
+        """Its keys of a study. One without metrics is stored as the first release stored it."""
+        metrics = {name: metric.declared() for name, metric in self._named.items()}
+        return {"success": self.declared()} | ({"metrics": metrics} if metrics else {})
+
+    def entries(self) -> dict[str, Any]:
+        """The user's functions, by their places in the study."""
+        own = {f"metrics.{name}": metric.entry for name, metric in self._named.items() if isinstance(metric, OwnMetric)}
+        return own if self.needs().entry is None else own | {"success": self.needs().entry}
+
+    def info_signals(self) -> list[str]:
+        """Each `info.KEY` that a metric reads."""
+        return list(dict.fromkeys(metric.reads() for metric in self._named.values() if "." in metric.reads()))
+
+    def reads_info(self) -> bool:
+        return self.needs().info_key is not None or bool(self.info_signals())
 
     def needs(self) -> Needs:
-        return Needs()
+        measures = self.measures_error or any(metric.needs_target() for metric in self._named.values())
+        return Needs(measures_error=measures, channels=self.channels, target=self.target, angles=self.angles)
 
-    def metrics(self, measure: ErrorMeasure | None) -> list[Metric]:
-        """There is no `measure` where the states are not known."""
-        needs = self.needs()
-        metrics: list[Metric] = [] if needs.tolerance is None else [StepsWithin(needs.tolerance)]
+    def metrics(self, sources: Sources) -> list[Metric]:
+        """Those that its own kind reads."""
+        needs, measure = self.needs(), sources.measure
+        metrics: list[Metric] = (
+            [] if needs.tolerance is None else [StepsWithin(needs.tolerance, sources.sample("error", None))]
+        )
         return [*metrics, Moves(measure, needs.stops_on_arrival)] if measure and measure.has_target else metrics
+
+    def all_metrics(self, sources: Sources) -> list[Metric]:
+        return [*self.metrics(sources), *([NamedMetrics(self._named, sources)] if self._named else [])]
 
     @abstractmethod
     def succeeded(self) -> pl.Expr:
-        """True, false, or null where the records cannot say."""
+        """By its own kind: true, false, or null where the records cannot say."""
+
+    def value_of(self, name: str) -> pl.Expr:
+        return metric_value(list(self._named).index(name))
+
+    def has_unknown_metric(self) -> pl.Expr:
+        unknown = (metric_value(index).is_nan().fill_null(False) for index in range(len(self._named)))
+        return pl.any_horizontal(pl.col(METRIC_VALUES).is_null(), *unknown) if self._named else pl.lit(False)
+
+    def verdict(self) -> pl.Expr:
+        """As `succeeded`, with its limits."""
+        if not self._named:
+            return self.succeeded()
+        kept = (bounds.met_by(self.value_of(name)) for name, bounds in self._bounds.items())
+        return pl.when(~self.has_unknown_metric()).then(pl.all_horizontal(self.succeeded(), *kept))
+
+    def whole_sentence(self) -> str:
+        limits = [f"{name} is {bounds.words()}" for name, bounds in self._bounds.items()]
+        return ", and ".join(filter(None, [self.sentence(), *limits]))
 
     @abstractmethod
     def sentence(self) -> str:
-        """When an episode succeeds."""
+        """When an episode succeeds, apart from its limits."""
 
     def lack(self, info_keys: str) -> str:
         """What is missing from the records of an episode that it cannot score, and the remedy."""
@@ -59,8 +150,25 @@ class Rule(Component, ABC):
 
     def warnings(self, world: WorldSpec) -> Iterator[str]:
         """Where it is unlikely to mean on this world what its author meant. Running and scoring again both say so."""
-        if self.needs().termination and world.never_terminates:
+        yield from self._about_metrics(world)
+        if self.needs().measures_error and world.angles:
+            plain = set(world.state.select(self.channels)) - set(world.state.select(self.angles or ()))
+            if unwrapped := [world.state.names[channel] for channel in world.angles if channel in plain]:
+                yield (
+                    f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from "
+                    "the target has an error of 6.28. To judge it as an angle, add "
+                    f"success.angles = {spell(unwrapped)}."
+                )
+        if self.needs().termination and not self.limits and world.never_terminates:
             yield (
                 f'This world never terminates an episode, so the rule "{self.kind}" says nothing about the controller. '
                 "Choose a rule on the state or the return."
             )
+
+    def _about_metrics(self, world: WorldSpec) -> Iterator[str]:
+        if late := [name for name, metric in self._named.items() if metric.start >= world.horizon]:
+            yield f"No episode can have a value for {listing(late)}, whose start lies past the horizon."
+        if world.dt is None and (timed := [name for name, metric in self._named.items() if metric.TIMED]):
+            yield f"This world has no step period, so {listing(timed)} counts time in steps, and not in seconds."
+        if self._named and self.needs().stops_on_arrival:
+            yield 'The rule "arrive" stops an episode on arrival, so the metrics miss any overshoot after it.'

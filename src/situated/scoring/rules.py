@@ -1,33 +1,29 @@
 """The success rules that a study can name."""
 
-from collections.abc import Iterator
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal, Self
 
 import polars as pl
+from pydantic import model_validator
 
-from situated.core.component import Channels, Entry, NonNegative, Number, PerChannel, StepCount, by_kind
-from situated.core.errors import listing
-from situated.core.spec import WorldSpec
+from situated.core.component import Entry, NonNegative, Number, StepCount, by_kind
+from situated.core.errors import InputError
+from situated.core.limits import MOST_METRICS
 from situated.core.text import spell
-from situated.scoring.error import ErrorMeasure, Needs
+from situated.core.times import Clock, parse_timed
+from situated.scoring.error import Needs
 from situated.scoring.metrics.base import Metric
 from situated.scoring.metrics.info_flags import InfoFlags
+from situated.scoring.metrics.kinds import METRICS
+from situated.scoring.metrics.sources import Sources
 from situated.scoring.rule import Rule
 
 
 class Final(Rule):
+    measures_error = True
     kind: Literal["final", "arrive", "settle"] = "final"
     tolerance: NonNegative = 0.0
-    channels: Channels | None = None
-    """On a Gymnasium world, the channels of the state that are judged. Default: all."""
-    target: PerChannel | None = None
-    """On a Gymnasium world, where those channels should be."""
-    angles: Channels | None = None
-    """Those of the judged channels that are angles in radians. Their distance is taken the short way round."""
-
-    def needs(self) -> Needs:
-        return Needs(measures_error=True, channels=self.channels, target=self.target, angles=self.angles)
 
     def succeeded(self) -> pl.Expr:
         return pl.col("final_error") <= self.tolerance
@@ -40,16 +36,6 @@ class Final(Rule):
 
     def sentence(self) -> str:
         return f"it ends with {self._near()}"
-
-    def warnings(self, world: WorldSpec) -> Iterator[str]:
-        if not world.angles:
-            return
-        plain = set(world.state.select(self.channels)) - set(world.state.select(self.angles or ()))
-        if unwrapped := [world.state.names[channel] for channel in world.angles if channel in plain]:
-            yield (
-                f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from the "
-                f"target has an error of 6.28. To judge it as an angle, add success.angles = {spell(unwrapped)}."
-            )
 
     def _within(self) -> pl.Expr:
         """For each step: true, false, or null where its error is missing."""
@@ -121,7 +107,7 @@ class Survive(Rule):
     kind: Literal["survive"] = "survive"
 
     def needs(self) -> Needs:
-        return Needs(termination=True)
+        return replace(super().needs(), termination=True)
 
     def succeeded(self) -> pl.Expr:
         return pl.col("end") != "terminated"
@@ -134,7 +120,7 @@ class Terminate(Rule):
     kind: Literal["terminate"] = "terminate"
 
     def needs(self) -> Needs:
-        return Needs(termination=True)
+        return replace(super().needs(), termination=True)
 
     def succeeded(self) -> pl.Expr:
         return pl.col("end") == "terminated"
@@ -148,7 +134,7 @@ class Return(Rule):
     at_least: Number
 
     def needs(self) -> Needs:
-        return Needs(rewards=True)
+        return replace(super().needs(), rewards=True)
 
     def succeeded(self) -> pl.Expr:
         return pl.col("return").fill_nan(None) >= self.at_least  # Polars ranks NaN above every number
@@ -166,10 +152,10 @@ class Info(Rule):
     when: Literal["end", "any"] = "end"
 
     def needs(self) -> Needs:
-        return Needs(info_key=self.key)
+        return replace(super().needs(), info_key=self.key)
 
-    def metrics(self, measure: ErrorMeasure | None) -> list[Metric]:
-        return [*super().metrics(measure), InfoFlags(self.key)]
+    def metrics(self, sources: Sources) -> list[Metric]:
+        return [*super().metrics(sources), InfoFlags(self.key)]
 
     def outlives_a_stop(self) -> pl.Expr:
         return self.succeeded().fill_null(False) & (self.when == "any")
@@ -196,7 +182,7 @@ class Python(Rule):
     """A function of one episode's step rows, as a Polars frame, that returns True, False or None."""
 
     def needs(self) -> Needs:
-        return Needs(entry=self.entry)
+        return replace(super().needs(), entry=self.entry)
 
     def succeeded(self) -> pl.Expr:
         return pl.col("rule_answer")
@@ -211,4 +197,31 @@ class Python(Rule):
         return f"{spell(self.entry, quote=False)} returned None. Return True or False"
 
 
-RULES: dict[str, type[Rule]] = by_kind(Final, Arrive, Settle, Survive, Terminate, Return, Info, Python)
+class Limits(Rule):
+    """The limits alone."""
+
+    kind: Literal["limits"] = "limits"
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if not self.limits:
+            raise ValueError("limits is missing. Give some, such as limits.overshoot.max = 0.05")
+        return self
+
+    def succeeded(self) -> pl.Expr:
+        return pl.lit(True)
+
+    def sentence(self) -> str:
+        return ""
+
+
+RULES: dict[str, type[Rule]] = by_kind(Final, Arrive, Settle, Survive, Terminate, Return, Info, Python, Limits)
+
+
+def parse_rule(success: Any, metrics: Mapping[str, Any], clock: Clock) -> Rule:
+    """`[success]`, with the `[metrics]` that go with it."""
+    rule = parse_timed(RULES, success, "success", clock)
+    if len(metrics) > MOST_METRICS:
+        raise InputError(f"there are {len(metrics):,} metrics, and the limit is {MOST_METRICS}. Use fewer.")
+    rule.take_metrics({name: parse_timed(METRICS, table, f"metrics.{name}", clock) for name, table in metrics.items()})
+    return rule

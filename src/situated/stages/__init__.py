@@ -1,6 +1,7 @@
 """The stages that a stack is made of. To add one, write its class and list it here."""
 
 from situated.core.component import by_kind
+from situated.stages.backlash import Backlash
 from situated.stages.barrier import Barrier
 from situated.stages.base import Stage
 from situated.stages.bias import Bias
@@ -21,10 +22,11 @@ from situated.stages.quantise import Quantise
 from situated.stages.rate import Rate
 from situated.stages.recode import Recode
 from situated.stages.remap import Remap
+from situated.stages.slew import Slew
 from situated.stages.stuck import Stuck
 
 CONDITIONING: dict[str, type[Stage]] = by_kind(
-    Recode, Corrupt, Remap, Gain, Bias, Drift, Deadband, Lag, Noise, Limit, Quantise, Python
+    Recode, Corrupt, Remap, Gain, Bias, Drift, Deadband, Backlash, Slew, Lag, Noise, Limit, Quantise, Python
 )
 TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
 PHYSICS: dict[str, type[Stage]] = by_kind(Set, Scale)

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State, spread
 from situated.core.component import Channels, FieldCheck, StepCount, is_number
+from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.signals import Signal
@@ -42,6 +43,13 @@ class Site:
     def spread(self, key: str, value: float | tuple[float, ...]) -> Floats:
         return spread(key, value, len(self.channels))
 
+    def period(self, key: str, otherwise: str = "") -> float:
+        """The seconds that a step lasts, which `key` needs."""
+        if self.world.spec.dt is None:
+            remedy = "Set world.dt" if self.world.spec.seeded else "Use a world that has one"
+            raise InputError(f"{key} needs the world's step period, which is not known. {remedy}{otherwise}.")
+        return self.world.spec.dt
+
 
 class Timing(NamedTuple):
     lateness: Floats
@@ -69,20 +77,29 @@ def _start(value: Any) -> int | tuple[int, int]:
     )
     if not (ends and is_pair and ends[0] <= ends[1]):
         raise ValueError(
-            f"must be a whole number from 0 to {MOST_STEPS:,}, or a range such as {{ uniform = [50, 150] }}"
+            f"must be a whole number from 0 to {MOST_STEPS:,}, a time, or a range such as {{ uniform = [50, 150] }}"
         )
     return (int(ends[0]), int(ends[1])) if isinstance(value, dict) else int(value)
 
 
 class Stage(Part, ABC):
     phase: ClassVar[Phase] = "conditioning"
+    ACTS_ON_LEVEL: ClassVar[bool] = False
+    """Whether what it does to a signal depends on where that signal's zero lies."""
+    MAY_SHIFT: ClassVar[bool] = False
+    """Whether it can take a set point from a signal."""
 
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
     first_step: (
         Annotated[
             int | tuple[int, int],
-            FieldCheck(_start, "a step, or { uniform = [first, last] }", {"type": ["integer", "object"]}),
+            FieldCheck(
+                _start,
+                "a step or a time, or { uniform = [first, last] }",
+                {"type": ["integer", "string", "object"]},
+                True,
+            ),
         ]
         | None
     ) = Field(None, alias="start")
@@ -165,12 +182,27 @@ class Stage(Part, ABC):
     def warnings(self, site: Site) -> Iterator[str]:
         if self.starts[0] >= site.world.spec.horizon:
             yield f"{site.path} starts at step {self.starts[0]}, past the horizon, so it never acts."
+        if (
+            self.ACTS_ON_LEVEL
+            and site.slot == "sensor"
+            and site.world.spec.reads_error
+            and not self.has_zero_strength(self.parameters(site))
+        ):
+            yield (
+                f"{site.path} acts on this world's reading, which is the output minus the target. For a fault of the "
+                'sensor that measures the output itself, use world.kind = "plant".'
+            )
 
 
 class SignalStage(Stage):
     @abstractmethod
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         """The output for input `x`, both (the stage's channels, lanes). It is called on every step."""
+
+
+def before_the_start(state: State, x: Floats, site: Site) -> Floats:
+    """What a stage with a memory gave before step 0: the world's value at rest, no command, or the first input."""
+    return state.get("rest", np.zeros_like(x) if site.slot in ("actuator", "body") else x)
 
 
 class AnswerStage(Stage):

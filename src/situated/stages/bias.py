@@ -9,6 +9,8 @@ from situated.stages.base import SignalStage, Site
 class Bias(SignalStage):
     """x + offset."""
 
+    MAY_SHIFT = True
+
     kind: Literal["bias"] = "bias"
     offset: PerChannel
 

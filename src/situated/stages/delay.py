@@ -73,6 +73,7 @@ class Delay(Late, SignalStage):
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         if lanes.step == 0:
             fill = np.where(state.pop("fill_with_first"), x, state.pop("fill"))
+            fill = np.where(state.pop("fill_at_rest"), state.get("rest", fill), fill)
             state["ring"] = np.repeat(fill[None], (state["steps"] + state["extras"].max(axis=0)).max() + 1, axis=0)
         if self.jitter is None:
             return _turn(state["ring"], x, state["steps"], lanes.step)

@@ -12,13 +12,15 @@ from situated.core.errors import InputError, unknown
 from situated.core.limits import MOST_DELAY
 from situated.core.text import spell
 from situated.stages.base import Site, Stage
-from situated.worlds.abilities import splitting_of
+from situated.worlds.abilities import AtRest, splitting_of
 
 
 class Late(Stage):
     ALTERNATIVES: ClassVar = ({"steps"}, {"ms"})
 
-    steps: Annotated[int | tuple[int, ...], numeric(whole=True, least=0, most=MOST_DELAY, many=True)] | None = None
+    steps: (
+        Annotated[int | tuple[int, ...], numeric(whole=True, least=0, most=MOST_DELAY, many=True, timed=True)] | None
+    ) = None
     ms: Sizes | None = None
     """In place of `steps`, in a world whose step period is known."""
     fill: SignalValue | None = None
@@ -27,6 +29,8 @@ class Late(Stage):
     def _fill(self, site: Site) -> SignalValue:
         if self.fill is not None:
             return self.fill
+        if site.slot == "goal" and isinstance(site.world, AtRest):
+            return "the output at rest"
         return "first" if site.slot in ("goal", "sensor") else "zero"
 
     def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
@@ -57,14 +61,15 @@ class Late(Stage):
                 "fill is missing. A discrete action has no neutral value, so say what the world gets until the "
                 'first command arrives: an action such as fill = 0, or fill = "first".'
             )
-        if isinstance(fill, str) and fill not in (words := ("first", "zero", *site.signal.symbols)):
+        if isinstance(self.fill, str) and fill not in (words := ("first", "zero", *site.signal.symbols)):
             raise InputError(f"{unknown('fill', fill, words)} A number will do too.")
-        named = fill in ("first", "zero")
+        named = self.fill in (None, "first", "zero")
         return {
             "steps": np.minimum(length, site.world.spec.horizon).astype(np.int32),
             "fraction": length % 1,
             "fill": np.zeros(len(length)) if named else site.signal.values("fill", fill, site.channels.tolist()),
             "fill_with_first": np.array(fill == "first"),
+            "fill_at_rest": np.array(self.fill is None),
         }
 
     def stays_in_range(self) -> bool:

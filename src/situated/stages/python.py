@@ -14,6 +14,8 @@ from situated.usercode.part import OwnCode
 class Python(OwnCode, SignalStage):
     """The user's own function of (episodes, channels), or object with `start` and `step`."""
 
+    MAY_SHIFT = True
+
     kind: Literal["python"] = "python"
 
     def parameters(self, site: Site) -> State:

@@ -15,7 +15,7 @@ class Rate(SignalStage):
     phase = "transport"
 
     kind: Literal["rate"] = "rate"
-    every: Annotated[int | tuple[int, ...], numeric(whole=True, least=1, most=MOST_STEPS, many=True)]
+    every: Annotated[int | tuple[int, ...], numeric(whole=True, least=1, most=MOST_STEPS, many=True, timed=True)]
 
     def parameters(self, site: Site) -> State:
         return {"every": site.spread("every", self.every).astype(np.int64)}

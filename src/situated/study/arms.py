@@ -3,8 +3,9 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS
 from situated.core.paths import user_path
 from situated.core.text import brief, spell
+from situated.core.times import Clock
 from situated.study import files
 from situated.study.changes import Parts, apply, check_path, distinct, flatten, is_part, kinds_of, merged
 from situated.study.sample import Sample
@@ -103,6 +105,7 @@ def expand(
     grid: dict[str, list[Any]],
     sample: Sample | None,
     folder: Path,
+    clock: Clock,
 ) -> list[Arm]:
     count = 1 + len(named) + sum(map(len, sweep.values())) + (math.prod(map(len, grid.values())) if grid else 0)
     count += sample.count if sample else 0
@@ -113,7 +116,7 @@ def expand(
             if inner.startswith(f"{outer}."):
                 raise InputError(f"[{section}]: {inner} lies inside {outer}, so one would undo the other. Keep one.")
     with located("[stack]"):
-        parser, base = StackParser(), _with_monitor_file(apply({}, stack), folder)
+        parser, base = StackParser(clock), _with_monitor_file(apply({}, stack), folder)
     arms: dict[str, Arm] = {}
     removed = {path for path, value in stack if value is False}
     with located("[sample]"):
@@ -132,6 +135,16 @@ def expand(
             removed.update(path for path, value in edits if value is False)
     _check_removals(removed, arms)
     return list(arms.values())
+
+
+def in_steps(arms: list[Arm], clock_of: Callable[[Arm], Clock]) -> list[Arm]:
+    """The arms with their times as steps of their own worlds."""
+    parser_for, timed = cache(StackParser), []
+    for arm in arms:
+        parser = parser_for(clock_of(arm))
+        with located(arm.place):
+            timed.append(replace(arm, stack=parser.parse(arm.parts)))
+    return timed
 
 
 def _with_monitor_file(parts: Parts, folder: Path) -> Parts:

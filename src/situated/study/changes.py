@@ -13,7 +13,7 @@ Parts = dict[str, dict[str, Any]]
 """A stack as declared: the parameters of each part, such as "sensor.delay", "monitor" or "world.kwargs"."""
 
 STACK_ROOTS = (*SLOTS, "monitor", "operator")
-_FIXED = ("controller", "controllers", "success", "tasks")
+_FIXED = ("controller", "controllers", "success", "metrics", "tasks")
 
 
 def _part_length(path: str) -> int:
@@ -84,9 +84,9 @@ def _first_parameter(part: str) -> str:
     required = (
         [key for key, field in SLOTS[slot][name].model_fields.items() if field.is_required()] if slot in SLOTS else []
     )
-    return {"delay": "steps", "inference": "steps", "push": "size", "set": "NAME", "scale": "NAME"}.get(name) or next(
-        iter(required), "PARAMETER"
-    )
+    return {"delay": "steps", "lag": "keep", "inference": "steps", "push": "size", "set": "NAME", "scale": "NAME"}.get(
+        name
+    ) or next(iter(required), "PARAMETER")
 
 
 def kinds_of(part: str) -> Mapping[str, type[Component]]:
@@ -119,7 +119,7 @@ def merged(
     """
     kind = new.get("kind")
     if isinstance(kind, str) and kind in kinds and kind != old.get("kind"):
-        old = {key: value for key, value in old.items() if key in (*kinds[kind].study_keys(), "file")}
+        old = {key: value for key, value in old.items() if key in (*kinds[kind].inherited_keys(), "file")}
     model = kinds.get(str(kind or old.get("kind") or default))
     touched = [
         groups for groups in (model.alternatives() if model else ()) if any(group & new.keys() for group in groups)

@@ -6,6 +6,7 @@ from typing import Any
 from situated.controllers import CONTROLLERS
 from situated.core.component import Component, as_table
 from situated.core.errors import InputError, located, unknown
+from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
 from situated.study.arms import varied_paths
 from situated.study.changes import STACK_ROOTS, apply, flatten, is_part, merged
@@ -62,6 +63,10 @@ def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, A
         if root == "arms":
             return {root: old | {name: dict(flatten(table)) | dict(flatten({inner: value}))}}
         return {root: old | {name: _merged_at(table, inner, value, CONTROLLERS)}}
+    if root in ("metrics", "tasks") and "." in rest:
+        name, _, inner = rest.partition(".")
+        table = as_table(old.get(name, {}), f"{root}.{name}")
+        return {root: old | {name: _merged_at(table, inner, value, METRICS if root == "metrics" else {})}}
     if root == "controller" and "controllers" in keys:
         raise InputError("this study has several controllers. Name one, as in controllers.NAME.KEY=VALUE.")
     return {root: _merged_at(old, rest, value, _KINDS.get(root, {}))}
@@ -71,7 +76,10 @@ def _merged_at(table: dict[str, Any], path: str, value: Any, kinds: Mapping[str,
     key, _, rest = path.partition(".")
     if not key:
         return merged(table, as_table(value, "its value"), kinds)
-    if key == "kwargs":
+    if key == "limits" and "." in rest:
+        name, _, bound = rest.partition(".")
+        rest, value = name, as_table(as_table(table.get(key, {}), key).get(name, {}), name) | {bound: value}
+    if key == "kwargs" or (key in ("limits", "parameters", "options") and rest):
         value = as_table(table.get(key, {}), key) | ({rest: value} if rest else as_table(value, key))
     elif rest:
         raise InputError(f"a parameter's value is replaced whole. Give all of {key}.")

@@ -7,13 +7,16 @@ from typing import Any
 from pydantic import Field
 
 from situated.analysis.requirements import Requirement, parse_requirements
-from situated.core.component import Component, parse, parse_kind
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, located
+from situated.core.times import Clock, ProvisionalClock
+from situated.logs.importing import LogStudy
 from situated.logs.layout import Layout
 from situated.scoring.rule import Rule
-from situated.scoring.rules import RULES
+from situated.scoring.rules import RULES, parse_rule
 from situated.study import files
-from situated.study.model import as_in_a_file, required
+from situated.study.declaration import required
+from situated.study.model import as_in_a_file
 from situated.study.overrides import overridden
 
 
@@ -23,7 +26,11 @@ class ScoringKeys(Component):
     """The arm that others are set against. Default: the first by name."""
     log: dict[str, Any] | None = None
     success: Any = None
+    metrics: dict[str, Any] = Field(default_factory=dict)
     require: Any = Field(default_factory=list)
+
+
+_SCORING = ("success", "metrics", "require")
 
 
 class Scoring:
@@ -40,28 +47,23 @@ class Scoring:
             given = {"name": path.stem} | files.read(path) if path else source
             if given is None and stored is None:
                 raise InputError("a log needs a study, with [log] and [success]. Name one with --study.")
-            table = overridden(
-                as_in_a_file(
-                    given
-                    if isinstance(given, Mapping)
-                    else {key: (stored or {})[key] for key in ("success", "require")}
-                ),
-                as_in_a_file(changes),
-            )
+            kept = {key: value for key, value in (stored or {}).items() if key in _SCORING}
+            if isinstance(given, Mapping):
+                kept = {key: kept[key] for key in kept.keys() & {"metrics"}} | dict(given)
+            table = overridden(as_in_a_file(kept), as_in_a_file(changes))
             if stored is not None:  # the study that was run may be given whole, with its rule edited
-                ignored = {
-                    key for key in table if key in ("controller", *stored) and key not in ("success", "require", "log")
-                }
-                if moved := [path for path in changes if path.partition(".")[0] not in ("success", "require")]:
+                ignored = {key for key in table if key in ("controller", *stored) and key not in (*_SCORING, "log")}
+                if moved := [path for path in changes if path.partition(".")[0] not in _SCORING]:
                     raise InputError(
-                        f"--set {moved[0]}: scoring again can change only success and require. Use run for the rest."
+                        f"--set {moved[0]}: scoring again can change only success, metrics and require. Use run for "
+                        "the rest."
                     )
                 table = {key: value for key, value in table.items() if key not in ignored}
             elif stray := next((key for key in ("world", "controller", "controllers", "stack") if key in table), None):
                 raise InputError(
                     f"[{stray}] has no place in a log's study, since nothing is run. Keep [log] and [success]."
                 )
-            keys = parse(ScoringKeys, table, "")
+            self._keys = keys = parse(ScoringKeys, table, "")
             if (keys.log is None) == (stored is None):
                 raise InputError(
                     "[log] is missing. Add it, to say which column is which."
@@ -69,6 +71,15 @@ class Scoring:
                     else "[log] is for a log's files, and this is evidence. Leave it out."
                 )
             self.name, self.reference = keys.name or "log", keys.reference
-            self.rule: Rule = parse_kind(RULES, required("success", keys.success, RULES), "success")
-            self.layout = None if keys.log is None else parse(Layout, keys.log, "log")
             self.requirements: list[Requirement] = parse_requirements(keys.require)
+            self.rule = self.rule_by(ProvisionalClock())
+            """Its times are stand-ins, since the period is not known yet."""
+            if keys.log is not None:
+                self.for_log(ProvisionalClock())
+
+    def rule_by(self, clock: Clock) -> Rule:
+        return parse_rule(required("success", self._keys.success, RULES), self._keys.metrics, clock)
+
+    def for_log(self, clock: Clock) -> LogStudy:
+        layout = parse(Layout, clock.in_steps(Layout, self._keys.log or {}, "log"), "log")
+        return LogStudy(self.name, self.reference, layout, self.rule_by(clock), self.requirements)

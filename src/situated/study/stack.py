@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from situated.core.component import parse_kind
 from situated.core.errors import InputError, unknown
+from situated.core.times import Clock
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Neutral, Operator
 from situated.stages import SLOTS
@@ -28,26 +29,35 @@ class Stack:
     monitor: Monitor | None
     operator: Operator
     world_kwargs: dict[str, Any]
+    parts: Parts
+    """As declared, with times as steps."""
 
 
 class StackParser:
     """Validates each distinct part once, however many arms share it."""
 
-    def __init__(self) -> None:
-        self._seen: dict[tuple[str, Hashable], Any] = {}
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._seen: dict[tuple[str, Hashable], tuple[dict[str, Any] | None, Any]] = {}
         self._neutral = Neutral()
 
     def parse(self, parts: Parts) -> Stack:
-        built = {part: self._part(part, table) for part, table in parts.items() if part != "world.kwargs"}
+        parsed = {part: self._part(part, table) for part, table in parts.items() if part != "world.kwargs"}
+        built = {part: component for part, (_, component) in parsed.items()}
         monitor, operator = built.pop("monitor", None), built.pop("operator", self._neutral)
         stages = sorted(built.values(), key=lambda named: (_RANK[named.slot, named.stage.kind], named.name))
-        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}))
+        in_steps = parts | {part: table for part, (table, _) in parsed.items() if table is not None}
+        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}), in_steps)
 
-    def _part(self, part: str, table: dict[str, Any]) -> Any:
+    def _part(self, part: str, table: dict[str, Any]) -> tuple[dict[str, Any] | None, Any]:
+        """Its table in steps, if it holds a time, and its component."""
         key = part, key_of(table)
         if key not in self._seen:
-            default = {"monitor": "residual", "operator": "neutral"}.get(part)
-            self._seen[key] = parse_kind(kinds_of(part), table, part, default) if default else _stage(part, table)
+            kinds, default = kinds_of(part), {"monitor": "residual", "operator": "neutral"}.get(part)
+            kind = table.get("kind", default or part.partition(".")[2])
+            counts = self._clock.in_steps(kinds.get(str(kind)), table, part)
+            component = parse_kind(kinds, counts, part, default) if default else _stage(part, counts)
+            self._seen[key] = None if key_of(counts) == key[1] else counts, component
         return self._seen[key]
 
 

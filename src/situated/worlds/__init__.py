@@ -5,7 +5,8 @@ from situated.worlds.base import World
 from situated.worlds.gymnasium.world import Gymnasium
 from situated.worlds.line import Line
 from situated.worlds.linear import Linear
+from situated.worlds.plant.world import PlantWorld
 from situated.worlds.python import Python
 from situated.worlds.tracker import Tracker
 
-WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Linear, Gymnasium, Python)
+WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Linear, PlantWorld, Gymnasium, Python)

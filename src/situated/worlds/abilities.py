@@ -100,3 +100,19 @@ class HasTasks(ABC):
 
     @abstractmethod
     def starts_and_targets(self) -> list[tuple[float, float]]: ...
+
+
+class Scheduled(ABC):
+    """Its target moves in a way that is known in advance."""
+
+    @abstractmethod
+    def target_after(self, steps: int, lanes: Lanes) -> Floats:
+        """Each lane's, at the end of so many steps."""
+
+
+class AtRest(ABC):
+    """Before step 0 its signals stood still, so stages with a memory begin from there."""
+
+    @abstractmethod
+    def rest(self, slot: str, world: State) -> Floats | None:
+        """The signal in that slot, given the world at its start. None if it is a stage's first input."""

@@ -6,12 +6,16 @@ because the loop keeps those as its record. What only some worlds can do is in `
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
 
 from situated.core.arrays import Floats, Mask, State
+from situated.core.component import Component, StepCount, parse
+from situated.core.errors import listing
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
+from situated.core.text import counted
+from situated.core.times import Clock
 from situated.usercode.loading import UserCode
 from situated.usercode.part import Part
 
@@ -56,18 +60,40 @@ class Simulator(ABC):
         """Release what it keeps for reuse. It can still be started again."""
 
 
+class Task(Component):
+    """What `[tasks.NAME]` sets. Each world that has such tasks says which keys they take."""
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        return {}
+
+
+class _Horizon(Component):
+    horizon: StepCount | None
+
+
 @dataclass(frozen=True)
 class Setting:
     """What a world needs to know of the study that opens it."""
 
     code: UserCode
-    horizon: int | None
+    declared_horizon: int | str | None
     seeds: Sequence[int]
     renders: bool = False
     reads_info: bool = False
+    tasks: Mapping[str, Task] = field(default_factory=dict)
+
+    def horizon(self, clock: Clock) -> int | None:
+        """In steps, if the study gives one."""
+        return parse(_Horizon, clock.in_steps(_Horizon, {"horizon": self.declared_horizon}, ""), "").horizon
+
+    def family(self, otherwise: str = "one task") -> str:
+        """Its tasks in words."""
+        return f"{counted(len(self.tasks), 'task')} ({listing(self.tasks)})" if self.tasks else otherwise
 
 
 class World(Part, ABC):
+    TASK: ClassVar[type[Task] | None] = None
+
     @abstractmethod
     def open(self, setting: Setting) -> Simulator: ...
 

@@ -9,6 +9,7 @@ from situated.core.lanes import Lanes
 from situated.core.signals import Leaf, Signal
 from situated.core.spec import WorldSpec
 from situated.core.text import brief, counted, spell
+from situated.core.times import Clock
 from situated.worlds.abilities import Halts, HasTasks, Pushable
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 
@@ -49,7 +50,7 @@ class Line(World, HasTasks):
         ]
 
     def open(self, setting: Setting) -> Simulator:
-        return _Lines(self, setting.horizon or 4)
+        return _Lines(self, setting.horizon(Clock(None)) or 4)
 
 
 def _whole(name: str, low: int, high: int, *symbols: str) -> Signal:

@@ -1,16 +1,17 @@
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Component, Entry, FileNames, StepCount, numeric, parse
+from situated.core.component import Component, Count, Entry, FileNames, Period, parse
 from situated.core.errors import InputError
 from situated.core.keyed import WORLD_STREAM
 from situated.core.lanes import Lanes
 from situated.core.signals import WrongShape, vector
 from situated.core.spec import WorldSpec
 from situated.core.text import spell
+from situated.core.times import Clock
 from situated.usercode.batched import Batch, as_channels, has_explicit_state, instance_of, isolating
 from situated.usercode.faults import fault, user_faults
 from situated.usercode.loading import UserCode
@@ -39,22 +40,22 @@ class Python(World):
         target = setting.code.load(self.entry)
         if not has_explicit_state(target):
             raise InputError(f'{spell(self.entry)} needs start and step methods. For an Env, use kind = "gymnasium".')
-        return _Own(instance_of(target, self.kwargs), spell(self.entry, quote=False), setting.horizon)
+        return _Own(instance_of(target, self.kwargs), spell(self.entry, quote=False), setting)
 
 
 class _Attributes(Component):
-    commands: StepCount
-    horizon: StepCount | None = None
-    dt: Annotated[float, numeric(least=1e-12)] | None = None
+    commands: Count
+    horizon: Count | None = None
+    dt: Period | None = None
 
 
 class _Own(Simulator, Pushable):
-    def __init__(self, world: Any, name: str, horizon: int | None) -> None:
+    def __init__(self, world: Any, name: str, setting: Setting) -> None:
         given = {
             key: np.asarray(getattr(world, key)).tolist() for key in _Attributes.study_keys() if hasattr(world, key)
         }
         attributes = parse(_Attributes, given, f"{name}'s attribute")
-        if not (horizon := horizon or attributes.horizon):
+        if not (horizon := setting.horizon(Clock(attributes.dt)) or attributes.horizon):
             raise InputError("this world has no horizon attribute. Add horizon = N at the top of the study.")
         self._world = world
         try:
@@ -71,12 +72,13 @@ class _Own(Simulator, Pushable):
         reading = np.asarray(self._world.read(state.copy(), batch)) if reads else state
         if {(array.ndim, *array.shape[:1]) for array in (state, reading)} != {(2, count)}:
             raise WrongShape("a state or a reading whose shape is not (episodes, channels)")
+        reads_state = all(any(np.array_equal(column, own) for own in state.T) for column in reading.T)
         idle = np.zeros((count, attributes.commands))
         has_rewards = isinstance(self._world.step(state.copy(), idle.copy(), batch), tuple)
         self.spec = WorldSpec(
             vector(state.shape[1]), vector(reading.shape[1]), vector(attributes.commands), horizon, family,
             dt=attributes.dt, has_rewards=has_rewards, never_terminates=not has_rewards, runs_user_code=True,
-            implementation="your own batched code",
+            implementation="your own batched code", reads_state=reads_state,
         )  # fmt: skip
         self._advance(state.T, idle.T, batch)
 

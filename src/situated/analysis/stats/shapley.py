@@ -1,6 +1,7 @@
 """Sharing a loss among changes: Shapley values, interactions, and the smallest sets that fail."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -93,6 +94,17 @@ class Design:
         sources, ends = [draws, *([by_episode] if sampled else [])], np.array([least, most])
         gaps = sum(np.array(_interval(source, 1, _TAIL / len(sources))) - ends for source in sources)
         return Part(value, np.clip(ends + gaps, -1, 1).tolist(), play)
+
+    def shares(self, change: int, values: Mapping[Subset, Floats]) -> Floats:
+        """What a change adds to each episode's value, on average over the orders."""
+        weights: Counter[Subset] = Counter(frozenset(order[: order.index(change)]) for order in self.orders)
+        if not self.orders:
+            others = (subset for subset in self.subsets if change not in subset)
+            weights.update(
+                {other: math.factorial(len(other)) * math.factorial(self.count - 1 - len(other)) for other in others}
+            )
+        added = (weight * (values[before | {change}] - values[before]) for before, weight in weights.items())
+        return sum(added, np.zeros(())) / weights.total()
 
     def interactions(self, outcomes: Outcomes, basis: str) -> Iterator[dict[str, Any]]:
         """What two changes lose together, beyond the sum of what each loses alone."""

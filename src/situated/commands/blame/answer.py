@@ -8,6 +8,7 @@ import polars as pl
 from situated.analysis.conditions import Stated
 from situated.analysis.summary import Summary
 from situated.commands.blame.claims import blame_claims
+from situated.commands.blame.metrics import metric_tables
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
@@ -97,6 +98,7 @@ class Blame(StoredAnswer):
             ],
             _interactions(self),
             [*_failing(self)],
+            *metric_tables(self),
         ]
 
     def charts(self) -> Iterator[Chart]:

@@ -1,12 +1,13 @@
 """A stored blame against the episodes that it came from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import combinations
 from typing import Any
 
 from situated.analysis.stats.shapley import Design
 from situated.analysis.summary import Summary, count_successes
+from situated.commands.blame.metrics import metric_parts
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
@@ -15,9 +16,11 @@ def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary
     names = [change["change"] for change in answer["changes"]]
     design = Design(len(names), answer["orders"] or 0)
 
+    def arm_of(numbers: Iterable[int]) -> str:
+        return " + ".join(names[index] for index in sorted(numbers)) or evidence.arms[0]
+
     def rate(*numbers: int) -> float:
-        arm = " + ".join(names[index] for index in sorted(numbers)) or evidence.arms[0]
-        row = summary.rows[answer["controller"], arm]
+        row = summary.rows[answer["controller"], arm_of(numbers)]
         return float(count_successes(row, assisted=answer["assisted"]) / row["episodes"])
 
     yield "changes", len(design.subsets), len(evidence.arms)
@@ -41,3 +44,6 @@ def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary
         yield "interactions", [pair["together"], pair["interaction"]], [whole - rate(first, second), extra]
     for failing in answer["smallest_failing"]:
         yield "smallest_failing", failing["rate"], rate(*map(names.index, failing["changes"]))
+    if "metrics" in answer:
+        arms = {subset: arm_of(subset) for subset in design.subsets}
+        yield "metrics", answer["metrics"], metric_parts(evidence, design, arms, names, answer["basis"])

@@ -8,13 +8,15 @@ from typing import Any
 from situated.analysis.comparison import Side, basis_of
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import gathered
-from situated.analysis.requirements import Requirement, judge
+from situated.analysis.requirements import Requirement
 from situated.analysis.stats.intervals import holm
 from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, smallest
 from situated.analysis.stats.shares import Tally
+from situated.analysis.verdicts import judge
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.blame.answer import Blame, BlameKeys
+from situated.commands.blame.metrics import metric_parts
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.evidence.reader import Evidence
@@ -22,7 +24,8 @@ from situated.runs.rounds import Rounds
 from situated.stages.base import Stage
 from situated.study.arms import Arm
 from situated.study.changes import apply, flatten, is_part
-from situated.study.model import Declaration, Study
+from situated.study.declaration import Declaration
+from situated.study.model import Study
 from situated.study.values import key_of, plain
 
 MOST_CHANGES = 30
@@ -145,7 +148,8 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         "warnings": warnings,
         **conditions(evidence, "profile: the same episodes are compared on every set of changes"),
     }
-    return rounds.keep(answer)
+    metrics = metric_parts(evidence, design, arms, names, basis)
+    return rounds.keep({**answer, "metrics": metrics} if metrics else answer)
 
 
 def blame(

@@ -16,6 +16,7 @@ from situated.analysis.stats.intervals import clopper_pearson
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
 from situated.commands.calibrate.answer import Calibration
+from situated.controllers.base import Plant
 from situated.core.arrays import Floats
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
@@ -31,7 +32,8 @@ from situated.monitors.innovation import Innovation
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.study.arms import Arm
 from situated.study.changes import Parts
-from situated.study.model import Declaration, Study
+from situated.study.declaration import Declaration
+from situated.study.model import Study
 from situated.study.values import plain
 
 _CURVE_SHARES = (0.5, 0.2, 0.05, 0.01, 0.001)
@@ -158,7 +160,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
             fit = rounds.elsewhere(Path(scratch))
             steps = study.variant(None, stack=unwatched, seeds=declared_seeds(fitting), record="steps", images=True)
             with located("monitor"):
-                fitted, is_tangled = _fit(monitor, monitor.watched(world.reading), steps, fit)
+                fitted, is_tangled = _fit(monitor, monitor.watched(Plant.of(world)), steps, fit)
             keys |= fitted
         silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | _WATCHING
         evidence, _ = rounds.run(study.variant(None, stack=silent, seeds=declared_seeds(seeds)))

@@ -28,7 +28,8 @@ from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.runs.closing import MOST_SAMPLED_EPISODES
 from situated.runs.running import RunOptions, run_study
-from situated.study.model import Declaration, Study
+from situated.study.declaration import Declaration
+from situated.study.model import Study
 from situated.worlds.abilities import Tunable
 
 _SEEDS = 3

@@ -94,10 +94,23 @@ def _untested_returns(comparisons: Sequence[Mapping[str, Any]]) -> str:
     return " Returns cannot be compared where episodes ended in an abort or a blow-up, or could not be scored."
 
 
+def _of_metrics(comparisons: Sequence[Mapping[str, Any]]) -> str:
+    found = [(name, measure) for pair in comparisons for name, measure in pair.get("metrics", {}).items()]
+    words = " Each metric gets a t test of its own." if any(measure["interval"] for _, measure in found) else ""
+    if untested := dict.fromkeys(name for name, measure in found if "reason" in measure):
+        words += f" The means of {listing(untested)} cannot be compared where episodes had no value or were cut off."
+    return words
+
+
 def _caveat(answer: Mapping[str, Any], verdicts: Sequence[str]) -> str:
     if answer["margin"] is not None:
         return f" Equivalent means within {points(answer['margin'])} points."
     return " Undecided is not equivalent: to show that, give a --margin." if "undecided" in verdicts else ""
+
+
+def _metric_table(name: str, comparisons: Sequence[Mapping[str, Any]], headers: Sequence[str]) -> Element:
+    rows = [[pair["sides"][1]["arm"], *_difference(pair["metrics"][name], of_rates=False)] for pair in comparisons]
+    return [Heading(f"Mean {name}, likewise"), Table(["arm", "verdict", "by", *headers], rows, left=2)]
 
 
 def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
@@ -144,7 +157,12 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
         ],
         Paragraph(f"{tally}.{more}{_caveat(answer, list(verdicts))}"),
         return_table if returns else None,
-        Note(_method(max(found, key=lambda each: each["basis"] == "sampled")) + _untested_returns(found)),
+        *(_metric_table(name, shown, headers[-2:]) for name in found[0].get("metrics", ())),
+        Note(
+            _method(max(found, key=lambda comparison: comparison["basis"] == "sampled"))
+            + _untested_returns(found)
+            + _of_metrics(found)
+        ),
     ]
 
 
@@ -180,6 +198,9 @@ def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
         measures.append(["autonomous, points", *_difference(answer["autonomous"])])
     if answer["return"]:
         measures.append(["mean return", *_difference(answer["return"], of_rates=False)])
+    measures += [
+        [f"mean {name}", *_difference(found, of_rates=False)] for name, found in answer.get("metrics", {}).items()
+    ]
     equal = {True: "yes", False: "no", None: "unknown"}
     rows = [[name, equal[lens["equal"]], _where(lens["witness"])] for name, lens in lenses.items()]
     reasons = dict.fromkeys(lens["reason"] for lens in lenses.values() if "reason" in lens)
@@ -191,7 +212,12 @@ def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
                 measures,
                 left=2,
             ),
-            Note(_method(answer) + _untested_returns([answer]) + _caveat(answer, [answer["verdict"]])),
+            Note(
+                _method(answer)
+                + _untested_returns([answer])
+                + _of_metrics([answer])
+                + _caveat(answer, [answer["verdict"]])
+            ),
             *_discordant(answer, labels),
         ],
         Table(["lens", "equal", "first parts at"], rows, left=3),

@@ -19,7 +19,7 @@ from situated.evidence.derived import split_steps
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import completed
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 from situated.usercode.faults import describe, user_faults
 
 _STEPS_AT_ONCE = 250_000

@@ -15,7 +15,7 @@ from situated.core.paths import user_path
 from situated.core.text import spell
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 from situated.study.values import plain
 from situated.usercode.loading import UserCode
 

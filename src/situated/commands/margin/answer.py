@@ -14,6 +14,7 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
+from situated.reporting.charts.metrics import metric_curve
 from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Spans, Table, Verdict
 from situated.reporting.numbers import percent
 
@@ -35,6 +36,7 @@ class MarginKeys(TypedDict, total=False):
     first_fail: float | None
     last_pass_ms: float | None
     first_fail_ms: float | None
+    limits: dict[str, Any]
     islands: list[list[float]]
     confirmation: dict[str, Any] | None
     warnings: list[str]
@@ -52,6 +54,7 @@ class Margin(StoredAnswer):
         rows = [
             dict(zip(paths, tried["value"] if len(paths) > 1 else [tried["value"]], strict=True))
             | {key: tried[key] for key in ("verdict", "rate", "bounds", "reason")}
+            | {f"metrics.{name}": spread["mean"] for name, spread in tried.get("metrics", {}).items()}
             for tried in self["values"]
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
@@ -111,6 +114,11 @@ class Margin(StoredAnswer):
             drawing.figure(data, drawing.axis(self["axes"][0]["path"]), drawing.share_axis("success"), shapes=shapes),
             note,
         )
+        measured = [tried for tried in self["values"] if "metrics" in tried]
+        for name in next((tried["metrics"] for tried in measured), {}):
+            points = {"": [tried["metrics"][name] for tried in measured]}
+            path, x = self["axes"][0]["path"], [tried["value"] for tried in measured]
+            yield metric_curve(name, path, x, drawing.axis(path), points, self.get("limits", {}).get(name, {}))
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
         return margin_claims(self, evidence, summary, sides)
@@ -161,7 +169,9 @@ def _findings(answer: Mapping[str, Any]) -> Iterator[str]:
     elif first is None:
         yield f"No failure {'up' if end >= start else 'down'} to {_said(axis, end)}; nothing is known beyond."
     else:
-        yield f"The first failure is at {_said(axis, first)}."
+        broken = next(tried for tried in answer["values"] if tried["value"] == first).get("beyond_limits")
+        cause = f", where the limit on {listing(broken)} is not met" if broken else ""
+        yield f"The first failure is at {_said(axis, first)}{cause}."
     if answer["islands"]:
         yield f"Beyond the margin it passes again at {listing(_said(axis, *island) for island in answer['islands'])}."
     if confirmation:

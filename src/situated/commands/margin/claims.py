@@ -43,6 +43,8 @@ def _judgements(
         at_most = seen + row["error"] + row["unscored"]
         yield key, judgement["value"] if len(paths) > 1 else [judgement["value"]], [changes[path] for path in paths]
         yield key, judgement["rate"], seen / count
+        if "metrics" in judgement:
+            yield key, judgement["metrics"], row["metrics"]
         low, high = seen / count, at_most / count
         if judgement["bounds"] is not None or row["varies"]:
             low, high = np.diag(clopper_pearson([seen, at_most], count, 1 - answer["confidence"])).tolist()

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from situated.analysis.requirements import Requirement, judge
+from situated.analysis.metrics import beyond_limits
+from situated.analysis.requirements import Requirement
 from situated.analysis.stats.shares import Tally
+from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
 from situated.runs.rounds import Rounds
+from situated.scoring.outcomes import rule_of
 
 Judgement = dict[str, Any]
 
@@ -22,7 +25,7 @@ def unbroken(judgements: Sequence[Judgement]) -> int:
 def refusal(plan: Plan, changes: dict[str, float]) -> str | None:
     """Why these values cannot be run, if they cannot."""
     try:
-        arm = plan.study.variant(None, grid={path: [value] for path, value in changes.items()}).arms[1]
+        arm = plan.in_steps(plan.study.variant(None, grid={path: [value] for path, value in changes.items()})).arms[1]
         plan.binder(arm).bind(arm)
     except InputError as error:
         return str(error).removeprefix("[grid]: ").rstrip(".")
@@ -55,7 +58,7 @@ class Search:
             }
         study = self._plan.study.variant(None, **keys)
         evidence, summary = self.rounds.run(study, closes=closes)
-        controller = evidence.controllers[0]
+        controller, rule = evidence.controllers[0], rule_of(evidence)
         arms = {tuple(arm.changes.values()): arm.name for arm in study.arms[1:]}
 
         def judgement(point: tuple[float, ...]) -> Judgement:
@@ -71,9 +74,10 @@ class Search:
             found = judge(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
             if found["bounds"] and not row["error"] + row["unscored"]:  # too few seeds needs no explaining
                 found["reason"] = None
-            return {"rate": found["value"]} | {
-                key: found[key] for key in ("verdict", "bounds", "reason", "arm", "seeds_needed")
-            }
+            verdict = {key: found[key] for key in ("verdict", "bounds", "reason", "arm", "seeds_needed")}
+            if "metrics" in row:
+                verdict |= {"metrics": row["metrics"], "beyond_limits": beyond_limits(row["metrics"], rule)}
+            return {"rate": found["value"]} | verdict
 
         return [{"value": point[0] if len(point) == 1 else list(point)} | judgement(point) for point in points]
 

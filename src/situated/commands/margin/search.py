@@ -26,7 +26,8 @@ from situated.evidence.beside import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.study.changes import check_path, is_part, is_whole
-from situated.study.model import Declaration, Study
+from situated.study.declaration import Declaration
+from situated.study.model import Study
 from situated.study.values import plain
 
 log = logging.getLogger("situated")
@@ -184,10 +185,16 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
         "inconclusive": with_verdict("inconclusive"),
         "failing": with_verdict("fail"),
         **found,
+        **_limits(rounds.evidence),
         "warnings": [*_too_few(requirement, rounds.evidence, found["values"]), *dict.fromkeys(warnings)],
         **conditions(rounds.evidence),
     }
     return rounds.keep(answer, *confirming)
+
+
+def _limits(evidence: Evidence) -> MarginKeys:
+    limits = evidence.study.success.get("limits")
+    return {"limits": limits} if limits else {}
 
 
 def _too_few(requirement: Requirement, evidence: Evidence, judgements: Sequence[Judgement]) -> list[str]:

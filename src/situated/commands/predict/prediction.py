@@ -18,7 +18,8 @@ from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
 from situated.core.notices import warn
 from situated.evidence.reader import Evidence
-from situated.study.model import Declaration
+from situated.scoring.outcomes import rule_keys
+from situated.study.declaration import Declaration
 from situated.study.values import plain
 
 
@@ -31,7 +32,7 @@ def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str)
                 f"the probes are from another task family: their {name} has {widths[1]} numbers, and the population's "
                 f"{widths[0]}. Record the same signals."
             )
-    if known.study.success != new.study.success:
+    if rule_keys(known) != rule_keys(new):
         raise InputError(
             "the probes were scored by another success rule than the population. Score them by the same one."
         )

@@ -7,7 +7,9 @@ from typing import Any
 import polars as pl
 
 from situated.analysis.conditions import conditions
+from situated.analysis.episodes import task_name
 from situated.analysis.failures import with_why
+from situated.analysis.metrics import metric_columns
 from situated.analysis.overview import EPISODE_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
@@ -64,8 +66,11 @@ class Replay:
 
     def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
         self._evidence = evidence
-        scored = with_why(score(facts, rule_of(evidence)))
-        self.episode: dict[str, Any] = scored.select(*EPISODE_COLUMNS, "why").row(0, named=True)
+        rule = rule_of(evidence)
+        scored = with_why(score(facts, rule), rule)
+        self.episode: dict[str, Any] = scored.select(
+            *EPISODE_COLUMNS, "why", **task_name(evidence), **metric_columns(rule)
+        ).row(0, named=True)
         self.steps = steps
         self.source = "rerun" if rerun else "stored"
 

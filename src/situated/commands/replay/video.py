@@ -11,7 +11,7 @@ from situated.core.writing import drafting
 from situated.engine.loop.batch import Hooks
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import declaration_in, replayed
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 from situated.usercode.faults import describe, user_faults
 from situated.worlds.abilities import Renderable
 

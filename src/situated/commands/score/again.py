@@ -1,8 +1,9 @@
 """Stored evidence under another success rule, without running anything again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -10,14 +11,19 @@ from situated.analysis.episodes import check_complete
 from situated.analysis.requirements import Requirement, check_requirements, parse_requirements, too_few_seeds
 from situated.analysis.summary import summarise
 from situated.core.errors import InputError
+from situated.core.times import Clock
 from situated.evidence import writer
 from situated.evidence.derived import numbered
-from situated.evidence.format import CLOSING, FACTS, MANIFEST, STEPS, TWIN_FACTS, fill_columns
+from situated.evidence.format import CLOSING, FACTS, MANIFEST, METRIC_VALUES, STEPS, TWIN_FACTS, fill_columns
 from situated.evidence.manifest import CodeRecord, Lineage
 from situated.evidence.origin import origin
 from situated.evidence.reader import Evidence
+from situated.logs.importing import PERIOD_SLACK
 from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure, Needs
+from situated.scoring.metrics.kinds import OwnMetric
+from situated.scoring.metrics.sources import Sources
+from situated.scoring.metrics.stored import is_stored, stored_sources
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
@@ -29,7 +35,7 @@ _OF_THE_RULE = [rescoring.NO_STEPS, rescoring.STOPPED, rescoring.MISSING, rescor
 
 def _cleared(episodes: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
     """Without what only the old rule could say."""
-    gone = ["rule_answer", "last_move", "largest_move", *_TWIN_COLUMNS]
+    gone = ["rule_answer", METRIC_VALUES, "last_move", "largest_move", *_TWIN_COLUMNS]
     gone += ["info_end", "info_any"] if rule.needs().info_key != old.needs().info_key else []
     is_of_the_rule = pl.col("undecided").is_in(_OF_THE_RULE) & ((pl.col("steps") > 0) | pl.col("episode").is_null())
     kept = episodes.drop(gone).with_columns(
@@ -42,7 +48,9 @@ def _measure(source: Evidence, needs: Needs, had: Needs) -> ErrorMeasure | None:
     """None where a log gave the errors itself."""
     gives_errors, state = source.gives_errors, source.world.signals["state"]
     measures_otherwise = (needs.channels, needs.target, needs.angles) != (None, None, None)
-    if (source.log and (needs.termination or needs.info_key) and needs != had) or (gives_errors and measures_otherwise):
+    if (source.log and (needs.termination, needs.info_key) not in ((False, None), (had.termination, had.info_key))) or (
+        gives_errors and measures_otherwise
+    ):
         raise InputError("the log was not read for this rule. Score the log itself again.")
     if gives_errors:
         return None
@@ -52,11 +60,11 @@ def _measure(source: Evidence, needs: Needs, had: Needs) -> ErrorMeasure | None:
 
 
 def _judged_again(
-    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, measure: ErrorMeasure | None
+    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The episodes and their `numbered` steps, with the facts that the rule reads."""
-    needs, old = rule.needs(), rule_of(source)
-    if rule == old and not needs.entry:
+    needs, old, measure, before = rule.needs(), rule_of(source), sources.measure, episodes
+    if rule == old and not rule.entries():
         return fill_columns(episodes.drop(_TWIN_COLUMNS), FACTS), steps
     delays = {name: arm["sensor_delay"] for name, arm in source.declared_arms.items()}
     episodes, was_stopped = _cleared(episodes, rule, old), pl.lit(episodes["end"] == "arrived")
@@ -76,7 +84,31 @@ def _judged_again(
     episodes = rescoring.without_steps(
         rescoring.after_an_early_stop(episodes, rule, was_stopped), lacks, rule, had, delays
     )
-    return rescoring.from_steps(episodes, steps, rule, measure), steps
+    episodes = rescoring.with_metrics(rescoring.from_steps(episodes, steps, rule, sources), steps, rule, sources)
+    return _with_known_metrics(episodes, before, rule, old), steps
+
+
+def _old_name(name: str, rule: Rule, old: Rule) -> str | None:
+    """The old rule's name for the same metric, if it has it. A function of the user's may have changed."""
+    metric, errors = rule.named_metrics[name], [(both.channels, both.target, both.angles) for both in (rule, old)]
+    if isinstance(metric, OwnMetric) or (errors[0] != errors[1] and metric.reads() in ("error", "goal", "output")):
+        return None
+    return next((known for known, other in old.named_metrics.items() if other == metric), None)
+
+
+def _with_known_metrics(episodes: pl.DataFrame, before: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
+    """A metric that the stored steps leave unknown keeps its old value, if the episode would have gone as it did."""
+    if not rule.named_metrics:
+        return episodes
+    needs, had = rule.needs(), old.needs()
+    stops_alike = not needs.stops_on_arrival or (had.stops_on_arrival and replace(had, entry=None) == needs)
+    is_whole = pl.lit(episodes["steps"] == before["steps"]) & stops_alike
+    values = []
+    for name in rule.named_metrics:
+        value, known = rule.value_of(name), _old_name(name, rule, old)
+        kept = value if known is None else pl.lit(before.select(old.value_of(known)).to_series())
+        values.append(pl.when(value.is_nan() & is_whole).then(kept).otherwise(value))
+    return episodes.with_columns(pl.concat_list(values).alias(METRIC_VALUES))
 
 
 def _never_terminates(source: Evidence, has_rewards: bool) -> bool:
@@ -88,7 +120,7 @@ def _never_terminates(source: Evidence, has_rewards: bool) -> bool:
     return id_never_terminates(source.study.world.get("id", "")) if source.world.seeded else not has_rewards
 
 
-def _warnings(source: Evidence, study: Scoring) -> list[str]:
+def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> list[str]:
     """The run's own, with those about its rule and requirements replaced by those about the new ones."""
     if source.log:
         return source.warnings
@@ -104,21 +136,26 @@ def _warnings(source: Evidence, study: Scoring) -> list[str]:
                 yield from too_few_seeds(requirement, source.tasks, len(source.seeds))
 
     outdated = set(about(rule_of(source), parse_requirements(source.study.require)))
-    return [*(text for text in source.warnings if text not in outdated), *about(study.rule, study.requirements)]
+    return [*(text for text in source.warnings if text not in outdated), *about(new, required)]
 
 
-def rescore(source: Evidence, study: Scoring, own_rule: OwnRule, folder: Path) -> None:
+def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], folder: Path) -> None:
     check_complete(source)
-    rule, old = study.rule, rule_of(source)
-    measure = _measure(source, rule.needs(), old.needs())
-    check_requirements(study.requirements, source.controllers, source.manifest.arms)
-    keys = {"success": rule.declared(), "require": [wanted.declared() for wanted in study.requirements], "twins": False}
+    clock = Clock(source.world.dt, "the evidence has none. Give steps instead", PERIOD_SLACK if source.log else 1e-9)
+    rule, old = study.rule_by(clock), rule_of(source)
+    own_rule, sources = load(rule), stored_sources(source, _measure(source, rule.needs(), old.needs()))
+    for name, metric in rule.named_metrics.items():
+        if not is_stored(metric, source) and _old_name(name, rule, old) is None:
+            raise InputError(f"metrics.{name}: its signal is not stored. Run the study, or score the log, with it.")
+    check_requirements(study.requirements, source.manifest, rule)
+    keys: dict[str, Any] = {"metrics": {}} if old.named_metrics else {}
+    keys |= rule.tables() | {"require": [wanted.declared() for wanted in study.requirements], "twins": False}
     changes = {
         "created": origin()["created"],
         "study": source.study.model_copy(update=keys),
-        "warnings": _warnings(source, study),
+        "warnings": _warnings(source, rule, study.requirements),
         "success": CodeRecord(fingerprint=own_rule.fingerprint),
-        "rescored": Lineage(manifest=source.checksums[MANIFEST], success=old.sentence()),
+        "rescored": Lineage(manifest=source.checksums[MANIFEST], success=old.whole_sentence()),
     }
     writer.begin(folder, source.manifest.model_copy(update=changes))
     sampled, kept_samples = source.part(CLOSING, "steps"), []
@@ -127,9 +164,11 @@ def rescore(source: Evidence, study: Scoring, own_rule: OwnRule, folder: Path) -
             continue
         episodes, stored = source.part(name, "episodes"), source.part(name, "steps")
         episodes, steps = _judged_again(
-            source, episodes, numbered(pl.concat([stored, sampled]), episodes), rule, measure
+            source, episodes, numbered(pl.concat([stored, sampled]), episodes), rule, sources
         )
         episodes = own_rule.answer(episodes, steps)
+        lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list())
+        episodes = rescoring.undecided(episodes, lacks & rule.has_unknown_metric(), rescoring.NO_STEPS)
         if source.study.log is not None:
             why = rescoring.BLANK_HELP if "intervened" in source.study.log else rescoring.UNSAID
             episodes = rescoring.with_open_help(episodes, steps, rule, why)

@@ -18,12 +18,11 @@ from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence
 from situated.evidence.reader import Evidence
 from situated.logs.formats import ENDINGS
-from situated.logs.importing import LogStudy, import_log
+from situated.logs.importing import import_log
 from situated.runs.reuse import REMEDY
-from situated.scoring.rescoring import OwnRule
 from situated.study.scoring import Scoring
 from situated.usercode.loading import UserCode
-from situated.usercode.rule import ask_rule, load_rule
+from situated.usercode.rule import load_rule
 
 Source = str | Path | Result | pl.DataFrame
 
@@ -84,13 +83,10 @@ def score(
         files, built = [] if source else _files(paths), Path(scratch, "evidence")
         scoring = Scoring(study, set or {}, source.study.stored() if source else None)
         with UserCode(scoring.folder) as code:
-            function, fingerprint = load_rule(scoring.rule.needs().entry, code)
-            own_rule = OwnRule(function and partial(ask_rule, function), fingerprint)
             if source:
-                rescore(source, scoring, own_rule, built)
-            elif scoring.layout:
-                keys = LogStudy(scoring.name, scoring.reference, scoring.layout, scoring.rule, scoring.requirements)
-                import_log(files, keys, own_rule, built, _passed_over(paths, files))
+                rescore(source, scoring, partial(load_rule, code=code), built)
+            else:
+                import_log(files, scoring.for_log, partial(load_rule, code=code), built, _passed_over(paths, files))
         if holds_evidence(place) and not overwrite and _source_of(Evidence(place)) != _source_of(Evidence(built)):
             raise InputError(f"{shown(place)} holds evidence of another log or study. {REMEDY}")
         writer.adopt(place, built)

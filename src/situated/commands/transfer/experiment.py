@@ -30,7 +30,9 @@ from situated.evidence.folders import locked
 from situated.evidence.format import KEY, declared_seeds, encode
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
-from situated.study.model import Declaration, Study
+from situated.scoring.outcomes import rule_keys
+from situated.study.declaration import Declaration
+from situated.study.model import Study
 from situated.study.transfer import FEWEST_CLASSES, Shift, design_of
 from situated.worlds.abilities import HasTasks
 
@@ -150,7 +152,7 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
     frozen = [
         evidence.study.world,
         evidence.world.horizon,
-        evidence.study.success,
+        rule_keys(evidence),
         population.design.probes.tolist(),
         population.design.held_out.tolist(),
     ]

@@ -17,7 +17,7 @@ from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import completed
 from situated.scoring.outcomes import rule_of, score
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 from situated.study.transfer import Design, Keys, design_of
 from situated.worlds import WORLDS
 from situated.worlds.abilities import HasTasks

@@ -25,7 +25,8 @@ from situated.evidence.origin import differences
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job, run_job
 from situated.runs.rerun import changed_code, declaration_in, planning_again
-from situated.study.model import Declaration, Study
+from situated.study.declaration import Declaration
+from situated.study.model import Study
 from situated.study.values import plain
 
 _NOT_OF_THE_EPISODE = ("random", "retries", "first_reason", "reason", "twin_reason")
@@ -75,7 +76,7 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
             f'The arm "{arm.name}" is not in the manifest as the study declares it.'
             for arm in plan.study.arms
             if (stored_arm := evidence.declared_arms.get(arm.name))
-            and encode([stored_arm["changes"], stored_arm["stack"]]) != encode([arm.changes, arm.parts])
+            and encode([stored_arm["changes"], stored_arm["stack"]]) != encode([arm.changes, arm.stack.parts])
         ]
         for job in _jobs(plan, evidence, share):
             stored = evidence.part(job.chunk.name, "episodes")

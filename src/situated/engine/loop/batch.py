@@ -38,7 +38,8 @@ class ArmGroup:
     measure: ErrorMeasure
     arms: Sequence[BoundArm]
     metrics: Sequence[Metric] = ()
-    rule_function: Callable[[Any], Any] | None = None
+    rule_function: Callable[[Any, Any], Any] | None = None
+    """Adds to episode rows what the user's own rule and metrics make of their steps."""
     keeps_images: bool = False
     hooks: Hooks = NO_HOOKS
 

@@ -7,7 +7,7 @@ from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.stage import StageRunner
 from situated.stages.base import NEVER, WorldStage
-from situated.worlds.abilities import Tunable
+from situated.worlds.abilities import AtRest, Tunable
 from situated.worlds.base import Drive
 
 
@@ -21,7 +21,7 @@ class _Chain(list[StageRunner]):
 class Stages:
     """The chains of one batch, each named for the signal that it gives."""
 
-    def __init__(self, batch: EpisodeBatch, lanes: Lanes) -> None:
+    def __init__(self, batch: EpisodeBatch, world: State, lanes: Lanes) -> None:
         self._lanes = lanes
         self._world, self._spec, reading = batch.group.world, batch.group.spec, batch.group.spec.reading
         bounds = {"low": reading.low, "high": reading.high} if reading.any_whole else {}
@@ -37,7 +37,8 @@ class Stages:
         self._switches = lanes.own({"until": batch.values([arm.switches for arm in batch.bound_arms])})
         self._earlier_drives = [_Chain() for _ in self._switches["until"]]
         for bound in zip(*(arm.stages for arm in batch.bound_arms), strict=True):
-            runner = StageRunner(bound, batch.arm_of_lane, lanes)
+            rest = self._world.rest(bound[0].site.slot, world) if isinstance(self._world, AtRest) else None
+            runner = StageRunner(bound, batch.arm_of_lane, lanes, rest)
             stage, slot = runner.stage, runner.site.slot
             if stage.quantities():
                 self._counting.append(runner)
@@ -55,7 +56,7 @@ class Stages:
             else:
                 self._drive.append(runner)
                 for drive, until in zip(self._earlier_drives, self._switches["until"], strict=True):
-                    drive.append(StageRunner(bound, batch.arm_of_lane, lanes, until))
+                    drive.append(StageRunner(bound, batch.arm_of_lane, lanes, rest, until))
         self.disturbances = np.array(spans, np.int64).reshape(-1, 2, len(lanes))
         """Each one's first and last step in every lane."""
         self._tuned = batch.bound_arms[0].tuned

@@ -30,7 +30,7 @@ class Circuit:
         self._halted = group.world.halted if isinstance(group.world, Halts) else None
         self.world = lanes.own(group.world.start(lanes))
         self.world.setdefault("target", in_every_lane(group.measure.target, len(lanes)))
-        self.stages = Stages(batch, lanes)
+        self.stages = Stages(batch, self.world, lanes)
         self.supervisor = Supervisor(batch, self.stages.disturbances, lanes)
         self._policy = PolicyRunner(group.policy, group.schedule, self.stages.inference, lanes)
 

@@ -1,6 +1,7 @@
 """The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,32 @@ from numpy.typing import NDArray
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.chain import Stages
 from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT, Supervisor
 from situated.evidence.digests import fold
-from situated.scoring.metrics.base import MetricRecorder, MetricStep
+from situated.scoring.metrics.base import MetricRecorder
+from situated.scoring.metrics.steps import Steps
+from situated.worlds.abilities import Scheduled
 
 _ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(7)
 """Places in `ENDS`."""
-_NO_ERRORS = np.empty(0)
+
+
+class _Signals(dict[str, Floats]):
+    """A step's signals as the step table has them."""
+
+    def __init__(self, step: Step) -> None:
+        self._step = step
+
+    def __missing__(self, name: str) -> Floats:
+        step = self._step
+        if name == "applied" and not step.moving.all():
+            return np.where(step.moving, step.applied, 0.0)
+        signal: Floats = getattr(step.transition if name == "reward" else step, name)
+        return signal
 
 
 class Recorder:
@@ -30,8 +46,10 @@ class Recorder:
     ) -> None:
         count, group, arm = len(lanes), batch.group, batch.bound_arms[0]
         self._lanes, self._horizon, self._stages, self._supervisor = lanes, horizon, stages, supervisor
-        self._group, self._metrics = group, MetricRecorder(group.metrics, lanes)
-        self._reads_error = any(metric.reads_error for metric in group.metrics)
+        self._group, self._metrics = (
+            group,
+            MetricRecorder(group.metrics, lanes, partial(self._target_after, group, world)),
+        )
         self._never = np.zeros(count, dtype=np.bool_)
         lanes.just_failed.clear()
         self.result = result = BatchResult(
@@ -55,13 +73,18 @@ class Recorder:
         if group.measure.needs.stops_on_arrival:
             self._running["sensor_delay"] = batch.values([arm.sensor_delay for arm in batch.bound_arms])
 
+    def _target_after(self, group: ArmGroup, world: State, steps: int) -> Floats:
+        if isinstance(group.world, Scheduled):
+            return group.world.target_after(min(steps, self._horizon), self._lanes)
+        return world["target"]
+
     def _measure(self, step: Step) -> Mask | None:
         """Update the metrics. Returns the lanes that an arrival stops, under a rule that stops them."""
         measure, intervened = self._group.measure, step.supervision.intervened
-        error = measure.error(step.next_state, step.target) if self._reads_error else _NO_ERRORS
-        self._metrics.update(MetricStep(step.state, step.next_state, error, step.transition.info or {}))
+        self._metrics.update(Steps(self._lanes.step, 1, _Signals(step), [step.transition.info or {}], self._lanes.live))
         if not measure.needs.stops_on_arrival:
             return None
+        error = measure.error(step.next_state, step.target)
         arrived: Mask = (error <= (measure.needs.tolerance or 0)) & (self._lanes.step >= self._running["sensor_delay"])
         return arrived if intervened is None else arrived & ~intervened
 
@@ -102,7 +125,7 @@ class Recorder:
 
     def _close(self, ended: Ints, step: Step, command: Floats, final_state: Floats, steps: int) -> None:
         result, indices = self.result, self._lanes.index[ended]
-        self._metrics.finish(ended)
+        self._metrics.finish(ended, steps)
         result.steps[indices] = steps
         if len(result.realised):
             result.realised[:, indices] = self._stages.tallies(ended, steps)

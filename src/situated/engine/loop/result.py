@@ -28,7 +28,7 @@ class BatchResult:
     final_state: Floats
     target: Floats
     """As it was when the episode ended."""
-    metrics: State
+    metrics: list[State]
     drew: Mask
     """Whether the user's code asked for a keyed draw."""
     reasons: dict[int, str]

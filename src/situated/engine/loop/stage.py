@@ -12,10 +12,17 @@ from situated.stages.base import NEVER, SignalStage, in_window
 
 
 class StageRunner:
-    def __init__(self, bound: Sequence[BoundStage], of_lane: Ints, lanes: Lanes, until: Floats | None = None) -> None:
-        """`bound` is the stage as each arm has it. With `until`, its output is that before that share of a step."""
+    def __init__(
+        self, bound: Sequence[BoundStage], of_lane: Ints, lanes: Lanes, rest: Floats | None, until: Floats | None = None
+    ) -> None:
+        """`bound` is the stage as each arm has it. With `until`, its output is that before that share of a step.
+
+        `rest` is the value of its signal before step 0, where the world says.
+        """
         self.stage, self.site, self._lanes = bound[0].stage, bound[0].site, lanes
         parameters = per_lane([variant.parameters for variant in bound], of_lane)
+        if rest is not None and isinstance(self.stage, SignalStage):
+            parameters["rest"] = rest[self.site.channels]
         if until is not None:
             parameters = self.stage.earlier(parameters, until)
         stages = [variant.stage for variant in bound]

@@ -1,5 +1,7 @@
 """Fitting each arm's stack to its world: channels resolved, values checked and turned into arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from situated.controllers.base import Controller, Plant, Policy
@@ -47,7 +49,7 @@ class Binder:
             self.world.spec,
             ActionSchedule.of(self.world.spec.command, controller.chunk, controller.execute),
         )
-        plant = Plant(world.reading, schedule.answer, world.dt and world.dt * schedule.execute, world.seeded)
+        plant = replace(Plant.of(world), command=schedule.answer, dt=world.dt and world.dt * schedule.execute)
         self._policies.append(policy := controller.open(plant, self._code))
         return policy, schedule
 
@@ -61,7 +63,7 @@ class Binder:
         if key in self.watches:
             return self.watches[key]
         with located("monitor"):
-            watching = monitor.parameters(Plant(world.reading, world.command, world.dt, world.seeded), self._code)
+            watching = monitor.parameters(Plant.of(world), self._code)
         if monitor.threshold is None:
             raise InputError("monitor.threshold is missing. Give one, or find one with `situated calibrate`.")
         with located("operator"):
@@ -84,6 +86,10 @@ class Binder:
             if signal is None:
                 raise InputError("this world has no goal for the stage to act on. Remove it, or move it to sensor.")
             channels = signal.select(stage.channels)
+            if slot == "sensor" and world.not_sensors:
+                if stage.channels and set(channels) & set(world.not_sensors):
+                    raise InputError("channels names the goal, which no sensor gives. Put a stage for that under goal.")
+                channels = tuple(channel for channel in channels if channel not in world.not_sensors)
             site = Site(slot, name, signal, np.array(channels), self.world, self._code)
             parameters = stage.parameters(site)
         lateness = np.zeros(signal.width)

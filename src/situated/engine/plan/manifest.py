@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from situated.analysis.requirements import too_few_seeds
 from situated.core.signals import Signal
-from situated.core.text import counted
+from situated.core.text import counted, spell
 from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
 from situated.evidence.format import Block
@@ -64,6 +66,7 @@ def _world(plan: Plan) -> WorldRecord:
         deterministic=spec.deterministic,
         signals={name: _signal(signal, plan.study.images or name == "command") for name, signal in signals.items()},
         fingerprint=plan.world_fingerprint,
+        carried_outputs=spec.carried_outputs,
     )
 
 
@@ -88,7 +91,7 @@ def _arms(plan: Plan) -> Iterator[ArmRecord]:
             "name": arm.name,
             "section": arm.section,
             "changes": arm.changes,
-            "stack": arm.parts,
+            "stack": arm.stack.parts,
             "own_draws": arm.own_draws,
             "sensor_delay": bound_arms[arm.name].sensor_delay,
             "quantities": [list(names) for names in bound_arms[arm.name].quantities],
@@ -119,6 +122,8 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
         conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None
         if watch.fallback:
             conditions.setdefault("fallback_sees", {})[f"the {watch.fallback_reads} reading"] = None
+    if plan.spec.seeded and plan.spec.tasks > 1 and not plan.spec.deterministic:
+        conditions["tasks"] = {"they share their reset seeds, and the pooled interval takes them as independent": None}
     return {name: list(texts) for name, texts in conditions.items()}
 
 
@@ -132,6 +137,21 @@ def _dry_chunks(plan: Plan) -> Iterator[str]:
                 f"With execute = {execute} and an inference latency of {counted(int(late), 'step')}, a chunk of "
                 f"{chunk} runs out before the next arrives. Its last command is then held."
             )
+
+
+def _unheard(plan: Plan) -> Iterator[str]:
+    """Warnings for what a study tells a controller that cannot hear it."""
+    study, target = plan.study, plan.study.rule.needs().target
+    is_shifted = any(named.slot == "sensor" and named.stage.MAY_SHIFT for named in study.arms[0].stack.stages)
+    for name, controller in study.controllers.items():
+        who = f"The {controller.kind} controller" + ("" if name == "controller" else f' "{name}"')
+        if controller.NULLS_ITS_INPUT and plan.spec.reads_state and np.any(target or 0) and not is_shifted:
+            yield (
+                f"{who} drives its reading to zero, and is not told the rule's target of {spell(target)}. To give it a "
+                'set point, use world.kind = "plant", or subtract the target in the world\'s reading.'
+            )
+        if any(plan.spec.prompts) and not controller.READS_PROMPT:
+            yield f"{who} is not given the tasks' prompts. Only a policy server, of kind openpi, reads them."
 
 
 def hopeless_requirements(plan: Plan) -> Iterator[str]:
@@ -158,6 +178,7 @@ def _warnings(plan: Plan) -> Iterator[str]:
         for watch in binder.watches.values():
             yield from watch.operator.warnings(binder.world.spec.command)
     yield from _dry_chunks(plan)
+    yield from _unheard(plan)
     yield from hopeless_requirements(plan)
     for world in plan.worlds:
         yield from study.rule.warnings(world.spec)

@@ -18,8 +18,9 @@ from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
 from situated.scoring.error import ErrorMeasure
+from situated.scoring.metrics.sources import Sources
 from situated.study.arms import Arm
-from situated.study.model import Declaration
+from situated.study.declaration import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
 from situated.study.values import key_of
 from situated.usercode.loading import UserCode
@@ -48,6 +49,7 @@ class Plan:
         self.binders: dict[Hashable, Binder] = {}
         """One for each distinct world: arms may change `world.kwargs`."""
         groups: dict[tuple[Simulator, Hashable], list[BoundArm]] = {}
+        self.study = study = self.in_steps(study)
         for arm in study.arms:
             binder = self.binder(arm)
             with located(arm.place):
@@ -56,9 +58,13 @@ class Plan:
         self.worlds = [binder.world for binder in self.binders.values()]
         self.spec = self.worlds[0].spec
         """That of the reference's world."""
+        for requirement in study.requirements:
+            requirement.task_number(list(study.tasks), self.spec.tasks)
         needs = study.rule.needs()
         measures = {world: ErrorMeasure(needs, world.spec) for world in self.worlds}
-        rule, self.rule_fingerprint = load_rule(needs.entry, code)
+        metrics = {world: study.rule.all_metrics(Sources(world.spec, measures[world])) for world in self.worlds}
+        own_rule = load_rule(study.rule, code)
+        self.rule_fingerprint = own_rule.fingerprint
         self.groups: list[ArmGroup] = []
         self.controller_fingerprints, files = {}, {}
         for name, controller in study.controllers.items():
@@ -73,8 +79,8 @@ class Plan:
                     world,
                     measures[world],
                     arms,
-                    study.rule.metrics(measures[world]),
-                    rule,
+                    metrics[world],
+                    own_rule.ask,
                     study.images,
                     hooks,
                 )
@@ -87,6 +93,8 @@ class Plan:
                     f"{path}: {name}": value for name, value in part.fingerprint(code).items() if name != "object"
                 }
         self.world_fingerprint = study.world.fingerprint(code)
+        for task in study.tasks.values():
+            self.world_fingerprint |= task.fingerprint(code)
         others = {"world": self.world_fingerprint, "stack": self.stack_fingerprint, "success": self.rule_fingerprint}
         self.stood_for = {
             f"{name} of the {owner}": value
@@ -106,6 +114,9 @@ class Plan:
                 f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
             )
 
+    def in_steps(self, study: Declaration) -> Declaration:
+        return study.in_steps(lambda arm: self.binder(arm).world.spec.clock)
+
     def binder(self, arm: Arm) -> Binder:
         world, kwargs = self.study.world, arm.stack.world_kwargs
         key = key_of(kwargs)
@@ -120,7 +131,8 @@ class Plan:
                         self.study.horizon,
                         self.study.seeds or DEFAULT_SEEDS,
                         self._hooks.camera is not None,
-                        self.study.rule.needs().info_key is not None,
+                        self.study.rule.reads_info(),
+                        self.study.tasks,
                     )
                 )
             self.binders[key] = Binder(simulator, self.code)

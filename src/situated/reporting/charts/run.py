@@ -2,18 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, cycle
+from itertools import combinations, cycle, islice
 from typing import Any
 
 import numpy as np
 
 from situated.analysis.alarms import TWINS
-from situated.analysis.sweeps import Line, in_order, sweeps
+from situated.analysis.sweeps import Line, grid_lines, in_order, sweeps
 from situated.core.component import is_number
 from situated.core.text import spell
 from situated.evidence.reader import Evidence
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, DASHES, OUTCOME_LOOKS, RED, SERIES, SKY, Chart
+from situated.reporting.charts.metrics import metric_curve, spread_chart
 from situated.reporting.numbers import percent
 
 Arm = Mapping[str, Any]
@@ -23,6 +24,7 @@ MOST_CONTROLLERS = 7
 MOST_MAPS = 3
 _MOST_CELLS_ACROSS = 40
 _MOST_TICKS = 9
+_MOST_METRIC_CURVES = 6
 _TWIN_LOOKS = [(drawing.GREEN, ""), ("#b8bec6", "."), (drawing.INK, "x"), (drawing.GREY, "/")]
 
 
@@ -221,8 +223,20 @@ def varied(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
     yield from (_pooled_curve(evidence, path, groups) for path in too_wide_to_map(evidence))
 
 
+def metric_charts(evidence: Evidence, answer: Mapping[str, Any], name: str) -> Iterator[Chart]:
+    groups, limits = by_controller(answer["arms"]), evidence.study.success.get("limits", {}).get(name, {})
+    named = {controller: {arm["arm"]: arm["metrics"][name] for arm in arms} for controller, arms in groups.items()}
+    one_path = grid_lines(evidence, evidence.arms) if len(evidence.study.grid) == 1 else ()
+    for line in islice((line for line in (*sweeps(evidence), *one_path) if len(line.arms) > 1), _MOST_METRIC_CURVES):
+        along = {controller: [spreads[arm] for arm in line.arms] for controller, spreads in named.items()}
+        yield metric_curve(name, line.path, *value_axis(line), along, limits)
+    for controller, arms in groups.items():
+        yield spread_chart(name, f"The spread of {name}{of(controller)}", picked(arms, MOST_BARS), limits)
+
+
 def run_charts(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
     groups = by_controller(answer["arms"]).items()
     yield from (outcomes(*group) for group in groups)
     yield from varied(evidence, answer)
+    yield from (chart for name in evidence.study.metrics for chart in metric_charts(evidence, answer, name))
     yield from (chart for group in groups for chart in twins(*group))

@@ -20,11 +20,13 @@ from situated.reporting.charts.run import by_controller, picked
 from situated.reporting.elements import Box, Code, Element, Heading, Note, Paragraph, Table, labelled
 from situated.reporting.export import strict_json
 from situated.reporting.html import templates
+from situated.reporting.metrics import metric_spread, task_rates
 from situated.reporting.numbers import number, percent
 from situated.reporting.page import episodes, lenses
 from situated.reporting.page.headline import headline
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
+from situated.scoring.outcomes import rule_of
 
 _MOST_ROWS, _ROWS_IN_SIGHT = 200, 12
 _MOST_CURVES = 24
@@ -70,7 +72,7 @@ class Document:
             yield Box("figures", [run_charts.outcomes(controller, arms)])
             if len(arms) > MOST_ARMS_LISTED:
                 yield list(arm_digest(arms))[1:]
-            table = _outcome_table(listed)
+            table = [*_outcome_table(listed), task_rates(listed)]
             yield (
                 Box("details", table, Paragraph(f"The table of {len(listed)} arms"))
                 if listed[_ROWS_IN_SIGHT:]
@@ -90,6 +92,16 @@ class Document:
         if wide := run_charts.too_wide_to_map(self._evidence):
             self._left_out.append(f"Maps over {listing(wide)}, with too many values. A curve pools the other paths.")
         yield Box("figures", charts[:_MOST_CURVES]) if charts else None
+
+    def _metrics(self) -> Iterator[Element]:
+        rule = rule_of(self._evidence)
+        for name, metric in rule.named_metrics.items():
+            limit = f" To succeed, it must be {rule.bounds[name].words()}." if name in rule.bounds else ""
+            yield [Heading(name), Paragraph(f"This is {metric.sentence()}.{limit}")]
+            yield Box("figures", list(run_charts.metric_charts(self._evidence, self._overview, name)))
+            for controller, arms in self._groups.items():
+                table = metric_spread(name, picked(arms, _MOST_ROWS))
+                yield Box("details", [table], Paragraph(f"The table of {name}{run_charts.of(controller)}"))
 
     def _alarms(self) -> Iterator[Element]:
         for controller, arms in self._groups.items():
@@ -167,6 +179,7 @@ class Document:
         if not stored or stored.shows_episodes:
             yield "Outcomes", self._outcomes()
             yield "Along each path", () if stored else self._varied()
+            yield "Metrics", () if stored else self._metrics()
             yield "Rankings", [ranking_section(self._overview, every_arm=len(self._evidence.arms) <= _MOST_ROWS)]
             yield "Alarms", () if stored else self._alarms()
             yield "Which arms are the same", () if stored else self._lenses()

@@ -1,7 +1,9 @@
 """The stored episodes that go into the viewer. Nothing is run again for it."""
 
 import base64
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from situated.evidence.derived import matrix
 from situated.evidence.format import ARM, CLOSING, FACTS, KEY, EpisodeKey
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
+from situated.scoring.error import ErrorMeasure
 from situated.scoring.outcomes import rule_of, score
 
 MOST_ARMS = 100
@@ -89,16 +92,18 @@ def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
 def _judged(evidence: Evidence) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
     rule, world = rule_of(evidence), evidence.world
-    tolerance, is_direct = (
-        getattr(rule, "tolerance", None),
-        world.output is None and not evidence.gives_errors,
-    )
-    state, needs = world.spec().state, rule.needs()
-    channels = state.select(needs.channels) if tolerance is not None and is_direct else ()
+    tolerance, spec = getattr(rule, "tolerance", None), replace(world.spec(), horizon=sys.maxsize)
+    if evidence.gives_errors or not rule.needs().measures_error or world.signals["state"].left_out:
+        return {"angles": (), "tolerance": tolerance, "judged": {}}
+    measure, picks = ErrorMeasure(rule.needs(), spec), np.array(world.output or [])
+    states = {output: output for output in measure.channels}
+    if world.output is not None:  # an output that is one channel of the state is drawn there
+        states = {row: int(picks[row].argmax()) for row in states if picks[row].max() == np.abs(picks[row]).sum() == 1}
+    rows = dict(zip(measure.channels, measure.target_rows, strict=True))
     return {
-        "angles": state.select(needs.angles) if channels and needs.angles else (),
+        "angles": [states[measure.channels[row]] for row in measure.angles if measure.channels[row] in states],
         "tolerance": tolerance,
-        "judged": {channel: place for place, channel in enumerate(channels) if place < MOST_CHANNELS},
+        "judged": {state: rows[output] for output, state in states.items() if rows[output] < MOST_CHANNELS},
     }
 
 
@@ -115,7 +120,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     chosen = chosen.filter((pl.col("steps").clip(0, MOST_STEPS) * width).cum_sum() <= _MOST_NUMBERS).head(
         _MOST_EPISODES
     )
-    chosen = with_why(worst_first(chosen)).with_columns(row=pl.int_range(pl.len()))
+    chosen = with_why(worst_first(chosen), rule_of(evidence)).with_columns(row=pl.int_range(pl.len()))
     if not chosen.height:
         return None
     keys, spans = chosen.select(*KEY, "row"), [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY).rows()]

@@ -1,8 +1,7 @@
-"""A metric is updated on each step, by the loop as it runs or from stored steps, and gives columns at the end."""
+"""A metric is updated with each step, by the loop as it runs or from stored steps, and gives columns at the end."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -10,57 +9,57 @@ import polars as pl
 from situated.core.arrays import Floats, Ints, State
 from situated.core.lanes import Lanes
 from situated.evidence.format import FACTS
+from situated.scoring.metrics.steps import Steps
 
-
-class MetricStep(NamedTuple):
-    """One step in every lane. A value that a log lacks is NaN."""
-
-    state: Floats
-    next_state: Floats
-    error: Floats
-    """Of the next state, as the success rule measures it. It is empty unless a metric `reads_error`."""
-    info: Mapping[int, Mapping[str, Any]]
-    """By lane, for those in which the world was stepped."""
+Foresight = Callable[[int], Floats]
+"""Each lane's target at the end of so many steps, or of its episode if that is sooner, as far as is known."""
 
 
 class Metric(ABC):
-    reads_error: ClassVar[bool] = False
+    @abstractmethod
+    def start(self, lanes: Lanes, target_after: Foresight) -> State: ...
 
     @abstractmethod
-    def start(self, lanes: Lanes) -> State: ...
+    def update(self, state: State, steps: Steps) -> None: ...
 
     @abstractmethod
-    def update(self, state: State, step: MetricStep, lanes: Lanes) -> None:
-        """The step counts only in the lanes that are live."""
+    def finish(self, state: State, ended: Ints, steps: int) -> State:
+        """Its columns of `METRIC_FACTS`, for lanes that have ended after `steps`. NaN is stored as null."""
 
-    @abstractmethod
-    def finish(self, state: State, ended: Ints) -> State:
-        """Its columns of `METRIC_FACTS`, for those lanes. NaN is stored as null."""
+    def edges(self) -> set[int]:
+        """The steps that must begin a new `Steps`."""
+        return set()
+
+    def series(self, columns: State) -> dict[str, pl.Series]:
+        return {
+            name: pl.Series(name, values.tolist(), FACTS[name])
+            if values.dtype == object
+            else pl.Series(name, values, nan_to_null=True).cast(FACTS[name])
+            for name, values in columns.items()
+        }
 
 
 class MetricRecorder:
-    """Drives the metrics of one batch. Its `columns` are indexed by position in the batch."""
+    """Drives the metrics of one batch. It has each one's `columns`, indexed by position in the batch."""
 
-    def __init__(self, metrics: Sequence[Metric], lanes: Lanes) -> None:
-        self._lanes, self._running = lanes, [(metric, lanes.own(metric.start(lanes))) for metric in metrics]
-        self.columns = self._finished(np.arange(len(lanes)))
+    def __init__(self, metrics: Sequence[Metric], lanes: Lanes, target_after: Foresight) -> None:
+        self._lanes = lanes
+        self._running = [(metric, lanes.own(metric.start(lanes, target_after))) for metric in metrics]
+        self.columns = [metric.finish(state, np.arange(len(lanes)), 0) for metric, state in self._running]
 
-    def _finished(self, ended: Ints) -> State:
-        return {name: column for metric, state in self._running for name, column in metric.finish(state, ended).items()}
-
-    def update(self, step: MetricStep) -> None:
+    def update(self, steps: Steps) -> None:
         for metric, state in self._running:
-            metric.update(state, step, self._lanes)
+            metric.update(state, steps)
 
-    def finish(self, ended: Ints) -> None:
-        for name, column in self._finished(ended).items():
-            self.columns[name][self._lanes.index[ended]] = column
+    def finish(self, ended: Ints, steps: int) -> None:
+        for (metric, state), columns in zip(self._running, self.columns, strict=True):
+            for name, column in metric.finish(state, ended, steps).items():
+                columns[name][..., self._lanes.index[ended]] = column
 
 
-def as_series(columns: State) -> dict[str, pl.Series]:
+def as_series(metrics: Sequence[Metric], columns: Sequence[State]) -> dict[str, pl.Series]:
     return {
-        name: pl.Series(name, values.tolist(), FACTS[name])
-        if values.dtype == object
-        else pl.Series(name, values, nan_to_null=True).cast(FACTS[name])
-        for name, values in columns.items()
+        name: series
+        for metric, own in zip(metrics, columns, strict=True)
+        for name, series in metric.series(own).items()
     }

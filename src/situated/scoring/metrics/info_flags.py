@@ -4,7 +4,8 @@ import numpy as np
 
 from situated.core.arrays import Ints, State, as_flag
 from situated.core.lanes import Lanes
-from situated.scoring.metrics.base import Metric, MetricStep
+from situated.scoring.metrics.base import Foresight, Metric
+from situated.scoring.metrics.steps import Steps
 
 _MOST_KEYS = 32
 
@@ -15,17 +16,18 @@ class InfoFlags(Metric):
 
     key: str
 
-    def start(self, lanes: Lanes) -> State:
+    def start(self, lanes: Lanes, target_after: Foresight) -> State:
         end, ever = np.full((2, len(lanes)), np.nan)
         return {"end": end, "any": ever, "keys": np.full(len(lanes), None)}
 
-    def update(self, state: State, step: MetricStep, lanes: Lanes) -> None:
-        for lane, entries in step.info.items():
-            state["end"][lane] = as_flag(entries.get(self.key))
-            state["keys"][lane] = {*(state["keys"][lane] or ()), *entries}
-        state["any"] = np.fmax(state["any"], state["end"])
+    def update(self, state: State, steps: Steps) -> None:
+        for infos in steps.infos:
+            for lane, entries in infos.items():
+                state["end"][lane] = as_flag(entries.get(self.key))
+                state["keys"][lane] = {*(state["keys"][lane] or ()), *entries}
+            state["any"] = np.fmax(state["any"], state["end"])
 
-    def finish(self, state: State, ended: Ints) -> State:
+    def finish(self, state: State, ended: Ints, steps: int) -> State:
         given = (keys if keys is None else sorted(map(str, keys))[:_MOST_KEYS] for keys in state["keys"][ended])
         return {
             "info_end": state["end"][ended],

@@ -1,6 +1,7 @@
 """Gymnasium's own environments, stepped lane by lane from a bounded pool."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,11 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
         self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
     ) -> None:
         self.spec, self.physics = describe_environment(env, name, setting, trial, dt), parameters_of(env)
-        lift_time_limits(env, setting.horizon, trial.limit_counts)
-        self._factory, self._setting, self._pool = factory, setting, {0: env}
+        self._horizon = setting.horizon(self.spec.clock)
+        lift_time_limits(env, self._horizon, trial.limit_counts)
+        self._factories, self._pool = [factory], {0: env}
+        self._task_of: dict[int, int] = {}
+        """By place in the pool, where tasks are made in different ways."""
         self._working_seed, self._limit_counts = trial.seed, trial.limit_counts
         self._goal_channels = list(self.spec.reading.select([GOAL_KEY])) if self.spec.goal else []
         self._state_is_known, self._is_classic = self.spec.state is not self.spec.reading, is_known(env)
@@ -39,15 +43,30 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
         self._felt: set[str] = set()
         self._tunings: dict[int, Tuning] = {}
 
-    def another(self) -> Any:
-        env = make(self._factory)
-        lift_time_limits(env, self._setting.horizon, self._limit_counts)
+    def add_task(self, other: "Environments") -> None:
+        """Take on the way in which `other` makes its environments, as the next task."""
+        other.close()
+        for name in ("state", "reading", "command"):
+            ours, theirs = (
+                [(path, leaf.shape) for path, leaf, _ in getattr(world.spec, name).parts] for world in (self, other)
+            )
+            if ours != theirs:
+                raise InputError(f"its {name} has another shape than the first task's. Put it in a study of its own.")
+        if (other.spec.dt, type(other)) != (self.spec.dt, type(self)):
+            raise InputError("its steps last for another time than the first task's. Put it in a study of its own.")
+        self._factories += other._factories
+        warnings = tuple(dict.fromkeys([*self.spec.warnings, *other.spec.warnings]))
+        self.spec = replace(self.spec, horizon=max(self.spec.horizon, other.spec.horizon), warnings=warnings)
+
+    def another(self, task: int = 0) -> Any:
+        env = make(self._factories[task])
+        lift_time_limits(env, self._horizon, self._limit_counts)
         return env
 
     @property
     def _trial_env(self) -> Any:
         if 0 not in self._pool:
-            self._pool[0] = self.another()
+            self._pool[0], self._task_of[0] = self.another(), 0
         self._untune(0)
         return self._pool[0]
 
@@ -60,8 +79,11 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
         rows = Rows(np.zeros((self.spec.state.width, len(lanes))), np.zeros((self.spec.reading.width, len(lanes))))
         for lane, seed in enumerate(lanes.seeds.tolist()):
             try:
+                task = int(lanes.tasks[lane]) if len(self._factories) > 1 else 0
+                if self._task_of.get(lane, 0) != task:
+                    self._discard(lane)
                 if lane not in self._pool:
-                    self._pool[lane] = self.another()
+                    self._pool[lane], self._task_of[lane] = self.another(task), task
                 self._untune(lane)
                 self._keep(self._pool[lane], self._reset(self._pool[lane], seed), rows, lane)
             except user_faults() as error:

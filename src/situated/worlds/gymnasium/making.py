@@ -3,7 +3,8 @@
 import inspect
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from typing import Any
 
 import gymnasium
@@ -75,4 +76,11 @@ def drawing(env: Any) -> Any:
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         raise InputError('it cannot draw itself. That needs "rgb_array" among its metadata\'s render_modes')
     env.unwrapped.render_mode = "rgb_array"
+    return env
+
+
+def with_options(env: Any, options: Mapping[str, Any]) -> Any:
+    """The environment, set to be reset with these. A wrapper would count as one that may change its steps."""
+    plain_reset = env.reset
+    env.reset = lambda **arguments: plain_reset(**{"options": deepcopy(options)} | arguments)
     return env

@@ -7,6 +7,7 @@ import gymnasium
 from situated.core.errors import InputError, listing
 from situated.core.signals import Signal, vector
 from situated.core.spec import WorldSpec
+from situated.core.times import Clock
 from situated.worlds.base import Setting
 from situated.worlds.gymnasium.known import angles, known
 from situated.worlds.gymnasium.making import own_horizon
@@ -24,9 +25,10 @@ def describe_environment(
     facts, state = known(env), true_state(env)
     reading = signal_of(env.observation_space, facts.reading, trial.readings)
     command, parts = signal_of(env.action_space), reading.structure if isinstance(reading.structure, dict) else {}
-    if not (horizon := setting.horizon or own_horizon(env, trial.limit_counts)):
-        raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
     dt, doubt = step_period(env, trial, declared_dt)
+    clock = Clock(dt, f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead")
+    if not (horizon := setting.horizon(clock) or own_horizon(env, trial.limit_counts)):
+        raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
     warnings = [doubt] if doubt and dt else []
     if strays := [key for given in trial.readings for key in undeclared_keys(reading.structure, given)]:
         warnings.append(
@@ -39,10 +41,10 @@ def describe_environment(
     is_small = type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control.")
     return WorldSpec(
         reading if state is None else vector(len(state), facts.state), reading, command, horizon,
-        f"{name}: one task, started by reset(seed=seed); the state is {source}",
-        dt=dt, why_no_dt=f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead",
+        f"{name}: {setting.family()}, started by reset(seed=seed); the state is {source}",
+        dt=dt, why_no_dt=clock.why_no_dt,
         goal=Signal(parts[GOAL_KEY]) if GOAL_KEY in parts else None, angles=() if state is None else angles(facts),
         seeded=True, has_rewards=True, runs_user_code=True, never_terminates=facts.never_terminates,
         most_lanes=256 if is_small else 64, implementation=f"Gymnasium {gymnasium.__version__}",
-        warnings=tuple(warnings),
+        warnings=tuple(warnings), reads_state=state is None,
     )  # fmt: skip

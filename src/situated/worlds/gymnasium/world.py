@@ -1,21 +1,33 @@
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import Entry, numeric
+from situated.core.component import Entry, Period
+from situated.core.errors import located
 from situated.core.text import spell
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Setting, Simulator, World
+from situated.worlds.base import Setting, Simulator, Task, World
 
 if TYPE_CHECKING:
     from situated.worlds.gymnasium.envs import Environments
 
 
+class GymnasiumTask(Task):
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    """On top of the world's."""
+    options: dict[str, Any] | None = None
+    """For `reset`."""
+    prompt: str | None = None
+    """For a policy server, in place of the controller's."""
+
+
 class Gymnasium(World):
     """A Gymnasium environment, reset once per episode with the episode's seed."""
 
+    TASK = GymnasiumTask
     ALTERNATIVES: ClassVar = ({"id"}, {"entry"})
 
     kind: Literal["gymnasium"] = "gymnasium"
@@ -24,7 +36,7 @@ class Gymnasium(World):
     entry: Entry | None = None
     """A factory or an Env class."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
-    dt: Annotated[float, numeric(least=1e-12)] | None = None
+    dt: Period | None = None
     """The seconds that one `step()` lasts. Default: as measured, or failing that as the environment says."""
     compiled: bool = True
     """Run a compiled port where there is one. It is checked against the installed Gymnasium on every run."""
@@ -38,26 +50,38 @@ class Gymnasium(World):
         return self
 
     def open(self, setting: Setting) -> Simulator:
-        from situated.worlds.gymnasium.making import drawing, make_first
+        from situated.worlds.gymnasium.making import make_first
         from situated.worlds.ports.choosing import port_of
 
-        plain = self._factory(setting.code)
-        factory = (lambda: drawing(plain())) if setting.renders else plain
-        own = environments_of(make_first(factory), factory, self.id, setting, self.dt)
-        own.spec = replace(own.spec, deterministic=self.deterministic)
-        may_port = self.compiled and not setting.renders and not setting.reads_info
+        tasks = {name: task for name, task in setting.tasks.items() if isinstance(task, GymnasiumTask)}
+        are_made_alike = not any(task.kwargs or task.options is not None for task in tasks.values())
+        worlds = []
+        for name, task in [("", GymnasiumTask())] if are_made_alike else tasks.items():
+            with located(name and f"tasks.{name}"):
+                factory = self._factory(setting, task)
+                worlds.append(environments_of(make_first(factory), factory, self.id, setting, self.dt))
+                if len(worlds) > 1:
+                    worlds[0].add_task(worlds[-1])
+        own, prompts = worlds[0], tuple(task.prompt for task in tasks.values())
+        own.spec = replace(own.spec, deterministic=self.deterministic, tasks=len(tasks) or 1, prompts=prompts)
+        may_port = self.compiled and are_made_alike and not setting.renders and not setting.reads_info
         return port_of(own, self.id, self.kwargs) if self.id and may_port else own
 
-    def _factory(self, code: UserCode) -> Any:
+    def _factory(self, setting: Setting, task: GymnasiumTask) -> Callable[[], Any]:
         import gymnasium
 
-        if self.id is None:
-            factory = code.load(self.entry)
-            return lambda: factory(**self.kwargs)
-        name = self.id
-        if ":" in name:
-            code.enter_folder()
-        return lambda: gymnasium.make(name, **self.kwargs)
+        from situated.worlds.gymnasium.making import drawing, with_options
+
+        if self.id is not None and ":" in self.id:
+            setting.code.enter_folder()
+        maker = setting.code.load(self.entry) if self.id is None else partial(gymnasium.make, self.id)
+
+        def make() -> Any:
+            env = maker(**self.kwargs | task.kwargs)
+            env = env if task.options is None else with_options(env, task.options)
+            return drawing(env) if setting.renders else env
+
+        return make
 
     def registration(self) -> str:
         import gymnasium

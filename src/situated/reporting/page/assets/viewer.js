@@ -61,7 +61,8 @@
       // An angle's band goes to the turn on which the episode ends.
       const turns = view.angles.includes(state) ? Math.round((drawn.y.at(-1) - target.at(-1)) / (2 * Math.PI)) : 0;
       const edges = [-tolerance, tolerance].map((offset) => [target[0], ...target].map((y) => y + offset + 2 * Math.PI * turns));
-      add(widths.state > 1 ? nameOf("state", state) : "state", [...(target.length ? band(drawn.x, ...edges) : []), drawn]);
+      const aim = tolerance === null ? [{ name: "target", x: drawn.x, y: edges[0], mode: "lines", line: { color: GREEN, dash: "dash", width: 1.3 } }] : band(drawn.x, ...edges);
+      add(widths.state > 1 ? nameOf("state", state) : "state", [...(target.length ? aim : []), drawn]);
     }
     if (tolerance !== null && !view.cells && (widths.state !== 1 || !(0 in view.judged))) {
       const limits = band(ends, [0, 0], [tolerance, tolerance]).map((each) => ({ ...each, showlegend: !(state in view.judged) && each.showlegend !== false }));

@@ -1,0 +1,57 @@
+"""Each change's part in how far a metric's mean moved."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from situated.analysis.episodes import gathered
+from situated.analysis.stats.differences import student
+from situated.analysis.stats.shapley import NOTHING, Design, Subset
+from situated.core.text import counted
+from situated.evidence.reader import Evidence
+from situated.reporting.elements import Element, Heading, Paragraph, Table
+from situated.reporting.numbers import number, outward
+
+
+def metric_parts(
+    evidence: Evidence, design: Design, arms: Mapping[Subset, str], names: Sequence[str], basis: str
+) -> dict[str, Any]:
+    """`arms` has the arm of each set of the changes, whose `names` are given. The intervals are for the seeds alone."""
+    found: dict[str, Any] = {}
+    sides = [(evidence.controllers[0], arm) for arm in arms.values()]
+    for metric in evidence.study.metrics:
+        values, is_cut_off = gathered(evidence, sides, f"metrics.{metric}", "is_cut_off")
+        if lacking := int((~np.isfinite(values) | is_cut_off).sum()):
+            reason = f"{counted(lacking, 'episode')} had no value, or did not run to the end"
+            found[metric] = {"means": None, "changes": {}, "reason": reason}
+            continue
+        by_seed = dict(zip(arms, values.reshape(len(arms), evidence.tasks, -1).mean(axis=1), strict=True))
+        changes = {}
+        for index, name in enumerate(names):
+            added = design.shares(index, by_seed)
+            tested = student([added], 0.025) if basis == "sampled" else None
+            changes[name] = {"shapley": float(added.mean()), "interval": tested and tested[0]}
+        means = [float(by_seed[subset].mean()) for subset in (NOTHING, design.everything)]
+        found[metric] = {"means": means, "changes": changes, "reason": None}
+    return found
+
+
+def metric_tables(answer: Mapping[str, Any]) -> Iterator[Element]:
+    for metric, found in answer.get("metrics", {}).items():
+        if found["reason"]:
+            yield Paragraph(f"The change in {metric} cannot be shared out, because {found['reason']}.")
+            continue
+        parts = sorted(found["changes"].items(), key=lambda item: -abs(item[1]["shapley"]))
+        rows = [
+            [
+                name,
+                number(part["shapley"]),
+                " to ".join(outward(part["interval"], as_percent=False)) if part["interval"] else "",
+            ]
+            for name, part in parts
+        ]
+        before, after = map(number, found["means"])
+        width = 3 if any(row[2] for row in rows) else 2
+        table = Table(["change", "its part", "95% interval"][:width], [row[:width] for row in rows])
+        yield [Heading(f"Mean {metric} goes from {before} to {after}"), table]

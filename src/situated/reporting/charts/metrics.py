@@ -1,0 +1,80 @@
+"""The figures of a metric: its curve along a path, and its spread on each arm."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+from situated.reporting.charts import drawing
+from situated.reporting.charts.drawing import BLUE, DASHES, GREY, RED, SERIES, Chart
+from situated.reporting.numbers import number
+
+Spread = Mapping[str, Any]
+
+
+def _limit_lines(limits: Mapping[str, float], *, upright: bool) -> list[dict[str, Any]]:
+    along, across = ("x", "y") if upright else ("y", "x")
+    return [
+        {"type": "line", f"{along}0": end, f"{along}1": end, f"{across}ref": "paper", f"{across}0": 0, f"{across}1": 1}
+        | {"line": {"color": RED, "dash": "dash", "width": 1.5}, "name": f"limit: {key} {end:.10g}", "showlegend": True}
+        for key, end in limits.items()
+    ]
+
+
+def _value_axis(name: str, spreads: Sequence[Spread], limits: Mapping[str, float]) -> dict[str, Any]:
+    """An unstable loop's values are so large that only a logarithmic axis shows the others."""
+    values = [spread[key] for spread in spreads for key in ("min", "max") if spread[key] is not None]
+    values = [value for value in (*values, *limits.values()) if math.isfinite(value)]
+    positive = sorted(value for value in values if value > 0)
+    scale = min(
+        (end for end in limits.values() if end > 0), default=positive[len(positive) // 4] if positive else math.inf
+    )
+    if positive and min(values) >= 0 and positive[-1] > 200 * scale:
+        return drawing.axis(f"{name} (logarithmic)", type="log", exponentformat="e")
+    return drawing.axis(name)
+
+
+def metric_curve(
+    name: str, path: str, x: Sequence[Any], across: dict[str, Any], groups: Mapping[str, Sequence[Spread]],
+    limits: Mapping[str, float],
+) -> Chart:  # fmt: skip
+    """`groups` has each controller's spread at each of the `x`."""
+    data, every = [], [spread for spreads in groups.values() for spread in spreads]
+    for (controller, spreads), look, dash in zip(groups.items(), SERIES, cycle(DASHES), strict=False):
+        colour, symbol = look if len(groups) > 1 else (BLUE, "circle")
+        medians = [spread["median"] for spread in spreads]
+        marks = drawing.series(controller if len(groups) > 1 else "median", x, medians, colour, symbol, dash)
+        marks["marker"]["symbol"] = [f"{symbol}-open" if spread["missing"] else symbol for spread in spreads]
+        ranges = [[spread["min"], spread["max"]] if spread["min"] != spread["max"] else None for spread in spreads]
+        data.append(marks | {"error_y": drawing.whiskers(medians, ranges, colour), "showlegend": True})
+    notes = []
+    if any(spread["min"] != spread["max"] for spread in every):
+        notes.append("Whiskers run from the smallest episode to the largest.")
+    if any(spread["missing"] for spread in every):
+        notes.append("A mark is hollow where some episodes had no value, and is left out where none had.")
+    drawn = drawing.figure(data, across, _value_axis(name, every, limits), shapes=_limit_lines(limits, upright=False))
+    return Chart(f"{name} along {path}", drawn, " ".join(notes))
+
+
+def spread_chart(name: str, title: str, arms: Sequence[Mapping[str, Any]], limits: Mapping[str, float]) -> Chart:
+    spreads = [arm["metrics"][name] for arm in arms]
+    rows = [row for row, spread in enumerate(spreads) if spread["mean"] is not None]
+
+    def line(ends: Callable[[Spread], Sequence[float]], width: float, colour: str) -> dict[str, Any]:
+        x = [value for row in rows for value in (*ends(spreads[row]), None)]
+        y = [value for row in rows for value in (row, row, None)]
+        return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": width}}
+
+    data = [
+        line(lambda spread: (spread["min"], spread["max"]), 1.5, GREY) | {"name": "all episodes"},
+        line(lambda spread: spread["quartiles"], 9, drawing.SKY) | {"name": "the middle half"},
+    ]
+    medians = drawing.series("median", [spreads[row]["median"] for row in rows], rows, BLUE, "diamond")
+    data = [*(data if any(spread["min"] != spread["max"] for spread in spreads) else []), medians | {"mode": "markers"}]
+    ends = [
+        f"{spread['missing']:,} without a value" if spread["missing"] else number(spread["median"])
+        for spread in spreads
+    ]
+    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, _value_axis(name, spreads, limits), ends)
+    drawn["layout"] |= {"shapes": _limit_lines(limits, upright=True), "showlegend": True}
+    return Chart(title, drawn)

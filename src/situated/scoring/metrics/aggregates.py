@@ -1,0 +1,123 @@
+"""Metrics that sum up the samples of one signal."""
+
+import math
+from abc import abstractmethod
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from situated.core.arrays import Floats
+from situated.scoring.metrics.named import OfOutputs, OfSamples, Reduction
+from situated.scoring.metrics.sources import Sources
+
+
+class Aggregate(OfSamples):
+    """A subclass says where a running value begins, how it takes in samples, and what it comes to."""
+
+    BEGINS: ClassVar[float] = 0.0
+    WORDS: ClassVar[str]
+
+    @abstractmethod
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        """Change `running`, which is (channels, lanes), by `samples`, which are (channels, steps, lanes)."""
+
+    def value(self, running: Floats, count: int, dt: float) -> Floats:
+        return running
+
+    def words(self) -> str:
+        return f"the {self.WORDS} of {self._the(self.of)}"
+
+    def reduction(self, sources: Sources) -> Reduction:
+        sample, dt = sources.sample(self.of, self.channels), sources.period() if self.TIMED else 1.0
+        return Reduction(
+            lambda lanes, _: {"running": np.full((1, lanes), self.BEGINS)},
+            lambda state, steps: self.take_in(state["running"], steps.read(sample)),
+            lambda state, count: self.value(state["running"][0], count, dt),
+        )
+
+
+class Mean(Aggregate):
+    WORDS = "mean"
+    kind: Literal["mean"] = "mean"
+
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        _add(running, samples)
+
+    def value(self, running: Floats, count: int, dt: float) -> Floats:
+        return running / count
+
+
+class Integral(Aggregate):
+    WORDS, TIMED = "integral", True
+    kind: Literal["integral"] = "integral"
+
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        _add(running, samples)
+
+    def value(self, running: Floats, count: int, dt: float) -> Floats:
+        return running * dt
+
+
+class Rms(Aggregate):
+    WORDS = "root mean square"
+    kind: Literal["rms"] = "rms"
+
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        _add(running, samples * samples)
+
+    def value(self, running: Floats, count: int, dt: float) -> Floats:
+        return np.sqrt(running / count)
+
+
+class Max(Aggregate):
+    WORDS, BEGINS = "largest value", -math.inf
+    kind: Literal["max"] = "max"
+
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        np.maximum(running, over_steps(np.maximum, samples), out=running)
+
+
+class Min(Aggregate):
+    WORDS, BEGINS = "smallest value", math.inf
+    kind: Literal["min"] = "min"
+
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        np.minimum(running, over_steps(np.minimum, samples), out=running)
+
+
+class Last(Aggregate):
+    WORDS = "last value"
+    kind: Literal["final"] = "final"
+
+    def take_in(self, running: Floats, samples: Floats) -> None:
+        running[:] = samples[:, -1]
+
+
+class Offset(OfOutputs):
+    """The largest, over channels, of abs(the mean of output minus target)."""
+
+    kind: Literal["offset"] = "offset"
+
+    def words(self) -> str:
+        return f"the size of {self._the('mean signed error')}"
+
+    def reduction(self, sources: Sources) -> Reduction:
+        tracking = sources.tracking(self.channels)
+        return Reduction(
+            lambda lanes, _: {"sum": np.zeros((len(tracking.rows), lanes))},
+            lambda state, steps: _add(state["sum"], steps.read(tracking.offset)),
+            lambda state, count: np.abs(state["sum"] / count).max(axis=0),
+        )
+
+
+def over_steps(extreme: np.ufunc, samples: Floats) -> Floats:
+    reduced: Floats = samples[:, 0] if samples.shape[1] == 1 else extreme.reduce(samples, axis=1)
+    return reduced
+
+
+def _add(running: Floats, samples: Floats) -> None:
+    """In order, so that stored steps give the very bits that the loop gave."""
+    if samples.shape[1] == 1:
+        running += samples[:, 0]
+    else:
+        running[:] = np.concatenate([running[:, None], samples], axis=1).cumsum(axis=1)[:, -1]

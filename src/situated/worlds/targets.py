@@ -1,0 +1,160 @@
+"""A target: a number, one for each output, or a schedule."""
+
+import csv
+import math
+import re
+from collections.abc import Callable
+from itertools import islice
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+
+from situated.core.arrays import Floats, spread
+from situated.core.component import Component, FieldCheck, PerChannel, numeric, parse
+from situated.core.errors import InputError, located
+from situated.core.text import brief
+from situated.core.times import seconds
+from situated.logs.formats.text import read_lines
+from situated.usercode.loading import UserCode
+
+_MOST_POINTS = 1_000_000
+_FORMS = 'a number, a list, { times = [...], values = [...] }, { sine = { ... } } or { file = "profile.csv" }'
+
+
+class Schedule(NamedTuple):
+    at: Callable[[float], Floats]
+    """From a time in seconds to a value for each output."""
+    moves: bool = True
+    warning: str = ""
+
+
+class Sine(Component):
+    """offset + amplitude * sin(2 pi t / period)."""
+
+    amplitude: PerChannel
+    period: Annotated[float | tuple[float, ...], numeric(least=1e-12, many=True)]
+    offset: PerChannel = 0.0
+
+    @classmethod
+    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        with located(path):
+            return table | {key: _in_seconds(table[key]) for key in table.keys() & {"period"}}
+
+
+class Profile(Component):
+    times: list[Any] | None = None
+    values: list[Any] | None = None
+    file: str | None = None
+    sine: dict[str, Any] | None = None
+    between: Literal["hold", "linear"] = "hold"
+
+
+def _in_seconds(value: Any) -> Any:
+    return (
+        list(map(_in_seconds, value))
+        if isinstance(value, list)
+        else seconds(value)
+        if isinstance(value, str)
+        else value
+    )
+
+
+def _target(value: Any) -> Any:
+    if not isinstance(value, dict):
+        try:
+            return numeric(many=True).check(value)
+        except ValueError:
+            raise ValueError(f"must be {_FORMS}") from None
+    return value
+
+
+Target = Annotated[Any, FieldCheck(_target, "a number, a list or a schedule", {"type": ["number", "array", "object"]})]
+
+
+def target_files(target: Any) -> tuple[str, ...]:
+    return (target["file"],) if isinstance(target, dict) and isinstance(target.get("file"), str) else ()
+
+
+def _is_heading(cell: str) -> bool:
+    return not re.match(r"\s*[-+.,\d]", cell)
+
+
+def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
+    """A row for each time, under any heading. Decimal commas are read where the separator is another mark."""
+    lines = [
+        (number, line)
+        for number, line in enumerate(islice(read_lines(path), _MOST_POINTS + 1), 1)
+        if line.strip(", ;\t\r\n")
+    ]
+    if len(lines) > _MOST_POINTS:
+        raise InputError(f"it has more than {_MOST_POINTS:,} rows, the limit. Thin it out.")
+    lines = [(number, line) for number, line in lines if not line.startswith("#")]
+    separator = next((mark for mark in ";\t" if lines and mark in lines[-1][1]), ",")
+    rows: list[list[float]] = []
+    for number, line in lines:
+        cells = next(csv.reader([line.rstrip(f"{separator} \r\n")], delimiter=separator, skipinitialspace=True))
+        if not rows and all(map(_is_heading, cells)):
+            if not cells[0].strip() or re.search(r"(?i)(^|[\W_])(ms|us|ns|min|h|steps?)\W*$", cells[0]):
+                raise InputError(f'its first column is "{brief(cells[0])}". Make that the time in seconds.')
+            continue
+        try:
+            rows.append([float(cell.replace(",", ".")) for cell in cells])
+        except ValueError:
+            rows.append([])
+        if len(rows[-1]) < 2 or len(rows[-1]) != len(rows[0]):
+            raise InputError(
+                f"line {number} is not a time in seconds and then a number for each output: {brief(line, 40)}."
+            )
+    return [row[0] for row in rows], [row[1] if len(row) == 2 else row[1:] for row in rows]
+
+
+def _through_points(times: list[Any], values: list[Any], between: str, width: int) -> Schedule:
+    if not times or len(times) != len(values):
+        raise InputError(f"there are {len(times)} times and {len(values)} values. Give a value for each time.")
+    try:
+        clock = np.array(numeric(many=True).check(_in_seconds(times)))
+        points = np.array([spread("values", numeric(many=True).check(value), width) for value in values])
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError("its times and values must be finite numbers.") from None
+    if len(falls := np.flatnonzero(np.diff(clock) <= 0)):
+        earlier, later = clock[falls[0] : falls[0] + 2]
+        raise InputError(f"its times must rise, and {later:g} follows {earlier:g}. Sort them, and give each once.")
+
+    def at(time: float) -> Floats:
+        # A product such as 3 * 0.1 may fall just short of the time that it stands for.
+        index = max(0, int(np.searchsorted(clock, time * (1 + 1e-12), side="right")) - 1)
+        value: Floats = points[index]
+        if between == "hold" or index + 1 == len(clock) or time <= clock[index]:
+            return value
+        return np.asarray(
+            value + (points[index + 1] - value) * (time - clock[index]) / (clock[index + 1] - clock[index])
+        )
+
+    warning = (
+        f"The target's schedule begins at {clock[0]:g} s, so its first value holds from 0 s. For a step, begin at 0."
+    )
+    return Schedule(at, warning=warning if clock[0] > 0 else "")
+
+
+def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
+    if not isinstance(target, dict):
+        values = spread("target", target, width)
+        return Schedule(lambda time: values, moves=False)
+    profile = parse(Profile, target, "target")
+    with located("target"):
+        if target.keys() == {"sine"}:
+            sine = parse(Sine, profile.sine, "sine")
+            amplitude, period, offset = (spread(key, getattr(sine, key), width) for key in Sine.study_keys())
+            if (period <= 2 * dt).any():
+                raise InputError(f"a period of {period.min():g} s cannot be sampled every {dt:g} s. Shorten dt.")
+            return Schedule(lambda time: offset + amplitude * np.sin(math.tau * time / period))
+        if target.keys() - {"between"} not in ({"times", "values"}, {"file"}):
+            raise InputError(f"give {_FORMS}.")
+        if profile.file is None:
+            return _through_points(profile.times or [], profile.values or [], profile.between, width)
+        path = code.file(profile.file)
+        with located(profile.file):
+            return _through_points(*_read_points(path), profile.between, width)
