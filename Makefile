@@ -30,8 +30,9 @@ reference: .venv/.product
 	$(BIN)/python tools/study_reference.py
 
 bench: .venv/.product .venv/.peers
-	$(BIN)/pip install --quiet --editable '.[onnx,mujoco]'
+	$(BIN)/pip install --quiet --editable '.[onnx,mujoco]' control
 	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
+	$(BIN)/python benchmarks/plants.py
 	$(BIN)/python benchmarks/scale.py
 
 hunt: .venv/.hunt

@@ -133,3 +133,23 @@ def kill_with_children(process):
         with suppress(psutil.NoSuchProcess):
             child.kill()
     process.wait()
+
+
+def plant_study(world=None, **keys):
+    """By default a lightly damped mass on a spring, under a PI controller."""
+    spring = {"num": [4], "den": [1, 1.5, 4]} if not {"num", "a", "entry", "system"} & set(world or ()) else {}
+    defaults = {
+        "world": {"kind": "plant", "dt": 0.05, "target": 1.0} | spring | (world or {}),
+        "controller": {"kind": "pid", "kp": 1.5, "ki": 1.2},
+        "success": {"kind": "final", "tolerance": 0.05},
+        "horizon": 200,
+    }
+    return situated.Study(**defaults | keys)
+
+
+def plant(world=None, folder=None, **keys):
+    return situated.run(plant_study(world, **keys), folder)
+
+
+def signal(result, name, index=0, **which):
+    return np.array(channel(result.steps(**which), name, index))

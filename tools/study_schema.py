@@ -12,7 +12,7 @@ from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
 from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
-from situated.stages import SLOTS
+from situated.stages import FREE_NAMES, SLOTS
 from situated.study.declaration import StudyKeys
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
@@ -104,7 +104,12 @@ def _stack(stage: Callable[[str], Schema], other: Callable[[Kinds], Schema], **p
 def _varied(kind: str, value: Schema, keys_of_a_value: list[str]) -> Schema:
     """A stage whose parameters, or which as a whole, a sweep or a sample varies."""
     keys = dict.fromkeys(keys_of_a_value, True) | dict.fromkeys(["kind", *fields(STAGES[kind])], value)
-    return {"type": ["object", "array"], "properties": keys, "additionalProperties": has_own_keys(STAGES[kind])}
+    is_open = has_own_keys(STAGES[kind]) or kind in FREE_NAMES
+    return {"type": ["object", "array"], "properties": keys, "additionalProperties": is_open}
+
+
+def _named(kind: str) -> Schema:
+    return {"if": {"required": ["kind"]}, "else": _ref(kind)} if kind in FREE_NAMES else _ref(kind)
 
 
 def schema() -> Schema:
@@ -113,7 +118,7 @@ def schema() -> Schema:
         "requirement": _whole(Requirement),
         "distribution": _table(Distribution),
         "stack": _stack(
-            lambda kind: _or_false(_ref(kind)),
+            lambda kind: _or_false(_named(kind)),
             lambda kinds: _or_false(_by_kind(kinds, _ref)),
             monitor=_or_false(_any_of(MONITORS, file={"type": "string"})),
             operator=_any_of(OPERATORS),

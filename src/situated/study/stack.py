@@ -9,7 +9,7 @@ from situated.core.errors import InputError, unknown
 from situated.core.times import Clock
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Neutral, Operator
-from situated.stages import SLOTS
+from situated.stages import FREE_NAMES, SLOTS
 from situated.stages.base import Stage
 from situated.study.changes import Parts, kinds_of
 from situated.study.values import key_of
@@ -64,7 +64,7 @@ class StackParser:
 def _stage(part: str, table: dict[str, Any]) -> NamedStage:
     slot, name = part.split(".")
     kinds = SLOTS[slot]
-    if name in kinds and table.get("kind", name) != name:
+    if name in kinds and name not in FREE_NAMES and table.get("kind", name) != name:
         raise InputError(f'{part}.kind: a stage named "{name}" must be of that kind. Give it another name.')
     if name not in kinds and "kind" not in table:
         raise unknown_stage(part)

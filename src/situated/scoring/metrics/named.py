@@ -72,7 +72,9 @@ class OfOutputs(NamedMetric):
     """Default: for outputs and their errors those of the success rule, and otherwise all."""
 
     def _the(self, signal: str) -> str:
-        return f"the {signal}" + ("" if self.channels is None else f" on {spell(self.channels, quote=False)}")
+        return f"the {'applied command' if signal == 'applied' else signal}" + (
+            "" if self.channels is None else f" on {spell(self.channels, quote=False)}"
+        )
 
 
 def _signal(value: Any) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 from situated.core.arrays import Floats, Ints
 
 TOLERANCE = 1e-9
-_MOST_EXPLICIT_STEPS, _MOST_IMPLICIT_STEPS = 60, 5000
+_MOST_EXPLICIT_STEPS, _MOST_IMPLICIT_STEPS = 60, 3000
 _BLOWN_UP = 1e9
 
 Rate = Callable[[Floats, Floats, Ints], Floats]
