@@ -60,9 +60,8 @@ def cost_of_metrics(title, keys, metrics):
     run(keys | {"metrics": metrics})
     rounds = [(timed(run, keys)[0], timed(run, keys | {"metrics": metrics})[0]) for _ in range(ROUNDS)]
     without, more = median(bare for bare, _ in rounds), median(full / bare - 1 for bare, full in rounds)
-    print(
-        f"{title}: {without:.3f} s, and {more:.0%} more with five metrics (target 20%: {'met' if more <= 0.2 else 'MISSED'})"
-    )
+    verdict = "met" if more <= 0.2 else "MISSED"
+    print(f"{title}: {without:.3f} s, and {more:.0%} more with five metrics (target 20%: {verdict})")
 
 
 def controls_loop(delay):

@@ -19,7 +19,7 @@ from situated.evidence.ledger import is_page_of
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.kinds import OwnMetric
-from situated.scoring.metrics.named import NamedMetrics, metric_value
+from situated.scoring.metrics.named import fitted, metric_value
 from situated.scoring.metrics.step_response import RiseTime
 from situated.scoring.metrics.stored import is_stored, measure_steps, stored_sources
 from situated.scoring.outcomes import rule_of, score
@@ -246,7 +246,7 @@ class Audit:
             if evidence.gives_errors
             else ErrorMeasure(rule.needs(), replace(evidence.world.spec(), horizon=MOST_STEPS))
         )
-        measured = measure_steps(steps, [NamedMetrics(named, stored_sources(evidence, measure))])
+        measured = measure_steps(steps, fitted(named, stored_sources(evidence, measure)))
         for index, (name, metric) in enumerate(named.items()):
             found, said = (
                 measured.select(metric_value(index)).to_series(),

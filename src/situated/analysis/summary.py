@@ -114,11 +114,12 @@ def summarise(evidence: Evidence) -> Summary:
         worst.append(worst_of_each_arm(episodes))
         firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
         tallies.append(tallied(episodes))
-        values += [values_of_metrics(episodes, evidence, rule)] if rule.named_metrics else []
+        values += [values_of_metrics(episodes, evidence, len(rule.named_metrics))] if rule.named_metrics else []
         open_ones = episodes.filter(outcome="unscored")
-        unknown.update(
-            name for name in rule.named_metrics if open_ones.select(rule.value_of(name).is_nan().any()).item()
-        )
+        if open_ones.height:
+            unknown.update(
+                name for name in rule.named_metrics if open_ones.select(rule.value_of(name).is_nan().any()).item()
+            )
         given = open_ones.filter(pl.col("info_keys").list.len() > 0)["info_keys"]
         info_keys.update(key for keys in given.to_list() for key in keys)
     by_task, names = pl.concat(tasks), list(rule.named_metrics)

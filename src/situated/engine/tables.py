@@ -100,9 +100,9 @@ def episode_rows(batch: EpisodeBatch, result: BatchResult, *, drew: bool) -> pl.
         "realised": _vectors(result.realised),
         "physical_digest": result.digests[0],
         "token_digest": result.digests[1],
-        **as_series(group.metrics, result.metrics),
+        **as_series(result.metrics),
     }
-    named = sum(len(own.get(METRIC_VALUES, ())) for own in result.metrics)
+    named = sum(METRIC_VALUES in own for own in result.metrics)
     return without_broken(_frame(batch, np.arange(count), columns, FACTS), named)
 
 

@@ -10,7 +10,7 @@ from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
 from situated.evidence.format import FACTS, METRIC_VALUES, STEPS, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.scoring.metrics.named import NamedMetrics, without_broken
+from situated.scoring.metrics.named import fitted, without_broken
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.stored import measure_steps
 from situated.scoring.outcomes import score
@@ -94,8 +94,8 @@ def with_metrics(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, source
         return episodes
     unknown, nothing = (pl.lit([value] * count, FACTS[METRIC_VALUES]) for value in (np.nan, None))
     episodes = episodes.with_columns(pl.when(pl.col("steps") > 0).then(unknown).otherwise(nothing).alias(METRIC_VALUES))
-    metrics = NamedMetrics(rule.named_metrics, sources)
-    return without_broken(overlaid(episodes, measure_steps(steps, [metrics])) if steps.height else episodes, count)
+    metrics = fitted(rule.named_metrics, sources)
+    return without_broken(overlaid(episodes, measure_steps(steps, metrics)) if steps.height else episodes, count)
 
 
 def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:

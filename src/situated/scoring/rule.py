@@ -1,5 +1,6 @@
 """What a success rule says: which facts must be recorded, and what follows from those facts alone."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, ClassVar
@@ -17,7 +18,7 @@ from situated.scoring.limits import Bounds
 from situated.scoring.metrics.base import Metric
 from situated.scoring.metrics.kinds import OwnMetric
 from situated.scoring.metrics.moves import Moves
-from situated.scoring.metrics.named import NamedMetric, NamedMetrics, metric_value
+from situated.scoring.metrics.named import NamedMetric, fitted, metric_value
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.steps_within import StepsWithin
 
@@ -100,7 +101,7 @@ class Rule(Component, ABC):
         return [*metrics, Moves(measure, needs.stops_on_arrival)] if measure and measure.has_target else metrics
 
     def all_metrics(self, sources: Sources) -> list[Metric]:
-        return [*self.metrics(sources), *([NamedMetrics(self._named, sources)] if self._named else [])]
+        return [*self.metrics(sources), *fitted(self._named, sources)]
 
     @abstractmethod
     def succeeded(self) -> pl.Expr:
@@ -110,8 +111,7 @@ class Rule(Component, ABC):
         return metric_value(list(self._named).index(name))
 
     def has_unknown_metric(self) -> pl.Expr:
-        unknown = (metric_value(index).is_nan().fill_null(False) for index in range(len(self._named)))
-        return pl.any_horizontal(pl.col(METRIC_VALUES).is_null(), *unknown) if self._named else pl.lit(False)
+        return pl.col(METRIC_VALUES).list.contains(math.nan).fill_null(True) if self._named else pl.lit(False)
 
     def verdict(self) -> pl.Expr:
         """As `succeeded`, with its limits."""

@@ -28,6 +28,8 @@ class Transition(NamedTuple):
     truncated: Mask | None = None
     info: Mapping[int, Mapping[str, Any]] | None = None
     """By lane."""
+    output: Floats | None = None
+    """That of the next state, if it has been worked out already."""
 
 
 class Drive(NamedTuple):

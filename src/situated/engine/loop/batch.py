@@ -1,7 +1,7 @@
 """A group is one controller on arms that can share batches. A batch is some of its episodes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.schedule import ActionSchedule
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.base import Metric
+from situated.scoring.metrics.named import Windowed
 from situated.worlds.base import Simulator
 
 
@@ -59,6 +60,12 @@ class ArmGroup:
     @property
     def is_remote(self) -> bool:
         return any(policy.remote for policy in self.policies)
+
+    def unscored(self) -> "ArmGroup":
+        """Without the study's metrics and rule function, for episodes that are run again only for their steps."""
+        return replace(
+            self, metrics=[metric for metric in self.metrics if not isinstance(metric, Windowed)], rule_function=None
+        )
 
     def start_afresh(self) -> None:
         """Forget the environments and controller instances that are kept for reuse."""

@@ -29,10 +29,12 @@ class _Signals(dict[str, Floats]):
 
     def __init__(self, step: Step) -> None:
         self._step = step
+        if step.transition.output is not None:
+            self["output"] = step.transition.output
 
     def __missing__(self, name: str) -> Floats:
         step = self._step
-        if name == "applied" and not step.moving.all():
+        if name == "applied" and (step.halted is not None or step.supervision.aborted is not None):
             return np.where(step.moving, step.applied, 0.0)
         signal: Floats = getattr(step.transition if name == "reward" else step, name)
         return signal

@@ -194,13 +194,13 @@ class Plan:
         return max(1, min(cap for cap in caps if cap is not None))
 
     def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], EpisodeBatch]]:
-        """The given episodes, gathered into one batch for each group."""
+        """The given episodes, gathered into one batch for each group, to be run again and not scored."""
         for group in self.groups:
             places = {bound_arm.name: place for place, bound_arm in enumerate(group.arms)}
             own = [key for key in keys if key.controller == group.controller and key.arm in places]
             if own:
                 arms, tasks, seeds = np.array([(places[key.arm], key.task, key.seed) for key in own]).T.copy()
-                yield own, EpisodeBatch(group, arms, tasks, seeds)
+                yield own, EpisodeBatch(group.unscored(), arms, tasks, seeds)
 
 
 def episode_bytes(group: ArmGroup) -> int:

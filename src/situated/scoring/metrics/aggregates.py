@@ -7,6 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from situated.core.arrays import Floats
+from situated.core.jit import kernel
 from situated.scoring.metrics.named import OfOutputs, OfSamples, Reduction
 from situated.scoring.metrics.sources import Sources
 
@@ -63,7 +64,7 @@ class Rms(Aggregate):
     kind: Literal["rms"] = "rms"
 
     def take_in(self, running: Floats, samples: Floats) -> None:
-        _add(running, samples * samples)
+        _add_squares(running[0], samples[0])
 
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return np.sqrt(running / count)
@@ -74,7 +75,7 @@ class Max(Aggregate):
     kind: Literal["max"] = "max"
 
     def take_in(self, running: Floats, samples: Floats) -> None:
-        np.maximum(running, over_steps(np.maximum, samples), out=running)
+        np.maximum(running, _over_steps(np.maximum, samples), out=running)
 
 
 class Min(Aggregate):
@@ -82,7 +83,7 @@ class Min(Aggregate):
     kind: Literal["min"] = "min"
 
     def take_in(self, running: Floats, samples: Floats) -> None:
-        np.minimum(running, over_steps(np.minimum, samples), out=running)
+        np.minimum(running, _over_steps(np.minimum, samples), out=running)
 
 
 class Last(Aggregate):
@@ -110,7 +111,14 @@ class Offset(OfOutputs):
         )
 
 
-def over_steps(extreme: np.ufunc, samples: Floats) -> Floats:
+@kernel
+def _add_squares(running: Floats, samples: Floats) -> None:
+    for step in range(len(samples)):
+        for lane in range(len(running)):
+            running[lane] += samples[step, lane] * samples[step, lane]
+
+
+def _over_steps(extreme: np.ufunc, samples: Floats) -> Floats:
     reduced: Floats = samples[:, 0] if samples.shape[1] == 1 else extreme.reduce(samples, axis=1)
     return reduced
 

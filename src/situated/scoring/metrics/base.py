@@ -8,8 +8,11 @@ import polars as pl
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.lanes import Lanes
-from situated.evidence.format import FACTS
+from situated.evidence.format import FACTS, METRIC_VALUES
 from situated.scoring.metrics.steps import Steps
+
+NO_VALUE = -np.finfo(np.float64).max
+"""What a study's metric gives where it has none, since NaN means that the records leave it unknown."""
 
 Foresight = Callable[[int], Floats]
 """Each lane's target at the end of so many steps, or of its episode if that is sooner, as far as is known."""
@@ -24,19 +27,11 @@ class Metric(ABC):
 
     @abstractmethod
     def finish(self, state: State, ended: Ints, steps: int) -> State:
-        """Its columns of `METRIC_FACTS`, for lanes that have ended after `steps`. NaN is stored as null."""
+        """Its columns of `METRIC_FACTS`, for lanes that have ended after `steps`."""
 
     def edges(self) -> set[int]:
         """The steps that must begin a new `Steps`."""
         return set()
-
-    def series(self, columns: State) -> dict[str, pl.Series]:
-        return {
-            name: pl.Series(name, values.tolist(), FACTS[name])
-            if values.dtype == object
-            else pl.Series(name, values, nan_to_null=True).cast(FACTS[name])
-            for name, values in columns.items()
-        }
 
 
 class MetricRecorder:
@@ -52,14 +47,24 @@ class MetricRecorder:
             metric.update(state, steps)
 
     def finish(self, ended: Ints, steps: int) -> None:
+        indices = self._lanes.index[ended]
         for (metric, state), columns in zip(self._running, self.columns, strict=True):
             for name, column in metric.finish(state, ended, steps).items():
-                columns[name][..., self._lanes.index[ended]] = column
+                columns[name][indices] = column
 
 
-def as_series(metrics: Sequence[Metric], columns: Sequence[State]) -> dict[str, pl.Series]:
-    return {
-        name: series
-        for metric, own in zip(metrics, columns, strict=True)
-        for name, series in metric.series(own).items()
+def as_series(columns: Sequence[State]) -> dict[str, pl.Series]:
+    """A NaN is stored as null, except in `metric_values`. There null is no value, and NaN one that is not known."""
+    series = {
+        name: pl.Series(name, values.tolist(), FACTS[name])
+        if values.dtype == object
+        else pl.Series(name, values, nan_to_null=True).cast(FACTS[name])
+        for own in columns
+        for name, values in own.items()
+        if name != METRIC_VALUES
     }
+    if named := [own[METRIC_VALUES] for own in columns if METRIC_VALUES in own]:
+        values = np.stack(named, axis=1)
+        flat = pl.Series(METRIC_VALUES, values.ravel()).scatter(np.flatnonzero(values == NO_VALUE), None)
+        series[METRIC_VALUES] = flat.reshape(values.shape).arr.to_list()
+    return series

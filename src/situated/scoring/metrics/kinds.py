@@ -27,7 +27,7 @@ class OwnMetric(NamedMetric):
 
     def reduction(self, sources: Sources) -> Reduction:
         """It stays unknown until whoever may load code has asked the function."""
-        return Reduction(lambda *_: {}, lambda *_: None, lambda *_: np.array(math.nan))
+        return Reduction(lambda *_: {}, lambda *_: None, lambda *_: np.array([math.nan]))
 
 
 METRICS: dict[str, type[NamedMetric]] = by_kind(

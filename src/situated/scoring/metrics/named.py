@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,12 +16,9 @@ from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.text import spell
 from situated.evidence.format import FACTS, METRIC_VALUES
-from situated.scoring.metrics.base import Foresight, Metric
+from situated.scoring.metrics.base import NO_VALUE, Foresight, Metric
 from situated.scoring.metrics.sources import SIGNALS, Sources
 from situated.scoring.metrics.steps import Steps
-
-NO_VALUE = -np.finfo(np.float64).max
-"""What a reduction gives where its metric has none, since NaN means that the records leave it unknown."""
 
 
 class Reduction(NamedTuple):
@@ -90,49 +88,37 @@ class OfSamples(OfOutputs):
         return self.of
 
 
-class NamedMetrics(Metric):
-    """All of a study's, as the column `metric_values`. In it, null is no value and NaN one that is not known."""
+@dataclass(frozen=True)
+class Windowed(Metric):
+    """One of a study's metrics, fitted to a world. It gives one place of the column `metric_values`."""
 
-    def __init__(self, named: Mapping[str, NamedMetric], sources: Sources) -> None:
-        self._parts: list[tuple[range, Reduction]] = []
-        for name, metric in named.items():
-            with located(f"metrics.{name}"):
-                self._parts.append((range(metric.start, metric.stop or MOST_STEPS), metric.reduction(sources)))
+    window: range
+    reduction: Reduction
 
     def start(self, lanes: Lanes, target_after: Foresight) -> State:
-        return {
-            f"{index} {key}": values
-            for index, (_, reduction) in enumerate(self._parts)
-            for key, values in reduction.start(len(lanes), target_after).items()
-        }
+        return self.reduction.start(len(lanes), target_after)
 
     def edges(self) -> set[int]:
-        return {edge for window, _ in self._parts for edge in (window.start, window.stop)}
-
-    def _split(self, state: State) -> list[State]:
-        states: list[State] = [{} for _ in self._parts]
-        for name, values in state.items():
-            index, _, key = name.partition(" ")
-            states[int(index)][key] = values
-        return states
+        return {self.window.start, self.window.stop}
 
     def update(self, state: State, steps: Steps) -> None:
-        """Reductions write into their arrays, and never replace one."""
-        for (window, reduction), own in zip(self._parts, self._split(state), strict=True):
-            if steps.first in window:
-                reduction.update(own, steps)
+        if steps.first in self.window:
+            self.reduction.update(state, steps)
 
     def finish(self, state: State, ended: Ints, steps: int) -> State:
-        values = np.full((len(self._parts), len(ended)), NO_VALUE)
-        for row, (window, reduction), own in zip(values, self._parts, self._split(state), strict=True):
-            if (count := min(steps, window.stop) - window.start) > 0:
-                row[:] = reduction.value({key: array.take(ended, -1) for key, array in own.items()}, count)
-        return {METRIC_VALUES: values}
+        if (count := min(steps, self.window.stop) - self.window.start) <= 0:
+            return {METRIC_VALUES: np.full(len(ended), NO_VALUE)}
+        return {
+            METRIC_VALUES: self.reduction.value({key: array.take(ended, -1) for key, array in state.items()}, count)
+        }
 
-    def series(self, columns: State) -> dict[str, pl.Series]:
-        values = columns[METRIC_VALUES].T
-        flat = pl.Series(METRIC_VALUES, values.ravel()).scatter(np.flatnonzero(values == NO_VALUE), None)
-        return {METRIC_VALUES: flat.reshape(values.shape).arr.to_list()}
+
+def fitted(named: Mapping[str, NamedMetric], sources: Sources) -> list[Metric]:
+    metrics: list[Metric] = []
+    for name, metric in named.items():
+        with located(f"metrics.{name}"):
+            metrics.append(Windowed(range(metric.start, metric.stop or MOST_STEPS), metric.reduction(sources)))
+    return metrics
 
 
 def metric_value(index: int) -> pl.Expr:

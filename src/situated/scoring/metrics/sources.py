@@ -9,6 +9,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
+from situated.core.jit import kernel
 from situated.core.spec import WorldSpec
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.steps import Reader, Steps
@@ -31,6 +32,11 @@ def _largest(reader: Reader, *, signed: bool) -> Reader:
         return np.asarray(np.abs(values).max(axis=0, keepdims=True))
 
     return largest
+
+
+@kernel
+def _distances(outputs: Floats, targets: Floats) -> Floats:
+    return np.abs(outputs - targets)
 
 
 def _as_number(value: Any) -> float:
@@ -65,7 +71,8 @@ class Sources:
         return self.world.dt or 1.0
 
     def _outputs(self, steps: Steps) -> Floats:
-        return steps.shaped(self.world.output(steps.signals["next_state"]))
+        signals = steps.signals
+        return steps.shaped(signals["output"] if "output" in signals else self.world.output(signals["next_state"]))
 
     def _tracking(self, channels: Chosen) -> Tracking:
         if not (self.measure and self.measure.has_target):
@@ -102,6 +109,8 @@ class Sources:
             return lambda steps: steps.shaped(steps.signals["error"])
         if of in ("error", "goal"):
             tracking = self.tracking(channels)
+            if of == "error" and len(tracking.rows) == 1 and self.measure and not self.measure.angles:
+                return lambda steps: _distances(steps.read(tracking.output), tracking.target(steps))
             return _largest(tracking.offset if of == "error" else tracking.target, signed=of == "goal")
         return _largest(self._channels(of, channels), signed=True)
 

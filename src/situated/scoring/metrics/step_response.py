@@ -7,11 +7,10 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import NonNegative
-from situated.core.jit import kernel
+from situated.core.jit import helper, kernel
 from situated.core.limits import MOST_STEPS
-from situated.scoring.metrics.aggregates import over_steps
-from situated.scoring.metrics.base import Foresight
-from situated.scoring.metrics.named import NO_VALUE, OfOutputs, Reduction
+from situated.scoring.metrics.base import NO_VALUE, Foresight
+from situated.scoring.metrics.named import OfOutputs, Reduction
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.steps import Steps
 
@@ -44,9 +43,8 @@ class Overshoot(OfOutputs):
         def update(state: State, steps: Steps) -> None:
             if steps.first == self.start:
                 state["first"][:] = tracking.before(steps)[:, 0]
-            output, state["target"][:] = steps.read(tracking.output), tracking.target(steps)[:, -1]
-            np.maximum(state["high"], over_steps(np.maximum, output), out=state["high"])
-            np.minimum(state["low"], over_steps(np.minimum, output), out=state["low"])
+            output, state["target"] = steps.read(tracking.output), tracking.target(steps)[:, -1]
+            _widen(state["low"], state["high"], output)
 
         def value(state: State, count: int) -> Floats:
             first, target = state["first"], state["target"]
@@ -54,6 +52,18 @@ class Overshoot(OfOutputs):
             return _worst(np.maximum(beyond, 0.0), _has_way(first, target))
 
         return Reduction(start, update, value)
+
+
+@kernel
+def _widen(low: Floats, high: Floats, output: Floats) -> None:
+    """A NaN stays."""
+    for channel in range(output.shape[0]):
+        for step in range(output.shape[1]):
+            lows, highs, values = low[channel], high[channel], output[channel, step]
+            for lane in range(len(values)):
+                value, is_nan = values[lane], values[lane] != values[lane]
+                lows[lane] = value if (value < lows[lane]) | is_nan else lows[lane]
+                highs[lane] = value if (value > highs[lane]) | is_nan else highs[lane]
 
 
 class RiseTime(OfOutputs):
@@ -76,7 +86,7 @@ class RiseTime(OfOutputs):
         def update(state: State, steps: Steps) -> None:
             if steps.first == self.start:
                 state["first"][:] = tracking.before(steps)[:, 0]
-            state["target"][:] = tracking.target(steps)[:, -1]
+            state["target"] = tracking.target(steps)[:, -1]
             _reach(state["reached"], steps.read(tracking.output), state["first"], state["foreseen"], steps.first)
 
         def value(state: State, count: int) -> Floats:
@@ -89,12 +99,23 @@ class RiseTime(OfOutputs):
         return Reduction(start, update, value)
 
 
+@helper
+def _is_awaited(steps: Floats) -> bool:
+    """A count is several times faster than a search that may stop early."""
+    count = 0
+    for lane in range(len(steps)):
+        count += steps[lane] == math.inf
+    return count > 0
+
+
 @kernel
 def _reach(reached: Floats, output: Floats, first: Floats, target: Floats, first_step: int) -> None:
     """Note the first steps at 10% and at 90% of the way. A missing sample before either may have been that step."""
     for channel in range(output.shape[0]):
         low, high, begins, ends = reached[0, channel], reached[1, channel], first[channel], target[channel]
         for step in range(output.shape[1]):
+            if not _is_awaited(high):
+                break
             for lane in range(len(low)):
                 if high[lane] == math.inf:
                     share = (output[channel, step, lane] - begins[lane]) / (ends[lane] - begins[lane])

@@ -60,7 +60,7 @@ def measure_steps(steps: pl.DataFrame, metrics: Sequence[Metric], info_key: str 
         lanes.step, lanes.live = stop, cursor["length"] > stop
         recorder.finish(np.flatnonzero(~lanes.live), stop)
         lanes.compact()
-    return pl.DataFrame({"row": rows, **as_series(metrics, recorder.columns)}).drop("info_keys", strict=False)
+    return pl.DataFrame({"row": rows, **as_series(recorder.columns)}).drop("info_keys", strict=False)
 
 
 def stored_sources(evidence: Evidence, measure: ErrorMeasure | None) -> Sources:

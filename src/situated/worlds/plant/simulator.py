@@ -44,7 +44,7 @@ class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
         """Make `state` the world's, with the output after it where no fixed matrix gives that."""
         if self._carried:
             state = np.vstack([state, self._dynamics.output(world, state, world["applied"], step, lanes)])
-        world["state"] = state
+        world["state"], world["output"] = state, self.spec.output(state)
 
     def start(self, lanes: Lanes) -> State:
         world = {"physics": in_every_lane(np.array(list(self.physics.values())), len(lanes))}
@@ -54,10 +54,10 @@ class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
 
     def rest(self, slot: str, world: State) -> Floats | None:
         """With no error before step 0, the goal was the output."""
-        return self.spec.output(world["state"]) if slot == "goal" else None if slot == "sensor" else world["applied"]
+        return world["output"] if slot == "goal" else None if slot == "sensor" else world["applied"]
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
-        return np.vstack([self.spec.output(world["state"]), goal])
+        return np.concatenate([world["output"], goal])
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         before, world["applied"] = world["state"], drive.applied
@@ -65,9 +65,10 @@ class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
         self._keep(world, after, lanes.step + 1, lanes)
         if not (moved := moving & lanes.live).all():
             world["state"] = np.where(moved, world["state"], before)
+            world["output"] = self.spec.output(world["state"])
         if self._moves:
             world["target"] = np.where(moved, self.target_after(lanes.step + 1, lanes), world["target"])
-        return Transition()
+        return Transition(output=world["output"])
 
     def splitting(self) -> Splitting:
         return Splitting(self._dynamics.method)
