@@ -1,6 +1,5 @@
 """The figures of a metric: its curve along a path, and its spread on each arm."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from typing import Any
@@ -10,6 +9,7 @@ from situated.reporting.charts.drawing import BLUE, DASHES, GREY, RED, SERIES, C
 from situated.reporting.numbers import number
 
 Spread = Mapping[str, Any]
+_WIDEST, _SHOWN = 100, 5
 
 
 def _limit_lines(limits: Mapping[str, float], *, upright: bool) -> list[dict[str, Any]]:
@@ -21,17 +21,17 @@ def _limit_lines(limits: Mapping[str, float], *, upright: bool) -> list[dict[str
     ]
 
 
-def _value_axis(name: str, spreads: Sequence[Spread], limits: Mapping[str, float]) -> dict[str, Any]:
-    """An unstable loop's values are so large that only a logarithmic axis shows the others."""
+def _value_axis(name: str, spreads: Sequence[Spread], limits: Mapping[str, float]) -> tuple[dict[str, Any], list[str]]:
+    """With any note on it. An unstable loop's values are so large that an axis which held them would show no other."""
     values = [spread[key] for spread in spreads for key in ("min", "max") if spread[key] is not None]
-    values = [value for value in (*values, *limits.values()) if math.isfinite(value)]
-    positive = sorted(value for value in values if value > 0)
-    scale = min(
-        (end for end in limits.values() if end > 0), default=positive[len(positive) // 4] if positive else math.inf
-    )
-    if positive and min(values) >= 0 and positive[-1] > 200 * scale:
-        return drawing.axis(f"{name} (logarithmic)", type="log", exponentformat="e")
-    return drawing.axis(name)
+    sizes = sorted(abs(value) for value in values if value)
+    usual = max(map(abs, [*limits.values(), *sizes[len(sizes) // 4 :][:1]]), default=0)
+    if not sizes or sizes[-1] <= _WIDEST * usual:
+        return drawing.axis(name), []
+    shown = [0, *limits.values(), *(max(-_SHOWN * usual, min(value, _SHOWN * usual)) for value in values)]
+    room = (max(shown) - min(shown)) / 25
+    note = f"Values larger than {number(_SHOWN * usual, 2)} lie off the figure."
+    return drawing.axis(name, range=[min(shown) - room, max(shown) + room]), [note]
 
 
 def metric_curve(
@@ -47,12 +47,12 @@ def metric_curve(
         marks["marker"]["symbol"] = [f"{symbol}-open" if spread["missing"] else symbol for spread in spreads]
         ranges = [[spread["min"], spread["max"]] if spread["min"] != spread["max"] else None for spread in spreads]
         data.append(marks | {"error_y": drawing.whiskers(medians, ranges, colour), "showlegend": True})
-    notes = []
+    axis, notes = _value_axis(name, every, limits)
     if any(spread["min"] != spread["max"] for spread in every):
         notes.append("Whiskers run from the smallest episode to the largest.")
     if any(spread["missing"] for spread in every):
         notes.append("A mark is hollow where some episodes had no value, and is left out where none had.")
-    drawn = drawing.figure(data, across, _value_axis(name, every, limits), shapes=_limit_lines(limits, upright=False))
+    drawn = drawing.figure(data, across, axis, shapes=_limit_lines(limits, upright=False))
     return Chart(f"{name} along {path}", drawn, " ".join(notes))
 
 
@@ -75,6 +75,7 @@ def spread_chart(name: str, title: str, arms: Sequence[Mapping[str, Any]], limit
         f"{spread['missing']:,} without a value" if spread["missing"] else number(spread["median"])
         for spread in spreads
     ]
-    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, _value_axis(name, spreads, limits), ends)
+    axis, notes = _value_axis(name, spreads, limits)
+    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, axis, ends)
     drawn["layout"] |= {"shapes": _limit_lines(limits, upright=True), "showlegend": True}
-    return Chart(title, drawn)
+    return Chart(title, drawn, " ".join(notes))

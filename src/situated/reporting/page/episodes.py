@@ -160,6 +160,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         "names": {name: signal.names[:MOST_CHANNELS] for name, signal in world.signals.items()},
         "cells": evidence.study.world.get("cells", [-2, 2]) if is_line else None,
         "dt": world.dt,
+        "tasks": list(evidence.study.tasks),
         **_judged(evidence),
     }
 

@@ -15,6 +15,15 @@ from situated.worlds.plant.dynamics import Dynamics
 from situated.worlds.targets import Schedule
 
 
+def _state_names(output_matrix: Floats) -> tuple[str, ...]:
+    """A channel that is an output says so."""
+    names = [f"x{index}" for index in range(output_matrix.shape[1])]
+    for index, row in enumerate(output_matrix):
+        if row.max() == np.abs(row).sum() == 1:
+            names[row.argmax()] = "output" if len(output_matrix) == 1 else f"output[{index}]"
+    return tuple(names)
+
+
 class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
     def __init__(
         self, dynamics: Dynamics, physics: Mapping[str, float], starts: Sequence[Floats], schedules: Sequence[Schedule],
@@ -25,13 +34,14 @@ class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
         self._starts, self._moves = np.stack(starts, 1), any(schedule.moves for schedule in schedules)
         order, outputs, matrix = dynamics.order, dynamics.outputs, dynamics.output_matrix
         self._carried = outputs if matrix is None else 0
+        shown = np.eye(outputs, order + outputs, order) if matrix is None else matrix
         parts = {key: vector(outputs).structure for key in ("output", "goal")}
         names = tuple(f"{key}[{index}]" for key in parts for index in range(outputs))
         self.spec = WorldSpec(
-            vector(order + self._carried), Signal(parts, names),
+            vector(len(shown.T), _state_names(shown)), Signal(parts, names),
             vector(dynamics.commands), horizon, f"plant: {tasks}, on {dynamics.words}, under a zero-order hold",
             len(starts), dt, goal=vector(outputs), has_target=True,
-            output_matrix=np.eye(outputs, order + outputs, order) if matrix is None else matrix,
+            output_matrix=shown,
             carried_outputs=self._carried, not_sensors=tuple(range(outputs, 2 * outputs)), tracks=True,
             runs_user_code=dynamics.runs_user_code, most_lanes=dynamics.most_lanes,
             warnings=tuple(dict.fromkeys(schedule.warning for schedule in schedules if schedule.warning)),

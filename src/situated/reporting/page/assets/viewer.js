@@ -25,7 +25,7 @@
   const partner = (episode, controller, arm) =>
     episodesOf(controller, arm).find((each) => each.task === episode.task && each.seed === episode.seed);
   const manyTasks = view.episodes.some((each) => each.task);
-  const title = (each) => each.episode ?? (manyTasks ? `task ${each.task}, ` : "") + `seed ${each.seed}`;
+  const title = (each) => each.episode ?? (manyTasks ? `task ${view.tasks[each.task] ?? each.task}, ` : "") + `seed ${each.seed}`;
   const nameOf = (signal, index) => view.names[signal][index] ?? `channel ${index}`;
   let current = view.episodes.find((each) => each.arm !== view.reference) ?? view.episodes[0];
 
