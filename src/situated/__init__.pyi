@@ -9,7 +9,7 @@ from .commands.compare.answer import Comparison as Comparison
 from .commands.compare.comparing import compare as compare
 from .commands.demo import demo as demo
 from .commands.export import export as export
-from .commands.init import init as init
+from .commands.init.starting import init as init
 from .commands.margin.answer import Margin as Margin
 from .commands.margin.search import margin as margin
 from .commands.predict.answer import Prediction as Prediction

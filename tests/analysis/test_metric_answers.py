@@ -36,6 +36,7 @@ def test_with_tasks_a_seed_is_one_observation_and_each_task_has_its_own_figures(
     )
     assert [arm["success_rate"], *(task["success_rate"] for task in arm["tasks"].values())] == [0.5, 1, 0]
     assert arm["tasks"]["far"]["metrics"]["rms"]["max"] == column(result, task_name="far").max()
+    assert situated.replay(result, task="far").episode["task"] == 1
     assert "Success on each task" in repr(result)
 
 

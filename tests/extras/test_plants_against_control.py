@@ -90,3 +90,11 @@ def test_a_nonlinear_system_equals_its_own_response():
         pendulum, 0.05 * np.arange(40), 3.0, params={"g": 5}, solve_ivp_kwargs=accuracy
     )
     assert signal(result, "measured") == pytest.approx(truth.outputs, abs=1e-7)
+
+
+def test_a_matrix_of_transfer_functions_is_the_sum_of_its_entries():
+    system = control.tf([[[2], [1, 0]], [[0], [3]]], [[[1, 1], [1, 3, 2]], [[1], [2, 1]]])
+    result = plant({"system": system}, controller=lambda reading: [1.0, -2.0], horizon=30)
+    for row in range(2):
+        steps = [control.step_response(system[row, column], 0.05 * np.arange(30)).outputs for column in range(2)]
+        assert signal(result, "measured", row) == pytest.approx(steps[0] - 2 * steps[1], abs=1e-10)

@@ -242,7 +242,7 @@ def test_metrics_in_another_order_are_another_study():
     ("keys", "words"),
     [
         ({"metrics": {"m": {"kind": "overshot"}}}, "overshoot"),
-        ({"metrics": {"m": {"kind": "max", "of": "speed"}}}, "must be one of error, output"),
+        ({"metrics": {"m": {"kind": "max", "of": "speed"}}}, r"signal.*speed.*error, output"),
         ({"metrics": {"m": {"kind": "max", "of": "reward"}}}, "no rewards"),
         ({"metrics": {"m": {"kind": "max", "channels": [3]}}}, "metrics.m.*no channel 3"),
         ({"metrics": {"m": {"kind": "max", "start": 5, "stop": 5}}}, "must come after"),
@@ -258,3 +258,57 @@ def test_metrics_in_another_order_are_another_study():
 def test_bad_input_names_its_cause(keys, words):
     with pytest.raises(situated.InputError, match=words):
         plant(**keys)
+
+
+@pytest.mark.parametrize("strides", [[0.01, 0.01, 0.016], [1 / 60], [0.005]])
+def test_a_logs_metrics_follow_its_own_clock(strides):
+    """The second trial is even, and sets the usual period."""
+    metrics = {
+        "settles": {"kind": "settling_time", "tolerance": np.exp(-5)},
+        "rise": {"kind": "rise_time", "channels": [0]},
+    }
+    metrics |= {"area": {"kind": "integral"}, "late": {"kind": "max", "start": "2 s"}}
+    clocks = [np.cumsum([0, *np.resize(strides, int(8 / np.mean(strides)))]), np.arange(2000) * 0.012]
+    trials = [
+        pl.DataFrame({"t": t.round(3), "x": 1 - np.exp(-t), "trial": trial, "y": 0, "rx": 1, "ry": 0})
+        for trial, t in enumerate(clocks)
+    ]
+    result = score_log(pl.concat(trials), metrics)
+    assert values(result.episodes) == pytest.approx([5, np.log(9), 1, np.exp(-2)], abs=0.02)
+    assert situated.verify(result)
+    assert situated.score(result, set={"metrics.area.start": 0, "success.tolerance": 8}).episodes.equals(
+        result.episodes
+    )
+
+
+def test_rows_that_are_missing_leave_no_metric():
+    rows = pl.DataFrame({"t": [0, 1, 2, 7, 8], "x": 0, "y": 0, "rx": 1, "ry": 0, "trial": 0})
+    assert score_log(rows, {"m": {"kind": "integral"}}).episodes.select("outcome", "metrics.m").row(0) == (
+        "unscored",
+        None,
+    )
+
+
+def test_an_unchanged_function_keeps_its_value_without_steps():
+    Path("own.py").write_text("def count(steps):\n    return steps.height\n")
+    result = plant(metrics={"own": {"kind": "python", "entry": "own.py:count"}}, record="episodes")
+    assert situated.score(result, set={"success.limits.own.min": 200}).episodes.select("outcome", "metrics.own").row(
+        0
+    ) == ("autonomous", 200)
+    Path("own.py").write_text("def count(steps):\n    return 0\n")
+    assert situated.score(result, set={"success.limits.own.min": 200}).episodes["outcome"][0] == "unscored"
+
+
+def test_step_metrics_on_a_target_that_makes_no_step_are_null_or_warned_of():
+    stairs = {"target": {"times": [0, 5], "values": [1, 2]}}
+    assert mentions(plant(stairs, metrics={"m": {"kind": "overshoot", "stop": "5 s"}}), "against the new value")
+    assert not plant(
+        stairs, metrics={"m": {"kind": "overshoot", "stop": "4.9 s"}, "n": {"kind": "rise_time", "start": "5 s"}}
+    ).warnings
+    assert mentions(plant(metrics={"m": {"kind": "overshoot", "start": "5 s"}}), "does not step")
+    assert mentions(plant(stairs, success={"kind": "arrive", "tolerance": 0.1}), "has yet to move")
+    wave = plant(
+        {"target": {"sine": {"amplitude": 1, "period": 2.5}}},
+        metrics={"m": {"kind": "overshoot"}, "n": {"kind": "rise_time"}},
+    )
+    assert values(wave.episodes) == [None, None]

@@ -206,6 +206,7 @@ def test_a_changed_profile_is_another_study():
         ({"target": {"times": [0, "2 fortnights"], "values": [0, 1]}}, 'unit "fortnights"'),
         ({"target": [1, 2]}, "2 values for 1 channel"),
         ({"target": {"sine": {"amplitude": 1, "period": 0.1}}}, "cannot be sampled"),
+        ({"target": {"file": "thousands.csv"}}, "may group thousands"),
         ({"target": {"file": "milliseconds.csv"}}, "time in seconds"),
         ({"entry": lambda x, u, k: u - k * x, "parameters": {"k": 1}, "commands": 1, "start": 0}, r"is \(episodes,\)"),
         ({"entry": lambda x, u, k: u, "commands": 1, "start": 0}, "missing a required argument: 'k'"),
@@ -213,6 +214,7 @@ def test_a_changed_profile_is_another_study():
     ],
 )
 def test_bad_input_names_its_cause(world, words):
+    Path("thousands.csv").write_text('0,"1,000"\n5,"2,000"\n')
     Path("milliseconds.csv").write_text("time (ms),r\n0,1\n")
     with pytest.raises(situated.InputError, match=words):
         plant(world)

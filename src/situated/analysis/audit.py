@@ -19,9 +19,9 @@ from situated.evidence.ledger import is_page_of
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.kinds import OwnMetric
-from situated.scoring.metrics.named import fitted, metric_value
+from situated.scoring.metrics.named import metric_value
 from situated.scoring.metrics.step_response import RiseTime
-from situated.scoring.metrics.stored import is_stored, measure_steps, stored_sources
+from situated.scoring.metrics.stored import is_stored, measure_named, measure_steps, stored_sources
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rescoring import errors
 
@@ -95,7 +95,9 @@ class Audit:
             self._check_holds(episodes, part["holds"])
         self._check_facts(episodes)
         own = evidence.part(name, "steps")
-        steps = numbered(pl.concat([own, self._closing_steps]), episodes.unique(list(KEY), maintain_order=True))
+        steps = numbered(
+            pl.concat([own, self._closing_steps], how="diagonal"), episodes.unique(list(KEY), maintain_order=True)
+        )
         self.problems.note(
             own.join(episodes, on=list(KEY), how="anti").unique(list(KEY)),
             pl.lit(True),
@@ -246,7 +248,7 @@ class Audit:
             if evidence.gives_errors
             else ErrorMeasure(rule.needs(), replace(evidence.world.spec(), horizon=MOST_STEPS))
         )
-        measured = measure_steps(steps, fitted(named, stored_sources(evidence, measure)))
+        measured = measure_named(steps, named, stored_sources(evidence, measure))
         for index, (name, metric) in enumerate(named.items()):
             found, said = (
                 measured.select(metric_value(index)).to_series(),

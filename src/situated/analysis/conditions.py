@@ -28,7 +28,7 @@ def conditions(
     images = world.signals["reading"].left_out
     period = f" of {1000 * world.dt:g} ms" if world.dt else ""
     episodes = f"{evidence.planned:,}, of" if evidence.log else f"{counted(len(seeds), 'seed')} ({which}),"
-    metrics = "; ".join(f"{name}: {metric.sentence()}" for name, metric in rule.named_metrics.items())
+    metrics = "; ".join(f"{name}: {metric.sentence(world.dt)}" for name, metric in rule.named_metrics.items())
     rescored = evidence.manifest.rescored
     return {
         "conditions": {

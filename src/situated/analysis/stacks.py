@@ -80,7 +80,7 @@ def _is_idle(kind: str, stage: Table) -> bool:
 
 def _draws(kind: str, stage: Table) -> bool:
     first, last = _starts(stage)
-    if first < last or kind in ("noise", "corrupt"):
+    if first < last or kind in ("noise", "corrupt") or (kind == "push" and stage.get("direction") == "random"):
         return True
     if kind == "dropout":
         return bool(np.any(np.mod(stage["rate"], 1)))
@@ -117,7 +117,9 @@ def disturbances_of(arm: ArmRecord) -> Iterator[Disturbance]:
     for path, kind, stage in _stages(arm):
         if kind == "push" or stage.get("start") is not None:
             length, stop = stage.get("duration"), stage.get("stop")
-            if kind == "push" and (stage.get("size") is not None or not (length or stop)):
+            if kind == "push" and stage.get("every"):  # from its first push to its last
+                length = None
+            elif kind == "push" and (stage.get("size") is not None or not (length or stop)):
                 length = 1
             drawn = 2 * arm["quantities"].index([path, "start"]) if [path, "start"] in arm["quantities"] else None
             yield Disturbance(

@@ -81,7 +81,7 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             f"What is changed on {named(idle)} had no effect: every episode was recorded exactly as on the "
             "reference. Check the change's size, its channels and its start."
         )
-    if world.seeded and (diverged := arms.filter(pl.col("diverged") > 0)).height:
+    if (world.seeded or world.skeleton) and (diverged := arms.filter(pl.col("diverged") > 0)).height:
         yield (
             f"The simulation became unstable and blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on "
             f"{named(diverged)}. They count as failures, but the fault may be the simulator's: its step may be too "
@@ -100,6 +100,13 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
                 f"The environment truncated every episode before the horizon of {world.horizon:,} steps, the "
                 f"shortest after {fewest:,}. If it has a time limit of its own, set that in world.kwargs."
             )
+    unwired = [controller for controller, keys in evidence.study.controllers.items() if "wiring" not in keys]
+    references = arms.filter(~pl.col("controller").is_in(unwired), pl.col("episodes") > 0, arm=evidence.arms[0])
+    if world.skeleton and references.filter(pl.col("failure") == pl.col("episodes")).height:
+        yield (
+            "The reference failed in every episode. A wrong wiring looks like that too, so see whether the robot "
+            "tracks its command, with `situated check`, before you blame the policy."
+        )
     if twins := int(arms["undecided_twins"].sum()):
         yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
     if retried := int(arms["retried"].sum()):

@@ -48,18 +48,24 @@ def _options(
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write them.")] = Path(),
     plant: Annotated[bool, Option("--plant", help="A transfer function under a PID, in place of Gymnasium.")] = False,
+    model: Annotated[Path | None, Option(metavar="FILE", help="A robot's MJCF, with its floor if it has one.")] = None,
+    policy: Annotated[Path | None, Option(metavar="FILE", help="That robot's policy, as .onnx or .pt.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="The YAML that was exported with the policy.")] = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Write a starter study and controller that run as they are."""
+    """Write a study that runs as it is: a starter, or your robot's."""
     with command(json=json):
         import shlex
 
-        study, *others = map(shown, situated.init(folder, overwrite=overwrite, plant=plant))
+        written = situated.init(folder, overwrite=overwrite, plant=plant, model=model, policy=policy, config=config)
+        study, *others = map(shown, written)
         if json:
             print_line(dumps({"study": study, "controller": next(iter(others), None)}))
         else:
-            print_line(f"Wrote {' and '.join([study, *others])}. Next:\n\n    situated run {shlex.quote(study)}")
+            steps = (f"\n    situated {name} {shlex.quote(study)}" for name in (["check", "run"] if model else ["run"]))
+            advice = "Its comments say what was assumed. " if model else ""
+            print_line(f"Wrote {' and '.join([study, *others])}. {advice}Next:\n{''.join(steps)}")
 
 
 def demo(

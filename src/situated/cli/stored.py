@@ -82,7 +82,7 @@ def replay(
     folder: Folder,
     arm: Annotated[str | None, Option("--arm", metavar="ARM", help="Default: the reference.")] = None,
     seed: Annotated[int | None, Option(metavar="N", help="Default: the first.")] = None,
-    task: Annotated[int | None, Option(metavar="N", help="Default: 0.")] = None,
+    task: Annotated[str | None, Option(metavar="N", help="Its number or name. Default: 0.")] = None,
     controller: Controller = None,
     study: Moved = None,
     video: Annotated[Path | None, Option(metavar="FILE", help="Draw it into an .mp4 or .gif file.")] = None,

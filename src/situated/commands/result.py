@@ -66,13 +66,19 @@ class Result:
         return [*warnings_of(self._evidence, self._summary, idle), *unanswered(self._evidence)]
 
     def steps(
-        self, arm: str | None = None, seed: int | None = None, *, task: int | None = None, controller: str | None = None
+        self,
+        arm: str | None = None,
+        seed: int | None = None,
+        *,
+        task: int | str | None = None,
+        controller: str | None = None,
     ) -> pl.DataFrame:
         """The step rows of the episodes that match. What is left out matches everything.
 
         Steps that are not stored are run again, unless that would import code that loaded evidence names.
         """
-        return steps_of(self._evidence, Selection(controller, arm, task, seed), self._study, may_import=False)[1]
+        number = None if task is None else self._evidence.key(self._evidence.controllers[0], None, task, None).task
+        return steps_of(self._evidence, Selection(controller, arm, number, seed), self._study, may_import=False)[1]
 
     def compare(
         self,

@@ -125,7 +125,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         with np.errstate(all="ignore"):
             step = self._circuit.act(self._sensed)
         self._lanes.step += 1
-        (reward, terminated, truncated, infos, _), watched = step.transition, step.supervision
+        (reward, terminated, truncated, infos, *_), watched = step.transition, step.supervision
         assert reward is not None and terminated is not None and truncated is not None and infos is not None
         info = dict(infos.get(0, {}))
         if watched.alarm is not None:

@@ -10,6 +10,9 @@ from situated.controllers.proportional import Proportional
 from situated.controllers.python import Python
 from situated.controllers.sb3 import Sb3
 from situated.controllers.table import Table
+from situated.controllers.torchscript import Torchscript
 from situated.core.component import by_kind
 
-CONTROLLERS: dict[str, type[Controller]] = by_kind(Table, Proportional, Pid, Lti, Linear, Python, Onnx, Sb3, Openpi)
+CONTROLLERS: dict[str, type[Controller]] = by_kind(
+    Table, Proportional, Pid, Lti, Linear, Python, Onnx, Torchscript, Sb3, Openpi
+)

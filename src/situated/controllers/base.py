@@ -3,11 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from types import MappingProxyType
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
+from pydantic import model_validator
+
+from situated.controllers.wiring import Wiring, parse_wiring
 from situated.core.arrays import Floats, State
 from situated.core.component import StepCount, numeric
+from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import LONGEST_CHUNK
 from situated.core.signals import Signal
@@ -26,27 +31,39 @@ class Plant:
     dt: float | None
     """Seconds between questions."""
     seeded: bool
-    tracks: bool = False
-    """Whether the reading is the output and then the goal, and all was at rest before step 0."""
+    tracks: tuple[slice, slice] | None = None
+    """Where the reading has the output and the goal, in a world that gives both, and was at rest before step 0."""
     prompts: tuple[str | None, ...] = ()
     """By task."""
+    not_sensors: tuple[int, ...] = ()
+    is_wired: bool = False
+    """Whether a wiring stands between the world and the controller."""
 
     @classmethod
     def of(cls, world: WorldSpec) -> "Plant":
-        return cls(world.reading, world.command, world.dt, world.seeded, world.tracks, world.prompts)
+        return cls(world.reading, world.command, world.dt, world.seeded, world.tracks, world.prompts, world.not_sensors)
 
-    @property
+    @cached_property
     def errors(self) -> int:
         """How many channels `error` gives."""
-        return self.reading.width // 2 if self.tracks else self.reading.width
+        return len(self.output(self.reading.low))
+
+    def output(self, observed: Floats) -> Floats:
+        return observed[self.tracks[0]] if self.tracks else observed
 
     def error(self, observed: Floats) -> Floats:
         """What the built-in controllers drive to zero: the output minus the goal, or else the reading itself."""
-        return observed[: self.errors] - observed[self.errors :] if self.tracks else observed
+        return observed[self.tracks[0]] - observed[self.tracks[1]] if self.tracks else observed
 
     def sensed(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """The reading's `channels`, which by default leave out the goal."""
-        return tuple(range(self.errors)) if channels is None else self.reading.select(channels)
+        return tuple(
+            channel for channel in self.reading.select(channels) if channels or channel not in self.not_sensors
+        )
+
+
+class WrongInputSize(InputError):
+    """A network takes another number of inputs than it would be given."""
 
 
 class Policy(ABC):
@@ -90,6 +107,17 @@ class Controller(Part, ABC):
     """How many commands each answer holds, along its first axis. Default: one, without that axis."""
     execute: StepCount | None = None
     """It is asked once in this many steps. Default: `chunk`."""
+
+    wiring: dict[str, Any] | None = None
+    """The onboard software around it: what it is fed, and how its answer becomes the command."""
+
+    @model_validator(mode="after")
+    def _has_a_sound_wiring(self) -> Self:
+        self.parsed_wiring()
+        return self
+
+    def parsed_wiring(self) -> Wiring | None:
+        return None if self.wiring is None else parse_wiring(self.wiring)
 
     @abstractmethod
     def open(self, world: Plant, code: UserCode) -> Policy: ...

@@ -44,4 +44,5 @@ class Onnx(Controller):
         with needs_extra("onnx", "onnx", "onnxruntime"):
             from situated.controllers.onnx_policy import OnnxPolicy
         path, normalize = code.file(self.path), code.file(self.normalize) if self.normalize else None
-        return OnnxPolicy(world, path, self.output, self.action, normalize, self.state, self.chunk)
+        action = self.action or ("raw" if world.is_wired else None)
+        return OnnxPolicy(world, path, self.output, action, normalize, self.state, self.chunk)

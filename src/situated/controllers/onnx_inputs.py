@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from situated.controllers.base import WrongInputSize
 from situated.controllers.normaliser import Normaliser
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing
@@ -44,7 +45,7 @@ class Input:
 
         forms = [form for form in ((1, *shape), (1, span.stop - span.start), shape) if fits(form)]
         if not forms:
-            raise InputError(
+            raise WrongInputSize(
                 f'the input "{port.name}" has the shape {port.shape}, and the reading has {list(shape)}. '
                 "Check that the model was trained on this world, and exported for one reading at a time."
             )

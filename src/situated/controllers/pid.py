@@ -78,7 +78,7 @@ class _Pid(Policy):
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         error = self._world.error(observed)
-        differenced = observed[: len(error)] if self._of_output else error
+        differenced = self._world.output(observed) if self._of_output else error
         if lanes.step == 0 and (self._of_output or not self._world.tracks):
             state["previous"][:] = differenced
         return _command(

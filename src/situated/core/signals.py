@@ -76,6 +76,8 @@ class Signal:
     symbols: Mapping[str, int] = field(default_factory=dict)
     has_neutral: bool = True
     """Whether zero means "do nothing"."""
+    at_rest: Floats | None = None
+    """What means "do nothing", where that is not zero."""
     key_order: Structure | None = None
     """The structure with its keys in the order in which the world gives them. Channels keep `structure`'s order."""
 
@@ -87,6 +89,10 @@ class Signal:
             parts.append((path, leaf, slice(offset, offset + leaf.size)))
             offset += leaf.size
         return parts
+
+    @cached_property
+    def neutral(self) -> Floats:
+        return np.zeros(self.width) if self.at_rest is None else self.at_rest
 
     @cached_property
     def width(self) -> int:
@@ -138,8 +144,9 @@ class Signal:
 
     def repeated(self, count: int) -> "Signal":
         """`count` values of this signal, along a new first axis of each of its arrays."""
+        at_rest = None if self.at_rest is None else np.tile(self.at_rest, count)
         leaves = (replace(leaf, shape=(count, *leaf.shape)) for _, leaf, _ in self.parts)
-        return replace(self, structure=_build(self.structure, leaves.__next__), names=())
+        return replace(self, structure=_build(self.structure, leaves.__next__), names=(), at_rest=at_rest)
 
     def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """Indices for a `channels` value: indices, channel names or the keys of a Dict reading."""

@@ -1,11 +1,14 @@
 """What is true of a world in every episode. A running world and stored evidence both give one."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.products import times
+from situated.core.rotations import in_base_axes
 from situated.core.signals import Signal
 from situated.core.times import NO_PERIOD, Clock
 
@@ -31,8 +34,17 @@ class WorldSpec:
     """How many of the state's last channels only hold outputs, which no fixed matrix could give."""
     not_sensors: tuple[int, ...] = ()
     """The channels of the reading that no sensor gives, and that the sensor's stages therefore leave alone."""
-    tracks: bool = False
-    """Whether the reading is the output and then the goal, and all was at rest before step 0."""
+    tracks: tuple[slice, slice] | None = None
+    """Where the reading has the output and the goal, in a world that gives both, and was at rest before step 0."""
+    free_base: tuple[int, int] | None = None
+    """Where the state has a robot's base: its position and quaternion, and its velocities. They give the output."""
+    joints: Mapping[str, float] = field(default_factory=dict)
+    """A robot's, each with its place in the start pose."""
+    commands_positions: bool = False
+    own_signals: tuple[str, ...] = ()
+    """What else it can tell metrics of each step."""
+    skeleton: dict[str, Any] | None = None
+    """Enough of a robot to draw it from its state."""
     reads_error: bool = False
     """Whether the reading is the output minus a target that is not zero."""
     reads_state: bool = False
@@ -64,9 +76,13 @@ class WorldSpec:
     @property
     def outputs(self) -> Signal:
         """The channels of what `output` gives."""
-        is_state = self.output_matrix is None and self.target_width in (0, self.state.width)
+        is_state = self.output_matrix is None and not self.free_base and self.target_width in (0, self.state.width)
         return self.state if is_state else self.goal or self.state
 
     def output(self, state: Floats) -> Floats:
         """What is compared with the target."""
+        if self.free_base:
+            pose, speeds = self.free_base
+            linear = in_base_axes(state[pose + 3 : pose + 7], state[speeds : speeds + 3])
+            return np.array([linear[0], linear[1], state[speeds + 5]])
         return state if self.output_matrix is None else times(self.output_matrix, np.ascontiguousarray(state))

@@ -1,7 +1,7 @@
 """Linear systems, for worlds and compensators alike: from a transfer function or a library's object, and sampled."""
 
 from collections.abc import Sequence
-from itertools import dropwhile
+from itertools import dropwhile, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,12 +72,28 @@ def matrices_of(system: Any) -> dict[str, Any]:
     return {name: np.asarray(getattr(system, name.upper())).tolist() for name in "abcd"}
 
 
+def _side_by_side(num: Any, den: Any) -> dict[str, Any]:
+    """A matrix of transfer functions, each with states of its own. Only stable modes can be repeated without harm."""
+    from scipy.linalg import block_diag
+
+    outputs, inputs, parts = len(num), len(num[0]), []
+    for row, column in product(range(outputs), range(inputs)):
+        top, bottom = (without_leading_zeros(np.ravel(given[row][column]).tolist()) for given in (num, den))
+        check_proper(top, bottom, "Add its fast poles")
+        parts.append(realisation(top, bottom))
+    a, b, c, d = (block_diag(*matrices) for matrices in zip(*parts, strict=True))
+    fed, summed = np.tile(np.eye(inputs), (outputs, 1)), np.kron(np.eye(outputs), np.ones(inputs))
+    return {"a": a.tolist(), "b": (b @ fed).tolist(), "c": (summed @ c).tolist(), "d": (summed @ d @ fed).tolist()}
+
+
 def coefficients_of(system: Any) -> dict[str, Any]:
     """As a study would give it: `num` and `den` for a transfer function of one input and output, or else matrices."""
     if is_system(system) and hasattr(system, "den"):
         num, den = system.num, system.den
         if getattr(system, "ninputs", 1) == getattr(system, "noutputs", 1) == 1 and np.squeeze(num).ndim < 2:
             return {"num": np.ravel(num).tolist(), "den": np.ravel(den).tolist()}
+        if hasattr(system, "ninputs") and is_continuous(system) and (system.poles().real < 0).all():
+            return _side_by_side(num, den)
     return matrices_of(system)
 
 

@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, get_args
 
 from situated.core.component import C, Component, FieldCheck, as_table, parse_kind
-from situated.core.errors import InputError
+from situated.core.errors import InputError, located
 from situated.core.limits import MOST_STEPS
 from situated.core.text import brief, counted, spell
 
@@ -50,8 +50,8 @@ class Clock:
 
     dt: float | None
     why_no_dt: str = NO_PERIOD
-    slack: float = 1e-9
-    """By what share a time may miss a whole number of steps."""
+    rounds: bool = False
+    """Whether a time goes to the nearest step, as it must where `dt` is only the usual period of a log."""
 
     def steps(self, key: str, time: str) -> int:
         length = seconds(time)
@@ -59,7 +59,7 @@ class Clock:
             raise InputError(f"a time needs the step period, which is not known: {self.why_no_dt}.")
         if (exact := length / self.dt) > MOST_STEPS:
             raise InputError(f"that is more than {MOST_STEPS:,} steps, the limit. Shorten it.")
-        if abs(exact - round(exact)) <= self.slack * exact:
+        if self.rounds or abs(exact - round(exact)) <= 1e-9 * exact:
             return round(exact)
         unit = _TIME.sub(r"\2", time)
         below, above = (
@@ -103,3 +103,13 @@ def parse_timed(kinds: Mapping[str, type[C]], data: object, path: str, clock: Cl
     """As `parse_kind`, for a table that may hold times."""
     table = as_table(data, path)
     return parse_kind(kinds, clock.in_steps(kinds.get(str(table.get("kind"))), table, path), path)
+
+
+def in_seconds(table: dict[str, Any], path: str, *keys: str) -> dict[str, Any]:
+    """`table`, with those of its keys that count seconds as numbers."""
+    plain = dict(table)
+    for key in keys:
+        if isinstance(table.get(key), str):
+            with located(f"{path}.{key}"):
+                plain[key] = seconds(table[key])
+    return plain

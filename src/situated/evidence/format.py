@@ -114,6 +114,8 @@ STEPS = pl.Schema(
         **dict.fromkeys(SIGNALS, _VECTOR),
     }
 )
+TIME = "time"
+"""A further column of the steps of a log that has times: the seconds from the episode's first row to the step's end."""
 
 
 class EpisodeKey(NamedTuple):
@@ -154,6 +156,10 @@ def fill_columns(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
         (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)
         for name, dtype in schema.items()
     )
+
+
+def as_stored(steps: pl.DataFrame) -> pl.DataFrame:
+    return fill_columns(steps, pl.Schema({**STEPS, TIME: pl.Float64()}) if TIME in steps.columns else STEPS)
 
 
 def checksum(data: bytes) -> str:

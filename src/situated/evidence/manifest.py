@@ -57,14 +57,19 @@ class WorldRecord(Record):
     never_terminates: bool | None = None
     """The first release did not record it."""
     carried_outputs: int = 0
+    free_base: list[int] | None = None
+    outputs: list[str] = []
+    """Their names."""
+    skeleton: Table | None = None
 
     def spec(self) -> WorldSpec:
         """Enough of the world to measure its stored states."""
         state, reading, command = (self.signals[name].signal() for name in ("state", "reading", "command"))
         return WorldSpec(
             state, reading, command, self.horizon, self.task_family, self.tasks, self.dt, seeded=self.seeded,
-            carried_outputs=self.carried_outputs, angles=tuple(self.angles),
-            goal=vector(self.target_width) if self.target_width else None, has_target=bool(self.target_width),
+            carried_outputs=self.carried_outputs, angles=tuple(self.angles), has_target=bool(self.target_width),
+            free_base=(self.free_base[0], self.free_base[1]) if self.free_base else None,
+            goal=vector(self.target_width, tuple(self.outputs)) if self.target_width else None,
             output_matrix=None if self.output is None else np.array(self.output),
         )  # fmt: skip
 
@@ -127,6 +132,8 @@ class LogSource(Record):
     gives_errors: bool
     episodes: list[int]
     """How many there are for each controller and arm."""
+    timed: bool = False
+    """Whether its steps have the column `time`."""
 
 
 class Lineage(Record):

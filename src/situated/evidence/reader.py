@@ -19,6 +19,7 @@ from situated.evidence.format import (
     MANIFEST,
     METRIC_FACTS,
     STEPS,
+    TIME,
     Block,
     EpisodeKey,
     stored_seeds,
@@ -151,8 +152,13 @@ class Evidence(Store):
             raise unknown("arm", name, self.arms)
         return self.arms[0] if name is None else name
 
-    def key(self, controller: str | None, arm: str | None, task: int | None, seed: int | None) -> EpisodeKey:
+    def key(self, controller: str | None, arm: str | None, task: int | str | None, seed: int | None) -> EpisodeKey:
         """One episode of the study. The task and seed default to the first."""
+        if isinstance(task, str) and (names := list(self.study.tasks)) and not (task.isdecimal() and task not in names):
+            if task not in names:
+                raise unknown("task", task, names)
+            task = names.index(task)
+        task = int(task) if isinstance(task, str) and task.isdecimal() else task
         if task is not None and task not in range(self.tasks):
             raise InputError(f"there is no task {task!r}. The tasks run from 0 to {self.tasks - 1}.")
         if seed is not None and (isinstance(seed, str | float) or int(seed) not in self.seeds):
@@ -192,7 +198,10 @@ class Evidence(Store):
         """The rows that one part has in `table`, as they are stored."""
         schema = FACTS if table == "episodes" else STEPS
         files = [file for file in self.parts.get(name, {}).get("files", ()) if file.startswith(f"{table}/")]
-        return self.read(files[0], list(schema)) if files else pl.DataFrame(schema=schema)
+        if not files:
+            return pl.DataFrame(schema=schema)
+        is_timed = table == "steps" and self.log is not None and self.log.timed
+        return self.read(files[0], [*schema, TIME] if is_timed else list(schema))
 
     def position(self) -> pl.Expr:
         """An episode's place in the order of results: by controller, arm, task and seed."""

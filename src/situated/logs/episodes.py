@@ -8,13 +8,12 @@ import polars as pl
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown
 from situated.evidence.derived import facts_of, overlaid
-from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, fill_columns
+from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, TIME, fill_columns
 from situated.logs.cells import NO, YES
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import OUTCOMES
-from situated.scoring.rescoring import BLANK_HELP, UNSAID
+from situated.scoring.rescoring import BLANK_HELP, GAP, UNSAID
 
-GAP = "rows are missing from it, and anything may have happened there"
 BLANK = "a flag that decides it is blank. If blank means no, declare log.blank_is_no = true"
 
 _CLAIMS = {
@@ -32,7 +31,8 @@ def _following(name: str) -> pl.Expr:
 
 
 class Converter:
-    def __init__(self, layout: Layout, files: Sequence[Path], largest_gap: float) -> None:
+    def __init__(self, layout: Layout, files: Sequence[Path], largest_gap: float, dt: float) -> None:
+        self._dt = dt
         self._layout, self._files, self._largest_gap = layout, files, largest_gap
 
     def _lines(self, rows: pl.DataFrame) -> str:
@@ -125,6 +125,10 @@ class Converter:
         """A step leads from one row to the next, and what the last row flags or earns counts for the last step."""
         layout = self._layout
         rows = rows.with_columns(pl.col(*_FLAGS, "began").fill_null(False), pl.col("stepped").fill_null(True))
+        if layout.time:  # a row that is a whole step lasts as long as the one before it, if it is the last
+            moment, stride = pl.col("moment"), pl.col("moment").diff().fill_null(self._dt)
+            ends = moment.shift(-1).fill_null(moment + stride) - moment.first()
+            rows = rows.with_columns(ends.over("row").round(9).alias(TIME))
         if not layout.next_state:
             is_final = _IS_LAST.shift(-1)
             rows = rows.with_columns(
@@ -239,6 +243,7 @@ class Converter:
             covered = steps.group_by("row").agg(realised=pl.concat_list(column("covered").sum(), pl.len()).first())
             facts = overlaid(facts, covered)
         numbers = {name: pl.Float64() for name in steps.columns if name.startswith("info.")}
+        numbers |= {TIME: pl.Float64()} if layout.time else {}
         steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
         steps = fill_columns(steps, pl.Schema({**STEPS, "row": pl.Int64(), **numbers}))
         return overlaid(facts, facts_of(steps)), steps, whole["terminated"].is_null()

@@ -17,7 +17,7 @@ from situated.core.fingerprint import file_hash
 from situated.core.times import Clock, ProvisionalClock
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
-from situated.evidence.format import CLOSING, FACTS, STEPS, declared_seeds, fill_columns
+from situated.evidence.format import CLOSING, FACTS, as_stored, declared_seeds, fill_columns
 from situated.evidence.manifest import (
     ArmRecord,
     BlockRecord,
@@ -40,7 +40,6 @@ from situated.scoring.outcomes import score
 from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
 
-PERIOD_SLACK = 5e-4  # a measured period has four digits
 _GAP_IN_PERIODS = 1.75  # one lost row makes 2
 _UNPAIRED = (
     "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not "
@@ -163,6 +162,7 @@ def _manifest(
             files=[[path.name, file_hash(path)] for path in spool.files],
             paired=paired,
             gives_errors=bool(layout.error),
+            timed=bool(layout.time),
             episodes=[sizes[pair] for pair in product(controllers, arms)],
         ),
         study=StudyRecord(
@@ -196,7 +196,9 @@ def import_log(
         spool = Spool(files, study.layout, study.layout.wanted(study.rule), Path(scratch))
         order = _sort_out(spool, study)
         dt = _period(spool, study.layout)
-        study = study_by(Clock(dt, "the log has no times. Declare log.dt, or give steps instead", PERIOD_SLACK))
+        study = study_by(
+            Clock(dt, "the log has no times. Declare log.dt, or give steps instead", rounds=bool(study.layout.time))
+        )
         layout, rule, needs, own_rule = study.layout, study.rule, study.rule.needs(), load(study.rule)
         manifest = _manifest(spool, order, study, dt, own_rule, warnings)
         world = manifest.world
@@ -208,7 +210,7 @@ def import_log(
         sources = Sources(spec, measure, is_log=True)
         check_requirements(study.requirements, manifest, rule)
         writer.begin(folder, manifest)
-        converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (world.dt or 0.0))
+        converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (dt or 0.0), dt or 0.0)
         doubts, delays = Doubts(layout, rule, world.dt), {arm["name"]: 0 for arm in manifest.arms}
         for number, (episodes, rows) in enumerate(spool.buckets()):
             facts, steps, blank_ends = converter.convert(episodes.with_columns(episode="name"), rows)
@@ -228,7 +230,7 @@ def import_log(
             facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
             scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
             doubts.note(scored, rows)
-            writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=fill_columns(steps, STEPS))
+            writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=as_stored(steps))
         writer.commit(folder, CLOSING, warnings=list(doubts))
 
 

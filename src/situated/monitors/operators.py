@@ -75,11 +75,11 @@ class Neutral(Helper):
         if isinstance(self.command, str) and self.command not in (words := ("last", *signal.symbols)):
             raise InputError(f"{unknown('command', self.command, words)} A number will do too.")
         is_given = self.command not in (None, "last")
-        value = signal.values("command", self.command, signal.select(None)) if is_given else np.zeros(signal.width)
+        value = signal.values("command", self.command, signal.select(None)) if is_given else signal.neutral
         return super().parameters(signal) | {"value": value, "holds_last": np.array(self.command == "last")}
 
     def warnings(self, signal: Signal) -> Iterator[str]:
-        if self.command is None and (bounds := signal.range_missed(np.zeros(signal.width), np.arange(signal.width))):
+        if self.command is None and (bounds := signal.range_missed(signal.neutral, np.arange(signal.width))):
             yield (
                 f"On an alarm the operator sends zero, which is outside {bounds}. Give operator.command a value at "
                 'which the world is at rest, or "last".'

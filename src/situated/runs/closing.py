@@ -61,9 +61,15 @@ def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
     keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
     spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]
     partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.scan(spans=spans) if spans else ())]
-    return can_run_again(plan, pl.concat([worst.select(*FACTS), firsts.select(*FACTS), *partners])).unique(
-        list(KEY), keep="first", maintain_order=True
+    # Room for steps may run out, and an episode is worth most beside its partner.
+    turns = worst.select("controller", "task", "seed", turn=pl.int_range(pl.len())).unique(
+        ["controller", "task", "seed"], keep="first"
     )
+    pairs = pl.concat([worst.select(*FACTS), *partners]).join(
+        turns, on=["controller", "task", "seed"], maintain_order="left"
+    )
+    wanted = pl.concat([pairs.sort("turn", maintain_order=True).select(*FACTS), firsts.select(*FACTS)])
+    return can_run_again(plan, wanted).unique(list(KEY), keep="first", maintain_order=True)
 
 
 def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:

@@ -157,7 +157,9 @@ def replayed(evidence: Evidence, episodes: pl.DataFrame, study: Declaration, hoo
     """Steps that do not end in the recorded digests are refused, never shown."""
     with planning_again(evidence, study, hooks) as plan:
         if hooks.camera and not isinstance(plan.worlds[0], Renderable):
-            raise InputError("only a Gymnasium environment can draw itself. Leave --video out to see the steps.")
+            raise InputError(
+                "only a robot or a Gymnasium environment can be drawn. Leave --video out to see the steps."
+            )
         again = rerun(plan, evidence.blocks, episodes, alone=hooks.camera is not None)
     if not again.strays:
         return again.steps

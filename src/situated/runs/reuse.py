@@ -31,7 +31,7 @@ def _identity(manifest: Manifest, arms: set[str], stages: Iterable[str]) -> dict
     facts |= {
         "require": [requirement for requirement in manifest.study.require if requirement["arm"] in arms],
         "the controller's code or files": [controller.fingerprint for controller in manifest.controllers.values()],
-        "the world's code": [world.fingerprint, world.stored()["signals"], world.tasks, world.task_family],
+        "the world's code or files": [world.fingerprint, world.stored()["signals"], world.tasks, world.task_family],
         "the order of its metrics and tasks": [list(manifest.study.metrics), list(manifest.study.tasks)],
         "the success rule's code": code["success"],
         "the code of its stages": {name: code["stack"].get(name) for name in stages},

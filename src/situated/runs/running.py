@@ -14,9 +14,10 @@ from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.core.text import counted
 from situated.engine.plan.chunks import chunks_of
-from situated.engine.plan.manifest import hopeless_requirements, manifest_of
+from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
 from situated.engine.plan.repeatability import can_run_again, is_unrepeatable, strays_among, try_out
+from situated.engine.plan.warnings import hopeless_requirements
 from situated.evidence import writer
 from situated.evidence.beside import Question
 from situated.evidence.folders import check_folder, holds_evidence, locked

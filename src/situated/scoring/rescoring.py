@@ -1,6 +1,6 @@
 """The facts that a success rule reads, worked out from records that were not made for it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,17 @@ from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
 from situated.evidence.format import FACTS, METRIC_VALUES, STEPS, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.scoring.metrics.named import fitted, without_broken
+from situated.scoring.metrics.kinds import OwnMetric
+from situated.scoring.metrics.named import without_broken
 from situated.scoring.metrics.sources import Sources
-from situated.scoring.metrics.stored import measure_steps
+from situated.scoring.metrics.stored import measure_named, measure_steps
 from situated.scoring.outcomes import score
 from situated.scoring.rule import Rule
 
 STOPPED = "it was stopped on arrival, which says nothing about what would have followed"
 NO_STEPS = 'this rule needs its steps, which are not stored. Run the study with record = "steps"'
+GAP = "rows are missing from it, and anything may have happened there"
+NO_STEPS_TO_MEASURE = 'a new metric needs its steps, which are not stored. Run the study with record = "steps"'
 MISSING = "a value that the rule needs is missing"
 UNSAID = "the log does not say whether anyone intervened. Name log.intervened, or declare log.unattended = true"
 BLANK_HELP = "whether anyone intervened is left blank. If blank means no, declare log.blank_is_no = true"
@@ -88,14 +91,22 @@ def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources:
     return undecided(episodes, _ROWS.is_in(left_open.to_list()) & (pl.col("end") != "diverged"), MISSING)
 
 
-def with_metrics(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
+def with_metrics(
+    episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources, unstored: Collection[str] = ()
+) -> pl.DataFrame:
     """`episodes` with the study's metrics. Those of an episode that took steps, and has none here, are unknown."""
     if not (count := len(rule.named_metrics)):
         return episodes
     unknown, nothing = (pl.lit([value] * count, FACTS[METRIC_VALUES]) for value in (np.nan, None))
     episodes = episodes.with_columns(pl.when(pl.col("steps") > 0).then(unknown).otherwise(nothing).alias(METRIC_VALUES))
-    metrics = fitted(rule.named_metrics, sources)
-    return without_broken(overlaid(episodes, measure_steps(steps, metrics)) if steps.height else episodes, count)
+    # What the steps lack is unknown here, and may be taken from an earlier scoring.
+    lacking = {name: OwnMetric(entry=len, start=rule.named_metrics[name].start) for name in unstored}
+    measured = measure_named(steps, rule.named_metrics | lacking, sources)
+    has_gap = pl.col("undecided").eq_missing(GAP)
+    episodes = overlaid(episodes, measured).with_columns(
+        pl.when(has_gap).then(unknown).otherwise(METRIC_VALUES).alias(METRIC_VALUES)
+    )
+    return without_broken(episodes, count)
 
 
 def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:

@@ -111,7 +111,7 @@ class Stage(Part, ABC):
 
     @model_validator(mode="after")
     def _acts_at_some_step(self) -> Self:
-        if self.stop is not None and self.duration is not None:
+        if self.stop is not None and self.duration is not None and not self.repeats():
             raise ValueError("give either stop or duration, and not both")
         if self.stop is not None and self.stop <= self.starts[1]:
             raise ValueError(f"stop = {self.stop} must come after start = {self.starts[1]}, or it would never act")
@@ -125,6 +125,10 @@ class Stage(Part, ABC):
     def starts(self) -> tuple[int, int]:
         """The earliest and the latest step on which it may start."""
         return self.first_step if isinstance(self.first_step, tuple) else (self.first_step or 0, self.first_step or 0)
+
+    def repeats(self) -> bool:
+        """Whether `duration` is that of each of several acts, so that it can go with `stop`."""
+        return False
 
     def length(self) -> int | None:
         """For how many steps it acts, if that is what sets its end."""

@@ -38,7 +38,11 @@ class Dropout(SignalStage):
                 )
             begins, goes_on = rate / (burst * (1 - rate)), 1 - 1 / burst
         chain = {"rate": rate, "begins": begins, "goes_on": goes_on, "lost": np.zeros(len(rate), np.bool_)}
-        return chain | {"holds": np.array(self.fill == "hold"), "counts": np.zeros(4)}
+        return chain | {
+            "holds": np.array(self.fill == "hold"),
+            "neutral": site.signal.neutral[site.channels],
+            "counts": np.zeros(4),
+        }
 
     def stays_in_range(self) -> bool:
         return self.fill == "hold"
@@ -56,7 +60,7 @@ class Dropout(SignalStage):
         yield from super().warnings(site)
         lossy = site.channels[site.spread("rate", self.rate) > 0]
         sends_zero = self.fill == "zero" and site.slot in ("actuator", "body")
-        if sends_zero and (bounds := site.signal.range_missed(np.zeros(len(lossy)), lossy)):
+        if sends_zero and (bounds := site.signal.range_missed(site.signal.neutral[lossy], lossy)):
             yield f'{site.path} has a fill of zero, which is outside {bounds}. Consider fill = "hold".'
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
@@ -69,5 +73,5 @@ class Dropout(SignalStage):
         losses = lost.sum(axis=0)
         state["counts"] += [losses, len(x) * acting, losses, (lost & ~state["lost"]).sum(axis=0)]
         state["lost"] = lost
-        state["output"] = np.where(lost, np.where(state["holds"], state.get("output", x), 0.0), x)
+        state["output"] = np.where(lost, np.where(state["holds"], state.get("output", x), state["neutral"]), x)
         return state["output"]

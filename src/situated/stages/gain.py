@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from typing import Literal
 
 from situated.core.arrays import Floats, State
@@ -22,3 +23,11 @@ class Gain(SignalStage):
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         return state["factor"] * x
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        yield from super().warnings(site)
+        if site.slot in ("actuator", "body") and site.world.spec.commands_positions:
+            yield (
+                f"{site.path} acts on the joints' target positions, so it moves the pose and does not weaken the "
+                "motors. For that, use body.scale.strength."
+            )

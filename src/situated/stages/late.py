@@ -67,7 +67,9 @@ class Late(Stage):
         return {
             "steps": np.minimum(length, site.world.spec.horizon).astype(np.int32),
             "fraction": length % 1,
-            "fill": np.zeros(len(length)) if named else site.signal.values("fill", fill, site.channels.tolist()),
+            "fill": site.signal.neutral[site.channels]
+            if named
+            else site.signal.values("fill", fill, site.channels.tolist()),
             "fill_with_first": np.array(fill == "first"),
             "fill_at_rest": np.array(self.fill is None),
         }
@@ -76,7 +78,8 @@ class Late(Stage):
         return self.fill in (None, "first")
 
     def conditions(self, site: Site) -> dict[str, str]:
-        return {"delay_fill": f"{site.path}: {spell(self._fill(site), quote=False)}"}
+        is_pose = self._fill(site) == "zero" and site.signal.at_rest is not None
+        return {"delay_fill": f"{site.path}: {'the start pose' if is_pose else spell(self._fill(site), quote=False)}"}
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)

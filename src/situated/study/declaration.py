@@ -135,6 +135,13 @@ class Declaration:
         """The arguments that declare it again."""
         return self._table, self.file, self.folder
 
+    def readings(self) -> frozenset[str] | None:
+        """The keys of the reading that the controllers are fed, if their wirings say so and nothing else looks."""
+        wirings = [controller.parsed_wiring() for controller in self.controllers.values()]
+        keys = frozenset(term.of.partition(".")[0] for wiring in wirings if wiring for term in wiring.terms)
+        others_look = self.rule.entries() or any(arm.stack.monitor for arm in self.arms)
+        return keys if all(wirings) and "reading" not in keys and not others_look else None
+
     def names_code(self) -> bool:
         """Whether running it imports anything that it names."""
         parts: list[Part] = [self.world, *self.controllers.values()]

@@ -79,7 +79,7 @@ def _merged_at(table: dict[str, Any], path: str, value: Any, kinds: Mapping[str,
     if key == "limits" and "." in rest:
         name, _, bound = rest.partition(".")
         rest, value = name, as_table(as_table(table.get(key, {}), key).get(name, {}), name) | {bound: value}
-    if key == "kwargs" or (key in ("limits", "parameters", "options") and rest):
+    if key == "kwargs" or (key in ("limits", "parameters", "options", "wiring", "servo", "fall") and rest):
         value = as_table(table.get(key, {}), key) | ({rest: value} if rest else as_table(value, key))
     elif rest:
         raise InputError(f"a parameter's value is replaced whole. Give all of {key}.")

@@ -12,6 +12,7 @@ from situated.core.errors import InputError
 from situated.core.keyed import stream_keys
 from situated.core.limits import MOST_ARMS
 from situated.core.text import brief, spell
+from situated.core.times import is_time
 from situated.study.changes import Parts, check_path, distinct, is_whole
 
 _FORMS = (
@@ -134,4 +135,7 @@ def parse_sample(table: Mapping[str, Any]) -> Sample:
         if not isinstance(value, Mapping):
             raise InputError(f"{path} = {brief(spell(value))}: each path takes {_FORMS}.")
         check_path(path)
+        ends = value.get("uniform", value.get("log_uniform"))
+        if isinstance(ends, list) and any(map(is_time, ends)):
+            raise InputError(f"{path}: a range takes no units. Give it in steps, or list the times under choice.")
     return Sample(size.count, size.seed, {path: parse(Distribution, value, path) for path, value in paths.items()})

@@ -7,6 +7,7 @@ from situated.worlds.line import Line
 from situated.worlds.linear import Linear
 from situated.worlds.plant.world import PlantWorld
 from situated.worlds.python import Python
+from situated.worlds.robot.world import RobotWorld
 from situated.worlds.tracker import Tracker
 
-WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Linear, PlantWorld, Gymnasium, Python)
+WORLDS: dict[str, type[World]] = by_kind(Line, Tracker, Linear, PlantWorld, RobotWorld, Gymnasium, Python)

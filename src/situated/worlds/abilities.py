@@ -116,3 +116,9 @@ class AtRest(ABC):
     @abstractmethod
     def rest(self, slot: str, world: State) -> Floats | None:
         """The signal in that slot, given the world at its start. None if it is a stage's first input."""
+
+
+class Jointed(ABC):
+    @abstractmethod
+    def motors(self) -> list[dict[str, Any]]:
+        """For each channel of the command: its `name`, its joint's `pose`, a servo's `kp` and `kd`, and its `limit`."""

@@ -5,7 +5,7 @@ because the loop keeps those as its record. What only some worlds can do is in `
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -30,6 +30,8 @@ class Transition(NamedTuple):
     """By lane."""
     output: Floats | None = None
     """That of the next state, if it has been worked out already."""
+    signals: Callable[[str], Floats] | None = None
+    """Gives any of the spec's `own_signals`, until the next step."""
 
 
 class Drive(NamedTuple):
@@ -83,6 +85,8 @@ class Setting:
     renders: bool = False
     reads_info: bool = False
     tasks: Mapping[str, Task] = field(default_factory=dict)
+    readings: frozenset[str] | None = None
+    """The keys of the reading that anything looks at, if that is known."""
 
     def horizon(self, clock: Clock) -> int | None:
         """In steps, if the study gives one."""

@@ -1,4 +1,4 @@
-"""Tasks that set where an episode starts, and a target that stands still."""
+"""Tasks that set where an episode starts, and its target."""
 
 from typing import Any
 
@@ -7,7 +7,9 @@ import numpy as np
 from situated.core.arrays import State, spread
 from situated.core.component import PerChannel
 from situated.core.errors import located
+from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Task
+from situated.worlds.targets import Target, target_files
 
 
 class Course(Task):
@@ -26,3 +28,13 @@ def courses(setting: Setting, start: Any, target: Any, order: int, outputs: int)
     return {
         key: np.stack(values, 1) for key, values in zip(("state", "target"), zip(*columns, strict=True), strict=True)
     }
+
+
+class MovingCourse(Task):
+    """As a `Course`, with a target that may move."""
+
+    start: PerChannel | None = None
+    target: Target | None = None
+
+    def fingerprint(self, code: UserCode) -> dict[str, str]:
+        return code.file_hashes(target_files(self.target))

@@ -3,14 +3,14 @@
 import csv
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, spread
+from situated.core.arrays import Floats, Ints, spread
 from situated.core.component import Component, FieldCheck, PerChannel, numeric, parse
 from situated.core.errors import InputError, located
 from situated.core.text import brief
@@ -92,12 +92,14 @@ def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
     lines = [(number, line) for number, line in lines if not line.startswith("#")]
     separator = next((mark for mark in ";\t" if lines and mark in lines[-1][1]), ",")
     rows: list[list[float]] = []
+    commas: list[tuple[int, str]] = []
     for number, line in lines:
         cells = next(csv.reader([line.rstrip(f"{separator} \r\n")], delimiter=separator, skipinitialspace=True))
         if not rows and all(map(_is_heading, cells)):
             if not cells[0].strip() or re.search(r"(?i)(^|[\W_])(ms|us|ns|min|h|steps?)\W*$", cells[0]):
                 raise InputError(f'its first column is "{brief(cells[0])}". Make that the time in seconds.')
             continue
+        commas += [(number, cell.strip()) for cell in cells if "," in cell]
         try:
             rows.append([float(cell.replace(",", ".")) for cell in cells])
         except ValueError:
@@ -106,6 +108,13 @@ def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
             raise InputError(
                 f"line {number} is not a time in seconds and then a number for each output: {brief(line, 40)}."
             )
+    if commas and all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for _, cell in commas):
+        raise InputError(
+            f'line {commas[0][0]} has "{commas[0][1]}", whose comma may be a decimal mark or may group thousands. Save '
+            "the numbers with decimal points, and without groups."
+        )
+    if not rows:
+        raise InputError("it has no rows of numbers. Save it as CSV, with a time and a target in each row.")
     return [row[0] for row in rows], [row[1] if len(row) == 2 else row[1:] for row in rows]
 
 
@@ -139,6 +148,11 @@ def _through_points(times: list[Any], values: list[Any], between: str, width: in
     return Schedule(at, warning=warning if clock[0] > 0 else "")
 
 
+def _sine(turns: Floats) -> Floats:
+    """Exactly zero at each half turn, or rounding would leave a way to go for the step metrics to divide by."""
+    return np.where(np.abs(2 * turns - np.rint(2 * turns)) <= 1e-12 * turns, 0.0, np.sin(math.tau * turns))
+
+
 def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
     if not isinstance(target, dict):
         values = spread("target", target, width)
@@ -150,7 +164,7 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
             amplitude, period, offset = (spread(key, getattr(sine, key), width) for key in Sine.study_keys())
             if (period <= 2 * dt).any():
                 raise InputError(f"a period of {period.min():g} s cannot be sampled every {dt:g} s. Shorten dt.")
-            return Schedule(lambda time: offset + amplitude * np.sin(math.tau * time / period))
+            return Schedule(lambda time: offset + amplitude * _sine(time / period))
         if target.keys() - {"between"} not in ({"times", "values"}, {"file"}):
             raise InputError(f"give {_FORMS}.")
         if profile.file is None:
@@ -158,3 +172,8 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
         path = code.file(profile.file)
         with located(profile.file):
             return _through_points(*_read_points(path), profile.between, width)
+
+
+def targets_at(schedules: Sequence[Schedule], time: float, tasks: Ints) -> Floats:
+    """Each lane's, from a schedule for each task."""
+    return np.stack([schedule.at(time) for schedule in schedules], 1).take(tasks, 1)

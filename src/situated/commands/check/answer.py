@@ -1,14 +1,16 @@
 """The answer of `check`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 from rich.filesize import decimal
 
 from situated.core.errors import UNDECIDED_EPISODES, listing
 from situated.core.text import counted
 from situated.reporting.answer import Answer
-from situated.reporting.elements import Element, Heading, Paragraph, labelled
+from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict, labelled
+from situated.reporting.numbers import vector
 from situated.reporting.realised import realised_section
 
 
@@ -20,7 +22,7 @@ class Check(Answer):
         wiring, expected, tried = self["wiring"], self["expected"], self["tried"]
         period = f" of {1000 * wiring['dt']:g} ms" if wiring["dt"] else ""
         facts = {"world": wiring["world"], "horizon": counted(wiring["horizon"], "step") + period}
-        facts |= {name: "; ".join(map(_array, arrays)) for name, arrays in wiring["signals"].items()}
+        facts |= {name: listing(map(_array, arrays), 12, "; ") for name, arrays in wiring["signals"].items()}
         facts["stages"] = listing(wiring["stages"]) or "none"
         several = len(self["controllers"]) > 1
         idle = [f"{arm['controller']} on {arm['arm']}" if several else arm["arm"] for arm in self["without_effect"]]
@@ -33,6 +35,7 @@ class Check(Answer):
         episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(self["controllers"])
         return [
             [Heading(f"{self['name']}: wiring"), labelled(facts)],
+            *(element for controller in self["controllers"] for element in _wiring(controller, several)),
             [
                 Heading(f"Tried {counted(episodes, 'episode')} on {arms:,} of {counted(expected['arms'], 'arm')}"),
                 labelled(found),
@@ -47,8 +50,62 @@ class Check(Answer):
 
 def _array(array: Mapping[str, Any]) -> str:
     shape = " x ".join(map(str, array["shape"])) or "1"
-    names = f" ({listing(array['names'], 12)})" if array["names"] else ""
+    is_plain = all(name.startswith(f"{array['key']}.") for name in array["names"])
+    names = "" if is_plain else f" ({listing(array['names'], 12)})"
     return f"{array['key']} {shape} {array['dtype']}{names}".strip()
+
+
+def _numbers(values: Any) -> str:
+    return "-" if values is None else vector(np.ravel(values).tolist(), {}, most=3)
+
+
+def _wiring(controller: Mapping[str, Any], is_one_of_several: bool) -> Iterator[Element]:
+    whose = f" of {controller['controller']}" if is_one_of_several else ""
+    if terms := controller.get("terms"):
+        rows = [
+            [
+                f"{term['input']}: {term['of']}" if "input" in term else term["of"],
+                listing((f"{first}-{last}" for first, last in term["positions"]), 3),
+                _numbers(term["scale"]),
+                _numbers(term.get("clip")),
+                str(max(1, term["history"])),
+            ]
+            for term in terms
+        ]
+        yield [Heading(f"The input{whose}"), Table(["term", "positions", "scale", "clip", "frames"], rows, left=2)]
+    if motors := controller.get("motors"):
+        columns = {
+            "output": "output",
+            "scale": "action_scale",
+            "pose": "pose",
+            "kp": "kp",
+            "kd": "kd",
+            "limit": "limit",
+        }
+        columns = {header: key for header, key in columns.items() if any(motor[key] is not None for motor in motors)}
+        rows = [
+            [motor["name"], *(_numbers(motor[key]).replace("inf", "none") for key in columns.values())]
+            for motor in motors
+        ]
+        yield [Heading(f"The command{whose}"), Table(["joint", *columns], rows)]
+    if tracking := controller.get("tracking"):
+        verdict = Verdict(
+            f"The robot {'tracks' if tracking['tracks'] else 'DOES NOT TRACK'} its "
+            f"command{whose.replace(' of ', ' under ', 1)}. ",
+            "pass" if tracking["tracks"] else "fail",
+        )
+        yield Spans([verdict, Paragraph(_how_it_went(tracking))])
+
+
+def _how_it_went(tracking: Mapping[str, Any]) -> str:
+    if tracking["output"] is None:
+        ending = {"terminated": "fell", "diverged": "blew up"}.get(tracking["end"], "ended in error")
+        return f"With no disturbance, it {ending} after {tracking['seconds']:.3g} s."
+    asked, made = (
+        "{:z.2f} m/s forward, {:z.2f} sideways and {:z.2f} rad/s of turn".format(*tracking[key])
+        for key in ("target", "output")
+    )
+    return f"Asked for {asked}, it made {made}, on average over the last four fifths of one undisturbed episode."
 
 
 def _repeatability(controller: Mapping[str, Any]) -> str:

@@ -4,6 +4,7 @@ import io
 import time
 from collections.abc import Mapping
 from copy import copy
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from situated.analysis.overview import arm_rows
 from situated.analysis.warnings import warnings_of
 from situated.commands.arguments import declared_study
 from situated.commands.check.answer import Check
+from situated.commands.check.robot import doubts_of, robot_facts
 from situated.core.arrays import evenly
 from situated.core.notices import warn
 from situated.core.signals import Signal
@@ -43,6 +45,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
     with planning(study) as plan:
         try_out(plan)
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
+        robots = {name: robot_facts(plan, name) for name in study.controllers}
         episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
     small = copy(study)
     small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
@@ -55,9 +58,10 @@ def check_study(study: Declaration) -> dict[str, Any]:
         step_bytes = with_steps * _step_bytes_per_episode(evidence)
     found = evidence.repeatability
     controllers = [
-        {"controller": name} | {finding: getattr(found[name], finding) for finding in _FINDINGS}
+        {"controller": name} | {finding: getattr(found[name], finding) for finding in _FINDINGS} | robots[name]
         for name in study.controllers
     ]
+    warnings += chain.from_iterable(map(doubts_of, controllers))
     return {
         "name": study.name,
         "ok": not (summary.arms["error"] + summary.arms["unscored"]).sum(),

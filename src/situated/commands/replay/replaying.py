@@ -16,7 +16,7 @@ def replay(
     arm: str | None = None,
     seed: int | None = None,
     *,
-    task: int | None = None,
+    task: int | str | None = None,
     controller: str | None = None,
     study: Study | str | Path | None = None,
     video: str | Path | None = None,

@@ -14,11 +14,10 @@ from situated.core.errors import InputError
 from situated.core.times import Clock
 from situated.evidence import writer
 from situated.evidence.derived import numbered
-from situated.evidence.format import CLOSING, FACTS, MANIFEST, METRIC_VALUES, STEPS, TWIN_FACTS, fill_columns
+from situated.evidence.format import CLOSING, FACTS, MANIFEST, METRIC_VALUES, STEPS, TWIN_FACTS, as_stored, fill_columns
 from situated.evidence.manifest import CodeRecord, Lineage
 from situated.evidence.origin import origin
 from situated.evidence.reader import Evidence
-from situated.logs.importing import PERIOD_SLACK
 from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import OwnMetric
@@ -30,7 +29,14 @@ from situated.scoring.rule import Rule
 from situated.study.scoring import Scoring
 
 _TWIN_COLUMNS = [f"twin_{name}" for name in TWIN_FACTS]
-_OF_THE_RULE = [rescoring.NO_STEPS, rescoring.STOPPED, rescoring.MISSING, rescoring.UNSAID, rescoring.BLANK_HELP]
+_OF_THE_RULE = [
+    rescoring.NO_STEPS,
+    rescoring.NO_STEPS_TO_MEASURE,
+    rescoring.STOPPED,
+    rescoring.MISSING,
+    rescoring.UNSAID,
+    rescoring.BLANK_HELP,
+]
 
 
 def _cleared(episodes: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
@@ -60,7 +66,7 @@ def _measure(source: Evidence, needs: Needs, had: Needs) -> ErrorMeasure | None:
 
 
 def _judged_again(
-    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources
+    source: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources, same_code: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The episodes and their `numbered` steps, with the facts that the rule reads."""
     needs, old, measure, before = rule.needs(), rule_of(source), sources.measure, episodes
@@ -84,19 +90,24 @@ def _judged_again(
     episodes = rescoring.without_steps(
         rescoring.after_an_early_stop(episodes, rule, was_stopped), lacks, rule, had, delays
     )
-    episodes = rescoring.with_metrics(rescoring.from_steps(episodes, steps, rule, sources), steps, rule, sources)
-    return _with_known_metrics(episodes, before, rule, old), steps
+    unstored = [name for name, metric in rule.named_metrics.items() if not is_stored(metric, source)]
+    episodes = rescoring.with_metrics(
+        rescoring.from_steps(episodes, steps, rule, sources), steps, rule, sources, unstored
+    )
+    return _with_known_metrics(episodes, before, rule, old, same_code), steps
 
 
 def _old_name(name: str, rule: Rule, old: Rule) -> str | None:
-    """The old rule's name for the same metric, if it has it. A function of the user's may have changed."""
+    """The old rule's name for the same metric, if it has it."""
     metric, errors = rule.named_metrics[name], [(both.channels, both.target, both.angles) for both in (rule, old)]
-    if isinstance(metric, OwnMetric) or (errors[0] != errors[1] and metric.reads() in ("error", "goal", "output")):
+    if errors[0] != errors[1] and metric.reads() in ("error", "goal", "output", "steps"):
         return None
     return next((known for known, other in old.named_metrics.items() if other == metric), None)
 
 
-def _with_known_metrics(episodes: pl.DataFrame, before: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
+def _with_known_metrics(
+    episodes: pl.DataFrame, before: pl.DataFrame, rule: Rule, old: Rule, same_code: bool
+) -> pl.DataFrame:
     """A metric that the stored steps leave unknown keeps its old value, if the episode would have gone as it did."""
     if not rule.named_metrics:
         return episodes
@@ -106,6 +117,7 @@ def _with_known_metrics(episodes: pl.DataFrame, before: pl.DataFrame, rule: Rule
     values = []
     for name in rule.named_metrics:
         value, known = rule.value_of(name), _old_name(name, rule, old)
+        known = known if same_code or not isinstance(rule.named_metrics[name], OwnMetric) else None
         kept = value if known is None else pl.lit(before.select(old.value_of(known)).to_series())
         values.append(pl.when(value.is_nan() & is_whole).then(kept).otherwise(value))
     return episodes.with_columns(pl.concat_list(values).alias(METRIC_VALUES))
@@ -141,12 +153,16 @@ def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> l
 
 def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], folder: Path) -> None:
     check_complete(source)
-    clock = Clock(source.world.dt, "the evidence has none. Give steps instead", PERIOD_SLACK if source.log else 1e-9)
+    clock = Clock(
+        source.world.dt, "the evidence has none. Give steps instead", rounds=bool(source.log and source.log.timed)
+    )
     rule, old = study.rule_by(clock), rule_of(source)
     own_rule, sources = load(rule), stored_sources(source, _measure(source, rule.needs(), old.needs()))
     for name, metric in rule.named_metrics.items():
         if not is_stored(metric, source) and _old_name(name, rule, old) is None:
-            raise InputError(f"metrics.{name}: its signal is not stored. Run the study, or score the log, with it.")
+            raise InputError(
+                f"metrics.{name}: {metric.reads()} is not stored. Run the study, or score the log, with it."
+            )
     check_requirements(study.requirements, source.manifest, rule)
     keys: dict[str, Any] = {"metrics": {}} if old.named_metrics else {}
     keys |= rule.tables() | {"require": [wanted.declared() for wanted in study.requirements], "twins": False}
@@ -164,16 +180,21 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
             continue
         episodes, stored = source.part(name, "episodes"), source.part(name, "steps")
         episodes, steps = _judged_again(
-            source, episodes, numbered(pl.concat([stored, sampled]), episodes), rule, sources
+            source,
+            episodes,
+            numbered(pl.concat([stored, sampled], how="diagonal"), episodes),
+            rule,
+            sources,
+            own_rule.fingerprint == source.manifest.success.fingerprint,
         )
         episodes = own_rule.answer(episodes, steps)
         lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list())
-        episodes = rescoring.undecided(episodes, lacks & rule.has_unknown_metric(), rescoring.NO_STEPS)
+        episodes = rescoring.undecided(episodes, lacks & rule.has_unknown_metric(), rescoring.NO_STEPS_TO_MEASURE)
         if source.study.log is not None:
             why = rescoring.BLANK_HELP if "intervened" in source.study.log else rescoring.UNSAID
             episodes = rescoring.with_open_help(episodes, steps, rule, why)
-        episodes, steps = fill_columns(episodes, FACTS), fill_columns(steps, STEPS)
-        kept_samples += [] if stored.height else [steps]
+        episodes, steps = fill_columns(episodes, FACTS), as_stored(steps)
+        kept_samples += [] if stored.height else [fill_columns(steps, STEPS)]
         holds = {key: part[key] for key in part.keys() & {"holds"}}
         writer.commit(folder, name, episodes=score(episodes, rule), steps=steps if stored.height else None, **holds)
     closing = {key: value for key, value in source.parts.get(CLOSING, {}).items() if key in ("habits", "acted")}

@@ -36,6 +36,8 @@ class _Signals(dict[str, Floats]):
         step = self._step
         if name == "applied" and (step.halted is not None or step.supervision.aborted is not None):
             return np.where(step.moving, step.applied, 0.0)
+        if step.transition.signals and name not in ("reward", *Step._fields):
+            return step.transition.signals(name)
         signal: Floats = getattr(step.transition if name == "reward" else step, name)
         return signal
 

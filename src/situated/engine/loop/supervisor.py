@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask
+from situated.core.arrays import Floats, Ints, Mask, in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.policy import PolicyRunner
@@ -46,7 +46,7 @@ class Supervisor:
                 "threshold": batch.values([watch.monitor.threshold for watch in watches]),
                 "first": disturbances[:, 0],
                 "last": disturbances[:, 1] + batch.values([arm.grace for arm in batch.bound_arms]),
-                "sent": np.zeros((batch.group.spec.command.width, len(lanes))),
+                "sent": in_every_lane(batch.group.spec.command.neutral, len(lanes)),
                 "peak": np.full(len(lanes), np.nan),
                 # When the first alarm came, the first nuisance, and the first that each disturbance explains.
                 "firsts": np.full((2 + len(disturbances), len(lanes)), NEVER),

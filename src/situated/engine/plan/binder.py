@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from situated.controllers.base import Controller, Plant, Policy
+from situated.controllers.wired import Wired
 from situated.core.errors import InputError, located
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
@@ -50,7 +51,9 @@ class Binder:
             ActionSchedule.of(self.world.spec.command, controller.chunk, controller.execute),
         )
         plant = replace(Plant.of(world), command=schedule.answer, dt=world.dt and world.dt * schedule.execute)
-        self._policies.append(policy := controller.open(plant, self._code))
+        wiring = controller.parsed_wiring()
+        policy = Wired(controller, wiring, world, plant, self._code) if wiring else controller.open(plant, self._code)
+        self._policies.append(policy)
         return policy, schedule
 
     def close(self) -> None:

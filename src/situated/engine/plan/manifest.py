@@ -4,13 +4,10 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
-from situated.analysis.requirements import too_few_seeds
 from situated.core.signals import Signal
-from situated.core.text import counted, spell
 from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
+from situated.engine.plan.warnings import plan_warnings
 from situated.evidence.format import Block
 from situated.evidence.manifest import (
     ArmRecord,
@@ -22,7 +19,7 @@ from situated.evidence.manifest import (
     WorldRecord,
 )
 from situated.evidence.origin import origin
-from situated.study.arms import Arm, idle_operators, idle_removals
+from situated.study.arms import Arm
 from situated.study.files import BUNDLED
 from situated.study.values import key_of
 
@@ -42,7 +39,7 @@ def manifest_of(plan: Plan) -> Manifest:
         success=CodeRecord(fingerprint=plan.rule_fingerprint),
         stack=CodeRecord(fingerprint=plan.stack_fingerprint),
         conditions=_conditions(plan),
-        warnings=list(dict.fromkeys(_warnings(plan))),
+        warnings=list(dict.fromkeys(plan_warnings(plan))),
         arms=list(_arms(plan)),
         all_steps=block.all_steps,
         blocks=[block.declared()],
@@ -67,6 +64,9 @@ def _world(plan: Plan) -> WorldRecord:
         signals={name: _signal(signal, plan.study.images or name == "command") for name, signal in signals.items()},
         fingerprint=plan.world_fingerprint,
         carried_outputs=spec.carried_outputs,
+        free_base=spec.free_base and list(spec.free_base),
+        outputs=list(spec.outputs.names) if spec.has_target else [],
+        skeleton=spec.skeleton,
     )
 
 
@@ -125,67 +125,3 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
     if plan.spec.seeded and plan.spec.tasks > 1 and not plan.spec.deterministic:
         conditions["tasks"] = {"they share their reset seeds, and the pooled interval takes them as independent": None}
     return {name: list(texts) for name, texts in conditions.items()}
-
-
-def _dry_chunks(plan: Plan) -> Iterator[str]:
-    for group in plan.groups:
-        chunk, execute = len(group.schedule.entries), group.schedule.execute
-        stages = [bound for bound_arm in group.arms for bound in bound_arm.stages] if chunk > 1 else []
-        late = max((bound.lateness[0] for bound in stages if bound.stage.phase == "inference"), default=0)
-        if chunk > 1 and execute + late > chunk:
-            yield (
-                f"With execute = {execute} and an inference latency of {counted(int(late), 'step')}, a chunk of "
-                f"{chunk} runs out before the next arrives. Its last command is then held."
-            )
-
-
-def _unheard(plan: Plan) -> Iterator[str]:
-    """Warnings for what a study tells a controller that cannot hear it."""
-    study, target = plan.study, plan.study.rule.needs().target
-    is_shifted = any(named.slot == "sensor" and named.stage.MAY_SHIFT for named in study.arms[0].stack.stages)
-    for name, controller in study.controllers.items():
-        who = f"The {controller.kind} controller" + ("" if name == "controller" else f' "{name}"')
-        if controller.NULLS_ITS_INPUT and plan.spec.reads_state and np.any(target or 0) and not is_shifted:
-            yield (
-                f"{who} drives its reading to zero, and is not told the rule's target of {spell(target)}. To give it a "
-                'set point, use world.kind = "plant", or subtract the target in the world\'s reading.'
-            )
-        if any(plan.spec.prompts) and not controller.READS_PROMPT:
-            yield f"{who} is not given the tasks' prompts. Only a policy server, of kind openpi, reads them."
-
-
-def hopeless_requirements(plan: Plan) -> Iterator[str]:
-    """Warnings for requirements that so few seeds could not pass even without one failure."""
-    for requirement in plan.study.requirements:
-        groups = [group for group in plan.groups if requirement.controller in (None, group.controller)]
-        is_random = any(
-            bound_arm.random or not group.spec.deterministic or plan.repeatability[group.controller].random
-            for group in groups
-            for bound_arm in group.arms
-            if bound_arm.name == requirement.arm
-        )
-        if is_random:
-            yield from too_few_seeds(requirement, plan.spec.tasks, len(plan.seeds))
-
-
-def _warnings(plan: Plan) -> Iterator[str]:
-    study = plan.study
-    for world in plan.worlds:
-        yield from world.spec.warnings
-    for bound in plan.bound_stages():
-        yield from bound.stage.warnings(bound.site)
-    for binder in plan.binders.values():
-        for watch in binder.watches.values():
-            yield from watch.operator.warnings(binder.world.spec.command)
-    yield from _dry_chunks(plan)
-    yield from _unheard(plan)
-    yield from hopeless_requirements(plan)
-    for world in plan.worlds:
-        yield from study.rule.warnings(world.spec)
-    for group in plan.groups:
-        for policy in group.policies:
-            yield from policy.warnings
-    yield from idle_removals(study.arms)
-    yield from idle_operators(study.arms)
-    for name, repeatability in plan.repeatability.items():
-        yield from repeatability.warnings(name)

@@ -133,6 +133,7 @@ class Plan:
                         self._hooks.camera is not None,
                         self.study.rule.reads_info(),
                         self.study.tasks,
+                        self.study.readings(),
                     )
                 )
             self.binders[key] = Binder(simulator, self.code)

@@ -97,7 +97,7 @@ class Document:
         rule = rule_of(self._evidence)
         for name, metric in rule.named_metrics.items():
             limit = f" To succeed, it must be {rule.bounds[name].words()}." if name in rule.bounds else ""
-            yield [Heading(name), Paragraph(f"This is {metric.sentence()}.{limit}")]
+            yield [Heading(name), Paragraph(f"This is {metric.sentence(self._evidence.world.dt)}.{limit}")]
             yield Box("figures", list(run_charts.metric_charts(self._evidence, self._overview, name)))
             for controller, arms in self._groups.items():
                 table = metric_spread(name, picked(arms, _MOST_ROWS))
@@ -195,6 +195,7 @@ class Document:
         scripts = (
             Path(plotly.origin).parent / "package_data/plotly.min.js",
             _ASSETS / "figures.js",
+            *([_ASSETS / "robot.js"] if evidence.world.skeleton else []),
             _ASSETS / "viewer.js",
         )
         size = f"{counted(evidence.recorded, 'episode')} on {counted(len(evidence.arms), 'arm')}"

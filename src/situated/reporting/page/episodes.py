@@ -27,6 +27,8 @@ _EPISODES_AN_ARM = 12
 _MOST_EPISODES = 600
 _MOST_NUMBERS = 800_000
 _LARGEST = 1e38
+_FRAME_SECONDS = 0.04
+_MOST_PUSHES = 200
 _SIGNALS = ("state", "measured", "observed", "command", "applied", "target")
 _PAIR = ("controller", "task", "seed")
 
@@ -77,7 +79,18 @@ def _disturbances(arm: ArmRecord, episode: Mapping[str, Any]) -> Iterator[list[A
             first = disturbance.first if disturbance.drawn is None else episode["realised"][disturbance.drawn]
             if first < episode["steps"]:
                 stop = first + disturbance.length if disturbance.length else disturbance.stop or episode["steps"]
-                yield [disturbance.path, first, min(stop, episode["steps"])]
+                stop, keys = min(stop, episode["steps"]), arm["stack"][disturbance.path]
+                if (
+                    disturbance.length is None
+                    and {"force", "torque", "size"} & keys.keys()
+                    and (every := keys.get("every"))
+                ):
+                    starts = range(int(first), int(stop), int(every))[:_MOST_PUSHES]
+                    yield from (
+                        [disturbance.path, start, min(stop, start + keys.get("duration", 1))] for start in starts
+                    )
+                else:
+                    yield [disturbance.path, first, stop]
 
 
 def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
@@ -89,14 +102,39 @@ def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
     return {"first": first - own.start, **flags, "signals": {name: _packed(values) for name, values in cut.items()}}
 
 
+def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
+    """A robot's qpos at about 25 frames a second and at the end, and each push with its body and any known direction."""
+    world, arm = evidence.world, evidence.declared_arms[episode["arm"]]
+    assert world.skeleton and world.dt
+    steps, stride = steps.tail(MOST_STEPS), max(1, round(_FRAME_SECONDS / world.dt))
+    states = pl.concat([steps["state"].gather_every(stride), steps["next_state"].tail(1)])
+    bodies, pushes = [body["name"] for body in world.skeleton["bodies"]], []
+    for path, first, stop in _disturbances(arm, episode):
+        if (keys := arm["stack"][path]).get("kind", path.partition(".")[2]) == "push":
+            force, direction = keys.get("force"), keys.get("direction")
+            along = (
+                force
+                if direction is None
+                else None
+                if direction == "random"
+                else np.multiply(force, direction).tolist()
+            )
+            body = bodies.index(keys["body"]) if keys.get("body") in bodies[1:] else world.skeleton["first"]
+            pushes.append({"first": first, "stop": stop, "body": body, "along": along})
+    poses = _packed(matrix(states.list.head(world.skeleton["positions"])).T)
+    return {"poses": poses, "stride": stride, "pushes": pushes, "fell": episode["end"] == "terminated"}
+
+
 def _judged(evidence: Evidence) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
     rule, world = rule_of(evidence), evidence.world
     tolerance, spec = getattr(rule, "tolerance", None), replace(world.spec(), horizon=sys.maxsize)
-    if evidence.gives_errors or not rule.needs().measures_error or world.signals["state"].left_out:
+    if evidence.gives_errors or not (rule.needs().measures_error or world.skeleton) or world.signals["state"].left_out:
         return {"angles": (), "tolerance": tolerance, "judged": {}}
     measure, picks = ErrorMeasure(rule.needs(), spec), np.array(world.output or [])
     states = {output: output for output in measure.channels}
+    if world.free_base:
+        return {"angles": (), "tolerance": tolerance, "judged": states}
     if world.output is not None:  # an output that is one channel of the state is drawn there
         states = {row: int(picks[row].argmax()) for row in states if picks[row].max() == np.abs(picks[row]).sum() == 1}
     rows = dict(zip(measure.channels, measure.target_rows, strict=True))
@@ -113,7 +151,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         return None
     world = evidence.world
     widths = {name: min(signal.width, MOST_CHANNELS) for name, signal in world.signals.items()}
-    width = 2 + 2 * sum(widths.values())
+    width = 2 + 2 * sum(widths.values()) + (world.skeleton["positions"] if world.skeleton else 0)
     chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM), orient="row")).filter(
         pl.col("steps") > 0
     )
@@ -129,6 +167,11 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         "row", "step"
     )
     arrays = {name: matrix(steps[name].list.head(MOST_CHANNELS)) for name in (*_SIGNALS, "next_state")}
+    names = {name: signal.names[:MOST_CHANNELS] for name, signal in world.signals.items()}
+    if world.free_base:  # the speeds that it is judged by come first
+        for name in ("state", "next_state"):
+            arrays[name] = np.hstack([world.spec().output(matrix(steps[name]).T).T, arrays[name]])
+        names["state"] = [*world.outputs, *names["state"]]
     arrays |= {name: steps[name].fill_null(np.nan).to_numpy()[:, None] for name in ("score", "error")}
     arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
     edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
@@ -137,6 +180,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
         | {"disturbances": list(_disturbances(evidence.declared_arms[episode["arm"]], episode))}
         | _traces(arrays, slice(edges[row], edges[row + 1]))
+        | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.skeleton else {})
         for row, episode in enumerate(chosen.iter_rows(named=True))
         if edges[row] < edges[row + 1]
     ]
@@ -157,7 +201,8 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         ],
         "sliders": [line for line in lines if len(line["stops"]) > 1],
         "widths": {name: arrays[name].shape[1] for name in _SIGNALS},
-        "names": {name: signal.names[:MOST_CHANNELS] for name, signal in world.signals.items()},
+        "names": names,
+        "skeleton": world.skeleton,
         "cells": evidence.study.world.get("cells", [-2, 2]) if is_line else None,
         "dt": world.dt,
         "tasks": list(evidence.study.tasks),

@@ -29,7 +29,8 @@ class Aggregate(OfSamples):
         return f"the {self.WORDS} of {self._the(self.of)}"
 
     def reduction(self, sources: Sources) -> Reduction:
-        sample, dt = sources.sample(self.of, self.channels), sources.period() if self.TIMED else 1.0
+        sample = sources.sample(self.of, self.channels)
+        sample, dt = sources.weighed(sample) if self.TIMED else (sample, 1.0)
         return Reduction(
             lambda lanes, _: {"running": np.full((1, lanes), self.BEGINS)},
             lambda state, steps: self.take_in(state["running"], steps.read(sample)),

@@ -3,21 +3,21 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from pydantic import model_validator
 
 from situated.core.arrays import Floats, Ints, State
-from situated.core.component import Channels, Component, FieldCheck, StepCount, StepNumber
+from situated.core.component import Channels, Component, StepCount, StepNumber
 from situated.core.errors import located
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.text import spell
 from situated.evidence.format import FACTS, METRIC_VALUES
 from situated.scoring.metrics.base import NO_VALUE, Foresight, Metric
-from situated.scoring.metrics.sources import SIGNALS, Sources
+from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.steps import Steps
 
 
@@ -34,6 +34,8 @@ class Reduction(NamedTuple):
 class NamedMetric(Component, ABC):
     TIMED: ClassVar[bool] = False
     """Whether its unit has seconds in it."""
+    OF_A_STEP: ClassVar[bool] = False
+    """Whether it describes the response to a target that has come to stand still."""
 
     kind: str
     start: StepNumber = 0
@@ -60,9 +62,9 @@ class NamedMetric(Component, ABC):
     def needs_target(self) -> bool:
         return self.reads() in ("error", "goal")
 
-    def sentence(self) -> str:
-        first, last = f" from step {self.start}" if self.start else "", f" before step {self.stop}" if self.stop else ""
-        return self.words() + first + last
+    def sentence(self, dt: float | None) -> str:
+        first, last = (f"{steps * dt:.10g} s" if dt else f"step {steps}" for steps in (self.start, self.stop or 0))
+        return self.words() + (f", from {first}" if self.start else "") + (f", until {last}" if self.stop else "")
 
 
 class OfOutputs(NamedMetric):
@@ -75,14 +77,9 @@ class OfOutputs(NamedMetric):
         )
 
 
-def _signal(value: Any) -> str:
-    if not isinstance(value, str) or not (value in SIGNALS or (value.startswith("info.") and value != "info.")):
-        raise ValueError(f"must be one of {', '.join(SIGNALS)}, or info.KEY")
-    return value
-
-
 class OfSamples(OfOutputs):
-    of: Annotated[str, FieldCheck(_signal, f"{', '.join(SIGNALS)} or info.KEY", {"type": "string"})] = "error"
+    of: str = "error"
+    """error, output, goal, state, command, applied, reward, info.KEY, or a signal of the world's own."""
 
     def reads(self) -> str:
         return self.of

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats
-from situated.core.errors import InputError
+from situated.core.arrays import Floats, Ints
+from situated.core.errors import InputError, unknown
 from situated.core.jit import kernel
+from situated.core.signals import vector
 from situated.core.spec import WorldSpec
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.steps import Reader, Steps
@@ -61,7 +62,37 @@ class Sources:
     def __init__(self, world: WorldSpec, measure: ErrorMeasure | None, *, is_log: bool = False) -> None:
         """Without a `measure`, the only errors are those that the steps bring."""
         self.world, self.measure, self._is_log = world, measure, is_log
+        self._clock: tuple[Floats, Floats, Ints] | None = None
         self.sample, self.tracking = cache(self._sample), cache(self._tracking)
+
+    def on_clock(self, begins: Floats, ends: Floats, firsts: Ints) -> "Sources":
+        """For steps with times of their own, which lie episode after episode. Each episode's begin at its `firsts`."""
+        timed = Sources(self.world, self.measure, is_log=self._is_log)
+        timed._clock = begins, ends, firsts
+        return timed
+
+    def origins(self, lanes: int) -> Ints:
+        """What `seconds` needs to know of each lane."""
+        return np.zeros(lanes, np.int64) if self._clock is None else self._clock[2]
+
+    def seconds(self, origins: Ints, counts: Floats) -> Floats:
+        """The time once each lane has taken so many steps. What is not finite stays."""
+        if self._clock is None:
+            return counts * self.period()
+        (begins, ends, _), is_finite = self._clock, np.isfinite(counts)
+        last = origins + np.where(is_finite, counts, 0).astype(np.int64) - 1
+        return np.where(is_finite, np.where(counts > 0, ends[last.clip(0, len(ends) - 1)], begins[origins]), counts)
+
+    def between(self, origins: Ints, first: Floats, last: Floats) -> Floats:
+        if self._clock is None:
+            return (last - first) * self.period()
+        return np.round(self.seconds(origins, last) - self.seconds(origins, first), 9)
+
+    def weighed(self, sample: Reader) -> tuple[Reader, float]:
+        """Samples whose sum, times the number beside them, is their integral."""
+        if self._clock is None:
+            return sample, self.period()
+        return lambda steps: steps.read(sample) * steps.shaped(steps.signals["duration"]), 1.0
 
     def period(self) -> float:
         """A built-in world without a period counts time in steps."""
@@ -77,7 +108,8 @@ class Sources:
     def _tracking(self, channels: Chosen) -> Tracking:
         if not (self.measure and self.measure.has_target):
             raise InputError(
-                "it needs the output and its target. Under [log], name state and target in place of error."
+                "it needs the output and its target, and the log is read for its errors alone. Under [log], name the "
+                "output's columns as state and the target's as target, and leave error out."
             )
         measure = self.measure.narrowed(channels)
         outputs, targets = _rows(measure.channels), _rows(measure.target_rows)
@@ -101,6 +133,10 @@ class Sources:
 
     def _sample(self, of: str, channels: Chosen) -> Reader:
         """One number for each step. One channel keeps its sign, and several give their largest absolute value."""
+        if of in self.world.own_signals:
+            return self._own(of, channels)
+        if of not in SIGNALS and not (of.startswith("info.") and of != "info."):
+            raise InputError(f"of: {unknown('signal', of, (*SIGNALS, *self.world.own_signals, 'info.KEY'))}")
         if of.startswith("info.") or of == "reward":
             if channels is not None:
                 raise InputError(f"{of} is one number. Leave channels out.")
@@ -128,6 +164,12 @@ class Sources:
         if of == "output":
             return lambda steps: steps.read(self._outputs)[rows]
         return lambda steps: steps.shaped(steps.signals[name][rows])
+
+    def _own(self, of: str, channels: Chosen) -> Reader:
+        """A robot's torque has a channel for each joint, and its other signals are one number."""
+        joints = tuple(self.world.joints)
+        rows = _rows((vector(len(joints), joints) if of == "torque" else vector(1)).select(channels))
+        return _largest(lambda steps: steps.shaped(steps.signals[of])[rows], signed=True)
 
     def _reward(self) -> Reader:
         if not self.world.has_rewards:

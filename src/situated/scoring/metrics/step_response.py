@@ -28,6 +28,7 @@ def _worst(values: Floats, has_way: Mask) -> Floats:
 class Overshoot(OfOutputs):
     """How far the output passes the last target, as a share of the way."""
 
+    OF_A_STEP = True
     kind: Literal["overshoot"] = "overshoot"
 
     def words(self) -> str:
@@ -69,6 +70,7 @@ def _widen(low: Floats, high: Floats, output: Floats) -> None:
 class RiseTime(OfOutputs):
     """The seconds from the first sample that is 10% of the way to the first that is 90%."""
 
+    OF_A_STEP = True
     TIMED = True
     kind: Literal["rise_time"] = "rise_time"
 
@@ -76,12 +78,16 @@ class RiseTime(OfOutputs):
         return f"{self._the('rise time')}, in seconds from 10% to 90% of the way to the last target"
 
     def reduction(self, sources: Sources) -> Reduction:
-        tracking, dt = sources.tracking(self.channels), sources.period()
+        tracking, _ = sources.tracking(self.channels), sources.period()
 
         def start(lanes: int, target_after: Foresight) -> State:
             foreseen = np.ascontiguousarray(target_after(self.stop or MOST_STEPS)[tracking.rows])
             levels = {key: np.full(foreseen.shape, math.nan) for key in ("first", "target")}
-            return levels | {"foreseen": foreseen, "reached": np.full((2, *foreseen.shape), math.inf)}
+            return levels | {
+                "origin": sources.origins(lanes),
+                "foreseen": foreseen,
+                "reached": np.full((2, *foreseen.shape), math.inf),
+            }
 
         def update(state: State, steps: Steps) -> None:
             if steps.first == self.start:
@@ -92,7 +98,11 @@ class RiseTime(OfOutputs):
         def value(state: State, count: int) -> Floats:
             (low, high), first, target = state["reached"], state["first"], state["target"]
             # The levels had to be known in advance, so they are wrong if the episode ended before its target was still.
-            rises = np.where(np.isinf(high) | (abs(target - state["foreseen"]) > 0), math.inf, (high - low) * dt)
+            rises = np.where(
+                np.isinf(high) | (abs(target - state["foreseen"]) > 0),
+                math.inf,
+                sources.between(state["origin"], low + 1, high + 1),
+            )
             worst = _worst(np.where(np.isnan(first + target), math.nan, rises), _has_way(first, target))
             return np.where(np.isinf(worst), NO_VALUE, worst)
 
@@ -128,6 +138,7 @@ def _reach(reached: Floats, output: Floats, first: Floats, target: Floats, first
 class SettlingTime(OfOutputs):
     """The time on the episode's clock from which the error stays within the tolerance."""
 
+    OF_A_STEP = True
     TIMED = True
     kind: Literal["settling_time"] = "settling_time"
     tolerance: NonNegative
@@ -137,7 +148,7 @@ class SettlingTime(OfOutputs):
         return f"the time in seconds from which {self._the('error')} stays within {self.tolerance:g}"
 
     def reduction(self, sources: Sources) -> Reduction:
-        error, dt = sources.sample("error", self.channels), sources.period()
+        error, _ = sources.sample("error", self.channels), sources.period()
         tracking = sources.tracking(self.channels) if sources.measure else None
 
         def update(state: State, steps: Steps) -> None:
@@ -147,9 +158,13 @@ class SettlingTime(OfOutputs):
             _settle(state["from"], steps.read(error)[0], self.tolerance, steps.first)
 
         def value(state: State, count: int) -> Floats:
-            return np.where(state["from"] > self.start + count, NO_VALUE, state["from"] * dt)
+            return np.where(
+                state["from"] > self.start + count, NO_VALUE, sources.seconds(state["origin"], state["from"])
+            )
 
-        return Reduction(lambda lanes, _: {"from": np.full(lanes, self.start + 1.0)}, update, value)
+        return Reduction(
+            lambda lanes, _: {"from": np.full(lanes, self.start + 1.0), "origin": sources.origins(lanes)}, update, value
+        )
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Stored steps, fed to metrics as the loop would have fed them."""
 
-from collections.abc import Callable, Collection, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -10,11 +11,12 @@ import polars as pl
 from situated.core.arrays import Floats, Ints
 from situated.core.lanes import Lanes
 from situated.evidence.derived import matrix
+from situated.evidence.format import FACTS, METRIC_VALUES, TIME
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.base import Metric, MetricRecorder, as_series
-from situated.scoring.metrics.named import NamedMetric
-from situated.scoring.metrics.sources import Sources
+from situated.scoring.metrics.named import NamedMetric, fitted, metric_value
+from situated.scoring.metrics.sources import SIGNALS, Sources
 from situated.scoring.metrics.steps import Steps
 
 _SIGNALS = ("state", "next_state", "target", "command", "applied")
@@ -63,6 +65,32 @@ def measure_steps(steps: pl.DataFrame, metrics: Sequence[Metric], info_key: str 
     return pl.DataFrame({"row": rows, **as_series(recorder.columns)}).drop("info_keys", strict=False)
 
 
+def measure_named(steps: pl.DataFrame, named: Mapping[str, NamedMetric], sources: Sources) -> pl.DataFrame:
+    """As `measure_steps`, for a study's metrics. Where steps have times, windows and seconds go by those."""
+    metrics = fitted(named, sources)  # which also refuses any that do not fit
+    if not steps.height:
+        return pl.DataFrame(schema={"row": pl.Int64, METRIC_VALUES: FACTS[METRIC_VALUES]})
+    if TIME not in steps.columns or sources.world.dt is None:
+        return measure_steps(steps, metrics)
+    steps = steps.with_columns(began=pl.col(TIME).shift(1).over("row").fill_null(0.0))
+    middle, found = (
+        (pl.col("began") + pl.col(TIME)) / 2 / sources.world.dt,
+        steps.select(pl.col("row").unique(maintain_order=True)),
+    )
+    for index, metric in enumerate(named.values()):
+        own = steps.filter(middle >= metric.start, middle < (metric.stop or math.inf))
+        own = own.with_columns(duration=pl.col(TIME) - pl.col("began"))
+        timed = sources.on_clock(
+            own["began"].to_numpy(), own[TIME].to_numpy(), np.flatnonzero(own["row"].is_first_distinct())
+        )
+        whole = fitted({"": metric.model_copy(update={"start": 0, "stop": None})}, timed)
+        values = measure_steps(own, whole) if own.height else measure_named(own, {}, sources)
+        found = found.join(
+            values.select("row", metric_value(0).alias(str(index))), on="row", how="left", maintain_order="left"
+        )
+    return found.select("row", pl.concat_list(pl.exclude("row")).alias(METRIC_VALUES))
+
+
 def stored_sources(evidence: Evidence, measure: ErrorMeasure | None) -> Sources:
     """Rewards that a world did not give are NaN in its steps, and so leave a metric of them unknown."""
     return Sources(replace(evidence.world.spec(), has_rewards=True), measure, is_log=bool(evidence.log))
@@ -72,4 +100,4 @@ def is_stored(metric: NamedMetric, evidence: Evidence) -> bool:
     """Whether the step table has the signal that it reads."""
     if metric.reads() in ("error", "goal", "output", "state"):
         return not evidence.world.signals["state"].left_out
-    return not metric.reads().startswith("info.")
+    return metric.reads() in (*SIGNALS, "steps")

@@ -84,8 +84,10 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps):
         if name in self.parameters.servo_gears:
             return (
                 "changes the gear of a servo. MuJoCo measures a servo's position and speed through its gear, so that "
-                "moves its set point, and does not just make it weaker or stronger."
+                "moves its set point, and does not just make it weaker or stronger. For that, change strength."
             )
+        if name == "slope" and name not in self._attributes:
+            return "tilts gravity, so the environment's own angles are from the ground, and not from the vertical."
         return super().side_effect(name) if name in self._attributes else ""
 
     def _tuning(self, env: Any) -> Tuning:

@@ -3,9 +3,10 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from copy import copy
+from functools import cached_property
+from itertools import chain
 from typing import Any
 
-import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
@@ -13,6 +14,7 @@ from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.lanes import Lanes
 from situated.worlds.abilities import Forceable, Pushable, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator
+from situated.worlds.mujoco.adjustments import field_of
 from situated.worlds.mujoco.model import UNSTABLE, ModelTuning
 from situated.worlds.mujoco.parameters import Parameters, check_range
 from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
@@ -27,19 +29,20 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         self.physics = {name: tuning.read(name) for name in ("gravity", *self._parameters.terms)}
 
     @abstractmethod
-    def started(self, seed: int) -> Any:
-        """The `MjData` from which the episode of that seed begins."""
+    def place(self, lanes: Lanes) -> None:
+        """Put each simulation of the batch in the state from which its episode begins."""
+
+    def controls(self, command: Floats) -> Any:
+        """The model's controls, with the episode axis first."""
+        return self.spec.command.as_batch(command)
 
     def start(self, lanes: Lanes) -> State:
         self._batch = batch = Batch(self._model, len(lanes), nthread=1)
-        self._models, self._tunings = [self._model] * len(lanes), dict[int, ModelTuning]()
+        self._tuned = dict[int, dict[str, float]]()
         self._qpos, self._qvel, self._ctrl, self._forces = map(batch.bind, ("qpos", "qvel", "ctrl", "xfrc_applied"))
-        starts: dict[int, Floats] = {}
-        for lane, seed in enumerate(lanes.seeds.tolist()):
-            if seed not in starts:
-                starts[seed] = np.empty(batch.nstate)
-                mujoco.mj_getState(self._model, self.started(seed), starts[seed], mujoco.mjtState.mjSTATE_INTEGRATION)
-            batch.state[lane] = starts[seed]
+        self._pushes = self._forces[0].copy()
+        """Those on the first lane's bodies during the last step."""
+        self.place(lanes)
         return {"state": self._states(lanes.index)}
 
     def _states(self, indices: Ints) -> Floats:
@@ -47,7 +50,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
 
     def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
         """Step with the drive as the controls. Returns the lanes that blew up, whose state becomes NaN."""
-        indices, as_controls = lanes.index[moving], self.spec.command.as_batch
+        indices, as_controls = lanes.index[moving], self.controls
         if drive.earlier is None or drive.until is None:
             self._ctrl[indices] = as_controls(drive.applied[:, moving])
             self._batch.step(indices, self._frame_skip)
@@ -57,6 +60,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
             for shares in shares_of_frames(drive.until[:, moving], self._frame_skip):
                 self._ctrl[indices] = sum(share[:, None] * part for share, part in zip(shares, controls, strict=True))
                 self._batch.step(indices)
+        self._pushes = self._forces[0].copy()
         self._forces[:] = 0
         after = world["state"] = world["state"].copy()
         after[:, moving] = self._states(indices)
@@ -77,25 +81,38 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         return self._parameters.body(name)
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
-        values = np.repeat([[self.physics[name]] for name in names], len(lanes), axis=1)
-        for lane, index in enumerate(lanes.index.tolist()):
-            if index in self._tunings:
-                values[:, lane] = [self._tunings[index].read(name) for name in names]
-        return values
+        tuned = [self._tuned.get(index, self.physics) for index in lanes.index.tolist()]
+        return np.array([[own[name] for own in tuned] for name in names])
+
+    @cached_property
+    def _scratch(self) -> tuple[Any, ModelTuning]:
+        """One copy on which each lane's numbers are worked out. The lanes themselves share the model's meshes."""
+        return (model := copy(self._model)), ModelTuning(model, self._parameters.terms, derives=False)
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
-        changed = []
+        alike: dict[tuple[float, ...], list[int]] = {}
         for lane in np.flatnonzero(lanes.live).tolist():
-            if (index := int(lanes.index[lane])) not in self._tunings:
-                self._models[index] = model = copy(self._model)
-                self._tunings[index] = ModelTuning(model, self._parameters.terms)
-                for name in physics:
-                    self._tunings[index].read(name)
-            if self._tunings[index].assign({name: float(row[lane]) for name, row in physics.items()}):
-                changed.append(index)
-        self._batch.set_models(self._models)
-        if changed and lanes.step == 0:
-            self._batch.forward(changed)
+            index, values = int(lanes.index[lane]), {name: float(row[lane]) for name, row in physics.items()}
+            if any(value != self._tuned.get(index, self.physics)[name] for name, value in values.items()):
+                self._tuned[index] = values
+                alike.setdefault(tuple(values.values()), []).append(index)
+        (model, tuning), fields = self._scratch, self._parameters.fields(physics)
+        for name in physics:
+            tuning.read(name)
+        for numbers, indices in alike.items():
+            tuning.assign(dict(zip(physics, numbers, strict=True)))
+            for field in fields:
+                self._batch.expand(field)[indices] = field_of(model, field)
+            self.retuned(model, indices)
+        tuning.assign({name: self.physics[name] for name in physics})
+        if changed := sorted(chain.from_iterable(alike.values())):
+            if any(name.startswith(tuning.sources) for name in physics):
+                self._batch.set_const(changed)
+            if lanes.step == 0:
+                self._batch.forward(changed)
+
+    def retuned(self, model: Any, indices: list[int]) -> None:
+        """Told that these simulations now have the numbers of `model`."""
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
         state, indices = world["state"].copy(), lanes.index[pushed]

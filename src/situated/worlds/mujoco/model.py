@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import mujoco
 import numpy as np
 
-from situated.worlds.mujoco.parameters import Term, array_of, label
+from situated.worlds.mujoco.adjustments import Adjustments
+from situated.worlds.mujoco.parameters import ADJUSTED, Term, array_of, label
 from situated.worlds.tuning import Tuning
 
 UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
@@ -46,18 +48,27 @@ def _derived_places(model: Any) -> list[tuple[Any, str]]:
     return [*((model, name) for name in _DERIVED), *((model.stat, name) for name in _DERIVED_STATISTICS)]
 
 
-def _computed(model: Any) -> list[Any]:
+def _set_up_again(model: Any) -> Any:
     """On a copy, since `mj_setConst` also puts back what `reset` may have moved, such as a constraint's anchor."""
     scratch = copy.copy(model)
     mujoco.mj_setConst(scratch, mujoco.MjData(scratch))
-    return _derived(scratch)
+    return scratch
+
+
+def _follow_centres_of_mass(model: Any) -> None:
+    """MuJoCo keeps a body's bounding boxes about its centre of mass, and notes which frames coincide with that."""
+    scratch = _set_up_again(model)
+    for name in ("bvh_aabb", "body_sameframe", "geom_sameframe", "site_sameframe"):
+        getattr(model, name)[:] = getattr(scratch, name)
 
 
 class ModelTuning(Tuning):
     """Changes to one model. A body keeps its shape, so its inertia goes with its mass."""
 
-    def __init__(self, model: Any, terms: Mapping[str, Term]) -> None:
+    def __init__(self, model: Any, terms: Mapping[str, Term], *, derives: bool = True) -> None:
+        """Unless it `derives`, whoever steps the model brings the solver's constants up to date."""
         super().__init__()
+        self._adjustments, self._derives = Adjustments(model), derives
         self._model, self._terms = model, terms
         self._gravity = model.opt.gravity.copy()
         self._entries: dict[str, tuple[Any, Any]] = {}
@@ -65,27 +76,34 @@ class ModelTuning(Tuning):
         """Each as the environment had it, and as it would be computed, before any change."""
         has_muscles = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE).any()
         gears_count = has_muscles or np.any(getattr(model, "actuator_armature", 0))
-        self._sources = ("mass", "gear") if gears_count else ("mass",)
+        self.sources = ("mass", "payload", "com_", "armature", *(["gear"] if gears_count else []))
+        """How the names begin of the parameters that the solver's constants depend on."""
 
     def _get(self, name: str) -> float:
-        if name == "gravity":
-            return float(self._model.opt.gravity @ self._down)
-        term = self._terms[name]
-        return float(np.ravel(array_of(self._model, term.array)[term.index])[0])
+        if name != "gravity" and self._terms[name].array == ADJUSTED:
+            return self._adjustments.value(self._terms[name].index)
+        with self._adjustments.lifted() if name.startswith(("mass", "gravity")) else nullcontext():
+            if name == "gravity":
+                return float(self._model.opt.gravity @ self._down)
+            return float(np.ravel(array_of(self._model, self._terms[name].array)[self._terms[name].index])[0])
 
     @property
     def _down(self) -> Any:
         return self._gravity / np.linalg.norm(self._gravity) if self._gravity.any() else np.array([0.0, 0.0, -1.0])
 
     def _write(self, values: Mapping[str, Any]) -> None:
-        model, derives = self._model, any(name.startswith(self._sources) for name in values)
+        model, derives = self._model, self._derives and any(name.startswith(self.sources) for name in values)
         if derives and not self._constants:
-            self._constants = list(zip(_derived(model), _computed(model), strict=True))
-        for name, value in values.items():
-            if name == "gravity":
-                model.opt.gravity[:] = self._gravity if value == self._originals[name] else value * self._down
-            else:
-                self._write_term(name, value)
+            self._constants = list(zip(_derived(model), _derived(_set_up_again(model)), strict=True))
+        adjusted = {name for name in values.keys() - {"gravity"} if self._terms[name].array == ADJUSTED}
+        with self._adjustments.lifted({self._terms[name].index: values[name] for name in adjusted}):
+            for name, value in values.items():
+                if name == "gravity":
+                    model.opt.gravity[:] = self._gravity if value == self._originals[name] else value * self._down
+                elif name not in adjusted:
+                    self._write_term(name, value)
+        if self._derives and any(name.startswith("com_") for name in values):
+            _follow_centres_of_mass(model)
         if derives:
             self._derive()
 
@@ -102,9 +120,9 @@ class ModelTuning(Tuning):
 
     def _derive(self) -> None:
         """A constant that the environment left out of date moves in proportion, so a small change stays small."""
-        sources = [(name, own) for name, own in self._originals.items() if name.startswith(self._sources)]
+        sources = [(name, own) for name, own in self._originals.items() if name.startswith(self.sources)]
         is_changed = any(self._get(name) != own for name, own in sources)
-        news = _computed(self._model) if is_changed else [old for _, old in self._constants]
+        news = _derived(_set_up_again(self._model)) if is_changed else [old for _, old in self._constants]
         for (holder, name), (own, old), new in zip(_derived_places(self._model), self._constants, news, strict=True):
             ratio = np.divide(new, old, out=np.ones_like(new), where=old != 0)
             setattr(holder, name, np.where(own == old, new, own * ratio))

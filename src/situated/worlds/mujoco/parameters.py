@@ -1,7 +1,7 @@
 """The named parameters of a MuJoCo model, and where in the model each one is."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import mujoco
@@ -9,9 +9,20 @@ import numpy as np
 
 from situated.core.errors import InputError, unknown
 
-_GROUPS = ("mass", "friction", "damping", "gear")
+_GROUPS = ("mass", "friction", "damping", "gear", "armature", "frictionloss", "strength", "kp", "kd")
+ADJUSTED = ""
+"""In place of an array, for a parameter that `adjustments.py` lays over the model's own numbers."""
+ADJUSTED_ARRAYS = {
+    "payload": ("body_mass",),
+    "com": ("body_ipos",),
+    "slope": ("opt.gravity",),
+    **dict.fromkeys(("kp", "kd"), ("actuator_gainprm", "actuator_biasprm")),
+    "strength": ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "jnt_actfrcrange"),
+}
+"""What each kind of those writes to."""
 _AXES = ("x", "y", "z", "rx", "ry", "rz")
 _ON_JOINTS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+_SCALABLE = tuple(int(getattr(mujoco.mjtGain, f"mjGAIN_{kind}")) for kind in ("FIXED", "AFFINE", "MUSCLE"))
 _POWERS = ("quadratic", "cubic")
 
 
@@ -61,7 +72,7 @@ def _damping(model: Any, joint: int) -> _Terms:
         for order, power in enumerate(_POWERS)
     ]
     for number in range(len(model.actuator_trntype)):
-        if _driven_joint(model, number) == joint:  # an actuator may add damping of its own to its joint
+        if driven_joint(model, number) == joint:  # an actuator may add damping of its own to its joint
             own = f"of_{label(model.actuator(number), number)}"
             others += [(own, "actuator_damping", number)]
             others += [(f"{own}_{power}", "actuator_dampingpoly", (number, at)) for at, power in enumerate(_POWERS)]
@@ -72,7 +83,7 @@ def _damping(model: Any, joint: int) -> _Terms:
     }
 
 
-def _driven_joint(model: Any, actuator: int) -> int | None:
+def driven_joint(model: Any, actuator: int) -> int | None:
     on_joint = int(model.actuator_trntype[actuator]) in _ON_JOINTS
     return int(model.actuator_trnid[actuator, 0]) if on_joint else None
 
@@ -104,8 +115,49 @@ def _parts(model: Any) -> Iterator[tuple[str, _Terms]]:
     for joint in range(model.njnt):
         yield f"damping_{label(model.joint(joint), joint)}", _damping(model, joint)
     for actuator in range(len(model.actuator_trntype)):
-        joint_name = "" if (driven := _driven_joint(model, actuator)) is None else model.joint(driven).name
+        joint_name = "" if (driven := driven_joint(model, actuator)) is None else model.joint(driven).name
         yield f"gear_{label(model.actuator(actuator), joint_name or actuator)}", _gear(model, actuator)
+    yield from _later_parts(model)
+
+
+def _later_parts(model: Any) -> Iterator[tuple[str, _Terms]]:
+    for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist():
+        freedoms = np.flatnonzero(model.dof_jntid == joint).tolist()
+        for name in ("armature", "frictionloss"):
+            yield f"{name}_{label(model.joint(joint), joint)}", _by_axis(model, f"dof_{name}", freedoms, _AXES[3:])
+    actuators = range(len(model.actuator_trntype))
+    can_be_weakened = all(int(model.actuator_gaintype[actuator]) in _SCALABLE for actuator in actuators)
+    for actuator in actuators:
+        joint_name = "" if (driven := driven_joint(model, actuator)) is None else model.joint(driven).name
+        kinds = [
+            *(["strength"] if can_be_weakened else []),
+            *(["kp", "kd"] if is_position_servo(model, actuator) else []),
+        ]
+        for kind in kinds:
+            yield (
+                f"{kind}_{label(model.actuator(actuator), joint_name or actuator)}",
+                {"": (ADJUSTED, (kind, actuator), True)},
+            )
+    yield "slope", {"": (ADJUSTED, ("slope", 0), True)}
+    if (base := base_of(model)) is not None:
+        yield "payload", {"": (ADJUSTED, ("payload", 0), True)}
+        if not model.body_simple[base]:  # MuJoCo has no room for the coupling that a shift would give such a body
+            yield from ((f"com_{name}", {"": (ADJUSTED, ("com", axis), True)}) for axis, name in enumerate("xyz"))
+
+
+def is_position_servo(model: Any, actuator: int) -> bool:
+    gain, bias = model.actuator_gainprm[actuator], model.actuator_biasprm[actuator]
+    is_affine = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
+    return bool(
+        is_affine and model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED and gain[0] == -bias[1] != 0
+    )
+
+
+def base_of(model: Any) -> int | None:
+    """The body that carries a robot about: the first that can move, if it can do more than turn."""
+    travels = (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+    first = next(iter(movable_bodies(model)), None)
+    return first if np.isin(model.jnt_type[model.jnt_bodyid == first], travels).any() else None
 
 
 class Parameters:
@@ -122,7 +174,9 @@ class Parameters:
                 self.terms[f"{own}_{len(self.terms)}" if ending and own in reserved else own] = Term(part, *place)
         self._layout = layout_of(model)
         self._bodies = {model.body(body).name or str(body): body for body in movable_bodies(model)}
-        self._damped = {term.part for term in self.terms.values() if np.any(array_of(model, term.array)[term.index])}
+        self._damped = {
+            term.part for term in self.terms.values() if term.array and np.any(array_of(model, term.array)[term.index])
+        }
         is_servo = (model.actuator_biastype == mujoco.mjtBias.mjBIAS_AFFINE) & model.actuator_biasprm[:, 1:3].any(
             axis=1
         )
@@ -130,6 +184,16 @@ class Parameters:
         self.servo_gears = {
             name for name, term in self.terms.items() if term.array == "actuator_gear" and term.index[0] in rows
         }
+
+    def fields(self, names: Iterable[str]) -> list[str]:
+        """The model's fields that changing those parameters writes to."""
+        fields: set[str] = set()
+        for term in (self.terms.get(name, Term(name, "opt.gravity", 0)) for name in names):
+            own = {"o_friction": ["opt.o_friction"], "body_mass": ["body_mass", "body_inertia"]}.get(
+                term.array, [term.array]
+            )
+            fields.update(ADJUSTED_ARRAYS[term.index[0]] if term.array == ADJUSTED else own)
+        return sorted(fields)
 
     def fits(self, model: Any) -> bool:
         return layout_of(model) == self._layout
@@ -143,7 +207,7 @@ class Parameters:
 
     def names(self) -> list[str]:
         """Those that a study may use."""
-        parts = [name for name, term in self.terms.items() if name == term.part and not name.startswith("friction")]
+        parts = [name for name, term in self.terms.items() if name == term.part and not name.startswith("friction_")]
         return [*(group for group in _GROUPS if self._in_group(group)), "gravity", *parts]
 
     def _in_group(self, group: str) -> list[str]:
@@ -175,6 +239,14 @@ def layout_of(model: Any) -> tuple[Any, ...]:
 
 
 def check_range(name: str, value: float) -> None:
-    least = "above 0" if name.startswith("mass") else "0 or more" if name.startswith(("fric", "damp")) else ""
+    least = (
+        "above 0"
+        if name.startswith("mass")
+        else "0 or more"
+        if name.startswith(("fric", "damp", "armature", "strength", "kp", "kd", "payload"))
+        else ""
+    )
+    if name == "slope" and not abs(value) < 90:
+        raise InputError(f"slope would be {value:g}, and must lie between -90 and 90 degrees.")
     if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
         raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")

@@ -12,7 +12,7 @@ from situated.core.spec import WorldSpec
 from situated.worlds.abilities import AtRest, Pushable, Scheduled, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator, Transition
 from situated.worlds.plant.dynamics import Dynamics
-from situated.worlds.targets import Schedule
+from situated.worlds.targets import Schedule, targets_at
 
 
 def _state_names(output_matrix: Floats) -> tuple[str, ...]:
@@ -42,13 +42,14 @@ class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
             vector(dynamics.commands), horizon, f"plant: {tasks}, on {dynamics.words}, under a zero-order hold",
             len(starts), dt, goal=vector(outputs), has_target=True,
             output_matrix=shown,
-            carried_outputs=self._carried, not_sensors=tuple(range(outputs, 2 * outputs)), tracks=True,
+            carried_outputs=self._carried, not_sensors=tuple(range(outputs, 2 * outputs)),
+            tracks=(slice(outputs), slice(outputs, None)),
             runs_user_code=dynamics.runs_user_code, most_lanes=dynamics.most_lanes,
             warnings=tuple(dict.fromkeys(schedule.warning for schedule in schedules if schedule.warning)),
         )  # fmt: skip
 
     def target_after(self, steps: int, lanes: Lanes) -> Floats:
-        return np.stack([schedule.at(steps * self._dt) for schedule in self._schedules], 1).take(lanes.tasks, 1)
+        return targets_at(self._schedules, steps * self._dt, lanes.tasks)
 
     def _keep(self, world: State, state: Floats, step: int, lanes: Lanes) -> None:
         """Make `state` the world's, with the output after it where no fixed matrix gives that."""

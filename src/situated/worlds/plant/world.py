@@ -10,9 +10,10 @@ from situated.core.component import Entry, FieldCheck, PerChannel, Period, is_nu
 from situated.core.errors import InputError, located
 from situated.core.signals import vector
 from situated.core.systems import coefficients_of, is_continuous, with_keys
-from situated.core.times import Clock, seconds
+from situated.core.times import Clock, in_seconds
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Setting, Simulator, Task, World
+from situated.worlds.base import Setting, Simulator, World
+from situated.worlds.courses import MovingCourse
 from situated.worlds.plant.dynamics import Dynamics
 from situated.worlds.plant.equations import Equations, is_nonlinear_system
 from situated.worlds.plant.linear import LinearDynamics
@@ -67,18 +68,10 @@ Rows = Annotated[
 ]
 
 
-class PlantTask(Task):
-    start: PerChannel | None = None
-    target: Target | None = None
-
-    def fingerprint(self, code: UserCode) -> dict[str, str]:
-        return code.file_hashes(target_files(self.target))
-
-
 class PlantWorld(World):
     """A continuous system under a zero-order hold: a transfer function, matrices, or your own equations."""
 
-    TASK = PlantTask
+    TASK = MovingCourse
     ALTERNATIVES: ClassVar = ({"num", "den"}, {"a", "b", "c", "d"}, {"entry", "commands", "output"})
 
     kind: Literal["plant"] = "plant"
@@ -107,9 +100,7 @@ class PlantWorld(World):
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """From Python, `system` may stand for the plant. A period may have a unit."""
-        if isinstance(table.get("dt"), str):
-            with located(f"{path}.dt"):
-                table = table | {"dt": seconds(table["dt"])}
+        table = in_seconds(table, path, "dt")
         if (system := table.get("system")) is None:
             return table
         with located(f"{path}.system"):
@@ -166,8 +157,8 @@ class PlantWorld(World):
                 'a plant has no time limit of its own. Add one, such as horizon = "10 s", at the top of the study.'
             )
         dynamics, starts, schedules = self._dynamics(setting), [], []
-        for name, task in setting.tasks.items() or [("", PlantTask())]:
-            assert isinstance(task, PlantTask)
+        for name, task in setting.tasks.items() or [("", MovingCourse())]:
+            assert isinstance(task, MovingCourse)
             with located(name and f"tasks.{name}"):
                 starts.append(dynamics.initial(self.start if task.start is None else task.start))
                 target = self.target if task.target is None else task.target

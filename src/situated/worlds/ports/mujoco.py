@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
@@ -22,9 +23,14 @@ class MujocoPort(ModelBatch):
         super().__init__(env.model, env.frame_skip)
         self.spec, self._task = port_spec(original.spec, most_lanes=128), TASKS[env.spec.id](env)
 
-    def started(self, seed: int) -> Any:
-        self._env.reset(seed=seed)
-        return self._env.data
+    def place(self, lanes: Lanes) -> None:
+        starts: dict[int, Floats] = {}
+        for lane, seed in enumerate(lanes.seeds.tolist()):
+            if seed not in starts:
+                self._env.reset(seed=seed)
+                starts[seed] = np.empty(self._batch.nstate)
+                mujoco.mj_getState(self._model, self._env.data, starts[seed], mujoco.mjtState.mjSTATE_INTEGRATION)
+            self._batch.state[lane] = starts[seed]
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return self._task.reading(world["state"])

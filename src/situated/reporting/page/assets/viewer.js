@@ -189,8 +189,9 @@
     return { update, element: labelled(make("span", {}, `${path} = `, output), input) };
   });
 
-  const columns = [0, 1].map(() => {
-    const column = make("figure", {}, make("figcaption", {}, make("span"), make("button", {}, "Save SVG")), make("p", { className: "note" }), make("div", { className: "plot" }));
+  const player = view.skeleton && robotPlayer(view.skeleton, view.dt);
+  const columns = [0, 1].map((place) => {
+    const column = make("figure", {}, make("figcaption", {}, make("span"), make("button", {}, "Save SVG")), make("p", { className: "note" }), make("div", {}, ...(player ? [player.canvases[place]] : []), make("div", { className: "plot" })));
     offerAsSvg(column);
     return column;
   });
@@ -210,6 +211,7 @@
     // A short failure must not shrink to nothing beside a long success.
     const steps = Math.min(Math.max(...shown.map((each) => each.steps)), Math.ceil(1.25 * current.steps) + 8);
     columns[1].hidden = shown.length < 2;
+    if (player) player.show(shown);
     shown.forEach((episode, place) => {
       const [heading, words, plot] = ["span", "p", ".plot"].map((part) => columns[place].querySelector(part));
       const figures = [["final error", episode.final_error], ["return", episode.return]].filter(([, value]) => value !== null);
@@ -229,6 +231,7 @@
     make("div", { className: "controls" }, ...(controllers.length > 1 ? [labelled("controller", picks.controller)] : []),
       labelled("arm", picks.arm), labelled("episode, worst first", picks.episode), ...wide.map((name) => labelled(name, picks[name]))),
     make("div", { className: "controls" }, ...sliders.map((each) => each.element)),
+    ...(player ? [make("div", { className: "controls player" }, ...player.controls)] : []),
     make("div", { className: "figures" }, ...columns),
     lack,
   );

@@ -1,0 +1,191 @@
+"""A complete study from a robot's model and its exported policy."""
+
+import logging
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from textwrap import wrap
+from typing import Any
+
+import mujoco
+import numpy as np
+import tomlkit
+
+from situated.commands.init.configs import read_export
+from situated.commands.init.export import Export, Robot, one_or_each
+from situated.commands.init.policies import PolicyFile, read_policy
+from situated.core.errors import InputError, listing, located
+from situated.core.paths import shown
+from situated.core.text import printable
+from situated.engine.plan.plan import planning
+from situated.study.declaration import Declaration
+from situated.worlds.robot.hardware import free_joint, read_model, torque_ranges
+from situated.worlds.robot.skeleton import shapes_of
+
+_SUNK, _ALOFT = -0.05, 0.3
+"""How far from the floor, in metres, a robot may start before its height is set."""
+_STUDY = """
+[metrics]
+speed = { kind = "mean", of = "output", channels = ["forward"], start = "2 s" }
+drift = { kind = "offset", start = "2 s" }      # the largest mean error of the three speeds, in m/s or rad/s
+
+[success]                                       # a robot that stands still does not fall, so judge tracking too
+kind = "survive"
+limits.drift.max = 0.1
+
+[[require]]
+arm = "reference"
+success_at_least = 0.95
+
+# [tasks.forward]
+# [tasks.turn]
+# target = [0.3, 0, 0.2]
+
+# [arms]
+# late.actuator.delay.ms = 20
+# noisy-gyro.sensor.noise = { std = 0.2, channels = ["base_ang_vel"] }
+# loaded.body.set.payload = 3
+# weak.body.scale.strength = 0.7
+# slippery.environment.scale.friction = 0.4
+# uphill.environment.set.slope = 8
+# shoved.environment.push = { force = 100, direction = "random", start = "3 s", duration = "100 ms", every = "2 s" }
+"""
+
+
+def _footing(model: Any, export: Export, robot: Robot) -> Iterator[tuple[str, tuple[Any, str]]]:
+    """The keys that stand the robot on a floor, where its model does not."""
+    collides = (model.geom_contype | model.geom_conaffinity) != 0
+    is_fixed = model.body_weldid[model.geom_bodyid] == 0
+    if not (is_fixed & (collides | np.isin(np.arange(model.ngeom), [model.pair_geom1, model.pair_geom2]))).any():
+        yield "floor", (True, "the model has none")
+    data, base = mujoco.MjData(model), model.jnt_bodyid[free_joint(model, robot.joints.values())]
+    for name, position in export.pose.items():
+        data.qpos[model.jnt_qposadr[robot.joints[name]]] = position
+    mujoco.mj_kinematics(model, data)
+    lowest = min(
+        (
+            float((points @ data.xmat[body, 6:]).min() + data.xpos[body, 2] - radius)
+            for body in np.flatnonzero(model.body_rootid == base).tolist()
+            for points, radius in shapes_of(model, body)
+        ),
+        default=0.0,
+    )
+    if not _SUNK <= lowest <= _ALOFT and not model.geom_pos[is_fixed, 2].any():
+        yield "height", (round(float(data.xpos[base, 2]) - lowest + 0.005, 3), "so that its feet start on the floor")
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, dict):
+        return (
+            "{ " + ", ".join(f"{tomlkit.key(key).as_string()} = {_value(item)}" for key, item in value.items()) + " }"
+        )
+    return f"[{', '.join(map(_value, value))}]" if isinstance(value, list) else str(tomlkit.item(value).as_string())
+
+
+def _lines(keys: Mapping[str, Any], reasons: Mapping[str, str]) -> Iterator[str]:
+    for key, value in keys.items():
+        if value is None:
+            continue
+        line = f"{key} = {_value(value)}"
+        if key == "terms":
+            line = "\n".join([f"{key} = [", *(f"    {_value(item)}," for item in value), "]"])
+        elif isinstance(value, list) and len(line) > 116:
+            rows = wrap(
+                ", ".join(_value(item).replace(" ", "\0") for item in value),
+                112,
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+            line = "\n".join([f"{key} = [", *("    " + row.replace("\0", " ") for row in rows), "]"])
+        yield f"{line:<47} # {reasons[key]}" if key in reasons else line
+
+
+def _world(export: Export, robot: Robot, path: str) -> Iterator[str]:
+    model, gains = robot.model, export.gains
+    joints = [name for name in robot.joints if name in export.pose or name in (gains or ())]
+    others = export.world | dict(_footing(model, export, robot))
+    timestep = others.get("timestep", [model.opt.timestep])[0]
+    if abs((steps := export.dt / timestep) - round(steps)) > 1e-6 * steps:
+        others["timestep"] = export.dt / math.ceil(steps), f"the model's {timestep:g} s does not divide dt"
+    keys = {"kind": "mujoco", "model": path, "dt": export.dt, **{key: value for key, (value, _) in others.items()}}
+    keys |= {
+        "joints": None if joints == list(robot.joints) else joints,
+        "pose": [export.pose.get(name, 0.0) for name in joints],
+    }
+    if gains:
+        kp, kd = zip(*(gains.get(name, (0.0, 0.0)) for name in joints), strict=True)
+        keys |= {"servo.kp": one_or_each(kp), "servo.kd": one_or_each(kd)}
+    keys |= {"spread": 0.05, "fall.tilt": 70, "target": export.command}
+    reasons = {
+        "spread": "assumed: each joint starts this near its pose, in radians",
+        "fall.tilt": "assumed: degrees from the vertical at which it has fallen",
+        "target": "assumed: forward and sideways in m/s, and turning in rad/s",
+    }
+    return _lines(keys, reasons | {key: reason for key, (_, reason) in others.items()})
+
+
+def _doubts(export: Export, robot: Robot) -> Iterator[str]:
+    model, joints = robot.model, [robot.joints[name] for name in export.joints]
+    if not np.isfinite(torque_ranges(model, joints)).all():
+        yield "Some motors have no torque limit, since the model gives none. Set servo.limit to the robot's."
+    if not model.dof_armature.any() and "armature" not in export.world:
+        yield "The joints have no armature, since the model gives none. Set world.armature to that of training."
+    if loose := [name for name in robot.joints if name not in (export.gains or export.joints)]:
+        yield f"No servo holds {listing(loose, 6)}."
+
+
+def _text(folder: Path, model: Path, policy: Path, found: PolicyFile, export: Export, robot: Robot) -> str:
+    paths = [Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix() for path in (model, policy)]
+    is_reordered = export.joints != list(robot.joints) or (export.gains is None and export.joints != robot.driven)
+    wiring = {"joints": export.joints if is_reordered else None, "action_scale": export.action_scale}
+    comments = [
+        f"The wiring is from {export.source}. Check it first, with: situated check study.toml",
+        *(f"- {words}" for words in (*export.assumptions, *_doubts(export, robot))),
+    ]
+    lines = [
+        *(f"# {line}" for comment in comments for line in wrap(printable(comment), 116, subsequent_indent="  ")),
+        *_lines(
+            {
+                "name": folder.resolve().name or "robot",
+                "horizon": f"{round(10 / export.dt) * export.dt:.10g} s",
+                "seeds": 60,
+            },
+            {},
+        ),
+        "\n[world]",
+        *_world(export, robot, paths[0]),
+        "\n[controller]",
+        *_lines({"kind": found.keys["kind"], "path": paths[1]} | found.keys, {}),
+        "\n[controller.wiring]",
+        *_lines(wiring | export.wiring | {"terms": export.terms}, {}),
+        _STUDY.replace('"2 s" }', f'"{round(2 / export.dt) * export.dt:.10g} s" }}', 2),
+    ]
+    return "\n".join(lines)
+
+
+def robot_study(folder: Path, model: Path, policy: Path, config: Path | None) -> str:
+    """The text of a study for that folder. It has been tried as far as opening its world and its controller."""
+    for path in filter(None, (model, policy, config)):
+        if not path.is_file():
+            raise InputError(f"there is no file {shown(path)}. Check its path.")
+    with located(shown(policy)):
+        found = read_policy(policy)
+    robot = Robot(read_model(model)[1])
+    if free_joint(robot.model, robot.joints.values()) is None:
+        raise InputError(
+            f"{shown(model)} has a fixed base, and init writes studies of robots that walk. For an arm, write the "
+            "world and the wiring as the manual's page on robots shows."
+        )
+    with located(shown(config or policy)):
+        export = read_export(found, config, robot)
+    here = Path.cwd()
+    with planning(Declaration(tomllib.loads(_text(here, model, policy, found, export, robot)), None, here)):
+        pass
+    if export.is_guess:
+        logging.getLogger("situated").warning(
+            "The policy has no wiring in it, so the study's is a guess. Compare it with the training code before you "
+            "trust a result."
+        )
+    return _text(folder, model, policy, found, export, robot)

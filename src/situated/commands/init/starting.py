@@ -1,0 +1,49 @@
+"""`init`: a starter study, or one made from a robot's model and its exported policy."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from situated.core.errors import InputError, listing, needs_extra
+from situated.core.paths import shown, user_path
+from situated.core.writing import drafting, unwritten
+
+_STARTER = Path(__file__).parents[2] / "study" / "starter"
+
+
+def init(
+    folder: str | Path = ".",
+    *,
+    overwrite: bool = False,
+    plant: bool = False,
+    model: str | Path | None = None,
+    policy: str | Path | None = None,
+    config: str | Path | None = None,
+) -> list[Path]:
+    """Write a study that runs as it is, with any file that it needs, and return their paths.
+
+    `model` is a robot's MJCF, `policy` its exported policy, and `config` any YAML that came with that.
+    """
+    if (model is None) != (policy is None) or (config and not model) or (plant and model):
+        raise InputError("for a robot, give both --model and --policy, with any --config, and leave --plant out.")
+    names = ["study.toml"] if plant or model else ["study.toml", "controller.py"]
+    targets = [user_path(folder) / name for name in names]
+    if (taken := [path for path in targets if path.exists()]) and not overwrite:
+        raise InputError(
+            f"there is already {listing(map(shown, taken))}. Name another folder, or replace with --overwrite."
+        )
+    if model and policy:
+        with needs_extra("mujoco", "mujoco", "yaml"):
+            from situated.commands.init.robot import robot_study
+        texts = [
+            robot_study(targets[0].parent, user_path(model), user_path(policy), user_path(config) if config else None)
+        ]
+    else:
+        texts = [(_STARTER / name).read_text("utf-8") for name in (["plant.toml"] if plant else names)]
+    try:
+        targets[0].parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise unwritten(f"to {folder}", error, "Name another folder") from None
+    with ExitStack() as drafts:  # neither takes its place until both are whole
+        for target, text in zip(targets, texts, strict=True):
+            drafts.enter_context(drafting(target)).write_text(text, "utf-8")
+    return targets
