@@ -4,11 +4,13 @@ TORCH ?= torch==2.13.0
 TESTS ?= tests
 JOBS ?= auto
 PYTHONS ?= $(PYTHON)
+# A folder with the published robots that docs/speed.md names. Without it, only the bundled one is timed.
+ROBOTS ?= $(wildcard ../shared/data/robots)
 BIN := .venv/bin
 
 .PHONY: demo test test-all test-install lint reference bench hunt clean
 
-demo: .venv/.product
+demo: .venv/.demo
 	$(BIN)/situated demo
 
 test: .venv/.dev
@@ -33,6 +35,7 @@ bench: .venv/.product .venv/.peers
 	$(BIN)/pip install --quiet --editable '.[onnx,mujoco]' control
 	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
 	$(BIN)/python benchmarks/plants.py
+	$(BIN)/python benchmarks/robots.py $(ROBOTS)
 	$(BIN)/python benchmarks/scale.py
 
 hunt: .venv/.hunt
@@ -49,6 +52,10 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
+.venv/.demo: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[mujoco,onnx]'
+	@touch $@ .venv/.product
+
 .venv/.dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[dask,dev,learn,onnx,openpi]'
 	@touch $@ .venv/.product
@@ -56,7 +63,7 @@ $(BIN)/pip:
 .venv/.extras: .venv/.dev
 	$(BIN)/pip install --quiet '$(TORCH)'
 	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' box2d control
-	@touch $@
+	@touch $@ .venv/.demo
 
 .venv/.hunt: pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv .venv/hunt

@@ -15,6 +15,7 @@ import gymnasium
 import numpy as np
 import pytest
 from policy_server import actions, server
+from robots import ARM
 from support import cartpole, kill_with_children
 
 import situated
@@ -22,9 +23,11 @@ import situated
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLE = ROOT / "examples" / "inverted-pendulum"
+QUADRUPED = "src/situated/study/bundled/quadruped"
 RUN_BY_CI_ITSELF = ("make ", ". .venv/")
 SMALLER = {
     "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
+    "margin dog": "--set seeds=6 --at-least 0.5 --set horizon=150",
     "cartpole-monitor": "--set seeds=40",
     "inverted-pendulum/study.toml": "--set seeds=3",
 }
@@ -59,6 +62,7 @@ def shell(line, cli, cleanup):
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
 def test_a_pages_examples_run(page, cli):
     shutil.copytree(ROOT / "examples", "examples")
+    shutil.copytree(ROOT / QUADRUPED, QUADRUPED)
     situated.init()[0].unlink()  # which leaves the starter's controller
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
@@ -120,7 +124,16 @@ def around_openpi(keys, cleanup):
     return {"world": Arm, "controller": keys["controller"] | {"url": url}}
 
 
+def around_arm(keys, cleanup):
+    import torch
+
+    Path("arm.xml").write_text(ARM)
+    torch.jit.script(torch.nn.Linear(12, 2)).save("policy.pt")
+    return keys
+
+
 AROUND = {
+    "arm.xml": around_arm,
     "[[require]]": lambda keys, _: TRACKER | keys | {"sweep": {"sensor.delay.steps": [2]}},
     "[sample]": lambda keys, _: TRACKER | keys,
     '"torso"': lambda keys, _: {"world": "Hopper-v5", "controller": lambda reading: [0, 0, 0], "stack": keys},

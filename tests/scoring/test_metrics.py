@@ -306,7 +306,7 @@ def test_step_metrics_on_a_target_that_makes_no_step_are_null_or_warned_of():
         stairs, metrics={"m": {"kind": "overshoot", "stop": "4.9 s"}, "n": {"kind": "rise_time", "start": "5 s"}}
     ).warnings
     assert mentions(plant(metrics={"m": {"kind": "overshoot", "start": "5 s"}}), "does not step")
-    assert mentions(plant(stairs, success={"kind": "arrive", "tolerance": 0.1}), "has yet to move")
+    assert mentions(plant(stairs, success={"kind": "arrive", "tolerance": 0.1}), "before the target moves")
     wave = plant(
         {"target": {"sine": {"amplitude": 1, "period": 2.5}}},
         metrics={"m": {"kind": "overshoot"}, "n": {"kind": "rise_time"}},

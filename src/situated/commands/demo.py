@@ -1,6 +1,7 @@
 """The demo: the bundled studies, run and set beside the figures that were published for them."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,7 @@ _INTRODUCTIONS = {
     "cartpole": "The same question for a Python controller on Gymnasium: how much latency does it survive?",
     "cartpole-monitor": "A calibrated monitor and an operator. Only unmonitored twins show if the help helped.",
 }
+_ROBOT = {"quadruped": "A robot's MJCF and its exported policy. Staying up is not enough: it must also keep its speed."}
 _PUBLISHED_LENSES = ("aggregate", "profile", "physical", "tokens")
 _LENS_ROWS = (("canonical", "coordinated-mirror"), ("coarse-sensor", "right-only-body"))
 
@@ -51,7 +53,8 @@ class Demonstration(Answer):
 
 def demonstrate(place: str | Path) -> Demonstration:
     folder, results = user_path(place), {}
-    for name in _INTRODUCTIONS:
+    has_robots = all(map(find_spec, ("mujoco", "onnx", "onnxruntime")))
+    for name in _INTRODUCTIONS | (_ROBOT if has_robots else {}):
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
             results[name] = Result(*run_study(study, folder / name, RunOptions(True, watcher)), study)
@@ -105,7 +108,7 @@ def _episode_table(tracker: Result) -> Element:
 
 def _chapter(name: str, answer: dict[str, Any], detail: Element) -> list[Element]:
     return [
-        [Divider(f"situated run {name}"), Paragraph(_INTRODUCTIONS[name])],
+        [Divider(f"situated run {name}"), Paragraph((_INTRODUCTIONS | _ROBOT)[name])],
         *outcome_sections(answer),
         detail,
         *(Spans([Verdict("warning: ", "inconclusive"), Paragraph(warning)]) for warning in answer["warnings"]),

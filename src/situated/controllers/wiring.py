@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from situated.core.component import Channels, Component, FieldCheck, PerChannel, Period, is_number, numeric, parse
+from situated.core.component import (
+    Channels,
+    Component,
+    FieldCheck,
+    Names,
+    PerChannel,
+    Period,
+    is_number,
+    numeric,
+    parse,
+)
 from situated.core.errors import InputError
 from situated.core.limits import MOST_STEPS
 from situated.core.times import in_seconds
@@ -21,18 +31,9 @@ def _clip(value: Any) -> list[list[float]]:
     return pairs
 
 
-def _names(value: Any) -> tuple[str, ...]:
-    if not (isinstance(value, list) and value and all(isinstance(name, str) for name in value)):
-        raise ValueError('must be a list of names, such as ["hip", "knee"]')
-    if len(set(value)) < len(value):
-        raise ValueError("names one joint twice. Name each once")
-    return tuple(value)
-
-
 Clip = Annotated[
     list[list[float]], FieldCheck(_clip, "[low, high], or a pair for each channel", {"type": ["array", "number"]})
 ]
-Names = Annotated[tuple[str, ...], FieldCheck(_names, "names", {"type": "array", "items": {"type": "string"}})]
 
 
 class InputTerm(Component):

@@ -222,3 +222,14 @@ SymbolMap = Annotated[
 ]
 FileNames = Annotated[tuple[str, ...], FieldCheck(_file_names, "file names", one_or_more("string"))]
 Entry = Annotated[Any, FieldCheck(_entry, "file.py:name or package.module:name", {"type": "string", "pattern": ".:."})]
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    if not (isinstance(value, list) and value and all(isinstance(name, str) for name in value)):
+        raise ValueError('must be a list of names, such as ["hip", "knee"]')
+    if len(set(value)) < len(value):
+        raise ValueError("names one joint twice. Name each once")
+    return tuple(value)
+
+
+Names = Annotated[tuple[str, ...], FieldCheck(_names, "names", {"type": "array", "items": {"type": "string"}})]

@@ -51,7 +51,7 @@ class Check(Answer):
 def _array(array: Mapping[str, Any]) -> str:
     shape = " x ".join(map(str, array["shape"])) or "1"
     is_plain = all(name.startswith(f"{array['key']}.") for name in array["names"])
-    names = "" if is_plain else f" ({listing(array['names'], 12)})"
+    names = "" if is_plain else f" ({listing(array['names'], 12 if len(array['names']) <= 12 else 4)})"
     return f"{array['key']} {shape} {array['dtype']}{names}".strip()
 
 

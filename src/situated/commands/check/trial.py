@@ -28,7 +28,7 @@ from situated.engine.plan.repeatability import try_out
 from situated.engine.runner import run_episodes
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
-from situated.runs.closing import MOST_SAMPLED_EPISODES
+from situated.runs.closing import MOST_SAMPLED_EPISODES, SAMPLE_BYTES
 from situated.runs.running import RunOptions, run_study
 from situated.study.declaration import Declaration
 from situated.study.model import Study
@@ -54,8 +54,9 @@ def check_study(study: Declaration) -> dict[str, Any]:
         evidence, summary = run_study(small, Path(folder), RunOptions(overwrite=True))
         idle = without_effect(evidence, summary)
         warnings = [*manifest.warnings, *warnings_of(evidence, summary, idle)]
-        with_steps = episodes if keeps_all_steps else min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
-        step_bytes = with_steps * _step_bytes_per_episode(evidence)
+        sampled = min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
+        stored = _step_bytes_per_episode(evidence)
+        step_bytes = episodes * stored if keeps_all_steps else min(sampled * stored, SAMPLE_BYTES)
     found = evidence.repeatability
     controllers = [
         {"controller": name} | {finding: getattr(found[name], finding) for finding in _FINDINGS} | robots[name]

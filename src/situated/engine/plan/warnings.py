@@ -45,7 +45,7 @@ def _about_moving_targets(plan: Plan) -> Iterator[str]:
                 'left then. For the size of a disturbance, use kind = "max".'
             )
     if rule.needs().stops_on_arrival and any((target(steps) != target(0)).any() for steps in evenly(horizon + 1, 50)):
-        yield 'The rule "arrive" stops an episode on its first arrival, even if the target has yet to move. Use "settle".'
+        yield 'The rule "arrive" stops an episode on its first arrival, even before the target moves. Use "settle".'
 
 
 def _unheard(plan: Plan) -> Iterator[str]:

@@ -103,7 +103,7 @@ def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
 
 
 def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
-    """A robot's qpos at about 25 frames a second and at the end, and each push with its body and any known direction."""
+    """A robot's qpos at about 25 frames a second and at the end, and each push's body and any known direction."""
     world, arm = evidence.world, evidence.declared_arms[episode["arm"]]
     assert world.skeleton and world.dt
     steps, stride = steps.tail(MOST_STEPS), max(1, round(_FRAME_SECONDS / world.dt))

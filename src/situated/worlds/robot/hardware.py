@@ -156,7 +156,7 @@ class Hardware:
         spec.option.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
 
     def _fit_servos(self, spec: Any, model: Any, servo: Servo) -> list[Any]:
-        """A joint's first actuator becomes its servo, so that sensors which name it still work. Any other is silenced."""
+        """A joint's first actuator becomes its servo, so that sensors which name it work. Any other is silenced."""
         count, actuators, servos = len(self.joints), list(spec.actuators), []
         gains = zip(spread("servo.kp", servo.kp, count), spread("servo.kd", servo.kd, count), strict=True)
         limits = None if servo.limit is None else spread("servo.limit", servo.limit, count)

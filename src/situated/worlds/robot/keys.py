@@ -5,8 +5,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from situated.controllers.wiring import Names
-from situated.core.component import Component, FieldCheck, Number, PerChannel, Period, Sizes, is_number, numeric, parse
+from situated.core.component import (
+    Component,
+    FieldCheck,
+    Names,
+    Number,
+    PerChannel,
+    Period,
+    Sizes,
+    is_number,
+    numeric,
+    parse,
+)
 from situated.worlds.targets import Target
 
 
