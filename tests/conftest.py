@@ -43,3 +43,14 @@ def cli(capfd):
         return Ran(ended.value.code, *capfd.readouterr())
 
     return call
+
+
+@pytest.fixture
+def dask(tmp_path_factory):
+    from dask_cluster import Dask
+    from support import kill_with_children
+
+    running = Dask(tmp_path_factory.mktemp("dask"))
+    yield running
+    for process in running.processes:
+        kill_with_children(process)

@@ -11,7 +11,9 @@ from situated.commands import demo as demonstration
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     place = tmp_path_factory.mktemp("demo")
-    assert situated.demo(place)["reproduced"]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(demonstration, "_ROBOT", {})  # which is slow, and is tested with the extras
+        assert situated.demo(place)["reproduced"]
     return place
 
 
@@ -49,6 +51,7 @@ def test_the_demo_says_so_when_a_figure_is_not_reproduced(cli, monkeypatch, tmp_
         text = path.read_text().replace("gain = 0.55", "gain = 0.3").replace("seeds = 2000", "seeds = 2")
         (tmp_path / path.name).write_text(text)
     monkeypatch.setattr(demonstration, "BUNDLED", tmp_path)
+    monkeypatch.setattr(demonstration, "_ROBOT", {})
     ran = cli("demo")
     assert ran.code == 1 and "DO NOT AGREE" in ran.out
     assert max(map(len, ran.out.splitlines())) <= 80

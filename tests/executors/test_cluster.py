@@ -1,11 +1,8 @@
-"""A real Dask scheduler and workers, each a process of its own on the loopback address."""
+"""Runs on a real Dask cluster."""
 
 import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
@@ -13,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from distributed import Client
-from support import balance_all, batched, kill_with_children, mentions, stored_facts
+from support import balance_all, batched, mentions, stored_facts
 
 import situated
 from situated.executors import cluster
@@ -42,33 +39,6 @@ def act(x):
     time.sleep(0.01 * ("ON_CLUSTER" in os.environ))
     return shape(-GAIN * x)
 """
-
-
-class Dask:
-    def __init__(self, folder):
-        self._folder, self.processes = folder, []
-        file = folder / "scheduler.json"
-        self.start("scheduler", "--port", "0", "--scheduler-file", file, "--dashboard-address", "127.0.0.1:0")
-        own = ("--scheduler-file", file, "--nthreads", "1", "--dashboard-address", "127.0.0.1:0")
-        self.workers = [self.start("worker", *own, nanny) for nanny in ("--no-nanny", "--nanny")]
-        with Client(scheduler_file=str(file), timeout=90, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=90)
-        self.address = json.loads(file.read_text())["address"]
-
-    def start(self, role, *arguments):
-        command = [sys.executable, "-m", f"distributed.cli.dask_{role}", "--host", "127.0.0.1", "--no-dashboard"]
-        environment = os.environ | {"ON_CLUSTER": "1", "PYTHONPATH": ""}
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": (self._folder / f"{len(self.processes)}.log").open("w")}
-        self.processes.append(subprocess.Popen([*command, *arguments], cwd=self._folder, env=environment, **quiet))
-        return self.processes[-1]
-
-
-@pytest.fixture
-def dask(tmp_path_factory):
-    running = Dask(tmp_path_factory.mktemp("dask"))
-    yield running
-    for process in running.processes:
-        kill_with_children(process)
 
 
 def kill_midway(process, folder):

@@ -1,12 +1,17 @@
 """The report in real headless Chromium."""
 
+import json
 import re
 import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
+import mujoco
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
+from robots import arm as robot_arm
+from robots import quadruped
 from support import tracker
 
 import situated
@@ -161,3 +166,44 @@ def test_an_angles_band_lies_on_the_turn_where_it_ends_and_a_long_seed_is_exact(
     angle, upper = (drawn(page, name)["y"][-1] for name in ("true state", "tolerance"))
     assert angle > 10 and 0 <= upper - angle <= 8
     assert page.locator("#viewer figcaption span").first.inner_text() == f"reference, seed {2**63 - 3}"
+
+
+def test_a_robot_is_played_beside_its_reference_with_the_push_and_the_fall(opened):
+    shove = {"environment.push": {"force": [0, 400, 0], "start": 10, "duration": 5}}
+    result = quadruped(folder="out", horizon=80, arms={"shoved": shove})
+    situated.report(result)
+    page, steps = opened("out/report.html", width=390), result.episodes["steps"][1]
+    page.select_option("#viewer [name=arm]", label="shoved")
+    own, reference = page.locator("canvas.robot").all()
+
+    def picture(canvas):
+        return canvas.evaluate("canvas => canvas.toDataURL()")
+
+    assert own.get_attribute("aria-label") == f"The robot: fell at {0.02 * steps:.2f} s"
+    assert picture(own) != picture(reference) and page.evaluate("document.body.scrollWidth") <= 390
+    page.locator("input[name=time]").fill("12")
+    assert "pushed" in own.get_attribute("aria-label") and "pushed" not in reference.get_attribute("aria-label")
+    page.locator("input[name=time]").fill("8")
+    assert picture(own) == picture(reference)
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("() => document.querySelector('canvas.robot').ariaLabel.includes('fell')")
+
+
+def test_the_viewer_places_each_body_where_mujoco_does(opened, write):
+    model = write(
+        "chain.xml",
+        """<mujoco><default><geom size="0.1"/></default><worldbody>
+        <body pos="0 0 2" euler="10 20 30"><freejoint/><geom/>
+          <body pos="0.3 0 0" euler="0 40 0"><joint name="a" pos="0.1 0.1 0" axis="1 1 0" ref="20"/>
+            <joint name="b" type="slide" axis="0 1 1" ref="0.2"/><geom/>
+            <body pos="0 0.3 0.1"><joint type="ball" pos="0 -0.1 0"/><geom/></body>
+        </body></body></worldbody></mujoco>""",
+    )
+    result = robot_arm({"model": "chain.xml"}, controller=lambda reading: [0, 0], seeds=1)
+    page, model = opened(situated.report(result, "page.html")), mujoco.MjModel.from_xml_path(str(model))
+    skeleton = json.loads((result.folder / "manifest.json").read_text())["world"]["skeleton"]
+    data = mujoco.MjData(model)
+    data.qpos[:] = np.random.default_rng(0).normal(size=model.nq)
+    mujoco.mj_kinematics(model, data)
+    script = "([skeleton, qpos]) => robotPlayer(skeleton, 0.02).frames(new Float32Array(qpos)).map(body => body.pos)"
+    assert np.array(page.evaluate(script, [skeleton, data.qpos.tolist()])) == pytest.approx(data.xpos, abs=1e-3)

@@ -2,6 +2,7 @@ import gymnasium
 import imageio.v2 as imageio
 import numpy as np
 import pytest
+from robots import quadruped
 from support import Clock, balance, cartpole, clock, tracker
 
 import situated
@@ -36,7 +37,7 @@ def test_the_command_writes_a_gif(cli, tmp_path):
 @pytest.mark.parametrize(
     ("run", "file", "words"),
     [
-        (tracker, "a.gif", "only a Gymnasium"),
+        (tracker, "a.gif", "only a robot or a Gymnasium"),
         (lambda: clock(world=Clock), "a.gif", "rgb_array"),
         (cartpole, "a.avi", ".mp4"),
     ],
@@ -45,3 +46,11 @@ def test_what_cannot_be_drawn_is_refused_and_leaves_no_file(run, file, words, tm
     with pytest.raises(situated.InputError, match=words):
         situated.replay(run(), video=file)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_robot_is_drawn_without_opengl_and_its_push_is_marked():
+    result = quadruped(horizon=10, stack={"environment.push": {"force": [0, 20, 0], "start": 4, "duration": 2}})
+    situated.replay(result, video="robot.gif")
+    frames = np.array(imageio.mimread("robot.gif"))[..., :3].astype(int)
+    is_pushed = (np.abs(frames - [0xD5, 0x5E, 0]).max(axis=-1) < 20).any(axis=(1, 2))
+    assert len(frames) == 11 and np.flatnonzero(is_pushed).tolist() == [5, 6]

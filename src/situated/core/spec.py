@@ -41,6 +41,8 @@ class WorldSpec:
     joints: Mapping[str, float] = field(default_factory=dict)
     """A robot's, each with its place in the start pose."""
     commands_positions: bool = False
+    starts_off_pose: bool = False
+    """Whether a task starts away from the pose that the neutral command holds."""
     own_signals: tuple[str, ...] = ()
     """What else it can tell metrics of each step."""
     skeleton: dict[str, Any] | None = None

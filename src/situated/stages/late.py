@@ -86,6 +86,11 @@ class Late(Stage):
         fill, parameters = self._fill(site), self.parameters(site)
         if site.slot in ("actuator", "body") and fill != "first":
             is_filled = self.timing(site).lateness > self.starts[0]
+            if fill == "zero" and is_filled.any() and site.world.spec.starts_off_pose:
+                yield (
+                    f"Until the first command arrives, {site.path} pulls the robot to the world's pose, and a task "
+                    'starts elsewhere. That kick may count for more than the delay. Give it fill = "first".'
+                )
             if bounds := site.signal.range_missed(parameters["fill"][is_filled], site.channels[is_filled]):
                 yield (
                     f"Until the first command arrives, {site.path} sends its fill of {spell(fill, quote=False)}, which "

@@ -35,10 +35,10 @@ def _tracking(group: ArmGroup, plan: Plan) -> dict[str, Any]:
     ).episodes
     (end, steps), (output, target) = episode.select("end", "steps").row(0), total / max(count, 1)
     is_whole = end in ("horizon", "arrived")
+    speed = np.abs(target).max()
+    slack = max(min(_SLACK, speed / 2) or _SLACK, _RELATIVE_SLACK * speed)  # standing still must never pass for walking
     return {
-        "tracks": bool(
-            is_whole and np.abs(output - target).max() <= max(_SLACK, _RELATIVE_SLACK * np.abs(target).max())
-        ),
+        "tracks": bool(is_whole and np.abs(output - target).max() <= slack),
         "end": end,
         "seconds": steps * (spec.dt or 1),
         "target": target.tolist() if is_whole else None,

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from situated.core.errors import InputError, listing
+from situated.core.text import brief
+from situated.worlds.mujoco.parameters import first_link
 from situated.worlds.robot.hardware import drivers_of, joint_names
 
 _TERMS = {
@@ -17,7 +19,10 @@ _TERMS = {
     **dict.fromkeys(("joint_pos", "joint_pos_rel"), "joint_pos"),
     **dict.fromkeys(("joint_vel", "joint_vel_rel"), "joint_vel"),
     **dict.fromkeys(("actions", "last_action"), "last_action"),
-    **dict.fromkeys(("command", "commands", "twist", "velocity_commands", "generated_commands"), "goal"),
+    **dict.fromkeys(
+        ("command", "commands", "twist", "velocity_commands", "keyboard_velocity_commands", "generated_commands"),
+        "goal",
+    ),
 }
 STOCK_TERMS = ("base_lin_vel", "base_ang_vel", "gravity", "joint_pos", "joint_vel", "last_action", "goal")
 
@@ -48,13 +53,16 @@ class Robot:
     """The model that an export is read against."""
 
     def __init__(self, model: Any) -> None:
-        self.model, self.joints = model, joint_names(model)
+        self.model, self.all_joints, first = model, joint_names(model), first_link(model)
+        trees = model.body_treeid[model.jnt_bodyid]
+        self.joints = {name: own for name, own in self.all_joints.items() if trees[own] == model.body_treeid[first]}
+        """Without those of the scenery."""
         first_drivers = {name: min(own) for name, joint in self.joints.items() if (own := drivers_of(model, joint))}
         self.driven = sorted(first_drivers, key=first_drivers.__getitem__)
         """The joints that have actuators, in the order of those."""
 
     def check(self, names: Iterable[str]) -> None:
-        if strangers := [name for name in names if name not in self.joints]:
+        if strangers := [name for name in dict.fromkeys(names) if name not in self.joints]:
             raise InputError(
                 f"it names the joint(s) {listing(strangers, 6)}, which the model lacks. The model has "
                 f"{listing(self.joints, 40)}. Use the model that the policy was trained on, or rename its joints."
@@ -82,15 +90,24 @@ def motion_tracking(sign: str) -> InputError:
     )
 
 
+def _numbers(values: Any) -> Any:
+    if isinstance(values, dict):
+        raise InputError(
+            f"it has a scale, a clip or a gain as a table of patterns: {brief(str(values))}. Write that as a list, "
+            "with an entry for each joint in the policy's order."
+        )
+    return np.asarray(values, np.float64)
+
+
 def one_or_each(values: Any) -> Any:
     """One number where all are alike."""
-    numbers = np.ravel(np.asarray(values, np.float64)).tolist()
+    numbers = _numbers(values).ravel().tolist()
     return numbers[0] if len(set(numbers)) == 1 else numbers
 
 
 def clip_of(clip: Any) -> Any:
     """One pair where all are alike, and None where nothing is clipped."""
-    pairs = np.reshape(np.asarray([-np.inf, np.inf] if clip is None else clip, np.float64), (-1, 2)).tolist()
+    pairs = np.reshape(_numbers([-np.inf, np.inf] if clip is None else clip), (-1, 2)).tolist()
     return None if np.isinf(pairs).all() else pairs[0] if all(pair == pairs[0] for pair in pairs) else pairs
 
 
@@ -106,7 +123,7 @@ def term(of: str, scale: Any = None, clip: Any = None, history: Any = None, **mo
 
 
 def by_joint(key: str, joints: Sequence[str], values: Any) -> dict[str, float]:
-    numbers = np.ravel(np.asarray(values, np.float64)).tolist()
+    numbers = _numbers(values).ravel().tolist()
     if len(numbers) not in (1, len(joints)):
         raise InputError(
             f"its {key} has {len(numbers)} numbers for {len(joints)} joints. Use the model that the policy was trained "

@@ -64,6 +64,8 @@ def read_descriptors(keys: Mapping[str, Any], robot: Robot) -> Export:
     if any(armature.values()) and not robot.model.dof_armature.any():
         values = one_or_each([armature[name] for name in robot.joints if name in armature])
         export.world["armature"] = values, "the descriptors', since the model has none"
+    elif any(abs(robot.model.joint(robot.joints[name]).armature[0] - own) > 1e-6 for name, own in armature.items()):
+        export.assumptions.append("The joints have the model's armature, which is not that of the descriptors.")
     export.assumptions.append(
         "The policy was trained in another simulator. Contacts, joint friction and torque limits are the model's."
     )

@@ -6,6 +6,7 @@ import os
 import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from string import Template
 from textwrap import wrap
 from typing import Any
 
@@ -26,14 +27,14 @@ from situated.worlds.robot.skeleton import shapes_of
 
 _SUNK, _ALOFT = -0.05, 0.3
 """How far from the floor, in metres, a robot may start before its height is set."""
-_STUDY = """
+_STUDY = Template("""
 [metrics]
-speed = { kind = "mean", of = "output", channels = ["forward"], start = "2 s" }
-drift = { kind = "offset", start = "2 s" }      # the largest mean error of the three speeds, in m/s or rad/s
+speed = { kind = "mean", of = "output", channels = ["forward"], start = "$settled" }
+drift = { kind = "offset", start = "$settled" }      # the largest mean error of the three speeds, in m/s or rad/s
 
 [success]                                       # a robot that stands still does not fall, so judge tracking too
 kind = "survive"
-limits.drift.max = 0.1
+limits.drift.max = $drift
 
 [[require]]
 arm = "reference"
@@ -51,7 +52,7 @@ success_at_least = 0.95
 # slippery.environment.scale.friction = 0.4
 # uphill.environment.set.slope = 8
 # shoved.environment.push = { force = 100, direction = "random", start = "3 s", duration = "100 ms", every = "2 s" }
-"""
+""")
 
 
 def _footing(model: Any, export: Export, robot: Robot) -> Iterator[tuple[str, tuple[Any, str]]]:
@@ -64,6 +65,8 @@ def _footing(model: Any, export: Export, robot: Robot) -> Iterator[tuple[str, tu
     for name, position in export.pose.items():
         data.qpos[model.jnt_qposadr[robot.joints[name]]] = position
     mujoco.mj_kinematics(model, data)
+    if abs(yaw := math.degrees(math.atan2(data.xmat[base, 3], data.xmat[base, 0]))) > 1:
+        yield "heading", (round(-yaw, 6), "so that it faces the x axis, along which a slope rises")
     lowest = min(
         (
             float((points @ data.xmat[body, 6:]).min() + data.xpos[body, 2] - radius)
@@ -111,7 +114,7 @@ def _world(export: Export, robot: Robot, path: str) -> Iterator[str]:
         others["timestep"] = export.dt / math.ceil(steps), f"the model's {timestep:g} s does not divide dt"
     keys = {"kind": "mujoco", "model": path, "dt": export.dt, **{key: value for key, (value, _) in others.items()}}
     keys |= {
-        "joints": None if joints == list(robot.joints) else joints,
+        "joints": None if joints == list(robot.all_joints) else joints,
         "pose": [export.pose.get(name, 0.0) for name in joints],
     }
     if gains:
@@ -144,6 +147,7 @@ def _text(folder: Path, model: Path, policy: Path, found: PolicyFile, export: Ex
         f"The wiring is from {export.source}. Check it first, with: situated check study.toml",
         *(f"- {words}" for words in (*export.assumptions, *_doubts(export, robot))),
     ]
+    speed = max(map(abs, export.command))
     lines = [
         *(f"# {line}" for comment in comments for line in wrap(printable(comment), 116, subsequent_indent="  ")),
         *_lines(
@@ -160,7 +164,9 @@ def _text(folder: Path, model: Path, policy: Path, found: PolicyFile, export: Ex
         *_lines({"kind": found.keys["kind"], "path": paths[1]} | found.keys, {}),
         "\n[controller.wiring]",
         *_lines(wiring | export.wiring | {"terms": export.terms}, {}),
-        _STUDY.replace('"2 s" }', f'"{round(2 / export.dt) * export.dt:.10g} s" }}', 2),
+        _STUDY.substitute(
+            settled=f"{round(2 / export.dt) * export.dt:.10g} s", drift=f"{min(0.1, speed / 2) or 0.1:g}"
+        ),
     ]
     return "\n".join(lines)
 

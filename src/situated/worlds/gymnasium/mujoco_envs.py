@@ -25,7 +25,7 @@ from situated.worlds.gymnasium.state import Reader, is_mujoco
 from situated.worlds.gymnasium.trial import Trial
 from situated.worlds.mujoco.forces import Stepping
 from situated.worlds.mujoco.model import UNSTABLE, ModelTuning, state_names
-from situated.worlds.mujoco.parameters import Parameters
+from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters
 from situated.worlds.mujoco.substeps import averaging
 from situated.worlds.tuning import Tuning
 
@@ -82,10 +82,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps):
 
     def side_effect(self, name: str) -> str:
         if name in self.parameters.servo_gears:
-            return (
-                "changes the gear of a servo. MuJoCo measures a servo's position and speed through its gear, so that "
-                "moves its set point, and does not just make it weaker or stronger. For that, change strength."
-            )
+            return GEAR_OF_A_SERVO
         if name == "slope" and name not in self._attributes:
             return "tilts gravity, so the environment's own angles are from the ground, and not from the vertical."
         return super().side_effect(name) if name in self._attributes else ""

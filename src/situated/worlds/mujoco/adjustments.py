@@ -8,10 +8,10 @@ from typing import Any
 
 import mujoco
 
-from situated.worlds.mujoco.parameters import ADJUSTED_ARRAYS, base_of, driven_joint
+from situated.worlds.mujoco.parameters import ADJUSTED_ARRAYS, driven_joint
 
 Key = tuple[str, int]
-"""A kind of adjustment, and its actuator or axis."""
+"""A kind of adjustment, and its place in the arrays that it writes to."""
 
 
 def field_of(model: Any, name: str) -> Any:
@@ -20,7 +20,7 @@ def field_of(model: Any, name: str) -> Any:
 
 class Adjustments:
     def __init__(self, model: Any) -> None:
-        self._model, self._base = model, base_of(model)
+        self._model = model
         self._values: dict[Key, float] = {}
         self._beneath: dict[str, Any] = {}
         """The arrays that have been written to, as they were."""
@@ -56,9 +56,9 @@ class Adjustments:
         model, strengths = self._model, dict[int, float]()
         for (kind, index), value in self._values.items():
             if kind == "payload":  # a point mass, so the inertia stays
-                model.body_mass[self._base] += value
+                model.body_mass[index] += value
             elif kind == "com":
-                model.body_ipos[self._base, index] += value
+                model.body_ipos.flat[index] += value
             elif kind == "slope":
                 (x, y, z), angle = model.opt.gravity, math.radians(value)
                 model.opt.gravity[:] = (

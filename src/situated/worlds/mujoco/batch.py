@@ -16,15 +16,15 @@ from situated.worlds.abilities import Forceable, Pushable, SplitsSteps, Splittin
 from situated.worlds.base import Drive, Simulator
 from situated.worlds.mujoco.adjustments import field_of
 from situated.worlds.mujoco.model import UNSTABLE, ModelTuning
-from situated.worlds.mujoco.parameters import Parameters, check_range
+from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters, check_range
 from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
 
 
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
     """A subclass gives the spec, the start states and the reading, and calls `advance` in its `step`."""
 
-    def __init__(self, model: Any, frame_skip: int) -> None:
-        self._model, self._frame_skip, self._parameters = model, frame_skip, Parameters(model)
+    def __init__(self, model: Any, frame_skip: int, joints: Sequence[int] = ()) -> None:
+        self._model, self._frame_skip, self._parameters = model, frame_skip, Parameters(model, joints)
         tuning = ModelTuning(model, self._parameters.terms)
         self.physics = {name: tuning.read(name) for name in ("gravity", *self._parameters.terms)}
 
@@ -76,6 +76,9 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
 
     def check_parameter(self, name: str, value: float) -> None:
         check_range(name, value)
+
+    def side_effect(self, name: str) -> str:
+        return GEAR_OF_A_SERVO if name in self._parameters.servo_gears else ""
 
     def body(self, name: str | None) -> int:
         return self._parameters.body(name)

@@ -1,7 +1,7 @@
 """The named parameters of a MuJoCo model, and where in the model each one is."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -20,6 +20,10 @@ ADJUSTED_ARRAYS = {
     "strength": ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "jnt_actfrcrange"),
 }
 """What each kind of those writes to."""
+GEAR_OF_A_SERVO = (
+    "changes the gear of a servo. MuJoCo measures a servo's position and speed through its gear, so that moves its "
+    "set point, and does not just make it weaker or stronger. For that, change strength."
+)
 _AXES = ("x", "y", "z", "rx", "ry", "rz")
 _ON_JOINTS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 _SCALABLE = tuple(int(getattr(mujoco.mjtGain, f"mjGAIN_{kind}")) for kind in ("FIXED", "AFFINE", "MUSCLE"))
@@ -99,7 +103,7 @@ def _gear(model: Any, actuator: int) -> _Terms:
     }
 
 
-def _parts(model: Any) -> Iterator[tuple[str, _Terms]]:
+def _parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
     for body in movable_bodies(model):
         if model.body_mass[body] > 0:
             yield f"mass_{label(model.body(body), body)}", {"": ("body_mass", body, True)}
@@ -117,10 +121,10 @@ def _parts(model: Any) -> Iterator[tuple[str, _Terms]]:
     for actuator in range(len(model.actuator_trntype)):
         joint_name = "" if (driven := driven_joint(model, actuator)) is None else model.joint(driven).name
         yield f"gear_{label(model.actuator(actuator), joint_name or actuator)}", _gear(model, actuator)
-    yield from _later_parts(model)
+    yield from _later_parts(model, base)
 
 
-def _later_parts(model: Any) -> Iterator[tuple[str, _Terms]]:
+def _later_parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
     for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist():
         freedoms = np.flatnonzero(model.dof_jntid == joint).tolist()
         for name in ("armature", "frictionloss"):
@@ -139,10 +143,12 @@ def _later_parts(model: Any) -> Iterator[tuple[str, _Terms]]:
                 {"": (ADJUSTED, (kind, actuator), True)},
             )
     yield "slope", {"": (ADJUSTED, ("slope", 0), True)}
-    if (base := base_of(model)) is not None:
-        yield "payload", {"": (ADJUSTED, ("payload", 0), True)}
+    if base is not None:
+        yield "payload", {"": (ADJUSTED, ("payload", base), True)}
         if not model.body_simple[base]:  # MuJoCo has no room for the coupling that a shift would give such a body
-            yield from ((f"com_{name}", {"": (ADJUSTED, ("com", axis), True)}) for axis, name in enumerate("xyz"))
+            yield from (
+                (f"com_{name}", {"": (ADJUSTED, ("com", 3 * base + axis), True)}) for axis, name in enumerate("xyz")
+            )
 
 
 def is_position_servo(model: Any, actuator: int) -> bool:
@@ -153,19 +159,30 @@ def is_position_servo(model: Any, actuator: int) -> bool:
     )
 
 
-def base_of(model: Any) -> int | None:
-    """The body that carries a robot about: the first that can move, if it can do more than turn."""
+def first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
+    """The first body of the tree that has most of a robot's joints. A loose object or a door is another tree.
+
+    The joints default to those that have actuators, or else to all that are not free.
+    """
+    driven = [joint for own in range(len(model.actuator_trntype)) if (joint := driven_joint(model, own)) is not None]
+    own = list(joints) or driven or np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist()
+    tree = np.bincount(model.dof_treeid[model.jnt_dofadr[own]], minlength=1).argmax()
+    return int(model.dof_bodyid[model.dof_treeid == tree][0]) if model.nv else None
+
+
+def base_of(model: Any, joints: Sequence[int] = ()) -> int | None:
+    """The body that carries a robot about: its first link, if that can do more than turn."""
     travels = (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))
-    first = next(iter(movable_bodies(model)), None)
+    first = first_link(model, joints)
     return first if np.isin(model.jnt_type[model.jnt_bodyid == first], travels).any() else None
 
 
 class Parameters:
     """And the bodies that a force can act on."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, joints: Sequence[int] = ()) -> None:
         self.terms: dict[str, Term] = {}
-        parts = list(_parts(model))
+        parts = list(_parts(model, base_of(model, joints)))
         reserved = {name for name, _ in parts}
         for name, terms in parts:
             part = f"{name}_{len(self.terms)}" if name in self.terms else name

@@ -1,7 +1,6 @@
 """A robot's model as the study declares it: compiled, with its servos fitted and its joints found."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,13 @@ import numpy as np
 from situated.core.arrays import Floats, spread
 from situated.core.errors import InputError, unknown
 from situated.core.text import brief
-from situated.worlds.mujoco.parameters import driven_joint, is_position_servo
+from situated.worlds.mujoco.parameters import driven_joint, first_link, is_position_servo
+from situated.worlds.robot.doubts import doubts_about
 from situated.worlds.robot.keys import RobotKeys, Servo
 
 _SIMPLE_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+_ALL = 2**31 - 1
+"""Every bit of a geom's contact masks."""
 
 
 def read_model(path: Path) -> tuple[Any, Any]:
@@ -39,9 +41,8 @@ def joint_names(model: Any) -> dict[str, int]:
 
 def free_joint(model: Any, joints: Iterable[int]) -> int | None:
     """That which carries the robot's joints. A loose object in the scene has one too."""
-    roots = Counter(model.body_rootid[model.jnt_bodyid[joint]] for joint in joints)
-    free = np.flatnonzero(model.jnt_type == mujoco.mjtJoint.mjJNT_FREE).tolist()
-    return next((joint for joint in free if not roots or model.jnt_bodyid[joint] == roots.most_common(1)[0][0]), None)
+    is_free = (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE) & (model.jnt_bodyid == first_link(model, list(joints)))
+    return int(is_free.argmax()) if is_free.any() else None
 
 
 def _force_range(model: Any, actuator: int) -> Floats:
@@ -90,9 +91,14 @@ class Hardware:
         self.names = list(keys.joints or known)
         self.joints = [known[name] for name in self.names]
         self.base = free_joint(original, self.joints)
+        self.first_link = first_link(original, self.joints)
+        self.keyed: dict[str, Floats] = {}
+        """What else the keyframe sets, by the name of its field in `MjData`."""
         self.start, self.at_rest = self._start(keys, original)
-        self.warnings: list[str] = []
         self.pose = self.start[original.jnt_qposadr[self.joints]]
+        self.warnings = list(
+            doubts_about(original, keys, dict(zip(self.names, self.joints, strict=True)), self.start, self.base)
+        )
         self._set_up(spec, keys)
         servos = self._fit_servos(spec, original, servo) if (servo := keys.servos()) else None
         self.model = model = spec.compile()
@@ -123,10 +129,14 @@ class Hardware:
                 raise InputError(f"{unknown('keyframe', keys.keyframe, frames)} Or give pose.")
             frame = model.key(keys.keyframe)
             qpos, qvel, controls = frame.qpos.copy(), frame.qvel.copy(), frame.ctrl.copy()
+            self.keyed = {"mocap_pos": frame.mpos.reshape(-1, 3), "mocap_quat": frame.mquat.reshape(-1, 4)}
+            self.keyed |= {} if keys.servo else {"act": frame.act}
         if keys.pose is not None:
             qpos[model.jnt_qposadr[self.joints]] = spread("pose", keys.pose, len(self.joints))
         if self.base is None and (keys.height is not None or keys.heading or keys.fall):
-            raise InputError("this robot's base is fixed, so it has no heading, height or fall. Leave those out.")
+            raise InputError(
+                "this robot's base has no free joint, so it has no heading, height or fall. Leave those out."
+            )
         if keys.height is not None:
             qpos[model.jnt_qposadr[self.base] + 2] = keys.height
         data = mujoco.MjData(model)
@@ -138,14 +148,14 @@ class Hardware:
         return np.concatenate([qpos, qvel]), controls
 
     def _set_up(self, spec: Any, keys: RobotKeys) -> None:
+        by_id = {joint.id: joint for joint in spec.joints}  # before a floor is added, which clears the ids
+        self._elements = [by_id[joint] for joint in self.joints]
         if keys.floor:
-            spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.05])
+            spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.05], contype=_ALL, conaffinity=_ALL)
         if keys.timestep:
             spec.option.timestep = keys.timestep
         if keys.integrator:
             spec.option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{keys.integrator.upper()}")
-        by_id = {joint.id: joint for joint in spec.joints}
-        self._elements = [by_id[joint] for joint in self.joints]
         if keys.armature is not None:
             for joint, armature in zip(
                 self._elements, spread("armature", keys.armature, len(self.joints)), strict=True
@@ -172,10 +182,6 @@ class Hardware:
             )
             for other in drivers[1:]:
                 _as_servo(actuators[other], 0.0, 0.0, np.array([-1e-12, 1e-12]))
-            if own.delay:
-                self.warnings.append(
-                    "The servos leave out the delay of the model's actuators. Declare it as actuator.delay."
-                )
             _as_servo(own, kp, kd, bounds)
             servos.append(own)
         for frame in spec.keys:  # they have been read, and may no longer fit

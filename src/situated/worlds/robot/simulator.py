@@ -39,7 +39,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
     def __init__(self, hardware: Hardware, keys: RobotKeys, setting: Setting, horizon: int) -> None:
         model, names = hardware.model, tuple(hardware.names)
         base = None if hardware.base is None else int(model.jnt_bodyid[hardware.base])
-        super().__init__(model, hardware.substeps)
+        super().__init__(model, hardware.substeps, hardware.joints)
         self.hardware, self._keys, self._fall = hardware, keys, keys.falls()
         self._positions, self._speeds = model.jnt_qposadr[hardware.joints], model.nq + model.jnt_dofadr[hardware.joints]
         self._spread = spread("spread", keys.spread, len(names))
@@ -74,12 +74,13 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             tracks=None if free else (slice(len(names)), slice(goals[0], None)),
             joints=dict(zip(names, hardware.pose.tolist(), strict=True)),
             commands_positions=has_servos,
-            own_signals=("torque", "power", "saturation", *(("tilt", "height") if free else ())),
+            starts_off_pose=has_servos and bool((self._starts[:, self._positions] != hardware.pose).any()),
+            own_signals=("power", *(("torque", "saturation") if names else ()), *(("tilt", "height") if free else ())),
             deterministic=not self._spread.any() and keys.heading != "random",
             never_terminates=self._fall == Fall(),
             most_lanes=_MOST_LANES,
             implementation=f"MuJoCo {mujoco.__version__}",
-            skeleton=skeleton_of(model, base),
+            skeleton=skeleton_of(model, base, hardware.first_link),
             warnings=(*hardware.warnings, *(schedule.warning for schedule in self._schedules if schedule.warning)),
         )
 
@@ -150,6 +151,9 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             )
         return rows
 
+    def body(self, name: str | None) -> int:
+        return self.hardware.first_link if self.hardware.first_link and name is None else super().body(name)
+
     def controls(self, command: Floats) -> Any:
         controls = np.tile(self.hardware.at_rest, (command.shape[1], 1))
         controls[:, self.hardware.actuators] = command.T
@@ -168,6 +172,9 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
                 mujoco.mju_rotVecQuat(start[speeds : speeds + 3], start[speeds : speeds + 3].copy(), turn)
         self._qpos[:], self._qvel[:] = np.split(starts, [self._model.nq], axis=1)
         self._ctrl[:] = self.hardware.at_rest
+        for field, values in self.hardware.keyed.items():
+            if values.size:
+                self._batch.bind(field)[:] = values
         self._sensors, self._torques = map(self._batch.bind, ("sensordata", "qfrc_actuator"))
         self._limits = np.tile(torque_ranges(self._model, self.hardware.joints), (len(lanes), 1, 1))
         self._down = np.tile(_down(self._model), (len(lanes), 1))
@@ -201,11 +208,13 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             parts += [linear, state[speeds + 3 : speeds + 6], self._gravity(state, lanes)]
         return np.concatenate([*parts, self._sensors[np.ix_(lanes.index, self._sensor_rows)].T, goal])
 
-    def _signal(self, state: Floats, torque: Floats, lanes: Lanes, name: str) -> Floats:
+    def _signal(self, state: Floats, forces: Floats, lanes: Lanes, name: str) -> Floats:
+        """`forces` are the actuators', on every degree of freedom."""
+        torque: Floats = forces[self._speeds - self._model.nq]
         if name == "torque":
             return torque
         if name == "power":  # summed joint by joint, so that no batch changes its bits
-            return sum(np.abs(torque * state[self._speeds]), np.zeros(len(lanes)))
+            return sum(np.abs(forces * state[self._model.nq :]), np.zeros(len(lanes)))
         if name == "saturation":
             low, high = (1 - 1e-9) * self._limits[lanes.index].T
             return np.asarray(((torque <= low) | (torque >= high)).mean(axis=0))
@@ -221,11 +230,11 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         moved = moving & ~self.advance(world, drive, moving, lanes)
-        torque = np.where(moved, self._torques[np.ix_(lanes.index, self._speeds - self._model.nq)].T, 0.0)
+        forces = np.where(moved, self._torques[lanes.index].T, 0.0)
         if self._stage:  # a step leaves the sensors as they were before its last physics step
             self._batch.forward(lanes.index[moved], self._stage)
         world["target"] = np.where(moving, self.target_after(lanes.step + 1, lanes), world["target"])
-        signal, fallen = partial(self._signal, world["state"], torque, lanes), np.zeros(len(lanes), np.bool_)
+        signal, fallen = partial(self._signal, world["state"], forces, lanes), np.zeros(len(lanes), np.bool_)
         if self._fall.tilt is not None:
             fallen |= -self._gravity(world["state"], lanes)[2] < math.cos(math.radians(self._fall.tilt))
         if self._fall.height is not None:

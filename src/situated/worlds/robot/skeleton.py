@@ -49,7 +49,7 @@ def shapes_of(model: Any, body: int) -> list[tuple[Floats, float]]:
     return shapes
 
 
-def skeleton_of(model: Any, base: int | None) -> dict[str, Any]:
+def skeleton_of(model: Any, base: int | None, first_link: int | None) -> dict[str, Any]:
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
     moving = data.xpos[movable_bodies(model)]
@@ -84,7 +84,7 @@ def skeleton_of(model: Any, base: int | None) -> dict[str, Any]:
         "shapes": sorted(shapes, key=lambda shape: not model.body_weldid[shape["body"]])[:_MOST_SHAPES],
         "positions": model.nq,
         "base": base,
-        "first": movable_bodies(model)[0],
+        "first": first_link,
         "centre": _rounded(centre),
         "size": round(size, 4),
     }
