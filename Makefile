@@ -36,6 +36,7 @@ bench: .venv/.product .venv/.peers
 	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
 	$(BIN)/python benchmarks/plants.py
 	$(BIN)/python benchmarks/robots.py $(ROBOTS)
+	$(BIN)/python benchmarks/scan.py $(ROBOTS)
 	$(BIN)/python benchmarks/scale.py
 
 hunt: .venv/.hunt

@@ -68,9 +68,9 @@ class Robot:
 
     def ours(self, seeds):
         with tempfile.TemporaryDirectory() as folder:
-            return situated.run(self.study, Path(folder, "out"), set={"seeds": seeds}, workers=0).arms["metrics.speed"][
-                0
-            ]
+            return situated.run(self.study, Path(folder, "out"), set={"seeds": seeds, "require": []}, workers=0).arms[
+                "metrics.speed"
+            ][0]
 
     def episode(self, session, seed):
         """As one would write it. Returns the start, the controls, the network's inputs and the mean speed."""
@@ -127,7 +127,7 @@ class Robot:
 
 
 def compare(name, robot, seeds):
-    robot.ours(2)
+    robot.ours(2)  # which loads the kernels
     rounds = []
     for _ in range(ROUNDS):
         (plain, episodes), (ours, speed) = timed(robot.plain, 16), timed(robot.ours, seeds)
@@ -147,7 +147,7 @@ def memory(robot, scene, scratch):
     """Each link gets a mesh of its own, about as fine as those that makers publish."""
     spec = mujoco.MjSpec.from_file(str(scene))
     for body in spec.bodies[1:]:
-        spec.add_mesh(name=body.name).make_sphere(subdivision=5)
+        spec.add_mesh(name=body.name).make_supersphere(resolution=100, e=1, n=1)
         body.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=body.name, contype=0, conaffinity=0, density=0)
     size = spec.compile().nbuffer
     (scratch / "meshed.xml").write_text(spec.to_xml())

@@ -19,6 +19,8 @@ from .commands.replay.replaying import replay as replay
 from .commands.result import Result as Result
 from .commands.result import load as load
 from .commands.run.running import run as run
+from .commands.scan.answer import Scan as Scan
+from .commands.scan.scanning import scan as scan
 from .commands.score.scoring import score as score
 from .commands.show import report as report
 from .commands.show import show as show

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from situated.analysis.episodes import episode_at, gathered
 from situated.analysis.metric_differences import mean_difference, metric_difference, shared_metrics
+from situated.analysis.paired_betting import rates_by_betting
 from situated.analysis.stats import differences
 from situated.analysis.stats.intervals import holm
 from situated.analysis.summary import Summary
@@ -148,7 +149,8 @@ def _discordant(evidence: Evidence, first: Mask, second: Mask, is_open: Mask) ->
         "only_first": int(first[places].sum()),
         "only_second": int(second[places].sum()),
         "episodes": [
-            episode_at(evidence, place) | {"succeeded": "first" if first[place] else "second"}
+            episode_at(evidence, place, len(first) // evidence.tasks)
+            | {"succeeded": "first" if first[place] else "second"}
             for place in places[:_MOST_DISCORDANT].tolist()
         ],
     }
@@ -163,33 +165,58 @@ def _arrays(sides: Sequence[Side], metrics: Sequence[str]) -> list[NDArray[Any]]
     )
 
 
-def compare_pairs(pairs: Sequence[tuple[Side, Side]], confidence: float, margin: float | None) -> list[dict[str, Any]]:
+def _in_common(pair: tuple[Side, Side], *arrays: NDArray[Any], whole: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Each side's episodes: all of them, or those of as many seeds as both have."""
+    first, second = (array[: side.row["episodes"]] for side, array in zip(pair, arrays, strict=True))
+    if whole:
+        return first, second
+    tasks = pair[0].evidence.tasks
+    first, second = (
+        own.reshape(tasks, -1)[:, : min(len(first), len(second)) // tasks].ravel() for own in (first, second)
+    )
+    return first, second
+
+
+def compare_pairs(
+    pairs: Sequence[tuple[Side, Side]], confidence: float, margin: float | None, *, stops_early: bool = False
+) -> list[dict[str, Any]]:
     """Over several pairs, p-values get Holm's correction, and the intervals of a measure hold all together."""
     if empty := next((side for pair in pairs for side in pair if not side.row["episodes"]), None):
         raise InputError(f'{empty.controller} has no episodes on the arm "{empty.arm}". Name arms that have some.')
-    metrics = shared_metrics(pairs[0][0].evidence, pairs[0][1].evidence)
-    firsts, seconds = (_arrays(sides, metrics) for sides in zip(*pairs, strict=True))
     bases = [basis_of(*pair) for pair in pairs]
     level, rows = 1 - confidence, []
+    was_stopped = any(side.evidence.stops_early for side in pairs[0])
+    by_betting = stops_early or was_stopped
+    if by_betting and pairs[0][0].evidence.tasks != pairs[0][1].evidence.tasks:
+        raise InputError("the betting test reads both sides seed by seed, so they need the same tasks. Run them alike.")
+    # A t test does not hold on episodes that stopped because of how they went.
+    metrics = [] if was_stopped else shared_metrics(pairs[0][0].evidence, pairs[0][1].evidence)
+    firsts, seconds = (_arrays(sides, metrics) for sides in zip(*pairs, strict=True))
     joint_tail = level / 2 / max(1, bases.count("sampled"))
     for place, (pair, basis) in enumerate(zip(pairs, bases, strict=True)):
         won, alone, earned, is_open, is_part, is_cut_off, *values = (
-            (first[place, : pair[0].row["episodes"]], second[place, : pair[1].row["episodes"]])
+            _in_common(pair, first[place], second[place], whole=not by_betting)
             for first, second in zip(firsts, seconds, strict=True)
         )
         reason, tail = why_unpaired(*pair), joint_tail if basis == "sampled" else None
         paired, parts = reason is None, sum(int(flags.sum()) for flags in is_part)
         known = None if paired else [basis_of(side) == "exact" for side in pair]
         returns = _partial_returns(*earned, parts) if parts else mean_difference(*earned, known, tail)
+        rates = [
+            rates_by_betting(flags, is_open, pair[0].evidence.tasks, tail)
+            if by_betting and tail
+            else _rates_either_way(flags, is_open, basis, known, tail)
+            for flags in (won, alone)
+        ]
         rows.append(
             {
                 "sides": [side.described() for side in pair],
                 "basis": basis,
                 "paired": paired,
                 "unpaired_because": reason and reason.value,
-                **_rates_either_way(won, is_open, basis, known, tail),
-                "autonomous": _rates_either_way(alone, is_open, basis, known, tail),
-                "return": None if any(side.row["error"] for side in pair) else returns,
+                **rates[0],
+                "autonomous": rates[1],
+                "return": None if was_stopped or any(side.row["error"] for side in pair) else returns,
                 "discordant": _discordant(pair[0].evidence, *won, is_open[0] | is_open[1]) if paired else None,
             }
         )

@@ -11,6 +11,7 @@ _OF_A_LOG = (
     "These figures are only as true as the log. They do not show that it holds every trial that was run, that its "
     "states were measured rightly, or that its trials were independent, as the intervals assume."
 )
+_STOPPING = "an arm stops once it is decided. Its bounds are those of a betting test, which hold wherever it stops"
 
 
 class Stated(TypedDict):
@@ -28,6 +29,7 @@ def conditions(
     images = world.signals["reading"].left_out
     period = f" of {1000 * world.dt:g} ms" if world.dt else ""
     episodes = f"{evidence.planned:,}, of" if evidence.log else f"{counted(len(seeds), 'seed')} ({which}),"
+    episodes = f"up to {episodes}" if evidence.stops_early else episodes
     metrics = "; ".join(f"{name}: {metric.sentence(world.dt)}" for name, metric in rule.named_metrics.items())
     rescored = evidence.manifest.rescored
     return {
@@ -38,6 +40,7 @@ def conditions(
             "success_rule": f"{rule.kind}: an episode succeeds if {rule.whole_sentence()}",
             **({"metrics": metrics} if metrics else {}),
             **({"rescored": f"it was first scored by whether {rescored.success}"} if rescored else {}),
+            **({"stopping": _STOPPING} if evidence.stops_early else {}),
             "lens": lens,
             "delay_fill": listing(evidence.manifest.conditions.get("delay_fill", ["no delay"]), 6),
             **{

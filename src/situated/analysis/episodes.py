@@ -20,6 +20,7 @@ HAS_PART_MISSING = IS_OPEN | pl.col("end").is_in(["aborted", "diverged"])
 
 _COLUMNS = {
     "is_open": IS_OPEN,
+    "is_unscored": pl.col("outcome") == "unscored",
     "has_part_missing": HAS_PART_MISSING,
     "is_cut_off": IS_OPEN | (pl.col("end") == "aborted"),
     "succeeded": SUCCEEDED,
@@ -37,6 +38,7 @@ def check_complete(evidence: Evidence) -> None:
 def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str) -> list[NDArray[Any]]:
     """For each column, an array with a row for each (controller, arm) and its episodes by task and seed.
 
+    An arm that has fewer than the others has them first.
     A metric's column is `metrics.NAME`, with NaN where it has no value.
     """
     controllers = {name: place for place, name in enumerate(evidence.controllers)}
@@ -46,21 +48,26 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     )
     row_of = np.full(len(controllers) * len(names), -1)
     row_of[distinct] = np.arange(len(distinct))
+    width = max(evidence.sizes) if evidence.stops_early else evidence.per_arm
     rule, arrays = rule_of(evidence), list[NDArray[Any]]()
     known = _COLUMNS | {name: value.fill_null(np.nan) for name, value in metric_columns(rule).items()}
     for facts in evidence.scan(SCALAR_FACTS, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
         arm, episode = np.divmod(facts.select(evidence.position()).to_series().to_numpy(), evidence.per_arm)
+        if evidence.stops_early:
+            task, seed = np.divmod(episode, len(evidence.seeds))
+            episode = task * (np.array(evidence.sizes)[arm] // evidence.tasks) + seed
         wanted = row_of[arm] >= 0
         scored = score(facts.filter(wanted), rule)
         values = [scored.select(known.get(name, name)).to_series().to_numpy() for name in columns]
-        arrays = arrays or [np.zeros((len(distinct), evidence.per_arm), column.dtype) for column in values]
+        arrays = arrays or [np.zeros((len(distinct), width), column.dtype) for column in values]
         for array, column in zip(arrays, values, strict=True):
             array[row_of[arm[wanted]], episode[wanted]] = column
     return arrays if np.array_equal(rows, np.arange(len(rows))) else [array[rows] for array in arrays]
 
 
-def episode_at(evidence: Evidence, place: int) -> dict[str, int]:
-    task, seed = divmod(int(place), len(evidence.seeds))
+def episode_at(evidence: Evidence, place: int, seeds: int | None = None) -> dict[str, int]:
+    """Among the episodes of its first so many `seeds`. Default: all."""
+    task, seed = divmod(int(place), seeds or len(evidence.seeds))
     return {"task": task, "seed": evidence.seeds[seed]}
 
 

@@ -22,7 +22,7 @@ def rankings(evidence: Evidence, summary: Summary) -> dict[str, list[dict[str, A
     It must do so even if the leader's errors and unscored episodes all failed, and the other's all succeeded.
     """
     names, arms = evidence.controllers, evidence.arms
-    if len(names) < 2 or not evidence.is_complete or not all(evidence.sizes):
+    if len(names) < 2 or not evidence.is_complete or not all(evidence.sizes) or evidence.is_uneven:
         return {"rankings": [], "reversals": []}
     flat = gathered(evidence, list(product(names, arms)), "autonomous", "is_open")
     won, is_open = (ranking.reshape(len(names), len(arms), -1) for ranking in flat)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
+from situated.analysis.stats.betting import fewest_to_pass
 from situated.core.component import Component, FieldCheck, Number, numeric, parse
 from situated.core.errors import InputError, located, unknown
 from situated.core.text import counted
@@ -122,6 +123,13 @@ class Requirement(Component):
         """How many episodes each seed gives it."""
         return tasks if self.task is None else 1
 
+    def fewest_seeds(self, tasks: int, *, stops_early: bool) -> float:
+        """How many it takes to pass if nothing goes wrong. The betting test reads whole seeds."""
+        if stops_early:
+            return fewest_to_pass([], self.good_share, 1 - self.confidence)
+        fewest = self.fewest_episodes()
+        return fewest if math.isinf(fewest) else math.ceil(fewest / self.tasks_among(tasks))
+
     def fewest_episodes(self) -> float:
         """How many it takes to pass if none goes wrong."""
         if self.good_share == 0:
@@ -154,14 +162,9 @@ def parse_requirements(given: Any) -> list[Requirement]:
     return requirements
 
 
-def too_few_seeds(requirement: Requirement, tasks: int, seeds: int) -> Iterator[str]:
-    tasks = requirement.tasks_among(tasks)
-    if (fewest := requirement.fewest_episodes()) > tasks * seeds:
-        remedy = (
-            "No sample shows that: ask for a little less"
-            if math.isinf(fewest)
-            else f"Use at least {math.ceil(fewest / tasks):,}"
-        )
+def too_few_seeds(requirement: Requirement, tasks: int, seeds: int, *, stops_early: bool) -> Iterator[str]:
+    if (fewest := requirement.fewest_seeds(tasks, stops_early=stops_early)) > seeds:
+        remedy = "No sample shows that: ask for a little less" if math.isinf(fewest) else f"Use at least {fewest:,}"
         yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} cannot pass, however well they go. {remedy}."
 
 

@@ -14,6 +14,7 @@ from situated.analysis.failures import worst_of_each_arm
 from situated.analysis.metrics import spreads, values_of_metrics
 from situated.analysis.realised import realised, tallied
 from situated.analysis.stacks import surely_random
+from situated.analysis.stats import betting
 from situated.analysis.stats.intervals import clopper_pearson
 from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
@@ -218,8 +219,8 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence, sizes: list[int]) -> pl.Dat
         )
     )
     return alarms.accounted(arms, evidence).with_columns(
-        interval=_intervals(arms, arms["autonomous"] + arms["assisted"]),
-        autonomous_interval=_intervals(arms, arms["autonomous"]),
+        interval=_intervals(arms, arms["autonomous"] + arms["assisted"], evidence),
+        autonomous_interval=_intervals(arms, arms["autonomous"], evidence),
     )
 
 
@@ -236,9 +237,14 @@ def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
     return ~pl.any_horizontal(False, *drawing)
 
 
-def _intervals(arms: pl.DataFrame, successes: pl.Series) -> pl.Series:
+def _intervals(arms: pl.DataFrame, successes: pl.Series, evidence: Evidence) -> pl.Series:
     sampled = (arms["basis"] == "sampled").to_list()
-    bounds = clopper_pearson(successes.to_numpy(), arms["episodes"].to_numpy()).tolist() if any(sampled) else sampled
+    won, counts, bounds = successes.to_numpy(), arms["episodes"].to_numpy(), sampled
+    if evidence.stops_early:
+        seeds = np.array(evidence.sizes, np.float64) // evidence.tasks
+        bounds = betting.bounds_of_counts(seeds * won / np.maximum(counts, 1), seeds, 0.025).tolist()
+    elif any(sampled):
+        bounds = clopper_pearson(won, counts).tolist()
     return pl.Series(
         [pair if wanted else None for pair, wanted in zip(bounds, sampled, strict=True)], dtype=pl.List(pl.Float64)
     )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from situated.analysis.episodes import gathered
 from situated.analysis.requirements import Requirement
+from situated.analysis.sequential import by_seed, episodes_of, return_scale
+from situated.analysis.stats import betting
 from situated.analysis.stats.intervals import bounded_mean, clopper_pearson
 from situated.analysis.summary import Summary, count_successes
 from situated.core.component import parse
@@ -20,13 +21,17 @@ _BROKEN = "ended in an abort, an error or a blow-up, or could not be scored"
 _POWER_DEVIATE = 0.8416  # a run of the suggested size settles it four times in five
 
 
+def rows_for(requirement: Requirement, evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
+    """The summary's row for each controller that it is about."""
+    task = requirement.task_number(list(evidence.study.tasks), evidence.tasks)
+    rows = summary.rows if task is None else summary.task_rows[task]
+    return [rows[name, requirement.arm] for name in evidence.controllers if requirement.controller in (None, name)]
+
+
 def requirements_of(evidence: Evidence, summary: Summary) -> Iterator[dict[str, Any]]:
     for table in evidence.study.require:
         requirement = parse(Requirement, table, "require")
-        for controller in [requirement.controller] if requirement.controller else evidence.controllers:
-            task = requirement.task_number(list(evidence.study.tasks), evidence.tasks)
-            rows = summary.rows if task is None else summary.task_rows[task]
-            yield judge(requirement, evidence, rows[controller, requirement.arm])
+        yield from (judge(requirement, evidence, row) for row in rows_for(requirement, evidence, summary))
 
 
 def judge(
@@ -46,6 +51,7 @@ def judge(
         **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
         "extended": not is_exact and evidence.was_topped_up(arm["arm"]),
         **{key: getattr(requirement, key) for key in ("metric", "task") if getattr(requirement, key) is not None},
+        **({"decided_at": None} if evidence.stops_early else {}),
     }
     if not evidence.is_complete or not arm["episodes"]:
         return answer | {"reason": "the run is partial" if not evidence.is_complete else "it has no episodes"}
@@ -62,9 +68,36 @@ def judge(
             "= true"
         )
         return answer | {"value": found.get("value"), "reason": reason}
+    if evidence.stops_early and found.get("bounds"):
+        found = _by_betting(requirement, evidence, arm, found, errors_fail=errors_fail)
+    elif evidence.stops_early and "verdict" in found:
+        found["decided_at"] = arm["episodes"]
     if needed := found.pop("episodes_needed", None):
         found["seeds_needed"] = math.ceil(max(needed, arm["episodes"] + 1) / requirement.tasks_among(evidence.tasks))
     return answer | found
+
+
+def _by_betting(
+    requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], fixed: Mapping[str, Any], *, errors_fail: bool
+) -> dict[str, Any]:
+    """In place of the `fixed` test's verdict and bounds, which do not hold where looks decided when to stop."""
+    (low, high, figure), level = (
+        by_seed(requirement, evidence, arm, errors_fail=errors_fail),
+        1 - requirement.confidence,
+    )
+    verdict, read = betting.decide(low, high, figure, level)
+    bounds = betting.bounds(low[:read], high[:read], level)
+    if requirement.measure == "return":
+        least, most = return_scale(requirement)
+        bounds = [least + (most - least) * end for end in bounds]
+        bounds[1] = math.inf if math.isinf(fixed["return_range"][1]) else bounds[1]
+    elif requirement.measure in ("alarms", "nuisance"):
+        bounds = [1 - end for end in bounds[::-1]]
+    return {key: value for key, value in fixed.items() if key != "episodes_needed"} | {
+        "verdict": verdict,
+        "bounds": bounds,
+        "decided_at": None if verdict == "inconclusive" else read * requirement.tasks_among(evidence.tasks),
+    }
 
 
 def _deviate(requirement: Requirement) -> float:
@@ -73,20 +106,13 @@ def _deviate(requirement: Requirement) -> float:
     return float(ndtri(requirement.confidence))
 
 
-def _episodes(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *columns: str) -> list[Any]:
-    """Columns of the episodes that it is about."""
-    first = (requirement.task_number(list(evidence.study.tasks), evidence.tasks) or 0) * len(evidence.seeds)
-    arrays = gathered(evidence, [(arm["controller"], arm["arm"])], *columns)
-    return [array[0, first : first + arm["episodes"]] for array in arrays]
-
-
 def _counts(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], errors_fail: bool) -> tuple[int, int]:
     """In how many episodes what it counts was seen, and how many more leave that open."""
     if requirement.measure == "success":
         seen = count_successes(arm, assisted=requirement.assisted)
         return seen, arm["unscored"] + (0 if errors_fail else arm["error"])
     if requirement.measure == "metric":
-        values, is_open = _episodes(requirement, evidence, arm, f"metrics.{requirement.metric}", "is_cut_off")
+        values, is_open = episodes_of(requirement, evidence, arm, f"metrics.{requirement.metric}", "is_cut_off")
         return int((requirement.bounds.admit(values) & ~is_open).sum()), int(is_open.sum())
     # An episode might have alarmed in the part that is missing.
     return arm[f"with_{requirement.measure}"], arm[f"cut_without_{requirement.measure}"]
@@ -120,7 +146,7 @@ def _on_share(requirement: Requirement, count: int, seen: int, unknown: int, *, 
 def _on_return(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, is_exact: bool
 ) -> dict[str, Any]:
-    returns, is_part = _episodes(requirement, evidence, arm, "return", "has_part_missing")
+    returns, is_part = episodes_of(requirement, evidence, arm, "return", "has_part_missing")
     whole, figure = returns[~is_part], requirement.figure
     if not arm["returns"] or not np.isfinite(whole).all():
         return {"reason": "the world gave no rewards, or one that is not a finite number"}

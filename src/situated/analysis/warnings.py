@@ -125,7 +125,8 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         remedy = " Check that the environment uses the seed given to reset(), or else set world.deterministic = true."
         yield (
             f"Every seed gave one and the same trace on {named(repeated)}. That is one episode, not "
-            f"{len(evidence.seeds):,}, so it gets no interval.{'' if world.deterministic else remedy}"
+            f"{evidence.seeds_of(repeated['arm'][0]) if evidence.stops_early else len(evidence.seeds):,}, so it gets "
+            f"no interval.{'' if world.deterministic else remedy}"
         )
     if (surprising := arms.filter(pl.col("varies") & (pl.col("random") == 0))).height:
         remedy = "Remove world.deterministic." if world.seeded else "Look for something unseeded in the controller."

@@ -82,8 +82,16 @@ def demo(
 
 
 for function in (
-    *(init, runs.check, runs.run, runs.show, stored.report, questions.compare, questions.margin, questions.blame),
-    *(questions.calibrate, questions.transfer, questions.predict, runs.score, stored.verify, stored.replay),
+    *(init, runs.check, questions.scan, runs.run, runs.show, stored.report, questions.compare, questions.margin),
+    *(
+        questions.blame,
+        questions.calibrate,
+        questions.transfer,
+        questions.predict,
+        runs.score,
+        stored.verify,
+        stored.replay,
+    ),
     *(stored.export, demo),
 ):
     app.command()(function)

@@ -50,10 +50,12 @@ def compare(
     tolerance: Annotated[float | None, Option(metavar="T", help="Also compare the traces within T.")] = None,
     lens: Annotated[list[str] | None, Option(metavar="FILE.py:NAME", help="A lens of your own.")] = None,
     replay: Annotated[bool, Option("--replay", help="Run the study's code where steps are not stored.")] = False,
+    stop_early: Annotated[bool, Option("--stop-early", help="Read seeds in order, only until it is decided.")] = False,
+    fail_if: Annotated[str | None, Option(metavar="worse", help="Exit with 1 if the second side is worse.")] = None,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
-    """Compare arms, controllers or runs.
+    """Compare arms, controllers, runs or scans.
 
     Two arms get a verdict and the lenses. One arm is set against every other. With none, all arms are sorted into
     classes. With --versus or --against, the named arm, or each arm, is compared with itself on the other side.
@@ -61,10 +63,38 @@ def compare(
     with command(json=json):
         answer = situated.compare(
             folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
-            confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay,
+            confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay, stop_early=stop_early,
+            fail_if=fail_if,
         )  # fmt: skip
         warn(answer["warnings"])
         present(answer, json=json, everything=everything)
+
+
+def scan(
+    study: Source,
+    output: Output = None,
+    at_least: AtLeast = 0.95,
+    only: Annotated[list[str] | None, Option(metavar="NAME", help="Scan only this fault. Repeat it for more.")] = None,
+    assisted: Assisted = False,
+    confidence: Confidence = 0.95,
+    controller: Controller = None,
+    changes: Changes = None,
+    workers: Workers = None,
+    cluster: Cluster = None,
+    overwrite: Overwrite = False,
+    no_report: NoReport = False,
+    everything: Everything = False,
+    json: Json = False,
+) -> None:
+    """Find every margin, the weakest, and a joint budget."""
+    with command(json=json):
+        declared = loaded(study, changes)
+        answer = situated.scan(
+            declared, output or default_folder(declared.name, "scan"), at_least=at_least, only=only,
+            assisted=assisted, confidence=confidence, controller=controller, workers=workers, cluster=cluster,
+            overwrite=overwrite,
+        )  # fmt: skip
+        _present_stored(answer, everything=everything, json=json, no_report=no_report)
 
 
 def margin(
@@ -78,6 +108,8 @@ def margin(
     confidence: Confidence = 0.95,
     points: Annotated[int | None, Option(metavar="N", help="Values in the first scan of a continuous path.")] = None,
     step: Annotated[float | None, Option(metavar="S", help="Try every multiple of S, and nothing between.")] = None,
+    around: Annotated[float | None, Option(metavar="V", help="Search from V towards both ends.")] = None,
+    stop_early: Annotated[bool, Option("--stop-early", help="Run each value only until it is decided.")] = False,
     controller: Controller = None,
     changes: Changes = None,
     workers: Workers = None,
@@ -96,7 +128,7 @@ def margin(
             declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
             output or default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
             confidence=confidence, points=points, step=step, controller=controller, workers=workers,
-            cluster=cluster, overwrite=overwrite,
+            cluster=cluster, overwrite=overwrite, around=around, stop_early=stop_early,
         )  # fmt: skip
         _present_stored(answer, everything=everything, json=json, no_report=no_report)
 

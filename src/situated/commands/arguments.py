@@ -73,9 +73,9 @@ def run_options(workers: int | None, cluster: Any, time_limit: float | None, ove
     limit = asked.time_limit or _TIME_LIMIT
     with progress_bar() as show_progress:
 
-        def watcher(done: float, planned: int) -> None:
+        def watcher(done: float, planned: int, what: str = "") -> None:
             heed_interrupts()
-            show_progress(done, planned)
+            show_progress(done, planned, what)
 
         if cluster is not None:
             with connected(cluster) as client:

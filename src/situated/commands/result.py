@@ -93,19 +93,25 @@ class Result:
         tolerance: float | None = None,
         lenses: Mapping[str, Any] | Sequence[Any] | None = None,
         replay: bool = False,
+        stop_early: bool = False,
+        fail_if: str | None = None,
     ) -> Comparison:
         """Two arms; every other arm against one; or, with no arms, the classes of all arms.
 
         With another controller (`versus`) or other evidence (`against`) for the second side, an arm that is not named
         is the first side's, and with none named each arm is compared with itself. `replay` allows importing the code
-        that loaded evidence names, where steps are needed that are not stored.
+        that loaded evidence names, where steps are needed that are not stored. Two scans are compared fault by
+        fault. With `fail_if="worse"`, the answer has the `gate` that a CI job needs.
         """
         if against is None and second is None and names_other_evidence(first, self._evidence):
             first, against = None, first
         other = self if against is None else as_result(against)
-        options = {"margin": margin, "confidence": confidence, "tolerance": tolerance, "replay": replay}
+        options: dict[str, Any] = {"margin": margin, "confidence": confidence, "tolerance": tolerance, "replay": replay}
+        options |= {"stop_early": stop_early, "fail_if": fail_if}
         sources = [Source(result._evidence, result._summary, result._study) for result in (self, other)]
-        return compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
+        return compare_sources(
+            sources, (first, second), (controller, versus), options, lenses, against is not None
+        ).gated()
 
     @cached_property
     def requirements(self) -> list[dict[str, Any]]:

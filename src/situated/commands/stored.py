@@ -7,6 +7,7 @@ from situated.analysis.summary import Summary
 from situated.commands.blame.answer import Blame
 from situated.commands.calibrate.answer import Calibration
 from situated.commands.margin.answer import Margin
+from situated.commands.scan.answer import Scan
 from situated.commands.transfer.answer import Transfer
 from situated.core.errors import InputError, listing
 from situated.evidence.beside import side_evidence
@@ -14,7 +15,7 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
 
 ANSWERS: dict[str, type[StoredAnswer]] = {
-    kind.question.command: kind for kind in (Margin, Blame, Calibration, Transfer)
+    kind.question.command: kind for kind in (Scan, Margin, Blame, Calibration, Transfer)
 }
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)

@@ -15,6 +15,7 @@ from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
+from situated.core.paths import user_path
 from situated.core.times import ProvisionalClock
 from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
@@ -25,6 +26,7 @@ from situated.engine.plan.binder import Binder
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.study.arms import expand, idle_operators, in_steps
 from situated.study.changes import flatten
+from situated.study.files import read_stack
 from situated.study.values import plain
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting
@@ -33,13 +35,16 @@ from situated.worlds.gymnasium.world import environments_of
 
 
 def wrap(
-    env: gymnasium.Env[Any, Any], stack: Mapping[str, Any], *, widen: bool = True, dt: float | None = None
+    env: gymnasium.Env[Any, Any], stack: Mapping[str, Any] | str | Path, *, widen: bool = True, dt: float | None = None
 ) -> gymnasium.Env[Any, Any]:
-    """`env` behind a stack, which is given as a study's `[stack]` is. It is reset and stepped a few times first.
+    """`env` behind a stack, which is given as a study's `[stack]` is, or as a file that has one.
 
+    It is reset and stepped a few times first.
     With `widen=False` it keeps the observation space as it is, even if a stage can take readings outside it.
     `dt` is the seconds that one step lasts, as `world.dt` is in a study.
     """
+    if isinstance(stack, str | Path) and str(stack).endswith(".toml"):
+        stack = read_stack(user_path(stack))
     if not isinstance(env, gymnasium.Env) or not isinstance(stack, Mapping):
         raise InputError('wrap takes one Gymnasium environment and a dict, such as {"sensor.delay.steps": 2}.')
     if dt is not None and not (is_number(dt := plain(dt)) and 0 < dt < math.inf):

@@ -1,4 +1,4 @@
-"""What an answer keeps beside its own episodes: folders of evidence on other seeds, and a monitor's file."""
+"""What an answer keeps beside its own episodes: evidence on other seeds, and a monitor's or a budget's file."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,8 @@ from situated.evidence.format import ANSWER, LEDGER, checksum
 from situated.evidence.reader import Evidence
 
 CONFIRMATION, HELD_OUT, FITTING, NOISE_FREE = "confirmation", "held-out", "fitting", "noise-free"
-MONITOR = "monitor.toml"
+JOINT = "budget"
+MONITOR, BUDGET = "monitor.toml", "budget.toml"
 
 _INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 
@@ -49,7 +50,7 @@ def side_evidence(evidence: Evidence) -> dict[str, Evidence]:
     """The folders that the stored answer rests on, if they are those that it was found from."""
     sides = {}
     for name, seal in named_beside(evidence).items():
-        if name == MONITOR:
+        if name in (MONITOR, BUDGET):
             continue
         if not holds_evidence(evidence.folder / name):
             raise evidence.damaged(f"{name}/, which the stored answer rests on, is missing")

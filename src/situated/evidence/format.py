@@ -3,7 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -148,6 +149,13 @@ class Block:
 
     def declared(self) -> BlockRecord:
         return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
+
+
+def seeds_by_arm(blocks: Iterable[Block]) -> Counter[str]:
+    counts = Counter[str]()
+    for block in blocks:
+        counts.update(dict.fromkeys(block.arms, len(block.seeds)))
+    return counts
 
 
 def fill_columns(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

@@ -89,6 +89,7 @@ class StudyRecord(Record, extra="allow"):
     transfer: Table = {}
     metrics: dict[str, Table] = {}
     tasks: dict[str, Table] = {}
+    stop_early: bool = False
     record: str | None = None
     log: Table | None = None
 

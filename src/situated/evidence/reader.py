@@ -22,6 +22,7 @@ from situated.evidence.format import (
     TIME,
     Block,
     EpisodeKey,
+    seeds_by_arm,
     stored_seeds,
 )
 from situated.evidence.ledger import miscounts, part_of
@@ -71,7 +72,12 @@ class Evidence(Store):
         self.per_arm = self.tasks * len(self.seeds)
         self.log = manifest.imported
         """What is known of the log that it was scored from, if it was."""
+        self.stops_early = self.study.stop_early
+        """Whether an arm may have only the first seeds, because looks at its episodes decided how many it got."""
         every = [self.per_arm] * (len(self.controllers) * len(self.arms))
+        if self.stops_early:
+            counts = seeds_by_arm(self.blocks)
+            every = [self.tasks * counts[arm] for arm in self.arms] * len(self.controllers)
         self.sizes: list[int] = self.log.episodes if self.log else every
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned = sum(self.sizes)
@@ -134,7 +140,16 @@ class Evidence(Store):
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
-        return sum(arm in block.places for block in self.blocks) > 1
+        return not self.stops_early and sum(arm in block.places for block in self.blocks) > 1
+
+    def seeds_of(self, arm: str) -> int:
+        """How many of the first seeds it has."""
+        return self.sizes[self._arm_places[arm]] // self.tasks
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some arm stopped before the last seed."""
+        return self.stops_early and min(self.sizes) < self.per_arm
 
     def controller(self, name: str | None) -> str:
         """The controller meant by `name`, which may be left out if there is only one."""

@@ -43,6 +43,16 @@ class StoredAnswer(Answer):
     """Of its section on the page."""
     shows_episodes: ClassVar[bool] = True
     """Whether the page goes on to the outcomes of the episodes."""
+    shows_outcomes: ClassVar[bool] = True
+    """Whether that includes each arm's, or only the viewer."""
+
+    def page_elements(self) -> list[Element]:
+        """What follows its charts on the page."""
+        return self.elements()
+
+    def featured_arms(self, reference: str) -> list[str]:
+        """The only arms that the viewer is to have, if it has such."""
+        return []
 
     def headline(self) -> list[Element]:
         raise NotImplementedError

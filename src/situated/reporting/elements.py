@@ -37,6 +37,12 @@ class Verdict(Paragraph):
 
 
 @dataclass(frozen=True)
+class EpisodeLink(Paragraph):
+    arm: str
+    """On a page it opens that arm's worst episode in the viewer."""
+
+
+@dataclass(frozen=True)
 class Spans:
     """Pieces of one paragraph. With `on_lines`, a terminal gives each a line."""
 

@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LOG_LINES = 30.0
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[float, int], None]]:
+def progress_bar() -> Iterator[Callable[..., None]]:
     """Gives a function of (episodes done, episodes planned). A log gets occasional lines in place of a bar."""
     from rich.progress import BarColumn, Progress, TextColumn
 
@@ -22,7 +22,7 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
     bar = Progress(BarColumn(28), TextColumn("{task.description}"), console=screen, auto_refresh=False, transient=True)
     task, started, due, first_done, size = bar.add_task(""), 0.0, 0.0, 0.0, 0
 
-    def update(done: float, planned: int) -> None:
+    def update(done: float, planned: int, what: str = "") -> None:
         nonlocal started, due, first_done, size
         now = time.monotonic()
         if not started or planned != size or done < first_done:  # a resumed run starts with episodes that took no time
@@ -31,7 +31,7 @@ def progress_bar() -> Iterator[Callable[[float, int], None]]:
         if now < due or done <= first_done:
             return
         left = timedelta(seconds=round((now - started) * (planned - done) / (done - first_done)))
-        words = f"{done / planned:4.0%} of {planned:,} episodes, {left} remaining"
+        words = f"{what or f'{done / planned:4.0%} of {planned:,} episodes'}, {left} remaining"
         if screen.is_terminal and screen.width > len(words) + 4:  # or Rich would cut its digits
             bar.start()
             bar.update(task, total=planned, completed=done, description=words, refresh=True)

@@ -34,6 +34,8 @@ def _grounds(found: Mapping[str, Any]) -> str:
     if found["bounds"]:
         low, high = outward(found["bounds"], as_percent=not is_return)
         words[-1] += f": at least {low}, and at most {high}, each with {100 * found['confidence']:g}% confidence"
+        if found.get("decided_at"):
+            words[-1] += f", by the first {found['decided_at']:,}"
         if is_return:
             words[-1] += f", if no return can lie outside {' to '.join(map(number, found['return_range']))}"
     elif found["verdict"] != "inconclusive" and not found["reason"]:

@@ -38,9 +38,9 @@ class Findings(NamedTuple):
     """How many episodes were left out of the sample because each alone would overfill it."""
 
 
-def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
+def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> Findings:
     samples = plan.study.record == "auto" and not evidence.manifest.all_steps
-    sample, too_long = _fitting(plan, _wanted(plan, evidence, summary)) if samples else (None, 0)
+    sample, too_long = _fitting(plan, _wanted(plan, evidence, summary, featured)) if samples else (None, 0)
     sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
     recheck_repeatability(plan, summary, sampled)
     is_odd = (
@@ -54,9 +54,10 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary) -> Findings:
     return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings, too_long)
 
 
-def _wanted(plan: Plan, evidence: Evidence, summary: Summary) -> pl.DataFrame:
+def _wanted(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> pl.DataFrame:
     """Each arm's worst and first episode, with their partners on the reference."""
-    worst = spread_over(can_run_again(plan, summary.worst), _SAMPLED_ARMS)
+    chosen = pl.concat([summary.worst.filter(arm=arm) for arm in featured] or [summary.worst])
+    worst = spread_over(can_run_again(plan, chosen), _SAMPLED_ARMS)
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
     keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
     spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]

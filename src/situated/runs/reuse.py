@@ -1,7 +1,7 @@
 """Whether stored evidence belongs to a study, and what the study adds to it."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from situated.core.errors import InputError, listing
@@ -9,7 +9,7 @@ from situated.core.paths import shown
 from situated.engine.plan.plan import Plan
 from situated.evidence.beside import Question
 from situated.evidence.folders import holds_evidence
-from situated.evidence.format import Block, encode
+from situated.evidence.format import Block, encode, seeds_by_arm
 from situated.evidence.manifest import Manifest
 from situated.evidence.reader import Evidence
 
@@ -71,14 +71,32 @@ def check_kind(stored: Evidence, question: Question | None) -> None:
                 raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
 
 
-def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None) -> list[Block]:
+def topped_up(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
+    """The blocks, and more that give those arms at least so many of the first seeds."""
+    have, alike = seeds_by_arm(blocks), dict[tuple[int, int], list[str]]()
+    for arm, quota in quotas.items():
+        if (stop := min(quota, len(plan.seeds))) > have[arm]:
+            alike.setdefault((have[arm], stop), []).append(arm)
+    return [
+        *blocks,
+        *(
+            Block(number, tuple(arms), plan.seeds[first:stop], plan.keeps_all_steps)
+            for number, ((first, stop), arms) in enumerate(alike.items(), len(blocks))
+        ),
+    ]
+
+
+def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: Mapping[str, int]) -> list[Block]:
     """The stored blocks, and more for any seeds and arms that the study adds. Any other study is refused."""
     arms = tuple(arm.name for arm in plan.study.arms)
+    first_looks = {arm: quotas.get(arm, len(plan.seeds)) for arm in arms} if plan.study.stop_early else {}
     if stored is None:
-        return [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
+        return topped_up(plan, [], first_looks) or [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
     old_arms, stages = set(stored.arms), stored.manifest.fingerprints()["stack"]
     before, now = (_identity(version, old_arms, stages) for version in (stored.manifest, manifest))
     seeds = _added_seeds(stored.seeds, plan.seeds)
+    if stored.stops_early and not all(span[0] > stored.seeds[-1] for span in seeds or ()):
+        seeds = None  # they are read in order, so more can only follow
     differing = [name for name in before | now if before.get(name) != now.get(name)] + (
         ["seeds"] if seeds is None else []
     )
@@ -87,6 +105,8 @@ def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None) -> list[B
         raise InputError(
             f"{shown(stored.folder)} holds evidence of another study: it differs in {listing(causes, 6)}. {REMEDY}"
         )
+    if first_looks:
+        return topped_up(plan, stored.blocks, first_looks)
     added = [(tuple(stored.arms), span) for span in seeds]
     if new_arms := tuple(name for name in arms if name not in old_arms):
         added.append((new_arms, plan.seeds))

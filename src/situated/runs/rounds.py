@@ -17,6 +17,7 @@ from situated.evidence.folders import holds_evidence, locked
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
 from situated.runs.running import RunOptions, run_study
+from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
 
 
@@ -34,29 +35,40 @@ class Rounds:
 
     def __init__(self, folder: Path, options: RunOptions, question: Question | None = None) -> None:
         """`question` is the one whose answer the folder is to hold. A side folder holds none."""
-        self.folder, self._options, self._question, self._has_run = folder, options, question, False
+        self.folder, self.options, self._question, self._has_run = folder, options, question, False
         self.written: set[Path] = set()
         """Each folder and file that the experiment has written. Its answer seals those inside its own folder."""
 
-    def beside(self, name: str) -> "Rounds":
-        """A second folder inside this one, for other seeds. What it holds is never reused."""
-        return self.elsewhere(self.folder / name)
+    def beside(self, name: str, *, resumes: bool = False) -> "Rounds":
+        """A second folder inside this one, for other seeds. Unless it `resumes` with this one, it is never reused."""
+        other = self.elsewhere(self.folder / name)
+        if resumes and (stored := self.stored()) and any(line.get("command") for line in stored.history):
+            other.options = self.options
+        return other
 
     def elsewhere(self, folder: Path) -> "Rounds":
-        other = Rounds(folder, replace(self._options, overwrite=True))
+        other = Rounds(folder, replace(self.options, overwrite=True))
         other.written = self.written
         return other
 
-    def swept(self, path: str) -> list[Any]:
-        """The values of `path` that the folder holds already."""
-        is_kept = holds_evidence(self.folder) and not self._options.overwrite
-        return list(Evidence(self.folder).study.sweep.get(path, [])) if is_kept else []
+    def stored(self) -> Evidence | None:
+        """What the folder holds already, if that is to be kept."""
+        return Evidence(self.folder) if holds_evidence(self.folder) and not self.options.overwrite else None
 
-    def run(self, study: Declaration, *, closes: bool = True) -> tuple[Evidence, Summary]:
+    def swept(self, path: str) -> list[Any]:
+        return list(stored.study.sweep.get(path, [])) if (stored := self.stored()) else []
+
+    def run(self, study: Declaration, *, closes: bool = True, quotas: Quotas | None = None) -> tuple[Evidence, Summary]:
         self.evidence, self.summary = run_study(
-            study, self.folder, self._options, goes_on=self._has_run, closes=closes, question=self._question
+            study,
+            self.folder,
+            self.options,
+            goes_on=self._has_run,
+            closes=closes,
+            question=self._question,
+            quotas=quotas,
         )
-        self._options, self._has_run = replace(self._options, overwrite=False), True
+        self.options, self._has_run = replace(self.options, overwrite=False), True
         self.written.add(self.folder)
         return self.evidence, self.summary
 

@@ -1,7 +1,7 @@
 """Running a study into an evidence folder."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass
@@ -22,12 +22,14 @@ from situated.evidence import writer
 from situated.evidence.beside import Question
 from situated.evidence.folders import check_folder, holds_evidence, locked
 from situated.evidence.format import CLOSING, QUESTION, Block
+from situated.evidence.manifest import Manifest
 from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
 from situated.executors.base import Executor, InProcess, Job, Lost
 from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, spread_over
 from situated.runs.retrying import errors_in, with_retried
-from situated.runs.reuse import REMEDY, blocks_of, check_kind
+from situated.runs.reuse import REMEDY, blocks_of, check_kind, topped_up
+from situated.runs.stopping import Quotas, until_decided
 from situated.scoring.outcomes import score
 from situated.study.declaration import Declaration
 
@@ -42,8 +44,8 @@ class RunOptions:
     """How a study is run. None of it changes the records."""
 
     overwrite: bool
-    watcher: Callable[[float, int], None] | None = None
-    """Told how many episodes are done, and of how many."""
+    watcher: Callable[..., None] | None = None
+    """Told how many episodes are done, of how many, and perhaps in which words to say so."""
     executor: Callable[[Plan], Executor] = InProcess
 
 
@@ -56,11 +58,14 @@ def run_study(
     goes_on: bool = False,
     closes: bool = True,
     question: Question | None = None,
+    quotas: Quotas | None = None,
 ) -> tuple[Evidence, Summary]:
     """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
 
-    Its `question` is noted before its episodes, so that an answer that goes missing is noticed.
+    Its `question` is noted before its episodes, so that an answer that goes missing is noticed. A study that stops
+    early runs each arm until its requirements are decided, unless it is given other `quotas`.
     """
+    quotas = quotas or (until_decided(study.requirements) if study.stop_early else Quotas({}))
     check_folder(folder)
     with ExitStack() as cleanup:
         if is_locked := folder.exists():
@@ -78,11 +83,13 @@ def run_study(
             cleanup.enter_context(locked(folder, must_be_new=True))
         while True:
             known = deepcopy(plan.repeatability)
-            blocks = _lay_out(executor, folder, stored, checks=not goes_on)
+            blocks = _lay_out(executor, folder, stored, quotas, checks=not goes_on)
             if question and not (stored and stored.unanswered):
                 writer.commit(folder, QUESTION, command=question.command)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
-            _run_jobs(executor, folder, jobs, stored, options)
+            _run_jobs(executor, folder, jobs, stored, options, blocks)
+            if study.stop_early:
+                _run_until_content(executor, folder, quotas, options)
             evidence = Evidence(folder)
             if stored and stored.question and not (question or evidence.question):
                 log.warning(
@@ -91,7 +98,7 @@ def run_study(
                 )
             writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             summary = summarise(evidence)
-            if evidence.is_closed or not closes or _close(executor, evidence, summary, known):
+            if evidence.is_closed or not closes or _close(executor, evidence, summary, known, quotas.featured):
                 evidence = Evidence(folder, in_rounds=not closes)
                 writer.tidy(folder, evidence.checksums)
                 return evidence, summary
@@ -111,12 +118,27 @@ def _try_out(executor: Executor, stored: Evidence | None) -> None:
     plan.choose_seeds()
 
 
-def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, *, checks: bool) -> list[Block]:
+def _with_blocks(manifest: Manifest, blocks: list[Block]) -> Manifest:
+    laid_out = {"all_steps": all(block.all_steps for block in blocks), "blocks": [block.declared() for block in blocks]}
+    return manifest.model_copy(update=laid_out)
+
+
+def _run_until_content(executor: Executor, folder: Path, quotas: Quotas, options: RunOptions) -> None:
+    plan = executor.plan
+    while quotas.more:
+        evidence = Evidence(folder, in_rounds=True)
+        blocks = topped_up(plan, evidence.blocks, quotas.more(evidence, summarise(evidence)))
+        if len(blocks) == len(evidence.blocks):
+            return
+        writer.extend(folder, _with_blocks(manifest_of(plan), blocks))
+        _run_jobs(executor, folder, list(_missing(plan, blocks, evidence)), None, options, blocks)
+
+
+def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, quotas: Quotas, *, checks: bool) -> list[Block]:
     """Begin the evidence, or extend it by what the study adds."""
     manifest = manifest_of(executor.plan)
-    blocks = blocks_of(executor.plan, manifest, stored)
-    laid_out = {"all_steps": all(block.all_steps for block in blocks), "blocks": [block.declared() for block in blocks]}
-    manifest = manifest.model_copy(update=laid_out)
+    blocks = blocks_of(executor.plan, manifest, stored, quotas.first)
+    manifest = _with_blocks(manifest, blocks)
     if stored is None:
         writer.begin(folder, manifest)
         return blocks
@@ -167,21 +189,26 @@ def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterat
             yield from (Job(chunk) for chunk in chunks if chunk.name not in done)
 
 
-def _run_jobs(executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, options: RunOptions) -> None:
+def _run_jobs(
+    executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, options: RunOptions, blocks: list[Block]
+) -> None:
     plan, watcher = executor.plan, options.watcher
-    before = plan.episodes - sum(job.size for job in jobs)
-    for job, records in executor.run(jobs, (lambda done: watcher(before + done, plan.episodes)) if watcher else None):
+    planned = len(plan.study.controllers) * plan.spec.tasks * sum(len(own.arms) * len(own.seeds) for own in blocks)
+    before = planned - sum(job.size for job in jobs)
+    for job, records in executor.run(jobs, (lambda done: watcher(before + done, planned)) if watcher else None):
         if stored and job.places is not None:
             records = with_retried(stored, job, records)
         episodes = score(records.episodes, plan.study.rule)
         writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
 
-def _close(executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Repeatability]) -> bool:
+def _close(
+    executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Repeatability], featured: Sequence[str]
+) -> bool:
     """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
     plan = executor.plan
     try:
-        found = executor.call(last_checks, evidence, summary)
+        found = executor.call(last_checks, evidence, summary, featured)
     except Lost as loss:
         found = Findings(None, [], [f"The last checks could not be made, and no sampled steps are stored: {loss}."])
     plan.choose_seeds()

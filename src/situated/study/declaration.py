@@ -18,6 +18,8 @@ from situated.evidence.format import declared_seeds
 from situated.scoring.rules import RULES, parse_rule
 from situated.study.arms import Arm, expand, in_steps, own_draws_of, varied_paths
 from situated.study.changes import STACK_ROOTS, flatten
+from situated.study.faults import parse_faults
+from situated.study.files import with_stack_files
 from situated.study.sample import parse_sample
 from situated.study.seeds import parse_seeds
 from situated.study.transfer import Keys as TransferKeys
@@ -34,6 +36,8 @@ class StudyKeys(Component):
     record: Literal["auto", "steps", "episodes"] = "auto"
     images: bool = False
     twins: bool = False
+    stop_early: bool = False
+    scan: dict[str, Any] = Field(default_factory=dict)
     separate_draws: bool = False
     transfer: dict[str, Any] = Field(default_factory=dict)
     lanes: Annotated[int, numeric(whole=True, least=1)] | None = None
@@ -53,20 +57,21 @@ class StudyKeys(Component):
 
 class Declaration:
     def __init__(self, table: dict[str, Any], file: str | None, folder: Path) -> None:
-        self.file, self._table = file, table
+        self.file = file
         self.folder = folder
         """What paths in the study are relative to."""
         if "log" in table:
             raise InputError("it has a [log], so there is nothing to run. Use `situated score LOG --study STUDY`.")
         if stray := next((key for key in table if key in STACK_ROOTS), None):
             raise InputError(f"{stray} belongs to the stack. Move it under [stack], or under an arm.")
+        self._table = table = with_stack_files(table, folder)
         clock = ProvisionalClock()
         self._keys = keys = parse(StudyKeys, ProvisionalClock().in_steps(StudyKeys, table, ""), "")
         self.name = keys.name or "study"
         self.seeds: Sequence[int] | None = None if keys.seeds is None else parse_seeds(keys.seeds)
         self.horizon: int | str | None = table["horizon"] if is_time(table.get("horizon")) else keys.horizon
         self.record, self.lanes, self.images = keys.record, keys.lanes, keys.images
-        self.twins = keys.twins
+        self.twins, self.stop_early, self.scan = keys.twins, keys.stop_early, parse_faults(keys.scan)
         _check_misplaced(table)
         self.world: World = parse_kind(WORLDS, required("world", keys.world, WORLDS), "world")
         self.tasks = _tasks(keys.tasks, self.world)
@@ -124,7 +129,7 @@ class Declaration:
         table = {
             key: value
             for key, value in self._table.items()
-            if key not in ("arms", "sweep", "grid", "sample", "require")
+            if key not in ("arms", "sweep", "grid", "sample", "require", "stop_early")
         }
         if controller is not None and table.get("controllers"):
             table["controllers"] = {controller: table["controllers"][controller]}
@@ -160,6 +165,7 @@ class Declaration:
             "separate_draws": self._separate_draws,
             "transfer": self.transfer.declared(),
             "twins": self.twins,
+            **({"stop_early": True} if self.stop_early else {}),
             "images": self.images,
             "lanes": self.lanes,
             "world": self.world.declared(),
@@ -184,7 +190,7 @@ def required(key: str, value: Any, kinds: Mapping[str, Any]) -> Any:
 def _check_misplaced(table: dict[str, Any]) -> None:
     """In TOML a key belongs to the last header above it, which surprises people who append `seeds = 100`."""
     for section in ("world", "controller", "success"):
-        for key in ("seeds", "horizon", "record", "images", "twins", "lanes", "reference"):
+        for key in ("seeds", "horizon", "record", "images", "twins", "lanes", "reference", "stop_early"):
             if isinstance(table.get(section), dict) and key in table[section]:
                 raise InputError(f"{section}.{key}: {key} belongs to the study. Move it above the first [table].")
 

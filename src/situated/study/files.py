@@ -127,3 +127,27 @@ def assignment(text: str) -> tuple[str, Any]:
     raise InputError(
         f'--set {text}: {value} is not a TOML value. Write one like 3, 0.5, "text", [1, 2] or {{ a = 1 }}.'
     )
+
+
+def read_stack(path: Path) -> dict[str, Any]:
+    """The `[stack]` of a file, such as a scan's budget.toml."""
+    if not path.is_file():
+        raise InputError(f"there is no file {path.name} in {path.parent}. Name a file with a [stack], or give a table.")
+    with located(path.name):
+        if not isinstance(stack := read(path).get("stack"), dict):
+            raise InputError("it has no [stack]. Put its stages under that heading.")
+    return stack
+
+
+def with_stack_files(table: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A study's keys, with the stack and any arm that is given as a file's name read from there."""
+
+    def whole(stack: Any) -> Any:
+        return read_stack(folder / stack) if isinstance(stack, str) and stack.endswith(".toml") else stack
+
+    arms = (
+        {"arms": {name: whole(arm) for name, arm in table["arms"].items()}}
+        if isinstance(table.get("arms"), dict)
+        else {}
+    )
+    return table | arms | ({"stack": whole(table["stack"])} if "stack" in table else {})

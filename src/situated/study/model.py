@@ -45,7 +45,7 @@ class Study:
     def _build(self, keys: dict[str, Any], changes: Mapping[str, Any], file: str | None, folder: Path) -> None:
         self._file, self._folder = file, folder
         with located(file):
-            self._keys = overridden(as_in_a_file(keys), as_in_a_file(changes))
+            self._keys = overridden(files.with_stack_files(as_in_a_file(keys), folder), as_in_a_file(changes))
             self._declaration = Declaration(self._keys, file, folder)
 
     @property

@@ -6,15 +6,21 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.errors import listing
+from situated.commands.compare.scan_report import scans_report
+from situated.core.errors import FAILED, INCONCLUSIVE, listing
 from situated.core.text import counted
 from situated.reporting.answer import Answer
 from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, labelled
+from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict, labelled
 from situated.reporting.numbers import number, outward, points
 
 _MOST_CLASSES_LISTED = 12
 _ROOM_FOR_MEMBERS = 400
+_GATES = {
+    "pass": "PASS: the second is not shown to be worse.",
+    "fail": "FAIL: the second is worse.",
+    "inconclusive": "INCONCLUSIVE: the second may be worse by more than the margin.",
+}
 
 
 class Comparison(Answer):
@@ -28,6 +34,8 @@ class Comparison(Answer):
                     for arm in members:
                         rows.setdefault(arm, {"arm": arm})[lens] = index
             return pl.DataFrame(list(rows.values()))
+        if "faults" in self:
+            return pl.DataFrame([{"fault": name} | found for name, found in self["faults"].items()], strict=False)
         if "comparisons" in self:
             keys = ("difference", "interval", "p_value", "adjusted_p_value", "verdict", "paired")
             pairs = [
@@ -46,7 +54,22 @@ class Comparison(Answer):
     def elements(self, everything: bool = False) -> list[Element]:
         if "classes" in self:
             return _classes_report(self, everything)
-        return _many_report(self, everything) if "comparisons" in self else _pair_report(self)
+        gate = Verdict(_GATES[self["gate"]], self["gate"]) if "gate" in self else None
+        if "faults" in self:
+            return [*scans_report(self), gate]
+        return [*(_many_report(self, everything) if "comparisons" in self else _pair_report(self)), gate]
+
+    def gated(self) -> "Comparison":
+        """With the verdict of `--fail-if worse`, if that was asked for."""
+        if self.get("fail_if"):
+            found = list(self["faults"].values()) if "faults" in self else self.get("comparisons", [self])
+            verdicts = {measure["verdict"] for own in found for measure in (own, own.get("autonomous", own))}
+            is_open = "undecided" in verdicts and self["margin"] is not None
+            self["gate"] = "fail" if "worse" in verdicts else "inconclusive" if is_open else "pass"
+        return self
+
+    def exit_code(self) -> int:
+        return {"fail": FAILED, "inconclusive": INCONCLUSIVE}.get(self.get("gate", ""), 0)
 
 
 def _labels(sides: Sequence[Mapping[str, Any]], keys: Sequence[str] = ("folder", "controller", "arm")) -> list[str]:
@@ -81,6 +104,8 @@ def _method(found: Mapping[str, Any]) -> str:
     rates = (
         "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get an exact unpaired test."
     )
+    if "decided_at" in found:
+        rates = "Rates get a betting test, which reads the seeds in order until it is decided."
     is_tested = bool(found["return"]) and "reason" not in found["return"]
     return rates + (" Returns get a t test, which misses a rare failure that was not sampled." if is_tested else "")
 

@@ -1,7 +1,7 @@
 """`compare`: which sides are meant, and the steps that lenses need, from the evidence or by running again."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
@@ -30,6 +30,8 @@ class Options(Component):
     margin: Annotated[float, numeric(least=0, most=1)] | None = None
     tolerance: NonNegative | None = None
     replay: bool = False
+    stop_early: bool = False
+    fail_if: Literal["worse"] | None = None
 
 
 class LensFault(InputError):
@@ -63,12 +65,12 @@ class Comparer:
     def pair(self, first: Side, second: Side) -> dict[str, Any]:
         pair, options = (first, second), self._options
         closing = self._closing([pair], self._lens_words())
-        (found,) = compare_pairs([pair], options.confidence, options.margin)
-        if why_unpaired(*pair) not in (None, Unpaired.OWN_DRAWS):
+        (found,) = compare_pairs([pair], options.confidence, options.margin, stops_early=options.stop_early)
+        is_cut = any(side.evidence.is_uneven for side in pair)
+        if is_cut or why_unpaired(*pair) not in (None, Unpaired.OWN_DRAWS):
+            why = found["unpaired_because"] or "arms stopped early, and lenses need every seed"
             names = [*LENSES, *(("near_physical", "near_tokens") if options.tolerance is not None else ()), *self._own]
-            lenses = {
-                name: {"equal": None, "witness": None, "reason": f"{found['unpaired_because']}."} for name in names
-            }
+            lenses = {name: {"equal": None, "witness": None, "reason": f"{why}."} for name in names}
         else:
             lenses = under_lenses(pair, self._steps_of, options.tolerance)
             for name in (
@@ -79,7 +81,7 @@ class Comparer:
         return {
             "controller": first.controller,
             "arms": [first.arm, second.arm],
-            "episodes": first.evidence.per_arm,
+            "episodes": min(first.row["episodes"], second.row["episodes"]) if is_cut else first.evidence.per_arm,
             "successes": [{key: side[key] for key in ("autonomous", "assisted")} for side in found["sides"]],
             "lenses": lenses,
             **found,
@@ -101,7 +103,9 @@ class Comparer:
         if not pairs:
             raise InputError("there is nothing to compare: no other arm, or none that both runs have. Name two arms.")
         closing = self._closing(pairs)
-        found = compare_pairs(pairs, self._options.confidence, self._options.margin)
+        found = compare_pairs(
+            pairs, self._options.confidence, self._options.margin, stops_early=self._options.stop_early
+        )
         return {"comparisons": found, **self._stated(), **closing}
 
     def classes(self, sides: list[Side]) -> dict[str, Any]:
@@ -111,6 +115,10 @@ class Comparer:
             raise InputError(
                 "a margin or a confidence is for a difference. Name one arm to set all others against, or two."
             )
+        if self._options.fail_if or self._options.stop_early:
+            raise InputError("--fail-if and --stop-early are for a difference. Name two runs, or one arm, or two.")
+        if sides[0].evidence.is_uneven:
+            raise InputError("its arms stopped early, so lenses cannot sort them. Name an arm, or two.")
         if not sides[0].evidence.is_paired:
             raise InputError(
                 "the log does not give its arms the same seeds, so lenses cannot sort them. Name an arm, or two."
@@ -128,7 +136,9 @@ class Comparer:
         }
 
     def _stated(self) -> dict[str, Any]:
-        return {"confidence": self._options.confidence, "margin": self._options.margin}
+        return {"confidence": self._options.confidence, "margin": self._options.margin} | (
+            {"fail_if": self._options.fail_if} if self._options.fail_if else {}
+        )
 
     def _lens_words(self) -> str:
         near = (

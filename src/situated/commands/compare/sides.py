@@ -9,6 +9,8 @@ from situated.analysis.comparison import Side
 from situated.analysis.summary import Summary
 from situated.commands.compare.answer import Comparison
 from situated.commands.compare.comparer import Comparer, Options
+from situated.commands.compare.scans import compare_scans, is_scan
+from situated.commands.stored import stored_answer
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.core.paths import user_path
@@ -50,6 +52,9 @@ def compare_sources(
         lenses = {re.split("[:.]", spell(lens, quote=False))[-1]: lens for lens in lenses or ()}
     with UserCode(Path.cwd()) as code:
         studies, parsed = {source.evidence: source.study for source in sources}, parse(Options, plain(options), "")
+        if is_against_other and first is None and all(map(is_scan, (one.evidence, other.evidence))):
+            scans = (stored_answer(source.evidence, source.summary)[0] for source in sources)
+            return Comparison(compare_scans(list(filter(None, scans)), (one.evidence, other.evidence), parsed))
         comparer = Comparer(parsed, studies, {name: code.load(lens) for name, lens in lenses.items()})
         every, has_two_sources = one.evidence.arms, versus is not None or is_against_other
         if first is not None and (second is not None or has_two_sources):

@@ -39,6 +39,8 @@ class MarginKeys(TypedDict, total=False):
     limits: dict[str, Any]
     islands: list[list[float]]
     confirmation: dict[str, Any] | None
+    other_way: dict[str, Any]
+    passing_range: list[float] | None
     warnings: list[str]
     conditions: dict[str, str]
     does_not_establish: str
@@ -46,6 +48,20 @@ class MarginKeys(TypedDict, total=False):
 
 class Margin(StoredAnswer):
     question, title = Question("margin", (CONFIRMATION,)), "The margin"
+
+    def _ways(self) -> list[Mapping[str, Any]]:
+        return [{**self, **self["other_way"]}, self] if "other_way" in self else [self]
+
+    def _tried(self) -> list[dict[str, Any]]:
+        return [*self.get("other_way", {}).get("values", [])[:0:-1], *self["values"]]
+
+    def _range(self) -> str:
+        ends, axis = self["passing_range"], self["axes"][0]
+        return (
+            f"It passes from {_said(axis, *ends)}."
+            if ends
+            else f"It is not shown to pass at {_said(axis, axis['scanned'][0])}."
+        )
 
     @property
     def table(self) -> pl.DataFrame:
@@ -55,7 +71,7 @@ class Margin(StoredAnswer):
             dict(zip(paths, tried["value"] if len(paths) > 1 else [tried["value"]], strict=True))
             | {key: tried[key] for key in ("verdict", "rate", "bounds", "reason")}
             | {f"metrics.{name}": spread["mean"] for name, spread in tried.get("metrics", {}).items()}
-            for tried in self["values"]
+            for tried in self._tried()
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
@@ -65,6 +81,8 @@ class Margin(StoredAnswer):
         tried = "Of {} pairs of values, {} pass, {} fail and {} could not be judged.".format(*counts)
         first, *rest = [tried] if self["axes"][1:] else _findings(self)
         leading = 2 if self.get("islands") else 1
+        if "other_way" in self:
+            first, rest, leading = self._range(), [words for way in self._ways() for words in _findings(way)], 0
         return [
             Lead(" ".join([f"Along {paths}, {first[0].lower()}{first[1:]}", *rest[:leading]])),
             Paragraph(" ".join([f"To pass is to have {self['requirement']}.", *rest[leading:]])),
@@ -81,7 +99,10 @@ class Margin(StoredAnswer):
         ]
         if len(self["axes"]) == 2:
             return [title, *_map(self)]
-        return [title, _values(self, everything), Paragraph(" ".join(_findings(self)))]
+        ways = [
+            part for way in self._ways() for part in (_values(way, everything), Paragraph(" ".join(_findings(way))))
+        ]
+        return [title, *ways, Heading(self._range()) if "other_way" in self else None]
 
     def charts(self) -> Iterator[Chart]:
         if len(self["axes"]) == 2:
@@ -98,12 +119,13 @@ class Margin(StoredAnswer):
             return
         data = []
         for verdict, (colour, symbol, _) in _VERDICTS.items():
-            if own := [tried for tried in self["values"] if tried["verdict"] == verdict]:
+            if own := [tried for tried in self._tried() if tried["verdict"] == verdict]:
                 rates = [tried["rate"] for tried in own]
                 bounds = drawing.whiskers(rates, [tried["bounds"] for tried in own], colour)
                 marks = drawing.series(verdict, [tried["value"] for tried in own], rates, colour, symbol)
                 data.append(marks | {"mode": "markers", "error_y": bounds, "showlegend": True})
-        shapes = [] if self["last_pass"] is None else [drawing.vertical_rule(self["last_pass"], "last pass")]
+        ends = [way["last_pass"] for way in self._ways() if way["last_pass"] is not None]
+        shapes = [drawing.vertical_rule(end, "last pass") | {"showlegend": end == ends[0]} for end in ends]
         note = (
             f"Whiskers are the two one-sided {100 * self['confidence']:g}% bounds."
             if any(tried["bounds"] for tried in self["values"])
@@ -114,7 +136,7 @@ class Margin(StoredAnswer):
             drawing.figure(data, drawing.axis(self["axes"][0]["path"]), drawing.share_axis("success"), shapes=shapes),
             note,
         )
-        measured = [tried for tried in self["values"] if "metrics" in tried]
+        measured = [tried for tried in self._tried() if "metrics" in tried]
         for name in next((tried["metrics"] for tried in measured), {}):
             points = {"": [tried["metrics"][name] for tried in measured]}
             path, x = self["axes"][0]["path"], [tried["value"] for tried in measured]
@@ -160,7 +182,9 @@ def _findings(answer: Mapping[str, Any]) -> Iterator[str]:
     if not answer["passing"] and not answer["failing"]:
         yield "No value could be judged."
         return
-    if last is None:
+    if last is None and answer["values"][0]["verdict"] == "inconclusive":
+        yield f"No margin is shown, since these seeds decide neither way at {_said(axis, start)}."
+    elif last is None:
         yield f"There is no margin, since it does not pass at {_said(axis, start)}."
     else:
         yield f"It passes from {start:.10g} {'up' if end >= start else 'down'} to {_said(axis, last)}."

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from situated.analysis.requirements import Requirement
 from situated.analysis.stats.intervals import clopper_pearson
 from situated.analysis.summary import Summary, count_successes, summarise
+from situated.analysis.verdicts import judge
 from situated.evidence.beside import CONFIRMATION
 from situated.evidence.format import ANSWER, declared_seeds
 from situated.evidence.reader import Evidence
@@ -45,6 +47,11 @@ def _judgements(
         yield key, judgement["rate"], seen / count
         if "metrics" in judgement:
             yield key, judgement["metrics"], row["metrics"]
+        if evidence.stops_early:
+            keys = {"success_at_least": figure, "assisted": not demand[1], "confidence": answer["confidence"]}
+            found = judge(Requirement(arm=row["arm"], **keys), evidence, row, errors_fail=False)
+            yield key, judgement["verdict"] in (found["verdict"], "inconclusive"), True
+            continue
         low, high = seen / count, at_most / count
         if judgement["bounds"] is not None or row["varies"]:
             low, high = np.diag(clopper_pearson([seen, at_most], count, 1 - answer["confidence"])).tolist()
@@ -61,9 +68,17 @@ def _judgements(
         yield key, is_supported[judgement["verdict"]], True
 
 
+def passing_range(*ways: Mapping[str, Any]) -> list[float] | None:
+    ends = [way["last_pass"] for way in ways]
+    return None if None in ends else sorted(ends)
+
+
 def margin_claims(
     answer: Mapping[str, Any], evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]
 ) -> Claims:
+    if other := answer.get("other_way"):
+        yield from margin_claims({**answer, **other, "other_way": None}, evidence, summary, sides)
+        yield "passing_range", answer["passing_range"], passing_range(answer, other)
     values, is_nominal = answer["values"], "beside" not in evidence.parts[ANSWER]
     yield from _judgements("values", values, answer, evidence, summary, is_nominal=is_nominal)
     for key, verdict in {"passing": "pass", "inconclusive": "inconclusive", "failing": "fail"}.items():

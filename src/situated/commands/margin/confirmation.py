@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from situated.analysis.stats.shares import unspent
+from situated.analysis.stats.shares import Tally, unspent
 from situated.commands.margin.judging import Judgement, Search, unbroken
 from situated.evidence.format import declared_seeds
 from situated.runs.rounds import fresh_seeds
@@ -43,8 +43,9 @@ class _Claims:
         from scipy.ndimage import uniform_filter
 
         self._verdict, self._search, self._figure = verdict, search, search.requirement.figure
+        tallies = (search.tally(judgement) if judgement["arm"] else Tally(0, 0, 1) for judgement in judgements)
         support = np.array(
-            [search.tally(judgement).support(verdict) if judgement["arm"] else 0 for judgement in judgements]
+            [tally.support(verdict) / (tally.episodes if search.stops_early else 1) for tally in tallies]
         )
         around = uniform_filter(support.reshape(shape).astype(float), 3, mode="nearest").ravel().round(6)
         order = np.lexsort((-around, -support)).tolist()
@@ -52,6 +53,8 @@ class _Claims:
         own = [judgement for judgement in own if judgement["verdict"] == verdict and _is_random(judgement)]
         episodes, level = search.tally(own[0]).episodes if own else 0, 1 - search.requirement.confidence
         self._clear = unspent(level, episodes, verdict, self._figure) / (2 * len(judgements))
+        if search.stops_early:  # counts at a stop are not binomial, so no value is clear without fresh seeds
+            self._clear = -1.0
         self.doubtful = [
             judgement for judgement in own if search.tally(judgement).p_value(verdict, self._figure) > self._clear
         ]

@@ -10,6 +10,7 @@ from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
 from situated.runs.rounds import Rounds
+from situated.runs.stopping import until_decided
 from situated.scoring.outcomes import rule_of
 
 Judgement = dict[str, Any]
@@ -22,7 +23,7 @@ def unbroken(judgements: Sequence[Judgement]) -> int:
     )
 
 
-def refusal(plan: Plan, changes: dict[str, float]) -> str | None:
+def refusal(plan: Plan, changes: dict[str, Any]) -> str | None:
     """Why these values cannot be run, if they cannot."""
     try:
         arm = plan.in_steps(plan.study.variant(None, grid={path: [value] for path, value in changes.items()})).arms[1]
@@ -33,7 +34,10 @@ def refusal(plan: Plan, changes: dict[str, float]) -> str | None:
 
 
 class Search:
-    def __init__(self, plan: Plan, paths: Sequence[str], asked: dict[str, Any], rounds: Rounds) -> None:
+    def __init__(
+        self, plan: Plan, paths: Sequence[str], asked: dict[str, Any], rounds: Rounds, *, stops_early: bool
+    ) -> None:
+        self.stops_early = stops_early
         self._plan, self._paths, self._asked, self.rounds = plan, paths, asked, rounds
         self.requirement = Requirement(arm=plan.study.arms[0].name, **asked)
         self._refused: dict[tuple[float, ...], str | None] = {}
@@ -56,8 +60,10 @@ class Search:
             keys["arms"] = {
                 ",".join(f"{path}={value!r}" for path, value in change.items()): change for change in changes
             }
-        study = self._plan.study.variant(None, **keys)
-        evidence, summary = self.rounds.run(study, closes=closes)
+        study = self._plan.study.variant(None, stop_early=self.stops_early, **keys)
+        each = [Requirement(arm=arm.name, **self._asked) for arm in study.arms]
+        quotas = until_decided(each, errors_fail=False) if self.stops_early else None
+        evidence, summary = self.rounds.run(study, closes=closes, quotas=quotas)
         controller, rule = evidence.controllers[0], rule_of(evidence)
         arms = {tuple(arm.changes.values()): arm.name for arm in study.arms[1:]}
 
@@ -74,7 +80,11 @@ class Search:
             found = judge(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
             if found["bounds"] and not row["error"] + row["unscored"]:  # too few seeds needs no explaining
                 found["reason"] = None
-            verdict = {key: found[key] for key in ("verdict", "bounds", "reason", "arm", "seeds_needed")}
+            verdict: dict[str, Any] = {
+                key: found[key]
+                for key in ("verdict", "bounds", "reason", "arm", "seeds_needed", "decided_at")
+                if key in found
+            }
             if "metrics" in row:
                 verdict |= {"metrics": row["metrics"], "beyond_limits": beyond_limits(row["metrics"], rule)}
             return {"rate": found["value"]} | verdict

@@ -3,88 +3,34 @@
 import logging
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
 from functools import partial
 from itertools import groupby, product
 from pathlib import Path
-from typing import Annotated, Any
-
-import numpy as np
-from pydantic import Field
+from typing import Any
 
 from situated.analysis.conditions import conditions
-from situated.analysis.requirements import Requirement
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.margin.answer import Margin, MarginKeys
+from situated.commands.margin.axes import Axis, Span, spaced, ways_of
+from situated.commands.margin.claims import passing_range
 from situated.commands.margin.confirmation import confirm
-from situated.commands.margin.judging import Judgement, Search, refusal, unbroken
-from situated.core.component import Component, numeric, parse
-from situated.core.errors import InputError, located
+from situated.commands.margin.judging import Judgement, Search, unbroken
+from situated.core.component import Component, parse
+from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan, planning
 from situated.evidence.beside import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
-from situated.study.changes import check_path, is_part, is_whole
 from situated.study.declaration import Declaration
+from situated.study.faults import End
 from situated.study.model import Study
 from situated.study.values import plain
 
 log = logging.getLogger("situated")
 
-MOST_VALUES = 10_000
-_POINTS, _MAP_POINTS = 21, 11
 _FEWEST_REFINEMENTS, _MOST_REFINEMENTS, _PIECES = 2, 9, 10
-_COUNTED_IN_STEPS = ("steps", "every", "start", "stop", "duration", "window", "delay")
-
-_End = Annotated[float, numeric(least=-1e100, most=1e100)]
-
-
-class Span(Component):
-    path: str
-    first: _End = Field(alias="from")
-    last: _End = Field(alias="to")
-    step: Annotated[float, numeric(least=1e-9)] | None = None
-    points: Annotated[int, numeric(whole=True, least=2, most=MOST_VALUES)] | None = None
-
-
-@dataclass(frozen=True)
-class Axis:
-    path: str
-    values: list[float]
-    is_stepwise: bool
-    """Whether there is no value between one and the next."""
-    ms_per_unit: float | None
-
-
-def _evenly(first: float, last: float, count: int) -> list[float]:
-    """Without the digits that only rounding would put into the arms' names."""
-    digits = 4 - math.floor(math.log10(abs(last - first) / (count - 1)))
-    return [first, *(round(value, digits) + 0.0 for value in np.linspace(first, last, count)[1:-1].tolist()), last]
-
-
-def _axis(plan: Plan, span: Span, points: int) -> Axis:
-    path, first, last, dt = span.path, span.first, span.last, plan.spec.dt
-    check_path(path)
-    if is_part(path) or "." not in path or first == last:
-        raise InputError("name one number of the stack, such as sensor.delay.steps, and two different ends for it.")
-    key = path.rpartition(".")[2]
-    in_ms = 1000 * dt if dt and key in _COUNTED_IN_STEPS and not path.startswith("world") else None
-    unit: float | None = 1 if is_whole(path, plan.study.arms[0].parts) else None
-    if key == "ms" and dt and refusal(plan, {path: 500 * dt}) and not refusal(plan, {path: 1000 * dt}):
-        unit = round(1000 * dt, 9)  # this world takes whole steps only
-    if span.step:
-        unit = int(span.step) if span.step.is_integer() else span.step
-    if unit is None:
-        return Axis(path, _evenly(first, last, span.points or points), False, in_ms)
-    low, high = math.ceil(min(first, last) / unit - 1e-9), math.floor(max(first, last) / unit + 1e-9)
-    if not 0 <= high - low < MOST_VALUES:
-        raise InputError(
-            f"every multiple of {unit:g} in its range is tried. Give a range with 1 to {MOST_VALUES:,} of them."
-        )
-    return Axis(
-        path, [round(unit * count, 9) for count in range(low, high + 1)][:: 1 if first < last else -1], True, in_ms
-    )
 
 
 def _is_coarse(judgements: Sequence[Judgement]) -> bool:
@@ -108,7 +54,7 @@ def _refined(judgements: Sequence[Judgement]) -> list[float]:
     """The values so far, with more where the passes end and where the failures begin."""
     values = [judgement["value"] for judgement in judgements]
     for place in sorted({unbroken(judgements), *_where_failures_begin(judgements)} - {0, len(values)}, reverse=True):
-        values[place:place] = _evenly(values[place - 1], values[place], _PIECES + 1)[1:-1]
+        values[place:place] = spaced(values[place - 1], values[place], _PIECES + 1)[1:-1]
     return list(dict.fromkeys(values))
 
 
@@ -139,39 +85,18 @@ def _along_one(axis: Axis, search: Search, second_search: Search) -> MarginKeys:
     }
 
 
-def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any], rounds: Rounds) -> dict[str, Any]:
-    """`asked` holds the keys of the requirement by which each value is judged."""
-    if not 1 <= len({span.path for span in spans}) == len(spans) <= 2:
-        raise InputError("vary one path, or two different ones for a map.")
-    with planning(study) as plan:
-        axes = []
-        for span in spans:
-            with located(f"--vary {span.path}"):
-                axes.append(_axis(plan, span, _POINTS if len(spans) == 1 else _MAP_POINTS))
-        if spans[0].points and all(axis.is_stepwise for axis in axes):
-            raise InputError("every whole step in the range is tried, so leave points out.")
-        if math.prod(len(axis.values) for axis in axes) > MOST_VALUES:
-            raise InputError(f"the map would have more than {MOST_VALUES:,} cells. Narrow a range.")
-        again = rounds.beside(CONFIRMATION)
-        search, second_search = (Search(plan, [axis.path for axis in axes], asked, held) for held in (rounds, again))
-        if len(axes) == 1:
-            found = _along_one(axes[0], search, second_search)
-        else:
-            cells = search.judge(list(product(*(axis.values for axis in axes))), closes=True)
-            confirmation = confirm(cells, [len(axis.values) for axis in axes], search, second_search)
-            found = {"values": cells, "last_pass": None, "first_fail": None, "confirmation": confirmation}
-    confirming = [again] if found["confirmation"] else []
-    warnings = [*rounds.warnings(), *(text for held in confirming for text in held.warnings(effects=False))]
-    requirement = search.requirement
+def _way(axes: Sequence[Axis], search: Search, second_search: Search) -> MarginKeys:
+    if len(axes) == 1:
+        found = _along_one(axes[0], search, second_search)
+    else:
+        cells = search.judge(list(product(*(axis.values for axis in axes))), closes=True)
+        confirmation = confirm(cells, [len(axis.values) for axis in axes], search, second_search)
+        found = {"values": cells, "last_pass": None, "first_fail": None, "confirmation": confirmation}
 
     def with_verdict(verdict: str) -> list[Any]:
         return [judgement["value"] for judgement in found["values"] if judgement["verdict"] == verdict]
 
-    answer: MarginKeys = {
-        "name": study.name,
-        "controller": rounds.evidence.controllers[0],
-        "requirement": requirement.demand(),
-        "confidence": requirement.confidence,
+    return {
         "axes": [
             {
                 "path": axis.path,
@@ -185,10 +110,55 @@ def find_margin(study: Declaration, spans: Sequence[Span], asked: dict[str, Any]
         "inconclusive": with_verdict("inconclusive"),
         "failing": with_verdict("fail"),
         **found,
-        **_limits(rounds.evidence),
-        "warnings": [*_too_few(requirement, rounds.evidence, found["values"]), *dict.fromkeys(warnings)],
-        **conditions(rounds.evidence),
     }
+
+
+def _too_few(search: Search, tasks: int, seeds: int) -> list[str]:
+    if (fewest := search.requirement.fewest_seeds(tasks, stops_early=search.stops_early)) <= seeds:
+        return []
+    remedy = "Ask for a little less" if math.isinf(fewest) else f"Use at least {fewest:,} seeds"
+    return [f"No value that is random can pass with so few seeds, however well they go. {remedy}."]
+
+
+def _is_random(plan: Plan, axes: Sequence[Axis]) -> bool:
+    """As far as can be told before any episode."""
+    ends = {axis.path: [axis.values[-1]] for axis in axes}
+    arms = list(plan.study.arms)
+    with suppress(InputError):
+        arms += plan.in_steps(plan.study.variant(None, grid=ends)).arms[1:]
+        return not plan.spec.deterministic or any(plan.binder(arm).bind(arm).random for arm in arms)
+    return not plan.spec.deterministic
+
+
+def find_margin(
+    study: Declaration, spans: Sequence[Span], asked: dict[str, Any], rounds: Rounds, *,
+    around: float | None = None, stops_early: bool = False,
+) -> dict[str, Any]:  # fmt: skip
+    """`asked` holds the keys of the requirement by which each value is judged."""
+    with planning(study) as plan:
+        ways, again = ways_of(plan, spans, around), rounds.beside(CONFIRMATION)
+        paths = [span.path for span in spans]
+        search, second_search = (Search(plan, paths, asked, held, stops_early=stops_early) for held in (rounds, again))
+        for warning in _too_few(search, plan.spec.tasks, len(plan.seeds)) if _is_random(plan, ways[0]) else ():
+            log.warning("%s", warning, extra={"at_once": True})
+        found, *others = (_way(axes, search, second_search) for axes in ways)
+    evidence, requirement = rounds.evidence, search.requirement
+    confirming = [again] if any(way["confirmation"] for way in (found, *others)) else []
+    warnings = [*rounds.warnings(), *(text for held in confirming for text in held.warnings(effects=False))]
+    if any(judgement["bounds"] for judgement in found["values"]):
+        warnings[:0] = _too_few(search, evidence.tasks, len(evidence.seeds))
+    answer: MarginKeys = {
+        "name": study.name,
+        "controller": evidence.controllers[0],
+        "requirement": requirement.demand(),
+        "confidence": requirement.confidence,
+        **found,
+        **_limits(evidence),
+        "warnings": list(dict.fromkeys(warnings)),
+        **conditions(evidence),
+    }
+    for other in others:
+        answer |= {"other_way": dict(other), "passing_range": passing_range(found, other)}
     return rounds.keep(answer, *confirming)
 
 
@@ -197,14 +167,9 @@ def _limits(evidence: Evidence) -> MarginKeys:
     return {"limits": limits} if limits else {}
 
 
-def _too_few(requirement: Requirement, evidence: Evidence, judgements: Sequence[Judgement]) -> list[str]:
-    fewest = requirement.fewest_episodes()
-    if fewest <= evidence.per_arm or not any(judgement["bounds"] for judgement in judgements):
-        return []
-    remedy = (
-        "Ask for a little less" if math.isinf(fewest) else f"Use at least {math.ceil(fewest / evidence.tasks):,} seeds"
-    )
-    return [f"No value that is random could have passed with so few seeds, however well they went. {remedy}."]
+class _How(Component):
+    around: End | None
+    stop_early: bool
 
 
 def margin(
@@ -217,6 +182,8 @@ def margin(
     confidence: float = 0.95,
     points: int | None = None,
     step: float | None = None,
+    around: float | None = None,
+    stop_early: bool = False,
     controller: str | None = None,
     set: Mapping[str, Any] | None = None,
     workers: int | None = None,
@@ -232,8 +199,16 @@ def margin(
         parse(Span, {"path": path, "from": a, "to": b, "points": plain(points), "step": plain(step)}, "")
         for path, (a, b) in ends.items()
     ]
+    how = parse(_How, plain({"around": around, "stop_early": stop_early}), "")
     declared = declared_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
         log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
-    find = partial(find_margin, declared.variant(controller), spans, asked.requirement())
+    find = partial(
+        find_margin,
+        declared.variant(controller),
+        spans,
+        asked.requirement(),
+        around=how.around,
+        stops_early=how.stop_early or declared.stop_early,
+    )
     return ask(Margin, find, folder, run_options(workers, cluster, None, overwrite))

@@ -30,7 +30,10 @@ def run(
         evidence, summary = run_study(declaration, place, options, retry_errors=retry_errors)
         tied(evidence)
     result = Result(evidence, summary, declaration)
-    early = [too_few_seeds(wanted, evidence.tasks, len(evidence.seeds)) for wanted in declaration.requirements]
+    early = [
+        too_few_seeds(wanted, evidence.tasks, len(evidence.seeds), stops_early=evidence.stops_early)
+        for wanted in declaration.requirements
+    ]
     given = {*chain.from_iterable(early)}  # before the run
     warn([warning for warning in result.warnings if warning not in given])
     return result

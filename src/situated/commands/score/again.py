@@ -145,7 +145,7 @@ def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> l
         yield from rule.warnings(world)
         for requirement in requirements:
             if requirement.arm in sampled:
-                yield from too_few_seeds(requirement, source.tasks, len(source.seeds))
+                yield from too_few_seeds(requirement, source.tasks, len(source.seeds), stops_early=source.stops_early)
 
     outdated = set(about(rule_of(source), parse_requirements(source.study.require)))
     return [*(text for text in source.warnings if text not in outdated), *about(new, required)]

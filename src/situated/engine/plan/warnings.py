@@ -80,7 +80,7 @@ def hopeless_requirements(plan: Plan) -> Iterator[str]:
             if bound_arm.name == requirement.arm
         )
         if is_random:
-            yield from too_few_seeds(requirement, plan.spec.tasks, len(plan.seeds))
+            yield from too_few_seeds(requirement, plan.spec.tasks, len(plan.seeds), stops_early=plan.study.stop_early)
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:

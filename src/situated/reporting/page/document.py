@@ -47,7 +47,7 @@ def _outcome_table(arms: Sequence[run_charts.Arm]) -> list[Element]:
     if any(arm["mean_return"] is not None for arm in arms):
         columns["mean return"] = [number(arm["mean_return"]) for arm in arms]
     rows = list(zip((brief(arm["arm"], 400) for arm in arms), *columns.values(), strict=True))
-    note = Note("In brackets are 95% Clopper-Pearson intervals. All outcomes stay in the denominator.")
+    note = Note("In brackets are 95% intervals. All outcomes stay in the denominator.")
     return [Table(["arm", *columns], rows), note if any(arm["interval"] for arm in arms) else None]
 
 
@@ -126,6 +126,8 @@ class Document:
     def _episodes(self) -> Iterator[Element]:
         evidence, most = self._evidence, max(3, episodes.MOST_ARMS // len(self._groups))
         shown = [(arm["controller"], arm["arm"]) for arms in self._groups.values() for arm in picked(arms, most)]
+        if featured := self._stored and self._stored.featured_arms(evidence.arms[0]):
+            shown = [(evidence.controllers[0], arm) for arm in featured]
         self._viewer = episodes.viewer_data(evidence, self._summary, shown)
         if self._viewer is None:
             remedy = ' Run with record = "auto" to have it.' if evidence.study.record == "episodes" else ""
@@ -175,9 +177,9 @@ class Document:
         stored = self._stored
         yield "The answer", headline(self._evidence, self._overview, stored)
         if stored:
-            yield stored.title, [Box("figures", list(stored.charts())), *stored.elements()]
+            yield stored.title, [Box("figures", list(stored.charts())), *stored.page_elements()]
         if not stored or stored.shows_episodes:
-            yield "Outcomes", self._outcomes()
+            yield "Outcomes", self._outcomes() if not stored or stored.shows_outcomes else ()
             yield "Along each path", () if stored else self._varied()
             yield "Metrics", () if stored else self._metrics()
             yield "Rankings", [ranking_section(self._overview, every_arm=len(self._evidence.arms) <= _MOST_ROWS)]

@@ -27,7 +27,7 @@ _MOST_STEPS_READ = 200_000
 def why_none(evidence: Evidence) -> str | None:
     if not evidence.is_complete:
         return "the run is partial"
-    if not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest.arms):
+    if evidence.is_uneven or not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest.arms):
         return "the arms do not share their seeds"
     return (
         f"there are more than {MOST_EPISODES:,} episodes. `situated compare` gives them"

@@ -235,5 +235,9 @@
     make("div", { className: "figures" }, ...columns),
     lack,
   );
+  for (const link of document.querySelectorAll("a[data-arm]")) {
+    const [worst] = episodesOf(current.controller, link.dataset.arm);
+    if (worst) Object.assign(link, { href: "#viewer", title: "Show a failing episode", onclick: () => choose(worst) });
+  }
   show();
 })(DATA.viewer);

@@ -1,0 +1,72 @@
+"""Two scans, fault by fault: has the second lost margin?"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from situated.commands.compare.comparer import Options
+from situated.core.errors import InputError, listing
+from situated.core.paths import shown
+from situated.evidence.reader import Evidence
+from situated.scoring.outcomes import rule_keys
+
+_KEPT = ("last_pass", "first_fail")
+
+
+def is_scan(evidence: Evidence) -> bool:
+    if evidence.unanswered == "scan":
+        raise InputError(f"the scan in {shown(evidence.folder)} has not finished. Repeat its command first.")
+    return evidence.question is not None and evidence.question[0] == "scan"
+
+
+def _verdict(old: Mapping[str, Any], new: Mapping[str, Any], margin: float) -> str:
+    """A side is worse only if it is shown to fail no further out than the other is shown to pass."""
+    if not (old["has_effect"] and new["has_effect"]):
+        old, new = (own if own["has_effect"] else {**own, "last_pass": own["to"]} for own in (old, new))
+    (old_pass, old_fail), (new_pass, new_fail) = (
+        [None if own[key] is None else abs(own[key] - own["from"]) for key in _KEPT] for own in (old, new)
+    )
+    if old_pass is not None and new_fail is not None and new_fail <= (1 - margin) * old_pass:
+        return "worse"
+    if new_pass is not None and old_fail is not None and old_fail <= new_pass:
+        return "better"
+    is_kept = old_pass is not None and new_pass is not None and new_pass >= (1 - margin) * old_pass
+    return "equivalent" if is_kept and (margin or old_pass == new_pass) else "undecided"
+
+
+def _alike(*faults: Mapping[str, Any] | None) -> bool:
+    old, new = (own and [own["path"], own["with"], own["from"], own["to"] > own["from"]] for own in faults)
+    return old == new
+
+
+def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], options: Options) -> dict[str, Any]:
+    old, new = scans
+    if (rule_keys(runs[0]), old["requirement"]) != (rule_keys(runs[1]), new["requirement"]):
+        raise InputError("the two scans have different success rules or requirements. Scan both by the same.")
+    passes = [scan["baseline"]["verdict"] == "pass" for scan in scans]
+    fails = [scan["baseline"]["verdict"] == "fail" for scan in scans]
+    baseline = "worse" if passes[0] and fails[1] else "better" if fails[0] and passes[1] else "undecided"
+    faults: dict[str, Any] = (
+        {} if all(passes) else {"baseline": {"verdict": baseline, "unit": "", **dict.fromkeys(_KEPT, (None, None))}}
+    )
+    strangers = []
+    for name in (old["faults"] | new["faults"]) if all(passes) else ():
+        pair = [scan["faults"].get(name) for scan in scans]
+        if not _alike(*pair):
+            strangers.append(name)
+        faults[name] = {
+            "verdict": _verdict(pair[0], pair[1], options.margin or 0) if _alike(*pair) else "undecided",
+            "unit": (pair[0] or pair[1])["unit"],
+            **{key: [own and own[key] for own in pair] for key in _KEPT},
+        }
+    warnings = [f"The two scans do not have {listing(strangers)} alike, so that is undecided."] if strangers else []
+    if (runs[0].study.world, runs[0].reference["stack"]) != (runs[1].study.world, runs[1].reference["stack"]):
+        warnings.append("The two scans differ in their world or their stack, so a difference may be due to that.")
+    return {
+        "folders": [shown(run.folder) for run in runs],
+        "faults": faults,
+        "margin": options.margin,
+        **({"fail_if": options.fail_if} if options.fail_if else {}),
+        "warnings": warnings,
+        "conditions": new["conditions"],
+        "does_not_establish": new["does_not_establish"],
+    }

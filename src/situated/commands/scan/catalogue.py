@@ -1,0 +1,225 @@
+"""The built-in faults: which suit a world, how far each is taken, and the level that is expected of it in service."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from situated.core.spec import WorldSpec
+from situated.engine.plan.plan import Plan
+from situated.engine.runner import run_episodes
+from situated.worlds.abilities import Tunable
+
+_MOST_PARAMETERS = 8
+_TRAINED = "about what legged policies are commonly trained with"
+_MISCALIBRATED = "about a degree, or a degree a second, of poor calibration"
+_SENSORS = {
+    "joint_pos": ("encoder", "rad", 0.5, 0.01, 0.015),
+    "joint_vel": ("joint-speed", "rad/s", 20, 0.9, None),
+    "base_ang_vel": ("gyro", "rad/s", 4, 0.12, 0.02),
+    "gravity": ("tilt", "", 1, 0.03, 0.02),
+    "base_lin_vel": ("velocity", "m/s", 3, 0.1, None),
+}
+"""By the reading's key: the sensor's name, its unit, how far it is taken, and the expected noise and bias."""
+
+
+class Entry(NamedTuple):
+    name: str
+    path: str
+    ends: tuple[float, float]
+    unit: str
+    expected: float
+    reason: str
+    others: Mapping[str, Any] = {}
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def _links(spec: WorldSpec) -> Iterator[Entry]:
+    key, unit, step = ("ms", "ms", round(1000 * spec.dt, 9)) if spec.dt else ("steps", "steps", 1)
+    most = step * max(1, min(spec.horizon // 4, 16 if spec.joints else 256))
+    late = "one control period, since a command that is computed in one is often applied in the next"
+    held = {"fill": "first"} if spec.command.discrete.any() and not spec.cells else {}
+    yield Entry("actuator-delay", f"actuator.delay.{key}", (0, most), unit, step, late, held)
+    yield Entry(
+        "sensor-delay",
+        f"sensor.delay.{key}",
+        (0, most),
+        unit,
+        step,
+        "one control period, the age of a sample that just misses a step",
+    )
+    yield Entry(
+        "jitter",
+        "sensor.jitter.jitter",
+        (0, most),
+        unit,
+        step,
+        "a sample that is now and then one period late",
+        {"kind": "delay", key: 0},
+    )
+    yield Entry(
+        "dropout",
+        "sensor.lost-readings.rate",
+        (0, 0.95),
+        "",
+        0.02,
+        "a link that loses one packet in fifty",
+        {"kind": "dropout"},
+    )
+
+
+def _both(
+    name: str,
+    sides: tuple[str, str],
+    path: str,
+    ends: tuple[float, float, float],
+    unit: str,
+    expected: tuple[float, float],
+    reason: str,
+    **others: Any,
+) -> Iterator[Entry]:
+    """`ends` are where it starts, and how far it goes on each side."""
+    for side, end, level in zip(sides, ends[1:], expected, strict=True):
+        yield Entry(f"{name}-{side}", path, (ends[0], end), unit, level, reason, others)
+
+
+def _scaled(name: str, parameter: str) -> Iterator[Entry]:
+    return _both(
+        name, ("low", "high"), f"body.scale.{parameter}", (1, 0.05, 10), "x", (0.8, 1.2), "a model that is 20% off"
+    )
+
+
+def _robots_sensors(spec: WorldSpec, read: frozenset[str] | None) -> Iterator[Entry]:
+    keys = {path[0] for path, _, _ in spec.reading.parts}
+    for key, (name, unit, most, noise, bias) in _SENSORS.items():
+        if key in keys and (read is None or key in read):
+            yield Entry(
+                f"{name}-noise",
+                f"sensor.{name}-noise.std",
+                (0, most),
+                unit,
+                noise,
+                _TRAINED,
+                {"kind": "noise", "channels": [key]},
+            )
+            if bias:
+                channels = [f"{key}.x", f"{key}.y"] if key == "gravity" else [key]
+                yield from _both(
+                    f"{name}-bias", ("low", "high"), f"sensor.{name}-bias.offset", (0, -most / 2, most / 2), unit,
+                    (-bias, bias), _MISCALIBRATED, kind="bias", channels=channels,
+                )  # fmt: skip
+
+
+def _mechanics(spec: WorldSpec, physics: Mapping[str, float]) -> Iterator[Entry]:
+    mass = sum(value for name, value in physics.items() if name.startswith("mass_"))
+    size = spec.skeleton["size"] if spec.skeleton else 1.0
+    if "payload" in physics:
+        yield Entry(
+            "payload",
+            "body.set.payload",
+            (0, _short(mass)),
+            "kg",
+            _short(0.1 * mass),
+            "a tenth of the robot's own mass",
+        )
+        shift, most = _short(0.02 * size), _short(0.4 * size)
+        for axis, sides in {"x": ("back", "forward"), "y": ("right", "left")}.items():
+            yield from _both(
+                "centre",
+                sides,
+                f"body.set.com_{axis}",
+                (0, -most, most),
+                "m",
+                (-shift, shift),
+                "a fiftieth of the robot's size",
+            )
+        yield from _both(
+            "slope",
+            ("down", "up"),
+            "environment.set.slope",
+            (0, -45, 45),
+            "degrees",
+            (-5, 5),
+            "about the steepest ramp that buildings may have",
+        )
+        yield from _both(
+            "friction",
+            ("low", "high"),
+            "environment.scale.friction",
+            (1, 0.02, 4),
+            "x",
+            (0.5, 1.5),
+            "smooth or rough floors, at half or one and a half times the model's grip",
+        )
+    else:
+        yield from _scaled("mass", "mass")
+    yield Entry(
+        "strength", "body.scale.strength", (1, 0.05), "x", 0.8, "motors that are warm, or a battery that is low"
+    )
+    for gain in ("kp", "kd"):
+        yield from _scaled(gain, gain)
+    if spec.dt:
+        steps = max(1, round(0.1 / spec.dt))
+        force = mass / (steps * spec.dt)
+        timing = {"kind": "push", "direction": "random", "start": int(0.4 * spec.horizon), "duration": steps}
+        reason = f"a shove of {1000 * steps * spec.dt:g} ms that would give its mass 0.5 m/s"
+        yield Entry("push", "environment.shove.force", (0, _short(5 * force)), "N", _short(0.5 * force), reason, timing)
+
+
+def _reading_size(plan: Plan) -> float:
+    """The largest that any channel of the reading gets in one episode of the reference, apart from a goal."""
+    group = plan.groups[0]
+    batch = group.unscored().batch(plan.seeds[:1], range(1), range(1))
+    readings = np.array(
+        run_episodes(batch, plan.repeatability[group.controller], np.ones(1, np.bool_)).steps["measured"].to_list()
+    )
+    return float(np.abs(readings[np.isfinite(readings)]).max(initial=0)) or 1.0
+
+
+def _signals(plan: Plan) -> Iterator[Entry]:
+    spec = plan.spec
+    if spec.reading.discrete.all() and not any(leaf.is_image for _, leaf, _ in spec.reading.parts):
+        yield Entry(
+            "misreading", "sensor.misreading.rate", (0, 1), "", 0.01, "one reading in a hundred", {"kind": "corrupt"}
+        )
+    else:
+        size, reason = _reading_size(plan), "a hundredth of the largest reading of an undisturbed episode"
+        most, level = _short(2 * size), _short(0.01 * size)
+        yield Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise"})
+        yield from _both(
+            "sensor-bias",
+            ("low", "high"),
+            "sensor.added-bias.offset",
+            (0, -most, most),
+            "",
+            (-level, level),
+            reason,
+            kind="bias",
+        )
+    if not (spec.command.discrete.any() or spec.commands_positions):
+        yield from _both(
+            "gain",
+            ("low", "high"),
+            "actuator.loop-gain.factor",
+            (1, 0.02, 20),
+            "x",
+            (0.5, 2),
+            "the customary gain margin of 6 dB",
+            kind="gain",
+        )
+
+
+def built_in(plan: Plan) -> Iterator[Entry]:
+    """Some may yet be refused by this world."""
+    spec, world = plan.spec, plan.worlds[0]
+    physics = world.physics if isinstance(world, Tunable) else {}
+    yield from _links(spec)
+    yield from _robots_sensors(spec, plan.study.readings()) if spec.joints else _signals(plan)
+    if "slope" in physics and any(name.startswith("mass_") for name in physics):
+        yield from _mechanics(spec, physics)
+    else:
+        for name in [name for name, value in physics.items() if value][:_MOST_PARAMETERS]:
+            yield from _scaled(name, name)

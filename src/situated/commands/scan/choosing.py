@@ -1,0 +1,81 @@
+"""The faults of one scan: the built-in ones, as the study and the command line change them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from situated.commands.margin.axes import smallest_step
+from situated.commands.margin.judging import refusal
+from situated.commands.scan.catalogue import Entry, built_in
+from situated.commands.scan.lines import FaultLine
+from situated.core.component import is_number, parse
+from situated.core.errors import InputError, located, unknown
+from situated.engine.plan.plan import Plan
+from situated.study.faults import Fault
+
+
+def _keys(entry: Entry, plan: Plan) -> dict[str, Any] | None:
+    """It starts from the reference's own value. None if that is not one number short of its end."""
+    (part, _, key), (first, last) = entry.path.rpartition("."), entry.ends
+    own = plan.study.arms[0].parts.get(part, {})
+    if key == "ms" and is_number(own.get("steps")) and plan.spec.dt:
+        own = {**own, "ms": round(1000 * plan.spec.dt * own["steps"], 9)}
+    start: Any = own.get(key, first if key != "ms" or not own else None)
+    if not is_number(start) or (last - start) * (last - first) <= 0 or ("kind" in entry.others and own):
+        return None
+    expected = start * entry.expected if entry.unit == "x" else start + entry.expected
+    others = {name: value for name, value in entry.others.items() if name not in own}
+    return {
+        "path": entry.path,
+        "from": start,
+        "to": last,
+        "expected": round(expected, 12),
+        "with": others,
+        "unit": entry.unit,
+    }
+
+
+def _line(name: str, keys: dict[str, Any], plan: Plan, reason: str | None, *, is_built_in: bool) -> FaultLine:
+    with located(f"scan.{name}"):
+        fault = parse(Fault, keys, "")
+        line = FaultLine(
+            name, fault.first, fault.last, smallest_step(plan, fault.path, fault.changes), fault, reason, is_built_in
+        )
+        ends = [line.at(distance) for distance in (line.distance(line.last), 0)]
+        if ends[0] == line.first:
+            raise InputError(f"it moves in whole steps of {line.step:g}, and there is none in its range. Widen that.")
+        for end in ends[: 1 if is_built_in else 2]:
+            if cause := refusal(plan, line.changes(end)):
+                raise InputError(f"{end:g} cannot be run: {cause}.")
+    return line
+
+
+def chosen_faults(plan: Plan, only: Sequence[str]) -> dict[str, FaultLine]:
+    tables, lines = plan.study.scan, dict[str, FaultLine]()
+    for entry in built_in(plan) if not only or any("path" not in (tables.get(name) or {}) for name in only) else ():
+        if keys := _keys(entry, plan):
+            try:
+                lines[entry.name] = _line(entry.name, keys, plan, entry.reason, is_built_in=True)
+            except InputError:
+                continue  # it does not suit this world
+    known = list(lines)
+    for name, table in tables.items():
+        if only and name not in only:
+            continue
+        if table and "path" in table:
+            lines[name] = _line(name, table, plan, None, is_built_in=False)
+        elif name not in lines:
+            raise InputError(
+                f"scan.{name}: {unknown('fault', name, known, most=64)} One of your own needs path, from and to."
+            )
+        elif table is None:
+            del lines[name]
+        else:
+            own, keys = lines[name], lines[name].fault.declared()
+            keys |= table | {"with": own.fault.others | table.get("with", {})}
+            reason = None if "expected" in table else own.reason
+            lines[name] = _line(name, keys, plan, reason, is_built_in="from" not in table)
+    if strangers := [name for name in only if name not in lines]:
+        raise unknown("fault", strangers[0], dict.fromkeys([*known, *filter(tables.get, tables)]), most=64)
+    if not lines:
+        raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
+    return {name: line for name, line in lines.items() if not only or name in only}

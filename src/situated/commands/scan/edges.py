@@ -1,0 +1,169 @@
+"""Finding where a line stops passing. Cheap looks only choose what to try. Fresh seeds decide what is claimed."""
+
+import math
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from situated.analysis.stats import betting
+from situated.commands.scan.lines import Span
+from situated.commands.scan.looks import SPENT, Look, Standard, upheld
+from situated.commands.scan.trials import FEWEST_SEEDS, Inquiry
+from situated.runs.stopping import next_look
+
+_FIRST_SHARES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)
+_SMALLEST_SHARE = 2.0**-14
+_BACK_OFF = (0, 1, 2, 3.5, 5.5)
+_FIRST_LOOKS = {"pass": 32, "fail": 4}
+_DEEP = 100
+
+
+class Searched(NamedTuple):
+    looks: dict[float, Look]
+    """From the start outwards."""
+    passes: list[float]
+    """The values to confirm, in the order in which they are to be tried."""
+    failures: list[float]
+
+
+def _is_promising(look: Look, reference: Look, standard: Standard) -> bool:
+    if look.is_exact:
+        return look.rate >= standard.figure
+    excused = 1 - reference.low[: len(look)]  # a seed that fails anyway says nothing about the fault
+    lost = np.maximum(0, 1 - look.low - np.pad(excused, (0, len(look) - len(excused))))
+    return bool(lost.sum() <= standard.tolerated * len(look))
+
+
+def _outwards(span: Span, looks: dict[float, Look]) -> dict[float, Look]:
+    return dict(sorted(looks.items(), key=lambda item: span.distance(item[0])))
+
+
+def _between(span: Span, near: float, far: float, width: float, pieces: int) -> list[float]:
+    """Values that cut the gap between two, unless it is within that share of the way out."""
+    low, high = span.distance(near), span.distance(far)
+    if high - low <= max(width * high, _SMALLEST_SHARE * span.distance(span.last)):
+        return []
+    return sorted({span.at(distance) for distance in np.linspace(low, high, pieces + 1)[1:-1].tolist()} - {near, far})
+
+
+def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: Standard) -> Inquiry[float | None]:
+    """Narrows the first gap, and gives more seeds only to the value at its edge. It adds to `looks`."""
+    seeds = 3
+
+    def can_deepen(value: float | None) -> bool:
+        return value is not None and not looks[value].is_exact and len(looks[value]) < standard.depth
+
+    while True:
+        values = list(_outwards(span, looks))
+        is_good = [_is_promising(looks[value], reference, standard) for value in values]
+        edge = [*is_good, False].index(False)
+        good, bad, between = [None, *values][edge], [*values, None][edge], []
+        if bad is not None:
+            is_rough = standard.depth <= seeds < _DEEP  # a finer gap would be lost in the noise of so few seeds
+            width, pieces = (0.01, 5) if looks[bad].is_exact else (0.1 if is_rough else 0.04, 3 if seeds == 3 else 2)
+            between = _between(span, span.first if good is None else good, bad, width, pieces)
+        if bad is not None and can_deepen(bad) and any(is_good[edge:]) and looks[bad].low.any():
+            looks |= yield {bad: standard.depth}  # it may be chance
+        elif between:
+            looks |= yield dict.fromkeys(between, seeds)
+        elif good is not None and can_deepen(good):
+            looks |= yield {good: min(standard.depth, max(24, 4 * len(looks[good])))}
+            seeds = seeds if _is_promising(looks[good], reference, standard) else max(seeds, len(looks[good]))
+        else:
+            return good
+
+
+def search(span: Span, reference: Look, standard: Standard, *, from_start: bool) -> Inquiry[Searched]:
+    """Looks along the whole span, and then for where the passes end and where failures become plain."""
+    values = {span.at(share * span.distance(span.last)) for share in _FIRST_SHARES} - {span.first}
+    looks = dict((yield dict.fromkeys(sorted(values | {span.first} if from_start else values), FEWEST_SEEDS)))
+    good = yield from _last_good(span, looks, reference, standard)
+    seeds = standard.depth if standard.depth >= _DEEP else standard.depth // 2
+    while True:
+        looks = _outwards(span, looks)
+        order = list(looks)
+        beyond = {value: looks[value] for value in order[0 if good is None else order.index(good) + 1 :]}
+        failures, end = _failures(beyond, standard), order[-1]
+        if failures and (place := order.index(failures[0])):
+            more = _between(span, order[place - 1], failures[0], 0.2, 2)
+        else:
+            more = [end] if beyond and not (failures or looks[end].is_exact) and len(looks[end]) < seeds else []
+        if not more:
+            return Searched(looks, [] if good is None else _passes(span, good, looks[good], beyond), failures)
+        looks |= yield dict.fromkeys(more, seeds)
+
+
+def _passes(span: Span, good: float, look: Look, beyond: dict[float, Look]) -> list[float]:
+    """The more gently success falls away, the further each attempt steps back."""
+    if look.is_exact:
+        return [good]
+    near = span.distance(good)
+    halved = next((span.distance(value) for value, own in beyond.items() if own.rate <= 0.5), math.inf)
+    stride = max(span.step or 0, min(0.15, max(0.05, 0.4 * (halved / (near or 1) - 1))) * near)
+    # A few seeds without a failure on a gentle slope are seldom enough, so that attempt would be wasted.
+    is_rash = bool(beyond) and len(look) < _DEEP and halved > 1.25 * near and not span.step
+    values = (span.at(near - back * stride) if back else good for back in _BACK_OFF[is_rash:])
+    return [value for value in dict.fromkeys(values) if value != span.first or value == good][: len(SPENT)]
+
+
+def _failures(beyond: dict[float, Look], standard: Standard) -> list[float]:
+    """The nearest that fail often enough to be shown soon, and then the nearest that fail plainly."""
+    lost = {value: 1 - float(look.high.mean()) for value, look in beyond.items()}
+    allowed = 1 - standard.figure
+    likely = [
+        value
+        for value, look in beyond.items()
+        if lost[value] > min(allowed * (1 if look.is_exact else 1.6 if len(look) >= _DEEP else 3), (1 + allowed) / 2)
+    ]
+    plain = (next((value for value in likely[2:] if lost[value] >= least), None) for least in (0.4, 0.9))
+    return [value for value in dict.fromkeys([*likely[:2], *plain]) if value is not None]
+
+
+def confirm(
+    verdict: str, values: list[float], known: dict[float, Look], standard: Standard
+) -> Inquiry[list[dict[str, Any]]]:
+    """Each attempt, up to the first that has the verdict. A value on which nothing is random needs no fresh seeds."""
+    attempts = []
+    limit = standard.cap if verdict == "pass" else min(standard.cap, 2 * standard.depth)
+    for value, share in zip(values, SPENT, strict=False):
+        level, count, look = share * standard.level, _FIRST_LOOKS[verdict], known.get(value)
+        is_fresh = not (look and look.is_exact)
+        while is_fresh:
+            look = (yield {value: count})[value]
+            backed = (look.low, standard.figure) if verdict == "pass" else (1 - look.high, 1 - standard.figure)
+            needed = betting.fewest_to_pass(*backed, level)
+            if standard.verdict(look, level) != "inconclusive" or needed > limit or count == limit:
+                break
+            count = next_look(count, needed, limit)
+        assert look
+        found = standard.verdict(look, level)
+        attempts.append(
+            {"value": value, "verdict": found, "seeds": len(look), "rate": look.rate, "level": level, "fresh": is_fresh}
+        )
+        if found == verdict:
+            break
+    return attempts
+
+
+def described(
+    span: Span, looks: dict[float, Look], attempts: dict[str, list[dict[str, Any]]], start: Any
+) -> dict[str, Any]:
+    """The JSON of one line. `start` is its last pass if none further out is confirmed."""
+    last, first = upheld("pass", attempts["pass"]), upheld("fail", attempts["fail"])
+    last = start if last is None else last
+    within = [0.0, *(own for own in map(span.distance, looks) if last is not None and own < span.distance(last))]
+    return {
+        "last_pass": last,
+        "first_fail": first,
+        "islands": [
+            value
+            for value, look in looks.items()
+            if first is not None and span.distance(value) > span.distance(first) and look.rate == 1
+        ],
+        "widest_gap": None
+        if last is None
+        else round(max(b - a for a, b in pairwise([*within, span.distance(last)])), 12),
+        "looks": [{"value": value, "seeds": len(look), "rate": look.rate} for value, look in looks.items()],
+        "confirmation": attempts,
+    }

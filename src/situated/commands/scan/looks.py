@@ -1,0 +1,113 @@
+"""What a scan reads from its records, and how that is judged. Its search and the check of its answer share this."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from situated.analysis.episodes import gathered
+from situated.analysis.stats import betting
+from situated.analysis.stats.differences import mcnemar
+from situated.analysis.stats.intervals import holm
+from situated.core.arrays import Floats
+from situated.evidence.reader import Evidence
+
+SPENT = (0.7, 0.2, 0.07, 0.03)
+"""Each attempt's part of the chance of a false claim. They add up to the whole, so trying again costs no confidence."""
+BASELINE_KEYS = ("verdict", "value", "bounds", "episodes", "decided_at", "reason")
+
+
+def arm_at(line: str, value: float) -> str:
+    return f"{line}={value:.10g}"
+
+
+def without_arm(arm: str, fault: str) -> str:
+    return f"{arm} without {fault}"
+
+
+@dataclass(frozen=True)
+class Look:
+    """An arm on its first seeds. An error or an unscored episode may or may not have been a success."""
+
+    low: Floats
+    """For each seed, the share of its tasks that succeeded."""
+    high: Floats
+    traces: Any
+    """By task and seed, the digests of the true states."""
+    is_exact: bool
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def rate(self) -> float:
+        return float(self.low.mean())
+
+    def moves_as(self, other: "Look") -> bool:
+        common = min(len(self), len(other))
+        return np.array_equal(self.traces[:, :common], other.traces[:, :common])
+
+
+def looks_at(evidence: Evidence, seeds: Mapping[str, int], *, assisted: bool) -> dict[str, Look]:
+    """Only so many of each arm's seeds are read, so a scan that is resumed decides as it did the first time."""
+    arms = [(evidence.controllers[0], arm) for arm in seeds]
+    columns = gathered(
+        evidence, arms, "succeeded" if assisted else "autonomous", "is_open", "physical_digest", "random"
+    )
+    looks = {}
+    for row, (arm, count) in enumerate(seeds.items()):
+        size = evidence.tasks * evidence.seeds_of(arm)
+        won, is_open, traces, is_random = (own[row, :size].reshape(evidence.tasks, -1)[:, :count] for own in columns)
+        is_exact = not is_random.any() and (traces == traces[:, :1]).all() and (won == won[:, :1]).all()
+        looks[arm] = Look(won.mean(axis=0), (won | is_open).mean(axis=0), traces, bool(is_exact))
+    return looks
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What a value must show, and how many seeds it may take."""
+
+    figure: float
+    level: float
+    cap: int
+
+    @property
+    def depth(self) -> int:
+        """The most seeds that the search gives one value."""
+        return max(24, self.cap // 8)
+
+    @cached_property
+    def tolerated(self) -> float:
+        """The share of failures up to which a value is likely to pass within the cap."""
+        fits = (
+            betting.fewest_to_pass(np.zeros(lost), self.figure, SPENT[0] * self.level) <= self.cap
+            for lost in np.linspace(0, (1 - self.figure) * self.cap, 21).astype(int)
+        )
+        return 0.6 * (1 - self.figure) * max(0, sum(fits) - 1) / 20
+
+    def verdict(self, look: Look, level: float) -> str:
+        if not look.is_exact:
+            return betting.decide(look.low, look.high, self.figure, level).verdict
+        return "pass" if look.rate >= self.figure else "fail" if look.high.mean() < self.figure else "inconclusive"
+
+
+def upheld(verdict: str, attempts: list[dict[str, Any]]) -> Any:
+    return next((attempt["value"] for attempt in attempts if attempt["verdict"] == verdict), None)
+
+
+def blame_rows(whole: Look, without: Mapping[str, Look], level: float) -> list[dict[str, Any]]:
+    """What each fault's absence gains, most first. A gain or a loss is `shown` if it survives Holm's correction."""
+    p_values = [
+        mcnemar(int((look.low > whole.high).sum()), int((look.high < whole.low).sum())) for look in without.values()
+    ]
+    rows = [
+        {
+            "fault": name,
+            "gain": look.rate - whole.rate,
+            "shown": bool(look.rate != whole.rate if look.is_exact and whole.is_exact else p_value <= level),
+        }
+        for (name, look), p_value in zip(without.items(), holm(list(map(float, p_values))).tolist(), strict=True)
+    ]
+    return sorted(rows, key=lambda row: -row["gain"])

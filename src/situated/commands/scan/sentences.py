@@ -1,0 +1,108 @@
+"""A scan's findings in words."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from situated.core.errors import listing
+from situated.core.text import counted
+from situated.reporting.numbers import percent
+
+
+def said(fault: Mapping[str, Any], value: float | None) -> str:
+    unit = "step" if (fault["unit"], value) == ("steps", 1) else fault["unit"]
+    return "-" if value is None else f"{value:.6g}{'' if unit in ('', 'x') else ' '}{unit}"
+
+
+def times(fault: Mapping[str, Any]) -> str:
+    if fault["headroom"] is None:
+        return "-"
+    return f"{'>' if fault['last_pass'] == fault['to'] else ''}{float(format(fault['headroom'], '.2g')):g}"
+
+
+def standing(fault: Mapping[str, Any]) -> str:
+    """Whether the expected level is inside the margin, beyond the first failure, or neither."""
+    if fault["expected"] is None:
+        return "inconclusive"
+    if (fault["headroom"] or 0) >= 1 - 1e-9:
+        return "pass"
+    end = fault["first_fail"]
+    return (
+        "fail"
+        if end is not None and abs(end - fault["from"]) <= abs(fault["expected"] - fault["from"])
+        else "inconclusive"
+    )
+
+
+def sentence(fault: Mapping[str, Any]) -> str:
+    last, first = (said(fault, fault[key]) for key in ("last_pass", "first_fail"))
+    way = "up" if fault["to"] > fault["from"] else "down"
+    words = "it is not shown to pass anywhere" if fault["last_pass"] is None else f"it passes {way} to {last}"
+    if fault["first_fail"] is not None:
+        words += f", and fails at {first}"
+    elif fault["last_pass"] == fault["to"]:
+        words += ", which is as far as it was taken"
+    if fault["expected"] is None:
+        return f"{words}."
+    level = said(fault, fault["expected"])
+    relation = {"pass": "is inside the margin", "fail": "is NOT met", "inconclusive": "is not shown to be met"}
+    return f"{words}. The expected {level} {relation[standing(fault)]}."
+
+
+def budget_lead(budget: Mapping[str, Any]) -> str:
+    together = f"With {counted(len(budget['values']), 'fault')} at once, "
+    share, beyond = percent(budget["share"]), budget["first_fail"]
+    if not budget["share"]:
+        return f"{together}no share of their margins is shown to pass."
+    return f"{together}it passes at {share} of each margin" + (
+        "." if beyond is None else f", and fails at {percent(beyond)}."
+    )
+
+
+def budget_sentences(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> Iterator[str]:
+    if short := [
+        name
+        for name, value in budget["values"].items()
+        if faults[name]["expected"] is not None
+        and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
+    ]:
+        yield f"That share is less than the expected level of {listing(short, 6)}."
+    if blame := budget["blame"]:
+        rows, start = (
+            blame["faults"],
+            f"At {percent(blame['share'])} it succeeded in {percent(blame['rate'])} of episodes.",
+        )
+        shown, likely = (
+            [row for row in rows if row["shown"] and row["gain"] > 0],
+            [row for row in rows if row["gain"] > 0],
+        )
+        gains = listing(f"{row['fault']} ({100 * row['gain']:+.0f} points)" for row in (shown or likely)[:4])
+        if shown:
+            yield f"{start} It gains most from leaving out {gains}."
+        elif likely:
+            yield f"{start} It gained most from leaving out {gains}, but that may be chance."
+        else:
+            yield f"{start} Leaving out any one fault did not help."
+        if helpful := [row["fault"] for row in rows if row["shown"] and row["gain"] < 0]:
+            yield f"It does worse without {listing(helpful)}, so that hides the others."
+    smaller = sum(look["value"] < budget["share"] for look in budget["looks"])
+    yield (
+        f"Only that one stack was confirmed. {counted(smaller, 'smaller share')} had a quick look, and subsets of the "
+        "faults had none. Adding a fault can help, so they may yet fail."
+    )
+
+
+def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
+    faults = answer["faults"]
+    if idle := [name for name, own in faults.items() if not own["has_effect"]]:
+        yield (
+            f"No effect: {listing(idle, 64)}. The true states were the reference's at every value that was tried, so "
+            "this world or this controller does not feel that. It is no sign of robustness."
+        )
+    for name, own in [*faults.items(), ("budget", answer["budget"] and answer["budget"] | {"unit": ""})]:
+        if own and own["islands"]:
+            where = listing((said(own, value) for value in own["islands"]), 4)
+            yield f"Beyond its first failure, {name} succeeded again at {where}, on a quick look."
+    yield (
+        "Inside each margin, a few values were tried on 2 seeds or more. A narrow band of failures between them would "
+        "not show, and nor would one where failures are rare. `situated margin` looks closely at one fault."
+    )
