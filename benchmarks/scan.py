@@ -25,8 +25,8 @@ VALUES, SEEDS, SAMPLED = 11, 59, 2
 RULE = {"success.limits.drift.max": 0.15, "require": []}
 
 
-def scanned(study, folder):
-    """Its answer, and its seconds on the clock and of CPU, with those of its workers and its report."""
+def scanned(study, folder, cores):
+    """Its answer, and its seconds on the clock and the CPU seconds of all scans so far, with their reports."""
     command = [
         sys.executable,
         "-m",
@@ -39,7 +39,7 @@ def scanned(study, folder):
         "--set=success.limits.drift.max=0.15",
     ]
     started = time.monotonic()
-    ran = subprocess.run(command, capture_output=True, check=True, preexec_fn=lambda: os.sched_setaffinity(0, CORES))
+    ran = subprocess.run(command, capture_output=True, check=True, preexec_fn=lambda: os.sched_setaffinity(0, cores))
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return json.loads(ran.stdout), time.monotonic() - started, usage.ru_utime + usage.ru_stime
 
@@ -60,12 +60,13 @@ def main(published=None):
         return
     with tempfile.TemporaryDirectory() as scratch:
         robot = Robot(Path(published, "anymal-c-mjlab").resolve(), Path(scratch))
-        answer, wall, cpu = scanned(robot.study, Path(os.environ.get("SCAN_FOLDER", scratch), "scan"))
+        answer, _, cpu = scanned(robot.study, Path(scratch, "one"), os.sched_getaffinity(0))
+        _, wall, _ = scanned(robot.study, Path(scratch, "all"), CORES)
         grid = timed(robot.plain, 32)[0] / (32 * STEPS) * grid_steps(robot.study, answer["faults"])
     count = len(answer["faults"])
     print(
-        f"{machine()}. A scan of {count} faults ran {answer['episodes']:,} episodes, in {wall:.0f} s on the clock and "
-        f"{cpu:.0f} s of CPU. The grid's {count * VALUES * SEEDS:,} would take {grid:.0f} s: {grid / cpu:.1f}x "
+        f"{machine()}. A scan of {count} faults ran {answer['episodes']:,} episodes, in {wall:.0f} s on all cores, or "
+        f"{cpu:.0f} s on one. The grid's {count * VALUES * SEEDS:,} would take {grid:.0f} s: {grid / cpu:.1f}x "
         f"(target 5x: {'met' if grid >= 5 * cpu else 'MISSED'})"
     )
 

@@ -16,6 +16,7 @@ from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
 from situated.stages import SLOTS
 from situated.study.declaration import StudyKeys
+from situated.study.faults import Fault
 from situated.study.transfer import Keys as TransferKeys
 from situated.worlds import WORLDS
 
@@ -86,6 +87,7 @@ def reference() -> str:
         *_kinds("`monitor`", MONITORS, "monitors.md#monitors"),
         *_kinds("`operator`", OPERATORS, "monitors.md#operators"),
         *_table("`[[require]]`", Requirement, "answers.md#requirements"),
+        *_table("`[scan.NAME]`", Fault, "scan.md#the-faults"),
         *_table("`[transfer]`", TransferKeys, "transfer.md#transfer"),
         *_table("`[log]`", Layout, "logs.md#your-own-log"),
     ]

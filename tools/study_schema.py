@@ -14,6 +14,7 @@ from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
 from situated.stages import FREE_NAMES, SLOTS
 from situated.study.declaration import StudyKeys
+from situated.study.faults import Fault
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
 from situated.study.transfer import Keys as TransferKeys
@@ -130,6 +131,7 @@ def schema() -> Schema:
         definitions[kind] = _table(model, kind={"const": kind})
         definitions[f"swept-{kind}"] = _varied(kind, {"type": "array"}, [])
         definitions[f"sampled-{kind}"] = _varied(kind, _ref("distribution"), list(fields(Distribution)))
+    stack_or_file = {"anyOf": [_ref("stack"), {"type": "string", "pattern": r"\.toml$"}]}
     keys = {
         "seeds": {"anyOf": [{"type": "integer", "minimum": 1}, {"type": "array"}, _whole(SeedRange)]},
         "world": _one_of(WORLDS),
@@ -138,8 +140,9 @@ def schema() -> Schema:
         "success": _one_of(RULES),
         "metrics": _each(_one_of(METRICS)),
         "tasks": _each({"anyOf": [_table(model) for model in TASKS.values()]}),
-        "stack": _ref("stack"),
-        "arms": _each(_ref("stack")),
+        "stack": stack_or_file,
+        "arms": _each(stack_or_file),
+        "scan": _each({"anyOf": [_table(Fault), {"const": False}]}),
         "sweep": _ref("sweep"),
         "grid": _ref("sweep"),
         "sample": _ref("sample"),

@@ -12,7 +12,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 from robots import arm as robot_arm
 from robots import quadruped
-from support import tracker
+from support import tracker, tracker_study
 
 import situated
 
@@ -207,3 +207,11 @@ def test_the_viewer_places_each_body_where_mujoco_does(opened, write):
     mujoco.mj_kinematics(model, data)
     script = "([skeleton, qpos]) => robotPlayer(skeleton, 0.02).frames(new Float32Array(qpos)).map(body => body.pos)"
     assert np.array(page.evaluate(script, [skeleton, data.qpos.tolist()])) == pytest.approx(data.xpos, abs=1e-3)
+
+
+def test_a_scans_first_failure_opens_its_episode(opened):
+    found = situated.scan(tracker_study(), "out", only=["sensor-delay", "actuator-delay"])
+    page = opened(situated.report(found), width=390)
+    for name in found["weakest"]:
+        page.locator("tr", has_text=name).first.get_by_role("link").click()
+        assert f"{name}={found['faults'][name]['first_fail']}" in page.locator("#viewer figcaption").first.inner_text()

@@ -27,7 +27,9 @@ QUADRUPED = "src/situated/study/bundled/quadruped"
 RUN_BY_CI_ITSELF = ("make ", ". .venv/")
 SMALLER = {
     "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
-    "margin dog": "--set seeds=6 --at-least 0.5 --set horizon=150",
+    "scan dog": "--only sensor-delay --at-least 0.5 --set horizon=110",
+    "scan study.toml": "--only sensor-delay --at-least 0.5 --set horizon=100",
+    "scan cartpole": "--set horizon=50",
     "cartpole-monitor": "--set seeds=40",
     "inverted-pendulum/study.toml": "--set seeds=3",
 }
@@ -135,6 +137,7 @@ def around_arm(keys, cleanup):
 AROUND = {
     "arm.xml": around_arm,
     "[[require]]": lambda keys, _: TRACKER | keys | {"sweep": {"sensor.delay.steps": [2]}},
+    "[scan]": lambda keys, _: TRACKER | keys,
     "[sample]": lambda keys, _: TRACKER | keys,
     '"torso"': lambda keys, _: {"world": "Hopper-v5", "controller": lambda reading: [0, 0, 0], "stack": keys},
     "stages.py": around_own_stage,

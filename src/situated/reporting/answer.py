@@ -46,6 +46,10 @@ class StoredAnswer(Answer):
     shows_outcomes: ClassVar[bool] = True
     """Whether that includes each arm's, or only the viewer."""
 
+    def size(self) -> str | None:
+        """What it ran, in words, if that is more than its own folder holds."""
+        return None
+
     def page_elements(self) -> list[Element]:
         """What follows its charts on the page."""
         return self.elements()

@@ -39,6 +39,9 @@ class Scan(StoredAnswer):
         rows = [{"fault": name} | {key: self["faults"][name][key] for key in _COLUMNS} for name in names]
         return pl.DataFrame(rows, infer_schema_length=None)
 
+    def size(self) -> str:
+        return f"{counted(self['episodes'], 'episode')} on {counted(len(self['faults']), 'fault')}"
+
     def exit_code(self) -> int:
         return super().exit_code() or {"pass": 0, "fail": FAILED}.get(self["baseline"]["verdict"], INCONCLUSIVE)
 

@@ -31,7 +31,7 @@ def joint_line(lines: Mapping[str, FaultLine], faults: Mapping[str, Any], weakes
 
 def blame_at(share: float, line: JointLine, trials: Trials, standard: Standard, *, is_exact: bool) -> dict[str, Any]:
     """Each fault is left out in turn, on the same seeds."""
-    arm, seeds = line.arm(share), 2 if is_exact else standard.depth
+    arm, seeds = line.arm(share), 2 if is_exact else 2 * standard.depth // 3
     acting = [name for name, value in line.values(share).items() if value != line.margins[name][0].first]
     stacks = {arm: line.changes(share)} | {without_arm(arm, name): line.changes(share, name) for name in acting}
     looks = trials.look(stacks, dict.fromkeys(stacks, seeds))

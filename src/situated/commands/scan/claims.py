@@ -42,7 +42,8 @@ def _line_claims(
     for verdict, end in (("pass", "share" if key == "budget" else "last_pass"), ("fail", "first_fail")):
         attempts = own["confirmation"][verdict]
         yield key, sum(attempt["level"] for attempt in attempts) <= standard.level * (1 + 1e-9), True
-        for attempt in attempts:
+        for number, attempt in enumerate(attempts):
+            straight = standard.straight(verdict, number, attempt["level"])
             evidence, arm = fresh if attempt["fresh"] else search, arm_at(name, attempt["value"])
             if evidence is None:
                 raise LookupError(arm)
@@ -50,7 +51,7 @@ def _line_claims(
             yield (
                 key,
                 [attempt["verdict"], attempt["rate"], True],
-                [standard.verdict(look, attempt["level"]), look.rate, attempt["fresh"] or look.is_exact],
+                [standard.verdict(look, attempt["level"], straight), look.rate, attempt["fresh"] or look.is_exact],
             )
             changes = evidence.declared_arms[arm]["changes"]
             if key == "faults":

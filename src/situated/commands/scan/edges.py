@@ -8,15 +8,14 @@ import numpy as np
 
 from situated.analysis.stats import betting
 from situated.commands.scan.lines import Span
-from situated.commands.scan.looks import SPENT, Look, Standard, upheld
+from situated.commands.scan.looks import DEEP, SPENT, Look, Standard, upheld
 from situated.commands.scan.trials import FEWEST_SEEDS, Inquiry
 from situated.runs.stopping import next_look
 
-_FIRST_SHARES = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 / 8, 1)
+_FIRST_SHARES = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 _SMALLEST_SHARE = 2.0**-14
 _BACK_OFF = (0, 1, 2, 3.5, 5.5)
 _FIRST_LOOKS = {"pass": 32, "fail": 4}
-_DEEP = 100
 
 
 class Searched(NamedTuple):
@@ -47,6 +46,11 @@ def _between(span: Span, near: float, far: float, width: float, pieces: int) -> 
     return sorted({span.at(distance) for distance in np.linspace(low, high, pieces + 1)[1:-1].tolist()} - {near, far})
 
 
+def _is_cliff(looks: dict[float, Look], beyond: list[float], standard: Standard) -> bool:
+    """Whether nothing fails, or all does at once. More seeds at the edge would then only repeat the confirmation."""
+    return standard.depth < DEEP and not any(looks[value].low.any() for value in beyond[:2])
+
+
 def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: Standard) -> Inquiry[float | None]:
     """Narrows the first gap, and gives more seeds only to the value at its edge. It adds to `looks`."""
     seeds = 3
@@ -60,14 +64,14 @@ def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: 
         edge = [*is_good, False].index(False)
         good, bad, between = [None, *values][edge], [*values, None][edge], []
         if bad is not None:
-            is_rough = standard.depth <= seeds < _DEEP  # a finer gap would be lost in the noise of so few seeds
+            is_rough = standard.depth <= seeds < DEEP  # a finer gap would be lost in the noise of so few seeds
             width, pieces = (0.01, 5) if looks[bad].is_exact else (0.1 if is_rough else 0.04, 3 if seeds == 3 else 2)
             between = _between(span, span.first if good is None else good, bad, width, pieces)
         if bad is not None and can_deepen(bad) and any(is_good[edge:]) and looks[bad].low.any():
             looks |= yield {bad: standard.depth}  # it may be chance
         elif between:
             looks |= yield dict.fromkeys(between, seeds)
-        elif good is not None and can_deepen(good):
+        elif good is not None and can_deepen(good) and not (seeds == 3 and _is_cliff(looks, values[edge:], standard)):
             looks |= yield {good: min(standard.depth, max(24, 4 * len(looks[good])))}
             seeds = seeds if _is_promising(looks[good], reference, standard) else max(seeds, len(looks[good]))
         else:
@@ -79,7 +83,7 @@ def search(span: Span, reference: Look, standard: Standard, *, from_start: bool)
     values = {span.at(share * span.distance(span.last)) for share in _FIRST_SHARES} - {span.first}
     looks = dict((yield dict.fromkeys(sorted(values | {span.first} if from_start else values), FEWEST_SEEDS)))
     good = yield from _last_good(span, looks, reference, standard)
-    seeds = standard.depth if standard.depth >= _DEEP else standard.depth // 2
+    seeds = standard.depth if standard.depth >= DEEP else standard.depth // 2
     while True:
         looks = _outwards(span, looks)
         order = list(looks)
@@ -100,9 +104,9 @@ def _passes(span: Span, good: float, look: Look, beyond: dict[float, Look]) -> l
         return [good]
     near = span.distance(good)
     halved = next((span.distance(value) for value, own in beyond.items() if own.rate <= 0.5), math.inf)
-    stride = max(span.step or 0, min(0.15, max(0.05, 0.4 * (halved / (near or 1) - 1))) * near)
-    # A few seeds without a failure on a gentle slope are seldom enough, so that attempt would be wasted.
-    is_rash = bool(beyond) and len(look) < _DEEP and halved > 1.25 * near and not span.step
+    stride = max(span.step or 0, min(0.15, max(0.03, 0.8 * (halved / (near or 1) - 1))) * near)
+    # The very edge of what a few seeds pass seldom passes many, so that attempt would be wasted.
+    is_rash = bool(beyond) and len(look) < DEEP and not span.step
     values = (span.at(near - back * stride) if back else good for back in _BACK_OFF[is_rash:])
     return [value for value in dict.fromkeys(values) if value != span.first or value == good][: len(SPENT)]
 
@@ -114,7 +118,7 @@ def _failures(beyond: dict[float, Look], standard: Standard) -> list[float]:
     likely = [
         value
         for value, look in beyond.items()
-        if lost[value] > min(allowed * (1 if look.is_exact else 1.6 if len(look) >= _DEEP else 3), (1 + allowed) / 2)
+        if lost[value] > min(allowed * (1 if look.is_exact else 1.6 if len(look) >= DEEP else 6), (1 + allowed) / 2)
     ]
     plain = (next((value for value in likely[2:] if lost[value] >= least), None) for least in (0.4, 0.9))
     return [value for value in dict.fromkeys([*likely[:2], *plain]) if value is not None]
@@ -124,20 +128,21 @@ def confirm(
     verdict: str, values: list[float], known: dict[float, Look], standard: Standard
 ) -> Inquiry[list[dict[str, Any]]]:
     """Each attempt, up to the first that has the verdict. A value on which nothing is random needs no fresh seeds."""
-    attempts = []
+    attempts: list[dict[str, Any]] = []
     limit = standard.cap if verdict == "pass" else min(standard.cap, 2 * standard.depth)
     for value, share in zip(values, SPENT, strict=False):
         level, count, look = share * standard.level, _FIRST_LOOKS[verdict], known.get(value)
-        is_fresh = not (look and look.is_exact)
+        is_fresh, straight = not (look and look.is_exact), standard.straight(verdict, len(attempts), level)
+        count = straight or count
         while is_fresh:
             look = (yield {value: count})[value]
             backed = (look.low, standard.figure) if verdict == "pass" else (1 - look.high, 1 - standard.figure)
             needed = betting.fewest_to_pass(*backed, level)
-            if standard.verdict(look, level) != "inconclusive" or needed > limit or count == limit:
+            if straight or standard.verdict(look, level) != "inconclusive" or needed > limit or count == limit:
                 break
             count = next_look(count, needed, limit)
         assert look
-        found = standard.verdict(look, level)
+        found = standard.verdict(look, level, straight)
         attempts.append(
             {"value": value, "verdict": found, "seeds": len(look), "rate": look.rate, "level": level, "fresh": is_fresh}
         )

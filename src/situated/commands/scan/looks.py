@@ -1,5 +1,6 @@
 """What a scan reads from its records, and how that is judged. Its search and the check of its answer share this."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,6 +17,8 @@ from situated.evidence.reader import Evidence
 
 SPENT = (0.7, 0.2, 0.07, 0.03)
 """Each attempt's part of the chance of a false claim. They add up to the whole, so trying again costs no confidence."""
+DEEP = 100
+"""With this many seeds for one value, a search can tell a rate near the figure from one that is well above it."""
 BASELINE_KEYS = ("verdict", "value", "bounds", "episodes", "decided_at", "reason")
 
 
@@ -87,7 +90,15 @@ class Standard:
         )
         return 0.6 * (1 - self.figure) * max(0, sum(fits) - 1) / 20
 
-    def verdict(self, look: Look, level: float) -> str:
+    def straight(self, verdict: str, attempt: int, level: float) -> int | None:
+        """Where seeds are few, the first attempt at a pass is the shortest test there is: so many without a failure."""
+        if verdict != "pass" or attempt or self.depth >= DEEP or not 0 < self.figure < 1:
+            return None
+        return max(2, math.ceil(math.log(level) / math.log(self.figure)))
+
+    def verdict(self, look: Look, level: float, straight: int | None = None) -> str:
+        if straight and not look.is_exact:
+            return "pass" if len(look) >= straight and (look.low == 1).all() else "inconclusive"
         if not look.is_exact:
             return betting.decide(look.low, look.high, self.figure, level).verdict
         return "pass" if look.rate >= self.figure else "fail" if look.high.mean() < self.figure else "inconclusive"

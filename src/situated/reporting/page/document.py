@@ -201,6 +201,7 @@ class Document:
             _ASSETS / "viewer.js",
         )
         size = f"{counted(evidence.recorded, 'episode')} on {counted(len(evidence.arms), 'arm')}"
+        size = self._stored.size() or size if self._stored else size
         page = templates().get_template("page.html.jinja")
         return page.render(
             name=self._overview["name"],

@@ -1,0 +1,174 @@
+"""Scans of problems whose answers are known."""
+
+import math
+import tomllib
+from pathlib import Path
+
+import gymnasium
+import numpy as np
+import pytest
+from scipy.stats import norm
+from support import stored_facts, tracker_study
+
+import situated
+from situated.commands.arguments import declared_study
+from situated.commands.scan import edges, trials
+from situated.commands.scan.choosing import chosen_faults
+from situated.commands.scan.lines import Span
+from situated.commands.scan.looks import Look, Standard, upheld
+from situated.commands.stored import stored_answer
+from situated.engine.plan.plan import planning
+
+LATE = {"path": "sensor.delay.steps", "from": 0, "to": 8, "expected": 1}
+GAIN = {"path": "actuator.gain.factor", "from": 1, "to": 6, "expected": 2}
+
+
+def pursued(inquiry, rate, draws):
+    """Seed i succeeds at a value if its draw is below the true rate there, as paired seeds do."""
+    answer = None
+    try:
+        while True:
+            won = {value: np.float64(draws[:count] < rate(value)) for value, count in inquiry.send(answer).items()}
+            answer = {value: Look(own, own, None, False) for value, own in won.items()}
+    except StopIteration as end:
+        return end.value
+
+
+def normal(std):
+    """The tracker's final error, at a gain of 0.5."""
+    return 2 * norm.cdf(0.1 / (std / math.sqrt(3))) - 1
+
+
+@pytest.mark.parametrize(
+    ("rate", "cap", "repeats"),
+    [
+        (normal, 200, 30),
+        *(
+            pytest.param(*case, 200, marks=pytest.mark.slow)
+            for case in [(normal, 200), (normal, 2000), (lambda value: 1 if value < 0.02 else 0.949, 200)]
+        ),
+    ],
+)
+def test_a_last_pass_is_seldom_false_and_seldom_far_short(rate, cap, repeats):
+    span, standard, draw = Span("noise", 0, 0.8, None), Standard(0.95, 0.05, cap), np.random.default_rng(0)
+    reference, ends = Look(np.ones(74), np.ones(74), None, False), []
+    for _ in range(repeats):
+        found = pursued(edges.search(span, reference, standard, from_start=False), rate, draw.random(cap))
+        fresh = draw.random(cap)
+        ends.append(
+            [
+                upheld(verdict, pursued(edges.confirm(verdict, values, found.looks, standard), rate, fresh))
+                for verdict, values in (("pass", found.passes), ("fail", found.failures))
+            ]
+        )
+    false = [[last and rate(last) < 0.95, first and rate(first) >= 0.95] for last, first in ends]
+    assert (np.array(false, bool).mean(axis=0) <= 0.05 + 0.02).all()
+    if rate is normal:
+        assert (
+            np.quantile([last or 0 for last, _ in ends], 0.1) > {200: 0.45, 2000: 0.65}[cap] * 0.0884
+        )  # the true edge
+
+
+def stable(factor, delay, gain=0.55):
+    """A plain loop."""
+    past = [1.0] * (delay + 1)
+    for _ in range(40):
+        past.append(past[-1] - factor * gain * past[-1 - delay])
+    return abs(past[-1]) <= 0.1
+
+
+def exact(gain=0.55, **keys):
+    controller = {"kind": "proportional", "gain": gain}
+    return tracker_study(controller=controller, **{"scan": {"late": LATE | {"to": 1}, "strong": GAIN}} | keys)
+
+
+def test_exact_margins_their_budget_and_its_blame(cli):
+    found = situated.scan(exact(), "out", only=["late", "strong"])
+    strong, budget = found["faults"]["strong"], found["budget"]
+    assert stable(strong["last_pass"], 0) and not stable(strong["first_fail"], 0)
+    assert strong["first_fail"] < 1.01 * strong["last_pass"] and strong["headroom"] == strong["last_pass"] - 1
+    assert found["weakest"] == ["late", "strong"] and found.table["fault"].to_list() == found["weakest"]
+    assert 0.98 < budget["share"] < budget["first_fail"] == 1  # only the whole share has a step of delay
+    assert [(row["gain"], row["shown"]) for row in budget["blame"]["faults"]] == [(1, True)] * 2
+    assert situated.run(tracker_study(stack="out/budget.toml")).arms["autonomous"].item() == 1
+    assert (
+        tomllib.loads(Path("out/budget.toml").read_text())["stack"]["actuator"]["gain"]["factor"]
+        == budget["values"]["strong"]
+    )
+    situated.wrap(gymnasium.make("Pendulum-v1"), "out/budget.toml").reset()
+    assert cli("verify", "out", "--rerun", 0.2).code == 0
+    Path("out/budget.toml").write_text("[stack]")
+    assert cli("verify", "out").code == 1
+
+
+def test_an_answer_that_the_episodes_do_not_bear_out_is_refused():
+    situated.scan(exact(), "out", only=["late"])
+    result = situated.load("out")
+    result._evidence.question[1]["faults"]["late"] |= {"last_pass": 3, "headroom": 3.0}
+    with pytest.raises(situated.InputError, match="does not follow"):
+        stored_answer(result._evidence, result._summary)
+
+
+def test_a_fault_that_does_nothing_is_not_called_robustness():
+    idle = {"path": "sensor.bias.offset", "from": 0, "to": 5, "with": {"start": 1000}}
+    found = situated.scan(exact(scan={"idle": idle}), only=["idle"])
+    assert (found["faults"]["idle"]["last_pass"], found["weakest"], found["budget"]) == (None, [], None)
+    assert "No effect: idle" in str(found)
+
+
+def test_a_failing_baseline_stops_at_once(cli):
+    ran = cli("scan", "tracker-settle", "--set", "sensor.delay.steps=4", "--json")
+    assert (ran.code, ran.json["baseline"]["verdict"], ran.json["episodes"], ran.json["faults"]) == (1, "fail", 8, {})
+    assert ran.json["baseline"]["worst"]["outcome"] == "failure" and "[stack]" in str(ran.json["baseline"]["causes"])
+
+
+def test_a_policy_that_lost_margin_fails_the_gate(cli):
+    for folder, gain in (("old", 0.3), ("new", 0.55)):
+        situated.scan(exact(gain, scan={"late": LATE}), folder, only=["late"])
+    worse = cli("compare", "old", "new", "--fail-if", "worse", "--json")
+    lasts = [next(delay for delay in range(9) if not stable(1, delay, gain)) - 1 for gain in (0.3, 0.55)]
+    assert (worse.code, worse.json["faults"]["late"]["last_pass"]) == (1, lasts)
+    assert [cli("compare", "new", other, "--fail-if", "worse").code for other in ("old", "new")] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("scan", "only", "words"),
+    [
+        ({}, ["actuator-dealy"], "actuator-delay"),
+        ({"mine": {"to": 3}}, [], "needs path, from and to"),
+        ({"mine": LATE | {"expected": -1}}, [], "expected must lie"),
+        ({"mine": {"path": "sensor.noise.std", "from": 0, "to": -1}}, ["mine"], "-1 cannot be run"),
+    ],
+)
+def test_a_bad_fault_is_refused(scan, only, words):
+    with pytest.raises(situated.InputError, match=words):
+        situated.scan(exact(scan=scan), only=only)
+
+
+@pytest.mark.slow
+def test_a_scan_that_is_cut_off_resumes_to_the_same_answer(monkeypatch):
+    study = tracker_study(stack={"sensor.noise.std": 0.005}, scan={"sensor-delay": {"expected": 2}, "jitter": False})
+    only = ["sensor-delay", "sensor-noise"]
+    whole, run, rounds = situated.scan(study, "whole", only=only), trials.Trials.run, iter(range(9))
+    with monkeypatch.context() as patch, pytest.raises(IndexError):
+        patch.setattr(trials.Trials, "run", lambda *given, **keys: [0][next(rounds) // 8] or run(*given, **keys))
+        situated.scan(study, "cut", only=only)
+    resumed = situated.scan(study, "cut", only=only)
+    assert [resumed[key] for key in ("faults", "budget", "episodes")] == [
+        whole[key] for key in ("faults", "budget", "episodes")
+    ]
+    assert stored_facts(situated.load("cut")).equals(stored_facts(situated.load("whole")))
+    assert situated.verify("cut")["ok"] and whole["faults"]["sensor-delay"]["expected"] == 2
+
+
+@pytest.mark.parametrize(
+    ("study", "some"),
+    [
+        ("line", {"misreading", "sensor-delay"}),
+        ("cartpole", {"actuator-delay", "masspole-high", "sensor-noise"}),
+        ("servo", {"gain-low", "J-high"}),
+    ],
+)
+def test_each_world_gets_faults_that_suit_it(study, some):
+    with planning(declared_study(study)) as plan:
+        assert some <= chosen_faults(plan, []).keys()
