@@ -88,6 +88,7 @@ def test_a_comparison_reads_pairs_in_order_and_gates(cli):
     assert codes == [0, 3]
 
 
+@pytest.mark.slow
 def test_a_margin_stops_early_and_searches_both_ways():
     study = tracker_study(seeds=200, horizon=20, stack={"sensor.noise.std": 0.001})
     found = situated.margin(study, {"actuator.gain.factor": (0, 4)}, "out", around=1, step=0.25, stop_early=True)

@@ -27,7 +27,7 @@ QUADRUPED = "src/situated/study/bundled/quadruped"
 RUN_BY_CI_ITSELF = ("make ", ". .venv/")
 SMALLER = {
     "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
-    "scan dog": "--only sensor-delay --at-least 0.5 --set horizon=110",
+    "scan dog": "--only sensor-delay --at-least 0.5 --set horizon=172",
     "scan study.toml": "--only sensor-delay --at-least 0.5 --set horizon=100",
     "scan cartpole": "--set horizon=50",
     "cartpole-monitor": "--set seeds=40",

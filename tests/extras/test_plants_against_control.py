@@ -27,6 +27,8 @@ def random_loop(seed):
         system *= 1 + s / (draw.choice([-1, 1]) * draw.uniform(15, 30))
     shape = (1 + draw.uniform(0.8, 2) / s) * (1 + s / 8) / (1 + s / draw.uniform(8, 30))
     gain = draw.uniform(0.15, 0.45) * gain_margin(sampled(system, shape))
+    while np.abs(control.feedback(sampled(system, gain * shape)).poles()).max() >= 1:  # the grid missed a crossover
+        gain /= 4
     return system, gain * shape
 
 

@@ -78,7 +78,8 @@ class RiseTime(OfOutputs):
         return f"{self._the('rise time')}, in seconds from 10% to 90% of the way to the last target"
 
     def reduction(self, sources: Sources) -> Reduction:
-        tracking, _ = sources.tracking(self.channels), sources.period()
+        sources.period()  # which refuses a world whose steps have no length
+        tracking = sources.tracking(self.channels)
 
         def start(lanes: int, target_after: Foresight) -> State:
             foreseen = np.ascontiguousarray(target_after(self.stop or MOST_STEPS)[tracking.rows])
@@ -148,7 +149,8 @@ class SettlingTime(OfOutputs):
         return f"the time in seconds from which {self._the('error')} stays within {self.tolerance:g}"
 
     def reduction(self, sources: Sources) -> Reduction:
-        error, _ = sources.sample("error", self.channels), sources.period()
+        sources.period()  # which refuses a world whose steps have no length
+        error = sources.sample("error", self.channels)
         tracking = sources.tracking(self.channels) if sources.measure else None
 
         def update(state: State, steps: Steps) -> None:
