@@ -1,7 +1,5 @@
 """Checking evidence against itself, without running or importing anything."""
 
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -9,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from situated.analysis.problems import Problems
 from situated.core.errors import DamagedEvidence
 from situated.core.limits import MOST_STEPS
-from situated.core.text import counted
 from situated.core.times import is_time
 from situated.evidence.derived import facts_of, matrix, numbered
 from situated.evidence.format import CLOSING, ENDS, FACTS, KEY, LEDGER, PAGE, TABLES
@@ -37,25 +35,6 @@ def differs(first: pl.Series, second: pl.Series, slack: float = 0.0) -> pl.Serie
     if a.shape != b.shape:
         return pl.Series(np.ones(len(first), np.bool_))
     return pl.Series(np.asarray(~np.isclose(a, b, rtol=slack, atol=slack * 1e-3, equal_nan=True).all(axis=1)))
-
-
-class Problems:
-    """Each kind of fault once, with how many episodes have it and one that does."""
-
-    def __init__(self) -> None:
-        self._counts, self._examples, self.others = Counter[str](), dict[str, str](), list[str]()
-
-    def note(self, episodes: pl.DataFrame, faulty: pl.Expr | pl.Series, what: str) -> None:
-        if (rows := episodes.filter(faulty)).height:
-            self._counts[what] += rows.height
-            self._examples.setdefault(
-                what, 'controller "{}", arm "{}", task {}, seed {}'.format(*rows.select(*KEY).row(0))
-            )
-
-    def __iter__(self) -> Iterator[str]:
-        yield from dict.fromkeys(self.others)
-        for what, count in self._counts.items():
-            yield f"In {counted(count, 'episode')}, {what}. One is {self._examples[what]}."
 
 
 class Audit:

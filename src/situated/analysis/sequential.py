@@ -1,4 +1,4 @@
-"""Stopping early: a requirement read seed by seed by the betting test, and how many seeds to run next."""
+"""Stopping early: a requirement read seed by seed by the betting test."""
 
 import math
 from collections.abc import Mapping
@@ -45,10 +45,8 @@ def by_seed(
         high = low | is_open
     elif measure == "return":
         (returns, is_open), (least, most) = columns("return", "has_part_missing"), return_scale(requirement)
-        shares, figure = (
-            np.clip([(returns - least) / (most - least)], 0, 1)[0],
-            (requirement.figure - least) / (most - least),
-        )
+        shares = np.clip((returns - least) / (most - least), 0, 1)
+        figure = (requirement.figure - least) / (most - least)
         is_unbounded = bool(requirement.return_range and math.isinf(requirement.return_range[1]))
         low, high = np.where(is_open, 0, shares), np.where(is_open | is_unbounded, 1, shares)
     else:

@@ -71,7 +71,7 @@ def check_kind(stored: Evidence, question: Question | None) -> None:
                 raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
 
 
-def topped_up(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
+def blocks_up_to(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
     """The blocks, and more that give those arms at least so many of the first seeds."""
     have, alike = seeds_by_arm(blocks), dict[tuple[int, int], list[str]]()
     for arm, quota in quotas.items():
@@ -91,7 +91,7 @@ def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: M
     arms = tuple(arm.name for arm in plan.study.arms)
     first_looks = {arm: quotas.get(arm, len(plan.seeds)) for arm in arms} if plan.study.stop_early else {}
     if stored is None:
-        return topped_up(plan, [], first_looks) or [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
+        return blocks_up_to(plan, [], first_looks) or [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
     old_arms, stages = set(stored.arms), stored.manifest.fingerprints()["stack"]
     before, now = (_identity(version, old_arms, stages) for version in (stored.manifest, manifest))
     seeds = _added_seeds(stored.seeds, plan.seeds)
@@ -106,7 +106,7 @@ def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: M
             f"{shown(stored.folder)} holds evidence of another study: it differs in {listing(causes, 6)}. {REMEDY}"
         )
     if first_looks:
-        return topped_up(plan, stored.blocks, first_looks)
+        return blocks_up_to(plan, stored.blocks, first_looks)
     added = [(tuple(stored.arms), span) for span in seeds]
     if new_arms := tuple(name for name in arms if name not in old_arms):
         added.append((new_arms, plan.seeds))

@@ -28,7 +28,7 @@ from situated.evidence.repeatability import Repeatability
 from situated.executors.base import Executor, InProcess, Job, Lost
 from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, spread_over
 from situated.runs.retrying import errors_in, with_retried
-from situated.runs.reuse import REMEDY, blocks_of, check_kind, topped_up
+from situated.runs.reuse import REMEDY, blocks_of, blocks_up_to, check_kind
 from situated.runs.stopping import Quotas, until_decided
 from situated.scoring.outcomes import score
 from situated.study.declaration import Declaration
@@ -127,7 +127,7 @@ def _run_until_content(executor: Executor, folder: Path, quotas: Quotas, options
     plan = executor.plan
     while quotas.more:
         evidence = Evidence(folder, in_rounds=True)
-        blocks = topped_up(plan, evidence.blocks, quotas.more(evidence, summarise(evidence)))
+        blocks = blocks_up_to(plan, evidence.blocks, quotas.more(evidence, summarise(evidence)))
         if len(blocks) == len(evidence.blocks):
             return
         writer.extend(folder, _with_blocks(manifest_of(plan), blocks))

@@ -131,9 +131,9 @@ def confirm(
     attempts: list[dict[str, Any]] = []
     limit = standard.cap if verdict == "pass" else min(standard.cap, 2 * standard.depth)
     for value, share in zip(values, SPENT, strict=False):
-        level, count, look = share * standard.level, _FIRST_LOOKS[verdict], known.get(value)
+        level, look = share * standard.level, known.get(value)
         is_fresh, straight = not (look and look.is_exact), standard.straight(verdict, len(attempts), level)
-        count = straight or count
+        count = straight or _FIRST_LOOKS[verdict]
         while is_fresh:
             look = (yield {value: count})[value]
             backed = (look.low, standard.figure) if verdict == "pass" else (1 - look.high, 1 - standard.figure)

@@ -59,7 +59,7 @@ class _Progress:
 
 class _Scanner:
     def __init__(self, study: Declaration, asked: dict[str, Any], rounds: Rounds, progress: _Progress) -> None:
-        self._study, self._progress = study, progress
+        self._progress = progress
         self.requirement = requirement = Requirement(arm=study.arms[0].name, **asked)
         fewest, seeds = requirement.fewest_seeds(1, stops_early=True), study.seeds or range(1)
         cap = max(len(seeds), _FEWEST_CAP, 0 if math.isinf(fewest) else math.ceil(_ROOM * fewest))

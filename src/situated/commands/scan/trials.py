@@ -1,8 +1,9 @@
 """Looks at stacks, each on as many seeds as it is worth, in one evidence folder."""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from situated.commands.scan.lines import Span
 from situated.commands.scan.looks import Look, looks_at
 from situated.runs.rounds import Rounds
 from situated.runs.stopping import Quotas
@@ -11,13 +12,6 @@ from situated.study.declaration import Declaration
 K = TypeVar("K")
 R = TypeVar("R")
 FEWEST_SEEDS = 2
-
-
-class Line(Protocol):
-    """Stacks along one number."""
-
-    def arm(self, value: float) -> str: ...
-    def changes(self, value: float) -> dict[str, Any]: ...
 
 
 Inquiry = Generator[dict[float, int], dict[float, Look], R]
@@ -46,7 +40,7 @@ class Trials:
         return looks_at(self.rounds.evidence, seeds, assisted=self._assisted)
 
     def pursue(
-        self, inquiries: Mapping[K, tuple[Line, Inquiry[R]]], told: Callable[[Sequence[K]], None] = lambda _: None
+        self, inquiries: Mapping[K, tuple[Span, Inquiry[R]]], told: Callable[[Sequence[K]], None] = lambda _: None
     ) -> dict[K, R]:
         """All of them together, so that each round runs what every one asks for. `told` hears which are finished."""
         found: dict[K, R] = {}

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.audit import Audit, Problems, differs
+from situated.analysis.audit import Audit, differs
+from situated.analysis.problems import Problems
 from situated.analysis.summary import summarise
 from situated.analysis.warnings import unanswered
 from situated.commands.arguments import declared_study
