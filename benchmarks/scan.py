@@ -60,9 +60,11 @@ def main(published=None):
         return
     with tempfile.TemporaryDirectory() as scratch:
         robot = Robot(Path(published, "anymal-c-mjlab").resolve(), Path(scratch))
+        before = timed(robot.plain, 64)[0]
         answer, _, cpu = scanned(robot.study, Path(scratch, "one"), os.sched_getaffinity(0))
+        step = (before + timed(robot.plain, 64)[0]) / (128 * STEPS)  # on both sides, since the machine's speed drifts
         _, wall, _ = scanned(robot.study, Path(scratch, "all"), CORES)
-        grid = timed(robot.plain, 32)[0] / (32 * STEPS) * grid_steps(robot.study, answer["faults"])
+        grid = step * grid_steps(robot.study, answer["faults"])
     count = len(answer["faults"])
     print(
         f"{machine()}. A scan of {count} faults ran {answer['episodes']:,} episodes, in {wall:.0f} s on all cores, or "

@@ -103,7 +103,8 @@ def _as_assertions() -> Iterator[None]:
 def _check(allowed: Collection[str] = (), **keys: Any) -> None:
     with _as_assertions(), scratch_folder() as folder:
         study = Study(success="survive", seeds=_SEEDS, horizon=_STEPS, record="episodes", **keys)
-        evidence, summary = run_study(declaration_of(study), Path(folder), RunOptions(overwrite=True))
+        ran = run_study(declaration_of(study), Path(folder), RunOptions(overwrite=True))
+        evidence, summary = ran.evidence, ran.summary
     repeatability = evidence.repeatability["controller"]
     if summary.reasons.height:
         raise AssertionError(f"{summary.reasons['reason'][0]}.")

@@ -14,10 +14,11 @@ import situated
 from situated.commands.arguments import declared_study
 from situated.commands.scan import edges, trials
 from situated.commands.scan.choosing import chosen_faults
-from situated.commands.scan.lines import Span
+from situated.commands.scan.lines import FaultLine, JointLine, Span
 from situated.commands.scan.looks import Look, Standard, upheld
 from situated.commands.stored import stored_answer
 from situated.engine.plan.plan import planning
+from situated.study.faults import Fault
 
 LATE = {"path": "sensor.delay.steps", "from": 0, "to": 8, "expected": 1}
 GAIN = {"path": "actuator.gain.factor", "from": 1, "to": 6, "expected": 2}
@@ -79,7 +80,7 @@ def stable(factor, delay, gain=0.55):
 
 def exact(gain=0.55, **keys):
     controller = {"kind": "proportional", "gain": gain}
-    return tracker_study(controller=controller, **{"scan": {"late": LATE | {"to": 1}, "strong": GAIN}} | keys)
+    return tracker_study(**{"controller": controller, "scan": {"late": LATE | {"to": 1}, "strong": GAIN}} | keys)
 
 
 def test_exact_margins_their_budget_and_its_blame(cli):
@@ -172,3 +173,40 @@ def test_a_scan_that_is_cut_off_resumes_to_the_same_answer(monkeypatch):
 def test_each_world_gets_faults_that_suit_it(study, some):
     with planning(declared_study(study)) as plan:
         assert some <= chosen_faults(plan, []).keys()
+
+
+@pytest.mark.slow
+def test_workers_and_a_cluster_give_the_same_scan_and_start_only_once(dask, write):
+    marks = f"pathlib.Path({str(Path.cwd())!r}, str(os.getpid()) + '.seen').touch()"
+    write("policy.py", f"import os, pathlib\ndef act(x):\n    {marks}\n    return -x / 2")
+    study = exact(controller={"kind": "python", "entry": "policy.py:act", "batched": True})
+    answers = [
+        situated.scan(study, only=["late", "strong"], **where)
+        for where in ({"workers": 0}, {"workers": 1}, {"cluster": dask.address})
+    ]
+    assert answers[0]["budget"]["blame"] and all(
+        answer[key] == answers[0][key] for answer in answers for key in ("faults", "budget", "episodes")
+    )
+    assert 4 <= len(list(Path().glob("*.seen"))) <= 5  # this process, a worker, and the cluster's two or three
+
+
+@pytest.mark.slow
+def test_a_budget_is_seldom_false():
+    """Two noises add up in the tracker's final error, which is normal, so the budget's true rate is known."""
+    margins = {
+        name: (FaultLine(name, 0, 1, None, Fault.model_validate({"path": path, "from": 0, "to": 1}), None, True), 0.08)
+        for name, path in (("a", "sensor.noise.std"), ("b", "goal.noise.std"))
+    }
+    line, standard, draw = JointLine("budget", 0, 1, None, margins), Standard(0.95, 0.05, 200), np.random.default_rng(1)
+    reference, shares = Look(np.ones(74), np.ones(74), None, False), []
+
+    def rate(share):
+        return normal(math.hypot(*line.values(share).values()) or 1e-9)
+
+    for _ in range(400):
+        found = pursued(edges.search(line, reference, standard, from_start=False), rate, draw.random(200))
+        shares.append(
+            upheld("pass", pursued(edges.confirm("pass", found.passes, found.looks, standard), rate, draw.random(200)))
+            or 0
+        )
+    assert np.mean([rate(share) < 0.95 for share in shares]) <= 0.05 and np.median(shares) > 0.45

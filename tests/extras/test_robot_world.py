@@ -333,3 +333,19 @@ def test_what_is_unlikely_to_be_meant_is_warned_of():
     assert mentions(quadruped({"pose": [0, 40, -80] * 4}, horizon=1), "in radians")
     assert mentions(quadruped({"fall": {"height": 0.3}}), "already fallen")
     assert quadruped(stack={"actuator.delay.steps": 1}).warnings == []
+
+
+def test_faults_that_share_a_batch_leave_no_trace_on_one_another():
+    changes = {
+        "body.set.payload": 2,
+        "body.set.com_x": 0.02,
+        "body.scale.kp": 0.8,
+        "body.scale.strength": 0.7,
+        "environment.set.slope": 4,
+        "environment.scale.friction": 0.5,
+        "environment.push": {"force": 30, "direction": "random", "start": 5},
+        "sensor.noise.std": 0.01,
+    }
+    study = quadruped_study(arms={path: {path: value} for path, value in changes.items()}, seeds=2, horizon=40)
+    mixed, apart = (situated.run(study, set={"stop_early": stops}) for stops in (True, False))
+    assert len(list(mixed.folder.glob("episodes/*"))) == 1 and stored_facts(mixed).equals(stored_facts(apart))

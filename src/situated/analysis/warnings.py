@@ -15,6 +15,10 @@ from situated.scoring.outcomes import rule_of
 _MOST_REASONS = 100
 _MOST_ARMS_NAMED = 6
 _MOST_DISPUTES = 20
+_UNRANKED = (
+    "The controllers are not ranked, because arms stopped early and a ranking needs a fixed number of seeds. Leave "
+    "stop_early out, or use `situated compare --stop-early`."
+)
 
 
 def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> list[str]:
@@ -24,6 +28,7 @@ def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> lis
         *evidence.warnings,
         *_errors(summary),
         *_disputes(summary),
+        *([_UNRANKED] if len(evidence.controllers) > 1 and evidence.is_uneven else []),
         *_doubts(evidence, summary, idle),
     ]
 

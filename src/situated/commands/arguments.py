@@ -5,6 +5,7 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ from situated.evidence.reader import Evidence
 from situated.executors.automatic import Automatic
 from situated.executors.base import InProcess
 from situated.executors.cluster import Cluster, connected
+from situated.executors.process import Crew
 from situated.executors.workers import Workers
 from situated.reporting.progress import progress_bar
 from situated.runs.running import RunOptions
@@ -78,9 +80,11 @@ def run_options(workers: int | None, cluster: Any, time_limit: float | None, ove
             show_progress(done, planned, what)
 
         if cluster is not None:
-            with connected(cluster) as client:
-                yield RunOptions(overwrite, watcher, lambda plan: Cluster(plan, client, limit))
+            with connected(cluster) as client, Crew() as crew:
+                yield RunOptions(overwrite, watcher, lambda plan: Cluster(plan, client, limit, crew))
         elif asked.workers or asked.time_limit:
-            yield RunOptions(overwrite, watcher, lambda plan: Workers(plan, asked.workers or 1, limit))
+            with Crew() as crew:
+                yield RunOptions(overwrite, watcher, lambda plan: Workers(plan, asked.workers or 1, limit, crew))
         else:
-            yield RunOptions(overwrite, watcher, InProcess if asked.workers == 0 else Automatic)
+            with Crew() as crew:
+                yield RunOptions(overwrite, watcher, InProcess if asked.workers == 0 else partial(Automatic, crew=crew))

@@ -57,7 +57,8 @@ def demonstrate(place: str | Path) -> Demonstration:
     for name in _INTRODUCTIONS | (_ROBOT if has_robots else {}):
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
-            results[name] = Result(*run_study(study, folder / name, RunOptions(True, watcher)), study)
+            ran = run_study(study, folder / name, RunOptions(True, watcher))
+            results[name] = Result(ran.evidence, ran.summary, study)
     checks = [
         {"figure": figure, "published": published, "measured": measured, "agrees": published == measured}
         for figure, published, measured in _checks(results["line"], results["tracker"])

@@ -71,6 +71,7 @@ class _Term:
             _bounds("clip", term.clip, self.width),
             spread("scale", term.scale, self.width)[:, None],
         )
+        self._is_offset, self._is_scaled = self._offset.any(), (self._scale != 1).any()
         if term.at is not None:
             self._at, self._turning = spread("at", term.at, 3)[:, None], list(reading.select(["base_ang_vel"]))
 
@@ -83,8 +84,9 @@ class _Term:
             values = velocity_at(self._at, observed[self._whole], observed[self._turning])[self._rows - self._whole[0]]
         else:
             values = (last_action if term.of == "last_action" else observed)[self._rows]
-        values = values - self._offset
-        return np.asarray((values if self._clip is None else np.clip(values, *self._clip)) * self._scale)
+        values = values - self._offset if self._is_offset else values
+        values = values if self._clip is None else np.clip(values, *self._clip)
+        return values * self._scale if self._is_scaled else values
 
 
 class Wired(Policy):
@@ -194,7 +196,8 @@ class Wired(Policy):
             outputs = self._inner.step(inner, self._inputs(state, observed, question), lanes).reshape(outputs.shape)
             state |= {_INNER + key: values for key, values in inner.items()} | {"last": outputs[self._last_entry]}
         targets = outputs * self._scale + self._offset
-        commands = np.tile(self._neutral[:, None], (self._entries, 1, len(lanes)))
+        commands = np.empty((self._entries, len(self._neutral), len(lanes)))
+        commands[:] = self._neutral[:, None]
         commands[:, self._rows] = targets if self._clip is None else np.clip(targets, *self._clip)
         return commands.reshape(-1, len(lanes))
 

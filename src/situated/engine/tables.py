@@ -102,6 +102,9 @@ def episode_rows(batch: EpisodeBatch, result: BatchResult, *, drew: bool) -> pl.
         "token_digest": result.digests[1],
         **as_series(result.metrics),
     }
+    if group.arms[0].unmixed and len(result.realised):
+        own = pl.Series([arm.own_tallies for arm in batch.bound_arms], dtype=pl.List(pl.Int64))
+        columns["realised"] = columns["realised"].list.gather(own.gather(batch.arm_of_lane))
     named = sum(METRIC_VALUES in own for own in result.metrics)
     return without_broken(_frame(batch, np.arange(count), columns, FACTS), named)
 

@@ -18,6 +18,7 @@ from situated.engine.runner import Records
 from situated.evidence.origin import differences, environment
 from situated.executors.base import InProcess, Job, Lost, Progress
 from situated.executors.cluster_worker import Order, fulfil, release
+from situated.executors.process import Crew
 from situated.executors.shipping import StudyBundle
 from situated.executors.workers import Pool, Workers
 from situated.usercode.faults import describe
@@ -70,13 +71,12 @@ def _same(bundle: StudyBundle) -> StudyBundle:
 
 
 class Cluster(Pool):
-    def __init__(self, plan: Plan, client: Any, time_limit: float) -> None:
+    def __init__(self, plan: Plan, client: Any, time_limit: float, crew: Crew) -> None:
         super().__init__(plan)
-        self._client, self._run, self._time_limit = client, uuid.uuid4().hex, time_limit
-        has_code = any(
-            group.runs_user_code for group in plan.groups
-        )  # which must not share a process with Dask's client
-        self._here = Workers(plan, 1, time_limit) if has_code else InProcess(plan)
+        self._client, self._run, self._time_limit, self._crew = client, uuid.uuid4().hex, time_limit, crew
+        # The user's code must not share a process with Dask's client.
+        has_code = any(group.runs_user_code for group in plan.groups)
+        self._here = Workers(plan, 1, time_limit, crew) if has_code else InProcess(plan)
         self._flying: dict[Any, Any] = {}
         self._parcel: Any = None
         self._threads, self._counted = -1, -math.inf
@@ -98,7 +98,11 @@ class Cluster(Pool):
             bundle = StudyBundle.of(self.plan)
             with warnings.catch_warnings(action="ignore"):  # of its size. As a task, it outlives the worker that has it
                 self._parcel = self._client.submit(partial(_same, bundle), key=f"situated-study-{self._run}")
-        order = Order(self._run, environment()["libraries"]["situated"], self._known, job.address, self._time_limit)
+        if not self._crew.is_abroad:
+            self._crew.is_abroad = True
+            self._crew.callback(_release, self._client, self._crew.name)
+        version = environment()["libraries"]["situated"]
+        order = Order(self._crew.name, self._run, version, self._known, job.address, self._time_limit)
         self._flying[self._client.submit(partial(fulfil, order=order), self._parcel, pure=False)] = task
 
     def _finished(self) -> Iterator[tuple[Any, Any]]:
@@ -120,9 +124,12 @@ class Cluster(Pool):
     def close(self) -> None:
         self._here.close()
         self._flying.clear()
-        if self._parcel is not None and self._client.status == "running":
-            with suppress(Exception):
-                self._client.run(release, self._run, on_error="ignore", callback_timeout=5)
+
+
+def _release(client: Any, crew: str) -> None:
+    if client.status == "running":
+        with suppress(Exception):
+            client.run(release, crew, on_error="ignore", callback_timeout=5)
 
 
 @contextmanager

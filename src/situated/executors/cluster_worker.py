@@ -16,6 +16,7 @@ from situated.executors.shipping import StudyBundle, pickled
 
 
 class Order(NamedTuple):
+    crew: str
     run: str
     release: str
     known: Known
@@ -24,11 +25,16 @@ class Order(NamedTuple):
 
 
 class _Child:
-    """A run's files, and a process that has planned it."""
+    """A command's files, and a process that has planned its latest run."""
 
-    def __init__(self, bundle: StudyBundle, order: Order) -> None:
-        self.run, self._folder = order.run, TemporaryDirectory(prefix="situated-", ignore_cleanup_errors=True)
-        self.process = Process(pickled(bundle.unpack(Path(self._folder.name))), order.time_limit)
+    def __init__(self, order: Order) -> None:
+        self.crew, self._folder = order.crew, TemporaryDirectory(prefix="situated-", ignore_cleanup_errors=True)
+        self.process, self._run, self._opener = Process(order.time_limit), "", b""
+
+    def send(self, bundle: StudyBundle, order: Order) -> None:
+        if order.run != self._run:
+            self._run, self._opener = order.run, pickled(bundle.unpack(Path(self._folder.name)))
+        self.process.send(self._opener, order.known, None, order.address)
 
     def leave(self) -> None:
         self.process.stop()
@@ -39,9 +45,9 @@ _lock = threading.Lock()
 _idle: list[_Child] = []
 
 
-def _idle_one(run: str | None) -> _Child | None:
+def _idle_one(crew: str | None) -> _Child | None:
     with _lock:
-        child = next((worker for worker in _idle if run in (None, worker.run)), None)
+        child = next((worker for worker in _idle if crew in (None, worker.crew)), None)
         if child:
             _idle.remove(child)
         return child
@@ -51,12 +57,12 @@ def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, dict[str, 
     """The job's answer, and where it was made."""
     if (own := environment()["libraries"]["situated"]) != order.release:
         raise InputError(f"it has situated {own}, and this machine {order.release}. Install the same on both.")
-    if not (child := _idle_one(order.run)):
+    if not (child := _idle_one(order.crew)):
         if stranger := _idle_one(None):
             stranger.leave()
-        child = _Child(bundle, order)
+        child = _Child(order)
     try:
-        child.process.send(order.known, None, order.address)
+        child.send(bundle, order)
         while not (answer := child.process.poll()):
             child.process.pipe.poll(0.2)
     except BaseException as error:
@@ -69,6 +75,6 @@ def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, dict[str, 
     return answer, environment()
 
 
-def release(run: str) -> None:
-    while child := _idle_one(run):
+def release(crew: str) -> None:
+    while child := _idle_one(crew):
         child.leave()

@@ -4,7 +4,9 @@ import os
 import signal
 import threading
 import time
+import uuid
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from situated.core.errors import InputError
@@ -31,25 +33,33 @@ class Answer(NamedTuple):
 
 
 class Process:
-    def __init__(self, opener: bytes, time_limit: float) -> None:
+    def __init__(self, time_limit: float) -> None:
         from loky.backend import get_context
 
         context = get_context("loky")
         self.pipe, theirs = context.Pipe()
         self._process = context.Process(
-            target=serve, args=(theirs, opener, os.getpid()), env=_ONE_THREAD | dict(os.environ), daemon=True
+            target=serve, args=(theirs, os.getpid()), env=_ONE_THREAD | dict(os.environ), daemon=True
         )  # a daemon, or its owner would wait for it before exiting
         with _starting, may_have_children():
             self._process.start()
         theirs.close()
         self._time_limit, self._has_started, self.done, self.deadline = time_limit, False, 0.0, 0.0
+        self._opener = b""
 
-    def send(self, known: Known, function: Callable[..., Any] | None, arguments: tuple[Any, ...]) -> None:
+    def send(
+        self, opener: bytes, known: Known, function: Callable[..., Any] | None, arguments: tuple[Any, ...]
+    ) -> None:
+        """The `opener` gives it its plan, and is sent only when it is new."""
         import cloudpickle
 
+        is_new, self._opener = opener is not self._opener, opener
+        self._has_started &= not is_new
         self.done, self.deadline = 0.0, time.monotonic() + max(_SECONDS_TO_START, self._time_limit)
         try:
-            self.pipe.send_bytes(cloudpickle.dumps((function, arguments, known)))
+            self.pipe.send_bytes(
+                cloudpickle.dumps((opener if is_new else None, cloudpickle.dumps((function, arguments, known))))
+            )
         except OSError:  # it has died, which `poll` will find
             return
 
@@ -82,3 +92,21 @@ class Process:
             os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
         self._process.join()
         self.pipe.close()
+
+
+class Crew(ExitStack):
+    """The worker processes of one command. An experiment has a plan for each round, and they outlive those."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.name = uuid.uuid4().hex
+        self.idle: list[Process] = []
+        self.is_trusted = False
+        """Whether its processes have been seen to repeat this one's episodes."""
+        self.is_abroad = False
+        """Whether a cluster keeps processes for it."""
+        self.callback(self._dismiss)
+
+    def _dismiss(self) -> None:
+        while self.idle:
+            self.idle.pop().stop()

@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -24,15 +24,18 @@ class _Pulse:
 
     def __init__(self, pipe: Connection) -> None:
         self._pipe, self._due, self.done = pipe, 0.0, 0.0
+        self.is_planned = False
+        """Until then no time limit holds, so there is nothing to tell."""
 
     def watch_compiling(self) -> None:
         from numba.core import event
 
-        methods = {
-            "on_start": lambda *_: self._pipe.send(("busy", None)),
-            "on_end": lambda *_: self._pipe.send(("beat", self.done)),
-        }
+        methods = {"on_start": lambda *_: self._tell("busy", None), "on_end": lambda *_: self._tell("beat", self.done)}
         event.register("numba:compiler_lock", type("Compiling", (event.Listener,), methods)())
+
+    def _tell(self, kind: str, done: float | None) -> None:
+        if self.is_planned:
+            self._pipe.send((kind, done))
 
     def beat(self) -> None:
         if time.monotonic() >= self._due:
@@ -49,24 +52,29 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def serve(pipe: Connection, opener: bytes, parent: int) -> None:
+def serve(pipe: Connection, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the owner decides what Ctrl-C means
     threading.Thread(target=_die_with, args=[parent], daemon=True).start()
-    pulse = _Pulse(pipe)
     with suppress(EOFError, BrokenPipeError), may_have_children():
         try:
-            with cloudpickle.loads(opener)(Hooks(on_step=pulse.beat)) as plan:
-                _answer(pipe, WorkerPlan(plan), pulse)
+            with ExitStack() as planned:
+                _answer(pipe, planned)
         except InputError as error:
             pipe.send(("refused", str(error)))
 
 
-def _answer(pipe: Connection, worker_plan: WorkerPlan, pulse: _Pulse) -> None:
-    plan = worker_plan.plan
+def _answer(pipe: Connection, planned: ExitStack) -> None:
+    pulse = _Pulse(pipe)
     pulse.watch_compiling()
     while True:
+        opener, order = cloudpickle.loads(pipe.recv_bytes())
+        if opener:
+            pulse.is_planned = False
+            planned.close()
+            plan = planned.enter_context(cloudpickle.loads(opener)(Hooks(on_step=pulse.beat)))
+            worker_plan, pulse.is_planned = WorkerPlan(plan), True
         function: Callable[..., Any] | None
-        function, arguments, (plan.repeatability, plan.seeds) = cloudpickle.loads(pipe.recv_bytes())
+        function, arguments, (plan.repeatability, plan.seeds) = cloudpickle.loads(order)
         pulse.done = 0.0
         pipe.send(("beat", 0.0))
         try:

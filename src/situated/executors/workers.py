@@ -14,7 +14,7 @@ from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records, joined
 from situated.engine.tables import lost_rows
 from situated.executors.base import Executor, Job, Lost, Progress
-from situated.executors.process import Answer, Known, Process
+from situated.executors.process import Answer, Crew, Known, Process
 from situated.executors.shipping import opener_here
 
 R = TypeVar("R")
@@ -80,17 +80,15 @@ class Pool(Executor):
 
 
 class Workers(Pool):
-    def __init__(self, plan: Plan, count: int, time_limit: float) -> None:
+    def __init__(self, plan: Plan, count: int, time_limit: float, crew: Crew) -> None:
         super().__init__(plan)
-        opener = opener_here(plan)
-        self._count, self._start = count, partial(Process, opener, time_limit)
-        self._idle: list[Process] = []
+        self._opener, self._count, self._time_limit, self._idle = opener_here(plan), count, time_limit, crew.idle
         self._busy: dict[Process, Any] = {}
 
     def _assign(self, task: Any, function: Callable[..., Any] | None, arguments: tuple[Any, ...]) -> None:
-        worker = self._idle.pop(0) if self._idle else self._start()
+        worker = self._idle.pop(0) if self._idle else Process(self._time_limit)
         self._busy[worker] = task
-        worker.send(self._known, function, arguments)
+        worker.send(self._opener, self._known, function, arguments)
 
     def _has_room(self) -> bool:
         return len(self._busy) < self._count
@@ -122,7 +120,7 @@ class Workers(Pool):
                 return answer  # type: ignore[no-any-return]
 
     def close(self) -> None:
-        for worker in (*self._idle, *self._busy):
+        for worker in self._busy:
             worker.stop()
 
 

@@ -30,9 +30,6 @@ def fresh_seeds(used: Sequence[int], count: int) -> range:
 
 
 class Rounds:
-    evidence: Evidence
-    summary: Summary
-
     def __init__(self, folder: Path, options: RunOptions, question: Question | None = None) -> None:
         """`question` is the one whose answer the folder is to hold. A side folder holds none."""
         self.folder, self.options, self._question, self._has_run = folder, options, question, False
@@ -58,8 +55,8 @@ class Rounds:
     def swept(self, path: str) -> list[Any]:
         return list(stored.study.sweep.get(path, [])) if (stored := self.stored()) else []
 
-    def run(self, study: Declaration, *, closes: bool = True, quotas: Quotas | None = None) -> tuple[Evidence, Summary]:
-        self.evidence, self.summary = run_study(
+    def run(self, study: Declaration, *, closes: bool = True, quotas: Quotas | None = None) -> Evidence:
+        self._ran = run_study(
             study,
             self.folder,
             self.options,
@@ -70,7 +67,15 @@ class Rounds:
         )
         self.options, self._has_run = replace(self.options, overwrite=False), True
         self.written.add(self.folder)
-        return self.evidence, self.summary
+        return self.evidence
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._ran.evidence
+
+    @property
+    def summary(self) -> Summary:
+        return self._ran.summary
 
     def warnings(self, *, effects: bool = True) -> list[str]:
         """Some of an experiment's arms may well change nothing, so that is a warning only if all do."""

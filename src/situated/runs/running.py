@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 
 import polars as pl
@@ -49,6 +50,16 @@ class RunOptions:
     executor: Callable[[Plan], Executor] = InProcess
 
 
+@dataclass
+class Ran:
+    evidence: Evidence
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Most rounds of a search never ask for it."""
+        return summarise(self.evidence)
+
+
 def run_study(
     study: Declaration,
     folder: Path,
@@ -59,7 +70,7 @@ def run_study(
     closes: bool = True,
     question: Question | None = None,
     quotas: Quotas | None = None,
-) -> tuple[Evidence, Summary]:
+) -> Ran:
     """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
 
     Its `question` is noted before its episodes, so that an answer that goes missing is noticed. A study that stops
@@ -75,7 +86,7 @@ def run_study(
             check_kind(stored, question)
         plan = cleanup.enter_context(planning(study))
         executor = cleanup.enter_context(closing(options.executor(plan)))
-        _try_out(executor, stored)
+        _try_out(executor, stored, is_known=goes_on and not closes)
         if not goes_on:
             for warning in hopeless_requirements(plan):
                 log.warning("%s", warning, extra={"at_once": True})
@@ -97,20 +108,20 @@ def run_study(
                     "episodes that were added. It stays in the ledger. Repeat that command for one that does."
                 )
             writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
-            summary = summarise(evidence)
-            if evidence.is_closed or not closes or _close(executor, evidence, summary, known, quotas.featured):
-                evidence = Evidence(folder, in_rounds=not closes)
-                writer.tidy(folder, evidence.checksums)
-                return evidence, summary
+            ran = Ran(evidence)
+            if evidence.is_closed or not closes or _close(executor, evidence, ran.summary, known, quotas.featured):
+                ran.evidence = Evidence(folder, in_rounds=not closes)
+                writer.tidy(folder, ran.evidence.checksums)
+                return ran
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
             stored = None
 
 
-def _try_out(executor: Executor, stored: Evidence | None) -> None:
-    """A trial that takes its process down is repeated on other seeds."""
+def _try_out(executor: Executor, stored: Evidence | None, *, is_known: bool) -> None:
+    """A trial that takes its process down is repeated on other seeds. Code that `is_known` has had its trial."""
     plan = executor.plan
     plan.remember(stored.repeatability if stored else {})
-    if any(group.runs_user_code for group in plan.groups):
+    if any(group.arms[0].runs_user_code if is_known else group.runs_user_code for group in plan.groups):
         for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2):
             with suppress(Lost):
                 executor.call(try_out, first)

@@ -23,6 +23,10 @@ class NamedStage(NamedTuple):
     stage: Stage
 
 
+def running_order(slot: str, name: str, stage: Stage) -> tuple[int, str]:
+    return _RANK[slot, stage.kind], name
+
+
 @dataclass(frozen=True)
 class Stack:
     stages: tuple[NamedStage, ...]
@@ -45,7 +49,7 @@ class StackParser:
         parsed = {part: self._part(part, table) for part, table in parts.items() if part != "world.kwargs"}
         built = {part: component for part, (_, component) in parsed.items()}
         monitor, operator = built.pop("monitor", None), built.pop("operator", self._neutral)
-        stages = sorted(built.values(), key=lambda named: (_RANK[named.slot, named.stage.kind], named.name))
+        stages = sorted(built.values(), key=lambda named: running_order(*named))
         in_steps = parts | {part: table for part, (table, _) in parsed.items() if table is not None}
         return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}), in_steps)
 

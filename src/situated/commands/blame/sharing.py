@@ -83,7 +83,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         for subset, name in arms.items()
         if subset
     }
-    evidence, summary = rounds.run(study.variant(None, arms=tables, separate_draws=False))
+    evidence, summary = rounds.run(study.variant(None, arms=tables, separate_draws=False)), rounds.summary
     controller = evidence.controllers[0]
     measure = "succeeded" if asked["assisted"] else "autonomous"
     won, is_open = gathered(evidence, [(controller, name) for name in arms.values()], measure, "is_open")

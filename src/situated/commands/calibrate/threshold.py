@@ -57,7 +57,7 @@ def _disturbances(arm: Arm) -> list[str]:
 
 
 def _fit(monitor: Innovation, channels: list[int], study: Declaration, rounds: Rounds) -> tuple[dict[str, Any], bool]:
-    evidence, _ = rounds.run(study)
+    evidence = rounds.run(study)
     _check_clean(rounds, "fit a model")
     steps = evidence.rows("steps")
     readings, sent = (matrix(steps[name]) for name in (monitor.reads, "sent"))
@@ -118,11 +118,8 @@ def _check(
     watched = {f"{name}, watched": changes | _WATCHING for name, changes in others.items()}
     points = {f"{name} at {level!r}": (name, level) for name in curved for level in thresholds}
     tables = watched | {label: curved[name] | {"monitor.threshold": level} for label, (name, level) in points.items()}
-    evidence, summary = rounds.run(
-        study.variant(
-            None, stack=stack, arms=tables, reference=_UNDISTURBED, seeds=declared_seeds(seeds), record="episodes"
-        )
-    )
+    keys = {"reference": _UNDISTURBED, "seeds": declared_seeds(seeds), "record": "episodes"}
+    evidence, summary = rounds.run(study.variant(None, stack=stack, arms=tables, **keys)), rounds.summary
     rows = {arm: row for (_, arm), row in summary.rows.items()}
     measures = (*_MEASURES, *(TWINS if study.twins else ()))
     return {
@@ -163,7 +160,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
                 fitted, is_tangled = _fit(monitor, monitor.watched(Plant.of(world)), steps, fit)
             keys |= fitted
         silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | _WATCHING
-        evidence, _ = rounds.run(study.variant(None, stack=silent, seeds=declared_seeds(seeds)))
+        evidence = rounds.run(study.variant(None, stack=silent, seeds=declared_seeds(seeds)))
         if fit:
             adopt(rounds.folder / FITTING, fit.folder)
             rounds.written.add(rounds.folder / FITTING)

@@ -51,7 +51,8 @@ def check_study(study: Declaration) -> dict[str, Any]:
     small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
     small.arms = [study.arms[place] for place in evenly(len(study.arms), _ARMS)]
     with scratch_folder() as folder:
-        evidence, summary = run_study(small, Path(folder), RunOptions(overwrite=True))
+        ran = run_study(small, Path(folder), RunOptions(overwrite=True))
+        evidence, summary = ran.evidence, ran.summary
         idle = without_effect(evidence, summary)
         warnings = [*manifest.warnings, *warnings_of(evidence, summary, idle)]
         sampled = min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")

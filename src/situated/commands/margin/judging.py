@@ -63,7 +63,7 @@ class Search:
         study = self._plan.study.variant(None, stop_early=self.stops_early, **keys)
         each = [Requirement(arm=arm.name, **self._asked) for arm in study.arms]
         quotas = until_decided(each, errors_fail=False) if self.stops_early else None
-        evidence, summary = self.rounds.run(study, closes=closes, quotas=quotas)
+        evidence, summary = self.rounds.run(study, closes=closes, quotas=quotas), self.rounds.summary
         controller, rule = evidence.controllers[0], rule_of(evidence)
         arms = {tuple(arm.changes.values()): arm.name for arm in study.arms[1:]}
 

@@ -27,7 +27,8 @@ def run(
     """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
     declaration = declared_study(study, set)
     with place_for(folder) as (place, tied), run_options(workers, cluster, time_limit, overwrite) as options:
-        evidence, summary = run_study(declaration, place, options, retry_errors=retry_errors)
+        ran = run_study(declaration, place, options, retry_errors=retry_errors)
+        evidence, summary = ran.evidence, ran.summary
         tied(evidence)
     result = Result(evidence, summary, declaration)
     early = [

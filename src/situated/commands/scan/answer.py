@@ -6,8 +6,7 @@ from typing import Any
 import polars as pl
 
 from situated.analysis.summary import Summary
-from situated.commands.scan.claims import scan_claims
-from situated.commands.scan.looks import arm_at
+from situated.commands.scan.claims import failing_arm, failing_arms, scan_claims
 from situated.commands.scan.sentences import blind_spots, budget_lead, budget_sentences, said, sentence, standing, times
 from situated.core.errors import FAILED, INCONCLUSIVE
 from situated.core.text import counted
@@ -23,10 +22,6 @@ _LEADING = 3
 _LEAST, _MOST = 0.1, 100
 """The multiples of the expected level that the picture has room for."""
 _COLUMNS = ("path", "unit", "last_pass", "first_fail", "expected", "headroom", "has_effect")
-
-
-def _failing_arm(name: str, own: Mapping[str, Any]) -> str | None:
-    return None if own["first_fail"] is None else arm_at(name, own["first_fail"])
 
 
 class Scan(StoredAnswer):
@@ -82,7 +77,7 @@ class Scan(StoredAnswer):
         for name in self["weakest"]:
             own = self["faults"][name]
             last, first, expected = (said(own, own[key]) for key in ("last_pass", "first_fail", "expected"))
-            arm = _failing_arm(name, own)
+            arm = failing_arm(name, own)
             rows.append(
                 [name, last, EpisodeLink(first, arm) if arm else first, expected, Verdict(times(own), standing(own))]
             )
@@ -121,7 +116,7 @@ class Scan(StoredAnswer):
         ]
 
     def page_elements(self) -> list[Element]:
-        arm, reasons = self["budget"] and _failing_arm("budget", self["budget"]), self._reasons()
+        arm, reasons = failing_arm("budget", self["budget"]), self._reasons()
         link = Spans([EpisodeLink("Play an episode that fails just beyond the budget.", arm)]) if arm else None
         details = self.details()
         return [
@@ -146,11 +141,7 @@ class Scan(StoredAnswer):
         ]
 
     def featured_arms(self, reference: str) -> list[str]:
-        lines = [
-            *((name, self["faults"][name]) for name in self["weakest"]),
-            *([("budget", self["budget"])] if self["budget"] else []),
-        ]
-        return [reference, *filter(None, (_failing_arm(*line) for line in lines))]
+        return [reference, *failing_arms(self["faults"], self["budget"])]
 
     def charts(self) -> Iterator[Chart]:
         faults = {name: own for name in self["weakest"] if (own := self["faults"][name])["expected"] is not None}

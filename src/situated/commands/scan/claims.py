@@ -32,6 +32,16 @@ def weakest_first(faults: Mapping[str, Any]) -> list[str]:
     return sorted((name for name, own in faults.items() if own["has_effect"]), key=lambda name: strength(faults[name]))
 
 
+def failing_arm(name: str, own: Mapping[str, Any] | None) -> str | None:
+    return None if not own or own["first_fail"] is None else arm_at(name, own["first_fail"])
+
+
+def failing_arms(faults: Mapping[str, Any], budget: Mapping[str, Any] | None) -> list[str]:
+    """Each line's first failure: the weakest fault's, the budget's, and then the others."""
+    arms = [failing_arm(name, faults[name]) for name in weakest_first(faults)]
+    return list(filter(None, [*arms[:1], failing_arm("budget", budget), *arms[1:]]))
+
+
 def _line_claims(
     key: str, name: str, own: Mapping[str, Any], answer: Mapping[str, Any], search: Evidence, fresh: Evidence | None
 ) -> Claims:

@@ -48,12 +48,12 @@ def _between(span: Span, near: float, far: float, width: float, pieces: int) -> 
 
 def _is_cliff(looks: dict[float, Look], beyond: list[float], standard: Standard) -> bool:
     """Whether nothing fails, or all does at once. More seeds at the edge would then only repeat the confirmation."""
-    return standard.depth < DEEP and not any(looks[value].low.any() for value in beyond[:2])
+    return not standard.is_deep and not any(looks[value].low.any() for value in beyond[:2])
 
 
 def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: Standard) -> Inquiry[float | None]:
     """Narrows the first gap, and gives more seeds only to the value at its edge. It adds to `looks`."""
-    seeds = 3
+    seeds = standard.depth if standard.is_deep else 3
 
     def can_deepen(value: float | None) -> bool:
         return value is not None and not looks[value].is_exact and len(looks[value]) < standard.depth
@@ -65,14 +65,16 @@ def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: 
         good, bad, between = [None, *values][edge], [*values, None][edge], []
         if bad is not None:
             is_rough = standard.depth <= seeds < DEEP  # a finer gap would be lost in the noise of so few seeds
-            width, pieces = (0.01, 5) if looks[bad].is_exact else (0.1 if is_rough else 0.04, 3 if seeds == 3 else 2)
+            width, pieces = (
+                (0.01, 5) if looks[bad].is_exact else (0.1 if is_rough else 0.04, 2 if 3 < seeds < DEEP else 3)
+            )
             between = _between(span, span.first if good is None else good, bad, width, pieces)
-        if bad is not None and can_deepen(bad) and any(is_good[edge:]) and looks[bad].low.any():
+        if bad is not None and can_deepen(bad) and (standard.is_deep or any(is_good[edge:])) and looks[bad].low.any():
             looks |= yield {bad: standard.depth}  # it may be chance
         elif between:
             looks |= yield dict.fromkeys(between, seeds)
         elif good is not None and can_deepen(good) and not (seeds == 3 and _is_cliff(looks, values[edge:], standard)):
-            looks |= yield {good: min(standard.depth, max(24, 4 * len(looks[good])))}
+            looks |= yield {good: min(standard.depth, max(24, seeds, 4 * len(looks[good])))}
             seeds = seeds if _is_promising(looks[good], reference, standard) else max(seeds, len(looks[good]))
         else:
             return good
@@ -81,16 +83,19 @@ def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: 
 def search(span: Span, reference: Look, standard: Standard, *, from_start: bool) -> Inquiry[Searched]:
     """Looks along the whole span, and then for where the passes end and where failures become plain."""
     values = {span.at(share * span.distance(span.last)) for share in _FIRST_SHARES} - {span.first}
-    looks = dict((yield dict.fromkeys(sorted(values | {span.first} if from_start else values), FEWEST_SEEDS)))
+    first_seeds = 24 if standard.is_deep else FEWEST_SEEDS
+    looks = dict((yield dict.fromkeys(sorted(values | {span.first} if from_start else values), first_seeds)))
     good = yield from _last_good(span, looks, reference, standard)
-    seeds = standard.depth if standard.depth >= DEEP else standard.depth // 2
+    seeds = standard.depth if standard.is_deep else standard.depth // 2
     while True:
         looks = _outwards(span, looks)
         order = list(looks)
         beyond = {value: looks[value] for value in order[0 if good is None else order.index(good) + 1 :]}
         failures, end = _failures(beyond, standard), order[-1]
         if failures and (place := order.index(failures[0])):
-            more = _between(span, order[place - 1], failures[0], 0.2, 2)
+            nearer = looks[order[place - 1]]
+            is_doubtful = standard.is_deep and not nearer.is_exact and len(nearer) < seeds
+            more = [order[place - 1]] if is_doubtful else _between(span, order[place - 1], failures[0], 0.2, 2)
         else:
             more = [end] if beyond and not (failures or looks[end].is_exact) and len(looks[end]) < seeds else []
         if not more:

@@ -81,6 +81,10 @@ class Standard:
         """The most seeds that the search gives one value."""
         return max(24, self.cap // 8)
 
+    @property
+    def is_deep(self) -> bool:
+        return self.depth >= DEEP
+
     @cached_property
     def tolerated(self) -> float:
         """The share of failures up to which a value is likely to pass within the cap."""
@@ -92,7 +96,7 @@ class Standard:
 
     def straight(self, verdict: str, attempt: int, level: float) -> int | None:
         """Where seeds are few, the first attempt at a pass is the shortest test there is: so many without a failure."""
-        if verdict != "pass" or attempt or self.depth >= DEEP or not 0 < self.figure < 1:
+        if verdict != "pass" or attempt or self.is_deep or not 0 < self.figure < 1:
             return None
         return max(2, math.ceil(math.log(level) / math.log(self.figure)))
 

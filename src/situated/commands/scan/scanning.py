@@ -16,7 +16,7 @@ from situated.commands.scan.answer import Scan
 from situated.commands.scan.baseline import baseline_of
 from situated.commands.scan.budget import blame_at, joint_line, write_budget
 from situated.commands.scan.choosing import chosen_faults
-from situated.commands.scan.claims import headroom, weakest_first
+from situated.commands.scan.claims import failing_arms, headroom, weakest_first
 from situated.commands.scan.edges import Searched, confirm, described, search
 from situated.commands.scan.lines import FaultLine, JointLine, Span
 from situated.commands.scan.looks import Look, Standard
@@ -24,7 +24,7 @@ from situated.commands.scan.trials import Trials
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.core.paths import shown
-from situated.engine.plan.plan import planning
+from situated.engine.plan.plan import Plan, planning
 from situated.evidence.beside import BUDGET, CONFIRMATION, JOINT
 from situated.evidence.format import declared_seeds
 from situated.runs.rounds import Rounds, fresh_seeds
@@ -35,7 +35,7 @@ from situated.study.values import plain
 
 log = logging.getLogger("situated")
 
-_FEWEST_CAP, _ROOM = 200, 2.7
+_FEWEST_CAP, _CHEAP_CAP, _ROOM = 200, 2000, 2.7
 _APART = 10**6
 """How far each folder's seeds lie from the last one's, so that a larger cap can extend them all."""
 _TICKS = 1000
@@ -58,11 +58,13 @@ class _Progress:
 
 
 class _Scanner:
-    def __init__(self, study: Declaration, asked: dict[str, Any], rounds: Rounds, progress: _Progress) -> None:
+    def __init__(
+        self, study: Declaration, asked: dict[str, Any], rounds: Rounds, progress: _Progress, least_cap: int
+    ) -> None:
         self._progress = progress
         self.requirement = requirement = Requirement(arm=study.arms[0].name, **asked)
         fewest, seeds = requirement.fewest_seeds(1, stops_early=True), study.seeds or range(1)
-        cap = max(len(seeds), _FEWEST_CAP, 0 if math.isinf(fewest) else math.ceil(_ROOM * fewest))
+        cap = max(len(seeds), least_cap, 0 if math.isinf(fewest) else math.ceil(_ROOM * fewest))
         seeds = seeds if len(seeds) == cap else fresh_seeds([seeds[0] - 1], cap)
         self._standard = Standard(requirement.figure, 1 - requirement.confidence, cap)
         room = _APART * math.ceil(cap / _APART)
@@ -140,18 +142,25 @@ class _Scanner:
         return {"share": share, "values": line.values(share), "changes": line.changes(share), "blame": blame, **own}
 
 
+def _is_cheap(plan: Plan) -> bool:
+    """Whether episodes run as whole arrays, so that many cost little more than a few. It depends on the study alone."""
+    group = plan.groups[0]
+    is_wide = plan.most_lanes(group, keeps_steps=False) >= _CHEAP_CAP * group.spec.tasks
+    return is_wide and all(policy.batched for policy in group.policies) and not group.rule_function
+
+
 def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any], rounds: Rounds) -> dict[str, Any]:
     with planning(study) as plan:
         lines, reference = chosen_faults(plan, only), plan.study.arms[0].parts
+        least_cap = _CHEAP_CAP if _is_cheap(plan) else _FEWEST_CAP
     progress = _Progress(len(lines), rounds.options.watcher)
     rounds.options = replace(rounds.options, watcher=progress.watch)
-    scanner = _Scanner(study, asked, rounds, progress)
+    scanner = _Scanner(study, asked, rounds, progress, least_cap)
     baseline = baseline_of(scanner.main, scanner.requirement)
     faults = scanner.faults(lines) if baseline["verdict"] == "pass" else {}
     line = joint_line(lines, faults, weakest := weakest_first(faults))
     budget = scanner.budget(line) if line.margins else None
-    edges = [(line, budget), *((lines[name], faults[name]) for name in weakest)]
-    featured = [span.arm(own["first_fail"]) for span, own in edges if own and own["first_fail"] is not None]
+    featured = failing_arms(faults, budget)
     sides = [trials for trials in (scanner.fresh, scanner.joint) if trials.has_run]
     for trials in (scanner.main, *sides):
         trials.run(Quotas({}, featured=[trials.reference, *(featured if trials is scanner.main else ())]), closes=True)

@@ -30,7 +30,7 @@ class Trials:
     def run(self, quotas: Quotas, *, closes: bool = False) -> None:
         study = self._study.variant(None, arms=self._arms, stop_early=True, separate_draws=False, **self._keys)
         first = dict.fromkeys([self.reference, *self._arms], FEWEST_SEEDS) | dict(quotas.first)
-        evidence, _ = self.rounds.run(study, closes=closes, quotas=Quotas(first, quotas.more, quotas.featured))
+        evidence = self.rounds.run(study, closes=closes, quotas=Quotas(first, quotas.more, quotas.featured))
         self._seeds, self.has_run = {arm: evidence.seeds_of(arm) for arm in evidence.arms}, True
 
     def look(self, stacks: Mapping[str, dict[str, Any]], seeds: Mapping[str, int]) -> dict[str, Look]:

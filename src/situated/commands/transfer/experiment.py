@@ -64,7 +64,7 @@ def classes_of(study: Declaration, arms: dict[str, dict[str, Any]], seeds: Seque
     quiet = study.variant(
         None, arms=arms, seeds=few, record="steps" if pads else "episodes", separate_draws=False, twins=False
     )
-    evidence, _ = rounds.run(quiet)
+    evidence = rounds.run(quiet)
     (traces,) = gathered(evidence, [(evidence.controllers[0], name) for name in arms], "physical_digest")
     if pads:
         paths = np.full((len(evidence.span()), evidence.world.horizon + 1), np.nan)
@@ -113,7 +113,7 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
     design_of(study.transfer, seeds, tasks_of(study.world.declared()))
     if is_random and any(arm.own_draws is None for arm in study.arms[1:]):  # or the folds would share their luck
         study = declared.variant(controller, **keys, separate_draws=True)
-    evidence, _ = rounds.run(study)
+    evidence = rounds.run(study)
     name = evidence.controllers[0]
     population = population_of(evidence, name, study)
     if evidence.parts.get(PROBES, {}).get("stacks") != len(population.arms) or evidence.parts[PROBES]["seeds"] != len(

@@ -9,7 +9,7 @@ from situated.core.arrays import Floats, State
 from situated.engine.loop.schedule import ActionSchedule
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
-from situated.stages.base import Site, Stage
+from situated.stages.base import NEVER, Site, Stage
 from situated.usercode.part import Part
 
 
@@ -27,6 +27,12 @@ class BoundStage:
     arrivals: frozenset[float]
     structure: Hashable
     tuned: tuple[str, ...]
+    is_absent: bool = False
+    """It only holds the place of a stage that other arms in the batch have."""
+
+    @property
+    def window(self) -> tuple[int, int]:
+        return (NEVER, NEVER) if self.is_absent else self.stage.window()
 
     @property
     def disturbs(self) -> bool:
@@ -69,13 +75,24 @@ class BoundArm:
     """The world's parameters that it changes."""
     own_draws: int | None
     """What sets its draws and start states apart from those of other arms, if anything does."""
+    unmixed: "BoundArm | None" = None
+    """The arm itself, if this one has been padded with absent stages."""
 
     @property
     def quantities(self) -> list[tuple[str, ...]]:
         """What is measured of the stages' effects, in the order in which episodes record it."""
-        counted = [(bound.site.path, name) for bound in self.stages for name in bound.stage.quantities()]
-        counted += [(bound.site.path, "start") for bound in self.stages if bound.starts_at_random]
-        return [*counted, *(("parameters", name, when) for name in self.tuned for when in ("before", "after"))]
+        counted = [(bound, name) for bound in self.stages for name in bound.stage.quantities()]
+        counted += [(bound, "start") for bound in self.stages if bound.starts_at_random]
+        return [
+            *(() if bound.is_absent else (bound.site.path, name) for bound, name in counted),
+            *(("parameters", name, when) for name in self.tuned for when in ("before", "after")),
+        ]
+
+    @property
+    def own_tallies(self) -> list[int]:
+        """Which of its batch's totals and counts are those of the unmixed arm."""
+        places = map(self.quantities.index, (self.unmixed or self).quantities)
+        return [2 * place + half for place in places for half in (0, 1)]
 
     @property
     def parts(self) -> dict[str, Part]:

@@ -26,8 +26,8 @@ class StageRunner:
         if until is not None:
             parameters = self.stage.earlier(parameters, until)
         stages = [variant.stage for variant in bound]
-        self._always = {stage.window() for stage in stages} == {(0, NEVER)} and not bound[0].starts_at_random
-        window = np.array([stage.window() for stage in stages]).T.take(of_lane, axis=-1)
+        self._always = {variant.window for variant in bound} == {(0, NEVER)} and not bound[0].starts_at_random
+        window = np.array([variant.window for variant in bound]).T.take(of_lane, axis=-1)
         if bound[0].starts_at_random:
             keys, key_of_lane = lanes.keys(f"{self.site.path} start")
             choices, slides = np.array(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
+from situated.engine.loop.mixing import mixed
 from situated.engine.plan.plan import BATCH_BYTES, Plan, episode_bytes
 from situated.evidence.format import Block, EpisodeKey
 
@@ -47,7 +48,8 @@ def _groups(plan: Plan, block: Block) -> list[ArmGroup]:
     )
     groups = [replace(group, arms=arms) for group, arms in zip(plan.groups, own, strict=True) if arms]
     controllers = list(plan.study.controllers)
-    return sorted(groups, key=lambda group: (controllers.index(group.controller), place[group.arms[0].name]))
+    groups.sort(key=lambda group: (controllers.index(group.controller), place[group.arms[0].name]))
+    return mixed(groups, len(block.seeds)) if plan.study.stop_early else groups  # whose blocks have few seeds
 
 
 def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:

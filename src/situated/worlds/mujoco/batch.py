@@ -46,7 +46,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         return {"state": self._states(lanes.index)}
 
     def _states(self, indices: Ints) -> Floats:
-        return np.hstack([self._qpos[indices], self._qvel[indices]]).T.copy()
+        return np.concatenate([self._qpos[indices], self._qvel[indices]], axis=1).T.copy()
 
     def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
         """Step with the drive as the controls. Returns the lanes that blew up, whose state becomes NaN."""
@@ -94,12 +94,14 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
         alike: dict[tuple[float, ...], list[int]] = {}
+        (model, tuning), fields, reweighed = self._scratch, self._parameters.fields(physics), []
         for lane in np.flatnonzero(lanes.live).tolist():
             index, values = int(lanes.index[lane]), {name: float(row[lane]) for name, row in physics.items()}
-            if any(value != self._tuned.get(index, self.physics)[name] for name, value in values.items()):
+            if news := [name for name, value in values.items() if value != self._tuned.get(index, self.physics)[name]]:
                 self._tuned[index] = values
                 alike.setdefault(tuple(values.values()), []).append(index)
-        (model, tuning), fields = self._scratch, self._parameters.fields(physics)
+                if any(name.startswith(tuning.sources) for name in news):
+                    reweighed.append(index)
         for name in physics:
             tuning.read(name)
         for numbers, indices in alike.items():
@@ -108,11 +110,10 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
                 self._batch.expand(field)[indices] = field_of(model, field)
             self.retuned(model, indices)
         tuning.assign({name: self.physics[name] for name in physics})
-        if changed := sorted(chain.from_iterable(alike.values())):
-            if any(name.startswith(tuning.sources) for name in physics):
-                self._batch.set_const(changed)
-            if lanes.step == 0:
-                self._batch.forward(changed)
+        if reweighed:
+            self._batch.set_const(reweighed)
+        if alike and lanes.step == 0:
+            self._batch.forward(sorted(chain.from_iterable(alike.values())))
 
     def retuned(self, model: Any, indices: list[int]) -> None:
         """Told that these simulations now have the numbers of `model`."""

@@ -155,7 +155,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         return self.hardware.first_link if self.hardware.first_link and name is None else super().body(name)
 
     def controls(self, command: Floats) -> Any:
-        controls = np.tile(self.hardware.at_rest, (command.shape[1], 1))
+        controls = self.hardware.at_rest[None].repeat(command.shape[1], axis=0)
         controls[:, self.hardware.actuators] = command.T
         return controls
 
@@ -206,7 +206,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             pose, speeds = self.spec.free_base
             linear = in_base_axes(state[pose + 3 : pose + 7], state[speeds : speeds + 3])
             parts += [linear, state[speeds + 3 : speeds + 6], self._gravity(state, lanes)]
-        return np.concatenate([*parts, self._sensors[np.ix_(lanes.index, self._sensor_rows)].T, goal])
+        return np.concatenate([*parts, self._sensors[lanes.index[:, None], self._sensor_rows].T, goal])
 
     def _signal(self, state: Floats, forces: Floats, lanes: Lanes, name: str) -> Floats:
         """`forces` are the actuators', on every degree of freedom."""
