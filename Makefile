@@ -32,11 +32,12 @@ reference: .venv/.product
 	$(BIN)/python tools/study_reference.py
 
 bench: .venv/.product .venv/.peers
-	$(BIN)/pip install --quiet --editable '.[onnx,mujoco]' control
+	$(BIN)/pip install --quiet --editable '.[logs,onnx,mujoco]' control mcap-ros2-support
 	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
 	$(BIN)/python benchmarks/plants.py
 	$(BIN)/python benchmarks/robots.py $(ROBOTS)
 	$(BIN)/python benchmarks/scan.py $(ROBOTS)
+	$(BIN)/python benchmarks/logs.py
 	$(BIN)/python benchmarks/scale.py
 
 hunt: .venv/.hunt
@@ -58,7 +59,7 @@ $(BIN)/pip:
 	@touch $@ .venv/.product
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[dask,dev,learn,onnx,openpi]'
+	$(BIN)/pip install --quiet --editable '.[dask,dev,learn,logs,onnx,openpi]'
 	@touch $@ .venv/.product
 
 .venv/.extras: .venv/.dev

@@ -8,8 +8,8 @@ from support import cartpole, mentions, play, tracker
 
 import situated
 from situated.logs import spool
-from situated.logs.formats import delimited, json_lines, parquet
-from situated.logs.formats import text as text_files
+from situated.logs import text as text_files
+from situated.logs.formats import delimited, json_rows, parquet
 
 LOG = {
     "episode": "trial",
@@ -94,7 +94,7 @@ def test_a_file_as_people_save_it_gives_the_clean_files_result(form):
 
 def test_other_formats_many_files_and_small_batches_change_nothing(monkeypatch):
     clean, rows, study = scored(CLEAN).episodes, pl.read_csv(CLEAN.encode()), {"log": LOG, "success": FINAL}
-    for module in (delimited, json_lines, parquet):
+    for module in (delimited, json_rows, parquet):
         monkeypatch.setattr(module, "CELLS_AT_ONCE", 13)
     monkeypatch.setattr(text_files, "_BYTES_AT_ONCE", 7)
     monkeypatch.setattr(spool, "_CELLS_IN_A_BUCKET", 50)

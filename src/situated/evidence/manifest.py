@@ -135,6 +135,8 @@ class LogSource(Record):
     """How many there are for each controller and arm."""
     timed: bool = False
     """Whether its steps have the column `time`."""
+    settles_by_time: bool = False
+    """Whether `steps_within` counts the usual period, and not rows."""
 
 
 class Lineage(Record):

@@ -1,5 +1,7 @@
 """Cells as people write them, turned into numbers, flags, times and names. What is ambiguous is refused."""
 
+import re
+
 import polars as pl
 
 from situated.core.errors import InputError
@@ -15,11 +17,18 @@ _DATE_AND_TIME = (
 )
 
 
+def begins_a_run(rows: pl.DataFrame) -> pl.Series:
+    """Whether each row differs from the one before it."""
+    differs = (pl.nth(place).ne_missing(pl.nth(place).shift()) for place in range(rows.width))
+    return rows.select(pl.any_horizontal(pl.int_range(pl.len()) == 0, *differs)).to_series()
+
+
 class Cells:
     """Reads one file's cells. Which mark is the decimal one can be settled only once all have been seen."""
 
-    def __init__(self, layout: Layout) -> None:
-        self._layout = layout
+    def __init__(self, layout: Layout, warnings: list[str]) -> None:
+        self._layout, self._warnings = layout, warnings
+        self._per_second: float | None = None
         self._marks: dict[str, str] = {}
         """Where a decimal point, a decimal comma, and a comma that may group thousands, were first seen."""
 
@@ -32,15 +41,37 @@ class Cells:
                 else cells.cast(pl.Duration("ns")).dt.total_nanoseconds() / 1e9
             )
         if kind in ("number", "vector", "time") and (cells.dtype.is_numeric() or cells.dtype == pl.Boolean):
-            return cells.cast(pl.Float64).fill_nan(None) / (
-                _PER_SECOND[self._layout.time_unit] if kind == "time" else 1
-            )
+            values = cells.cast(pl.Float64).fill_nan(None)
+            if "point" not in self._marks and len(places := (values != values.round()).arg_true()):
+                self._marks["point"] = f'line {lines[places[0]]} has {column} = "{values[places[0]]:g}"'
+            return self._seconds(values) if kind == "time" else values
         if cells.dtype.is_nested() or cells.dtype == pl.Binary:
             raise InputError(f'"{column}" holds {cells.dtype}, which is not a value or a list of numbers.')
+        if kind in ("text", "flag") and 2 * (is_new := begins_a_run(cells.to_frame())).sum() < len(cells):
+            once = self.read(column, kind, cells.filter(is_new), lines.filter(is_new))
+            return once.gather(is_new.cum_sum() - 1)
         self._text = text = cells.cast(pl.String).str.strip_chars()
-        if kind == "text":  # a spreadsheet turns 7 into 7.0, and `export` puts an apostrophe before a formula
-            return text.str.replace(r"^(\d+)[.,]0+$", "$1").str.replace(r"^'(\s*[=+\-@])", "$1").replace("", None)
+        if kind == "text":  # `export` puts an apostrophe before a formula
+            return text.str.replace(r"^'(\s*[=+\-@])", "$1").replace("", None)
         return self._flags(text) if kind == "flag" else self._times(text) if kind == "time" else self._numbers(text)
+
+    def _seconds(self, times: pl.Series) -> pl.Series:
+        if self._per_second is None and len(known := times.drop_nulls()):
+            self._per_second = _PER_SECOND[self._unit(abs(known[0]))]
+        return times if self._per_second in (None, 1) else times / self._per_second
+
+    def _unit(self, first: float) -> str:
+        """As declared, unless no clock could have given such seconds."""
+        layout, column = self._layout, self._column
+        if "time_unit" in layout.model_fields_set:
+            return layout.time_unit
+        epoch = next((unit for unit, scale in _PER_SECOND.items() if 9e8 < first / scale < 4.2e9), "s")
+        if epoch != "s" and not (layout.dt or layout.max_gap):
+            self._warnings.append(f"{column} was read as {epoch} since 1970. To be sure, declare log.time_unit.")
+            return epoch
+        if first > 1e11 or re.search(r"(?i)[\W_]([mnu\u00b5]s|[mnu]secs?|millis|micros|nanos)\W?$", f" {column}"):
+            self._warnings.append(f"{column} was read as seconds, and does not look like them. Declare log.time_unit.")
+        return "s"
 
     def _first(self, chosen: pl.Series) -> str | None:
         places = chosen.arg_true()
@@ -108,7 +139,7 @@ class Cells:
 
     def _times(self, text: pl.Series) -> pl.Series:
         if not text.str.contains(":", literal=True).any():
-            return self._numbers(text) / _PER_SECOND[self._layout.time_unit]
+            return self._seconds(self._numbers(text))
         dated = text.str.replace(r"^(\d\d?:\d\d:)", "1970-01-01 $1").str.extract_groups(_DATE_AND_TIME).struct.unnest()
         date, sign = pl.nth(0), pl.nth(4)
 

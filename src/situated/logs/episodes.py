@@ -10,6 +10,7 @@ from situated.core.paths import shown
 from situated.evidence.derived import facts_of, overlaid
 from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, TIME, fill_columns
 from situated.logs.cells import NO, YES
+from situated.logs.gaps import IS_FIRST, IS_LAST
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import OUTCOMES
 from situated.scoring.rescoring import BLANK_HELP, GAP, UNSAID
@@ -23,7 +24,6 @@ _CLAIMS = {
 }
 _FLAGS = ("alarm", "disturbed", "aborted", "terminated")
 _EMPTY = pl.lit([], pl.List(pl.Float64))
-_IS_FIRST, _IS_LAST = pl.col("row").is_first_distinct(), pl.col("row").is_last_distinct()
 
 
 def _following(name: str) -> pl.Expr:
@@ -31,9 +31,8 @@ def _following(name: str) -> pl.Expr:
 
 
 class Converter:
-    def __init__(self, layout: Layout, files: Sequence[Path], largest_gap: float, dt: float) -> None:
-        self._dt = dt
-        self._layout, self._files, self._largest_gap = layout, files, largest_gap
+    def __init__(self, layout: Layout, files: Sequence[Path], dt: float) -> None:
+        self._layout, self._files, self._dt = layout, files, dt
 
     def _lines(self, rows: pl.DataFrame) -> str:
         places = rows.select("file", "line").rows()
@@ -45,7 +44,7 @@ class Converter:
         return " and ".join(f"{shown(self._files[file])} line {line}" for file, line in places)
 
     def _refuse_contradictions(self, episodes: pl.DataFrame, rows: pl.DataFrame) -> None:
-        repeated = rows.select((~_IS_FIRST & (pl.col("moment").diff() == 0)).arg_true()).to_series()
+        repeated = rows.select((~IS_FIRST & (pl.col("moment").diff() == 0)).arg_true()).to_series()
         if len(repeated):
             pair = rows.slice(repeated[0] - 1, 2)
             hint = (
@@ -130,7 +129,7 @@ class Converter:
             ends = moment.shift(-1).fill_null(moment + stride) - moment.first()
             rows = rows.with_columns(ends.over("row").round(9).alias(TIME))
         if not layout.next_state:
-            is_final = _IS_LAST.shift(-1)
+            is_final = IS_LAST.shift(-1)
             rows = rows.with_columns(
                 *(
                     pl.col(name) | (is_final & _following(name))
@@ -147,10 +146,10 @@ class Converter:
                 reward=pl.when(is_final)
                 .then(pl.col("reward") + _following("reward").fill_null(0.0))
                 .otherwise("reward"),
-            ).filter(~_IS_LAST)
+            ).filter(~IS_LAST)
 
         def rises(name: str) -> pl.Expr:
-            return pl.col(name).eq_missing(True) & (_IS_FIRST | pl.col(name).shift(1).ne_missing(True))
+            return pl.col(name).eq_missing(True) & (IS_FIRST | pl.col(name).shift(1).ne_missing(True))
 
         step = pl.int_range(pl.len()).over("row")
         since = (pl.col("step") - pl.when("disturbed").then("step").forward_fill()).over("row")
@@ -161,7 +160,7 @@ class Converter:
             explained=pl.col("alarm") & is_explained.fill_null(False),
             intervened=pl.col("intervened") | pl.col("began"),
             began=pl.col("began") | rises("intervened"),
-            terminated=_IS_LAST & pl.col("terminated").any().over("row"),
+            terminated=IS_LAST & pl.col("terminated").any().over("row"),
         )
 
     def _detections(self, steps: pl.DataFrame) -> pl.DataFrame:
@@ -180,13 +179,12 @@ class Converter:
         layout, rows, column = self._layout, self._completed(rows), pl.col
         self._refuse_contradictions(episodes, rows)
         rows = self._up_to_the_end(rows)
-        stride = column("moment").diff()
         last_state = column("next_state" if layout.next_state else "state").last()
         whole = rows.group_by("row", maintain_order=True).agg(
             column("claimed", "end", "undecided").drop_nulls().first(),
             column("unbounded").last(),
             *(column(name).any(ignore_nulls=False) for name in ("intervened", "aborted", "terminated")),
-            has_gap=(stride > self._largest_gap).any() if layout.time else (stride != layout.every).any(),
+            has_gap=column("gap").any() | (column("stale").is_not_null().any() if "stale" in rows.columns else False),
             has_no_step=(pl.len() == 1) & (not layout.next_state),
             final_state=last_state,
             target=column("target").last(),

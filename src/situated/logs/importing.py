@@ -13,7 +13,6 @@ import polars as pl
 
 from situated.analysis.requirements import Requirement, check_requirements
 from situated.core.errors import InputError, listing, unknown
-from situated.core.fingerprint import file_hash
 from situated.core.times import Clock, ProvisionalClock
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
@@ -29,8 +28,10 @@ from situated.evidence.manifest import (
     WorldRecord,
 )
 from situated.evidence.origin import origin
-from situated.logs.doubts import Doubts
+from situated.logs.doubts import Doubts, copies
 from situated.logs.episodes import BLANK, Converter
+from situated.logs.finding import Logs
+from situated.logs.gaps import with_gaps
 from situated.logs.layout import Layout
 from situated.logs.spool import Spool
 from situated.scoring import rescoring
@@ -40,7 +41,7 @@ from situated.scoring.outcomes import score
 from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
 
-_GAP_IN_PERIODS = 1.75  # one lost row makes 2
+_SPLIT = "episodes that are cut from one recording are not independent, and the intervals take them to be"
 _UNPAIRED = (
     "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not "
     "paired."
@@ -53,6 +54,8 @@ class LogStudy(NamedTuple):
     layout: Layout
     rule: Rule
     requirements: list[Requirement]
+    settles_by_time: bool = False
+    """Whether the rule gave its steps as a time."""
 
 
 class _Order(NamedTuple):
@@ -107,8 +110,8 @@ def _period(spool: Spool, layout: Layout) -> float | None:
     """Seconds from one row to the next: as declared, or else the median."""
     if layout.dt or not layout.time:
         return layout.dt
-    stride = pl.col("moment").diff().filter(~pl.col("row").is_first_distinct()).cast(pl.Float32)
-    pooled = np.concatenate([rows.select(stride).to_series().to_numpy() for _, rows in spool.buckets()])
+    stride = pl.col("moment").diff().filter(pl.col("row").diff() == 0).cast(pl.Float32)
+    pooled = np.concatenate([rows.select(stride).to_series().to_numpy() for _, rows in spool.buckets("line")])
     return (float(f"{np.median(pooled):.4g}") or None) if len(pooled) else None
 
 
@@ -148,21 +151,26 @@ def _sort_out(spool: Spool, study: LogStudy) -> _Order:
 
 
 def _manifest(
-    spool: Spool, order: _Order, study: LogStudy, dt: float | None, own_rule: OwnRule, warnings: list[str]
+    spool: Spool, order: _Order, study: LogStudy, dt: float | None, own_rule: OwnRule, logs: Logs
 ) -> Manifest:
     layout, needs, episodes = study.layout, study.rule.needs(), spool.episodes
     controllers, arms, seeds, tasks, paired = order
     if layout.target and needs.target is not None and not layout.error:
         raise InputError("the target is given both under [log] and under [success]. Keep one.")
     sizes = Counter(episodes.select("controller", "arm").rows())
+    hashes, warnings = logs.hashes(), [*logs.warnings, *spool.warnings]
+    warnings += copies(logs.files, hashes)
+    conditions = {"help": ["declared impossible"]} if layout.unattended else {}
+    conditions |= {"split": [_SPLIT]} if layout.split else {}
     stack: dict[str, Any] = {"monitor": {}} if layout.alarm else {}
     return Manifest(
         **origin(),
         imported=LogSource(
-            files=[[path.name, file_hash(path)] for path in spool.files],
+            files=[[path.name, own] for path, own in zip(logs.files, hashes, strict=True)],
             paired=paired,
             gives_errors=bool(layout.error),
             timed=bool(layout.time),
+            **({"settles_by_time": True} if study.settles_by_time and layout.time else {}),
             episodes=[sizes[pair] for pair in product(controllers, arms)],
         ),
         study=StudyRecord(
@@ -172,7 +180,7 @@ def _manifest(
         world=_world(spool, layout, tasks, dt, needs.target is not None),
         controllers={name: CodeRecord(fingerprint={}) for name in controllers},
         success=CodeRecord(fingerprint=own_rule.fingerprint),
-        conditions={"delay_fill": ["not known"], **({"help": ["declared impossible"]} if layout.unattended else {})},
+        conditions={"delay_fill": ["not known"], **conditions},
         warnings=[*warnings, _UNPAIRED] if layout.seed and not paired else warnings,
         arms=[
             ArmRecord(
@@ -187,34 +195,37 @@ def _manifest(
 
 
 def import_log(
-    files: Sequence[Path], study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], folder: Path,
-    warnings: list[str],
-) -> None:  # fmt: skip
+    logs: Logs, study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], folder: Path
+) -> None:
     """The study's times can be turned into steps only once the log has shown its period."""
-    study = study_by(ProvisionalClock())
+
+    def settled(clock: Clock) -> LogStudy:
+        return (own := study_by(clock))._replace(layout=logs.settled(own.layout))
+
+    study, files = settled(ProvisionalClock()), logs.files
     with scratch_folder() as scratch:
         spool = Spool(files, study.layout, study.layout.wanted(study.rule), Path(scratch))
         order = _sort_out(spool, study)
         dt = _period(spool, study.layout)
-        study = study_by(
+        study = settled(
             Clock(dt, "the log has no times. Declare log.dt, or give steps instead", rounds=bool(study.layout.time))
         )
         layout, rule, needs, own_rule = study.layout, study.rule, study.rule.needs(), load(study.rule)
-        manifest = _manifest(spool, order, study, dt, own_rule, warnings)
+        manifest = _manifest(spool, order, study, dt, own_rule, logs)
         world = manifest.world
         has_states = not layout.error and (
             needs.measures_error or (world.target_width and world.signals["state"].width)
         )
         spec = replace(world.spec(), horizon=10**9, has_rewards=bool(layout.reward))
         measure = ErrorMeasure(needs, spec) if has_states or (needs.channels and not layout.error) else None
-        sources = Sources(spec, measure, is_log=True)
+        sources = Sources(spec, measure, is_log=True, settles_by_time=bool(study.settles_by_time and layout.time))
         check_requirements(study.requirements, manifest, rule)
         writer.begin(folder, manifest)
-        converter = Converter(layout, files, layout.max_gap or _GAP_IN_PERIODS * (dt or 0.0), dt or 0.0)
-        doubts, delays = Doubts(layout, rule, world.dt), {arm["name"]: 0 for arm in manifest.arms}
+        converter = Converter(layout, files, dt or 0.0)
+        doubts, delays = Doubts(layout, rule, world.dt, files), {arm["name"]: 0 for arm in manifest.arms}
         for number, (episodes, rows) in enumerate(spool.buckets()):
+            rows = with_gaps(rows, layout, dt or 0.0)
             facts, steps, blank_ends = converter.convert(episodes.with_columns(episode="name"), rows)
-            rows = rows.select("row", "moment", "^sampled$")
             if measure:
                 facts, steps = rescoring.remeasured(facts, steps, measure)
             was_stopped = pl.lit(facts["end"] == "arrived")

@@ -1,15 +1,23 @@
 """`[log]`: which of a log's columns is which."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from situated.core.component import Component, Count, FieldCheck, StepNumber, is_number, numeric, one_or_more
+from situated.core.component import Component, Count, FieldCheck, StepNumber, is_number, numeric, one_or_more, parse
 from situated.core.errors import InputError
+from situated.core.times import seconds
 from situated.scoring.rule import Rule
 
 FILE = "$file"
 """In place of a column: the name of the file that a row came from."""
+SHEET = "$sheet"
+TIME = "$time"
+"""The seconds since the first row of a log with topics."""
+STALE = "$stale"
+"""The topic, if any, whose latest message is too old to stand for it on this row."""
+GAP_IN_PERIODS = 1.75  # one lost row makes 2
 
 Kind = Literal["text", "number", "vector", "flag", "time"]
 
@@ -30,8 +38,31 @@ def _names_or_numbers(value: Any) -> tuple[Any, ...]:
     )
 
 
+def _length(value: Any) -> float | str:
+    if not 0 < (seconds(value) if isinstance(value, str) else value if is_number(value) else 0) < 1e300:
+        raise ValueError('must be a time, such as "10 s", or a number of steps')
+    return value  # type: ignore[no-any-return]
+
+
 Columns = Annotated[tuple[str, ...], FieldCheck(_names, "column names", one_or_more("string"))]
 Positive = Annotated[float, numeric(least=1e-12)]
+
+
+class Split(Component):
+    on: str | None = None
+    """A new episode begins where this column changes."""
+    flag: str | None = Field(None, alias="while")
+    """Each run of rows with this flag is an episode, and other rows are in none."""
+    every: (
+        Annotated[float | str, FieldCheck(_length, "a time, or a number of steps", {"type": ["number", "string"]})]
+        | None
+    ) = None
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> Self:
+        if len(self.declared()) != 1:
+            raise ValueError('give one of on, while and every, as in { every = "10 s" }')
+        return self
 
 
 class Wanted(NamedTuple):
@@ -52,6 +83,7 @@ _KINDS: dict[str, Kind] = {
     ),
     "time": "time",
 }
+_ORDER = "give either step or time, and not both, so that the rows have an order"
 _EXPORTED = (
     "controller arm task seed step state next_state target observed command reward error end "
     "intervened began alarm explained terminated stepped undecided sampled"
@@ -104,6 +136,21 @@ class Layout(Component):
     time_unit: Literal["s", "ms", "us", "ns"] = "s"
     window: StepNumber = 2
     decimal: Literal[".", ","] | None = None
+    split: (
+        Annotated[
+            dict[str, Any],
+            FieldCheck(
+                lambda table: parse(Split, table, "").declared(), "a table with on, while or every", {"type": "object"}
+            ),
+        ]
+        | None
+    ) = None
+    """How one recording is cut into episodes."""
+    clock: Literal["stamp", "receipt"] | None = None
+    """What times a message. Default: its header's stamp, where it has one."""
+    latched: Columns | None = None
+    """The topics that are published only when they change, and so never go stale."""
+    sheet: str | None = None
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
@@ -112,16 +159,36 @@ class Layout(Component):
 
     @model_validator(mode="after")
     def _orders_its_rows(self) -> Self:
-        if (self.step is None) == (self.time is None):
-            raise ValueError("give either step or time, and not both, so that the rows have an order")
+        if self.step and self.time:
+            raise ValueError(_ORDER)
         if self.unattended and self.intervened:
             raise ValueError("give intervened or unattended = true, and not both")
         if self.task and not self.seed:
             raise ValueError("task goes with seed. To tell episodes apart by it, list it under episode")
-        misplaced = self.model_fields_set & ({"every"} if self.time else {"max_gap", "time_unit"})
-        if misplaced:
-            raise ValueError(f"{misplaced.pop()} goes with {'step' if self.time else 'time'}. Leave it out")
+        misplaced = self.model_fields_set & ({"max_gap", "time_unit"} if self.step else {"every"})
+        if misplaced := misplaced or (self.model_fields_set & {"time_unit"} if not self.time else set()):
+            raise ValueError(
+                f"{(key := misplaced.pop())} goes with {'step' if key == 'every' else 'time'}. Leave it out"
+            )
         return self
+
+    def with_defaults(self, defaults: Mapping[str, str]) -> Self:
+        """With what the log's format says of its order and its episodes, where the study does not."""
+        more: dict[str, Any] = {} if self.step or self.time else {"time": defaults.get("time")}
+        if "episode" in defaults and not (self.episode or self.seed):
+            more["episode"] = (defaults["episode"],)
+        if not (self.step or self.time or more["time"]):
+            raise InputError(f"log: {_ORDER}.")
+        return self.model_copy(update=more)
+
+    def identifying_columns(self) -> set[str]:
+        """Those without which a row belongs to no episode."""
+        return {*(self.episode or ()), *filter(None, (self.arm, self.controller, self.seed, self.task))}
+
+    def naming_columns(self) -> set[str]:
+        """Those that say something of a whole episode, and that may well be given only once."""
+        marks = [column for key, column in (self.split or {}).items() if key != "every"]
+        return self.identifying_columns() | {*marks, *filter(None, (self.claimed, self.end, self.undecided))}
 
     @property
     def fixed_target(self) -> tuple[float, ...] | None:
@@ -149,6 +216,12 @@ class Layout(Component):
             raise InputError(f"{who} needs {lacking}. Name the column under [log].")
         if self.info and not needs.info_key and not self.end:
             raise InputError(f'log.info is for the rule "info", and the rule is "{rule.kind}". Leave it out.')
+        flag = [Wanted("info", self.info or needs.info_key, "flag")] if needs.info_key else []
+        numbers = [Wanted(signal, signal.removeprefix("info."), "number") for signal in rule.info_signals()]
+        return [*self.named(), *flag, *numbers]
+
+    def named(self) -> list[Wanted]:
+        """The columns that it names itself."""
         columns = {role: getattr(self, role) for role in _KINDS if role != "target" or not self.fixed_target}
         columns["episode"] = self.episode or (() if self.seed else (FILE,))
         named = [
@@ -156,6 +229,6 @@ class Layout(Component):
             for role, names in columns.items()
             for name in ([names] if isinstance(names, str) else names or ())
         ]
-        flag = [Wanted("info", self.info or needs.info_key, "flag")] if needs.info_key else []
-        numbers = [Wanted(signal, signal.removeprefix("info."), "number") for signal in rule.info_signals()]
-        return [*(Wanted(role, name, _KINDS[role]) for role, name in named), *flag, *numbers]
+        kinds: dict[str, Kind] = {"on": "text", "while": "flag"}
+        marks = [Wanted("mark", column, kinds[key]) for key, column in (self.split or {}).items() if key in kinds]
+        return [*(Wanted(role, name, _KINDS[role]) for role, name in named), *marks]

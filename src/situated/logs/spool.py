@@ -6,192 +6,144 @@ from pathlib import Path
 
 import polars as pl
 
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS, MOST_LOG_ROWS_IN_AN_EPISODE
 from situated.core.paths import shown
 from situated.core.writing import writing_scratch
-from situated.logs.cells import Cells
-from situated.logs.formats import batches
-from situated.logs.formats.columns import LINE
-from situated.logs.layout import FILE, Layout, Wanted
+from situated.logs.cells import begins_a_run
+from situated.logs.layout import Layout, Wanted
+from situated.logs.names import check_spellings, check_totals, unformatted
+from situated.logs.rows import RowReader
+from situated.logs.splitting import Splitter
 
 IDENTITY = ("controller", "arm", "episode", "given_task", "given_seed")
-_CELLS_IN_A_BUCKET = 2_000_000
-_TOTALS = r"(?i)^((grand |sub-?)?totals?|summe?|mean|average)\s*:?$"
-_LARGEST_WHOLE = 2**53
+_CELLS_IN_A_BUCKET = 6_000_000
+_DEFAULTS = {"controller": "controller", "arm": "reference", "given_task": 0, "given_seed": 0}
 
 
 def _store(rows: pl.DataFrame, path: Path) -> None:
-    rows.write_ipc(buffer := io.BytesIO(), compression="lz4")  # Polars would not keep a full disk's errno
+    rows.write_ipc(buffer := io.BytesIO())  # Polars would not keep a full disk's errno
     with writing_scratch():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(buffer.getbuffer())
 
 
+def _with_owners(rows: pl.DataFrame, keys: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The distinct values of the `keys`, and the rows with the number of theirs as `owner`."""
+    is_new = begins_a_run(rows.select(keys))
+    heads = rows.select(*keys, "line").filter(is_new)
+    owners = heads.unique(keys, keep="first", maintain_order=True).with_row_index("owner")
+    numbers = heads.join(owners, on=keys, nulls_equal=True, maintain_order="left")["owner"]
+    return owners, rows.with_columns(owner=numbers.gather(is_new.cum_sum() - 1))
+
+
 class Spool:
     def __init__(self, files: Sequence[Path], layout: Layout, wanted: Sequence[Wanted], scratch: Path) -> None:
-        self.files, self._layout, self._wanted, self._scratch = files, layout, wanted, scratch
-        self._widths: dict[str, int] = {}
-        """By column."""
-        self._batches: list[Path] = []
-        self._counts: list[pl.DataFrame] = []
-        stems = [path.stem for path in files]
-        self._names = stems if len(set(stems)) == len(files) else list(map(shown, files))
+        self.files, self._layout, self._scratch = files, layout, scratch
+        self._reader = RowReader(files, layout, wanted)
+        self._splitter = Splitter(layout) if layout.split else None
+        self.warnings, self.width = self._reader.warnings, self._reader.width
+        self._batches: list[pl.DataFrame] = []
+        """For each scratch file, whose rows it holds."""
+        empty = []
         for number, path in enumerate(files):
             with located(shown(path)):
-                self._read(number, path)
+                if not sum(map(self._keep, self._reader.read(number))):
+                    empty.append(shown(path))
         if not self._batches:
-            raise InputError(f"{shown(files[0])} has no rows to score. Name a log with a header and some rows.")
-        self.episodes = pl.concat(self._counts).group_by(IDENTITY).agg(pl.col("rows").sum())
+            wanted_rows = "some rows that log.split keeps" if layout.split else "a header and some rows"
+            raise InputError(f"{shown(files[0])} has no rows to score. Name a log with {wanted_rows}.")
+        if empty:
+            self.warnings.append(
+                f"There are no rows in {listing(empty, 8)}. If those are trials that crashed, the rates here flatter."
+            )
+        self._owners = self._named(pl.concat(self._batches))
+        self.episodes = self._owners.group_by(IDENTITY).agg(pl.col("rows").sum())
         """A row for each, with how many `rows` of the log it has."""
         self._check_limits()
-        self._check_spellings()
+        for role in () if layout.end else ("arm", "controller"):
+            check_spellings(self.episodes[role], role)
 
-    def _read(self, number: int, path: Path) -> None:
-        columns = list(dict.fromkeys(wanted.column for wanted in self._wanted if wanted.column != FILE))
-        is_export = self._layout.end == "end"  # whose CSV has no column for an empty signal
-        optional = [wanted.column for wanted in self._wanted if is_export and wanted.kind == "vector"]
-        cells = Cells(self._layout)
-        for raw in batches(path, columns, optional):
-            if raw.height:
-                rows = self._identified(self._typed(raw, cells, self._names[number])).with_columns(
-                    file=pl.lit(number, pl.Int32)
-                )
-                self._counts.append(rows.group_by(IDENTITY).agg(rows=pl.len().cast(pl.Int64)))
-                self._batches.append(self._scratch / f"batch-{len(self._batches)}")
-                _store(rows, self._batches[-1])
-        cells.check_marks()
-
-    def _typed(self, raw: pl.DataFrame, cells: Cells, file: str) -> pl.DataFrame:
-        series = [raw[LINE].alias("line")]
-        for place, (role, column, kind) in enumerate(self._wanted):
-            own = [raw[name] for name in raw.columns if name.rpartition("\0")[0] == column]
-            own = [pl.Series([file]).new_from_index(0, raw.height)] if column == FILE else own
-            if kind == "vector":
-                if own and self._widths.setdefault(column, len(own)) != len(own):
-                    raise InputError(
-                        f'"{column}" has {len(own)} numbers from line {raw[LINE][0]} on, and '
-                        f"{self._widths[column]} before. Give each row as many."
-                    )
-                series += [
-                    cells.read(column, kind, cell, raw[LINE]).alias(f"{place}:{channel}")
-                    for channel, cell in enumerate(own)
-                ]
-            elif len(own) > 1:
-                raise InputError(
-                    f'"{column}" holds several values in a row, and {role} takes one. Name another column.'
-                )
-            else:
-                cell = own[0] if own else pl.Series([None], dtype=pl.String).new_from_index(0, raw.height)
-                series.append(
-                    cells.read(column, kind, cell, raw[LINE]).alias(f"episode:{place}" if role == "episode" else role)
-                )
-        return pl.DataFrame(series)
-
-    def _identified(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """With the columns of `IDENTITY`, and the row's `moment`. None of those may be missing."""
+    def _keep(self, rows: pl.DataFrame) -> int:
         parts = [name for name in rows.columns if name.startswith("episode:")]
-        for name in (
-            *parts,
-            *(role for role in ("controller", "arm", "task", "seed", "step", "time") if role in rows.columns),
-        ):
-            cells, role = rows[name], name.partition(":")[0]
-            faulty, wanted = cells.is_null(), "a value in every row"
-            if role in ("task", "seed", "step"):
-                least = -_LARGEST_WHOLE if role == "step" else 0
-                faulty, wanted = (
-                    ~(cells.is_between(least, _LARGEST_WHOLE) & (cells % 1 == 0)).fill_null(False),
-                    "a whole number in every row",
-                )
-            elif role == "time":
-                faulty = ~cells.is_finite().fill_null(False)
-            if faulty.any():
-                raise InputError(
-                    f"line {rows['line'].filter(faulty)[0]} has no usable {role}, which needs {wanted}. Fill it in, "
-                    "or remove the row."
-                )
-        for name in parts[:1]:
-            if (totals := rows.filter(pl.col(name).str.contains(_TOTALS))).height:
-                raise InputError(
-                    f'line {totals["line"][0]} is a "{totals[name][0]}" row, and no moment of an episode. Remove it.'
-                )
-        defaults = {
-            "controller": pl.lit("controller"),
-            "arm": pl.lit("reference"),
-            "task": pl.lit(0),
-            "seed": pl.lit(0),
-        }
-        rows = rows.with_columns(**{role: value for role, value in defaults.items() if role not in rows.columns})
-        return rows.select(
-            pl.exclude(*parts, "task", "seed", "step", "time"),
-            episode=pl.concat_str(parts, separator=" / ") if parts else pl.lit(""),
-            given_task=pl.col("task").cast(pl.Int64),
-            given_seed=pl.col("seed").cast(pl.Int64),
-            moment=pl.col("time" if self._layout.time else "step"),
-        )
+        keys = [*parts, *(name for name in _DEFAULTS if name in rows.columns)]
+        owners, rows = _with_owners(rows, keys)
+        for part in parts[:1]:
+            check_totals(owners, part)
+        if self._splitter:
+            each = zip(rows.partition_by("owner"), owners.select(keys).rows(), strict=True)
+            rows, keys = pl.concat(self._splitter.pieces(*own) for own in each), [*keys, "piece", "mark"]
+            owners, rows = _with_owners(rows, keys)
+        if rows.height:
+            counts = rows["owner"].value_counts(name="rows").cast({"rows": pl.Int64})
+            _store(rows.drop(keys), self._scratch / f"batch-{len(self._batches)}")
+            self._batches.append(
+                owners.join(counts, on="owner", maintain_order="left").with_columns(batch=len(self._batches))
+            )
+        return rows.height
+
+    def _named(self, owners: pl.DataFrame) -> pl.DataFrame:
+        parts = [name for name in owners.columns if name.startswith("episode:")]
+        owners = owners.with_columns(
+            *(
+                unformatted(owners[name], name.partition(":")[0], self.warnings)
+                for name in (*parts, "arm", "controller")
+                if name in owners.columns
+            ),
+            **{name: pl.lit(value) for name, value in _DEFAULTS.items() if name not in owners.columns},
+        ).cast({"given_task": pl.Int64, "given_seed": pl.Int64})
+        names = list(map(pl.col, parts))
+        if self._layout.split:
+            piece, recording = pl.col("piece"), [*parts, *_DEFAULTS]
+            if "every" in self._layout.split:  # a row on the very end of the last piece is no episode of its own
+                is_lone = (piece == piece.max().over(recording)) & (pl.col("rows").sum().over(*recording, "piece") == 1)
+                piece = pl.when(is_lone & (piece > 1)).then(piece - 1).otherwise(piece)
+            names.append(pl.concat_str(piece, pl.format("({})", "mark"), separator=" ", ignore_nulls=True))
+        return owners.with_columns(episode=pl.concat_str(names, separator=" / ") if names else pl.lit(""))
 
     def _check_limits(self) -> None:
         longest = self.episodes.top_k(1, by="rows").row(0, named=True)
         if longest["rows"] > MOST_LOG_ROWS_IN_AN_EPISODE:
             raise InputError(
                 f'the episode "{longest["episode"]}" has {longest["rows"]:,} rows, and the limit is '
-                f"{MOST_LOG_ROWS_IN_AN_EPISODE:,}. Check log.episode, or thin it out."
+                f"{MOST_LOG_ROWS_IN_AN_EPISODE:,}. Check log.episode, or cut it with log.split."
             )
         if (count := self.episodes["arm"].n_unique() * self.episodes["controller"].n_unique()) > MOST_ARMS:
             raise InputError(
                 f"the log has {count:,} arms and controllers, and the limit is {MOST_ARMS:,}. Check log.arm."
             )
 
-    def _check_spellings(self) -> None:
-        if not self._layout.end:
-            for role in ("arm", "controller"):
-                names = self.episodes[role].unique().sort()
-                if len(alike := names.filter(names.str.to_lowercase().is_duplicated())):
-                    twin = alike.filter(alike.str.to_lowercase() == alike.str.to_lowercase()[0])
-                    raise InputError(
-                        f'the log has the {role}s "{twin[0]}" and "{twin[1]}". Spell them alike, or name them apart.'
-                    )
-
-    def _channels(self, role: str) -> list[str]:
-        own = [(place, wanted.column) for place, wanted in enumerate(self._wanted) if wanted.role == role]
-        return [f"{place}:{channel}" for place, column in own for channel in range(self._widths.get(column, 0))]
-
-    def width(self, role: str) -> int:
-        return len(self._channels(role))
-
     def sort(self, episodes: pl.DataFrame) -> None:
         """Deal the rows into buckets of whole `episodes`, which are `self.episodes` in order, with their keys."""
-        cells = len(self._wanted) + sum(self._widths.values()) + 8
-        size = max(1, _CELLS_IN_A_BUCKET // cells)
+        size = max(1, _CELLS_IN_A_BUCKET // (self._reader.cells + 16))
         bucket = ((pl.col("rows").cum_sum() - pl.col("rows")) // size).rank("dense").cast(pl.Int64) - 1
         self.episodes = episodes.with_columns(bucket=bucket, number=pl.int_range(pl.len()))
         lookup = self.episodes.select(*IDENTITY, "bucket", "number")
-        for place, path in enumerate(self._batches):
-            rows = pl.read_ipc(path.read_bytes()).join(lookup, on=IDENTITY).drop(IDENTITY)
-            for (number,), own in rows.partition_by("bucket", as_dict=True, include_key=False).items():
-                _store(own, self._scratch / f"bucket-{number}" / str(place))
-            path.unlink()
+        placed = self._owners.join(lookup, on=IDENTITY, maintain_order="left")
+        self._pieces: dict[int, list[tuple[Path, pl.Series]]] = {}
+        """For each bucket, its files, each with the episode of every owner in it."""
+        for (place,), owners in placed.group_by("batch", maintain_order=True):
+            path, buckets = self._scratch / f"batch-{place}", owners["bucket"].unique().to_list()
+            paths = dict.fromkeys(buckets, path)
+            if len(buckets) > 2:  # its rows are in no order, and reading it for each bucket would not scale
+                rows = pl.read_ipc(path.read_bytes())
+                rows = rows.with_columns(bucket=owners["bucket"].gather(rows["owner"]))
+                for (number,), own in rows.partition_by("bucket", as_dict=True, include_key=False).items():
+                    paths[number] = path.with_name(f"{path.name}-{number}")
+                    _store(own, paths[number])
+                path.unlink()
+            for number, file in paths.items():
+                self._pieces.setdefault(number, []).append((file, owners["number"]))
 
-    def buckets(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """Some episodes, and their rows in order. A row has its episode's place among them as `row`."""
-        vectors = {wanted.role: self._channels(wanted.role) for wanted in self._wanted if wanted.kind == "vector"}
+    def buckets(self, *columns: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Some episodes, and their rows in order, or only their `columns`. A row has its episode's place as `row`."""
         for (number,), episodes in self.episodes.group_by("bucket", maintain_order=True):
-            pieces = [pl.read_ipc(path.read_bytes()) for path in (self._scratch / f"bucket-{number}").iterdir()]
-            rows = pl.concat(pieces, how="diagonal").with_columns(row=pl.col("number") - episodes["number"][0])
-            del pieces
-            absent = [
-                pl.lit(None, pl.Float64).alias(name)
-                for names in vectors.values()
-                for name in names
-                if name not in rows.columns
-            ]
-            rows = rows.with_columns(absent).sort("row", "moment", "file", "line")
-            lists = {
-                role: pl.concat_arr(pl.col(names).fill_null(float("nan"))).arr.to_list()
-                for role, names in vectors.items()
-                if names
-            }
-            yield (
-                episodes,
-                rows.select(pl.exclude("number", *(name for names in vectors.values() for name in names)), **lists),
-            )
+            pieces = []
+            for path, numbers in self._pieces[number]:
+                rows = pl.read_ipc(path.read_bytes(), columns=["owner", "moment", *columns] if columns else None)
+                rows = rows.with_columns(row=(numbers - episodes["number"][0]).gather(rows["owner"]))
+                pieces.append(rows.drop("owner").filter(pl.col("row").is_between(0, episodes.height - 1)))
+            rows, stride = pl.concat(pieces, how="diagonal", rechunk=True), pl.col("row").diff()
+            if not rows.select(((stride > 0) | ((stride == 0) & (pl.col("moment").diff() > 0))).all()).item():
+                rows = rows.sort("row", "moment", *(() if columns else ("file", "line")))
+            yield episodes, (rows if columns else self._reader.with_vectors(rows)).set_sorted("row")

@@ -8,7 +8,7 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
-from situated.evidence.format import FACTS, METRIC_VALUES, STEPS, fill_columns
+from situated.evidence.format import FACTS, METRIC_VALUES, STEPS, TIME, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import OwnMetric
 from situated.scoring.metrics.named import without_broken
@@ -81,13 +81,28 @@ def stopped_on_arrival(
     return overlaid(overlaid(episodes, facts), ends), kept.drop("arrival")
 
 
+def _time_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFrame:
+    """For how many periods each episode ended within the tolerance: surely, and if every missing error was."""
+    is_outside = pl.col("error").fill_nan(None) > tolerance
+
+    def since(last: pl.Expr) -> pl.Expr:
+        return ((pl.col(TIME).last() - pl.col(TIME).filter(last).max().fill_null(0)) / dt).round().cast(pl.Int64)
+
+    return steps.group_by("row").agg(steps_within=since(is_outside.fill_null(True)), at_most=since(is_outside))
+
+
 def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
     """`episodes` with the facts that the rule's kind reads, for those that have `numbered` steps."""
     if not steps.height or not rule.metrics(errors_alone := Sources(sources.world, None)):
         return episodes
     metrics = rule.metrics(sources if matrix(steps["state"].head(1)).size else errors_alone)
     episodes = overlaid(episodes, measure_steps(steps, metrics, rule.needs().info_key))
-    left_open = steps.group_by("row").agg(is_open=rule.left_open()).filter("is_open")["row"]
+    if sources.settles_by_time and sources.world.dt and rule.needs().tolerance is not None:
+        lasted = _time_within(steps, rule.needs().tolerance or 0.0, sources.world.dt)
+        episodes, fewest = overlaid(episodes, lasted.drop("at_most")), rule.needs().fewest_steps
+        left_open = lasted.filter(pl.col("steps_within") < fewest, pl.col("at_most") >= fewest)["row"]
+    else:
+        left_open = steps.group_by("row").agg(is_open=rule.left_open()).filter("is_open")["row"]
     return undecided(episodes, _ROWS.is_in(left_open.to_list()) & (pl.col("end") != "diverged"), MISSING)
 
 

@@ -52,6 +52,7 @@ class StudyKeys(Component):
     sweep: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Any] = Field(default_factory=dict)
     sample: dict[str, Any] | None = None
+    log: dict[str, Any] | None = None
     require: Any = Field(default_factory=list)
 
 
@@ -60,7 +61,7 @@ class Declaration:
         self.file = file
         self.folder = folder
         """What paths in the study are relative to."""
-        if "log" in table:
+        if "log" in table and "world" not in table:
             raise InputError("it has a [log], so there is nothing to run. Use `situated score LOG --study STUDY`.")
         if stray := next((key for key in table if key in STACK_ROOTS), None):
             raise InputError(f"{stray} belongs to the stack. Move it under [stack], or under an arm.")

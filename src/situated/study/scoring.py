@@ -9,13 +9,13 @@ from pydantic import Field
 from situated.analysis.requirements import Requirement, parse_requirements
 from situated.core.component import Component, parse
 from situated.core.errors import InputError, located
-from situated.core.times import Clock, ProvisionalClock
+from situated.core.times import Clock, ProvisionalClock, is_time
 from situated.logs.importing import LogStudy
 from situated.logs.layout import Layout
 from situated.scoring.rule import Rule
 from situated.scoring.rules import RULES, parse_rule
 from situated.study import files
-from situated.study.declaration import required
+from situated.study.declaration import StudyKeys, required
 from situated.study.model import as_in_a_file
 from situated.study.overrides import overridden
 
@@ -59,10 +59,12 @@ class Scoring:
                         "the rest."
                     )
                 table = {key: value for key, value in table.items() if key not in ignored}
-            elif stray := next((key for key in ("world", "controller", "controllers", "stack") if key in table), None):
-                raise InputError(
-                    f"[{stray}] has no place in a log's study, since nothing is run. Keep [log] and [success]."
-                )
+            elif "world" in table:  # one study may describe both the simulation and the real robot's log
+                table = {
+                    key: value
+                    for key, value in table.items()
+                    if key in ScoringKeys.model_fields or key not in StudyKeys.model_fields
+                }
             self._keys = keys = parse(ScoringKeys, table, "")
             if (keys.log is None) == (stored is None):
                 raise InputError(
@@ -72,6 +74,7 @@ class Scoring:
                 )
             self.name, self.reference = keys.name or "log", keys.reference
             self.requirements: list[Requirement] = parse_requirements(keys.require)
+            self.settles_by_time = isinstance(keys.success, dict) and is_time(keys.success.get("steps"))
             self.rule = self.rule_by(ProvisionalClock())
             """Its times are stand-ins, since the period is not known yet."""
             if keys.log is not None:
@@ -82,4 +85,4 @@ class Scoring:
 
     def for_log(self, clock: Clock) -> LogStudy:
         layout = parse(Layout, clock.in_steps(Layout, self._keys.log or {}, "log"), "log")
-        return LogStudy(self.name, self.reference, layout, self.rule_by(clock), self.requirements)
+        return LogStudy(self.name, self.reference, layout, self.rule_by(clock), self.requirements, self.settles_by_time)

@@ -15,7 +15,7 @@ from situated.core.component import Component, FieldCheck, PerChannel, numeric, 
 from situated.core.errors import InputError, located
 from situated.core.text import brief
 from situated.core.times import seconds
-from situated.logs.formats.text import read_lines
+from situated.logs.text import lines_of, read_blocks
 from situated.usercode.loading import UserCode
 
 _MOST_POINTS = 1_000_000
@@ -84,7 +84,7 @@ def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
     """A row for each time, under any heading. Decimal commas are read where the separator is another mark."""
     lines = [
         (number, line)
-        for number, line in enumerate(islice(read_lines(path), _MOST_POINTS + 1), 1)
+        for number, line in enumerate(islice(lines_of(read_blocks(path)), _MOST_POINTS + 1), 1)
         if line.strip(", ;\t\r\n")
     ]
     if len(lines) > _MOST_POINTS:

@@ -70,7 +70,7 @@ def _judged_again(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The episodes and their `numbered` steps, with the facts that the rule reads."""
     needs, old, measure, before = rule.needs(), rule_of(source), sources.measure, episodes
-    if rule == old and not rule.entries():
+    if rule == old and not rule.entries() and not sources.settles_by_time:
         return fill_columns(episodes.drop(_TWIN_COLUMNS), FACTS), steps
     delays = {name: arm["sensor_delay"] for name, arm in source.declared_arms.items()}
     episodes, was_stopped = _cleared(episodes, rule, old), pl.lit(episodes["end"] == "arrived")
@@ -158,6 +158,8 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
     )
     rule, old = study.rule_by(clock), rule_of(source)
     own_rule, sources = load(rule), stored_sources(source, _measure(source, rule.needs(), old.needs()))
+    is_as_long = sources.settles_by_time and rule.needs().fewest_steps == old.needs().fewest_steps
+    sources.settles_by_time = clock.rounds and (study.settles_by_time or is_as_long)
     for name, metric in rule.named_metrics.items():
         if not is_stored(metric, source) and _old_name(name, rule, old) is None:
             raise InputError(
@@ -173,6 +175,8 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
         "success": CodeRecord(fingerprint=own_rule.fingerprint),
         "rescored": Lineage(manifest=source.checksums[MANIFEST], success=old.whole_sentence()),
     }
+    if source.log and source.log.settles_by_time != sources.settles_by_time:
+        changes["imported"] = source.log.model_copy(update={"settles_by_time": sources.settles_by_time})
     writer.begin(folder, source.manifest.model_copy(update=changes))
     sampled, kept_samples = source.part(CLOSING, "steps"), []
     for name, part in source.parts.items():

@@ -10,14 +10,14 @@ import polars as pl
 from situated.commands.arguments import place_for
 from situated.commands.result import Result
 from situated.commands.score.again import rescore
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.writing import scratch_folder
 from situated.evidence import writer
 from situated.evidence.folders import check_folder, holds_evidence
 from situated.evidence.reader import Evidence
-from situated.logs.formats import ENDINGS
+from situated.logs.finding import Logs, find_logs
 from situated.logs.importing import import_log
 from situated.runs.reuse import REMEDY
 from situated.study.scoring import Scoring
@@ -25,35 +25,6 @@ from situated.usercode.loading import UserCode
 from situated.usercode.rule import load_rule
 
 Source = str | Path | Result | pl.DataFrame
-
-
-def _files(paths: Sequence[Path]) -> list[Path]:
-    files: list[Path] = []
-    for path in paths:
-        if not path.exists():
-            raise InputError(f"{shown(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
-        inside = (
-            sorted(entry for entry in path.iterdir() if entry.suffix.lower() in ENDINGS and entry.name[0] not in ".~")
-            if path.is_dir()
-            else [path]
-        )
-        if not inside or holds_evidence(path):
-            raise InputError(
-                f"{shown(path)} is evidence, which is scored alone."
-                if inside
-                else f"{shown(path)} holds no log. Name files that end in {', '.join(ENDINGS)}."
-            )
-        files += inside
-    return list(dict.fromkeys(files))
-
-
-def _passed_over(paths: Sequence[Path], files: Sequence[Path]) -> list[str]:
-    """A warning that names what else the folders hold, since a trial that is left out flatters the rest."""
-    inside = {entry for path in paths if path.is_dir() for entry in path.iterdir() if entry.name[0] not in ".~"}
-    others = [
-        shown(entry) for entry in sorted(inside - set(files)) if entry.suffix != ".toml" and not holds_evidence(entry)
-    ]
-    return [f"Not scored: {listing(others, 8)}. Name any that are logs on their own."] if others else []
 
 
 def _source_of(evidence: Evidence) -> Any:
@@ -80,13 +51,13 @@ def score(
         source = Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None
         if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
-        files, built = [] if source else _files(paths), Path(scratch, "evidence")
+        logs, built = Logs([], []) if source else find_logs(paths), Path(scratch, "evidence")
         scoring = Scoring(study, set or {}, source.study.stored() if source else None)
         with UserCode(scoring.folder) as code:
             if source:
                 rescore(source, scoring, partial(load_rule, code=code), built)
             else:
-                import_log(files, scoring.for_log, partial(load_rule, code=code), built, _passed_over(paths, files))
+                import_log(logs, scoring.for_log, partial(load_rule, code=code), built)
         if holds_evidence(place) and not overwrite and _source_of(Evidence(place)) != _source_of(Evidence(built)):
             raise InputError(f"{shown(place)} holds evidence of another log or study. {REMEDY}")
         writer.adopt(place, built)

@@ -1,42 +1,108 @@
-"""The formats that a log can have. To add one, write a function that reads it and list it here."""
+"""The formats that a log can have. To add one, write a function that reads it, or a `Recording`, and list it here."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import polars as pl
 
 from situated.core.errors import InputError
+from situated.logs.alignment import aligned
+from situated.logs.formats import lerobot
+from situated.logs.formats.columns import Request
 from situated.logs.formats.delimited import read_delimited
-from situated.logs.formats.json_lines import read_json_lines
+from situated.logs.formats.excel import read_excel
+from situated.logs.formats.json_rows import read_json
+from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.parquet import read_parquet
+from situated.logs.formats.ros import METADATA, RosBag
+from situated.logs.formats.ulog import ULog
+from situated.logs.layout import TIME
+from situated.logs.recording import Recording
 
 
 class Format(NamedTuple):
+    name: str
     endings: tuple[str, ...]
     """Those by which its files are picked out of a folder."""
     start: bytes
     """A pattern for how its files begin, which is what tells the format."""
-    read: Callable[[Path, Sequence[str], Sequence[str]], Iterator[pl.DataFrame]]
-    """From a file, the wanted columns and those that may be absent, to frames as `columns.py` describes them."""
+    read: Callable[[Path, Request], Iterator[pl.DataFrame]] | None = None
+    """Gives a table's frames, as `columns.py` describes them."""
+    open: Callable[[Path], Recording] | None = None
+    """In place of `read`, for a format with topics."""
+    defaults: Mapping[str, str] = {}
+    """The keys of `[log]` that it settles itself."""
 
 
+def _ros2(path: Path) -> Recording:
+    """MCAP's own reader can do without an index, and without the metadata."""
+    files = parts_of(path)
+    is_plain = not re.search(rb"compression_mode: *[\"']?(FILE|MESSAGE)", (path / METADATA).read_bytes(), re.IGNORECASE)
+    if is_plain and files and all(file.suffix == ".mcap" for file in files):
+        return Mcap(files)
+    return RosBag(path, is_ros1=False)
+
+
+_TIMED = {"time": TIME}
 FORMATS = (
-    Format((".parquet",), rb"PAR1", read_parquet),
-    Format((".jsonl", ".ndjson"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json_lines),
-    Format((".csv", ".tsv"), rb"", read_delimited),
+    Format("ULog", (".ulg",), rb"ULog\x01\x12\x35", None, ULog, _TIMED),
+    Format("MCAP", (".mcap",), rb"\x89MCAP", None, lambda path: Mcap([path]), _TIMED),
+    Format("ROS 2 bag", (".db3",), rb"SQLite format 3", None, partial(RosBag, is_ros1=False), _TIMED),
+    Format("ROS 1 bag", (".bag",), rb"#ROSBAG V", None, partial(RosBag, is_ros1=True), _TIMED),
+    Format("spreadsheet", (".xlsx", ".xlsm", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_excel),
+    Format("Parquet", (".parquet",), rb"PAR1", read_parquet),
+    Format("JSON", (".jsonl", ".ndjson", ".json"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json),
+    Format("CSV", (".csv", ".tsv"), rb"", read_delimited),
 )
+FOLDERS = {
+    METADATA: Format("ROS 2 bag", (".db3", ".mcap", ".zstd"), b"", None, _ros2, _TIMED),
+    lerobot.INFO: Format(
+        "LeRobot data set", (), b"", lerobot.read_lerobot, None, {"time": "timestamp", "episode": "episode_index"}
+    ),
+}
+"""The formats whose log is a folder, each by the file that tells it."""
 ENDINGS = tuple(ending for format in reversed(FORMATS) for ending in format.endings)
 
 
-def batches(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Iterator[pl.DataFrame]:
-    """The wanted columns of one file, a batch of rows at a time."""
+@contextmanager
+def reading() -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            start = file.read(4096)
-        if start.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
-            raise InputError("it is a spreadsheet or an archive. Save it as CSV, or unpack it.")
-        yield from next(format for format in FORMATS if re.match(format.start, start)).read(path, columns, optional)
+        yield
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror or error}.") from None
+
+
+def parts_of(path: Path) -> list[Path]:
+    """The files that hold a log's rows. None for a folder that is not one log."""
+    if not path.is_dir():
+        return [path]
+    if (path / lerobot.INFO).is_file():
+        return lerobot.data_files(path)
+    files = path.iterdir() if (path / METADATA).is_file() else ()
+    return sorted(
+        (file for file in files if file.suffix in FOLDERS[METADATA].endings), key=lambda file: (len(file.name), file)
+    )
+
+
+def format_of(path: Path) -> Format:
+    if path.is_dir():
+        return FOLDERS[lerobot.INFO if (path / lerobot.INFO).is_file() else METADATA]
+    with reading(), path.open("rb") as file:
+        start = file.read(4096)
+    if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
+        raise InputError("it is an archive. Unpack it.")
+    return next(format for format in FORMATS if re.match(format.start, start))
+
+
+def batches(path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    """The wanted columns of one log, a batch of rows at a time."""
+    format = format_of(path)
+    with reading():
+        if format.open:
+            yield from aligned(format.open(path), request).iter_slices(500_000)
+        elif format.read:
+            yield from format.read(path, request)

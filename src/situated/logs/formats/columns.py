@@ -3,16 +3,35 @@
 It has the column `LINE`, and channel i of a wanted column as "column\\0i".
 """
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from situated.core.errors import InputError, unknown
+from situated.logs.layout import Layout
 
 LINE = "$line"
-
-
 CELLS_AT_ONCE = 600_000
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted of a file. With no `columns`, it is all of them."""
+
+    columns: Sequence[str] = ()
+    layout: Layout = field(default_factory=Layout)
+    optional: Collection[str] = ()
+    numbers: Collection[str] = ()
+    """The columns that are to hold only numbers."""
+    warnings: list[str] = field(default_factory=list)
+    """For the reader to add to."""
+
+    def indices(self, name: str) -> list[int]:
+        """The entries of a list that are wanted one by one, as in `q[0]`."""
+        pattern = re.compile(rf"{re.escape(plain_name(name))}\[(\d{{1,9}})\]")
+        return sorted({int(found[1]) for column in self.columns if (found := pattern.match(plain_name(column)))})
 
 
 def plain_name(name: str) -> str:
@@ -34,10 +53,12 @@ def _matches(column: str, header: Sequence[str]) -> list[int]:
     return found
 
 
-def locate(columns: Sequence[str], header: Sequence[str], optional: Sequence[str]) -> dict[str, list[int]]:
+def locate(request: Request, header: Sequence[str]) -> dict[str, list[int]]:
+    if not (columns := request.columns):
+        return {name: [place] for place, name in enumerate(header) if name.strip() and header.count(name) == 1}
     found = {column: _matches(column, header) for column in columns}
     for column in columns:
-        if not found[column] and column not in optional:
+        if not found[column] and column not in request.optional:
             raise unknown("column", column, filter(None, header), most=24)
     return found
 
@@ -45,6 +66,8 @@ def locate(columns: Sequence[str], header: Sequence[str], optional: Sequence[str
 def split_channels(column: str, values: pl.Series, lines: pl.Series) -> Iterable[pl.Series]:
     if not values.dtype.is_nested():
         return [values.alias(f"{column}\0{0}")]
+    if isinstance(values.dtype, pl.Struct) or values.dtype.inner.is_nested():  # type: ignore[attr-defined]
+        raise InputError(f'"{column}" holds more than a list of numbers. Name a part of it, as in "{column}[0]".')
     values = values.arr.to_list() if isinstance(values.dtype, pl.Array) else values
     lengths = values.list.len().replace(0, None)
     widths = lengths.drop_nulls().unique(maintain_order=True).to_list()

@@ -1,83 +1,138 @@
-"""CSV and its relatives. The `csv` module reads the rows, since it gives the line that each is on."""
+"""CSV and its relatives. Polars reads each piece that is regular, and the `csv` module the rest, line by line."""
 
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.logs.formats.columns import CELLS_AT_ONCE, LINE, locate, plain_name
-from situated.logs.formats.text import read_lines
+from situated.core.limits import MOST_LOG_LINE_BYTES
+from situated.logs.formats.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name
+from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, Header, find_header
+from situated.logs.formats.ragged import RaggedRows
+from situated.logs.text import lines_of, read_blocks
 
-_LINES_BEFORE_THE_HEADER = 200
+_SEPARATORS = ",;\t| "
 
 
-_SEPARATORS = ",;\t|"
+def _reader(lines: Iterable[str], separator: str, *, strict: bool) -> Any:
+    lines = (line.strip(" \r\n") for line in lines) if separator == " " else lines
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != "\t", strict=strict)
 
 
 def _cells(line: str, separator: str) -> list[str]:
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), [])
+        return next(_reader([line.removeprefix("# ") if separator == " " else line], separator, strict=False), [])
     except csv.Error:
         return []
 
 
-def _header(lines: Sequence[str], columns: Sequence[str]) -> tuple[int, str]:
-    """The line, and the separator, under which most of the wanted columns appear. Titles may come before it."""
-    wanted = {plain_name(column) for column in columns}
-
-    def fit(candidate: tuple[int, str]) -> tuple[int, int]:
-        cells = _cells(lines[candidate[0]], candidate[1])
-        names = {name for cell in cells for name in (plain_name(cell), plain_name(cell).removesuffix("_0"))}
-        return len(wanted & names), 0 if wanted & names else len(cells)
-
-    return max(((number, separator) for number in range(len(lines)) for separator in _SEPARATORS), key=fit)
-
-
-def read_delimited(path: Path, columns: Sequence[str], optional: Sequence[str]) -> Iterator[pl.DataFrame]:
-    lines = read_lines(path)
-    if not (head := list(islice(lines, _LINES_BEFORE_THE_HEADER))):
-        return
-    first, separator = _header(head, columns)
-    header = _cells(head[first], separator)
-    places, names = locate(columns, header, optional), list(map(plain_name, header))
-    reader = csv.reader(
-        chain(head[first + 1 :], lines), delimiter=separator, skipinitialspace=separator != "\t", strict=True
-    )
-    width, shortest, last = len(header), len(header), (0, len(header))
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    limit = csv.field_size_limit(MOST_LOG_LINE_BYTES)
     try:
-        while batch := [(first + 1 + reader.line_num, row) for row in islice(reader, CELLS_AT_ONCE // width + 1)]:
-            rows = []
-            for line, row in batch:
-                if len(row) == width and (opening := row[0].strip(" \ufeff")) and opening.casefold() != names[0]:
-                    rows.append((line, row))
-                elif row and row[0].startswith("# " if len(row) > 1 else "#"):
-                    continue
-                elif any(map(str.strip, row[width:])):
-                    raise InputError(
-                        f"line {line} has {len(row)} cells, and the header {width}. If its numbers have decimal "
-                        "commas, put them in quotes."
-                    )
-                elif "".join(row).strip() and list(map(plain_name, row)) != names:
-                    rows.append((line, row))
-            if rows:
-                shortest, last = (
-                    min(shortest, last[1], *(len(row) for _, row in rows[:-1])),
-                    (rows[-1][0], len(rows[-1][1])),
+        yield
+    finally:
+        csv.field_size_limit(limit)
+
+
+class _Table:
+    def __init__(self, request: Request, header: Header, separator: str) -> None:
+        self._request, self._separator, self._line = request, separator, header.rows
+        self._names, self._width = list(map(plain_name, header.names)), len(header.names)
+        found = locate(request, header.names)
+        self._places = {f"{name}\0{channel}": place for name in found for channel, place in enumerate(found[name])}
+        numbers = {place for name in found if name in request.numbers for place in found[name]}
+        self._numbers = numbers - {place for name in found if name not in request.numbers for place in found[name]}
+        self.ragged = RaggedRows(header.names, set(self._places.values()), numbers, separator, request.warnings)
+
+    def regular(self, block: str) -> pl.DataFrame | None:
+        """Its rows, if each line is one row with every cell, and none is a comment or a header."""
+        data, width = block.encode(errors="backslashreplace"), self._width
+        codes = np.frombuffer(data, np.uint8)
+        ends = np.flatnonzero(codes == ord("\n"))
+        if self._separator == " " or not len(ends) or ends[-1] != len(data) - 1 or b"#" in data or b' "' in data:
+            return None
+        separators = np.count_nonzero(codes == ord(self._separator))
+        if separators != len(ends) * (width - 1) or (b"\r" in data and data.count(b"\r") != data.count(b"\r\n")):
+            return None
+        for numbers in (self._numbers, ()) if self._request.layout.decimal != "," else [()]:
+            schema = {str(place): pl.Float64 if place in numbers else pl.String for place in range(width)}
+            with suppress(pl.exceptions.PolarsError):
+                rows = pl.read_csv(data, has_header=False, separator=self._separator, schema=schema)
+                return self._whole(rows, block) if rows.height == len(ends) else None
+        return None
+
+    def _whole(self, rows: pl.DataFrame, block: str) -> pl.DataFrame | None:
+        opening = rows["0"]
+        if opening.has_nulls():
+            return None
+        if opening.dtype == pl.String:
+            words = opening.filter(opening.ne_missing(opening.shift())).unique().str.strip_chars(" \ufeff")
+            if words.str.to_lowercase().is_in(["", self._names[0]]).any():
+                return None
+        lines = pl.int_range(self._line + 1, self._line + 1 + rows.height, dtype=pl.Int64).alias(LINE)
+        self._line += rows.height
+        last = block[block.rfind("\n", max(0, len(block) - 9000), max(0, len(block) - 4000)) + 1 :]
+        self.ragged.note_whole(rows.height, [_cells(line, self._separator) for line in last.splitlines()[-50:]])
+        return rows.select(lines, *(pl.nth(place).alias(name) for name, place in self._places.items()))
+
+    def _is_data(self, row: list[str]) -> bool:
+        if len(row) == self._width and (opening := row[0].strip(" \ufeff")) and opening[0] != "#":
+            return opening.casefold() != self._names[0] or list(map(plain_name, row)) != self._names
+        if row and (row[0] == "#" or row[0].startswith("# " if len(row) > 1 else "#")):
+            return False
+        return bool("".join(row).strip()) and list(map(plain_name, row)) != self._names
+
+    def by_line(self, blocks: Iterable[str]) -> Iterator[pl.DataFrame]:
+        reader, before = _reader(lines_of(blocks), self._separator, strict=True), self._line
+        try:
+            while batch := [
+                (before + reader.line_num, row) for row in islice(reader, CELLS_AT_ONCE // self._width + 1)
+            ]:
+                rows = [(line, row) for line, row in batch if self._is_data(row)]
+                self.ragged.note(rows)
+                cells, blank = list(zip_longest(*(row for _, row in rows), fillvalue="")), [""] * len(rows)
+                series = (
+                    pl.Series(name, cells[place] if place < len(cells) else blank, pl.String)
+                    for name, place in self._places.items()
                 )
-            cells = list(zip_longest(*(row for _, row in rows), fillvalue=""))
-            blank = [""] * len(rows)
-            series = (
-                pl.Series(f"{column}\0{channel}", cells[place] if place < len(cells) else blank, pl.String)
-                for column in columns
-                for channel, place in enumerate(places[column])
-            )
-            yield pl.DataFrame([pl.Series(LINE, [line for line, _ in rows], pl.Int64), *series])
-    except csv.Error as error:
-        raise InputError(f"line {first + 1 + reader.line_num} cannot be read: {error}. Check its quotes.") from None
-    if last[1] < shortest and last[1] <= max(chain.from_iterable(places.values())):
-        raise InputError(
-            f"line {last[0]}, the last, has fewer cells than any other, as if it was cut short. Complete or remove it."
-        )
+                yield pl.DataFrame([pl.Series(LINE, [line for line, _ in rows], pl.Int64), *series])
+        except csv.Error as error:
+            raise InputError(f"line {before + reader.line_num} cannot be read: {error}. Check its quotes.") from None
+        self._line += reader.line_num
+
+
+def read_delimited(path: Path, request: Request) -> Iterator[pl.DataFrame]:
+    blocks, opening, is_ended = read_blocks(path), "", True
+
+    def noting_the_end(blocks: Iterable[str]) -> Iterator[str]:
+        nonlocal is_ended
+        for block in filter(None, blocks):
+            is_ended = block[-1] in "\r\n"
+            yield block
+
+    while len(head := list(islice(lines_of([opening[: 2**20]]), ROWS_BEFORE_THE_HEADER + 1))) <= ROWS_BEFORE_THE_HEADER:
+        if len(opening) > 2**20 or not (block := next(blocks, "")):
+            break
+        opening += block
+    if not opening.strip():
+        return
+    with _long_cells():
+        readings = [(find_header([_cells(line, own) for line in head], request.columns), own) for own in _SEPARATORS]
+        best = max(readings[:-1], key=lambda reading: reading[0].fit)
+        is_spaced = readings[-1][0].fit[0] > best[0].fit[0] or (len(best[0].names) == 1 and not best[0].fit[0])
+        header, separator = readings[-1] if is_spaced else best
+        table = _Table(request, header, separator)
+        rest = noting_the_end(chain([opening[sum(map(len, head[: header.rows])) :]], blocks))
+        for block in rest:
+            if (rows := table.regular(block)) is not None:
+                yield rows
+            else:  # a quoted cell may go on into the next piece
+                yield from table.by_line(chain([block], rest) if '"' in block else [block])
+    table.ragged.check_the_end(is_ended=is_ended)

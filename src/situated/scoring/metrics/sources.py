@@ -59,9 +59,12 @@ class Tracking(NamedTuple):
 
 
 class Sources:
-    def __init__(self, world: WorldSpec, measure: ErrorMeasure | None, *, is_log: bool = False) -> None:
+    def __init__(
+        self, world: WorldSpec, measure: ErrorMeasure | None, *, is_log: bool = False, settles_by_time: bool = False
+    ) -> None:
         """Without a `measure`, the only errors are those that the steps bring."""
         self.world, self.measure, self._is_log = world, measure, is_log
+        self.settles_by_time = settles_by_time
         self._clock: tuple[Floats, Floats, Ints] | None = None
         self.sample, self.tracking = cache(self._sample), cache(self._tracking)
 

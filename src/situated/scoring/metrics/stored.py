@@ -93,7 +93,12 @@ def measure_named(steps: pl.DataFrame, named: Mapping[str, NamedMetric], sources
 
 def stored_sources(evidence: Evidence, measure: ErrorMeasure | None) -> Sources:
     """Rewards that a world did not give are NaN in its steps, and so leave a metric of them unknown."""
-    return Sources(replace(evidence.world.spec(), has_rewards=True), measure, is_log=bool(evidence.log))
+    return Sources(
+        replace(evidence.world.spec(), has_rewards=True),
+        measure,
+        is_log=bool(evidence.log),
+        settles_by_time=bool(evidence.log and evidence.log.settles_by_time),
+    )
 
 
 def is_stored(metric: NamedMetric, evidence: Evidence) -> bool:

@@ -1,0 +1,88 @@
+"""MCAP, with ROS, Protobuf or JSON messages. A file that was cut off gives what it holds."""
+
+import json
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import IO, Any
+
+from situated.core.errors import InputError, needs_extra
+from situated.core.text import brief
+from situated.logs.formats.ros import decode_ros
+from situated.logs.recording import Decoder, Messages
+
+
+def _decoder(channel: Any, schema: Any) -> Decoder:
+    encoding = channel.message_encoding
+    if encoding == "json":
+        return json.loads
+    if encoding in ("cdr", "ros1") and schema:
+        definition, is_idl = schema.data.decode(errors="replace"), schema.encoding.endswith("idl")
+        return partial(decode_ros, schema.name, definition, is_idl=is_idl, is_ros1=encoding == "ros1")
+
+    @cache
+    def made() -> Decoder:
+        if encoding != "protobuf":
+            raise InputError(f"it is encoded as {brief(encoding)}. Convert it to ROS, Protobuf or JSON messages.")
+        with needs_extra("logs", "mcap_protobuf"):
+            from mcap_protobuf.decoder import DecoderFactory
+        decoder: Decoder = DecoderFactory().decoder_for(encoding, schema)
+        return decoder
+
+    return lambda data: made()(data)
+
+
+class Mcap(Messages):
+    def __init__(self, paths: Sequence[Path]) -> None:
+        """They are the parts of one recording."""
+        with needs_extra("logs", "mcap"):
+            from mcap.reader import make_reader
+
+        self.topics, self.warnings, self._is_indexed = {}, [], dict.fromkeys(paths, False)
+        for path in paths:
+            with path.open("rb") as file:
+                with suppress(Exception):  # a file without its end can raise anything here
+                    summary = make_reader(file).get_summary()
+                    self._is_indexed[path] = bool(summary and summary.chunk_indexes)
+                if self._is_indexed[path]:
+                    pairs = ((summary.schemas.get(own.schema_id), own) for own in summary.channels.values())
+                else:
+                    pairs = ((schema, channel) for schema, channel, _ in self._in_sequence(file))
+                self.topics |= {channel.topic: schema.name if schema else "" for schema, channel in pairs}
+
+    def _in_sequence(self, file: IO[bytes]) -> Iterator[tuple[Any, Any, Any]]:
+        from mcap.reader import NonSeekingReader
+
+        file.seek(0)
+        count, size = 0, Path(file.name).stat().st_size
+        try:
+            for schema, channel, message in NonSeekingReader(file, validate_crcs=True).iter_messages(
+                log_time_order=False
+            ):
+                if file.tell() < size:  # otherwise it, or its chunk, may lack its end
+                    count += 1
+                    yield schema, channel, message
+        except Exception:
+            warning = (
+                f"it was cut off or damaged after {count:,} messages, and only those were read. Its end is missing."
+            )
+            self.warnings += [] if warning in self.warnings else [warning]
+
+    def _indexed(self, file: IO[bytes], topics: Collection[str]) -> Iterator[tuple[Any, Any, Any]]:
+        from mcap.reader import make_reader
+
+        try:
+            yield from make_reader(file, validate_crcs=True).iter_messages(list(topics), log_time_order=False)
+        except Exception as error:
+            raise InputError(f"it is damaged ({brief(str(error))}). Repair it with `mcap recover`.") from None
+
+    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes, Decoder]]:
+        for path, is_indexed in self._is_indexed.items():
+            decoders: dict[int, Decoder] = {}
+            with path.open("rb") as file:
+                for schema, channel, message in self._indexed(file, topics) if is_indexed else self._in_sequence(file):
+                    if channel.topic in topics:
+                        if channel.id not in decoders:
+                            decoders[channel.id] = _decoder(channel, schema)
+                        yield channel.topic, message.log_time, message.data, decoders[channel.id]

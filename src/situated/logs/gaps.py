@@ -1,0 +1,23 @@
+"""Where rows are missing from a log's episodes."""
+
+import polars as pl
+
+from situated.logs.layout import GAP_IN_PERIODS, Layout
+
+IS_FIRST = pl.col("row").ne_missing(pl.col("row").shift(1))
+IS_LAST = pl.col("row").ne_missing(pl.col("row").shift(-1))
+"""Of its episode, among rows that are in order."""
+_STRIDES_FOR_A_RATE = 5
+
+
+def with_gaps(rows: pl.DataFrame, layout: Layout, dt: float) -> pl.DataFrame:
+    """With the `stride` that leads to each row, its episode's usual one as `period`, and whether it is a `gap`."""
+    rows = rows.with_columns(stride=pl.when(~IS_FIRST).then(pl.col("moment").diff()))
+    stride = pl.col("stride")
+    if not layout.time:
+        return rows.with_columns(period=pl.lit(float(layout.every)), gap=(stride != layout.every).fill_null(False))
+    own = rows.group_by("row", maintain_order=True).agg(period=stride.median(), count=pl.len() - 1)
+    rows = rows.with_columns(period=own["period"].gather(rows["row"]))
+    has_own_rate = pl.lit((own["count"] >= _STRIDES_FOR_A_RATE).gather(rows["row"])) & (layout.dt is None)
+    longest = layout.max_gap or GAP_IN_PERIODS * pl.when(has_own_rate).then("period").otherwise(dt)
+    return rows.with_columns(gap=(stride > longest).fill_null(False))
