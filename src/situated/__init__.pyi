@@ -9,7 +9,11 @@ from .commands.compare.answer import Comparison as Comparison
 from .commands.compare.comparing import compare as compare
 from .commands.demo import demo as demo
 from .commands.export import export as export
+from .commands.identify.answer import Identification as Identification
+from .commands.identify.identification import identify as identify
 from .commands.init.starting import init as init
+from .commands.inspect.answer import Inspection as Inspection
+from .commands.inspect.survey import inspect as inspect
 from .commands.margin.answer import Margin as Margin
 from .commands.margin.search import margin as margin
 from .commands.predict.answer import Prediction as Prediction

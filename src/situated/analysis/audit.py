@@ -21,7 +21,7 @@ from situated.scoring.metrics.named import metric_value
 from situated.scoring.metrics.step_response import RiseTime
 from situated.scoring.metrics.stored import is_stored, measure_named, measure_steps, stored_sources
 from situated.scoring.outcomes import rule_of, score
-from situated.scoring.rescoring import errors
+from situated.scoring.rescoring import errors, time_within
 
 _REQUIRED = ("end", "steps", "alarms", "explained_alarms", "nuisance_alarms", "interventions", "helped_steps", "random")
 _LEFT_BY_AN_ERROR = ("last_observed", "last_command", "final_state", "peak_score")
@@ -203,6 +203,10 @@ class Audit:
         )
         if self._evidence.log:  # whose first row has a flag too, and is no step
             measured.pop("info_any", None)
+            if self._evidence.log.settles_by_time and needs.tolerance is not None:
+                measured["steps_within"] = time_within(steps, needs.tolerance, self._evidence.world.dt or 1)[
+                    "steps_within"
+                ]
         if needs.measures_error:
             measured["final_error"] = more["final_error"].replace(np.inf, np.nan)
         for name, found in measured.items():

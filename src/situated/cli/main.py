@@ -12,7 +12,7 @@ import typer
 from typer import Argument, Option
 
 import situated
-from situated.cli import output, questions, runs, stored
+from situated.cli import logs, output, questions, runs, stored
 from situated.cli.options import Json, Overwrite
 from situated.cli.output import command, present, print_line, say
 from situated.core.errors import BAD_INPUT
@@ -88,7 +88,9 @@ for function in (
         questions.calibrate,
         questions.transfer,
         questions.predict,
+        logs.inspect,
         runs.score,
+        logs.identify,
         stored.verify,
         stored.replay,
     ),

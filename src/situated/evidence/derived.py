@@ -12,7 +12,10 @@ from situated.evidence.format import FACTS, KEY
 
 def matrix(column: pl.Series) -> Floats:
     """A row for each list. Whatever is missing is NaN."""
-    width = column.to_frame().select(pl.first().list.len().max()).item() or 0
+    lengths = column.list.len()
+    width = int(lengths.to_frame().max().item() or 0)
+    if width and not column.has_nulls() and lengths.min() == width:
+        return np.asarray(column.explode().to_numpy(writable=True).reshape(-1, width))
     channels = [column.list.get(place, null_on_oob=True).to_numpy() for place in range(width)]
     return np.stack(channels, axis=1) if channels else np.empty((len(column), 0))
 

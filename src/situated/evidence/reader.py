@@ -259,7 +259,9 @@ class Evidence(Store):
             if self.seal and (holds := self.parts[part_of(name)].get("holds")):  # unsealed, it may have been edited
                 self._known_extents[name] = self.extents_of(holds)
             else:
-                positions = self.read(name, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
+                own = self.parts[part_of(name)]["files"] if self.log else ()  # a log's episodes are far quicker to read
+                keyed = next((file for file in own if file.startswith("episodes/")), name)
+                positions = self.read(keyed, tuple(KEY)).select(self.position().unique()).to_series().to_numpy()
                 self._known_extents[name] = positions, positions
         return self._known_extents[name]
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from situated.core.arrays import Ints
 from situated.core.errors import InputError, unknown
-from situated.logs.formats.columns import LINE, Request
+from situated.logs.columns import LINE, Request
 from situated.logs.layout import GAP_IN_PERIODS, STALE, TIME, Layout
 from situated.logs.recording import RECEIVED, STAMP, Recording, Stream
 
@@ -96,7 +96,9 @@ def aligned(recording: Recording, request: Request) -> pl.DataFrame:
         own = stream.rows[TIME].to_numpy()
         latest = np.searchsorted(own, times, side="right") - 1
         values = stream.rows.drop(LINE, RECEIVED, STAMP, TIME)
-        rows = rows.hstack(values[pl.Series(latest).scatter(np.flatnonzero(latest < 0), None)])
+        rows = rows.hstack(
+            values.select(pl.when(pl.Series(latest >= 0)).then(pl.all().gather(latest.clip(0))).name.keep())
+        )
         is_naming = set(stream.columns) <= layout.naming_columns()
         oldest = max(longest_gap, GAP_IN_PERIODS * period_of(own))
         if len(own) > 1 and not is_naming and stream.topic not in latched:

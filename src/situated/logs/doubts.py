@@ -1,6 +1,5 @@
 """What looks amiss in a log, and where. It can still be scored."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import polars as pl
 from situated.core.errors import listing
 from situated.core.paths import shown
 from situated.core.text import counted
+from situated.logs.gaps import allowing
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import SUCCEEDED
 from situated.scoring.rule import Rule
@@ -74,11 +74,9 @@ class Doubts:
             lost = f"step {first:.0f}" if first == last else f"steps {first:.0f} to {last:.0f}"
             what = f"lacks {lost}" if first <= last else f"goes from step {before:.0f} to {after:.0f}"
             return f"{what}, before {self._line(row)}. Record every step, or declare log.every."
-        scale = 10.0 ** (math.floor(math.log10(row["widest"])) - 1)
-        allowed = (math.floor(row["widest"] / scale + 1e-3) + 1) * scale
         return (
             f"has no rows from {before - row['start']:.6g} s to {after - row['start']:.6g} s after its start, before "
-            f"{self._line(row)}. If nothing can have happened in its gaps, set log.max_gap = {allowed:.2g}."
+            f"{self._line(row)}. If nothing can have happened in its gaps, set log.max_gap = {allowing(row['widest'])}."
         )
 
     def _stale(self, row: Mapping[str, Any]) -> str:
@@ -113,11 +111,11 @@ class Doubts:
             and late.height
             and 2 * (episodes["start"] == usual).sum() > episodes.height
         ):
-            yield f"{some(late)} began after step {usual:.0f}, where most begin. Check that no rows are missing there."
+            yield f"{some(late)} began after step {usual:.0f}, where most begin. Check for missing rows."
         lasting = pl.col("steps") * pl.col("period").fill_null(0)
         short = episodes.filter("succeeded", lasting < 0.9 * lasting.max())
         if short.height and (self._rule.counts_truncation or "every" in (layout.split or {})):
-            yield f"{some(short)} succeeded in well under the time of the longest. Check that the log was not cut short."
+            yield f"{some(short)} lasted far less long than others. Check that the log was not cut short."
         ratio = pl.col("period") / (self._dt or 1)
         if layout.time and not layout.dt and (other := episodes.filter(~ratio.is_between(0.6, 1.6))).height:
             yield (

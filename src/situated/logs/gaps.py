@@ -1,5 +1,7 @@
 """Where rows are missing from a log's episodes."""
 
+import math
+
 import polars as pl
 
 from situated.logs.layout import GAP_IN_PERIODS, Layout
@@ -21,3 +23,9 @@ def with_gaps(rows: pl.DataFrame, layout: Layout, dt: float) -> pl.DataFrame:
     has_own_rate = pl.lit((own["count"] >= _STRIDES_FOR_A_RATE).gather(rows["row"])) & (layout.dt is None)
     longest = layout.max_gap or GAP_IN_PERIODS * pl.when(has_own_rate).then("period").otherwise(dt)
     return rows.with_columns(gap=(stride > longest).fill_null(False))
+
+
+def allowing(gap: float) -> str:
+    """A short `max_gap` that is just above it."""
+    scale = 10.0 ** (math.floor(math.log10(gap)) - 1)
+    return f"{scale * (math.floor(gap / scale + 1e-3) + 1):.6g}"

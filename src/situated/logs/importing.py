@@ -111,7 +111,9 @@ def _period(spool: Spool, layout: Layout) -> float | None:
     if layout.dt or not layout.time:
         return layout.dt
     stride = pl.col("moment").diff().filter(pl.col("row").diff() == 0).cast(pl.Float32)
-    pooled = np.concatenate([rows.select(stride).to_series().to_numpy() for _, rows in spool.buckets("line")])
+    pooled = np.concatenate(
+        [rows.select(stride).to_series().to_numpy() for _, rows in spool.buckets(moments_only=True)]
+    )
     return (float(f"{np.median(pooled):.4g}") or None) if len(pooled) else None
 
 

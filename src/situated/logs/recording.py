@@ -9,8 +9,8 @@ import polars as pl
 
 from situated.core.errors import InputError, located, unknown
 from situated.core.text import brief
+from situated.logs.columns import LINE, split_channels
 from situated.logs.fields import Absent, Field, leaves, nearest_first, stamp_of
-from situated.logs.formats.columns import LINE, split_channels
 
 RECEIVED, STAMP = "$received", "$stamp"
 _MESSAGES_AT_ONCE = 100_000

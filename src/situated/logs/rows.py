@@ -8,8 +8,8 @@ import polars as pl
 from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.logs.cells import Cells
+from situated.logs.columns import LINE, Request
 from situated.logs.formats import batches
-from situated.logs.formats.columns import LINE, Request
 from situated.logs.layout import FILE, STALE, Layout, Wanted
 
 _LARGEST_WHOLE = 2**53
@@ -93,8 +93,9 @@ class RowReader:
         own = [(place, wanted.column) for place, wanted in enumerate(self._wanted) if wanted.role == role]
         return [f"{place}:{channel}" for place, column in own for channel in range(self._widths.get(column, 0))]
 
-    def width(self, role: str) -> int:
-        return len(self._channels(role))
+    def channel_names(self, role: str) -> list[str]:
+        own = [(wanted.column, self._widths.get(wanted.column, 0)) for wanted in self._wanted if wanted.role == role]
+        return [f"{column}[{channel}]" if width > 1 else column for column, width in own for channel in range(width)]
 
     @property
     def cells(self) -> int:

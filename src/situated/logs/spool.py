@@ -42,7 +42,7 @@ class Spool:
         self.files, self._layout, self._scratch = files, layout, scratch
         self._reader = RowReader(files, layout, wanted)
         self._splitter = Splitter(layout) if layout.split else None
-        self.warnings, self.width = self._reader.warnings, self._reader.width
+        self.warnings, self.channel_names = self._reader.warnings, self._reader.channel_names
         self._batches: list[pl.DataFrame] = []
         """For each scratch file, whose rows it holds."""
         empty = []
@@ -101,6 +101,9 @@ class Spool:
             names.append(pl.concat_str(piece, pl.format("({})", "mark"), separator=" ", ignore_nulls=True))
         return owners.with_columns(episode=pl.concat_str(names, separator=" / ") if names else pl.lit(""))
 
+    def width(self, role: str) -> int:
+        return len(self.channel_names(role))
+
     def _check_limits(self) -> None:
         longest = self.episodes.top_k(1, by="rows").row(0, named=True)
         if longest["rows"] > MOST_LOG_ROWS_IN_AN_EPISODE:
@@ -135,15 +138,18 @@ class Spool:
             for number, file in paths.items():
                 self._pieces.setdefault(number, []).append((file, owners["number"]))
 
-    def buckets(self, *columns: str) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """Some episodes, and their rows in order, or only their `columns`. A row has its episode's place as `row`."""
+    def buckets(self, *, moments_only: bool = False) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Some episodes, and their rows in order. A row has its episode's place as `row`."""
         for (number,), episodes in self.episodes.group_by("bucket", maintain_order=True):
             pieces = []
             for path, numbers in self._pieces[number]:
-                rows = pl.read_ipc(path.read_bytes(), columns=["owner", "moment", *columns] if columns else None)
-                rows = rows.with_columns(row=(numbers - episodes["number"][0]).gather(rows["owner"]))
-                pieces.append(rows.drop("owner").filter(pl.col("row").is_between(0, episodes.height - 1)))
+                with path.open("rb") as file:
+                    rows = pl.read_ipc(file, columns=["owner", "moment"] if moments_only else None)
+                places = numbers - episodes["number"][0]
+                rows = rows.with_columns(row=places.gather(rows["owner"])).drop("owner")
+                is_inside = places.is_between(0, episodes.height - 1).all()
+                pieces.append(rows if is_inside else rows.filter(pl.col("row").is_between(0, episodes.height - 1)))
             rows, stride = pl.concat(pieces, how="diagonal", rechunk=True), pl.col("row").diff()
             if not rows.select(((stride > 0) | ((stride == 0) & (pl.col("moment").diff() > 0))).all()).item():
-                rows = rows.sort("row", "moment", *(() if columns else ("file", "line")))
-            yield episodes, (rows if columns else self._reader.with_vectors(rows)).set_sorted("row")
+                rows = rows.sort("row", "moment", *(() if moments_only else ("file", "line")))
+            yield episodes, (rows if moments_only else self._reader.with_vectors(rows)).set_sorted("row")

@@ -13,7 +13,18 @@ from rich.console import Console
 from rich.text import Text
 
 from situated.core.text import printable
-from situated.reporting.elements import Divider, Element, Heading, Indented, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.elements import (
+    Code,
+    Divider,
+    Element,
+    Heading,
+    Indented,
+    Note,
+    Paragraph,
+    Spans,
+    Table,
+    Verdict,
+)
 
 WIDTH = 80
 _GAP = "  "
@@ -59,6 +70,8 @@ def _fitted(part: Element, width: int) -> Iterator[Text]:
         yield from (line for inner in part for line in _fitted(inner, width))
     elif isinstance(part, Indented):
         yield from _indented(_fitted(part.content, width - len(_GAP)), _GAP)
+    elif isinstance(part, Code):  # it must stay as it is, to be copied
+        yield from _lines(part)
     elif isinstance(part, Table):
         yield from _table(part, width)
     else:

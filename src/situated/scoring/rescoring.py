@@ -81,14 +81,16 @@ def stopped_on_arrival(
     return overlaid(overlaid(episodes, facts), ends), kept.drop("arrival")
 
 
-def _time_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFrame:
+def time_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFrame:
     """For how many periods each episode ended within the tolerance: surely, and if every missing error was."""
     is_outside = pl.col("error").fill_nan(None) > tolerance
 
     def since(last: pl.Expr) -> pl.Expr:
         return ((pl.col(TIME).last() - pl.col(TIME).filter(last).max().fill_null(0)) / dt).round().cast(pl.Int64)
 
-    return steps.group_by("row").agg(steps_within=since(is_outside.fill_null(True)), at_most=since(is_outside))
+    return steps.group_by("row", maintain_order=True).agg(
+        steps_within=since(is_outside.fill_null(True)), at_most=since(is_outside)
+    )
 
 
 def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
@@ -98,7 +100,7 @@ def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources:
     metrics = rule.metrics(sources if matrix(steps["state"].head(1)).size else errors_alone)
     episodes = overlaid(episodes, measure_steps(steps, metrics, rule.needs().info_key))
     if sources.settles_by_time and sources.world.dt and rule.needs().tolerance is not None:
-        lasted = _time_within(steps, rule.needs().tolerance or 0.0, sources.world.dt)
+        lasted = time_within(steps, rule.needs().tolerance or 0.0, sources.world.dt)
         episodes, fewest = overlaid(episodes, lasted.drop("at_most")), rule.needs().fewest_steps
         left_open = lasted.filter(pl.col("steps_within") < fewest, pl.col("at_most") >= fewest)["row"]
     else:

@@ -27,6 +27,14 @@ from situated.usercode.rule import load_rule
 Source = str | Path | Result | pl.DataFrame
 
 
+def as_paths(log: Source | Sequence[str | Path], scratch: Path) -> list[Path]:
+    if isinstance(log, pl.DataFrame):
+        log.write_parquet(file := scratch / "frame.parquet")
+        log = file
+    given = log.folder if isinstance(log, Result) else log
+    return [user_path(name) for name in (given if isinstance(given, list | tuple) and given else [given])]
+
+
 def _source_of(evidence: Evidence) -> Any:
     manifest = evidence.manifest
     return manifest.rescored, manifest.imported, manifest.success, manifest.study
@@ -43,11 +51,7 @@ def score(
     """Score a log by a study's `[log]` and `[success]`, or stored evidence by another rule. Nothing is simulated."""
     with place_for(folder) as (place, tied), scratch_folder() as scratch:
         check_folder(place)
-        if isinstance(log, pl.DataFrame):
-            log.write_parquet(file := Path(scratch, "frame.parquet"))
-            log = file
-        given = log.folder if isinstance(log, Result) else log
-        paths = [user_path(name) for name in (given if isinstance(given, list | tuple) and given else [given])]
+        paths = as_paths(log, Path(scratch))
         source = Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None
         if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")

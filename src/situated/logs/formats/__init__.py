@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from situated.core.errors import InputError
+from situated.core.errors import InputError, listing
 from situated.logs.alignment import aligned
+from situated.logs.columns import Request
 from situated.logs.formats import lerobot
-from situated.logs.formats.columns import Request
 from situated.logs.formats.delimited import read_delimited
 from situated.logs.formats.excel import read_excel
 from situated.logs.formats.json_rows import read_json
@@ -39,20 +39,23 @@ class Format(NamedTuple):
 
 
 def _ros2(path: Path) -> Recording:
-    """MCAP's own reader can do without an index, and without the metadata."""
-    files = parts_of(path)
-    is_plain = not re.search(rb"compression_mode: *[\"']?(FILE|MESSAGE)", (path / METADATA).read_bytes(), re.IGNORECASE)
-    if is_plain and files and all(file.suffix == ".mcap" for file in files):
-        return Mcap(files)
-    return RosBag(path, is_ros1=False)
+    """Its files are read without the metadata where they can be. rosbags drops a topic on which the two disagree."""
+    files, metadata = parts_of(path), (path / METADATA).read_text("utf-8", "replace")
+    if re.search(r"(?i)compression_mode: *[\"']?(file|message)", metadata):
+        return RosBag([path], is_ros1=False)
+    recording = Mcap(files) if files[0].suffix == ".mcap" else RosBag(files, is_ros1=False)
+    listed = re.findall(r"(?m)([^\s/\"']+\.(?:db3|mcap))[\"']?$", metadata)
+    if lost := [name for name in dict.fromkeys(listed) if not any(file.name.endswith(name) for file in files)]:
+        recording.warnings.append(f"it lacks {listing(lost, 4)}, which its {METADATA} lists.")
+    return recording
 
 
 _TIMED = {"time": TIME}
 FORMATS = (
     Format("ULog", (".ulg",), rb"ULog\x01\x12\x35", None, ULog, _TIMED),
     Format("MCAP", (".mcap",), rb"\x89MCAP", None, lambda path: Mcap([path]), _TIMED),
-    Format("ROS 2 bag", (".db3",), rb"SQLite format 3", None, partial(RosBag, is_ros1=False), _TIMED),
-    Format("ROS 1 bag", (".bag",), rb"#ROSBAG V", None, partial(RosBag, is_ros1=True), _TIMED),
+    Format("ROS 2 bag", (".db3",), rb"SQLite format 3", None, lambda path: RosBag([path], is_ros1=False), _TIMED),
+    Format("ROS 1 bag", (".bag",), rb"#ROSBAG V", None, lambda path: RosBag([path], is_ros1=True), _TIMED),
     Format("spreadsheet", (".xlsx", ".xlsm", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_excel),
     Format("Parquet", (".parquet",), rb"PAR1", read_parquet),
     Format("JSON", (".jsonl", ".ndjson", ".json"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json),

@@ -12,7 +12,7 @@ import polars as pl
 
 from situated.core.errors import InputError
 from situated.core.limits import MOST_LOG_LINE_BYTES
-from situated.logs.formats.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name
+from situated.logs.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name
 from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, Header, find_header
 from situated.logs.formats.ragged import RaggedRows
 from situated.logs.text import lines_of, read_blocks

@@ -9,7 +9,7 @@ import polars as pl
 
 from situated.core.errors import InputError, listing, located, needs_extra, unknown
 from situated.core.text import brief
-from situated.logs.formats.columns import LINE, Request, locate
+from situated.logs.columns import LINE, Request, locate
 from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, Header, find_header
 from situated.logs.layout import SHEET
 

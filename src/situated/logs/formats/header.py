@@ -6,7 +6,7 @@ from itertools import count, islice, product
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from situated.logs.formats.columns import plain_name
+from situated.logs.columns import plain_name
 
 ROWS_BEFORE_THE_HEADER = 200
 _NUMBER = re.compile(r"\s*[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?\s*")

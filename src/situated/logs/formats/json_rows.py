@@ -12,7 +12,7 @@ import polars as pl
 from situated.core.errors import InputError, listing
 from situated.core.limits import DEEPEST_NESTING, MOST_JSON_BYTES, MOST_LOG_LINE_BYTES
 from situated.core.text import brief
-from situated.logs.formats.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name, split_channels
+from situated.logs.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name, split_channels
 from situated.logs.text import decoded, lines_of, read_blocks
 
 Record = dict[str, Any]

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from situated.core.errors import InputError, located
-from situated.logs.formats.columns import LINE, Request
+from situated.logs.columns import LINE, Request
 from situated.logs.formats.parquet import read_parquet
 
 INFO = "meta/info.json"

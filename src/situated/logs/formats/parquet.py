@@ -9,7 +9,7 @@ import polars as pl
 
 from situated.core.errors import InputError
 from situated.core.text import brief
-from situated.logs.formats.columns import CELLS_AT_ONCE, LINE, Request, locate, split_channels
+from situated.logs.columns import CELLS_AT_ONCE, LINE, Request, locate, split_channels
 
 
 def _readers(name: str, values: pl.Expr, dtype: Any, request: Request) -> Iterator[tuple[str, pl.Expr]]:

@@ -1,7 +1,7 @@
 """ROS 1 bags and ROS 2 bags, through rosbags. No ROS installation is needed."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -40,24 +40,25 @@ def decode_ros(name: str, definition: str, data: bytes, *, is_idl: bool, is_ros1
 
 
 class RosBag(Messages):
-    def __init__(self, path: Path, *, is_ros1: bool) -> None:
-        self._path, self._is_ros1, self.warnings = path, is_ros1, []
-        with self._open() as reader:
-            self.topics = {connection.topic: connection.msgtype for connection in reader.connections}
-        journals = path.glob("*.db3-wal") if path.is_dir() else [path.with_name(f"{path.name}-wal")]
-        if any(journal.is_file() and journal.stat().st_size for journal in journals):
+    def __init__(self, paths: Sequence[Path], *, is_ros1: bool) -> None:
+        """They are the parts of one recording, or the folder of a ROS 2 bag."""
+        self._paths, self._is_ros1, self.topics, self.warnings = paths, is_ros1, {}, []
+        for path in paths:
+            with self._open(path) as reader:
+                self.topics |= {connection.topic: connection.msgtype for connection in reader.connections}
+        if any(own.is_file() and own.stat().st_size for own in (path.with_name(f"{path.name}-wal") for path in paths)):
             self.warnings.append(
-                "it was not closed, and its last messages are still in its -wal file, which is not read. "
-                "`ros2 bag reindex` brings them in."
+                "it was not closed, and its last messages are still in its -wal file, which is not read. Open the "
+                "database once with sqlite3 to bring them in."
             )
 
     @contextmanager
-    def _open(self) -> Iterator[Any]:
+    def _open(self, path: Path) -> Iterator[Any]:
         with needs_extra("logs", "rosbags"):
             from rosbags import rosbag1, rosbag2
 
         try:
-            with rosbag1.Reader(self._path) if self._is_ros1 else rosbag2.Reader(self._path) as reader:
+            with rosbag1.Reader(path) if self._is_ros1 else rosbag2.Reader(path) as reader:
                 yield reader
         except Exception as error:  # a damaged file can raise anything in the library or in SQLite
             repair = "rosbag reindex" if self._is_ros1 else "ros2 bag reindex"
@@ -66,18 +67,18 @@ class RosBag(Messages):
                 f"repair it with `{repair}`."
             ) from None
 
+    def _decoder(self, connection: Any) -> Decoder:
+        definition = connection.msgdef
+        is_idl = definition.format.name == "IDL"
+        return partial(decode_ros, connection.msgtype, definition.data, is_idl=is_idl, is_ros1=self._is_ros1)
+
     def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes, Decoder]]:
-        with self._open() as reader:
-            wanted = [connection for connection in reader.connections if connection.topic in topics]
-            decoders = {
-                own.id: partial(
-                    decode_ros,
-                    own.msgtype,
-                    own.msgdef.data,
-                    is_idl=own.msgdef.format.name == "IDL",
-                    is_ros1=self._is_ros1,
-                )
-                for own in wanted
-            }
-            for connection, received, data in reader.messages(wanted) if wanted else ():
-                yield connection.topic, received, data, decoders[connection.id]
+        for path in self._paths:
+            with self._open(path) as reader:
+                wanted = [connection for connection in reader.connections if connection.topic in topics]
+                decoders, left = {own.id: self._decoder(own) for own in wanted}, sum(own.msgcount for own in wanted)
+                for connection, received, data in reader.messages(wanted) if wanted else ():
+                    left -= 1
+                    yield connection.topic, received, data, decoders[connection.id]
+            if left > 0:
+                self.warnings.append(f"{left:,} of the messages that it lists could not be found in it.")

@@ -2,8 +2,6 @@
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 from situated.analysis.summary import Summary
@@ -18,12 +16,11 @@ from situated.reporting.charts import run as run_charts
 from situated.reporting.charts.drawing import OUTCOME_LOOKS
 from situated.reporting.charts.run import by_controller, picked
 from situated.reporting.elements import Box, Code, Element, Heading, Note, Paragraph, Table, labelled
-from situated.reporting.export import strict_json
-from situated.reporting.html import templates
 from situated.reporting.metrics import metric_spread, task_rates
 from situated.reporting.numbers import number, percent
 from situated.reporting.page import episodes, lenses
 from situated.reporting.page.headline import headline
+from situated.reporting.page.shell import page_of
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
 from situated.scoring.outcomes import rule_of
@@ -31,7 +28,6 @@ from situated.scoring.outcomes import rule_of
 _MOST_ROWS, _ROWS_IN_SIGHT = 200, 12
 _MOST_CURVES = 24
 _MOST_FILES = 40
-_ASSETS = Path(__file__).parent / "assets"
 
 
 def _outcome_table(arms: Sequence[run_charts.Arm]) -> list[Element]:
@@ -188,27 +184,15 @@ class Document:
             yield "Episodes", self._episodes()
         yield "Conditions", self._conditions()
 
-    def _data(self, figures: list[dict[str, Any]]) -> str:
-        return strict_json({"figures": figures, "viewer": self._viewer, "looks": OUTCOME_LOOKS}).replace("<", "\\u003c")
-
     def html(self) -> str:
-        evidence, plotly = self._evidence, find_spec("plotly")  # importing it would take a second
-        assert plotly and plotly.origin
-        scripts = (
-            Path(plotly.origin).parent / "package_data/plotly.min.js",
-            _ASSETS / "figures.js",
-            *([_ASSETS / "robot.js"] if evidence.world.skeleton else []),
-            _ASSETS / "viewer.js",
-        )
+        evidence = self._evidence
         size = f"{counted(evidence.recorded, 'episode')} on {counted(len(evidence.arms), 'arm')}"
         size = self._stored.size() or size if self._stored else size
-        page = templates().get_template("page.html.jinja")
-        return page.render(
-            name=self._overview["name"],
-            size=f"{size}, imported from a log" if evidence.log else size,
-            created=evidence.manifest.created[:10],
-            sections=[(title, content) for title, parts in self._sections() if (content := list(filter(None, parts)))],
-            data=self._data,
-            style=(_ASSETS / "page.css").read_text("utf-8"),
-            scripts=[script.read_text("utf-8") for script in scripts],
+        return page_of(
+            self._overview["name"],
+            f"{size}, imported from a log" if evidence.log else size,
+            evidence.manifest.created[:10],
+            self._sections(),
+            lambda: self._viewer,
+            ["robot.js", "viewer.js"] if evidence.world.skeleton else ["viewer.js"],
         )

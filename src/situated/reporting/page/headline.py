@@ -11,6 +11,7 @@ from situated.reporting.answer import StoredAnswer
 from situated.reporting.charts.run import by_controller, of
 from situated.reporting.elements import Box, Element, Heading, Lead, Paragraph, Spans, Verdict
 from situated.reporting.overview import sweep_sentence
+from situated.reporting.page.shell import with_care
 from situated.reporting.ranking import reversal_lines
 from situated.reporting.requirements import requirements_section
 from situated.scoring.outcomes import OUTCOMES
@@ -23,7 +24,7 @@ _IN_WORDS = {
     "error": "ended in error",
     "unscored": "could not be scored",
 }
-_MOST_WORST, _MOST_WARNINGS, _MOST_SWEEPS = 3, 12, 24
+_MOST_WORST, _MOST_SWEEPS = 3, 24
 
 
 def _along_the_grid(evidence: Evidence, arms: Sequence[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
@@ -112,8 +113,4 @@ def headline(evidence: Evidence, overview: Mapping[str, Any], stored: StoredAnsw
         yield Verdict("This run is partial. It passes no requirement.", "fail")
     yield requirements_section(overview)
     yield from stored.headline() if stored else _what_breaks(evidence, overview)
-    if warnings := (stored or overview)["warnings"]:
-        items = [brief(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
-        if rest := warnings[_MOST_WARNINGS:]:
-            items.append(f"{counted(len(rest), 'more warning')}, which `situated show --json` lists.")
-        yield Box("aside", [Heading("Read with care"), Box("bullets", items)])
+    yield with_care((stored or overview)["warnings"])

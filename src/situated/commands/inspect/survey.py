@@ -1,0 +1,112 @@
+"""`inspect`: what a log holds, and a `[log]` table to start from."""
+
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.commands.inspect.answer import Inspection
+from situated.commands.inspect.guesses import for_a_table, for_topics
+from situated.core.arrays import Floats
+from situated.core.errors import InputError, located
+from situated.core.notices import warn
+from situated.core.paths import shown, user_path
+from situated.logs.alignment import stamps_of
+from situated.logs.cells import Cells
+from situated.logs.columns import LINE, Request
+from situated.logs.finding import find_logs
+from situated.logs.formats import Format, batches, format_of, reading
+from situated.logs.layout import GAP_IN_PERIODS, SHEET, Kind, Layout
+from situated.logs.recording import RECEIVED, Recording, Stream
+
+_ROWS_LOOKED_AT = 1_000_000
+
+
+def timing(strides: Floats) -> dict[str, Any]:
+    """From the seconds between rows."""
+    if not (strides > 0).any():
+        return {"rate_hz": None, "gaps": 0, "longest_gap_s": None}
+    period = float(np.median(strides[strides > 0]))
+    gaps = int((strides > GAP_IN_PERIODS * period).sum())
+    return {"rate_hz": float(f"{1 / period:.4g}"), "gaps": gaps, "longest_gap_s": float(f"{strides.max():.6g}")}
+
+
+def _field(name: str, value: Any) -> dict[str, Any]:
+    first = value[0] if isinstance(value, list) else value
+    kind = (
+        "flag"
+        if isinstance(first, bool | np.bool_)
+        else "number"
+        if isinstance(first, int | float | np.number)
+        else "text"
+    )
+    return {"name": name, "kind": kind, "width": len(value) if isinstance(value, list) else 1}
+
+
+def _topic(stream: Stream, recording: Recording) -> dict[str, Any]:
+    stamps = stamps_of(stream) if stream.rows.height else None
+    received = stream.rows[RECEIVED].to_numpy() if stream.rows.height else np.zeros(0)
+    times = stamps if stamps is not None and recording.goes_by_stamps else received
+    return {
+        "name": stream.topic,
+        "type": recording.topics.get(stream.topic.partition("[")[0], ""),
+        "messages": stream.rows.height,
+        **timing(np.diff(np.sort(times)) / 1e9),
+        "latency_ms": None if stamps is None else float(f"{np.median(received - stamps) / 1e6:.4g}"),
+        "columns": [_field(f"{stream.topic}.{name}", value) for name, value in stream.example.items()],
+    }
+
+
+def _read_as(kind: Kind, name: str, rows: pl.DataFrame) -> pl.Series | None:
+    """Its first channel, if every cell is of that kind."""
+    try:
+        values = (cells := Cells(Layout(), [])).read(name, kind, rows[f"{name}\0{0}"], rows[LINE])
+        cells.check_marks()
+    except (InputError, pl.exceptions.PolarsError):
+        return None
+    return values if values.null_count() < len(values) else None
+
+
+def _table(path: Path, format: Format, request: Request) -> dict[str, Any]:
+    frames, count = list[pl.DataFrame](), 0
+    for frame in filter(len, batches(path, request)):
+        frames += [frame] if count < _ROWS_LOOKED_AT else []
+        count += frame.height
+    if not frames:
+        raise InputError("it has no rows. Name a log that has.")
+    rows, columns, values = pl.concat(frames, how="diagonal_relaxed"), [], dict[str, pl.Series]()
+    names = [name.rpartition("\0")[0] for name in rows.columns if name not in (LINE, f"{SHEET}\0{0}")]
+    for name in dict.fromkeys(names):
+        kinds: Mapping[Kind, Any] = {kind: _read_as(kind, name, rows) for kind in ("flag", "number")}
+        is_flag = kinds["flag"] is not None and (kinds["number"] is None or rows[f"{name}\0{0}"].dtype == pl.Boolean)
+        kind: Kind = "flag" if is_flag else "number" if kinds["number"] is not None else "time"
+        if rows[f"{name}\0{0}"].dtype.is_temporal():
+            kind = "time"
+        own = _read_as(kind, name, rows)
+        kind, own = (kind, own) if own is not None else ("text", _read_as("text", name, rows))
+        if own is not None:
+            values[name] = own
+            columns.append({"name": name, "kind": kind, "width": names.count(name)})
+    layout, strides = for_a_table(columns, values, format.defaults)
+    unit = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}.get(layout.get("time_unit", ""), 1)
+    is_timed = "time" in layout and not math.isnan(strides.sum())
+    return {"rows": count, "columns": columns, **timing(unit * strides if is_timed else np.zeros(0)), "log": layout}
+
+
+def inspect(log: str | Path) -> Inspection:
+    """List a log's topics, columns, rates and gaps, and suggest a `[log]` table. A folder gives its first log."""
+    logs, request = find_logs([user_path(log)]), Request()
+    with located(shown(path := logs.files[0])), reading():
+        if (format := format_of(path)).open:
+            recording = format.open(path)
+            streams = recording.read({topic: {} for topic in sorted(recording.topics)})
+            topics = [_topic(stream, recording) for stream in streams]
+            found, warnings = {"topics": topics, "log": for_topics(topics)}, recording.warnings
+        else:
+            found, warnings = _table(path, format, request), request.warnings
+    warnings = [f"{shown(path)}: {text}" for text in warnings]
+    warn(warnings)
+    return Inspection(file=shown(path), format=format.name, other_files=len(logs.files) - 1, **found, warnings=warnings)

@@ -1,0 +1,110 @@
+"""A log's commands and states, each at its own times, in stretches from which nothing is missing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from situated.core.arrays import Floats
+from situated.core.errors import InputError, located
+from situated.core.paths import shown
+from situated.core.writing import scratch_folder
+from situated.evidence.derived import matrix
+from situated.logs.alignment import timed
+from situated.logs.finding import Logs
+from situated.logs.formats import format_of, reading
+from situated.logs.gaps import IS_FIRST, with_gaps
+from situated.logs.layout import TIME, Layout
+from situated.logs.spool import Spool
+
+MOST_ROWS, _FEWEST_ROWS = 100_000, 12
+
+
+class Segment(NamedTuple):
+    name: str
+    times: Floats
+    states: Floats
+    """A row for each time."""
+    command_times: Floats
+    """The first is at or before the first of `times`. Each command holds until the next."""
+    commands: Floats
+
+
+class Signals(NamedTuple):
+    segments: list[Segment]
+    states: list[str]
+    """The names of their channels."""
+    commands: list[str]
+    warnings: list[str]
+
+    @property
+    def period(self) -> float:
+        return float(np.median(np.concatenate([np.diff(segment.times) for segment in self.segments])))
+
+
+def _own_commands(path: Path, layout: Layout) -> tuple[Floats, Floats] | None:
+    """Those of a log with topics. Taken at the state's times, they would seem to come later than they did."""
+    if not (opening := format_of(path).open) or layout.time != TIME:
+        return None
+    assert layout.state and layout.command
+    with located(shown(path)), reading():
+        streams = timed(opening(path), list(dict.fromkeys([layout.state[0], *layout.command])), layout)
+    sources = [stream.rows for stream in streams if set(stream.columns) & set(layout.command)]
+    rows = pl.concat(own.select(TIME) for own in sources).unique().sort(TIME)
+    for own in sources:
+        rows = rows.join_asof(own.select(TIME, "^.*\0.*$"), on=TIME)
+    names = [name for column in layout.command for name in rows.columns if name.rpartition("\0")[0] == column]
+    return rows[TIME].to_numpy() / 1e9, rows.select(names).cast(pl.Float64, strict=False).to_numpy()
+
+
+def _unbroken(name: str, times: Floats, states: Floats, command_times: Floats, commands: Floats) -> Iterator[Segment]:
+    """A row without a state is left out, and a command that is not in force ends a segment."""
+    is_known, latest = (
+        np.asarray(np.isfinite(commands).all(axis=1)),
+        np.searchsorted(command_times, times, side="right") - 1,
+    )
+    is_kept, spell = np.isfinite(states).all(axis=1) & (latest >= 0) & is_known[latest], np.cumsum(~is_known)
+    for rows in np.split(np.flatnonzero(is_kept), np.flatnonzero(np.diff(spell[latest[is_kept]])) + 1):
+        if len(rows) >= _FEWEST_ROWS:
+            own, origin = slice(latest[rows[0]], latest[rows[-1]] + 1), times[rows[0]]
+            yield Segment(name, times[rows] - origin, states[rows], command_times[own] - origin, commands[own])
+
+
+def _segments(spool: Spool, layout: Layout) -> Iterator[Segment]:
+    own_commands: dict[int, tuple[Floats, Floats] | None] = {}
+    for episodes, rows in spool.buckets():
+        rows = with_gaps(rows, layout, layout.dt or np.inf)
+        is_lost = pl.col("gap") & ((pl.col("stride") > 4 * pl.col("period")) | (layout.time != TIME))
+        for own in rows.with_columns(part=(IS_FIRST | is_lost).cum_sum()).partition_by("part"):
+            if (file := own["file"][0]) not in own_commands:
+                own_commands[file] = _own_commands(spool.files[file], layout)
+            times = own["moment"].to_numpy() * (1 if layout.time else (layout.dt or 0) / layout.every)
+            commands = own_commands[file] or (times, matrix(own["command"]))
+            yield from _unbroken(episodes["episode"][own["row"][0]], times, matrix(own["state"]), *commands)
+
+
+def read_signals(logs: Logs, layout: Layout) -> Signals:
+    layout = logs.settled(layout)
+    if not (layout.state and layout.command):
+        raise InputError("log.state and log.command are needed, to set what the robot did against what it was told.")
+    if not (layout.time or layout.dt):
+        raise InputError("the log has no times. Name log.time, or declare log.dt, the seconds between its rows.")
+    roles = ("episode", "arm", "controller", "task", "seed", "step", "time", "state", "command", "mark")
+    with scratch_folder() as scratch:
+        spool = Spool(logs.files, layout, [own for own in layout.named() if own.role in roles], Path(scratch))
+        spool.sort(spool.episodes.sort(pl.col("episode").str.len_chars(), pl.exclude("rows")))
+        segments, room, warnings = list[Segment](), MOST_ROWS, [*logs.warnings, *spool.warnings]
+        for segment in _segments(spool, layout):
+            if room >= _FEWEST_ROWS:
+                segments.append(segment._replace(times=segment.times[:room], states=segment.states[:room]))
+            if (room := room - len(segment.times)) < 0:
+                warnings.append(f"Only the log's first {MOST_ROWS:,} rows were used.")
+                break
+    if not segments:
+        raise InputError(
+            f"the log has no {_FEWEST_ROWS} rows running that all have a state and a command. If its rows are uneven, "
+            "set log.max_gap."
+        )
+    return Signals(segments, spool.channel_names("state"), spool.channel_names("command"), warnings)

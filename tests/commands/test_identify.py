@@ -1,0 +1,152 @@
+"""`identify`, on logs of stacks that are known."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from rigs import DELAY, GAIN, LAG, NOISE, servo_log, spring_log
+from support import plant_study
+
+import situated
+
+LOG = {"log": {"time": "t", "command": "u", "state": "y"}}
+SPRING = {"kind": "plant", "dt": 0.01, "parameters": {"m": 1.0, "k": 20}, "num": [1], "den": ["m", 2, "k"], "target": 1}
+PATHS = ["body.set.m", "actuator.delay.ms"]
+LOOPS = {
+    "open": {},
+    "open, coloured": {"colour": 0.9},
+    "closed": {"feedback": 1},
+    "closed, coloured and noisy": {"feedback": 1, "colour": 0.9, "noise": 0.1},
+}
+
+
+def channel(log, **keys):
+    return situated.identify(log, LOG, **keys)["channels"][0]
+
+
+def fitted(log, paths=PATHS, **parameters):
+    return situated.identify(
+        log, LOG | {"world": SPRING | {"parameters": SPRING["parameters"] | parameters}}, fit=paths
+    )["fitted"]
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+@pytest.mark.parametrize("repeats", [3, pytest.param(25, marks=pytest.mark.slow)])
+def test_a_channels_intervals_cover_the_truth(loop, repeats):
+    truth = {"delay_ms": 1000 * DELAY, "lag_ms": 1000 * LAG, "gain": GAIN, "noise_std": LOOPS[loop].get("noise", NOISE)}
+    found = [channel(servo_log(seed, **LOOPS[loop]))["intervals"] for seed in range(repeats)]
+    assert np.mean([own[key][0] <= value <= own[key][1] for own in found for key, value in truth.items()]) >= 0.9
+    assert np.median([np.ptp(own["delay_ms"]) for own in found]) < 8
+
+
+def test_a_pure_delay_is_known_only_to_a_period():
+    found = channel(servo_log(0, lag=0))
+    assert (found["delay_ms"], found["lag_ms"]) == pytest.approx((60, 0))
+    assert found["intervals"]["delay_ms"] == pytest.approx([40, 60], abs=1)
+
+
+@pytest.mark.parametrize(
+    ("log", "untold", "why"),
+    [
+        (lambda: servo_log(0).with_columns(u=0.4), ["delay_ms", "gain"], "command never changes"),
+        (
+            lambda: servo_log(0).with_columns(y=servo_log(1)["y"].shuffle(0)),
+            ["delay_ms", "gain"],
+            "by more than chance",
+        ),
+        (
+            lambda: servo_log(0, reference=lambda _, count: np.sin(np.arange(count) / 60), noise=0.05),
+            ["delay_ms", "lag_ms"],
+            "trade off",
+        ),
+        (lambda: servo_log(0, lag=1e4, noise=1e-6), ["lag_ms", "gain"], "never levels off"),
+    ],
+)
+def test_what_the_log_cannot_tell_is_null(log, untold, why):
+    found = channel(log())
+    assert [found[key] for key in untold] == [None, None] and why in found["cannot_tell"]
+
+
+def test_lost_rows_blank_commands_and_several_episodes_do_no_harm():
+    first, second = (servo_log(seed).with_columns(pl.col("y") + seed, trial=seed) for seed in (0, 1))
+    holed = first.filter(~pl.col("t").is_between(5, 6)).with_columns(pl.when(~pl.col("t").is_between(9, 10)).then("u"))
+    found = channel(pl.concat([holed, second]), set={"log.episode": "trial"})
+    assert (found["delay_ms"], found["lag_ms"]) == pytest.approx((47, 80), abs=1.5)
+
+
+def test_the_held_out_part_shows_a_robot_that_changed():
+    log = servo_log(0).with_columns(y=pl.col("y") * pl.when(pl.col("t") > 13).then(2).otherwise(1))
+    fits = [channel(own)["fit"]["held_out"] for own in (servo_log(0), log)]
+    assert fits[0]["explained"] > 0.99 > 0.85 > fits[1]["explained"] and fits[0]["time"][0] > 12.5
+
+
+@pytest.mark.parametrize("loop", [{}, {"feedback": 8, "colour": 0.9}])
+@pytest.mark.parametrize("repeats", [1, pytest.param(10, marks=pytest.mark.slow)])
+def test_fitted_intervals_cover_the_truth(loop, repeats):
+    found = [fitted(spring_log(seed, **loop)) for seed in range(repeats)]
+    intervals = np.array([[own[path]["interval"] for path in PATHS] for own in found])
+    assert np.mean((intervals[..., 0] <= [1.3, 24]) & (intervals[..., 1] >= [1.3, 24])) >= 0.9
+    assert (np.ptp(intervals, axis=2) < [0.1, 12]).all()
+
+
+def test_an_unstable_plant_is_fitted_under_its_controller():
+    found = fitted(spring_log(0, stiffness=-20, feedback=35, count=1500), k=-20)
+    assert [found[path]["value"] for path in PATHS] == pytest.approx([1.3, 24], rel=0.06)
+
+
+def test_parameters_that_trade_off_are_not_told():
+    world = SPRING | {"parameters": {"m": 1.3, "g": 1.0}, "num": ["g"], "den": ["m", 2, 20]}
+    found = situated.identify(
+        spring_log(0), LOG | {"world": world}, fit=["body.set.g", "actuator.gain.factor", PATHS[1]]
+    )
+    assert [own["value"] is None for own in found["fitted"].values()] == [True, True, False]
+    assert "trades off against actuator.gain.factor" in str(found).replace("\n", " ")
+
+
+def test_a_delay_in_whole_steps():
+    found = fitted(spring_log(0, delay=0.03), ["sensor.delay.steps", "body.scale.m"])
+    assert found["sensor.delay.steps"] == {"value": 3, "interval": [2.5, 3.5], "cannot_tell": None}
+
+
+def test_the_measured_stack_can_be_used_in_a_study(cli, write):
+    servo_log(0, noise=1e-4).write_csv("log.csv")
+    write("s.toml", 'log = { time = "t", command = "u", state = "y" }')
+    assert cli("identify", "log.csv", "--study", "s.toml", "-o", "out").code == 0
+    stack = tomllib.loads(Path("out/stack.toml").read_text())["stack"]
+    assert (stack["actuator"]["delay"]["ms"], stack["actuator"]["lag"]["ms"]) == pytest.approx((47, 80), abs=0.1)
+    assert situated.run(plant_study(stack="out/stack.toml", seeds=2)).arms["error"].item() == 0
+
+
+def test_a_delay_is_set_against_a_margin_and_a_scan():
+    study = plant_study(
+        {"num": [8], "den": [1, 0], "dt": 0.02},
+        controller={"kind": "pid", "kp": 1},
+        scan={"actuator-delay": {"to": 400}},
+    )
+    margin = situated.margin(study, {"actuator.delay.ms": (0, 400)}, "margin")
+    situated.scan(study, "scan", only=["actuator-delay", "sensor-delay"])
+    edge = (margin["last_pass"] + margin["first_fail"]) / 2000
+    verdicts = [
+        situated.identify(servo_log(0, delay=delay), LOG, against=margin)["verdicts"] for delay in (0.047, edge, 0.3)
+    ]
+    assert [own["actuator.delay.ms"] for own in verdicts] == ["inside", "unclear", "outside"]
+    scanned = situated.identify(servo_log(0, delay=0.3), LOG, against="scan")
+    assert scanned["verdicts"] == dict.fromkeys(["actuator.delay.ms", "sensor.delay.ms"], "outside")
+
+
+@pytest.mark.parametrize(
+    ("study", "keys", "words"),
+    [
+        ({}, {}, "situated inspect"),
+        (LOG, {"fit": PATHS}, r"needs a \[world\]"),
+        (LOG | {"world": SPRING}, {"fit": ["body.set.mass"]}, "--fit body.set.mass.*unknown parameter"),
+        (LOG | {"world": SPRING}, {"fit": ["sensor.noise.std"]}, "random cannot be replayed"),
+        (LOG, {"set": {"log.state": ["y", "t"]}}, "Give each command"),
+        (LOG | {"world": SPRING}, {"set": {"log.state": ["y", "t", "u"]}}, "it must be its output"),
+    ],
+)
+def test_bad_input_is_refused(study, keys, words):
+    with pytest.raises(situated.InputError, match=words):
+        situated.identify(servo_log(0), study, **keys)

@@ -1,0 +1,148 @@
+"""Logs with topics, against a plain walk through their messages."""
+
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from recordings import WRITERS, header, nanoseconds, record, topic
+from rosbags import rosbag2
+from rosbags.typesys import Stores, get_typestore
+from support import channel, mentions
+
+import situated
+
+TIMES, GOAL_TIMES = np.arange(300) / 100, np.arange(21) / 7
+MESSAGES = [*topic("/odom", TIMES, np.sin(TIMES)), *topic("/goal", GOAL_TIMES, GOAL_TIMES)]
+FINAL = {"kind": "final", "tolerance": 5}
+
+
+def scored(log, success=FINAL, more=(), **keys):
+    layout = {"state": ["/odom.point.x"], "target": ["/goal.point.x"], "unattended": True} | keys
+    return situated.score(log, {"log": layout, "success": success, **dict(more)})
+
+
+def outcomes(result):
+    assert situated.verify(result)["problems"] == []
+    return result.episodes["outcome"].to_list()
+
+
+def latest(at):
+    return max(time for time in GOAL_TIMES if time <= at + 1e-9)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_each_topic_gives_its_latest_message_by_stamp(name):
+    result = scored(
+        record(name, MESSAGES, {"/odom": 0.002, "/goal": 0.3}.get), more={"metrics": {"e": {"kind": "mean"}}}
+    )
+    assert channel(result.steps(), "next_state") == np.sin(TIMES[1:]).tolist()
+    assert channel(result.steps(), "target") == list(map(latest, TIMES[1:]))
+    assert result.episodes["metrics.e"].item() == pytest.approx(
+        np.mean([abs(np.sin(at) - latest(at)) for at in TIMES[1:]])
+    )
+    assert (outcomes(result), result.warnings) == (["autonomous"], [])
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_inspect_gives_rates_and_a_table_that_runs(name, cli):
+    found = situated.inspect(record(name, MESSAGES[:100] + MESSAGES[110:], lambda topic: 0.025))
+    odom = next(own for own in found["topics"] if "odom" in own["name"])
+    assert (odom["messages"], odom["rate_hz"], odom["gaps"], odom["longest_gap_s"]) == (290, 100, 1, 0.11)
+    assert odom["latency_ms"] == (None if name.endswith("ulg") else 25)
+    table = "[log]" + cli("inspect", name).out.partition("[log]")[2].replace("# max_gap", "max_gap").replace(
+        "# unatt", "unatt"
+    )
+    assert outcomes(situated.score(name, tomllib.loads(table) | {"success": FINAL})) == ["autonomous"]
+
+
+def test_the_time_of_receipt_can_be_asked_for():
+    result = scored(record("json.mcap", MESSAGES, {"/odom": 0, "/goal": 0.1}.get), clock="receipt")
+    assert channel(result.steps(), "target") == [latest(at - 0.1) for at in TIMES[11:]]
+
+
+def test_a_stale_value_is_a_gap_unless_its_topic_is_latched():
+    log = record("json.mcap", MESSAGES[:-10])
+    assert outcomes(stale := scored(log)) == ["unscored"] and mentions(stale, "/goal at 1.68 s", "log.latched")
+    assert (
+        outcomes(scored(log, latched="/goal"))
+        == outcomes(scored(record("ros2.mcap", MESSAGES[:301])))
+        == ["autonomous"]
+    )
+
+
+def test_a_target_that_begins_late_is_missing_and_is_not_taken_from_the_future():
+    result = scored(record("json.mcap", MESSAGES[:300] + MESSAGES[307:]), more={"metrics": {"e": {"kind": "max"}}})
+    assert outcomes(result) == ["unscored"] and np.isnan(channel(result.steps(), "target")).sum() == 99
+
+
+@pytest.mark.parametrize(
+    ("messages", "latency", "keys", "words"),
+    [
+        (MESSAGES, 0, {"state": ["/odmo.point.x"]}, 'unknown topic "/odmo". Did you mean "/odom"'),
+        (MESSAGES, 0, {"state": ["/odom.point.q"]}, "unknown field.*point.x, point.y"),
+        (MESSAGES, 3600, {}, "different clocks"),
+        ([*MESSAGES[:300], ("/goal", 9, 0.0)], 0, {}, "begins after"),
+        ([*MESSAGES, ("/goal", 2.95, b"{")], 0, {}, "message 22 of /goal cannot be decoded"),
+        (MESSAGES, 0, {"latched": "/gaol"}, "unknown topic"),
+    ],
+)
+def test_what_cannot_be_aligned_is_refused(messages, latency, keys, words):
+    with pytest.raises(situated.InputError, match=words):
+        scored(record("json.mcap", messages, {"/odom": 0, "/goal": latency}.get), **keys)
+
+
+def test_only_the_topics_that_are_used_are_decoded():
+    assert outcomes(scored(record("json.mcap", [*MESSAGES, ("/camera", 1, b"no JSON")]))) == ["autonomous"]
+
+
+@pytest.mark.parametrize("name", ["one.bag", "sqlite", "ros2.mcap", "json.mcap", "flight.ulg"])
+@pytest.mark.parametrize("share", [0.001, 0.35, 0.6, 0.999])
+def test_a_recording_that_was_cut_off_gives_its_beginning_with_a_warning_or_is_refused(name, share):
+    path = Path(record(name, MESSAGES, **{"use_chunking": False} if name == "json.mcap" else {}))
+    file = next(path.glob("*.db3")) if path.is_dir() else path
+    file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
+    try:
+        result = scored(name)
+    except situated.InputError:
+        assert share < 0.01 or name in ("one.bag", "sqlite")
+        return
+    states = channel(result.steps(), "next_state")
+    assert states == np.sin(TIMES[1 : 1 + len(states)]).tolist() and len(states) > 50
+    assert mentions(result, "cut off") or len(states) == 299
+
+
+def test_entries_are_picked_by_name_where_their_order_changes():
+    store, name = get_typestore(Stores.LATEST), "sensor_msgs/msg/JointState"
+    with rosbag2.Writer("bag", version=9) as writer:
+        joints = writer.add_connection("/joints", name, typestore=store)
+        for tick in range(20):
+            names, values = (["hip", "knee"], [1.0, tick]) if tick % 2 else (["gripper"], [9.0])
+            message = store.types[name](
+                header(store, nanoseconds(tick)), names, np.array(values), np.zeros(0), np.zeros(0)
+            )
+            writer.write(joints, nanoseconds(tick), store.serialize_cdr(message, name))
+    assert channel(scored("bag", state=["/joints.position[knee]"], target=0).steps(), "next_state") == list(
+        range(3, 20, 2)
+    )
+    with pytest.raises(situated.InputError, match="by its name"):
+        scored("bag", state=["/joints.position[0]"], target=0)
+
+
+@pytest.mark.parametrize(
+    ("split", "steps"),
+    [({"every": "1 s"}, [99] * 3), ({"on": "/mode.point.x"}, [49, 99, 99]), ({"while": "/mode.point.x"}, [49, 99])],
+)
+def test_a_recording_is_split_into_episodes(split, steps):
+    log = record("json.mcap", [*MESSAGES, *topic("/mode", [0.5, 1, 2], [1, 0, 1])])
+    assert scored(log, split=split).episodes["steps"].to_list() == steps
+
+
+def test_a_command_keeps_its_own_times_when_a_delay_is_measured():
+    sent, commands = np.arange(100) * 0.0731, np.random.default_rng(0).normal(size=100)
+    times = np.arange(700) / 100
+    since = (times[:, None] - sent - 0.033).clip(0)
+    states = (1 - np.exp(-since / 0.05)) @ np.diff(commands, prepend=0) + np.random.default_rng(1).normal(0, 0.003, 700)
+    log = record("one.bag", [*topic("/odom", times, states), *topic("/cmd", sent, commands)])
+    (found,) = situated.identify(log, {"log": {"state": "/odom.point.x", "command": "/cmd.point.x"}})["channels"]
+    assert (found["delay_ms"], found["lag_ms"]) == pytest.approx((33, 50), abs=0.3)
