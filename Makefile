@@ -64,7 +64,7 @@ $(BIN)/pip:
 
 .venv/.extras: .venv/.dev
 	$(BIN)/pip install --quiet '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' box2d control
+	$(BIN)/pip install --quiet --editable '.[sb3,mujoco,video]' box2d control envpool
 	@touch $@ .venv/.demo
 
 .venv/.hunt: pyproject.toml | $(BIN)/pip

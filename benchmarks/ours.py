@@ -71,5 +71,17 @@ def car(_, seeds):
     return run(world="MountainCar-v0", controller=work.pump, success="terminate", stack=stack, seeds=seeds)
 
 
+OWN = {"sensor.noise.std": work.NOISE, "sensor.delay.steps": work.OWN_DELAY}
+
+
+def own(_, seeds):
+    return run(world=work.own_environment, controller=work.balance, success="survive", stack=OWN, seeds=seeds)
+
+
+def wrapped(_, seeds):
+    env = situated.wrap(work.own_environment(), OWN)
+    return sum(work.episode(env, seed, work.balance) for seed in range(seeds)), seeds
+
+
 if __name__ == "__main__":
-    work.serve({each.__name__: each for each in (export, cartpole, hopper, car)})
+    work.serve({each.__name__: each for each in (export, cartpole, hopper, car, own, wrapped)})

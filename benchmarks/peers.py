@@ -25,22 +25,14 @@ def controller(model):
     return (lambda x: session(model)(x.T)) if model else (lambda x: work.linear(*x).astype(np.int32))
 
 
-def episode(env, seed, act):
-    (reading, _), done, steps = env.reset(seed=seed), False, 0
-    while not done:
-        reading, _, terminated, truncated, _ = env.step(act(reading))
-        done, steps = terminated or truncated, steps + 1
-    return steps
-
-
-def cartpole_loop(model, seeds):
+def cartpole_loop(model, seeds, delays=work.DELAYS):
     def act(link, reading):
         link.append(reading + work.NOISE * rng.standard_normal(4))
         return int(session(model)(link[0][None])[0] if model else work.linear(*link[0].tolist()))
 
     env = gymnasium.make("CartPole-v1")
     lengths = [
-        episode(env, seed, partial(act, deque(maxlen=delay + 1))) for delay in work.DELAYS for seed in range(seeds)
+        work.episode(env, seed, partial(act, deque(maxlen=delay + 1))) for delay in delays for seed in range(seeds)
     ]
     return sum(lengths), len(lengths)
 
@@ -126,7 +118,9 @@ def inference(model, count, size):
 
 def hopper_loop(model, seeds):
     env = gymnasium.make("Hopper-v5")
-    return sum(episode(env, seed, lambda x: session(model)(x[None])[0].clip(-1, 1)) for seed in range(seeds)), seeds
+    return sum(
+        work.episode(env, seed, lambda x: session(model)(x[None])[0].clip(-1, 1)) for seed in range(seeds)
+    ), seeds
 
 
 def hopper_envpool(model, seeds, size):
@@ -153,7 +147,7 @@ def hopper_states(model, seeds):
         return action
 
     for seed in range(seeds):
-        episode(env, seed, act)
+        work.episode(env, seed, act)
     return mujoco.batch.Batch(physics.model, len(states), 1), np.array(states), physics.frame_skip
 
 
@@ -168,7 +162,7 @@ def car_loop(_, seeds):
     env = gymnasium.make("MountainCar-v0")
     env = TransformObservation(env, lambda x: (x + work.CAR_NOISE * rng.standard_normal(2)).astype(np.float32), None)
     env = DelayObservation(env, work.CAR_DELAY)
-    return sum(episode(env, seed, work.pump) for seed in range(seeds)), seeds
+    return sum(work.episode(env, seed, work.pump) for seed in range(seeds)), seeds
 
 
 if __name__ == "__main__":

@@ -27,8 +27,11 @@ def cartpole(seeds, ours, loop):
     }
 
 
+OWN_LOOP = {"plain loop": ("cartpole_loop", [[100, [2]]])}
 WORK = {
-    "linear": ("cart-pole, linear controller", None, cartpole(4096, 16384, 16), {FASTEST: 2.5}),
+    "own": ("your environment and function", None, {"situated": ("own", [[100]])} | OWN_LOOP, {"plain loop": 0.9}),
+    "wrap": ("wrap, on the same", None, {"situated": ("wrapped", [[30]])} | OWN_LOOP, {"plain loop": 0.33}),
+    "linear": ("cart-pole, linear controller", None, cartpole(4096, 16384, 16), {FASTEST: 1.1}),
     "network": (
         "cart-pole, 64x64 ONNX policy",
         "cartpole.onnx",

@@ -15,10 +15,30 @@ NOISE = 0.02
 HORIZON = 500
 GAINS = np.array([0.05, 0.25, 3.0, 0.6])
 CAR_DELAY, CAR_NOISE = 2, 0.001
+OWN_DELAY = 2
 
 
 def linear(position, speed, angle, spin):
     return 0.05 * position + 0.25 * speed + 3.0 * angle + 0.6 * spin > 0
+
+
+def balance(reading):
+    return int(linear(*reading.tolist()))
+
+
+def own_environment():
+    """A factory gets no port."""
+    import gymnasium
+
+    return gymnasium.make("CartPole-v1")
+
+
+def episode(env, seed, act):
+    (reading, _), done, steps = env.reset(seed=seed), False, 0
+    while not done:
+        reading, _, terminated, truncated, _ = env.step(act(reading))
+        done, steps = terminated or truncated, steps + 1
+    return steps
 
 
 def pump(reading):

@@ -153,3 +153,40 @@ def plant(world=None, folder=None, **keys):
 
 def signal(result, name, index=0, **which):
     return np.array(channel(result.steps(**which), name, index))
+
+
+def assert_as_single(vector):
+    """A vector of cart-poles, behind a delay at which some fall and some do not."""
+    keys = {"seeds": 7, "horizon": 70, "stack": {"sensor.delay.steps": 4, "sensor.noise.std": 0.05}}
+    ours, single = (cartpole(world=world, **keys) for world in (vector, "CartPole-v1"))
+    columns = "seed", "step", "observed", "command", "reward", "terminated"
+    assert ours.steps().select(columns).equals(single.steps().select(columns)) and ours.warnings == []
+    states = [np.float32(result.steps()["next_state"].to_list()) for result in (ours, single)]
+    assert np.array_equal(*states) and 0 < ours.arms["autonomous"].item() < 7
+
+
+def filmed_pole():
+    """Gymnasium's own picture, cropped to the pole."""
+    env = gymnasium.wrappers.AddRenderObservation(gymnasium.make("CartPole-v1", render_mode="rgb_array"))
+    space = gymnasium.spaces.Box(0, 255, (64, 200, 3), np.uint8)
+    return gymnasium.wrappers.TransformObservation(env, lambda picture: picture[160:288:2, 200:400], space)
+
+
+class Watcher:
+    """It finds the pole by its colour, and its lean by where its two ends are."""
+
+    lean = None
+
+    def __call__(self, picture):
+        rows, columns = np.nonzero(picture[..., 0].astype(int) - picture[..., 2] > 70)
+        if len(set(rows)) < 30:
+            return 0
+        lean, before = -np.polyfit(2 * rows, columns, 1)[0], self.lean
+        self.lean = lean
+        return int(lean + 8 * (0 if before is None else lean - before) > 0)
+
+
+def pixel_study(**keys):
+    return situated.Study(
+        **{"world": filmed_pole, "controller": Watcher, "success": "survive", "seeds": 2, "horizon": 40} | keys
+    )

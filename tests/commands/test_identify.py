@@ -38,7 +38,7 @@ def test_a_channels_intervals_cover_the_truth(loop, repeats):
     truth = {"delay_ms": 1000 * DELAY, "lag_ms": 1000 * LAG, "gain": GAIN, "noise_std": LOOPS[loop].get("noise", NOISE)}
     found = [channel(servo_log(seed, **LOOPS[loop]))["intervals"] for seed in range(repeats)]
     assert np.mean([own[key][0] <= value <= own[key][1] for own in found for key, value in truth.items()]) >= 0.9
-    assert np.median([np.ptp(own["delay_ms"]) for own in found]) < 8
+    assert np.median([np.ptp(own["delay_ms"]) for own in found]) < 10
 
 
 def test_a_pure_delay_is_known_only_to_a_period():

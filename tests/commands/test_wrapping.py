@@ -1,3 +1,4 @@
+import pickle
 import warnings
 
 import gymnasium
@@ -90,3 +91,34 @@ def test_faults_are_raised():
     env.reset()
     with pytest.raises(RuntimeError, match="whole number from 0 to 1"):
         env.step(7)
+
+
+DRAWN = {"sensor.delay.steps": {"uniform": [0, 3]}, "body.scale.length": {"log_uniform": [0.5, 2]}}
+
+
+def test_parameters_are_drawn_at_each_reset_and_act_as_drawn():
+    env, draws = situated.wrap(gymnasium.make("CartPole-v1"), DRAWN), []
+    for seed in [*range(24), 0]:
+        draws.append(env.reset(seed=seed)[1]["drawn"])
+        (fixed := situated.wrap(gymnasium.make("CartPole-v1"), draws[-1])).reset(seed=seed)
+        assert all(np.array_equal(env.step(step % 2)[0], fixed.step(step % 2)[0]) for step in range(5))
+    assert draws[0] == draws[-1] != env.reset()[1]["drawn"] and {own["sensor.delay.steps"] for own in draws} == {
+        0,
+        1,
+        2,
+        3,
+    }
+
+
+def test_a_range_that_cannot_be_run_is_refused_at_once():
+    with pytest.raises(situated.InputError, match="length would be 0"):
+        situated.wrap(gymnasium.make("CartPole-v1"), {"body.scale.length": {"uniform": [0, 2]}})
+
+
+def test_a_copy_made_in_mid_episode_has_the_environments_own_parameters():
+    env = situated.wrap(gymnasium.make("CartPole-v1"), ROUGH | {"body.scale": {"length": 1.5}})
+    env.reset(seed=0)
+    copy = pickle.loads(pickle.dumps(env))
+    assert env.unwrapped.length == 0.75
+    traces = [[own.reset(seed=1)[0], *(own.step(step % 2)[0] for step in range(8))] for own in (env, copy)]
+    assert np.array_equal(*traces) and copy.unwrapped.length == 0.75

@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from support import stored_facts
+
 import situated
 from situated.core import jit
 
@@ -29,3 +31,12 @@ def test_no_kernel_calls_a_helper_from_another_file():
 def test_a_kernel_runs_where_it_cannot_be_cached():
     source = "from situated.core.jit import kernel\n@kernel\ndef twice(x): return 2 * x\nprint(twice(21))"
     assert subprocess.run([sys.executable, "-c", source], capture_output=True, text=True).stdout == "42\n"
+
+
+def test_a_small_study_runs_without_numba_and_gives_the_same_records():
+    keys = {"arms": {"late": {"sensor.delay.steps": 2}}}
+    script = f"import situated, sys; situated.run('line', 'out', set={keys!r}); assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], check=True)
+    import numba  # noqa: F401
+
+    assert stored_facts(situated.load("out")).equals(stored_facts(situated.run("line", set=keys)))

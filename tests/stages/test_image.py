@@ -1,62 +1,74 @@
-"""What `ImageStage` hands to a camera's fault."""
-
-from typing import Literal
+"""The faults of a camera, against what plain NumPy gives."""
 
 import gymnasium
 import numpy as np
 import pytest
 
 import situated
-from situated import stages
-from situated.stages.image import ImageStage
 
-
-class DimTop(ImageStage):
-    kind: Literal["gain"] = "gain"
-    factor: float
-
-    def values(self):
-        return {"factor": self.factor}
-
-    def has_zero_strength(self, parameters):
-        return False
-
-    def change(self, state, image, site, lanes):
-        image = image.copy()
-        image[0, :, -1] *= state["factor"]
-        return image
+PICTURE = np.random.default_rng(0).integers(10, 256, (12, 16, 3))
+LAYOUTS = {
+    "colours last": lambda picture: picture,
+    "colours first": lambda picture: picture.transpose(2, 0, 1),
+    "grey": lambda picture: picture[..., 0],
+    "stacked": lambda picture: np.stack([picture, picture]),
+}
 
 
 class Camera(gymnasium.Env):
     action_space = gymnasium.spaces.Discrete(2)
 
-    def __init__(self, shape):
-        spaces = {"joint": gymnasium.spaces.Box(0, 255, (2,)), "view": gymnasium.spaces.Box(0, 255, shape, np.uint8)}
-        self.observation_space = gymnasium.spaces.Dict(spaces)
+    def __init__(self, picture, top=255, alone=False):
+        view = gymnasium.spaces.Box(0, top, picture.shape, picture.dtype)
+        self.reading = picture if alone else {"joint": np.full(2, 100, np.float32), "view": picture}
+        self.observation_space = (
+            view if alone else gymnasium.spaces.Dict(joint=gymnasium.spaces.Box(0, 255, (2,)), view=view)
+        )
 
     def reset(self, *, seed=None, options=None):
-        return {key: np.full(space.shape, 100, space.dtype) for key, space in self.observation_space.items()}, {}
+        return self.reading, {}
 
     def step(self, action):
-        return self.reset()[0], 0.0, False, False, {}
+        return self.reading, 0.0, False, False, {}
 
 
-@pytest.fixture(autouse=True)
-def in_place_of_gain(monkeypatch):
-    monkeypatch.setitem(stages.SLOTS["sensor"], "gain", DimTop)
+def blurred(picture):
+    weights = np.exp(-0.5 * np.arange(-4, 5) ** 2)
+    padded = np.pad(picture, ((4, 4), (4, 4), (0, 0)), "edge")
+    windows = np.lib.stride_tricks.sliding_window_view(padded, (9, 9), (0, 1))
+    return (windows * np.outer(weights, weights)).sum(axis=(-2, -1)) / weights.sum() ** 2
 
 
+FAULTS = {
+    "sensor.brightness.factor": (1.7, lambda picture: np.minimum(1.7 * picture, 255)),
+    "sensor.blur.sigma": (1, blurred),
+    "sensor.shift.pixels": ([2, -1], lambda picture: np.pad(picture, ((0, 1), (2, 0), (0, 0)), "edge")[1:, :-2]),
+}
+
+
+@pytest.mark.parametrize("path", FAULTS)
+@pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize(
-    ("shape", "dimmed"), [((6, 8, 3), np.s_[0, :, 2]), ((3, 6, 8), np.s_[2, 0, :]), ((6, 8), np.s_[0, :])]
+    ("dtype", "top", "alone"), [(np.uint8, 255, False), (np.float32, 1, True), (np.float32, 1, False)]
 )
-def test_a_fault_sees_height_width_and_colour_in_any_layout(shape, dimmed):
-    reading, _ = situated.wrap(Camera(shape), {"sensor.gain.factor": 0.5}).reset(seed=0)
-    expected = np.full(shape, 100)
-    expected[dimmed] = 50
-    assert reading["view"].tolist() == expected.tolist()
-    assert reading["joint"].tolist() == [100, 100]
+def test_a_fault_is_the_same_in_any_layout(path, layout, dtype, top, alone):
+    value, expected = FAULTS[path]
+    env = Camera((LAYOUTS[layout](PICTURE) * top / 255).astype(dtype), top, alone)
+    reading, _ = situated.wrap(env, {path: value}).reset(seed=0)
+    view = reading if alone else reading["view"]
+    assert view.dtype == dtype and (alone or reading["joint"].tolist() == [100, 100])
+    assert np.abs(view / top * 255 - LAYOUTS[layout](expected(PICTURE))).max() <= (0.501 if top == 255 else 1e-4)
+
+
+def test_a_patch_has_its_share_and_keeps_its_place_for_an_episode():
+    env = situated.wrap(Camera(PICTURE.astype(np.uint8), alone=True), {"sensor.occlude.share": 0.25})
+    firsts, seconds = np.array([(env.reset(seed=seed)[0] == 0, env.step(0)[0] == 0) for seed in range(200)]).swapaxes(
+        0, 1
+    )
+    assert (firsts.mean(axis=(1, 2, 3)) == 0.25).all() and (firsts == seconds).all()
+    assert firsts.any(axis=0).all() and len({first.tobytes() for first in firsts}) > 50  # of 7 by 9 places
 
 
 def test_a_fault_without_an_image_is_refused():
     with pytest.raises(situated.InputError, match="no whole image"):
-        situated.wrap(Camera((6, 8, 3)), {"sensor.gain": {"factor": 0.5, "channels": ["joint"]}})
+        situated.wrap(Camera(PICTURE.astype(np.uint8)), {"sensor.blur": {"sigma": 1, "channels": ["joint"]}})

@@ -1,3 +1,4 @@
+import math
 from collections import deque
 
 import gymnasium
@@ -7,6 +8,8 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from polars.testing import assert_frame_equal
 from support import balance, cartpole, mentions, stored_facts
 
+from situated.core.jit import kernel
+from situated.worlds.ports.cartpole import _sines_and_cosines
 from situated.worlds.ports.pcg import first_uniforms
 
 OWN = {"kind": "gymnasium", "id": "CartPole-v1", "compiled": False}
@@ -91,3 +94,13 @@ def test_unknown_kwargs_run_gymnasiums_own():
 @pytest.mark.parametrize(("horizon", "steps"), [(None, 500), (620, 620), (30, 30)])
 def test_a_longer_horizon_lifts_the_time_limit(world, horizon, steps):
     assert cartpole(world=world, horizon=horizon, seeds=1).episodes.select("steps", "end").row(0) == (steps, "horizon")
+
+
+def test_the_ports_sines_and_cosines_are_the_c_librarys():
+    draw = np.random.default_rng(0)
+    angles = np.concatenate(
+        [draw.uniform(-0.3, 0.3, 400_000), draw.normal(size=50_000) * 10.0 ** draw.integers(-30, 3, 50_000), [0.0]]
+    )
+    sines, cosines = np.empty((2, len(angles)))
+    kernel(_sines_and_cosines)(angles, np.ones(len(angles), np.bool_), sines, cosines)
+    assert sines.tolist() == list(map(math.sin, angles)) and cosines.tolist() == list(map(math.cos, angles))

@@ -45,6 +45,7 @@ class Unpaired(Enum):
     LOG = "a log does not give both sides the same seeds"
     TASKS = "their tasks differ"
     SEEDS = "their seeds differ"
+    UNSEEDED = "the vector environment cannot seed its rows one by one"
     OWN_DRAWS = "a sampled arm has draws and start states of its own"
 
 
@@ -53,6 +54,8 @@ def why_unpaired(first: Side, second: Side) -> Unpaired | None:
     is_paired = [each.log.paired for each in (a, b) if each.log]
     if is_paired and (len(is_paired) == 1 or not all(is_paired)):
         return Unpaired.LOG
+    if not is_paired and not (a.is_paired and b.is_paired):
+        return Unpaired.UNSEEDED
     if (a.tasks, a.world.task_family) != (b.tasks, b.world.task_family):
         return Unpaired.TASKS
     if len(a.seeds) != len(b.seeds) or (a.seeds != b.seeds and list(a.seeds) != list(b.seeds)):

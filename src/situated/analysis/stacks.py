@@ -16,6 +16,10 @@ _NEUTRAL: dict[str, dict[str, float]] = {
     "backlash": {"width": 0},
     "slew": {"per_second": np.inf},
     "bias": {"offset": 0},
+    "blur": {"sigma": 0},
+    "brightness": {"factor": 1},
+    "occlude": {"share": 0},
+    "shift": {"pixels": 0},
     "deadband": {"width": 0},
     "gain": {"factor": 1},
     "lag": {"keep": 0, "ms": 0},
@@ -82,8 +86,8 @@ def _draws(kind: str, stage: Table) -> bool:
     first, last = _starts(stage)
     if first < last or kind in ("noise", "corrupt") or (kind == "push" and stage.get("direction") == "random"):
         return True
-    if kind == "dropout":
-        return bool(np.any(np.mod(stage["rate"], 1)))
+    if kind in ("dropout", "occlude"):
+        return bool(np.any(np.mod(stage["rate" if kind == "dropout" else "share"], 1)))
     return kind == "delay" and len(_extra_delays(stage)) > 1
 
 

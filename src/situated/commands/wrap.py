@@ -2,8 +2,10 @@
 
 import logging
 import math
-from collections.abc import Mapping
+import pickle
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, SupportsFloat
 
@@ -11,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from situated.core.component import is_number
+from situated.core.component import Channels, Component, is_number, parse
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
@@ -23,25 +25,37 @@ from situated.engine.loop.circuit import Circuit
 from situated.engine.loop.policy import Given
 from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.plan.binder import Binder
+from situated.engine.plan.probing import echoes
+from situated.engine.plan.warnings import echoed_commands
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.study.arms import expand, idle_operators, in_steps
-from situated.study.changes import flatten
+from situated.study.arms import Arm, expand, idle_operators, in_steps
+from situated.study.changes import apply, flatten
 from situated.study.files import read_stack
+from situated.study.sample import Sample, parse_sample
 from situated.study.values import plain
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Setting
+from situated.worlds.base import Setting, spare_channels
 from situated.worlds.gymnasium.making import time_limits
 from situated.worlds.gymnasium.world import environments_of
 
+_DISTRIBUTIONS = ("uniform", "log_uniform", "choice", "symbols")
+_DRAWS_CHECKED = 8
+
 
 def wrap(
-    env: gymnasium.Env[Any, Any], stack: Mapping[str, Any] | str | Path, *, widen: bool = True, dt: float | None = None
+    env: gymnasium.Env[Any, Any],
+    stack: Mapping[str, Any] | str | Path,
+    *,
+    widen: bool = True,
+    dt: float | None = None,
+    not_sensors: Sequence[int | str] | None = None,
 ) -> gymnasium.Env[Any, Any]:
     """`env` behind a stack, which is given as a study's `[stack]` is, or as a file that has one.
 
+    A parameter may be a distribution, as in `[sample]`, and is then drawn at each reset.
     It is reset and stepped a few times first.
     With `widen=False` it keeps the observation space as it is, even if a stage can take readings outside it.
-    `dt` is the seconds that one step lasts, as `world.dt` is in a study.
+    `dt` and `not_sensors` are as the world's in a study.
     """
     if isinstance(stack, str | Path) and str(stack).endswith(".toml"):
         stack = read_stack(user_path(stack))
@@ -49,7 +63,20 @@ def wrap(
         raise InputError('wrap takes one Gymnasium environment and a dict, such as {"sensor.delay.steps": 2}.')
     if dt is not None and not (is_number(dt := plain(dt)) and 0 < dt < math.inf):
         raise InputError(f"dt = {dt!r}: must be the seconds that one step lasts, such as 0.02.")
-    return Situated(env, plain(stack), widen, dt)
+    return Situated(env, plain(stack), widen, dt, parse(_Spared, {"not_sensors": plain(not_sensors)}, "").not_sensors)
+
+
+class _Spared(Component):
+    not_sensors: Channels | None
+
+
+def _is_drawn(path: str, value: Any) -> bool:
+    """A stage draws its own start."""
+    return isinstance(value, dict) and bool(value.keys() & _DISTRIBUTIONS) and not path.endswith(".start")
+
+
+def _unpickled(env: bytes, *arguments: Any) -> "Situated":
+    return Situated(pickle.loads(env), *arguments)
 
 
 class _Raising(Lanes):
@@ -71,35 +98,57 @@ class _Resets(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     def __init__(
-        self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool, dt: float | None = None
-    ) -> None:
-        gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt)
+        self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool, dt: float | None = None,
+        not_sensors: Sequence[int | str] | None = None,
+    ) -> None:  # fmt: skip
+        gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt, not_sensors=not_sensors)
         super().__init__(env)
-        (arm,) = expand("reference", flatten(stack), {}, {}, {}, None, Path.cwd(), ProvisionalClock())
-        if arm.stack.world_kwargs:
+        self._arguments, changes = (stack, widen, dt, not_sensors), flatten(stack)
+        self._fixed = [change for change in changes if not _is_drawn(*change)]
+        self._sample = parse_sample({"count": _DRAWS_CHECKED} | dict(own for own in changes if _is_drawn(*own)))
+        self._resets, self._seeds, self._code = _Resets(env), np.random.default_rng(), UserCode(Path.cwd())
+        drawn = (
+            [*self._sample.extremes(apply({}, self._fixed)), *self._draws(self._sample)] if self._sample.paths else [{}]
+        )
+        arms = list(map(self._arm, drawn))
+        if arms[0].stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
-        self._resets, self._seeds = _Resets(env), np.random.default_rng()
-        with UserCode(Path.cwd()) as code:
-            setting = Setting(code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
-            world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
-            (arm,) = in_steps([arm], lambda _: world.spec.clock)
-            bound_arm = Binder(world, code).bind(arm)
-        self._agent = Given(np.zeros(world.spec.command.width))
+        with self._code:
+            setting = Setting(self._code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
+            self._world = world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
+            spare_channels(world, not_sensors)
+            bound_arms = list(map(self._bound, arms))
+        self._agent, measure = Given(np.zeros(world.spec.command.width)), ErrorMeasure(Needs(), world.spec)
         self._group = ArmGroup(
-            "agent",
-            self._agent,
-            ActionSchedule.of(world.spec.command),
-            world,
-            ErrorMeasure(Needs(), world.spec),
-            [bound_arm],
+            "agent", self._agent, ActionSchedule.of(world.spec.command), world, measure, bound_arms[:1]
         )
         self._circuit: Circuit | None = None
-        if widen and _may_leave_range(bound_arm):
+        if widen and any(map(_may_leave_range, bound_arms)):
             self.observation_space = _unbounded(env.observation_space)
-        warnings = [text for bound in bound_arm.stages for text in bound.stage.warnings(bound.site)]
-        warnings += bound_arm.watch.operator.warnings(world.spec.command) if bound_arm.watch else ()
-        for text in [*world.spec.warnings, *warnings, *idle_operators([arm])]:
+        stages = [bound for bound_arm in bound_arms for bound in bound_arm.stages]
+        warnings = [text for bound in stages for text in bound.stage.warnings(bound.site)]
+        warnings += watch.operator.warnings(world.spec.command) if (watch := bound_arms[0].watch) else ()
+        warnings += echoed_commands(world, stages, lambda: echoes(world, setting.seeds[0]))
+        for text in dict.fromkeys([*world.spec.warnings, *warnings, *idle_operators(arms[:1])]):
             logging.getLogger("situated").warning("%s", text)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy has the environment's own parameters, and must be reset before it is stepped."""
+        import cloudpickle
+
+        with self._world.untuned():
+            return _unpickled, (cloudpickle.dumps(self.env), *self._arguments)
+
+    def _draws(self, sample: Sample) -> list[dict[str, Any]]:
+        return sample.changes(apply({}, self._fixed))
+
+    def _arm(self, drawn: Mapping[str, Any]) -> Arm:
+        return expand(
+            "reference", [*self._fixed, *drawn.items()], {}, {}, {}, None, self._code.folder, ProvisionalClock()
+        )[0]
+
+    def _bound(self, arm: Arm) -> BoundArm:
+        return Binder(self._world, self._code).bind(in_steps([arm], lambda _: self._world.spec.clock)[0])
 
     def close(self) -> None:
         """This also gives the environment its own parameters back."""
@@ -109,26 +158,28 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         """With a seed, the stages draw what they would in that seed's episode of a study."""
         if seed is not None:
             self._seeds = np.random.default_rng([seed, 1])  # apart from the environment's own stream
+        key, zero, drawn = int(self._seeds.integers(2**63) if seed is None else seed % 2**63), np.zeros(1, np.int64), {}
+        if self._sample.paths:
+            (drawn,) = self._draws(replace(self._sample, count=1, seed=key))
+            with self._code:
+                self._group = replace(self._group, arms=[self._bound(self._arm(drawn))])
         self._resets.arguments = {"seed": seed, "options": options}
-        zero = np.zeros(1, np.int64)
-        batch = EpisodeBatch(
-            self._group, zero, zero, zero + (self._seeds.integers(2**63) if seed is None else seed % 2**63)
-        )
+        batch = EpisodeBatch(self._group, zero, zero, zero + key)
         self._lanes = _Raising(batch.seeds, batch.tasks)
         self._circuit = Circuit(batch, self._lanes)
-        return self._sense(self._circuit), self._resets.info
+        with np.errstate(all="ignore"):
+            return self._sense(self._circuit), self._resets.info | {"drawn": drawn} if drawn else self._resets.info
 
-    @np.errstate(all="ignore")
     def _sense(self, circuit: Circuit) -> Any:
         self._sensed = circuit.sense()
-        return self._group.spec.reading.as_rows(self._sensed.observed)[0]
+        return self._world.spec.reading.as_rows(self._sensed.observed)[0]
 
+    @np.errstate(all="ignore")
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         if self._circuit is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
-        self._group.spec.command.write(action, self._agent.answer)
-        with np.errstate(all="ignore"):
-            step = self._circuit.act(self._sensed)
+        self._world.spec.command.write_row(action, self._agent.answer[None], 0)
+        step = self._circuit.act(self._sensed)
         self._lanes.step += 1
         (reward, terminated, truncated, infos, *_), watched = step.transition, step.supervision
         assert reward is not None and terminated is not None and truncated is not None and infos is not None

@@ -9,7 +9,7 @@ import numpy as np
 from situated.core.arrays import Floats, spread
 from situated.core.component import Component, NonNegative, PerChannel, Sizes, numeric, parse
 from situated.core.errors import InputError, located
-from situated.core.signals import Leaf
+from situated.core.structure import Leaf
 
 
 class _Statistics(Component):

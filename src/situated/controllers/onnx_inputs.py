@@ -9,7 +9,8 @@ from situated.controllers.base import WrongInputSize
 from situated.controllers.normaliser import Normaliser
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing
-from situated.core.signals import Leaf, Signal
+from situated.core.signals import Signal
+from situated.core.structure import Leaf
 
 _LARGEST_WHOLE_FLOAT16 = 2048  # beyond it, float16 skips whole numbers
 
@@ -30,6 +31,9 @@ def _limits(dtype: np.dtype[Any], *, is_whole: bool) -> tuple[float, float] | No
         most = _LARGEST_WHOLE_FLOAT16 if is_whole else float(np.finfo(dtype).max)
         return -most, most
     return (0, 1) if dtype.kind == "b" else None
+
+
+_FEW_CHANNELS, _MANY_LANES = 8, 1024
 
 
 class Input:
@@ -80,11 +84,19 @@ class Input:
         if self._limits is None:
             return []
         own = x[self._span]
+        if self._limits[0] <= own.min() and own.max() <= self._limits[1]:
+            return []
         lost = np.isfinite(own) & ((own < self._limits[0]) | (own > self._limits[1]))
         return np.flatnonzero(lost.any(axis=0)).tolist()
 
     def __call__(self, x: Floats) -> NDArray[Any]:
-        return np.ascontiguousarray(x[self._span].T, self._dtype).reshape(self._shape)
+        own = x[self._span]
+        if len(own) > _FEW_CHANNELS or own.shape[1] < _MANY_LANES:
+            return np.ascontiguousarray(own.T, self._dtype).reshape(self._shape)
+        rows = np.empty(own.shape[::-1], self._dtype)
+        for channel, values in enumerate(own):  # NumPy would loop over the short axis innermost
+            rows[:, channel] = values
+        return rows.reshape(self._shape)
 
 
 def wire_inputs(ports: list[Any], reading: Signal, normaliser: Normaliser | None) -> list[Input]:

@@ -15,7 +15,8 @@ from situated.controllers.onnx_inputs import dtype_of, wire_inputs
 from situated.core.arrays import Floats, State, in_every_lane
 from situated.core.errors import InputError, listing, unknown
 from situated.core.lanes import Lanes
-from situated.core.signals import Leaf, Signal
+from situated.core.signals import Signal
+from situated.core.structure import Leaf
 from situated.core.text import brief
 
 _TRIAL_BATCHES = (257, 6, 1)
@@ -146,6 +147,15 @@ class OnnxPolicy(Policy):
         ]
         return np.ascontiguousarray(np.concatenate(pieces).reshape(x.shape[1], self._world.command.width).T, np.float64)
 
+    def _of_the_live(self, x: Floats, lanes: Lanes) -> Floats:
+        """Inference costs far more than leaving out the lanes that have ended."""
+        live = lanes.live.nonzero()[0]
+        if not 0 < len(live) < len(lanes):
+            return self._together(x)
+        actions = np.zeros((self._world.command.width, len(lanes)))
+        actions[:, live] = self._together(x.take(live, axis=1))
+        return actions
+
     def start(self, lanes: Lanes) -> State:
         return {name: in_every_lane(blank, len(lanes)) for name, blank in self._blank.items()}
 
@@ -159,7 +169,7 @@ class OnnxPolicy(Policy):
             for lane in entry.overflows(x):
                 lanes.fail(lane, f'the reading is beyond what the type of the input "{entry.name}" holds')
         try:
-            actions = self._row_by_row(state, x, lanes) if self._wide is None else self._together(x)
+            actions = self._row_by_row(state, x, lanes) if self._wide is None else self._of_the_live(x, lanes)
         except Exception:  # find the episodes at fault
             actions = self._row_by_row(state, x, lanes)
         return self._as_command(actions)

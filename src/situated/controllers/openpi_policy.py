@@ -11,7 +11,8 @@ from situated.core.arrays import Floats, State
 from situated.core.errors import InputError, listing, located
 from situated.core.fingerprint import object_hash
 from situated.core.lanes import Lanes
-from situated.core.signals import Leaf, Signal
+from situated.core.signals import Signal
+from situated.core.structure import Leaf
 
 
 def _source(declared: Any, reading: Signal) -> Callable[[Floats], Any]:

@@ -33,7 +33,7 @@ class PerEpisode(UsersPolicy):
         write, calls = self._world.command.write_row, state["calls"].tolist()
         readings = self._world.reading.as_rows(observed)
         commands = np.zeros((len(lanes), self._world.command.width))
-        for lane in np.flatnonzero(lanes.live).tolist():
+        for lane in lanes.live.nonzero()[0].tolist():
             try:
                 write(calls[lane](readings[lane]), commands, lane)
             except user_faults() as error:

@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from situated.controllers.sb3_spaces import Parts, difference, is_picture, leaf_of, parts_of, turned_to
 from situated.controllers.sb3_zip import Saved, converted, unpickling
 from situated.core.errors import InputError
-from situated.core.signals import Leaf
+from situated.core.structure import Leaf
 
 
 class Statistics:

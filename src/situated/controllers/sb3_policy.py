@@ -13,7 +13,7 @@ from situated.controllers.sb3_normaliser import Statistics, mismatch
 from situated.controllers.sb3_spaces import WRAPPERS, check_actions, difference, offered_by, parts_of
 from situated.controllers.sb3_zip import Saved, open_zip
 from situated.core.errors import InputError
-from situated.core.signals import Leaf
+from situated.core.structure import Leaf
 from situated.usercode.faults import describe, user_faults
 
 

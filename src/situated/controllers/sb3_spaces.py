@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import is_image_space
 
 from situated.core.errors import InputError, listing
-from situated.core.signals import Leaf, Signal
+from situated.core.signals import Signal
+from situated.core.structure import Leaf
 from situated.core.text import brief
 
 Parts = dict[str | None, Any]

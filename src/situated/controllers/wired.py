@@ -13,8 +13,9 @@ from situated.core.arrays import Floats, State, in_every_lane, spread
 from situated.core.errors import InputError, listing, located, unknown
 from situated.core.lanes import Lanes
 from situated.core.rotations import velocity_at
-from situated.core.signals import Leaf, Signal, vector
+from situated.core.signals import Signal, vector
 from situated.core.spec import WorldSpec
+from situated.core.structure import Leaf
 from situated.usercode.loading import UserCode
 
 _PER_JOINT = ("joint_pos", "joint_vel")

@@ -1,19 +1,20 @@
 """Signals: how a world's own values map to the flat float64 channels that stages work on."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, spread
 from situated.core.errors import InputError, listing, unknown
+from situated.core.structure import Leaf, Structure, built, leaves_of, reordered
 from situated.core.text import brief, spell
 
-_SMALLEST_FLOAT_IMAGE = 1024
+_LARGEST = 2**63
 
 
 class Misshapen(ValueError):
@@ -22,50 +23,6 @@ class Misshapen(ValueError):
 
 class WrongShape(Misshapen):
     """The fault is in the value as a whole, not in one episode's part of it."""
-
-
-@dataclass(frozen=True, eq=False)
-class Leaf:
-    """One array of a signal. `discrete` values name alternatives, so only whole numbers in range mean anything."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    low: Any = -math.inf
-    high: Any = math.inf
-    discrete: bool = False
-
-    @cached_property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def is_image(self) -> bool:
-        return len(self.shape) > 1 and (self.dtype == np.uint8 or self.size >= _SMALLEST_FLOAT_IMAGE)
-
-
-Structure = Leaf | dict[str, "Structure"] | tuple["Structure", ...]
-
-
-def _leaves(structure: Structure, path: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], Leaf]]:
-    if isinstance(structure, Leaf):
-        yield path, structure
-    else:
-        for key, part in structure.items() if isinstance(structure, dict) else enumerate(structure):
-            yield from _leaves(part, (*path, key))
-
-
-def _build(structure: Structure, value_of: Callable[[], Any]) -> Any:
-    if isinstance(structure, Leaf):
-        return value_of()
-    if isinstance(structure, dict):
-        return {key: _build(part, value_of) for key, part in structure.items()}
-    return tuple(_build(part, value_of) for part in structure)
-
-
-def _reordered(value: Any, order: Structure) -> Any:
-    if isinstance(order, dict):
-        return {key: _reordered(value[key], part) for key, part in order.items()}
-    return tuple(map(_reordered, value, order)) if isinstance(order, tuple) else value
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +42,7 @@ class Signal:
     def parts(self) -> list[tuple[tuple[Any, ...], Leaf, slice]]:
         """Each leaf with its path in the structure and its channels."""
         parts, offset = [], 0
-        for path, leaf in _leaves(self.structure):
+        for path, leaf in leaves_of(self.structure):
             parts.append((path, leaf, slice(offset, offset + leaf.size)))
             offset += leaf.size
         return parts
@@ -146,7 +103,7 @@ class Signal:
         """`count` values of this signal, along a new first axis of each of its arrays."""
         at_rest = None if self.at_rest is None else np.tile(self.at_rest, count)
         leaves = (replace(leaf, shape=(count, *leaf.shape)) for _, leaf, _ in self.parts)
-        return replace(self, structure=_build(self.structure, leaves.__next__), names=(), at_rest=at_rest)
+        return replace(self, structure=built(self.structure, leaves.__next__), names=(), at_rest=at_rest)
 
     def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """Indices for a `channels` value: indices, channel names or the keys of a Dict reading."""
@@ -222,36 +179,31 @@ class Signal:
         """`x` rounded to the precision of the world's own arrays."""
         return np.concatenate([x[span].astype(leaf.dtype) for _, leaf, span in self.parts], dtype=np.float64)
 
-    def _arrays(self, x: Floats, order: Literal["C", "K"]) -> list[NDArray[Any]]:
-        return [x[span].T.astype(leaf.dtype, order).reshape(-1, *leaf.shape) for _, leaf, span in self.parts]
-
     def as_batch(self, x: Floats) -> Any:
         """A copy in the world's own structure and dtype, with the episode axis first."""
-        return self._assemble(self._arrays(x, "K"))
+        return self._assemble([x[span].T.astype(leaf.dtype).reshape(-1, *leaf.shape) for _, leaf, span in self.parts])
 
     def _assemble(self, leaves: Sequence[Any]) -> Any:
-        value = _build(self.structure, iter(leaves).__next__)
-        return value if self.key_order is None else _reordered(value, self.key_order)
+        value = built(self.structure, iter(leaves).__next__)
+        return value if self.key_order is None else reordered(value, self.key_order)
 
     def as_rows(self, x: Floats) -> Sequence[Any]:
         """A copy of each lane's value in the world's own structure and dtype."""
-        columns = [
-            array.tolist() if leaf.discrete and not leaf.shape else list(array)
-            for array, (_, leaf, _) in zip(self._arrays(x, "C"), self.parts, strict=True)
-        ]
         if isinstance(self.structure, Leaf):
-            return columns[0]
+            return self.structure.as_rows(x)
+        columns = [leaf.as_rows(x[span]) for _, leaf, span in self.parts]
         return [self._assemble(row) for row in zip(*columns, strict=True)]
 
     def write_row(self, value: Any, rows: Floats, lane: int) -> None:
         """As `write` into one row, and quicker for the forms that most code gives. It is called for every step."""
-        form, shape = type(value), self._vector_shape
-        if (form is np.ndarray and value.shape == shape and value.dtype.kind in "fiub") or (
-            (form is float or (form is int and abs(value) < 2**63)) and shape == (1,)
-        ):
-            rows[lane] = value
-        else:
-            self.write(value, rows[lane])
+        if (form := type(value)) is np.ndarray:
+            if value.shape == self._vector_shape and value.dtype.kind in "fiub":
+                rows[lane] = value
+                return
+        elif (form is float or (form is int and -_LARGEST < value < _LARGEST)) and self._vector_shape == (1,):
+            rows[lane, 0] = value
+            return
+        self.write(value, rows[lane])
 
     def write(self, value: Any, out: Floats) -> None:
         """Copy a value from user code into `out`: (channels,) for one episode, or (episodes, channels) for a batch."""

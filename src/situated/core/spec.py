@@ -59,6 +59,8 @@ class WorldSpec:
     """The channels of the state that are known to be angles."""
     seeded: bool = False
     """Whether the world is handed the seed and left to use it, which it may fail to do."""
+    ignores_seeds: bool = False
+    """Whether a trial has shown that an episode does not follow from its own seed."""
     deterministic: bool = True
     has_rewards: bool = False
     never_terminates: bool = True

@@ -1,7 +1,7 @@
 """Values as a user would type or say them."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 
 def spell(value: object, *, quote: bool = True) -> str:
@@ -17,6 +17,12 @@ def spell(value: object, *, quote: bool = True) -> str:
     if isinstance(value, int | float) or value is None:
         return repr(value)
     return str(getattr(value, "__qualname__", None) or type(value).__qualname__)
+
+
+def speller() -> Callable[[object], str]:
+    """`spell` without quotes, for values that many arms have alike."""
+    known: dict[str, str] = {}
+    return lambda value: known.get(key := repr(value)) or known.setdefault(key, spell(value, quote=False))
 
 
 def brief(text: str, most: int = 80) -> str:

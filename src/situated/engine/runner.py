@@ -47,7 +47,11 @@ def run_episodes(
     for policy in batch.group.policies:
         policy.activate()
     parts, done = [], 0
-    waiting = batch.split(most_lanes or len(batch))[::-1]
+    waiting = [
+        own
+        for part in batch.split(most_lanes or len(batch))
+        for own in part.split(repeatability.lanes_that_fit or len(part))
+    ][::-1]
     while waiting:
         piece = waiting.pop()
         if len(piece) > 1 and (repeatability.one_at_a_time or repeatability.draws_globally):

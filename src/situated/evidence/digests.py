@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Bits, Floats, Ints, Mask
-from situated.core.jit import helper, kernel
+from situated.core.jit import helper, plain_kernel
 
 
 @helper
@@ -19,7 +19,7 @@ def _folded(digest: Any, value: Any) -> Any:
     return (bits ^ (bits >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
 
 
-@kernel
+@plain_kernel
 def fold(digests: Bits, chosen: Mask, values: Floats) -> None:
     """Add each chosen lane's values to its digest."""
     for channel in range(values.shape[0]):
@@ -29,7 +29,7 @@ def fold(digests: Bits, chosen: Mask, values: Floats) -> None:
             digests[lane] = bits if chosen[lane] else digests[lane]
 
 
-@kernel
+@plain_kernel
 def fold_rows(digests: Bits, owners: Ints, rows: Floats) -> None:
     """Add each row, in turn, to the digest of its owner."""
     for place in range(len(owners)):

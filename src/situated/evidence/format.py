@@ -115,6 +115,10 @@ STEPS = pl.Schema(
         **dict.fromkeys(SIGNALS, _VECTOR),
     }
 )
+FRAMES = pl.Schema(
+    {**KEY, "step": pl.Int64(), "shape": pl.List(pl.Int64), "rendered": pl.Binary(), "observed": pl.Binary()}
+)
+"""The `probes` of the closing part: small pictures, as bytes by row, column and colour."""
 TIME = "time"
 """A further column of the steps of a log that has times: the seconds from the episode's first row to the step's end."""
 
@@ -174,16 +178,22 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def encode(value: Any) -> Any:
-    """`value` as strict JSON. Infinities are tagged, and a live Python object is replaced by its name and hash."""
-    if type(value) is dict and set(map(type, value)) <= {str}:  # by far the commonest, in a manifest of many arms
-        return {key: item if type(item) in _PLAIN else encode(item) for key, item in value.items()}
+def encode(value: Any, known: dict[int, Any] | None = None) -> Any:
+    """`value` as strict JSON. Infinities are tagged, and a live Python object is replaced by its name and hash.
+
+    With `known`, a table that many arms share is gone through once.
+    """
+    if known and id(value) in known:
+        return known[id(value)]
+    if type(value) is dict and set(map(type, value)) <= {str}:
+        table = {key: item if type(item) in _PLAIN else encode(item, known) for key, item in value.items()}
+        return table if known is None else known.setdefault(id(value), table)
     if isinstance(value, _PLAIN):
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else {"$number": repr(float(value))}
     if isinstance(value, list):
-        return [encode(item) for item in value]
+        return [item if type(item) in _PLAIN else encode(item, known) for item in value]
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: encode(item) for key, item in value.items()}
     return {"$object": spell(value), "hash": object_hash(value)}

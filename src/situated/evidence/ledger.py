@@ -42,7 +42,7 @@ def broken_seals(lines: Sequence[bytes], *, is_sealed: bool) -> Iterator[str]:
 
 def sealed_page(page: str, seal: str) -> str:
     """A report, with a last line that ties its text to the `seal` of its evidence. Line endings may change."""
-    text = re.sub("[\r\n]", "", page).encode(errors="replace")
+    text = page.encode(errors="replace").translate(None, b"\r\n")
     return f"{page}{_PAGE_SEAL}{checksum(seal.encode() + text)} -->\n"
 
 

@@ -37,9 +37,9 @@ _DTYPES = {**FACTS, **STEPS}
 
 
 class Evidence(Store):
-    def __init__(self, folder: Path, *, in_rounds: bool = False) -> None:
+    def __init__(self, folder: Path, earlier: Store | None = None, *, in_rounds: bool = False) -> None:
         """An experiment that is still `in_rounds` judges what it has so far, and makes its last checks afterwards."""
-        super().__init__(folder)
+        super().__init__(folder, earlier)
         self._in_rounds = in_rounds
         try:
             self._read_manifest()
@@ -135,8 +135,8 @@ class Evidence(Store):
 
     @property
     def is_paired(self) -> bool:
-        """False for a log whose arms do not have the same seeds."""
-        return self.log is None or self.log.paired
+        """False for a log whose arms do not have the same seeds, and for a world that ignores its seeds."""
+        return self.log.paired if self.log else not any(found.unseeded for found in self.repeatability.values())
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""

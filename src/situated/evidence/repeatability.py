@@ -18,6 +18,10 @@ class Repeatability:
     """Each episode's controller starts its own generator from the same state."""
     seed_matters: bool = False
     """The seed changes an episode in which nothing is declared random."""
+    unseeded: bool = False
+    """The world's rows cannot be seeded one by one."""
+    lanes_that_fit: int = 0
+    """By the measured memory and cost of one environment, or 0 if that is not known. A resumed run keeps it."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "Repeatability":
@@ -43,7 +47,7 @@ class Repeatability:
                 f"{subject} is a server that takes no seed and no reset. Its own randomness is not paired across arms, "
                 "and its episodes cannot be run again. If it keeps state between requests, set lanes = 1."
             )
-        if not self.repeatable:
+        if not self.repeatable and not self.unseeded:
             yield (
                 f"{subject} or the world is not repeatable: one episode, run twice, went two ways. Something is "
                 "unseeded, or is carried from one episode to the next: a global, an environment's constructor, or a "

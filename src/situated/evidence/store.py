@@ -18,14 +18,17 @@ _TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
 
 class Store:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, earlier: "Store | None" = None) -> None:
+        """An `earlier` reading of the folder saves parsing a large manifest again, if that has not changed."""
         self.folder = folder
         if not holds_evidence(folder):
             what = "holds no evidence" if folder.exists() else "does not exist"
             raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
         try:
             text = (folder / MANIFEST).read_bytes()
-            keys = decode(text)
+            digest = checksum(text)
+            earlier = earlier if earlier and earlier.checksums[MANIFEST] == digest else None
+            keys: Any = {"version": VERSION, "sealed": bool(earlier.seal)} if earlier else decode(text)
             version = keys["version"]
         except (OSError, ValueError, KeyError, TypeError, RecursionError):
             raise self.damaged(f"{MANIFEST} cannot be read") from None
@@ -36,14 +39,16 @@ class Store:
         try:
             # A last line without its newline was cut short by a crash, so its part was never committed.
             *written, self.unfinished_line = (folder / LEDGER).read_bytes().split(b"\n")
-            lines, digest = [decode(line) for line in written], checksum(text)
+            lines = [decode(line) for line in written]
             self.stopped_extending = lines[-1]["files"].get(MANIFEST, digest) != digest
             while len(lines) > 1 and lines[-1]["files"].get(MANIFEST, digest) != digest:
                 lines.pop()  # an extension that stopped before it had replaced the manifest
             self.history: list[dict[str, Any]] = lines
             self.parts = {line["part"]: line for line in lines}
             """The latest line of each part."""
-            self.checksums = {name: value for part in self.parts.values() for name, value in part["files"].items()}
+            self.checksums: dict[str, str] = {
+                name: value for part in self.parts.values() for name, value in part["files"].items()
+            }
             self.recorded: int = sum(part.get("episodes", 0) for part in self.parts.values())
             self.seal: str = lines[-1].get("seal", "")
             """It covers every line, and so every file. Evidence from before there were seals has none."""
@@ -55,7 +60,7 @@ class Store:
         if fault := next(broken_seals(written, is_sealed=keys.get("sealed", False)), None):
             raise self.damaged(fault)
         try:
-            self.manifest = Manifest.model_validate(keys)
+            self.manifest: Manifest = earlier.manifest if earlier else Manifest.model_validate(keys)
         except ValidationError:
             raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
 

@@ -30,7 +30,7 @@ def _replace(path: Path, data: bytes) -> None:
 
 def _manifest(manifest: Manifest) -> tuple[bytes, dict[str, Any]]:
     keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
-    text = json.dumps(encode(keys), allow_nan=False).encode()
+    text = json.dumps(encode(keys, {}), allow_nan=False).encode()
     return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
 
 

@@ -8,7 +8,8 @@ from situated.core.arrays import Floats, State
 from situated.core.component import FieldCheck
 from situated.core.keyed import MONITOR_STREAM
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, Structure, vector
+from situated.core.signals import Signal, vector
+from situated.core.structure import Structure
 from situated.monitors.base import Monitor, Seen
 from situated.usercode.batched import BatchCode
 from situated.usercode.loading import UserCode

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
+from operator import itemgetter
 from typing import Any
 
 from rich.cells import cell_len
 
 from situated.core.component import is_number
-from situated.core.text import counted, spell
+from situated.core.text import counted, spell, speller
 from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table
 from situated.reporting.numbers import bounds, number, percent
 from situated.reporting.terminal import WIDTH
@@ -50,7 +51,7 @@ def beside_names(arms: Sequence[Arm], columns: dict[str, list[str]], header: str
 
 
 def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:
-    return [outcome for outcome in _HEADERS if outcome in _ALWAYS or any(arm[outcome] for arm in arms)]
+    return [outcome for outcome in _HEADERS if outcome in _ALWAYS or any(map(itemgetter(outcome), arms))]
 
 
 def interval_of(arm: Arm, key: str) -> str:
@@ -85,9 +86,10 @@ def arm_digest(arms: Sequence[Arm]) -> Iterator[Element]:
     yield [Heading(f"All {len(arms):,} arms, by success rate"), _pooled("success", groups, arms)]
     for path in list(Counter(path for arm in arms for path in arm["changes"]))[:_MOST_VALUES_LISTED]:
         by_value: dict[str, list[Arm]] = {}
+        spelt = speller()
         for arm in arms:
             if path in arm["changes"]:
-                by_value.setdefault(spell(arm["changes"][path], quote=False), []).append(arm)
+                by_value.setdefault(spelt(arm["changes"][path]), []).append(arm)
         groups = list(by_value.items())
         title = path
         if len(groups) > _MOST_VALUES_LISTED and all(is_number(arm["changes"].get(path, 0)) for arm in arms):
@@ -118,8 +120,8 @@ def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm
     outcomes = _outcomes_shown(arms)
 
     def shares(members: list[Arm]) -> list[str]:
-        episodes = sum(arm["episodes"] for arm in members)
-        return [percent(sum(arm[outcome] for arm in members) / episodes if episodes else None) for outcome in outcomes]
+        episodes, *counts = (sum(map(itemgetter(key), members)) for key in ("episodes", *outcomes))
+        return [percent(count / episodes if episodes else None) for count in counts]
 
     rows = [[label, f"{len(members):,}", *shares(members)] for label, members in groups]
     return Table([header, "arms", *(_HEADERS[outcome] for outcome in outcomes)], rows)

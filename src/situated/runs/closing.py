@@ -17,6 +17,7 @@ from situated.engine.runner import signal_digests
 from situated.engine.tables import step_bytes
 from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
 from situated.evidence.reader import Evidence
+from situated.runs.frames import MOST_EPISODES, frames_of
 from situated.runs.rerun import Rerun, rerun
 
 _SAMPLED_ARMS = 100
@@ -36,6 +37,7 @@ class Findings(NamedTuple):
     warnings: list[str]
     too_long: int = 0
     """How many episodes were left out of the sample because each alone would overfill it."""
+    frames: pl.DataFrame | None = None
 
 
 def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> Findings:
@@ -51,7 +53,12 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
         if is_odd
         else []
     )
-    return Findings(sampled[1].steps if sampled else None, acted_unseen(plan, evidence, summary), warnings, too_long)
+    frames = None
+    if plan.spec.reading.images.any() and plan.study.record != "episodes":
+        chosen = pl.concat([summary.worst.filter(arm=arm) for arm in featured] or [summary.worst])
+        frames = frames_of(plan, spread_over(can_run_again(plan, chosen), MOST_EPISODES))
+    acted = acted_unseen(plan, evidence, summary)
+    return Findings(sampled[1].steps if sampled else None, acted, warnings, too_long, frames)
 
 
 def _wanted(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> pl.DataFrame:

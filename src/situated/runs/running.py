@@ -110,7 +110,7 @@ def run_study(
             writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             ran = Ran(evidence)
             if evidence.is_closed or not closes or _close(executor, evidence, ran.summary, known, quotas.featured):
-                ran.evidence = Evidence(folder, in_rounds=not closes)
+                ran.evidence = Evidence(folder, evidence, in_rounds=not closes)
                 writer.tidy(folder, ran.evidence.checksums)
                 return ran
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
@@ -242,6 +242,7 @@ def _close(
         evidence.folder,
         CLOSING,
         steps=found.steps,
+        probes=found.frames,
         warnings=[*(news or found.warnings), *executor.warnings],
         habits=found_now,
         acted=found.acted,

@@ -5,6 +5,7 @@ from situated.stages.backlash import Backlash
 from situated.stages.barrier import Barrier
 from situated.stages.base import Stage
 from situated.stages.bias import Bias
+from situated.stages.camera import Blur, Brightness, Occlude, Shift
 from situated.stages.corrupt import Corrupt
 from situated.stages.deadband import Deadband
 from situated.stages.delay import Delay
@@ -28,18 +29,19 @@ from situated.stages.stuck import Stuck
 CONDITIONING: dict[str, type[Stage]] = by_kind(
     Recode, Corrupt, Remap, Gain, Bias, Drift, Deadband, Backlash, Slew, Lag, Noise, Limit, Quantise, Python
 )
+CAMERA: dict[str, type[Stage]] = by_kind(Shift, Occlude, Blur, Brightness)
 TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
 PHYSICS: dict[str, type[Stage]] = by_kind(Set, Scale)
 ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
 
 SLOTS: dict[str, dict[str, type[Stage]]] = {
     "goal": CONDITIONING | TRANSPORT,
-    "sensor": CONDITIONING | TRANSPORT,
+    "sensor": CAMERA | CONDITIONING | TRANSPORT,
     "actuator": by_kind(Inference) | TRANSPORT | CONDITIONING,
     "body": PHYSICS | CONDITIONING | TRANSPORT,
     "environment": PHYSICS | ON_THE_WORLD,
 }
 """The kinds that each slot takes, in the order in which they run."""
 
-FREE_NAMES = ("backlash", "slew")
+FREE_NAMES = ("backlash", "slew", *CAMERA)
 """Kinds that the first release lacked. Its studies may have given these names to stages of other kinds."""

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.errors import InputError
-from situated.core.jit import kernel
+from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage, Site, Timing, in_window
 from situated.stages.jitter import MOST_VALUES, Jitter, ages
@@ -83,7 +83,7 @@ class Delay(Late, SignalStage):
         return _turn(state["ring"], x, late, lanes.step)
 
 
-@kernel
+@plain_kernel
 def _turn(ring: Floats, x: Floats, steps: NDArray[np.int32], step: int) -> Floats:
     """Store `x` and fetch each lane's due sample. Slots that were never written still hold the fill."""
     depth = ring.shape[0]

@@ -2,23 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from situated.core.arrays import Floats, State
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
+from situated.core.pictures import as_pictures, may_be_a_picture
+from situated.core.structure import Leaf
 from situated.stages.base import SignalStage, Site
-
-_MOST_COLOURS = 4
 
 
 class ImageStage(SignalStage):
-    """It acts on each image among its channels, and passes the others on. Its parameters are one value a lane."""
+    """It acts on each image among its channels, and passes the others on. What it gives stays in the image's range."""
 
     @abstractmethod
-    def values(self) -> dict[str, float]:
-        """Its parameters. `change` finds each in the state, with the shape (lanes,)."""
+    def values(self) -> dict[str, Any]:
+        """Its parameters. `change` finds each in the state, with the lane as its last axis."""
 
     @abstractmethod
     def change(self, state: State, image: Floats, site: Site, lanes: Lanes) -> Floats:
@@ -29,19 +30,28 @@ class ImageStage(SignalStage):
             raise InputError("there is no whole image among its channels. Name one, or remove the stage.")
         return {name: np.array(value) for name, value in self.values().items()}
 
+    def stays_in_range(self) -> bool:
+        return True
+
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         out = x.copy()
-        for rows, shape in _images(site):
-            colour_axis = 0 if shape[0] <= _MOST_COLOURS < shape[2] else 2
-            image = np.moveaxis(x[rows].reshape(*shape, -1), colour_axis, 2)
-            out[rows] = np.moveaxis(self.change(state, image, site, lanes), 2, colour_axis).reshape(-1, x.shape[1])
+        for rows, leaf in _images(site):
+            view = as_pictures(out[rows], leaf.shape)
+            image = view.reshape(*view.shape[:2], -1, x.shape[1])
+            # A world may itself go beyond the range that it declares.
+            low, high = (
+                np.minimum(np.min(leaf.low), x[rows].min(axis=0)),
+                np.maximum(np.max(leaf.high), x[rows].max(axis=0)),
+            )
+            view[...] = self.change(state, image, site, lanes).clip(low, high).reshape(view.shape)
         return out
 
 
-def _images(site: Site) -> Iterator[tuple[slice, tuple[int, ...]]]:
-    """Where each image lies among the stage's channels, and its shape with a colour axis."""
+def _images(site: Site) -> Iterator[tuple[slice, Leaf]]:
+    """Where each lies among the stage's channels. If none is plainly an image, any array with two axes is one."""
+    whole = []
     for _, leaf, span in site.signal.parts:
         first = int(np.argmax(site.channels == span.start))
-        rows = slice(first, first + leaf.size)
-        if leaf.is_image and len(leaf.shape) < 4 and np.array_equal(site.channels[rows], np.r_[span]):
-            yield rows, (*leaf.shape, 1)[:3]
+        if len(leaf.shape) > 1 and np.array_equal(site.channels[first : first + leaf.size], np.r_[span]):
+            whole.append((slice(first, first + leaf.size), leaf))
+    yield from [own for own in whole if may_be_a_picture(own[1])] or whole

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -118,6 +118,7 @@ def expand(
     with located("[stack]"):
         parser, base = StackParser(clock), _with_monitor_file(apply({}, stack), folder)
     arms: dict[str, Arm] = {}
+    known: dict[Hashable, dict[str, Any]] = {}
     removed = {path for path, value in stack if value is False}
     with located("[sample]"):
         drawn = [
@@ -130,7 +131,7 @@ def expand(
                 raise InputError(f"{name} comes twice. Give each value once.")
             if name in arms or not name.strip():
                 raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
-            parts = _with_monitor_file(apply(base, edits), folder)
+            parts = _with_monitor_file(apply(base, edits, known), folder)
             arms[name] = Arm(name, section, changes, parts, parser.parse(parts), robots.get(name))
             removed.update(path for path, value in edits if value is False)
     _check_removals(removed, arms)

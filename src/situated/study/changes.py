@@ -1,6 +1,7 @@
 """Dotted paths into a stack, and how a change merges down to the parameter."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any, get_args
 
 from situated.core.component import Component, as_table
@@ -21,6 +22,7 @@ def _part_length(path: str) -> int:
     return 1 if path.partition(".")[0] in ("monitor", "operator") else 2
 
 
+@lru_cache(1024)
 def is_part(path: str) -> bool:
     return path.count(".") + 1 == _part_length(path)
 
@@ -128,9 +130,9 @@ def merged(
     return {key: value for key, value in old.items() if key not in replaced} | dict(new)
 
 
-def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
-    """The stack `parts` after flattened `changes`."""
-    result = dict(parts)
+def apply(parts: Parts, changes: list[tuple[str, Any]], known: dict[Hashable, dict[str, Any]] | None = None) -> Parts:
+    """The stack `parts` after flattened `changes`. Arms of one stack and one grid share the parts that are `known`."""
+    result, known = dict(parts), {} if known is None else known
     updates: Parts = {}
     for path, value in changes:
         if not is_part(path):
@@ -142,8 +144,10 @@ def apply(parts: Parts, changes: list[tuple[str, Any]]) -> Parts:
         else:
             updates.setdefault(path, {})
     for part, update in updates.items():
-        old = {} if part == "monitor" and "file" in update else result.get(part, {})
-        if update.get("kind") == part.partition(".")[2]:  # a stage's name is its kind, so this is no change of kind
-            old = old | {"kind": update["kind"]}
-        result[part] = merged(old, update, kinds_of(part), part.partition(".")[2])
+        if (key := (part, part in result, *update, *map(id, update.values()))) not in known:
+            old = {} if part == "monitor" and "file" in update else result.get(part, {})
+            if update.get("kind") == part.partition(".")[2]:  # a stage's name is its kind, so this is no change of kind
+                old = old | {"kind": update["kind"]}
+            known[key] = merged(old, update, kinds_of(part), part.partition(".")[2])
+        result[part] = known[key]
     return result

@@ -101,6 +101,14 @@ class Sample:
     def own_draws(self, number: int) -> int:
         return self.seed * MOST_ARMS + number + 1
 
+    def extremes(self, stack: Parts) -> list[dict[str, Any]]:
+        """Each path at its lowest and at its highest, or at each of its choices, with the others as first drawn."""
+        first, found = self.changes(stack)[0], []
+        for path, own in self.paths.items():
+            ends: Any = own.choice or own.uniform or own.log_uniform or ()
+            found += [first | {path: int(end) if is_whole(path, stack) and not own.choice else end} for end in ends]
+        return found
+
     def changes(self, stack: Parts) -> list[dict[str, Any]]:
         """A value depends on the seed, its path and its arm's number alone, so more arms or paths change no other."""
 

@@ -43,6 +43,8 @@ class StackParser:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._seen: dict[tuple[str, Hashable], tuple[dict[str, Any] | None, Any]] = {}
+        self._same: dict[int, tuple[str, object, tuple[dict[str, Any] | None, Any]]] = {}
+        """The same by a table's identity, which is far quicker. Each keeps its table alive."""
         self._neutral = Neutral()
 
     def parse(self, parts: Parts) -> Stack:
@@ -55,6 +57,8 @@ class StackParser:
 
     def _part(self, part: str, table: dict[str, Any]) -> tuple[dict[str, Any] | None, Any]:
         """Its table in steps, if it holds a time, and its component."""
+        if (found := self._same.get(id(table))) and found[0] == part:
+            return found[2]
         key = part, key_of(table)
         if key not in self._seen:
             kinds, default = kinds_of(part), {"monitor": "residual", "operator": "neutral"}.get(part)
@@ -62,6 +66,7 @@ class StackParser:
             counts = self._clock.in_steps(kinds.get(str(kind)), table, part)
             component = parse_kind(kinds, counts, part, default) if default else _stage(part, counts)
             self._seen[key] = None if key_of(counts) == key[1] else counts, component
+        self._same[id(table)] = part, table, self._seen[key]
         return self._seen[key]
 
 

@@ -122,3 +122,17 @@ class Jointed(ABC):
     @abstractmethod
     def motors(self) -> list[dict[str, Any]]:
         """For each channel of the command: its `name`, its joint's `pose`, a servo's `kp` and `kd`, and its `limit`."""
+
+
+class Footprint(NamedTuple):
+    bytes: int
+    seconds: float
+    """For one step."""
+
+
+class Weighable(ABC):
+    """Each lane is a simulation of unknown size."""
+
+    @abstractmethod
+    def footprint(self) -> Footprint:
+        """That of one more lane, as measured."""

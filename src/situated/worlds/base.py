@@ -6,12 +6,12 @@ because the loop keeps those as its record. What only some worlds can do is in `
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Component, StepCount, parse
-from situated.core.errors import listing
+from situated.core.component import Channels, Component, StepCount, parse
+from situated.core.errors import InputError, listing, located
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
 from situated.core.text import counted
@@ -64,6 +64,16 @@ class Simulator(ABC):
         """Release what it keeps for reuse. It can still be started again."""
 
 
+def spare_channels(world: Simulator, not_sensors: Sequence[int | str] | None) -> None:
+    """Keep the sensor's stages off these channels of the reading."""
+    if not_sensors:
+        with located("not_sensors"):
+            spared = tuple(sorted({*world.spec.not_sensors, *world.spec.reading.select(not_sensors)}))
+            if len(spared) == world.spec.reading.width:
+                raise InputError("that leaves no channel to a sensor. List only those that software fills.")
+        world.spec = replace(world.spec, not_sensors=spared)
+
+
 class Task(Component):
     """What `[tasks.NAME]` sets. Each world that has such tasks says which keys they take."""
 
@@ -99,6 +109,9 @@ class Setting:
 
 class World(Part, ABC):
     TASK: ClassVar[type[Task] | None] = None
+
+    not_sensors: Channels | None = None
+    """Channels of the reading that the policy's own software fills, and that sensor stages therefore skip."""
 
     @abstractmethod
     def open(self, setting: Setting) -> Simulator: ...

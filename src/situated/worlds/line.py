@@ -6,8 +6,9 @@ from pydantic import model_validator
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import numeric
 from situated.core.lanes import Lanes
-from situated.core.signals import Leaf, Signal
+from situated.core.signals import Signal
 from situated.core.spec import WorldSpec
+from situated.core.structure import Leaf
 from situated.core.text import brief, counted, spell
 from situated.core.times import Clock
 from situated.worlds.abilities import Halts, HasTasks, Pushable

@@ -1,7 +1,8 @@
 """Changing one simulator's parameters, and giving them back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -30,6 +31,18 @@ class Tuning(ABC):
     def undo(self) -> None:
         if self._originals:
             self._write(self._originals)
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        self.undo()
+        try:
+            yield
+        finally:
+            self.redo()
+
+    def redo(self) -> None:
+        if self._originals:
+            self._write({name: self._asked[name] for name in self._originals})
 
     @abstractmethod
     def _get(self, name: str) -> Any: ...

@@ -120,9 +120,7 @@ class Comparer:
         if sides[0].evidence.is_uneven:
             raise InputError("its arms stopped early, so lenses cannot sort them. Name an arm, or two.")
         if not sides[0].evidence.is_paired:
-            raise InputError(
-                "the log does not give its arms the same seeds, so lenses cannot sort them. Name an arm, or two."
-            )
+            raise InputError("these arms do not share their seeds, so lenses cannot sort them. Name an arm, or two.")
         own = {name: [own_signature(lens, side, self._steps_of) for side in sides] for name, lens in self._own.items()}
         closing = self._closing([(side, side) for side in sides], self._lens_words())
         return {

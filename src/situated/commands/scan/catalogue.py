@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.core.pictures import as_pictures
 from situated.core.spec import WorldSpec
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import run_episodes
@@ -179,25 +180,63 @@ def _reading_size(plan: Plan) -> float:
     return float(np.abs(readings[np.isfinite(readings)]).max(initial=0)) or 1.0
 
 
+def _camera(spec: WorldSpec) -> Iterator[Entry]:
+    images = {".".join(map(str, path)): leaf for path, leaf, _ in spec.reading.parts if leaf.is_image}
+    leaf = next(iter(images.values()))
+    width, top = as_pictures(np.empty(leaf.size), leaf.shape).shape[1], float(np.max(leaf.high))
+    yield from _both(
+        "brightness",
+        ("low", "high"),
+        "sensor.brightness.factor",
+        (1, 0.02, 8),
+        "x",
+        (0.7, 1.3),
+        "light that is 30% off",
+    )
+    yield Entry(
+        "blur",
+        "sensor.blur.sigma",
+        (0, min(100, max(2, width // 8))),
+        "pixels",
+        0.5,
+        "a lens that is slightly out of focus",
+    )
+    knock, most = max(1, round(width / 50)), max(2, width // 3)
+    reason = "a fiftieth of the image's width"
+    yield from _both(
+        "shift", ("left", "right"), "sensor.shift.pixels", (0, -most, most), "pixels", (-knock, knock), reason
+    )
+    yield Entry("occlusion", "sensor.occlude.share", (0, 0.9), "", 0.02, "dirt on a fiftieth of the lens")
+    if np.isfinite(top):
+        others = {"kind": "noise"} | ({"channels": list(images)} if all(images) else {})
+        yield Entry(
+            "pixel-noise",
+            "sensor.pixel-noise.std",
+            (0, top),
+            "",
+            _short(0.02 * top),
+            "2% of the brightest value",
+            others,
+        )
+
+
 def _signals(plan: Plan) -> Iterator[Entry]:
     spec = plan.spec
-    if spec.reading.discrete.all() and not any(leaf.is_image for _, leaf, _ in spec.reading.parts):
+    if spec.reading.images.any():
+        yield from _camera(spec)
+    if spec.reading.discrete.all():
         yield Entry(
             "misreading", "sensor.misreading.rate", (0, 1), "", 0.01, "one reading in a hundred", {"kind": "corrupt"}
         )
-    else:
+    elif not spec.reading.images.all():
         size, reason = _reading_size(plan), "a hundredth of the largest reading of an undisturbed episode"
         most, level = _short(2 * size), _short(0.01 * size)
-        yield Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise"})
+        plain = [".".join(map(str, path)) for path, leaf, _ in spec.reading.parts if not leaf.is_image]
+        own: dict[str, Any] = {"channels": plain} if spec.reading.images.any() else {}
+        yield Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise", **own})
+        ends, levels = (0, -most, most), (-level, level)
         yield from _both(
-            "sensor-bias",
-            ("low", "high"),
-            "sensor.added-bias.offset",
-            (0, -most, most),
-            "",
-            (-level, level),
-            reason,
-            kind="bias",
+            "sensor-bias", ("low", "high"), "sensor.added-bias.offset", ends, "", levels, reason, kind="bias", **own
         )
     if not (spec.command.discrete.any() or spec.commands_positions):
         yield from _both(

@@ -30,7 +30,7 @@ class BoundStage:
     is_absent: bool = False
     """It only holds the place of a stage that other arms in the batch have."""
 
-    @property
+    @cached_property
     def window(self) -> tuple[int, int]:
         return (NEVER, NEVER) if self.is_absent else self.stage.window()
 

@@ -61,7 +61,7 @@ class Circuit:
         stages.after_move(world, state)
         return Step(
             state, world["target"], readings.measured, readings.observed, command, supervision, halted,
-            drive.applied, moving, transition, world["state"],
+            drive.applied, moving, transition, world["state"], readings.clean,
         )  # fmt: skip
 
 

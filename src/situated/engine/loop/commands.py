@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from situated.core.arrays import Floats, Mask
-from situated.core.jit import kernel
+from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 
@@ -28,7 +28,7 @@ def check_commands(command: Floats, observed: Floats, signal: Signal, lanes: Lan
         )
 
 
-@kernel
+@plain_kernel
 def _count_bad(command: Floats, discrete: Mask, low: Floats, high: Floats, live: Mask) -> int:
     bad = 0
     for channel in range(command.shape[0]):

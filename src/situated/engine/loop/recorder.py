@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.jit import kernel
+from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.chain import Stages
@@ -143,14 +143,14 @@ class Recorder:
         _copy(result.final_state, indices, final_state, ended)
 
 
-@kernel
+@plain_kernel
 def _copy(kept: NDArray[Any], indices: Ints, values: NDArray[Any], lanes: Ints) -> None:
     for row in range(values.shape[0]):
         for which in range(len(lanes)):
             kept[row, indices[which]] = values[row, lanes[which]]
 
 
-@kernel
+@plain_kernel
 def _end(
     end: NDArray[np.int8], index: Ints, live: Mask, state: Floats,
     aborted: Mask, halted: Mask, terminated: Mask, arrived: Mask, out_of_time: Mask,

@@ -21,3 +21,4 @@ class Step(NamedTuple):
     moving: Mask
     transition: Transition
     next_state: Floats
+    clean: Floats

@@ -91,8 +91,12 @@ class Binder:
             channels = signal.select(stage.channels)
             if slot == "sensor" and world.not_sensors:
                 if stage.channels and set(channels) & set(world.not_sensors):
-                    raise InputError("channels names the goal, which no sensor gives. Put a stage for that under goal.")
-                channels = tuple(channel for channel in channels if channel not in world.not_sensors)
+                    raise InputError(
+                        "channels names the goal, or one of world.not_sensors, and no sensor gives that. "
+                        "Leave it out. A stage for the goal goes under goal."
+                    )
+                spared = set(world.not_sensors)
+                channels = tuple(channel for channel in channels if channel not in spared)
             site = Site(slot, name, signal, np.array(channels), self.world, self._code)
             parameters = stage.parameters(site)
         lateness = np.zeros(signal.width)

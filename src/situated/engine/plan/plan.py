@@ -14,6 +14,7 @@ from situated.engine.generators import generators_restored
 from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.engine.loop.batch import NO_HOOKS, ArmGroup, EpisodeBatch, Hooks
 from situated.engine.plan.binder import Binder
+from situated.engine.plan.probing import echoes
 from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
@@ -25,7 +26,7 @@ from situated.study.seeds import DEFAULT_SEEDS
 from situated.study.values import key_of
 from situated.usercode.loading import UserCode
 from situated.usercode.rule import load_rule
-from situated.worlds.base import Setting, Simulator
+from situated.worlds.base import Setting, Simulator, spare_channels
 
 _LANES = 32768
 BATCH_BYTES = 64 * 2**20
@@ -104,7 +105,11 @@ class Plan:
         } | {"the world's registration": study.world.registration()}
         """What the study's names stood for when it was planned. Another process must find the same."""
         self.repeatability = {
-            name: Repeatability(remote=any(group.is_remote for group in self.groups if group.controller == name))
+            name: Repeatability(
+                remote=any(group.is_remote for group in self.groups if group.controller == name),
+                unseeded=self.spec.ignores_seeds,
+                repeatable=not self.spec.ignores_seeds,
+            )
             for name in study.controllers
         }
         self.shared_after_trial: dict[str, str] = {}
@@ -136,6 +141,7 @@ class Plan:
                         self.study.readings(),
                     )
                 )
+                spare_channels(simulator, world.not_sensors)
             self.binders[key] = Binder(simulator, self.code)
             self._cleanup.callback(self.binders[key].close)
         return self.binders[key]
@@ -160,6 +166,10 @@ class Plan:
 
     def size(self, group: ArmGroup) -> int:
         return len(group.arms) * group.spec.tasks * len(self.seeds)
+
+    @cached_property
+    def echoes(self) -> list[int]:
+        return echoes(self.worlds[0], self.seeds[0])
 
     @cached_property
     def _per_seed(self) -> int:

@@ -11,6 +11,7 @@ from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.policy import Given
 from situated.engine.plan.chunks import original_batch
 from situated.engine.plan.plan import Plan
+from situated.engine.plan.probing import lanes_that_fit
 from situated.engine.runner import run_episodes
 from situated.evidence.format import KEY, LOST, Block, EpisodeKey
 from situated.evidence.repeatability import Repeatability
@@ -86,7 +87,7 @@ def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
     """For each piece of the user's code, the first of the controller's groups that runs it."""
     first: dict[Hashable, ArmGroup] = {}
     for group in plan.groups:
-        if group.controller == controller and group.runs_user_code:
+        if group.controller == controller and group.runs_user_code and not group.spec.ignores_seeds:
             own = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
             first.setdefault(own, group)
     return list(first.values())
@@ -94,7 +95,9 @@ def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
 
 def try_out(plan: Plan, first_seed: int = 0) -> None:
     """Learn each controller's repeatability from a few short episodes."""
+    known = max(found.lanes_that_fit for found in plan.repeatability.values()) or lanes_that_fit(plan.worlds[0])
     for name in plan.repeatability:
+        plan.repeatability[name].lanes_that_fit = known
         for group in groups_to_try(plan, name):
             _try_group(
                 without_server(group),

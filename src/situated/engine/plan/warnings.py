@@ -1,6 +1,6 @@
 """What a plan shows to be unlikely to mean what its author meant."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -9,10 +9,13 @@ from situated.analysis.requirements import too_few_seeds
 from situated.core.arrays import evenly
 from situated.core.lanes import Lanes
 from situated.core.text import counted, spell
+from situated.engine.loop.arm import BoundStage
 from situated.engine.plan.plan import Plan
 from situated.scoring.metrics.step_response import Overshoot, RiseTime
+from situated.stages.image import ImageStage
 from situated.study.arms import idle_operators, idle_removals
 from situated.worlds.abilities import Scheduled
+from situated.worlds.base import Simulator
 
 
 def _dry_chunks(plan: Plan) -> Iterator[str]:
@@ -69,6 +72,23 @@ def _unheard(plan: Plan) -> Iterator[str]:
             yield f"{who} is not given the tasks' prompts. Only a policy server, of kind openpi, reads them."
 
 
+def echoed_commands(world: Simulator, stages: Iterable[BoundStage], echoing: Callable[[], list[int]]) -> Iterator[str]:
+    """A fault on a policy's own last action breaks it far sooner than any sensor could."""
+    sensing = [
+        bound
+        for bound in stages
+        if bound.site.slot == "sensor" and bound.acts and not isinstance(bound.stage, ImageStage)
+    ]
+    if not (sensing and world.spec.runs_user_code and world.spec.seeded):
+        return
+    if hit := [own for own in echoing() if any(own in bound.site.channels for bound in sensing)]:
+        yield (
+            f"The reading repeats the last command in its channels {spell(hit[:32])}, and sensor stages act on them. "
+            "If the policy's own software fills those, list them in world.not_sensors, with any clock or command "
+            "beside them."
+        )
+
+
 def hopeless_requirements(plan: Plan) -> Iterator[str]:
     """Warnings for requirements that so few seeds could not pass even without one failure."""
     for requirement in plan.study.requirements:
@@ -92,6 +112,7 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     for binder in plan.binders.values():
         for watch in binder.watches.values():
             yield from watch.operator.warnings(binder.world.spec.command)
+    yield from echoed_commands(plan.worlds[0], plan.bound_stages(), lambda: plan.echoes)
     yield from _dry_chunks(plan)
     yield from _unheard(plan)
     yield from _about_moving_targets(plan)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import combinations, cycle, islice
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from situated.analysis.alarms import TWINS
 from situated.analysis.sweeps import Line, grid_lines, in_order, sweeps
 from situated.core.component import is_number
-from situated.core.text import spell
+from situated.core.text import spell, speller
 from situated.evidence.reader import Evidence
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, DASHES, OUTCOME_LOOKS, RED, SERIES, SKY, Chart
@@ -166,20 +167,17 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iter
     levels = {path: _levels(values) for path, values in evidence.study.grid.items()} if arms else {}
     paths = [path for path in levels if len(levels[path]) <= _MOST_CELLS_ACROSS]
     pairs = sorted(combinations(paths, 2), key=lambda pair: len(levels[pair[0]]) * len(levels[pair[1]]))
+    counts, spelt = [(arm["autonomous"], arm["episodes"], arm["unscored"]) for arm in arms], speller()
+
+    @cache
+    def places(path: str) -> list[int]:
+        return [levels[path].index(spelt(arm["changes"][path])) for arm in arms]
+
     for down, across in pairs[:MOST_MAPS] or [("", path) for path in paths]:
         rows, columns = levels.get(down, [""]), levels[across]
-        totals = np.zeros((3, len(rows), len(columns)))
-        for arm in arms:
-            row = rows.index(spell(arm["changes"][down], quote=False)) if down else 0
-            totals[:, row, columns.index(spell(arm["changes"][across], quote=False))] += (
-                arm["autonomous"],
-                arm["episodes"],
-                arm["unscored"],
-            )
-        rates = [
-            [won / count if unscored < count else None for won, count, unscored in row]
-            for row in totals.transpose(1, 2, 0).tolist()
-        ]
+        totals = np.zeros((len(rows), len(columns), 3))
+        np.add.at(totals, (places(down) if down else 0, places(across)), counts)
+        rates = [[won / count if unscored < count else None for won, count, unscored in row] for row in totals.tolist()]
         words = [[f"{rate:.0%}" if rate and 0.005 < rate < 0.995 else percent(rate) for rate in row] for row in rates]
         drawn = drawing.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
         pooled = (

@@ -14,7 +14,7 @@ from situated.analysis.stacks import disturbances_of
 from situated.analysis.summary import Summary
 from situated.analysis.sweeps import grid_lines, sweeps
 from situated.evidence.derived import matrix
-from situated.evidence.format import ARM, CLOSING, FACTS, KEY, EpisodeKey
+from situated.evidence.format import ARM, CLOSING, FACTS, FRAMES, KEY, EpisodeKey
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
@@ -125,6 +125,17 @@ def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) 
     return {"poses": poses, "stride": stride, "pushes": pushes, "fell": episode["end"] == "terminated"}
 
 
+def _frames(evidence: Evidence) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
+    found: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    for name in evidence.parts.get(CLOSING, {}).get("files", ()):
+        for row in evidence.read(name, list(FRAMES)).iter_rows(named=True) if name.startswith("probes/") else ():
+            pictures = {side: base64.b64encode(row[side]).decode() for side in ("rendered", "observed")}
+            found.setdefault(tuple(map(row.get, KEY)), []).append(
+                {"step": row["step"], "shape": row["shape"], **pictures}
+            )
+    return found
+
+
 def _judged(evidence: Evidence) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
     rule, world = rule_of(evidence), evidence.world
@@ -175,10 +186,12 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     arrays |= {name: steps[name].fill_null(np.nan).to_numpy()[:, None] for name in ("score", "error")}
     arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
     edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
+    frames = _frames(evidence)
     episodes = [
         {key: episode[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
         | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
         | {"disturbances": list(_disturbances(evidence.declared_arms[episode["arm"]], episode))}
+        | {"frames": frames.get(tuple(map(episode.get, KEY)), [])}
         | _traces(arrays, slice(edges[row], edges[row + 1]))
         | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.skeleton else {})
         for row, episode in enumerate(chosen.iter_rows(named=True))

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.jit import kernel
+from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
 from situated.scoring.metrics.base import Foresight, Metric
 from situated.scoring.metrics.steps import Reader, Steps
@@ -26,7 +26,7 @@ class StepsWithin(Metric):
         return {"steps_within": state["run"][ended]}
 
 
-@kernel
+@plain_kernel
 def _count(run: Ints, errors: Floats, tolerance: float, live: Mask) -> None:
     for error in errors:
         for lane in range(len(run)):

@@ -1,6 +1,8 @@
 """Gymnasium's own environments, stepped lane by lane from a bounded pool."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -11,11 +13,12 @@ from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
-from situated.worlds.abilities import Pushable, Renderable, Tunable
+from situated.worlds.abilities import Footprint, Pushable, Renderable, Tunable, Weighable
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.known import known
 from situated.worlds.gymnasium.making import lift_time_limits, make, reset
 from situated.worlds.gymnasium.physics import AttributeTuning, check_range, is_known, is_read, parameters_of
+from situated.worlds.gymnasium.rows import Rows
 from situated.worlds.gymnasium.spaces import idle_action
 from situated.worlds.gymnasium.spec import GOAL_KEY, describe_environment
 from situated.worlds.gymnasium.state import Reader, feels, find_reader, kept_state, set_state
@@ -25,7 +28,13 @@ from situated.worlds.tuning import Tuning
 _FLOATS = frozenset([float, np.float32, np.float64])
 
 
-class Environments(Simulator, Tunable, Pushable, Renderable):
+def _resident_bytes() -> int:
+    import psutil
+
+    return int(psutil.Process().memory_info().rss)
+
+
+class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
     def __init__(
         self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
     ) -> None:
@@ -40,6 +49,8 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
         self._state_is_known, self._is_classic = self.spec.state is not self.spec.reading, is_known(env)
         self._single_use = known(env).single_use and name is not None  # only an id is sure to make a new one
         self._reader: Reader | None = None
+        self._inners: dict[int, Any] = {}
+        """Each running environment's `unwrapped`, which is slow to ask for on every step."""
         self._felt: set[str] = set()
         self._tunings: dict[int, Tuning] = {}
 
@@ -85,7 +96,9 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
                 if lane not in self._pool:
                     self._pool[lane], self._task_of[lane] = self.another(task), task
                 self._untune(lane)
-                self._keep(self._pool[lane], self._reset(self._pool[lane], seed), rows, lane)
+                reading = self._reset(env := self._pool[lane], seed)
+                self._inners[id(env)] = env.unwrapped
+                self._keep(env, reading, rows, lane)
             except user_faults() as error:
                 self._fail(lanes, lane, "reset", error)
         return rows.as_state(self._goal_channels)
@@ -101,20 +114,25 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
         return env.step(action)
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
-        reward, terminated, truncated = [0.0] * len(lanes), [False] * len(lanes), [False] * len(lanes)
-        actions, infos = self.spec.command.as_rows(drive.applied), {}
-
-        def advance(env: Any, lane: int) -> Any:
-            if len(result := self._step(env, actions[lane], world, drive, lane, lanes.step)) != 5:
-                raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
-            reading, earned, has_ended, is_cut, info = result
-            terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
-            reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
-            infos[lane] = dict(info)
-            return reading
-
-        self._each(world, moving, lanes, "step", advance)
-        return Transition(np.array(reward, np.float64), np.array(terminated), np.array(truncated), infos)
+        count, places = len(moving), lanes.index.tolist()
+        reward, terminated, truncated = [0.0] * count, [False] * count, [False] * count
+        actions, infos, rows = self.spec.command.as_rows(drive.applied), {}, Rows(world["state"], world["reading"])
+        pool, advance, keep = self._pool, self._step, self._keep
+        for lane in moving.nonzero()[0].tolist():
+            env = pool[places[lane]]
+            try:
+                if len(result := advance(env, actions[lane], world, drive, lane, lanes.step)) != 5:
+                    raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
+                reading, earned, has_ended, is_cut, info = result
+                if has_ended or is_cut:
+                    terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
+                reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
+                infos[lane] = {**info} if type(info) is dict else dict(info)
+                keep(env, reading, rows, lane)
+            except user_faults() as error:
+                self._fail(lanes, lane, "step", error)
+        world.update(rows.as_state(self._goal_channels))
+        return Transition(np.array(reward), np.array(terminated), np.array(truncated), infos)
 
     def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
         """Keep the reading that `change` gives for each chosen lane's environment, and the state that it leaves."""
@@ -129,7 +147,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
 
     def _true_state(self, env: Any) -> Floats | tuple[float, ...] | None:
         """It need not be a copy."""
-        inner = env.unwrapped
+        inner = self._inners[id(env)]
         state: Any = getattr(inner, "state", None)
         if (form := type(state)) is np.ndarray:
             is_plain = state.ndim == 1 and state.dtype.kind == "f"
@@ -137,7 +155,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
             is_plain = form is tuple and _FLOATS.issuperset(map(type, state))
         return state if is_plain else kept_state(inner)
 
-    def _keep(self, env: Any, reading: Any, rows: "Rows", lane: int) -> None:
+    def _keep(self, env: Any, reading: Any, rows: Rows, lane: int) -> None:
         self.spec.reading.write_row(reading, rows.reading, lane)
         if not self._state_is_known:
             rows.state[lane] = rows.reading[lane]
@@ -160,7 +178,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
             with ignoring_user_faults():
                 self._untune(place)
                 self._pool[place].close()
-            del self._pool[place]
+            self._inners.pop(id(self._pool.pop(place)), None)
 
     def check_parameter(self, name: str, value: float) -> None:
         if self._is_classic:
@@ -234,20 +252,33 @@ class Environments(Simulator, Tunable, Pushable, Renderable):
 
         self._each(world, pushed, lanes, "push", pushed_reading)
 
+    def footprint(self) -> Footprint:
+        """The first has paid for the imports. A small figure may be the allocator's whim, so it is taken twice."""
+        reset(self._trial_env, self._working_seed)
+        found: list[Footprint] = []
+        for place in (1, 2):
+            if place not in self._pool and (not found or 2**17 < found[0].bytes < 2**24):
+                before = _resident_bytes()
+                self._pool[place], self._task_of[place] = self.another(), 0
+                reset(self._pool[place], self._working_seed)
+                started = time.perf_counter()
+                self._pool[place].step(idle_action(self.spec.command))
+                found.append(Footprint(_resident_bytes() - before, time.perf_counter() - started))
+        if (least := min(found)).bytes > 2**24:
+            self._discard(1)
+        return least
+
+    @contextmanager
+    def untuned(self) -> Iterator[None]:
+        """Within it, the environments have their own parameters."""
+        with ExitStack() as stack:
+            for tuning in self._tunings.values():
+                stack.enter_context(tuning.lifted())
+            yield
+
     def render(self) -> Any:
         return self._pool[0].render()
 
     def close(self) -> None:
         for place in list(self._pool):
             self._discard(place)
-
-
-class Rows:
-    """A copy of the state and reading with one row per lane, to be filled in lane by lane."""
-
-    def __init__(self, state: Floats, reading: Floats) -> None:
-        self.state, self.reading = state.T.copy(), reading.T.copy()
-
-    def as_state(self, goal_channels: list[int]) -> State:
-        world = {"state": self.state.T.copy(), "reading": self.reading.T.copy()}
-        return world | {"goal": world["reading"][goal_channels]} if goal_channels else world

@@ -13,11 +13,12 @@ from situated.core.errors import InputError
 from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, user_faults
 from situated.worlds.gymnasium.known import wrappers
+from situated.worlds.gymnasium.vector_apis import vector_kind
 
 
 def make(factory: Callable[[], Any]) -> Any:
     env = factory()
-    if not isinstance(env, gymnasium.Env):
+    if not isinstance(env, gymnasium.Env) and not vector_kind(env):
         raise TypeError(f"{type(env).__name__} is not a gymnasium.Env (old gym environments need shimmy)")
     return env
 
@@ -33,6 +34,8 @@ def make_first(factory: Callable[[], Any]) -> Any:
         elif isinstance(error, gymnasium.error.UnregisteredEnv):
             remedy = 'If a module of yours registers it, write id = "module:Name-v0"'
         raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error
+    if vector_kind(env):
+        return env
     parameters = inspect.signature(env.unwrapped.reset).parameters
     if "seed" not in parameters and not any(
         parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
@@ -73,7 +76,7 @@ def lift_time_limits(env: Any, horizon: int | None, counts: Sequence[float]) -> 
 
 def drawing(env: Any) -> Any:
     """The environment, set to draw itself into arrays."""
-    if "rgb_array" not in env.metadata.get("render_modes", ()):
+    if vector_kind(env) or "rgb_array" not in env.metadata.get("render_modes", ()):
         raise InputError('it cannot draw itself. That needs "rgb_array" among its metadata\'s render_modes')
     env.unwrapped.render_mode = "rgb_array"
     return env

@@ -16,10 +16,11 @@ from situated.core.signals import Misshapen, Signal, vector
 from situated.usercode.faults import describe, ignoring_user_faults, user_faults
 from situated.worlds.abilities import Forceable, SplitsSteps, Splitting
 from situated.worlds.base import Drive, Setting, Transition
-from situated.worlds.gymnasium.envs import Environments, Rows
+from situated.worlds.gymnasium.envs import Environments
 from situated.worlds.gymnasium.mujoco_data import data_at
 from situated.worlds.gymnasium.mujoco_substeps import Splitter
 from situated.worlds.gymnasium.physics import AttributeTuning, check_range
+from situated.worlds.gymnasium.rows import Rows
 from situated.worlds.gymnasium.spaces import idle_action
 from situated.worlds.gymnasium.state import Reader, is_mujoco
 from situated.worlds.gymnasium.trial import Trial
@@ -187,3 +188,7 @@ class _Both(Tuning):
     def undo(self) -> None:
         self._attributes.undo()
         self._model.undo()
+
+    def redo(self) -> None:
+        self._attributes.redo()
+        self._model.redo()

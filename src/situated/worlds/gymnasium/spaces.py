@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium import spaces
 
 from situated.core.errors import InputError
-from situated.core.signals import Leaf, Signal, Structure
+from situated.core.signals import Signal
+from situated.core.structure import Leaf, Structure
 
 
 def signal_of(space: Any, names: tuple[str, ...] = (), samples: Sequence[Any] = ()) -> Signal:

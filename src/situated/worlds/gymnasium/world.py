@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from situated.core.component import Entry, Period
-from situated.core.errors import located
+from situated.core.errors import InputError, located
 from situated.core.text import spell
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, Task, World
@@ -34,7 +34,7 @@ class Gymnasium(World):
     id: str | None = None
     """A registered id, such as "CartPole-v1"."""
     entry: Entry | None = None
-    """A factory or an Env class."""
+    """A factory or an Env class. It may give Gymnasium's `VectorEnv` or Stable-Baselines3's `VecEnv`."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     dt: Period | None = None
     """The seconds that one `step()` lasts. Default: as measured, or failing that as the environment says."""
@@ -51,6 +51,8 @@ class Gymnasium(World):
 
     def open(self, setting: Setting) -> Simulator:
         from situated.worlds.gymnasium.making import make_first
+        from situated.worlds.gymnasium.vector import VectorEnvironments
+        from situated.worlds.gymnasium.vector_apis import vector_kind
         from situated.worlds.ports.choosing import port_of
 
         tasks = {name: task for name, task in setting.tasks.items() if isinstance(task, GymnasiumTask)}
@@ -59,7 +61,14 @@ class Gymnasium(World):
         for name, task in [("", GymnasiumTask())] if are_made_alike else tasks.items():
             with located(name and f"tasks.{name}"):
                 factory = self._factory(setting, task)
-                worlds.append(environments_of(make_first(factory), factory, self.id, setting, self.dt))
+                if kind := vector_kind(first := make_first(factory)):
+                    if tasks:
+                        first.close()
+                        raise InputError("a vector environment takes no [tasks]. Give each task a study of its own.")
+                    vector = VectorEnvironments(kind(first), factory, setting, self.dt)
+                    vector.spec = replace(vector.spec, deterministic=self.deterministic)
+                    return vector
+                worlds.append(environments_of(first, factory, self.id, setting, self.dt))
                 if len(worlds) > 1:
                     worlds[0].add_task(worlds[-1])
         own, prompts = worlds[0], tuple(task.prompt for task in tasks.values())

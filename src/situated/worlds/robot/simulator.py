@@ -15,8 +15,9 @@ from situated.core.errors import InputError, located
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.core.rotations import in_base_axes
-from situated.core.signals import Leaf, Signal, vector
+from situated.core.signals import Signal, vector
 from situated.core.spec import WorldSpec
+from situated.core.structure import Leaf
 from situated.core.text import counted
 from situated.worlds.abilities import AtRest, Jointed, Renderable, Scheduled
 from situated.worlds.base import Drive, Setting, Transition

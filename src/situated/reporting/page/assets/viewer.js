@@ -195,7 +195,17 @@
     offerAsSvg(column);
     return column;
   });
-  const lack = make("p", { className: "note" });
+  const lack = make("p", { className: "note" }), film = make("div", { className: "film" });
+
+  function picture(frame, side) {
+    const [height, width, colours] = frame.shape, bytes = atob(frame[side]), image = new ImageData(width, height);
+    for (let place = 0; place < 4 * width * height; place += 1) {
+      image.data[place] = place % 4 === 3 ? 255 : bytes.charCodeAt((place >> 2) * colours + (place % 4) % colours);
+    }
+    const canvas = make("canvas", { width, height, ariaLabel: `step ${frame.step}, as ${side}` });
+    canvas.getContext("2d").putImageData(image, 0, 0);
+    return make("div", {}, canvas, make("span", { className: "note" }, `${side}, step ${frame.step}`));
+  }
 
   function show() {
     const arms = armsOf(current.controller), own = episodesOf(current.controller, current.arm);
@@ -212,6 +222,7 @@
     const steps = Math.min(Math.max(...shown.map((each) => each.steps)), Math.ceil(1.25 * current.steps) + 8);
     columns[1].hidden = shown.length < 2;
     if (player) player.show(shown);
+    film.replaceChildren(...(current.frames.length ? ["rendered", "observed"] : []).map((side) => make("div", {}, ...current.frames.map((frame) => picture(frame, side)))));
     shown.forEach((episode, place) => {
       const [heading, words, plot] = ["span", "p", ".plot"].map((part) => columns[place].querySelector(part));
       const figures = [["final error", episode.final_error], ["return", episode.return]].filter(([, value]) => value !== null);
@@ -232,6 +243,7 @@
       labelled("arm", picks.arm), labelled("episode, worst first", picks.episode), ...wide.map((name) => labelled(name, picks[name]))),
     make("div", { className: "controls" }, ...sliders.map((each) => each.element)),
     ...(player ? [make("div", { className: "controls player" }, ...player.controls)] : []),
+    film,
     make("div", { className: "figures" }, ...columns),
     lack,
   );

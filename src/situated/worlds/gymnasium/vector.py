@@ -1,0 +1,172 @@
+"""A vector environment as a world. Each episode is its row's first after a reset, and what follows is ignored."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from situated.core.arrays import Floats, Mask, State
+from situated.core.errors import InputError
+from situated.core.keyed import stream_keys
+from situated.core.lanes import BatchFault, Lanes
+from situated.core.signals import Signal
+from situated.core.spec import WorldSpec
+from situated.core.times import Clock
+from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
+from situated.worlds.base import Drive, Setting, Simulator, Transition
+from situated.worlds.gymnasium.known import known
+from situated.worlds.gymnasium.making import lift_time_limits, own_horizon
+from situated.worlds.gymnasium.period import Period, step_period
+from situated.worlds.gymnasium.spaces import signal_of
+from situated.worlds.gymnasium.spec import GOAL_KEY
+from situated.worlds.gymnasium.trial import try_environment
+from situated.worlds.gymnasium.vector_apis import Vector
+
+_TRIAL_STEPS = 5
+_UNSEEDED = (
+    "The vector environment's rows cannot be seeded one by one. So arms are not paired, and episodes cannot be run "
+    "again."
+)
+_REPEATS = (
+    " It takes no seed in reset() at all. If it is made with a fixed one, a resumed run, each worker and each round of "
+    "a search count the same episodes again, so have its factory draw a new seed each time."
+)
+
+
+class VectorEnvironments(Simulator):
+    def __init__(self, first: Vector, factory: Callable[[], Any], setting: Setting, dt: float | None) -> None:
+        self._vector: Vector | None = first
+        self._kind, self._factory, self._size, self._reads_info = type(first), factory, first.size, setting.reads_info
+        self._horizon: int | None = None
+        self._limit_counts: Sequence[float] = ()
+        try:
+            self._describe(first, setting, dt)
+        except user_faults() as error:
+            self.close()
+            if isinstance(error, InputError):
+                raise
+            raise InputError(f"a trial of the vector environment raised {describe(error)}. Mend it.") from error
+
+    def _describe(self, vector: Vector, setting: Setting, declared: float | None) -> None:
+        period, facts = Period(declared, "a vector environment does not show it"), None
+        horizon = getattr(getattr(vector.env, "spec", None), "max_episode_steps", None)
+        if singles := vector.singles:
+            trial, facts = try_environment(singles[0], setting.seeds), known(singles[0])
+            period, self._limit_counts = step_period(singles[0], trial, declared), trial.limit_counts
+            horizon = own_horizon(singles[0], trial.limit_counts)
+        clock = Clock(
+            period.seconds, f"{period.doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead"
+        )
+        self._horizon = setting.horizon(clock)
+        if not (horizon := self._horizon or horizon):
+            raise InputError("this vector environment shows no time limit. Add horizon = N at the top of the study.")
+        self._lift(vector)
+        self._reading = signal_of(vector.spaces[0], facts.reading if facts else (), [deepcopy(vector.reset(None))])
+        self._command = signal_of(vector.spaces[1])
+        self._idle = np.clip(0.0, self._command.low, self._command.high)[:, None].repeat(self._size, axis=1)
+        self._seeds_rows, self._takes_a_seed = self._try_seeds(vector)
+        warnings = [period.doubt] if singles and period.doubt and period.seconds else []
+        warnings += [] if self._seeds_rows else [_UNSEEDED + ("" if self._takes_a_seed else _REPEATS)]
+        parts = self._reading.structure if isinstance(self._reading.structure, dict) else {}
+        self._goal_channels = list(self._reading.select([GOAL_KEY])) if GOAL_KEY in parts else []
+        name = getattr(getattr(vector.env, "spec", None), "id", None) or type(vector.env).__name__
+        self.spec = WorldSpec(
+            self._reading, self._reading, self._command, horizon,
+            f"{name}: {setting.family()}, each episode a row's first after a reset; the state is the clean reading",
+            dt=period.seconds, why_no_dt=clock.why_no_dt, goal=Signal(parts[GOAL_KEY]) if GOAL_KEY in parts else None,
+            seeded=True, ignores_seeds=not self._seeds_rows, has_rewards=True, runs_user_code=True,
+            never_terminates=bool(facts and facts.never_terminates), most_lanes=self._size, reads_state=True,
+            implementation=f"a vector environment of {self._size} rows, with Gymnasium {gymnasium.__version__}",
+            warnings=tuple(warnings),
+        )  # fmt: skip
+
+    def _lift(self, vector: Vector) -> None:
+        for single in vector.singles:
+            lift_time_limits(single, self._horizon, self._limit_counts)
+
+    def _rows(self, readings: Any) -> Floats:
+        self._reading.write(readings, rows := np.empty((self._size, self._reading.width)))
+        return rows
+
+    def _trace(self, vector: Vector, seeds: Sequence[int] | int) -> Floats:
+        """For each row, its readings over a few idle steps, as far as its first episode goes."""
+        trace, ended = [self._rows(vector.reset(seeds))], np.zeros((self._size, 1), np.bool_)
+        for _ in range(_TRIAL_STEPS):
+            stepped = vector.step(self._command.as_batch(self._idle))
+            ended = ended | (stepped.terminated | stepped.truncated)[:, None]
+            trace.append(np.where(ended, 0.0, self._rows(stepped.readings)))
+        return np.hstack(trace)
+
+    def _try_seeds(self, vector: Vector) -> tuple[bool, bool]:
+        """Whether a row's episode follows its own seed to another row, and whether one seed settles them all."""
+        seeds = list(range(3, 3 + 7 * self._size, 7))
+        with suppress(Exception):
+            first, moved = (self._trace(vector, own) for own in (seeds, [*seeds[1:], seeds[0]]))
+            if np.array_equal(np.roll(first, -1, axis=0), moved, equal_nan=True):
+                return True, True
+        with suppress(Exception):
+            return False, np.array_equal(self._trace(vector, 3), self._trace(vector, 3), equal_nan=True)
+        return False, False
+
+    def _state(self, rows: Floats) -> State:
+        reading = rows.T.copy()
+        return {"state": reading} | ({"goal": reading[self._goal_channels]} if self._goal_channels else {})
+
+    def _fail(self, lanes: Lanes, call: str, error: BaseException) -> None:
+        """One row's fault stops them all, so it is looked for in smaller batches where those would repeat it."""
+        self._discard()
+        if self._seeds_rows and self._count > 1:
+            raise BatchFault from error
+        for lane in range(len(lanes)):
+            lanes.fail(lane, fault(f"the environment's {call}", error))
+
+    def start(self, lanes: Lanes) -> State:
+        self._count, seeds = len(lanes), np.resize(lanes.seeds, self._size).tolist()
+        for_all = int(stream_keys("a vector's rows", lanes.seeds[:1], lanes.tasks[:1])[0] >> np.uint64(33))
+        try:
+            if self._vector is None:
+                self._vector = self._kind(self._factory())
+                self._lift(self._vector)
+            readings = self._vector.reset(seeds if self._seeds_rows else for_all if self._takes_a_seed else None)
+            return self._state(self._rows(readings)[: len(lanes)])
+        except user_faults() as error:
+            self._fail(lanes, "reset", error)
+            return self._state(np.zeros((len(lanes), self._reading.width)))
+
+    def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
+        if not self._goal_channels:
+            return world["state"]
+        reading = world["state"].copy()
+        reading[self._goal_channels] = goal
+        return reading
+
+    def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
+        own, actions = lanes.index, self._idle.copy()
+        actions[:, own[moving]] = drive.applied[:, moving]
+        try:
+            assert self._vector
+            stepped = self._vector.step(self._command.as_batch(actions))
+            rows = self._rows(stepped.readings)
+            terminated, truncated = stepped.terminated[own] & moving, stepped.truncated[own] & moving
+            for row in own[terminated | truncated].tolist():
+                if (last := stepped.last_reading(row)) is not None:
+                    self._reading.write(last, rows[row])
+            asked = moving.nonzero()[0].tolist() if self._reads_info else []
+            infos = {lane: stepped.info(int(own[lane])) for lane in asked}
+        except user_faults() as error:
+            self._fail(lanes, "step", error)
+            return Transition(np.zeros(len(own)), moving & False, moving & False, {})
+        world.update(self._state(np.where(moving[:, None], rows[own], world["state"].T)))
+        return Transition(np.where(moving, stepped.rewards[own], 0.0), terminated, truncated, infos)
+
+    def _discard(self) -> None:
+        vector, self._vector = self._vector, None
+        with ignoring_user_faults():
+            if vector:
+                vector.env.close()
+
+    def close(self) -> None:
+        self._discard()

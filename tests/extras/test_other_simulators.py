@@ -1,0 +1,59 @@
+"""Stable-Baselines3's vectors, envpool, torch tensors, and a policy that balances a pole by its pixels."""
+
+from functools import partial
+
+import envpool
+import gymnasium
+import numpy as np
+import pytest
+import torch
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+from support import assert_as_single, cartpole, mentions, pixel_study
+
+import situated
+
+POLE = partial(gymnasium.make, "CartPole-v1")
+
+
+@pytest.mark.parametrize("kind", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")])
+def test_a_vec_env(kind):
+    assert_as_single(lambda: VecMonitor(kind([POLE] * 3)))
+
+
+class OnTensors(gymnasium.vector.VectorWrapper):
+    def reset(self, **arguments):
+        readings, info = self.env.reset(**arguments)
+        return torch.as_tensor(readings), info
+
+    def step(self, actions):
+        *arrays, info = self.env.step(actions.numpy())
+        return *map(torch.as_tensor, arrays), info
+
+
+def test_tensors_come_and_go():
+    assert_as_single(lambda: OnTensors(gymnasium.vector.SyncVectorEnv([POLE] * 3)))
+
+
+def test_envpool():
+    world = partial(envpool.make, "CartPole-v1", env_type="gymnasium", num_envs=16, num_threads=1)
+    result = cartpole(world=world, seeds=64, horizon=200, arms={"late": {"sensor.delay.steps": 9}})
+    assert result.arms["autonomous"].to_list() == [64, 0] and result.steps().filter(step=0)["state"].n_unique() >= 64
+    assert mentions(result, "not paired") != (result.compare("reference", "late")["paired"])
+
+
+def test_each_worker_of_a_vec_env_draws_its_own_stack():
+    vector = SubprocVecEnv(
+        [lambda: situated.wrap(POLE(), {"body.scale.length": {"uniform": [0.5, 2]}})] * 2, "forkserver"
+    )
+    vector.seed(0)
+    vector.reset()
+    drawn = [info["drawn"]["body.scale.length"] for info in vector.reset_infos]
+    assert [env.length for env in vector.get_attr("unwrapped")] == [0.5 * own for own in drawn] and len(set(drawn)) == 2
+    assert vector.step(np.zeros(2, int))[1].tolist() == [1, 1]
+    vector.close()
+
+
+def test_camera_faults_reach_a_policy_that_uses_its_pixels():
+    faults = {"sensor.brightness.factor": 0.2, "sensor.blur.sigma": 12, "sensor.occlude.share": 0.8}
+    arms = {path: {path: value} for path, value in faults.items()} | {"knocked": {"sensor.shift.pixels": 3}}
+    assert situated.run(pixel_study(arms=arms)).arms["autonomous"].to_list() == [2, 0, 0, 0, 2]

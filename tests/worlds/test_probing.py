@@ -1,0 +1,67 @@
+"""What a trial of an environment finds: readings that no sensor gives, and how many environments fit in memory."""
+
+import weakref
+
+import gymnasium
+import numpy as np
+import pytest
+from support import Clock, channel, clock, mentions
+
+import situated
+from situated.engine.plan.probing import lanes_for
+from situated.worlds.abilities import Footprint
+
+LATE = {"sensor.delay.steps": 2}
+
+
+class Echo(Clock):
+    def step(self, action):
+        self.now[:2] = self.now[0] + 1, 0.25 * action[0]
+        return self.now, 1.0, False, False, {}
+
+
+def test_an_echo_of_the_command_is_warned_of_until_it_is_spared():
+    plain, spared = (
+        clock(world={"kind": "gymnasium", "entry": Echo} | keys, stack=LATE) for keys in ({}, {"not_sensors": [1]})
+    )
+    assert mentions(plain, "channels [1]", "not_sensors") and not mentions(spared, "not_sensors")
+    assert not mentions(clock(stack=LATE), "not_sensors") and not mentions(clock(world=Echo), "not_sensors")
+    assert [channel(spared.steps(), "observed", index)[-1] for index in (0, 1)] == [3, 0.25 * 5]
+
+
+def test_wrap_spares_them_too():
+    env = situated.wrap(Echo(), LATE, not_sensors=[1])
+    env.reset()
+    assert env.step([8.0])[0].tolist() == [0, 2, 200]
+
+
+@pytest.mark.parametrize(
+    ("spared", "stack", "words"),
+    [
+        ([0, 1, 2], {}, "no channel to a sensor"),
+        ([7], {}, "no channel 7"),
+        ([1], {"sensor.bias": {"offset": 1, "channels": [1]}}, "not_sensors"),
+    ],
+)
+def test_what_contradicts_not_sensors_is_refused(spared, stack, words):
+    with pytest.raises(situated.InputError, match=words):
+        clock(world={"kind": "gymnasium", "entry": Echo, "not_sensors": spared}, stack=stack)
+
+
+@pytest.mark.parametrize(
+    ("megabytes", "seconds", "lanes"), [(0.1, 1e-5, 512), (4, 1e-5, 32), (4, 0.1, 8), (74, 1e-3, 1), (900, 1, 1)]
+)
+def test_memory_is_spent_on_lanes_while_it_buys_speed(megabytes, seconds, lanes):
+    assert lanes_for(Footprint(int(megabytes * 2**20), seconds)) == lanes
+
+
+def test_few_heavy_environments_live_at_once():
+    alive, counts = weakref.WeakSet(), []
+
+    def heavy():
+        alive.add(env := gymnasium.wrappers.TimeLimit(Clock(), 9))
+        env.meshes, env.close = np.ones(74 * 2**17), lambda: alive.discard(env) or delattr(env, "meshes")
+        counts.append(len(alive))
+        return env
+
+    assert clock(world=heavy, seeds=32).arms["autonomous"].item() == 32 and max(counts) == 2
