@@ -12,6 +12,7 @@ BIN := .venv/bin
 
 demo: .venv/.demo
 	$(BIN)/situated demo
+	$(BIN)/situated scan quadruped -o runs/demo/scan --overwrite
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n $(JOBS) --ignore tests/extras -m "not slow"

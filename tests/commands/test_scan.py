@@ -114,7 +114,7 @@ def test_a_fault_that_does_nothing_is_not_called_robustness():
     idle = {"path": "sensor.bias.offset", "from": 0, "to": 5, "with": {"start": 1000}}
     found = situated.scan(exact(scan={"idle": idle}), only=["idle"])
     assert (found["faults"]["idle"]["last_pass"], found["weakest"], found["budget"]) == (None, [], None)
-    assert "No effect: idle" in str(found)
+    assert "no effect: idle" in str(found)
 
 
 def test_a_failing_baseline_stops_at_once(cli):
@@ -210,3 +210,16 @@ def test_a_budget_is_seldom_false():
             or 0
         )
     assert np.mean([rate(share) < 0.95 for share in shares]) <= 0.05 and np.median(shares) > 0.45
+
+
+def test_a_band_of_failures_inside_the_margin_is_found():
+    """The first looks, at 2 and 3, both pass."""
+
+    def notch(x, level):
+        return x * (not 2.2 < level < 2.8 and level < 3.9)
+
+    stage = {"kind": "python", "entry": notch, "level": 0}
+    fault = {"path": "actuator.notch.level", "from": 0, "to": 8}
+    study = tracker_study(stack={"actuator.notch": stage, "sensor.noise.std": 0.001}, scan={"notch": fault})
+    found = situated.scan(study, only=["notch"])["faults"]["notch"]
+    assert 1.8 < found["last_pass"] <= 2.2 < found["first_fail"] < 2.8 and 3 in found["islands"]

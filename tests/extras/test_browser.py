@@ -10,9 +10,10 @@ import mujoco
 import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
+from rigs import servo_log
 from robots import arm as robot_arm
 from robots import quadruped
-from support import tracker, tracker_study
+from support import pixel_study, plant, plant_study, tracker, tracker_study
 
 import situated
 
@@ -53,6 +54,15 @@ def drawn(page, name, column=0):
     return next(trace for trace in traces if trace.get("name") == name)
 
 
+def choose(page, arm):
+    options = page.locator("#viewer [name=arm] option").all_text_contents()
+    page.select_option("#viewer [name=arm]", index=[option.partition(" (")[0] for option in options].index(arm))
+
+
+def listed(page):
+    return page.locator("#viewer ul").first.inner_text()
+
+
 def figure(page, title):
     return page.locator("figure", has=page.locator("figcaption", has_text=title))
 
@@ -60,11 +70,16 @@ def figure(page, title):
 def test_the_numbers_are_those_of_show(opened, cli):
     cli("run", "tracker-thresholds", "--set", "seeds=300", "-o", "out")
     arms, page = cli("show", "out", "--json").json["arms"], opened("out/report.html")
-    header, *rows = (row.split("\t") for row in page.locator("#outcomes table").first.locator("tr").all_inner_texts())
+    header, *rows = (
+        row.locator("td, th").all_inner_texts() for row in page.locator("#outcomes table").first.locator("tr").all()
+    )
     assert len(rows) == len(arms) and len({arm["autonomous"] for arm in arms}) > 2
     for row, arm in zip((dict(zip(header, row, strict=True)) for row in rows), arms, strict=True):
         counts = ("autonomous", "assisted", "failure", "episodes")
-        assert [row["arm"], *(int(row[key]) for key in counts)] == [arm["arm"], *(arm[key] for key in counts)]
+        assert [row["arm"].partition("\n")[0], *(int(row[key]) for key in counts)] == [
+            arm["arm"],
+            *(arm[key] for key in counts),
+        ]
         for column, rate, interval in [
             ("autonomous rate", "autonomous_rate", "autonomous_interval"),
             ("with assisted", "success_rate", "interval"),
@@ -104,7 +119,7 @@ def test_the_viewer_and_its_slider_draw_the_recorded_steps(opened):
         )
         return seed
 
-    page.select_option("#viewer [name=arm]", label="sensor.delay.steps=3")
+    choose(page, "sensor.delay.steps=3")
     worst = result.episodes.filter(arm="sensor.delay.steps=3").sort("final_error")["seed"][-1]
     assert assert_shows("sensor.delay.steps=3") == worst
     page.select_option("#viewer [name=episode]", index=2)
@@ -118,10 +133,36 @@ def test_the_viewer_and_its_slider_draw_the_recorded_steps(opened):
 def test_alarms_interventions_and_the_push_are_marked_at_their_steps(opened):
     result = situated.run("tracker")
     page, steps = opened(situated.report(result, "page.html")), result.steps("pushed")
-    page.select_option("#viewer [name=arm]", label="pushed")
-    assert drawn(page, "alarm")["x"] == steps.filter("alarm")["step"].to_list() != []
-    assert drawn(page, "intervention")["x"] == steps.filter("intervened")["step"].to_list()
-    assert drawn(page, "disturbance")["x"] == [3]
+    choose(page, "pushed")
+    for name, flag in {"alarm": "alarm", "intervention": "intervened"}.items():
+        flagged = steps.filter(flag)["step"].to_list()
+        assert drawn(page, name)["x"] == [step for step in flagged if step - 1 not in flagged] != []
+    assert drawn(page, "disturbance")["x"] == [3] and "Step 3: It was disturbed by a jolt of 2." in listed(page)
+    choose(page, "three-steps-late")
+    assert drawn(page, "failure")["x"] == [40] and "Step 40: The episode failed." in listed(page)
+
+
+def test_a_change_of_target_is_marked_when_the_controller_gets_it(opened):
+    page = opened(situated.report(plant({"target": {"times": [0, 0.5], "values": [1, 3]}}, seeds=1), "page.html"))
+    assert "(0.5 s): The target changed to 3." in listed(page)
+
+
+def test_no_line_crosses_a_gap_in_a_log(opened, write):
+    write("t.csv", "tick,x,help\n0,1,no\n1,0.5,\n4,0,no\n")
+    keys = {"step": "tick", "state": ["x"], "target": [0], "intervened": "help"}
+    page = opened(situated.report(situated.score("t.csv", {"log": keys, "success": {"kind": "final"}}), "page.html"))
+    assert (drawn(page, "true state")["x"], drawn(page, "true state")["y"]) == ([0, 1, None, 4], [1, 0.5, None, 0])
+    assert "Steps 1 to 4: The log lacks 2 rows" in listed(page) and "whether anyone intervened" in listed(page)
+    assert "rows are missing" in page.locator("#viewer figure p").first.inner_text()
+
+
+def test_frames_are_shown_as_rendered_and_as_observed(opened):
+    page = opened(
+        situated.report(situated.run(pixel_study(arms={"dim": {"sensor.brightness.factor": 0.2}})), "page.html")
+    )
+    choose(page, "dim")
+    script = "canvas => canvas.getContext('2d').getImageData(0, 0, 1, 1).data[0]"
+    assert [row.locator("canvas").first.evaluate(script) for row in page.locator(".film > div").all()] == [255, 51]
 
 
 def test_names_appear_as_typed_and_a_figure_saves_as_svg(opened):
@@ -129,17 +170,31 @@ def test_names_appear_as_typed_and_a_figure_saves_as_svg(opened):
     page = opened(situated.report(tracker(name=ODD, arms=arms), "page.html"))
     assert page.title() == page.inner_text("h1") == ODD
     for place in ("#outcomes td", "#outcomes .annotation-text", "#viewer option"):
-        assert set(arms) <= set(page.locator(place).all_text_contents())
+        assert all(any(text.startswith(arm) for text in page.locator(place).all_text_contents()) for arm in arms)
     assert page.locator("b", has_text=re.compile("^x")).count() == 0
     with page.expect_download() as download:
         figure(page, "outcomes").locator("button").click()
-    assert set(arms) <= set(ElementTree.parse(download.value.path()).getroot().itertext())
+    saved = list(ElementTree.parse(download.value.path()).getroot().itertext())
+    assert set(arms) <= set(saved) and f"{ODD}: Each arm's outcomes" in saved
+    assert "share that succeeded without help" in " ".join(saved) and "An episode succeeds if" in " ".join(saved)
+
+
+def test_a_partial_runs_figures_are_marked_on_the_page_and_when_saved(opened):
+    tracker("out")
+    ledger = Path("out/ledger.jsonl")
+    ledger.write_text("".join(ledger.read_text().splitlines(keepends=True)[:-1]))
+    page = opened(situated.report("out"), width=400)
+    assert page.locator(".annotation-text", has_text="PROVISIONAL").count() == page.locator(".plot:visible").count() > 0
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 400
+    with page.expect_download() as download:
+        figure(page, "outcomes").locator("button").click()
+    assert "PROVISIONAL: this run stopped" in Path(download.value.path()).read_text()
 
 
 @pytest.mark.parametrize(
     ("command", "section", "words"),
     [
-        ("run line", "which-arms-are-the-same", "coordinated-mirror"),
+        ("run line", "what-is-the-same", "coordinated-mirror"),
         ("run tracker-gains", "rankings", "low-gain"),
         ("run cartpole-monitor --set seeds=10", "alarms", "rescued"),
         (
@@ -159,6 +214,30 @@ def test_each_commands_page_draws_and_fits_a_phone(command, section, words, open
     assert page.evaluate("() => document.documentElement.scrollWidth") == 400
 
 
+def predicted():
+    situated.transfer("nine-cells", "out", set={"sample.count": 150, "transfer": {"probes": [[-4, 2]]}})
+    return situated.predict("out", situated.run("nine-cells", set={"sample.count": 2, "sample.seed": 5}))
+
+
+def identified():
+    margin = situated.margin(plant_study(), {"actuator.delay.ms": (0, 100)}, "out")
+    return situated.identify(servo_log(0), {"log": {"time": "t", "command": "u", "state": "y"}}, against=margin)
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda: situated.run("line").compare("canonical", fail_if="worse"), "FAIL: the second is worse."),
+        (predicted, "of further episodes are expected to"),
+        (identified, "This robot's actuator delay is"),
+    ],
+)
+def test_an_answer_without_evidence_has_a_page(answer, words, opened):
+    page = opened(situated.report(answer(), "page.html"), width=400)
+    assert words in page.inner_text("#the-answer") and page.locator(".main-svg").count()
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 400
+
+
 def test_an_angles_band_lies_on_the_turn_where_it_ends_and_a_long_seed_is_exact(opened):
     rule = {"kind": "final", "channels": ["theta"], "angles": ["theta"], "target": 0, "tolerance": 4}
     spun = {"world": "Pendulum-v1", "controller": lambda reading: [2], "stack": {"body.set.g": 0}, "horizon": 60}
@@ -173,7 +252,7 @@ def test_a_robot_is_played_beside_its_reference_with_the_push_and_the_fall(opene
     result = quadruped(folder="out", horizon=80, arms={"shoved": shove})
     situated.report(result)
     page, steps = opened("out/report.html", width=390), result.episodes["steps"][1]
-    page.select_option("#viewer [name=arm]", label="shoved")
+    choose(page, "shoved")
     own, reference = page.locator("canvas.robot").all()
 
     def picture(canvas):

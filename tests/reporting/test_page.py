@@ -14,11 +14,11 @@ NOISY = {"stack": {"sensor.noise.std": 0.05}}
 
 def test_a_report_never_outlives_its_records(cli):
     assert cli("run", "tracker-settle", "--set", "seeds=5", "-o", "out").code == 0
-    assert "5 of 5 episodes" in Path("out/report.html").read_text() and situated.verify("out")
+    assert "all 5 episodes" in Path("out/report.html").read_text() and situated.verify("out")
     assert cli("run", "tracker-settle", "--set", "seeds=7", "-o", "out", "--no-report").code == 0
     assert not Path("out/report.html").exists()
     assert cli("report", "out", "--json").json == {"report": "out/report.html"}
-    assert "7 of 7 episodes" in Path("out/report.html").read_text()
+    assert "all 7 episodes" in Path("out/report.html").read_text()
 
 
 def test_a_report_is_not_written_over_the_records(cli):
@@ -55,9 +55,9 @@ def test_a_notebook_gets_tables_with_names_as_text_and_figures():
         assert all(figure.data for figure in answer.figures.values()) and answer.figures
 
 
-def answer_of(evidence):
+def answer_of(evidence, section="the-answer"):
     page = situated.report(evidence, "page.html").read_text()
-    return html.unescape(re.sub("<.*?>", "", page.partition('id="the-answer"')[2].partition("</section>")[0]))
+    return html.unescape(re.sub("<.*?>", "", page.partition(f'id="{section}"')[2].partition("</section>")[0]))
 
 
 def test_unscored_episodes_are_not_shown_as_failures():
@@ -66,8 +66,8 @@ def test_unscored_episodes_are_not_shown_as_failures():
         success={"kind": "python", "entry": lambda steps: None}, sweep={"sensor.delay.steps": [1]}, grid=grid
     )
     said, figures = answer_of(result), list(result.figures.values())
-    assert "(1 could not be scored)" in said and "6 had episodes that could not be scored" in said
-    assert "never did" not in said and "weakest" not in said
+    assert "the one episode could not be scored" in said and "could not be scored under 2 more changes" in said
+    assert "failed" not in said and "fell short" not in said
     assert (set(figures[1].data[0].y), {cell for row in figures[2].data[0].z for cell in row}) == ({None}, {None})
 
 
@@ -76,12 +76,12 @@ def test_the_answer_tells_a_grid_from_a_sweep_and_leaves_out_no_kind_of_arm():
     factors = [each / 100 for each in range(1, 46)]
     result = tracker(sweep=sweep, grid={"actuator.gain.factor": factors, "sensor.delay.steps": [0]})
     edge = max(factor for factor in factors if (1 - 0.55 * factor) ** 40 > 0.1)
-    said = answer_of(result)
+    said = answer_of(result, "as-each-fault-grows")
     assert "sensor.delay.steps: all episodes succeeded unaided at 1; none at 4." in said
     assert re.search(
         rf"In the grid, over all values of its other paths, actuator.gain.factor: .* 0.01 to {edge}\.", said
     )
-    assert "actuator.limit={min=-0.001,max=0.001}: of 1 episode, 1 failed." in said
+    assert "With commands held between -0.001 and 0.001, the one episode failed." in answer_of(result)
     curve = result.figures["Success along actuator.gain.factor, over the whole grid"].data[0]
     assert list(curve.y) == [factor > edge for factor in curve.x] and list(curve.x) == factors
 
@@ -90,7 +90,7 @@ def test_blame_names_no_culprit_where_nothing_is_lost():
     study = tracker_study(arms={"both": {"sensor.delay.steps": 4, "actuator.gain.factor": 0.3}})
     found = situated.blame(study, "both", "out")
     assert (found["rates"], found["interactions"][0]["kind"]) == ([1, 1], "offset")
-    assert "no sharing out of a loss" in answer_of(found)
+    assert "no loss to share out" in answer_of(found)
 
 
 def test_a_map_counts_what_it_could_not_judge():
@@ -98,7 +98,7 @@ def test_a_map_counts_what_it_could_not_judge():
     found = situated.margin(
         tracker_study(**NOISY, seeds=3, success={"kind": "final", "tolerance": 9}), ends, "out", points=2
     )
-    assert "of 4 pairs of values, 0 pass, 0 fail and 4 could not be judged" in answer_of(found)
+    assert "Of 4 pairs of values, 0 pass, 0 fail and 4 could not be judged" in answer_of(found)
 
 
 def test_a_report_that_cannot_be_written_does_not_cost_the_answer(cli):

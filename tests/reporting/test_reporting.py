@@ -46,9 +46,9 @@ def test_every_report_states_its_conditions_and_its_limits():
         text = words(report)
         assert max(map(len, repr(report).splitlines())) <= 80 and "\u2026" not in text
         for condition in (
-            "task family CartPole-v1",
+            "tasks CartPole-v1",
             "success rule survive",
-            "lens ",
+            "compared by ",
             "sensor.delay: first, actuator.delay: 1",
             "do not show",
         ):
@@ -76,9 +76,10 @@ def test_thousands_of_arms_are_summarised():
 
 def test_a_failure_report_says_why_how_far_and_what_was_last_seen_and_done():
     result = line(stack={"body.gain.factor": 0})
-    assert "the horizon was reached; final error 3 last observed left; last command step-left" in words(result)
+    said = "full length. Its final error was 3. The controller last observed left. Its last command was step-left."
+    assert said in words(result)
     assert result.failures.select("why", "final_error", "last_observed", "last_command").row(0) == (
-        "after 4 steps, the horizon was reached", 1, [1], [1],
+        "after 4 steps, it had run for its full length", 1, [1], [1],
     )  # fmt: skip
 
 

@@ -54,6 +54,6 @@ def conditions(
         if evidence.log
         else (
             "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "
-            "do on other tasks, under another success rule, on a stack that was not run, or on real hardware."
+            "do on other tasks, under another success rule, in a setup that was not run, or on real hardware."
         ),
     }

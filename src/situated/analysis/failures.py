@@ -20,7 +20,7 @@ FAILED = pl.col("outcome").is_in(["failure", "aborted", "error"])
 
 _WORST_FIRST = pl.Enum(["error", "aborted", "failure", "unscored", "assisted", "autonomous"])
 _ENDINGS = {
-    "horizon": "the horizon was reached",
+    "horizon": "it had run for its full length",
     "logged": "the log ended",
     "terminated": "the world terminated it",
     "arrived": "it arrived",
@@ -38,17 +38,21 @@ def _broken_limits(rule: Rule) -> Iterator[pl.Expr]:
         yield pl.when(is_broken).then(words.fill_null(f"{name} had no value"))
 
 
-def with_why(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
-    steps = pl.col("steps")
+def with_why(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    steps, dt, rule = pl.col("steps"), evidence.world.dt, rule_of(evidence)
     after = pl.format("after {} {}", steps, pl.when(steps == 1).then(pl.lit("step")).otherwise(pl.lit("steps")))
-    what = pl.coalesce("reason", pl.col("end").replace_strict(_ENDINGS, default=None, return_dtype=pl.String))
-    ending = pl.format("{}, {}", after, what)
-    return episodes.with_columns(why=pl.concat_str(ending, *_broken_limits(rule), separator="; ", ignore_nulls=True))
+    if dt and not evidence.log:
+        after = pl.format("{} ({} s)", after, (steps * dt).round_sig_figs(4))
+    endings = _ENDINGS | ({"terminated": "the robot fell"} if evidence.world.skeleton else {})
+    what = pl.coalesce("reason", pl.col("end").replace_strict(endings, default=None, return_dtype=pl.String))
+    lack = pl.when(outcome="unscored").then(pl.col("undecided").fill_null("the records lack what the rule needs"))
+    words = pl.format("{}, {}", after, what), *_broken_limits(rule), lack
+    return episodes.with_columns(why=pl.concat_str(*words, separator="; ", ignore_nulls=True))
 
 
 def failure_reports(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     rule = rule_of(evidence)
-    return with_why(episodes.filter(FAILED), rule).select(
+    return with_why(episodes.filter(FAILED), evidence).select(
         *REPORT_COLUMNS, **task_name(evidence), **metric_columns(rule)
     )
 

@@ -14,8 +14,8 @@ from situated.core.keyed import mix
 from situated.evidence.reader import Evidence
 
 LENSES = {
-    "aggregate": "as many successes",
-    "profile": "the same episodes succeed",
+    "aggregate": "the same number of successes",
+    "profile": "the same successful episodes",
     "physical": "the same true states in every episode",
     "tokens": "the same commands in every episode",
     "outcome": "the same outcome in every episode, so assisted is not autonomous",

@@ -47,7 +47,7 @@ class Disturbance(NamedTuple):
     """False if it may have zero strength, which only the world's own values could tell."""
 
 
-def _stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
+def acting_stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
     """The path, kind and keys of each stage that is not known to have zero strength."""
     for path, stage in arm["stack"].items():
         if "." in path and path != "world.kwargs":
@@ -113,12 +113,12 @@ def surely_random(evidence: Evidence, controller: str, arms: list[str]) -> list[
         name
         for name in arms
         if (is_keyed and code[name] == all_code)
-        or any(_draws(kind, stage) for _, kind, stage in _stages(evidence.declared_arms[name]))
+        or any(_draws(kind, stage) for _, kind, stage in acting_stages(evidence.declared_arms[name]))
     ]
 
 
 def disturbances_of(arm: ArmRecord) -> Iterator[Disturbance]:
-    for path, kind, stage in _stages(arm):
+    for path, kind, stage in acting_stages(arm):
         if kind == "push" or stage.get("start") is not None:
             length, stop = stage.get("duration"), stage.get("stop")
             if kind == "push" and stage.get("every"):  # from its first push to its last

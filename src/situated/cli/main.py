@@ -4,24 +4,37 @@ import atexit
 import gc
 import os
 import sys
+from itertools import chain
 from json import dumps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 import situated
 from situated.cli import logs, output, questions, runs, stored
 from situated.cli.options import Json, Overwrite
 from situated.cli.output import command, present, print_line, say
+from situated.core import invocation
 from situated.core.errors import BAD_INPUT
 from situated.core.paths import shown
 from situated.core.writing import unwritten
 from situated.reporting.streams import stdout_reserved
 
+
+class _ByJob(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for job, functions in _JOBS.items():
+            with formatter.section(job):
+                names = (function.__name__ for function in functions)
+                formatter.write_dl([(name.ljust(9), self.commands[name].get_short_help_str(66)) for name in names])
+
+
 app = typer.Typer(
-    help="Hold a controller fixed, change the stack around it, and score only what was recorded.",
+    cls=_ByJob,
+    help="Find what breaks a controller: hold it fixed, change what is around it, and score what was recorded.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
@@ -81,21 +94,16 @@ def demo(
         present(demonstrate(folder), json=json)
 
 
-for function in (
-    *(init, runs.check, questions.scan, runs.run, runs.show, stored.report, questions.compare, questions.margin),
-    *(
-        questions.blame,
-        questions.calibrate,
-        questions.transfer,
-        questions.predict,
-        logs.inspect,
-        runs.score,
-        logs.identify,
-        stored.verify,
-        stored.replay,
-    ),
-    *(stored.export, demo),
-):
+_JOBS: dict[str, list[Any]] = {
+    "Get started": [demo, init, runs.check],
+    "Find what breaks a controller": [questions.scan, runs.run, questions.margin, questions.blame],
+    "Measure a real robot from its log": [logs.inspect, runs.score, logs.identify],
+    "Gate a change, or check a result": [questions.compare, stored.verify],
+    "Judge a monitor": [questions.calibrate],
+    "Predict success on a new robot": [questions.transfer, questions.predict],
+    "Look at a result": [runs.show, stored.report, stored.replay, stored.export],
+}
+for function in chain.from_iterable(_JOBS.values()):
     app.command()(function)
 
 
@@ -106,7 +114,7 @@ def main() -> None:
     # Imports and large studies make many objects that last, and looking through them again is a fifth of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    output.owns_process = True
+    output.owns_process, invocation.words = True, ["situated", *sys.argv[1:]]
     try:
         app(prog_name="situated")
     except OSError as error:  # from the help, which is printed outside any command

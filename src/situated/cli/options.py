@@ -19,6 +19,7 @@ Everything = Annotated[bool, Option("--all", help="List everything, however long
 Workers = Annotated[int | None, Option(metavar="N", help="Worker processes. Default: as many as gain; 0 for none.")]
 Cluster = Annotated[str | None, Option(metavar="ADDRESS", help="Run the episodes on this Dask scheduler.")]
 Junit = Annotated[Path | None, Option(metavar="FILE", help="Write the requirements as JUnit XML.")]
+Page = Annotated[Path | None, Option("--report", metavar="FILE", help="Also write the answer as an HTML page.")]
 NoReport = Annotated[bool, Option("--no-report", help="Do not write report.html.")]
 Confidence = Annotated[float, Option(metavar="C", help="The confidence level.")]
 

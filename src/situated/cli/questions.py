@@ -17,6 +17,7 @@ from situated.cli.options import (
     NoReport,
     Output,
     Overwrite,
+    Page,
     Source,
     Workers,
     default_folder,
@@ -25,9 +26,11 @@ from situated.cli.options import (
 from situated.cli.output import command, present, whereabouts
 from situated.core.errors import InputError
 from situated.core.notices import warn
+from situated.core.paths import shown
+from situated.reporting.elements import Element, Paragraph
 
 if TYPE_CHECKING:
-    from situated.reporting.answer import StoredAnswer
+    from situated.reporting.answer import Charted, StoredAnswer
 
 AtLeast = Annotated[float, Option(metavar="P", help="The success rate that is required.")]
 Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes too.")]
@@ -36,6 +39,10 @@ Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes t
 def _present_stored(answer: "StoredAnswer", *, json: bool, no_report: bool, everything: bool = False) -> None:
     closing = whereabouts(answer["folder"], None if no_report else lambda: situated.report(answer))
     present(answer, json=json, everything=everything, closing=closing)
+
+
+def _written(answer: "Charted", page: Path | None) -> Element:
+    return None if page is None else Paragraph(f"Report: {shown(situated.report(answer, page))}")
 
 
 def compare(
@@ -52,6 +59,7 @@ def compare(
     replay: Annotated[bool, Option("--replay", help="Run the study's code where steps are not stored.")] = False,
     stop_early: Annotated[bool, Option("--stop-early", help="Read seeds in order, only until it is decided.")] = False,
     fail_if: Annotated[str | None, Option(metavar="worse", help="Exit with 1 if the second side is worse.")] = None,
+    page: Page = None,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
@@ -67,7 +75,7 @@ def compare(
             fail_if=fail_if,
         )  # fmt: skip
         warn(answer["warnings"])
-        present(answer, json=json, everything=everything)
+        present(answer, json=json, everything=everything, closing=_written(answer, page))
 
 
 def scan(
@@ -216,6 +224,7 @@ def predict(
     arm: Annotated[str | None, Option("--arm", metavar="ARM", help="Default: every arm of the probes.")] = None,
     controller: Controller = None,
     confidence: Confidence = 0.9,
+    page: Page = None,
     everything: Everything = False,
     json: Json = False,
 ) -> None:
@@ -223,4 +232,4 @@ def predict(
     with command(json=json):
         new = probes if study is None and not probes.is_file() else situated.score(probes, study)
         answer = situated.predict(population, new, arm=arm, controller=controller, confidence=confidence)
-        present(answer, json=json, everything=everything)
+        present(answer, json=json, everything=everything, closing=_written(answer, page))

@@ -81,13 +81,19 @@ def run(
     everything: Everything = False,
     json: Json = False,
 ) -> None:
-    """Run a study, keep the evidence and report on it."""
+    """Run a study, keep the evidence and report on it.
+
+    Given the folder of a run that was stopped, it finishes that run.
+    """
     with command(json=json):
+        from situated.evidence.folders import holds_evidence
+
         _forget(junit)
-        declared = loaded(study, changes)
+        declared = None if holds_evidence(Path(study)) else loaded(study, changes)
         result = situated.run(
-            declared,
-            output or default_folder(declared.name),
+            declared or study,
+            output or (default_folder(declared.name) if declared else None),
+            set=None if declared else assigned(changes),
             workers=workers,
             cluster=cluster,
             time_limit=time_limit,
@@ -125,7 +131,7 @@ def show(
         whole = answer = result._answer()
         if failures:
             most = None if everything or json else _FAILURES_LISTED
-            answer = Failures(failure_listing(result._evidence, controller, arm, most), result._evidence.world.signals)
+            answer = Failures(failure_listing(result._evidence, controller, arm, most), result._evidence)
         elif controller is not None:
             answer = result._answer(controller)
         if junit:

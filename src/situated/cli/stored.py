@@ -34,11 +34,12 @@ def _moved(study: str | None, changes: list[str] | None) -> "Study | None":
 def report(
     folder: Folder,
     output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Default: DIR/report.html.")] = None,
+    controller: Controller = None,
     json: Json = False,
 ) -> None:
     """Write one HTML page that works offline."""
     with command(json=json):
-        page = shown(situated.report(folder, output))
+        page = shown(situated.report(folder, output, controller=controller))
         print_line(dumps({"report": page})) if json else print_line(f"Wrote {page}")
 
 

@@ -33,7 +33,8 @@ def ask(
 ) -> A:  # fmt: skip
     """Without a folder, the evidence is thrown away and the answer names no file."""
     with scratch_folder() as scratch, running as options:
-        answer = kind(find(Rounds(Path(scratch) if folder is None else user_path(folder), options, kind.question)))
+        rounds = Rounds(Path(scratch) if folder is None else user_path(folder), options, kind.question)
+        answer = kind(find(rounds)).of(rounds.evidence, rounds.side_evidence())
     warn(answer["warnings"])
     if folder is None:
         answer.update(dict.fromkeys(answer.keys() & {"folder", "file"}))

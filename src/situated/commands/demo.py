@@ -66,7 +66,7 @@ def demonstrate(place: str | Path) -> Demonstration:
     studies = {name: result.to_dict() for name, result in results.items()}
     answer = Demonstration(reproduced=all(check["agrees"] for check in checks), checks=checks, studies=studies)
     details = {"line": _lens_table(results["line"]), "tracker": _episode_table(results["tracker"])}
-    chapters = [part for name, study in studies.items() for part in _chapter(name, study, details.get(name))]
+    chapters = [part for name, result in results.items() for part in _chapter(name, result, details.get(name))]
     answer.chapters = [*chapters, *_closing(answer, folder)]
     return answer
 
@@ -107,10 +107,11 @@ def _episode_table(tracker: Result) -> Element:
     return Table(["arm", "outcome", "steps", "final error", "last seen", "last command"], rows, left=2)
 
 
-def _chapter(name: str, answer: dict[str, Any], detail: Element) -> list[Element]:
+def _chapter(name: str, result: Result, detail: Element) -> list[Element]:
+    answer = result._answer()
     return [
         [Divider(f"situated run {name}"), Paragraph((_INTRODUCTIONS | _ROBOT)[name])],
-        *outcome_sections(answer),
+        *outcome_sections(answer, answer.changes),
         detail,
         *(Spans([Verdict("warning: ", "inconclusive"), Paragraph(warning)]) for warning in answer["warnings"]),
         stated_conditions(answer),

@@ -15,7 +15,7 @@ from situated.analysis.verdicts import requirements_of
 from situated.analysis.warnings import unanswered, warnings_of
 from situated.commands.compare.answer import Comparison
 from situated.commands.compare.sides import Source, compare_sources, names_other_evidence
-from situated.commands.run.answer import Overview
+from situated.commands.run.answer import Overview, Shown
 from situated.commands.stored import stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import user_path
@@ -24,8 +24,10 @@ from situated.evidence.format import PAGE
 from situated.evidence.ledger import sealed_page
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
+from situated.reporting.changes import Changes
 from situated.reporting.charts.drawing import as_objects
 from situated.reporting.charts.run import run_charts
+from situated.reporting.opening import provisional
 from situated.reporting.page.document import Document
 from situated.reporting.requirements import junit
 from situated.runs.rerun import Selection, steps_of
@@ -109,9 +111,11 @@ class Result:
         options: dict[str, Any] = {"margin": margin, "confidence": confidence, "tolerance": tolerance, "replay": replay}
         options |= {"stop_early": stop_early, "fail_if": fail_if}
         sources = [Source(result._evidence, result._summary, result._study) for result in (self, other)]
-        return compare_sources(
-            sources, (first, second), (controller, versus), options, lenses, against is not None
-        ).gated()
+        return (
+            compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
+            .gated()
+            .about(Changes(self._evidence.declared_arms | other._evidence.declared_arms, self._evidence.world.dt))
+        )
 
     @cached_property
     def requirements(self) -> list[dict[str, Any]]:
@@ -127,22 +131,28 @@ class Result:
         """The JSON of `situated run` and `situated show`."""
         return overview(self._evidence, self._summary, self.warnings, controller)
 
+    @cached_property
+    def _stored(self) -> StoredAnswer | None:
+        return stored_answer(self._evidence, self._summary)[0]
+
     def _answer(self, controller: str | None = None) -> Overview:
-        return Overview(self.to_dict(controller), self._evidence.world.signals)
+        if self._stored:
+            return Shown(self.to_dict(controller), self._evidence, self._stored)
+        return Overview(self.to_dict(controller), self._evidence)
 
     def _write_report(self, file: str | Path | None = None, overview: Overview | None = None) -> Path:
-        """`overview` saves making it again."""
+        """`overview` saves making it again, or has only one of the controllers."""
         path = self.folder / PAGE if file is None else self._evidence.outside(user_path(file))
-        stored, _ = stored_answer(self._evidence, self._summary)
-        page = Document(self._evidence, self._summary, overview or self.to_dict(), stored).html()
+        page = Document(self._evidence, self._summary, overview or self.to_dict(), self._stored).html()
         with drafting(path) as draft:
             draft.write_text(sealed_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
         return path
 
     @property
     def figures(self) -> dict[str, Any]:
-        """The report's figures of the arms, by title, as Plotly's objects."""
-        return as_objects(run_charts(self._evidence, self.to_dict()))
+        """The report's figures by title, as Plotly's objects: those of any stored answer, and then the arms'."""
+        charts = [*(self._stored.charts() if self._stored else ()), *run_charts(self._evidence, self.to_dict())]
+        return as_objects(charts, provisional(self._evidence))
 
     def __repr__(self) -> str:
         return repr(self._answer())

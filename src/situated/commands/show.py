@@ -6,7 +6,10 @@ from situated.commands.arguments import TEMPORARY
 from situated.commands.result import Result, as_result
 from situated.core.errors import InputError
 from situated.core.notices import warn
-from situated.reporting.answer import StoredAnswer
+from situated.core.paths import user_path
+from situated.core.writing import drafting
+from situated.evidence.folders import check_outside
+from situated.reporting.answer import Charted, StoredAnswer
 
 
 def show(evidence: Result | str | Path) -> None:
@@ -16,9 +19,18 @@ def show(evidence: Result | str | Path) -> None:
     warn(result.warnings)
 
 
-def report(evidence: Result | StoredAnswer | str | Path, file: str | Path | None = None) -> Path:
+def report(
+    evidence: Result | Charted | str | Path, file: str | Path | None = None, *, controller: str | None = None
+) -> Path:
     """Write the HTML report, by default as report.html in the evidence folder, and return its path."""
+    if isinstance(evidence, Charted) and not isinstance(evidence, StoredAnswer):
+        if file is None:
+            raise InputError('this answer has no evidence folder. Name a file, as in report(answer, "report.html").')
+        check_outside(path := user_path(file))
+        with drafting(path) as draft:
+            draft.write_text(evidence.page(), encoding="utf-8", errors="replace")
+        return path
     result = as_result(evidence)
     if file is None and result._evidence in TEMPORARY:
         raise InputError('this result has no folder of its own. Name a file, as in report(result, "report.html").')
-    return result._write_report(file)
+    return result._write_report(file, None if controller is None else result._answer(controller))

@@ -39,7 +39,7 @@ def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | 
         if not evidence.is_complete:
             raise evidence.damaged("there is a stored answer, and the run that it came from is not whole")
         (command, keys), sides = evidence.question, side_evidence(evidence)
-        answer = ANSWERS[command](keys)
+        answer = ANSWERS[command](keys).of(evidence, sides)
         claims = list(answer.claims(evidence, summary, sides))
     except InputError:
         raise

@@ -20,7 +20,7 @@ from situated.core.structure import Leaf
 from situated.core.text import brief
 
 _TRIAL_BATCHES = (257, 6, 1)
-_ROWS_AT_ONCE = 512  # so that a layer's output stays in the processor's cache
+_ROWS_AT_ONCE = 2048  # so that a layer's output stays in the processor's cache
 
 
 def _action_output(declared: int | str | None, outputs: list[str], recurrent: list[str]) -> str:
@@ -148,12 +148,13 @@ class OnnxPolicy(Policy):
         return np.ascontiguousarray(np.concatenate(pieces).reshape(x.shape[1], self._world.command.width).T, np.float64)
 
     def _of_the_live(self, x: Floats, lanes: Lanes) -> Floats:
-        """Inference costs far more than leaving out the lanes that have ended."""
+        """Inference costs more than leaving out the lanes that have ended, unless those are very few."""
         live = lanes.live.nonzero()[0]
-        if not 0 < len(live) < len(lanes):
+        if not 0 < len(live) < 0.97 * len(lanes):
             return self._together(x)
         actions = np.zeros((self._world.command.width, len(lanes)))
-        actions[:, live] = self._together(x.take(live, axis=1))
+        for channel, values in zip(actions, self._together(x.take(live, axis=1)), strict=True):
+            channel[live] = values
         return actions
 
     def start(self, lanes: Lanes) -> State:

@@ -1,5 +1,6 @@
 """The errors that users see, and the helpers that word them."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -29,6 +30,15 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from error.__cause__
 
 
+def installing(extra: str) -> str:
+    """The packages are named themselves, so that the command works however `situated` was installed."""
+    from importlib.metadata import requires
+
+    wanted = (line.partition(";") for line in requires("situated") or ())
+    packages = [package.strip() for package, _, marker in wanted if marker.replace('"', "'").endswith(f"'{extra}'")]
+    return f"Run: pip install {shlex.join(packages)} (or, in a clone, pip install '.[{extra}]')"
+
+
 @contextmanager
 def needs_extra(extra: str, *modules: str) -> Iterator[None]:
     """Turn a failure to import one of `modules` into the command that installs them."""
@@ -37,7 +47,7 @@ def needs_extra(extra: str, *modules: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in modules:
             raise
-        raise InputError(f"{error.name} is not installed. In the clone, run: pip install '.[{extra}]'") from None
+        raise InputError(f"{error.name} is not installed. {installing(extra)}.") from None
 
 
 def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED, between: str = ", ") -> str:

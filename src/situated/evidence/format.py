@@ -116,11 +116,14 @@ STEPS = pl.Schema(
     }
 )
 FRAMES = pl.Schema(
-    {**KEY, "step": pl.Int64(), "shape": pl.List(pl.Int64), "rendered": pl.Binary(), "observed": pl.Binary()}
+    {**KEY, "step": pl.Int64(), "shape": pl.List(pl.Int64), "as_rendered": pl.Binary(), "as_observed": pl.Binary()}
 )
 """The `probes` of the closing part: small pictures, as bytes by row, column and colour."""
 TIME = "time"
 """A further column of the steps of a log that has times: the seconds from the episode's first row to the step's end."""
+GAP = "gap"
+"""Another, which older logs lack: how many rows are missing inside a step, or 0 if it holds a stale value."""
+OF_A_LOG = {TIME: pl.Float64(), GAP: pl.Int64()}
 
 
 class EpisodeKey(NamedTuple):
@@ -171,7 +174,7 @@ def fill_columns(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
 
 
 def as_stored(steps: pl.DataFrame) -> pl.DataFrame:
-    return fill_columns(steps, pl.Schema({**STEPS, TIME: pl.Float64()}) if TIME in steps.columns else STEPS)
+    return fill_columns(steps, pl.Schema({**STEPS, **{name: OF_A_LOG[name] for name in OF_A_LOG if name in steps}}))
 
 
 def checksum(data: bytes) -> str:

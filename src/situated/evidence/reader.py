@@ -14,10 +14,12 @@ from situated.evidence.folders import check_outside
 from situated.evidence.format import (
     CLOSING,
     FACTS,
+    GAP,
     KEY,
     LEDGER,
     MANIFEST,
     METRIC_FACTS,
+    OF_A_LOG,
     STEPS,
     TIME,
     Block,
@@ -33,7 +35,8 @@ log = logging.getLogger("situated")
 
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
-_DTYPES = {**FACTS, **STEPS}
+_DTYPES = {**FACTS, **STEPS, **OF_A_LOG}
+_OPTIONAL = {*METRIC_FACTS, GAP}
 
 
 class Evidence(Store):
@@ -83,7 +86,7 @@ class Evidence(Store):
         self.planned = sum(self.sizes)
 
     def read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
-        data, optional = self.checked(name), {key for key in columns if key.removeprefix("twin_") in METRIC_FACTS}
+        data, optional = self.checked(name), {key for key in columns if key.removeprefix("twin_") in _OPTIONAL}
         try:
             absent = optional and optional - pl.read_parquet_schema(data).keys()
             rows = pl.read_parquet(data, columns=[key for key in columns if key not in absent])
@@ -94,7 +97,9 @@ class Evidence(Store):
         if name.startswith("episodes/") and rows.height != (count := self.parts[part_of(name)]["episodes"]):
             raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
         return (
-            rows.with_columns(pl.lit(None, FACTS[key]).alias(key) for key in absent).select(columns) if absent else rows
+            rows.with_columns(pl.lit(None, _DTYPES[key]).alias(key) for key in absent).select(columns)
+            if absent
+            else rows
         )
 
     @property
@@ -200,7 +205,7 @@ class Evidence(Store):
 
     def files(self, table: str, columns: Sequence[str], spans: Sequence[range] | None = None) -> Iterator[pl.DataFrame]:
         """An empty frame, and then each file of `table` as it is stored, or each that has rows in the `spans`."""
-        yield pl.DataFrame(schema={name: (FACTS if table == "episodes" else STEPS)[name] for name in columns})
+        yield pl.DataFrame(schema={name: _DTYPES[name] for name in columns})
         starts, stops = np.array(sorted((span.start, span.stop) for span in spans or [self.span()])).T
         for name in self.names(table):
             if spans is not None:
@@ -215,8 +220,8 @@ class Evidence(Store):
         files = [file for file in self.parts.get(name, {}).get("files", ()) if file.startswith(f"{table}/")]
         if not files:
             return pl.DataFrame(schema=schema)
-        is_timed = table == "steps" and self.log is not None and self.log.timed
-        return self.read(files[0], [*schema, TIME] if is_timed else list(schema))
+        more = [*([TIME] if self.log.timed else []), GAP] if table == "steps" and self.log else []
+        return self.read(files[0], [*schema, *more])
 
     def position(self) -> pl.Expr:
         """An episode's place in the order of results: by controller, arm, task and seed."""

@@ -107,3 +107,9 @@ class Store:
         """The command that began on it and has not stored its answer."""
         last = next((line for line in self.history[::-1] if line["part"] in (QUESTION, ANSWER)), None)
         return last["command"] if last and last["part"] == QUESTION else None
+
+    @property
+    def typed_command(self) -> str | None:
+        """How that command was typed, if it was."""
+        typed = self.parts.get(QUESTION, {}).get("typed")
+        return typed if isinstance(typed, str) else None

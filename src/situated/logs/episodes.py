@@ -8,7 +8,7 @@ import polars as pl
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown
 from situated.evidence.derived import facts_of, overlaid
-from situated.evidence.format import ENDS, FACTS, KEY, SIGNALS, STEPS, TIME, fill_columns
+from situated.evidence.format import ENDS, FACTS, KEY, OF_A_LOG, SIGNALS, STEPS, TIME, fill_columns
 from situated.logs.cells import NO, YES
 from situated.logs.gaps import IS_FIRST, IS_LAST
 from situated.logs.layout import Layout
@@ -124,6 +124,9 @@ class Converter:
         """A step leads from one row to the next, and what the last row flags or earns counts for the last step."""
         layout = self._layout
         rows = rows.with_columns(pl.col(*_FLAGS, "began").fill_null(False), pl.col("stepped").fill_null(True))
+        missing = pl.when("gap").then(((pl.col("stride") / pl.col("period")).round() - 1).clip(1, 1e9).fill_nan(1))
+        is_stale = pl.col("stale").is_not_null() if "stale" in rows.columns else pl.lit(False)
+        rows = rows.with_columns(gap=pl.coalesce(missing.shift(-1), pl.when(is_stale).then(0)).cast(pl.Int64))
         if layout.time:  # a row that is a whole step lasts as long as the one before it, if it is the last
             moment, stride = pl.col("moment"), pl.col("moment").diff().fill_null(self._dt)
             ends = moment.shift(-1).fill_null(moment + stride) - moment.first()
@@ -240,8 +243,8 @@ class Converter:
         if layout.quantities:
             covered = steps.group_by("row").agg(realised=pl.concat_list(column("covered").sum(), pl.len()).first())
             facts = overlaid(facts, covered)
-        numbers = {name: pl.Float64() for name in steps.columns if name.startswith("info.")}
-        numbers |= {TIME: pl.Float64()} if layout.time else {}
+        numbers: dict[str, pl.DataType] = {name: pl.Float64() for name in steps.columns if name.startswith("info.")}
+        numbers |= {name: dtype for name, dtype in OF_A_LOG.items() if name != TIME or layout.time}
         steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
         steps = fill_columns(steps, pl.Schema({**STEPS, "row": pl.Int64(), **numbers}))
         return overlaid(facts, facts_of(steps)), steps, whole["terminated"].is_null()

@@ -8,6 +8,11 @@ from situated.reporting.arms import beside_names
 from situated.reporting.elements import Element, Note, Paragraph
 from situated.reporting.numbers import number
 
+TWINS_EXPLAINED = (
+    "Each episode with an intervention was also run with no monitor. It was rescued if it succeeded only with the "
+    "intervention, and harmed if only without. The intervention was needless if both succeeded, and futile if neither."
+)
+
 
 def duration(steps: float | None, dt: float | None) -> str:
     return "-" if steps is None else f"{number(1000 * dt * steps)} ms" if dt else f"{number(steps, 3)} steps"
@@ -29,13 +34,16 @@ def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterato
 
     is_hourly = any(arm["nuisance_per_hour"] is not None for arm in arms)
     key = "nuisance_per_hour" if is_hourly else "nuisance_per_episode"
-    rate = {"an hour" if is_hourly else "an episode": [number(arm[key], 3) for arm in arms]}
+    rate = {"per hour" if is_hourly else "per episode": [number(arm[key], 3) for arm in arms]}
     help_given = counts(interventions="interventions") | (
-        counts(steps="helped_steps") if any(arm["helped_steps"] != arm["interventions"] for arm in arms) else {}
+        counts(steps_helped="helped_steps") if any(arm["helped_steps"] != arm["interventions"] for arm in arms) else {}
     )
-    yield beside_names(
-        arms, counts(explained="explained_alarms", nuisance="nuisance_alarms") | rate | help_given, "alarms"
+    alarms = counts(explained="explained_alarms", nuisance="nuisance_alarms")
+    note = (
+        "An alarm is explained if it comes during a disturbance or just after. The rate is that of the others, which "
+        "are nuisances."
     )
+    yield [beside_names(arms, alarms | rate | help_given, "alarms"), Note(note)]
     detection = (
         counts(happened="disturbances", caught="caught", missed="missed")
         | {"mean delay": [duration(arm["mean_detection_steps"], dt) for arm in arms]}
@@ -46,15 +54,17 @@ def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterato
         detection["warned"] = [f"{arm['failures_warned']:,} of {arm['failures_watched']:,}" for arm in arms]
         detection["mean notice"] = [duration(arm["mean_warning_steps"], dt) for arm in arms]
     if detection:
-        note = "warned: failures that an alarm came before" + (
-            ", judged on the twin where there is one" if any_of(*TWINS) else ""
+        note = "A failure was warned of if an alarm came first, and the notice is how much earlier." + (
+            " Where there was an intervention, that is judged on the run without it." if any_of(*TWINS) else ""
         )
         yield [
             beside_names(arms, detection, "disturbances" if "caught" in detection else "failures"),
             *([Note(note)] if "warned" in detection else []),
         ]
     if any_of(*TWINS):
-        yield beside_names(arms, counts(*TWINS), "with no monitor")
+        yield [beside_names(arms, counts(*TWINS), "interventions"), Note(TWINS_EXPLAINED)]
     for arm in arms:
         if count := arm["nuisance_before_failure"]:
-            yield Paragraph(f"{arm['arm']}: in {count:,} of the episodes, a nuisance alarm came before a real failure.")
+            yield Paragraph(
+                f"In {count:,} of the episodes of {arm['arm']}, a nuisance alarm came before a real failure."
+            )

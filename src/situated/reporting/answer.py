@@ -1,15 +1,18 @@
 """What every command's answer can do. Each command's own class is in its package, under `commands/`."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar
+from datetime import date
+from typing import Any, ClassVar, Self
 
 from situated.analysis.summary import Summary
 from situated.core.errors import UNDECIDED_EPISODES
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
+from situated.reporting.changes import Changes
 from situated.reporting.charts.drawing import Chart, as_objects
-from situated.reporting.elements import Element, stated_conditions
+from situated.reporting.elements import Box, Element, Heading, Paragraph, conditions_table, stated_conditions
 from situated.reporting.html import as_html
+from situated.reporting.page.shell import page_of, with_care
 from situated.reporting.terminal import as_text
 
 Claims = Iterator[tuple[str, Any, Any]]
@@ -19,23 +22,73 @@ Claims = Iterator[tuple[str, Any, Any]]
 class Answer(dict[str, Any]):
     """A dict with its command's JSON, which prints as that command does."""
 
+    changes = Changes()
+
+    def about(self, changes: Changes) -> Self:
+        self.changes = changes
+        return self
+
+    def heading(self) -> str | None:
+        return None
+
+    def headline(self) -> list[Element]:
+        """The verdict and the main findings. The terminal and the page both open with these."""
+        return []
+
     def elements(self, everything: bool = False) -> list[Element]:
+        """What follows the headline."""
         raise NotImplementedError
 
     def exit_code(self) -> int:
         return 0
 
     def report(self, everything: bool = False) -> list[Element]:
-        return [*self.elements(everything), stated_conditions(self) if "conditions" in self else None]
+        return [
+            Heading(heading) if (heading := self.heading()) else None,
+            *self.headline(),
+            *self.elements(everything),
+            stated_conditions(self) if "conditions" in self else None,
+        ]
 
     def __repr__(self) -> str:
         return as_text(self.report())
 
     def _repr_html_(self) -> str:
-        return as_html(self.report())
+        return as_html(self.report(), self.changes)
 
 
-class StoredAnswer(Answer):
+class Charted(Answer):
+    """An answer with figures, and a page."""
+
+    def charts(self) -> Iterable[Chart]:
+        return ()
+
+    def caveat(self) -> str:
+        """What a figure needs to be understood away from its page."""
+        return f"Success rule {self['conditions']['success_rule']}."
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        return as_objects(self.charts())
+
+    def sections(self) -> list[tuple[str, list[Element]]]:
+        return [
+            ("The answer", [*self.headline(), with_care(self["warnings"])]),
+            ("In detail", [Box("figures", list(self.charts())), *self.elements()]),
+            ("Conditions", [conditions_table(self), Paragraph(self["does_not_establish"])]),
+        ]
+
+    def size(self) -> str | None:
+        """What it rests on, in words, if the page's evidence does not say."""
+        return None
+
+    def page(self) -> str:
+        """For an answer that has no evidence of its own."""
+        title, today = self.heading() or "", date.today().isoformat()
+        return page_of(title, self.size(), today, self.sections(), self.changes, self.caveat())
+
+
+class StoredAnswer(Charted):
     """The answer of an experiment, which is kept in the ledger of its evidence."""
 
     question: ClassVar[Question]
@@ -46,9 +99,9 @@ class StoredAnswer(Answer):
     shows_outcomes: ClassVar[bool] = True
     """Whether that includes each arm's, or only the viewer."""
 
-    def size(self) -> str | None:
-        """What it ran, in words, if that is more than its own folder holds."""
-        return None
+    def of(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
+        """With words for the arms that it names. `sides` holds the evidence of its side folders."""
+        return self.about(Changes.of(evidence))
 
     def page_elements(self) -> list[Element]:
         """What follows its charts on the page."""
@@ -58,14 +111,8 @@ class StoredAnswer(Answer):
         """The only arms that the viewer is to have, if it has such."""
         return []
 
-    def headline(self) -> list[Element]:
-        raise NotImplementedError
-
-    def charts(self) -> Iterable[Chart]:
-        return ()
-
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-        """What `verify` works out again. `sides` holds the evidence of its side folders."""
+        """What `verify` works out again."""
         return iter(())
 
     def changed_files(self, evidence: Evidence) -> Iterable[str]:
@@ -74,7 +121,3 @@ class StoredAnswer(Answer):
 
     def exit_code(self) -> int:
         return UNDECIDED_EPISODES if self["undecided_episodes"] else 0
-
-    @property
-    def figures(self) -> dict[str, Any]:
-        return as_objects(self.charts())

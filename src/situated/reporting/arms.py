@@ -10,7 +10,8 @@ from rich.cells import cell_len
 
 from situated.core.component import is_number
 from situated.core.text import counted, spell, speller
-from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table
+from situated.reporting.changes import Changes
+from situated.reporting.elements import ArmName, Element, Heading, Paragraph, Spans, Table
 from situated.reporting.numbers import bounds, number, percent
 from situated.reporting.terminal import WIDTH
 
@@ -41,13 +42,19 @@ def _name(arm: Arm, room: int) -> Element:
     """A long grid name gets a line for each path."""
     lines = [f"{path}={spell(value, quote=False)}" for path, value in arm["changes"].items()]
     if cell_len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]:
-        return Paragraph(arm["arm"])
+        return ArmName(arm["arm"])
     return Spans([*(Paragraph(f"{line},") for line in lines[:-1]), Paragraph(lines[-1])], on_lines=True)
 
 
 def beside_names(arms: Sequence[Arm], columns: dict[str, list[str]], header: str = "arm") -> Element:
     names = [_name(arm, WIDTH - _width(columns)) for arm in arms]
     return Table([header, *columns], list(zip(names, *columns.values(), strict=True)))
+
+
+def arm_changes(arms: Sequence[Arm], changes: Changes) -> Element:
+    """For a terminal. The name of a sweep's or a grid's arm says it already."""
+    rows = [[arm["arm"], words] for arm in arms if "=" not in arm["arm"] and (words := changes(arm["arm"]))]
+    return Table(["arm", "what it changes"], rows, left=2) if rows else None
 
 
 def _outcomes_shown(arms: Sequence[Arm]) -> list[str]:

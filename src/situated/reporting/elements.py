@@ -30,16 +30,21 @@ class Divider(Paragraph):
     """The title of a chapter."""
 
 
+class ArmName(Paragraph):
+    """A page puts what that arm changes under it."""
+
+
 @dataclass(frozen=True)
 class Verdict(Paragraph):
     verdict: str
-    """"pass", "fail" or "inconclusive"."""
+    """"pass", "fail", "inconclusive", or "none" where nothing was asked for."""
 
 
 @dataclass(frozen=True)
 class EpisodeLink(Paragraph):
     arm: str
     """On a page it opens that arm's worst episode in the viewer."""
+    controller: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,11 @@ def labelled(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Tab
     return Table((), [[kind(label), kind(words)] for label, words in pairs.items()], left=2)
 
 
+def conditions_table(answer: Mapping[str, Any], kind: type[Paragraph] = Paragraph) -> Table:
+    labels = {"task_family": "tasks", "lens": "compared by", "delay_fill": "delays begin with"}
+    stated = {labels.get(name, name.replace("_", " ")): words for name, words in answer["conditions"].items()}
+    return labelled(stated, kind)
+
+
 def stated_conditions(answer: Mapping[str, Any]) -> Element:
-    stated = {name.replace("_", " "): words for name, words in answer["conditions"].items()}
-    return [Heading("Conditions"), labelled(stated, Note), Note(answer["does_not_establish"])]
+    return [Heading("Conditions"), conditions_table(answer, Note), Note(answer["does_not_establish"])]

@@ -1,7 +1,7 @@
 """Reports as HTML, from the templates beside this file."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import jinja2
@@ -26,5 +26,5 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def as_html(report: Sequence[Element]) -> str:
-    return templates().get_template("elements.html.jinja").render(report=list(report))
+def as_html(report: Sequence[Element], changes: Callable[[str], str]) -> str:
+    return templates().get_template("elements.html.jinja").render(report=list(report), changes=changes)

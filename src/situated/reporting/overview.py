@@ -8,8 +8,9 @@ from situated.core.errors import listing
 from situated.core.text import counted
 from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
-from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, arm_tables
-from situated.reporting.elements import Element, Heading, Indented, Note, Paragraph
+from situated.reporting.arms import MOST_ARMS_LISTED, arm_changes, arm_digest, arm_tables
+from situated.reporting.changes import Changes, together
+from situated.reporting.elements import Element, EpisodeLink, Heading, Indented, Note, Paragraph
 from situated.reporting.metrics import metric_means, task_rates
 from situated.reporting.numbers import number, vector
 from situated.reporting.ranking import ranking_section
@@ -19,24 +20,28 @@ Signals = Mapping[str, SignalRecord]
 _MOST_VALUES = 8
 
 
-def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> Iterator[Element]:
+def run_heading(answer: Mapping[str, Any]) -> str:
+    episodes = counted(sum(arm["episodes"] for arm in answer["arms"]), "episode")
+    source = ", imported from a log" if answer["imported"] else ""
+    return f"{answer['name']}: {episodes}{source if answer['complete'] else ' of a PARTIAL RUN'}"
+
+
+def outcome_sections(answer: Mapping[str, Any], changes: Changes, *, every_arm: bool = False) -> Iterator[Element]:
     by_controller: dict[str, list[dict[str, Any]]] = {}
     for arm in answer["arms"]:
         by_controller.setdefault(arm["controller"], []).append(arm)
-    count, episodes = len(answer["arms"]) // len(by_controller), max(arm["episodes"] for arm in answer["arms"])
-    size = f"{counted(count, 'arm')} of {counted(episodes, 'episode')}" if answer["complete"] else "PARTIAL RUN"
-    if answer["imported"] and answer["complete"]:
-        size = f"{counted(sum(arm['episodes'] for arm in answer['arms']), 'episode')}, imported from a log"
-    yield [
-        Heading(f"{answer['name']}: {size}"),
-        Note("auto: succeeded unaided; assist: succeeded after an intervention"),
-    ]
-    for controller, arms in by_controller.items():
+    yield Note(
+        "An arm is one setup that was tested. Under auto are the successes without help, and under assist those "
+        "after an intervention."
+    )
+    for place, (controller, arms) in enumerate(by_controller.items()):
         if controller != "controller":
             yield Heading(f"Controller {controller}")
         if every_arm or len(arms) <= MOST_ARMS_LISTED:
             yield from arm_tables(arms)
-            yield from filter(None, [task_rates(arms), metric_means(arms)])
+            yield from filter(
+                None, [None if place else arm_changes(arms, changes), task_rates(arms), metric_means(arms)]
+            )
             yield from alarm_tables(arms, answer["dt"])
         else:
             yield from arm_digest(arms)
@@ -45,7 +50,7 @@ def outcome_sections(answer: Mapping[str, Any], *, every_arm: bool = False) -> I
         for sweep in answer["sweeps"]:
             if sweep["controller"] == controller:
                 yield Paragraph(sweep_sentence(sweep, answer["dt"]))
-    if ranking := ranking_section(answer, every_arm=every_arm):
+    if ranking := ranking_section(answer, changes, every_arm=every_arm):
         yield ranking
 
 
@@ -82,19 +87,27 @@ def episode_title(episode: Mapping[str, Any]) -> str:
     return f"{controller}{episode['arm']}, {which}: {episode['outcome']}"
 
 
+def _last(values: Sequence[float] | None, signal: SignalRecord) -> str:
+    if not values or signal.symbols or len(signal.names) != len(values) or len(values) == 1:
+        return vector(values, signal.symbols)
+    return listing((f"{name} = {number(value)}" for name, value in zip(signal.names, values, strict=True)), 6)
+
+
 def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Element:
     figures = {"final error": episode["final_error"], "return": episode["return"]}
-    ending = "; ".join(
-        [episode["why"], *(f"{name} {number(value)}" for name, value in figures.items() if value is not None)]
-    )
-    observed = vector(episode["last_observed"], signals["reading"].symbols)
-    command = vector(episode["last_command"], signals["command"].symbols)
+    values = together([f"its {name} was {number(value)}" for name, value in figures.items() if value is not None])
+    ending = " ".join(f"{words[0].upper()}{words[1:].rstrip('.')}." for words in (episode["why"], values) if words)
+    observed = _last(episode["last_observed"], signals["reading"])
+    command = _last(episode["last_command"], signals["command"])
+    last = f"The controller last observed {observed}. Its last command was {command}."
     is_known = episode["last_observed"] or episode["last_command"] or not episode.get("episode")
-    return [Paragraph(ending), *([Paragraph(f"last observed {observed}; last command {command}")] if is_known else [])]
+    return [Paragraph(ending), *([Paragraph(last)] if is_known else [])]
 
 
-def failure_section(title: str, failures: Sequence[Mapping[str, Any]], signals: Signals) -> Element:
+def failure_section(title: str, failures: Sequence[Mapping[str, Any]], signals: Signals, changes: Changes) -> Element:
     lines: list[Element] = [Heading(title)]
     for episode in failures:
-        lines += [Paragraph(episode_title(episode)), Indented(episode_facts(episode, signals))]
+        link = EpisodeLink(episode_title(episode), episode["arm"], episode["controller"])
+        words = changes(episode["arm"])
+        lines += [link, Indented([Note(f"It had {words}.") if words else None, episode_facts(episode, signals)])]
     return lines

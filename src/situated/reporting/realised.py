@@ -5,14 +5,16 @@ from typing import Any
 
 from situated.core.errors import listing
 from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.elements import Element, Table
+from situated.reporting.elements import ArmName, Element, Table
 from situated.reporting.numbers import number, percent
 
 
 def realised_section(arms: Sequence[Mapping[str, Any]]) -> Element:
     """A delay of a fixed number of whole steps is left out, since it can only be what was declared."""
     first = [arm for arm in arms if arm["controller"] == arms[0]["controller"]]
-    rows = [[arm["arm"], words] for arm in first if (words := "; ".join(_phrases(arm["realised"])))]
+    rows: list[list[str | Element]] = [
+        [ArmName(arm["arm"]), words] for arm in first if (words := "; ".join(_phrases(arm["realised"])))
+    ]
     if not rows or len(first) > MOST_ARMS_LISTED:
         return None
     whose = f" under {arms[0]['controller']}" if len(first) < len(arms) else ""
@@ -24,7 +26,7 @@ def _phrases(realised: Mapping[str, Any]) -> Iterator[str]:
         if part == "parameters":
             yield listing(
                 (
-                    f"{name} {number(change['before'])} to {number(change['after'])}"
+                    f"{name} went from {number(change['before'])} to {number(change['after'])}"
                     if change["after"] is not None
                     else f"{name} was never changed"
                     for name, change in values.items()
@@ -37,4 +39,4 @@ def _phrases(realised: Mapping[str, Any]) -> Iterator[str]:
             yield f"{part} changed {percent(values['share'])}"
         elif (values.get("steps") or 0) % 1:
             late = f"{number(values['ms'])} ms" if "ms" in values else f"{number(values['steps'])} steps"
-            yield f"{part} {late}"
+            yield f"{part} was {late} on average"

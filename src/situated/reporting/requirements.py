@@ -5,6 +5,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from situated.core.text import counted, printable
+from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict
 from situated.reporting.numbers import number, outward, percent
 
@@ -33,7 +34,7 @@ def _grounds(found: Mapping[str, Any]) -> str:
         words.append(f"It held in {value} of {episodes}" if "metric" in found else f"It was {value} over {episodes}")
     if found["bounds"]:
         low, high = outward(found["bounds"], as_percent=not is_return)
-        words[-1] += f": at least {low}, and at most {high}, each with {100 * found['confidence']:g}% confidence"
+        words[-1] += f". Its one-sided bounds are {low} and {high}, each with {100 * found['confidence']:g}% confidence"
         if found.get("decided_at"):
             words[-1] += f", by the first {found['decided_at']:,}"
         if is_return:
@@ -53,10 +54,13 @@ def _grounds(found: Mapping[str, Any]) -> str:
     return ". ".join(words) + "."
 
 
-def requirements_section(answer: Mapping[str, Any]) -> Element:
+def requirements_section(answer: Mapping[str, Any], changes: Changes) -> Element:
+    def asked(found: Mapping[str, Any]) -> Element:
+        words = changes(found["arm"])
+        return [Paragraph(_title(found) + (f", which has {words}" if words else "")), Note(_grounds(found))]
+
     rows: list[list[Element]] = [
-        [Verdict(found["verdict"].upper(), found["verdict"]), [Paragraph(_title(found)), Note(_grounds(found))]]
-        for found in answer["requirements"]
+        [Verdict(found["verdict"].upper(), found["verdict"]), asked(found)] for found in answer["requirements"]
     ]
     return [Heading("Requirements"), Table((), rows, left=2)] if rows else None
 

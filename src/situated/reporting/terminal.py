@@ -29,7 +29,14 @@ from situated.reporting.elements import (
 WIDTH = 80
 _GAP = "  "
 _LEAST_FOR_PROSE = 16
-_STYLES = {Heading: "bold", Note: "dim", "pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow"}
+_STYLES = {
+    Heading: "bold",
+    Note: "dim",
+    "pass": "bold green",
+    "fail": "bold red",
+    "inconclusive": "bold yellow",
+    "none": "bold",
+}
 
 
 class _Console(Console):

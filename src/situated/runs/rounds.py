@@ -33,15 +33,19 @@ class Rounds:
     def __init__(self, folder: Path, options: RunOptions, question: Question | None = None) -> None:
         """`question` is the one whose answer the folder is to hold. A side folder holds none."""
         self.folder, self.options, self._question, self._has_run = folder, options, question, False
+        self._sides: dict[str, Rounds] = {}
         self.written: set[Path] = set()
         """Each folder and file that the experiment has written. Its answer seals those inside its own folder."""
 
     def beside(self, name: str, *, resumes: bool = False) -> "Rounds":
         """A second folder inside this one, for other seeds. Unless it `resumes` with this one, it is never reused."""
-        other = self.elsewhere(self.folder / name)
+        other = self._sides[name] = self.elsewhere(self.folder / name)
         if resumes and (stored := self.stored()) and any(line.get("command") for line in stored.history):
             other.options = self.options
         return other
+
+    def side_evidence(self) -> dict[str, Evidence]:
+        return {name: side.evidence for name, side in self._sides.items() if side._has_run}
 
     def elsewhere(self, folder: Path) -> "Rounds":
         other = Rounds(folder, replace(self.options, overwrite=True))

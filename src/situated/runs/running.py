@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from situated.analysis.summary import Summary, summarise
+from situated.core import invocation
 from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.core.text import counted
@@ -96,7 +97,7 @@ def run_study(
             known = deepcopy(plan.repeatability)
             blocks = _lay_out(executor, folder, stored, quotas, checks=not goes_on)
             if question and not (stored and stored.unanswered):
-                writer.commit(folder, QUESTION, command=question.command)
+                writer.commit(folder, QUESTION, command=question.command, typed=invocation.to_repeat())
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
             _run_jobs(executor, folder, jobs, stored, options, blocks)
             if study.stop_early:

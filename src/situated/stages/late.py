@@ -103,6 +103,6 @@ class Late(Stage):
 
     def tally(self, state: State, ended: Ints, steps: int) -> Floats:
         """A fixed wait needs no counting: every sample that got through had that age."""
-        late, (first, stop) = state["steps"][:, ended], state["window"][:, ended]
+        late, fraction, (first, stop) = (state[key].take(ended, axis=1) for key in ("steps", "fraction", "window"))
         delivered = np.maximum(np.minimum(steps, stop) - np.maximum(first, late), 0)
-        return np.array([(delivered * (late + state["fraction"][:, ended])).sum(axis=0), delivered.sum(axis=0)])
+        return np.array([(delivered * (late + fraction)).sum(axis=0), delivered.sum(axis=0)])

@@ -12,12 +12,13 @@ from situated.commands.blame.metrics import metric_tables
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
+from situated.reporting.changes import together
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import GREY, INK, RED, Chart
-from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table
+from situated.reporting.elements import ArmName, Element, Heading, Lead, Note, Paragraph, Table
 from situated.reporting.numbers import percent, point_range, points
 
-_MOST_LISTED, _MOST_BARS = 12, 20
+_LEADING, _MOST_LISTED, _MOST_BARS = 3, 12, 20
 _KINDS = {
     "compound": "they compound",
     "cancel": "they cancel",
@@ -53,18 +54,31 @@ class Blame(StoredAnswer):
             [{key: value for key, value in change.items() if key != "edits"} for change in self["changes"]]
         )
 
-    def _rates(self, where: str) -> str:
-        (before, after), kind = map(percent, self["rates"]), "Success" if self["assisted"] else "Autonomous success"
-        return f"{kind} is {before} on the reference, and {after} {where}."
+    def heading(self) -> str:
+        return f"{self['name']}: what {self['arm']} loses, and to what"
 
     def headline(self) -> list[Element]:
-        most = max(change["shapley"] for change in self["changes"])
-        largest = [change["change"] for change in self["changes"] if change["shapley"] > most - 1e-12]
-        whose = f"{'each of ' if largest[1:] else ''}{' and '.join(largest)}"
-        share = f"The largest part, {points(most)} points, belongs to {whose}."
-        if all(change["share"] is None for change in self["changes"]):
-            share = "The data support no sharing out of a loss."
-        return [Lead(" ".join([self._rates(f"on {self['arm']}"), *_caveats(self), share]))]
+        (before, after), kind = map(percent, self["rates"]), "success" if self["assisted"] else "success without help"
+        every = together([self.changes(change["change"]) or change["change"] for change in self["changes"]][:4])
+        every = f"all {len(self['changes'])} changes" if self["changes"][4:] else every
+        move = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+        lines: list[Element] = [
+            Lead(f'With {every} ("{self["arm"]}"), {kind} {move}.'),
+            *map(Paragraph, _caveats(self)),
+        ]
+        if is_shared := any(change["share"] is not None for change in self["changes"]):
+            largest = max(self["changes"], key=lambda each: each["shapley"])["shapley"]
+            worst = [change["change"] for change in self["changes"] if change["shapley"] > largest - 1e-12]
+            whose = ("each of " if worst[1:] else "") + together([self.changes(name) or name for name in worst[:4]])
+            lines.append(
+                Paragraph(f"The largest part of that loss, {points(largest)} percentage points, is due to {whose}.")
+            )
+        else:
+            lines.append(Paragraph("The data show no loss to share out."))
+        for change in sorted(self["changes"], key=lambda each: -each["shapley" if is_shared else "alone"])[:_LEADING]:
+            rate = percent(round(self["rates"][0] - change["alone"], 12))
+            lines.append(Paragraph(f"With only {self.changes(change['change']) or change['change']}, it is {rate}."))
+        return [lines]
 
     def elements(self, everything: bool = False) -> list[Element]:
         changes = sorted(self["changes"], key=lambda each: -each["shapley"])
@@ -82,19 +96,15 @@ class Blame(StoredAnswer):
         orders = f"{self['orders']} sampled orders" if self["orders"] else "every order"
         return [
             [
-                Heading(f"{self['name']}: what {self['arm']} loses, and to what"),
-                Paragraph(self._rates("with all the changes")),
-            ],
-            [
                 Table(
                     ["change", *columns],
-                    list(zip((change["change"] for change in changes), *columns.values(), strict=True)),
+                    list(zip((ArmName(change["change"]) for change in changes), *columns.values(), strict=True)),
                 ),
                 Note(
-                    f"In points lost. A change's part is what it adds on average, over {orders} of making them (its "
+                    "These are percentage points of success lost. A change's part is what it adds on average, "
+                    f"over {orders} of making them (its "
                     "Shapley value)."
                 ),
-                *map(Paragraph, _caveats(self)),
             ],
             _interactions(self),
             [*_failing(self)],
@@ -115,7 +125,7 @@ class Blame(StoredAnswer):
         ends = [points(change["shapley"]) for change in changes]
         yield Chart(
             "Each change's part of the loss",
-            drawing.rows_of_bars([change["change"] for change in changes], data, x, ends),
+            drawing.rows_of_bars([change["change"] for change in changes], data, x, ends, self.changes),
         )
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:

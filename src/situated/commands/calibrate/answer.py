@@ -3,12 +3,12 @@
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
 from itertools import cycle, groupby
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
 from situated.analysis.summary import Summary
-from situated.commands.calibrate.claims import calibration_claims
+from situated.commands.calibrate.claims import WATCHED, calibration_claims
 from situated.core.text import counted
 from situated.evidence.beside import FITTING, HELD_OUT, MONITOR, Question, named_beside, seal_of
 from situated.evidence.format import holds_objects
@@ -16,12 +16,13 @@ from situated.evidence.reader import Evidence
 from situated.reporting.alarms import duration
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.arms import MOST_ARMS_LISTED
+from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import DASHES, SERIES, Chart
-from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table
+from situated.reporting.elements import ArmName, Element, Heading, Lead, Note, Paragraph, Table
 from situated.reporting.numbers import bounds, number, percent
 
-_MOST_CURVES = 6
+_LEADING, _MOST_CURVES = 3, 6
 
 
 class Calibration(StoredAnswer):
@@ -33,39 +34,68 @@ class Calibration(StoredAnswer):
         """The operating curve: a row for each arm and threshold."""
         return pl.DataFrame(self["curve"], infer_schema_length=None)
 
+    def of(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
+        """Each of the study's arms was run with the monitor only watching, which is no change of the arm's own."""
+        arms = {
+            name.removesuffix(WATCHED): arm
+            | {"changes": {path: value for path, value in arm["changes"].items() if not path.startswith("operator")}}
+            for name, arm in sides[HELD_OUT].declared_arms.items()
+            if name.endswith(WATCHED)
+        }
+        return self.about(Changes(arms, evidence.world.dt))
+
+    def heading(self) -> str:
+        return f"{self['name']}: the {self['monitor']['kind']} monitor's threshold is {self['threshold']:.6g}"
+
+    def caveat(self) -> str:
+        return "A threshold holds only for the setup on which it was calibrated."
+
+    def _findings(self) -> Iterator[str]:
+        points = [point for point in self["curve"] if point["threshold"] == self["threshold"] and point["disturbances"]]
+        for point in sorted(points, key=lambda each: each["caught"] / each["disturbances"])[:_LEADING]:
+            caught = f"{point['caught']:,} of {counted(point['disturbances'], 'disturbance')}"
+            later = (
+                f", after {duration(point['mean_detection_steps'], self['dt'])} on average" if point["caught"] else ""
+            )
+            yield f"{self.changes.condition(point['arm'])}, it caught {caught}{later}."
+        if not points:
+            yield "No arm of the study has a disturbance, so this does not show what the monitor would catch."
+
     def headline(self) -> list[Element]:
-        alarmed, episodes = self["held_out"]["alarmed"], self["held_out"]["episodes"]
-        words = f"For false alarms in at most {100 * self['false_alarms']:g}% of episodes, the threshold is "
-        words += f"{self['threshold']:.6g}. On fresh seeds, {alarmed:,} of {episodes:,} undisturbed episodes alarmed."
-        return [Lead(words)]
+        held_out, share = self["held_out"], f"{100 * self['false_alarms']:g}%"
+        words = f"For false alarms in at most {share} of episodes, the threshold is {self['threshold']:.6g}."
+        fresh = f"On fresh seeds, {held_out['alarmed']:,} of {held_out['episodes']:,} undisturbed episodes alarmed"
+        is_more = held_out["interval"] and held_out["interval"][0] > self["false_alarms"]
+        fresh += f", which is clearly more than {share}. Calibrate on more seeds." if is_more else "."
+        return [[Lead(words), Paragraph(fresh), *map(Paragraph, self._findings())]]
 
     def elements(self, everything: bool = False) -> list[Element]:
-        monitor, others = self["monitor"], self["other_arms"]
+        others = self["other_arms"]
         shown = others if everything else others[:MOST_ARMS_LISTED]
-        rows = [
+        rows: list[list[str | Element]] = [
             [
-                arm["arm"],
+                ArmName(arm["arm"]),
                 f"{arm['alarmed']:,} of {arm['episodes']:,}",
                 percent(arm["rate"]),
                 bounds(arm["interval"]) if arm["interval"] else "-",
             ]
             for arm in ({"arm": "undisturbed", **self["held_out"]}, *shown)
         ]
-        curves = list(_curves(self))
+        curves = list(_curves(self, self.changes))
         is_cut = not everything and (len(shown) < len(others) or len(curves) > _MOST_CURVES)
         return [
-            [
-                Heading(f"{self['name']}: the {monitor['kind']} monitor's threshold is {self['threshold']:.6g}"),
-                Paragraph(
-                    f"That is number {self['rank']:,} of the largest scores of "
-                    f"{counted(self['episodes'], 'undisturbed episode')}, "
-                    f"from the smallest. On average over calibrations, at most {percent(self['expected_rate'])} of "
-                    "such episodes will alarm."
-                ),
-            ],
+            Paragraph(
+                f"The threshold is the peak score that ranks {self['rank']:,} from the smallest among "
+                f"{counted(self['episodes'], 'undisturbed episode')}. On average over calibrations, at most "
+                f"{percent(self['expected_rate'])} of such episodes will alarm."
+            ),
             Table(["on fresh seeds", "with a nuisance alarm", "rate", "95% interval"], rows),
             *(curves if everything else curves[:_MOST_CURVES]),
-            Note("* is the calibrated threshold." + (" --all lists every arm." if is_cut else "")),
+            Note(
+                "* marks the calibrated threshold. The columns auto and assist are the episodes that succeeded without "
+                "and with an intervention, and a nuisance is an alarm that no disturbance explains."
+                + (" --all lists every arm." if is_cut else "")
+            ),
             Paragraph(f'To use it, put this under [stack]: monitor.file = "{self["file"]}"')
             if self.get("file")
             else None,
@@ -115,7 +145,7 @@ class Calibration(StoredAnswer):
             yield f"{MONITOR} is not the monitor that was calibrated."
 
 
-def _curves(answer: Mapping[str, Any]) -> Iterator[Element]:
+def _curves(answer: Mapping[str, Any], changes: Changes) -> Iterator[Element]:
     for arm, group in groupby(answer["curve"], lambda each: each["arm"]):
         points = list(group)
         columns = {
@@ -133,4 +163,5 @@ def _curves(answer: Mapping[str, Any]) -> Iterator[Element]:
         columns["auto"] = [percent(point["autonomous_rate"]) for point in points]
         columns["assist"] = [percent(point["success_rate"] - point["autonomous_rate"]) for point in points]
         columns |= {key: [f"{point[key]:,}" for point in points] for key in ("rescued", "harmed") if key in points[0]}
-        yield [Heading(f"Operating curve on {arm}"), Table(list(columns), list(zip(*columns.values(), strict=True)))]
+        title = Heading(f"Other thresholds on {arm}" + (f", which has {changes(arm)}" if changes(arm) else ""))
+        yield [title, Table(list(columns), list(zip(*columns.values(), strict=True)))]

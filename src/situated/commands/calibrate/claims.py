@@ -12,6 +12,9 @@ from situated.evidence.format import declared_seeds, holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
+WATCHED = ", watched"
+"""Ends the name of an arm that was run to count its alarms."""
+
 
 def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
     ((peaks,),) = gathered(evidence, [(answer["controller"], evidence.arms[0])], "peak_score")
@@ -27,7 +30,7 @@ def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Map
         yield "monitor", answer["monitor"], checked
     rows = summarise(held_out).rows
     stated = [("held_out", answer["held_out"], held_out.arms[0])]
-    stated += [("other_arms", other, f"{other['arm']}, watched") for other in answer["other_arms"]]
+    stated += [("other_arms", other, other["arm"] + WATCHED) for other in answer["other_arms"]]
     stated += [("curve", point, f"{point['arm']} at {point['threshold']!r}") for point in answer["curve"]]
     yield "curve", len(stated), len(held_out.arms)
     for key, found, arm in stated:

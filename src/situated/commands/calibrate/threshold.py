@@ -16,6 +16,7 @@ from situated.analysis.stats.intervals import clopper_pearson
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
 from situated.commands.calibrate.answer import Calibration
+from situated.commands.calibrate.claims import WATCHED
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats
 from situated.core.component import Component, numeric, parse
@@ -115,7 +116,7 @@ def _check(
     }
     disturbed = {arm.name for arm in arms if _disturbances(arm)}
     curved = {_UNDISTURBED: dict[str, Any]()} | {name: changes for name, changes in others.items() if name in disturbed}
-    watched = {f"{name}, watched": changes | _WATCHING for name, changes in others.items()}
+    watched = {name + WATCHED: changes | _WATCHING for name, changes in others.items()}
     points = {f"{name} at {level!r}": (name, level) for name in curved for level in thresholds}
     tables = watched | {label: curved[name] | {"monitor.threshold": level} for label, (name, level) in points.items()}
     keys = {"reference": _UNDISTURBED, "seeds": declared_seeds(seeds), "record": "episodes"}

@@ -6,24 +6,24 @@ from typing import Any
 
 import polars as pl
 
+from situated.analysis.lenses import LENSES
+from situated.commands.compare.opening import differences, labels_of, opening
 from situated.commands.compare.scan_report import scans_report
 from situated.core.errors import FAILED, INCONCLUSIVE, listing
 from situated.core.text import counted
-from situated.reporting.answer import Answer
+from situated.reporting.answer import Charted
 from situated.reporting.arms import MOST_ARMS_LISTED
-from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict, labelled
+from situated.reporting.charts.drawing import Chart
+from situated.reporting.elements import ArmName, Element, Heading, Note, Paragraph, Table, labelled
 from situated.reporting.numbers import number, outward, points
+
+Rows = list[list[str | Element]]
 
 _MOST_CLASSES_LISTED = 12
 _ROOM_FOR_MEMBERS = 400
-_GATES = {
-    "pass": "PASS: the second is not shown to be worse.",
-    "fail": "FAIL: the second is worse.",
-    "inconclusive": "INCONCLUSIVE: the second may be worse by more than the margin.",
-}
 
 
-class Comparison(Answer):
+class Comparison(Charted):
     @property
     def table(self) -> pl.DataFrame:
         """A row for each lens of one pair, for each of many pairs, or with each arm's class numbers."""
@@ -54,10 +54,25 @@ class Comparison(Answer):
     def elements(self, everything: bool = False) -> list[Element]:
         if "classes" in self:
             return _classes_report(self, everything)
-        gate = Verdict(_GATES[self["gate"]], self["gate"]) if "gate" in self else None
         if "faults" in self:
-            return [*scans_report(self), gate]
-        return [*(_many_report(self, everything) if "comparisons" in self else _pair_report(self)), gate]
+            return scans_report(self)
+        return _many_report(self, everything) if "comparisons" in self else _pair_report(self)
+
+    def heading(self) -> str:
+        if "classes" in self:
+            return "Which arms are the same"
+        if "faults" in self:
+            return "{1} against {0}".format(*self["folders"])
+        pairs = self.get("comparisons", [self])
+        first, second = labels_of(pairs[0]["sides"])
+        is_varied = len({labels_of(pair["sides"])[1] for pair in pairs}) > 1
+        return f"{'Each arm' if is_varied else second} against {first}"
+
+    def headline(self) -> list[Element]:
+        return opening(self, self.changes)
+
+    def charts(self) -> Iterator[Chart]:
+        return differences(self, self.changes)
 
     def gated(self) -> "Comparison":
         """With the verdict of `--fail-if worse`, if that was asked for."""
@@ -70,12 +85,6 @@ class Comparison(Answer):
 
     def exit_code(self) -> int:
         return {"fail": FAILED, "inconclusive": INCONCLUSIVE}.get(self.get("gate", ""), 0)
-
-
-def _labels(sides: Sequence[Mapping[str, Any]], keys: Sequence[str] = ("folder", "controller", "arm")) -> list[str]:
-    """Each side by what sets it apart from the other."""
-    differing = [key for key in keys if sides[0][key] != sides[1][key]] or [keys[-1]]
-    return [", ".join(side[key] for key in differing) for side in sides]
 
 
 def _p(p_value: float | None) -> str:
@@ -134,7 +143,9 @@ def _caveat(answer: Mapping[str, Any], verdicts: Sequence[str]) -> str:
 
 
 def _metric_table(name: str, comparisons: Sequence[Mapping[str, Any]], headers: Sequence[str]) -> Element:
-    rows = [[pair["sides"][1]["arm"], *_difference(pair["metrics"][name], of_rates=False)] for pair in comparisons]
+    rows: Rows = [
+        [ArmName(pair["sides"][1]["arm"]), *_difference(pair["metrics"][name], of_rates=False)] for pair in comparisons
+    ]
     return [Heading(f"Mean {name}, likewise"), Table(["arm", "verdict", "by", *headers], rows, left=2)]
 
 
@@ -147,7 +158,7 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
     )
     sides = found[0]["sides"]
     is_same_arm = all(comparison["sides"][0]["arm"] == comparison["sides"][1]["arm"] for comparison in found)
-    first, second = _labels(sides, ("folder", "controller")) if is_same_arm else (sides[0]["arm"], "each arm")
+    first, second = labels_of(sides, ("folder", "controller")) if is_same_arm else (sides[0]["arm"], "each arm")
     is_joint = len(found) > 1
     headers = [
         "arm",
@@ -156,9 +167,9 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
         f"{'joint ' if is_joint else ''}{100 * answer['confidence']:g}%",
         "Holm p" if is_joint else "p",
     ]
-    rows = [[comparison["sides"][1]["arm"], *_difference(comparison)] for comparison in shown]
-    returns = [
-        [comparison["sides"][1]["arm"], *_difference(comparison["return"], of_rates=False)]
+    rows: Rows = [[ArmName(comparison["sides"][1]["arm"]), *_difference(comparison)] for comparison in shown]
+    returns: Rows = [
+        [ArmName(comparison["sides"][1]["arm"]), *_difference(comparison["return"], of_rates=False)]
         for comparison in shown
         if comparison["return"]
     ]
@@ -213,7 +224,7 @@ def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[El
 
 
 def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
-    labels, lenses = _labels(answer["sides"]), answer["lenses"]
+    labels, lenses = labels_of(answer["sides"]), answer["lenses"]
     counts = [
         [label, *(f"{side[key]:,}" for key in ("autonomous", "assisted", "episodes"))]
         for label, side in zip(labels, answer["sides"], strict=True)
@@ -227,7 +238,14 @@ def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
         [f"mean {name}", *_difference(found, of_rates=False)] for name, found in answer.get("metrics", {}).items()
     ]
     equal = {True: "yes", False: "no", None: "unknown"}
-    rows = [[name, equal[lens["equal"]], _where(lens["witness"])] for name, lens in lenses.items()]
+    rows = [
+        [
+            f"{name}: {LENSES[name].partition(',')[0]}" if name in LENSES else name,
+            equal[lens["equal"]],
+            _where(lens["witness"]),
+        ]
+        for name, lens in lenses.items()
+    ]
     reasons = dict.fromkeys(lens["reason"] for lens in lenses.values() if "reason" in lens)
     return [
         Table(["", "auto", "assist", "episodes"], counts),
@@ -245,7 +263,7 @@ def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
             ),
             *_discordant(answer, labels),
         ],
-        Table(["lens", "equal", "first parts at"], rows, left=3),
+        Table(["lens", "true", "first differs at"], rows, left=3),
         *(Paragraph(f"Unknown, because {reason}") for reason in reasons),
     ]
 
@@ -262,6 +280,8 @@ def _classes_report(answer: Mapping[str, Any], every_class: bool) -> list[Elemen
             most = 10**9 if every_class else 6
             body = labelled({f"{place}.": listing(members, most) for place, members in enumerate(shown, 1)})
         cut = not every_class and (long_names or len(shown) < len(classes) or len(shown[0]) > 6)
-        title = f"{lens}: {counted(len(classes), 'class')}"
+        title = f"{lens}: {counted(len(classes), 'class')}" + (
+            f" with {LENSES[lens].partition(',')[0]}" if lens in LENSES else ""
+        )
         parts.append([Heading(title + (" (--all lists every arm)" if cut else "")), body])
     return parts

@@ -1,17 +1,16 @@
 """The answer of `identify`."""
 
 from collections.abc import Iterator, Mapping
-from datetime import date
 from typing import Any
 
 from situated.core.errors import listing
 from situated.core.text import counted
-from situated.reporting.answer import Answer
+from situated.reporting.answer import Charted
 from situated.reporting.charts import drawing
-from situated.reporting.charts.drawing import BLUE, GREY, INK, RED, Chart, as_objects
-from situated.reporting.elements import Box, Element, Heading, Lead, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.charts.drawing import BLUE, GREY, INK, RED, Chart
+from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Table, Verdict
 from situated.reporting.numbers import number, outward, percent
-from situated.reporting.page.shell import page_of, with_care
+from situated.reporting.page.shell import with_care
 
 _LABELS = {"delay_ms": "delay (ms)", "lag_ms": "lag (ms)", "gain": "gain", "noise_std": "noise"}
 _STANDING = {"inside": ("pass", "inside"), "outside": ("fail", "OUTSIDE"), "unclear": ("inconclusive", "too near")}
@@ -20,6 +19,10 @@ _MOST_CHARTS = 12
 
 def _unit(path: str) -> str:
     return {"ms": " ms", "steps": " steps"}.get(path.rpartition(".")[2], "")
+
+
+def _quantity(path: str) -> str:
+    return " ".join(path.split(".")[:2]) if _unit(path) else path
 
 
 def _estimate(value: float | None, interval: list[float] | None, unit: str = "") -> str:
@@ -37,13 +40,13 @@ def _against(path: str, own: Mapping[str, Any]) -> Element:
         ends += [f"fails at {number(way['first_fail'])}{unit}"] if way["first_fail"] is not None else []
     margin = f"In simulation the controller {' and '.join(ends)}." if ends else "In simulation nothing was decided."
     if own["value"] is None:
-        return Spans([Verdict(f"The log cannot tell {path}.", colour), Paragraph(f" {margin}")])
+        return [Verdict(f"The log cannot tell the {_quantity(path)}.", colour), Paragraph(margin)]
     where = f" on {own['of']}" if own["of"] else ""
-    measured = f" The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
+    measured = f"The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
     verdict = f"is {standing} the margin" + (
         " to tell, or beyond what was tried" if own["verdict"] == "unclear" else ""
     )
-    return Spans([Verdict(f"This robot's {path} {verdict}.", colour), Paragraph(f"{measured} {margin}")])
+    return [Verdict(f"This robot's {_quantity(path)} {verdict}.", colour), Paragraph(f"{measured} {margin}")]
 
 
 def _on_one_axis(path: str, own: Mapping[str, Any]) -> Chart:
@@ -66,7 +69,7 @@ def _on_one_axis(path: str, own: Mapping[str, Any]) -> Chart:
     return Chart(f"The measured {path} against its margin", drawing.figure(data, across, down, height=200), note)
 
 
-class Identification(Answer):
+class Identification(Charted):
     def _fits(self) -> dict[str, Any]:
         return {own["state"]: own["fit"] for own in self.get("channels") or self["residuals"] if own["fit"]}
 
@@ -93,11 +96,20 @@ class Identification(Answer):
             key=lambda item: -(item[1]["verdict"] == "outside") * 3 + order.index(item[1]["verdict"]),
         )
         first, *rest = self._sentences()
-        return [
-            *(_against(*margin) for margin in margins),
-            Paragraph(first) if margins else Lead(first),
-            *map(Paragraph, rest),
+        unjudged: list[Element] = [
+            Verdict("No margin was given, so this is neither a pass nor a fail.", "none"),
+            Note("To judge the robot, add --against with the folder of a scan or a margin."),
         ]
+        return [
+            *([_against(*margin) for margin in margins] or ([] if "against" in self else [unjudged])),
+            [Paragraph(first) if margins else Lead(first), *map(Paragraph, rest)],
+        ]
+
+    def heading(self) -> str:
+        return str(self["name"])
+
+    def caveat(self) -> str:
+        return self._limits()
 
     def _table(self) -> Element:
         def explained(own: Mapping[str, Any]) -> str:
@@ -138,10 +150,8 @@ class Identification(Answer):
         where = [Paragraph(f"The measured stack is in {self['file']}.")] if self["file"] else []
         where += [Paragraph(f"Report: {self['folder']}/report.html")] if self["folder"] else []
         return [
-            Heading(f"{self['name']}: {self.size()}"),
-            self.headline(),
             self._table(),
-            Note(self._limits()),
+            Note(f"It read {self.size()}. {self._limits()}"),
             list(where) or None,
         ]
 
@@ -163,14 +173,12 @@ class Identification(Answer):
     def _margins(self) -> list[Chart]:
         return [_on_one_axis(path, own) for path, own in self.get("margins", {}).items()]
 
-    @property
-    def figures(self) -> dict[str, Any]:
-        return as_objects([*self._margins(), *self._held_out()])
+    def charts(self) -> list[Chart]:
+        return [*self._margins(), *self._held_out()]
 
-    def page(self) -> str:
-        sections: list[tuple[str, list[Element]]] = [
+    def sections(self) -> list[tuple[str, list[Element]]]:
+        return [
             ("The answer", [*self.headline(), with_care(self["warnings"]), Box("figures", self._margins())]),
             ("The fit", [self._table(), Box("figures", list(self._held_out())) if self._fits() else None]),
             ("What this does not establish", [Paragraph(self._limits())]),
         ]
-        return page_of(self["name"], self.size(), date.today().isoformat(), sections)

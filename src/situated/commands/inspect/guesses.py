@@ -36,6 +36,12 @@ def _width(columns: Iterable[Column]) -> int:
     return sum(column["width"] for column in columns)
 
 
+def _goes_with(column: Column, state: Column) -> bool:
+    """It is of the state's own topic, or is the same field of another."""
+    fields = [own["name"].removeprefix(own.get("topic", "")) for own in (column, state)]
+    return column.get("topic") in (None, state.get("topic")) or fields[0] == fields[1]
+
+
 def _signals(numbers: Sequence[Column]) -> dict[str, Any]:
     numbers = [own for own in numbers if own not in _called(_BOOKKEEPING, numbers) and own["width"] <= 256]
     targets, commands = (_called(_NAMES[role], numbers) for role in ("target", "command"))
@@ -45,7 +51,7 @@ def _signals(numbers: Sequence[Column]) -> dict[str, Any]:
     state = [own for own in state if own.get("topic") == state[0].get("topic")][:6]
     keys: dict[str, Any] = {"state": [own["name"] for own in state], "target": [0.0] * _width(state)}
     for role, found in (("command", commands), ("target", targets)):
-        found = [own for own in found if own not in state and own.get("topic") in (None, state[0].get("topic"))]
+        found = [own for own in found if own not in state and _goes_with(own, state[0])]
         if _width(found) == _width(state):
             keys[role] = [own["name"] for own in found]
     return keys

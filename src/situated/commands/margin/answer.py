@@ -1,7 +1,7 @@
 """The answer of `margin`."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby, takewhile
+from itertools import groupby, product, takewhile
 from typing import Any, TypedDict
 
 import polars as pl
@@ -15,7 +15,7 @@ from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.metrics import metric_curve
-from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.elements import Element, Lead, Note, Paragraph, Spans, Table, Verdict
 from situated.reporting.numbers import percent
 
 _VERDICTS = {"pass": (BLUE, "circle", "+"), "inconclusive": (GREY, "diamond-open", "?"), "fail": (RED, "x", "x")}
@@ -75,34 +75,44 @@ class Margin(StoredAnswer):
         ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
+    def heading(self) -> str:
+        return f"{self['name']}: the margin in {' and '.join(axis['path'] for axis in self['axes'])}"
+
+    def _words(self, tried: Mapping[str, Any]) -> str:
+        return self.changes(tried["arm"]) or f"{self['axes'][0]['path']} at {tried['value']}"
+
+    def _finding(self, tried: Mapping[str, Any]) -> Element:
+        verdict = {"pass": "passes", "fail": "fails", "inconclusive": "could not be judged"}[tried["verdict"]]
+        rate = "" if tried["rate"] is None else f": {percent(tried['rate'])} of the episodes succeeded"
+        return Paragraph(f"With {self._words(tried)}, it {verdict}{rate}.")
+
+    def _corners(self) -> Iterator[Element]:
+        """Along each edge of a map that begins at its first cell, and then along its diagonal, the first failure."""
+        cells, (down, across) = {tuple(tried["value"]): tried for tried in self["values"]}, self["axes"]
+        rows, columns = down["scanned"], across["scanned"]
+        lines = product(rows, columns[:1]), product(rows[:1], columns), zip(rows, columns, strict=False)
+        found = (next((cell for cell in line if cells[cell]["verdict"] == "fail"), None) for line in lines)
+        return (self._finding(cells[cell]) for cell in dict.fromkeys(found) if cell)
+
     def headline(self) -> list[Element]:
-        paths = " and ".join(axis["path"] for axis in self["axes"])
-        counts = [len(self[key]) for key in ("values", "passing", "failing", "inconclusive")]
-        tried = "Of {} pairs of values, {} pass, {} fail and {} could not be judged.".format(*counts)
-        first, *rest = [tried] if self["axes"][1:] else _findings(self)
-        leading = 2 if self.get("islands") else 1
-        if "other_way" in self:
-            first, rest, leading = self._range(), [words for way in self._ways() for words in _findings(way)], 0
-        return [
-            Lead(" ".join([f"Along {paths}, {first[0].lower()}{first[1:]}", *rest[:leading]])),
-            Paragraph(" ".join([f"To pass is to have {self['requirement']}.", *rest[leading:]])),
-        ]
+        confidence = f"shown exactly or with {100 * self['confidence']:g}% confidence"
+        standard = Note(f"To pass is to have {self['requirement']}, {confidence}. --at-least changes that share.")
+        if self["axes"][1:]:
+            counts = [len(self[key]) for key in ("values", "passing", "failing", "inconclusive")]
+            tally = Lead("Of {} pairs of values, {} pass, {} fail and {} could not be judged.".format(*counts))
+            return [[tally, *self._corners()], standard]
+        parts: list[Element] = [Lead(self._range())] if "other_way" in self else []
+        for way in self._ways():
+            tried = {own["value"]: own for own in way["values"]}
+            last, first = tried.get(way["last_pass"]), tried.get(way["first_fail"])
+            reach = "The margin is at least" if way["last_pass"] == way["axes"][0]["scanned"][-1] else "The margin is"
+            lead = Lead(f"{reach} {self._words(last)}." if last else "No margin is shown.")
+            findings = Paragraph(" ".join(_findings(way)))
+            parts.append([None if "other_way" in self else lead, first and self._finding(first), findings])
+        return [*parts, standard]
 
     def elements(self, everything: bool = False) -> list[Element]:
-        paths = " and ".join(axis["path"] for axis in self["axes"])
-        title: Element = [
-            Heading(f"{self['name']}: the margin in {paths}"),
-            Note(
-                f"A value passes with {self['requirement']}, shown exactly or with {100 * self['confidence']:g}% "
-                "confidence."
-            ),
-        ]
-        if len(self["axes"]) == 2:
-            return [title, *_map(self)]
-        ways = [
-            part for way in self._ways() for part in (_values(way, everything), Paragraph(" ".join(_findings(way))))
-        ]
-        return [title, *ways, Heading(self._range()) if "other_way" in self else None]
+        return list(_map(self)) if self["axes"][1:] else [_values(way, everything) for way in self._ways()]
 
     def charts(self) -> Iterator[Chart]:
         if len(self["axes"]) == 2:
@@ -110,7 +120,7 @@ class Margin(StoredAnswer):
             verdicts = {tuple(tried["value"]): tried["verdict"] for tried in self["values"]}
             rows = [[verdicts[row, column] for column in across["scanned"]] for row in down["scanned"]]
             shades = {"fail": 0.0, "inconclusive": 0.5, "pass": 1.0}
-            named = [(axis["path"], [f"{value:.10g}" for value in axis["scanned"]]) for axis in (across, down)]
+            named = [(axis["path"], _ticks(axis)) for axis in (across, down)]
             drawn = drawing.cells(
                 named[0], named[1], [[shades[verdict] for verdict in row] for row in rows],
                 [[_VERDICTS[verdict][2] for verdict in row] for row in rows], [RED, "#f4f4f2", BLUE],
@@ -133,7 +143,9 @@ class Margin(StoredAnswer):
         )
         yield Chart(
             "Each value that was tried",
-            drawing.figure(data, drawing.axis(self["axes"][0]["path"]), drawing.share_axis("success"), shapes=shapes),
+            drawing.figure(
+                data, drawing.axis(_axis_title(self["axes"][0])), drawing.share_axis("success"), shapes=shapes
+            ),
             note,
         )
         measured = [tried for tried in self._tried() if "metrics" in tried]
@@ -152,6 +164,14 @@ def _said(axis: Mapping[str, Any], *values: float) -> str:
     words = " to ".join(f"{value:.10g}" for value in ends) + (" ms" if axis["path"].endswith(".ms") else "")
     scale = axis["ms_per_unit"]
     return f"{words} ({' to '.join(f'{scale * value:.10g}' for value in ends)} ms)" if scale else words
+
+
+def _axis_title(axis: Mapping[str, Any]) -> str:
+    return f"{axis['path']} ({axis['ms_per_unit']:g} ms each)" if axis["ms_per_unit"] else str(axis["path"])
+
+
+def _ticks(axis: Mapping[str, Any]) -> list[str]:
+    return [_said(axis, value) if axis["ms_per_unit"] else f"{value:.10g}" for value in axis["scanned"]]
 
 
 def _values(answer: Mapping[str, Any], every_value: bool) -> Element:
@@ -237,13 +257,16 @@ def _map(answer: Mapping[str, Any]) -> Iterator[Element]:
         [Verdict(_VERDICTS[verdicts[row, column]][2], verdicts[row, column]) for column in across["scanned"]]
         for row in down["scanned"]
     ]
-    headers = [f"{value:.10g}" for value in across["scanned"]]
+    headers = _ticks(across)
     if sum(len(header) + 2 for header in headers) > _ROOM_FOR_COLUMNS:
         passes = [len(list(takewhile(lambda mark: mark.verdict == "pass", row))) for row in marks]
         ends = [Paragraph(_said(across, across["scanned"][count - 1]) if count else "-") for count in passes]
         headers = [_said(across, across["scanned"][0], across["scanned"][-1]), "last pass"]
         marks = [[Spans(row), end] for row, end in zip(marks, ends, strict=True)]
-    rows = [[Paragraph(_said(down, value)), *row] for value, row in zip(down["scanned"], marks, strict=True)]
+    rows = [[Paragraph(tick), *row] for tick, row in zip(_ticks(down), marks, strict=True)]
     left = 3 if headers[-1] == "last pass" else 1
-    yield [Paragraph(f"Down: {down['path']}. Across: {across['path']}."), Table(["", *headers], rows, left=left)]
+    yield [
+        Paragraph(f"The rows are {down['path']}, and the columns are {across['path']}."),
+        Table(["", *headers], rows, left=left),
+    ]
     yield Note(f"+ passes, x fails, ? is inconclusive. {_map_caveat(answer)}")

@@ -18,6 +18,7 @@ from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
 from situated.core.notices import warn
 from situated.evidence.reader import Evidence
+from situated.reporting.changes import Changes
 from situated.scoring.outcomes import rule_keys
 from situated.study.declaration import Declaration
 from situated.study.values import plain
@@ -160,4 +161,4 @@ def predict(
     known, new = as_result(population), as_result(probes)
     answer = predict_rates(known._evidence, new._evidence, controller, arm, level, (known._study, new._study))
     warn(answer["warnings"])
-    return Prediction(answer)
+    return Prediction(answer).about(Changes.of(new._evidence))

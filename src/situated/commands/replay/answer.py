@@ -67,7 +67,7 @@ class Replay:
     def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
         self._evidence = evidence
         rule = rule_of(evidence)
-        scored = with_why(score(facts, rule), rule)
+        scored = with_why(score(facts, rule), evidence)
         self.episode: dict[str, Any] = scored.select(
             *EPISODE_COLUMNS, "why", **task_name(evidence), **metric_columns(rule)
         ).row(0, named=True)

@@ -5,28 +5,35 @@ from typing import Any
 
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES
 from situated.core.text import counted
-from situated.reporting.answer import Answer
+from situated.evidence.reader import Evidence
+from situated.reporting.answer import Answer, StoredAnswer
+from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, Note
-from situated.reporting.overview import Signals, failure_section, outcome_sections
+from situated.reporting.opening import opening
+from situated.reporting.overview import failure_section, outcome_sections, run_heading
 from situated.reporting.realised import realised_section
-from situated.reporting.requirements import requirements_section
 
 _FAILURES_LISTED = 3
 
 
 class Overview(Answer):
-    def __init__(self, keys: Mapping[str, Any], signals: Signals) -> None:
+    def __init__(self, keys: Mapping[str, Any], evidence: Evidence) -> None:
         super().__init__(keys)
-        self._signals = signals
+        self._evidence, self._signals, self.changes = evidence, evidence.world.signals, Changes.of(evidence)
+
+    def heading(self) -> str | None:
+        return run_heading(self)
+
+    def headline(self) -> list[Element]:
+        return opening(self._evidence, self)
 
     def elements(self, everything: bool = False) -> list[Element]:
         worst = self["failures"][:_FAILURES_LISTED]
         which = "each arm that fails" if worst == self["failures"] else "the first arms that fail"
         return [
-            *outcome_sections(self, every_arm=everything),
+            *outcome_sections(self, self.changes, every_arm=everything),
             realised_section(self["arms"]),
-            failure_section(f"The worst episode of {which}", worst, self._signals) if worst else None,
-            requirements_section(self),
+            failure_section(f"The worst episode of {which}", worst, self._signals, self.changes) if worst else None,
         ]
 
     def exit_code(self) -> int:
@@ -36,9 +43,30 @@ class Overview(Answer):
         return FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0
 
 
+class Shown(Overview):
+    """Evidence that holds the answer of an experiment shows that answer."""
+
+    def __init__(self, keys: Mapping[str, Any], evidence: Evidence, stored: StoredAnswer) -> None:
+        super().__init__({**keys, "command": stored.question.command, "answer": stored}, evidence)
+        self.changes = stored.changes
+
+    def report(self, everything: bool = False) -> list[Element]:
+        *answer, conditions = self["answer"].report(everything)
+        return [*answer, *(self.elements(everything) if everything else ()), conditions]
+
+    def exit_code(self) -> int:
+        return int(self["answer"].exit_code())
+
+
 class Failures(Overview):
+    def heading(self) -> None:
+        return None
+
+    def headline(self) -> list[Element]:
+        return []
+
     def elements(self, everything: bool = False) -> list[Element]:
         count, failures = self["count"], self["failures"]
         title = f"{counted(count, 'episode')} failed, aborted or ended in error"
         rest = Note(f"... and {count - len(failures):,} more. --all lists them, and --arm picks an arm.")
-        return [failure_section(title, failures, self._signals), rest if count > len(failures) else None]
+        return [failure_section(title, failures, self._signals, self.changes), rest if count > len(failures) else None]

@@ -8,9 +8,25 @@ from typing import Any
 from situated.analysis.requirements import too_few_seeds
 from situated.commands.arguments import declared_study, place_for, run_options
 from situated.commands.result import Result
+from situated.core.errors import InputError
 from situated.core.notices import warn
+from situated.core.paths import shown, user_path
+from situated.evidence.folders import holds_evidence
+from situated.evidence.reader import Evidence
+from situated.runs.rerun import declaration_in
+from situated.runs.reuse import check_kind
 from situated.runs.running import run_study
+from situated.study.declaration import Declaration
 from situated.study.model import Study
+
+
+def _stored_study(evidence: Evidence, changes: Mapping[str, Any] | None) -> Declaration:
+    if changes:
+        raise InputError("--set cannot change the study in an evidence folder. Name the study's file.")
+    if command := evidence.unanswered or (evidence.question and evidence.question[0]):
+        raise InputError(f"{shown(evidence.folder)} belongs to `situated {command}`. Repeat that command.")
+    check_kind(evidence, None)
+    return declaration_in(evidence)
 
 
 def run(
@@ -24,8 +40,14 @@ def run(
     overwrite: bool = False,
     retry_errors: bool = False,
 ) -> Result:
-    """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does."""
-    declaration = declared_study(study, set)
+    """Run a study, and score it. Without a `folder`, the evidence lasts as long as the result does.
+
+    If `study` is the folder of a run that was stopped, that run is finished.
+    """
+    if isinstance(study, str | Path) and holds_evidence(user_path(study)):
+        declaration, folder = _stored_study(Evidence(user_path(study)), set), folder or study
+    else:
+        declaration = declared_study(study, set)
     with place_for(folder) as (place, tied), run_options(workers, cluster, time_limit, overwrite) as options:
         ran = run_study(declaration, place, options, retry_errors=retry_errors)
         evidence, summary = ran.evidence, ran.summary

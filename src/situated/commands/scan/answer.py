@@ -7,7 +7,16 @@ import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.commands.scan.claims import failing_arm, failing_arms, scan_claims
-from situated.commands.scan.sentences import blind_spots, budget_lead, budget_sentences, said, sentence, standing, times
+from situated.commands.scan.sentences import (
+    blind_spots,
+    budget_lead,
+    budget_sentences,
+    overall,
+    said,
+    sentence,
+    standing,
+    times,
+)
 from situated.core.errors import FAILED, INCONCLUSIVE
 from situated.core.text import counted
 from situated.evidence.beside import BUDGET, CONFIRMATION, JOINT, Question, named_beside, seal_of
@@ -60,17 +69,30 @@ class Scan(StoredAnswer):
         if not weakest:
             return [Lead("None of the faults has any effect on this world.")]
         short = [name for name in weakest if faults[name]["expected"] is not None and standing(faults[name]) != "pass"]
-        judged = sum(faults[name]["expected"] is not None for name in weakest)
-        tally = f" It is not shown to stand the expected level of {counted(len(short), 'fault')}."
-        tally = tally if short else " It stands the expected level of each fault, one at a time."
         sentences: list[Element] = [
-            Spans([Heading(name), Paragraph(f": {sentence(faults[name])}")])
+            Spans(
+                [
+                    Heading(name),
+                    Paragraph(f": {sentence(faults[name], self.changes(failing_arm(name, faults[name]) or ''))}"),
+                ]
+            )
             for name in weakest[: max(_LEADING, min(len(short), 8))]
         ]
+        standard = f"To pass is to have {self['requirement']}, with {100 * self['confidence']:g}% confidence."
         return [
-            [Lead(f"The weakest link is {weakest[0]}.{tally if judged else ''}"), *sentences],
-            self["budget"] and Paragraph(budget_lead(self["budget"])),
+            overall([faults[name] for name in weakest]),
+            [Lead(f"The weakest link is {weakest[0]}."), *sentences],
+            Paragraph(budget_lead(self["budget"])) if self._is_joint() else None,
+            Note(f"{standard} An expected level is how much of a fault it should stand in service."),
         ]
+
+    def _is_joint(self) -> bool:
+        """The budget of a single fault only repeats its margin, unless it found a failure inside that."""
+        budget = self["budget"]
+        return bool(budget and (len(budget["values"]) > 1 or budget["first_fail"] is not None))
+
+    def heading(self) -> str:
+        return f"{self['name']}: scan"
 
     def _margins(self) -> Element:
         rows: list[list[str | Element]] = []
@@ -82,9 +104,8 @@ class Scan(StoredAnswer):
                 [name, last, EpisodeLink(first, arm) if arm else first, expected, Verdict(times(own), standing(own))]
             )
         note = (
-            f"To pass is to have {self['requirement']}. Each last pass and first failure is exact, or was confirmed on "
-            f"fresh seeds with {100 * self['confidence']:g}% confidence. Headroom is the margin divided by the "
-            "expected level."
+            "Each last pass and first failure is exact, or was confirmed on fresh seeds. Between the two, nothing is "
+            "claimed. Headroom is the margin divided by the expected level, and an x means times the model's value."
         )
         return (
             [Table(["fault", "last pass", "first failure", "expected", "headroom"], rows), Note(note)] if rows else None
@@ -102,11 +123,11 @@ class Scan(StoredAnswer):
         if self["baseline"]["verdict"] != "pass":
             return []
         budget, parts = self["budget"], [self._margins()]
-        if budget:
+        if self._is_joint():
             parts.append(
                 [
                     Heading("All faults together"),
-                    Paragraph(" ".join([budget_lead(budget), *budget_sentences(budget, self["faults"])])),
+                    Paragraph(" ".join(budget_sentences(budget, self["faults"]))),
                 ]
             )
         return [
@@ -127,17 +148,16 @@ class Scan(StoredAnswer):
         ]
 
     def elements(self, everything: bool = False) -> list[Element]:
-        opening = self.headline()
         return [
-            Heading(f"{self['name']}: scan"),
-            *(opening[:1] if self["faults"] else opening),
             *self.details(),
             self._reasons()
             if everything
             else Note("--all gives the reason for each expected level.")
             if self["faults"]
             else None,
-            Paragraph(f"The budget's stack is in {self['file']}.") if self.get("file") else None,
+            Paragraph(f"Those faults together are in {self['file']}, to test or train against.")
+            if self.get("file")
+            else None,
         ]
 
     def featured_arms(self, reference: str) -> list[str]:
@@ -173,7 +193,8 @@ class Scan(StoredAnswer):
         yield Chart(
             "Each margin against its expected level",
             figure,
-            "A bar ends at the last pass, whose value is on the right.",
+            "A bar ends at the last pass, whose value is on the right. It is blue if that reaches the expected level, "
+            "red if the controller fails there, and grey if neither is shown.",
         )
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:

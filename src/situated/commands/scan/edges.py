@@ -15,6 +15,9 @@ from situated.runs.stopping import next_look
 _FIRST_SHARES = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 _SMALLEST_SHARE = 2.0**-14
 _BACK_OFF = (0, 1, 2, 3.5, 5.5)
+_LEAST_RETREAT = (0, 0, 0.15, 0.5)
+"""Of the way out, for each attempt. Success can lie just short of the figure long before the edge."""
+_BEFORE_THE_REST = 16  # a run of straight successes is given up at its first failure
 _FIRST_LOOKS = {"pass": 32, "fail": 4}
 
 
@@ -80,12 +83,24 @@ def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: 
             return good
 
 
+def _unseen(span: Span, looks: dict[float, Look], good: float | None, pieces: int) -> list[float]:
+    """Values that leave no gap inside the margin wider than one of so many pieces of it."""
+    reach = 0 if good is None else span.distance(good)
+    seen = sorted({0.0, *(own for own in map(span.distance, looks) if own <= reach)})
+    cuts = (np.linspace(low, high, math.ceil(pieces * (high - low) / reach - 1e-9) + 1) for low, high in pairwise(seen))
+    return sorted({span.at(own) for cut in cuts for own in cut[1:-1].tolist()} - {span.first, *looks})
+
+
 def search(span: Span, reference: Look, standard: Standard, *, from_start: bool) -> Inquiry[Searched]:
     """Looks along the whole span, and then for where the passes end and where failures become plain."""
     values = {span.at(share * span.distance(span.last)) for share in _FIRST_SHARES} - {span.first}
     first_seeds = 24 if standard.is_deep else FEWEST_SEEDS
     looks = dict((yield dict.fromkeys(sorted(values | {span.first} if from_start else values), first_seeds)))
     good = yield from _last_good(span, looks, reference, standard)
+    # A delay or a gain can fail in a band, and pass again beyond it.
+    while inside := _unseen(span, looks, good, 16 if standard.is_deep or reference.is_exact else 7):
+        looks |= yield dict.fromkeys(inside, first_seeds)
+        good = yield from _last_good(span, looks, reference, standard)
     seeds = standard.depth if standard.is_deep else standard.depth // 2
     while True:
         looks = _outwards(span, looks)
@@ -112,7 +127,8 @@ def _passes(span: Span, good: float, look: Look, beyond: dict[float, Look]) -> l
     stride = max(span.step or 0, min(0.15, max(0.03, 0.8 * (halved / (near or 1) - 1))) * near)
     # The very edge of what a few seeds pass seldom passes many, so that attempt would be wasted.
     is_rash = bool(beyond) and len(look) < DEEP and not span.step
-    values = (span.at(near - back * stride) if back else good for back in _BACK_OFF[is_rash:])
+    steps = zip(_BACK_OFF[is_rash:], _LEAST_RETREAT, strict=False)
+    values = (span.at(near - max(back * stride, least * near)) if back else good for back, least in steps)
     return [value for value in dict.fromkeys(values) if value != span.first or value == good][: len(SPENT)]
 
 
@@ -138,9 +154,12 @@ def confirm(
     for value, share in zip(values, SPENT, strict=False):
         level, look = share * standard.level, known.get(value)
         is_fresh, straight = not (look and look.is_exact), standard.straight(verdict, len(attempts), level)
-        count = straight or _FIRST_LOOKS[verdict]
+        count = min(straight, _BEFORE_THE_REST) if straight else _FIRST_LOOKS[verdict]
         while is_fresh:
             look = (yield {value: count})[value]
+            if straight and count < straight and (look.low == 1).all():
+                count = straight
+                continue
             backed = (look.low, standard.figure) if verdict == "pass" else (1 - look.high, 1 - standard.figure)
             needed = betting.fewest_to_pass(*backed, level)
             if straight or standard.verdict(look, level) != "inconclusive" or needed > limit or count == limit:

@@ -1,10 +1,11 @@
 """A scan's findings in words."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from situated.core.errors import listing
 from situated.core.text import counted
+from situated.reporting.elements import Element, Note, Verdict
 from situated.reporting.numbers import percent
 
 
@@ -33,19 +34,41 @@ def standing(fault: Mapping[str, Any]) -> str:
     )
 
 
-def sentence(fault: Mapping[str, Any]) -> str:
-    last, first = (said(fault, fault[key]) for key in ("last_pass", "first_fail"))
-    way = "up" if fault["to"] > fault["from"] else "down"
-    words = "it is not shown to pass anywhere" if fault["last_pass"] is None else f"it passes {way} to {last}"
+def overall(faults: Sequence[Mapping[str, Any]]) -> Element:
+    if not (standings := [standing(own) for own in faults if own["expected"] is not None]):
+        words = "No expected level was set, so this is neither a pass nor a fail."
+        return [Verdict(words, "none"), Note("To set one, give the fault an `expected` value in its [scan] table.")]
+    every, failed, open_ = counted(len(standings), "fault"), standings.count("fail"), standings.count("inconclusive")
+    if failed:
+        rest = f", and is undecided for {open_} more" if open_ else ""
+        return Verdict(f"It fails at the expected level of {failed} of {every}{rest}.", "fail")
+    if open_:
+        return Verdict(f"It is not shown to stand the expected level of {open_} of {every}.", "inconclusive")
+    return Verdict("It stands the expected level of every fault, one at a time.", "pass")
+
+
+def sentence(fault: Mapping[str, Any], failing: str) -> str:
+    """`failing` is its first failure in words."""
+    way, words = "up" if fault["to"] > fault["from"] else "down", []
     if fault["first_fail"] is not None:
-        words += f", and fails at {first}"
-    elif fault["last_pass"] == fault["to"]:
-        words += ", which is as far as it was taken"
-    if fault["expected"] is None:
-        return f"{words}."
-    level = said(fault, fault["expected"])
-    relation = {"pass": "is inside the margin", "fail": "is NOT met", "inconclusive": "is not shown to be met"}
-    return f"{words}. The expected {level} {relation[standing(fault)]}."
+        lost = percent(round(1 - fault["confirmation"]["fail"][-1]["rate"], 12))
+        words.append(f"With {failing or said(fault, fault['first_fail'])}, {lost} of the episodes did not succeed.")
+    if fault["last_pass"] is None:
+        words.append("It is not shown to pass anywhere.")
+    elif fault["last_pass"] == fault["from"] and (tried := fault["confirmation"]["pass"]):
+        nearest = f"{percent(tried[-1]['rate'])} succeeded at {said(fault, tried[-1]['value'])}"
+        is_start = tried[-1]["value"] == fault["from"]
+        words.append(
+            f"No level beyond {said(fault, fault['from'])} is shown to pass"
+            + ("." if is_start else f", although {nearest}.")
+        )
+    else:
+        end = ", which is as far as it was taken" if fault["last_pass"] == fault["to"] else ""
+        words.append(f"It passes {way} to {said(fault, fault['last_pass'])}{end}.")
+    if fault["expected"] is not None:
+        relation = {"pass": "is met", "fail": "is NOT met", "inconclusive": "is not shown to be met"}[standing(fault)]
+        words.append(f"The expected {said(fault, fault['expected'])} {relation}.")
+    return " ".join(words)
 
 
 def budget_lead(budget: Mapping[str, Any]) -> str:
@@ -65,7 +88,7 @@ def budget_sentences(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> It
         if faults[name]["expected"] is not None
         and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
     ]:
-        yield f"That share is less than the expected level of {listing(short, 6)}."
+        yield f"At {percent(budget['share'])} of each margin, it is short of the expected level of {listing(short, 6)}."
     if blame := budget["blame"]:
         rows, start = (
             blame["faults"],
@@ -86,7 +109,8 @@ def budget_sentences(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> It
             yield f"It does worse without {listing(helpful)}, so that hides the others."
     smaller = sum(look["value"] < budget["share"] for look in budget["looks"])
     yield (
-        f"Only that one stack was confirmed. {counted(smaller, 'smaller share')} had a quick look, and subsets of the "
+        f"Only that one combination was confirmed. {counted(smaller, 'smaller share')} had a quick look, and "
+        "subsets of the "
         "faults had none. Adding a fault can help, so they may yet fail."
     )
 
@@ -95,7 +119,8 @@ def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
     faults = answer["faults"]
     if idle := [name for name, own in faults.items() if not own["has_effect"]]:
         yield (
-            f"No effect: {listing(idle, 64)}. The true states were the reference's at every value that was tried, so "
+            f"These had no effect: {listing(idle, 64)}. The true states were the reference's at every value that "
+            "was tried, so "
             "this world or this controller does not feel that. It is no sign of robustness."
         )
     for name, own in [*faults.items(), ("budget", answer["budget"] and answer["budget"] | {"unit": ""})]:
@@ -103,6 +128,7 @@ def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
             where = listing((said(own, value) for value in own["islands"]), 4)
             yield f"Beyond its first failure, {name} succeeded again at {where}, on a quick look."
     yield (
-        "Inside each margin, a few values were tried on 2 seeds or more. A narrow band of failures between them would "
+        "Inside each margin, values at most about a seventh of it apart were tried on 2 seeds or more. A "
+        "narrower band of failures would "
         "not show, and nor would one where failures are rare. `situated margin` looks closely at one fault."
     )

@@ -13,7 +13,7 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import DASHES, GREY, SERIES, Chart
-from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict, labelled
+from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table, Verdict, labelled
 from situated.reporting.numbers import percent
 
 CLAIMS = {
@@ -43,13 +43,17 @@ class Transfer(StoredAnswer):
         )
 
     def headline(self) -> list[Element]:
-        return [_verdicts(self)]
+        best = min(self["predictors"], key=lambda row: row["net"]["mean"])["predictor"]
+        words = f'Once its information is paid for, success in a new setup is best predicted by "{best}".'
+        return [[None if self["void"] else Lead(words), _verdicts(self)]]
 
-    def elements(self, everything: bool = False) -> list[Element]:
-        title = (
+    def heading(self) -> str:
+        return (
             f"{self['name']}: {counted(self['stacks'], 'stack')} in {counted(self['classes'], 'class')}, "
             f"{counted(self['probes'], 'probe')}, {self['held_out']:,} held-out episodes"
         )
+
+    def elements(self, everything: bool = False) -> list[Element]:
         shifts = [part for name, found in self["shifts"].items() for part in _chapter(f"Under the shift {name}", found)]
         notes = (
             "n is the number of probes, and * marks the lowest net. To beat is to lead by more than 1 bit, at the "
@@ -57,7 +61,7 @@ class Transfer(StoredAnswer):
             "A charge covers the message, and not the probes that produced it. The tasks, horizon and rule hash to "
             f"{self['transport'][:12]}."
         )
-        return [*_chapter(title, self), *shifts, Note(notes)]
+        return [*_chapter(None, self), *shifts, Note(notes)]
 
     def charts(self) -> Iterator[Chart]:
         for where, found in {
@@ -142,12 +146,12 @@ def _intervals(found: Mapping[str, Any] | None) -> Iterator[Element]:
         )
 
 
-def _chapter(title: str, found: Mapping[str, Any], *, curves: bool = True) -> Iterator[Element]:
+def _chapter(title: str | None, found: Mapping[str, Any], *, curves: bool = True) -> Iterator[Element]:
     folds = found["folds"]
     yield [
-        Heading(title),
+        Heading(title) if title else None,
         Note(f"Classes: {folds['train']:,} to train, {folds['tune']:,} to tune and {folds['test']:,} to test."),
-        _verdicts(found),
+        _verdicts(found) if title else None,
     ]
     yield _predictors(found)
     if curves:

@@ -1,8 +1,9 @@
 """Figures as Plotly's plain dicts, and the look that they share. Plotly itself is imported only for a notebook."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
+from textwrap import wrap
 from typing import Any, NamedTuple
 
 from situated.core.text import brief, printable
@@ -110,7 +111,7 @@ def series(
 
 
 def bar(name: str, values: Sequence[Any], look: dict[str, Any], **more: Any) -> dict[str, Any]:
-    places = {"x": list(values), "y": list(range(len(values))), "orientation": "h", "width": 0.42}
+    places = {"x": list(values), "y": list(range(len(values))), "orientation": "h"}
     return {"type": "bar", "name": name, **places, "marker": look, **more}
 
 
@@ -123,27 +124,35 @@ def _shortened(names: Sequence[str], most: int = 38) -> list[str]:
 
 
 def rows_of_bars(
-    names: Sequence[str], data: list[dict[str, Any]], x: dict[str, Any], ends: Sequence[str] = ()
-) -> dict[str, Any]:
+    names: Sequence[str], data: list[dict[str, Any]], x: dict[str, Any], ends: Sequence[str] = (),
+    changes: Callable[[str], str] = lambda name: "",
+) -> dict[str, Any]:  # fmt: skip
     """Each name stands above its bar, where it has the whole width even on a phone. `ends` stand at the right."""
-    place = {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}
+    place, below = {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}, list(map(changes, names))
+    half, height, left = *((0.14, _ROW_HEIGHT + 20) if any(below) else (0.22, _ROW_HEIGHT)), {"x": 0, "xanchor": "left"}
     notes = [
-        {"text": label(name), "x": 0, "xanchor": "left", "y": row - 0.22, **place}
+        {"text": label(name), "y": row - half, "yshift": 15 * bool(below[row]), **left, **place}
         for row, name in enumerate(_shortened(names))
     ]
     notes += [
-        {"text": words, "x": 1, "xanchor": "right", "y": row - 0.22, "font": {"color": GREY}, **place}
+        {"text": label(words, 60), "y": row - half, "font": {"color": GREY, "size": 11}, **left, **place}
+        for row, words in enumerate(below)
+        if words
+    ]
+    notes += [
+        {"text": words, "x": 1, "xanchor": "right", "y": row - half, "yshift": 15 * bool(below[row]), **place}
         for row, words in enumerate(ends)
     ]
+    data = [trace | {"width": 2 * half - 0.02} if trace["type"] == "bar" else trace for trace in data]
     y = axis(range=[len(names) - 0.6, -0.8], visible=False)
-    return figure(data, x, y, barmode="relative", annotations=notes, height=90 + _ROW_HEIGHT * len(names))
+    return figure(data, x, y, barmode="relative", annotations=notes, height=90 + height * len(names))
 
 
 def cells(
     across: tuple[str, Sequence[str]], down: tuple[str, Sequence[str]], values: list[list[float | None]],
     words: list[list[str]], scale: list[str],
 ) -> dict[str, Any]:  # fmt: skip
-    """A heat map of values from 0 to 1, each also in words."""
+    """A heat map of values from 0 to 1, each also in words. Its rows run downwards, as a table's do."""
 
     def ticks(title: str, names: Sequence[str]) -> dict[str, Any]:
         places = list(range(0, len(names), 1 + len(names) // 14))
@@ -165,13 +174,31 @@ def cells(
         "ygap": 2,
     }
     trace |= {"text": words, "texttemplate": "%{text}", "hovertext": hover, "hoverinfo": "text"}
-    return figure([trace], ticks(*across), ticks(*down), height=min(620, 90 + 44 * len(down[1])))
+    return figure(
+        [trace], ticks(*across), ticks(*down) | {"autorange": "reversed"}, height=min(620, 90 + 44 * len(down[1]))
+    )
 
 
-def as_objects(charts: Iterable[Chart]) -> dict[str, Any]:
+def as_objects(charts: Iterable[Chart], stamp: str | None = None) -> dict[str, Any]:
+    """Each takes along its note, and the `stamp` of unfinished evidence."""
     from plotly.graph_objects import Figure
 
-    return {chart.title: Figure(chart.figure).update_layout(template="none") for chart in charts}
+    figures = {}
+    for chart in charts:
+        drawn = figures[chart.title] = Figure(chart.figure).update_layout(template="none")
+        if lines := [label(line, 200) for words in (stamp or "", chart.note) for line in wrap(words, 100)]:
+            place = {
+                "xref": "paper",
+                "yref": "paper",
+                "x": 0,
+                "y": 0,
+                "xanchor": "left",
+                "yanchor": "top",
+                "yshift": -64,
+            }
+            drawn.add_annotation(text="<br>".join(lines), align="left", showarrow=False, font={"size": 11}, **place)
+            drawn.update_layout(height=drawn.layout.height + 16 * len(lines), margin_b=72 + 16 * len(lines))
+    return figures
 
 
 def vertical_rule(x: float, words: str) -> dict[str, Any]:

@@ -56,7 +56,9 @@ def metric_curve(
     return Chart(f"{name} along {path}", drawn, " ".join(notes))
 
 
-def spread_chart(name: str, title: str, arms: Sequence[Mapping[str, Any]], limits: Mapping[str, float]) -> Chart:
+def spread_chart(
+    name: str, title: str, arms: Sequence[Mapping[str, Any]], limits: Mapping[str, float], changes: Callable[[str], str]
+) -> Chart:
     spreads = [arm["metrics"][name] for arm in arms]
     rows = [row for row, spread in enumerate(spreads) if spread["mean"] is not None]
 
@@ -76,6 +78,6 @@ def spread_chart(name: str, title: str, arms: Sequence[Mapping[str, Any]], limit
         for spread in spreads
     ]
     axis, notes = _value_axis(name, spreads, limits)
-    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, axis, ends)
+    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, axis, ends, changes)
     drawn["layout"] |= {"shapes": _limit_lines(limits, upright=True), "showlegend": True}
     return Chart(title, drawn, " ".join(notes))

@@ -13,6 +13,8 @@ from situated.analysis.sweeps import Line, grid_lines, in_order, sweeps
 from situated.core.component import is_number
 from situated.core.text import spell, speller
 from situated.evidence.reader import Evidence
+from situated.reporting.alarms import TWINS_EXPLAINED
+from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, DASHES, OUTCOME_LOOKS, RED, SERIES, SKY, Chart
 from situated.reporting.charts.metrics import metric_curve, spread_chart
@@ -63,10 +65,10 @@ def _stacked(arms: Sequence[Arm], looks: Mapping[str, tuple[str, str]]) -> list[
     ]
 
 
-def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
+def outcomes(controller: str, every: Sequence[Arm], changes: Changes) -> Chart:
     arms = picked(every, MOST_BARS)
     data, rates = _stacked(arms, OUTCOME_LOOKS), [_rate(arm) for arm in arms]
-    notes = ["The figure at the right is the autonomous rate."]
+    notes = ["The figure at the right is the share that succeeded without help."]
     if any(arm["autonomous_interval"] for arm in arms):
         bounds = drawing.whiskers(rates, [arm["autonomous_interval"] for arm in arms])
         marks = {
@@ -80,27 +82,31 @@ def outcomes(controller: str, every: Sequence[Arm]) -> Chart:
         notes.append("The whisker is its 95% interval.")
     if len(arms) < len(every):
         notes.append(f"These are the reference and {len(arms) - 1} of {len(every):,} arms, from the worst to the best.")
-    if paths := next((list(arm["changes"]) for arm in arms if arm["arm"].count("=") > 1 < len(arm["changes"])), None):
-        notes.append(f"A grid's arms give {', '.join(paths)}, in that order.")
     x = drawing.share_axis("share of episodes") | {"range": [0, 1.002]}
-    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, x, list(map(percent, rates)))
+    ends = [
+        "not run" if not arm["episodes"] else percent(rate) + (" so far" if arm["basis"] == "partial" else "")
+        for arm, rate in zip(arms, rates, strict=True)
+    ]
+    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, x, ends, changes)
     return Chart(f"Each arm's outcomes{of(controller)}", drawn, " ".join(notes))
 
 
-def twins(controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
+def twins(controller: str, every: Sequence[Arm], changes: Changes) -> Iterator[Chart]:
     if arms := [arm for arm in every if any(arm.get(name) for name in TWINS)][:MOST_BARS]:
         data = _stacked(arms, dict(zip(TWINS, _TWIN_LOOKS, strict=True)))
         x = drawing.share_axis("share of episodes") | {"range": [0, 1.002]}
-        note = (
-            "Each episode with an intervention was also run with no monitor. Only the monitored run succeeded: "
-            "rescued. Both: needless. Only the other: harmed. Neither: futile."
-        )
-        yield Chart(
-            f"Did the help help{of(controller)}?", drawing.rows_of_bars([arm["arm"] for arm in arms], data, x), note
-        )
+        drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, x, (), changes)
+        yield Chart(f"Did the help help{of(controller)}?", drawn, TWINS_EXPLAINED)
 
 
-def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
+def in_time(path: str, values: Sequence[Any], labels: Sequence[str], dt: float | None, between: str = " ") -> list[str]:
+    """Steps with their milliseconds beside them."""
+    if not (dt and path.endswith(".steps") and all(map(is_number, values))):
+        return list(labels)
+    return [f"{label}{between}({1000 * dt * value:g} ms)" for label, value in zip(labels, values, strict=True)]
+
+
+def value_axis(line: Line, dt: float | None) -> tuple[list[Any], dict[str, Any]]:
     """Where each value stands, and the axis. Values that would crowd together are spaced evenly instead."""
     values = line.values
     if line.is_numeric:
@@ -108,10 +114,15 @@ def value_axis(line: Line) -> tuple[list[Any], dict[str, Any]]:
         places = np.log(values) if is_wide else np.array(values, float)
         has_room = np.diff(places).min() >= np.ptp(places) / 16
         if has_room or len(values) > _MOST_TICKS:
-            ticks = {"tickvals": values, "ticktext": line.labels} if len(values) <= _MOST_TICKS else {}
+            ticks = (
+                {"tickvals": values, "ticktext": in_time(line.path, values, line.labels, dt, "<br>")}
+                if len(values) <= _MOST_TICKS
+                else {}
+            )
             return values, drawing.axis(line.path, type="log" if is_wide else "linear", **ticks)
     evenly, title = list(range(len(values))), line.path + (" (not to scale)" if line.is_numeric else "")
-    return evenly, drawing.axis(title, tickvals=evenly, ticktext=drawing.tick_labels(line.labels))
+    labels = in_time(line.path, values, drawing.tick_labels(line.labels), dt if line.is_numeric else None, "<br>")
+    return evenly, drawing.axis(title, tickvals=evenly, ticktext=labels)
 
 
 def _rate(arm: Arm, key: str = "autonomous_rate") -> float | None:
@@ -127,7 +138,7 @@ def _undecided(arms: Sequence[Arm]) -> list[str]:
 
 
 def curve(line: Line, groups: Mapping[str, Sequence[Arm]], dt: float | None) -> Chart:
-    (x, across), data, every_arm = value_axis(line), [], []
+    (x, across), data, every_arm = value_axis(line, dt), [], []
     for (controller, every), look, dash in zip(groups.items(), SERIES, cycle(DASHES), strict=False):
         named = {arm["arm"]: arm for arm in every}
         arms, (colour, symbol) = [named[name] for name in line.arms], look if len(groups) > 1 else (BLUE, "circle")
@@ -161,6 +172,11 @@ def _levels(values: Sequence[Any]) -> list[str]:
     return list(dict.fromkeys(spell(value, quote=False) for value in ordered))
 
 
+def _timed(path: str, evidence: Evidence) -> str:
+    dt = evidence.world.dt
+    return f"{path} ({1000 * dt:g} ms each)" if dt and path.endswith(".steps") else path
+
+
 def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iterator[Chart]:
     """Of the pairs of paths with the fewest values, since those can be read. A grid of one path is a single row."""
     arms = [arm for arm in every if evidence.declared_arms[arm["arm"]]["section"] == "grid"]
@@ -179,7 +195,9 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[Arm]) -> Iter
         np.add.at(totals, (places(down) if down else 0, places(across)), counts)
         rates = [[won / count if unscored < count else None for won, count, unscored in row] for row in totals.tolist()]
         words = [[f"{rate:.0%}" if rate and 0.005 < rate < 0.995 else percent(rate) for rate in row] for row in rates]
-        drawn = drawing.cells((across, columns), (down, rows), rates, words, [RED, "#f4f4f2", BLUE])
+        drawn = drawing.cells(
+            (_timed(across, evidence), columns), (_timed(down, evidence), rows), rates, words, [RED, "#f4f4f2", BLUE]
+        )
         pooled = (
             ["Each cell pools the arms that differ in the grid's other paths."] if len(levels) > 1 + bool(down) else []
         )
@@ -222,19 +240,20 @@ def varied(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
 
 
 def metric_charts(evidence: Evidence, answer: Mapping[str, Any], name: str) -> Iterator[Chart]:
+    changes = Changes.of(evidence)
     groups, limits = by_controller(answer["arms"]), evidence.study.success.get("limits", {}).get(name, {})
     named = {controller: {arm["arm"]: arm["metrics"][name] for arm in arms} for controller, arms in groups.items()}
     one_path = grid_lines(evidence, evidence.arms) if len(evidence.study.grid) == 1 else ()
     for line in islice((line for line in (*sweeps(evidence), *one_path) if len(line.arms) > 1), _MOST_METRIC_CURVES):
         along = {controller: [spreads[arm] for arm in line.arms] for controller, spreads in named.items()}
-        yield metric_curve(name, line.path, *value_axis(line), along, limits)
+        yield metric_curve(name, line.path, *value_axis(line, answer["dt"]), along, limits)
     for controller, arms in groups.items():
-        yield spread_chart(name, f"The spread of {name}{of(controller)}", picked(arms, MOST_BARS), limits)
+        yield spread_chart(name, f"The spread of {name}{of(controller)}", picked(arms, MOST_BARS), limits, changes)
 
 
 def run_charts(evidence: Evidence, answer: Mapping[str, Any]) -> Iterator[Chart]:
-    groups = by_controller(answer["arms"]).items()
-    yield from (outcomes(*group) for group in groups)
+    groups, changes = by_controller(answer["arms"]).items(), Changes.of(evidence)
+    yield from (outcomes(*group, changes) for group in groups)
     yield from varied(evidence, answer)
     yield from (chart for name in evidence.study.metrics for chart in metric_charts(evidence, answer, name))
-    yield from (chart for group in groups for chart in twins(*group))
+    yield from (chart for group in groups for chart in twins(*group, changes))

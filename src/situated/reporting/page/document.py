@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from situated.analysis.summary import Summary
+from situated.analysis.warnings import unanswered, unfinished
 from situated.core.errors import listing
 from situated.core.text import brief, counted
 from situated.evidence.format import MANIFEST, holds_objects
@@ -12,15 +13,28 @@ from situated.evidence.reader import Evidence
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.answer import StoredAnswer
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, interval_of
+from situated.reporting.changes import Changes
 from situated.reporting.charts import run as run_charts
 from situated.reporting.charts.drawing import OUTCOME_LOOKS
 from situated.reporting.charts.run import by_controller, picked
-from situated.reporting.elements import Box, Code, Element, Heading, Note, Paragraph, Table, labelled
+from situated.reporting.elements import (
+    ArmName,
+    Box,
+    Code,
+    Element,
+    Heading,
+    Note,
+    Paragraph,
+    Table,
+    conditions_table,
+)
 from situated.reporting.metrics import metric_spread, task_rates
 from situated.reporting.numbers import number, percent
+from situated.reporting.opening import opening, provisional, success_sentence
+from situated.reporting.overview import failure_section
 from situated.reporting.page import episodes, lenses
-from situated.reporting.page.headline import headline
-from situated.reporting.page.shell import page_of
+from situated.reporting.page.paths import path_sentences
+from situated.reporting.page.shell import page_of, with_care
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
 from situated.scoring.outcomes import rule_of
@@ -42,8 +56,11 @@ def _outcome_table(arms: Sequence[run_charts.Arm]) -> list[Element]:
     columns |= {name: [f"{arm[name]:,}" for arm in arms] for name in (*outcomes, "episodes")}
     if any(arm["mean_return"] is not None for arm in arms):
         columns["mean return"] = [number(arm["mean_return"]) for arm in arms]
-    rows = list(zip((brief(arm["arm"], 400) for arm in arms), *columns.values(), strict=True))
-    note = Note("In brackets are 95% intervals. All outcomes stay in the denominator.")
+    rows = list(zip((ArmName(brief(arm["arm"], 400)) for arm in arms), *columns.values(), strict=True))
+    note = Note(
+        "Rates are shares of all episodes, and in brackets are two-sided 95% intervals. A verdict rests on a one-sided "
+        "bound, which is tighter, so an arm can pass at 95% while its interval here starts a little below that."
+    )
     return [Table(["arm", *columns], rows), note if any(arm["interval"] for arm in arms) else None]
 
 
@@ -54,6 +71,7 @@ class Document:
         """`overview` is the answer of `show`."""
         self._evidence, self._summary, self._overview, self._stored = evidence, summary, overview, stored
         self._groups = by_controller(overview["arms"])
+        self._changes, self._stamp = stored.changes if stored else Changes.of(evidence), provisional(evidence)
         self._left_out: list[str] = []
         self._viewer: dict[str, Any] | None = None
 
@@ -65,7 +83,7 @@ class Document:
                     f"The table{run_charts.of(controller)} has {len(listed)} of the {len(arms):,} arms, evenly spaced "
                     "from the worst to the best."
                 )
-            yield Box("figures", [run_charts.outcomes(controller, arms)])
+            yield Box("figures", [run_charts.outcomes(controller, arms, self._changes)])
             if len(arms) > MOST_ARMS_LISTED:
                 yield list(arm_digest(arms))[1:]
             table = [*_outcome_table(listed), task_rates(listed)]
@@ -75,7 +93,7 @@ class Document:
                 else table
             )
         if measured := realised_section(self._overview["arms"]):
-            yield Box("details", [measured], Paragraph("What the stages did"))
+            yield Box("details", [measured], Paragraph("What each fault was measured to do"))
 
     def _varied(self) -> Iterator[Element]:
         charts = list(run_charts.varied(self._evidence, self._overview))
@@ -87,7 +105,14 @@ class Document:
             )
         if wide := run_charts.too_wide_to_map(self._evidence):
             self._left_out.append(f"Maps over {listing(wide)}, with too many values. A curve pools the other paths.")
+        yield from path_sentences(self._evidence, self._overview)
         yield Box("figures", charts[:_MOST_CURVES]) if charts else None
+
+    def _failures(self) -> Iterator[Element]:
+        if failures := self._overview["failures"]:
+            which = "each arm that fails" if len(failures) <= _ROWS_IN_SIGHT else "the first arms that fail"
+            signals = self._evidence.world.signals
+            yield failure_section(f"The worst episode of {which}", failures[:_ROWS_IN_SIGHT], signals, self._changes)
 
     def _metrics(self) -> Iterator[Element]:
         rule = rule_of(self._evidence)
@@ -106,14 +131,14 @@ class Document:
                 self._left_out.append(f"The alarms of all but the first {MOST_ARMS_LISTED} monitored arms.")
             if watched:
                 yield Heading(controller) if len(self._groups) > 1 else None
-                yield Box("figures", list(run_charts.twins(controller, arms)))
+                yield Box("figures", list(run_charts.twins(controller, arms, self._changes)))
                 yield from alarm_tables(watched[:MOST_ARMS_LISTED], self._overview["dt"])
 
     def _lenses(self) -> Iterator[Element]:
         if len(self._evidence.arms) == 1:
             return
         if reason := lenses.why_none(self._evidence):
-            self._left_out.append(f"The lens classes, because {reason}.")
+            self._left_out.append(f"Which arms are the same is not shown, because {reason}.")
             return
         for controller in self._groups:
             yield Heading(controller) if len(self._groups) > 1 else None
@@ -142,7 +167,7 @@ class Document:
 
     def _conditions(self) -> Iterator[Element]:
         evidence, manifest, stated = self._evidence, self._evidence.manifest, self._stored or self._overview
-        yield labelled({name.replace("_", " "): words for name, words in stated["conditions"].items()})
+        yield conditions_table(stated)
         hashes = [
             (f"{owner}: {name}", value)
             for owner, code in manifest.fingerprints().items()
@@ -162,37 +187,46 @@ class Document:
         yield [Heading("To check it"), Paragraph("Anyone can edit this page. With the evidence folder, run:")]
         yield Code(f"situated verify {shlex.quote(evidence.folder.resolve().name)}{rerun}")
         if len(evidence.controllers) > len(self._groups):
-            self._left_out.append(
-                f"All but the first {len(self._groups)} controllers, except in requirements and rankings."
-            )
+            self._left_out.append(f"All controllers but {listing(self._groups)}, except in the rankings.")
         if self._left_out:
             yield [Heading("Left out of this page"), Box("bullets", self._left_out)]
         yield [Heading("What this does not establish"), Paragraph(stated["does_not_establish"])]
 
     def _sections(self) -> Iterator[tuple[str, Iterable[Element]]]:
         stored = self._stored
-        yield "The answer", headline(self._evidence, self._overview, stored)
+        first = opening(self._evidence, self._overview) if stored is None else stored.headline()
+        said = [*unfinished(self._evidence), *unanswered(self._evidence)]
+        rule = Note(success_sentence(self._evidence)) if stored and stored.shows_episodes else None
+        yield (
+            "The answer",
+            [*first, rule, with_care([each for each in (stored or self._overview)["warnings"] if each not in said])],
+        )
         if stored:
             yield stored.title, [Box("figures", list(stored.charts())), *stored.page_elements()]
         if not stored or stored.shows_episodes:
             yield "Outcomes", self._outcomes() if not stored or stored.shows_outcomes else ()
-            yield "Along each path", () if stored else self._varied()
+            yield "Failures", () if stored else self._failures()
+            yield "As each fault grows", () if stored else self._varied()
             yield "Metrics", () if stored else self._metrics()
-            yield "Rankings", [ranking_section(self._overview, every_arm=len(self._evidence.arms) <= _MOST_ROWS)]
+            is_short = len(self._evidence.arms) <= _MOST_ROWS
+            yield "Rankings", [ranking_section(self._overview, self._changes, every_arm=is_short)]
             yield "Alarms", () if stored else self._alarms()
-            yield "Which arms are the same", () if stored else self._lenses()
+            yield "What is the same", () if stored else self._lenses()
             yield "Episodes", self._episodes()
         yield "Conditions", self._conditions()
 
     def html(self) -> str:
         evidence = self._evidence
-        size = f"{counted(evidence.recorded, 'episode')} on {counted(len(evidence.arms), 'arm')}"
-        size = self._stored.size() or size if self._stored else size
+        size = (self._stored and self._stored.size()) or counted(evidence.recorded, "episode")
+        size = f"{size} so far" if self._stamp else size
         return page_of(
             self._overview["name"],
-            f"{size}, imported from a log" if evidence.log else size,
+            f"{size}, imported from a log" if evidence.log else f"{size}, in simulation",
             evidence.manifest.created[:10],
             self._sections(),
-            lambda: self._viewer,
-            ["robot.js", "viewer.js"] if evidence.world.skeleton else ["viewer.js"],
+            self._changes,
+            success_sentence(evidence),
+            stamp=self._stamp,
+            viewer=lambda: self._viewer,
+            scripts=[*(["robot.js"] if evidence.world.skeleton else []), "timeline.js", "viewer.js"],
         )

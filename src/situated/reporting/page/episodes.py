@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.failures import with_why, worst_first
-from situated.analysis.stacks import disturbances_of
 from situated.analysis.summary import Summary
 from situated.analysis.sweeps import grid_lines, sweeps
 from situated.evidence.derived import matrix
-from situated.evidence.format import ARM, CLOSING, FACTS, FRAMES, KEY, EpisodeKey
-from situated.evidence.manifest import ArmRecord
+from situated.evidence.format import ARM, CLOSING, FACTS, FRAMES, GAP, KEY, EpisodeKey
 from situated.evidence.reader import Evidence
+from situated.reporting.changes import Changes
+from situated.reporting.page.events import disturbances, events_of
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.outcomes import rule_of, score
 
@@ -28,7 +28,6 @@ _MOST_EPISODES = 600
 _MOST_NUMBERS = 800_000
 _LARGEST = 1e38
 _FRAME_SECONDS = 0.04
-_MOST_PUSHES = 200
 _SIGNALS = ("state", "measured", "observed", "command", "applied", "target")
 _PAIR = ("controller", "task", "seed")
 
@@ -72,34 +71,15 @@ def _packed(values: Any) -> str:
     return base64.b64encode(np.ascontiguousarray(held.T, "<f4").tobytes()).decode()
 
 
-def _disturbances(arm: ArmRecord, episode: Mapping[str, Any]) -> Iterator[list[Any]]:
-    """Each one's path, first step and end."""
-    for disturbance in disturbances_of(arm):
-        if disturbance.drawn is None or episode["realised"]:
-            first = disturbance.first if disturbance.drawn is None else episode["realised"][disturbance.drawn]
-            if first < episode["steps"]:
-                stop = first + disturbance.length if disturbance.length else disturbance.stop or episode["steps"]
-                stop, keys = min(stop, episode["steps"]), arm["stack"][disturbance.path]
-                if (
-                    disturbance.length is None
-                    and {"force", "torque", "size"} & keys.keys()
-                    and (every := keys.get("every"))
-                ):
-                    starts = range(int(first), int(stop), int(every))[:_MOST_PUSHES]
-                    yield from (
-                        [disturbance.path, start, min(stop, start + keys.get("duration", 1))] for start in starts
-                    )
-                else:
-                    yield [disturbance.path, first, stop]
-
-
-def _traces(arrays: Mapping[str, Any], own: slice) -> dict[str, Any]:
-    """Its signals as float32, with the state and error running on to the end of the last step."""
-    first = max(own.start, own.stop - MOST_STEPS)
-    cut = {name: values[first : own.stop] for name, values in arrays.items()}
-    cut["state"] = np.vstack([cut["state"], cut.pop("next_state")[-1:]])
-    flags = {name: (np.flatnonzero(cut.pop(name)) + first - own.start).tolist() for name in ("alarm", "intervened")}
-    return {"first": first - own.start, **flags, "signals": {name: _packed(values) for name, values in cut.items()}}
+def _traces(episode: Mapping[str, Any], arrays: Mapping[str, Any], own: slice, changes: Changes) -> dict[str, Any]:
+    """Its events, and its signals as float32, with the state running on to the end of the last step."""
+    start = max(own.start, own.stop - MOST_STEPS)
+    first, cut = start - own.start, {name: values[start : own.stop] for name, values in arrays.items()}
+    events = sorted(events_of(episode, cut, first, changes), key=lambda event: event.first)
+    holes = [[first + step, int(cut["gap"][step])] for step in np.flatnonzero(cut["gap"] > 0).tolist()]
+    cut["state"] = np.vstack([cut["state"], cut["next_state"][-1:]])
+    signals = {name: _packed(cut[name]) for name in (*_SIGNALS, "score", "error")}
+    return {"first": first, "events": events, "holes": holes, "signals": signals}
 
 
 def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
@@ -109,7 +89,7 @@ def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) 
     steps, stride = steps.tail(MOST_STEPS), max(1, round(_FRAME_SECONDS / world.dt))
     states = pl.concat([steps["state"].gather_every(stride), steps["next_state"].tail(1)])
     bodies, pushes = [body["name"] for body in world.skeleton["bodies"]], []
-    for path, first, stop in _disturbances(arm, episode):
+    for path, first, stop in disturbances(arm, episode):
         if (keys := arm["stack"][path]).get("kind", path.partition(".")[2]) == "push":
             force, direction = keys.get("force"), keys.get("direction")
             along = (
@@ -129,7 +109,7 @@ def _frames(evidence: Evidence) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
     found: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
     for name in evidence.parts.get(CLOSING, {}).get("files", ()):
         for row in evidence.read(name, list(FRAMES)).iter_rows(named=True) if name.startswith("probes/") else ():
-            pictures = {side: base64.b64encode(row[side]).decode() for side in ("rendered", "observed")}
+            pictures = {side: base64.b64encode(row[f"as_{side}"]).decode() for side in ("rendered", "observed")}
             found.setdefault(tuple(map(row.get, KEY)), []).append(
                 {"step": row["step"], "shape": row["shape"], **pictures}
             )
@@ -169,11 +149,11 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     chosen = chosen.filter((pl.col("steps").clip(0, MOST_STEPS) * width).cum_sum() <= _MOST_NUMBERS).head(
         _MOST_EPISODES
     )
-    chosen = with_why(worst_first(chosen), rule_of(evidence)).with_columns(row=pl.int_range(pl.len()))
+    chosen = with_why(worst_first(chosen), evidence).with_columns(row=pl.int_range(pl.len()))
     if not chosen.height:
         return None
     keys, spans = chosen.select(*KEY, "row"), [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY).rows()]
-    columns = [*KEY, "step", "score", "error", "alarm", "intervened", *_SIGNALS, "next_state"]
+    columns = [*KEY, "step", "score", "error", "alarm", "intervened", GAP, *_SIGNALS, "next_state"]
     steps = pl.concat(file.join(keys, on=list(KEY)) for file in evidence.files("steps", columns, spans)).sort(
         "row", "step"
     )
@@ -185,14 +165,14 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         names["state"] = [*world.outputs, *names["state"]]
     arrays |= {name: steps[name].fill_null(np.nan).to_numpy()[:, None] for name in ("score", "error")}
     arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
+    arrays |= {"gap": steps[GAP].fill_null(-1).to_numpy(), "is_blank": steps["intervened"].is_null().to_numpy()}
     edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
-    frames = _frames(evidence)
+    frames, changes = _frames(evidence), Changes.of(evidence)
     episodes = [
         {key: episode[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
         | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
-        | {"disturbances": list(_disturbances(evidence.declared_arms[episode["arm"]], episode))}
         | {"frames": frames.get(tuple(map(episode.get, KEY)), [])}
-        | _traces(arrays, slice(edges[row], edges[row + 1]))
+        | _traces(episode, arrays, slice(edges[row], edges[row + 1]), changes)
         | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.skeleton else {})
         for row, episode in enumerate(chosen.iter_rows(named=True))
         if edges[row] < edges[row + 1]
@@ -208,7 +188,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         "episodes": episodes,
         "reference": evidence.arms[0],
         "arms": [
-            {"name": name, "is_paired": is_paired and not evidence.declared_arms[name]["own_draws"]}
+            {"name": name, "changes": changes(name), "is_paired": is_paired and not changes.arms[name]["own_draws"]}
             | _fixtures(evidence.declared_arms[name]["stack"])
             for name in arms
         ],

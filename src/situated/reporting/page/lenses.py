@@ -13,14 +13,14 @@ from situated.analysis.lenses import LENSES, blind, classes_among, values_of
 from situated.analysis.step_lenses import parting
 from situated.analysis.summary import Summary
 from situated.core.arrays import Ints
-from situated.core.errors import InputError, listing
-from situated.core.text import brief, counted
+from situated.core.errors import InputError
+from situated.core.text import counted
 from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
-from situated.reporting.elements import Box, Element, Heading, Note, Spans, Table
+from situated.reporting.elements import ArmName, Box, Element, Heading, Note, Spans, Table
 
 MOST_EPISODES = 2_000_000
-_MOST_CLASSES = 12
+_MOST_CLASSES, _MOST_MEMBERS = 12, 4
 _MOST_STEPS_READ = 200_000
 
 
@@ -73,16 +73,18 @@ def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Iterat
         if lens in blind(evidence):
             continue
         listed = [classes[0], *sorted(classes[1:], key=len, reverse=True)][:_MOST_CLASSES]
-        rows = [
+        rows: list[list[str | Element]] = [
             [
-                listing((brief(arm, 60) for arm in members), 4),
+                [*map(ArmName, members[:_MOST_MEMBERS]), Note("and more") if members[_MOST_MEMBERS:] else None],
                 f"{len(members):,}",
-                witnesses.of(lens, members[0]) if place else "the reference's own class",
+                witnesses.of(lens, members[0]) if place else "this is the reference's group",
             ]
             for place, members in enumerate(listed)
         ]
         rest = Note(f"These are the {len(listed)} largest.") if len(listed) < len(classes) else None
-        title = Spans([Heading(f"{lens}: {counted(len(classes), 'class')}"), Note(f" ({LENSES[lens]})")])
+        title = Spans(
+            [Heading(f"{LENSES[lens].capitalize()}: {counted(len(classes), 'group')}"), Note(f' (the lens "{lens}")')]
+        )
         table = Table(["arms that are the same", "arms", "where the first differs from the reference"], rows, left=3)
         yield Box(
             "open details" if lens == "physical" and len(classes) < len(sides) else "details", [table, rest], title

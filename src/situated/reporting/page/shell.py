@@ -10,6 +10,7 @@ from situated.reporting.charts.drawing import OUTCOME_LOOKS
 from situated.reporting.elements import Box, Element, Heading
 from situated.reporting.export import strict_json
 from situated.reporting.html import templates
+from situated.reporting.page.glossary import explained
 
 _ASSETS = Path(__file__).parent / "assets"
 _MOST_WARNINGS = 12
@@ -23,10 +24,14 @@ def with_care(warnings: Sequence[str]) -> Element:
 
 
 def page_of(
-    name: str, size: str, created: str, sections: Iterable[tuple[str, Iterable[Element]]],
+    name: str, size: str | None, created: str, sections: Iterable[tuple[str, Iterable[Element]]],
+    changes: Callable[[str], str], caveat: str, *, stamp: str | None = None,
     viewer: Callable[[], Any] = lambda: None, scripts: Sequence[str] = (),
 ) -> str:  # fmt: skip
-    """`viewer` gives the viewer's data, once the sections have been made."""
+    """The `caveat` goes with each figure that is saved, and the `stamp` onto each that is drawn.
+
+    `viewer` gives the viewer's data, once the sections have been made.
+    """
     plotly = find_spec("plotly")  # importing it would take a second
     assert plotly and plotly.origin
     files = (
@@ -35,7 +40,10 @@ def page_of(
     )
 
     def data(figures: list[dict[str, Any]]) -> str:
-        return strict_json({"figures": figures, "viewer": viewer(), "looks": OUTCOME_LOOKS}).replace("<", "\\u003c")
+        known = {"figures": figures, "viewer": viewer(), "looks": OUTCOME_LOOKS, "caveat": caveat, "stamp": stamp}
+        return strict_json(known).replace("<", "\\u003c")
+
+    filled = [(title, content) for title, parts in sections if (content := list(filter(None, parts)))]
 
     return (
         templates()
@@ -44,7 +52,8 @@ def page_of(
             name=name,
             size=size,
             created=created,
-            sections=[(title, content) for title, parts in sections if (content := list(filter(None, parts)))],
+            sections=list(explained(filled)),
+            changes=changes,
             data=data,
             style=(_ASSETS / "page.css").read_text("utf-8"),
             scripts=[file.read_text("utf-8") for file in files],

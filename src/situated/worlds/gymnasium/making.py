@@ -9,7 +9,7 @@ from typing import Any
 
 import gymnasium
 
-from situated.core.errors import InputError
+from situated.core.errors import InputError, installing
 from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, user_faults
 from situated.worlds.gymnasium.known import wrappers
@@ -30,7 +30,7 @@ def make_first(factory: Callable[[], Any]) -> Any:
     except user_faults() as error:
         remedy = "Check its name and kwargs"
         if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
-            remedy = "In the clone, run: pip install '.[mujoco]'"
+            remedy = installing("mujoco")
         elif isinstance(error, gymnasium.error.UnregisteredEnv):
             remedy = 'If a module of yours registers it, write id = "module:Name-v0"'
         raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error

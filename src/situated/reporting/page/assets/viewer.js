@@ -4,8 +4,6 @@
   if (!view) return;
   const INK = "#1b1f24", GREY = "#6a737d", RULE = "#e3e6ea", GREEN = "#009e73";
   const colour = (outcome) => DATA.looks[outcome][0];
-  const plain = (words) => words.replace(/[&<>$%]/g, (sign) => `&#${sign.charCodeAt(0)};`);
-  const short = (value) => String(Number(value.toPrecision(4)));
   const range = (count, first = 0) => Array.from({ length: count }, (_, place) => first + place);
 
   function make(name, properties = {}, ...children) {
@@ -27,23 +25,24 @@
   const manyTasks = view.episodes.some((each) => each.task);
   const title = (each) => each.episode ?? (manyTasks ? `task ${view.tasks[each.task] ?? each.task}, ` : "") + `seed ${each.seed}`;
   const nameOf = (signal, index) => view.names[signal][index] ?? `channel ${index}`;
+  const changesOf = (arm) => view.arms.find((each) => each.name === arm).changes;
   let current = view.episodes.find((each) => each.arm !== view.reference) ?? view.episodes[0];
 
   // Figures
 
-  function runs(steps) {
-    const found = [];
-    for (const step of steps) {
-      if (found.at(-1)?.[1] === step) found.at(-1)[1] += 1;
-      else found.push([step, step + 1]);
-    }
-    return found;
-  }
-
   function line(episode, name, signal, index, look, later = 0) {
     const y = channel(episode, signal, index);
     const mode = episode.steps <= 60 && !look.shape ? "lines+markers" : "lines";
-    return { name, x: range(y.length, episode.first + later), y, mode, line: { width: 1.7, ...look }, marker: { size: 4 } };
+    const x = range(y.length, episode.first + later).map((step) => timeline.at(episode, step));
+    return { name, x, y, mode, line: { width: 1.7, ...look }, marker: { size: 4 } };
+  }
+
+  // No line crosses rows that a log lacks.
+  function broken(trace, episode) {
+    if (!episode.holes.length || trace.fillcolor || trace.x.length < 3 && trace.mode === "lines") return trace;
+    const jumps = (place) => place > 0 && trace.x[place] - trace.x[place - 1] > 1;
+    const cut = (values) => values.flatMap((value, place) => (jumps(place) ? [null, value] : [value]));
+    return { ...trace, x: cut(trace.x), y: cut(trace.y) };
   }
 
   function band(x, low, high) {
@@ -53,8 +52,8 @@
 
   function panels(episode) {
     const [state, reading, command] = ["state", "reading", "command"].map((name) => Number(picks[name].value));
-    const ends = [episode.first, episode.steps], found = [], { tolerance, widths } = view;
-    const add = (label, traces) => traces.some((each) => each.y.some((y) => y !== null)) && found.push({ label, traces });
+    const ends = [episode.first, timeline.at(episode, episode.steps)], found = [], { tolerance, widths } = view;
+    const add = (label, traces) => traces.some((each) => each.y.some((y) => y !== null)) && found.push({ label, traces: traces.map((each) => broken(each, episode)) });
     if (widths.state && !view.cells) {
       const target = state in view.judged ? channel(episode, "target", view.judged[state]) : [];
       const drawn = line(episode, "true state", "state", state, { color: INK });
@@ -81,25 +80,6 @@
     return found;
   }
 
-  function events(episode) {
-    const span = (x0, x1, look) => ({ type: "rect", x0, x1, yref: "paper", y0: 0, y1: 1, layer: "below", ...look });
-    const helped = runs(episode.intervened).slice(0, 300);
-    return [
-      ...helped.map(([x0, x1]) => span(x0, x1, { fillcolor: `${colour("assisted")}33`, line: { width: 0 } })),
-      ...episode.disturbances.map(([, x0, x1]) => span(x0, x1, { fillcolor: "#00000010", line: { width: 1, dash: "dot", color: GREY } })),
-    ];
-  }
-
-  function marks(episode) {
-    const row = (name, x, y, symbol, color, hovertext) =>
-      ({ name, x, y: x.map(() => y), mode: "markers", marker: { symbol, color, size: 8 }, hovertext, hoverinfo: "x+name+text", cliponaxis: false });
-    return [
-      row("disturbance", episode.disturbances.map((each) => each[1]), 2, "diamond", INK, episode.disturbances.map((each) => plain(each[0]))),
-      row("alarm", episode.alarm, 1, "triangle-up", colour("aborted")),
-      row("intervention", episode.intervened, 0, "square", colour("assisted")),
-    ].filter((each) => each.x.length);
-  }
-
   function cells(episode) {
     const path = line(episode, "position", "state", 0, { color: INK }), [first, last] = view.cells;
     const each = range(Math.min(last - first + 1, 40), first).flatMap((cell) => path.x.slice(0, 40).map((step) => [step, cell]));
@@ -110,10 +90,7 @@
     return { label: "cell", traces: [...walls, target, { ...path, marker: { size: 11 } }], shapes: each.map(box), height: 2, axis: { range: [first - 0.5, last + 0.5], dtick: 1, showgrid: false } };
   }
 
-  function rowsOf(episode, withEvents) {
-    const strip = { label: "", traces: marks(episode), height: 0.5, axis: { range: [-0.6, 2.6], visible: false } };
-    return [...(withEvents ? [strip] : []), ...(view.cells ? [cells(episode)] : []), ...panels(episode)];
-  }
+  const rowsOf = (episode, beside) => [...timeline.strip(episode, beside), ...(view.cells ? [cells(episode)] : []), ...panels(episode)];
 
   function extent(rows, label, steps) {
     const inSight = (trace) => trace.y.filter((y, place) => y !== null && trace.x[place] <= steps);
@@ -127,8 +104,8 @@
     const total = rows.reduce((sum, row) => sum + (row.height ?? 1), 0), look = { gridcolor: RULE, zeroline: false, fixedrange: true };
     const unit = view.dt ? `step (${short(1000 * view.dt)} ms each)` : "step", room = view.cells ? 0.5 : 0.02 * (steps - episode.first);
     const layout = {
-      height: 128 + 120 * total, margin: { l: 58, r: 8, t: 82, b: 45 }, font: { family: "system-ui, sans-serif", size: 12, color: INK },
-      dragmode: false, hovermode: "x", shapes: events(episode), showlegend: true,
+      height: 128 + 120 * total, margin: { l: 72, r: 8, t: 82, b: 45 }, font: { family: "system-ui, sans-serif", size: 12, color: INK },
+      dragmode: false, hovermode: "x", shapes: timeline.shapes(episode), showlegend: true,
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
       xaxis: { ...look, showgrid: false, title: { text: unit }, range: [episode.first - room, steps + room], anchor: "free", position: 0, dtick: steps <= 10 ? 1 : undefined },
     };
@@ -191,7 +168,7 @@
 
   const player = view.skeleton && robotPlayer(view.skeleton, view.dt);
   const columns = [0, 1].map((place) => {
-    const column = make("figure", {}, make("figcaption", {}, make("span"), make("button", {}, "Save SVG")), make("p", { className: "note" }), make("div", {}, ...(player ? [player.canvases[place]] : []), make("div", { className: "plot" })));
+    const column = make("figure", {}, make("figcaption", {}, make("span"), make("button", {}, "Save SVG")), make("p", { className: "note" }), make("div", {}, ...(player ? [player.canvases[place]] : []), make("div", { className: "plot" }), make("ul", { className: "note" })));
     offerAsSvg(column);
     return column;
   });
@@ -207,19 +184,21 @@
     return make("div", {}, canvas, make("span", { className: "note" }, `${side}, step ${frame.step}`));
   }
 
+  const endOf = (episode) => timeline.at(episode, episode.steps);
+
   function show() {
     const arms = armsOf(current.controller), own = episodesOf(current.controller, current.arm);
     fill(picks.controller, controllers, controllers.indexOf(current.controller));
-    fill(picks.arm, arms, arms.indexOf(current.arm));
+    fill(picks.arm, arms.map((arm) => (changesOf(arm) ? `${arm} (${changesOf(arm)})` : arm)), arms.indexOf(current.arm));
     fill(picks.episode, own.map((each) => `${title(each)}: ${each.outcome}`), own.indexOf(current));
     for (const slider of sliders) slider.update();
     const isReference = current.arm === view.reference, isPaired = view.arms.find((each) => each.name === current.arm).is_paired;
     const beside = isPaired ? partner(current, current.controller, view.reference) : undefined;
     const shown = beside && view.arms.length > 1 ? [current, beside] : [current];
     lack.textContent = beside || isReference ? "" : isPaired ? "The page does not have this episode on the reference." : "This arm does not share its seeds with the reference.";
-    const rows = shown.map((each) => rowsOf(each, shown.some((other) => marks(other).length)));
+    const rows = shown.map((each) => rowsOf(each, shown));
     // A short failure must not shrink to nothing beside a long success.
-    const steps = Math.min(Math.max(...shown.map((each) => each.steps)), Math.ceil(1.25 * current.steps) + 8);
+    const steps = Math.min(Math.max(...shown.map(endOf)), Math.ceil(1.25 * endOf(current)) + 8);
     columns[1].hidden = shown.length < 2;
     if (player) player.show(shown);
     film.replaceChildren(...(current.frames.length ? ["rendered", "observed"] : []).map((side) => make("div", {}, ...current.frames.map((frame) => picture(frame, side)))));
@@ -229,7 +208,8 @@
       const swatch = make("i", { className: "swatch" });
       swatch.style.background = colour(episode.outcome);
       heading.textContent = `${episode.arm}, ${title(episode)}${place && episode.arm !== "reference" ? " (the reference)" : ""}`;
-      words.replaceChildren(swatch, make("b", {}, episode.outcome), `: ${[episode.why, ...figures.map(([name, value]) => `${name} ${short(value)}`)].join("; ")}.`,
+      columns[place].querySelector("ul").replaceChildren(...timeline.sentences(episode, view.dt).map((each) => make("li", {}, each)));
+      words.replaceChildren(changesOf(episode.arm) && `With ${changesOf(episode.arm)}. `, swatch, make("b", {}, episode.outcome), `: ${[episode.why, ...figures.map(([name, value]) => `${name} ${short(value)}`)].join("; ")}.`,
         rows[place].some((row) => row.traces.some((each) => each.y.some((y) => Math.abs(y) > 9.9e37))) ? " Values beyond 1e38 are drawn at 1e38." : "");
       const drawn = figure(episode, rows[place], rows.flat(), steps);
       plot.style.height = `${drawn.layout.height}px`;
@@ -248,7 +228,7 @@
     lack,
   );
   for (const link of document.querySelectorAll("a[data-arm]")) {
-    const [worst] = episodesOf(current.controller, link.dataset.arm);
+    const [worst] = episodesOf(link.dataset.controller || current.controller, link.dataset.arm);
     if (worst) Object.assign(link, { href: "#viewer", title: "Show a failing episode", onclick: () => choose(worst) });
   }
   show();

@@ -1,0 +1,55 @@
+"""A run's monitor in words: when it alarms, what happens then, and whether that helped."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from situated.analysis.alarms import TWINS
+from situated.core.text import counted
+from situated.evidence.reader import Evidence
+from situated.reporting.changes import duration
+from situated.reporting.numbers import number
+
+
+def response(operator: Mapping[str, Any], dt: float | None) -> str:
+    kind, later = operator.get("kind", "neutral"), operator.get("delay")
+    if kind in ("none", "watch"):
+        return "nobody is there, so the episode is aborted" if kind == "none" else "it is only recorded"
+    if kind == "takeover":
+        lasting = f"for {duration(operator['steps'], dt)}" if operator.get("steps") else "to the end of the episode"
+        words = f"a fallback controller takes over {lasting}"
+    else:
+        sent = {"None": "zero", "last": "the previous command"}.get(str(operator.get("command")), "a fixed command")
+        words = f"{sent} is sent for one step, in place of the controller's command"
+    words += f", starting {duration(later, dt)} later" if later else ""
+    return words + (f", at most {counted(operator['budget'], 'time')} an episode" if "budget" in operator else "")
+
+
+def monitor_sentences(evidence: Evidence, arms: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    watched = [arm for arm in arms if arm["disturbances"] is not None]
+    stacks = [evidence.declared_arms[arm["arm"]]["stack"] for arm in watched]
+
+    def total(key: str) -> int:
+        return sum(arm.get(key) or 0 for arm in watched)
+
+    if not watched:
+        return
+    words = []
+    if levels := sorted({level for stack in stacks if (level := stack["monitor"].get("threshold")) is not None}):
+        level = f"its threshold, which ranges from {number(levels[0])} to {number(levels[-1])} here"
+        words.append(f"The monitor raises an alarm when its score passes {level if levels[1:] else number(levels[0])}.")
+        responses = list(dict.fromkeys(response(stack.get("operator", {}), evidence.world.dt) for stack in stacks))
+        words.append(f"On an alarm, {'; or, in other setups, '.join(responses[:3])}.")
+    if total("disturbances"):
+        words.append(f"The monitor caught {total('caught'):,} of {counted(total('disturbances'), 'disturbance')}.")
+    nuisance = f"{total('nuisance_alarms'):,} of {counted(total('alarms'), 'alarm')}"
+    words.append(f"No disturbance explains {nuisance}." if total("alarms") else "There was no alarm.")
+    yield " ".join(words)
+    if helped := sum(map(total, TWINS)):
+        rescued, needless, harmed, futile = (f"{total(key):,}" for key in TWINS)
+        yield (
+            f"There was an intervention in {counted(helped, 'episode')}, and each was run again without the monitor. "
+            f"The intervention rescued {rescued}, was not needed in {needless}, made {harmed} fail, and did not save "
+            f"{futile}."
+        )
+    elif total("interventions") and evidence.origin == "run":
+        yield "Whether the interventions were needed is not known. To find out, add twins = true to the study."

@@ -1,0 +1,164 @@
+"""What the terminal and the page say first about a run: the verdict, and the findings that matter most."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from situated.analysis.stacks import acting_stages
+from situated.analysis.sweeps import sweeps
+from situated.core.paths import shown
+from situated.core.text import counted
+from situated.evidence.format import holds_objects
+from situated.evidence.reader import Evidence
+from situated.reporting.changes import Changes, duration, together
+from situated.reporting.charts.run import by_controller
+from situated.reporting.elements import Code, Element, Heading, Lead, Note, Paragraph, Verdict
+from situated.reporting.monitoring import monitor_sentences
+from situated.reporting.ranking import reversal_lines
+from situated.reporting.requirements import requirements_section
+from situated.scoring.outcomes import rule_of
+
+Arm = Mapping[str, Any]
+
+_FINDINGS = 3
+_OUTCOMES = {
+    "autonomous": "succeeded without help",
+    "assisted": "succeeded only after an intervention",
+    "failure": "failed",
+    "aborted": "ended in an abort",
+    "error": "ended in an error",
+    "unscored": "could not be scored",
+}
+_SHORTFALLS = ("failure", "aborted", "error", "assisted", "unscored")
+
+
+def provisional(evidence: Evidence) -> str | None:
+    """The caveat that every figure of unfinished evidence carries."""
+    if evidence.is_complete and not evidence.unanswered:
+        return None
+    if evidence.recorded < evidence.planned and not evidence.unanswered:
+        return f"PROVISIONAL: only {evidence.recorded:,} of {evidence.planned:,} episodes have run"
+    return f"PROVISIONAL: this {evidence.unanswered or 'run'} stopped before it had finished"
+
+
+def finishing(evidence: Evidence) -> Element:
+    if evidence.unanswered:
+        if typed := evidence.typed_command:
+            return [Paragraph("To finish it, run this again from the same folder:"), Code(typed)]
+        return Paragraph(f"To finish it, repeat the call of {evidence.unanswered} that began it, without overwrite.")
+    if evidence.origin != "run" or holds_objects(evidence.study.stored()):
+        return Paragraph("To finish it, repeat the call that began it, without overwrite.")
+    return [Paragraph("To finish it, run:"), Code(f"situated run {shlex.quote(shown(evidence.folder))}")]
+
+
+def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> Element:
+    if caveat := provisional(evidence):
+        missing = evidence.planned - evidence.recorded
+        lack = f"{counted(missing, 'episode')} are still missing. " if missing > 1 and not evidence.unanswered else ""
+        undecided = "No requirement is decided yet" if requirements else "No requirement was set"
+        words = f"{lack}{undecided}, and every figure here may change."
+        return [Verdict(f"{caveat}.", "inconclusive"), Paragraph(words), finishing(evidence)]
+    if not requirements:
+        example = f'arm = "{evidence.arms[0]}" and success_at_least = 0.95'
+        return [
+            Verdict("No requirement was set, so this is neither a pass nor a fail.", "none"),
+            Note(f"To set one, add a [[require]] table to the study, such as one with {example}."),
+        ]
+    verdicts = [found["verdict"] for found in requirements]
+    verdict = next(each for each in ("fail", "inconclusive", "pass") if each in verdicts)
+    count, every = verdicts.count(verdict), len(verdicts)
+    which = "the requirement" if every == 1 else f"{count:,} of the {every:,} requirements"
+    which = f"{'both' if every == 2 else f'all {every:,}'} requirements" if 1 < count == every else which
+    state = {"pass": "met", "fail": "not met", "inconclusive": "neither shown to be met nor shown to fail"}[verdict]
+    return Verdict(f"{verdict.upper()}: {which} {'is' if count == 1 else 'are'} {state}.", verdict)
+
+
+def outcome_clause(arm: Arm, outcomes: Sequence[str] = tuple(_OUTCOMES)) -> str:
+    """As in "5 of 100 episodes failed and 2 ended in an error"."""
+    if not (episodes := arm["episodes"]):
+        return "no episode has run yet"
+    (first, *others), whole = [name for name in outcomes if arm[name]], counted(episodes, "episode")
+    whole = f"the {whole} that have run so far" if arm["basis"] == "partial" else whole
+    subject = f"{arm[first]:,} of {whole}" if arm[first] < episodes else f"all {whole}"
+    subject = "the one episode" if episodes == 1 else subject
+    return together([f"{subject} {_OUTCOMES[first]}", *(f"{arm[name]:,} {_OUTCOMES[name]}" for name in others)])
+
+
+def _harm(arm: Arm) -> tuple[float, float, float]:
+    lost = (arm["failure"] + arm["aborted"] + arm["error"], arm["assisted"], arm["unscored"])
+    return lost[0] / arm["episodes"], lost[1] / arm["episodes"], lost[2] / arm["episodes"]
+
+
+def _telling(evidence: Evidence, short: Mapping[str, Arm]) -> list[Arm]:
+    """The worst of the arms that fall short. Of a sweep, that is first where it begins to, and only then its worst."""
+    first, later, swept = [], [], set[str]()
+    for line in sweeps(evidence):
+        if line.is_numeric and (own := [short[name] for name in line.arms if name in short]):
+            start = line.arms.index(evidence.arms[0]) if evidence.arms[0] in line.arms else None
+            sound = [place for place, name in enumerate(line.arms) if name not in short] if start is None else [start]
+            own.sort(key=lambda arm: min(abs(line.arms.index(arm["arm"]) - place) for place in sound or [0]))
+            first.append(own[0])
+            later += [worst] if (worst := max(own, key=_harm)) is not own[0] else []
+            swept.update(line.arms)
+    first += [arm for name, arm in short.items() if name not in swept]
+    return [*sorted(first, key=_harm, reverse=True), *later][:_FINDINGS]
+
+
+def _findings(evidence: Evidence, arms: Sequence[Arm], changes: Changes) -> Iterator[Element]:
+    reference, run = arms[0], [arm for arm in arms[1:] if arm["episodes"]]
+    start = changes.condition(reference["arm"]) if arms[1:] else "In the log"
+    if not evidence.log:
+        parts = {part: stage for part, _, stage in acting_stages(evidence.reference)}
+        faults = changes.made(parts, parts)
+        start = f"In the reference setup, which has {faults}" if faults else "With no fault added"
+    yield Lead(f"{start}, {outcome_clause(reference)}.")
+    short = {arm["arm"]: arm for arm in run if arm["autonomous"] < arm["episodes"]}
+    told = _telling(evidence, short)
+    yield from (Paragraph(f"{changes.condition(arm['arm'])}, {outcome_clause(arm, _SHORTFALLS)}.") for arm in told)
+    rest = []
+    untold = Counter(any(_harm(arm)[:2]) for arm in short.values() if arm not in told)
+    for is_known, words in ((True, "fell short"), (False, "could not be scored")):
+        if untold[is_known]:
+            rest.append(f"Some episodes {words} under {counted(untold[is_known], 'more change')}.")
+    if sound := [arm for arm in run if arm["arm"] not in short]:
+        each = [words for arm in sound[: _FINDINGS + 1] if (words := changes(arm["arm"]))]
+        is_few = len(each) == len(sound) <= _FINDINGS and sum(map(len, each)) < 200
+        where = (
+            together([f"with {words}" for words in each])
+            if is_few
+            else f"under the other {counted(len(sound), 'change')}"
+        )
+        so_far = " that has run so far" if any(arm["basis"] == "partial" for arm in sound) else ""
+        rest.append(f"Every episode{so_far} succeeded without help {where}.")
+    if waiting := len(arms) - 1 - len(run):
+        rest.append(f"{counted(waiting, 'change')} {'has' if waiting == 1 else 'have'} not been tried yet.")
+    yield Paragraph(" ".join(rest)) if rest else None
+
+
+def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
+    """`overview` is the answer of `show`."""
+    changes, groups = Changes.of(evidence), by_controller(overview["arms"])
+    asked, is_brief = requirements_section(overview, changes), len(overview["requirements"]) <= _FINDINGS
+    found: list[Element] = [_verdict(evidence, overview["requirements"]), asked if is_brief else None]
+    for controller, arms in groups.items():
+        title = Heading(f"The controller {controller}") if len(evidence.controllers) > 1 else None
+        found.append([title, *_findings(evidence, arms, changes)])
+        found.append(list(map(Paragraph, monitor_sentences(evidence, arms))) or None)
+    return [
+        *found,
+        list(reversal_lines(overview["reversals"][:_FINDINGS], changes)) or None,
+        Note(success_sentence(evidence)),
+        None if is_brief else asked,
+    ]
+
+
+def success_sentence(evidence: Evidence) -> str:
+    rule, world = rule_of(evidence), evidence.world
+    words = f"An episode succeeds if {rule.whole_sentence()}."
+    if evidence.log:
+        return words
+    if rule.kind == "survive":
+        why = "when the robot falls" if world.skeleton else "by a test of its own, such as for a fall"
+        words += f" The world is the simulator, which terminates an episode {why}."
+    return f"{words} An episode lasts for at most {duration(world.horizon, world.dt)}."
