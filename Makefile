@@ -33,12 +33,13 @@ reference: .venv/.product
 	$(BIN)/python tools/study_reference.py
 
 bench: .venv/.product .venv/.peers
-	$(BIN)/pip install --quiet --editable '.[logs,onnx,mujoco]' control mcap-ros2-support
+	$(BIN)/pip install --quiet '$(TORCH)' --editable '.[logs,onnx,mujoco]' control mcap-ros2-support
 	$(BIN)/python benchmarks/throughput.py .venv/peers/bin/python
 	$(BIN)/python benchmarks/plants.py
 	$(BIN)/python benchmarks/robots.py $(ROBOTS)
 	$(BIN)/python benchmarks/scan.py $(ROBOTS)
 	$(BIN)/python benchmarks/logs.py
+	$(BIN)/python benchmarks/intervals.py
 	$(BIN)/python benchmarks/scale.py
 
 hunt: .venv/.hunt

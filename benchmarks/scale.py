@@ -1,4 +1,4 @@
-"""Whole processes: start-up, the census, workers, and ten million episodes."""
+"""Whole processes: start-up, the census, a heavy environment, workers, and ten million episodes."""
 
 import argparse
 import compileall
@@ -57,7 +57,7 @@ def start(folder):
     commands = [[sys.executable, "-c", "import numpy"], [*SITUATED, "--help"], run("line")]
     rounds = [[measured(command, folder)[0] for command in commands] for _ in range(8)][1:]
     numpy, *ours = map(median, zip(*rounds, strict=True))
-    for name, seconds, target in zip(("--help", "run line"), ours, (3, 15), strict=True):
+    for name, seconds, target in zip(("--help", "run line"), ours, (3, 8), strict=True):
         judged(
             f"{name}: {seconds:.2f} s, {seconds / numpy:.1f}x importing NumPy (target {target}x)",
             seconds <= target * numpy,
@@ -67,7 +67,13 @@ def start(folder):
 def census(folder):
     commands = [run("five-cells"), [sys.executable, Path(__file__).with_name("census.py").absolute()]]
     ours, plain = map(median, zip(*([measured(each, folder)[0] for each in commands] for _ in range(3)), strict=True))
-    judged(f"census: {ours:.1f} s, plain Python {plain:.1f} s (target: 2x it, or 3 s)", ours < max(3, plain / 2))
+    judged(f"census: {ours:.1f} s, plain Python {plain:.1f} s (target 3.55 s)", ours <= 3.55)
+
+
+def heavy(folder):
+    script = Path(__file__).with_name("heavy.py").absolute()
+    ours, plain = (measured([sys.executable, script, who], folder, memory=True)[1] for who in ("situated", "plain"))
+    judged(f"environments of 74 MB: {ours:.2f} GB, a plain loop {plain:.2f} GB (target 1.5x)", ours <= 1.5 * plain)
 
 
 def workers(folder):
@@ -93,7 +99,7 @@ def episodes(folder):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (start, census, workers, episodes)}
+    parts = {each.__name__: each for each in (start, census, heavy, workers, episodes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     chosen = parser.parse_args().only or parts

@@ -99,7 +99,8 @@ def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Element:
     ending = " ".join(f"{words[0].upper()}{words[1:].rstrip('.')}." for words in (episode["why"], values) if words)
     observed = _last(episode["last_observed"], signals["reading"])
     command = _last(episode["last_command"], signals["command"])
-    last = f"The controller last observed {observed}. Its last command was {command}."
+    seen = f"The controller last observed {observed}. Its" if episode["last_observed"] else "The controller's"
+    last = f"{seen} last command was {command}."
     is_known = episode["last_observed"] or episode["last_command"] or not episode.get("episode")
     return [Paragraph(ending), *([Paragraph(last)] if is_known else [])]
 

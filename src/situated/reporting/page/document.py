@@ -154,6 +154,7 @@ class Document:
             remedy = ' Run with record = "auto" to have it.' if evidence.study.record == "episodes" else ""
             self._left_out.append(f"The episode viewer, since no steps are stored.{remedy}")
             return
+        self._viewer["opens_on"] = featured[1] if featured and featured[1:] else None
         if (count := len(self._viewer["episodes"])) < evidence.recorded:
             self._left_out.append(
                 f"The viewer has {count:,} of the {evidence.recorded:,} episodes: each arm's worst and first, and "
@@ -161,8 +162,8 @@ class Document:
             )
         if any(episode["first"] for episode in self._viewer["episodes"]):
             self._left_out.append(f"The viewer has only the last {episodes.MOST_STEPS:,} steps of an episode.")
-        if any(signal.width > episodes.MOST_CHANNELS for signal in evidence.world.signals.values()):
-            self._left_out.append(f"The viewer has only the first {episodes.MOST_CHANNELS} channels of a signal.")
+        if any(signal.width > self._viewer["channels"] for signal in evidence.world.signals.values()):
+            self._left_out.append(f"The viewer has only the first {self._viewer['channels']} channels of a signal.")
         yield Box("viewer")
 
     def _conditions(self) -> Iterator[Element]:

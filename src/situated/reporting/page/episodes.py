@@ -14,6 +14,7 @@ from situated.analysis.summary import Summary
 from situated.analysis.sweeps import grid_lines, sweeps
 from situated.evidence.derived import matrix
 from situated.evidence.format import ARM, CLOSING, FACTS, FRAMES, GAP, KEY, EpisodeKey
+from situated.evidence.manifest import WorldRecord
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
 from situated.reporting.page.events import disturbances, events_of
@@ -21,11 +22,11 @@ from situated.scoring.error import ErrorMeasure
 from situated.scoring.outcomes import rule_of, score
 
 MOST_ARMS = 100
-MOST_CHANNELS = 24
+_CHANNELS = (24, 12, 6, 3)
 MOST_STEPS = 5000
 _EPISODES_AN_ARM = 12
 _MOST_EPISODES = 600
-_MOST_NUMBERS = 800_000
+_MOST_NUMBERS = 1_200_000
 _LARGEST = 1e38
 _FRAME_SECONDS = 0.04
 _SIGNALS = ("state", "measured", "observed", "command", "applied", "target")
@@ -33,7 +34,7 @@ _PAIR = ("controller", "task", "seed")
 
 
 def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.DataFrame:
-    """Scored episodes with stored steps, each with its `turn`: an arm's first and worst, then their partners."""
+    """Scored episodes with stored steps, each with its `turn`: each arm's worst, then its first and their partners."""
     rule = rule_of(evidence)
     if evidence.manifest.all_steps:
         spans = [evidence.span(*arm) for arm in arms.rows()]
@@ -61,7 +62,8 @@ def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.
     turns = worst.group_by(_PAIR).agg(pl.when(is_first).then(0).otherwise("turn").min().alias("turn"))
     partners = pl.concat(score(block, rule).join(turns, on=_PAIR) for block in blocks())
     later = pl.when(is_first | (pl.col("arm") == evidence.arms[0])).then(0).otherwise(_EPISODES_AN_ARM)
-    every = pl.concat([worst, partners.with_columns(turn=pl.col("turn") + later).select(worst.columns)])
+    partners = partners.with_columns(turn=pl.col("turn") + later + 0.5).select(worst.columns)
+    every = pl.concat([worst.cast({"turn": pl.Float64}), partners])
     return every.sort("turn", evidence.position()).unique(list(KEY), keep="first", maintain_order=True)
 
 
@@ -116,7 +118,7 @@ def _frames(evidence: Evidence) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
     return found
 
 
-def _judged(evidence: Evidence) -> dict[str, Any]:
+def _judged(evidence: Evidence, channels: int) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
     rule, world = rule_of(evidence), evidence.world
     tolerance, spec = getattr(rule, "tolerance", None), replace(world.spec(), horizon=sys.maxsize)
@@ -132,8 +134,14 @@ def _judged(evidence: Evidence) -> dict[str, Any]:
     return {
         "angles": [states[measure.channels[row]] for row in measure.angles if measure.channels[row] in states],
         "tolerance": tolerance,
-        "judged": {state: rows[output] for output, state in states.items() if rows[output] < MOST_CHANNELS},
+        "judged": {state: rows[output] for output, state in states.items() if rows[output] < channels},
     }
+
+
+def _width(world: WorldRecord, channels: int) -> int:
+    """How many numbers a step takes."""
+    signals = sum(min(signal.width, channels) for signal in world.signals.values())
+    return 2 + 2 * signals + int(world.skeleton["positions"] if world.skeleton else 0)
 
 
 def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str, str]]) -> dict[str, Any] | None:
@@ -141,14 +149,13 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     if not evidence.has_steps:
         return None
     world = evidence.world
-    widths = {name: min(signal.width, MOST_CHANNELS) for name, signal in world.signals.items()}
-    width = 2 + 2 * sum(widths.values()) + (world.skeleton["positions"] if world.skeleton else 0)
     chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM), orient="row")).filter(
         pl.col("steps") > 0
     )
-    chosen = chosen.filter((pl.col("steps").clip(0, MOST_STEPS) * width).cum_sum() <= _MOST_NUMBERS).head(
-        _MOST_EPISODES
-    )
+    length = pl.col("steps").clip(0, MOST_STEPS)
+    needed = chosen.filter(pl.col("turn") < 0.5).select(1.2 * length.sum()).item()  # every arm's worst, and a little
+    channels = next((count for count in _CHANNELS if needed * _width(world, count) <= _MOST_NUMBERS), _CHANNELS[-1])
+    chosen = chosen.filter((length * _width(world, channels)).cum_sum() <= _MOST_NUMBERS).head(_MOST_EPISODES)
     chosen = with_why(worst_first(chosen), evidence).with_columns(row=pl.int_range(pl.len()))
     if not chosen.height:
         return None
@@ -157,8 +164,8 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     steps = pl.concat(file.join(keys, on=list(KEY)) for file in evidence.files("steps", columns, spans)).sort(
         "row", "step"
     )
-    arrays = {name: matrix(steps[name].list.head(MOST_CHANNELS)) for name in (*_SIGNALS, "next_state")}
-    names = {name: signal.names[:MOST_CHANNELS] for name, signal in world.signals.items()}
+    arrays = {name: matrix(steps[name].list.head(channels)) for name in (*_SIGNALS, "next_state")}
+    names = {name: signal.names[:channels] for name, signal in world.signals.items()}
     if world.free_base:  # the speeds that it is judged by come first
         for name in ("state", "next_state"):
             arrays[name] = np.hstack([world.spec().output(matrix(steps[name]).T).T, arrays[name]])
@@ -199,7 +206,8 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         "cells": evidence.study.world.get("cells", [-2, 2]) if is_line else None,
         "dt": world.dt,
         "tasks": list(evidence.study.tasks),
-        **_judged(evidence),
+        "channels": channels,
+        **_judged(evidence, channels),
     }
 
 

@@ -26,7 +26,7 @@
   const title = (each) => each.episode ?? (manyTasks ? `task ${view.tasks[each.task] ?? each.task}, ` : "") + `seed ${each.seed}`;
   const nameOf = (signal, index) => view.names[signal][index] ?? `channel ${index}`;
   const changesOf = (arm) => view.arms.find((each) => each.name === arm).changes;
-  let current = view.episodes.find((each) => each.arm !== view.reference) ?? view.episodes[0];
+  let current = view.episodes.find((each) => each.arm === view.opens_on) ?? view.episodes.find((each) => each.arm !== view.reference) ?? view.episodes[0];
 
   // Figures
 
