@@ -21,7 +21,7 @@ SERVOS = {
     "one slow sine": {"reference": lambda _, count: np.sin(np.arange(count) / 60)},
     "closed loop, constant set point": {"feedback": 1, "reference": lambda _, count: np.zeros(count)},
 }
-SPRINGS = {"open loop": {}, "closed loop, correlated noise": {"feedback": 20, "colour": 0.9}}
+SPRINGS = {"open loop": {}, "closed loop, correlated noise": {"feedback": 8, "colour": 0.9}}
 
 
 def tell(name, truth, intervals):

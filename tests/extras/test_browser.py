@@ -194,7 +194,7 @@ def test_a_partial_runs_figures_are_marked_on_the_page_and_when_saved(opened):
 @pytest.mark.parametrize(
     ("command", "section", "words"),
     [
-        ("run line", "what-is-the-same", "coordinated-mirror"),
+        ("run line", "setups-that-behave-alike", "coordinated-mirror"),
         ("run tracker-gains", "rankings", "low-gain"),
         ("run cartpole-monitor --set seeds=10", "alarms", "rescued"),
         (

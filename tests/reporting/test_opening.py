@@ -45,11 +45,11 @@ def text_of(page, section=None):
             {"kind": "delay", "steps": 1, "jitter": [0, 2]},
             "20 ms of sensor delay plus jitter of up to 40 ms",
         ),
-        ("sensor.dropout", {"rate": 0.1, "burst": 3}, "10% of readings lost in bursts of 3"),
+        ("sensor.dropout", {"rate": 0.1, "burst": 3}, "10% of readings lost in bursts of 3 steps"),
         ("sensor.noise", {"std": 0.2, "channels": ["base_ang_vel"]}, "sensor noise of 0.2 rad/s on base_ang_vel"),
         ("sensor.bias", {"offset": 1, "channels": [2], "start": 5}, "a sensor bias of 1 on channel 2 from 100 ms"),
         ("actuator.gain", {"factor": [1, 2]}, "an actuator gain of [1, 2]"),
-        ("body.set", {"payload": 3, "gravity": 3.7}, "a payload of 3 kg and gravity set to 3.7"),
+        ("body.set", {"payload": 3, "gravity": 3.7}, "a payload of 3 kg plus gravity set to 3.7"),
         ("body.scale", {"mass": 1.5}, "1.5 times the mass"),
         (
             "environment.push",
@@ -75,7 +75,7 @@ def test_a_sweep_is_told_where_it_begins_to_fail_with_the_true_count():
     failed = result.episodes.filter(arm="sensor.delay.steps=4", outcome="failure").height
     assert 0 < failed < 20
     assert f"With 80 ms of sensor delay, {failed} of 20 episodes failed. With 180 ms of" in flat(result)
-    assert "succeeded without help with 40 ms of sensor delay." in flat(result)
+    assert "Nothing went wrong with 40 ms of sensor delay." in flat(result)
 
 
 @pytest.mark.parametrize(
@@ -124,6 +124,8 @@ def test_a_monitors_threshold_response_and_rescues_are_told():
     result = situated.run("cartpole-monitor", set={"seeds": 10})
     said, arms = text_of(situated.report(result, "page.html"), "the-answer"), result.arms
     assert "passes 13.7" in said and "takes over to the end of the episode, starting 60 ms later" in said
+    unwatched = situated.run("cartpole-monitor", set={"seeds": 10, "monitor": False, "twins": False}).arms
+    assert f"Without the monitor, {unwatched.filter(arm='shoved')['autonomous'].item()} succeeded." in said
     assert f"rescued {arms['rescued'].sum()}, was not needed in {arms['needless'].sum()}, made " in said
 
 
@@ -139,7 +141,7 @@ def test_a_logs_page_names_the_gap_the_blank_and_the_assisted_success(write):
     keys = {"episode": "trial", "step": "tick", "state": ["x"], "target": [0], "intervened": "takeover"}
     result = situated.score(write("t.csv", TRIALS), {"log": keys, "success": {"kind": "final"}})
     said = text_of(situated.report(result, "page.html"), "the-answer")
-    assert "1 succeeded only after an intervention and 2 could not be scored" in said
+    assert "1 succeeded with an intervention and 2 could not be scored" in said
     assert '"b" lacks steps 2 to 3' in said and '"c" has a blank in takeover' in said and "Record every step" in said
 
 

@@ -66,7 +66,9 @@ def test_unscored_episodes_are_not_shown_as_failures():
         success={"kind": "python", "entry": lambda steps: None}, sweep={"sensor.delay.steps": [1]}, grid=grid
     )
     said, figures = answer_of(result), list(result.figures.values())
-    assert "the one episode could not be scored" in said and "could not be scored under 2 more changes" in said
+    assert (
+        "the one episode could not be scored" in said and "Some episodes could not be scored with each of these" in said
+    )
     assert "failed" not in said and "fell short" not in said
     assert (set(figures[1].data[0].y), {cell for row in figures[2].data[0].z for cell in row}) == ({None}, {None})
 
@@ -98,7 +100,7 @@ def test_a_map_counts_what_it_could_not_judge():
     found = situated.margin(
         tracker_study(**NOISY, seeds=3, success={"kind": "final", "tolerance": 9}), ends, "out", points=2
     )
-    assert "Of 4 pairs of values, 0 pass, 0 fail and 4 could not be judged" in answer_of(found)
+    assert "and actuator gain, 0 pass, 0 fail and 4 are undecided" in answer_of(found)
 
 
 def test_a_report_that_cannot_be_written_does_not_cost_the_answer(cli):

@@ -52,7 +52,7 @@ def acting_stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
     for path, stage in arm["stack"].items():
         if "." in path and path != "world.kwargs":
             kind = stage.get("kind", path.partition(".")[2])
-            if not _is_idle(kind, stage):
+            if not is_idle(kind, stage):
                 yield path, kind, stage
 
 
@@ -68,7 +68,7 @@ def _extra_delays(stage: Table) -> set[float]:
     return set(jitter)
 
 
-def _is_idle(kind: str, stage: Table) -> bool:
+def is_idle(kind: str, stage: Table) -> bool:
     if kind == "stuck":
         return bool(stage.get("duration") == 1 or stage.get("stop") == _starts(stage)[0] + 1)
     if kind == "scale":

@@ -49,6 +49,10 @@ def _where(row: Mapping[str, Any]) -> str:
     )
 
 
+def _example(row: Mapping[str, Any]) -> str:
+    return f"{'One' if row['count'] > 1 else 'It'} is {_where(row)}."
+
+
 def _disputes(summary: Summary) -> Iterator[str]:
     for row in summary.disputed.head(_MOST_DISPUTES).iter_rows(named=True):
         yield f'The claim "{row["claimed"]}" is not supported for {_where(row)}: its outcome is {row["outcome"]}.'
@@ -61,9 +65,7 @@ def _disputes(summary: Summary) -> Iterator[str]:
 
 def _errors(summary: Summary) -> Iterator[str]:
     for row in summary.reasons.head(_MOST_REASONS).iter_rows(named=True):
-        yield Notice.of(
-            "error", f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. One is {_where(row)}."
-        )
+        yield Notice.of("error", f"{counted(row['count'], 'episode')} ended in error: {row['reason']}. {_example(row)}")
     rest = summary.reasons.slice(_MOST_REASONS)
     if rest.height:
         yield (
@@ -120,7 +122,7 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             "why."
         )
     for row in summary.undecided.head(_MOST_REASONS).iter_rows(named=True):
-        yield f"{counted(row['count'], 'episode')} could not be scored: {row['reason']}. One is {_where(row)}."
+        yield f"{counted(row['count'], 'episode')} could not be scored: {row['reason']}. {_example(row)}"
     if unscored := int(arms["unscored"].sum()) - int(summary.undecided["count"].sum()):
         lack = rule_of(evidence).lack(listing(summary.info_keys, 32))
         if summary.unknown_metrics:

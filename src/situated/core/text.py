@@ -36,6 +36,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def printable(words: str) -> str:
+    if words.isprintable():
+        return words
     return "".join(
         character if character.isprintable() else character.encode("unicode_escape").decode() for character in words
     )

@@ -127,7 +127,7 @@ def _pooled(header: str, groups: list[tuple[str, list[Arm]]], arms: Sequence[Arm
     outcomes = _outcomes_shown(arms)
 
     def shares(members: list[Arm]) -> list[str]:
-        episodes, *counts = (sum(map(itemgetter(key), members)) for key in ("episodes", *outcomes))
+        episodes, *counts = map(sum, zip(*map(itemgetter("episodes", *outcomes), members), strict=True))
         return [percent(count / episodes if episodes else None) for count in counts]
 
     rows = [[label, f"{len(members):,}", *shares(members)] for label, members in groups]

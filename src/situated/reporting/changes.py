@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, Self
 
+from situated.analysis.stacks import is_idle
 from situated.core.component import is_number
 from situated.core.text import brief, counted, spell
 from situated.evidence.manifest import ArmRecord
@@ -16,7 +17,7 @@ _PHRASES = {
     "delay": ("{ms:ms} of {slot} delay", "{steps:time} of {slot} delay"),
     "inference": ("{ms:ms} of inference latency", "{steps:time} of inference latency"),
     "noise": ("{slot} noise of {std}{unit}",),
-    "dropout": ("{rate:share} of {values} lost in bursts of {burst}", "{rate:share} of {values} lost"),
+    "dropout": ("{rate:share} of {values} lost in bursts of {burst} steps", "{rate:share} of {values} lost"),
     "corrupt": ("{rate:share} of {values} corrupted",),
     "gain": ("{a_slot} gain of {factor}",),
     "bias": ("{a_slot} bias of {offset}{unit}",),
@@ -80,6 +81,13 @@ def duration(steps: Any, dt: float | None) -> str:
     return f"{steps * dt:.6g} s" if steps * dt >= 1 else f"{1000 * steps * dt:.6g} ms"
 
 
+def _does_nothing(part: str, stage: Table | None) -> bool:
+    if stage is None or "." not in part:
+        return False
+    kind = stage.get("kind", part.partition(".")[2])
+    return all(str(old) == str(new) for old, new in stage["map"].items()) if kind == "recode" else is_idle(kind, stage)
+
+
 class _Phrase(Formatter):
     def __init__(self, dt: float | None) -> None:
         self._dt = dt
@@ -111,6 +119,7 @@ class Changes:
 
     arms: Mapping[str, ArmRecord] = field(default_factory=dict)
     dt: float | None = None
+    _known: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
@@ -118,9 +127,9 @@ class Changes:
 
     def __call__(self, arm: str) -> str:
         """Nothing for the reference, or for an arm of a log."""
-        if arm not in self.arms:
-            return ""
-        return self.made(self.arms[arm]["changes"], self.arms[arm]["stack"], in_full="=" in arm)
+        if arm in self.arms and arm not in self._known:
+            self._known[arm] = self.made(self.arms[arm]["changes"], self.arms[arm]["stack"], in_full="=" in arm)
+        return self._known.get(arm, "")
 
     def made(self, edits: Table, stack: Table, *, in_full: bool = False) -> str:
         """`stack` is what the edits lead to. A stage's lesser keys are told `in_full`, or if only they changed."""
@@ -131,9 +140,11 @@ class Changes:
                 keys.setdefault(path, []).extend(value if isinstance(value, Mapping) else ())
             else:
                 keys.setdefault(part, []).append(key)
+        if len(keys) > 2:  # among many, as on a sampled arm, those that do nothing would hide the others
+            keys = {part: own for part, own in keys.items() if not _does_nothing(part, stack.get(part))} or keys
         phrases = [phrase for part, own in keys.items() for phrase in self._part(part, stack.get(part), own, in_full)]
         rest = [counted(len(phrases) - _MOST_PHRASES, "more change")] if phrases[_MOST_PHRASES + 1 :] else []
-        return together([*phrases[: _MOST_PHRASES if rest else None], *rest])
+        return " plus ".join([*phrases[: _MOST_PHRASES if rest else None], *rest])
 
     def condition(self, arm: str) -> str:
         """How a sentence about it begins. A name that only spells out its values is left out."""

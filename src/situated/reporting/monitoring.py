@@ -41,8 +41,12 @@ def monitor_sentences(evidence: Evidence, arms: Sequence[Mapping[str, Any]]) -> 
         words.append(f"On an alarm, {'; or, in other setups, '.join(responses[:3])}.")
     if total("disturbances"):
         words.append(f"The monitor caught {total('caught'):,} of {counted(total('disturbances'), 'disturbance')}.")
-    nuisance = f"{total('nuisance_alarms'):,} of {counted(total('alarms'), 'alarm')}"
-    words.append(f"No disturbance explains {nuisance}." if total("alarms") else "There was no alarm.")
+    nuisance = f"Counting every step that alarmed, {total('nuisance_alarms'):,} of {counted(total('alarms'), 'alarm')}"
+    words.append(f"{nuisance} came with no disturbance." if total("alarms") else "There was no alarm.")
+    if watched[0] is arms[0] and arms[0]["nuisance_per_hour"]:
+        words.append(
+            f"In the reference setup, such false alarms come {number(arms[0]['nuisance_per_hour'], 3)} times an hour."
+        )
     yield " ".join(words)
     if helped := sum(map(total, TWINS)):
         rescued, needless, harmed, futile = (f"{total(key):,}" for key in TWINS)

@@ -1,14 +1,14 @@
 """What the terminal and the page say first about a run: the verdict, and the findings that matter most."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from situated.analysis.alarms import TWINS
 from situated.analysis.stacks import acting_stages
 from situated.analysis.sweeps import sweeps
 from situated.core.paths import shown
-from situated.core.text import counted
+from situated.core.text import brief, counted
 from situated.evidence.format import holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes, duration, together
@@ -22,9 +22,10 @@ from situated.scoring.outcomes import rule_of
 Arm = Mapping[str, Any]
 
 _FINDINGS = 3
+_FEWEST_TO_SHOW = 59
 _OUTCOMES = {
     "autonomous": "succeeded without help",
-    "assisted": "succeeded only after an intervention",
+    "assisted": "succeeded with an intervention",
     "failure": "failed",
     "aborted": "ended in an abort",
     "error": "ended in an error",
@@ -49,7 +50,10 @@ def finishing(evidence: Evidence) -> Element:
         return Paragraph(f"To finish it, repeat the call of {evidence.unanswered} that began it, without overwrite.")
     if evidence.origin != "run" or holds_objects(evidence.study.stored()):
         return Paragraph("To finish it, repeat the call that began it, without overwrite.")
-    return [Paragraph("To finish it, run:"), Code(f"situated run {shlex.quote(shown(evidence.folder))}")]
+    return [
+        Paragraph("To finish it, give its folder to this command:"),
+        Code(f"situated run {shlex.quote(shown(evidence.folder) + '/')}"),
+    ]
 
 
 def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> Element:
@@ -105,35 +109,56 @@ def _telling(evidence: Evidence, short: Mapping[str, Arm]) -> list[Arm]:
     return [*sorted(first, key=_harm, reverse=True), *later][:_FINDINGS]
 
 
+def _sentence(start: str, arm: Arm, outcomes: Sequence[str]) -> str:
+    words = f"{start}, {outcome_clause(arm, outcomes)}."
+    if any(arm.get(name) for name in TWINS):
+        words += f" Without the monitor, {arm['autonomous'] + arm['needless'] + arm['harmed']:,} succeeded."
+    return words
+
+
+def _others(untold: Sequence[Arm], sound: Sequence[Arm], waiting: int, changes: Changes) -> Iterator[str]:
+    def named(arms: Sequence[Arm], which: str) -> str:
+        each = [changes(arm["arm"]) or f'"{brief(arm["arm"])}"' for arm in arms[: _FINDINGS + 1]]
+        if each[_FINDINGS:] or sum(map(len, each)) > 200:
+            return f"in {counted(len(arms), 'other setup')}"
+        return f"with {which} of these, tested separately: {'; '.join(each)}" if each[1:] else f"with {each[0]}"
+
+    for is_known, words in ((True, "also fell short"), (False, "could not be scored")):
+        if own := [arm for arm in untold if any(_harm(arm)[:2]) == is_known]:
+            yield f"Some episodes {words} {named(own, 'each')}."
+    if sound:
+        so_far = " so far" if any(arm["basis"] == "partial" for arm in sound) else ""
+        yield f"Nothing went wrong{so_far} {named(sound, 'any')}."
+    if waiting:
+        yield f"{counted(waiting, 'other setup')} {'has' if waiting == 1 else 'have'} not been tried yet."
+
+
 def _findings(evidence: Evidence, arms: Sequence[Arm], changes: Changes) -> Iterator[Element]:
     reference, run = arms[0], [arm for arm in arms[1:] if arm["episodes"]]
     start = changes.condition(reference["arm"]) if arms[1:] else "In the log"
     if not evidence.log:
         parts = {part: stage for part, _, stage in acting_stages(evidence.reference)}
-        faults = changes.made(parts, parts)
-        start = f"In the reference setup, which has {faults}" if faults else "With no fault added"
-    yield Lead(f"{start}, {outcome_clause(reference)}.")
+        faults, name = changes.made(parts, parts), brief(reference["arm"])
+        start = "In the reference setup" + ("" if name == "reference" else f' "{name}"')
+        start = f"{start} (with {faults})" if faults else "With no fault added"
     short = {arm["arm"]: arm for arm in run if arm["autonomous"] < arm["episodes"]}
     told = _telling(evidence, short)
-    yield from (Paragraph(f"{changes.condition(arm['arm'])}, {outcome_clause(arm, _SHORTFALLS)}.") for arm in told)
-    rest = []
-    untold = Counter(any(_harm(arm)[:2]) for arm in short.values() if arm not in told)
-    for is_known, words in ((True, "fell short"), (False, "could not be scored")):
-        if untold[is_known]:
-            rest.append(f"Some episodes {words} under {counted(untold[is_known], 'more change')}.")
-    if sound := [arm for arm in run if arm["arm"] not in short]:
-        each = [words for arm in sound[: _FINDINGS + 1] if (words := changes(arm["arm"]))]
-        is_few = len(each) == len(sound) <= _FINDINGS and sum(map(len, each)) < 200
-        where = (
-            together([f"with {words}" for words in each])
-            if is_few
-            else f"under the other {counted(len(sound), 'change')}"
-        )
-        so_far = " that has run so far" if any(arm["basis"] == "partial" for arm in sound) else ""
-        rest.append(f"Every episode{so_far} succeeded without help {where}.")
-    if waiting := len(arms) - 1 - len(run):
-        rest.append(f"{counted(waiting, 'change')} {'has' if waiting == 1 else 'have'} not been tried yet.")
-    yield Paragraph(" ".join(rest)) if rest else None
+    findings = [_sentence(changes.condition(arm["arm"]), arm, _SHORTFALLS) for arm in told]
+    findings.insert(0, _sentence(start, reference, tuple(_OUTCOMES)))
+    yield from ((Lead if place == bool(told) else Paragraph)(words) for place, words in enumerate(findings))
+    untold, sound = [arm for arm in short.values() if arm not in told], [arm for arm in run if arm["arm"] not in short]
+    yield from map(Paragraph, _others(untold, sound, len(arms) - 1 - len(run), changes))
+
+
+def _fewness(overview: Mapping[str, Any]) -> Element:
+    """A requirement gives its own bounds."""
+    sampled = [arm["episodes"] for arm in overview["arms"] if arm["basis"] in ("sampled", "repeated")]
+    if overview["requirements"] or not 0 < max(sampled, default=0) < _FEWEST_TO_SHOW:
+        return None
+    return Paragraph(
+        f"So few episodes can show a fault, but not reliability. It takes {_FEWEST_TO_SHOW} successes in a row to "
+        "show a rate of 95%."
+    )
 
 
 def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
@@ -148,6 +173,7 @@ def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
     return [
         *found,
         list(reversal_lines(overview["reversals"][:_FINDINGS], changes)) or None,
+        _fewness(overview),
         Note(success_sentence(evidence)),
         None if is_brief else asked,
     ]
@@ -156,6 +182,7 @@ def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
 def success_sentence(evidence: Evidence) -> str:
     rule, world = rule_of(evidence), evidence.world
     words = f"An episode succeeds if {rule.whole_sentence()}."
+    words += "".join(f' Here "{name}" is {rule.named_metrics[name].sentence(world.dt)}.' for name in rule.bounds)
     if evidence.log:
         return words
     if rule.kind == "survive":

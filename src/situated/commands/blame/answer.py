@@ -59,7 +59,7 @@ class Blame(StoredAnswer):
 
     def headline(self) -> list[Element]:
         (before, after), kind = map(percent, self["rates"]), "success" if self["assisted"] else "success without help"
-        every = together([self.changes(change["change"]) or change["change"] for change in self["changes"]][:4])
+        every = " plus ".join(self.changes(change["change"]) or change["change"] for change in self["changes"])
         every = f"all {len(self['changes'])} changes" if self["changes"][4:] else every
         move = f"stays at {after}" if before == after else f"goes from {before} to {after}"
         lines: list[Element] = [
@@ -77,7 +77,9 @@ class Blame(StoredAnswer):
             lines.append(Paragraph("The data show no loss to share out."))
         for change in sorted(self["changes"], key=lambda each: -each["shapley" if is_shared else "alone"])[:_LEADING]:
             rate = percent(round(self["rates"][0] - change["alone"], 12))
-            lines.append(Paragraph(f"With only {self.changes(change['change']) or change['change']}, it is {rate}."))
+            lines.append(
+                Paragraph(f"With only {self.changes(change['change']) or change['change']}, success is {rate}.")
+            )
         return [lines]
 
     def elements(self, everything: bool = False) -> list[Element]:
@@ -103,7 +105,8 @@ class Blame(StoredAnswer):
                 Note(
                     "These are percentage points of success lost. A change's part is what it adds on average, "
                     f"over {orders} of making them (its "
-                    "Shapley value)."
+                    "Shapley value). So a change that is harmless alone has a part if it makes others worse, and "
+                    "one that helps has a negative part."
                 ),
             ],
             _interactions(self),
@@ -151,7 +154,7 @@ def _interactions(answer: Mapping[str, Any]) -> Element:
         for pair in found[:_MOST_LISTED]
     ]
     lines: list[Element] = [
-        Table(["pair", "", "loss together", "beyond their sum"], rows, left=2)
+        Table(["pair", "how they interact", "loss", "minus their own"], rows, left=2)
         if rows
         else Paragraph("The data support no interaction between two changes.")
     ]
@@ -174,8 +177,10 @@ def _failing(answer: Mapping[str, Any]) -> Iterator[Element]:
     for failing in sets[:_MOST_LISTED]:
         alone = " alone" if len(failing["changes"]) == 1 else ""
         doubt = (
-            "" if failing.get("smaller_pass", True) else f" (it may fail {'without it' if alone else 'with fewer'} too)"
+            ""
+            if failing.get("smaller_pass", True)
+            else f" (too few episodes were run to show that it passes {'without it' if alone else 'with fewer'})"
         )
-        yield Paragraph(f"{' + '.join(failing['changes'])}{alone}: {percent(failing['rate'])}{doubt}")
+        yield Paragraph(f"{' + '.join(failing['changes'])}{alone}: success is {percent(failing['rate'])}{doubt}")
     if sets[_MOST_LISTED:]:
         yield Note(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.")

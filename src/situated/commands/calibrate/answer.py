@@ -47,6 +47,13 @@ class Calibration(StoredAnswer):
     def heading(self) -> str:
         return f"{self['name']}: the {self['monitor']['kind']} monitor's threshold is {self['threshold']:.6g}"
 
+    def size(self) -> str:
+        checks = (self["held_out"], *self["other_arms"], *self["curve"])
+        return (
+            f"{counted(self['episodes'], 'episode')} to set it and {sum(own['episodes'] for own in checks):,} to test "
+            "it"
+        )
+
     def caveat(self) -> str:
         return "A threshold holds only for the setup on which it was calibrated."
 
@@ -57,13 +64,18 @@ class Calibration(StoredAnswer):
             later = (
                 f", after {duration(point['mean_detection_steps'], self['dt'])} on average" if point["caught"] else ""
             )
-            yield f"{self.changes.condition(point['arm'])}, it caught {caught}{later}."
+            later = " at once" if point["mean_detection_steps"] == 0 else later
+            outcome = f"With its operator, {percent(point['success_rate'])} of those episodes succeeded."
+            yield f"{self.changes.condition(point['arm'])}, it caught {caught}{later}. {outcome}"
         if not points:
             yield "No arm of the study has a disturbance, so this does not show what the monitor would catch."
 
     def headline(self) -> list[Element]:
         held_out, share = self["held_out"], f"{100 * self['false_alarms']:g}%"
-        words = f"For false alarms in at most {share} of episodes, the threshold is {self['threshold']:.6g}."
+        words = (
+            f"For false alarms in at most {share} of undisturbed episodes on average, the threshold is "
+            f"{self['threshold']:.6g}."
+        )
         fresh = f"On fresh seeds, {held_out['alarmed']:,} of {held_out['episodes']:,} undisturbed episodes alarmed"
         is_more = held_out["interval"] and held_out["interval"][0] > self["false_alarms"]
         fresh += f", which is clearly more than {share}. Calibrate on more seeds." if is_more else "."
@@ -85,11 +97,18 @@ class Calibration(StoredAnswer):
         is_cut = not everything and (len(shown) < len(others) or len(curves) > _MOST_CURVES)
         return [
             Paragraph(
-                f"The threshold is the peak score that ranks {self['rank']:,} from the smallest among "
-                f"{counted(self['episodes'], 'undisturbed episode')}. On average over calibrations, at most "
+                f"The threshold is the lowest that {self['rank']:,} of "
+                f"{counted(self['episodes'], 'undisturbed episode')} never passed. On average over calibrations, "
+                "at most "
                 f"{percent(self['expected_rate'])} of such episodes will alarm."
             ),
-            Table(["on fresh seeds", "with a nuisance alarm", "rate", "95% interval"], rows),
+            [
+                Table(["on fresh seeds", "with a nuisance alarm", "rate", "95% interval"], rows),
+                Note(
+                    "In this table alarms are only recorded. In those below, the operator acts on them, which changes "
+                    "the rest of the episode and so its later alarms."
+                ),
+            ],
             *(curves if everything else curves[:_MOST_CURVES]),
             Note(
                 "* marks the calibrated threshold. The columns auto and assist are the episodes that succeeded without "
@@ -153,7 +172,7 @@ def _curves(answer: Mapping[str, Any], changes: Changes) -> Iterator[Element]:
                 number(point["threshold"]) + (" *" if point["threshold"] == answer["threshold"] else "")
                 for point in points
             ],
-            "nuisance in": [percent(point["rate"]) for point in points],
+            "with a nuisance": [percent(point["rate"]) for point in points],
         }
         if any(point["disturbances"] for point in points):
             columns["caught"] = [

@@ -66,7 +66,10 @@ class Comparison(Charted):
         pairs = self.get("comparisons", [self])
         first, second = labels_of(pairs[0]["sides"])
         is_varied = len({labels_of(pair["sides"])[1] for pair in pairs}) > 1
-        return f"{'Each arm' if is_varied else second} against {first}"
+        return f"{'Each setup' if is_varied else second} against {first}"
+
+    def size(self) -> str:
+        return f"A comparison on {self['conditions']['task_family'].partition(': ')[0]}"
 
     def headline(self) -> list[Element]:
         return opening(self, self.changes)
@@ -164,8 +167,8 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
         "arm",
         "verdict",
         "points",
-        f"{'joint ' if is_joint else ''}{100 * answer['confidence']:g}%",
-        "Holm p" if is_joint else "p",
+        f"{100 * answer['confidence']:g}% {'for all' if is_joint else 'interval'}",
+        "corrected p" if is_joint else "p",
     ]
     rows: Rows = [[ArmName(comparison["sides"][1]["arm"]), *_difference(comparison)] for comparison in shown]
     returns: Rows = [
@@ -195,7 +198,8 @@ def _many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
         return_table if returns else None,
         *(_metric_table(name, shown, headers[-2:]) for name in found[0].get("metrics", ())),
         Note(
-            _method(max(found, key=lambda comparison: comparison["basis"] == "sampled"))
+            "Points are percentage points, and p is the chance of so large a difference if there were none. "
+            + _method(max(found, key=lambda comparison: comparison["basis"] == "sampled"))
             + _untested_returns(found)
             + _of_metrics(found)
         ),

@@ -79,7 +79,7 @@ def opening(answer: Found, changes: Changes) -> list[Element]:
         ]
         return [[Lead(f"Which of the {counted(count, 'setup')} are the same depends on what is compared."), *lines]]
     gate: Element = [
-        Verdict("No gate was set, so this is neither a pass nor a fail.", "none"),
+        Verdict("No requirement was set, so this is neither a pass nor a fail.", "none"),
         Note("To set one, add --fail-if worse."),
     ]
     gate = Verdict(_GATES[answer["gate"]], answer["gate"]) if "gate" in answer else gate
@@ -107,4 +107,4 @@ def differences(answer: Found, changes: Changes) -> Iterator[Chart]:
         changes,
     )
     note = f"A whisker is a {100 * answer['confidence']:g}% interval." if any(spread["array"]) else ""
-    yield Chart("The second, minus the first", drawn, note)
+    yield Chart("The change in success", drawn, note)

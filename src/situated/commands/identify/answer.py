@@ -14,6 +14,10 @@ from situated.reporting.page.shell import with_care
 
 _LABELS = {"delay_ms": "delay (ms)", "lag_ms": "lag (ms)", "gain": "gain", "noise_std": "noise"}
 _STANDING = {"inside": ("pass", "inside"), "outside": ("fail", "OUTSIDE"), "unclear": ("inconclusive", "too near")}
+_LAG_APART = (
+    "The lag is how slowly it then follows, and is not counted as delay. The verdict holds only if the simulated "
+    "robot follows about as quickly as this one."
+)
 _MOST_CHARTS = 12
 
 
@@ -31,14 +35,18 @@ def _estimate(value: float | None, interval: list[float] | None, unit: str = "")
     return f"{number(value, 3)}{unit} ({' to '.join(outward(interval, as_percent=False))})"
 
 
-def _against(path: str, own: Mapping[str, Any]) -> Element:
+def _against(path: str, own: Mapping[str, Any], study: str) -> Element:
     unit, (colour, standing) = _unit(path), _STANDING[own["verdict"]]
     ends = []
     for way in own["ways"]:
         direction = "up" if way["end"] > way["start"] else "down"
         ends += [f"passes {direction} to {number(way['last_pass'])}{unit}"] if way["last_pass"] is not None else []
         ends += [f"fails at {number(way['first_fail'])}{unit}"] if way["first_fail"] is not None else []
-    margin = f"In simulation the controller {' and '.join(ends)}." if ends else "In simulation nothing was decided."
+    margin = (
+        f"In the simulation {study}, with no other fault, the controller {' and '.join(ends)}."
+        if ends
+        else "In simulation nothing was decided."
+    )
     if own["value"] is None:
         return [Verdict(f"The log cannot tell the {_quantity(path)}.", colour), Paragraph(margin)]
     where = f" on {own['of']}" if own["of"] else ""
@@ -65,7 +73,10 @@ def _on_one_axis(path: str, own: Mapping[str, Any]) -> Chart:
     room = 0.25 * (high - low) or 1
     across = drawing.axis(path, range=[low - room / 4, high + room])
     down = drawing.axis(range=[-0.7, 1.7], tickvals=[0, 1], ticktext=["this robot", "simulation"])
-    note = "The whisker is the 95% interval. Between the two bars, the simulation shows neither."
+    note = (
+        "The whisker is the 95% interval, which may be too short to see. Between the two bars, the simulation shows "
+        "neither."
+    )
     return Chart(f"The measured {path} against its margin", drawing.figure(data, across, down, height=200), note)
 
 
@@ -96,13 +107,18 @@ class Identification(Charted):
             key=lambda item: -(item[1]["verdict"] == "outside") * 3 + order.index(item[1]["verdict"]),
         )
         first, *rest = self._sentences()
+        is_lag_apart = margins and any(own["lag_ms"] for own in self.get("channels", ()))
         unjudged: list[Element] = [
             Verdict("No margin was given, so this is neither a pass nor a fail.", "none"),
             Note("To judge the robot, add --against with the folder of a scan or a margin."),
         ]
         return [
-            *([_against(*margin) for margin in margins] or ([] if "against" in self else [unjudged])),
+            *(
+                [_against(path, own, f'"{self["against"]["name"]}"') for path, own in margins]
+                or ([] if "against" in self else [unjudged])
+            ),
             [Paragraph(first) if margins else Lead(first), *map(Paragraph, rest)],
+            Paragraph(_LAG_APART) if is_lag_apart else None,
         ]
 
     def heading(self) -> str:
@@ -144,7 +160,9 @@ class Identification(Charted):
         return f"{whole}The figures are those of this log, and of the motion in it.{against}"
 
     def size(self) -> str:
-        return f"{counted(self['rows'], 'row')} of {listing(self['logs'], 3)}, {1000 * self['dt']:g} ms apart"
+        return (
+            f"{counted(self['rows'], 'sample')} from the log {listing(self['logs'], 3)}, {1000 * self['dt']:g} ms apart"
+        )
 
     def elements(self, everything: bool = False) -> list[Element]:
         where = [Paragraph(f"The measured stack is in {self['file']}.")] if self["file"] else []
@@ -163,7 +181,7 @@ class Identification(Charted):
                 dots | {"mode": "markers", "marker": {"color": GREY, "size": 4}},
                 drawing.series("fitted", own["time"], own["fitted"], BLUE, "circle") | {"mode": "lines"},
             ]
-            note = "The fit was made without these rows. Only where it starts is taken from them."
+            note = "The fit was made without these rows. It takes only its starting value from them."
             yield Chart(
                 f"{name}, in the last fifth of the log",
                 drawing.figure(data, drawing.axis("seconds"), drawing.axis(name)),

@@ -174,7 +174,7 @@ def identify(
     if margin:
         margins = margins_of(found, nominal, margin, result._evidence)
         answer |= {"verdicts": {name: own["verdict"] for name, own in margins.items()}, "margins": margins}
-        answer["against"] = {"folder": shown(result.folder), "requirement": margin["requirement"]}
+        answer["against"] = {"folder": shown(result.folder), **{key: margin[key] for key in ("name", "requirement")}}
         if not margins:
             answer["warnings"].append("None of the margins is in anything that was measured.")
     if place:

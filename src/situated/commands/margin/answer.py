@@ -15,7 +15,7 @@ from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.metrics import metric_curve
-from situated.reporting.elements import Element, Lead, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Spans, Table, Verdict
 from situated.reporting.numbers import percent
 
 _VERDICTS = {"pass": (BLUE, "circle", "+"), "inconclusive": (GREY, "diamond-open", "?"), "fail": (RED, "x", "x")}
@@ -82,9 +82,11 @@ class Margin(StoredAnswer):
         return self.changes(tried["arm"]) or f"{self['axes'][0]['path']} at {tried['value']}"
 
     def _finding(self, tried: Mapping[str, Any]) -> Element:
-        verdict = {"pass": "passes", "fail": "fails", "inconclusive": "could not be judged"}[tried["verdict"]]
+        verdict = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}[tried["verdict"]]
         rate = "" if tried["rate"] is None else f": {percent(tried['rate'])} of the episodes succeeded"
-        return Paragraph(f"With {self._words(tried)}, it {verdict}{rate}.")
+        is_near = tried["verdict"] == "inconclusive" and tried["bounds"] and not tried["reason"]
+        why = ", which is too near the requirement for so few" if is_near else ""
+        return Paragraph(f"With {self._words(tried)}, it {verdict}{rate}{why}.")
 
     def _corners(self) -> Iterator[Element]:
         """Along each edge of a map that begins at its first cell, and then along its diagonal, the first failure."""
@@ -95,24 +97,35 @@ class Margin(StoredAnswer):
         return (self._finding(cells[cell]) for cell in dict.fromkeys(found) if cell)
 
     def headline(self) -> list[Element]:
-        confidence = f"shown exactly or with {100 * self['confidence']:g}% confidence"
-        standard = Note(f"To pass is to have {self['requirement']}, {confidence}. --at-least changes that share.")
+        confidence = f"with {100 * self['confidence']:g}% confidence"
+        standard = Note(f"To pass is to have {self['requirement']}, {confidence}.")
         if self["axes"][1:]:
             counts = [len(self[key]) for key in ("values", "passing", "failing", "inconclusive")]
-            tally = Lead("Of {} pairs of values, {} pass, {} fail and {} could not be judged.".format(*counts))
+            names = " and ".join(" ".join(axis["path"].split(".")[:2]) for axis in self["axes"])
+            tally = Lead("Of {1} combinations of {0}, {2} pass, {3} fail and {4} are undecided.".format(names, *counts))
             return [[tally, *self._corners()], standard]
         parts: list[Element] = [Lead(self._range())] if "other_way" in self else []
         for way in self._ways():
             tried = {own["value"]: own for own in way["values"]}
             last, first = tried.get(way["last_pass"]), tried.get(way["first_fail"])
-            reach = "The margin is at least" if way["last_pass"] == way["axes"][0]["scanned"][-1] else "The margin is"
-            lead = Lead(f"{reach} {self._words(last)}." if last else "No margin is shown.")
+            reach = ", which is as far as it was taken" if way["last_pass"] == way["axes"][0]["scanned"][-1] else ""
+            lead = Lead(f"It stands as far as {self._words(last)}{reach}." if last else "No margin is shown.")
             findings = Paragraph(" ".join(_findings(way)))
-            parts.append([None if "other_way" in self else lead, first and self._finding(first), findings])
+            beyond = way["values"][way["values"].index(last) + 1 :] if last else []
+            doubtful = [
+                own for own in beyond[:1] if own is not first and own["bounds"] and way["axes"][0]["is_stepwise"]
+            ]
+            told = map(self._finding, filter(None, [*doubtful, first]))
+            parts.append([None if "other_way" in self else lead, *told, findings])
         return [*parts, standard]
 
     def elements(self, everything: bool = False) -> list[Element]:
         return list(_map(self)) if self["axes"][1:] else [_values(way, everything) for way in self._ways()]
+
+    def page_elements(self) -> list[Element]:
+        return (
+            [Box("details", self.elements(), Paragraph("The same as a table"))] if self["axes"][1:] else self.elements()
+        )
 
     def charts(self) -> Iterator[Chart]:
         if len(self["axes"]) == 2:
@@ -163,6 +176,7 @@ def _said(axis: Mapping[str, Any], *values: float) -> str:
     ends = dict.fromkeys(values)
     words = " to ".join(f"{value:.10g}" for value in ends) + (" ms" if axis["path"].endswith(".ms") else "")
     scale = axis["ms_per_unit"]
+    words += f" step{'s' if values != (1,) else ''}" if axis["path"].endswith(".steps") else ""
     return f"{words} ({' to '.join(f'{scale * value:.10g}' for value in ends)} ms)" if scale else words
 
 
@@ -171,7 +185,10 @@ def _axis_title(axis: Mapping[str, Any]) -> str:
 
 
 def _ticks(axis: Mapping[str, Any]) -> list[str]:
-    return [_said(axis, value) if axis["ms_per_unit"] else f"{value:.10g}" for value in axis["scanned"]]
+    return [
+        f"{value:.10g}" + (f" ({scale * value:.10g} ms)" if (scale := axis["ms_per_unit"]) else "")
+        for value in axis["scanned"]
+    ]
 
 
 def _values(answer: Mapping[str, Any], every_value: bool) -> Element:
@@ -187,7 +204,7 @@ def _values(answer: Mapping[str, Any], every_value: bool) -> Element:
         rows.append(
             [_said(axis, run[0]["value"], run[-1]["value"]), verdict, str(len(run)), span, run[0]["reason"] or ""]
         )
-    headers = ["values", "verdict", "tried", "rate", "why"][: 5 if any(row[4] for row in rows) else 4]
+    headers = ["values", "verdict", "values tried", "success", "why"][: 5 if any(row[4] for row in rows) else 4]
     return Table(headers, [row[: len(headers)] for row in rows], left=5)
 
 

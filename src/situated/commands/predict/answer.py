@@ -34,9 +34,11 @@ class Prediction(Charted):
 
     def headline(self) -> list[Element]:
         findings = [
-            f"{self.changes.condition(own['arm'])}, {own['probe_successes']} of {counted(own['probes'], 'episode')} "
-            f"succeeded. About {own['rate']:.0%} of further episodes are expected to, with a "
+            f'In "{own["arm"]}", '
+            f"{own['probe_successes']} of {counted(own['probes'], 'episode')} "
+            f"succeeded. About {own['rate']:.0%} of further episodes are expected to succeed, with a "
             f"{100 * self['confidence']:g}% interval of {bounds(own['interval'])}."
+            + (" That is too wide to tell much." if own["interval"][1] - own["interval"][0] > 0.5 else "")
             + (" It is unlike the setups that were fitted, so that may not hold." if own["unusual"] else "")
             for own in self._weakest()[:_LEADING]
         ]

@@ -80,10 +80,10 @@ class Scan(StoredAnswer):
         ]
         standard = f"To pass is to have {self['requirement']}, with {100 * self['confidence']:g}% confidence."
         return [
-            overall([faults[name] for name in weakest]),
-            [Lead(f"The weakest link is {weakest[0]}."), *sentences],
-            Paragraph(budget_lead(self["budget"])) if self._is_joint() else None,
-            Note(f"{standard} An expected level is how much of a fault it should stand in service."),
+            overall({name: faults[name] for name in weakest}),
+            [Lead("These are its weakest links." if sentences[1:] else "This is its weakest link."), *sentences],
+            Paragraph(budget_lead(self["budget"], faults)) if self._is_joint() else None,
+            Note(standard),
         ]
 
     def _is_joint(self) -> bool:
@@ -101,14 +101,15 @@ class Scan(StoredAnswer):
             last, first, expected = (said(own, own[key]) for key in ("last_pass", "first_fail", "expected"))
             arm = failing_arm(name, own)
             rows.append(
-                [name, last, EpisodeLink(first, arm) if arm else first, expected, Verdict(times(own), standing(own))]
+                [name, Verdict(times(own), standing(own)), last, EpisodeLink(first, arm) if arm else first, expected]
             )
         note = (
             "Each last pass and first failure is exact, or was confirmed on fresh seeds. Between the two, nothing is "
-            "claimed. Headroom is the margin divided by the expected level, and an x means times the model's value."
+            "claimed. Headroom is how far the fault can go, as a multiple of how far it is expected to. An x "
+            "means times the model's value."
         )
         return (
-            [Table(["fault", "last pass", "first failure", "expected", "headroom"], rows), Note(note)] if rows else None
+            [Table(["fault", "headroom", "last pass", "first failure", "expected"], rows), Note(note)] if rows else None
         )
 
     def _reasons(self) -> Element:
@@ -127,7 +128,7 @@ class Scan(StoredAnswer):
             parts.append(
                 [
                     Heading("All faults together"),
-                    Paragraph(" ".join(budget_sentences(budget, self["faults"]))),
+                    Paragraph(" ".join(budget_sentences(budget))),
                 ]
             )
         return [
@@ -185,11 +186,12 @@ class Scan(StoredAnswer):
             "ticktext": ["0.1 or less", "1", "10", "100 or more"],
             "ticklabeloverflow": "allow",
         }
-        across = drawing.axis("times the expected level", type="log", range=[-1.15, 2.25], **ticks)
+        across = drawing.axis("times the expected level", type="log", range=[-1.15, 2.25], side="top", **ticks)
         figure = drawing.rows_of_bars(
             list(faults), data, across, [drawing.label(said(own, own["last_pass"])) for own in faults.values()]
         )
         figure["layout"]["shapes"] = [drawing.vertical_rule(1, "expected")]
+        figure["layout"]["legend"] |= {"y": 0, "yanchor": "top"}
         yield Chart(
             "Each margin against its expected level",
             figure,

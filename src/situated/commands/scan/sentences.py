@@ -1,11 +1,11 @@
 """A scan's findings in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from situated.core.errors import listing
 from situated.core.text import counted
-from situated.reporting.elements import Element, Note, Verdict
+from situated.reporting.elements import Element, Note, Paragraph, Verdict
 from situated.reporting.numbers import percent
 
 
@@ -34,17 +34,21 @@ def standing(fault: Mapping[str, Any]) -> str:
     )
 
 
-def overall(faults: Sequence[Mapping[str, Any]]) -> Element:
-    if not (standings := [standing(own) for own in faults if own["expected"] is not None]):
+def overall(faults: Mapping[str, Any]) -> Element:
+    judged = {name: standing(own) for name, own in faults.items() if own["expected"] is not None}
+    if not judged:
         words = "No expected level was set, so this is neither a pass nor a fail."
         return [Verdict(words, "none"), Note("To set one, give the fault an `expected` value in its [scan] table.")]
-    every, failed, open_ = counted(len(standings), "fault"), standings.count("fail"), standings.count("inconclusive")
-    if failed:
-        rest = f", and is undecided for {open_} more" if open_ else ""
-        return Verdict(f"It fails at the expected level of {failed} of {every}{rest}.", "fail")
-    if open_:
-        return Verdict(f"It is not shown to stand the expected level of {open_} of {every}.", "inconclusive")
-    return Verdict("It stands the expected level of every fault, one at a time.", "pass")
+    failed, undecided, passed = (
+        [name for name in judged if judged[name] == own] for own in ("fail", "inconclusive", "pass")
+    )
+    if not (failed or undecided):
+        return Verdict("It stands as much of each fault as is expected in service, one at a time.", "pass")
+    rest = [f"For {listing(undecided, 4)}, that is undecided."] if failed and undecided else []
+    rest += [f"It does stand that much of {counted(len(passed), 'other fault')}, one at a time."] if passed else []
+    how, names = ("does not", failed) if failed else ("may not", undecided)
+    words = f"It {how} stand as much {listing(names, 4)} as is expected in service."
+    return [Verdict(words, judged[names[0]]), Paragraph(" ".join(rest)) if rest else None]
 
 
 def sentence(fault: Mapping[str, Any], failing: str) -> str:
@@ -66,13 +70,13 @@ def sentence(fault: Mapping[str, Any], failing: str) -> str:
         end = ", which is as far as it was taken" if fault["last_pass"] == fault["to"] else ""
         words.append(f"It passes {way} to {said(fault, fault['last_pass'])}{end}.")
     if fault["expected"] is not None:
-        relation = {"pass": "is met", "fail": "is NOT met", "inconclusive": "is not shown to be met"}[standing(fault)]
+        relation = {"pass": "is met", "fail": "is NOT met", "inconclusive": "is undecided"}[standing(fault)]
         words.append(f"The expected {said(fault, fault['expected'])} {relation}.")
     return " ".join(words)
 
 
-def budget_lead(budget: Mapping[str, Any]) -> str:
-    together = f"With {counted(len(budget['values']), 'fault')} at once, "
+def _budget(budget: Mapping[str, Any]) -> str:
+    together = f"Faults add up. With {counted(len(budget['values']), 'fault')} at once, "
     share, beyond = percent(budget["share"]), budget["first_fail"]
     if not budget["share"]:
         return f"{together}no share of their margins is shown to pass."
@@ -81,14 +85,21 @@ def budget_lead(budget: Mapping[str, Any]) -> str:
     )
 
 
-def budget_sentences(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> Iterator[str]:
-    if short := [
+def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
+    short = [
         name
         for name, value in budget["values"].items()
         if faults[name]["expected"] is not None
         and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
-    ]:
-        yield f"At {percent(budget['share'])} of each margin, it is short of the expected level of {listing(short, 6)}."
+    ]
+    return _budget(budget) + (f" That is less than is expected in service for {len(short)} of them." if short else "")
+
+
+def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
+    yield (
+        "The budget is the share of each margin that passes with all faults at once. Of a fault's two sides it has "
+        "the weaker."
+    )
     if blame := budget["blame"]:
         rows, start = (
             blame["faults"],
@@ -107,11 +118,9 @@ def budget_sentences(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> It
             yield f"{start} Leaving out any one fault did not help."
         if helpful := [row["fault"] for row in rows if row["shown"] and row["gain"] < 0]:
             yield f"It does worse without {listing(helpful)}, so that hides the others."
-    smaller = sum(look["value"] < budget["share"] for look in budget["looks"])
     yield (
-        f"Only that one combination was confirmed. {counted(smaller, 'smaller share')} had a quick look, and "
-        "subsets of the "
-        "faults had none. Adding a fault can help, so they may yet fail."
+        "Only that one combination was confirmed. One fault can hide another, so less of each, or only some of them, "
+        "could still fail."
     )
 
 
@@ -123,10 +132,13 @@ def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
             "was tried, so "
             "this world or this controller does not feel that. It is no sign of robustness."
         )
-    for name, own in [*faults.items(), ("budget", answer["budget"] and answer["budget"] | {"unit": ""})]:
+    for name, own in [
+        *faults.items(),
+        ("of every fault together", answer["budget"] and answer["budget"] | {"unit": ""}),
+    ]:
         if own and own["islands"]:
             where = listing((said(own, value) for value in own["islands"]), 4)
-            yield f"Beyond its first failure, {name} succeeded again at {where}, on a quick look."
+            yield f"More {name} is not always worse: beyond its first failure, a few episodes succeeded at {where}."
     yield (
         "Inside each margin, values at most about a seventh of it apart were tried on 2 seeds or more. A "
         "narrower band of failures would "

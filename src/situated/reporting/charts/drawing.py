@@ -30,7 +30,7 @@ SERIES = [
     (RED, "triangle-down"),
 ]
 DASHES = ("solid", "dash", "dot", "dashdot")
-_ROW_HEIGHT = 44
+_ROW_HEIGHT, _LINE = 44, 15
 
 
 class Chart(NamedTuple):
@@ -128,23 +128,20 @@ def rows_of_bars(
     changes: Callable[[str], str] = lambda name: "",
 ) -> dict[str, Any]:  # fmt: skip
     """Each name stands above its bar, where it has the whole width even on a phone. `ends` stand at the right."""
-    place, below = {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}, list(map(changes, names))
-    half, height, left = *((0.14, _ROW_HEIGHT + 20) if any(below) else (0.22, _ROW_HEIGHT)), {"x": 0, "xanchor": "left"}
-    notes = [
-        {"text": label(name), "y": row - half, "yshift": 15 * bool(below[row]), **left, **place}
-        for row, name in enumerate(_shortened(names))
-    ]
-    notes += [
-        {"text": label(words, 60), "y": row - half, "font": {"color": GREY, "size": 11}, **left, **place}
-        for row, words in enumerate(below)
-        if words
-    ]
-    notes += [
-        {"text": words, "x": 1, "xanchor": "right", "y": row - half, "yshift": 15 * bool(below[row]), **place}
-        for row, words in enumerate(ends)
-    ]
+    below = [wrap(changes(name), 60, max_lines=2, placeholder=" ...") for name in names]
+    height = _ROW_HEIGHT + _LINE * max(map(len, below), default=0)
+    half, place = 9.5 / height, {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}
+    left, notes = {"x": 0, "xanchor": "left", "align": "left", "bgcolor": "white", **place}, []
+    for row, (name, lines) in enumerate(zip(_shortened(names), below, strict=True)):
+        top = {"y": row - half, "yshift": _LINE * len(lines)}
+        notes.append({"text": label(name), **top, **left})
+        if lines:
+            words = "<br>".join(label(line, 60) for line in lines)
+            notes.append({"text": words, "y": row - half, "font": {"color": GREY, "size": 11}, **left})
+        if ends:
+            notes.append({"text": ends[row], "x": 1, "xanchor": "right", **top, **place})
     data = [trace | {"width": 2 * half - 0.02} if trace["type"] == "bar" else trace for trace in data]
-    y = axis(range=[len(names) - 0.6, -0.8], visible=False)
+    y = axis(range=[len(names) - 0.6, -0.85], visible=False)
     return figure(data, x, y, barmode="relative", annotations=notes, height=90 + height * len(names))
 
 

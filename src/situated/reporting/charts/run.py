@@ -84,7 +84,9 @@ def outcomes(controller: str, every: Sequence[Arm], changes: Changes) -> Chart:
         notes.append(f"These are the reference and {len(arms) - 1} of {len(every):,} arms, from the worst to the best.")
     x = drawing.share_axis("share of episodes") | {"range": [0, 1.002]}
     ends = [
-        "not run" if not arm["episodes"] else percent(rate) + (" so far" if arm["basis"] == "partial" else "")
+        "not run"
+        if not arm["episodes"]
+        else percent(rate) + (" so far" if arm["basis"] == "partial" else " unaided" if rate is not None else "")
         for arm, rate in zip(arms, rates, strict=True)
     ]
     drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, x, ends, changes)

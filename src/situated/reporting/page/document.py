@@ -34,7 +34,7 @@ from situated.reporting.opening import opening, provisional, success_sentence
 from situated.reporting.overview import failure_section
 from situated.reporting.page import episodes, lenses
 from situated.reporting.page.paths import path_sentences
-from situated.reporting.page.shell import page_of, with_care
+from situated.reporting.page.shell import in_simulation, page_of, with_care
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
 from situated.scoring.outcomes import rule_of
@@ -212,7 +212,7 @@ class Document:
             is_short = len(self._evidence.arms) <= _MOST_ROWS
             yield "Rankings", [ranking_section(self._overview, self._changes, every_arm=is_short)]
             yield "Alarms", () if stored else self._alarms()
-            yield "What is the same", () if stored else self._lenses()
+            yield "Setups that behave alike", () if stored else self._lenses()
             yield "Episodes", self._episodes()
         yield "Conditions", self._conditions()
 
@@ -221,8 +221,8 @@ class Document:
         size = (self._stored and self._stored.size()) or counted(evidence.recorded, "episode")
         size = f"{size} so far" if self._stamp else size
         return page_of(
-            self._overview["name"],
-            f"{size}, imported from a log" if evidence.log else f"{size}, in simulation",
+            (self._stored and self._stored.heading()) or self._overview["name"],
+            f"{size}, imported from a log" if evidence.log else f"{size}, {in_simulation(self._overview)}",
             evidence.manifest.created[:10],
             self._sections(),
             self._changes,

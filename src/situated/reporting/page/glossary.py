@@ -12,7 +12,8 @@ _MEANINGS = {
     "episode": "An episode is one trial, from its start to its end.",
     "seed": "A seed is the number that fixes an episode's start and its random noise.",
     "arm": (
-        "An arm is one setup that was tested. The reference is the first, and each other arm changes something in it."
+        "An arm is one setup that was tested, as in a clinical trial. The reference is the first, and each other "
+        "arm changes something in it."
     ),
     "stack": "A stack is everything around the controller: its sensors, links, actuators, body and surroundings.",
     "stage": "A stage is one simulated imperfection, such as a delay or noise.",

@@ -1,6 +1,6 @@
 """What every page has around its sections: the style, the scripts and their data."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,11 @@ def with_care(warnings: Sequence[str]) -> Element:
     if rest := warnings[_MOST_WARNINGS:]:
         items.append(f"There {'are' if rest[1:] else 'is'} {counted(len(rest), 'more warning')}, which --json lists.")
     return Box("aside", [Heading("Read with care"), Box("bullets", items)]) if items else None
+
+
+def in_simulation(answer: Mapping[str, Any]) -> str:
+    world, is_named, _ = answer["conditions"]["task_family"].partition(": ")
+    return f"in a simulation of {world}" if is_named else "in simulation"
 
 
 def page_of(
