@@ -6,37 +6,42 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import typer
 from jsonschema import Draft7Validator
-from study_reference import generated
+from study_reference import COMMANDS, generated
 
 import situated
-from situated.cli.main import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 STUDIES = sorted([*ROOT.glob("src/situated/study/*/*.toml"), *ROOT.glob("examples/**/*.toml")])
 SCHEMA = Draft7Validator(json.loads((ROOT / "docs/study.schema.json").read_text(), parse_constant=pytest.fail))
 TRACKER = 'world.kind = "tracker"\ncontroller = { kind = "proportional", gain = 0.5 }\nsuccess.kind = "final"\n'
 
 
 def test_every_public_name_exists_and_is_listed():
-    page = (ROOT / "docs/python.md").read_text()
+    page = (ROOT / "docs/reference/python.md").read_text()
     for name in situated.__all__:
         assert getattr(situated, name).__name__.removeprefix("situated.") == name
         assert f"`{name}" in page
 
 
-def test_every_command_is_listed_with_its_options_and_has_a_function():
-    page = (ROOT / "docs/commands.md").read_text()
-    for name, command in typer.main.get_command(app).commands.items():
-        assert f"`situated {name} " in page and name in situated.__all__
+def test_every_command_is_listed_with_its_options_and_has_a_function(cli):
+    page, helped = (ROOT / "docs/reference/commands.md").read_text(), cli("--help").out
+    for name, command in COMMANDS.items():
+        assert f"| `{name}` |" in page and name in situated.__all__ and f"\n  {name} " in helped
         assert [each.opts for each in command.params if each.opts[0][0] == "-" and each.opts[0] not in page] == []
+
+
+def test_every_key_of_a_study_is_in_the_reference():
+    written = " ".join(re.findall("`+[^`]+`", "".join(page.read_text() for page in PAGES if "reference" in page.parts)))
+    keys = set()
+    json.loads(json.dumps(SCHEMA.schema), object_hook=lambda table: keys.update(table.get("properties", ())) or table)
+    assert len(keys) > 150 and [key for key in keys if not re.search(rf"\b{key}\b", written)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"({page.relative_to(ROOT)})" in PAGES[0].read_text()
     for file, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
         assert target.exists()

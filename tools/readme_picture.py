@@ -1,6 +1,10 @@
-"""Writes docs/report.png: the top of a real report, beside its episode viewer. It needs Chromium and Pillow."""
+"""Writes docs/scan.png: the weakest margins of the bundled robot, beside one of its failures.
+
+It needs Chromium and Pillow, and the folder that `make demo` leaves.
+"""
 
 import shutil
+import sys
 from io import BytesIO
 from pathlib import Path
 
@@ -10,24 +14,20 @@ from playwright.sync_api import sync_playwright
 import situated
 
 ROOT = Path(__file__).parents[1]
-WIDTH = 940
+HEIGHT = 470
 
 if __name__ == "__main__":
-    result = situated.run(ROOT / "examples" / "late-sensor.toml")
+    report = situated.report(sys.argv[1] if sys.argv[1:] else ROOT / "runs/demo/scan")
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_viewport_size({"width": WIDTH, "height": 900})
-        page.goto(situated.report(result, result.folder / "picture.html").as_uri())
-        page.select_option("#viewer [name=arm]", label="sensor.delay.steps=2")
+        page.set_viewport_size({"width": 640, "height": 900})
+        page.goto(report.absolute().as_uri())
+        page.add_style_tag(content="button { display: none }")
+        page.locator("tr", has_text="dropout").first.get_by_role("link").click()
         page.wait_for_timeout(1000)
-        whole = Image.open(BytesIO(page.screenshot(full_page=True)))
-        top, height = page.evaluate(
-            "() => ['offsetTop', 'offsetHeight'].map(key => document.getElementById('episodes')[key])"
-        )
-        first = page.evaluate(
-            "() => document.querySelector('#outcomes figure').getBoundingClientRect().bottom + scrollY"
-        )
-    picture = Image.new("RGB", (2 * WIDTH - 90, int(first) + 10), "white")
-    picture.paste(whole.crop((0, 0, WIDTH, picture.height)))
-    picture.paste(whole.crop((0, top + 4, WIDTH, top + height)), (WIDTH - 90, (picture.height - height) // 2))
-    picture.quantize(128, dither=Image.Dither.NONE).save(ROOT / "docs" / "report.png", optimize=True)
+        parts = [page.locator(place).first.screenshot() for place in ("#the-margins figure", "#viewer figure")]
+    margins, failure = (Image.open(BytesIO(part)) for part in parts)
+    picture = Image.new("RGB", (margins.width + failure.width + 60, HEIGHT + 20), "white")
+    picture.paste(margins.crop((0, 0, margins.width, HEIGHT)), (10, 10))
+    picture.paste(failure.crop((0, 0, failure.width, HEIGHT)), (margins.width + 50, 10))
+    picture.quantize(128, dither=Image.Dither.NONE).save(ROOT / "docs" / "scan.png", optimize=True)

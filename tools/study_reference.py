@@ -1,97 +1,75 @@
-"""Writes the study reference and its JSON Schema into docs/. `make reference` runs it."""
+"""Fills in the generated columns of docs/reference, and writes the JSON Schema. `make reference` runs it.
 
+A table that follows `<!-- generated: NAME -->` has a row for each of those things, and its second column is ours.
+"""
+
+import inspect
 import json
-from collections.abc import Iterator
+import re
 from pathlib import Path
 
-from study_schema import STAGES, TASKS, Kinds, Schema, fields, has_own_keys, required, schema
+import typer
+from study_schema import STAGES, Kinds, Schema, fields, required, schema
 
-from situated.analysis.requirements import Requirement
+import situated
+from situated.cli.main import app
 from situated.controllers import CONTROLLERS
-from situated.core.component import Component
 from situated.core.text import spell
-from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
-from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
-from situated.stages import SLOTS
-from situated.study.declaration import StudyKeys
-from situated.study.faults import Fault
-from situated.study.transfer import Keys as TransferKeys
 from situated.worlds import WORLDS
 
 DOCS = Path(__file__).parents[1] / "docs"
-_TYPES = {"boolean": "true or false", "string": "text", "object": "a table", "array": "a list"}
-_CHECKED_LATER = {
-    **dict.fromkeys(("world", "controller", "success"), "a table"),
-    "seeds": "a count, a list, or { start = S, count = N }",
-    "require": "tables",
-    "probes": "a count, or a list of tasks",
-}
-_OPENING = """\
-# Study reference
-
-`make reference` writes this page from the models that validate a study. [The study file](study-file.md) says what the
-keys mean. For completion and checks in an editor that reads JSON Schema for TOML, name
-[`study.schema.json`](study.schema.json) on a study's first line, as `#:schema PATH`. The schema knows keys and types.
-`situated check` also knows which keys go together, and the world's channels.
-"""
+COMMANDS = typer.main.get_command(app).commands
+SHARED_OPTIONS = ("--json", "--all", "--set", "--controller", "--workers", "--cluster", "--overwrite", "--no-report")
+"""The page explains these once."""
+_TABLE = re.compile(r"(<!-- generated: (\w+) -->\n.*\n.*\n)((?:\|.*\n)+)")
 
 
-def _takes(key: str, field: Schema) -> str:
-    if "enum" in field:
-        return ", ".join(f"`{spell(each)}`" for each in field["enum"])
-    words = field.get("description") or (_TYPES[field["type"]] if "type" in field else _CHECKED_LATER[key])
-    return str(words).replace(" (or a list, one per channel)", ", or a list")
+def _keys(kinds: Kinds) -> dict[str, str]:
+    """Without those that every kind has. One that is required is bold."""
+    shared = set.intersection(*(set(fields(model)) for model in kinds.values()))
+
+    def written(key: str, field: Schema, is_required: bool) -> str:
+        default = f"={spell(field['default'])}" if field.get("default", []) not in ([], {}) else ""
+        return f"**`{key}`**" if is_required else f"`{key}{default}`"
+
+    return {
+        kind: ", ".join(
+            written(key, own, key in required(model)) for key, own in fields(model).items() if key not in shared
+        )
+        for kind, model in kinds.items()
+    }
 
 
-def _rows(model: type[Component]) -> dict[str, str]:
-    def default(key: str, field: Schema) -> str:
-        return "required" if key in required(model) else f"`{spell(field['default'])}`" if "default" in field else ""
-
-    rows = {key: f"| `{key}` | {_takes(key, field)} | {default(key, field)} |" for key, field in fields(model).items()}
-    return rows | ({"": "| any other | what the code or the world takes | |"} if has_own_keys(model) else {})
+def _synopsis(command) -> str:
+    named = [(own.opts[0], own.metavar) for own in command.params if own.opts[0] not in SHARED_OPTIONS]
+    return ", ".join(f"`{name if name[0] == '-' else metavar}`" for name, metavar in named)
 
 
-def _table(title: str, model: type[Component], page: str) -> Iterator[str]:
-    yield from (f"## {title}", "", f"See [the meanings]({page}).", "", "| key | takes | default |", "|---|---|---|")
-    yield from (*_rows(model).values(), "")
+def _signature(function) -> str:
+    signature = inspect.signature(function)
+    bare = [own.replace(annotation=own.empty) for own in signature.parameters.values()]
+    return f"`{str(signature.replace(parameters=bare, return_annotation=signature.empty))[1:-1]}`"
 
 
-def _kinds(title: str, kinds: Kinds, page: str) -> Iterator[str]:
-    rows = {kind: _rows(model) for kind, model in kinds.items()}
-    shared = [row for row in next(iter(rows.values())).values() if all(row in own.values() for own in rows.values())]
-    yield from (f"## {title}", "", f"See [the meanings]({page}).", "")
-    yield from ("| kind | key | takes | default |", "|---|---|---|---|")
-    for kind, own in {
-        "": shared,
-        **{kind: [r for r in rows[kind].values() if r not in shared] for kind in rows},
-    }.items():
-        for place, row in enumerate(own or ["| | | |"] * bool(kind)):
-            yield f"| {'' if place else f'`{kind}`' if kind else 'every'} {row}"
-    yield ""
+def _columns() -> dict[str, dict[str, str]]:
+    kinds = {"worlds": WORLDS, "controllers": CONTROLLERS, "rules": RULES, "stages": STAGES}
+    functions = {name: own for name in situated.__all__ if inspect.isfunction(own := getattr(situated, name))}
+    return {name: _keys(own) for name, own in (kinds | {"monitors": MONITORS, "operators": OPERATORS}).items()} | {
+        "commands": {name: _synopsis(command) for name, command in COMMANDS.items()},
+        "functions": {name: _signature(function) for name, function in functions.items()},
+    }
 
 
-def reference() -> str:
-    slots = [f"| `{slot}` | {', '.join(f'`{kind}`' for kind in kinds)} |" for slot, kinds in SLOTS.items()]
-    lines = [
-        _OPENING,
-        *_table("Top-level keys", StudyKeys, "study-file.md#top-level-keys"),
-        *_kinds("`[world]`", WORLDS, "study-file.md#worlds"),
-        *_kinds("`[controller]`", CONTROLLERS, "study-file.md#controllers"),
-        *_kinds("`[success]`", RULES, "study-file.md#success-rules"),
-        *_kinds("`[metrics]`", METRICS, "metrics.md"),
-        *_kinds("`[tasks.NAME]`, by kind of world", TASKS, "study-file.md#tasks"),
-        *_kinds("Stages", STAGES, "study-file.md#stages"),
-        *("| slot | its stages, in running order |", "|---|---|", *slots, ""),
-        *_kinds("`monitor`", MONITORS, "monitors.md#monitors"),
-        *_kinds("`operator`", OPERATORS, "monitors.md#operators"),
-        *_table("`[[require]]`", Requirement, "answers.md#requirements"),
-        *_table("`[scan.NAME]`", Fault, "scan.md#the-faults"),
-        *_table("`[transfer]`", TransferKeys, "transfer.md#transfer"),
-        *_table("`[log]`", Layout, "logs.md#your-own-log"),
-    ]
-    return "\n".join(lines)
+def _filled(page: str, columns: dict[str, dict[str, str]]) -> str:
+    def table(found: re.Match[str]) -> str:
+        meanings = {row.split("`")[1]: row.split("|", 3)[3] for row in found[3].splitlines()}
+        if odd := meanings.keys() ^ (cells := columns[found[2]]).keys():
+            raise SystemExit(f"The table of {found[2]} lacks, or should not have: {', '.join(odd)}.")
+        return found[1] + "".join(f"| `{name}` | {cells[name]} |{meaning}\n" for name, meaning in meanings.items())
+
+    return _TABLE.sub(table, page)
 
 
 def _schema_text() -> str:
@@ -109,7 +87,9 @@ def _schema_text() -> str:
 
 
 def generated() -> dict[Path, str]:
-    return {DOCS / "study-reference.md": reference(), DOCS / "study.schema.json": _schema_text()}
+    columns = _columns()
+    pages = {page: _filled(page.read_text(), columns) for page in DOCS.glob("reference/*.md")}
+    return pages | {DOCS / "study.schema.json": _schema_text()}
 
 
 if __name__ == "__main__":

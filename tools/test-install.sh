@@ -19,6 +19,12 @@ for python in "$@"; do
         pip install --quiet "$url"
       fi
       situated demo >/dev/null
+      remedy=$(situated scan quadruped 2>&1 | grep -o "pip install '[^(]*" || true)
+      while [ -n "$remedy" ]; do # each missing extra gives its own command
+        eval "$remedy --quiet"
+        remedy=$(situated check quadruped 2>&1 | grep -o "pip install '[^(]*" || true)
+      done
+      situated scan quadruped --only payload -o scan | grep "It passes up to"
       situated init mine >/dev/null
       situated run mine/study.toml --set seeds=5 -o out >/dev/null
       situated verify out --rerun 0.5 >/dev/null

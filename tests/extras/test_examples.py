@@ -21,17 +21,15 @@ from support import cartpole, kill_with_children
 import situated
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-EXAMPLE = ROOT / "examples" / "inverted-pendulum"
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 QUADRUPED = "src/situated/study/bundled/quadruped"
+DEMO = ROOT / "runs/demo/scan"
 RUN_BY_CI_ITSELF = ("make ", ". .venv/")
 SMALLER = {
     "transfer cartpole-fleet": "--set sample.count=100 --set transfer={probes=1}",
     "scan dog": "--only sensor-delay --at-least 0.5 --set horizon=172",
     "scan study.toml": "--only sensor-delay --at-least 0.5 --set horizon=100",
-    "scan cartpole": "--set horizon=50",
-    "cartpole-monitor": "--set seeds=40",
-    "inverted-pendulum/study.toml": "--set seeds=3",
+    "scan cruise": "--only gain-high",
 }
 CARTPOLE = {"world": "CartPole-v1", "controller": lambda reading: 0}
 TRACKER = {"world": "tracker", "controller": {"kind": "proportional", "gain": 0.5}}
@@ -48,6 +46,8 @@ def fragments(page):
 
 
 def shell(line, cli, cleanup):
+    if line.startswith("situated scan quadruped -o runs/demo") and (DEMO / "ledger.jsonl").exists():
+        return cli("show", DEMO).out  # CI has just run it
     words = shlex.split(" ".join([line, *(more for key, more in SMALLER.items() if key in line)]), comments=True)
     if words[0] == "situated":
         ran = cli(*words[1:])
@@ -57,7 +57,7 @@ def shell(line, cli, cleanup):
     if words[-1] == "&":
         cleanup.callback(kill_with_children, subprocess.Popen([program, *words[1:-1]]))
     else:
-        subprocess.run([program, *words[1:]], check=True)
+        return subprocess.run([program, *words[1:]], check=True, stdout=subprocess.PIPE, text=True).stdout
     return ""
 
 
@@ -65,7 +65,6 @@ def shell(line, cli, cleanup):
 def test_a_pages_examples_run(page, cli):
     shutil.copytree(ROOT / "examples", "examples")
     shutil.copytree(ROOT / QUADRUPED, QUADRUPED)
-    situated.init()[0].unlink()  # which leaves the starter's controller
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     names, printed = {"__name__": "__main__"}, None
@@ -100,25 +99,9 @@ class Arm(gymnasium.Env):
 
 
 def around_own_stage(keys, cleanup):
-    code = (text for language, _, text in blocks(ROOT / "docs/own-code.md") if language == "python")
+    code = (text for language, _, text in blocks(ROOT / "docs/reference/python.md") if language == "python")
     Path("stages.py").write_text("\n".join(text for text in code if "check_stage" not in text))
     return CARTPOLE | {"stack": keys}
-
-
-def around_onnx(keys, cleanup):
-    shutil.copytree(EXAMPLE, ".", dirs_exist_ok=True)
-    return keys | {"world": "InvertedPendulum-v5"}
-
-
-def around_sb3(keys, cleanup):
-    from stable_baselines3 import PPO
-    from stable_baselines3.common.env_util import make_vec_env
-    from stable_baselines3.common.vec_env import VecNormalize
-
-    env = VecNormalize(make_vec_env("CartPole-v1"))
-    PPO("MlpPolicy", env).save("ppo.zip")
-    env.save("vecnormalize.pkl")
-    return keys | {"world": "CartPole-v1"}
 
 
 def around_openpi(keys, cleanup):
@@ -136,13 +119,10 @@ def around_arm(keys, cleanup):
 
 AROUND = {
     "arm.xml": around_arm,
-    "[[require]]": lambda keys, _: TRACKER | keys | {"sweep": {"sensor.delay.steps": [2]}},
     "[scan]": lambda keys, _: TRACKER | keys,
     "[sample]": lambda keys, _: TRACKER | keys,
     '"torso"': lambda keys, _: {"world": "Hopper-v5", "controller": lambda reading: [0, 0, 0], "stack": keys},
     "stages.py": around_own_stage,
-    '"onnx"': around_onnx,
-    '"sb3"': around_sb3,
     '"openpi"': around_openpi,
 }
 
@@ -157,8 +137,8 @@ def test_a_fragment_of_a_study_runs_in_a_whole_one(text):
 
 def test_the_examples_of_own_code_balance_a_pole():
     names = {"__name__": "__main__"}
-    exec("\n".join(text for language, _, text in blocks(ROOT / "docs/own-code.md") if language == "python"), names)
-    for entry in ("act", "Smoothed"):
-        controller = {"kind": "python", "entry": names[entry], "batched": True}
-        result = cartpole(controller=controller, success=names["stays_near_the_centre"], horizon=50)
-        assert result.arms["autonomous"].item() == 3
+    exec(
+        "\n".join(text for language, _, text in blocks(ROOT / "docs/reference/python.md") if language == "python"),
+        names,
+    )
+    assert cartpole(controller=names["Smoothed"], horizon=50).arms["autonomous"].item() == 3

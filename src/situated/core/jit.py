@@ -13,8 +13,8 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 _unregistered: list[Callable[..., Any]] = []
-_numbers_to_interpret = 30_000
-"""Interpreting so many takes a tenth of the time that loading Numba does."""
+_numbers_to_interpret = 80_000
+"""Interpreting so many takes about a quarter of the time that loading Numba does."""
 
 
 def helper(function: F) -> F:

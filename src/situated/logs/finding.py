@@ -1,7 +1,9 @@
 """Which logs a user's paths stand for, and what would otherwise be left out or counted twice without a word."""
 
 from collections.abc import Sequence
+from concurrent.futures import Future
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
 
 from situated.core.errors import InputError, listing, located
@@ -33,7 +35,20 @@ class Logs(NamedTuple):
             layout = layout.model_copy(update={"episode": ("$file", defaults["episode"])})
         return layout.with_defaults(defaults)
 
-    def hashes(self) -> list[str]:
+    def hashing(self) -> Future[list[str]]:
+        """It goes on beside the reading. Its thread is a daemon, so that a refusal need not wait for it."""
+        found = Future[list[str]]()
+
+        def work() -> None:
+            try:
+                found.set_result(self._hashes())
+            except Exception as error:
+                found.set_exception(error)
+
+        Thread(target=work, daemon=True).start()
+        return found
+
+    def _hashes(self) -> list[str]:
         hashes = []
         for path in self.files:
             with located(shown(path)), reading():

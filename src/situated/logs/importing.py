@@ -153,15 +153,14 @@ def _sort_out(spool: Spool, study: LogStudy) -> _Order:
 
 
 def _manifest(
-    spool: Spool, order: _Order, study: LogStudy, dt: float | None, own_rule: OwnRule, logs: Logs
+    spool: Spool, order: _Order, study: LogStudy, dt: float | None, own_rule: OwnRule, logs: Logs, hashes: list[str]
 ) -> Manifest:
     layout, needs, episodes = study.layout, study.rule.needs(), spool.episodes
     controllers, arms, seeds, tasks, paired = order
     if layout.target and needs.target is not None and not layout.error:
         raise InputError("the target is given both under [log] and under [success]. Keep one.")
     sizes = Counter(episodes.select("controller", "arm").rows())
-    hashes, warnings = logs.hashes(), [*logs.warnings, *spool.warnings]
-    warnings += copies(logs.files, hashes)
+    warnings = [*logs.warnings, *spool.warnings, *copies(logs.files, hashes)]
     conditions = {"help": ["declared impossible"]} if layout.unattended else {}
     conditions |= {"split": [_SPLIT]} if layout.split else {}
     stack: dict[str, Any] = {"monitor": {}} if layout.alarm else {}
@@ -204,7 +203,7 @@ def import_log(
     def settled(clock: Clock) -> LogStudy:
         return (own := study_by(clock))._replace(layout=logs.settled(own.layout))
 
-    study, files = settled(ProvisionalClock()), logs.files
+    study, files, hashes = settled(ProvisionalClock()), logs.files, logs.hashing()
     with scratch_folder() as scratch:
         spool = Spool(files, study.layout, study.layout.wanted(study.rule), Path(scratch))
         order = _sort_out(spool, study)
@@ -213,7 +212,7 @@ def import_log(
             Clock(dt, "the log has no times. Declare log.dt, or give steps instead", rounds=bool(study.layout.time))
         )
         layout, rule, needs, own_rule = study.layout, study.rule, study.rule.needs(), load(study.rule)
-        manifest = _manifest(spool, order, study, dt, own_rule, logs)
+        manifest = _manifest(spool, order, study, dt, own_rule, logs, hashes.result())
         world = manifest.world
         has_states = not layout.error and (
             needs.measures_error or (world.target_width and world.signals["state"].width)
