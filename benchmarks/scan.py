@@ -26,7 +26,7 @@ RULE = {"success.limits.drift.max": 0.15, "require": []}
 
 
 def scanned(study, folder, cores):
-    """Its answer, and its seconds on the clock and the CPU seconds of all scans so far, with their reports."""
+    """Its answer, and its seconds on the clock and of CPU, with its report."""
     command = [
         sys.executable,
         "-m",
@@ -38,10 +38,10 @@ def scanned(study, folder, cores):
         "--json",
         "--set=success.limits.drift.max=0.15",
     ]
-    started = time.monotonic()
+    started, before = time.monotonic(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     ran = subprocess.run(command, capture_output=True, check=True, preexec_fn=lambda: os.sched_setaffinity(0, cores))
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return json.loads(ran.stdout), time.monotonic() - started, usage.ru_utime + usage.ru_stime
+    return json.loads(ran.stdout), time.monotonic() - started, usage.ru_utime + usage.ru_stime - before
 
 
 def grid_steps(study, faults):

@@ -33,7 +33,9 @@ def test_every_command_is_listed_with_its_options_and_has_a_function(cli):
 
 
 def test_every_key_of_a_study_is_in_the_reference():
-    written = " ".join(re.findall("`+[^`]+`", "".join(page.read_text() for page in PAGES if "reference" in page.parts)))
+    written = " ".join(
+        re.findall("(?s)```.*?```|`[^`]+`", "".join(page.read_text() for page in PAGES if "reference" in page.parts))
+    )
     keys = set()
     json.loads(json.dumps(SCHEMA.schema), object_hook=lambda table: keys.update(table.get("properties", ())) or table)
     assert len(keys) > 150 and [key for key in keys if not re.search(rf"\b{key}\b", written)] == []
