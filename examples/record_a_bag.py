@@ -1,10 +1,10 @@
-"""Writes the ROS 2 bag `walk`, in place of a real robot's: two joints that follow their commands 32 ms late."""
+"""Writes the ROS 2 bag `walk`, in place of a real robot's: two joints that follow their commands 22 ms late."""
 
 import numpy as np
 from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
-DELAY_MS, LAG_MS, NOISE, SECONDS = 32, 45, 0.002, 20
+DELAY_MS, LAG_MS, NOISE, SECONDS = 22, 25, 0.002, 20
 JOINTS, KIND = ["hip", "knee"], "sensor_msgs/msg/JointState"
 START = 1_700_000_000 * 10**9
 

@@ -146,3 +146,25 @@ def test_a_command_keeps_its_own_times_when_a_delay_is_measured():
     log = record("one.bag", [*topic("/odom", times, states), *topic("/cmd", sent, commands)])
     (found,) = situated.identify(log, {"log": {"state": "/odom.point.x", "command": "/cmd.point.x"}})["channels"]
     assert (found["delay_ms"], found["lag_ms"]) == pytest.approx((33, 50), abs=0.3)
+
+
+def joints_bag(states, commands):
+    """Each joint's position is the length of its name."""
+    store, kind = get_typestore(Stores.LATEST), "sensor_msgs/msg/JointState"
+    with rosbag2.Writer("bag", version=9) as writer:
+        for name, names in {"/states": states, "/commands": commands}.items():
+            own, values = writer.add_connection(name, kind, typestore=store), np.float64(list(map(len, names)))
+            for tick in range(20):
+                message = store.types[kind](header(store, nanoseconds(tick)), names, values + tick, values, values)
+                writer.write(own, nanoseconds(tick), store.serialize_cdr(message, kind))
+    return {"state": ["/states.position"], "command": ["/commands.position"], "target": ["/commands.position"]}
+
+
+def test_joints_are_paired_by_name_whatever_their_order():
+    steps = scored("bag", **joints_bag(["hip", "knee", "ankle"], ["ankle", "hip", "knee"])).steps()
+    assert steps["command"].to_list() == steps["state"].to_list() and steps["error"].max() == 0
+
+
+def test_lists_of_partly_the_same_joints_are_refused():
+    with pytest.raises(situated.InputError, match=r"Pick each entry by its name, as in /states.position\[hip\]"):
+        scored("bag", **joints_bag(["hip", "knee"], ["knee", "toe"]))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Ints
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, listing, unknown
 from situated.logs.columns import LINE, Request
 from situated.logs.layout import GAP_IN_PERIODS, STALE, TIME, Layout
 from situated.logs.recording import RECEIVED, STAMP, Recording, Stream
@@ -49,9 +49,28 @@ def _check_clocks(streams: Sequence[Stream], times: Sequence[Ints]) -> None:
             )
 
 
+def _match_names(streams: Sequence[Stream], leading: str) -> None:
+    """Two topics may list the same joints in different orders. Each list takes that of the `leading` column."""
+    if not (order := streams[0].labels.get(leading)):
+        return
+    for stream in streams:
+        for column, own in stream.labels.items():
+            if own != order and len(own) == len(order) and set(own) & set(order):
+                if sorted(own) != sorted(set(order)):
+                    raise InputError(
+                        f"{leading} is of {listing(order, 4)}, and {column} of {listing(own, 4)}. Pick each entry by "
+                        f"its name, as in {leading}[{order[0]}]."
+                    )
+                stream.rows = stream.rows.with_columns(
+                    pl.col(f"{column}\0{own.index(name)}").alias(f"{column}\0{place}")
+                    for place, name in enumerate(order)
+                )
+
+
 def timed(recording: Recording, columns: Sequence[str], layout: Layout) -> list[Stream]:
     """The first column's stream, and then the others, in order of `TIME`: nanoseconds from that one's first message."""
     streams = sorted(recording.streams(columns), key=lambda stream: columns[0] not in stream.columns)
+    _match_names(streams, columns[0])
     by_stamps = layout.clock == "stamp" or (layout.clock is None and recording.goes_by_stamps)
     stamps = [stamps_of(stream) if by_stamps else None for stream in streams]
     times = [

@@ -89,6 +89,11 @@ class Field:
         self.stamp: int | None = None
         """That of the entry that it last picked, if that has its own."""
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """What the numbers of its list are called, if the messages say."""
+        return self._seen.get(-1, ())
+
     def _hold_order(self, depth: int, labels: tuple[str, ...]) -> None:
         if (first := self._seen.setdefault(depth, labels)) != labels and labels and first:
             raise InputError(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -30,6 +30,8 @@ class Stream:
     """As `columns.py` describes them, with `RECEIVED` and any `STAMP` in nanoseconds."""
     example: Mapping[str, Any]
     """Every field of the first message."""
+    labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By column, the names of a list's numbers, as a JointState gives them."""
 
 
 class Recording(ABC):
@@ -46,8 +48,8 @@ class Recording(ABC):
     def streams(self, columns: Sequence[str]) -> list[Stream]:
         wishes: dict[str, dict[str, str]] = {}
         for column in columns:
-            topic, field = self.parts_of(column)
-            wishes.setdefault(topic, {})[column] = field
+            topic, path = self.parts_of(column)
+            wishes.setdefault(topic, {})[column] = path
         found = self.read(wishes)
         if empty := next((stream.topic for stream in found if not stream.rows.height), None):
             raise InputError(f"the topic {empty} has no messages. Name another, or record it.")
@@ -64,7 +66,7 @@ class Recording(ABC):
 
 class _Gathered:
     def __init__(self, topic: str, fields: Mapping[str, Field]) -> None:
-        self._topic, self._fields, self._picks = topic, fields, any(field.picks for field in fields.values())
+        self._topic, self._fields, self._picks = topic, fields, any(own.picks for own in fields.values())
         self._rows: list[tuple[Any, ...]] = []
         self._frames: list[pl.DataFrame] = []
         self._example: dict[str, Any] | None = None
@@ -74,11 +76,11 @@ class _Gathered:
         if self._example is None:
             self._example = dict(leaves(message))
         values, stamp = list[Any](), None
-        for column, field in self._fields.items():
+        for column, wanted in self._fields.items():
             try:
-                values.append(field.of(message))
+                values.append(wanted.of(message))
                 self._unseen.pop(column, None)
-                stamp = stamp or field.stamp
+                stamp = stamp or wanted.stamp
             except Absent:
                 values.append(None)
         if not (self._picks and all(value is None for value in values)):
@@ -108,7 +110,8 @@ class _Gathered:
                 raise next(iter(self._unseen.values())).never_found()
             self._pack()
         rows = pl.concat([frame for frame in self._frames if frame.height] or self._frames, how="diagonal_relaxed")
-        return Stream(self._topic, list(self._fields), rows, self._example or {})
+        labels = {column: own.labels for column, own in self._fields.items() if own.labels}
+        return Stream(self._topic, list(self._fields), rows, self._example or {}, labels)
 
 
 class Messages(Recording):

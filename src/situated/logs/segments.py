@@ -1,6 +1,6 @@
 """A log's commands and states, each at its own times, in stretches from which nothing is missing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
 from situated.core.writing import scratch_folder
 from situated.evidence.derived import matrix
@@ -44,13 +44,19 @@ class Signals(NamedTuple):
         return float(np.median(np.concatenate([np.diff(segment.times) for segment in self.segments])))
 
 
-def _own_commands(path: Path, layout: Layout) -> tuple[Floats, Floats] | None:
+def _own_commands(path: Path, layout: Layout, joints: Sequence[str]) -> tuple[Floats, Floats] | None:
     """Those of a log with topics. Taken at the state's times, they would seem to come later than they did."""
     if not (opening := format_of(path).open) or layout.time != TIME:
         return None
     assert layout.state and layout.command
     with located(shown(path)), reading():
         streams = timed(opening(path), list(dict.fromkeys([layout.state[0], *layout.command])), layout)
+        named = streams[0].labels.get(column := layout.state[0], ())
+        if set(named) & set(joints) and named != tuple(joints):
+            raise InputError(
+                f"{column} is of {listing(named, 4)}, and the world's joints are {listing(joints, 4)}. Give "
+                f"world.joints in the log's order, or pick each entry by its name, as in {column}[{joints[0]}]."
+            )
     sources = [stream.rows for stream in streams if set(stream.columns) & set(layout.command)]
     rows = pl.concat(own.select(TIME) for own in sources).unique().sort(TIME)
     for own in sources:
@@ -72,20 +78,21 @@ def _unbroken(name: str, times: Floats, states: Floats, command_times: Floats, c
             yield Segment(name, times[rows] - origin, states[rows], command_times[own] - origin, commands[own])
 
 
-def _segments(spool: Spool, layout: Layout) -> Iterator[Segment]:
+def _segments(spool: Spool, layout: Layout, joints: Sequence[str]) -> Iterator[Segment]:
     own_commands: dict[int, tuple[Floats, Floats] | None] = {}
     for episodes, rows in spool.buckets():
         rows = with_gaps(rows, layout, layout.dt or np.inf)
         is_lost = pl.col("gap") & ((pl.col("stride") > 4 * pl.col("period")) | (layout.time != TIME))
         for own in rows.with_columns(part=(IS_FIRST | is_lost).cum_sum()).partition_by("part"):
             if (file := own["file"][0]) not in own_commands:
-                own_commands[file] = _own_commands(spool.files[file], layout)
+                own_commands[file] = _own_commands(spool.files[file], layout, joints)
             times = own["moment"].to_numpy() * (1 if layout.time else (layout.dt or 0) / layout.every)
             commands = own_commands[file] or (times, matrix(own["command"]))
             yield from _unbroken(episodes["episode"][own["row"][0]], times, matrix(own["state"]), *commands)
 
 
-def read_signals(logs: Logs, layout: Layout) -> Signals:
+def read_signals(logs: Logs, layout: Layout, joints: Sequence[str] = ()) -> Signals:
+    """`joints` are those of the robot that it is to be replayed through."""
     layout = logs.settled(layout)
     if not (layout.state and layout.command):
         raise InputError("log.state and log.command are needed, to set what the robot did against what it was told.")
@@ -96,7 +103,7 @@ def read_signals(logs: Logs, layout: Layout) -> Signals:
         spool = Spool(logs.files, layout, [own for own in layout.named() if own.role in roles], Path(scratch))
         spool.sort(spool.episodes.sort(pl.col("episode").str.len_chars(), pl.exclude("rows")))
         segments, room, warnings = list[Segment](), MOST_ROWS, [*logs.warnings, *spool.warnings]
-        for segment in _segments(spool, layout):
+        for segment in _segments(spool, layout, joints):
             if room >= _FEWEST_ROWS:
                 segments.append(segment._replace(times=segment.times[:room], states=segment.states[:room]))
             if (room := room - len(segment.times)) < 0:

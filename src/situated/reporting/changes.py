@@ -162,7 +162,11 @@ class Changes:
             for key in [key for key in changed if key in stage and key not in _OF_EVERY_STAGE] or (
                 stage.keys() - set(_OF_EVERY_STAGE)
             ):
-                form = f"{{}} times the {key}" if kind == "scale" else _SET.get(key, f"{key} set to {{}}")
+                form = (
+                    f"{{}} times the {key if key[2:] else f'parameter {key}'}"
+                    if kind == "scale"
+                    else _SET.get(key, f"{key} set to {{}}")
+                )
                 yield form.replace("{}", _plain(stage[key]), 1) + self._when(stage)
             return
         channels = [str(channel) for channel in stage.get("channels") or ()]

@@ -123,9 +123,13 @@ def _others(untold: Sequence[Arm], sound: Sequence[Arm], waiting: int, changes: 
             return f"in {counted(len(arms), 'other setup')}"
         return f"with {which} of these, tested separately: {'; '.join(each)}" if each[1:] else f"with {each[0]}"
 
-    for is_known, words in ((True, "also fell short"), (False, "could not be scored")):
-        if own := [arm for arm in untold if any(_harm(arm)[:2]) == is_known]:
-            yield f"Some episodes {words} {named(own, 'each')}."
+    alike: dict[str, list[Arm]] = {}
+    for arm in sorted(untold, key=_harm, reverse=True):
+        lost, helped, _ = _harm(arm)
+        some = "did not succeed" if lost else "had an intervention" if helped else "could not be scored"
+        alike.setdefault("No episode succeeded" if lost == 1 else f"Some episodes {some}", []).append(arm)
+    for words, own in alike.items():
+        yield f"{words} {named(own, 'any' if words.startswith('No') else 'each')}."
     if sound:
         so_far = " so far" if any(arm["basis"] == "partial" for arm in sound) else ""
         yield f"Nothing went wrong{so_far} {named(sound, 'any')}."
@@ -166,6 +170,11 @@ def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
     changes, groups = Changes.of(evidence), by_controller(overview["arms"])
     asked, is_brief = requirements_section(overview, changes), len(overview["requirements"]) <= _FINDINGS
     found: list[Element] = [_verdict(evidence, overview["requirements"]), asked if is_brief else None]
+    judged = {own["arm"] for own in overview["requirements"]}
+    if judged and (free := {arm["arm"] for arm in overview["arms"] if arm["failure"] and arm["arm"] not in judged}):
+        found.insert(
+            1, Paragraph(f"No requirement covers the {counted(len(free), 'other setup')} in which episodes failed.")
+        )
     for controller, arms in groups.items():
         title = Heading(f"The controller {controller}") if len(evidence.controllers) > 1 else None
         found.append([title, *_findings(evidence, arms, changes)])

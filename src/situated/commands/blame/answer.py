@@ -150,19 +150,19 @@ def _interactions(answer: Mapping[str, Any]) -> Element:
         (pair for pair in answer["interactions"] if pair["kind"]), key=lambda each: -abs(each["interaction"])
     )
     rows = [
-        [" + ".join(pair["changes"]), _KINDS[pair["kind"]], points(pair["together"]), points(pair["interaction"])]
+        [" + ".join(pair["changes"]), _KINDS[pair["kind"]], percent(round(answer["rates"][0] - pair["together"], 12))]
         for pair in found[:_MOST_LISTED]
     ]
     lines: list[Element] = [
-        Table(["pair", "how they interact", "loss", "minus their own"], rows, left=2)
+        Table(["pair", "how they interact", "success with both"], rows, left=2)
         if rows
         else Paragraph("The data support no interaction between two changes.")
     ]
     if answer["beyond_pairs"]:
         lines.append(
             Paragraph(
-                f"Sets of three or more add {points(answer['beyond_pairs'])} points to what single changes and pairs "
-                "explain."
+                "All the changes together do not lose what single changes and pairs would predict. They lose "
+                f"{points(abs(answer['beyond_pairs']))} points {'more' if answer['beyond_pairs'] > 0 else 'less'}."
             )
         )
     return lines if answer["interactions"] else None
@@ -176,11 +176,8 @@ def _failing(answer: Mapping[str, Any]) -> Iterator[Element]:
     yield Heading(f"The smallest sets{among} that are shown to fail {answer['requirement']}")
     for failing in sets[:_MOST_LISTED]:
         alone = " alone" if len(failing["changes"]) == 1 else ""
-        doubt = (
-            ""
-            if failing.get("smaller_pass", True)
-            else f" (too few episodes were run to show that it passes {'without it' if alone else 'with fewer'})"
-        )
+        smaller = "The reference" if alone else "Some smaller set"
+        doubt = "." if failing.get("smaller_pass", True) else f". {smaller} is not shown to pass on so few seeds."
         yield Paragraph(f"{' + '.join(failing['changes'])}{alone}: success is {percent(failing['rate'])}{doubt}")
     if sets[_MOST_LISTED:]:
         yield Note(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.")

@@ -65,7 +65,8 @@ class Calibration(StoredAnswer):
                 f", after {duration(point['mean_detection_steps'], self['dt'])} on average" if point["caught"] else ""
             )
             later = " at once" if point["mean_detection_steps"] == 0 else later
-            outcome = f"With its operator, {percent(point['success_rate'])} of those episodes succeeded."
+            outcome = f"With the intervention that follows, {percent(point['success_rate'])} of the episodes succeeded."
+            outcome += f" It rescued {point['rescued']:,} and harmed {point['harmed']:,}." if "rescued" in point else ""
             yield f"{self.changes.condition(point['arm'])}, it caught {caught}{later}. {outcome}"
         if not points:
             yield "No arm of the study has a disturbance, so this does not show what the monitor would catch."

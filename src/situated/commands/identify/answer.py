@@ -15,8 +15,8 @@ from situated.reporting.page.shell import with_care
 _LABELS = {"delay_ms": "delay (ms)", "lag_ms": "lag (ms)", "gain": "gain", "noise_std": "noise"}
 _STANDING = {"inside": ("pass", "inside"), "outside": ("fail", "OUTSIDE"), "unclear": ("inconclusive", "too near")}
 _LAG_APART = (
-    "The lag is how slowly it then follows, and is not counted as delay. The verdict holds only if the simulated "
-    "robot follows about as quickly as this one."
+    "The lag is how slowly it then follows, and is not judged. The verdict holds only if the simulated robot follows "
+    "about as quickly. To be safe, run the study with both that delay and that lag."
 )
 _MOST_CHARTS = 12
 
@@ -52,7 +52,11 @@ def _against(path: str, own: Mapping[str, Any], study: str) -> Element:
     where = f" on {own['of']}" if own["of"] else ""
     measured = f"The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
     verdict = f"is {standing} the margin" + (
-        " to tell, or beyond what was tried" if own["verdict"] == "unclear" else ""
+        " to tell, or beyond what was tried"
+        if own["verdict"] == "unclear"
+        else ", if it has no other fault"
+        if own["verdict"] == "inside"
+        else ""
     )
     return [Verdict(f"This robot's {_quantity(path)} {verdict}.", colour), Paragraph(f"{measured} {margin}")]
 
@@ -145,7 +149,7 @@ class Identification(Charted):
                 for own in self["residuals"]
             ]
         note = (
-            "In brackets are 95% intervals. Noise is the standard deviation of what the fit leaves. The last column is "
+            "In brackets are 95% intervals. Noise is the standard deviation of what the fit leaves. Explained is "
             "the share of the variance in the log's last fifth that a fit to the rest explains."
         )
         return [Table(["state", *headers, "explained"], rows), Note(note)] if self._fits() else None

@@ -61,7 +61,9 @@ def _fitted(
 ) -> tuple[dict[str, Any], Signals, dict[str, float]]:
     with planning(study) as plan:
         is_counted = layout.step and not layout.dt
-        signals = read_signals(logs, layout.model_copy(update={"dt": plan.spec.dt}) if is_counted else layout)
+        signals = read_signals(
+            logs, layout.model_copy(update={"dt": plan.spec.dt}) if is_counted else layout, list(plan.spec.joints)
+        )
         replay, unknowns, world = Replay(plan, signals), [], plan.worlds[0]
         if not replay.logged.std(axis=0).any():
             raise InputError("the state never changes, so nothing can be fitted. Record it while the robot moves.")

@@ -23,6 +23,7 @@ _STATES = (
     r".*\.pose\.position\.[xy]",
     r"vehicle_angular_velocity\.xyz",
     r"(.*\W)?(state|position|pos|[xy]\d*)",
+    r".*_(state|position|pos|angle)",
 )
 _BOOKKEEPING = r"(.*\.)?(header\..*|.*stamp.*|seq|.*index|covariance|_.*)"
 _UNITS = {"ms": r"\Wms\b|_ms$|millis", "us": r"\Wus\b|_us$|micros", "ns": r"\Wns\b|_ns$|%time"}

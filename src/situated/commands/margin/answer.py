@@ -109,7 +109,7 @@ class Margin(StoredAnswer):
             tried = {own["value"]: own for own in way["values"]}
             last, first = tried.get(way["last_pass"]), tried.get(way["first_fail"])
             reach = ", which is as far as it was taken" if way["last_pass"] == way["axes"][0]["scanned"][-1] else ""
-            lead = Lead(f"It stands as far as {self._words(last)}{reach}." if last else "No margin is shown.")
+            lead = Lead(f"It still passes with {self._words(last)}{reach}." if last else "No margin is shown.")
             findings = Paragraph(" ".join(_findings(way)))
             beyond = way["values"][way["values"].index(last) + 1 :] if last else []
             doubtful = [

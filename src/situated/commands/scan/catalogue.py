@@ -65,7 +65,7 @@ def _links(spec: WorldSpec) -> Iterator[Entry]:
         "dropout",
         "sensor.lost-readings.rate",
         (0, 0.95),
-        "",
+        "share",
         0.02,
         "a link that loses one packet in fifty",
         {"kind": "dropout"},
@@ -114,7 +114,7 @@ def _robots_sensors(spec: WorldSpec, read: frozenset[str] | None) -> Iterator[En
                 )  # fmt: skip
 
 
-def _mechanics(spec: WorldSpec, physics: Mapping[str, float]) -> Iterator[Entry]:
+def _mechanics(spec: WorldSpec, physics: Mapping[str, float], *, faces_any_way: bool) -> Iterator[Entry]:
     mass = sum(value for name, value in physics.items() if name.startswith("mass_"))
     size = spec.skeleton["size"] if spec.skeleton else 1.0
     if "payload" in physics:
@@ -137,15 +137,11 @@ def _mechanics(spec: WorldSpec, physics: Mapping[str, float]) -> Iterator[Entry]
                 (-shift, shift),
                 "a fiftieth of the robot's size",
             )
-        yield from _both(
-            "slope",
-            ("down", "up"),
-            "environment.set.slope",
-            (0, -45, 45),
-            "degrees",
-            (-5, 5),
-            "about the steepest ramp that buildings may have",
-        )
+        path, ramp = "environment.set.slope", "about the steepest ramp that buildings may have"
+        if faces_any_way:  # so the slope has no up or down
+            yield Entry("slope", path, (0, 45), "degrees", 5, f"{ramp}, met from any side")
+        else:
+            yield from _both("slope", ("down", "up"), path, (0, -45, 45), "degrees", (-5, 5), ramp)
         yield from _both(
             "friction",
             ("low", "high"),
@@ -206,7 +202,7 @@ def _camera(spec: WorldSpec) -> Iterator[Entry]:
     yield from _both(
         "shift", ("left", "right"), "sensor.shift.pixels", (0, -most, most), "pixels", (-knock, knock), reason
     )
-    yield Entry("occlusion", "sensor.occlude.share", (0, 0.9), "", 0.02, "dirt on a fiftieth of the lens")
+    yield Entry("occlusion", "sensor.occlude.share", (0, 0.9), "share", 0.02, "dirt on a fiftieth of the lens")
     if np.isfinite(top):
         others = {"kind": "noise"} | ({"channels": list(images)} if all(images) else {})
         yield Entry(
@@ -226,7 +222,13 @@ def _signals(plan: Plan) -> Iterator[Entry]:
         yield from _camera(spec)
     if spec.reading.discrete.all():
         yield Entry(
-            "misreading", "sensor.misreading.rate", (0, 1), "", 0.01, "one reading in a hundred", {"kind": "corrupt"}
+            "misreading",
+            "sensor.misreading.rate",
+            (0, 1),
+            "share",
+            0.01,
+            "one reading in a hundred",
+            {"kind": "corrupt"},
         )
     elif not spec.reading.images.all():
         size, reason = _reading_size(plan), "a hundredth of the largest reading of an undisturbed episode"
@@ -258,7 +260,7 @@ def built_in(plan: Plan) -> Iterator[Entry]:
     yield from _links(spec)
     yield from _robots_sensors(spec, plan.study.readings()) if spec.joints else _signals(plan)
     if "slope" in physics and any(name.startswith("mass_") for name in physics):
-        yield from _mechanics(spec, physics)
+        yield from _mechanics(spec, physics, faces_any_way=getattr(plan.study.world, "heading", 0) == "random")
     else:
         for name in [name for name, value in physics.items() if value][:_MOST_PARAMETERS]:
             yield from _scaled(name, name)

@@ -10,6 +10,8 @@ from situated.reporting.numbers import percent
 
 
 def said(fault: Mapping[str, Any], value: float | None) -> str:
+    if fault["unit"] == "share" and value is not None:
+        return f"{100 * value:.6g}%"
     unit = "step" if (fault["unit"], value) == ("steps", 1) else fault["unit"]
     return "-" if value is None else f"{value:.6g}{'' if unit in ('', 'x') else ' '}{unit}"
 
@@ -43,11 +45,14 @@ def overall(faults: Mapping[str, Any]) -> Element:
         [name for name in judged if judged[name] == own] for own in ("fail", "inconclusive", "pass")
     )
     if not (failed or undecided):
-        return Verdict("It stands as much of each fault as is expected in service, one at a time.", "pass")
+        return Verdict("It tolerates as much of each fault as is expected in service, one at a time.", "pass")
     rest = [f"For {listing(undecided, 4)}, that is undecided."] if failed and undecided else []
-    rest += [f"It does stand that much of {counted(len(passed), 'other fault')}, one at a time."] if passed else []
+    rest += (
+        [f"It tolerates the expected level of {counted(len(passed), 'other fault')}, one at a time."] if passed else []
+    )
     how, names = ("does not", failed) if failed else ("may not", undecided)
-    words = f"It {how} stand as much {listing(names, 4)} as is expected in service."
+    words = f"It {how} tolerate as much {names[0]} as is expected in service."
+    words = f"It {how} tolerate the levels of {listing(names, 4)} that are expected in service." if names[1:] else words
     return [Verdict(words, judged[names[0]]), Paragraph(" ".join(rest)) if rest else None]
 
 
@@ -76,12 +81,12 @@ def sentence(fault: Mapping[str, Any], failing: str) -> str:
 
 
 def _budget(budget: Mapping[str, Any]) -> str:
-    together = f"Faults add up. With {counted(len(budget['values']), 'fault')} at once, "
+    together = f"With {counted(len(budget['values']), 'fault')} at once, "
     share, beyond = percent(budget["share"]), budget["first_fail"]
     if not budget["share"]:
         return f"{together}no share of their margins is shown to pass."
-    return f"{together}it passes at {share} of each margin" + (
-        "." if beyond is None else f", and fails at {percent(beyond)}."
+    return f"{together}it passes when each is at {share} of its own margin" + (
+        "." if beyond is None else f", and fails when each is at {percent(beyond)}."
     )
 
 
@@ -92,7 +97,9 @@ def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
         if faults[name]["expected"] is not None
         and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
     ]
-    return _budget(budget) + (f" That is less than is expected in service for {len(short)} of them." if short else "")
+    if short:
+        return f"{_budget(budget)} That is less than is expected in service for {len(short)} of them."
+    return f"{_budget(budget)} One fault can hide another, so only some of them together may still fail."
 
 
 def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
@@ -117,7 +124,7 @@ def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
         else:
             yield f"{start} Leaving out any one fault did not help."
         if helpful := [row["fault"] for row in rows if row["shown"] and row["gain"] < 0]:
-            yield f"It does worse without {listing(helpful)}, so that hides the others."
+            yield f"It does worse without {listing(helpful)}, which therefore hides the harm of the others."
     yield (
         "Only that one combination was confirmed. One fault can hide another, so less of each, or only some of them, "
         "could still fail."
