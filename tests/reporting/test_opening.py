@@ -66,6 +66,12 @@ def test_a_change_is_told_in_physical_units(part, keys, words):
     assert Changes(dt=0.02).made(edits, {part: keys} if keys else {}) == words
 
 
+def test_steps_are_not_given_in_seconds_where_an_arm_may_change_their_length():
+    arms = {"own": {"world.kwargs.sutton_barto_reward": True, "sensor.delay.steps": 9}}
+    result = cartpole(arms=arms, seeds=1, horizon=200)
+    assert "9 steps of sensor delay" in flat(result) and " s)" not in result.failures["why"][0]
+
+
 def test_every_kind_of_stage_has_words():
     assert {kind for kinds in SLOTS.values() for kind in kinds} - set(_PHRASES) == {"set", "scale"}
 
@@ -177,7 +183,7 @@ def test_a_killed_commands_page_says_how_to_finish_it(command, cli, write):
     hold.unlink()
     partial = situated.load("out")
     said = text_of(page := situated.report(partial), "the-answer")
-    assert said.startswith("The answer PROVISIONAL") and "No requirement was set" in said
+    assert said.startswith("The answer PROVISIONAL") and ("No requirement was set" in said) == (name == "run")
     assert all("PROVISIONAL" in str(figure.layout.annotations) for figure in partial.figures.values())
     instruction = shlex.split(html.unescape(re.search("<pre>situated (.*?)</pre>", page.read_text())[1]))
     assert cli(*instruction).code == 0 and "--overwrite" not in instruction
@@ -189,4 +195,5 @@ def test_a_folder_is_not_run_as_something_else(cli):
     ANSWERS["margin"]()
     assert "belongs to `situated margin`" in flat(cli("run", "out").err)
     tracker("plain")
+    assert [cli("run", "line", "-o", "line", "--set", "name=x").code for _ in range(2)] == [0, 0]
     assert (cli("run", "plain", "--set", "seeds=3").code, cli("run", "plain").code) == (2, 0)

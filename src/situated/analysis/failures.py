@@ -7,6 +7,7 @@ import polars as pl
 
 from situated.analysis.episodes import task_name
 from situated.analysis.metrics import metric_columns
+from situated.analysis.stacks import has_own_world
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of
 from situated.scoring.rule import Rule
@@ -42,7 +43,9 @@ def with_why(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     steps, dt, rule = pl.col("steps"), evidence.world.dt, rule_of(evidence)
     after = pl.format("after {} {}", steps, pl.when(steps == 1).then(pl.lit("step")).otherwise(pl.lit("steps")))
     if dt and not evidence.log:
-        after = pl.format("{} ({} s)", after, (steps * dt).round_sig_figs(4))
+        others = [name for name, arm in evidence.declared_arms.items() if has_own_world(arm)]
+        timed = pl.format("{} ({} s)", after, (steps * dt).round_sig_figs(4))
+        after = pl.when(pl.col("arm").is_in(others)).then(after).otherwise(timed) if others else timed
     endings = _ENDINGS | ({"terminated": "the robot fell"} if evidence.world.skeleton else {})
     what = pl.coalesce("reason", pl.col("end").replace_strict(endings, default=None, return_dtype=pl.String))
     lack = pl.when(outcome="unscored").then(pl.col("undecided").fill_null("the records lack what the rule needs"))

@@ -56,6 +56,11 @@ def acting_stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
                 yield path, kind, stage
 
 
+def has_own_world(arm: ArmRecord) -> bool:
+    """If so, its steps may last for another time than the reference's."""
+    return any(path.startswith("world.kwargs") for path in arm["changes"])
+
+
 def _starts(stage: Table) -> list[int]:
     start = stage.get("start") or 0
     return [int(end) for end in (start["uniform"] if isinstance(start, Mapping) else [start, start])]

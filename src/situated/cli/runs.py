@@ -86,10 +86,10 @@ def run(
     Given the folder of a run that was stopped, it finishes that run.
     """
     with command(json=json):
-        from situated.evidence.folders import holds_evidence
+        from situated.commands.run.running import names_a_run
 
         _forget(junit)
-        declared = None if holds_evidence(Path(study)) else loaded(study, changes)
+        declared = None if names_a_run(study) else loaded(study, changes)
         result = situated.run(
             declared or study,
             output or (default_folder(declared.name) if declared else None),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, Self
 
-from situated.analysis.stacks import is_idle
+from situated.analysis.stacks import has_own_world, is_idle
 from situated.core.component import is_number
 from situated.core.text import brief, counted, spell
 from situated.evidence.manifest import ArmRecord
@@ -128,7 +128,9 @@ class Changes:
     def __call__(self, arm: str) -> str:
         """Nothing for the reference, or for an arm of a log."""
         if arm in self.arms and arm not in self._known:
-            self._known[arm] = self.made(self.arms[arm]["changes"], self.arms[arm]["stack"], in_full="=" in arm)
+            own = self.arms[arm]
+            clock = Changes() if has_own_world(own) else self
+            self._known[arm] = clock.made(own["changes"], own["stack"], in_full="=" in arm)
         return self._known.get(arm, "")
 
     def made(self, edits: Table, stack: Table, *, in_full: bool = False) -> str:
@@ -159,9 +161,8 @@ class Changes:
             return
         kind = "monitor" if part == "monitor" else stage.get("kind", name or "neutral")
         if kind in ("set", "scale", "kwargs"):
-            for key in [key for key in changed if key in stage and key not in _OF_EVERY_STAGE] or (
-                stage.keys() - set(_OF_EVERY_STAGE)
-            ):
+            named = [key for key in stage if key not in _OF_EVERY_STAGE]
+            for key in [key for key in named if key in changed] or named:
                 form = (
                     f"{{}} times the {key if key[2:] else f'parameter {key}'}"
                     if kind == "scale"

@@ -61,6 +61,7 @@ def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> E
         missing = evidence.planned - evidence.recorded
         lack = f"{counted(missing, 'episode')} are still missing. " if missing > 1 and not evidence.unanswered else ""
         undecided = "No requirement is decided yet" if requirements else "No requirement was set"
+        undecided = "It has no answer yet" if evidence.unanswered else undecided
         words = f"{lack}{undecided}, and every figure here may change."
         return [Verdict(f"{caveat}.", "inconclusive"), Paragraph(words), finishing(evidence)]
     if not requirements:

@@ -17,7 +17,13 @@ from situated.runs.rerun import declaration_in
 from situated.runs.reuse import check_kind
 from situated.runs.running import run_study
 from situated.study.declaration import Declaration
+from situated.study.files import bundled_names
 from situated.study.model import Study
+
+
+def names_a_run(study: str | Path) -> bool:
+    """A bundled study keeps its name. A folder of that name is written with a slash."""
+    return study not in bundled_names() and holds_evidence(user_path(study))
 
 
 def _stored_study(evidence: Evidence, changes: Mapping[str, Any] | None) -> Declaration:
@@ -44,7 +50,7 @@ def run(
 
     If `study` is the folder of a run that was stopped, that run is finished.
     """
-    if isinstance(study, str | Path) and holds_evidence(user_path(study)):
+    if isinstance(study, str | Path) and names_a_run(study):
         declaration, folder = _stored_study(Evidence(user_path(study)), set), folder or study
     else:
         declaration = declared_study(study, set)
