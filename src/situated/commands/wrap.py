@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any, SupportsFloat, cast
 
 import gymnasium
 import numpy as np
@@ -183,7 +183,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         self._lanes.step += 1
         (reward, terminated, truncated, infos, *_), watched = step.transition, step.supervision
         assert reward is not None and terminated is not None and truncated is not None and infos is not None
-        info = dict(infos.get(0, {}))
+        info = cast(dict[str, Any], infos[0]) if infos else {}  # it is a copy already
         if watched.alarm is not None:
             info |= {
                 "alarm": bool(watched.alarm[0]),

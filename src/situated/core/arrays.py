@@ -25,7 +25,7 @@ def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
 
 def in_every_lane(values: NDArray[Any], lanes: int) -> NDArray[Any]:
     """A copy of `values` for each lane."""
-    return values[..., None].repeat(lanes, axis=-1)
+    return values[..., None].copy() if lanes == 1 else values[..., None].repeat(lanes, axis=-1)
 
 
 def evenly(count: int, most: int) -> list[int]:

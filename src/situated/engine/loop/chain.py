@@ -74,7 +74,8 @@ class Stages:
         return self._conditioning(reading)
 
     def observed(self, measured: Floats) -> Floats:
-        return self._spec.reading.rounded(self._transport(measured), **self._range)
+        observed = self._transport(measured)
+        return self._spec.reading.rounded(observed, **self._range) if self._range else observed
 
     def drive(self, sent: Floats) -> Drive:
         if not self._drive and self._is_discrete:  # such commands have been checked to be whole

@@ -115,7 +115,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         count, places = len(moving), lanes.index.tolist()
-        reward, terminated, truncated = [0.0] * count, [False] * count, [False] * count
+        reward, terminated, truncated = np.zeros(count), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
         actions, infos, rows = self.spec.command.as_rows(drive.applied), {}, Rows(world["state"], world["reading"])
         pool, advance, keep = self._pool, self._step, self._keep
         for lane in moving.nonzero()[0].tolist():
@@ -132,7 +132,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
             except user_faults() as error:
                 self._fail(lanes, lane, "step", error)
         world.update(rows.as_state(self._goal_channels))
-        return Transition(np.array(reward), np.array(terminated), np.array(truncated), infos)
+        return Transition(reward, terminated, truncated, infos)
 
     def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
         """Keep the reading that `change` gives for each chosen lane's environment, and the state that it leaves."""

@@ -1,5 +1,7 @@
 """The arrays that environments fill in, one lane at a time."""
 
+import numpy as np
+
 from situated.core.arrays import Floats, State
 
 
@@ -10,5 +12,5 @@ class Rows:
         self.state, self.reading = state.T.copy(), reading.T.copy()
 
     def as_state(self, goal_channels: list[int]) -> State:
-        world = {"state": self.state.T.copy(), "reading": self.reading.T.copy()}
+        world = {"state": np.ascontiguousarray(self.state.T), "reading": np.ascontiguousarray(self.reading.T)}
         return world | {"goal": world["reading"][goal_channels]} if goal_channels else world
