@@ -79,7 +79,7 @@ def is_idle(kind: str, stage: Table) -> bool:
     if kind == "scale":
         return all(value == 1 for key, value in stage.items() if key not in _OF_EVERY_STAGE)
     if kind == "remap":
-        given = np.array(stage.get("order") or stage["matrix"])
+        given = np.atleast_1d(stage["matrix"] if stage.get("order") is None else stage["order"])
         return np.array_equal(given, np.arange(len(given)) if given.ndim == 1 else np.eye(len(given)))
     if kind not in _NEUTRAL or _extra_delays(stage) != {0}:
         return False

@@ -170,7 +170,8 @@ class Changes:
                 )
                 yield form.replace("{}", _plain(stage[key]), 1) + self._when(stage)
             return
-        channels = [str(channel) for channel in stage.get("channels") or ()]
+        picked = stage.get("channels", [])
+        channels = list(map(str, picked if isinstance(picked, list) else [] if picked is None else [picked]))
         units = {_UNITS.get(channel.partition(".")[0], "") for channel in channels}
         words = {
             "slot": slot,
@@ -181,26 +182,31 @@ class Changes:
         phrase, told = _Phrase(self.dt).of(
             kind, {key: value for key, value in stage.items() if value is not None} | words
         )
-        if kind == "delay" and isinstance(jitter := stage.get("jitter"), list):
-            most = f"{_plain(jitter[-1])} ms" if "ms" in stage else duration(jitter[-1], self.dt)
+        if kind == "delay" and (jitter := stage.get("jitter")):
+            extras = jitter["values"] if isinstance(jitter, Mapping) else jitter
+            most = f"{_plain(max(extras))} ms" if "ms" in stage else duration(max(extras), self.dt)
             is_late = stage.get("ms") or stage.get("steps")
             phrase = f"{phrase} plus jitter of up to {most}" if is_late else f"{slot} jitter of up to {most}"
-            told |= set() if jitter[0] else {"jitter", "ms", "steps"}
-        if stage.get("direction") == "random":
-            phrase, told = f"{phrase} in a random direction", told | {"direction"}
-        if place := stage.get("body") or (channels and brief(together(channels), 40)):
+            told |= {"jitter", "ms", "steps"} if extras is jitter and not jitter[0] else set()
+        if kind == "push":
+            phrase += " in a random direction" if stage.get("direction") == "random" else ""
+            phrase += f" every {duration(stage['every'], self.dt)}" if stage.get("every") else ""
+            told |= {"every", "body", *(["direction"] if stage.get("direction") == "random" else [])}
+        if place := (kind == "push" and stage.get("body")) or (channels and brief(together(channels), 40)):
             phrase += f" on {'channel ' if str(place)[0].isdigit() else ''}{place}"
         rest = [
-            f"{key} = {_plain(stage[key])}"
-            for key in changed
-            if key in stage and key not in (*told, *_OF_EVERY_STAGE, "body")
+            f"{key} = {_plain(stage[key])}" for key in changed if key in stage and key not in (*told, *_OF_EVERY_STAGE)
         ]
         rest = rest if in_full or not told.intersection(changed) else []
-        yield phrase + self._when(stage, is_once=kind == "push") + (f" ({', '.join(rest[:3])})" if rest else "")
+        yield (
+            phrase
+            + self._when(stage, is_once=kind == "push" and not stage.get("every"))
+            + (f" ({', '.join(rest[:3])})" if rest else "")
+        )
 
     def _when(self, stage: Table, *, is_once: bool = False) -> str:
         start, stop, lasting = (stage.get(key) for key in ("start", "stop", "duration"))
-        if is_once and is_number(start) and is_number(stop) and not stage.get("every"):
+        if is_once and is_number(start) and is_number(stop):
             stop, lasting = None, stage["stop"] - stage["start"]
 
         def moment(step: Any) -> str:
