@@ -15,10 +15,10 @@ demo: .venv/.demo
 	$(BIN)/situated scan quadruped -o runs/demo/scan --overwrite
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n $(JOBS) --ignore tests/extras -m "not slow"
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal --ignore tests/extras -m "not slow"
 
 test-all: .venv/.extras
-	$(BIN)/pytest -q -n $(JOBS) $(TESTS)
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(TESTS)
 
 test-install:
 	tools/test-install.sh $(PYTHONS)
