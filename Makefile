@@ -11,8 +11,10 @@ BIN := .venv/bin
 .PHONY: demo test test-all test-install lint reference bench hunt clean
 
 demo: .venv/.demo
-	$(BIN)/situated demo
-	$(BIN)/situated scan quadruped -o runs/demo/scan --overwrite
+	@mkdir -p runs/demo
+	$(BIN)/situated demo >runs/demo/experiments.txt & \
+	  $(BIN)/situated scan quadruped -o runs/demo/scan --overwrite && wait $$!
+	@echo; sed -n '/^published and measured/,$$p' runs/demo/experiments.txt
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal --ignore tests/extras -m "not slow"
@@ -57,7 +59,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.demo: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[mujoco,onnx]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[mujoco,onnx]'
 	@touch $@ .venv/.product
 
 .venv/.dev: pyproject.toml | $(BIN)/pip

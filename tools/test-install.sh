@@ -19,10 +19,10 @@ for python in "$@"; do
         pip install --quiet "$url"
       fi
       situated demo >/dev/null
-      remedy=$(situated scan quadruped 2>&1 | grep -o "pip install '[^(]*" || true)
+      remedy=$(situated scan quadruped 2>&1 | grep -o "pip install '[^(]*" | head -1 || true)
       while [ -n "$remedy" ]; do # each missing extra gives its own command
         eval "$remedy --quiet"
-        remedy=$(situated check quadruped 2>&1 | grep -o "pip install '[^(]*" || true)
+        remedy=$(situated check quadruped 2>&1 | grep -o "pip install '[^(]*" | head -1 || true)
       done
       situated scan quadruped --only payload -o scan | grep "It passes up to"
       situated init mine >/dev/null
