@@ -24,7 +24,7 @@ for python in "$@"; do
         eval "$remedy --quiet"
         remedy=$(situated check quadruped 2>&1 | grep -o "pip install '[^(]*" | head -1 || true)
       done
-      situated scan quadruped --only payload -o scan | grep "It passes up to"
+      situated scan quadruped --only payload -o scan | grep "^payload .* kg"
       situated init mine >/dev/null
       situated run mine/study.toml --set seeds=5 -o out >/dev/null
       situated verify out --rerun 0.5 >/dev/null
