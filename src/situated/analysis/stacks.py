@@ -30,7 +30,7 @@ _NEUTRAL: dict[str, dict[str, float]] = {
     "rate": {"every": 1},
 }
 """The values at which a stage has zero strength."""
-_OF_EVERY_STAGE = ("kind", "channels", "start", "stop", "duration")
+KEYS_OF_EVERY_STAGE = ("kind", "channels", "start", "stop", "duration")
 _DEFAULT_WINDOW = 2
 
 
@@ -77,7 +77,7 @@ def is_idle(kind: str, stage: Table) -> bool:
     if kind == "stuck":
         return bool(stage.get("duration") == 1 or stage.get("stop") == _starts(stage)[0] + 1)
     if kind == "scale":
-        return all(value == 1 for key, value in stage.items() if key not in _OF_EVERY_STAGE)
+        return all(value == 1 for key, value in stage.items() if key not in KEYS_OF_EVERY_STAGE)
     if kind == "remap":
         given = np.atleast_1d(stage["matrix"] if stage.get("order") is None else stage["order"])
         return np.array_equal(given, np.arange(len(given)) if given.ndim == 1 else np.eye(len(given)))

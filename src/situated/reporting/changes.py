@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, Self
 
-from situated.analysis.stacks import has_own_world, is_idle
+from situated.analysis.stacks import KEYS_OF_EVERY_STAGE, has_own_world, is_idle
 from situated.core.component import is_number
 from situated.core.text import brief, counted, spell
 from situated.evidence.manifest import ArmRecord
@@ -53,7 +53,6 @@ _SET = {
     "slope": "a slope of {} degrees",
     **{f"com_{axis}": f"the centre of mass moved {{}} m along {axis}" for axis in "xyz"},
 }
-_OF_EVERY_STAGE = ("kind", "channels", "start", "stop", "duration")
 _MOST_PHRASES = 4
 
 
@@ -161,7 +160,7 @@ class Changes:
             return
         kind = "monitor" if part == "monitor" else stage.get("kind", name or "neutral")
         if kind in ("set", "scale", "kwargs"):
-            named = [key for key in stage if key not in _OF_EVERY_STAGE]
+            named = [key for key in stage if key not in KEYS_OF_EVERY_STAGE]
             for key in [key for key in named if key in changed] or named:
                 form = (
                     f"{{}} times the {key if key[2:] else f'parameter {key}'}"
@@ -195,7 +194,9 @@ class Changes:
         if place := (kind == "push" and stage.get("body")) or (channels and brief(together(channels), 40)):
             phrase += f" on {'channel ' if str(place)[0].isdigit() else ''}{place}"
         rest = [
-            f"{key} = {_plain(stage[key])}" for key in changed if key in stage and key not in (*told, *_OF_EVERY_STAGE)
+            f"{key} = {_plain(stage[key])}"
+            for key in changed
+            if key in stage and key not in (*told, *KEYS_OF_EVERY_STAGE)
         ]
         rest = rest if in_full or not told.intersection(changed) else []
         yield (
