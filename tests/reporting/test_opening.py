@@ -118,8 +118,38 @@ def test_the_terminal_and_the_page_open_with_the_same_sentences(kind):
     page, opening = situated.report(answer, "page.html"), flat(str(answer).partition("\n\n")[2])[:200]
     assert text_of(page, "the-answer").startswith(f"The answer {opening}")
     assert re.search(r"With .*(sensor delay|jolt|drift)", text_of(page, "the-answer"))
+    assert 'class="verdict' in page.read_text().partition('id="the-answer">')[2].partition("</p>")[0]
     for word, meaning in {"arm": "An arm is", "stack": "A stack is", "lens": "A lens is", "twin": "twin is"}.items():
         assert meaning in text_of(page) or not re.search(rf" {word}(e?s)?[ ,]", text_of(page))
+
+
+def test_each_side_of_a_comparison_is_told_by_its_own_run():
+    def run(dt, steps):
+        world = {"kind": "plant", "dt": dt, "num": [1], "den": [1, 1], "target": 1}
+        arms, rule = {"late": {"sensor.delay.steps": steps}}, {"kind": "final", "tolerance": 0.6}
+        controller = {"kind": "proportional", "gain": 1}
+        return situated.run(situated.Study(world=world, controller=controller, success=rule, horizon=50, arms=arms))
+
+    for other, words in ((run(0.05, 2), "100 ms"), (run(0.1, 3), "300 ms")):
+        said = flat(run(0.1, 2).compare("late", against=other))
+        assert f'With {words} of sensor delay ("late"), ' in said and 'with 200 ms of sensor delay ("late").' in said
+
+
+def test_a_margin_that_fails_at_its_start_says_so_first():
+    answer = situated.margin(tracker_study(), {"sensor.delay.steps": (4, 6)})
+    assert "It fails where the search began, with 4 steps of sensor delay." in flat(answer)[:200]
+
+
+def test_a_blame_opens_with_the_fewest_changes_that_fail():
+    assert "With only 4 steps of sensor delay, it already misses" in flat(ANSWERS["blame"]())[:200]
+
+
+def test_a_long_grid_name_keeps_its_words_on_a_page():
+    grid = {"sensor.delay.steps": [1], "actuator.deadband.width": [0.001], "sensor.quantise.size": [0.001]}
+    assert (
+        "1 step of sensor delay plus"
+        in tracker(grid=grid)._repr_html_().partition("<table>")[2].partition("</table>")[0]
+    )
 
 
 @pytest.mark.parametrize("kind", ["margin", "blame", "scan", "calibration"])

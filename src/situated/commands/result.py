@@ -111,11 +111,8 @@ class Result:
         options: dict[str, Any] = {"margin": margin, "confidence": confidence, "tolerance": tolerance, "replay": replay}
         options |= {"stop_early": stop_early, "fail_if": fail_if}
         sources = [Source(result._evidence, result._summary, result._study) for result in (self, other)]
-        return (
-            compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
-            .gated()
-            .about(Changes(self._evidence.declared_arms | other._evidence.declared_arms, self._evidence.world.dt))
-        )
+        found = compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
+        return found.gated().between(Changes.of(self._evidence), Changes.of(other._evidence))
 
     @cached_property
     def requirements(self) -> list[dict[str, Any]]:

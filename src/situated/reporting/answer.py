@@ -103,6 +103,10 @@ class StoredAnswer(Charted):
         """With words for the arms that it names. `sides` holds the evidence of its side folders."""
         return self.about(Changes.of(evidence))
 
+    def caveat(self) -> str:
+        """Its page adds the success rule."""
+        return ""
+
     def page_elements(self) -> list[Element]:
         """What follows its charts on the page."""
         return self.elements()

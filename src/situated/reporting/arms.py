@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from situated.core.component import is_number
 from situated.core.text import counted, spell, speller
 from situated.reporting.changes import Changes
-from situated.reporting.elements import ArmName, Element, Heading, Paragraph, Spans, Table
+from situated.reporting.elements import ArmName, Element, Heading, Table
 from situated.reporting.numbers import bounds, number, percent
 from situated.reporting.terminal import WIDTH
 
@@ -41,9 +41,8 @@ def _width(columns: dict[str, list[str]]) -> int:
 def _name(arm: Arm, room: int) -> Element:
     """A long grid name gets a line for each path."""
     lines = [f"{path}={spell(value, quote=False)}" for path, value in arm["changes"].items()]
-    if cell_len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]:
-        return ArmName(arm["arm"])
-    return Spans([*(Paragraph(f"{line},") for line in lines[:-1]), Paragraph(lines[-1])], on_lines=True)
+    is_whole = cell_len(arm["arm"]) <= room or ",".join(lines) != arm["arm"]
+    return ArmName(arm["arm"], () if is_whole else (*(f"{line}," for line in lines[:-1]), lines[-1]))
 
 
 def beside_names(arms: Sequence[Arm], columns: dict[str, list[str]], header: str = "arm") -> Element:

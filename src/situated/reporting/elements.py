@@ -4,6 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+LEADING = 3
+"""How many findings a report opens with."""
+
 
 @dataclass(frozen=True)
 class Paragraph:
@@ -30,8 +33,12 @@ class Divider(Paragraph):
     """The title of a chapter."""
 
 
+@dataclass(frozen=True)
 class ArmName(Paragraph):
     """A page puts what that arm changes under it."""
+
+    lines: Sequence[str] = ()
+    """How a terminal is to break it, if it must."""
 
 
 @dataclass(frozen=True)
@@ -49,10 +56,9 @@ class EpisodeLink(Paragraph):
 
 @dataclass(frozen=True)
 class Spans:
-    """Pieces of one paragraph. With `on_lines`, a terminal gives each a line."""
+    """Pieces of one paragraph."""
 
     parts: Sequence[Paragraph]
-    on_lines: bool = False
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,14 @@ class Box:
 
 Element: TypeAlias = Paragraph | Spans | Table | Indented | Box | list["Element"] | None
 """A list keeps its elements together. Between those of a whole report, a terminal leaves a blank line."""
+
+
+def unjudged(why: str, remedy: str) -> Element:
+    return [Verdict(f"{why}, so this is neither a pass nor a fail.", "none"), Note(remedy)]
+
+
+def what_passes(answer: Mapping[str, Any]) -> Element:
+    return Note(f"To pass is to have {answer['requirement']}, with {100 * answer['confidence']:g}% confidence.")
 
 
 def labelled(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Table:

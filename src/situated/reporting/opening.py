@@ -13,7 +13,17 @@ from situated.evidence.format import holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes, duration, together
 from situated.reporting.charts.run import by_controller
-from situated.reporting.elements import Code, Element, Heading, Lead, Note, Paragraph, Verdict
+from situated.reporting.elements import (
+    LEADING,
+    Code,
+    Element,
+    Heading,
+    Lead,
+    Note,
+    Paragraph,
+    Verdict,
+    unjudged,
+)
 from situated.reporting.monitoring import monitor_sentences
 from situated.reporting.ranking import reversal_lines
 from situated.reporting.requirements import requirements_section
@@ -21,7 +31,6 @@ from situated.scoring.outcomes import rule_of
 
 Arm = Mapping[str, Any]
 
-_FINDINGS = 3
 _FEWEST_TO_SHOW = 59
 _OUTCOMES = {
     "autonomous": "succeeded without help",
@@ -66,10 +75,8 @@ def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> E
         return [Verdict(f"{caveat}.", "inconclusive"), Paragraph(words), finishing(evidence)]
     if not requirements:
         example = f'arm = "{evidence.arms[0]}" and success_at_least = 0.95'
-        return [
-            Verdict("No requirement was set, so this is neither a pass nor a fail.", "none"),
-            Note(f"To set one, add a [[require]] table to the study, such as one with {example}."),
-        ]
+        remedy = f"To set one, add a [[require]] table to the study, such as one with {example}."
+        return unjudged("No requirement was set", remedy)
     verdicts = [found["verdict"] for found in requirements]
     verdict = next(each for each in ("fail", "inconclusive", "pass") if each in verdicts)
     count, every = verdicts.count(verdict), len(verdicts)
@@ -79,7 +86,7 @@ def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> E
     return Verdict(f"{verdict.upper()}: {which} {'is' if count == 1 else 'are'} {state}.", verdict)
 
 
-def outcome_clause(arm: Arm, outcomes: Sequence[str] = tuple(_OUTCOMES)) -> str:
+def _outcome_clause(arm: Arm, outcomes: Sequence[str]) -> str:
     """As in "5 of 100 episodes failed and 2 ended in an error"."""
     if not (episodes := arm["episodes"]):
         return "no episode has run yet"
@@ -107,11 +114,11 @@ def _telling(evidence: Evidence, short: Mapping[str, Arm]) -> list[Arm]:
             later += [worst] if (worst := max(own, key=_harm)) is not own[0] else []
             swept.update(line.arms)
     first += [arm for name, arm in short.items() if name not in swept]
-    return [*sorted(first, key=_harm, reverse=True), *later][:_FINDINGS]
+    return [*sorted(first, key=_harm, reverse=True), *later][:LEADING]
 
 
 def _sentence(start: str, arm: Arm, outcomes: Sequence[str]) -> str:
-    words = f"{start}, {outcome_clause(arm, outcomes)}."
+    words = f"{start}, {_outcome_clause(arm, outcomes)}."
     if any(arm.get(name) for name in TWINS):
         words += f" Without the monitor, {arm['autonomous'] + arm['needless'] + arm['harmed']:,} succeeded."
     return words
@@ -119,8 +126,8 @@ def _sentence(start: str, arm: Arm, outcomes: Sequence[str]) -> str:
 
 def _others(untold: Sequence[Arm], sound: Sequence[Arm], waiting: int, changes: Changes) -> Iterator[str]:
     def named(arms: Sequence[Arm], which: str) -> str:
-        each = [changes(arm["arm"]) or f'"{brief(arm["arm"])}"' for arm in arms[: _FINDINGS + 1]]
-        if each[_FINDINGS:] or sum(map(len, each)) > 200:
+        each = [changes(arm["arm"]) or f'"{brief(arm["arm"])}"' for arm in arms[: LEADING + 1]]
+        if each[LEADING:] or sum(map(len, each)) > 200:
             return f"in {counted(len(arms), 'other setup')}"
         return f"with {which} of these, tested separately: {'; '.join(each)}" if each[1:] else f"with {each[0]}"
 
@@ -166,10 +173,10 @@ def _fewness(overview: Mapping[str, Any]) -> Element:
     )
 
 
-def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
+def opening(evidence: Evidence, overview: Mapping[str, Any], changes: Changes) -> list[Element]:
     """`overview` is the answer of `show`."""
-    changes, groups = Changes.of(evidence), by_controller(overview["arms"])
-    asked, is_brief = requirements_section(overview, changes), len(overview["requirements"]) <= _FINDINGS
+    groups = by_controller(overview["arms"])
+    asked, is_brief = requirements_section(overview, changes), len(overview["requirements"]) <= LEADING
     found: list[Element] = [_verdict(evidence, overview["requirements"]), asked if is_brief else None]
     judged = {own["arm"] for own in overview["requirements"]}
     if judged and (free := {arm["arm"] for arm in overview["arms"] if arm["failure"] and arm["arm"] not in judged}):
@@ -182,7 +189,7 @@ def opening(evidence: Evidence, overview: Mapping[str, Any]) -> list[Element]:
         found.append(list(map(Paragraph, monitor_sentences(evidence, arms))) or None)
     return [
         *found,
-        list(reversal_lines(overview["reversals"][:_FINDINGS], changes)) or None,
+        list(reversal_lines(overview["reversals"][:LEADING], changes)) or None,
         _fewness(overview),
         Note(success_sentence(evidence)),
         None if is_brief else asked,

@@ -112,3 +112,8 @@ def failure_section(title: str, failures: Sequence[Mapping[str, Any]], signals: 
         words = changes(episode["arm"])
         lines += [link, Indented([Note(f"It had {words}.") if words else None, episode_facts(episode, signals)])]
     return lines
+
+
+def worst_episodes(failures: Sequence[Mapping[str, Any]], most: int, signals: Signals, changes: Changes) -> Element:
+    which = "the first arms that fail" if failures[most:] else "each arm that fails"
+    return failure_section(f"The worst episode of {which}", failures[:most], signals, changes) if failures else None

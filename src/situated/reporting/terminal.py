@@ -14,6 +14,7 @@ from rich.text import Text
 
 from situated.core.text import printable
 from situated.reporting.elements import (
+    ArmName,
     Code,
     Divider,
     Element,
@@ -91,11 +92,13 @@ def _lines(part: str | Element) -> list[Text]:
     """As they are with no limit on the width."""
     if isinstance(part, str):
         return [Text(printable(part))]
+    if isinstance(part, ArmName) and part.lines:
+        first, *rest = (Text(printable(line)) for line in part.lines)
+        return [first, *_indented(rest, " ")]
     if isinstance(part, Paragraph):
         return [Text(printable(part.words), _STYLES.get(part.verdict if isinstance(part, Verdict) else type(part), ""))]
     if isinstance(part, Spans):
-        spans = [line for span in part.parts for line in _lines(span)]
-        return [spans[0], *_indented(spans[1:], " ")] if part.on_lines else [Text.assemble(*spans)]
+        return [Text.assemble(*(line for span in part.parts for line in _lines(span)))]
     return [line for inner in part for line in _lines(inner)] if isinstance(part, list) else []
 
 

@@ -15,10 +15,20 @@ from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.changes import together
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import GREY, INK, RED, Chart
-from situated.reporting.elements import ArmName, Element, Heading, Lead, Note, Paragraph, Table
+from situated.reporting.elements import (
+    LEADING,
+    ArmName,
+    Element,
+    Heading,
+    Lead,
+    Note,
+    Paragraph,
+    Table,
+    Verdict,
+)
 from situated.reporting.numbers import percent, point_range, points
 
-_LEADING, _MOST_LISTED, _MOST_BARS = 3, 12, 20
+_MOST_LISTED, _MOST_BARS = 12, 20
 _KINDS = {
     "compound": "they compound",
     "cancel": "they cancel",
@@ -57,6 +67,15 @@ class Blame(StoredAnswer):
     def heading(self) -> str:
         return f"{self['name']}: what {self['arm']} loses, and to what"
 
+    def _verdict(self) -> Element:
+        sets, needed = self["smallest_failing"], self["requirement"]
+        if not sets:
+            return Verdict(f"No change, and no set of them, is shown to be why it would miss {needed}.", "none")
+        first = min(sets, key=lambda own: (len(own["changes"]), own["rate"]))["changes"]
+        words = " plus ".join(self.changes(name) or name for name in first)
+        words = f"{len(first)} of the changes" if first[4:] else words
+        return Verdict(f"With only {words}, it already misses {needed}.", "fail")
+
     def headline(self) -> list[Element]:
         (before, after), kind = map(percent, self["rates"]), "success" if self["assisted"] else "success without help"
         every = " plus ".join(self.changes(change["change"]) or change["change"] for change in self["changes"])
@@ -75,12 +94,12 @@ class Blame(StoredAnswer):
             )
         else:
             lines.append(Paragraph("The data show no loss to share out."))
-        for change in sorted(self["changes"], key=lambda each: -each["shapley" if is_shared else "alone"])[:_LEADING]:
+        for change in sorted(self["changes"], key=lambda each: -each["shapley" if is_shared else "alone"])[:LEADING]:
             rate = percent(round(self["rates"][0] - change["alone"], 12))
             lines.append(
                 Paragraph(f"With only {self.changes(change['change']) or change['change']}, success is {rate}.")
             )
-        return [lines]
+        return [self._verdict(), lines]
 
     def elements(self, everything: bool = False) -> list[Element]:
         changes = sorted(self["changes"], key=lambda each: -each["shapley"])
@@ -150,7 +169,11 @@ def _interactions(answer: Mapping[str, Any]) -> Element:
         (pair for pair in answer["interactions"] if pair["kind"]), key=lambda each: -abs(each["interaction"])
     )
     rows = [
-        [" + ".join(pair["changes"]), _KINDS[pair["kind"]], percent(round(answer["rates"][0] - pair["together"], 12))]
+        [
+            [*map(ArmName, pair["changes"])],
+            _KINDS[pair["kind"]],
+            percent(round(answer["rates"][0] - pair["together"], 12)),
+        ]
         for pair in found[:_MOST_LISTED]
     ]
     lines: list[Element] = [

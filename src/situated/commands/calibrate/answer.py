@@ -19,10 +19,20 @@ from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import DASHES, SERIES, Chart
-from situated.reporting.elements import ArmName, Element, Heading, Lead, Note, Paragraph, Table
+from situated.reporting.elements import (
+    LEADING,
+    ArmName,
+    Element,
+    Heading,
+    Lead,
+    Note,
+    Paragraph,
+    Table,
+    Verdict,
+)
 from situated.reporting.numbers import bounds, number, percent
 
-_LEADING, _MOST_CURVES = 3, 6
+_MOST_CURVES = 6
 
 
 class Calibration(StoredAnswer):
@@ -59,7 +69,7 @@ class Calibration(StoredAnswer):
 
     def _findings(self) -> Iterator[str]:
         points = [point for point in self["curve"] if point["threshold"] == self["threshold"] and point["disturbances"]]
-        for point in sorted(points, key=lambda each: each["caught"] / each["disturbances"])[:_LEADING]:
+        for point in sorted(points, key=lambda each: each["caught"] / each["disturbances"])[:LEADING]:
             caught = f"{point['caught']:,} of {counted(point['disturbances'], 'disturbance')}"
             later = (
                 f", after {duration(point['mean_detection_steps'], self['dt'])} on average" if point["caught"] else ""
@@ -79,8 +89,12 @@ class Calibration(StoredAnswer):
         )
         fresh = f"On fresh seeds, {held_out['alarmed']:,} of {held_out['episodes']:,} undisturbed episodes alarmed"
         is_more = held_out["interval"] and held_out["interval"][0] > self["false_alarms"]
-        fresh += f", which is clearly more than {share}. Calibrate on more seeds." if is_more else "."
-        return [[Lead(words), Paragraph(fresh), *map(Paragraph, self._findings())]]
+        verdict = (
+            Verdict(f"{fresh}, which is clearly more than {share}. Calibrate on more seeds.", "fail")
+            if is_more
+            else Verdict(f"{fresh}, which is consistent with the {share} that was allowed.", "none")
+        )
+        return [verdict, [Lead(words), *map(Paragraph, self._findings())]]
 
     def elements(self, everything: bool = False) -> list[Element]:
         others = self["other_arms"]
@@ -131,7 +145,11 @@ class Calibration(StoredAnswer):
         for name, measure in measures.items():
             data = [
                 drawing.series(
-                    arm, [nuisance[point["threshold"]] for point in own], list(map(measure, own)), *look, dash
+                    ": ".join(filter(None, (arm, self.changes(arm)))),
+                    [nuisance[point["threshold"]] for point in own],
+                    list(map(measure, own)),
+                    *look,
+                    dash,
                 )
                 | {"hovertext": [f"threshold {point['threshold']:.4g}" for point in own], "showlegend": True}
                 for (arm, own), look, dash in zip(arms, SERIES, cycle(DASHES), strict=False)

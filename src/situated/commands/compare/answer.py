@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -13,6 +13,7 @@ from situated.core.errors import FAILED, INCONCLUSIVE, listing
 from situated.core.text import counted
 from situated.reporting.answer import Charted
 from situated.reporting.arms import MOST_ARMS_LISTED
+from situated.reporting.changes import Changes
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.elements import ArmName, Element, Heading, Note, Paragraph, Table, labelled
 from situated.reporting.numbers import number, outward, points
@@ -24,6 +25,13 @@ _ROOM_FOR_MEMBERS = 400
 
 
 class Comparison(Charted):
+    _firsts = Changes()
+
+    def between(self, first: Changes, second: Changes) -> Self:
+        """Two runs can give one name to different arms, and their steps can differ in length."""
+        self._firsts = first
+        return self.about(second)
+
     @property
     def table(self) -> pl.DataFrame:
         """A row for each lens of one pair, for each of many pairs, or with each arm's class numbers."""
@@ -53,7 +61,7 @@ class Comparison(Charted):
 
     def elements(self, everything: bool = False) -> list[Element]:
         if "classes" in self:
-            return _classes_report(self, everything)
+            return _classes_report(self, self.changes, everything)
         if "faults" in self:
             return scans_report(self)
         return _many_report(self, everything) if "comparisons" in self else _pair_report(self)
@@ -72,7 +80,7 @@ class Comparison(Charted):
         return f"A comparison on {self['conditions']['task_family'].partition(': ')[0]}"
 
     def headline(self) -> list[Element]:
-        return opening(self, self.changes)
+        return opening(self, (self._firsts, self.changes))
 
     def charts(self) -> Iterator[Chart]:
         return differences(self, self.changes)
@@ -272,7 +280,7 @@ def _pair_report(answer: Mapping[str, Any]) -> list[Element]:
     ]
 
 
-def _classes_report(answer: Mapping[str, Any], every_class: bool) -> list[Element]:
+def _classes_report(answer: Mapping[str, Any], changes: Changes, every_class: bool) -> list[Element]:
     parts: list[Element] = []
     for lens, classes in answer["classes"].items():
         shown = classes if every_class else sorted(classes, key=len, reverse=True)[:_MOST_CLASSES_LISTED]
@@ -284,8 +292,11 @@ def _classes_report(answer: Mapping[str, Any], every_class: bool) -> list[Elemen
             most = 10**9 if every_class else 6
             body = labelled({f"{place}.": listing(members, most) for place, members in enumerate(shown, 1)})
         cut = not every_class and (long_names or len(shown) < len(classes) or len(shown[0]) > 6)
-        title = f"{lens}: {counted(len(classes), 'class')}" + (
+        title = f"{lens}: {counted(len(classes), 'group')}" + (
             f" with {LENSES[lens].partition(',')[0]}" if lens in LENSES else ""
         )
         parts.append([Heading(title + (" (--all lists every arm)" if cut else "")), body])
+    arms = [arm for arm in changes.arms if changes(arm) and "=" not in arm]
+    if arms and (every_class or len(arms) <= MOST_ARMS_LISTED):
+        parts.append(Table(["arm", "what it changes"], [[arm, changes(arm)] for arm in arms], left=2))
     return parts

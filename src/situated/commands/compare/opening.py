@@ -11,12 +11,11 @@ from situated.reporting.changes import Changes, together
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.run import MOST_BARS
-from situated.reporting.elements import Element, Lead, Note, Paragraph, Verdict
+from situated.reporting.elements import LEADING, Element, Lead, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import points
 
 Found = Mapping[str, Any]
 
-_LEADING = 3
 _GATES = {
     "pass": "PASS: the second is not shown to be worse.",
     "fail": "FAIL: the second is worse.",
@@ -36,10 +35,10 @@ def labels_of(sides: Sequence[Found], keys: Sequence[str] = ("folder", "controll
     return [", ".join(side[key] for key in differing) for side in sides]
 
 
-def _pair(found: Found, changes: Changes) -> str:
+def _pair(found: Found, changes: Sequence[Changes]) -> str:
     sides, (first, second) = found["sides"], labels_of(found["sides"], ("folder", "controller"))
     before, after = (f"{side['autonomous'] + side['assisted']:,} of {side['episodes']:,}" for side in sides)
-    ours, theirs = (changes.condition(side["arm"]) for side in sides)
+    ours, theirs = (own.condition(side["arm"]) for own, side in zip(changes, sides, strict=True))
     if first == second:
         words = f"{theirs}, {after} episodes succeeded, against {before} {ours[0].lower()}{ours[1:]}."
     else:
@@ -69,7 +68,8 @@ def _tally(found: Sequence[Found], noun: str) -> Element:
     return Lead(f"Of {counted(len(found), noun)}, {together(parts)}.") if found[1:] else None
 
 
-def opening(answer: Found, changes: Changes) -> list[Element]:
+def opening(answer: Found, changes: Sequence[Changes]) -> list[Element]:
+    """`changes` has the words of each side's run."""
     if "classes" in answer:
         count = sum(map(len, next(iter(answer["classes"].values()), [])))
         lines = [
@@ -78,18 +78,15 @@ def opening(answer: Found, changes: Changes) -> list[Element]:
             if lens in ("aggregate", "physical", "tokens")
         ]
         return [[Lead(f"Which of the {counted(count, 'setup')} are the same depends on what is compared."), *lines]]
-    gate: Element = [
-        Verdict("No requirement was set, so this is neither a pass nor a fail.", "none"),
-        Note("To set one, add --fail-if worse."),
-    ]
+    gate: Element = unjudged("No requirement was set", "To set one, add --fail-if worse.")
     gate = Verdict(_GATES[answer["gate"]], answer["gate"]) if "gate" in answer else gate
     if "faults" in answer:
         faults = sorted(answer["faults"].items(), key=lambda item: _order(item[1]))
-        findings = [Paragraph(_fault(*fault)) for fault in faults[:_LEADING]]
+        findings = [Paragraph(_fault(*fault)) for fault in faults[:LEADING]]
         return [gate, [_tally(list(answer["faults"].values()), "margin"), *findings]]
     pairs = sorted(answer.get("comparisons", [answer]), key=_order)
     kind = Paragraph if pairs[1:] else Lead
-    return [gate, [_tally(pairs, "comparison"), *(kind(_pair(pair, changes)) for pair in pairs[:_LEADING])]]
+    return [gate, [_tally(pairs, "comparison"), *(kind(_pair(pair, changes)) for pair in pairs[:LEADING])]]
 
 
 def differences(answer: Found, changes: Changes) -> Iterator[Chart]:

@@ -8,7 +8,16 @@ from situated.core.text import counted
 from situated.reporting.answer import Charted
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, INK, RED, Chart
-from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Table, Verdict
+from situated.reporting.elements import (
+    Box,
+    Element,
+    Lead,
+    Note,
+    Paragraph,
+    Table,
+    Verdict,
+    unjudged,
+)
 from situated.reporting.numbers import number, outward, percent
 from situated.reporting.page.shell import with_care
 
@@ -112,14 +121,12 @@ class Identification(Charted):
         )
         first, *rest = self._sentences()
         is_lag_apart = margins and any(own["lag_ms"] for own in self.get("channels", ()))
-        unjudged: list[Element] = [
-            Verdict("No margin was given, so this is neither a pass nor a fail.", "none"),
-            Note("To judge the robot, add --against with the folder of a scan or a margin."),
-        ]
+        is_lag_apart = is_lag_apart and not any(".lag." in path for path, _ in margins)
+        remedy = "To judge the robot, add --against with the folder of a scan or a margin."
         return [
             *(
                 [_against(path, own, f'"{self["against"]["name"]}"') for path, own in margins]
-                or ([] if "against" in self else [unjudged])
+                or ([] if "against" in self else [unjudged("No margin was given", remedy)])
             ),
             [Paragraph(first) if margins else Lead(first), *map(Paragraph, rest)],
             Paragraph(_LAG_APART) if is_lag_apart else None,

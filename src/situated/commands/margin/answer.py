@@ -15,7 +15,18 @@ from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.metrics import metric_curve
-from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.elements import (
+    Box,
+    Element,
+    Lead,
+    Note,
+    Paragraph,
+    Spans,
+    Table,
+    Verdict,
+    unjudged,
+    what_passes,
+)
 from situated.reporting.numbers import percent
 
 _VERDICTS = {"pass": (BLUE, "circle", "+"), "inconclusive": (GREY, "diamond-open", "?"), "fail": (RED, "x", "x")}
@@ -96,20 +107,27 @@ class Margin(StoredAnswer):
         found = (next((cell for cell in line if cells[cell]["verdict"] == "fail"), None) for line in lines)
         return (self._finding(cells[cell]) for cell in dict.fromkeys(found) if cell)
 
+    def _verdict(self) -> Element:
+        start = self["values"][0]
+        if self["axes"][1:] or start["verdict"] == "pass":
+            remedy = "To judge it, give the fault an `expected` level in a scan"
+            remedy += "." if self["axes"][1:] else ", or measure the real robot with `situated identify --against`."
+            return unjudged("No level was set that it must tolerate", remedy)
+        how = "fails" if start["verdict"] == "fail" else "is not shown to pass"
+        return Verdict(f"It {how} where the search began, with {self._words(start)}.", start["verdict"])
+
     def headline(self) -> list[Element]:
-        confidence = f"with {100 * self['confidence']:g}% confidence"
-        standard = Note(f"To pass is to have {self['requirement']}, {confidence}.")
         if self["axes"][1:]:
             counts = [len(self[key]) for key in ("values", "passing", "failing", "inconclusive")]
             names = " and ".join(" ".join(axis["path"].split(".")[:2]) for axis in self["axes"])
             tally = Lead("Of {1} combinations of {0}, {2} pass, {3} fail and {4} are undecided.".format(names, *counts))
-            return [[tally, *self._corners()], standard]
+            return [self._verdict(), [tally, *self._corners()], what_passes(self)]
         parts: list[Element] = [Lead(self._range())] if "other_way" in self else []
         for way in self._ways():
             tried = {own["value"]: own for own in way["values"]}
             last, first = tried.get(way["last_pass"]), tried.get(way["first_fail"])
             reach = ", which is as far as it was taken" if way["last_pass"] == way["axes"][0]["scanned"][-1] else ""
-            lead = Lead(f"It still passes with {self._words(last)}{reach}." if last else "No margin is shown.")
+            lead = Lead(f"It still passes with {self._words(last)}{reach}.") if last else None
             findings = Paragraph(" ".join(_findings(way)))
             beyond = way["values"][way["values"].index(last) + 1 :] if last else []
             doubtful = [
@@ -117,7 +135,7 @@ class Margin(StoredAnswer):
             ]
             told = map(self._finding, filter(None, [*doubtful, first]))
             parts.append([None if "other_way" in self else lead, *told, findings])
-        return [*parts, standard]
+        return [self._verdict(), *parts, what_passes(self)]
 
     def elements(self, everything: bool = False) -> list[Element]:
         return list(_map(self)) if self["axes"][1:] else [_values(way, everything) for way in self._ways()]

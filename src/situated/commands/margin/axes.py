@@ -62,13 +62,13 @@ def smallest_step(plan: Plan, path: str, changes: Callable[[float], dict[str, An
     )
 
 
-def _axis(plan: Plan, span: Span, points: int) -> Axis:
-    path, first, last, dt = span.path, span.first, span.last, plan.spec.dt
+def _axis(plan: Plan, span: Span, points: int, dt: float | None) -> Axis:
+    path, first, last = span.path, span.first, span.last
     check_path(path)
     if is_part(path) or "." not in path or first == last:
         raise InputError("name one number of the stack, such as sensor.delay.steps, and two different ends for it.")
     key = path.rpartition(".")[2]
-    in_ms = 1000 * dt if dt and key in _COUNTED_IN_STEPS and not path.startswith("world") else None
+    in_ms = 1000 * dt if dt and key in _COUNTED_IN_STEPS else None
     unit = smallest_step(plan, path, lambda value: {path: value})
     if span.step:
         unit = int(span.step) if span.step.is_integer() else span.step
@@ -94,11 +94,12 @@ def ways_of(plan: Plan, spans: Sequence[Span], around: float | None) -> list[lis
             raise InputError("--around goes with one path, and must lie between its two ends.")
         ways = [[first.model_copy(update={"first": around, "last": end})] for end in (first.last, first.first)]
     found: list[list[Axis]] = []
+    dt = None if any(span.path.startswith("world") for span in spans) else plan.spec.dt  # that may change the step
     for way in ways:
         found.append([])
         for span in way:
             with located(f"--vary {span.path}"):
-                found[-1].append(_axis(plan, span, _MAP_POINTS if others else _POINTS))
+                found[-1].append(_axis(plan, span, _MAP_POINTS if others else _POINTS, dt))
     if first.points and all(axis.is_stepwise for axis in found[0]):
         raise InputError("every whole step in the range is tried, so leave points out.")
     if math.prod(len(axis.values) for axis in found[0]) > MOST_VALUES:

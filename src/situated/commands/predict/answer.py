@@ -11,10 +11,16 @@ from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.charts.run import MOST_BARS
-from situated.reporting.elements import ArmName, Element, Lead, Note, Paragraph, Table, Verdict
+from situated.reporting.elements import (
+    LEADING,
+    ArmName,
+    Element,
+    Lead,
+    Paragraph,
+    Table,
+    unjudged,
+)
 from situated.reporting.numbers import bounds
-
-_LEADING = 3
 
 
 class Prediction(Charted):
@@ -34,17 +40,19 @@ class Prediction(Charted):
 
     def headline(self) -> list[Element]:
         findings = [
-            f'In "{own["arm"]}", '
+            f"{self.changes.condition(own['arm'])}, "
             f"{own['probe_successes']} of {counted(own['probes'], 'episode')} "
             f"succeeded. About {own['rate']:.0%} of further episodes are expected to succeed, with a "
             f"{100 * self['confidence']:g}% interval of {bounds(own['interval'])}."
             + (" That is too wide to tell much." if own["interval"][1] - own["interval"][0] > 0.5 else "")
             + (" It is unlike the setups that were fitted, so that may not hold." if own["unusual"] else "")
-            for own in self._weakest()[:_LEADING]
+            for own in self._weakest()[:LEADING]
         ]
         return [
-            Verdict("This is a prediction, so it is neither a pass nor a fail.", "none"),
-            Note("For a verdict, score enough real episodes under a [[require]] table."),
+            unjudged(
+                "Nothing is tested by a prediction",
+                "For a verdict, score enough real episodes under a [[require]] table.",
+            ),
             [*map(Lead, findings[:1]), *map(Paragraph, findings[1:])],
         ]
 

@@ -8,12 +8,10 @@ from situated.core.text import counted
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer, StoredAnswer
 from situated.reporting.changes import Changes
-from situated.reporting.elements import Element, Note
+from situated.reporting.elements import LEADING, Element, Note
 from situated.reporting.opening import opening
-from situated.reporting.overview import failure_section, outcome_sections, run_heading
+from situated.reporting.overview import failure_section, outcome_sections, run_heading, worst_episodes
 from situated.reporting.realised import realised_section
-
-_FAILURES_LISTED = 3
 
 
 class Overview(Answer):
@@ -25,15 +23,13 @@ class Overview(Answer):
         return run_heading(self)
 
     def headline(self) -> list[Element]:
-        return opening(self._evidence, self)
+        return opening(self._evidence, self, self.changes)
 
     def elements(self, everything: bool = False) -> list[Element]:
-        worst = self["failures"][:_FAILURES_LISTED]
-        which = "each arm that fails" if worst == self["failures"] else "the first arms that fail"
         return [
             *outcome_sections(self, self.changes, every_arm=everything),
             realised_section(self["arms"]),
-            failure_section(f"The worst episode of {which}", worst, self._signals, self.changes) if worst else None,
+            worst_episodes(self["failures"], LEADING, self._signals, self.changes),
         ]
 
     def exit_code(self) -> int:

@@ -24,10 +24,22 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
-from situated.reporting.elements import Box, Element, EpisodeLink, Heading, Lead, Note, Paragraph, Spans, Table, Verdict
+from situated.reporting.elements import (
+    LEADING,
+    Box,
+    Element,
+    EpisodeLink,
+    Heading,
+    Lead,
+    Note,
+    Paragraph,
+    Spans,
+    Table,
+    Verdict,
+    what_passes,
+)
 from situated.reporting.numbers import percent
 
-_LEADING = 3
 _LEAST, _MOST = 0.1, 100
 """The multiples of the expected level that the picture has room for."""
 _COLUMNS = ("path", "unit", "last_pass", "first_fail", "expected", "headroom", "has_effect")
@@ -76,14 +88,13 @@ class Scan(StoredAnswer):
                     Paragraph(f": {sentence(faults[name], self.changes(failing_arm(name, faults[name]) or ''))}"),
                 ]
             )
-            for name in weakest[: max(_LEADING, min(len(short), 8))]
+            for name in weakest[: max(LEADING, min(len(short), 8))]
         ]
-        standard = f"To pass is to have {self['requirement']}, with {100 * self['confidence']:g}% confidence."
         return [
             overall({name: faults[name] for name in weakest}),
             [Lead("These are its weakest links." if sentences[1:] else "This is its weakest link."), *sentences],
             Paragraph(budget_lead(self["budget"], faults)) if self._is_joint() else None,
-            Note(standard),
+            what_passes(self),
         ]
 
     def _is_joint(self) -> bool:

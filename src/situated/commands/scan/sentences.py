@@ -5,7 +5,7 @@ from typing import Any
 
 from situated.core.errors import listing
 from situated.core.text import counted
-from situated.reporting.elements import Element, Note, Paragraph, Verdict
+from situated.reporting.elements import Element, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import percent
 
 
@@ -39,8 +39,9 @@ def standing(fault: Mapping[str, Any]) -> str:
 def overall(faults: Mapping[str, Any]) -> Element:
     judged = {name: standing(own) for name, own in faults.items() if own["expected"] is not None}
     if not judged:
-        words = "No expected level was set, so this is neither a pass nor a fail."
-        return [Verdict(words, "none"), Note("To set one, give the fault an `expected` value in its [scan] table.")]
+        return unjudged(
+            "No expected level was set", "To set one, give the fault an `expected` value in its [scan] table."
+        )
     failed, undecided, passed = (
         [name for name in judged if judged[name] == own] for own in ("fail", "inconclusive", "pass")
     )

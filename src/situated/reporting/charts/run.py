@@ -101,11 +101,16 @@ def twins(controller: str, every: Sequence[Arm], changes: Changes) -> Iterator[C
         yield Chart(f"Did the help help{of(controller)}?", drawn, TWINS_EXPLAINED)
 
 
-def in_time(path: str, values: Sequence[Any], labels: Sequence[str], dt: float | None, between: str = " ") -> list[str]:
+def _in_time(
+    path: str,
+    values: Sequence[Any],
+    labels: Sequence[str],
+    dt: float | None,
+) -> list[str]:
     """Steps with their milliseconds beside them."""
     if not (dt and path.endswith(".steps") and all(map(is_number, values))):
         return list(labels)
-    return [f"{label}{between}({1000 * dt * value:g} ms)" for label, value in zip(labels, values, strict=True)]
+    return [f"{label}<br>({1000 * dt * value:g} ms)" for label, value in zip(labels, values, strict=True)]
 
 
 def value_axis(line: Line, dt: float | None) -> tuple[list[Any], dict[str, Any]]:
@@ -117,13 +122,13 @@ def value_axis(line: Line, dt: float | None) -> tuple[list[Any], dict[str, Any]]
         has_room = np.diff(places).min() >= np.ptp(places) / 16
         if has_room or len(values) > _MOST_TICKS:
             ticks = (
-                {"tickvals": values, "ticktext": in_time(line.path, values, line.labels, dt, "<br>")}
+                {"tickvals": values, "ticktext": _in_time(line.path, values, line.labels, dt)}
                 if len(values) <= _MOST_TICKS
                 else {}
             )
             return values, drawing.axis(line.path, type="log" if is_wide else "linear", **ticks)
     evenly, title = list(range(len(values))), line.path + (" (not to scale)" if line.is_numeric else "")
-    labels = in_time(line.path, values, drawing.tick_labels(line.labels), dt if line.is_numeric else None, "<br>")
+    labels = _in_time(line.path, values, drawing.tick_labels(line.labels), dt if line.is_numeric else None)
     return evenly, drawing.axis(title, tickvals=evenly, ticktext=labels)
 
 

@@ -31,7 +31,7 @@ from situated.reporting.elements import (
 from situated.reporting.metrics import metric_spread, task_rates
 from situated.reporting.numbers import number, percent
 from situated.reporting.opening import opening, provisional, success_sentence
-from situated.reporting.overview import failure_section
+from situated.reporting.overview import worst_episodes
 from situated.reporting.page import episodes, lenses
 from situated.reporting.page.paths import path_sentences
 from situated.reporting.page.shell import in_simulation, page_of, with_care
@@ -109,10 +109,7 @@ class Document:
         yield Box("figures", charts[:_MOST_CURVES]) if charts else None
 
     def _failures(self) -> Iterator[Element]:
-        if failures := self._overview["failures"]:
-            which = "each arm that fails" if len(failures) <= _ROWS_IN_SIGHT else "the first arms that fail"
-            signals = self._evidence.world.signals
-            yield failure_section(f"The worst episode of {which}", failures[:_ROWS_IN_SIGHT], signals, self._changes)
+        yield worst_episodes(self._overview["failures"], _ROWS_IN_SIGHT, self._evidence.world.signals, self._changes)
 
     def _metrics(self) -> Iterator[Element]:
         rule = rule_of(self._evidence)
@@ -188,14 +185,15 @@ class Document:
         yield [Heading("To check it"), Paragraph("Anyone can edit this page. With the evidence folder, run:")]
         yield Code(f"situated verify {shlex.quote(evidence.folder.resolve().name)}{rerun}")
         if len(evidence.controllers) > len(self._groups):
-            self._left_out.append(f"All controllers but {listing(self._groups)}, except in the rankings.")
+            ranked = " They are still in the rankings." if self._overview["rankings"] else ""
+            self._left_out.append(f"The controllers other than {listing(self._groups)}.{ranked}")
         if self._left_out:
             yield [Heading("Left out of this page"), Box("bullets", self._left_out)]
         yield [Heading("What this does not establish"), Paragraph(stated["does_not_establish"])]
 
     def _sections(self) -> Iterator[tuple[str, Iterable[Element]]]:
         stored = self._stored
-        first = opening(self._evidence, self._overview) if stored is None else stored.headline()
+        first = opening(self._evidence, self._overview, self._changes) if stored is None else stored.headline()
         said = [*unfinished(self._evidence), *unanswered(self._evidence)]
         rule = Note(success_sentence(self._evidence)) if stored and stored.shows_episodes else None
         yield (
@@ -226,7 +224,7 @@ class Document:
             evidence.manifest.created[:10],
             self._sections(),
             self._changes,
-            success_sentence(evidence),
+            " ".join(filter(None, [self._stored and self._stored.caveat(), success_sentence(evidence)])),
             stamp=self._stamp,
             viewer=lambda: self._viewer,
             scripts=[*(["robot.js"] if evidence.world.skeleton else []), "timeline.js", "viewer.js"],
