@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 import torch
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor, VecNormalize
 from support import assert_as_single, cartpole, mentions, pixel_study
 
 import situated
@@ -18,6 +18,18 @@ POLE = partial(gymnasium.make, "CartPole-v1")
 @pytest.mark.parametrize("kind", [DummyVecEnv, partial(SubprocVecEnv, start_method="fork")])
 def test_a_vec_env(kind):
     assert_as_single(lambda: VecMonitor(kind([POLE] * 3)))
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("readings", [True, False])
+@pytest.mark.parametrize("rewards", [True, False])
+def test_a_vec_normalize_that_was_left_on_is_named(training, readings, rewards):
+    result = cartpole(
+        world=lambda: VecMonitor(VecNormalize(DummyVecEnv([POLE] * 3), training, readings, rewards)), horizon=9
+    )
+    assert bool(mentions(result, "VecNormalize rescales the rewards", "norm_reward")) == rewards
+    assert bool(mentions(result, "VecNormalize normalises the readings")) == readings
+    assert bool(mentions(result, "changes its statistics")) == (readings and training)
 
 
 class OnTensors(gymnasium.vector.VectorWrapper):

@@ -61,6 +61,19 @@ def test_rows_that_take_no_seed_are_found_out(cli):
     assert result.steps("reference").filter(step=0)["state"].n_unique() == 40 and cli("verify", "out").code == 0
 
 
+@pytest.mark.parametrize(
+    ("wrapper", "words"), [("NormalizeReward", "rescales the rewards"), ("NormalizeObservation", "in its units")]
+)
+def test_a_normaliser_that_was_left_on_is_named_wherever_it_is(wrapper, words):
+    single, vector = getattr(gymnasium.wrappers, wrapper), getattr(gymnasium.wrappers.vector, wrapper)
+    for world in (
+        lambda: single(POLE()),
+        lambda: vector(SyncVectorEnv([POLE] * 2)),
+        lambda: SyncVectorEnv([lambda: single(POLE())] * 2),
+    ):
+        assert mentions(cartpole(world=world, horizon=9), wrapper, words)
+
+
 def test_one_rows_fault_costs_only_its_episode():
     def script(seed, step):
         return 1 / (seed != 5), False, False, {}
