@@ -74,6 +74,15 @@ def test_a_normaliser_that_was_left_on_is_named_wherever_it_is(wrapper, words):
         assert mentions(cartpole(world=world, horizon=9), wrapper, words)
 
 
+def test_a_second_stack_around_wrap_is_warned_of(caplog):
+    noisy = partial(situated.wrap, stack={"sensor.noise.std": 0.01})
+    once = noisy(POLE())
+    assert not caplog.text
+    noisy(once)
+    assert "draws the same numbers" in caplog.text
+    assert mentions(cartpole(world=lambda: noisy(POLE()), horizon=9), "already behind wrap")
+
+
 def test_one_rows_fault_costs_only_its_episode():
     def script(seed, step):
         return 1 / (seed != 5), False, False, {}

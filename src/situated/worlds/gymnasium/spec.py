@@ -10,8 +10,8 @@ from situated.core.spec import WorldSpec
 from situated.core.times import Clock
 from situated.worlds.base import Setting
 from situated.worlds.gymnasium.known import angles, known
+from situated.worlds.gymnasium.left_on import wrappers_left_on
 from situated.worlds.gymnasium.making import own_horizon
-from situated.worlds.gymnasium.normalisers import normaliser_warnings
 from situated.worlds.gymnasium.period import step_period
 from situated.worlds.gymnasium.spaces import signal_of, undeclared_keys
 from situated.worlds.gymnasium.state import is_mujoco, true_state
@@ -30,7 +30,7 @@ def describe_environment(
     clock = Clock(dt, f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead")
     if not (horizon := setting.horizon(clock) or own_horizon(env, trial.limit_counts)):
         raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
-    warnings = ([doubt] if doubt and dt else []) + normaliser_warnings(env)
+    warnings = ([doubt] if doubt and dt else []) + wrappers_left_on(env)
     if strays := [key for given in trial.readings for key in undeclared_keys(reading.structure, given)]:
         warnings.append(
             f"The environment's readings hold {listing(dict.fromkeys(strays))}, which its observation_space lacks, "

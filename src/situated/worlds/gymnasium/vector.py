@@ -18,8 +18,8 @@ from situated.core.times import Clock
 from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.known import known
+from situated.worlds.gymnasium.left_on import wrappers_left_on
 from situated.worlds.gymnasium.making import lift_time_limits, own_horizon
-from situated.worlds.gymnasium.normalisers import normaliser_warnings
 from situated.worlds.gymnasium.period import Period, step_period
 from situated.worlds.gymnasium.spaces import signal_of
 from situated.worlds.gymnasium.spec import GOAL_KEY
@@ -70,7 +70,7 @@ class VectorEnvironments(Simulator):
         self._idle = np.clip(0.0, self._command.low, self._command.high)[:, None].repeat(self._size, axis=1)
         self._seeds_rows, self._takes_a_seed = self._try_seeds(vector)
         warnings = [period.doubt] if singles and period.doubt and period.seconds else []
-        warnings += normaliser_warnings(vector.env, *singles[:1])
+        warnings += wrappers_left_on(vector.env, *singles[:1])
         warnings += [] if self._seeds_rows else [_UNSEEDED + ("" if self._takes_a_seed else _REPEATS)]
         parts = self._reading.structure if isinstance(self._reading.structure, dict) else {}
         self._goal_channels = list(self._reading.select([GOAL_KEY])) if GOAL_KEY in parts else []

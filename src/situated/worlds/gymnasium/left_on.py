@@ -12,8 +12,8 @@ def _layers(env: Any) -> Iterator[Any]:
         env = own.get("venv", own.get("env"))
 
 
-def normaliser_warnings(*envs: Any) -> list[str]:
-    """For Gymnasium's normalising wrappers, single or vector, and Stable-Baselines3's VecNormalize."""
+def wrappers_left_on(*envs: Any) -> list[str]:
+    """For Gymnasium's normalising wrappers, single or vector, Stable-Baselines3's VecNormalize, and `wrap`."""
     found = []
     for layer in (layer for env in envs for layer in _layers(env)):
         own, name = getattr(layer, "__dict__", {}), type(layer).__name__
@@ -26,5 +26,10 @@ def normaliser_warnings(*envs: Any) -> list[str]:
                 f"{name} normalises the readings inside the environment, so sensor faults are in its units, and not in "
                 f"the sensor's. {'It also changes its statistics on every step. ' if is_learning else ''}"
                 "Take it off, and let the controller normalise with the statistics from training."
+            )
+        if type(layer).__module__ == "situated.commands.wrap" and name == "Situated":
+            found.append(
+                "The environment is already behind wrap(). Those faults are not recorded here, and a random stage with "
+                "the same name as one of them draws the same numbers. Give the bare environment one whole stack."
             )
     return found
