@@ -72,3 +72,12 @@ def test_a_patch_has_its_share_and_keeps_its_place_for_an_episode():
 def test_a_fault_without_an_image_is_refused():
     with pytest.raises(situated.InputError, match="no whole image"):
         situated.wrap(Camera(PICTURE.astype(np.uint8)), {"sensor.blur": {"sigma": 1, "channels": ["joint"]}})
+
+
+@pytest.mark.parametrize("low", [0, -1])
+@pytest.mark.parametrize("path", ["sensor.brightness.factor", "sensor.occlude.share"])
+def test_an_image_whose_black_is_not_zero_is_warned_of(caplog, path, low):
+    camera = Camera(PICTURE / 255, top=1, alone=True)
+    camera.observation_space = gymnasium.spaces.Box(low, 1, PICTURE.shape, np.float64)
+    situated.wrap(camera, {path: 0.5})
+    assert ("fades to grey" in caplog.text) == (low < 0)

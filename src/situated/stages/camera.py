@@ -17,6 +17,7 @@ _MOST_PIXELS = 10_000
 class Brightness(ImageStage):
     """Multiplies each image, up to the top of its range."""
 
+    ZERO_IS_BLACK = True
     kind: Literal["brightness"] = "brightness"
     factor: NonNegative
 
@@ -85,6 +86,7 @@ class Shift(ImageStage):
 class Occlude(ImageStage):
     """Blacks out a patch with the image's own proportions. Its place is drawn for each episode."""
 
+    ZERO_IS_BLACK = True
     kind: Literal["occlude"] = "occlude"
     share: Annotated[float, numeric(least=0, most=1)]
     """Of the image's area."""

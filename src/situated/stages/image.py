@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from situated.stages.base import SignalStage, Site
 class ImageStage(SignalStage):
     """It acts on each image among its channels, and passes the others on. What it gives stays in the image's range."""
 
+    ZERO_IS_BLACK: ClassVar[bool] = False
+
     @abstractmethod
     def values(self) -> dict[str, Any]:
         """Its parameters. `change` finds each in the state, with the lane as its last axis."""
@@ -29,6 +31,14 @@ class ImageStage(SignalStage):
         if not list(_images(site)):
             raise InputError("there is no whole image among its channels. Name one, or remove the stage.")
         return {name: np.array(value) for name, value in self.values().items()}
+
+    def warnings(self, site: Site) -> Iterator[str]:
+        yield from super().warnings(site)
+        if self.ZERO_IS_BLACK and any(-np.inf < np.min(leaf.low) < 0 for _, leaf in _images(site)):
+            yield (
+                f"{site.path} takes 0 for black, but this image's range goes below 0, so it fades to grey instead. "
+                "Let the environment give the camera's own values, and rescale them in the controller."
+            )
 
     def stays_in_range(self) -> bool:
         return True
