@@ -168,7 +168,7 @@ def _interactions(answer: Mapping[str, Any]) -> Element:
     found = sorted(
         (pair for pair in answer["interactions"] if pair["kind"]), key=lambda each: -abs(each["interaction"])
     )
-    rows = [
+    rows: list[list[str | Element]] = [
         [
             [*map(ArmName, pair["changes"])],
             _KINDS[pair["kind"]],

@@ -224,7 +224,7 @@ class Document:
             evidence.manifest.created[:10],
             self._sections(),
             self._changes,
-            " ".join(filter(None, [self._stored and self._stored.caveat(), success_sentence(evidence)])),
+            " ".join(filter(None, [self._stored.caveat() if self._stored else None, success_sentence(evidence)])),
             stamp=self._stamp,
             viewer=lambda: self._viewer,
             scripts=[*(["robot.js"] if evidence.world.skeleton else []), "timeline.js", "viewer.js"],
