@@ -1,5 +1,6 @@
 """Logs with topics, against a plain walk through their messages."""
 
+import json
 import tomllib
 from pathlib import Path
 
@@ -138,20 +139,33 @@ def test_a_recording_is_split_into_episodes(split, steps):
     assert scored(log, split=split).episodes["steps"].to_list() == steps
 
 
-def test_a_command_keeps_its_own_times_when_a_delay_is_measured():
+def followed(**keys):
+    """A joint with 33 ms of delay and 50 ms of lag."""
     sent, commands = np.arange(100) * 0.0731, np.random.default_rng(0).normal(size=100)
     times = np.arange(700) / 100
     since = (times[:, None] - sent - 0.033).clip(0)
     states = (1 - np.exp(-since / 0.05)) @ np.diff(commands, prepend=0) + np.random.default_rng(1).normal(0, 0.003, 700)
-    log = record("one.bag", [*topic("/odom", times, states), *topic("/cmd", sent, commands)])
-    (found,) = situated.identify(log, {"log": {"state": "/odom.point.x", "command": "/cmd.point.x"}})["channels"]
+    ahead = keys.pop("ahead", 0)
+    log = record("one.bag", [*topic("/odom", times + ahead, states), *topic("/cmd", sent, commands)], **keys)
+    return situated.identify(log, {"log": {"state": "/odom.point.x", "command": "/cmd.point.x"}})
+
+
+def test_a_clock_that_runs_ahead_widens_a_delays_interval():
+    found = followed(ahead=0.03, latency={"/odom": -0.03, "/cmd": 0.0}.get)
+    low, high = found["channels"][0]["intervals"]["delay_ms"]
+    assert low < 33.3 and high > 62.7 and "different clocks" in found["warnings"][0]
+    assert "30 ms before its stamps" in situated.inspect("one.bag")["warnings"][0]
+
+
+def test_a_command_keeps_its_own_times_when_a_delay_is_measured():
+    (found,) = followed()["channels"]
     assert (found["delay_ms"], found["lag_ms"]) == pytest.approx((33, 50), abs=0.3)
 
 
-def joints_bag(states, commands):
+def joints_bag(states, commands, folder="bag"):
     """Each joint's position is the length of its name."""
     store, kind = get_typestore(Stores.LATEST), "sensor_msgs/msg/JointState"
-    with rosbag2.Writer("bag", version=9) as writer:
+    with rosbag2.Writer(folder, version=9) as writer:
         for name, names in {"/states": states, "/commands": commands}.items():
             own, values = writer.add_connection(name, kind, typestore=store), np.float64(list(map(len, names)))
             for tick in range(20):
@@ -166,5 +180,70 @@ def test_joints_are_paired_by_name_whatever_their_order():
 
 
 def test_lists_of_partly_the_same_joints_are_refused():
-    with pytest.raises(situated.InputError, match=r"Pick each entry by its name, as in /states.position\[hip\]"):
+    with pytest.raises(situated.InputError, match=r"Pick each entry by its name, as in /commands.position\[knee\]"):
         scored("bag", **joints_bag(["hip", "knee"], ["knee", "toe"]))
+
+
+def test_every_bag_takes_the_first_ones_order():
+    keys = joints_bag(["hip", "knee"], ["hip", "knee"], "first")
+    joints_bag(["knee", "hip"], ["knee", "hip"], "second")
+    assert scored(["first", "second"], **keys).steps().filter(step=0)["state"].to_list() == [[3, 4]] * 2
+
+
+def test_joints_that_are_picked_by_name_are_paired_with_a_whole_list():
+    keys = joints_bag(["hip", "knee"], ["hip", "knee"])
+    picks = ["/states.position[knee]", "/states.position[hip]"]
+    assert scored("bag", **keys | {"state": picks}).steps()["error"].max() == 0
+    with pytest.raises(situated.InputError, match="target picks knee, hip"):
+        scored("bag", **keys | {"target": picks})
+
+
+def test_a_trajectorys_points_go_by_its_joint_names():
+    def said(name, /, **fields):
+        return [(name, tick / 10, json.dumps(fields).encode()) for tick in range(20)]
+
+    states = said("/states", name=["hip", "knee"], position=[3, 4])
+    log = record("json.mcap", states + said("/plan", joint_names=["knee", "hip"], points=[{"positions": [4, 3]}]))
+    for target in (["/plan.points[0].positions"], [f"/plan.points[0].positions[{name}]" for name in ("hip", "knee")]):
+        assert scored(log, state=["/states.position"], target=target).steps()["error"].max() == 0
+
+
+def with_help(flags, rows=TIMES):
+    times = np.arange(len(flags)) / 1000
+    log = record("json.mcap", [*topic("/odom", rows, 0), *topic("/help", times, flags)])
+    return scored(log, target=0, unattended=False, intervened="/help.point.x")
+
+
+@pytest.mark.parametrize(("first", "stop", "helped"), [(1003, 1006, 1), (1003, 1016, 1), (1003, 1026, 2), (0, 0, 0)])
+def test_a_takeover_between_two_rows_is_not_lost(first, stop, helped):
+    ticks = np.arange(3000)
+    assert with_help((first <= ticks) & (ticks < stop)).episodes["helped_steps"].item() == helped
+
+
+def test_a_takeover_after_the_states_have_stopped_leaves_no_success():
+    quiet, helped = (with_help(np.arange(6000) > first) for first in (9000, 4000))
+    assert outcomes(quiet) + outcomes(helped) == ["autonomous", "unscored"] and mentions(quiet, "/odom stops 3.01 s")
+
+
+@pytest.mark.parametrize(
+    ("lost", "unscored"), [((80, 100), [0]), ((100, 120), [1]), ((90, 210), [0, 1]), ((0, 0), []), ((280, 300), [])]
+)
+def test_a_gap_at_a_cut_leaves_the_episodes_that_it_is_in_unscored(lost, unscored):
+    result = scored(record("json.mcap", MESSAGES[: lost[0]] + MESSAGES[lost[1] :]), split={"every": "1 s"})
+    assert [place for place, own in enumerate(outcomes(result)) if own == "unscored"] == unscored
+
+
+@pytest.mark.parametrize("pause", [0, 5])
+def test_the_parts_of_one_recording_are_pointed_out(pause):
+    parts = [
+        record(name, topic("/odom", TIMES + start, TIMES + start))
+        for name, start in (("json.mcap", 0), ("ros2.mcap", 3 + pause))
+    ]
+    assert bool(mentions(scored(parts, target=0), "begins where json.mcap ends")) == (not pause)
+
+
+def test_inspect_tells_of_a_clock_that_was_reset():
+    messages = [*topic("/odom", TIMES, 0), *topic("/odom", TIMES + 1.005, 1)]
+    stamped = [(name, nanoseconds(at), nanoseconds(place / 100), x) for place, (name, at, x) in enumerate(messages)]
+    WRITERS["json.mcap"](Path("reset.mcap"), stamped)
+    assert "as if a clock was reset" in situated.inspect("reset.mcap")["warnings"][0]

@@ -189,3 +189,32 @@ def test_the_size_of_the_pieces_that_are_read_changes_nothing(split, monkeypatch
     monkeypatch.setattr(spool, "_CELLS_IN_A_BUCKET", 300)
     assert scored("log.csv", split=split).steps().drop("seed").equals(whole.steps().drop("seed"))
     assert whole.episodes.height == {None: 2, "on": 22, "while": 10, "every": 58}[split and next(iter(split))]
+
+
+def test_a_lerobot_data_sets_joints_are_paired_by_name(write):
+    features = {
+        "observation.state": {"shape": [2], "names": ["hip", "knee"]},
+        "action": {"shape": [2], "names": {"motors": ["knee", "hip"]}},
+    }
+    write("set/meta/info.json", json.dumps({"features": features}))
+    Path("set/data").mkdir()
+    rows = {"observation.state": [[3, 4]] * 2, "action": [[4, 3]] * 2, "timestamp": [0, 1], "episode_index": 0}
+    pl.DataFrame(rows).write_parquet("set/data/all.parquet")
+    assert errors("set", episode=None, time=None, state="observation.state", target="action") == [0]
+
+
+def test_a_spreadsheet_whose_times_are_durations():
+    rows = ROWS.select(pl.duration(milliseconds=1000 * pl.col("t")).alias("t"), "trial", "x")
+    with xlsxwriter.Workbook("log.xlsx", {"default_date_format": "[h]:mm:ss.000"}) as book:
+        sheet = book.add_worksheet()
+        for place, row in enumerate([rows.columns, *rows.rows()]):
+            sheet.write_row(place, 0, row)
+    assert errors("log.xlsx") == [1.25e-11, 0.8]
+
+
+@pytest.mark.parametrize("late", [0.01, 0.1])
+def test_a_mean_over_very_uneven_rows_is_warned_of(late):
+    rows = pl.DataFrame({"t": np.cumsum([0.01] * 60 + [late] * 40), "x": 0.0})
+    layout = {"time": "t", "state": ["x"], "target": 0, "unattended": True, "max_gap": 1}
+    result = situated.score(rows, {"log": layout, "success": FINAL, "metrics": {"e": {"kind": "mean"}}})
+    assert bool(mentions(result, "uneven times")) == (late > 0.01)

@@ -5,9 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Ints
-from situated.core.errors import InputError, listing, unknown
+from situated.core.arrays import Ints, Mask
+from situated.core.errors import InputError, unknown
+from situated.logs.cells import YES
 from situated.logs.columns import LINE, Request
+from situated.logs.joints import JointOrder, reordered
 from situated.logs.layout import GAP_IN_PERIODS, STALE, TIME, Layout
 from situated.logs.recording import RECEIVED, STAMP, Recording, Stream
 
@@ -29,15 +31,19 @@ def period_of(times: Ints) -> float:
     return float(np.median(strides[strides > 0])) if (strides > 0).any() else 0.0
 
 
+def clock_reset(stream: Stream, times: Ints) -> str | None:
+    in_order = times[np.argsort(stream.rows[RECEIVED].to_numpy(), kind="stable")]
+    if (back := np.diff(in_order).min(initial=0)) >= -max(_OTHER_CLOCK / 2, 5 * period_of(np.sort(times))):
+        return None
+    return f"the stamps of {stream.topic} go back by {-back / 1e9:.3g} s, as if a clock was reset. {_BY_RECEIPT}."
+
+
 def _check_clocks(streams: Sequence[Stream], times: Sequence[Ints]) -> None:
     offsets = {}
     for stream, own in zip(streams, times, strict=True):
         received = stream.rows[RECEIVED].to_numpy()
-        in_order = own[np.argsort(received, kind="stable")]
-        if (back := np.diff(in_order).min(initial=0)) < -max(_OTHER_CLOCK / 2, 5 * period_of(np.sort(own))):
-            raise InputError(
-                f"the stamps of {stream.topic} go back by {-back / 1e9:.3g} s, as if a clock was reset. {_BY_RECEIPT}."
-            )
+        if reset := clock_reset(stream, own):
+            raise InputError(reset)
         if len(own) > 2 or np.abs(received - own).max() > 86400 * _OTHER_CLOCK:  # a latched message may be old
             offsets[stream.topic] = float(np.median(received - own))
     for topic, offset in offsets.items():
@@ -49,28 +55,10 @@ def _check_clocks(streams: Sequence[Stream], times: Sequence[Ints]) -> None:
             )
 
 
-def _match_names(streams: Sequence[Stream], leading: str) -> None:
-    """Two topics may list the same joints in different orders. Each list takes that of the `leading` column."""
-    if not (order := streams[0].labels.get(leading)):
-        return
-    for stream in streams:
-        for column, own in stream.labels.items():
-            if own != order and len(own) == len(order) and set(own) & set(order):
-                if sorted(own) != sorted(set(order)):
-                    raise InputError(
-                        f"{leading} is of {listing(order, 4)}, and {column} of {listing(own, 4)}. Pick each entry by "
-                        f"its name, as in {leading}[{order[0]}]."
-                    )
-                stream.rows = stream.rows.with_columns(
-                    pl.col(f"{column}\0{own.index(name)}").alias(f"{column}\0{place}")
-                    for place, name in enumerate(order)
-                )
-
-
-def timed(recording: Recording, columns: Sequence[str], layout: Layout) -> list[Stream]:
+def timed(recording: Recording, columns: Sequence[str], layout: Layout, joints: JointOrder) -> list[Stream]:
     """The first column's stream, and then the others, in order of `TIME`: nanoseconds from that one's first message."""
     streams = sorted(recording.streams(columns), key=lambda stream: columns[0] not in stream.columns)
-    _match_names(streams, columns[0])
+    places = joints.places({column: own for stream in streams for column, own in stream.labels.items()}, layout)
     by_stamps = layout.clock == "stamp" or (layout.clock is None and recording.goes_by_stamps)
     stamps = [stamps_of(stream) if by_stamps else None for stream in streams]
     times = [
@@ -79,7 +67,8 @@ def timed(recording: Recording, columns: Sequence[str], layout: Layout) -> list[
     if by_stamps:
         _check_clocks(streams, times)
     for stream, own in zip(streams, times, strict=True):
-        stream.rows = stream.rows.with_columns(pl.Series(TIME, own - times[0].min())).sort(TIME, RECEIVED, LINE)
+        rows = reordered(stream.rows, places).with_columns(pl.Series(TIME, own - times[0].min()))
+        stream.rows, stream.lateness = rows.sort(TIME, RECEIVED, LINE), float(np.median(rows[RECEIVED] - own)) / 1e9
     return streams
 
 
@@ -103,10 +92,22 @@ def _latched(recording: Recording, streams: Sequence[Stream], layout: Layout) ->
     return topics
 
 
+def _raised(stream: Stream, column: str) -> Mask:
+    cells = stream.rows.get_column(f"{column}\0{0}", default=pl.repeat(None, stream.rows.height, eager=True))
+    return cells.cast(pl.String).str.strip_chars().str.to_lowercase().is_in(YES).fill_null(False).to_numpy()
+
+
+def _with_pulses(is_raised: Mask, latest: Ints) -> Ints:
+    """A flag that went up and down again between two rows is still shown, on the second."""
+    last_raised = np.maximum.accumulate(np.where(is_raised, np.arange(len(is_raised)), -1))[latest]
+    before = np.append(latest[0], latest[:-1])
+    return np.where((last_raised > before) & (latest >= 0) & ~(is_raised[before] & (before >= 0)), last_raised, latest)
+
+
 def aligned(recording: Recording, request: Request) -> pl.DataFrame:
     layout, columns = request.layout, [column for column in request.columns if column != TIME]
     leading = (layout.state or layout.next_state or [layout.error or columns[0]])[0]
-    first, *others = streams = timed(recording, list(dict.fromkeys([leading, *columns])), layout)
+    first, *others = streams = timed(recording, list(dict.fromkeys([leading, *columns])), layout, request.joints)
     rows, latched = _rows(first, request.warnings), _latched(recording, streams, layout)
     times = rows[TIME].to_numpy()
     longest_gap = 1e9 * (layout.max_gap or GAP_IN_PERIODS * (layout.dt or period_of(times) / 1e9))
@@ -115,14 +116,21 @@ def aligned(recording: Recording, request: Request) -> pl.DataFrame:
         own = stream.rows[TIME].to_numpy()
         latest = np.searchsorted(own, times, side="right") - 1
         values = stream.rows.drop(LINE, RECEIVED, STAMP, TIME)
-        rows = rows.hstack(
-            values.select(pl.when(pl.Series(latest >= 0)).then(pl.all().gather(latest.clip(0))).name.keep())
-        )
+        flags = {column: _raised(stream, column) for column in stream.columns if column in layout.event_columns()}
+        chosen = {f"{column}\0{0}": _with_pulses(is_raised, latest) for column, is_raised in flags.items()}
+        values = values.select(pl.col(name).gather(chosen.get(name, latest).clip(0)) for name in values.columns)
+        rows = rows.hstack(values.select(pl.when(pl.Series(latest >= 0)).then(pl.all()).name.keep()))
         is_naming = set(stream.columns) <= layout.naming_columns()
         oldest = max(longest_gap, GAP_IN_PERIODS * period_of(own))
         if len(own) > 1 and not is_naming and stream.topic not in latched:
             is_stale = pl.Series((latest >= 0) & (times - own[latest] > oldest))
             stale = pl.coalesce(stale, pl.when(is_stale).then(pl.lit(stream.topic)))
+        if not is_naming and first.topic not in latched and (after := own[-1] - times[-1]) > max(oldest, 1e9):
+            request.warnings.append(
+                f"{first.topic} stops {after / 1e9:.3g} s before {stream.topic}, and so do the rows."
+            )
+            if any(is_raised[latest[-1] + 1 :].any() and not is_raised[latest[-1]] for is_raised in flags.values()):
+                stale = pl.coalesce(stale, pl.when(pl.int_range(pl.len()) == pl.len() - 1).then(pl.lit(first.topic)))
         silent = int((latest < 0).sum())
         if silent == len(times) and not is_naming:
             raise InputError(
@@ -135,5 +143,6 @@ def aligned(recording: Recording, request: Request) -> pl.DataFrame:
         if set(stream.columns) & layout.identifying_columns() or (own[0] <= oldest and not is_naming):
             begin = max(begin, silent)  # topics never begin at quite the same time
     request.warnings.extend(recording.warnings)
+    request.span.extend([*(first.rows[RECEIVED].to_numpy()[[0, -1]] / 1e9), longest_gap / 1e9])
     seconds = (pl.col(TIME) / 1e9).alias(f"{TIME}\0{0}")
     return rows.with_columns(seconds, stale.alias(STALE)).drop(TIME).slice(begin)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from situated.core.errors import InputError, unknown
+from situated.logs.joints import JointOrder
 from situated.logs.layout import Layout
 
 LINE = "$line"
@@ -27,6 +28,10 @@ class Request:
     """The columns that are to hold only numbers."""
     warnings: list[str] = field(default_factory=list)
     """For the reader to add to."""
+    joints: JointOrder = field(default_factory=JointOrder)
+    """One for all of a log's files."""
+    span: list[float] = field(default_factory=list)
+    """A recording adds when its first and last rows were received, and the longest pause between rows, in seconds."""
 
     def indices(self, name: str) -> list[int]:
         """The entries of a list that are wanted one by one, as in `q[0]`."""

@@ -31,13 +31,15 @@ class Doubts:
     def __init__(self, layout: Layout, rule: Rule, dt: float | None, files: Sequence[Path]) -> None:
         self._layout, self._rule, self._dt, self._files = layout, rule, dt, files
         self._episodes: list[pl.DataFrame] = []
-        self._places: dict[str, list[str]] = {"gap": [], "stale": [], "blank": []}
+        self._places: dict[str, list[str]] = {"gap": [], "open_end": [], "stale": [], "blank": []}
 
     def note(self, scored: pl.DataFrame, rows: pl.DataFrame) -> None:
         """Some episodes, and their rows in the log."""
         seen = rows.group_by("row", maintain_order=True).agg(
             start=pl.col("moment").first(),
             period=pl.col("period").first(),
+            is_uneven=~(pl.col("stride").mean() / pl.col("period").first()).is_between(0.8, 1.25)
+            & ~pl.col("gap").any(),
             sampled=pl.col("sampled").any() if "sampled" in rows.columns else pl.lit(False),
         )
         facts = scored.select("episode", "arm", "steps", "alarms", "physical_digest", succeeded=SUCCEEDED)
@@ -57,9 +59,9 @@ class Doubts:
             start=pl.col("moment").first().over("row"),
             widest=pl.col("stride").max().over("row"),
         )
-        for kind, words in (("gap", self._gap), ("stale", self._stale), ("blank", self._blank)):
+        for kind, words in zip(self._places, (self._gap, self._open_end, self._stale, self._blank), strict=True):
             if kind in rows.columns:
-                faulty = rows.filter(pl.col(kind) if kind == "gap" else pl.col(kind).is_not_null())
+                faulty = rows.filter(pl.col(kind) if kind in ("gap", "open_end") else pl.col(kind).is_not_null())
                 room = _MOST_PLACES - len(self._places[kind])
                 for row in faulty.unique("row", keep="first", maintain_order=True).head(room).iter_rows(named=True):
                     self._places[kind].append(f'The episode "{names[row["row"]]}" {words(row)}')
@@ -78,6 +80,9 @@ class Doubts:
             f"has no rows from {before - row['start']:.6g} s to {after - row['start']:.6g} s after its start, before "
             f"{self._line(row)}. If nothing can have happened in its gaps, set log.max_gap = {allowing(row['widest'])}."
         )
+
+    def _open_end(self, row: Mapping[str, Any]) -> str:
+        return f"lacks rows at its start or its end, beside {self._line(row)}. Record without a pause."
 
     def _stale(self, row: Mapping[str, Any]) -> str:
         return (
@@ -121,6 +126,14 @@ class Doubts:
             yield (
                 f"{some(other)} had another rate than the usual row every {self._dt:g} s. Whatever counts steps, such "
                 "as alarms an hour, is not comparable between them. Declare log.dt to hold all to one rate."
+            )
+        averages = [
+            name for name, metric in self._rule.named_metrics.items() if metric.kind in ("mean", "rms", "offset")
+        ]
+        if averages and (uneven := episodes.filter("is_uneven")).height:
+            yield (
+                f"{some(uneven)} had rows at very uneven times. Each row counts once in {listing(averages, 4)}, so the "
+                "stretches with more rows count for more. The kind integral follows the clock."
             )
         twins = episodes.filter(pl.struct("arm", "physical_digest").is_duplicated(), pl.col("steps") >= 10)
         if twins.height and layout.state and not layout.end:

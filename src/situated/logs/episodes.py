@@ -187,7 +187,7 @@ class Converter:
             column("claimed", "end", "undecided").drop_nulls().first(),
             column("unbounded").last(),
             *(column(name).any(ignore_nulls=False) for name in ("intervened", "aborted", "terminated")),
-            has_gap=column("gap").any() | (column("stale").is_not_null().any() if "stale" in rows.columns else False),
+            has_gap=pl.any_horizontal(column("^(gap|open_end)$").any(), column("^stale$").is_not_null().any()),
             has_no_step=(pl.len() == 1) & (not layout.next_state),
             final_state=last_state,
             target=column("target").last(),

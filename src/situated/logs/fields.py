@@ -48,10 +48,11 @@ def stamp_of(node: Any) -> int | None:
     return nanoseconds(_child(node, "timestamp") if header is None else _child(header, "stamp"))
 
 
-def _labels(parent: Any, items: Any) -> tuple[str, ...]:
-    """What a list's entries are called, as in a JointState or among transforms."""
-    for key in ("name", "joint_names", "names"):
-        names = _child(parent, key)
+def _labels(parent: Any, items: Any, message: Any = None) -> tuple[str, ...]:
+    """What a list's entries are called, as in a JointState, deep in a JointTrajectory, or among transforms."""
+    is_of_numbers = len(items) and isinstance(items[0], _SCALARS)
+    for owner, key in (*((parent, key) for key in ("name", "joint_names", "names")), (message, "joint_names")):
+        names = _child(owner, key) if owner is parent or is_of_numbers else None
         if not isinstance(names, _SCALARS) and names is not items and len(names) == len(items):
             return tuple(map(str, names))
     for key in ("child_frame_id", "name", "key") if len(items) and not isinstance(items[0], _SCALARS) else ():
@@ -101,10 +102,10 @@ class Field:
                 f"each entry by its name, as in [{first[0]}]."
             )
 
-    def _entry(self, parent: Any, items: Any, label: str, depth: int) -> Any:
+    def _entry(self, message: Any, parent: Any, items: Any, label: str, depth: int) -> Any:
         if isinstance(items, _SCALARS) or _keys(items) is not None:
             raise InputError(f"{self.path}: [{label}] follows something that is no list. Leave it out.")
-        labels = _labels(parent, items)
+        labels = _labels(parent, items, message)
         if label.isdecimal():
             self._hold_order(depth, labels[int(label) :][:1])
         place = int(label) if label.isdecimal() else labels.index(label) if label in labels else len(items)
@@ -118,7 +119,7 @@ class Field:
         """A value, or a list of numbers."""
         node, parent = message, None
         for depth, (label, key) in enumerate(self._parts):
-            node, parent = self._entry(parent, node, label, depth) if label else _child(node, key), node
+            node, parent = self._entry(message, parent, node, label, depth) if label else _child(node, key), node
             if node is None or callable(node):
                 self._choices |= {} if self._choices else dict(leaves(message))
                 raise Absent
@@ -130,7 +131,7 @@ class Field:
             return [part for _, own in leaves(node) for part in (own if isinstance(own, list) else [own])]
         if len(node) > MOST_LOG_CHANNELS or (len(node) and not isinstance(node[0], _SCALARS)):
             raise InputError(f"{self.path} is no list of at most {MOST_LOG_CHANNELS:,} numbers. Name a part of it.")
-        self._hold_order(-1, _labels(parent, node))
+        self._hold_order(-1, _labels(parent, node, message))
         return node.tolist() if isinstance(node, np.ndarray) else list(node)
 
     def never_found(self) -> InputError:

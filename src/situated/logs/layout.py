@@ -190,6 +190,10 @@ class Layout(Component):
         marks = [column for key, column in (self.split or {}).items() if key != "every"]
         return self.identifying_columns() | {*marks, *filter(None, (self.claimed, self.end, self.undecided))}
 
+    def event_columns(self) -> set[str]:
+        """The flags that matter however briefly they are up."""
+        return set(filter(None, (self.intervened, self.alarm, self.disturbed, self.aborted, self.terminated)))
+
     @property
     def fixed_target(self) -> tuple[float, ...] | None:
         return self.target if self.target and not isinstance(self.target[0], str) else None

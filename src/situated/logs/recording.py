@@ -32,6 +32,8 @@ class Stream:
     """Every field of the first message."""
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By column, the names of a list's numbers, as a JointState gives them."""
+    lateness: float = 0.0
+    """The usual seconds from the time by which a message is placed to its receipt."""
 
 
 class Recording(ABC):

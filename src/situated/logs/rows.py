@@ -1,5 +1,6 @@
 """A log's rows with each column in its role, as numbers, flags and names."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from situated.core.paths import shown
 from situated.logs.cells import Cells
 from situated.logs.columns import LINE, Request
 from situated.logs.formats import batches
+from situated.logs.joints import JointOrder
 from situated.logs.layout import FILE, STALE, Layout, Wanted
 
 _LARGEST_WHOLE = 2**53
@@ -21,6 +23,7 @@ class RowReader:
         self._widths: dict[str, int] = {}
         """By column."""
         self.warnings: list[str] = []
+        self.joints, self._ended = JointOrder(), -math.inf
         stems = [path.stem for path in files]
         self._names = stems if len(set(stems)) == len(files) else list(map(shown, files))
 
@@ -32,6 +35,7 @@ class RowReader:
             self._layout,
             [own.column for own in wanted if is_export and own.kind == "vector"],
             {own.column for own in wanted} - {own.column for own in wanted if own.kind in ("text", "flag")},
+            joints=self.joints,
         )
         cells = Cells(self._layout, request.warnings)
         for raw in batches(self._files[number], request):
@@ -39,6 +43,14 @@ class RowReader:
                 rows = self._placed(self._typed(raw, cells, self._names[number]))
                 yield rows.with_columns(file=pl.lit(number, pl.Int32))
         cells.check_marks()
+        if request.span:
+            (began, ended, pause), before = request.span, self._ended
+            self._ended = ended
+            if abs(began - before) <= pause:
+                request.warnings.append(
+                    f"it begins where {shown(self._files[number - 1])} ends, and was read apart from it. If they are "
+                    "parts of one recording, join them first, as `rosbags-convert` and `mcap merge` do."
+                )
         self.warnings += [f"{shown(self._files[number])}: {text}" for text in dict.fromkeys(request.warnings)]
 
     def _typed(self, raw: pl.DataFrame, cells: Cells, file: str) -> pl.DataFrame:
@@ -95,7 +107,11 @@ class RowReader:
 
     def channel_names(self, role: str) -> list[str]:
         own = [(wanted.column, self._widths.get(wanted.column, 0)) for wanted in self._wanted if wanted.role == role]
-        return [f"{column}[{channel}]" if width > 1 else column for column, width in own for channel in range(width)]
+        return [
+            f"{column}[{channel}]" if width > 1 else column
+            for column, width in own
+            for channel in self.joints.entries(column, width)
+        ]
 
     @property
     def cells(self) -> int:

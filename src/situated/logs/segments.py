@@ -16,10 +16,13 @@ from situated.logs.alignment import timed
 from situated.logs.finding import Logs
 from situated.logs.formats import format_of, reading
 from situated.logs.gaps import IS_FIRST, with_gaps
+from situated.logs.joints import JointOrder
 from situated.logs.layout import TIME, Layout
+from situated.logs.recording import Stream
 from situated.logs.spool import Spool
 
 MOST_ROWS, _FEWEST_ROWS = 100_000, 12
+_LEAST_SKEW = 0.002
 
 
 class Segment(NamedTuple):
@@ -30,6 +33,8 @@ class Segment(NamedTuple):
     command_times: Floats
     """The first is at or before the first of `times`. Each command holds until the next."""
     commands: Floats
+    skew: float = 0.0
+    """The seconds that would be added to a delay by timing both topics at receipt, if their clocks are in doubt."""
 
 
 class Signals(NamedTuple):
@@ -44,28 +49,32 @@ class Signals(NamedTuple):
         return float(np.median(np.concatenate([np.diff(segment.times) for segment in self.segments])))
 
 
-def _own_commands(path: Path, layout: Layout, joints: Sequence[str]) -> tuple[Floats, Floats] | None:
+def _skew(state: Stream, command: Stream) -> float:
+    """Two stamps that each come before their receipt are trusted. One beside a time of receipt cannot be checked."""
+    is_in_doubt = min(state.lateness, command.lateness) < -_LEAST_SKEW or not (state.lateness and command.lateness)
+    skew = state.lateness - command.lateness
+    return skew if is_in_doubt and abs(skew) > _LEAST_SKEW else 0.0
+
+
+def _own_commands(path: Path, layout: Layout, joints: JointOrder) -> tuple[Floats, Floats, float] | None:
     """Those of a log with topics. Taken at the state's times, they would seem to come later than they did."""
     if not (opening := format_of(path).open) or layout.time != TIME:
         return None
     assert layout.state and layout.command
     with located(shown(path)), reading():
-        streams = timed(opening(path), list(dict.fromkeys([layout.state[0], *layout.command])), layout)
-        named = streams[0].labels.get(column := layout.state[0], ())
-        if set(named) & set(joints) and named != tuple(joints):
-            raise InputError(
-                f"{column} is of {listing(named, 4)}, and the world's joints are {listing(joints, 4)}. Give "
-                f"world.joints in the log's order, or pick each entry by its name, as in {column}[{joints[0]}]."
-            )
-    sources = [stream.rows for stream in streams if set(stream.columns) & set(layout.command)]
-    rows = pl.concat(own.select(TIME) for own in sources).unique().sort(TIME)
+        streams = timed(opening(path), list(dict.fromkeys([layout.state[0], *layout.command])), layout, joints)
+    sources = [stream for stream in streams if set(stream.columns) & set(layout.command)]
+    rows = pl.concat(own.rows.select(TIME) for own in sources).unique().sort(TIME)
     for own in sources:
-        rows = rows.join_asof(own.select(TIME, "^.*\0.*$"), on=TIME)
+        rows = rows.join_asof(own.rows.select(TIME, "^.*\0.*$"), on=TIME)
     names = [name for column in layout.command for name in rows.columns if name.rpartition("\0")[0] == column]
-    return rows[TIME].to_numpy() / 1e9, rows.select(names).cast(pl.Float64, strict=False).to_numpy()
+    commands = rows.select(names).cast(pl.Float64, strict=False).to_numpy()
+    return rows[TIME].to_numpy() / 1e9, commands, max((_skew(streams[0], own) for own in sources), key=abs)
 
 
-def _unbroken(name: str, times: Floats, states: Floats, command_times: Floats, commands: Floats) -> Iterator[Segment]:
+def _unbroken(
+    name: str, times: Floats, states: Floats, command_times: Floats, commands: Floats, skew: float
+) -> Iterator[Segment]:
     """A row without a state is left out, and a command that is not in force ends a segment."""
     is_known, latest = (
         np.asarray(np.isfinite(commands).all(axis=1)),
@@ -75,19 +84,24 @@ def _unbroken(name: str, times: Floats, states: Floats, command_times: Floats, c
     for rows in np.split(np.flatnonzero(is_kept), np.flatnonzero(np.diff(spell[latest[is_kept]])) + 1):
         if len(rows) >= _FEWEST_ROWS:
             own, origin = slice(latest[rows[0]], latest[rows[-1]] + 1), times[rows[0]]
-            yield Segment(name, times[rows] - origin, states[rows], command_times[own] - origin, commands[own])
+            yield Segment(name, times[rows] - origin, states[rows], command_times[own] - origin, commands[own], skew)
 
 
-def _segments(spool: Spool, layout: Layout, joints: Sequence[str]) -> Iterator[Segment]:
-    own_commands: dict[int, tuple[Floats, Floats] | None] = {}
+def _segments(spool: Spool, layout: Layout) -> Iterator[Segment]:
+    own_commands: dict[int, tuple[Floats, Floats, float] | None] = {}
     for episodes, rows in spool.buckets():
         rows = with_gaps(rows, layout, layout.dt or np.inf)
+        if (rows["stride"] == 0).sum() > rows.height / 10:
+            raise InputError(
+                "many rows have the same time as the one before. If the times were rounded, name a log.step and "
+                "declare log.dt instead. If these are several trials, name log.episode."
+            )
         is_lost = pl.col("gap") & ((pl.col("stride") > 4 * pl.col("period")) | (layout.time != TIME))
         for own in rows.with_columns(part=(IS_FIRST | is_lost).cum_sum()).partition_by("part"):
             if (file := own["file"][0]) not in own_commands:
-                own_commands[file] = _own_commands(spool.files[file], layout, joints)
+                own_commands[file] = _own_commands(spool.files[file], layout, spool.joints)
             times = own["moment"].to_numpy() * (1 if layout.time else (layout.dt or 0) / layout.every)
-            commands = own_commands[file] or (times, matrix(own["command"]))
+            commands = own_commands[file] or (times, matrix(own["command"]), 0.0)
             yield from _unbroken(episodes["episode"][own["row"][0]], times, matrix(own["state"]), *commands)
 
 
@@ -101,9 +115,14 @@ def read_signals(logs: Logs, layout: Layout, joints: Sequence[str] = ()) -> Sign
     roles = ("episode", "arm", "controller", "task", "seed", "step", "time", "state", "command", "mark")
     with scratch_folder() as scratch:
         spool = Spool(logs.files, layout, [own for own in layout.named() if own.role in roles], Path(scratch))
+        if set(named := spool.joints.order) & set(joints) and named != tuple(joints):
+            raise InputError(
+                f"log.state is of {listing(named, 4)}, and the world's joints are {listing(joints, 4)}. Give "
+                "world.joints in the log's order, or pick each entry by its name, in the world's order."
+            )
         spool.sort(spool.episodes.sort(pl.col("episode").str.len_chars(), pl.exclude("rows")))
         segments, room, warnings = list[Segment](), MOST_ROWS, [*logs.warnings, *spool.warnings]
-        for segment in _segments(spool, layout, joints):
+        for segment in _segments(spool, layout):
             if room >= _FEWEST_ROWS:
                 segments.append(segment._replace(times=segment.times[:room], states=segment.states[:room]))
             if (room := room - len(segment.times)) < 0:

@@ -29,12 +29,19 @@ class Splitter:
         return seconds(length) if layout.time or not layout.dt else seconds(length) / layout.dt * layout.every
 
     def pieces(self, rows: pl.DataFrame, recording: Hashable) -> pl.DataFrame:
-        """One recording's rows, each with the number of its `piece`, from 1. Those that are in none are left out."""
+        """One recording's rows, each with the number of its `piece`, from 1. Those that are in none are left out.
+
+        Pieces of one length have known ends, so each row also gets the longest `rowless` time beside it in its piece.
+        """
         last = self._last.get(recording, {"mark": None, "piece": 0, "moment": None, "origin": rows["moment"][0]})
         moment, mark = pl.col("moment"), pl.col("mark")
         if self._way == "every":
             piece = ((moment - last["origin"]) / self._length + 1e-7).floor().cast(pl.Int64) + 1
-            rows, is_kept = rows.with_columns(piece=piece, mark=None), pl.lit(True)
+            into = moment - last["origin"] - (piece - 1) * self._length
+            rest = pl.min_horizontal(self._length - into, (moment.shift(-1) - moment).fill_null(0))
+            before = pl.min_horizontal(into, moment - moment.shift(fill_value=last["moment"] or moment.first()))
+            rows = rows.with_columns(piece=piece, mark=None, rowless=pl.max_horizontal(before, rest))
+            is_kept = pl.lit(True)
         else:
             before = pl.lit(last["mark"], rows["mark"].dtype)
             rows = rows.with_columns(mark.forward_fill().fill_null(before))  # a blank changes nothing

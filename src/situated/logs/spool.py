@@ -43,6 +43,7 @@ class Spool:
         self._reader = RowReader(files, layout, wanted)
         self._splitter = Splitter(layout) if layout.split else None
         self.warnings, self.channel_names = self._reader.warnings, self._reader.channel_names
+        self.joints = self._reader.joints
         self._batches: list[pl.DataFrame] = []
         """For each scratch file, whose rows it holds."""
         empty = []

@@ -1,7 +1,7 @@
 """`inspect`: what a log holds, and a `[log]` table to start from."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from situated.core.arrays import Floats
 from situated.core.errors import InputError, located
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
-from situated.logs.alignment import stamps_of
+from situated.logs.alignment import clock_reset, stamps_of
 from situated.logs.cells import Cells
 from situated.logs.columns import LINE, Request
 from situated.logs.finding import find_logs
@@ -58,6 +58,14 @@ def _topic(stream: Stream, recording: Recording) -> dict[str, Any]:
         "latency_ms": None if stamps is None else float(f"{np.median(received - stamps) / 1e6:.4g}"),
         "columns": [_field(f"{stream.topic}.{name}", value) for name, value in stream.example.items()],
     }
+
+
+def _doubts(stream: Stream, recording: Recording) -> Iterator[str]:
+    if stream.rows.height and recording.goes_by_stamps and (stamps := stamps_of(stream)) is not None:
+        if reset := clock_reset(stream, stamps):
+            yield reset
+        elif (early := np.median(stamps - stream.rows[RECEIVED].to_numpy()) / 1e6) > 2:
+            yield f"{stream.topic} arrives {early:.3g} ms before its stamps, so its clock is not the recorder's."
 
 
 def _read_as(kind: Kind, name: str, rows: pl.DataFrame) -> pl.Series | None:
@@ -104,7 +112,8 @@ def inspect(log: str | Path) -> Inspection:
             recording = format.open(path)
             streams = recording.read({topic: {} for topic in sorted(recording.topics)})
             topics = [_topic(stream, recording) for stream in streams]
-            found, warnings = {"topics": topics, "log": for_topics(topics)}, recording.warnings
+            found = {"topics": topics, "log": for_topics(topics)}
+            warnings = [*recording.warnings, *(text for stream in streams for text in _doubts(stream, recording))]
         else:
             found, warnings = _table(path, format, request), request.warnings
     warnings = [f"{shown(path)}: {text}" for text in warnings]

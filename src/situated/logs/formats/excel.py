@@ -29,7 +29,7 @@ def _rows(book: Any, sheet: str, header: Header, request: Request) -> pl.DataFra
     ]
     if not cells.height:
         return pl.DataFrame()
-    opening = pl.first().cast(pl.String)
+    opening = pl.first() if cells.dtypes[0] == pl.String else pl.lit(None, pl.String)
     is_skipped = pl.all_horizontal(pl.all().is_null()) | (opening == header.names[0]) | opening.str.starts_with("# ")
     lines = (pl.int_range(pl.len()) + header.rows + 1).alias(LINE)
     return cells.select(lines, *named, pl.lit(sheet).alias(f"{SHEET}\0{0}")).filter(
