@@ -150,3 +150,57 @@ def test_a_delay_is_set_against_a_margin_and_a_scan():
 def test_bad_input_is_refused(study, keys, words):
     with pytest.raises(situated.InputError, match=words):
         situated.identify(servo_log(0), study, **keys)
+
+
+@pytest.fixture
+def margin():
+    """It passes up to between 30 and 40 ms."""
+    study = plant_study({"num": [35], "den": [1, 0], "dt": 0.01}, controller={"kind": "pid", "kp": 1})
+    found = situated.margin(study, {"actuator.delay.ms": (0, 100)}, "margin")
+    assert 30 < found["last_pass"] < 40
+    return found
+
+
+def test_a_spring_is_not_taken_for_a_longer_delay(margin):
+    found = situated.identify(spring_log(0, mass=0.08, count=2000), LOG, against=margin)
+    (own,) = found["channels"]
+    assert own["delay_ms"] > 40 and own["fit"]["rival_delays_ms"] == {"second_order": pytest.approx(24, abs=2)}
+    assert own["intervals"]["delay_ms"][0] < 24 and found["verdicts"] == {"actuator.delay.ms": "unclear"}
+    assert "spring and damper" in found["warnings"][0]
+
+
+def test_a_delay_that_changes_is_not_called_inside(margin):
+    early, late = (servo_log(0, count=2000, delay=delay) for delay in (0.02, 0.09))
+    found = situated.identify(pl.concat([early[:1600], late[1600:]]), LOG, against=margin)
+    assert found["channels"][0]["fit"]["rival_delays_ms"]["in_one_stretch"] == pytest.approx(90, abs=3)
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
+
+
+def test_a_fit_that_misses_the_motion_gets_no_verdict(margin):
+    found = situated.identify(servo_log(0, count=2000).rename({"u": "y", "y": "u"}), LOG, against=margin)
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_a_true_model_gets_no_rival_and_keeps_its_verdict(loop, margin):
+    found = situated.identify(servo_log(1, delay=0.07, **LOOPS[loop]), LOG, against=margin)
+    assert found["channels"][0]["fit"]["rival_delays_ms"] == {} and found["verdicts"]["actuator.delay.ms"] == "outside"
+
+
+@pytest.mark.parametrize("offset", [0.05, -0.4])
+def test_an_encoders_offset_does_not_move_a_fit(offset):
+    world = SPRING | {"dt": 0.02, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
+    log = servo_log(0, noise=0.001).with_columns(pl.col("y") + offset)
+    found = situated.identify(log, LOG | {"world": world}, fit=["actuator.delay.ms", "body.set.tau"])
+    assert [own["value"] for own in found["fitted"].values()] == pytest.approx([1000 * DELAY, LAG], rel=0.01)
+    assert (
+        found["residuals"][0]["noise_std"] == pytest.approx(0.001, rel=0.1) and "is offset from" in found["warnings"][0]
+    )
+
+
+def test_a_world_that_is_a_little_wrong_is_warned_of():
+    right, wrong = (
+        situated.identify(spring_log(0), LOG | {"world": SPRING | {"parameters": {"m": mass, "k": 20}}})["warnings"]
+        for mass in (1.3, 1.15)
+    )
+    assert right == [] and "fit its parameters too" in wrong[0]

@@ -113,3 +113,8 @@ def in_seconds(table: dict[str, Any], path: str, *keys: str) -> dict[str, Any]:
             with located(f"{path}.{key}"):
                 plain[key] = seconds(table[key])
     return plain
+
+
+def tidied(time: float) -> float:
+    """Without the digits of rounding error, and with enough to stay a whole number of steps however short those are."""
+    return float(f"{round(time, 16):.11g}")

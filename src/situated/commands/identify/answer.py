@@ -51,14 +51,18 @@ def _against(path: str, own: Mapping[str, Any], study: str) -> Element:
         direction = "up" if way["end"] > way["start"] else "down"
         ends += [f"passes {direction} to {number(way['last_pass'])}{unit}"] if way["last_pass"] is not None else []
         ends += [f"fails at {number(way['first_fail'])}{unit}"] if way["first_fail"] is not None else []
+    besides = f"on top of its {listing(own['besides'], 4)}" if own["besides"] else "with no other fault"
     margin = (
-        f"In the simulation {study}, with no other fault, the controller {' and '.join(ends)}."
+        f"In the simulation {study}, {besides}, the controller {' and '.join(ends)}."
         if ends
         else "In simulation nothing was decided."
     )
     if own["value"] is None:
         return [Verdict(f"The log cannot tell the {_quantity(path)}.", colour), Paragraph(margin)]
     where = f" on {own['of']}" if own["of"] else ""
+    if not own["is_sound"]:
+        why = f"The fit{where} leaves too much of the motion unexplained. {margin}"
+        return [Verdict(f"The {_quantity(path)} cannot be judged from this log.", colour), Paragraph(why)]
     measured = f"The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
     verdict = f"is {standing} the margin" + (
         " to tell, or beyond what was tried"
@@ -162,7 +166,11 @@ class Identification(Charted):
         return [Table(["state", *headers, "explained"], rows), Note(note)] if self._fits() else None
 
     def _limits(self) -> str:
-        whole = "" if "fitted" in self else "The delay is the whole way from the command's time to the state's. "
+        whole = (
+            "The rest of the study's world and stack was taken as it is declared. "
+            if "fitted" in self
+            else "The delay is the whole way from the command's time to the state's. "
+        )
         against = (
             f" Each margin holds for one fault at a time, with {self['against']['requirement']}."
             if "against" in self

@@ -4,6 +4,7 @@ The fit minimises the error of predicting each row from the ones before it, whic
 is the profile likelihood's, widened to the jackknife's over stretches of the log, in case the model is not quite right.
 """
 
+import cmath
 import math
 from collections.abc import Callable
 from itertools import pairwise
@@ -15,6 +16,7 @@ from scipy.optimize import minimize
 from situated.commands.identify.lagged import least_squares, moments, response
 from situated.commands.identify.uncertainty import (
     BLOCKS,
+    CHANCE,
     LIMIT,
     Interval,
     correlation_length,
@@ -24,6 +26,7 @@ from situated.commands.identify.uncertainty import (
     noise_of,
     quality,
     regressed,
+    widened,
 )
 from situated.core.arrays import Floats, Mask
 from situated.logs.segments import Signals
@@ -31,8 +34,6 @@ from situated.logs.segments import Signals
 _ORDERS = (0, 1, 2, 3, 5, 8, 13)
 _SOONEST = 1e-4
 """A command cannot act on the very sample that it was computed from."""
-_CHANCE = 30.0
-"""A likelihood ratio that the search over delays and lags does not reach on noise alone."""
 QUANTITIES = ("delay_ms", "lag_ms", "gain", "noise_std")
 
 
@@ -53,7 +54,8 @@ class _Channel:
         self.states, self.commands = (
             np.concatenate([np.asarray(own[place])[:, channel] for own in segments]) for place in (2, 4)
         )
-        self.rows, self._orders = (np.cumsum([0, *(len(own[place]) for own in segments)]) for place in (1, 3))
+        self.rows = np.cumsum([0, *(len(own.times) for own in segments)])
+        self._orders = np.cumsum([0, *(len(own.command_times) for own in segments)])
         self._places = np.arange(len(self.times)) - np.repeat(self.rows[:-1], np.diff(self.rows))
         self.longest = max(1.0, float(self.times.max()))
         self.bounds = [(_SOONEST, self.longest / 4), (0.0, 20 * self.longest)]
@@ -61,9 +63,9 @@ class _Channel:
         self.order, self._worth = 0, 1.0
         """How many rows back the noise is predicted from, and how much of an independent row each is worth."""
 
-    def moved(self, delay: float, lag: float) -> Floats:
+    def moved(self, delay: float, lag: complex) -> Any:
         return response(
-            self.times, self.rows, self._command_times, self.commands, self._orders, float(delay), float(lag)
+            self.times, self.rows, self._command_times, self.commands, self._orders, float(delay), lag + 0.0
         )
 
     def at(self, delay: float, lag: float, gain: float = math.nan, used: Mask | None = None) -> Estimate:
@@ -149,7 +151,7 @@ class _Channel:
         both = np.column_stack([own, earlier(news, range(6))])
         rows = np.isfinite(both).all(axis=1)
         alone, helped = (np.var(commands[rows] - regressed(past[rows], commands[rows])) for past in (own, both))
-        return bool(rows.sum() < 50 or rows.sum() * math.log((alone + 1e-300) / (helped + 1e-300)) > _CHANCE)
+        return bool(rows.sum() < 50 or rows.sum() * math.log((alone + 1e-300) / (helped + 1e-300)) > CHANCE)
 
     def residuals(self, found: Estimate, used: Mask) -> Floats:
         """Of the simulated response, with only each segment's offset and start taken from the states."""
@@ -160,6 +162,38 @@ class _Channel:
                 basis = np.column_stack([np.ones(len(own)), rise])
                 left[own] -= basis @ np.linalg.lstsq(basis, left[own])[0]
         return np.where(used, left, np.nan)
+
+    def second_order_delay(self, found: Estimate) -> float | None:
+        """That of a spring and damper, if they fit clearly better. A lag has to take their slow start for a delay."""
+
+        def misfit(values: Floats) -> float:
+            delay, whole, swing = values.tolist()  # the denominator is (swing s)^2 + whole s + 1
+            apart = cmath.sqrt(whole**2 - 4 * swing**2) or 1e-6 * whole + 0j
+            first, second = (whole + apart) / 2, (whole - apart) / 2
+            moved = ((first * self.moved(delay, first) - second * self.moved(delay, second)) / apart).real.copy()
+            sums = moments(self.times, self.rows, self.used, self.states, moved, whole, self.order)
+            left = least_squares(sums, math.nan)[0]
+            return self._worth * np.count_nonzero(self.used) * math.log(left) if left > 0 else math.inf
+
+        keys: Any = {"method": "Nelder-Mead", "options": {"xatol": math.inf, "fatol": 0.01, "maxfev": 250}}
+        keys["bounds"] = [(_SOONEST, found.delay + _SOONEST), *[(0.05, 1e3 * self.longest)] * 2]
+        slows = (share * found.delay + 0.05 for share in (0.8, 0.3))
+        starts = (
+            [max(found.delay - own, _SOONEST), found.lag + own, math.sqrt(own * (found.lag + own))] for own in slows
+        )
+        best = min((minimize(misfit, start, **keys) for start in starts), key=lambda own: own.fun)
+        return float(best.x[0]) if found.misfit - best.fun > CHANCE / 2 else None
+
+    def other_delay(self, found: Estimate, blocks: Any) -> float | None:
+        """That of the stretch which is fitted worst, if another delay fits it clearly better."""
+        residuals, used = self.residuals(found, self.used), self.used
+        sizes = [np.mean(residuals[used & (blocks == block)] ** 2) for block in range(BLOCKS)]
+        if used.sum() < 50 * BLOCKS or max(sizes) <= 2 * min(sizes):
+            return None
+        self.used = used & (blocks == np.argmax(sizes))
+        own, kept = self._searched(), self.best(found, 0)
+        self.used = used
+        return own.delay if kept.misfit - own.misfit > CHANCE and abs(own.delay - found.delay) > 1 else None
 
     def profile(self, found: Estimate, which: int) -> Interval:
         """Where the likelihood, with the others fitted again, falls too low. A bound that is reached is infinite."""
@@ -229,6 +263,13 @@ def _doubtful(found: Estimate, intervals: list[Interval]) -> tuple[set[int], str
     )
 
 
+def _rival_delays(own: _Channel, found: Estimate, blocks: Any, interval: Interval) -> dict[str, float]:
+    """The delays outside the interval that another reading of the log gives."""
+    rivals = {"second_order": own.second_order_delay(found), "in_one_stretch": own.other_delay(found, blocks)}
+    low, high = interval[0] - 0.1, interval[1] + 0.1
+    return {name: delay for name, delay in rivals.items() if delay is not None and not low <= delay <= high}
+
+
 def identify_channel(signals: Signals, channel: int) -> dict[str, Any]:
     own, ms = _Channel(signals, channel), 1000 * signals.period
     if not any(np.ptp(segment.commands[:, channel]) for segment in signals.segments):
@@ -236,8 +277,11 @@ def identify_channel(signals: Signals, channel: int) -> dict[str, Any]:
     if not any(np.ptp(segment.states[:, channel]) for segment in signals.segments):
         return _untold("the state never changes. Record it while the robot moves")
     found = own.estimate()
-    if own.at(found.delay, found.lag, 0.0).misfit - found.misfit < _CHANCE:
-        return _untold("the state does not follow the command by more than chance. Record larger changes of it")
+    if own.at(found.delay, found.lag, 0.0).misfit - found.misfit < CHANCE:
+        return _untold(
+            "the state does not follow the command by more than chance. Check that they belong together, or record "
+            "larger changes of it"
+        )
     intervals = [own.profile(found, which) for which in range(3)]
     vague, why = _doubtful(found, intervals)
     blocks = np.cumsum(own.used) * BLOCKS // (own.used.sum() + 1)
@@ -245,9 +289,11 @@ def identify_channel(signals: Signals, channel: int) -> dict[str, Any]:
     for which in range(3):
         low, high = jackknifed(intervals[which], found[which], [other[which] for other in others])
         intervals[which] = max(low, 0.0) if which < 2 else low, high
+    rivals = {} if 0 in vague else _rival_delays(own, found, blocks, intervals[0])
     sudden = own.at(math.ceil(found.delay + found.lag - 0.5) or 1, 0.0)
     if sudden.misfit - found.misfit < LIMIT:  # then any delay within that period would do, and this is the longest
         found, intervals[0] = sudden, (intervals[0][0], max(intervals[0][1], sudden.delay))
+    intervals[0] = widened(intervals[0], *(delay - found.delay for delay in rivals.values()))
     noise, noise_interval = noise_of(residuals := own.residuals(found, own.used))
     values = [ms * found.delay, ms * found.lag, found.gain, noise]
     ends = [
@@ -259,5 +305,6 @@ def identify_channel(signals: Signals, channel: int) -> dict[str, Any]:
         **{name: None if place in vague else values[place] for place, name in enumerate(QUANTITIES)},
         "intervals": {name: None if place in vague else ends[place] for place, name in enumerate(QUANTITIES)},
         "cannot_tell": why,
-        "fit": quality(own.times * signals.period, own.states, residuals, own.residuals(others[-1], is_held_out)),
+        "fit": quality(own.times * signals.period, own.states, residuals, own.residuals(others[-1], is_held_out))
+        | {"rival_delays_ms": {name: ms * delay for name, delay in rivals.items()}},
     }

@@ -6,6 +6,7 @@ Each window's start is fitted with them. The noise is autoregressive on each cha
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from copy import copy
 from itertools import pairwise
 from typing import Any
 
@@ -25,8 +26,9 @@ _LENGTHS = (1, 0.5, 0.15)
 
 
 class Fit:
-    def __init__(self, replay: Replay, unknowns: Sequence[Unknown]) -> None:
-        self._replay, self._unknowns = replay, unknowns
+    def __init__(self, replay: Replay, unknowns: Sequence[Unknown], *, centres: bool = False) -> None:
+        """If it `centres`, each channel of the log may lie a constant away from the replay."""
+        self._replay, self._unknowns, self.centres = replay, unknowns, centres
         self.values = np.array([unknown.start for unknown in unknowns], np.float64)
         self._free = [place for place, unknown in enumerate(unknowns) if not unknown.step]
         self._arm(self.values)
@@ -45,7 +47,17 @@ class Fit:
 
     def _errors(self, points: Sequence[Floats], starts: Sequence[Floats] | None = None) -> Floats:
         arms = list(map(self._arm, points))
-        return np.asarray(self._replay.logged - self._replay.states(arms, starts or [self._starts] * len(arms)))
+        errors = np.asarray(self._replay.logged - self._replay.states(arms, starts or [self._starts] * len(arms)))
+        return np.asarray(errors - errors[:, self._is_known].mean(axis=1, keepdims=True)) if self.centres else errors
+
+    def offsets(self) -> Floats:
+        """How far each channel of the log usually lies above the replay."""
+        replayed = self._replay.states([self._arm(self.values)], [self._starts])[0]
+        return np.asarray(np.median((self._replay.logged - replayed)[self._used], axis=0))
+
+    def sizes(self) -> Floats:
+        """Of each channel's usual residual."""
+        return np.asarray(np.median(np.abs(self._left[self._used]), axis=0)) + 1e-300
 
     def _with(self, place: int, value: float) -> Floats:
         return np.where(np.arange(len(self.values)) == place, self._unknowns[place].given(value), self.values)
@@ -253,3 +265,13 @@ class Fit:
             "interval": None,
             "cannot_tell": why if rivals else "it hardly changes what the log shows",
         }
+
+
+def best_fit(replay: Replay, unknowns: Sequence[Unknown]) -> Fit:
+    """A constant offset, such as an encoder's, is allowed for only if it is needed. A sag can be what tells a mass."""
+    (plain := Fit(replay, unknowns)).run()
+    is_close = plain.sizes() <= 0.05 * replay.logged.std(axis=0).max()  # in a poor fit, the starts can hide an offset
+    if (is_close & (np.abs(plain.offsets()) < plain.sizes() / 2)).all():
+        return plain
+    (centred := Fit(copy(replay), unknowns, centres=True)).run()
+    return centred if (centred.sizes() < plain.sizes() / 2).any() else plain

@@ -1,6 +1,6 @@
 """`identify`: the real stack, measured from a log's commands and states."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +8,8 @@ import polars as pl
 
 from situated.commands.identify.answer import Identification
 from situated.commands.identify.channels import identify_channel
-from situated.commands.identify.fitting import Fit
+from situated.commands.identify.doubts import allow_for_timing, misfits, of_a_replay
+from situated.commands.identify.fitting import best_fit
 from situated.commands.identify.replay import Replay
 from situated.commands.identify.stack import measured_stack, stack_file
 from situated.commands.identify.unknowns import unknown_at
@@ -17,7 +18,7 @@ from situated.commands.result import as_result
 from situated.commands.score.scoring import as_paths
 from situated.commands.stored import stored_answer
 from situated.core.component import parse
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, located
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.times import ProvisionalClock
@@ -58,7 +59,7 @@ def _channels(signals: Signals) -> dict[str, Any]:
 
 def _fitted(
     study: Declaration, logs: Logs, layout: Layout, paths: Sequence[str]
-) -> tuple[dict[str, Any], Signals, dict[str, float]]:
+) -> tuple[dict[str, Any], Signals, dict[str, float], float]:
     with planning(study) as plan:
         is_counted = layout.step and not layout.dt
         signals = read_signals(
@@ -75,29 +76,14 @@ def _fitted(
                     path.startswith(f"{own.site.path}.") and own.stage.kind in ("set", "scale") for own in stages
                 ):
                     raise InputError("what is random cannot be replayed. Leave it out: the noise is given anyway.")
-        (fit := Fit(replay, unknowns)).run()
-        fitted, channels = fit.findings()
-        if replay.is_cut_short:
-            signals.warnings.append(f"Only the log's first {len(replay.logged):,} rows were replayed.")
+        fitted, channels = (fit := best_fit(replay, unknowns)).findings()
+        signals.warnings.extend(of_a_replay(replay, fit, signals))
         residuals = [{"state": name, **own} for name, own in zip(signals.states, channels, strict=True)]
         return (
             {"fitted": fitted, "residuals": residuals},
             signals,
             dict(world.physics) if isinstance(world, Tunable) else {},
-        )
-
-
-def _misfits(found: Mapping[str, Any]) -> Iterator[str]:
-    fits = {own["state"]: own["fit"] for own in found.get("channels") or found["residuals"] if own["fit"]}
-    if poor := {
-        name: fit["explained"] for name, fit in fits.items() if fit["is_systematic"] and (fit["explained"] or 0) < 0.95
-    }:
-        model = "The study's world" if "fitted" in found else "A delay and a lag"
-        yield (
-            f"{model} can explain only "
-            f"{listing((f'{100 * (share or 0):.0f}% of {name}' for name, share in poor.items()), 4)}, and what is left "
-            "is no plain noise. The figures are then those that best mimic this motion, and another motion may give "
-            "others, outside these intervals."
+            replay.dt,
         )
 
 
@@ -159,19 +145,21 @@ def identify(
             )
     with scratch_folder() as scratch:
         logs, nominal = find_logs(as_paths(log, Path(scratch))), dict[str, float]()
+        dt = 0.0
         if "world" in table:
             kept = {key: table[key] for key in ("world", "stack", "tasks") if key in table}
             declared = Declaration(
                 kept | _UNUSED, str(study) if path else None, path.absolute().parent if path else Path.cwd()
             )
-            found, signals, nominal = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
+            found, signals, nominal, dt = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
         else:
             found = _channels(signals := read_signals(logs, layout))
+    warnings = [*signals.warnings, *allow_for_timing(found, signals, dt), *misfits(found)]
     rows = sum(len(segment.times) for segment in signals.segments)
     answer = Identification(
         name=str(table.get("name", "log")), logs=[file.name for file in logs.files], rows=rows,
         dt=float(f"{signals.period:.4g}"),
-        **found, stack=measured_stack(found), warnings=[*signals.warnings, *_misfits(found)], folder=None, file=None,
+        **found, stack=measured_stack(found), warnings=warnings, folder=None, file=None,
     )  # fmt: skip
     if margin:
         margins = margins_of(found, nominal, margin, result._evidence)

@@ -14,21 +14,22 @@ from situated.core.jit import helper, kernel
 
 @kernel
 def response(
-    times: Floats, rows: Ints, command_times: Floats, commands: Floats, orders: Ints, delay: float, lag: float
-) -> Floats:
-    """Exact under a zero-order hold. It starts at rest on each segment's first command."""
-    out = np.empty(len(times))
+    times: Floats, rows: Ints, command_times: Floats, commands: Floats, orders: Ints, delay: float, lag: Any
+) -> Any:
+    """Exact under a zero-order hold. It starts at rest on each segment's first command. The lag may be complex."""
+    out = np.full(len(times), lag)
     for segment in range(len(rows) - 1):
         order, now = orders[segment], 0.0
-        value = held = commands[order]
+        held = commands[order]
+        value = held + 0 * lag
         for row in range(rows[segment], rows[segment + 1]):
             while order + 1 < orders[segment + 1] and command_times[order + 1] + delay <= times[row] + 1e-7:
                 order += 1
                 if commands[order] != held:
                     then = min(command_times[order] + delay, times[row])
-                    value = held + (value - held) * math.exp((now - then) / lag) if lag else held
+                    value = held + (value - held) * np.exp((now - then) / lag) if lag else held
                     now, held = then, commands[order]
-            out[row] = held + (value - held) * math.exp((now - times[row]) / lag) if lag else held
+            out[row] = held + (value - held) * np.exp((now - times[row]) / lag) if lag else held
     return out
 
 

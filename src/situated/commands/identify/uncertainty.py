@@ -13,6 +13,8 @@ Interval = tuple[float, float]
 
 LIMIT = 3.84
 """The likelihood ratio that bounds a 95% interval."""
+CHANCE = 30.0
+"""A likelihood ratio that a search over delays and lags does not reach on noise alone."""
 BLOCKS = 5
 _T = 2.776
 """Student's t for so many blocks."""
@@ -23,6 +25,11 @@ def jackknifed(interval: Interval, value: float, others: Sequence[float]) -> Int
     """`others` are the estimates without each of the blocks."""
     reach = _T * math.sqrt(len(others) - 1) * float(np.std(others))
     return min(interval[0], value - reach), max(interval[1], value + reach)
+
+
+def widened(interval: Sequence[float], *shifts: float) -> Interval:
+    """A time's interval, so that it also holds where each shift would move it."""
+    return max(0.0, interval[0] + min([0.0, *shifts])), interval[1] + max([0.0, *shifts])
 
 
 def noise_of(residuals: Floats) -> tuple[float, Interval]:
@@ -61,7 +68,19 @@ def correlation_length(residuals: Floats) -> float:
     """How many rows are worth one independent row: the autocorrelation, summed until it first turns negative."""
     own = residuals[np.isfinite(residuals)]
     products = np.fft.irfft(np.abs(np.fft.rfft(own, 2 * len(own))) ** 2)[: len(own)]
-    return max(1.0, 2 * products[: np.argmax(products <= 0)].sum() / products[0] - 1) if products[0] > 0 else 1.0
+    reach = np.argmax(np.append(products, 0) <= 0)
+    return max(1.0, 2 * products[:reach].sum() / products[0] - 1) if products[0] > 0 else 1.0
+
+
+def _follows_the_motion(fitted: Floats, residuals: Floats) -> bool:
+    """Whether the fit's own last moves foretell what it leaves. They do not foretell noise, whatever its colour."""
+    past = earlier(residuals, range(1, 9))
+    both = np.column_stack([past, earlier(np.diff(fitted, prepend=np.nan), range(8))])
+    rows = np.isfinite(both).all(axis=1) & np.isfinite(residuals)
+    if rows.sum() < 100:
+        return False
+    alone, helped = (np.var(residuals[rows] - regressed(own[rows], residuals[rows])) + 1e-300 for own in (past, both))
+    return bool(rows.sum() * math.log(alone / helped) > 2 * CHANCE)
 
 
 def _explained(states: Floats, residuals: Floats) -> float | None:
@@ -77,6 +96,7 @@ def quality(times: Floats, states: Floats, residuals: Floats, unseen: Floats) ->
     return {
         "explained": _explained(states, residuals),
         "is_systematic": bool(correlation_length(residuals) > 3),
+        "follows_the_motion": _follows_the_motion(states - residuals, residuals),
         "held_out": {
             "rows": len(rows),
             "explained": _explained(states, unseen),

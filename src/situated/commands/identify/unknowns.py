@@ -8,6 +8,7 @@ import numpy as np
 from situated.commands.margin.axes import smallest_step
 from situated.core.component import is_number
 from situated.core.errors import InputError
+from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
 from situated.study.changes import check_path, is_part
 from situated.worlds.abilities import Tunable
@@ -30,7 +31,10 @@ class Unknown:
 
     def given(self, value: float) -> float:
         value = max(value, 0.0) if self.period else value
-        return round(self.step * round(value / self.step), 9) if self.step else float(f"{value:.10g}")
+        if not self.step:
+            return float(f"{value:.10g}")
+        whole = self.step * round(value / self.step)
+        return whole if isinstance(whole, int) else tidied(whole)
 
     def looks(self, value: float, most_steps: int) -> list[float]:
         if self.period:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from situated.commands.identify.doubts import is_sound
 from situated.commands.margin.answer import Margin
 from situated.commands.scan.answer import Scan
 from situated.core.errors import InputError
@@ -27,6 +28,8 @@ class Measured(NamedTuple):
     value: float | None
     interval: list[float] | None
     of: str | None = None
+    is_sound: bool = True
+    """Whether the fit follows the log well enough to be judged."""
 
 
 def _ways(answer: StoredAnswer) -> Iterator[tuple[str, Mapping[str, Any], Way]]:
@@ -40,8 +43,8 @@ def _ways(answer: StoredAnswer) -> Iterator[tuple[str, Mapping[str, Any], Way]]:
             yield axis["path"], {}, Way(axis["scanned"][0], axis["scanned"][-1], way["last_pass"], way["first_fail"])
 
 
-def _verdict(interval: list[float] | None, ways: list[Way]) -> str:
-    if interval is None:
+def _verdict(measured: Measured, ways: list[Way]) -> str:
+    if (interval := measured.interval) is None or not measured.is_sound:
         return "unclear"
     passing = [end for way in ways if way.last_pass is not None for end in (way.start, way.last_pass)]
     if passing and min(passing) <= interval[0] and interval[1] <= max(passing):
@@ -57,7 +60,7 @@ def _verdict(interval: list[float] | None, ways: list[Way]) -> str:
 def _scaled(measured: Measured, factor: float) -> Measured:
     if measured.value is None or measured.interval is None:
         return measured
-    return Measured(factor * measured.value, sorted(factor * end for end in measured.interval), measured.of)
+    return measured._replace(value=factor * measured.value, interval=sorted(factor * end for end in measured.interval))
 
 
 class Findings:
@@ -74,9 +77,9 @@ class Findings:
         if own and part.endswith((".set", ".scale")):
             slot = part.partition(".")[0]
             spellings |= {f"{slot}.set.{key}": 1 / own} if part.endswith(".scale") else {f"{slot}.scale.{key}": own}
-        fitted = self._found["fitted"]
+        fitted, sound = self._found["fitted"], any(is_sound(own["fit"]) for own in self._found["residuals"])
         return [
-            _scaled(Measured(fitted[name]["value"], fitted[name]["interval"]), factor)
+            _scaled(Measured(fitted[name]["value"], fitted[name]["interval"], None, sound), factor)
             for name, factor in spellings.items()
             if name in fitted
         ][:1]
@@ -90,7 +93,7 @@ class Findings:
             return []
         quantity, factor = _OF_A_CHANNEL[kind], 1 / (1000 * (self._dt or 1)) if key == "steps" else 1
         return [
-            _scaled(Measured(own[quantity], own["intervals"][quantity], own["state"]), factor)
+            _scaled(Measured(own[quantity], own["intervals"][quantity], own["state"], is_sound(own["fit"])), factor)
             for own in self._found["channels"]
         ]
 
@@ -108,10 +111,11 @@ def margins_of(
             paths.setdefault(path, (measured, []))[1].append(way)
     margins = {}
     for path, (measured, ways) in paths.items():
-        worst = min(measured, key=lambda own: (ORDER.index(_verdict(own.interval, ways)), -(own.value or 0)))
+        worst = min(measured, key=lambda own: (ORDER.index(_verdict(own, ways)), -(own.value or 0)))
         margins[path] = {
-            "verdict": _verdict(worst.interval, ways),
+            "verdict": _verdict(worst, ways),
             **worst._asdict(),
+            "besides": [part for part in evidence.reference["stack"] if not path.startswith(f"{part}.")],
             "ways": [way._asdict() for way in ways],
         }
     return margins
