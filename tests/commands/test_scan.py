@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 import pytest
 from scipy.stats import norm
-from support import stored_facts, tracker_study
+from support import plant_study, stored_facts, tracker_study
 
 import situated
 from situated.commands.arguments import declared_study
@@ -54,7 +54,7 @@ def test_a_last_pass_is_seldom_false_and_seldom_far_short(rate, cap, repeats):
     span, standard, draw = Span("noise", 0, 0.8, None), Standard(0.95, 0.05, cap), np.random.default_rng(0)
     reference, ends = Look(np.ones(74), np.ones(74), None, False), []
     for _ in range(repeats):
-        found = pursued(edges.search(span, reference, standard, from_start=False), rate, draw.random(cap))
+        found = pursued(edges.search(span, reference, standard, None, from_start=False), rate, draw.random(cap))
         fresh = draw.random(cap)
         ends.append(
             [
@@ -91,6 +91,7 @@ def test_exact_margins_their_budget_and_its_blame(cli):
     assert found["weakest"] == ["late", "strong"] and found.table["fault"].to_list() == found["weakest"]
     assert 0.98 < budget["share"] < budget["first_fail"] == 1  # only the whole share has a step of delay
     assert [(row["gain"], row["shown"]) for row in budget["blame"]["faults"]] == [(1, True)] * 2
+    assert "rounded down, so late is at only 0 steps" in " ".join(str(found).split())
     assert situated.run(tracker_study(stack="out/budget.toml")).arms["autonomous"].item() == 1
     assert (
         tomllib.loads(Path("out/budget.toml").read_text())["stack"]["actuator"]["gain"]["factor"]
@@ -117,6 +118,65 @@ def test_a_fault_that_does_nothing_is_not_called_robustness():
     assert "no effect: idle" in str(found)
 
 
+def test_the_budget_takes_the_side_that_fails():
+    harmless = GAIN | {"to": 0.8, "expected": 0.9}
+    found = situated.scan(exact(scan={"weak": harmless, "strong": GAIN | {"expected": 1.1}}), only=["weak", "strong"])
+    assert found["weakest"] == ["weak", "strong"] and list(found["budget"]["values"]) == ["strong"]
+    assert str(found).index("strong:") < str(found).index("weak:")
+
+
+def test_the_expected_level_itself_is_tried():
+    coarse = {"path": "sensor.quantise.size", "from": 0, "to": 3, "expected": 0.123456}
+    looks = situated.scan(exact(scan={"coarse": coarse}), only=["coarse"])["faults"]["coarse"]["looks"]
+    assert 0.123456 in [look["value"] for look in looks]
+
+
+def integrator(dt=0.1, **keys):
+    """Its loop gain is a fifth a step, so it is stable with up to 7 steps of delay."""
+    world = {"num": [0.2 / dt], "den": [1, 0], "dt": dt}
+    settles = {"kind": "settle", "tolerance": 0.9, "steps": 100}
+    return plant_study(world, **{"controller": {"kind": "pid", "kp": 1}, "success": settles, "horizon": 400} | keys)
+
+
+@pytest.mark.parametrize("dt", [1 / 30_000, 1 / 12_000, 1 / 15, 900])
+def test_a_delay_in_whole_steps_is_found_whatever_their_length(dt):
+    scanned = situated.scan(integrator(dt), only=["sensor-delay"])["faults"]["sensor-delay"]
+    margin = situated.margin(integrator(dt), {"sensor.delay.ms": (0, 12_000 * dt)})
+    assert [scanned["last_pass"], margin["last_pass"]] == pytest.approx([7000 * dt] * 2)
+
+
+@pytest.mark.parametrize(("delay", "steps"), [({"steps": 2, "stop": 20}, 7), ({"steps": [2]}, 5)])
+def test_a_delay_is_added_to_one_that_is_no_plain_number(delay, steps):
+    found = situated.scan(integrator(stack={"sensor.delay": delay}), only=["sensor-delay"])
+    assert found["faults"]["sensor-delay"]["last_pass"] == 100 * steps and "more sensor delay" in str(found)
+
+
+def test_a_fault_that_the_stack_is_in_the_way_of_is_named():
+    study = integrator(stack={"actuator.loop-gain": {"kind": "gain", "factor": 1.1}})
+    with planning(declared_study(study, None)) as plan:
+        assert "leaves out gain-low, gain-high" in chosen_faults(plan, [])[1][0]
+
+
+def test_expected_levels_do_not_depend_on_the_order_of_tasks():
+    tasks, levels = {"small": {"target": 0.0}, "large": {"target": 50.0}}, []
+    for order in (tasks, dict(reversed(tasks.items()))):
+        with planning(declared_study(integrator(tasks=order), None)) as plan:
+            levels.append(chosen_faults(plan, [])[0]["sensor-noise"].fault.expected)
+    assert levels == [0.5, 0.5]
+
+
+def test_a_built_in_fault_can_be_changed_key_by_key():
+    found = situated.scan(integrator(), only=["sensor-delay"], set={"scan.sensor-delay.from": 300})
+    assert [found["faults"]["sensor-delay"][key] for key in ("from", "last_pass", "expected")] == [300, 700, None]
+
+
+def test_a_gate_that_compared_nothing_does_not_pass(cli):
+    for folder, gain, name in (("late", 0.3, "late"), ("strong", 0.3, "strong"), ("bad", 3, "late")):
+        situated.scan(exact(gain), folder, only=[name])
+    pairs = (("late", "strong"), ("bad", "bad"), ("late", "bad"), ("bad", "late"))
+    assert [cli("compare", *pair, "--fail-if", "worse").code for pair in pairs] == [3, 3, 1, 0]
+
+
 def test_a_failing_baseline_stops_at_once(cli):
     ran = cli("scan", "tracker-settle", "--set", "sensor.delay.steps=4", "--json")
     assert (ran.code, ran.json["baseline"]["verdict"], ran.json["episodes"], ran.json["faults"]) == (1, "fail", 8, {})
@@ -138,6 +198,7 @@ def test_a_policy_that_lost_margin_fails_the_gate(cli):
         ({}, ["actuator-dealy"], "actuator-delay"),
         ({"mine": {"to": 3}}, [], "needs path, from and to"),
         ({"mine": LATE | {"expected": -1}}, [], "expected must lie"),
+        ({"mine": LATE | {"unit": "s"}}, [], "unit only labels"),
         ({"mine": {"path": "sensor.noise.std", "from": 0, "to": -1}}, ["mine"], "-1 cannot be run"),
     ],
 )
@@ -172,7 +233,7 @@ def test_a_scan_that_is_cut_off_resumes_to_the_same_answer(monkeypatch):
 )
 def test_each_world_gets_faults_that_suit_it(study, some):
     with planning(declared_study(study)) as plan:
-        assert some <= chosen_faults(plan, []).keys()
+        assert some <= chosen_faults(plan, [])[0].keys()
 
 
 @pytest.mark.slow
@@ -204,7 +265,7 @@ def test_a_budget_is_seldom_false():
         return normal(math.hypot(*line.values(share).values()) or 1e-9)
 
     for _ in range(400):
-        found = pursued(edges.search(line, reference, standard, from_start=False), rate, draw.random(200))
+        found = pursued(edges.search(line, reference, standard, None, from_start=False), rate, draw.random(200))
         shares.append(
             upheld("pass", pursued(edges.confirm("pass", found.passes, found.looks, standard), rate, draw.random(200)))
             or 0

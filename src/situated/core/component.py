@@ -71,7 +71,7 @@ def parse(model: type[C], data: object, path: str) -> C:
     else:
         remedy = _EXPECTED.get(problem["type"], problem["msg"].removeprefix("Value error, "))
     if not problem["loc"]:
-        raise InputError(f"{path}: {remedy.rstrip('.')}.")
+        raise InputError(f"{path}: {remedy.rstrip('.')}.".removeprefix(": "))
     key = str(problem["loc"][0])
     full = f"{path}.{key}" if path else key
     if problem["type"] == "missing":

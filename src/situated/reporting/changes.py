@@ -143,7 +143,7 @@ class Changes:
                 keys.setdefault(part, []).append(key)
         if len(keys) > 2:  # among many, as on a sampled arm, those that do nothing would hide the others
             keys = {part: own for part, own in keys.items() if not _does_nothing(part, stack.get(part))} or keys
-        phrases = [phrase for part, own in keys.items() for phrase in self._part(part, stack.get(part), own, in_full)]
+        phrases = [phrase for part, own in keys.items() for phrase in self._part(part, stack, own, in_full)]
         rest = [counted(len(phrases) - _MOST_PHRASES, "more change")] if phrases[_MOST_PHRASES + 1 :] else []
         return " plus ".join([*phrases[: _MOST_PHRASES if rest else None], *rest])
 
@@ -153,8 +153,8 @@ class Changes:
             return f'In "{brief(arm)}"'
         return f"With {words}" + (f' ("{brief(arm)}")' if "=" not in arm else "")
 
-    def _part(self, part: str, stage: Table | None, changed: list[str], in_full: bool) -> Iterator[str]:
-        slot, _, name = part.partition(".")
+    def _part(self, part: str, stack: Table, changed: list[str], in_full: bool) -> Iterator[str]:
+        (slot, _, name), stage = part.partition("."), stack.get(part)
         if stage is None:
             yield f"no {slot} {name}".strip()
             return
@@ -172,8 +172,9 @@ class Changes:
         picked = stage.get("channels", [])
         channels = list(map(str, picked if isinstance(picked, list) else [] if picked is None else [picked]))
         units = {_UNITS.get(channel.partition(".")[0], "") for channel in channels}
+        is_second_delay = kind == "delay" != name and f"{slot}.delay" in stack and not stage.get("jitter")
         words = {
-            "slot": slot,
+            "slot": f"more {slot}" if is_second_delay else slot,
             "a_slot": f"{'an' if slot[0] in 'aeo' else 'a'} {slot}",
             "values": _VALUES.get(slot, "values"),
             "unit": units.pop() if len(units) == 1 else "",

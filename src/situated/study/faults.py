@@ -30,6 +30,8 @@ class Fault(Component):
             raise ValueError("give the path of one number, such as sensor.delay.steps, and two different ends for it")
         if self.expected is not None and (self.expected - self.first) * (self.last - self.first) <= 0:
             raise ValueError("expected must lie beyond from, on the side of to")
+        if (key := self.path.rpartition(".")[2]) in ("ms", "steps") and self.unit not in (None, key):
+            raise ValueError(f"its values are in {key}, and unit only labels them. Leave unit out")
         return self
 
     @property

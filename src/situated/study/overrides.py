@@ -63,7 +63,7 @@ def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, A
         if root == "arms":
             return {root: old | {name: dict(flatten(table)) | dict(flatten({inner: value}))}}
         return {root: old | {name: _merged_at(table, inner, value, CONTROLLERS)}}
-    if root in ("metrics", "tasks") and "." in rest:
+    if root in ("metrics", "tasks", "scan") and "." in rest:
         name, _, inner = rest.partition(".")
         table = as_table(old.get(name, {}), f"{root}.{name}")
         return {root: old | {name: _merged_at(table, inner, value, METRICS if root == "metrics" else {})}}

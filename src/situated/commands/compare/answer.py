@@ -91,6 +91,7 @@ class Comparison(Charted):
             found = list(self["faults"].values()) if "faults" in self else self.get("comparisons", [self])
             verdicts = {measure["verdict"] for own in found for measure in (own, own.get("autonomous", own))}
             is_open = "undecided" in verdicts and self["margin"] is not None
+            is_open |= not any(own.get("is_compared", True) for own in found)
             self["gate"] = "fail" if "worse" in verdicts else "inconclusive" if is_open else "pass"
         return self
 

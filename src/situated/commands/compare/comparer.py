@@ -159,6 +159,12 @@ class Comparer:
             f"The episodes are not paired, because {reason.value}. They are tested as independent samples."
             for reason in reasons
         ]
+        read = {min(side.row["episodes"] for side in pair) for pair in pairs if _stopped_apart(*pair)}
+        if read:
+            warnings.append(
+                f"One side stopped early, so a test could read as few as {min(read):,} episodes of each, and can miss "
+                "a large difference. For a firmer answer, run both without stop_early."
+            )
         rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}
         if undecided := sum(row["error"] + row["unscored"] for row in rows.values()):
             warnings.append(
@@ -172,6 +178,10 @@ class Comparer:
             if words != stated["conditions"].get(key)
         }
         return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
+
+
+def _stopped_apart(*pair: Side) -> bool:
+    return any(side.evidence.stops_early for side in pair) and len({side.row["episodes"] for side in pair}) > 1
 
 
 def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:

@@ -19,7 +19,7 @@ Found = Mapping[str, Any]
 _GATES = {
     "pass": "PASS: the second is not shown to be worse.",
     "fail": "FAIL: the second is worse.",
-    "inconclusive": "INCONCLUSIVE: the second may be worse by more than the margin.",
+    "inconclusive": "INCONCLUSIVE: the second may be worse.",
 }
 _VERDICTS = {
     "worse": "That is worse",
@@ -51,7 +51,12 @@ def _pair(found: Found, changes: Sequence[Changes]) -> str:
 
 def _fault(name: str, found: Found) -> str:
     if name == "baseline":
-        return f"With no fault added, one of the two does not pass, so the second is {found['verdict']}."
+        who = {(True, False): "the second is not shown to", (False, True): "the first is not shown to"}.get(
+            tuple(found["passes"])
+        )
+        return f"With no fault added, {who or 'neither is shown to'} pass, so no margins were compared."
+    if not found["is_compared"]:
+        return f"The two scans do not have {name} alike, so it was not compared."
     (old, new), (_, failure) = found["last_pass"], found["first_fail"]
     fails = "" if failure is None else f", and fails at {said(found, failure)}"
     before, now = ("nowhere" if end is None else f"as far as {said(found, end)}" for end in (old, new))

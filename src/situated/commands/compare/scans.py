@@ -48,6 +48,7 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
     faults: dict[str, Any] = (
         {} if all(passes) else {"baseline": {"verdict": baseline, "unit": "", **dict.fromkeys(_KEPT, (None, None))}}
     )
+    faults |= {name: own | {"passes": passes, "is_compared": baseline != "undecided"} for name, own in faults.items()}
     strangers = []
     for name in (old["faults"] | new["faults"]) if all(passes) else ():
         pair = [scan["faults"].get(name) for scan in scans]
@@ -55,6 +56,7 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
             strangers.append(name)
         faults[name] = {
             "verdict": _verdict(pair[0], pair[1], options.margin or 0) if _alike(*pair) else "undecided",
+            "is_compared": _alike(*pair),
             "unit": (pair[0] or pair[1])["unit"],
             **{key: [own and own[key] for own in pair] for key in _KEPT},
         }

@@ -12,7 +12,7 @@ from situated.commands.compare.comparer import Comparer, Options
 from situated.commands.compare.scans import compare_scans, is_scan
 from situated.commands.stored import stored_answer
 from situated.core.component import parse
-from situated.core.errors import InputError
+from situated.core.errors import InputError, listing
 from situated.core.paths import user_path
 from situated.core.text import spell
 from situated.evidence.folders import holds_evidence
@@ -60,7 +60,10 @@ def compare_sources(
         if first is not None and (second is not None or has_two_sources):
             return Comparison(comparer.pair(*pair(first, second or first)))
         if has_two_sources:
-            return Comparison(comparer.many([pair(arm, arm) for arm in every if arm in other.evidence.declared_arms]))
+            answer = comparer.many([pair(arm, arm) for arm in every if arm in other.evidence.declared_arms])
+            if lost := [arm for arm in every if arm not in other.evidence.declared_arms]:
+                answer["warnings"].append(f"The second run lacks {listing(lost, 8)}, so that was not compared.")
+            return Comparison(answer)
         if first is not None:
             return Comparison(comparer.many([pair(first, arm) for arm in every if arm != one.evidence.arm(first)]))
         return Comparison(comparer.classes([one.side(ours, arm) for arm in every]))

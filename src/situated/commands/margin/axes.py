@@ -11,6 +11,7 @@ from pydantic import Field
 from situated.commands.margin.judging import refusal
 from situated.core.component import Component, numeric
 from situated.core.errors import InputError, located
+from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
 from situated.study.changes import apply, check_path, is_part, is_whole
 from situated.study.faults import End
@@ -54,7 +55,7 @@ def smallest_step(plan: Plan, path: str, changes: Callable[[float], dict[str, An
         and refusal(plan, changes(500 * dt))
         and not refusal(plan, changes(1000 * dt))
     ):
-        return round(1000 * dt, 9)  # this world takes whole steps only
+        return tidied(1000 * dt)  # this world takes whole steps only
     return (
         1
         if is_whole(path, apply(plan.study.arms[0].parts, list(changes(1).items()))) or path.endswith(".jitter")
@@ -80,7 +81,12 @@ def _axis(plan: Plan, span: Span, points: int, dt: float | None) -> Axis:
             f"every multiple of {unit:g} in its range is tried. Give a range with 1 to {MOST_VALUES:,} of them."
         )
     return Axis(
-        path, [round(unit * count, 9) for count in range(low, high + 1)][:: 1 if first < last else -1], True, in_ms
+        path,
+        [unit * count if isinstance(unit, int) else tidied(unit * count) for count in range(low, high + 1)][
+            :: 1 if first < last else -1
+        ],
+        True,
+        in_ms,
     )
 
 

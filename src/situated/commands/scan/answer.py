@@ -81,6 +81,8 @@ class Scan(StoredAnswer):
         if not weakest:
             return [Lead("None of the faults has any effect on this world.")]
         short = [name for name in weakest if faults[name]["expected"] is not None and standing(faults[name]) != "pass"]
+        # One that never failed, and is met, is no weak link however short its range.
+        leading = sorted(weakest, key=lambda name: faults[name]["first_fail"] is None and name not in short)
         sentences: list[Element] = [
             Spans(
                 [
@@ -88,7 +90,7 @@ class Scan(StoredAnswer):
                     Paragraph(f": {sentence(faults[name], self.changes(failing_arm(name, faults[name]) or ''))}"),
                 ]
             )
-            for name in weakest[: max(LEADING, min(len(short), 8))]
+            for name in leading[: max(LEADING, min(len(short), 8))]
         ]
         return [
             overall({name: faults[name] for name in weakest}),

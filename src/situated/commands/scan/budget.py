@@ -17,7 +17,8 @@ from situated.study.changes import Parts, apply
 def joint_line(lines: Mapping[str, FaultLine], faults: Mapping[str, Any], weakest: Sequence[str]) -> JointLine:
     """Two sides of one number cannot act together, and nor can two settings of one stage. The weaker is taken."""
     margins: dict[str, tuple[FaultLine, float]] = {}
-    for name in weakest:
+    # A side that never failed has only a lower bound on its headroom.
+    for name in sorted(weakest, key=lambda name: faults[name]["first_fail"] is None):
         line, end = lines[name], faults[name]["last_pass"]
         clashes = (
             other.fault.path == line.fault.path
@@ -26,7 +27,7 @@ def joint_line(lines: Mapping[str, FaultLine], faults: Mapping[str, Any], weakes
         )
         if end not in (None, line.first) and not any(clashes):
             margins[name] = line, end
-    return JointLine("budget", 0, 1, None, margins)
+    return JointLine("budget", 0, 1, None, {name: margins[name] for name in weakest if name in margins})
 
 
 def blame_at(share: float, line: JointLine, trials: Trials, standard: Standard, *, is_exact: bool) -> dict[str, Any]:
@@ -45,7 +46,7 @@ def write_budget(path: Path, reference: Parts, budget: Mapping[str, Any]) -> boo
     if holds_objects(encode(parts)):
         return False
     lines = [
-        f"# Every fault together, each at {100 * budget['share']:.3g}% of its margin.",
+        f"# Every fault together, each at {100 * budget['share']:.3g}% of its margin. Whole steps are rounded down.",
         '# In a study, use it as stack = "PATH" or arms.NAME = "PATH". To train against it, use situated.wrap(env, '
         '"PATH").',
         "[stack]",

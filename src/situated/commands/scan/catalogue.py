@@ -7,6 +7,7 @@ import numpy as np
 
 from situated.core.pictures import as_pictures
 from situated.core.spec import WorldSpec
+from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import run_episodes
 from situated.worlds.abilities import Tunable
@@ -22,6 +23,8 @@ _SENSORS = {
     "base_lin_vel": ("velocity", "m/s", 3, 0.1, None),
 }
 """By the reading's key: the sensor's name, its unit, how far it is taken, and the expected noise and bias."""
+_ON_A_FIXED_BASE = {"joint_pos": 0.001, "joint_vel": 0.05}
+"""The expected noise there."""
 
 
 class Entry(NamedTuple):
@@ -39,7 +42,7 @@ def _short(value: float) -> float:
 
 
 def _links(spec: WorldSpec) -> Iterator[Entry]:
-    key, unit, step = ("ms", "ms", round(1000 * spec.dt, 9)) if spec.dt else ("steps", "steps", 1)
+    key, unit, step = ("ms", "ms", tidied(1000 * spec.dt)) if spec.dt else ("steps", "steps", 1)
     most = step * max(1, min(spec.horizon // 4, 16 if spec.joints else 256))
     late = "one control period, since a command that is computed in one is often applied in the next"
     held = {"fill": "first"} if spec.command.discrete.any() and not spec.cells else {}
@@ -102,8 +105,8 @@ def _robots_sensors(spec: WorldSpec, read: frozenset[str] | None) -> Iterator[En
                 f"sensor.{name}-noise.std",
                 (0, most),
                 unit,
-                noise,
-                _TRAINED,
+                noise if spec.free_base else _ON_A_FIXED_BASE[key],
+                _TRAINED if spec.free_base else "about that of a 12-bit encoder, and of a speed that is taken from it",
                 {"kind": "noise", "channels": [key]},
             )
             if bias:
@@ -162,18 +165,20 @@ def _mechanics(spec: WorldSpec, physics: Mapping[str, float], *, faces_any_way: 
         steps = max(1, round(0.1 / spec.dt))
         force = mass / (steps * spec.dt)
         timing = {"kind": "push", "direction": "random", "start": int(0.4 * spec.horizon), "duration": steps}
-        reason = f"a shove of {1000 * steps * spec.dt:g} ms that would give its mass 0.5 m/s"
+        body = "base" if spec.free_base else "first link"
+        reason = f"a shove of {1000 * steps * spec.dt:g} ms on its {body} that would give its whole mass 0.5 m/s"
         yield Entry("push", "environment.shove.force", (0, _short(5 * force)), "N", _short(0.5 * force), reason, timing)
 
 
 def _reading_size(plan: Plan) -> float:
-    """The largest that any channel of the reading gets in one episode of the reference, apart from a goal."""
-    group = plan.groups[0]
-    batch = group.unscored().batch(plan.seeds[:1], range(1), range(1))
-    readings = np.array(
-        run_episodes(batch, plan.repeatability[group.controller], np.ones(1, np.bool_)).steps["measured"].to_list()
-    )
-    return float(np.abs(readings[np.isfinite(readings)]).max(initial=0)) or 1.0
+    """The largest that any channel of the reading gets in the reference's first episode of each task."""
+    group, largest = plan.groups[0].unscored(), 0.0
+    for task in range(plan.spec.tasks):
+        batch = group.batch(plan.seeds[:1], range(1), range(task, task + 1))
+        steps = run_episodes(batch, plan.repeatability[group.controller], np.ones(1, np.bool_)).steps
+        readings = np.array(steps["measured"].to_list())
+        largest = max(largest, float(np.abs(readings[np.isfinite(readings)]).max(initial=0)))
+    return largest or 1.0
 
 
 def _camera(spec: WorldSpec) -> Iterator[Entry]:

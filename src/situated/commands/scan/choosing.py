@@ -8,7 +8,8 @@ from situated.commands.margin.judging import refusal
 from situated.commands.scan.catalogue import Entry, built_in
 from situated.commands.scan.lines import FaultLine
 from situated.core.component import is_number, parse
-from situated.core.errors import InputError, located, unknown
+from situated.core.errors import InputError, listing, located, unknown
+from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
 from situated.study.faults import Fault
 
@@ -17,8 +18,12 @@ def _keys(entry: Entry, plan: Plan) -> dict[str, Any] | None:
     """It starts from the reference's own value. None if that is not one number short of its end."""
     (part, _, key), (first, last) = entry.path.rpartition("."), entry.ends
     own = plan.study.arms[0].parts.get(part, {})
+    is_plain = own.keys().isdisjoint(("start", "stop", "duration")) and is_number(own.get("ms", own.get("steps")))
+    if part.endswith(".delay") and own and not is_plain:  # no one number could take the stack's own delay further
+        added = f"{part.partition('.')[0]}.added-delay.{key}"
+        return _keys(entry._replace(path=added, others={"kind": "delay", **entry.others}), plan)
     if key == "ms" and is_number(own.get("steps")) and plan.spec.dt:
-        own = {**own, "ms": round(1000 * plan.spec.dt * own["steps"], 9)}
+        own = {**own, "ms": tidied(1000 * plan.spec.dt * own["steps"])}
     start: Any = own.get(key, first if key != "ms" or not own else None)
     if not is_number(start) or (last - start) * (last - first) <= 0 or ("kind" in entry.others and own):
         return None
@@ -49,14 +54,26 @@ def _line(name: str, keys: dict[str, Any], plan: Plan, reason: str | None, *, is
     return line
 
 
-def chosen_faults(plan: Plan, only: Sequence[str]) -> dict[str, FaultLine]:
-    tables, lines = plan.study.scan, dict[str, FaultLine]()
+def _changed(own: FaultLine, table: dict[str, Any]) -> dict[str, Any]:
+    """A built-in level that the study's own range has left behind is dropped."""
+    keys = own.fault.declared() | table | {"with": own.fault.others | table.get("with", {})}
+    first, last, expected = keys["from"], keys["to"], keys["expected"]
+    if "expected" not in table and is_number(first) and is_number(last) and (expected - first) * (last - first) <= 0:
+        del keys["expected"]
+    return keys
+
+
+def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine], list[str]]:
+    """And a warning of those that the study's own stack is in the way of."""
+    tables, lines, blocked = plan.study.scan, dict[str, FaultLine](), []
     for entry in built_in(plan) if not only or any("path" not in (tables.get(name) or {}) for name in only) else ():
         if keys := _keys(entry, plan):
             try:
                 lines[entry.name] = _line(entry.name, keys, plan, entry.reason, is_built_in=True)
             except InputError:
-                continue  # it does not suit this world
+                blocked += [entry.name] if keys["path"] != entry.path else []  # otherwise it does not suit this world
+        else:
+            blocked.append(entry.name)
     known = list(lines)
     for name, table in tables.items():
         if only and name not in only:
@@ -70,12 +87,16 @@ def chosen_faults(plan: Plan, only: Sequence[str]) -> dict[str, FaultLine]:
         elif table is None:
             del lines[name]
         else:
-            own, keys = lines[name], lines[name].fault.declared()
-            keys |= table | {"with": own.fault.others | table.get("with", {})}
-            reason = None if "expected" in table else own.reason
+            keys = _changed(own := lines[name], table)
+            reason = own.reason if "expected" in keys.keys() - table.keys() else None
             lines[name] = _line(name, keys, plan, reason, is_built_in="from" not in table)
     if strangers := [name for name in only if name not in lines]:
         raise unknown("fault", strangers[0], dict.fromkeys([*known, *filter(tables.get, tables)]), most=64)
     if not lines:
         raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
-    return {name: line for name, line in lines.items() if not only or name in only}
+    blocked = [name for name in blocked if name not in tables and not only]
+    warning = (
+        f"The scan leaves out {listing(blocked, 16)}, because [stack] already sets that beyond the usual range, or "
+        "not as one number. To scan it, add [scan.NAME] with path, from and to."
+    )
+    return {name: line for name, line in lines.items() if not only or name in only}, [warning] if blocked else []

@@ -91,9 +91,13 @@ def _unseen(span: Span, looks: dict[float, Look], good: float | None, pieces: in
     return sorted({span.at(own) for cut in cuts for own in cut[1:-1].tolist()} - {span.first, *looks})
 
 
-def search(span: Span, reference: Look, standard: Standard, *, from_start: bool) -> Inquiry[Searched]:
+def search(
+    span: Span, reference: Look, standard: Standard, expected: float | None, *, from_start: bool
+) -> Inquiry[Searched]:
     """Looks along the whole span, and then for where the passes end and where failures become plain."""
     values = {span.at(share * span.distance(span.last)) for share in _FIRST_SHARES} - {span.first}
+    if expected is not None and (standard.is_deep or reference.is_exact):  # only then can one look show a narrow band
+        values |= {span.at(span.distance(expected), 12)} - {span.first}
     first_seeds = 24 if standard.is_deep else FEWEST_SEEDS
     looks = dict((yield dict.fromkeys(sorted(values | {span.first} if from_start else values), first_seeds)))
     good = yield from _last_good(span, looks, reference, standard)

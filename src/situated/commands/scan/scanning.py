@@ -101,7 +101,7 @@ class _Scanner:
     def faults(self, lines: Mapping[str, FaultLine]) -> dict[str, Any]:
         reference = self._reference()
         searches = {
-            name: (line, search(line, reference, self._standard, from_start=not line.is_built_in))
+            name: (line, search(line, reference, self._standard, line.fault.expected, from_start=not line.is_built_in))
             for name, line in lines.items()
         }
         found = self.main.pursue(searches, lambda done: self._progress.reached("searched", len(done)))
@@ -127,7 +127,9 @@ class _Scanner:
 
     def budget(self, line: JointLine) -> dict[str, Any]:
         self._progress.reached("budget", 0)
-        found = self.main.pursue({line.name: (line, search(line, self._reference(), self._standard, from_start=False))})
+        found = self.main.pursue(
+            {line.name: (line, search(line, self._reference(), self._standard, None, from_start=False))}
+        )
         attempts, looks = (
             self._confirmed({line.name: line}, found, self.joint, counts=False)[line.name],
             found[line.name].looks,
@@ -151,7 +153,7 @@ def _is_cheap(plan: Plan) -> bool:
 
 def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any], rounds: Rounds) -> dict[str, Any]:
     with planning(study) as plan:
-        lines, reference = chosen_faults(plan, only), plan.study.arms[0].parts
+        (lines, warnings), reference = chosen_faults(plan, only), plan.study.arms[0].parts
         least_cap = _CHEAP_CAP if _is_cheap(plan) else _FEWEST_CAP
     progress = _Progress(len(lines), rounds.options.watcher)
     rounds.options = replace(rounds.options, watcher=progress.watch)
@@ -177,7 +179,7 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
         "weakest": weakest,
         "budget": budget,
         "episodes": sum(own.evidence.recorded for own in folders),
-        "warnings": rounds.warnings(effects=False),
+        "warnings": [*warnings, *rounds.warnings(effects=False)],
         **conditions(rounds.evidence),
     }
     return rounds.keep(answer, *folders[1:]) | {"file": shown(file) if is_written else None}

@@ -1,10 +1,12 @@
 """A scan's findings in words."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from situated.core.errors import listing
 from situated.core.text import counted
+from situated.reporting.changes import together
 from situated.reporting.elements import Element, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import percent
 
@@ -19,7 +21,8 @@ def said(fault: Mapping[str, Any], value: float | None) -> str:
 def times(fault: Mapping[str, Any]) -> str:
     if fault["headroom"] is None:
         return "-"
-    return f"{'>' if fault['last_pass'] == fault['to'] else ''}{float(format(fault['headroom'], '.2g')):g}"
+    rounded = min(float(format(fault["headroom"], ".2g")), math.inf if standing(fault) == "pass" else 0.99)
+    return f"{'>' if fault['last_pass'] == fault['to'] else ''}{rounded:g}"
 
 
 def standing(fault: Mapping[str, Any]) -> str:
@@ -61,8 +64,9 @@ def sentence(fault: Mapping[str, Any], failing: str) -> str:
     """`failing` is its first failure in words."""
     way, words = "up" if fault["to"] > fault["from"] else "down", []
     if fault["first_fail"] is not None:
-        lost = percent(round(1 - fault["confirmation"]["fail"][-1]["rate"], 12))
-        words.append(f"With {failing or said(fault, fault['first_fail'])}, {lost} of the episodes did not succeed.")
+        rate = fault["confirmation"]["fail"][-1]["rate"]
+        lost = f"{percent(round(1 - rate, 12))} of the episodes did not succeed" if rate else "no episode succeeded"
+        words.append(f"With {failing or said(fault, fault['first_fail'])}, {lost}.")
     if fault["last_pass"] is None:
         words.append("It is not shown to pass anywhere.")
     elif fault["last_pass"] == fault["from"] and (tried := fault["confirmation"]["pass"]):
@@ -82,16 +86,31 @@ def sentence(fault: Mapping[str, Any], failing: str) -> str:
 
 
 def _budget(budget: Mapping[str, Any]) -> str:
-    together = f"With {counted(len(budget['values']), 'fault')} at once, "
+    at_once = f"With {counted(len(budget['values']), 'fault')} at once, "
     share, beyond = percent(budget["share"]), budget["first_fail"]
     if not budget["share"]:
-        return f"{together}no share of their margins is shown to pass."
-    return f"{together}it passes when each is at {share} of its own margin" + (
+        return f"{at_once}no share of their margins is shown to pass."
+    return f"{at_once}it passes when each is at {share} of its own margin" + (
         "." if beyond is None else f", and fails when each is at {percent(beyond)}."
     )
 
 
+def _rounded_down(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
+    """Those that get much less than the share."""
+    lesser = [
+        f"{name} is at only {said(own, value)}"
+        for name, value in budget["values"].items()
+        if (own := faults[name])["step"]
+        and abs(value - own["from"]) < 0.9 * budget["share"] * abs(own["last_pass"] - own["from"])
+    ]
+    return f" Whole steps are rounded down, so {together(lesser)}." if lesser else ""
+
+
 def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
+    if len(budget["values"]) == 1:
+        (name,) = budget["values"]
+        return f"A later look found that {name} also fails at {percent(budget['first_fail'])} of that margin."
+    found = _budget(budget) + _rounded_down(budget, faults)
     short = [
         name
         for name, value in budget["values"].items()
@@ -99,8 +118,8 @@ def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
         and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
     ]
     if short:
-        return f"{_budget(budget)} That is less than is expected in service for {len(short)} of them."
-    return f"{_budget(budget)} One fault can hide another, so only some of them together may still fail."
+        return f"{found} That is less than is expected in service for {len(short)} of them."
+    return f"{found} One fault can hide another, so only some of them together may still fail."
 
 
 def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
