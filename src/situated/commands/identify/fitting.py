@@ -47,7 +47,7 @@ class Fit:
 
     def _errors(self, points: Sequence[Floats], starts: Sequence[Floats] | None = None) -> Floats:
         arms = list(map(self._arm, points))
-        errors = np.asarray(self._replay.logged - self._replay.states(arms, starts or [self._starts] * len(arms)))
+        errors: Floats = self._replay.logged - self._replay.states(arms, starts or [self._starts] * len(arms))
         return np.asarray(errors - errors[:, self._is_known].mean(axis=1, keepdims=True)) if self.centres else errors
 
     def offsets(self) -> Floats:
@@ -57,7 +57,7 @@ class Fit:
 
     def sizes(self) -> Floats:
         """Of each channel's usual residual."""
-        return np.asarray(np.median(np.abs(self._left[self._used]), axis=0)) + 1e-300
+        return np.asarray(np.median(np.abs(self._left[self._used]), axis=0) + 1e-300)
 
     def _with(self, place: int, value: float) -> Floats:
         return np.where(np.arange(len(self.values)) == place, self._unknowns[place].given(value), self.values)
