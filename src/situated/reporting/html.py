@@ -16,13 +16,19 @@ def _breakable(words: str) -> Markup:
     return Markup(re.sub(r"([,.])(?=[a-z])", r"\1<wbr>", str(escape(printable(words)))))
 
 
+def _prose(words: str) -> Markup:
+    """With our own commands set as code."""
+    return Markup(re.sub(r"`(situated [^`]*)`", r"<code>\1</code>", str(escape(printable(words)))))
+
+
 @cache
 def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("situated.reporting"), autoescape=True, trim_blocks=True, lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )  # fmt: skip
-    environment.filters |= {"text": printable, "breakable": _breakable, "kind": lambda element: type(element).__name__}
+    environment.filters |= {"text": printable, "prose": _prose, "breakable": _breakable}
+    environment.filters["kind"] = lambda element: type(element).__name__
     return environment
 
 

@@ -110,7 +110,7 @@ class Margin(StoredAnswer):
     def _verdict(self) -> Element:
         start = self["values"][0]
         if self["axes"][1:] or start["verdict"] == "pass":
-            remedy = "To judge it, give the fault an `expected` level in a scan"
+            remedy = "To judge it, give the fault an expected level in a scan"
             remedy += "." if self["axes"][1:] else ", or measure the real robot with `situated identify --against`."
             return unjudged("No level was set that it must tolerate", remedy)
         how = "fails" if start["verdict"] == "fail" else "is not shown to pass"

@@ -43,7 +43,7 @@ def overall(faults: Mapping[str, Any]) -> Element:
     judged = {name: standing(own) for name, own in faults.items() if own["expected"] is not None}
     if not judged:
         return unjudged(
-            "No expected level was set", "To set one, give the fault an `expected` value in its [scan] table."
+            "No expected level was set", "To set one, give the fault an expected value in its [scan] table."
         )
     failed, undecided, passed = (
         [name for name in judged if judged[name] == own] for own in ("fail", "inconclusive", "pass")
@@ -55,7 +55,9 @@ def overall(faults: Mapping[str, Any]) -> Element:
         [f"It tolerates the expected level of {counted(len(passed), 'other fault')}, one at a time."] if passed else []
     )
     how, names = ("does not", failed) if failed else ("may not", undecided)
-    words = f"It {how} tolerate as much {names[0]} as is expected in service."
+    what, _, side = names[0].rpartition("-")
+    amount = f"{what} as {side}" if what and side in ("low", "high") else f"as much {names[0]}"
+    words = f"It {how} tolerate {amount} as is expected in service."
     words = f"It {how} tolerate the levels of {listing(names, 4)} that are expected in service." if names[1:] else words
     return [Verdict(words, judged[names[0]]), Paragraph(" ".join(rest)) if rest else None]
 
@@ -110,7 +112,7 @@ def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
     if len(budget["values"]) == 1:
         (name,) = budget["values"]
         return f"A later look found that {name} also fails at {percent(budget['first_fail'])} of that margin."
-    found = _budget(budget) + _rounded_down(budget, faults)
+    found, rounded = _budget(budget), _rounded_down(budget, faults)
     short = [
         name
         for name, value in budget["values"].items()
@@ -118,8 +120,8 @@ def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
         and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
     ]
     if short:
-        return f"{found} That is less than is expected in service for {len(short)} of them."
-    return f"{found} One fault can hide another, so only some of them together may still fail."
+        return f"{found} That is less than is expected in service for {len(short)} of them.{rounded}"
+    return f"{found} One fault can hide another, so only some of them together may still fail.{rounded}"
 
 
 def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:

@@ -25,7 +25,7 @@ def with_care(warnings: Sequence[str]) -> Element:
 
 def in_simulation(answer: Mapping[str, Any]) -> str:
     world, is_named, _ = answer["conditions"]["task_family"].partition(": ")
-    return f"in a simulation of {world}" if is_named else "in simulation"
+    return f"in a simulation of {'a plant' if world == 'plant' else world}" if is_named else "in simulation"
 
 
 def page_of(
