@@ -94,7 +94,8 @@ def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:
 def sample_steps(plan: Plan, evidence: Evidence, sample: pl.DataFrame) -> Rerun:
     """The steps of the `sample` that are not stored already."""
     strays: list[EpisodeKey] = []
-    if sample.height * max(map(episode_bytes, plan.groups)) > SAMPLE_BYTES:  # one that strays may go on to the horizon
+    # One that strays may go on to the horizon. Finding those runs the sample twice, so it is done only to save memory.
+    if sample.height * max(map(episode_bytes, plan.groups)) > 4 * SAMPLE_BYTES:
         strays = strays_among(plan, evidence.blocks, sample)
     is_sound = pl.Series([key not in strays for key in sample.select(*KEY).rows()], dtype=pl.Boolean)
     again = rerun(plan, evidence.blocks, sample.filter(is_sound))
