@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from rigs import DELAY, GAIN, LAG, NOISE, servo_log, spring_log
+from rigs import DELAY, GAIN, LAG, NOISE, servo_log, spring_log, steps
 from support import plant_study
 
 import situated
@@ -204,3 +204,62 @@ def test_a_world_that_is_a_little_wrong_is_warned_of():
         for mass in (1.3, 1.15)
     )
     assert right == [] and "fit its parameters too" in wrong[0]
+
+
+def car_log(mass=1000, late=0):
+    """It starts from rest, and its speed is read so many steps late."""
+    forces, speeds = 500 + 1000 * steps(np.random.default_rng(0), 900, 50), [0.0] * (late + 1)
+    for force in forces[:-1]:
+        speeds.append(force / 50 + (speeds[-1] - force / 50) * np.exp(-0.1 * 50 / mass))
+    noise = np.random.default_rng(1).normal(0, 0.005, 900)
+    return pl.DataFrame({"t": np.arange(900) / 10, "u": forces, "y": speeds[:900] + noise})
+
+
+CAR = {"kind": "plant", "dt": 0.1, "parameters": {"m": 1000, "b": 50}, "num": [1], "den": ["m", "b"], "target": 10}
+
+
+def car_margin(path, ends, **stack):
+    study = plant_study(CAR, controller={"kind": "pid", "kp": 800, "ki": 40}, horizon=600, stack=stack)
+    return situated.margin(study, {path: ends}, "margin")
+
+
+@pytest.mark.parametrize("late", [0, 2, 10, 45])
+def test_a_sensors_delay_is_found_from_a_start_of_none(late):
+    found = situated.identify(car_log(late=late), LOG | {"world": CAR}, fit=["sensor.delay.ms"])
+    assert found["fitted"]["sensor.delay.ms"]["value"] == 100 * late
+
+
+@pytest.mark.parametrize("path", ["body.set.m", "body.scale.m"])
+@pytest.mark.parametrize("stack", [{}, {"body.set.m": 600}, {"body.scale.m": 2}])
+def test_a_mass_is_given_as_a_multiple_of_the_margins_own(path, stack):
+    margin = car_margin("body.scale.m", (1, 4), **{"body.set.m": 600})
+    found = situated.identify(car_log(1500), LOG | {"world": CAR, "stack": stack}, fit=[path], against=margin)
+    assert found["margins"]["body.scale.m"]["value"] == pytest.approx(2.5, rel=0.01) and found["warnings"] == []
+
+
+def test_a_delay_that_only_the_fit_declares_is_kept_and_stops_the_verdict():
+    study = LOG | {"world": CAR, "stack": {"actuator.bus": {"kind": "delay", "ms": 500}}}
+    found = situated.identify(car_log(late=10), study, "out", against=car_margin("actuator.delay.ms", (0, 3000)))
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"} and "different delays" in str(found)
+    stack = tomllib.loads(Path("out/stack.toml").read_text())["stack"]["actuator"]
+    assert stack == {"bus": {"kind": "delay", "ms": 500}, "delay": {"ms": pytest.approx(500, abs=10)}}
+
+
+def test_one_output_that_is_not_explained_stops_a_worlds_verdict(margin):
+    world = {"kind": "plant", "dt": 0.02, "a": [[-1 / LAG]], "b": [[GAIN / LAG]], "c": [[1], [1]], "start": [0]}
+    log = servo_log(0, delay=0.02).with_columns(z=-0.2 * pl.col("y"))
+    found = situated.identify(log, LOG | {"world": world}, set={"log.state": ["y", "z"]}, against=margin)
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"} and "another [world]" in found["warnings"][-1]
+
+
+def test_a_channel_that_cannot_be_told_is_named_in_the_stack():
+    log = servo_log(0).with_columns(still=0.0)
+    found = situated.identify(log, LOG, "out", set={"log.state": ["y", "still"], "log.command": ["u", "u"]})
+    assert "gives still no delay" in found["warnings"][0] and "gives still" in Path("out/stack.toml").read_text()
+
+
+def test_a_sensor_cannot_be_fitted_to_the_true_state():
+    with pytest.raises(situated.InputError, match="which no sensor changes"):
+        situated.identify(
+            spring_log(0), LOG | {"world": SPRING}, fit=["sensor.delay.ms"], set={"log.state": ["y", "t"]}
+        )

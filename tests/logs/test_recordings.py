@@ -247,3 +247,10 @@ def test_inspect_tells_of_a_clock_that_was_reset():
     stamped = [(name, nanoseconds(at), nanoseconds(place / 100), x) for place, (name, at, x) in enumerate(messages)]
     WRITERS["json.mcap"](Path("reset.mcap"), stamped)
     assert "as if a clock was reset" in situated.inspect("reset.mcap")["warnings"][0]
+
+
+def test_one_command_may_serve_two_states():
+    followed()
+    layout = {"state": ["/odom.point.x", "/odom.point.y"], "command": ["/cmd.point.x"] * 2}
+    gains = [own["gain"] for own in situated.identify("one.bag", {"log": layout})["channels"]]
+    assert gains == pytest.approx([1, 2], rel=0.01)

@@ -68,7 +68,7 @@ def _own_commands(path: Path, layout: Layout, joints: JointOrder) -> tuple[Float
     for own in sources:
         rows = rows.join_asof(own.rows.select(TIME, "^.*\0.*$"), on=TIME)
     names = [name for column in layout.command for name in rows.columns if name.rpartition("\0")[0] == column]
-    commands = rows.select(names).cast(pl.Float64, strict=False).to_numpy()
+    commands = np.column_stack([rows[name].cast(pl.Float64, strict=False).to_numpy() for name in names])
     return rows[TIME].to_numpy() / 1e9, commands, max((_skew(streams[0], own) for own in sources), key=abs)
 
 

@@ -60,9 +60,9 @@ def _against(path: str, own: Mapping[str, Any], study: str) -> Element:
     if own["value"] is None:
         return [Verdict(f"The log cannot tell the {_quantity(path)}.", colour), Paragraph(margin)]
     where = f" on {own['of']}" if own["of"] else ""
-    if not own["is_sound"]:
-        why = f"The fit{where} leaves too much of the motion unexplained. {margin}"
-        return [Verdict(f"The {_quantity(path)} cannot be judged from this log.", colour), Paragraph(why)]
+    if own["doubt"]:
+        verdict = f"The {_quantity(path)}{where} cannot be judged."
+        return [Verdict(verdict, colour), Paragraph(f"{own['doubt']} {margin}")]
     measured = f"The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
     verdict = f"is {standing} the margin" + (
         " to tell, or beyond what was tried"

@@ -64,8 +64,8 @@ def of_a_replay(replay: Replay, fit: Fit, signals: Signals) -> Iterator[str]:
         yield f"Only the log's first {len(replay.logged):,} rows were replayed."
     if fit.centres:
         offsets = zip(signals.states, fit.offsets(), fit.sizes(), strict=True)
-        large = (f"{name} by {offset:.3g}" for name, offset, size in offsets if abs(offset) >= size)
-        yield f"The log is offset from the study's world throughout: {listing(large, 4)}. The fit allows for that."
+        if large := [f"{name} by {offset:.3g}" for name, offset, size in offsets if abs(offset) >= size]:
+            yield f"The log is offset from the study's world throughout: {listing(large, 4)}. The fit allows for that."
 
 
 def _widen(found: Mapping[str, Any], dt: float, *shifts_ms: float) -> None:

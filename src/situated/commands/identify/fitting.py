@@ -79,10 +79,11 @@ class Fit:
                 "the replay diverges, or the log has too few rows for it. Check the world, and the log's units."
             )
 
-    def _choose_rows(self) -> None:
-        """Not those that commands or readings from before the log would decide."""
+    def _choose_rows(self, rivals: Sequence[Floats] = ()) -> None:
+        """Not those that commands or readings from before the log would decide, now or at one of the `rivals`."""
         replay, arm = self._replay, self._arm(self.values)
-        skipped = np.where(replay.begins_blind, replay.lateness(arm), replay.lateness(arm, "sensor"))
+        unread = max(replay.lateness(self._arm(point), "sensor") for point in (self.values, *rivals))
+        skipped = np.where(replay.begins_blind, replay.lateness(arm) - replay.lateness(arm, "sensor"), 0) + unread
         self._is_known = replay.places >= np.minimum(skipped, replay.places.max() / 2)[replay.window]
         self._used = self._with_a_past(max(map(len, self._taps)) - 1)
 
@@ -154,17 +155,26 @@ class Fit:
     def _compared(self, place: int, values: Sequence[float], *, refits: bool) -> Iterator[tuple[float, float]]:
         """Each value's misfit, with the starts fitted again, and the other values too if it `refits`."""
         points = [point for value in values if self._can_run(point := self._with(place, value))]
+        before = self._is_known, self._used
+        if self._unknowns[place].path.startswith("sensor."):
+            self._choose_rows(points)
         white = self._without_starts(np.array([*self._errors(points), *self._by_value]))[0].reshape(-1, self._left.size)
+        self._is_known, self._used = before
         own, slopes = white[: len(points)].T, white[len(points) :].T
         left = own - slopes @ np.linalg.lstsq(slopes, own)[0] if refits and slopes.size else own
         return zip((left**2).sum(axis=0).tolist(), (point[place] for point in points), strict=True)
 
     def _look_around(self) -> None:
         replay = self._replay
-        most = min(round(0.4 / replay.dt) if replay.is_heavy else 500, len(self._used) // 4)
+        most = min(replay.longest_delay, len(self._used) // 4)
         for place, unknown in enumerate(self._unknowns):
             looks = unknown.looks(self.values[place], max(1, most)) + self._neighbours(place)
-            self.values = self._with(place, min(self._compared(place, looks, refits=False), key=lambda own: own[0])[1])
+            # A long sensor delay is judged on fewer rows, so the short ones are first judged among themselves.
+            is_read_late = unknown.period and unknown.path.startswith("sensor.")
+            for longest in (8, 32, max(32, replay.longest // 2)) if is_read_late else (math.inf,):
+                own = [self.values[place], *(look for look in looks if look <= longest * (unknown.period or 1))]
+                best = min(self._compared(place, list(dict.fromkeys(own)), refits=False), key=lambda own: own[0])
+                self.values = self._with(place, best[1])
             self._linearise()
 
     def _neighbours(self, place: int) -> list[float]:
@@ -196,9 +206,13 @@ class Fit:
             self._learn_noise()
             self._descend(8)
             for place in range(len(self.values)):
-                if looks := self._neighbours(place):
-                    self.values = self._with(place, min(self._compared(place, looks, refits=True))[1])
+                for _ in range(10 if self._unknowns[place].step else 0):
+                    before = self.values[place]
+                    self.values = self._with(place, min(self._compared(place, self._neighbours(place), refits=True))[1])
+                    self._choose_rows()
                     self._linearise()
+                    if abs(self.values[place] - before) < 2.5 * (self._unknowns[place].step or 0):
+                        break
         self._descend(8)
 
     def _reduced(self) -> tuple[Floats, Floats]:

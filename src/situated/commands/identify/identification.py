@@ -11,9 +11,9 @@ from situated.commands.identify.channels import identify_channel
 from situated.commands.identify.doubts import allow_for_timing, misfits, of_a_replay
 from situated.commands.identify.fitting import best_fit
 from situated.commands.identify.replay import Replay
-from situated.commands.identify.stack import measured_stack, stack_file
+from situated.commands.identify.stack import measured_stack, stack_file, unmeasured
 from situated.commands.identify.unknowns import unknown_at
-from situated.commands.identify.verdicts import check_comparable, margins_of
+from situated.commands.identify.verdicts import Model, check_comparable, differences, margins_of
 from situated.commands.result import as_result
 from situated.commands.score.scoring import as_paths
 from situated.commands.stored import stored_answer
@@ -59,7 +59,7 @@ def _channels(signals: Signals) -> dict[str, Any]:
 
 def _fitted(
     study: Declaration, logs: Logs, layout: Layout, paths: Sequence[str]
-) -> tuple[dict[str, Any], Signals, dict[str, float], float]:
+) -> tuple[dict[str, Any], Signals, Model]:
     with planning(study) as plan:
         is_counted = layout.step and not layout.dt
         signals = read_signals(
@@ -70,6 +70,11 @@ def _fitted(
             raise InputError("the state never changes, so nothing can be fitted. Record it while the robot moves.")
         for path in paths:
             with located(f"--fit {path}"):
+                if path.startswith("sensor.") and not replay.is_sensed:
+                    raise InputError(
+                        "log.state is taken for the world's true state, which no sensor changes. Name only its output, "
+                        "or fit the actuator's delay, which then stands for the whole way."
+                    )
                 unknowns.append(unknown := unknown_at(path, plan))
                 stages = replay.arm({path: unknown.looks(unknown.start, 1)[0]}).stages
                 if path.rpartition(".")[2] in ("std", "rate", "jitter") and not any(
@@ -79,12 +84,9 @@ def _fitted(
         fitted, channels = (fit := best_fit(replay, unknowns)).findings()
         signals.warnings.extend(of_a_replay(replay, fit, signals))
         residuals = [{"state": name, **own} for name, own in zip(signals.states, channels, strict=True)]
-        return (
-            {"fitted": fitted, "residuals": residuals},
-            signals,
-            dict(world.physics) if isinstance(world, Tunable) else {},
-            replay.dt,
-        )
+        physics = dict(world.physics) if isinstance(world, Tunable) else {}
+        model = Model(plan.study.world.declared(), physics, plan.study.arms[0].parts, replay.dt)
+        return {"fitted": fitted, "residuals": residuals}, signals, model
 
 
 def _write(answer: Identification, folder: Path) -> None:
@@ -144,27 +146,27 @@ def identify(
                 f"--fit takes up to {_MOST_PATHS} paths, and needs a [world] to replay the commands through."
             )
     with scratch_folder() as scratch:
-        logs, nominal = find_logs(as_paths(log, Path(scratch))), dict[str, float]()
-        dt = 0.0
+        logs, model = find_logs(as_paths(log, Path(scratch))), Model({}, {}, {}, 0.0)
         if "world" in table:
             kept = {key: table[key] for key in ("world", "stack", "tasks") if key in table}
             declared = Declaration(
                 kept | _UNUSED, str(study) if path else None, path.absolute().parent if path else Path.cwd()
             )
-            found, signals, nominal, dt = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
+            found, signals, model = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
         else:
             found = _channels(signals := read_signals(logs, layout))
-    warnings = [*signals.warnings, *allow_for_timing(found, signals, dt), *misfits(found)]
+    warnings = [*signals.warnings, *allow_for_timing(found, signals, model.dt), *misfits(found), *unmeasured(found)]
     rows = sum(len(segment.times) for segment in signals.segments)
     answer = Identification(
         name=str(table.get("name", "log")), logs=[file.name for file in logs.files], rows=rows,
         dt=float(f"{signals.period:.4g}"),
-        **found, stack=measured_stack(found), warnings=warnings, folder=None, file=None,
+        **found, stack=measured_stack(found, model.stack), warnings=warnings, folder=None, file=None,
     )  # fmt: skip
     if margin:
-        margins = margins_of(found, nominal, margin, result._evidence)
+        margins = margins_of(found, model, margin, result._evidence)
         answer |= {"verdicts": {name: own["verdict"] for name, own in margins.items()}, "margins": margins}
         answer["against"] = {"folder": shown(result.folder), **{key: margin[key] for key in ("name", "requirement")}}
+        answer["warnings"] += differences(found, model, result._evidence)
         if not margins:
             answer["warnings"].append("None of the margins is in anything that was measured.")
     if place:

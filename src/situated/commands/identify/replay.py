@@ -59,9 +59,12 @@ class Replay:
         self._group = replace(plan.groups[0], policy=self._policy, schedule=ActionSchedule.of(spec.command))
         self.order = spec.state.width - spec.carried_outputs
         self._shown = self._choose_signal(len(signals.states))
+        self.is_sensed = self._shown in ("output", "reading")
         self._arms: dict[Hashable, BoundArm | InputError] = {}
-        self.is_heavy = bool(spec.skeleton or spec.runs_user_code or spec.most_lanes)
-        self.cut(round(0.25 / spec.dt) if spec.free_base else 100 if self.is_heavy else 2000)
+        self.longest_delay = round(0.4 / spec.dt) if spec.skeleton else 500
+        """The most steps that are worth a look."""
+        self._is_heavy = bool(spec.skeleton or spec.runs_user_code or spec.most_lanes)
+        self.cut(round(0.25 / spec.dt) if spec.free_base else 100 if self._is_heavy else 2000)
 
     def _choose_signal(self, width: int) -> str:
         spec = self._plan.spec
@@ -75,7 +78,7 @@ class Replay:
 
     def cut(self, longest: int) -> None:
         """Into windows of at most so many steps."""
-        self.longest, room = longest, 1500 if self._plan.spec.free_base else 10_000 if self.is_heavy else 400_000
+        self.longest, room = longest, 1500 if self._plan.spec.free_base else 10_000 if self._is_heavy else 400_000
         self._scripts: list[tuple[Floats, int]] = []
         """Each window's segment's commands, and its first step among them."""
         parts: list[tuple[Any, ...]] = []
