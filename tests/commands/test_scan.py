@@ -30,7 +30,7 @@ def pursued(inquiry, rate, draws):
     try:
         while True:
             won = {value: np.float64(draws[:count] < rate(value)) for value, count in inquiry.send(answer).items()}
-            answer = {value: Look(own, own, None, False) for value, own in won.items()}
+            answer = {value: Look(own, own, np.zeros((1, len(own))), False) for value, own in won.items()}
     except StopIteration as end:
         return end.value
 
@@ -52,7 +52,7 @@ def normal(std):
 )
 def test_a_last_pass_is_seldom_false_and_seldom_far_short(rate, cap, repeats):
     span, standard, draw = Span("noise", 0, 0.8, None), Standard(0.95, 0.05, cap), np.random.default_rng(0)
-    reference, ends = Look(np.ones(74), np.ones(74), None, False), []
+    reference, ends = Look(np.ones(74), np.ones(74), np.ones((1, 74)), False), []
     for _ in range(repeats):
         found = pursued(edges.search(span, reference, standard, None, from_start=False), rate, draw.random(cap))
         fresh = draw.random(cap)
@@ -259,7 +259,7 @@ def test_a_budget_is_seldom_false():
         for name, path in (("a", "sensor.noise.std"), ("b", "goal.noise.std"))
     }
     line, standard, draw = JointLine("budget", 0, 1, None, margins), Standard(0.95, 0.05, 200), np.random.default_rng(1)
-    reference, shares = Look(np.ones(74), np.ones(74), None, False), []
+    reference, shares = Look(np.ones(74), np.ones(74), np.ones((1, 74)), False), []
 
     def rate(share):
         return normal(math.hypot(*line.values(share).values()) or 1e-9)
@@ -284,3 +284,64 @@ def test_a_band_of_failures_inside_the_margin_is_found():
     study = tracker_study(stack={"actuator.notch": stage, "sensor.noise.std": 0.001}, scan={"notch": fault})
     found = situated.scan(study, only=["notch"])["faults"]["notch"]
     assert 1.8 < found["last_pass"] <= 2.2 < found["first_fail"] < 2.8 and 3 in found["islands"]
+
+
+class Reach(gymnasium.Env):
+    """A point that is to follow its goal. The goal leaves 0 only on every fifth seed, unless it is `always` away."""
+
+    dt, action_space = 0.01, gymnasium.spaces.Box(-9, 9, (1,), np.float64)
+    observation_space = gymnasium.spaces.Dict(dict.fromkeys(("at", "desired_goal", "other"), action_space))
+
+    def __init__(self, always=True, other=0.0):
+        self.always, self._other, self.drag, self.max_steps, self.x = always, other, 1.0, 20, 0.1
+
+    def _reading(self):
+        return {"at": np.array([self.x]), "desired_goal": np.array([self._goal]), "other": np.array([self._other])}
+
+    def reset(self, *, seed=None, options=None):
+        self.x, self._goal, self._steps = 0.0, float(self.always or seed % 5 == 4), 0
+        self.x += 1e-9 * self._goal * np.random.default_rng(seed).random()
+        return self._reading(), {}
+
+    def step(self, action):
+        self.x, self._steps = self.x + action[0] / self.drag, self._steps + 1
+        return self._reading(), 0.0, False, self._steps >= self.max_steps, {"near": abs(self.x - self._goal) < 0.03}
+
+
+def reaching(kwargs=(), **world):
+    return situated.Study(
+        world={"kind": "gymnasium", "entry": Reach, "kwargs": dict(kwargs)} | world,
+        controller=lambda reading: 0.5 * (reading["desired_goal"] - reading["at"]),
+        success={"kind": "info", "key": "near"},
+        horizon=20,
+    )
+
+
+def built_in_faults(study):
+    with planning(declared_study(study, None)) as plan:
+        return chosen_faults(plan, [])
+
+
+def test_a_fault_that_shows_only_on_some_seeds_has_an_effect():
+    found = situated.scan(reaching({"always": False}), only=["gain-low"])["faults"]["gain-low"]
+    edge = 2 * (1 - 0.03 ** (1 / 20))
+    assert found["has_effect"] and found["first_fail"] < edge < found["last_pass"] < 0.6
+
+
+def test_a_bias_leaves_the_goal_alone_and_the_budget_says_how_to_wrap():
+    found = situated.scan(reaching(dt=0.04, not_sensors=["other"]), "out", only=["sensor-bias-high"])
+    bias = found["faults"]["sensor-bias-high"]
+    assert 0.025 < bias["last_pass"] < 0.03 <= bias["first_fail"]
+    assert "dt=0.04" in (text := Path("out/budget.toml").read_text()) and "not_sensors=['other']" in text
+
+
+def test_only_sensors_set_the_scale_of_noise_and_unlike_ones_are_warned_of():
+    spared, mixed = (built_in_faults(reaching({"other": 1e5}, **keys)) for keys in ({"not_sensors": ["other"]}, {}))
+    assert (spared[0]["sensor-noise"].fault.expected, spared[1]) == (0.01, []) and "1 to 1e+05" in mixed[1][0]
+
+
+def test_counts_and_states_are_not_scanned_as_parameters():
+    assert [name for name, own in built_in_faults(reaching())[0].items() if "body." in own.fault.path] == [
+        "drag-low",
+        "drag-high",
+    ]

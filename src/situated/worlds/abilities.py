@@ -23,6 +23,10 @@ class Tunable(ABC):
             raise unknown("parameter", name, self.physics)
         return (name,)
 
+    def constants(self) -> list[str]:
+        """The keys of `physics` that describe the world, and are not its bookkeeping."""
+        return list(self.physics)
+
     def side_effect(self, name: str) -> str:
         """What a user may not expect of changing a key of `physics`, as the rest of a sentence about the stage."""
         return ""

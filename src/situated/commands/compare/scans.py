@@ -20,8 +20,6 @@ def is_scan(evidence: Evidence) -> bool:
 
 def _verdict(old: Mapping[str, Any], new: Mapping[str, Any], margin: float) -> str:
     """A side is worse only if it is shown to fail no further out than the other is shown to pass."""
-    if not (old["has_effect"] and new["has_effect"]):
-        old, new = (own if own["has_effect"] else {**own, "last_pass": own["to"]} for own in (old, new))
     (old_pass, old_fail), (new_pass, new_fail) = (
         [None if own[key] is None else abs(own[key] - own["from"]) for key in _KEPT] for own in (old, new)
     )
@@ -30,7 +28,13 @@ def _verdict(old: Mapping[str, Any], new: Mapping[str, Any], margin: float) -> s
     if new_pass is not None and old_fail is not None and old_fail <= new_pass:
         return "better"
     is_kept = old_pass is not None and new_pass is not None and new_pass >= (1 - margin) * old_pass
-    return "equivalent" if is_kept and (margin or old_pass == new_pass) else "undecided"
+    is_unmeasured = old_pass == 0 and not old["step"]  # both edges lie somewhere below the least that was tried
+    return "equivalent" if is_kept and (margin or old_pass == new_pass) and not is_unmeasured else "undecided"
+
+
+def _as_passed(fault: Any) -> Any:
+    """One with no effect passes as far as it was taken."""
+    return fault if not fault or fault["has_effect"] else {**fault, "last_pass": fault["to"]}
 
 
 def _alike(*faults: Mapping[str, Any] | None) -> bool:
@@ -51,7 +55,7 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
     faults |= {name: own | {"passes": passes, "is_compared": baseline != "undecided"} for name, own in faults.items()}
     strangers = []
     for name in (old["faults"] | new["faults"]) if all(passes) else ():
-        pair = [scan["faults"].get(name) for scan in scans]
+        pair = [_as_passed(scan["faults"].get(name)) for scan in scans]
         if not _alike(*pair):
             strangers.append(name)
         faults[name] = {

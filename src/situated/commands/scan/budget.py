@@ -12,6 +12,7 @@ from situated.commands.scan.trials import Trials
 from situated.core.writing import drafting
 from situated.evidence.format import encode, holds_objects
 from situated.study.changes import Parts, apply
+from situated.worlds.base import World
 
 
 def joint_line(lines: Mapping[str, FaultLine], faults: Mapping[str, Any], weakest: Sequence[str]) -> JointLine:
@@ -40,15 +41,16 @@ def blame_at(share: float, line: JointLine, trials: Trials, standard: Standard, 
     return {"share": share, "seeds": seeds, "rate": looks[arm].rate, "faults": rows}
 
 
-def write_budget(path: Path, reference: Parts, budget: Mapping[str, Any]) -> bool:
+def write_budget(path: Path, reference: Parts, budget: Mapping[str, Any], world: World) -> bool:
     """The whole stack, with the reference's own stages. False if that has a Python object, which no file can name."""
     parts = apply(reference, list(budget["changes"].items()))
     if holds_objects(encode(parts)):
         return False
+    keywords = "".join(f", {key}={value!r}" for key, value in world.declared().items() if key in ("dt", "not_sensors"))
     lines = [
         f"# Every fault together, each at {100 * budget['share']:.3g}% of its margin. Whole steps are rounded down.",
-        '# In a study, use it as stack = "PATH" or arms.NAME = "PATH". To train against it, use situated.wrap(env, '
-        '"PATH").',
+        '# In a study of the same [world], use it as stack = "PATH" or arms.NAME = "PATH".',
+        f'# To train against it, use situated.wrap(env, "PATH"{keywords}).',
         "[stack]",
     ]
     for part, keys in parts.items():

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.core.arrays import Floats
 from situated.core.pictures import as_pictures
 from situated.core.spec import WorldSpec
 from situated.core.times import tidied
@@ -13,6 +14,7 @@ from situated.engine.runner import run_episodes
 from situated.worlds.abilities import Tunable
 
 _MOST_PARAMETERS = 8
+_UNLIKE = 300
 _TRAINED = "about what legged policies are commonly trained with"
 _MISCALIBRATED = "about a degree, or a degree a second, of poor calibration"
 _SENSORS = {
@@ -170,15 +172,49 @@ def _mechanics(spec: WorldSpec, physics: Mapping[str, float], *, faces_any_way: 
         yield Entry("push", "environment.shove.force", (0, _short(5 * force)), "N", _short(0.5 * force), reason, timing)
 
 
-def _reading_size(plan: Plan) -> float:
-    """The largest that any channel of the reading gets in the reference's first episode of each task."""
-    group, largest = plan.groups[0].unscored(), 0.0
-    for task in range(plan.spec.tasks):
+def _reading_sizes(plan: Plan) -> Floats:
+    """The largest that each channel of the reading gets in the reference's first episode of each task."""
+    group, spec = plan.groups[0].unscored(), plan.spec
+    sizes, is_kept = np.zeros(spec.reading.width), ~spec.reading.images
+    for task in range(spec.tasks):
         batch = group.batch(plan.seeds[:1], range(1), range(task, task + 1))
         steps = run_episodes(batch, plan.repeatability[group.controller], np.ones(1, np.bool_)).steps
-        readings = np.array(steps["measured"].to_list())
-        largest = max(largest, float(np.abs(readings[np.isfinite(readings)]).max(initial=0)))
-    return largest or 1.0
+        if (readings := np.array(steps["measured"].to_list())).size:
+            readings = readings if readings.shape[1] == is_kept.sum() else readings[:, is_kept]
+            sizes[is_kept] = np.maximum(sizes[is_kept], np.abs(np.nan_to_num(readings, posinf=0, neginf=0)).max(axis=0))
+    return sizes
+
+
+def _sensed(spec: WorldSpec) -> tuple[list[int], dict[str, Any]]:
+    """The channels that noise and bias act on, and the keys that say so. A bias on a goal too would cancel itself."""
+    reading, goal = spec.reading, "desired_goal"
+    parts = {".".join(map(str, path)): span for path, leaf, span in reading.parts if not leaf.is_image}
+    parts = {name: span for name, span in parts.items() if not (spec.goal and name.partition(".")[0] == goal)}
+    channels = [channel for span in parts.values() for channel in range(span.start, span.stop)]
+    sensed = [channel for channel in channels if channel not in spec.not_sensors]
+    if len(sensed) + len(spec.not_sensors) == reading.width:
+        return sensed, {}
+    return sensed, {"channels": list(parts) if sensed == channels else sensed}
+
+
+def _noise_and_bias(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
+    sensed, own = _sensed(plan.spec)
+    if not sensed:
+        return
+    sizes, reason = _reading_sizes(plan)[sensed], "a hundredth of the largest reading of an undisturbed episode"
+    size, least = sizes.max() or 1.0, sizes[sizes > 0].min(initial=np.inf)
+    if size > _UNLIKE * least:
+        warnings.append(
+            f"sensor-noise and sensor-bias add the same amount to every channel, but the channels' sizes range from "
+            f"{least:.2g} to {size:.2g}. So the smallest decide the margin, and the largest the expected level. Give "
+            "each sensor a [scan.NAME] of its own, with its channels under `with`."
+        )
+    most, level = _short(2 * size), _short(0.01 * size)
+    yield Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise", **own})
+    ends, levels = (0, -most, most), (-level, level)
+    yield from _both(
+        "sensor-bias", ("low", "high"), "sensor.added-bias.offset", ends, "", levels, reason, kind="bias", **own
+    )
 
 
 def _camera(spec: WorldSpec) -> Iterator[Entry]:
@@ -221,7 +257,7 @@ def _camera(spec: WorldSpec) -> Iterator[Entry]:
         )
 
 
-def _signals(plan: Plan) -> Iterator[Entry]:
+def _signals(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
     spec = plan.spec
     if spec.reading.images.any():
         yield from _camera(spec)
@@ -236,15 +272,7 @@ def _signals(plan: Plan) -> Iterator[Entry]:
             {"kind": "corrupt"},
         )
     elif not spec.reading.images.all():
-        size, reason = _reading_size(plan), "a hundredth of the largest reading of an undisturbed episode"
-        most, level = _short(2 * size), _short(0.01 * size)
-        plain = [".".join(map(str, path)) for path, leaf, _ in spec.reading.parts if not leaf.is_image]
-        own: dict[str, Any] = {"channels": plain} if spec.reading.images.any() else {}
-        yield Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise", **own})
-        ends, levels = (0, -most, most), (-level, level)
-        yield from _both(
-            "sensor-bias", ("low", "high"), "sensor.added-bias.offset", ends, "", levels, reason, kind="bias", **own
-        )
+        yield from _noise_and_bias(plan, warnings)
     if not (spec.command.discrete.any() or spec.commands_positions):
         yield from _both(
             "gain",
@@ -258,14 +286,14 @@ def _signals(plan: Plan) -> Iterator[Entry]:
         )
 
 
-def built_in(plan: Plan) -> Iterator[Entry]:
-    """Some may yet be refused by this world."""
+def built_in(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
+    """Some may yet be refused by this world. It adds to the `warnings`."""
     spec, world = plan.spec, plan.worlds[0]
     physics = world.physics if isinstance(world, Tunable) else {}
     yield from _links(spec)
-    yield from _robots_sensors(spec, plan.study.readings()) if spec.joints else _signals(plan)
+    yield from _robots_sensors(spec, plan.study.readings()) if spec.joints else _signals(plan, warnings)
     if "slope" in physics and any(name.startswith("mass_") for name in physics):
         yield from _mechanics(spec, physics, faces_any_way=getattr(plan.study.world, "heading", 0) == "random")
-    else:
-        for name in [name for name, value in physics.items() if value][:_MOST_PARAMETERS]:
+    elif isinstance(world, Tunable):
+        for name in [name for name in world.constants() if physics[name]][:_MOST_PARAMETERS]:
             yield from _scaled(name, name)

@@ -64,9 +64,11 @@ def _changed(own: FaultLine, table: dict[str, Any]) -> dict[str, Any]:
 
 
 def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine], list[str]]:
-    """And a warning of those that the study's own stack is in the way of."""
-    tables, lines, blocked = plan.study.scan, dict[str, FaultLine](), []
-    for entry in built_in(plan) if not only or any("path" not in (tables.get(name) or {}) for name in only) else ():
+    """And warnings of those that suit the study badly."""
+    tables, lines, blocked, warnings = plan.study.scan, dict[str, FaultLine](), [], list[str]()
+    for entry in (
+        built_in(plan, warnings) if not only or any("path" not in (tables.get(name) or {}) for name in only) else ()
+    ):
         if keys := _keys(entry, plan):
             try:
                 lines[entry.name] = _line(entry.name, keys, plan, entry.reason, is_built_in=True)
@@ -94,9 +96,12 @@ def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine]
         raise unknown("fault", strangers[0], dict.fromkeys([*known, *filter(tables.get, tables)]), most=64)
     if not lines:
         raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
-    blocked = [name for name in blocked if name not in tables and not only]
-    warning = (
-        f"The scan leaves out {listing(blocked, 16)}, because [stack] already sets that beyond the usual range, or "
-        "not as one number. To scan it, add [scan.NAME] with path, from and to."
-    )
-    return {name: line for name, line in lines.items() if not only or name in only}, [warning] if blocked else []
+    lines = {name: line for name, line in lines.items() if not only or name in only}
+    if not any(line.fault.part in ("sensor.added-noise", "sensor.added-bias") for line in lines.values()):
+        warnings.clear()
+    if blocked := [name for name in blocked if name not in tables and not only]:
+        warnings.append(
+            f"The scan leaves out {listing(blocked, 16)}, because [stack] already sets that beyond the usual range, or "
+            "not as one number. To scan it, add [scan.NAME] with path, from and to."
+        )
+    return lines, warnings

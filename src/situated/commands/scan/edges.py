@@ -54,6 +54,11 @@ def _is_cliff(looks: dict[float, Look], beyond: list[float], standard: Standard)
     return not standard.is_deep and not any(looks[value].low.any() for value in beyond[:2])
 
 
+def _may_act_rarely(look: Look, reference: Look) -> bool:
+    """A loop at rest feels nothing until it is disturbed, and a few seeds may have no disturbance."""
+    return not look.is_exact and len(look) < len(reference) and look.moves_as(reference)
+
+
 def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: Standard) -> Inquiry[float | None]:
     """Narrows the first gap, and gives more seeds only to the value at its edge. It adds to `looks`."""
     seeds = standard.depth if standard.is_deep else 3
@@ -74,6 +79,9 @@ def _last_good(span: Span, looks: dict[float, Look], reference: Look, standard: 
             between = _between(span, span.first if good is None else good, bad, width, pieces)
         if bad is not None and can_deepen(bad) and (standard.is_deep or any(is_good[edge:])) and looks[bad].low.any():
             looks |= yield {bad: standard.depth}  # it may be chance
+        elif bad is None and good is not None and _may_act_rarely(looks[good], reference):
+            looks |= yield {good: len(reference)}
+            seeds = max(seeds, standard.depth)
         elif between:
             looks |= yield dict.fromkeys(between, seeds)
         elif good is not None and can_deepen(good) and not (seeds == 3 and _is_cliff(looks, values[edge:], standard)):
@@ -145,6 +153,8 @@ def _failures(beyond: dict[float, Look], standard: Standard) -> list[float]:
         for value, look in beyond.items()
         if lost[value] > min(allowed * (1 if look.is_exact else 1.6 if len(look) >= DEEP else 6), (1 + allowed) / 2)
     ]
+    # Many seeds can show a failure that is too rare to be plain, as when only some episodes are disturbed.
+    likely = likely or [value for value, look in beyond.items() if len(look) >= DEEP / 2 and lost[value] > 3 * allowed]
     plain = (next((value for value in likely[2:] if lost[value] >= least), None) for least in (0.4, 0.9))
     return [value for value in dict.fromkeys([*likely[:2], *plain]) if value is not None]
 

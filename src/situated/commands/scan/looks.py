@@ -50,7 +50,8 @@ class Look:
 
     def moves_as(self, other: "Look") -> bool:
         common = min(len(self), len(other))
-        return np.array_equal(self.traces[:, :common], other.traces[:, :common])
+        is_scored_alike = np.array_equal(self.low[:common], other.low[:common])
+        return is_scored_alike and np.array_equal(self.traces[:, :common], other.traces[:, :common])
 
 
 def looks_at(evidence: Evidence, seeds: Mapping[str, int], *, assisted: bool) -> dict[str, Look]:

@@ -154,7 +154,7 @@ def _is_cheap(plan: Plan) -> bool:
 def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any], rounds: Rounds) -> dict[str, Any]:
     with planning(study) as plan:
         (lines, warnings), reference = chosen_faults(plan, only), plan.study.arms[0].parts
-        least_cap = _CHEAP_CAP if _is_cheap(plan) else _FEWEST_CAP
+        least_cap, world = _CHEAP_CAP if _is_cheap(plan) else _FEWEST_CAP, plan.study.world
     progress = _Progress(len(lines), rounds.options.watcher)
     rounds.options = replace(rounds.options, watcher=progress.watch)
     scanner = _Scanner(study, asked, rounds, progress, least_cap)
@@ -167,7 +167,7 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
     for trials in (scanner.main, *sides):
         trials.run(Quotas({}, featured=[trials.reference, *(featured if trials is scanner.main else ())]), closes=True)
     file, folders = rounds.folder / BUDGET, [trials.rounds for trials in (scanner.main, *sides)]
-    if is_written := budget and write_budget(file, reference, budget):
+    if is_written := budget and write_budget(file, reference, budget, world):
         rounds.written.add(file)
     answer = {
         "name": study.name,

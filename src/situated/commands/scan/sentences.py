@@ -132,7 +132,8 @@ def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
     if blame := budget["blame"]:
         rows, start = (
             blame["faults"],
-            f"At {percent(blame['share'])} it succeeded in {percent(blame['rate'])} of episodes.",
+            f"At {percent(blame['share'])}, a short trial of {counted(blame['seeds'], 'seed')} had "
+            f"{percent(blame['rate'])} success.",
         )
         shown, likely = (
             [row for row in rows if row["shown"] and row["gain"] > 0],
@@ -157,9 +158,8 @@ def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
     faults = answer["faults"]
     if idle := [name for name, own in faults.items() if not own["has_effect"]]:
         yield (
-            f"These had no effect: {listing(idle, 64)}. The true states were the reference's at every value that "
-            "was tried, so "
-            "this world or this controller does not feel that. It is no sign of robustness."
+            f"These had no effect: {listing(idle, 64)}. The true states were the reference's in every episode that "
+            "was tried, so this world or this controller does not seem to feel that. It is no sign of robustness."
         )
     for name, own in [
         *faults.items(),

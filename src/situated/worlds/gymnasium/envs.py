@@ -1,7 +1,7 @@
 """Gymnasium's own environments, stepped lane by lane from a bounded pool."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,14 @@ from situated.worlds.abilities import Footprint, Pushable, Renderable, Tunable, 
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.known import known
 from situated.worlds.gymnasium.making import lift_time_limits, make, reset
-from situated.worlds.gymnasium.physics import AttributeTuning, check_range, is_known, is_read, parameters_of
+from situated.worlds.gymnasium.physics import (
+    AttributeTuning,
+    check_range,
+    constants_of,
+    is_known,
+    is_read,
+    parameters_of,
+)
 from situated.worlds.gymnasium.rows import Rows
 from situated.worlds.gymnasium.spaces import idle_action
 from situated.worlds.gymnasium.spec import GOAL_KEY, describe_environment
@@ -191,6 +198,13 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
             if not is_felt:
                 raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
             self._felt.add(name)
+
+    def constants(self) -> list[str]:
+        steady: Collection[str] = self.physics
+        if not self._is_classic:
+            with ignoring_user_faults():
+                steady = constants_of(self._trial_env, self.spec.command, self._working_seed)
+        return [name for name in self.physics if name in steady]
 
     def side_effect(self, name: str) -> str:
         if self._is_classic:

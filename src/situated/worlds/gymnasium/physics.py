@@ -1,6 +1,7 @@
 """The physical parameters of a Gymnasium environment: which there are, and how to change them so that it counts."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -21,6 +22,7 @@ _PARAMETERS = {
 _POSITIVE = {"masscart", "masspole", "length", "m", "l", "LINK_LENGTH_1", "LINK_MASS_1", "LINK_MASS_2", "LINK_MOI"}
 _NOT_PHYSICS = {"dt", "tau", "frame_skip", "state"}
 _TRIAL_STEPS = 30
+_COUNTS = r"(?i)(^|_)(n|num|count|steps?|len|horizon|seed|size|dim|fps)($|_)"
 
 
 def _family(env: Any) -> str | None:
@@ -66,10 +68,25 @@ class AttributeTuning(Tuning):
             inner.total_mass, inner.polemass_length = inner.masspole + inner.masscart, inner.masspole * inner.length
 
 
+def _arbitrary(command: Signal) -> Any:
+    low, high = np.maximum(command.low, -1e3)[:, None], np.minimum(command.high, 1e3)[:, None]
+    return command.as_rows(command.rounded(np.random.default_rng(0).uniform(low, high, (command.width, _TRIAL_STEPS))))
+
+
+def constants_of(env: Any, command: Signal, seed: int) -> list[str]:
+    """Its parameters, without the attributes that count something, or that a short episode changes."""
+    env.reset(seed=seed)
+    steady = parameters_of(env)
+    for action in _arbitrary(command):
+        _, _, terminated, truncated, _ = env.step(action)
+        steady = dict(steady.items() & parameters_of(env).items())
+        if terminated or truncated:
+            break
+    return [name for name in steady if not (isinstance(getattr(env.unwrapped, name), int) and re.search(_COUNTS, name))]
+
+
 def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) -> bool:
     """Whether a short episode under arbitrary commands changes when the attribute does."""
-    low, high = np.maximum(command.low, -1e3)[:, None], np.minimum(command.high, 1e3)[:, None]
-    draws = np.random.default_rng(0).uniform(low, high, (command.width, _TRIAL_STEPS))
 
     def trace(factor: float | None) -> list[Any]:
         env.reset(seed=seed)
@@ -77,7 +94,7 @@ def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) ->
         try:
             if factor is not None:
                 tuning.assign({name: factor * (tuning.read(name) or 1.0)})
-            for action in command.as_rows(command.rounded(draws)):
+            for action in _arbitrary(command):
                 value, reward, terminated, truncated, _ = env.step(action)
                 reading.write(value, row := np.empty(reading.width))
                 seen.append((row.tobytes(), repr(reward), bool(terminated)))
