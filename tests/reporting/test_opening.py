@@ -31,6 +31,7 @@ def flat(words):
 def text_of(page, section=None):
     body = Path(page).read_text().partition("<main>")[2].partition("</main>")[0]
     body = body.partition(f'id="{section}">')[2].partition("</section>")[0] if section else body
+    body = re.sub("</?code>", "`", body)  # as the terminal marks a command
     return flat(html.unescape(re.sub("<.*?>", " ", re.sub("</?(wbr|b|span|a).*?>", "", body.replace("<aside", "<x")))))
 
 
