@@ -1,36 +1,31 @@
 """The answer of `margin`."""
 
 from collections.abc import Iterator, Mapping
-from itertools import groupby, product, takewhile
+from itertools import product
 from typing import Any, TypedDict
 
 import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.commands.margin.claims import margin_claims
-from situated.core.errors import listing
+from situated.commands.margin.sentences import findings, map_caveat, said
+from situated.commands.margin.tables import VERDICTS, map_table, ticks, values_table
 from situated.evidence.beside import CONFIRMATION, Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
-from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
+from situated.reporting.charts.drawing import BLUE, RED, Chart
 from situated.reporting.charts.metrics import metric_curve
 from situated.reporting.elements import (
     Box,
     Element,
     Lead,
-    Note,
     Paragraph,
-    Spans,
-    Table,
     Verdict,
     unjudged,
     what_passes,
 )
 from situated.reporting.numbers import percent
-
-_VERDICTS = {"pass": (BLUE, "circle", "+"), "inconclusive": (GREY, "diamond-open", "?"), "fail": (RED, "x", "x")}
-_ROOM_FOR_COLUMNS = 66
 
 
 class MarginKeys(TypedDict, total=False):
@@ -69,9 +64,9 @@ class Margin(StoredAnswer):
     def _range(self) -> str:
         ends, axis = self["passing_range"], self["axes"][0]
         return (
-            f"It passes from {_said(axis, *ends)}."
+            f"It passes from {said(axis, *ends)}."
             if ends
-            else f"It is not shown to pass at {_said(axis, axis['scanned'][0])}."
+            else f"It is not shown to pass at {said(axis, axis['scanned'][0])}."
         )
 
     @property
@@ -128,17 +123,17 @@ class Margin(StoredAnswer):
             last, first = tried.get(way["last_pass"]), tried.get(way["first_fail"])
             reach = ", which is as far as it was taken" if way["last_pass"] == way["axes"][0]["scanned"][-1] else ""
             lead = Lead(f"It still passes with {self._words(last)}{reach}.") if last else None
-            findings = Paragraph(" ".join(_findings(way)))
+            found = Paragraph(" ".join(findings(way)))
             beyond = way["values"][way["values"].index(last) + 1 :] if last else []
             doubtful = [
                 own for own in beyond[:1] if own is not first and own["bounds"] and way["axes"][0]["is_stepwise"]
             ]
             told = map(self._finding, filter(None, [*doubtful, first]))
-            parts.append([None if "other_way" in self else lead, *told, findings])
+            parts.append([None if "other_way" in self else lead, *told, found])
         return [self._verdict(), *parts, what_passes(self)]
 
     def elements(self, everything: bool = False) -> list[Element]:
-        return list(_map(self)) if self["axes"][1:] else [_values(way, everything) for way in self._ways()]
+        return list(map_table(self)) if self["axes"][1:] else [values_table(way, everything) for way in self._ways()]
 
     def page_elements(self) -> list[Element]:
         return (
@@ -151,15 +146,15 @@ class Margin(StoredAnswer):
             verdicts = {tuple(tried["value"]): tried["verdict"] for tried in self["values"]}
             rows = [[verdicts[row, column] for column in across["scanned"]] for row in down["scanned"]]
             shades = {"fail": 0.0, "inconclusive": 0.5, "pass": 1.0}
-            named = [(axis["path"], _ticks(axis)) for axis in (across, down)]
+            named = [(axis["path"], ticks(axis)) for axis in (across, down)]
             drawn = drawing.cells(
                 named[0], named[1], [[shades[verdict] for verdict in row] for row in rows],
-                [[_VERDICTS[verdict][2] for verdict in row] for row in rows], [RED, "#f4f4f2", BLUE],
+                [[VERDICTS[verdict][2] for verdict in row] for row in rows], [RED, "#f4f4f2", BLUE],
             )  # fmt: skip
-            yield Chart("Where it passes", drawn, f"+ passes, x fails, and ? is inconclusive. {_map_caveat(self)}")
+            yield Chart("Where it passes", drawn, f"+ passes, x fails, and ? is inconclusive. {map_caveat(self)}")
             return
         data = []
-        for verdict, (colour, symbol, _) in _VERDICTS.items():
+        for verdict, (colour, symbol, _) in VERDICTS.items():
             if own := [tried for tried in self._tried() if tried["verdict"] == verdict]:
                 rates = [tried["rate"] for tried in own]
                 bounds = drawing.whiskers(rates, [tried["bounds"] for tried in own], colour)
@@ -189,119 +184,5 @@ class Margin(StoredAnswer):
         return margin_claims(self, evidence, summary, sides)
 
 
-def _said(axis: Mapping[str, Any], *values: float) -> str:
-    """One value, or a range, with its unit where that is known."""
-    ends = dict.fromkeys(values)
-    words = " to ".join(f"{value:.10g}" for value in ends) + (" ms" if axis["path"].endswith(".ms") else "")
-    scale = axis["ms_per_unit"]
-    words += f" step{'s' if values != (1,) else ''}" if axis["path"].endswith(".steps") else ""
-    return f"{words} ({' to '.join(f'{scale * value:.10g}' for value in ends)} ms)" if scale else words
-
-
 def _axis_title(axis: Mapping[str, Any]) -> str:
     return f"{axis['path']} ({axis['ms_per_unit']:g} ms each)" if axis["ms_per_unit"] else str(axis["path"])
-
-
-def _ticks(axis: Mapping[str, Any]) -> list[str]:
-    return [
-        f"{value:.10g}" + (f" ({scale * value:.10g} ms)" if (scale := axis["ms_per_unit"]) else "")
-        for value in axis["scanned"]
-    ]
-
-
-def _values(answer: Mapping[str, Any], every_value: bool) -> Element:
-    """Neighbours with one verdict share a row."""
-    axis, rows = answer["axes"][0], list[list[str | Element]]()
-    for _, group in groupby(
-        answer["values"], lambda each: (each["verdict"], each["reason"], every_value and each["value"], every_value)
-    ):
-        run = list(group)
-        rates = [tried["rate"] for tried in run if tried["rate"] is not None] or [None]
-        verdict = Verdict(run[0]["verdict"], run[0]["verdict"])
-        span = " to ".join(map(percent, dict.fromkeys([min(rates), max(rates)] if len(rates) > 1 else rates)))
-        rows.append(
-            [_said(axis, run[0]["value"], run[-1]["value"]), verdict, str(len(run)), span, run[0]["reason"] or ""]
-        )
-    headers = ["values", "verdict", "values tried", "success", "why"][: 5 if any(row[4] for row in rows) else 4]
-    return Table(headers, [row[: len(headers)] for row in rows], left=5)
-
-
-def _findings(answer: Mapping[str, Any]) -> Iterator[str]:
-    axis, last, first, confirmation = (
-        answer["axes"][0],
-        answer["last_pass"],
-        answer["first_fail"],
-        answer["confirmation"],
-    )
-    start, end = axis["scanned"][0], axis["scanned"][-1]
-    if not answer["passing"] and not answer["failing"]:
-        yield "No value could be judged."
-        return
-    if last is None and answer["values"][0]["verdict"] == "inconclusive":
-        yield f"No margin is shown, since these seeds decide neither way at {_said(axis, start)}."
-    elif last is None:
-        yield f"There is no margin, since it does not pass at {_said(axis, start)}."
-    else:
-        yield f"It passes from {start:.10g} {'up' if end >= start else 'down'} to {_said(axis, last)}."
-    if first is None and answer["inconclusive"]:
-        yield f"No failure is shown as far as {_said(axis, end)}, but some values could not be judged."
-    elif first is None:
-        yield f"No failure {'up' if end >= start else 'down'} to {_said(axis, end)}; nothing is known beyond."
-    else:
-        broken = next(tried for tried in answer["values"] if tried["value"] == first).get("beyond_limits")
-        cause = f", where the limit on {listing(broken)} is not met" if broken else ""
-        yield f"The first failure is at {_said(axis, first)}{cause}."
-    if answer["islands"]:
-        yield f"Beyond the margin it passes again at {listing(_said(axis, *island) for island in answer['islands'])}."
-    if confirmation:
-        yield from _confirmed(answer)
-    if not axis["is_stepwise"]:
-        yield "A failure between the values that were tried would not show."
-
-
-def _confirmed(answer: Mapping[str, Any]) -> Iterator[str]:
-    axis, confirmation = answer["axes"][0], answer["confirmation"]
-    seeds, back = f"{confirmation['seeds']['count']:,} fresh seeds", confirmation["stepped_back_from"]
-    if back is not None:
-        yield f"The search's last pass, {_said(axis, back)}, did not pass again on {seeds}, so the margin stepped back."
-    if (on := confirmation.get("stepped_on_from")) is not None:
-        yield f"The search's first failure, {_said(axis, on)}, was not confirmed on {seeds}, and may be chance."
-    ends = ["last pass"] if back is None and bool(confirmation["values"]) else []
-    ends += (
-        ["first failure"]
-        if any(tried["value"] == answer["first_fail"] for tried in confirmation.get("others", ()))
-        else []
-    )
-    if ends:
-        yield f"The {' and the '.join(ends)} {'were' if ends[1:] else 'was'} confirmed on {seeds}."
-
-
-def _map_caveat(answer: Mapping[str, Any]) -> str:
-    if "confirmation" not in answer:
-        return "Each cell is judged alone, and is not confirmed on fresh seeds."
-    if not answer["confirmation"]:
-        return "The confidence holds for all cells together."
-    count = answer["confirmation"]["seeds"]["count"]
-    return f"Cells that chance could explain were judged again on {count:,} fresh seeds."
-
-
-def _map(answer: Mapping[str, Any]) -> Iterator[Element]:
-    down, across = answer["axes"]
-    verdicts = {tuple(tried["value"]): tried["verdict"] for tried in answer["values"]}
-    marks: list[list[Any]] = [
-        [Verdict(_VERDICTS[verdicts[row, column]][2], verdicts[row, column]) for column in across["scanned"]]
-        for row in down["scanned"]
-    ]
-    headers = _ticks(across)
-    if sum(len(header) + 2 for header in headers) > _ROOM_FOR_COLUMNS:
-        passes = [len(list(takewhile(lambda mark: mark.verdict == "pass", row))) for row in marks]
-        ends = [Paragraph(_said(across, across["scanned"][count - 1]) if count else "-") for count in passes]
-        headers = [_said(across, across["scanned"][0], across["scanned"][-1]), "last pass"]
-        marks = [[Spans(row), end] for row, end in zip(marks, ends, strict=True)]
-    rows = [[Paragraph(tick), *row] for tick, row in zip(_ticks(down), marks, strict=True)]
-    left = 3 if headers[-1] == "last pass" else 1
-    yield [
-        Paragraph(f"The rows are {down['path']}, and the columns are {across['path']}."),
-        Table(["", *headers], rows, left=left),
-    ]
-    yield Note(f"+ passes, x fails, ? is inconclusive. {_map_caveat(answer)}")
