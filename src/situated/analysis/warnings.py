@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from situated.analysis.corrections import corrections
 from situated.analysis.summary import Summary
 from situated.core.errors import listing
 from situated.core.notices import Notice
@@ -25,6 +26,7 @@ def warnings_of(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> lis
     """`idle` holds the arms whose changes had no effect."""
     return [
         *unfinished(evidence),
+        *corrections(evidence, summary),
         *evidence.warnings,
         *_errors(summary),
         *_disputes(summary),

@@ -148,6 +148,8 @@ class Lineage(Record):
 
 class Manifest(Record):
     created: str
+    edition: int = 1
+    """Of the rules that made it. Releases 0.1 and 0.2 did not record it."""
     platform: str
     processor: str
     libraries: dict[str, str]

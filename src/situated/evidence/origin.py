@@ -9,6 +9,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+EDITION = 2
+"""The edition of the rules by which episodes are run and judged. It rises when one of them is corrected."""
+
 _LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
 _OPTIONAL = ("mujoco", "onnxruntime", "torch")
 
@@ -54,4 +57,4 @@ def differences(there: Mapping[str, Any]) -> list[str]:
 
 
 def origin() -> dict[str, Any]:
-    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), **environment()}
+    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "edition": EDITION, **environment()}

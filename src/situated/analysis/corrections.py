@@ -1,0 +1,22 @@
+"""Where older evidence was made or judged by a rule that has since been corrected."""
+
+from collections.abc import Callable, Iterator
+
+from situated.analysis.summary import Summary
+from situated.evidence.older import predates_corrections
+from situated.evidence.reader import Evidence
+
+Correction = Callable[[Evidence, Summary], Iterator[str]]
+"""It yields what was wrong and what to do, if the evidence shows that the old rule applied to it."""
+
+_PREFACE = "An earlier release made this evidence, by a rule that has since been corrected."
+
+_CORRECTIONS: list[Correction] = []
+
+
+def corrections(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    if not predates_corrections(evidence.manifest):
+        return
+    for correction in _CORRECTIONS:
+        for sentence in correction(evidence, summary):
+            yield f"{_PREFACE} {sentence}"
