@@ -212,9 +212,21 @@ def test_a_spreadsheet_whose_times_are_durations():
     assert errors("log.xlsx") == [1.25e-11, 0.8]
 
 
-@pytest.mark.parametrize("late", [0.01, 0.1])
-def test_a_mean_over_very_uneven_rows_is_warned_of(late):
-    rows = pl.DataFrame({"t": np.cumsum([0.01] * 60 + [late] * 40), "x": 0.0})
+UNEVEN_TIMES = np.cumsum([0.01] * 60 + [0.1] * 40)
+
+
+@pytest.mark.parametrize(
+    ("metric", "truth"),
+    [
+        ({"kind": "mean"}, (0.59 * 3 + 4 * 1) / 4.59),
+        ({"kind": "rms"}, np.sqrt((0.59 * 9 + 4 * 1) / 4.59)),
+        ({"kind": "offset"}, (4 * 1 - 0.59 * 3) / 4.59),
+        ({"kind": "mean", "start": "0.3 s", "stop": "1.59 s"}, (0.29 * 3 + 1 * 1) / 1.29),
+    ],
+)
+def test_an_average_follows_the_clock(metric, truth):
+    rows = pl.DataFrame({"t": UNEVEN_TIMES, "x": [-3.0] * 60 + [1.0] * 40})
     layout = {"time": "t", "state": ["x"], "target": 0, "unattended": True, "max_gap": 1}
-    result = situated.score(rows, {"log": layout, "success": FINAL, "metrics": {"e": {"kind": "mean"}}})
-    assert bool(mentions(result, "uneven times")) == (late > 0.01)
+    result = situated.score(rows, {"log": layout, "success": FINAL, "metrics": {"e": metric}})
+    assert result.episodes["metrics.e"].item() == pytest.approx(truth)
+    assert situated.verify(result)["problems"] == []

@@ -12,6 +12,17 @@ COLUMNS = (
     "mean_detection_steps", "failures_watched", "failures_warned", "mean_warning_steps", "nuisance_before_failure",
 )  # fmt: skip
 
+_OF_DISTURBANCES = (
+    "explained_alarms",
+    "nuisance_alarms",
+    "nuisance_per_episode",
+    "nuisance_per_hour",
+    "nuisance_before_failure",
+)
+"""What a log cannot give unless it says when there were disturbances."""
+_OF_TIMES = ("nuisance_per_hour", "mean_detection_steps", "mean_warning_steps")
+"""What takes a number of steps for a time."""
+
 _TWIN = pl.col("twin_outcome")
 _TWIN_SUCCEEDED = _TWIN.is_in(["autonomous", "assisted"])
 # What would have happened without the help is the twin's to say, where there is one.
@@ -34,7 +45,8 @@ TERMS = {
     "with_alarms": pl.col("alarms") > 0,
     "with_nuisance": pl.col("nuisance_alarms") > 0,
     "cut_without_alarms": HAS_PART_MISSING & (pl.col("alarms") == 0),
-    "cut_without_nuisance": HAS_PART_MISSING & (pl.col("nuisance_alarms") == 0),
+    "cut_without_nuisance": (HAS_PART_MISSING & (pl.col("nuisance_alarms") == 0)) | pl.col("nuisance_alarms").is_null(),
+    "with_unsorted_alarms": pl.col("nuisance_alarms").is_null(),
     "rescued": SUCCEEDED & ~_TWIN_SUCCEEDED & _TWIN.is_not_null(),
     "needless": SUCCEEDED & _TWIN_SUCCEEDED,
     "harmed": ~SUCCEEDED & _TWIN_SUCCEEDED,
@@ -53,10 +65,14 @@ def accounted(arms: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     exposed = pl.when(pl.col("exposure_unknown") == 0).then("exposed_steps")
     hours = exposed * (evidence.world.dt or 0) / 3600
     watched = pl.col("arm").is_in([name for name, arm in evidence.declared_arms.items() if "monitor" in arm["stack"]])
-    return arms.with_columns(
+    arms = arms.with_columns(
         nuisance_per_episode=ratio("nuisance_alarms", pl.col("episodes")),
         nuisance_per_hour=ratio("nuisance_alarms", hours),
         missed=pl.col("disturbances") - pl.col("caught"),
         mean_detection_steps=ratio("detection_steps", pl.col("caught")),
         mean_warning_steps=ratio("warning_steps", pl.col("failures_warned")),
     ).with_columns(pl.when(watched).then(pl.col(name)).alias(name) for name in COLUMNS)
+    if evidence.log and not evidence.log.has_one_rate:
+        arms = arms.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _OF_TIMES)
+    is_sorted = pl.col("with_unsorted_alarms") == 0
+    return arms.with_columns(pl.when(is_sorted).then(pl.col(name)).alias(name) for name in _OF_DISTURBANCES)

@@ -23,7 +23,9 @@ from situated.scoring.metrics.stored import is_stored, measure_named, measure_st
 from situated.scoring.outcomes import rule_of, score
 from situated.scoring.rescoring import errors, time_within
 
-_REQUIRED = ("end", "steps", "alarms", "explained_alarms", "nuisance_alarms", "interventions", "helped_steps", "random")
+_REQUIRED = ("end", "steps", "alarms", "interventions", "helped_steps", "random")
+_KINDS_OF_ALARM = ("explained_alarms", "nuisance_alarms")
+"""Only a log may leave these unknown."""
 _LEFT_BY_AN_ERROR = ("last_observed", "last_command", "final_state", "peak_score")
 
 
@@ -122,9 +124,10 @@ class Audit:
 
     def _check_facts(self, episodes: pl.DataFrame) -> None:
         note, column, world = self.problems.note, pl.col, self._evidence.world
+        required = _REQUIRED if self._evidence.log else (*_REQUIRED, *_KINDS_OF_ALARM)
         note(
             episodes,
-            pl.any_horizontal(column(_REQUIRED).is_null()) | ~column("end").is_in(ENDS),
+            pl.any_horizontal(column(required).is_null()) | ~column("end").is_in(ENDS),
             "a fact is missing or has no meaning",
         )
         note(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from situated.analysis.log_corrections import doubted_trials, means_by_row
 from situated.analysis.summary import Summary
 from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
@@ -11,7 +12,10 @@ Correction = Callable[[Evidence, Summary], Iterator[str]]
 
 _PREFACE = "An earlier release made this evidence, by a rule that has since been corrected."
 
-_CORRECTIONS: list[Correction] = []
+_CORRECTIONS: list[Correction] = [
+    means_by_row,
+    doubted_trials,
+]
 
 
 def corrections(evidence: Evidence, summary: Summary) -> Iterator[str]:

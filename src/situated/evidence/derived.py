@@ -40,14 +40,15 @@ def facts_of(steps: pl.DataFrame) -> pl.DataFrame:
     """For `numbered` steps, a row for each episode with the facts that do not depend on a success rule."""
     alarm, step, reward = pl.col("alarm"), pl.col("step"), pl.col("reward")
     nuisance = alarm & ~pl.col("explained")
+    is_told_apart = ~pl.col("explained").has_nulls()  # a log may not say when there were disturbances
     facts = steps.group_by("row", maintain_order=True).agg(
         pl.when(reward.null_count() == 0)
         .then(reward.cum_sum().last())
         .alias("return"),  # summed in order, as it was run
         steps=pl.len(),
         alarms=alarm.sum(),
-        explained_alarms=pl.col("explained").sum(),
-        nuisance_alarms=nuisance.sum(),
+        explained_alarms=pl.when(is_told_apart).then(pl.col("explained").sum()),
+        nuisance_alarms=pl.when(is_told_apart).then(nuisance.sum()),
         interventions=pl.col("began").sum(),
         helped_steps=pl.col("intervened").sum(),
         peak_score=pl.col("score").fill_nan(None).max(),

@@ -137,6 +137,12 @@ class LogSource(Record):
     """Whether its steps have the column `time`."""
     settles_by_time: bool = False
     """Whether `steps_within` counts the usual period, and not rows."""
+    averages_by_time: bool = False
+    """Whether a mean weighs each step by how long it lasts."""
+    has_one_rate: bool = True
+    """Whether a number of steps stands for a time in every episode."""
+    short: list[list[str]] = []
+    """The controller, arm and name of each episode that is too short to show a success, by any rule."""
 
 
 class Lineage(Record):

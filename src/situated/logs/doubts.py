@@ -38,8 +38,6 @@ class Doubts:
         seen = rows.group_by("row", maintain_order=True).agg(
             start=pl.col("moment").first(),
             period=pl.col("period").first(),
-            is_uneven=~(pl.col("stride").mean() / pl.col("period").first()).is_between(0.8, 1.25)
-            & ~pl.col("gap").any(),
             sampled=pl.col("sampled").any() if "sampled" in rows.columns else pl.lit(False),
         )
         facts = scored.select("episode", "arm", "steps", "alarms", "physical_digest", succeeded=SUCCEEDED)
@@ -126,14 +124,6 @@ class Doubts:
             yield (
                 f"{some(other)} had another rate than the usual row every {self._dt:g} s. Whatever counts steps, such "
                 "as alarms an hour, is not comparable between them. Declare log.dt to hold all to one rate."
-            )
-        averages = [
-            name for name, metric in self._rule.named_metrics.items() if metric.kind in ("mean", "rms", "offset")
-        ]
-        if averages and (uneven := episodes.filter("is_uneven")).height:
-            yield (
-                f"{some(uneven)} had rows at very uneven times. Each row counts once in {listing(averages, 4)}, so the "
-                "stretches with more rows count for more. The kind integral follows the clock."
             )
         twins = episodes.filter(pl.struct("arm", "physical_digest").is_duplicated(), pl.col("steps") >= 10)
         if twins.height and layout.state and not layout.end:

@@ -171,7 +171,8 @@ def _manifest(
             paired=paired,
             gives_errors=bool(layout.error),
             timed=bool(layout.time),
-            **({"settles_by_time": True} if study.settles_by_time and layout.time else {}),
+            averages_by_time=bool(layout.time),
+            settles_by_time=bool(study.settles_by_time and layout.time),
             episodes=[sizes[pair] for pair in product(controllers, arms)],
         ),
         study=StudyRecord(

@@ -25,7 +25,7 @@ def alarm_tables(arms: Sequence[Mapping[str, Any]], dt: float | None) -> Iterato
 
     def counts(*keys: str, **renamed: str) -> dict[str, list[str]]:
         return {
-            header.replace("_", " "): [f"{arm[key]:,}" for arm in arms]
+            header.replace("_", " "): ["-" if arm[key] is None else f"{arm[key]:,}" for arm in arms]
             for header, key in (dict(zip(keys, keys, strict=True)) | renamed).items()
         }
 

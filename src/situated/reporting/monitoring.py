@@ -42,7 +42,10 @@ def monitor_sentences(evidence: Evidence, arms: Sequence[Mapping[str, Any]]) -> 
     if total("disturbances"):
         words.append(f"The monitor caught {total('caught'):,} of {counted(total('disturbances'), 'disturbance')}.")
     nuisance = f"Counting every step that alarmed, {total('nuisance_alarms'):,} of {counted(total('alarms'), 'alarm')}"
-    words.append(f"{nuisance} came with no disturbance." if total("alarms") else "There was no alarm.")
+    if any(arm["nuisance_alarms"] is None for arm in watched):
+        words.append(f"The log has {counted(total('alarms'), 'alarm')}, and does not say which were false.")
+    else:
+        words.append(f"{nuisance} came with no disturbance." if total("alarms") else "There was no alarm.")
     if watched[0] is arms[0] and arms[0]["nuisance_per_hour"]:
         words.append(
             f"In the reference setup, such false alarms come {number(arms[0]['nuisance_per_hour'], 3)} times an hour."

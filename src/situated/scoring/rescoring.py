@@ -1,6 +1,6 @@
 """The facts that a success rule reads, worked out from records that were not made for it."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from situated.scoring.metrics.kinds import OwnMetric
 from situated.scoring.metrics.named import without_broken
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.stored import measure_named, measure_steps
-from situated.scoring.outcomes import score
+from situated.scoring.outcomes import SUCCEEDED, score
 from situated.scoring.rule import Rule
 
 STOPPED = "it was stopped on arrival, which says nothing about what would have followed"
@@ -24,6 +24,21 @@ NO_STEPS_TO_MEASURE = 'a new metric needs its steps, which are not stored. Run t
 MISSING = "a value that the rule needs is missing"
 UNSAID = "the log does not say whether anyone intervened. Name log.intervened, or declare log.unattended = true"
 BLANK_HELP = "whether anyone intervened is left blank. If blank means no, declare log.blank_is_no = true"
+SHORT = (
+    "it is much shorter than the others, as if its log was cut off. If every trial is logged to its end, declare "
+    "log.complete = true"
+)
+CUT_OFF = "its log was cut off, and its end is missing. If the trial was over by then, declare log.complete = true"
+ONE_ROW = "it has one row, and so no step. If each trial's only row is its last, declare log.complete = true"
+COPY = (
+    "it repeats another trial exactly, and may be a copy. Remove it, or if both were really run, declare "
+    "log.repeats = true"
+)
+COMMENTED = 'its name looks commented out. To skip a line, begin it with "# ". Otherwise rename the trial'
+NO_ROWS = "it has no rows, as if it crashed. If it is no trial, remove it"
+UNREAD = "it looks like a trial, and was not read. Name it as a log of its own, or if it is no trial, remove it"
+NOT_WHOLE = (GAP, CUT_OFF, ONE_ROW, COPY, COMMENTED, NO_ROWS, UNREAD)
+"""The reasons for which a log's episode has no metrics either, by any rule."""
 
 _ROWS = pl.int_range(pl.len()).alias("row")
 
@@ -119,7 +134,7 @@ def with_metrics(
     # What the steps lack is unknown here, and may be taken from an earlier scoring.
     lacking = {name: OwnMetric(entry=len, start=rule.named_metrics[name].start) for name in unstored}
     measured = measure_named(steps, rule.named_metrics | lacking, sources)
-    has_gap = pl.col("undecided").eq_missing(GAP)
+    has_gap = pl.col("undecided").is_in(NOT_WHOLE)
     episodes = overlaid(episodes, measured).with_columns(
         pl.when(has_gap).then(unknown).otherwise(METRIC_VALUES).alias(METRIC_VALUES)
     )
@@ -135,6 +150,25 @@ def with_open_help(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, why:
     """A success is not autonomous if one of its `numbered` steps leaves open whether anyone intervened."""
     is_open = _ROWS.is_in(steps.filter(pl.col("intervened").is_null())["row"].unique().to_list())
     return undecided(episodes, is_open & pl.lit(score(episodes, rule)["outcome"] == "autonomous"), why)
+
+
+def without_short_successes(episodes: pl.DataFrame, rule: Rule, short: Sequence[Sequence[str]]) -> pl.DataFrame:
+    """A log's `short` episodes may fail, but cannot succeed. Each is given by its controller, arm and name."""
+    if not short:
+        return episodes
+    names = pl.concat_str("controller", "arm", "episode", separator="\0")
+    is_short = names.is_in(["\0".join(key) for key in short]) & (pl.col("end") == "logged")
+    succeeded = pl.lit(score(episodes, rule).select(SUCCEEDED).to_series())
+    return without_metrics(undecided(episodes, is_short & succeeded, SHORT), rule, is_short)
+
+
+def without_metrics(episodes: pl.DataFrame, rule: Rule, which: pl.Expr) -> pl.DataFrame:
+    """A part of an episode says nothing of the metrics of the whole, so those that are undecided lose theirs."""
+    if not rule.named_metrics:
+        return episodes
+    unknown = pl.lit([np.nan] * len(rule.named_metrics), FACTS[METRIC_VALUES])
+    is_lost = which & pl.col("undecided").is_not_null()
+    return episodes.with_columns(pl.when(is_lost).then(unknown).otherwise(METRIC_VALUES).alias(METRIC_VALUES))
 
 
 def without_steps(

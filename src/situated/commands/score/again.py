@@ -36,6 +36,7 @@ _OF_THE_RULE = [
     rescoring.MISSING,
     rescoring.UNSAID,
     rescoring.BLANK_HELP,
+    rescoring.SHORT,
 ]
 
 
@@ -70,7 +71,7 @@ def _judged_again(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The episodes and their `numbered` steps, with the facts that the rule reads."""
     needs, old, measure, before = rule.needs(), rule_of(source), sources.measure, episodes
-    if rule == old and not rule.entries() and not sources.settles_by_time:
+    if rule == old and not rule.entries() and not (source.log and source.log.timed):
         return fill_columns(episodes.drop(_TWIN_COLUMNS), FACTS), steps
     delays = {name: arm["sensor_delay"] for name, arm in source.declared_arms.items()}
     episodes, was_stopped = _cleared(episodes, rule, old), pl.lit(episodes["end"] == "arrived")
@@ -160,6 +161,7 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
     own_rule, sources = load(rule), stored_sources(source, _measure(source, rule.needs(), old.needs()))
     is_as_long = sources.settles_by_time and rule.needs().fewest_steps == old.needs().fewest_steps
     sources.settles_by_time = clock.rounds and (study.settles_by_time or is_as_long)
+    sources.averages_by_time = True
     for name, metric in rule.named_metrics.items():
         if not is_stored(metric, source) and _old_name(name, rule, old) is None:
             raise InputError(
@@ -175,8 +177,9 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
         "success": CodeRecord(fingerprint=own_rule.fingerprint),
         "rescored": Lineage(manifest=source.checksums[MANIFEST], success=old.whole_sentence()),
     }
-    if source.log and source.log.settles_by_time != sources.settles_by_time:
-        changes["imported"] = source.log.model_copy(update={"settles_by_time": sources.settles_by_time})
+    if source.log and source.log.timed:
+        timing = {"settles_by_time": sources.settles_by_time, "averages_by_time": True}
+        changes["imported"] = source.log.model_copy(update=timing)
     writer.begin(folder, source.manifest.model_copy(update=changes))
     sampled, kept_samples = source.part(CLOSING, "steps"), []
     for name, part in source.parts.items():
@@ -194,6 +197,8 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
         episodes = own_rule.answer(episodes, steps)
         lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list())
         episodes = rescoring.undecided(episodes, lacks & rule.has_unknown_metric(), rescoring.NO_STEPS_TO_MEASURE)
+        if source.log:
+            episodes = rescoring.without_short_successes(episodes, rule, source.log.short)
         if source.study.log is not None:
             why = rescoring.BLANK_HELP if "intervened" in source.study.log else rescoring.UNSAID
             episodes = rescoring.with_open_help(episodes, steps, rule, why)

@@ -2,14 +2,16 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import ClassVar, Literal
 
 import numpy as np
 
-from situated.core.arrays import Floats
+from situated.core.arrays import Floats, State
 from situated.core.jit import kernel
 from situated.scoring.metrics.named import OfOutputs, OfSamples, Reduction
 from situated.scoring.metrics.sources import Sources
+from situated.scoring.metrics.steps import Reader, Steps
 
 
 class Aggregate(OfSamples):
@@ -48,6 +50,11 @@ class Mean(Aggregate):
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return running / count
 
+    def reduction(self, sources: Sources) -> Reduction:
+        if (durations := sources.durations()) is None:
+            return super().reduction(sources)
+        return _average_over_time(sources.sample(self.of, self.channels), 1, durations, lambda means: means[0])
+
 
 class Integral(Aggregate):
     WORDS, TIMED = "integral", True
@@ -69,6 +76,12 @@ class Rms(Aggregate):
 
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return np.sqrt(running / count)
+
+    def reduction(self, sources: Sources) -> Reduction:
+        if (durations := sources.durations()) is None:
+            return super().reduction(sources)
+        sample = sources.sample(self.of, self.channels)
+        return _average_over_time(lambda steps: steps.read(sample) ** 2, 1, durations, lambda means: np.sqrt(means[0]))
 
 
 class Max(Aggregate):
@@ -105,11 +118,32 @@ class Offset(OfOutputs):
 
     def reduction(self, sources: Sources) -> Reduction:
         tracking = sources.tracking(self.channels)
+        if (durations := sources.durations()) is not None:
+            return _average_over_time(tracking.offset, len(tracking.rows), durations, _largest_size)
         return Reduction(
             lambda lanes, _: {"sum": np.zeros((len(tracking.rows), lanes))},
             lambda state, steps: _add(state["sum"], steps.read(tracking.offset)),
-            lambda state, count: np.abs(state["sum"] / count).max(axis=0),
+            lambda state, count: _largest_size(state["sum"] / count),
         )
+
+
+def _largest_size(means: Floats) -> Floats:
+    return np.asarray(np.abs(means).max(axis=0))
+
+
+def _average_over_time(signal: Reader, width: int, durations: Reader, finish: Callable[[Floats], Floats]) -> Reduction:
+    """A signal's integral over the time that it covers. `finish` makes the metric of each channel's average."""
+
+    def update(state: State, steps: Steps) -> None:
+        seconds = steps.read(durations)
+        _add(state["integral"], steps.read(signal) * seconds)
+        _add(state["seconds"], seconds)
+
+    return Reduction(
+        lambda lanes, _: {"integral": np.zeros((width, lanes)), "seconds": np.zeros((1, lanes))},
+        update,
+        lambda state, _: finish(state["integral"] / state["seconds"]),
+    )
 
 
 @kernel

@@ -65,6 +65,7 @@ class Sources:
         """Without a `measure`, the only errors are those that the steps bring."""
         self.world, self.measure, self._is_log = world, measure, is_log
         self.settles_by_time = settles_by_time
+        self.averages_by_time = True
         self._clock: tuple[Floats, Floats, Ints] | None = None
         self.sample, self.tracking = cache(self._sample), cache(self._tracking)
 
@@ -72,6 +73,7 @@ class Sources:
         """For steps with times of their own, which lie episode after episode. Each episode's begin at its `firsts`."""
         timed = Sources(self.world, self.measure, is_log=self._is_log)
         timed._clock = begins, ends, firsts
+        timed.averages_by_time = self.averages_by_time
         return timed
 
     def origins(self, lanes: int) -> Ints:
@@ -96,6 +98,12 @@ class Sources:
         if self._clock is None:
             return sample, self.period()
         return lambda steps: steps.read(sample) * steps.shaped(steps.signals["duration"]), 1.0
+
+    def durations(self) -> Reader | None:
+        """How much each step counts in an average, or None where all count alike."""
+        if self._clock is None or not self.averages_by_time:
+            return None
+        return lambda steps: steps.shaped(steps.signals["duration"])
 
     def period(self) -> float:
         """A built-in world without a period counts time in steps."""

@@ -93,12 +93,14 @@ def measure_named(steps: pl.DataFrame, named: Mapping[str, NamedMetric], sources
 
 def stored_sources(evidence: Evidence, measure: ErrorMeasure | None) -> Sources:
     """Rewards that a world did not give are NaN in its steps, and so leave a metric of them unknown."""
-    return Sources(
+    sources = Sources(
         replace(evidence.world.spec(), has_rewards=True),
         measure,
         is_log=bool(evidence.log),
         settles_by_time=bool(evidence.log and evidence.log.settles_by_time),
     )
+    sources.averages_by_time = bool(evidence.log and evidence.log.averages_by_time)
+    return sources
 
 
 def is_stored(metric: NamedMetric, evidence: Evidence) -> bool:

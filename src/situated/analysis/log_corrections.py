@@ -1,0 +1,61 @@
+"""How earlier releases misjudged logs, as far as their evidence shows it."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from situated.analysis.summary import Summary
+from situated.core.errors import listing
+from situated.evidence.format import KEY, TIME
+from situated.evidence.reader import Evidence
+
+_AVERAGES = ("mean", "rms", "offset")
+_EVEN_WITHIN = 1.01
+"""The most that an episode's longest step may be of its shortest, if each row is to count once."""
+_WARNED_OF = {
+    "and each was counted": "a copy of a file was counted as a trial",
+    "repeat another's states exactly": "a copy of a trial was counted",
+    "There are no rows in": "trials without rows were left out of the rates",
+    "and does not look like them": "times were read in the wrong unit",
+    "and was read apart from it": "the parts of one recording were counted as trials",
+    "cut off": "a recording that was cut off was scored",
+    "cut short": "a trial that may be cut short was scored",
+    "where most begin": "a trial that lacks its first rows was scored",
+    "and so do the rows": "a trial whose states stop early was scored",
+    "looks commented out": "a trial that was commented out was scored",
+    "favours the worst": "a sample of the worst episodes was given rates",
+    "every alarm counts as a nuisance": "every alarm was called a nuisance",
+}
+"""By some words of a warning that those releases stored, what is no longer done."""
+
+
+def _has_uneven_steps(evidence: Evidence) -> bool:
+    duration = pl.col(TIME).diff().fill_null(pl.col(TIME))
+    for steps in evidence.files("steps", [*KEY, TIME]):
+        spreads = steps.group_by(*KEY).agg(spread=duration.max() / duration.min())
+        if (spreads["spread"] > _EVEN_WITHIN).any():
+            return True
+    return False
+
+
+def means_by_row(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    if not evidence.log or not evidence.log.timed or evidence.log.averages_by_time:
+        return
+    averages = [name for name, metric in evidence.study.metrics.items() if metric["kind"] in _AVERAGES]
+    if averages and _has_uneven_steps(evidence):
+        yield (
+            f"The log's rows come at uneven times, and each counted once in {listing(averages, 4)}. An average now "
+            "follows the clock. Score this evidence again."
+        )
+
+
+def doubted_trials(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    if not evidence.log:
+        return
+    stored = " ".join(evidence.warnings)
+    faults = [fault for words, fault in _WARNED_OF.items() if words in stored]
+    is_bare = (pl.col("steps") == 0) & (pl.col("end") == "logged") & pl.col("undecided").is_null()
+    if any(facts.filter(is_bare).height for facts in evidence.scan(["steps", "end", "undecided"])):
+        faults.append("a trial of one row was scored")
+    if faults:
+        yield f"Here {listing(faults, between=', and ')}. Score the log itself again."
