@@ -13,7 +13,7 @@ import pytest
 from support import mentions, stored_facts, tracker, tracker_study
 
 import situated
-from situated.evidence.folders import locked
+from situated.core.locks import locked
 
 pytestmark = pytest.mark.slow
 

@@ -103,7 +103,7 @@ def test_a_failure_cannot_be_called_a_pass(stored):
 
 def swap(side):
     shutil.rmtree(side)
-    tracker(side, seeds=3)
+    shutil.move(tracker("other", seeds=3).folder, side)
 
 
 def damage(side):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 import typer
 
 from situated.core.errors import BAD_INPUT, FAILED, INTERRUPTED, DamagedEvidence, InputError
+from situated.core.locks import locks_kept
 from situated.core.notices import diverted
 from situated.core.paths import shown
 from situated.core.writing import unwritten
@@ -76,7 +77,7 @@ def command(*, json: bool = False) -> Iterator[None]:
     with stdout_reserved(for_good=owns_process) as answers, _notices_last():
         _answers.append(answers)
         try:
-            with _faults_worded():
+            with _faults_worded(), locks_kept():
                 yield
         except InputError as error:
             say("error: ", str(error), "fail")

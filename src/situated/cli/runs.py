@@ -30,6 +30,7 @@ from situated.cli.options import (
 from situated.cli.output import command, note, present, show_answer, whereabouts
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES, InputError
 from situated.core.notices import warn
+from situated.core.paths import user_path
 from situated.reporting.elements import Element
 
 if TYPE_CHECKING:
@@ -46,10 +47,14 @@ _GROUNDS = {
 
 
 def _forget(junit: Path | None) -> None:
-    """An earlier run's verdicts must not outlive a run that fails."""
-    with suppress(OSError):
-        if junit and junit.is_file() and b"<testsuites" in junit.read_bytes()[:200]:
-            junit.unlink()
+    """An earlier run's verdicts must not outlive a run that fails. Any other file is refused before the run."""
+    from situated.evidence.outputs import check_output
+    from situated.evidence.own_files import JUNIT_FILE
+
+    if junit:
+        check_output(path := user_path(junit), JUNIT_FILE)
+        with suppress(OSError):
+            path.resolve().unlink()
 
 
 def _closing(answer: "Overview", write_page: Callable[[], Path] | None = None) -> Element:

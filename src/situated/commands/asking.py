@@ -10,6 +10,8 @@ from situated.core.component import Component, numeric
 from situated.core.notices import warn
 from situated.core.paths import user_path
 from situated.core.writing import scratch_folder
+from situated.evidence.clearing import check_room
+from situated.evidence.folders import holding
 from situated.reporting.answer import StoredAnswer
 from situated.runs.rounds import Rounds
 from situated.runs.running import RunOptions
@@ -32,9 +34,12 @@ def ask(
     running: AbstractContextManager[RunOptions],
 ) -> A:  # fmt: skip
     """Without a folder, the evidence is thrown away and the answer names no file."""
-    with scratch_folder() as scratch, running as options:
-        rounds = Rounds(Path(scratch) if folder is None else user_path(folder), options, kind.question)
-        answer = kind(find(rounds)).of(rounds.evidence, rounds.side_evidence())
+    with scratch_folder() as scratch:
+        place = Path(scratch) if folder is None else user_path(folder)
+        with holding(place), running as options:
+            check_room(place, kind.question.command)
+            rounds = Rounds(place, options, kind.question)
+            answer = kind(find(rounds)).of(rounds.evidence, rounds.side_evidence())
     warn(answer["warnings"])
     if folder is None:
         answer.update(dict.fromkeys(answer.keys() & {"folder", "file"}))

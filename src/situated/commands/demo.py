@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from situated.commands.result import Result
-from situated.core.errors import FAILED
+from situated.core.errors import FAILED, InputError
 from situated.core.paths import shown, user_path
+from situated.evidence.folders import holds_evidence
+from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Divider, Element, Heading, Paragraph, Spans, Table, Verdict, stated_conditions
 from situated.reporting.numbers import number
@@ -51,10 +53,24 @@ class Demonstration(Answer):
         return 0 if self["reproduced"] else FAILED
 
 
+def _check_replaceable(folder: Path) -> None:
+    """The demo names a bundled study by its file, and a user's own run names it without the ending."""
+    if not holds_evidence(folder):
+        return
+    stored = Evidence(folder)
+    source = stored.manifest.source
+    is_demo = source and source.folder is None and Path(source.file or "").name == f"{folder.name}.toml"
+    if not is_demo or stored.is_of_a_question or stored.origin != "run":
+        raise InputError(f"{shown(folder)} holds evidence that the demo did not write. Choose another folder with -o.")
+
+
 def demonstrate(place: str | Path) -> Demonstration:
     folder, results = user_path(place), {}
     has_robots = all(map(find_spec, ("mujoco", "onnx", "onnxruntime")))
-    for name in _INTRODUCTIONS | (_ROBOT if has_robots else {}):
+    names = _INTRODUCTIONS | (_ROBOT if has_robots else {})
+    for name in names:
+        _check_replaceable(folder / name)
+    for name in names:
         study = declaration_of(Study.load(BUNDLED / f"{name}.toml"))
         with progress_bar() as watcher:
             ran = run_study(study, folder / name, RunOptions(True, watcher))

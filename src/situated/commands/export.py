@@ -13,7 +13,8 @@ from situated.core.errors import InputError, unknown
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.text import counted
-from situated.core.writing import drafting
+from situated.evidence.outputs import output
+from situated.evidence.own_files import EXPORT_FILE
 from situated.reporting.export import FORMATS, write_rows
 
 
@@ -54,5 +55,5 @@ def export(
         write_rows(pages, format, file)
         return
     assert path is not None
-    with drafting(source.outside(path)) as draft, draft.open("wb") as target:
+    with output(path, EXPORT_FILE, read=source.input_hashes) as draft, draft.open("wb") as target:
         write_rows(pages, format, target)

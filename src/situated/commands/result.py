@@ -19,9 +19,10 @@ from situated.commands.run.answer import Overview, Shown
 from situated.commands.stored import stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import user_path
-from situated.core.writing import drafting
 from situated.evidence.format import PAGE
 from situated.evidence.ledger import sealed_page
+from situated.evidence.outputs import output
+from situated.evidence.own_files import JUNIT_FILE, PAGE_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
 from situated.reporting.changes import Changes
@@ -121,7 +122,7 @@ class Result:
 
     def write_junit(self, file: str | Path) -> None:
         """The requirements as JUnit XML."""
-        with drafting(self._evidence.outside(user_path(file))) as draft:
+        with output(user_path(file), JUNIT_FILE) as draft:
             draft.write_bytes(junit(self.to_dict()))
 
     def to_dict(self, controller: str | None = None) -> dict[str, Any]:
@@ -139,9 +140,9 @@ class Result:
 
     def _write_report(self, file: str | Path | None = None, overview: Overview | None = None) -> Path:
         """`overview` saves making it again, or has only one of the controllers."""
-        path = self.folder / PAGE if file is None else self._evidence.outside(user_path(file))
+        path = self.folder / PAGE if file is None else user_path(file)
         page = Document(self._evidence, self._summary, overview or self.to_dict(), self._stored).html()
-        with drafting(path) as draft:
+        with output(path, PAGE_FILE, of=self.folder) as draft:
             draft.write_text(sealed_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
         return path
 

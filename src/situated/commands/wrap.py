@@ -18,6 +18,7 @@ from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.paths import user_path
+from situated.core.privacy import Privacy, refuse_stand_ins
 from situated.core.times import ProvisionalClock
 from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
@@ -58,7 +59,8 @@ def wrap(
     `dt` and `not_sensors` are as the world's in a study.
     """
     if isinstance(stack, str | Path) and str(stack).endswith(".toml"):
-        stack = read_stack(user_path(stack))
+        stack = Privacy(Path.cwd()).restored(read_stack(user_path(stack)))
+        refuse_stand_ins(stack)
     if not isinstance(env, gymnasium.Env) or not isinstance(stack, Mapping):
         raise InputError('wrap takes one Gymnasium environment and a dict, such as {"sensor.delay.steps": 2}.')
     if dt is not None and not (is_number(dt := plain(dt)) and 0 < dt < math.inf):
@@ -144,7 +146,15 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
 
     def _arm(self, drawn: Mapping[str, Any]) -> Arm:
         return expand(
-            "reference", [*self._fixed, *drawn.items()], {}, {}, {}, None, self._code.folder, ProvisionalClock()
+            "reference",
+            [*self._fixed, *drawn.items()],
+            {},
+            {},
+            {},
+            None,
+            self._code.folder,
+            ProvisionalClock(),
+            Privacy(),
         )[0]
 
     def _bound(self, arm: Arm) -> BoundArm:

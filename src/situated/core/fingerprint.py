@@ -4,7 +4,7 @@ import hashlib
 import pickle
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from situated.core.credentials import is_secret_name, replace_credentials
 from situated.core.paths import is_library
 
 _DEEPEST = 24
@@ -26,8 +27,17 @@ def file_hash(path: Path) -> str:
 
 def object_hash(value: Any) -> str:
     """A hash of a live object: its code, and the values that the code refers to, as far as they can be read."""
+    return _hash_of(_walk(value, {}, 0))
+
+
+def public_hash(value: Any) -> str:
+    """As `object_hash`, for evidence. It passes over secrets, so that no guess can be checked against it."""
+    return _hash_of(_walk(value, {}, 0, parts_of=_public_parts))
+
+
+def _hash_of(parts: Iterator[Any]) -> str:
     digest = hashlib.sha256()
-    for piece in map(_piece, _walk(value, {}, 0)):
+    for piece in map(_piece, parts):
         digest.update(len(piece).to_bytes(8, "little") + piece)
     return digest.hexdigest()
 
@@ -65,16 +75,6 @@ def _piece(value: Any) -> bytes:
     return kind + (value if isinstance(value, bytes) else repr(value).encode() if isinstance(value, _ATOMS) else b"")
 
 
-def _walk(value: Any, seen: dict[int, Any], depth: int, *, into_code: bool = True) -> Iterator[Any]:
-    """`value` and all that it holds. `into_code` also follows functions and classes to what they refer to."""
-    yield value
-    is_leaf = isinstance(value, _ATOMS) or _is_array(value) or (not into_code and isinstance(value, _CODE))
-    if not is_leaf and id(value) not in seen and depth < _DEEPEST:
-        seen[id(value)] = value  # holding it keeps its id from being reused
-        for part in _parts(value):
-            yield from _walk(part, seen, depth + 1, into_code=into_code)
-
-
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, ModuleType):
         file = Path(getattr(value, "__file__", None) or "")
@@ -109,6 +109,40 @@ def _parts(value: Any) -> list[Any]:
         return [type(value), *reduced[1:3], *(list(items or ()) for items in reduced[3:5])]
     except Exception:  # a handle to something outside Python, which has no readable contents
         return [type(value)]
+
+
+def _public_parts(value: Any) -> list[Any]:
+    parts = _parts(value)
+    if isinstance(value, Mapping):
+        parts = [part for key, item in value.items() for part in (key, _unless_secret(key, item))]
+    elif isinstance(value, FunctionType) and not _is_installed(value):
+        code, defaults, keyword_defaults, cells, used = parts
+        if defaults:
+            names = code.co_varnames[code.co_argcount - len(defaults) : code.co_argcount]
+            defaults = tuple(map(_unless_secret, names, defaults))
+        parts = [code, defaults, keyword_defaults, list(map(_unless_secret, code.co_freevars, cells)), used]
+    return [replace_credentials(part, lambda *_: "") if isinstance(part, str) else part for part in parts]
+
+
+def _unless_secret(name: object, value: Any) -> Any:
+    return None if isinstance(name, str) and is_secret_name(name) and not callable(value) else value
+
+
+def _walk(
+    value: Any,
+    seen: dict[int, Any],
+    depth: int,
+    *,
+    into_code: bool = True,
+    parts_of: Callable[[Any], list[Any]] = _parts,
+) -> Iterator[Any]:
+    """`value` and all that it holds. `into_code` also follows functions and classes to what they refer to."""
+    yield value
+    is_leaf = isinstance(value, _ATOMS) or _is_array(value) or (not into_code and isinstance(value, _CODE))
+    if not is_leaf and id(value) not in seen and depth < _DEEPEST:
+        seen[id(value)] = value  # holding it keeps its id from being reused
+        for part in parts_of(value):
+            yield from _walk(part, seen, depth + 1, into_code=into_code, parts_of=parts_of)
 
 
 _CLASS_BOOKKEEPING = {"__dict__", "__weakref__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}

@@ -1,12 +1,14 @@
 """Writing users' files and scratch files, on a disk that may be full."""
 
 import errno
+import secrets
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from situated.core.errors import InputError
+from situated.core.paths import shown
 
 _FOLDER = "Choose a file in a folder that exists"
 _ROOM = "Make room, or write to another disk"
@@ -26,6 +28,18 @@ def unwritten(what: object, error: OSError, remedy: str = "") -> InputError:
 
 
 @contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    """Word a failure to write to an evidence folder."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(
+            f"cannot write to {shown(folder)}: {error.strerror or error}. Mend that and repeat the command, or choose "
+            "another folder. What was committed is kept."
+        ) from None
+
+
+@contextmanager
 def writing_scratch() -> Iterator[None]:
     try:
         yield
@@ -39,7 +53,7 @@ def scratch_folder() -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="situated-")
 
 
-def _check_ordinary(path: Path) -> None:
+def check_ordinary(path: Path) -> None:
     """A draft would take the place of a device or a pipe, and not be written into it."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder. Name a file, not a folder.")
@@ -51,9 +65,8 @@ def _check_ordinary(path: Path) -> None:
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
     """A place to write a user's file, which takes the place of `path` only once it is whole."""
-    draft = path.with_name(f".draft.{path.name}")
+    draft = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
     try:
-        _check_ordinary(path)
         draft.touch()
         yield draft
         draft.replace(path)

@@ -6,12 +6,9 @@ from typing import NamedTuple
 
 from situated.core.errors import DamagedEvidence
 from situated.evidence.folders import holds_evidence
-from situated.evidence.format import ANSWER, LEDGER, checksum
+from situated.evidence.format import ANSWER, LEDGER, text_checksum
+from situated.evidence.layout import BUDGET, CONFIRMATION, FITTING, HELD_OUT, MONITOR, NOISE_FREE
 from situated.evidence.reader import Evidence
-
-CONFIRMATION, HELD_OUT, FITTING, NOISE_FREE = "confirmation", "held-out", "fitting", "noise-free"
-JOINT = "budget"
-MONITOR, BUDGET = "monitor.toml", "budget.toml"
 
 _INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 
@@ -19,12 +16,11 @@ _INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 class Question(NamedTuple):
     command: str
     """As the ledger names it."""
-    side_folders: tuple[str, ...] = ()
 
 
 def seal_of(path: Path) -> str:
     """The last seal of a folder's ledger, which covers all of its evidence, or a text file's checksum."""
-    return Evidence(path).seal if path.is_dir() else checksum(path.read_bytes().replace(b"\r\n", b"\n"))
+    return Evidence(path).seal if path.is_dir() else text_checksum(path)
 
 
 def named_beside(evidence: Evidence) -> dict[str, str | None]:

@@ -1,30 +1,19 @@
 """Whose a folder is, and who may write to it now."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from situated.core.errors import InputError
+from situated.core.locks import locked
 from situated.core.paths import shown
-from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, checksum
+from situated.core.writing import writing
+from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, checksum
+from situated.evidence.layout import ANSWER_FILES, DRAFT, SIDE_FOLDERS, STAGED, commands_in, commands_replaced
 
 _LEDGER_START = b'{"part": "manifest"'
-_OWN_NAMES = (MANIFEST, LEDGER, *TABLES)
-DRAFT = ".draft"
-STAGED = f".evidence{DRAFT}"
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"cannot write to {shown(folder)}: {error.strerror or error}. Mend that and repeat the command, or choose "
-            "another folder. What was committed is kept."
-        ) from None
+_RECORDS = (MANIFEST, LEDGER, *TABLES)
 
 
 def _head(path: Path) -> bytes:
@@ -34,7 +23,7 @@ def _head(path: Path) -> bytes:
         return file.read(400)
 
 
-def _was_only_begun(folder: Path) -> bool:
+def was_only_begun(folder: Path) -> bool:
     """Whether a run wrote the ledger's first line, and was stopped before it had written the manifest to match."""
     ledger, manifest = _head(folder / LEDGER), folder / MANIFEST
     if not (ledger.startswith(_LEDGER_START) and ledger.find(b"\n") == len(ledger) - 1):
@@ -45,14 +34,31 @@ def _was_only_begun(folder: Path) -> bool:
 def holds_evidence(folder: Path) -> bool:
     """Whether the folder's manifest or ledger is one of ours, damaged or not."""
     is_ours = f'"{FORMAT}"'.encode() in _head(folder / MANIFEST) or _head(folder / LEDGER).startswith(_LEDGER_START)
-    return is_ours and not _was_only_begun(folder)
+    return is_ours and not was_only_begun(folder)
 
 
-def check_outside(path: Path) -> None:
-    """Refuse to write where some evidence keeps its own files."""
-    whole = Path(os.path.realpath(path))
+def owners_of(folder: Path) -> list[str]:
+    """The commands whose side folders and files the folder may hold. An overwrite that was stopped may leave some."""
+    return commands_replaced(folder) if was_only_begun(folder) else commands_in(folder)
+
+
+def _answer_names(folder: Path) -> set[str]:
+    tables = (table.get(command, ()) for command in owners_of(folder) for table in (SIDE_FOLDERS, ANSWER_FILES))
+    return {PAGE}.union(*tables)
+
+
+def _is_part_of_evidence(path: Path, owner: Path | None) -> bool:
+    if any(ancestor.name in _RECORDS and holds_evidence(ancestor.parent) for ancestor in (path, *path.parents)):
+        return True
+    if not holds_evidence(path.parent) or (owner and owner.resolve() == path.parent.resolve()):
+        return False
+    return path.name in _answer_names(path.parent)
+
+
+def check_outside(path: Path, owner: Path | None = None) -> None:
+    """Refuse to write where some evidence keeps its records. Only its `owner` may write a page or an answer's file."""
     with suppress(OSError):  # what cannot be looked at cannot be written to, and that has its own message
-        if any(ancestor.name in _OWN_NAMES and holds_evidence(ancestor.parent) for ancestor in (whole, *whole.parents)):
+        if any(_is_part_of_evidence(Path(whole), owner) for whole in (os.path.normpath(path), os.path.realpath(path))):
             raise InputError(f"{shown(path)} is part of the evidence itself. Write to another place.")
 
 
@@ -60,7 +66,7 @@ def check_folder(folder: Path) -> None:
     """Refuse a place that holds anything but evidence."""
     check_outside(folder)
     with writing(folder):
-        if not folder.exists() or holds_evidence(folder) or _was_only_begun(folder):
+        if not folder.exists() or holds_evidence(folder) or was_only_begun(folder):
             return
         if not folder.is_dir() or any(path.name not in (f".{LEDGER}{DRAFT}", STAGED) for path in folder.iterdir()):
             raise InputError(
@@ -69,26 +75,8 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def locked(folder: Path, *, must_be_new: bool = False) -> Iterator[None]:
-    """The lock is on the folder itself, so it leaves no file, and ends with its process however that ends."""
-    busy = InputError(f"another run is writing to {shown(folder)}. Wait for it, or choose another folder.")
-    with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32":
+def holding(folder: Path) -> Iterator[None]:
+    """Keep a place for evidence, and with it its side folders, against any other writer."""
+    check_folder(folder)
+    with locked(folder):
         yield
-        return
-    import fcntl
-
-    with writing(folder):
-        handle = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems have no locks
-            try:
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise busy from None
-        if must_be_new and any(folder.iterdir()):
-            raise busy
-        yield
-    finally:
-        os.close(handle)

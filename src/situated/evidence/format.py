@@ -7,11 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from situated.core.fingerprint import object_hash
+from situated.core.fingerprint import public_hash
 from situated.core.text import spell
 from situated.evidence.manifest import BlockRecord
 
@@ -181,6 +182,11 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+def text_checksum(path: Path) -> str:
+    """A text file's checksum, whatever its line endings have become."""
+    return checksum(path.read_bytes().replace(b"\r\n", b"\n"))
+
+
 def encode(value: Any, known: dict[int, Any] | None = None) -> Any:
     """`value` as strict JSON. Infinities are tagged, and a live Python object is replaced by its name and hash.
 
@@ -199,7 +205,7 @@ def encode(value: Any, known: dict[int, Any] | None = None) -> Any:
         return [item if type(item) in _PLAIN else encode(item, known) for item in value]
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: encode(item) for key, item in value.items()}
-    return {"$object": spell(value), "hash": object_hash(value)}
+    return {"$object": spell(value), "hash": public_hash(value)}
 
 
 def decode(text: bytes) -> Any:

@@ -121,9 +121,15 @@ class BlockRecord(TypedDict):
 
 
 class StudySource(Record):
+    """Where the study is. As it is stored, a file has only its name, and each folder is a route from the evidence."""
+
     file: str | None
     folder: str | None
     """None for a bundled study."""
+    folders: dict[str, str] = {}
+    """Those for which the study has a stand-in, by that."""
+    has_secrets_on_file: bool = True
+    """False if one came from `--set`."""
 
 
 class LogSource(Record):

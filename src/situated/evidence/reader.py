@@ -10,7 +10,6 @@ import polars as pl
 
 from situated.core.arrays import Ints
 from situated.core.errors import InputError, listing, unknown
-from situated.evidence.folders import check_outside
 from situated.evidence.format import (
     CLOSING,
     FACTS,
@@ -28,6 +27,7 @@ from situated.evidence.format import (
     stored_seeds,
 )
 from situated.evidence.ledger import miscounts, part_of
+from situated.evidence.public import public_rows
 from situated.evidence.repeatability import Repeatability
 from situated.evidence.store import Store
 
@@ -96,6 +96,8 @@ class Evidence(Store):
             raise self.damaged(f"{name} has a column of the wrong type")
         if name.startswith("episodes/") and rows.height != (count := self.parts[part_of(name)]["episodes"]):
             raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
+        if self.privacy:
+            rows = public_rows(rows, self.privacy)
         return (
             rows.with_columns(pl.lit(None, _DTYPES[key]).alias(key) for key in absent).select(columns)
             if absent
@@ -106,10 +108,11 @@ class Evidence(Store):
     def has_steps(self) -> bool:
         return bool(self.names("steps"))
 
-    def outside(self, path: Path) -> Path:
-        """`path`, unless writing to it would change this evidence or any other."""
-        check_outside(path)
-        return path
+    @property
+    def input_hashes(self) -> set[str]:
+        """Those of the logs, code and data from which it was made."""
+        logs = (digest for _, digest in self.log.files) if self.log else ()
+        return {*logs, *(digest for code in self.manifest.fingerprints().values() for digest in code.values())}
 
     @property
     def warnings(self) -> list[str]:

@@ -9,10 +9,13 @@ from pydantic import ValidationError
 
 from situated.core.errors import DamagedEvidence, InputError
 from situated.core.paths import shown
+from situated.core.privacy import Privacy
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER, CLOSING, LEDGER, MANIFEST, QUESTION, VERSION, checksum, decode
 from situated.evidence.ledger import broken_seals
 from situated.evidence.manifest import Manifest
+from situated.evidence.older import made_public, predates_corrections, public_line
+from situated.evidence.public import privacy_of
 
 _TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
 
@@ -63,6 +66,14 @@ class Store:
             self.manifest: Manifest = earlier.manifest if earlier else Manifest.model_validate(keys)
         except ValidationError:
             raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
+        self.privacy: Privacy | None = earlier.privacy if earlier else None
+        """What an earlier release has stored that is private, and is hidden as it is read."""
+        if not earlier and predates_corrections(self.manifest):
+            self.privacy = privacy_of(self.manifest)
+            self.manifest = made_public(self.manifest, self.privacy)
+        if self.privacy:
+            self.history = [public_line(line, self.privacy) for line in lines]
+            self.parts = {line["part"]: line for line in self.history}
 
     def damaged(self, what: str) -> DamagedEvidence:
         damage = DamagedEvidence(
@@ -101,6 +112,11 @@ class Store:
         """The command that made it and that command's answer, unless episodes have been added since."""
         last = self._latest(QUESTION, ANSWER)
         return (last["command"], last["answer"]) if last["part"] == ANSWER else None
+
+    @property
+    def is_of_a_question(self) -> bool:
+        """Whether a command such as `scan` chose its arms."""
+        return QUESTION in self.parts or ANSWER in self.parts
 
     @property
     def unanswered(self) -> str | None:

@@ -10,15 +10,23 @@ from typing import Any
 
 import polars as pl
 
-from situated.evidence.folders import DRAFT, STAGED, check_folder, locked, writing
-from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, VERSION, checksum, encode
+from situated.core.errors import InputError
+from situated.core.paths import shown
+from situated.core.privacy import Privacy
+from situated.core.writing import writing
+from situated.evidence.clearing import OldEvidence, remove, remove_page
+from situated.evidence.folders import holds_evidence, was_only_begun
+from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum, encode
+from situated.evidence.layout import DRAFT, REPLACES, STAGED, table_files
 from situated.evidence.ledger import TAIL_BYTES, due_seals, sealed_line, written_seal
 from situated.evidence.manifest import Manifest
+from situated.evidence.public import privacy_of, public_manifest, public_rows, routed
 
 
 def _replace(path: Path, data: bytes) -> None:
     draft = path.with_name(f".{path.name}{DRAFT}")
     try:
+        draft.unlink(missing_ok=True)
         with draft.open("wb") as file:
             file.write(data)
             file.flush()
@@ -28,96 +36,118 @@ def _replace(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _manifest(manifest: Manifest) -> tuple[bytes, dict[str, Any]]:
-    keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
-    text = json.dumps(encode(keys, {}), allow_nan=False).encode()
-    return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
+class Writer:
+    """It writes one folder's evidence, and lets nothing private into it. Whoever uses it holds the folder."""
+
+    def __init__(self, folder: Path, privacy: Privacy | None = None, *, kept_in: Path | None = None) -> None:
+        """By default the `privacy` is that of the first manifest. Evidence may be built here, and `kept_in` another."""
+        self.folder = folder
+        self.privacy = privacy or Privacy()
+        self._knows_study = privacy is not None
+        self._kept_in = kept_in or folder
+
+    def _encoded(self, manifest: Manifest) -> tuple[bytes, dict[str, Any]]:
+        """The manifest's file, and its line in the ledger."""
+        if not self._knows_study:
+            self.privacy = privacy_of(manifest)
+        manifest = public_manifest(manifest, self.privacy)
+        if manifest.source:
+            manifest = manifest.model_copy(update={"source": routed(manifest.source, self.privacy, self._kept_in)})
+        keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
+        text = json.dumps(encode(keys, {}), allow_nan=False).encode()
+        return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
+
+    def begin(self, manifest: Manifest, inputs: Collection[Path] = (), *, keeps_sides: bool = False) -> None:
+        """Start new evidence in place of any that is there, unless that would cost one of its `inputs`."""
+        text, entry = self._encoded(manifest)
+        with writing(self.folder):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            _retire(self.folder, entry, OldEvidence(self.folder, inputs, keeps_sides=keeps_sides))
+            _replace(self.folder / MANIFEST, text)
+
+    def extend(self, manifest: Manifest) -> None:
+        """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
+        text, entry = self._encoded(manifest)
+        with writing(self.folder):
+            _append(self.folder, entry)
+            _replace(self.folder / MANIFEST, text)
+
+    def commit(
+        self,
+        part: str,
+        *,
+        episodes: pl.DataFrame | None = None,
+        steps: pl.DataFrame | None = None,
+        probes: pl.DataFrame | None = None,
+        **notes: Any,
+    ) -> None:
+        """Add a part, in place of any earlier one of that name."""
+        files = {}
+        with writing(self.folder):
+            for table, frame in zip(TABLES, (episodes, steps, probes), strict=True):
+                if frame is not None and frame.height:
+                    public_rows(frame, self.privacy).write_parquet(buffer := io.BytesIO(), compression="lz4")
+                    digest = checksum(buffer.getvalue())
+                    name = f"{table}/{part}.{digest[:8]}.parquet"  # so that an earlier file lasts until this counts
+                    (self.folder / table).mkdir(exist_ok=True)
+                    _replace(self.folder / name, buffer.getvalue())
+                    files[name] = digest
+            count = 0 if episodes is None else episodes.height
+            _append(self.folder, {"part": part, "episodes": count, "files": files, **self.privacy.public_answer(notes)})
+
+    def tidy(self, counted: Collection[str]) -> None:
+        """Remove the table files that the ledger does not count: drafts, and those of parts that were replaced."""
+        with writing(self.folder):
+            for table in (name for name in TABLES if not (self.folder / name).is_symlink()):
+                remove(path for path in table_files(self.folder / table) if f"{table}/{path.name}" not in counted)
 
 
-def begin(folder: Path, manifest: Manifest) -> None:
-    """Start new evidence, in place of any that is there. Other files in the folder stay."""
-    check_folder(folder)
-    text, entry = _manifest(manifest)
+def _retire(folder: Path, first_line: dict[str, Any], old: OldEvidence) -> None:
+    """One step ends the old evidence: a new ledger. That line says what is left to remove, should this be killed."""
+    is_taken = any(os.path.lexists(folder / name) for name in (MANIFEST, LEDGER))
+    if is_taken and not (holds_evidence(folder) or was_only_begun(folder)):
+        raise InputError(f"{shown(folder)} holds a {MANIFEST} or {LEDGER} that is not evidence. Move it away.")
+    remove_page(folder)
+    _replace(folder / LEDGER, sealed_line(first_line | ({REPLACES: old.commands} if old.commands else {})))
+    try:
+        remove(old.paths)
+    except KeyboardInterrupt:
+        remove(old.paths)
+        raise
+
+
+def adopt(folder: Path, finished: Path, inputs: Collection[Path] = ()) -> None:
+    """Put the evidence that was built in the folder `finished` in place of any in `folder`, which the caller holds."""
+    first_line = json.loads((finished / LEDGER).read_bytes().partition(b"\n")[0])
+    del first_line["seal"]
+    names = [*(file for table in TABLES for file in _files(finished, table)), MANIFEST, LEDGER]
     with writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / PAGE).unlink(missing_ok=True)
-        _replace(folder / LEDGER, sealed_line(entry))
-        for table in TABLES:
-            if (folder / table).exists():
-                shutil.rmtree(folder / table)
-        _replace(folder / MANIFEST, text)
-
-
-def extend(folder: Path, manifest: Manifest) -> None:
-    """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
-    text, entry = _manifest(manifest)
-    with writing(folder):
-        _append(folder, entry)
-        _replace(folder / MANIFEST, text)
-
-
-def commit(
-    folder: Path,
-    part: str,
-    *,
-    episodes: pl.DataFrame | None = None,
-    steps: pl.DataFrame | None = None,
-    probes: pl.DataFrame | None = None,
-    **notes: Any,
-) -> None:
-    """Add a part, in place of any earlier one of that name."""
-    files = {}
-    with writing(folder):
-        for table, frame in zip(TABLES, (episodes, steps, probes), strict=True):
-            if frame is not None and frame.height:
-                frame.write_parquet(buffer := io.BytesIO(), compression="lz4")
-                digest = checksum(buffer.getvalue())
-                name = f"{table}/{part}.{digest[:8]}.parquet"  # so that an earlier file lasts until this one counts
-                (folder / table).mkdir(exist_ok=True)
-                _replace(folder / name, buffer.getvalue())
-                files[name] = digest
-        _append(folder, {"part": part, "episodes": 0 if episodes is None else episodes.height, "files": files, **notes})
-
-
-def adopt(folder: Path, finished: Path) -> None:
-    """Put the evidence that was built in the folder `finished` in place of any in `folder`."""
-    check_folder(folder)
-    lines = (finished / LEDGER).read_bytes()
-    with locked(folder), writing(folder):
+        old = OldEvidence(folder, inputs)
         staged = folder / STAGED
         shutil.rmtree(staged, ignore_errors=True)
         try:
             # All of it is on this disk before the old evidence is touched, so a full disk costs nothing.
-            for path in (MANIFEST, LEDGER, *(file for table in TABLES for file in _files(finished, table))):
-                (staged / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.move(finished / path, staged / path)
-            (folder / PAGE).unlink(missing_ok=True)
-            _replace(folder / LEDGER, lines[: lines.index(b"\n") + 1])
-            (folder / MANIFEST).unlink(missing_ok=True)
-            for table in TABLES:
-                shutil.rmtree(folder / table, ignore_errors=True)
-            for name in (*TABLES, MANIFEST, LEDGER):
-                if (staged / name).exists():
-                    (staged / name).replace(folder / name)
+            _move(names, finished, staged)
+            _retire(folder, first_line, old)
+            _move(names, staged, folder)
         finally:
             shutil.rmtree(staged, ignore_errors=True)
+
+
+def _move(names: list[str], source: Path, target: Path) -> None:
+    for name in names:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(source / name, target / name)
 
 
 def _files(folder: Path, table: str) -> list[str]:
     return [f"{table}/{path.name}" for path in (folder / table).glob("*")]
 
 
-def tidy(folder: Path, counted: Collection[str]) -> None:
-    """Remove the table files that the ledger does not count: drafts, and those of parts that were replaced."""
-    with writing(folder):
-        for table in TABLES:
-            for path in (folder / table).glob("*"):
-                if f"{table}/{path.name}" not in counted and path.name.endswith((".parquet", f".parquet{DRAFT}")):
-                    path.unlink()
-
-
 def _append(folder: Path, entry: dict[str, Any]) -> None:
-    (folder / PAGE).unlink(missing_ok=True)  # a report must not outlive the evidence that it is of
+    remove_page(folder)  # a report must not outlive the evidence that it is of
+    if (folder / LEDGER).is_symlink() or (folder / LEDGER).stat().st_nlink > 1:  # a linked copy must not change too
+        _replace(folder / LEDGER, (folder / LEDGER).read_bytes())
     with (folder / LEDGER).open("r+b") as ledger:
         ledger.seek(max(0, ledger.seek(0, io.SEEK_END) - TAIL_BYTES))
         previous = written_seal(tail) if (tail := ledger.read()).endswith(b"\n") else None

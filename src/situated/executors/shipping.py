@@ -92,9 +92,10 @@ class StudyBundle:
 
     @classmethod
     def of(cls, plan: Plan) -> "StudyBundle":
-        (keys, file, folder), code = plan.study.sources, plan.code
+        keys, file, folder, provenance = plan.study.sources
+        code = plan.code
         return cls(
-            pickled(keys, with_modules=True),
+            pickled((keys, provenance), with_modules=True),
             file,
             _rootless(folder.resolve()),
             _rootless(code.directory),
@@ -115,5 +116,6 @@ class StudyBundle:
     def _planning(self, root: Path, hooks: Hooks) -> AbstractContextManager[Plan]:
         os.chdir(root / self.directory)
         sys.path[:0] = [str(root / name) for name in self.roots]
-        study = Declaration(pickle.loads(self.keys), self.file, root / self.folder)
+        keys, provenance = pickle.loads(self.keys)
+        study = Declaration(keys, self.file, root / self.folder, provenance)
         return _planning_alike(study, self.stood_for, {name: root / path for name, path in self.named.items()}, hooks)

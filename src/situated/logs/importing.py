@@ -15,7 +15,6 @@ from situated.analysis.requirements import Requirement, check_requirements
 from situated.core.errors import InputError, listing, unknown
 from situated.core.times import Clock, ProvisionalClock
 from situated.core.writing import scratch_folder
-from situated.evidence import writer
 from situated.evidence.format import CLOSING, FACTS, as_stored, declared_seeds, fill_columns
 from situated.evidence.manifest import (
     ArmRecord,
@@ -28,6 +27,7 @@ from situated.evidence.manifest import (
     WorldRecord,
 )
 from situated.evidence.origin import origin
+from situated.evidence.writer import Writer
 from situated.logs.doubts import Doubts, copies
 from situated.logs.episodes import BLANK, Converter
 from situated.logs.finding import Logs
@@ -197,7 +197,7 @@ def _manifest(
 
 
 def import_log(
-    logs: Logs, study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], folder: Path
+    logs: Logs, study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], writer: Writer
 ) -> None:
     """The study's times can be turned into steps only once the log has shown its period."""
 
@@ -222,7 +222,7 @@ def import_log(
         measure = ErrorMeasure(needs, spec) if has_states or (needs.channels and not layout.error) else None
         sources = Sources(spec, measure, is_log=True, settles_by_time=bool(study.settles_by_time and layout.time))
         check_requirements(study.requirements, manifest, rule)
-        writer.begin(folder, manifest)
+        writer.begin(manifest)
         converter = Converter(layout, files, dt or 0.0)
         doubts, delays = Doubts(layout, rule, world.dt, files), {arm["name"]: 0 for arm in manifest.arms}
         for number, (episodes, rows) in enumerate(spool.buckets()):
@@ -243,8 +243,8 @@ def import_log(
             facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
             scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
             doubts.note(scored, rows)
-            writer.commit(folder, f"log-{number:06d}", episodes=scored, steps=as_stored(steps))
-        writer.commit(folder, CLOSING, warnings=list(doubts))
+            writer.commit(f"log-{number:06d}", episodes=scored, steps=as_stored(steps))
+        writer.commit(CLOSING, warnings=list(doubts))
 
 
 def _mark_undecided(facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Series, study: LogStudy) -> pl.DataFrame:

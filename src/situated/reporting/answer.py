@@ -1,11 +1,13 @@
 """What every command's answer can do. Each command's own class is in its package, under `commands/`."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from datetime import date
 from typing import Any, ClassVar, Self
 
 from situated.analysis.summary import Summary
 from situated.core.errors import UNDECIDED_EPISODES
+from situated.core.privacy import Privacy
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
@@ -82,10 +84,12 @@ class Charted(Answer):
         """What it rests on, in words, if the page's evidence does not say."""
         return None
 
-    def page(self) -> str:
-        """For an answer that has no evidence of its own."""
-        title, today = self.heading() or "", date.today().isoformat()
-        return page_of(title, self.size(), today, self.sections(), self.changes, self.caveat())
+    def page(self, privacy: Privacy | None = None) -> str:
+        """For an answer that has no evidence of its own. The `privacy` is that of any study that it was found from."""
+        public = copy(self)
+        public.update((privacy or Privacy()).public_answer(dict(self)))
+        title, today = public.heading() or "", date.today().isoformat()
+        return page_of(title, public.size(), today, public.sections(), public.changes, public.caveat())
 
 
 class StoredAnswer(Charted):

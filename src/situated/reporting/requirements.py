@@ -1,10 +1,12 @@
 """Requirements in the terminal, and as JUnit XML for a CI gate."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from xml.etree import ElementTree
 
 from situated.core.text import counted, printable
+from situated.evidence.own_files import WHOLE_RUN_TEST
 from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict
 from situated.reporting.numbers import number, outward, percent
@@ -65,17 +67,34 @@ def requirements_section(answer: Mapping[str, Any], changes: Changes) -> Element
     return [Heading("Requirements"), Table((), rows, left=2)] if rows else None
 
 
+def _test_names(judgements: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """A name of its own for each, since CI keeps one test of a name. A title that is unique is the name as it is."""
+    titles = [printable(_title(judgement)) for judgement in judgements]
+    repeats = Counter(titles)
+    taken = {WHOLE_RUN_TEST}
+    for title, judgement in zip(titles, judgements, strict=True):
+        stem = title if repeats[title] == 1 else f"{title}, with {100 * judgement['confidence']:.10g}% confidence"
+        name = stem
+        number = 1
+        while name in taken:
+            number += 1
+            name = f"{stem} ({number})"
+        taken.add(name)
+        yield name
+
+
 def junit(answer: Mapping[str, Any]) -> bytes:
     """An inconclusive requirement is an error, since CI shows a skipped test as green."""
     undecided = sum(arm["error"] + arm["unscored"] for arm in answer["arms"])
-    cases = [(_title(found), found["verdict"], _grounds(found)) for found in answer["requirements"]]
+    judged = zip(_test_names(answer["requirements"]), answer["requirements"], strict=True)
+    cases = [(name, judgement["verdict"], _grounds(judgement)) for name, judgement in judged]
     is_whole = answer["complete"] and not undecided
     lack = (
         f"{counted(undecided, 'episode')} ended in error or could not be scored."
         if answer["complete"]
         else "The run is partial."
     )
-    cases.append(("every episode was run and scored", "pass" if is_whole else "inconclusive", "" if is_whole else lack))
+    cases.append((WHOLE_RUN_TEST, "pass" if is_whole else "inconclusive", "" if is_whole else lack))
     verdicts, name = [verdict for _, verdict, _ in cases], printable(answer["name"])
     counts = {"tests": len(cases), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
     root = ElementTree.Element("testsuites")

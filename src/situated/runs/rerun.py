@@ -2,23 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, listing
 from situated.engine.loop.batch import NO_HOOKS, Hooks
 from situated.engine.plan.chunks import original_batch
 from situated.engine.plan.plan import Plan, planning
 from situated.engine.plan.repeatability import signatures
 from situated.engine.runner import run_episodes
 from situated.evidence.derived import split_steps
-from situated.evidence.format import KEY, STEPS, Block, EpisodeKey, holds_objects
+from situated.evidence.format import KEY, STEPS, Block, EpisodeKey
+from situated.evidence.public import public_fingerprint
 from situated.evidence.reader import Evidence
+from situated.runs.declaring import declaration_in as declaration_in
 from situated.study.declaration import Declaration
-from situated.study.files import BUNDLED
 from situated.worlds.abilities import Renderable
 
 _MOST_STEPS_RERUN = 1_000_000
@@ -110,21 +110,6 @@ def completed(
     return pl.concat([steps, replayed(evidence, missing, study)]).sort(evidence.position(), "step")
 
 
-def declaration_in(evidence: Evidence) -> Declaration:
-    """The study that the evidence was run from. Nothing that it names is imported yet."""
-    if (source := evidence.manifest.source) is None:
-        raise InputError("this evidence was scored from a log, so there is nothing to run again.")
-    if holds_objects(keys := evidence.study.stored()):
-        raise InputError(
-            "the study was given Python objects, which evidence cannot hold, so its episodes cannot be run again "
-            "from the folder alone. Pass the study again, as in study=study from Python. For their steps alone, run "
-            "it with "
-            'record = "steps".'
-        )
-    with located(evidence.folder):
-        return Declaration(keys, None, BUNDLED if source.folder is None else Path(source.folder))
-
-
 @contextmanager
 def planning_again(evidence: Evidence, study: Declaration, hooks: Hooks = NO_HOOKS) -> Iterator[Plan]:
     if strangers := set(evidence.controllers) - set(study.controllers) or set(evidence.arms) - {
@@ -146,6 +131,7 @@ def changed_code(evidence: Evidence, plan: Plan) -> list[str]:
     stored, now = evidence.manifest, {"world": plan.world_fingerprint, "stack": plan.stack_fingerprint}
     pairs = [(record.fingerprint, plan.controller_fingerprints[name]) for name, record in stored.controllers.items()]
     pairs += [(stored.fingerprints()[owner], now[owner]) for owner in now]
+    pairs = [(before, public_fingerprint(now)) for before, now in pairs]
     return list(
         dict.fromkeys(
             name for before, now in pairs for name in before if name != "object" and now.get(name) != before[name]
@@ -165,7 +151,9 @@ def replayed(evidence: Evidence, episodes: pl.DataFrame, study: Declaration, hoo
         return again.steps
     changed = listing(changed_code(evidence, plan))
     cause = (
-        f"{changed} has changed" if changed else "it is not repeatable, or its weights, libraries or platform differ"
+        f"{changed} has changed"
+        if changed
+        else "it is not repeatable, or its weights, secrets, libraries or platform differ"
     )
     raise InputError(
         f"the episode did not come out as recorded when it was run again: {cause}. "

@@ -2,15 +2,16 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown
 from situated.engine.plan.plan import Plan
 from situated.evidence.beside import Question
-from situated.evidence.folders import holds_evidence
 from situated.evidence.format import Block, encode, seeds_by_arm
 from situated.evidence.manifest import Manifest
+from situated.evidence.public import followed
 from situated.evidence.reader import Evidence
 
 REMEDY = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
@@ -60,15 +61,21 @@ def check_kind(stored: Evidence, question: Question | None) -> None:
     if stored.origin != "run":
         what = "a scored log" if stored.log else "evidence that was scored again by another rule"
         raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
-    if question is None:
-        return
-    command, side_folders = question
-    if owner not in (None, command):
+    if question and owner not in (None, question.command):
         raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
-    if not any(line.get("command") == command for line in stored.history):
-        for name in side_folders:
-            if holds_evidence(stored.folder / name):
-                raise InputError(f"{place}/{name} holds other evidence, which {command} would replace. {REMEDY}")
+    if stored.privacy and (stored.privacy.secrets or stored.privacy.has_hidden_names):
+        raise InputError(
+            f"an earlier release stored a secret, or a path in a name, in {place}, and adding to it would keep that. "
+            f"{REMEDY}"
+        )
+
+
+def _other_folders(plan: Plan, stored: Evidence) -> list[str]:
+    """The stand-ins that stood for another folder than they do now, where that one is still there."""
+    source = stored.manifest.source
+    before = followed(source, stored.folder).folders if source else {}
+    now = {name: (plan.study.folder / folder).resolve() for name, folder in plan.study.privacy.folders.items()}
+    return [f"the place of {name}" for name in before.keys() & now.keys() if Path(before[name]) != now[name]]
 
 
 def blocks_up_to(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
@@ -100,6 +107,7 @@ def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: M
     differing = [name for name in before | now if before.get(name) != now.get(name)] + (
         ["seeds"] if seeds is None else []
     )
+    differing += _other_folders(plan, stored)
     if seeds is None or differing:
         causes = [name for name in differing if name in manifest.study.model_fields_set] or differing
         raise InputError(

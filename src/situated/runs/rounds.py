@@ -11,12 +11,13 @@ from situated.analysis.summary import Summary
 from situated.analysis.warnings import topped_up, warnings_of
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
-from situated.evidence import writer
 from situated.evidence.beside import Question, seal_of
-from situated.evidence.folders import holds_evidence, locked
+from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER
+from situated.evidence.outputs import write_toml
 from situated.evidence.reader import Evidence
-from situated.runs.running import RunOptions, run_study
+from situated.evidence.writer import Writer, adopt
+from situated.runs.running import RunOptions, run_held
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
 
@@ -30,8 +31,11 @@ def fresh_seeds(used: Sequence[int], count: int) -> range:
 
 
 class Rounds:
-    def __init__(self, folder: Path, options: RunOptions, question: Question | None = None) -> None:
-        """`question` is the one whose answer the folder is to hold. A side folder holds none."""
+    def __init__(
+        self, folder: Path, options: RunOptions, question: Question | None = None, *, kept_in: Path | None = None
+    ) -> None:
+        """The caller holds the folder, which is to have the answer to the `question`. A side folder has none."""
+        self._kept_in = kept_in
         self.folder, self.options, self._question, self._has_run = folder, options, question, False
         self._sides: dict[str, Rounds] = {}
         self.written: set[Path] = set()
@@ -39,7 +43,7 @@ class Rounds:
 
     def beside(self, name: str, *, resumes: bool = False) -> "Rounds":
         """A second folder inside this one, for other seeds. Unless it `resumes` with this one, it is never reused."""
-        other = self._sides[name] = self.elsewhere(self.folder / name)
+        other = self._sides[name] = self._other(self.folder / name)
         if resumes and (stored := self.stored()) and any(line.get("command") for line in stored.history):
             other.options = self.options
         return other
@@ -47,10 +51,26 @@ class Rounds:
     def side_evidence(self) -> dict[str, Evidence]:
         return {name: side.evidence for name, side in self._sides.items() if side._has_run}
 
-    def elsewhere(self, folder: Path) -> "Rounds":
-        other = Rounds(folder, replace(self.options, overwrite=True))
+    def _other(self, folder: Path, kept_in: Path | None = None) -> "Rounds":
+        other = Rounds(folder, replace(self.options, overwrite=True), kept_in=kept_in)
         other.written = self.written
         return other
+
+    def ahead(self, name: str, scratch: Path) -> "Rounds":
+        """A side folder whose episodes come before this folder's own, and wait in `scratch` to be taken in."""
+        return self._other(scratch, self.folder / name)
+
+    def take_in(self, side: "Rounds") -> None:
+        assert side._kept_in
+        adopt(side._kept_in, side.folder)
+        self.written.add(side._kept_in)
+
+    def write(self, name: str, text: str) -> str:
+        """Keep a TOML file with the answer, and say where it is."""
+        file = self.folder / name
+        write_toml(file, text, self._inputs, of=self.folder)
+        self.written.add(file)
+        return shown(file)
 
     def stored(self) -> Evidence | None:
         """What the folder holds already, if that is to be kept."""
@@ -60,9 +80,11 @@ class Rounds:
         return list(stored.study.sweep.get(path, [])) if (stored := self.stored()) else []
 
     def run(self, study: Declaration, *, closes: bool = True, quotas: Quotas | None = None) -> Evidence:
-        self._ran = run_study(
+        self.writer = Writer(self.folder, study.privacy, kept_in=self._kept_in)
+        self._inputs = study.provenance.inputs
+        self._ran = run_held(
             study,
-            self.folder,
+            self.writer,
             self.options,
             goes_on=self._has_run,
             closes=closes,
@@ -93,10 +115,9 @@ class Rounds:
         undecided = sum(
             int((rounds.summary.arms["error"] + rounds.summary.arms["unscored"]).sum()) for rounds in (self, *others)
         )
-        answer = {**keys, "undecided_episodes": undecided}
+        answer: dict[str, Any] = self.writer.privacy.public_answer({**keys, "undecided_episodes": undecided})
         assert self._question
-        with locked(self.folder):
-            inside = sorted(path for path in self.written if self.folder in path.parents)
-            beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
-            writer.commit(self.folder, ANSWER, command=self._question.command, answer=answer, beside=beside)
+        inside = sorted(path for path in self.written if self.folder in path.parents)
+        beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
+        self.writer.commit(ANSWER, command=self._question.command, answer=answer, beside=beside)
         return answer | {"folder": shown(self.folder)}

@@ -15,18 +15,22 @@ from situated.core import invocation
 from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.core.text import counted
+from situated.core.writing import writing
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
 from situated.engine.plan.repeatability import can_run_again, is_unrepeatable, strays_among, try_out
 from situated.engine.plan.warnings import hopeless_requirements
-from situated.evidence import writer
 from situated.evidence.beside import Question
-from situated.evidence.folders import check_folder, holds_evidence, locked
+from situated.evidence.clearing import answer_files, remove
+from situated.evidence.folders import holding, holds_evidence
 from situated.evidence.format import CLOSING, QUESTION, Block
 from situated.evidence.manifest import Manifest
+from situated.evidence.outputs import is_input
+from situated.evidence.public import public_manifest
 from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
+from situated.evidence.writer import Writer
 from situated.executors.base import Executor, InProcess, Job, Lost
 from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, spread_over
 from situated.runs.retrying import errors_in, with_retried
@@ -61,9 +65,15 @@ class Ran:
         return summarise(self.evidence)
 
 
-def run_study(
+def run_study(study: Declaration, folder: Path, options: RunOptions, *, retry_errors: bool = False) -> Ran:
+    """Hold the folder, and run the study into it."""
+    with holding(folder):
+        return run_held(study, Writer(folder, study.privacy), options, retry_errors=retry_errors)
+
+
+def run_held(
     study: Declaration,
-    folder: Path,
+    writer: Writer,
     options: RunOptions,
     *,
     retry_errors: bool = False,
@@ -72,16 +82,15 @@ def run_study(
     question: Question | None = None,
     quotas: Quotas | None = None,
 ) -> Ran:
-    """An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once.
+    """Run a study into a folder that the caller holds.
 
-    Its `question` is noted before its episodes, so that an answer that goes missing is noticed. A study that stops
+    An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once. Its
+    `question` is noted before its episodes, so that an answer that goes missing is noticed. A study that stops
     early runs each arm until its requirements are decided, unless it is given other `quotas`.
     """
     quotas = quotas or (until_decided(study.requirements) if study.stop_early else Quotas({}))
-    check_folder(folder)
+    folder = writer.folder
     with ExitStack() as cleanup:
-        if is_locked := folder.exists():
-            cleanup.enter_context(locked(folder))
         stored = Evidence(folder) if holds_evidence(folder) and not options.overwrite else None
         if stored:
             check_kind(stored, question)
@@ -91,31 +100,43 @@ def run_study(
         if not goes_on:
             for warning in hopeless_requirements(plan):
                 log.warning("%s", warning, extra={"at_once": True})
-        if not is_locked:
-            cleanup.enter_context(locked(folder, must_be_new=True))
+        is_restart = False
         while True:
             known = deepcopy(plan.repeatability)
-            blocks = _lay_out(executor, folder, stored, quotas, checks=not goes_on)
+            blocks = _lay_out(executor, writer, stored, quotas, checks=not goes_on, is_restart=is_restart)
             if question and not (stored and stored.unanswered):
-                writer.commit(folder, QUESTION, command=question.command, typed=invocation.to_repeat())
+                _note_question(writer, question, study)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
-            _run_jobs(executor, folder, jobs, stored, options, blocks)
+            _run_jobs(executor, writer, jobs, stored, options, blocks)
             if study.stop_early:
-                _run_until_content(executor, folder, quotas, options)
+                _run_until_content(executor, writer, quotas, options)
             evidence = Evidence(folder)
             if stored and stored.question and not (question or evidence.question):
                 log.warning(
                     f"{shown(folder)} held an answer of `situated {stored.question[0]}`, which does not cover the "
                     "episodes that were added. It stays in the ledger. Repeat that command for one that does."
                 )
-            writer.tidy(folder, evidence.checksums)  # now too, so that a run that is closed has no stray episodes
+            writer.tidy(evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             ran = Ran(evidence)
-            if evidence.is_closed or not closes or _close(executor, evidence, ran.summary, known, quotas.featured):
+            if (
+                evidence.is_closed
+                or not closes
+                or _close(executor, writer, evidence, ran.summary, known, quotas.featured)
+            ):
                 ran.evidence = Evidence(folder, evidence, in_rounds=not closes)
-                writer.tidy(folder, ran.evidence.checksums)
+                writer.tidy(ran.evidence.checksums)
                 return ran
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
             stored = None
+            is_restart = True
+
+
+def _note_question(writer: Writer, question: Question, study: Declaration) -> None:
+    """It outdates any earlier answer, whose files go unless the study needs them."""
+    writer.commit(QUESTION, command=question.command, typed=invocation.to_repeat(writer.privacy))
+    outdated = answer_files(writer.folder, [question.command])
+    with writing(writer.folder):
+        remove(file for file in outdated if not is_input(file, study.provenance.inputs))
 
 
 def _try_out(executor: Executor, stored: Evidence | None, *, is_known: bool) -> None:
@@ -135,29 +156,32 @@ def _with_blocks(manifest: Manifest, blocks: list[Block]) -> Manifest:
     return manifest.model_copy(update=laid_out)
 
 
-def _run_until_content(executor: Executor, folder: Path, quotas: Quotas, options: RunOptions) -> None:
+def _run_until_content(executor: Executor, writer: Writer, quotas: Quotas, options: RunOptions) -> None:
     plan = executor.plan
     while quotas.more:
-        evidence = Evidence(folder, in_rounds=True)
+        evidence = Evidence(writer.folder, in_rounds=True)
         blocks = blocks_up_to(plan, evidence.blocks, quotas.more(evidence, summarise(evidence)))
         if len(blocks) == len(evidence.blocks):
             return
-        writer.extend(folder, _with_blocks(manifest_of(plan), blocks))
-        _run_jobs(executor, folder, list(_missing(plan, blocks, evidence)), None, options, blocks)
+        writer.extend(_with_blocks(manifest_of(plan), blocks))
+        _run_jobs(executor, writer, list(_missing(plan, blocks, evidence)), None, options, blocks)
 
 
-def _lay_out(executor: Executor, folder: Path, stored: Evidence | None, quotas: Quotas, *, checks: bool) -> list[Block]:
+def _lay_out(
+    executor: Executor, writer: Writer, stored: Evidence | None, quotas: Quotas, *, checks: bool, is_restart: bool
+) -> list[Block]:
     """Begin the evidence, or extend it by what the study adds."""
-    manifest = manifest_of(executor.plan)
-    blocks = blocks_of(executor.plan, manifest, stored, quotas.first)
+    plan = executor.plan
+    manifest = manifest_of(plan)
+    blocks = blocks_of(plan, public_manifest(manifest, writer.privacy), stored, quotas.first)
     manifest = _with_blocks(manifest, blocks)
     if stored is None:
-        writer.begin(folder, manifest)
+        writer.begin(manifest, [*plan.study.provenance.inputs, *plan.code.found.values()], keeps_sides=is_restart)
         return blocks
     if checks:
         _check_stored(executor, stored)
     if len(blocks) > len(stored.blocks) or stored.stopped_extending:
-        writer.extend(folder, manifest)
+        writer.extend(manifest)
     return blocks
 
 
@@ -202,7 +226,12 @@ def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterat
 
 
 def _run_jobs(
-    executor: Executor, folder: Path, jobs: list[Job], stored: Evidence | None, options: RunOptions, blocks: list[Block]
+    executor: Executor,
+    writer: Writer,
+    jobs: list[Job],
+    stored: Evidence | None,
+    options: RunOptions,
+    blocks: list[Block],
 ) -> None:
     plan, watcher = executor.plan, options.watcher
     planned = len(plan.study.controllers) * plan.spec.tasks * sum(len(own.arms) * len(own.seeds) for own in blocks)
@@ -211,11 +240,16 @@ def _run_jobs(
         if stored and job.places is not None:
             records = with_retried(stored, job, records)
         episodes = score(records.episodes, plan.study.rule)
-        writer.commit(folder, job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
+        writer.commit(job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
 
 
 def _close(
-    executor: Executor, evidence: Evidence, summary: Summary, before: dict[str, Repeatability], featured: Sequence[str]
+    executor: Executor,
+    writer: Writer,
+    evidence: Evidence,
+    summary: Summary,
+    before: dict[str, Repeatability],
+    featured: Sequence[str],
 ) -> bool:
     """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
     plan = executor.plan
@@ -240,7 +274,6 @@ def _close(
     ]
     found_now = {name: asdict(repeatability) for name, repeatability in plan.repeatability.items()}
     writer.commit(
-        evidence.folder,
         CLOSING,
         steps=found.steps,
         probes=found.frames,

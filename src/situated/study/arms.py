@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from situated.core.component import as_table
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS
-from situated.core.paths import user_path
+from situated.core.privacy import Privacy, refuse_stand_ins
 from situated.core.text import brief, spell
 from situated.core.times import Clock
 from situated.study import files
@@ -72,16 +72,17 @@ def _varied(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, list[A
         yield path, value
 
 
-def _choices(section: str, paths: dict[str, list[Any]]) -> list[list[_Choice]]:
+def _choices(section: str, paths: dict[str, list[Any]], privacy: Privacy) -> list[list[_Choice]]:
+    def choice(path: str, value: Any) -> _Choice:
+        label = f"{path}={spell(privacy.public(value, path), quote=False)}"
+        return _Choice(path, value, label, flatten({path: value}))
+
     with located(f"[{section}]"):
-        return [
-            [_Choice(path, value, f"{path}={spell(value, quote=False)}", flatten({path: value})) for value in values]
-            for path, values in paths.items()
-        ]
+        return [[choice(path, value) for value in values] for path, values in paths.items()]
 
 
 def _declared(
-    named: Mapping[str, Any], sweep: dict[str, list[Any]], grid: dict[str, list[Any]]
+    named: Mapping[str, Any], sweep: dict[str, list[Any]], grid: dict[str, list[Any]], privacy: Privacy
 ) -> Iterator[tuple[str, str, dict[str, Any], list[tuple[str, Any]]]]:
     """Each arm's name, section, changes as shown, and changes as applied."""
     for name, table in named.items():
@@ -89,10 +90,10 @@ def _declared(
         with located(_place("arms", name)):
             edits = flatten(changes)
         yield name, "arms", dict(edits), edits
-    for choice in itertools.chain(*_choices("sweep", sweep)):
+    for choice in itertools.chain(*_choices("sweep", sweep, privacy)):
         yield choice.label, "sweep", {choice.path: choice.value}, choice.edits
     if grid:
-        for row in itertools.product(*_choices("grid", grid)):
+        for row in itertools.product(*_choices("grid", grid, privacy)):
             edits = [edit for choice in row for edit in choice.edits]
             yield ",".join(choice.label for choice in row), "grid", {choice.path: choice.value for choice in row}, edits
 
@@ -106,6 +107,7 @@ def expand(
     sample: Sample | None,
     folder: Path,
     clock: Clock,
+    privacy: Privacy,
 ) -> list[Arm]:
     count = 1 + len(named) + sum(map(len, sweep.values())) + (math.prod(map(len, grid.values())) if grid else 0)
     count += sample.count if sample else 0
@@ -125,7 +127,8 @@ def expand(
             (f"sample-{n}", "sample", row, flatten(row)) for n, row in enumerate(sample.changes(base) if sample else ())
         ]
     robots = {name: sample.own_draws(number) for number, (name, *_) in enumerate(drawn) if sample}
-    for name, section, changes, edits in [(reference, "stack", {}, []), *_declared(named, sweep, grid), *drawn]:
+    declared = _declared(named, sweep, grid, privacy)
+    for name, section, changes, edits in [(reference, "stack", {}, []), *declared, *drawn]:
         with located(_place(section, name)):
             if name in arms and section in ("sweep", "grid"):
                 raise InputError(f"{name} comes twice. Give each value once.")
@@ -153,13 +156,14 @@ def _with_monitor_file(parts: Parts, folder: Path) -> Parts:
     if "file" not in (own := parts.get("monitor", {})):
         return parts
     with located("monitor.file"):
-        places = [path for base in (folder, Path.cwd()) if (path := user_path(own["file"], base)).is_file()]
-        if not places:
+        if (file := files.monitor_file(own["file"], folder)) is None:
             raise InputError(
                 f"there is no file {spell(own['file'])}. Name the monitor.toml that `situated calibrate` wrote."
             )
         beside = {key: value for key, value in own.items() if key != "file"}
-        return parts | {"monitor": merged(files.read(places[0]), beside, kinds_of("monitor"))}
+        monitor = merged(Privacy(folder).restored(files.read(file)), beside, kinds_of("monitor"))
+        refuse_stand_ins(monitor, "monitor")
+        return parts | {"monitor": monitor}
 
 
 def _check_removals(removed: set[str], arms: dict[str, Arm]) -> None:

@@ -20,6 +20,7 @@ from situated.study.arms import Arm, expand, in_steps, own_draws_of, varied_path
 from situated.study.changes import STACK_ROOTS, flatten
 from situated.study.faults import parse_faults
 from situated.study.files import with_stack_files
+from situated.study.provenance import Provenance, provenance_of, with_public_names
 from situated.study.sample import parse_sample
 from situated.study.seeds import parse_seeds
 from situated.study.transfer import Keys as TransferKeys
@@ -57,7 +58,9 @@ class StudyKeys(Component):
 
 
 class Declaration:
-    def __init__(self, table: dict[str, Any], file: str | None, folder: Path) -> None:
+    def __init__(
+        self, table: dict[str, Any], file: str | None, folder: Path, provenance: Provenance | None = None
+    ) -> None:
         self.file = file
         self.folder = folder
         """What paths in the study are relative to."""
@@ -65,7 +68,9 @@ class Declaration:
             raise InputError("it has a [log], so there is nothing to run. Use `situated score LOG --study STUDY`.")
         if stray := next((key for key in table if key in STACK_ROOTS), None):
             raise InputError(f"{stray} belongs to the stack. Move it under [stack], or under an arm.")
-        self._table = table = with_stack_files(table, folder)
+        self.provenance = provenance or provenance_of(table, folder)
+        self.privacy = self.provenance.privacy
+        self._table = table = with_public_names(with_stack_files(table, folder), self.privacy)
         clock = ProvisionalClock()
         self._keys = keys = parse(StudyKeys, ProvisionalClock().in_steps(StudyKeys, table, ""), "")
         self.name = keys.name or "study"
@@ -88,7 +93,7 @@ class Declaration:
         with located("[sample]"):
             self._sample = None if keys.sample is None else parse_sample(keys.sample)
         self.arms: list[Arm] = expand(
-            keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample, folder, clock
+            keys.reference, stack, keys.arms, self._sweep, self._grid, self._sample, folder, clock, self.privacy
         )
         self._has_times = bool(clock.times_seen)
         self._separate_draws, self.transfer = keys.separate_draws, parse(TransferKeys, keys.transfer, "transfer")
@@ -134,12 +139,12 @@ class Declaration:
         }
         if controller is not None and table.get("controllers"):
             table["controllers"] = {controller: table["controllers"][controller]}
-        return Declaration(table | keys, self.file, self.folder)
+        return Declaration(table | keys, self.file, self.folder, self.provenance)
 
     @property
-    def sources(self) -> tuple[dict[str, Any], str | None, Path]:
+    def sources(self) -> tuple[dict[str, Any], str | None, Path, Provenance]:
         """The arguments that declare it again."""
-        return self._table, self.file, self.folder
+        return self._table, self.file, self.folder, self.provenance
 
     def readings(self) -> frozenset[str] | None:
         """The keys of the reading that the controllers are fed, if their wirings say so and nothing else looks."""

@@ -4,14 +4,16 @@ import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import webencodings
 
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_STUDY_BYTES
 from situated.core.paths import user_path
+from situated.core.privacy import Privacy, hidden_in
 from situated.core.text import brief
+from situated.study.changes import flatten
 
 BUNDLED = Path(__file__).parent / "bundled"
 
@@ -139,15 +141,37 @@ def read_stack(path: Path) -> dict[str, Any]:
     return stack
 
 
+def _is_stack_file(stack: Any) -> TypeGuard[str]:
+    return isinstance(stack, str) and stack.endswith(".toml")
+
+
+def stack_files(table: dict[str, Any], folder: Path) -> list[Path]:
+    """The files that a study gives as its stack or as arms."""
+    arms = table["arms"].values() if isinstance(table.get("arms"), dict) else ()
+    return [folder / name for name in (table.get("stack"), *arms) if _is_stack_file(name)]
+
+
+def monitor_file(name: Any, folder: Path) -> Path | None:
+    """It is looked for beside the study, and then in the working directory."""
+    return next((path for base in (folder, Path.cwd()) if (path := user_path(name, base)).is_file()), None)
+
+
 def with_stack_files(table: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A study's keys, with the stack and any arm that is given as a file's name read from there."""
 
     def whole(stack: Any) -> Any:
-        return read_stack(folder / stack) if isinstance(stack, str) and stack.endswith(".toml") else stack
+        return Privacy(folder).restored(read_stack(folder / stack)) if _is_stack_file(stack) else stack
 
-    arms = (
-        {"arms": {name: whole(arm) for name, arm in table["arms"].items()}}
-        if isinstance(table.get("arms"), dict)
-        else {}
-    )
-    return table | arms | ({"stack": whole(table["stack"])} if "stack" in table else {})
+    def whole_arm(arm: Any) -> Any:
+        """Where its file has only the stand-in for a private value, an arm keeps the stack's own."""
+        changes = whole(arm)
+        if changes is arm or not hidden_in(changes) or not isinstance(table.get("stack"), dict):
+            return changes
+        inherited = dict(flatten(table["stack"]))
+        return {path: value for path, value in flatten(changes) if not (hidden_in(value) and path in inherited)}
+
+    if "stack" in table:
+        table = table | {"stack": whole(table["stack"])}
+    if isinstance(table.get("arms"), dict):
+        table = table | {"arms": {name: whole_arm(arm) for name, arm in table["arms"].items()}}
+    return table

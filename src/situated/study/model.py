@@ -9,6 +9,7 @@ from situated.core.systems import is_system
 from situated.study import files
 from situated.study.declaration import Declaration
 from situated.study.overrides import overridden
+from situated.study.provenance import provenance_of
 from situated.study.values import plain
 from situated.usercode.batched import has_explicit_state
 from situated.worlds import WORLDS
@@ -34,19 +35,38 @@ class Study:
 
     def with_changes(self, changes: Mapping[str, Any]) -> Self:
         """A copy with the given dotted paths set, as `--set` does."""
-        return self._from_keys(self._keys, changes, self._file, self._folder)
+        return self._from_keys(self._keys, changes, self._file, self._folder, self._as_written)
 
     @classmethod
-    def _from_keys(cls, keys: dict[str, Any], changes: Mapping[str, Any], file: str | None, folder: Path) -> Self:
+    def _from_keys(
+        cls,
+        keys: dict[str, Any],
+        changes: Mapping[str, Any],
+        file: str | None,
+        folder: Path,
+        as_written: dict[str, Any] | None = None,
+    ) -> Self:
         study = cls.__new__(cls)
-        study._build(keys, changes, file, folder)
+        study._build(keys, changes, file, folder, as_written)
         return study
 
-    def _build(self, keys: dict[str, Any], changes: Mapping[str, Any], file: str | None, folder: Path) -> None:
+    def _build(
+        self,
+        keys: dict[str, Any],
+        changes: Mapping[str, Any],
+        file: str | None,
+        folder: Path,
+        as_written: dict[str, Any] | None = None,
+    ) -> None:
+        """`as_written` holds the keys from before any earlier changes."""
         self._file, self._folder = file, folder
         with located(file):
-            self._keys = overridden(files.with_stack_files(as_in_a_file(keys), folder), as_in_a_file(changes))
-            self._declaration = Declaration(self._keys, file, folder)
+            keys = as_in_a_file(keys)
+            self._as_written = as_written or keys
+            self._keys = overridden(files.with_stack_files(keys, folder), as_in_a_file(changes))
+            self._declaration = Declaration(
+                self._keys, file, folder, provenance_of(self._keys, folder, self._as_written)
+            )
 
     @property
     def name(self) -> str:

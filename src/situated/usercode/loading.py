@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any, Self
 
 from situated.core.errors import InputError, unknown
-from situated.core.fingerprint import file_hash, object_hash
+from situated.core.fingerprint import file_hash, public_hash
 from situated.core.interrupts import heed_interrupts, watching_for_interrupts
 from situated.core.notices import logging_kept
 from situated.core.paths import is_library, user_path
@@ -139,7 +139,7 @@ class UserCode:
         """Hashes of an entry's source, its local imports, the data that it read on import, and the listed files."""
         hashes = self.file_hashes(files)
         if not isinstance(entry, str):
-            return {"object": object_hash(entry), **hashes}
+            return {"object": public_hash(entry), **hashes}
         self.enter(entry)
         source = entry.rpartition(":")[0]
         path = Path(getattr(self._module(source), "__file__", None) or "")

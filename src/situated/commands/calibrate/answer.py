@@ -10,8 +10,9 @@ import polars as pl
 from situated.analysis.summary import Summary
 from situated.commands.calibrate.claims import WATCHED, calibration_claims
 from situated.core.text import counted
-from situated.evidence.beside import FITTING, HELD_OUT, MONITOR, Question, named_beside, seal_of
+from situated.evidence.beside import Question, named_beside, seal_of
 from situated.evidence.format import holds_objects
+from situated.evidence.layout import HELD_OUT, MONITOR
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import duration
 from situated.reporting.answer import Claims, StoredAnswer
@@ -36,7 +37,7 @@ _MOST_CURVES = 6
 
 
 class Calibration(StoredAnswer):
-    question, title = Question("calibrate", (HELD_OUT, FITTING)), "The monitor"
+    question, title = Question("calibrate"), "The monitor"
     shows_episodes = False  # they ran with no threshold
 
     @property

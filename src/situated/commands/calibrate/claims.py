@@ -7,8 +7,8 @@ from situated.analysis.episodes import gathered
 from situated.analysis.stats import conformal
 from situated.analysis.stats.intervals import clopper_pearson
 from situated.analysis.summary import summarise
-from situated.evidence.beside import FITTING, HELD_OUT
 from situated.evidence.format import declared_seeds, holds_objects
+from situated.evidence.layout import FITTING, HELD_OUT
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 

@@ -21,14 +21,12 @@ from situated.controllers.base import Plant
 from situated.core.arrays import Floats
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
-from situated.core.paths import shown
-from situated.core.writing import drafting, scratch_folder
+from situated.core.writing import scratch_folder
 from situated.engine.plan.plan import planning
 from situated.engine.plan.repeatability import try_out
-from situated.evidence.beside import FITTING, HELD_OUT, MONITOR
 from situated.evidence.derived import matrix
 from situated.evidence.format import declared_seeds, encode, holds_objects
-from situated.evidence.writer import adopt
+from situated.evidence.layout import FITTING, HELD_OUT, MONITOR
 from situated.monitors.innovation import Innovation
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.study.arms import Arm
@@ -155,7 +153,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     keys, fit, is_tangled = {"kind": monitor.kind} | healthy["monitor"], None, False
     with scratch_folder() as scratch:
         if isinstance(monitor, Innovation) and monitor.scale is None:
-            fit = rounds.elsewhere(Path(scratch))
+            fit = rounds.ahead(FITTING, Path(scratch))
             steps = study.variant(None, stack=unwatched, seeds=declared_seeds(fitting), record="steps", images=True)
             with located("monitor"):
                 fitted, is_tangled = _fit(monitor, monitor.watched(Plant.of(world)), steps, fit)
@@ -163,8 +161,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | _WATCHING
         evidence = rounds.run(study.variant(None, stack=silent, seeds=declared_seeds(seeds)))
         if fit:
-            adopt(rounds.folder / FITTING, fit.folder)
-            rounds.written.add(rounds.folder / FITTING)
+            rounds.take_in(fit)
     _check_clean(rounds, "set a threshold")
     ((peaks,),) = gathered(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
     level = conformal.threshold(peaks, share)
@@ -200,8 +197,8 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         ),
         **conditions(evidence),
     }
-    if file := _write(keys, share, rounds.folder / MONITOR):
-        rounds.written.add(rounds.folder / MONITOR)
+    text = _monitor_file(study.privacy.public(keys), share)
+    file = text and rounds.write(MONITOR, text)
     return rounds.keep(answer, checking) | {"file": file}
 
 
@@ -220,18 +217,14 @@ def _doubts(study: Declaration, kept: Sequence[Arm], peaks: Floats, is_tangled: 
         )
 
 
-def _write(keys: dict[str, Any], share: float, path: Path) -> str | None:
+def _monitor_file(keys: dict[str, Any], share: float) -> str | None:
     """None if the monitor is a Python object, which a file cannot name."""
     import tomlkit
 
     if holds_objects(encode(keys)):
         return None
-    with drafting(path) as draft:
-        heading = (
-            f'# Calibrated for false alarms in at most {share:g} of episodes. Load it with monitor.file = "PATH".\n'
-        )
-        draft.write_text(heading + tomlkit.dumps(keys), encoding="utf-8")
-    return shown(path)
+    heading = f'# Calibrated for false alarms in at most {share:g} of episodes. Load it with monitor.file = "PATH".\n'
+    return heading + tomlkit.dumps(keys)
 
 
 class _FalseAlarms(Component):

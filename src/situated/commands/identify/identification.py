@@ -1,5 +1,6 @@
 """`identify`: the real stack, measured from a log's commands and states."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,12 @@ from situated.core.errors import InputError, located
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.times import ProvisionalClock
-from situated.core.writing import drafting, scratch_folder, unwritten
+from situated.core.writing import scratch_folder, unwritten
 from situated.engine.plan.plan import planning
 from situated.evidence.folders import check_outside, holds_evidence
 from situated.evidence.format import PAGE
+from situated.evidence.outputs import check_output, is_input, output, set_aside, write_toml
+from situated.evidence.own_files import EDITED_TOML_FILE, PAGE_FILE, TOML_FILE
 from situated.logs.finding import Logs, find_logs
 from situated.logs.layout import Layout
 from situated.logs.segments import Signals, read_signals
@@ -34,7 +37,10 @@ from situated.study import files
 from situated.study.declaration import Declaration
 from situated.study.model import as_in_a_file
 from situated.study.overrides import overridden
+from situated.study.provenance import Provenance, provenance_of
 from situated.worlds.abilities import Tunable
+
+_log = logging.getLogger("situated")
 
 STACK = "stack.toml"
 _MOST_PATHS = 16
@@ -89,25 +95,34 @@ def _fitted(
         return {"fitted": fitted, "residuals": residuals}, signals, model
 
 
-def _write(answer: Identification, folder: Path) -> None:
+def _write(answer: Identification, folder: Path, provenance: Provenance) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise unwritten(folder, error) from None
-    answer |= {"folder": shown(folder), "file": shown(folder / STACK) if answer["stack"] else None}
-    with drafting(folder / STACK) as draft:  # also when it is empty, so that an earlier one does not stay
-        draft.write_text(stack_file(answer), encoding="utf-8")
-    with drafting(folder / PAGE) as draft:
-        draft.write_text(answer.page(), encoding="utf-8", errors="replace")
+    stack = folder / STACK
+    answer |= {"folder": shown(folder), "file": shown(stack) if answer["stack"] else None}
+    if _is_edited(stack) and not is_input(stack, provenance.inputs):
+        _log.info(f"The edited {shown(stack)} is kept as {shown(set_aside(stack))}.")
+    # It is written even if it is empty, so that an earlier one does not stay.
+    write_toml(stack, stack_file(provenance.privacy.public_answer(dict(answer))), provenance.inputs)
+    with output(folder / PAGE, PAGE_FILE) as draft:
+        draft.write_text(answer.page(provenance.privacy), encoding="utf-8", errors="replace")
+
+
+def _is_edited(stack: Path) -> bool:
+    return EDITED_TOML_FILE.is_at(stack) and not TOML_FILE.is_at(stack)
 
 
 def _check_free(folder: Path, overwrite: bool) -> None:
     stack = folder / STACK
-    check_outside(stack)
     if holds_evidence(folder):
         raise InputError(f"{shown(folder)} holds evidence, whose report would be lost. Choose another folder with -o.")
-    if stack.is_file() and not overwrite and not stack.read_bytes().startswith(b"# Measured from a log."):
-        raise InputError(f"{shown(stack)} is not one that identify wrote. Choose another folder, or add --overwrite.")
+    check_outside(folder)
+    check_output(stack, EDITED_TOML_FILE)
+    check_output(folder / PAGE, PAGE_FILE)
+    if _is_edited(stack) and not overwrite:
+        raise InputError(f"{shown(stack)} has been edited. Choose another folder, or add --overwrite to set it aside.")
 
 
 def identify(
@@ -140,6 +155,11 @@ def identify(
         table = overridden(as_in_a_file(given), as_in_a_file(set or {}))
         if not isinstance(table.get("log"), dict):
             raise InputError("[log] is missing. `situated inspect LOG` prints one to start from.")
+        study_folder = path.absolute().parent if path else Path.cwd()
+        kept: dict[str, Any] = {
+            key: table[key] for key in ("world", "stack", "tasks") if key in table and "world" in table
+        }
+        provenance = provenance_of(kept, study_folder)
         layout = parse(Layout, ProvisionalClock().in_steps(Layout, table["log"], "log"), "log")
         if (paths and "world" not in table) or len(paths) > _MOST_PATHS:
             raise InputError(
@@ -148,10 +168,7 @@ def identify(
     with scratch_folder() as scratch:
         logs, model = find_logs(as_paths(log, Path(scratch))), Model({}, {}, {}, 0.0)
         if "world" in table:
-            kept = {key: table[key] for key in ("world", "stack", "tasks") if key in table}
-            declared = Declaration(
-                kept | _UNUSED, str(study) if path else None, path.absolute().parent if path else Path.cwd()
-            )
+            declared = Declaration(kept | _UNUSED, str(study) if path else None, study_folder, provenance)
             found, signals, model = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
         else:
             found = _channels(signals := read_signals(logs, layout))
@@ -170,6 +187,6 @@ def identify(
         if not margins:
             answer["warnings"].append("None of the margins is in anything that was measured.")
     if place:
-        _write(answer, place)
+        _write(answer, place, provenance)
     warn(answer["warnings"])
     return answer

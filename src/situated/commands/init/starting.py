@@ -1,13 +1,18 @@
 """`init`: a starter study, or one made from a robot's model and its exported policy."""
 
+import logging
 from contextlib import ExitStack
 from pathlib import Path
 
 from situated.core.errors import InputError, listing, needs_extra
 from situated.core.paths import shown, user_path
-from situated.core.writing import drafting, unwritten
+from situated.core.writing import check_ordinary, drafting, unwritten
+from situated.evidence.folders import check_outside
+from situated.evidence.outputs import set_aside
 
 _STARTER = Path(__file__).parents[2] / "study" / "starter"
+
+log = logging.getLogger("situated")
 
 
 def init(
@@ -21,12 +26,16 @@ def init(
 ) -> list[Path]:
     """Write a study that runs as it is, with any file that it needs, and return their paths.
 
-    `model` is a robot's MJCF, `policy` its exported policy, and `config` any YAML that came with that.
+    `model` is a robot's MJCF, `policy` its exported policy, and `config` any YAML that came with that. With
+    `overwrite`, a file that differs is first renamed to end in `.bak`, since it may hold the user's work.
     """
     if (model is None) != (policy is None) or (config and not model) or (plant and model):
         raise InputError("for a robot, give both --model and --policy, with any --config, and leave --plant out.")
     names = ["study.toml"] if plant or model else ["study.toml", "controller.py"]
     targets = [user_path(folder) / name for name in names]
+    for target in targets:
+        check_outside(target)
+        check_ordinary(target)
     if (taken := [path for path in targets if path.exists()]) and not overwrite:
         raise InputError(
             f"there is already {listing(map(shown, taken))}. Name another folder, or replace with --overwrite."
@@ -46,4 +55,7 @@ def init(
     with ExitStack() as drafts:  # neither takes its place until both are whole
         for target, text in zip(targets, texts, strict=True):
             drafts.enter_context(drafting(target)).write_text(text, "utf-8")
+        for target, text in zip(targets, texts, strict=True):
+            if target.exists() and target.read_text("utf-8", "replace") != text:
+                log.info(f"The earlier {shown(target)} is kept as {shown(set_aside(target))}.")
     return targets

@@ -10,7 +10,7 @@ from situated.analysis.summary import Summary
 from situated.commands.margin.claims import margin_claims
 from situated.commands.margin.sentences import findings, map_caveat, said
 from situated.commands.margin.tables import VERDICTS, map_table, ticks, values_table
-from situated.evidence.beside import CONFIRMATION, Question
+from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
@@ -53,7 +53,7 @@ class MarginKeys(TypedDict, total=False):
 
 
 class Margin(StoredAnswer):
-    question, title = Question("margin", (CONFIRMATION,)), "The margin"
+    question, title = Question("margin"), "The margin"
 
     def _ways(self) -> list[Mapping[str, Any]]:
         return [{**self, **self["other_way"]}, self] if "other_way" in self else [self]

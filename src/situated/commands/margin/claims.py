@@ -11,8 +11,8 @@ from situated.analysis.requirements import Requirement
 from situated.analysis.stats.intervals import clopper_pearson
 from situated.analysis.summary import Summary, count_successes, summarise
 from situated.analysis.verdicts import judge
-from situated.evidence.beside import CONFIRMATION
 from situated.evidence.format import ANSWER, declared_seeds
+from situated.evidence.layout import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 

@@ -20,7 +20,7 @@ from situated.commands.margin.judging import Judgement, Search, unbroken
 from situated.core.component import Component, parse
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan, planning
-from situated.evidence.beside import CONFIRMATION
+from situated.evidence.layout import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.study.declaration import Declaration

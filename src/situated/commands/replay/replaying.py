@@ -7,6 +7,7 @@ from situated.commands.replay.answer import Replay
 from situated.commands.replay.video import film
 from situated.commands.result import Result, as_result
 from situated.core.paths import user_path
+from situated.runs.declaring import declaration_in
 from situated.runs.rerun import Selection, steps_of
 from situated.study.model import Study
 
@@ -26,7 +27,7 @@ def replay(
     Give `study` if it has moved, or if it was built from Python objects. `video` is an .mp4 or .gif to draw it into.
     """
     result = as_result(evidence)
-    declaration = result._study if study is None else declared_study(study)
+    declaration = result._study if study is None else declaration_in(result._evidence, declared_study(study))
     selection = Selection(*result._evidence.key(controller, arm, task, seed))
     episode, steps, was_rerun = steps_of(result._evidence, selection, declaration, may_import=True)
     if video is not None:

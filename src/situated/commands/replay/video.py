@@ -7,10 +7,12 @@ import numpy as np
 import polars as pl
 
 from situated.core.errors import InputError, needs_extra
-from situated.core.writing import drafting
 from situated.engine.loop.batch import Hooks
+from situated.evidence.outputs import output
+from situated.evidence.own_files import VIDEO_COMMENT, VIDEO_FILE
 from situated.evidence.reader import Evidence
-from situated.runs.rerun import declaration_in, replayed
+from situated.runs.declaring import declaration_in
+from situated.runs.rerun import replayed
 from situated.study.declaration import Declaration
 from situated.usercode.faults import describe, user_faults
 from situated.worlds.abilities import Renderable
@@ -35,9 +37,14 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
     last, states, frames = episode["steps"].item(), 0, 0
     is_gif = path.suffix.lower() == ".gif"
     options: dict[str, Any] = (
-        {"duration": 1000 * period * every, "loop": 0}
+        {"duration": 1000 * period * every, "loop": 0, "comment": VIDEO_COMMENT}
         if is_gif
-        else {"fps": 1 / (period * every), "macro_block_size": 2, "ffmpeg_log_level": "quiet"}
+        else {
+            "fps": 1 / (period * every),
+            "macro_block_size": 2,
+            "ffmpeg_log_level": "quiet",
+            "output_params": ["-metadata", f"comment={VIDEO_COMMENT}"],
+        }
     )
 
     def camera(world: Renderable) -> None:
@@ -53,7 +60,7 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
 
     if not last:
         raise InputError("that episode ended before its first step, so there is nothing to draw.")
-    with drafting(path) as draft:
+    with output(path, VIDEO_FILE) as draft:
         with imageio.get_writer(draft, mode="I", **options) as video:
             replayed(evidence, episode, study or declaration_in(evidence), Hooks(camera=camera))
         try:  # imageio does not ask how ffmpeg ended

@@ -13,7 +13,7 @@ from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
-from situated.runs.rerun import declaration_in
+from situated.runs.declaring import declaration_in
 from situated.runs.reuse import check_kind
 from situated.runs.running import run_study
 from situated.study.declaration import Declaration

@@ -19,7 +19,8 @@ from situated.commands.scan.sentences import (
 )
 from situated.core.errors import FAILED, INCONCLUSIVE
 from situated.core.text import counted
-from situated.evidence.beside import BUDGET, CONFIRMATION, JOINT, Question, named_beside, seal_of
+from situated.evidence.beside import Question, named_beside, seal_of
+from situated.evidence.layout import BUDGET
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
@@ -46,7 +47,7 @@ _COLUMNS = ("path", "unit", "last_pass", "first_fail", "expected", "headroom", "
 
 
 class Scan(StoredAnswer):
-    question, title, shows_outcomes = Question("scan", (CONFIRMATION, JOINT)), "The margins", False
+    question, title, shows_outcomes = Question("scan"), "The margins", False
 
     @property
     def table(self) -> pl.DataFrame:

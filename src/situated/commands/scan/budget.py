@@ -1,7 +1,6 @@
 """The joint budget: how much of every margin holds with all the faults together, and who is to blame beyond it."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -9,7 +8,7 @@ import tomlkit
 from situated.commands.scan.lines import FaultLine, JointLine
 from situated.commands.scan.looks import Standard, blame_rows, without_arm
 from situated.commands.scan.trials import Trials
-from situated.core.writing import drafting
+from situated.core.privacy import Privacy
 from situated.evidence.format import encode, holds_objects
 from situated.study.changes import Parts, apply
 from situated.worlds.base import World
@@ -41,11 +40,11 @@ def blame_at(share: float, line: JointLine, trials: Trials, standard: Standard, 
     return {"share": share, "seeds": seeds, "rate": looks[arm].rate, "faults": rows}
 
 
-def write_budget(path: Path, reference: Parts, budget: Mapping[str, Any], world: World) -> bool:
-    """The whole stack, with the reference's own stages. False if that has a Python object, which no file can name."""
-    parts = apply(reference, list(budget["changes"].items()))
+def budget_file(reference: Parts, budget: Mapping[str, Any], world: World, privacy: Privacy) -> str | None:
+    """The whole stack, with the reference's own stages. None if that has a Python object, which no file can name."""
+    parts = privacy.public(apply(reference, list(budget["changes"].items())))
     if holds_objects(encode(parts)):
-        return False
+        return None
     keywords = "".join(f", {key}={value!r}" for key, value in world.declared().items() if key in ("dt", "not_sensors"))
     lines = [
         f"# Every fault together, each at {100 * budget['share']:.3g}% of its margin. Whole steps are rounded down.",
@@ -56,6 +55,4 @@ def write_budget(path: Path, reference: Parts, budget: Mapping[str, Any], world:
     for part, keys in parts.items():
         (table := tomlkit.inline_table()).update(keys)
         lines.append(f"{tomlkit.key(part.split('.')).as_string()} = {table.as_string()}")
-    with drafting(path) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
-    return True
+    return "\n".join(lines) + "\n"

@@ -8,7 +8,7 @@ from situated.analysis.requirements import Requirement
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
 from situated.commands.scan.looks import BASELINE_KEYS, Standard, arm_at, blame_rows, looks_at, upheld, without_arm
-from situated.evidence.beside import CONFIRMATION, JOINT
+from situated.evidence.layout import CONFIRMATION, JOINT
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 

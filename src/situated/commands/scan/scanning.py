@@ -14,7 +14,7 @@ from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.scan.answer import Scan
 from situated.commands.scan.baseline import baseline_of
-from situated.commands.scan.budget import blame_at, joint_line, write_budget
+from situated.commands.scan.budget import blame_at, budget_file, joint_line
 from situated.commands.scan.choosing import chosen_faults
 from situated.commands.scan.claims import failing_arms, headroom, weakest_first
 from situated.commands.scan.edges import Searched, confirm, described, search
@@ -23,10 +23,9 @@ from situated.commands.scan.looks import Look, Standard
 from situated.commands.scan.trials import Trials
 from situated.core.component import parse
 from situated.core.errors import InputError
-from situated.core.paths import shown
 from situated.engine.plan.plan import Plan, planning
-from situated.evidence.beside import BUDGET, CONFIRMATION, JOINT
 from situated.evidence.format import declared_seeds
+from situated.evidence.layout import BUDGET, CONFIRMATION, JOINT
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
@@ -166,9 +165,9 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
     sides = [trials for trials in (scanner.fresh, scanner.joint) if trials.has_run]
     for trials in (scanner.main, *sides):
         trials.run(Quotas({}, featured=[trials.reference, *(featured if trials is scanner.main else ())]), closes=True)
-    file, folders = rounds.folder / BUDGET, [trials.rounds for trials in (scanner.main, *sides)]
-    if is_written := budget and write_budget(file, reference, budget, world):
-        rounds.written.add(file)
+    folders = [trials.rounds for trials in (scanner.main, *sides)]
+    text = budget_file(reference, budget, world, study.privacy) if budget else None
+    file = text and rounds.write(BUDGET, text)
     answer = {
         "name": study.name,
         "controller": rounds.evidence.controllers[0],
@@ -182,7 +181,7 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
         "warnings": [*warnings, *rounds.warnings(effects=False)],
         **conditions(rounds.evidence),
     }
-    return rounds.keep(answer, *folders[1:]) | {"file": shown(file) if is_written else None}
+    return rounds.keep(answer, *folders[1:]) | {"file": file}
 
 
 def scan(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,12 +11,13 @@ from situated.analysis.requirements import Requirement, check_requirements, pars
 from situated.analysis.summary import summarise
 from situated.core.errors import InputError
 from situated.core.times import Clock
-from situated.evidence import writer
 from situated.evidence.derived import numbered
 from situated.evidence.format import CLOSING, FACTS, MANIFEST, METRIC_VALUES, STEPS, TWIN_FACTS, as_stored, fill_columns
 from situated.evidence.manifest import CodeRecord, Lineage
 from situated.evidence.origin import origin
+from situated.evidence.public import followed
 from situated.evidence.reader import Evidence
+from situated.evidence.writer import Writer
 from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import OwnMetric
@@ -152,7 +152,7 @@ def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> l
     return [*(text for text in source.warnings if text not in outdated), *about(new, required)]
 
 
-def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], folder: Path) -> None:
+def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], writer: Writer) -> None:
     check_complete(source)
     clock = Clock(
         source.world.dt, "the evidence has none. Give steps instead", rounds=bool(source.log and source.log.timed)
@@ -180,7 +180,9 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
     if source.log and source.log.timed:
         timing = {"settles_by_time": sources.settles_by_time, "averages_by_time": True}
         changes["imported"] = source.log.model_copy(update=timing)
-    writer.begin(folder, source.manifest.model_copy(update=changes))
+    if source.manifest.source:
+        changes["source"] = followed(source.manifest.source, source.folder)
+    writer.begin(source.manifest.model_copy(update=changes))
     sampled, kept_samples = source.part(CLOSING, "steps"), []
     for name, part in source.parts.items():
         if not part.get("episodes"):
@@ -205,6 +207,6 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], f
         episodes, steps = fill_columns(episodes, FACTS), as_stored(steps)
         kept_samples += [] if stored.height else [fill_columns(steps, STEPS)]
         holds = {key: part[key] for key in part.keys() & {"holds"}}
-        writer.commit(folder, name, episodes=score(episodes, rule), steps=steps if stored.height else None, **holds)
+        writer.commit(name, episodes=score(episodes, rule), steps=steps if stored.height else None, **holds)
     closing = {key: value for key, value in source.parts.get(CLOSING, {}).items() if key in ("habits", "acted")}
-    writer.commit(folder, CLOSING, steps=pl.concat([sampled.clear(), *kept_samples]), **closing)
+    writer.commit(CLOSING, steps=pl.concat([sampled.clear(), *kept_samples]), **closing)

@@ -14,11 +14,13 @@ from situated.core.errors import InputError
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.writing import scratch_folder
-from situated.evidence import writer
-from situated.evidence.folders import check_folder, holds_evidence
+from situated.evidence.folders import holding, holds_evidence
+from situated.evidence.format import LEDGER
 from situated.evidence.reader import Evidence
+from situated.evidence.writer import Writer, adopt
 from situated.logs.finding import Logs, find_logs
 from situated.logs.importing import import_log
+from situated.runs.declaring import restored_keys
 from situated.runs.reuse import REMEDY
 from situated.study.scoring import Scoring
 from situated.usercode.loading import UserCode
@@ -49,22 +51,22 @@ def score(
     overwrite: bool = False,
 ) -> Result:
     """Score a log by a study's `[log]` and `[success]`, or stored evidence by another rule. Nothing is simulated."""
-    with place_for(folder) as (place, tied), scratch_folder() as scratch:
-        check_folder(place)
+    with place_for(folder) as (place, tied), holding(place), scratch_folder() as scratch:
         paths = as_paths(log, Path(scratch))
         source = Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None
         if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
         logs, built = Logs([], []) if source else find_logs(paths), Path(scratch, "evidence")
-        scoring = Scoring(study, set or {}, source.study.stored() if source else None)
+        scoring = Scoring(study, set or {}, restored_keys(source) if source else None)
+        writer = Writer(built, kept_in=place)
         with UserCode(scoring.folder) as code:
             if source:
-                rescore(source, scoring, partial(load_rule, code=code), built)
+                rescore(source, scoring, partial(load_rule, code=code), writer)
             else:
-                import_log(logs, scoring.for_log, partial(load_rule, code=code), built)
+                import_log(logs, scoring.for_log, partial(load_rule, code=code), writer)
         if holds_evidence(place) and not overwrite and _source_of(Evidence(place)) != _source_of(Evidence(built)):
             raise InputError(f"{shown(place)} holds evidence of another log or study. {REMEDY}")
-        writer.adopt(place, built)
+        adopt(place, built, [source.folder / LEDGER] if source else logs.files)
         tied(evidence := Evidence(place))
     warn((result := Result(evidence)).warnings)
     return result

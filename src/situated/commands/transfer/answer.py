@@ -8,7 +8,7 @@ import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.core.text import counted
-from situated.evidence.beside import NOISE_FREE, Question
+from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
@@ -33,7 +33,7 @@ _SHORT = {
 
 
 class Transfer(StoredAnswer):
-    question, title = Question("transfer", (NOISE_FREE,)), "Transfer"
+    question, title = Question("transfer"), "Transfer"
 
     @property
     def table(self) -> pl.DataFrame:

@@ -24,10 +24,8 @@ from situated.core.errors import InputError, needs_extra
 from situated.core.text import counted
 from situated.engine.plan.plan import planning
 from situated.engine.plan.repeatability import try_out
-from situated.evidence import writer
-from situated.evidence.beside import NOISE_FREE
-from situated.evidence.folders import locked
 from situated.evidence.format import KEY, declared_seeds, encode
+from situated.evidence.layout import NOISE_FREE
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.scoring.outcomes import rule_keys
@@ -119,9 +117,8 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
     if evidence.parts.get(PROBES, {}).get("stacks") != len(population.arms) or evidence.parts[PROBES]["seeds"] != len(
         evidence.seeds
     ):
-        with locked(rounds.folder):
-            notes: dict[str, Any] = {"controller": name, "stacks": len(population.arms), "seeds": len(evidence.seeds)}
-            writer.commit(rounds.folder, PROBES, probes=as_table(population.traces, population.arms), **notes)
+        notes: dict[str, Any] = {"controller": name, "stacks": len(population.arms), "seeds": len(evidence.seeds)}
+        rounds.writer.commit(PROBES, probes=as_table(population.traces, population.arms), **notes)
     classes = classes_of(study, quiet_arms, seeds, rounds.beside(NOISE_FREE))
     if (found := int(classes.max()) + 1) < FEWEST_CLASSES:
         raise InputError(

@@ -1,0 +1,70 @@
+"""Locks on folders. A lock leaves no file, and ends with its process however that ends."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+from situated.core.errors import InputError
+from situated.core.paths import shown
+from situated.core.writing import writing
+
+_keeper: ContextVar[ExitStack | None] = ContextVar("keeper", default=None)
+
+
+@contextmanager
+def locks_kept() -> Iterator[None]:
+    """Keep each lock that is taken inside until the block ends, so that a command's page is written under it too."""
+    with ExitStack() as keeper:
+        token = _keeper.set(keeper)
+        try:
+            yield
+        finally:
+            _keeper.reset(token)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Hold a folder against any other writer. If it has to be made and then stays empty, it is removed again."""
+    with ExitStack() as cleanup:
+        (_keeper.get() or cleanup).enter_context(_lock(folder))
+        yield
+
+
+@contextmanager
+def _lock(folder: Path) -> Iterator[None]:
+    with ExitStack() as cleanup:
+        with writing(folder):
+            made = [place for place in (folder, *folder.parents) if not place.exists()]
+            folder.mkdir(parents=True, exist_ok=True)
+            if sys.platform != "win32":
+                cleanup.enter_context(_flock(folder))
+        try:
+            yield
+        finally:
+            with suppress(OSError):  # it is not empty
+                for place in made:
+                    place.rmdir()
+
+
+@contextmanager
+def _flock(folder: Path) -> Iterator[None]:
+    import fcntl
+
+    busy = InputError(f"another run is writing to {shown(folder)}. Wait for it, or choose another folder.")
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise busy from None
+        if not (folder.exists() and os.path.samestat(os.fstat(handle), folder.stat())):  # its last holder removed it
+            raise busy
+        yield
+    finally:
+        with suppress(OSError):  # closing would not do, while a child that users' code has forked has the handle too
+            fcntl.flock(handle, fcntl.LOCK_UN)
+        os.close(handle)

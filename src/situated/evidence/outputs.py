@@ -1,0 +1,73 @@
+"""The one way in which a file is written for the user. It replaces nothing but an earlier output of its kind."""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+
+from situated.core.errors import InputError
+from situated.core.fingerprint import file_hash
+from situated.core.paths import shown
+from situated.core.writing import check_ordinary, drafting, unwritten
+from situated.evidence.folders import check_outside
+from situated.evidence.own_files import TOML_FILE, Kind, with_checksum
+
+
+def is_input(path: Path, inputs: Collection[Path]) -> bool:
+    return path.resolve() in {file.resolve() for file in inputs}
+
+
+def check_output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> None:
+    """Refuse a place at which an output of this `kind` would cost something.
+
+    The output is `of` an evidence folder, whose own page or answer it may be. `read` holds the hashes of the files
+    from which that evidence was made.
+    """
+    try:
+        check_ordinary(path)
+        check_outside(path, owner=of)
+        if not path.exists() or not path.stat().st_size:
+            return
+        if not kind.is_at(path):
+            raise InputError(
+                f"{shown(path)} is not {kind.name} that situated wrote, so it is left as it is. Write to another "
+                "place, or move it away."
+            )
+        if read and file_hash(path) in read:
+            raise InputError(f"{shown(path)} is a file from which this evidence was made. Write to another place.")
+    except OSError as error:
+        raise unwritten(path, error) from None
+
+
+@contextmanager
+def output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> Iterator[Path]:
+    """A draft, which takes the place of `path` once it is whole. A link is followed, and so stays a link."""
+    check_output(path, kind, of=of, read=read)
+    with drafting(Path(os.path.realpath(path)) if path.is_symlink() else path) as draft:
+        yield draft
+
+
+def write_toml(path: Path, text: str, inputs: Collection[Path], *, of: Path | None = None) -> None:
+    """Write a file that studies can name. If the study itself names it among its `inputs`, it must not change."""
+    if is_input(path, inputs) and path.read_text("utf-8") not in (text, with_checksum(text)):
+        raise read_by_study(path)
+    with output(path, TOML_FILE, of=of) as draft:
+        draft.write_text(with_checksum(text), encoding="utf-8")
+
+
+def read_by_study(path: Path) -> InputError:
+    return InputError(
+        f"{shown(path)} is read by this very command, and would be lost. Choose another folder with -o, or name a "
+        "copy of it."
+    )
+
+
+def set_aside(path: Path) -> Path:
+    """Give a file a free name beside its own, and return that."""
+    names = (f"{path.name}.{number}.bak" for number in count(1))
+    backup = next(path.with_name(name) for name in names if not os.path.lexists(path.with_name(name)))
+    try:
+        return path.rename(backup)
+    except OSError as error:
+        raise unwritten(backup, error) from None

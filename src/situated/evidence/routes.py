@@ -1,0 +1,54 @@
+"""The way from an evidence folder to another folder, in a form that names no user and no absolute path.
+
+A route is a relative path, or one that starts at `~`. Names inside the working directory are spelled out, so that a
+project can move as a whole. Any other is given as `#` and its inode's number, which only this disk can look up.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from situated.core.private_paths import home_folder, names_the_user
+
+
+def route(start: Path, folder: Path) -> str | None:
+    """None if `folder` is not there, or is on another drive."""
+    start = start.resolve()
+    folder = folder.resolve()
+    home = home_folder().resolve()
+    try:
+        place = Path(os.path.commonpath([start, folder]))
+        steps = [".."] * len(start.relative_to(place).parts)
+        if folder.is_relative_to(home) and not start.is_relative_to(home):  # the folder of all homes may be closed
+            place = home
+            steps = ["~"]
+        is_in_project = place.is_relative_to(Path.cwd()) and Path.cwd() not in home.parents
+        for name in folder.relative_to(place).parts:
+            place /= name
+            is_spelled = is_in_project and not names_the_user(name) and not name.startswith(("#", "~"))
+            steps.append(name if is_spelled else f"#{place.stat().st_ino}")
+    except (OSError, ValueError):
+        return None
+    return "/".join(steps) or "."
+
+
+def destination(start: Path, way: str) -> Path | None:
+    """The folder to which a route leads from `start`, if it is there. An absolute path leads to itself."""
+    place = start.resolve()
+    for step in Path(way).parts:
+        if step.startswith("#") and step[1:].isdecimal():
+            if (child := _child(place, int(step[1:]))) is None:
+                return None
+            place = child
+        else:
+            place = home_folder() if step == "~" else place / step
+    return place.resolve() if os.path.lexists(place) else None
+
+
+def _child(folder: Path, inode: int) -> Path | None:
+    with suppress(OSError):
+        for child in folder.iterdir():
+            with suppress(OSError):
+                if child.lstat().st_ino == inode:
+                    return child
+    return None

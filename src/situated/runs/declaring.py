@@ -1,0 +1,80 @@
+"""The study that evidence was run from, with the private values that the evidence leaves out."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from situated.core.errors import InputError, listing, located
+from situated.core.privacy import Privacy, hidden_in
+from situated.evidence.format import holds_objects
+from situated.evidence.manifest import StudySource
+from situated.evidence.public import followed
+from situated.evidence.reader import Evidence
+from situated.study import files
+from situated.study.declaration import Declaration
+from situated.study.provenance import Provenance, privacy_in
+
+
+def _folder_of(source: StudySource) -> Path:
+    return files.BUNDLED if source.folder is None else Path(source.folder)
+
+
+def _privacy_on_the_spot(evidence: Evidence, source: StudySource) -> Privacy:
+    """The folders to which its routes lead, and whatever else its study's file holds now."""
+    folder = _folder_of(source)
+    originals: dict[str, Any] = {}
+    if source.file and source.has_secrets_on_file and hidden_in(evidence.study.stored()):
+        with suppress(InputError):  # what it would have given is named as missing
+            originals = privacy_in(files.read(folder / source.file), folder).originals
+    originals |= source.folders
+    if evidence.privacy:  # an earlier release stored them
+        originals |= evidence.privacy.originals
+    privacy = Privacy(None if source.folder is None else folder, originals)
+    privacy.is_on_file = source.has_secrets_on_file
+    return privacy
+
+
+def restored_keys(evidence: Evidence) -> dict[str, Any]:
+    """Its study's keys, with as many of their private values as can be found."""
+    keys = evidence.study.stored()
+    if evidence.manifest.source is None:
+        return keys
+    privacy = _privacy_on_the_spot(evidence, followed(evidence.manifest.source, evidence.folder))
+    restored: dict[str, Any] = privacy.restored(keys)
+    return restored
+
+
+def _declared(evidence: Evidence, folder: Path, privacy: Privacy) -> Declaration:
+    keys = privacy.restored(evidence.study.stored())
+    if missing := hidden_in(keys):
+        raise InputError(
+            f"evidence holds no secret and no private path, and the study's file was not found to give "
+            f"{listing(missing, 4)}. Name the study with --study, or to `run` in place of the folder, and repeat any "
+            "--set that it was run with."
+        )
+    privacy.learn(keys)
+    with located(evidence.folder):
+        return Declaration(keys, None, folder, Provenance(privacy))
+
+
+def declaration_in(evidence: Evidence, given: Declaration | None = None) -> Declaration:
+    """The study with which to run the evidence's episodes again. Nothing that it names is imported yet.
+
+    A study that is `given` is used as it is, unless a command such as `scan` made arms of its own from it. It then
+    gives only its folder and its private values.
+    """
+    has_objects = holds_objects(evidence.study.stored())
+    if given and (has_objects or not evidence.is_of_a_question):
+        return given
+    if evidence.manifest.source is None:
+        raise InputError("this evidence was scored from a log, so there is nothing to run again.")
+    if has_objects:
+        raise InputError(
+            "the study was given Python objects, which evidence cannot hold, so its episodes cannot be run again "
+            "from the folder alone. Pass the study again, as in study=study from Python. For their steps alone, run "
+            'it with record = "steps".'
+        )
+    if given:
+        return _declared(evidence, given.folder, given.privacy)
+    source = followed(evidence.manifest.source, evidence.folder)
+    return _declared(evidence, _folder_of(source), _privacy_on_the_spot(evidence, source))
