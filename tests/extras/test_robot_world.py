@@ -201,9 +201,14 @@ def test_a_servo_keeps_the_limit_of_a_geared_motor():
     assert result.episodes["metrics.most"].item() == pytest.approx(6)
 
 
-@pytest.mark.parametrize("stack", [{"body.scale.gear": 0.5}, {"actuator.gain.factor": 0.5}])
+@pytest.mark.parametrize("stack", [{"body.scale.gear_FL_hip": 0.5}, {"actuator.gain.factor": 0.5}])
 def test_what_only_seems_to_weaken_a_servo_points_to_strength(stack):
     assert mentions(quadruped(stack=stack, horizon=2), "strength")
+
+
+def test_the_gear_of_all_servos_is_refused_for_strength():
+    with pytest.raises(situated.InputError, match="change strength"):
+        quadruped(stack={"body.scale.gear": 0.5})
 
 
 class Wrapped(gymnasium.Wrapper):
@@ -237,6 +242,8 @@ def test_gymnasiums_tasks_take_the_same_parameters_and_pushes(world):
         ({"joints": ["FL_hipp"]}, "FL_hip.*Use the model"),
         ({"model": "meshed.xml"}, "shell.stl.*Copy the model's meshes"),
         ({"pose": [0, 1]}, "pose"),
+        ({"pose": [0, 40, -80] * 4}, "outside the range of FL_thigh.*in radians"),
+        ({"fall": {"height": 0.3}}, "already fallen"),
         ({"target": 0.5}, r"as in \[0.5, 0, 0\]"),
     ],
 )
@@ -325,13 +332,10 @@ def test_what_is_unlikely_to_be_meant_is_warned_of():
         ARM.replace('motor joint="elbow"', 'motor name="rope" tendon="t"').replace("<actuator>", tendon)
     )
     held = {"controller": lambda reading: [0.5, 0], "horizon": 2}
-    result = arm({"model": "tendon.xml"}, **held)
-    assert mentions(result, "no motor on elbow") and mentions(result, "do not replace rope")
+    assert mentions(arm({"model": "tendon.xml", "joints": ["shoulder", "elbow"]}, **held), "do not replace rope")
     assert mentions(
         arm(**held, tasks={"bent": {"start": [0.5, 0]}}, stack={"actuator.delay.steps": 1}), "starts elsewhere"
     )
-    assert mentions(quadruped({"pose": [0, 40, -80] * 4}, horizon=1), "in radians")
-    assert mentions(quadruped({"fall": {"height": 0.3}}), "already fallen")
     assert quadruped(stack={"actuator.delay.steps": 1}).warnings == []
 
 

@@ -1,6 +1,5 @@
 """The errors that users see, and the helpers that word them."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -30,22 +29,19 @@ def located(place: object) -> Iterator[None]:
         raise type(error)(f"{place}: {error}") from error.__cause__
 
 
-def installing(extra: str) -> str:
-    """The packages are named themselves, so that the command works however `situated` was installed."""
-    from importlib.metadata import requires
-
-    wanted = (line.partition(";") for line in requires("situated") or ())
-    packages = [package.strip() for package, _, marker in wanted if marker.replace('"', "'").endswith(f"'{extra}'")]
-    return f"Run: pip install {shlex.join(packages)} (or, in a clone, pip install '.[{extra}]')"
-
-
 @contextmanager
 def needs_extra(extra: str, *modules: str) -> Iterator[None]:
-    """Turn a failure to import one of `modules` into the command that installs them."""
+    """Turn a failure to import one of `modules` into advice on how to get them."""
     try:
         yield
-    except ModuleNotFoundError as error:
+    except ImportError as error:
+        from situated.core.installing import installing, too_old
+
         if (error.name or "").partition(".")[0] not in modules:
+            raise
+        if remedy := too_old(extra):
+            raise InputError(f"{remedy}.") from None
+        if not isinstance(error, ModuleNotFoundError):
             raise
         raise InputError(f"{error.name} is not installed. {installing(extra)}.") from None
 

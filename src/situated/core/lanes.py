@@ -23,6 +23,8 @@ class Lanes:
         self.live: Mask = np.ones(len(seeds), dtype=np.bool_)
         self.reasons: dict[int, str] = {}
         """Why an episode ended in error, by position in the batch."""
+        self.causes: dict[int, str] = {}
+        """Why a simulator's physics was wrong, in the episodes that diverged for that, by position in the batch."""
         self.drew: Mask = np.zeros(len(seeds), dtype=np.bool_)
         """Whether the user's code has asked for a keyed draw, by position in the batch."""
         self.just_failed: list[int] = []

@@ -81,6 +81,10 @@ class Rule(Component, ABC):
         own = {f"metrics.{name}": metric.entry for name, metric in self._named.items() if isinstance(metric, OwnMetric)}
         return own if self.needs().entry is None else own | {"success": self.needs().entry}
 
+    def signals(self) -> frozenset[str]:
+        """Those that its metrics look at."""
+        return frozenset(metric.reads() for metric in self._named.values())
+
     def info_signals(self) -> list[str]:
         """Each `info.KEY` that a metric reads."""
         return list(dict.fromkeys(metric.reads() for metric in self._named.values() if "." in metric.reads()))

@@ -59,6 +59,10 @@ class Pushable:
         state[:, pushed] += change[:, pushed]
         world["state"] = signal.rounded(state, signal.low[:, None], signal.high[:, None])
 
+    def restart(self, world: State, change: Floats, lanes: Lanes) -> None:
+        """Move every lane's start by `change`, as if its episode had begun there."""
+        self.push(world, change, lanes.live, lanes)
+
 
 class Forceable(ABC):
     @abstractmethod

@@ -31,7 +31,8 @@ class Transition(NamedTuple):
     output: Floats | None = None
     """That of the next state, if it has been worked out already."""
     signals: Callable[[str], Floats] | None = None
-    """Gives any of the spec's `own_signals`, until the next step."""
+    """Gives any of the spec's `own_signals`, until the next step. One that is sampled several times in a step has the
+    shape (channels, samples, lanes)."""
 
 
 class Drive(NamedTuple):
@@ -95,8 +96,8 @@ class Setting:
     renders: bool = False
     reads_info: bool = False
     tasks: Mapping[str, Task] = field(default_factory=dict)
-    readings: frozenset[str] | None = None
-    """The keys of the reading that anything looks at, if that is known."""
+    signals: frozenset[str] = frozenset()
+    """Those that the study's metrics look at. A world need not work out any other of its own."""
 
     def horizon(self, clock: Clock) -> int | None:
         """In steps, if the study gives one."""

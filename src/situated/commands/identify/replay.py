@@ -159,7 +159,7 @@ class Replay:
             if step == 0:
                 change = np.zeros_like(circuit.world["state"])
                 change[: self.order] = starts - circuit.world["state"][: self.order]
-                self._world.push(circuit.world, change, lanes.live, lanes)
+                self._world.restart(circuit.world, change, lanes)
             readings = circuit.sense()
             if step >= 0:
                 shown.append(np.where(lanes.live, self._signal(circuit, readings.observed), np.nan))

@@ -9,8 +9,9 @@ import numpy as np
 
 from situated.core.errors import InputError, listing
 from situated.core.text import brief
+from situated.worlds.mujoco.actuators import drivers_of
 from situated.worlds.mujoco.parameters import first_link
-from situated.worlds.robot.hardware import drivers_of, joint_names
+from situated.worlds.robot.hardware import joint_names
 
 _TERMS = {
     **dict.fromkeys(("base_lin_vel", "lin_vel"), "base_lin_vel"),
@@ -52,7 +53,8 @@ class Export:
 class Robot:
     """The model that an export is read against."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, spec: Any, model: Any) -> None:
+        self.spec = spec
         self.model, self.all_joints, first = model, joint_names(model), first_link(model)
         trees = model.body_treeid[model.jnt_bodyid]
         self.joints = {name: own for name, own in self.all_joints.items() if trees[own] == model.body_treeid[first]}

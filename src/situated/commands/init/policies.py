@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from situated.commands.init.export import STOCK_TERMS, Export, Robot, motion_tracking, term
 from situated.core.errors import InputError, needs_extra
-from situated.worlds.mujoco.parameters import is_position_servo
+from situated.worlds.mujoco.actuators import actuators_of, takes_position
 
 
 class PolicyFile(NamedTuple):
@@ -52,7 +52,7 @@ def guess(policy: PolicyFile, robot: Robot) -> Export:
     names = STOCK_TERMS[1:] if policy.inputs == size - 3 else STOCK_TERMS
     qpos = model.key_qpos[0] if model.nkey else model.qpos0
     pose = {name: float(qpos[model.jnt_qposadr[robot.joints[name]]]) for name in joints}
-    has_servos = model.nu and all(is_position_servo(model, actuator) for actuator in range(model.nu))
+    has_servos = model.nu and all(takes_position(model, actuator) for actuator in actuators_of(model))
     gains = None if has_servos else dict.fromkeys(joints, (40.0, 1.0))
     export = Export("a GUESS, since the policy has no wiring in it", joints, pose, gains, list(map(term, names)), 0.5)
     export.is_guess = True

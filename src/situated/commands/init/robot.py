@@ -10,7 +10,6 @@ from string import Template
 from textwrap import wrap
 from typing import Any
 
-import mujoco
 import numpy as np
 import tomlkit
 
@@ -22,11 +21,16 @@ from situated.core.paths import shown
 from situated.core.text import printable
 from situated.engine.plan.plan import planning
 from situated.study.declaration import Declaration
-from situated.worlds.robot.hardware import free_joint, read_model, torque_ranges
-from situated.worlds.robot.skeleton import shapes_of
+from situated.worlds.mujoco.messages import quiet_mujoco
+from situated.worlds.robot.ground import Ground
+from situated.worlds.robot.hardware import add_floor, free_joint, read_model
+from situated.worlds.robot.motors import torque_ranges
+from situated.worlds.robot.starts import MOST_SUNK
 
-_SUNK, _ALOFT = -0.05, 0.3
-"""How far from the floor, in metres, a robot may start before its height is set."""
+_MOST_ALOFT = 0.3
+"""How far above the ground, in metres, a robot may start before its height is set."""
+_CLEARANCE = 0.005
+"""That of a robot whose height is set."""
 _STUDY = Template("""
 [metrics]
 speed = { kind = "mean", of = "output", channels = ["forward"], start = "$settled" }
@@ -55,28 +59,27 @@ success_at_least = 0.95
 """)
 
 
-def _footing(model: Any, export: Export, robot: Robot) -> Iterator[tuple[str, tuple[Any, str]]]:
-    """The keys that stand the robot on a floor, where its model does not."""
-    collides = (model.geom_contype | model.geom_conaffinity) != 0
-    is_fixed = model.body_weldid[model.geom_bodyid] == 0
-    if not (is_fixed & (collides | np.isin(np.arange(model.ngeom), [model.pair_geom1, model.pair_geom2]))).any():
-        yield "floor", (True, "the model has none")
-    data, base = mujoco.MjData(model), model.jnt_bodyid[free_joint(model, robot.joints.values())]
+def _footing(export: Export, robot: Robot) -> Iterator[tuple[str, tuple[Any, str]]]:
+    """The keys that stand the robot on the ground, where its model does not."""
+    model = robot.model
+    joint = free_joint(model, robot.joints.values())
+    assert joint is not None
+    qpos = model.qpos0.copy()
     for name, position in export.pose.items():
-        data.qpos[model.jnt_qposadr[robot.joints[name]]] = position
-    mujoco.mj_kinematics(model, data)
-    if abs(yaw := math.degrees(math.atan2(data.xmat[base, 3], data.xmat[base, 0]))) > 1:
+        qpos[model.jnt_qposadr[robot.joints[name]]] = position
+    ground = Ground(model, joint, qpos, {})
+    if not ground:
+        yield "floor", (True, "the model has none")
+        add_floor(with_floor := robot.spec.copy())
+        ground = Ground(with_floor.compile(), joint, qpos, {})
+    _, _, height, w, x, y, z = qpos[model.jnt_qposadr[joint] :][:7].tolist()
+    yaw = math.degrees(math.atan2(2 * (w * z + x * y), 1 - 2 * (y * y + z * z)))
+    if abs(yaw) > 1:
         yield "heading", (round(-yaw, 6), "so that it faces the x axis, along which a slope rises")
-    lowest = min(
-        (
-            float((points @ data.xmat[body, 6:]).min() + data.xpos[body, 2] - radius)
-            for body in np.flatnonzero(model.body_rootid == base).tolist()
-            for points, radius in shapes_of(model, body)
-        ),
-        default=0.0,
-    )
-    if not _SUNK <= lowest <= _ALOFT and not model.geom_pos[is_fixed, 2].any():
-        yield "height", (round(float(data.xpos[base, 2]) - lowest + 0.005, 3), "so that its feet start on the floor")
+    clearance = ground.clearance(qpos)
+    if clearance < -MOST_SUNK or clearance > _MOST_ALOFT:
+        standing = height - clearance - ground.level_at_start(qpos)
+        yield "height", (round(standing + _CLEARANCE, 3), "above the ground, so that its feet start on it")
 
 
 def _value(value: Any) -> str:
@@ -108,13 +111,14 @@ def _lines(keys: Mapping[str, Any], reasons: Mapping[str, str]) -> Iterator[str]
 def _world(export: Export, robot: Robot, path: str) -> Iterator[str]:
     model, gains = robot.model, export.gains
     joints = [name for name in robot.joints if name in export.pose or name in (gains or ())]
-    others = export.world | dict(_footing(model, export, robot))
+    adds_motors = gains and robot.driven and not set(joints) <= set(robot.driven)
+    others = export.world | dict(_footing(export, robot))
     timestep = others.get("timestep", [model.opt.timestep])[0]
     if abs((steps := export.dt / timestep) - round(steps)) > 1e-6 * steps:
         others["timestep"] = export.dt / math.ceil(steps), f"the model's {timestep:g} s does not divide dt"
     keys = {"kind": "mujoco", "model": path, "dt": export.dt, **{key: value for key, (value, _) in others.items()}}
     keys |= {
-        "joints": None if joints == list(robot.all_joints) else joints,
+        "joints": None if joints == list(robot.all_joints) and not adds_motors else joints,
         "pose": [export.pose.get(name, 0.0) for name in joints],
     }
     if gains:
@@ -171,6 +175,7 @@ def _text(folder: Path, model: Path, policy: Path, found: PolicyFile, export: Ex
     return "\n".join(lines)
 
 
+@quiet_mujoco()
 def robot_study(folder: Path, model: Path, policy: Path, config: Path | None) -> str:
     """The text of a study for that folder. It has been tried as far as opening its world and its controller."""
     for path in filter(None, (model, policy, config)):
@@ -178,7 +183,7 @@ def robot_study(folder: Path, model: Path, policy: Path, config: Path | None) ->
             raise InputError(f"there is no file {shown(path)}. Check its path.")
     with located(shown(policy)):
         found = read_policy(policy)
-    robot = Robot(read_model(model)[1])
+    robot = Robot(*read_model(model))
     if free_joint(robot.model, robot.joints.values()) is None:
         raise InputError(
             f"{shown(model)} has a fixed base, and init writes studies of robots that walk. For an arm, write the "

@@ -27,6 +27,7 @@ from situated.study.values import key_of
 from situated.usercode.loading import UserCode
 from situated.usercode.rule import load_rule
 from situated.worlds.base import Setting, Simulator, spare_channels
+from situated.worlds.mujoco.messages import quiet_mujoco
 
 _LANES = 32768
 BATCH_BYTES = 64 * 2**20
@@ -38,6 +39,7 @@ def planning(study: Declaration, hooks: Hooks = NO_HOOKS, moved: Mapping[str, Pa
     """The study's plan, with its code loaded for the length of the block."""
     with ExitStack() as cleanup:
         cleanup.enter_context(generators_restored())
+        cleanup.enter_context(quiet_mujoco())
         code = cleanup.enter_context(UserCode(study.folder, moved))
         with located(study.file):
             plan = Plan(study, code, cleanup, hooks)
@@ -138,7 +140,7 @@ class Plan:
                         self._hooks.camera is not None,
                         self.study.rule.reads_info(),
                         self.study.tasks,
-                        self.study.readings(),
+                        self.study.rule.signals(),
                     )
                 )
                 spare_channels(simulator, world.not_sensors)

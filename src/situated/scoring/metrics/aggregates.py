@@ -27,15 +27,24 @@ class Aggregate(OfSamples):
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return running
 
+    def of_one_step(self, samples: Floats) -> Floats:
+        """What `take_in` gets for a step in which the world took several samples, as it does of a robot's torque."""
+        return samples
+
     def words(self) -> str:
         return f"the {self.WORDS} of {self._the(self.of)}"
 
     def reduction(self, sources: Sources) -> Reduction:
         sample = sources.sample(self.of, self.channels)
         sample, dt = sources.weighed(sample) if self.TIMED else (sample, 1.0)
+
+        def update(state: State, steps: Steps) -> None:
+            samples = steps.read(sample)
+            self.take_in(state["running"], samples if samples.shape[1] == steps.count else self.of_one_step(samples))
+
         return Reduction(
             lambda lanes, _: {"running": np.full((1, lanes), self.BEGINS)},
-            lambda state, steps: self.take_in(state["running"], steps.read(sample)),
+            update,
             lambda state, count: self.value(state["running"][0], count, dt),
         )
 
@@ -49,6 +58,9 @@ class Mean(Aggregate):
 
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return running / count
+
+    def of_one_step(self, samples: Floats) -> Floats:
+        return _mean_in_order(samples)
 
     def reduction(self, sources: Sources) -> Reduction:
         if (durations := sources.durations()) is None:
@@ -66,6 +78,9 @@ class Integral(Aggregate):
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return running * dt
 
+    def of_one_step(self, samples: Floats) -> Floats:
+        return _mean_in_order(samples)
+
 
 class Rms(Aggregate):
     WORDS = "root mean square"
@@ -76,6 +91,9 @@ class Rms(Aggregate):
 
     def value(self, running: Floats, count: int, dt: float) -> Floats:
         return np.sqrt(running / count)
+
+    def of_one_step(self, samples: Floats) -> Floats:
+        return np.sqrt(_mean_in_order(samples**2))
 
     def reduction(self, sources: Sources) -> Reduction:
         if (durations := sources.durations()) is None:
@@ -125,6 +143,11 @@ class Offset(OfOutputs):
             lambda state, steps: _add(state["sum"], steps.read(tracking.offset)),
             lambda state, count: _largest_size(state["sum"] / count),
         )
+
+
+def _mean_in_order(samples: Floats) -> Floats:
+    """Summed one by one, so that no batch changes its bits."""
+    return np.asarray(samples.cumsum(axis=1)[:, -1:] / samples.shape[1])
 
 
 def _largest_size(means: Floats) -> Floats:

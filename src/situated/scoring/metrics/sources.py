@@ -180,7 +180,13 @@ class Sources:
         """A robot's torque has a channel for each joint, and its other signals are one number."""
         joints = tuple(self.world.joints)
         rows = _rows((vector(len(joints), joints) if of == "torque" else vector(1)).select(channels))
-        return _largest(lambda steps: steps.shaped(steps.signals[of])[rows], signed=True)
+
+        def samples(steps: Steps) -> Floats:
+            signal = steps.signals[of]
+            is_sampled_within_a_step = signal.ndim == 3
+            return (signal if is_sampled_within_a_step else steps.shaped(signal))[rows]
+
+        return _largest(samples, signed=True)
 
     def _reward(self) -> Reader:
         if not self.world.has_rewards:

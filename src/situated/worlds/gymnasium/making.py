@@ -9,7 +9,8 @@ from typing import Any
 
 import gymnasium
 
-from situated.core.errors import InputError, installing
+from situated.core.errors import InputError
+from situated.core.installing import installing
 from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, user_faults
 from situated.worlds.gymnasium.known import wrappers

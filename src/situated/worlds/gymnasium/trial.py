@@ -105,7 +105,7 @@ def _measure(env: Any, trial: Trial, is_plain: bool) -> None:
 
 def _mujoco_time(env: Any, route: Route) -> float:
     """NaN after a blow-up, which sets the clock back."""
-    from situated.worlds.mujoco.model import UNSTABLE
+    from situated.worlds.mujoco.soundness import UNSTABLE
 
     data = data_at(env, route)
     return math.nan if data.warning.number[UNSTABLE].any() else float(data.time)

@@ -1,14 +1,18 @@
 """Parameters that are laid over a model's own numbers: a payload, a shifted centre of mass, motors and a slope."""
 
-import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from operator import attrgetter
 from typing import Any
 
 import mujoco
+import numpy as np
 
-from situated.worlds.mujoco.parameters import ADJUSTED_ARRAYS, driven_joint
+from situated.core.arrays import Floats
+from situated.worlds.mujoco.actuators import driven_joint, drivers_of, gain_kind
+from situated.worlds.mujoco.compensation import Compensation, is_blind_to_slope
+from situated.worlds.mujoco.level import Tilt
+from situated.worlds.mujoco.parameters import ADJUSTED_ARRAYS
 
 Key = tuple[str, int]
 """A kind of adjustment, and its place in the arrays that it writes to."""
@@ -24,11 +28,29 @@ class Adjustments:
         self._values: dict[Key, float] = {}
         self._beneath: dict[str, Any] = {}
         """The arrays that have been written to, as they were."""
+        self._compensation = Compensation(model)
+        self._slope_is_a_force = is_blind_to_slope(model)
+        """MuJoCo's compensation follows `opt.gravity`. Where it must not, the tilt acts as a force on each body."""
+
+    @property
+    def tilt(self) -> Tilt:
+        return Tilt.of(self._values.get(("slope", 0), 0.0))
+
+    def gravity(self) -> Floats:
+        """What the bodies feel, in the model's axes."""
+        gravity = np.array(self._model.opt.gravity)
+        return self.tilt.in_ground_axes(gravity) if self._slope_is_a_force else gravity
+
+    def steady_forces(self) -> Floats:
+        """What whoever steps the model must apply to each body, at its centre of mass. It is nearly always zero."""
+        return np.outer(self._model.body_mass, self.gravity() - self._model.opt.gravity)
 
     def _own(self, key: Key) -> float:
         kind, index = key
         if kind in ("kp", "kd"):
             return float(-self._model.actuator_biasprm[index, 1 if kind == "kp" else 2])
+        if kind == "gravcomp":
+            return float(self._compensation.shares[index])
         return float(kind == "strength")
 
     def value(self, key: Key) -> float:
@@ -53,32 +75,40 @@ class Adjustments:
             self._lay_on()
 
     def _lay_on(self) -> None:
-        model, strengths = self._model, dict[int, float]()
+        model = self._model
+        gravity_ratio = self._compensation.gravity_ratio()
+        strengths: dict[int, float] = {}
+        shares: dict[int, float] = {}
         for (kind, index), value in self._values.items():
             if kind == "payload":  # a point mass, so the inertia stays
                 model.body_mass[index] += value
             elif kind == "com":
                 model.body_ipos.flat[index] += value
             elif kind == "slope":
-                (x, y, z), angle = model.opt.gravity, math.radians(value)
-                model.opt.gravity[:] = (
-                    x * math.cos(angle) + z * math.sin(angle),
-                    y,
-                    z * math.cos(angle) - x * math.sin(angle),
-                )
+                self._tilt_fields()
             elif kind == "kp":
-                model.actuator_gainprm[index, 0], model.actuator_biasprm[index, 1] = value, -value
+                model.actuator_biasprm[index, 1] = -value
+                if gain_kind(model, index) == "FIXED":  # a pid keeps its ki there
+                    model.actuator_gainprm[index, 0] = value
             elif kind == "kd":
                 model.actuator_biasprm[index, 2] = -value
+            elif kind == "gravcomp":
+                shares[index] = value
             else:
                 strengths[index] = value
         for actuator, strength in strengths.items():
             _weaken(model, actuator, strength)
-        drivers: dict[int | None, list[float]] = {}
-        for actuator in range(len(model.actuator_trntype)) if strengths else []:
-            drivers.setdefault(driven_joint(model, actuator), []).append(strengths.get(actuator, 1.0))
-        for joint in drivers.keys() - {None}:
-            model.jnt_actfrcrange[joint] *= max(drivers[joint])
+        for joint in {driven_joint(model, actuator) for actuator in strengths}:
+            if joint is not None:
+                drivers = drivers_of(model, joint)
+                model.jnt_actfrcrange[joint] *= max((strengths.get(driver, 1.0) for driver in drivers), default=1.0)
+        self._compensation.hold(gravity_ratio, shares)
+
+    def _tilt_fields(self) -> None:
+        options = self._model.opt
+        options.magnetic[:] = self.tilt.in_ground_axes(options.magnetic)
+        if not self._slope_is_a_force:
+            options.gravity[:] = self.tilt.in_ground_axes(options.gravity)
 
 
 def _weaken(model: Any, actuator: int, strength: float) -> None:

@@ -1,30 +1,36 @@
 """Lanes of one `MjModel`, all stepped in one call. The true state is qpos and then qvel."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
-from mujoco.batch import Batch
+from mujoco.batch import Batch, SimulationError
 
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.lanes import Lanes
 from situated.worlds.abilities import Forceable, Pushable, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator
 from situated.worlds.mujoco.adjustments import field_of
-from situated.worlds.mujoco.model import UNSTABLE, ModelTuning
-from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters, check_range
+from situated.worlds.mujoco.model import ModelTuning
+from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters
+from situated.worlds.mujoco.solver import TESTS_THE_GRIP, converging_options
+from situated.worlds.mujoco.soundness import UNSOUND, cause_of_error, cause_of_warnings
 from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
 
 
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
     """A subclass gives the spec, the start states and the reading, and calls `advance` in its `step`."""
 
-    def __init__(self, model: Any, frame_skip: int, joints: Sequence[int] = ()) -> None:
-        self._model, self._frame_skip, self._parameters = model, frame_skip, Parameters(model, joints)
+    def __init__(self, model: Any, frame_skip: int, joints: Sequence[int] = (), *, keeps_solver: bool = False) -> None:
+        """If it `keeps_solver`, no fault changes the solver's settings."""
+        self._model = model
+        self._frame_skip = frame_skip
+        self._parameters = Parameters(model, joints)
+        self._converging = {} if keeps_solver else converging_options(model)
         tuning = ModelTuning(model, self._parameters.terms)
         self.physics = {name: tuning.read(name) for name in ("gravity", *self._parameters.terms)}
 
@@ -39,34 +45,62 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
     def start(self, lanes: Lanes) -> State:
         self._batch = batch = Batch(self._model, len(lanes), nthread=1)
         self._tuned = dict[int, dict[str, float]]()
-        self._qpos, self._qvel, self._ctrl, self._forces = map(batch.bind, ("qpos", "qvel", "ctrl", "xfrc_applied"))
-        self._pushes = self._forces[0].copy()
-        """Those on the first lane's bodies during the last step."""
+        self._errors = dict[int, str]()
+        """What MuJoCo raised, by simulation."""
+        self._qpos, self._qvel, self._ctrl = map(batch.bind, ("qpos", "qvel", "ctrl"))
+        self._forces = batch.bind("xfrc_applied")
+        """Those of the last step stay until the next, so that sensors which are worked out in between feel them."""
+        self._coming_forces = np.zeros_like(self._forces)
+        self._steady_forces = np.zeros_like(self._forces)
         self.place(lanes)
         return {"state": self._states(lanes.index)}
 
     def _states(self, indices: Ints) -> Floats:
         return np.concatenate([self._qpos[indices], self._qvel[indices]], axis=1).T.copy()
 
+    def call(self, method: Callable[..., None], *arguments: Any) -> None:
+        """Call a method of the batch. An error of MuJoCo's ends only the episodes that it arose in."""
+        try:
+            method(*arguments)
+        except SimulationError as error:
+            for index in error.ids.tolist():
+                self._errors.setdefault(index, cause_of_error(self._batch.error(index)))
+
+    def simulate(self, indices: Ints, count: int) -> None:
+        """Take so many physics steps under the present controls."""
+        self.call(self._batch.step, indices, count)
+
     def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
-        """Step with the drive as the controls. Returns the lanes that blew up, whose state becomes NaN."""
-        indices, as_controls = lanes.index[moving], self.controls
+        """Step with the drive as the controls. Returns the lanes whose physics was wrong, whose state becomes NaN."""
+        indices = lanes.index[moving]
+        np.add(self._coming_forces, self._steady_forces, out=self._forces)
+        self._coming_forces[:] = 0
         if drive.earlier is None or drive.until is None:
-            self._ctrl[indices] = as_controls(drive.applied[:, moving])
-            self._batch.step(indices, self._frame_skip)
+            self._ctrl[indices] = self.controls(drive.applied[:, moving])
+            self.simulate(indices, self._frame_skip)
         else:
             inputs = (*drive.earlier[..., moving], drive.applied[:, moving])
-            controls = clip_controls(self._model, list(map(as_controls, inputs)))
+            controls = clip_controls(self._model, list(map(self.controls, inputs)))
             for shares in shares_of_frames(drive.until[:, moving], self._frame_skip):
                 self._ctrl[indices] = sum(share[:, None] * part for share, part in zip(shares, controls, strict=True))
-                self._batch.step(indices)
-        self._pushes = self._forces[0].copy()
-        self._forces[:] = 0
+                self.simulate(indices, 1)
         after = world["state"] = world["state"].copy()
         after[:, moving] = self._states(indices)
-        blown: Mask = moving & self._batch.warning[lanes.index][:, UNSTABLE, 1].any(axis=1)
-        after[:, blown] = np.nan
-        return blown
+        unsound = self._unsound(moving, lanes)
+        after[:, unsound] = np.nan
+        return unsound
+
+    def _unsound(self, moving: Mask, lanes: Lanes) -> Mask:
+        """The lanes in which MuJoCo has warned of wrong physics, or raised. Their causes are noted."""
+        counts = self._batch.warning[lanes.index, :, 1]
+        unsound: Mask = counts[:, UNSOUND].any(axis=1)
+        if self._errors:
+            unsound |= np.isin(lanes.index, list(self._errors))
+        unsound &= moving
+        for lane in np.flatnonzero(unsound).tolist():
+            index = int(lanes.index[lane])
+            lanes.causes[index] = cause_of_warnings(counts[lane]) or self._errors[index]
+        return unsound
 
     def splitting(self) -> Splitting:
         return Splitting(averaging(self._model))
@@ -75,7 +109,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         return self._parameters.members(name, to_set=to_set)
 
     def check_parameter(self, name: str, value: float) -> None:
-        check_range(name, value)
+        self._parameters.check(self._model, name, value)
 
     def side_effect(self, name: str) -> str:
         return GEAR_OF_A_SERVO if name in self._parameters.servo_gears else ""
@@ -85,45 +119,75 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
         tuned = [self._tuned.get(index, self.physics) for index in lanes.index.tolist()]
-        return np.array([[own[name] for own in tuned] for name in names])
+        return np.array([[values[name] for values in tuned] for name in names])
 
     @cached_property
     def _scratch(self) -> tuple[Any, ModelTuning]:
         """One copy on which each lane's numbers are worked out. The lanes themselves share the model's meshes."""
-        return (model := copy(self._model)), ModelTuning(model, self._parameters.terms, derives=False)
+        model = copy(self._model)
+        return model, ModelTuning(model, self._parameters.terms, derives=False)
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
+        model, tuning = self._scratch
         alike: dict[tuple[float, ...], list[int]] = {}
-        (model, tuning), fields, reweighed = self._scratch, self._parameters.fields(physics), []
+        reweighed: list[int] = []
+        slipping: list[int] = []
         for lane in np.flatnonzero(lanes.live).tolist():
-            index, values = int(lanes.index[lane]), {name: float(row[lane]) for name, row in physics.items()}
+            index = int(lanes.index[lane])
+            values = {name: float(row[lane]) for name, row in physics.items()}
             if news := [name for name, value in values.items() if value != self._tuned.get(index, self.physics)[name]]:
                 self._tuned[index] = values
                 alike.setdefault(tuple(values.values()), []).append(index)
                 if any(name.startswith(tuning.sources) for name in news):
                     reweighed.append(index)
+                if any(name.startswith(TESTS_THE_GRIP) for name in news):
+                    slipping.append(index)
         for name in physics:
             tuning.read(name)
+        fields = self._parameters.fields(physics)
         for numbers, indices in alike.items():
             tuning.assign(dict(zip(physics, numbers, strict=True)))
             for field in fields:
                 self._batch.expand(field)[indices] = field_of(model, field)
-            self.retuned(model, indices)
+            self._steady_forces[indices, :, :3] = tuning.adjustments.steady_forces()
+            self.retuned(model, tuning, indices)
         tuning.assign({name: self.physics[name] for name in physics})
         if reweighed:
             self._batch.set_const(reweighed)
+        if slipping:
+            self._converge(np.array(slipping))
         if alike and lanes.step == 0:
-            self._batch.forward(sorted(chain.from_iterable(alike.values())))
+            changed = np.array(sorted(chain.from_iterable(alike.values())))
+            self._forces[changed] = self._steady_forces[changed]
+            self.begin(changed)
 
-    def retuned(self, model: Any, indices: list[int]) -> None:
-        """Told that these simulations now have the numbers of `model`."""
+    def retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
+        """Told that these simulations now have the numbers of `model`, which `tuning` gave it."""
+
+    def begin(self, indices: Ints) -> None:
+        """Work out what follows from the start of these simulations. It is done again if their model changes then."""
+        self.call(self._batch.forward, indices)
+
+    def _converge(self, indices: Ints) -> None:
+        for name, value in self._converging.items():
+            self._batch.expand(f"opt.{name}")[indices] = value
+
+    def _move(self, world: State, change: Floats, moved: Mask, lanes: Lanes) -> None:
+        state = world["state"] = world["state"].copy()
+        indices = lanes.index[moved]
+        state[:, moved] += change[:, moved]
+        self._qpos[indices], self._qvel[indices] = np.split(state[:, moved].T, [self._model.nq], axis=1)
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
-        state, indices = world["state"].copy(), lanes.index[pushed]
-        state[:, pushed] += change[:, pushed]
-        self._qpos[indices], self._qvel[indices] = np.split(state[:, pushed].T, [self._model.nq], axis=1)
-        self._batch.forward(indices)
-        world["state"] = state
+        self._move(world, change, pushed, lanes)
+        self._converge(lanes.index[pushed])
+        self.call(self._batch.forward, lanes.index[pushed])
+
+    def restart(self, world: State, change: Floats, lanes: Lanes) -> None:
+        self._move(world, change, lanes.live, lanes)
+        self.begin(lanes.index)
 
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
-        self._forces[lanes.index[pushed], bodies[pushed].astype(int)] += wrenches[:, pushed].T
+        indices = lanes.index[pushed]
+        self._coming_forces[indices, bodies[pushed].astype(int)] += wrenches[:, pushed].T
+        self._converge(indices)

@@ -1,11 +1,12 @@
-"""Forces from outside, added to whatever an environment itself writes into `xfrc_applied`.
+"""Forces from outside and level sensors, for an environment that steps its own MuJoCo simulation.
 
-An environment may write there at any point of its `step`, so the forces are added around each of its calls to MuJoCo.
+An environment may write into `xfrc_applied`, or read a sensor, at any point of its `step`. So both are seen to around
+each of its calls to MuJoCo.
 """
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
 from threading import RLock
 from typing import Any
@@ -16,14 +17,14 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.patching import replaced
 from situated.core.signals import Misshapen
+from situated.worlds.mujoco.level import Tilt, WorldSensors
 
 Forces = Sequence[tuple[int, Floats]]
 """Bodies, each with a force and a torque."""
 
-_FUNCTIONS = {
-    name: getattr(mujoco, name)
-    for name in ("mj_step", "mj_step1", "mj_step2", "mj_forward", "mj_forwardSkip", "mj_rnePostConstraint")
-}
+_STEPPERS = ("mj_step", "mj_step1", "mj_step2", "mj_forward", "mj_forwardSkip", "mj_rnePostConstraint")
+_SENSORS = ("mj_sensorPos", "mj_sensorVel", "mj_sensorAcc")
+_FUNCTIONS = {name: getattr(mujoco, name) for name in (*_STEPPERS, *_SENSORS)}
 _ONE_THREAD = RLock()
 
 
@@ -37,6 +38,27 @@ def _added(data: Any, forces: Forces) -> Iterator[None]:
     finally:
         for body, _ in forces:  # a force lasts until it is cleared
             data.xfrc_applied[body] = own[body]
+
+
+class Levelling:
+    """Shows an environment its sensors in level axes, and MuJoCo the readings that it left."""
+
+    def __init__(self, sensors: WorldSensors, data: Any) -> None:
+        self._sensors = sensors
+        self._data = data
+        self._raw = self._shown = data.sensordata.copy()
+        self.tilt = Tilt.of(0)
+
+    @contextmanager
+    def lifted(self) -> Iterator[None]:
+        """For the length of a call to MuJoCo, which may work out only some of the sensors again."""
+        data = self._data
+        data.sensordata[:] = np.where(data.sensordata == self._shown, self._raw, data.sensordata)
+        yield
+        self._raw = data.sensordata.copy()
+        tilts = np.array([self.tilt])
+        (self._shown,) = self._sensors.levelled(self._raw[None], tilts, lambda field: getattr(data, field)[None])
+        data.sensordata[:] = self._shown
 
 
 class Stepping:
@@ -63,7 +85,8 @@ class Stepping:
 
         with self._around_calls(data, watched):
             step()
-        self._is_visible = bool(seen and np.isclose(seen, data.time - started))
+        self.is_visible = bool(seen and np.isclose(seen, data.time - started))
+        """Whether it calls MuJoCo by names that can be stood in for."""
         self.looks_ahead = calls[:1] == ["mj_step2"]
         """Whether, as in dm_control, each step has already computed the first half of the next."""
 
@@ -81,10 +104,16 @@ class Stepping:
             yield
 
     @contextmanager
-    def pushing(self, data: Any, forces: Forces) -> Iterator[None]:
-        """For the length of one `step` of the environment."""
-        if self._is_visible:
-            with self._around_calls(data, lambda _: _added(data, forces)):
+    def disturbed(self, data: Any, forces: Forces, levelling: Levelling | None) -> Iterator[None]:
+        """For the length of one call of the environment."""
+
+        @contextmanager
+        def around(name: str) -> Iterator[None]:
+            with _added(data, forces), levelling.lifted() if levelling else nullcontext():
+                yield
+
+        if self.is_visible:
+            with self._around_calls(data, around):
                 yield
             return
         bodies = [body for body, _ in forces]

@@ -12,8 +12,8 @@ from situated.worlds.mujoco.adjustments import Adjustments
 from situated.worlds.mujoco.parameters import ADJUSTED, Term, array_of, label
 from situated.worlds.tuning import Tuning
 
-UNSTABLE = [int(getattr(mujoco.mjtWarning, f"mjWARN_BAD{what}")) for what in ("QPOS", "QVEL", "QACC", "CTRL")]
-"""The places in `MjData.warning` that count a blow-up."""
+_NEARLY_WEIGHTLESS = 1e-12
+"""In place of no gravity at all, at which MuJoCo would switch its compensation off."""
 _DERIVED = (
     *("body_subtreemass", "body_invweight0", "dof_M0", "dof_invweight0"),
     *("tendon_invweight0", "flexedge_invweight0", "actuator_acc0"),
@@ -68,7 +68,8 @@ class ModelTuning(Tuning):
     def __init__(self, model: Any, terms: Mapping[str, Term], *, derives: bool = True) -> None:
         """Unless it `derives`, whoever steps the model brings the solver's constants up to date."""
         super().__init__()
-        self._adjustments, self._derives = Adjustments(model), derives
+        self.adjustments = Adjustments(model)
+        self._derives = derives
         self._model, self._terms = model, terms
         self._gravity = model.opt.gravity.copy()
         self._entries: dict[str, tuple[Any, Any]] = {}
@@ -81,8 +82,8 @@ class ModelTuning(Tuning):
 
     def _get(self, name: str) -> float:
         if name != "gravity" and self._terms[name].array == ADJUSTED:
-            return self._adjustments.value(self._terms[name].index)
-        with self._adjustments.lifted() if name.startswith(("mass", "gravity")) else nullcontext():
+            return self.adjustments.value(self._terms[name].index)
+        with self.adjustments.lifted() if name.startswith(("mass", "gravity")) else nullcontext():
             if name == "gravity":
                 return float(self._model.opt.gravity @ self._down)
             return float(np.ravel(array_of(self._model, self._terms[name].array)[self._terms[name].index])[0])
@@ -96,16 +97,24 @@ class ModelTuning(Tuning):
         if derives and not self._constants:
             self._constants = list(zip(_derived(model), _derived(_set_up_again(model)), strict=True))
         adjusted = {name for name in values.keys() - {"gravity"} if self._terms[name].array == ADJUSTED}
-        with self._adjustments.lifted({self._terms[name].index: values[name] for name in adjusted}):
+        with self.adjustments.lifted({self._terms[name].index: values[name] for name in adjusted}):
             for name, value in values.items():
                 if name == "gravity":
-                    model.opt.gravity[:] = self._gravity if value == self._originals[name] else value * self._down
+                    self._write_gravity(value)
                 elif name not in adjusted:
                     self._write_term(name, value)
         if self._derives and any(name.startswith("com_") for name in values):
             _follow_centres_of_mass(model)
         if derives:
             self._derive()
+
+    def _write_gravity(self, strength: float) -> None:
+        if strength == self._originals["gravity"]:
+            self._model.opt.gravity[:] = self._gravity
+        elif strength == 0 and self._model.body_gravcomp.any():
+            self._model.opt.gravity[:] = _NEARLY_WEIGHTLESS * self._down
+        else:
+            self._model.opt.gravity[:] = strength * self._down
 
     def _write_term(self, name: str, value: float) -> None:
         model, term, original = self._model, self._terms[name], self._originals[name]

@@ -8,14 +8,18 @@ import mujoco
 import numpy as np
 
 from situated.core.errors import InputError, unknown
+from situated.worlds.mujoco import compensation
+from situated.worlds.mujoco.actuators import actuators_of, can_be_weakened, driven_joint, is_position_servo
+from situated.worlds.mujoco.level import WorldSensors
 
-_GROUPS = ("mass", "friction", "damping", "gear", "armature", "frictionloss", "strength", "kp", "kd")
+_GROUPS = ("mass", "friction", "damping", "gear", "armature", "frictionloss", "strength", "kp", "kd", "gravcomp")
 ADJUSTED = ""
 """In place of an array, for a parameter that `adjustments.py` lays over the model's own numbers."""
 ADJUSTED_ARRAYS = {
     "payload": ("body_mass",),
     "com": ("body_ipos",),
-    "slope": ("opt.gravity",),
+    "slope": ("opt.gravity", "opt.magnetic"),
+    "gravcomp": ("body_gravcomp",),
     **dict.fromkeys(("kp", "kd"), ("actuator_gainprm", "actuator_biasprm")),
     "strength": ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "jnt_actfrcrange"),
 }
@@ -25,8 +29,6 @@ GEAR_OF_A_SERVO = (
     "set point, and does not just make it weaker or stronger. For that, change strength."
 )
 _AXES = ("x", "y", "z", "rx", "ry", "rz")
-_ON_JOINTS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
-_SCALABLE = tuple(int(getattr(mujoco.mjtGain, f"mjGAIN_{kind}")) for kind in ("FIXED", "AFFINE", "MUSCLE"))
 _POWERS = ("quadratic", "cubic")
 
 
@@ -87,11 +89,6 @@ def _damping(model: Any, joint: int) -> _Terms:
     }
 
 
-def driven_joint(model: Any, actuator: int) -> int | None:
-    on_joint = int(model.actuator_trntype[actuator]) in _ON_JOINTS
-    return int(model.actuator_trnid[actuator, 0]) if on_joint else None
-
-
 def _gear(model: Any, actuator: int) -> _Terms:
     if hasattr(model, "actuator_outnum") and model.actuator_outnum[actuator] > 1:
         return {}  # one with several outputs has rows of gear that MuJoCo never reads
@@ -129,12 +126,12 @@ def _later_parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
         freedoms = np.flatnonzero(model.dof_jntid == joint).tolist()
         for name in ("armature", "frictionloss"):
             yield f"{name}_{label(model.joint(joint), joint)}", _by_axis(model, f"dof_{name}", freedoms, _AXES[3:])
-    actuators = range(len(model.actuator_trntype))
-    can_be_weakened = all(int(model.actuator_gaintype[actuator]) in _SCALABLE for actuator in actuators)
+    actuators = actuators_of(model)
+    has_strength = all(can_be_weakened(model, actuator) for actuator in actuators)
     for actuator in actuators:
         joint_name = "" if (driven := driven_joint(model, actuator)) is None else model.joint(driven).name
         kinds = [
-            *(["strength"] if can_be_weakened else []),
+            *(["strength"] if has_strength else []),
             *(["kp", "kd"] if is_position_servo(model, actuator) else []),
         ]
         for kind in kinds:
@@ -142,6 +139,8 @@ def _later_parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
                 f"{kind}_{label(model.actuator(actuator), joint_name or actuator)}",
                 {"": (ADJUSTED, (kind, actuator), True)},
             )
+    for body in np.flatnonzero(model.body_gravcomp * model.body_mass).tolist():
+        yield f"gravcomp_{label(model.body(body), body)}", {"": (ADJUSTED, ("gravcomp", body), True)}
     yield "slope", {"": (ADJUSTED, ("slope", 0), True)}
     if base is not None:
         yield "payload", {"": (ADJUSTED, ("payload", base), True)}
@@ -149,14 +148,6 @@ def _later_parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
             yield from (
                 (f"com_{name}", {"": (ADJUSTED, ("com", 3 * base + axis), True)}) for axis, name in enumerate("xyz")
             )
-
-
-def is_position_servo(model: Any, actuator: int) -> bool:
-    gain, bias = model.actuator_gainprm[actuator], model.actuator_biasprm[actuator]
-    is_affine = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
-    return bool(
-        is_affine and model.actuator_gaintype[actuator] == mujoco.mjtGain.mjGAIN_FIXED and gain[0] == -bias[1] != 0
-    )
 
 
 def first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
@@ -178,7 +169,7 @@ def base_of(model: Any, joints: Sequence[int] = ()) -> int | None:
 
 
 class Parameters:
-    """And the bodies that a force can act on."""
+    """A model's tunable parameters, and the bodies that can be pushed."""
 
     def __init__(self, model: Any, joints: Sequence[int] = ()) -> None:
         self.terms: dict[str, Term] = {}
@@ -190,6 +181,7 @@ class Parameters:
                 own = f"{part}_{ending}" if ending else part
                 self.terms[f"{own}_{len(self.terms)}" if ending and own in reserved else own] = Term(part, *place)
         self._layout = layout_of(model)
+        self._compensates = bool(model.body_gravcomp.any())
         self._bodies = {model.body(body).name or str(body): body for body in movable_bodies(model)}
         self._damped = {
             term.part for term in self.terms.values() if term.array and np.any(array_of(model, term.array)[term.index])
@@ -204,13 +196,23 @@ class Parameters:
 
     def fields(self, names: Iterable[str]) -> list[str]:
         """The model's fields that changing those parameters writes to."""
-        fields: set[str] = set()
+        fields = {"body_gravcomp"} if self._compensates else set()
         for term in (self.terms.get(name, Term(name, "opt.gravity", 0)) for name in names):
             own = {"o_friction": ["opt.o_friction"], "body_mass": ["body_mass", "body_inertia"]}.get(
                 term.array, [term.array]
             )
             fields.update(ADJUSTED_ARRAYS[term.index[0]] if term.array == ADJUSTED else own)
         return sorted(fields)
+
+    def check(self, model: Any, name: str, value: float) -> None:
+        """Refuse a value that a parameter cannot take, or whose effect on this model MuJoCo would get wrong."""
+        _check_range(name, value)
+        if name == "slope" and value:
+            compensation.check_slope(model)
+            WorldSensors(model).check_slope()
+        if name.startswith("com_") and value:
+            _, place = self.terms[name].index
+            compensation.check_shift(model, place // 3)
 
     def fits(self, model: Any) -> bool:
         return layout_of(model) == self._layout
@@ -255,7 +257,7 @@ def layout_of(model: Any) -> tuple[Any, ...]:
     return model.nbody, model.ngeom, model.npair, model.nflex, model.nv, model.nu
 
 
-def check_range(name: str, value: float) -> None:
+def _check_range(name: str, value: float) -> None:
     least = (
         "above 0"
         if name.startswith("mass")

@@ -7,6 +7,7 @@ from pydantic import model_validator
 
 from situated.core.component import (
     Component,
+    Count,
     FieldCheck,
     Names,
     Number,
@@ -27,13 +28,15 @@ class Servo(Component):
     kd: Sizes
     limit: Annotated[float | tuple[float, ...], numeric(least=1e-12, many=True, infinite=True)] | None = None
     """The largest torque. Default: that of the model's own actuators."""
+    ideal: bool = False
+    """Declares that the servos alone drive their joints, without the delay or the lag of the model's actuators."""
 
 
 class Fall(Component):
     tilt: Annotated[float, numeric(least=1, most=180)] | None = None
     """In degrees from the vertical."""
     height: Number | None = None
-    """Of the base, in metres."""
+    """Of the base above the ground under it, in metres."""
 
 
 def _heading(value: Any) -> Any:
@@ -55,7 +58,7 @@ class RobotKeys(Component):
     heading: Annotated[Any, FieldCheck(_heading, 'degrees, or "random"', {"type": ["number", "string"]})] = 0.0
     """By how much the base is turned at the start."""
     height: Number | None = None
-    """That of the base at the start. Default: the model's, or the keyframe's."""
+    """That of the base above the ground at the start. Default: the model's, or the keyframe's."""
     servo: dict[str, Any] | None = None
     fall: dict[str, Any] | None = None
     target: Target = 0.0
@@ -65,6 +68,8 @@ class RobotKeys(Component):
     integrator: Literal["Euler", "RK4", "implicit", "implicitfast"] | None = None
     armature: Sizes | None = None
     """For each joint. This, the timestep and the integrator replace the model's own."""
+    iterations: Count | None = None
+    """The most that the solver takes, in every arm. Default: the model's, and enough once a fault tests the grip."""
 
     @model_validator(mode="after")
     def _has_sound_tables(self) -> Self:

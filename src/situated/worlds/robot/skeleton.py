@@ -21,8 +21,8 @@ def _rounded(values: Any) -> list[Any]:
     return rounded
 
 
-def _outline(model: Any, geom: int) -> tuple[Floats, float] | None:
-    """In the geom's own axes."""
+def outline_of(model: Any, geom: int) -> tuple[Floats, float] | None:
+    """A geom's corners in its own axes, and the radius by which they are rounded."""
     kind, size = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_"), model.geom_size[geom]
     if kind == "MESH":
         mesh = model.geom_dataid[geom]
@@ -43,7 +43,7 @@ def shapes_of(model: Any, body: int) -> list[tuple[Floats, float]]:
     colliding = geoms[(model.geom_contype[geoms] | model.geom_conaffinity[geoms]) != 0]
     shapes, turn = [], np.empty(9)
     for geom in (colliding if len(colliding) else geoms).tolist():
-        if outline := _outline(model, geom):
+        if outline := outline_of(model, geom):
             mujoco.mju_quat2Mat(turn, model.geom_quat[geom])
             shapes.append((outline[0] @ turn.reshape(3, 3).T + model.geom_pos[geom], float(outline[1])))
     return shapes

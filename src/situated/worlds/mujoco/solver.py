@@ -1,0 +1,67 @@
+"""MuJoCo's constraint solver, where a model stops it before it has converged.
+
+Models that are made for training on a GPU allow it a few iterations. It then starts from the last step's answer and
+never leaves it, so a foot that should slip keeps its grip. An episode uses the model's own settings, as a plain loop
+does, until a fault tests that grip. From then on the solver is allowed to converge.
+"""
+
+from typing import Any
+
+import mujoco
+
+from situated.core.text import counted
+
+TESTS_THE_GRIP = ("friction", "slope")
+"""How the names begin of the parameters that do so. Every push does too."""
+
+ITERATIONS = 100
+LINE_SEARCH_ITERATIONS = 50
+"""MuJoCo's defaults. It stops sooner once it has converged."""
+_TOLERANCE = 1e-8
+
+# A block on ice slides within 2% of theory from these on, under each of MuJoCo's solvers.
+_ENOUGH_ITERATIONS = 50
+_ENOUGH_TOLERANCE = 1e-6
+_ENOUGH_NEWTON_ITERATIONS = 10
+
+
+def converging_options(model: Any) -> dict[str, float]:
+    """The fields of `mjOption` to change so that the solver converges. It is empty for most models."""
+    options = model.opt
+    changes: dict[str, float] = {}
+    if options.iterations < _ENOUGH_ITERATIONS:
+        changes["iterations"] = ITERATIONS
+    if options.ls_iterations < LINE_SEARCH_ITERATIONS:
+        changes["ls_iterations"] = LINE_SEARCH_ITERATIONS
+    if options.tolerance > _ENOUGH_TOLERANCE:
+        changes["tolerance"] = _TOLERANCE
+    return changes
+
+
+def cap_warnings(model: Any, remedy: str) -> tuple[str, ...]:
+    """A warning if the cap is so low that lifting it is likely to show. `remedy` says how to lift it for every arm."""
+    is_newton = model.opt.solver == mujoco.mjtSolver.mjSOL_NEWTON
+    if model.opt.iterations >= (_ENOUGH_NEWTON_ITERATIONS if is_newton else _ENOUGH_ITERATIONS):
+        return ()
+    return (
+        f"The model allows MuJoCo's solver {counted(model.opt.iterations, 'iteration')}, which is too few for a foot "
+        f"to slip. An episode gets {ITERATIONS} from the step in which friction, a slope or a push first acts. To "
+        f"give every episode those from its start, {remedy}.",
+    )
+
+
+class Solver:
+    """The solver's settings in one model, which can be raised and put back."""
+
+    def __init__(self, model: Any) -> None:
+        self._options = model.opt
+        self._converging = converging_options(model)
+        self._original = {name: getattr(model.opt, name) for name in self._converging}
+
+    def converge(self) -> None:
+        for name, value in self._converging.items():
+            setattr(self._options, name, value)
+
+    def restore(self) -> None:
+        for name, value in self._original.items():
+            setattr(self._options, name, value)
