@@ -231,10 +231,14 @@ def test_a_model_with_no_floor_armature_or_actuators_stands_on_servos():
     assert 0.2 < heights.min() < heights.max() < 0.27
 
 
-def test_an_export_with_no_wiring_is_called_a_guess(cli):
+def test_a_guessed_wiring_cannot_run_until_its_mark_is_removed(cli):
     random_policy(45)
-    ran = cli("init", "mine", "--model", SCENE, "--policy", "policy.onnx")
-    assert ran.code == 0 and "guess" in ran.err and "GUESS" in Path("mine/study.toml").read_text()
+    assert cli("init", "mine", "--model", SCENE, "--policy", "policy.onnx").code == 2
+    study = Path("mine/study.toml")
+    with pytest.raises(situated.InputError, match=r"remove wiring\.guessed"):
+        situated.run(study)
+    study.write_text(study.read_text().replace("guessed = true", ""))
+    assert situated.run(study, set={"seeds": 1, "horizon": 110}).episodes.height == 1
 
 
 @pytest.mark.parametrize(
@@ -296,3 +300,25 @@ def test_a_slow_command_is_not_met_by_standing_and_a_door_is_no_motor():
     assert not situated.check(study, set=standing)["controllers"][0]["tracking"]["tracks"]
     result = situated.run(study, set=standing)
     assert result.arms["failure"].item() == 1 and rows(result, "state")[0, 4:8] == pytest.approx([1, 0, 0, 0], abs=1e-6)
+
+
+STANDING = {"controller.wiring.action_scale": 0}
+THERE_AND_BACK = {"times": [0, 1.5], "values": [[0.5, 0, 0], [-0.5, 0, 0]]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "code"),
+    [
+        ({}, 0),
+        (STANDING, 1),
+        (STANDING | {"world.target": THERE_AND_BACK}, 1),
+        (STANDING | {"tasks": {"rest": {"target": [0, 0, 0]}, "walk": {}}}, 1),
+        ({"tasks": {"sprint": {"target": [9, 0, 0]}, "walk": {}, "slower": {"target": [0.4, 0, 0]}}}, 0),
+        ({"arms": {"blast": {"environment.push.force": [1e15, 0, 0]}}}, 1),
+    ],
+    ids=["walks", "stands", "errors would cancel", "only rests", "misses a few", "blows up"],
+)
+def test_check_fails_a_robot_that_misses_most_commands_or_blows_up(changes, code):
+    study = started(QUADRUPED / "deploy.yaml", policy=QUADRUPED / "policy.onnx")
+    answer = situated.check(study, set={"horizon": 150, "seeds": 1} | changes)
+    assert (answer.exit_code(), answer["ok"]) == (code, code == 0)

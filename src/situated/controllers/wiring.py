@@ -85,10 +85,17 @@ class Wiring(Component):
     """On the command, after its scale and offset."""
     warm_up: Annotated[int, numeric(whole=True, least=0, most=MOST_STEPS)] = 0
     """For how many answers the pose is held before the network is first asked."""
+    guessed: bool = False
+    """Marks a wiring that `init` could only guess. The study cannot run until it is removed."""
 
 
 def parse_wiring(table: dict[str, Any]) -> Wiring:
     wiring = parse(Wiring, table, "wiring")
+    if wiring.guessed:
+        raise InputError(
+            "the wiring is a guess, and a wrong one looks just like a fragile policy. Correct it from your training "
+            "code, and then remove wiring.guessed."
+        )
     terms = [parse(InputTerm, term, f"wiring.terms[{index}]") for index, term in enumerate(wiring.terms)]
     if not terms or len({term.input is None for term in terms}) > 1:
         raise InputError("wiring.terms needs at least one term, and either all or none of them must name an input.")

@@ -1,5 +1,5 @@
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -70,6 +70,11 @@ class Push(WorldStage):
             raise InputError(
                 f"each push lasts {self._lasts()} steps, and the next comes after {self.every}. Shorten duration."
             )
+        if self.size is not None and not self.every and self._is_prolonged():
+            raise InputError(
+                "size is added to the state once, so stop and duration cannot prolong it. Leave them out, or add it "
+                "on each of those steps with every = 1 and stop."
+            )
         timing = {"every": np.array(self.every or NEVER), "lasts": np.array(self._lasts() if self.every else NEVER)}
         if self.size is None:
             if not isinstance(site.world, Forceable):
@@ -100,6 +105,9 @@ class Push(WorldStage):
     def repeats(self) -> bool:
         return self.every is not None
 
+    def _is_prolonged(self) -> bool:
+        return self.stop not in (None, self.window()[1]) or self.duration not in (None, 1)
+
     def _lasts(self) -> int:
         return 1 if self.size is not None else self.duration or 1
 
@@ -112,16 +120,6 @@ class Push(WorldStage):
 
     def is_disturbance(self) -> bool:
         return True
-
-    def warnings(self, site: Site) -> Iterator[str]:
-        yield from super().warnings(site)
-        if (
-            self.size is not None
-            and not self.every
-            and (self.stop not in (None, self.window()[1]) or self.duration not in (None, 1))
-        ):
-            given = f"stop = {self.stop}" if self.stop else f"duration = {self.duration}"
-            yield f"{site.path} is added to the state once, so {given} does not prolong it."
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
         number, since = np.divmod(lanes.step - state["window"][0], state["every"])

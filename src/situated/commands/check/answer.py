@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from rich.filesize import decimal
 
-from situated.core.errors import UNDECIDED_EPISODES, listing
+from situated.core.errors import FAILED, UNDECIDED_EPISODES, listing
 from situated.core.text import counted
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict, labelled
@@ -14,8 +14,16 @@ from situated.reporting.numbers import vector
 from situated.reporting.realised import realised_section
 
 
+def misses_its_commands(controller: Mapping[str, Any]) -> bool:
+    return "tracking" in controller and not controller["tracking"]["tracks"]
+
+
 class Check(Answer):
+    """How a study is wired, and how a few of its episodes went."""
+
     def exit_code(self) -> int:
+        if self["blew_up"] or any(map(_fails_by_itself, self["controllers"])):
+            return FAILED
         return 0 if self["ok"] else UNDECIDED_EPISODES
 
     def elements(self, everything: bool = False) -> list[Element]:
@@ -30,6 +38,8 @@ class Check(Answer):
         found = {
             "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
         }
+        if self["blew_up"]:
+            found["physics"] = f"WRONG in {counted(self['blew_up'], 'episode')}, which blew up or ran out of memory"
         found["no effect"] = listing(idle) or "none of the changes that were tried"
         found |= {controller["controller"]: _repeatability(controller) for controller in self["controllers"]}
         episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(self["controllers"])
@@ -46,6 +56,11 @@ class Check(Answer):
                 f" on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
             ),
         ]
+
+
+def _fails_by_itself(controller: Mapping[str, Any]) -> bool:
+    """An error in the user's code shows nothing about the robot."""
+    return misses_its_commands(controller) and controller["tracking"]["end"] != "error"
 
 
 def _array(array: Mapping[str, Any]) -> str:
@@ -89,12 +104,20 @@ def _wiring(controller: Mapping[str, Any], is_one_of_several: bool) -> Iterator[
         ]
         yield [Heading(f"The command{whose}"), Table(["joint", *columns], rows)]
     if tracking := controller.get("tracking"):
+        under = f" under {controller['controller']}" if is_one_of_several else ""
         verdict = Verdict(
-            f"The robot {'tracks' if tracking['tracks'] else 'DOES NOT TRACK'} its "
-            f"command{whose.replace(' of ', ' under ', 1)}. ",
-            "pass" if tracking["tracks"] else "fail",
+            f"The robot {_whether_it_tracks(tracking)}{under}. ", "pass" if tracking["tracks"] else "fail"
         )
         yield Spans([verdict, Paragraph(_how_it_went(tracking))])
+
+
+def _whether_it_tracks(tracking: Mapping[str, Any]) -> str:
+    commands, missed = tracking["commands"], tracking["missed"]
+    if commands == 1:
+        return "tracks its command" if tracking["tracks"] else "DOES NOT TRACK its command"
+    if tracking["tracks"]:
+        return f"tracks {commands - missed} of its {commands} commands"
+    return f"DOES NOT TRACK {missed} of its {commands} commands"
 
 
 def _how_it_went(tracking: Mapping[str, Any]) -> str:
@@ -105,6 +128,8 @@ def _how_it_went(tracking: Mapping[str, Any]) -> str:
         "{:z.2f} m/s forward, {:z.2f} sideways and {:z.2f} rad/s of turn".format(*tracking[key])
         for key in ("target", "output")
     )
+    if tracking["commands"] > 1:
+        return f"At worst, asked for {asked}, it made {made}, on average over the last four fifths of that command."
     return f"Asked for {asked}, it made {made}, on average over the last four fifths of one undisturbed episode."
 
 

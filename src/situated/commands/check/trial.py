@@ -15,7 +15,7 @@ from situated.analysis.effects import without_effect
 from situated.analysis.overview import arm_rows
 from situated.analysis.warnings import warnings_of
 from situated.commands.arguments import declared_study
-from situated.commands.check.answer import Check
+from situated.commands.check.answer import Check, misses_its_commands
 from situated.commands.check.robot import doubts_of, robot_facts
 from situated.core.arrays import evenly
 from situated.core.notices import warn
@@ -32,7 +32,7 @@ from situated.runs.closing import MOST_SAMPLED_EPISODES, SAMPLE_BYTES
 from situated.runs.running import RunOptions, run_study
 from situated.study.declaration import Declaration
 from situated.study.model import Study
-from situated.worlds.abilities import Tunable
+from situated.worlds.abilities import Forceable, Tunable
 
 _SEEDS = 3
 _ARMS = 32
@@ -46,6 +46,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
         try_out(plan)
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
         robots = {name: robot_facts(plan, name) for name in study.controllers}
+        is_mujoco = isinstance(plan.worlds[0], Forceable)
         episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
     small = copy(study)
     small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
@@ -64,9 +65,12 @@ def check_study(study: Declaration) -> dict[str, Any]:
         for name in study.controllers
     ]
     warnings += chain.from_iterable(map(doubts_of, controllers))
+    undecided = (summary.arms["error"] + summary.arms["unscored"]).sum()
+    blew_up = int(summary.arms["diverged"].sum()) if is_mujoco else 0
     return {
         "name": study.name,
-        "ok": not (summary.arms["error"] + summary.arms["unscored"]).sum(),
+        "ok": not (undecided or blew_up or any(map(misses_its_commands, controllers))),
+        "blew_up": blew_up,
         "wiring": wiring,
         "controllers": controllers,
         "tried": arm_rows(evidence, summary),

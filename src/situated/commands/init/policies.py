@@ -41,6 +41,12 @@ def read_policy(path: Path) -> PolicyFile:
     return PolicyFile(keys, dict(session.get_modelmeta().custom_metadata_map), size)
 
 
+def _within_range(model: Any, joint: int, qpos: Any) -> float:
+    position = float(qpos[model.jnt_qposadr[joint]])
+    low, high = model.jnt_range[joint].tolist() if model.jnt_limited[joint] else (-math.inf, math.inf)
+    return float(min(max(position, low), high))
+
+
 def guess(policy: PolicyFile, robot: Robot) -> Export:
     model, joints = robot.model, [name for name in robot.joints if name in robot.driven] or list(robot.joints)
     size = 12 + 3 * len(joints)
@@ -51,7 +57,7 @@ def guess(policy: PolicyFile, robot: Robot) -> Export:
         )
     names = STOCK_TERMS[1:] if policy.inputs == size - 3 else STOCK_TERMS
     qpos = model.key_qpos[0] if model.nkey else model.qpos0
-    pose = {name: float(qpos[model.jnt_qposadr[robot.joints[name]]]) for name in joints}
+    pose = {name: _within_range(model, robot.joints[name], qpos) for name in joints}
     has_servos = model.nu and all(takes_position(model, actuator) for actuator in actuators_of(model))
     gains = None if has_servos else dict.fromkeys(joints, (40.0, 1.0))
     export = Export("a GUESS, since the policy has no wiring in it", joints, pose, gains, list(map(term, names)), 0.5)

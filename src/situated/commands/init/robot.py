@@ -1,6 +1,5 @@
 """A complete study from a robot's model and its exported policy."""
 
-import logging
 import math
 import os
 import tomllib
@@ -8,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from string import Template
 from textwrap import wrap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tomlkit
@@ -57,6 +56,12 @@ success_at_least = 0.95
 # uphill.environment.set.slope = 8
 # shoved.environment.push = { force = 100, direction = "random", start = "3 s", duration = "100 ms", every = "2 s" }
 """)
+
+
+class RobotStudy(NamedTuple):
+    text: str
+    is_guess: bool
+    """Whether its wiring is, in which case it cannot run until that has been corrected."""
 
 
 def _footing(export: Export, robot: Robot) -> Iterator[tuple[str, tuple[Any, str]]]:
@@ -167,7 +172,7 @@ def _text(folder: Path, model: Path, policy: Path, found: PolicyFile, export: Ex
         "\n[controller]",
         *_lines({"kind": found.keys["kind"], "path": paths[1]} | found.keys, {}),
         "\n[controller.wiring]",
-        *_lines(wiring | export.wiring | {"terms": export.terms}, {}),
+        *_lines(wiring | export.wiring | {"terms": export.terms}, {"guessed": "remove this once the wiring is right"}),
         _STUDY.substitute(
             settled=f"{round(2 / export.dt) * export.dt:.10g} s", drift=f"{min(0.1, speed / 2) or 0.1:g}"
         ),
@@ -176,8 +181,8 @@ def _text(folder: Path, model: Path, policy: Path, found: PolicyFile, export: Ex
 
 
 @quiet_mujoco()
-def robot_study(folder: Path, model: Path, policy: Path, config: Path | None) -> str:
-    """The text of a study for that folder. It has been tried as far as opening its world and its controller."""
+def robot_study(folder: Path, model: Path, policy: Path, config: Path | None) -> RobotStudy:
+    """A study for that folder. It has been tried as far as opening its world and its controller."""
     for path in filter(None, (model, policy, config)):
         if not path.is_file():
             raise InputError(f"there is no file {shown(path)}. Check its path.")
@@ -195,8 +200,5 @@ def robot_study(folder: Path, model: Path, policy: Path, config: Path | None) ->
     with planning(Declaration(tomllib.loads(_text(here, model, policy, found, export, robot)), None, here)):
         pass
     if export.is_guess:
-        logging.getLogger("situated").warning(
-            "The policy has no wiring in it, so the study's is a guess. Compare it with the training code before you "
-            "trust a result."
-        )
-    return _text(folder, model, policy, found, export, robot)
+        export.wiring = {"guessed": True} | export.wiring
+    return RobotStudy(_text(folder, model, policy, found, export, robot), export.is_guess)

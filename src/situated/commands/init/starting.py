@@ -40,12 +40,13 @@ def init(
         raise InputError(
             f"there is already {listing(map(shown, taken))}. Name another folder, or replace with --overwrite."
         )
+    is_guess = False
     if model and policy:
         with needs_extra("mujoco", "mujoco", "yaml"):
             from situated.commands.init.robot import robot_study
-        texts = [
-            robot_study(targets[0].parent, user_path(model), user_path(policy), user_path(config) if config else None)
-        ]
+        config_path = user_path(config) if config else None
+        text, is_guess = robot_study(targets[0].parent, user_path(model), user_path(policy), config_path)
+        texts = [text]
     else:
         texts = [(_STARTER / name).read_text("utf-8") for name in (["plant.toml"] if plant else names)]
     try:
@@ -58,4 +59,9 @@ def init(
         for target, text in zip(targets, texts, strict=True):
             if target.exists() and target.read_text("utf-8", "replace") != text:
                 log.info(f"The earlier {shown(target)} is kept as {shown(set_aside(target))}.")
+    if is_guess:
+        raise InputError(
+            f"the policy has no wiring in it, and a size that fits is no proof. {shown(targets[0])} has a guess, and "
+            "cannot run yet. Correct it from your training code, or name the export's YAML with --config."
+        )
     return targets
