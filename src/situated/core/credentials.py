@@ -27,6 +27,7 @@ _FILLERS = {"b", "base", "dev", "hex", "prod", "str", "string", "test", "value"}
 _IN_QUERIES = {"code", "key", "sig", "signature"}
 """Names that are secrets' only in a URL."""
 _SECRET_FILES = {".env", ".netrc", ".pgpass"}
+_TEXT_FILES = {"", ".cfg", ".conf", ".ini", ".json", ".toml", ".txt", ".yaml", ".yml"}
 _KEY_FILES = {".env", ".key", ".pem"}
 
 _LOGIN = re.compile(r"(?<=://)(?!<hidden[ >])[^\s/?#\"]+(?=@)|(?<=://)[\w.%+-]+:(?!\d+[/?#])[^\s@<\"]+(?=@)")
@@ -73,9 +74,8 @@ def is_secret_name(name: str) -> bool:
 def is_secret_file(name: str) -> bool:
     """Whether a file is named as one that holds a secret, so that a guess could be checked against its hash."""
     path = PurePath(name)
-    if path.suffix == ".py":
-        return False
-    return path.name in _SECRET_FILES or path.suffix in _KEY_FILES or is_secret_name(path.stem)
+    is_named_so = path.suffix in _TEXT_FILES and is_secret_name(path.stem)
+    return is_named_so or path.name in _SECRET_FILES or path.suffix in _KEY_FILES
 
 
 def replace_credentials(text: str, stand_in: Callable[[str, str], str]) -> str:

@@ -3,8 +3,8 @@
 import shlex
 from pathlib import Path
 
+from situated.core.paths import shown
 from situated.core.privacy import Privacy
-from situated.core.private_paths import home_folder
 
 words: list[str] = []
 """Empty unless the process is the `situated` command."""
@@ -12,7 +12,5 @@ words: list[str] = []
 
 def to_repeat(privacy: Privacy) -> str | None:
     """The command without `--overwrite`, and with nothing private. Paths below the working directory are relative."""
-    here = f"{Path.cwd()}/"
-    typed = (word for word in words if word != "--overwrite")
-    relative = (word if Path.cwd() in home_folder().parents else word.removeprefix(here) for word in typed)
-    return shlex.join(map(privacy.public_text, relative)) or None
+    typed = (shown(Path(word)) if word.startswith("/") else word for word in words if word != "--overwrite")
+    return shlex.join(map(privacy.public_text, typed)) or None

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from situated.core.errors import InputError
+from situated.core.private_paths import home_folder
 from situated.core.text import brief
 
 
@@ -24,8 +25,10 @@ def user_path(value: object, base: Path | None = None) -> Path:
 
 
 def shown(path: Path) -> str:
-    """Relative to the working directory, if it lies there."""
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    """Relative to the working directory, if it lies there. From above the home, that would spell a user's name."""
+    here = Path.cwd()
+    is_relative = path.is_relative_to(here) and not (here in home_folder().parents and home_folder() in path.parents)
+    return str(path.relative_to(here) if is_relative else path)
 
 
 def is_library(file: Path) -> bool:

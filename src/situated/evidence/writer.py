@@ -4,7 +4,8 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,16 @@ def _replace(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def _end_of_ledger(folder: Path) -> bytes:
+    """It has the last seal, which follows from all that was committed."""
+    try:
+        with (folder / LEDGER).open("rb") as ledger:
+            ledger.seek(max(0, ledger.seek(0, io.SEEK_END) - TAIL_BYTES))
+            return ledger.read()
+    except OSError:
+        return b""
+
+
 class Writer:
     """It writes one folder's evidence, and lets nothing private into it. Whoever uses it holds the folder."""
 
@@ -45,6 +56,18 @@ class Writer:
         self.privacy = privacy or Privacy()
         self._knows_study = privacy is not None
         self._kept_in = kept_in or folder
+        self._ledger_end = _end_of_ledger(folder)
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        """Where folders have no locks, a second writer shows in the ledger. Going on would mix two runs' records."""
+        with writing(self.folder):
+            if _end_of_ledger(self.folder) != self._ledger_end:
+                raise InputError(
+                    f"another run has written to {shown(self.folder)} during this one. Give each a folder of its own."
+                )
+            yield
+            self._ledger_end = _end_of_ledger(self.folder)
 
     def _encoded(self, manifest: Manifest) -> tuple[bytes, dict[str, Any]]:
         """The manifest's file, and its line in the ledger."""
@@ -60,7 +83,7 @@ class Writer:
     def begin(self, manifest: Manifest, inputs: Collection[Path] = (), *, keeps_sides: bool = False) -> None:
         """Start new evidence in place of any that is there, unless that would cost one of its `inputs`."""
         text, entry = self._encoded(manifest)
-        with writing(self.folder):
+        with self._alone():
             self.folder.mkdir(parents=True, exist_ok=True)
             _retire(self.folder, entry, OldEvidence(self.folder, inputs, keeps_sides=keeps_sides))
             _replace(self.folder / MANIFEST, text)
@@ -68,7 +91,7 @@ class Writer:
     def extend(self, manifest: Manifest) -> None:
         """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
         text, entry = self._encoded(manifest)
-        with writing(self.folder):
+        with self._alone():
             _append(self.folder, entry)
             _replace(self.folder / MANIFEST, text)
 
@@ -83,7 +106,7 @@ class Writer:
     ) -> None:
         """Add a part, in place of any earlier one of that name."""
         files = {}
-        with writing(self.folder):
+        with self._alone():
             for table, frame in zip(TABLES, (episodes, steps, probes), strict=True):
                 if frame is not None and frame.height:
                     public_rows(frame, self.privacy).write_parquet(buffer := io.BytesIO(), compression="lz4")
@@ -97,7 +120,7 @@ class Writer:
 
     def tidy(self, counted: Collection[str]) -> None:
         """Remove the table files that the ledger does not count: drafts, and those of parts that were replaced."""
-        with writing(self.folder):
+        with self._alone():
             for table in (name for name in TABLES if not (self.folder / name).is_symlink()):
                 remove(path for path in table_files(self.folder / table) if f"{table}/{path.name}" not in counted)
 

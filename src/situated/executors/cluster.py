@@ -2,6 +2,7 @@
 
 import logging
 import math
+import sys
 import threading
 import time
 import uuid
@@ -25,6 +26,8 @@ from situated.usercode.faults import describe
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_COUNTS = 2
+_SIMULATORS = {"gymnasium": ("gymnasium", "mujoco"), "mujoco": ("mujoco",)}
+"""By kind of world, the libraries whose version may decide its physics."""
 _RESUME = "What was committed is kept: repeat the command to go on"
 
 log = logging.getLogger("situated")
@@ -70,6 +73,17 @@ def _same(bundle: StudyBundle) -> StudyBundle:
     return bundle
 
 
+def _check_simulators(plan: Plan, there: dict[str, Any]) -> None:
+    """Arms that ran on two versions of a simulator would differ by that, and the manifest would name only one."""
+    ours = environment()["libraries"]
+    for name in filter(sys.modules.__contains__, _SIMULATORS.get(plan.study.world.kind, ())):
+        if (theirs := there["libraries"].get(name)) not in (None, ours.get(name)):
+            raise InputError(
+                f"a worker has {name} {theirs}, and this machine {ours.get(name)}, so their physics may differ. "
+                "Install the same on both."
+            )
+
+
 class Cluster(Pool):
     def __init__(self, plan: Plan, client: Any, time_limit: float, crew: Crew) -> None:
         super().__init__(plan)
@@ -112,6 +126,7 @@ class Cluster(Pool):
             time.sleep(0.02)
         for future in done:
             answer, there = future.result()
+            _check_simulators(self.plan, there)
             if found := differences(there):
                 warning = f"A worker differs from this machine, so last bits may differ too: {listing(found)}."
                 self.warnings += [] if warning in self.warnings else [warning]

@@ -7,6 +7,7 @@ from functools import cache
 import jinja2
 from markupsafe import Markup, escape
 
+from situated.core.private_paths import without_paths
 from situated.core.text import printable
 from situated.reporting.elements import Element
 
@@ -28,6 +29,7 @@ def templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )  # fmt: skip
     environment.filters |= {"text": printable, "prose": _prose, "breakable": _breakable}
+    environment.filters["without_paths"] = without_paths
     environment.filters["kind"] = lambda element: type(element).__name__
     return environment
 

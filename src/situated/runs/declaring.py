@@ -44,7 +44,7 @@ def restored_keys(evidence: Evidence) -> dict[str, Any]:
     return restored
 
 
-def _declared(evidence: Evidence, folder: Path, privacy: Privacy) -> Declaration:
+def _declared(evidence: Evidence, file: str | None, folder: Path, privacy: Privacy) -> Declaration:
     keys = privacy.restored(evidence.study.stored())
     if missing := hidden_in(keys):
         raise InputError(
@@ -54,7 +54,12 @@ def _declared(evidence: Evidence, folder: Path, privacy: Privacy) -> Declaration
         )
     privacy.learn(keys)
     with located(evidence.folder):
-        return Declaration(keys, None, folder, Provenance(privacy))
+        return Declaration(keys, file, folder, Provenance(privacy))
+
+
+def declaration_beside(evidence: Evidence, study: Declaration) -> Declaration:
+    """The evidence's own study, with the folder and the private values of the `study` from which that was made."""
+    return _declared(evidence, study.file, study.folder, study.privacy)
 
 
 def declaration_in(evidence: Evidence, given: Declaration | None = None) -> Declaration:
@@ -75,6 +80,6 @@ def declaration_in(evidence: Evidence, given: Declaration | None = None) -> Decl
             'it with record = "steps".'
         )
     if given:
-        return _declared(evidence, given.folder, given.privacy)
+        return declaration_beside(evidence, given)
     source = followed(evidence.manifest.source, evidence.folder)
-    return _declared(evidence, _folder_of(source), _privacy_on_the_spot(evidence, source))
+    return _declared(evidence, source.file, _folder_of(source), _privacy_on_the_spot(evidence, source))

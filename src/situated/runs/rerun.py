@@ -17,7 +17,7 @@ from situated.evidence.derived import split_steps
 from situated.evidence.format import KEY, STEPS, Block, EpisodeKey
 from situated.evidence.public import public_fingerprint
 from situated.evidence.reader import Evidence
-from situated.runs.declaring import declaration_in as declaration_in
+from situated.runs.declaring import declaration_in
 from situated.study.declaration import Declaration
 from situated.worlds.abilities import Renderable
 

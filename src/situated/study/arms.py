@@ -81,6 +81,11 @@ def _choices(section: str, paths: dict[str, list[Any]], privacy: Privacy) -> lis
         return [[choice(path, value) for value in values] for path, values in paths.items()]
 
 
+def _public_name(label: str, privacy: Privacy) -> str:
+    """The name as the evidence will have it. Put together, values that are harmless can look like a credential."""
+    return str(privacy.public(label)) if privacy.originals else label
+
+
 def _declared(
     named: Mapping[str, Any], sweep: dict[str, list[Any]], grid: dict[str, list[Any]], privacy: Privacy
 ) -> Iterator[tuple[str, str, dict[str, Any], list[tuple[str, Any]]]]:
@@ -91,11 +96,12 @@ def _declared(
             edits = flatten(changes)
         yield name, "arms", dict(edits), edits
     for choice in itertools.chain(*_choices("sweep", sweep, privacy)):
-        yield choice.label, "sweep", {choice.path: choice.value}, choice.edits
+        yield _public_name(choice.label, privacy), "sweep", {choice.path: choice.value}, choice.edits
     if grid:
         for row in itertools.product(*_choices("grid", grid, privacy)):
             edits = [edit for choice in row for edit in choice.edits]
-            yield ",".join(choice.label for choice in row), "grid", {choice.path: choice.value for choice in row}, edits
+            name = _public_name(",".join(choice.label for choice in row), privacy)
+            yield name, "grid", {choice.path: choice.value for choice in row}, edits
 
 
 def expand(

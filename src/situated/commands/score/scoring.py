@@ -1,6 +1,7 @@
 """`score`: a log, or stored evidence under another rule."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from situated.core.errors import InputError
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.core.writing import scratch_folder
-from situated.evidence.folders import holding, holds_evidence
+from situated.evidence.folders import check_folder, holding, holds_evidence
 from situated.evidence.format import LEDGER
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer, adopt
@@ -51,12 +52,14 @@ def score(
     overwrite: bool = False,
 ) -> Result:
     """Score a log by a study's `[log]` and `[success]`, or stored evidence by another rule. Nothing is simulated."""
-    with place_for(folder) as (place, tied), holding(place), scratch_folder() as scratch:
+    with place_for(folder) as (place, tied), scratch_folder() as scratch, ExitStack() as held:
+        check_folder(place)
         paths = as_paths(log, Path(scratch))
         source = Evidence(paths[0]) if len(paths) == 1 and holds_evidence(paths[0]) else None
         if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
         logs, built = Logs([], []) if source else find_logs(paths), Path(scratch, "evidence")
+        held.enter_context(holding(place))  # only now, since a new folder among the logs would be taken for one
         scoring = Scoring(study, set or {}, restored_keys(source) if source else None)
         writer = Writer(built, kept_in=place)
         with UserCode(scoring.folder) as code:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.audit import Audit, differs
+from situated.analysis.corrections import corrections
 from situated.analysis.problems import Problems
 from situated.analysis.summary import summarise
 from situated.analysis.warnings import unanswered
@@ -18,14 +19,17 @@ from situated.commands.stored import stored_answer
 from situated.commands.verify.answer import Verification
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import DamagedEvidence, InputError, listing
+from situated.core.notices import warn
 from situated.core.paths import shown, user_path
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.plan import Plan
-from situated.evidence.format import ANSWER, FACTS, LOST, encode
+from situated.evidence.format import ANSWER, FACTS, LOST, encode, holds_objects
+from situated.evidence.older import predates_corrections
 from situated.evidence.origin import differences
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job, run_job
-from situated.runs.rerun import changed_code, declaration_in, planning_again
+from situated.runs.declaring import declaration_beside, declaration_in
+from situated.runs.rerun import changed_code, planning_again
 from situated.study.declaration import Declaration
 from situated.study.model import Study
 from situated.study.values import plain
@@ -77,7 +81,8 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
             f'The arm "{arm.name}" is not in the manifest as the study declares it.'
             for arm in plan.study.arms
             if (stored_arm := evidence.declared_arms.get(arm.name))
-            and encode([stored_arm["changes"], stored_arm["stack"]]) != encode([arm.changes, arm.stack.parts])
+            and encode([stored_arm["changes"], stored_arm["stack"]])
+            != encode(study.privacy.public([arm.changes, arm.stack.parts]))
         ]
         for job in _jobs(plan, evidence, share):
             stored = evidence.part(job.chunk.name, "episodes")
@@ -103,6 +108,8 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
                 found[key] += int(count)
         if changed := changed_code(evidence, plan):
             problems.others.append(f"The code is not what ran: {listing(changed)} has changed.")
+        elif found["different"] and study.privacy.secrets:
+            problems.others.append("The study's secrets were taken from its file, and may have changed since the run.")
     return found | {"platform_differences": elsewhere}
 
 
@@ -136,6 +143,7 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         "command": None,
         "side_folders": [],
         "rerun": None,
+        "warnings": [],
     }
     try:
         evidence = Evidence(folder)
@@ -149,15 +157,21 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         sides = _audit_answer(evidence, audit.problems)
     if not list(audit.problems):
         answer["established"].append("consistent")
+        if predates_corrections(evidence.manifest):
+            answer["warnings"] = list(corrections(evidence, summarise(evidence)))
+            warn(answer["warnings"])
         answer |= {"command": evidence.question and evidence.question[0], "side_folders": list(sides)}
         if share is not None:
             log.info("--rerun imports and runs the code that the evidence names.")
-            answer["rerun"] = _rerun(evidence, study or declaration_in(evidence), share, audit.problems)
-            if study is None:
-                for name, side in sides.items():
-                    again = _rerun(side, declaration_in(side), share, own := Problems())
-                    answer["rerun"] |= {key: answer["rerun"][key] + again[key] for key in _TALLIES}
-                    audit.problems.others += _within(name, own)
+            study = declaration_in(evidence, study)
+            answer["rerun"] = _rerun(evidence, study, share, audit.problems)
+            for name, side in sides.items():
+                if holds_objects(side.study.stored()):
+                    log.info(f"{name}/ was not run again, since its study was given Python objects.")
+                    continue
+                again = _rerun(side, declaration_beside(side, study), share, side_problems := Problems())
+                answer["rerun"] |= {key: answer["rerun"][key] + again[key] for key in _TALLIES}
+                audit.problems.others += _within(name, side_problems)
             answer["established"] += ["reproduced"] if not list(audit.problems) and answer["rerun"]["episodes"] else []
     problems = list(audit.problems)
     return answer | {"ok": not problems, "problems": problems}
