@@ -113,7 +113,7 @@ def test_an_operators_zero_does_not_halt_the_line_but_the_controllers_stay_does(
         (line, {"environment.barrier.between": [2, 3]}, "neighbouring"),
         (line, {"environment.push.size": 0.5}, "whole number"),
         (line, {"sensor.recode.map": {"left": "step-left"}}, 'unknown symbol "step-left"'),
-        ({"environment.push": {"size": 1, "start": 1, "stop": 9}}, "once"),
+        (tracker, {"environment.push": {"size": 1, "start": 1, "stop": 9}}, "once"),
     ],
 )
 def test_a_stage_that_does_not_fit_its_world_is_refused(run, stack, words):

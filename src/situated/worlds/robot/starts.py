@@ -15,7 +15,7 @@ from situated.worlds.mujoco.parameters import label
 from situated.worlds.robot.hardware import Hardware
 from situated.worlds.robot.keys import RobotKeys
 
-MOST_SUNK = 0.02
+MOST_SUNK = 0.025
 """How far into the ground, in metres, a start may reach and be left as it is. Keyframes often do so a little."""
 _MOST_OVERLAP = 0.05
 """The same for a wall, out of which it cannot be lifted."""
