@@ -67,13 +67,18 @@ def test_a_capped_solver_does_not_hold_what_would_slide(route, stack, speed):
 
 
 @on_both_routes
-def test_an_episode_has_the_models_own_solver_until_a_fault_tests_its_grip(route):
-    arms = {"ice": {"environment.scale": {"friction": 0.1, "start": 10}}, "after": {"sensor.noise.std": 1}}
+def test_an_episode_has_the_models_own_solver_until_a_fault_acts(route):
+    arms = {
+        "ice": {"environment.scale": {"friction": 0.1, "start": 10}},
+        "noisy": {"sensor.noise.std": 1},
+        "idle": {"sensor.noise.std": 0},
+    }
     result = run(route, CAPPED, [0.5], arms=arms, lanes=1 if route == "gymnasium" else 8)
-    expected = plain(CAPPED, [0.5])[1:]
-    assert np.array_equal(states(result, CAPPED), expected)
-    assert np.array_equal(states(result, CAPPED, "after"), expected)
-    assert np.array_equal(states(result, CAPPED, "ice")[:10], expected[:10])
+    capped = plain(CAPPED, [0.5])[1:]
+    assert np.array_equal(states(result, CAPPED), capped)
+    assert np.array_equal(states(result, CAPPED, "idle"), capped)
+    assert np.array_equal(states(result, CAPPED, "ice")[:10], capped[:10])
+    assert np.array_equal(states(result, CAPPED, "noisy"), plain(sled(), [0.5])[1:])
     assert mentions(result, "1 iteration,")
 
 

@@ -74,6 +74,14 @@ class Forceable(ABC):
         """Let a force and a torque act on each pushed lane's body during the coming step."""
 
 
+class Converges(ABC):
+    """Its solver may be set to stop early, which would be taken for the effect of a fault."""
+
+    @abstractmethod
+    def converge(self, faulted: Mask, lanes: Lanes) -> None:
+        """Let the solver of those lanes converge, for the rest of their episodes."""
+
+
 class Splitting(NamedTuple):
     method: str
     """How an input that changes inside a step is treated, as a report states it."""

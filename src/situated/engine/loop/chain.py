@@ -7,7 +7,7 @@ from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.stage import StageRunner
 from situated.stages.base import NEVER, WorldStage
-from situated.worlds.abilities import AtRest, Tunable
+from situated.worlds.abilities import AtRest, Converges, Tunable
 from situated.worlds.base import Drive
 
 
@@ -33,6 +33,7 @@ class Stages:
         self._counting: list[StageRunner] = []
         self._drawn_starts: list[StageRunner] = []
         spans = []
+        first_faults = np.full(len(lanes), NEVER)
         # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
         self._switches = lanes.own({"until": batch.values([arm.switches for arm in batch.bound_arms])})
         self._earlier_drives = [_Chain() for _ in self._switches["until"]]
@@ -40,6 +41,9 @@ class Stages:
             rest = self._world.rest(bound[0].site.slot, world) if isinstance(self._world, AtRest) else None
             runner = StageRunner(bound, batch.arm_of_lane, lanes, rest)
             stage, slot = runner.stage, runner.site.slot
+            if isinstance(self._world, Converges):
+                acts = batch.values([variant.acts for variant in bound])
+                first_faults = np.where(acts, np.minimum(first_faults, runner.state["window"][0]), first_faults)
             if stage.quantities():
                 self._counting.append(runner)
             if bound[0].starts_at_random:
@@ -59,6 +63,8 @@ class Stages:
                     drive.append(StageRunner(bound, batch.arm_of_lane, lanes, rest, until))
         self.disturbances = np.array(spans, np.int64).reshape(-1, 2, len(lanes))
         """Each one's first and last step in every lane."""
+        self._converge_at = set(np.unique(first_faults).tolist()) if isinstance(self._world, Converges) else set()
+        self._faults = lanes.own({"first": first_faults} if self._converge_at else {})
         self._tuned = batch.bound_arms[0].tuned
         self._tuners = [(stage, runner) for stage, runner in self._environment if stage.tunes(runner.site)]
         self._retune_at = {
@@ -101,6 +107,9 @@ class Stages:
         counts[:, 3] = np.maximum(counts[:, 3], acted)
 
     def before_reading(self, world: State) -> None:
+        if self._lanes.step in self._converge_at:
+            assert isinstance(self._world, Converges)
+            self._world.converge(self._lanes.live & (self._faults["first"] == self._lanes.step), self._lanes)
         if self._lanes.step in self._retune_at:
             self._retune(world)
         for stage, runner in self._environment:

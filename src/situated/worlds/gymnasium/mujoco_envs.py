@@ -14,7 +14,7 @@ from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen, Signal, vector
 from situated.usercode.faults import describe, ignoring_user_faults, user_faults
-from situated.worlds.abilities import Forceable, SplitsSteps, Splitting
+from situated.worlds.abilities import Converges, Forceable, SplitsSteps, Splitting
 from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.gymnasium.envs import Environments
 from situated.worlds.gymnasium.mujoco_data import data_at
@@ -28,7 +28,7 @@ from situated.worlds.mujoco.forces import Forces, Levelling, Stepping
 from situated.worlds.mujoco.level import WorldSensors
 from situated.worlds.mujoco.model import ModelTuning, state_names
 from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters
-from situated.worlds.mujoco.solver import ITERATIONS, TESTS_THE_GRIP, Solver, cap_warnings
+from situated.worlds.mujoco.solver import ITERATIONS, Solver, cap_warnings, converging_options
 from situated.worlds.mujoco.soundness import FULL, UNSOUND, cause_of_error, cause_of_warnings
 from situated.worlds.mujoco.substeps import averaging
 from situated.worlds.tuning import Tuning
@@ -52,7 +52,7 @@ class _Episode:
     """What MuJoCo raised."""
 
 
-class MujocoEnvironments(Environments, Forceable, SplitsSteps):
+class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
     """A `MujocoEnv` has qpos and qvel as its state. Any other class keeps its own state and its own attributes."""
 
     def __init__(
@@ -158,15 +158,11 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps):
         return _Both(AttributeTuning(env), self._attributes, own) if self._attributes else own
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
-        grips = [name for name in physics if name.startswith(TESTS_THE_GRIP) and name not in self._attributes]
-        before = self.current(world, grips, lanes)
         changed = self._assigned(physics, lanes)
         for lane in np.flatnonzero(changed).tolist():
             place = int(lanes.index[lane])
             env, tuning = self._pool[place], self._tunings[place]
             self._follow(env, tuning.model if isinstance(tuning, _Both) else tuning)
-            if before[:, lane].tolist() != [physics[name][lane] for name in grips]:
-                self._converge(env)
             if self._stepping and self._stepping.looks_ahead:
                 with self._disturbed(env):
                     mujoco.mj_step1(self._data(env).model, self._data(env))
@@ -191,11 +187,12 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps):
             with episode.levelling.lifted():  # which turns the readings that there are already
                 pass
 
-    def _converge(self, env: Any) -> None:
-        episode = self._episode(env)
-        if episode.solver is None:
-            episode.solver = Solver(self._data(env).model)
-            episode.solver.converge()
+    def converge(self, faulted: Mask, lanes: Lanes) -> None:
+        for place in lanes.index[faulted].tolist():
+            env = self._pool[place]
+            if converging_options(model := self._data(env).model):
+                solver = self._episode(env).solver = Solver(model)
+                solver.converge()
 
     def _disturbed(self, env: Any) -> AbstractContextManager[None]:
         """Within it, the environment's calls to MuJoCo have the faults' forces, and level sensors."""
@@ -227,13 +224,10 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps):
         for lane in np.flatnonzero(pushed & lanes.live).tolist():
             env = self._pool[int(lanes.index[lane])]
             self._episode(env).pushes.append((int(bodies[lane]), wrenches[:, lane]))
-            self._converge(env)
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
         for lane in np.flatnonzero(pushed & lanes.live).tolist():
-            env = self._pool[int(lanes.index[lane])]
-            self._converge(env)
-            with self._disturbed(env):
+            with self._disturbed(self._pool[int(lanes.index[lane])]):
                 super().push(world, change, np.arange(len(lanes)) == lane, lanes)
 
     def _forget(self, env: Any) -> None:

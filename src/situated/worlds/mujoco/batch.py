@@ -12,17 +12,17 @@ from mujoco.batch import Batch, SimulationError
 
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.lanes import Lanes
-from situated.worlds.abilities import Forceable, Pushable, SplitsSteps, Splitting, Tunable
+from situated.worlds.abilities import Converges, Forceable, Pushable, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator
 from situated.worlds.mujoco.adjustments import field_of
 from situated.worlds.mujoco.model import ModelTuning
 from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters
-from situated.worlds.mujoco.solver import TESTS_THE_GRIP, converging_options
+from situated.worlds.mujoco.solver import converging_options
 from situated.worlds.mujoco.soundness import UNSOUND, cause_of_error, cause_of_warnings
 from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
 
 
-class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
+class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
     """A subclass gives the spec, the start states and the reading, and calls `advance` in its `step`."""
 
     def __init__(self, model: Any, frame_skip: int, joints: Sequence[int] = (), *, keeps_solver: bool = False) -> None:
@@ -131,7 +131,6 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         model, tuning = self._scratch
         alike: dict[tuple[float, ...], list[int]] = {}
         reweighed: list[int] = []
-        slipping: list[int] = []
         for lane in np.flatnonzero(lanes.live).tolist():
             index = int(lanes.index[lane])
             values = {name: float(row[lane]) for name, row in physics.items()}
@@ -140,8 +139,6 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
                 alike.setdefault(tuple(values.values()), []).append(index)
                 if any(name.startswith(tuning.sources) for name in news):
                     reweighed.append(index)
-                if any(name.startswith(TESTS_THE_GRIP) for name in news):
-                    slipping.append(index)
         for name in physics:
             tuning.read(name)
         fields = self._parameters.fields(physics)
@@ -154,8 +151,6 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         tuning.assign({name: self.physics[name] for name in physics})
         if reweighed:
             self._batch.set_const(reweighed)
-        if slipping:
-            self._converge(np.array(slipping))
         if alike and lanes.step == 0:
             changed = np.array(sorted(chain.from_iterable(alike.values())))
             self._forces[changed] = self._steady_forces[changed]
@@ -168,9 +163,9 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         """Work out what follows from the start of these simulations. It is done again if their model changes then."""
         self.call(self._batch.forward, indices)
 
-    def _converge(self, indices: Ints) -> None:
+    def converge(self, faulted: Mask, lanes: Lanes) -> None:
         for name, value in self._converging.items():
-            self._batch.expand(f"opt.{name}")[indices] = value
+            self._batch.expand(f"opt.{name}")[lanes.index[faulted]] = value
 
     def _move(self, world: State, change: Floats, moved: Mask, lanes: Lanes) -> None:
         state = world["state"] = world["state"].copy()
@@ -180,7 +175,6 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
         self._move(world, change, pushed, lanes)
-        self._converge(lanes.index[pushed])
         self.call(self._batch.forward, lanes.index[pushed])
 
     def restart(self, world: State, change: Floats, lanes: Lanes) -> None:
@@ -188,6 +182,4 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps):
         self.begin(lanes.index)
 
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
-        indices = lanes.index[pushed]
-        self._coming_forces[indices, bodies[pushed].astype(int)] += wrenches[:, pushed].T
-        self._converge(indices)
+        self._coming_forces[lanes.index[pushed], bodies[pushed].astype(int)] += wrenches[:, pushed].T

@@ -103,6 +103,7 @@ def _set_options(spec: Any, keys: RobotKeys) -> None:
     # A batch keeps no sleeping state, and a blow-up is noticed by the mark that its reset leaves.
     options.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
     options.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_AUTORESET)
+    options.disableflags &= ~int(mujoco.mjtDisableBit.mjDSBL_SENSOR)  # under which they would all read zero
 
 
 class Hardware:

@@ -69,7 +69,7 @@ class RobotKeys(Component):
     armature: Sizes | None = None
     """For each joint. This, the timestep and the integrator replace the model's own."""
     iterations: Count | None = None
-    """The most that the solver takes, in every arm. Default: the model's, and enough once a fault tests the grip."""
+    """The most that the solver takes, in every arm. Default: the model's, and enough to converge once a fault acts."""
 
     @model_validator(mode="after")
     def _has_sound_tables(self) -> Self:
