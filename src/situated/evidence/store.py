@@ -37,7 +37,7 @@ class Store:
             raise self.damaged(f"{MANIFEST} cannot be read") from None
         if version != VERSION:
             raise InputError(
-                f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade it."
+                f"{shown(folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade situated."
             )
         try:
             # A last line without its newline was cut short by a crash, so its part was never committed.
