@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from forging import ledger_of, write_ledger
 from support import stored_facts
 
 import situated
@@ -22,7 +23,7 @@ def act(reading, gain, token, store, max_tokens):
         raise OSError(f"{token} lost {store} for {Path.home().name} in {Path(__file__).resolve()}")
     return -float(Path(gain).read_text()) * reading
 
-def link(x, password, size=0.0):
+def link(x, password, size=0.0, url=None):
     assert password.startswith("made-up-")
     return x + size
 """
@@ -180,6 +181,13 @@ def test_a_scan_is_public_and_its_budget_serves_as_an_arm(study, cli, monkeypatc
         situated.Study(world="tracker", controller=abs, success="final", stack=budget)
 
 
+def test_a_calibration_whose_arms_are_named_by_tokens_runs_again(study):
+    grid = {"sensor.link.url": ["https://host.invalid/a?token=made-up-hazel"], "sensor.noise.std": [0.02]}
+    situated.calibrate(study, 0.2, "sent", set={"grid": grid, "monitor.kind": "innovation"}, workers=0)
+    assert leaks("sent") == []
+    assert situated.verify("sent", rerun=1, study=situated.Study.load(study, {"grid": grid}))
+
+
 def test_a_log_is_public_where_its_cells_name_paths(study, write):
     rows = [f"{study.parent}/{net}/net.onnx,{study.parent}/{net}.bag,{step},0" for net in "ab" for step in (0, 1)]
     log = write(study.parent / "trials.csv", "\n".join(["policy,bag,step,/data/x", *rows, ""]))
@@ -202,16 +210,23 @@ def test_pages_name_no_folder_outside_the_working_directory(study, monkeypatch):
     assert leaks("here") == []
 
 
-@pytest.fixture
-def older(study, monkeypatch):
-    """Evidence as release 0.2 stored it, with every value as it was."""
+def run_as_before(study, monkeypatch):
+    """Write evidence as release 0.2 did, with every value as it was."""
     with monkeypatch.context() as patch:
         patch.setattr(origin, "EDITION", 1)
         patch.setattr(Privacy, "public", lambda self, value, key="": value)
         for name in ("public_manifest", "public_rows", "routed"):
             patch.setattr(writer, name, lambda value, *_: value)
         situated.run(study, "old")
+    lines = [{key: value for key, value in line.items() if key != "public"} for line in ledger_of("old")]
+    write_ledger("old", lines)
     assert len(leaks("old")) > 1
+
+
+@pytest.fixture
+def older(study, monkeypatch):
+    grid = {"sensor.link.url": ["https://host.invalid/a?token=made-up-hazel"], "sensor.noise.std": [0.02]}
+    run_as_before(situated.Study.load(study, {"grid": grid}), monkeypatch)
 
 
 def test_what_is_made_from_older_evidence_is_public(older):
@@ -221,7 +236,23 @@ def test_what_is_made_from_older_evidence_is_public(older):
 
 def test_older_evidence_with_secrets_runs_again(older, study):
     study.unlink()
-    assert situated.verify("old", rerun=1)["rerun"]["identical"] == 32
+    assert situated.verify("old", rerun=1)["rerun"]["identical"] == 40
+
+
+def test_older_evidence_that_was_scored_again_runs_again(older, study):
+    edit(study, "[controller]", 'grid.sensor.link.url = ["https://host.invalid/a?token=made-up-hazel"]\n[controller]')
+    situated.score("old", None, "again", set={"success.tolerance": 0.2})
+    assert situated.replay("again").source == "rerun"
+
+
+def test_the_errors_of_older_evidence_stay_hidden_once_it_is_extended(study, write, monkeypatch):
+    write("rig.py", "def act(reading): raise OSError(__file__)")
+    plain = situated.Study(world="tracker", controller={"kind": "python", "entry": "rig.py:act"}, success="final")
+    plain = plain.with_changes({"seeds": 2, "sensor.noise.std": 0.1})
+    run_as_before(plain, monkeypatch)
+    situated.run(plain, "old", set={"seeds": 3})
+    send("old")
+    assert leaks("sent") == []
 
 
 def test_older_evidence_with_secrets_is_not_added_to(older, study):

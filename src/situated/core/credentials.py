@@ -32,7 +32,7 @@ _KEY_FILES = {".env", ".key", ".pem"}
 
 _LOGIN = re.compile(r"(?<=://)(?!<hidden[ >])[^\s/?#\"]+(?=@)|(?<=://)[\w.%+-]+:(?!\d+[/?#])[^\s@<\"]+(?=@)")
 """Before a URL's host. The second form has a password whose slash or question mark was not escaped."""
-_PARAMETER = re.compile(r"(?<=[?&#])(?P<name>[\w.\[\]-]+)=(?P<value>(?!<hidden[ >])[^\s&#'\"]+)")
+_PARAMETER = re.compile(r"(?<=[?&#])(?P<name>[\w.\[\]-]+)=(?P<value>(?!<hidden[ >])[^\s&#,'\"]+)")
 _QUOTED = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]+)(?:['"]\s*:|\s*=)\s*(?P<quote>['"])(?P<value>(?!<hidden[ >]).+?)(?P=quote)"""
 )

@@ -21,10 +21,11 @@ _UNHASHED = "hidden"
 
 
 def privacy_of(manifest: Manifest) -> Privacy:
-    """The private values in a manifest whose source, if it has one, is given by absolute paths."""
+    """The private values in a manifest. Of its source, only what is given by an absolute path counts."""
     source = manifest.source
     folder = Path(source.folder) if source and source.folder and Path(source.folder).is_absolute() else None
-    privacy = Privacy(folder, source.folders if source else None)
+    places = source.folders if source else {}
+    privacy = Privacy(folder, {stand_in: place for stand_in, place in places.items() if Path(place).is_absolute()})
     privacy.is_on_file = source is None or source.has_secrets_on_file
     privacy.learn(manifest.study.stored())
     names = [

@@ -5,6 +5,7 @@ project can move as a whole. Any other is given as `#` and its inode's number, w
 """
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -34,21 +35,21 @@ def route(start: Path, folder: Path) -> str | None:
 
 def destination(start: Path, way: str) -> Path | None:
     """The folder to which a route leads from `start`, if it is there. An absolute path leads to itself."""
-    place = start.resolve()
+    places = [start.resolve()]
     for step in Path(way).parts:
         if step.startswith("#") and step[1:].isdecimal():
-            if (child := _child(place, int(step[1:]))) is None:
-                return None
-            place = child
+            places = [child for place in places for child in _children(place, int(step[1:]))]
+        elif step == "~":
+            places = [home_folder()]
         else:
-            place = home_folder() if step == "~" else place / step
-    return place.resolve() if os.path.lexists(place) else None
+            places = [place / step for place in places]
+    return next((place.resolve() for place in places if os.path.lexists(place)), None)
 
 
-def _child(folder: Path, inode: int) -> Path | None:
+def _children(folder: Path, inode: int) -> Iterator[Path]:
+    """There can be several, since the roots of mounted disks share their numbers."""
     with suppress(OSError):
         for child in folder.iterdir():
             with suppress(OSError):
                 if child.lstat().st_ino == inode:
-                    return child
-    return None
+                    yield child

@@ -71,6 +71,8 @@ class Store:
         if not earlier and predates_corrections(self.manifest):
             self.privacy = privacy_of(self.manifest)
             self.manifest = made_public(self.manifest, self.privacy)
+        elif not earlier and not lines[0].get("public"):  # an earlier release began it, and its rows are as they were
+            self.privacy = Privacy()
         if self.privacy:
             self.history = [public_line(line, self.privacy) for line in lines]
             self.parts = {line["part"]: line for line in self.history}

@@ -78,7 +78,7 @@ class Writer:
             manifest = manifest.model_copy(update={"source": routed(manifest.source, self.privacy, self._kept_in)})
         keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
         text = json.dumps(encode(keys, {}), allow_nan=False).encode()
-        return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}}
+        return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}, "public": True}
 
     def begin(self, manifest: Manifest, inputs: Collection[Path] = (), *, keeps_sides: bool = False) -> None:
         """Start new evidence in place of any that is there, unless that would cost one of its `inputs`."""

@@ -12,7 +12,7 @@ from situated.evidence.public import followed
 from situated.evidence.reader import Evidence
 from situated.study import files
 from situated.study.declaration import Declaration
-from situated.study.provenance import Provenance, privacy_in
+from situated.study.provenance import Provenance, privacy_in, with_private_values, without_names
 
 
 def _folder_of(source: StudySource) -> Path:
@@ -40,13 +40,12 @@ def restored_keys(evidence: Evidence) -> dict[str, Any]:
     if evidence.manifest.source is None:
         return keys
     privacy = _privacy_on_the_spot(evidence, followed(evidence.manifest.source, evidence.folder))
-    restored: dict[str, Any] = privacy.restored(keys)
-    return restored
+    return with_private_values(keys, privacy)
 
 
 def _declared(evidence: Evidence, file: str | None, folder: Path, privacy: Privacy) -> Declaration:
-    keys = privacy.restored(evidence.study.stored())
-    if missing := hidden_in(keys):
+    keys = with_private_values(evidence.study.stored(), privacy)
+    if missing := hidden_in(without_names(keys)):
         raise InputError(
             f"evidence holds no secret and no private path, and the study's file was not found to give "
             f"{listing(missing, 4)}. Name the study with --study, or to `run` in place of the folder, and repeat any "

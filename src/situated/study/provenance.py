@@ -29,6 +29,22 @@ def _monitor_files(table: Mapping[str, Any], folder: Path) -> list[Path]:
     return [file for name in dict.fromkeys(names) if (file := files.monitor_file(name, folder))]
 
 
+def without_names(table: dict[str, Any]) -> dict[str, Any]:
+    """A study's keys, but for those that only give or cite names. A name keeps its stand-ins for good."""
+    return {key: value for key, value in table.items() if key not in (*_NAMES, "require")}
+
+
+def with_private_values(table: dict[str, Any], privacy: Privacy) -> dict[str, Any]:
+    """A stored study's keys, with the original of each value for which `privacy` knows it."""
+    restored = dict(table)
+    for key, section in without_names(table).items():
+        if key in _BY_NAME:
+            restored[key] = {name: privacy.restored(keys) for name, keys in section.items()}
+        else:
+            restored[key] = privacy.restored(section)
+    return restored
+
+
 def privacy_in(table: dict[str, Any], folder: Path) -> Privacy:
     """The private values in a study's keys, and in the files that those name."""
     table = files.with_stack_files(table, folder)
@@ -44,7 +60,7 @@ def provenance_of(table: dict[str, Any], folder: Path, as_written: dict[str, Any
     """`as_written` holds the keys before any `--set`."""
     as_written = table if as_written is None else as_written
     whole = files.with_stack_files(table, folder)
-    refuse_stand_ins({key: value for key, value in whole.items() if key not in (*_NAMES, "require")})
+    refuse_stand_ins(without_names(whole))
     privacy = privacy_in(whole, folder)
     if privacy.secrets and as_written is not table:
         on_file = privacy_in(as_written, folder).secrets

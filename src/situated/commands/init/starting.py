@@ -1,6 +1,7 @@
 """`init`: a starter study, or one made from a robot's model and its exported policy."""
 
 import logging
+import os
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +14,10 @@ from situated.evidence.outputs import set_aside
 _STARTER = Path(__file__).parents[2] / "study" / "starter"
 
 log = logging.getLogger("situated")
+
+
+def _holds(file: Path, text: str) -> bool:
+    return file.exists() and file.read_text("utf-8", "replace") == text
 
 
 def init(
@@ -53,12 +58,12 @@ def init(
         targets[0].parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise unwritten(f"to {folder}", error, "Name another folder") from None
+    changed = {target: text for target, text in zip(targets, texts, strict=True) if not _holds(target, text)}
     with ExitStack() as drafts:  # neither takes its place until both are whole
-        for target, text in zip(targets, texts, strict=True):
+        for target, text in changed.items():
             drafts.enter_context(drafting(target)).write_text(text, "utf-8")
-        for target, text in zip(targets, texts, strict=True):
-            if target.exists() and target.read_text("utf-8", "replace") != text:
-                log.info(f"The earlier {shown(target)} is kept as {shown(set_aside(target))}.")
+        for target in filter(os.path.lexists, changed):
+            log.info(f"The earlier {shown(target)} is kept as {shown(set_aside(target))}.")
     if is_guess:
         raise InputError(
             f"the policy has no wiring in it, and a size that fits is no proof. {shown(targets[0])} has a guess, and "
