@@ -97,19 +97,19 @@ NOISY = {"stack": {"sensor.noise.std": 0.01}, "require": {"arm": "reference", "s
 
 
 def test_topping_up_is_allowed_and_is_said():
-    first, second = (tracker("out", seeds=seeds, **NOISY) for seeds in (30, 60))
+    first, second = (tracker("out", seeds=seeds, **NOISY) for seeds in (30, 74))
     assert [(each.requirements[0]["verdict"], each.requirements[0]["extended"]) for each in (first, second)] == [
         ("inconclusive", False),
         ("pass", True),
     ]
-    assert "topping up" in " ".join(repr(situated.load("out")).split())
+    assert "Seeds were added" in " ".join(repr(situated.load("out")).split())
     with pytest.raises(situated.InputError, match="differs in require"):
         tracker("out", seeds=60, **NOISY | {"require": {"arm": "reference", "success_at_least": 0.5}})
 
 
 def test_too_few_seeds_is_a_warning_before_any_episode_is_stored(caplog, tmp_path):
     stored_by_then = []
-    caplog.handler.addFilter(lambda record: stored_by_then.append((tmp_path / "out").exists()) or True)
+    caplog.handler.addFilter(lambda record: stored_by_then.append((tmp_path / "out" / "episodes").exists()) or True)
     result = tracker("out", seeds=58, **NOISY)
     caplog.handler.filters.clear()
     assert mentions(result, "cannot pass", "at least 59") and stored_by_then == [False]

@@ -7,6 +7,7 @@ import pytest
 from scipy import stats
 
 from situated.analysis.stats import differences
+from situated.analysis.stats.contrasts import Contrast, Sample
 from situated.analysis.stats.intervals import bounded_mean, clopper_pearson, holm
 
 PAIRS = 14
@@ -51,15 +52,21 @@ def test_the_unpaired_interval_covers_exactly_and_agrees_with_fisher():
         assert excludes == (min(tails) < 0.025)
 
 
-def test_the_t_intervals_are_scipys():
+@pytest.mark.parametrize("is_paired", [True, False])
+def test_the_t_intervals_are_scipys(is_paired):
     first, second = np.random.default_rng(0).normal([[0], [0.3]], [[1], [3]], (2, 30))
-    for samples, test in (
-        ([second - first], stats.ttest_rel(second, first)),
-        ([second, -first[:9]], stats.ttest_ind(second, first[:9], equal_var=False)),
-    ):
-        interval, p_value = differences.student(samples, 0.025)
-        assert [*interval, p_value] == pytest.approx([*test.confidence_interval(), test.pvalue])
-    assert differences.student([np.full(5, 0.1)], 0.025) is None
+    first = first if is_paired else first[:9]
+    test = stats.ttest_rel(second, first) if is_paired else stats.ttest_ind(second, first, equal_var=False)
+    contrast = Contrast(
+        Sample(np.zeros(len(first), int), np.arange(len(first))),
+        Sample(np.zeros(30, int), np.arange(30) + (0 if is_paired else 100)),
+    )
+    _, interval, p_value = contrast.means(first, second, 0.025)
+    assert [*interval, p_value] == pytest.approx([*test.confidence_interval(), test.pvalue])
+
+
+def test_a_sample_without_spread_has_no_t_interval():
+    assert differences.student(np.full(5, 0.1), 0.025).interval is None
 
 
 @pytest.mark.parametrize(("ones", "count"), [(0, 5), (1, 1), (3, 10), (100, 100), (99, 100), (7, 50_000)])

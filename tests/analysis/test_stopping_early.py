@@ -76,7 +76,7 @@ def test_a_return_is_bet_on_within_its_range():
 def test_a_comparison_reads_pairs_in_order_and_gates(cli):
     tracker("out", seeds=1000, require=BOTH, **NOISY)
     found = cli("compare", "out", "reference", "late", "--fail-if", "worse", "--json")
-    straight = next(n for n in range(1, 99) if wealth([1] * n, 0.5) >= 40)
+    straight = next(n for n in range(1, 99) if wealth([1] * n, 0.5) >= 80)  # the pairs get half of a tail of 2.5%
     assert (found.code, found.json["verdict"], found.json["decided_at"]) == (1, "worse", straight)
     assert cli("compare", "out", "late", "reference", "--fail-if", "worse").code == 0
     assert cli("compare", "out").code == 2
@@ -85,7 +85,7 @@ def test_a_comparison_reads_pairs_in_order_and_gates(cli):
         cli("compare", "few", "few", "--fail-if", "worse", *more).code
         for more in ((), ("--margin", 0.01, "--stop-early"))
     ]
-    assert codes == [0, 3]
+    assert codes == [3, 3]
 
 
 @pytest.mark.slow
@@ -100,4 +100,4 @@ def test_a_margin_stops_early_and_searches_both_ways():
 
 def test_a_margin_says_at_once_that_its_seeds_are_too_few(cli):
     ran = cli("margin", "tracker-settle", "--set", "seeds=30", "--vary", "sensor.delay.steps", "--from", 0, "--to", 1)
-    assert "Use at least 59 seeds" in " ".join(ran.err.split()) and "does not pass" not in ran.out
+    assert "needs at least 59 seeds" in " ".join(ran.err.split()) and "does not pass" not in ran.out

@@ -156,10 +156,12 @@ def test_a_step_gives_whole_numbers_and_errors_on_the_fresh_seeds_are_reported()
     assert "No value could be judged" in repr(situated.margin(study, {"world.kwargs.load": (1.5, 2.5)}, points=2))
 
 
-def test_a_margin_on_topped_up_evidence_says_so():
-    for seeds in (60, 90):
-        found = situated.margin(tracker_study(seeds=seeds), {"sensor.noise.std": (0.001, 0.002)}, "out", points=2)
-    assert "Seeds were added" in found["warnings"][0]
+def test_a_margin_that_is_topped_up_needs_the_seeds_of_the_betting_test():
+    passing = [
+        situated.margin(tracker_study(seeds=seeds), {"sensor.noise.std": (0.001, 0.002)}, "out", points=2)["passing"]
+        for seeds in (30, 73, 74)
+    ]
+    assert passing == [[], [], [0.001, 0.002]]
 
 
 def test_each_value_is_refused_or_run_on_its_own_merits():

@@ -30,7 +30,7 @@ def pursued(inquiry, rate, draws):
     try:
         while True:
             won = {value: np.float64(draws[:count] < rate(value)) for value, count in inquiry.send(answer).items()}
-            answer = {value: Look(own, own, np.zeros((1, len(own))), False) for value, own in won.items()}
+            answer = {value: Look(own, own, np.zeros((1, len(own))), False, own) for value, own in won.items()}
     except StopIteration as end:
         return end.value
 
@@ -52,7 +52,7 @@ def normal(std):
 )
 def test_a_last_pass_is_seldom_false_and_seldom_far_short(rate, cap, repeats):
     span, standard, draw = Span("noise", 0, 0.8, None), Standard(0.95, 0.05, cap), np.random.default_rng(0)
-    reference, ends = Look(np.ones(74), np.ones(74), np.ones((1, 74)), False), []
+    reference, ends = Look(np.ones(74), np.ones(74), np.ones((1, 74)), False, np.ones(74)), []
     for _ in range(repeats):
         found = pursued(edges.search(span, reference, standard, None, from_start=False), rate, draw.random(cap))
         fresh = draw.random(cap)
@@ -259,7 +259,7 @@ def test_a_budget_is_seldom_false():
         for name, path in (("a", "sensor.noise.std"), ("b", "goal.noise.std"))
     }
     line, standard, draw = JointLine("budget", 0, 1, None, margins), Standard(0.95, 0.05, 200), np.random.default_rng(1)
-    reference, shares = Look(np.ones(74), np.ones(74), np.ones((1, 74)), False), []
+    reference, shares = Look(np.ones(74), np.ones(74), np.ones((1, 74)), False, np.ones(74)), []
 
     def rate(share):
         return normal(math.hypot(*line.values(share).values()) or 1e-9)

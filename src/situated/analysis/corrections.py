@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
+from situated.analysis import verdict_corrections
 from situated.analysis.log_corrections import doubted_trials, means_by_row
 from situated.analysis.summary import Summary
 from situated.evidence.older import predates_corrections
@@ -15,6 +16,11 @@ _PREFACE = "An earlier release made this evidence, by a rule that has since been
 _CORRECTIONS: list[Correction] = [
     means_by_row,
     doubted_trials,
+    verdict_corrections.pooled_tasks,
+    verdict_corrections.added_seeds,
+    verdict_corrections.faults_that_never_acted,
+    verdict_corrections.repeated_draws,
+    verdict_corrections.partial_means,
 ]
 
 

@@ -7,9 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from situated.analysis.metrics import metric_columns
+from situated.analysis.metrics import FELL, is_cut_off, metric_columns
+from situated.analysis.untried import is_untried
 from situated.core.errors import InputError
-from situated.evidence.format import SCALAR_FACTS
+from situated.evidence.format import SCALAR_FACTS, START_DIGEST
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
 
@@ -22,7 +23,9 @@ _COLUMNS = {
     "is_open": IS_OPEN,
     "is_unscored": pl.col("outcome") == "unscored",
     "has_part_missing": HAS_PART_MISSING,
-    "is_cut_off": IS_OPEN | (pl.col("end") == "aborted"),
+    "fell": FELL,
+    "had_nuisance": pl.col("nuisance_alarms") > 0,
+    START_DIGEST: pl.col(START_DIGEST).fill_null(0),
     "succeeded": SUCCEEDED,
     "autonomous": pl.col("outcome") == "autonomous",
     "outcome": pl.col("outcome").cast(pl.Enum(OUTCOMES)).to_physical().cast(pl.UInt8),
@@ -39,7 +42,7 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     """For each column, an array with a row for each (controller, arm) and its episodes by task and seed.
 
     An arm that has fewer than the others has them first.
-    A metric's column is `metrics.NAME`, with NaN where it has no value.
+    A metric's column is `metrics.NAME`, with NaN where it has no value, and `is_cut_off.NAME` goes with it.
     """
     controllers = {name: place for place, name in enumerate(evidence.controllers)}
     names = {name: place for place, name in enumerate(evidence.arms)}
@@ -51,7 +54,12 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     width = max(evidence.sizes) if evidence.stops_early else evidence.per_arm
     rule, arrays = rule_of(evidence), list[NDArray[Any]]()
     known = _COLUMNS | {name: value.fill_null(np.nan) for name, value in metric_columns(rule).items()}
-    for facts in evidence.scan(SCALAR_FACTS, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
+    known |= {f"is_cut_off.{name}": IS_OPEN | is_cut_off(evidence, rule, name) for name in rule.named_metrics}
+    stored = list(SCALAR_FACTS)
+    if "is_untried" in columns:
+        known["is_untried"] = is_untried(evidence)
+        stored.append("realised")
+    for facts in evidence.scan(stored, [evidence.span(*arm) for arm in dict.fromkeys(arms)]):
         arm, episode = np.divmod(facts.select(evidence.position()).to_series().to_numpy(), evidence.per_arm)
         if evidence.stops_early:
             task, seed = np.divmod(episode, len(evidence.seeds))

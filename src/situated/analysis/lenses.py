@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.analysis.comparison import Side
 from situated.analysis.episodes import episode_at, gathered
+from situated.analysis.sides import Side
 from situated.analysis.step_lenses import StepsOf, parting
 from situated.core.errors import InputError
 from situated.core.keyed import mix

@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from situated.analysis.sampling import shares_seeds
 from situated.core.arrays import Floats, Ints, Mask
 from situated.evidence.format import METRIC_VALUES
+from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
+from situated.scoring.metrics.aggregates import Integral
 from situated.scoring.rule import Rule
+
+FELL = (pl.col("end") == "terminated") & (pl.col("outcome") == "failure")
+"""The world ended it, and it failed."""
 
 
 def metric_columns(rule: Rule) -> dict[str, pl.Expr]:
@@ -18,11 +24,23 @@ def metric_columns(rule: Rule) -> dict[str, pl.Expr]:
     return {f"metrics.{name}": rule.value_of(name).fill_nan(None) for name in rule.named_metrics}
 
 
-def values_of_metrics(episodes: pl.DataFrame, evidence: Evidence, count: int) -> pl.DataFrame:
-    """A column for each metric, by its number, beside the `arm` as a row of the summary, the task and the seed."""
-    values = episodes[METRIC_VALUES].list.to_array(count).to_numpy()
-    keys = episodes.select("task", "seed", arm=evidence.position() // evidence.per_arm)
-    return keys.with_columns(pl.Series(str(index), values[:, index]) for index in range(count))
+def is_cut_off(evidence: Evidence, rule: Rule, name: str) -> pl.Expr:
+    """Whether a scored episode stopped so soon that its value of the metric would flatter it."""
+    metric = rule.named_metrics[name]
+    was_aborted = pl.col("end") == "aborted"
+    # A sum of effort or error grows for as long as an episode lasts. What it earned before a fall is its true return.
+    if not isinstance(metric, Integral) or metric.of == "reward" or keeps_its_old_answer(evidence):
+        return was_aborted
+    return was_aborted | (FELL & (pl.col("steps") < (metric.stop or evidence.world.horizon)))
+
+
+def values_of_metrics(episodes: pl.DataFrame, evidence: Evidence, rule: Rule) -> pl.DataFrame:
+    """Two columns for each metric, by its number, beside the `arm` as a row of the summary, the task and the seed."""
+    names = list(rule.named_metrics)
+    values = episodes[METRIC_VALUES].list.to_array(len(names)).to_numpy()
+    cut_off = {f"{index} is cut off": is_cut_off(evidence, rule, name) for index, name in enumerate(names)}
+    keys = episodes.select("task", "seed", arm=evidence.position() // evidence.per_arm, **cut_off)
+    return keys.with_columns(pl.Series(str(index), values[:, index]) for index in range(len(names)))
 
 
 def _standard_errors(values: Floats, arms: Ints, seeds: Ints | None, means: Floats) -> tuple[Floats, Ints]:
@@ -70,12 +88,33 @@ def _spread(values: Floats, arms: Ints, seeds: Ints | None, is_sampled: Mask) ->
     ).to_struct()  # fmt: skip
 
 
-def spreads(values: pl.DataFrame, arms: pl.DataFrame, names: Sequence[str], *, by_seed: bool) -> pl.Series:
+def spreads(
+    values: pl.DataFrame, arms: pl.DataFrame, names: Sequence[str], evidence: Evidence, *, of_one_task: bool
+) -> pl.Series:
     """For each of the summary's `arms`, each metric's spread, with Student's 95% interval for its mean."""
-    values, is_sampled = values.sort("arm", "task", "seed"), (arms["basis"] == "sampled").to_numpy()
-    arm, seeds = values["arm"].to_numpy(), values["seed"].to_numpy() if by_seed else None
-    found = {name: _spread(values[str(index)].to_numpy(), arm, seeds, is_sampled) for index, name in enumerate(names)}
+    values = values.sort("arm", "task", "seed")
+    is_sampled = (arms["basis"] == "sampled").to_numpy()
+    rows = values["arm"].to_numpy()
+    seeds = None
+    if evidence.log and evidence.log.trials and shares_seeds(evidence):
+        seeds = np.array(evidence.log.trials.seeds)
+    elif evidence.tasks > 1 and not of_one_task and (shares_seeds(evidence) or not evidence.log):
+        seeds = values["seed"].to_numpy()
+    found = {}
+    for index, name in enumerate(names):
+        found[name] = _spread(values[str(index)].to_numpy(), rows, seeds, is_sampled)
+        if not keeps_its_old_answer(evidence):
+            cut_off = np.bincount(rows, values[f"{index} is cut off"].to_numpy(), arms.height).astype(np.int64)
+            found[name] = _of_whole_arms(found[name], cut_off)
     return pl.DataFrame(found).to_struct()
+
+
+def _of_whole_arms(spread: pl.Series, cut_off: Ints) -> pl.Series:
+    """The episodes that ran to the end and had a value are no fair sample, so where any did not there is no average."""
+    is_whole = (pl.col("missing") == 0) & (pl.col("cut_off") == 0)
+    rows = spread.struct.unnest().with_columns(cut_off=pl.Series(cut_off))
+    averages = (pl.when(is_whole).then(name).alias(name) for name in ("mean", "median", "interval", "quartiles"))
+    return rows.with_columns(averages).to_struct()
 
 
 def beyond_limits(found: Mapping[str, Mapping[str, Any]], rule: Rule) -> list[str]:

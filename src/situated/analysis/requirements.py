@@ -119,16 +119,18 @@ class Requirement(Component):
             return min(1.0, max(0.0, (self.figure - least) / (most - least)))
         return self.figure if self.measure in ("success", "metric") else 1 - self.figure
 
-    def tasks_among(self, tasks: int) -> int:
-        """How many episodes each seed gives it."""
-        return tasks if self.task is None else 1
+    def at_level(self, level: float) -> Self:
+        """The same, with that chance of a wrong verdict."""
+        return self.model_copy(update={"confidence": 1 - level})
 
-    def fewest_seeds(self, tasks: int, *, stops_early: bool) -> float:
-        """How many it takes to pass if nothing goes wrong. The betting test reads whole seeds."""
+    def fewest_seeds(self, per_seed: int, *, stops_early: bool) -> float:
+        """How many a new run takes to pass if nothing goes wrong. A seed's tasks give `per_seed` observations."""
         if stops_early:
             return fewest_to_pass([], self.good_share, 1 - self.confidence)
         fewest = self.fewest_episodes()
-        return fewest if math.isinf(fewest) else math.ceil(fewest / self.tasks_among(tasks))
+        if math.isinf(fewest) or self.task is not None:
+            return fewest
+        return math.ceil(fewest / per_seed)
 
     def fewest_episodes(self) -> float:
         """How many it takes to pass if none goes wrong."""
@@ -162,9 +164,13 @@ def parse_requirements(given: Any) -> list[Requirement]:
     return requirements
 
 
-def too_few_seeds(requirement: Requirement, tasks: int, seeds: int, *, stops_early: bool) -> Iterator[str]:
-    if (fewest := requirement.fewest_seeds(tasks, stops_early=stops_early)) > seeds:
-        remedy = "No sample shows that: ask for a little less" if math.isinf(fewest) else f"Use at least {fewest:,}"
+def too_few_seeds(requirement: Requirement, per_seed: int, seeds: int, *, stops_early: bool) -> Iterator[str]:
+    if (fewest := requirement.fewest_seeds(per_seed, stops_early=stops_early)) > seeds:
+        remedy = (
+            "No sample shows that: ask for a little less"
+            if math.isinf(fewest)
+            else f"A new run needs at least {fewest:,}"
+        )
         yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} cannot pass, however well they go. {remedy}."
 
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.comparison import Side
 from situated.analysis.episodes import episode_at
+from situated.analysis.sides import Side
 from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
 

@@ -12,18 +12,20 @@ from situated.analysis import alarms
 from situated.analysis.exposure import Exposure
 from situated.analysis.failures import worst_of_each_arm
 from situated.analysis.metrics import spreads, values_of_metrics
+from situated.analysis.rates import intervals
 from situated.analysis.realised import realised, tallied
+from situated.analysis.repeats import why_repeated
 from situated.analysis.stacks import surely_random
-from situated.analysis.stats import betting
-from situated.analysis.stats.intervals import clopper_pearson
+from situated.analysis.untried import is_untried
 from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome
+from situated.scoring.rescoring import BLANK_HELP, UNSAID
 
 COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
 ARM_COLUMNS = (
     *ARM, "episodes", *OUTCOMES, "success_rate", "interval", "autonomous_rate", "autonomous_interval",
-    "basis", "mean_return", *COUNTS, *alarms.COLUMNS,
+    "basis", "mean_return", "untried", *COUNTS, *alarms.COLUMNS,
 )  # fmt: skip
 
 _SUMMED = (
@@ -37,6 +39,8 @@ _SUMMED = (
     "diverged",
     "retried",
     "cut_short",
+    "broken_off",
+    "untried",
     *alarms.TERMS,
 )
 _TRACE = ("physical_digest", "token_digest", "earned", "succeeded")
@@ -60,6 +64,8 @@ class Summary:
     """One row for each controller and arm, in the order of results.
 
     `cut_short` counts the episodes that the world truncated early, and `shortest_cut` is their fewest steps.
+    `untried` counts those that ran their course before a fault began, and `broken_off` those whose return is a part.
+    `why_repeated` says why an arm's basis is `repeated`, unless that is one trace on every seed.
     If the study has metrics, `metrics` holds the spread of each.
     """
     reasons: pl.DataFrame
@@ -102,8 +108,9 @@ def summarise(evidence: Evidence) -> Summary:
     values: list[pl.DataFrame] = []
     unknown: set[str] = set()
     exposure, is_cut = Exposure(evidence), _is_cut_short(evidence)
+    flags = {"untried": is_untried(evidence), "broken_off": _is_broken_off(evidence)}
     for facts in evidence.scan():
-        episodes = with_twin_outcome(score(facts, rule), rule)
+        episodes = with_twin_outcome(score(facts, rule), rule).with_columns(**flags)
         tasks.append(
             _by_task(episodes.with_columns(fast_arrivals=fast, cut_short=is_cut, exposed_steps=exposure(episodes)))
         )
@@ -115,7 +122,7 @@ def summarise(evidence: Evidence) -> Summary:
         worst.append(worst_of_each_arm(episodes))
         firsts.append(episodes.filter(task=0, seed=evidence.seeds[0]))
         tallies.append(tallied(episodes))
-        values += [values_of_metrics(episodes, evidence, len(rule.named_metrics))] if rule.named_metrics else []
+        values += [values_of_metrics(episodes, evidence, rule)] if rule.named_metrics else []
         open_ones = episodes.filter(outcome="unscored")
         if open_ones.height:
             unknown.update(
@@ -128,11 +135,11 @@ def summarise(evidence: Evidence) -> Summary:
     def arms(task: int | None) -> pl.DataFrame:
         chosen = pl.lit(True) if task is None else pl.col("task") == task
         sizes = evidence.sizes if task is None else [size // evidence.tasks for size in evidence.sizes]
-        rows = _by_arm(by_task.filter(chosen), evidence, sizes)
+        rows = _by_arm(by_task.filter(chosen), evidence, sizes, of_one_task=task is not None)
         if not names:
             return rows
         own = pl.concat(block.filter(chosen) for block in values)
-        return rows.with_columns(metrics=spreads(own, rows, names, by_seed=task is None and evidence.tasks > 1))
+        return rows.with_columns(metrics=spreads(own, rows, names, evidence, of_one_task=task is not None))
 
     tells_tasks = evidence.study.tasks or any("task" in requirement for requirement in evidence.study.require)
     return Summary(
@@ -154,6 +161,15 @@ def _is_cut_short(evidence: Evidence) -> pl.Expr:
     own = {name: arm["horizon"] for name, arm in evidence.declared_arms.items() if arm.get("horizon", usual) != usual}
     horizon = pl.col("arm").replace_strict(own, default=usual, return_dtype=pl.Int64) if own else usual
     return (pl.col("end") == "horizon") & (pl.col("steps") < horizon)
+
+
+def _is_broken_off(evidence: Evidence) -> pl.Expr:
+    is_broken = (pl.col("outcome") == "error") | pl.col("end").is_in(["aborted", "diverged"])
+    if not evidence.log:
+        return is_broken
+    # Whether it had help says nothing about what it earned. Any other doubt about a logged episode may be a gap.
+    may_have_gaps = ~pl.col("undecided").is_in([UNSAID, BLANK_HELP])
+    return is_broken | ((pl.col("outcome") == "unscored") & may_have_gaps.fill_null(False))
 
 
 def _by_reason(errors: pl.DataFrame) -> pl.DataFrame:
@@ -186,7 +202,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _by_arm(tasks: pl.DataFrame, evidence: Evidence, sizes: list[int]) -> pl.DataFrame:
+def _by_arm(tasks: pl.DataFrame, evidence: Evidence, sizes: list[int], *, of_one_task: bool) -> pl.DataFrame:
     varies = pl.any_horizontal(pl.col(f"{name}_min").min().ne_missing(pl.col(f"{name}_max").max()) for name in _TRACE)
     totals = (
         tasks.group_by(*ARM, "task", maintain_order=True)
@@ -202,13 +218,14 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence, sizes: list[int]) -> pl.Dat
         }
     )
     episodes, same = pl.col("episodes"), ~pl.col("varies")
+    has_whole_returns = (episodes > 0) & (pl.col("returns") == episodes) & (pl.col("broken_off") == 0)
     arms = (
         planned.join(totals, on=ARM, how="left", maintain_order="left")
         .with_columns(pl.col(_SUMMED).fill_null(0))
         .with_columns(
             success_rate=pl.when(episodes > 0).then((pl.col("autonomous") + pl.col("assisted")) / episodes),
             autonomous_rate=pl.when(episodes > 0).then(pl.col("autonomous") / episodes),
-            mean_return=pl.when(pl.col("returns") > 0).then(pl.col("return") / pl.col("returns")),
+            mean_return=pl.when(has_whole_returns).then(pl.col("return") / pl.col("returns")),
             basis=pl.when((episodes < pl.col("planned")) | (episodes == 0))
             .then(pl.lit("partial"))
             .when(same & (pl.col("random") == 0))
@@ -218,9 +235,14 @@ def _by_arm(tasks: pl.DataFrame, evidence: Evidence, sizes: list[int]) -> pl.Dat
             .otherwise(pl.lit("sampled")),
         )
     )
+    arms = arms.with_columns(why_repeated=why_repeated(evidence, arms))
+    arms = arms.with_columns(
+        basis=pl.when(pl.col("why_repeated").is_null()).then("basis").otherwise(pl.lit("repeated"))
+    )
+    succeeded = arms["autonomous"] + arms["assisted"]
     return alarms.accounted(arms, evidence).with_columns(
-        interval=_intervals(arms, arms["autonomous"] + arms["assisted"], evidence),
-        autonomous_interval=_intervals(arms, arms["autonomous"], evidence),
+        interval=intervals(arms, succeeded, "succeeded", evidence, of_one_task=of_one_task),
+        autonomous_interval=intervals(arms, arms["autonomous"], "autonomous", evidence, of_one_task=of_one_task),
     )
 
 
@@ -235,19 +257,6 @@ def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
         for controller, arms in alike.rows()
     )
     return ~pl.any_horizontal(False, *drawing)
-
-
-def _intervals(arms: pl.DataFrame, successes: pl.Series, evidence: Evidence) -> pl.Series:
-    sampled = (arms["basis"] == "sampled").to_list()
-    won, counts, bounds = successes.to_numpy(), arms["episodes"].to_numpy(), sampled
-    if evidence.stops_early:
-        seeds = np.array(evidence.sizes, np.float64) // evidence.tasks
-        bounds = betting.bounds_of_counts(seeds * won / np.maximum(counts, 1), seeds, 0.025).tolist()
-    elif any(sampled):
-        bounds = clopper_pearson(won, counts).tolist()
-    return pl.Series(
-        [pair if wanted else None for pair, wanted in zip(bounds, sampled, strict=True)], dtype=pl.List(pl.Float64)
-    )
 
 
 def count_successes(row: Mapping[str, Any], *, assisted: bool) -> int:

@@ -2,23 +2,42 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from situated.analysis.bounds import fixed_bounds, observations_needed
+from situated.analysis.repeats import ONE_TRACE
 from situated.analysis.requirements import Requirement
-from situated.analysis.sequential import by_seed, episodes_of, return_scale
+from situated.analysis.sampling import is_topped_up, units_per_seed
+from situated.analysis.scores import Scores, episodes_of, return_scale, scores_of
 from situated.analysis.stats import betting
-from situated.analysis.stats.intervals import bounded_mean, clopper_pearson
 from situated.analysis.summary import Summary, count_successes
+from situated.analysis.untried import TOO_LATE, why_idle
 from situated.core.component import parse
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 
 _BROKEN = "ended in an abort, an error or a blow-up, or could not be scored"
+_OPEN = {
+    "success": "ended in error or could not be scored",
+    "metric": "did not run to the end, or could not be scored",
+    "return": f"{_BROKEN}. The verdict lets each of their returns lie anywhere in return_range",
+    "alarms": f"{_BROKEN}, and might have alarmed",
+    "nuisance": f"{_BROKEN}, and might have alarmed",
+}
 
 
-_POWER_DEVIATE = 0.8416  # a run of the suggested size settles it four times in five
+@dataclass(frozen=True)
+class _Seen:
+    """What an arm's episodes show of a requirement's measure, before any test."""
+
+    value: float | None
+    open_episodes: int = 0
+    """Those that could have gone either way."""
+    obstacle: str | None = None
+    """Why no test applies."""
 
 
 def rows_for(requirement: Requirement, evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
@@ -38,7 +57,6 @@ def judge(
     requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, errors_fail: bool = True
 ) -> dict[str, Any]:
     """`arm` is its row of the summary. An episode that was not scored can keep it from passing, and cannot fail it."""
-    is_exact = arm["basis"] == "exact"
     answer = {
         "requirement": requirement.sentence(),
         "controller": arm["controller"],
@@ -48,141 +66,138 @@ def judge(
         "confidence": requirement.confidence,
         "episodes": arm["episodes"],
         "verdict": "inconclusive",
-        **dict.fromkeys(("value", "bounds", "seeds_needed", "reason")),
-        "extended": not is_exact and evidence.was_topped_up(arm["arm"]),
+        **dict.fromkeys(("value", "bounds", "seeds_needed", "seeds_to_top_up", "reason")),
+        "extended": arm["basis"] != "exact" and is_topped_up(evidence, arm["arm"]),
         **{key: getattr(requirement, key) for key in ("metric", "task") if getattr(requirement, key) is not None},
         **({"decided_at": None} if evidence.stops_early else {}),
     }
-    if not evidence.is_complete or not arm["episodes"]:
-        return answer | {"reason": "the run is partial" if not evidence.is_complete else "it has no episodes"}
-    if requirement.measure == "return":
-        found = _on_return(requirement, evidence, arm, is_exact=is_exact)
-    else:
-        found = _on_share(
-            requirement, arm["episodes"], *_counts(requirement, evidence, arm, errors_fail), is_exact=is_exact
-        )
-        found |= {} if requirement.metric is None else {"spread": arm["metrics"][requirement.metric]}
+    if not evidence.is_complete:
+        return answer | {"reason": "the run is partial"}
+    if not arm["episodes"]:
+        return answer | {"reason": "it has no episodes"}
+    seen = _seen(requirement, evidence, arm, errors_fail=errors_fail)
+    answer["value"] = seen.value
     if arm["basis"] == "repeated":
-        reason = (
-            "every seed gave one and the same trace. If the seed is meant to change nothing, set world.deterministic "
-            "= true"
-        )
-        return answer | {"value": found.get("value"), "reason": reason}
-    if evidence.stops_early and found.get("bounds"):
-        found = _by_betting(requirement, evidence, arm, found, errors_fail=errors_fail)
-    elif evidence.stops_early and "verdict" in found:
-        found["decided_at"] = arm["episodes"]
-    if needed := found.pop("episodes_needed", None):
-        found["seeds_needed"] = math.ceil(max(needed, arm["episodes"] + 1) / requirement.tasks_among(evidence.tasks))
-    return answer | found
+        return answer | {"reason": arm["why_repeated"] or ONE_TRACE}
+    if seen.obstacle:
+        return answer | {"reason": seen.obstacle}
+    if requirement.metric is not None:
+        answer["spread"] = arm["metrics"][requirement.metric]
+    if requirement.return_range:
+        answer["return_range"] = list(requirement.return_range)
+
+    scores = scores_of(requirement, evidence, arm, errors_fail=errors_fail)
+    if arm["basis"] == "exact":
+        answer["verdict"] = _exactly(requirement, scores, seen, is_whole=not (seen.open_episodes or arm["untried"]))
+        if evidence.stops_early and answer["verdict"] != "inconclusive":
+            answer["decided_at"] = arm["episodes"]
+    elif evidence.stops_early:
+        answer |= _by_betting(requirement, scores)
+    else:
+        bounds = _in_its_units(requirement, fixed_bounds(scores, 1 - requirement.confidence))
+        answer |= {"bounds": bounds, "verdict": _verdict(requirement, *bounds)}
+
+    reasons = []
+    if seen.open_episodes:
+        reasons.append(f"{counted(seen.open_episodes, 'episode')} {_OPEN[requirement.measure]}")
+    if arm["untried"]:
+        reasons.append(f"{counted(arm['untried'], 'episode')} {TOO_LATE}")
+    if answer["verdict"] != "fail" and (idle := why_idle(evidence, arm["controller"], arm["arm"])):
+        answer |= {"verdict": "inconclusive", "bounds": None} | ({"decided_at": None} if evidence.stops_early else {})
+        reasons.append(idle)
+    if reasons:
+        return answer | {"reason": ". ".join(reasons)}
+    if answer["verdict"] == "inconclusive":
+        return answer | _what_would_settle(requirement, evidence, scores)
+    return answer
 
 
-def _by_betting(
-    requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], fixed: Mapping[str, Any], *, errors_fail: bool
-) -> dict[str, Any]:
-    """In place of the `fixed` test's verdict and bounds, which do not hold where looks decided when to stop."""
-    (low, high, figure), level = (
-        by_seed(requirement, evidence, arm, errors_fail=errors_fail),
-        1 - requirement.confidence,
-    )
-    verdict, read = betting.decide(low, high, figure, level)
-    bounds = betting.bounds(low[:read], high[:read], level)
+def _seen(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, errors_fail: bool) -> _Seen:
+    count = arm["episodes"]
+    if requirement.measure == "success":
+        won = count_successes(arm, assisted=requirement.assisted)
+        return _Seen(won / count, arm["unscored"] + (0 if errors_fail else arm["error"]))
+    if requirement.measure == "metric":
+        columns = f"metrics.{requirement.metric}", f"is_cut_off.{requirement.metric}", "fell"
+        values, is_cut_off, fell = episodes_of(requirement, evidence, arm, *columns)
+        is_within = requirement.bounds.admit(values)
+        return _Seen(int((is_within & ~is_cut_off).sum()) / count, int((is_cut_off & (is_within | ~fell)).sum()))
     if requirement.measure == "return":
+        return _seen_return(requirement, evidence, arm)
+    # An episode might have alarmed in the part that is missing.
+    return _Seen(arm[f"with_{requirement.measure}"] / count, arm[f"cut_without_{requirement.measure}"])
+
+
+def _seen_return(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any]) -> _Seen:
+    assert requirement.return_range is not None
+    returns, is_part = episodes_of(requirement, evidence, arm, "return", "has_part_missing")
+    whole = returns[~is_part]
+    if not arm["returns"] or not np.isfinite(whole).all():
+        return _Seen(None, obstacle="the world gave no rewards, or one that is not a finite number")
+    mean = None if is_part.any() else float(returns.mean())
+    least, most = requirement.return_range
+    needs_range = arm["basis"] != "exact" or is_part.any() or arm["untried"]
+    if needs_range and ((whole < least) | (whole > most)).any():
+        return _Seen(
+            mean, obstacle=f"returns ran from {whole.min():g} to {whole.max():g}, which is outside return_range"
+        )
+    return _Seen(mean, int(is_part.sum()))
+
+
+def _in_its_units(requirement: Requirement, bounds: list[float]) -> list[float]:
+    """Bounds on the mean score, as bounds on what the requirement measures."""
+    low, high = bounds
+    if requirement.return_range:
         least, most = return_scale(requirement)
-        bounds = [least + (most - least) * end for end in bounds]
-        bounds[1] = math.inf if math.isinf(fixed["return_range"][1]) else bounds[1]
-    elif requirement.measure in ("alarms", "nuisance"):
-        bounds = [1 - end for end in bounds[::-1]]
-    return {key: value for key, value in fixed.items() if key != "episodes_needed"} | {
+        is_unbounded = math.isinf(requirement.return_range[1])
+        return [least + (most - least) * low, math.inf if is_unbounded else least + (most - least) * high]
+    if requirement.measure in ("alarms", "nuisance"):
+        return [1 - high, 1 - low]
+    return bounds
+
+
+def _verdict(requirement: Requirement, low: float, high: float) -> str:
+    figure = requirement.figure
+    if requirement.measure in ("alarms", "nuisance"):
+        low, high, figure = -high, -low, -figure
+    if low >= figure:
+        return "pass"
+    return "fail" if high < figure else "inconclusive"
+
+
+def _exactly(requirement: Requirement, scores: Scores, seen: _Seen, *, is_whole: bool) -> str:
+    if is_whole and seen.value is not None:
+        return _verdict(requirement, seen.value, seen.value)
+    ends = _in_its_units(requirement, [float(scores.low.mean()), float(scores.high.mean())])
+    return _verdict(requirement, *(float(f"{end:.12g}") for end in ends))
+
+
+def _by_betting(requirement: Requirement, scores: Scores) -> dict[str, Any]:
+    """The fixed test does not hold where looks at the episodes decided when to stop."""
+    level = 1 - requirement.confidence
+    low = np.minimum(scores.low, 1)
+    verdict, read = betting.decide(low, scores.high, scores.goal, level)
+    return {
         "verdict": verdict,
-        "bounds": bounds,
-        "decided_at": None if verdict == "inconclusive" else read * requirement.tasks_among(evidence.tasks),
+        "bounds": _in_its_units(requirement, betting.bounds(low[:read], scores.high[:read], level)),
+        "decided_at": None if verdict == "inconclusive" else int(scores.sizes[:read].sum()),
     }
 
 
-def _deviate(requirement: Requirement) -> float:
-    from scipy.special import ndtri
-
-    return float(ndtri(requirement.confidence))
-
-
-def _counts(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], errors_fail: bool) -> tuple[int, int]:
-    """In how many episodes what it counts was seen, and how many more leave that open."""
-    if requirement.measure == "success":
-        seen = count_successes(arm, assisted=requirement.assisted)
-        return seen, arm["unscored"] + (0 if errors_fail else arm["error"])
-    if requirement.measure == "metric":
-        values, is_open = episodes_of(requirement, evidence, arm, f"metrics.{requirement.metric}", "is_cut_off")
-        return int((requirement.bounds.admit(values) & ~is_open).sum()), int(is_open.sum())
-    # An episode might have alarmed in the part that is missing.
-    return arm[f"with_{requirement.measure}"], arm[f"cut_without_{requirement.measure}"]
-
-
-def _on_share(requirement: Requirement, count: int, seen: int, unknown: int, *, is_exact: bool) -> dict[str, Any]:
-    figure, is_success = requirement.figure, requirement.measure in ("success", "metric")
-    low, high = seen / count, (seen + unknown) / count
-    if not is_exact:
-        low, high = np.diag(clopper_pearson([seen, seen + unknown], count, 1 - requirement.confidence)).tolist()
-    passes, fails = (low >= figure, high < figure) if is_success else (high <= figure, low > figure)
-    found: dict[str, Any] = {"value": seen / count, "bounds": None if is_exact else [low, high]}
-    if unknown:
-        what = {
-            "success": "ended in error or could not be scored",
-            "metric": "ended in an abort or an error, or could not be scored",
-        }.get(requirement.measure, f"{_BROKEN}, and might have alarmed")
-        found["reason"] = f"{counted(unknown, 'episode')} {what}"
-    if passes or fails:
-        return found | {"verdict": "pass" if passes else "fail"}
-    if unknown:
-        return found
-    good, goal = seen / count if is_success else 1 - seen / count, requirement.good_share
-    if goal == 1 or math.isclose(good, goal):
-        return found | {"reason": "no sample can show perfection" if goal == 1 else "the rate lies right at the figure"}
-    spread = _deviate(requirement) * math.sqrt(goal * (1 - goal)) + _POWER_DEVIATE * math.sqrt(good * (1 - good))
-    needed = (spread / (good - goal)) ** 2 + 1 / abs(good - goal)
-    return found | {"episodes_needed": requirement.fewest_episodes() if good == 1 else needed}
-
-
-def _on_return(
-    requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, is_exact: bool
-) -> dict[str, Any]:
-    returns, is_part = episodes_of(requirement, evidence, arm, "return", "has_part_missing")
-    whole, figure = returns[~is_part], requirement.figure
-    if not arm["returns"] or not np.isfinite(whole).all():
-        return {"reason": "the world gave no rewards, or one that is not a finite number"}
-    assert requirement.return_range is not None
-    least, most = requirement.return_range
-    found: dict[str, Any] = {"value": float(returns.mean()) if np.isfinite(returns).all() else None}
-    if is_exact and not is_part.any():
-        return found | {"verdict": "pass" if found["value"] >= figure else "fail"}
-    if ((whole < least) | (whole > most)).any():
-        return found | {"reason": f"returns ran from {whole.min():g} to {whole.max():g}, which is outside return_range"}
-    worst, best = (np.where(is_part, end, returns) for end in (least, most))
-    if is_exact:
-        low, high = float(worst.mean()), float(best.mean())
-    else:
-        tail = 1 - requirement.confidence
-        low = bounded_mean(worst, least, float(worst.max()) if math.isinf(most) else most, tail)[0]
-        high = most if math.isinf(most) else bounded_mean(best, least, most, tail)[1]
-        found["bounds"] = [low, high]
-    found["return_range"] = [least, most]
-    if is_part.any():
-        found["reason"] = (
-            f"{counted(int(is_part.sum()), 'episode')} {_BROKEN}. The mean has only what was recorded of them, and "
-            "the verdict lets each lie anywhere in return_range"
-        )
-    if low >= figure or high < figure:
-        return found | {"verdict": "pass" if low >= figure else "fail"}
-    if is_part.any():
-        return found
-    mean = float(returns.mean())
-    if math.isclose(mean, figure) or (mean < figure and math.isinf(most)):
-        is_level = math.isclose(mean, figure)
-        return found | {
-            "reason": "the mean lies right at the figure" if is_level else "with no highest return, it cannot fail"
-        }
-    unseen = (
-        -math.log(1 - requirement.confidence) * (mean - least if mean > figure else most - mean) / abs(mean - figure)
-    )
-    needed = ((_deviate(requirement) + _POWER_DEVIATE) * float(returns.std()) / (mean - figure)) ** 2 + unseen
-    return found | {"episodes_needed": needed}
+def _what_would_settle(requirement: Requirement, evidence: Evidence, scores: Scores) -> dict[str, Any]:
+    mean = float(np.average(scores.low, weights=scores.sizes))
+    is_return = requirement.return_range is not None
+    if scores.goal == 1 and not is_return:
+        return {"reason": "no sample can show perfection"}
+    if math.isclose(mean, scores.goal):
+        return {"reason": f"the {'mean' if is_return else 'rate'} lies right at the figure"}
+    if mean < scores.goal and scores.is_open:
+        return {"reason": "with no highest return, it cannot fail"}
+    if evidence.stops_early:
+        return {}
+    needed = observations_needed(scores, 1 - requirement.confidence)
+    per_seed = units_per_seed(evidence) if requirement.task is None else 1
+    answer = {"seeds_needed": math.ceil(needed.afresh / per_seed)}
+    if math.isfinite(needed.by_topping_up) and not evidence.log:
+        answer["seeds_to_top_up"] = math.ceil(needed.by_topping_up / per_seed)
+    return answer

@@ -7,6 +7,7 @@ import polars as pl
 
 from situated.analysis.corrections import corrections
 from situated.analysis.summary import Summary
+from situated.analysis.untried import TOO_LATE
 from situated.core.errors import listing
 from situated.core.notices import Notice
 from situated.core.text import counted
@@ -74,8 +75,6 @@ def _errors(summary: Summary) -> Iterator[str]:
             f"{rest['count'].sum():,} more episodes ended in error, for {rest.height:,} other reasons. "
             "The episodes' reason column has them."
         )
-    if summary.reasons.height and summary.arms["mean_return"].is_not_null().any():
-        yield "mean_return includes the episodes that ended in error, each with only what it had earned by then."
 
 
 def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterator[str]:
@@ -130,7 +129,14 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         if summary.unknown_metrics:
             lack = f"a value that {listing(summary.unknown_metrics)} needs is missing or NaN. Check its signal"
         yield f"{counted(unscored, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
-    if (repeated := arms.filter(pl.col("error") < pl.col("episodes"), basis="repeated")).height:
+    if (broken := arms.filter(pl.col("broken_off") > 0, pl.col("returns") > 0)).height:
+        yield f"There is no mean return on {named(broken)}, where episodes were broken off with only a part of theirs."
+    if (untried := arms.filter(pl.col("untried") > 0)).height:
+        yield f"On {named(untried)}, {counted(int(untried['untried'].sum()), 'episode')} {TOO_LATE}."
+    for (reason,), replayed in arms.drop_nulls("why_repeated").group_by("why_repeated", maintain_order=True):
+        yield f"There is no interval and no verdict on {named(replayed)}, because {reason}."
+    one_trace = arms.filter(pl.col("error") < pl.col("episodes"), pl.col("why_repeated").is_null(), basis="repeated")
+    if (repeated := one_trace).height:
         remedy = " Check that the environment uses the seed given to reset(), or else set world.deterministic = true."
         yield (
             f"Every seed gave one and the same trace on {named(repeated)}. That is one episode, not "
@@ -147,14 +153,6 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             'The rule "arrive" counted arrivals that were still moving fast: '
             f"{named(fast, pl.format('{} of {} on {}', 'fast_arrivals', successes, name))}. They may only "
             'have been swinging through the target. The rule "settle" shows whether they stay.'
-        )
-
-
-def topped_up(evidence: Evidence) -> Iterator[str]:
-    if evidence.was_topped_up(evidence.arms[0]):
-        yield (
-            "Seeds were added to this evidence after it was first run. Topping up until an answer pleases makes "
-            "false ones more likely."
         )
 
 

@@ -32,6 +32,8 @@ class Python(Controller):
     """Whether it takes many readings at once, with the episode axis first."""
     files: FileNames = ()
     """Weights and other files that it loads, for the fingerprint."""
+    same_draws: bool | None = None
+    """States that its own generator is meant to give every episode the same draws."""
 
     def names_code(self) -> bool:
         return True

@@ -1,6 +1,7 @@
 """Running a batch so that each episode's record is its own, whatever the user's code does."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +15,11 @@ from situated.engine.loop.circuit import Listener, run_batch
 from situated.engine.loop.step import Step
 from situated.engine.tables import StepLog, episode_rows
 from situated.evidence.digests import fold
-from situated.evidence.format import KEY, STEPS
+from situated.evidence.format import KEY, METRIC_VALUES, START_DIGEST, STEPS
 from situated.evidence.repeatability import Repeatability
 
 _STEPS_BETWEEN_REPORTS = 16
+_RECORD = ("end", "return", "physical_digest", "info_end", "info_any", METRIC_VALUES)
 
 Listening = Callable[[int, EpisodeBatch], Listener]
 """Makes a listener for a piece of a batch that starts at the given position. A piece may be run more than once."""
@@ -78,6 +80,13 @@ def reporter(progress: Callable[[float], None], done: int, batch: EpisodeBatch) 
     return report
 
 
+def _note_starts(digests: Bits, step: Step, lanes: Lanes) -> None:
+    if lanes.step == 0:
+        own = digests[lanes.index]
+        fold(own, lanes.live, step.state)
+        digests[lanes.index] = own
+
+
 def _attempt(
     batch: EpisodeBatch, repeatability: Repeatability, keep: Mask, horizon: int | None, listeners: list[Listener]
 ) -> Records:
@@ -87,6 +96,9 @@ def _attempt(
     if group.runs_user_code:
         generators.seed_generators(batch.world_seeds, batch.tasks)
     before = generators.position() if group.runs_user_code else None
+    starts = np.zeros(len(batch), np.uint64)
+    if not repeatability.repeatable:  # noise further on would hide that the world starts the same episodes again
+        listeners = [*listeners, partial(_note_starts, starts)]
     result = run_batch(batch, horizon or group.spec.horizon, [*listeners, log] if log else listeners)
     drew = group.runs_user_code and generators.position() != before
     if drew:
@@ -95,6 +107,8 @@ def _attempt(
             raise BatchFault
     repeatability.draws_keyed |= bool(result.drew.any())
     episodes = episode_rows(batch, result, drew=drew or repeatability.undeclared_randomness or group.is_remote)
+    if not repeatability.repeatable:
+        episodes = episodes.with_columns(pl.Series(START_DIGEST, starts))
     steps = log.rows() if log else pl.DataFrame(schema=STEPS)
     if rule:
         episodes = rule(episodes, steps)
@@ -102,8 +116,10 @@ def _attempt(
     return Records(episodes, steps)
 
 
-def signal_digests(batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int) -> Bits:
-    """For each episode, a digest of every signal between the world and the controller, images included."""
+def signal_digests(
+    batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int, horizon: int | None = None
+) -> Bits:
+    """For each episode, a digest of its record and of every signal of the loop, images included."""
     digests = np.zeros(len(batch), np.uint64)
 
     def listening(first: int, piece: EpisodeBatch) -> Listener:
@@ -123,5 +139,6 @@ def signal_digests(batch: EpisodeBatch, repeatability: Repeatability, most_lanes
 
         return listen
 
-    run_episodes(batch, repeatability, np.zeros(len(batch), np.bool_), most_lanes=most_lanes, listening=listening)
-    return digests
+    unkept = np.zeros(len(batch), np.bool_)
+    ran = run_episodes(batch, repeatability, unkept, most_lanes=most_lanes, horizon=horizon, listening=listening)
+    return np.asarray(digests ^ ran.episodes.select(_RECORD).hash_rows().to_numpy())

@@ -44,6 +44,8 @@ class MetricFact(NamedTuple):
     """Whether a success rule reads it."""
 
 
+START_DIGEST = "start_digest"
+"""Of an episode's first state. Only code that does not repeat has it, and a file may lack the column."""
 METRIC_VALUES = "metric_values"
 METRIC_FACTS = {
     METRIC_VALUES: MetricFact(_VECTOR, decides=True),
@@ -85,6 +87,7 @@ _OWN_FACTS = pl.Schema(
         "realised": _VECTOR,
         "physical_digest": pl.UInt64(),
         "token_digest": pl.UInt64(),
+        START_DIGEST: pl.UInt64(),
         **{name: fact.dtype for name, fact in METRIC_FACTS.items()},
         "rule_answer": pl.Boolean(),
     }

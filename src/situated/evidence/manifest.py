@@ -132,6 +132,14 @@ class StudySource(Record):
     """False if one came from `--set`."""
 
 
+class Trials(Record):
+    """The log's own task and seed of each episode, in the order of results."""
+
+    tasks: list[int]
+    seeds: list[int]
+    """Empty if it gave none."""
+
+
 class LogSource(Record):
     files: list[list[str]]
     """Each one's name and hash."""
@@ -139,6 +147,8 @@ class LogSource(Record):
     gives_errors: bool
     episodes: list[int]
     """How many there are for each controller and arm."""
+    trials: Trials | None = None
+    """Where its episodes had to be numbered anew, because not every side has each task and seed once."""
     timed: bool = False
     """Whether its steps have the column `time`."""
     settles_by_time: bool = False

@@ -1,16 +1,33 @@
 """What the records of earlier releases leave unsaid. Every allowance for them belongs here."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from situated.core.privacy import Privacy
+from situated.evidence.layout import CONFIRMATION, HELD_OUT, JOINT
 from situated.evidence.manifest import Manifest
 from situated.evidence.origin import EDITION
 from situated.evidence.public import public_manifest
+
+if TYPE_CHECKING:
+    from situated.evidence.store import Store
 
 
 def predates_corrections(manifest: Manifest) -> bool:
     """Whether the evidence was made by release 0.1 or 0.2, some of whose rules have since been corrected."""
     return manifest.edition < EDITION
+
+
+def keeps_its_old_answer(evidence: "Store") -> bool:
+    """Whether an answer of those releases rests on it. Such an answer is checked by the tests that made it."""
+    if not predates_corrections(evidence.manifest):
+        return False
+    return evidence.question is not None or evidence.folder.name in (CONFIRMATION, HELD_OUT, JOINT)
+
+
+def lost_its_tasks(manifest: Manifest) -> bool:
+    """Those releases dropped a log's tasks, unless every side had each task and seed exactly once."""
+    log = manifest.imported
+    return bool(log and "task" in (manifest.study.log or {}) and not log.paired and not log.trials)
 
 
 def made_public(manifest: Manifest, privacy: Privacy) -> Manifest:

@@ -19,6 +19,7 @@ from situated.evidence.format import (
     MANIFEST,
     METRIC_FACTS,
     OF_A_LOG,
+    START_DIGEST,
     STEPS,
     TIME,
     Block,
@@ -36,7 +37,7 @@ log = logging.getLogger("situated")
 _ROWS_AT_ONCE = 250_000
 _BYTES_AT_ONCE = 128 * 2**20
 _DTYPES = {**FACTS, **STEPS, **OF_A_LOG}
-_OPTIONAL = {*METRIC_FACTS, GAP}
+_OPTIONAL = {*METRIC_FACTS, GAP, START_DIGEST}
 
 
 class Evidence(Store):

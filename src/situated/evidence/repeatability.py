@@ -52,7 +52,7 @@ class Repeatability:
                 f"{subject} or the world is not repeatable: one episode, run twice, went two ways. Something is "
                 "unseeded, or is carried from one episode to the next: a global, an environment's constructor, or a "
                 "wrapper that keeps running statistics. Keep a controller's memory in a class with __call__. Until "
-                "then, arms are not truly paired and episodes cannot be replayed."
+                "then, arms are not paired and episodes cannot be replayed."
             )
         elif self.one_at_a_time:
             yield (
@@ -69,8 +69,8 @@ class Repeatability:
         if self.same_draws:
             yield (
                 f"{subject} draws from a generator of its own that starts from the same state in every episode. "
-                "The rates describe that one sequence of draws, not a random policy. Draw from np.random or random "
-                "instead: they are seeded anew for each episode."
+                "The counts describe that one sequence of draws, so they get no interval and no verdict. Draw from "
+                "np.random or random instead, which are seeded anew for each episode, or set same_draws = true."
             )
         if self.seed_matters:
             yield "world.deterministic is true, yet two seeds gave different episodes, so nothing is exact. Remove it."

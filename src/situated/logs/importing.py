@@ -24,6 +24,7 @@ from situated.evidence.manifest import (
     Manifest,
     SignalRecord,
     StudyRecord,
+    Trials,
     WorldRecord,
 )
 from situated.evidence.origin import origin
@@ -42,10 +43,6 @@ from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
 
 _SPLIT = "episodes that are cut from one recording are not independent, and the intervals take them to be"
-_UNPAIRED = (
-    "Not every arm and controller has each seed and task exactly once, so episodes are numbered anew and are not "
-    "paired."
-)
 
 
 class LogStudy(NamedTuple):
@@ -104,6 +101,12 @@ def _keyed(
         name, task=pl.lit(0, pl.Int64), seed=pl.int_range(pl.len()).over("controller", "arm")
     )
     return episodes, range(episodes["seed"].n_unique()), 1, False
+
+
+def _trials(episodes: pl.DataFrame, layout: Layout) -> Trials | None:
+    if not (layout.task or layout.seed):
+        return None
+    return Trials(tasks=episodes["given_task"].to_list(), seeds=episodes["given_seed"].to_list() if layout.seed else [])
 
 
 def _period(spool: Spool, layout: Layout) -> float | None:
@@ -169,6 +172,7 @@ def _manifest(
         imported=LogSource(
             files=[[path.name, own] for path, own in zip(logs.files, hashes, strict=True)],
             paired=paired,
+            trials=None if paired else _trials(episodes, layout),
             gives_errors=bool(layout.error),
             timed=bool(layout.time),
             averages_by_time=bool(layout.time),
@@ -183,7 +187,7 @@ def _manifest(
         controllers={name: CodeRecord(fingerprint={}) for name in controllers},
         success=CodeRecord(fingerprint=own_rule.fingerprint),
         conditions={"delay_fill": ["not known"], **conditions},
-        warnings=[*warnings, _UNPAIRED] if layout.seed and not paired else warnings,
+        warnings=warnings,
         arms=[
             ArmRecord(
                 name=name, section="arms", changes={}, stack=stack, own_draws=None, sensor_delay=0,

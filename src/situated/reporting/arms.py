@@ -28,7 +28,7 @@ _HEADERS = {
     "unscored": "unscored",
 }
 _ALWAYS = ("autonomous", "assisted", "failure")
-_NO_INTERVAL = {"exact": "exact", "repeated": "one trace", "partial": "partial"}
+_NO_INTERVAL = {"exact": "exact", "repeated": "repeats", "partial": "partial"}
 _ROOM_FOR_NAMES = 24
 _MOST_VALUES_LISTED = 8
 _RANGES = 4

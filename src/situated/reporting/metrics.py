@@ -12,11 +12,13 @@ _MOST_TASKS = 24
 
 
 def _cell(spread: Mapping[str, Any], episodes: int) -> str:
-    if spread["mean"] is None:
+    if spread["mean"] is not None:
+        return number(spread["mean"])
+    if spread["min"] is None:
         return "none"
-    return number(spread["mean"]) + (
-        f" ({episodes - spread['missing']:,} of {episodes:,})" if spread["missing"] else ""
-    )
+    if spread["missing"]:
+        return f"({episodes - spread['missing']:,} of {episodes:,})"
+    return "cut off"
 
 
 def _in_pieces(arms: Sequence[Arm], columns: dict[str, list[str]]) -> Iterator[Element]:
@@ -33,9 +35,9 @@ def metric_means(arms: Sequence[Arm]) -> Element:
     columns = {name: [_cell(arm["metrics"][name], arm["episodes"]) for arm in arms] for name in names}
     spreads = [arm["metrics"][name] for arm in arms for name in names]
     notes = ["Each is the mean over an arm's episodes."] if any(arm["episodes"] > 1 for arm in arms) else []
-    if any(spread["missing"] and spread["mean"] is not None for spread in spreads):
-        notes.append("Brackets say how many had a value.")
-    if any(spread["mean"] is None for spread in spreads):
+    if any(spread["mean"] is None and spread["min"] is not None for spread in spreads):
+        notes.append("An arm has no mean if episodes were cut off or had no value. Brackets say how many had one.")
+    if any(spread["min"] is None for spread in spreads):
         notes.append('"none" means that no episode had a value, as when it never settled.')
     return [Heading("Metrics"), *_in_pieces(arms, columns), Note(" ".join(notes)) if notes else None]
 

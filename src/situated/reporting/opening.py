@@ -138,7 +138,9 @@ def _others(untold: Sequence[Arm], sound: Sequence[Arm], waiting: int, changes: 
         alike.setdefault("No episode succeeded" if lost == 1 else f"Some episodes {some}", []).append(arm)
     for words, own in alike.items():
         yield f"{words} {named(own, 'any' if words.startswith('No') else 'each')}."
-    if sound:
+    if untried := [arm for arm in sound if arm["untried"]]:
+        yield f"Episodes ended before the fault began {named(untried, 'each')}, and say nothing about it."
+    if sound := [arm for arm in sound if not arm["untried"]]:
         so_far = " so far" if any(arm["basis"] == "partial" for arm in sound) else ""
         yield f"Nothing went wrong{so_far} {named(sound, 'any')}."
     if waiting:

@@ -47,12 +47,17 @@ def _grounds(found: Mapping[str, Any]) -> str:
         words += _values(spread)
     if found["reason"]:
         words.append(found["reason"][0].upper() + found["reason"][1:])
-    if found["seeds_needed"]:
+    if found["seeds_to_top_up"]:
+        words.append(
+            f"If it goes on like this, raising seeds to about {found['seeds_to_top_up']:,} in the same folder would "
+            f"settle it. A run that is planned afresh would need about {found['seeds_needed']:,}"
+        )
+    elif found["seeds_needed"]:
         words.append(
             f"A new run on about {found['seeds_needed']:,} fresh seeds would settle it, if it goes on like this"
         )
     if found["extended"]:
-        words.append("Seeds were added to this evidence: topping up until it passes makes false passes more likely")
+        words.append("Seeds were added after the first run, so the bounds allow for having looked more than once")
     return ". ".join(words) + "."
 
 

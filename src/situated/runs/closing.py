@@ -18,6 +18,7 @@ from situated.engine.tables import step_bytes
 from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.runs.frames import MOST_EPISODES, frames_of
+from situated.runs.idle import find_idle_faults
 from situated.runs.rerun import Rerun, rerun
 
 _SAMPLED_ARMS = 100
@@ -38,6 +39,8 @@ class Findings(NamedTuple):
     too_long: int = 0
     """How many episodes were left out of the sample because each alone would overfill it."""
     frames: pl.DataFrame | None = None
+    idle: dict[str, dict[str, str]] | None = None
+    """By controller and arm, why a fault never acted."""
 
 
 def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> Findings:
@@ -57,8 +60,14 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
     if plan.spec.reading.images.any() and plan.study.record != "episodes":
         chosen = pl.concat([summary.worst.filter(arm=arm) for arm in featured] or [summary.worst])
         frames = frames_of(plan, spread_over(can_run_again(plan, chosen), MOST_EPISODES))
-    acted = acted_unseen(plan, evidence, summary)
-    return Findings(sampled[1].steps if sampled else None, acted, warnings, too_long, frames)
+    acted: list[list[str]] = []
+    idle = None
+    if not summary.reasons["reason"].str.starts_with(LOST).any():  # an episode could take this process down too
+        unchanged = can_run_again(plan, without_effect(evidence, summary)).head(_SAMPLED_ARMS)
+        acted = acted_unseen(plan, evidence, unchanged.rows())
+        suspects = [arm for controller, arm in unchanged.rows() if [controller, arm] not in acted]
+        idle = find_idle_faults(plan, evidence, suspects)
+    return Findings(sampled[1].steps if sampled else None, acted, warnings, too_long, frames, idle)
 
 
 def _wanted(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> pl.DataFrame:
@@ -107,13 +116,10 @@ def _among(seeds: Sequence[int]) -> pl.Expr:
     return pl.col("seed").is_between(seeds[0], seeds[-1]) if isinstance(seeds, range) else pl.col("seed").is_in(seeds)
 
 
-def acted_unseen(plan: Plan, evidence: Evidence, summary: Summary) -> list[list[str]]:
-    """The arms that are recorded as the reference is, and yet differ from it in a signal that was not stored."""
+def acted_unseen(plan: Plan, evidence: Evidence, idle: Sequence[tuple[str, ...]]) -> list[list[str]]:
+    """Those of the `idle` arms, which are recorded as the reference is, that differ in a signal that was not stored."""
     if evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out:
         return []
-    if summary.reasons["reason"].str.starts_with(LOST).any():
-        return []
-    idle = can_run_again(plan, without_effect(evidence, summary)).head(_SAMPLED_ARMS).rows()
     arms = dict.fromkeys([*((controller, evidence.arms[0]) for controller, _ in idle), *idle])
     episodes = [episode_at(evidence, place) for place in evenly(evidence.per_arm, _RECHECKED_ALONE)]
     digests: dict[EpisodeKey, int] = {}

@@ -8,7 +8,7 @@ from typing import Any
 
 from situated.analysis.effects import without_effect
 from situated.analysis.summary import Summary
-from situated.analysis.warnings import topped_up, warnings_of
+from situated.analysis.warnings import warnings_of
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
 from situated.evidence.beside import Question, seal_of
@@ -108,7 +108,7 @@ class Rounds:
         idle = without_effect(self.evidence, self.summary)
         differing = sum(not arm["repeats_reference"] for arm in self.evidence.manifest.arms)
         idle = idle if effects and idle.height >= differing else idle.clear()
-        return [*warnings_of(self.evidence, self.summary, idle), *topped_up(self.evidence)]
+        return warnings_of(self.evidence, self.summary, idle)
 
     def keep(self, keys: Mapping[str, Any], *others: "Rounds") -> dict[str, Any]:
         """Store the answer with the evidence that it came from."""

@@ -125,7 +125,8 @@ def run_held(
             ):
                 ran.evidence = Evidence(folder, evidence, in_rounds=not closes)
                 writer.tidy(ran.evidence.checksums)
-                return ran
+                # A summary rests on what is known of the code, to which the last checks may have added.
+                return ran if ran.evidence.repeatability == evidence.repeatability else Ran(ran.evidence)
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
             stored = None
             is_restart = True
@@ -280,6 +281,7 @@ def _close(
         warnings=[*(news or found.warnings), *executor.warnings],
         habits=found_now,
         acted=found.acted,
+        idle=found.idle or {},
     )
     if found.too_long:
         log.info(

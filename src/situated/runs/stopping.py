@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from situated.analysis.requirements import Requirement
-from situated.analysis.sequential import by_seed
+from situated.analysis.scores import scores_of
 from situated.analysis.stats import betting
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge, rows_for
@@ -38,8 +38,8 @@ def until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = Tr
                 if found["verdict"] != "inconclusive" or row["basis"] == "exact":
                     continue
                 if found["bounds"]:
-                    low, _, figure = by_seed(requirement, evidence, row)
-                    needed = betting.fewest_to_pass(low, figure, 1 - requirement.confidence)
+                    scores = scores_of(requirement, evidence, row)
+                    needed = betting.fewest_to_pass(scores.low.clip(max=1), scores.goal, 1 - requirement.confidence)
                 look = next_look(evidence.seeds_of(requirement.arm), needed, len(evidence.seeds))
                 wanted[requirement.arm] = min(look, wanted.get(requirement.arm, look))
         return wanted

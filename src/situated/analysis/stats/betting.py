@@ -64,10 +64,14 @@ def _root(gains: Floats, count: ArrayLike, level: float) -> Floats:
     return low
 
 
+def lower_bound(outcomes: Floats, level: float) -> float:
+    """A bound on the mean that holds however many outcomes were taken, and for whatever reason."""
+    return float(_root(_gains(outcomes).sum(axis=0), len(outcomes), level))
+
+
 def bounds(low: Floats, high: Floats, level: float) -> list[float]:
     """The two one-sided bounds on the mean."""
-    lower, rest = (float(_root(_gains(x).sum(axis=0), len(x), level)) for x in (low, 1 - high))
-    return [lower, 1 - rest]
+    return [lower_bound(low, level), 1 - lower_bound(1 - high, level)]
 
 
 def bounds_of_counts(won: Floats, count: Floats, level: float) -> Floats:
@@ -86,3 +90,19 @@ def fewest_to_pass(outcomes: ArrayLike, figure: float, level: float) -> float:
         is_enough = _log_wealth(gains + more * _gains(1.0), len(seen) + more, figure) >= -math.log(level)
         low, high = (low, more) if is_enough else (more, high)
     return len(seen) + high
+
+
+def likely_to_pass(outcomes: Floats, figure: float, level: float, deviate: float) -> float:
+    """How many outcomes it takes in all, if later ones are drawn as these were and fall short by `deviate` errors."""
+    if (outcomes == 1).all():
+        return fewest_to_pass(outcomes, figure, level)
+    needed = [math.inf]
+    for log_weight, gains in zip(_LOG_WEIGHTS, (_gains(outcomes) - _gains(figure)).T, strict=True):
+        if not np.isfinite(gains).all() or gains.mean() <= 0:
+            continue
+        # The m that are still to come must gain what is lacking: m mean - deviate sqrt(m) deviation = lacking.
+        lacking = max(0.0, -math.log(level) - log_weight - gains.sum())
+        scatter = deviate * gains.std()
+        root = (scatter + math.sqrt(scatter**2 + 4 * gains.mean() * lacking)) / (2 * gains.mean())
+        needed.append(len(outcomes) + root**2)
+    return min(needed)

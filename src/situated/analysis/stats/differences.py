@@ -7,7 +7,7 @@ exact test rejects.
 import math
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,14 @@ from situated.analysis.stats.intervals import clopper_pearson
 from situated.core.arrays import Floats
 
 _NODES = 400
+
+
+class Estimate(NamedTuple):
+    """A difference, with its interval and two-sided p-value where it was tested."""
+
+    difference: float
+    interval: list[float] | None
+    p_value: float | None
 
 
 def mcnemar(only_first: ArrayLike, only_second: ArrayLike) -> Floats:
@@ -101,17 +109,20 @@ def against_known(sample: tuple[int, int], rate: float, tail: float) -> tuple[li
     return (clopper_pearson(won, count, tail) - rate).tolist(), min(1.0, 2 * float(min(tails)))
 
 
-def student(samples: list[Floats], tail: float) -> tuple[list[float], float] | None:
-    """The t interval and p-value for the sum of independent samples' means. None if they show no spread."""
+def welch(mean: float, variances: Floats, freedoms: Floats, tail: float) -> tuple[list[float], float]:
+    """The t interval and p-value for a sum of independent means, from each one's variance and degrees of freedom."""
     from scipy.special import stdtr, stdtrit
 
-    if min(map(len, samples)) < 2 or not any(np.ptp(sample) > 1e-9 * np.abs(sample).max() for sample in samples):
-        return None
-    mean = sum(float(sample.mean()) for sample in samples)
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
-    freedom = 1 / sum(
-        (share / variances.sum()) ** 2 / (len(sample) - 1) for share, sample in zip(variances, samples, strict=True)
-    )
+    freedom = 1 / float(((variances / variances.sum()) ** 2 / freedoms).sum())
     error = math.sqrt(variances.sum())
-    half = error * float(stdtrit(freedom, 1 - tail))
+    half = -error * float(stdtrit(freedom, tail))
     return [mean - half, mean + half], 2 * float(stdtr(freedom, -abs(mean) / error))
+
+
+def student(sample: Floats, tail: float) -> Estimate:
+    """A sample's mean with its t interval and p-value, which it lacks if it shows no spread."""
+    mean = float(sample.mean())
+    if np.ptp(sample) <= 1e-9 * np.abs(sample).max():
+        return Estimate(mean, None, None)
+    variance = sample.var(ddof=1) / len(sample)
+    return Estimate(mean, *welch(mean, np.array([variance]), np.array([len(sample) - 1.0]), tail))

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.analysis.stats.differences import mcnemar
-from situated.analysis.stats.intervals import bounded_mean
-from situated.core.arrays import Floats, Mask
+from situated.analysis.stats.differences import Estimate, mcnemar
+from situated.analysis.stats.intervals import bounded_mean, chance_at_most
+from situated.analysis.stats.repeated_looks import estimate_after_topping_up
+from situated.core.arrays import Floats, Ints, Mask
 
 MOST_EXACT = 8
 _TAIL = 0.025
@@ -27,6 +28,10 @@ class Outcomes:
     won: Mapping[Subset, Mask]
     is_open: Mapping[Subset, Mask]
     """An error or an unscored episode, which may or may not have been a success."""
+    units: Ints
+    """The independent observation that each episode belongs to. All have equally many episodes."""
+    growth: Floats
+    """For each episode, how large the sample was when it was added, as a multiple of the first run."""
 
     def lost(self, before: Subset, after: Subset) -> Floats:
         """What each episode loses from one set to the other, in three rows: at least, as counted, and at most."""
@@ -36,7 +41,35 @@ class Outcomes:
     def shows_loss(self, before: Subset, after: Subset, tail: float | None) -> bool:
         """Whichever way the open episodes went. `tail` is the chance of error, or None if nothing is random."""
         least = self.lost(before, after)[0]
-        return bool(least.sum() > 0 and (not tail or mcnemar((least > 0).sum(), (least < 0).sum()) <= 2 * tail))
+        if least.sum() <= 0 or not tail:
+            return bool(least.sum() > 0)
+
+        def at(growth: float, _: float) -> Estimate:
+            losses = self._by_unit(least, growth)
+            if losses.sum() <= 0:
+                return Estimate(0.0, None, 1.0)
+            if np.isin(losses, (-1, 0, 1)).all():
+                return Estimate(1.0, None, float(mcnemar((losses > 0).sum(), (losses < 0).sum())))
+            return Estimate(1.0, None, 2 * chance_at_most((losses + 1) / 2, 0.5))
+
+        p_value = estimate_after_topping_up(at, float(self.growth.max()), tail).p_value
+        return p_value is not None and p_value <= 2 * tail
+
+    def interval(self, rows: Floats, reach: float, tail: float | None) -> list[float] | None:
+        """For the mean of rows such as `lost` gives, which lie within `reach` of 0. None if it is known exactly."""
+        if not tail:
+            return _interval(rows, reach, None)
+
+        def at(growth: float, own_tail: float) -> Estimate:
+            by_unit = np.array([self._by_unit(row, growth) for row in rows])
+            return Estimate(0.0, _interval(by_unit, reach, own_tail), None)
+
+        return estimate_after_topping_up(at, float(self.growth.max()), tail).interval
+
+    def _by_unit(self, values: Floats, growth: float) -> Floats:
+        units = self.units[self.growth <= growth]
+        sizes = np.bincount(units)
+        return np.asarray(np.bincount(units, values[self.growth <= growth])[sizes > 0] / sizes[sizes > 0])
 
 
 class Part(NamedTuple):
@@ -47,7 +80,7 @@ class Part(NamedTuple):
 
 
 def _interval(rows: Floats, reach: float, tail: float | None) -> list[float] | None:
-    """For the mean of rows such as `lost` gives, which lie within `reach` of 0. None if it is known exactly."""
+    """As `Outcomes.interval`, for columns that are independent and were taken all at once."""
     least, _, most = rows
     if np.array_equal(least, most):
         return bounded_mean(least, -reach, reach, tail) if tail else None
@@ -89,10 +122,12 @@ class Design:
         least, value, most = by_episode.mean(axis=1).tolist()
         play = max(value - least, most - value)
         if not self.orders:
-            return Part(value, _interval(by_episode, 1, _TAIL if sampled else None), play)
+            return Part(value, outcomes.interval(by_episode, 1, _TAIL if sampled else None), play)
         draws = np.reshape(by_order, (-1, 2, 3)).mean(axis=1).T  # an order and its reverse are one draw
-        sources, ends = [draws, *([by_episode] if sampled else [])], np.array([least, most])
-        gaps = sum(np.array(_interval(source, 1, _TAIL / len(sources))) - ends for source in sources)
+        ends = np.array([least, most])
+        gaps = np.array(_interval(draws, 1, _TAIL / 2 if sampled else _TAIL)) - ends
+        if sampled:
+            gaps += np.array(outcomes.interval(by_episode, 1, _TAIL / 2)) - ends
         return Part(value, np.clip(ends + gaps, -1, 1).tolist(), play)
 
     def shares(self, change: int, values: Mapping[Subset, Floats]) -> Floats:
@@ -113,7 +148,7 @@ class Design:
             tail = _TAIL / len(pairs) if basis == "sampled" else None
             both, (first, second) = frozenset(pair), (frozenset([change]) for change in pair)
             extra = outcomes.lost(first, both) - outcomes.lost(NOTHING, second)[::-1]
-            interval, value = _interval(extra, 2, tail), float(extra[1].mean())
+            interval, value = outcomes.interval(extra, 2, tail), float(extra[1].mean())
             low, high = interval or (value, value)
             beaten = sum(outcomes.shows_loss(both, alone, tail and tail / 2) for alone in (first, second))
             kind = "compound" if low > 0 else ("overlap", "offset", "cancel")[beaten] if high < 0 else None

@@ -11,6 +11,7 @@ from situated.core.arrays import Floats
 
 class Tally(NamedTuple):
     won: int
+    """Those known to have succeeded although every fault acted."""
     lost: int
     """Those known not to have succeeded. An error or an unscored episode is neither."""
     episodes: int
@@ -19,7 +20,8 @@ class Tally(NamedTuple):
     def of(cls, arm: Mapping[str, Any], *, assisted: bool) -> "Tally":
         """`arm` is a row of the summary."""
         won = arm["autonomous"] + assisted * arm["assisted"]
-        return cls(won, arm["episodes"] - won - arm["error"] - arm["unscored"], arm["episodes"])
+        lost = arm["episodes"] - won - arm["error"] - arm["unscored"]
+        return cls(max(0, won - arm["untried"]), lost, arm["episodes"])
 
     def pooled(self, other: "Tally") -> "Tally":
         return Tally(self.won + other.won, self.lost + other.lost, self.episodes + other.episodes)

@@ -156,7 +156,7 @@ class Blame(StoredAnswer):
 
 def _caveats(answer: Mapping[str, Any]) -> Iterator[str]:
     if answer["basis"] == "repeated":
-        yield "Every seed gave one and the same trace, so these figures are one episode's, and support no verdict."
+        yield "The episodes repeat one another, so these figures are those of a few, and support no verdict."
     if answer["undecided_episodes"]:
         yield (
             "Some episodes ended in error or could not be scored. The figures count them as no success, and the "

@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 
 from situated.analysis.episodes import gathered
-from situated.analysis.stats.differences import student
+from situated.analysis.sampling import sampling_of
+from situated.analysis.stats.differences import Estimate, student
+from situated.analysis.stats.repeated_looks import estimate_after_topping_up
 from situated.analysis.stats.shapley import NOTHING, Design, Subset
+from situated.core.arrays import Floats
 from situated.core.text import counted
+from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 from situated.reporting.elements import Element, Heading, Paragraph, Table
 from situated.reporting.numbers import number, outward
+
+_TAIL = 0.025
 
 
 def metric_parts(
@@ -20,8 +26,11 @@ def metric_parts(
     """`arms` has the arm of each set of the changes, whose `names` are given. The intervals are for the seeds alone."""
     found: dict[str, Any] = {}
     sides = [(evidence.controllers[0], arm) for arm in arms.values()]
+    growth = sampling_of(evidence, *sides[0]).growth[: len(evidence.seeds)]
+    if keeps_its_old_answer(evidence):
+        growth = np.ones(len(growth))
     for metric in evidence.study.metrics:
-        values, is_cut_off = gathered(evidence, sides, f"metrics.{metric}", "is_cut_off")
+        values, is_cut_off = gathered(evidence, sides, f"metrics.{metric}", f"is_cut_off.{metric}")
         if lacking := int((~np.isfinite(values) | is_cut_off).sum()):
             reason = f"{counted(lacking, 'episode')} had no value, or did not run to the end"
             found[metric] = {"means": None, "changes": {}, "reason": reason}
@@ -30,11 +39,18 @@ def metric_parts(
         changes = {}
         for index, name in enumerate(names):
             added = design.shares(index, by_seed)
-            tested = student([added], 0.025) if basis == "sampled" else None
-            changes[name] = {"shapley": float(added.mean()), "interval": tested and tested[0]}
+            interval = _interval(added, growth) if basis == "sampled" else None
+            changes[name] = {"shapley": float(added.mean()), "interval": interval}
         means = [float(by_seed[subset].mean()) for subset in (NOTHING, design.everything)]
         found[metric] = {"means": means, "changes": changes, "reason": None}
     return found
+
+
+def _interval(by_seed: Floats, growth: Floats) -> list[float] | None:
+    def at(reached: float, tail: float) -> Estimate:
+        return student(by_seed[growth <= reached], tail)
+
+    return estimate_after_topping_up(at, float(growth.max()), _TAIL).interval
 
 
 def metric_tables(answer: Mapping[str, Any]) -> Iterator[Element]:

@@ -5,13 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from situated.analysis.comparison import Side, basis_of
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.requirements import Requirement
-from situated.analysis.stats.intervals import holm
+from situated.analysis.sampling import sampling_of
+from situated.analysis.sides import Side, basis_of
 from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, smallest
-from situated.analysis.stats.shares import Tally
 from situated.analysis.verdicts import judge
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
@@ -58,14 +57,21 @@ def _verdicts(rows: Mapping[Subset, Mapping[str, Any]], evidence: Evidence, aske
     """Some of many sets would fail by chance, so a failure must survive Holm's correction."""
     requirement = Requirement(arm=rows[NOTHING]["arm"], **asked)
     verdicts = {subset: judge(requirement, evidence, row, errors_fail=False)["verdict"] for subset, row in rows.items()}
-    tested = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
-    tallies = (Tally.of(rows[subset], assisted=requirement.assisted) for subset in tested)
-    for subset, p_value in zip(
-        tested, holm([tally.p_value("fail", requirement.figure) for tally in tallies]), strict=True
-    ):
-        if verdicts[subset] == "fail" and p_value > 1 - requirement.confidence:
-            verdicts[subset] = "inconclusive"
-    return verdicts
+    remaining = sum(bool(subset) and row["basis"] == "sampled" for subset, row in rows.items())
+    doubtful = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
+    doubtful = [subset for subset in doubtful if verdicts[subset] == "fail"]
+    while doubtful:  # each failure that is upheld leaves more of the chance of error to the others
+        strict = requirement.at_level((1 - requirement.confidence) / remaining)
+        upheld = {
+            subset
+            for subset in doubtful
+            if judge(strict, evidence, rows[subset], errors_fail=False)["verdict"] == "fail"
+        }
+        if not upheld:
+            break
+        remaining -= len(upheld)
+        doubtful = [subset for subset in doubtful if subset not in upheld]
+    return verdicts | dict.fromkeys(doubtful, "inconclusive")
 
 
 def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int, rounds: Rounds) -> dict[str, Any]:
@@ -87,7 +93,10 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
     controller = evidence.controllers[0]
     measure = "succeeded" if asked["assisted"] else "autonomous"
     won, is_open = gathered(evidence, [(controller, name) for name in arms.values()], measure, "is_open")
-    outcomes = Outcomes(dict(zip(arms, won, strict=True)), dict(zip(arms, is_open, strict=True)))
+    sampling = sampling_of(evidence, controller, reference.name)
+    outcomes = Outcomes(
+        dict(zip(arms, won, strict=True)), dict(zip(arms, is_open, strict=True)), sampling.units(), sampling.growth
+    )
     basis = basis_of(*(Side(evidence, summary, controller, name) for name in arms.values()))
     sampled, loss = basis == "sampled", float(outcomes.lost(NOTHING, design.everything)[1].mean())
     parts = [design.shapley(number, outcomes, sampled=sampled) for number in range(len(names))]

@@ -12,11 +12,10 @@ from situated.analysis.alarms import TWINS
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.stats import conformal
-from situated.analysis.stats.intervals import clopper_pearson
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
 from situated.commands.calibrate.answer import Calibration
-from situated.commands.calibrate.claims import WATCHED
+from situated.commands.calibrate.claims import WATCHED, nuisance_intervals, tasks_together
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats
 from situated.core.component import Component, numeric, parse
@@ -24,6 +23,7 @@ from situated.core.errors import InputError, listing, located
 from situated.core.writing import scratch_folder
 from situated.engine.plan.plan import planning
 from situated.engine.plan.repeatability import try_out
+from situated.engine.plan.warnings import observations_per_seed
 from situated.evidence.derived import matrix
 from situated.evidence.format import declared_seeds, encode, holds_objects
 from situated.evidence.layout import FITTING, HELD_OUT, MONITOR
@@ -75,11 +75,11 @@ def _check_clean(rounds: Rounds, purpose: str) -> None:
         )
 
 
-def _thresholds(peaks: Floats, share: float) -> dict[float, float | None]:
+def _thresholds(peaks: Floats, share: float, together: int) -> dict[float, float | None]:
     """Those of the operating curve, each with the false-alarm share that it stands for."""
-    shares = [rate for rate in (*_CURVE_SHARES, share) if conformal.rank(len(peaks), rate) <= len(peaks)]
+    shares = [rate for rate in (*_CURVE_SHARES, share) if conformal.rank(len(peaks), rate, together) <= len(peaks)]
     found: dict[float, float | None] = {float(f"{peaks.max() * factor:.4g}"): None for factor in _CURVE_FACTORS}
-    found |= {conformal.threshold(peaks, rate): rate for rate in shares}
+    found |= {conformal.threshold(peaks, rate, together): rate for rate in shares}
     return {level: found[level] for level in sorted(level for level in found if 0 <= level < math.inf)}
 
 
@@ -91,10 +91,9 @@ def _relative(arm: Arm, healthy: Parts) -> dict[str, Any]:
     }
 
 
-def _rate(row: dict[str, Any]) -> dict[str, Any]:
+def _rate(row: dict[str, Any], intervals: Mapping[str, list[float] | None]) -> dict[str, Any]:
     count, alarmed = row["episodes"], row["with_nuisance"]
-    interval = clopper_pearson(alarmed, count).tolist() if row["basis"] == "sampled" else None
-    return {"episodes": count, "alarmed": alarmed, "rate": alarmed / count, "interval": interval}
+    return {"episodes": count, "alarmed": alarmed, "rate": alarmed / count, "interval": intervals[row["arm"]]}
 
 
 def _check(
@@ -120,12 +119,15 @@ def _check(
     keys = {"reference": _UNDISTURBED, "seeds": declared_seeds(seeds), "record": "episodes"}
     evidence, summary = rounds.run(study.variant(None, stack=stack, arms=tables, **keys)), rounds.summary
     rows = {arm: row for (_, arm), row in summary.rows.items()}
+    intervals = nuisance_intervals(evidence, summary)
     measures = (*_MEASURES, *(TWINS if study.twins else ()))
     return {
-        "held_out": _rate(rows[_UNDISTURBED]),
-        "other_arms": [{"arm": name, **_rate(rows[label])} for name, label in zip(others, watched, strict=True)],
+        "held_out": _rate(rows[_UNDISTURBED], intervals),
+        "other_arms": [
+            {"arm": name, **_rate(rows[label], intervals)} for name, label in zip(others, watched, strict=True)
+        ],
         "curve": [
-            {"arm": name, "threshold": level, "nominal": thresholds[level], **_rate(rows[label])}
+            {"arm": name, "threshold": level, "nominal": thresholds[level], **_rate(rows[label], intervals)}
             | {key: rows[label][key] for key in measures}
             for label, (name, level) in points.items()
         ],
@@ -142,11 +144,12 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     with planning(study.variant(None, stack=unwatched)) as plan:
         try_out(plan)
         seeds, world = plan.seeds, plan.spec
-    if (fewest := conformal.fewest_episodes(share)) > world.tasks * len(seeds):
+        per_seed = observations_per_seed(plan)
+    if (fewest := conformal.fewest_episodes(share)) > per_seed * len(seeds):
+        unit = "episodes" if per_seed == world.tasks else "seeds, which the tasks share,"
         raise InputError(
-            f"{world.tasks * len(seeds):,} episodes cannot promise a false-alarm rate of {share:g}: that takes at "
-            "least "
-            f"{fewest:,}. Use seeds = {math.ceil(fewest / world.tasks)} or more, in a world or stack that is random."
+            f"{per_seed * len(seeds):,} {unit} cannot promise a false-alarm rate of {share:g}: that takes at least "
+            f"{fewest:,}. Use seeds = {math.ceil(fewest / per_seed)} or more, in a world or stack that is random."
         )
     held_out = fresh_seeds(seeds, len(seeds))
     fitting = fresh_seeds(held_out, min(len(seeds), max(1, _FITTED_STEPS // (world.tasks * world.horizon))))
@@ -164,7 +167,10 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
             rounds.take_in(fit)
     _check_clean(rounds, "set a threshold")
     ((peaks,),) = gathered(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
-    level = conformal.threshold(peaks, share)
+    if reason := rounds.summary.rows[evidence.controllers[0], reference.name]["why_repeated"]:
+        raise InputError(f"these episodes cannot promise a false-alarm rate, because {reason}.")
+    together = tasks_together(evidence)
+    level = conformal.threshold(peaks, share, together)
     if not 0 <= level < math.inf:
         raise InputError(
             f"the threshold would be {level:g}, and must be finite and not negative. Check the monitor's scores on "
@@ -173,16 +179,15 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     keys |= {"threshold": level}
     kept = [arm for arm in declared.arms if arm.parts.get("monitor") == reference.parts["monitor"]]
     checking = rounds.beside(HELD_OUT)
-    found = _check(study, kept, healthy | {"monitor": keys}, held_out, _thresholds(peaks, share), checking)
-    place = conformal.rank(len(peaks), share)
+    found = _check(study, kept, healthy | {"monitor": keys}, held_out, _thresholds(peaks, share, together), checking)
     answer = {
         "name": study.name,
         "controller": evidence.controllers[0],
         "false_alarms": share,
         "threshold": level,
         "episodes": len(peaks),
-        "rank": place,
-        "expected_rate": 1 - place / (len(peaks) + 1),
+        "rank": conformal.rank(len(peaks), share, together),
+        "expected_rate": conformal.expected_rate(len(peaks), share, together),
         "monitor": keys,
         "seeds": {
             "fitting": declared_seeds(fitting) if fit else None,

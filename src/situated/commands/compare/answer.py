@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
+from situated.commands.compare.gate import gate_of
 from situated.commands.compare.opening import differences, labels_of, opening
 from situated.commands.compare.run_report import classes_report, many_report, pair_report
 from situated.commands.compare.scan_report import scans_report
@@ -79,11 +80,9 @@ class Comparison(Charted):
     def gated(self) -> "Comparison":
         """With the verdict of `--fail-if worse`, if that was asked for."""
         if self.get("fail_if"):
-            found = list(self["faults"].values()) if "faults" in self else self.get("comparisons", [self])
-            verdicts = {measure["verdict"] for own in found for measure in (own, own.get("autonomous", own))}
-            is_open = "undecided" in verdicts and self["margin"] is not None
-            is_open |= not any(own.get("is_compared", True) for own in found)
-            self["gate"] = "fail" if "worse" in verdicts else "inconclusive" if is_open else "pass"
+            gate = gate_of(self)
+            self["gate"] = gate.verdict
+            self["gate_doubts"] = gate.doubts
         return self
 
     def exit_code(self) -> int:

@@ -6,12 +6,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import polars as pl
 
-from situated.analysis.comparison import Side, Unpaired, between_folders, compare_pairs, why_unpaired
+from situated.analysis.comparison import Question, between_folders, compare_pairs
 from situated.analysis.conditions import conditions
 from situated.analysis.episodes import check_complete
 from situated.analysis.lenses import LENSES, blind, classes_among, under_lenses, values_of
+from situated.analysis.sides import Side, Unpaired, why_not_twins
 from situated.analysis.step_lenses import OwnLens, own_signature, under_own_lens
-from situated.analysis.warnings import topped_up
+from situated.commands.compare.gate import RATE_MARGIN
 from situated.core.arrays import Ints
 from situated.core.component import Component, NonNegative, numeric
 from situated.core.errors import InputError
@@ -43,6 +44,8 @@ class Comparer:
         self, options: Options, studies: Mapping[Evidence, Declaration | None], lenses: Mapping[str, Any]
     ) -> None:
         self._options, self._studies = options, studies
+        margin = RATE_MARGIN if options.margin is None and options.fail_if else options.margin
+        self._question = Question(options.confidence, margin, options.stop_early, is_gate=bool(options.fail_if))
         for evidence in studies:
             check_complete(evidence)
         for name, lens in lenses.items():
@@ -65,10 +68,12 @@ class Comparer:
     def pair(self, first: Side, second: Side) -> dict[str, Any]:
         pair, options = (first, second), self._options
         closing = self._closing([pair], self._lens_words())
-        (found,) = compare_pairs([pair], options.confidence, options.margin, stops_early=options.stop_early)
+        (found,) = compare_pairs([pair], self._question)
+        closing["warnings"] += _how_compared([found])
         is_cut = any(side.evidence.is_uneven for side in pair)
-        if is_cut or why_unpaired(*pair) not in (None, Unpaired.OWN_DRAWS):
-            why = found["unpaired_because"] or "arms stopped early, and lenses need every seed"
+        apart = why_not_twins(*pair)
+        if is_cut or apart not in (None, Unpaired.OWN_DRAWS, Unpaired.UNREPEATABLE):
+            why = apart.value if apart else "arms stopped early, and lenses need every seed"
             names = [*LENSES, *(("near_physical", "near_tokens") if options.tolerance is not None else ()), *self._own]
             lenses = {name: {"equal": None, "witness": None, "reason": f"{why}."} for name in names}
         else:
@@ -103,9 +108,8 @@ class Comparer:
         if not pairs:
             raise InputError("there is nothing to compare: no other arm, or none that both runs have. Name two arms.")
         closing = self._closing(pairs)
-        found = compare_pairs(
-            pairs, self._options.confidence, self._options.margin, stops_early=self._options.stop_early
-        )
+        found = compare_pairs(pairs, self._question)
+        closing["warnings"] += _how_compared(found)
         return {"comparisons": found, **self._stated(), **closing}
 
     def classes(self, sides: list[Side]) -> dict[str, Any]:
@@ -134,7 +138,7 @@ class Comparer:
         }
 
     def _stated(self) -> dict[str, Any]:
-        return {"confidence": self._options.confidence, "margin": self._options.margin} | (
+        return {"confidence": self._options.confidence, "margin": self._question.margin} | (
             {"fail_if": self._options.fail_if} if self._options.fail_if else {}
         )
 
@@ -147,24 +151,13 @@ class Comparer:
         return "; ".join([*(f"{name}: {meaning}" for name, meaning in LENSES.items()), *near])
 
     def _closing(self, pairs: Sequence[tuple[Side, Side]], *lens: str) -> dict[str, Any]:
-        warnings = [text for evidence in self._studies for text in (*evidence.warnings, *topped_up(evidence))]
+        warnings = [text for evidence in self._studies for text in evidence.warnings]
         warnings += [
             text
             for first, second in pairs
             if first.evidence is not second.evidence
             for text in between_folders(first, second)
         ]
-        reasons = dict.fromkeys(filter(None, (why_unpaired(*pair) for pair in pairs)))
-        warnings += [
-            f"The episodes are not paired, because {reason.value}. They are tested as independent samples."
-            for reason in reasons
-        ]
-        read = {min(side.row["episodes"] for side in pair) for pair in pairs if _stopped_apart(*pair)}
-        if read:
-            warnings.append(
-                f"One side stopped early, so a test could read as few as {min(read):,} episodes of each, and can miss "
-                "a large difference. For a firmer answer, run both without stop_early."
-            )
         rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}
         if undecided := sum(row["error"] + row["unscored"] for row in rows.values()):
             warnings.append(
@@ -180,8 +173,12 @@ class Comparer:
         return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
 
 
-def _stopped_apart(*pair: Side) -> bool:
-    return any(side.evidence.stops_early for side in pair) and len({side.row["episodes"] for side in pair}) > 1
+def _how_compared(comparisons: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    for reason in dict.fromkeys(pair["unpaired_because"] for pair in comparisons):
+        if reason:
+            yield f"The episodes are not paired, because {reason}. The tests allow for that."
+    if left_out := sum(pair["left_out"] for pair in comparisons):
+        yield f"The differences leave out {left_out:,} episodes, of tasks that only one side has."
 
 
 def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:

@@ -16,10 +16,11 @@ from situated.reporting.numbers import points
 
 Found = Mapping[str, Any]
 
+_UNNOTICED = 5e-4
 _GATES = {
-    "pass": "PASS: the second is not shown to be worse.",
+    "pass": "PASS: the second is shown to lose no more than {}.",
     "fail": "FAIL: the second is worse.",
-    "inconclusive": "INCONCLUSIVE: the second may be worse.",
+    "inconclusive": "INCONCLUSIVE: the second may lose more than {}.",
 }
 _VERDICTS = {
     "worse": "That is worse",
@@ -46,6 +47,11 @@ def _pair(found: Found, changes: Sequence[Changes]) -> str:
         words = f"{theirs}, {second} succeeded in {after} episodes, against {before} for {first}{where}."
     unaided = found["autonomous"]["verdict"]
     apart = f". Success without help is {unaided}" if unaided != found["verdict"] else ""
+    if "reason" in found:
+        return f"{words} They cannot be compared, because {found['reason']}."
+    rates = [(side["autonomous"] + side["assisted"]) / side["episodes"] for side in sides]
+    if "decided_at" not in found and abs(rates[1] - rates[0] - found["difference"]) > _UNNOTICED:
+        words += f" Within tasks, which weigh alike, the difference is {points(found['difference'])} points."
     return f"{words} {_VERDICTS[found['verdict']]}{apart}."
 
 
@@ -73,6 +79,14 @@ def _tally(found: Sequence[Found], noun: str) -> Element:
     return Lead(f"Of {counted(len(found), noun)}, {together(parts)}.") if found[1:] else None
 
 
+def _gate(answer: Found) -> Element:
+    if "gate" not in answer:
+        return unjudged("No requirement was set", "To set one, add --fail-if worse.")
+    allowed = f"{100 * answer['margin']:g}" + ("% of any margin" if "faults" in answer else " points of success")
+    verdict = Verdict(_GATES[answer["gate"]].format(allowed), answer["gate"])
+    return [verdict, *map(Paragraph, answer["gate_doubts"][:LEADING])]
+
+
 def opening(answer: Found, changes: Sequence[Changes]) -> list[Element]:
     """`changes` has the words of each side's run."""
     if "classes" in answer:
@@ -83,8 +97,7 @@ def opening(answer: Found, changes: Sequence[Changes]) -> list[Element]:
             if lens in ("aggregate", "physical", "tokens")
         ]
         return [[Lead(f"Which of the {counted(count, 'setup')} are the same depends on what is compared."), *lines]]
-    gate: Element = unjudged("No requirement was set", "To set one, add --fail-if worse.")
-    gate = Verdict(_GATES[answer["gate"]], answer["gate"]) if "gate" in answer else gate
+    gate = _gate(answer)
     if "faults" in answer:
         faults = sorted(answer["faults"].items(), key=lambda item: _order(item[1]))
         findings = [Paragraph(_fault(*fault)) for fault in faults[:LEADING]]

@@ -17,6 +17,12 @@ Rows = list[list[str | Element]]
 
 _MOST_CLASSES_LISTED = 12
 _ROOM_FOR_MEMBERS = 400
+_TESTS = {
+    "exact": "Rates get McNemar's exact paired test.",
+    "bounded": "Rates are compared within tasks, and the episodes of one seed count as one observation.",
+    "betting": "Rates get a betting test, which reads the seeds in order until it is decided.",
+    "topped up": "Seeds were added after the first run, so the tests are stricter, and keep their chance of error.",
+}
 
 
 def _p(p_value: float | None) -> str:
@@ -35,20 +41,19 @@ def _difference(found: Mapping[str, Any], *, of_rates: bool = True) -> list[str]
 
 
 def _method(found: Mapping[str, Any]) -> str:
-    if found["basis"] != "sampled":
-        return (
-            "Nothing is random, so no test is needed."
-            + (" The interval is what errors and unscored episodes leave open." if found["interval"] else "")
-            if found["basis"] == "exact"
-            else "Every seed gave the same trace, so no test applies."
-        )
-    rates = (
-        "Rates get McNemar's exact paired test." if found["paired"] else "Not paired: rates get an exact unpaired test."
-    )
-    if "decided_at" in found:
-        rates = "Rates get a betting test, which reads the seeds in order until it is decided."
-    is_tested = bool(found["return"]) and "reason" not in found["return"]
-    return rates + (" Returns get a t test, which misses a rare failure that was not sampled." if is_tested else "")
+    if "reason" in found:
+        return f"No test applies, because {found['reason']}."
+    if found["basis"] == "repeated":
+        return "The episodes repeat one another, so no test applies."
+    if found["basis"] == "exact":
+        left_open = " The interval is what errors and unscored episodes leave open." if found["interval"] else ""
+        return f"Nothing is random, so no test is needed.{left_open}"
+    words = _TESTS[found["test"]]
+    if not found["paired"]:
+        words = "Not paired: rates get an exact test." if found["test"] == "exact" else f"Not paired. {words}"
+    if found["return"] and found["return"]["p_value"] is not None:
+        words += " Returns get a t test, which misses a rare failure that was not sampled."
+    return words
 
 
 def _untested_returns(comparisons: Sequence[Mapping[str, Any]]) -> str:

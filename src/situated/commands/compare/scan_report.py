@@ -16,7 +16,11 @@ def scans_report(answer: Mapping[str, Any]) -> list[Element]:
         ]
         for name, found in sorted(answer["faults"].items(), key=lambda item: item[1]["verdict"] != "worse")
     ]
-    allowance = f" Losing up to {100 * answer['margin']:g}% of a margin is equivalent." if answer["margin"] else ""
+    allowance = (
+        f" Equivalent means that it is shown to keep {100 * (1 - answer['margin']):g}% of the margin."
+        if answer["margin"]
+        else ""
+    )
     return [
         [
             Heading("The margins of {1}, against those of {0}".format(*answer["folders"])),

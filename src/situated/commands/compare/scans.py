@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from situated.commands.compare.comparer import Options
+from situated.commands.compare.gate import SCAN_MARGIN
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_keys
 
 _KEPT = ("last_pass", "first_fail")
+_ROUNDING = 1e-9
 
 
 def is_scan(evidence: Evidence) -> bool:
@@ -18,18 +20,42 @@ def is_scan(evidence: Evidence) -> bool:
     return evidence.question is not None and evidence.question[0] == "scan"
 
 
+def _reach(fault: Mapping[str, Any], key: str) -> float | None:
+    return None if fault[key] is None else abs(fault[key] - fault["from"])
+
+
+def _furthest_edge(fault: Mapping[str, Any]) -> float:
+    """How far the true margin may reach, within the range that was scanned."""
+    failure = _reach(fault, "first_fail")
+    if failure is None:
+        return float(abs(fault["to"] - fault["from"]))
+    return float(failure - (fault["step"] or 0))
+
+
+def _matches(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """Whether the new scan ran just the old one's looks and tests, and did no worse in any of them."""
+
+    def trials(fault: Mapping[str, Any]) -> dict[Any, float]:
+        groups = {"look": fault["looks"], **fault["confirmation"]}
+        return {(kind, one["value"], one["seeds"]): one["rate"] for kind, group in groups.items() for one in group}
+
+    before, after = trials(old), trials(new)
+    is_same_edge = all(old[key] == new[key] for key in _KEPT)
+    return is_same_edge and before.keys() == after.keys() and all(after[key] >= before[key] for key in before)
+
+
 def _verdict(old: Mapping[str, Any], new: Mapping[str, Any], margin: float) -> str:
-    """A side is worse only if it is shown to fail no further out than the other is shown to pass."""
-    (old_pass, old_fail), (new_pass, new_fail) = (
-        [None if own[key] is None else abs(own[key] - own["from"]) for key in _KEPT] for own in (old, new)
-    )
-    if old_pass is not None and new_fail is not None and new_fail <= (1 - margin) * old_pass:
-        return "worse"
+    """A true margin lies somewhere from the last pass to the first failure, and a verdict holds wherever that is."""
+    old_pass, old_fail = (_reach(old, key) for key in _KEPT)
+    new_pass, new_fail = (_reach(new, key) for key in _KEPT)
     if new_pass is not None and old_fail is not None and old_fail <= new_pass:
         return "better"
-    is_kept = old_pass is not None and new_pass is not None and new_pass >= (1 - margin) * old_pass
-    is_unmeasured = old_pass == 0 and not old["step"]  # both edges lie somewhere below the least that was tried
-    return "equivalent" if is_kept and (margin or old_pass == new_pass) and not is_unmeasured else "undecided"
+    if new_pass is not None and new_pass >= (1 - margin) * _furthest_edge(old) * (1 - _ROUNDING):
+        return "equivalent"
+    if old_pass is not None and new_fail is not None and new_fail <= old_pass:
+        return "worse"
+    is_measured = old_pass is not None and (old_pass > 0 or old["step"])
+    return "equivalent" if is_measured and _matches(old, new) else "undecided"
 
 
 def _as_passed(fault: Any) -> Any:
@@ -44,6 +70,7 @@ def _alike(*faults: Mapping[str, Any] | None) -> bool:
 
 def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], options: Options) -> dict[str, Any]:
     old, new = scans
+    margin = SCAN_MARGIN if options.margin is None and options.fail_if else options.margin
     if (rule_keys(runs[0]), old["requirement"]) != (rule_keys(runs[1]), new["requirement"]):
         raise InputError("the two scans have different success rules or requirements. Scan both by the same.")
     passes = [scan["baseline"]["verdict"] == "pass" for scan in scans]
@@ -59,8 +86,9 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
         if not _alike(*pair):
             strangers.append(name)
         faults[name] = {
-            "verdict": _verdict(pair[0], pair[1], options.margin or 0) if _alike(*pair) else "undecided",
+            "verdict": _verdict(pair[0], pair[1], margin or 0) if _alike(*pair) else "undecided",
             "is_compared": _alike(*pair),
+            "has_effect": any(fault and fault["has_effect"] for fault in pair),
             "unit": (pair[0] or pair[1])["unit"],
             **{key: [own and own[key] for own in pair] for key in _KEPT},
         }
@@ -70,7 +98,7 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
     return {
         "folders": [shown(run.folder) for run in runs],
         "faults": faults,
-        "margin": options.margin,
+        "margin": margin,
         **({"fail_if": options.fail_if} if options.fail_if else {}),
         "warnings": warnings,
         "conditions": new["conditions"],

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from situated.analysis.comparison import Side
+from situated.analysis.sides import Side
 from situated.analysis.summary import Summary
 from situated.commands.compare.answer import Comparison
 from situated.commands.compare.comparer import Comparer, Options
@@ -61,8 +61,13 @@ def compare_sources(
             return Comparison(comparer.pair(*pair(first, second or first)))
         if has_two_sources:
             answer = comparer.many([pair(arm, arm) for arm in every if arm in other.evidence.declared_arms])
-            if lost := [arm for arm in every if arm not in other.evidence.declared_arms]:
-                answer["warnings"].append(f"The second run lacks {listing(lost, 8)}, so that was not compared.")
+            lost = [arm for arm in every if arm not in other.evidence.declared_arms]
+            added = [arm for arm in other.evidence.arms if arm not in one.evidence.declared_arms]
+            answer["not_compared"] = [*lost, *added]
+            for which, arms_lacked in (("second", lost), ("first", added)):
+                if arms_lacked:
+                    lack = f"The {which} run lacks {listing(arms_lacked, 8)}, so that was not compared."
+                    answer["warnings"].append(lack)
             return Comparison(answer)
         if first is not None:
             return Comparison(comparer.many([pair(first, arm) for arm in every if arm != one.evidence.arm(first)]))

@@ -13,6 +13,7 @@ from situated.analysis.summary import Summary, count_successes, summarise
 from situated.analysis.verdicts import judge
 from situated.evidence.format import ANSWER, declared_seeds
 from situated.evidence.layout import CONFIRMATION
+from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
@@ -47,7 +48,7 @@ def _judgements(
         yield key, judgement["rate"], seen / count
         if "metrics" in judgement:
             yield key, judgement["metrics"], row["metrics"]
-        if evidence.stops_early:
+        if evidence.stops_early or not predates_corrections(evidence.manifest):
             keys = {"success_at_least": figure, "assisted": not demand[1], "confidence": answer["confidence"]}
             found = judge(Requirement(arm=row["arm"], **keys), evidence, row, errors_fail=False)
             yield key, judgement["verdict"] in (found["verdict"], "inconclusive"), True

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.analysis.stats.shares import Tally, unspent
 from situated.commands.margin.judging import Judgement, Search, unbroken
 from situated.evidence.format import declared_seeds
@@ -53,8 +54,14 @@ class _Claims:
         own = [judgement for judgement in own if judgement["verdict"] == verdict and _is_random(judgement)]
         episodes, level = search.tally(own[0]).episodes if own else 0, 1 - search.requirement.confidence
         self._clear = unspent(level, episodes, verdict, self._figure) / (2 * len(judgements))
-        if search.stops_early:  # counts at a stop are not binomial, so no value is clear without fresh seeds
+        if not search.has_binomial_counts:  # then no value is clear without fresh seeds
             self._clear = -1.0
+        # A search that was topped up has had its test on fresh seeds before, so this one gets only a spare chance.
+        evidence = search.rounds.evidence
+        added = sum(evidence.arms[0] in block.places for block in evidence.blocks) - 1
+        self._later_level = (
+            level * SPARE_SHARE * later_share(added) if evidence.was_topped_up(evidence.arms[0]) else None
+        )
         self.doubtful = [
             judgement for judgement in own if search.tally(judgement).p_value(verdict, self._figure) > self._clear
         ]
@@ -64,7 +71,7 @@ class _Claims:
         is_unbroken = True
         for judgement, other in zip(self.doubtful, again, strict=True):
             repeats = other["verdict"] == self._verdict
-            is_unbroken &= repeats
+            is_unbroken &= repeats and (self._later_level is None or fresh.upholds(other, self._later_level))
             pooled = self._search.tally(judgement).pooled(fresh.tally(other))
             if not (is_unbroken or (repeats and pooled.p_value(self._verdict, self._figure) <= self._clear)):
                 _withdraw(judgement, was_repeated=repeats)

@@ -5,6 +5,7 @@ from typing import Any
 
 from situated.analysis.metrics import beyond_limits
 from situated.analysis.requirements import Requirement
+from situated.analysis.sampling import is_topped_up, shares_seeds
 from situated.analysis.stats.shares import Tally
 from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
@@ -78,11 +79,13 @@ class Search:
                 }
             row = summary.rows[controller, arms[point]]
             found = judge(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
-            if found["bounds"] and not row["error"] + row["unscored"]:  # too few seeds needs no explaining
+            if (
+                found["bounds"] and not row["error"] + row["unscored"] + row["untried"]
+            ):  # too few seeds needs no explaining
                 found["reason"] = None
             verdict: dict[str, Any] = {
                 key: found[key]
-                for key in ("verdict", "bounds", "reason", "arm", "seeds_needed", "decided_at")
+                for key in ("verdict", "bounds", "reason", "arm", "seeds_needed", "seeds_to_top_up", "decided_at")
                 if key in found
             }
             if "metrics" in row:
@@ -90,6 +93,19 @@ class Search:
             return {"rate": found["value"]} | verdict
 
         return [{"value": point[0] if len(point) == 1 else list(point)} | judgement(point) for point in points]
+
+    @property
+    def has_binomial_counts(self) -> bool:
+        """Counts are not binomial at a stop, after seeds were added, or where a seed's tasks may go alike."""
+        evidence = self.rounds.evidence
+        return not (self.stops_early or shares_seeds(evidence) or is_topped_up(evidence, evidence.arms[0]))
+
+    def upholds(self, judgement: Judgement, level: float) -> bool:
+        """Whether a value keeps its verdict at a smaller chance of error."""
+        evidence = self.rounds.evidence
+        row = self.rounds.summary.rows[evidence.controllers[0], judgement["arm"]]
+        strict = Requirement(arm=row["arm"], **self._asked).at_level(level)
+        return bool(judge(strict, evidence, row, errors_fail=False)["verdict"] == judgement["verdict"])
 
     def tally(self, judgement: Judgement) -> Tally:
         row = self.rounds.summary.rows[self.rounds.evidence.controllers[0], judgement["arm"]]

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from situated.analysis.conditions import conditions
+from situated.analysis.sampling import units_per_seed
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.margin.answer import Margin, MarginKeys
@@ -20,6 +21,7 @@ from situated.commands.margin.judging import Judgement, Search, unbroken
 from situated.core.component import Component, parse
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan, planning
+from situated.engine.plan.warnings import observations_per_seed
 from situated.evidence.layout import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
@@ -113,10 +115,10 @@ def _way(axes: Sequence[Axis], search: Search, second_search: Search) -> MarginK
     }
 
 
-def _too_few(search: Search, tasks: int, seeds: int) -> list[str]:
-    if (fewest := search.requirement.fewest_seeds(tasks, stops_early=search.stops_early)) <= seeds:
+def _too_few(search: Search, per_seed: int, seeds: int) -> list[str]:
+    if (fewest := search.requirement.fewest_seeds(per_seed, stops_early=search.stops_early)) <= seeds:
         return []
-    remedy = "Ask for a little less" if math.isinf(fewest) else f"Use at least {fewest:,} seeds"
+    remedy = "Ask for a little less" if math.isinf(fewest) else f"A new search needs at least {fewest:,} seeds"
     return [f"No value that is random can pass with so few seeds, however well they go. {remedy}."]
 
 
@@ -139,14 +141,16 @@ def find_margin(
         ways, again = ways_of(plan, spans, around), rounds.beside(CONFIRMATION)
         paths = [span.path for span in spans]
         search, second_search = (Search(plan, paths, asked, held, stops_early=stops_early) for held in (rounds, again))
-        for warning in _too_few(search, plan.spec.tasks, len(plan.seeds)) if _is_random(plan, ways[0]) else ():
+        for warning in (
+            _too_few(search, observations_per_seed(plan), len(plan.seeds)) if _is_random(plan, ways[0]) else ()
+        ):
             log.warning("%s", warning, extra={"at_once": True})
         found, *others = (_way(axes, search, second_search) for axes in ways)
     evidence, requirement = rounds.evidence, search.requirement
     confirming = [again] if any(way["confirmation"] for way in (found, *others)) else []
     warnings = [*rounds.warnings(), *(text for held in confirming for text in held.warnings(effects=False))]
     if any(judgement["bounds"] for judgement in found["values"]):
-        warnings[:0] = _too_few(search, evidence.tasks, len(evidence.seeds))
+        warnings[:0] = _too_few(search, units_per_seed(evidence), len(evidence.seeds))
     answer: MarginKeys = {
         "name": study.name,
         "controller": evidence.controllers[0],

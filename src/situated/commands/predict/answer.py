@@ -27,7 +27,7 @@ class Prediction(Charted):
     @property
     def table(self) -> pl.DataFrame:
         """A row for each arm of the probes."""
-        return pl.DataFrame(self["predictions"])
+        return pl.DataFrame(self["predictions"], infer_schema_length=None)
 
     def heading(self) -> str:
         return f"Predicted from {self['population']}"
@@ -36,18 +36,24 @@ class Prediction(Charted):
         return "The intervals hold on average over setups like those that it was fitted on, and not for each one."
 
     def _weakest(self) -> list[dict[str, Any]]:
-        return sorted(self["predictions"], key=lambda each: each["rate"])
+        usual = [prediction for prediction in self["predictions"] if not prediction["unusual"]]
+        return sorted(usual, key=lambda prediction: prediction["rate"])
+
+    def _finding(self, prediction: dict[str, Any]) -> str:
+        seen = f"{prediction['probe_successes']} of {counted(prediction['probes'], 'episode')}"
+        words = f"{self.changes.condition(prediction['arm'])}, {seen} succeeded."
+        if prediction["unusual"]:
+            return f"{words} It is unlike the setups that were fitted, so nothing is predicted."
+        low, high = prediction["interval"]
+        words += (
+            f" About {prediction['rate']:.0%} of further episodes are expected to succeed, with a "
+            f"{100 * self['confidence']:g}% interval of {bounds(prediction['interval'])}."
+        )
+        return words + (" That is too wide to tell much." if high - low > 0.5 else "")
 
     def headline(self) -> list[Element]:
-        findings = [
-            f"{self.changes.condition(own['arm'])}, "
-            f"{own['probe_successes']} of {counted(own['probes'], 'episode')} "
-            f"succeeded. About {own['rate']:.0%} of further episodes are expected to succeed, with a "
-            f"{100 * self['confidence']:g}% interval of {bounds(own['interval'])}."
-            + (" That is too wide to tell much." if own["interval"][1] - own["interval"][0] > 0.5 else "")
-            + (" It is unlike the setups that were fitted, so that may not hold." if own["unusual"] else "")
-            for own in self._weakest()[:LEADING]
-        ]
+        unusual = [prediction for prediction in self["predictions"] if prediction["unusual"]]
+        findings = [self._finding(prediction) for prediction in [*self._weakest(), *unusual][:LEADING]]
         return [
             unjudged(
                 "Nothing is tested by a prediction",
@@ -58,6 +64,8 @@ class Prediction(Charted):
 
     def charts(self) -> Iterator[Chart]:
         found = self._weakest()[:MOST_BARS]
+        if not found:
+            return
         rates = [own["rate"] for own in found]
         spread = drawing.whiskers(rates, [own["interval"] for own in found])
         data, ends = (
@@ -76,8 +84,8 @@ class Prediction(Charted):
             [
                 ArmName(prediction["arm"]),
                 f"{prediction['probe_successes']} of {prediction['probes']}",
-                f"{prediction['rate']:.0%}",
-                bounds(prediction["interval"]),
+                "-" if prediction["unusual"] else f"{prediction['rate']:.0%}",
+                "-" if prediction["unusual"] else bounds(prediction["interval"]),
                 ("UNUSUAL" if prediction["unusual"] else ""),
             ]
             for prediction in shown

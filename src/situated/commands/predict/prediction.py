@@ -124,14 +124,14 @@ def predict_rates(
             rows[name] = {
                 "arm": name,
                 **seen,
-                "rate": float(rate),
-                "interval": interval.tolist(),
+                "rate": None if unusual else float(rate),
+                "interval": None if unusual else interval.tolist(),
                 "unusual": bool(unusual),
             }
     if odd := [name for name, row in rows.items() if row["unusual"]]:
         warnings.append(
-            f"The probes of {listing(odd, 6)} look unlike those of any stack that it was fitted on, so the interval "
-            "may not hold. One in twenty of the population's own stacks gets this warning."
+            f"The probes of {listing(odd, 6)} look unlike those of any stack that it was fitted on, so they get no "
+            "prediction. Add stacks like them to the population. One in twenty of its own is as unusual."
         )
     return {
         "population": known.study.name,

@@ -27,7 +27,9 @@ def _causes(found: Mapping[str, Any], row: Mapping[str, Any], evidence: Evidence
         yield "The wiring may be wrong, or the command too slow for the policy. See what `situated check` says."
     if evidence.reference["stack"] and row["failure"]:
         yield "[stack] has faults of its own, and those may already be too much."
-    if found["verdict"] == "inconclusive" and found["bounds"] and not (row["error"] or row["unscored"]):
+    if row["untried"] or row["basis"] == "repeated":
+        yield f"No verdict is given, because {found['reason']}."
+    elif found["verdict"] == "inconclusive" and found["bounds"] and not (row["error"] or row["unscored"]):
         yield "Its rate is too near the requirement for these seeds. Give more seeds, or lower --at-least."
     elif found["value"] and found["verdict"] == "fail":
         yield "It does succeed at times. To scan it as it is, lower --at-least."

@@ -9,6 +9,7 @@ from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
 from situated.commands.scan.looks import BASELINE_KEYS, Standard, arm_at, blame_rows, looks_at, upheld, without_arm
 from situated.evidence.layout import CONFIRMATION, JOINT
+from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
@@ -96,8 +97,7 @@ def scan_claims(
             looks = looks_at(
                 sides[CONFIRMATION], dict.fromkeys([arm, *arms.values()], blame["seeds"]), assisted=answer["assisted"]
             )
-            yield (
-                "budget",
-                blame["faults"],
-                blame_rows(looks[arm], {name: looks[own] for name, own in arms.items()}, 1 - answer["confidence"]),
-            )
+            without = {name: looks[own] for name, own in arms.items()}
+            level = answer.get("level", 1 - answer["confidence"])
+            is_older = predates_corrections(evidence.manifest)
+            yield "budget", blame["faults"], blame_rows(looks[arm], without, level, by_sign=is_older)

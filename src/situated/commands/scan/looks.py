@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from situated.analysis.episodes import gathered
+from situated.analysis.repeats import repeats_a_stretch
 from situated.analysis.stats import betting
 from situated.analysis.stats.differences import mcnemar
-from situated.analysis.stats.intervals import holm
+from situated.analysis.stats.intervals import chance_at_most, holm
 from situated.core.arrays import Floats
+from situated.evidence.format import START_DIGEST
+from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 
 SPENT = (0.7, 0.2, 0.07, 0.03)
@@ -32,7 +35,10 @@ def without_arm(arm: str, fault: str) -> str:
 
 @dataclass(frozen=True)
 class Look:
-    """An arm on its first seeds. An error or an unscored episode may or may not have been a success."""
+    """An arm on its first seeds.
+
+    An episode may or may not have been a success if it ended in error, was not scored, or never met its fault.
+    """
 
     low: Floats
     """For each seed, the share of its tasks that succeeded."""
@@ -40,17 +46,19 @@ class Look:
     traces: Any
     """By task and seed, the digests of the true states."""
     is_exact: bool
+    counted: Floats
+    """As `low`, with the successes that show nothing."""
 
     def __len__(self) -> int:
         return len(self.low)
 
     @property
     def rate(self) -> float:
-        return float(self.low.mean())
+        return float(self.counted.mean())
 
     def moves_as(self, other: "Look") -> bool:
         common = min(len(self), len(other))
-        is_scored_alike = np.array_equal(self.low[:common], other.low[:common])
+        is_scored_alike = np.array_equal(self.counted[:common], other.counted[:common])
         return is_scored_alike and np.array_equal(self.traces[:, :common], other.traces[:, :common])
 
 
@@ -58,14 +66,27 @@ def looks_at(evidence: Evidence, seeds: Mapping[str, int], *, assisted: bool) ->
     """Only so many of each arm's seeds are read, so a scan that is resumed decides as it did the first time."""
     arms = [(evidence.controllers[0], arm) for arm in seeds]
     columns = gathered(
-        evidence, arms, "succeeded" if assisted else "autonomous", "is_open", "physical_digest", "random"
+        evidence,
+        arms,
+        "succeeded" if assisted else "autonomous",
+        "is_open",
+        "is_untried",
+        "physical_digest",
+        START_DIGEST,
+        "random",
     )
+    may_replay = not evidence.repeatability[evidence.controllers[0]].repeatable and not keeps_its_old_answer(evidence)
     looks = {}
     for row, (arm, count) in enumerate(seeds.items()):
         size = evidence.tasks * evidence.seeds_of(arm)
-        won, is_open, traces, is_random = (own[row, :size].reshape(evidence.tasks, -1)[:, :count] for own in columns)
+        won, is_open, is_untried, traces, starts, is_random = (
+            own[row, :size].reshape(evidence.tasks, -1)[:, :count] for own in columns
+        )
         is_exact = not is_random.any() and (traces == traces[:, :1]).all() and (won == won[:, :1]).all()
-        looks[arm] = Look(won.mean(axis=0), (won | is_open).mean(axis=0), traces, bool(is_exact))
+        if may_replay and any(map(repeats_a_stretch, (*traces, *starts))):
+            is_open = is_untried = np.ones_like(won)
+        low = (won & ~is_untried).mean(axis=0)
+        looks[arm] = Look(low, (won | is_open).mean(axis=0), traces, bool(is_exact), won.mean(axis=0))
     return looks
 
 
@@ -106,17 +127,35 @@ class Standard:
             return "pass" if len(look) >= straight and (look.low == 1).all() else "inconclusive"
         if not look.is_exact:
             return betting.decide(look.low, look.high, self.figure, level).verdict
-        return "pass" if look.rate >= self.figure else "fail" if look.high.mean() < self.figure else "inconclusive"
+        return (
+            "pass" if look.low.mean() >= self.figure else "fail" if look.high.mean() < self.figure else "inconclusive"
+        )
 
 
 def upheld(verdict: str, attempts: list[dict[str, Any]]) -> Any:
     return next((attempt["value"] for attempt in attempts if attempt["verdict"] == verdict), None)
 
 
-def blame_rows(whole: Look, without: Mapping[str, Look], level: float) -> list[dict[str, Any]]:
-    """What each fault's absence gains, most first. A gain or a loss is `shown` if it survives Holm's correction."""
+def _p_value(whole: Look, without: Look) -> float:
+    """A seed's tasks may go alike, so it is one observation, which weighs as much as the tasks that changed."""
+    least, most = without.low - whole.high, without.high - whole.low
+    if np.isin([least, most], (-1, 0, 1)).all():
+        return float(mcnemar(int((least > 0).sum()), int((most < 0).sum())))
+    return min(1.0, 2 * min(chance_at_most((gains + 1) / 2, 0.5) for gains in (least, -most)))
+
+
+def blame_rows(
+    whole: Look, without: Mapping[str, Look], level: float, *, by_sign: bool = False
+) -> list[dict[str, Any]]:
+    """What each fault's absence gains, most first. A gain or a loss is `shown` if it survives Holm's correction.
+
+    Older scans went `by_sign` alone, however many of a seed's tasks changed.
+    """
     p_values = [
-        mcnemar(int((look.low > whole.high).sum()), int((look.high < whole.low).sum())) for look in without.values()
+        mcnemar(int((look.low > whole.high).sum()), int((look.high < whole.low).sum()))
+        if by_sign
+        else _p_value(whole, look)
+        for look in without.values()
     ]
     rows = [
         {

@@ -10,6 +10,7 @@ from typing import Any
 
 from situated.analysis.conditions import conditions
 from situated.analysis.requirements import Requirement
+from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.scan.answer import Scan
@@ -24,7 +25,7 @@ from situated.commands.scan.trials import Trials
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan, planning
-from situated.evidence.format import declared_seeds
+from situated.evidence.format import ANSWER, declared_seeds
 from situated.evidence.layout import BUDGET, CONFIRMATION, JOINT
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.runs.stopping import Quotas
@@ -56,6 +57,16 @@ class _Progress:
         self._words = f"{count} of {self._faults} faults {phase}" if phase != "budget" else "all faults together"
 
 
+def _level(requirement: Requirement, rounds: Rounds, cap: int) -> float:
+    """The chance of a false claim. A scan that is given more seeds after it has answered has only a spare one left."""
+    level = 1 - requirement.confidence
+    if (stored := rounds.stored()) is None:
+        return level
+    answers = [line["answer"] for line in stored.history if line["part"] == ANSWER]
+    earlier = {answer.get("most_seeds", len(stored.seeds)) for answer in answers} - {cap}
+    return level * SPARE_SHARE * later_share(len(earlier)) if earlier else level
+
+
 class _Scanner:
     def __init__(
         self, study: Declaration, asked: dict[str, Any], rounds: Rounds, progress: _Progress, least_cap: int
@@ -65,7 +76,7 @@ class _Scanner:
         fewest, seeds = requirement.fewest_seeds(1, stops_early=True), study.seeds or range(1)
         cap = max(len(seeds), least_cap, 0 if math.isinf(fewest) else math.ceil(_ROOM * fewest))
         seeds = seeds if len(seeds) == cap else fresh_seeds([seeds[0] - 1], cap)
-        self._standard = Standard(requirement.figure, 1 - requirement.confidence, cap)
+        self.standard = Standard(requirement.figure, _level(requirement, rounds, cap), cap)
         room = _APART * math.ceil(cap / _APART)
         later = fresh_seeds(seeds, 1)[0] // room * room + room
         trials = partial(Trials, study, assisted=requirement.assisted)
@@ -85,7 +96,7 @@ class _Scanner:
         self, spans: Mapping[str, Span], found: Mapping[str, Searched], trials: Trials, *, counts: bool
     ) -> Any:
         inquiries = {
-            (name, verdict): (spans[name], confirm(verdict, values, own.looks, self._standard))
+            (name, verdict): (spans[name], confirm(verdict, values, own.looks, self.standard))
             for name, own in found.items()
             for verdict, values in (("pass", own.passes), ("fail", own.failures))
         }
@@ -100,7 +111,7 @@ class _Scanner:
     def faults(self, lines: Mapping[str, FaultLine]) -> dict[str, Any]:
         reference = self._reference()
         searches = {
-            name: (line, search(line, reference, self._standard, line.fault.expected, from_start=not line.is_built_in))
+            name: (line, search(line, reference, self.standard, line.fault.expected, from_start=not line.is_built_in))
             for name, line in lines.items()
         }
         found = self.main.pursue(searches, lambda done: self._progress.reached("searched", len(done)))
@@ -127,7 +138,7 @@ class _Scanner:
     def budget(self, line: JointLine) -> dict[str, Any]:
         self._progress.reached("budget", 0)
         found = self.main.pursue(
-            {line.name: (line, search(line, self._reference(), self._standard, None, from_start=False))}
+            {line.name: (line, search(line, self._reference(), self.standard, None, from_start=False))}
         )
         attempts, looks = (
             self._confirmed({line.name: line}, found, self.joint, counts=False)[line.name],
@@ -138,7 +149,7 @@ class _Scanner:
         blame = (
             None
             if beyond is None
-            else blame_at(beyond, line, self.fresh, self._standard, is_exact=looks[beyond].is_exact)
+            else blame_at(beyond, line, self.fresh, self.standard, is_exact=looks[beyond].is_exact)
         )
         return {"share": share, "values": line.values(share), "changes": line.changes(share), "blame": blame, **own}
 
@@ -173,6 +184,8 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
         "controller": rounds.evidence.controllers[0],
         "requirement": scanner.requirement.demand(),
         **{key: asked[key] for key in ("success_at_least", "assisted", "confidence")},
+        "level": scanner.standard.level,
+        "most_seeds": scanner.standard.cap,
         "baseline": baseline,
         "faults": faults,
         "weakest": weakest,

@@ -8,6 +8,7 @@ import polars as pl
 
 from situated.analysis.episodes import check_complete
 from situated.analysis.requirements import Requirement, check_requirements, parse_requirements, too_few_seeds
+from situated.analysis.sampling import units_per_seed
 from situated.analysis.summary import summarise
 from situated.core.errors import InputError
 from situated.core.times import Clock
@@ -138,15 +139,16 @@ def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> l
     if source.log:
         return source.warnings
     arms = summarise(source).arms
-    never_terminates = _never_terminates(source, arms["mean_return"].is_not_null().any())
+    never_terminates = _never_terminates(source, bool(arms["returns"].sum()))
     world = replace(source.world.spec(), never_terminates=never_terminates)
     sampled = set(arms.filter(pl.col("random") > 0)["arm"])
+    per_seed = units_per_seed(source)
 
     def about(rule: Rule, requirements: Sequence[Requirement]) -> Iterator[str]:
         yield from rule.warnings(world)
         for requirement in requirements:
             if requirement.arm in sampled:
-                yield from too_few_seeds(requirement, source.tasks, len(source.seeds), stops_early=source.stops_early)
+                yield from too_few_seeds(requirement, per_seed, len(source.seeds), stops_early=source.stops_early)
 
     outdated = set(about(rule_of(source), parse_requirements(source.study.require)))
     return [*(text for text in source.warnings if text not in outdated), *about(new, required)]
@@ -208,5 +210,5 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], w
         kept_samples += [] if stored.height else [fill_columns(steps, STEPS)]
         holds = {key: part[key] for key in part.keys() & {"holds"}}
         writer.commit(name, episodes=score(episodes, rule), steps=steps if stored.height else None, **holds)
-    closing = {key: value for key, value in source.parts.get(CLOSING, {}).items() if key in ("habits", "acted")}
+    closing = {key: value for key, value in source.parts.get(CLOSING, {}).items() if key in ("habits", "acted", "idle")}
     writer.commit(CLOSING, steps=pl.concat([sampled.clear(), *kept_samples]), **closing)

@@ -7,7 +7,7 @@ from typing import Any
 from situated.core.signals import Signal
 from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.warnings import plan_warnings
+from situated.engine.plan.warnings import observations_per_seed, plan_warnings
 from situated.evidence.format import Block
 from situated.evidence.manifest import (
     ArmRecord,
@@ -122,6 +122,6 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
         conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None
         if watch.fallback:
             conditions.setdefault("fallback_sees", {})[f"the {watch.fallback_reads} reading"] = None
-    if plan.spec.seeded and plan.spec.tasks > 1 and not plan.spec.deterministic:
-        conditions["tasks"] = {"they share their reset seeds, and the pooled interval takes them as independent": None}
+    if observations_per_seed(plan) < plan.spec.tasks:
+        conditions["tasks"] = {"they share their reset seeds, so a seed's episodes count as one observation": None}
     return {name: list(texts) for name, texts in conditions.items()}

@@ -106,6 +106,8 @@ def try_out(plan: Plan, first_seed: int = 0) -> None:
                 plan.repeatability[name],
             )
             plan.shared_after_trial[name] = object_hash(group.policy.shared)
+        if plan.study.controllers[name].declared().get("same_draws"):
+            plan.repeatability[name].same_draws = False
     plan.choose_seeds()
 
 

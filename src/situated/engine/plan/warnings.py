@@ -89,6 +89,11 @@ def echoed_commands(world: Simulator, stages: Iterable[BoundStage], echoing: Cal
         )
 
 
+def observations_per_seed(plan: Plan) -> int:
+    """A world that is handed the bare seed may treat all of its tasks alike, which makes them one observation."""
+    return 1 if plan.spec.seeded and not plan.spec.deterministic else plan.spec.tasks
+
+
 def hopeless_requirements(plan: Plan) -> Iterator[str]:
     """Warnings for requirements that so few seeds could not pass even without one failure."""
     for requirement in plan.study.requirements:
@@ -100,7 +105,8 @@ def hopeless_requirements(plan: Plan) -> Iterator[str]:
             if bound_arm.name == requirement.arm
         )
         if is_random:
-            yield from too_few_seeds(requirement, plan.spec.tasks, len(plan.seeds), stops_early=plan.study.stop_early)
+            per_seed = observations_per_seed(plan)
+            yield from too_few_seeds(requirement, per_seed, len(plan.seeds), stops_early=plan.study.stop_early)
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:

@@ -34,6 +34,20 @@ def _value_axis(name: str, spreads: Sequence[Spread], limits: Mapping[str, float
     return drawing.axis(name, range=[min(shown) - room, max(shown) + room]), [note]
 
 
+def _range(spread: Spread) -> list[float] | None:
+    if spread["median"] is None or spread["min"] == spread["max"]:
+        return None
+    return [spread["min"], spread["max"]]
+
+
+def _label(spread: Spread) -> str:
+    if spread["missing"]:
+        return f"{spread['missing']:,} without a value"
+    if spread.get("cut_off"):
+        return f"{spread['cut_off']:,} cut off"
+    return number(spread["median"])
+
+
 def metric_curve(
     name: str, path: str, x: Sequence[Any], across: dict[str, Any], groups: Mapping[str, Sequence[Spread]],
     limits: Mapping[str, float],
@@ -44,14 +58,13 @@ def metric_curve(
         colour, symbol = look if len(groups) > 1 else (BLUE, "circle")
         medians = [spread["median"] for spread in spreads]
         marks = drawing.series(controller if len(groups) > 1 else "median", x, medians, colour, symbol, dash)
-        marks["marker"]["symbol"] = [f"{symbol}-open" if spread["missing"] else symbol for spread in spreads]
-        ranges = [[spread["min"], spread["max"]] if spread["min"] != spread["max"] else None for spread in spreads]
+        ranges = [_range(spread) for spread in spreads]
         data.append(marks | {"error_y": drawing.whiskers(medians, ranges, colour), "showlegend": True})
     axis, notes = _value_axis(name, every, limits)
     if any(spread["min"] != spread["max"] for spread in every):
         notes.append("Whiskers run from the smallest episode to the largest.")
-    if any(spread["missing"] for spread in every):
-        notes.append("A mark is hollow where some episodes had no value, and is left out where none had.")
+    if any(spread["median"] is None for spread in every):
+        notes.append("A mark is left out where episodes were cut off or had no value.")
     drawn = drawing.figure(data, across, axis, shapes=_limit_lines(limits, upright=False))
     return Chart(f"{name} along {path}", drawn, " ".join(notes))
 
@@ -73,10 +86,7 @@ def spread_chart(
     ]
     medians = drawing.series("median", [spreads[row]["median"] for row in rows], rows, BLUE, "diamond")
     data = [*(data if any(spread["min"] != spread["max"] for spread in spreads) else []), medians | {"mode": "markers"}]
-    ends = [
-        f"{spread['missing']:,} without a value" if spread["missing"] else number(spread["median"])
-        for spread in spreads
-    ]
+    ends = [_label(spread) for spread in spreads]
     axis, notes = _value_axis(name, spreads, limits)
     drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, axis, ends, changes)
     drawn["layout"] |= {"shapes": _limit_lines(limits, upright=True), "showlegend": True}

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.comparison import Side
 from situated.analysis.episodes import episode_at
 from situated.analysis.lenses import LENSES, blind, classes_among, values_of
+from situated.analysis.sides import Side
 from situated.analysis.step_lenses import parting
 from situated.analysis.summary import Summary
 from situated.core.arrays import Ints

@@ -1,0 +1,48 @@
+"""Where the statistics of older evidence were worked out by a rule that has since been corrected."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from situated.analysis.sampling import is_topped_up, shares_seeds
+from situated.analysis.stacks import disturbances_of
+from situated.analysis.summary import Summary
+from situated.evidence.older import keeps_its_old_answer, lost_its_tasks
+from situated.evidence.reader import Evidence
+
+
+def _remedy(evidence: Evidence) -> str:
+    if keeps_its_old_answer(evidence):
+        return "Its stored answer is shown as it was. Ask for it again, in a new folder."
+    return "It is judged by the corrected rule here, so a verdict may differ from the one that it had."
+
+
+def pooled_tasks(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    if lost_its_tasks(evidence.manifest):
+        yield "The log's tasks were not kept, so its sides can be neither compared nor ranked. Score the log again."
+    is_by_seed = evidence.stops_early or not (summary.arms["basis"] == "sampled").any()
+    if shares_seeds(evidence) and not is_by_seed:
+        yield f"Tasks that share a seed were counted as independent, so intervals were too narrow. {_remedy(evidence)}"
+
+
+def added_seeds(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    has_verdicts = evidence.study.require or evidence.question
+    if has_verdicts and is_topped_up(evidence, evidence.arms[0]) and (summary.arms["basis"] == "sampled").any():
+        yield f"Seeds were added to it, and were judged as if they had been planned from the start. {_remedy(evidence)}"
+
+
+def faults_that_never_acted(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    starts = (disturbance.first for arm in evidence.manifest.arms for disturbance in disturbances_of(arm))
+    if summary.arms["untried"].sum() or max(starts, default=0) >= evidence.world.horizon:
+        yield f"An episode that ended before its fault began could count towards a pass. {_remedy(evidence)}"
+
+
+def repeated_draws(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    has_same_draws = any(found.same_draws for found in evidence.repeatability.values())
+    if has_same_draws or summary.arms["why_repeated"].is_not_null().any():
+        yield f"Episodes that repeat one another's draws were counted as independent. {_remedy(evidence)}"
+
+
+def partial_means(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    if summary.arms.filter(pl.col("broken_off") > 0, pl.col("returns") > 0).height:
+        yield "Its mean returns counted broken-off episodes with what they had earned. They are withheld here."
