@@ -25,10 +25,12 @@ _CHECKED_STEPS = 60
 def _port_for(name: str, original: Environments) -> Any:
     if not isinstance(original, Forceable):  # so it is no MuJoCo task
         return PORTS.get(name)
+    if not find_spec("mujoco.batch"):  # an older MuJoCo, which a training framework may have pinned
+        return None
     from situated.worlds.ports.mujoco import MujocoPort
     from situated.worlds.ports.mujoco_tasks import TASKS
 
-    return MujocoPort if name in TASKS and find_spec("mujoco.batch") else None
+    return MujocoPort if name in TASKS else None
 
 
 def port_of(original: Environments, name: str, kwargs: Mapping[str, Any]) -> Simulator:
