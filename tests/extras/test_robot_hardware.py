@@ -47,6 +47,22 @@ def test_a_delay_holds_the_pose_on_any_servo(actuator):
     assert held == pytest.approx(1, abs=1e-9)
 
 
+PLUGIN = link(
+    '<plugin joint="elbow" plugin="mujoco.pid" dyntype="filter" dynprm="0.05" actdim="1">'
+    '<config key="kp" value="50"/></plugin>'
+).replace("<option", '<extension><plugin plugin="mujoco.pid"/></extension><option')
+
+
+def test_mujocos_pid_plugin_starts_at_the_pose():
+    assert angles(PLUGIN, [1], {"pose": [1]}, stack={"actuator.delay.steps": 3}) == pytest.approx(1, abs=1e-9)
+
+
+@pytest.mark.parametrize("keys", [{"world": {"servo": SERVO}}, {"stack": {"body.scale.strength": 0.5}}])
+def test_what_a_plugin_would_ignore_is_refused(keys):
+    with pytest.raises(situated.InputError, match=r"plugin|unknown parameter"):
+        angles(PLUGIN, [1], **keys)
+
+
 def test_an_integrator_starts_where_the_spread_puts_its_joint():
     held = angles(link('<intvelocity joint="elbow" kp="50" actrange="-3 3"/>'), [0], {"pose": [1], "spread": 0.5})
     assert np.ptp(held) < 1e-9 < abs(held[0] - 1)
@@ -126,6 +142,13 @@ def test_a_servo_has_the_torque_of_the_actuators_that_are_on(off, limit, strengt
     xml = link(TWO_SETS, options=f'actuatorgroupdisable="{off}"')
     sunk = angles(xml, [0], {"servo": SERVO}, stack={"body.scale.strength": strength}, horizon=400)[-1]
     assert sunk == pytest.approx(math.acos(strength * limit / 4.905), abs=1e-3)
+
+
+def test_strength_scales_a_tendons_own_limit():
+    rope = ROPE.replace('name="rope"', 'name="rope" actuatorfrcrange="-4 4"')
+    xml = link('<position tendon="rope" kp="500" kv="4"/>', options="", more=rope)
+    sunk = angles(xml, [0], stack={"body.scale.strength": 0.5}, horizon=400)[-1]
+    assert sunk == pytest.approx(math.acos(2 / 4.905), abs=1e-3)
 
 
 def test_a_model_whose_actuators_are_all_off_is_refused():

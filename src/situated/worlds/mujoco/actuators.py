@@ -1,5 +1,6 @@
 """What kind each of a model's actuators is, and what it drives."""
 
+from functools import cache
 from typing import Any
 
 import mujoco
@@ -8,6 +9,12 @@ _ON_JOINTS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPAR
 _SCALABLE = tuple(int(getattr(mujoco.mjtGain, f"mjGAIN_{kind}")) for kind in ("FIXED", "AFFINE", "MUSCLE"))
 GROUPS = range(31)
 """The groups of actuators that a model can switch off."""
+_WITH_THE_PID_PLUGIN = """
+<mujoco>
+  <extension><plugin plugin="mujoco.pid"/></extension>
+  <worldbody><body><joint name="joint"/><geom size="1"/></body></worldbody>
+  <actuator><plugin joint="joint" plugin="mujoco.pid"/></actuator>
+</mujoco>"""
 
 
 def actuators_of(model: Any) -> range:
@@ -48,9 +55,27 @@ def has_input(model: Any, actuator: int, name: str) -> bool:
     return bool(model.actuator_ctrlspec[actuator] & int(getattr(mujoco.mjtCtrlInput, f"mjINPUT_{name}")))
 
 
+@cache
+def _slot_of_the_pid_plugin() -> int:
+    """A model knows a plugin only by that number."""
+    return int(mujoco.MjModel.from_xml_string(_WITH_THE_PID_PLUGIN).plugin[0])
+
+
+def is_plugin(model: Any, actuator: int) -> bool:
+    """Whether a plugin works out its force, in place of its gain and bias."""
+    return bool(model.actuator_plugin[actuator] >= 0)
+
+
+def has_own_controller(model: Any, actuator: int) -> bool:
+    """Whether a controller inside it follows a position: a pid, a dcmotor with that input, or MuJoCo's PID plugin."""
+    if is_plugin(model, actuator):
+        return bool(model.plugin[model.actuator_plugin[actuator]] == _slot_of_the_pid_plugin())
+    return has_input(model, actuator, "POS")
+
+
 def is_position_servo(model: Any, actuator: int) -> bool:
     """Whether it pulls towards a set point, with a kp and a kd that stand in its bias."""
-    if model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE:
+    if is_plugin(model, actuator) or model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE:
         return False
     if gain_kind(model, actuator) == "FIXED":
         return bool(model.actuator_gainprm[actuator, 0] == -model.actuator_biasprm[actuator, 1] != 0)
@@ -63,13 +88,12 @@ def integrates(model: Any, actuator: int) -> bool:
 
 def takes_position(model: Any, actuator: int) -> bool:
     """Whether its control is a position. That of a servo with an integrator is a speed."""
-    if has_input(model, actuator, "POS"):
-        return True
-    return is_position_servo(model, actuator) and not integrates(model, actuator)
+    has_set_point = has_own_controller(model, actuator) or is_position_servo(model, actuator)
+    return has_set_point and not integrates(model, actuator)
 
 
 def can_be_weakened(model: Any, actuator: int) -> bool:
     """Whether its whole force is in proportion to its gain and bias. A pid's feed-forward input has no gain."""
     if gain_kind(model, actuator) == "PID":
         return not has_input(model, actuator, "FF")
-    return int(model.actuator_gaintype[actuator]) in _SCALABLE
+    return int(model.actuator_gaintype[actuator]) in _SCALABLE and not is_plugin(model, actuator)

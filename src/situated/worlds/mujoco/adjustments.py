@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.worlds.mujoco.actuators import driven_joint, drivers_of, gain_kind
+from situated.worlds.mujoco.actuators import actuators_of, driven_joint, gain_kind, is_disabled
 from situated.worlds.mujoco.compensation import Compensation, is_blind_to_slope
 from situated.worlds.mujoco.level import Tilt
 from situated.worlds.mujoco.parameters import ADJUSTED_ARRAYS
@@ -98,10 +98,8 @@ class Adjustments:
                 strengths[index] = value
         for actuator, strength in strengths.items():
             _weaken(model, actuator, strength)
-        for joint in {driven_joint(model, actuator) for actuator in strengths}:
-            if joint is not None:
-                drivers = drivers_of(model, joint)
-                model.jnt_actfrcrange[joint] *= max((strengths.get(driver, 1.0) for driver in drivers), default=1.0)
+        if strengths:
+            _weaken_shared_limits(model, strengths)
         self._compensation.hold(gravity_ratio, shares)
 
     def _tilt_fields(self) -> None:
@@ -109,6 +107,24 @@ class Adjustments:
         options.magnetic[:] = self.tilt.in_ground_axes(options.magnetic)
         if not self._slope_is_a_force:
             options.gravity[:] = self.tilt.in_ground_axes(options.gravity)
+
+
+def _weaken_shared_limits(model: Any, strengths: Mapping[int, float]) -> None:
+    """A joint's or a tendon's limit on all its actuators goes with the strongest of those that are on."""
+    joints: dict[int, float] = {}
+    tendons: dict[int, float] = {}
+    for actuator in actuators_of(model):
+        if is_disabled(model, actuator):
+            continue
+        strength, target = strengths.get(actuator, 1.0), int(model.actuator_trnid[actuator, 0])
+        if driven_joint(model, actuator) is not None:
+            joints[target] = max(strength, joints.get(target, 0.0))
+        elif model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON and hasattr(model, "tendon_actfrcrange"):
+            tendons[target] = max(strength, tendons.get(target, 0.0))
+    for joint, strength in joints.items():
+        model.jnt_actfrcrange[joint] *= strength
+    for tendon, strength in tendons.items():
+        model.tendon_actfrcrange[tendon] *= strength
 
 
 def _weaken(model: Any, actuator: int, strength: float) -> None:

@@ -15,13 +15,15 @@ from situated.worlds.mujoco.level import WorldSensors
 _GROUPS = ("mass", "friction", "damping", "gear", "armature", "frictionloss", "strength", "kp", "kd", "gravcomp")
 ADJUSTED = ""
 """In place of an array, for a parameter that `adjustments.py` lays over the model's own numbers."""
+_TENDON_LIMITS = ("tendon_actfrcrange",) if hasattr(mujoco.MjModel, "tendon_actfrcrange") else ()
+"""An environment may run on a MuJoCo that has none."""
 ADJUSTED_ARRAYS = {
     "payload": ("body_mass",),
     "com": ("body_ipos",),
     "slope": ("opt.gravity", "opt.magnetic"),
     "gravcomp": ("body_gravcomp",),
     **dict.fromkeys(("kp", "kd"), ("actuator_gainprm", "actuator_biasprm")),
-    "strength": ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "jnt_actfrcrange"),
+    "strength": ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "jnt_actfrcrange", *_TENDON_LIMITS),
 }
 """What each kind of those writes to."""
 GEAR_OF_A_SERVO = (

@@ -12,7 +12,7 @@ from mujoco.batch import Batch
 
 from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
-from situated.worlds.mujoco.actuators import actuators_of, gain_kind, has_input, integrates
+from situated.worlds.mujoco.actuators import actuators_of, gain_kind, has_own_controller, integrates
 
 _SLACK = 1e-9
 """For rounding, in timesteps."""
@@ -62,7 +62,7 @@ def actuator_lengths(model: Any, data: Any, qpos: Floats) -> Floats:
 
 def _input_per_length(model: Any, actuator: int) -> float:
     """How far its input must move for its force to stay as it was, when its length grows by one."""
-    if has_input(model, actuator, "POS"):
+    if has_own_controller(model, actuator):
         return 1.0
     gain = model.actuator_gainprm[actuator, 0]
     is_affine = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE

@@ -15,6 +15,7 @@ from situated.worlds.mujoco.actuators import (
     drivers_of,
     integrates,
     is_disabled,
+    is_plugin,
     is_position_servo,
 )
 from situated.worlds.mujoco.parameters import label
@@ -70,6 +71,12 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
         joints: The joints that get one, by name.
         are_listed: Whether the study picks those joints itself.
     """
+    drivers = [driver for joint in joints.values() for driver in drivers_of(model, joint)]
+    if plugins := [driver for driver in drivers if is_plugin(model, driver)]:
+        raise InputError(
+            f"a servo cannot replace the plugin that drives {_names(model, plugins)}. Leave servo out and command the "
+            "model's own controls, or make those actuators plain motors."
+        )
     if servo.ideal:
         return
     passive = [name for name, joint in joints.items() if not drivers_of(model, joint)]
@@ -84,7 +91,6 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
             f"the servos do not replace the actuator {_names(model, rivals)}, which would pull against them. Leave the "
             "joints that it moves out of world.joints, or switch it off with servo.ideal = true."
         )
-    drivers = [driver for joint in joints.values() for driver in drivers_of(model, joint)]
     if lagging := [driver for driver in drivers if _has_dynamics_that_would_be_lost(model, driver)]:
         raise InputError(
             f"a servo cannot keep the filter or other dynamics of the actuator {_names(model, lagging)}. Leave servo "
