@@ -8,7 +8,7 @@ from situated.core.fingerprint import object_hash, public_hash
 from situated.core.privacy import Privacy
 
 SECRET_NAMES = """token password api_key apiKey API_KEY hf_token PGPASSWORD x-api-key client_secret secret credentials
-aws_secret_access_key private_key authorization auth passphrase db_pass token_2 refreshToken licence_key"""
+aws_secret_access_key private_key authorization auth passphrase db_pass token_2 refreshToken licence_key username"""
 ORDINARY_NAMES = """key max_tokens keyframe tokens eos_token token_id obs_key info_key api_key_env password_file
 low_pass last_pass author tokenizer token_count secret_gain keys monkey"""
 
@@ -35,6 +35,9 @@ def privacy_of(kwargs):
         ("https://carol:p%40ss@host.invalid/a", "https://<hidden login>@host.invalid/a"),
         ("https://carol:p/ss@host.invalid/a", "https://<hidden login>@host.invalid/a"),
         ("https://host.invalid/a?n=2&sig=a1b2", "https://host.invalid/a?n=2&sig=<hidden sig>"),
+        ("carol:quince@host.invalid", "<hidden login>@host.invalid"),
+        ("https://host.invalid/hooks/Zq81mXw0PlkJ73hTrv55aBcD", "https://host.invalid/hooks/<hidden token>"),
+        (["--token", "quince", "--fast"], ["--token", "<hidden token>", "--fast"]),
         ("host=db password=quince port=5", "host=db password=<hidden password> port=5"),
         ("/home/carol/my bench/nets/a.onnx", "<study folder>/nets/a.onnx"),
         ("/home/carol/other nets/a.py:act", "<hidden folder>/a.py:act"),
@@ -47,7 +50,7 @@ def privacy_of(kwargs):
 )
 def test_a_private_value_gets_a_stand_in_from_which_it_is_restored(value, public):
     privacy = privacy_of({"where": value})
-    assert privacy.public(value) == public
+    assert privacy.public(value, "where") == public
     assert privacy.restored(public) == value
 
 
@@ -69,6 +72,7 @@ def test_other_text_with_slashes_stays(value):
         ("{'api_key': 'never declared'}", "{'api_key': '<hidden>'}"),
         ("no file '/srv/carol b/x.txt' here", "no file '.../x.txt' here"),
         ("see /home/carol/my bench/far/x.txt.", "see <study folder>/far/x.txt."),
+        ("no /home/medlar/nets/a.onnx", "no .../a.onnx"),
         ("in /srv/nets/car...", "in ..."),
     ],
 )

@@ -9,7 +9,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _ALWAYS = re.compile(r"password|passwd|passphrase|(api|access|secret|private)key")
 """These make a name a secret's wherever they stand in it."""
 _ENDING = re.compile(r"(token|secrets?|credentials?|authori[sz]ation|cookies?)$")
-_LAST_WORDS = {"auth", "bearer", "creds", "jwt", "pw", "pwd"}
+_LAST_WORDS = {"auth", "bearer", "creds", "jwt", "login", "pw", "pwd", "username", "webhook"}
 _KEYS_THAT_UNLOCK = {
     *("account", "admin", "app", "auth", "client", "consumer", "decryption", "encryption", "hmac", "licence"),
     *("license", "master", "service", "session", "shared", "signing", "ssh", "subscription"),
@@ -30,8 +30,15 @@ _SECRET_FILES = {".env", ".netrc", ".pgpass"}
 _TEXT_FILES = {"", ".cfg", ".conf", ".ini", ".json", ".toml", ".txt", ".yaml", ".yml"}
 _KEY_FILES = {".env", ".key", ".pem"}
 
-_LOGIN = re.compile(r"(?<=://)(?!<hidden[ >])[^\s/?#\"]+(?=@)|(?<=://)[\w.%+-]+:(?!\d+[/?#])[^\s@<\"]+(?=@)")
-"""Before a URL's host. The second form has a password whose slash or question mark was not escaped."""
+_LOGIN = re.compile(
+    r"(?<=://)(?!<hidden[ >])[^\s/?#\"]+(?=@)"
+    r"|(?<=://)[\w.%+-]+:(?!\d+[/?#])[^\s@<\"]+(?=@)"  # with a slash or a question mark that was not escaped
+    r"|^[\w.-]+:[^\s@/<]+(?=@\w)"  # with no scheme
+)
+"""A user and a password before a host."""
+_URL = re.compile(r"://(?:<hidden[^>]*>|[^\s'\"])+")
+_RANDOM_PART = re.compile(r"(?<=[/:])(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])[A-Za-z0-9]{20,}[\w-]*")
+"""Of a URL's path, as a webhook has."""
 _PARAMETER = re.compile(r"(?<=[?&#])(?P<name>[\w.\[\]-]+)=(?P<value>(?!<hidden[ >])[^\s&#,'\"]+)")
 _QUOTED = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]+)(?:['"]\s*:|\s*=)\s*(?P<quote>['"])(?P<value>(?!<hidden[ >]).+?)(?P=quote)"""
@@ -54,6 +61,8 @@ def is_secret_name(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
     while words and words[-1] in _FILLERS:
         words.pop()
+    if words in (["user"], ["user", "name"]):
+        return True
     if not words or words[-1] in _ABOUT_A_SECRET:
         return False
     last = words[-1]
@@ -90,9 +99,13 @@ def replace_credentials(text: str, stand_in: Callable[[str, str], str]) -> str:
         after = match.string[match.end("value") : match.end()]
         return before + stand_in(name, match["value"]) + after
 
-    if "://" in text:
+    def replace_token(match: re.Match[str]) -> str:
+        return stand_in("token", match[0])
+
+    if "@" in text:
         text = _LOGIN.sub(lambda match: stand_in("login", match[0]), text)
     if "=" in text or ":" in text:
         for pattern in (_PARAMETER, _QUOTED, _ASSIGNED):
             text = pattern.sub(replace_value, text)
-    return _TOKEN.sub(lambda match: stand_in("token", match[0]), text)
+    text = _URL.sub(lambda url: _RANDOM_PART.sub(replace_token, url[0]), text)
+    return _TOKEN.sub(replace_token, text)

@@ -12,6 +12,7 @@ from situated.core.credentials import is_secret_name, replace_credentials
 from situated.core.private_paths import is_private_path
 
 _HIDDEN = "<hidden>"
+_WORD_START = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2}))"
 _SHORTEST_ECHO = 3
 _SHORTEST_DISTINCT = 8
 _LONGEST_WORD = 15
@@ -61,7 +62,7 @@ def replace_secrets(text: str, replacements: Mapping[str, str]) -> str:
     if not present:
         return text
     patterns = [
-        re.escape(secret) if is_distinct(secret) else rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])"
+        re.escape(secret) if is_distinct(secret) else rf"{_WORD_START}{re.escape(secret)}(?![^\W_])"
         for secret in sorted(present, key=len, reverse=True)
     ]
     pattern = "|".join(["<hidden[^<>]*>|<study folder>", *patterns])

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -76,8 +76,10 @@ class Privacy:
     def _learn_secrets(self, value: Any, key: str, secret_key: str | None) -> None:
         """`secret_key` is the name of the secret that `value` is, or lies in."""
         if isinstance(value, list):
-            for item in value:
-                if secret_key or not isinstance(item, int | float):
+            for before, item in pairwise([None, *value]):
+                if isinstance(before, str) and before.startswith("--") and is_secret_name(before) and "=" not in before:
+                    self._learn_secrets(item, key, before.lstrip("-"))  # as on a command line
+                elif secret_key or not isinstance(item, int | float):
                     self._learn_secrets(item, key, secret_key)
         elif isinstance(value, Mapping):
             if "kind" in value:  # a component, whatever it is called
@@ -141,12 +143,13 @@ class Privacy:
         if self._is_column(text):
             return text
         text = replace_credentials(text, self._stand_in)
+        if is_private_path(text):
+            text = self._public_path(text)
+        else:
+            text = replace_paths(text, self._public_path, self._known_folders())
         secrets = {secret: stand_in for stand_in, secret in self.secrets.items() if isinstance(secret, str)}
         wanted = {secret: stand_in for secret, stand_in in secrets.items() if hides_words or is_distinct(secret)}
-        text = replace_secrets(text, wanted)
-        if is_private_path(text):
-            return self._public_path(text)
-        return replace_paths(text, self._public_path, self._known_folders())
+        return replace_secrets(text, wanted)
 
     def _is_column(self, text: str) -> bool:
         return any(column.startswith(text) for column in self._columns)
@@ -168,8 +171,9 @@ class Privacy:
 
     def public_text(self, text: str) -> str:
         """Prose without any secret of the study or of the environment, and without the folders of any path."""
-        text = without_secrets(text, self.secrets.values())
-        return replace_paths(text, self._path_in_text, self._known_folders())
+        # Paths go first, since a login is often the name of a home too.
+        text = replace_paths(text, self._path_in_text, self._known_folders())
+        return without_secrets(text, self.secrets.values())
 
     def _path_in_text(self, path: str) -> str:
         if self._is_column(path):

@@ -15,7 +15,9 @@ _USUAL_ROOTS = {
 _DEVICE_ROOTS = {"dev", "proc", "sys"}
 _FILE_ENDING = re.compile(r"\.(bag|ckpt|csv|json|mcap|npy|npz|onnx|parquet|pkl|pth?|py|toml|txt|urdf|xml|ya?ml|zip)\b")
 _WINDOWS_START = r"[A-Za-z]:[\\/](?!/)|\\\\+(?=\w[\w.$-]+\\)"
-_START = rf"(?:(?<![\w./\\<>~*-])|(?<=://)|(?<=:///))(?:/(?=[^\s/])|~\w+/|(?:\.\.[\\/])+|{_WINDOWS_START})"
+_AFTER_A_BREAK = r"(?:(?<![\w./\\~*-])(?<!\w>)|(?<=://)|(?<=:///)|(?<=\s-[IL]))"
+"""Not inside a URL, a relative path, or one that begins with a stand-in."""
+_START = rf"{_AFTER_A_BREAK}(?:/(?=[^\s/])|~\w+/|(?:\.\.[\\/])+|{_WINDOWS_START})"
 _REST = r"""[^\s'"`,;:()\[\]{}<>|]*"""
 _NOBODYS_NAMES = {"admin", "app", "dev", "guest", "robot", "root", "ros", "runner", "test", "ubuntu", "user"}
 """Accounts that name no person, and whose names are ordinary words."""
@@ -78,8 +80,8 @@ def replace_paths(text: str, replace: Callable[[str], str], folders: Iterable[st
     """`text` with each private path replaced. One with spaces is taken whole if quoted, or in one of the `folders`."""
     if "/" not in text and "\\" not in text:
         return text
-    known = [folder for folder in (*folders, str(home_folder())) if len(folder) > 1]
-    starts = [rf"(?<![\w./>-]){re.escape(folder)}(?![\w-])" for folder in sorted(known, key=len, reverse=True)]
+    known = [folder for folder in (*folders, str(home_folder())) if len(folder) > len("C:")]
+    starts = [rf"{_AFTER_A_BREAK}{re.escape(folder)}(?![\w-])" for folder in sorted(known, key=len, reverse=True)]
     in_quotes = rf"""(?<=['"]){_START}[^'"\n]*(?=['"]|\.\.\.$)"""
 
     def replace_match(match: re.Match[str]) -> str:
