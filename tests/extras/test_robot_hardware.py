@@ -6,8 +6,10 @@ import mujoco
 import numpy as np
 import pytest
 from models import column, run, sensed
+from support import mentions, stored_facts
 
 import situated
+from situated.evidence import origin
 
 SERVO = {"kp": 50, "kd": 2}
 
@@ -188,3 +190,35 @@ def test_compensation_does_not_count_against_an_actuators_own_limit():
     metrics = {of: {"kind": "min", "of": of} for of in ("torque", "saturation")}
     result = run("robot", xml.replace('name="link"', 'name="link" gravcomp="1"'), metrics=metrics)
     assert result.episodes.select("metrics.torque", "metrics.saturation").row(0) == pytest.approx((-4.905, 0))
+
+
+@pytest.mark.parametrize("edition", [1, origin.EDITION])
+def test_older_evidence_says_that_its_torque_was_sampled_once_a_step(monkeypatch, edition):
+    with monkeypatch.context() as patch:
+        patch.setattr(origin, "EDITION", edition)
+        result = run("robot", link('<motor joint="elbow"/>'), metrics={"peak": {"kind": "max", "of": "torque"}})
+    assert mentions(situated.show(result.folder), "last physics step", "peak") == (edition == 1)
+
+
+def test_a_sensor_that_no_wiring_reads_is_recorded_on_time():
+    xml = link('<motor joint="elbow"/>', '<jointpos name="angle" joint="elbow"/>')
+    controller = {"kind": "python", "entry": lambda _: [1.0], "wiring": {"terms": [{"of": "joint_vel"}]}}
+    result = run("robot", xml, controller=controller, success={"kind": "final", "tolerance": 9})
+    assert np.array_equal(sensed("robot", result, xml)[:, 0], column(result, "state")[:, 0])
+
+
+def test_memory_and_efforts_do_not_depend_on_the_batch():
+    xml = link(
+        '<position joint="elbow" kp="50" kv="2" timeconst="0.03" delay="0.01" nsample="5" forcerange="-9 9"/>',
+        '<framelinacc name="felt" objtype="site" objname="tip" delay="0.03" nsample="15"/>',
+        options="",
+    )
+    changes = {"body.scale.mass": 2, "environment.set.slope": 9, "body.scale.strength": 0.5, "actuator.delay.ms": 7}
+    keys = {
+        "arms": {path: {path: value} for path, value in changes.items()},
+        "metrics": {of: {"kind": "rms", "of": of} for of in ("torque", "power", "saturation")},
+        "controller": lambda reading: 0.01 * reading["felt"][:1],
+        "seeds": 2,
+    }
+    mixed, apart = (run("robot", xml, world={"spread": 0.3}, lanes=lanes, **keys) for lanes in (16, 1))
+    assert stored_facts(mixed).equals(stored_facts(apart))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from situated.analysis import verdict_corrections
+from situated.analysis import robot_corrections, verdict_corrections
 from situated.analysis.log_corrections import doubted_trials, means_by_row
 from situated.analysis.summary import Summary
 from situated.evidence.older import predates_corrections
@@ -16,6 +16,8 @@ _PREFACE = "An earlier release made this evidence, by a rule that has since been
 _CORRECTIONS: list[Correction] = [
     means_by_row,
     doubted_trials,
+    robot_corrections.efforts_at_one_instant,
+    robot_corrections.doubted_physics,
     verdict_corrections.pooled_tasks,
     verdict_corrections.added_seeds,
     verdict_corrections.faults_that_never_acted,
