@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 from models import column, run, sensed
-from support import mentions, stored_facts
+from support import stored_facts
 
 import situated
 from situated.evidence import origin
@@ -197,7 +197,8 @@ def test_older_evidence_says_that_its_torque_was_sampled_once_a_step(monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(origin, "EDITION", edition)
         result = run("robot", link('<motor joint="elbow"/>'), metrics={"peak": {"kind": "max", "of": "torque"}})
-    assert mentions(situated.show(result.folder), "last physics step", "peak") == (edition == 1)
+    warnings = " ".join(situated.show(result.folder)["warnings"])
+    assert ("last physics step of each command counted in peak" in warnings) == (edition == 1)
 
 
 def test_a_sensor_that_no_wiring_reads_is_recorded_on_time():

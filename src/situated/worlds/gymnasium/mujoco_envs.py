@@ -116,7 +116,8 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
             return False
         model = self._data(env).model
         tuning = ModelTuning(model, self.parameters.terms)
-        names = ("gravity", *self.parameters.terms)
+        # A shifted centre is left out, since putting it back may round the model's bounding boxes anew.
+        names = [name for name in ("gravity", *self.parameters.terms) if not name.startswith("com_")]
         try:
             tuning.assign({name: _TRIAL_FACTOR * tuning.read(name) or _TRIAL_SHIFT for name in names})
             changed = [tuning.read(name) for name in names]

@@ -1,12 +1,14 @@
 """Lanes of one `MjModel`, all stepped in one call. The true state is qpos and then qvel."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from itertools import chain
 from typing import Any
 
+import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
@@ -20,6 +22,8 @@ from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters
 from situated.worlds.mujoco.solver import converging_options
 from situated.worlds.mujoco.soundness import UNSOUND, cause_of_error, cause_of_warnings
 from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
+
+_NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 
 
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
@@ -70,20 +74,38 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         """Take so many physics steps under the present controls."""
         self.call(self._batch.step, indices, count)
 
-    def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
-        """Step with the drive as the controls. Returns the lanes whose physics was wrong, whose state becomes NaN."""
-        indices = lanes.index[moving]
-        np.add(self._coming_forces, self._steady_forces, out=self._forces)
-        self._coming_forces[:] = 0
+    @contextmanager
+    def _without_sensors(self) -> Iterator[None]:
+        """Sensors are read after a step, so within it only those with a memory need to be worked out."""
+        if not self._model.nsensor or self._model.sensor_history.any() or self._model.nplugin:
+            yield
+            return
+        flags = self._batch.expand("opt.disableflags")
+        flags |= _NO_SENSORS
+        yield
+        flags &= ~_NO_SENSORS
+
+    def _drive(self, drive: Drive, moving: Mask, indices: Ints) -> None:
         if drive.earlier is None or drive.until is None:
             self._ctrl[indices] = self.controls(drive.applied[:, moving])
             self.simulate(indices, self._frame_skip)
-        else:
-            inputs = (*drive.earlier[..., moving], drive.applied[:, moving])
-            controls = clip_controls(self._model, list(map(self.controls, inputs)))
-            for shares in shares_of_frames(drive.until[:, moving], self._frame_skip):
-                self._ctrl[indices] = sum(share[:, None] * part for share, part in zip(shares, controls, strict=True))
-                self.simulate(indices, 1)
+            return
+        inputs = (*drive.earlier[..., moving], drive.applied[:, moving])
+        controls = clip_controls(self._model, list(map(self.controls, inputs)))
+        for shares in shares_of_frames(drive.until[:, moving], self._frame_skip):
+            self._ctrl[indices] = sum(share[:, None] * part for share, part in zip(shares, controls, strict=True))
+            self.simulate(indices, 1)
+
+    def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
+        """Step with the drive as the controls. Returns the lanes whose physics was wrong, whose state becomes NaN.
+
+        It does not bring the sensors up to date.
+        """
+        indices = lanes.index[moving]
+        np.add(self._coming_forces, self._steady_forces, out=self._forces)
+        self._coming_forces[:] = 0
+        with self._without_sensors():
+            self._drive(drive, moving, indices)
         after = world["state"] = world["state"].copy()
         after[:, moving] = self._states(indices)
         unsound = self._unsound(moving, lanes)
