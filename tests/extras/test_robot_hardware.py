@@ -197,7 +197,7 @@ def test_older_evidence_says_that_its_torque_was_sampled_once_a_step(monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(origin, "EDITION", edition)
         result = run("robot", link('<motor joint="elbow"/>'), metrics={"peak": {"kind": "max", "of": "torque"}})
-    warnings = " ".join(situated.show(result.folder)["warnings"])
+    warnings = " ".join(situated.load(result.folder).warnings)
     assert ("last physics step of each command counted in peak" in warnings) == (edition == 1)
 
 
