@@ -5,6 +5,7 @@ import shutil
 import socket
 import threading
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -66,6 +67,11 @@ def test_records_are_the_same_wherever_they_are_made_and_whatever_dies(dask, wri
         there = situated.run(study, cluster=client)
         assert stored_facts(there).equals(stored_facts(situated.run(study))) and there.arms["error"].sum() == 0
         assert mentions(situated.load(there.folder), "an abacus here")
+        monkeypatch.setattr(
+            "situated.evidence.origin._version", lambda name: "0.9" if name == "gymnasium" else version(name)
+        )
+        with pytest.raises(situated.InputError, match=r"a worker has gymnasium .* this machine 0\.9"):
+            situated.run("cartpole", cluster=client, set={"seeds": 2})
         monkeypatch.setattr("situated.evidence.origin._version", lambda name: "0.0.1")
         with pytest.raises(situated.InputError, match=r"this machine 0\.0\.1"):
             situated.run("line", cluster=client)

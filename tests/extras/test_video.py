@@ -54,3 +54,13 @@ def test_a_robot_is_drawn_without_opengl_and_its_push_is_marked():
     frames = np.array(imageio.mimread("robot.gif"))[..., :3].astype(int)
     is_pushed = (np.abs(frames - [0xD5, 0x5E, 0]).max(axis=-1) < 20).any(axis=(1, 2))
     assert len(frames) == 11 and np.flatnonzero(is_pushed).tolist() == [5, 6]
+
+
+@pytest.mark.parametrize("name", ["pole.mp4", "pole.gif"])
+def test_a_video_replaces_an_earlier_one_and_no_other(name):
+    result = cartpole(controller=balance, horizon=3)
+    for _ in range(2):
+        situated.replay(result, video=name)
+    imageio.mimwrite(name, np.zeros((2, 16, 16, 3), np.uint8))
+    with pytest.raises(situated.InputError, match="not a video that situated wrote"):
+        situated.replay(result, video=name)

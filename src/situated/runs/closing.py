@@ -48,6 +48,8 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
     sample, too_long = _fitting(plan, _wanted(plan, evidence, summary, featured)) if samples else (None, 0)
     sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
     recheck_repeatability(plan, summary, sampled)
+    if sampled:
+        _doubt_exact_arms(plan, summary, sampled[1].strays)
     is_odd = (
         sampled and sampled[1].strays and all(repeatability.repeatable for repeatability in plan.repeatability.values())
     )
@@ -68,6 +70,15 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
         suspects = [arm for controller, arm in unchanged.rows() if [controller, arm] not in acted]
         idle = find_idle_faults(plan, evidence, suspects)
     return Findings(sampled[1].steps if sampled else None, acted, warnings, too_long, frames, idle)
+
+
+def _doubt_exact_arms(plan: Plan, summary: Summary, strays: Sequence[EpisodeKey]) -> None:
+    """Rare randomness can slip through the recheck. An episode that has gone two ways must not stand for all."""
+    for key in strays:
+        repeatability = plan.repeatability[key.controller]
+        is_explained = repeatability.batch_dependent or repeatability.one_at_a_time
+        if summary.rows[key.controller, key.arm]["basis"] == "exact" and not is_explained:
+            repeatability.repeatable = False
 
 
 def _wanted(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> pl.DataFrame:

@@ -1,10 +1,10 @@
 """Running a study into an evidence folder."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
 from copy import deepcopy
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -14,7 +14,6 @@ from situated.analysis.summary import Summary, summarise
 from situated.core import invocation
 from situated.core.errors import InputError
 from situated.core.paths import shown
-from situated.core.text import counted
 from situated.core.writing import writing
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.manifest import manifest_of
@@ -24,15 +23,15 @@ from situated.engine.plan.warnings import hopeless_requirements
 from situated.evidence.beside import Question
 from situated.evidence.clearing import answer_files, remove
 from situated.evidence.folders import holding, holds_evidence
-from situated.evidence.format import CLOSING, QUESTION, Block
+from situated.evidence.format import QUESTION, Block
 from situated.evidence.manifest import Manifest
 from situated.evidence.outputs import is_input
 from situated.evidence.public import public_manifest
 from situated.evidence.reader import Evidence
-from situated.evidence.repeatability import Repeatability
 from situated.evidence.writer import Writer
 from situated.executors.base import Executor, InProcess, Job, Lost
-from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, spread_over
+from situated.runs.closing import spread_over
+from situated.runs.finishing import close_run
 from situated.runs.retrying import errors_in, with_retried
 from situated.runs.reuse import REMEDY, blocks_of, blocks_up_to, check_kind
 from situated.runs.stopping import Quotas, until_decided
@@ -121,7 +120,7 @@ def run_held(
             if (
                 evidence.is_closed
                 or not closes
-                or _close(executor, writer, evidence, ran.summary, known, quotas.featured)
+                or close_run(executor, writer, evidence, ran.summary, known, quotas.featured)
             ):
                 ran.evidence = Evidence(folder, evidence, in_rounds=not closes)
                 writer.tidy(ran.evidence.checksums)
@@ -206,7 +205,9 @@ def _check_stored(executor: Executor, stored: Evidence) -> None:
             f"or something unseeded has changed them. {REMEDY}"
         )
     if stored.recorded:
-        why = f", since the {sample.height} that were run again came out the same" if sample.height else ""
+        why = f", since the {sample.height} that were run again came out the same"
+        if not sample.height:
+            why = ", though none could be run again to show that the controller is still the same"
         log.info(
             f"{place} already holds {stored.recorded:,} episodes of this study. They are kept{why}. --overwrite runs "
             "them all again."
@@ -242,55 +243,3 @@ def _run_jobs(
             records = with_retried(stored, job, records)
         episodes = score(records.episodes, plan.study.rule)
         writer.commit(job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
-
-
-def _close(
-    executor: Executor,
-    writer: Writer,
-    evidence: Evidence,
-    summary: Summary,
-    before: dict[str, Repeatability],
-    featured: Sequence[str],
-) -> bool:
-    """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
-    plan = executor.plan
-    try:
-        found = executor.call(last_checks, evidence, summary, featured)
-    except Lost as loss:
-        found = Findings(None, [], [f"The last checks could not be made, and no sampled steps are stored: {loss}."])
-    plan.choose_seeds()
-    for name, repeatability in plan.repeatability.items():
-        called_exact = not summary.arms.filter(controller=name, basis="exact").is_empty()
-        newly_random = repeatability.undeclared_randomness > before[name].undeclared_randomness
-        if repeatability.one_at_a_time > before[name].one_at_a_time or (called_exact and newly_random):
-            return False
-    if len(plan.seeds) != len(evidence.seeds):
-        return False
-    known = evidence.manifest.warnings
-    news = [
-        text
-        for name, repeatability in plan.repeatability.items()
-        for text in repeatability.warnings(name)
-        if text not in known
-    ]
-    found_now = {name: asdict(repeatability) for name, repeatability in plan.repeatability.items()}
-    writer.commit(
-        CLOSING,
-        steps=found.steps,
-        probes=found.frames,
-        warnings=[*(news or found.warnings), *executor.warnings],
-        habits=found_now,
-        acted=found.acted,
-        idle=found.idle or {},
-    )
-    if found.too_long:
-        log.info(
-            f"The steps of {counted(found.too_long, 'sampled episode')} are not stored, because each would take more "
-            f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
-            'record = "steps" keeps them all.'
-        )
-    if any(repeatability.draws_globally for repeatability in plan.repeatability.values()):
-        log.info(
-            "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
-        )
-    return True
