@@ -234,6 +234,10 @@ def test_what_is_made_from_older_evidence_is_public(older):
     assert leaks("sent") == []
 
 
+def test_older_evidence_says_that_it_holds_a_secret(older):
+    assert any("holds a secret" in warning for warning in situated.verify("old")["warnings"])
+
+
 def test_older_evidence_with_secrets_runs_again(older, study):
     study.unlink()
     assert situated.verify("old", rerun=1)["rerun"]["identical"] == 40

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from situated.analysis import robot_corrections, verdict_corrections
+from situated.analysis import record_corrections, robot_corrections, verdict_corrections
 from situated.analysis.log_corrections import doubted_trials, means_by_row
 from situated.analysis.summary import Summary
 from situated.evidence.older import predates_corrections
@@ -23,6 +23,8 @@ _CORRECTIONS: list[Correction] = [
     verdict_corrections.faults_that_never_acted,
     verdict_corrections.repeated_draws,
     verdict_corrections.partial_means,
+    record_corrections.stored_secrets,
+    record_corrections.unchecked_run,
 ]
 
 
