@@ -9,7 +9,7 @@ from models import column, run, sensed
 from support import stored_facts
 
 import situated
-from situated.evidence import origin
+from situated.evidence import older, origin
 
 SERVO = {"kp": 50, "kd": 2}
 
@@ -192,7 +192,7 @@ def test_compensation_does_not_count_against_an_actuators_own_limit():
     assert result.episodes.select("metrics.torque", "metrics.saturation").row(0) == pytest.approx((-4.905, 0))
 
 
-@pytest.mark.parametrize("edition", [1, origin.EDITION])
+@pytest.mark.parametrize("edition", [1, older.EDITION])
 def test_older_evidence_says_that_its_torque_was_sampled_once_a_step(monkeypatch, edition):
     with monkeypatch.context() as patch:
         patch.setattr(origin, "EDITION", edition)

@@ -114,6 +114,8 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
 
     def _unsound(self, moving: Mask, lanes: Lanes) -> Mask:
         """The lanes in which MuJoCo has warned of wrong physics, or raised. Their causes are noted."""
+        if not (self._errors or self._batch.warning.any()):
+            return np.zeros(len(lanes), np.bool_)
         counts = self._batch.warning[lanes.index, :, 1]
         unsound: Mask = counts[:, UNSOUND].any(axis=1)
         if self._errors:
