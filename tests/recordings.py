@@ -21,7 +21,7 @@ def nanoseconds(seconds):
     return EPOCH + round(1e9 * seconds)
 
 
-def _received(messages, latency):
+def received(messages, latency=lambda topic: 0.0):
     return sorted(
         ((topic, nanoseconds(at), nanoseconds(at + latency(topic)), x) for topic, at, x in messages),
         key=lambda own: own[2],
@@ -137,7 +137,7 @@ WRITERS = {
 
 
 def record(name, messages, latency=lambda topic: 0.0, **options):
-    WRITERS[name](Path(name), _received(messages, latency), **options)
+    WRITERS[name](Path(name), received(messages, latency), **options)
     return name
 
 

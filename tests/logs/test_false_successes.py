@@ -44,7 +44,8 @@ def test_what_is_unscored_stays_so_through_an_export(ending):
 
 def test_an_exported_sample_is_not_taken_for_the_run():
     situated.export(tracker(stack={"sensor.noise.std": 0.1}, seeds=1500, horizon=400), "steps.parquet", steps=True)
-    assert mentions(situated.score("steps.parquet", {"log": {}, "success": FINAL}), "favours the worst")
+    with pytest.raises(situated.InputError, match="favours the worst"):
+        situated.score("steps.parquet", {"log": {}, "success": FINAL})
 
 
 def test_a_blank_before_arrival_is_not_hidden_by_help_after_it():
@@ -86,23 +87,9 @@ def test_a_key_in_another_letter_case_is_read():
     assert outcomes(scored(rows, name="log.jsonl", blank_is_no=True)) == ["assisted"]
 
 
-def test_a_thin_log_is_warned_of():
-    spans = {"A": range(9), "B": range(9), "C": range(1), "D": (50, 51)}
-    rows = " / ".join(
-        ["ep,t,x,h,d", "# battery swapped, restarted", *(f"{ep},{t},0,0,0" for ep in spans for t in spans[ep])]
-    )
-    result = scored(rows, {"kind": "survive"}, terminated="d")
-    assert outcomes(result) == ["autonomous", "autonomous", "unscored", "autonomous"]
-    assert mentions(result, '"D"', "began after step 0") and mentions(result, '"D"', "not cut short")
+def test_trials_of_another_rate_are_named():
     slow = scored("ep,t,x,h / A,0,0,0 / A,60,0,0 / B,0,0,0 / B,60,0,0 / C,0,0,0 / C,0.1,0,0", step=None, time="t")
-    assert mentions(slow, "Declare log.dt")
-
-
-def test_what_a_folder_holds_besides_is_named(write):
-    for name in ("logs/one.csv", "logs/day2.txt", "logs/sub/more.csv"):
-        write(name, "t,e\n0,1\n1,0")
-    result = situated.score("logs", {"log": {"step": "t", "error": "e", "unattended": True}, "success": FINAL})
-    assert mentions(result, "Not scored", "day2.txt", "sub")
+    assert mentions(slow, "another rate")
 
 
 def test_an_alarm_is_not_explained_by_a_disturbance_on_the_last_row():

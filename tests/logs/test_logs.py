@@ -120,7 +120,7 @@ def test_success_is_not_autonomous_unless_the_log_or_the_study_says_that_nobody_
         ["unscored", "assisted", "failure"],
         OUTCOMES[:3],
     ]
-    assert outcomes(scored("trial,tick,x,goal,help,result\na,0,1,0,0,\na,1,0,0,1,\nb,7,0,0,1,")) == ["assisted"] * 2
+    assert outcomes(scored("trial,tick,x,goal,help,result\na,0,1,0,0,\na,1,0,0,1,")) == ["assisted"]
 
 
 def trials(**states):
@@ -195,7 +195,7 @@ def test_arms_of_unequal_size_are_compared_unpaired_and_meet_requirements():
         for trial in range(count)
     ]
     more = {"reference": "old", "require": {"arm": "new", "success_at_least": 0.95}}
-    result = scored("\n".join(["rig,trial,tick,x,goal,help,result", *rows]), arm="rig", more=more)
+    result = scored("\n".join(["rig,trial,tick,x,goal,help,result", *rows]), arm="rig", more=more, complete=True)
     found = result.compare("old", "new")
     assert result.arms.select("arm", "episodes", "autonomous").rows() == [("old", 30, 15), ("new", 70, 70)]
     assert (found["verdict"], found["difference"], found["paired"], result.requirements[0]["verdict"]) == (

@@ -1,12 +1,13 @@
 """Logs with topics, against a plain walk through their messages."""
 
 import json
+import shutil
 import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from recordings import WRITERS, header, nanoseconds, record, topic
+from recordings import WRITERS, header, nanoseconds, received, record, topic
 from rosbags import rosbag2
 from rosbags.typesys import Stores, get_typestore
 from support import channel, mentions
@@ -99,7 +100,7 @@ def test_only_the_topics_that_are_used_are_decoded():
 
 @pytest.mark.parametrize("name", ["one.bag", "sqlite", "ros2.mcap", "json.mcap", "flight.ulg"])
 @pytest.mark.parametrize("share", [0.001, 0.35, 0.6, 0.999])
-def test_a_recording_that_was_cut_off_gives_its_beginning_with_a_warning_or_is_refused(name, share):
+def test_a_recording_that_was_cut_off_is_unscored_or_refused(name, share):
     path = Path(record(name, MESSAGES, **{"use_chunking": False} if name == "json.mcap" else {}))
     file = next(path.glob("*.db3")) if path.is_dir() else path
     file.write_bytes(file.read_bytes()[: int(share * file.stat().st_size)])
@@ -110,7 +111,7 @@ def test_a_recording_that_was_cut_off_gives_its_beginning_with_a_warning_or_is_r
         return
     states = channel(result.steps(), "next_state")
     assert states == np.sin(TIMES[1 : 1 + len(states)]).tolist() and len(states) > 50
-    assert mentions(result, "cut off") or len(states) == 299
+    assert outcomes(result) == ["unscored"] or len(states) == 299
 
 
 def test_entries_are_picked_by_name_where_their_order_changes():
@@ -208,10 +209,10 @@ def test_a_trajectorys_points_go_by_its_joint_names():
         assert scored(log, state=["/states.position"], target=target).steps()["error"].max() == 0
 
 
-def with_help(flags, rows=TIMES):
+def with_help(flags, rows=TIMES, **keys):
     times = np.arange(len(flags)) / 1000
     log = record("json.mcap", [*topic("/odom", rows, 0), *topic("/help", times, flags)])
-    return scored(log, target=0, unattended=False, intervened="/help.point.x")
+    return scored(log, target=0, unattended=False, intervened="/help.point.x", **keys)
 
 
 @pytest.mark.parametrize(("first", "stop", "helped"), [(1003, 1006, 1), (1003, 1016, 1), (1003, 1026, 2), (0, 0, 0)])
@@ -220,26 +221,126 @@ def test_a_takeover_between_two_rows_is_not_lost(first, stop, helped):
     assert with_help((first <= ticks) & (ticks < stop)).episodes["helped_steps"].item() == helped
 
 
-def test_a_takeover_after_the_states_have_stopped_leaves_no_success():
-    quiet, helped = (with_help(np.arange(6000) > first) for first in (9000, 4000))
-    assert outcomes(quiet) + outcomes(helped) == ["autonomous", "unscored"] and mentions(quiet, "/odom stops 3.01 s")
+def test_states_that_stop_before_the_other_topics_leave_the_end_unknown():
+    result = with_help(np.zeros(6000))
+    assert outcomes(result) == ["unscored"]
+    assert mentions(result, "/odom stops 3.01 s")
+
+
+@pytest.mark.parametrize(("first", "outcome"), [(9000, "autonomous"), (4000, "unscored")])
+def test_a_takeover_after_the_states_have_stopped_leaves_no_success(first, outcome):
+    assert outcomes(with_help(np.arange(6000) > first, complete=True)) == [outcome]
 
 
 @pytest.mark.parametrize(
-    ("lost", "unscored"), [((80, 100), [0]), ((100, 120), [1]), ((90, 210), [0, 1]), ((0, 0), []), ((280, 300), [])]
+    ("lost", "unscored"), [((80, 100), [0]), ((100, 120), [1]), ((90, 210), [0, 1]), ((0, 0), []), ((280, 300), [2])]
 )
 def test_a_gap_at_a_cut_leaves_the_episodes_that_it_is_in_unscored(lost, unscored):
     result = scored(record("json.mcap", MESSAGES[: lost[0]] + MESSAGES[lost[1] :]), split={"every": "1 s"})
     assert [place for place, own in enumerate(outcomes(result)) if own == "unscored"] == unscored
 
 
-@pytest.mark.parametrize("pause", [0, 5])
-def test_the_parts_of_one_recording_are_pointed_out(pause):
-    parts = [
-        record(name, topic("/odom", TIMES + start, TIMES + start))
-        for name, start in (("json.mcap", 0), ("ros2.mcap", 3 + pause))
-    ]
-    assert bool(mentions(scored(parts, target=0), "begins where json.mcap ends")) == (not pause)
+def in_parts(name, pause=0.0):
+    """The goal is published once, in the first part. The state leaves it in the last."""
+    parts = []
+    for place in range(3):
+        times = TIMES + (3 + pause) * place
+        goal = topic("/goal", times[:1], 0) if pause > 1 or not place else []
+        WRITERS[name](Path(f"{9 + place}-{name}"), received([*goal, *topic("/odom", times, times * (place == 2))]))
+        parts.append(f"{9 + place}-{name}")
+    return sorted(parts)
+
+
+@pytest.mark.parametrize("name", ["one.bag", "sqlite", "mcap", "json.mcap"])
+def test_the_parts_of_one_recording_are_one_trial(name):
+    result = scored(in_parts(name))
+    assert outcomes(result) == ["failure"]
+    assert result.episodes["steps"].item() == 899
+
+
+def test_messages_that_were_lost_between_two_parts_are_a_gap():
+    assert outcomes(scored(in_parts("one.bag", pause=0.2))) == ["unscored"]
+
+
+def test_recordings_with_a_pause_between_them_are_trials():
+    assert outcomes(scored(in_parts("one.bag", pause=5))) == ["autonomous", "autonomous", "failure"]
+
+
+@pytest.mark.parametrize(("pause", "joined", "count"), [(0, False, 3), (5, True, 1)])
+def test_a_study_can_say_whether_files_are_one_recording(pause, joined, count):
+    assert scored(in_parts("one.bag", pause), target=0, joined=joined).episodes.height == count
+
+
+def test_a_copy_of_a_recording_is_counted_once():
+    shutil.copytree(record("sqlite", MESSAGES), "sqlite copy")
+    assert scored(["sqlite copy", "sqlite"]).episodes["episode"].to_list() == ["sqlite"]
+
+
+@pytest.mark.parametrize("name", ["one.bag", "sqlite", "ros2.mcap"])
+def test_a_recording_without_messages_is_an_unscored_trial(name):
+    result = scored([record("json.mcap", MESSAGES), record(name, [])])
+    assert sorted(outcomes(result)) == ["autonomous", "unscored"]
+
+
+def test_an_arm_that_is_published_late_is_that_of_the_whole_recording():
+    log = record("json.mcap", [*MESSAGES, *topic("/arm", [2.0], 7)])
+    assert scored(log, arm="/arm.point.x").episodes["steps"].item() == 299
+
+
+def test_states_that_stop_while_the_robot_is_armed_leave_the_trial_unscored():
+    log = record("json.mcap", [*MESSAGES, *topic("/armed", [0, 10], [1, 0])])
+    assert outcomes(scored(log, split={"while": "/armed.point.x"})) == ["unscored"]
+
+
+def with_a_second_publisher(value):
+    def said(at, x, **more):
+        return "/joints", at, json.dumps({"name": ["steer"], "position": [x], **more}).encode()
+
+    real = [said(at, 1 + at / 100, velocity=[0.01]) for at in TIMES]
+    return record("json.mcap", real + [said(at + 0.004, value(at + 0.004)) for at in TIMES[::10]])
+
+
+def test_a_second_publisher_of_the_state_is_refused():
+    with pytest.raises(situated.InputError, match="second publisher: 30 of its 330"):
+        scored(with_a_second_publisher(lambda at: 0), state="/joints.position", target=0)
+
+
+def test_the_busiest_publisher_can_be_read_alone():
+    result = scored(with_a_second_publisher(lambda at: 0), state="/joints.position", target=0, publisher="busiest")
+    assert channel(result.steps(), "next_state") == (1 + TIMES[1:] / 100).tolist()
+
+
+def test_two_publishers_that_agree_are_both_read():
+    result = scored(with_a_second_publisher(lambda at: 1 + at / 100), state="/joints.position", target=0)
+    assert result.episodes["steps"].item() == 329
+
+
+def simulated_at_twice_real_time(*, has_clock):
+    """A joint with 30 ms of delay, whose states have simulated stamps and whose commands have none."""
+    sent, commands = np.arange(100) * 0.0731, np.random.default_rng(0).normal(size=100)
+    times = np.arange(700) / 100
+    states = (1 - np.exp(-(times[:, None] - sent - 0.03).clip(0) / 0.05)) @ np.diff(commands, prepend=0)
+    states += np.random.default_rng(1).normal(0, 0.003, 700)
+    messages = [("/odom", round(1e9 * (at + 5)), nanoseconds(at / 2), x) for at, x in zip(times, states, strict=True)]
+    bare = [("/cmd", at, {"data": value}) for at, value in zip(sent, commands, strict=True)]
+    for at in times if has_clock else ():
+        bare.append(("/clock", at, {"clock": {"sec": 5 + int(at), "nanosec": round(at % 1 * 1e9)}}))
+    messages += [(name, 0, nanoseconds(at / 2), json.dumps(fields).encode()) for name, at, fields in bare]
+    WRITERS["json.mcap"](Path("sim.mcap"), sorted(messages, key=lambda message: message[2]))
+    return {"state": "/odom.point.x", "command": "/cmd.data"}
+
+
+@pytest.mark.parametrize(("keys", "delay"), [({}, 30), ({"clock": "receipt"}, 30), ({"clock": "wall"}, 15)])
+def test_a_simulators_clock_times_the_messages_that_have_no_stamp(keys, delay):
+    layout = simulated_at_twice_real_time(has_clock=True) | keys
+    assert situated.identify("sim.mcap", {"log": layout})["channels"][0]["delay_ms"] == pytest.approx(delay, abs=1)
+
+
+@pytest.mark.parametrize("keys", [{}, {"clock": "receipt"}])
+def test_clocks_of_different_rates_are_not_mixed(keys):
+    layout = simulated_at_twice_real_time(has_clock=False) | keys
+    with pytest.raises(situated.InputError, match="2 times as fast"):
+        situated.identify("sim.mcap", {"log": layout})
 
 
 def test_inspect_tells_of_a_clock_that_was_reset():

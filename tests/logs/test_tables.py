@@ -92,8 +92,10 @@ def test_a_lerobot_data_set_knows_its_own_episodes_and_times(write):
     for number, rows in enumerate(ROWS.partition_by("trial")):
         own = rows.select(pl.concat_list("x", 0.0).alias("observation.state"), timestamp="t", episode_index=number)
         own.write_parquet(f"set/data/chunk-000/episode_{number:06d}.parquet")
-    result = scored("set", episode=None, time=None, state="observation.state", target=[0, 0])
-    assert result.episodes["final_error"].to_list() == [1.25e-11, 0.8] and mentions(result, "6 frames", "says 9")
+    keys = {"episode": None, "time": None, "state": "observation.state", "target": [0, 0]}
+    assert errors("set", complete=True, **keys) == [1.25e-11, 0.8]
+    with pytest.raises(situated.InputError, match=r"6 frames, and meta/info\.json says 9.*log\.complete"):
+        scored("set", **keys)
 
 
 @pytest.mark.parametrize("name", ["log.csv", "log.json", "log.parquet", "log.xlsx"])
@@ -113,6 +115,7 @@ def test_the_table_that_inspect_prints_runs(name, cli):
         ("trial,t,x,v / a,0,1.0,9 / a,1,0.9,9 / a,2,0.", "line 4, the last.*cut short"),
         ("trial,t,x / a,0,1.00 / a,1,0.95 / a,2,0.93 / a,3,0.", "line 5, the last.*cut short"),
         ("trial,t,x,note / a,0,1,00, / a,1,0,90, / ", "line 2 has 5 cells"),
+        ("trial,t,x,note / a,0,1,5, / a,1,0,9, / ", "line 2 has 5 cells"),
     ],
 )
 def test_a_number_that_lost_its_digits_is_refused(rows, words):
@@ -125,10 +128,7 @@ def test_a_number_that_lost_its_digits_is_refused(rows, words):
     [
         ("trial,t,x / a,0,1.000 / a,1,0.950 / a,2,0.093 / a,3,0.0", {}, "line 5, the last, ends in x"),
         ("trial,t,x,v / a,0,1.0,9 / a,1,0. / b,0,0.9,9 / ", {}, "line 3 has fewer cells"),
-        ("trial,t,x,note / a,0,1,5, / a,1,0,9, / ", {}, "line 2 has 5 cells"),
-        ("trial,t,x / #a,0,1 / #a,1,0 / b,0,1 / b,1,1", {}, '"#a" looks commented out'),
         ("trial,t,x,v / a,0,1,1 / a,1,0,1 / b,0,1,1.0 / b,1,1,1.0", {"arm": "v"}, "1, 1.0 differ only"),
-        ("trial,t_ms,x / a,0,1 / a,20,0", {"time": "t_ms"}, "Declare log.time_unit"),
         ("trial,t,x / a,0,1 / a,1,1 / a,4,0", {"time": None, "step": "t"}, "lacks steps 2 to 3, before row 4"),
         ("trial,t,x,h / a,0,1,0 / a,1,1, / a,2,0,0", {"unattended": None, "intervened": "h"}, "blank in h, in row 3"),
     ],
@@ -147,13 +147,11 @@ def test_comments_thousands_and_epoch_milliseconds():
     )
 
 
-def test_trial_files_that_are_empty_linked_or_copied_are_named(write):
-    for name, text in {"one": "t,x\n0,1\n1,0", "copy": "t,x\n0,1\n1,0", "crashed": "t,x\n", "empty": ""}.items():
-        write(f"logs/{name}.csv", text)
-    Path("logs/latest.csv").symlink_to("one.csv")
-    result = scored("logs", episode=None)
-    assert result.episodes["episode"].to_list() == ["copy", "one"] and mentions(result, "latest.csv is a link")
-    assert mentions(result, "no rows", "crashed.csv", "empty.csv") and mentions(result, "copy.csv", "byte for byte")
+@pytest.mark.parametrize("rows", [[], [["t"], [0.0]]])
+def test_a_sheet_without_rows_or_with_only_some_columns_is_an_unscored_trial(rows):
+    log = workbook(a=[["t", "x"], [0, 1], [1, 0]], b=rows or [["t", "x"]], notes=[["by", "whom"]])
+    episodes = scored(log, episode="$sheet").episodes
+    assert episodes.select("episode", "outcome").rows() == [("a", "autonomous"), ("b", "unscored")]
 
 
 def test_settling_goes_by_time_whatever_the_rate():

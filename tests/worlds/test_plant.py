@@ -177,6 +177,28 @@ def test_a_profile_as_people_save_it(text, encoding):
     assert signal(plant({"target": {"file": "profile.csv"}}, horizon=3), "target").tolist() == [1, 2.5, 2.5]
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("t,r\n0,1\n#N/A,2\n", "line 3 is not a time"),
+        ("t,r\n#REF!,#REF!\n0,1\n", "line 2 is not a time"),
+        ("t;r\n0;1\n########;2\n", "line 3 is not a time"),
+        ("timeMs,r\n0,1\n100,2\n", "Make that the time in seconds"),
+        ("t,r\n1700000000,1\n1700000001,2\n", "Give a value at 0 s"),
+    ],
+)
+def test_a_profile_loses_no_row_in_silence(text, words):
+    Path("profile.csv").write_text(text)
+    with pytest.raises(situated.InputError, match=words):
+        plant({"target": {"file": "profile.csv"}})
+
+
+def test_blank_lines_and_comments_do_not_count_towards_a_profiles_limit(monkeypatch):
+    monkeypatch.setattr("situated.worlds.targets._MOST_POINTS", 3)
+    Path("profile.csv").write_bytes(b"#####\r\r\nt,r\r\r\n0,1\r\r\n#0.05,9\r\r\n0.1,2\r\r\n0.2,3\r\r\n")
+    assert signal(plant({"target": {"file": "profile.csv"}}, horizon=4), "target").tolist() == [1, 2, 2, 3]
+
+
 def test_a_changed_profile_is_another_study():
     for value in (1, 2):
         Path("profile.csv").write_text(f"0,{value}\n")

@@ -104,4 +104,5 @@ def _by_episode(
     counted = "alarms" if requirement.measure == "alarms" else "nuisance_alarms"
     alarms, is_open, is_untried = columns(counted, "has_part_missing")
     is_quiet = alarms == 0
-    return 1.0 * (is_quiet & ~is_open & ~is_untried), 1.0 * is_quiet
+    is_unknown = np.isnan(alarms)  # a log may not say which of its alarms were nuisances
+    return 1.0 * (is_quiet & ~is_open & ~is_untried), 1.0 * (is_quiet | is_unknown)

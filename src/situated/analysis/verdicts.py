@@ -25,7 +25,7 @@ _OPEN = {
     "metric": "did not run to the end, or could not be scored",
     "return": f"{_BROKEN}. The verdict lets each of their returns lie anywhere in return_range",
     "alarms": f"{_BROKEN}, and might have alarmed",
-    "nuisance": f"{_BROKEN}, and might have alarmed",
+    "nuisance": f"{_BROKEN}, or had an alarm of unknown cause, and might have had a nuisance",
 }
 
 

@@ -1,17 +1,15 @@
 """Cells as people write them, turned into numbers, flags, times and names. What is ambiguous is refused."""
 
-import re
-
 import polars as pl
 
 from situated.core.errors import InputError
 from situated.core.text import brief
 from situated.logs.layout import Kind, Layout
+from situated.logs.units import PER_SECOND, unit_of
 
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"]
 YES = ["1", "1.0", "1,0", "true", "t", "yes", "y", "on", "wahr", "vrai", "verdadero"]
 NO = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "falsch", "faux", "falso"]
-_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _DATE_AND_TIME = (
     r"^(\d{4}-\d\d-\d\d)[T ]([01]?\d|2[0-3]):([0-5]\d):((?:[0-5]\d|60)(?:[.,]\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$"
 )
@@ -56,22 +54,12 @@ class Cells:
         return self._flags(text) if kind == "flag" else self._times(text) if kind == "time" else self._numbers(text)
 
     def _seconds(self, times: pl.Series) -> pl.Series:
-        if self._per_second is None and len(known := times.drop_nulls()):
-            self._per_second = _PER_SECOND[self._unit(abs(known[0]))]
+        if self._per_second is None and times.null_count() < len(times):
+            unit = unit_of(self._column, times, self._layout)
+            self._per_second = PER_SECOND[unit]
+            if unit != self._layout.time_unit:
+                self._warnings.append(f"{self._column} was read as {unit}, since log.time_unit is not declared.")
         return times if self._per_second in (None, 1) else times / self._per_second
-
-    def _unit(self, first: float) -> str:
-        """As declared, unless no clock could have given such seconds."""
-        layout, column = self._layout, self._column
-        if "time_unit" in layout.model_fields_set:
-            return layout.time_unit
-        epoch = next((unit for unit, scale in _PER_SECOND.items() if 9e8 < first / scale < 4.2e9), "s")
-        if epoch != "s" and not (layout.dt or layout.max_gap):
-            self._warnings.append(f"{column} was read as {epoch} since 1970. To be sure, declare log.time_unit.")
-            return epoch
-        if first > 1e11 or re.search(r"(?i)[\W_]([mnu\u00b5]s|[mnu]secs?|millis|micros|nanos)\W?$", f" {column}"):
-            self._warnings.append(f"{column} was read as seconds, and does not look like them. Declare log.time_unit.")
-        return "s"
 
     def _first(self, chosen: pl.Series) -> str | None:
         places = chosen.arg_true()

@@ -12,6 +12,7 @@ import polars as pl
 from situated.core.errors import InputError, unknown
 from situated.logs.joints import JointOrder
 from situated.logs.layout import Layout
+from situated.logs.losses import Losses
 
 LINE = "$line"
 CELLS_AT_ONCE = 600_000
@@ -30,8 +31,8 @@ class Request:
     """For the reader to add to."""
     joints: JointOrder = field(default_factory=JointOrder)
     """One for all of a log's files."""
-    span: list[float] = field(default_factory=list)
-    """A recording adds when its first and last rows were received, and the longest pause between rows, in seconds."""
+    losses: Losses = field(default_factory=Losses)
+    """For the reader to fill in."""
 
     def indices(self, name: str) -> list[int]:
         """The entries of a list that are wanted one by one, as in `q[0]`."""

@@ -1,4 +1,4 @@
-"""What looks amiss in a log, and where. It can still be scored."""
+"""Where a log is amiss, for the episodes that are left unscored, and why a figure is withheld."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,44 +9,29 @@ import polars as pl
 from situated.core.errors import listing
 from situated.core.paths import shown
 from situated.core.text import counted
-from situated.logs.gaps import allowing
+from situated.logs.gaps import SAME_RATE, allowing
 from situated.logs.layout import Layout
-from situated.scoring.outcomes import SUCCEEDED
 from situated.scoring.rule import Rule
 
 _MOST_PLACES = 3
 _FLAGS = ("intervened", "aborted", "terminated", "info")
 
 
-def copies(files: Sequence[Path], hashes: Sequence[str]) -> Iterator[str]:
-    alike: dict[str, list[str]] = {}
-    for path, own in zip(files, hashes, strict=True):
-        if path.is_dir() or path.stat().st_size:
-            alike.setdefault(own, []).append(shown(path))
-    for names in [names for names in alike.values() if names[1:]][:_MOST_PLACES]:
-        yield f"{listing(names, 4)} are the same, byte for byte, and each was counted. Remove any that is a copy."
-
-
 class Doubts:
     def __init__(self, layout: Layout, rule: Rule, dt: float | None, files: Sequence[Path]) -> None:
         self._layout, self._rule, self._dt, self._files = layout, rule, dt, files
-        self._episodes: list[pl.DataFrame] = []
-        self._places: dict[str, list[str]] = {"gap": [], "open_end": [], "stale": [], "blank": []}
+        self._places: dict[str, list[str]] = {"reset": [], "gap": [], "open_end": [], "stale": [], "blank": []}
 
     def note(self, scored: pl.DataFrame, rows: pl.DataFrame) -> None:
         """Some episodes, and their rows in the log."""
-        seen = rows.group_by("row", maintain_order=True).agg(
-            start=pl.col("moment").first(),
-            period=pl.col("period").first(),
-            sampled=pl.col("sampled").any() if "sampled" in rows.columns else pl.lit(False),
-        )
-        facts = scored.select("episode", "arm", "steps", "alarms", "physical_digest", succeeded=SUCCEEDED)
-        self._episodes.append(seen.drop("row").hstack(facts))
         if len(unscored := (scored["outcome"] == "unscored").arg_true()):
             self._locate(rows.filter(pl.col("row").is_in(unscored.cast(pl.Int64).to_list())), scored["episode"])
 
     def _locate(self, rows: pl.DataFrame, names: pl.Series) -> None:
         """The first place in each of a few episodes that leaves it unscored."""
+        rows = rows.filter(pl.col("line").is_not_null())  # a trial without rows has none
+        if "reset" in rows.columns:
+            rows = rows.with_columns(pl.col("gap") & pl.col("reset").is_null())
         blanks = [
             pl.when(pl.col(role).is_null()).then(pl.lit(role)) for role in (*_FLAGS, "error") if role in rows.columns
         ]
@@ -57,7 +42,8 @@ class Doubts:
             start=pl.col("moment").first().over("row"),
             widest=pl.col("stride").max().over("row"),
         )
-        for kind, words in zip(self._places, (self._gap, self._open_end, self._stale, self._blank), strict=True):
+        wordings = (self._reset, self._gap, self._open_end, self._stale, self._blank)
+        for kind, words in zip(self._places, wordings, strict=True):
             if kind in rows.columns:
                 faulty = rows.filter(pl.col(kind) if kind in ("gap", "open_end") else pl.col(kind).is_not_null())
                 room = _MOST_PLACES - len(self._places[kind])
@@ -66,6 +52,13 @@ class Doubts:
 
     def _line(self, row: Mapping[str, Any]) -> str:
         return f"row {row['line']} of {shown(self._files[row['file']])}"
+
+    def _reset(self, row: Mapping[str, Any]) -> str:
+        unit = "s" if self._layout.time else "steps"
+        return (
+            f"has a clock that goes back by {row['reset']:.6g} {unit}, at {self._line(row)}. If another trial begins "
+            "there, name log.episode. If the rows are only out of order, sort them."
+        )
 
     def _gap(self, row: Mapping[str, Any]) -> str:
         before, after, every = row["moment"] - row["stride"], row["moment"], self._layout.every
@@ -80,7 +73,10 @@ class Doubts:
         )
 
     def _open_end(self, row: Mapping[str, Any]) -> str:
-        return f"lacks rows at its start or its end, beside {self._line(row)}. Record without a pause."
+        remedy = "Record without a pause."
+        if "every" not in (self._layout.split or {}):
+            remedy = "If the logger only pauses between trials, declare log.complete = true."
+        return f"has a gap at its start or its end, beside {self._line(row)}. {remedy}"
 
     def _stale(self, row: Mapping[str, Any]) -> str:
         return (
@@ -93,43 +89,21 @@ class Doubts:
         column = given if isinstance(given, str) else listing(given or (), 4)
         return f"has a blank in {column}, in {self._line(row)}. Record it on every row."
 
-    def __iter__(self) -> Iterator[str]:
-        layout, episodes = self._layout, pl.concat(self._episodes)
-
-        def some(rows: pl.DataFrame) -> str:
-            return f'{counted(rows.height, "episode")}, such as "{rows["episode"][0]}",'
-
+    def sentences(self, episodes: pl.DataFrame, *, has_one_rate: bool) -> Iterator[str]:
+        """From all of the episodes, each with its outline."""
+        layout = self._layout
         for places in self._places.values():
             yield from places
-        if episodes["sampled"].any():
+        others = episodes.filter(~(pl.col("period") / (self._dt or 1)).is_between(*SAME_RATE))
+        if layout.time and not layout.dt and others.height:
             yield (
-                "These steps were exported from a sample that favours the worst episodes, so the rates here are not "
-                "those of the run."
+                f'{counted(others.height, "episode")}, such as "{others["episode"][0]}", had another rate than the '
+                f"usual row every {self._dt:g} s. Times follow the clock, and a number of steps counts rows."
             )
-        usual = episodes["start"].mode().to_numpy().min()
-        late = episodes.filter(pl.col("start") > usual)
-        if (
-            layout.step
-            and not layout.split
-            and late.height
-            and 2 * (episodes["start"] == usual).sum() > episodes.height
-        ):
-            yield f"{some(late)} began after step {usual:.0f}, where most begin. Check for missing rows."
-        lasting = pl.col("steps") * pl.col("period").fill_null(0)
-        short = episodes.filter("succeeded", lasting < 0.9 * lasting.max())
-        if short.height and (self._rule.counts_truncation or "every" in (layout.split or {})):
-            yield f"{some(short)} lasted far less long than others. Check that the log was not cut short."
-        ratio = pl.col("period") / (self._dt or 1)
-        if layout.time and not layout.dt and (other := episodes.filter(~ratio.is_between(0.6, 1.6))).height:
-            yield (
-                f"{some(other)} had another rate than the usual row every {self._dt:g} s. Whatever counts steps, such "
-                "as alarms an hour, is not comparable between them. Declare log.dt to hold all to one rate."
-            )
-        twins = episodes.filter(pl.struct("arm", "physical_digest").is_duplicated(), pl.col("steps") >= 10)
-        if twins.height and layout.state and not layout.end:
-            yield f"{some(twins)} repeat another's states exactly. If those are copies of one trial, remove them."
-        if layout.alarm and not (layout.disturbed or layout.explained) and episodes["alarms"].sum():
-            yield (
-                "The log does not say when there were disturbances, so every alarm counts as a nuisance. Name "
-                "log.disturbed."
-            )
+        if layout.alarm and not has_one_rate:
+            yield "The rows do not come at one rate, so alarms an hour and the times to an alarm are not given."
+        if episodes["nuisance_alarms"].has_nulls():
+            remedy = "Name log.disturbed, or declare log.undisturbed = true"
+            if layout.disturbed or layout.explained:
+                remedy = "If a blank means no, declare log.blank_is_no = true"
+            yield f"The log does not say which alarms followed a disturbance, so nuisances are not counted. {remedy}."

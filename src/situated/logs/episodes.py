@@ -10,7 +10,7 @@ from situated.core.paths import shown
 from situated.evidence.derived import facts_of, overlaid
 from situated.evidence.format import ENDS, FACTS, KEY, OF_A_LOG, SIGNALS, STEPS, TIME, fill_columns
 from situated.logs.cells import NO, YES
-from situated.logs.gaps import IS_FIRST, IS_LAST
+from situated.logs.gaps import IS_FIRST, IS_LAST, SAME_RATE
 from situated.logs.layout import Layout
 from situated.scoring.outcomes import OUTCOMES
 from situated.scoring.rescoring import BLANK_HELP, GAP, UNSAID
@@ -91,6 +91,7 @@ class Converter:
         layout = self._layout
         defaults = {
             **dict.fromkeys((*_FLAGS, "began"), pl.lit(False)),
+            "disturbed": pl.lit(False if layout.undisturbed else None, pl.Boolean),
             "intervened": pl.lit(False if layout.unattended else None, pl.Boolean),
             **dict.fromkeys(SIGNALS, _EMPTY),
             **dict.fromkeys(("claimed", "end", "undecided"), pl.lit(None, pl.String)),
@@ -123,7 +124,13 @@ class Converter:
     def _steps(self, rows: pl.DataFrame) -> pl.DataFrame:
         """A step leads from one row to the next, and what the last row flags or earns counts for the last step."""
         layout = self._layout
-        rows = rows.with_columns(pl.col(*_FLAGS, "began").fill_null(False), pl.col("stepped").fill_null(True))
+        if "is_lost" in rows.columns:
+            rows = rows.filter(pl.col("is_lost").is_null())
+        rows = rows.with_columns(
+            pl.col(*_FLAGS, "began").fill_null(False),
+            pl.col("stepped").fill_null(True),
+            may_be_disturbed=pl.col("disturbed").is_null(),
+        )
         missing = pl.when("gap").then(((pl.col("stride") / pl.col("period")).round() - 1).clip(1, 1e9).fill_nan(1))
         is_stale = pl.col("stale").is_not_null() if "stale" in rows.columns else pl.lit(False)
         rows = rows.with_columns(gap=pl.coalesce(missing.shift(-1), pl.when(is_stale).then(0)).cast(pl.Int64))
@@ -155,16 +162,24 @@ class Converter:
             return pl.col(name).eq_missing(True) & (IS_FIRST | pl.col(name).shift(1).ne_missing(True))
 
         step = pl.int_range(pl.len()).over("row")
-        since = (pl.col("step") - pl.when("disturbed").then("step").forward_fill()).over("row")
         rows = rows.with_columns(step=step, disturbance=rises("disturbed").cum_sum())
-        is_explained = pl.col("explained") if "explained" in rows.columns else since <= layout.window
+        is_covered = self._is_soon_after("disturbed")
+        is_explained = pl.when(is_covered).then(True).when(~self._is_soon_after("may_be_disturbed")).then(False)
         return rows.with_columns(
-            covered=(since <= layout.window).fill_null(False),
-            explained=pl.col("alarm") & is_explained.fill_null(False),
+            covered=is_covered,
+            explained=pl.col("alarm") & (pl.col("explained") if "explained" in rows.columns else is_explained),
             intervened=pl.col("intervened") | pl.col("began"),
             began=pl.col("began") | rises("intervened"),
             terminated=IS_LAST & pl.col("terminated").any().over("row"),
         )
+
+    def _is_soon_after(self, flag: str) -> pl.Expr:
+        """Whether a step is within the window of the latest one with that flag."""
+        since = (pl.col("step") - pl.when(flag).then("step").forward_fill()).over("row")
+        if self._layout.time and self._dt:  # the window counts usual periods, in a trial of another rate too
+            ratio = pl.col("period") / self._dt
+            since *= pl.when(ratio.is_between(*SAME_RATE)).then(1).otherwise(ratio.round(3))
+        return (since <= self._layout.window).fill_null(False)
 
     def _detections(self, steps: pl.DataFrame) -> pl.DataFrame:
         starts, step = pl.col("step").filter("disturbed").min(), pl.col("step").filter("explained").min()

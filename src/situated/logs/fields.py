@@ -48,6 +48,13 @@ def stamp_of(node: Any) -> int | None:
     return nanoseconds(_child(node, "timestamp") if header is None else _child(header, "stamp"))
 
 
+def shape_of(message: Any) -> tuple[Any, ...]:
+    """What one node keeps the same in all of its messages: their frames, and which of a joint's lists it fills."""
+    frames = (_child(_child(message, "header"), "frame_id"), _child(message, "child_frame_id"))
+    lists = (_child(message, key) for key in ("name", "position", "velocity", "effort"))
+    return *map(str, frames), *(len(items) if isinstance(items, list | np.ndarray) else None for items in lists)
+
+
 def _labels(parent: Any, items: Any, message: Any = None) -> tuple[str, ...]:
     """What a list's entries are called, as in a JointState, deep in a JointTrajectory, or among transforms."""
     is_of_numbers = len(items) and isinstance(items[0], _SCALARS)

@@ -1,7 +1,9 @@
 """Which logs a user's paths stand for, and what would otherwise be left out or counted twice without a word."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
@@ -11,14 +13,24 @@ from situated.core.fingerprint import file_hash
 from situated.core.paths import shown
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import checksum
-from situated.logs.formats import ENDINGS, format_of, parts_of, reading
-from situated.logs.layout import Layout
+from situated.logs.columns import Request
+from situated.logs.formats import ENDINGS, batches, format_of, open_recording, parts_of, reading
+from situated.logs.joining import chains
+from situated.logs.layout import FILE, SHEET, TIME, Layout
+from situated.logs.losses import LostTrial
+
+_OF_TOPICS = {"clock", "latched", "publisher", "joined"}
+_OF_PLAIN_TEXT = ("", ".txt", ".dat", ".log")
+_OF_AN_UNFINISHED_LOG = (".active", ".part", ".partial", ".tmp", ".gz", ".zst", ".bz2", ".xz", ".zip")
+"""What follows a log's own ending if its recorder died, or if it was packed."""
 
 
 class Logs(NamedTuple):
     files: list[Path]
     """Each is a file, or a folder that is one log."""
     warnings: list[str]
+    passed_over: Sequence[Path] = ()
+    """What else their folders hold."""
 
     def settled(self, layout: Layout) -> Layout:
         """With the defaults that their formats share."""
@@ -26,7 +38,7 @@ class Logs(NamedTuple):
         for path in self.files:
             with located(shown(path)):
                 formats.append(format_of(path))
-        if not any(format.open for format in formats) and (key := layout.model_fields_set & {"clock", "latched"}):
+        if not any(format.open for format in formats) and (key := layout.model_fields_set & _OF_TOPICS):
             raise InputError(f"log.{key.pop()} is for a log with topics. Leave it out.")
         # An empty file is no format's.
         known = [own for own, path in zip(formats, self.files, strict=True) if path.is_dir() or path.stat().st_size]
@@ -49,12 +61,69 @@ class Logs(NamedTuple):
         return found
 
     def _hashes(self) -> list[str]:
-        hashes = []
-        for path in self.files:
+        return list(map(_hash, self.files))
+
+    def originals(self) -> dict[Path, Path]:
+        """For each log that is the same as another, byte for byte, the one with the shortest name."""
+        by_size = defaultdict(list)
+        for path in sorted(self.files, key=lambda path: len(path.name)):
+            by_size[sum(part.stat().st_size for part in parts_of(path))].append(path)
+        firsts: dict[str, Path] = {}
+        suspects = [path for size, paths in by_size.items() if size and len(paths) > 1 for path in paths]
+        originals = {path: firsts.setdefault(_hash(path), path) for path in suspects}
+        return {path: original for path, original in originals.items() if original != path}
+
+    def recordings(self, layout: Layout, copies: Collection[Path]) -> list[list[Path]]:
+        """Its logs apart from the `copies`, each as the files that it was split into."""
+        files = [path for path in self.files if path not in copies]
+        spans = {}
+        for path in files if len(files) > 1 and layout.joined is not False else ():
             with located(shown(path)), reading():
-                parts = list(map(file_hash, parts_of(path)))
-            hashes.append(checksum("".join(parts).encode()) if path.is_dir() else parts[0])
-        return hashes
+                recording = open_recording([path])
+            if recording and recording.span:
+                spans[path] = recording.span
+        parts = {chain[0]: chain for chain in chains(spans, is_one=bool(layout.joined))}
+        return [parts.get(path, [path]) for path in files if path in parts or path not in spans]
+
+    def unread(self, layout: Layout) -> Iterator[LostTrial]:
+        """What was passed over, and looks like a trial. Another form of a log that was read does not."""
+        names = {path.stem for path in self.files}
+        for entry in self.passed_over:
+            is_another_form = entry.is_file() and (entry.stem in names or Path(entry.stem).stem in names)
+            if not is_another_form and _looks_like_a_trial(entry, layout):
+                yield LostTrial(entry.name, shown(entry), is_empty=False)
+
+
+def _hash(path: Path) -> str:
+    with located(shown(path)), reading():
+        parts = list(map(file_hash, parts_of(path)))
+    return checksum("".join(parts).encode()) if path.is_dir() else parts[0]
+
+
+def _has_the_columns(path: Path, layout: Layout) -> bool:
+    columns = [wanted.column for wanted in layout.named() if wanted.column not in (FILE, SHEET)]
+    try:
+        if recording := open_recording([path]):
+            return all(recording.parts_of(column) for column in columns if column != TIME)
+        rows = next(batches([path], Request(list(dict.fromkeys(columns)), layout)), None)
+        # The reader of JSON finds out only at the file's end that a key is missing.
+        return rows is not None and set(columns) <= {name.rpartition("\0")[0] for name in rows.columns}
+    except (InputError, OSError):
+        return False
+
+
+def _looks_like_a_trial(entry: Path, layout: Layout) -> bool:
+    if entry.is_dir():
+        with suppress(OSError):
+            logs, others = _inside(entry)
+            return any(_has_the_columns(log, layout) for log in logs[:1]) or any(
+                _looks_like_a_trial(other, layout) for other in others if not other.is_symlink()
+            )
+        return False
+    endings = [ending.lower() for ending in entry.suffixes]
+    if set(endings[:-1]) & set(ENDINGS) and endings[-1] in _OF_AN_UNFINISHED_LOG:
+        return True
+    return entry.suffix.lower() in (*_OF_PLAIN_TEXT, *ENDINGS) and _has_the_columns(entry, layout)
 
 
 def _inside(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -86,6 +155,6 @@ def find_logs(paths: Sequence[Path]) -> Logs:
         for file in files
         if distinct[file.resolve()] != file
     ]
-    if passed_over := [shown(entry) for entry in others if entry not in files]:  # a lost trial flatters the rest
-        warnings.append(f"Not scored: {listing(passed_over, 8)}. Name any that are logs on their own.")
-    return Logs([file for file in files if distinct[file.resolve()] == file], warnings)
+    if passed_over := [entry for entry in others if entry not in files]:
+        warnings.append(f"Not read: {listing(map(shown, passed_over), 8)}. Name any that are logs on their own.")
+    return Logs([file for file in files if distinct[file.resolve()] == file], warnings, passed_over)

@@ -9,6 +9,8 @@ from situated.logs.layout import GAP_IN_PERIODS, Layout
 IS_FIRST = pl.col("row").ne_missing(pl.col("row").shift(1))
 IS_LAST = pl.col("row").ne_missing(pl.col("row").shift(-1))
 """Of its episode, among rows that are in order."""
+SAME_RATE = (0.6, 1.6)
+"""The bounds on an episode's period, as a multiple of the log's, beyond which it has a rate of its own."""
 _STRIDES_FOR_A_RATE = 5
 
 

@@ -29,12 +29,13 @@ from situated.evidence.manifest import (
 )
 from situated.evidence.origin import origin
 from situated.evidence.writer import Writer
-from situated.logs.doubts import Doubts, copies
+from situated.logs import trials
+from situated.logs.doubts import Doubts
 from situated.logs.episodes import BLANK, Converter
 from situated.logs.finding import Logs
 from situated.logs.gaps import with_gaps
 from situated.logs.layout import Layout
-from situated.logs.spool import Spool
+from situated.logs.spool import Spool, store
 from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
@@ -61,6 +62,15 @@ class _Order(NamedTuple):
     seeds: Sequence[int]
     tasks: int
     paired: bool
+
+
+class _Part(NamedTuple):
+    """Some episodes, each scored on its own."""
+
+    episodes: pl.DataFrame
+    outlines: pl.DataFrame
+    steps: Path
+    """A scratch file."""
 
 
 def _natural(name: str) -> list[tuple[int, str]]:
@@ -163,7 +173,7 @@ def _manifest(
     if layout.target and needs.target is not None and not layout.error:
         raise InputError("the target is given both under [log] and under [success]. Keep one.")
     sizes = Counter(episodes.select("controller", "arm").rows())
-    warnings = [*logs.warnings, *spool.warnings, *copies(logs.files, hashes)]
+    warnings = [*logs.warnings, *spool.warnings]
     conditions = {"help": ["declared impossible"]} if layout.unattended else {}
     conditions |= {"split": [_SPLIT]} if layout.split else {}
     stack: dict[str, Any] = {"monitor": {}} if layout.alarm else {}
@@ -210,7 +220,8 @@ def import_log(
 
     study, files, hashes = settled(ProvisionalClock()), logs.files, logs.hashing()
     with scratch_folder() as scratch:
-        spool = Spool(files, study.layout, study.layout.wanted(study.rule), Path(scratch))
+        spool = Spool(logs, study.layout, study.layout.wanted(study.rule), Path(scratch))
+        _count_in_the_lost(spool, logs, study.layout)
         order = _sort_out(spool, study)
         dt = _period(spool, study.layout)
         study = settled(
@@ -226,10 +237,11 @@ def import_log(
         measure = ErrorMeasure(needs, spec) if has_states or (needs.channels and not layout.error) else None
         sources = Sources(spec, measure, is_log=True, settles_by_time=bool(study.settles_by_time and layout.time))
         check_requirements(study.requirements, manifest, rule)
-        writer.begin(manifest)
         converter = Converter(layout, files, dt or 0.0)
         doubts, delays = Doubts(layout, rule, world.dt, files), {arm["name"]: 0 for arm in manifest.arms}
+        parts = []
         for number, (episodes, rows) in enumerate(spool.buckets()):
+            _refuse_a_sample(rows)
             rows = with_gaps(rows, layout, dt or 0.0)
             facts, steps, blank_ends = converter.convert(episodes.with_columns(episode="name"), rows)
             if measure:
@@ -247,8 +259,53 @@ def import_log(
             facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
             scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
             doubts.note(scored, rows)
-            writer.commit(f"log-{number:06d}", episodes=scored, steps=as_stored(steps))
-        writer.commit(CLOSING, warnings=list(doubts))
+            store(as_stored(steps), stored_steps := Path(scratch, f"steps-{number}"))
+            parts.append(_Part(scored, trials.outlines(rows).hstack(episodes.select("given_task")), stored_steps))
+        _write(writer, manifest, parts, study, doubts)
+
+
+def _count_in_the_lost(spool: Spool, logs: Logs, layout: Layout) -> None:
+    if spool.shortfalls and not layout.complete:
+        raise InputError(
+            f"{spool.shortfalls[0]}, so trials or their ends are missing. Get it whole, or if those that it holds are "
+            "all that count, declare log.complete = true."
+        )
+    lost = [*spool.lost, *logs.unread(layout)]
+    if empty := [trial.place for trial in lost if trial.is_empty]:
+        spool.warnings.append(f"These have no rows, and each counts as an unscored trial: {listing(empty, 8)}.")
+    spool.count_in(lost)
+
+
+def _refuse_a_sample(rows: pl.DataFrame) -> None:
+    if "sampled" in rows.columns and rows["sampled"].any():
+        raise InputError(
+            "these steps were exported from a sample that favours the worst episodes, so no rate follows from them. "
+            'Score the run\'s own folder, or run the study with record = "steps" and export again.'
+        )
+
+
+def _write(writer: Writer, manifest: Manifest, parts: Sequence[_Part], study: LogStudy, doubts: Doubts) -> None:
+    """Whether an episode is a whole trial shows only beside all of the others."""
+    layout, rule = study.layout, study.rule
+    outlines = pl.concat(part.outlines for part in parts)
+    episodes = pl.concat(part.episodes for part in parts)
+    reasons = trials.reasons(episodes.hstack(outlines), layout)
+    episodes = episodes.with_columns(undecided=pl.coalesce(reasons, "undecided"))
+    episodes = score(rescoring.without_metrics(episodes, rule, pl.lit(reasons.is_not_null())), rule)
+    short = trials.short_episodes(episodes.hstack(outlines), layout, rule)
+    episodes = score(rescoring.without_short_successes(episodes, rule, short), rule)
+    has_one_rate = not layout.time or trials.has_one_rate(outlines, manifest.world.dt)
+    assert manifest.imported
+    source = manifest.imported.model_copy(update={"short": short, "has_one_rate": has_one_rate})
+    writer.begin(manifest.model_copy(update={"imported": source}))
+    first = 0
+    for number, part in enumerate(parts):
+        steps = pl.read_ipc(part.steps.read_bytes())
+        part.steps.unlink()
+        writer.commit(f"log-{number:06d}", episodes=episodes.slice(first, part.episodes.height), steps=steps)
+        first += part.episodes.height
+    warnings = doubts.sentences(episodes.hstack(outlines), has_one_rate=has_one_rate)
+    writer.commit(CLOSING, warnings=list(warnings))
 
 
 def _mark_undecided(facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Series, study: LogStudy) -> pl.DataFrame:

@@ -128,12 +128,20 @@ class Layout(Component):
     """The flag that the rule `info` reads. Default: the column named as the rule's key."""
     unattended: bool = False
     """Declares that nobody could have intervened."""
+    undisturbed: bool = False
+    """Declares that nothing disturbed the robot, so that every alarm is a nuisance."""
+    complete: bool = False
+    """Declares that every trial is logged from its start to its end, however short it is."""
+    repeats: bool = False
+    """Declares that trials which are exactly alike were each really run."""
+    joined: bool | None = None
+    """Whether the files are the parts of one recording. Default: those are, that begin where another ends."""
     blank_is_no: bool = False
     every: Count = 1
     """By how much `step` grows from one row to the next."""
     dt: Positive | None = None
     max_gap: Positive | None = None
-    time_unit: Literal["s", "ms", "us", "ns"] = "s"
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h"] = "s"
     window: StepNumber = 2
     decimal: Literal[".", ","] | None = None
     split: (
@@ -146,8 +154,10 @@ class Layout(Component):
         | None
     ) = None
     """How one recording is cut into episodes."""
-    clock: Literal["stamp", "receipt"] | None = None
+    clock: Literal["stamp", "receipt", "wall"] | None = None
     """What times a message. Default: its header's stamp, where it has one."""
+    publisher: Literal["busiest", "all"] | None = None
+    """Whose messages are the state, where two nodes publish on its topic."""
     latched: Columns | None = None
     """The topics that are published only when they change, and so never go stale."""
     sheet: str | None = None
@@ -163,6 +173,8 @@ class Layout(Component):
             raise ValueError(_ORDER)
         if self.unattended and self.intervened:
             raise ValueError("give intervened or unattended = true, and not both")
+        if self.undisturbed and (self.disturbed or self.explained):
+            raise ValueError("give disturbed or undisturbed = true, and not both")
         if self.task and not self.seed:
             raise ValueError("task goes with seed. To tell episodes apart by it, list it under episode")
         misplaced = self.model_fields_set & ({"max_gap", "time_unit"} if self.step else {"every"})

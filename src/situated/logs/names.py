@@ -25,12 +25,13 @@ def unformatted(names: pl.Series, role: str, warnings: list[str]) -> pl.Series:
         warnings.append(
             f"The {role}s {listing(merged, 6)} differ only in their zeros, and such names were taken as one."
         )
-    if 0 < len(commented := distinct.filter(distinct.str.contains(_COMMENTED))) < len(distinct):
-        warnings.append(
-            f'The {role} "{commented[0]}" looks commented out, and was scored. Only lines that begin with "# " are '
-            "skipped."
-        )
     return names if plain.equals(distinct) else names.replace(distinct, plain)
+
+
+def looks_commented(names: pl.Series) -> pl.Series:
+    """Only lines that begin with "# " are skipped. Where every name has such a mark, it is a part of the name."""
+    has_mark = names.str.contains(_COMMENTED).fill_null(False)
+    return has_mark & (not has_mark.all())
 
 
 def check_spellings(names: pl.Series, role: str) -> None:

@@ -3,21 +3,51 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from situated.core.errors import InputError, located, unknown
 from situated.core.text import brief
 from situated.logs.columns import LINE, split_channels
-from situated.logs.fields import Absent, Field, leaves, nearest_first, stamp_of
+from situated.logs.fields import Absent, Field, leaves, nearest_first, shape_of, stamp_of
+from situated.logs.losses import NoMessages
 
 RECEIVED, STAMP = "$received", "$stamp"
+SENDER = "$sender"
+"""A number for each node that seems to publish on a topic."""
 _MESSAGES_AT_ONCE = 100_000
 
 Decoder = Callable[[bytes], Any]
 Wishes = Mapping[str, Mapping[str, str]]
 """By topic, each wanted column with its field."""
+
+
+class Raw(NamedTuple):
+    """A message that is yet to be decoded."""
+
+    topic: str
+    received: int
+    """In nanoseconds."""
+    data: bytes
+    decode: Decoder
+    node: str | None = None
+    """Its publisher, where the format records that."""
+
+
+class Span(NamedTuple):
+    """When a file's first and last messages were received, in nanoseconds."""
+
+    first: int
+    last: int
+    messages: int
+
+    @classmethod
+    def covering(cls, spans: Sequence["Span"]) -> "Span | None":
+        if not spans:
+            return None
+        firsts, lasts, counts = zip(*spans, strict=True)
+        return cls(min(firsts), max(lasts), sum(counts))
 
 
 @dataclass
@@ -40,6 +70,11 @@ class Recording(ABC):
     topics: dict[str, str]
     """Each one's type."""
     warnings: list[str]
+    lacks_start = False
+    lacks_end = False
+    """Whether messages are known to be lost there, as far as it has been read."""
+    span: Span | None = None
+    """None unless its format is one that recorders split."""
     goes_by_stamps = True
     """Whether a stamp, and not the time of receipt, is what its users mean by a message's time."""
 
@@ -49,12 +84,16 @@ class Recording(ABC):
 
     def streams(self, columns: Sequence[str]) -> list[Stream]:
         wishes: dict[str, dict[str, str]] = {}
+        if not self.topics:
+            raise NoMessages("it has no messages. Name a recording that has.")
         for column in columns:
             topic, path = self.parts_of(column)
             wishes.setdefault(topic, {})[column] = path
         found = self.read(wishes)
         if empty := next((stream.topic for stream in found if not stream.rows.height), None):
-            raise InputError(f"the topic {empty} has no messages. Name another, or record it.")
+            has_rows = any(columns[0] in stream.columns and stream.rows.height for stream in found)
+            error = InputError if has_rows else NoMessages
+            raise error(f"the topic {empty} has no messages. Name another, or record it.")
         return found
 
     def parts_of(self, column: str) -> tuple[str, str]:
@@ -73,8 +112,9 @@ class _Gathered:
         self._frames: list[pl.DataFrame] = []
         self._example: dict[str, Any] | None = None
         self._unseen = dict(fields)
+        self._senders: dict[tuple[Any, ...], int] = {}
 
-    def add(self, number: int, received: int, message: Any) -> None:
+    def add(self, number: int, raw: Raw, message: Any) -> None:
         if self._example is None:
             self._example = dict(leaves(message))
         values, stamp = list[Any](), None
@@ -86,15 +126,17 @@ class _Gathered:
             except Absent:
                 values.append(None)
         if not (self._picks and all(value is None for value in values)):
-            self._rows.append((number, received, stamp or stamp_of(message), *values))
+            sender = self._senders.setdefault((raw.node, shape_of(message)), len(self._senders))
+            self._rows.append((number, raw.received, sender, stamp or stamp_of(message), *values))
             if len(self._rows) >= _MESSAGES_AT_ONCE:
                 self._pack()
 
     def _pack(self) -> None:
-        numbers, received, stamps, *values = list(zip(*self._rows, strict=True)) or [()] * (3 + len(self._fields))
-        series = [
-            pl.Series(*own, pl.Int64, strict=False) for own in ((LINE, numbers), (RECEIVED, received), (STAMP, stamps))
-        ]
+        numbers, received, senders, stamps, *values = list(zip(*self._rows, strict=True)) or [()] * (
+            4 + len(self._fields)
+        )
+        bookkeeping = {LINE: numbers, RECEIVED: received, SENDER: senders, STAMP: stamps}
+        series = [pl.Series(name, cells, pl.Int64, strict=False) for name, cells in bookkeeping.items()]
         for column, own in zip(self._fields, values, strict=True):
             kinds = {type(part) for value in own for part in (value if type(value) is list else [value])}
             dtype = pl.Float64() if kinds <= {float, int, bool, type(None)} else pl.String()
@@ -120,8 +162,8 @@ class Messages(Recording):
     """A recording whose library gives one message at a time."""
 
     @abstractmethod
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes, Decoder]]:
-        """Each one's topic, time of receipt in nanoseconds, bytes and decoder."""
+    def messages(self, topics: Collection[str]) -> Iterator[Raw]:
+        """Those on the topics, as they were recorded."""
 
     def read(self, wishes: Wishes) -> list[Stream]:
         gathered: dict[str, list[_Gathered]] = {}
@@ -132,10 +174,11 @@ class Messages(Recording):
                 alike.setdefault(wanted.picks, {})[column] = wanted
             gathered[topic] = [_Gathered(topic, fields) for fields in alike.values() or [{}]]
         counts, unreadable = dict.fromkeys(wishes, 0), set[str]()
-        for topic, received, data, decode in self.messages(list(wishes)):
+        for raw in self.messages(list(wishes)):
+            topic = raw.topic
             counts[topic] += 1
             try:
-                message = None if topic in unreadable else decode(data)
+                message = None if topic in unreadable else raw.decode(raw.data)
             except Exception as error:  # each library has its own, and lets others through
                 cause = (
                     str(error) if isinstance(error, InputError) else f"{brief(str(error))}. The file may be damaged."
@@ -146,7 +189,7 @@ class Messages(Recording):
                 message, unreadable = None, unreadable | {topic}
             try:
                 for own in gathered[topic]:
-                    own.add(counts[topic], received, {} if message is None else message)
+                    own.add(counts[topic], raw, {} if message is None else message)
             except InputError as error:
                 raise InputError(f"{topic}: {error}") from None
         return [own.stream() for every in gathered.values() for own in every]

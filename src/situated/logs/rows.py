@@ -1,6 +1,5 @@
 """A log's rows with each column in its role, as numbers, flags and names."""
 
-import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,10 +8,12 @@ import polars as pl
 from situated.core.errors import InputError
 from situated.core.paths import shown
 from situated.logs.cells import Cells
+from situated.logs.clocks import Unwrapper
 from situated.logs.columns import LINE, Request
 from situated.logs.formats import batches
 from situated.logs.joints import JointOrder
 from situated.logs.layout import FILE, STALE, Layout, Wanted
+from situated.logs.losses import Losses, LostTrial
 
 _LARGEST_WHOLE = 2**53
 
@@ -23,12 +24,16 @@ class RowReader:
         self._widths: dict[str, int] = {}
         """By column."""
         self.warnings: list[str] = []
-        self.joints, self._ended = JointOrder(), -math.inf
+        self.joints = JointOrder()
+        self.marks: dict[str, list[tuple[int, int]]] = {"is_cut": [], "lacks_start": [], "lacks_end": []}
+        """The file and line of each row beside which something is lost."""
+        self.lost: list[LostTrial] = []
+        self.shortfalls: list[str] = []
         stems = [path.stem for path in files]
-        self._names = stems if len(set(stems)) == len(files) else list(map(shown, files))
+        self.names = stems if len(set(stems)) == len(files) else list(map(shown, files))
 
-    def read(self, number: int) -> Iterator[pl.DataFrame]:
-        """One file's. Each row has its `file`, its `line` and its `moment`."""
+    def read(self, number: int, parts: Sequence[Path]) -> Iterator[pl.DataFrame]:
+        """One log's, each with its `file`, `line` and `moment`. `number` is that of the first of its `parts`."""
         wanted, is_export = self._wanted, self._layout.end == "end"  # whose CSV has no column for an empty signal
         request = Request(
             list(dict.fromkeys(own.column for own in wanted if own.column != FILE)),
@@ -38,20 +43,30 @@ class RowReader:
             joints=self.joints,
         )
         cells = Cells(self._layout, request.warnings)
-        for raw in batches(self._files[number], request):
+        unwrap = Unwrapper(self._layout)
+        lines: list[int] = []
+        for raw in batches(parts, request):
             if raw.height:
-                rows = self._placed(self._typed(raw, cells, self._names[number]))
-                yield rows.with_columns(file=pl.lit(number, pl.Int32))
+                rows = self._placed(self._typed(raw, cells, self.names[number]))
+                lines += [rows["line"][0], rows["line"][-1]]
+                yield rows.with_columns(unwrap(rows["moment"]), file=pl.lit(number, pl.Int32))
         cells.check_marks()
-        if request.span:
-            (began, ended, pause), before = request.span, self._ended
-            self._ended = ended
-            if abs(began - before) <= pause:
-                request.warnings.append(
-                    f"it begins where {shown(self._files[number - 1])} ends, and was read apart from it. If they are "
-                    "parts of one recording, join them first, as `rosbags-convert` and `mcap merge` do."
-                )
+        self._note(number, request.losses, lines)
         self.warnings += [f"{shown(self._files[number])}: {text}" for text in dict.fromkeys(request.warnings)]
+
+    def _note(self, number: int, losses: Losses, lines: Sequence[int]) -> None:
+        """`lines` begin with that of the file's first row, and end with that of its last."""
+        place = shown(self._files[number])
+        self.marks["is_cut"] += [(number, line) for line in losses.cut_lines]
+        if lines and losses.lacks_start:
+            self.marks["lacks_start"].append((number, lines[0]))
+        if lines and losses.lacks_end:
+            self.marks["lacks_end"].append((number, lines[-1]))
+        if losses.shortfall:
+            self.shortfalls.append(f"{place}: {losses.shortfall}")
+        for sheet in losses.sheets:
+            name = f"{self.names[number]} / {sheet.name}" if self._files[1:] else sheet.name
+            self.lost.append(LostTrial(name, f"{sheet.place} of {place}", sheet.is_empty))
 
     def _typed(self, raw: pl.DataFrame, cells: Cells, file: str) -> pl.DataFrame:
         series = [raw[LINE].alias("line"), *([raw[STALE].alias("stale")] if STALE in raw.columns else [])]

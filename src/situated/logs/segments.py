@@ -12,17 +12,19 @@ from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
 from situated.core.writing import scratch_folder
 from situated.evidence.derived import matrix
-from situated.logs.alignment import timed
 from situated.logs.finding import Logs
-from situated.logs.formats import format_of, reading
+from situated.logs.formats import open_recording, reading
 from situated.logs.gaps import IS_FIRST, with_gaps
 from situated.logs.joints import JointOrder
 from situated.logs.layout import TIME, Layout
 from situated.logs.recording import Stream
-from situated.logs.spool import Spool
+from situated.logs.spool import IDENTITY, Spool
+from situated.logs.stamps import timed
 
 MOST_ROWS, _FEWEST_ROWS = 100_000, 12
 _LEAST_SKEW = 0.002
+_NO_TIME = 1e-8
+"""Messages of one stamp are set a nanosecond apart."""
 
 
 class Segment(NamedTuple):
@@ -56,13 +58,13 @@ def _skew(state: Stream, command: Stream) -> float:
     return skew if is_in_doubt and abs(skew) > _LEAST_SKEW else 0.0
 
 
-def _own_commands(path: Path, layout: Layout, joints: JointOrder) -> tuple[Floats, Floats, float] | None:
+def _own_commands(parts: Sequence[Path], layout: Layout, joints: JointOrder) -> tuple[Floats, Floats, float] | None:
     """Those of a log with topics. Taken at the state's times, they would seem to come later than they did."""
-    if not (opening := format_of(path).open) or layout.time != TIME:
-        return None
     assert layout.state and layout.command
-    with located(shown(path)), reading():
-        streams = timed(opening(path), list(dict.fromkeys([layout.state[0], *layout.command])), layout, joints)
+    with located(shown(parts[0])), reading():
+        if layout.time != TIME or not (recording := open_recording(parts)):
+            return None
+        streams = timed(recording, list(dict.fromkeys([layout.state[0], *layout.command])), layout, joints)
     sources = [stream for stream in streams if set(stream.columns) & set(layout.command)]
     rows = pl.concat(own.rows.select(TIME) for own in sources).unique().sort(TIME)
     for own in sources:
@@ -91,15 +93,17 @@ def _segments(spool: Spool, layout: Layout) -> Iterator[Segment]:
     own_commands: dict[int, tuple[Floats, Floats, float] | None] = {}
     for episodes, rows in spool.buckets():
         rows = with_gaps(rows, layout, layout.dt or np.inf)
-        if (rows["stride"] == 0).sum() > rows.height / 10:
+        if (rows["stride"] < _NO_TIME).sum() > rows.height / 10:
             raise InputError(
                 "many rows have the same time as the one before. If the times were rounded, name a log.step and "
                 "declare log.dt instead. If these are several trials, name log.episode."
             )
+        if "is_cut" in rows.columns:
+            rows = rows.filter(~pl.col("is_cut"))
         is_lost = pl.col("gap") & ((pl.col("stride") > 4 * pl.col("period")) | (layout.time != TIME))
         for own in rows.with_columns(part=(IS_FIRST | is_lost).cum_sum()).partition_by("part"):
             if (file := own["file"][0]) not in own_commands:
-                own_commands[file] = _own_commands(spool.files[file], layout, spool.joints)
+                own_commands[file] = _own_commands(spool.parts[file], layout, spool.joints)
             times = own["moment"].to_numpy() * (1 if layout.time else (layout.dt or 0) / layout.every)
             commands = own_commands[file] or (times, matrix(own["command"]), 0.0)
             yield from _unbroken(episodes["episode"][own["row"][0]], times, matrix(own["state"]), *commands)
@@ -114,13 +118,13 @@ def read_signals(logs: Logs, layout: Layout, joints: Sequence[str] = ()) -> Sign
         raise InputError("the log has no times. Name log.time, or declare log.dt, the seconds between its rows.")
     roles = ("episode", "arm", "controller", "task", "seed", "step", "time", "state", "command", "mark")
     with scratch_folder() as scratch:
-        spool = Spool(logs.files, layout, [own for own in layout.named() if own.role in roles], Path(scratch))
+        spool = Spool(logs, layout, [own for own in layout.named() if own.role in roles], Path(scratch))
         if set(named := spool.joints.order) & set(joints) and named != tuple(joints):
             raise InputError(
                 f"log.state is of {listing(named, 4)}, and the world's joints are {listing(joints, 4)}. Give "
                 "world.joints in the log's order, or pick each entry by its name, in the world's order."
             )
-        spool.sort(spool.episodes.sort(pl.col("episode").str.len_chars(), pl.exclude("rows")))
+        spool.sort(spool.episodes.sort(pl.col("episode").str.len_chars(), *IDENTITY))
         segments, room, warnings = list[Segment](), MOST_ROWS, [*logs.warnings, *spool.warnings]
         for segment in _segments(spool, layout):
             if room >= _FEWEST_ROWS:

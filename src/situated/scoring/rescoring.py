@@ -37,7 +37,9 @@ COPY = (
 COMMENTED = 'its name looks commented out. To skip a line, begin it with "# ". Otherwise rename the trial'
 NO_ROWS = "it has no rows, as if it crashed. If it is no trial, remove it"
 UNREAD = "it looks like a trial, and was not read. Name it as a log of its own, or if it is no trial, remove it"
-NOT_WHOLE = (GAP, CUT_OFF, ONE_ROW, COPY, COMMENTED, NO_ROWS, UNREAD)
+RESET = "its clock goes back, so its rows have no one order"
+LATE = "it lacks its first rows, or begins later than most. If every trial is logged whole, declare log.complete = true"
+NOT_WHOLE = (GAP, RESET, LATE, CUT_OFF, ONE_ROW, COPY, COMMENTED, NO_ROWS, UNREAD)
 """The reasons for which a log's episode has no metrics either, by any rule."""
 
 _ROWS = pl.int_range(pl.len()).alias("row")

@@ -4,7 +4,6 @@ import csv
 import math
 import re
 from collections.abc import Callable, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -16,9 +15,12 @@ from situated.core.errors import InputError, located
 from situated.core.text import brief
 from situated.core.times import seconds
 from situated.logs.text import lines_of, read_blocks
+from situated.logs.units import named_unit
 from situated.usercode.loading import UserCode
 
 _MOST_POINTS = 1_000_000
+_SPREADSHEET_ERROR = re.compile(r"(#N/[AV]|#[A-Z\u00c0-\u00dd/0_]+[!?]|#{3,})\s*([,;\t]|\Z(?<![\r\n]))")
+"""A cell such as #N/A or #DIV/0!, which is no comment."""
 _FORMS = 'a number, a list, { times = [...], values = [...] }, { sine = { ... } } or { file = "profile.csv" }'
 
 
@@ -26,7 +28,6 @@ class Schedule(NamedTuple):
     at: Callable[[float], Floats]
     """From a time in seconds to a value for each output."""
     moves: bool = True
-    warning: str = ""
 
 
 class Sine(Component):
@@ -77,27 +78,35 @@ def target_files(target: Any) -> tuple[str, ...]:
 
 
 def _is_heading(cell: str) -> bool:
-    return not re.match(r"\s*[-+.,\d]", cell)
+    return not re.match(r"\s*[-+.,\d]", cell) and not _SPREADSHEET_ERROR.match(cell)
+
+
+def _lines_with_cells(path: Path) -> list[tuple[int, str]]:
+    """Each with its number. Blank lines and comments do not count towards the limit."""
+    lines = []
+    for number, line in enumerate(lines_of(read_blocks(path)), 1):
+        if line.strip(", ;\t\r\n") and (not line.startswith("#") or _SPREADSHEET_ERROR.match(line)):
+            lines.append((number, line))
+        if len(lines) > _MOST_POINTS + 1:  # one may be a heading
+            raise InputError(f"it has more than {_MOST_POINTS:,} rows, the limit. Thin it out.")
+    return lines
+
+
+def _check_time_heading(heading: str) -> None:
+    if not heading.strip() or named_unit(heading) not in (None, "s") or re.search(r"(?i)(^|[\W_])steps?\W*$", heading):
+        raise InputError(f'its first column is "{brief(heading)}". Make that the time in seconds.')
 
 
 def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
     """A row for each time, under any heading. Decimal commas are read where the separator is another mark."""
-    lines = [
-        (number, line)
-        for number, line in enumerate(islice(lines_of(read_blocks(path)), _MOST_POINTS + 1), 1)
-        if line.strip(", ;\t\r\n")
-    ]
-    if len(lines) > _MOST_POINTS:
-        raise InputError(f"it has more than {_MOST_POINTS:,} rows, the limit. Thin it out.")
-    lines = [(number, line) for number, line in lines if not line.startswith("#")]
+    lines = _lines_with_cells(path)
     separator = next((mark for mark in ";\t" if lines and mark in lines[-1][1]), ",")
     rows: list[list[float]] = []
     commas: list[tuple[int, str]] = []
     for number, line in lines:
         cells = next(csv.reader([line.rstrip(f"{separator} \r\n")], delimiter=separator, skipinitialspace=True))
         if not rows and all(map(_is_heading, cells)):
-            if not cells[0].strip() or re.search(r"(?i)(^|[\W_])(ms|us|ns|min|h|steps?)\W*$", cells[0]):
-                raise InputError(f'its first column is "{brief(cells[0])}". Make that the time in seconds.')
+            _check_time_heading(cells[0])
             continue
         commas += [(number, cell.strip()) for cell in cells if "," in cell]
         try:
@@ -118,7 +127,7 @@ def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
     return [row[0] for row in rows], [row[1] if len(row) == 2 else row[1:] for row in rows]
 
 
-def _through_points(times: list[Any], values: list[Any], between: str, width: int) -> Schedule:
+def _through_points(times: list[Any], values: list[Any], between: str, width: int, dt: float) -> Schedule:
     if not times or len(times) != len(values):
         raise InputError(f"there are {len(times)} times and {len(values)} values. Give a value for each time.")
     try:
@@ -131,6 +140,10 @@ def _through_points(times: list[Any], values: list[Any], between: str, width: in
     if len(falls := np.flatnonzero(np.diff(clock) <= 0)):
         earlier, later = clock[falls[0] : falls[0] + 2]
         raise InputError(f"its times must rise, and {later:g} follows {earlier:g}. Sort them, and give each once.")
+    if clock[0] > dt * (1 + 1e-9):
+        raise InputError(
+            f"its times begin at {clock[0]:g} s, so nothing says what the target is until then. Give a value at 0 s."
+        )
 
     def at(time: float) -> Floats:
         # A product such as 3 * 0.1 may fall just short of the time that it stands for.
@@ -142,10 +155,7 @@ def _through_points(times: list[Any], values: list[Any], between: str, width: in
             value + (points[index + 1] - value) * (time - clock[index]) / (clock[index + 1] - clock[index])
         )
 
-    warning = (
-        f"The target's schedule begins at {clock[0]:g} s, so its first value holds from 0 s. For a step, begin at 0."
-    )
-    return Schedule(at, warning=warning if clock[0] > 0 else "")
+    return Schedule(at)
 
 
 def _sine(turns: Floats) -> Floats:
@@ -168,10 +178,10 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
         if target.keys() - {"between"} not in ({"times", "values"}, {"file"}):
             raise InputError(f"give {_FORMS}.")
         if profile.file is None:
-            return _through_points(profile.times or [], profile.values or [], profile.between, width)
+            return _through_points(profile.times or [], profile.values or [], profile.between, width, dt)
         path = code.file(profile.file)
         with located(profile.file):
-            return _through_points(*_read_points(path), profile.between, width)
+            return _through_points(*_read_points(path), profile.between, width, dt)
 
 
 def targets_at(schedules: Sequence[Schedule], time: float, tasks: Ints) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats, Mask
+from situated.logs.units import epoch_unit, named_unit
 
 Column = Mapping[str, Any]
 
@@ -26,7 +27,6 @@ _STATES = (
     r".*_(state|position|pos|angle)",
 )
 _BOOKKEEPING = r"(.*\.)?(header\..*|.*stamp.*|seq|.*index|covariance|_.*)"
-_UNITS = {"ms": r"\Wms\b|_ms$|millis", "us": r"\Wus\b|_us$|micros", "ns": r"\Wns\b|_ns$|%time"}
 
 
 def _called(pattern: str, columns: Iterable[Column]) -> list[Column]:
@@ -66,8 +66,9 @@ def for_topics(topics: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def _unit(name: str, first: float) -> str | None:
-    by_size = (unit for unit, scale in (("ms", 1e3), ("us", 1e6), ("ns", 1e9)) if 9e8 < first / scale < 4.2e9)
-    return next(by_size, None) or next((unit for unit, words in _UNITS.items() if re.search(words, name.lower())), None)
+    """None for seconds. ROS 1 writes nanoseconds under `%time`."""
+    unit = named_unit(name) or epoch_unit(first) or ("ns" if name == "%time" else "s")
+    return None if unit == "s" else unit
 
 
 def _changes(values: pl.Series) -> Mask:

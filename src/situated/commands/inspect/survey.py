@@ -14,13 +14,14 @@ from situated.core.arrays import Floats
 from situated.core.errors import InputError, located
 from situated.core.notices import warn
 from situated.core.paths import shown, user_path
-from situated.logs.alignment import clock_reset, stamps_of
 from situated.logs.cells import Cells
 from situated.logs.columns import LINE, Request
 from situated.logs.finding import find_logs
 from situated.logs.formats import Format, batches, format_of, reading
 from situated.logs.layout import GAP_IN_PERIODS, SHEET, Kind, Layout
 from situated.logs.recording import RECEIVED, Recording, Stream
+from situated.logs.stamps import clock_reset, stamps_of
+from situated.logs.units import PER_SECOND
 
 _ROWS_LOOKED_AT = 1_000_000
 
@@ -49,13 +50,16 @@ def _field(name: str, value: Any) -> dict[str, Any]:
 def _topic(stream: Stream, recording: Recording) -> dict[str, Any]:
     stamps = stamps_of(stream) if stream.rows.height else None
     received = stream.rows[RECEIVED].to_numpy() if stream.rows.height else np.zeros(0)
+    has_latency = stamps is not None and not any(_doubts(stream, recording))
+    if stamps is not None and clock_reset(stream, stamps):
+        stamps = None
     times = stamps if stamps is not None and recording.goes_by_stamps else received
     return {
         "name": stream.topic,
         "type": recording.topics.get(stream.topic.partition("[")[0], ""),
         "messages": stream.rows.height,
         **timing(np.diff(np.sort(times)) / 1e9),
-        "latency_ms": None if stamps is None else float(f"{np.median(received - stamps) / 1e6:.4g}"),
+        "latency_ms": None if stamps is None or not has_latency else float(f"{np.median(received - stamps) / 1e6:.4g}"),
         "columns": [_field(f"{stream.topic}.{name}", value) for name, value in stream.example.items()],
     }
 
@@ -80,7 +84,7 @@ def _read_as(kind: Kind, name: str, rows: pl.DataFrame) -> pl.Series | None:
 
 def _table(path: Path, format: Format, request: Request) -> dict[str, Any]:
     frames, count = list[pl.DataFrame](), 0
-    for frame in filter(len, batches(path, request)):
+    for frame in filter(len, batches([path], request)):
         frames += [frame] if count < _ROWS_LOOKED_AT else []
         count += frame.height
     if not frames:
@@ -99,7 +103,7 @@ def _table(path: Path, format: Format, request: Request) -> dict[str, Any]:
             values[name] = own
             columns.append({"name": name, "kind": kind, "width": names.count(name)})
     layout, strides = for_a_table(columns, values, format.defaults)
-    unit = {"ms": 1e-3, "us": 1e-6, "ns": 1e-9}.get(layout.get("time_unit", ""), 1)
+    unit = 1 / PER_SECOND[layout.get("time_unit", "s")]
     is_timed = "time" in layout and not math.isnan(strides.sum())
     return {"rows": count, "columns": columns, **timing(unit * strides if is_timed else np.zeros(0)), "log": layout}
 

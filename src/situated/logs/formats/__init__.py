@@ -1,7 +1,7 @@
 """The formats that a log can have. To add one, write a function that reads it, or a `Recording`, and list it here."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +19,9 @@ from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.parquet import read_parquet
 from situated.logs.formats.ros import METADATA, RosBag
 from situated.logs.formats.ulog import ULog
+from situated.logs.joining import Joined
 from situated.logs.layout import TIME
-from situated.logs.recording import Recording
+from situated.logs.recording import Messages, Recording
 
 
 class Format(NamedTuple):
@@ -45,6 +46,8 @@ def _ros2(path: Path) -> Recording:
     recording = Mcap(files) if files[0].suffix == ".mcap" else RosBag(files, is_ros1=False)
     listed = re.findall(r"(?m)([^\s/\"']+\.(?:db3|mcap))[\"']?$", metadata)
     if lost := [name for name in dict.fromkeys(listed) if not any(file.name.endswith(name) for file in files)]:
+        recording.lacks_start = listed[0] in lost
+        recording.lacks_end |= listed[-1] in lost
         recording.warnings.append(f"it lacks {listing(lost, 4)}, which its {METADATA} lists.")
     return recording
 
@@ -100,11 +103,18 @@ def format_of(path: Path) -> Format:
     return next(format for format in FORMATS if re.match(format.start, start))
 
 
-def batches(path: Path, request: Request) -> Iterator[pl.DataFrame]:
-    """The wanted columns of one log, a batch of rows at a time."""
-    format = format_of(path)
+def open_recording(parts: Sequence[Path]) -> Recording | None:
+    """From the files that one recording was split into, in order. None for a table."""
+    recordings = [opening(path) for path in parts if (opening := format_of(path).open)]
+    if len(recordings) > 1:
+        return Joined([recording for recording in recordings if isinstance(recording, Messages)])
+    return recordings[0] if recordings else None
+
+
+def batches(parts: Sequence[Path], request: Request) -> Iterator[pl.DataFrame]:
+    """The wanted columns of one log, a batch of rows at a time. Only a recording can have several parts."""
     with reading():
-        if format.open:
-            yield from aligned(format.open(path), request).iter_slices(500_000)
-        elif format.read:
-            yield from format.read(path, request)
+        if recording := open_recording(parts):
+            yield from aligned(recording, request).iter_slices(500_000)
+        elif read := format_of(parts[0]).read:
+            yield from read(parts[0], request)

@@ -49,7 +49,7 @@ class _Table:
         self._places = {f"{name}\0{channel}": place for name in found for channel, place in enumerate(found[name])}
         numbers = {place for name in found if name in request.numbers for place in found[name]}
         self._numbers = numbers - {place for name in found if name not in request.numbers for place in found[name]}
-        self.ragged = RaggedRows(header.names, set(self._places.values()), numbers, separator, request.warnings)
+        self.ragged = RaggedRows(header.names, set(self._places.values()), numbers, separator, request)
 
     def regular(self, block: str) -> pl.DataFrame | None:
         """Its rows, if each line is one row with every cell, and none is a comment or a header."""

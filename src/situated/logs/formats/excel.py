@@ -12,6 +12,7 @@ from situated.core.text import brief
 from situated.logs.columns import LINE, Request, locate
 from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, Header, find_header
 from situated.logs.layout import SHEET
+from situated.logs.losses import LostTrial
 
 
 def _header(book: Any, sheet: str, request: Request) -> Header | None:
@@ -51,6 +52,9 @@ def _chosen(headers: dict[str, Header], request: Request, *, every: bool) -> lis
         )
     if every and (others := [sheet for sheet in headers if sheet not in fitting]):
         request.warnings.append(f"its sheets {listing(others)} lack some of the columns, and were not read.")
+        request.losses.sheets += [
+            LostTrial(sheet, f"sheet {sheet}", False) for sheet in others if headers[sheet].fit[0]
+        ]
     return fitting
 
 
@@ -68,7 +72,10 @@ def read_excel(path: Path, request: Request) -> Iterator[pl.DataFrame]:
         headers = {sheet: header for sheet in sheets if (header := _header(book, sheet, request))}
         for sheet in _chosen(headers, request, every=every) if headers else ():
             with located(f"sheet {sheet}" if book.sheet_names[1:] else None):
-                yield _rows(book, sheet, headers[sheet], request)
+                rows = _rows(book, sheet, headers[sheet], request)
+                if every and not rows.height:
+                    request.losses.sheets.append(LostTrial(sheet, f"sheet {sheet}"))
+                yield rows
     except fastexcel.FastExcelError as error:
         raise InputError(
             f"it cannot be read as a spreadsheet ({brief(str(error), 60)}). If it is an archive, unpack it."

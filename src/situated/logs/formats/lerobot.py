@@ -44,4 +44,7 @@ def read_lerobot(folder: Path, request: Request) -> Iterator[pl.DataFrame]:
                 count += rows.height
                 yield reordered(rows, places).with_columns(pl.col(LINE) + before)
     if stated not in (None, count):
-        request.warnings.append(f"it holds {count:,} frames, and {INFO} says {stated}. Check that it is whole.")
+        mismatch = f"it holds {count:,} frames, and {INFO} says {stated}"
+        request.warnings.append(f"{mismatch}.")
+        if isinstance(stated, int) and count < stated:
+            request.losses.shortfall = mismatch

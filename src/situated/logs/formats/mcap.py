@@ -1,6 +1,7 @@
 """MCAP, with ROS, Protobuf or JSON messages. A file that was cut off gives what it holds."""
 
 import json
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -10,7 +11,7 @@ from typing import IO, Any
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import brief
 from situated.logs.formats.ros import decode_ros
-from situated.logs.recording import Decoder, Messages
+from situated.logs.recording import Decoder, Messages, Raw, Span
 
 
 def _decoder(channel: Any, schema: Any) -> Decoder:
@@ -40,16 +41,34 @@ class Mcap(Messages):
             from mcap.reader import make_reader
 
         self.topics, self.warnings, self._is_indexed = {}, [], dict.fromkeys(paths, False)
+        spans = []
         for path in paths:
             with path.open("rb") as file:
                 with suppress(Exception):  # a file without its end can raise anything here
                     summary = make_reader(file).get_summary()
                     self._is_indexed[path] = bool(summary and summary.chunk_indexes)
-                if self._is_indexed[path]:
-                    pairs = ((summary.schemas.get(own.schema_id), own) for own in summary.channels.values())
-                else:
-                    pairs = ((schema, channel) for schema, channel, _ in self._in_sequence(file))
-                self.topics |= {channel.topic: schema.name if schema else "" for schema, channel in pairs}
+                span = self._survey_index(summary) if self._is_indexed[path] else self._survey_messages(file)
+            if span:
+                spans.append(span)
+        self.span = Span.covering(spans)
+
+    def _note_topic(self, schema: Any, channel: Any) -> None:
+        self.topics[channel.topic] = schema.name if schema else ""
+
+    def _survey_index(self, summary: Any) -> Span:
+        for channel in summary.channels.values():
+            self._note_topic(summary.schemas.get(channel.schema_id), channel)
+        first = min(chunk.message_start_time for chunk in summary.chunk_indexes)
+        last = max(chunk.message_end_time for chunk in summary.chunk_indexes)
+        return Span(first, last, summary.statistics.message_count if summary.statistics else sys.maxsize)
+
+    def _survey_messages(self, file: IO[bytes]) -> Span | None:
+        span = None
+        for schema, channel, message in self._in_sequence(file):
+            self._note_topic(schema, channel)
+            moment = Span(message.log_time, message.log_time, 1)
+            span = Span.covering([span, moment]) if span else moment
+        return span
 
     def _in_sequence(self, file: IO[bytes]) -> Iterator[tuple[Any, Any, Any]]:
         from mcap.reader import NonSeekingReader
@@ -64,6 +83,7 @@ class Mcap(Messages):
                     count += 1
                     yield schema, channel, message
         except Exception:
+            self.lacks_end = True
             warning = (
                 f"it was cut off or damaged after {count:,} messages, and only those were read. Its end is missing."
             )
@@ -77,7 +97,7 @@ class Mcap(Messages):
         except Exception as error:
             raise InputError(f"it is damaged ({brief(str(error))}). Repair it with `mcap recover`.") from None
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes, Decoder]]:
+    def messages(self, topics: Collection[str]) -> Iterator[Raw]:
         for path, is_indexed in self._is_indexed.items():
             decoders: dict[int, Decoder] = {}
             with path.open("rb") as file:
@@ -85,4 +105,4 @@ class Mcap(Messages):
                     if channel.topic in topics:
                         if channel.id not in decoders:
                             decoders[channel.id] = _decoder(channel, schema)
-                        yield channel.topic, message.log_time, message.data, decoders[channel.id]
+                        yield Raw(channel.topic, message.log_time, message.data, decoders[channel.id])

@@ -7,18 +7,21 @@ from itertools import pairwise
 
 from situated.core.errors import InputError
 from situated.core.text import brief
+from situated.logs.columns import Request
 
 _QUOTES = "If its numbers have decimal commas, put them in quotes."
+_MANY_DIGITS = 10
 _DECIMALS = re.compile(r"\s*[-+]?\d*(?:[.,](\d*))?\s*")
 
 
 class RaggedRows:
     def __init__(
-        self, names: Sequence[str], used: Collection[int], numbers: Collection[int], separator: str, warnings: list[str]
+        self, names: Sequence[str], used: Collection[int], numbers: Collection[int], separator: str, request: Request
     ) -> None:
         """`used` are the places of the columns that are read, and `numbers` of those that are numbers."""
-        self._names, self._used, self._numbers, self._warnings = names, used, numbers, warnings
-        self._may_split, self._count, self._line = separator == ",", 0, 0
+        self._names, self._used, self._numbers, self._request = names, used, numbers, request
+        self._may_split = separator == "," and request.layout.decimal != "."
+        self._count = self._line = 0
         self._short: dict[int, tuple[int, int]] = {}
         """By number of cells, how many lines have so few, and the last of those."""
         self._latest: deque[Sequence[str]] = deque(maxlen=50)
@@ -50,11 +53,14 @@ class RaggedRows:
             for place, (first, second) in enumerate(pairwise(row))
             if place in self._numbers and re.fullmatch(r"\s*-?\d+", first) and second.isdecimal()
         ]
-        if any(len(digits) > 1 and digits[0] == "0" for digits in fractions):
-            raise InputError(f"{cause} {_QUOTES}")
-        if fractions and width - 1 not in self._used and row[width - 1].strip():
-            self._warnings.append(f"{cause} The extra one is blank, and was left out. {_QUOTES}")
-            self._may_split = False
+        has_leading_zero = any(len(digits) > 1 and digits[0] == "0" for digits in fractions)
+        if has_leading_zero or (fractions and width - 1 not in self._used and row[width - 1].strip()):
+            raise InputError(f'{cause} {_QUOTES} If they are whole, declare log.decimal = ".".')
+
+    def _doubt(self, line: int, cause: str) -> None:
+        if not self._request.layout.complete:
+            self._request.losses.cut_lines.append(line)
+            self._request.warnings.append(f"{cause}, as if it was cut short.")
 
     def check_the_end(self, *, is_ended: bool) -> None:
         """`is_ended` says whether the last line has its line break, which one that is cut short cannot have."""
@@ -67,7 +73,7 @@ class RaggedRows:
                     "remove it."
                 )
             if fewest - 1 in self._numbers:
-                self._warnings.append(f"line {line} has fewer cells than any other. Check that it was not cut short.")
+                self._doubt(line, f"line {line} has fewer cells than any other")
         elif not is_ended and self._count > 3:
             self._check_last_number()
 
@@ -78,10 +84,10 @@ class RaggedRows:
         if place not in self._numbers or not last[place].strip() or len(found) < 4 or not all(found):
             return
         *usual, own = (-1 if match[1] is None else len(match[1]) for match in found if match)
-        if own < min(usual):
+        # Where the numbers have as many digits as each needs, one may well have a digit or two fewer.
+        slack = 2 if min(usual) >= _MANY_DIGITS and min(usual) < max(usual) else 0
+        if own < min(usual) - slack:
             what = f'line {self._line}, the last, ends in {self._names[place]} = "{brief(last[place])}"'
             if own == 0:
                 raise InputError(f"{what}, as if it was cut short. Complete or remove it.")
-            self._warnings.append(
-                f"{what}, with fewer digits than the lines before it. Check that it was not cut short."
-            )
+            self._doubt(self._line, f"{what}, with fewer digits than the lines before it and no line break")

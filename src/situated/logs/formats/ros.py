@@ -9,7 +9,7 @@ from typing import Any
 
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import brief
-from situated.logs.recording import Decoder, Messages
+from situated.logs.recording import Decoder, Messages, Raw, Span
 
 METADATA = "metadata.yaml"
 
@@ -43,10 +43,15 @@ class RosBag(Messages):
     def __init__(self, paths: Sequence[Path], *, is_ros1: bool) -> None:
         """They are the parts of one recording, or the folder of a ROS 2 bag."""
         self._paths, self._is_ros1, self.topics, self.warnings = paths, is_ros1, {}, []
+        spans = []
         for path in paths:
             with self._open(path) as reader:
                 self.topics |= {connection.topic: connection.msgtype for connection in reader.connections}
+                if reader.message_count:
+                    spans.append(Span(reader.start_time, reader.end_time, reader.message_count))
+        self.span = Span.covering(spans)
         if any(own.is_file() and own.stat().st_size for own in (path.with_name(f"{path.name}-wal") for path in paths)):
+            self.lacks_end = True
             self.warnings.append(
                 "it was not closed, and its last messages are still in its -wal file, which is not read. Open the "
                 "database once with sqlite3 to bring them in."
@@ -72,13 +77,15 @@ class RosBag(Messages):
         is_idl = definition.format.name == "IDL"
         return partial(decode_ros, connection.msgtype, definition.data, is_idl=is_idl, is_ros1=self._is_ros1)
 
-    def messages(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes, Decoder]]:
+    def messages(self, topics: Collection[str]) -> Iterator[Raw]:
         for path in self._paths:
             with self._open(path) as reader:
                 wanted = [connection for connection in reader.connections if connection.topic in topics]
                 decoders, left = {own.id: self._decoder(own) for own in wanted}, sum(own.msgcount for own in wanted)
                 for connection, received, data in reader.messages(wanted) if wanted else ():
                     left -= 1
-                    yield connection.topic, received, data, decoders[connection.id]
+                    node = getattr(connection.ext, "callerid", None)
+                    yield Raw(connection.topic, received, data, decoders[connection.id], node)
             if left > 0:
+                self.lacks_end = True
                 self.warnings.append(f"{left:,} of the messages that it lists could not be found in it.")

@@ -53,6 +53,7 @@ class ULog(Recording):
             raise InputError(
                 f"it cannot be read as a ULog ({brief(str(error))}). Copy it from the vehicle again."
             ) from None
+        self.lacks_end = log.file_corruption or file.is_cut
         if log.file_corruption:
             self.warnings[:] = ["parts of it are damaged, and were passed over."]
         elif file.is_cut:

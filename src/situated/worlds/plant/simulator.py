@@ -45,7 +45,6 @@ class Plants(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRest):
             carried_outputs=self._carried, not_sensors=tuple(range(outputs, 2 * outputs)),
             tracks=(slice(outputs), slice(outputs, None)),
             runs_user_code=dynamics.runs_user_code, most_lanes=dynamics.most_lanes,
-            warnings=tuple(dict.fromkeys(schedule.warning for schedule in schedules if schedule.warning)),
         )  # fmt: skip
 
     def target_after(self, steps: int, lanes: Lanes) -> Floats:

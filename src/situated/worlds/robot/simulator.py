@@ -78,7 +78,6 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         family = f"{setting.family()}, on a {'free' if free else 'fixed'} base with {counted(len(names), 'joint')}"
         live = [actuator for actuator in hardware.actuators if not is_disabled(model, actuator)]
         has_servos = keys.servo is not None or any(takes_position(model, actuator) for actuator in live)
-        of_targets = [schedule.warning for schedule in self._schedules if schedule.warning]
         return WorldSpec(
             Signal(parts, state_names(model)),
             reading,
@@ -102,7 +101,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             most_lanes=_MOST_LANES,
             implementation=f"MuJoCo {mujoco.__version__}",
             skeleton=skeleton_of(model, base, hardware.first_link),
-            warnings=tuple(dict.fromkeys([*hardware.warnings, *self._starts.warnings, *of_targets])),
+            warnings=tuple(dict.fromkeys([*hardware.warnings, *self._starts.warnings])),
         )
 
     def motors(self) -> list[dict[str, Any]]:

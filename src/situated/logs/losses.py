@@ -1,0 +1,33 @@
+"""What a reader finds to be missing from a log."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from situated.core.errors import InputError
+
+
+class NoMessages(InputError):
+    """A recording holds nothing on the topic that gives the rows."""
+
+
+class LostTrial(NamedTuple):
+    """A file or a sheet that stands for a trial, and gave no rows."""
+
+    name: str
+    place: str
+    """Where it is, in words."""
+    is_empty: bool = True
+    """Otherwise it holds something, which was not read."""
+
+
+@dataclass
+class Losses:
+    """Those of one file."""
+
+    lacks_start: bool = False
+    lacks_end: bool = False
+    cut_lines: list[int] = field(default_factory=list)
+    """The lines whose last number may have lost digits."""
+    sheets: list[LostTrial] = field(default_factory=list)
+    shortfall: str | None = None
+    """Words for rows that are missing from no known place."""
