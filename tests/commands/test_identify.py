@@ -18,7 +18,7 @@ LOOPS = {
     "open": {},
     "open, coloured": {"colour": 0.9},
     "closed": {"feedback": 1},
-    "closed, coloured and noisy": {"feedback": 1, "colour": 0.9, "noise": 0.1},
+    "closed, coloured and noisy": {"feedback": 1, "colour": 0.9, "noise": 0.04},
 }
 
 
@@ -198,12 +198,23 @@ def test_an_encoders_offset_does_not_move_a_fit(offset):
     )
 
 
-def test_a_world_that_is_a_little_wrong_is_warned_of():
-    right, wrong = (
-        situated.identify(spring_log(0), LOG | {"world": SPRING | {"parameters": {"m": mass, "k": 20}}})["warnings"]
-        for mass in (1.3, 1.15)
-    )
-    assert right == [] and "fit its parameters too" in wrong[0]
+@pytest.mark.parametrize(("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), (1.15, None)])
+def test_a_world_that_is_a_little_wrong_gives_no_figure(mass, delay):
+    found = situated.identify(spring_log(0), LOG | {"world": SPRING | {"parameters": {"m": mass, "k": 20}}})
+    assert found["fitted"]["actuator.delay.ms"]["value"] == delay
+    assert found["stack"] == {"actuator.delay.ms": delay}
+
+
+def test_one_steady_sine_gives_no_figure():
+    found = channel(servo_log(0, reference=lambda _, count: np.sin(np.arange(count) / 5).round(2)))
+    assert [found[key] for key in ("delay_ms", "lag_ms", "gain")] == [None] * 3
+
+
+def test_a_servo_that_saturates_gives_no_figure():
+    log = servo_log(0, reference=lambda draw, count: steps(draw, count).clip(-0.15, 0.15))
+    found = channel(log.with_columns(u=steps(np.random.default_rng(0), 800)))
+    assert [found[key] for key in ("delay_ms", "lag_ms", "gain", "noise_std")] == [None] * 4
+    assert "no plain noise" in found["cannot_tell"]
 
 
 def car_log(mass=1000, late=0):
@@ -249,13 +260,15 @@ def test_one_output_that_is_not_explained_stops_a_worlds_verdict(margin):
     world = {"kind": "plant", "dt": 0.02, "a": [[-1 / LAG]], "b": [[GAIN / LAG]], "c": [[1], [1]], "start": [0]}
     log = servo_log(0, delay=0.02).with_columns(z=-0.2 * pl.col("y"))
     found = situated.identify(log, LOG | {"world": world}, set={"log.state": ["y", "z"]}, against=margin)
-    assert found["verdicts"] == {"actuator.delay.ms": "unclear"} and "another [world]" in found["warnings"][-1]
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
 
 
-def test_a_channel_that_cannot_be_told_is_named_in_the_stack():
+def test_a_stack_with_an_unknown_number_cannot_be_run():
     log = servo_log(0).with_columns(still=0.0)
     found = situated.identify(log, LOG, "out", set={"log.state": ["y", "still"], "log.command": ["u", "u"]})
-    assert "gives still no delay" in found["warnings"][0] and "gives still" in Path("out/stack.toml").read_text()
+    assert found["stack"]["actuator.delay.ms"] == [pytest.approx(47, abs=2), None]
+    with pytest.raises(situated.InputError, match="unknown"):
+        situated.run(plant_study(stack="out/stack.toml"))
 
 
 def test_a_sensor_cannot_be_fitted_to_the_true_state():

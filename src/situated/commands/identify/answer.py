@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from situated.core.errors import listing
+from situated.core.errors import FAILED, INCONCLUSIVE, listing
 from situated.core.text import counted
 from situated.reporting.answer import Charted
 from situated.reporting.charts import drawing
@@ -23,10 +23,7 @@ from situated.reporting.page.shell import with_care
 
 _LABELS = {"delay_ms": "delay (ms)", "lag_ms": "lag (ms)", "gain": "gain", "noise_std": "noise"}
 _STANDING = {"inside": ("pass", "inside"), "outside": ("fail", "OUTSIDE"), "unclear": ("inconclusive", "too near")}
-_LAG_APART = (
-    "The lag is how slowly it then follows, and is not judged. The verdict holds only if the simulated robot follows "
-    "about as quickly. To be safe, run the study with both that delay and that lag."
-)
+_NOT_MEASURED = Verdict("None of the margins is in anything that was measured, so nothing is judged.", "inconclusive")
 _MOST_CHARTS = 12
 
 
@@ -60,10 +57,12 @@ def _against(path: str, own: Mapping[str, Any], study: str) -> Element:
     if own["value"] is None:
         return [Verdict(f"The log cannot tell the {_quantity(path)}.", colour), Paragraph(margin)]
     where = f" on {own['of']}" if own["of"] else ""
+    measured = f"The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
     if own["doubt"]:
         verdict = f"The {_quantity(path)}{where} cannot be judged."
-        return [Verdict(verdict, colour), Paragraph(f"{own['doubt']} {margin}")]
-    measured = f"The log shows {_estimate(own['value'], own['interval'], unit)}{where}."
+        return [Verdict(verdict, colour), Paragraph(f"{measured} {own['doubt']} {margin}")]
+    if unit and own["judged"][1] > 1.05 * own["interval"][1]:
+        measured += f" With its lag and its gain, that counts as up to {number(own['judged'][1], 3)}{unit}."
     verdict = f"is {standing} the margin" + (
         " to tell, or beyond what was tried"
         if own["verdict"] == "unclear"
@@ -124,17 +123,22 @@ class Identification(Charted):
             key=lambda item: -(item[1]["verdict"] == "outside") * 3 + order.index(item[1]["verdict"]),
         )
         first, *rest = self._sentences()
-        is_lag_apart = margins and any(own["lag_ms"] for own in self.get("channels", ()))
-        is_lag_apart = is_lag_apart and not any(".lag." in path for path, _ in margins)
         remedy = "To judge the robot, add --against with the folder of a scan or a margin."
         return [
             *(
                 [_against(path, own, f'"{self["against"]["name"]}"') for path, own in margins]
-                or ([] if "against" in self else [unjudged("No margin was given", remedy)])
+                or [_NOT_MEASURED if "against" in self else unjudged("No margin was given", remedy)]
             ),
             [Paragraph(first) if margins else Lead(first), *map(Paragraph, rest)],
-            Paragraph(_LAG_APART) if is_lag_apart else None,
         ]
+
+    def exit_code(self) -> int:
+        if "against" not in self:
+            return 0
+        verdicts = set(self["verdicts"].values())
+        if "outside" in verdicts:
+            return FAILED
+        return 0 if verdicts == {"inside"} else INCONCLUSIVE
 
     def heading(self) -> str:
         return str(self["name"])

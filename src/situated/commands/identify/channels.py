@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from situated.commands.identify.estimation import Channel, Estimate
+from situated.commands.identify.excitation import is_one_sine
 from situated.commands.identify.uncertainty import (
     BLOCKS,
     CHANCE,
@@ -45,7 +46,7 @@ def _doubtful(found: Estimate, intervals: list[Interval]) -> tuple[set[int], str
             2,
             3,
         }, "the state never levels off, so lag and gain trade off. If it integrates the command, give its rate"
-    vague |= {3} if 2 in vague else set()  # what a wrong gain leaves is no noise
+    vague |= {1, 3} if 2 in vague else set()  # a lag trades off against a wrong gain, which leaves no plain noise
     if {0, 1} <= vague:
         return vague, "delay and lag trade off. Record quicker changes of the command, such as steps"
     return (
@@ -67,6 +68,10 @@ def identify_channel(signals: Signals, channel: int) -> dict[str, Any]:
         return _untold("the command never changes. Record some steps of it")
     if not any(np.ptp(segment.states[:, channel]) for segment in signals.segments):
         return _untold("the state never changes. Record it while the robot moves")
+    if is_one_sine(signals, channel):
+        return _untold(
+            "the command is one steady sine, under which delay, lag and gain trade off. Record steps, or a sweep"
+        )
     found = own.estimate()
     if own.at(found.delay, found.lag, 0.0).misfit - found.misfit < CHANCE:
         return _untold(

@@ -1,61 +1,82 @@
-"""Reasons to doubt a fit, beyond what its own intervals allow for."""
+"""Reasons to doubt a fit, beyond what its own intervals allow for, and the figures that are withheld for them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from situated.commands.identify.channels import QUANTITIES
 from situated.commands.identify.fitting import Fit
 from situated.commands.identify.replay import Replay
 from situated.commands.identify.uncertainty import widened
 from situated.core.errors import listing
 from situated.logs.segments import Signals
 
-_RIVALS = {
-    "second_order": (
-        "A spring and damper fit {names} better than a lag does, with a delay of only {delays} ms. The interval "
-        "allows for that. To settle it, fit a model of your own that has them."
-    ),
-    "in_one_stretch": (
-        "The delay of {names} does not stay the same. In one part of the log it is {delays} ms, and the interval "
-        "allows for that."
-    ),
-}
-
-
-def is_sound(fit: Mapping[str, Any] | None) -> bool:
-    """Noise may hide much of a motion and leave its fit true, but only if it is not itself a part of that motion."""
-    return not fit or (fit["explained"] or 0) >= 0.8 or not _is_misfit(fit)
+_SOUND, _OF_A_CHANNEL, _OF_A_WORLD = 0.8, 0.95, 0.999
+"""Shares of a motion that a fit must explain, unless what it leaves is plain noise."""
 
 
 def _is_misfit(fit: Mapping[str, Any]) -> bool:
     """A channel is also tried as a spring and damper. A world has no such rival, so less is let pass."""
-    explained, enough = fit["explained"] or 0, 0.95 if "rival_delays_ms" in fit else 0.999
-    return bool((fit["is_systematic"] and explained < enough) or (fit["follows_the_motion"] and explained < 0.999))
+    explained = fit["explained"] or 0
+    if fit.get("rival_delays_ms") and explained >= _SOUND:  # the rival accounts for it, and the interval for the rival
+        return False
+    enough = _OF_A_CHANNEL if "rival_delays_ms" in fit else _OF_A_WORLD
+    return bool(
+        (fit["is_systematic"] and explained < enough) or (fit["follows_the_motion"] and explained < _OF_A_WORLD)
+    )
 
 
-def misfits(found: Mapping[str, Any]) -> Iterator[str]:
-    fits = {own["state"]: own["fit"] for own in found.get("channels") or found["residuals"] if own["fit"]}
-    for kind, words in _RIVALS.items() if "channels" in found else ():
-        if delays := {
-            name: fit["rival_delays_ms"][kind] for name, fit in fits.items() if kind in fit["rival_delays_ms"]
-        }:
-            yield words.format(names=listing(delays, 4), delays=listing((f"{own:.3g}" for own in delays.values()), 4))
-    shares = [
-        f"{np.floor(1000 * (fit['explained'] or 0)) / 10:g}% of {name}"
-        for name, fit in fits.items()
-        if _is_misfit(fit) and not (fit.get("rival_delays_ms") and is_sound(fit))
-    ]
-    if shares:
-        model, remedy = (
-            ("The study's world", " Check it, or fit its parameters too.")
-            if "fitted" in found
-            else ("A delay and a lag", "")
-        )
+def _share(fit: Mapping[str, Any]) -> str:
+    return f"{np.floor(1000 * (fit['explained'] or 0)) / 10:g}%"
+
+
+def _withhold_channel(channel: dict[str, Any], why: str) -> None:
+    channel.update(dict.fromkeys(QUANTITIES), intervals=dict.fromkeys(QUANTITIES), cannot_tell=why)
+
+
+def withhold_misfits(found: Mapping[str, Any]) -> None:
+    """The figures of a model that does not fit only mimic the motion, so none of them is given."""
+    for channel in found.get("channels", ()):
+        if not (fit := channel["fit"]):
+            continue
+        if (other := fit["rival_delays_ms"].get("in_one_stretch")) is not None:
+            _withhold_channel(
+                channel,
+                f"the delay does not stay the same. It is {channel['delay_ms']:.3g} ms over most of the log, and "
+                f"{other:.3g} ms in one part. Measure each part on its own",
+            )
+        elif _is_misfit(fit):
+            _withhold_channel(
+                channel,
+                f"a delay and a lag explain only {_share(fit)} of the motion, and what is left is no plain noise. "
+                "Record a motion within the robot's limits, or fit a model of your own",
+            )
+    poor = [residual for residual in found.get("residuals", ()) if _is_misfit(residual["fit"])]
+    if not poor:
+        return
+    shares = listing((f"{_share(residual['fit'])} of {residual['state']}" for residual in poor), 4)
+    why = (
+        f"the study's world explains only {shares}, and what is left is no plain noise. Check it, or fit its "
+        "parameters too"
+    )
+    for fitted in found["fitted"].values():
+        fitted.update(value=None, interval=None, cannot_tell=why)
+    for residual in poor:
+        residual.update(noise_std=None, interval=None)
+
+
+def rivals(found: Mapping[str, Any]) -> Iterator[str]:
+    delays = {
+        channel["state"]: f"{channel['fit']['rival_delays_ms']['second_order']:.3g}"
+        for channel in found.get("channels", ())
+        if channel["delay_ms"] is not None and "second_order" in channel["fit"]["rival_delays_ms"]
+    }
+    if delays:
         yield (
-            f"{model} can explain only {listing(shares, 4)} over the whole log, and what is left is no plain noise. "
-            "The figures are then those that best mimic this motion, and the true ones may lie outside these "
-            f"intervals.{remedy}"
+            f"A spring and damper fit {listing(delays, 4)} better than a lag does, with a delay of only "
+            f"{listing(delays.values(), 4)} ms. The interval allows for that. To settle it, fit a model of your own "
+            "that has them."
         )
 
 

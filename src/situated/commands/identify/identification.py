@@ -9,12 +9,13 @@ import polars as pl
 
 from situated.commands.identify.answer import Identification
 from situated.commands.identify.channels import identify_channel
-from situated.commands.identify.doubts import allow_for_timing, misfits, of_a_replay
+from situated.commands.identify.doubts import allow_for_timing, of_a_replay, rivals, withhold_misfits
+from situated.commands.identify.findings import Model
 from situated.commands.identify.fitting import best_fit
 from situated.commands.identify.replay import Replay
 from situated.commands.identify.stack import measured_stack, stack_file, unmeasured
 from situated.commands.identify.unknowns import unknown_at
-from situated.commands.identify.verdicts import Model, check_comparable, differences, margins_of
+from situated.commands.identify.verdicts import check_comparable, margins_of
 from situated.commands.result import as_result
 from situated.commands.score.scoring import as_paths
 from situated.commands.stored import stored_answer
@@ -172,20 +173,19 @@ def identify(
             found, signals, model = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
         else:
             found = _channels(signals := read_signals(logs, layout))
-    warnings = [*signals.warnings, *allow_for_timing(found, signals, model.dt), *misfits(found), *unmeasured(found)]
+    withhold_misfits(found)
+    stack = measured_stack(found, model.stack)
+    warnings = [*signals.warnings, *allow_for_timing(found, signals, model.dt), *rivals(found), *unmeasured(stack)]
     rows = sum(len(segment.times) for segment in signals.segments)
     answer = Identification(
         name=str(table.get("name", "log")), logs=[file.name for file in logs.files], rows=rows,
         dt=float(f"{signals.period:.4g}"),
-        **found, stack=measured_stack(found, model.stack), warnings=warnings, folder=None, file=None,
+        **found, stack=stack, warnings=warnings, folder=None, file=None,
     )  # fmt: skip
     if margin:
         margins = margins_of(found, model, margin, result._evidence)
         answer |= {"verdicts": {name: own["verdict"] for name, own in margins.items()}, "margins": margins}
         answer["against"] = {"folder": shown(result.folder), **{key: margin[key] for key in ("name", "requirement")}}
-        answer["warnings"] += differences(found, model, result._evidence)
-        if not margins:
-            answer["warnings"].append("None of the margins is in anything that was measured.")
     if place:
         _write(answer, place, provenance)
     warn(answer["warnings"])
