@@ -1,3 +1,4 @@
+from collections import OrderedDict
 from functools import partial
 from pathlib import Path
 
@@ -38,6 +39,7 @@ def privacy_of(kwargs):
         ("carol:quince@host.invalid", "<hidden login>@host.invalid"),
         ("https://host.invalid/hooks/Zq81mXw0PlkJ73hTrv55aBcD", "https://host.invalid/hooks/<hidden token>"),
         (["--token", "quince", "--fast"], ["--token", "<hidden token>", "--fast"]),
+        (OrderedDict(token="quince"), {"token": "<hidden token>"}),
         ("host=db password=quince port=5", "host=db password=<hidden password> port=5"),
         ("/home/carol/my bench/nets/a.onnx", "<study folder>/nets/a.onnx"),
         ("/home/carol/other nets/a.py:act", "<hidden folder>/a.py:act"),

@@ -160,6 +160,15 @@ def test_a_file_of_the_same_name_in_another_folder_is_another_study(study, write
         situated.run(study, "out", set={"controller.kwargs.gain": str(write("other/gain.txt", "0.4"))})
 
 
+def test_a_comparison_tells_apart_stacks_that_differ_only_in_a_hidden_folder(study, write):
+    def run_with(file):
+        return situated.run(study, set={"sensor.link.url": str(write(file, "")), "arms": {}})
+
+    first, same, other = map(run_with, ["a/table.txt", "a/table.txt", "b/table.txt"])
+    assert "another stack" not in str(first.compare("reference", against=same)["warnings"])
+    assert "another stack" in str(first.compare("reference", against=other)["warnings"])
+
+
 def test_a_file_that_holds_a_secret_has_no_hash(study, write):
     write(study.parent / "token.txt", "made-up-walnut")
     situated.run(study, "out", set={"controller.files": ["token.txt"]})

@@ -17,6 +17,7 @@ from situated.analysis.untried import why_idle
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
 from situated.core.text import counted
+from situated.evidence.places import differ_in_place
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_keys
 
@@ -46,9 +47,10 @@ def between_folders(first: Side, second: Side) -> Iterator[str]:
             "the two runs have different success rules, so their rates mean different things. Score both by one."
         )
     worlds = [(each.study.world, each.study.tasks, each.world.fingerprint, each.world.horizon) for each in (a, b)]
-    if worlds[0] != worlds[1]:
+    if worlds[0] != worlds[1] or differ_in_place([a.study.world, a.study.tasks], a, b):
         yield "The two runs differ in their world or horizon, so a difference may be due to that."
-    if first.arm == second.arm and a.declared_arms[first.arm]["stack"] != b.declared_arms[second.arm]["stack"]:
+    stack = a.declared_arms[first.arm]["stack"]
+    if first.arm == second.arm and (stack != b.declared_arms[second.arm]["stack"] or differ_in_place(stack, a, b)):
         yield f'The arm "{first.arm}" has another stack in each run, so a difference may be due to that.'
 
 

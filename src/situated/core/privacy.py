@@ -115,18 +115,16 @@ class Privacy:
             return value
         if isinstance(value, list):
             return [self._public(item, key, prose, done, in_kwargs=in_kwargs) for item in value]
-        if type(value) is dict:
+        if isinstance(value, Mapping):
             if (id(value), in_kwargs) not in done:
-                table = done[id(value), in_kwargs] = {}
+                table: dict[Any, Any] = {}
+                done[id(value), in_kwargs] = table, value  # holding it keeps its id from being reused
                 for name, item in value.items():
-                    if not isinstance(name, str):
-                        table[name] = item
-                        continue
-                    inner = key if key in prose else name
-                    is_passed_on = in_kwargs or "kwargs" in name
+                    inner = key if key in prose else str(name)
+                    is_passed_on = in_kwargs or "kwargs" in inner
                     public_name = self._public(name, "", (), done, in_kwargs=False)
                     table[public_name] = self._public(item, inner, prose, done, in_kwargs=is_passed_on)
-            return done[id(value), in_kwargs]
+            return done[id(value), in_kwargs][0]
         name = key.rpartition(".")[2]
         if (name in self._secret_keys or is_secret_name(name)) and repr(value) in self._stand_ins:
             return self._stand_ins[repr(value)]

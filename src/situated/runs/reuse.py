@@ -11,7 +11,7 @@ from situated.engine.plan.plan import Plan
 from situated.evidence.beside import Question
 from situated.evidence.format import Block, encode, seeds_by_arm
 from situated.evidence.manifest import Manifest
-from situated.evidence.public import followed
+from situated.evidence.places import hidden_folders
 from situated.evidence.reader import Evidence
 
 REMEDY = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
@@ -72,8 +72,7 @@ def check_kind(stored: Evidence, question: Question | None) -> None:
 
 def _other_folders(plan: Plan, stored: Evidence) -> list[str]:
     """The stand-ins that stood for another folder than they do now, where that one is still there."""
-    source = stored.manifest.source
-    before = followed(source, stored.folder).folders if source else {}
+    before = hidden_folders(stored)
     now = {name: (plan.study.folder / folder).resolve() for name, folder in plan.study.privacy.folders.items()}
     return [f"the place of {name}" for name in before.keys() & now.keys() if Path(before[name]) != now[name]]
 

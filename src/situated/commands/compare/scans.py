@@ -7,6 +7,7 @@ from situated.commands.compare.comparer import Options
 from situated.commands.compare.gate import SCAN_MARGIN
 from situated.core.errors import InputError, listing
 from situated.core.paths import shown
+from situated.evidence.places import differ_in_place
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_keys
 
@@ -93,7 +94,8 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
             **{key: [own and own[key] for own in pair] for key in _KEPT},
         }
     warnings = [f"The two scans do not have {listing(strangers)} alike, so that is undecided."] if strangers else []
-    if (runs[0].study.world, runs[0].reference["stack"]) != (runs[1].study.world, runs[1].reference["stack"]):
+    setups = [[run.study.world, run.reference["stack"]] for run in runs]
+    if setups[0] != setups[1] or differ_in_place(setups[0], runs[0], runs[1]):
         warnings.append("The two scans differ in their world or their stack, so a difference may be due to that.")
     return {
         "folders": [shown(run.folder) for run in runs],

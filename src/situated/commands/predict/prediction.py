@@ -17,6 +17,7 @@ from situated.commands.transfer.traces import stacked
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError, listing, located
 from situated.core.notices import warn
+from situated.evidence.places import differ_in_place
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
 from situated.scoring.outcomes import rule_keys
@@ -62,7 +63,7 @@ def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str)
         )
         for evidence, name in ((known, ours), (new, theirs))
     ]
-    if identities[0] != identities[1]:
+    if identities[0] != identities[1] or differ_in_place(identities[0][0], known, new):
         raise InputError(
             "the probes are from another controller than the population, so its experience does not apply. Run the "
             "population with that one."
