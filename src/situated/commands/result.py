@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from situated.analysis.corrections import corrections
 from situated.analysis.effects import without_effect
 from situated.analysis.failures import failure_reports
 from situated.analysis.overview import arm_table, episode_pages, overview, scored_pages
@@ -113,6 +114,8 @@ class Result:
         options |= {"stop_early": stop_early, "fail_if": fail_if}
         sources = [Source(result._evidence, result._summary, result._study) for result in (self, other)]
         found = compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
+        outdated = (text for source in sources for text in corrections(source.evidence, source.summary))
+        found["warnings"] = list(dict.fromkeys([*outdated, *found["warnings"]]))
         return found.gated().between(Changes.of(self._evidence), Changes.of(other._evidence))
 
     @cached_property

@@ -100,6 +100,9 @@ class Layout(Component):
     seed: str | None = None
     """Episodes with the same seed and task are paired across arms and controllers."""
     task: str | None = None
+    """Sides are compared within each task."""
+    independent: bool | None = None
+    """States that an arm's trials with the same seed share nothing, as when the seed only numbers repeats."""
     state: Columns | None = None
     next_state: Columns | None = None
     target: (
@@ -175,8 +178,6 @@ class Layout(Component):
             raise ValueError("give intervened or unattended = true, and not both")
         if self.undisturbed and (self.disturbed or self.explained):
             raise ValueError("give disturbed or undisturbed = true, and not both")
-        if self.task and not self.seed:
-            raise ValueError("task goes with seed. To tell episodes apart by it, list it under episode")
         misplaced = self.model_fields_set & ({"max_gap", "time_unit"} if self.step else {"every"})
         if misplaced := misplaced or (self.model_fields_set & {"time_unit"} if not self.time else set()):
             raise ValueError(

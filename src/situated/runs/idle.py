@@ -14,7 +14,6 @@ from situated.engine.plan.plan import Plan
 from situated.engine.runner import signal_digests
 from situated.evidence.layout import CONFIRMATION, HELD_OUT, JOINT
 from situated.evidence.reader import Evidence
-from situated.stages.base import SignalStage
 from situated.stages.physics import Scale, Set
 from situated.worlds.abilities import Tunable
 
@@ -105,8 +104,6 @@ def _unread_parameter(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) ->
 def _why_stage_is_idle(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> str | None:
     bound = arm.stages[place]
     path, habits = bound.site.path, plan.repeatability[group.controller]
-    if isinstance(bound.stage, SignalStage) and not len(bound.site.channels):
-        return f"{path} has no channel to act on. Check world.not_sensors"
     if habits.remote or not habits.repeatable:  # two runs of an episode differ anyway
         return None
     if isinstance(bound.stage, Set | Scale):

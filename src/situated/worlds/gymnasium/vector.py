@@ -32,8 +32,8 @@ _UNSEEDED = (
     "again."
 )
 _REPEATS = (
-    " One seed for all its rows does not repeat them either. If it is made with a fixed seed, a resumed run, each "
-    "worker and each round of a search count the same episodes again, so have its factory draw a new one each time."
+    " One seed for all its rows does not repeat them either. If it is made with a fixed seed, it may go through the "
+    "same episodes again, which then get no verdict, so have its factory draw a new one each time."
 )
 
 
