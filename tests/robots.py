@@ -47,11 +47,15 @@ def quadruped(world=(), folder=None, **keys):
     return situated.run(quadruped_study(world, **keys), folder)
 
 
+ANYWHERE = {"kind": "final", "tolerance": 1e9}
+"""For tests that look at the motion, and not at the outcome."""
+
+
 def arm(world=(), **keys):
     Path("arm.xml").write_text(ARM)
     world = {"kind": "mujoco", "model": "arm.xml", "dt": 0.02, "servo": {"kp": 20, "kd": 1}} | dict(world)
     given = {key: value for key, value in world.items() if value is not None}
-    return situated.run(situated.Study(**{"world": given, "horizon": 30, "success": "survive"} | keys))
+    return situated.run(situated.Study(**{"world": given, "horizon": 30, "success": ANYWHERE} | keys))
 
 
 def rows(result, signal, **which):

@@ -9,6 +9,8 @@ import psutil
 
 import situated
 
+ANY_RETURN = {"kind": "return", "at_least": -1e300}
+NEVER_TERMINATE = ("Pendulum-v1", "HalfCheetah-v5", "Reacher-v5")
 STEPS_TOWARDS = {"kind": "table", "map": {"left": "step-left", "at": "stay", "right": "step-right"}}
 
 
@@ -79,7 +81,8 @@ class Counter:
 
 
 def clock(**keys):
-    defaults = {"world": Clock, "controller": Counter, "success": "survive", "seeds": 1, "horizon": 6}
+    success = ANY_RETURN if keys.get("world") in NEVER_TERMINATE else "survive"
+    defaults = {"world": Clock, "controller": Counter, "success": success, "seeds": 1, "horizon": 6}
     return situated.run(situated.Study(**defaults | keys))
 
 

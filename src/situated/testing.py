@@ -23,6 +23,8 @@ __all__ = ["check_controller", "check_monitor", "check_stage", "check_world"]
 
 _SEEDS = 11
 _STEPS = 50
+_NO_VERDICT = {"kind": "info", "key": "none"}
+"""A rule that suits any world. The checks look at no outcome."""
 _FAULTS = {
     "draws_globally": "it draws from a global generator, so episodes must run one at a time. Use batch.normal()",
     "one_at_a_time": "episodes affect one another. Treat each row alone, and keep memory in the state",
@@ -102,7 +104,7 @@ def _as_assertions() -> Iterator[None]:
 
 def _check(allowed: Collection[str] = (), **keys: Any) -> None:
     with _as_assertions(), scratch_folder() as folder:
-        study = Study(success="survive", seeds=_SEEDS, horizon=_STEPS, record="episodes", **keys)
+        study = Study(success=_NO_VERDICT, seeds=_SEEDS, horizon=_STEPS, record="episodes", **keys)
         ran = run_study(declaration_of(study), Path(folder), RunOptions(overwrite=True))
         evidence, summary = ran.evidence, ran.summary
     repeatability = evidence.repeatability["controller"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
-from support import Clock, clock, line, mentions, play, tracker
+from support import ANY_RETURN, Clock, clock, line, mentions, play, tracker
 
 from situated.analysis.stats.differences import mcnemar
 from situated.analysis.stats.intervals import clopper_pearson
@@ -66,7 +66,9 @@ def test_a_world_declared_deterministic_is_exact_unless_the_records_say_otherwis
         success={"kind": "return", "at_least": 1},
     )
     assert (declared.arms.select("episodes", "basis").row(0), declared.warnings) == ((1, "exact"), [])
-    refuted = clock(world={"kind": "gymnasium", "id": "Pendulum-v1", "deterministic": True}, seeds=3)
+    refuted = clock(
+        world={"kind": "gymnasium", "id": "Pendulum-v1", "deterministic": True}, seeds=3, success=ANY_RETURN
+    )
     assert refuted.arms["basis"].item() == "sampled"
     assert mentions(refuted, "world.deterministic")
 

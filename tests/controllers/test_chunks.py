@@ -93,3 +93,42 @@ def test_a_faulty_chunk_is_an_error(answer, words):
 def test_a_misplaced_latency_is_refused(stack, words):
     with pytest.raises(situated.InputError, match=words):
         tracker(stack=stack)
+
+
+def frames_seen(term, wiring=(), **keys):
+    """What a policy whose n-th answer is 10 n, 10 n + 1, ... is fed at each of its questions."""
+    seen = []
+
+    def answer(frames):
+        seen.append(frames.tolist())
+        return 10.0 * len(seen) + np.arange(keys.get("chunk", 1))[:, None]
+
+    class Fresh:
+        def __init__(self):
+            seen.clear()
+
+        def __call__(self, frames):
+            return answer(frames) if "chunk" in keys else answer(frames)[0]
+
+    controller = {"kind": "python", "entry": Fresh, "wiring": {"terms": [term | {"history": 3}], **dict(wiring)}}
+    clock(controller=controller | keys, horizon=9, lanes=1)
+    return seen
+
+
+STEP = {"of": "reading", "channels": [0]}
+
+
+def test_a_chunked_policys_history_holds_consecutive_steps():
+    assert frames_seen(STEP, chunk=6, execute=4) == [[0, 0, 0], [2, 3, 4], [6, 7, 8]]
+
+
+def test_its_history_of_actions_holds_the_entries_that_were_played():
+    assert frames_seen({"of": "last_action"}, chunk=6, execute=4) == [[0, 0, 0], [11, 12, 13], [21, 22, 23]]
+
+
+def test_a_history_may_be_declared_to_hold_a_frame_for_each_answer():
+    assert frames_seen(STEP, {"history_of": "answers"}, chunk=4) == [[0, 0, 0], [0, 0, 4], [0, 4, 8]]
+
+
+def test_a_slow_controller_without_chunks_has_a_frame_for_each_answer():
+    assert frames_seen(STEP, execute=4) == [[0, 0, 0], [0, 0, 4], [0, 4, 8]]

@@ -148,8 +148,8 @@ def test_randomness_in_an_environments_constructor_is_reported(draw):
 
 
 def test_a_wrapper_that_keeps_statistics_is_reported():
-    result = cartpole(world=lambda: gymnasium.wrappers.NormalizeReward(gymnasium.make("CartPole-v1")), horizon=5)
-    assert mentions(result, "not repeatable", "running statistics")
+    world = {"kind": "gymnasium", "entry": lambda: gymnasium.wrappers.NormalizeReward(gymnasium.make("CartPole-v1"))}
+    assert mentions(cartpole(world=world | {"as_wrapped": True}, horizon=5), "not repeatable", "running statistics")
 
 
 class Explorer:

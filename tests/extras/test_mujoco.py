@@ -207,7 +207,23 @@ def test_a_simulation_that_blows_up_has_diverged_and_is_no_success():
         world="InvertedPendulum-v5", controller=lambda reading: [0.0], arms=arms, seeds=2, horizon=4, lanes=1
     )
     assert result.episodes.select("end", "steps", "return").rows() == [("horizon", 4, 4)] * 2 + [("diverged", 2, 1)] * 2
-    assert mentions(result, "blew up in 2 episodes, on blasted")
+    assert result.episodes["outcome"].to_list() == ["autonomous"] * 2 + ["unscored"] * 2
+    assert mentions(result, "2 episodes could not be scored", "unstable")
+
+
+@pytest.mark.parametrize(("blow_up", "first_fail"), [({}, None), ({"blow_up": "failure"}, 1e12)])
+def test_a_blow_up_is_no_first_failure_unless_it_is_declared_one(blow_up, first_fail):
+    push = {"force": 0, "direction": [1, 0, 0], "start": 1, "stop": 9}
+    study = situated.Study(
+        world="InvertedPendulum-v5",
+        controller=lambda reading: [0.0],
+        success={"kind": "survive"} | blow_up,
+        stack={"environment.push": push},
+        seeds=20,
+        horizon=4,
+    )
+    margin = situated.margin(study, {"environment.push.force": (0, 1e12)}, step=1e12, at_least=0.5)
+    assert (margin["last_pass"], margin["first_fail"]) == (0, first_fail)
 
 
 class Restless(HopperEnv):

@@ -20,16 +20,24 @@ def test_a_vec_env(kind):
     assert_as_single(lambda: VecMonitor(kind([POLE] * 3)))
 
 
-@pytest.mark.parametrize("training", [True, False])
-@pytest.mark.parametrize("readings", [True, False])
-@pytest.mark.parametrize("rewards", [True, False])
-def test_a_vec_normalize_that_was_left_on_is_named(training, readings, rewards):
-    result = cartpole(
-        world=lambda: VecMonitor(VecNormalize(DummyVecEnv([POLE] * 3), training, readings, rewards)), horizon=9
-    )
-    assert bool(mentions(result, "VecNormalize rescales the rewards", "norm_reward")) == rewards
-    assert bool(mentions(result, "VecNormalize normalises the readings")) == readings
-    assert bool(mentions(result, "changes its statistics")) == (readings and training)
+def test_a_vec_normalize_that_was_left_on_gives_the_tasks_own_rewards():
+    assert_as_single(lambda: VecMonitor(VecNormalize(DummyVecEnv([POLE] * 3), norm_obs=False)))
+
+
+def test_a_vec_normalize_that_never_trained_is_refused():
+    with pytest.raises(situated.InputError, match="VecNormalize would normalise the readings with new statistics"):
+        cartpole(world=lambda: VecNormalize(DummyVecEnv([POLE] * 3)))
+
+
+def test_a_longer_horizon_lifts_the_time_limit_in_a_vec_envs_workers():
+    world = partial(SubprocVecEnv, [partial(POLE, max_episode_steps=20)] * 2, "fork")
+    assert cartpole(world=world, horizon=30).episodes["steps"].to_list() == [30] * 3
+
+
+def test_envpools_time_limit_cannot_be_lifted():
+    world = partial(envpool.make, "CartPole-v1", env_type="gymnasium", num_envs=2, max_episode_steps=20)
+    with pytest.raises(situated.InputError, match="after 20 steps"):
+        cartpole(world=world, horizon=30)
 
 
 class OnTensors(gymnasium.vector.VectorWrapper):

@@ -333,10 +333,14 @@ def test_what_is_unlikely_to_be_meant_is_warned_of():
     )
     held = {"controller": lambda reading: [0.5, 0], "horizon": 2}
     assert mentions(arm({"model": "tendon.xml", "joints": ["shoulder", "elbow"]}, **held), "do not replace rope")
-    assert mentions(
-        arm(**held, tasks={"bent": {"start": [0.5, 0]}}, stack={"actuator.delay.steps": 1}), "starts elsewhere"
-    )
     assert quadruped(stack={"actuator.delay.steps": 1}).warnings == []
+
+
+@pytest.mark.parametrize("stage", ["delay", "inference"])
+def test_a_late_command_is_waited_for_in_the_tasks_own_start(stage):
+    tasks = {"straight": {}, "bent": {"start": [0.5, -0.2]}}
+    result = arm(controller=lambda reading: [1, 1], horizon=2, tasks=tasks, stack={f"actuator.{stage}.steps": 1})
+    assert rows(result, "applied").tolist() == [[0, 0], [1, 1], [0.5, -0.2], [1, 1]]
 
 
 def test_faults_that_share_a_batch_leave_no_trace_on_one_another():

@@ -142,16 +142,29 @@ def test_readings_of_the_same_shape_and_other_bounds_are_refused():
         )
 
 
-@pytest.mark.parametrize(
-    ("wrapped", "given", "words"),
-    [(True, False, "VecNormalize"), (True, True, None), (False, False, None), (False, True, "trained without")],
-)
-def test_a_normaliser_that_differs_from_that_of_training_is_a_warning(wrapped, given, words):
-    statistics = VecNormalize(DummyVecEnv([lambda: gymnasium.make("Pendulum-v1")]))
-    A2C("MlpPolicy", statistics if wrapped else "Pendulum-v1", seed=0).learn(20).save("model.zip")
+def run_after_training(normalises, normalize):
+    """`normalises` is what the VecNormalize of training did, if there was one."""
+    statistics = VecNormalize(DummyVecEnv([lambda: gymnasium.make("Pendulum-v1")]), norm_obs=normalises != "rewards")
+    A2C("MlpPolicy", statistics if normalises else "Pendulum-v1", seed=0).learn(20).save("model.zip")
     statistics.save("statistics.pkl")
-    result = clock(world="Pendulum-v1", controller=ZIP | ({"normalize": "statistics.pkl"} if given else {}), seeds=2)
-    assert mentions(result, "model.zip", words or "") == bool(words)
+    controller = ZIP if normalize is None else ZIP | {"normalize": normalize}
+    return clock(world="Pendulum-v1", controller=controller, seeds=2)
+
+
+@pytest.mark.parametrize(
+    ("normalises", "normalize", "cause"),
+    [("readings", None, "VecNormalize"), (None, "statistics.pkl", "trained without")],
+)
+def test_a_normaliser_that_differs_from_that_of_training_is_refused(normalises, normalize, cause):
+    with pytest.raises(situated.InputError, match=cause):
+        run_after_training(normalises, normalize)
+
+
+@pytest.mark.parametrize(
+    ("normalises", "normalize"), [("readings", "statistics.pkl"), (None, None), ("rewards", False)]
+)
+def test_the_normaliser_of_training_is_taken_without_a_word(normalises, normalize):
+    assert not mentions(run_after_training(normalises, normalize), "model.zip")
 
 
 @pytest.mark.parametrize("algorithm", [PPO, SAC])

@@ -37,13 +37,15 @@ def defined(kind, window, y, r, samples, dt, tolerance=0.3):
     return np.abs((y - r).mean(axis=0)).max() if kind == "offset" else max(0, share.max() - 1)
 
 
-def random_metrics(draw, signals):
+def random_metrics(draw, signals, target_moves=True):
     metrics = {}
     for number, kind in enumerate([*PLAIN, "offset", "overshoot", "rise_time", "settling_time"] * 4):
-        start = int(draw.choice([0, 0, 7, 45, 130]))
+        start = int(draw.choice([0, 0, 7, 45, 110]))
         keys = {"kind": kind, "start": start} | (
             {"stop": start + int(draw.integers(1, 90))} if draw.random() < 0.4 else {}
         )
+        if kind in ("overshoot", "rise_time"):  # they need a step of the target, which then holds
+            keys = {"kind": kind, "start": start * target_moves, "stop": max(start + 5, keys.get("stop", 120), 45)}
         keys |= {"channels": [int(draw.integers(2))]} if draw.random() < 0.6 else {}
         keys |= {"of": str(draw.choice(signals))} if kind in PLAIN else {}
         metrics[f"m{number}"] = keys | ({"tolerance": 0.3} if kind == "settling_time" else {})
@@ -63,7 +65,8 @@ def values(episodes, row=0):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_every_kind_is_its_definition_in_the_loop_and_when_scored_again(seed):
-    metrics = random_metrics(np.random.default_rng(seed), ["error", "output", "goal", "state", "command", "applied"])
+    signals = ["error", "output", "goal", "state", "command", "applied"]
+    metrics = random_metrics(np.random.default_rng(seed), signals, target_moves=bool(seed % 2))
     keys = {"controller": {"kind": "pid", "kp": 2, "ki": 9}, "horizon": 120, "seeds": 3}
     keys["stack"] = {"sensor.noise.std": 0.05, "actuator.delay.steps": 1}
     world = TWO_OUTPUTS | {"target": MOVING if seed % 2 else [1, -1]}
@@ -299,16 +302,16 @@ def test_an_unchanged_function_keeps_its_value_without_steps():
     assert situated.score(result, set={"success.limits.own.min": 200}).episodes["outcome"][0] == "unscored"
 
 
-def test_step_metrics_on_a_target_that_makes_no_step_are_null_or_warned_of():
-    stairs = {"target": {"times": [0, 5], "values": [1, 2]}}
-    assert mentions(plant(stairs, metrics={"m": {"kind": "overshoot", "stop": "5 s"}}), "against the new value")
-    assert not plant(
-        stairs, metrics={"m": {"kind": "overshoot", "stop": "4.9 s"}, "n": {"kind": "rise_time", "start": "5 s"}}
-    ).warnings
-    assert mentions(plant(metrics={"m": {"kind": "overshoot", "start": "5 s"}}), "does not step")
-    assert mentions(plant(stairs, success={"kind": "arrive", "tolerance": 0.1}), "before the target moves")
-    wave = plant(
-        {"target": {"sine": {"amplitude": 1, "period": 2.5}}},
-        metrics={"m": {"kind": "overshoot"}, "n": {"kind": "rise_time"}},
-    )
-    assert values(wave.episodes) == [None, None]
+STAIRS = {"target": {"times": [0, 5], "values": [1, 2]}}
+
+
+@pytest.mark.parametrize("is_scored_again", [False, True])
+def test_a_steps_metric_that_ends_on_the_next_step_is_measured_against_its_own(is_scored_again):
+    metrics = {"m": {"kind": "overshoot", "stop": "5 s"}}
+    keys = {"controller": {"kind": "pid", "kp": 4, "ki": 2}}
+    result = plant(STAIRS, **keys) if is_scored_again else plant(STAIRS, metrics=metrics, **keys)
+    output = signal(result, "next_state")[:99]
+    if is_scored_again:
+        result = situated.score(result, set={"metrics": metrics})
+    assert output.max() > 1
+    assert values(result.episodes) == pytest.approx([output.max() - 1])

@@ -103,7 +103,7 @@ def test_a_python_rule_sees_exactly_its_own_episodes_steps(record):
 
 
 @pytest.mark.parametrize("gain", [-0.999, -50, 1e200])
-@pytest.mark.parametrize("rule", ["survive", {"kind": "final", "tolerance": 1}])
+@pytest.mark.parametrize("rule", [{"kind": "info", "key": "won"}, {"kind": "final", "tolerance": 1}])
 def test_a_loop_that_overflows_has_failed_under_any_rule(gain, rule):
     result = tracker(controller={"kind": "proportional", "gain": gain}, success=rule, horizon=2000)
     assert result.episodes.select("outcome", "end", "final_error").row(0) == ("failure", "diverged", None)
@@ -139,15 +139,14 @@ def test_a_rule_that_does_not_fit_the_world_is_refused(rule, words):
         tracker(success=rule)
 
 
-def test_an_angle_is_judged_the_short_way_round_if_declared_and_is_a_warning_if_not():
+def test_an_angle_is_judged_the_short_way_round():
     keys = {
         "world": "Pendulum-v1",
         "controller": lambda reading: 0.0,
         "stack": {"environment.push.size": [4 * math.pi, 0]},
     }
     rule = {"kind": "final", "tolerance": 1, "channels": ["theta"], "target": 0}
-    plain, wrapped = clock(success=rule, **keys), clock(success=rule | {"angles": ["theta"]}, **keys)
+    plain, wrapped = clock(success=rule | {"angles": []}, **keys), clock(success=rule, **keys)
     theta = channel(plain.steps(), "next_state")[-1]
     assert plain.episodes["final_error"].item() == theta > 2 * math.pi
     assert wrapped.episodes["final_error"].item() == pytest.approx(abs(math.atan2(math.sin(theta), math.cos(theta))))
-    assert (mentions(plain, 'success.angles = ["theta"]'), wrapped.warnings) == (True, [])

@@ -86,10 +86,10 @@ def test_scoring_again_gives_the_warnings_of_a_run_under_the_new_rule():
         return situated.run(study, folder)
 
     studies = [
-        {"success": {"kind": "survive"}, "require": []},
+        {"success": {"kind": "return", "at_least": 0}, "require": []},
         {"success": {"kind": "final", "target": 0}, "require": [{"arm": "reference", "success_at_least": 0.9}]},
     ]
     runs = [run(f"run-{number}", **keys) for number, keys in enumerate(studies)]
-    assert [len(each.warnings) for each in runs] == [1, 2]
+    assert [len(each.warnings) for each in runs] == [0, 1]
     for source, keys, expected in zip(runs, studies[::-1], runs[::-1], strict=True):
         assert sorted(situated.score(source.folder, keys).warnings) == sorted(expected.warnings)

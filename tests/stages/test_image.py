@@ -74,10 +74,27 @@ def test_a_fault_without_an_image_is_refused():
         situated.wrap(Camera(PICTURE.astype(np.uint8)), {"sensor.blur": {"sigma": 1, "channels": ["joint"]}})
 
 
-@pytest.mark.parametrize("low", [0, -1])
-@pytest.mark.parametrize("path", ["sensor.brightness.factor", "sensor.occlude.share"])
-def test_an_image_whose_black_is_not_zero_is_warned_of(caplog, path, low):
-    camera = Camera(PICTURE / 255, top=1, alone=True)
-    camera.observation_space = gymnasium.spaces.Box(low, 1, PICTURE.shape, np.float64)
-    situated.wrap(camera, {path: 0.5})
-    assert ("fades to grey" in caplog.text) == (low < 0)
+def rescaled(stage, low, high, picture=PICTURE / 127.5 - 1):
+    env = Camera(picture, alone=True)
+    env.observation_space = gymnasium.spaces.Box(low, high, picture.shape, np.float64)
+    return situated.wrap(env, {"sensor": stage}).reset(seed=0)[0]
+
+
+@pytest.mark.parametrize(("high", "black"), [(1, {}), (3, {"black": -1}), (np.inf, {"black": -1})])
+def test_a_rescaled_image_darkens_as_the_cameras_own_would(high, black):
+    darker = rescaled({"brightness": {"factor": 0.5} | black}, -high, high)
+    assert np.allclose(darker, 0.5 * PICTURE / 127.5 - 1)
+
+
+def test_a_rescaled_image_is_covered_with_its_own_black():
+    assert (rescaled({"occlude.share": 1}, -1, 1) == -1).all()
+
+
+def test_a_range_that_does_not_show_black_is_refused():
+    with pytest.raises(situated.InputError, match="black is missing"):
+        rescaled({"occlude.share": 0.5}, -3, 3)
+
+
+def test_negative_values_in_an_unbounded_image_are_an_error():
+    with pytest.raises(RuntimeError, match="value of black"):
+        rescaled({"occlude.share": 0.5}, -np.inf, np.inf)

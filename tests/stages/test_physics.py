@@ -61,7 +61,7 @@ class Geared(Clock):
 def test_an_attribute_of_the_users_own_environment_is_changed_and_put_back():
     result = clock(world=Geared, sweep={"body.scale.speed": [3]}, seeds=2, lanes=1, horizon=3)
     assert channel(result.steps(), "observed") == [0, 1, 2] * 2 + [0, 3, 6] * 2
-    assert mentions(result, "keeps its old value")
+    assert mentions(result, "changes only that attribute")
 
 
 @pytest.mark.parametrize(

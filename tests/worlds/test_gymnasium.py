@@ -4,7 +4,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from support import Clock, cartpole, channel, clock, mentions, play
+from support import ANY_RETURN, Clock, cartpole, channel, clock, mentions, play
 
 import situated
 
@@ -28,15 +28,17 @@ def test_episodes_equal_a_plain_loops(name):
             total, steps = total + float(reward), steps + 1
         expected.append((steps, total, "autonomous" if terminated else "failure"))
     horizon = min(150, env.spec.max_episode_steps or 150)
-    result = situated.run(situated.Study(world=name, controller=act, success="terminate", seeds=5, horizon=horizon))
+    success = ANY_RETURN if name == "Pendulum-v1" else "terminate"
+    result = situated.run(situated.Study(world=name, controller=act, success=success, seeds=5, horizon=horizon))
     assert result.episodes.select("steps", "return", "outcome").rows() == expected
-    assert mentions(result, "never terminates") == (name == "Pendulum-v1")
 
 
 @pytest.mark.parametrize("name", ["Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Acrobot-v1"])
 def test_a_push_equals_changing_the_state_by_hand(name):
     stack = {"environment.push": {"start": 2, "size": 0.03, "channels": [1]}}
-    study = situated.Study(world=name, controller=CONTROLLERS[name], success="survive", seeds=1, horizon=4, stack=stack)
+    study = situated.Study(
+        world=name, controller=CONTROLLERS[name], success=ANY_RETURN, seeds=1, horizon=4, stack=stack
+    )
     steps = situated.run(study).steps()
     assert channel(steps, "state", 1)[2] == pytest.approx(channel(steps, "next_state", 1)[1] + 0.03, abs=1e-7)
     env = gymnasium.make(name)
@@ -144,7 +146,9 @@ def test_a_reset_that_raises_costs_only_that_seed():
 
 def test_an_arm_can_change_the_worlds_kwargs():
     world = {"kind": "gymnasium", "id": "Pendulum-v1", "kwargs": {"g": 0.0}}
-    result = clock(world=world, controller=lambda reading: 0.0, sweep={"world.kwargs.g": [10.0]}, horizon=1)
+    result = clock(
+        world=world, controller=lambda reading: 0.0, sweep={"world.kwargs.g": [10.0]}, horizon=1, success=ANY_RETURN
+    )
     weightless, heavy = result.steps().to_dicts()
     assert weightless["next_state"][1] == weightless["state"][1]
     assert heavy["next_state"][1] - heavy["state"][1] == pytest.approx(15 * np.sin(heavy["state"][0]) * 0.05)
@@ -171,7 +175,8 @@ def test_an_action_wrapper_keeps_what_is_known_of_the_environment():
     def rescaled():
         return gymnasium.wrappers.RescaleAction(gymnasium.make("Pendulum-v1"), np.float32(-1), np.float32(1))
 
-    assert mentions(clock(world=rescaled), "never terminates")
+    with pytest.raises(situated.InputError, match="never terminates"):
+        clock(world=rescaled)
 
 
 def test_an_integer_reading_outside_its_declared_range_reaches_the_controller_as_given():
@@ -202,7 +207,7 @@ def test_set_changes_a_keyword_that_the_stack_also_gives():
     study = situated.Study(
         world="Pendulum-v1",
         controller=lambda reading: 0.0,
-        success="survive",
+        success=ANY_RETURN,
         horizon=1,
         seeds=1,
         stack={"world.kwargs.g": 10.0},

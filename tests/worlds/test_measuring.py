@@ -44,14 +44,17 @@ def with_attributes(fps=None, tick=None, **attributes):
 
 
 @pytest.mark.parametrize(
-    ("world", "seconds", "is_doubted"),
+    ("world", "seconds", "overrides_dt"),
     [
         (with_attributes(dt=0.02), 0.02, False),
         (with_attributes(dt=np.float32(0.02), fps=50), 0.02, False),
         (with_attributes(dt=0.015, fps=67), 0.015, False),
-        (with_attributes(dt=0.01, fps=10), 0.01, True),
-        (with_attributes(dt=0.01, control_hz=20), 0.01, True),
-        (with_attributes(dt=0.01, frame_skip=4), 0.01, True),
+        (with_attributes(dt=0.01, fps=10), None, False),
+        (with_attributes(dt=0.01, control_hz=20), None, False),
+        (with_attributes(dt=0.01, control_hz=20, fps=10), None, False),
+        (with_attributes(dt=0.01, control_hz=10, fps=10), 0.1, True),
+        (with_attributes(dt=0.02, fps=30), 0.02, False),
+        (with_attributes(dt=0.01, frame_skip=4), None, False),
         (with_attributes(dt=0.04, frame_skip=4, fps=25), 0.04, False),
         (with_attributes(dt=0.01, tick=0.05), 0.05, True),
         (with_attributes(dt=0.01, tick=1), 0.01, False),
@@ -63,10 +66,10 @@ def with_attributes(fps=None, tick=None, **attributes):
         (lambda: FrameStackObservation(with_attributes(dt=0.02)(), 2), 0.02, False),
     ],
 )
-def test_the_step_period_is_measured_or_doubted(world, seconds, is_doubted):
+def test_the_step_period_is_measured_or_withheld(world, seconds, overrides_dt):
     result = clock(world=world)
     assert result.to_dict()["dt"] == (seconds and pytest.approx(seconds, rel=1e-12))
-    assert mentions(result, "world.dt") == is_doubted
+    assert mentions(result, "world.dt") == overrides_dt
 
 
 @pytest.mark.parametrize(("name", "seconds"), [("Pendulum-v1", 0.05), ("Acrobot-v1", 0.2), ("CartPole-v1", 0.02)])
@@ -137,12 +140,13 @@ def test_a_dict_reading_keeps_the_environments_order_and_channels_keep_the_space
     assert steps.select("observed", "command").row(0) == ([4, 3, 2, 6], [6])
 
 
-def test_a_key_that_the_space_lacks_is_a_warning():
+def test_a_key_that_the_space_lacks_is_refused():
     class Extra(Nested):
         def reset(self, **arguments):
             return super().reset()[0] | {"speed": 1.0}, {}
 
-    assert mentions(clock(world=Extra, controller=lambda reading: 0.0), "speed", "observation_space")
+    with pytest.raises(situated.InputError, match="speed, which its observation_space lacks"):
+        clock(world=Extra, controller=lambda reading: 0.0)
 
 
 @pytest.mark.parametrize("declared", [np.int64, np.float32])
@@ -166,12 +170,11 @@ class Servo(Clock):
 @pytest.mark.parametrize(
     ("stack", "is_outside"),
     [
-        ({"actuator.delay.steps": 2}, True),
+        ({"actuator.delay.steps": 2}, False),
         ({"body.delay": {"steps": 2, "fill": 3}}, True),
-        ({"actuator.delay.jitter": [0, 2]}, True),
-        ({"actuator.inference.steps": 1}, True),
+        ({"actuator.delay.jitter": [0, 2]}, False),
+        ({"actuator.inference.steps": 1}, False),
         ({"actuator.dropout": {"rate": 0.5, "fill": "zero"}}, True),
-        ({"monitor.threshold": 0.5}, True),
         ({"actuator.delay": {"steps": 2, "fill": 1}}, False),
         ({"actuator.delay": {"steps": 2, "fill": "first"}}, False),
         ({"actuator.delay.steps": [2, 0]}, False),
@@ -180,13 +183,8 @@ class Servo(Clock):
         ({"monitor.threshold": 0.5, "operator.command": 1}, False),
     ],
 )
-def test_a_fill_outside_the_commands_range_is_a_warning(stack, is_outside):
+def test_a_fill_that_is_declared_outside_the_commands_range_is_pointed_out(stack, is_outside):
     assert mentions(clock(world=Servo, controller=lambda reading: [0, 1], stack=stack), "is outside") == is_outside
-
-
-def test_surviving_an_episode_that_was_cut_short_is_a_warning():
-    result = play(lambda seed, t: (0.0, False, seed == 2 and t == 1, {}), horizon=5)
-    assert mentions(result, "truncated 1 episode", "2 of 5 steps")
 
 
 def test_a_truncation_at_the_horizon_is_no_warning():

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import signal as systems
 from scipy.integrate import solve_ivp
-from support import mentions, plant, signal, stored_facts
+from support import plant, signal, stored_facts
 
 import situated
 
@@ -259,7 +259,7 @@ def test_memory_does_not_grow_with_the_horizon():
     for horizon in (50, 50, 1500):
         tracemalloc.start()
         plant(
-            {"target": WAVE},
+            {"target": {"times": [0, 1], "values": [1, 2]}},
             metrics=metrics,
             horizon=horizon,
             record="episodes",
@@ -269,32 +269,3 @@ def test_memory_does_not_grow_with_the_horizon():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
-
-
-def test_a_released_world_that_would_mislead_points_to_the_plant():
-    def linear(target, stack):
-        world = {"kind": "linear", "a": -1, "b": 1, "c": 1, "continuous": True, "dt": 0.1, "start": 0, "target": target}
-        controller = {"kind": "pid", "kp": 1}
-        return situated.run(situated.Study(world=world, controller=controller, success="final", horizon=5, stack=stack))
-
-    assert mentions(linear(2, {"sensor.gain.factor": 1.1}), "sensor.gain", '"plant"')
-    assert not mentions(linear(0, {"sensor.gain.factor": 1.1}), '"plant"')
-    assert not mentions(linear(2, {"sensor.bias.offset": 1.1, "actuator.gain.factor": 2}), '"plant"')
-
-
-@pytest.mark.parametrize("subtracts", [False, True])
-def test_a_pid_that_is_not_told_the_target_is_a_warning(subtracts):
-    class Tank:
-        commands, dt, horizon = 1, 0.1, 5
-
-        def start(self, batch):
-            return np.full((batch.size, 2), 0.2)
-
-        def read(self, state, batch):
-            return state[:, :1] - subtracts
-
-        def step(self, state, inflow, batch):
-            return state + inflow
-
-    keys = {"controller": {"kind": "pid", "kp": 1}, "success": {"kind": "final", "target": 1, "channels": [0]}}
-    assert mentions(situated.run(situated.Study(world=Tank, **keys)), "target of 1") != subtracts

@@ -5,7 +5,7 @@ import weakref
 import gymnasium
 import numpy as np
 import pytest
-from support import Clock, channel, clock, mentions
+from support import Clock, channel, clock
 
 import situated
 from situated.engine.plan.probing import lanes_for
@@ -20,13 +20,13 @@ class Echo(Clock):
         return self.now, 1.0, False, False, {}
 
 
-def test_an_echo_of_the_command_is_warned_of_until_it_is_spared():
-    plain, spared = (
-        clock(world={"kind": "gymnasium", "entry": Echo} | keys, stack=LATE) for keys in ({}, {"not_sensors": [1]})
-    )
-    assert mentions(plain, "channels [1]", "not_sensors") and not mentions(spared, "not_sensors")
-    assert not mentions(clock(stack=LATE), "not_sensors") and not mentions(clock(world=Echo), "not_sensors")
+def test_a_channel_that_is_no_sensor_is_spared():
+    spared = clock(world={"kind": "gymnasium", "entry": Echo, "not_sensors": [1]}, stack=LATE)
     assert [channel(spared.steps(), "observed", index)[-1] for index in (0, 1)] == [3, 0.25 * 5]
+
+
+def test_an_echo_of_the_command_matters_only_under_a_sensors_fault():
+    assert clock(world=Echo).warnings == []
 
 
 def test_wrap_spares_them_too():

@@ -1,6 +1,6 @@
 """Run other people's environments under each family of stage, beside a plain loop. Usage: hunt.py [WORLD]...
 
-A difference is silent if the run neither refused nor warned. The exit code is 1 if there is one.
+A run may refuse, but no warning excuses a difference. The exit code is 1 if there is one.
 """
 
 import logging
@@ -179,7 +179,7 @@ def hunt_wrapped(name):
             continue
         if found:
             print(f"{name} wrap {stack}: DIFFERS in {found}")
-        yield "silent" if found else "agrees"
+        yield "differs" if found else "agrees"
 
 
 def hunt(name):
@@ -193,7 +193,7 @@ def hunt(name):
         study = situated.Study(
             world={"kind": "gymnasium", "id": f"worlds:{world.id}", "kwargs": world.kwargs},
             controller=plain.policy_for(env.action_space),
-            success={"kind": "info", "key": world.flag} if world.flag else "survive",
+            success={"kind": "info", "key": world.flag} if world.flag else {"kind": "survive", "truncation": "end"},
             stack=stack,
             **{"seeds": SEEDS, "horizon": world.horizon, "record": "steps"},
         )
@@ -210,10 +210,8 @@ def hunt(name):
                 *set(result.warnings) - said,
                 sep="\n    ",
             )
-        causes = ["not repeatable", *["world.dt"] * ("ms" in str(stack))]
-        is_warned = set(result.warnings) - said or any(cause in str(result.warnings) for cause in causes)
         said |= set(result.warnings) if not stack else set()
-        yield "agrees" if not found else "warned" if is_warned else "silent"
+        yield "differs" if found else "agrees"
 
 
 if __name__ == "__main__":
@@ -221,4 +219,4 @@ if __name__ == "__main__":
     logging.getLogger("situated").disabled = True
     tally = Counter(verdict for name in sys.argv[1:] or WORLDS for verdict in (*hunt(name), *hunt_wrapped(name)))
     print(dict(tally))
-    sys.exit(bool(tally["silent"]))
+    sys.exit(bool(tally["differs"]))

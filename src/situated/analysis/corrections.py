@@ -1,8 +1,8 @@
 """Where older evidence was made or judged by a rule that has since been corrected."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
-from situated.analysis import record_corrections, robot_corrections, verdict_corrections
+from situated.analysis import record_corrections, robot_corrections, run_corrections, verdict_corrections
 from situated.analysis.log_corrections import doubted_trials, means_by_row
 from situated.analysis.summary import Summary
 from situated.evidence.older import predates_corrections
@@ -14,6 +14,8 @@ Correction = Callable[[Evidence, Summary], Iterator[str]]
 _PREFACE = "An earlier release made this evidence, by a rule that has since been corrected."
 
 _CORRECTIONS: list[Correction] = [
+    run_corrections.wrong_records,
+    run_corrections.endings,
     means_by_row,
     doubted_trials,
     robot_corrections.efforts_at_one_instant,
@@ -26,6 +28,10 @@ _CORRECTIONS: list[Correction] = [
     record_corrections.stored_secrets,
     record_corrections.unchecked_run,
 ]
+
+
+def corrections_among(warnings: Iterable[str]) -> list[str]:
+    return [warning for warning in warnings if warning.startswith(_PREFACE)]
 
 
 def corrections(evidence: Evidence, summary: Summary) -> Iterator[str]:

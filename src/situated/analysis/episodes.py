@@ -12,7 +12,7 @@ from situated.analysis.untried import is_untried
 from situated.core.errors import InputError
 from situated.evidence.format import SCALAR_FACTS, START_DIGEST
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, rule_of, score
 
 IS_OPEN = pl.col("outcome").is_in(["error", "unscored"])
 """It may or may not have been a success. An abort is known not to be one."""
@@ -22,7 +22,6 @@ HAS_PART_MISSING = IS_OPEN | pl.col("end").is_in(["aborted", "diverged"])
 _COLUMNS = {
     "is_open": IS_OPEN,
     "is_unscored": pl.col("outcome") == "unscored",
-    "has_part_missing": HAS_PART_MISSING,
     "fell": FELL,
     "had_nuisance": pl.col("nuisance_alarms") > 0,
     START_DIGEST: pl.col(START_DIGEST).fill_null(0),
@@ -55,6 +54,7 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     rule, arrays = rule_of(evidence), list[NDArray[Any]]()
     known = _COLUMNS | {name: value.fill_null(np.nan) for name, value in metric_columns(rule).items()}
     known |= {f"is_cut_off.{name}": IS_OPEN | is_cut_off(evidence, rule, name) for name in rule.named_metrics}
+    known["has_part_missing"] = HAS_PART_MISSING | is_cut_short(rule)
     stored = list(SCALAR_FACTS)
     if "is_untried" in columns:
         known["is_untried"] = is_untried(evidence)

@@ -47,7 +47,9 @@ def with_why(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         timed = pl.format("{} ({} s)", after, (steps * dt).round_sig_figs(4))
         after = pl.when(pl.col("arm").is_in(others)).then(after).otherwise(timed) if others else timed
     endings = _ENDINGS | ({"terminated": "the robot fell"} if evidence.world.skeleton else {})
-    what = pl.coalesce("reason", pl.col("end").replace_strict(endings, default=None, return_dtype=pl.String))
+    truncated = pl.when("truncated_early").then(pl.lit("the environment truncated it"))
+    ending = pl.col("end").replace_strict(endings, default=None, return_dtype=pl.String)
+    what = pl.coalesce("reason", "blow_up", truncated, ending)
     lack = pl.when(outcome="unscored").then(pl.col("undecided").fill_null("the records lack what the rule needs"))
     words = pl.format("{}, {}", after, what), *_broken_limits(rule), lack
     return episodes.with_columns(why=pl.concat_str(*words, separator="; ", ignore_nulls=True))

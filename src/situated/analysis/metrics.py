@@ -13,6 +13,7 @@ from situated.evidence.format import METRIC_VALUES
 from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 from situated.scoring.metrics.aggregates import Integral
+from situated.scoring.outcomes import is_cut_short
 from situated.scoring.rule import Rule
 
 FELL = (pl.col("end") == "terminated") & (pl.col("outcome") == "failure")
@@ -27,11 +28,11 @@ def metric_columns(rule: Rule) -> dict[str, pl.Expr]:
 def is_cut_off(evidence: Evidence, rule: Rule, name: str) -> pl.Expr:
     """Whether a scored episode stopped so soon that its value of the metric would flatter it."""
     metric = rule.named_metrics[name]
-    was_aborted = pl.col("end") == "aborted"
+    was_stopped = (pl.col("end") == "aborted") | is_cut_short(rule)
     # A sum of effort or error grows for as long as an episode lasts. What it earned before a fall is its true return.
     if not isinstance(metric, Integral) or metric.of == "reward" or keeps_its_old_answer(evidence):
-        return was_aborted
-    return was_aborted | (FELL & (pl.col("steps") < (metric.stop or evidence.world.horizon)))
+        return was_stopped
+    return was_stopped | (FELL & (pl.col("steps") < (metric.stop or evidence.world.horizon)))
 
 
 def values_of_metrics(episodes: pl.DataFrame, evidence: Evidence, rule: Rule) -> pl.DataFrame:

@@ -18,9 +18,9 @@ from situated.analysis.sweeps import sweeps
 from situated.analysis.verdicts import requirements_of
 from situated.core.component import is_number
 from situated.core.paths import shown
-from situated.evidence.format import KEY
+from situated.evidence.format import KEY, SCALAR_FACTS
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import rule_of, score, with_twin_outcome
+from situated.scoring.outcomes import TRUNCATED, is_cut_short, rule_of, score, with_twin_outcome
 
 EPISODE_COLUMNS = (
     *KEY, "outcome", "end", "steps", "return", "final_error", *COUNTS, "last_observed", "last_command", "reason",
@@ -123,7 +123,9 @@ def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
     for page in evidence.pages("steps", span):
         positions = page.select(evidence.position()).to_series()
         own = range(positions[0], positions[-1] + 1) if page.height else range(0)
-        ends = pl.concat(evidence.pages("episodes", own, [*KEY, "steps", "end", "reason", "undecided"]))
+        ends = pl.concat(scored_pages(evidence, own, SCALAR_FACTS))
+        cut_short = pl.when(is_cut_short(rule_of(evidence))).then(pl.lit(TRUNCATED))
+        ends = ends.with_columns(pl.col("undecided").fill_null(cut_short))  # its steps would pass for a whole episode
         end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
         last = ends.select(*KEY, "undecided", step=pl.col("steps") - 1, end=end)
         page = page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")

@@ -19,13 +19,13 @@ from situated.analysis.stacks import surely_random
 from situated.analysis.untried import is_untried
 from situated.evidence.format import ARM, KEY
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, rule_of, score, with_twin_outcome
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, rule_of, score, with_twin_outcome
 from situated.scoring.rescoring import BLANK_HELP, UNSAID
 
 COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
 ARM_COLUMNS = (
     *ARM, "episodes", *OUTCOMES, "success_rate", "interval", "autonomous_rate", "autonomous_interval",
-    "basis", "mean_return", "untried", *COUNTS, *alarms.COLUMNS,
+    "basis", "mean_return", "untried", "blown_up", *COUNTS, *alarms.COLUMNS,
 )  # fmt: skip
 
 _SUMMED = (
@@ -37,6 +37,7 @@ _SUMMED = (
     "return",
     "returns",
     "diverged",
+    "blown_up",
     "retried",
     "cut_short",
     "broken_off",
@@ -107,7 +108,7 @@ def summarise(evidence: Evidence) -> Summary:
     info_keys: set[str] = set()
     values: list[pl.DataFrame] = []
     unknown: set[str] = set()
-    exposure, is_cut = Exposure(evidence), _is_cut_short(evidence)
+    exposure, is_cut = Exposure(evidence), pl.col("truncated_early").is_not_null()
     flags = {"untried": is_untried(evidence), "broken_off": _is_broken_off(evidence)}
     for facts in evidence.scan():
         episodes = with_twin_outcome(score(facts, rule), rule).with_columns(**flags)
@@ -156,17 +157,10 @@ def summarise(evidence: Evidence) -> Summary:
     )
 
 
-def _is_cut_short(evidence: Evidence) -> pl.Expr:
-    usual = evidence.world.horizon
-    own = {name: arm["horizon"] for name, arm in evidence.declared_arms.items() if arm.get("horizon", usual) != usual}
-    horizon = pl.col("arm").replace_strict(own, default=usual, return_dtype=pl.Int64) if own else usual
-    return (pl.col("end") == "horizon") & (pl.col("steps") < horizon)
-
-
 def _is_broken_off(evidence: Evidence) -> pl.Expr:
     is_broken = (pl.col("outcome") == "error") | pl.col("end").is_in(["aborted", "diverged"])
     if not evidence.log:
-        return is_broken
+        return is_broken | is_cut_short(rule_of(evidence))
     # Whether it had help says nothing about what it earned. Any other doubt about a logged episode may be a gap.
     may_have_gaps = ~pl.col("undecided").is_in([UNSAID, BLANK_HELP])
     return is_broken | ((pl.col("outcome") == "unscored") & may_have_gaps.fill_null(False))
@@ -184,6 +178,7 @@ def _by_task(episodes: pl.DataFrame) -> pl.DataFrame:
             **alarms.TERMS,
             episodes=True,
             diverged=pl.col("end") == "diverged",
+            blown_up=pl.col("blow_up").is_not_null() & (pl.col("outcome") == "unscored"),
             retried=pl.col("retries") > 0,
             succeeded=SUCCEEDED,
             earned="return",
@@ -257,6 +252,11 @@ def _may_ignore_seeds(totals: pl.DataFrame, evidence: Evidence) -> pl.Expr:
         for controller, arms in alike.rows()
     )
     return ~pl.any_horizontal(False, *drawing)
+
+
+def count_undecided(row: Mapping[str, Any]) -> int:
+    """The episodes that point to a fault in the study or its code. A blow-up only leaves a verdict open."""
+    return int(row["error"] + row["unscored"] - row["blown_up"])
 
 
 def count_successes(row: Mapping[str, Any], *, assisted: bool) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from situated.analysis.bounds import fixed_bounds, observations_needed
 from situated.analysis.repeats import ONE_TRACE
 from situated.analysis.requirements import Requirement
+from situated.analysis.run_corrections import what_was_wrong
 from situated.analysis.sampling import is_topped_up, units_per_seed
 from situated.analysis.scores import Scores, episodes_of, return_scale, scores_of
 from situated.analysis.stats import betting
@@ -17,6 +18,7 @@ from situated.analysis.summary import Summary, count_successes
 from situated.analysis.untried import TOO_LATE, why_idle
 from situated.core.component import parse
 from situated.core.text import counted
+from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 
 _BROKEN = "ended in an abort, an error or a blow-up, or could not be scored"
@@ -79,8 +81,8 @@ def judge(
     answer["value"] = seen.value
     if arm["basis"] == "repeated":
         return answer | {"reason": arm["why_repeated"] or ONE_TRACE}
-    if seen.obstacle:
-        return answer | {"reason": seen.obstacle}
+    if obstacle := seen.obstacle or _why_void(requirement, evidence):
+        return answer | {"reason": obstacle}
     if requirement.metric is not None:
         answer["spread"] = arm["metrics"][requirement.metric]
     if requirement.return_range:
@@ -110,6 +112,22 @@ def judge(
     if answer["verdict"] == "inconclusive":
         return answer | _what_would_settle(requirement, evidence, scores)
     return answer
+
+
+def _why_void(requirement: Requirement, evidence: Evidence) -> str | None:
+    """Why no outcome of these episodes could bear on the requirement."""
+    if keeps_its_old_answer(evidence):
+        return None
+    if faults := what_was_wrong(evidence):
+        return f"an earlier release made this evidence, and {faults[0]}. Run the study again"
+    world, success = evidence.world, evidence.study.success
+    is_foregone = success["kind"] in ("survive", "terminate") and not success.get("limits")
+    if requirement.measure == "success" and is_foregone and (world.never_ends or world.never_terminates):
+        return (
+            f'this world never terminates an episode, so the rule "{success["kind"]}" gives every controller the same '
+            "outcome. Choose a rule on the state or the return, or add success.limits"
+        )
+    return None
 
 
 def _seen(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], *, errors_fail: bool) -> _Seen:

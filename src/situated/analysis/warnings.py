@@ -89,25 +89,12 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
             f"What is changed on {named(idle)} had no effect: every episode was recorded exactly as on the "
             "reference. Check the change's size, its channels and its start."
         )
-    if (world.seeded or world.skeleton) and (diverged := arms.filter(pl.col("diverged") > 0)).height:
+    if 0 < arms["cut_short"].sum() == arms["episodes"].sum() and rule_of(evidence).truncation is None:
         yield (
-            f"The simulation became unstable and blew up in {counted(int(diverged['diverged'].sum()), 'episode')}, on "
-            f"{named(diverged)}. They count as failures, but the fault may be the simulator's: its step may be too "
-            "long for that stack."
+            f"The environment truncated every episode before the horizon of {world.horizon:,} steps, the shortest "
+            f"after {arms['shortest_cut'].to_numpy().min():,}. If it has a time limit of its own, set that in "
+            "world.kwargs."
         )
-    if world.seeded and (cut := arms.filter(pl.col("cut_short") > 0)).height:
-        count, fewest = int(cut["cut_short"].sum()), cut["shortest_cut"].to_numpy().min()
-        if rule_of(evidence).counts_truncation:
-            yield (
-                f"The environment truncated {counted(count, 'episode')} before the horizon, on {named(cut)}. The "
-                f'shortest had {fewest:,} of {world.horizon:,} steps. The rule "survive" counts them as '
-                "successes. If truncation means failure in this environment, use a rule on its info or its return."
-            )
-        elif count == arms["episodes"].sum():
-            yield (
-                f"The environment truncated every episode before the horizon of {world.horizon:,} steps, the "
-                f"shortest after {fewest:,}. If it has a time limit of its own, set that in world.kwargs."
-            )
     unwired = [controller for controller, keys in evidence.study.controllers.items() if "wiring" not in keys]
     references = arms.filter(~pl.col("controller").is_in(unwired), pl.col("episodes") > 0, arm=evidence.arms[0])
     if world.skeleton and references.filter(pl.col("failure") == pl.col("episodes")).height:

@@ -13,7 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from situated.core.component import Channels, Component, is_number, parse
+from situated.core.component import ChannelsOrNone, Component, is_number, parse
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
@@ -26,8 +26,8 @@ from situated.engine.loop.circuit import Circuit
 from situated.engine.loop.policy import Given
 from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.plan.binder import Binder
-from situated.engine.plan.probing import echoes
-from situated.engine.plan.warnings import echoed_commands
+from situated.engine.plan.readings import ReadingProbe
+from situated.engine.plan.warnings import skipped_channels
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.study.arms import Arm, expand, idle_operators, in_steps
 from situated.study.changes import apply, flatten
@@ -69,7 +69,7 @@ def wrap(
 
 
 class _Spared(Component):
-    not_sensors: Channels | None
+    not_sensors: ChannelsOrNone | None
 
 
 def _is_drawn(path: str, value: Any) -> bool:
@@ -116,10 +116,13 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         if arms[0].stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         with self._code:
-            setting = Setting(self._code, None if time_limits(env) else MOST_STEPS, [int(self._seeds.integers(2**32))])
+            seeds = [int(self._seeds.integers(2**32))]
+            setting = Setting(self._code, None if time_limits(env) else MOST_STEPS, seeds, as_wrapped=True)
             self._world = world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
             spare_channels(world, not_sensors)
-            bound_arms = list(map(self._bound, arms))
+            self._probe = ReadingProbe(world, seeds, sensors_are_declared=not_sensors is not None)
+            binder = self._binder()
+            bound_arms = [self._bound(arm, binder) for arm in arms]
         self._agent, measure = Given(np.zeros(world.spec.command.width)), ErrorMeasure(Needs(), world.spec)
         self._group = ArmGroup(
             "agent", self._agent, ActionSchedule.of(world.spec.command), world, measure, bound_arms[:1]
@@ -129,8 +132,8 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             self.observation_space = _unbounded(env.observation_space)
         stages = [bound for bound_arm in bound_arms for bound in bound_arm.stages]
         warnings = [text for bound in stages for text in bound.stage.warnings(bound.site)]
-        warnings += watch.operator.warnings(world.spec.command) if (watch := bound_arms[0].watch) else ()
-        warnings += echoed_commands(world, stages, lambda: echoes(world, setting.seeds[0]))
+        warnings += skipped_channels(binder)
+        self.random_stages = frozenset(bound.site.path for bound in stages if bound.random)
         for text in dict.fromkeys([*world.spec.warnings, *warnings, *idle_operators(arms[:1])]):
             logging.getLogger("situated").warning("%s", text)
 
@@ -157,8 +160,11 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             Privacy(),
         )[0]
 
-    def _bound(self, arm: Arm) -> BoundArm:
-        return Binder(self._world, self._code).bind(in_steps([arm], lambda _: self._world.spec.clock)[0])
+    def _binder(self) -> Binder:
+        return Binder(self._world, self._code, self._probe, Needs())
+
+    def _bound(self, arm: Arm, binder: Binder) -> BoundArm:
+        return binder.bind(in_steps([arm], lambda _: self._world.spec.clock)[0])
 
     def close(self) -> None:
         """This also gives the environment its own parameters back."""
@@ -172,7 +178,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         if self._sample.paths:
             (drawn,) = self._draws(replace(self._sample, count=1, seed=key))
             with self._code:
-                self._group = replace(self._group, arms=[self._bound(self._arm(drawn))])
+                self._group = replace(self._group, arms=[self._bound(self._arm(drawn), self._binder())])
         self._resets.arguments = {"seed": seed, "options": options}
         batch = EpisodeBatch(self._group, zero, zero, zero + key)
         self._lanes = _Raising(batch.seeds, batch.tasks)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import MappingProxyType
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -10,8 +10,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import model_validator
 
 from situated.controllers.wiring import Wiring, parse_wiring
-from situated.core.arrays import Floats, State
-from situated.core.component import StepCount, numeric
+from situated.core.arrays import Floats, State, spread
+from situated.core.component import PerChannel, StepCount, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import LONGEST_CHUNK
@@ -38,10 +38,23 @@ class Plant:
     not_sensors: tuple[int, ...] = ()
     is_wired: bool = False
     """Whether a wiring stands between the world and the controller."""
+    setpoint: Floats | None = None
+    """As a column, what `error` takes from a reading that comes with no goal."""
+    is_normalised: bool = False
+    """Whether the world has standardised the reading already."""
 
     @classmethod
     def of(cls, world: WorldSpec) -> "Plant":
-        return cls(world.reading, world.command, world.dt, world.seeded, world.tracks, world.prompts, world.not_sensors)
+        return cls(
+            world.reading,
+            world.command,
+            world.dt,
+            world.seeded,
+            world.tracks,
+            world.prompts,
+            world.not_sensors,
+            is_normalised=world.is_normalised,
+        )
 
     @cached_property
     def errors(self) -> int:
@@ -52,8 +65,10 @@ class Plant:
         return observed[self.tracks[0]] if self.tracks else observed
 
     def error(self, observed: Floats) -> Floats:
-        """What the built-in controllers drive to zero: the output minus the goal, or else the reading itself."""
-        return observed[self.tracks[0]] - observed[self.tracks[1]] if self.tracks else observed
+        """What the built-in controllers drive to zero: the output, less its goal or any set point."""
+        if self.tracks:
+            return observed[self.tracks[0]] - observed[self.tracks[1]]
+        return observed if self.setpoint is None else observed - self.setpoint
 
     def sensed(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """The reading's `channels`, which by default leave out the goal."""
@@ -87,6 +102,9 @@ class Policy(ABC):
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         """The commands, as (channels, lanes). A lane that it fails gets NaN."""
 
+    def observe(self, state: State, observed: Floats, lanes: Lanes) -> None:  # noqa: B027
+        """Shown the reading of each step on which it is not asked."""
+
     def activate(self) -> None:  # noqa: B027
         """Called before its episodes run."""
 
@@ -99,8 +117,6 @@ class Policy(ABC):
 
 
 class Controller(Part, ABC):
-    NULLS_ITS_INPUT: ClassVar[bool] = False
-    """Whether it drives `Plant.error` to zero, and so knows of no other target."""
     READS_PROMPT: ClassVar[bool] = False
 
     chunk: Annotated[int, numeric(whole=True, least=1, most=LONGEST_CHUNK)] | None = None
@@ -121,3 +137,20 @@ class Controller(Part, ABC):
 
     @abstractmethod
     def open(self, world: Plant, code: UserCode) -> Policy: ...
+
+
+class Regulator(Controller):
+    """A controller that drives `Plant.error` to zero."""
+
+    setpoint: PerChannel | None = None
+    """Where it holds a reading that comes with no goal. Default: the rule's target, on the channels that show it."""
+
+    def open(self, world: Plant, code: UserCode) -> Policy:
+        if self.setpoint is None:
+            return self.regulate(world)
+        if world.tracks:
+            raise InputError("setpoint is for a world without a target. Set world.target instead.")
+        return self.regulate(replace(world, setpoint=spread("setpoint", self.setpoint, world.errors)[:, None]))
+
+    @abstractmethod
+    def regulate(self, world: Plant) -> Policy: ...

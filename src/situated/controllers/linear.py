@@ -2,25 +2,22 @@ from typing import Literal
 
 import numpy as np
 
-from situated.controllers.base import Controller, Plant, Policy
+from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State
 from situated.core.component import Matrix
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.products import times
-from situated.usercode.loading import UserCode
 
 
-class Linear(Controller):
+class Linear(Regulator):
     """-gains times observed."""
-
-    NULLS_ITS_INPUT = True
 
     kind: Literal["linear"] = "linear"
     gains: Matrix
     """A row for each command and a column for each reading. A single row may be a plain list."""
 
-    def open(self, world: Plant, code: UserCode) -> Policy:
+    def regulate(self, world: Plant) -> Policy:
         rows, columns = world.command.width, world.errors
         if not world.command.has_neutral:
             raise InputError('this world takes a discrete action, which a product does not give. Use kind = "python".')

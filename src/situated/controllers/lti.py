@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from situated.controllers.base import Controller, Plant, Policy
+from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State
 from situated.core.component import Matrix, PerChannel, Period
 from situated.core.errors import InputError, located
@@ -19,13 +19,11 @@ from situated.core.systems import (
     with_keys,
     without_leading_zeros,
 )
-from situated.usercode.loading import UserCode
 
 
-class Lti(Controller):
+class Lti(Regulator):
     """A linear compensator on r - y: a transfer function for each channel alike, or matrices. It starts at rest."""
 
-    NULLS_ITS_INPUT = True
     ALTERNATIVES: ClassVar = ({"num", "den"}, {"a", "b", "c", "d"})
 
     kind: Literal["lti"] = "lti"
@@ -71,7 +69,7 @@ class Lti(Controller):
         system.check_shapes()
         return system
 
-    def open(self, world: Plant, code: UserCode) -> Policy:
+    def regulate(self, world: Plant) -> Policy:
         if not world.command.has_neutral:
             raise InputError(
                 'this world takes a discrete action, which a compensator does not give. Use kind = "python".'

@@ -3,14 +3,13 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from situated.controllers.base import Controller, Plant, Policy
+from situated.controllers.base import Plant, Policy, Regulator
 from situated.controllers.proportional import check_one_command_per_reading
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import FieldCheck, PerChannel, Period, Sizes, is_number
 from situated.core.errors import InputError
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.usercode.loading import UserCode
 
 
 def _limits(value: Any) -> list[Any]:
@@ -23,13 +22,11 @@ def _limits(value: Any) -> list[Any]:
     return list(value)
 
 
-class Pid(Controller):
+class Pid(Regulator):
     """-(kp * e + ki * dt * the sum of e so far + kd * (e - the previous e) / dt), where e is what is observed.
 
     The sum includes this step's e. On a plant the e before step 0 is zero, and elsewhere it is that of step 0.
     """
-
-    NULLS_ITS_INPUT = True
 
     kind: Literal["pid"] = "pid"
     kp: PerChannel = 0.0
@@ -37,6 +34,8 @@ class Pid(Controller):
     kd: PerChannel = 0.0
     dt: Period | None = None
     """Default: the world's step period, or 1 in a built-in world that has none."""
+    assumed_dt: Period | None = None
+    """The period that its arithmetic uses, where that is not the one at which it is asked."""
     derivative: Literal["error", "output"] | None = None
     """What the derivative is taken of. Default: the error."""
     filter_ms: Sizes | None = None
@@ -46,27 +45,29 @@ class Pid(Controller):
     ) = None
     """They bound the command, and the integral grows no further than takes the command to one."""
 
-    def open(self, world: Plant, code: UserCode) -> Policy:
+    def regulate(self, world: Plant) -> Policy:
         check_one_command_per_reading(self.kind, world)
         gains = [spread(key, getattr(self, key), world.errors) for key in ("kp", "ki", "kd")]
         if not {"kp", "ki", "kd"} & self.model_fields_set:
             raise InputError("it has no gain. Give kp, ki or kd.")
-        if world.seeded and not (self.dt or world.dt) and np.any(gains[1:]):
+        if self.dt and world.dt and not math.isclose(self.dt, world.dt):
+            raise InputError(
+                f"its dt is {self.dt:g} s, and it would be asked every {world.dt:g} s. Leave dt out, or run it at its "
+                f'own rate with execute = "{self.dt:g} s". If its code really assumes the wrong period, give that as '
+                "assumed_dt."
+            )
+        is_timed = self.assumed_dt or self.dt or world.dt
+        if world.seeded and not is_timed and np.any(gains[1:]):
             raise InputError("dt is missing. This environment's step period is not known, and ki and kd depend on it.")
-        if self.filter_ms and not (self.dt or world.dt):
+        if self.filter_ms and not is_timed:
             raise InputError("filter_ms needs the step period, and this world has none. Give dt.")
         pairs = np.array(self.limits or [-np.inf, np.inf], np.float64, ndmin=2)
         if len(pairs) not in (1, world.errors):
             raise InputError(f"limits has {len(pairs)} pairs for {world.errors} channel(s). Give one, or one for each.")
         lag = spread("filter_ms", self.filter_ms or 0.0, world.errors) / 1000
         settings = np.column_stack([*gains, lag, np.broadcast_to(pairs, (world.errors, 2))])
-        policy = _Pid(world, settings, self.dt or world.dt or 1.0, of_output=self.derivative == "output")
-        if world.tracks and self.dt and world.dt and not math.isclose(self.dt, world.dt):
-            policy.warnings = (
-                f"The PID's dt is {self.dt:g} s, and it is asked every {world.dt:g} s, so ki and kd do not act as "
-                "written. Leave dt out. To run it less often, give execute.",
-            )
-        return policy
+        period = self.assumed_dt or self.dt or world.dt or 1.0
+        return _Pid(world, settings, period, of_output=self.derivative == "output")
 
 
 class _Pid(Policy):

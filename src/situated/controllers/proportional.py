@@ -1,11 +1,10 @@
 from typing import Literal
 
-from situated.controllers.base import Controller, Plant, Policy
+from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import PerChannel
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.usercode.loading import UserCode
 
 
 def check_one_command_per_reading(kind: str, world: Plant) -> None:
@@ -16,15 +15,13 @@ def check_one_command_per_reading(kind: str, world: Plant) -> None:
         )
 
 
-class Proportional(Controller):
+class Proportional(Regulator):
     """-gain * observed, channel by channel."""
-
-    NULLS_ITS_INPUT = True
 
     kind: Literal["proportional"] = "proportional"
     gain: PerChannel
 
-    def open(self, world: Plant, code: UserCode) -> Policy:
+    def regulate(self, world: Plant) -> Policy:
         check_one_command_per_reading(self.kind, world)
         return _Scaling(-spread("gain", self.gain, world.errors)[:, None], world)
 

@@ -1,11 +1,23 @@
 from contextlib import redirect_stderr, suppress
 from importlib import import_module
 from io import StringIO
-from typing import Literal
+from typing import Annotated, Any, Literal
 
 from situated.controllers.base import Controller, Plant, Policy
+from situated.core.component import FieldCheck
 from situated.core.errors import needs_extra
 from situated.usercode.loading import UserCode
+
+_NORMALIZE = "a file's name, or false"
+
+
+def _file_or_false(value: Any) -> Any:
+    if value is not False and not isinstance(value, str):
+        raise ValueError(f"must be {_NORMALIZE}")
+    return value
+
+
+FileOrFalse = Annotated[str | Literal[False], FieldCheck(_file_or_false, _NORMALIZE, {"type": ["string", "boolean"]})]
 
 
 class Sb3(Controller):
@@ -13,8 +25,8 @@ class Sb3(Controller):
 
     kind: Literal["sb3"] = "sb3"
     path: str
-    normalize: str | None = None
-    """Its VecNormalize file. The statistics are frozen, and rewards are left alone."""
+    normalize: FileOrFalse | None = None
+    """Its VecNormalize file, whose statistics are frozen. False states that its readings were not normalised."""
 
     def names_code(self) -> bool:
         return True
@@ -30,4 +42,4 @@ class Sb3(Controller):
         with needs_extra("sb3", "stable_baselines3", "torch"):
             from situated.controllers.sb3_policy import open_policy
         code.enter_folder()  # a pickled feature extractor may live beside the study
-        return open_policy(path, statistics, world)
+        return open_policy(path, statistics, world, is_declared_raw=self.normalize is False)

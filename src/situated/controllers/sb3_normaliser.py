@@ -100,24 +100,21 @@ def _training(saved: Saved) -> _Training:
 
 
 def mismatch(saved: Saved, statistics: Statistics | None) -> str | None:
-    """A warning, if the zip shows that readings are not normalised as they were in training."""
+    """The cause and the remedy, if the zip shows that readings would not be normalised as they were in training."""
     training, name = _training(saved), saved.name
     if statistics and statistics.changes_readings:
         if training is not _Training.RAW:
             return None
         return (
-            f"{name} was trained without VecNormalize changing its readings, and normalize changes them, so these "
-            "results may not be the trained policy's. Leave normalize out, unless training normalised in another way."
+            f"{name} was trained without VecNormalize changing its readings, and normalize would change them. Leave "
+            "normalize out. If training normalised in another way, give the environment that wrapper."
         )
     remedy = "Give the file that VecNormalize.save() wrote as the controller's normalize."
     if training is _Training.NORMALISED:
-        return (
-            f"{name} was trained on readings that VecNormalize had normalised, and here it gets raw ones, so these "
-            f"results are not the trained policy's. {remedy}"
-        )
+        return f"{name} was trained on readings that VecNormalize had normalised, and would get raw ones. {remedy}"
     if training is _Training.WRAPPED and not statistics:
         return (
-            f"{name} was trained behind VecNormalize, whose file is left out. Unless that normalised the rewards "
-            f"alone, these results are not the trained policy's. {remedy}"
+            f"{name} was trained behind VecNormalize, whose file is left out. {remedy} If that normalised the "
+            "rewards alone, set normalize = false."
         )
     return None

@@ -33,14 +33,20 @@ def _check_readings(saved: Saved, given: dict[str | None, Leaf], hint: str | Non
     return None
 
 
-def open_policy(path: Path, normalize: Path | None, world: Plant) -> Policy:
+def open_policy(path: Path, normalize: Path | None, world: Plant, *, is_declared_raw: bool) -> Policy:
     saved = open_zip(path)
     network = saved.policy
     check_actions(network.action_space, world.command)
     offered = offered_by(world.reading)
     statistics = Statistics(normalize, offered, lenient=saved.predates_gymnasium) if normalize else None
-    unnormalised = mismatch(saved, statistics)
+    if statistics and statistics.changes_readings and world.is_normalised:
+        raise InputError(
+            "the environment normalises its readings already. Take that wrapper off, or leave normalize out."
+        )
+    unnormalised = None if is_declared_raw or world.is_normalised else mismatch(saved, statistics)
     rebounded = _check_readings(saved, statistics.gives if statistics else offered, unnormalised)
+    if unnormalised:
+        raise InputError(unnormalised)
     keys = list(parts_of(network.observation_space))
 
     def for_one_episode() -> Callable[[Any], Any]:
@@ -65,5 +71,5 @@ def open_policy(path: Path, normalize: Path | None, world: Plant) -> Policy:
     except user_faults() as error:
         raise InputError(f"the model fails on a trial reading: {describe(error)}. {WRAPPERS}") from error
     policy = PerEpisode(Maker(for_one_episode, {}), world, shared=None)
-    policy.warnings = tuple(text for text in (unnormalised, rebounded) if text)
+    policy.warnings = (rebounded,) if rebounded else ()
     return policy

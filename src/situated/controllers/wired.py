@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -76,7 +77,7 @@ class _Term:
         if term.at is not None:
             self._at, self._turning = spread("at", term.at, 3)[:, None], list(reading.select(["base_ang_vel"]))
 
-    def frame(self, observed: Floats, last_action: Floats, question: int) -> Floats:
+    def frame(self, observed: Floats, last_action: Floats, question: float) -> Floats:
         term = self.term
         if term.period and self._period:
             angle = math.tau * ((question * self._period / term.period + term.phase) % 1)
@@ -93,7 +94,9 @@ class _Term:
 class Wired(Policy):
     def __init__(self, controller: Controller, wiring: Wiring, world: WorldSpec, plant: Plant, code: UserCode) -> None:
         self._wiring, self._entries = wiring, controller.chunk or 1
-        self._last_entry = min(controller.execute or self._entries, self._entries) - 1
+        self._execute = controller.execute or self._entries
+        default_history = "answers" if controller.chunk is None else "steps"
+        self._sees_each_step = (wiring.history_of or default_history) == "steps"
         with located("wiring"):
             command = self._fit_actions(wiring, world)
             self._terms = []
@@ -103,9 +106,8 @@ class Wired(Policy):
             inputs = self._lay_out(wiring)
         answer = command if controller.chunk is None else command.repeated(controller.chunk)
         try:
-            self._inner = inner = controller.open(
-                Plant(inputs, answer, plant.dt, plant.seeded, prompts=plant.prompts, is_wired=True), code
-            )
+            wired = replace(plant, reading=inputs, command=answer, tracks=None, not_sensors=(), is_wired=True)
+            self._inner = inner = controller.open(wired, code)
         except WrongInputSize as error:
             sizes = listing((f"{fitted.term.of} {fitted.frames * fitted.width}" for fitted in self._terms), 32)
             raise InputError(
@@ -175,27 +177,34 @@ class Wired(Policy):
 
     def start(self, lanes: Lanes) -> State:
         inner = {_INNER + key: values for key, values in self._inner.start(lanes).items()}
-        return inner | {"last": np.zeros((len(self._rows), len(lanes))), "asked": np.zeros(len(lanes), np.int64)}
+        outputs = np.zeros((self._entries, len(self._rows), len(lanes)))
+        return inner | {"outputs": outputs}
 
-    def _inputs(self, state: State, observed: Floats, question: int) -> Floats:
-        histories = []
-        for index, fitted in enumerate(self._terms):
-            frames = fitted.frame(observed, state["last"], question)[None]
-            if fitted.frames > 1:
-                earlier = (
-                    state[key][1:] if (key := f"history {index}") in state else frames.repeat(fitted.frames - 1, 0)
-                )
-                frames = state[key] = np.concatenate([earlier, frames])
-            histories.append(frames)
+    def _frames(self, state: State, index: int, observed: Floats, step: int) -> Floats:
+        """A term's frames, oldest first, after the reading of `step` has joined them."""
+        fitted, key = self._terms[index], f"history {index}"
+        last_entry = min((step - 1) % self._execute, self._entries - 1)
+        frames = fitted.frame(observed, state["outputs"][last_entry], step / self._execute)[None]
+        if fitted.frames > 1:
+            earlier = state[key][1:] if key in state else frames.repeat(fitted.frames - 1, 0)
+            frames = state[key] = np.concatenate([earlier, frames])
+        return frames
+
+    def _inputs(self, state: State, observed: Floats, step: int) -> Floats:
+        histories = [self._frames(state, index, observed, step) for index in range(len(self._terms))]
         return np.concatenate([histories[index][frame] for index, frame in self._pieces])
 
+    def observe(self, state: State, observed: Floats, lanes: Lanes) -> None:
+        for index in range(len(self._terms)):
+            if self._sees_each_step and f"history {index}" in state:
+                self._frames(state, index, observed, lanes.step)
+
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        question, state["asked"] = int(state["asked"][0]), state["asked"] + 1
-        outputs = np.zeros((self._entries, *state["last"].shape))
-        if question >= self._wiring.warm_up:
+        outputs = state["outputs"]
+        if lanes.step // self._execute >= self._wiring.warm_up:
             inner = {key.removeprefix(_INNER): values for key, values in state.items() if key.startswith(_INNER)}
-            outputs = self._inner.step(inner, self._inputs(state, observed, question), lanes).reshape(outputs.shape)
-            state |= {_INNER + key: values for key, values in inner.items()} | {"last": outputs[self._last_entry]}
+            outputs = self._inner.step(inner, self._inputs(state, observed, lanes.step), lanes).reshape(outputs.shape)
+            state |= {_INNER + key: values for key, values in inner.items()} | {"outputs": outputs}
         targets = outputs * self._scale + self._offset
         commands = np.empty((self._entries, len(self._neutral), len(lanes)))
         commands[:] = self._neutral[:, None]

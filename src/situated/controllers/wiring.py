@@ -78,6 +78,8 @@ class Wiring(Component):
     pose: PerChannel | None = None
     """In that order. Default: the world's."""
     history_order: Literal["term", "frame"] = "term"
+    history_of: Literal["steps", "answers"] | None = None
+    """What a history has a frame for. Default: each step if the controller gives chunks, and otherwise each answer."""
     action_scale: PerChannel = 1.0
     action_offset: PerChannel | None = None
     """What is added to the scaled output. Default: the pose."""

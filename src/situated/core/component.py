@@ -169,6 +169,10 @@ def _channels(value: Any) -> tuple[int | str, ...]:
     return tuple(items)
 
 
+def _channels_or_none(value: Any) -> tuple[int | str, ...]:
+    return () if value == [] else _channels(value)
+
+
 def _symbol_map(value: Any) -> dict[str, str | float]:
     if not isinstance(value, Mapping) or not all(isinstance(to, str) or is_number(to) for to in value.values()):
         raise ValueError('must be a table from symbol to symbol, such as { left = "right" }')
@@ -217,6 +221,10 @@ SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True
 Channels = Annotated[
     tuple[int | str, ...], FieldCheck(_channels, "channel indices or names", one_or_more("integer", "string"))
 ]
+ChannelsOrNone = Annotated[
+    tuple[int | str, ...], FieldCheck(_channels_or_none, "channel indices or names", one_or_more("integer", "string"))
+]
+"""An empty list states that there are none."""
 SymbolMap = Annotated[
     dict[str, str | float], FieldCheck(_symbol_map, "a table from symbol to symbol", {"type": "object"})
 ]

@@ -41,16 +41,24 @@ class WorldSpec:
     joints: Mapping[str, float] = field(default_factory=dict)
     """A robot's, each with its place in the start pose."""
     commands_positions: bool = False
-    starts_off_pose: bool = False
-    """Whether a task starts away from the pose that the neutral command holds."""
     own_signals: tuple[str, ...] = ()
     """What else it can tell metrics of each step."""
     skeleton: dict[str, Any] | None = None
     """Enough of a robot to draw it from its state."""
-    reads_error: bool = False
-    """Whether the reading is the output minus a target that is not zero."""
-    reads_state: bool = False
-    """Whether the reading is known to be a part of the state, from which no target has been taken."""
+    compares_after_sensor: bool = False
+    """Whether the reading is the output minus the goal, and the sensor's stages act before that is taken away."""
+    is_standard: bool = False
+    """Whether it is one of Gymnasium's own environments, whose readings hold no last action."""
+    has_plain_readings: bool = False
+    """Whether its wrappers are known to add nothing to them."""
+    unread_keys: tuple[str, ...] = ()
+    """The keys that its readings hold and its observation space lacks."""
+    is_normalised: bool = False
+    """Whether a wrapper standardises its readings."""
+    has_other_units: bool = False
+    """Whether its readings are therefore in units that the study may not mean."""
+    inner_draws: frozenset[str] = frozenset()
+    """The paths of the random stages that `wrap` has already put around it."""
     prompts: tuple[str | None, ...] = ()
     """For each task, what a controller that takes words is told."""
     cells: tuple[int, int] | None = None
@@ -64,6 +72,8 @@ class WorldSpec:
     deterministic: bool = True
     has_rewards: bool = False
     never_terminates: bool = True
+    never_ends: bool = False
+    """Whether the source of a user's environment shows that only the horizon ends its episodes."""
     runs_user_code: bool = False
     most_lanes: int | None = None
     implementation: str = "built in"

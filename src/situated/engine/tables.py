@@ -46,6 +46,16 @@ def _vectors(values: Floats, present: Mask | None = None) -> pl.Series:
     return lists.gather(pl.Series(np.arange(count)).scatter(np.flatnonzero(~present), None))
 
 
+def _texts(by_position: dict[int, str], count: int) -> list[str | None] | None:
+    return [by_position.get(position) for position in range(count)] if by_position else None
+
+
+def _true_or_null(flags: Mask) -> pl.Series | None:
+    if not flags.any():
+        return None
+    return pl.Series(flags).scatter(np.flatnonzero(~flags), None)
+
+
 def _frame(batch: EpisodeBatch, positions: Ints, columns: dict[str, Any], schema: pl.Schema) -> pl.DataFrame:
     """Rows for the episodes at `positions` of the batch. A column that is None or not given is all null."""
     columns |= {
@@ -91,7 +101,10 @@ def episode_rows(batch: EpisodeBatch, result: BatchResult, *, drew: bool) -> pl.
         "last_command": _vectors(result.last_command, (result.steps > 0) | ~np.isnan(result.last_command[0])),
         "final_state": _vectors(result.final_state[state], started),
         "target": _vectors(result.target),
-        "reason": [result.reasons.get(index) for index in range(count)] if result.reasons else None,
+        "reason": _texts(result.reasons, count),
+        "undecided": _texts(result.unjudged, count),
+        "truncated_early": _true_or_null(result.truncated_early),
+        "blow_up": _texts(result.blow_ups, count),
         "random": batch.values([arm.random for arm in batch.bound_arms])
         | (drew or not group.spec.deterministic)
         | result.drew,

@@ -27,6 +27,8 @@ QUESTION, ANSWER = "question", "answer"
 """The parts that say that a command such as `margin` has begun, and what it found."""
 LOST = "the process that ran it"
 """How the reason begins for an episode that took its worker down."""
+UNSTABLE = "the simulation became unstable"
+"""An episode's `blow_up`, where the simulator gave no other cause."""
 TABLES = ("episodes", "steps", "probes")
 
 ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon", "logged")
@@ -55,8 +57,13 @@ METRIC_FACTS = {
     "info_end": MetricFact(pl.Boolean(), decides=True),
     "info_any": MetricFact(pl.Boolean(), decides=True),
     "info_keys": MetricFact(pl.List(pl.String)),
+    "truncated_early": MetricFact(pl.Boolean(), decides=True),
+    "blow_up": MetricFact(pl.String(), decides=True),
 }
-"""The metrics' columns. A file may lack any of them, so adding one needs no new version of the format."""
+"""The columns that a file may lack, so that adding one needs no new version of the format.
+
+`truncated_early` is true or null, and `blow_up` says how a simulator's physics went wrong.
+"""
 
 _OWN_FACTS = pl.Schema(
     {

@@ -56,6 +56,7 @@ class WorldRecord(Record):
     fingerprint: Fingerprint
     never_terminates: bool | None = None
     """The first release did not record it."""
+    never_ends: bool = False
     carried_outputs: int = 0
     free_base: list[int] | None = None
     outputs: list[str] = []

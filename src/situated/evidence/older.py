@@ -2,7 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from situated.core.privacy import Privacy
+from situated.evidence.format import UNSTABLE
 from situated.evidence.layout import CONFIRMATION, HELD_OUT, JOINT
 from situated.evidence.manifest import Manifest
 from situated.evidence.origin import EDITION
@@ -43,3 +46,21 @@ def public_line(line: dict[str, Any], privacy: Privacy) -> dict[str, Any]:
     """A line of such a ledger."""
     public: dict[str, Any] = privacy.public_answer({key: value for key, value in line.items() if key != "files"})
     return line | public
+
+
+ENDING_FACTS = ("truncated_early", "blow_up", "twin_truncated_early", "twin_blow_up")
+"""What an earlier release did not record of how an episode ended."""
+ENDING_SOURCES = ("arm", "end", "steps", "twin_end", "twin_steps")
+"""The columns from which those follow."""
+
+
+def ending_fact(name: str, manifest: Manifest) -> pl.Expr:
+    """One of `ENDING_FACTS`, worked out from `ENDING_SOURCES`."""
+    prefix = "twin_" if name.startswith("twin_") else ""
+    world, end = manifest.world, pl.col(f"{prefix}end")
+    if name.endswith("blow_up"):
+        is_mujoco = world.skeleton is not None or "qpos and qvel" in world.task_family
+        return pl.when((end == "diverged") & is_mujoco).then(pl.lit(UNSTABLE)).alias(name)
+    horizons = {arm["name"]: arm.get("horizon", world.horizon) for arm in manifest.arms}
+    horizon = pl.col("arm").replace_strict(horizons, default=world.horizon, return_dtype=pl.Int64)
+    return pl.when((end == "horizon") & (pl.col(f"{prefix}steps") < horizon) & world.seeded).then(True).alias(name)

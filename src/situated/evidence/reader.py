@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from copy import copy
 from pathlib import Path
 from typing import Any, Literal
 
@@ -28,6 +29,13 @@ from situated.evidence.format import (
     stored_seeds,
 )
 from situated.evidence.ledger import miscounts, part_of
+from situated.evidence.older import (
+    ENDING_FACTS,
+    ENDING_SOURCES,
+    ending_fact,
+    keeps_its_old_answer,
+    predates_corrections,
+)
 from situated.evidence.public import public_rows
 from situated.evidence.repeatability import Repeatability
 from situated.evidence.store import Store
@@ -45,6 +53,7 @@ class Evidence(Store):
         """An experiment that is still `in_rounds` judges what it has so far, and makes its last checks afterwards."""
         super().__init__(folder, earlier)
         self._in_rounds = in_rounds
+        self._completes_facts = predates_corrections(self.manifest) and not self.manifest.imported
         try:
             self._read_manifest()
         except (LookupError, TypeError, AttributeError):
@@ -86,6 +95,14 @@ class Evidence(Store):
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned = sum(self.sizes)
 
+    def as_first_judged(self) -> "Evidence":
+        """Without the facts that an earlier release lacked, so that its outcomes are those that it stored."""
+        if not self._completes_facts:
+            return self
+        unchanged = copy(self)
+        unchanged._completes_facts = False
+        return unchanged
+
     def read(self, name: str, columns: Sequence[str]) -> pl.DataFrame:
         data, optional = self.checked(name), {key for key in columns if key.removeprefix("twin_") in _OPTIONAL}
         try:
@@ -99,11 +116,14 @@ class Evidence(Store):
             raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
         if self.privacy:
             rows = public_rows(rows, self.privacy)
-        return (
-            rows.with_columns(pl.lit(None, _DTYPES[key]).alias(key) for key in absent).select(columns)
-            if absent
-            else rows
-        )
+        if not absent:
+            return rows
+        rows = rows.with_columns(pl.lit(None, _DTYPES[key]).alias(key) for key in absent)
+        lacking = absent.intersection(ENDING_FACTS)
+        if lacking and self._completes_facts and not keeps_its_old_answer(self):
+            facts = self.read(name, ENDING_SOURCES).select(ending_fact(key, self.manifest) for key in lacking)
+            rows = rows.with_columns(facts)
+        return rows.select(columns)
 
     @property
     def has_steps(self) -> bool:

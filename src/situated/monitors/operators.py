@@ -1,7 +1,6 @@
 """Operators: what happens on an alarm."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -34,9 +33,6 @@ class Operator(Part, ABC):
 
     def parameters(self, signal: Signal) -> State:
         return {}
-
-    def warnings(self, signal: Signal) -> Iterator[str]:
-        yield from ()
 
     @abstractmethod
     def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
@@ -74,16 +70,19 @@ class Neutral(Helper):
             )
         if isinstance(self.command, str) and self.command not in (words := ("last", *signal.symbols)):
             raise InputError(f"{unknown('command', self.command, words)} A number will do too.")
+        if self.command is None and (bounds := signal.range_missed(signal.neutral, np.arange(signal.width))):
+            raise InputError(
+                f"operator.command is missing. On an alarm zero would be sent, which is outside {bounds}. Give a "
+                'value at which the world is at rest, or "last".'
+            )
         is_given = self.command not in (None, "last")
         value = signal.values("command", self.command, signal.select(None)) if is_given else signal.neutral
-        return super().parameters(signal) | {"value": value, "holds_last": np.array(self.command == "last")}
-
-    def warnings(self, signal: Signal) -> Iterator[str]:
-        if self.command is None and (bounds := signal.range_missed(signal.neutral, np.arange(signal.width))):
-            yield (
-                f"On an alarm the operator sends zero, which is outside {bounds}. Give operator.command a value at "
-                'which the world is at rest, or "last".'
-            )
+        is_out_of_range = bool(signal.range_missed(signal.neutral, np.arange(signal.width)))
+        return super().parameters(signal) | {
+            "value": value,
+            "holds_last": np.array(self.command == "last"),
+            "starts_from_command": np.array(is_out_of_range and signal.has_neutral),
+        }
 
     def step(self, state: State, alarm: Mask, command: Floats, fallback: Floats, lanes: Lanes) -> Response:
         if lanes.step == 0:
@@ -92,6 +91,8 @@ class Neutral(Helper):
         alarms[lanes.step % len(alarms)] = alarm
         due = alarms[(lanes.step - state["delay"]) % len(alarms), np.arange(len(lanes))] & lanes.live
         began, aborted = self._spend(state, due)
+        if lanes.step == 0:  # nothing has been sent yet, and zero is no command of this world
+            fallback = np.where(state["starts_from_command"], command, fallback)
         sent = np.where(began, np.where(state["holds_last"], fallback, state["value"]), command)
         return Response(np.where(aborted, 0.0, sent), began, began, aborted)
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from situated.analysis.alarms import TWINS
+from situated.analysis.corrections import corrections_among
+from situated.analysis.run_corrections import what_was_wrong
 from situated.analysis.stacks import acting_stages
 from situated.analysis.sweeps import sweeps
 from situated.core.paths import shown
@@ -63,6 +65,15 @@ def finishing(evidence: Evidence) -> Element:
         Paragraph("To finish it, give its folder to this command:"),
         Code(f"situated run {shlex.quote(shown(evidence.folder) + '/')}"),
     ]
+
+
+def outdated(evidence: Evidence, warnings: Sequence[str]) -> Element:
+    """What comes before an answer that an earlier release got wrong, and that cannot be put right from the records."""
+    corrected = corrections_among(warnings)
+    if not (corrected and (evidence.question or what_was_wrong(evidence))):
+        return None
+    verdict = Verdict("OUTDATED: run this again before you rely on what follows.", "inconclusive")
+    return [verdict, *map(Paragraph, corrected)]
 
 
 def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> Element:
@@ -190,6 +201,7 @@ def opening(evidence: Evidence, overview: Mapping[str, Any], changes: Changes) -
         found.append([title, *_findings(evidence, arms, changes)])
         found.append(list(map(Paragraph, monitor_sentences(evidence, arms))) or None)
     return [
+        outdated(evidence, overview["warnings"]),
         *found,
         list(reversal_lines(overview["reversals"][:LEADING], changes)) or None,
         _fewness(overview),

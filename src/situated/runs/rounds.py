@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from situated.analysis.effects import without_effect
-from situated.analysis.summary import Summary
+from situated.analysis.summary import Summary, count_undecided
 from situated.analysis.warnings import warnings_of
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
@@ -112,9 +112,7 @@ class Rounds:
 
     def keep(self, keys: Mapping[str, Any], *others: "Rounds") -> dict[str, Any]:
         """Store the answer with the evidence that it came from."""
-        undecided = sum(
-            int((rounds.summary.arms["error"] + rounds.summary.arms["unscored"]).sum()) for rounds in (self, *others)
-        )
+        undecided = sum(count_undecided(row) for rounds in (self, *others) for row in rounds.summary.rows.values())
         answer: dict[str, Any] = self.writer.privacy.public_answer({**keys, "undecided_episodes": undecided})
         assert self._question
         inside = sorted(path for path in self.written if self.folder in path.parents)

@@ -94,6 +94,7 @@ def run_held(
         if stored:
             check_kind(stored, question)
         plan = cleanup.enter_context(planning(study))
+        plan.check_rule()
         executor = cleanup.enter_context(closing(options.executor(plan)))
         _try_out(executor, stored, is_known=goes_on and not closes)
         if not goes_on:

@@ -12,11 +12,34 @@ from situated.scoring.rules import parse_rule
 
 OUTCOMES = ("autonomous", "assisted", "failure", "aborted", "error", "unscored")
 SUCCEEDED = pl.col("outcome").is_in(["autonomous", "assisted"])
+TRUNCATED = (
+    "the environment truncated it before the horizon, which may mean a crash or a time limit. Say which, with "
+    'success.truncation = "failure" or "end"'
+)
+_BLEW_UP = 'To count that against the controller, set success.blow_up = "failure"'
+
+
+def is_cut_short(rule: Rule) -> pl.Expr:
+    """Whether the environment truncated it early, and the rule does not call that an episode's proper end."""
+    return pl.col("truncated_early").is_not_null() & (rule.truncation != "end")
+
+
+def _withheld(rule: Rule) -> pl.Expr:
+    """Why the way in which an episode ended leaves its outcome open, or null."""
+    reason = pl.col("undecided")
+    if rule.blow_up is None:
+        reason = reason.fill_null(pl.concat_str("blow_up", pl.lit(f". {_BLEW_UP}")))
+    if rule.truncation is None and (rule.needs_whole_episode or rule.limits):
+        reason = reason.fill_null(pl.when(pl.col("truncated_early") & rule.verdict()).then(pl.lit(TRUNCATED)))
+    return reason
 
 
 def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
     """`facts` with their outcomes. An `outcome` column that comes with them is thrown away."""
     end, succeeded = pl.col("end"), rule.verdict()
+    if rule.truncation == "failure":
+        succeeded &= pl.col("truncated_early").is_null()
+    facts = facts.with_columns(undecided=_withheld(rule))
     outcome = (
         pl.when((end == "error") | pl.col("reason").is_not_null())
         .then(pl.lit("error"))
@@ -45,7 +68,7 @@ def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
         *KEY,
         *(pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS),
         interventions=pl.lit(0),
-        undecided=pl.lit(None),
+        undecided=pl.lit(None, pl.String),
     )
     return episodes.with_columns(
         twin_outcome=pl.when(pl.col("twin_end").is_not_null()).then(score(twins, rule)["outcome"])

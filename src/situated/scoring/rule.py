@@ -3,15 +3,14 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
 
 import polars as pl
 from pydantic import PrivateAttr
 
-from situated.core.component import Channels, Component, PerChannel, parse
-from situated.core.errors import InputError, listing, unknown
+from situated.core.component import Channels, ChannelsOrNone, Component, PerChannel, parse
+from situated.core.errors import InputError, listing, located, unknown
 from situated.core.spec import WorldSpec
-from situated.core.text import spell
 from situated.evidence.format import METRIC_VALUES
 from situated.scoring.error import Needs
 from situated.scoring.limits import Bounds
@@ -30,16 +29,22 @@ class Rule(Component, ABC):
     """Whether an episode that is cut short succeeds for that alone."""
 
     measures_error: ClassVar[bool] = False
+    needs_whole_episode: ClassVar[bool] = True
+    """Whether steps that were never taken could have undone a success."""
 
     kind: str
     channels: Channels | None = None
     """The outputs that are judged. Default: all."""
     target: PerChannel | None = None
     """On a world without a target of its own, where those channels should be."""
-    angles: Channels | None = None
-    """Those of the judged channels that are angles in radians. Their distance is taken the short way round."""
+    angles: ChannelsOrNone | None = None
+    """The judged channels that are angles in radians, and so go the short way round. Default: those known to be."""
     limits: dict[str, Any] | None = None
     """For a metric's name, its `min`, its `max` or both."""
+    truncation: Literal["failure", "end"] | None = None
+    """What it means if the environment truncates an episode before the horizon. Default: a success is withheld."""
+    blow_up: Literal["failure"] | None = None
+    """Declares that a blow-up of the simulator is the controller's fault. Default: the episode is unscored."""
 
     _named: dict[str, NamedMetric] = PrivateAttr(default_factory=dict)
     _bounds: dict[str, Bounds] = PrivateAttr(default_factory=dict)
@@ -92,6 +97,10 @@ class Rule(Component, ABC):
     def reads_info(self) -> bool:
         return self.needs().info_key is not None or bool(self.info_signals())
 
+    def reads_states(self) -> bool:
+        """Whether it or a metric may look at the state that a step leads to."""
+        return bool(self.needs().measures_error or self.entries() or self.signals() & {"state", "output"})
+
     def needs(self) -> Needs:
         measures = self.measures_error or any(metric.needs_target() for metric in self._named.values())
         return Needs(measures_error=measures, channels=self.channels, target=self.target, angles=self.angles)
@@ -126,7 +135,8 @@ class Rule(Component, ABC):
 
     def whole_sentence(self) -> str:
         limits = [f"{name} is {bounds.words()}" for name, bounds in self._bounds.items()]
-        return ", and ".join(filter(None, [self.sentence(), *limits]))
+        lasts = "it is not truncated early" if self.truncation == "failure" else ""
+        return ", and ".join(filter(None, [self.sentence(), *limits, lasts]))
 
     @abstractmethod
     def sentence(self) -> str:
@@ -152,27 +162,39 @@ class Rule(Component, ABC):
         """From the facts of a rule that `had` other needs: its own facts, and whether those decide the episode."""
         return {}, pl.lit(True)
 
-    def warnings(self, world: WorldSpec) -> Iterator[str]:
-        """Where it is unlikely to mean on this world what its author meant. Running and scoring again both say so."""
-        yield from self._about_metrics(world)
-        if self.needs().measures_error and world.angles:
-            plain = set(world.state.select(self.channels)) - set(world.state.select(self.angles or ()))
-            if unwrapped := [world.state.names[channel] for channel in world.angles if channel in plain]:
-                yield (
-                    f"The success rule judges {listing(unwrapped)} as a plain number, so a state one full turn from "
-                    "the target has an error of 6.28. To judge it as an angle, add "
-                    f"success.angles = {spell(unwrapped)}."
-                )
+    def check_world(self, world: WorldSpec) -> None:
+        """Refuse a rule or a metric that could tell nothing on this world."""
         if self.needs().termination and not self.limits and world.never_terminates:
-            yield (
-                f'This world never terminates an episode, so the rule "{self.kind}" says nothing about the controller. '
-                "Choose a rule on the state or the return."
+            raise InputError(
+                f'success: this world never terminates an episode, so the rule "{self.kind}" would give every '
+                "controller the same verdict. Choose a rule on the state or the return, or add success.limits."
+                + (" For a robot, world.fall says when it has fallen." if world.free_base else "")
+            )
+        for name, metric in self._named.items():
+            with located(f"metrics.{name}"):
+                self._check_metric(metric, world)
+
+    def with_angles_of(self, world: WorldSpec) -> Self:
+        """Unless it names its own, those that the world is known to have."""
+        if self.angles is not None or not (self.needs().measures_error and world.angles):
+            return self
+        with located("success"):
+            judged = world.state.select(self.channels)
+        angles = tuple(world.state.names[channel] for channel in world.angles if channel in judged)
+        return self.model_copy(update={"angles": angles}) if angles else self
+
+    def _check_metric(self, metric: NamedMetric, world: WorldSpec) -> None:
+        if metric.start >= world.horizon:
+            raise InputError(
+                f"its start, at step {metric.start}, is not before the horizon of {world.horizon}, so no episode "
+                "could have a value. Start it sooner, or raise the horizon."
+            )
+        if metric.LOOKS_PAST_ARRIVAL and self.needs().stops_on_arrival:
+            raise InputError(
+                f'the rule "arrive" stops an episode before its {metric.kind} can show. Use the rule "settle".'
             )
 
-    def _about_metrics(self, world: WorldSpec) -> Iterator[str]:
-        if late := [name for name, metric in self._named.items() if metric.start >= world.horizon]:
-            yield f"No episode can have a value for {listing(late)}, whose start lies past the horizon."
+    def warnings(self, world: WorldSpec) -> Iterator[str]:
+        """What a reader should know of its figures on this world. Running and scoring again both say so."""
         if world.dt is None and (timed := [name for name, metric in self._named.items() if metric.TIMED]):
             yield f"This world has no step period, so {listing(timed)} counts time in steps, and not in seconds."
-        if self._named and self.needs().stops_on_arrival:
-            yield 'The rule "arrive" stops an episode on arrival, so the metrics miss any overshoot after it.'

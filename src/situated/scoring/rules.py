@@ -31,7 +31,7 @@ class Final(Rule):
     def _near(self) -> str:
         subject = "state" if self.channels is None else f"state's channels {spell(self.channels, quote=False)}"
         target = "the target" if self.target is None else spell(self.target)
-        turns = "" if self.angles is None else f" ({spell(self.angles, quote=False)} modulo 2 pi)"
+        turns = f" ({spell(self.angles, quote=False)} modulo 2 pi)" if self.angles else ""
         return f"the true {subject} within {self.tolerance:g} of {target}{turns}"
 
     def sentence(self) -> str:
@@ -147,6 +147,8 @@ class Return(Rule):
 
 
 class Info(Rule):
+    needs_whole_episode = False  # the environment says both when it ends and whether it succeeded
+
     kind: Literal["info"] = "info"
     key: str
     when: Literal["end", "any"] = "end"
@@ -177,6 +179,8 @@ class Info(Rule):
 
 
 class Python(Rule):
+    needs_whole_episode = False  # the function sees how many steps there were
+
     kind: Literal["python"] = "python"
     entry: Entry
     """A function of one episode's step rows, as a Polars frame, that returns True, False or None."""

@@ -40,6 +40,14 @@ class Site:
     def path(self) -> str:
         return f"{self.slot}.{self.name}"
 
+    @property
+    def zero_kicks(self) -> bool:
+        """Whether its signal is a command that cannot be taken to have been zero, or the pose, before step 0."""
+        if self.slot not in ("actuator", "body") or self.signal.discrete.any():
+            return False
+        has_pose = self.world.spec.commands_positions or self.signal.at_rest is not None
+        return not (has_pose or np.allclose(self.signal.low, -self.signal.high))
+
     def spread(self, key: str, value: float | tuple[float, ...]) -> Floats:
         return spread(key, value, len(self.channels))
 
@@ -84,10 +92,6 @@ def _start(value: Any) -> int | tuple[int, int]:
 
 class Stage(Part, ABC):
     phase: ClassVar[Phase] = "conditioning"
-    ACTS_ON_LEVEL: ClassVar[bool] = False
-    """Whether what it does to a signal depends on where that signal's zero lies."""
-    MAY_SHIFT: ClassVar[bool] = False
-    """Whether it can take a set point from a signal."""
 
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
@@ -125,6 +129,11 @@ class Stage(Part, ABC):
     def starts(self) -> tuple[int, int]:
         """The earliest and the latest step on which it may start."""
         return self.first_step if isinstance(self.first_step, tuple) else (self.first_step or 0, self.first_step or 0)
+
+    def sets_each_channel(self) -> bool:
+        """Whether its keys say what it does to each of its channels, so that none can be left out for it."""
+        values = self.declared() | {"channels": None, "start": None, "jitter": None}
+        return any(isinstance(value, list) for value in values.values())
 
     def repeats(self) -> bool:
         """Whether `duration` is that of each of several acts, so that it can go with `stop`."""
@@ -186,16 +195,6 @@ class Stage(Part, ABC):
     def warnings(self, site: Site) -> Iterator[str]:
         if self.starts[0] >= site.world.spec.horizon:
             yield f"{site.path} starts at step {self.starts[0]}, past the horizon, so it never acts."
-        if (
-            self.ACTS_ON_LEVEL
-            and site.slot == "sensor"
-            and site.world.spec.reads_error
-            and not self.has_zero_strength(self.parameters(site))
-        ):
-            yield (
-                f"{site.path} acts on this world's reading, which is the output minus the target. For a fault of the "
-                'sensor that measures the output itself, use world.kind = "plant".'
-            )
 
 
 class SignalStage(Stage):
@@ -206,7 +205,8 @@ class SignalStage(Stage):
 
 def before_the_start(state: State, x: Floats, site: Site) -> Floats:
     """What a stage with a memory gave before step 0: the world's value at rest, no command, or the first input."""
-    return state.get("rest", np.zeros_like(x) if site.slot in ("actuator", "body") else x)
+    starts_at_zero = site.slot in ("actuator", "body") and not site.zero_kicks
+    return state.get("rest", np.zeros_like(x) if starts_at_zero else x)
 
 
 class AnswerStage(Stage):

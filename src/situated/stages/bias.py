@@ -9,8 +9,6 @@ from situated.stages.base import SignalStage, Site
 class Bias(SignalStage):
     """x + offset."""
 
-    MAY_SHIFT = True
-
     kind: Literal["bias"] = "bias"
     offset: PerChannel
 

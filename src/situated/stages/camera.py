@@ -9,15 +9,14 @@ from situated.core.component import FieldCheck, NonNegative, is_number, numeric,
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.stages.base import Site
-from situated.stages.image import ImageStage
+from situated.stages.image import ImageStage, LightStage
 
 _MOST_PIXELS = 10_000
 
 
-class Brightness(ImageStage):
+class Brightness(LightStage):
     """Multiplies each image, up to the top of its range."""
 
-    ZERO_IS_BLACK = True
     kind: Literal["brightness"] = "brightness"
     factor: NonNegative
 
@@ -83,10 +82,9 @@ class Shift(ImageStage):
         return out
 
 
-class Occlude(ImageStage):
+class Occlude(LightStage):
     """Blacks out a patch with the image's own proportions. Its place is drawn for each episode."""
 
-    ZERO_IS_BLACK = True
     kind: Literal["occlude"] = "occlude"
     share: Annotated[float, numeric(least=0, most=1)]
     """Of the image's area."""

@@ -11,8 +11,6 @@ from situated.stages.base import SignalStage, Site
 class Deadband(SignalStage):
     """0 where abs(x) < width, and x elsewhere."""
 
-    ACTS_ON_LEVEL = True
-
     kind: Literal["deadband"] = "deadband"
     width: Sizes
 

@@ -10,8 +10,6 @@ from situated.stages.base import SignalStage, Site
 class Gain(SignalStage):
     """factor * x. A factor of -1 is a mirror."""
 
-    ACTS_ON_LEVEL = True
-
     kind: Literal["gain"] = "gain"
     factor: PerChannel
 

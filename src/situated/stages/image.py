@@ -1,23 +1,25 @@
 """What the faults of a camera share: they see whole pictures, whatever the layout in which the world keeps them."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from typing import Any, ClassVar
+from collections.abc import Hashable, Iterator
+from typing import Any
 
 import numpy as np
 
 from situated.core.arrays import Floats, State
+from situated.core.component import Number
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.pictures import as_pictures, may_be_a_picture
 from situated.core.structure import Leaf
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage, Site, in_window
+
+_CENTRED_RANGES = ((-1, 1), (-0.5, 0.5), (-128, 127))
+"""Those to which a camera's values are commonly moved, so that black is their bottom."""
 
 
 class ImageStage(SignalStage):
     """It acts on each image among its channels, and passes the others on. What it gives stays in the image's range."""
-
-    ZERO_IS_BLACK: ClassVar[bool] = False
 
     @abstractmethod
     def values(self) -> dict[str, Any]:
@@ -32,14 +34,6 @@ class ImageStage(SignalStage):
             raise InputError("there is no whole image among its channels. Name one, or remove the stage.")
         return {name: np.array(value) for name, value in self.values().items()}
 
-    def warnings(self, site: Site) -> Iterator[str]:
-        yield from super().warnings(site)
-        if self.ZERO_IS_BLACK and any(-np.inf < np.min(leaf.low) < 0 for _, leaf in _images(site)):
-            yield (
-                f"{site.path} takes 0 for black, but this image's range goes below 0, so it fades to grey instead. "
-                "Let the environment give the camera's own values, and rescale them in the controller."
-            )
-
     def stays_in_range(self) -> bool:
         return True
 
@@ -53,8 +47,43 @@ class ImageStage(SignalStage):
                 np.minimum(np.min(leaf.low), x[rows].min(axis=0)),
                 np.maximum(np.max(leaf.high), x[rows].max(axis=0)),
             )
-            view[...] = self.change(state, image, site, lanes).clip(low, high).reshape(view.shape)
+            view[...] = self._changed(state, image, leaf, site, lanes).clip(low, high).reshape(view.shape)
         return out
+
+    def _changed(self, state: State, image: Floats, leaf: Leaf, site: Site, lanes: Lanes) -> Floats:
+        return self.change(state, image, site, lanes)
+
+
+class LightStage(ImageStage):
+    """An image stage that must know which value is black. `change` is handed images in which that is 0."""
+
+    black: Number | None = None
+    """The value of a black pixel. Default: 0, or the bottom of a range that is centred on 0, such as -1 to 1."""
+
+    def parameters(self, site: Site) -> State:
+        for _, leaf in _images(site):
+            low, high = np.min(leaf.low), np.max(leaf.high)
+            if self.black is None and -np.inf < low < 0 and (low, high) not in _CENTRED_RANGES:
+                raise InputError(
+                    f"black is missing. This image runs from {low:g} to {high:g}, which does not show the value of a "
+                    "black pixel. Give it, or let the controller rescale the camera's own values."
+                )
+        return super().parameters(site)
+
+    def structure(self, parameters: State) -> Hashable:
+        return self.black
+
+    def _changed(self, state: State, image: Floats, leaf: Leaf, site: Site, lanes: Lanes) -> Floats:
+        low = float(np.min(leaf.low))
+        if self.black is None and low == -np.inf:
+            for lane in np.flatnonzero((image < 0).any(axis=(0, 1, 2)) & in_window(state, lanes) & lanes.live):
+                lanes.fail(int(lane), f"{site.path} met an image with values below 0. Give it the value of black")
+        black = self.black
+        if black is None:
+            black = low if -np.inf < low < 0 else 0.0
+        if not black:
+            return self.change(state, image, site, lanes)
+        return self.change(state, image - black, site, lanes) + black
 
 
 def _images(site: Site) -> Iterator[tuple[slice, Leaf]]:

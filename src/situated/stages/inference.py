@@ -33,4 +33,5 @@ class Inference(Late, AnswerStage):
         return steps
 
     def fill_wait(self, state: State, waiting: Mask, command: Floats) -> Floats:
-        return np.where(waiting & ~state["fill_with_first"], state["fill"], command)
+        fill = np.where(state["fill_at_rest"], state.get("rest", state["fill"]), state["fill"])
+        return np.where(waiting & ~state["fill_with_first"], fill, command)

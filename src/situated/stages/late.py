@@ -24,14 +24,14 @@ class Late(Stage):
     ms: Sizes | None = None
     """In place of `steps`, in a world whose step period is known."""
     fill: SignalValue | None = None
-    """"first" (the default for the goal and sensor), "zero" (the default for the actuator and body) or a value."""
+    """"first", "zero" or a value. Default: what the signal is taken to have been before step 0."""
 
     def _fill(self, site: Site) -> SignalValue:
         if self.fill is not None:
             return self.fill
         if site.slot == "goal" and isinstance(site.world, AtRest):
             return "the output at rest"
-        return "first" if site.slot in ("goal", "sensor") else "zero"
+        return "first" if site.slot in ("goal", "sensor") or site.zero_kicks else "zero"
 
     def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
         if self.ms is not None and site.world.spec.dt is None:
@@ -78,24 +78,18 @@ class Late(Stage):
         return self.fill in (None, "first")
 
     def conditions(self, site: Site) -> dict[str, str]:
-        is_pose = self._fill(site) == "zero" and site.signal.at_rest is not None
+        is_pose = self._fill(site) == "zero" and site.world.spec.commands_positions
         return {"delay_fill": f"{site.path}: {'the start pose' if is_pose else spell(self._fill(site), quote=False)}"}
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
         fill, parameters = self._fill(site), self.parameters(site)
-        if site.slot in ("actuator", "body") and fill != "first":
+        if site.slot in ("actuator", "body") and self.fill not in (None, "first"):
             is_filled = self.timing(site).lateness > self.starts[0]
-            if fill == "zero" and is_filled.any() and site.world.spec.starts_off_pose:
-                yield (
-                    f"Until the first command arrives, {site.path} pulls the robot to the world's pose, and a task "
-                    'starts elsewhere. That kick may count for more than the delay. Give it fill = "first".'
-                )
             if bounds := site.signal.range_missed(parameters["fill"][is_filled], site.channels[is_filled]):
                 yield (
-                    f"Until the first command arrives, {site.path} sends its fill of {spell(fill, quote=False)}, which "
-                    f"is outside {bounds}. That kick may count for more than the delay. Give a fill at which the "
-                    'world is at rest, or fill = "first".'
+                    f"Until the first command arrives, {site.path} sends the fill of {spell(fill, quote=False)} that "
+                    f"you gave it, which is outside {bounds}. To measure the delay without that kick, leave fill out."
                 )
 
     def quantities(self) -> tuple[str, ...]:

@@ -16,8 +16,6 @@ Bound = Annotated[float | tuple[float, ...], numeric(many=True, infinite=True)]
 class Limit(SignalStage):
     """x clipped to [min, max]."""
 
-    ACTS_ON_LEVEL = True
-
     kind: Literal["limit"] = "limit"
     min: Bound = -math.inf
     max: Bound = math.inf

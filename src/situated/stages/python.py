@@ -14,9 +14,10 @@ from situated.usercode.part import OwnCode
 class Python(OwnCode, SignalStage):
     """The user's own function of (episodes, channels), or object with `start` and `step`."""
 
-    MAY_SHIFT = True
-
     kind: Literal["python"] = "python"
+
+    def sets_each_channel(self) -> bool:
+        return True
 
     def parameters(self, site: Site) -> State:
         code = BatchCode(site.code.load(self.entry), self.kwargs, site.world.spec.dt, who=site.path, stream=site.path)

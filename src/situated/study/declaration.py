@@ -15,6 +15,7 @@ from situated.core.component import Component, StepCount, numeric, parse, parse_
 from situated.core.errors import InputError, listing, located, unknown
 from situated.core.times import Clock, ProvisionalClock, is_time, parse_timed
 from situated.evidence.format import declared_seeds
+from situated.scoring.rule import Rule
 from situated.scoring.rules import RULES, parse_rule
 from situated.study.arms import Arm, expand, in_steps, own_draws_of, varied_paths
 from situated.study.changes import STACK_ROOTS, flatten
@@ -118,6 +119,11 @@ class Declaration:
             timed.controllers = _controllers(self._keys, clock)
             timed.rule = parse_rule(self._keys.success, self._keys.metrics, clock)
         return timed
+
+    def with_rule(self, rule: Rule) -> "Declaration":
+        changed = copy(self)
+        changed.rule = rule
+        return changed
 
     def arm(self, name: str) -> Arm:
         if found := next((arm for arm in self.arms if arm.name == name), None):

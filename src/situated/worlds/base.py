@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Channels, Component, StepCount, parse
+from situated.core.component import ChannelsOrNone, Component, StepCount, parse
 from situated.core.errors import InputError, listing, located
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
@@ -33,6 +33,12 @@ class Transition(NamedTuple):
     signals: Callable[[str], Floats] | None = None
     """Gives any of the spec's `own_signals`, until the next step. One that is sampled several times in a step has the
     shape (channels, samples, lanes)."""
+    timed_out: Mask | None = None
+    """The truncated lanes that reached a time limit which is their horizon."""
+    unjudged: Mapping[int, str] | None = None
+    """By lane, why the episode that has just ended cannot be judged."""
+    state_lost: Mask | None = None
+    """The lanes that ended without showing their last state, which is NaN."""
 
 
 class Drive(NamedTuple):
@@ -48,6 +54,8 @@ class Simulator(ABC):
     """A batch of one world."""
 
     spec: WorldSpec
+    MAY_BLOW_UP: ClassVar[bool] = False
+    """Whether a state that is no longer finite shows that its solver failed, and not that the loop is unstable."""
 
     @abstractmethod
     def start(self, lanes: Lanes) -> State:
@@ -98,6 +106,10 @@ class Setting:
     tasks: Mapping[str, Task] = field(default_factory=dict)
     signals: frozenset[str] = frozenset()
     """Those that the study's metrics look at. A world need not work out any other of its own."""
+    judges_state: bool = False
+    """Whether the rule or a metric looks at the states that steps lead to."""
+    as_wrapped: bool = False
+    """Whether wrappers from training are meant to stay as they are."""
 
     def horizon(self, clock: Clock) -> int | None:
         """In steps, if the study gives one."""
@@ -111,7 +123,7 @@ class Setting:
 class World(Part, ABC):
     TASK: ClassVar[type[Task] | None] = None
 
-    not_sensors: Channels | None = None
+    not_sensors: ChannelsOrNone | None = None
     """Channels of the reading that the policy's own software fills, and that sensor stages therefore skip."""
 
     @abstractmethod

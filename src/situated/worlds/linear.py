@@ -32,6 +32,8 @@ class Linear(World):
     """Seconds per step. A continuous system needs it."""
     start: PerChannel
     target: PerChannel = 0.0
+    senses: Literal["output", "error"] | None = None
+    """What the sensor's stages act on. Default: the output."""
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
@@ -81,7 +83,7 @@ class _Systems(Simulator, Pushable, SplitsSteps):
             goal=outputs,
             has_target=True,
             output_matrix=c,
-            reads_error=bool(self._courses["target"].any()),
+            compares_after_sensor=world.senses != "error",
         )
 
     def start(self, lanes: Lanes) -> State:

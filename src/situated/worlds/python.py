@@ -72,13 +72,12 @@ class _Own(Simulator, Pushable):
         reading = np.asarray(self._world.read(state.copy(), batch)) if reads else state
         if {(array.ndim, *array.shape[:1]) for array in (state, reading)} != {(2, count)}:
             raise WrongShape("a state or a reading whose shape is not (episodes, channels)")
-        reads_state = all(any(np.array_equal(column, own) for own in state.T) for column in reading.T)
         idle = np.zeros((count, attributes.commands))
         has_rewards = isinstance(self._world.step(state.copy(), idle.copy(), batch), tuple)
         self.spec = WorldSpec(
             vector(state.shape[1]), vector(reading.shape[1]), vector(attributes.commands), horizon, family,
             dt=attributes.dt, has_rewards=has_rewards, never_terminates=not has_rewards, runs_user_code=True,
-            implementation="your own batched code", reads_state=reads_state,
+            implementation="your own batched code",
         )  # fmt: skip
         self._advance(state.T, idle.T, batch)
 

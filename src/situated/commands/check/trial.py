@@ -43,6 +43,7 @@ _FINDINGS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally",
 
 def check_study(study: Declaration) -> dict[str, Any]:
     with planning(study) as plan:
+        plan.check_rule()
         try_out(plan)
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
         robots = {name: robot_facts(plan, name) for name in study.controllers}

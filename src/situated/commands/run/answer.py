@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
+from situated.analysis.summary import count_undecided
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer, StoredAnswer
 from situated.reporting.changes import Changes
 from situated.reporting.elements import LEADING, Element, Note
-from situated.reporting.opening import opening
+from situated.reporting.opening import opening, outdated
 from situated.reporting.overview import failure_section, outcome_sections, run_heading, worst_episodes
 from situated.reporting.realised import realised_section
 
@@ -33,7 +34,7 @@ class Overview(Answer):
         ]
 
     def exit_code(self) -> int:
-        if any(arm["error"] or arm["unscored"] for arm in self["arms"]):
+        if any(map(count_undecided, self["arms"])):
             return UNDECIDED_EPISODES
         verdicts = {requirement["verdict"] for requirement in self["requirements"]}
         return FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0
@@ -48,10 +49,14 @@ class Shown(Overview):
 
     def report(self, everything: bool = False) -> list[Element]:
         *answer, conditions = self["answer"].report(everything)
-        return [*answer, *(self.elements(everything) if everything else ()), conditions]
+        return [self._outdated(), *answer, *(self.elements(everything) if everything else ()), conditions]
 
     def exit_code(self) -> int:
-        return int(self["answer"].exit_code())
+        code = int(self["answer"].exit_code())
+        return INCONCLUSIVE if self._outdated() and code in (0, FAILED) else code
+
+    def _outdated(self) -> Element:
+        return outdated(self._evidence, self["warnings"])
 
 
 class Failures(Overview):

@@ -19,7 +19,7 @@ def _causes(found: Mapping[str, Any], row: Mapping[str, Any], evidence: Evidence
         yield "Episodes ended in error or could not be scored. The warnings say why."
     if row["assisted"]:
         yield "Episodes succeeded only with help. To count those, add --assisted."
-    if row["diverged"]:
+    if row["diverged"] > row["blown_up"]:
         yield "The loop diverged. Check the controller's sign, and the simulator's step."
     if broken := beyond_limits(row["metrics"], rule_of(evidence)) if "metrics" in row else None:
         yield f"It misses the limit on {', '.join(broken)}. That may ask more than the controller can give."
@@ -27,7 +27,7 @@ def _causes(found: Mapping[str, Any], row: Mapping[str, Any], evidence: Evidence
         yield "The wiring may be wrong, or the command too slow for the policy. See what `situated check` says."
     if evidence.reference["stack"] and row["failure"]:
         yield "[stack] has faults of its own, and those may already be too much."
-    if row["untried"] or row["basis"] == "repeated":
+    if row["untried"] or (found["reason"] and not found["bounds"] and not row["error"] + row["unscored"]):
         yield f"No verdict is given, because {found['reason']}."
     elif found["verdict"] == "inconclusive" and found["bounds"] and not (row["error"] or row["unscored"]):
         yield "Its rate is too near the requirement for these seeds. Give more seeds, or lower --at-least."

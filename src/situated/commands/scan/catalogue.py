@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.commands.scan.kicks import zero_is_a_kick
 from situated.core.arrays import Floats
 from situated.core.pictures import as_pictures
 from situated.core.spec import WorldSpec
@@ -14,7 +15,8 @@ from situated.engine.runner import run_episodes
 from situated.worlds.abilities import Tunable
 
 _MOST_PARAMETERS = 8
-_UNLIKE = 300
+_UNLIKE = 30
+"""Where one channel of a reading is so many times another's size, no one amount is a fair level to expect of both."""
 _TRAINED = "about what legged policies are commonly trained with"
 _MISCALIBRATED = "about a degree, or a degree a second, of poor calibration"
 _SENSORS = {
@@ -34,8 +36,8 @@ class Entry(NamedTuple):
     path: str
     ends: tuple[float, float]
     unit: str
-    expected: float
-    reason: str
+    expected: float | None
+    reason: str | None
     others: Mapping[str, Any] = {}
 
 
@@ -43,11 +45,13 @@ def _short(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def _links(spec: WorldSpec) -> Iterator[Entry]:
+def _links(plan: Plan) -> Iterator[Entry]:
+    spec = plan.spec
     key, unit, step = ("ms", "ms", tidied(1000 * spec.dt)) if spec.dt else ("steps", "steps", 1)
     most = step * max(1, min(spec.horizon // 4, 16 if spec.joints else 256))
     late = "one control period, since a command that is computed in one is often applied in the next"
-    held = {"fill": "first"} if spec.command.discrete.any() and not spec.cells else {}
+    has_no_zero = spec.command.discrete.any() and not spec.cells
+    held = {"fill": "first"} if has_no_zero or zero_is_a_kick(plan) else {}
     yield Entry("actuator-delay", f"actuator.delay.{key}", (0, most), unit, step, late, held)
     yield Entry(
         "sensor-delay",
@@ -185,36 +189,43 @@ def _reading_sizes(plan: Plan) -> Floats:
     return sizes
 
 
-def _sensed(spec: WorldSpec) -> tuple[list[int], dict[str, Any]]:
+def _sensed(plan: Plan) -> tuple[list[int], dict[str, Any]]:
     """The channels that noise and bias act on, and the keys that say so. A bias on a goal too would cancel itself."""
+    spec, (binder, *_) = plan.spec, plan.binders.values()
     reading, goal = spec.reading, "desired_goal"
     parts = {".".join(map(str, path)): span for path, leaf, span in reading.parts if not leaf.is_image}
     parts = {name: span for name, span in parts.items() if not (spec.goal and name.partition(".")[0] == goal)}
     channels = [channel for span in parts.values() for channel in range(span.start, span.stop)]
-    sensed = [channel for channel in channels if channel not in spec.not_sensors]
-    if len(sensed) + len(spec.not_sensors) == reading.width:
+    spared = {*spec.not_sensors, *binder.probe.last_actions(channels)}
+    sensed = [channel for channel in channels if channel not in spared]
+    if len(sensed) + len(spared) == reading.width:
         return sensed, {}
     return sensed, {"channels": list(parts) if sensed == channels else sensed}
 
 
 def _noise_and_bias(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
-    sensed, own = _sensed(plan.spec)
+    sensed, keys = _sensed(plan)
     if not sensed:
         return
-    sizes, reason = _reading_sizes(plan)[sensed], "a hundredth of the largest reading of an undisturbed episode"
+    sizes = _reading_sizes(plan)[sensed]
     size, least = sizes.max() or 1.0, sizes[sizes > 0].min(initial=np.inf)
-    if size > _UNLIKE * least:
-        warnings.append(
-            f"sensor-noise and sensor-bias add the same amount to every channel, but the channels' sizes range from "
-            f"{least:.2g} to {size:.2g}. So the smallest decide the margin, and the largest the expected level. Give "
-            "each sensor a [scan.NAME] of its own, with its channels under `with`."
-        )
     most, level = _short(2 * size), _short(0.01 * size)
-    yield Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise", **own})
+    reason = "a hundredth of the largest reading of an undisturbed episode"
+    noise = Entry("sensor-noise", "sensor.added-noise.std", (0, most), "", level, reason, {"kind": "noise", **keys})
     ends, levels = (0, -most, most), (-level, level)
-    yield from _both(
-        "sensor-bias", ("low", "high"), "sensor.added-bias.offset", ends, "", levels, reason, kind="bias", **own
+    biases = _both(
+        "sensor-bias", ("low", "high"), "sensor.added-bias.offset", ends, "", levels, reason, kind="bias", **keys
     )
+    if size <= _UNLIKE * least:
+        yield from (noise, *biases)
+        return
+    warnings.append(
+        "sensor-noise and sensor-bias add the same amount to every channel, and the channels' sizes range from "
+        f"{least:.2g} to {size:.2g}, so no level is expected of them. For a verdict, give each sensor a [scan.NAME] "
+        "of its own, with its channels under `with`."
+    )
+    for entry in (noise, *biases):
+        yield entry._replace(expected=None, reason=None)
 
 
 def _camera(spec: WorldSpec) -> Iterator[Entry]:
@@ -290,7 +301,7 @@ def built_in(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
     """Some may yet be refused by this world. It adds to the `warnings`."""
     spec, world = plan.spec, plan.worlds[0]
     physics = world.physics if isinstance(world, Tunable) else {}
-    yield from _links(spec)
+    yield from _links(plan)
     yield from _robots_sensors(spec, plan.study.readings()) if spec.joints else _signals(plan, warnings)
     if "slope" in physics and any(name.startswith("mass_") for name in physics):
         yield from _mechanics(spec, physics, faces_any_way=getattr(plan.study.world, "heading", 0) == "random")

@@ -27,16 +27,11 @@ def _keys(entry: Entry, plan: Plan) -> dict[str, Any] | None:
     start: Any = own.get(key, first if key != "ms" or not own else None)
     if not is_number(start) or (last - start) * (last - first) <= 0 or ("kind" in entry.others and own):
         return None
-    expected = start * entry.expected if entry.unit == "x" else start + entry.expected
     others = {name: value for name, value in entry.others.items() if name not in own}
-    return {
-        "path": entry.path,
-        "from": start,
-        "to": last,
-        "expected": round(expected, 12),
-        "with": others,
-        "unit": entry.unit,
-    }
+    keys = {"path": entry.path, "from": start, "to": last, "with": others, "unit": entry.unit}
+    if entry.expected is not None:
+        keys["expected"] = round(start * entry.expected if entry.unit == "x" else start + entry.expected, 12)
+    return keys
 
 
 def _line(name: str, keys: dict[str, Any], plan: Plan, reason: str | None, *, is_built_in: bool) -> FaultLine:
@@ -57,8 +52,9 @@ def _line(name: str, keys: dict[str, Any], plan: Plan, reason: str | None, *, is
 def _changed(own: FaultLine, table: dict[str, Any]) -> dict[str, Any]:
     """A built-in level that the study's own range has left behind is dropped."""
     keys = own.fault.declared() | table | {"with": own.fault.others | table.get("with", {})}
-    first, last, expected = keys["from"], keys["to"], keys["expected"]
-    if "expected" not in table and is_number(first) and is_number(last) and (expected - first) * (last - first) <= 0:
+    first, last = keys["from"], keys["to"]
+    is_built_in = "expected" in keys and "expected" not in table
+    if is_built_in and is_number(first) and is_number(last) and (keys["expected"] - first) * (last - first) <= 0:
         del keys["expected"]
     return keys
 

@@ -10,10 +10,21 @@ from situated.analysis.episodes import check_complete
 from situated.analysis.requirements import Requirement, check_requirements, parse_requirements, too_few_seeds
 from situated.analysis.sampling import units_per_seed
 from situated.analysis.summary import summarise
+from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.times import Clock
-from situated.evidence.derived import numbered
-from situated.evidence.format import CLOSING, FACTS, MANIFEST, METRIC_VALUES, STEPS, TWIN_FACTS, as_stored, fill_columns
+from situated.evidence.derived import matrix, numbered
+from situated.evidence.format import (
+    CLOSING,
+    FACTS,
+    KEY,
+    MANIFEST,
+    METRIC_VALUES,
+    STEPS,
+    TWIN_FACTS,
+    as_stored,
+    fill_columns,
+)
 from situated.evidence.manifest import CodeRecord, Lineage
 from situated.evidence.origin import origin
 from situated.evidence.public import followed
@@ -24,9 +35,10 @@ from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import OwnMetric
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.stored import is_stored, stored_sources
-from situated.scoring.outcomes import rule_of, score
+from situated.scoring.outcomes import TRUNCATED, rule_of, score
 from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
+from situated.scoring.targets import check_moving_targets, ending_before_jumps
 from situated.study.scoring import Scoring
 
 _TWIN_COLUMNS = [f"twin_{name}" for name in TWIN_FACTS]
@@ -37,6 +49,7 @@ _OF_THE_RULE = [
     rescoring.MISSING,
     rescoring.UNSAID,
     rescoring.BLANK_HELP,
+    TRUNCATED,
     rescoring.SHORT,
 ]
 
@@ -46,6 +59,7 @@ def _cleared(episodes: pl.DataFrame, rule: Rule, old: Rule) -> pl.DataFrame:
     gone = ["rule_answer", METRIC_VALUES, "last_move", "largest_move", *_TWIN_COLUMNS]
     gone += ["info_end", "info_any"] if rule.needs().info_key != old.needs().info_key else []
     is_of_the_rule = pl.col("undecided").is_in(_OF_THE_RULE) & ((pl.col("steps") > 0) | pl.col("episode").is_null())
+    is_of_the_rule |= pl.col("blow_up").is_not_null()
     kept = episodes.drop(gone).with_columns(
         reason=pl.when(pl.col("end") == "error").then("reason"), undecided=pl.when(~is_of_the_rule).then("undecided")
     )
@@ -125,13 +139,38 @@ def _with_known_metrics(
     return episodes.with_columns(pl.concat_list(values).alias(METRIC_VALUES))
 
 
-def _never_terminates(source: Evidence, has_rewards: bool) -> bool:
+def _never_terminates(source: Evidence) -> bool:
     """The first release did not record this, but it follows from what that did record."""
     from situated.worlds.gymnasium.known import id_never_terminates
 
     if source.world.never_terminates is not None:
         return source.world.never_terminates
-    return id_never_terminates(source.study.world.get("id", "")) if source.world.seeded else not has_rewards
+    if source.world.seeded:
+        return id_never_terminates(source.study.world.get("id", ""))
+    return all(facts["return"].is_null().all() for facts in source.scan(["return"]))
+
+
+def _fitted(rule: Rule, source: Evidence) -> Rule:
+    """As a run would have fitted it to the world, or refused it."""
+    world = replace(source.world.spec(), never_terminates=_never_terminates(source))
+    rule.check_world(world)
+    rule = rule.with_angles_of(world)
+    if source.study.world["kind"] not in ("plant", "mujoco"):
+        return rule
+    # The longest stored episode of each task shows how its target moves.
+    steps = next((page for page in source.pages("steps", columns=(*KEY, "step", "target")) if page.height), None)
+    if steps is None:
+        return rule
+    targets = steps.unique(["task", "step"]).sort("task").partition_by("step", as_dict=True)
+    tasks = targets[(0,)].height
+    horizon = sum(rows.height == tasks for rows in targets.values())
+
+    def target_after(count: int) -> Floats:
+        return matrix(targets[(max(count - 1, 0),)]["target"])
+
+    rule = ending_before_jumps(rule, target_after, horizon)
+    check_moving_targets(rule, target_after, horizon)
+    return rule
 
 
 def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> list[str]:
@@ -139,8 +178,7 @@ def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> l
     if source.log:
         return source.warnings
     arms = summarise(source).arms
-    never_terminates = _never_terminates(source, bool(arms["returns"].sum()))
-    world = replace(source.world.spec(), never_terminates=never_terminates)
+    world = source.world.spec()
     sampled = set(arms.filter(pl.col("random") > 0)["arm"])
     per_seed = units_per_seed(source)
 
@@ -160,6 +198,8 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], OwnRule], w
         source.world.dt, "the evidence has none. Give steps instead", rounds=bool(source.log and source.log.timed)
     )
     rule, old = study.rule_by(clock), rule_of(source)
+    if not source.log:
+        rule = _fitted(rule, source)
     own_rule, sources = load(rule), stored_sources(source, _measure(source, rule.needs(), old.needs()))
     is_as_long = sources.settles_by_time and rule.needs().fewest_steps == old.needs().fewest_steps
     sources.settles_by_time = clock.rounds and (study.settles_by_time or is_as_long)

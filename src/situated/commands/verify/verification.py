@@ -129,7 +129,7 @@ def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]
         return {}
     problems.others += answer.changed_files(evidence) if answer else ()
     for name, side in sides.items():
-        problems.others += _within(name, Audit(side).problems)
+        problems.others += _within(name, Audit(side.as_first_judged()).problems)
     return sides
 
 
@@ -151,7 +151,7 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         return answer | {"problems": [damage.what]}
     if share is not None and evidence.origin != "run":
         raise InputError("this evidence was scored from other records, and was not simulated. Leave --rerun out.")
-    audit, sides = Audit(evidence), dict[str, Evidence]()
+    audit, sides = Audit(evidence.as_first_judged()), dict[str, Evidence]()
     answer |= {"episodes": audit.episodes, "with_steps": audit.with_steps}
     if not list(audit.problems):
         sides = _audit_answer(evidence, audit.problems)

@@ -37,7 +37,12 @@ class Circuit:
     def sense(self) -> Readings:
         stages, world = self.stages, self.world
         stages.before_reading(world)
-        clean = self._simulator.read(world, stages.goal(world.get("goal", world["target"])), self._lanes)
+        goal = stages.goal(world.get("goal", world["target"]))
+        if self._simulator.spec.compares_after_sensor:
+            output = self._simulator.spec.output(world["state"])
+            measured = stages.measured(output)
+            return Readings(output - goal, measured - goal, stages.observed(measured) - goal)
+        clean = self._simulator.read(world, goal, self._lanes)
         measured = stages.measured(clean)
         return Readings(clean, measured, stages.observed(measured))
 

@@ -47,6 +47,8 @@ class PolicyRunner:
             if self._is_direct:
                 return answer
             self._own["answers"][question % len(self._own["answers"])] = answer[schedule.entries]
+        else:
+            self._policy.observe(self._memory, observed, lanes)
         return self._due()
 
     def _due(self) -> Floats:

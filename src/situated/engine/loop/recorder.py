@@ -16,9 +16,11 @@ from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT, Supervisor
 from situated.evidence.digests import fold
+from situated.evidence.format import UNSTABLE
 from situated.scoring.metrics.base import MetricRecorder
 from situated.scoring.metrics.steps import Steps
 from situated.worlds.abilities import Scheduled
+from situated.worlds.base import Transition
 
 _ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(7)
 """Places in `ENDS`."""
@@ -71,6 +73,9 @@ class Recorder:
             metrics=self._metrics.columns,
             drew=lanes.drew,
             reasons=lanes.reasons,
+            truncated_early=np.zeros(count, np.bool_),
+            blow_ups={},
+            unjudged={},
         )
         running = {"totals": result.totals, "digests": result.digests, "command": result.last_command}
         self._running = lanes.own({name: values.copy() for name, values in running.items()})
@@ -116,10 +121,28 @@ class Recorder:
         out_of_time = ~never if lanes.step + 1 == self._horizon else transition.truncated
         causes = (supervision.aborted, step.halted, transition.terminated, arrived, out_of_time)
         flags = [never if cause is None else cause for cause in causes]
-        ended, remaining, diverged = _end(self.result.end, lanes.index, live, step.next_state, *flags)
+        known_state = step.next_state
+        if transition.state_lost is not None:
+            known_state = np.where(transition.state_lost, step.state, known_state)
+        ended, remaining, diverged = _end(self.result.end, lanes.index, live, known_state, *flags)
         if len(ended):
             self._close(ended, step, step.command, step.next_state, lanes.step + 1)
-        return remaining, failed or diverged
+            self._note_endings(ended, transition)
+        return remaining, failed or diverged or transition.state_lost is not None
+
+    def _note_endings(self, ended: Ints, transition: Transition) -> None:
+        """Keep what the world alone knows of why these lanes ended."""
+        result, index = self.result, self._lanes.index
+        if self._group.world.MAY_BLOW_UP:
+            for place in index[ended][result.end[index[ended]] == _DIVERGED].tolist():
+                result.blow_ups[place] = self._lanes.causes.get(place, UNSTABLE)
+        if transition.truncated is not None and self._lanes.step + 1 < self._horizon:
+            is_early = result.end[index[ended]] == _HORIZON
+            if transition.timed_out is not None:
+                is_early &= ~transition.timed_out[ended]
+            result.truncated_early[index[ended]] = is_early
+        for lane, reason in (transition.unjudged or {}).items():
+            result.unjudged[int(index[lane])] = reason
 
     def _close_failed(self, step: Step) -> None:
         failed = np.array(self._lanes.just_failed)

@@ -33,3 +33,9 @@ class BatchResult:
     """Whether the user's code asked for a keyed draw."""
     reasons: dict[int, str]
     """Why an episode ended in error."""
+    truncated_early: Mask
+    """Whether the world truncated the episode before its horizon."""
+    blow_ups: dict[int, str]
+    """How the simulator's physics went wrong, where it did."""
+    unjudged: dict[int, str]
+    """Why the world left an episode's ending unknown."""

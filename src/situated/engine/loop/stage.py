@@ -8,7 +8,7 @@ from situated.core.arrays import Floats, Ints, Mask, per_lane
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
-from situated.stages.base import NEVER, SignalStage, in_window
+from situated.stages.base import NEVER, AnswerStage, SignalStage, in_window
 
 
 class StageRunner:
@@ -21,7 +21,7 @@ class StageRunner:
         """
         self.stage, self.site, self._lanes = bound[0].stage, bound[0].site, lanes
         parameters = per_lane([variant.parameters for variant in bound], of_lane)
-        if rest is not None and isinstance(self.stage, SignalStage):
+        if rest is not None and isinstance(self.stage, SignalStage | AnswerStage) and not self.site.zero_kicks:
             parameters["rest"] = rest[self.site.channels]
         if until is not None:
             parameters = self.stage.earlier(parameters, until)

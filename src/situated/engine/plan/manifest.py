@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from situated.core.signals import Signal
+from situated.core.text import spell
 from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.warnings import observations_per_seed, plan_warnings
@@ -60,6 +61,7 @@ def _world(plan: Plan) -> WorldRecord:
         angles=list(spec.angles),
         seeded=spec.seeded,
         never_terminates=any(other.never_terminates for other in specs),
+        never_ends=any(other.never_ends for other in specs),
         deterministic=spec.deterministic,
         signals={name: _signal(signal, plan.study.images or name == "command") for name, signal in signals.items()},
         fingerprint=plan.world_fingerprint,
@@ -117,6 +119,9 @@ def _conditions(plan: Plan) -> dict[str, list[str]]:
         if bound.acts:
             for name, text in bound.stage.conditions(bound.site).items():
                 conditions.setdefault(name, {})[text] = None
+    for binder in plan.binders.values():
+        for setpoint in binder.setpoints:
+            conditions.setdefault("setpoint", {})[f"{spell(setpoint.tolist())}, from the success rule's target"] = None
     for watch in (watch for binder in plan.binders.values() for watch in binder.watches.values()):
         seen = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
         conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None

@@ -2,30 +2,33 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from situated.core.component import parse
 from situated.core.errors import InputError, located
+from situated.core.lanes import Lanes
 from situated.core.limits import MOST_EPISODES
 from situated.engine.generators import generators_restored
 from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.engine.loop.batch import NO_HOOKS, ArmGroup, EpisodeBatch, Hooks
 from situated.engine.plan.binder import Binder
-from situated.engine.plan.probing import echoes
+from situated.engine.plan.readings import ReadingProbe
 from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
+from situated.scoring.targets import TargetAfter, check_moving_targets, ending_before_jumps
 from situated.study.arms import Arm
 from situated.study.declaration import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
 from situated.study.values import key_of
 from situated.usercode.loading import UserCode
 from situated.usercode.rule import load_rule
+from situated.worlds.abilities import Scheduled
 from situated.worlds.base import Setting, Simulator, spare_channels
 from situated.worlds.mujoco.messages import quiet_mujoco
 
@@ -63,7 +66,11 @@ class Plan:
         """That of the reference's world."""
         for requirement in study.requirements:
             requirement.task_number(list(study.tasks), self.spec.tasks)
-        needs = study.rule.needs()
+        rule = study.rule.with_angles_of(self.spec)
+        if target_after := self._schedule():
+            rule = ending_before_jumps(rule, target_after, self.spec.horizon)
+        self.study = study = study.with_rule(rule)
+        needs = rule.needs()
         measures = {world: ErrorMeasure(needs, world.spec) for world in self.worlds}
         metrics = {world: study.rule.all_metrics(Sources(world.spec, measures[world])) for world in self.worlds}
         own_rule = load_rule(study.rule, code)
@@ -121,6 +128,20 @@ class Plan:
                 f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
             )
 
+    def _schedule(self) -> TargetAfter | None:
+        world, tasks = self.worlds[0], self.spec.tasks
+        if not isinstance(world, Scheduled):
+            return None
+        return partial(world.target_after, lanes=Lanes(np.zeros(tasks, np.int64), np.arange(tasks)))
+
+    def check_rule(self) -> None:
+        """Refuse a rule that would mislead. Episodes that are only fitted, or run again, are not judged by it."""
+        with located(self.study.file):
+            for world in self.worlds:
+                self.study.rule.check_world(world.spec)
+            if target_after := self._schedule():
+                check_moving_targets(self.study.rule, target_after, self.spec.horizon)
+
     def in_steps(self, study: Declaration) -> Declaration:
         return study.in_steps(lambda arm: self.binder(arm).world.spec.clock)
 
@@ -141,10 +162,13 @@ class Plan:
                         self.study.rule.reads_info(),
                         self.study.tasks,
                         self.study.rule.signals(),
+                        self.study.rule.reads_states(),
                     )
                 )
                 spare_channels(simulator, world.not_sensors)
-            self.binders[key] = Binder(simulator, self.code)
+            seeds = self.study.seeds or DEFAULT_SEEDS
+            probe = ReadingProbe(simulator, seeds, sensors_are_declared=world.not_sensors is not None)
+            self.binders[key] = Binder(simulator, self.code, probe, self.study.rule.needs())
             self._cleanup.callback(self.binders[key].close)
         return self.binders[key]
 
@@ -168,10 +192,6 @@ class Plan:
 
     def size(self, group: ArmGroup) -> int:
         return len(group.arms) * group.spec.tasks * len(self.seeds)
-
-    @cached_property
-    def echoes(self) -> list[int]:
-        return echoes(self.worlds[0], self.seeds[0])
 
     @cached_property
     def _per_seed(self) -> int:

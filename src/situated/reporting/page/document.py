@@ -30,7 +30,7 @@ from situated.reporting.elements import (
 )
 from situated.reporting.metrics import metric_spread, task_rates
 from situated.reporting.numbers import number, percent
-from situated.reporting.opening import opening, provisional, success_sentence
+from situated.reporting.opening import opening, outdated, provisional, success_sentence
 from situated.reporting.overview import worst_episodes
 from situated.reporting.page import episodes, lenses
 from situated.reporting.page.paths import path_sentences
@@ -193,7 +193,10 @@ class Document:
 
     def _sections(self) -> Iterator[tuple[str, Iterable[Element]]]:
         stored = self._stored
-        first = opening(self._evidence, self._overview, self._changes) if stored is None else stored.headline()
+        if stored is None:
+            first = opening(self._evidence, self._overview, self._changes)
+        else:
+            first = [outdated(self._evidence, self._overview["warnings"]), *stored.headline()]
         said = [*unfinished(self._evidence), *unanswered(self._evidence)]
         rule = Note(success_sentence(self._evidence)) if stored and stored.shows_episodes else None
         yield (

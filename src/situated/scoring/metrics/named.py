@@ -36,6 +36,8 @@ class NamedMetric(Component, ABC):
     """Whether its unit has seconds in it."""
     OF_A_STEP: ClassVar[bool] = False
     """Whether it describes the response to a target that has come to stand still."""
+    LOOKS_PAST_ARRIVAL: ClassVar[bool] = False
+    """Whether it describes what happens after the output first reaches the target."""
 
     kind: str
     start: StepNumber = 0

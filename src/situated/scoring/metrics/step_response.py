@@ -29,6 +29,7 @@ class Overshoot(OfOutputs):
     """How far the output passes the last target, as a share of the way."""
 
     OF_A_STEP = True
+    LOOKS_PAST_ARRIVAL = True
     kind: Literal["overshoot"] = "overshoot"
 
     def words(self) -> str:
@@ -141,6 +142,7 @@ class SettlingTime(OfOutputs):
 
     OF_A_STEP = True
     TIMED = True
+    LOOKS_PAST_ARRIVAL = True
     kind: Literal["settling_time"] = "settling_time"
     tolerance: NonNegative
     """In the output's own unit."""

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.errors import InputError
+from situated.core.errors import InputError, listing
 from situated.core.lanes import Lanes
 from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
 from situated.worlds.abilities import Footprint, Pushable, Renderable, Tunable, Weighable
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.known import known
-from situated.worlds.gymnasium.making import lift_time_limits, make, reset
+from situated.worlds.gymnasium.making import has_timed_out, lift_time_limits, make, reset
 from situated.worlds.gymnasium.physics import (
     AttributeTuning,
     check_range,
@@ -26,6 +26,7 @@ from situated.worlds.gymnasium.physics import (
     parameters_of,
 )
 from situated.worlds.gymnasium.rows import Rows
+from situated.worlds.gymnasium.source import derived_constants
 from situated.worlds.gymnasium.spaces import idle_action
 from situated.worlds.gymnasium.spec import GOAL_KEY, describe_environment
 from situated.worlds.gymnasium.state import Reader, feels, find_reader, kept_state, set_state
@@ -74,7 +75,12 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
             raise InputError("its steps last for another time than the first task's. Put it in a study of its own.")
         self._factories += other._factories
         warnings = tuple(dict.fromkeys([*self.spec.warnings, *other.spec.warnings]))
-        self.spec = replace(self.spec, horizon=max(self.spec.horizon, other.spec.horizon), warnings=warnings)
+        self.spec = replace(
+            self.spec,
+            horizon=max(self.spec.horizon, other.spec.horizon),
+            never_terminates=self.spec.never_terminates or other.spec.never_terminates,
+            warnings=warnings,
+        )
 
     def another(self, task: int = 0) -> Any:
         env = make(self._factories[task])
@@ -124,6 +130,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
         count, places = len(moving), lanes.index.tolist()
         reward, terminated, truncated = np.zeros(count), np.zeros(count, np.bool_), np.zeros(count, np.bool_)
         actions, infos, rows = self.spec.command.as_rows(drive.applied), {}, Rows(world["state"], world["reading"])
+        timed_out = np.zeros(count, np.bool_)
         pool, advance, keep = self._pool, self._step, self._keep
         for lane in moving.nonzero()[0].tolist():
             env = pool[places[lane]]
@@ -133,13 +140,14 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
                 reading, earned, has_ended, is_cut, info = result
                 if has_ended or is_cut:
                     terminated[lane], truncated[lane] = bool(has_ended), bool(is_cut)
+                    timed_out[lane] = bool(is_cut) and has_timed_out(env)
                 reward[lane] = earned if isinstance(earned, float) else float(np.asarray(earned).item())
                 infos[lane] = {**info} if type(info) is dict else dict(info)
                 keep(env, reading, rows, lane)
             except user_faults() as error:
                 self._fail(lanes, lane, "step", error)
         world.update(rows.as_state(self._goal_channels))
-        return Transition(reward, terminated, truncated, infos)
+        return Transition(reward, terminated, truncated, infos, timed_out=timed_out)
 
     def _each(self, world: State, chosen: Mask, lanes: Lanes, call: str, change: Callable[[Any, int], Any]) -> None:
         """Keep the reading that `change` gives for each chosen lane's environment, and the state that it leaves."""
@@ -197,6 +205,11 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
                 raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
             if not is_felt:
                 raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
+            if derived := derived_constants(self._trial_env.unwrapped, name):
+                raise InputError(
+                    f"the environment works out {listing(derived)} from {name} as it is set up, and that would keep "
+                    f"its old value. Change {name} through world.kwargs, or have step() work the rest out from it."
+                )
             self._felt.add(name)
 
     def constants(self) -> list[str]:
@@ -210,8 +223,8 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
         if self._is_classic:
             return ""
         return (
-            "changes an attribute of your environment after reset(). Anything that was computed from it earlier keeps "
-            "its old value. If there is any such thing, change world.kwargs instead."
+            "changes only that attribute of your environment, after reset(). To make the environment anew with "
+            "another value, use world.kwargs."
         )
 
     def _tuning(self, env: Any) -> Tuning:

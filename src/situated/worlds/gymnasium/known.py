@@ -32,13 +32,18 @@ _KNOWN = {
 }
 
 
+def is_standard(env: Any) -> bool:
+    return type(env.unwrapped).__module__.startswith("gymnasium.envs.")
+
+
 def known(env: Any) -> Known:
     """What still holds under the environment's wrappers."""
     inner = type(env.unwrapped)
-    facts = _KNOWN.get(inner.__name__, Known()) if inner.__module__.startswith("gymnasium.envs.") else Known()
+    facts = _KNOWN.get(inner.__name__, Known()) if is_standard(env) else Known()
+    ignores_health = is_standard(env) and vars(env.unwrapped).get("_terminate_when_unhealthy") is False
     return facts._replace(
         reading=facts.reading if keeps_readings(env) else (),
-        never_terminates=facts.never_terminates and keeps_steps(env),
+        never_terminates=(facts.never_terminates or ignores_health) and keeps_steps(env),
     )
 
 

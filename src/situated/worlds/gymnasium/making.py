@@ -59,6 +59,10 @@ def time_limits(env: Any) -> list[Any]:
     return [layer for layer in wrappers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
 
 
+def has_timed_out(env: Any) -> bool:
+    return any(limit._elapsed_steps >= limit._max_episode_steps for limit in time_limits(env))
+
+
 def own_horizon(env: Any, counts: Sequence[float]) -> int | None:
     """`counts` says how many steps each time limit counts for one `step()`. Under a frame skip that is several."""
     limits = zip(time_limits(env), counts, strict=True)

@@ -55,6 +55,8 @@ class _Episode:
 class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
     """A `MujocoEnv` has qpos and qvel as its state. Any other class keeps its own state and its own attributes."""
 
+    MAY_BLOW_UP = True
+
     def __init__(
         self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
     ) -> None:

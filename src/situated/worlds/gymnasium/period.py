@@ -5,19 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.core.errors import InputError
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.trial import Trial, steady
 
 _RATES = ("control_hz", "control_freq", "control_frequency", "ctrl_freq", "CTRL_FREQ", "policy_frequency")
 _PERIODS = ("control_dt", "ctrl_dt", "step_dt", "policy_dt", "control_timestep", "CTRL_TIMESTEP")
 _REPEATS = ("frame_skip", "frameskip", "n_substeps", "substeps", "decimation", "action_repeat", "n_frames")
-_DECLARE = "Set world.dt to the seconds that one step() lasts"
 
 
 class Period(NamedTuple):
     seconds: float | None
     doubt: str = ""
-    """A warning where there are `seconds`, and otherwise why they are not known."""
+    """How the `seconds` were settled, if the environment says otherwise, or why they are not known."""
 
 
 def step_period(env: Any, trial: Trial, declared: float | None) -> Period:
@@ -28,10 +28,9 @@ def step_period(env: Any, trial: Trial, declared: float | None) -> Period:
     measured = steady(trial.mujoco_ticks)
     if declared:
         if measured and not _agree(measured, declared):
-            return Period(
-                declared,
-                f"world.dt is {_ms(declared)}, but one step() moves MuJoCo's clock by {_ms(measured)}. Every time "
-                "here follows world.dt, so remove it unless the clock is wrong.",
+            raise InputError(
+                f"dt is {_ms(declared)}, but one step() moves MuJoCo's clock by {_ms(measured)}. It is the time "
+                "between two commands, and not the physics step. Leave it out."
             )
         return Period(declared)
     if measured:
@@ -58,27 +57,32 @@ def _measured(seconds: float, clock: str, claimed: float | None, name: str) -> P
     return Period(
         seconds,
         f"One step() of the environment lasts {_ms(seconds)} by {clock}, although its {name} suggests {_ms(claimed)}. "
-        f"Every time here follows the clock. To confirm that, set world.dt = {seconds:.10g}.",
+        f"Every time here follows the first. To confirm that, set world.dt = {seconds:.10g}.",
     )
 
 
 def _claimed(inner: Any, name: str, seconds: float, repeats: float, hints: dict[str, float]) -> Period:
-    """With no clock to go by, `dt` is used, and is doubted if anything speaks against it."""
-    if "render_fps" in hints and repeats / hints["render_fps"] in (
-        math.floor(repeats / seconds),
-        math.ceil(repeats / seconds),
-    ):
-        hints["render_fps"] = seconds  # it is a whole number of frames
+    """With no clock to go by, `dt` is used unless something suggests that it is only a part of a step."""
+    if "render_fps" in hints:
+        frame = _frame_in_steps(hints.pop("render_fps") / repeats, seconds / repeats)
+        hints |= {"render_fps": frame * seconds} if frame else {}
     against = {hint: other for hint, other in hints.items() if not _agree(other, seconds)}
     loops = [attribute for attribute in _REPEATS if (_positive(inner, attribute) or 0) > 1]
     if not against and (hints or not loops):
         return Period(seconds)
-    cause = _listed(against) if against else f"it also has a {loops[0]}, so {name} may be only a part of a step"
-    return Period(
-        seconds,
-        f"One step() of the environment is taken to last {_ms(seconds)}, from its {name}, but {cause}. If that is "
-        f"wrong, so is every time here. {_DECLARE}.",
-    )
+    if not against:
+        return Period(None, f"it has a {loops[0]}, so its {name} of {_ms(seconds)} may be only a part of a step")
+    suggested = next(iter(against.values()))
+    are_unanimous = len(hints) > 1 and all(_agree(other, suggested) for other in hints.values())
+    if are_unanimous and _is_multiple(suggested, seconds):
+        return _measured(suggested, f"its {' and '.join(hints)}", seconds, name)
+    return Period(None, f"its {name} suggests {_ms(seconds)}, but {_listed(against)}")
+
+
+def _frame_in_steps(frame: float, dt: float) -> int | None:
+    """How many times `dt` a rendered frame lasts, given that its rate is rounded. None if it is no whole number."""
+    steps = max(1, round(frame / dt))
+    return steps if abs(1 / (steps * dt) - 1 / frame) < 1 else None
 
 
 def _hints(inner: Any) -> dict[str, float]:

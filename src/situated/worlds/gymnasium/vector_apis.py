@@ -1,5 +1,6 @@
 """Gymnasium's `VectorEnv` and Stable-Baselines3's `VecEnv`, behind one interface that gives NumPy arrays."""
 
+import sys
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +18,9 @@ class Stepped(NamedTuple):
     terminated: Mask
     truncated: Mask
     last_reading: Callable[[int], Any]
-    """Of a row that has just ended, if `readings` already has its next episode's first. Otherwise None."""
-    info: Callable[[int], Mapping[str, Any]]
+    """Of a row that has just ended, if it is given apart from `readings`. Otherwise None."""
+    info: Callable[[int], Mapping[str, Any] | None]
+    """None for a row that has just ended, if only its next episode's is given."""
 
 
 def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -30,6 +32,8 @@ def _mapped(value: Any, change: Callable[[Any], Any]) -> Any:
 class Vector(ABC):
     spaces: tuple[Any, Any]
     """Of one row's reading and action."""
+    resets_at_once: bool | None
+    """Whether a row that ends is reset in the same step. None if it does not say."""
 
     def __init__(self, env: Any) -> None:
         self.env, self.size = env, int(env.num_envs if hasattr(env, "num_envs") else len(env))
@@ -62,6 +66,35 @@ class Vector(ABC):
         return found if isinstance(found, list) and all(isinstance(own, gymnasium.Env) for own in found) else []
 
     @abstractmethod
+    def _call_remote_rows(self, method: str, *arguments: Any) -> Sequence[Any]:
+        """The method's result in each row that is a Gymnasium environment in another process."""
+
+    def remote_rows_have(self, attribute: str) -> bool:
+        return any(self._call_remote_rows("has_wrapper_attr", attribute))
+
+    def time_limit(self) -> int | None:
+        """The steps after which it truncates a row that is not in this process, if it shows that."""
+        if self.remote_rows_have("_max_episode_steps"):
+            return int(min(self._call_remote_rows("get_wrapper_attr", "_max_episode_steps")))
+        inner = getattr(self.env, "unwrapped", self.env)
+        config = getattr(inner, "config", None)
+        limits = (
+            getattr(inner, "max_episode_steps", None),
+            getattr(inner, "max_episode_length", None),  # Isaac Lab's
+            config.get("max_episode_steps") if isinstance(config, Mapping) else None,  # envpool's
+            getattr(getattr(self.env, "spec", None), "max_episode_steps", None),
+        )
+        return next((int(limit) for limit in limits if isinstance(limit, int | np.integer)), None)
+
+    def lift_time_limit(self) -> None:
+        """That of `time_limit`, where there is a known way."""
+        inner = getattr(self.env, "unwrapped", self.env)
+        if self.remote_rows_have("_max_episode_steps"):
+            self._call_remote_rows("set_wrapper_attr", "_max_episode_steps", sys.maxsize)
+        elif type(inner).__module__.startswith("gymnasium.envs.") and hasattr(inner, "max_episode_steps"):
+            inner.max_episode_steps = int(np.iinfo(np.int32).max)
+
+    @abstractmethod
     def reset(self, seeds: Sequence[int] | int | None) -> Any:
         """With a seed for each row, or one for all."""
 
@@ -85,8 +118,20 @@ class GymnasiumVector(Vector):
         prefix = "single_" if hasattr(env, "single_observation_space") else ""
         self.spaces = getattr(env, f"{prefix}observation_space"), getattr(env, f"{prefix}action_space")
         mode = getattr(env, "metadata", {}).get("autoreset_mode")
-        self._resets_itself = getattr(mode, "value", mode) != gymnasium.vector.AutoresetMode.DISABLED.value
+        mode = getattr(mode, "value", mode)
+        self._resets_itself = mode != gymnasium.vector.AutoresetMode.DISABLED.value
         self._ended = np.zeros(self.size, np.bool_)
+        self.resets_at_once = None
+        if mode is not None:
+            self.resets_at_once = mode == gymnasium.vector.AutoresetMode.SAME_STEP.value
+        elif any(base.__name__ == "EnvPoolMixin" for base in type(env).__mro__):
+            self.resets_at_once = False
+        elif not isinstance(env, gymnasium.vector.VectorEnv):  # as Isaac Lab's
+            self.resets_at_once = True
+
+    def _call_remote_rows(self, method: str, *arguments: Any) -> Sequence[Any]:
+        inner = getattr(self.env, "unwrapped", self.env)
+        return inner.call(method, *arguments) if isinstance(inner, gymnasium.vector.AsyncVectorEnv) else ()
 
     def reset(self, seeds: Sequence[int] | int | None) -> Any:
         self._ended[:] = False
@@ -105,9 +150,12 @@ class GymnasiumVector(Vector):
             own = _mapped(lasts, lambda part: part[row]) if lasts is not None else None
             return self._plain(own)
 
-        def info(row: int) -> Mapping[str, Any]:
-            own = _row_of(self._plain(given), row) if isinstance(given, Mapping) else given[row]
-            return dict(own["final_info"] if ended[row] and own.get("final_info") else own)
+        def info(row: int) -> Mapping[str, Any] | None:
+            entries = _row_of(self._plain(given), row) if isinstance(given, Mapping) else given[row]
+            if ended[row] and entries.get("final_info") is not None:
+                return dict(entries["final_info"])
+            is_next_episodes = ended[row] and (self.resets_at_once or lasts is not None)
+            return None if is_next_episodes else dict(entries)
 
         return Stepped(
             self._plain(readings), self._flat(rewards, np.float64), terminated, truncated, last_reading, info
@@ -115,9 +163,16 @@ class GymnasiumVector(Vector):
 
 
 class BaselinesVector(Vector):
+    resets_at_once = True
+
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         self.spaces = env.observation_space, env.action_space
+
+    def _call_remote_rows(self, method: str, *arguments: Any) -> Sequence[Any]:
+        inner = self.env.unwrapped
+        is_remote = any(base.__name__ == "SubprocVecEnv" for base in type(inner).__mro__)
+        return list(inner.env_method(method, *arguments)) if is_remote else ()
 
     def reset(self, seeds: Sequence[int] | int | None) -> Any:
         if isinstance(seeds, int):

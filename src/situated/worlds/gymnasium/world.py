@@ -42,6 +42,8 @@ class Gymnasium(World):
     """Run a compiled port where there is one. It is checked against the installed Gymnasium on every run."""
     deterministic: bool = False
     """Declares that the seed changes nothing, so that one episode is an exact result."""
+    as_wrapped: bool | None = None
+    """Declares that normalising wrappers are meant to stay as they are, with their units and their rewards."""
 
     @model_validator(mode="after")
     def _names_one_environment(self) -> Self:
@@ -50,18 +52,23 @@ class Gymnasium(World):
         return self
 
     def open(self, setting: Setting) -> Simulator:
+        from situated.worlds.gymnasium.left_on import check_statistics
         from situated.worlds.gymnasium.making import make_first
         from situated.worlds.gymnasium.vector import VectorEnvironments
         from situated.worlds.gymnasium.vector_apis import vector_kind
         from situated.worlds.ports.choosing import port_of
 
+        setting = replace(setting, as_wrapped=bool(self.as_wrapped))
         tasks = {name: task for name, task in setting.tasks.items() if isinstance(task, GymnasiumTask)}
         are_made_alike = not any(task.kwargs or task.options is not None for task in tasks.values())
         worlds = []
         for name, task in [("", GymnasiumTask())] if are_made_alike else tasks.items():
             with located(name and f"tasks.{name}"):
                 factory = self._factory(setting, task)
-                if kind := vector_kind(first := make_first(factory)):
+                first = make_first(factory)
+                if not self.as_wrapped:
+                    check_statistics(first)
+                if kind := vector_kind(first):
                     if tasks:
                         first.close()
                         raise InputError("a vector environment takes no [tasks]. Give each task a study of its own.")
@@ -79,6 +86,7 @@ class Gymnasium(World):
     def _factory(self, setting: Setting, task: GymnasiumTask) -> Callable[[], Any]:
         import gymnasium
 
+        from situated.worlds.gymnasium.left_on import stop_training
         from situated.worlds.gymnasium.making import drawing, with_options
 
         if self.id is not None and ":" in self.id:
@@ -87,6 +95,8 @@ class Gymnasium(World):
 
         def make() -> Any:
             env = maker(**self.kwargs | task.kwargs)
+            if not self.as_wrapped:
+                stop_training(env)
             env = env if task.options is None else with_options(env, task.options)
             return drawing(env) if setting.renders else env
 

@@ -29,6 +29,8 @@ _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
     """A subclass gives the spec, the start states and the reading, and calls `advance` in its `step`."""
 
+    MAY_BLOW_UP = True
+
     def __init__(self, model: Any, frame_skip: int, joints: Sequence[int] = (), *, keeps_solver: bool = False) -> None:
         """If it `keeps_solver`, no fault changes the solver's settings."""
         self._model = model

@@ -1,7 +1,7 @@
 """Robots while they run: what their sensors read, when they have fallen, and what metrics may ask of them."""
 
 import math
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -94,7 +94,6 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             tracks=None if free else (slice(len(names)), slice(goals[0], None)),
             joints=dict(zip(names, hardware.pose.tolist(), strict=True)),
             commands_positions=has_servos,
-            starts_off_pose=has_servos and self._starts.are_off_pose,
             own_signals=(*(EFFORTS if names else ("power",)), *(("tilt", "height") if free else ())),
             deterministic=not self._starts.are_random,
             never_terminates=self._fall == Fall(),
@@ -167,12 +166,24 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
 
     def start(self, lanes: Lanes) -> State:
         self._world = super().start(lanes) | {"target": self.target_after(0, lanes)}
+        self._world["rest"] = self._resting_commands.take(lanes.tasks, axis=1)
         return self._world
 
     def rest(self, slot: str, world: State) -> Floats | None:
         if slot == "goal":
             return self.spec.output(world["state"])
-        return None if slot == "sensor" else in_every_lane(self.spec.command.neutral, world["state"].shape[1])
+        return None if slot == "sensor" else world["rest"]
+
+    @cached_property
+    def _resting_commands(self) -> Floats:
+        """For each task, as a column, the command that holds its start: the pose, moved as far as that is from it."""
+        model, hardware, offsets = self._model, self.hardware, self._starts.from_pose
+        commands = in_every_lane(self.spec.command.neutral, self.spec.tasks)
+        for row, actuator in enumerate(hardware.actuators):
+            joint = driven_joint(model, actuator)
+            if joint in hardware.joints and is_position_servo(model, actuator):
+                commands[row] += model.actuator_gear[actuator, 0] * offsets[hardware.joints.index(joint)]
+        return commands
 
     def _gravity(self, state: Floats, lanes: Lanes) -> Floats:
         assert self.spec.free_base

@@ -39,9 +39,9 @@ class Starts:
         return bool(self._spread.any()) or self._keys.heading == "random"
 
     @property
-    def are_off_pose(self) -> bool:
-        """Whether a task starts away from the world's pose."""
-        return any((start[self._positions] != self._hardware.pose).any() for start in self._tasks)
+    def from_pose(self) -> Floats:
+        """How far each joint starts from the world's pose, with a column for each task."""
+        return np.array([start[self._positions] - self._hardware.pose for start in self._tasks]).T
 
     def add_task(self, given: float | tuple[float, ...] | None) -> None:
         """A task's `start` is the joints' positions, or qpos, or qpos and then qvel."""
