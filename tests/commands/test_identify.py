@@ -205,6 +205,13 @@ def test_a_world_that_is_a_little_wrong_gives_no_figure(mass, delay):
     assert found["stack"] == {"actuator.delay.ms": delay}
 
 
+def test_a_world_with_longer_steps_than_the_logs_still_holds_the_true_lag():
+    world = SPRING | {"dt": 0.05, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
+    found = situated.identify(servo_log(0, noise=0.002), LOG | {"world": world}, fit=[PATHS[1], "body.set.tau"])
+    low, high = found["fitted"]["body.set.tau"]["interval"]
+    assert 0.8 * LAG < low < LAG < high < 1.2 * LAG
+
+
 def test_one_steady_sine_gives_no_figure():
     found = channel(servo_log(0, reference=lambda _, count: np.sin(np.arange(count) / 5).round(2)))
     assert [found[key] for key in ("delay_ms", "lag_ms", "gain")] == [None] * 3

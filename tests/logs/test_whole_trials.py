@@ -78,6 +78,20 @@ def test_a_trial_that_crashed_before_its_first_row_stays_in_the_count(write, nam
     assert list(outcomes(result).values()) == ["autonomous", "unscored"]
 
 
+def test_a_trial_without_rows_takes_no_other_trials_seed(write):
+    write("logs/a.csv", "t,x,seed\n0,1,0\n1,0,0\n")
+    write("logs/b.csv", "t,x,seed\n")
+    assert scored("logs", seed="seed").episodes.select("seed", "outcome").rows() == [(0, "autonomous"), (1, "unscored")]
+
+
+def test_a_trial_without_rows_is_not_lost_through_an_export(write):
+    write_trials(a=0)
+    write("logs/b.csv", "")
+    situated.export(scored("logs"), "steps.csv", steps=True)
+    with pytest.raises(situated.InputError, match="only some of their episodes"):
+        situated.score("steps.csv", {"log": {}, "success": FINAL})
+
+
 def test_a_trial_without_rows_is_not_given_to_one_of_several_arms(write):
     for name in "ab":
         write(f"logs/{name}.csv", f"t,x,rig\n0,1,{name}\n1,0,{name}\n")
@@ -209,7 +223,7 @@ def with_alarms(more=(), **keys):
 def test_an_alarm_is_no_nuisance_unless_the_log_says_so(keys):
     result = with_alarms({"require": {"arm": "reference", "nuisance_at_most": 0.5}}, **keys)
     assert result.arms.select("alarms", "nuisance_alarms", "nuisance_per_hour").row(0) == (10, None, None)
-    assert result.requirements[0]["verdict"] == "inconclusive"
+    assert (result.requirements[0]["verdict"], result.requirements[0]["value"]) == ("inconclusive", None)
     assert "does not say which were false" in " ".join(repr(result).split())
     assert situated.verify(result)["problems"] == []
 

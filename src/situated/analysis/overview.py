@@ -120,6 +120,9 @@ def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.
 
 def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
     """The stored steps. An episode's last one says how it ended, so that they can be scored again as a log."""
+    lacks_some = not evidence.manifest.all_steps or any(
+        (block["steps"] == 0).any() for block in evidence.scan(["steps"])
+    )
     for page in evidence.pages("steps", span):
         positions = page.select(evidence.position()).to_series()
         own = range(positions[0], positions[-1] + 1) if page.height else range(0)
@@ -129,7 +132,7 @@ def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
         end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
         last = ends.select(*KEY, "undecided", step=pl.col("steps") - 1, end=end)
         page = page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
-        yield page.with_columns(sampled=not evidence.manifest.all_steps, **task_name(evidence))
+        yield page.with_columns(sampled=lacks_some, **task_name(evidence))
 
 
 def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:

@@ -142,6 +142,8 @@ def _seen(requirement: Requirement, evidence: Evidence, arm: Mapping[str, Any], 
         return _Seen(int((is_within & ~is_cut_off).sum()) / count, int((is_cut_off & (is_within | ~fell)).sum()))
     if requirement.measure == "return":
         return _seen_return(requirement, evidence, arm)
+    if requirement.measure == "nuisance" and arm["with_unsorted_alarms"]:
+        return _Seen(None, arm["cut_without_nuisance"])
     # An episode might have alarmed in the part that is missing.
     return _Seen(arm[f"with_{requirement.measure}"] / count, arm[f"cut_without_{requirement.measure}"])
 

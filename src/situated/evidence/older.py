@@ -1,5 +1,6 @@
 """What the records of earlier releases leave unsaid. Every allowance for them belongs here."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -31,6 +32,11 @@ def lost_its_tasks(manifest: Manifest) -> bool:
     """Those releases dropped a log's tasks, unless every side had each task and seed exactly once."""
     log = manifest.imported
     return bool(log and "task" in (manifest.study.log or {}) and not log.paired and not log.trials)
+
+
+def still_true(warnings: Sequence[str]) -> list[str]:
+    """A log's stored warnings, once it is scored again. Its averages then follow the clock."""
+    return [warning for warning in warnings if "Each row counts once in" not in warning]
 
 
 def made_public(manifest: Manifest, privacy: Privacy) -> Manifest:

@@ -163,10 +163,9 @@ class Converter:
 
         step = pl.int_range(pl.len()).over("row")
         rows = rows.with_columns(step=step, disturbance=rises("disturbed").cum_sum())
-        is_covered = self._is_soon_after("disturbed")
-        is_explained = pl.when(is_covered).then(True).when(~self._is_soon_after("may_be_disturbed")).then(False)
+        rows = rows.with_columns(covered=self._is_soon_after("disturbed"))
+        is_explained = pl.when("covered").then(True).when(~self._is_soon_after("may_be_disturbed")).then(False)
         return rows.with_columns(
-            covered=is_covered,
             explained=pl.col("alarm") & (pl.col("explained") if "explained" in rows.columns else is_explained),
             intervened=pl.col("intervened") | pl.col("began"),
             began=pl.col("began") | rises("intervened"),
@@ -175,6 +174,8 @@ class Converter:
 
     def _is_soon_after(self, flag: str) -> pl.Expr:
         """Whether a step is within the window of the latest one with that flag."""
+        if not self._layout.alarm:  # nothing asks, and it is slow to work out
+            return pl.lit(False)
         since = (pl.col("step") - pl.when(flag).then("step").forward_fill()).over("row")
         if self._layout.time and self._dt:  # the window counts usual periods, in a trial of another rate too
             ratio = pl.col("period") / self._dt

@@ -259,7 +259,7 @@ def import_log(
             facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
             scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
             doubts.note(scored, rows)
-            store(as_stored(steps), stored_steps := Path(scratch, f"steps-{number}"))
+            store(as_stored(steps), stored_steps := Path(scratch, f"steps-{number}"), is_packed=True)
             parts.append(_Part(scored, trials.outlines(rows).hstack(episodes.select("given_task")), stored_steps))
         _write(writer, manifest, parts, study, doubts)
 
@@ -279,8 +279,8 @@ def _count_in_the_lost(spool: Spool, logs: Logs, layout: Layout) -> None:
 def _refuse_a_sample(rows: pl.DataFrame) -> None:
     if "sampled" in rows.columns and rows["sampled"].any():
         raise InputError(
-            "these steps were exported from a sample that favours the worst episodes, so no rate follows from them. "
-            'Score the run\'s own folder, or run the study with record = "steps" and export again.'
+            "these steps are of only some of their episodes, such as a sample that favours the worst, so no rate "
+            'follows from them. Score the evidence\'s own folder, or run the study with record = "steps".'
         )
 
 

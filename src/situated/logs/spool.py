@@ -28,8 +28,9 @@ _MOST_LINES = 2**40
 _DEFAULTS = {"controller": "controller", "arm": "reference", "given_task": 0, "given_seed": 0}
 
 
-def store(rows: pl.DataFrame, path: Path) -> None:
-    rows.write_ipc(buffer := io.BytesIO())  # Polars would not keep a full disk's errno
+def store(rows: pl.DataFrame, path: Path, *, is_packed: bool = False) -> None:
+    """Write a scratch file. Polars would not keep a full disk's errno."""
+    rows.write_ipc(buffer := io.BytesIO(), compression="lz4" if is_packed else "uncompressed")
     with writing_scratch():
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(buffer.getbuffer())
@@ -178,7 +179,7 @@ class Spool:
             is_unread=pl.Series([not trial.is_empty for trial in trials]),
         )
         store(rows, self._scratch / f"batch-{len(self._batches)}")
-        unused_seeds = self.episodes["given_seed"].to_numpy().max() + 1 + pl.int_range(pl.len())
+        unused_seeds = int(self.episodes["given_seed"].to_numpy().max()) + 1 + pl.int_range(pl.len())
         owners = owners.with_columns(
             given_seed=unused_seeds if self._layout.seed else 0, rows=1, is_commented=False, batch=len(self._batches)
         )

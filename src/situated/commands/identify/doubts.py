@@ -7,6 +7,7 @@ import numpy as np
 
 from situated.commands.identify.channels import QUANTITIES
 from situated.commands.identify.fitting import Fit
+from situated.commands.identify.grid import commands_fall_between_steps
 from situated.commands.identify.replay import Replay
 from situated.commands.identify.uncertainty import widened
 from situated.core.errors import listing
@@ -99,12 +100,6 @@ def _widen(found: Mapping[str, Any], dt: float, *shifts_ms: float) -> None:
             own["interval"] = list(widened(own["interval"], *(shift / unit for shift in shifts_ms)))
 
 
-def _is_off_the_grid(signals: Signals, dt: float) -> bool:
-    changes = [own.command_times[1:][np.diff(own.commands, axis=0).any(axis=1)] / dt for own in signals.segments]
-    steps = np.concatenate(changes)
-    return bool(len(steps) and np.median(np.abs(steps - steps.round())) > 0.05)
-
-
 def allow_for_timing(found: Mapping[str, Any], signals: Signals, dt: float) -> Iterator[str]:
     """Widen each delay's interval by what the log's times leave open, and say why. `dt` is the world's, if any."""
     if ms := 1000 * max((segment.skew for segment in signals.segments), key=abs):
@@ -114,10 +109,9 @@ def allow_for_timing(found: Mapping[str, Any], signals: Signals, dt: float) -> I
             f"be {abs(ms):.3g} ms {'longer' if ms > 0 else 'shorter'}, and its interval allows for that. If the "
             'recorder ran beside the controller, set log.clock = "receipt".'
         )
-    if dt and _is_off_the_grid(signals, dt):
+    if dt and commands_fall_between_steps(signals, dt):
         _widen(found, dt, -125 * dt, 125 * dt)
         yield (
-            f"The command changes between the world's steps of {1000 * dt:g} ms, which biases the fit a little. A "
-            "delay's interval allows an eighth of a step for that, and other intervals nothing. A shorter world.dt "
-            "lessens it."
+            f"The command changes between the world's steps of {1000 * dt:g} ms, and the intervals allow for that. A "
+            "shorter world.dt narrows them."
         )

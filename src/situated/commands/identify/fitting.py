@@ -12,12 +12,14 @@ from typing import Any
 
 import numpy as np
 
+from situated.commands.identify.grid import blur
 from situated.commands.identify.replay import Replay
 from situated.commands.identify.uncertainty import BLOCKS, LIMIT, earlier, jackknifed, noise_of, quality
 from situated.commands.identify.unknowns import Unknown
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing
 from situated.engine.loop.arm import BoundArm
+from situated.logs.segments import Signals
 
 _ORDERS = (0, 1, 2, 3, 5, 8)
 _NUDGE, _NUDGE_OF_A_START = 0.004, 1e-4
@@ -224,7 +226,7 @@ class Fit:
             white[1:, self._used, channel] = (own - past @ np.linalg.lstsq(past, own)[0]).T
         return white[0], white[1:]
 
-    def findings(self) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    def findings(self, signals: Signals) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         """By path, and for each channel of the state."""
         (left, slopes), replay = self._reduced(), self._replay
         count = self._used.sum() * len(self._scales) - self._starts.size - len(self.values)
@@ -242,6 +244,12 @@ class Fit:
         inverse, others = solved(self._used)[0], np.tile(self.values, (BLOCKS, 1))
         others[:, self._free] += [solved(blocks != block)[1] for block in range(BLOCKS)]
         fitted = {own.path: self._finding(place, variance, inverse, others) for place, own in enumerate(self._unknowns)}
+        blurred = self._without_starts(blur(replay, signals, replay.logged - self._left)[None])[0][0]
+        biases = inverse @ slopes.reshape(len(slopes), blurred.size) @ blurred.ravel()
+        for place, bias in zip(self._free, np.abs(biases).tolist(), strict=True):
+            unknown = self._unknowns[place]
+            if interval := fitted[unknown.path]["interval"]:
+                interval[:] = max(interval[0] - bias, 0.0 if unknown.period else -math.inf), interval[1] + bias
         shift = self._without_starts(self._by_value)[1] if self._free else np.zeros((0, *self._starts.shape))
         starts = self._starts - np.tensordot((others[-1] - self.values)[self._free], shift, 1)
         unseen = self._errors([others[-1]], [starts])[0] if self._can_run(others[-1]) else np.nan * self._left

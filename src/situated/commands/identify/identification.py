@@ -88,7 +88,7 @@ def _fitted(
                     path.startswith(f"{own.site.path}.") and own.stage.kind in ("set", "scale") for own in stages
                 ):
                     raise InputError("what is random cannot be replayed. Leave it out: the noise is given anyway.")
-        fitted, channels = (fit := best_fit(replay, unknowns)).findings()
+        fitted, channels = (fit := best_fit(replay, unknowns)).findings(signals)
         signals.warnings.extend(of_a_replay(replay, fit, signals))
         residuals = [{"state": name, **own} for name, own in zip(signals.states, channels, strict=True)]
         physics = dict(world.physics) if isinstance(world, Tunable) else {}

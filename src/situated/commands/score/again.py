@@ -26,6 +26,7 @@ from situated.evidence.format import (
     fill_columns,
 )
 from situated.evidence.manifest import CodeRecord, Lineage
+from situated.evidence.older import still_true
 from situated.evidence.origin import origin
 from situated.evidence.public import followed
 from situated.evidence.reader import Evidence
@@ -176,7 +177,7 @@ def _fitted(rule: Rule, source: Evidence) -> Rule:
 def _warnings(source: Evidence, new: Rule, required: Sequence[Requirement]) -> list[str]:
     """The run's own, with those about its rule and requirements replaced by those about the new ones."""
     if source.log:
-        return source.warnings
+        return still_true(source.warnings)
     arms = summarise(source).arms
     world = source.world.spec()
     sampled = set(arms.filter(pl.col("random") > 0)["arm"])
