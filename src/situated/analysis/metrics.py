@@ -10,7 +10,6 @@ import polars as pl
 from situated.analysis.sampling import shares_seeds
 from situated.core.arrays import Floats, Ints, Mask
 from situated.evidence.format import METRIC_VALUES
-from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 from situated.scoring.metrics.aggregates import Integral
 from situated.scoring.outcomes import is_cut_short
@@ -30,7 +29,7 @@ def is_cut_off(evidence: Evidence, rule: Rule, name: str) -> pl.Expr:
     metric = rule.named_metrics[name]
     was_stopped = (pl.col("end") == "aborted") | is_cut_short(rule)
     # A sum of effort or error grows for as long as an episode lasts. What it earned before a fall is its true return.
-    if not isinstance(metric, Integral) or metric.of == "reward" or keeps_its_old_answer(evidence):
+    if not isinstance(metric, Integral) or metric.of == "reward" or evidence.keeps_its_old_answer:
         return was_stopped
     return was_stopped | (FELL & (pl.col("steps") < (metric.stop or evidence.world.horizon)))
 
@@ -104,7 +103,7 @@ def spreads(
     found = {}
     for index, name in enumerate(names):
         found[name] = _spread(values[str(index)].to_numpy(), rows, seeds, is_sampled)
-        if not keeps_its_old_answer(evidence):
+        if not evidence.keeps_its_old_answer:
             cut_off = np.bincount(rows, values[f"{index} is cut off"].to_numpy(), arms.height).astype(np.int64)
             found[name] = _of_whole_arms(found[name], cut_off)
     return pl.DataFrame(found).to_struct()

@@ -8,7 +8,6 @@ import polars as pl
 from situated.analysis.episodes import gathered
 from situated.core.arrays import Bits
 from situated.evidence.format import ARM, START_DIGEST
-from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 
 ONE_TRACE = (
@@ -48,7 +47,7 @@ def repeats_a_stretch(digests: Bits) -> bool:
 def why_repeated(evidence: Evidence, arms: pl.DataFrame) -> pl.Series:
     """For each of the summary's `arms`, why its episodes are repeats, or null. One trace on all seeds is left out."""
     reasons: list[str | None] = [None] * arms.height
-    habits = {} if keeps_its_old_answer(evidence) else evidence.repeatability
+    habits = {} if evidence.keeps_its_old_answer else evidence.repeatability
     if not any(found.same_draws or not found.repeatable for found in habits.values()):
         return pl.Series(reasons, dtype=pl.String)
     suspects = {}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from situated.analysis.summary import Summary
-from situated.evidence.older import ENDING_SOURCES, ending_fact, keeps_its_old_answer, predates_corrections
+from situated.evidence.older import ENDING_SOURCES, ending_fact, predates_corrections
 from situated.evidence.reader import Evidence
 
 _RUN_AGAIN = "Run the study again, in a new folder."
@@ -50,7 +50,7 @@ def what_was_wrong(evidence: Evidence) -> list[str]:
     faults = [fault for words, fault in _WARNED_OF.items() if words in stored]
     if _has_chunked_history(evidence):
         faults.append("a chunked policy's history skipped frames")
-    if keeps_its_old_answer(evidence):
+    if evidence.keeps_its_old_answer:
         if "This world never terminates" in stored:
             faults.append("no episode could fail its rule")
         if _count(evidence, "truncated_early"):

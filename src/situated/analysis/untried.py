@@ -4,7 +4,6 @@ import polars as pl
 
 from situated.analysis.stacks import disturbances_of
 from situated.evidence.format import CLOSING
-from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import SUCCEEDED
 
@@ -18,7 +17,7 @@ def is_untried(evidence: Evidence) -> pl.Expr:
     """
     fixed: dict[str, int] = {}
     drawn: list[dict[str, int]] = []
-    for arm in () if keeps_its_old_answer(evidence) else evidence.manifest.arms:
+    for arm in () if evidence.keeps_its_old_answer else evidence.manifest.arms:
         if not any("start" in stage for stage in arm["stack"].values()):
             continue
         disturbances = list(disturbances_of(arm))

@@ -7,12 +7,12 @@ import polars as pl
 from situated.analysis.sampling import is_topped_up, shares_seeds
 from situated.analysis.stacks import disturbances_of
 from situated.analysis.summary import Summary
-from situated.evidence.older import keeps_its_old_answer, lost_its_tasks
+from situated.evidence.older import lost_its_tasks
 from situated.evidence.reader import Evidence
 
 
 def _remedy(evidence: Evidence) -> str:
-    if keeps_its_old_answer(evidence):
+    if evidence.keeps_its_old_answer:
         return "Its stored answer is shown as it was. Ask for it again, in a new folder."
     return "It is judged by the corrected rule here, so a verdict may differ from the one that it had."
 

@@ -18,7 +18,6 @@ from situated.analysis.summary import Summary, count_successes
 from situated.analysis.untried import TOO_LATE, why_idle
 from situated.core.component import parse
 from situated.core.text import counted
-from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 
 _BROKEN = "ended in an abort, an error or a blow-up, or could not be scored"
@@ -116,7 +115,7 @@ def judge(
 
 def _why_void(requirement: Requirement, evidence: Evidence) -> str | None:
     """Why no outcome of these episodes could bear on the requirement."""
-    if keeps_its_old_answer(evidence):
+    if evidence.keeps_its_old_answer:
         return None
     if faults := what_was_wrong(evidence):
         return f"an earlier release made this evidence, and {faults[0]}. Run the study again"

@@ -1,7 +1,8 @@
 """What the records of earlier releases leave unsaid. Every allowance for them belongs here."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -12,20 +13,15 @@ from situated.evidence.manifest import Manifest
 from situated.evidence.origin import EDITION
 from situated.evidence.public import public_manifest
 
-if TYPE_CHECKING:
-    from situated.evidence.store import Store
-
 
 def predates_corrections(manifest: Manifest) -> bool:
     """Whether the evidence was made by release 0.1 or 0.2, some of whose rules have since been corrected."""
     return manifest.edition < EDITION
 
 
-def keeps_its_old_answer(evidence: "Store") -> bool:
-    """Whether an answer of those releases rests on it. Such an answer is checked by the tests that made it."""
-    if not predates_corrections(evidence.manifest):
-        return False
-    return evidence.question is not None or evidence.folder.name in (CONFIRMATION, HELD_OUT, JOINT)
+def bears_an_old_answer(manifest: Manifest, folder: Path, is_answered: bool) -> bool:
+    """Whether an answer of those releases rests on a folder, as the folder's own or as that of its parent."""
+    return predates_corrections(manifest) and (is_answered or folder.name in (CONFIRMATION, HELD_OUT, JOINT))
 
 
 def lost_its_tasks(manifest: Manifest) -> bool:

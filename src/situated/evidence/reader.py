@@ -33,7 +33,6 @@ from situated.evidence.older import (
     ENDING_FACTS,
     ENDING_SOURCES,
     ending_fact,
-    keeps_its_old_answer,
     predates_corrections,
 )
 from situated.evidence.public import public_rows
@@ -120,7 +119,7 @@ class Evidence(Store):
             return rows
         rows = rows.with_columns(pl.lit(None, _DTYPES[key]).alias(key) for key in absent)
         lacking = absent.intersection(ENDING_FACTS)
-        if lacking and self._completes_facts and not keeps_its_old_answer(self):
+        if lacking and self._completes_facts and not self.keeps_its_old_answer:
             facts = self.read(name, ENDING_SOURCES).select(ending_fact(key, self.manifest) for key in lacking)
             rows = rows.with_columns(facts)
         return rows.select(columns)

@@ -14,7 +14,7 @@ from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER, CLOSING, LEDGER, MANIFEST, QUESTION, VERSION, checksum, decode
 from situated.evidence.ledger import broken_seals
 from situated.evidence.manifest import Manifest
-from situated.evidence.older import made_public, predates_corrections, public_line
+from situated.evidence.older import bears_an_old_answer, made_public, predates_corrections, public_line
 from situated.evidence.public import privacy_of
 
 _TABLE_FILE = re.compile(r"(episodes|steps|probes)/[\w.-]+\.parquet")
@@ -114,6 +114,11 @@ class Store:
         """The command that made it and that command's answer, unless episodes have been added since."""
         last = self._latest(QUESTION, ANSWER)
         return (last["command"], last["answer"]) if last["part"] == ANSWER else None
+
+    @property
+    def keeps_its_old_answer(self) -> bool:
+        """Whether an earlier release's answer rests on it. Such an answer is checked by the tests that made it."""
+        return bears_an_old_answer(self.manifest, self.folder, self.question is not None)
 
     @property
     def is_of_a_question(self) -> bool:

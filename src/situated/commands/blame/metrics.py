@@ -12,7 +12,6 @@ from situated.analysis.stats.repeated_looks import estimate_after_topping_up
 from situated.analysis.stats.shapley import NOTHING, Design, Subset
 from situated.core.arrays import Floats
 from situated.core.text import counted
-from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 from situated.reporting.elements import Element, Heading, Paragraph, Table
 from situated.reporting.numbers import number, outward
@@ -27,7 +26,7 @@ def metric_parts(
     found: dict[str, Any] = {}
     sides = [(evidence.controllers[0], arm) for arm in arms.values()]
     growth = sampling_of(evidence, *sides[0]).growth[: len(evidence.seeds)]
-    if keeps_its_old_answer(evidence):
+    if evidence.keeps_its_old_answer:
         growth = np.ones(len(growth))
     for metric in evidence.study.metrics:
         values, is_cut_off = gathered(evidence, sides, f"metrics.{metric}", f"is_cut_off.{metric}")

@@ -15,7 +15,6 @@ from situated.analysis.stats.differences import mcnemar
 from situated.analysis.stats.intervals import chance_at_most, holm
 from situated.core.arrays import Floats
 from situated.evidence.format import START_DIGEST
-from situated.evidence.older import keeps_its_old_answer
 from situated.evidence.reader import Evidence
 
 SPENT = (0.7, 0.2, 0.07, 0.03)
@@ -75,7 +74,7 @@ def looks_at(evidence: Evidence, seeds: Mapping[str, int], *, assisted: bool) ->
         START_DIGEST,
         "random",
     )
-    may_replay = not evidence.repeatability[evidence.controllers[0]].repeatable and not keeps_its_old_answer(evidence)
+    may_replay = not evidence.repeatability[evidence.controllers[0]].repeatable and not evidence.keeps_its_old_answer
     looks = {}
     for row, (arm, count) in enumerate(seeds.items()):
         size = evidence.tasks * evidence.seeds_of(arm)
