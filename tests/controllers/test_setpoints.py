@@ -62,6 +62,30 @@ def test_a_level_that_is_read_through_noise_is_held_at_the_target():
     assert "[1.0]" in result.to_dict()["conditions"]["setpoint"]
 
 
+def test_a_reading_in_other_units_than_the_target_needs_its_setpoint():
+    class InCentimetres:
+        commands, dt, horizon = 1, 0.1, 300
+
+        def start(self, batch):
+            return np.full((batch.size, 1), 0.2)
+
+        def read(self, level, batch):
+            return 100 * level
+
+        def step(self, level, inflow, batch):
+            return level + self.dt * (inflow - 0.5 * level)
+
+    def successes(**keys):
+        controller = {"kind": "pid", "kp": 0.02, "ki": 0.01} | keys
+        success = {"kind": "final", "target": 1.0, "tolerance": 0.05}
+        result = situated.run(situated.Study(world=InCentimetres, controller=controller, success=success, seeds=1))
+        return result.arms["autonomous"].item()
+
+    with pytest.raises(situated.InputError, match="setpoint is missing"):
+        successes()
+    assert successes(setpoint=100) == 1
+
+
 def test_a_stage_of_your_own_may_subtract_the_target_so_it_must_be_stated():
     with pytest.raises(situated.InputError, match="setpoint is missing"):
         run(Mass, GAINS, success=AT_A_HALF, stack={"sensor.own": {"kind": "python", "entry": lambda x: x}})

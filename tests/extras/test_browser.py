@@ -229,7 +229,7 @@ def identified():
     [
         (lambda: situated.run("line").compare("canonical", fail_if="worse"), "FAIL: the second is worse."),
         (predicted, "of further episodes are expected to"),
-        (identified, "This robot's actuator delay is"),
+        (identified, "actuator delay on y"),
     ],
 )
 def test_an_answer_without_evidence_has_a_page(answer, words, opened):

@@ -15,7 +15,7 @@ import gymnasium
 import numpy as np
 import pytest
 from policy_server import actions, server
-from robots import ARM
+from robots import ANYWHERE, ARM
 from support import cartpole, kill_with_children
 
 import situated
@@ -131,7 +131,9 @@ AROUND = {
 def test_a_fragment_of_a_study_runs_in_a_whole_one(text):
     (around,) = (around for sign, around in AROUND.items() if sign in text)
     with ExitStack() as cleanup:
-        study = situated.Study(**around(tomllib.loads(text), cleanup), success="survive", seeds=2, horizon=120)
+        keys = around(tomllib.loads(text), cleanup)
+        success = "survive" if keys["world"] in ("CartPole-v1", "Hopper-v5") else ANYWHERE
+        study = situated.Study(**keys, success=success, seeds=2, horizon=120)
         assert set(situated.run(study).episodes["outcome"]) <= {"autonomous", "failure"}
 
 

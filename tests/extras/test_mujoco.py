@@ -35,8 +35,9 @@ def test_the_state_is_qpos_and_qvel_and_a_push_is_added_to_it(size):
     assert (result.to_dict()["dt"], result.warnings) == (0.008, [])
 
 
-def test_surviving_a_task_that_never_terminates_is_a_warning():
-    assert mentions(clock(world="Reacher-v5", controller=lambda reading: [0, 0], horizon=2), "never terminates")
+def test_surviving_a_task_that_never_terminates_is_refused():
+    with pytest.raises(situated.InputError, match="never terminates"):
+        clock(world="Reacher-v5", controller=lambda reading: [0, 0], success="survive", horizon=2)
 
 
 def plain_loop(name, seeds, horizon, edit=lambda model: None, before_step=lambda inner, t: None, act=kick):

@@ -267,10 +267,9 @@ def test_steps_of_uneven_length_have_no_period(slider):
         clock(world=lambda: slider((1, 2)), controller=sway, stack={"sensor.delay.ms": 10})
 
 
-def test_a_declared_period_that_the_clock_contradicts_is_a_warning(slider):
-    result = clock(world={"kind": "gymnasium", "entry": slider, "dt": 0.1}, controller=sway)
-    assert result.to_dict()["dt"] == 0.1
-    assert mentions(result, "world.dt is 100 ms", "10 ms")
+def test_a_declared_period_that_the_clock_contradicts_is_refused(slider):
+    with pytest.raises(situated.InputError, match=r"dt is 100 ms.*10 ms"):
+        clock(world={"kind": "gymnasium", "entry": slider, "dt": 0.1}, controller=sway)
 
 
 def test_the_gear_of_a_servo_is_a_warning(slider):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import batched, mentions, stored_facts
+from support import ANY_RETURN, batched, mentions, stored_facts
 
 import situated
 
@@ -20,7 +20,7 @@ ARMS = {
 def run(name, compiled, kwargs=None, **keys):
     world = {"kind": "gymnasium", "id": name, "compiled": compiled, "kwargs": kwargs or {}}
     controller = batched(lambda x: 1.3 * np.sin(40 * x[:, : ACTUATORS[name]]))
-    defaults = {"controller": controller, "success": "survive", "seeds": 4, "horizon": 60, "record": "steps"}
+    defaults = {"controller": controller, "success": ANY_RETURN, "seeds": 4, "horizon": 60, "record": "steps"}
     return situated.run(situated.Study(world=world, **defaults | keys))
 
 

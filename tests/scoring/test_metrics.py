@@ -150,7 +150,7 @@ def test_a_metric_without_a_value_is_missing_and_meets_no_limit():
         "late was 2.5, not at least 2 and at most 2",
     ]
     spread = result.to_dict()["arms"][0]["metrics"]["late"]
-    assert [spread[key] for key in ("mean", "median", "min", "max", "missing")] == [2.25, 2.25, 2, 2.5, 2]
+    assert [spread[key] for key in ("mean", "median", "min", "max", "missing")] == [None, None, 2, 2.5, 2]
 
 
 def test_limits_add_to_the_rule():

@@ -105,7 +105,7 @@ def late_by_three(channels):
 def test_a_sensor_stage_skips_last_actions_unless_it_is_told_otherwise(world, keys, delayed):
     result = run(Remembering, smoothed, world, stack={"sensor.delay": {"steps": 3} | keys}, horizon=40)
     assert np.array_equal(states_of(result), plain_states(Remembering(), smoothed, 40, sense=late_by_three(delayed)))
-    assert mentions(result, "[2, 3]", "last action") == (delayed == [0, 1])
+    assert mentions(result, "[2,3]", "last action") == (delayed == [0, 1])
 
 
 def test_wrap_skips_last_actions_too():
@@ -116,7 +116,7 @@ def test_wrap_skips_last_actions_too():
 
 def test_a_multiple_of_the_last_action_may_be_a_sensor_and_is_refused():
     make, stack = partial(Remembering, 0.25), {"sensor.delay.steps": 3}
-    with pytest.raises(situated.InputError, match=r"\[2, 3\].*world\.not_sensors"):
+    with pytest.raises(situated.InputError, match=r"\[2,3\].*world\.not_sensors"):
         run(make, smoothed, stack=stack)
     with pytest.raises(situated.InputError, match=r"world\.not_sensors"):
         situated.scan(study_of(make, smoothed), only="sensor-delay")

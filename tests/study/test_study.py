@@ -233,7 +233,7 @@ CONTINUOUS = {
     "seeds": 1,
     "horizon": 3,
     "world": {"kind": "linear", "a": [[-1]], "b": [[1]], "c": [[1]], "dt": 0.01, "continuous": True, "start": [1]},
-    "controllers": {"a": {"kind": "pid", "ki": 1, "dt": 1}, "b": {"kind": "linear", "gains": [[1]]}},
+    "controllers": {"a": {"kind": "pid", "ki": 1, "dt": 0.01}, "b": {"kind": "linear", "gains": [[1]]}},
     "success": {"kind": "arrive", "tolerance": 1},
     "stack": {
         "sensor": {

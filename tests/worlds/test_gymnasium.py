@@ -26,7 +26,7 @@ def test_episodes_equal_a_plain_loops(name):
         while not (terminated or truncated or steps == 150):
             reading, reward, terminated, truncated, _ = env.step(act(reading))
             total, steps = total + float(reward), steps + 1
-        expected.append((steps, total, "autonomous" if terminated else "failure"))
+        expected.append((steps, total, "autonomous" if terminated or name == "Pendulum-v1" else "failure"))
     horizon = min(150, env.spec.max_episode_steps or 150)
     success = ANY_RETURN if name == "Pendulum-v1" else "terminate"
     result = situated.run(situated.Study(world=name, controller=act, success=success, seeds=5, horizon=horizon))

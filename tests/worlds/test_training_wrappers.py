@@ -51,7 +51,7 @@ def test_a_fault_in_normalised_units_must_be_meant():
     stack = {"sensor.bias.offset": 0.1}
     with pytest.raises(situated.InputError, match="as_wrapped"):
         run(normalised, trained_behind_it, stack=stack)
-    assert run(normalised, trained_behind_it, {"as_wrapped": True}, stack=stack).arms["episodes"].item() == 1
+    assert run(normalised, trained_behind_it, {"as_wrapped": True}, stack=stack, seeds=1).arms["autonomous"].item() == 1
 
 
 def test_wrap_leaves_statistics_to_go_on_learning():

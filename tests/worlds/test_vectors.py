@@ -82,6 +82,7 @@ class Sliders(gymnasium.vector.VectorEnv):
 
     num_envs = 2
     single_observation_space = single_action_space = gymnasium.spaces.Box(-9, 9, (1,), np.float64)
+    observation_space = action_space = gymnasium.spaces.Box(-9, 9, (2, 1), np.float64)
 
     def __init__(self, gives=(), is_declared=True):
         self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP} if is_declared else {}

@@ -56,6 +56,14 @@ ENDING_SOURCES = ("arm", "end", "steps", "twin_end", "twin_steps")
 """The columns from which those follow."""
 
 
+def recorded_otherwise(manifest: Manifest) -> tuple[str, ...]:
+    """The facts that may differ when the very same episode of an earlier release is run again."""
+    if not predates_corrections(manifest):
+        return ()
+    stale = ("last_observed",) if manifest.world.skeleton else ()  # a sensor that nothing read was one step late
+    return *ENDING_FACTS, "undecided", *stale
+
+
 def ending_fact(name: str, manifest: Manifest) -> pl.Expr:
     """One of `ENDING_FACTS`, worked out from `ENDING_SOURCES`."""
     prefix = "twin_" if name.startswith("twin_") else ""

@@ -24,12 +24,13 @@ from situated.core.paths import shown, user_path
 from situated.engine.plan.chunks import chunks_of
 from situated.engine.plan.plan import Plan
 from situated.evidence.format import ANSWER, FACTS, LOST, encode, holds_objects
-from situated.evidence.older import predates_corrections
+from situated.evidence.older import predates_corrections, recorded_otherwise
 from situated.evidence.origin import differences
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job, run_job
 from situated.runs.declaring import declaration_beside, declaration_in
 from situated.runs.rerun import changed_code, planning_again
+from situated.scoring.outcomes import rule_of, score
 from situated.study.declaration import Declaration
 from situated.study.model import Study
 from situated.study.values import plain
@@ -66,6 +67,9 @@ def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
 def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Problems) -> dict[str, Any]:
     elsewhere = differences(dict(evidence.manifest))
     found = dict.fromkeys(_TALLIES, 0)
+    rule = rule_of(evidence)
+    left_out = {*_NOT_OF_THE_EPISODE, *recorded_otherwise(evidence.manifest)}
+    names = [name for name in FACTS if name not in left_out]
     with planning_again(evidence, study) as plan:
         plan.remember(evidence.repeatability)
         if unable := [
@@ -90,8 +94,9 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
             places = places[~stored["reason"].fill_null("").str.starts_with(LOST).to_numpy()[places]]
             if not len(places):
                 continue
-            stored, again = stored[places], run_job(plan, Job(job.chunk, places), None).episodes
-            names = [name for name in FACTS if name not in _NOT_OF_THE_EPISODE]
+            # Scoring says why an ending leaves an episode undecided.
+            stored = score(stored[places], rule)
+            again = score(run_job(plan, Job(job.chunk, places), None).episodes, rule)
             exact = np.any([differs(stored[name], again[name]) for name in names], axis=0)
             beyond = (
                 np.any(
@@ -108,6 +113,8 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
                 found[key] += int(count)
         if changed := changed_code(evidence, plan):
             problems.others.append(f"The code is not what ran: {listing(changed)} has changed.")
+        elif found["different"] and predates_corrections(evidence.manifest):
+            problems.others.append("An earlier release ran it, and some of its loops have been corrected since.")
         elif found["different"] and study.privacy.secrets:
             problems.others.append("The study's secrets were taken from its file, and may have changed since the run.")
     return found | {"platform_differences": elsewhere}

@@ -26,7 +26,7 @@ _ROUNDING = 1e-6
 """That of a float32."""
 _EXACT = 1e-9
 """How far short of 1 that rounding can leave a correlation."""
-_NOISY_COPY = 0.9
+_NOISY_COPY = 0.7
 """The least correlation of a state with a reading that shows it through the world's own noise."""
 _NEAR = 0.05
 """And how far apart the two may be on average, as a share of the state's target."""
@@ -145,19 +145,24 @@ class ReadingProbe:
             )
         return [channel for channel in copies if channel in channels]
 
-    def channels_showing(self, state: int, target: float) -> list[int]:
-        """The channels of the reading that give that channel of the state as it is, with no `target` taken away."""
+    def channels_showing(self, state: int, target: float) -> list[int] | None:
+        """The channels of the reading that give that channel of the state, with no `target` taken away.
+
+        There are none if the reading gives the error instead, and None means that the trial cannot tell.
+        """
         spec = self._world.spec
         if spec.state is spec.reading:
             return [state]
         trial = self._trial
         if not len(trial.step):
-            return []
-        values = trial.states[:, [state]]
-        follows = _correlations(trial.readings, values)[:, 0] > _NOISY_COPY
-        distances = np.abs(trial.readings - values).mean(axis=0)
-        if copies := [place for place in np.flatnonzero(follows) if _are_equal(trial.readings[:, [place]], values)]:
+            return None
+        values, readings = trial.states[:, [state]], trial.readings
+        follows = _correlations(readings, values)[:, 0] > _NOISY_COPY
+        if copies := [place for place in np.flatnonzero(follows) if _are_equal(readings[:, [place]], values)]:
             return [int(self._channels[place]) for place in copies]
-        distances[~follows] = np.inf
-        nearest = int(distances.argmin())
-        return [int(self._channels[nearest])] if distances[nearest] < _NEAR * abs(target) else []
+        near = _NEAR * abs(target)
+        if any(np.any(np.abs((sign * readings - values + target).mean(axis=0)) < near) for sign in (1, -1)):
+            return []
+        is_alone = readings.shape[1] == 1
+        is_candidate = (np.abs((readings - values).mean(axis=0)) < near) & (follows | is_alone)
+        return [int(self._channels[is_candidate][0])] if is_candidate.sum() == 1 else None

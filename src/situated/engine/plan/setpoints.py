@@ -26,8 +26,14 @@ def implied_setpoint(
         return None
     setpoint = np.zeros(width)
     for state, target in zip(measure.channels, measure.target.tolist(), strict=False):
-        if target:
-            setpoint[probe.channels_showing(state, target)] = target
+        channels = probe.channels_showing(state, target) if target else []
+        if channels is None:
+            raise InputError(
+                f"setpoint is missing. The rule has a target of {spell(target)}, and a trial found no channel of the "
+                "reading that gives the judged state or its error. Give the reading that is to be held as setpoint, "
+                "or 0 if the reading is an error already."
+            )
+        setpoint[channels] = target
     if not setpoint.any():
         return None
     sensing = [bound for bound in stages if bound.site.slot == "sensor" and bound.acts]
