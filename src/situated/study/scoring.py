@@ -10,7 +10,7 @@ from situated.analysis.requirements import Requirement, parse_requirements
 from situated.core.component import Component, parse
 from situated.core.errors import InputError, located
 from situated.core.times import Clock, ProvisionalClock, is_time
-from situated.logs.importing import LogStudy
+from situated.logs.describing import LogStudy
 from situated.logs.layout import Layout
 from situated.scoring.rule import Rule
 from situated.scoring.rules import RULES, parse_rule
