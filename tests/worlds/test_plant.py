@@ -170,6 +170,12 @@ def test_the_controller_gets_the_target_at_a_steps_start_and_is_judged_by_that_a
         ("time,speed\r\n0,1\r\n0.1,2.5\r\n,\r\n", "utf-8-sig"),
         ("# bench\nZeit (s);Soll\n0;1\n0,1;2,5;\n", "utf-16"),
         ('"t"\t"r"\n"0"\t1\n1e-1\t 2.5', "utf-8"),
+        ("timeMs,r\n0,1\n100,2.5\n", "utf-8"),
+        ("Bench,2\nt,angle\n[\u00b5s],[\u00b0]\n0,1\n100000,2.5\n", "cp1252"),
+        (",time,r\n0,0,1\n1,0.1,2.5\n", "utf-8"),
+        (",r\n0 days 00:00:00,1\n0 days 00:00:00.100000,2.5\n", "utf-8"),
+        ("Time,r\n0 sec,1\n0.1 sec,2.5\n", "utf-8"),
+        ("# t r\n0 1\n0.1 2.5\n", "utf-8"),
     ],
 )
 def test_a_profile_as_people_save_it(text, encoding):
@@ -181,9 +187,13 @@ def test_a_profile_as_people_save_it(text, encoding):
     ("text", "words"),
     [
         ("t,r\n0,1\n#N/A,2\n", "line 3 is not a time"),
-        ("t,r\n#REF!,#REF!\n0,1\n", "line 2 is not a time"),
-        ("t;r\n0;1\n########;2\n", "line 3 is not a time"),
-        ("timeMs,r\n0,1\n100,2\n", "Make that the time in seconds"),
+        ("t,r\n#REF!,#REF!\n0,1\n", 'line 2 has t = "#REF!"'),
+        ("#REF!,#REF!\n0,1\n1,2\n", 'line 1 has A = "#REF!"'),
+        ("t;r\n0;1\n########;2\n", 'line 3 has t = "########"'),
+        ("t,r\n0,1\n1,\n2,3\n", "line 3 is not a time"),
+        ("step,r\n0,1\n100,2\n", "Make that the time in seconds"),
+        (",r\n0,1\n1,2\n", "only counts the rows"),
+        ("t,r,r\n0,1,2\n1,2,3\n", "2 values for 1 channel"),
         ("t,r\n1700000000,1\n1700000001,2\n", "Give a value at 0 s"),
     ],
 )
@@ -229,7 +239,7 @@ def test_a_changed_profile_is_another_study():
         ({"target": [1, 2]}, "2 values for 1 channel"),
         ({"target": {"sine": {"amplitude": 1, "period": 0.1}}}, "cannot be sampled"),
         ({"target": {"file": "thousands.csv"}}, "may group thousands"),
-        ({"target": {"file": "milliseconds.csv"}}, "time in seconds"),
+        ({"target": {"file": "days.csv"}}, "times in seconds"),
         ({"entry": lambda x, u, k: u - k * x, "parameters": {"k": 1}, "commands": 1, "start": 0}, r"is \(episodes,\)"),
         ({"entry": lambda x, u, k: u, "commands": 1, "start": 0}, "missing a required argument: 'k'"),
         ({"system": systems.dlti([1], [1, -0.5])}, "it is discrete"),
@@ -237,7 +247,7 @@ def test_a_changed_profile_is_another_study():
 )
 def test_bad_input_names_its_cause(world, words):
     Path("thousands.csv").write_text('0,"1,000"\n5,"2,000"\n')
-    Path("milliseconds.csv").write_text("time (ms),r\n0,1\n")
+    Path("days.csv").write_text("time (days),r\n0,1\n")
     with pytest.raises(situated.InputError, match=words):
         plant(world)
     assert not Path("ran").exists()

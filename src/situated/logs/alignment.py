@@ -1,6 +1,6 @@
 """Topics at different rates as one table. Each gives its latest message at or before a row's time."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from situated.core.arrays import Ints, Mask
 from situated.core.errors import InputError, unknown
 from situated.logs.cells import YES
 from situated.logs.columns import LINE, Request
-from situated.logs.layout import GAP_IN_PERIODS, STALE, TIME, Layout
+from situated.logs.layout import GAP_IN_PERIODS, PERIODS_BRIDGED, STALE, TIME, Layout
 from situated.logs.recording import RECEIVED, STAMP, Recording, Stream
 from situated.logs.stamps import period_of, timed
 
@@ -49,6 +49,18 @@ def _with_pulses(is_raised: Mask, latest: Ints) -> Ints:
     return np.where((last_raised > before) & (latest >= 0) & ~(is_raised[before] & (before >= 0)), last_raised, latest)
 
 
+def _blended(stream: Stream, times: Ints, columns: Collection[str]) -> Iterator[pl.Series]:
+    """Its channels of these columns, interpolated. Held, they would seem to come later than they did."""
+    given = stream.rows[TIME].to_numpy()
+    after = np.searchsorted(given, times).clip(max=len(given) - 1)
+    spans = given[after] - given[(after - 1).clip(0)]
+    is_in_a_gap = (spans > PERIODS_BRIDGED * period_of(given)) & (given[after] != times)
+    for name, cells in stream.rows.to_dict().items():
+        if name.rpartition("\0")[0] in columns and cells.dtype.is_numeric():
+            values = np.interp(times, given, cells.to_numpy(), right=np.nan)
+            yield pl.Series(name, np.where(is_in_a_gap, np.nan, values))
+
+
 def _goes_on_until(stream: Stream, latest: int, layout: Layout) -> int | None:
     """The time until which the topic shows that the trial of the last row went on. `latest` is its message there."""
     times = stream.rows[TIME]
@@ -85,6 +97,7 @@ def aligned(recording: Recording, request: Request) -> pl.DataFrame:
         flags = {column: _raised(stream, column) for column in stream.columns if column in layout.event_columns()}
         chosen = {f"{column}\0{0}": _with_pulses(is_raised, latest) for column, is_raised in flags.items()}
         values = values.select(pl.col(name).gather(chosen.get(name, latest).clip(0)) for name in values.columns)
+        values = values.with_columns(_blended(stream, times, request.blended))
         rows = rows.hstack(values.select(pl.when(pl.Series(latest >= 0)).then(pl.all()).name.keep()))
         is_naming = set(stream.columns) <= layout.naming_columns()
         oldest = max(longest_gap, GAP_IN_PERIODS * period_of(own))

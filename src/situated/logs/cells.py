@@ -1,18 +1,21 @@
 """Cells as people write them, turned into numbers, flags, times and names. What is ambiguous is refused."""
 
+from collections.abc import Mapping
+
 import polars as pl
 
 from situated.core.errors import InputError
 from situated.core.text import brief
+from situated.logs.durations import seconds_of
 from situated.logs.layout import Kind, Layout
-from situated.logs.units import PER_SECOND, unit_of
+from situated.logs.units import PER_SECOND, SECONDS_IN_A_DAY, time_unit, unit_of
 
-_BLANKS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"]
+BLANKS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"]
 YES = ["1", "1.0", "1,0", "true", "t", "yes", "y", "on", "wahr", "vrai", "verdadero"]
 NO = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "falsch", "faux", "falso"]
-_DATE_AND_TIME = (
-    r"^(\d{4}-\d\d-\d\d)[T ]([01]?\d|2[0-3]):([0-5]\d):((?:[0-5]\d|60)(?:[.,]\d+)?) ?(?:Z|UTC|([+-])(\d\d):?(\d\d)?)?$"
-)
+_WITH_A_UNIT = r"^(?P<number>.*[\d.])\s*(?P<unit>\p{L}+)$"
+_WHICH_MARK = 'Say which is the decimal mark under [log]: decimal = "." or decimal = ",".'
+_TIMES = "a time such as 12.5, 12.5 sec, 13:05:59.25 or 2026-01-31T13:05:59.25"
 
 
 def begins_a_run(rows: pl.DataFrame) -> pl.Series:
@@ -21,11 +24,20 @@ def begins_a_run(rows: pl.DataFrame) -> pl.Series:
     return rows.select(pl.any_horizontal(pl.int_range(pl.len()) == 0, *differs)).to_series()
 
 
+def _seconds_in(unit: str) -> float | None:
+    if unit in ("d", "day", "days"):
+        return SECONDS_IN_A_DAY
+    known = time_unit(unit)
+    return 1 / PER_SECOND[known] if known else None
+
+
 class Cells:
     """Reads one file's cells. Which mark is the decimal one can be settled only once all have been seen."""
 
-    def __init__(self, layout: Layout, warnings: list[str]) -> None:
+    def __init__(self, layout: Layout, warnings: list[str], units: Mapping[str, str] | None = None) -> None:
+        """`units` are those that the file states, by column. Its reader may fill them in later."""
         self._layout, self._warnings = layout, warnings
+        self._units = {} if units is None else units
         self._per_second: float | None = None
         self._marks: dict[str, str] = {}
         """Where a decimal point, a decimal comma, and a comma that may group thousands, were first seen."""
@@ -55,9 +67,9 @@ class Cells:
 
     def _seconds(self, times: pl.Series) -> pl.Series:
         if self._per_second is None and times.null_count() < len(times):
-            unit = unit_of(self._column, times, self._layout)
+            unit = unit_of(self._column, times, self._layout, self._units.get(self._column))
             self._per_second = PER_SECOND[unit]
-            if unit != self._layout.time_unit:
+            if unit not in (self._layout.time_unit, time_unit(self._units.get(self._column, ""))):
                 self._warnings.append(f"{self._column} was read as {unit}, since log.time_unit is not declared.")
         return times if self._per_second in (None, 1) else times / self._per_second
 
@@ -70,7 +82,7 @@ class Cells:
         )
 
     def _checked(self, values: pl.Series, text: pl.Series, wanted: str) -> pl.Series:
-        if values.has_nulls() and (place := self._first(values.is_null() & ~text.str.to_lowercase().is_in(_BLANKS))):
+        if values.has_nulls() and (place := self._first(values.is_null() & ~text.str.to_lowercase().is_in(BLANKS))):
             raise InputError(f"{place}, which is not {wanted}. Mend it, or leave the cell empty.")
         return values
 
@@ -126,29 +138,27 @@ class Cells:
         return self._without_groups(text, ".").zip_with(ends_with_point, plain)
 
     def _times(self, text: pl.Series) -> pl.Series:
-        if not text.str.contains(":", literal=True).any():
-            return self._seconds(self._numbers(text))
-        dated = text.str.replace(r"^(\d\d?:\d\d:)", "1970-01-01 $1").str.extract_groups(_DATE_AND_TIME).struct.unnest()
-        date, sign = pl.nth(0), pl.nth(4)
+        if text.str.contains(r":|^-?P\w*T").any():
+            seconds = seconds_of(text)
+            others = text.set(seconds.is_not_null(), None)
+            return self._checked(seconds.fill_null(self._quantities(others)), text, _TIMES)
+        if text.str.contains(r"\d\s*\p{L}+$").any() and (seconds := self._quantities(text)).count():
+            return self._checked(seconds, text, "a number with a unit, as the other times are")
+        return self._seconds(self._numbers(text))
 
-        def number(place: int) -> pl.Expr:
-            return pl.nth(place).str.replace(",", ".").cast(pl.Float64)
+    def _quantities(self, text: pl.Series) -> pl.Series:
+        """The seconds in cells such as MATLAB's `0.01 sec`, and null for any others."""
+        parts = text.str.extract_groups(_WITH_A_UNIT).struct.unnest()
+        lengths = {unit: _seconds_in(unit) for unit in parts["unit"].drop_nulls().unique()}
+        known = {unit: float(length) for unit, length in lengths.items() if length}
+        if not known:
+            return pl.Series([None] * len(text), dtype=pl.Float64)
+        scales = parts["unit"].replace_strict(known, default=None, return_dtype=pl.Float64)
+        numbers = parts.select(pl.when(scales.is_not_null()).then("number")).to_series()
+        return self._numbers(numbers) * scales
 
-        zone = pl.when(sign == "-").then(-1).otherwise(1) * (
-            3600 * number(5).fill_null(0) + 60 * number(6).fill_null(0)
-        )
-        seconds = (
-            date.str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
-            + 3600 * number(1)
-            + 60 * number(2)
-            + number(3)
-            - zone
-        )
-        return self._checked(dated.select(seconds).to_series(), text, "a number, 13:05:59.25 or 2026-01-31T13:05:59.25")
-
-    def check_marks(self) -> None:
+    def check_marks(self, remedy: str = _WHICH_MARK) -> None:
         marks = self._marks
-        remedy = 'Say which is the decimal mark under [log]: decimal = "." or decimal = ",".'
         if "point" in marks and (other := marks.get("comma") or marks.get("either")):
             raise InputError(f"{marks['point']}, and {other}. {remedy}")
         if "either" in marks and "comma" not in marks:

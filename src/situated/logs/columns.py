@@ -4,8 +4,10 @@ It has the column `LINE`, and channel i of a wanted column as "column\\0i".
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from string import ascii_uppercase
 
 import polars as pl
 
@@ -33,6 +35,18 @@ class Request:
     """One for all of a log's files."""
     losses: Losses = field(default_factory=Losses)
     """For the reader to fill in."""
+    units: dict[str, str] = field(default_factory=dict)
+    """For the reader to fill in, by column, where the file states them apart from the names."""
+    blended: Collection[str] = ()
+    """The columns that are interpolated between their own messages, and not held, on another topic's rows."""
+    hash_begins_a_comment: bool = False
+    """Whether a line such as `#0.5,1` is a comment. In a log it is a row, since it may be of a trial."""
+
+    def note_units(self, places: Mapping[str, Sequence[int]], units: Sequence[str]) -> None:
+        """From the `places` of the columns, and a row of `units`."""
+        for column, channels in places.items():
+            if channels and channels[0] < len(units):
+                self.units[column] = units[channels[0]]
 
     def indices(self, name: str) -> list[int]:
         """The entries of a list that are wanted one by one, as in `q[0]`."""
@@ -50,7 +64,7 @@ def _matches(column: str, header: Sequence[str]) -> list[int]:
         place for place, name in enumerate(header) if plain_name(name) == plain_name(column)
     ]
     if len(found) > 1:
-        raise InputError(f'it has {len(found)} columns named "{column}". Rename all but one.')
+        raise InputError(f'it has {len(found)} columns named "{column}". Rename all but one, or give its letter.')
     places = {plain_name(name): place for place, name in enumerate(header)}
     while not found or plain_name(header[found[0]]) != plain_name(column):
         if (channel := f"{plain_name(column)}_{len(found)}") not in places:
@@ -59,14 +73,37 @@ def _matches(column: str, header: Sequence[str]) -> list[int]:
     return found
 
 
+def letter_of(place: int) -> str:
+    """A spreadsheet's name for the column in this place, from 0."""
+    earlier, last = divmod(place, len(ascii_uppercase))
+    return (letter_of(earlier - 1) if earlier else "") + ascii_uppercase[last]
+
+
+def distinct_names(header: Sequence[str]) -> list[str]:
+    """A column that has no name, as pandas' index has none, or that shares its name, goes by its letter."""
+    counts, taken = Counter(header), set(map(plain_name, header))
+    names = []
+    for place, name in enumerate(header):
+        if not name.strip() or counts[name] > 1:
+            name = letter_of(place)
+            while plain_name(name) in taken:
+                name += "_"
+        names.append(name)
+    return names
+
+
 def locate(request: Request, header: Sequence[str]) -> dict[str, list[int]]:
-    if not (columns := request.columns):
-        return {name: [place] for place, name in enumerate(header) if name.strip() and header.count(name) == 1}
-    found = {column: _matches(column, header) for column in columns}
-    for column in columns:
-        if not found[column] and column not in request.optional:
+    """The places of each wanted column's channels."""
+    names = distinct_names(header)
+    if not request.columns:
+        return {name: [place] for place, name in enumerate(names)}
+    places = {column: _matches(column, header) for column in request.columns}
+    for column in request.columns:
+        if not places[column] and column in names:
+            places[column] = [names.index(column)]
+        if not places[column] and column not in request.optional:
             raise unknown("column", column, filter(None, header), most=24)
-    return found
+    return places
 
 
 def split_channels(column: str, values: pl.Series, lines: pl.Series) -> Iterable[pl.Series]:

@@ -19,7 +19,7 @@ from situated.logs.joining import chains
 from situated.logs.layout import FILE, SHEET, TIME, Layout
 from situated.logs.losses import LostTrial
 
-_OF_TOPICS = {"clock", "latched", "publisher", "joined"}
+_OF_TOPICS = {"clock", "publisher", "joined"}
 _OF_PLAIN_TEXT = ("", ".txt", ".dat", ".log")
 _OF_AN_UNFINISHED_LOG = (".active", ".part", ".partial", ".tmp", ".gz", ".zst", ".bz2", ".xz", ".zip")
 """What follows a log's own ending if its recorder died, or if it was packed."""
@@ -40,6 +40,8 @@ class Logs(NamedTuple):
                 formats.append(format_of(path))
         if not any(format.open for format in formats) and (key := layout.model_fields_set & _OF_TOPICS):
             raise InputError(f"log.{key.pop()} is for a log with topics. Leave it out.")
+        if layout.latched and layout.step:
+            raise InputError("log.latched is for a log with topics or times. Leave it out.")
         # An empty file is no format's.
         known = [own for own, path in zip(formats, self.files, strict=True) if path.is_dir() or path.stat().st_size]
         defaults = known[0].defaults if known and all(own.defaults == known[0].defaults for own in known) else {}

@@ -13,11 +13,15 @@ from situated.scoring.rule import Rule
 FILE = "$file"
 """In place of a column: the name of the file that a row came from."""
 SHEET = "$sheet"
+SEGMENT = "$segment"
+"""The number of a LabVIEW file's segment."""
 TIME = "$time"
 """The seconds since the first row of a log with topics."""
 STALE = "$stale"
 """The topic, if any, whose latest message is too old to stand for it on this row."""
 GAP_IN_PERIODS = 1.75  # one lost row makes 2
+PERIODS_BRIDGED = 4
+"""Across so many periods without a message, a topic still shows the course of a state."""
 
 Kind = Literal["text", "number", "vector", "flag", "time"]
 

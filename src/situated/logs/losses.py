@@ -28,6 +28,8 @@ class Losses:
     lacks_end: bool = False
     cut_lines: list[int] = field(default_factory=list)
     """The lines whose last number may have lost digits."""
+    early_ends: list[int] = field(default_factory=list)
+    """The lines on which an episode's states stop, while its other topics go on."""
     sheets: list[LostTrial] = field(default_factory=list)
     shortfall: str | None = None
     """Words for rows that are missing from no known place."""

@@ -15,8 +15,9 @@ from situated.evidence.derived import matrix
 from situated.logs.finding import Logs
 from situated.logs.formats import open_recording, reading
 from situated.logs.gaps import IS_FIRST, with_gaps
+from situated.logs.interleaving import STRETCH, WRITTEN_TIME
 from situated.logs.joints import JointOrder
-from situated.logs.layout import TIME, Layout
+from situated.logs.layout import PERIODS_BRIDGED, TIME, Layout
 from situated.logs.recording import Stream
 from situated.logs.spool import IDENTITY, Spool
 from situated.logs.stamps import timed
@@ -100,13 +101,22 @@ def _segments(spool: Spool, layout: Layout) -> Iterator[Segment]:
             )
         if "is_cut" in rows.columns:
             rows = rows.filter(~pl.col("is_cut"))
-        is_lost = pl.col("gap") & ((pl.col("stride") > 4 * pl.col("period")) | (layout.time != TIME))
-        for own in rows.with_columns(part=(IS_FIRST | is_lost).cum_sum()).partition_by("part"):
-            if (file := own["file"][0]) not in own_commands:
+        if STRETCH not in rows.columns:
+            rows = rows.with_columns(pl.lit(None, pl.Int64).alias(STRETCH))
+        # Where commands have their own times, a few lost states hide none of them.
+        has_topics = pl.col(STRETCH).is_not_null() | (layout.time == TIME)
+        is_lost = pl.col("gap") & ((pl.col("stride") > PERIODS_BRIDGED * pl.col("period")) | ~has_topics)
+        is_new_stretch = pl.col(STRETCH).ne_missing(pl.col(STRETCH).shift())
+        is_new_stretch |= has_topics & (pl.col("file").diff() != 0)
+        for part in rows.with_columns(part=(IS_FIRST | is_lost | is_new_stretch).cum_sum()).partition_by("part"):
+            if (file := part["file"][0]) not in own_commands:
                 own_commands[file] = _own_commands(spool.parts[file], layout, spool.joints)
-            times = own["moment"].to_numpy() * (1 if layout.time else (layout.dt or 0) / layout.every)
-            commands = own_commands[file] or (times, matrix(own["command"]), 0.0)
-            yield from _unbroken(episodes["episode"][own["row"][0]], times, matrix(own["state"]), *commands)
+            times = part["moment"].to_numpy() * (1 if layout.time else (layout.dt or 0) / layout.every)
+            commands = own_commands[file] or (times, matrix(part["command"]), 0.0)
+            if interleaved := spool.commands.get((file, part[STRETCH][0])):
+                times = part[WRITTEN_TIME].to_numpy()
+                commands = interleaved.times, interleaved.values, 0.0
+            yield from _unbroken(episodes["episode"][part["row"][0]], times, matrix(part["state"]), *commands)
 
 
 def read_signals(logs: Logs, layout: Layout, joints: Sequence[str] = ()) -> Signals:
@@ -118,7 +128,8 @@ def read_signals(logs: Logs, layout: Layout, joints: Sequence[str] = ()) -> Sign
         raise InputError("the log has no times. Name log.time, or declare log.dt, the seconds between its rows.")
     roles = ("episode", "arm", "controller", "task", "seed", "step", "time", "state", "command", "mark")
     with scratch_folder() as scratch:
-        spool = Spool(logs, layout, [own for own in layout.named() if own.role in roles], Path(scratch))
+        wanted = [column for column in layout.named() if column.role in roles]
+        spool = Spool(logs, layout, wanted, Path(scratch), blended=layout.state)
         if set(named := spool.joints.order) & set(joints) and named != tuple(joints):
             raise InputError(
                 f"log.state is of {listing(named, 4)}, and the world's joints are {listing(joints, 4)}. Give "

@@ -1,7 +1,7 @@
 """A log's rows, read once into scratch files and handed back as whole episodes, in bounded memory."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -58,9 +58,13 @@ def _varies(rows: pl.DataFrame) -> bool:
 
 
 class Spool:
-    def __init__(self, logs: Logs, layout: Layout, wanted: Sequence[Wanted], scratch: Path) -> None:
+    def __init__(
+        self, logs: Logs, layout: Layout, wanted: Sequence[Wanted], scratch: Path, blended: Collection[str] = ()
+    ) -> None:
+        """`blended` is as in a `Request`."""
         self.files, self._layout, self._scratch = logs.files, layout, scratch
-        self._reader = RowReader(logs.files, layout, wanted)
+        self._reader = RowReader(logs.files, layout, wanted, blended)
+        self.commands = self._reader.commands
         self._splitter = Splitter(layout) if layout.split else None
         self.warnings, self.channel_names = self._reader.warnings, self._reader.channel_names
         self.joints, self.lost, self.shortfalls = self._reader.joints, self._reader.lost, self._reader.shortfalls

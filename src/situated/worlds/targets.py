@@ -1,8 +1,6 @@
 """A target: a number, one for each output, or a schedule."""
 
-import csv
 import math
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -12,15 +10,10 @@ import numpy as np
 from situated.core.arrays import Floats, Ints, spread
 from situated.core.component import Component, FieldCheck, PerChannel, numeric, parse
 from situated.core.errors import InputError, located
-from situated.core.text import brief
 from situated.core.times import seconds
-from situated.logs.text import lines_of, read_blocks
-from situated.logs.units import named_unit
 from situated.usercode.loading import UserCode
 
 _MOST_POINTS = 1_000_000
-_SPREADSHEET_ERROR = re.compile(r"(#N/[AV]|#[A-Z\u00c0-\u00dd/0_]+[!?]|#{3,})\s*([,;\t]|\Z(?<![\r\n]))")
-"""A cell such as #N/A or #DIV/0!, which is no comment."""
 _FORMS = 'a number, a list, { times = [...], values = [...] }, { sine = { ... } } or { file = "profile.csv" }'
 
 
@@ -77,56 +70,6 @@ def target_files(target: Any) -> tuple[str, ...]:
     return (target["file"],) if isinstance(target, dict) and isinstance(target.get("file"), str) else ()
 
 
-def _is_heading(cell: str) -> bool:
-    return not re.match(r"\s*[-+.,\d]", cell) and not _SPREADSHEET_ERROR.match(cell)
-
-
-def _lines_with_cells(path: Path) -> list[tuple[int, str]]:
-    """Each with its number. Blank lines and comments do not count towards the limit."""
-    lines = []
-    for number, line in enumerate(lines_of(read_blocks(path)), 1):
-        if line.strip(", ;\t\r\n") and (not line.startswith("#") or _SPREADSHEET_ERROR.match(line)):
-            lines.append((number, line))
-        if len(lines) > _MOST_POINTS + 1:  # one may be a heading
-            raise InputError(f"it has more than {_MOST_POINTS:,} rows, the limit. Thin it out.")
-    return lines
-
-
-def _check_time_heading(heading: str) -> None:
-    if not heading.strip() or named_unit(heading) not in (None, "s") or re.search(r"(?i)(^|[\W_])steps?\W*$", heading):
-        raise InputError(f'its first column is "{brief(heading)}". Make that the time in seconds.')
-
-
-def _read_points(path: Path) -> tuple[list[Any], list[Any]]:
-    """A row for each time, under any heading. Decimal commas are read where the separator is another mark."""
-    lines = _lines_with_cells(path)
-    separator = next((mark for mark in ";\t" if lines and mark in lines[-1][1]), ",")
-    rows: list[list[float]] = []
-    commas: list[tuple[int, str]] = []
-    for number, line in lines:
-        cells = next(csv.reader([line.rstrip(f"{separator} \r\n")], delimiter=separator, skipinitialspace=True))
-        if not rows and all(map(_is_heading, cells)):
-            _check_time_heading(cells[0])
-            continue
-        commas += [(number, cell.strip()) for cell in cells if "," in cell]
-        try:
-            rows.append([float(cell.replace(",", ".")) for cell in cells])
-        except ValueError:
-            rows.append([])
-        if len(rows[-1]) < 2 or len(rows[-1]) != len(rows[0]):
-            raise InputError(
-                f"line {number} is not a time in seconds and then a number for each output: {brief(line, 40)}."
-            )
-    if commas and all(re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", cell) for _, cell in commas):
-        raise InputError(
-            f'line {commas[0][0]} has "{commas[0][1]}", whose comma may be a decimal mark or may group thousands. Save '
-            "the numbers with decimal points, and without groups."
-        )
-    if not rows:
-        raise InputError("it has no rows of numbers. Save it as CSV, with a time and a target in each row.")
-    return [row[0] for row in rows], [row[1] if len(row) == 2 else row[1:] for row in rows]
-
-
 def _through_points(times: list[Any], values: list[Any], between: str, width: int, dt: float) -> Schedule:
     if not times or len(times) != len(values):
         raise InputError(f"there are {len(times)} times and {len(values)} values. Give a value for each time.")
@@ -158,6 +101,14 @@ def _through_points(times: list[Any], values: list[Any], between: str, width: in
     return Schedule(at)
 
 
+def _from_a_file(path: Path, between: str, width: int, dt: float) -> Schedule:
+    from situated.logs.points import read_points  # only now, since few worlds need the logs' readers
+
+    points = read_points(path, _MOST_POINTS)
+    values = points.values[:, 0] if points.values.shape[1] == 1 else points.values
+    return _through_points(points.times.tolist(), values.tolist(), between, width, dt)
+
+
 def _sine(turns: Floats) -> Floats:
     """Exactly zero at each half turn, or rounding would leave a way to go for the step metrics to divide by."""
     return np.where(np.abs(2 * turns - np.rint(2 * turns)) <= 1e-12 * turns, 0.0, np.sin(math.tau * turns))
@@ -181,7 +132,7 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
             return _through_points(profile.times or [], profile.values or [], profile.between, width, dt)
         path = code.file(profile.file)
         with located(profile.file):
-            return _through_points(*_read_points(path), profile.between, width, dt)
+            return _from_a_file(path, profile.between, width, dt)
 
 
 def targets_at(schedules: Sequence[Schedule], time: float, tasks: Ints) -> Floats:

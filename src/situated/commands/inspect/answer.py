@@ -87,7 +87,7 @@ class Inspection(Answer):
             Paragraph(
                 "This table is a guess from the names. Check it, and put it in a study beside [success]."
                 if is_usable
-                else "It has no numbers to score, or nothing that orders its rows. Remove any row of units."
+                else "It has no numbers to score, or nothing that orders its rows."
             ),
             list(map(Code, self._lines())) if is_usable else None,
         ]

@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats, Mask
-from situated.logs.units import epoch_unit, named_unit
+from situated.core.errors import InputError
+from situated.logs.columns import letter_of
+from situated.logs.interleaving import has_its_own_rate
+from situated.logs.units import PER_SECOND, epoch_unit, names_a_time, stated_unit, time_unit
 
 Column = Mapping[str, Any]
 
 _NAMES = {
-    "time": r"%?(t|time\w*|\w*stamp|secs?|seconds|zeit|millis|micros|elapsed\w*)(\W.*|_[mun]?s)?",
     "step": r"(step|tick|frame|sample|k|i|n)(_?(index|idx|id|number))?",
     "episode": r"(ep|episode|trial|run|rollout|test)(_?(index|idx|id|number|name))?",
     "target": r".*(goal|target|setpoint|desired|reference).*|r|ref|sp",
@@ -26,7 +28,8 @@ _STATES = (
     r"(.*\W)?(state|position|pos|[xy]\d*)",
     r".*_(state|position|pos|angle)",
 )
-_BOOKKEEPING = r"(.*\.)?(header\..*|.*stamp.*|seq|.*index|covariance|_.*)"
+_SHARE_RISING = 0.9
+_BOOKKEEPING = r"(.*[./])?(header[./].*|.*stamp.*|seq|.*index|covariance|_.*|unnamed: \d+)|\$.*"
 
 
 def _called(pattern: str, columns: Iterable[Column]) -> list[Column]:
@@ -65,10 +68,12 @@ def for_topics(topics: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     )
 
 
-def _unit(name: str, first: float) -> str | None:
-    """None for seconds. ROS 1 writes nanoseconds under `%time`."""
-    unit = named_unit(name) or epoch_unit(first) or ("ns" if name == "%time" else "s")
-    return None if unit == "s" else unit
+def _unit(name: str, first: float, under_its_name: str | None) -> str | None:
+    """None where it is in doubt. ROS 1 writes nanoseconds under `%time`."""
+    try:
+        return stated_unit(name, under_its_name) or epoch_unit(first) or ("ns" if name == "%time" else "s")
+    except InputError:
+        return None
 
 
 def _changes(values: pl.Series) -> Mask:
@@ -76,26 +81,65 @@ def _changes(values: pl.Series) -> Mask:
     return values.ne_missing(values.shift()).to_numpy()[1:]
 
 
+class Guess(NamedTuple):
+    keys: dict[str, Any]
+    strides: Floats
+    """The seconds from each row that the keys would give to the next. It is empty if they are not known."""
+
+
+def _strides(order: pl.Series, episodes: pl.Series | None) -> Floats:
+    """What the column grows by from row to row, within episodes."""
+    strides: Floats = np.diff(order.to_numpy())
+    return strides if episodes is None else strides[~_changes(episodes)]
+
+
+def _is_sample(times: pl.Series, states: pl.Series) -> pl.Series:
+    """The rows that count. In a table with one topic a row, they are the state's."""
+    in_order = times.arg_sort()
+    is_given = states.is_not_null()
+    if has_its_own_rate(times.gather(in_order).to_numpy(), is_given.gather(in_order).to_numpy()):
+        return is_given
+    return times.is_not_null()
+
+
 def for_a_table(
-    columns: Sequence[Column], values: Mapping[str, pl.Series], defaults: Mapping[str, str]
-) -> tuple[dict[str, Any], Floats]:
-    """The table, and what its time or step grows by from row to row."""
-    whole = [own for own in columns if own["width"] == 1 and not values[own["name"]].has_nulls()]
-    episode = defaults.get("episode") or next((own["name"] for own in _called(_NAMES["episode"], whole)), None)
-    is_within = ~_changes(values[episode]) if episode and episode in values else slice(None)
-    numbers = [own for own in whole if own["kind"] in ("number", "time") and own["name"] != episode]
-    strides = {own["name"]: np.diff(values[own["name"]].to_numpy())[is_within] for own in numbers}
-    rising = [own for own in numbers if (strides[own["name"]] > 0).sum() >= 0.9 * len(strides[own["name"]])]
-    times = [*(own for own in rising if own["kind"] == "time"), *_called(_NAMES["time"], numbers)]
-    steps, keys = _called(_NAMES["step"], numbers), dict[str, Any]()
-    order = defaults.get("time") or next((own["name"] for own in (*times, *steps, *rising)), "")
-    if order in strides:
-        is_step = not times and (bool(steps) or (strides[order] == 1).all())
-        keys["step" if is_step else "time"] = order
-        keys |= {"time_unit": unit} if not is_step and (unit := _unit(order, values[order][0])) else {}
-        if not episode and (restarts := strides[order] < 0).any():  # so something must tell trials apart
-            episode = next((own["name"] for own in whole if (_changes(values[own["name"]]) == restarts).all()), None)
-    rest = [
-        own for own in columns if own["kind"] == "number" and own["name"] not in (episode, order) and own not in steps
-    ]
-    return ({"episode": episode} if episode else {}) | keys | _signals(rest), strides.get(order, np.zeros(0))
+    columns: Sequence[Column], values: Mapping[str, pl.Series], defaults: Mapping[str, str], units: Mapping[str, str]
+) -> Guess:
+    """`values` has each column's first channel, and `units` what the file states under the names."""
+    whole = [column for column in columns if column["width"] == 1 and not values[column["name"]].has_nulls()]
+    episode = defaults.get("episode") or next((column["name"] for column in _called(_NAMES["episode"], whole)), None)
+    episodes = values.get(episode or "")
+    numbers = [column for column in whole if column["kind"] in ("number", "time") and column["name"] != episode]
+    strides = {column["name"]: _strides(values[column["name"]], episodes) for column in numbers}
+    rising = [name for name in strides if (strides[name] > 0).sum() >= _SHARE_RISING * len(strides[name])]
+    clocks = [column["name"] for column in numbers if column["kind"] == "time"]
+    times = [name for name in rising if name in clocks]
+    times += [name for name in strides if names_a_time(name)]
+    times += [name for name in rising if time_unit(units.get(name, ""))]
+    steps = [column["name"] for column in _called(_NAMES["step"], numbers)]
+    counters = [name for name in rising if (strides[name] == 1).all()]
+    order = defaults.get("time") or next(iter([*times, *steps, *rising]), "")
+    # An index is no signal.
+    unused = {episode, order, *steps, *(name for name in counters if name == letter_of(0))}
+    signals = _signals([column for column in columns if column["kind"] == "number" and column["name"] not in unused])
+    if order not in strides:
+        return Guess(({"episode": episode} if episode else {}) | signals, np.zeros(0))
+    if not episode and (restarts := strides[order] < 0).any():  # so something must tell trials apart
+        names = [column["name"] for column in whole]
+        episode = next((name for name in names if (_changes(values[name]) == restarts).all()), None)
+        unused.add(episode)
+        signals = _signals(
+            [column for column in columns if column["kind"] == "number" and column["name"] not in unused]
+        )
+    keys: dict[str, Any] = {"episode": episode} if episode else {}
+    if not times and (steps or order in counters):
+        return Guess(keys | {"step": order} | signals, np.zeros(0))
+    keys["time"] = order
+    unit = "s" if order in clocks else _unit(order, values[order][0], units.get(order))
+    if unit is None:
+        return Guess(keys | signals, np.zeros(0))
+    if unit != "s":
+        keys["time_unit"] = unit
+    is_sample = _is_sample(values[order], values[signals["state"][0] if signals else order])
+    sampled = _strides(values[order].filter(is_sample), None if episodes is None else episodes.filter(is_sample))
+    return Guess(keys | signals, sampled / PER_SECOND[unit])

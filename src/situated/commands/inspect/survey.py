@@ -18,10 +18,9 @@ from situated.logs.cells import Cells
 from situated.logs.columns import LINE, Request
 from situated.logs.finding import find_logs
 from situated.logs.formats import Format, batches, format_of, reading
-from situated.logs.layout import GAP_IN_PERIODS, SHEET, Kind, Layout
+from situated.logs.layout import GAP_IN_PERIODS, SEGMENT, SHEET, Kind, Layout
 from situated.logs.recording import RECEIVED, Recording, Stream
 from situated.logs.stamps import clock_reset, stamps_of
-from situated.logs.units import PER_SECOND
 
 _ROWS_LOOKED_AT = 1_000_000
 
@@ -91,6 +90,8 @@ def _table(path: Path, format: Format, request: Request) -> dict[str, Any]:
         raise InputError("it has no rows. Name a log that has.")
     rows, columns, values = pl.concat(frames, how="diagonal_relaxed"), [], dict[str, pl.Series]()
     names = [name.rpartition("\0")[0] for name in rows.columns if name not in (LINE, f"{SHEET}\0{0}")]
+    if SEGMENT in names and rows[f"{SEGMENT}\0{0}"].n_unique() == 1:
+        names.remove(SEGMENT)
     for name in dict.fromkeys(names):
         kinds: Mapping[Kind, Any] = {kind: _read_as(kind, name, rows) for kind in ("flag", "number")}
         is_flag = kinds["flag"] is not None and (kinds["number"] is None or rows[f"{name}\0{0}"].dtype == pl.Boolean)
@@ -102,10 +103,9 @@ def _table(path: Path, format: Format, request: Request) -> dict[str, Any]:
         if own is not None:
             values[name] = own
             columns.append({"name": name, "kind": kind, "width": names.count(name)})
-    layout, strides = for_a_table(columns, values, format.defaults)
-    unit = 1 / PER_SECOND[layout.get("time_unit", "s")]
-    is_timed = "time" in layout and not math.isnan(strides.sum())
-    return {"rows": count, "columns": columns, **timing(unit * strides if is_timed else np.zeros(0)), "log": layout}
+    guess = for_a_table(columns, values, format.defaults, request.units)
+    strides = np.zeros(0) if math.isnan(guess.strides.sum()) else guess.strides
+    return {"rows": count, "columns": columns, **timing(strides), "log": guess.keys}
 
 
 def inspect(log: str | Path) -> Inspection:

@@ -14,7 +14,9 @@ from situated.logs.columns import Request
 from situated.logs.formats import lerobot
 from situated.logs.formats.delimited import read_delimited
 from situated.logs.formats.excel import read_excel
+from situated.logs.formats.foreign import refuse_a_foreign_format
 from situated.logs.formats.json_rows import read_json
+from situated.logs.formats.labview import X_VALUE, read_labview
 from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.parquet import read_parquet
 from situated.logs.formats.ros import METADATA, RosBag
@@ -61,6 +63,14 @@ FORMATS = (
     Format("spreadsheet", (".xlsx", ".xlsm", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_excel),
     Format("Parquet", (".parquet",), rb"PAR1", read_parquet),
     Format("JSON", (".jsonl", ".ndjson", ".json"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json),
+    Format(
+        "LabVIEW measurement",
+        (".lvm",),
+        rb"(\xef\xbb\xbf)?LabVIEW Measurement\b",
+        read_labview,
+        None,
+        {"time": X_VALUE},
+    ),
     Format("CSV", (".csv", ".tsv"), rb"", read_delimited),
 )
 FOLDERS = {
@@ -98,8 +108,7 @@ def format_of(path: Path) -> Format:
         return FOLDERS[lerobot.INFO if (path / lerobot.INFO).is_file() else METADATA]
     with reading(), path.open("rb") as file:
         start = file.read(4096)
-    if start.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd")):
-        raise InputError("it is an archive. Unpack it.")
+    refuse_a_foreign_format(path, start)
     return next(format for format in FORMATS if re.match(format.start, start))
 
 

@@ -1,6 +1,7 @@
 """CSV and its relatives. Polars reads each piece that is regular, and the `csv` module the rest, line by line."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain, islice, zip_longest
@@ -13,7 +14,7 @@ import polars as pl
 from situated.core.errors import InputError
 from situated.core.limits import MOST_LOG_LINE_BYTES
 from situated.logs.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name
-from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, Header, find_header
+from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, SPREADSHEET_ERROR, Header, find_header
 from situated.logs.formats.ragged import RaggedRows
 from situated.logs.text import lines_of, read_blocks
 
@@ -32,6 +33,18 @@ def _cells(line: str, separator: str) -> list[str]:
         return []
 
 
+def _is_hashed(row: list[str]) -> bool:
+    """Whether it begins with a #, and that is not a spreadsheet's error."""
+    return bool(row) and row[0].startswith("#") and not (len(row) > 1 and SPREADSHEET_ERROR.fullmatch(row[0].strip()))
+
+
+def _head_rows(lines: list[str], separator: str, request: Request) -> list[list[str]]:
+    rows = [_cells(line, separator) for line in lines]
+    if request.hash_begins_a_comment:  # NumPy writes its header after "# "
+        return [[] if _is_hashed(row) and not re.match(r"# [^\W\d]", row[0]) else row for row in rows]
+    return rows
+
+
 @contextmanager
 def _long_cells() -> Iterator[None]:
     limit = csv.field_size_limit(MOST_LOG_LINE_BYTES)
@@ -44,12 +57,25 @@ def _long_cells() -> Iterator[None]:
 class _Table:
     def __init__(self, request: Request, header: Header, separator: str) -> None:
         self._request, self._separator, self._line = request, separator, header.rows
-        self._names, self._width = list(map(plain_name, header.names)), len(header.names)
+        self._width = len(header.names)
+        self._sampling = None if request.layout.step else header.sampling
+        self._headings = [list(map(plain_name, row)) for row in (header.names, *header.written)]
+        self._openings = {"", *(heading[0] for heading in self._headings)}
+        """The first cells of the rows that may be no data."""
         found = locate(request, header.names)
+        request.note_units(found, header.units)
         self._places = {f"{name}\0{channel}": place for name in found for channel, place in enumerate(found[name])}
         numbers = {place for name in found if name in request.numbers for place in found[name]}
         self._numbers = numbers - {place for name in found if name not in request.numbers for place in found[name]}
         self.ragged = RaggedRows(header.names, set(self._places.values()), numbers, separator, request)
+
+    def timed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With times in place of the first column's counts, where the header says how to work them out."""
+        if self._sampling is None:
+            return rows
+        names = [name for name, place in self._places.items() if place == 0]
+        counts = pl.col(names).cast(pl.Float64, strict=False)
+        return rows.with_columns(counts * self._sampling.increment + self._sampling.start)
 
     def regular(self, block: str) -> pl.DataFrame | None:
         """Its rows, if each line is one row with every cell, and none is a comment or a header."""
@@ -74,7 +100,7 @@ class _Table:
             return None
         if opening.dtype == pl.String:
             words = opening.filter(opening.ne_missing(opening.shift())).unique().str.strip_chars(" \ufeff")
-            if words.str.to_lowercase().is_in(["", self._names[0]]).any():
+            if words.str.to_lowercase().is_in(list(self._openings)).any():
                 return None
         lines = pl.int_range(self._line + 1, self._line + 1 + rows.height, dtype=pl.Int64).alias(LINE)
         self._line += rows.height
@@ -84,10 +110,12 @@ class _Table:
 
     def _is_data(self, row: list[str]) -> bool:
         if len(row) == self._width and (opening := row[0].strip(" \ufeff")) and opening[0] != "#":
-            return opening.casefold() != self._names[0] or list(map(plain_name, row)) != self._names
+            return opening.casefold() not in self._openings or list(map(plain_name, row)) not in self._headings
         if row and (row[0] == "#" or row[0].startswith("# " if len(row) > 1 else "#")):
             return False
-        return bool("".join(row).strip()) and list(map(plain_name, row)) != self._names
+        if self._request.hash_begins_a_comment and _is_hashed(row):
+            return False
+        return bool("".join(row).strip()) and list(map(plain_name, row)) not in self._headings
 
     def by_line(self, blocks: Iterable[str]) -> Iterator[pl.DataFrame]:
         reader, before = _reader(lines_of(blocks), self._separator, strict=True), self._line
@@ -124,7 +152,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pl.DataFrame]:
     if not opening.strip():
         return
     with _long_cells():
-        readings = [(find_header([_cells(line, own) for line in head], request.columns), own) for own in _SEPARATORS]
+        readings = [(find_header(_head_rows(head, mark, request), request.columns), mark) for mark in _SEPARATORS]
         best = max(readings[:-1], key=lambda reading: reading[0].fit)
         is_spaced = readings[-1][0].fit[0] > best[0].fit[0] or (len(best[0].names) == 1 and not best[0].fit[0])
         header, separator = readings[-1] if is_spaced else best
@@ -132,7 +160,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pl.DataFrame]:
         rest = noting_the_end(chain([opening[sum(map(len, head[: header.rows])) :]], blocks))
         for block in rest:
             if (rows := table.regular(block)) is not None:
-                yield rows
+                yield table.timed(rows)
             else:  # a quoted cell may go on into the next piece
-                yield from table.by_line(chain([block], rest) if '"' in block else [block])
+                yield from map(table.timed, table.by_line(chain([block], rest) if '"' in block else [block]))
     table.ragged.check_the_end(is_ended=is_ended)

@@ -23,9 +23,11 @@ def _header(book: Any, sheet: str, request: Request) -> Header | None:
 
 def _rows(book: Any, sheet: str, header: Header, request: Request) -> pl.DataFrame:
     cells = pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=header.rows, schema_sample_rows=None))
+    columns = locate(request, header.names)
+    request.note_units(columns, header.units)
     named = [
         pl.nth(place).alias(f"{column}\0{channel}")
-        for column, places in locate(request, header.names).items()
+        for column, places in columns.items()
         for channel, place in enumerate(places)
     ]
     if not cells.height:

@@ -34,6 +34,17 @@ def _decoder(channel: Any, schema: Any) -> Decoder:
     return lambda data: made()(data)
 
 
+def _is_whole(summary: Any) -> bool:
+    """Whether it indexes the messages, and repeats all of their channels and schemas, which a writer need not do."""
+    if not (summary.chunk_indexes and summary.channels):
+        return False
+    used = {channel for chunk in summary.chunk_indexes for channel in chunk.message_index_offsets}
+    if summary.statistics:
+        used.update(summary.statistics.channel_message_counts)
+    schemas = {channel.schema_id for channel in summary.channels.values() if channel.schema_id}
+    return used.issubset(summary.channels) and schemas.issubset(summary.schemas)
+
+
 class Mcap(Messages):
     def __init__(self, paths: Sequence[Path]) -> None:
         """They are the parts of one recording."""
@@ -46,7 +57,7 @@ class Mcap(Messages):
             with path.open("rb") as file:
                 with suppress(Exception):  # a file without its end can raise anything here
                     summary = make_reader(file).get_summary()
-                    self._is_indexed[path] = bool(summary and summary.chunk_indexes)
+                    self._is_indexed[path] = bool(summary and _is_whole(summary))
                 span = self._survey_index(summary) if self._is_indexed[path] else self._survey_messages(file)
             if span:
                 spans.append(span)

@@ -12,30 +12,64 @@ from situated.core.text import brief
 from situated.logs.recording import Decoder, Messages, Raw, Span
 
 METADATA = "metadata.yaml"
+_DISTRIBUTIONS = ("HUMBLE", "JAZZY", "GALACTIC", "FOXY", "DASHING", "KILTED")
+"""Those whose types may be in a bag that defines none, the likeliest first. Iron's are Jazzy's or Humble's."""
 
 
 @cache
-def _types(name: str, definition: str, is_idl: bool) -> tuple[Any, str]:
+def _defined_types(name: str, definition: str, is_idl: bool) -> Any:
     with needs_extra("logs", "rosbags"):
         from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
-    name = name if name.count("/") > 1 else name.replace("/", "/msg/")
-    store = get_typestore(Stores.EMPTY if definition else Stores.LATEST)
+    store = get_typestore(Stores.EMPTY)
     if is_idl:
         for part in filter(str.strip, re.split(r"(?m)^=+\nIDL: .*\n", definition)):
             store.register(get_types_from_idl(part))
-    elif definition:
+    else:
         store.register(get_types_from_msg(definition, name))
-    if name not in store.fielddefs:
-        raise InputError(
-            f"the bag does not define its type, {name}. Convert it to MCAP with `ros2 bag convert`, where that type "
-            "is installed."
-        )
-    return store, name
+    return store
+
+
+@cache
+def _standard_types(distribution: str) -> Any:
+    with needs_extra("logs", "rosbags"):
+        from rosbags.typesys import Stores, get_typestore
+
+    return get_typestore(Stores[f"ROS2_{distribution}"])
+
+
+def _undefined(name: str) -> InputError:
+    return InputError(
+        f"the bag does not define its type, {name}. Convert it to MCAP with `ros2 bag convert`, where that type is "
+        "installed."
+    )
+
+
+def _decode_standard(name: str, data: bytes) -> Any:
+    """By the first distribution whose type is of the message's size, since some types have gained fields.
+
+    Older bags do not name their distribution, and a tool that rewrites a bag puts in its own.
+    """
+    with needs_extra("logs", "rosbags"):
+        from rosbags.serde import SerdeError
+
+    failure: Exception = _undefined(name)
+    for store in map(_standard_types, _DISTRIBUTIONS):
+        if name in store.fielddefs:
+            try:
+                return store.deserialize_cdr(data, name)
+            except (SerdeError, AssertionError) as error:
+                failure = error
+    raise failure
 
 
 def decode_ros(name: str, definition: str, data: bytes, *, is_idl: bool, is_ros1: bool) -> Any:
-    store, name = _types(name, definition, is_idl)
+    name = name if name.count("/") > 1 else name.replace("/", "/msg/")
+    if not definition and not is_ros1:
+        return _decode_standard(name, data)
+    store = _defined_types(name, definition, is_idl)
+    if name not in store.fielddefs:
+        raise _undefined(name)
     return (store.deserialize_ros1 if is_ros1 else store.deserialize_cdr)(data, name)
 
 
