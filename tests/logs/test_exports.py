@@ -47,6 +47,7 @@ EXPORTS = {
     "units": ("t,angle\nms,deg\n" + IN_MS, "t", "angle"),
     "units in brackets": ("t,angle\n[ms],[turns]\n" + IN_MS, "t", "angle"),
     "an unknown unit": ("time,angle\nms,furlong\n" + IN_MS, "time", "angle"),
+    "no units": ("t,angle\n-,-\n" + PLAIN, "t", "angle"),
     "PicoScope": ("Time,Channel A\n(ms),(V)\n\n" + IN_MS, "Time", "Channel A"),
     "Keysight": ("x-axis,1\nsecond,Volt\n" + lines("{t:+.6E},{x:+.6E}"), "x-axis", "1"),
     "Rigol": ("X,CH1,Start,Increment,\nSequence,Volt,-2.0e-01,1.0e-02\n" + lines("{n},{x:e},"), "X", "CH1"),
@@ -124,6 +125,22 @@ def test_a_spreadsheets_row_of_units_is_used():
 def test_what_may_be_a_row_or_another_unit_is_refused(text, time, words):
     with pytest.raises(situated.InputError, match=words):
         scored(saved(text), time=time, state="x")
+
+
+@pytest.mark.parametrize("text", ["t,x\ns,m\n", "t,"])
+def test_a_trial_that_crashed_in_its_header_stays_in_the_count(text):
+    result = scored([saved("t,x\n" + PLAIN, "a.csv"), saved(text, "b.csv")], time="t", state="x")
+    assert result.episodes["outcome"].to_list() == ["autonomous", "unscored"]
+
+
+def test_a_no_break_space_makes_no_second_trial():
+    log = saved("trial,t,x\n" + lines("run 1,{t},{x}").replace(" ", "\u00a0", 1))
+    assert signal(scored(log, episode="trial", time="t", state="x")) == SIGNAL
+
+
+def test_inspect_says_why_numbers_are_listed_as_text():
+    (warning,) = situated.inspect(saved("t,x\n" + PLAIN + "0.4,lost\n"))["warnings"]
+    assert 'line 42 has x = "lost"' in warning
 
 
 def labview(*segments, x_columns="One", separator="\t", decimal="."):

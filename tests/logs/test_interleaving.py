@@ -89,6 +89,13 @@ def test_values_that_an_ordinary_table_has_lost_stay_lost(lost):
     assert outcomes(scored(rows)) == ["unscored"]
 
 
+def test_a_target_on_each_trials_last_row_is_no_topic():
+    goals = [0.0 if row % 20 == 19 else None for row in range(300)]
+    rows = pl.DataFrame({"__time": STATE_TIMES, "/odom.point.x": np.sin(STATE_TIMES), "/goal.point.x": goals})
+    result = scored(rows.with_columns(trial=np.arange(300) // 20), episode="trial")
+    assert result.episodes["steps"].to_list() == [19] * 15
+
+
 def test_a_takeover_between_two_states_is_not_lost():
     times = np.arange(1500) / 500
     log = export([*STATES, *GOALS, *topic("/help", times, np.arange(1500) == 503)])

@@ -310,6 +310,29 @@ def test_the_busiest_publisher_can_be_read_alone():
     assert channel(result.steps(), "next_state") == (1 + TIMES[1:] / 100).tolist()
 
 
+def beside_zeros(every):
+    """A second node's messages have the same shape, and the bag does not say who sent them."""
+    return record("sqlite", [*topic("/odom", TIMES, 1 + TIMES), *topic("/odom", TIMES[:-1:every] + 0.003, 0)])
+
+
+@pytest.mark.parametrize("every", [1, 2, 10])
+def test_a_second_publisher_is_told_by_its_schedule(every):
+    with pytest.raises(situated.InputError, match="second publisher"):
+        scored(beside_zeros(every), target=0)
+
+
+@pytest.mark.parametrize("every", [2, 10])
+def test_the_busiest_publisher_is_told_by_its_schedule(every):
+    result = scored(beside_zeros(every), target=0, publisher="busiest")
+    assert channel(result.steps(), "next_state") == (1 + TIMES[1:]).tolist()
+
+
+def test_a_sensors_glitches_are_no_second_publisher():
+    values = np.where(np.arange(300) % 10 == 5, 0, 1 + TIMES)
+    result = scored(record("sqlite", topic("/odom", TIMES, values)), target=0)
+    assert channel(result.steps(), "next_state") == values[1:].tolist()
+
+
 def test_two_publishers_that_agree_are_both_read():
     result = scored(with_a_second_publisher(lambda at: 1 + at / 100), state="/joints.position", target=0)
     assert result.episodes["steps"].item() == 329

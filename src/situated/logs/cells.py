@@ -13,6 +13,8 @@ from situated.logs.units import PER_SECOND, SECONDS_IN_A_DAY, time_unit, unit_of
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "-", "--", "\u2013", "\u2014", "?"]
 YES = ["1", "1.0", "1,0", "true", "t", "yes", "y", "on", "wahr", "vrai", "verdadero"]
 NO = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "falsch", "faux", "falso"]
+_NO_BREAK_SPACE = "[\u00a0\u202f]"
+"""It looks like a space, so it must not make two names of one."""
 _WITH_A_UNIT = r"^(?P<number>.*[\d.])\s*(?P<unit>\p{L}+)$"
 _WHICH_MARK = 'Say which is the decimal mark under [log]: decimal = "." or decimal = ",".'
 _TIMES = "a time such as 12.5, 12.5 sec, 13:05:59.25 or 2026-01-31T13:05:59.25"
@@ -62,12 +64,12 @@ class Cells:
             return once.gather(is_new.cum_sum() - 1)
         self._text = text = cells.cast(pl.String).str.strip_chars()
         if kind == "text":  # `export` puts an apostrophe before a formula
-            return text.str.replace(r"^'(\s*[=+\-@])", "$1").replace("", None)
+            return text.str.replace(r"^'(\s*[=+\-@])", "$1").str.replace_all(_NO_BREAK_SPACE, " ").replace("", None)
         return self._flags(text) if kind == "flag" else self._times(text) if kind == "time" else self._numbers(text)
 
     def _seconds(self, times: pl.Series) -> pl.Series:
-        if self._per_second is None and times.null_count() < len(times):
-            unit = unit_of(self._column, times, self._layout, self._units.get(self._column))
+        if self._per_second is None and times.is_finite().any():
+            unit = unit_of(self._column, times.filter(times.is_finite()), self._layout, self._units.get(self._column))
             self._per_second = PER_SECOND[unit]
             if unit not in (self._layout.time_unit, time_unit(self._units.get(self._column, ""))):
                 self._warnings.append(f"{self._column} was read as {unit}, since log.time_unit is not declared.")

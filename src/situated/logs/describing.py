@@ -126,12 +126,18 @@ def _world(spool: Spool, layout: Layout, tasks: int, dt: float | None, rule_has_
         task_family="a log's episodes",
         tasks=tasks,
         horizon=max(1, spool.episodes["rows"].to_numpy().max().item() - (not layout.next_state)),
-        dt=dt, target_width=target, output=None, angles=[], seeded=False, deterministic=False, fingerprint={},
+        dt=dt,
+        target_width=target,
+        output=None,
+        angles=[],
+        seeded=False,
+        deterministic=False,
+        fingerprint={},
         signals={
             name: SignalRecord(width=width, names=names[name], symbols={}, parts={"": width}, left_out=[])
             for name, width in widths.items()
         },
-    )  # fmt: skip
+    )
 
 
 def sort_episodes(spool: Spool, study: LogStudy) -> Order:
@@ -170,8 +176,14 @@ def make_manifest(
             episodes=[sizes[pair] for pair in product(controllers, arms)],
         ),
         study=StudyRecord(
-            name=study.name, seeds=declared_seeds(seeds), world={"kind": "log"}, log=layout.declared(), sweep={},
-            require=[wanted.declared() for wanted in study.requirements], twins=False, **study.rule.tables(),
+            name=study.name,
+            seeds=declared_seeds(seeds),
+            world={"kind": "log"},
+            log=layout.declared(),
+            sweep={},
+            require=[wanted.declared() for wanted in study.requirements],
+            twins=False,
+            **study.rule.tables(),
         ),
         world=_world(spool, layout, tasks, dt, needs.target is not None),
         controllers={name: CodeRecord(fingerprint={}) for name in controllers},
@@ -180,11 +192,17 @@ def make_manifest(
         warnings=warnings,
         arms=[
             ArmRecord(
-                name=name, section="arms", changes={}, stack=stack, own_draws=None, sensor_delay=0,
-                quantities=layout.quantities, repeats_reference=False,
+                name=name,
+                section="arms",
+                changes={},
+                stack=stack,
+                own_draws=None,
+                sensor_delay=0,
+                quantities=layout.quantities,
+                repeats_reference=False,
             )
             for name in arms
         ],
         all_steps=True,
         blocks=[BlockRecord(arms=arms, seeds=declared_seeds(seeds), all_steps=True)],
-    )  # fmt: skip
+    )

@@ -39,25 +39,40 @@ class Commands(NamedTuple):
     values: Floats
 
 
-def _period(times: Floats) -> float:
-    strides = np.diff(times)
+def _strides(rows: pl.DataFrame, name: str) -> Floats:
+    """The time from each of a column's values to the next, and NaN from one stretch to another."""
+    given = rows.filter(pl.col(name).is_not_null())
+    return given.select(_TIME.diff().over(STRETCH)).to_series().to_numpy()[1:]
+
+
+def _period(rows: pl.DataFrame, name: str) -> float:
+    """The usual time between a column's values, or 0 if no stretch has two."""
+    strides = _strides(rows, name)
     return float(np.median(strides[strides > 0])) if (strides > 0).any() else 0.0
 
 
-def _is_on_schedule(times: Floats, is_given: Mask) -> Mask:
-    """For each row, in order, whether it lies between two values that have no gap between them."""
-    given = times[is_given]
-    is_ordinary = np.abs(np.diff(given)) <= GAP_IN_PERIODS * _period(given)
-    return np.asarray(np.concatenate([[False], is_ordinary, [False]])[np.cumsum(is_given)])
+def _is_given(rows: pl.DataFrame, name: str) -> Mask:
+    return rows[name].is_not_null().to_numpy()
 
 
-def has_its_own_rate(times: Floats, is_given: Mask) -> bool:
-    """Whether a column's blanks mostly fall where none of its values was due. Lost values would leave gaps."""
+def _is_on_schedule(rows: pl.DataFrame, name: str) -> Mask:
+    """For each row, whether it lies between two of a column's values that have no gap between them."""
+    is_ordinary = _strides(rows, name) <= GAP_IN_PERIODS * _period(rows, name)
+    values_so_far = np.cumsum(_is_given(rows, name))
+    return np.asarray(np.concatenate([[False], is_ordinary, [False]])[values_so_far])
+
+
+def has_its_own_rate(rows: pl.DataFrame, name: str) -> bool:
+    """Whether a column's blanks mostly fall where none of its values was due. Lost values would leave gaps.
+
+    The rows are in order of `STRETCH` and `time`.
+    """
+    is_given = _is_given(rows, name)
     places = np.flatnonzero(is_given)
     if len(places) < _FEWEST_SAMPLES:
         return False
     blanks = places[-1] - places[0] + 1 - len(places)
-    on_schedule = (_is_on_schedule(times, is_given) & ~is_given).sum()
+    on_schedule = (_is_on_schedule(rows, name) & ~is_given).sum()
     return bool(on_schedule >= _FEWEST_BLANKS and 2 * on_schedule > blanks)
 
 
@@ -69,11 +84,12 @@ class Interleaving:
         self._layout, self._request = request.layout, request
         self._columns = {name: wanted for name, wanted in columns.items() if wanted.role != "time"}
         leading = [name for role in ("state", "next_state", "error") for name in self._of_role(role)]
-        self._leading = leading[0] if leading else None
+        self._leading = leading[0] if leading else "time"
+        """The column whose values give the rows."""
         self._latched = self._latched_columns(request.layout)
         self._topics: list[str] = []
-        """The columns that have times of their own, apart from the leading one."""
-        self._drops_rows = False
+        """The other columns that have times of their own."""
+        self._state_has_its_own_rate = False
         self.commands: dict[int, Commands] = {}
         """By stretch."""
 
@@ -100,37 +116,44 @@ class Interleaving:
         keys = [name for name in self._of_role(*_NAMING) if not rows[name].has_nulls()]
         episode = pl.struct(keys).rank("dense").cast(pl.Int64) if keys else pl.lit(0, pl.Int64)
         rows = rows.with_row_index("written").with_columns(episode.alias(STRETCH)).sort(STRETCH, "written")
-        samples = rows.filter(pl.col(self._leading or "time").is_not_null())
-        falls = _TIME.diff().over(STRETCH) < -_PERIODS_OF_A_RESET * _period(samples["time"].to_numpy())
+        samples = rows.filter(pl.col(self._leading).is_not_null())
+        falls = _TIME.diff().over(STRETCH) < -_PERIODS_OF_A_RESET * _period(rows, self._leading)
         if 0 < samples.select(falls.sum()).item() <= _SHARE_OF_FALLS_IN_NO_ORDER * samples.height:
             rows = rows.with_columns(falls.fill_null(True).cum_sum().cast(pl.Int64).alias(STRETCH))
         return rows.sort(STRETCH, "time", "written")
 
+    def _is_a_signal(self, rows: pl.DataFrame, name: str) -> bool:
+        """Whether it has a value at every moment. A reward has not, nor a flag that is only written when it is up."""
+        wanted = self._columns[name]
+        if wanted.kind == "flag":
+            return not rows[name].all()
+        return wanted.kind != "text" and wanted.role not in ("reward", *_NAMING)
+
     def has_topics(self, rows: pl.DataFrame) -> bool:
         """Whether the blanks in these rows are those of topics, and not values that were lost."""
         sparse = [name for name in self._columns if name in rows.columns and rows[name].has_nulls()]
-        if self._leading is None or not sparse:
+        if self._leading == "time" or not sparse:
             return False
         rows = self._in_order(rows)
-        times = rows["time"].to_numpy()
-        is_sample = rows[self._leading].is_not_null().to_numpy()
+        is_sample = _is_given(rows, self._leading)
         if is_sample.sum() < _FEWEST_SAMPLES and not self._latched:
             return False
         # On these rows no state is missing, so whatever they hold is of another topic.
-        is_between = ~is_sample & (_is_on_schedule(times, is_sample) | (np.cumsum(is_sample) == 0))
-        self._drops_rows = has_its_own_rate(times, is_sample)
+        is_between = ~is_sample & (_is_on_schedule(rows, self._leading) | (np.cumsum(is_sample) == 0))
+        self._state_has_its_own_rate = has_its_own_rate(rows, self._leading)
         self._topics = []
         for name in sparse:
-            is_given = rows[name].is_not_null().to_numpy()
+            is_given = _is_given(rows, name)
             if np.array_equal(is_given, is_sample):
                 continue
+            own_rows = (is_given & is_between).sum()
             is_mostly_blank = 2 * (is_sample & ~is_given).sum() > is_sample.sum()
-            is_apart = is_mostly_blank and 2 * (is_given & is_between).sum() > is_given.sum()
-            has_own_rows = self._drops_rows and (is_given & is_between).any()
-            if is_apart or has_own_rows or name in self._latched or has_its_own_rate(times, is_given):
+            is_apart = (
+                own_rows > 0 if self._state_has_its_own_rate else is_mostly_blank and 2 * own_rows > is_given.sum()
+            )
+            if is_apart or name in self._latched or (self._is_a_signal(rows, name) and has_its_own_rate(rows, name)):
                 self._topics.append(name)
-            self._drops_rows |= bool(is_apart)
-        return self._drops_rows or bool(self._topics)
+        return self._state_has_its_own_rate or bool(self._topics)
 
     def _held(self, rows: pl.DataFrame, name: str) -> pl.Expr:
         """Its latest value at or before each row's time, even if that is written on a later line."""
@@ -145,7 +168,7 @@ class Interleaving:
         before, after = given_at.forward_fill(), given_at.backward_fill()
         share = ((_TIME - before) / (after - before)).fill_nan(0)
         earlier, later = pl.col(name).forward_fill(), pl.col(name).backward_fill()
-        period = _period(rows.filter(pl.col(name).is_not_null())["time"].to_numpy())
+        period = _period(rows, name)
         is_bridged = after - before <= PERIODS_BRIDGED * period
         return pl.when(is_bridged).then(earlier + share * (later - earlier)).over(STRETCH)
 
@@ -174,58 +197,55 @@ class Interleaving:
         for (stretch,), part in given.group_by(STRETCH):
             self.commands[stretch] = Commands(part["time"].to_numpy(), part.select(names).to_numpy())
 
-    def _note_an_early_stop(self, rows: pl.DataFrame, name: str, oldest: float) -> None:
+    def _note_early_stops(self, rows: pl.DataFrame, longest_gap: float) -> None:
         """The rows end with the states, so a trial that went on has lost its end."""
-        last_state = _TIME.filter("is_sample").max()
-        ends = rows.group_by(STRETCH).agg(
-            outlasts=_TIME.filter(pl.col(name).is_not_null()).max() - last_state,
+        ends = rows.group_by(STRETCH, maintain_order=True).agg(
+            early_by=_TIME.max() - _TIME.filter("is_sample").max(),
             line=pl.col("line").filter("is_sample").last(),
         )
-        for outlasts, line in ends.filter(pl.col("outlasts") > max(oldest, _LONGEST_CLOSING))[
-            "outlasts", "line"
-        ].rows():
-            self._request.losses.early_ends.append(line)
-            state = self._columns[self._leading or name].column
+        early = ends.filter(pl.col("early_by") > max(longest_gap, _LONGEST_CLOSING))
+        self._request.losses.early_ends.extend(early["line"])
+        if early.height:
+            state = self._columns[self._leading].column
             self._request.warnings.append(
-                f"{state} stops {outlasts:.3g} s before {self._columns[name].column}, and so do the rows."
+                f"{state} stops {early['early_by'][0]:.3g} s before the other columns, at line {early['line'][0]}."
             )
 
-    def _timeliness(self, rows: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
+    def _timeliness(self, rows: pl.DataFrame, longest_gap: float) -> tuple[pl.Expr, pl.Expr]:
         """The topic that is stale on each row, and whether the row comes before every topic has begun."""
-        layout = self._layout
-        period = layout.dt or _period(rows.filter("is_sample")["time"].to_numpy())
-        longest_gap = layout.max_gap or GAP_IN_PERIODS * period
         stale, is_early = pl.lit(None, pl.String), pl.lit(False)
-        for name, wanted in self._columns.items():
-            if name not in rows.columns or name == self._leading or wanted.role in _ONCE_IS_ENOUGH:
-                continue
-            if wanted.role in _NAMING:
-                is_early |= self._held(rows, name).is_null() & (name in self._topics)
-                continue
-            times = rows.filter(pl.col(name).is_not_null())["time"].to_numpy()
-            oldest = max(longest_gap, GAP_IN_PERIODS * _period(times))
-            if self._leading not in self._latched:
-                self._note_an_early_stop(rows, name, oldest)
-            if name not in self._topics:
-                continue
+        first_state = _TIME.filter("is_sample").min().over(STRETCH)
+        for name in self._topics:
+            wanted = self._columns[name]
             given_at = pl.when(pl.col(name).is_not_null()).then(_TIME)
             begins = given_at.min().over(STRETCH)
-            # Topics never begin at quite the same time.
-            is_early |= (begins > _TIME) & (begins - _TIME.filter("is_sample").min().over(STRETCH) <= oldest)
-            if len(times) > 1 and name not in self._latched:
-                is_stale = _TIME - given_at.forward_fill().over(STRETCH) > oldest
-                stale = pl.coalesce(stale, pl.when(is_stale).then(pl.lit(wanted.column)))
+            if wanted.role in _NAMING:
+                is_early |= begins > _TIME
+            elif wanted.role not in _ONCE_IS_ENOUGH:
+                period = _period(rows, name)
+                oldest = max(longest_gap, GAP_IN_PERIODS * period)
+                # Topics never begin at quite the same time.
+                is_early |= (begins > _TIME) & (begins - first_state <= oldest)
+                if period and name not in self._latched:
+                    is_stale = _TIME - given_at.forward_fill().over(STRETCH) > oldest
+                    stale = pl.coalesce(stale, pl.when(is_stale).then(pl.lit(wanted.column)))
         return stale, is_early.fill_null(False)
+
+    def _with_samples(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """With whether each row `is_sample`: one of the state, even if its value was lost."""
+        has_state = pl.col(self._leading).is_not_null()
+        is_another_topics = pl.any_horizontal(self._state_has_its_own_rate, pl.col(self._topics).is_not_null())
+        # An episode without any state keeps its blank rows, and so stays in the count.
+        return rows.with_columns(is_sample=has_state | ~is_another_topics | ~has_state.any().over(STRETCH))
 
     def merged(self, rows: pl.DataFrame) -> pl.DataFrame:
         """From all of the file's rows, once `has_topics` has seen them."""
-        rows = self._in_order(rows)
-        has_state = pl.col(self._leading or "time").is_not_null()
-        is_sample = has_state if self._drops_rows else pl.lit(True)
-        # An episode without any state keeps its blank rows, and so stays in the count.
-        rows = rows.with_columns(is_sample=is_sample | ~has_state.any().over(STRETCH))
+        rows = self._with_samples(self._in_order(rows))
+        longest_gap = self._layout.max_gap or GAP_IN_PERIODS * (self._layout.dt or _period(rows, self._leading))
         self._keep_commands(rows)
-        stale, is_early = self._timeliness(rows)
+        if self._leading not in self._latched:
+            self._note_early_stops(rows, longest_gap)
+        stale, is_early = self._timeliness(rows, longest_gap)
         values = {name: self._held(rows, name) for name in self._topics}
         values |= {name: self._blended(rows, name) for name in self._of_role("state") if self._is_blended(name)}
         values |= {name: self._with_pulses(rows, name) for name in self._of_role(*_OF_AN_EVENT)}

@@ -16,7 +16,7 @@ from situated.logs.recording import RECEIVED, SENDER, STAMP, Recording, Stream
 _OTHER_CLOCK = 10**9
 """A stamp that is so many nanoseconds from the time of receipt is taken to be of another clock."""
 _BY_RECEIPT = 'To time every topic by its receipt, set log.clock = "receipt"'
-_SIMULATED = "/clock"
+SIMULATED = "/clock"
 _SAME_PACE = 0.02
 """Two clocks run alike if their rates differ by less than this share."""
 _LEAST_DRIFT = 200_000_000
@@ -67,9 +67,9 @@ def _pace(stream: Stream) -> float | None:
     return None
 
 
-def _receive_in_simulated_time(recording: Recording, streams: Sequence[Stream]) -> None:
+def receive_in_simulated_time(recording: Recording, streams: Sequence[Stream]) -> None:
     """A simulator's /clock tells what its time was at each receipt."""
-    (clock,) = recording.read({_SIMULATED: {"whole": "clock.sec", "rest": "clock.nanosec"}})
+    (clock,) = recording.read({SIMULATED: {"whole": "clock.sec", "rest": "clock.nanosec"}})
     if clock.rows.height < 2:
         return
     ticks = clock.rows.sort(RECEIVED)
@@ -82,7 +82,7 @@ def _receive_in_simulated_time(recording: Recording, streams: Sequence[Stream]) 
         return  # the state is not the simulator's
     if fall := _fall(simulated):
         raise InputError(
-            f"{_SIMULATED} goes back by {fall:.3g} s, as if the simulation was reset. To go by the recorder's own "
+            f"{SIMULATED} goes back by {fall:.3g} s, as if the simulation was reset. To go by the recorder's own "
             'time, set log.clock = "wall".'
         )
     pace = (simulated[-1] - simulated[0]) / (wall[-1] - wall[0])
@@ -98,7 +98,7 @@ def _check_paces(streams: Sequence[Stream]) -> None:
         if (pace := _pace(stream)) is not None:
             raise InputError(
                 f"the stamps of {stream.topic} run {pace:.3g} times as fast as the recorder's clock, as simulated "
-                f"time does, so the two cannot be mixed. Record {_SIMULATED} too, or stamp every topic. If the "
+                f"time does, so the two cannot be mixed. Record {SIMULATED} too, or stamp every topic. If the "
                 'recorder\'s time is the true one, set log.clock = "wall".'
             )
 
@@ -139,8 +139,8 @@ def timed(recording: Recording, columns: Sequence[str], layout: Layout, joints: 
     by_stamps = layout.clock == "stamp" or (layout.clock is None and recording.goes_by_stamps)
     stamps = [stamps_of(stream) if by_stamps else None for stream in streams]
     if layout.clock != "wall" and any(stamped is None for stamped in stamps):
-        if _SIMULATED in recording.topics:
-            _receive_in_simulated_time(recording, streams)
+        if SIMULATED in recording.topics:
+            receive_in_simulated_time(recording, streams)
         _check_paces(streams)
     times = [
         stream.rows[RECEIVED].to_numpy() if own is None else own for stream, own in zip(streams, stamps, strict=True)

@@ -10,7 +10,7 @@ import polars as pl
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
 from situated.logs.columns import letter_of
-from situated.logs.interleaving import has_its_own_rate
+from situated.logs.interleaving import STRETCH, has_its_own_rate
 from situated.logs.units import PER_SECOND, epoch_unit, names_a_time, stated_unit, time_unit
 
 Column = Mapping[str, Any]
@@ -93,13 +93,12 @@ def _strides(order: pl.Series, episodes: pl.Series | None) -> Floats:
     return strides if episodes is None else strides[~_changes(episodes)]
 
 
-def _is_sample(times: pl.Series, states: pl.Series) -> pl.Series:
+def _is_sample(times: pl.Series, states: pl.Series, episodes: pl.Series | None) -> pl.Series:
     """The rows that count. In a table with one topic a row, they are the state's."""
-    in_order = times.arg_sort()
-    is_given = states.is_not_null()
-    if has_its_own_rate(times.gather(in_order).to_numpy(), is_given.gather(in_order).to_numpy()):
-        return is_given
-    return times.is_not_null()
+    stretches = pl.lit(0) if episodes is None else episodes
+    rows = pl.DataFrame({"time": times, "state": states}).with_columns(stretches.alias(STRETCH))
+    has_topics = states.has_nulls() and has_its_own_rate(rows.sort(STRETCH, "time"), "state")
+    return states.is_not_null() if has_topics else times.is_not_null()
 
 
 def for_a_table(
@@ -140,6 +139,6 @@ def for_a_table(
         return Guess(keys | signals, np.zeros(0))
     if unit != "s":
         keys["time_unit"] = unit
-    is_sample = _is_sample(values[order], values[signals["state"][0] if signals else order])
+    is_sample = _is_sample(values[order], values[signals["state"][0] if signals else order], episodes)
     sampled = _strides(values[order].filter(is_sample), None if episodes is None else episodes.filter(is_sample))
     return Guess(keys | signals, sampled / PER_SECOND[unit])

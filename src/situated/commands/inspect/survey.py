@@ -1,7 +1,8 @@
 """`inspect`: what a log holds, and a `[log]` table to start from."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,11 @@ from situated.logs.finding import find_logs
 from situated.logs.formats import Format, batches, format_of, reading
 from situated.logs.layout import GAP_IN_PERIODS, SEGMENT, SHEET, Kind, Layout
 from situated.logs.recording import RECEIVED, Recording, Stream
-from situated.logs.stamps import clock_reset, stamps_of
+from situated.logs.stamps import SIMULATED, clock_reset, receive_in_simulated_time, stamps_of
+from situated.logs.units import names_a_time
 
 _ROWS_LOOKED_AT = 1_000_000
+_SHARE_OF_NUMBERS = 0.2
 
 
 def timing(strides: Floats) -> dict[str, Any]:
@@ -71,6 +74,26 @@ def _doubts(stream: Stream, recording: Recording) -> Iterator[str]:
             yield f"{stream.topic} arrives {early:.3g} ms before its stamps, so its clock is not the recorder's."
 
 
+def _time_as_score_does(recording: Recording, streams: Sequence[Stream]) -> None:
+    """Beside a simulator, the messages without a stamp go by its clock."""
+    unstamped = [stream for stream in streams if stream.rows.height and stamps_of(stream) is None]
+    if unstamped and SIMULATED in recording.topics:
+        with suppress(InputError):  # which leaves the recorder's own times
+            receive_in_simulated_time(recording, unstamped)
+
+
+def _flaw(name: str, rows: pl.DataFrame) -> str | None:
+    """Why a column that holds numbers for a good part is listed as text."""
+    cells = rows[f"{name}\0{0}"]
+    if cells.dtype != pl.String or cells.cast(pl.Float64, strict=False).count() < _SHARE_OF_NUMBERS * len(cells):
+        return None
+    try:
+        Cells(Layout(), []).read(name, "number", cells, rows[LINE])
+    except InputError as error:
+        return str(error)
+    return None
+
+
 def _read_as(kind: Kind, name: str, rows: pl.DataFrame) -> pl.Series | None:
     """Its first channel, if every cell is of that kind."""
     try:
@@ -100,6 +123,12 @@ def _table(path: Path, format: Format, request: Request) -> dict[str, Any]:
             kind = "time"
         own = _read_as(kind, name, rows)
         kind, own = (kind, own) if own is not None else ("text", _read_as("text", name, rows))
+        if kind == "text" and (flaw := _flaw(name, rows)):
+            request.warnings.append(flaw)
+        if own is not None and kind != "text" and names_a_time(name) and own.has_nulls():
+            request.warnings.append(
+                f"line {rows[LINE].filter(own.is_null())[0]} has no {name}, so that cannot time the rows."
+            )
         if own is not None:
             values[name] = own
             columns.append({"name": name, "kind": kind, "width": names.count(name)})
@@ -115,6 +144,7 @@ def inspect(log: str | Path) -> Inspection:
         if (format := format_of(path)).open:
             recording = format.open(path)
             streams = recording.read({topic: {} for topic in sorted(recording.topics)})
+            _time_as_score_does(recording, streams)
             topics = [_topic(stream, recording) for stream in streams]
             found = {"topics": topics, "log": for_topics(topics)}
             warnings = [*recording.warnings, *(text for stream in streams for text in _doubts(stream, recording))]

@@ -15,7 +15,7 @@ from situated.logs.formats import lerobot
 from situated.logs.formats.delimited import read_delimited
 from situated.logs.formats.excel import read_excel
 from situated.logs.formats.foreign import refuse_a_foreign_format
-from situated.logs.formats.json_rows import read_json
+from situated.logs.formats.json_rows import BY_LINE, read_json
 from situated.logs.formats.labview import X_VALUE, read_labview
 from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.parquet import read_parquet
@@ -62,7 +62,7 @@ FORMATS = (
     Format("ROS 1 bag", (".bag",), rb"#ROSBAG V", None, lambda path: RosBag([path], is_ros1=True), _TIMED),
     Format("spreadsheet", (".xlsx", ".xlsm", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_excel),
     Format("Parquet", (".parquet",), rb"PAR1", read_parquet),
-    Format("JSON", (".jsonl", ".ndjson", ".json"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json),
+    Format("JSON", (*BY_LINE, ".json"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json),
     Format(
         "LabVIEW measurement",
         (".lvm",),
@@ -109,7 +109,9 @@ def format_of(path: Path) -> Format:
     with reading(), path.open("rb") as file:
         start = file.read(4096)
     refuse_a_foreign_format(path, start)
-    return next(format for format in FORMATS if re.match(format.start, start))
+    # Something may stand before the first object, and JSON's reader names that line.
+    is_json = path.suffix.lower() in BY_LINE and b'{"' in start
+    return next(format for format in FORMATS if re.match(format.start, start) or (is_json and format.read is read_json))
 
 
 def open_recording(parts: Sequence[Path]) -> Recording | None:

@@ -149,7 +149,8 @@ def read_delimited(path: Path, request: Request) -> Iterator[pl.DataFrame]:
         if len(opening) > 2**20 or not (block := next(blocks, "")):
             break
         opening += block
-    if not opening.strip():
+    is_half_a_header = len(head) == 1 and opening[-1] not in "\r\n" and not re.search(r"(?<![^\W\d])\d", opening)
+    if not opening.strip() or is_half_a_header:
         return
     with _long_cells():
         readings = [(find_header(_head_rows(head, mark, request), request.columns), mark) for mark in _SEPARATORS]

@@ -56,6 +56,11 @@ def refuse_a_foreign_format(path: Path, start: bytes) -> None:
     """`start` is the file's first bytes."""
     if re.match(_ARCHIVE, start, re.DOTALL):
         raise InputError("it is an archive, a binary format that cannot be read. Unpack it.")
+    if start and not start.strip(b"\0"):
+        raise InputError(
+            "it begins with binary zeros, as a logger that lost its power may leave. If it is a trial without rows, "
+            "put an empty file in its place."
+        )
     if start.startswith(b"PK"):
         _check_zip(path)
     for foreign in _FOREIGN:

@@ -78,6 +78,14 @@ def _filled(cells: Row) -> list[str]:
     return [cell.strip() for cell in cells if cell.strip()]
 
 
+def _belongs_among_units(cell: str) -> bool:
+    return bool(cell.strip(" -")) and bool(is_unit(cell) or _LABEL.fullmatch(cell.strip()))
+
+
+def _gives_the_times_unit(names: Row, row: Row) -> bool:
+    return any(names_a_time(name) and time_unit(cell) for name, cell in zip(names, row, strict=False))
+
+
 class _Shape:
     """What the last of a table's first rows show of its data, by which the rows above are told from data."""
 
@@ -149,19 +157,22 @@ class _Shape:
         words = self._count(line, _Holds.WORD)
         return words > 0 and not self._count(line, _Holds.VALUE) and 2 * (words + is_unnamed_index) > len(self.numeric)
 
+    def has_only_dashes(self, line: int) -> bool:
+        """Whether it says of every column that it has no unit."""
+        return set(_filled(self.rows[line])) == {"-"}
+
     def gives_units(self, line: int) -> bool:
-        """Whether it has a unit over some column of numbers, and a value over none."""
+        """Whether it has a unit over some column of numbers."""
         cells = [cell for place, cell in enumerate(self.rows[line]) if place in self.numeric]
-        has_units = any(is_unit(cell) or _LABEL.fullmatch(cell.strip()) for cell in cells if cell.strip(" -"))
-        return has_units and not self._count(line, _Holds.VALUE)
+        return any(map(_belongs_among_units, cells)) or self.has_only_dashes(line)
 
     def is_mostly_units(self, line: int, above: Row) -> bool:
         """Whether it is likelier to give the units of the row `above` than to be the names itself."""
         row = self.rows[line]
-        if any(names_a_time(name) and time_unit(cell) for name, cell in zip(above, row, strict=False)):
+        if _gives_the_times_unit(above, row):
             return True
         cells = [cell for place, cell in enumerate(row) if place in self.numeric and cell.strip(" -")]
-        return 2 * sum(bool(is_unit(cell) or _LABEL.fullmatch(cell.strip())) for cell in cells) > len(cells)
+        return 2 * sum(map(_belongs_among_units, cells)) > len(cells)
 
 
 def _line_of_the_names(shape: _Shape) -> int | None:
@@ -194,9 +205,11 @@ def _sampling(names: Row, units: Row) -> Sampling | None:
 def _with_units(shape: _Shape, line: int, names: list[str], fit: tuple[int, int]) -> Header:
     """The header whose names are on this line. Rows of words under them belong to it if one of them gives units."""
     rows = shape.rows
+    if not shape.numeric and len(rows) == line + 2 and _gives_the_times_unit(names, rows[-1]):
+        return Header(fit, len(rows), names)  # its logger stopped before the first row
     below = []
     for later in range(line + 1, len(rows)):
-        if shape.is_remark(later):
+        if shape.is_remark(later) or shape.has_only_dashes(later):
             below.append(later)
         elif not shape.is_blank(later):
             break

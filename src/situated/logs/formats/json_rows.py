@@ -16,6 +16,7 @@ from situated.logs.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_na
 from situated.logs.text import decoded, lines_of, read_blocks
 
 Record = dict[str, Any]
+BY_LINE = (".jsonl", ".ndjson")
 
 
 def _flattened(record: Record, request: Request, prefix: str = "") -> Record:
@@ -87,6 +88,8 @@ def _best(tables: Mapping[str, list[Record]], request: Request) -> list[Record]:
 
 def _is_by_line(path: Path) -> bool:
     opening = "".join(islice(decoded(path), 3)).lstrip()
+    if path.suffix.lower() in BY_LINE and not opening.startswith("["):
+        return True
     first, _, rest = opening.replace("\r", "\n").partition("\n")
     with suppress(ValueError, RecursionError):
         return bool(rest.strip()) and len(first) < MOST_LOG_LINE_BYTES and isinstance(json.loads(first), dict)
@@ -94,7 +97,7 @@ def _is_by_line(path: Path) -> bool:
 
 
 def _records(path: Path, request: Request) -> Iterator[tuple[int, Record]]:
-    if path.suffix.lower() in (".jsonl", ".ndjson") or _is_by_line(path):
+    if _is_by_line(path):
         return _by_line(path, request)
     if path.stat().st_size > MOST_JSON_BYTES:
         raise InputError(f"it is one JSON document of more than {MOST_JSON_BYTES >> 20} MB. Give each row a line.")

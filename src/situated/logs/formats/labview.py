@@ -22,6 +22,8 @@ X_VALUE, _COMMENT = "X_Value", "Comment"
 _SETTING = re.compile(r"(?!(?i:nan|inf)$)[A-Za-z*]")
 """How the first cell of a header's line begins. That of a row is a number, or blank."""
 _STAMP = re.compile(r"(\d{4})/(\d\d)/(\d\d) (\d\d?):(\d\d):(\d\d(?:\.\d*)?)")
+_MOST_ROUNDING = 0.005
+"""As a share of Delta_X. One that is written as 0.01 is exact, and not rounded by half."""
 
 Settings = dict[str, list[str]]
 """The lines of a header by their first cell. A channel's setting is in that channel's place."""
@@ -95,6 +97,8 @@ class _Segment:
 
 
 class _Reader:
+    """Goes through a file line by line, and keeps the headers that are in force."""
+
     def __init__(self, request: Request) -> None:
         self._request = request
         self._separator = "\t"
@@ -110,7 +114,8 @@ class _Reader:
     def _clock(self, names: Sequence[str], place: int) -> int | _Pace:
         """Where the times of the channel in this place come from."""
         layout = _setting(self._file_settings, "X_Columns", 1)
-        pace, leading = _pace(self._settings, place), _pace(self._settings, 1)
+        pace = _pace(self._settings, place)
+        leading = _pace(self._settings, 1)
         if layout == "No":
             if (pace := pace or leading) is None:
                 raise InputError("it has no X values, and its header gives no Delta_X. Save it with an X column.")
@@ -163,9 +168,9 @@ class _Reader:
             self._ragged = RaggedRows(names, set(channels.values()), numbers, "\t", self._request)
         if list(channels) != self.channels:
             raise InputError("its segments have different channels. Save each kind in a file of its own.")
-        first_channel = min(channels.values(), default=1)
-        places = [min(1, first_channel) if names[place] == _COMMENT else place for place in channels.values()]
-        clocks = [self._clock(names, place) for place in places or [min(1, len(names) - 1)]]
+        # A comment has no times of its own, and goes by the first channel's.
+        places = [1 if names[place] == _COMMENT else place for place in channels.values()]
+        clocks = [self._clock(names, place) for place in places]
         number = earlier.number + 1 if earlier else 1
         self._earlier = earlier if earlier and earlier.count else self._earlier
         self._segment = _Segment(number, names, self._settings, channels, clocks, _stamp(self._settings))
@@ -178,10 +183,10 @@ class _Reader:
         offset = earlier.offset
         if first_time <= earlier.first_time and segment.stamp is not None and earlier.stamp is not None:
             offset += segment.stamp - earlier.stamp
-        pace = earlier.clocks[0]
+        pace = next(iter(earlier.clocks), None)
         if isinstance(pace, _Pace):  # a rounded Delta_X would leave a gap, or an overlap, between two segments
             due = earlier.offset + earlier.first_time + earlier.count * pace.delta
-            if abs(first_time + offset - due) <= earlier.count * pace.rounding < earlier.count * pace.delta / 100:
+            if abs(first_time + offset - due) <= earlier.count * min(pace.rounding, _MOST_ROUNDING * pace.delta):
                 return due - first_time
         return offset
 
@@ -204,7 +209,7 @@ class _Reader:
     def _data_rows(self, segment: _Segment, line: int, cells: list[str]) -> Iterator[_Row]:
         """One for each time that the line's channels have."""
         values = [cells[place] if place < len(cells) else "" for place in segment.channels.values()]
-        if len(set(segment.clocks)) == 1 and segment.clocks[0] == 0:
+        if not any(segment.clocks):  # all are timed by the first column
             yield _Row(line, segment.number, self._time(segment, 0, line, cells), [*values])
         else:
             by_time: dict[float, list[str | None]] = {}
@@ -220,14 +225,16 @@ class _Reader:
         if cells[0] == X_VALUE:
             self._begin_segment(cells)
         elif cells[0] == "***End_of_Header***" and not self._file_settings:
-            self._file_settings, self._settings = self._settings, {}
+            self._file_settings = self._settings
+            self._settings = {}
         else:
             if self._segment and self._segment.settings is self._settings:
                 self._settings = {}
             self._settings[cells[0]] = cells
 
     def rows(self, path: Path) -> Iterator[_Row]:
-        is_special, text = False, "\n"
+        is_special = False
+        text = "\n"
         for line, text in enumerate(lines_of(read_blocks(path)), 1):
             if (line == 1 and text.startswith("LabVIEW Measurement,")) or text.startswith("Separator,"):
                 self._separator = ","

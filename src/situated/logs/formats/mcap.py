@@ -111,9 +111,13 @@ class Mcap(Messages):
     def messages(self, topics: Collection[str]) -> Iterator[Raw]:
         for path, is_indexed in self._is_indexed.items():
             decoders: dict[int, Decoder] = {}
+            channels: dict[str, list[int]] = {}
+            """By topic. A recorder may give each publisher a channel, and numbers them anew in each file."""
             with path.open("rb") as file:
                 for schema, channel, message in self._indexed(file, topics) if is_indexed else self._in_sequence(file):
                     if channel.topic in topics:
                         if channel.id not in decoders:
                             decoders[channel.id] = _decoder(channel, schema)
-                        yield Raw(channel.topic, message.log_time, message.data, decoders[channel.id])
+                            channels.setdefault(channel.topic, []).append(channel.id)
+                        sender = str(channels[channel.topic].index(channel.id))
+                        yield Raw(channel.topic, message.log_time, message.data, decoders[channel.id], sender)
