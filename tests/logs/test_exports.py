@@ -133,6 +133,12 @@ def test_a_trial_that_crashed_in_its_header_stays_in_the_count(text):
     assert result.episodes["outcome"].to_list() == ["autonomous", "unscored"]
 
 
+def test_utf_8_is_read_rightly_after_a_long_start_without_accents(monkeypatch):
+    monkeypatch.setattr("situated.logs.text._BYTES_THAT_TELL_THE_ENCODING", 500)
+    log = saved("trial,t,x\n" + lines("the first of the trials,{t},{x}") + lines("\u00e9t\u00e9,{t},1"))
+    assert "\u00e9t\u00e9" in scored(log, episode="trial", time="t", state="x").episodes["episode"]
+
+
 def test_a_no_break_space_makes_no_second_trial():
     log = saved("trial,t,x\n" + lines("run 1,{t},{x}").replace(" ", "\u00a0", 1))
     assert signal(scored(log, episode="trial", time="t", state="x")) == SIGNAL

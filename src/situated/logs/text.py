@@ -12,7 +12,7 @@ from situated.core.limits import MOST_LOG_LINE_BYTES
 
 _BYTES_AT_ONCE = 2**23
 _BYTES_THAT_TELL_THE_ENCODING = 2**23
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 """Among all encodings, a file of numbers with one degree sign would fit dozens."""
 
 
@@ -22,6 +22,8 @@ def decoded(path: Path) -> Iterator[str]:
     encoding = chardet.detect(start, max_bytes=_BYTES_THAT_TELL_THE_ENCODING, include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise InputError("it is binary, and in none of the formats that can be read. Export it as CSV or Parquet.")
+    if encoding == "ascii":  # only its start was seen
+        encoding = "utf-8"
     # A stray byte is kept as an escape, so it can neither stop the read nor merge two names.
     with path.open(encoding=encoding, errors="backslashreplace", newline="") as text:
         yield from iter(partial(text.read, _BYTES_AT_ONCE), "")

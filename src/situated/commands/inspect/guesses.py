@@ -101,6 +101,34 @@ def _is_sample(times: pl.Series, states: pl.Series, episodes: pl.Series | None) 
     return states.is_not_null() if has_topics else times.is_not_null()
 
 
+class _Order(NamedTuple):
+    """The column that orders a table's rows."""
+
+    name: str
+    is_step: bool
+
+
+def _order(numbers: Sequence[Column], strides: Mapping[str, Floats], units: Mapping[str, str]) -> _Order | None:
+    rising = [name for name in strides if (strides[name] > 0).sum() >= _SHARE_RISING * len(strides[name])]
+    times = [column["name"] for column in numbers if column["kind"] == "time" and column["name"] in rising]
+    times += [name for name in strides if names_a_time(name)]
+    times += [name for name in rising if time_unit(units.get(name, ""))]
+    if times:
+        return _Order(times[0], is_step=False)
+    if steps := _called(_NAMES["step"], numbers):
+        return _Order(steps[0]["name"], is_step=True)
+    if rising:
+        return _Order(rising[0], is_step=bool((strides[rising[0]] == 1).all()))
+    return None
+
+
+def _changing_with(restarts: Mask, columns: Sequence[Column], values: Mapping[str, pl.Series]) -> str | None:
+    """The column that tells trials apart, where their clock starts again."""
+    if not restarts.any():
+        return None
+    return next((column["name"] for column in columns if (_changes(values[column["name"]]) == restarts).all()), None)
+
+
 def for_a_table(
     columns: Sequence[Column], values: Mapping[str, pl.Series], defaults: Mapping[str, str], units: Mapping[str, str]
 ) -> Guess:
@@ -110,35 +138,32 @@ def for_a_table(
     episodes = values.get(episode or "")
     numbers = [column for column in whole if column["kind"] in ("number", "time") and column["name"] != episode]
     strides = {column["name"]: _strides(values[column["name"]], episodes) for column in numbers}
-    rising = [name for name in strides if (strides[name] > 0).sum() >= _SHARE_RISING * len(strides[name])]
-    clocks = [column["name"] for column in numbers if column["kind"] == "time"]
-    times = [name for name in rising if name in clocks]
-    times += [name for name in strides if names_a_time(name)]
-    times += [name for name in rising if time_unit(units.get(name, ""))]
-    steps = [column["name"] for column in _called(_NAMES["step"], numbers)]
-    counters = [name for name in rising if (strides[name] == 1).all()]
-    order = defaults.get("time") or next(iter([*times, *steps, *rising]), "")
-    # An index is no signal.
-    unused = {episode, order, *steps, *(name for name in counters if name == letter_of(0))}
-    signals = _signals([column for column in columns if column["kind"] == "number" and column["name"] not in unused])
-    if order not in strides:
-        return Guess(({"episode": episode} if episode else {}) | signals, np.zeros(0))
-    if not episode and (restarts := strides[order] < 0).any():  # so something must tell trials apart
-        names = [column["name"] for column in whole]
-        episode = next((name for name in names if (_changes(values[name]) == restarts).all()), None)
-        unused.add(episode)
-        signals = _signals(
-            [column for column in columns if column["kind"] == "number" and column["name"] not in unused]
-        )
+    order = _order(numbers, strides, units)
+    if defaults.get("time") in strides:
+        order = _Order(defaults["time"], is_step=False)
+    if order and not episode:
+        episode = _changing_with(strides[order.name] < 0, whole, values)
+
+    no_signals = {episode, order and order.name, *(column["name"] for column in _called(_NAMES["step"], numbers))}
+    if (index := letter_of(0)) in strides and (strides[index] == 1).all():
+        no_signals.add(index)
+    signals = _signals(
+        [column for column in columns if column["kind"] == "number" and column["name"] not in no_signals]
+    )
     keys: dict[str, Any] = {"episode": episode} if episode else {}
-    if not times and (steps or order in counters):
-        return Guess(keys | {"step": order} | signals, np.zeros(0))
-    keys["time"] = order
-    unit = "s" if order in clocks else _unit(order, values[order][0], units.get(order))
+    if order is None:
+        return Guess(keys | signals, np.zeros(0))
+    if order.is_step:
+        return Guess(keys | {"step": order.name} | signals, np.zeros(0))
+
+    keys["time"] = order.name
+    times = values[order.name]
+    is_in_seconds = any(column["name"] == order.name and column["kind"] == "time" for column in numbers)
+    unit = "s" if is_in_seconds else _unit(order.name, times[0], units.get(order.name))
     if unit is None:
         return Guess(keys | signals, np.zeros(0))
     if unit != "s":
         keys["time_unit"] = unit
-    is_sample = _is_sample(values[order], values[signals["state"][0] if signals else order], episodes)
-    sampled = _strides(values[order].filter(is_sample), None if episodes is None else episodes.filter(is_sample))
+    is_sample = _is_sample(times, values[signals["state"][0]] if signals else times, episodes)
+    sampled = _strides(times.filter(is_sample), None if episodes is None else episodes.filter(is_sample))
     return Guess(keys | signals, sampled / PER_SECOND[unit])
