@@ -115,6 +115,7 @@ def test_a_spreadsheets_row_of_units_is_used():
     ("text", "time", "words"),
     [
         ("t,x\nlost,lost\n" + PLAIN, "t", 'line 2 has x = "lost"'),
+        ("arm,t,x\npid,,(lost)\n" + lines("pid,{t},{x}"), "t", "line 2 has x"),
         ("t,x\ndays,m\n" + PLAIN, "t", 'gives it as "days"'),
         ("t (10 ms),x\n" + PLAIN, "t (10 ms)", 'gives it as "10 ms"'),
         ("t_ms,x\ns,m\n" + PLAIN, "t_ms", "its name says ms, and the row of units s"),

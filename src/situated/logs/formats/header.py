@@ -98,6 +98,12 @@ class _Shape:
         places = {place for place, _ in counts}
         self.numeric = {place for place in places if counts[place, _Holds.VALUE] > counts[place, _Holds.WORD]}
         """The places of the columns of numbers and times."""
+        self._words = {
+            (place, cell)
+            for line in self._sample
+            for place, cell in enumerate(rows[line])
+            if self._contents[line][place] is _Holds.WORD and place not in self.numeric
+        }
         self.values = sum(contents.count(_Holds.VALUE) for contents in self._contents)
         self._fewest_values = min((self._count(line, _Holds.VALUE) for line in self._sample), default=0)
 
@@ -113,8 +119,10 @@ class _Shape:
         return not _filled(self.rows[line])
 
     def is_remark(self, line: int) -> bool:
-        """Whether it has words over the columns of numbers, and no value."""
-        return self._count(line, _Holds.WORD) > 0 and not self._count(line, _Holds.VALUE)
+        """Whether it has words over the columns of numbers, no value, and none of the words that the data have."""
+        if not self._count(line, _Holds.WORD) or self._count(line, _Holds.VALUE):
+            return False
+        return not any((place, cell) in self._words for place, cell in enumerate(self.rows[line]))
 
     def first_data(self) -> int:
         """The first row that begins a run of whole rows, as a title with a number in it does not."""
@@ -146,16 +154,13 @@ class _Shape:
         return has_only_names and self._contents[line][0] is _Holds.WORD and (names_a_time(first) or first == "x-axis")
 
     def may_name(self, line: int) -> bool:
-        """Whether it has a name for most columns of numbers, and none of the words that the data have."""
+        """Whether it has a name for most columns of numbers."""
         if self.numbers_its_channels(line):
             return True
         row = self.rows[line]
-        for later in self._sample:
-            if any(cell.strip() and cell == below for cell, below in zip(row, self.rows[later], strict=False)):
-                return False
         is_unnamed_index = bool(row) and not row[0].strip() and 0 in self.numeric
         words = self._count(line, _Holds.WORD)
-        return words > 0 and not self._count(line, _Holds.VALUE) and 2 * (words + is_unnamed_index) > len(self.numeric)
+        return 2 * (words + is_unnamed_index) > len(self.numeric) and self.is_remark(line)
 
     def has_only_dashes(self, line: int) -> bool:
         """Whether it says of every column that it has no unit."""
