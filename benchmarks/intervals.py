@@ -1,44 +1,66 @@
-"""How often the 95% intervals of `identify` hold the true value, on the tests' logs of known stacks."""
+"""How often the intervals of `identify` hold the true delay, and how often `inside` is false, on logs of known plants.
+
+python benchmarks/intervals.py [channels | world] [SEEDS]
+"""
 
 import logging
 import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
-import situated
-
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from rigs import DELAY, GAIN, LAG, NOISE, servo_log, spring_log
+from recordings import COMMANDS, PLANTS, STARTS, WELL_EXCITED, Case, cases, find_margin, judge, record
 
-LOG = {"log": {"time": "t", "command": "u", "state": "y"}}
-SPRING = {"kind": "plant", "dt": 0.01, "parameters": {"m": 1.0, "k": 20}, "num": [1], "den": ["m", 2, "k"], "target": 1}
-SERVOS = {
-    "open loop": {},
-    "open loop, correlated noise": {"colour": 0.9},
-    "closed loop": {"feedback": 1},
-    "closed loop, large correlated noise": {"feedback": 1, "colour": 0.9, "noise": 0.1},
-    "one slow sine": {"reference": lambda _, count: np.sin(np.arange(count) / 60)},
-    "closed loop, constant set point": {"feedback": 1, "reference": lambda _, count: np.zeros(count)},
-}
-SPRINGS = {"open loop": {}, "closed loop, correlated noise": {"feedback": 8, "colour": 0.9}}
+SEEDS = {"channels": 4, "world": 1}
+LONG_LOG = 30_000
 
 
-def tell(name, truth, intervals):
-    for key, value in truth.items():
-        held = [own[key][0] <= value <= own[key][1] for own in intervals if own[key]]
-        print(f"{name}, {key}: told in {len(held)} of {len(intervals)} logs, and covered in {sum(held)}", flush=True)
+def row(name, results):
+    told = [result for result in results if result.interval]
+    held = sum(result.holds for result in told)
+    width = f"{np.median([np.ptp(result.interval) for result in told]):.2f}" if told else "-"
+    share = f"{held / len(told):.0%}" if told else "-"
+    inside = [result for result in results if result.verdict == "inside"]
+    false_inside = sum(not result.settles for result in inside)
+    too_short = sum(result.interval[1] < result.delay_ms for result in told)
+    cells = (len(results), len(told), share, width, too_short, len(inside), false_inside)
+    print(f"{name:22}", *(f"{cell:>9}" for cell in cells), flush=True)
+
+
+def table(kind, seeds, margin):
+    every = cases(range(seeds))
+    with ProcessPoolExecutor(initializer=logging.disable) as pool:
+        results = dict(zip(every, pool.map(partial(judge, margin=margin, fits=kind == "world"), every), strict=True))
+    headers = ("logs", "told", "held", "width ms", "too short", "inside", "falsely")
+    print(f"\n{kind:22}", *(f"{header:>9}" for header in headers))
+    for name in (*COMMANDS, *PLANTS, *STARTS):
+        row(name, [result for case, result in results.items() if name in case])
+    row("well excited", [result for case, result in results.items() if case.command in WELL_EXCITED])
+    row("all", list(results.values()))
+    return results
+
+
+def time_long_logs():
+    import situated
+
+    for command in WELL_EXCITED:
+        log = record(Case(command, "first order", "at rest", 0), LONG_LOG).log
+        study = {"log": {"time": "t", "command": "u", "state": "y"}}
+        situated.identify(log[:1000], study)
+        started = time.process_time()
+        situated.identify(log, study)
+        print(f"{LONG_LOG:,} rows of {command}: {time.process_time() - started:.1f} s of CPU")
 
 
 if __name__ == "__main__":
     logging.disable()
-    for name, keys in SERVOS.items():
-        found = [situated.identify(servo_log(seed, **keys), LOG)["channels"][0]["intervals"] for seed in range(100)]
-        truth = {"delay_ms": 1000 * DELAY, "lag_ms": 1000 * LAG, "gain": GAIN, "noise_std": keys.get("noise", NOISE)}
-        tell(f"channel, {name}", truth, found)
-    truth = {"body.set.m": 1.3, "actuator.delay.ms": 24}
-    for name, keys in SPRINGS.items():
-        fits = [
-            situated.identify(spring_log(seed, **keys), LOG | {"world": SPRING}, fit=[*truth]) for seed in range(60)
-        ]
-        tell(f"world, {name}", truth, [{path: own["interval"] for path, own in fit["fitted"].items()} for fit in fits])
+    with TemporaryDirectory() as folder:
+        margin = find_margin(folder)
+        for kind in sys.argv[1:2] or SEEDS:
+            table(kind, int(sys.argv[2]) if sys.argv[2:] else SEEDS[kind], margin)
+    time_long_logs()

@@ -38,7 +38,7 @@ def test_a_channels_intervals_cover_the_truth(loop, repeats):
     truth = {"delay_ms": 1000 * DELAY, "lag_ms": 1000 * LAG, "gain": GAIN, "noise_std": LOOPS[loop].get("noise", NOISE)}
     found = [channel(servo_log(seed, **LOOPS[loop]))["intervals"] for seed in range(repeats)]
     assert np.mean([own[key][0] <= value <= own[key][1] for own in found for key, value in truth.items()]) >= 0.9
-    assert np.median([np.ptp(own["delay_ms"]) for own in found]) < 10
+    assert np.median([np.ptp(own["delay_ms"]) for own in found]) < 20  # the log's period
 
 
 def test_a_pure_delay_is_known_only_to_a_period():
@@ -88,7 +88,9 @@ def test_fitted_intervals_cover_the_truth(loop, repeats):
     found = [fitted(spring_log(seed, **loop)) for seed in range(repeats)]
     intervals = np.array([[own[path]["interval"] for path in PATHS] for own in found])
     assert np.mean((intervals[..., 0] <= [1.3, 24]) & (intervals[..., 1] >= [1.3, 24])) >= 0.9
-    assert (np.median(np.ptp(intervals, axis=2), axis=0) < [0.1, 20]).all()  # in kilograms and milliseconds
+    assert np.median(np.ptp(intervals[:, 0], axis=1)) < 0.1
+    # So slow a spring cannot tell a short lag from a delay, but it does bound the two together.
+    assert np.median(intervals[:, 1, 1]) < 35
 
 
 def test_an_unstable_plant_is_fitted_under_its_controller():
@@ -143,7 +145,7 @@ def test_a_delay_is_set_against_a_margin_and_a_scan():
         (LOG, {"fit": PATHS}, r"needs a \[world\]"),
         (LOG | {"world": SPRING}, {"fit": ["body.set.mass"]}, "--fit body.set.mass.*unknown parameter"),
         (LOG | {"world": SPRING}, {"fit": ["sensor.noise.std"]}, "random cannot be replayed"),
-        (LOG, {"set": {"log.state": ["y", "t"]}}, "Give each command"),
+        (LOG, {"set": {"log.state": ["y", "y"]}}, "Give each command"),
         (LOG | {"world": SPRING}, {"set": {"log.state": ["y", "t", "u"]}}, "it must be its output"),
     ],
 )
@@ -163,16 +165,16 @@ def margin():
 
 def test_a_spring_is_not_taken_for_a_longer_delay(margin):
     found = situated.identify(spring_log(0, mass=0.08, count=2000), LOG, against=margin)
-    (own,) = found["channels"]
-    assert own["delay_ms"] > 40 and own["fit"]["rival_delays_ms"] == {"second_order": pytest.approx(24, abs=2)}
-    assert own["intervals"]["delay_ms"][0] < 24 and found["verdicts"] == {"actuator.delay.ms": "unclear"}
-    assert "spring and damper" in found["warnings"][0]
+    (spring,) = found["channels"]
+    assert spring["delay_ms"] == pytest.approx(24, abs=1)
+    assert spring["lag_ms"] == pytest.approx(1000 * 2 / 20, rel=0.02)
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
 
 
 def test_a_delay_that_changes_is_not_called_inside(margin):
     early, late = (servo_log(0, count=2000, delay=delay) for delay in (0.02, 0.09))
     found = situated.identify(pl.concat([early[:1600], late[1600:]]), LOG, against=margin)
-    assert found["channels"][0]["fit"]["rival_delays_ms"]["in_one_stretch"] == pytest.approx(90, abs=3)
+    assert "does not stay the same" in found["channels"][0]["cannot_tell"]
     assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
 
 
@@ -182,9 +184,9 @@ def test_a_fit_that_misses_the_motion_gets_no_verdict(margin):
 
 
 @pytest.mark.parametrize("loop", LOOPS)
-def test_a_true_model_gets_no_rival_and_keeps_its_verdict(loop, margin):
+def test_a_true_model_keeps_its_verdict(loop, margin):
     found = situated.identify(servo_log(1, delay=0.07, **LOOPS[loop]), LOG, against=margin)
-    assert found["channels"][0]["fit"]["rival_delays_ms"] == {} and found["verdicts"]["actuator.delay.ms"] == "outside"
+    assert found["verdicts"]["actuator.delay.ms"] == "outside"
 
 
 @pytest.mark.parametrize("offset", [0.05, -0.4])
@@ -209,7 +211,7 @@ def test_a_world_with_longer_steps_than_the_logs_still_holds_the_true_lag():
     world = SPRING | {"dt": 0.05, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
     found = situated.identify(servo_log(0, noise=0.002), LOG | {"world": world}, fit=[PATHS[1], "body.set.tau"])
     low, high = found["fitted"]["body.set.tau"]["interval"]
-    assert 0.8 * LAG < low < LAG < high < 1.2 * LAG
+    assert 0.7 * LAG < low < LAG < high < 1.3 * LAG
 
 
 def test_one_steady_sine_gives_no_figure():

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
+import numpy as np
+import polars as pl
 import pytest
+from recordings import LOG
+from scipy.optimize import least_squares
 
 import situated
 
@@ -44,3 +48,42 @@ def test_an_arm_that_never_moves():
     assert (episodes["steps"] + 1).to_list() == [383, 386, 379, 382, 90, 162]
     assert episodes["final_error"].to_list() == pytest.approx([0.1528857] * 6)
     assert [own["delay_ms"] for own in situated.identify(log, {"log": layout})["channels"]] == [None] * 6
+
+
+def heater():
+    return pl.read_csv(LOGS / "data_step_test.csv", has_header=False, new_columns=["t", "u", "y"])
+
+
+def least_squares_fit(log):
+    """Gain, lag and delay by SciPy, from the sum of the responses to each step."""
+    times, commands, states = log.select("t", "u", "y").to_numpy().T
+    steps = np.diff(commands, prepend=commands[0])
+
+    def errors(values):
+        gain, lag, delay, offset = values
+        since = (times[:, None] - times[steps != 0] - delay).clip(0)
+        return offset - gain * np.expm1(-since / lag) @ steps[steps != 0] - states
+
+    return least_squares(errors, [0.3, 100, 10, states[0]]).x[:3]
+
+
+def test_a_heater_agrees_with_scipy():
+    (channel,) = situated.identify(heater(), LOG)["channels"]
+    measured = [channel["gain"], channel["lag_ms"] / 1000, channel["delay_ms"] / 1000]
+    assert measured == pytest.approx(least_squares_fit(heater()), rel=0.01)
+
+
+@pytest.mark.slow
+def test_a_world_that_is_fitted_to_a_heater_agrees_with_scipy():
+    world = {"kind": "plant", "dt": 1, "parameters": {"K": 0.5, "tau": 100}, "num": ["K"], "den": ["tau", 1]}
+    paths = ["body.set.K", "body.set.tau", "actuator.delay.ms"]
+    fitted = situated.identify(heater(), LOG | {"world": world}, fit=paths)["fitted"]
+    expected = least_squares_fit(heater()) * [1, 1, 1000]
+    assert [fitted[path]["value"] for path in paths] == pytest.approx(expected, rel=0.05)
+
+
+def test_a_servos_time_shift_is_not_given_as_its_delay():
+    """The shift falls from 141 ms to 45 ms as the servo's gain rises, so it is no transport delay."""
+    layout = {"time": "timestamp", "state": "position", "command": "goal_position"}
+    (channel,) = situated.identify(min((LOGS / "xl330").iterdir()), {"log": layout})["channels"]
+    assert channel["delay_ms"] is None or channel["intervals"]["delay_ms"][0] < 45

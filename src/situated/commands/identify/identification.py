@@ -7,15 +7,11 @@ from typing import Any
 
 import polars as pl
 
+from situated.commands.identify.against.verdicts import check_comparable, margins_of
 from situated.commands.identify.answer import Identification
-from situated.commands.identify.channels import identify_channel
-from situated.commands.identify.doubts import allow_for_timing, of_a_replay, rivals, withhold_misfits
-from situated.commands.identify.findings import Model
-from situated.commands.identify.fitting import best_fit
-from situated.commands.identify.replay import Replay
-from situated.commands.identify.stack import measured_stack, stack_file, unmeasured
-from situated.commands.identify.unknowns import unknown_at
-from situated.commands.identify.verdicts import check_comparable, margins_of
+from situated.commands.identify.channels import Channels, measure_channels
+from situated.commands.identify.fitted import Fitted, fit_paths
+from situated.commands.identify.stack import measured_stack, stack_file, unfinished
 from situated.commands.result import as_result
 from situated.commands.score.scoring import as_paths
 from situated.commands.stored import stored_answer
@@ -39,7 +35,6 @@ from situated.study.declaration import Declaration
 from situated.study.model import as_in_a_file
 from situated.study.overrides import overridden
 from situated.study.provenance import Provenance, provenance_of
-from situated.worlds.abilities import Tunable
 
 _log = logging.getLogger("situated")
 
@@ -49,54 +44,30 @@ _UNUSED = {"controller": {"kind": "python", "entry": len}, "success": {"kind": "
 """A replay needs the world and the stack alone."""
 
 
-def _channels(signals: Signals) -> dict[str, Any]:
-    if len(signals.states) != len(signals.commands):
-        raise InputError(
-            f"log.state has {len(signals.states)} numbers, and log.command {len(signals.commands)}. Give each command "
-            "the state that follows it, or add a [world] and fit that."
-        )
-    pairs = enumerate(zip(signals.states, signals.commands, strict=True))
-    return {
-        "channels": [
-            {"state": state, "command": command, **identify_channel(signals, place)}
-            for place, (state, command) in pairs
-        ]
-    }
-
-
-def _fitted(
-    study: Declaration, logs: Logs, layout: Layout, paths: Sequence[str]
-) -> tuple[dict[str, Any], Signals, Model]:
+def _fit_to_the_world(study: Declaration, logs: Logs, layout: Layout, paths: Sequence[str]) -> tuple[Fitted, Signals]:
     with planning(study) as plan:
-        is_counted = layout.step and not layout.dt
-        signals = read_signals(
-            logs, layout.model_copy(update={"dt": plan.spec.dt}) if is_counted else layout, list(plan.spec.joints)
-        )
-        replay, unknowns, world = Replay(plan, signals), [], plan.worlds[0]
-        if not replay.logged.std(axis=0).any():
-            raise InputError("the state never changes, so nothing can be fitted. Record it while the robot moves.")
-        for path in paths:
-            with located(f"--fit {path}"):
-                if path.startswith("sensor.") and not replay.is_sensed:
-                    raise InputError(
-                        "log.state is taken for the world's true state, which no sensor changes. Name only its output, "
-                        "or fit the actuator's delay, which then stands for the whole way."
-                    )
-                unknowns.append(unknown := unknown_at(path, plan))
-                stages = replay.arm({path: unknown.looks(unknown.start, 1)[0]}).stages
-                if path.rpartition(".")[2] in ("std", "rate", "jitter") and not any(
-                    path.startswith(f"{own.site.path}.") and own.stage.kind in ("set", "scale") for own in stages
-                ):
-                    raise InputError("what is random cannot be replayed. Leave it out: the noise is given anyway.")
-        fitted, channels = (fit := best_fit(replay, unknowns)).findings(signals)
-        signals.warnings.extend(of_a_replay(replay, fit, signals))
-        residuals = [{"state": name, **own} for name, own in zip(signals.states, channels, strict=True)]
-        physics = dict(world.physics) if isinstance(world, Tunable) else {}
-        model = Model(plan.study.world.declared(), physics, plan.study.arms[0].parts, replay.dt)
-        return {"fitted": fitted, "residuals": residuals}, signals, model
+        if layout.step and not layout.dt:
+            layout = layout.model_copy(update={"dt": plan.spec.dt})
+        signals = read_signals(logs, layout, list(plan.spec.joints))
+        return fit_paths(plan, signals, paths), signals
 
 
-def _write(answer: Identification, folder: Path, provenance: Provenance) -> None:
+def _answer(name: str, logs: Logs, signals: Signals, measured: Channels | Fitted) -> Identification:
+    stack = measured_stack(measured)
+    return Identification(
+        name=name,
+        logs=[file.name for file in logs.files],
+        rows=sum(len(segment.times) for segment in signals.segments),
+        dt=float(f"{signals.period:.4g}"),
+        **measured.as_json(),
+        stack=stack,
+        warnings=[*signals.warnings, *measured.warnings, *unfinished(stack, measured)],
+        folder=None,
+        file=None,
+    )
+
+
+def _write(answer: Identification, measured: Channels | Fitted, folder: Path, provenance: Provenance) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -106,7 +77,8 @@ def _write(answer: Identification, folder: Path, provenance: Provenance) -> None
     if _is_edited(stack) and not is_input(stack, provenance.inputs):
         _log.info(f"The edited {shown(stack)} is kept as {shown(set_aside(stack))}.")
     # It is written even if it is empty, so that an earlier one does not stay.
-    write_toml(stack, stack_file(provenance.privacy.public_answer(dict(answer))), provenance.inputs)
+    public = provenance.privacy.public_answer(dict(answer))
+    write_toml(stack, stack_file(public["stack"], measured), provenance.inputs)
     with output(folder / PAGE, PAGE_FILE) as draft:
         draft.write_text(answer.page(provenance.privacy), encoding="utf-8", errors="replace")
 
@@ -140,11 +112,10 @@ def identify(
 
     `against` a scan or a margin, it also says whether each is inside the margin.
     """
-    path, place = (
-        files.find(study) if isinstance(study, str | Path) else None,
-        None if folder is None else user_path(folder),
-    )
-    paths, margin = list(dict.fromkeys([fit] if isinstance(fit, str) else fit or ())), None
+    path = files.find(study) if isinstance(study, str | Path) else None
+    place = None if folder is None else user_path(folder)
+    paths = list(dict.fromkeys([fit] if isinstance(fit, str) else fit or ()))
+    margin = None
     if place:
         _check_free(place, overwrite)
     if against is not None:
@@ -166,27 +137,21 @@ def identify(
             raise InputError(
                 f"--fit takes up to {_MOST_PATHS} paths, and needs a [world] to replay the commands through."
             )
+    measured: Channels | Fitted
     with scratch_folder() as scratch:
-        logs, model = find_logs(as_paths(log, Path(scratch))), Model({}, {}, {}, 0.0)
+        logs = find_logs(as_paths(log, Path(scratch)))
         if "world" in table:
             declared = Declaration(kept | _UNUSED, str(study) if path else None, study_folder, provenance)
-            found, signals, model = _fitted(declared, logs, layout, paths or ["actuator.delay.ms"])
+            measured, signals = _fit_to_the_world(declared, logs, layout, paths or ["actuator.delay.ms"])
         else:
-            found = _channels(signals := read_signals(logs, layout))
-    withhold_misfits(found)
-    stack = measured_stack(found, model.stack)
-    warnings = [*signals.warnings, *allow_for_timing(found, signals, model.dt), *rivals(found), *unmeasured(stack)]
-    rows = sum(len(segment.times) for segment in signals.segments)
-    answer = Identification(
-        name=str(table.get("name", "log")), logs=[file.name for file in logs.files], rows=rows,
-        dt=float(f"{signals.period:.4g}"),
-        **found, stack=stack, warnings=warnings, folder=None, file=None,
-    )  # fmt: skip
+            signals = read_signals(logs, layout)
+            measured = measure_channels(signals)
+    answer = _answer(str(table.get("name", "log")), logs, signals, measured)
     if margin:
-        margins = margins_of(found, model, margin, result._evidence)
-        answer |= {"verdicts": {name: own["verdict"] for name, own in margins.items()}, "margins": margins}
+        margins = margins_of(measured, margin, result._evidence)
+        answer |= {"verdicts": {name: judged["verdict"] for name, judged in margins.items()}, "margins": margins}
         answer["against"] = {"folder": shown(result.folder), **{key: margin[key] for key in ("name", "requirement")}}
     if place:
-        _write(answer, place, provenance)
+        _write(answer, measured, place, provenance)
     warn(answer["warnings"])
     return answer

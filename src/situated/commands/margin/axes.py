@@ -1,19 +1,19 @@
 """The values that a margin first tries along each path."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-from situated.commands.margin.judging import refusal
 from situated.core.component import Component, numeric
 from situated.core.errors import InputError, located
 from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
-from situated.study.changes import apply, check_path, is_part, is_whole
+from situated.engine.plan.values import smallest_step
+from situated.study.changes import check_path, is_part
 from situated.study.faults import End
 
 MOST_VALUES = 10_000
@@ -44,23 +44,6 @@ def spaced(first: float, last: float, count: int) -> list[float]:
     """Without the digits that only rounding would put into the arms' names."""
     digits = 4 - math.floor(math.log10(abs(last - first) / (count - 1)))
     return [first, *(round(value, digits) + 0.0 for value in np.linspace(first, last, count)[1:-1].tolist()), last]
-
-
-def smallest_step(plan: Plan, path: str, changes: Callable[[float], dict[str, Any]]) -> float | None:
-    """None for a number that can take any value. `changes` gives the stack's for a value."""
-    dt = plan.spec.dt
-    if (
-        dt
-        and path.endswith((".ms", ".jitter"))
-        and refusal(plan, changes(500 * dt))
-        and not refusal(plan, changes(1000 * dt))
-    ):
-        return tidied(1000 * dt)  # this world takes whole steps only
-    return (
-        1
-        if is_whole(path, apply(plan.study.arms[0].parts, list(changes(1).items()))) or path.endswith(".jitter")
-        else None
-    )
 
 
 def _axis(plan: Plan, span: Span, points: int, dt: float | None) -> Axis:

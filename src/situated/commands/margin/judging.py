@@ -10,6 +10,7 @@ from situated.analysis.stats.shares import Tally
 from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
+from situated.engine.plan.values import refusal
 from situated.runs.rounds import Rounds
 from situated.runs.stopping import until_decided
 from situated.scoring.outcomes import rule_of
@@ -22,16 +23,6 @@ def unbroken(judgements: Sequence[Judgement]) -> int:
     return next(
         (place for place, judgement in enumerate(judgements) if judgement["verdict"] != "pass"), len(judgements)
     )
-
-
-def refusal(plan: Plan, changes: dict[str, Any]) -> str | None:
-    """Why these values cannot be run, if they cannot."""
-    try:
-        arm = plan.in_steps(plan.study.variant(None, grid={path: [value] for path, value in changes.items()})).arms[1]
-        plan.binder(arm).bind(arm)
-    except InputError as error:
-        return str(error).removeprefix("[grid]: ").rstrip(".")
-    return None
 
 
 class Search:

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from situated.commands.margin.axes import smallest_step
-from situated.commands.margin.judging import refusal
 from situated.commands.scan.catalogue import Entry, built_in
 from situated.commands.scan.lines import FaultLine
 from situated.core.component import is_number, parse
 from situated.core.errors import InputError, listing, located, unknown
 from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
+from situated.engine.plan.values import refusal, smallest_step
 from situated.study.faults import Fault
 
 

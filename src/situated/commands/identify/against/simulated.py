@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.core.arrays import Floats
 from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.systems import StateSpace
+from situated.identification.ringing import Ringing, ringing_of
+from situated.identification.uncertainty import Estimate
 from situated.study.changes import Parts
 from situated.worlds.plant.linear import LinearDynamics
 
@@ -22,6 +25,9 @@ class Response(NamedTuple):
     delay_ms: float = 0.0
     lag_ms: float = 0.0
     gain: float = 1.0
+    ringing: Ringing = Ringing()
+    top_speed: float = math.inf
+    backlash: float = 0.0
 
 
 def kind_of(part: str, keys: Mapping[str, Any]) -> str:
@@ -84,7 +90,13 @@ class Simulated:
         if not gain:
             return None
         seconds = float(-system.c[place] @ np.linalg.solve(system.a, settled)) / gain
-        return Response(lag_ms=1000 * max(seconds, 0.0), gain=gain)
+
+        def response(rates: Floats) -> Any:
+            shifted = 1000j * rates[:, None, None] * np.eye(len(system.a)) - system.a
+            return np.linalg.solve(shifted, system.b[:, [place]])[..., 0] @ system.c[place] + system.d[place, place]
+
+        slowest_ms = 1000 / float(np.abs(np.linalg.eigvals(system.a)).min())
+        return Response(lag_ms=1000 * max(seconds, 0.0), gain=gain, ringing=ringing_of(response, slowest_ms))
 
     def _number(self, keys: Mapping[str, Any], key: str, channel: int) -> float | None:
         value = keys.get(key)
@@ -94,7 +106,7 @@ class Simulated:
 
     def stages(self, channel: int, without: str) -> Response:
         """What the stack adds throughout an episode, apart from the stage that the path `without` is in."""
-        delay_ms, lag_ms, gain = Response()
+        delay_ms, lag_ms, gain, ringing, top_speed, backlash = Response()
         for part, keys in self._stack.items():
             if (
                 part.partition(".")[0] not in _IN_THE_LOOP
@@ -111,18 +123,29 @@ class Simulated:
                 lag_ms += ms or 0
             elif kind == "gain":
                 gain *= self._number(keys, "factor", channel) or 1
-        return Response(delay_ms, lag_ms, gain)
+            elif kind == "slew":
+                top_speed = min(top_speed, self._number(keys, "per_second", channel) or math.inf)
+            elif kind == "backlash":
+                backlash += self._number(keys, "width", channel) or 0
+        return Response(delay_ms, lag_ms, gain, ringing, top_speed, backlash)
 
-    def counterpart(self, channel: int, lag_ms: list[float] | None, gain: float | None, without: str) -> Response:
-        """What in the simulation stands for a channel with that gain, and a lag in that interval.
+    def counterpart(self, channel: int, lag_ms: Estimate | None, gain: Estimate | None, without: str) -> Response:
+        """What in the simulation stands for a channel with that lag and that gain.
 
         A log may be of the plant itself, or of an actuator in front of it, which the simulation takes to be perfect.
         """
         stages, plant = self.stages(channel, without), self._servo or self._plant(channel)
         if plant is None or lag_ms is None or gain is None:
             return stages
-        whole = Response(stages.delay_ms, stages.lag_ms + plant.lag_ms, stages.gain * plant.gain)
-        if ALIKE * lag_ms[1] < whole.lag_ms:
+        whole = stages._replace(
+            lag_ms=stages.lag_ms + plant.lag_ms,
+            gain=stages.gain * plant.gain,
+            ringing=plant.ringing,
+            top_speed=stages.top_speed * abs(plant.gain),
+            backlash=stages.backlash * abs(plant.gain),
+        )
+        shortest, longest = lag_ms.interval
+        if ALIKE * longest < whole.lag_ms:
             return stages
-        has_its_lag = lag_ms[0] <= ALIKE * whole.lag_ms
-        return whole if has_its_lag or ratio(gain, whole.gain) <= ratio(gain, stages.gain) else stages
+        has_its_lag = shortest <= ALIKE * whole.lag_ms
+        return whole if has_its_lag or ratio(gain.value, whole.gain) <= ratio(gain.value, stages.gain) else stages

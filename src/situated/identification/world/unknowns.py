@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from situated.commands.margin.axes import smallest_step
 from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.times import tidied
 from situated.engine.plan.plan import Plan
+from situated.engine.plan.values import smallest_step
 from situated.study.changes import check_path, is_part
 from situated.worlds.abilities import Tunable
 
@@ -24,6 +24,7 @@ class Unknown:
     """What its values must be a whole number of, if anything."""
     period: float | None
     """One step of the world in its unit, if it is a time."""
+    is_delay: bool
 
     def size(self, value: float) -> float:
         """What a small change is small beside."""
@@ -52,11 +53,11 @@ def unknown_at(path: str, plan: Plan) -> Unknown:
     if is_part(path) or "." not in path:
         raise InputError("name one number of the stack, such as actuator.delay.ms or body.set.mass.")
     (part, _, key), world = path.rpartition("."), plan.worlds[0]
-    own = plan.study.arms[0].parts.get(part, {})
-    kind = own.get("kind", part.rpartition(".")[2])
-    start: Any = own.get(key)
+    keys = plan.study.arms[0].parts.get(part, {})
+    kind = keys.get("kind", part.rpartition(".")[2])
+    start: Any = keys.get(key)
     if not is_number(start):
         physics = world.physics if isinstance(world, Tunable) else {}
         start = physics.get(key, 0.0) if kind == "set" else float(kind == "scale" or key == "factor")
     period = {"ms": 1000 * (plan.spec.dt or 0), "steps": 1}.get(key)
-    return Unknown(path, start, smallest_step(plan, path, lambda value: {path: value}), period)
+    return Unknown(path, start, smallest_step(plan, path, lambda value: {path: value}), period, kind == "delay")

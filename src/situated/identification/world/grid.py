@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from situated.commands.identify.replay import Replay
 from situated.core.arrays import Floats
+from situated.identification.world.replay import Replay
 from situated.logs.segments import Signals
 
 _OFF_THE_GRID = 0.05
@@ -21,10 +21,10 @@ def commands_fall_between_steps(signals: Signals, dt: float) -> bool:
     return _is_off_the_grid(np.concatenate(changes) / dt)
 
 
-def blur(replay: Replay, signals: Signals, states: Floats) -> Floats:
+def blur(replay: Replay, states: Floats) -> Floats:
     """By how much the replayed `states` may be smoother than the world's own, at each of the log's rows."""
     bends = np.zeros_like(states)
-    if not (_is_off_the_grid(replay.places) or commands_fall_between_steps(signals, replay.dt)):
+    if not (_is_off_the_grid(replay.places) or commands_fall_between_steps(replay.signals, replay.dt)):
         return bends
     edges = np.flatnonzero(np.diff(replay.window)) + 1
     for rows in np.split(np.arange(len(states)), edges):

@@ -3,7 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from situated.commands.identify.findings import ChannelFindings, FittedFindings, Measured, Model
+from situated.commands.identify.against.measured import Measured
+from situated.commands.identify.against.of_a_fit import FittedFindings
+from situated.commands.identify.against.of_channels import ChannelFindings
+from situated.commands.identify.channels import Channels
+from situated.commands.identify.figures import interval_of
+from situated.commands.identify.fitted import Fitted
 from situated.commands.margin.answer import Margin
 from situated.commands.scan.answer import Scan
 from situated.core.errors import InputError
@@ -34,8 +39,8 @@ class Way(NamedTuple):
 def _ways(answer: StoredAnswer) -> Iterator[tuple[str, Mapping[str, Any], Way]]:
     """Each with its path, and the other keys of its stage."""
     if isinstance(answer, Scan):
-        for own in answer["faults"].values():
-            yield own["path"], own["with"], Way(own["from"], own["to"], own["last_pass"], own["first_fail"])
+        for fault in answer["faults"].values():
+            yield fault["path"], fault["with"], Way(fault["from"], fault["to"], fault["last_pass"], fault["first_fail"])
     elif isinstance(answer, Margin) and len(answer["axes"]) == 1:
         for way in (answer, *([answer | answer["other_way"]] if "other_way" in answer else [])):
             axis = way["axes"][0]
@@ -61,12 +66,12 @@ class Judgement(NamedTuple):
 
 
 def _judge(measured: Measured, ways: Sequence[Way]) -> Judgement:
-    if measured.interval is None or measured.doubt:
+    if measured.estimate is None or measured.doubt:
         return Judgement("unclear", measured)
-    verdict = _place(measured.judged or measured.interval, ways)
+    verdict = _place(measured.judged or measured.estimate.interval, ways)
     if verdict == "inside" and measured.lack:
         return Judgement("unclear", measured._replace(doubt=measured.lack))
-    if verdict == "unclear" and _place(measured.interval, ways) == "inside":
+    if verdict == "unclear" and _place(measured.estimate.interval, ways) == "inside":
         return Judgement("unclear", measured._replace(doubt=measured.lack or _WITH_ITS_LAG))
     return Judgement(verdict, measured)
 
@@ -81,13 +86,13 @@ def _share_used(measured: Measured, ways: Sequence[Way]) -> float:
     return max([0.0, *shares])
 
 
-def margins_of(found: Mapping[str, Any], model: Model, answer: StoredAnswer, evidence: Evidence) -> dict[str, Any]:
+def margins_of(identified: Channels | Fitted, answer: StoredAnswer, evidence: Evidence) -> dict[str, Any]:
     """By path: the verdict, the margin, and the measurement that comes off worst. The `evidence` is the margin's."""
     findings: FittedFindings | ChannelFindings
-    if "fitted" in found:
-        findings = FittedFindings(found["fitted"], model, evidence)
+    if isinstance(identified, Fitted):
+        findings = FittedFindings(identified, evidence)
     else:
-        findings = ChannelFindings(found["channels"], evidence, is_asked=isinstance(answer, Margin))
+        findings = ChannelFindings(identified, evidence, is_asked=isinstance(answer, Margin))
     stages: dict[str, Mapping[str, Any]] = {}
     ways: dict[str, list[Way]] = {}
     for path, others, way in _ways(answer):
@@ -100,7 +105,7 @@ def margins_of(found: Mapping[str, Any], model: Model, answer: StoredAnswer, evi
         judgements[path] = min(candidates, key=lambda one: (ORDER.index(one.verdict), -(one.measured.value or 0)))
     are_inside = all(judgement.verdict == "inside" for judgement in judgements.values())
     used = sum(_share_used(judgement.measured, ways[path]) for path, judgement in judgements.items())
-    if "fitted" in found and are_inside and used > 1:
+    if isinstance(identified, Fitted) and are_inside and used > 1:
         judgements = {
             path: Judgement("unclear", measured._replace(doubt=_TOGETHER)) for path, (_, measured) in judgements.items()
         }
@@ -108,8 +113,8 @@ def margins_of(found: Mapping[str, Any], model: Model, answer: StoredAnswer, evi
         path: {
             "verdict": verdict,
             "value": measured.value,
-            "interval": measured.interval,
-            "judged": measured.judged or measured.interval,
+            "interval": interval_of(measured.estimate),
+            "judged": list(measured.judged) if measured.judged else interval_of(measured.estimate),
             "of": measured.of,
             "doubt": measured.doubt,
             "besides": [part for part in evidence.reference["stack"] if not path.startswith(f"{part}.")],

@@ -1,0 +1,1 @@
+"""What a log shows, set against the margins that were found in simulation."""

@@ -1,0 +1,1 @@
+"""What a log settles of the stack that made it."""

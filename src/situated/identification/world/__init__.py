@@ -1,0 +1,1 @@
+"""A study's own world, fitted to a log."""
