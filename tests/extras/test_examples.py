@@ -133,6 +133,8 @@ def test_a_fragment_of_a_study_runs_in_a_whole_one(text):
     with ExitStack() as cleanup:
         keys = around(tomllib.loads(text), cleanup)
         success = "survive" if keys["world"] in ("CartPole-v1", "Hopper-v5") else ANYWHERE
+        if keys["world"] is Arm:  # which has no target of its own
+            success = ANYWHERE | {"channels": [0], "target": [0]}
         study = situated.Study(**keys, success=success, seeds=2, horizon=120)
         assert set(situated.run(study).episodes["outcome"]) <= {"autonomous", "failure"}
 
