@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from recordings import COMMANDS, PLANTS, STARTS, WELL_EXCITED, Case, cases, find_margin, judge, record
+from known_delays import COMMANDS, PLANTS, STARTS, WELL_EXCITED, Case, cases, find_margin, judge, record
 
 SEEDS = {"channels": 4, "world": 1}
 LONG_LOG = 30_000

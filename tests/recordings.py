@@ -1,284 +1,145 @@
-"""Logs of known delays, for each kind of command, plant and start. A plain loop makes them, in steps of 1 ms."""
+"""Recordings, each written by its format's own library. A message is (topic, seconds, x), and stamps may lead it."""
 
-import math
-from collections import deque
-from itertools import product
-from typing import NamedTuple
+import json
+import struct
+from pathlib import Path
 
 import numpy as np
-import polars as pl
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, timestamp_pb2
+from mcap.writer import Writer
+from mcap_protobuf.writer import Writer as ProtobufWriter
+from mcap_ros2.writer import Writer as Ros2Writer
+from pyulog import ULog
+from rosbags import rosbag1, rosbag2
+from rosbags.typesys import Stores, get_typestore
 
-import situated
-
-STEP = 0.001
-STEPS_IN_A_ROW = 10
-ROWS = 1500
-ROWS_BEFORE = 237
-"""A log that starts in motion leaves out so many rows."""
-ROWS_AT_REST = 30
-
-
-def random_steps(draw, times):
-    holds = draw.integers(20, 70, len(times))
-    return np.repeat(draw.uniform(-1, 1, len(times)), holds)[: len(times)]
+EPOCH = 1_700_000_000 * 10**9
+POINT = "geometry_msgs/msg/PointStamped"
 
 
-def sine(draw, times):
-    return np.sin(2 * np.pi * draw.uniform(0.5, 2) * times)
+def nanoseconds(seconds):
+    return EPOCH + round(1e9 * seconds)
 
 
-def square_wave(draw, times):
-    rows_in_a_half = draw.integers(15, 130)
-    return np.where(np.arange(len(times)) // rows_in_a_half % 2, -0.8, 0.8)
-
-
-def chirp(draw, times):
-    top_hz = draw.uniform(4, 10)
-    return 0.8 * np.sin(2 * np.pi * (0.2 * times + top_hz * times**2 / (2 * times[-1])))
-
-
-def teleoperation(draw, times):
-    window = np.hanning(draw.integers(40, 80))
-    return np.convolve(random_steps(draw, times), window / window.sum())[: len(times)]
-
-
-COMMANDS = {
-    "steps": random_steps,
-    "one sine": sine,
-    "square wave": square_wave,
-    "chirp": chirp,
-    "teleoperation": teleoperation,
-    "closed loop": random_steps,
-}
-WELL_EXCITED = ("steps", "chirp", "closed loop")
-
-
-def clipped(value, limit):
-    return min(limit, max(-limit, value))
-
-
-class FirstOrder:
-    def __init__(self, draw):
-        self.lag = draw.uniform(0.03, 0.15)
-        self.position = 0.0
-        self.speed = 0.0
-        self.inner = 0.0
-        self.share = draw.uniform()
-        """How much it has of whatever sets its kind apart."""
-
-    def between(self, low, high):
-        return low + self.share * (high - low)
-
-    def advance(self, command):
-        self.position += (command - self.position) * -math.expm1(-STEP / self.lag)
-
-    def output(self):
-        return self.position
-
-
-class SecondOrder(FirstOrder):
-    def damping(self):
-        return self.between(0.3, 1.1)
-
-    def acceleration(self, command):
-        rate = 2 / self.lag
-        return rate**2 * (command - self.position) - 2 * self.damping() * rate * self.speed
-
-    def advance(self, command):
-        for _ in range(4):
-            before = self.speed
-            self.speed += self.acceleration(command) * STEP / 4
-            self.position += (before + self.speed) / 2 * STEP / 4
-
-
-class Integrator(FirstOrder):
-    def advance(self, command):
-        before = self.speed
-        self.speed += (command - self.speed) * -math.expm1(-STEP / self.lag)
-        self.position += self.between(2, 4) * (before + self.speed) / 2 * STEP
-
-
-class SpeedLimit(FirstOrder):
-    def advance(self, command):
-        move = (command - self.position) * -math.expm1(-STEP / self.lag)
-        self.position += clipped(move, self.between(3, 8) * STEP)
-
-
-class Backlash(FirstOrder):
-    def advance(self, command):
-        self.inner += (command - self.inner) * -math.expm1(-STEP / self.lag)
-        self.position = self.inner + clipped(self.position - self.inner, self.between(0.02, 0.1))
-
-
-class Offset(FirstOrder):
-    def output(self):
-        return self.position + self.between(5, 25)
-
-
-class ThreeLags(FirstOrder):
-    def advance(self, command):
-        before = self.inner, self.speed
-        self.inner += (command - self.inner) * -math.expm1(-STEP / self.between(0.01, 0.02))
-        self.speed += ((before[0] + self.inner) / 2 - self.speed) * -math.expm1(-STEP / (self.lag / 2))
-        super().advance((before[1] + self.speed) / 2)
-
-
-class Friction(SecondOrder):
-    def damping(self):
-        return 0.8
-
-    def acceleration(self, command):
-        pull = super().acceleration(command)
-        grip = self.between(0.02, 0.08) * (2 / self.lag) ** 2
-        return pull - clipped(pull + self.speed / (STEP / 4), grip)
-
-
-class TorqueLimit(SecondOrder):
-    def damping(self):
-        return 0.9
-
-    def acceleration(self, command):
-        return clipped(super().acceleration(command), self.between(0.3, 0.7) * (2 / self.lag) ** 2)
-
-
-class QuickerUp(FirstOrder):
-    def advance(self, command):
-        lag = self.lag / self.between(1.2, 1.8) if command > self.position else self.lag
-        self.position += (command - self.position) * -math.expm1(-STEP / lag)
-
-
-class SoftSaturation(FirstOrder):
-    def advance(self, command):
-        reach = self.between(1.2, 2.5)
-        super().advance(reach * math.tanh(command / reach))
-
-
-IN_THE_FAMILY = {
-    "first order": FirstOrder,
-    "second order": SecondOrder,
-    "integrator": Integrator,
-    "speed limit": SpeedLimit,
-    "backlash": Backlash,
-    "operating point": Offset,
-    "wrapped angle": FirstOrder,
-    "long delay": FirstOrder,
-    "three lags": ThreeLags,
-}
-OUTSIDE_THE_FAMILY = {
-    "dry friction": Friction,
-    "torque limit": TorqueLimit,
-    "quicker up than down": QuickerUp,
-    "soft saturation": SoftSaturation,
-}
-PLANTS = IN_THE_FAMILY | OUTSIDE_THE_FAMILY
-STARTS = ("at rest", "in motion")
-
-
-class Case(NamedTuple):
-    command: str
-    plant: str
-    start: str
-    seed: int
-
-
-class Recording(NamedTuple):
-    log: pl.DataFrame
-    delay_ms: int
-
-
-def cases(seeds):
-    return [Case(*keys) for keys in product(COMMANDS, PLANTS, STARTS, seeds)]
-
-
-def wrapped(angles):
-    return (angles + np.pi) % (2 * np.pi) - np.pi
-
-
-def robot_of(case):
-    """With the generator that goes on to draw its log."""
-    draw = np.random.default_rng([case.seed, *"".join(case[:3]).encode()])
-    plant = PLANTS[case.plant](draw)
-    delay_ms = int(draw.integers(150, 400) if case.plant == "long delay" else draw.integers(10, 80))
-    return plant, delay_ms, draw.uniform(0.8, 1.2), draw
-
-
-def record(case, rows=ROWS):
-    plant, delay_ms, gain, draw = robot_of(case)
-    first = ROWS_BEFORE if case.start == "in motion" else 0
-    times = np.arange(first + rows) * STEP * STEPS_IN_A_ROW
-    wanted = np.concatenate([np.zeros(ROWS_AT_REST), COMMANDS[case.command](draw, times)])
-    noise = draw.normal(0, draw.uniform(0.002, 0.01), len(times))
-    feedback = 0.4 if case.command == "closed loop" else 0.0
-    on_the_way = deque([0.0] * delay_ms)
-    commands, states = [], []
-    for row in range(len(times)):
-        states.append(plant.output() + noise[row])
-        commands.append(wanted[row] + feedback * (wanted[row] - plant.position - noise[row]))
-        for _ in range(STEPS_IN_A_ROW):
-            on_the_way.append(commands[-1])
-            plant.advance(gain * on_the_way.popleft())
-    log = pl.DataFrame({"t": times, "u": commands, "y": states})[first:]
-    if case.plant == "wrapped angle":
-        log = log.with_columns(wrapped(pl.col("u", "y") + 2.9))
-    return Recording(log, delay_ms)
-
-
-LOG = {"log": {"time": "t", "command": "u", "state": "y"}}
-DELAY = "actuator.delay.ms"
-SERVO = {"kind": "plant", "dt": 0.01, "parameters": {"g": 1.0, "tau": 0.03}, "num": ["g"], "den": ["tau", 1]}
-KI = 7
-TARGET = 0.5
-TOLERANCE = 0.01
-SECONDS = 8
-
-
-def find_margin(folder):
-    """The folder of an integral controller's margin on a quick servo. It lies among the logs' whole responses."""
-    study = situated.Study(
-        world=SERVO | {"target": TARGET},
-        controller={"kind": "pid", "ki": KI},
-        success={"kind": "settle", "tolerance": TOLERANCE, "steps": "1 s"},
-        horizon=f"{SECONDS} s",
+def received(messages, latency=lambda topic: 0.0):
+    return sorted(
+        ((topic, nanoseconds(at), nanoseconds(at + latency(topic)), x) for topic, at, x in messages),
+        key=lambda own: own[2],
     )
-    situated.margin(study, {DELAY: (0, 400)}, f"{folder}/margin")
-    return f"{folder}/margin"
 
 
-def settles(case):
-    """Whether that controller keeps the case's own plant on its target for the last second, in a plain loop."""
-    plant, delay_ms, gain, _ = robot_of(case)
-    on_the_way = deque([0.0] * delay_ms)
-    command, errors = 0.0, []
-    for _ in range(100 * SECONDS):
-        errors.append(TARGET - plant.position)
-        command += KI * errors[-1] * STEP * STEPS_IN_A_ROW
-        for _ in range(STEPS_IN_A_ROW):
-            on_the_way.append(command)
-            plant.advance(gain * on_the_way.popleft())
-    return max(map(abs, errors[-100:])) <= TOLERANCE
+def header(store, stamp, **more):
+    time = store.types["builtin_interfaces/msg/Time"](*divmod(stamp, 10**9))
+    return store.types["std_msgs/msg/Header"](stamp=time, frame_id="", **more)
 
 
-class Result(NamedTuple):
-    delay_ms: int
-    interval: list | None
-    verdict: str
-    settles: bool
-    cannot_tell: str | None
-
-    @property
-    def holds(self):
-        return self.interval[0] <= self.delay_ms <= self.interval[1]
+def _rosbags(writer, store, serialize, messages, **more):
+    with writer:
+        topics = {topic: writer.add_connection(topic, POINT, typestore=store) for topic in {own[0] for own in messages}}
+        for topic, stamp, received, x in messages:
+            point = store.types["geometry_msgs/msg/Point"](x, 2 * x, 0.0)
+            writer.write(
+                topics[topic], received, serialize(store.types[POINT](header(store, stamp, **more), point), POINT)
+            )
 
 
-def judge(case, margin, fits=False):
-    """If it `fits`, the log is fitted to the margin's own servo."""
-    log, delay_ms = record(case)
-    if fits:
-        answer = situated.identify(
-            log, LOG | {"world": SERVO}, fit=[DELAY, "body.set.g", "body.set.tau"], against=margin
+def ros1(path, messages):
+    store, writer = get_typestore(Stores.ROS1_NOETIC), rosbag1.Writer(path)
+    writer.set_compression(writer.CompressionFormat.LZ4)
+    _rosbags(writer, store, store.serialize_ros1, messages, seq=0)
+
+
+def ros2(plugin, compression=None):
+    def write(path, messages):
+        store, writer = (
+            get_typestore(Stores.LATEST),
+            rosbag2.Writer(path, version=9, storage_plugin=rosbag2.StoragePlugin[plugin]),
         )
-        interval, why = (answer["fitted"][DELAY][key] for key in ("interval", "cannot_tell"))
-    else:
-        answer = situated.identify(log, LOG, against=margin)
-        interval, why = answer["channels"][0]["intervals"]["delay_ms"], answer["channels"][0]["cannot_tell"]
-    return Result(delay_ms, interval, answer["verdicts"][DELAY], settles(case), why)
+        if compression:
+            writer.set_compression(rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD)
+        _rosbags(writer, store, store.serialize_cdr, messages)
+
+    return write
+
+
+def _as_dict(stamp, x):
+    return {
+        "header": {"stamp": dict(zip(("sec", "nanosec"), divmod(stamp, 10**9), strict=True))},
+        "point": {"x": x, "y": 2 * x},
+    }
+
+
+def mcap_ros2(path, messages):
+    with path.open("wb") as file, Ros2Writer(file, chunk_size=2000) as writer:
+        schema = writer.register_msgdef(POINT, get_typestore(Stores.LATEST).generate_msgdef(POINT, ros_version=2)[0])
+        for topic, stamp, received, x in messages:
+            writer.write_message(topic, schema, _as_dict(stamp, x), received)
+
+
+def mcap_json(path, messages, **options):
+    with path.open("wb") as file:
+        (writer := Writer(file, **options)).start()
+        channels = {topic: writer.register_channel(topic, "json", 0) for topic in {own[0] for own in messages}}
+        for topic, stamp, received, x in messages:
+            writer.add_message(
+                channels[topic],
+                received,
+                x if isinstance(x, bytes) else json.dumps(_as_dict(stamp, x)).encode(),
+                received,
+            )
+        writer.finish()
+
+
+def mcap_protobuf(path, messages):
+    file = descriptor_pb2.FileDescriptorProto(
+        name="rig.proto", syntax="proto3", dependency=["google/protobuf/timestamp.proto"]
+    )
+    point, stamped = (file.message_type.add(name=name) for name in ("Point", "Stamped"))
+    for number, name in enumerate("xy", 1):
+        point.field.add(name=name, number=number, type=1, label=1)
+    for number, (name, kind) in enumerate({"timestamp": ".google.protobuf.Timestamp", "point": ".Point"}.items(), 1):
+        stamped.field.add(name=name, number=number, type=11, label=1, type_name=kind)
+    (pool := descriptor_pool.DescriptorPool()).AddSerializedFile(timestamp_pb2.DESCRIPTOR.serialized_pb)
+    pool.Add(file)
+    made = message_factory.GetMessageClass(pool.FindMessageTypeByName("Stamped"))
+    with path.open("wb") as out, ProtobufWriter(out) as writer:
+        for topic, stamp, received, x in messages:
+            time = dict(zip(("seconds", "nanos"), divmod(stamp, 10**9), strict=True))
+            writer.write_message(topic, made(timestamp=time, point={"x": x, "y": 2 * x}), received, received)
+
+
+def ulog(path, messages):
+    """pyulog writes only a log that it has read, so one is laid out by hand and passed through it."""
+
+    def record(kind, body):
+        return struct.pack("<HB", len(body), ord(kind)) + body
+
+    topics = list(dict.fromkeys(own[0].lstrip("/") for own in messages))
+    parts = [ULog.HEADER_BYTES + b"\x01" + bytes(8), record("B", bytes(40)), record("F", b"Point:double x;double y;")]
+    parts += [record("F", f"{topic}:uint64_t timestamp;Point point;".encode()) for topic in topics]
+    parts += [record("A", struct.pack("<BH", 0, number) + topic.encode()) for number, topic in enumerate(topics)]
+    for topic, stamp, _, x in messages:
+        parts.append(record("D", struct.pack("<HQdd", topics.index(topic.lstrip("/")), stamp // 1000, x, 2 * x)))
+    path.write_bytes(b"".join(parts))
+    ULog(str(path)).write_ulog(str(path))
+
+
+WRITERS = {
+    "one.bag": ros1,
+    "sqlite": ros2("SQLITE3"),
+    "compressed": ros2("SQLITE3", "MESSAGE"),
+    "mcap": ros2("MCAP"),
+    "ros2.mcap": mcap_ros2,
+    "json.mcap": mcap_json,
+    "protobuf.mcap": mcap_protobuf,
+    "flight.ulg": ulog,
+}
+
+
+def record(name, messages, latency=lambda topic: 0.0, **options):
+    WRITERS[name](Path(name), received(messages, latency), **options)
+    return name
+
+
+def topic(name, times, values):
+    return [(name, at, float(x)) for at, x in np.broadcast(times, values)]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from recordings import (
+from known_delays import (
     COMMANDS,
     DELAY,
     LOG,

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from recordings import LOG
+from known_delays import LOG
 from scipy.optimize import least_squares
 
 import situated

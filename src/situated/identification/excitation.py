@@ -13,9 +13,11 @@ _NEGLIGIBLE = 0.002
 _MOST_NOISE = 0.05
 """A command that was measured has white noise, which the robot never got. This is the most that is taken for that."""
 _WHITE = 0.3
-_SAME_RATE = 1.05
+_SAME = 1.05
+"""The factor within which two rates or sizes count as one."""
 _MOST_POINTS = 8192
 _PADDING = 8
+_MOST_STEPS = 0.7
 
 
 def _left_by(turns: Floats, values: Floats) -> Floats:
@@ -64,6 +66,12 @@ def sines_in(signals: Signals, command: int) -> int:
         if rates is None:
             return MANY_SINES
         for rate in rates:
-            if not any(other / _SAME_RATE <= rate <= other * _SAME_RATE for other in distinct):
+            if not any(other / _SAME <= rate <= other * _SAME for other in distinct):
                 distinct.append(rate)
     return min(len(distinct), MANY_SINES)
+
+
+def are_of_one_size(changes: Floats) -> bool:
+    """Whether most of a command's changes from row to row are steps of about the largest size."""
+    sizes = np.abs(changes[changes != 0])
+    return not len(sizes) or bool(np.mean(sizes > sizes.max() / _SAME) > _MOST_STEPS)

@@ -8,6 +8,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import listing
+from situated.identification.excitation import are_of_one_size
 from situated.identification.uncertainty import (
     BLOCKS,
     LIMIT,
@@ -134,8 +135,8 @@ class Estimates:
     def _hidden_backlash(self) -> float:
         """Under steps of one size, the time that it takes to cross a gap is exactly like a delay. It is in steps."""
         replay = self._fit.replay
-        commands = np.vstack([segment.commands for segment in replay.signals.segments])
-        if any(len(np.unique(values)) > 2 for values in commands.T):
+        changes = np.vstack([np.diff(segment.commands, axis=0) for segment in replay.signals.segments])
+        if not all(map(are_of_one_size, changes.T)):
             return 0.0
         top_speeds = np.abs(rate_of(replay, self._replayed)).max(axis=0)
         return WIDEST_UNSEEN_PLAY * float(np.min(np.ptp(self._replayed, axis=0) / (top_speeds + 1e-300)))
