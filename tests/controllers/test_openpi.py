@@ -158,3 +158,15 @@ def test_a_server_that_is_absent_or_silent_is_named_before_the_run(listens, word
 def test_wrong_wiring_is_named_before_the_run(keys, words):
     with server(halve) as url, pytest.raises(situated.InputError, match=words):
         served(url, **keys)
+
+
+def test_a_server_that_remembers_sees_each_episodes_readings_in_a_row():
+    seen = []
+
+    def remember(question, connection):
+        seen.append(float(array(question["state"])[0]))
+        return halve(question, connection)
+
+    with server(remember) as url:
+        served(url)
+    assert seen[-6:] == [1, 0.5, 0.25] * 2

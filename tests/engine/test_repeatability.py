@@ -1,5 +1,6 @@
 """User code that would silently mix up episodes that run side by side."""
 
+import itertools
 import random
 
 import gymnasium
@@ -9,6 +10,7 @@ from polars.testing import assert_frame_equal
 from support import Clock, balance, batched, cartpole, clock, mentions, stored_facts, tracker
 
 import situated
+from situated.analysis.repeats import follows_its_order
 
 
 @pytest.mark.parametrize("draw", [random.random, np.random.rand], ids=["random", "numpy"])
@@ -123,7 +125,7 @@ def test_memory_in_a_global_that_matters_only_late_is_found_and_the_study_run_ag
 
 
 @pytest.mark.parametrize("from_step", [0, 60])
-def test_a_batched_controller_that_mixes_episodes_is_reported(from_step):
+def test_a_batched_controller_that_mixes_episodes_gets_the_results_of_each_alone(from_step):
     class FollowsTheFirstRow:
         calls = 0
 
@@ -131,8 +133,32 @@ def test_a_batched_controller_that_mixes_episodes_is_reported(from_step):
             self.calls += 1
             return -0.5 * (readings[:1] + 0 * readings if self.calls > from_step else readings)
 
-    result = tracker(controller=batched(FollowsTheFirstRow), stack={"sensor.noise.std": 0.1}, horizon=70, seeds=20)
-    assert mentions(result, "alone than in a batch")
+    keys = {"stack": {"sensor.noise.std": 0.1}, "horizon": 70, "seeds": 20}
+    result = tracker(controller=batched(FollowsTheFirstRow), **keys)
+    alone = tracker(controller=lambda reading: -0.5 * reading, **keys)
+    assert result.episodes["final_error"].to_list() == alone.episodes["final_error"].to_list()
+    assert mentions(result, "one at a time")
+
+
+def test_wear_that_is_carried_between_episodes_gets_no_interval():
+    uses = itertools.count()
+    result = tracker(controller=lambda reading: -reading / (2 + next(uses) / 100), horizon=5, seeds=40)
+    assert result.arms["basis"].item() == "repeated"
+    assert result.arms["interval"].item() is None
+
+
+def test_independent_results_are_seldom_taken_to_follow_their_order():
+    draw = np.random.default_rng(0)
+    samples = [draw.normal(size=60) for _ in range(500)] + [1.0 * (draw.random(60) < 0.05) for _ in range(500)]
+    assert not any(map(follows_its_order, samples))
+    assert follows_its_order(np.cumsum(draw.normal(size=60)))
+
+
+def test_tasks_with_the_same_published_noise_count_each_seed_once():
+    keys = {"tasks": {name: {"target": 1.0} for name in "abc"}, "seeds": 20}
+    noises = [{"std": 1e-4, "generator": generator} for generator in ("mulberry32", "keyed")]
+    shared, apart = (tracker(stack={"sensor.noise": noise}, **keys).arms["interval"][0][0] for noise in noises)
+    assert shared < 0.85 < 0.9 < apart
 
 
 @pytest.mark.parametrize("draw", [lambda: np.random.default_rng().random(), np.random.rand], ids=["own", "global"])

@@ -378,3 +378,11 @@ def test_one_command_may_serve_two_states():
     layout = {"state": ["/odom.point.x", "/odom.point.y"], "command": ["/cmd.point.x"] * 2}
     gains = [own["gain"] for own in situated.identify("one.bag", {"log": layout})["channels"]]
     assert gains == pytest.approx([1, 2], rel=0.01)
+
+
+def test_a_bag_that_lacks_a_file_is_refused_if_whole_trials_could_lie_in_it():
+    layout = joints_bag(["hip"], ["hip"])
+    metadata = Path("bag", "metadata.yaml")
+    metadata.write_text(metadata.read_text().replace("  - bag.db3\n", "  - bag.db3\n  - bag_1.db3\n"))
+    with pytest.raises(situated.InputError, match=r"lacks bag_1\.db3.*log\.complete"):
+        scored("bag", **layout, split={"every": "0.1 s"})

@@ -28,7 +28,7 @@ _COLUMNS = {
     "succeeded": SUCCEEDED,
     "autonomous": pl.col("outcome") == "autonomous",
     "outcome": pl.col("outcome").cast(pl.Enum(OUTCOMES)).to_physical().cast(pl.UInt8),
-    **{name: pl.col(name).fill_null(np.nan) for name in ("return", "peak_score")},
+    **{name: pl.col(name).fill_null(np.nan) for name in ("return", "peak_score", "final_error")},
 }
 
 

@@ -1,12 +1,13 @@
 """Finding the arms whose episodes repeat one another's draws, and so are no independent sample."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 
 from situated.analysis.episodes import gathered
-from situated.core.arrays import Bits
+from situated.core.arrays import Bits, Floats
 from situated.evidence.format import ARM, START_DIGEST
 from situated.evidence.reader import Evidence
 
@@ -21,7 +22,26 @@ _REPLAYED = (
     "the world does not follow its seeds, and went through the same episodes more than once. Have reset() use the seed "
     "that it is given, or have the factory seed each new environment differently"
 )
+_IN_ORDER = (
+    "the results follow the order in which the episodes ran, so something is carried from one to the next. Reset it "
+    "as each episode begins"
+)
 _FALSE_ALARMS = 1e-4
+
+
+def follows_its_order(values: Floats) -> bool:
+    """Whether the values drift, or lie nearer to their neighbours, by more than chance. It goes by their ranks."""
+    known = values[np.isfinite(values)]
+    if len(np.unique(known)) < 2:
+        return False
+    _, codes, counts = np.unique(known, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - counts / 2)[codes]
+    scores = (ranks - ranks.mean()) / ranks.std()
+    drift = abs(np.corrcoef(scores, np.arange(len(scores)))[0, 1]) * math.sqrt(len(scores) - 1)
+    # Among many equal values, two odd ones are neighbours too often for the normal approximation.
+    is_varied = counts.max() <= len(known) / 2
+    likeness = is_varied * float(scores[1:] @ scores[:-1]) / math.sqrt(len(scores))
+    return bool(max(drift, likeness) > NormalDist().inv_cdf(1 - _FALSE_ALARMS / 10))
 
 
 def repeats_a_stretch(digests: Bits) -> bool:
@@ -57,10 +77,14 @@ def why_repeated(evidence: Evidence, arms: pl.DataFrame) -> pl.Series:
         elif basis == "sampled" and not habits[controller].repeatable:
             suspects[place] = controller, arm
     if suspects:
-        steps, *digests = gathered(evidence, list(suspects.values()), "steps", "physical_digest", START_DIGEST)
+        arms_in_doubt = list(suspects.values())
+        steps, *digests = gathered(evidence, arms_in_doubt, "steps", "physical_digest", START_DIGEST)
+        results = [steps, *gathered(evidence, arms_in_doubt, "return", "final_error")]
         for row, (place, (_, arm)) in enumerate(suspects.items()):
             tasks = np.split(np.arange(evidence.tasks * evidence.seeds_of(arm)), evidence.tasks)
             recorded = (column[row, episodes][steps[row, episodes] > 0] for column in digests for episodes in tasks)
-            if any(repeats_a_stretch(own[own != 0]) for own in recorded):
+            if any(repeats_a_stretch(run[run != 0]) for run in recorded):
                 reasons[place] = _REPLAYED
+            elif any(follows_its_order(column[row, episodes]) for column in results for episodes in tasks):
+                reasons[place] = _IN_ORDER
     return pl.Series(reasons, dtype=pl.String)

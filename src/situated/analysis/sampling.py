@@ -39,7 +39,7 @@ class Sampling:
 def shares_seeds(evidence: Evidence) -> bool:
     """Whether several episodes of an arm may follow from one seed.
 
-    The product's own draws are keyed by the task too, so only a world that is handed the bare seed ties its tasks.
+    The product's own draws are keyed by the task too, so only what is handed the bare seed ties tasks together.
     """
     if evidence.log:
         if (evidence.study.log or {}).get("independent"):
@@ -47,7 +47,7 @@ def shares_seeds(evidence: Evidence) -> bool:
         return evidence.tasks > 1 or bool(evidence.log.trials and evidence.log.trials.seeds)
     world = evidence.world
     is_fixed = world.deterministic and not any(found.seed_matters for found in evidence.repeatability.values())
-    return world.seeded and evidence.tasks > 1 and not is_fixed
+    return evidence.tasks > 1 and ((world.seeded and not is_fixed) or evidence.draws_by_seed_alone)
 
 
 def units_per_seed(evidence: Evidence) -> int:

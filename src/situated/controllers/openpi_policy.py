@@ -31,7 +31,8 @@ def _source(declared: Any, reading: Signal) -> Callable[[Floats], Any]:
 
 class OpenpiPolicy(Policy):
     remote = True
-    most_lanes = 64
+    most_lanes = 1
+    """A server may remember what it was asked, and it answers one request at a time anyway."""
 
     def __init__(
         self, world: Plant, link: Link, inputs: dict[str, Any], prompt: str | None, output: str,

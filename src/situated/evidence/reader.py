@@ -73,6 +73,8 @@ class Evidence(Store):
         manifest = self.manifest
         self.study, self.world, self.reference = manifest.study, manifest.world, manifest.arms[0]
         self.declared_arms = {arm["name"]: arm for arm in manifest.arms}
+        stages = (keys for arm in manifest.arms for keys in arm["stack"].values())
+        self.draws_by_seed_alone = any(keys.get("generator") == "mulberry32" for keys in stages)
         self.controllers, self.arms = list(manifest.controllers), list(self.declared_arms)
         self.tasks, self.seeds = self.world.tasks, stored_seeds(self.study.seeds)
         self.blocks = [

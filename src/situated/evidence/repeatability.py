@@ -45,7 +45,7 @@ class Repeatability:
         if self.remote:
             yield (
                 f"{subject} is a server that takes no seed and no reset. Its own randomness is not paired across arms, "
-                "and its episodes cannot be run again. If it keeps state between requests, set lanes = 1."
+                "and its episodes cannot be run again. It is asked about one episode after another, as by a plain loop."
             )
         if not self.repeatable and not self.unseeded:
             yield (
@@ -62,9 +62,8 @@ class Repeatability:
             )
         elif self.batch_dependent:
             yield (
-                f"{subject} or other batched code gives an episode other values alone than in a batch. If that is "
-                "rounding, as in NumPy's @, the trace lenses may part arms that are the same. "
-                "If it mixes episodes, the results are wrong: treat each row alone."
+                f"{subject} or other batched code rounds otherwise alone than in a batch, as NumPy's @ does. So the "
+                "trace lenses may part arms that are the same."
             )
         if self.same_draws:
             yield (

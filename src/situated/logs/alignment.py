@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Ints, Mask
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, listing, unknown
 from situated.logs.cells import YES
 from situated.logs.columns import LINE, Request
 from situated.logs.layout import GAP_IN_PERIODS, PERIODS_BRIDGED, STALE, TIME, Layout
@@ -127,6 +127,8 @@ def aligned(recording: Recording, request: Request) -> pl.DataFrame:
         if is_identifying or (own[0] <= oldest and not is_naming):
             begin = max(begin, silent)  # topics never begin at quite the same time
     request.warnings.extend(recording.warnings)
+    if recording.lost_files and layout.finds_trials_within_a_file:
+        request.losses.shortfall = f"it lacks {listing(recording.lost_files, 4)}"
     request.losses.lacks_start |= recording.lacks_start
     request.losses.lacks_end |= recording.lacks_end
     seconds = (pl.col(TIME) / 1e9).alias(f"{TIME}\0{0}")

@@ -22,6 +22,7 @@ class Joined(Messages):
         for part in self._parts:
             yield from part.messages(topics)
         self.warnings += [warning for part in self._parts for warning in part.warnings]
+        self.lost_files = tuple(name for part in self._parts for name in part.lost_files)
         self.lacks_start = self._parts[0].lacks_start
         self.lacks_end = any(part.lacks_end for part in self._parts)
 

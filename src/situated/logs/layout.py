@@ -202,6 +202,10 @@ class Layout(Component):
         """Those without which a row belongs to no episode."""
         return {*(self.episode or ()), *filter(None, (self.arm, self.controller, self.seed, self.task))}
 
+    @property
+    def finds_trials_within_a_file(self) -> bool:
+        return bool(self.split or self.identifying_columns() - {FILE})
+
     def naming_columns(self) -> set[str]:
         """Those that say something of a whole episode, and that may well be given only once."""
         marks = [column for key, column in (self.split or {}).items() if key != "every"]

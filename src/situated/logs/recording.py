@@ -72,6 +72,7 @@ class Recording(ABC):
     warnings: list[str]
     lacks_start = False
     lacks_end = False
+    lost_files: tuple[str, ...] = ()
     """Whether messages are known to be lost there, as far as it has been read."""
     span: Span | None = None
     """None unless its format is one that recorders split."""

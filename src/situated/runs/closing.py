@@ -11,8 +11,10 @@ from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup
+from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.mixing import mixes_episodes
 from situated.engine.plan.plan import Plan, episode_bytes
-from situated.engine.plan.repeatability import can_run_again, groups_to_try, recheck, signatures, strays_among
+from situated.engine.plan.repeatability import can_run_again, groups_to_try, may_mix, recheck, signatures, strays_among
 from situated.engine.runner import signal_digests
 from situated.engine.tables import step_bytes
 from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
@@ -24,6 +26,7 @@ from situated.runs.rerun import Rerun, rerun
 _SAMPLED_ARMS = 100
 MOST_SAMPLED_EPISODES = 3 * _SAMPLED_ARMS
 SAMPLE_BYTES = 32 * 2**20
+_BATCHES_RECHECKED = 2
 _RECHECKED_ALONE = 3
 
 
@@ -47,7 +50,7 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
     samples = plan.study.record == "auto" and not evidence.manifest.all_steps
     sample, too_long = _fitting(plan, _wanted(plan, evidence, summary, featured)) if samples else (None, 0)
     sampled = None if sample is None else (sample, sample_steps(plan, evidence, sample))
-    recheck_repeatability(plan, summary, sampled)
+    recheck_repeatability(plan, evidence, summary, sampled)
     if sampled:
         _doubt_exact_arms(plan, summary, sampled[1].strays)
     is_odd = (
@@ -145,7 +148,9 @@ def acted_unseen(plan: Plan, evidence: Evidence, idle: Sequence[tuple[str, ...]]
     return [list(arm) for arm in dict.fromkeys(key[:2] for key in acted)]
 
 
-def recheck_repeatability(plan: Plan, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> None:
+def recheck_repeatability(
+    plan: Plan, evidence: Evidence, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None
+) -> None:
     """Update each controller's repeatability with what whole episodes show, which the short trial could not."""
     for name, repeatability in plan.repeatability.items():
         if not repeatability.remote:
@@ -157,6 +162,11 @@ def recheck_repeatability(plan: Plan, summary: Summary, sampled: tuple[pl.DataFr
                     if repeatability.repeatable and not repeatability.batch_dependent:
                         recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, repeatability)
                 repeatability.one_at_a_time |= remembers
+            if may_mix(repeatability):
+                worst = can_run_again(plan, summary.worst.filter(controller=name))
+                for key in spread_over(worst, _BATCHES_RECHECKED).select(*KEY).rows():
+                    batch, _ = original_batch(plan, evidence.blocks, EpisodeKey(*key))
+                    repeatability.one_at_a_time |= mixes_episodes(batch, repeatability)
 
 
 def _suspects(group: ArmGroup, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> pl.DataFrame:

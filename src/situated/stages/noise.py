@@ -34,9 +34,9 @@ class Noise(SignalStage):
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        if self.generator == "mulberry32" and (site.path != "sensor.noise" or site.world.spec.tasks > 1):
+        if self.generator == "mulberry32" and site.path != "sensor.noise":
             yield (
-                f"{site.path} uses mulberry32, which gives every task and every such stage the same draws for a seed. "
+                f"{site.path} uses mulberry32, which gives every such stage the same draws for a seed. "
                 "They are not independent: leave generator out unless you are reproducing a published run."
             )
 

@@ -10,6 +10,7 @@ from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.policy import Given
 from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.mixing import mixes_episodes
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.probing import lanes_that_fit
 from situated.engine.runner import run_episodes
@@ -48,6 +49,10 @@ def _note_difference(group: ArmGroup, repeatability: Repeatability, *, repeats: 
     )
 
 
+def may_mix(repeatability: Repeatability) -> bool:
+    return repeatability.batch_dependent and repeatability.repeatable and not repeatability.one_at_a_time
+
+
 def without_server(group: ArmGroup) -> ArmGroup:
     """The group with a constant command in place of a server, so that the rest of it can be tried."""
     answer = group.schedule.answer
@@ -74,6 +79,8 @@ def _try_group(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatabi
     if in_company != alone or not repeats:
         _note_difference(group, repeatability, repeats=repeats)
     repeatability.one_at_a_time |= remembers
+    if may_mix(repeatability):
+        repeatability.one_at_a_time = mixes_episodes(company, repeatability, horizon)
     if not repeatability.draws_globally:
         own_draws = group.policy.own_draws()
         repeatability.same_draws |= own_draws == "same"

@@ -48,6 +48,7 @@ def _ros2(path: Path) -> Recording:
     recording = Mcap(files) if files[0].suffix == ".mcap" else RosBag(files, is_ros1=False)
     listed = re.findall(r"(?m)([^\s/\"']+\.(?:db3|mcap))[\"']?$", metadata)
     if lost := [name for name in dict.fromkeys(listed) if not any(file.name.endswith(name) for file in files)]:
+        recording.lost_files = tuple(lost)
         recording.lacks_start = listed[0] in lost
         recording.lacks_end |= listed[-1] in lost
         recording.warnings.append(f"it lacks {listing(lost, 4)}, which its {METADATA} lists.")
