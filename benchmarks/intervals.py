@@ -6,15 +6,17 @@ python benchmarks/intervals.py [channels | world] [SEEDS]
 import logging
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from loky import ProcessPoolExecutor
+
+import situated
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from known_delays import COMMANDS, PLANTS, STARTS, WELL_EXCITED, Case, cases, find_margin, judge, record
+from known_delays import COMMANDS, LOG, PLANTS, STARTS, WELL_EXCITED, Case, cases, find_margin, judge, record
 
 SEEDS = {"channels": 4, "world": 1}
 LONG_LOG = 30_000
@@ -34,7 +36,7 @@ def row(name, results):
 
 def table(kind, seeds, margin):
     every = cases(range(seeds))
-    with ProcessPoolExecutor(initializer=logging.disable) as pool:
+    with ProcessPoolExecutor(initializer=logging.disable, env={"OPENBLAS_NUM_THREADS": "1"}) as pool:
         results = dict(zip(every, pool.map(partial(judge, margin=margin, fits=kind == "world"), every), strict=True))
     headers = ("logs", "told", "held", "width ms", "too short", "inside", "falsely")
     print(f"\n{kind:22}", *(f"{header:>9}" for header in headers))
@@ -42,18 +44,14 @@ def table(kind, seeds, margin):
         row(name, [result for case, result in results.items() if name in case])
     row("well excited", [result for case, result in results.items() if case.command in WELL_EXCITED])
     row("all", list(results.values()))
-    return results
 
 
 def time_long_logs():
-    import situated
-
     for command in WELL_EXCITED:
         log = record(Case(command, "first order", "at rest", 0), LONG_LOG).log
-        study = {"log": {"time": "t", "command": "u", "state": "y"}}
-        situated.identify(log[:1000], study)
+        situated.identify(log[:1000], LOG)
         started = time.process_time()
-        situated.identify(log, study)
+        situated.identify(log, LOG)
         print(f"{LONG_LOG:,} rows of {command}: {time.process_time() - started:.1f} s of CPU")
 
 

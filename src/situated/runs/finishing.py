@@ -31,7 +31,7 @@ def _findings(executor: Executor, evidence: Evidence, summary: Summary, featured
     if summary.reasons["reason"].str.starts_with(LOST).any():
         for _ in range(_ATTEMPTS):
             with suppress(Lost):
-                executor.call(recheck_repeatability, summary, None)
+                executor.call(recheck_repeatability, evidence, summary, None)
                 return Findings(None, [], [f"No sampled steps are stored, since running them again failed: {loss}."])
     raise InputError(
         f"the run's last checks could not be made, and its records cannot be trusted without them: {loss}. The "
