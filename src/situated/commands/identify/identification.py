@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from situated.commands.identify.against.verdicts import check_comparable, margins_of
 from situated.commands.identify.answer import Identification
@@ -138,7 +139,8 @@ def identify(
                 f"--fit takes up to {_MOST_PATHS} paths, and needs a [world] to replay the commands through."
             )
     measured: Channels | Fitted
-    with scratch_folder() as scratch:
+    # The fits make many small products, on which further threads only spin.
+    with scratch_folder() as scratch, threadpool_limits(1, "blas"):
         logs = find_logs(as_paths(log, Path(scratch)))
         if "world" in table:
             declared = Declaration(kept | _UNUSED, str(study) if path else None, study_folder, provenance)
