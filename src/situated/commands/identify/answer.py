@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from situated.commands.identify.against.verdicts import ORDER
 from situated.commands.identify.charts import held_out_chart, margin_chart
-from situated.commands.identify.words import estimate, of_channels, of_fitted, verdict_on
+from situated.commands.identify.words import WORST_FIRST, estimate, of_channels, of_fitted, verdict_on
 from situated.core.errors import FAILED, INCONCLUSIVE, listing
 from situated.core.text import counted
 from situated.reporting.answer import Charted
@@ -34,7 +33,7 @@ class Identification(Charted):
         if "against" not in self:
             return [unjudged("No margin was given", _HOW_TO_JUDGE)]
         margins = self["margins"]
-        paths = sorted(margins, key=lambda path: ORDER.index(margins[path]["verdict"]))
+        paths = sorted(margins, key=lambda path: WORST_FIRST.index(margins[path]["verdict"]))
         return [verdict_on(path, margins[path], self["against"]["name"]) for path in paths] or [_NOT_MEASURED]
 
     def headline(self) -> list[Element]:

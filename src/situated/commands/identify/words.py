@@ -7,6 +7,7 @@ from situated.core.errors import listing
 from situated.reporting.elements import Element, Paragraph, Verdict
 from situated.reporting.numbers import number, outward
 
+WORST_FIRST = ("outside", "unclear", "inside")
 _STANDING = {
     "inside": ("pass", "inside the margin, if it has no other fault"),
     "outside": ("fail", "OUTSIDE the margin"),

@@ -9,13 +9,13 @@ from situated.commands.identify.against.of_channels import ChannelFindings
 from situated.commands.identify.channels import Channels
 from situated.commands.identify.figures import interval_of
 from situated.commands.identify.fitted import Fitted
+from situated.commands.identify.words import WORST_FIRST
 from situated.commands.margin.answer import Margin
 from situated.commands.scan.answer import Scan
 from situated.core.errors import InputError
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
 
-ORDER = ("outside", "unclear", "inside")
 _WITH_ITS_LAG = (
     "The delay alone would be inside the margin, but not with the lag and the gain that the log shows and the "
     "simulation is not known to have. Put them in the study's stack and find the margin again, or give the log's study "
@@ -102,7 +102,7 @@ def margins_of(identified: Channels | Fitted, answer: StoredAnswer, evidence: Ev
     judgements = {}
     for path, others in stages.items():
         candidates = [_judge(measured, ways[path]) for measured in findings.at(path, others, stages)]
-        judgements[path] = min(candidates, key=lambda one: (ORDER.index(one.verdict), -(one.measured.value or 0)))
+        judgements[path] = min(candidates, key=lambda one: (WORST_FIRST.index(one.verdict), -(one.measured.value or 0)))
     are_inside = all(judgement.verdict == "inside" for judgement in judgements.values())
     used = sum(_share_used(judgement.measured, ways[path]) for path, judgement in judgements.items())
     if isinstance(identified, Fitted) and are_inside and used > 1:
