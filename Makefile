@@ -16,6 +16,9 @@ demo: .venv/.demo
 	  $(BIN)/situated scan quadruped -o runs/demo/scan --overwrite && wait $$!
 	@echo; sed -n '/^published and measured/,$$p' runs/demo/experiments.txt
 
+# Each core has a worker of its own, so further threads would only spin.
+test test-all: export OPENBLAS_NUM_THREADS = 1
+
 test: .venv/.dev
 	$(BIN)/pytest -q -n $(JOBS) --dist worksteal --ignore tests/extras -m "not slow"
 

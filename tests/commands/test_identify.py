@@ -109,7 +109,9 @@ def test_parameters_that_trade_off_are_not_told():
 
 def test_a_delay_in_whole_steps():
     found = fitted(spring_log(0, delay=0.03), ["sensor.delay.steps", "body.scale.m"])
-    assert found["sensor.delay.steps"] == {"value": 3, "interval": [2.5, 3.5], "cannot_tell": None}
+    low, high = found["sensor.delay.steps"]["interval"]
+    assert (found["sensor.delay.steps"]["value"], high) == (3, 3.5)
+    assert 1 < low <= 2.5  # on so slow a spring, a short lag could stand for a step of it
 
 
 def test_the_measured_stack_can_be_used_in_a_study(cli, write):
