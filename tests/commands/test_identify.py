@@ -98,6 +98,7 @@ def test_an_unstable_plant_is_fitted_under_its_controller():
     assert [found[path]["value"] for path in PATHS] == pytest.approx([1.3, 24], rel=0.06)
 
 
+@pytest.mark.slow
 def test_parameters_that_trade_off_are_not_told():
     world = SPRING | {"parameters": {"m": 1.3, "g": 1.0}, "num": ["g"], "den": ["m", 2, 20]}
     found = situated.identify(
@@ -202,7 +203,9 @@ def test_an_encoders_offset_does_not_move_a_fit(offset):
     )
 
 
-@pytest.mark.parametrize(("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), (1.15, None)])
+@pytest.mark.parametrize(
+    ("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), pytest.param(1.15, None, marks=pytest.mark.slow)]
+)
 def test_a_world_that_is_a_little_wrong_gives_no_figure(mass, delay):
     found = situated.identify(spring_log(0), LOG | {"world": SPRING | {"parameters": {"m": mass, "k": 20}}})
     assert found["fitted"]["actuator.delay.ms"]["value"] == delay
@@ -267,6 +270,7 @@ def test_a_delay_that_only_the_fit_declares_is_kept_and_stops_the_verdict():
     assert stack == {"bus": {"kind": "delay", "ms": 500}, "delay": {"ms": pytest.approx(500, abs=10)}}
 
 
+@pytest.mark.slow
 def test_one_output_that_is_not_explained_stops_a_worlds_verdict(margin):
     world = {"kind": "plant", "dt": 0.02, "a": [[-1 / LAG]], "b": [[GAIN / LAG]], "c": [[1], [1]], "start": [0]}
     log = servo_log(0, delay=0.02).with_columns(z=-0.2 * pl.col("y"))

@@ -123,6 +123,7 @@ def test_an_ambient_level_is_not_taken_for_gain():
     assert [fitted[path]["value"] for path in FIT[1:]] == pytest.approx([0.7, 140], rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_dead_time_that_stands_for_a_second_lag_is_kept_and_its_interval_holds_none():
     answer = situated.identify(step_test(4, (141, 20), 0), LOG | {"world": HEATER}, fit=FIT)
     assert 14_000 < answer["stack"][DELAY] < 20_000
