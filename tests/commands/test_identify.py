@@ -112,7 +112,7 @@ def test_a_delay_in_whole_steps():
     found = fitted(spring_log(0, delay=0.03), ["sensor.delay.steps", "body.scale.m"])
     low, high = found["sensor.delay.steps"]["interval"]
     assert (found["sensor.delay.steps"]["value"], high) == (3, 3.5)
-    assert 1 < low <= 2.5  # on so slow a spring, a short lag could stand for a step of it
+    assert 0.5 < low <= 2.5  # on so slow a spring, short lags could stand for a part of it
 
 
 def test_the_measured_stack_can_be_used_in_a_study(cli, write):

@@ -51,6 +51,7 @@ def test_an_interval_holds_the_delay_and_inside_is_true(case, margin):
     [
         Case("one sine", "operating point", "in motion", 0),
         Case("square wave", "backlash", "at rest", 0),
+        pytest.param(Case("one sine", "three lags", "at rest", 0), marks=pytest.mark.slow),
         pytest.param(Case("steps", "wrapped angle", "in motion", 0), marks=pytest.mark.slow),
         pytest.param(Case("teleoperation", "second order", "at rest", 0), marks=pytest.mark.slow),
     ],

@@ -127,10 +127,13 @@ class Estimates:
         return {name: self._beside(rival) for name, rival in rivals.items()}
 
     def _hidden_lag(self, rivals: dict[str, list[Interval]]) -> float:
-        """The longest lag that the fit may have taken for delay, in the world's steps."""
+        """The most lag that the fit may have taken for delay, in the world's steps.
+
+        A log bounds only the sum of the squares of further lags, so two may add up to more than one could be.
+        """
         lag = math.sqrt(2 * max(0.0, rivals["a further lag"][-1][1]))
         replay = self._fit.replay
-        return lag if lag * replay.dt >= SHORTEST_UNSEEN_LAG * replay.signals.period else 0.0
+        return math.sqrt(2) * lag if lag * replay.dt >= SHORTEST_UNSEEN_LAG * replay.signals.period else 0.0
 
     def _hidden_backlash(self) -> float:
         """Under steps of one size, the time that it takes to cross a gap is exactly like a delay. It is in steps."""
