@@ -32,9 +32,9 @@ _FALSE_ALARMS = 1e-4
 def follows_its_order(values: Floats) -> bool:
     """Whether the values drift, or lie nearer to their neighbours, by more than chance. It goes by their ranks."""
     known = values[np.isfinite(values)]
-    if len(np.unique(known)) < 2:
-        return False
     _, codes, counts = np.unique(known, return_inverse=True, return_counts=True)
+    if len(counts) < 2:
+        return False
     ranks = (np.cumsum(counts) - counts / 2)[codes]
     scores = (ranks - ranks.mean()) / ranks.std()
     drift = abs(np.corrcoef(scores, np.arange(len(scores)))[0, 1]) * math.sqrt(len(scores) - 1)
@@ -77,9 +77,9 @@ def why_repeated(evidence: Evidence, arms: pl.DataFrame) -> pl.Series:
         elif basis == "sampled" and not habits[controller].repeatable:
             suspects[place] = controller, arm
     if suspects:
-        arms_in_doubt = list(suspects.values())
-        steps, *digests = gathered(evidence, arms_in_doubt, "steps", "physical_digest", START_DIGEST)
-        results = [steps, *gathered(evidence, arms_in_doubt, "return", "final_error")]
+        columns = ("steps", "return", "final_error", "physical_digest", START_DIGEST)
+        steps, returns, errors, *digests = gathered(evidence, list(suspects.values()), *columns)
+        results = (steps, returns, errors)
         for row, (place, (_, arm)) in enumerate(suspects.items()):
             tasks = np.split(np.arange(evidence.tasks * evidence.seeds_of(arm)), evidence.tasks)
             recorded = (column[row, episodes][steps[row, episodes] > 0] for column in digests for episodes in tasks)

@@ -70,7 +70,7 @@ def _explanations(signals: Signals) -> _Explanations:
     for state in range(len(signals.states)):
         channels = [Channel.of(signals, state, command) for command in range(len(signals.commands))]
         heights = {
-            command: sum(float(found.sizes.max()) for found in correlations(channel))
+            command: sum(float(correlation.sizes.max()) for correlation in correlations(channel))
             for command, channel in enumerate(channels)
             if channel.command_range and channel.state_range
         }

@@ -67,6 +67,11 @@ class Quality(NamedTuple):
         return f"{math.floor(1000 * (self.explained or 0)) / 10:g}%"
 
 
+def is_within_chance(gained: float, freedom: float) -> bool:
+    """Whether so many free numbers could gain that likelihood ratio on noise alone. It allows three deviations."""
+    return bool(gained < freedom + 3 * math.sqrt(2 * freedom) + 4)
+
+
 def noise_of(residuals: Floats) -> Estimate:
     """Their standard deviation. Rows that are correlated, or whose sizes vary, count for fewer."""
     known = residuals[np.isfinite(residuals)]

@@ -166,7 +166,7 @@ def make_manifest(
     return Manifest(
         **origin(),
         imported=LogSource(
-            files=[[path.name, own] for path, own in zip(logs.files, hashes, strict=True)],
+            files=[[path.name, digest] for path, digest in zip(logs.files, hashes, strict=True)],
             paired=paired,
             trials=None if paired else _trials(episodes, layout),
             gives_errors=bool(layout.error),

@@ -39,6 +39,10 @@ class Segment(NamedTuple):
     skew: float = 0.0
     """The seconds that would be added to a delay by timing both topics at receipt, if their clocks are in doubt."""
 
+    def change_times(self) -> Floats:
+        """Those at which any command differs from the one before."""
+        return np.asarray(self.command_times[1:][np.diff(self.commands, axis=0).any(axis=1)])
+
 
 class Signals(NamedTuple):
     segments: list[Segment]

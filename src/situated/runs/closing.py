@@ -164,9 +164,9 @@ def recheck_repeatability(
                 repeatability.one_at_a_time |= remembers
             if may_mix(repeatability):
                 worst = can_run_again(plan, summary.worst.filter(controller=name))
-                for key in spread_over(worst, _BATCHES_RECHECKED).select(*KEY).rows():
-                    batch, _ = original_batch(plan, evidence.blocks, EpisodeKey(*key))
-                    repeatability.one_at_a_time |= mixes_episodes(batch, repeatability)
+                keys = map(EpisodeKey._make, spread_over(worst, _BATCHES_RECHECKED).select(*KEY).rows())
+                batches = (original_batch(plan, evidence.blocks, key)[0] for key in keys)
+                repeatability.one_at_a_time = any(mixes_episodes(batch, repeatability) for batch in batches)
 
 
 def _suspects(group: ArmGroup, summary: Summary, sampled: tuple[pl.DataFrame, Rerun] | None) -> pl.DataFrame:

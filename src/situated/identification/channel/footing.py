@@ -14,7 +14,7 @@ from situated.identification.channel.family import Rival, first_order_bounds, se
 from situated.identification.channel.predictor import Fit, Predictor
 from situated.identification.channel.search import guesses
 from situated.identification.channel.shapes import Shape
-from situated.identification.uncertainty import CHANCE, correlation_length
+from situated.identification.uncertainty import CHANCE, correlation_length, is_within_chance
 
 _ORDERS = (0, 1, 2, 3, 5, 8)
 _FIRST_ORDER_OF_NOISE = 2
@@ -128,7 +128,7 @@ def _is_at_rest(resting: Candidate, moving: Candidate) -> bool:
     tested, loosely_tested = (predictor.freedom(fit.shape) for predictor, fit, _ in (resting, moving))
     freedom = max(0, tested - loosely_tested)
     added = resting.fit.variance * tested / moving.fit.variance - loosely_tested
-    return added < freedom + 3 * math.sqrt(2 * freedom) + 4
+    return is_within_chance(added, freedom)
 
 
 def choose_start(candidate: Candidate) -> Candidate:

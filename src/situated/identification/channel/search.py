@@ -81,8 +81,8 @@ def correlations(channel: Channel) -> list[Correlations]:
     return [Correlations(sums.sizes(), lags) for sums in (plain, changes)]
 
 
-def _peaks(found: Correlations) -> list[Shape]:
-    heights = found.sizes.max(axis=0)
+def _peaks(correlation: Correlations) -> list[Shape]:
+    heights = correlation.sizes.max(axis=0)
     padded = np.pad(heights, 1)
     is_peak = (heights > padded[:-2]) & (heights >= padded[2:]) & (heights >= _AS_HIGH * heights.max())
     highest = int(heights.argmax())
@@ -94,9 +94,9 @@ def _peaks(found: Correlations) -> list[Shape]:
         )
         if is_apart and len(shifts) <= _SHORTEST_PEAKS:
             shifts.append(shift)
-    return [Shape(max(shift, 0.3), found.lags[found.sizes[:, shift].argmax()]) for shift in shifts]
+    return [Shape(max(shift, 0.3), correlation.lags[correlation.sizes[:, shift].argmax()]) for shift in shifts]
 
 
 def guesses(channel: Channel) -> list[Shape]:
     """The shortest first."""
-    return sorted({shape for found in correlations(channel) for shape in _peaks(found)})
+    return sorted({shape for correlation in correlations(channel) for shape in _peaks(correlation)})

@@ -17,7 +17,7 @@ def _is_off_the_grid(steps: Floats) -> bool:
 
 
 def commands_fall_between_steps(signals: Signals, dt: float) -> bool:
-    changes = [segment.command_times[1:][np.diff(segment.commands, axis=0).any(axis=1)] for segment in signals.segments]
+    changes = [segment.change_times() for segment in signals.segments]
     return _is_off_the_grid(np.concatenate(changes) / dt)
 
 

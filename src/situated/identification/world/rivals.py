@@ -13,7 +13,14 @@ from situated.identification.channel.channel import Channel
 from situated.identification.channel.repeats import ALIKE, PLAUSIBLE_SECONDS, repeat_shifts
 from situated.identification.excitation import MANY_SINES, sines_in
 from situated.identification.feedback import is_fed_back
-from situated.identification.uncertainty import CHANCE, CLEARLY_NEARER, EVIDENCE, Estimate, correlation_length
+from situated.identification.uncertainty import (
+    CHANCE,
+    CLEARLY_NEARER,
+    EVIDENCE,
+    Estimate,
+    correlation_length,
+    is_within_chance,
+)
 from situated.identification.world.estimates import LIKE_NOISE, Estimates, Finding, Residual
 from situated.identification.world.fitting import Assumptions, Fit
 from situated.identification.world.replay import Replay
@@ -95,7 +102,7 @@ def _with_offsets_if_shown(replay: Replay, unknowns: Sequence[Unknown], assumpti
 
 
 def _is_of_steps(signals: Signals) -> bool:
-    changes = sum(np.diff(segment.commands, axis=0).any(axis=1).sum() for segment in signals.segments)
+    changes = sum(len(segment.change_times()) for segment in signals.segments)
     return bool(changes <= _SELDOM * sum(len(segment.times) for segment in signals.segments))
 
 
@@ -226,11 +233,8 @@ def _described(fit: Fit) -> WorldFit:
 
 def _moves_only_at_once(signals: Signals) -> bool:
     """Whether all that the commands do is over before the log shows where the state was going."""
-    for segment in signals.segments:
-        changes = segment.command_times[1:][np.diff(segment.commands, axis=0).any(axis=1)]
-        if changes.max(initial=0.0) > _ROWS_THAT_SHOW_A_START * signals.period:
-            return False
-    return True
+    latest = max(segment.change_times().max(initial=0.0) for segment in signals.segments)
+    return bool(latest <= _ROWS_THAT_SHOW_A_START * signals.period)
 
 
 def _fits_as_well(resting: Fit, moving: Fit) -> bool:
@@ -239,7 +243,7 @@ def _fits_as_well(resting: Fit, moving: Fit) -> bool:
     freedom = moving.replay.begins_blind.sum() * moving.replay.order
     worth = rows.sum() / max(map(correlation_length, moving.residuals[rows].T))
     gained = worth * np.log(np.mean(resting.residuals[rows] ** 2, axis=0) / moving.variances() + 1e-300).clip(0).sum()
-    return bool(gained < freedom + 3 * np.sqrt(2 * freedom) + 4)
+    return is_within_chance(gained, freedom)
 
 
 def _resting(replay: Replay) -> Assumptions:
