@@ -114,3 +114,10 @@ def test_a_margin_of_another_world_gives_no_verdict(delay_ms):
     found = situated.identify(joint_log(delay_ms, 10), LOG | {"world": SERVO}, against=delay_margin(g=0.9))
     assert found["verdicts"] == {DELAY: "unclear"}
     assert "another [world]" in found["margins"][DELAY]["doubt"]
+
+
+@pytest.mark.parametrize(("commands", "verdict"), [(["u"], "inside"), (["u", "unfollowed"], "unclear")])
+def test_a_command_without_a_state_is_not_called_inside(commands, verdict):
+    log = joint_log(40, 10).with_columns(unfollowed=steps(np.random.default_rng(1), 1500, 45))
+    answer = situated.identify(log, LOG, set={"log.command": commands}, against=delay_margin())
+    assert answer["verdicts"] == {DELAY: verdict}

@@ -13,6 +13,7 @@ from situated.identification.uncertainty import Interval
 _QUANTITIES = {"delay": "delay_ms", "lag": "lag_ms", "noise": "noise_std", "gain": "gain"}
 """By kind of stage."""
 _NO_TIME_MS = 0.5
+_UNFOLLOWED = "Some commands have no state in the log, so they were not measured. Log their states, or leave them out."
 _LACKS = (
     "It also shows {}, where the simulation is known to have {}. Put the difference in the study's stack and find the "
     "margin again, or give the log's study a [world] to fit."
@@ -71,6 +72,7 @@ class ChannelFindings:
     def __init__(self, measured: Channels, evidence: Evidence, *, is_asked: bool) -> None:
         """The `evidence` is the margin's. It `is_asked` if the user named its path."""
         self._channels = measured.channels
+        self._lacks_a_state = len({channel.place for channel in measured.channels}) < measured.commands
         self._dt = evidence.world.dt
         self._is_asked = is_asked
         self._simulated = Simulated(evidence.study.world, evidence.reference["stack"], self._dt, measured.commands)
@@ -97,6 +99,8 @@ class ChannelFindings:
         elif kind == "gain":
             judged = estimate.scaled(1 / simulated.gain).interval
         lack = _lack(measured, kind, simulated, is_delay_judged=is_delay_judged)
+        if self._lacks_a_state:
+            lack = lack or _UNFOLLOWED
         return Measured(estimate, channel.state, judged=judged, lack=lack)
 
     def at(self, path: str, others: Mapping[str, Any], judged: Mapping[str, Mapping[str, Any]]) -> list[Measured]:
