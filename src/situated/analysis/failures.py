@@ -46,7 +46,7 @@ def with_why(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
         others = [name for name, arm in evidence.declared_arms.items() if has_own_world(arm)]
         timed = pl.format("{} ({} s)", after, (steps * dt).round_sig_figs(4))
         after = pl.when(pl.col("arm").is_in(others)).then(after).otherwise(timed) if others else timed
-    endings = _ENDINGS | ({"terminated": "the robot fell"} if evidence.world.skeleton else {})
+    endings = _ENDINGS | ({"terminated": "the robot fell"} if evidence.world.is_robot else {})
     truncated = pl.when("truncated_early").then(pl.lit("the environment truncated it"))
     ending = pl.col("end").replace_strict(endings, default=None, return_dtype=pl.String)
     what = pl.coalesce("reason", "blow_up", truncated, ending)

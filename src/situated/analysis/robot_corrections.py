@@ -19,7 +19,7 @@ _WARNED_OF = {
 
 def efforts_at_one_instant(evidence: Evidence, summary: Summary) -> Iterator[str]:
     names = [name for name, metric in evidence.study.metrics.items() if metric.get("of") in _EFFORTS]
-    if names and evidence.world.skeleton:
+    if names and evidence.world.is_robot:
         yield (
             f"Only the last physics step of each command counted in {listing(names, 4)}, and a servo's torque is least "
             "there. Every physics step now counts. Run the study again."

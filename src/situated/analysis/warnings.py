@@ -97,7 +97,7 @@ def _doubts(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -> Iterato
         )
     unwired = [controller for controller, keys in evidence.study.controllers.items() if "wiring" not in keys]
     references = arms.filter(~pl.col("controller").is_in(unwired), pl.col("episodes") > 0, arm=evidence.arms[0])
-    if world.skeleton and references.filter(pl.col("failure") == pl.col("episodes")).height:
+    if world.is_robot and references.filter(pl.col("failure") == pl.col("episodes")).height:
         yield (
             "The reference failed in every episode. A wrong wiring looks like that too, so see whether the robot "
             "tracks its command, with `situated check`, before you blame the policy."

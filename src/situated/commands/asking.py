@@ -42,5 +42,5 @@ def ask(
             answer = kind(find(rounds)).of(rounds.evidence, rounds.side_evidence())
     warn(answer["warnings"])
     if folder is None:
-        answer.update(dict.fromkeys(answer.keys() & {"folder", "file"}))
+        return answer.with_keys(dict.fromkeys(answer.keys() & {"folder", "file"}))
     return answer

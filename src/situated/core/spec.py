@@ -80,6 +80,11 @@ class WorldSpec:
     warnings: tuple[str, ...] = ()
 
     @property
+    def is_robot(self) -> bool:
+        """Whether it is a robot from a model file."""
+        return self.skeleton is not None
+
+    @property
     def clock(self) -> Clock:
         return Clock(self.dt, self.why_no_dt)
 

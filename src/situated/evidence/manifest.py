@@ -63,6 +63,11 @@ class WorldRecord(Record):
     """Their names."""
     skeleton: Table | None = None
 
+    @property
+    def is_robot(self) -> bool:
+        """Whether it is a robot from a model file."""
+        return self.skeleton is not None
+
     def spec(self) -> WorldSpec:
         """Enough of the world to measure its stored states."""
         state, reading, command = (self.signals[name].signal() for name in ("state", "reading", "command"))

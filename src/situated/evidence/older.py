@@ -60,7 +60,7 @@ def recorded_otherwise(manifest: Manifest) -> tuple[str, ...]:
     """The facts that may differ when the very same episode of an earlier release is run again."""
     if not predates_corrections(manifest):
         return ()
-    stale = ("last_observed",) if manifest.world.skeleton else ()  # a sensor that nothing read was one step late
+    stale = ("last_observed",) if manifest.world.is_robot else ()  # a sensor that nothing read was one step late
     return *ENDING_FACTS, "undecided", *stale
 
 
@@ -69,7 +69,7 @@ def ending_fact(name: str, manifest: Manifest) -> pl.Expr:
     prefix = "twin_" if name.startswith("twin_") else ""
     world, end = manifest.world, pl.col(f"{prefix}end")
     if name.endswith("blow_up"):
-        is_mujoco = world.skeleton is not None or "qpos and qvel" in world.task_family
+        is_mujoco = world.is_robot or "qpos and qvel" in world.task_family
         return pl.when((end == "diverged") & is_mujoco).then(pl.lit(UNSTABLE)).alias(name)
     horizons = {arm["name"]: arm.get("horizon", world.horizon) for arm in manifest.arms}
     horizon = pl.col("arm").replace_strict(horizons, default=world.horizon, return_dtype=pl.Int64)

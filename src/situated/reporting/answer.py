@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from datetime import date
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Self, cast
+
+from typing_extensions import TypeVar
 
 from situated.analysis.summary import Summary
 from situated.core.errors import UNDECIDED_EPISODES
 from situated.core.privacy import Privacy
+from situated.core.records import Record, from_json
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
@@ -21,10 +25,36 @@ Claims = Iterator[tuple[str, Any, Any]]
 """A key of a stored answer, what it says, and what the episodes say."""
 
 
-class Answer(dict[str, Any]):
-    """A dict with its command's JSON, which prints as that command does."""
+F = TypeVar("F", bound=Record, default=Any, covariant=True)
 
+
+class Answer(dict[str, Any], Generic[F]):
+    """A dict with its command's JSON, which prints as that command does.
+
+    The dict is for users. The package's own code reads `findings`, which holds the same as a typed record.
+    """
+
+    findings_type: ClassVar[type[Record]]
     changes = Changes()
+
+    @classmethod
+    def from_findings(cls, findings: Record) -> Self:
+        """Make the answer of a command that has just found these."""
+        answer = cls(findings.to_json())
+        vars(answer)["findings"] = findings
+        return answer
+
+    @cached_property
+    def findings(self) -> F:
+        """What it says. An answer that was made from JSON, as a stored one is, reads them from that."""
+        return cast(F, from_json(self.findings_type, self))
+
+    def with_keys(self, keys: Mapping[str, Any]) -> Self:
+        """Give a copy in which some of the JSON is replaced."""
+        changed = copy(self)
+        changed.update(keys)
+        vars(changed).pop("findings", None)
+        return changed
 
     def about(self, changes: Changes) -> Self:
         self.changes = changes
@@ -59,7 +89,7 @@ class Answer(dict[str, Any]):
         return as_html(self.report(), self.changes)
 
 
-class Charted(Answer):
+class Charted(Answer[F]):
     """An answer with figures, and a page."""
 
     def charts(self) -> Iterable[Chart]:
@@ -86,13 +116,12 @@ class Charted(Answer):
 
     def page(self, privacy: Privacy | None = None) -> str:
         """For an answer that has no evidence of its own. The `privacy` is that of any study that it was found from."""
-        public = copy(self)
-        public.update((privacy or Privacy()).public_answer(dict(self)))
+        public = self.with_keys((privacy or Privacy()).public_answer(dict(self)))
         title, today = public.heading() or "", date.today().isoformat()
         return page_of(title, public.size(), today, public.sections(), public.changes, public.caveat())
 
 
-class StoredAnswer(Charted):
+class StoredAnswer(Charted[F]):
     """The answer of an experiment, which is kept in the ledger of its evidence."""
 
     question: ClassVar[Question]

@@ -217,6 +217,6 @@ def success_sentence(evidence: Evidence) -> str:
     if evidence.log:
         return words
     if rule.kind == "survive":
-        why = "when the robot falls" if world.skeleton else "by a test of its own, such as for a fall"
+        why = "when the robot falls" if world.is_robot else "by a test of its own, such as for a fall"
         words += f" The world is the simulator, which terminates an episode {why}."
     return f"{words} An episode lasts for at most {duration(world.horizon, world.dt)}."

@@ -11,6 +11,7 @@ from situated.analysis.summary import Summary, count_undecided
 from situated.analysis.warnings import warnings_of
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
+from situated.core.records import Json, Record, as_json
 from situated.evidence.beside import Question, seal_of
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER
@@ -110,10 +111,11 @@ class Rounds:
         idle = idle if effects and idle.height >= differing else idle.clear()
         return warnings_of(self.evidence, self.summary, idle)
 
-    def keep(self, keys: Mapping[str, Any], *others: "Rounds") -> dict[str, Any]:
+    def keep(self, findings: Record | Mapping[str, Any], *others: "Rounds") -> Json:
         """Store the answer with the evidence that it came from."""
         undecided = sum(count_undecided(row) for rounds in (self, *others) for row in rounds.summary.rows.values())
-        answer: dict[str, Any] = self.writer.privacy.public_answer({**keys, "undecided_episodes": undecided})
+        keys = as_json(findings) | {"undecided_episodes": undecided}
+        answer: Json = self.writer.privacy.public_answer(keys)
         assert self._question
         inside = sorted(path for path in self.written if self.folder in path.parents)
         beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}

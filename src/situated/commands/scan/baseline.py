@@ -23,7 +23,7 @@ def _causes(found: Mapping[str, Any], row: Mapping[str, Any], evidence: Evidence
         yield "The loop diverged. Check the controller's sign, and the simulator's step."
     if broken := beyond_limits(row["metrics"], rule_of(evidence)) if "metrics" in row else None:
         yield f"It misses the limit on {', '.join(broken)}. That may ask more than the controller can give."
-    if evidence.world.skeleton and found["value"] < 0.5:
+    if evidence.world.is_robot and found["value"] < 0.5:
         yield "The wiring may be wrong, or the command too slow for the policy. See what `situated check` says."
     if evidence.reference["stack"] and row["failure"]:
         yield "[stack] has faults of its own, and those may already be too much."

@@ -67,9 +67,9 @@ class Replay:
         self._shown = self._choose_signal(len(signals.states))
         self.is_sensed = self._shown in ("output", "reading")
         self._arms: dict[Hashable, BoundArm | InputError] = {}
-        self.longest_delay = round(0.4 / spec.dt) if spec.skeleton else 500
+        self.longest_delay = round(0.4 / spec.dt) if spec.is_robot else 500
         """The most steps that are worth a look."""
-        self.is_linear = not (spec.skeleton or spec.runs_user_code)
+        self.is_linear = not (spec.is_robot or spec.runs_user_code)
         self._most_steps = _STEPS_OF_A_FREE_BASE if spec.free_base else _MOST_STEPS
         self.cut(round(_SECONDS_UPRIGHT / spec.dt) if spec.free_base else _STEPS_IN_A_WINDOW)
 

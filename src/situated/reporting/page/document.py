@@ -230,5 +230,5 @@ class Document:
             " ".join(filter(None, [self._stored.caveat() if self._stored else None, success_sentence(evidence)])),
             stamp=self._stamp,
             viewer=lambda: self._viewer,
-            scripts=[*(["robot.js"] if evidence.world.skeleton else []), "timeline.js", "viewer.js"],
+            scripts=[*(["robot.js"] if evidence.world.is_robot else []), "timeline.js", "viewer.js"],
         )
