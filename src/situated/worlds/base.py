@@ -1,4 +1,4 @@
-"""What the loop asks of a world. Opening the declared `World` gives the `Simulator` that it steps.
+"""What the loop asks of a world. Opening the declared `World` gives the `Simulator` that the loop steps.
 
 A signal has the shape (channels, lanes). No part writes into an array that it was given or that it has returned,
 because the loop keeps those as its record. What only some worlds can do is in `abilities.py`.
@@ -27,9 +27,9 @@ class Transition(NamedTuple):
     terminated: Mask | None = None
     truncated: Mask | None = None
     info: Mapping[int, Mapping[str, Any]] | None = None
-    """By lane."""
+    """The environment's info, by lane."""
     output: Floats | None = None
-    """That of the next state, if it has been worked out already."""
+    """The output of the next state, if it has been worked out already."""
     signals: Callable[[str], Floats] | None = None
     """Gives any of the spec's `own_signals`, until the next step. One that is sampled several times in a step has the
     shape (channels, samples, lanes)."""
@@ -45,13 +45,18 @@ class Drive(NamedTuple):
     """A world's input during one step. Only a world that `SplitsSteps` is given more than `applied`."""
 
     applied: Floats
+    """The command that acts at the end of the step, as (channels, lanes)."""
     earlier: Floats | None = None
-    """`earlier[i]` acts up to the share `until[i]` of the step, and `applied` for the rest."""
+    """The commands that act before it, in order, as (switches, channels, lanes)."""
     until: Floats | None = None
+    """The share of the step up to which each earlier command acts, as (switches, lanes)."""
 
 
 class Simulator(ABC):
-    """A batch of one world."""
+    """A batch of episodes of one world.
+
+    The loop keeps the dict of arrays that `start` returns aligned with the lanes, and passes it back as `world`.
+    """
 
     spec: WorldSpec
     MAY_BLOW_UP: ClassVar[bool] = False
@@ -59,38 +64,48 @@ class Simulator(ABC):
 
     @abstractmethod
     def start(self, lanes: Lanes) -> State:
-        """Its arrays: the true `state`, any `target` of its own, any `goal` that is not that target, and any others."""
+        """Start an episode in each lane.
+
+        Returns:
+            The true `state`, the `target` if the world has one, the `goal` if that is not the target, and any other
+            arrays that the simulator needs.
+        """
 
     @abstractmethod
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
-        """The clean reading, given the goal as the stack supplies it. A world without a goal ignores it."""
+        """Give the clean reading, for the goal as the stack supplies it. A world without a goal ignores that."""
 
     @abstractmethod
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         """Replace `world["state"]`. Lanes that are not `moving` keep theirs, earn nothing and raise no flag."""
 
     def close(self) -> None:  # noqa: B027 - most worlds hold nothing
-        """Release what it keeps for reuse. It can still be started again."""
+        """Release what the simulator keeps for reuse. It can still be started again."""
 
 
 def spare_channels(world: Simulator, not_sensors: Sequence[int | str] | None) -> None:
-    """Keep the sensor's stages off these channels of the reading."""
-    if not_sensors:
-        with located("not_sensors"):
-            spared = tuple(sorted({*world.spec.not_sensors, *world.spec.reading.select(not_sensors)}))
-            if len(spared) == world.spec.reading.width:
-                raise InputError("that leaves no channel to a sensor. List only those that software fills.")
-        world.spec = replace(world.spec, not_sensors=spared)
+    """Keep the sensor's stages off these channels of the reading, by adding them to the simulator's spec."""
+    if not not_sensors:
+        return
+    spec = world.spec
+    with located("not_sensors"):
+        spared = {*spec.not_sensors, *spec.reading.select(not_sensors)}
+        if len(spared) == spec.reading.width:
+            raise InputError("that leaves no channel to a sensor. List only those that software fills.")
+    world.spec = replace(spec, not_sensors=tuple(sorted(spared)))
 
 
 class Task(Component):
     """What `[tasks.NAME]` sets. Each world that has such tasks says which keys they take."""
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
+        """Give the hash of each file that the task names."""
         return {}
 
 
 class _Horizon(Component):
+    """A study's horizon alone, which can be validated only once the world's step period is known."""
+
     horizon: StepCount | None
 
 
@@ -100,35 +115,47 @@ class Setting:
 
     code: UserCode
     declared_horizon: int | str | None
+    """A number of steps, or a time such as "10 s"."""
     seeds: Sequence[int]
     renders: bool = False
     reads_info: bool = False
     tasks: Mapping[str, Task] = field(default_factory=dict)
     signals: frozenset[str] = frozenset()
-    """Those that the study's metrics look at. A world need not work out any other of its own."""
+    """The signals that the study's metrics look at. A world need not work out any other of its own."""
     judges_state: bool = False
     """Whether the rule or a metric looks at the states that steps lead to."""
     as_wrapped: bool = False
     """Whether wrappers from training are meant to stay as they are."""
 
     def horizon(self, clock: Clock) -> int | None:
-        """In steps, if the study gives one."""
-        return parse(_Horizon, clock.in_steps(_Horizon, {"horizon": self.declared_horizon}, ""), "").horizon
+        """Give the study's horizon in steps of the world's clock, or None if the study declares none."""
+        table = clock.in_steps(_Horizon, {"horizon": self.declared_horizon}, "")
+        return parse(_Horizon, table, "").horizon
 
     def family(self, otherwise: str = "one task") -> str:
-        """Its tasks in words."""
-        return f"{counted(len(self.tasks), 'task')} ({listing(self.tasks)})" if self.tasks else otherwise
+        """Describe the study's tasks in words, or give `otherwise` if it names none."""
+        if not self.tasks:
+            return otherwise
+        return f"{counted(len(self.tasks), 'task')} ({listing(self.tasks)})"
 
 
 class World(Part, ABC):
+    """A world as a study declares it under `[world]`."""
+
     TASK: ClassVar[type[Task] | None] = None
+    """The keys of `[tasks.NAME]`, or None if the world takes no such tasks."""
 
     not_sensors: ChannelsOrNone | None = None
     """Channels of the reading that the policy's own software fills, and that sensor stages therefore skip."""
 
     @abstractmethod
-    def open(self, setting: Setting) -> Simulator: ...
+    def open(self, setting: Setting) -> Simulator:
+        """Make the simulator.
+
+        Raises:
+            InputError: If the world's keys do not fit one another or the study.
+        """
 
     def registration(self) -> str:
-        """What its name stands for in this process, if a program can change that."""
+        """Say what the world's name stands for in this process, if a program can change that."""
         return ""

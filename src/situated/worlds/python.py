@@ -1,3 +1,5 @@
+"""The `python` world: the user's own code, which steps a whole batch with the episode axis first."""
+
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +21,14 @@ from situated.worlds.abilities import Pushable
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 
 _WHO = "the world"
+"""What a message calls the user's code."""
+
 _TRIAL_EPISODES = 7
+
+# A step's result is one array: the channels of the next state, and then these two rows.
+_EXTRA_ROWS = 2
+_REWARD_ROW = -2
+_TERMINATED_ROW = -1
 
 
 class Python(World):
@@ -37,91 +46,134 @@ class Python(World):
         return code.fingerprint(self.entry, self.files)
 
     def open(self, setting: Setting) -> Simulator:
-        target = setting.code.load(self.entry)
-        if not has_explicit_state(target):
+        loaded = setting.code.load(self.entry)
+        if not has_explicit_state(loaded):
             raise InputError(f'{spell(self.entry)} needs start and step methods. For an Env, use kind = "gymnasium".')
-        return _Own(instance_of(target, self.kwargs), spell(self.entry, quote=False), setting)
+        user_world = instance_of(loaded, self.kwargs)
+        return _PythonSimulator(user_world, spell(self.entry, quote=False), setting)
 
 
 class _Attributes(Component):
+    """What the user's object says of itself."""
+
     commands: Count
     horizon: Count | None = None
     dt: Period | None = None
 
 
-class _Own(Simulator, Pushable):
-    def __init__(self, world: Any, name: str, setting: Setting) -> None:
-        given = {
-            key: np.asarray(getattr(world, key)).tolist() for key in _Attributes.study_keys() if hasattr(world, key)
-        }
-        attributes = parse(_Attributes, given, f"{name}'s attribute")
-        if not (horizon := setting.horizon(Clock(attributes.dt)) or attributes.horizon):
+def _read_attributes(user_world: Any, name: str) -> _Attributes:
+    """Validate the object's attributes, any of which may be a NumPy number."""
+    table = {}
+    for key in _Attributes.study_keys():
+        if hasattr(user_world, key):
+            table[key] = np.asarray(getattr(user_world, key)).tolist()
+    return parse(_Attributes, table, f"{name}'s attribute")
+
+
+def _for_each_episode(value: Any, episodes: int) -> Any:
+    """Repeat a scalar for each episode, and leave anything else as it is."""
+    if np.ndim(value) == 0:
+        return np.full(episodes, value)
+    return value
+
+
+class _PythonSimulator(Simulator, Pushable):
+    """Calls the user's object, so that a fault in it ends only the episodes that caused it."""
+
+    def __init__(self, user_world: Any, name: str, setting: Setting) -> None:
+        attributes = _read_attributes(user_world, name)
+        horizon = setting.horizon(Clock(attributes.dt)) or attributes.horizon
+        if horizon is None:
             raise InputError("this world has no horizon attribute. Add horizon = N at the top of the study.")
-        self._world = world
+        self._user_world = user_world
         try:
-            self._try_out(attributes, horizon, f"{name}: one task, started by start(batch)")
+            self._learn_spec(attributes, horizon, name)
         except user_faults() as error:
             raise InputError(f"on a trial step, {fault(_WHO, error)}. Mend it and run again.") from error
 
-    def _try_out(self, attributes: _Attributes, horizon: int, family: str) -> None:
-        count = _TRIAL_EPISODES
-        lanes = Lanes(np.arange(count), np.zeros(count, np.int64))
+    def _learn_spec(self, attributes: _Attributes, horizon: int, name: str) -> None:
+        """Set `spec` from what a trial step of a few episodes shows, and check the shapes that the code returns."""
+        lanes = Lanes(np.arange(_TRIAL_EPISODES), np.zeros(_TRIAL_EPISODES, np.int64))
         batch = Batch(lanes, slice(None), WORLD_STREAM, attributes.dt)
-        state = np.array(self._world.start(batch), np.float64)
-        reads = hasattr(self._world, "read") and state.ndim == 2
-        reading = np.asarray(self._world.read(state.copy(), batch)) if reads else state
-        if {(array.ndim, *array.shape[:1]) for array in (state, reading)} != {(2, count)}:
-            raise WrongShape("a state or a reading whose shape is not (episodes, channels)")
-        idle = np.zeros((count, attributes.commands))
-        has_rewards = isinstance(self._world.step(state.copy(), idle.copy(), batch), tuple)
+        state = np.array(self._user_world.start(batch), np.float64)
+        reading = state
+        if hasattr(self._user_world, "read") and state.ndim == 2:
+            reading = np.asarray(self._user_world.read(state.copy(), batch))
+        for array in (state, reading):
+            if array.ndim != 2 or len(array) != _TRIAL_EPISODES:
+                raise WrongShape("a state or a reading whose shape is not (episodes, channels)")
+
+        zero_command = np.zeros((_TRIAL_EPISODES, attributes.commands))
+        result = self._user_world.step(state.copy(), zero_command.copy(), batch)
+        has_rewards = isinstance(result, tuple)
         self.spec = WorldSpec(
-            vector(state.shape[1]), vector(reading.shape[1]), vector(attributes.commands), horizon, family,
-            dt=attributes.dt, has_rewards=has_rewards, never_terminates=not has_rewards, runs_user_code=True,
+            state=vector(state.shape[1]),
+            reading=vector(reading.shape[1]),
+            command=vector(attributes.commands),
+            horizon=horizon,
+            task_family=f"{name}: one task, started by start(batch)",
+            dt=attributes.dt,
+            has_rewards=has_rewards,
+            never_terminates=not has_rewards,
+            runs_user_code=True,
             implementation="your own batched code",
-        )  # fmt: skip
-        self._advance(state.T, idle.T, batch)
+        )
+        # A second step goes through the checks that the loop's steps will meet, and those need the spec.
+        self._advance(state.T, zero_command.T, batch)
 
     def start(self, lanes: Lanes) -> State:
         def attempt(rows: Ints) -> Floats:
             batch = Batch(lanes, rows, f"{WORLD_STREAM} starting", self.spec.dt)
-            return as_channels(self.spec.state, self._world.start(batch), len(rows))
+            return as_channels(self.spec.state, self._user_world.start(batch), len(rows))
 
         return {"state": isolating(attempt, self.spec.state.width, lanes, _WHO)}
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
+        if not hasattr(self._user_world, "read"):
+            return world["state"]
+
         def attempt(rows: Ints) -> Floats:
             batch = Batch(lanes, rows, f"{WORLD_STREAM} reading", self.spec.dt)
-            return as_channels(self.spec.reading, self._world.read(world["state"].T[rows], batch), len(rows))
+            reading = self._user_world.read(world["state"].T[rows], batch)
+            return as_channels(self.spec.reading, reading, len(rows))
 
-        if not hasattr(self._world, "read"):
-            return world["state"]
-        return np.where(lanes.live, isolating(attempt, self.spec.reading.width, lanes, _WHO), 0.0)
+        readings = isolating(attempt, self.spec.reading.width, lanes, _WHO)
+        return np.where(lanes.live, readings, 0.0)
 
     def _advance(self, state: Floats, applied: Floats, batch: Batch) -> Floats:
-        """The next state, with two more rows for the reward and whether it terminated."""
-        result = self._world.step(state.T.copy(), applied.T.copy(), batch)
-        if isinstance(result, tuple) != self.spec.has_rewards or (self.spec.has_rewards and len(result) != 3):
+        """Call the user's `step`. Returns the next state, with two more rows: the reward, and whether it terminated."""
+        result = self._user_world.step(state.T.copy(), applied.T.copy(), batch)
+        if self.spec.has_rewards and isinstance(result, tuple) and len(result) == 3:
+            next_state, reward, terminated = result
+        elif not self.spec.has_rewards and not isinstance(result, tuple):
+            next_state = result
+            reward = 0
+            terminated = False
+        else:
             raise WrongShape("something other than the next state, or (next state, reward, terminated)")
-        after, *scalars = result if self.spec.has_rewards else (result, 0, False)
-        if np.asarray(scalars[1]).dtype != np.bool_:
+        if np.asarray(terminated).dtype != np.bool_:
             raise WrongShape("(next state, reward, terminated) with a third item that is not booleans")
-        rows = [np.full(batch.size, scalar) if np.ndim(scalar) == 0 else scalar for scalar in scalars]
+
+        reward = _for_each_episode(reward, batch.size)
+        terminated = _for_each_episode(terminated, batch.size)
         return np.vstack(
             [
-                as_channels(self.spec.state, after, batch.size),
-                *(as_channels(vector(1), row, batch.size) for row in rows),
+                as_channels(self.spec.state, next_state, batch.size),
+                as_channels(vector(1), reward, batch.size),
+                as_channels(vector(1), terminated, batch.size),
             ]
         )
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
         def attempt(rows: Ints) -> Floats:
-            return self._advance(
-                world["state"][:, rows], drive.applied[:, rows], Batch(lanes, rows, WORLD_STREAM, self.spec.dt)
-            )
+            batch = Batch(lanes, rows, WORLD_STREAM, self.spec.dt)
+            return self._advance(world["state"][:, rows], drive.applied[:, rows], batch)
 
-        result = isolating(attempt, self.spec.state.width + 2, lanes, _WHO, moving)
+        result = isolating(attempt, self.spec.state.width + _EXTRA_ROWS, lanes, _WHO, moving)
         moved = moving & lanes.live
-        world["state"] = np.where(moved, result[:-2], world["state"])
-        return Transition(
-            np.where(moved, result[-2], 0.0) if self.spec.has_rewards else None, moved & (result[-1] != 0)
-        )
+        world["state"] = np.where(moved, result[:-_EXTRA_ROWS], world["state"])
+        reward = None
+        if self.spec.has_rewards:
+            reward = np.where(moved, result[_REWARD_ROW], 0.0)
+        terminated = moved & (result[_TERMINATED_ROW] != 0)
+        return Transition(reward=reward, terminated=terminated)
