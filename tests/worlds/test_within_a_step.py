@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import signal
+from scipy import linalg, signal
 from support import cartpole, tracker
 
 import situated
@@ -40,6 +40,22 @@ def test_fractions_share_a_batch_without_changing_one_another_and_meet_the_whole
     assert states["actuator.delay.ms=1e-06"] == pytest.approx(states["reference"], abs=1e-6)
     assert states["actuator.delay.ms=99.999999"] == pytest.approx(states["actuator.delay.ms=100"], abs=1e-6)
     assert together.to_dict()["arms"][-1]["realised"]["actuator.delay"] == pytest.approx({"steps": 1.4, "ms": 140})
+
+
+def test_a_linear_world_keeps_the_order_of_operations_that_stored_evidence_has():
+    block = np.block([[np.array(A), np.array(B)], [np.zeros((2, 4))]])
+    whole_step = linalg.expm(0.1 * block)[:2]
+    early_effect = whole_step[:, 2:] - linalg.expm(0.05 * block)[:2, 2:]
+    earlier = np.zeros(2)
+    for step in springy(stack={"actuator.delay.ms": 50}).steps().iter_rows(named=True):
+        command = np.array(step["command"])
+        expected = np.zeros(2)
+        for column, value in zip(whole_step.T, [*step["state"], *command], strict=True):
+            expected += column * value
+        for column, difference in zip(early_effect.T, earlier - command, strict=True):
+            expected += column * difference
+        assert step["next_state"] == expected.tolist()
+        earlier = command
 
 
 def test_elsewhere_it_is_refused_with_the_two_nearest_whole_steps():

@@ -1,4 +1,9 @@
-from itertools import pairwise
+"""The `linear` world: fixed state-space matrices, in continuous or discrete time, whose reading is the error.
+
+It is stepped by the plant's `LinearStepper`. It is not a plant, whose reading is the output beside the goal, whose
+target may move, whose parameters can be changed, and whose stages begin from rest.
+"""
+
 from typing import Any, Literal
 
 import numpy as np
@@ -7,14 +12,14 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Matrix, PerChannel, Period
 from situated.core.errors import InputError, located
 from situated.core.lanes import Lanes
-from situated.core.products import times
 from situated.core.signals import vector
 from situated.core.spec import WorldSpec
 from situated.core.systems import held, matrices_of, time_base, with_keys
 from situated.core.times import Clock
 from situated.worlds.abilities import Pushable, SplitsSteps, Splitting
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
-from situated.worlds.courses import Course, courses
+from situated.worlds.courses import Course, FixedCourses, list_courses
+from situated.worlds.plant.stepper import Discretise, LinearStepper, ParameterValues
 
 
 class Linear(World):
@@ -37,83 +42,108 @@ class Linear(World):
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        """From Python, `system` may stand for `a`, `b`, `c` and the time base."""
+        """From Python, let `system` stand for `a`, `b`, `c` and the time base."""
         if "system" not in table:
             return table
+        system = table["system"]
         with located(f"{path}.system"):
-            keys = matrices_of(table["system"])
-            if np.any(keys.pop("d")):
+            matrices = matrices_of(system)
+            feedthrough = matrices.pop("d")
+            if np.any(feedthrough):
                 raise InputError(
                     "its D is not zero, and a reading cannot depend on the command that it leads to. Make D zero."
                 )
-            return with_keys(table, keys | time_base(table["system"]))
+            return with_keys(table, matrices | time_base(system))
 
     def open(self, setting: Setting) -> Simulator:
-        a, b, c = np.array(self.a), np.array(self.b), np.array(self.c)
+        a = np.array(self.a)
+        b = np.array(self.b)
+        c = np.array(self.c)
         order = len(a)
         if a.shape != (order, order) or len(b) != order or c.shape[1] != order:
             raise InputError(
                 f"a, b and c have the shapes {a.shape}, {b.shape} and {c.shape}. For n states, a must be n by n, "
                 "b must have n rows, as in [[0], [1]], and c must have n columns."
             )
-        if (horizon := setting.horizon(Clock(self.dt))) is None:
+        horizon = setting.horizon(Clock(self.dt))
+        if horizon is None:
             raise InputError("a linear world has no time limit of its own. Add horizon = N at the top of the study.")
-        if self.continuous:
-            if self.dt is None:
-                raise InputError("dt is missing. A continuous system needs its step period, in seconds.")
-            a, b = held(a, b, self.dt)
-        return _Systems(self, np.hstack([a, b]), c, horizon, setting)
+        stepper = _FixedStepper(self._make_discretiser(a, b), nominal=())
+        return _LinearSimulator(self, stepper, output_matrix=c, horizon=horizon, setting=setting)
+
+    def _make_discretiser(self, a: Floats, b: Floats) -> Discretise:
+        """Make the function that gives the system's step matrix.
+
+        The states are not balanced first, as a plant's are. That would change the last bits of stored evidence.
+        """
+        if not self.continuous:
+            return lambda values, share: np.hstack([a, b])  # a discrete system's step is never split
+        dt = self.dt
+        if dt is None:
+            raise InputError("dt is missing. A continuous system needs its step period, in seconds.")
+        whole_step = np.hstack(held(a, b, dt))
+
+        def discretise(values: ParameterValues, share: float) -> Floats:
+            if share == 1:
+                return whole_step
+            return np.hstack(held(a, b, share * dt))
+
+        return discretise
 
 
-class _Systems(Simulator, Pushable, SplitsSteps):
-    def __init__(self, world: Linear, dynamics: Floats, c: Floats, horizon: int, setting: Setting) -> None:
-        self._world, self._dynamics, order, outputs = world, dynamics, c.shape[1], vector(len(c))
-        self._courses = courses(setting, world.start, world.target, order, len(c))
-        time = "continuous, under a zero-order hold" if world.continuous else "discrete"
-        family = f"linear: {setting.family()}, on a system of order {order} ({time}); the error is that of C x"
-        state, command = vector(order), vector(dynamics.shape[1] - order)
+class _FixedStepper(LinearStepper):
+    """The plant's stepper, for a system without parameters."""
+
+    def _add_early_effect(self, next_state: Floats, effect: Floats, difference: Floats) -> None:
+        """Add the channels one by one. A plant sums them first, which would change the last bits of stored evidence."""
+        for channel, channel_difference in enumerate(difference):
+            next_state += effect[:, channel] * channel_difference
+
+    def _fail_lanes(self, unsolved: Mask, error: InputError, lanes: Lanes) -> None:
+        """Refuse the study, since no episode has parameters of its own that could be at fault."""
+        raise error
+
+
+class _LinearSimulator(Simulator, Pushable, SplitsSteps):
+    """A batch of episodes of one linear system."""
+
+    def __init__(
+        self, linear: Linear, stepper: LinearStepper, *, output_matrix: Floats, horizon: int, setting: Setting
+    ) -> None:
+        self._stepper = stepper
+        self._is_continuous = linear.continuous
+        courses = list_courses(setting, linear.start, linear.target)
+        self._courses = FixedCourses(courses, order=stepper.order, outputs=len(output_matrix))
+
+        time_words = "continuous, under a zero-order hold" if linear.continuous else "discrete"
+        system_words = f"a system of order {stepper.order} ({time_words})"
+        outputs = vector(len(output_matrix))
         self.spec = WorldSpec(
-            state,
-            outputs,
-            command,
-            horizon,
-            family,
-            len(setting.tasks) or 1,
-            world.dt,
+            state=vector(stepper.order),
+            reading=outputs,
+            command=vector(stepper.commands),
             goal=outputs,
+            horizon=horizon,
+            task_family=f"linear: {setting.family()}, on {system_words}; the error is that of C x",
+            tasks=len(courses),
+            dt=linear.dt,
             has_target=True,
-            output_matrix=c,
-            compares_after_sensor=world.senses != "error",
+            output_matrix=output_matrix,
+            compares_after_sensor=linear.senses != "error",
         )
 
     def start(self, lanes: Lanes) -> State:
-        return {name: values.take(lanes.tasks, 1) for name, values in self._courses.items()}
+        return self._courses.start(lanes)
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return self.spec.output(world["state"]) - goal
 
     def splitting(self) -> Splitting | None:
-        exactly = Splitting("the system is solved exactly on each side of a command's arrival")
-        return exactly if self._world.continuous else None
-
-    def _early_effects(self, until: Floats) -> Floats:
-        """What an input that is held from a step's start to each share `until` of it adds to the next state."""
-        assert self.spec.dt is not None
-        shares, share_of = np.unique(until, return_inverse=True)
-        a, b = np.array(self._world.a), np.array(self._world.b)
-        effects = np.array(
-            [self._dynamics[:, len(a) :] - held(a, b, (1 - share) * self.spec.dt)[1] for share in shares]
-        )
-        return np.moveaxis(effects[share_of.reshape(until.shape)], 1, -1)
+        if not self._is_continuous:
+            return None
+        return Splitting(self._stepper.METHOD)
 
     def step(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Transition:
-        after = times(self._dynamics, np.vstack([world["state"], drive.applied]))
-        if drive.earlier is not None and drive.until is not None:
-            if lanes.step == 0:
-                world["early effects"] = self._early_effects(drive.until)
-            inputs = [*drive.earlier, drive.applied]
-            for effect, (old, new) in zip(world["early effects"], pairwise(inputs), strict=True):
-                for column, difference in enumerate(old - new):
-                    after += effect[:, column] * difference
-        world["state"] = np.where(moving, after, world["state"])
+        next_state = self._stepper.advance(world, world["state"], drive, lanes)
+        world["state"] = np.where(moving, next_state, world["state"])
         return Transition()

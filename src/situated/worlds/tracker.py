@@ -1,3 +1,5 @@
+"""The `tracker` world: a point that moves by its command, and is to reach a target."""
+
 from typing import Literal
 
 import numpy as np
@@ -10,7 +12,9 @@ from situated.core.spec import WorldSpec
 from situated.core.times import Clock
 from situated.worlds.abilities import Pushable
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
-from situated.worlds.courses import Course, courses
+from situated.worlds.courses import Course, FixedCourses, list_courses
+
+_DEFAULT_HORIZON = 40
 
 
 class Tracker(World):
@@ -23,23 +27,30 @@ class Tracker(World):
     target: Number = 0.0
 
     def open(self, setting: Setting) -> Simulator:
-        return _Trackers(self, setting)
+        return _TrackerSimulator(self, setting)
 
 
-class _Trackers(Simulator, Pushable):
+class _TrackerSimulator(Simulator, Pushable):
+    """A batch of points, each with its position as its state."""
+
     def __init__(self, tracker: Tracker, setting: Setting) -> None:
-        self._courses, horizon = (
-            courses(setting, tracker.start, tracker.target, 1, 1),
-            setting.horizon(Clock(None)) or 40,
-        )
-        family = "tracker: " + setting.family(f"one task, from {tracker.start:g} to {tracker.target:g}")
-        state, reading, command, goal = (vector(1, (name,)) for name in ("position", "offset", "move", "target"))
+        courses = list_courses(setting, tracker.start, tracker.target)
+        self._courses = FixedCourses(courses, order=1, outputs=1)
+        horizon = setting.horizon(Clock(None)) or _DEFAULT_HORIZON
+        task_words = setting.family(otherwise=f"one task, from {tracker.start:g} to {tracker.target:g}")
         self.spec = WorldSpec(
-            state, reading, command, horizon, family, len(setting.tasks) or 1, goal=goal, has_target=True
+            state=vector(1, ("position",)),
+            reading=vector(1, ("offset",)),
+            command=vector(1, ("move",)),
+            goal=vector(1, ("target",)),
+            horizon=horizon,
+            task_family=f"tracker: {task_words}",
+            tasks=len(courses),
+            has_target=True,
         )
 
     def start(self, lanes: Lanes) -> State:
-        return {name: values.take(lanes.tasks, 1) for name, values in self._courses.items()}
+        return self._courses.start(lanes)
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         return world["state"] - goal

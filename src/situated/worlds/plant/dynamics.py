@@ -10,35 +10,45 @@ from situated.worlds.base import Drive
 
 
 class Dynamics(ABC):
-    """`own` is the world's state, in which it may keep arrays. Its `physics` has a row for each parameter."""
+    """A plant's equations of motion and of output.
+
+    Its methods get the simulator's arrays as `world`, and may keep arrays of their own there. `world["physics"]` holds
+    the parameters' values, as (parameters, lanes).
+    """
 
     order: int
+    """How many channels the state has."""
     commands: int
+    """How many channels the command has."""
     outputs: int
+    """How many channels the output has."""
     output_matrix: Floats | None
-    """None if the output is not a fixed product with the state."""
-    used: set[str]
-    """The parameters that its equations have in them."""
-    words: str
+    """The matrix whose product with the state is the output, or None if no fixed matrix gives it."""
+    used_parameters: set[str]
+    """The parameters that the equations have in them."""
+    description: str
+    """What the plant is, as a report states it."""
     method: str
     """How a step is solved, as a report states it."""
     runs_user_code = False
     most_lanes: int | None = None
 
-    def initial(self, start: Any) -> Floats:
-        """The state that a study's `start` stands for."""
-        return spread("start", 0.0 if start is None else start, self.order)
+    def make_initial_state(self, start: Any) -> Floats:
+        """Give the state that a study's `start` stands for. Without one, the state is zero."""
+        if start is None:
+            start = 0.0
+        return spread("start", start, self.order)
 
-    def check(self, values: Mapping[str, float]) -> None:  # noqa: B027 - the user's equations can only be tried
-        """Refuse parameters that give no system."""
+    def check_parameters(self, parameters: Mapping[str, float]) -> None:  # noqa: B027 - users' code can only be tried
+        """Refuse values of the parameters that give no system."""
 
-    def retune(self, own: State, lanes: Lanes) -> None:  # noqa: B027
-        """Told that `own["physics"]` has changed."""
-
-    @abstractmethod
-    def advance(self, own: State, state: Floats, drive: Drive, moving: Mask, lanes: Lanes) -> Floats:
-        """The state one step later."""
+    def retune(self, world: State, lanes: Lanes) -> None:  # noqa: B027 - not all dynamics work anything out ahead
+        """Work out again whatever depends on `world["physics"]`, which has changed."""
 
     @abstractmethod
-    def output(self, own: State, state: Floats, applied: Floats, step: int, lanes: Lanes) -> Floats:
-        """At the start of `step`, under the command that was applied before it."""
+    def advance(self, world: State, state: Floats, drive: Drive, moving: Mask, lanes: Lanes) -> Floats:
+        """Give the state one step later, as (order, lanes). Only the `moving` lanes need be right."""
+
+    @abstractmethod
+    def compute_output(self, world: State, state: Floats, applied: Floats, step: int, lanes: Lanes) -> Floats:
+        """Give the output at the start of `step`, under the command that was `applied` before it."""

@@ -13,41 +13,60 @@ from situated.core.systems import coefficients_of, is_continuous, with_keys
 from situated.core.times import Clock, in_seconds
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, World
-from situated.worlds.courses import MovingCourse
+from situated.worlds.courses import DeclaredCourse, MovingCourse, list_courses
 from situated.worlds.plant.dynamics import Dynamics
 from situated.worlds.plant.equations import Equations, is_nonlinear_system
 from situated.worlds.plant.linear import LinearDynamics
-from situated.worlds.plant.simulator import Plants
+from situated.worlds.plant.simulator import PlantSimulator
 from situated.worlds.targets import Target, schedule_of, target_files
 
+_LINEAR_KEYS = ("num", "den", "a", "b", "c", "d")
+_EQUATION_KEYS = ("entry", "commands", "output")
 _FORMS = ({"num", "den"}, {"a", "b", "c"}, {"a", "b", "c", "d"}, {"entry", "commands"}, {"entry", "commands", "output"})
+"""The sets of those keys that give a plant."""
+
 _KEYS_OF_A_STAGE = ("kind", "channels", "start", "stop", "duration")
+"""No parameter may have one of these names, because `set` and `scale` take parameters as keys beside them."""
+
+_LARGEST_NUMBER = 1e300
+_MOST_COMMANDS = 10_000
 
 
-def _is_entry(value: Any) -> bool:
-    return isinstance(value, str) or (is_number(value) and abs(value) < 1e300)
+def _is_finite_number(value: Any) -> bool:
+    return is_number(value) and abs(value) < _LARGEST_NUMBER
 
 
-def _coefficients(value: Any) -> list[Any]:
-    items = value if isinstance(value, list) else [value]
-    if not items or not all(map(_is_entry, items)):
+def _is_coefficient(value: Any) -> bool:
+    """Whether it is a number, or text that may be arithmetic."""
+    return isinstance(value, str) or _is_finite_number(value)
+
+
+def _check_coefficients(value: Any) -> list[Any]:
+    """Validate a polynomial, or one row of a matrix. One coefficient may stand alone."""
+    coefficients = value if isinstance(value, list) else [value]
+    if not coefficients or not all(map(_is_coefficient, coefficients)):
         raise ValueError('must be numbers or arithmetic, from the highest power of s down, such as ["m", "2 * b", 0]')
-    return items
+    return coefficients
 
 
-def _rows(value: Any) -> list[list[Any]]:
-    rows = value if isinstance(value, list) and value and all(isinstance(row, list) for row in value) else [value]
+def _check_rows(value: Any) -> list[list[Any]]:
+    """Validate a matrix. One row, or one coefficient, may stand alone."""
+    refusal = 'must be rows of numbers or arithmetic, all of one length, such as [[0, 1], [0, "-b / m"]]'
+    is_list_of_rows = isinstance(value, list) and all(isinstance(row, list) for row in value)
+    if not is_list_of_rows:
+        value = [value]
     try:
-        entries = list(map(_coefficients, rows))
+        rows = [_check_coefficients(row) for row in value]
     except ValueError:
-        entries = []
-    if len(set(map(len, entries))) != 1:
-        raise ValueError('must be rows of numbers or arithmetic, all of one length, such as [[0, 1], [0, "-b / m"]]')
-    return entries
+        raise ValueError(refusal) from None
+    lengths = {len(row) for row in rows}
+    if len(lengths) != 1:
+        raise ValueError(refusal)
+    return rows
 
 
-def _parameters(value: Any) -> dict[str, float]:
-    if not isinstance(value, dict) or not all(is_number(number) and abs(number) < 1e300 for number in value.values()):
+def _check_parameters(value: Any) -> dict[str, float]:
+    if not isinstance(value, dict) or not all(map(_is_finite_number, value.values())):
         raise ValueError("must be a finite number for each name, such as { m = 1000, b = 50 }")
     for name in value:
         if not name.isidentifier() or keyword.iskeyword(name) or name in _KEYS_OF_A_STAGE:
@@ -55,17 +74,32 @@ def _parameters(value: Any) -> dict[str, float]:
     return {name: float(number) for name, number in value.items()}
 
 
-def _output(value: Any) -> Any:
-    is_channels = isinstance(value, list) and value and all(type(channel) is int for channel in value)
-    if not (is_channels or callable(value) or (isinstance(value, str) and all(value.rpartition(":")))):
+def _check_output(value: Any) -> Any:
+    is_channels = isinstance(value, list) and len(value) > 0 and all(type(channel) is int for channel in value)
+    names_a_function = isinstance(value, str) and all(value.rpartition(":"))
+    if not (is_channels or names_a_function or callable(value)):
         raise ValueError('must be a function, as in "plant.py:output", or the channels of the state, as in [0]')
     return value
 
 
-Coefficients = Annotated[list[Any], FieldCheck(_coefficients, "numbers or arithmetic", one_or_more("number", "string"))]
-Rows = Annotated[
-    list[list[Any]], FieldCheck(_rows, "rows of numbers or arithmetic", {"type": ["array", "number", "string"]})
+Coefficients = Annotated[
+    list[Any], FieldCheck(_check_coefficients, "numbers or arithmetic", one_or_more("number", "string"))
 ]
+Rows = Annotated[
+    list[list[Any]], FieldCheck(_check_rows, "rows of numbers or arithmetic", {"type": ["array", "number", "string"]})
+]
+Parameters = Annotated[dict[str, float], FieldCheck(_check_parameters, "a number for each name", {"type": "object"})]
+Output = Annotated[
+    Any, FieldCheck(_check_output, "a function, or channels of the state", one_or_more("string", "integer"))
+]
+
+
+def _with_defaults_of(system: Any, table: dict[str, Any]) -> dict[str, Any]:
+    """Fill in a world's table from a nonlinear system of python-control: its parameters, and a start at zero."""
+    parameters = {name: float(value) for name, value in system.params.items() if is_number(value)}
+    parameters = parameters | table.get("parameters", {})
+    order = system.nstates or 0
+    return {"start": [0.0] * order, **table, "parameters": parameters}
 
 
 class PlantWorld(World):
@@ -76,9 +110,8 @@ class PlantWorld(World):
 
     kind: Literal["plant"] = "plant"
     dt: Period
-    parameters: Annotated[dict[str, float], FieldCheck(_parameters, "a number for each name", {"type": "object"})] = (
-        Field(default_factory=dict)
-    )
+    parameters: Parameters = Field(default_factory=dict)
+    """The nominal value of each name that the coefficients or the functions use."""
     num: Coefficients | None = None
     den: Coefficients | None = None
     a: Rows | None = None
@@ -87,29 +120,25 @@ class PlantWorld(World):
     d: Rows | None = None
     entry: Entry | None = None
     """A batched function `derivative(state, applied, **parameters)`."""
-    commands: Annotated[int, numeric(whole=True, least=1, most=10_000)] | None = None
-    output: (
-        Annotated[Any, FieldCheck(_output, "a function, or channels of the state", one_or_more("string", "integer"))]
-        | None
-    ) = None
-    """Default: the whole state."""
+    commands: Annotated[int, numeric(whole=True, least=1, most=_MOST_COMMANDS)] | None = None
+    """How many channels the command has, with `entry`."""
+    output: Output | None = None
+    """A batched function of the state, or some of its channels, with `entry`. Default: the whole state."""
     start: PerChannel | None = None
-    """Default: at rest."""
+    """The first state. Default: at rest."""
     target: Target = 0.0
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        """From Python, `system` may stand for the plant. A period may have a unit."""
+        """Let the period have a unit and, from Python, let `system` stand for the plant."""
         table = in_seconds(table, path, "dt")
-        if (system := table.get("system")) is None:
+        system = table.get("system")
+        if system is None:
             return table
         with located(f"{path}.system"):
             if is_nonlinear_system(system):
-                own = {name: float(value) for name, value in system.params.items() if is_number(value)}
                 keys = {"entry": system, "commands": system.ninputs}
-                table = (
-                    {"start": [0.0] * (system.nstates or 0)} | table | {"parameters": own | table.get("parameters", {})}
-                )
+                table = _with_defaults_of(system, table)
             else:
                 keys = coefficients_of(system)
             if is_continuous(system) is False:
@@ -119,48 +148,72 @@ class PlantWorld(World):
             return with_keys(table, keys)
 
     @model_validator(mode="after")
-    def _has_one_form(self) -> Self:
-        if {key for form in _FORMS for key in form if getattr(self, key) is not None} not in _FORMS:
+    def _check_form(self) -> Self:
+        declared_keys = {key for key in (*_LINEAR_KEYS, *_EQUATION_KEYS) if getattr(self, key) is not None}
+        if declared_keys not in _FORMS:
             raise ValueError("give the plant in one form: num and den; a, b and c; or entry, start and commands")
         return self
-
-    def _functions(self) -> list[Any]:
-        return [
-            entry for entry in (self.entry, self.output) if entry is not None and not isinstance(entry, tuple | list)
-        ]
 
     def names_code(self) -> bool:
         return self.entry is not None
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
         hashes = code.file_hashes(target_files(self.target))
-        for entry in self._functions()[::-1]:
-            hashes |= code.fingerprint(entry)
+        for function in (self.output, self.entry):
+            is_channels = isinstance(function, tuple | list)
+            if function is not None and not is_channels:
+                hashes |= code.fingerprint(function)
         return hashes
 
-    def _dynamics(self, setting: Setting) -> Dynamics:
-        if self.entry is None:
-            tables = {key: getattr(self, key) for key in ("num", "den", *"abcd") if getattr(self, key) is not None}
-            return LinearDynamics(tables, self.parameters, self.dt)
-        starts = [self.start, *(getattr(task, "start", None) for task in setting.tasks.values())]
-        if (start := next((given for given in starts if given is not None), None)) is None:
-            raise InputError("start is missing. Your own equations need it, with a number for each state.")
-        state, output = np.array(start, np.float64, ndmin=1), setting.code.load(self.output)
-        if isinstance(output, list):
-            with located("output"):
-                output = np.eye(len(state))[list(vector(len(state)).select(output))]
-        return Equations(setting.code.load(self.entry), output, state, self.commands or 1, self.parameters, self.dt)
-
     def open(self, setting: Setting) -> Simulator:
-        if (horizon := setting.horizon(Clock(self.dt))) is None:
+        horizon = setting.horizon(Clock(self.dt))
+        if horizon is None:
             raise InputError(
                 'a plant has no time limit of its own. Add one, such as horizon = "10 s", at the top of the study.'
             )
-        dynamics, starts, schedules = self._dynamics(setting), [], []
-        for name, task in setting.tasks.items() or [("", MovingCourse())]:
-            assert isinstance(task, MovingCourse)
-            with located(name and f"tasks.{name}"):
-                starts.append(dynamics.initial(self.start if task.start is None else task.start))
-                target = self.target if task.target is None else task.target
-                schedules.append(schedule_of(target, dynamics.outputs, self.dt, setting.code))
-        return Plants(dynamics, self.parameters, starts, schedules, self.dt, horizon, setting.family())
+        courses = list_courses(setting, self.start, self.target)
+        dynamics = self._make_dynamics(courses, setting.code)
+        starts = []
+        schedules = []
+        for course in courses:
+            with located(course.path):
+                starts.append(dynamics.make_initial_state(course.start))
+                schedules.append(schedule_of(course.target, dynamics.outputs, self.dt, setting.code))
+        return PlantSimulator(
+            dynamics,
+            physics=self.parameters,
+            starts=starts,
+            schedules=schedules,
+            dt=self.dt,
+            horizon=horizon,
+            task_words=setting.family(),
+        )
+
+    def _make_dynamics(self, courses: list[DeclaredCourse], code: UserCode) -> Dynamics:
+        if self.entry is None:
+            tables = {key: getattr(self, key) for key in _LINEAR_KEYS if getattr(self, key) is not None}
+            return LinearDynamics(tables, self.parameters, self.dt)
+
+        start = np.array(self._find_any_start(courses), np.float64, ndmin=1)
+        output = code.load(self.output)
+        if isinstance(output, list):
+            with located("output"):
+                channels = vector(len(start)).select(output)
+            output = np.eye(len(start))[list(channels)]
+        return Equations(
+            derivative=code.load(self.entry),
+            output=output,
+            start=start,
+            commands=self.commands or 1,
+            parameters=self.parameters,
+            dt=self.dt,
+        )
+
+    def _find_any_start(self, courses: list[DeclaredCourse]) -> Any:
+        """Give the world's start, or else the first of a task. Only a start says how many states the equations have."""
+        if self.start is not None:
+            return self.start
+        for course in courses:
+            if course.start is not None:
+                return course.start
+        raise InputError("start is missing. Your own equations need it, with a number for each state.")
