@@ -1,4 +1,4 @@
-"""The error of a state, as a success rule measures it."""
+"""The error of a state, as a success rule measures it: the largest distance of a judged output from its target."""
 
 import math
 from collections.abc import Sequence
@@ -19,83 +19,113 @@ class Needs:
 
     measures_error: bool = False
     channels: tuple[int | str, ...] | None = None
+    """The outputs that are judged, or None for all."""
     target: float | tuple[float, ...] | None = None
+    """The rule's own target, for a world that has none."""
     angles: tuple[int | str, ...] | None = None
+    """The judged outputs that are angles in radians."""
     tolerance: float | None = None
     """If given, every step's error is compared with it."""
     stops_on_arrival: bool = False
+    """Whether an episode ends as soon as its error is within the tolerance."""
     fewest_steps: int = 0
+    """No shorter episode can succeed."""
     termination: bool = False
+    """Whether the rule reads if the world terminated the episode."""
     rewards: bool = False
     info_key: str | None = None
+    """The key of the world's info that the rule reads."""
     entry: Any = None
+    """The user's function, if that is the rule."""
 
 
 class ErrorMeasure:
-    """A rule's needs, fitted to a world."""
+    """A rule's needs, fitted to a world. States and targets have the shape (channels, lanes)."""
 
     def __init__(self, needs: Needs, world: WorldSpec) -> None:
-        self.needs, self.state_width, self._world = needs, world.state.width, world
-        self.target = np.empty(0)
+        """Fit the needs to the world.
+
+        Raises:
+            InputError: If the rule's channels, angles, target or steps do not fit.
+        """
+        self.needs = needs
+        self.state_width = world.state.width
+        self.has_target = world.has_target or needs.measures_error
+        self._world = world
         with located("success"):
             if world.has_target and needs.target is not None:
                 raise InputError("this world has its own target. Leave target out of the rule.")
             self.channels = list(world.outputs.select(needs.channels))
-            self.target_rows = self.channels if world.has_target else list(range(len(self.channels)))
-            """Where each channel's target is. The rule's own target has a value only for the rule's channels."""
-            self._angles = set(world.outputs.select(needs.angles) if needs.angles else ())
-            if not self._angles <= set(self.channels):
-                raise InputError("angles names a channel that is not among the rule's channels. Name it in both.")
-            if not world.has_target and needs.measures_error:
-                if needs.target is None and world.goal is not None:
-                    raise InputError(
-                        'target is missing. To judge by the environment\'s own goal, use kind = "info" with the key '
-                        'under which it reports success, such as "is_success". Otherwise give channels and target.'
-                    )
-                if needs.target is None:
-                    raise InputError(
-                        "target is missing. This world has no target of its own, so say where the state should be, "
-                        "and with channels which part of it: for example channels = [0] and target = 0.0."
-                    )
-                self.target = spread("target", needs.target, len(self.channels))
+            """The indices of the judged outputs."""
+            self._angle_channels = self._select_angles()
+            self.target = self._fit_target()
+            """The rule's own target, with a value for each judged output. It is empty if the rule has none."""
             if needs.fewest_steps > world.horizon:
                 raise InputError(
                     f"steps = {needs.fewest_steps} is more than the horizon of {world.horizon}, so no episode could "
                     "succeed. Lower it, or raise the horizon."
                 )
-        self.has_target = world.has_target or needs.measures_error
+        self.target_rows = self.channels if world.has_target else list(range(len(self.channels)))
+        """For each judged output, the row of the target that it is compared with."""
+
+    def _select_angles(self) -> set[int]:
+        if not self.needs.angles:
+            return set()
+        angles = set(self._world.outputs.select(self.needs.angles))
+        if not angles.issubset(self.channels):
+            raise InputError("angles names a channel that is not among the rule's channels. Name it in both.")
+        return angles
+
+    def _fit_target(self) -> Floats:
+        if self._world.has_target or not self.needs.measures_error:
+            return np.empty(0)
+        if self.needs.target is not None:
+            return spread("target", self.needs.target, len(self.channels))
+        if self._world.goal is not None:
+            raise InputError(
+                'target is missing. To judge by the environment\'s own goal, use kind = "info" with the key '
+                'under which it reports success, such as "is_success". Otherwise give channels and target.'
+            )
+        raise InputError(
+            "target is missing. This world has no target of its own, so say where the state should be, "
+            "and with channels which part of it: for example channels = [0] and target = 0.0."
+        )
 
     @cached_property
     def angles(self) -> list[int]:
-        """The rows of an offset that are angles."""
-        return [row for row, channel in enumerate(self.channels) if channel in self._angles]
+        """The places among the judged outputs of those that are angles."""
+        return [row for row, channel in enumerate(self.channels) if channel in self._angle_channels]
 
-    def narrowed(self, channels: Sequence[int | str] | None) -> "ErrorMeasure":
-        """The same on other outputs, which must have targets."""
+    def for_channels(self, channels: Sequence[int | str] | None) -> "ErrorMeasure":
+        """Give the same measure on other outputs, which must have targets. None stands for the rule's own."""
         if channels is None:
             return self
         other = ErrorMeasure(self.needs, self._world)
-        other.target_rows = other.channels = list(self._world.outputs.select(channels))
-        if not self._world.has_target:
-            if not set(other.channels) <= set(self.channels):
-                raise InputError(
-                    "channels names one that has no target. Add it to success.channels and success.target."
-                )
-            other.target_rows = list(map(self.channels.index, other.channels))
+        other.channels = list(self._world.outputs.select(channels))
+        if self._world.has_target:
+            other.target_rows = other.channels
+        elif set(other.channels).issubset(self.channels):
+            other.target_rows = [self.channels.index(channel) for channel in other.channels]
+        else:
+            raise InputError("channels names one that has no target. Add it to success.channels and success.target.")
         return other
 
-    def wrapped(self, offset: Floats) -> Floats:
-        """A new `offset`, changed so that its angles go the short way round."""
+    def wrap_angles(self, offset: Floats) -> Floats:
+        """Make the angles in a difference of judged outputs go the short way round. It is changed in place."""
         if self.angles:
             offset[self.angles] -= math.tau * np.rint(offset[self.angles] / math.tau)
         return offset
 
-    def _distance(self, state: Floats, other: Floats) -> Floats:
-        distance: Floats = np.abs(self.wrapped(self._world.output(state)[self.channels] - other)).max(axis=0)
+    def _distance(self, state: Floats, point: Floats) -> Floats:
+        """Give the largest distance, over the judged outputs, of a state from a point."""
+        offset = self._world.output(state)[self.channels] - point
+        distance: Floats = np.abs(self.wrap_angles(offset)).max(axis=0)
         return distance
 
     def error(self, state: Floats, target: Floats) -> Floats:
+        """Give each lane's error: the largest distance of a judged output from its target."""
         return self._distance(state, target[self.target_rows])
 
     def move(self, before: Floats, after: Floats) -> Floats:
+        """Give each lane's largest change of a judged output between two states."""
         return self._distance(after, self._world.output(before)[self.channels])

@@ -11,35 +11,50 @@ from situated.scoring.rule import Rule
 from situated.scoring.rules import parse_rule
 
 OUTCOMES = ("autonomous", "assisted", "failure", "aborted", "error", "unscored")
+
 SUCCEEDED = pl.col("outcome").is_in(["autonomous", "assisted"])
+"""Whether a scored episode succeeded, with help or without."""
+
 TRUNCATED = (
     "the environment truncated it before the horizon, which may mean a crash or a time limit. Say which, with "
     'success.truncation = "failure" or "end"'
 )
-_BLEW_UP = 'To count that against the controller, set success.blow_up = "failure"'
+"""Why a success is withheld from an episode that was cut short."""
+
+_BLOW_UP_REMEDY = 'To count that against the controller, set success.blow_up = "failure"'
+
+StoredTable = dict[str, Any]
+"""The table of a rule or a metric, as evidence stores it."""
 
 
 def is_cut_short(rule: Rule) -> pl.Expr:
-    """Whether the environment truncated it early, and the rule does not call that an episode's proper end."""
+    """Whether the environment truncated an episode early, and the rule does not call that its proper end."""
     return pl.col("truncated_early").is_not_null() & (rule.truncation != "end")
 
 
-def _withheld(rule: Rule) -> pl.Expr:
-    """Why the way in which an episode ended leaves its outcome open, or null."""
+def _explain_undecided(rule: Rule) -> pl.Expr:
+    """Give why an episode's outcome is open, or null. A recorded reason comes before any that its ending gives."""
     reason = pl.col("undecided")
     if rule.blow_up is None:
-        reason = reason.fill_null(pl.concat_str("blow_up", pl.lit(f". {_BLEW_UP}")))
+        blow_up_reason = pl.concat_str("blow_up", pl.lit(f". {_BLOW_UP_REMEDY}"))
+        reason = reason.fill_null(blow_up_reason)
     if rule.truncation is None and (rule.needs_whole_episode or rule.limits):
-        reason = reason.fill_null(pl.when(pl.col("truncated_early") & rule.verdict()).then(pl.lit(TRUNCATED)))
+        is_truncated_success = pl.col("truncated_early") & rule.verdict()
+        reason = reason.fill_null(pl.when(is_truncated_success).then(pl.lit(TRUNCATED)))
     return reason
 
 
 def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
-    """`facts` with their outcomes. An `outcome` column that comes with them is thrown away."""
-    end, succeeded = pl.col("end"), rule.verdict()
+    """Give the episodes' facts with an `outcome` column after their keys, and with why any is `undecided`.
+
+    An `outcome` column that comes with the facts is thrown away.
+    """
+    end = pl.col("end")
+    succeeded = rule.verdict()
     if rule.truncation == "failure":
         succeeded &= pl.col("truncated_early").is_null()
-    facts = facts.with_columns(undecided=_withheld(rule))
+    facts = facts.with_columns(undecided=_explain_undecided(rule))
+    # The first case that holds gives the outcome.
     outcome = (
         pl.when((end == "error") | pl.col("reason").is_not_null())
         .then(pl.lit("error"))
@@ -61,32 +76,34 @@ def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
 
 
 def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
-    """It is null where there is no twin."""
+    """Add `twin_outcome`: the outcome of the same episode with no monitor. It is null where there is no twin."""
     if episodes["twin_end"].null_count() == episodes.height:
         return episodes.with_columns(twin_outcome=pl.lit(None, pl.String))
-    twins = episodes.select(
-        *KEY,
-        *(pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS),
-        interventions=pl.lit(0),
-        undecided=pl.lit(None, pl.String),
-    )
-    return episodes.with_columns(
-        twin_outcome=pl.when(pl.col("twin_end").is_not_null()).then(score(twins, rule)["outcome"])
-    )
+    twin_facts = [pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS]
+    twins = episodes.select(*KEY, *twin_facts, interventions=pl.lit(0), undecided=pl.lit(None, pl.String))
+    outcomes = score(twins, rule)["outcome"]
+    has_twin = pl.col("twin_end").is_not_null()
+    return episodes.with_columns(twin_outcome=pl.when(has_twin).then(outcomes))
+
+
+def _with_entry_as_text(table: StoredTable) -> StoredTable:
+    """Give an entry that was a Python object a name that passes validation. Evidence holds only a note of it."""
+    entry = table.get("entry")
+    if not isinstance(entry, dict):
+        return table
+    return table | {"entry": f"python:{entry['$object']}"}
 
 
 def rule_of(evidence: Evidence) -> Rule:
-    """The rule under which the evidence was run, with its metrics. A function that they name is not loaded."""
-
-    def named(table: dict[str, Any]) -> dict[str, Any]:
-        is_object = isinstance(table.get("entry"), dict)
-        return table | {"entry": f"python:{table['entry']['$object']}"} if is_object else table
-
-    metrics = {name: named(table) for name, table in evidence.study.metrics.items()}
-    return parse_rule(named(evidence.study.success), metrics, Clock(None))
+    """Give the rule under which the evidence was run, with its metrics. A function that they name is not loaded."""
+    success = _with_entry_as_text(evidence.study.success)
+    metrics = {name: _with_entry_as_text(table) for name, table in evidence.study.metrics.items()}
+    return parse_rule(success, metrics, Clock(None))
 
 
-def rule_keys(evidence: Evidence) -> dict[str, Any]:
-    """Equal where success means the same: the rule's keys, with the metrics that it limits."""
-    success, metrics = evidence.study.success, evidence.study.metrics
-    return success | ({"metrics": {name: metrics[name] for name in success["limits"]}} if "limits" in success else {})
+def rule_keys(evidence: Evidence) -> StoredTable:
+    """Give the rule's keys, with the metrics that it limits. They are equal where success means the same."""
+    keys = dict(evidence.study.success)
+    if "limits" in keys:
+        keys["metrics"] = {name: evidence.study.metrics[name] for name in keys["limits"]}
+    return keys

@@ -1,4 +1,8 @@
-"""The facts that a success rule reads, worked out from records that were not made for it."""
+"""The facts that a success rule reads, worked out from records that were not made for it.
+
+Those are a robot's log, or a run under another rule. Throughout, `episodes` has a row of facts for each episode, and
+`steps` are `numbered`: the column `row` of each is the place of its episode in `episodes`.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -8,15 +12,16 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.evidence.derived import facts_of, matrix, overlaid
-from situated.evidence.format import FACTS, METRIC_VALUES, STEPS, TIME, fill_columns
+from situated.evidence.format import METRIC_VALUES, STEPS, TIME, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import OwnMetric
-from situated.scoring.metrics.named import without_broken
+from situated.scoring.metrics.named import fill_metrics, without_broken
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.stored import measure_named, measure_steps
 from situated.scoring.outcomes import SUCCEEDED, score
 from situated.scoring.rule import Rule
 
+# Why an episode is unscored. Evidence stores these words in its column `undecided`.
 STOPPED = "it was stopped on arrival, which says nothing about what would have followed"
 NO_STEPS = 'this rule needs its steps, which are not stored. Run the study with record = "steps"'
 GAP = "rows are missing from it, and anything may have happened there"
@@ -42,150 +47,196 @@ LATE = "it lacks its first rows, or begins later than most. If every trial is lo
 NOT_WHOLE = (GAP, RESET, LATE, CUT_OFF, ONE_ROW, COPY, COMMENTED, NO_ROWS, UNREAD)
 """The reasons for which a log's episode has no metrics either, by any rule."""
 
-_ROWS = pl.int_range(pl.len()).alias("row")
+_ROW_NUMBER = pl.int_range(pl.len()).alias("row")
+
+SensorDelays = Mapping[str, int]
+"""Each arm's sensor delay in steps, before which no arrival counts."""
 
 
-def _finite(values: Floats) -> pl.Series:
-    return pl.Series(np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
+def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
+    """Leave some episodes unscored, and say `why`. An episode that has a reason already keeps that."""
+    new_reason = pl.when(which).then(pl.lit(why))
+    return episodes.with_columns(undecided=pl.coalesce("undecided", new_reason))
+
+
+def _look_up_delay(delays: SensorDelays) -> pl.Expr:
+    return pl.col("arm").replace_strict(delays, return_dtype=pl.Int64)
 
 
 @np.errstate(all="ignore")
 def errors(rows: pl.DataFrame, state: str, measure: ErrorMeasure) -> Floats:
-    """NaN where a value is missing."""
+    """Give the error of the column named `state` in each row of episodes or steps, or NaN where a value is missing."""
     states = matrix(rows[state]).T
     targets = measure.target[:, None] if len(measure.target) else matrix(rows["target"]).T
-    return measure.error(states, targets) if len(states) and len(targets) else np.full(rows.height, np.nan)
+    if not len(states) or not len(targets):
+        return np.full(rows.height, np.nan)
+    return measure.error(states, targets)
 
 
 def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both with their errors and targets as the measure has them."""
+    """Give the episodes and the steps, with their errors and targets as the measure has them."""
     if not measure.has_target:
-        return episodes.with_columns(final_error=pl.lit(None, pl.Float64)), steps.with_columns(
-            error=pl.lit(None, pl.Float64)
-        )
-    target = [pl.lit(measure.target.tolist(), pl.List(pl.Float64)).alias("target")] if len(measure.target) else []
-    return (
-        episodes.with_columns(*target, final_error=_finite(errors(episodes, "final_state", measure))),
-        steps.with_columns(*target, error=pl.Series(errors(steps, "next_state", measure))),
-    )
+        no_error = pl.lit(None, pl.Float64)
+        return episodes.with_columns(final_error=no_error), steps.with_columns(error=no_error)
+
+    if len(measure.target):
+        target = pl.lit(measure.target.tolist(), pl.List(pl.Float64))
+        episodes = episodes.with_columns(target=target)
+        steps = steps.with_columns(target=target)
+    final_errors = errors(episodes, "final_state", measure)
+    finite_errors = np.where(np.isfinite(final_errors), final_errors, np.nan)
+    episodes = episodes.with_columns(final_error=pl.Series(finite_errors, nan_to_null=True))
+    steps = steps.with_columns(error=pl.Series(errors(steps, "next_state", measure)))
+    return episodes, steps
 
 
 def stopped_on_arrival(
-    episodes: pl.DataFrame, steps: pl.DataFrame, tolerance: float, delays: Mapping[str, int], *, from_a_log: bool
+    episodes: pl.DataFrame, steps: pl.DataFrame, tolerance: float, delays: SensorDelays, *, from_a_log: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Both as the rule `arrive` would have left them. A log does not say when an abort came, so there it stays."""
-    late = pl.col("arm").replace_strict(delays, return_dtype=pl.Int64)
-    arrives = (
-        (pl.col("error").fill_nan(None) <= tolerance)
-        & pl.col("intervened").ne_missing(True)
-        & (pl.col("step") >= late)
-        & pl.col("stepped")
-    )
+    """Give the episodes and the steps as the rule `arrive` would have left them.
+
+    A log does not say when an abort came, so an aborted episode of a log stays as it is.
+    """
+    step = pl.col("step")
+    is_within = pl.col("error").fill_nan(None) <= tolerance
+    is_unaided = pl.col("intervened").ne_missing(True)
+    arrives = is_within & is_unaided & (step >= _look_up_delay(delays)) & pl.col("stepped")
     if from_a_log:
         arrives &= pl.lit(episodes["end"].gather(steps["row"]) != "aborted")
-    steps = steps.with_columns(arrival=pl.when(arrives).then("step")).with_columns(pl.col("arrival").min().over("row"))
-    rows = steps.filter(pl.col("step") == pl.col("arrival")).select("row", "step", "terminated", final_error="error")
-    kept = steps.filter(pl.col("arrival").is_null() | (pl.col("step") <= pl.col("arrival")))
-    ends = rows.select(
-        "row",
-        "final_error",
-        end=pl.when("terminated").then(pl.lit("terminated")).otherwise(pl.lit("arrived")),
-        reason=None,
-    )
-    shortened = rows.filter(pl.col("step") + 1 < episodes["steps"].gather(rows["row"]))
-    facts = facts_of(kept.join(shortened, on="row", how="semi", maintain_order="left"))
+
+    first_arrival = pl.col("arrival")
+    steps = steps.with_columns(arrival=pl.when(arrives).then(step))
+    steps = steps.with_columns(arrival=pl.col("arrival").min().over("row"))
+    arrivals = steps.filter(step == first_arrival).select("row", "step", "terminated", final_error="error")
+    steps = steps.filter(first_arrival.is_null() | (step <= first_arrival))
+
+    # An episode that loses steps has its facts worked out again, apart from those that the steps cannot give.
+    shortened = arrivals.filter(step + 1 < episodes["steps"].gather(arrivals["row"]))
+    facts = facts_of(steps.join(shortened, on="row", how="semi", maintain_order="left"))
     facts = facts.with_columns(disturbances=None, caught=None, detection_steps=None, realised=None)
-    return overlaid(overlaid(episodes, facts), ends), kept.drop("arrival")
+    episodes = overlaid(episodes, facts)
+
+    end = pl.when("terminated").then(pl.lit("terminated")).otherwise(pl.lit("arrived"))
+    episodes = overlaid(episodes, arrivals.select("row", "final_error", end=end, reason=None))
+    return episodes, steps.drop("arrival")
 
 
 def time_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFrame:
-    """For how many periods each episode ended within the tolerance: surely, and if every missing error was."""
+    """Count, by a log's own times, for how many periods of `dt` seconds each episode ended within the tolerance.
+
+    Returns:
+        For each `row`, the count as `steps_within`. `at_most` is what it would be if every missing error were within.
+    """
+
+    def count_periods_since(condition: pl.Expr) -> pl.Expr:
+        last_time = pl.col(TIME).filter(condition).max().fill_null(0)
+        periods = (pl.col(TIME).last() - last_time) / dt
+        return periods.round().cast(pl.Int64)
+
     is_outside = pl.col("error").fill_nan(None) > tolerance
-
-    def since(last: pl.Expr) -> pl.Expr:
-        return ((pl.col(TIME).last() - pl.col(TIME).filter(last).max().fill_null(0)) / dt).round().cast(pl.Int64)
-
     return steps.group_by("row", maintain_order=True).agg(
-        steps_within=since(is_outside.fill_null(True)), at_most=since(is_outside)
+        steps_within=count_periods_since(is_outside.fill_null(True)),
+        at_most=count_periods_since(is_outside),
     )
 
 
 def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
-    """`episodes` with the facts that the rule's kind reads, for those that have `numbered` steps."""
-    if not steps.height or not rule.metrics(errors_alone := Sources(sources.world, None)):
+    """Give the episodes that have steps the facts that the rule's kind reads. Missing errors may leave one unscored."""
+    errors_alone = Sources(sources.world, None)
+    if not steps.height or not rule.metrics(errors_alone):
         return episodes
-    metrics = rule.metrics(sources if matrix(steps["state"].head(1)).size else errors_alone)
-    episodes = overlaid(episodes, measure_steps(steps, metrics, rule.needs().info_key))
-    if sources.settles_by_time and sources.world.dt and rule.needs().tolerance is not None:
-        lasted = time_within(steps, rule.needs().tolerance or 0.0, sources.world.dt)
-        episodes, fewest = overlaid(episodes, lasted.drop("at_most")), rule.needs().fewest_steps
-        left_open = lasted.filter(pl.col("steps_within") < fewest, pl.col("at_most") >= fewest)["row"]
+    needs = rule.needs()
+    has_states = matrix(steps["state"].head(1)).size > 0
+    available = sources if has_states else errors_alone
+    episodes = overlaid(episodes, measure_steps(steps, rule.metrics(available), needs.info_key))
+
+    if sources.settles_by_time and sources.world.dt and needs.tolerance is not None:
+        periods = time_within(steps, needs.tolerance, sources.world.dt)
+        episodes = overlaid(episodes, periods.drop("at_most"))
+        left_open = periods.filter(pl.col("steps_within") < needs.fewest_steps, pl.col("at_most") >= needs.fewest_steps)
     else:
-        left_open = steps.group_by("row").agg(is_open=rule.left_open()).filter("is_open")["row"]
-    return undecided(episodes, _ROWS.is_in(left_open.to_list()) & (pl.col("end") != "diverged"), MISSING)
+        left_open = steps.group_by("row").agg(is_open=rule.is_left_open()).filter("is_open")
+    is_open = _ROW_NUMBER.is_in(left_open["row"].to_list())
+    return undecided(episodes, is_open & (pl.col("end") != "diverged"), MISSING)
 
 
 def with_metrics(
     episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources, unstored: Collection[str] = ()
 ) -> pl.DataFrame:
-    """`episodes` with the study's metrics. Those of an episode that took steps, and has none here, are unknown."""
-    if not (count := len(rule.named_metrics)):
+    """Give the episodes the study's metrics. Those of an episode that took steps, and has none here, are unknown.
+
+    The `unstored` metrics read a signal that the steps lack. They are unknown too, so that the caller may take them
+    from an earlier scoring.
+    """
+    count = len(rule.named_metrics)
+    if not count:
         return episodes
-    unknown, nothing = (pl.lit([value] * count, FACTS[METRIC_VALUES]) for value in (np.nan, None))
-    episodes = episodes.with_columns(pl.when(pl.col("steps") > 0).then(unknown).otherwise(nothing).alias(METRIC_VALUES))
-    # What the steps lack is unknown here, and may be taken from an earlier scoring.
-    lacking = {name: OwnMetric(entry=len, start=rule.named_metrics[name].start) for name in unstored}
-    measured = measure_named(steps, rule.named_metrics | lacking, sources)
-    has_gap = pl.col("undecided").is_in(NOT_WHOLE)
-    episodes = overlaid(episodes, measured).with_columns(
-        pl.when(has_gap).then(unknown).otherwise(METRIC_VALUES).alias(METRIC_VALUES)
-    )
+    took_steps = pl.col("steps") > 0
+    unmeasured = pl.when(took_steps).then(fill_metrics(np.nan, count)).otherwise(fill_metrics(None, count))
+    episodes = episodes.with_columns(unmeasured.alias(METRIC_VALUES))
+
+    metrics = dict(rule.named_metrics)
+    for name in unstored:
+        # A user's metric is unknown until its function is asked, and this one's never is.
+        metrics[name] = OwnMetric(entry=len, start=metrics[name].start)
+    episodes = overlaid(episodes, measure_named(steps, metrics, sources))
+    episodes = _with_unknown_metrics(episodes, pl.col("undecided").is_in(NOT_WHOLE), count)
     return without_broken(episodes, count)
 
 
-def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
-    """An earlier reason stays."""
-    return episodes.with_columns(undecided=pl.coalesce("undecided", pl.when(which).then(pl.lit(why))))
-
-
-def with_open_help(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, why: str) -> pl.DataFrame:
-    """A success is not autonomous if one of its `numbered` steps leaves open whether anyone intervened."""
-    is_open = _ROWS.is_in(steps.filter(pl.col("intervened").is_null())["row"].unique().to_list())
-    return undecided(episodes, is_open & pl.lit(score(episodes, rule)["outcome"] == "autonomous"), why)
-
-
-def without_short_successes(episodes: pl.DataFrame, rule: Rule, short: Sequence[Sequence[str]]) -> pl.DataFrame:
-    """A log's `short` episodes may fail, but cannot succeed. Each is given by its controller, arm and name."""
-    if not short:
-        return episodes
-    names = pl.concat_str("controller", "arm", "episode", separator="\0")
-    is_short = names.is_in(["\0".join(key) for key in short]) & (pl.col("end") == "logged")
-    succeeded = pl.lit(score(episodes, rule).select(SUCCEEDED).to_series())
-    return without_metrics(undecided(episodes, is_short & succeeded, SHORT), rule, is_short)
+def _with_unknown_metrics(episodes: pl.DataFrame, which: pl.Expr, count: int) -> pl.DataFrame:
+    values = pl.when(which).then(fill_metrics(np.nan, count)).otherwise(METRIC_VALUES)
+    return episodes.with_columns(values.alias(METRIC_VALUES))
 
 
 def without_metrics(episodes: pl.DataFrame, rule: Rule, which: pl.Expr) -> pl.DataFrame:
-    """A part of an episode says nothing of the metrics of the whole, so those that are undecided lose theirs."""
+    """Make the metrics unknown in those of some episodes that are undecided. A part says nothing of the whole."""
     if not rule.named_metrics:
         return episodes
-    unknown = pl.lit([np.nan] * len(rule.named_metrics), FACTS[METRIC_VALUES])
-    is_lost = which & pl.col("undecided").is_not_null()
-    return episodes.with_columns(pl.when(is_lost).then(unknown).otherwise(METRIC_VALUES).alias(METRIC_VALUES))
+    return _with_unknown_metrics(episodes, which & pl.col("undecided").is_not_null(), len(rule.named_metrics))
 
 
-def without_steps(
-    episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs, delays: Mapping[str, int]
-) -> pl.DataFrame:
-    """For the episodes that `lacks` steps: what the facts of an old rule, which `had` other needs, decide."""
-    facts, decides = rule.without_steps(had, pl.col("arm").replace_strict(delays, return_dtype=pl.Int64))
-    return undecided(episodes, lacks & ~decides.fill_null(False), NO_STEPS).with_columns(
-        **{name: pl.when(lacks).then(fact).otherwise(name) for name, fact in facts.items()}
-    )
+def with_open_help(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, why: str) -> pl.DataFrame:
+    """Leave an autonomous success unscored if one of its steps does not say whether anyone intervened."""
+    open_rows = steps.filter(pl.col("intervened").is_null())["row"].unique()
+    is_open = _ROW_NUMBER.is_in(open_rows.to_list())
+    is_autonomous = pl.lit(score(episodes, rule)["outcome"] == "autonomous")
+    return undecided(episodes, is_open & is_autonomous, why)
+
+
+def without_short_successes(episodes: pl.DataFrame, rule: Rule, short: Sequence[Sequence[str]]) -> pl.DataFrame:
+    """Let a log's `short` episodes fail, but not succeed. Each is given by its controller, arm and name."""
+    if not short:
+        return episodes
+    key = pl.concat_str("controller", "arm", "episode", separator="\0")
+    short_keys = ["\0".join(parts) for parts in short]
+    is_short = key.is_in(short_keys) & (pl.col("end") == "logged")
+    succeeded = pl.lit(score(episodes, rule).select(SUCCEEDED).to_series())
+    episodes = undecided(episodes, is_short & succeeded, SHORT)
+    return without_metrics(episodes, rule, is_short)
+
+
+def without_steps(episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs, delays: SensorDelays) -> pl.DataFrame:
+    """Judge the episodes that have no stored steps by their facts alone, and leave unscored any that those leave open.
+
+    Args:
+        episodes: All the episodes.
+        lacks: Whether an episode has no stored steps.
+        rule: The new rule.
+        had: The needs of the rule for which the facts were recorded.
+        delays: Each arm's sensor delay.
+    """
+    inference = rule.infer_without_steps(had, _look_up_delay(delays))
+    episodes = undecided(episodes, lacks & ~inference.is_decided.fill_null(False), NO_STEPS)
+    inferred_facts = {name: pl.when(lacks).then(fact).otherwise(name) for name, fact in inference.facts.items()}
+    return episodes.with_columns(**inferred_facts)
 
 
 def after_an_early_stop(episodes: pl.DataFrame, rule: Rule, was_stopped: pl.Expr) -> pl.DataFrame:
+    """Leave unscored the episodes that were stopped on arrival, if this rule needs what would have followed."""
     would_measure_more = bool(rule.named_metrics) and not rule.needs().stops_on_arrival
-    return undecided(episodes, was_stopped & (~rule.outlives_a_stop() | would_measure_more), STOPPED)
+    needs_the_rest = ~rule.survives_early_stop() | would_measure_more
+    return undecided(episodes, was_stopped & needs_the_rest, STOPPED)
 
 
 class OwnRule(NamedTuple):
@@ -196,9 +247,9 @@ class OwnRule(NamedTuple):
     fingerprint: dict[str, str]
 
     def answer(self, episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-        """With its answer for each episode that has `numbered` steps."""
+        """Give the episodes with the functions' answers, for each that has steps."""
         if self.ask is None:
             return episodes
         rows = steps["row"].unique(maintain_order=True)
-        asked = self.ask(episodes[rows], fill_columns(steps, STEPS))
-        return overlaid(episodes, asked.select("rule_answer", METRIC_VALUES, "reason", row=rows))
+        answered = self.ask(episodes[rows], fill_columns(steps, STEPS))
+        return overlaid(episodes, answered.select("rule_answer", METRIC_VALUES, "reason", row=rows))

@@ -17,38 +17,60 @@ from situated.scoring.metrics.base import Metric
 from situated.scoring.metrics.info_flags import InfoFlags
 from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.metrics.sources import Sources
-from situated.scoring.rule import Rule
+from situated.scoring.rule import Inference, Rule
+
+_SLOWING_FACTOR = 3
+"""An arrival is fast unless its last step is this many times shorter than the episode's longest."""
+
+_FAST_MOVE_IN_TOLERANCES = 4
+"""An arrival is also fast if its last step is longer than this: twice the width of the tolerance band."""
 
 
 class Final(Rule):
+    """An episode succeeds if it ends with its error within the tolerance."""
+
     measures_error = True
+
     kind: Literal["final", "arrive", "settle"] = "final"
     tolerance: NonNegative = 0.0
 
     def succeeded(self) -> pl.Expr:
-        return pl.col("final_error") <= self.tolerance
-
-    def _near(self) -> str:
-        subject = "state" if self.channels is None else f"state's channels {spell(self.channels, quote=False)}"
-        target = "the target" if self.target is None else spell(self.target)
-        turns = f" ({spell(self.angles, quote=False)} modulo 2 pi)" if self.angles else ""
-        return f"the true {subject} within {self.tolerance:g} of {target}{turns}"
+        return self._ends_within()
 
     def sentence(self) -> str:
-        return f"it ends with {self._near()}"
+        return f"it ends with {self._describe_tolerance()}"
 
-    def _within(self) -> pl.Expr:
-        """For each step: true, false, or null where its error is missing."""
+    def _describe_tolerance(self) -> str:
+        subject = "state"
+        if self.channels is not None:
+            subject = f"state's channels {spell(self.channels, quote=False)}"
+        target = "the target" if self.target is None else spell(self.target)
+        words = f"the true {subject} within {self.tolerance:g} of {target}"
+        if self.angles:
+            words += f" ({spell(self.angles, quote=False)} modulo 2 pi)"
+        return words
+
+    def _ends_within(self) -> pl.Expr:
+        return pl.col("final_error") <= self.tolerance
+
+    def _step_is_within(self) -> pl.Expr:
+        """Over steps: whether each ends within the tolerance. It is null where the error is missing."""
         return pl.col("error").fill_nan(None) <= self.tolerance
 
-    def _against(self, had: Needs) -> tuple[bool, bool]:
-        """Whether its tolerance is at least, and at most, that of a rule that watched the same error on each step."""
-        if had.tolerance is None or (had.channels, had.target, had.angles) != (self.channels, self.target, self.angles):
+    def _compare_tolerance(self, earlier: Needs) -> tuple[bool, bool]:
+        """Say whether the tolerance is at least as wide as an earlier rule's, and whether it is at least as narrow.
+
+        Both are false unless that rule watched the same error on each step.
+        """
+        is_same_error = (earlier.channels, earlier.target, earlier.angles) == (self.channels, self.target, self.angles)
+        if earlier.tolerance is None or not is_same_error:
             return False, False
-        return self.tolerance >= had.tolerance, self.tolerance <= had.tolerance
+        return self.tolerance >= earlier.tolerance, self.tolerance <= earlier.tolerance
 
 
 class Arrive(Final):
+    """An episode succeeds, and is stopped, as soon as its error is within the tolerance."""
+
     kind: Literal["arrive"] = "arrive"
     tolerance: NonNegative
 
@@ -59,24 +81,34 @@ class Arrive(Final):
         return f"{super().sentence()}, and it is stopped at the first arrival"
 
     def moving_fast(self) -> pl.Expr:
-        """The last step had a third of the episode's top speed, or was twice as long as the tolerance band is wide."""
-        last = pl.col("last_move")
-        return ((last > pl.col("largest_move") / 3) & (pl.col("steps") > 1)) | (last > 4 * self.tolerance)
+        last_move = pl.col("last_move")
+        has_not_slowed = (last_move > pl.col("largest_move") / _SLOWING_FACTOR) & (pl.col("steps") > 1)
+        would_cross_the_band = last_move > _FAST_MOVE_IN_TOLERANCES * self.tolerance
+        return has_not_slowed | would_cross_the_band
 
-    def left_open(self) -> pl.Expr:
-        return ~self._within().last().fill_null(False) & self._within().has_nulls()
+    def is_left_open(self) -> pl.Expr:
+        is_within = self._step_is_within()
+        has_arrived = is_within.last().fill_null(False)
+        return ~has_arrived & is_within.has_nulls()
 
-    def outlives_a_stop(self) -> pl.Expr:
+    def survives_early_stop(self) -> pl.Expr:
         return self.succeeded().fill_null(False)
 
-    def without_steps(self, had: Needs, sensor_delay: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
-        (wider, narrower), ends_within = self._against(had), self.succeeded()
-        arrived = ends_within & (pl.col("interventions") == 0) & (pl.col("steps") > sensor_delay)
-        never_near = (narrower and had.stops_on_arrival) & ~ends_within & (pl.col("end") != "arrived")
-        return {}, arrived | never_near | (wider and narrower and had.stops_on_arrival)
+    def infer_without_steps(self, earlier: Needs, sensor_delay: pl.Expr) -> Inference:
+        is_as_wide, is_as_narrow = self._compare_tolerance(earlier)
+        # The earlier rule would have stopped the episode at any arrival that counts for this one.
+        would_have_stopped = is_as_narrow and earlier.stops_on_arrival
+        is_same_rule = would_have_stopped and is_as_wide
+
+        ends_within = self._ends_within()
+        has_arrived = ends_within & (pl.col("interventions") == 0) & (pl.col("steps") > sensor_delay)
+        never_arrived = would_have_stopped & ~ends_within & (pl.col("end") != "arrived")
+        return Inference(facts={}, is_decided=has_arrived | never_arrived | is_same_rule)
 
 
 class Settle(Final):
+    """An episode succeeds if each of its last `steps` steps ends with its error within the tolerance."""
+
     kind: Literal["settle"] = "settle"
     tolerance: NonNegative
     steps: StepCount
@@ -88,21 +120,28 @@ class Settle(Final):
         return pl.col("steps_within") >= self.steps
 
     def sentence(self) -> str:
-        return f"each of its last {self.steps} steps ends with {self._near()}"
+        return f"each of its last {self.steps} steps ends with {self._describe_tolerance()}"
 
-    def left_open(self) -> pl.Expr:
-        return (pl.len() >= self.steps) & self._within().tail(self.steps).all(ignore_nulls=False).is_null()
+    def is_left_open(self) -> pl.Expr:
+        has_settled = self._step_is_within().tail(self.steps).all(ignore_nulls=False)
+        return (pl.len() >= self.steps) & has_settled.is_null()
 
-    def without_steps(self, had: Needs, sensor_delay: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
-        (wider, narrower), ends_within, lasted = self._against(had), super().succeeded(), self.succeeded()
-        succeeds = (wider & lasted) | ((self.steps == 1) & ends_within)
-        fails = ~ends_within | (pl.col("steps") < self.steps) | (narrower & ~lasted)
-        within = pl.when(succeeds).then(self.steps).when(fails).then(0)
-        return {"steps_within": within}, within.is_not_null() | (pl.col("end") == "diverged")
+    def infer_without_steps(self, earlier: Needs, sensor_delay: pl.Expr) -> Inference:
+        is_as_wide, is_as_narrow = self._compare_tolerance(earlier)
+        ends_within = self._ends_within()
+        # The recorded count is of steps within the earlier rule's tolerance.
+        settled_within_earlier = self.succeeded()
+        succeeds = (is_as_wide & settled_within_earlier) | ((self.steps == 1) & ends_within)
+        fails = ~ends_within | (pl.col("steps") < self.steps) | (is_as_narrow & ~settled_within_earlier)
+
+        # The true count is not known, so one that gives the right verdict stands for it.
+        steps_within = pl.when(succeeds).then(self.steps).when(fails).then(0)
+        is_decided = steps_within.is_not_null() | (pl.col("end") == "diverged")
+        return Inference(facts={"steps_within": steps_within}, is_decided=is_decided)
 
 
 class Survive(Rule):
-    counts_truncation = True
+    """An episode succeeds unless the world terminates it."""
 
     kind: Literal["survive"] = "survive"
 
@@ -117,6 +156,8 @@ class Survive(Rule):
 
 
 class Terminate(Rule):
+    """An episode succeeds if the world terminates it."""
+
     kind: Literal["terminate"] = "terminate"
 
     def needs(self) -> Needs:
@@ -130,6 +171,8 @@ class Terminate(Rule):
 
 
 class Return(Rule):
+    """An episode succeeds if its rewards sum to `at_least` or more."""
+
     kind: Literal["return"] = "return"
     at_least: Number
 
@@ -147,6 +190,8 @@ class Return(Rule):
 
 
 class Info(Rule):
+    """An episode succeeds if the world's info is true under `key`, on the last step or on any."""
+
     needs_whole_episode = False  # the environment says both when it ends and whether it succeeded
 
     kind: Literal["info"] = "info"
@@ -159,26 +204,30 @@ class Info(Rule):
     def metrics(self, sources: Sources) -> list[Metric]:
         return [*super().metrics(sources), InfoFlags(self.key)]
 
-    def outlives_a_stop(self) -> pl.Expr:
-        return self.succeeded().fill_null(False) & (self.when == "any")
-
     def succeeded(self) -> pl.Expr:
         return pl.col(f"info_{self.when}")
 
-    def _moment(self) -> str:
+    def survives_early_stop(self) -> pl.Expr:
+        return self.succeeded().fill_null(False) & (self.when == "any")
+
+    def _describe_moment(self) -> str:
         return "its last step" if self.when == "end" else "any step"
 
     def sentence(self) -> str:
-        return f"the world's info gives a true {spell(self.key)} on {self._moment()}"
+        return f"the world's info gives a true {spell(self.key)} on {self._describe_moment()}"
 
     def lack(self, info_keys: str) -> str:
+        if not info_keys:
+            info_keys = "none"
         return (
-            f"the world's info gave no true or false under {spell(self.key)} on {self._moment()}. "
-            f"The keys that it gave: {info_keys or 'none'}"
+            f"the world's info gave no true or false under {spell(self.key)} on {self._describe_moment()}. "
+            f"The keys that it gave: {info_keys}"
         )
 
 
 class Python(Rule):
+    """An episode succeeds if the user's function of its steps says so."""
+
     needs_whole_episode = False  # the function sees how many steps there were
 
     kind: Literal["python"] = "python"
@@ -191,8 +240,8 @@ class Python(Rule):
     def succeeded(self) -> pl.Expr:
         return pl.col("rule_answer")
 
-    def without_steps(self, had: Needs, sensor_delay: pl.Expr) -> tuple[dict[str, pl.Expr], pl.Expr]:
-        return {}, pl.lit(False)
+    def infer_without_steps(self, earlier: Needs, sensor_delay: pl.Expr) -> Inference:
+        return Inference(facts={}, is_decided=pl.lit(False))
 
     def sentence(self) -> str:
         return f"{spell(self.entry, quote=False)} said so during the run"
@@ -202,12 +251,12 @@ class Python(Rule):
 
 
 class Limits(Rule):
-    """The limits alone."""
+    """An episode succeeds if its metrics keep the limits."""
 
     kind: Literal["limits"] = "limits"
 
     @model_validator(mode="after")
-    def _has_a_limit(self) -> Self:
+    def _check_has_limits(self) -> Self:
         if not self.limits:
             raise ValueError("limits is missing. Give some, such as limits.overshoot.max = 0.05")
         return self
@@ -223,9 +272,10 @@ RULES: dict[str, type[Rule]] = by_kind(Final, Arrive, Settle, Survive, Terminate
 
 
 def parse_rule(success: Any, metrics: Mapping[str, Any], clock: Clock) -> Rule:
-    """`[success]`, with the `[metrics]` that go with it."""
+    """Validate a study's `[success]` and `[metrics]` as one rule. The `clock` turns their times into steps."""
     rule = parse_timed(RULES, success, "success", clock)
     if len(metrics) > MOST_METRICS:
         raise InputError(f"there are {len(metrics):,} metrics, and the limit is {MOST_METRICS}. Use fewer.")
-    rule.take_metrics({name: parse_timed(METRICS, table, f"metrics.{name}", clock) for name, table in metrics.items()})
+    named_metrics = {name: parse_timed(METRICS, table, f"metrics.{name}", clock) for name, table in metrics.items()}
+    rule.attach_metrics(named_metrics)
     return rule

@@ -1,1 +1,1 @@
-"""Facts about an episode that are worked out from its steps, one kind a file."""
+"""Facts about an episode that are worked out from its steps: those that rules read, and a study's own metrics."""

@@ -26,8 +26,12 @@ class OwnMetric(NamedMetric):
         return f"what {spell(self.entry, quote=False)} makes of the steps"
 
     def reduction(self, sources: Sources) -> Reduction:
-        """It stays unknown until whoever may load code has asked the function."""
-        return Reduction(lambda *_: {}, lambda *_: None, lambda *_: np.array([math.nan]))
+        """Leave the value unknown, until whoever may load code has asked the function."""
+        return Reduction(
+            start=lambda lane_count, target_after: {},
+            update=lambda state, steps: None,
+            finish=lambda state, step_count: np.array([math.nan]),
+        )
 
 
 METRICS: dict[str, type[NamedMetric]] = by_kind(

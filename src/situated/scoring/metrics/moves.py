@@ -1,3 +1,5 @@
+"""The facts `last_move` and `largest_move`, which show whether an episode was still moving when it ended."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +13,10 @@ from situated.scoring.metrics.steps import Steps
 
 @dataclass(frozen=True)
 class Moves(Metric):
-    """How far the judged state moved on the last step, and perhaps on the longest. Missing moves are passed over."""
+    """How far the judged outputs moved on the last step, and perhaps on the longest.
+
+    A missing move is passed over in finding the longest. If the last is missing or infinite, neither has a value.
+    """
 
     measure: ErrorMeasure
     with_largest: bool
@@ -21,15 +26,18 @@ class Moves(Metric):
         return {"before": unknown, "after": unknown, "largest": np.zeros(len(lanes))}
 
     def update(self, state: State, steps: Steps) -> None:
-        before, after = steps.signals["state"], steps.signals["next_state"]
-        state["before"], state["after"] = steps.shaped(before)[:, -1], steps.shaped(after)[:, -1]
+        before = steps.signals["state"]
+        after = steps.signals["next_state"]
+        state["before"] = steps.unflatten(before)[:, -1]
+        state["after"] = steps.unflatten(after)[:, -1]
         if self.with_largest:
-            moves = steps.shaped(self.measure.move(before, after))[0]
+            moves = steps.unflatten(self.measure.move(before, after))[0]
             state["largest"] = np.fmax(state["largest"], np.fmax.reduce(moves))
 
     def finish(self, state: State, ended: Ints, steps: int) -> State:
-        last = self.measure.move(state["before"].take(ended, 1), state["after"].take(ended, 1))
-        moves = (
-            {"last_move": last, "largest_move": state["largest"][ended]} if self.with_largest else {"last_move": last}
-        )
-        return {name: np.where(np.isfinite(last), move, np.nan) for name, move in moves.items()}
+        last_move = self.measure.move(state["before"].take(ended, 1), state["after"].take(ended, 1))
+        is_known = np.isfinite(last_move)
+        columns = {"last_move": np.where(is_known, last_move, np.nan)}
+        if self.with_largest:
+            columns["largest_move"] = np.where(is_known, state["largest"][ended], np.nan)
+        return columns

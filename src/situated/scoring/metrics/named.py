@@ -1,4 +1,8 @@
-"""The metrics that a study names under `[metrics]`. Each is one number for each episode, over a window of steps."""
+"""The metrics that a study names under `[metrics]`. Each is one number for each episode, over a window of steps.
+
+They are stored together, as a list for each episode in the column `metric_values`. There null means that the episode
+has no such value, as a rise time if it never rose, and NaN means that the records leave the value unknown.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -22,69 +26,98 @@ from situated.scoring.metrics.steps import Steps
 
 
 class Reduction(NamedTuple):
-    """How a metric is worked out on one world. `update` gets only steps that lie in its window."""
+    """How a metric is worked out on one world."""
 
     start: Callable[[int, Foresight], State]
-    """From the number of lanes."""
+    """Makes its arrays, given the number of lanes and their coming targets."""
     update: Callable[[State, Steps], None]
-    value: Callable[[State, int], Floats]
-    """From the state of the lanes that have ended, and how many steps of the window they took."""
+    """Takes in some steps. It gets only those that lie in the metric's window."""
+    finish: Callable[[State, int], Floats]
+    """Gives the values, from the arrays of the lanes that have ended and how many steps of the window they took."""
 
 
 class NamedMetric(Component, ABC):
+    """A table under `[metrics]`."""
+
     TIMED: ClassVar[bool] = False
     """Whether its unit has seconds in it."""
-    OF_A_STEP: ClassVar[bool] = False
+    IS_STEP_RESPONSE: ClassVar[bool] = False
     """Whether it describes the response to a target that has come to stand still."""
     LOOKS_PAST_ARRIVAL: ClassVar[bool] = False
     """Whether it describes what happens after the output first reaches the target."""
 
     kind: str
     start: StepNumber = 0
+    """The first step of the window."""
     stop: StepCount | None = None
+    """The first step after the window. Default: the episode's end."""
 
     @model_validator(mode="after")
-    def _has_a_step(self) -> Self:
+    def _check_window(self) -> Self:
         if self.stop is not None and self.stop <= self.start:
             raise ValueError(f"stop, at step {self.stop}, must come after start, at step {self.start}")
         return self
 
     @abstractmethod
     def reduction(self, sources: Sources) -> Reduction:
-        """Raises `InputError` if it does not fit the world."""
+        """Fit the metric to a world's signals.
+
+        Raises:
+            InputError: If it does not fit the world.
+        """
 
     @abstractmethod
     def words(self) -> str:
-        """What it is, over the whole episode."""
+        """Describe the metric, without its window."""
 
     def reads(self) -> str:
-        """The signal that it looks at."""
+        """Name the signal that the metric looks at."""
         return "error"
 
     def needs_target(self) -> bool:
         return self.reads() in ("error", "goal")
 
     def sentence(self, dt: float | None) -> str:
-        first, last = (f"{steps * dt:.10g} s" if dt else f"step {steps}" for steps in (self.start, self.stop or 0))
-        return self.words() + (f", from {first}" if self.start else "") + (f", until {last}" if self.stop else "")
+        """Describe the metric with its window, which is in seconds if the step period `dt` is known."""
+        words = self.words()
+        if self.start > 0:
+            words += f", from {_format_moment(self.start, dt)}"
+        if self.stop is not None:
+            words += f", until {_format_moment(self.stop, dt)}"
+        return words
 
 
-class OfOutputs(NamedMetric):
+def _format_moment(steps: int, dt: float | None) -> str:
+    if dt:
+        return f"{steps * dt:.10g} s"
+    return f"step {steps}"
+
+
+class ChannelMetric(NamedMetric):
+    """A metric that can be confined to some channels."""
+
     channels: Channels | None = None
     """Default: for outputs and their errors those of the success rule, and otherwise all."""
 
-    def _the(self, signal: str) -> str:
-        return f"the {'applied command' if signal == 'applied' else signal}" + (
-            "" if self.channels is None else f" on {spell(self.channels, quote=False)}"
-        )
+    def _describe_on_channels(self, subject: str) -> str:
+        """Give words such as "the error on [0]"."""
+        if self.channels is None:
+            return f"the {subject}"
+        return f"the {subject} on {spell(self.channels, quote=False)}"
 
 
-class OfSamples(OfOutputs):
+class SignalMetric(ChannelMetric):
+    """A metric of whichever signal the study chooses."""
+
     of: str = "error"
     """error, output, goal, state, command, applied, reward, info.KEY, or a signal of the world's own."""
 
     def reads(self) -> str:
         return self.of
+
+    def _describe_signal(self) -> str:
+        subject = "applied command" if self.of == "applied" else self.of
+        return self._describe_on_channels(subject)
 
 
 @dataclass(frozen=True)
@@ -101,32 +134,41 @@ class Windowed(Metric):
         return {self.window.start, self.window.stop}
 
     def update(self, state: State, steps: Steps) -> None:
-        if steps.first in self.window:
+        if steps.first in self.window:  # a block never crosses an edge of the window
             self.reduction.update(state, steps)
 
     def finish(self, state: State, ended: Ints, steps: int) -> State:
-        if (count := min(steps, self.window.stop) - self.window.start) <= 0:
+        steps_in_window = min(steps, self.window.stop) - self.window.start
+        if steps_in_window <= 0:
             return {METRIC_VALUES: np.full(len(ended), NO_VALUE)}
-        return {
-            METRIC_VALUES: self.reduction.value({key: array.take(ended, -1) for key, array in state.items()}, count)
-        }
+        ended_state = {key: array.take(ended, -1) for key, array in state.items()}
+        return {METRIC_VALUES: self.reduction.finish(ended_state, steps_in_window)}
 
 
-def fitted(named: Mapping[str, NamedMetric], sources: Sources) -> list[Metric]:
+def fit_metrics(named: Mapping[str, NamedMetric], sources: Sources) -> list[Metric]:
+    """Fit a study's metrics to a world, and refuse by name any that does not fit."""
     metrics: list[Metric] = []
     for name, metric in named.items():
+        window = range(metric.start, metric.stop or MOST_STEPS)
         with located(f"metrics.{name}"):
-            metrics.append(Windowed(range(metric.start, metric.stop or MOST_STEPS), metric.reduction(sources)))
+            metrics.append(Windowed(window, metric.reduction(sources)))
     return metrics
 
 
 def metric_value(index: int) -> pl.Expr:
+    """Select the value of the study's metric at this place in `metric_values`."""
     return pl.col(METRIC_VALUES).list.get(index, null_on_oob=True)
 
 
+def fill_metrics(value: float | None, count: int) -> pl.Expr:
+    """Make a `metric_values` in which each of `count` metrics has this value."""
+    return pl.lit([value] * count, FACTS[METRIC_VALUES])
+
+
 def without_broken(episodes: pl.DataFrame, count: int) -> pl.DataFrame:
-    """An episode that ended in error or blew up has no value for any of its `count` metrics."""
-    is_broken, nothing = pl.col("end").is_in(["error", "diverged"]), pl.lit([None] * count, FACTS[METRIC_VALUES])
+    """Leave each episode that ended in error or diverged with no value for any of its `count` metrics."""
+    is_broken = pl.col("end").is_in(["error", "diverged"])
     if not count or not episodes.select(is_broken.any()).item():
         return episodes
-    return episodes.with_columns(pl.when(is_broken).then(nothing).otherwise(METRIC_VALUES).alias(METRIC_VALUES))
+    values = pl.when(is_broken).then(fill_metrics(None, count)).otherwise(METRIC_VALUES)
+    return episodes.with_columns(values.alias(METRIC_VALUES))

@@ -1,3 +1,5 @@
+"""The fact `steps_within`, which the rule `settle` reads."""
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,23 +13,25 @@ from situated.scoring.metrics.steps import Reader, Steps
 
 @dataclass(frozen=True)
 class StepsWithin(Metric):
-    """How many of the last steps ended within the tolerance. A missing error breaks the run."""
+    """How many of the last steps in a row ended within the tolerance. A missing error breaks the streak."""
 
     tolerance: float
     error: Reader
 
     def start(self, lanes: Lanes, target_after: Foresight) -> State:
-        return {"run": np.zeros(len(lanes), np.int64)}
+        return {"streak": np.zeros(len(lanes), np.int64)}
 
     def update(self, state: State, steps: Steps) -> None:
-        _count(state["run"], steps.read(self.error)[0], self.tolerance, steps.live)
+        _extend_streaks(state["streak"], steps.read(self.error)[0], self.tolerance, steps.live)
 
     def finish(self, state: State, ended: Ints, steps: int) -> State:
-        return {"steps_within": state["run"][ended]}
+        return {"steps_within": state["streak"][ended]}
 
 
 @plain_kernel
-def _count(run: Ints, errors: Floats, tolerance: float, live: Mask) -> None:
+def _extend_streaks(streaks: Ints, errors: Floats, tolerance: float, live: Mask) -> None:
+    """Count each step that is within the tolerance, and begin again at any other. `errors` is (steps, lanes)."""
     for error in errors:
-        for lane in range(len(run)):
-            run[lane] = (run[lane] + 1) * (error[lane] <= tolerance) if live[lane] else run[lane]
+        for lane in range(len(streaks)):
+            extended = (streaks[lane] + 1) * (error[lane] <= tolerance)
+            streaks[lane] = extended if live[lane] else streaks[lane]
