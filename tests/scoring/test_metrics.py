@@ -81,7 +81,8 @@ def test_every_kind_is_its_definition_in_the_loop_and_when_scored_again(seed):
         assert values(result.episodes, row) == pytest.approx(expected, abs=1e-12)
     again = situated.score(plant(world, **keys), set={"metrics": metrics})
     assert again.episodes.equals(result.episodes)
-    assert situated.verify(result) and situated.verify(again)
+    assert situated.verify(result)
+    assert situated.verify(again)
 
 
 def score_log(rows, metrics, success=None, **log):

@@ -92,7 +92,8 @@ def test_info_believes_only_a_flag(when, expected):
 def test_a_python_rule_sees_exactly_its_own_episodes_steps(record):
     def rule(steps):
         seed = steps["seed"][0]
-        assert steps["step"].to_list() == list(range(seed % 3 + 1)) and set(channel(steps, "state")) == {seed}
+        assert steps["step"].to_list() == list(range(seed % 3 + 1))
+        assert set(channel(steps, "state")) == {seed}
         return [True, np.False_, None, "yes"][seed]
 
     result = play(lambda seed, t: (0, t == seed % 3, False, {}), success=rule, seeds=5, record=record)

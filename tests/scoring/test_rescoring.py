@@ -54,7 +54,8 @@ def test_an_arrival_says_nothing_about_staying(cli):
     cli("run", "tracker-arrive", "--set", "seeds=20", "-o", "out")
     ran = cli("score", "out", "--set", "success={kind='final', tolerance=0.05}", "-o", "again", "--json")
     assert (ran.code, ran.json["arms"][0]["unscored"]) == (4, 20)
-    assert "stopped on arrival" in ran.err and "first scored" in ran.json["conditions"]["rescored"]
+    assert "stopped on arrival" in ran.err
+    assert "first scored" in ran.json["conditions"]["rescored"]
     assert cli("score", "out", "-o", "out").code == cli("score", "out", "-o", "again").code == 2
     assert (
         cli("score", "out", "--set", "seeds=3").code
@@ -77,7 +78,8 @@ def test_a_flag_that_was_not_recorded_is_unscored():
     first = play(lambda seed, t: (0.0, False, False, {"a": t == 0, "b": True}), success={"kind": "info", "key": "a"})
     assert situated.score(first, set={"success.when": "any"}).arms["autonomous"].item() == 4
     other = situated.score(first, set={"success.key": "b"})
-    assert other.arms["unscored"].item() == 4 and mentions(other, "could not be scored")
+    assert other.arms["unscored"].item() == 4
+    assert mentions(other, "could not be scored")
 
 
 def test_scoring_again_gives_the_warnings_of_a_run_under_the_new_rule():
