@@ -10,12 +10,12 @@ from situated.core.spec import WorldSpec
 from situated.core.times import Clock
 from situated.worlds.base import Setting
 from situated.worlds.gymnasium.known import angles, is_standard, keeps_readings, keeps_steps, known
-from situated.worlds.gymnasium.left_on import with_wrappers
 from situated.worlds.gymnasium.making import own_horizon
 from situated.worlds.gymnasium.period import step_period
 from situated.worlds.gymnasium.source import never_ends
 from situated.worlds.gymnasium.spaces import signal_of, undeclared_keys
 from situated.worlds.gymnasium.state import is_mujoco, true_state
+from situated.worlds.gymnasium.training_wrappers import with_wrappers
 from situated.worlds.gymnasium.trial import Trial
 
 GOAL_KEY = "desired_goal"

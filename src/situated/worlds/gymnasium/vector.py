@@ -18,11 +18,11 @@ from situated.core.times import Clock
 from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.known import is_standard, known
-from situated.worlds.gymnasium.left_on import AS_WRAPPED, with_wrappers
 from situated.worlds.gymnasium.making import lift_time_limits, own_horizon
 from situated.worlds.gymnasium.period import Period, step_period
 from situated.worlds.gymnasium.spaces import signal_of
 from situated.worlds.gymnasium.spec import GOAL_KEY
+from situated.worlds.gymnasium.training_wrappers import AS_WRAPPED, with_wrappers
 from situated.worlds.gymnasium.trial import try_environment
 from situated.worlds.gymnasium.vector_apis import Vector
 

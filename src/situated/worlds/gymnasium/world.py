@@ -52,8 +52,8 @@ class Gymnasium(World):
         return self
 
     def open(self, setting: Setting) -> Simulator:
-        from situated.worlds.gymnasium.left_on import check_statistics
         from situated.worlds.gymnasium.making import make_first
+        from situated.worlds.gymnasium.training_wrappers import check_statistics
         from situated.worlds.gymnasium.vector import VectorEnvironments
         from situated.worlds.gymnasium.vector_apis import vector_kind
         from situated.worlds.ports.choosing import port_of
@@ -86,8 +86,8 @@ class Gymnasium(World):
     def _factory(self, setting: Setting, task: GymnasiumTask) -> Callable[[], Any]:
         import gymnasium
 
-        from situated.worlds.gymnasium.left_on import stop_training
         from situated.worlds.gymnasium.making import drawing, with_options
+        from situated.worlds.gymnasium.training_wrappers import stop_training
 
         if self.id is not None and ":" in self.id:
             setting.code.enter_folder()
