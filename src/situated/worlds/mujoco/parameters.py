@@ -1,273 +1,253 @@
-"""The named parameters of a MuJoCo model, and where in the model each one is."""
+"""The named parameters of a MuJoCo model, and where in the model each one is.
 
-import math
-from collections.abc import Iterable, Iterator, Sequence
+A parameter such as `damping_hip` belongs to one part of the model. It has a term for each different number that it
+holds there, as when the axes of a ball joint are damped unequally.
+"""
+
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
-from situated.core.errors import InputError, unknown
-from situated.worlds.mujoco import compensation
 from situated.worlds.mujoco.actuators import actuators_of, can_be_weakened, driven_joint, is_position_servo
-from situated.worlds.mujoco.level import WorldSensors
+from situated.worlds.mujoco.adjustments import SLOPE, Adjustment, get_field
 
-_GROUPS = ("mass", "friction", "damping", "gear", "armature", "frictionloss", "strength", "kp", "kd", "gravcomp")
 ADJUSTED = ""
-"""In place of an array, for a parameter that `adjustments.py` lays over the model's own numbers."""
-_TENDON_LIMITS = ("tendon_actfrcrange",) if hasattr(mujoco.MjModel, "tendon_actfrcrange") else ()
-"""An environment may run on a MuJoCo that has none."""
-ADJUSTED_ARRAYS = {
-    "payload": ("body_mass",),
-    "com": ("body_ipos",),
-    "slope": ("opt.gravity", "opt.magnetic"),
-    "gravcomp": ("body_gravcomp",),
-    **dict.fromkeys(("kp", "kd"), ("actuator_gainprm", "actuator_biasprm")),
-    "strength": ("actuator_gainprm", "actuator_biasprm", "actuator_forcerange", "jnt_actfrcrange", *_TENDON_LIMITS),
-}
-"""What each kind of those writes to."""
-GEAR_OF_A_SERVO = (
-    "changes the gear of a servo. MuJoCo measures a servo's position and speed through its gear, so that moves its "
-    "set point, and does not just make it weaker or stronger. For that, change strength."
-)
-_AXES = ("x", "y", "z", "rx", "ry", "rz")
+"""Stands in place of a field, for a parameter that `adjustments.py` lays over the model's own numbers."""
+
+_ROTATIONS = ("rx", "ry", "rz")
+_AXES = ("x", "y", "z", *_ROTATIONS)
+_SLIDING_DIRECTIONS = ("", "across")
 _POWERS = ("quadratic", "cubic")
+"""The higher terms of polynomial damping."""
 
 
 class Term(NamedTuple):
-    """Entries of one of the model's arrays that hold the same number."""
+    """Entries of one of the model's fields that hold the same number."""
 
     part: str
     """The parameter that it belongs to. A part's first term has the part's own name."""
-    array: str
+    field: str
+    """A name for `get_field`, or `ADJUSTED`."""
     index: Any
-    is_settable: bool = True
+    """A NumPy index into the field, or the `Adjustment`."""
+    is_settable: bool
     """Whether `set` gives it the value. `scale` multiplies every term."""
 
 
+class _Location(NamedTuple):
+    """A `Term` that has no name yet."""
+
+    field: str
+    index: Any
+    is_settable: bool = True
+
+
+_Locations = dict[str, _Location]
+"""The terms of one part, by the suffix of each one's name. The first has none."""
+_Parts = Iterator[tuple[str, _Locations]]
+"""Parts with their names, which may repeat."""
+
+
 def label(element: Any, fallback: object) -> str:
-    """A dot would end the name in a study's path."""
+    """Name an element of a model for use in a study's path, where a dot would end the name."""
     return str(element.name or fallback).replace(".", "_")
 
 
 def movable_bodies(model: Any) -> list[int]:
-    """Not those that are fixed to the world or to a mocap body, which no force can move."""
+    """List the bodies that a force can move: all but those that are fixed to the world or to a mocap body."""
     return [body for body in range(model.nbody) if model.body_dofnum[model.body_weldid[body]]]
 
 
-def array_of(model: Any, name: str) -> Any:
-    return getattr(model.opt if name == "o_friction" else model, name)
-
-
-_Terms = dict[str, tuple[str, Any, bool]]
-"""By the ending of each term's name: its array, its index there, and whether it is settable."""
-
-
-def _by_axis(model: Any, array: str, indices: list[Any], axes: tuple[str, ...]) -> _Terms:
-    """One term if all the axes agree, and otherwise one for each."""
-    if len({array_of(model, array)[index] for index in indices}) == 1:
-        return {"": (array, tuple(np.array(indices).reshape(len(indices), -1).T), True)}
-    return {axis: (array, index, True) for axis, index in zip(("", *axes[1:]), indices, strict=False)}
-
-
-def _damping(model: Any, joint: int) -> _Terms:
-    freedoms = np.flatnonzero(model.dof_jntid == joint).tolist()
-    axes = _AXES[-len(freedoms) :] if len(freedoms) > 1 else ("",)
-    terms = _by_axis(model, "dof_damping", freedoms, axes)
-    others: list[tuple[str, str, Any]] = [
-        (f"{axis}_{power}".lstrip("_"), "dof_dampingpoly", (freedom, order))
-        for axis, freedom in zip(axes, freedoms, strict=True)
-        for order, power in enumerate(_POWERS)
-    ]
-    for number in range(len(model.actuator_trntype)):
-        if driven_joint(model, number) == joint:  # an actuator may add damping of its own to its joint
-            own = f"of_{label(model.actuator(number), number)}"
-            others += [(own, "actuator_damping", number)]
-            others += [(f"{own}_{power}", "actuator_dampingpoly", (number, at)) for at, power in enumerate(_POWERS)]
-    return terms | {
-        ending: (array, index, False)
-        for ending, array, index in others
-        if hasattr(model, array) and getattr(model, array)[index]
-    }
-
-
-def _gear(model: Any, actuator: int) -> _Terms:
-    if hasattr(model, "actuator_outnum") and model.actuator_outnum[actuator] > 1:
-        return {}  # one with several outputs has rows of gear that MuJoCo never reads
-    row = model.actuator_outadr[actuator] if hasattr(model, "actuator_outadr") else actuator
-    columns = np.flatnonzero(model.actuator_gear[row]).tolist()
-    return {
-        "" if column == columns[0] else _AXES[column]: ("actuator_gear", (row, column), columns == [0])
-        for column in columns
-    }
-
-
-def _parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
-    for body in movable_bodies(model):
-        if model.body_mass[body] > 0:
-            yield f"mass_{label(model.body(body), body)}", {"": ("body_mass", body, True)}
-    for geom in range(model.ngeom):
-        yield f"friction_{label(model.geom(geom), geom)}", {"": ("geom_friction", (geom, 0), True)}
-    for pair in range(model.npair):
-        terms = _by_axis(model, "pair_friction", [(pair, 0), (pair, 1)], ("", "across"))
-        yield f"friction_{label(model.pair(pair), f'pair{pair}')}", terms
-    for flex in range(model.nflex):
-        yield f"friction_flex{flex}", {"": ("flex_friction", (flex, 0), True)}
-    if model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_OVERRIDE:
-        yield "friction_override", _by_axis(model, "o_friction", [0, 1], ("", "across"))
-    for joint in range(model.njnt):
-        yield f"damping_{label(model.joint(joint), joint)}", _damping(model, joint)
-    for actuator in range(len(model.actuator_trntype)):
-        joint_name = "" if (driven := driven_joint(model, actuator)) is None else model.joint(driven).name
-        yield f"gear_{label(model.actuator(actuator), joint_name or actuator)}", _gear(model, actuator)
-    yield from _later_parts(model, base)
-
-
-def _later_parts(model: Any, base: int | None) -> Iterator[tuple[str, _Terms]]:
-    for joint in np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist():
-        freedoms = np.flatnonzero(model.dof_jntid == joint).tolist()
-        for name in ("armature", "frictionloss"):
-            yield f"{name}_{label(model.joint(joint), joint)}", _by_axis(model, f"dof_{name}", freedoms, _AXES[3:])
-    actuators = actuators_of(model)
-    has_strength = all(can_be_weakened(model, actuator) for actuator in actuators)
-    for actuator in actuators:
-        joint_name = "" if (driven := driven_joint(model, actuator)) is None else model.joint(driven).name
-        kinds = [
-            *(["strength"] if has_strength else []),
-            *(["kp", "kd"] if is_position_servo(model, actuator) else []),
-        ]
-        for kind in kinds:
-            yield (
-                f"{kind}_{label(model.actuator(actuator), joint_name or actuator)}",
-                {"": (ADJUSTED, (kind, actuator), True)},
-            )
-    for body in np.flatnonzero(model.body_gravcomp * model.body_mass).tolist():
-        yield f"gravcomp_{label(model.body(body), body)}", {"": (ADJUSTED, ("gravcomp", body), True)}
-    yield "slope", {"": (ADJUSTED, ("slope", 0), True)}
-    if base is not None:
-        yield "payload", {"": (ADJUSTED, ("payload", base), True)}
-        if not model.body_simple[base]:  # MuJoCo has no room for the coupling that a shift would give such a body
-            yield from (
-                (f"com_{name}", {"": (ADJUSTED, ("com", 3 * base + axis), True)}) for axis, name in enumerate("xyz")
-            )
-
-
 def first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
-    """The first body of the tree that has most of a robot's joints. A loose object or a door is another tree.
+    """Find the first body of the tree that has most of a robot's joints. A loose object or a door is another tree.
 
-    The joints default to those that have actuators, or else to all that are not free.
+    Args:
+        model: The `MjModel`.
+        joints: The robot's joints. By default those that have actuators, or else all that are not free.
+
+    Returns:
+        The body's id, or None if nothing in the model can move.
     """
-    driven = [joint for own in range(len(model.actuator_trntype)) if (joint := driven_joint(model, own)) is not None]
-    own = list(joints) or driven or np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist()
-    tree = np.bincount(model.dof_treeid[model.jnt_dofadr[own]], minlength=1).argmax()
-    return int(model.dof_bodyid[model.dof_treeid == tree][0]) if model.nv else None
+    if not model.nv:
+        return None
+    robot_joints = list(joints)
+    if not robot_joints:
+        targets = [driven_joint(model, actuator) for actuator in actuators_of(model)]
+        robot_joints = [joint for joint in targets if joint is not None]
+    if not robot_joints:
+        robot_joints = _list_unfree_joints(model)
+    trees = model.dof_treeid[model.jnt_dofadr[robot_joints]]
+    main_tree = np.bincount(trees, minlength=1).argmax()
+    return int(model.dof_bodyid[model.dof_treeid == main_tree][0])
 
 
 def base_of(model: Any, joints: Sequence[int] = ()) -> int | None:
-    """The body that carries a robot about: its first link, if that can do more than turn."""
-    travels = (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))
-    first = first_link(model, joints)
-    return first if np.isin(model.jnt_type[model.jnt_bodyid == first], travels).any() else None
+    """Find the body that carries a robot about: its `first_link`, if that can do more than turn."""
+    body = first_link(model, joints)
+    joint_types = model.jnt_type[model.jnt_bodyid == body]
+    can_travel = np.isin(joint_types, (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))).any()
+    return body if can_travel else None
 
 
-class Parameters:
-    """A model's tunable parameters, and the bodies that can be pushed."""
+def find_terms(model: Any, joints: Sequence[int] = ()) -> dict[str, Term]:
+    """Find every term of a model's parameters, by name. A name that is taken gets the term's place as a suffix.
 
-    def __init__(self, model: Any, joints: Sequence[int] = ()) -> None:
-        self.terms: dict[str, Term] = {}
-        parts = list(_parts(model, base_of(model, joints)))
-        reserved = {name for name, _ in parts}
-        for name, terms in parts:
-            part = f"{name}_{len(self.terms)}" if name in self.terms else name
-            for ending, place in terms.items():
-                own = f"{part}_{ending}" if ending else part
-                self.terms[f"{own}_{len(self.terms)}" if ending and own in reserved else own] = Term(part, *place)
-        self._layout = layout_of(model)
-        self._compensates = bool(model.body_gravcomp.any())
-        self._bodies = {model.body(body).name or str(body): body for body in movable_bodies(model)}
-        self._damped = {
-            term.part for term in self.terms.values() if term.array and np.any(array_of(model, term.array)[term.index])
-        }
-        is_servo = (model.actuator_biastype == mujoco.mjtBias.mjBIAS_AFFINE) & model.actuator_biasprm[:, 1:3].any(
-            axis=1
-        )
-        rows = set(getattr(model, "actuator_outadr", np.arange(len(is_servo)))[is_servo].tolist())
-        self.servo_gears = {
-            name for name, term in self.terms.items() if term.array == "actuator_gear" and term.index[0] in rows
-        }
-
-    def fields(self, names: Iterable[str]) -> list[str]:
-        """The model's fields that changing those parameters writes to."""
-        fields = {"body_gravcomp"} if self._compensates else set()
-        for term in (self.terms.get(name, Term(name, "opt.gravity", 0)) for name in names):
-            own = {"o_friction": ["opt.o_friction"], "body_mass": ["body_mass", "body_inertia"]}.get(
-                term.array, [term.array]
-            )
-            fields.update(ADJUSTED_ARRAYS[term.index[0]] if term.array == ADJUSTED else own)
-        return sorted(fields)
-
-    def check(self, model: Any, name: str, value: float) -> None:
-        """Refuse a value that a parameter cannot take, or whose effect on this model MuJoCo would get wrong."""
-        _check_range(name, value)
-        if name == "slope" and value:
-            compensation.check_slope(model)
-            WorldSensors(model).check_slope()
-        if name.startswith("com_") and value:
-            _, place = self.terms[name].index
-            compensation.check_shift(model, place // 3)
-
-    def fits(self, model: Any) -> bool:
-        return layout_of(model) == self._layout
-
-    def body(self, name: str | None) -> int:
-        if not self._bodies:
-            raise InputError("no body of this model can move, so no force can act on it.")
-        if name is not None and name not in self._bodies:
-            raise unknown("body", name, self._bodies, most=len(self._bodies))
-        return self._bodies[name] if name else min(self._bodies.values())
-
-    def names(self) -> list[str]:
-        """Those that a study may use."""
-        parts = [name for name, term in self.terms.items() if name == term.part and not name.startswith("friction_")]
-        return [*(group for group in _GROUPS if self._in_group(group)), "gravity", *parts]
-
-    def _in_group(self, group: str) -> list[str]:
-        members = [name for name in self.terms if name.startswith(f"{group}_")]
-        # A joint with no damping at all is one that floats the body.
-        return [name for name in members if group != "damping" or self.terms[name].part in self._damped]
-
-    def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
-        if name.startswith("friction_") and name in self.terms:
-            raise InputError(
-                f"MuJoCo takes the larger friction of two touching geoms, so {name} alone may change nothing. "
-                "Use friction, which changes them all."
-            )
-        if name == "gravity":
-            return (name,)
-        members = self._in_group(name) if name in _GROUPS else []
-        members = members or [own for own, term in self.terms.items() if name in (own, term.part)]
-        if not members:
-            raise unknown("parameter", name, self.names(), most=len(self.terms) + len(_GROUPS) + 1)
-        if not to_set or (name in self.terms and self.terms[name].part != name):
-            return tuple(members)
-        if not (settable := tuple(member for member in members if self.terms[member].is_settable)):
-            raise InputError(f"{name} is a direction as well as a ratio, so no one value suits it. Use scale.")
-        return settable
+    Args:
+        model: The `MjModel`.
+        joints: The robot's joints, by which its base is found.
+    """
+    parts = [
+        *_find_masses(model),
+        *_find_frictions(model),
+        *_find_dampings(model),
+        *_find_gears(model),
+        *_find_armatures_and_dry_frictions(model),
+        *_find_motor_adjustments(model),
+        *_find_load_adjustments(model, base_of(model, joints)),
+    ]
+    part_names = {part for part, _ in parts}
+    terms: dict[str, Term] = {}
+    for part, locations in parts:
+        if part in terms:
+            part = f"{part}_{len(terms)}"
+        for suffix, location in locations.items():
+            name = f"{part}_{suffix}" if suffix else part
+            if suffix and name in part_names:
+                name = f"{name}_{len(terms)}"
+            terms[name] = Term(part, location.field, location.index, location.is_settable)
+    return terms
 
 
-def layout_of(model: Any) -> tuple[Any, ...]:
-    return model.nbody, model.ngeom, model.npair, model.nflex, model.nv, model.nu
+def _list_unfree_joints(model: Any) -> list[int]:
+    joints: list[int] = np.flatnonzero(model.jnt_type != mujoco.mjtJoint.mjJNT_FREE).tolist()
+    return joints
 
 
-def _check_range(name: str, value: float) -> None:
-    least = (
-        "above 0"
-        if name.startswith("mass")
-        else "0 or more"
-        if name.startswith(("fric", "damp", "armature", "strength", "kp", "kd", "payload"))
-        else ""
-    )
-    if name == "slope" and not abs(value) < 90:
-        raise InputError(f"slope would be {value:g}, and must lie between -90 and 90 degrees.")
-    if not math.isfinite(value) or (least and value < 0) or (least == "above 0" and value == 0):
-        raise InputError(f"{name} would be {value:g}, and must be a finite number {least}".rstrip() + ".")
+def _list_dofs(model: Any, joint: int) -> list[int]:
+    """List a joint's degrees of freedom."""
+    dofs: list[int] = np.flatnonzero(model.dof_jntid == joint).tolist()
+    return dofs
+
+
+def _label_actuator(model: Any, actuator: int) -> str:
+    """Name an actuator by its own name, or else by its joint's, or else by its id."""
+    joint = driven_joint(model, actuator)
+    joint_name = "" if joint is None else model.joint(joint).name
+    return label(model.actuator(actuator), joint_name or actuator)
+
+
+def _locate_by_axis(model: Any, field: str, indices: list[Any], axes: tuple[str, ...]) -> _Locations:
+    """Give one term if the entries at all the `indices` agree, and otherwise one for each, named by its axis."""
+    array = get_field(model, field)
+    if len({array[index] for index in indices}) == 1:
+        coordinates = np.array(indices).reshape(len(indices), -1)
+        return {"": _Location(field, tuple(coordinates.T))}
+    suffixes = ("", *axes[1:])
+    return {suffix: _Location(field, index) for suffix, index in zip(suffixes, indices, strict=False)}
+
+
+def _locate_adjustment(adjustment: Adjustment) -> _Locations:
+    return {"": _Location(ADJUSTED, adjustment)}
+
+
+def _find_masses(model: Any) -> _Parts:
+    for body in movable_bodies(model):
+        if model.body_mass[body] > 0:
+            yield f"mass_{label(model.body(body), body)}", {"": _Location("body_mass", body)}
+
+
+def _find_frictions(model: Any) -> _Parts:
+    """Yield the sliding friction of each geom, contact pair and flex, and that which overrides them all."""
+    for geom in range(model.ngeom):
+        yield f"friction_{label(model.geom(geom), geom)}", {"": _Location("geom_friction", (geom, 0))}
+    for pair in range(model.npair):
+        name = label(model.pair(pair), f"pair{pair}")
+        yield f"friction_{name}", _locate_by_axis(model, "pair_friction", [(pair, 0), (pair, 1)], _SLIDING_DIRECTIONS)
+    for flex in range(model.nflex):
+        yield f"friction_flex{flex}", {"": _Location("flex_friction", (flex, 0))}
+    if model.opt.enableflags & mujoco.mjtEnableBit.mjENBL_OVERRIDE:
+        yield "friction_override", _locate_by_axis(model, "opt.o_friction", [0, 1], _SLIDING_DIRECTIONS)
+
+
+def _find_dampings(model: Any) -> _Parts:
+    """Yield each joint's damping. `set` gives only its linear terms a value, and `scale` multiplies the others too."""
+    for joint in range(model.njnt):
+        dofs = _list_dofs(model, joint)
+        axes = _AXES[-len(dofs) :] if len(dofs) > 1 else ("",)
+        locations = _locate_by_axis(model, "dof_damping", dofs, axes)
+        for suffix, location in _locate_other_damping(model, joint, axes):
+            # An older MuJoCo lacks these fields.
+            if hasattr(model, location.field) and get_field(model, location.field)[location.index]:
+                locations[suffix] = location
+        yield f"damping_{label(model.joint(joint), joint)}", locations
+
+
+def _locate_other_damping(model: Any, joint: int, axes: tuple[str, ...]) -> Iterator[tuple[str, _Location]]:
+    """Yield where a joint's polynomial damping would be, and any damping that its actuators add, with suffixes."""
+    for axis, dof in zip(axes, _list_dofs(model, joint), strict=True):
+        for column, power in enumerate(_POWERS):
+            suffix = f"{axis}_{power}" if axis else power
+            yield suffix, _Location("dof_dampingpoly", (dof, column), is_settable=False)
+    for actuator in actuators_of(model):
+        if driven_joint(model, actuator) != joint:
+            continue
+        suffix = f"of_{label(model.actuator(actuator), actuator)}"
+        yield suffix, _Location("actuator_damping", actuator, is_settable=False)
+        for column, power in enumerate(_POWERS):
+            yield f"{suffix}_{power}", _Location("actuator_dampingpoly", (actuator, column), is_settable=False)
+
+
+def _find_gears(model: Any) -> _Parts:
+    for actuator in actuators_of(model):
+        yield f"gear_{_label_actuator(model, actuator)}", _locate_gear(model, actuator)
+
+
+def _locate_gear(model: Any, actuator: int) -> _Locations:
+    """Give a term for each entry of an actuator's gear that is not zero. Only a plain ratio can be set."""
+    if hasattr(model, "actuator_outnum") and model.actuator_outnum[actuator] > 1:
+        return {}  # An actuator with several outputs has rows of gear that MuJoCo never reads.
+    row = model.actuator_outadr[actuator] if hasattr(model, "actuator_outadr") else actuator
+    columns = np.flatnonzero(model.actuator_gear[row]).tolist()
+    is_plain_ratio = columns == [0]
+    locations = {}
+    for column in columns:
+        suffix = "" if column == columns[0] else _AXES[column]
+        locations[suffix] = _Location("actuator_gear", (row, column), is_settable=is_plain_ratio)
+    return locations
+
+
+def _find_armatures_and_dry_frictions(model: Any) -> _Parts:
+    """Yield the armature and the dry friction of each joint that is not free."""
+    for joint in _list_unfree_joints(model):
+        name = label(model.joint(joint), joint)
+        dofs = _list_dofs(model, joint)
+        yield f"armature_{name}", _locate_by_axis(model, "dof_armature", dofs, _ROTATIONS)
+        yield f"frictionloss_{name}", _locate_by_axis(model, "dof_frictionloss", dofs, _ROTATIONS)
+
+
+def _find_motor_adjustments(model: Any) -> _Parts:
+    """Yield each actuator's strength, if all of them can be weakened, and each servo's gains."""
+    has_strength = all(can_be_weakened(model, actuator) for actuator in actuators_of(model))
+    for actuator in actuators_of(model):
+        name = _label_actuator(model, actuator)
+        if has_strength:
+            yield f"strength_{name}", _locate_adjustment(Adjustment("strength", actuator))
+        if is_position_servo(model, actuator):
+            yield f"kp_{name}", _locate_adjustment(Adjustment("kp", actuator))
+            yield f"kd_{name}", _locate_adjustment(Adjustment("kd", actuator))
+
+
+def _find_load_adjustments(model: Any, base: int | None) -> _Parts:
+    """Yield gravity compensation and the slope, and for a robot with a base its payload and centre of mass."""
+    for body in np.flatnonzero(model.body_gravcomp * model.body_mass).tolist():
+        yield f"gravcomp_{label(model.body(body), body)}", _locate_adjustment(Adjustment("gravcomp", body))
+    yield "slope", _locate_adjustment(SLOPE)
+    if base is None:
+        return
+    yield "payload", _locate_adjustment(Adjustment("payload", base))
+    if model.body_simple[base]:  # MuJoCo has no room for the coupling that a shift would give such a body.
+        return
+    for axis, name in enumerate("xyz"):
+        yield f"com_{name}", _locate_adjustment(Adjustment("com", 3 * base + axis))
