@@ -1,1 +1,1 @@
-"""What can be done to an `MjModel`, whoever holds it."""
+"""Reading, changing and stepping a MuJoCo model. Robots, ports and Gymnasium's environments share this code."""

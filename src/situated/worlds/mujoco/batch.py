@@ -1,4 +1,8 @@
-"""Lanes of one `MjModel`, all stepped in one call. The true state is qpos and then qvel."""
+"""Lanes of one `MjModel`, all stepped in one call. The true state is qpos and then qvel.
+
+Each lane has a simulation in a `mujoco.batch.Batch`. Lanes are dropped as their episodes end, but simulations stay, so
+a lane's simulation is found by `lanes.index`. Arguments called `indices` hold such places in the batch.
+"""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -6,7 +10,7 @@ from contextlib import contextmanager
 from copy import copy
 from functools import cached_property
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -16,53 +20,81 @@ from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.lanes import Lanes
 from situated.worlds.abilities import Converges, Forceable, Pushable, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator
-from situated.worlds.mujoco.adjustments import field_of
+from situated.worlds.mujoco.adjustments import get_field
+from situated.worlds.mujoco.catalogue import GEAR_OF_A_SERVO, ParameterCatalogue
 from situated.worlds.mujoco.model import ModelTuning
-from situated.worlds.mujoco.parameters import GEAR_OF_A_SERVO, Parameters
-from situated.worlds.mujoco.solver import converging_options
-from situated.worlds.mujoco.soundness import UNSOUND, cause_of_error, cause_of_warnings
-from situated.worlds.mujoco.substeps import averaging, clip_controls, shares_of_frames
+from situated.worlds.mujoco.solver import find_converging_options
+from situated.worlds.mujoco.soundness import UNSOUND_WARNINGS, explain_error, explain_warnings
+from situated.worlds.mujoco.substeps import clip_controls, describe_averaging, share_physics_steps
 
 _NO_SENSORS = int(mujoco.mjtDisableBit.mjDSBL_SENSOR)
 
 
+class _Retuning(NamedTuple):
+    """The simulations whose parameters one call of `tune` changes."""
+
+    groups: dict[tuple[float, ...], list[int]]
+    """The simulations that get each set of values."""
+    with_stale_constants: list[int]
+    """Those whose solver's constants must be worked out again."""
+
+
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
-    """A subclass gives the spec, the start states and the reading, and calls `advance` in its `step`."""
+    """A simulator whose lanes are simulations of one MuJoCo model.
+
+    A subclass gives the `spec`, `place` and `read`, and calls `advance` in its `step`.
+
+    Args:
+        model: The `MjModel`, which is never changed.
+        frame_skip: The physics steps in one step of the loop.
+        joints: The robot's joints, by which its base is found. By default, those that have actuators.
+        keeps_solver: Whether the solver's settings stay as they are when a fault acts.
+    """
 
     MAY_BLOW_UP = True
 
     def __init__(self, model: Any, frame_skip: int, joints: Sequence[int] = (), *, keeps_solver: bool = False) -> None:
-        """If it `keeps_solver`, no fault changes the solver's settings."""
         self._model = model
         self._frame_skip = frame_skip
-        self._parameters = Parameters(model, joints)
-        self._converging = {} if keeps_solver else converging_options(model)
-        tuning = ModelTuning(model, self._parameters.terms)
-        self.physics = {name: tuning.read(name) for name in ("gravity", *self._parameters.terms)}
+        self._parameters = ParameterCatalogue(model, joints)
+        self._converging_options = {} if keeps_solver else find_converging_options(model)
+        self.physics = ModelTuning(model, self._parameters.terms).read_all()
 
     @abstractmethod
     def place(self, lanes: Lanes) -> None:
         """Put each simulation of the batch in the state from which its episode begins."""
 
+    def begin(self, indices: Ints) -> None:
+        """Work out what follows from the start of these simulations. It is done again if their model changes then."""
+        self.call(self._batch.forward, indices)
+
     def controls(self, command: Floats) -> Any:
-        """The model's controls, with the episode axis first."""
+        """Turn commands of shape (channels, lanes) into the model's controls, of shape (lanes, controls)."""
         return self.spec.command.as_batch(command)
 
+    def retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
+        """Tell a subclass that these simulations have taken the numbers of `model`, which `tuning` gave it."""
+
     def start(self, lanes: Lanes) -> State:
-        self._batch = batch = Batch(self._model, len(lanes), nthread=1)
-        self._tuned = dict[int, dict[str, float]]()
-        self._errors = dict[int, str]()
+        self._batch = Batch(self._model, len(lanes), nthread=1)
+        self._tuned_values: dict[int, dict[str, float]] = {}
+        """The parameters' values in each simulation that has been tuned."""
+        self._error_causes: dict[int, str] = {}
         """What MuJoCo raised, by simulation."""
-        self._qpos, self._qvel, self._ctrl = map(batch.bind, ("qpos", "qvel", "ctrl"))
-        self._forces = batch.bind("xfrc_applied")
-        """Those of the last step stay until the next, so that sensors which are worked out in between feel them."""
+        self._qpos = self._batch.bind("qpos")
+        self._qvel = self._batch.bind("qvel")
+        self._ctrl = self._batch.bind("ctrl")
+        self._forces = self._batch.bind("xfrc_applied")
+        """The last step's forces stay until the next, so that sensors which are worked out in between feel them."""
         self._coming_forces = np.zeros_like(self._forces)
         self._steady_forces = np.zeros_like(self._forces)
         self.place(lanes)
-        return {"state": self._states(lanes.index)}
+        return {"state": self._gather_states(lanes.index)}
 
-    def _states(self, indices: Ints) -> Floats:
-        return np.concatenate([self._qpos[indices], self._qvel[indices]], axis=1).T.copy()
+    def _gather_states(self, indices: Ints) -> Floats:
+        """Copy the states of these simulations, as (channels, simulations)."""
+        rows = np.concatenate([self._qpos[indices], self._qvel[indices]], axis=1)
+        return rows.T.copy()
 
     def call(self, method: Callable[..., None], *arguments: Any) -> None:
         """Call a method of the batch. An error of MuJoCo's ends only the episodes that it arose in."""
@@ -70,16 +102,35 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
             method(*arguments)
         except SimulationError as error:
             for index in error.ids.tolist():
-                self._errors.setdefault(index, cause_of_error(self._batch.error(index)))
+                self._error_causes.setdefault(index, explain_error(self._batch.error(index)))
 
     def simulate(self, indices: Ints, count: int) -> None:
-        """Take so many physics steps under the present controls."""
+        """Take `count` physics steps under the present controls."""
         self.call(self._batch.step, indices, count)
+
+    def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
+        """Take one step with the drive as the controls, and replace the state. The sensors are not brought up to date.
+
+        Returns:
+            The lanes whose physics was wrong. Their state becomes NaN.
+        """
+        indices = lanes.index[moving]
+        np.add(self._coming_forces, self._steady_forces, out=self._forces)
+        self._coming_forces[:] = 0
+        with self._without_sensors():
+            self._simulate_drive(drive, moving, indices)
+        state = world["state"].copy()
+        state[:, moving] = self._gather_states(indices)
+        unsound = self._find_unsound(moving, lanes)
+        state[:, unsound] = np.nan
+        world["state"] = state
+        return unsound
 
     @contextmanager
     def _without_sensors(self) -> Iterator[None]:
-        """Sensors are read after a step, so within it only those with a memory need to be worked out."""
-        if not self._model.nsensor or self._model.sensor_history.any() or self._model.nplugin:
+        """Switch the sensors off for the block, unless one may have a memory. They are read only after a step."""
+        model = self._model
+        if not model.nsensor or model.sensor_history.any() or model.nplugin:
             yield
             return
         flags = self._batch.expand("opt.disableflags")
@@ -87,52 +138,40 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         yield
         flags &= ~_NO_SENSORS
 
-    def _drive(self, drive: Drive, moving: Mask, indices: Ints) -> None:
+    def _simulate_drive(self, drive: Drive, moving: Mask, indices: Ints) -> None:
+        """Take one step's physics steps. One in which the command changes gets the time-weighted mean control."""
         if drive.earlier is None or drive.until is None:
             self._ctrl[indices] = self.controls(drive.applied[:, moving])
             self.simulate(indices, self._frame_skip)
             return
-        inputs = (*drive.earlier[..., moving], drive.applied[:, moving])
-        controls = clip_controls(self._model, list(map(self.controls, inputs)))
-        for shares in shares_of_frames(drive.until[:, moving], self._frame_skip):
-            self._ctrl[indices] = sum(share[:, None] * part for share, part in zip(shares, controls, strict=True))
+        commands = (*drive.earlier[..., moving], drive.applied[:, moving])
+        controls = clip_controls(self._model, [self.controls(command) for command in commands])
+        for shares in share_physics_steps(drive.until[:, moving], self._frame_skip):
+            self._ctrl[indices] = sum(share[:, None] * control for share, control in zip(shares, controls, strict=True))
             self.simulate(indices, 1)
 
-    def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
-        """Step with the drive as the controls. Returns the lanes whose physics was wrong, whose state becomes NaN.
-
-        It does not bring the sensors up to date.
-        """
-        indices = lanes.index[moving]
-        np.add(self._coming_forces, self._steady_forces, out=self._forces)
-        self._coming_forces[:] = 0
-        with self._without_sensors():
-            self._drive(drive, moving, indices)
-        after = world["state"] = world["state"].copy()
-        after[:, moving] = self._states(indices)
-        unsound = self._unsound(moving, lanes)
-        after[:, unsound] = np.nan
-        return unsound
-
-    def _unsound(self, moving: Mask, lanes: Lanes) -> Mask:
-        """The lanes in which MuJoCo has warned of wrong physics, or raised. Their causes are noted."""
-        if not (self._errors or self._batch.warning.any()):
+    def _find_unsound(self, moving: Mask, lanes: Lanes) -> Mask:
+        """Find the moving lanes in which MuJoCo has raised or has warned of wrong physics, and note their causes."""
+        if not (self._error_causes or self._batch.warning.any()):
             return np.zeros(len(lanes), np.bool_)
         counts = self._batch.warning[lanes.index, :, 1]
-        unsound: Mask = counts[:, UNSOUND].any(axis=1)
-        if self._errors:
-            unsound |= np.isin(lanes.index, list(self._errors))
+        unsound: Mask = counts[:, UNSOUND_WARNINGS].any(axis=1)
+        if self._error_causes:
+            unsound |= np.isin(lanes.index, list(self._error_causes))
         unsound &= moving
         for lane in np.flatnonzero(unsound).tolist():
             index = int(lanes.index[lane])
-            lanes.causes[index] = cause_of_warnings(counts[lane]) or self._errors[index]
+            cause = explain_warnings(counts[lane])
+            if cause is None:
+                cause = self._error_causes[index]
+            lanes.causes[index] = cause
         return unsound
 
     def splitting(self) -> Splitting:
-        return Splitting(averaging(self._model))
+        return Splitting(describe_averaging(self._model))
 
     def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
-        return self._parameters.members(name, to_set=to_set)
+        return self._parameters.find_members(name, to_set=to_set)
 
     def check_parameter(self, name: str, value: float) -> None:
         self._parameters.check(self._model, name, value)
@@ -140,72 +179,74 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
     def side_effect(self, name: str) -> str:
         return GEAR_OF_A_SERVO if name in self._parameters.servo_gears else ""
 
-    def body(self, name: str | None) -> int:
-        return self._parameters.body(name)
-
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
-        tuned = [self._tuned.get(index, self.physics) for index in lanes.index.tolist()]
-        return np.array([[values[name] for values in tuned] for name in names])
+        by_lane = [self._tuned_values.get(index, self.physics) for index in lanes.index.tolist()]
+        return np.array([[values[name] for values in by_lane] for name in names])
 
     @cached_property
     def _scratch(self) -> tuple[Any, ModelTuning]:
-        """One copy on which each lane's numbers are worked out. The lanes themselves share the model's meshes."""
+        """One copy of the model on which each lane's numbers are worked out. The lanes share the model's meshes."""
         model = copy(self._model)
-        return model, ModelTuning(model, self._parameters.terms, derives=False)
+        return model, ModelTuning(model, self._parameters.terms, updates_constants=False)
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
         model, tuning = self._scratch
-        alike: dict[tuple[float, ...], list[int]] = {}
-        reweighed: list[int] = []
-        for lane in np.flatnonzero(lanes.live).tolist():
-            index = int(lanes.index[lane])
-            values = {name: float(row[lane]) for name, row in physics.items()}
-            if news := [name for name, value in values.items() if value != self._tuned.get(index, self.physics)[name]]:
-                self._tuned[index] = values
-                alike.setdefault(tuple(values.values()), []).append(index)
-                if any(name.startswith(tuning.sources) for name in news):
-                    reweighed.append(index)
+        retuning = self._record_tuned_values(physics, lanes, tuning)
         for name in physics:
-            tuning.read(name)
-        fields = self._parameters.fields(physics)
-        for numbers, indices in alike.items():
-            tuning.assign(dict(zip(physics, numbers, strict=True)))
+            tuning.read(name)  # The tuning learns a parameter's own value from its first reading.
+        fields = self._parameters.list_fields(physics)
+        for values, indices in retuning.groups.items():
+            tuning.assign(dict(zip(physics, values, strict=True)))
             for field in fields:
-                self._batch.expand(field)[indices] = field_of(model, field)
+                self._batch.expand(field)[indices] = get_field(model, field)
             self._steady_forces[indices, :, :3] = tuning.adjustments.steady_forces()
             self.retuned(model, tuning, indices)
         tuning.assign({name: self.physics[name] for name in physics})
-        if reweighed:
-            self._batch.set_const(reweighed)
-        if alike and lanes.step == 0:
-            changed = np.array(sorted(chain.from_iterable(alike.values())))
+        if retuning.with_stale_constants:
+            self._batch.set_const(retuning.with_stale_constants)
+        if retuning.groups and lanes.step == 0:
+            changed = np.array(sorted(chain.from_iterable(retuning.groups.values())))
             self._forces[changed] = self._steady_forces[changed]
             self.begin(changed)
 
-    def retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
-        """Told that these simulations now have the numbers of `model`, which `tuning` gave it."""
-
-    def begin(self, indices: Ints) -> None:
-        """Work out what follows from the start of these simulations. It is done again if their model changes then."""
-        self.call(self._batch.forward, indices)
+    def _record_tuned_values(self, physics: State, lanes: Lanes, tuning: ModelTuning) -> _Retuning:
+        """Record each live lane's values, and group the simulations for which they are new."""
+        retuning = _Retuning(groups={}, with_stale_constants=[])
+        for lane in np.flatnonzero(lanes.live).tolist():
+            index = int(lanes.index[lane])
+            old_values = self._tuned_values.get(index, self.physics)
+            values = {name: float(row[lane]) for name, row in physics.items()}
+            changed_names = [name for name, value in values.items() if value != old_values[name]]
+            if not changed_names:
+                continue
+            self._tuned_values[index] = values
+            retuning.groups.setdefault(tuple(values.values()), []).append(index)
+            if any(tuning.affects_constants(name) for name in changed_names):
+                retuning.with_stale_constants.append(index)
+        return retuning
 
     def converge(self, faulted: Mask, lanes: Lanes) -> None:
-        for name, value in self._converging.items():
+        for name, value in self._converging_options.items():
             self._batch.expand(f"opt.{name}")[lanes.index[faulted]] = value
 
-    def _move(self, world: State, change: Floats, moved: Mask, lanes: Lanes) -> None:
-        state = world["state"] = world["state"].copy()
-        indices = lanes.index[moved]
-        state[:, moved] += change[:, moved]
-        self._qpos[indices], self._qvel[indices] = np.split(state[:, moved].T, [self._model.nq], axis=1)
-
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
-        self._move(world, change, pushed, lanes)
+        self._shift_states(world, change, pushed, lanes)
         self.call(self._batch.forward, lanes.index[pushed])
 
     def restart(self, world: State, change: Floats, lanes: Lanes) -> None:
-        self._move(world, change, lanes.live, lanes)
+        self._shift_states(world, change, lanes.live, lanes)
         self.begin(lanes.index)
+
+    def _shift_states(self, world: State, change: Floats, shifted: Mask, lanes: Lanes) -> None:
+        """Add `change` to the state of the `shifted` lanes, both in `world` and in their simulations."""
+        state = world["state"].copy()
+        state[:, shifted] += change[:, shifted]
+        world["state"] = state
+        indices = lanes.index[shifted]
+        self._qpos[indices], self._qvel[indices] = np.split(state[:, shifted].T, [self._model.nq], axis=1)
+
+    def body(self, name: str | None) -> int:
+        return self._parameters.find_body(name)
 
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
         self._coming_forces[lanes.index[pushed], bodies[pushed].astype(int)] += wrenches[:, pushed].T

@@ -5,7 +5,7 @@ world's axes is turned into level ones, whose z is the vertical. What is fixed t
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import mujoco
@@ -14,23 +14,37 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 
-_AXES = ("FRAMEXAXIS", "FRAMEYAXIS", "FRAMEZAXIS")
-_OF_A_FRAME = (*_AXES, "FRAMEPOS", "FRAMEQUAT", "FRAMELINVEL", "FRAMEANGVEL", "FRAMELINACC", "FRAMEANGACC")
-_ONLY_VECTORS = ("SUBTREECOM", "SUBTREELINVEL", "SUBTREEANGMOM", "GEOMNORMAL", "GEOMFROMTO")
+_AXIS_SENSORS = ("FRAMEXAXIS", "FRAMEYAXIS", "FRAMEZAXIS")
+_FRAME_SENSORS = (*_AXIS_SENSORS, "FRAMEPOS", "FRAMEQUAT", "FRAMELINVEL", "FRAMEANGVEL", "FRAMELINACC", "FRAMEANGACC")
+_VECTOR_SENSORS = ("SUBTREECOM", "SUBTREELINVEL", "SUBTREEANGMOM", "GEOMNORMAL", "GEOMFROMTO")
+"""Sensors whose whole reading is vectors in the world's axes."""
 _ORIENTATIONS = {"BODY": "ximat", "XBODY": "xmat", "GEOM": "geom_xmat", "SITE": "site_xmat", "CAMERA": "cam_xmat"}
-"""The field of `MjData` that holds each kind of frame's."""
-_BODIES = (int(mujoco.mjtObj.mjOBJ_BODY), int(mujoco.mjtObj.mjOBJ_XBODY))
-
-# The fields that a sensor may be asked for, in the order of their bits. Each has a size, and may be in world axes.
-_RAY_FIELDS = ((1, False), (3, True), (3, True), (3, True), (3, True), (1, False))
-_CONTACT_FIELDS = ((1, False), (3, False), (3, False), (1, False), *[(3, True)] * 3, *[(3, False)] * 2)
-_NET_CONTACT_FIELDS = ((1, False), (3, True), (3, True), (1, False), (3, True), (3, False), (3, False))
+"""The field of `MjData` that holds the orientation of each kind of frame."""
+_BODY_OBJECTS = (int(mujoco.mjtObj.mjOBJ_BODY), int(mujoco.mjtObj.mjOBJ_XBODY))
 _NET_FORCE = 3
-"""The reduction under which a contact's frame is the world's."""
+"""The reduction of a contact sensor under which a contact's frame is the world's."""
+
+
+class _Output(NamedTuple):
+    """One of the quantities that a rangefinder or a contact sensor may be asked for."""
+
+    size: int
+    is_in_world_axes: bool
+
+
+_NUMBER = _Output(size=1, is_in_world_axes=False)
+_WORLD = _Output(size=3, is_in_world_axes=True)
+_LOCAL = _Output(size=3, is_in_world_axes=False)
+
+# In the order of their bits: distance, direction, origin, point, normal and depth.
+_RAY_OUTPUTS = (_NUMBER, _WORLD, _WORLD, _WORLD, _WORLD, _NUMBER)
+# In the order of their bits: found, force, torque, distance, position, normal, tangent, linear and angular velocity.
+_CONTACT_OUTPUTS = (_NUMBER, _LOCAL, _LOCAL, _NUMBER, _WORLD, _WORLD, _WORLD, _LOCAL, _LOCAL)
+_NET_CONTACT_OUTPUTS = (_NUMBER, _WORLD, _WORLD, _NUMBER, _WORLD, _LOCAL, _LOCAL)
 
 
 class Tilt(NamedTuple):
-    """A slope's angle, as the numbers that turning needs."""
+    """A slope, as the cosine and sine of its angle and of half its angle."""
 
     cos: float
     sin: float
@@ -39,11 +53,12 @@ class Tilt(NamedTuple):
 
     @classmethod
     def of(cls, degrees: float) -> "Tilt":
+        """Make the tilt of ground that rises along x at so many degrees."""
         angle = math.radians(degrees)
         return cls(math.cos(angle), math.sin(angle), math.cos(angle / 2), math.sin(angle / 2))
 
-    def in_ground_axes(self, vector: Floats) -> Floats:
-        """A vector of the level world, as the model has it. The ground rises along x."""
+    def to_ground_axes(self, vector: Floats) -> Floats:
+        """Turn a vector of the level world into the model's axes."""
         x, y, z = vector
         return np.array([x * self.cos + z * self.sin, y, z * self.cos - x * self.sin])
 
@@ -51,91 +66,112 @@ class Tilt(NamedTuple):
 class _WorldAxis(NamedTuple):
     """A sensor that gives one of the world's axes, in the axes of a frame."""
 
-    row: int
+    address: int
+    """Where its reading begins in `sensordata`."""
     axis: int
+    """0, 1 or 2, for x, y or z."""
     field: str
+    """The field of `MjData` that holds the frame's orientation."""
     frame: int
 
 
-def _is_world(kind: int, number: int) -> bool:
-    return number < 0 or (kind in _BODIES and number == 0)
+def _is_world(object_type: int, object_id: int) -> bool:
+    """Whether a sensor's object or reference is the world: either none at all, or the world's body."""
+    return object_id < 0 or (object_type in _BODY_OBJECTS and object_id == 0)
 
 
-def _vector_rows(model: Any, sensor: int, fields: tuple[tuple[int, bool], ...]) -> Iterator[int]:
-    """Where each vector in world axes begins, in a sensor that repeats the fields that it was asked for."""
-    asked = [field for bit, field in enumerate(fields) if model.sensor_intprm[sensor, 0] >> bit & 1]
-    row = int(model.sensor_adr[sensor])
-    end = row + model.sensor_dim[sensor]
-    while asked and row < end:
-        for size, is_in_world_axes in asked:
-            if is_in_world_axes:
-                yield row
-            row += size
+def _find_world_vectors(model: Any, sensor: int, outputs: Sequence[_Output]) -> Iterator[int]:
+    """Yield the address of each vector in world axes, in a sensor that repeats the outputs that it was asked for."""
+    requested_bits = model.sensor_intprm[sensor, 0]
+    requested = [output for bit, output in enumerate(outputs) if (requested_bits >> bit) & 1]
+    address = int(model.sensor_adr[sensor])
+    end = address + model.sensor_dim[sensor]
+    while requested and address < end:
+        for output in requested:
+            if output.is_in_world_axes:
+                yield address
+            address += output.size
+
+
+def _find_cutoffs(model: Any) -> Floats:
+    """Give the size at which each entry of `sensordata` is clipped, or infinity."""
+    is_clipped = (model.sensor_cutoff > 0) & (model.sensor_datatype == mujoco.mjtDataType.mjDATATYPE_REAL)
+    is_clipped &= model.sensor_type != mujoco.mjtSensor.mjSENS_GEOMFROMTO  # Its cutoff is the distance searched.
+    return np.repeat(np.where(is_clipped, model.sensor_cutoff, np.inf), model.sensor_dim)
 
 
 class WorldSensors:
-    """Those of a model's sensors whose readings depend on where the world's axes point."""
+    """The sensors of a model whose readings depend on where the world's axes point. It is false if there are none."""
 
     def __init__(self, model: Any) -> None:
         self._vectors: list[int] = []
-        self._attitudes: list[int] = []
-        """Quaternions of a frame, in the world."""
+        """The addresses in `sensordata` of vectors in the world's axes."""
+        self._frame_attitudes: list[int] = []
+        """The addresses of quaternions of a frame, in the world."""
         self._world_attitudes: list[int] = []
-        """Quaternions of the world, in a frame."""
+        """The addresses of quaternions of the world, in a frame."""
         self._world_axes: list[_WorldAxis] = []
-        self._remembering: list[str] = []
+        self._delayed_axes: list[str] = []
+        """The names of the sensors of a world axis that have a delay or an interval."""
         for sensor in range(model.nsensor):
-            self._add(model, sensor)
-        is_cut = (model.sensor_cutoff > 0) & (model.sensor_datatype == mujoco.mjtDataType.mjDATATYPE_REAL)
-        is_cut &= model.sensor_type != mujoco.mjtSensor.mjSENS_GEOMFROMTO  # whose cutoff is the distance searched
-        self._cutoffs = np.repeat(np.where(is_cut, model.sensor_cutoff, np.inf), model.sensor_dim)
+            self._add_sensor(model, sensor)
+        self._cutoffs = _find_cutoffs(model)
         self.fields = sorted({sensor.field for sensor in self._world_axes})
-        """Those of `MjData` that turning needs."""
+        """The fields of `MjData` that `levelled` needs."""
 
     def __bool__(self) -> bool:
-        return bool(self._vectors or self._attitudes or self._world_attitudes or self._world_axes)
+        return bool(self._vectors or self._frame_attitudes or self._world_attitudes or self._world_axes)
 
-    def _add(self, model: Any, sensor: int) -> None:
+    def _add_sensor(self, model: Any, sensor: int) -> None:
+        """Note which parts of a sensor's reading must be turned, if any."""
         kind = mujoco.mjtSensor(model.sensor_type[sensor]).name.removeprefix("mjSENS_")
-        row = int(model.sensor_adr[sensor])
-        if kind in _OF_A_FRAME:
-            self._add_frame(model, sensor, kind)
-        elif kind in _ONLY_VECTORS:
-            self._vectors += range(row, row + model.sensor_dim[sensor], 3)
+        address = int(model.sensor_adr[sensor])
+        if kind in _FRAME_SENSORS:
+            self._add_frame_sensor(model, sensor, kind)
+        elif kind in _VECTOR_SENSORS:
+            self._vectors += range(address, address + model.sensor_dim[sensor], 3)
         elif kind == "RANGEFINDER" and model.sensor_dim[sensor] > 1:
-            self._vectors += _vector_rows(model, sensor, _RAY_FIELDS)
+            self._vectors += _find_world_vectors(model, sensor, _RAY_OUTPUTS)
         elif kind == "CONTACT":
             is_net = model.sensor_intprm[sensor, 1] == _NET_FORCE
-            self._vectors += _vector_rows(model, sensor, _NET_CONTACT_FIELDS if is_net else _CONTACT_FIELDS)
+            outputs = _NET_CONTACT_OUTPUTS if is_net else _CONTACT_OUTPUTS
+            self._vectors += _find_world_vectors(model, sensor, outputs)
 
-    def _add_frame(self, model: Any, sensor: int, kind: str) -> None:
-        row = int(model.sensor_adr[sensor])
+    def _add_frame_sensor(self, model: Any, sensor: int, kind: str) -> None:
+        """Note a sensor of one frame in another. It must be turned only if exactly one of the two is the world."""
+        address = int(model.sensor_adr[sensor])
         is_of_world = _is_world(int(model.sensor_objtype[sensor]), model.sensor_objid[sensor])
         is_in_world = _is_world(int(model.sensor_reftype[sensor]), model.sensor_refid[sensor])
         if is_of_world == is_in_world:
             return
         if is_in_world and kind == "FRAMEQUAT":
-            self._attitudes.append(row)
+            self._frame_attitudes.append(address)
         elif is_in_world:
-            self._vectors.append(row)
+            self._vectors.append(address)
         elif kind == "FRAMEQUAT":
-            self._world_attitudes.append(row)
-        elif kind in _AXES:
-            field = _ORIENTATIONS[mujoco.mjtObj(model.sensor_reftype[sensor]).name.removeprefix("mjOBJ_")]
-            self._world_axes.append(_WorldAxis(row, _AXES.index(kind), field, int(model.sensor_refid[sensor])))
+            self._world_attitudes.append(address)
+        elif kind in _AXIS_SENSORS:
+            frame_kind = mujoco.mjtObj(model.sensor_reftype[sensor]).name.removeprefix("mjOBJ_")
+            world_axis = _WorldAxis(
+                address=address,
+                axis=_AXIS_SENSORS.index(kind),
+                field=_ORIENTATIONS[frame_kind],
+                frame=int(model.sensor_refid[sensor]),
+            )
+            self._world_axes.append(world_axis)
             if hasattr(model, "sensor_delay") and (model.sensor_delay[sensor] or model.sensor_interval[sensor, 0]):
-                self._remembering.append(model.sensor(sensor).name or str(sensor))
+                self._delayed_axes.append(model.sensor(sensor).name or str(sensor))
 
     def check_slope(self) -> None:
-        """An old reading of one axis does not say where the others were."""
-        if self._remembering:
+        """Refuse a slope if a world axis is sensed late. An old reading of one does not say where the others were."""
+        if self._delayed_axes:
             raise InputError(
-                f'the sensor "{self._remembering[0]}" has a delay or an interval, so its reading cannot be turned to '
+                f'the sensor "{self._delayed_axes[0]}" has a delay or an interval, so its reading cannot be turned to '
                 "the vertical on a slope. Remove those from the model, and declare them as sensor stages."
             )
 
     def levelled(self, readings: Floats, tilts: Floats, orientations: Callable[[str], Floats]) -> Floats:
-        """Readings in level axes.
+        """Give a copy of the readings in level axes.
 
         Args:
             readings: `sensordata`, with a row for each lane.
@@ -145,25 +181,28 @@ class WorldSensors:
         cos, sin, half_cos, half_sin = tilts.T[..., None]
         level = readings.copy()
 
-        rows = np.array(self._vectors, np.int64)
-        x, z = readings[:, rows], readings[:, rows + 2]
-        level[:, rows] = np.clip(cos * x - sin * z, -self._cutoffs[rows], self._cutoffs[rows])
-        level[:, rows + 2] = np.clip(sin * x + cos * z, -self._cutoffs[rows], self._cutoffs[rows])
+        addresses = np.array(self._vectors, np.int64)
+        cutoffs = self._cutoffs[addresses]
+        x = readings[:, addresses]
+        z = readings[:, addresses + 2]
+        level[:, addresses] = np.clip(cos * x - sin * z, -cutoffs, cutoffs)
+        level[:, addresses + 2] = np.clip(sin * x + cos * z, -cutoffs, cutoffs)
 
-        # A product with the turn about y: backwards on the left, or forwards on the right.
-        for starts, side in ((self._attitudes, -1), (self._world_attitudes, 1)):
-            rows = np.array(starts, np.int64)
-            w, x, y, z = (readings[:, rows + part] for part in range(4))
-            level[:, rows] = half_cos * w - side * half_sin * y
-            level[:, rows + 1] = half_cos * x - half_sin * z
-            level[:, rows + 2] = half_cos * y + side * half_sin * w
-            level[:, rows + 3] = half_cos * z + half_sin * x
+        # A quaternion is multiplied by the turn about y: backwards on the left, or forwards on the right.
+        for attitudes, sign in ((self._frame_attitudes, -1), (self._world_attitudes, 1)):
+            addresses = np.array(attitudes, np.int64)
+            w, x, y, z = (readings[:, addresses + component] for component in range(4))
+            level[:, addresses] = half_cos * w - sign * half_sin * y
+            level[:, addresses + 1] = half_cos * x - half_sin * z
+            level[:, addresses + 2] = half_cos * y + sign * half_sin * w
+            level[:, addresses + 3] = half_cos * z + half_sin * x
 
-        for row, axis, field, frame in self._world_axes:
-            ground_axes = orientations(field)[:, frame].reshape(-1, 3, 3)
-            reading = readings[:, row : row + 3]
-            if axis == 0:
-                level[:, row : row + 3] = cos * reading - sin * ground_axes[:, 2]
-            elif axis == 2:
-                level[:, row : row + 3] = cos * reading + sin * ground_axes[:, 0]
+        # The level x and z are each a mixture of the ground's x and z. The y axis is the same in both.
+        for sensor in self._world_axes:
+            ground_axes = orientations(sensor.field)[:, sensor.frame].reshape(-1, 3, 3)
+            span = slice(sensor.address, sensor.address + 3)
+            if sensor.axis == 0:
+                level[:, span] = cos * readings[:, span] - sin * ground_axes[:, 2]
+            elif sensor.axis == 2:
+                level[:, span] = cos * readings[:, span] + sin * ground_axes[:, 0]
         return level

@@ -14,18 +14,18 @@ from types import ModuleType
 from typing import Any
 
 _ENDS_THE_EPISODE = re.compile(r"simulation is unstable|Too many contacts|Insufficient arena memory")
-"""The episode's record has these as its cause."""
+"""Warnings that are not logged, because the episode's record has them as its cause."""
 
 
 @contextmanager
 def _warnings_logged_once(mujoco: ModuleType) -> Iterator[None]:
-    """A handler takes the place of both the file and the console. One of the user's is left as it is."""
-    seen: set[str] = set()
+    """Give MuJoCo a handler of warnings, in place of both its file and the console. A user's own handler stays."""
+    logged_kinds: set[str] = set()
 
     def log_once(message: str) -> None:
         kind = re.sub(r"\d+", "", message)
-        if kind not in seen and not _ENDS_THE_EPISODE.search(message):
-            seen.add(kind)
+        if kind not in logged_kinds and not _ENDS_THE_EPISODE.search(message):
+            logged_kinds.add(kind)
             logging.getLogger("situated").warning("MuJoCo says: %s", message)
 
     if mujoco.get_mju_user_warning() is None:
@@ -38,37 +38,40 @@ def _warnings_logged_once(mujoco: ModuleType) -> Iterator[None]:
 
 
 class _ImportWatch(MetaPathFinder):
-    """Calls a function with MuJoCo as soon as that has been imported."""
+    """An import hook that calls a function with the `mujoco` module, as soon as that has been imported."""
 
-    def __init__(self, imported: Callable[[ModuleType], object]) -> None:
-        self._imported = imported
+    def __init__(self, on_import: Callable[[ModuleType], object]) -> None:
+        self._on_import = on_import
 
     def find_spec(self, fullname: str, path: Any = None, target: ModuleType | None = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(fullname, path) if fullname == "mujoco" else None
+        if fullname != "mujoco":
+            return None
+        spec = PathFinder.find_spec(fullname, path)
         if spec is None or spec.origin is None or spec.loader is None:
             return None
-        loader, execute = spec.loader, spec.loader.exec_module
+        loader = spec.loader
+        execute = loader.exec_module
 
-        def execute_and_tell(module: ModuleType) -> None:
+        def execute_and_notify(module: ModuleType) -> None:
             del vars(loader)["exec_module"]
             execute(module)
-            self._imported(module)
+            self._on_import(module)
 
-        vars(loader)["exec_module"] = execute_and_tell
+        vars(loader)["exec_module"] = execute_and_notify
         return spec
 
 
 @contextmanager
 def quiet_mujoco() -> Iterator[None]:
-    """Within it, each kind of MuJoCo's warnings goes once to the `situated` logger, and nowhere else."""
+    """Send each kind of MuJoCo's warnings once to the `situated` logger, and nowhere else, within the block."""
     with ExitStack() as cleanup:
 
         def quieten(mujoco: ModuleType) -> None:
-            if hasattr(mujoco, "set_mju_user_warning"):  # and so not a user's module of that name
+            if hasattr(mujoco, "set_mju_user_warning"):  # A user's module of that name would not have it.
                 cleanup.enter_context(_warnings_logged_once(mujoco))
 
-        if imported := sys.modules.get("mujoco"):
-            quieten(imported)
+        if module := sys.modules.get("mujoco"):
+            quieten(module)
         else:
             watch = _ImportWatch(quieten)
             sys.meta_path.insert(0, watch)

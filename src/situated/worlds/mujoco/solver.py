@@ -11,9 +11,9 @@ import mujoco
 
 from situated.core.text import counted
 
+# MuJoCo's defaults. It stops sooner once it has converged.
 ITERATIONS = 100
 LINE_SEARCH_ITERATIONS = 50
-"""MuJoCo's defaults. It stops sooner once it has converged."""
 _TOLERANCE = 1e-8
 
 # A block on ice slides within 2% of theory from these on.
@@ -23,16 +23,18 @@ _ENOUGH_LINE_SEARCH_ITERATIONS = 20
 _ENOUGH_TOLERANCE = 1e-6
 
 
-def _enough_iterations(model: Any) -> int:
+def _count_enough_iterations(model: Any) -> int:
+    """Give the fewest iterations at which the model's kind of solver is taken to converge."""
     is_newton = model.opt.solver == mujoco.mjtSolver.mjSOL_NEWTON
     return _ENOUGH_NEWTON_ITERATIONS if is_newton else _ENOUGH_OTHER_ITERATIONS
 
 
-def converging_options(model: Any) -> dict[str, float]:
-    """The fields of `mjOption` to change so that the solver converges. It is empty for most models."""
+def find_converging_options(model: Any) -> dict[str, float]:
+    """Give the fields of `mjOption` to change so that the solver converges. Most models need none."""
     options = model.opt
     changes: dict[str, float] = {}
-    if options.iterations < _enough_iterations(model) or options.ls_iterations < _ENOUGH_LINE_SEARCH_ITERATIONS:
+    is_capped = options.iterations < _count_enough_iterations(model)
+    if is_capped or options.ls_iterations < _ENOUGH_LINE_SEARCH_ITERATIONS:
         changes["iterations"] = max(options.iterations, ITERATIONS)
         changes["ls_iterations"] = max(options.ls_iterations, LINE_SEARCH_ITERATIONS)
     if options.tolerance > _ENOUGH_TOLERANCE:
@@ -41,8 +43,13 @@ def converging_options(model: Any) -> dict[str, float]:
 
 
 def cap_warnings(model: Any, remedy: str) -> tuple[str, ...]:
-    """A warning if the cap is so low that lifting it is likely to show. `remedy` says how to lift it for every arm."""
-    if 2 * model.opt.iterations >= _enough_iterations(model):
+    """Give a warning if the cap on iterations is so low that lifting it is likely to show, and otherwise none.
+
+    Args:
+        model: The `MjModel`.
+        remedy: How the user can lift the cap for every arm, as the end of a sentence.
+    """
+    if 2 * model.opt.iterations >= _count_enough_iterations(model):
         return ()
     return (
         f"The model allows MuJoCo's solver {counted(model.opt.iterations, 'iteration')}, which is too few for a foot "
@@ -51,18 +58,20 @@ def cap_warnings(model: Any, remedy: str) -> tuple[str, ...]:
     )
 
 
-class Solver:
+class SolverSettings:
     """The solver's settings in one model, which can be raised and put back."""
 
     def __init__(self, model: Any) -> None:
         self._options = model.opt
-        self._converging = converging_options(model)
+        self._converging = find_converging_options(model)
         self._original = {name: getattr(model.opt, name) for name in self._converging}
 
     def converge(self) -> None:
+        """Raise the settings so that the solver converges."""
         for name, value in self._converging.items():
             setattr(self._options, name, value)
 
     def restore(self) -> None:
+        """Put the model's own settings back."""
         for name, value in self._original.items():
             setattr(self._options, name, value)

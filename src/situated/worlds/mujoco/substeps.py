@@ -6,19 +6,36 @@ import numpy as np
 
 from situated.core.arrays import Floats
 
+_DECIMALS = 9
+"""A change of control is timed to so many decimals of a physics step, so that rounding error splits no step."""
 
-def shares_of_frames(until: Floats, count: int) -> Floats:
-    """How much of each of `count` physics steps each control has, as (count, controls, lanes)."""
-    edges = np.round(np.pad(until, [(1, 1), (0, 0)], constant_values=(0, 1)) * count, 9)
-    return np.diff(np.clip(edges - np.arange(count)[:, None, None], 0, 1), axis=1)
+
+def share_physics_steps(until: Floats, count: int) -> Floats:
+    """Work out how much of each physics step each control has.
+
+    Args:
+        until: The share of the whole step at which each control but the last ends, as (controls - 1, lanes).
+        count: The physics steps in the whole step.
+
+    Returns:
+        Shares of shape (count, controls, lanes), which add up to 1 over the controls.
+    """
+    edges = np.pad(until, [(1, 1), (0, 0)], constant_values=(0, 1))
+    edges_in_steps = np.round(edges * count, _DECIMALS)
+    step_starts = np.arange(count)[:, None, None]
+    edges_within_each_step = np.clip(edges_in_steps - step_starts, 0, 1)
+    return np.diff(edges_within_each_step, axis=1)
 
 
 def clip_controls(model: Any, controls: Any) -> Any:
-    low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, [[-np.inf], [np.inf]])
+    """Clip controls to the model's limits, as MuJoCo would. Their last axis is the model's controls."""
+    no_limits = [[-np.inf], [np.inf]]
+    low, high = np.where(model.actuator_ctrllimited, model.actuator_ctrlrange.T, no_limits)
     return np.clip(controls, low, high)
 
 
-def averaging(model: Any) -> str:
+def describe_averaging(model: Any) -> str:
+    """Say how a command that arrives inside a step is treated, as a report states it."""
     return (
         f"the physics step of {1000 * model.opt.timestep:g} ms in which a command arrives gets the time-weighted mean "
         "of the old command and the new"
