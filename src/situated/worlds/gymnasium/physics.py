@@ -2,60 +2,93 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from situated.core.errors import InputError
 from situated.core.signals import Signal
+from situated.worlds.gymnasium.spaces import draw_actions
 from situated.worlds.tuning import Tuning
 
+TRIAL_STEPS = 30
+"""The length of an episode in which attributes are tried."""
+
 # Left out are attributes that the dynamics never read: Acrobot's LINK_LENGTH_2, and MountainCarContinuous's gravity.
-_PARAMETERS = {
-    "CartPoleEnv": "gravity masscart masspole length force_mag",
-    "PendulumEnv": "g m l max_torque max_speed",
-    "MountainCarEnv": "gravity force max_speed",
-    "Continuous_MountainCarEnv": "power max_speed",
-    "AcrobotEnv": "LINK_LENGTH_1 LINK_MASS_1 LINK_MASS_2 LINK_COM_POS_1 LINK_COM_POS_2 LINK_MOI",
+_CLASSIC_PARAMETERS = {
+    "CartPoleEnv": ("gravity", "masscart", "masspole", "length", "force_mag"),
+    "PendulumEnv": ("g", "m", "l", "max_torque", "max_speed"),
+    "MountainCarEnv": ("gravity", "force", "max_speed"),
+    "Continuous_MountainCarEnv": ("power", "max_speed"),
+    "AcrobotEnv": ("LINK_LENGTH_1", "LINK_MASS_1", "LINK_MASS_2", "LINK_COM_POS_1", "LINK_COM_POS_2", "LINK_MOI"),
 }
 _POSITIVE = {"masscart", "masspole", "length", "m", "l", "LINK_LENGTH_1", "LINK_MASS_1", "LINK_MASS_2", "LINK_MOI"}
 _NOT_PHYSICS = {"dt", "tau", "frame_skip", "state"}
-_TRIAL_STEPS = 30
-_COUNTS = r"(?i)(^|_)(n|num|count|steps?|len|horizon|seed|size|dim|fps)($|_)"
+_NAME_OF_A_COUNT = r"(?i)(^|_)(n|num|count|steps?|len|horizon|seed|size|dim|fps)($|_)"
 
 
-def _family(env: Any) -> str | None:
-    bases = (base for base in type(env.unwrapped).__mro__ if base.__module__.startswith("gymnasium.envs."))
-    return next((base.__name__ for base in bases if base.__name__ in _PARAMETERS), None)
+def _find_classic_base(env: Any) -> str | None:
+    """Name the class of the classic control task that an environment is or derives from, if there is one."""
+    for base in type(env.unwrapped).__mro__:
+        if base.__module__.startswith("gymnasium.envs.") and base.__name__ in _CLASSIC_PARAMETERS:
+            return base.__name__
+    return None
 
 
-def is_known(env: Any) -> bool:
-    return _family(env) is not None
+def is_classic(env: Any) -> bool:
+    """Whether an environment is one of Gymnasium's classic control tasks, or derives from one."""
+    return _find_classic_base(env) is not None
 
 
 def parameters_of(env: Any) -> dict[str, float]:
-    """Those listed for Gymnasium's classic tasks, and for any other environment its public numeric attributes."""
-    inner, family = env.unwrapped, _family(env)
-    found = {name: value for base in (*type(inner).__mro__[::-1], inner) for name, value in vars(base).items()}
-    names = _PARAMETERS[family].split() if family else [name for name in found if name[0] != "_"]
-    numbers = {name: found.get(name) for name in names if name not in _NOT_PHYSICS}
-    return {
-        name: float(value)
-        for name, value in numbers.items()
-        if isinstance(value, int | float | np.floating) and not isinstance(value, bool) and math.isfinite(value)
-    }
+    """Read an environment's parameters: those listed for a classic task, or else its public numeric attributes."""
+    inner = env.unwrapped
+    attributes: dict[str, Any] = {}
+    for owner in (*reversed(type(inner).__mro__), inner):
+        attributes.update(vars(owner))
+    if classic_base := _find_classic_base(env):
+        names = list(_CLASSIC_PARAMETERS[classic_base])
+    else:
+        names = [name for name in attributes if not name.startswith("_") and name not in _NOT_PHYSICS]
+    return {name: float(attributes[name]) for name in names if _is_finite_number(attributes.get(name))}
+
+
+def _is_finite_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.floating) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def find_constants(env: Any, command: Signal, seed: int) -> list[str]:
+    """Name an environment's parameters, without those that count something or that a short episode changes."""
+    env.reset(seed=seed)
+    unchanged = parameters_of(env)
+    for action in draw_actions(command, TRIAL_STEPS):
+        _, _, terminated, truncated, _ = env.step(action)
+        present = parameters_of(env)
+        unchanged = {name: value for name, value in unchanged.items() if present.get(name) == value}
+        if terminated or truncated:
+            break
+    return [name for name in unchanged if not _is_count(env.unwrapped, name)]
+
+
+def _is_count(inner: Any, name: str) -> bool:
+    """Whether an attribute is an integer with a name such as `n_steps`."""
+    return isinstance(getattr(inner, name), int) and re.search(_NAME_OF_A_COUNT, name) is not None
 
 
 def check_range(name: str, value: float) -> None:
+    """Refuse a value that a parameter of a classic task cannot take."""
     if not math.isfinite(value) or (name in _POSITIVE and value <= 0):
         raise InputError(f"{name} would be {value:g}, and must be a finite number above 0.")
 
 
 class AttributeTuning(Tuning):
+    """Changes to the attributes of one unwrapped environment."""
+
     def __init__(self, env: Any) -> None:
         super().__init__()
-        self._inner, self._is_cartpole = env.unwrapped, _family(env) == "CartPoleEnv"
+        self._inner = env.unwrapped
+        self._is_cartpole = _find_classic_base(env) == "CartPoleEnv"
 
     def _get(self, name: str) -> Any:
         return getattr(self._inner, name)
@@ -64,45 +97,35 @@ class AttributeTuning(Tuning):
         inner = self._inner
         for name, value in values.items():
             setattr(inner, name, value)
-        if self._is_cartpole:  # it computes these once, in its constructor
-            inner.total_mass, inner.polemass_length = inner.masspole + inner.masscart, inner.masspole * inner.length
+        if self._is_cartpole:  # It computes these once, in its constructor.
+            inner.total_mass = inner.masspole + inner.masscart
+            inner.polemass_length = inner.masspole * inner.length
 
 
-def _arbitrary(command: Signal) -> Any:
-    low, high = np.maximum(command.low, -1e3)[:, None], np.minimum(command.high, 1e3)[:, None]
-    return command.as_rows(command.rounded(np.random.default_rng(0).uniform(low, high, (command.width, _TRIAL_STEPS))))
+class CombinedTuning(Tuning):
+    """Changes to an environment's attributes under some names, and to its model's parameters under any other."""
 
+    def __init__(self, attribute_tuning: Tuning, attribute_names: Collection[str], model_tuning: Tuning) -> None:
+        super().__init__()
+        self._attribute_tuning = attribute_tuning
+        self._attribute_names = attribute_names
+        self.model_tuning = model_tuning
 
-def constants_of(env: Any, command: Signal, seed: int) -> list[str]:
-    """Its parameters, without the attributes that count something, or that a short episode changes."""
-    env.reset(seed=seed)
-    steady = parameters_of(env)
-    for action in _arbitrary(command):
-        _, _, terminated, truncated, _ = env.step(action)
-        steady = dict(steady.items() & parameters_of(env).items())
-        if terminated or truncated:
-            break
-    return [name for name in steady if not (isinstance(getattr(env.unwrapped, name), int) and re.search(_COUNTS, name))]
+    def _get(self, name: str) -> Any:
+        if name in self._attribute_names:
+            return self._attribute_tuning.read(name)
+        return self.model_tuning.read(name)
 
+    def _write(self, values: Mapping[str, Any]) -> None:
+        attribute_values = {name: value for name, value in values.items() if name in self._attribute_names}
+        model_values = {name: value for name, value in values.items() if name not in self._attribute_names}
+        self._attribute_tuning.assign(attribute_values)
+        self.model_tuning.assign(model_values)
 
-def is_read(env: Any, name: str, reading: Signal, command: Signal, seed: int) -> bool:
-    """Whether a short episode under arbitrary commands changes when the attribute does."""
+    def undo(self) -> None:
+        self._attribute_tuning.undo()
+        self.model_tuning.undo()
 
-    def trace(factor: float | None) -> list[Any]:
-        env.reset(seed=seed)
-        tuning, seen = AttributeTuning(env), []
-        try:
-            if factor is not None:
-                tuning.assign({name: factor * (tuning.read(name) or 1.0)})
-            for action in _arbitrary(command):
-                value, reward, terminated, truncated, _ = env.step(action)
-                reading.write(value, row := np.empty(reading.width))
-                seen.append((row.tobytes(), repr(reward), bool(terminated)))
-                if terminated or truncated:
-                    break
-        finally:
-            tuning.undo()
-        return seen
-
-    unchanged = trace(None)
-    return any(trace(factor) != unchanged for factor in (2.0, 1e-3))
+    def redo(self) -> None:
+        self._attribute_tuning.redo()
+        self.model_tuning.redo()

@@ -1,5 +1,6 @@
 """What a Gymnasium environment is like, by its spaces and by a trial."""
 
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -7,43 +8,127 @@ import gymnasium
 from situated.core.errors import InputError
 from situated.core.signals import Signal, vector
 from situated.core.spec import WorldSpec
-from situated.core.times import Clock
 from situated.worlds.base import Setting
-from situated.worlds.gymnasium.known import angles, is_standard, keeps_readings, keeps_steps, known
-from situated.worlds.gymnasium.making import own_horizon
-from situated.worlds.gymnasium.period import step_period
+from situated.worlds.gymnasium.known import is_standard, keeps_readings, keeps_steps, look_up_facts
+from situated.worlds.gymnasium.making import find_own_horizon
+from situated.worlds.gymnasium.period import find_step_period
 from situated.worlds.gymnasium.source import never_ends
-from situated.worlds.gymnasium.spaces import signal_of, undeclared_keys
-from situated.worlds.gymnasium.state import is_mujoco, true_state
-from situated.worlds.gymnasium.training_wrappers import with_wrappers
+from situated.worlds.gymnasium.spaces import find_undeclared_keys, make_signal
+from situated.worlds.gymnasium.state import copy_true_state, is_mujoco
+from situated.worlds.gymnasium.training_wrappers import account_for_wrappers
 from situated.worlds.gymnasium.trial import Trial
 
-GOAL_KEY = "desired_goal"
+_GOAL_KEY = "desired_goal"
+_MOST_LANES = 64
+_MOST_CLASSIC_LANES = 256
+"""The classic control tasks are known to be small, and more lanes share the cost of the loop's step."""
 
 
 def describe_environment(
     env: Any, name: str | None, setting: Setting, trial: Trial, declared_dt: float | None
 ) -> WorldSpec:
-    facts, state = known(env), true_state(env)
-    reading = signal_of(env.observation_space, facts.reading, trial.readings)
-    command, parts = signal_of(env.action_space), reading.structure if isinstance(reading.structure, dict) else {}
-    dt, doubt = step_period(env, trial, declared_dt)
-    clock = Clock(dt, f"{doubt}. Set world.dt to the seconds that one step() lasts, or give steps instead")
-    if not (horizon := setting.horizon(clock) or own_horizon(env, trial.limit_counts)):
+    """Make an environment's spec. If it shows no true state, the spec's `state` is the same object as its `reading`.
+
+    Args:
+        env: The environment, after its trial.
+        name: Its registered id, if the study gives one.
+        setting: What the study asks of the world.
+        trial: What the trial showed.
+        declared_dt: The study's `world.dt` in seconds, if it gives one.
+    """
+    facts = look_up_facts(env)
+    true_state = copy_true_state(env)
+    reading = make_signal(env.observation_space, facts.reading_names, trial.readings)
+    command = make_signal(env.action_space)
+    period = find_step_period(env, trial, declared_dt)
+    horizon = setting.horizon(period.clock)
+    if not horizon:
+        horizon = find_own_horizon(env, trial.limit_counts)
+    if not horizon:
         raise InputError("this environment has no time limit of its own. Add horizon = N at the top of the study.")
-    unread_keys = dict.fromkeys(key for given in trial.readings for key in undeclared_keys(reading.structure, given))
-    name = name or getattr(env.spec, "id", None) or type(env.unwrapped).__name__
-    source = "the clean reading" if state is None else "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
-    # These are known to be small, and more lanes share the cost of the loop's step.
+    if true_state is None:
+        state = reading
+        state_source = "the clean reading"
+        angles: tuple[int, ...] = ()
+    else:
+        state = vector(len(true_state), facts.state_names)
+        state_source = "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
+        angles = facts.angles
+    if not name:
+        name = _name_environment(env)
     is_small = type(env.unwrapped).__module__.startswith("gymnasium.envs.classic_control.")
+    most_lanes = _MOST_CLASSIC_LANES if is_small else _MOST_LANES
     spec = WorldSpec(
-        reading if state is None else vector(len(state), facts.state), reading, command, horizon,
-        f"{name}: {setting.family()}, started by reset(seed=seed); the state is {source}",
-        dt=dt, why_no_dt=clock.why_no_dt,
-        goal=Signal(parts[GOAL_KEY]) if GOAL_KEY in parts else None, angles=() if state is None else angles(facts),
-        seeded=True, has_rewards=True, runs_user_code=True, never_terminates=facts.never_terminates,
-        most_lanes=256 if is_small else 64, implementation=f"Gymnasium {gymnasium.__version__}",
-        warnings=(doubt,) if doubt and dt else (), is_standard=is_standard(env), unread_keys=tuple(unread_keys),
-        has_plain_readings=keeps_readings(env), never_ends=keeps_steps(env) and never_ends(type(env.unwrapped)),
-    )  # fmt: skip
-    return with_wrappers(spec, env, setting)
+        state=state,
+        reading=reading,
+        command=command,
+        horizon=horizon,
+        task_family=f"{name}: {setting.family()}, started by reset(seed=seed); the state is {state_source}",
+        dt=period.seconds,
+        why_no_dt=period.clock.why_no_dt,
+        goal=find_goal(reading),
+        angles=angles,
+        seeded=True,
+        has_rewards=True,
+        runs_user_code=True,
+        never_terminates=facts.never_terminates,
+        never_ends=keeps_steps(env) and never_ends(type(env.unwrapped)),
+        most_lanes=most_lanes,
+        implementation=f"Gymnasium {gymnasium.__version__}",
+        warnings=period.warnings,
+        is_standard=is_standard(env),
+        unread_keys=_list_unread_keys(reading, trial),
+        has_plain_readings=keeps_readings(env),
+    )
+    return account_for_wrappers(spec, env, setting)
+
+
+def _name_environment(env: Any) -> str:
+    """Name an environment by the id that it was made from, or else by its class."""
+    if env_id := getattr(env.spec, "id", None):
+        return str(env_id)
+    return type(env.unwrapped).__name__
+
+
+def _list_unread_keys(reading: Signal, trial: Trial) -> tuple[str, ...]:
+    """List, once each, the keys that the trial's readings held and the observation space lacks."""
+    keys: list[str] = []
+    for sample in trial.readings:
+        keys += find_undeclared_keys(reading.structure, sample)
+    return tuple(dict.fromkeys(keys))
+
+
+def find_goal(reading: Signal) -> Signal | None:
+    """Give the signal of a goal-conditioned reading's `desired_goal`, or None if it has none."""
+    if isinstance(reading.structure, dict) and _GOAL_KEY in reading.structure:
+        return Signal(reading.structure[_GOAL_KEY])
+    return None
+
+
+def find_goal_channels(reading: Signal) -> list[int]:
+    """List the channels of a reading that hold its `desired_goal`, if it has one."""
+    if find_goal(reading) is None:
+        return []
+    return list(reading.select([_GOAL_KEY]))
+
+
+def merge_task_specs(spec: WorldSpec, task_spec: WorldSpec) -> WorldSpec:
+    """Widen the spec of a world's tasks to cover one more.
+
+    Raises:
+        InputError: If a signal of the new task has another shape.
+    """
+    for name in ("state", "reading", "command"):
+        if _list_shapes(getattr(spec, name)) != _list_shapes(getattr(task_spec, name)):
+            raise InputError(f"its {name} has another shape than the first task's. Put it in a study of its own.")
+    return replace(
+        spec,
+        horizon=max(spec.horizon, task_spec.horizon),
+        never_terminates=spec.never_terminates or task_spec.never_terminates,
+        warnings=tuple(dict.fromkeys([*spec.warnings, *task_spec.warnings])),
+    )
+
+
+def _list_shapes(signal: Signal) -> list[tuple[Any, ...]]:
+    """List each of a signal's arrays as its path and its shape."""
+    return [(path, leaf.shape) for path, leaf, _ in signal.parts]

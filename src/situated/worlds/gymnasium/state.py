@@ -8,67 +8,106 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.signals import Signal
+from situated.core.spec import WorldSpec
 from situated.usercode.faults import user_faults
-from situated.worlds.gymnasium.known import keeps_readings
+from situated.worlds.gymnasium.known import inherits_from, keeps_readings
+from situated.worlds.gymnasium.spaces import make_idle_action
 
 Reader = Callable[[Any], Any]
+"""Gives an environment's reading as it stands, without stepping it."""
+StateView = Floats | tuple[float, ...]
+"""A state's numbers, which the environment may go on to change."""
 
-_READERS: tuple[Reader, ...] = (
-    lambda env: env.unwrapped._get_obs(),
-    lambda env: env.unwrapped._get_ob(),
-    lambda env: (
-        np.asarray(env.unwrapped.state).astype(env.observation_space.dtype).reshape(env.observation_space.shape)
-    ),
-)
+_FLOAT_TYPES = frozenset([float, np.float32, np.float64])
 
 
 def is_mujoco(env: Any) -> bool:
-    return any(base.__name__ == "MujocoEnv" for base in type(env.unwrapped).__mro__)
+    """Whether the environment under the wrappers is a `MujocoEnv`."""
+    return inherits_from(env.unwrapped, "MujocoEnv")
 
 
-def true_state(env: Any) -> Floats | None:
-    """A copy of MuJoCo's qpos and qvel, or of `unwrapped.state` if the environment keeps numbers there."""
+def copy_true_state(env: Any) -> Floats | None:
+    """Copy a `MujocoEnv`'s qpos and qvel, or else `unwrapped.state` if the environment keeps numbers there."""
     if is_mujoco(env):
-        return np.concatenate([env.unwrapped.data.qpos, env.unwrapped.data.qvel])
-    return kept_state(env.unwrapped)
+        return copy_mujoco_state(env)
+    return _copy_state_attribute(env.unwrapped)
 
 
-def kept_state(inner: Any) -> Floats | None:
+def copy_mujoco_state(env: Any) -> Floats:
+    """Copy a `MujocoEnv`'s qpos and then its qvel."""
+    data = env.unwrapped.data
+    return np.concatenate([data.qpos, data.qvel])
+
+
+def _copy_state_attribute(inner: Any) -> Floats | None:
+    """Copy an unwrapped environment's `state` as flat floats, or give None if it holds no numbers."""
     try:
         state = np.asarray(getattr(inner, "state", None))
     except user_faults():
         return None
-    return state.astype(np.float64).ravel() if state.dtype.kind in "fiub" and state.size else None
+    if state.dtype.kind not in "fiub" or not state.size:
+        return None
+    return state.astype(np.float64).ravel()
+
+
+def view_state_attribute(inner: Any) -> StateView | None:
+    """Give an unwrapped environment's `state`, or None. This runs on every step, so flat floats are not copied."""
+    state: Any = getattr(inner, "state", None)
+    form = type(state)
+    if form is np.ndarray:
+        is_flat_floats = state.ndim == 1 and state.dtype.kind == "f"
+    else:
+        is_flat_floats = form is tuple and _FLOAT_TYPES.issuperset(map(type, state))
+    return state if is_flat_floats else _copy_state_attribute(inner)
 
 
 def set_state(env: Any, values: Floats) -> None:
-    """Write the state back in the form in which the environment keeps it."""
+    """Write a state back in the form in which the environment keeps it. Integers stay so while they are whole."""
+    inner = env.unwrapped
     if is_mujoco(env):
-        env.unwrapped.set_state(*np.split(values, [env.unwrapped.model.nq]))
+        qpos, qvel = np.split(values, [inner.model.nq])
+        inner.set_state(qpos, qvel)
         return
-    old = env.unwrapped.state
-    like = np.asarray(old)
-    keeps_dtype = like.dtype.kind == "f" or (values == values.round()).all()
-    new = values.reshape(like.shape).astype(like.dtype if keeps_dtype else np.float64)
-    if isinstance(old, list | tuple):
-        env.unwrapped.state = list(new) if isinstance(old, list) else tuple(new)
+    old_state = inner.state
+    old_array = np.asarray(old_state)
+    keeps_dtype = old_array.dtype.kind == "f" or (values == values.round()).all()
+    dtype = old_array.dtype if keeps_dtype else np.float64
+    new_array = values.reshape(old_array.shape).astype(dtype)
+    if isinstance(old_state, list):
+        inner.state = list(new_array)
+    elif isinstance(old_state, tuple):
+        inner.state = tuple(new_array)
+    elif isinstance(old_state, np.ndarray):
+        inner.state = new_array
     else:
-        env.unwrapped.state = new if isinstance(old, np.ndarray) else new.item()
+        inner.state = new_array.item()
 
 
-def find_reader(env: Any, reading: Signal, action: Any, seed: int) -> Reader:
-    """A way to read the environment after a push, shown to give what its own `reset` and `step` give."""
+def _read_state_as_observation(env: Any) -> Any:
+    space = env.observation_space
+    return np.asarray(env.unwrapped.state).astype(space.dtype).reshape(space.shape)
 
-    def agrees(reader: Reader, own: Any) -> bool:
-        rows = np.empty((2, reading.width))
-        reading.write(own, rows[0])
-        reading.write(reader(env), rows[1])
-        return np.array_equal(rows[0], rows[1])
 
+_READERS: tuple[Reader, ...] = (
+    lambda env: env.unwrapped._get_obs(),
+    lambda env: env.unwrapped._get_ob(),
+    _read_state_as_observation,
+)
+
+
+def find_reader(env: Any, spec: WorldSpec, seed: int) -> Reader:
+    """Find a way to read an environment after a push, which is shown to give what its own `reset` and `step` give.
+
+    Raises:
+        InputError: If there is none.
+    """
     if keeps_readings(env):
+        action = make_idle_action(spec.command)
         for reader in _READERS:
             try:
-                if agrees(reader, env.reset(seed=seed)[0]) and agrees(reader, env.step(action)[0]):
+                if not _reads_the_same(reader, env, spec.reading, env.reset(seed=seed)[0]):
+                    continue
+                if _reads_the_same(reader, env, spec.reading, env.step(action)[0]):
                     return reader
             except user_faults():
                 continue
@@ -78,12 +117,9 @@ def find_reader(env: Any, reading: Signal, action: Any, seed: int) -> Reader:
     )
 
 
-def feels(env: Any, change: Floats, action: Any, seed: int) -> bool:
-    """Whether adding `change` to `unwrapped.state` alters the next step. If not, that attribute is only a copy."""
-    results = []
-    for push in (0 * change, change):
-        env.reset(seed=seed)
-        set_state(env, np.asarray(true_state(env)) + push)
-        _, reward, terminated, _, _ = env.step(action)
-        results.append((np.asarray(true_state(env)).tobytes(), repr(reward), bool(terminated)))
-    return results[0] != results[1]
+def _reads_the_same(reader: Reader, env: Any, signal: Signal, reading: Any) -> bool:
+    """Whether a reader gives the numbers of the reading that the environment has just given."""
+    rows = np.empty((2, signal.width))
+    signal.write(reading, rows[0])
+    signal.write(reader(env), rows[1])
+    return np.array_equal(rows[0], rows[1])
