@@ -1,4 +1,4 @@
-"""Making a Gymnasium environment, and what must be found out about it before it runs."""
+"""Making a Gymnasium environment and setting it up to run: its time limits, its options and its drawing."""
 
 import inspect
 import math
@@ -13,34 +13,33 @@ from situated.core.errors import InputError
 from situated.core.installing import installing
 from situated.core.signals import Misshapen
 from situated.usercode.faults import describe, user_faults
-from situated.worlds.gymnasium.known import wrappers
-from situated.worlds.gymnasium.vector_apis import vector_kind
+from situated.worlds.gymnasium.known import list_wrappers
+from situated.worlds.gymnasium.vector_apis import find_vector_class
 
 
 def make(factory: Callable[[], Any]) -> Any:
+    """Call a factory, and check that it gives a Gymnasium environment or a vector of them."""
     env = factory()
-    if not isinstance(env, gymnasium.Env) and not vector_kind(env):
+    if not isinstance(env, gymnasium.Env) and not find_vector_class(env):
         raise TypeError(f"{type(env).__name__} is not a gymnasium.Env (old gym environments need shimmy)")
     return env
 
 
 def make_first(factory: Callable[[], Any]) -> Any:
+    """Make a study's first environment, whose faults are the user's to mend before anything runs.
+
+    Raises:
+        InputError: If it cannot be made, lacks its spaces, or has the old gym API.
+    """
     try:
         env = make(factory)
-        _ = env.observation_space, env.action_space
+        # These raise if the environment has not set its spaces.
+        _ = env.observation_space
+        _ = env.action_space
     except user_faults() as error:
-        remedy = "Check its name and kwargs"
-        if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
-            remedy = installing("mujoco")
-        elif isinstance(error, gymnasium.error.UnregisteredEnv):
-            remedy = 'If a module of yours registers it, write id = "module:Name-v0"'
+        remedy = _suggest_remedy(error)
         raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error
-    if vector_kind(env):
-        return env
-    parameters = inspect.signature(env.unwrapped.reset).parameters
-    if "seed" not in parameters and not any(
-        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
-    ):
+    if not find_vector_class(env) and not _takes_seed(env.unwrapped.reset):
         raise InputError(
             "the environment's reset() takes no seed, as in the old gym API. Give it the signature "
             "reset(self, *, seed=None, options=None), or wrap it with shimmy's GymV21CompatibilityV0."
@@ -48,7 +47,23 @@ def make_first(factory: Callable[[], Any]) -> Any:
     return env
 
 
+def _suggest_remedy(error: BaseException) -> str:
+    """Say what to do about an environment that could not be made."""
+    if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
+        return installing("mujoco")
+    if isinstance(error, gymnasium.error.UnregisteredEnv):
+        return 'If a module of yours registers it, write id = "module:Name-v0"'
+    return "Check its name and kwargs"
+
+
+def _takes_seed(function: Callable[..., Any]) -> bool:
+    parameters = inspect.signature(function).parameters
+    takes_any_keyword = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    return "seed" in parameters or takes_any_keyword
+
+
 def reset(env: Any, seed: int) -> Any:
+    """Reset an environment, and give its first reading."""
     result = env.reset(seed=seed)
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
         raise Misshapen("something other than the pair (reading, info)")
@@ -56,39 +71,52 @@ def reset(env: Any, seed: int) -> Any:
 
 
 def time_limits(env: Any) -> list[Any]:
-    return [layer for layer in wrappers(env) if isinstance(layer, gymnasium.wrappers.TimeLimit)]
+    """List an environment's `TimeLimit` wrappers, from the outermost in."""
+    return [wrapper for wrapper in list_wrappers(env) if isinstance(wrapper, gymnasium.wrappers.TimeLimit)]
 
 
 def has_timed_out(env: Any) -> bool:
+    """Whether any of an environment's time limits has been reached."""
     return any(limit._elapsed_steps >= limit._max_episode_steps for limit in time_limits(env))
 
 
-def own_horizon(env: Any, counts: Sequence[float]) -> int | None:
-    """`counts` says how many steps each time limit counts for one `step()`. Under a frame skip that is several."""
-    limits = zip(time_limits(env), counts, strict=True)
-    return min(
-        (math.ceil(wrapper._max_episode_steps / (count if count < math.inf else 1)) for wrapper, count in limits),
-        default=None,
-    )
+def find_own_horizon(env: Any, limit_counts: Sequence[float]) -> int | None:
+    """Give the steps after which an environment's time limits end an episode, or None if it has none.
+
+    Args:
+        env: The environment.
+        limit_counts: How many steps each time limit counts for one `step()`. Under a frame skip that is several.
+    """
+    horizons = []
+    for limit, count in zip(time_limits(env), limit_counts, strict=True):
+        steps_per_call = count if count < math.inf else 1
+        horizons.append(math.ceil(limit._max_episode_steps / steps_per_call))
+    return min(horizons, default=None)
 
 
-def lift_time_limits(env: Any, horizon: int | None, counts: Sequence[float]) -> None:
-    """Those that could end an episode before the horizon. The others stay, since a wrapper may act on a truncation."""
-    for limit, count in zip(time_limits(env), counts, strict=False):
+def lift_time_limits(env: Any, horizon: int | None, limit_counts: Sequence[float]) -> None:
+    """Lift the time limits that could end an episode before the study's horizon, if it gives one.
+
+    The others stay, since a wrapper may act on a truncation.
+    """
+    for limit, count in zip(time_limits(env), limit_counts, strict=False):
         if horizon and (horizon - 1) * count >= limit._max_episode_steps:
             limit._max_episode_steps = sys.maxsize
 
 
-def drawing(env: Any) -> Any:
-    """The environment, set to draw itself into arrays."""
-    if vector_kind(env) or "rgb_array" not in env.metadata.get("render_modes", ()):
+def enable_drawing(env: Any) -> None:
+    """Set an environment to draw itself into arrays."""
+    if find_vector_class(env) or "rgb_array" not in env.metadata.get("render_modes", ()):
         raise InputError('it cannot draw itself. That needs "rgb_array" among its metadata\'s render_modes')
     env.unwrapped.render_mode = "rgb_array"
-    return env
 
 
-def with_options(env: Any, options: Mapping[str, Any]) -> Any:
-    """The environment, set to be reset with these. A wrapper would count as one that may change its steps."""
+def set_reset_options(env: Any, options: Mapping[str, Any]) -> None:
+    """Make `options` the default of an environment's `reset`. A wrapper would count as one that may change steps."""
     plain_reset = env.reset
-    env.reset = lambda **arguments: plain_reset(**{"options": deepcopy(options)} | arguments)
-    return env
+
+    def reset_with_options(**arguments: Any) -> Any:
+        defaults = {"options": deepcopy(options)}
+        return plain_reset(**(defaults | arguments))
+
+    env.reset = reset_with_options

@@ -10,74 +10,83 @@ from typing import Any
 import numpy as np
 
 _SETTING_UP = ("__init__", "reset")
-_TERMINATED, _TRUNCATED = 2, 3
-"""Places in what `step` returns."""
+_STEP_RESULT_LENGTH = 5
 
 
-@cache
-def _definition(function: Any) -> ast.FunctionDef | None:
-    """None where there is no source, as for compiled code."""
-    try:
-        node = ast.parse(textwrap.dedent(inspect.getsource(function))).body[0]
-    except (OSError, TypeError, SyntaxError):
-        return None
-    return node if isinstance(node, ast.FunctionDef) else None
-
-
-def _methods(kind: type) -> Iterator[ast.FunctionDef]:
-    for base in kind.__mro__:
-        for member in vars(base).values():
-            if inspect.isfunction(member) and (definition := _definition(member)):
-                yield definition
-
-
-def _is_always_false(value: ast.expr, method: ast.FunctionDef) -> bool:
-    if not isinstance(value, ast.Name):
-        return isinstance(value, ast.Constant) and value.value is False
-    nodes = list(ast.walk(method))
-    stores = [node for node in nodes if isinstance(node, ast.Name) and node.id == value.id and _is_store(node)]
-    falsehoods = [
-        target
-        for node in nodes
-        if isinstance(node, ast.Assign) and isinstance(node.value, ast.Constant) and node.value.value is False
-        for target in node.targets
-    ]
-    return bool(stores) and all(store in falsehoods for store in stores)
-
-
-def never_ends(kind: type) -> bool:
-    """Whether its `step` gives a plain False for both `terminated` and `truncated`, on every path."""
-    step = getattr(kind, "step", None)
-    method = None if hasattr(step, "__wrapped__") else _definition(step)
+def never_ends(env_class: type) -> bool:
+    """Whether a class's `step` gives a plain False for both `terminated` and `truncated`, on every path."""
+    step = getattr(env_class, "step", None)
+    if hasattr(step, "__wrapped__"):
+        return False
+    method = _parse_function(step)
     if method is None or method.decorator_list:
         return False
     results = [node.value for node in ast.walk(method) if isinstance(node, ast.Return)]
-    return bool(results) and all(
-        isinstance(result, ast.Tuple)
-        and len(result.elts) == 5
-        and all(_is_always_false(result.elts[place], method) for place in (_TERMINATED, _TRUNCATED))
-        for result in results
-    )
+    return bool(results) and all(_continues_episode(result, method) for result in results)
 
 
-def _is_store(node: ast.Name | ast.Attribute) -> bool:
-    return isinstance(node.ctx, ast.Store)
+def _continues_episode(result: ast.expr | None, method: ast.FunctionDef) -> bool:
+    """Whether what a `step` method returns is a tuple whose two flags are always False."""
+    if not isinstance(result, ast.Tuple) or len(result.elts) != _STEP_RESULT_LENGTH:
+        return False
+    _, _, terminated, truncated, _ = result.elts
+    return _is_always_false(terminated, method) and _is_always_false(truncated, method)
 
 
-def _attributes(tree: ast.AST, *, stored: bool) -> set[str]:
-    """The attributes of `self` that the code sets, or that it reads."""
-    return {
-        node.attr
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Attribute)
-        and isinstance(node.value, ast.Name)
-        and node.value.id == "self"
-        and _is_store(node) == stored
-    }
+def _is_always_false(value: ast.expr, method: ast.FunctionDef) -> bool:
+    """Whether an expression is the literal False, or a variable that the method sets to that and to nothing else."""
+    if not isinstance(value, ast.Name):
+        return _is_literal_false(value)
+    stores = []
+    targets_of_false = []
+    for node in ast.walk(method):
+        if isinstance(node, ast.Name) and node.id == value.id and _is_store(node):
+            stores.append(node)
+        elif isinstance(node, ast.Assign) and _is_literal_false(node.value):
+            targets_of_false += node.targets
+    return bool(stores) and all(store in targets_of_false for store in stores)
 
 
-def _assignments(method: ast.FunctionDef) -> Iterator[tuple[ast.expr, ast.expr]]:
-    """Each target with its value, in the order of the source. `a, b = x, y` is two."""
+def _is_literal_false(value: ast.expr) -> bool:
+    return isinstance(value, ast.Constant) and value.value is False
+
+
+def find_derived_constants(inner: Any, name: str) -> list[str]:
+    """Name the numbers that an environment works out from an attribute as it is set up, and then only reads."""
+    derived: set[str] = set()
+    read_later: set[str] = set()
+    written_later: set[str] = set()
+    for method in _parse_methods(type(inner)):
+        if method.name in _SETTING_UP:
+            derived |= _find_dependants(name, method)
+        else:
+            read_later |= _find_attributes(method, stored=False)
+            written_later |= _find_attributes(method, stored=True)
+    constants = (derived & read_later) - written_later - {"state"}
+    values = vars(inner)
+    return sorted(key for key in constants if isinstance(values.get(key), int | float | np.number | np.ndarray))
+
+
+def _find_dependants(name: str, method: ast.FunctionDef) -> set[str]:
+    """Find the attributes that a method works out from the named one, or from the variable that it was set to."""
+    assignments = list(_list_assignments(method))
+    attributes = {name}
+    variables = set()
+    for target, value in assignments:
+        if isinstance(value, ast.Name) and _find_attributes(target, stored=True) == {name}:
+            variables.add(value.id)
+    for target, value in assignments:
+        reads_attribute = _find_attributes(value, stored=False) & attributes
+        reads_variable = _find_variables(value) & variables
+        if reads_attribute or reads_variable:
+            attributes |= _find_attributes(target, stored=True)
+            if isinstance(target, ast.Name):
+                variables |= _find_variables(target)
+    return attributes - {name}
+
+
+def _list_assignments(method: ast.FunctionDef) -> Iterator[tuple[ast.expr, ast.expr]]:
+    """Yield each target with its value, in the order of the source. `a, b = x, y` counts as two."""
     for node in sorted(ast.walk(method), key=lambda node: getattr(node, "lineno", 0)):
         if isinstance(node, ast.AnnAssign) and node.value:
             yield node.target, node.value
@@ -89,34 +98,42 @@ def _assignments(method: ast.FunctionDef) -> Iterator[tuple[ast.expr, ast.expr]]
                     yield target, node.value
 
 
-def _names(tree: ast.AST) -> set[str]:
+def _find_attributes(tree: ast.AST, *, stored: bool) -> set[str]:
+    """Find the attributes of `self` that some code sets, or else those that it reads."""
+    attributes = set()
+    for node in ast.walk(tree):
+        if not isinstance(node, ast.Attribute) or _is_store(node) != stored:
+            continue
+        if isinstance(node.value, ast.Name) and node.value.id == "self":
+            attributes.add(node.attr)
+    return attributes
+
+
+def _find_variables(tree: ast.AST) -> set[str]:
+    """Find the plain names in some code, other than `self`."""
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - {"self"}
 
 
-def _computed_from(name: str, method: ast.FunctionDef) -> set[str]:
-    """The attributes that the method works out from this one, or from the argument that it was set to."""
-    assignments = list(_assignments(method))
-    attributes = {name}
-    variables = {
-        value.id
-        for target, value in assignments
-        if isinstance(value, ast.Name) and _attributes(target, stored=True) == {name}
-    }
-    for target, value in assignments:
-        if _attributes(value, stored=False) & attributes or _names(value) & variables:
-            attributes |= _attributes(target, stored=True)
-            variables |= _names(target) if isinstance(target, ast.Name) else set()
-    return attributes - {name}
+def _is_store(node: ast.Name | ast.Attribute) -> bool:
+    return isinstance(node.ctx, ast.Store)
 
 
-def derived_constants(inner: Any, name: str) -> list[str]:
-    """The numbers that the environment works out from an attribute as it is set up, and that its steps then read."""
-    derived, read, rewritten = set[str](), set[str](), set[str]()
-    for method in _methods(type(inner)):
-        if method.name in _SETTING_UP:
-            derived |= _computed_from(name, method)
-        else:
-            read |= _attributes(method, stored=False)
-            rewritten |= _attributes(method, stored=True)
-    constants = (derived & read) - rewritten - {"state"}
-    return sorted(key for key in constants if isinstance(vars(inner).get(key), int | float | np.number | np.ndarray))
+def _parse_methods(env_class: type) -> Iterator[ast.FunctionDef]:
+    """Yield each method of a class and of its bases that has a source."""
+    for base in env_class.__mro__:
+        for member in vars(base).values():
+            if not inspect.isfunction(member):
+                continue
+            if definition := _parse_function(member):
+                yield definition
+
+
+@cache
+def _parse_function(function: Any) -> ast.FunctionDef | None:
+    """Parse a function's source, or give None where there is none, as for compiled code."""
+    try:
+        source = textwrap.dedent(inspect.getsource(function))
+        node = ast.parse(source).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return None
+    return node if isinstance(node, ast.FunctionDef) else None

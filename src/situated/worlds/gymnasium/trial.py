@@ -1,4 +1,7 @@
-"""A few trial steps of an environment, which show what it does, whatever its attributes say."""
+"""A few trial steps of an environment, which show what it does, whatever its attributes say.
+
+A tick is how far a clock or a counter moves in one whole step.
+"""
 
 import math
 from collections.abc import Callable, Sequence
@@ -13,99 +16,143 @@ from situated.core.patching import replaced
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps
 from situated.worlds.gymnasium.making import reset, time_limits
-from situated.worlds.gymnasium.mujoco_data import Route, data_at, find_routes
-from situated.worlds.gymnasium.spaces import idle_action, signal_of
+from situated.worlds.gymnasium.mujoco_data import Route, find_routes, follow_route
+from situated.worlds.gymnasium.spaces import make_idle_action, make_signal
 
-_SEEDS_TRIED = 100
-_EPISODES = 3
-_STEPS = 12
+_MOST_SEEDS = 100
+_MOST_EPISODES = 3
+_MOST_STEPS = 12
 _CLOCK_NAMES = ("time", "sim_time", "simulation_time", "current_time", "elapsed_time", "t", "_time", "_t")
-_INNER_STEPS = "inner steps"
+_TICK_TOLERANCE = 1e-6
+"""The relative difference within which ticks count as equal."""
 
 
 @dataclass
 class Trial:
+    """What a trial of an environment showed. Whatever its errors kept from being measured is left empty."""
+
     seed: int
     """One that resets, if any does. A seed that does not will cost only its own episodes."""
     readings: list[Any] = field(default_factory=list)
+    """The reading after the reset, and that after the last step."""
     routes: list[Route] = field(default_factory=list)
-    """To each MuJoCo simulation that is stepped."""
+    """The route to each MuJoCo simulation that is stepped."""
     inner_steps: list[float] = field(default_factory=list)
     """How often the wrappers stepped the environment, on each whole step."""
     mujoco_ticks: list[float] = field(default_factory=list)
-    """How far MuJoCo's clock moved on each whole step."""
+    """The ticks of MuJoCo's clock, in seconds."""
     attribute_ticks: dict[str, list[float]] = field(default_factory=dict)
-    """The same for each attribute that looks like a clock."""
+    """The ticks of each attribute that looks like a clock."""
     limit_counts: list[float] = field(default_factory=list)
     """For each time limit, how many steps it counts for one `step()`, or infinity where that is not regular."""
 
 
-def steady(ticks: Sequence[float]) -> float | None:
-    """The one positive amount by which a clock moves, if there is one, without the rounding of a running sum."""
-    if not ticks or not 0 < ticks[0] < math.inf or not np.allclose(ticks, ticks[0], rtol=1e-6, atol=0):
+@dataclass
+class _Clock:
+    """A number that may grow as the environment steps, and its ticks so far."""
+
+    read: Callable[[], float]
+    ticks: list[float] = field(default_factory=list)
+
+
+def find_steady_tick(ticks: Sequence[float]) -> float | None:
+    """Give the one positive amount by which a clock moves, or None if there is no such amount."""
+    if not ticks or not 0 < ticks[0] < math.inf:
         return None
-    return float(f"{np.mean(ticks):.12g}")
+    if not np.allclose(ticks, ticks[0], rtol=_TICK_TOLERANCE, atol=0):
+        return None
+    return float(f"{np.mean(ticks):.12g}")  # This drops the rounding error of a running sum.
 
 
 def try_environment(env: Any, seeds: Sequence[int]) -> Trial:
-    trial, is_plain = Trial(seeds[0]), keeps_steps(env)
-    if is_plain:
+    """Reset an environment with the first of the seeds that works, and watch a few idle steps. Errors are ignored."""
+    trial = Trial(seeds[0])
+    has_plain_steps = keeps_steps(env)
+    if has_plain_steps:
         trial.inner_steps = [1]
-    trial.limit_counts = [1 if is_plain else math.inf] * len(time_limits(env))
-    for seed in seeds[:_SEEDS_TRIED]:
-        with ignoring_user_faults():
-            trial.seed, trial.readings = seed, [deepcopy(reset(env, seed))]
-            break
+        trial.limit_counts = [1] * len(time_limits(env))
     else:
-        trial.seed = seeds[0]
+        trial.limit_counts = [math.inf] * len(time_limits(env))
+    for seed in seeds[:_MOST_SEEDS]:
+        with ignoring_user_faults():
+            trial.readings = [deepcopy(reset(env, seed))]
+            trial.seed = seed
+            break
     with ignoring_user_faults():
         trial.routes = find_routes(env)
-        _measure(env, trial, is_plain)
+        _measure_clocks(env, trial, has_plain_steps)
     return trial
 
 
-def _measure(env: Any, trial: Trial, is_plain: bool) -> None:
-    inner, limits, action = env.unwrapped, time_limits(env), idle_action(signal_of(env.action_space))
-    names = [name for name in _CLOCK_NAMES if isinstance(vars(inner).get(name), int | float | np.floating)]
-    counted_at_reset = [limit._elapsed_steps for limit in limits]
-    clocks: dict[Any, Callable[[], float]] = {name: partial(getattr, inner, name) for name in names}
-    clocks |= {route: partial(_mujoco_time, env, route) for route in trial.routes}
-    clocks |= {number: partial(getattr, limit, "_elapsed_steps") for number, limit in enumerate(limits)}
-    ticks: dict[Any, list[float]] = {key: [] for key in (*clocks, _INNER_STEPS)}
-    inner_step, inner_steps, endings = inner.step, 0, 0
+def _measure_clocks(env: Any, trial: Trial, has_plain_steps: bool) -> None:
+    """Fill in a trial's ticks and counts, from steps of an environment that has just been reset."""
+    inner = env.unwrapped
+    limits = time_limits(env)
+    action = make_idle_action(make_signal(env.action_space))
+    counts_at_reset = [limit._elapsed_steps for limit in limits]
+    plain_step = inner.step
+    inner_step_count = 0
 
     def counted_step(*arguments: Any, **keywords: Any) -> Any:
-        nonlocal inner_steps
-        inner_steps += 1
-        return inner_step(*arguments, **keywords)
+        nonlocal inner_step_count
+        inner_step_count += 1
+        return plain_step(*arguments, **keywords)
 
-    clocks[_INNER_STEPS] = lambda: inner_steps
+    names = [name for name in _CLOCK_NAMES if isinstance(vars(inner).get(name), int | float | np.floating)]
+    attribute_clocks = {name: _Clock(partial(getattr, inner, name)) for name in names}
+    mujoco_clocks = {route: _Clock(partial(_read_mujoco_time, env, route)) for route in trial.routes}
+    limit_clocks = [_Clock(partial(getattr, limit, "_elapsed_steps")) for limit in limits]
+    step_clock = _Clock(lambda: inner_step_count)
+    clocks = [*attribute_clocks.values(), *mujoco_clocks.values(), *limit_clocks, step_clock]
+    needs_ticks = attribute_clocks or mujoco_clocks or not has_plain_steps
+    steps = _MOST_STEPS if needs_ticks else 1
     with replaced(inner, "step", counted_step), ignoring_user_faults():
-        for _ in range(_STEPS if names or trial.routes or not is_plain else 1):
-            before = {key: float(clock()) for key, clock in clocks.items()}
-            reading, _, terminated, truncated, _ = env.step(deepcopy(action))
-            trial.readings[1:] = [deepcopy(reading)]
-            if not (terminated or truncated):  # the last step of an episode may stop part of the way
-                for key, clock in clocks.items():
-                    ticks[key].append(float(clock()) - before[key])
-            elif (endings := endings + 1) == _EPISODES:
-                break
-            else:
-                reset(env, trial.seed)
+        _take_steps(env, action, steps, clocks, trial)
+
     # A simulation whose clock stands still is a copy that is kept for kinematics.
-    trial.routes = [route for route in trial.routes if any(ticks[route])] or trial.routes[:1]
-    trial.mujoco_ticks = [tick for tick in ticks[trial.routes[0]] if not math.isnan(tick)] if trial.routes else []
-    trial.attribute_ticks = {name: ticks[name] for name in names}
-    if not is_plain:
-        trial.inner_steps = ticks[_INNER_STEPS]
-        trial.limit_counts = [
-            (not early and steady(ticks[number])) or math.inf for number, early in enumerate(counted_at_reset)
-        ]
+    stepped_routes = [route for route, clock in mujoco_clocks.items() if any(clock.ticks)]
+    if stepped_routes:
+        trial.routes = stepped_routes
+    else:
+        trial.routes = trial.routes[:1]
+    if trial.routes:
+        trial.mujoco_ticks = [tick for tick in mujoco_clocks[trial.routes[0]].ticks if not math.isnan(tick)]
+    trial.attribute_ticks = {name: clock.ticks for name, clock in attribute_clocks.items()}
+    if not has_plain_steps:
+        trial.inner_steps = step_clock.ticks
+        trial.limit_counts = list(map(_find_limit_count, limit_clocks, counts_at_reset))
 
 
-def _mujoco_time(env: Any, route: Route) -> float:
-    """NaN after a blow-up, which sets the clock back."""
-    from situated.worlds.mujoco.soundness import UNSTABLE
+def _take_steps(env: Any, action: Any, steps: int, clocks: Sequence[_Clock], trial: Trial) -> None:
+    """Take up to so many steps, and record each clock's ticks and the trial's last reading."""
+    episodes = 0
+    for _ in range(steps):
+        times_before = [float(clock.read()) for clock in clocks]
+        reading, _, terminated, truncated, _ = env.step(deepcopy(action))
+        trial.readings = [*trial.readings[:1], deepcopy(reading)]
+        if terminated or truncated:  # The last step of an episode may stop part of the way, so it gives no tick.
+            episodes += 1
+            if episodes == _MOST_EPISODES:
+                return
+            reset(env, trial.seed)
+            continue
+        for clock, time_before in zip(clocks, times_before, strict=True):
+            clock.ticks.append(float(clock.read()) - time_before)
 
-    data = data_at(env, route)
-    return math.nan if data.warning.number[UNSTABLE].any() else float(data.time)
+
+def _find_limit_count(clock: _Clock, count_at_reset: int | None) -> float:
+    """Give how many steps a time limit counts for one `step()`. It is infinity if that varies, or `reset` steps too."""
+    if count_at_reset:
+        return math.inf
+    count = find_steady_tick(clock.ticks)
+    return math.inf if count is None else count
+
+
+def _read_mujoco_time(env: Any, route: Route) -> float:
+    """Read a simulation's clock, in seconds. It is NaN after a blow-up, which sets the clock back."""
+    from situated.worlds.mujoco.soundness import UNSTABLE_WARNINGS
+
+    data = follow_route(env, route)
+    if data.warning.number[UNSTABLE_WARNINGS].any():
+        return math.nan
+    return float(data.time)
