@@ -9,8 +9,8 @@ from polars.testing import assert_frame_equal
 from support import balance, cartpole, mentions, stored_facts
 
 from situated.core.jit import kernel
-from situated.worlds.ports.cartpole import _sines_and_cosines
-from situated.worlds.ports.pcg import first_uniforms
+from situated.worlds.ports.cartpole import _fill_sines_and_cosines
+from situated.worlds.ports.pcg import draw_first_uniforms
 
 OWN = {"kind": "gymnasium", "id": "CartPole-v1", "compiled": False}
 
@@ -22,7 +22,7 @@ def ran(result):
 def test_start_draws_are_numpys():
     seeds = [*range(300), 2**32 - 1, 2**32, 2**63 - 1, *np.random.default_rng(0).integers(2**63, size=300).tolist()]
     expected = np.array([np.random.default_rng(seed).random(5) for seed in seeds]).T
-    assert np.array_equal(first_uniforms(np.array(seeds), 5), expected)
+    assert np.array_equal(draw_first_uniforms(np.array(seeds), 5), expected)
 
 
 def test_the_port_equals_a_plain_gymnasium_loop_on_1200_episodes_to_the_last_bit():
@@ -102,5 +102,6 @@ def test_the_ports_sines_and_cosines_are_the_c_librarys():
         [draw.uniform(-0.3, 0.3, 400_000), draw.normal(size=50_000) * 10.0 ** draw.integers(-30, 3, 50_000), [0.0]]
     )
     sines, cosines = np.empty((2, len(angles)))
-    kernel(_sines_and_cosines)(angles, np.ones(len(angles), np.bool_), sines, cosines)
-    assert sines.tolist() == list(map(math.sin, angles)) and cosines.tolist() == list(map(math.cos, angles))
+    kernel(_fill_sines_and_cosines)(angles, np.ones(len(angles), np.bool_), sines, cosines)
+    assert sines.tolist() == list(map(math.sin, angles))
+    assert cosines.tolist() == list(map(math.cos, angles))

@@ -15,31 +15,41 @@ from situated.worlds.gymnasium.envs import Environments
 from situated.worlds.gymnasium.physics import check_range
 
 
-def port_spec(original: WorldSpec, most_lanes: int | None = None) -> WorldSpec:
+def describe_port(original: WorldSpec, most_lanes: int | None = None) -> WorldSpec:
+    """Make a port's spec from that of the environment that it stands in for."""
     implementation = f"compiled port, checked against {original.implementation}"
     return replace(original, runs_user_code=False, most_lanes=most_lanes, implementation=implementation)
 
 
 class Port(Simulator, Tunable, Pushable):
-    """It takes its description and its physical constants from the environment that it stands in for."""
+    """A compiled port of a classic control task. Its world holds `physics`, of shape (parameters, lanes).
+
+    Args:
+        original: The environment that it stands in for, which gives its spec and its physical constants.
+        kwargs: Those with which that environment was made.
+    """
 
     KWARGS: ClassVar[frozenset[str]]
+    """The environment's kwargs that the port follows."""
     PARAMETERS: ClassVar[tuple[str, ...]]
-    """The rows of the state's `physics`."""
+    """The names of the rows of `physics`."""
 
     def __init__(self, original: Environments, kwargs: Mapping[str, Any]) -> None:
-        self.spec = port_spec(original.spec)
+        self.spec = describe_port(original.spec)
         self.physics = {name: original.physics.get(name, np.nan) for name in self.PARAMETERS}
 
-    def _physics(self, lanes: Lanes) -> Floats:
-        return in_every_lane(np.array(list(self.physics.values())), len(lanes))
+    def _start_physics(self, lanes: Lanes) -> Floats:
+        """Give every lane the environment's own parameters."""
+        values = np.array(list(self.physics.values()))
+        return in_every_lane(values, len(lanes))
 
     def check_parameter(self, name: str, value: float) -> None:
         check_range(name, value)
 
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
-        return world["physics"][[self.PARAMETERS.index(name) for name in names]]
+        rows = [self.PARAMETERS.index(name) for name in names]
+        return world["physics"][rows]
 
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
-        rows = zip(self.PARAMETERS, world["physics"], strict=True)
-        world["physics"] = np.array([physics.get(name, row) for name, row in rows])
+        named_rows = zip(self.PARAMETERS, world["physics"], strict=True)
+        world["physics"] = np.array([physics.get(name, row) for name, row in named_rows])

@@ -1,10 +1,10 @@
-"""Compiled ports of Gymnasium environments, and the check that lets one stand in for the original."""
+"""Choosing a port for a Gymnasium environment, and the check that lets it stand in for the original."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,57 +16,72 @@ from situated.worlds.ports.base import Port
 from situated.worlds.ports.cartpole import CartPoles
 from situated.worlds.ports.pendulum import Pendulums
 
+if TYPE_CHECKING:
+    from situated.worlds.ports.mujoco import MujocoPort
+
 PORTS: dict[str, type[Port]] = {"CartPole-v1": CartPoles, "Pendulum-v1": Pendulums}
 
 _CHECKED_SEEDS = np.array([0, 1, 2**40 + 3])
 _CHECKED_STEPS = 60
 
 
-def _port_for(name: str, original: Environments) -> Any:
-    if not isinstance(original, Forceable):  # so it is no MuJoCo task
-        return PORTS.get(name)
-    if not find_spec("mujoco.batch"):  # an older MuJoCo, which a training framework may have pinned
-        return None
-    from situated.worlds.ports.mujoco import MujocoPort
-    from situated.worlds.ports.mujoco_tasks import TASKS
+def choose_simulator(original: Environments, env_id: str, kwargs: Mapping[str, Any]) -> Simulator:
+    """Give an environment's port if it has one that agrees with it, and otherwise the environment itself.
 
-    return MujocoPort if name in TASKS else None
-
-
-def port_of(original: Environments, name: str, kwargs: Mapping[str, Any]) -> Simulator:
-    """The port of the environment `name` if it has one that agrees with `original`, and otherwise `original`."""
-    if (kind := _port_for(name, original)) is None:
+    Args:
+        original: The environment. It is closed if the port is chosen, and gets a warning if a port is rejected.
+        env_id: Its registered id.
+        kwargs: Those with which it was made.
+    """
+    port_class = _find_port_class(env_id, original)
+    if port_class is None:
         return original
-    strangers = sorted(set(kwargs) - kind.KWARGS - {"max_episode_steps"})
-    if not strangers:
-        port: Simulator = kind(original, kwargs)
-        with suppress(AttributeError):  # another Gymnasium may keep its constants elsewhere
-            if _trace(port) == _trace(original):
+    unknown_kwargs = sorted(set(kwargs) - port_class.KWARGS - {"max_episode_steps"})
+    if unknown_kwargs:
+        cause = f"does not know the kwargs {', '.join(unknown_kwargs)}"
+    else:
+        port = port_class(original, kwargs)
+        with suppress(AttributeError):  # Another Gymnasium may keep its constants elsewhere.
+            if _trace_episodes(port) == _trace_episodes(original):
                 original.close()
                 return port
-    cause = (
-        f"does not know the kwargs {', '.join(strangers)}"
-        if strangers
-        else f"disagrees with {original.spec.implementation}"
-    )
-    warning = f"The compiled port of {name} {cause}, so Gymnasium's own environment ran. It is slower."
+        cause = f"disagrees with {original.spec.implementation}"
+    warning = f"The compiled port of {env_id} {cause}, so Gymnasium's own environment ran. It is slower."
     original.spec = replace(original.spec, warnings=(*original.spec.warnings, warning))
     return original
 
 
-def _trace(world: Simulator) -> list[Any]:
-    """All that a few episodes show under fixed commands, to the last bit."""
+def _find_port_class(env_id: str, original: Environments) -> "type[Port] | type[MujocoPort] | None":
+    """Find the class of an environment's port. MuJoCo is imported only for an environment that uses it."""
+    uses_mujoco = isinstance(original, Forceable)
+    if not uses_mujoco:
+        return PORTS.get(env_id)
+    if not find_spec("mujoco.batch"):  # A training framework may have pinned an older MuJoCo.
+        return None
+    from situated.worlds.ports.mujoco import MujocoPort
+    from situated.worlds.ports.mujoco_tasks import TASKS
+
+    return MujocoPort if env_id in TASKS else None
+
+
+def _trace_episodes(simulator: Simulator) -> list[Any]:
+    """Record all that a few episodes show under fixed random commands, to the last bit."""
     lanes = Lanes(_CHECKED_SEEDS, np.zeros_like(_CHECKED_SEEDS))
-    state = world.start(lanes)
-    signal, commands = world.spec.command, np.random.default_rng(0)
+    world = simulator.start(lanes)
+    signal = simulator.spec.command
+    generator = np.random.default_rng(0)
+    no_goal = np.empty((0, len(lanes)))
     trace = []
-    for _ in range(min(_CHECKED_STEPS, world.spec.horizon)):
-        command = commands.uniform(signal.low[:, None], signal.high[:, None], (signal.width, len(lanes)))
-        trace += [state["state"].tolist(), world.read(state, np.empty((0, len(lanes))), lanes).tolist()]
-        moved = world.step(state, Drive(signal.rounded(command)), lanes.live.copy(), lanes)
-        assert moved.reward is not None and moved.terminated is not None
-        trace += [moved.reward.tolist(), moved.terminated.tolist(), lanes.live.tolist()]
-        lanes.live &= ~moved.terminated
+    for _ in range(min(_CHECKED_STEPS, simulator.spec.horizon)):
+        command = generator.uniform(signal.low[:, None], signal.high[:, None], (signal.width, len(lanes)))
+        trace.append(world["state"].tolist())
+        trace.append(simulator.read(world, no_goal, lanes).tolist())
+        transition = simulator.step(world, Drive(signal.rounded(command)), lanes.live.copy(), lanes)
+        assert transition.reward is not None
+        assert transition.terminated is not None
+        trace += [transition.reward.tolist(), transition.terminated.tolist(), lanes.live.tolist()]
+        lanes.live &= ~transition.terminated
         if not lanes.live.any():
             break
-    return [*trace, state["state"].tolist()]
+    trace.append(world["state"].tolist())
+    return trace
