@@ -26,8 +26,10 @@ def run(name, compiled, kwargs=None, **keys):
 
 def same(name, **keys):
     ours, theirs = run(name, True, **keys), run(name, False, **keys)
-    assert "port" in ours.to_dict()["conditions"]["world"] and "port" not in theirs.to_dict()["conditions"]["world"]
-    assert stored_facts(ours).equals(stored_facts(theirs)) and ours.steps().equals(theirs.steps())
+    assert "port" in ours.to_dict()["conditions"]["world"]
+    assert "port" not in theirs.to_dict()["conditions"]["world"]
+    assert stored_facts(ours).equals(stored_facts(theirs))
+    assert ours.steps().equals(theirs.steps())
     return ours.episodes
 
 
@@ -35,7 +37,8 @@ def same(name, **keys):
 def test_a_port_records_what_gymnasiums_own_environment_does(name):
     episodes = same(name, arms=ARMS)
     assert episodes.group_by("arm").agg("return").n_unique("return") > 3
-    assert ("terminated" in episodes["end"]) == (name != "HalfCheetah-v5") and "diverged" in episodes["end"]
+    assert ("terminated" in episodes["end"]) == (name != "HalfCheetah-v5")
+    assert "diverged" in episodes["end"]
 
 
 def test_a_port_follows_the_tasks_options():

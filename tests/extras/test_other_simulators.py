@@ -57,7 +57,8 @@ def test_tensors_come_and_go():
 def test_envpool():
     world = partial(envpool.make, "CartPole-v1", env_type="gymnasium", num_envs=16, num_threads=1)
     result = cartpole(world=world, seeds=64, horizon=200, arms={"late": {"sensor.delay.steps": 9}})
-    assert result.arms["autonomous"].to_list() == [64, 0] and result.steps().filter(step=0)["state"].n_unique() >= 64
+    assert result.arms["autonomous"].to_list() == [64, 0]
+    assert result.steps().filter(step=0)["state"].n_unique() >= 64
     assert mentions(result, "not paired") != (result.compare("reference", "late")["paired"])
 
 
@@ -68,7 +69,8 @@ def test_each_worker_of_a_vec_env_draws_its_own_stack():
     vector.seed(0)
     vector.reset()
     drawn = [info["drawn"]["body.scale.length"] for info in vector.reset_infos]
-    assert [env.length for env in vector.get_attr("unwrapped")] == [0.5 * own for own in drawn] and len(set(drawn)) == 2
+    assert [env.length for env in vector.get_attr("unwrapped")] == [0.5 * own for own in drawn]
+    assert len(set(drawn)) == 2
     assert vector.step(np.zeros(2, int))[1].tolist() == [1, 1]
     vector.close()
 

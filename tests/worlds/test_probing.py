@@ -64,4 +64,5 @@ def test_few_heavy_environments_live_at_once():
         counts.append(len(alive))
         return env
 
-    assert clock(world=heavy, seeds=32).arms["autonomous"].item() == 32 and max(counts) == 2
+    assert clock(world=heavy, seeds=32).arms["autonomous"].item() == 32
+    assert max(counts) == 2

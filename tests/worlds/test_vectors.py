@@ -35,9 +35,8 @@ def test_a_rows_info_is_that_of_its_own_last_step(mode):
         world=rows, controller=lambda _: 0, success={"kind": "info", "key": "won"}, seeds=6, horizon=9
     )
     episodes = situated.run(study).episodes
-    assert (
-        episodes["outcome"].to_list() == ["autonomous", "failure"] * 3 and episodes["steps"].to_list() == [1, 2, 3] * 2
-    )
+    assert episodes["outcome"].to_list() == ["autonomous", "failure"] * 3
+    assert episodes["steps"].to_list() == [1, 2, 3] * 2
 
 
 def test_the_period_and_the_time_limit_are_those_of_its_rows():
@@ -56,9 +55,12 @@ def test_rows_that_take_no_seed_are_found_out(cli):
         arms={"late": {"sensor.delay.steps": 9}},
     )
     result = situated.run(study, "out")
-    assert mentions(result, "not paired", "cannot be run again") and len(result.warnings) == 1
-    assert result.compare("reference", "late")["paired"] is False and result.arms["autonomous"].to_list() == [40, 0]
-    assert result.steps("reference").filter(step=0)["state"].n_unique() == 40 and cli("verify", "out").code == 0
+    assert mentions(result, "not paired", "cannot be run again")
+    assert len(result.warnings) == 1
+    assert result.compare("reference", "late")["paired"] is False
+    assert result.arms["autonomous"].to_list() == [40, 0]
+    assert result.steps("reference").filter(step=0)["state"].n_unique() == 40
+    assert cli("verify", "out").code == 0
 
 
 def test_one_rows_fault_costs_only_its_episode():
