@@ -1,6 +1,6 @@
 """A vector environment as a world. Each episode is its row's first after a reset, and what follows is ignored."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -122,7 +122,7 @@ class VectorEnvironments(Simulator):
         world.update(self._to_world(np.where(moving[:, None], readings, world["state"].T)))
 
         unjudged = {}
-        known_infos = {}
+        known_infos: dict[int, Mapping[str, Any]] = {}
         for lane, info in infos.items():
             if info is None:
                 known_infos[lane] = {}
