@@ -9,18 +9,65 @@ from typing import Any
 from situated.core.errors import InputError, located, unknown
 from situated.core.text import brief, spell
 
-_LONGEST = 1000
+_MOST_CHARACTERS = 1000
 _OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add, ast.Sub: operator.sub, ast.Mult: operator.mul, ast.Div: operator.truediv,
-    ast.Pow: math.pow, ast.USub: operator.neg, ast.UAdd: operator.pos,
-}  # fmt: skip
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: math.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+}
 _FUNCTIONS = {name: getattr(math, name) for name in ("sqrt", "exp", "log", "sin", "cos", "tan")}
 _ALLOWED = f"Use numbers, parameters, pi, + - * / ^, brackets and {', '.join(_FUNCTIONS)}"
 
 Formula = Callable[[Mapping[str, float]], float]
+"""A function from the parameters' values, by name, to a number."""
 
 
-def _walk(node: ast.expr, names: Collection[str], used: set[str]) -> Formula:
+def formula(expression: float | str, names: Collection[str], used: set[str]) -> Formula:
+    """Turn a number, or text such as "2 * sqrt(k * m)", into a function of the parameters' values.
+
+    Args:
+        expression: The number or the text.
+        names: The parameters that the text may name.
+        used: A set to which those that it does name are added.
+
+    Returns:
+        The function. It gives NaN where the arithmetic has no value, as in a division by zero.
+
+    Raises:
+        InputError: If the text is not arithmetic, or names an unknown parameter.
+    """
+    if not isinstance(expression, str):
+        return lambda _: float(expression)
+    with located(brief(spell(expression))):
+        evaluate = _parse(expression, names, used)
+
+    def evaluate_or_nan(values: Mapping[str, float]) -> float:
+        try:
+            return evaluate(values)
+        except (ArithmeticError, ValueError, RecursionError):
+            return math.nan
+
+    return evaluate_or_nan
+
+
+def _parse(text: str, names: Collection[str], used: set[str]) -> Formula:
+    try:
+        if len(text) > _MOST_CHARACTERS or "#" in text:
+            raise SyntaxError
+        tree = ast.parse(text.strip().replace("^", "**"), mode="eval")
+        return _build_formula(tree.body, names, used)
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InputError(f"that is not arithmetic. {_ALLOWED}.") from None
+
+
+def _build_formula(node: ast.expr, names: Collection[str], used: set[str]) -> Formula:
+    """Build the function for one node of the syntax tree. Anything but arithmetic raises `SyntaxError`."""
     match node:
         case ast.Constant(value=int() | float() as value) if not isinstance(value, bool):
             return lambda _: float(value)
@@ -32,35 +79,15 @@ def _walk(node: ast.expr, names: Collection[str], used: set[str]) -> Formula:
         case ast.Name(id=name):
             raise InputError(f"{unknown('parameter', name, names)} Declare it under parameters.")
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
-            function, operands = _OPERATORS[type(op)], [left, right]
+            function = _OPERATORS[type(op)]
+            operands = [left, right]
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
-            function, operands = _OPERATORS[type(op)], [operand]
+            function = _OPERATORS[type(op)]
+            operands = [operand]
         case ast.Call(ast.Name(id=name), [argument], []) if name in _FUNCTIONS:
-            function, operands = _FUNCTIONS[name], [argument]
+            function = _FUNCTIONS[name]
+            operands = [argument]
         case _:
             raise SyntaxError
-    parts = [_walk(operand, names, used) for operand in operands]
-    return lambda values: float(function(*(part(values) for part in parts)))
-
-
-def formula(given: float | str, names: Collection[str], used: set[str]) -> Formula:
-    """A function of the parameters' values, which is NaN where it has none. The `names` in it are added to `used`."""
-    if not isinstance(given, str):
-        return lambda _: float(given)
-    with located(brief(spell(given))):
-        try:
-            if len(given) > _LONGEST or "#" in given:
-                raise SyntaxError
-            walked = _walk(ast.parse(given.strip().replace("^", "**"), mode="eval").body, names, used)
-        except InputError:
-            raise
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise InputError(f"that is not arithmetic. {_ALLOWED}.") from None
-
-    def value(values: Mapping[str, float]) -> float:
-        try:
-            return walked(values)
-        except (ArithmeticError, ValueError, RecursionError):
-            return math.nan
-
-    return value
+    terms = [_build_formula(operand, names, used) for operand in operands]
+    return lambda values: float(function(*(term(values) for term in terms)))

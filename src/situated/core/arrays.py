@@ -19,22 +19,47 @@ State = dict[str, NDArray[Any]]
 
 
 def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
-    """Give each lane its own arm's parameters."""
-    return {key: np.stack([arm[key] for arm in per_arm], axis=-1).take(arm_of_lane, axis=-1) for key in per_arm[0]}
+    """Give each lane its own arm's parameters.
+
+    Args:
+        per_arm: Each arm's parameters, with no lane axis. All arms have the same keys and shapes.
+        arm_of_lane: Each lane's index into `per_arm`, of shape (lanes,).
+
+    Returns:
+        The same keys, each with a new last axis for the lanes.
+    """
+    state = {}
+    for key in per_arm[0]:
+        by_arm = np.stack([parameters[key] for parameters in per_arm], axis=-1)
+        state[key] = by_arm.take(arm_of_lane, axis=-1)
+    return state
 
 
 def in_every_lane(values: NDArray[Any], lanes: int) -> NDArray[Any]:
-    """A copy of `values` for each lane."""
-    return values[..., None].copy() if lanes == 1 else values[..., None].repeat(lanes, axis=-1)
+    """Copy `values` into each lane, which gives an array of shape (*values.shape, lanes)."""
+    if lanes == 1:
+        return values[..., None].copy()
+    return values[..., None].repeat(lanes, axis=-1)
 
 
 def evenly(count: int, most: int) -> list[int]:
-    """At most `most` of the indices below `count`, evenly spaced from the first to the last."""
-    return list(range(count)) if count <= most else [place * (count - 1) // (most - 1) for place in range(most)]
+    """Pick at most `most` of the indices below `count`, evenly spaced from the first to the last."""
+    if count <= most:
+        return list(range(count))
+    return [place * (count - 1) // (most - 1) for place in range(most)]
 
 
 def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
-    """A numeric parameter, given once or per channel, as one value per channel."""
+    """Turn a parameter that is given once, or for each channel, into an array of shape (width,).
+
+    Args:
+        key: The parameter's name, for the error.
+        value: One number for all channels, or one for each.
+        width: The number of channels.
+
+    Raises:
+        InputError: If there are several values, and not one for each channel.
+    """
     if isinstance(value, tuple) and len(value) != width:
         raise InputError(
             f"{key} = {brief(spell(value))} has {len(value)} values for {width} channel(s). "
@@ -44,7 +69,9 @@ def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
 
 
 def as_flag(value: Any) -> bool | None:
-    """True or false for a boolean, a 1 or a 0. Anything else, such as "False" or 0.3, says neither."""
+    """Read a boolean, a 1 or a 0 as true or false. Anything else, such as "False" or 0.3, gives None."""
     if isinstance(value, np.ndarray | np.generic) and value.size == 1:
         value = value.item()
-    return bool(value) if isinstance(value, int | float) and value in (0, 1) else None
+    if isinstance(value, int | float) and value in (0, 1):
+        return bool(value)
+    return None

@@ -4,23 +4,41 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
+# The exit codes of the command line.
+FAILED = 1
+BAD_INPUT = 2
+INCONCLUSIVE = 3
+UNDECIDED_EPISODES = 4
+INTERRUPTED = 130
+
 MOST_NAMES_LISTED = 16
 
 
 class InputError(ValueError):
-    """Bad input. The message names the cause and the remedy."""
+    """Bad input: a study, an argument, a log or an evidence folder that cannot be used as it is.
+
+    The message names the cause and the remedy. The command line prints it, and exits with code 2. It is a
+    `ValueError`.
+
+    Example:
+        >>> try:
+        ...     situated.Study.load("line", set={"horizon": 0})
+        ... except situated.InputError as error:
+        ...     print(error)
+        line: horizon = 0: must be a whole number from 1 to 100,000,000, or a time such as "2 s".
+    """
 
 
 class DamagedEvidence(InputError):
     """Stored evidence is not what was written."""
 
     what = ""
-    """The fault alone, without the remedy."""
+    """The fault alone, with a full stop, and without the folder and the remedy."""
 
 
 @contextmanager
 def located(place: object) -> Iterator[None]:
-    """Put `place` (a file, an arm, a key) in front of any input error raised inside."""
+    """Put `place` (a file, an arm, a key) in front of any input error raised inside, unless it is empty or None."""
     try:
         yield
     except InputError as error:
@@ -31,13 +49,14 @@ def located(place: object) -> Iterator[None]:
 
 @contextmanager
 def needs_extra(extra: str, *modules: str) -> Iterator[None]:
-    """Turn a failure to import one of `modules` into advice on how to get them."""
+    """Turn a failure to import one of the top-level `modules` into advice on installing the `extra` that has them."""
     try:
         yield
     except ImportError as error:
         from situated.core.installing import installing, too_old
 
-        if (error.name or "").partition(".")[0] not in modules:
+        package = (error.name or "").partition(".")[0]
+        if package not in modules:
             raise
         if remedy := too_old(extra):
             raise InputError(f"{remedy}.") from None
@@ -47,20 +66,32 @@ def needs_extra(extra: str, *modules: str) -> Iterator[None]:
 
 
 def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED, between: str = ", ") -> str:
-    """Names joined with commas, cut short if there are many."""
+    """Join names with `between`. Beyond the first `most` they are only counted, as in "a, b and 3 more"."""
     words = [str(name) for name in names]
-    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
-    return between.join(words[:most]) + rest
+    text = between.join(words[:most])
+    if len(words) > most:
+        text += f" and {len(words) - most:,} more"
+    return text
 
 
 def unknown(what: str, name: object, valid: Iterable[str], most: int = MOST_NAMES_LISTED) -> InputError:
-    """The error for a name that is not among `valid`, with the nearest one that is."""
+    """Make the error for a name that is not known. It suggests the nearest valid name.
+
+    Args:
+        what: What the name was to be of, such as "arm" or "key".
+        name: The name that was given.
+        valid: The names that there are.
+        most: How many of those to list.
+    """
     choices = list(valid)
-    nearest = get_close_matches(str(name).lower(), choices, n=1) or get_close_matches(str(name), choices, n=1)
-    hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
-    options = f" Choose from: {listing(choices, most)}." if choices else " There are none here."
-    return InputError(f'unknown {what} "{name}".{hint}{options}')
-
-
-FAILED, BAD_INPUT, INCONCLUSIVE, UNDECIDED_EPISODES, INTERRUPTED = 1, 2, 3, 4, 130
-"""Exit codes."""
+    message = f'unknown {what} "{name}".'
+    nearest = get_close_matches(str(name).lower(), choices, n=1)
+    if not nearest:
+        nearest = get_close_matches(str(name), choices, n=1)
+    if nearest:
+        message += f' Did you mean "{nearest[0]}"?'
+    if choices:
+        message += f" Choose from: {listing(choices, most)}."
+    else:
+        message += " There are none here."
+    return InputError(message)

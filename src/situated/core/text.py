@@ -5,7 +5,12 @@ from collections.abc import Callable, Mapping
 
 
 def spell(value: object, *, quote: bool = True) -> str:
-    """A value in compact TOML-like form. Arm names are made of these, so the form must not change."""
+    """Write a value in a compact form like TOML's. Arm names are made of these, so the form must not change.
+
+    Args:
+        value: Any value. A function, a class or another object is given by its name or its type's.
+        quote: Whether text stands in quotes.
+    """
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, str):
@@ -16,28 +21,48 @@ def spell(value: object, *, quote: bool = True) -> str:
         return "[" + ",".join(spell(item, quote=quote) for item in value) + "]"
     if isinstance(value, int | float) or value is None:
         return repr(value)
-    return str(getattr(value, "__qualname__", None) or type(value).__qualname__)
+    if name := getattr(value, "__qualname__", None):
+        return str(name)
+    return type(value).__qualname__
 
 
 def speller() -> Callable[[object], str]:
-    """`spell` without quotes, for values that many arms have alike."""
-    known: dict[str, str] = {}
-    return lambda value: known.get(key := repr(value)) or known.setdefault(key, spell(value, quote=False))
+    """Make a `spell` without quotes that remembers its answers, for values that many arms have alike."""
+    spellings: dict[str, str] = {}
+
+    def spell_once(value: object) -> str:
+        key = repr(value)
+        if key not in spellings:
+            spellings[key] = spell(value, quote=False)
+        return spellings[key]
+
+    return spell_once
 
 
 def brief(text: str, most: int = 80) -> str:
-    """One line of at most `most` characters."""
+    """Put a text on one line of at most `most` characters, which ends in three dots if it was cut."""
     line = " ".join(text.split())
-    return line if len(line) <= most else line[: most - 3] + "..."
+    if len(line) <= most:
+        return line
+    return line[: most - len("...")] + "..."
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+    """Write a count with its noun, as in "1 step", "2,000 steps" or "3 classes"."""
+    if count == 1:
+        return f"{count:,} {noun}"
+    ending = "es" if noun.endswith("s") else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def printable(words: str) -> str:
+    """Escape the characters that a terminal would act on or not show, such as a newline."""
     if words.isprintable():
         return words
-    return "".join(
-        character if character.isprintable() else character.encode("unicode_escape").decode() for character in words
-    )
+    return "".join(map(_escape_unprintable, words))
+
+
+def _escape_unprintable(character: str) -> str:
+    if character.isprintable():
+        return character
+    return character.encode("unicode_escape").decode()

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_args
 
-from situated.core.component import C, Component, FieldCheck, as_table, parse_kind
+from situated.core.component import C, Component, FieldCheck, Table, as_table, parse_kind
 from situated.core.errors import InputError, located
 from situated.core.limits import MOST_STEPS
 from situated.core.text import brief, counted, spell
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "min": 60.0, "h": 3600.0}
-_TIME = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*([^\W\d_]+)\s*")
 NO_PERIOD = "this world has none. Give steps instead"
+"""Why a step period is not known, with the remedy, where nothing more can be said."""
+
+_SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "min": 60.0, "h": 3600.0}
+_TIME = re.compile(r"\s*(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?P<unit>[^\W\d_]+)\s*")
+_RELATIVE_TOLERANCE = 1e-9
+"""How near to a whole number of steps a time must be."""
 
 
 def is_time(value: Any) -> bool:
@@ -23,98 +27,139 @@ def is_time(value: Any) -> bool:
 
 
 def seconds(time: str) -> float:
-    if not (found := _TIME.fullmatch(time)):
+    """Read a time such as "40 ms" as seconds. Any other text raises `InputError`."""
+    match = _TIME.fullmatch(time)
+    if not match:
         raise InputError(f'{brief(spell(time))} is not a time. Write it like "2.5 s" or "40 ms".')
-    if found[2] not in _SECONDS:
-        raise InputError(f'the unit "{brief(found[2])}" is not known. Use s, ms, us, min or h.')
-    return float(found[1]) * _SECONDS[found[2]]
+    unit = match["unit"]
+    if unit not in _SECONDS_IN:
+        raise InputError(f'the unit "{brief(unit)}" is not known. Use s, ms, us, min or h.')
+    return float(match["number"]) * _SECONDS_IN[unit]
 
 
-def _checks(*annotations: Any) -> Iterator[FieldCheck]:
-    for part in annotations:
-        yield from [part] if isinstance(part, FieldCheck) else _checks(*get_args(part))
+def _checks_in(*annotations: Any) -> Iterator[FieldCheck]:
+    """Yield the checks that type annotations hold, at any depth."""
+    for annotation in annotations:
+        if isinstance(annotation, FieldCheck):
+            yield annotation
+        else:
+            yield from _checks_in(*get_args(annotation))
 
 
 @cache
 def step_keys(model: type[Component]) -> frozenset[str]:
-    """Those of its keys that count steps."""
-    fields = zip(model.study_keys(), model.model_fields.values(), strict=True)
-    return frozenset(
-        key for key, field in fields if any(check.timed for check in _checks(field.annotation, *field.metadata))
-    )
+    """Give the keys of a component that count steps."""
+    keys = set()
+    for key, field in zip(model.study_keys(), model.model_fields.values(), strict=True):
+        if any(check.timed for check in _checks_in(field.annotation, *field.metadata)):
+            keys.add(key)
+    return frozenset(keys)
 
 
 @dataclass(frozen=True)
 class Clock:
-    """Turns times into steps of `dt` seconds."""
+    """A step period, by which a study's times become numbers of steps."""
 
     dt: float | None
+    """The period in seconds, if it is known."""
     why_no_dt: str = NO_PERIOD
+    """Why it is not known, with the remedy."""
     rounds: bool = False
     """Whether a time goes to the nearest step, as it must where `dt` is only the usual period of a log."""
 
     def steps(self, key: str, time: str) -> int:
-        length = seconds(time)
+        """Count the steps in a time.
+
+        Args:
+            key: The key for which the time is given. Only a `ProvisionalClock` needs it.
+            time: Text such as "40 ms".
+
+        Raises:
+            InputError: If there is no period, or the time is too long or not a whole number of steps.
+        """
+        duration = seconds(time)
         if self.dt is None:
             raise InputError(f"a time needs the step period, which is not known: {self.why_no_dt}.")
-        if (exact := length / self.dt) > MOST_STEPS:
+        exact = duration / self.dt
+        if exact > MOST_STEPS:
             raise InputError(f"that is more than {MOST_STEPS:,} steps, the limit. Shorten it.")
-        if self.rounds or abs(exact - round(exact)) <= 1e-9 * exact:
+        if self.rounds or abs(exact - round(exact)) <= _RELATIVE_TOLERANCE * exact:
             return round(exact)
-        unit = _TIME.sub(r"\2", time)
-        below, above = (
-            f'"{count * self.dt / _SECONDS[unit]:.10g} {unit}" ({counted(count, "step")})'
-            for count in (math.floor(exact), math.ceil(exact))
-        )
+        unit = _TIME.sub(r"\g<unit>", time)
+        below = _format_steps(math.floor(exact), self.dt, unit)
+        above = _format_steps(math.ceil(exact), self.dt, unit)
         raise InputError(f"that is not a whole number of steps of {1000 * self.dt:g} ms. Use {below} or {above}.")
 
-    def _in_steps(self, key: str, value: Any) -> Any:
-        if isinstance(value, list):
-            return [self._in_steps(key, item) for item in value]
-        if isinstance(value, dict):
-            return {name: self._in_steps(key, item) for name, item in value.items()}
-        return self.steps(key, value) if is_time(value) else value
+    def in_steps(self, model: type[Component] | None, table: Mapping[str, Any], path: str) -> Table:
+        """Copy a table, with a number of steps in place of each time.
 
-    def in_steps(self, model: type[Component] | None, table: Mapping[str, Any], path: str) -> dict[str, Any]:
-        """The `table` of a `model`, with each time as a count of steps."""
-        counts = dict(table)
-        for key in sorted(table.keys() & (step_keys(model) if model else set())):
+        Args:
+            model: The component, which says which keys count steps. With None, nothing is changed.
+            table: Its table in the study.
+            path: Where that stands, for errors.
+        """
+        converted = dict(table)
+        if model is None:
+            return converted
+        for key in sorted(table.keys() & step_keys(model)):
             try:
-                counts[key] = self._in_steps(key, table[key])
+                converted[key] = self._convert_times(key, table[key])
             except InputError as error:
-                raise InputError(f"{f'{path}.{key}'.lstrip('.')} = {brief(spell(table[key]))}: {error}") from None
-        return counts
+                key_path = f"{path}.{key}".lstrip(".")
+                raise InputError(f"{key_path} = {brief(spell(table[key]))}: {error}") from None
+        return converted
+
+    def _convert_times(self, key: str, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self._convert_times(key, item) for item in value]
+        if isinstance(value, dict):
+            return {name: self._convert_times(key, item) for name, item in value.items()}
+        if is_time(value):
+            return self.steps(key, value)
+        return value
+
+
+def _format_steps(count: int, dt: float, unit: str) -> str:
+    """Write a number of steps as a time that a study could give, as in `"40 ms" (2 steps)`."""
+    return f'"{count * dt / _SECONDS_IN[unit]:.10g} {unit}" ({counted(count, "step")})'
 
 
 class ProvisionalClock(Clock):
-    """Stands in until the world is open and its period is known, so that the rest of a study can be validated."""
+    """A clock for validating the rest of a study, before its world is open and its period is known."""
 
     def __init__(self) -> None:
         super().__init__(None)
         self.times_seen: set[str] = set()
+        """The times that it was asked about. If there are none, nothing has to be parsed again."""
 
     def steps(self, key: str, time: str) -> int:
+        """Check the time's form, and give a placeholder. Those for `start` and `stop` are in order."""
         seconds(time)
         self.times_seen.add(time)
-        return {"start": 0, "stop": MOST_STEPS}.get(key, 1)
+        if key == "start":
+            return 0
+        if key == "stop":
+            return MOST_STEPS
+        return 1
 
 
 def parse_timed(kinds: Mapping[str, type[C]], data: object, path: str, clock: Clock) -> C:
-    """As `parse_kind`, for a table that may hold times."""
+    """Validate a table as `parse_kind` does, after turning its times into steps."""
     table = as_table(data, path)
-    return parse_kind(kinds, clock.in_steps(kinds.get(str(table.get("kind"))), table, path), path)
+    model = kinds.get(str(table.get("kind")))
+    return parse_kind(kinds, clock.in_steps(model, table, path), path)
 
 
-def in_seconds(table: dict[str, Any], path: str, *keys: str) -> dict[str, Any]:
-    """`table`, with those of its keys that count seconds as numbers."""
-    plain = dict(table)
+def in_seconds(table: Table, path: str, *keys: str) -> Table:
+    """Copy the table at `path`, with a number of seconds in place of a time under any of the `keys`."""
+    converted = dict(table)
     for key in keys:
         if isinstance(table.get(key), str):
             with located(f"{path}.{key}"):
-                plain[key] = seconds(table[key])
-    return plain
+                converted[key] = seconds(table[key])
+    return converted
 
 
 def tidied(time: float) -> float:
-    """Without the digits of rounding error, and with enough to stay a whole number of steps however short those are."""
+    """Drop a time's digits of rounding error. Enough are kept for it to stay a whole number of steps, however short."""
     return float(f"{round(time, 16):.11g}")
