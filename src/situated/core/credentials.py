@@ -5,31 +5,38 @@ from collections.abc import Callable
 from functools import lru_cache
 from pathlib import PurePath
 
+# Names. Each is split into words, as in `api_key` or `hfToken`, and those are put in lower case.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_ALWAYS = re.compile(r"password|passwd|passphrase|(api|access|secret|private)key")
-"""These make a name a secret's wherever they stand in it."""
-_ENDING = re.compile(r"(token|secrets?|credentials?|authori[sz]ation|cookies?)$")
-_LAST_WORDS = {"auth", "bearer", "creds", "jwt", "login", "pw", "pwd", "username", "webhook"}
+_SECRET_ANYWHERE = re.compile(r"password|passwd|passphrase|(api|access|secret|private)key")
+"""What makes a name a secret's, wherever it stands in the name."""
+_SECRET_ENDING = re.compile(r"(token|secrets?|credentials?|authori[sz]ation|cookies?)$")
+_SECRET_LAST_WORDS = {"auth", "bearer", "creds", "jwt", "login", "pw", "pwd", "username", "webhook"}
 _KEYS_THAT_UNLOCK = {
     *("account", "admin", "app", "auth", "client", "consumer", "decryption", "encryption", "hmac", "licence"),
     *("license", "master", "service", "session", "shared", "signing", "ssh", "subscription"),
     *("anthropic", "aws", "azure", "gemini", "hf", "openai", "wandb"),
 }
+"""The words after which "key" names a secret."""
 _PASSES_THAT_UNLOCK = {"", "admin", "broker", "db", "ftp", "mqtt", "proxy", "smtp", "ssh", "user"}
+"""The words after which "pass" names a secret. It also does so alone."""
 _TOKENS_OF_A_MODEL = {
     *("action", "begin", "blank", "bos", "class", "cls", "end", "eos", "first", "goal", "image", "last", "mask"),
     *("max", "min", "next", "num", "pad", "padding", "per", "sep", "special", "start", "stop", "task", "unk"),
 }
+"""The words after which "token" does not name a secret."""
 _ABOUT_A_SECRET = {"dir", "env", "field", "file", "header", "len", "length", "name", "path", "prompt", "type", "var"}
 """A name that ends in one of these says where a secret is kept, or what it is like."""
 _FILLERS = {"b", "base", "dev", "hex", "prod", "str", "string", "test", "value"}
-
-_IN_QUERIES = {"code", "key", "sig", "signature"}
+"""Last words that change nothing, as in `token_b64`."""
+_SECRET_IN_QUERIES = {"code", "key", "sig", "signature"}
 """Names that are secrets' only in a URL."""
-_SECRET_FILES = {".env", ".netrc", ".pgpass"}
-_TEXT_FILES = {"", ".cfg", ".conf", ".ini", ".json", ".toml", ".txt", ".yaml", ".yml"}
-_KEY_FILES = {".env", ".key", ".pem"}
 
+# Files.
+_SECRET_FILES = {".env", ".netrc", ".pgpass"}
+_TEXT_SUFFIXES = {"", ".cfg", ".conf", ".ini", ".json", ".toml", ".txt", ".yaml", ".yml"}
+_KEY_SUFFIXES = {".env", ".key", ".pem"}
+
+# Forms in text. The look-aheads for `<hidden` leave alone what has been replaced already.
 _LOGIN = re.compile(
     r"(?<=://)(?!<hidden[ >])[^\s/?#\"]+(?=@)"
     r"|(?<=://)[\w.%+-]+:(?!\d+[/?#])[^\s@<\"]+(?=@)"  # with a slash or a question mark that was not escaped
@@ -38,14 +45,17 @@ _LOGIN = re.compile(
 """A user and a password before a host."""
 _URL = re.compile(r"://(?:<hidden[^>]*>|[^\s'\"])+")
 _RANDOM_PART = re.compile(r"(?<=[/:])(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])[A-Za-z0-9]{20,}[\w-]*")
-"""Of a URL's path, as a webhook has."""
+"""A long random part of a URL's path, as a webhook has."""
 _PARAMETER = re.compile(r"(?<=[?&#])(?P<name>[\w.\[\]-]+)=(?P<value>(?!<hidden[ >])[^\s&#,'\"]+)")
+"""A parameter of a URL's query, as in `?name=value`."""
 _QUOTED = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]+)(?:['"]\s*:|\s*=)\s*(?P<quote>['"])(?P<value>(?!<hidden[ >]).+?)(?P=quote)"""
 )
+"""A value in quotes, as in `"name": "value"` or `name = "value"`."""
 _ASSIGNED = re.compile(
     r"""(?<![\w.-])(?P<name>[\w.-]+)=(?P<value>(?!<hidden[ >])[^\s&;,'"()\[\]{}=][^\s&;,'"()\[\]{}]*)"""
 )
+"""A bare value, as in `name=value`."""
 _TOKEN = re.compile(
     r"(?<=Bearer )(?=[\w.~+/-]*\d)[\w.~+/-]{8,}=*"
     r"|\b(?:sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abp]-[\w-]{20,}"
@@ -53,6 +63,7 @@ _TOKEN = re.compile(
 )
 """Tokens whose issuers give them a form of their own."""
 _NO_SECRETS = re.compile(r"true|false|none|null|\.\.\.|-?\d{1,3}|-?\d*\.\d+", re.IGNORECASE)
+"""Values that are no secret under any name."""
 
 
 @lru_cache(4096)
@@ -66,34 +77,43 @@ def is_secret_name(name: str) -> bool:
     if not words or words[-1] in _ABOUT_A_SECRET:
         return False
     last = words[-1]
-    before = "".join(words[-2:-1])
-    if _ALWAYS.search("".join(words)) or last in _LAST_WORDS:
+    before_last = words[-2] if len(words) > 1 else ""
+    if _SECRET_ANYWHERE.search("".join(words)) or last in _SECRET_LAST_WORDS:
         return True
     if last in ("key", "keys"):
-        return before in _KEYS_THAT_UNLOCK
+        return before_last in _KEYS_THAT_UNLOCK
     if last == "pass":
-        return before in _PASSES_THAT_UNLOCK
+        return before_last in _PASSES_THAT_UNLOCK
     if last == "token":
-        return before not in _TOKENS_OF_A_MODEL
+        return before_last not in _TOKENS_OF_A_MODEL
     if last == "tokens":
-        return before in ("access", "api", "auth")
-    return bool(_ENDING.search(last))
+        return before_last in ("access", "api", "auth")
+    return bool(_SECRET_ENDING.search(last))
 
 
 def is_secret_file(name: str) -> bool:
     """Whether a file is named as one that holds a secret, so that a guess could be checked against its hash."""
     path = PurePath(name)
-    is_named_so = path.suffix in _TEXT_FILES and is_secret_name(path.stem)
-    return is_named_so or path.name in _SECRET_FILES or path.suffix in _KEY_FILES
+    if path.name in _SECRET_FILES or path.suffix in _KEY_SUFFIXES:
+        return True
+    return path.suffix in _TEXT_SUFFIXES and is_secret_name(path.stem)
 
 
 def replace_credentials(text: str, stand_in: Callable[[str, str], str]) -> str:
-    """`text` without the credentials that show by their form. `stand_in` is given each one's name and value."""
+    """Replace the credentials that show by their form, such as a URL's login or a bearer token.
+
+    Args:
+        text: Any text.
+        stand_in: A function from a credential's name and value to what takes the value's place.
+    """
+
+    def replace_login(match: re.Match[str]) -> str:
+        return stand_in("login", match[0])
 
     def replace_value(match: re.Match[str]) -> str:
         name = match["name"].rpartition(".")[2].lstrip("-")
-        is_in_query = match.re is _PARAMETER and name.lower().rpartition("-")[2] in _IN_QUERIES
-        if not (is_in_query or is_secret_name(name)) or _NO_SECRETS.fullmatch(match["value"]):
+        is_secret_in_query = match.re is _PARAMETER and name.lower().rpartition("-")[2] in _SECRET_IN_QUERIES
+        if not (is_secret_in_query or is_secret_name(name)) or _NO_SECRETS.fullmatch(match["value"]):
             return match[0]
         before = match.string[match.start() : match.start("value")]
         after = match.string[match.end("value") : match.end()]
@@ -102,10 +122,13 @@ def replace_credentials(text: str, stand_in: Callable[[str, str], str]) -> str:
     def replace_token(match: re.Match[str]) -> str:
         return stand_in("token", match[0])
 
+    def replace_random_parts(url: re.Match[str]) -> str:
+        return _RANDOM_PART.sub(replace_token, url[0])
+
     if "@" in text:
-        text = _LOGIN.sub(lambda match: stand_in("login", match[0]), text)
+        text = _LOGIN.sub(replace_login, text)
     if "=" in text or ":" in text:
         for pattern in (_PARAMETER, _QUOTED, _ASSIGNED):
             text = pattern.sub(replace_value, text)
-    text = _URL.sub(lambda url: _RANDOM_PART.sub(replace_token, url[0]), text)
+    text = _URL.sub(replace_random_parts, text)
     return _TOKEN.sub(replace_token, text)

@@ -13,24 +13,52 @@ from situated.core.private_paths import is_private_path
 
 _HIDDEN = "<hidden>"
 _WORD_START = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2}))"
+"""A place that follows no letter or digit, unless those are a URL's escape such as `%20`."""
+_WORD_END = r"(?![^\W_])"
+_STAND_INS = "<hidden[^<>]*>|<study folder>"
+_SCHEME = re.compile(r"(?i)^(bearer|basic|token|api-key) ")
+
 _SHORTEST_ECHO = 3
+"""The fewest characters that are looked for in text."""
 _SHORTEST_DISTINCT = 8
+"""The fewest characters of a mixed kind that would not turn up by chance."""
 _LONGEST_WORD = 15
+"""The most letters alone, or digits alone, that might turn up by chance."""
 
 
 def without_secrets(text: str, secrets: Iterable[Any]) -> str:
-    """Prose without the `secrets`, those of the environment, or any that show by their form."""
-    known = [*secrets, *_secrets_in_environment()]
-    echoes = dict.fromkeys((echo for secret in known for echo in _echoes(secret)), _HIDDEN)
-    text = replace_secrets(_without_cut_secrets(text, echoes), echoes)
+    """Take out of prose the `secrets`, those of the environment, and any that show by their form."""
+    replacements = {}
+    for secret in [*secrets, *_secrets_in_environment()]:
+        for echo in _echoes_of(secret):
+            replacements[echo] = _HIDDEN
+    text = _hide_cut_secrets(text, replacements)
+    text = replace_secrets(text, replacements)
     return replace_credentials(text, lambda name, value: _HIDDEN)
 
 
 def is_distinct(secret: str) -> bool:
-    """Whether it would not turn up by chance, as a word or a number might."""
+    """Whether a secret would not turn up by chance, as a word or a number might."""
     if secret.isalpha() or secret.isdecimal():
         return len(secret) > _LONGEST_WORD
     return len(secret) >= _SHORTEST_DISTINCT
+
+
+def replace_secrets(text: str, replacements: Mapping[str, str]) -> str:
+    """Replace each secret in `text` by what `replacements` gives for it.
+
+    A secret that is not distinct is replaced only as a whole word. Stand-ins that are there already stay whole.
+    """
+    present = [secret for secret in replacements if len(secret) >= _SHORTEST_ECHO and secret in text]
+    if not present:
+        return text
+    patterns = [_STAND_INS]
+    for secret in sorted(present, key=len, reverse=True):
+        if is_distinct(secret):
+            patterns.append(re.escape(secret))
+        else:
+            patterns.append(_WORD_START + re.escape(secret) + _WORD_END)
+    return re.sub("|".join(patterns), lambda match: replacements.get(match[0], match[0]), text)
 
 
 def _secrets_in_environment() -> list[str]:
@@ -38,10 +66,11 @@ def _secrets_in_environment() -> list[str]:
     return [value for value in values if len(value) >= _SHORTEST_DISTINCT and not is_private_path(value)]
 
 
-def _echoes(secret: Any) -> Iterator[str]:
-    """The forms in which an error's text may repeat a secret."""
+def _echoes_of(secret: Any) -> Iterator[str]:
+    """Yield the forms in which an error's text may repeat a secret."""
     if isinstance(secret, tuple):
-        yield from (echo for part in secret for echo in _echoes(part))
+        for part in secret:
+            yield from _echoes_of(part)
         secret = ":".join(map(str, secret))
     if isinstance(secret, bytes):
         secret = secret.decode(errors="replace")
@@ -49,31 +78,32 @@ def _echoes(secret: Any) -> Iterator[str]:
         return
     whole = str(secret).encode(errors="replace").decode()
     # A login has a user and a password, and a header has a scheme before its token.
-    parts = [*whole.split(":", 1), re.sub(r"(?i)^(bearer|basic|token|api-key) ", "", whole)]
-    for text in (whole, *parts):
-        yield from (text, " ".join(text.split()), repr(text)[1:-1], json.dumps(text)[1:-1], repr(text.encode())[2:-1])
-        yield from (quote(text, safe=""), quote(text), quote_plus(text), unquote(text))
+    for text in (whole, *whole.split(":", 1), _SCHEME.sub("", whole)):
+        yield from _spellings_of(text)
     yield b64encode(unquote(whole).encode()).decode()
 
 
-def replace_secrets(text: str, replacements: Mapping[str, str]) -> str:
-    """One that is not distinct is replaced only as a whole word. Stand-ins that are there already stay whole."""
-    present = [secret for secret in replacements if len(secret) >= _SHORTEST_ECHO and secret in text]
-    if not present:
-        return text
-    patterns = [
-        re.escape(secret) if is_distinct(secret) else rf"{_WORD_START}{re.escape(secret)}(?![^\W_])"
-        for secret in sorted(present, key=len, reverse=True)
+def _spellings_of(text: str) -> list[str]:
+    """List the ways in which Python, JSON and URLs write a text, without their quotes."""
+    return [
+        text,
+        " ".join(text.split()),
+        repr(text)[1:-1],
+        json.dumps(text)[1:-1],
+        repr(text.encode())[2:-1],
+        quote(text, safe=""),
+        quote(text),
+        quote_plus(text),
+        unquote(text),
     ]
-    pattern = "|".join(["<hidden[^<>]*>|<study folder>", *patterns])
-    return re.sub(pattern, lambda match: replacements.get(match[0], match[0]), text)
 
 
-def _without_cut_secrets(text: str, secrets: Collection[str]) -> str:
-    """A long message is cut short with three dots, which may fall inside a secret."""
+def _hide_cut_secrets(text: str, secrets: Collection[str]) -> str:
+    """Hide the start of a secret that stands before three dots, where a long message has been cut short."""
     *pieces, last = text.split("...")
     for place, piece in enumerate(pieces):
         starts = (secret[:size] for secret in secrets for size in range(_SHORTEST_ECHO, len(secret)))
-        if cut := max(filter(piece.endswith, starts), key=len, default=""):
-            pieces[place] = piece.removesuffix(cut) + _HIDDEN
+        longest_start = max(filter(piece.endswith, starts), key=len, default="")
+        if longest_start:
+            pieces[place] = piece.removesuffix(longest_start) + _HIDDEN
     return "...".join([*pieces, last])

@@ -7,10 +7,21 @@ from situated.core.paths import shown
 from situated.core.privacy import Privacy
 
 words: list[str] = []
-"""Empty unless the process is the `situated` command."""
+"""The command line, word by word. It is empty unless the process is the `situated` command."""
 
 
 def to_repeat(privacy: Privacy) -> str | None:
-    """The command without `--overwrite`, and with nothing private. Paths below the working directory are relative."""
-    typed = (shown(Path(word)) if word.startswith("/") else word for word in words if word != "--overwrite")
-    return shlex.join(map(privacy.public_text, typed)) or None
+    """Give the command that resumes this one, or None if there was no command line.
+
+    It has no `--overwrite` and nothing private. Paths below the working directory are relative.
+    """
+    public_words = []
+    for word in words:
+        if word == "--overwrite":
+            continue
+        if word.startswith("/"):
+            word = shown(Path(word))
+        public_words.append(privacy.public_text(word))
+    if not public_words:
+        return None
+    return shlex.join(public_words)

@@ -11,20 +11,24 @@ _USUAL_ROOTS = {
     *("Applications", "Library", "Users", "Volumes", "builds", "content", "data", "etc", "home", "media", "mnt"),
     *("nfs", "opt", "private", "root", "scratch", "srv", "tmp", "usr", "var", "work", "workspace", "workspaces"),
 }
-"""Evidence may come from a machine with other folders than this one has."""
+"""Common top-level folders. Evidence may come from a machine with other folders than this one has."""
 _DEVICE_ROOTS = {"dev", "proc", "sys"}
+"""A path under one of these is the same on every machine."""
 _FILE_ENDING = re.compile(r"\.(bag|ckpt|csv|json|mcap|npy|npz|onnx|parquet|pkl|pth?|py|toml|txt|urdf|xml|ya?ml|zip)\b")
 _WINDOWS_START = r"[A-Za-z]:[\\/](?!/)|\\\\+(?=\w[\w.$-]+\\)"
 _AFTER_A_BREAK = r"(?:(?<![\w./\\~*-])(?<!\w>)|(?<=://)|(?<=:///)|(?<=\s-[IL]))"
-"""Not inside a URL, a relative path, or one that begins with a stand-in."""
+"""A place that is not inside a URL, a relative path, or a path that begins with a stand-in."""
 _START = rf"{_AFTER_A_BREAK}(?:/(?=[^\s/])|~\w+/|(?:\.\.[\\/])+|{_WINDOWS_START})"
+"""How a path begins: at the root, in a named user's home, with `..`, or on a Windows drive or share."""
 _REST = r"""[^\s'"`,;:()\[\]{}<>|]*"""
+"""The rest of a path, up to a space or to punctuation."""
 _NOBODYS_NAMES = {"admin", "app", "dev", "guest", "robot", "root", "ros", "runner", "test", "ubuntu", "user"}
 """Accounts that name no person, and whose names are ordinary words."""
+_SHORTEST_USER_NAME = 3
 
 
 def home_folder() -> Path:
-    """The root, for an account that has no home."""
+    """Give the user's home, or the root for an account that has none."""
     try:
         return Path.home()
     except RuntimeError:
@@ -32,19 +36,20 @@ def home_folder() -> Path:
 
 
 def user_names() -> set[str]:
-    """The names by which this machine knows its user."""
+    """Give the names by which this machine knows its user."""
     names = {home_folder().name}
     with suppress(OSError, KeyError):
         names.add(getpass.getuser())
-    return {name for name in names - _NOBODYS_NAMES if len(name) > 2}
+    return {name for name in names - _NOBODYS_NAMES if len(name) >= _SHORTEST_USER_NAME}
 
 
 def names_the_user(text: str) -> bool:
+    """Whether one of the user's names stands in `text` as a whole word."""
     return any(re.search(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", text) for name in user_names())
 
 
 @cache
-def _roots() -> set[str]:
+def _top_level_folders() -> set[str]:
     with suppress(OSError):
         return (_USUAL_ROOTS | {root.name for root in Path("/").iterdir()}) - _DEVICE_ROOTS
     return _USUAL_ROOTS
@@ -58,14 +63,20 @@ def is_private_path(text: str) -> bool:
         return True
     parts = [part for part in re.split(r"[\\/]", text) if part not in ("", "..")]
     if text.startswith(".."):
-        return bool({"home", "Users"} & set(parts[:-1])) or names_the_user("/".join(parts[:-1]))
+        folders = parts[:-1]
+        return "home" in folders or "Users" in folders or names_the_user("/".join(folders))
     if parts and Path(text) == home_folder():
         return True
-    return len(parts) > 1 and (parts[0] in _roots() or bool(_FILE_ENDING.search(parts[-1])) or names_the_user(text))
+    if len(parts) <= 1:
+        return False
+    return parts[0] in _top_level_folders() or bool(_FILE_ENDING.search(parts[-1])) or names_the_user(text)
 
 
 def split_off_name(path: str) -> tuple[str, str]:
-    """A path's folder, and the rest with its separator. A last name that may be a user's counts as the folder's."""
+    """Split a path into its folder, and its last name with the separator before it.
+
+    A last name that may be a user's counts as part of the folder, and the second item is then empty.
+    """
     match = re.fullmatch(r"(.*[^\\/])([\\/]+[^\\/]*)", path)
     if not match:
         return path, ""
@@ -77,30 +88,47 @@ def split_off_name(path: str) -> tuple[str, str]:
 
 
 def replace_paths(text: str, replace: Callable[[str], str], folders: Iterable[str] = ()) -> str:
-    """`text` with each private path replaced. One with spaces is taken whole if quoted, or in one of the `folders`."""
+    """Replace each private path in a text.
+
+    Args:
+        text: Any text. A path in it ends at a space, unless the path is in quotes.
+        replace: A function from a path to what takes its place.
+        folders: Folders that are known to be private, as the home is. They are found even if they have spaces.
+    """
     if "/" not in text and "\\" not in text:
         return text
-    known = [folder for folder in (*folders, str(home_folder())) if len(folder) > len("C:")]
-    starts = [rf"{_AFTER_A_BREAK}{re.escape(folder)}(?![\w-])" for folder in sorted(known, key=len, reverse=True)]
-    in_quotes = rf"""(?<=['"]){_START}[^'"\n]*(?=['"]|\.\.\.$)"""
+    known_folders = [folder for folder in (*folders, str(home_folder())) if len(folder) > len("C:")]
 
     def replace_match(match: re.Match[str]) -> str:
         path = match[0]
         if not path.endswith("..."):
-            path = path.rstrip(".")  # of the sentence
-        if not (is_private_path(path) or path.startswith(tuple(known))):
+            path = path.rstrip(".")  # A last dot is the sentence's full stop.
+        if not (is_private_path(path) or path.startswith(tuple(known_folders))):
             return match[0]
         return replace(path) + match[0][len(path) :]
 
-    return re.sub(rf"{in_quotes}|(?:{'|'.join([*starts, _START])}){_REST}", replace_match, text)
+    return re.sub(_path_pattern(known_folders), replace_match, text)
+
+
+def _path_pattern(known_folders: list[str]) -> str:
+    """Build the pattern of all that may be a path."""
+    longest_first = sorted(known_folders, key=len, reverse=True)
+    starts = [rf"{_AFTER_A_BREAK}{re.escape(folder)}(?![\w-])" for folder in longest_first]
+    any_start = "|".join([*starts, _START])
+    in_quotes = rf"""(?<=['"]){_START}[^'"\n]*(?=['"]|\.\.\.$)"""
+    return rf"{in_quotes}|(?:{any_start}){_REST}"
 
 
 def shortened(path: str) -> str:
-    """Only its last name, unless that has been cut short and so may be a part of any folder's."""
-    if path.endswith("..."):
+    """Cut a path down to three dots and its last name, as in ".../policy.onnx"."""
+    if path.endswith("..."):  # It has been cut short, so its last name may be a part of any folder's.
         return "..."
-    return "..." + (split_off_name(path.rstrip("/"))[1] or "/")
+    _, name = split_off_name(path.rstrip("/"))
+    if not name:
+        return ".../"
+    return f"...{name}"
 
 
 def without_paths(text: str) -> str:
+    """Cut each private path in a text down to its last name."""
     return replace_paths(text, shortened)
