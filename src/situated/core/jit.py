@@ -12,25 +12,34 @@ import numpy as np
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_unregistered: list[Callable[..., Any]] = []
+_NUMBERS_PER_CALL = 8
+"""What an interpreted call is charged beyond the size of its largest array."""
+
+_unregistered_helpers: list[Callable[..., Any]] = []
 _numbers_to_interpret = 80_000
-"""Interpreting so many takes about a quarter of the time that loading Numba does."""
+"""What is left of this process's budget. Interpreting all of it takes about a quarter as long as loading Numba."""
 
 
 def helper(function: F) -> F:
     """Mark a function that kernels in the same file call."""
-    _unregistered.append(function)
+    _unregistered_helpers.append(function)
     return function
 
 
 def kernel(function: F, *, may_interpret: bool = False) -> F:
+    """Mark a function to be compiled when it is first called. It then takes positional arguments only.
+
+    Args:
+        function: A function that Numba can compile. A division by zero in it behaves as in NumPy.
+        may_interpret: Whether Python may run it uncompiled while there is little to do. See `plain_kernel`.
+    """
     compiled: Any = None
 
     @wraps(function)
     def call(*arguments: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            if may_interpret and _is_little(arguments):
+            if may_interpret and _charge_interpreting(arguments):
                 with np.errstate(all="ignore"):
                     return function(*arguments)
             compiled = _compile(function)
@@ -40,13 +49,14 @@ def kernel(function: F, *, may_interpret: bool = False) -> F:
 
 
 def plain_kernel(function: F) -> F:
-    """One that gives the same bits when Python runs it as it stands. A small study then never loads Numba."""
+    """Mark a kernel that gives the same bits when Python runs it uncompiled. A small study then never loads Numba."""
     return kernel(function, may_interpret=True)
 
 
-def _is_little(arguments: tuple[Any, ...]) -> bool:
+def _charge_interpreting(arguments: tuple[Any, ...]) -> bool:
+    """Charge a call to the budget, and say whether interpreting it is still cheaper than loading Numba."""
     global _numbers_to_interpret
-    _numbers_to_interpret -= 8 + max(getattr(argument, "size", 0) for argument in arguments)
+    _numbers_to_interpret -= _NUMBERS_PER_CALL + max(getattr(argument, "size", 0) for argument in arguments)
     return _numbers_to_interpret > 0 and "numba" not in sys.modules
 
 
@@ -54,9 +64,9 @@ def _compile(function: Callable[..., Any]) -> Any:
     import numba
     from numba.extending import register_jitable
 
-    while _unregistered:
-        register_jitable(error_model="numpy")(_unregistered.pop())
+    while _unregistered_helpers:
+        register_jitable(error_model="numpy")(_unregistered_helpers.pop())
     try:
         return numba.njit(cache=True, error_model="numpy")(function)
-    except RuntimeError:  # nowhere to write a cache: a read-only install and home
+    except RuntimeError:  # There is nowhere to write a cache, as with a read-only install and home.
         return numba.njit(error_model="numpy")(function)

@@ -12,7 +12,15 @@ class BatchFault(Exception):
 
 
 class Lanes:
-    """Which episodes are in flight. It owns every part's state, so that compaction is written once."""
+    """The episodes of a batch that are in flight, one in each lane.
+
+    It owns every part's state, so that `compact` can drop the ended lanes from all of them at once. A lane's number
+    changes then, and its position in the batch does not.
+
+    Args:
+        seeds: Each lane's seed, of shape (lanes,).
+        tasks: Each lane's task, of the same shape.
+    """
 
     def __init__(self, seeds: Ints, tasks: Ints) -> None:
         self.step = 0
@@ -21,6 +29,7 @@ class Lanes:
         self.index: Ints = np.arange(len(seeds))
         """Each lane's position in the batch as it started."""
         self.live: Mask = np.ones(len(seeds), dtype=np.bool_)
+        """Whether each lane's episode is still going."""
         self.reasons: dict[int, str] = {}
         """Why an episode ended in error, by position in the batch."""
         self.causes: dict[int, str] = {}
@@ -28,6 +37,7 @@ class Lanes:
         self.drew: Mask = np.zeros(len(seeds), dtype=np.bool_)
         """Whether the user's code has asked for a keyed draw, by position in the batch."""
         self.just_failed: list[int] = []
+        """The lanes that have failed since the recorder last emptied this list."""
         self._states: list[State] = []
         self._keys: dict[str, tuple[Bits, NDArray[np.uint32]]] = {}
 
@@ -35,18 +45,17 @@ class Lanes:
         return len(self.index)
 
     def own(self, state: State) -> State:
-        """Keep `state` aligned with the lanes from now on."""
+        """Keep `state` aligned with the lanes from now on, and give it back. `compact` replaces its arrays."""
         self._states.append(state)
         return state
 
     def keys(self, stream: str) -> tuple[Bits, NDArray[np.uint32]]:
-        """The distinct random keys of the named stream, and which is each lane's. Paired arms share theirs."""
+        """Give the distinct random keys of the named stream, and each lane's index into them.
+
+        The same episode on paired arms has one key, so its draws are computed once.
+        """
         if stream not in self._keys:
-            every = stream_keys(stream, self.seeds, self.tasks)
-            _, firsts, key_of_lane = np.unique(every, return_index=True, return_inverse=True)
-            is_first = np.zeros(len(every), np.bool_)
-            is_first[firsts] = True  # keys stay in the lanes' order, so that draws are read in the order of memory
-            self._keys[stream] = every[is_first], (np.cumsum(is_first) - 1)[firsts][key_of_lane].astype(np.uint32)
+            self._keys[stream] = _distinct_keys(stream_keys(stream, self.seeds, self.tasks))
         return self._keys[stream]
 
     def fail(self, lane: int, reason: str) -> None:
@@ -59,13 +68,23 @@ class Lanes:
     def compact(self) -> None:
         """Drop the lanes that have ended."""
         keep = np.flatnonzero(self.live)
-        self.seeds, self.tasks, self.index, self.live = (
-            self.seeds[keep],
-            self.tasks[keep],
-            self.index[keep],
-            self.live[keep],
-        )
+        self.seeds = self.seeds[keep]
+        self.tasks = self.tasks[keep]
+        self.index = self.index[keep]
+        self.live = self.live[keep]
         self._keys.clear()
         for state in self._states:
             for key, values in state.items():
                 state[key] = values.take(keep, axis=-1)
+
+
+def _distinct_keys(lane_keys: Bits) -> tuple[Bits, NDArray[np.uint32]]:
+    """Give the distinct keys, and each lane's index into them.
+
+    They stay in the lanes' order, and are not sorted, so that draws are read in the order of memory.
+    """
+    _, first_lanes, sorted_key_of_lane = np.unique(lane_keys, return_index=True, return_inverse=True)
+    is_first = np.zeros(len(lane_keys), np.bool_)
+    is_first[first_lanes] = True
+    place_of_sorted_key = (np.cumsum(is_first) - 1)[first_lanes]
+    return lane_keys[is_first], place_of_sorted_key[sorted_key_of_lane].astype(np.uint32)

@@ -9,17 +9,32 @@ from situated.core.structure import Leaf
 _MOST_COLOURS = 4
 
 
-def _colour_axis(shape: tuple[int, ...]) -> int:
-    return -3 if shape[-3] < shape[-1] > _MOST_COLOURS else -1
+def _has_colours_first(shape: tuple[int, ...]) -> bool:
+    """Whether the last three axes are (colours, height, width), and not (height, width, colours)."""
+    return shape[-1] > shape[-3] and shape[-1] > _MOST_COLOURS
 
 
 def may_be_a_picture(leaf: Leaf) -> bool:
-    """Also one that is too small to be left out of the records."""
-    return leaf.is_image or (len(leaf.shape) > 2 and leaf.shape[_colour_axis(leaf.shape)] <= _MOST_COLOURS)
+    """Whether an array is shaped like a picture, even one that is too small to be left out of the records."""
+    if leaf.is_image:
+        return True
+    if len(leaf.shape) <= 2:
+        return False
+    colours = leaf.shape[-3] if _has_colours_first(leaf.shape) else leaf.shape[-1]
+    return colours <= _MOST_COLOURS
 
 
 def as_pictures(values: Any, shape: tuple[int, ...]) -> Any:
-    """A view of (channels, lanes) as (height, width, ..., lanes). Between lie any stacked frames, and the colours."""
-    shape = (*shape, 1) if len(shape) == 2 else shape
-    rows = len(shape) - (2 if _colour_axis(shape) == -3 else 3)
-    return np.moveaxis(values.reshape(*shape, -1), (rows, rows + 1), (0, 1))
+    """View an image's flat channels as pictures.
+
+    Args:
+        values: An array of shape (channels, lanes).
+        shape: The image's shape in the world.
+
+    Returns:
+        A view of shape (height, width, ..., lanes). Between lie any stacked frames, and the colours.
+    """
+    if len(shape) == 2:
+        shape = (*shape, 1)
+    height_axis = len(shape) - 2 if _has_colours_first(shape) else len(shape) - 3
+    return np.moveaxis(values.reshape(*shape, -1), (height_axis, height_axis + 1), (0, 1))

@@ -8,12 +8,23 @@ from situated.core.jit import kernel
 
 @kernel
 def times(matrix: Floats, x: Floats) -> Floats:
-    """`matrix` times each lane's column of `x`, summed from the first column to the last."""
+    """Multiply each lane's column of `x` by `matrix`, summing from the first column to the last.
+
+    Args:
+        matrix: An array of shape (rows, columns). Its zeros are skipped, so that they pass on no NaN from `x`.
+        x: An array of shape (columns, lanes).
+
+    Returns:
+        An array of shape (rows, lanes).
+    """
     out = np.zeros((matrix.shape[0], x.shape[1]))
     for row in range(matrix.shape[0]):
         total = out[row]
         for column in range(matrix.shape[1]):
-            weight, values = matrix[row, column], x[column]
-            for lane in range(len(total) if weight else 0):
+            weight = matrix[row, column]
+            if weight == 0:
+                continue
+            values = x[column]
+            for lane in range(len(total)):
                 total[lane] += weight * values[lane]
     return out

@@ -2,19 +2,26 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.arrays import Floats, Ints, spread
+from situated.core.arrays import Floats, Ints, Mask, spread
 from situated.core.errors import InputError, listing, unknown
-from situated.core.structure import Leaf, Structure, built, leaves_of, reordered
+from situated.core.structure import Leaf, LeafPath, Structure, leaves_of, nest_values, reorder_keys
 from situated.core.text import brief, spell
 
-_LARGEST = 2**63
+_INT64_LIMIT = 2**63
+_LARGEST_WHOLE = 2**62
+"""The cap on an integer channel. As a float, the largest int64 would round up to a value that does not fit."""
+_RANGE_TOLERANCE = 1e-6
+"""How near a value must be to an end of its range to count as inside, relative to that end."""
+_NUMERIC_KINDS = "fiub"
+"""NumPy's letters for floats, integers, unsigned integers and booleans."""
 
 
 class Misshapen(ValueError):
@@ -25,12 +32,28 @@ class WrongShape(Misshapen):
     """The fault is in the value as a whole, not in one episode's part of it."""
 
 
+class SignalPart(NamedTuple):
+    """One array of a signal, with its place in the structure and among the channels."""
+
+    path: LeafPath
+    leaf: Leaf
+    span: slice
+
+
 @dataclass(frozen=True, eq=False)
 class Signal:
+    """The layout of a state, a reading, a command or a goal.
+
+    A world's own value is an array, or dicts and tuples of arrays. The engine flattens those, one after another, into
+    `width` channels. Below, `x` is such a flat value, of shape (width, lanes), and a property that is an array has
+    the shape (width,).
+    """
+
     structure: Structure
     names: tuple[str, ...] = ()
     """Channel names, where the world has them."""
     symbols: Mapping[str, int] = field(default_factory=dict)
+    """The named values of a discrete signal."""
     has_neutral: bool = True
     """Whether zero means "do nothing"."""
     at_rest: Floats | None = None
@@ -39,183 +62,245 @@ class Signal:
     """The structure with its keys in the order in which the world gives them. Channels keep `structure`'s order."""
 
     @cached_property
-    def parts(self) -> list[tuple[tuple[Any, ...], Leaf, slice]]:
-        """Each leaf with its path in the structure and its channels."""
-        parts, offset = [], 0
+    def parts(self) -> list[SignalPart]:
+        """Its arrays, in the order of the channels."""
+        parts = []
+        offset = 0
         for path, leaf in leaves_of(self.structure):
-            parts.append((path, leaf, slice(offset, offset + leaf.size)))
+            parts.append(SignalPart(path, leaf, slice(offset, offset + leaf.size)))
             offset += leaf.size
         return parts
 
     @cached_property
+    def width(self) -> int:
+        """The number of channels."""
+        return sum(part.leaf.size for part in self.parts)
+
+    @cached_property
     def neutral(self) -> Floats:
+        """The value that means "do nothing"."""
         return np.zeros(self.width) if self.at_rest is None else self.at_rest
 
     @cached_property
-    def width(self) -> int:
-        return sum(leaf.size for _, leaf, _ in self.parts)
-
-    def _per_channel(self, value_of: Callable[[Leaf], Any], dtype: type) -> NDArray[Any]:
-        values = [np.broadcast_to(value_of(leaf), leaf.shape).ravel() for _, leaf, _ in self.parts]
-        return np.concatenate(values).astype(dtype)
-
-    @cached_property
     def low(self) -> Floats:
+        """Each channel's lower bound."""
         return self._per_channel(lambda leaf: leaf.low, float)
 
     @cached_property
     def high(self) -> Floats:
+        """Each channel's upper bound."""
         return self._per_channel(lambda leaf: leaf.high, float)
 
     @cached_property
-    def discrete(self) -> NDArray[np.bool_]:
+    def discrete(self) -> Mask:
+        """Whether each channel's values name alternatives."""
         return self._per_channel(lambda leaf: leaf.discrete, bool)
 
     @cached_property
-    def whole(self) -> NDArray[np.bool_]:
+    def whole(self) -> Mask:
+        """Whether the world keeps each channel as an integer or a boolean."""
         return self._per_channel(lambda leaf: leaf.dtype.kind in "iub", bool)
-
-    @cached_property
-    def _vector_shape(self) -> tuple[int] | None:
-        return (self.width,) if isinstance(self.structure, Leaf) and len(self.structure.shape) <= 1 else None
 
     @cached_property
     def any_whole(self) -> bool:
         return bool(self.whole.any())
 
     @cached_property
-    def _capacity(self) -> tuple[Floats, Floats]:
-        """What each channel's dtype can hold without wrapping around."""
-
-        def limits(leaf: Leaf) -> tuple[float, float]:
-            if leaf.dtype.kind in "iu":
-                return np.iinfo(leaf.dtype).min, min(np.iinfo(leaf.dtype).max, 2**62)
-            return (0, 1) if leaf.dtype.kind == "b" else (-math.inf, math.inf)
-
-        low = self._per_channel(lambda leaf: limits(leaf)[0], float)
-        return low[:, None], self._per_channel(lambda leaf: limits(leaf)[1], float)[:, None]
-
-    @cached_property
-    def images(self) -> NDArray[np.bool_]:
+    def images(self) -> Mask:
+        """Whether each channel belongs to an image."""
         return self._per_channel(lambda leaf: leaf.is_image, bool)
 
+    @cached_property
+    def _vector_shape(self) -> tuple[int] | None:
+        """The shape (width,) if the signal is one vector or one number, and otherwise None."""
+        if isinstance(self.structure, Leaf) and len(self.structure.shape) <= 1:
+            return (self.width,)
+        return None
+
+    @cached_property
+    def _capacity(self) -> tuple[Floats, Floats]:
+        """The least and the most that each channel's dtype holds without wrapping around, each of shape (width, 1)."""
+        least = self._per_channel(lambda leaf: _limits_of(leaf.dtype)[0], float)
+        most = self._per_channel(lambda leaf: _limits_of(leaf.dtype)[1], float)
+        return least[:, None], most[:, None]
+
+    def _per_channel(self, value_of: Callable[[Leaf], Any], dtype: type) -> NDArray[Any]:
+        values = [np.broadcast_to(value_of(part.leaf), part.leaf.shape).ravel() for part in self.parts]
+        return np.concatenate(values).astype(dtype)
+
     def repeated(self, count: int) -> "Signal":
-        """`count` values of this signal, along a new first axis of each of its arrays."""
+        """Make the signal that holds `count` values of this one, along a new first axis of each of its arrays."""
         at_rest = None if self.at_rest is None else np.tile(self.at_rest, count)
-        leaves = (replace(leaf, shape=(count, *leaf.shape)) for _, leaf, _ in self.parts)
-        return replace(self, structure=built(self.structure, leaves.__next__), names=(), at_rest=at_rest)
+        leaves = (replace(part.leaf, shape=(count, *part.leaf.shape)) for part in self.parts)
+        return replace(self, structure=nest_values(self.structure, leaves), names=(), at_rest=at_rest)
+
+    # What a study says of a signal.
 
     def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
-        """Indices for a `channels` value: indices, channel names or the keys of a Dict reading."""
+        """Turn a study's `channels` into indices.
+
+        Args:
+            channels: Indices, channel names, or the dotted keys of a Dict reading. None stands for all.
+
+        Raises:
+            InputError: If a channel is unknown, or is named twice.
+        """
         if channels is None:
             return tuple(range(self.width))
-        named: dict[str, list[int]] = {name: [index] for index, name in enumerate(self.names)}
+        by_name = self._channels_by_name()
+        indices: list[int] = []
+        for channel in channels:
+            if isinstance(channel, str):
+                if channel not in by_name:
+                    raise self._unknown_channel(channel, by_name)
+                indices += by_name[channel]
+            elif isinstance(channel, int) and not 0 <= channel < self.width:
+                raise InputError(f"channels: there is no channel {channel}. Use 0 to {self.width - 1}.")
+            else:
+                indices.append(channel)
+        if len(set(indices)) < len(indices):
+            raise InputError(f"channels = {spell(channels)} names a channel twice. Name each once.")
+        return tuple(indices)
+
+    def _channels_by_name(self) -> dict[str, list[int]]:
+        """Give the indices under each channel's name, and under each dotted key at every depth of the structure."""
+        by_name = {name: [index] for index, name in enumerate(self.names)}
         for path, _, span in self.parts:
             for depth in range(1, len(path) + 1):
-                named.setdefault(".".join(map(str, path[:depth])), []).extend(range(span.start, span.stop))
-        chosen: list[int] = []
-        for channel in channels:
-            if isinstance(channel, str) and channel not in named:
-                problem = (
-                    unknown("channel", channel, named) if named else f'there is no "{channel}": these have no names.'
-                )
-                raise InputError(f"channels: {problem} Indices run to {self.width - 1}.")
-            if isinstance(channel, int) and not 0 <= channel < self.width:
-                raise InputError(f"channels: there is no channel {channel}. Use 0 to {self.width - 1}.")
-            chosen += named[channel] if isinstance(channel, str) else [channel]
-        if len(set(chosen)) < len(chosen):
-            raise InputError(f"channels = {spell(channels)} names a channel twice. Name each once.")
-        return tuple(chosen)
+                key = ".".join(map(str, path[:depth]))
+                by_name.setdefault(key, []).extend(range(span.start, span.stop))
+        return by_name
+
+    def _unknown_channel(self, name: str, by_name: dict[str, list[int]]) -> InputError:
+        remedy = f"Indices run to {self.width - 1}."
+        if by_name:
+            return InputError(f"channels: {unknown('channel', name, by_name)} {remedy}")
+        return InputError(f'channels: there is no "{name}": these have no names. {remedy}')
 
     def number(self, symbol: str | float) -> float:
-        """The number for a symbol, which may be given by name, as a number, or as a number in a TOML key."""
+        """Give the number for a symbol, which may be given by name, as a number, or as a number in a TOML key."""
         if isinstance(symbol, str) and symbol in self.symbols:
             return float(self.symbols[symbol])
-        try:
-            if math.isfinite(value := float(symbol)):
+        with suppress(ValueError, OverflowError):
+            value = float(symbol)
+            if math.isfinite(value):
                 return value
-        except (ValueError, OverflowError):
-            pass
         if self.symbols:
             raise unknown("symbol", symbol, self.symbols)
         raise InputError(f"{spell(symbol)} is not a finite number, and this signal has no named symbols.")
 
     def values(self, key: str, value: Any, channels: Sequence[int]) -> Floats:
-        """A declared value of the signal itself (a fill, a command), one per channel."""
+        """Turn a declared value of the signal itself, such as a fill or a command, into one number per channel.
+
+        Args:
+            key: The study's key, for errors.
+            value: One number or symbol for all of the `channels`, or a tuple with one for each.
+            channels: The indices of the channels that it is for.
+
+        Raises:
+            InputError: If it has the wrong length, or is no value of a discrete channel.
+        """
+        numbers: float | tuple[float, ...]
         try:
-            numbers = [self.number(item) for item in (value if isinstance(value, tuple) else [value])]
+            numbers = tuple(map(self.number, value)) if isinstance(value, tuple) else self.number(value)
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
-        values = spread(key, tuple(numbers) if isinstance(value, tuple) else numbers[0], len(channels))
+        values = spread(key, numbers, len(channels))
         for channel, number in zip(channels, values, strict=True):
             if self.discrete[channel] and not self.is_symbol(channel, number):
                 raise InputError(f"{key}: {number:g} is not a value of this signal. Use {self.choices(channel)}.")
         return values
 
     def range_missed(self, values: Floats, channels: Ints) -> str:
-        """In words, the range of the first of a command's `channels` whose value lies outside it, if any does."""
+        """Describe the range of the first of a command's `channels` whose value lies outside it. Empty if none does."""
         for value, channel in zip(values.tolist(), channels.tolist(), strict=True):
-            low, high = self.low[channel], self.high[channel]
-            if not (low <= value <= high or np.isclose(value, [low, high], rtol=1e-6, atol=0).any()):
+            low = self.low[channel]
+            high = self.high[channel]
+            if not (low <= value <= high or np.isclose(value, [low, high], rtol=_RANGE_TOLERANCE, atol=0).any()):
                 return f"the range of the command's channel {channel}, {low:g} to {high:g}"
         return ""
 
     def is_symbol(self, channel: int, number: float) -> bool:
+        """Whether a number is whole, and within the channel's range."""
         return bool(self.low[channel] <= number <= self.high[channel] and number == round(number))
 
     def choices(self, channel: int) -> str:
+        """Describe the values that a discrete channel takes, for a message."""
         if self.symbols:
             return "one of " + listing(f"{name} ({number})" for name, number in self.symbols.items())
         return f"a whole number from {self.low[channel]:g} to {self.high[channel]:g}"
 
+    # From flat channels to the world's own form.
+
     def rounded(self, x: Floats, low: Floats | None = None, high: Floats | None = None) -> Floats:
-        """`x` with its integer channels rounded, kept from wrapping around, and held between `low` and `high`."""
+        """Round the integer channels of `x`, and keep them from wrapping around. Other channels are unchanged.
+
+        If `low` and `high` are given, of shape (width, 1), the integer channels are also held between them.
+        """
         if not self.any_whole:
             return x
-        whole = np.clip(np.rint(x) if low is None else np.clip(np.rint(x), low, high), *self._capacity)
-        return whole if len(self.parts) == 1 else np.where(self.whole[:, None], whole, x)
+        rounded = np.rint(x)
+        if low is not None:
+            rounded = np.clip(rounded, low, high)
+        rounded = np.clip(rounded, *self._capacity)
+        if len(self.parts) == 1:
+            return rounded
+        return np.where(self.whole[:, None], rounded, x)
 
     def in_own_dtype(self, x: Floats) -> Floats:
-        """`x` rounded to the precision of the world's own arrays."""
+        """Round `x` to the precision of the world's own arrays. It stays flat, and of float64."""
         return np.concatenate([x[span].astype(leaf.dtype) for _, leaf, span in self.parts], dtype=np.float64)
 
     def as_batch(self, x: Floats) -> Any:
-        """A copy in the world's own structure and dtype, with the episode axis first."""
-        return self._assemble([x[span].T.astype(leaf.dtype).reshape(-1, *leaf.shape) for _, leaf, span in self.parts])
-
-    def _assemble(self, leaves: Sequence[Any]) -> Any:
-        value = built(self.structure, iter(leaves).__next__)
-        return value if self.key_order is None else reordered(value, self.key_order)
+        """Copy `x` into one value in the world's own structure and dtype, with the episode axis first."""
+        arrays = [x[span].T.astype(leaf.dtype).reshape(-1, *leaf.shape) for _, leaf, span in self.parts]
+        return self._assemble(arrays)
 
     def as_rows(self, x: Floats) -> Sequence[Any]:
-        """A copy of each lane's value in the world's own structure and dtype."""
+        """Copy `x` into one value for each lane, in the world's own structure and dtype."""
         if isinstance(self.structure, Leaf):
             return self.structure.as_rows(x)
         columns = [leaf.as_rows(x[span]) for _, leaf, span in self.parts]
         return [self._assemble(row) for row in zip(*columns, strict=True)]
 
+    def _assemble(self, arrays: Sequence[Any]) -> Any:
+        value = nest_values(self.structure, iter(arrays))
+        if self.key_order is None:
+            return value
+        return reorder_keys(value, self.key_order)
+
+    # From a value of user code to flat channels.
+
     def write_row(self, value: Any, rows: Floats, lane: int) -> None:
-        """As `write` into one row, and quicker for the forms that most code gives. It is called for every step."""
-        if (form := type(value)) is np.ndarray:
-            if value.shape == self._vector_shape and value.dtype.kind in "fiub":
+        """Copy one episode's value into `rows[lane]`, where `rows` has the shape (lanes, width).
+
+        It is called for every step, so it has short cuts past `write` for the forms that most code gives.
+        """
+        form = type(value)
+        if form is np.ndarray:
+            if value.shape == self._vector_shape and value.dtype.kind in _NUMERIC_KINDS:
                 rows[lane] = value
                 return
-        elif (form is float or (form is int and -_LARGEST < value < _LARGEST)) and self._vector_shape == (1,):
+        elif (form is float or (form is int and -_INT64_LIMIT < value < _INT64_LIMIT)) and self._vector_shape == (1,):
             rows[lane, 0] = value
             return
         self.write(value, rows[lane])
 
     def write(self, value: Any, out: Floats) -> None:
-        """Copy a value from user code into `out`: (channels,) for one episode, or (episodes, channels) for a batch."""
+        """Copy a value from user code into `out`, of shape (width,) for one episode or (episodes, width) for a batch.
+
+        Raises:
+            Misshapen: If the value does not fit. The text says what came, as in "shape (2,) where (3,) belonged".
+        """
         batch = out.shape[:-1]
         for path, leaf, span in self.parts:
             array = self._array_at(value, path)
-            wanted = (*batch, *leaf.shape)
-            if array.shape != wanted and not _says_the_same(array.shape, leaf, batch):
-                raise WrongShape(_wrong_shape(array.shape, leaf.shape, batch))
+            if array.shape != (*batch, *leaf.shape) and not _differs_by_unit_axis(array.shape, leaf, batch):
+                raise WrongShape(_describe_wrong_shape(array.shape, leaf.shape, batch))
             out[..., span] = array.reshape(*batch, leaf.size)
 
-    def _array_at(self, value: Any, path: tuple[Any, ...]) -> NDArray[Any]:
+    def _array_at(self, value: Any, path: LeafPath) -> NDArray[Any]:
+        """Find one leaf of a user's value, as an array of numbers. Symbols' names become their numbers."""
         try:
             for key in path:
                 value = value[key]
@@ -226,26 +311,47 @@ class Signal:
             if array.dtype.kind == "U" and self.symbols:
                 array = np.array([self.symbols[name] for name in array.ravel()]).reshape(array.shape)
         except (ValueError, KeyError):
-            array = np.asarray(None)
-        if array.dtype.kind not in "fiub":
-            hint = " (if it is the pair (action, state), return its first item)" if isinstance(value, tuple) else ""
-            shown = repr(value) if value is None or isinstance(value, str) else f"a {type(value).__name__}"
-            raise Misshapen(f"{brief(shown, 40)} where {self.choices(0) if self.symbols else 'numbers'} belonged{hint}")
+            raise Misshapen(self._describe_non_numbers(value)) from None
+        if array.dtype.kind not in _NUMERIC_KINDS:
+            raise Misshapen(self._describe_non_numbers(value))
         return array
 
+    def _describe_non_numbers(self, value: Any) -> str:
+        received = f"a {type(value).__name__}"
+        if value is None or isinstance(value, str):
+            received = repr(value)
+        expected = self.choices(0) if self.symbols else "numbers"
+        description = f"{brief(received, 40)} where {expected} belonged"
+        if isinstance(value, tuple):
+            description += " (if it is the pair (action, state), return its first item)"
+        return description
 
-def _says_the_same(got: tuple[int, ...], leaf: Leaf, batch: tuple[int, ...]) -> bool:
-    """A single number may come with or without an axis of its own."""
-    return got in (batch, (*batch, 1)) if leaf.size == 1 else (*got, 1) == (*batch, *leaf.shape)
+
+def _limits_of(dtype: np.dtype[Any]) -> tuple[float, float]:
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return limits.min, min(limits.max, _LARGEST_WHOLE)
+    if dtype.kind == "b":
+        return 0, 1
+    return -math.inf, math.inf
 
 
-def _wrong_shape(got: tuple[int, ...], leaf: tuple[int, ...], batch: tuple[int, ...]) -> str:
+def _differs_by_unit_axis(shape: tuple[int, ...], leaf: Leaf, batch: tuple[int, ...]) -> bool:
+    """Whether `shape` lacks only a last axis of length 1. A single number may come with or without one."""
+    if leaf.size == 1:
+        return shape in (batch, (*batch, 1))
+    return (*shape, 1) == (*batch, *leaf.shape)
+
+
+def _describe_wrong_shape(shape: tuple[int, ...], leaf_shape: tuple[int, ...], batch: tuple[int, ...]) -> str:
     if not batch:
-        return f"shape {got} where {leaf} belonged"
+        return f"shape {shape} where {leaf_shape} belonged"
     # The batch's size stays out of the text, so that one fault is one reason.
-    found = ("n", *got[1:]) if got[:1] == batch else got
-    return f"shape {found} where {('n', *leaf)} belonged, for n episodes".replace("'", "")
+    received = ("n", *shape[1:]) if shape[:1] == batch else shape
+    expected = ("n", *leaf_shape)
+    return f"shape {received} where {expected} belonged, for n episodes".replace("'", "")
 
 
 def vector(width: int, names: tuple[str, ...] = ()) -> Signal:
+    """Make the signal of one unbounded float64 vector."""
     return Signal(Leaf((width,), np.dtype(np.float64)), names)
