@@ -7,8 +7,10 @@ from importlib import import_module
 
 import lazy_loader
 
-_public, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load_public_name, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 
 def __getattr__(name: str) -> object:
-    return import_module("importlib.metadata").version("situated") if name == "__version__" else _public(name)
+    if name == "__version__":
+        return import_module("importlib.metadata").version("situated")
+    return _load_public_name(name)

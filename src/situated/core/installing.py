@@ -17,49 +17,61 @@ _AT_RISK = {
 
 
 class _Requirement(NamedTuple):
+    """One package that an extra needs."""
+
     text: str
+    """As pip takes it, such as "mujoco>=3.2"."""
     name: str
-    least: str
+    least_version: str
 
 
-def _requirements(extra: str) -> list[_Requirement]:
+def too_old(extra: str) -> str | None:
+    """Word the cause and the remedy, if a package of the extra is installed in an older release than it needs."""
+    for requirement in _requirements_of(extra):
+        installed = _installed_version(requirement.name)
+        if installed and _parse_version(installed) < _parse_version(requirement.least_version):
+            return (
+                f"this needs {requirement.name} {requirement.least_version} or later, and this environment has "
+                f"{installed}. Leave that as it is, since a training framework may depend on it. Make a separate "
+                f"virtual environment for situated and its extra {extra}, and give it your exported files"
+            )
+    return None
+
+
+def installing(extra: str) -> str:
+    """Word the remedy for a missing package of an extra, with no full stop.
+
+    The command names the packages themselves, so that it works however `situated` was installed.
+    """
+    if remedy := too_old(extra):
+        return remedy[0].upper() + remedy[1:]
+    pins = []
+    for name in _AT_RISK.get(extra, ()):
+        if installed := _installed_version(name):
+            pins.append(f"{name}=={installed}")
+    packages = [requirement.text for requirement in _requirements_of(extra)]
+    in_a_clone = shlex.join([f".[{extra}]", *pins])
+    return f"Run: pip install {shlex.join([*packages, *pins])} (or, in a clone, pip install {in_a_clone})"
+
+
+def _requirements_of(extra: str) -> list[_Requirement]:
+    """Read an extra's requirements from this package's own metadata."""
     requirements = []
     for line in requires("situated") or ():
         text, _, marker = (part.strip() for part in line.partition(";"))
         if marker.replace('"', "'").endswith(f"'{extra}'"):
-            package, _, least = text.partition(">=")
-            requirements.append(_Requirement(text, package.partition("[")[0], least))
+            package, _, least_version = text.partition(">=")
+            name = package.partition("[")[0]
+            requirements.append(_Requirement(text, name, least_version))
     return requirements
 
 
-def _installed(name: str) -> str | None:
+def _installed_version(name: str) -> str | None:
     try:
         return version(name)
     except PackageNotFoundError:
         return None
 
 
-def _release(text: str) -> list[int]:
+def _parse_version(text: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", text)]
-
-
-def too_old(extra: str) -> str | None:
-    """The cause and the remedy, if a package of the extra is installed in an older release than it needs."""
-    for _, name, least in _requirements(extra):
-        if (installed := _installed(name)) and _release(installed) < _release(least):
-            return (
-                f"this needs {name} {least} or later, and this environment has {installed}. Leave that as it is, since "
-                f"a training framework may depend on it. Make a separate virtual environment for situated and its "
-                f"extra {extra}, and give it your exported files"
-            )
-    return None
-
-
-def installing(extra: str) -> str:
-    """The remedy for a missing package. Packages are named themselves, so it works however `situated` was installed."""
-    if remedy := too_old(extra):
-        return remedy[0].upper() + remedy[1:]
-    pins = [f"{name}=={installed}" for name in _AT_RISK.get(extra, ()) if (installed := _installed(name))]
-    packages = [requirement.text for requirement in _requirements(extra)]
-    in_a_clone = shlex.join([f".[{extra}]", *pins])
-    return f"Run: pip install {shlex.join([*packages, *pins])} (or, in a clone, pip install {in_a_clone})"

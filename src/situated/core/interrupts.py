@@ -9,17 +9,18 @@ from typing import Any
 
 
 class _Watch:
-    """The handler of SIGINT. It remembers, since what it raises may be swallowed."""
+    """The handler of SIGINT. It remembers a Ctrl-C, since what it raises may be swallowed."""
 
     def __init__(self) -> None:
         self.was_pressed = False
-        self.theirs: Any = None
+        self.users_handler: Any = None
 
     def __call__(self, number: int, frame: FrameType | None) -> None:
-        was_pressed, self.was_pressed = self.was_pressed, True
-        if callable(self.theirs) and not was_pressed:  # it may be what parks a robot
+        is_first_press = not self.was_pressed
+        self.was_pressed = True
+        if is_first_press and callable(self.users_handler):  # It may be what parks a robot.
             with suppress(BaseException):
-                self.theirs(number, frame)
+                self.users_handler(number, frame)
         raise KeyboardInterrupt
 
 
@@ -32,13 +33,17 @@ def _is_main_thread() -> bool:
 
 @contextmanager
 def watching_for_interrupts() -> Iterator[None]:
-    """A caller who handles or ignores SIGINT is left to it."""
+    """Remember any Ctrl-C inside the block, and raise it at the block's end at the latest.
+
+    A caller who handles or ignores SIGINT is left to it.
+    """
     global _watch
     if _watch or not _is_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
     try:
-        signal.signal(signal.SIGINT, _watch := _Watch())
+        _watch = _Watch()
+        signal.signal(signal.SIGINT, _watch)
         yield
         heed_interrupts()
     finally:
@@ -52,6 +57,7 @@ def heed_interrupts() -> None:
         return
     if _watch.was_pressed:
         raise KeyboardInterrupt
-    if (handler := signal.getsignal(signal.SIGINT)) is not _watch:
-        _watch.theirs = handler
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is not _watch:
+        _watch.users_handler = handler
         signal.signal(signal.SIGINT, _watch)

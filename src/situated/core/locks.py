@@ -12,6 +12,7 @@ from situated.core.paths import shown
 from situated.core.writing import writing
 
 _keeper: ContextVar[ExitStack | None] = ContextVar("keeper", default=None)
+"""What holds the locks inside `locks_kept`."""
 
 
 @contextmanager
@@ -27,44 +28,54 @@ def locks_kept() -> Iterator[None]:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Hold a folder against any other writer. If it has to be made and then stays empty, it is removed again."""
+    """Hold a folder against any other writer. If it has to be made and then stays empty, it is removed again.
+
+    Raises:
+        InputError: If another run holds the folder, or it cannot be made.
+    """
     with ExitStack() as cleanup:
-        (_keeper.get() or cleanup).enter_context(_lock(folder))
+        keeper = _keeper.get()
+        if keeper is None:
+            keeper = cleanup
+        keeper.enter_context(_make_and_lock(folder))
         yield
 
 
 @contextmanager
-def _lock(folder: Path) -> Iterator[None]:
+def _make_and_lock(folder: Path) -> Iterator[None]:
     with ExitStack() as cleanup:
         with writing(folder):
-            made = [place for place in (folder, *folder.parents) if not place.exists()]
+            new_folders = [place for place in (folder, *folder.parents) if not place.exists()]
             folder.mkdir(parents=True, exist_ok=True)
             if sys.platform != "win32":
                 cleanup.enter_context(_flock(folder))
         try:
             yield
         finally:
-            with suppress(OSError):  # it is not empty
-                for place in made:
+            with suppress(OSError):  # It is not empty.
+                for place in new_folders:
                     place.rmdir()
 
 
 @contextmanager
 def _flock(folder: Path) -> Iterator[None]:
+    """Hold the operating system's lock on the folder itself, without waiting for it."""
     import fcntl
 
     busy = InputError(f"another run is writing to {shown(folder)}. Wait for it, or choose another folder.")
     handle = os.open(folder, os.O_RDONLY)
     try:
-        with suppress(OSError):  # some network file systems have no locks
+        with suppress(OSError):  # Some network file systems have no locks.
             try:
                 fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise busy from None
-        if not (folder.exists() and os.path.samestat(os.fstat(handle), folder.stat())):  # its last holder removed it
+        is_still_there = folder.exists() and os.path.samestat(os.fstat(handle), folder.stat())
+        if not is_still_there:  # Its last holder removed it.
             raise busy
         yield
     finally:
-        with suppress(OSError):  # closing would not do, while a child that users' code has forked has the handle too
+        # Closing would not do, while a child that users' code has forked has the handle too.
+        with suppress(OSError):
             fcntl.flock(handle, fcntl.LOCK_UN)
         os.close(handle)

@@ -7,11 +7,14 @@ from typing import Any
 
 @contextmanager
 def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+    """Set an attribute in `owner`'s own dict for the length of the block, and then put back what was there."""
     attributes = vars(owner)
-    before = {name: attributes[name]} if name in attributes else {}
+    was_set = name in attributes
+    original = attributes.get(name)
     attributes[name] = value
     try:
         yield
     finally:
         del attributes[name]
-        attributes.update(before)
+        if was_set:
+            attributes[name] = original

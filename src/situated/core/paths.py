@@ -10,7 +10,15 @@ from situated.core.text import brief
 
 
 def user_path(value: object, base: Path | None = None) -> Path:
-    """An absolute path, so that it survives user code that changes the working directory."""
+    """Make a user's path absolute, so that it survives user code that changes the working directory.
+
+    Args:
+        value: Text or a path, which may start with `~`. It need not exist.
+        base: What a relative path starts from. By default it is the working directory.
+
+    Raises:
+        InputError: If it is no path, or one that this system cannot use.
+    """
     if not isinstance(value, str | os.PathLike):
         raise InputError(f"got a {type(value).__name__} where a path belonged. Pass text or a Path.")
     try:
@@ -25,12 +33,18 @@ def user_path(value: object, base: Path | None = None) -> Path:
 
 
 def shown(path: Path) -> str:
-    """Relative to the working directory, if it lies there. From above the home, that would spell a user's name."""
+    """Spell a path for a message: relative to the working directory, if it lies there."""
     here = Path.cwd()
-    is_relative = path.is_relative_to(here) and not (here in home_folder().parents and home_folder() in path.parents)
-    return str(path.relative_to(here) if is_relative else path)
+    if not path.is_relative_to(here):
+        return str(path)
+    home = home_folder()
+    if here in home.parents and home in path.parents:  # From above the home, a relative path would spell a user's name.
+        return str(path)
+    return str(path.relative_to(here))
 
 
 def is_library(file: Path) -> bool:
-    installed = {"site-packages", "dist-packages"} & set(file.parts)
-    return bool(installed) or file.is_relative_to(Path(os.__file__).parent)
+    """Whether a file belongs to an installed package or to Python itself."""
+    if "site-packages" in file.parts or "dist-packages" in file.parts:
+        return True
+    return file.is_relative_to(Path(os.__file__).parent)

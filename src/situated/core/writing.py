@@ -10,26 +10,28 @@ from pathlib import Path
 from situated.core.errors import InputError
 from situated.core.paths import shown
 
-_FOLDER = "Choose a file in a folder that exists"
-_ROOM = "Make room, or write to another disk"
+_CHOOSE_A_FOLDER = "Choose a file in a folder that exists"
+_MAKE_ROOM = "Make room, or write to another disk"
 _REMEDIES = {
-    errno.ENOENT: _FOLDER,
-    errno.ENOTDIR: _FOLDER,
-    errno.ENOSPC: _ROOM,
-    errno.EDQUOT: _ROOM,
+    errno.ENOENT: _CHOOSE_A_FOLDER,
+    errno.ENOTDIR: _CHOOSE_A_FOLDER,
+    errno.ENOSPC: _MAKE_ROOM,
+    errno.EDQUOT: _MAKE_ROOM,
     errno.EFBIG: "Raise the limit on a file's size, or write to another disk",
     errno.EPIPE: "Read it to its end, or write it to a file",
 }
 
 
 def unwritten(what: object, error: OSError, remedy: str = "") -> InputError:
-    remedy = remedy or _REMEDIES.get(error.errno or 0, "Choose a place that you may write to")
+    """Make the error for a failure to write `what`. By default the remedy follows from the system's error."""
+    if not remedy:
+        remedy = _REMEDIES.get(error.errno or 0, "Choose a place that you may write to")
     return InputError(f"cannot write {what}: {error.strerror or error}. {remedy}.")
 
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Word a failure to write to an evidence folder."""
+    """Turn a failure to write to an evidence folder, inside the block, into an `InputError`."""
     try:
         yield
     except OSError as error:
@@ -41,6 +43,7 @@ def writing(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def writing_scratch() -> Iterator[None]:
+    """Turn a failure to write temporary files, inside the block, into an `InputError`."""
     try:
         yield
     except OSError as error:
@@ -49,22 +52,26 @@ def writing_scratch() -> Iterator[None]:
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Make a temporary folder, which is removed at the end of its `with` block."""
     with writing_scratch():
         return tempfile.TemporaryDirectory(prefix="situated-")
 
 
 def check_ordinary(path: Path) -> None:
-    """A draft would take the place of a device or a pipe, and not be written into it."""
+    """Refuse to write to a folder, a device or a pipe. A draft would take its place, and not be written into it."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder. Name a file, not a folder.")
-    if path.name == "-" or path.parent in (Path("/dev"), Path("/dev/fd")) or (path.exists() and not path.is_file()):
-        what = '"-" is not taken for standard output' if path.name == "-" else f"{path} is not an ordinary file"
-        raise InputError(f"{what}. Name a file, or for export leave -o out.")
+    remedy = "Name a file, or for export leave -o out"
+    if path.name == "-":
+        raise InputError(f'"-" is not taken for standard output. {remedy}.')
+    is_device = path.parent in (Path("/dev"), Path("/dev/fd"))
+    if is_device or (path.exists() and not path.is_file()):
+        raise InputError(f"{path} is not an ordinary file. {remedy}.")
 
 
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
-    """A place to write a user's file, which takes the place of `path` only once it is whole."""
+    """Give a draft to write to, which takes the place of `path` only if the block ends without an error."""
     draft = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
     try:
         draft.touch()
