@@ -5,60 +5,79 @@ from pathlib import Path
 from typing import NamedTuple
 
 from situated.core.errors import DamagedEvidence
+from situated.evidence import older
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER, LEDGER, text_checksum
-from situated.evidence.layout import BUDGET, CONFIRMATION, FITTING, HELD_OUT, MONITOR, NOISE_FREE
+from situated.evidence.layout import BUDGET, MONITOR
+from situated.evidence.lines import LedgerLine
 from situated.evidence.reader import Evidence
 
-_INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
+_PATH_INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
+"""A relative path that cannot lead out of the folder."""
 
 
 class Question(NamedTuple):
+    """What marks a run as the work of a command such as `scan`, which will store an answer with it."""
+
     command: str
-    """As the ledger names it."""
+    """The command's name, as the ledger has it."""
 
 
 def seal_of(path: Path) -> str:
-    """The last seal of a folder's ledger, which covers all of its evidence, or a text file's checksum."""
-    return Evidence(path).seal if path.is_dir() else text_checksum(path)
+    """Give the last seal of a folder's ledger, which covers all of its evidence, or a text file's checksum."""
+    if path.is_dir():
+        return Evidence(path).seal
+    return text_checksum(path)
 
 
 def named_beside(evidence: Evidence) -> dict[str, str | None]:
-    """What the stored answer rests on, each with its seal. An answer from before there were seals has none."""
+    """Name the side folders and files on which the stored answer rests, each with its seal if that was stored."""
     if evidence.question is None:
         return {}
-    if "beside" in (line := evidence.parts[ANSWER]):
-        named = dict(line["beside"])
-        if not all(map(_INSIDE.fullmatch, named)):
-            raise evidence.damaged(f"{LEDGER} names a file that is no part of the format")
-        return named
-    command, answer = evidence.question
-    is_there = {
-        CONFIRMATION: command == "margin" and answer.get("confirmation"),
-        HELD_OUT: command == "calibrate",
-        FITTING: command == "calibrate" and answer["seeds"]["fitting"],
-        NOISE_FREE: command == "transfer",
-    }
-    return {name: None for name, holds in is_there.items() if holds}
+    line: LedgerLine = evidence.parts[ANSWER]
+    if "beside" not in line:
+        command, answer = evidence.question
+        return older.infer_side_folders(command, answer)
+    seals: dict[str, str | None] = dict(line["beside"])
+    if not all(map(_PATH_INSIDE.fullmatch, seals)):
+        raise evidence.damaged(f"{LEDGER} names a file that is no part of the format")
+    return seals
 
 
 def side_evidence(evidence: Evidence) -> dict[str, Evidence]:
-    """The folders that the stored answer rests on, if they are those that it was found from."""
+    """Open the folders on which the stored answer rests, by name.
+
+    Raises:
+        DamagedEvidence: If one is missing or damaged, or is not the one from which the answer was found.
+    """
     sides = {}
     for name, seal in named_beside(evidence).items():
         if name in (MONITOR, BUDGET):
             continue
-        if not holds_evidence(evidence.folder / name):
-            raise evidence.damaged(f"{name}/, which the stored answer rests on, is missing")
-        try:
-            side = sides[name] = Evidence(evidence.folder / name)
-            for file in side.checksums:
-                side.checked(file)
-        except DamagedEvidence as damage:
-            raise evidence.damaged(f"in {name}/, {damage.what.removesuffix('.')}") from None
-        is_alike = all(
-            getattr(side.study, key) == getattr(evidence.study, key) for key in ("world", "controllers", "success")
-        )
-        if not side.is_complete or not (side.seal == seal if seal else is_alike):
+        side = _open_side_folder(evidence, name)
+        if not _is_as_answered(side, seal, evidence):
             raise evidence.damaged(f"{name}/ is not the evidence that the stored answer rests on")
+        sides[name] = side
     return sides
+
+
+def _open_side_folder(evidence: Evidence, name: str) -> Evidence:
+    """Open a side folder and check all of its files. Damage to it counts as damage to the `evidence`."""
+    if not holds_evidence(evidence.folder / name):
+        raise evidence.damaged(f"{name}/, which the stored answer rests on, is missing")
+    try:
+        side = Evidence(evidence.folder / name)
+        for file in side.checksums:
+            side.checked(file)
+    except DamagedEvidence as damage:
+        raise evidence.damaged(f"in {name}/, {damage.what.removesuffix('.')}") from None
+    return side
+
+
+def _is_as_answered(side: Evidence, seal: str | None, evidence: Evidence) -> bool:
+    """Whether a side folder is whole, and is the one whose `seal` the answer of the `evidence` stored."""
+    if not side.is_complete:
+        return False
+    if seal:
+        return side.seal == seal
+    return older.may_be_side_of(side.study, evidence.study)

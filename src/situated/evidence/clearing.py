@@ -6,39 +6,43 @@ from pathlib import Path
 
 from situated.core.errors import InputError
 from situated.core.paths import shown
+from situated.evidence import older
 from situated.evidence.folders import check_folder, holds_evidence, owners_of, was_only_begun
-from situated.evidence.format import LEDGER, MANIFEST, PAGE, TABLES, text_checksum
-from situated.evidence.layout import ANSWER_FILES, SIDE_FOLDERS, seals_of, table_files
-from situated.evidence.outputs import check_output, read_by_study
-from situated.evidence.own_files import PAGE_FILE, TOML_FILE, has_checksum
+from situated.evidence.format import LEDGER, MANIFEST, PAGE, TABLES
+from situated.evidence.layout import ANSWER_FILES, SIDE_FOLDERS, table_files
+from situated.evidence.outputs import check_output, lost_input_error
+from situated.evidence.own_files import PAGE_FILE, TOML_FILE
 
 
 def _is_as_written(file: Path) -> bool:
-    if not TOML_FILE.is_at(file):
-        return False
-    seals = seals_of(file.parent, file.name)
-    return has_checksum(file) or not seals or text_checksum(file) in seals
+    """Whether it is a file that a command wrote for studies to use, and that nobody has edited."""
+    return TOML_FILE.is_at(file) and not older.differs_from_its_seal(file)
 
 
 def answer_files(folder: Path, commands: Iterable[str]) -> list[Path]:
-    """Those that the `commands` wrote there. One that has been edited is the user's."""
+    """List the files that the `commands` wrote in a folder for studies to use. One that was edited is the user's."""
     files = (folder / name for command in commands for name in ANSWER_FILES.get(command, ()))
-    return list(filter(_is_as_written, files))
+    return [file for file in files if _is_as_written(file)]
 
 
 def remove_page(folder: Path) -> None:
+    """Remove the folder's report, unless the file of that name is the user's."""
     if PAGE_FILE.is_at(folder / PAGE):
         (folder / PAGE).unlink()
 
 
 def check_room(folder: Path, command: str) -> None:
     """Refuse, before anything has run, a folder in which the user has something where the `command` is to write."""
-    for file in (folder / name for name in ANSWER_FILES.get(command, ())):
+    for name in ANSWER_FILES.get(command, ()):
+        file = folder / name
         check_output(file, TOML_FILE, of=folder)
         if file.exists() and not _is_as_written(file):
             raise InputError(f"{shown(file)} has been edited, and {command} would replace it. Move it away.")
-    ours = {name for owner in owners_of(folder) for name in SIDE_FOLDERS.get(owner, ())}
-    for side in (folder / name for name in SIDE_FOLDERS.get(command, ()) if name not in ours):
+    earlier_sides = _side_names(owners_of(folder))
+    for name in SIDE_FOLDERS.get(command, ()):
+        if name in earlier_sides:
+            continue
+        side = folder / name
         check_folder(side)
         if holds_evidence(side):
             raise InputError(
@@ -47,51 +51,76 @@ def check_room(folder: Path, command: str) -> None:
             )
 
 
-def _tables(folder: Path) -> Iterator[Path]:
-    """A link stands for what it leads to, which may be other evidence's too and is left alone."""
-    for table in (folder / name for name in TABLES):
+def _side_names(commands: Iterable[str]) -> list[str]:
+    """List the side folders that the `commands` keep, each once."""
+    names = (name for command in commands for name in SIDE_FOLDERS.get(command, ()))
+    return list(dict.fromkeys(names))
+
+
+def _table_paths(folder: Path) -> Iterator[Path]:
+    """Yield the files of each table, and then its folder.
+
+    Of a table that is a link, only the link counts. What it leads to may be other evidence's too, and is left alone.
+    """
+    for name in TABLES:
+        table = folder / name
         if not table.is_symlink():
             yield from table_files(table)
         if table.is_dir():
             yield table
 
 
-def _side_folder(side: Path) -> Iterator[Path]:
-    """Its ledger goes last, so that what an interruption leaves is still known as evidence."""
+def _side_folder_paths(side: Path) -> Iterator[Path]:
+    """Yield the evidence in a side folder, and then the folder.
+
+    Its ledger goes last, so that what an interruption leaves is still known as evidence.
+    """
     if not side.is_symlink() and (holds_evidence(side) or was_only_begun(side)):
-        yield from filter(PAGE_FILE.is_at, [side / PAGE])
-        yield from _tables(side)
-        yield from (side / MANIFEST, side / LEDGER)
+        if PAGE_FILE.is_at(side / PAGE):
+            yield side / PAGE
+        yield from _table_paths(side)
+        yield side / MANIFEST
+        yield side / LEDGER
     if side.is_dir():
         yield side
 
 
 class OldEvidence:
-    """What a folder holds of earlier evidence and its answers, apart from its ledger."""
+    """What a folder holds of earlier evidence and its answers, apart from its ledger.
+
+    Args:
+        folder: The folder that is to be cleared.
+        inputs: The files from which the new evidence is made.
+        keeps_sides: Whether the side folders and the answers' files are to stay.
+
+    Raises:
+        InputError: If one of the `inputs` would be removed.
+    """
 
     def __init__(self, folder: Path, inputs: Collection[Path], *, keeps_sides: bool = False) -> None:
-        """It is refused if any of that is among the `inputs` of the new evidence."""
         self.commands = owners_of(folder)
-        commands = [] if keeps_sides else self.commands
-        sides = dict.fromkeys(folder / name for command in commands for name in SIDE_FOLDERS.get(command, ()))
-        self.paths = [
-            *answer_files(folder, commands),
-            folder / MANIFEST,
-            *(path for side in sides for path in _side_folder(side)),
-            *_tables(folder),
-        ]
-        """In the order in which they are to go."""
+        """The commands whose answers the folder holds."""
+        cleared_commands = [] if keeps_sides else self.commands
+        self.paths = [*answer_files(folder, cleared_commands), folder / MANIFEST]
+        """What is to be removed, in the order in which it is to go."""
+        for name in _side_names(cleared_commands):
+            self.paths += _side_folder_paths(folder / name)
+        self.paths += _table_paths(folder)
+        if inputs:
+            self._refuse_losing(inputs)
+
+    def _refuse_losing(self, inputs: Collection[Path]) -> None:
         needed = {file.resolve() for file in inputs}
-        for path in self.paths if needed else ():
+        for path in self.paths:
             if path.resolve() in needed:
-                raise read_by_study(path)
+                raise lost_input_error(path)
 
 
 def remove(paths: Iterable[Path]) -> None:
     """Remove files and links, and the folders that this leaves empty."""
     for path in paths:
         if path.is_dir() and not path.is_symlink():
-            with suppress(OSError):  # it holds something of the user's
+            with suppress(OSError):  # It holds something of the user's.
                 path.rmdir()
         else:
             path.unlink(missing_ok=True)

@@ -23,8 +23,10 @@ LEDGER = "ledger.jsonl"
 PAGE = "report.html"
 CLOSING = "closing"
 """The part that ends a run, with its sampled steps and what its last checks found."""
-QUESTION, ANSWER = "question", "answer"
-"""The parts that say that a command such as `margin` has begun, and what it found."""
+QUESTION = "question"
+"""The part that says that a command such as `margin` has begun."""
+ANSWER = "answer"
+"""The part that says what it found."""
 LOST = "the process that ran it"
 """How the reason begins for an episode that took its worker down."""
 UNSTABLE = "the simulation became unstable"
@@ -32,23 +34,32 @@ UNSTABLE = "the simulation became unstable"
 TABLES = ("episodes", "steps", "probes")
 
 ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "horizon", "logged")
-"""If several apply on one step, the first is recorded. `logged` is where a log's rows end for no stated reason."""
+"""How an episode may end. If several apply on one step, the first is recorded.
+
+`logged` is where a log's rows end for no stated reason.
+"""
 
 _PLAIN = (str, int, type(None))
+"""The types that JSON takes as they are."""
 _VECTOR = pl.List(pl.Float64)
 ARM = ("controller", "arm")
+"""The columns that identify an arm of one controller."""
 KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
+"""The columns that identify an episode."""
 
 
 class MetricFact(NamedTuple):
+    """A column of the episodes that a metric or a simulator fills."""
+
     dtype: pl.DataType
     decides: bool = False
     """Whether a success rule reads it."""
 
 
 START_DIGEST = "start_digest"
-"""Of an episode's first state. Only code that does not repeat has it, and a file may lack the column."""
+"""The digest of an episode's first state. Only code that does not repeat has it, and a file may lack the column."""
 METRIC_VALUES = "metric_values"
+"""The column with the values of the study's named metrics, as one list."""
 METRIC_FACTS = {
     METRIC_VALUES: MetricFact(_VECTOR, decides=True),
     "last_move": MetricFact(pl.Float64()),
@@ -78,7 +89,11 @@ _OWN_FACTS = pl.Schema(
         "interventions": pl.Int64(),
         "helped_steps": pl.Int64(),
         "peak_score": pl.Float64(),
-        **dict.fromkeys(("first_alarm", "first_nuisance", "disturbances", "caught", "detection_steps"), pl.Int64()),
+        "first_alarm": pl.Int64(),
+        "first_nuisance": pl.Int64(),
+        "disturbances": pl.Int64(),
+        "caught": pl.Int64(),
+        "detection_steps": pl.Int64(),
         "last_observed": _VECTOR,
         "last_command": _VECTOR,
         "final_state": _VECTOR,
@@ -106,9 +121,10 @@ FACTS = pl.Schema({**_OWN_FACTS, **{f"twin_{name}": _OWN_FACTS[name] for name in
 """What the loop records about an episode. Files also hold a copy of `outcome`, which the reader never reads."""
 
 SCALAR_FACTS = tuple(name for name, dtype in _OWN_FACTS.items() if not dtype.is_nested() or name in _DECIDING)
-"""Enough to score an episode and to compare it, and far quicker to read."""
+"""The columns that are enough to score an episode and to compare it. They are far quicker to read than all."""
 
 SIGNALS = ("state", "target", "measured", "observed", "command", "sent", "applied", "next_state")
+"""The columns of a step that hold a list with one number for each channel."""
 STEPS = pl.Schema(
     {
         **KEY,
@@ -126,6 +142,7 @@ STEPS = pl.Schema(
         **dict.fromkeys(SIGNALS, _VECTOR),
     }
 )
+"""What is recorded about each step of an episode whose steps are stored."""
 FRAMES = pl.Schema(
     {**KEY, "step": pl.Int64(), "shape": pl.List(pl.Int64), "as_rendered": pl.Binary(), "as_observed": pl.Binary()}
 )
@@ -133,11 +150,13 @@ FRAMES = pl.Schema(
 TIME = "time"
 """A further column of the steps of a log that has times: the seconds from the episode's first row to the step's end."""
 GAP = "gap"
-"""Another, which older logs lack: how many rows are missing inside a step, or 0 if it holds a stale value."""
+"""A further column of a log's steps, if present: the rows missing inside a step, or 0 if it holds a stale value."""
 OF_A_LOG = {TIME: pl.Float64(), GAP: pl.Int64()}
 
 
 class EpisodeKey(NamedTuple):
+    """What identifies one episode, in the order of `KEY`."""
+
     controller: str
     arm: str
     task: int
@@ -145,11 +164,17 @@ class EpisodeKey(NamedTuple):
 
 
 def declared_seeds(seeds: Sequence[int]) -> Any:
-    return {"start": seeds.start, "count": len(seeds)} if isinstance(seeds, range) else list(seeds)
+    """Write seeds as a study and a manifest give them: a table of `start` and `count` for a range, or else a list."""
+    if isinstance(seeds, range):
+        return {"start": seeds.start, "count": len(seeds)}
+    return list(seeds)
 
 
 def stored_seeds(declared: Any) -> Sequence[int]:
-    return declared if isinstance(declared, list) else range(declared["start"], declared["start"] + declared["count"])
+    """Read back the seeds that `declared_seeds` wrote."""
+    if isinstance(declared, list):
+        return declared
+    return range(declared["start"], declared["start"] + declared["count"])
 
 
 @dataclass(frozen=True)
@@ -157,19 +182,24 @@ class Block:
     """Episodes that were planned together: every controller and task, on some arms and seeds."""
 
     number: int
+    """Its place among the manifest's blocks."""
     arms: tuple[str, ...]
     seeds: Sequence[int]
     all_steps: bool
+    """Whether the steps of all of its episodes are stored."""
 
     @cached_property
     def places(self) -> dict[str, int]:
+        """Each arm's place in `arms`, by name."""
         return {name: place for place, name in enumerate(self.arms)}
 
     def declared(self) -> BlockRecord:
+        """Give it as the manifest stores it."""
         return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
 
 
 def seeds_by_arm(blocks: Iterable[Block]) -> Counter[str]:
+    """Count the seeds that the `blocks` plan for each arm."""
     counts = Counter[str]()
     for block in blocks:
         counts.update(dict.fromkeys(block.arms, len(block.seeds)))
@@ -177,51 +207,82 @@ def seeds_by_arm(blocks: Iterable[Block]) -> Counter[str]:
 
 
 def fill_columns(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    """`rows` as a table of the format. A column that it lacks is null."""
-    return rows.select(
-        (pl.col(name) if name in rows.columns else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in schema.items()
-    )
+    """Give `rows` exactly the columns and types of a `schema`. A column that it lacks is null."""
+    present = set(rows.columns)
+    columns = []
+    for name, dtype in schema.items():
+        values = pl.col(name) if name in present else pl.lit(None)
+        columns.append(values.cast(dtype).alias(name))
+    return rows.select(columns)
 
 
 def as_stored(steps: pl.DataFrame) -> pl.DataFrame:
-    return fill_columns(steps, pl.Schema({**STEPS, **{name: OF_A_LOG[name] for name in OF_A_LOG if name in steps}}))
+    """Give steps the columns of `STEPS`, and keep those of a log's further columns that they have."""
+    log_columns = {name: dtype for name, dtype in OF_A_LOG.items() if name in steps}
+    return fill_columns(steps, pl.Schema({**STEPS, **log_columns}))
 
 
 def checksum(data: bytes) -> str:
+    """Give the SHA-256 of some bytes, in hexadecimal."""
     return hashlib.sha256(data).hexdigest()
 
 
 def text_checksum(path: Path) -> str:
-    """A text file's checksum, whatever its line endings have become."""
+    """Give a text file's checksum, whatever its line endings have become."""
     return checksum(path.read_bytes().replace(b"\r\n", b"\n"))
 
 
 def encode(value: Any, known: dict[int, Any] | None = None) -> Any:
-    """`value` as strict JSON. Infinities are tagged, and a live Python object is replaced by its name and hash.
+    """Make a value fit for strict JSON. Infinities and NaN are tagged, and a live object becomes its name and hash.
 
-    With `known`, a table that many arms share is gone through once.
+    Args:
+        value: Any value of a study, a manifest or an answer.
+        known: If given, where encoded tables are kept by id, so that one that many arms share is gone through once.
     """
     if known and id(value) in known:
         return known[id(value)]
     if type(value) is dict and set(map(type, value)) <= {str}:
-        table = {key: item if type(item) in _PLAIN else encode(item, known) for key, item in value.items()}
-        return table if known is None else known.setdefault(id(value), table)
+        return _encode_table(value, known)
     if isinstance(value, _PLAIN):
         return value
     if isinstance(value, float):
-        return value if math.isfinite(value) else {"$number": repr(float(value))}
+        if math.isfinite(value):
+            return value
+        return {"$number": repr(float(value))}
     if isinstance(value, list):
-        return [item if type(item) in _PLAIN else encode(item, known) for item in value]
+        return _encode_list(value, known)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: encode(item) for key, item in value.items()}
     return {"$object": spell(value), "hash": public_hash(value)}
 
 
+def _encode_table(table: dict[str, Any], known: dict[int, Any] | None) -> dict[str, Any]:
+    encoded = dict(table)
+    for key, item in table.items():
+        if type(item) not in _PLAIN:
+            encoded[key] = encode(item, known)
+    if known is not None:
+        known[id(table)] = encoded
+    return encoded
+
+
+def _encode_list(items: list[Any], known: dict[int, Any] | None) -> list[Any]:
+    encoded = list(items)
+    for place, item in enumerate(items):
+        if type(item) not in _PLAIN:
+            encoded[place] = encode(item, known)
+    return encoded
+
+
 def decode(text: bytes) -> Any:
+    """Parse stored JSON, and turn the numbers that `encode` tagged back into floats."""
     if b'"$number"' not in text:
         return json.loads(text)
-    return json.loads(text, object_hook=lambda table: float(table["$number"]) if "$number" in table else table)
+    return json.loads(text, object_hook=_untag_number)
+
+
+def _untag_number(table: dict[str, Any]) -> Any:
+    return float(table["$number"]) if "$number" in table else table
 
 
 def holds_objects(value: Any) -> bool:

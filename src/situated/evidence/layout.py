@@ -3,15 +3,24 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from situated.evidence.format import LEDGER
+from situated.evidence.lines import LedgerLine
 
-CONFIRMATION, HELD_OUT, FITTING, NOISE_FREE = "confirmation", "held-out", "fitting", "noise-free"
+# Side folders.
+CONFIRMATION = "confirmation"
+HELD_OUT = "held-out"
+FITTING = "fitting"
+NOISE_FREE = "noise-free"
 JOINT = "budget"
-MONITOR, BUDGET = "monitor.toml", "budget.toml"
+
+# Files for studies to use.
+MONITOR = "monitor.toml"
+BUDGET = "budget.toml"
+CHECKSUM_LINE = "# Written by situated, which replaces this file only while it has this checksum: "
+"""How the last line of such a file begins."""
 
 SIDE_FOLDERS = {
     "scan": (CONFIRMATION, JOINT),
@@ -24,36 +33,46 @@ ANSWER_FILES = {"scan": (BUDGET,), "calibrate": (MONITOR,)}
 """By command, the files that it writes for studies to use."""
 
 DRAFT = ".draft"
+"""The ending of a file that is still being written."""
 STAGED = f".evidence{DRAFT}"
-REPLACES = "replaces"
-"""The key of a ledger's first line that lists the commands whose answers the folder held before."""
+"""The folder in which finished evidence waits until the old has been removed."""
 
 _TABLE_FILE = re.compile(rf"\.?(\d+-\d+|log-\d+|closing|probes)\.[0-9a-f]{{8}}\.parquet({DRAFT})?")
 
 
-def _lines_with(folder: Path, key: str) -> Iterator[dict[str, Any]]:
-    """The ledger's lines that have the `key` and can still be read."""
-    with suppress(OSError):
-        for line in (folder / LEDGER).read_bytes().split(b"\n"):
-            with suppress(ValueError, RecursionError):
-                if f'"{key}"'.encode() in line and isinstance(entry := json.loads(line), dict) and key in entry:
-                    yield entry
+def _lines_with(folder: Path, key: str) -> Iterator[LedgerLine]:
+    """Yield the ledger's lines that have the `key` and can still be read. Their seals are not checked."""
+    try:
+        stored_lines = (folder / LEDGER).read_bytes().split(b"\n")
+    except OSError:
+        return
+    quoted_key = f'"{key}"'.encode()
+    for stored_line in stored_lines:
+        if quoted_key not in stored_line:
+            continue
+        try:
+            line = json.loads(stored_line)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(line, dict) and key in line:
+            yield cast(LedgerLine, line)
 
 
 def commands_in(folder: Path) -> list[str]:
-    """The commands that have begun an answer in the folder."""
+    """List the commands that have begun an answer in the folder."""
     return sorted({str(line["command"]) for line in _lines_with(folder, "command")})
 
 
 def commands_replaced(folder: Path) -> list[str]:
-    return [str(command) for line in _lines_with(folder, REPLACES) for command in line[REPLACES]]
+    """List the commands whose answers the folder held before its present ledger was begun."""
+    return [str(command) for line in _lines_with(folder, "replaces") for command in line["replaces"]]
 
 
 def seals_of(folder: Path, name: str) -> set[str]:
-    """The checksums that the folder's answers have recorded for one of their files."""
+    """Give the checksums that the folder's answers have recorded for one of their files."""
     return {line["beside"][name] for line in _lines_with(folder, "beside") if name in line["beside"]}
 
 
 def table_files(table: Path) -> list[Path]:
-    """The files and drafts in a table's folder that are named as parts are. Any others are the user's."""
+    """List the files and drafts in a table's folder that are named as parts are. Any others are the user's."""
     return [path for path in table.glob("*") if _TABLE_FILE.fullmatch(path.name)]

@@ -1,17 +1,27 @@
-"""What the records of earlier releases leave unsaid. Every allowance for them belongs here."""
+"""What the records of earlier releases leave unsaid. Every allowance for them belongs here.
 
-from collections.abc import Sequence
+The oldest ledgers have no seals. Releases 0.1 and 0.2 also stored private values as they were, put no checksum in
+the files that they wrote for studies, and recorded less of how an episode ended.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from situated.core.privacy import Privacy
-from situated.evidence.format import UNSTABLE
-from situated.evidence.layout import CONFIRMATION, HELD_OUT, JOINT
-from situated.evidence.manifest import Manifest
+from situated.evidence.format import UNSTABLE, text_checksum
+from situated.evidence.layout import CHECKSUM_LINE, CONFIRMATION, FITTING, HELD_OUT, JOINT, NOISE_FREE, seals_of
+from situated.evidence.lines import LedgerLine
+from situated.evidence.manifest import Manifest, StudyRecord
 from situated.evidence.origin import EDITION
-from situated.evidence.public import public_manifest
+from situated.evidence.public import privacy_of, public_manifest
+
+ENDING_FACTS = ("truncated_early", "blow_up", "twin_truncated_early", "twin_blow_up")
+"""What an earlier release did not record of how an episode ended."""
+ENDING_SOURCES = ("arm", "end", "steps", "twin_end", "twin_steps")
+"""The columns from which those follow."""
 
 
 def predates_corrections(manifest: Manifest) -> bool:
@@ -20,23 +30,81 @@ def predates_corrections(manifest: Manifest) -> bool:
 
 
 def bears_an_old_answer(manifest: Manifest, folder: Path, is_answered: bool) -> bool:
-    """Whether an answer of those releases rests on a folder, as the folder's own or as that of its parent."""
-    return predates_corrections(manifest) and (is_answered or folder.name in (CONFIRMATION, HELD_OUT, JOINT))
+    """Whether an answer of release 0.1 or 0.2 rests on a folder, as the folder's own or as that of its parent."""
+    is_side_folder = folder.name in (CONFIRMATION, HELD_OUT, JOINT)
+    return predates_corrections(manifest) and (is_answered or is_side_folder)
 
 
-def lost_its_tasks(manifest: Manifest) -> bool:
-    """Those releases dropped a log's tasks, unless every side had each task and seed exactly once."""
-    log = manifest.imported
-    return bool(log and "task" in (manifest.study.log or {}) and not log.paired and not log.trials)
+# Ledgers from before there were seals.
 
 
-def still_true(warnings: Sequence[str]) -> list[str]:
-    """A log's stored warnings, once it is scored again. Its averages then follow the clock."""
-    return [warning for warning in warnings if "Each row counts once in" not in warning]
+def promises_seals(manifest_keys: Mapping[str, Any]) -> bool:
+    """Whether a manifest says that its ledger is sealed."""
+    return bool(manifest_keys.get("sealed", False))
 
 
-def made_public(manifest: Manifest, privacy: Privacy) -> Manifest:
-    """Those releases stored private values as they were. They are hidden on reading, so that no page has them."""
+def seal_if_any(line: LedgerLine) -> str:
+    """Give a line's seal, or empty text if it is from before there were seals."""
+    return line.get("seal", "")
+
+
+def body_of_unsealed_line(line: bytes) -> bytes:
+    """Give the bytes by which a line without a seal counts towards the seal of the next line that has one."""
+    return line.removesuffix(b"\r")
+
+
+def infer_side_folders(command: str, answer: Mapping[str, Any]) -> dict[str, str | None]:
+    """Name the side folders of an answer whose line does not list them. Each has None in place of a seal."""
+    names = []
+    if command == "margin" and answer.get("confirmation"):
+        names.append(CONFIRMATION)
+    elif command == "calibrate":
+        names.append(HELD_OUT)
+        if answer["seeds"]["fitting"]:
+            names.append(FITTING)
+    elif command == "transfer":
+        names.append(NOISE_FREE)
+    return dict.fromkeys(names)
+
+
+def may_be_side_of(side: StudyRecord, study: StudyRecord) -> bool:
+    """Whether a side folder that no seal vouches for is at least of the same world, controllers and success rule."""
+    return side.world == study.world and side.controllers == study.controllers and side.success == study.success
+
+
+# Files for studies, such as budget.toml, from before they had checksums.
+
+
+def predates_checksums(file: Path) -> bool:
+    """Whether a file lacks its last line with a checksum. It can then be told only by its heading."""
+    return CHECKSUM_LINE.encode() not in file.read_bytes()
+
+
+def differs_from_its_seal(file: Path) -> bool:
+    """Whether a file without a checksum has been edited, as far as the ledger beside it can tell."""
+    seals = seals_of(file.parent, file.name)
+    return predates_checksums(file) and bool(seals) and text_checksum(file) not in seals
+
+
+# Private values that were stored as they were. They are hidden on reading, so that no page has them.
+
+
+def hide_private_values(manifest: Manifest, first_line: LedgerLine) -> tuple[Manifest, Privacy | None]:
+    """Make a stored manifest public.
+
+    Returns:
+        The manifest, and the privacy through which the evidence's rows and lines must pass as they are read. That is
+        None if they were written without private values.
+    """
+    if predates_corrections(manifest):
+        privacy = privacy_of(manifest)
+        return _make_manifest_public(manifest, privacy), privacy
+    if not first_line.get("public"):  # An earlier release began it, and those rows are as they were.
+        return manifest, Privacy()
+    return manifest, None
+
+
+def _make_manifest_public(manifest: Manifest, privacy: Privacy) -> Manifest:
     manifest = public_manifest(manifest, privacy)
     if manifest.source and privacy.folders:
         source = manifest.source.model_copy(update={"folders": privacy.folders})
@@ -44,33 +112,60 @@ def made_public(manifest: Manifest, privacy: Privacy) -> Manifest:
     return manifest
 
 
-def public_line(line: dict[str, Any], privacy: Privacy) -> dict[str, Any]:
-    """A line of such a ledger."""
-    public: dict[str, Any] = privacy.public_answer({key: value for key, value in line.items() if key != "files"})
-    return line | public
+def make_line_public(line: LedgerLine, privacy: Privacy) -> LedgerLine:
+    """Hide the private values in a line of the ledger. The names of its files stay as they are."""
+    notes = {key: value for key, value in line.items() if key != "files"}
+    return cast(LedgerLine, {**line, **privacy.public_answer(notes)})
 
 
-ENDING_FACTS = ("truncated_early", "blow_up", "twin_truncated_early", "twin_blow_up")
-"""What an earlier release did not record of how an episode ended."""
-ENDING_SOURCES = ("arm", "end", "steps", "twin_end", "twin_steps")
-"""The columns from which those follow."""
+# Logs.
+
+
+def lost_its_tasks(manifest: Manifest) -> bool:
+    """Whether a log's tasks were dropped, as 0.1 and 0.2 did unless every side had each task and seed exactly once."""
+    log = manifest.imported
+    if log is None or "task" not in (manifest.study.log or {}):
+        return False
+    return not log.paired and not log.trials
+
+
+def still_true(warnings: Sequence[str]) -> list[str]:
+    """Keep those of a log's stored warnings that hold once it is scored again, when its averages follow the clock."""
+    return [warning for warning in warnings if "Each row counts once in" not in warning]
+
+
+# The facts of episodes.
 
 
 def recorded_otherwise(manifest: Manifest) -> tuple[str, ...]:
-    """The facts that may differ when the very same episode of an earlier release is run again."""
+    """List the facts that may differ when the very same episode of an earlier release is run again."""
     if not predates_corrections(manifest):
         return ()
-    stale = ("last_observed",) if manifest.world.is_robot else ()  # a sensor that nothing read was one step late
-    return *ENDING_FACTS, "undecided", *stale
+    facts = [*ENDING_FACTS, "undecided"]
+    if manifest.world.is_robot:
+        facts.append("last_observed")  # A sensor that nothing read was one step late.
+    return tuple(facts)
+
+
+def lacks_ending_facts(manifest: Manifest) -> bool:
+    """Whether the evidence is a run whose `ENDING_FACTS` have to be worked out as it is read."""
+    return predates_corrections(manifest) and not manifest.imported
+
+
+def derive_ending_facts(absent_columns: Collection[str], manifest: Manifest) -> list[pl.Expr]:
+    """Give an expression over `ENDING_SOURCES` for each of the `ENDING_FACTS` that a file lacks."""
+    return [ending_fact(name, manifest) for name in ENDING_FACTS if name in absent_columns]
 
 
 def ending_fact(name: str, manifest: Manifest) -> pl.Expr:
-    """One of `ENDING_FACTS`, worked out from `ENDING_SOURCES`."""
+    """Work out one of `ENDING_FACTS` from `ENDING_SOURCES`. It is null where it does not apply."""
     prefix = "twin_" if name.startswith("twin_") else ""
-    world, end = manifest.world, pl.col(f"{prefix}end")
+    world = manifest.world
+    end = pl.col(f"{prefix}end")
     if name.endswith("blow_up"):
         is_mujoco = world.is_robot or "qpos and qvel" in world.task_family
         return pl.when((end == "diverged") & is_mujoco).then(pl.lit(UNSTABLE)).alias(name)
     horizons = {arm["name"]: arm.get("horizon", world.horizon) for arm in manifest.arms}
     horizon = pl.col("arm").replace_strict(horizons, default=world.horizon, return_dtype=pl.Int64)
-    return pl.when((end == "horizon") & (pl.col(f"{prefix}steps") < horizon) & world.seeded).then(True).alias(name)
+    is_short = pl.col(f"{prefix}steps") < horizon
+    return pl.when((end == "horizon") & is_short & world.seeded).then(True).alias(name)

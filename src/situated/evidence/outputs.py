@@ -15,14 +15,18 @@ from situated.evidence.own_files import TOML_FILE, Kind, with_checksum
 
 
 def is_input(path: Path, inputs: Collection[Path]) -> bool:
+    """Whether `path` is one of the `inputs`, once links are followed."""
     return path.resolve() in {file.resolve() for file in inputs}
 
 
 def check_output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> None:
     """Refuse a place at which an output of this `kind` would cost something.
 
-    The output is `of` an evidence folder, whose own page or answer it may be. `read` holds the hashes of the files
-    from which that evidence was made.
+    Args:
+        path: Where the output is to go.
+        kind: Its kind. Only an empty file, or an earlier output of this kind, may be replaced.
+        of: The evidence folder that it is made from, whose own page or answer it may be.
+        read: The hashes of the files from which that evidence was made.
     """
     try:
         check_ordinary(path)
@@ -42,21 +46,24 @@ def check_output(path: Path, kind: Kind, *, of: Path | None = None, read: Collec
 
 @contextmanager
 def output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> Iterator[Path]:
-    """A draft, which takes the place of `path` once it is whole. A link is followed, and so stays a link."""
+    """Give a draft to write to, which takes the place of `path` once it is whole. See `check_output` for the rest."""
     check_output(path, kind, of=of, read=read)
-    with drafting(Path(os.path.realpath(path)) if path.is_symlink() else path) as draft:
+    if path.is_symlink():  # It is followed, and so stays a link.
+        path = Path(os.path.realpath(path))
+    with drafting(path) as draft:
         yield draft
 
 
 def write_toml(path: Path, text: str, inputs: Collection[Path], *, of: Path | None = None) -> None:
     """Write a file that studies can name. If the study itself names it among its `inputs`, it must not change."""
     if is_input(path, inputs) and path.read_text("utf-8") not in (text, with_checksum(text)):
-        raise read_by_study(path)
+        raise lost_input_error(path)
     with output(path, TOML_FILE, of=of) as draft:
         draft.write_text(with_checksum(text), encoding="utf-8")
 
 
-def read_by_study(path: Path) -> InputError:
+def lost_input_error(path: Path) -> InputError:
+    """Make the error for a file that a command would both read and replace."""
     return InputError(
         f"{shown(path)} is read by this very command, and would be lost. Choose another folder with -o, or name a "
         "copy of it."
@@ -64,9 +71,9 @@ def read_by_study(path: Path) -> InputError:
 
 
 def set_aside(path: Path) -> Path:
-    """Give a file a free name beside its own, and return that."""
-    names = (f"{path.name}.{number}.bak" for number in count(1))
-    backup = next(path.with_name(name) for name in names if not os.path.lexists(path.with_name(name)))
+    """Rename a file to the first free name of the form NAME.1.bak, and give that path."""
+    candidates = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    backup = next(candidate for candidate in candidates if not os.path.lexists(candidate))
     try:
         return path.rename(backup)
     except OSError as error:
