@@ -1,0 +1,194 @@
+"""Which episodes a folder's evidence plans, what they are called, and where each stands in the order of results.
+
+That order is by controller, arm, task and seed. An episode's **position** is its number in it, as if every arm had all
+of the seeds. A **span** is a range of positions.
+"""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from situated.core.arrays import Ints
+from situated.core.errors import InputError, listing, unknown
+from situated.evidence.format import LEDGER, MANIFEST, Block, EpisodeKey, seeds_by_arm, stored_seeds
+from situated.evidence.ledger import find_miscounts
+from situated.evidence.store import Store
+
+
+class EpisodeIndex(Store):
+    """A store with the plan that its manifest states, checked against the ledger's counts. It reads no table."""
+
+    def __init__(self, folder: Path, earlier: Store | None = None) -> None:
+        super().__init__(folder, earlier)
+        try:
+            self._read_plan()
+        except (LookupError, TypeError, AttributeError):
+            raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
+        try:
+            fault = next(self._find_miscounts(), None)
+        except (LookupError, TypeError, ValueError):
+            fault = f"{LEDGER} lacks a part of the format"
+        if fault:
+            raise self.damaged(fault)
+
+    def _read_plan(self) -> None:
+        manifest = self.manifest
+        self.study = manifest.study
+        self.world = manifest.world
+        self.log = manifest.imported
+        """What is known of the log that it was scored from, if it was."""
+        self.controllers = list(manifest.controllers)
+
+        self.reference = manifest.arms[0]
+        self.declared_arms = {arm["name"]: arm for arm in manifest.arms}
+        self.arms = list(self.declared_arms)
+        self._arm_places = {name: place for place, name in enumerate(self.arms)}
+        stages = (stage for arm in manifest.arms for stage in arm["stack"].values())
+        self.draws_by_seed_alone = any(stage.get("generator") == "mulberry32" for stage in stages)
+        """Whether some stage uses the generator "mulberry32" in place of keyed draws."""
+
+        self.tasks = self.world.tasks
+        """How many tasks there are."""
+        self.seeds = stored_seeds(self.study.seeds)
+        self.per_arm = self.tasks * len(self.seeds)
+        """How many positions each arm of each controller takes."""
+        self.blocks = [
+            Block(number, tuple(block["arms"]), stored_seeds(block["seeds"]), block["all_steps"])
+            for number, block in enumerate(manifest.blocks)
+        ]
+        self.stops_early = self.study.stop_early
+        """Whether an arm may have only the first seeds, because looks at its episodes decided how many it got."""
+        self.sizes = self._count_planned_episodes()
+        """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
+        self.planned = sum(self.sizes)
+
+    def _count_planned_episodes(self) -> list[int]:
+        if self.log:
+            return self.log.episodes
+        if self.stops_early:
+            seed_counts = seeds_by_arm(self.blocks)
+            return [self.tasks * seed_counts[arm] for arm in self.arms] * len(self.controllers)
+        return [self.per_arm] * (len(self.controllers) * len(self.arms))
+
+    def _find_miscounts(self) -> Iterator[str]:
+        blocks = None if self.log else self.blocks
+        yield from find_miscounts(self.parts, blocks, self.tasks)
+        if self.recorded > self.planned:
+            yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
+
+    def was_topped_up(self, arm: str) -> bool:
+        """Whether seeds were added to the arm after it had first been run."""
+        return not self.stops_early and sum(arm in block.places for block in self.blocks) > 1
+
+    def seeds_of(self, arm: str) -> int:
+        """Count the seeds that are planned for an arm. They are the first of the study's."""
+        return self.sizes[self._arm_places[arm]] // self.tasks
+
+    @property
+    def is_uneven(self) -> bool:
+        """Whether some arm stopped before the last seed."""
+        return self.stops_early and min(self.sizes) < self.per_arm
+
+    # From what a user names to an episode. Each raises `InputError` for what the study does not have.
+
+    def controller(self, name: str | None) -> str:
+        """Give the controller meant by `name`, which may be left out if there is only one."""
+        if name is None:
+            if len(self.controllers) > 1:
+                raise InputError(
+                    f"there are several controllers. Pick one (--controller, controller=): {listing(self.controllers)}."
+                )
+            return self.controllers[0]
+        if name not in self.controllers:
+            raise unknown("controller", name, self.controllers)
+        return name
+
+    def arm(self, name: str | None) -> str:
+        """Give the arm meant by `name`, which is the reference if it is left out."""
+        if name is None:
+            return self.arms[0]
+        if name not in self.declared_arms:
+            raise unknown("arm", name, self.arms)
+        return name
+
+    def key(self, controller: str | None, arm: str | None, task: int | str | None, seed: int | None) -> EpisodeKey:
+        """Identify one episode. A task goes by its name or its number, and the task and seed default to the first."""
+        task = self._resolve_task(task)
+        seed = self._resolve_seed(seed)
+        return EpisodeKey(self.controller(controller), self.arm(arm), task, seed)
+
+    def _resolve_task(self, task: int | str | None) -> int:
+        if task is None:
+            return 0
+        if isinstance(task, str):
+            names = list(self.study.tasks)
+            if task in names:
+                task = names.index(task)
+            elif task.isdecimal():
+                task = int(task)
+            elif names:
+                raise unknown("task", task, names)
+        if task not in range(self.tasks):
+            raise InputError(f"there is no task {task!r}. The tasks run from 0 to {self.tasks - 1}.")
+        return int(task)
+
+    def _resolve_seed(self, seed: int | None) -> int:
+        if seed is None:
+            return self.seeds[0]
+        if isinstance(seed, str | float) or int(seed) not in self.seeds:
+            raise InputError(f"seed {seed!r} was not run. The seeds lie from {self.seeds[0]} to {self.seeds[-1]}.")
+        return int(seed)
+
+    # Positions.
+
+    def position(self) -> pl.Expr:
+        """Give the expression for each row's position, from its controller, arm, task and seed."""
+        controller = _place_among("controller", self.controllers)
+        arm = _place_among("arm", self.arms)
+        if isinstance(self.seeds, range):
+            seed = pl.col("seed") - self.seeds.start
+        else:
+            seeds = pl.lit(pl.Series(self.seeds, dtype=pl.Int64))
+            seed = seeds.search_sorted(pl.col("seed")).cast(pl.Int64)
+        arm_start: pl.Expr = (controller * len(self.arms) + arm) * self.per_arm
+        return arm_start + pl.col("task") * len(self.seeds) + seed
+
+    def span(self, controller: str | None = None, arm: str | None = None) -> range:
+        """Give the positions of all episodes, of one controller's, or of one arm's among those."""
+        if controller is None:
+            return range(len(self.sizes) * self.per_arm)
+        first_arm = self.controllers.index(controller) * len(self.arms)
+        if arm is None:
+            return range(first_arm * self.per_arm, (first_arm + len(self.arms)) * self.per_arm)
+        start = (first_arm + self._arm_places[arm]) * self.per_arm
+        return range(start, start + self.per_arm)
+
+    def span_of(self, key: EpisodeKey) -> range:
+        """Give the span that holds one episode alone."""
+        position = self.span(key.controller, key.arm).start + self._place_in_arm(key.task, key.seed)
+        return range(position, position + 1)
+
+    def extents_of(self, holds: Mapping[str, Any]) -> tuple[Ints, Ints]:
+        """Give the first and the last position on each arm of a chunk, from the `Holds` of its line in the ledger."""
+        block = self.blocks[holds["block"]]
+        first, stop = holds["episodes"]
+        first_place = self._place_of_block_episode(block, first)
+        last_place = self._place_of_block_episode(block, stop - 1)
+        arm_starts = np.array([self.span(holds["controller"], block.arms[arm]).start for arm in holds["arms"]])
+        return arm_starts + first_place, arm_starts + last_place
+
+    def _place_of_block_episode(self, block: Block, episode: int) -> int:
+        """Turn an episode's number within a block, which may have only some seeds, into its number within an arm."""
+        task, seed_place = divmod(episode, len(block.seeds))
+        return self._place_in_arm(task, block.seeds[seed_place])
+
+    def _place_in_arm(self, task: int, seed: int) -> int:
+        return task * len(self.seeds) + self.seeds.index(seed)
+
+
+def _place_among(column: str, names: list[str]) -> pl.Expr:
+    """Give the expression for the index in `names` of each value in a column."""
+    return pl.col(column).cast(pl.Enum(names)).to_physical().cast(pl.Int64)
