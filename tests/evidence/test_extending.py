@@ -23,7 +23,8 @@ def test_added_seeds_and_arms_run_only_what_is_new_and_give_the_records_of_one_r
     extended, whole = tracker("out", **keys), tracker(**keys)
     assert all(path.read_bytes() == data for path, data in files.items())
     assert stored_facts(extended).equals(stored_facts(whole))
-    assert extended.steps().equals(whole.steps()) and extended.arms.equals(whole.arms)
+    assert extended.steps().equals(whole.steps())
+    assert extended.arms.equals(whole.arms)
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def test_a_run_that_outgrows_keeping_all_steps_stores_each_step_once():
 def test_an_extension_that_stops_between_its_two_writes_leaves_the_old_evidence(monkeypatch):
     tracker("out", seeds=2, **NOISY)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(writer, "_replace", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(writer, "_write_atomically", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         tracker("out", seeds=4, **NOISY)
     assert situated.load("out").to_dict()["complete"]
     assert tracker("out", seeds=2, **NOISY).episodes.height == 2

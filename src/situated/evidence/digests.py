@@ -9,29 +9,42 @@ from situated.core.jit import helper, plain_kernel
 
 
 @helper
-def _folded(digest: Any, value: Any) -> Any:
-    """-0.0 counts as 0.0, and every NaN as the same one.
+def _fold_value(digest: Any, value: Any) -> Any:
+    """Give the digest after one more number. -0.0 counts as 0.0, and every NaN as the same one.
 
     A round is one-to-one in the value, so traces that differ in a single number never share a digest.
     """
-    bits = np.float64(value + 0.0).view(np.uint64) if value == value else np.uint64(0x7FF8000000000000)
+    is_nan = value != value
+    bits = np.uint64(0x7FF8000000000000) if is_nan else np.float64(value + 0.0).view(np.uint64)
     bits ^= digest + np.uint64(0x9E3779B97F4A7C15)
     return (bits ^ (bits >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
 
 
 @plain_kernel
 def fold(digests: Bits, chosen: Mask, values: Floats) -> None:
-    """Add each chosen lane's values to its digest."""
+    """Add one step's values to the digests of the chosen lanes, in place.
+
+    Args:
+        digests: An array of shape (lanes,).
+        chosen: Which lanes to change, of the same shape.
+        values: An array of shape (channels, lanes).
+    """
     for channel in range(values.shape[0]):
         row = values[channel]
         for lane in range(len(row)):
-            bits = _folded(digests[lane], row[lane])
+            bits = _fold_value(digests[lane], row[lane])
             digests[lane] = bits if chosen[lane] else digests[lane]
 
 
 @plain_kernel
 def fold_rows(digests: Bits, owners: Ints, rows: Floats) -> None:
-    """Add each row, in turn, to the digest of its owner."""
+    """Add each stored step, in turn, to the digest of its episode, in place.
+
+    Args:
+        digests: An array of shape (episodes,).
+        owners: Each step's index into `digests`, of shape (steps,).
+        rows: An array of shape (steps, channels).
+    """
     for place in range(len(owners)):
         for value in rows[place]:
-            digests[owners[place]] = _folded(digests[owners[place]], value)
+            digests[owners[place]] = _fold_value(digests[owners[place]], value)

@@ -7,13 +7,31 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 EDITION = 2
 """The edition of the rules by which episodes are run and judged. It rises when one of them is corrected."""
 
 _LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
-_OPTIONAL = ("mujoco", "onnxruntime", "torch")
+_OPTIONAL_LIBRARIES = ("mujoco", "onnxruntime", "torch")
+_INSTRUCTION_SETS = {"fma", "avx2", "avx512f", "sve"}
+"""These decide which code NumPy and the C library run, and so the last bits."""
+
+
+class Environment(TypedDict):
+    """All of a machine that may change an episode's last bits, under the manifest's keys."""
+
+    platform: str
+    processor: str
+    libraries: dict[str, str]
+    """The version of Python, and of each library that is installed."""
+
+
+class Origin(Environment):
+    """The manifest's keys that say when, where and by which rules its evidence was made."""
+
+    created: str
+    edition: int
 
 
 @cache
@@ -26,35 +44,42 @@ def _version(name: str) -> str | None:
 
 @cache
 def _processor() -> str:
-    """Its instruction sets decide which code NumPy and the C library run, and so the last bits."""
-    info = Path("/proc/cpuinfo")
-    facts = dict(re.findall(r"(?m)^(model name|flags|Features)\s*: (.*)$", info.read_text())) if info.exists() else {}
-    sets = set(facts.get("flags", facts.get("Features", "")).split()) & {"fma", "avx2", "avx512f", "sve"}
-    return " ".join([facts.get("model name", platform.machine()), *sorted(sets)])
+    """Name the processor's model, followed by those of the `_INSTRUCTION_SETS` that it has."""
+    cpuinfo = Path("/proc/cpuinfo")
+    facts: dict[str, str] = {}
+    if cpuinfo.exists():
+        facts.update(re.findall(r"(?m)^(model name|flags|Features)\s*: (.*)$", cpuinfo.read_text()))
+    model = facts.get("model name", platform.machine())
+    features = facts.get("flags", facts.get("Features", "")).split()
+    return " ".join([model, *sorted(_INSTRUCTION_SETS.intersection(features))])
 
 
-def environment() -> dict[str, Any]:
-    """All that may change an episode's last bits."""
-    libraries = {name: found for name in (*_LIBRARIES, *_OPTIONAL) if (found := _version(name))}
-    return {
-        "platform": f"{platform.system()} {platform.machine()}",
-        "processor": _processor(),
-        "libraries": {"python": platform.python_version(), **libraries},
-    }
+def environment() -> Any:
+    """Describe this machine, as an `Environment`."""
+    libraries = {"python": platform.python_version()}
+    for name in (*_LIBRARIES, *_OPTIONAL_LIBRARIES):
+        if installed := _version(name):
+            libraries[name] = installed
+    return Environment(
+        platform=f"{platform.system()} {platform.machine()}", processor=_processor(), libraries=libraries
+    )
 
 
 def differences(there: Mapping[str, Any]) -> list[str]:
-    """Between another `environment` and this one."""
-    theirs, ours = (
-        {**machine["libraries"], "platform": machine["platform"], "processor": machine["processor"]}
-        for machine in (there, environment())
-    )
+    """Describe how another `Environment` differs from this one. A library that only one has is no difference."""
+    here = _flatten(environment())
     return [
-        f"{name} {value} there and {ours[name]} here"
-        for name, value in theirs.items()
-        if ours.get(name, value) != value
+        f"{name} {value} there and {here[name]} here"
+        for name, value in _flatten(there).items()
+        if name in here and here[name] != value
     ]
 
 
-def origin() -> dict[str, Any]:
-    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "edition": EDITION, **environment()}
+def _flatten(machine: Mapping[str, Any]) -> dict[str, str]:
+    return {**machine["libraries"], "platform": machine["platform"], "processor": machine["processor"]}
+
+
+def origin() -> Origin:
+    """Describe the origin of evidence that is made here and now."""
+    machine: Environment = environment()
+    return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "edition": EDITION, **machine}

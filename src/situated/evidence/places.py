@@ -8,13 +8,17 @@ from situated.evidence.store import Store
 
 
 def hidden_folders(evidence: Store) -> dict[str, str]:
-    """By stand-in, those that can still be found from here."""
+    """Give the folders that the evidence hides and that can still be found from here, by stand-in."""
     source = evidence.manifest.source
-    return followed(source, evidence.folder).folders if source else {}
+    if source is None:
+        return {}
+    return followed(source, evidence.folder).folders
 
 
 def differ_in_place(keys: Any, first: Store, second: Store) -> bool:
     """Whether `keys`, which both runs have, name a hidden folder that is known to be another one in each."""
-    firsts, seconds = hidden_folders(first), hidden_folders(second)
-    moved = [stand_in for stand_in in firsts.keys() & seconds.keys() if firsts[stand_in] != seconds[stand_in]]
+    first_folders = hidden_folders(first)
+    second_folders = hidden_folders(second)
+    shared = first_folders.keys() & second_folders.keys()
+    moved = [stand_in for stand_in in shared if first_folders[stand_in] != second_folders[stand_in]]
     return any(stand_in in text for _, text in strings_in(keys) for stand_in in moved)

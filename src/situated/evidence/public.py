@@ -11,114 +11,149 @@ from situated.core.privacy import Privacy
 from situated.core.private_paths import is_private_path, shortened
 from situated.evidence.format import ARM
 from situated.evidence.manifest import CodeRecord, Fingerprint, LogSource, Manifest, StudyRecord, StudySource
-from situated.evidence.routes import destination, route
+from situated.evidence.routes import find_route, follow_route
 
-_ERRORS = ("reason", "first_reason", "twin_reason")
-_LABELS = ("episode", "claimed", "undecided")
-"""A log's own words, which are private only if they have one of the marks of a path or a URL."""
-_MARKS = r"[/\\=]"
+_ERROR_COLUMNS = ("reason", "first_reason", "twin_reason")
+"""The columns that hold what users' code has raised."""
+_LABEL_COLUMNS = ("episode", "claimed", "undecided")
+"""The columns that hold a log's own words, which are private only if they have one of the marks of a path or a URL."""
+_PATH_MARKS = r"[/\\=]"
 _UNHASHED = "hidden"
 
 
 def privacy_of(manifest: Manifest) -> Privacy:
-    """The private values in a manifest. Of its source, only what is given by an absolute path counts."""
-    source = manifest.source
-    folder = Path(source.folder) if source and source.folder and Path(source.folder).is_absolute() else None
-    places = source.folders if source else {}
-    privacy = Privacy(folder, {stand_in: place for stand_in, place in places.items() if Path(place).is_absolute()})
-    privacy.is_on_file = source is None or source.has_secrets_on_file
+    """Find the private values in a manifest."""
+    privacy = _privacy_of_source(manifest.source)
     privacy.learn(manifest.study.stored())
-    names = [
-        *manifest.controllers,
-        *(arm["name"] for arm in manifest.arms if privacy.originals or arm["section"] == "arms"),
-    ]
+    # The name of a swept arm is made of the study's values, so it can be private only if some value is.
+    arm_names = [arm["name"] for arm in manifest.arms if privacy.originals or arm["section"] == "arms"]
+    names = [*manifest.controllers, *arm_names]
     privacy.has_hidden_names = privacy.public(names) != names
     return privacy
 
 
+def _privacy_of_source(source: StudySource | None) -> Privacy:
+    """Start from the folders of a study's source. Only those count that are given by an absolute path."""
+    if source is None:
+        return Privacy()
+    study_folder = None
+    if source.folder and Path(source.folder).is_absolute():
+        study_folder = Path(source.folder)
+    folders = {stand_in: folder for stand_in, folder in source.folders.items() if Path(folder).is_absolute()}
+    privacy = Privacy(study_folder, folders)
+    privacy.is_on_file = source.has_secrets_on_file
+    return privacy
+
+
 def public_fingerprint(fingerprint: Fingerprint) -> Fingerprint:
-    """A file with a private path goes by its last name. One that holds a secret has no hash for a guess to match."""
+    """Make a fingerprint public.
+
+    A file with a private path goes by its last name. One that holds a secret has no hash for a guess to match.
+    """
     public: Fingerprint = {}
     for key, digest in fingerprint.items():
         owner, separator, file = key.rpartition(": ")
-        name = owner + separator + (shortened(file) if is_private_path(file) else file)
+        public_file = shortened(file) if is_private_path(file) else file
+        name = owner + separator + public_file
         while name in public:
             name += "'"
         public[name] = _UNHASHED if is_secret_file(file) else digest
     return public
 
 
+def _public_code(record: CodeRecord) -> CodeRecord:
+    return record.model_copy(update={"fingerprint": public_fingerprint(record.fingerprint)})
+
+
 def public_manifest(manifest: Manifest, privacy: Privacy) -> Manifest:
-    """All but its source, which `routed` makes public."""
-
-    def public_code(record: CodeRecord) -> CodeRecord:
-        return record.model_copy(update={"fingerprint": public_fingerprint(record.fingerprint)})
-
-    world = {
+    """Make all of a manifest public but its source, for which there is `routed`."""
+    world_changes = {
         "implementation": privacy.public_text(manifest.world.implementation),
         "task_family": privacy.public_text(manifest.world.task_family),
         "fingerprint": public_fingerprint(manifest.world.fingerprint),
     }
     changes: dict[str, Any] = {
-        "world": manifest.world.model_copy(update=world),
-        "controllers": {privacy.public(name): public_code(record) for name, record in manifest.controllers.items()},
-        "success": public_code(manifest.success),
-        **privacy.public_answer({"conditions": manifest.conditions, "warnings": manifest.warnings}),
+        "world": manifest.world.model_copy(update=world_changes),
+        "controllers": {privacy.public(name): _public_code(record) for name, record in manifest.controllers.items()},
+        "success": _public_code(manifest.success),
     }
+    changes |= privacy.public_answer({"conditions": manifest.conditions, "warnings": manifest.warnings})
     if manifest.stack:
-        changes["stack"] = public_code(manifest.stack)
+        changes["stack"] = _public_code(manifest.stack)
     if manifest.imported:
         changes["imported"] = LogSource(**privacy.public(manifest.imported.stored()))
     if manifest.rescored:
         rule = privacy.public_text(manifest.rescored.success)
         changes["rescored"] = manifest.rescored.model_copy(update={"success": rule})
-    if privacy.originals:  # most studies have none, and some have very many arms
+    if privacy.originals:  # Most studies have none, and some have very many arms.
         changes["study"] = StudyRecord(**privacy.public(manifest.study.stored()))
         changes |= privacy.public({"arms": manifest.arms, "blocks": manifest.blocks})
     return manifest.model_copy(update=changes)
 
 
 def routed(source: StudySource, privacy: Privacy, evidence: Path) -> StudySource:
-    """A source with absolute paths, as the evidence in the folder `evidence` keeps it."""
-    file = source.file and privacy.public(source.file.replace("\\", "/").rpartition("/")[2])
-    keys: dict[str, Any] = {"file": file, "folder": source.folder and (route(evidence, Path(source.folder)) or ".")}
-    routes = {
-        stand_in: route(evidence, Path(source.folder or ".", folder)) for stand_in, folder in privacy.folders.items()
-    }
-    if any(routes.values()):
-        keys["folders"] = {stand_in: way for stand_in, way in routes.items() if way}
+    """Turn a source's absolute paths into routes from the folder `evidence`, and its file into a bare name."""
+    keys: dict[str, Any] = {"file": source.file, "folder": source.folder}
+    if source.file:
+        file_name = source.file.replace("\\", "/").rpartition("/")[2]
+        keys["file"] = privacy.public(file_name)
+    if source.folder:
+        route = find_route(evidence, Path(source.folder))
+        keys["folder"] = "." if route is None else route
+    routes = {}
+    for stand_in, folder in privacy.folders.items():
+        if route := find_route(evidence, Path(source.folder or ".", folder)):
+            routes[stand_in] = route
+    if routes:
+        keys["folders"] = routes
     if not privacy.is_on_file:
         keys["has_secrets_on_file"] = False
     return StudySource(**keys)
 
 
 def followed(source: StudySource, evidence: Path) -> StudySource:
-    """A stored source with absolute paths. A study that is not where it was is looked for in the working directory."""
-    places = {stand_in: destination(evidence, way) for stand_in, way in source.folders.items()}
-    changes: dict[str, Any] = {"folders": {stand_in: str(place) for stand_in, place in places.items() if place}}
-    changes["file"] = file = source.file and Path(source.file).name
+    """Turn a stored source's routes back into absolute paths. A hidden folder that cannot be found is left out."""
+    folders = {}
+    for stand_in, route in source.folders.items():
+        if folder := follow_route(evidence, route):
+            folders[stand_in] = str(folder)
+    file = source.file
+    if file:
+        file = Path(file).name
+    changes: dict[str, Any] = {"folders": folders, "file": file}
     if source.folder is not None:
-        folder = destination(evidence, source.folder)
-        if folder is None or (file and not (folder / file).exists() and Path(file).is_file()):
-            folder = Path.cwd()
-        changes["folder"] = str(folder)
+        changes["folder"] = str(_find_study_folder(evidence, source.folder, file))
     return source.model_copy(update=changes)
 
 
+def _find_study_folder(evidence: Path, route: str, file: str | None) -> Path:
+    """Follow the route to a study's folder. A study that is not where it was is looked for in the working directory."""
+    folder = follow_route(evidence, route)
+    if folder is None:
+        return Path.cwd()
+    if file and not (folder / file).exists() and Path(file).is_file():
+        return Path.cwd()
+    return folder
+
+
 def public_rows(rows: pl.DataFrame, privacy: Privacy) -> pl.DataFrame:
-    for column in (name for name, dtype in rows.schema.items() if dtype == pl.String):
+    """Make public the texts in a table of episodes or steps."""
+    text_columns = [name for name, dtype in rows.schema.items() if dtype == pl.String]
+    for column in text_columns:
         texts = rows[column]
-        if column in _ERRORS:
-            rows = _replaced(rows, texts.drop_nulls(), privacy.public_error)
-        elif column in _LABELS:
-            rows = _replaced(rows, texts.filter(texts.str.contains(_MARKS)), privacy.public)
+        if column in _ERROR_COLUMNS:
+            rows = _replace_texts(rows, texts.drop_nulls(), privacy.public_error)
+        elif column in _LABEL_COLUMNS:
+            rows = _replace_texts(rows, texts.filter(texts.str.contains(_PATH_MARKS)), privacy.public)
         elif column in ARM and privacy.originals:
-            rows = _replaced(rows, texts, privacy.public)
+            rows = _replace_texts(rows, texts, privacy.public)
     return rows
 
 
-def _replaced(rows: pl.DataFrame, texts: pl.Series, public: Callable[[str], str]) -> pl.DataFrame:
-    """`rows`, with each of the `texts` made public in its column."""
-    forms = {text: public(text) for text in texts.unique(maintain_order=True)}
-    changes = {text: form for text, form in forms.items() if form != text}
-    return rows.with_columns(pl.col(texts.name).replace(changes)) if changes else rows
+def _replace_texts(rows: pl.DataFrame, texts: pl.Series, make_public: Callable[[str], str]) -> pl.DataFrame:
+    """Make each of the `texts` public, in the column of `rows` that they are from."""
+    public_forms = {text: make_public(text) for text in texts.unique(maintain_order=True)}
+    changes = {text: form for text, form in public_forms.items() if form != text}
+    if not changes:
+        return rows
+    return rows.with_columns(pl.col(texts.name).replace(changes))

@@ -7,40 +7,52 @@ from typing import Any
 
 @dataclass
 class Repeatability:
+    """What trials and the run itself have shown of one controller, together with its world and stack."""
+
     draws_globally: bool = False
+    """Whether the code draws from a global generator, such as `np.random`."""
     draws_keyed: bool = False
-    """Batched code asks its `Batch` for draws."""
+    """Whether batched code asks its `Batch` for draws."""
     remote: bool = False
+    """Whether the controller is a server that takes no seed and no reset."""
     repeatable: bool = True
+    """Whether one episode, run twice, went the same way."""
     batch_dependent: bool = False
+    """Whether batched code rounds otherwise alone than in a batch."""
     one_at_a_time: bool = False
+    """Whether episodes affect each other when they run side by side, and so must not."""
     same_draws: bool = False
-    """Each episode's controller starts its own generator from the same state."""
+    """Whether each episode's controller starts its own generator from the same state."""
     seed_matters: bool = False
-    """The seed changes an episode in which nothing is declared random."""
+    """Whether the seed changes an episode in which nothing is declared random."""
     unseeded: bool = False
-    """The world's rows cannot be seeded one by one."""
+    """Whether the world's rows cannot be seeded one by one."""
     lanes_that_fit: int = 0
-    """By the measured memory and cost of one environment, or 0 if that is not known. A resumed run keeps it."""
+    """How many lanes fit, by the measured memory and cost of one environment, or 0. A resumed run keeps it."""
 
     @classmethod
     def of(cls, stored: Mapping[str, Any]) -> "Repeatability":
+        """Read it from stored keys, among which there may be others."""
         return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
 
     @property
     def undeclared_randomness(self) -> bool:
+        """Whether episodes have been seen to vary for a reason that the study does not state."""
         return self.seed_matters or not self.repeatable
 
     @property
     def random(self) -> bool:
+        """Whether the code may make episodes vary, whatever the stages do."""
         return self.draws_globally or self.draws_keyed or self.remote or self.undeclared_randomness
 
     def learn(self, other: "Repeatability") -> None:
-        """Take on what another process has found."""
+        """Take on what another process has found. A finding that either has made stands."""
         for name, value in asdict(other).items():
-            setattr(self, name, (min if name == "repeatable" else max)(getattr(self, name), value))
+            combine = min if name == "repeatable" else max
+            setattr(self, name, combine(getattr(self, name), value))
 
     def warnings(self, controller: str) -> Iterator[str]:
+        """Yield the warnings that these findings call for, about the named controller."""
         subject = "The controller" if controller == "controller" else f'Controller "{controller}"'
         if self.remote:
             yield (

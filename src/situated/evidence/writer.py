@@ -4,10 +4,10 @@ import io
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -18,82 +18,51 @@ from situated.core.writing import writing
 from situated.evidence.clearing import OldEvidence, remove, remove_page
 from situated.evidence.folders import holds_evidence, was_only_begun
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum, encode
-from situated.evidence.layout import DRAFT, REPLACES, STAGED, table_files
-from situated.evidence.ledger import TAIL_BYTES, due_seals, sealed_line, written_seal
+from situated.evidence.layout import DRAFT, STAGED, table_files
+from situated.evidence.ledger import TAIL_BYTES, compute_seals, read_seal, seal_line
+from situated.evidence.lines import MANIFEST_PART, LedgerLine
 from situated.evidence.manifest import Manifest
 from situated.evidence.public import privacy_of, public_manifest, public_rows, routed
 
-
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(f".{path.name}{DRAFT}")
-    try:
-        draft.unlink(missing_ok=True)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())  # so that a power cut cannot leave the ledger ahead of its files
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def _end_of_ledger(folder: Path) -> bytes:
-    """It has the last seal, which follows from all that was committed."""
-    try:
-        with (folder / LEDGER).open("rb") as ledger:
-            ledger.seek(max(0, ledger.seek(0, io.SEEK_END) - TAIL_BYTES))
-            return ledger.read()
-    except OSError:
-        return b""
+_CHECKSUM_DIGITS_IN_A_NAME = 8
 
 
 class Writer:
-    """It writes one folder's evidence, and lets nothing private into it. Whoever uses it holds the folder."""
+    """The writer of one folder's evidence, which lets nothing private into it. Whoever uses it holds the folder.
+
+    Args:
+        folder: The folder to write.
+        privacy: The study's private values. By default they are found in the manifest.
+        kept_in: The folder to which the evidence will be moved, if it is only built here. Routes start from there.
+    """
 
     def __init__(self, folder: Path, privacy: Privacy | None = None, *, kept_in: Path | None = None) -> None:
-        """By default the `privacy` is that of the first manifest. Evidence may be built here, and `kept_in` another."""
         self.folder = folder
-        self.privacy = privacy or Privacy()
+        self.privacy = Privacy() if privacy is None else privacy
         self._knows_study = privacy is not None
-        self._kept_in = kept_in or folder
-        self._ledger_end = _end_of_ledger(folder)
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        """Where folders have no locks, a second writer shows in the ledger. Going on would mix two runs' records."""
-        with writing(self.folder):
-            if _end_of_ledger(self.folder) != self._ledger_end:
-                raise InputError(
-                    f"another run has written to {shown(self.folder)} during this one. Give each a folder of its own."
-                )
-            yield
-            self._ledger_end = _end_of_ledger(self.folder)
-
-    def _encoded(self, manifest: Manifest) -> tuple[bytes, dict[str, Any]]:
-        """The manifest's file, and its line in the ledger."""
-        if not self._knows_study:
-            self.privacy = privacy_of(manifest)
-        manifest = public_manifest(manifest, self.privacy)
-        if manifest.source:
-            manifest = manifest.model_copy(update={"source": routed(manifest.source, self.privacy, self._kept_in)})
-        keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
-        text = json.dumps(encode(keys, {}), allow_nan=False).encode()
-        return text, {"part": "manifest", "files": {MANIFEST: checksum(text)}, "public": True}
+        self._kept_in = folder if kept_in is None else kept_in
+        self._ledger_end = _read_end_of_ledger(folder)
 
     def begin(self, manifest: Manifest, inputs: Collection[Path] = (), *, keeps_sides: bool = False) -> None:
-        """Start new evidence in place of any that is there, unless that would cost one of its `inputs`."""
-        text, entry = self._encoded(manifest)
-        with self._alone():
+        """Start new evidence in place of any that is there.
+
+        Args:
+            manifest: What is planned.
+            inputs: The files that the study reads. If clearing the folder would cost one, it is refused.
+            keeps_sides: Whether the side folders and the files of an earlier answer are to stay.
+        """
+        text, line = self._encode_manifest(manifest)
+        with self._as_only_writer():
             self.folder.mkdir(parents=True, exist_ok=True)
-            _retire(self.folder, entry, OldEvidence(self.folder, inputs, keeps_sides=keeps_sides))
-            _replace(self.folder / MANIFEST, text)
+            _retire(self.folder, line, OldEvidence(self.folder, inputs, keeps_sides=keeps_sides))
+            _write_atomically(self.folder / MANIFEST, text)
 
     def extend(self, manifest: Manifest) -> None:
         """Replace the manifest. Until the file follows its line in the ledger, readers go by the old one."""
-        text, entry = self._encoded(manifest)
-        with self._alone():
-            _append(self.folder, entry)
-            _replace(self.folder / MANIFEST, text)
+        text, line = self._encode_manifest(manifest)
+        with self._as_only_writer():
+            _append_line(self.folder, line)
+            _write_atomically(self.folder / MANIFEST, text)
 
     def commit(
         self,
@@ -104,34 +73,108 @@ class Writer:
         probes: pl.DataFrame | None = None,
         **notes: Any,
     ) -> None:
-        """Add a part, in place of any earlier one of that name."""
+        """Add a part, in place of any earlier one of that name.
+
+        Args:
+            part: Its name.
+            episodes: Its rows of that table. A table without rows gets no file.
+            steps: Its rows of that table.
+            probes: Its rows of that table.
+            notes: Further keys for its `LedgerLine`.
+        """
         files = {}
-        with self._alone():
-            for table, frame in zip(TABLES, (episodes, steps, probes), strict=True):
-                if frame is not None and frame.height:
-                    public_rows(frame, self.privacy).write_parquet(buffer := io.BytesIO(), compression="lz4")
-                    digest = checksum(buffer.getvalue())
-                    name = f"{table}/{part}.{digest[:8]}.parquet"  # so that an earlier file lasts until this counts
-                    (self.folder / table).mkdir(exist_ok=True)
-                    _replace(self.folder / name, buffer.getvalue())
+        with self._as_only_writer():
+            for table, rows in zip(TABLES, (episodes, steps, probes), strict=True):
+                if rows is not None and rows.height:
+                    name, digest = self._write_table(table, part, rows)
                     files[name] = digest
             count = 0 if episodes is None else episodes.height
-            _append(self.folder, {"part": part, "episodes": count, "files": files, **self.privacy.public_answer(notes)})
+            line: LedgerLine = {"part": part, "episodes": count, "files": files}
+            _append_line(self.folder, {**line, **self.privacy.public_answer(notes)})
 
     def tidy(self, counted: Collection[str]) -> None:
-        """Remove the table files that the ledger does not count: drafts, and those of parts that were replaced."""
-        with self._alone():
-            for table in (name for name in TABLES if not (self.folder / name).is_symlink()):
-                remove(path for path in table_files(self.folder / table) if f"{table}/{path.name}" not in counted)
+        """Remove the table files that are not `counted` by the ledger: drafts, and those of replaced parts."""
+        with self._as_only_writer():
+            for table in TABLES:
+                if not (self.folder / table).is_symlink():
+                    files = table_files(self.folder / table)
+                    remove(path for path in files if f"{table}/{path.name}" not in counted)
+
+    @contextmanager
+    def _as_only_writer(self) -> Iterator[None]:
+        """Refuse to write if the ledger has changed since this writer's last write, which would mix two runs' records.
+
+        Where folders have no locks, that is how a second writer shows.
+        """
+        with writing(self.folder):
+            if _read_end_of_ledger(self.folder) != self._ledger_end:
+                raise InputError(
+                    f"another run has written to {shown(self.folder)} during this one. Give each a folder of its own."
+                )
+            yield
+            self._ledger_end = _read_end_of_ledger(self.folder)
+
+    def _encode_manifest(self, manifest: Manifest) -> tuple[bytes, LedgerLine]:
+        """Give the bytes of the public manifest's file, and its line for the ledger."""
+        if not self._knows_study:
+            self.privacy = privacy_of(manifest)
+        manifest = public_manifest(manifest, self.privacy)
+        if manifest.source:
+            manifest = manifest.model_copy(update={"source": routed(manifest.source, self.privacy, self._kept_in)})
+        keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
+        text = json.dumps(encode(keys, {}), allow_nan=False).encode()
+        return text, {"part": MANIFEST_PART, "files": {MANIFEST: checksum(text)}, "public": True}
+
+    def _write_table(self, table: str, part: str, rows: pl.DataFrame) -> tuple[str, str]:
+        """Write a part's rows of one table, and give the file's name and checksum."""
+        buffer = io.BytesIO()
+        public_rows(rows, self.privacy).write_parquet(buffer, compression="lz4")
+        data = buffer.getvalue()
+        digest = checksum(data)
+        # With the checksum in its name, it leaves an earlier file of the part whole until this one counts.
+        name = f"{table}/{part}.{digest[:_CHECKSUM_DIGITS_IN_A_NAME]}.parquet"
+        (self.folder / table).mkdir(exist_ok=True)
+        _write_atomically(self.folder / name, data)
+        return name, digest
 
 
-def _retire(folder: Path, first_line: dict[str, Any], old: OldEvidence) -> None:
-    """One step ends the old evidence: a new ledger. That line says what is left to remove, should this be killed."""
+def adopt(folder: Path, finished: Path, inputs: Collection[Path] = ()) -> None:
+    """Move finished evidence into a folder, in place of any that is there.
+
+    Args:
+        folder: Where it is to go. The caller holds that folder.
+        finished: The folder in which it was built.
+        inputs: The files that it was made from. If clearing the folder would cost one, it is refused.
+    """
+    first_line = json.loads((finished / LEDGER).read_bytes().partition(b"\n")[0])
+    del first_line["seal"]
+    names = [f"{table}/{path.name}" for table in TABLES for path in (finished / table).glob("*")]
+    names += [MANIFEST, LEDGER]
+    with writing(folder):
+        old = OldEvidence(folder, inputs)
+        staged = folder / STAGED
+        shutil.rmtree(staged, ignore_errors=True)
+        try:
+            # All of it is on this disk before the old evidence is touched, so a full disk costs nothing.
+            _move_files(names, finished, staged)
+            _retire(folder, first_line, old)
+            _move_files(names, staged, folder)
+        finally:
+            shutil.rmtree(staged, ignore_errors=True)
+
+
+def _retire(folder: Path, first_line: LedgerLine, old: OldEvidence) -> None:
+    """End the old evidence in one step, by beginning a new ledger, and then remove its files.
+
+    The new ledger's first line says what is left to remove, in case this is killed.
+    """
     is_taken = any(os.path.lexists(folder / name) for name in (MANIFEST, LEDGER))
     if is_taken and not (holds_evidence(folder) or was_only_begun(folder)):
         raise InputError(f"{shown(folder)} holds a {MANIFEST} or {LEDGER} that is not evidence. Move it away.")
     remove_page(folder)
-    _replace(folder / LEDGER, sealed_line(first_line | ({REPLACES: old.commands} if old.commands else {})))
+    if old.commands:
+        first_line = {**first_line, "replaces": old.commands}
+    _write_atomically(folder / LEDGER, seal_line(first_line))
     try:
         remove(old.paths)
     except KeyboardInterrupt:
@@ -139,44 +182,63 @@ def _retire(folder: Path, first_line: dict[str, Any], old: OldEvidence) -> None:
         raise
 
 
-def adopt(folder: Path, finished: Path, inputs: Collection[Path] = ()) -> None:
-    """Put the evidence that was built in the folder `finished` in place of any in `folder`, which the caller holds."""
-    first_line = json.loads((finished / LEDGER).read_bytes().partition(b"\n")[0])
-    del first_line["seal"]
-    names = [*(file for table in TABLES for file in _files(finished, table)), MANIFEST, LEDGER]
-    with writing(folder):
-        old = OldEvidence(folder, inputs)
-        staged = folder / STAGED
-        shutil.rmtree(staged, ignore_errors=True)
-        try:
-            # All of it is on this disk before the old evidence is touched, so a full disk costs nothing.
-            _move(names, finished, staged)
-            _retire(folder, first_line, old)
-            _move(names, staged, folder)
-        finally:
-            shutil.rmtree(staged, ignore_errors=True)
-
-
-def _move(names: list[str], source: Path, target: Path) -> None:
+def _move_files(names: list[str], source: Path, target: Path) -> None:
     for name in names:
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.move(source / name, target / name)
 
 
-def _files(folder: Path, table: str) -> list[str]:
-    return [f"{table}/{path.name}" for path in (folder / table).glob("*")]
+def _write_atomically(path: Path, data: bytes) -> None:
+    """Replace a file by way of a draft, so that it is never seen half written."""
+    draft = path.with_name(f".{path.name}{DRAFT}")
+    try:
+        draft.unlink(missing_ok=True)
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())  # A power cut must not leave the ledger ahead of its files.
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
-def _append(folder: Path, entry: dict[str, Any]) -> None:
-    remove_page(folder)  # a report must not outlive the evidence that it is of
-    if (folder / LEDGER).is_symlink() or (folder / LEDGER).stat().st_nlink > 1:  # a linked copy must not change too
-        _replace(folder / LEDGER, (folder / LEDGER).read_bytes())
-    with (folder / LEDGER).open("r+b") as ledger:
-        ledger.seek(max(0, ledger.seek(0, io.SEEK_END) - TAIL_BYTES))
-        previous = written_seal(tail) if (tail := ledger.read()).endswith(b"\n") else None
-        if previous is None:  # a crash cut the last line short, or it is from before there were seals
-            ledger.seek(0)
-            written = ledger.read()
-            ledger.seek(ledger.truncate(written.rfind(b"\n") + 1))
-            previous = due_seals(written.split(b"\n")[:-1])[-1]
-        ledger.write(sealed_line(entry, previous))
+def _append_line(folder: Path, line: Mapping[str, Any]) -> None:
+    """Seal a line and add it to the ledger, which commits its part."""
+    remove_page(folder)  # A report must not outlive the evidence that it is of.
+    path = folder / LEDGER
+    if path.is_symlink() or path.stat().st_nlink > 1:  # A linked copy must not change too.
+        _write_atomically(path, path.read_bytes())
+    with path.open("r+b") as ledger:
+        previous_seal = _seek_end_of_last_line(ledger)
+        ledger.write(seal_line(line, previous_seal))
+
+
+def _seek_end_of_last_line(ledger: BinaryIO) -> str:
+    """Move to where the next line goes, and give the seal that it follows. A line that a crash cut short is dropped."""
+    tail = _read_tail(ledger)
+    if tail.endswith(b"\n"):
+        seal = read_seal(tail)
+        if seal is not None:
+            return seal
+    ledger.seek(0)
+    text = ledger.read()
+    end = text.rfind(b"\n") + 1
+    ledger.truncate(end)
+    ledger.seek(end)
+    whole_lines = text.split(b"\n")[:-1]
+    return compute_seals(whole_lines)[-1]
+
+
+def _read_end_of_ledger(folder: Path) -> bytes:
+    """Read enough of the ledger to have its last seal, which follows from all that was committed. There may be none."""
+    try:
+        with (folder / LEDGER).open("rb") as ledger:
+            return _read_tail(ledger)
+    except OSError:
+        return b""
+
+
+def _read_tail(ledger: BinaryIO) -> bytes:
+    size = ledger.seek(0, io.SEEK_END)
+    ledger.seek(max(0, size - TAIL_BYTES))
+    return ledger.read()
