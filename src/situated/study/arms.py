@@ -3,195 +3,222 @@
 import hashlib
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from situated.core.component import as_table
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_ARMS
 from situated.core.privacy import Privacy, refuse_stand_ins
-from situated.core.text import brief, spell
+from situated.core.text import spell
 from situated.core.times import Clock
 from situated.study import files
-from situated.study.changes import Parts, apply, check_path, distinct, flatten, is_part, kinds_of, merged
+from situated.study.changes import Change, MergedParts, Parts, apply, flatten, is_part, kinds_of, merge_tables
 from situated.study.sample import Sample
 from situated.study.stack import Stack, StackParser, unknown_stage
+from situated.study.sweeps import DeclaredArm, VariedPaths, grid_arms, sweep_arms
+
+_FIRST_NAMED_DRAWS = 2**61
+"""Where the `own_draws` of arms that are not sampled begin. It is above that of any sampled arm."""
 
 
 @dataclass(frozen=True)
 class Arm:
+    """One stack under which the controllers are run. The first arm of a study is its reference."""
+
     name: str
     section: str
     """Where it was declared: "stack", "arms", "sweep", "grid" or "sample"."""
     changes: dict[str, Any]
+    """How it differs from the reference, by dotted path."""
     parts: Parts
+    """Its whole stack as declared, with any times still in their units."""
     stack: Stack
+    """Its whole stack, validated."""
     own_draws: int | None = None
     """A sampled arm is a separate robot, and this sets its draws and start states apart."""
 
     @property
     def place(self) -> str:
-        return _place(self.section, self.name)
+        """Where it stands in the study, for messages."""
+        return _format_place(self.section, self.name)
 
 
-def own_draws_of(name: str) -> int:
-    """For an arm that is not sampled, and is yet to be a separate robot."""
-    return 2**61 + int.from_bytes(hashlib.blake2b(name.encode(), digest_size=7).digest(), "little")
+def _format_place(section: str, name: str) -> str:
+    if section == "arms":
+        return f"[arms.{name}]"
+    if section == "sample":
+        return f"[sample], {name}"
+    return f"[{section}]"
 
 
-def _place(section: str, name: str) -> str:
-    return {"arms": f"[arms.{name}]", "sample": f"[sample], {name}"}.get(section, f"[{section}]")
-
-
-class _Choice(NamedTuple):
-    """One value of one swept path."""
-
-    path: str
-    value: Any
-    label: str
-    edits: list[tuple[str, Any]]
-
-
-def varied_paths(table: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """The paths of a sweep or grid, each of which ends at its first list."""
-    return dict(distinct(_varied(table, "")))
-
-
-def _varied(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, list[Any]]]:
-    for key, value in table.items():
-        path = f"{prefix}{key}"
-        if isinstance(value, Mapping) and value:
-            yield from _varied(value, f"{path}.")
-            continue
-        check_path(path)
-        if not isinstance(value, list) or not value:
-            raise InputError(f"{path} = {brief(spell(value))}: must be a list of the values to try, such as [1, 2, 4].")
-        yield path, value
-
-
-def _choices(section: str, paths: dict[str, list[Any]], privacy: Privacy) -> list[list[_Choice]]:
-    def choice(path: str, value: Any) -> _Choice:
-        label = f"{path}={spell(privacy.public(value, path), quote=False)}"
-        return _Choice(path, value, label, flatten({path: value}))
-
-    with located(f"[{section}]"):
-        return [[choice(path, value) for value in values] for path, values in paths.items()]
-
-
-def _public_name(label: str, privacy: Privacy) -> str:
-    """The name as the evidence will have it. Put together, values that are harmless can look like a credential."""
-    return str(privacy.public(label)) if privacy.originals else label
-
-
-def _declared(
-    named: Mapping[str, Any], sweep: dict[str, list[Any]], grid: dict[str, list[Any]], privacy: Privacy
-) -> Iterator[tuple[str, str, dict[str, Any], list[tuple[str, Any]]]]:
-    """Each arm's name, section, changes as shown, and changes as applied."""
-    for name, table in named.items():
-        changes = as_table(table, f"arms.{name}")
-        with located(_place("arms", name)):
-            edits = flatten(changes)
-        yield name, "arms", dict(edits), edits
-    for choice in itertools.chain(*_choices("sweep", sweep, privacy)):
-        yield _public_name(choice.label, privacy), "sweep", {choice.path: choice.value}, choice.edits
-    if grid:
-        for row in itertools.product(*_choices("grid", grid, privacy)):
-            edits = [edit for choice in row for edit in choice.edits]
-            name = _public_name(",".join(choice.label for choice in row), privacy)
-            yield name, "grid", {choice.path: choice.value for choice in row}, edits
+def with_own_draws(arm: Arm) -> Arm:
+    """Make an arm a separate robot, with draws that follow from its name. A sampled arm is one already."""
+    if arm.own_draws:
+        return arm
+    name_hash = hashlib.blake2b(arm.name.encode(), digest_size=7).digest()
+    return replace(arm, own_draws=_FIRST_NAMED_DRAWS + int.from_bytes(name_hash, "little"))
 
 
 def expand(
     reference: str,
-    stack: list[tuple[str, Any]],
+    stack: list[Change],
     named: Mapping[str, Any],
-    sweep: dict[str, list[Any]],
-    grid: dict[str, list[Any]],
+    sweep: VariedPaths,
+    grid: VariedPaths,
     sample: Sample | None,
     folder: Path,
     clock: Clock,
     privacy: Privacy,
 ) -> list[Arm]:
-    count = 1 + len(named) + sum(map(len, sweep.values())) + (math.prod(map(len, grid.values())) if grid else 0)
-    count += sample.count if sample else 0
-    if count > MOST_ARMS:
-        raise InputError(f"the study has {count:,} arms, and the limit is {MOST_ARMS:,}. Use fewer values or paths.")
-    for section, paths in (("grid", grid), ("sample", sample.paths if sample else {})):
-        for outer, inner in itertools.permutations(paths, 2):
-            if inner.startswith(f"{outer}."):
-                raise InputError(f"[{section}]: {inner} lies inside {outer}, so one would undo the other. Keep one.")
+    """Make a study's arms, and validate the stack of each.
+
+    Args:
+        reference: The name of the first arm, which has the stack unchanged.
+        stack: `[stack]`, flattened.
+        named: `[arms]`: each one's table of changes, by name.
+        sweep: `[sweep]`.
+        grid: `[grid]`.
+        sample: `[sample]`, if there is one.
+        folder: Where a monitor's file is looked for first.
+        clock: What turns times into steps.
+        privacy: What keeps private values out of the arms' names.
+
+    Returns:
+        The reference, and then the arms of each section in the order above.
+    """
+    _check_count(named, sweep, grid, sample)
+    _check_no_nested_paths("grid", grid)
+    if sample:
+        _check_no_nested_paths("sample", sample.paths)
     with located("[stack]"):
-        parser, base = StackParser(clock), _with_monitor_file(apply({}, stack), folder)
+        base = _with_monitor_file(apply({}, stack), folder)
+    sampled_arms = _sampled_arms(sample, base) if sample else []
+    declared_arms = [
+        DeclaredArm(reference, "stack", {}, []),
+        *_named_arms(named),
+        *sweep_arms(sweep, privacy),
+        *grid_arms(grid, privacy),
+        *sampled_arms,
+    ]
+
+    parser = StackParser(clock)
+    merged_parts: MergedParts = {}
     arms: dict[str, Arm] = {}
-    known: dict[Hashable, dict[str, Any]] = {}
     removed = {path for path, value in stack if value is False}
-    with located("[sample]"):
-        drawn = [
-            (f"sample-{n}", "sample", row, flatten(row)) for n, row in enumerate(sample.changes(base) if sample else ())
-        ]
-    robots = {name: sample.own_draws(number) for number, (name, *_) in enumerate(drawn) if sample}
-    declared = _declared(named, sweep, grid, privacy)
-    for name, section, changes, edits in [(reference, "stack", {}, []), *declared, *drawn]:
-        with located(_place(section, name)):
-            if name in arms and section in ("sweep", "grid"):
-                raise InputError(f"{name} comes twice. Give each value once.")
-            if name in arms or not name.strip():
-                raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
-            parts = _with_monitor_file(apply(base, edits, known), folder)
-            arms[name] = Arm(name, section, changes, parts, parser.parse(parts), robots.get(name))
-            removed.update(path for path, value in edits if value is False)
+    for name, section, changes, edits, own_draws in declared_arms:
+        with located(_format_place(section, name)):
+            _check_name(name, section, arms)
+            parts = _with_monitor_file(apply(base, edits, merged_parts), folder)
+            arms[name] = Arm(name, section, changes, parts, parser.parse(parts), own_draws)
+        removed.update(path for path, value in edits if value is False)
     _check_removals(removed, arms)
     return list(arms.values())
 
 
-def in_steps(arms: list[Arm], clock_of: Callable[[Arm], Clock]) -> list[Arm]:
-    """The arms with their times as steps of their own worlds."""
-    parser_for, timed = cache(StackParser), []
-    for arm in arms:
-        parser = parser_for(clock_of(arm))
-        with located(arm.place):
-            timed.append(replace(arm, stack=parser.parse(arm.parts)))
-    return timed
+def _named_arms(tables: Mapping[str, Any]) -> Iterator[DeclaredArm]:
+    for name, table in tables.items():
+        changes = as_table(table, f"arms.{name}")
+        with located(_format_place("arms", name)):
+            edits = flatten(changes)
+        yield DeclaredArm(name, "arms", dict(edits), edits)
 
 
-def _with_monitor_file(parts: Parts, folder: Path) -> Parts:
-    """`monitor.file` stands for the keys in that file. Those beside it go on top."""
-    if "file" not in (own := parts.get("monitor", {})):
-        return parts
-    with located("monitor.file"):
-        if (file := files.monitor_file(own["file"], folder)) is None:
-            raise InputError(
-                f"there is no file {spell(own['file'])}. Name the monitor.toml that `situated calibrate` wrote."
-            )
-        beside = {key: value for key, value in own.items() if key != "file"}
-        monitor = merged(Privacy(folder).restored(files.read(file)), beside, kinds_of("monitor"))
-        refuse_stand_ins(monitor, "monitor")
-        return parts | {"monitor": monitor}
+def _sampled_arms(sample: Sample, base: Parts) -> list[DeclaredArm]:
+    with located("[sample]"):
+        return [
+            DeclaredArm(f"sample-{number}", "sample", changes, flatten(changes), sample.own_draws(number))
+            for number, changes in enumerate(sample.changes(base))
+        ]
 
 
-def _check_removals(removed: set[str], arms: dict[str, Arm]) -> None:
-    """A misspelt `sensor.dealy = false` would otherwise remove nothing, and say nothing."""
+def _check_count(named: Mapping[str, Any], sweep: VariedPaths, grid: VariedPaths, sample: Sample | None) -> None:
+    """Refuse too many arms, before any is made."""
+    count = 1 + len(named) + sum(map(len, sweep.values()))
+    if grid:
+        count += math.prod(map(len, grid.values()))
+    if sample:
+        count += sample.count
+    if count > MOST_ARMS:
+        raise InputError(f"the study has {count:,} arms, and the limit is {MOST_ARMS:,}. Use fewer values or paths.")
+
+
+def _check_no_nested_paths(section: str, paths: Iterable[str]) -> None:
+    for outer, inner in itertools.permutations(paths, 2):
+        if inner.startswith(f"{outer}."):
+            raise InputError(f"[{section}]: {inner} lies inside {outer}, so one would undo the other. Keep one.")
+
+
+def _check_name(name: str, section: str, earlier_arms: Mapping[str, Arm]) -> None:
+    if name in earlier_arms and section in ("sweep", "grid"):
+        raise InputError(f"{name} comes twice. Give each value once.")
+    if name in earlier_arms or not name.strip():
+        raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
+
+
+def _check_removals(removed: set[str], arms: Mapping[str, Arm]) -> None:
+    """Refuse a misspelt `sensor.dealy = false`, which would otherwise remove nothing, and say nothing."""
     for part in sorted(filter(is_part, removed - {"monitor"})):
-        if part.partition(".")[2] not in kinds_of(part) and not any(part in arm.parts for arm in arms.values()):
+        names_a_kind = part.partition(".")[2] in kinds_of(part)
+        if not names_a_kind and not any(part in arm.parts for arm in arms.values()):
             raise unknown_stage(part)
 
 
-def idle_removals(arms: list[Arm]) -> Iterator[str]:
-    """Warnings for named arms whose `false` finds nothing to remove. In a sweep, `false` is simply "without"."""
-    present = listing(arms[0].parts) or "nothing"
+def _with_monitor_file(parts: Parts, folder: Path) -> Parts:
+    """Replace `monitor.file` by the keys in that file. The keys that stand beside it go on top."""
+    monitor = parts.get("monitor", {})
+    if "file" not in monitor:
+        return parts
+    with located("monitor.file"):
+        file = files.find_monitor_file(monitor["file"], folder)
+        if file is None:
+            raise InputError(
+                f"there is no file {spell(monitor['file'])}. Name the monitor.toml that `situated calibrate` wrote."
+            )
+        keys_in_file = Privacy(folder).restored(files.read(file))
+        keys_beside = {key: value for key, value in monitor.items() if key != "file"}
+        monitor = merge_tables(keys_in_file, keys_beside, kinds_of("monitor"))
+        refuse_stand_ins(monitor, "monitor")
+    return parts | {"monitor": monitor}
+
+
+def in_steps(arms: list[Arm], clock_of: Callable[[Arm], Clock]) -> list[Arm]:
+    """Validate the arms' stacks again, with their times as steps of each arm's own world."""
+    parser_for = cache(StackParser)
+    timed_arms = []
     for arm in arms:
-        if arm.section == "arms":
-            for part, value in arm.changes.items():
-                if value is False and is_part(part) and part not in arms[0].parts:
-                    yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."
+        parser = parser_for(clock_of(arm))
+        with located(arm.place):
+            timed_arms.append(replace(arm, stack=parser.parse(arm.parts)))
+    return timed_arms
+
+
+def idle_removals(arms: list[Arm]) -> Iterator[str]:
+    """Yield a warning for each `false` of a named arm that finds nothing to remove. In a sweep it means "without"."""
+    reference = arms[0]
+    present = listing(reference.parts) if reference.parts else "nothing"
+    for arm in arms:
+        if arm.section != "arms":
+            continue
+        for part, value in arm.changes.items():
+            if value is False and is_part(part) and part not in reference.parts:
+                yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."
 
 
 def idle_operators(arms: list[Arm]) -> Iterator[str]:
-    watched = any(arm.stack.monitor for arm in arms)
+    """Yield a warning for each arm whose operator has no monitor to call it."""
+    is_any_watched = any(arm.stack.monitor for arm in arms)
     for arm in arms:
-        names_operator = any(path.startswith("operator") for path in arm.changes) and "monitor" not in arm.changes
-        if arm.stack.monitor is None and (names_operator or ("operator" in arm.parts and not watched)):
-            yield f"{arm.place if names_operator else '[stack]'} declares an operator and no monitor, so it never acts."
+        if arm.stack.monitor is not None:
+            continue
+        changes_operator = any(path.startswith("operator") for path in arm.changes)
+        if changes_operator and "monitor" not in arm.changes:
+            place = arm.place
+        elif "operator" in arm.parts and not is_any_watched:
+            place = "[stack]"
+        else:
+            continue
+        yield f"{place} declares an operator and no monitor, so it never acts."

@@ -8,6 +8,7 @@ from typing import Any, TypeGuard
 
 import webencodings
 
+from situated.core.component import Table
 from situated.core.errors import InputError, listing, located
 from situated.core.limits import MOST_STUDY_BYTES
 from situated.core.paths import user_path
@@ -16,6 +17,9 @@ from situated.core.text import brief
 from situated.study.changes import flatten
 
 BUNDLED = Path(__file__).parent / "bundled"
+"""The folder of the studies that come with the package."""
+
+_KeyPath = tuple[str, ...]
 
 
 def bundled_names() -> list[str]:
@@ -23,7 +27,7 @@ def bundled_names() -> list[str]:
 
 
 def find(source: str | Path) -> Path:
-    """The file for a path or a bundled study's name. A file of that name wins."""
+    """Find the file for a path or a bundled study's name. A file of that name wins."""
     path = user_path(source)
     if path.is_file():
         return path
@@ -33,22 +37,28 @@ def find(source: str | Path) -> Path:
     raise InputError(f"{source} {what}. Name a study file, or a bundled study: {listing(bundled_names())}.")
 
 
-def read(path: Path) -> dict[str, Any]:
-    text = _text(path)
+def read(path: Path) -> Table:
+    """Read a TOML file. A sweep or a grid comes with one dotted key for each path, in the file's order.
+
+    Raises:
+        InputError: If it is too large, or is not TOML. The message calls the file "it", for the caller to name.
+    """
+    text = _read_text(path)
     try:
         keys = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(_syntax_message(text, str(error))) from None
+        raise InputError(_describe_syntax_error(text, str(error))) from None
     except (RecursionError, ValueError):
         raise InputError("it nests too deeply, or holds a number too long, to be a study.") from None
     for section in ("sweep", "grid"):
         if isinstance(keys.get(section), dict):
             with located(f"[{section}]"):
-                keys[section] = _in_file_order(text, section, keys[section])
+                keys[section] = _flatten_in_file_order(text, section, keys[section])
     return keys
 
 
-def _text(path: Path) -> str:
+def _read_text(path: Path) -> str:
+    """Read UTF-8, or the encoding that a byte order mark names, with any line endings."""
     try:
         if path.stat().st_size > MOST_STUDY_BYTES:
             raise InputError(f"it is larger than {MOST_STUDY_BYTES >> 20} MB, the limit for a study file.")
@@ -65,78 +75,89 @@ def _text(path: Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _syntax_message(text: str, problem: str) -> str:
-    lines = text.split("\n")
-    number = re.search(r"at line (\d+)", problem)
-    line = lines[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
-    if re.search("[\u201c\u201d\u2018\u2019\u00a0\u2212]", line):
-        remedy = "Retype its curly quotes, long dashes or non-breaking spaces as plain ones"
-    elif re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
-        remedy = "Write true and false in lower case"
-    elif "\\" in line:
-        remedy = "Write paths with forward slashes"
-    elif re.search(r"=\s*-?(\d+,\d|\.\d)", line):
-        remedy = "Write numbers like 0.5, with a point and a digit before it"
+def _describe_syntax_error(text: str, problem: str) -> str:
+    """Word tomllib's `problem`, with the line at fault and the likeliest remedy."""
+    # tomllib gives the line's number only in its message, and gives none for the end of the file.
+    if match := re.search(r"at line (\d+)", problem):
+        line = text.split("\n")[int(match[1]) - 1]
     else:
-        remedy = "Check its quotes and brackets, and that no key or table is given twice"
-    return f"it is not valid TOML: {problem}, in `{brief(line, 60)}`. {remedy}."
+        line = text.rstrip().rpartition("\n")[2]
+    return f"it is not valid TOML: {problem}, in `{brief(line, 60)}`. {_guess_remedy(line)}."
 
 
-def _in_file_order(text: str, section: str, table: dict[str, Any]) -> dict[str, Any]:
-    """`table` with one dotted key per path. Nested tables would gather `sensor.*` paths that the file keeps apart."""
-    values = dict(_leaves(table, ()))
+def _guess_remedy(line: str) -> str:
+    if re.search("[\u201c\u201d\u2018\u2019\u00a0\u2212]", line):
+        return "Retype its curly quotes, long dashes or non-breaking spaces as plain ones"
+    if re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
+        return "Write true and false in lower case"
+    if "\\" in line:
+        return "Write paths with forward slashes"
+    if re.search(r"=\s*-?(\d+,\d|\.\d)", line):
+        return "Write numbers like 0.5, with a point and a digit before it"
+    return "Check its quotes and brackets, and that no key or table is given twice"
+
+
+def _flatten_in_file_order(text: str, section: str, table: Table) -> Table:
+    """Give a section one dotted key for each path. Nested tables gather `sensor.*` paths that the file keeps apart."""
+    values = dict(_leaves_of(table, ()))
     order = list(values)
-    if len(order) > 2:
+    if len(order) > 2:  # Gathering cannot reorder fewer paths.
         import tomlkit
 
-        order = [path[1:] for path in _written_paths(tomlkit.parse(text), ()) if path[0] == section]
-        order = [path for path in order if path in values] + list(values)
-    paths = {".".join(path): values[path] for path in order}
-    if len(paths) < len(values):
+        written = [path[1:] for path in _written_paths(tomlkit.parse(text), ()) if path[0] == section]
+        order = [path for path in written if path in values] + order
+    flattened = {".".join(path): values[path] for path in order}
+    if len(flattened) < len(values):
         raise InputError("one path is given twice, once in quotes. Keep one.")
-    return paths
+    return flattened
 
 
-def _leaves(table: dict[str, Any], prefix: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+def _leaves_of(table: Table, prefix: _KeyPath) -> Iterator[tuple[_KeyPath, Any]]:
     for key, value in table.items():
         if isinstance(value, dict) and value:
-            yield from _leaves(value, (*prefix, key))
+            yield from _leaves_of(value, (*prefix, key))
         else:
             yield (*prefix, key), value
 
 
-def _written_paths(container: Any, prefix: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+def _written_paths(container: Any, prefix: _KeyPath) -> Iterator[_KeyPath]:
+    """Yield the path of each value in a tomlkit document or table, in the order in which they are written."""
     for key, item in container.body:
-        if key is not None:
-            if hasattr(getattr(item, "value", None), "body"):
-                yield from _written_paths(item.value, (*prefix, key.key))
-            else:
-                yield (*prefix, key.key)
+        if key is None:  # It is a comment or blank space.
+            continue
+        is_table = hasattr(getattr(item, "value", None), "body")
+        if is_table:
+            yield from _written_paths(item.value, (*prefix, key.key))
+        else:
+            yield (*prefix, key.key)
 
 
 def assignment(text: str) -> tuple[str, Any]:
-    """The path and value of `--set PATH=VALUE`. A bare word is text, since shells strip quotes."""
+    """Parse `--set PATH=VALUE` into its path and value. A bare word is text, since shells strip quotes."""
     path, equals, value = (part.strip() for part in text.partition("="))
     if not (equals and path and value):
         raise InputError(f"--set {text}: write it as PATH=VALUE, such as --set sensor.delay.steps=2.")
     try:
         parsed = tomllib.loads(f"value = {value}")
+    except (ValueError, RecursionError):
+        was_meant_as_toml = re.match(r"""[\[{"']|-?\.\d|-?\d+,""", value)
+        if not was_meant_as_toml:
+            return path, value
+    else:
         if len(parsed) == 1:
             return path, parsed["value"]
-    except (ValueError, RecursionError):
-        if not re.match(r"""[\[{"']|-?\.\d|-?\d+,""", value):
-            return path, value
     raise InputError(
         f'--set {text}: {value} is not a TOML value. Write one like 3, 0.5, "text", [1, 2] or {{ a = 1 }}.'
     )
 
 
-def read_stack(path: Path) -> dict[str, Any]:
-    """The `[stack]` of a file, such as a scan's budget.toml."""
+def read_stack(path: Path) -> Table:
+    """Read the `[stack]` of a file, such as a scan's budget.toml."""
     if not path.is_file():
         raise InputError(f"there is no file {path.name} in {path.parent}. Name a file with a [stack], or give a table.")
     with located(path.name):
-        if not isinstance(stack := read(path).get("stack"), dict):
+        stack = read(path).get("stack")
+        if not isinstance(stack, dict):
             raise InputError("it has no [stack]. Put its stages under that heading.")
     return stack
 
@@ -145,33 +166,43 @@ def _is_stack_file(stack: Any) -> TypeGuard[str]:
     return isinstance(stack, str) and stack.endswith(".toml")
 
 
-def stack_files(table: dict[str, Any], folder: Path) -> list[Path]:
-    """The files that a study gives as its stack or as arms."""
-    arms = table["arms"].values() if isinstance(table.get("arms"), dict) else ()
-    return [folder / name for name in (table.get("stack"), *arms) if _is_stack_file(name)]
-
-
-def monitor_file(name: Any, folder: Path) -> Path | None:
-    """It is looked for beside the study, and then in the working directory."""
-    return next((path for base in (folder, Path.cwd()) if (path := user_path(name, base)).is_file()), None)
-
-
-def with_stack_files(table: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A study's keys, with the stack and any arm that is given as a file's name read from there."""
-
-    def whole(stack: Any) -> Any:
-        return Privacy(folder).restored(read_stack(folder / stack)) if _is_stack_file(stack) else stack
-
-    def whole_arm(arm: Any) -> Any:
-        """Where its file has only the stand-in for a private value, an arm keeps the stack's own."""
-        changes = whole(arm)
-        if changes is arm or not hidden_in(changes) or not isinstance(table.get("stack"), dict):
-            return changes
-        inherited = dict(flatten(table["stack"]))
-        return {path: value for path, value in flatten(changes) if not (hidden_in(value) and path in inherited)}
-
-    if "stack" in table:
-        table = table | {"stack": whole(table["stack"])}
+def stack_files(table: Table, folder: Path) -> list[Path]:
+    """List the files that a study gives as its stack or as arms."""
+    stacks = [table.get("stack")]
     if isinstance(table.get("arms"), dict):
-        table = table | {"arms": {name: whole_arm(arm) for name, arm in table["arms"].items()}}
+        stacks += table["arms"].values()
+    return [folder / stack for stack in stacks if _is_stack_file(stack)]
+
+
+def find_monitor_file(name: Any, folder: Path) -> Path | None:
+    """Look for a monitor's file in the study's folder, and then in the working directory."""
+    for base in (folder, Path.cwd()):
+        path = user_path(name, base)
+        if path.is_file():
+            return path
+    return None
+
+
+def with_stack_files(table: Table, folder: Path) -> Table:
+    """Give a study's keys with a table in place of the stack, and of each arm, that is given as a file's name."""
+    if _is_stack_file(table.get("stack")):
+        table = table | {"stack": _load_stack(table["stack"], folder)}
+    if isinstance(table.get("arms"), dict):
+        arms = {name: _load_arm(arm, table.get("stack"), folder) for name, arm in table["arms"].items()}
+        table = table | {"arms": arms}
     return table
+
+
+def _load_stack(name: str, folder: Path) -> Any:
+    return Privacy(folder).restored(read_stack(folder / name))
+
+
+def _load_arm(arm: Any, stack: Any, folder: Path) -> Any:
+    """Read an arm that is a file's name. Where that has only a stand-in for a value, the `stack`'s own value stays."""
+    if not _is_stack_file(arm):
+        return arm
+    changes = _load_stack(arm, folder)
+    if not hidden_in(changes) or not isinstance(stack, dict):
+        return changes
+    stack_values = dict(flatten(stack))
+    return {path: value for path, value in flatten(changes) if not (hidden_in(value) and path in stack_values)}

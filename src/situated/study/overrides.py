@@ -4,83 +4,113 @@ from collections.abc import Mapping
 from typing import Any
 
 from situated.controllers import CONTROLLERS
-from situated.core.component import Component, as_table
+from situated.core.component import Table, as_table
 from situated.core.errors import InputError, located, unknown
 from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
-from situated.study.arms import varied_paths
-from situated.study.changes import STACK_ROOTS, apply, flatten, is_part, merged
+from situated.study.changes import STACK_ROOTS, Kinds, apply, flatten, is_part, merge_tables
 from situated.study.sample import sampled_paths
+from situated.study.sweeps import varied_paths
 from situated.worlds import WORLDS
 
-_KINDS: dict[str, Mapping[str, type[Component]]] = {"world": WORLDS, "controller": CONTROLLERS, "success": RULES}
+_KINDS_BY_SECTION: dict[str, Kinds] = {"world": WORLDS, "controller": CONTROLLERS, "success": RULES}
+_TABLE_PARAMETERS = ("limits", "parameters", "options", "wiring", "servo", "fall")
+"""The parameters that are tables in which one key can be set alone. Any other is replaced whole, `kwargs` aside."""
 
 
-def overridden(keys: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+def overridden(keys: Table, changes: Mapping[str, Any]) -> Table:
+    """Apply changes to a study's keys, in order, and leave the original as it is.
+
+    Args:
+        keys: The study's keys.
+        changes: The new values, by dotted path. A path into the stack may leave out "stack.".
+    """
     for path, value in changes.items():
         with located(f"--set {path}"):
             if path.startswith("world.kwargs"):
                 keys = _without_stack_kwargs(keys, path, value)
-            keys = keys | _changed_section(
-                keys, f"stack.{path}" if path.partition(".")[0] in STACK_ROOTS else path, value
-            )
+            full_path = f"stack.{path}" if path.partition(".")[0] in STACK_ROOTS else path
+            section, _, rest = full_path.partition(".")
+            keys = keys | {section: _change_section(keys, section, rest, value)}
     return keys
 
 
-def _without_stack_kwargs(keys: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
-    """The stack's own value for a keyword would hide the world's new one."""
-    changed = [f"{path}.{key}" for key in as_table(value, path)] if path == "world.kwargs" else [path]
+def _without_stack_kwargs(keys: Table, path: str, value: Any) -> Table:
+    """Drop the stack's own values for the world's keywords that are being set, since those would hide the new ones."""
+    changed_paths = [path]
+    if path == "world.kwargs":
+        changed_paths = [f"{path}.{key}" for key in as_table(value, path)]
     stack = flatten(as_table(keys.get("stack", {}), "stack"))
-    return keys | {"stack": {key: old for key, old in stack if key not in changed}}
+    return keys | {"stack": {stack_path: old for stack_path, old in stack if stack_path not in changed_paths}}
 
 
-def _changed_section(keys: dict[str, Any], path: str, value: Any) -> dict[str, Any]:
-    root, _, rest = path.partition(".")
-    if not rest and root not in (*_KINDS, "stack"):
-        return {root: value}
-    old = keys.get(root, {})
-    if root == "seeds" and not isinstance(old, dict):
+def _change_section(keys: Table, section: str, path: str, value: Any) -> Any:
+    """Give the new value of one top-level key, once `value` is set at `path` within it. That path may be empty."""
+    if not path and section not in (*_KINDS_BY_SECTION, "stack"):
+        return value
+    old = keys.get(section, {})
+    if section == "seeds" and not isinstance(old, dict):
         old = {"count": old} if isinstance(old, int) else {}
-    old = as_table(old, root)
-    if root == "stack":
-        edits = flatten({rest: value} if rest else as_table(value, root))
-        earlier = flatten(old)
-        parts = apply({}, earlier)
-        # A removal that found nothing to remove stays in view, so that a misspelt one is refused.
-        idle = {
-            part: False for part, change in earlier + edits if change is False and part not in parts and is_part(part)
-        }
-        return {root: idle | apply(parts, edits)}
-    if root in ("sweep", "grid"):
-        return {root: varied_paths(old) | {rest: value}}
-    if root == "sample":
-        return {root: sampled_paths(old) | {rest: value}}
-    if root in ("arms", "controllers") and "." in rest:
-        name = max((name for name in old if rest.startswith(f"{name}.")), key=len, default=None)
-        if name is None:
-            raise unknown(root[:-1], rest.partition(".")[0], old)
-        table, inner = as_table(old[name], f"{root}.{name}"), rest.removeprefix(f"{name}.")
-        if root == "arms":
-            return {root: old | {name: dict(flatten(table)) | dict(flatten({inner: value}))}}
-        return {root: old | {name: _merged_at(table, inner, value, CONTROLLERS)}}
-    if root in ("metrics", "tasks", "scan") and "." in rest:
-        name, _, inner = rest.partition(".")
-        table = as_table(old.get(name, {}), f"{root}.{name}")
-        return {root: old | {name: _merged_at(table, inner, value, METRICS if root == "metrics" else {})}}
-    if root == "controller" and "controllers" in keys:
+    old = as_table(old, section)
+    if section == "stack":
+        return _change_stack(old, path, value)
+    if section in ("sweep", "grid"):
+        return varied_paths(old) | {path: value}
+    if section == "sample":
+        return sampled_paths(old) | {path: value}
+    if section in ("arms", "controllers") and "." in path:
+        return _change_arm_or_controller(old, section, path, value)
+    if section in ("metrics", "tasks", "scan") and "." in path:
+        name, _, inner_path = path.partition(".")
+        table = as_table(old.get(name, {}), f"{section}.{name}")
+        kinds: Kinds = METRICS if section == "metrics" else {}
+        return old | {name: _change_component(table, inner_path, value, kinds)}
+    if section == "controller" and "controllers" in keys:
         raise InputError("this study has several controllers. Name one, as in controllers.NAME.KEY=VALUE.")
-    return {root: _merged_at(old, rest, value, _KINDS.get(root, {}))}
+    return _change_component(old, path, value, _KINDS_BY_SECTION.get(section, {}))
 
 
-def _merged_at(table: dict[str, Any], path: str, value: Any, kinds: Mapping[str, type[Component]]) -> dict[str, Any]:
+def _change_stack(stack: Table, path: str, value: Any) -> Table:
+    changes = {path: value} if path else as_table(value, "stack")
+    edits = flatten(changes)
+    earlier_edits = flatten(stack)
+    parts = apply({}, earlier_edits)
+    # A removal that found nothing to remove stays in view, so that a misspelt one is refused.
+    idle_removals: Table = {}
+    for part, change in earlier_edits + edits:
+        if change is False and part not in parts and is_part(part):
+            idle_removals[part] = False
+    return idle_removals | apply(parts, edits)
+
+
+def _change_arm_or_controller(tables: Table, section: str, path: str, value: Any) -> Table:
+    """Change one that exists already. Its name may have dots, so it is the longest with which the path begins."""
+    matching_names = [name for name in tables if path.startswith(f"{name}.")]
+    if not matching_names:
+        raise unknown(section.removesuffix("s"), path.partition(".")[0], tables)
+    name = max(matching_names, key=len)
+    table = as_table(tables[name], f"{section}.{name}")
+    inner_path = path.removeprefix(f"{name}.")
+    if section == "arms":
+        changed = dict(flatten(table)) | dict(flatten({inner_path: value}))
+    else:
+        changed = _change_component(table, inner_path, value, CONTROLLERS)
+    return tables | {name: changed}
+
+
+def _change_component(table: Table, path: str, value: Any, kinds: Kinds) -> Table:
+    """Set `value` at `path` in a component's table. With an empty path, it is a table of keys to merge in."""
     key, _, rest = path.partition(".")
     if not key:
-        return merged(table, as_table(value, "its value"), kinds)
-    if key == "limits" and "." in rest:
-        name, _, bound = rest.partition(".")
-        rest, value = name, as_table(as_table(table.get(key, {}), key).get(name, {}), name) | {bound: value}
-    if key == "kwargs" or (key in ("limits", "parameters", "options", "wiring", "servo", "fall") and rest):
-        value = as_table(table.get(key, {}), key) | ({rest: value} if rest else as_table(value, key))
+        return merge_tables(table, as_table(value, "its value"), kinds)
+    if key == "limits" and "." in rest:  # It sets one bound of one metric, as in limits.overshoot.max.
+        rest, _, bound = rest.partition(".")
+        limits = as_table(table.get(key, {}), key)
+        value = as_table(limits.get(rest, {}), rest) | {bound: value}
+    if rest and (key == "kwargs" or key in _TABLE_PARAMETERS):
+        value = as_table(table.get(key, {}), key) | {rest: value}
+    elif key == "kwargs":
+        value = as_table(table.get(key, {}), key) | as_table(value, key)
     elif rest:
         raise InputError(f"a parameter's value is replaced whole. Give all of {key}.")
-    return merged(table, {key: value}, kinds)
+    return merge_tables(table, {key: value}, kinds)
