@@ -4,76 +4,124 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from situated.core.component import parse_kind
+from situated.core.component import Table, parse_kind
 from situated.core.errors import InputError, unknown
 from situated.core.times import Clock
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Neutral, Operator
-from situated.stages import FREE_NAMES, SLOTS
+from situated.stages import SLOTS
 from situated.stages.base import Stage
-from situated.study.changes import Parts, kinds_of
+from situated.study.changes import Parts, default_kind, kinds_of
 from situated.study.values import key_of
 
-_RANK = {pair: rank for rank, pair in enumerate((slot, kind) for slot, kinds in SLOTS.items() for kind in kinds)}
+UNRESERVED_NAMES = ("backlash", "slew", "shift", "occlude", "blur", "brightness")
+"""The kinds whose names a stage of another kind may take, as in `actuator.slew = { kind = "python", ... }`.
+
+Release 0.1 lacked these kinds, so its studies were free to use their names. The manual and the schema of 0.2 promise
+that those studies keep working. A stage's name also keys its draws, so renaming one would change its episodes.
+"""
+
+_SLOTS_AND_KINDS = [(slot, kind) for slot, kinds in SLOTS.items() for kind in kinds]
+_RANKS = {pair: rank for rank, pair in enumerate(_SLOTS_AND_KINDS)}
 
 
 class NamedStage(NamedTuple):
+    """A validated stage with its place in the stack. Its path is "slot.name"."""
+
     slot: str
     name: str
     stage: Stage
 
 
 def running_order(slot: str, name: str, stage: Stage) -> tuple[int, str]:
-    return _RANK[slot, stage.kind], name
+    """Give the key that sorts stages as they run: by slot, by kind, and then by name."""
+    return _RANKS[slot, stage.kind], name
 
 
 @dataclass(frozen=True)
 class Stack:
+    """All that stands around the controller on one arm, validated."""
+
     stages: tuple[NamedStage, ...]
+    """The stages in running order."""
     monitor: Monitor | None
     operator: Operator
     world_kwargs: dict[str, Any]
     parts: Parts
-    """As declared, with times as steps."""
+    """The stack as declared, with its times as steps."""
+
+
+class _ParsedPart(NamedTuple):
+    component: Any
+    """A `NamedStage`, a `Monitor` or an `Operator`."""
+    table_in_steps: Table | None
+    """Its table with steps in place of times, or None if it has no times."""
+
+
+class _RememberedPart(NamedTuple):
+    part: str
+    table: Table
+    """Holding it keeps its id from being reused."""
+    parsed: _ParsedPart
 
 
 class StackParser:
-    """Validates each distinct part once, however many arms share it."""
+    """A validator of stacks by one clock. It validates each distinct part once, however many arms share it."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._seen: dict[tuple[str, Hashable], tuple[dict[str, Any] | None, Any]] = {}
-        self._same: dict[int, tuple[str, object, tuple[dict[str, Any] | None, Any]]] = {}
-        """The same by a table's identity, which is far quicker. Each keeps its table alive."""
-        self._neutral = Neutral()
+        self._by_contents: dict[tuple[str, Hashable], _ParsedPart] = {}
+        self._by_identity: dict[int, _RememberedPart] = {}
+        """The same parts by their tables' ids, which is far quicker."""
+        self._default_operator = Neutral()
 
     def parse(self, parts: Parts) -> Stack:
-        parsed = {part: self._part(part, table) for part, table in parts.items() if part != "world.kwargs"}
-        built = {part: component for part, (_, component) in parsed.items()}
-        monitor, operator = built.pop("monitor", None), built.pop("operator", self._neutral)
-        stages = sorted(built.values(), key=lambda named: running_order(*named))
-        in_steps = parts | {part: table for part, (table, _) in parsed.items() if table is not None}
-        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}), in_steps)
+        """Validate one arm's stack. The first wrong part raises `InputError`."""
+        components = {}
+        parts_in_steps = dict(parts)
+        for part, table in parts.items():
+            if part == "world.kwargs":
+                continue
+            components[part], table_in_steps = self._parse_once(part, table)
+            if table_in_steps is not None:
+                parts_in_steps[part] = table_in_steps
+        monitor = components.pop("monitor", None)
+        operator = components.pop("operator", self._default_operator)
+        stages = sorted(components.values(), key=lambda named: running_order(*named))
+        return Stack(tuple(stages), monitor, operator, parts.get("world.kwargs", {}), parts_in_steps)
 
-    def _part(self, part: str, table: dict[str, Any]) -> tuple[dict[str, Any] | None, Any]:
-        """Its table in steps, if it holds a time, and its component."""
-        if (found := self._same.get(id(table))) and found[0] == part:
-            return found[2]
-        key = part, key_of(table)
-        if key not in self._seen:
-            kinds, default = kinds_of(part), {"monitor": "residual", "operator": "neutral"}.get(part)
-            kind = table.get("kind", default or part.partition(".")[2])
-            counts = self._clock.in_steps(kinds.get(str(kind)), table, part)
-            component = parse_kind(kinds, counts, part, default) if default else _stage(part, counts)
-            self._seen[key] = None if key_of(counts) == key[1] else counts, component
-        self._same[id(table)] = part, table, self._seen[key]
-        return self._seen[key]
+    def _parse_once(self, part: str, table: Table) -> _ParsedPart:
+        remembered = self._by_identity.get(id(table))
+        if remembered and remembered.part == part:
+            return remembered.parsed
+        contents = key_of(table)
+        if (part, contents) not in self._by_contents:
+            self._by_contents[part, contents] = self._parse_part(part, table, contents)
+        parsed = self._by_contents[part, contents]
+        self._by_identity[id(table)] = _RememberedPart(part, table, parsed)
+        return parsed
+
+    def _parse_part(self, part: str, table: Table, contents: Hashable) -> _ParsedPart:
+        """Validate one part. `contents` is the `key_of` its table."""
+        kinds = kinds_of(part)
+        kind = table.get("kind", default_kind(part))
+        table_in_steps = self._clock.in_steps(kinds.get(str(kind)), table, part)
+        component: Any
+        if part in ("monitor", "operator"):
+            component = parse_kind(kinds, table_in_steps, part, default_kind(part))
+        else:
+            component = _parse_stage(part, table_in_steps)
+        if key_of(table_in_steps) == contents:
+            return _ParsedPart(component, None)
+        return _ParsedPart(component, table_in_steps)
 
 
-def _stage(part: str, table: dict[str, Any]) -> NamedStage:
+def _parse_stage(part: str, table: Table) -> NamedStage:
+    """Validate a stage. Its name is its kind, unless it has a `kind` and a name of its own."""
     slot, name = part.split(".")
     kinds = SLOTS[slot]
-    if name in kinds and name not in FREE_NAMES and table.get("kind", name) != name:
+    is_reserved = name in kinds and name not in UNRESERVED_NAMES
+    if is_reserved and table.get("kind", name) != name:
         raise InputError(f'{part}.kind: a stage named "{name}" must be of that kind. Give it another name.')
     if name not in kinds and "kind" not in table:
         raise unknown_stage(part)
@@ -81,8 +129,9 @@ def _stage(part: str, table: dict[str, Any]) -> NamedStage:
 
 
 def unknown_stage(part: str) -> InputError:
+    """Make the error for a stage whose name is no kind of its slot."""
     slot, name = part.split(".")
-    homes = [other for other, kinds in SLOTS.items() if name in kinds]
-    if homes:
-        return InputError(f"{part}: the stage {name} does not go in {slot}. Put it in {' or '.join(homes)}.")
+    other_slots = [other for other, kinds in SLOTS.items() if name in kinds]
+    if other_slots:
+        return InputError(f"{part}: the stage {name} does not go in {slot}. Put it in {' or '.join(other_slots)}.")
     return InputError(f"{part}: {unknown('stage', name, SLOTS[slot])} A stage with a name of its own needs a kind.")
