@@ -5,17 +5,23 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import Component, numeric, parse
+from situated.core.component import Component, Table, numeric, parse
 from situated.core.errors import InputError, located
 from situated.study.changes import check_path, is_part
 
 End = Annotated[float, numeric(least=-1e100, most=1e100)]
+"""An end of the range over which a fault is searched."""
 
 
 class Fault(Component):
+    """A fault for `scan`: one number of the stack, and the range over which it is moved."""
+
     path: str
+    """The number's dotted path, such as sensor.delay.steps."""
     first: End = Field(alias="from")
+    """The value at which it is harmless."""
     last: End = Field(alias="to")
+    """The worst value to try."""
     expected: End | None = None
     """The level that it must stand in service."""
     others: dict[str, Any] = Field(default_factory=dict, alias="with")
@@ -24,32 +30,46 @@ class Fault(Component):
     """What is printed after its values."""
 
     @model_validator(mode="after")
-    def _goes_somewhere(self) -> Self:
+    def _check_range(self) -> Self:
         check_path(self.path)
         if is_part(self.path) or "." not in self.path or self.first == self.last:
             raise ValueError("give the path of one number, such as sensor.delay.steps, and two different ends for it")
         if self.expected is not None and (self.expected - self.first) * (self.last - self.first) <= 0:
             raise ValueError("expected must lie beyond from, on the side of to")
-        if (key := self.path.rpartition(".")[2]) in ("ms", "steps") and self.unit not in (None, key):
+        key = self.path.rpartition(".")[2]
+        if key in ("ms", "steps") and self.unit not in (None, key):
             raise ValueError(f"its values are in {key}, and unit only labels them. Leave unit out")
         return self
 
     @property
     def part(self) -> str:
+        """The part whose parameter it moves, such as "sensor.delay"."""
         return self.path.rpartition(".")[0]
 
     def changes(self, value: float) -> dict[str, Any]:
-        """A jitter's value is the top of its range."""
-        own = [0, value] if self.path.endswith(".jitter") else value
-        return {f"{self.part}.{key}": other for key, other in self.others.items()} | {self.path: own}
+        """Give the changes of the arm that has the fault at this `value`, by dotted path."""
+        changes = {f"{self.part}.{key}": other for key, other in self.others.items()}
+        if self.path.endswith(".jitter"):  # A jitter is a range, and the value is its top.
+            changes[self.path] = [0, value]
+        else:
+            changes[self.path] = value
+        return changes
 
 
-def parse_faults(tables: Mapping[str, Any]) -> dict[str, dict[str, Any] | None]:
-    """None drops a fault. A table without a path changes a built-in one, so it can be checked only against that."""
+def parse_faults(tables: Mapping[str, Any]) -> dict[str, Table | None]:
+    """Check the tables of `[scan]`, and give each by its name, or None for a fault that is dropped.
+
+    A table without a path changes a built-in fault, so it can be checked only later, against that.
+    """
+    faults: dict[str, Table | None] = {}
     for name, table in tables.items():
-        if table is not False and not isinstance(table, dict):
+        if table is False:
+            faults[name] = None
+            continue
+        if not isinstance(table, dict):
             raise InputError(f"scan.{name} must be a table with path, from and to, or false to drop that fault.")
-        if table and "path" in table:
+        if "path" in table:
             with located(f"scan.{name}"):
                 parse(Fault, table, "")
-    return {name: None if table is False else table for name, table in tables.items()}
+        faults[name] = table
+    return faults

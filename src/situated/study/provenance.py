@@ -6,85 +6,102 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from situated.core.component import Table
 from situated.core.errors import InputError
 from situated.core.privacy import Privacy, refuse_stand_ins, strings_in
 from situated.study import files
 
-_NAMES = ("name", "reference")
-_BY_NAME = ("arms", "controllers", "tasks")
-_NAMES_IN_A_REQUIREMENT = ("arm", "controller", "task")
+_NAME_KEYS = ("name", "reference")
+"""The top-level keys whose values are names."""
+_NAMED_SECTIONS = ("arms", "controllers", "tasks")
+"""The sections whose keys are names."""
+_NAME_KEYS_OF_A_REQUIREMENT = ("arm", "controller", "task")
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """A study's variants share it, so that all of their evidence has the same stand-ins."""
+    """A study's private values and input files. Its variants share it, so all their evidence has the same stand-ins."""
 
     privacy: Privacy
     inputs: frozenset[Path] = frozenset()
     """The files of stacks and monitors that the study names."""
 
 
+def provenance_of(table: Table, folder: Path, as_written: Table | None = None) -> Provenance:
+    """Find a study's provenance.
+
+    Args:
+        table: The study's keys.
+        folder: What paths in them are relative to.
+        as_written: The keys before any `--set`, if they differ.
+
+    Raises:
+        InputError: If the keys hold a stand-in in place of a value.
+    """
+    if as_written is None:
+        as_written = table
+    complete = files.with_stack_files(table, folder)
+    refuse_stand_ins(without_names(complete))
+    privacy = privacy_in(complete, folder)
+    if privacy.secrets and as_written is not table:
+        on_file = privacy_in(as_written, folder).secrets
+        privacy.is_on_file = all(repr(on_file.get(name)) == repr(secret) for name, secret in privacy.secrets.items())
+    stacks = [*files.stack_files(as_written, folder), *files.stack_files(table, folder)]
+    return Provenance(privacy, frozenset([*stacks, *_monitor_files(complete, folder)]))
+
+
+def privacy_in(table: Table, folder: Path) -> Privacy:
+    """Find the private values in a study's keys, and in the files that those name."""
+    table = files.with_stack_files(table, folder)
+    privacy = Privacy() if folder == files.BUNDLED else Privacy(folder)
+    privacy.learn(table)
+    for file in _monitor_files(table, folder):
+        with suppress(InputError):  # The arm that names it will say what is wrong with it.
+            privacy.learn({"monitor": files.read(file)})
+    return privacy
+
+
 def _monitor_files(table: Mapping[str, Any], folder: Path) -> list[Path]:
-    names = (name for path, name in strings_in(table) if path.endswith("monitor.file"))
-    return [file for name in dict.fromkeys(names) if (file := files.monitor_file(name, folder))]
+    """List the monitors' files that a study names, and that exist."""
+    names = dict.fromkeys(name for path, name in strings_in(table) if path.endswith("monitor.file"))
+    paths = (files.find_monitor_file(name, folder) for name in names)
+    return [path for path in paths if path is not None]
 
 
-def without_names(table: dict[str, Any]) -> dict[str, Any]:
-    """A study's keys, but for those that only give or cite names. A name keeps its stand-ins for good."""
-    return {key: value for key, value in table.items() if key not in (*_NAMES, "require")}
+def without_names(table: Table) -> Table:
+    """Leave out the keys of a study that only give or cite names. A name keeps its stand-ins for good."""
+    return {key: value for key, value in table.items() if key not in (*_NAME_KEYS, "require")}
 
 
-def with_private_values(table: dict[str, Any], privacy: Privacy) -> dict[str, Any]:
-    """A stored study's keys, with the original of each value for which `privacy` knows it."""
+def with_private_values(table: Table, privacy: Privacy) -> Table:
+    """Put back into a stored study's keys each private value that `privacy` knows. Names stay public."""
     restored = dict(table)
     for key, section in without_names(table).items():
-        if key in _BY_NAME:
+        if key in _NAMED_SECTIONS:
             restored[key] = {name: privacy.restored(keys) for name, keys in section.items()}
         else:
             restored[key] = privacy.restored(section)
     return restored
 
 
-def privacy_in(table: dict[str, Any], folder: Path) -> Privacy:
-    """The private values in a study's keys, and in the files that those name."""
-    table = files.with_stack_files(table, folder)
-    privacy = Privacy(None if folder == files.BUNDLED else folder)
-    privacy.learn(table)
-    for file in _monitor_files(table, folder):
-        with suppress(InputError):  # the arm that names it will say what is wrong with it
-            privacy.learn({"monitor": files.read(file)})
-    return privacy
-
-
-def provenance_of(table: dict[str, Any], folder: Path, as_written: dict[str, Any] | None = None) -> Provenance:
-    """`as_written` holds the keys before any `--set`."""
-    as_written = table if as_written is None else as_written
-    whole = files.with_stack_files(table, folder)
-    refuse_stand_ins(without_names(whole))
-    privacy = privacy_in(whole, folder)
-    if privacy.secrets and as_written is not table:
-        on_file = privacy_in(as_written, folder).secrets
-        privacy.is_on_file = all(repr(on_file.get(name)) == repr(secret) for name, secret in privacy.secrets.items())
-    stacks = [*files.stack_files(as_written, folder), *files.stack_files(table, folder)]
-    return Provenance(privacy, frozenset([*stacks, *_monitor_files(whole, folder)]))
-
-
-def with_public_names(table: dict[str, Any], privacy: Privacy) -> dict[str, Any]:
-    """Names go into every row and sentence, so they never hold anything private, not even while the study runs."""
+def with_public_names(table: Table, privacy: Privacy) -> Table:
+    """Put stand-ins in a study's names. Those go into every row and sentence, so they never hold anything private."""
     if not privacy.originals:
         return table
-
-    def public_requirement(keys: Any) -> Any:
-        if isinstance(keys, list):
-            return [public_requirement(item) for item in keys]
-        if not isinstance(keys, dict):
-            return keys
-        return keys | {key: privacy.public(keys[key]) for key in _NAMES_IN_A_REQUIREMENT if key in keys}
-
-    public = {key: privacy.public(table[key]) for key in _NAMES if key in table}
-    for key in _BY_NAME:
+    changes = {key: privacy.public(table[key]) for key in _NAME_KEYS if key in table}
+    for key in _NAMED_SECTIONS:
         if isinstance(table.get(key), dict):
-            public[key] = {privacy.public(name): keys for name, keys in table[key].items()}
+            changes[key] = {privacy.public(name): keys for name, keys in table[key].items()}
     if "require" in table:
-        public["require"] = public_requirement(table["require"])
-    return table | public
+        changes["require"] = _with_public_citations(table["require"], privacy)
+    return table | changes
+
+
+def _with_public_citations(requirement: Any, privacy: Privacy) -> Any:
+    """Put stand-ins in the names that a requirement, or each of a list of them, cites."""
+    if isinstance(requirement, list):
+        return [_with_public_citations(item, privacy) for item in requirement]
+    if not isinstance(requirement, dict):
+        return requirement
+    names = {key: privacy.public(requirement[key]) for key in _NAME_KEYS_OF_A_REQUIREMENT if key in requirement}
+    return requirement | names

@@ -14,84 +14,110 @@ from situated.core.errors import InputError, listing, located
 MOST_PROBES = 8
 FEWEST_CLASSES = 25
 
+_Task = tuple[float, float]
+"""A task's start and target."""
+
 
 class Shift(Component):
+    """A kind of stack, told by the value at one path."""
+
     path: str
     at_least: Number | None = None
     at_most: Number | None = None
 
     def covers(self, value: Any) -> bool:
-        """Whether a stack with this value at the path is of the shift's kind."""
+        """Whether a stack with this value at the path is of the shift's kind. With no bounds, it need only be set."""
         if self.at_least is None and self.at_most is None:
             return value is not None and value is not False
-        return (
-            is_number(value)
-            and (self.at_least is None or value >= self.at_least)
-            and (self.at_most is None or value <= self.at_most)
-        )
+        if not is_number(value):
+            return False
+        is_high_enough = self.at_least is None or value >= self.at_least
+        is_low_enough = self.at_most is None or value <= self.at_most
+        return is_high_enough and is_low_enough
 
 
 class Keys(Component):
+    """The design of a `transfer` experiment."""
+
     probes: Any = None
     held_out: list[Any] | None = None
     classes: Annotated[int, numeric(whole=True, least=FEWEST_CLASSES)] | None = None
     shifts: dict[str, Any] = Field(default_factory=dict)
 
     def parsed_shifts(self) -> dict[str, Shift]:
+        """Validate the `shifts`, and give them by name."""
         return {name: parse(Shift, table, f"transfer.shifts.{name}") for name, table in self.shifts.items()}
 
 
 @dataclass(frozen=True)
 class Design:
-    """Episodes are places among an arm's, which are numbered by task and then seed."""
+    """Which of an arm's episodes are probes, and which are held out. They are numbered by task and then seed."""
 
     probes: Ints
     held_out: Ints
 
 
-def design_of(keys: Keys, seeds: Sequence[int], tasks: Sequence[tuple[float, float]]) -> Design:
-    """`tasks` has each one's start and target. It is empty in a world of one task, where seeds are split instead."""
+def design_of(keys: Keys, seeds: Sequence[int], tasks: Sequence[_Task]) -> Design:
+    """Split an arm's episodes into probes and held-out ones.
+
+    Args:
+        keys: The study's `[transfer]`.
+        seeds: The study's seeds.
+        tasks: Each task's start and target. It is empty in a world of one task, where the seeds are split instead.
+    """
     with located("[transfer]"):
-        if not tasks:
-            count = min(MOST_PROBES, len(seeds) // 2) if keys.probes is None else keys.probes
-            if (
-                type(count) is not int
-                or not 1 <= count <= min(MOST_PROBES, len(seeds) - 1)
-                or keys.held_out is not None
-            ):
-                raise InputError(
-                    f"this world has one task, so probes is how many of its first seeds (1 to {MOST_PROBES}) are "
-                    "probes, and "
-                    f"the rest of its {len(seeds):,} are held out. Give more seeds than probes, and no held_out."
-                )
-            return Design(np.arange(count), np.arange(count, len(seeds)))
-        first = [number for number, (_, target) in enumerate(tasks) if target == tasks[0][1]][:MOST_PROBES]
-        probes = first if keys.probes is None else _numbers("probes", keys.probes, tasks)
-        taken = {tasks[number][1] for number in probes}
-        free = [number for number, (_, target) in enumerate(tasks) if target not in taken]
-        held_out = free if keys.held_out is None else _numbers("held_out", keys.held_out, tasks)
-        if shared := sorted(taken & {tasks[number][1] for number in held_out}):
-            raise InputError(
-                f"probes and held-out tasks share the target {listing(f'{key:g}' for key in shared)}. A probe's "
-                "tail is "
-                "another task with the same target, so it would give the answer away. Keep their targets apart."
-            )
-        if not held_out or len(probes) > MOST_PROBES:
-            raise InputError(f"there may be up to {MOST_PROBES} probes, and they must leave some target to hold out.")
-        return Design(
-            np.array(probes) * len(seeds), (np.array(held_out)[:, None] * len(seeds) + np.arange(len(seeds))).ravel()
-        )
+        if tasks:
+            return _split_tasks(keys, len(seeds), tasks)
+        return _split_seeds(keys, len(seeds))
 
 
-def _numbers(key: str, given: Any, tasks: Sequence[tuple[float, float]]) -> list[int]:
-    numbers = {pair: number for number, pair in enumerate(tasks)}
-    pairs = (
-        [tuple(pair) for pair in given if isinstance(pair, list) and all(map(is_number, pair))]
-        if isinstance(given, list)
-        else []
-    )
-    if not pairs or len(set(pairs) & numbers.keys()) < len(given):
+def _split_seeds(keys: Keys, seed_count: int) -> Design:
+    """Take the first seeds as probes, and hold out the rest."""
+    probe_count = keys.probes
+    if probe_count is None:
+        probe_count = min(MOST_PROBES, seed_count // 2)
+    is_valid = type(probe_count) is int and 1 <= probe_count <= min(MOST_PROBES, seed_count - 1)
+    if not is_valid or keys.held_out is not None:
         raise InputError(
-            f"{key} must list different tasks of this world, each as [start, target], such as {[*map(int, tasks[0])]}."
+            f"this world has one task, so probes is how many of its first seeds (1 to {MOST_PROBES}) are probes, and "
+            f"the rest of its {seed_count:,} are held out. Give more seeds than probes, and no held_out."
         )
+    return Design(probes=np.arange(probe_count), held_out=np.arange(probe_count, seed_count))
+
+
+def _split_tasks(keys: Keys, seed_count: int, tasks: Sequence[_Task]) -> Design:
+    """Take the first seed of some tasks as probes, and hold out all seeds of tasks with other targets."""
+    targets = [target for _, target in tasks]
+    if keys.probes is None:
+        probes = [number for number, target in enumerate(targets) if target == targets[0]][:MOST_PROBES]
+    else:
+        probes = _find_task_numbers("probes", keys.probes, tasks)
+    probed_targets = {targets[number] for number in probes}
+    if keys.held_out is None:
+        held_out = [number for number, target in enumerate(targets) if target not in probed_targets]
+    else:
+        held_out = _find_task_numbers("held_out", keys.held_out, tasks)
+
+    shared_targets = sorted(probed_targets & {targets[number] for number in held_out})
+    if shared_targets:
+        raise InputError(
+            f"probes and held-out tasks share the target {listing(f'{target:g}' for target in shared_targets)}. A "
+            "probe's tail is another task with the same target, so it would give the answer away. Keep their targets "
+            "apart."
+        )
+    if not held_out or len(probes) > MOST_PROBES:
+        raise InputError(f"there may be up to {MOST_PROBES} probes, and they must leave some target to hold out.")
+    held_out_episodes = np.array(held_out)[:, None] * seed_count + np.arange(seed_count)
+    return Design(probes=np.array(probes) * seed_count, held_out=held_out_episodes.ravel())
+
+
+def _find_task_numbers(key: str, listed: Any, tasks: Sequence[_Task]) -> list[int]:
+    """Give the number of each task that a `key` of the study has `listed` as [start, target]."""
+    numbers = {task: number for number, task in enumerate(tasks)}
+    pairs = []
+    if isinstance(listed, list):
+        pairs = [tuple(pair) for pair in listed if isinstance(pair, list) and all(map(is_number, pair))]
+    if not pairs or len(set(pairs) & numbers.keys()) < len(listed):
+        example = [int(value) for value in tasks[0]]
+        raise InputError(f"{key} must list different tasks of this world, each as [start, target], such as {example}.")
     return [numbers[pair] for pair in pairs]
