@@ -52,7 +52,8 @@ def test_a_run_that_is_killed_twenty_times_ends_with_the_records_of_an_unbroken_
         assert process.exitcode == -9
     assert not situated.load(out).to_dict()["complete"]
     resumed, unbroken = situated.run(study, out), situated.run(study)
-    assert stored_facts(resumed).equals(stored_facts(unbroken)) and resumed.steps().equals(unbroken.steps())
+    assert stored_facts(resumed).equals(stored_facts(unbroken))
+    assert resumed.steps().equals(unbroken.steps())
     assert situated.verify(out)
 
 
@@ -71,7 +72,8 @@ def test_a_full_disk_at_any_write_loses_nothing_that_was_committed(failing, over
         patch.setattr(os, "fsync", sync)
         situated.run(study, "out", overwrite=overwrite)
     resumed = situated.run(study, "out", overwrite=overwrite and not failing)
-    assert stored_facts(resumed).equals(stored_facts(situated.run(study))) and situated.verify("out")
+    assert stored_facts(resumed).equals(stored_facts(situated.run(study)))
+    assert situated.verify("out")
 
 
 def test_a_second_writer_is_refused_and_changes_nothing():
@@ -119,21 +121,19 @@ def test_retrying_runs_only_the_errors_and_keeps_that_they_were(write):
     outage = write("down", "")
     failed = tracker("out", **keys).episodes["outcome"] == "error"
     outage.unlink()
-    assert (tracker("out", **keys).episodes["outcome"] == "error").equals(failed) and 0 < failed.sum() < 70
+    assert (tracker("out", **keys).episodes["outcome"] == "error").equals(failed)
+    assert 0 < failed.sum() < 70
     retried, whole = situated.run(tracker_study(**keys), "out", retry_errors=True), tracker(**keys)
     assert (
         stored_facts(retried)
         .drop("retries", "first_reason")
         .equals(stored_facts(whole).drop("retries", "first_reason"))
     )
-    assert (retried.episodes["retries"] == 1).equals(failed) and "link down" in retried.episodes[
-        "first_reason"
-    ].drop_nulls()[0]
-    assert (
-        retried.steps().equals(whole.steps())
-        and mentions(retried, "ended in error at first")
-        and situated.verify("out", rerun=1)
-    )
+    assert (retried.episodes["retries"] == 1).equals(failed)
+    assert "link down" in retried.episodes["first_reason"].drop_nulls()[0]
+    assert retried.steps().equals(whole.steps())
+    assert mentions(retried, "ended in error at first")
+    assert situated.verify("out", rerun=1)
 
 
 def test_workers_give_identical_records():
@@ -145,7 +145,8 @@ def test_workers_give_identical_records():
     study = tracker_study(**keys, sweep={"sensor.delay.steps": [1, 3]}, seeds=40, lanes=16, horizon=40)
     here, alone, apart = (situated.run(study, workers=count) for count in (0, 1, 2))
     assert stored_facts(here).equals(stored_facts(alone))
-    assert stored_facts(here).equals(stored_facts(apart)) and here.steps().equals(apart.steps())
+    assert stored_facts(here).equals(stored_facts(apart))
+    assert here.steps().equals(apart.steps())
     assert here.to_dict() | {"folder": ""} == apart.to_dict() | {"folder": ""}
 
 
@@ -182,6 +183,7 @@ def test_an_episode_that_hangs_or_kills_its_worker_costs_only_itself(write):
     }
     result = situated.run(tracker_study(**keys, success="survive", seeds=7, horizon=3), workers=2, time_limit=2)
     assert result.episodes["outcome"].to_list() == ["error" if seed in (2, 5) else "autonomous" for seed in range(7)]
-    assert mentions(result, "more than 2 s", "seed 2") and mentions(result, "died (SIGSEGV)", "seed 5")
+    assert mentions(result, "more than 2 s", "seed 2")
+    assert mentions(result, "died (SIGSEGV)", "seed 5")
     assert situated.verify(result, rerun=1)["rerun"]["episodes"] == 5
     assert multiprocessing.active_children() == []

@@ -98,7 +98,8 @@ def test_an_interrupted_run_is_partial_and_resumes_to_the_same_records(write):
         ledger.write('{"part": "0000')
     partial = situated.load("out")
     assert partial.arms.select("episodes", "basis", "interval").row(0) == (80, "partial", None)
-    assert mentions(partial, "partial", "80 of 100") and "PARTIAL" in repr(partial)
+    assert mentions(partial, "partial", "80 of 100")
+    assert "PARTIAL" in repr(partial)
     with pytest.raises(situated.InputError, match="partial"):
         partial.compare()
     stop.unlink()
@@ -193,4 +194,5 @@ def test_the_automatic_sample_stays_within_its_size_at_any_horizon(horizon, kept
         )
     stored = sum(pl.read_parquet(path).estimated_size() for path in Path("out").glob("steps/*"))
     assert (0 < stored <= 32 * 2**20, "are not stored" in caplog.text) == (kept, not kept)
-    assert (kept or stored == 0) and situated.verify("out")
+    assert kept or stored == 0
+    assert situated.verify("out")

@@ -193,7 +193,8 @@ def test_a_bad_study_gets_one_message_with_the_file_the_cause_and_the_remedy(wri
     with pytest.raises(situated.InputError) as refusal:
         situated.run(write("bad.toml", f"{HEAD}{text}\n").name)
     message = str(refusal.value)
-    assert message.startswith("bad.toml: ") and "\n" not in message
+    assert message.startswith("bad.toml: ")
+    assert "\n" not in message
     assert [word for word in words if word not in message] == []
 
 
