@@ -14,8 +14,8 @@ def _fold_value(digest: Any, value: Any) -> Any:
 
     A round is one-to-one in the value, so traces that differ in a single number never share a digest.
     """
-    is_nan = value != value
-    bits = np.uint64(0x7FF8000000000000) if is_nan else np.float64(value + 0.0).view(np.uint64)
+    is_number = value == value
+    bits = np.float64(value + 0.0).view(np.uint64) if is_number else np.uint64(0x7FF8000000000000)
     bits ^= digest + np.uint64(0x9E3779B97F4A7C15)
     return (bits ^ (bits >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
 
