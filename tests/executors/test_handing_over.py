@@ -12,6 +12,8 @@ from support import stored_facts, tracker_study
 
 import situated
 from situated.executors import automatic
+from situated.executors.base import InProcess
+from situated.executors.process import Crew
 
 ARMS = {"noisy": {"sensor.noise.std": 0.01}, "late": {"sensor.delay.steps": 1}, "biased": {"sensor.bias.offset": 0.01}}
 PENDULUM = {
@@ -79,3 +81,18 @@ def test_a_file_that_is_edited_during_the_run_does_not_reach_the_records(write, 
     monkeypatch.setattr(automatic, "signatures", lambda episodes: None)  # so that only the hashes can notice
     monkeypatch.setattr(automatic, "Workers", edit_and_start)
     assert stored_facts(situated.run(study)).equals(unbroken) and "0.5" not in source.read_text()
+
+
+def test_a_run_goes_on_in_one_process_when_trusted_workers_give_up_midway(monkeypatch):
+    class GivingUp(InProcess):
+        def __init__(self, plan, count, time_limit, crew):
+            super().__init__(plan)
+
+        def run(self, jobs, progress):
+            yield from super().run(jobs[:1], progress)
+            raise situated.InputError("in a worker, a file has changed.")
+
+    always_trusted = property(lambda crew: True, lambda crew, value: None)
+    monkeypatch.setattr(Crew, "is_trusted", always_trusted, raising=False)
+    monkeypatch.setattr(automatic, "Workers", GivingUp)
+    assert_as_in_one_process(tracker_study(**SMALL))

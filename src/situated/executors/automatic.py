@@ -71,7 +71,7 @@ class Automatic(InProcess):
         done, seconds, quickest, is_open = 0, 0.0, math.inf, self._may_hand_over()
         while left:
             # The quickest job so far sets the pace, since the first also loads the kernels.
-            count = min(len(left), int(quickest * (total - done) / _SECONDS_FOR_EACH_WORKER)) if done else 0
+            count = min(len(left), int(quickest * (total - done) / _SECONDS_FOR_EACH_WORKER)) if seconds else 0
             is_sure = seconds > _SECONDS_TO_JUDGE * (1 if len(left) < len(jobs) - 1 else 3)
             if self._crew.is_trusted:  # they are running already
                 count, is_sure = len(left), True
