@@ -10,10 +10,11 @@ import polars as pl
 from situated.core.arrays import Bits, Mask
 from situated.core.lanes import BatchFault, Lanes
 from situated.engine import generators
+from situated.engine.episode_table import episode_rows
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.circuit import Listener, run_batch
 from situated.engine.loop.step import Step
-from situated.engine.tables import StepLog, episode_rows
+from situated.engine.step_table import StepLog
 from situated.evidence.digests import fold
 from situated.evidence.format import KEY, METRIC_VALUES, START_DIGEST, STEPS
 from situated.evidence.repeatability import Repeatability

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from situated.engine.episode_table import lost_rows
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records, joined
-from situated.engine.tables import lost_rows
 from situated.executors.base import Executor, Job, Lost, Progress
 from situated.executors.process import Answer, Crew, Known, Process
 from situated.executors.shipping import opener_here

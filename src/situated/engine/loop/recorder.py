@@ -1,6 +1,5 @@
 """The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
 
-import math
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.chain import Stages
+from situated.engine.loop.endings import _DIVERGED, _ERROR, _HORIZON, _end
 from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT, Supervisor
@@ -21,9 +21,6 @@ from situated.scoring.metrics.base import MetricRecorder
 from situated.scoring.metrics.steps import Steps
 from situated.worlds.abilities import Scheduled
 from situated.worlds.base import Transition
-
-_ERROR, _ABORTED, _DIVERGED, _HALTED, _TERMINATED, _ARRIVED, _HORIZON = range(7)
-"""Places in `ENDS`."""
 
 
 class _Signals(dict[str, Floats]):
@@ -171,39 +168,3 @@ def _copy(kept: NDArray[Any], indices: Ints, values: NDArray[Any], lanes: Ints) 
     for row in range(values.shape[0]):
         for which in range(len(lanes)):
             kept[row, indices[which]] = values[row, lanes[which]]
-
-
-@plain_kernel
-def _end(
-    end: NDArray[np.int8], index: Ints, live: Mask, state: Floats,
-    aborted: Mask, halted: Mask, terminated: Mask, arrived: Mask, out_of_time: Mask,
-) -> tuple[Ints, int, bool]:  # fmt: skip
-    """Switch off the lanes that end now, and note how. Returns them, how many remain, and whether any diverged."""
-    values, unbounded = state.ravel(), 0
-    for place in range(len(values)):
-        unbounded += not abs(values[place]) < math.inf
-    diverged = np.zeros(len(live), np.bool_)
-    for lane in range(len(live) if unbounded else 0):
-        diverged[lane] = not np.isfinite(state[:, lane]).all()
-    ending, count, remaining = np.empty(len(live), np.bool_), 0, 0
-    for lane in range(len(live)):
-        over = aborted[lane] | diverged[lane] | halted[lane] | terminated[lane] | arrived[lane] | out_of_time[lane]
-        ending[lane] = live[lane] & over
-    for lane in range(len(live)):
-        count += ending[lane]
-        remaining += live[lane]
-    ended, lane = np.empty(count, np.int64), -1
-    for place in range(count):
-        lane += 1
-        while not ending[np.uint64(lane)]:
-            lane += 1
-        ended[place], live[lane] = lane, False
-        end[index[lane]] = (
-            _ABORTED if aborted[lane]
-            else _DIVERGED if diverged[lane]
-            else _HALTED if halted[lane]
-            else _TERMINATED if terminated[lane]
-            else _ARRIVED if arrived[lane]
-            else _HORIZON
-        )  # fmt: skip
-    return ended, remaining - count, unbounded > 0
