@@ -29,10 +29,15 @@ from situated.stages.stuck import Stuck
 CONDITIONING: dict[str, type[Stage]] = by_kind(
     Recode, Corrupt, Remap, Gain, Bias, Drift, Deadband, Backlash, Slew, Lag, Noise, Limit, Quantise, Python
 )
+"""The stages that change a signal's values."""
 CAMERA: dict[str, type[Stage]] = by_kind(Shift, Occlude, Blur, Brightness)
+"""The stages that change whole images."""
 TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
+"""The stages that change when a signal's values arrive, or whether they do."""
 PHYSICS: dict[str, type[Stage]] = by_kind(Set, Scale)
+"""The stages that change the world's parameters."""
 ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
+"""The stages that move the world, or keep it from moving."""
 
 SLOTS: dict[str, dict[str, type[Stage]]] = {
     "goal": CONDITIONING | TRANSPORT,

@@ -6,107 +6,76 @@ Arms that differ only in values share a batch. A stage therefore hands over its 
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from situated.core.arrays import Floats, Ints, Mask, State, spread
+from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.component import Channels, FieldCheck, StepCount, is_number
-from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
-from situated.core.signals import Signal
-from situated.usercode.loading import UserCode
+from situated.stages.site import Site
 from situated.usercode.part import Part
-from situated.worlds.base import Simulator
 
 NEVER = 2 * MOST_STEPS
-
-
-@dataclass(frozen=True, eq=False)
-class Site:
-    """Where a stage sits."""
-
-    slot: str
-    name: str
-    signal: Signal
-    channels: Ints
-    world: Simulator
-    code: UserCode
-
-    @property
-    def path(self) -> str:
-        return f"{self.slot}.{self.name}"
-
-    @property
-    def zero_kicks(self) -> bool:
-        """Whether its signal is a command that cannot be taken to have been zero, or the pose, before step 0."""
-        if self.slot not in ("actuator", "body") or self.signal.discrete.any():
-            return False
-        has_pose = self.world.spec.commands_positions or self.signal.at_rest is not None
-        return not (has_pose or np.allclose(self.signal.low, -self.signal.high))
-
-    def spread(self, key: str, value: float | tuple[float, ...]) -> Floats:
-        return spread(key, value, len(self.channels))
-
-    def period(self, key: str, otherwise: str = "") -> float:
-        """The seconds that a step lasts, which `key` needs."""
-        if self.world.spec.dt is None:
-            remedy = "Set world.dt" if self.world.spec.seeded else "Use a world that has one"
-            raise InputError(f"{key} needs the world's step period, which is not known. {remedy}{otherwise}.")
-        return self.world.spec.dt
-
-
-class Timing(NamedTuple):
-    lateness: Floats
-    """By how many steps a stage may delay each of its channels, which is also the history that it keeps."""
-    arrivals: frozenset[float] = frozenset()
-    """The shares of a step at which its output changes, if that is inside the step."""
-
+"""A step that no episode reaches."""
+ALWAYS = (0, NEVER)
+"""The window of a stage that acts on every step."""
 
 Phase = Literal["conditioning", "transport", "inference", "world"]
 """When a stage runs. A reading is conditioned, then shown to a monitor as `measured`, and then transported."""
 
 
-def in_window(state: State, lanes: Lanes) -> Mask:
-    """The lanes on which a stage acts now. The engine puts each lane's `window` into every stage's state."""
-    acting: Mask = (state["window"][0] <= lanes.step) & (lanes.step < state["window"][1])
-    return acting
+class Timing(NamedTuple):
+    """How a stage shifts its signal in time."""
+
+    lateness: Floats
+    """By how many steps it may delay each of its channels, which is also the history that it keeps."""
+    arrivals: frozenset[float] = frozenset()
+    """The shares of a step at which its output changes, if that is inside the step."""
 
 
-def _start(value: Any) -> int | tuple[int, int]:
-    ends = value.get("uniform") if isinstance(value, dict) and len(value) == 1 else [value, value]
-    is_pair = (
-        isinstance(ends, list)
-        and len(ends) == 2
-        and all(is_number(end) and 0 <= end <= MOST_STEPS and end % 1 == 0 for end in ends)
+def _is_step_number(value: Any) -> bool:
+    return is_number(value) and 0 <= value <= MOST_STEPS and value % 1 == 0
+
+
+def _parse_start(value: Any) -> int | tuple[int, int]:
+    """Read a stage's `start`: one step, or the first and the last of a range to draw from."""
+    if _is_step_number(value):
+        return int(value)
+    if isinstance(value, dict) and set(value) == {"uniform"}:
+        ends = value["uniform"]
+        is_pair = isinstance(ends, list) and len(ends) == 2 and all(map(_is_step_number, ends))
+        if is_pair and ends[0] <= ends[1]:
+            return int(ends[0]), int(ends[1])
+    raise ValueError(
+        f"must be a whole number from 0 to {MOST_STEPS:,}, a time, or a range such as {{ uniform = [50, 150] }}"
     )
-    if not (ends and is_pair and ends[0] <= ends[1]):
-        raise ValueError(
-            f"must be a whole number from 0 to {MOST_STEPS:,}, a time, or a range such as {{ uniform = [50, 150] }}"
-        )
-    return (int(ends[0]), int(ends[1])) if isinstance(value, dict) else int(value)
+
+
+_Start = Annotated[
+    int | tuple[int, int],
+    FieldCheck(
+        _parse_start,
+        "a step or a time, or { uniform = [first, last] }",
+        {"type": ["integer", "string", "object"]},
+        timed=True,
+    ),
+]
 
 
 class Stage(Part, ABC):
+    """One part of a stack. A new kind derives from `SignalStage`, `AnswerStage` or `WorldStage`.
+
+    The engine applies the keys that are declared here, so a kind need not look at them.
+    """
+
     phase: ClassVar[Phase] = "conditioning"
 
     channels: Channels | None = None
     """The channels that it acts on. Default: all."""
-    first_step: (
-        Annotated[
-            int | tuple[int, int],
-            FieldCheck(
-                _start,
-                "a step or a time, or { uniform = [first, last] }",
-                {"type": ["integer", "string", "object"]},
-                True,
-            ),
-        ]
-        | None
-    ) = Field(None, alias="start")
+    first_step: _Start | None = Field(None, alias="start")
     """It acts from this step on, or from one drawn for each episode. Giving it makes the stage a disturbance."""
     stop: StepCount | None = None
     """It acts only before this step."""
@@ -115,10 +84,13 @@ class Stage(Part, ABC):
 
     @model_validator(mode="after")
     def _acts_at_some_step(self) -> Self:
-        if self.stop is not None and self.duration is not None and not self.repeats():
+        if self.stop is None:
+            return self
+        if self.duration is not None and not self.repeats():
             raise ValueError("give either stop or duration, and not both")
-        if self.stop is not None and self.stop <= self.starts[1]:
-            raise ValueError(f"stop = {self.stop} must come after start = {self.starts[1]}, or it would never act")
+        _, latest_start = self.starts
+        if self.stop <= latest_start:
+            raise ValueError(f"stop = {self.stop} must come after start = {latest_start}, or it would never act")
         return self
 
     @classmethod
@@ -128,85 +100,108 @@ class Stage(Part, ABC):
     @property
     def starts(self) -> tuple[int, int]:
         """The earliest and the latest step on which it may start."""
-        return self.first_step if isinstance(self.first_step, tuple) else (self.first_step or 0, self.first_step or 0)
+        if self.first_step is None:
+            return 0, 0
+        if isinstance(self.first_step, tuple):
+            return self.first_step
+        return self.first_step, self.first_step
 
-    def sets_each_channel(self) -> bool:
-        """Whether its keys say what it does to each of its channels, so that none can be left out for it."""
-        values = self.declared() | {"channels": None, "start": None, "jitter": None}
-        return any(isinstance(value, list) for value in values.values())
+    @property
+    def starts_at_random(self) -> bool:
+        """Whether its first step is drawn for each episode."""
+        earliest, latest = self.starts
+        return earliest < latest
 
-    def repeats(self) -> bool:
-        """Whether `duration` is that of each of several acts, so that it can go with `stop`."""
-        return False
+    def window(self) -> tuple[int, int]:
+        """Give its first step and the step before which it stops, if it starts as early as it may."""
+        first, _ = self.starts
+        if length := self.length():
+            return first, first + length
+        if self.stop is None:
+            return first, NEVER
+        return first, self.stop
 
     def length(self) -> int | None:
-        """For how many steps it acts, if that is what sets its end."""
+        """Give for how many steps it acts, if that is what sets its end."""
         return self.duration
+
+    def repeats(self) -> bool:
+        """Say whether `duration` is that of each of several acts, so that it can go with `stop`."""
+        return False
+
+    def is_disturbance(self) -> bool:
+        """Say whether it is an event that a monitor should catch, and not a standing part of the stack."""
+        return self.first_step is not None
+
+    def sets_each_channel(self) -> bool:
+        """Say whether its keys give a value for each of its channels, so that none can be left out for it."""
+        other_lists = ("channels", "start", "jitter")
+        return any(isinstance(value, list) for key, value in self.declared().items() if key not in other_lists)
 
     @abstractmethod
     def parameters(self, site: Site) -> State:
-        """Its values as arrays without a lane axis. Raises `InputError` if it does not fit the site."""
+        """Give its values as arrays without a lane axis. Raises `InputError` if it does not fit the site."""
 
     @abstractmethod
-    def has_zero_strength(self, parameters: State) -> bool: ...
+    def has_zero_strength(self, parameters: State) -> bool:
+        """Say whether, with these values, it changes nothing."""
 
     def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
+        """Make its state for a batch, from the parameters of each lane."""
         return parameters
 
     def structure(self, parameters: State) -> Hashable:
-        """What arms must agree on, beyond kind and channels, to share a batch."""
+        """Give what arms must agree on, beyond kind and channels, to share a batch."""
         return None
 
     def is_random(self, parameters: State) -> bool:
+        """Say whether it makes random draws while it acts."""
         return False
 
     def timing(self, site: Site) -> Timing:
+        """Say how late it may make its signal."""
         return Timing(np.zeros(len(site.channels)))
 
     def stays_in_range(self) -> bool:
-        """Whether all that it gives lies in the range of what it is given."""
+        """Say whether all that it gives lies in the range of what it is given."""
         return False
 
-    def earlier(self, parameters: State, until: Floats) -> State:
-        """The parameters that give its output before the share `until` of a step, where that can differ."""
+    def parameters_before(self, parameters: State, until: Floats) -> State:
+        """Give the parameters that make its output before the share `until` of a step, where that can differ."""
         return parameters
 
     def quantities(self) -> tuple[str, ...]:
-        """What it measures of its own effect."""
+        """Name what it measures of its own effect."""
         return ()
 
     def tally(self, state: State, ended: Ints, steps: int) -> Floats:
-        """A total and a count for each quantity, whose ratio it is, in lanes that have ended after `steps`."""
+        """Give a total and a count for each quantity, which is their ratio, in lanes that have ended after `steps`.
+
+        The shape is (2 * quantities, ended lanes). By default, they are what `step` has added up in `counts`.
+        """
         counts: Floats = state["counts"][:, ended]
         return counts
 
-    def window(self) -> tuple[int, int]:
-        """It acts while window[0] <= t < window[1], if it starts as early as it may."""
-        length = self.length()
-        return self.starts[0], self.starts[0] + length if length else self.stop or NEVER
-
-    def is_disturbance(self) -> bool:
-        return self.first_step is not None
-
     def conditions(self, site: Site) -> dict[str, str]:
-        """Choices that shape the numbers, which a report must state."""
+        """Describe, by name, the choices that shape the numbers and that a report must therefore state."""
         return {}
 
     def warnings(self, site: Site) -> Iterator[str]:
-        if self.starts[0] >= site.world.spec.horizon:
-            yield f"{site.path} starts at step {self.starts[0]}, past the horizon, so it never acts."
+        """Warn of values that are unlikely to do what their author meant."""
+        earliest_start, _ = self.starts
+        if earliest_start >= site.world.spec.horizon:
+            yield f"{site.path} starts at step {earliest_start}, past the horizon, so it never acts."
 
 
 class SignalStage(Stage):
+    """A stage that changes a signal: the goal, the reading or the command."""
+
     @abstractmethod
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        """The output for input `x`, both (the stage's channels, lanes). It is called on every step."""
+        """Give the output for the input `x`. Both have the shape (the stage's channels, lanes).
 
-
-def before_the_start(state: State, x: Floats, site: Site) -> Floats:
-    """What a stage with a memory gave before step 0: the world's value at rest, no command, or the first input."""
-    starts_at_zero = site.slot in ("actuator", "body") and not site.zero_kicks
-    return state.get("rest", np.zeros_like(x) if starts_at_zero else x)
+        It is called on every step, and the engine discards its output outside the stage's window.
+        """
 
 
 class AnswerStage(Stage):
@@ -216,20 +211,20 @@ class AnswerStage(Stage):
 
     @abstractmethod
     def latency(self, state: State) -> Ints:
-        """In steps, for each lane."""
+        """Give each lane's latency, in steps."""
 
     @abstractmethod
     def fill_wait(self, state: State, waiting: Mask, command: Floats) -> Floats:
-        """`command`, except in the lanes that are still `waiting` for their first answer."""
+        """Replace `command` in the lanes that are still `waiting` for their first answer."""
 
 
 class WorldStage(Stage):
-    """A stage that acts on the world. `acting` marks the live lanes whose window is open."""
+    """A stage that acts on the world. In its methods, `acting` marks the live lanes whose window is open."""
 
     phase = "world"
 
     def tunes(self, site: Site) -> tuple[str, ...]:
-        """The world's parameters that it changes."""
+        """Name the world's parameters that it changes."""
         return ()
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
@@ -240,3 +235,22 @@ class WorldStage(Stage):
 
     def after_move(self, state: State, world: State, before: Floats, acting: Mask) -> None:
         """Change where the world moved to from the true state `before`."""
+
+
+def in_window(state: State, lanes: Lanes) -> Mask:
+    """Find the lanes whose window is open on this step. The engine puts each lane's `window` into a stage's state."""
+    window = state["window"]
+    is_open: Mask = (window[0] <= lanes.step) & (lanes.step < window[1])
+    return is_open
+
+
+def initial_output(state: State, x: Floats, site: Site) -> Floats:
+    """Give what a stage with a memory is taken to have put out before step 0, whose input is `x`.
+
+    That is the world's value at rest if the engine has put that into the state, else no command, else the first input.
+    """
+    if "rest" in state:
+        return state["rest"]
+    if site.on_command and not site.zero_is_a_kick:
+        return np.zeros_like(x)
+    return x

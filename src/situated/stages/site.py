@@ -1,0 +1,65 @@
+"""Where a stage sits: its slot, its signal and its channels, in a world."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from situated.core.arrays import Floats, Ints, spread
+from situated.core.errors import InputError
+from situated.core.signals import Signal
+from situated.usercode.loading import UserCode
+from situated.worlds.base import Simulator
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """A stage's place in a stack, and all that the stage may know of the world around it."""
+
+    slot: str
+    name: str
+    signal: Signal
+    """The whole signal that passes through the slot."""
+    channels: Ints
+    """The channels of that signal that the stage acts on."""
+    world: Simulator
+    code: UserCode
+
+    @property
+    def path(self) -> str:
+        """The stage's dotted path, such as "sensor.noise", which also keys its random draws."""
+        return f"{self.slot}.{self.name}"
+
+    @property
+    def on_command(self) -> bool:
+        """Whether the stage's signal is the command."""
+        return self.slot in ("actuator", "body")
+
+    @property
+    def zero_is_a_kick(self) -> bool:
+        """Whether its signal is a command that cannot be taken to have been zero, or the pose, before step 0."""
+        if not self.on_command or self.signal.discrete.any():
+            return False
+        has_pose = self.world.spec.commands_positions or self.signal.at_rest is not None
+        if has_pose:
+            return False
+        return not np.allclose(self.signal.low, -self.signal.high)
+
+    def spread(self, key: str, value: float | tuple[float, ...]) -> Floats:
+        """Turn the value of a key, given once or for each channel, into one number for each of the stage's channels."""
+        return spread(key, value, len(self.channels))
+
+    def require_dt(self, key: str, other_remedy: str = "") -> float:
+        """Give the seconds that a step lasts.
+
+        Args:
+            key: The stage's key that needs them.
+            other_remedy: A clause to add to the error's advice, with its own comma.
+
+        Raises:
+            InputError: If the world's step period is not known.
+        """
+        spec = self.world.spec
+        if spec.dt is None:
+            remedy = "Set world.dt" if spec.seeded else "Use a world that has one"
+            raise InputError(f"{key} needs the world's step period, which is not known. {remedy}{other_remedy}.")
+        return spec.dt
