@@ -1,3 +1,5 @@
+"""The `delay` stage: a transport delay, which may be jittered, and may end inside a step."""
+
 from collections.abc import Hashable
 from typing import Literal
 
@@ -8,16 +10,18 @@ from situated.core.arrays import Floats, Ints, State
 from situated.core.errors import InputError
 from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site, Timing, in_window
-from situated.stages.jitter import MOST_VALUES, Jitter, ages
+from situated.stages.base import SignalStage, Timing, in_window
+from situated.stages.jitter import MOST_VALUES, Jitter, send_with_jitter
 from situated.stages.late import Late
+from situated.stages.site import Site
 from situated.worlds.abilities import splitting_of
 
 _BLOCK = 256
+"""How many neighbouring lanes are read from the ring buffer together, if they have the same delay."""
 
 
 class Delay(Late, SignalStage):
-    """The input of step t - steps, and `fill` before there is one."""
+    """Gives at step t the input of step t - steps, and `fill` before there is one."""
 
     phase = "transport"
 
@@ -25,27 +29,35 @@ class Delay(Late, SignalStage):
     jitter: Jitter | None = None
     """An extra delay for each sample, in milliseconds if `ms` is given and otherwise in steps."""
 
-    def _base(self, site: Site) -> Floats:
-        return self._length(site, may_split=site.slot == "actuator", optional=self.jitter is not None)
+    def _fixed_delay(self, site: Site) -> Floats:
+        """Give each channel's delay without jitter, in steps. Only an actuator's may end inside a step."""
+        return self._lateness(site, may_split=site.slot == "actuator", is_optional=self.jitter is not None)
 
-    def _extras(self, site: Site) -> tuple[Floats, Floats]:
-        """The extra delays that can happen, in steps, and their chances."""
+    def _extra_delays(self, site: Site) -> tuple[Floats, Floats]:
+        """Give the extra delays that can happen, in steps, and their probabilities."""
+        if self.jitter is None:
+            return np.zeros(1), np.ones(1)
         if isinstance(self.jitter, dict):
-            extras = self._in_steps("jitter", np.array(self.jitter["values"]), site)
+            extras = self._to_steps("jitter", np.array(self.jitter["values"]), site)
             weights = np.array(self.jitter["weights"])
-            return extras[weights > 0], weights[weights > 0] / weights.sum()
-        low, high = self._in_steps("jitter", np.array(self.jitter or [0, 0]), site)
+            can_happen = weights > 0
+            return extras[can_happen], weights[can_happen] / weights.sum()
+        low, high = self._to_steps("jitter", np.array(self.jitter), site)
         if high - low >= MOST_VALUES:
             raise InputError(f"jitter spans more than {MOST_VALUES:,} steps. Give a histogram instead.")
-        return np.arange(low, high + 1), np.full(int(high - low) + 1, 1 / (high - low + 1))
+        count = int(high - low) + 1
+        return np.arange(low, high + 1), np.full(count, 1 / count)
 
     def parameters(self, site: Site) -> State:
-        steps, (extras, chances) = self._base(site), self._extras(site)
-        return self._waiting(site, steps, waits=bool(steps.any() or extras.any())) | {
-            "extras": np.minimum(extras, site.world.spec.horizon).astype(np.int32),
-            "thresholds": np.cumsum(chances)[:-1],
-            "counts": np.zeros(2 if self.jitter else 0),
-        }
+        fixed_delay = self._fixed_delay(site)
+        extras, probabilities = self._extra_delays(site)
+        parameters = self._shared_parameters(site, fixed_delay, is_ever_late=bool(fixed_delay.any() or extras.any()))
+        parameters["extras"] = np.minimum(extras, site.world.spec.horizon).astype(np.int32)
+        # A uniform draw picks the extra delay whose index is the number of these that it reaches.
+        parameters["thresholds"] = np.cumsum(probabilities)[:-1]
+        if self.jitter:
+            parameters["counts"] = np.zeros(2)  # The total age of the samples that got through, and their number.
+        return parameters
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not (parameters["steps"].any() or parameters["fraction"].any() or parameters["extras"].any())
@@ -57,53 +69,80 @@ class Delay(Late, SignalStage):
         return len(set(parameters["extras"])) > 1
 
     def timing(self, site: Site) -> Timing:
-        base = self._base(site)
-        return Timing(base + self._extras(site)[0].max(), frozenset((base % 1).tolist()) - {0.0})
+        fixed_delay = self._fixed_delay(site)
+        extras, _ = self._extra_delays(site)
+        fractions = frozenset((fixed_delay % 1).tolist())
+        return Timing(lateness=fixed_delay + extras.max(), arrivals=fractions - {0.0})
 
-    def earlier(self, parameters: State, until: Floats) -> State:
-        return parameters | {"steps": parameters["steps"] + (parameters["fraction"] >= until)}
+    def parameters_before(self, parameters: State, until: Floats) -> State:
+        is_still_on_its_way = parameters["fraction"] >= until
+        return parameters | {"steps": parameters["steps"] + is_still_on_its_way}
 
     def conditions(self, site: Site) -> dict[str, str]:
-        splitting = splitting_of(site.world) if self.timing(site).arrivals else None
-        return super().conditions(site) | ({"within_a_step": splitting.method} if splitting else {})
+        conditions = super().conditions(site)
+        if self.timing(site).arrivals:
+            splitting = splitting_of(site.world)
+            if splitting:
+                conditions["within_a_step"] = splitting.method
+        return conditions
 
     def tally(self, state: State, ended: Ints, steps: int) -> Floats:
-        return state["counts"][:, ended] if self.jitter else super().tally(state, ended, steps)
+        if self.jitter:
+            return state["counts"][:, ended]
+        return super().tally(state, ended, steps)
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         if lanes.step == 0:
-            fill = np.where(state.pop("fill_with_first"), x, state.pop("fill"))
-            fill = np.where(state.pop("fill_at_rest"), state.get("rest", fill), fill)
-            state["ring"] = np.repeat(fill[None], (state["steps"] + state["extras"].max(axis=0)).max() + 1, axis=0)
+            _start_ring(state, x)
         if self.jitter is None:
-            return _turn(state["ring"], x, state["steps"], lanes.step)
-        late = ages(state, site.path, lanes)
-        delivered = (late <= lanes.step) & in_window(state, lanes)
-        state["counts"] += [(delivered * (late + state["fraction"])).sum(axis=0), delivered.sum(axis=0)]
-        return _turn(state["ring"], x, late, lanes.step)
+            return _store_and_fetch(state["ring"], x, state["steps"], lanes.step)
+
+        ages = send_with_jitter(state, site.path, lanes)
+        is_delivered = (ages <= lanes.step) & in_window(state, lanes)
+        total_age = (is_delivered * (ages + state["fraction"])).sum(axis=0)
+        state["counts"] += [total_age, is_delivered.sum(axis=0)]
+        return _store_and_fetch(state["ring"], x, ages, lanes.step)
+
+
+def _start_ring(state: State, first_input: Floats) -> None:
+    """Replace the state's parameters of the fill by a ring buffer that is full of it: (depth, channels, lanes)."""
+    fill = np.where(state.pop("fill_with_first"), first_input, state.pop("fill"))
+    fill = np.where(state.pop("fill_at_rest"), state.get("rest", fill), fill)
+    longest_delay = (state["steps"] + state["extras"].max(axis=0)).max()
+    state["ring"] = np.repeat(fill[None], longest_delay + 1, axis=0)
 
 
 @plain_kernel
-def _turn(ring: Floats, x: Floats, steps: NDArray[np.int32], step: int) -> Floats:
-    """Store `x` and fetch each lane's due sample. Slots that were never written still hold the fill."""
+def _store_and_fetch(ring: Floats, x: Floats, ages: NDArray[np.int32], step: int) -> Floats:
+    """Store `x` in the ring buffer, and fetch for each channel and lane the sample that is `ages` steps old.
+
+    Slots that were never written still hold the fill.
+    """
     depth = ring.shape[0]
     head = step % depth
-    out = np.empty_like(x)
+    lane_count = x.shape[1]
+    output = np.empty_like(x)
     for channel in range(x.shape[0]):
-        row, newest, due, late = x[channel], ring[head, channel], out[channel], steps[channel]
-        for lane in range(len(row)):
-            newest[lane] = row[lane]
-        for first in range(0, len(row), _BLOCK):
+        inputs = x[channel]
+        newest = ring[head, channel]
+        outputs = output[channel]
+        age = ages[channel]
+        for lane in range(lane_count):
+            newest[lane] = inputs[lane]
+        for first in range(0, lane_count, _BLOCK):
             # Unsigned indices need no check for a negative one, which would keep the loops from being vectorised.
-            lanes, mixed = range(np.uint64(first), np.uint64(min(first + _BLOCK, len(row)))), 0
-            for lane in lanes:
-                mixed |= late[lane] ^ late[first]
-            if mixed:
-                for lane in lanes:
-                    slot = head - late[lane]
-                    due[lane] = ring[slot + depth if slot < 0 else slot, channel, lane]
-            else:  # an arm's lanes lie together, and a straight copy is several times faster
-                stored = ring[(head - late[first]) % depth, channel]
-                for lane in lanes:
-                    due[lane] = stored[lane]
-    return out
+            block = range(np.uint64(first), np.uint64(min(first + _BLOCK, lane_count)))
+            ages_differ = 0
+            for lane in block:
+                ages_differ |= age[lane] ^ age[first]
+            if ages_differ:
+                for lane in block:
+                    slot = head - age[lane]
+                    if slot < 0:
+                        slot += depth
+                    outputs[lane] = ring[slot, channel, lane]
+            else:  # An arm's lanes lie together, and a straight copy is several times faster.
+                stored = ring[(head - age[first]) % depth, channel]
+                for lane in block:
+                    outputs[lane] = stored[lane]
+    return output

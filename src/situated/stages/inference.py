@@ -1,11 +1,14 @@
+"""The `inference` stage: the time that a controller takes to answer."""
+
 from typing import Literal
 
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
-from situated.stages.base import AnswerStage, Site, Timing
+from situated.stages.base import AnswerStage, Timing
 from situated.stages.late import Late
+from situated.stages.site import Site
 
 
 class Inference(Late, AnswerStage):
@@ -19,14 +22,14 @@ class Inference(Late, AnswerStage):
     def parameters(self, site: Site) -> State:
         if self.channels is not None or isinstance(self.steps, tuple) or isinstance(self.ms, tuple):
             raise InputError("an answer arrives whole. Give one number, and no channels.")
-        length = self._length(site)
-        return self._waiting(site, length, waits=bool(length.any()))
+        lateness = self._lateness(site)
+        return self._shared_parameters(site, lateness, is_ever_late=bool(lateness.any()))
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["steps"].any()
 
     def timing(self, site: Site) -> Timing:
-        return Timing(self._length(site))
+        return Timing(self._lateness(site))
 
     def latency(self, state: State) -> Ints:
         steps: Ints = state["steps"][0]
@@ -34,4 +37,5 @@ class Inference(Late, AnswerStage):
 
     def fill_wait(self, state: State, waiting: Mask, command: Floats) -> Floats:
         fill = np.where(state["fill_at_rest"], state.get("rest", state["fill"]), state["fill"])
+        # Before any answer has arrived, `command` is taken from the first, which is what "first" asks for.
         return np.where(waiting & ~state["fill_with_first"], fill, command)

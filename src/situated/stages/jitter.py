@@ -11,42 +11,67 @@ from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 
 MOST_VALUES = 1000
+"""How many different extra delays a jitter may have."""
+_LARGEST = 1e15
+"""Each value and weight must be below this."""
 
 
-def _jitter(value: Any) -> Any:
-    def are_sizes(items: Any) -> bool:
-        return (
-            isinstance(items, list)
-            and 0 < len(items) <= MOST_VALUES
-            and all(is_number(x) and 0 <= x < 1e15 for x in items)
-        )
+def _is_list_of_sizes(items: Any) -> bool:
+    if not isinstance(items, list) or not 0 < len(items) <= MOST_VALUES:
+        return False
+    return all(is_number(item) and 0 <= item < _LARGEST for item in items)
 
-    is_range = are_sizes(value) and len(value) == 2 and value[0] <= value[1]
-    is_histogram = (
-        isinstance(value, dict) and set(value) == {"values", "weights"} and all(map(are_sizes, value.values()))
-    )
-    if not (is_range or (is_histogram and len(value["values"]) == len(value["weights"]) and any(value["weights"]))):
+
+def _is_range(value: Any) -> bool:
+    return _is_list_of_sizes(value) and len(value) == 2 and value[0] <= value[1]
+
+
+def _is_histogram(value: Any) -> bool:
+    if not isinstance(value, dict) or set(value) != {"values", "weights"}:
+        return False
+    values = value["values"]
+    weights = value["weights"]
+    return _is_list_of_sizes(values) and _is_list_of_sizes(weights) and len(values) == len(weights) and any(weights)
+
+
+def _check_jitter(value: Any) -> Any:
+    if not (_is_range(value) or _is_histogram(value)):
         raise ValueError("must be a range such as [0, 3], or a histogram such as { values = [1, 2], weights = [7, 3] }")
     return value
 
 
 Jitter = Annotated[
     list[float] | dict[str, list[float]],
-    FieldCheck(_jitter, "a range, or { values = [...], weights = [...] }", {"type": ["array", "object"]}),
+    FieldCheck(_check_jitter, "a range, or { values = [...], weights = [...] }", {"type": ["array", "object"]}),
 ]
 
 
-def ages(state: State, stream: str, lanes: Lanes) -> NDArray[np.int32]:
-    """Send this step's sample, and say how old the newest one to have arrived is. Before any, it is step + 1."""
-    now, depth, (width, count) = lanes.step, len(state["ring"]), state["steps"].shape
+def send_with_jitter(state: State, stream: str, lanes: Lanes) -> NDArray[np.int32]:
+    """Draw the delay of this step's sample, and say how old the newest one to have arrived is.
+
+    Args:
+        state: That of a `Delay`.
+        stream: The name that keys the draws.
+        lanes: The batch's lanes.
+
+    Returns:
+        The ages in steps, of shape (channels, lanes). Before any sample has arrived, the age is the step plus one.
+    """
+    now = lanes.step
+    depth = len(state["ring"])
     if now == 0:
-        state["newest"] = np.full((width, count), -1, np.int32)
-        state["arrivals"] = np.full((depth, width, count), -1, np.int32)
+        # Both hold the step on which a sample was sent, or -1. `arrivals` is a ring buffer, by the step of arrival.
+        shape = state["steps"].shape
+        state["newest"] = np.full(shape, -1, np.int32)
+        state["arrivals"] = np.full((depth, *shape), -1, np.int32)
+
     keys, key_of_lane = lanes.keys(stream)
     draw: Floats = uniforms(keys, now, 0)[key_of_lane]
-    extra = np.take_along_axis(state["extras"], (draw >= state["thresholds"]).sum(axis=0)[None], axis=0)
-    due = (now + np.minimum(state["steps"] + extra, depth - 1)) % depth
-    np.put_along_axis(state["arrivals"], due[None], now, axis=0)
+    choice = (draw >= state["thresholds"]).sum(axis=0)
+    extra = np.take_along_axis(state["extras"], choice[None], axis=0)
+    arrival_slot = (now + np.minimum(state["steps"] + extra, depth - 1)) % depth
+    np.put_along_axis(state["arrivals"], arrival_slot[None], now, axis=0)
+
     state["newest"] = np.maximum(state["newest"], state["arrivals"][now % depth])
-    age: NDArray[np.int32] = np.ascontiguousarray(now - state["newest"])
-    return age
+    ages: NDArray[np.int32] = np.ascontiguousarray(now - state["newest"])
+    return ages

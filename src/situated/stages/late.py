@@ -11,65 +11,99 @@ from situated.core.component import SignalValue, Sizes, numeric
 from situated.core.errors import InputError, unknown
 from situated.core.limits import MOST_DELAY
 from situated.core.text import spell
-from situated.stages.base import Site, Stage
+from situated.stages.base import Stage
+from situated.stages.site import Site
 from situated.worlds.abilities import AtRest, splitting_of
+
+_ROUNDING = 1e-9
+"""A length is a whole number of steps if it is within this share of one."""
+
+_Steps = Annotated[int | tuple[int, ...], numeric(whole=True, least=0, most=MOST_DELAY, many=True, timed=True)]
 
 
 class Late(Stage):
+    """A stage that makes its signal late, and so must give something else until the first sample arrives."""
+
     ALTERNATIVES: ClassVar = ({"steps"}, {"ms"})
 
-    steps: (
-        Annotated[int | tuple[int, ...], numeric(whole=True, least=0, most=MOST_DELAY, many=True, timed=True)] | None
-    ) = None
+    steps: _Steps | None = None
+    """How late the signal is."""
     ms: Sizes | None = None
     """In place of `steps`, in a world whose step period is known."""
     fill: SignalValue | None = None
     """"first", "zero" or a value. Default: what the signal is taken to have been before step 0."""
 
-    def _fill(self, site: Site) -> SignalValue:
+    def _fill_at(self, site: Site) -> SignalValue:
+        """Give `fill`, or its default at this site."""
         if self.fill is not None:
             return self.fill
         if site.slot == "goal" and isinstance(site.world, AtRest):
             return "the output at rest"
-        return "first" if site.slot in ("goal", "sensor") or site.zero_kicks else "zero"
+        if site.slot in ("goal", "sensor") or site.zero_is_a_kick:
+            return "first"
+        return "zero"
 
-    def _in_steps(self, key: str, values: Floats, site: Site, *, may_split: bool = False) -> Floats:
-        if self.ms is not None and site.world.spec.dt is None:
-            raise InputError(f"ms needs the world's step period, which is not known: {site.world.spec.why_no_dt}.")
-        period = 1.0 if self.ms is None or site.world.spec.dt is None else 1000 * site.world.spec.dt
-        exact, steps = values / period, np.rint(values / period)
-        if steps.max() > MOST_DELAY:
+    def _step_in_own_unit(self, site: Site) -> float:
+        """Give the length of a step in the unit that the stage is given in: milliseconds or steps."""
+        if self.ms is None:
+            return 1.0
+        spec = site.world.spec
+        if spec.dt is None:
+            raise InputError(f"ms needs the world's step period, which is not known: {spec.why_no_dt}.")
+        return 1000 * spec.dt
+
+    def _to_steps(self, key: str, lengths: Floats, site: Site, *, may_split: bool = False) -> Floats:
+        """Turn the `lengths` that a key gives, in the stage's own unit, into steps.
+
+        They must be whole, unless the stage `may_split` a step and the world can follow that.
+        """
+        period = self._step_in_own_unit(site)
+        exact = lengths / period
+        nearest = np.rint(exact)
+        if nearest.max() > MOST_DELAY:
             raise InputError(f"{key} is more than {MOST_DELAY:,} steps, the limit for a delay. Shorten it.")
-        whole = np.isclose(steps, exact, rtol=1e-9, atol=0)
-        if not whole.all() and not (may_split and splitting_of(site.world)):
-            value = values[~whole][0]
-            below = period * math.floor(value / period)
-            raise InputError(f"{key}: {value:g} is not a whole number of steps. Use {below:g} or {below + period:g}.")
-        return np.where(whole, steps, exact)
+        is_whole = np.isclose(nearest, exact, rtol=_ROUNDING, atol=0)
+        if not is_whole.all() and not (may_split and splitting_of(site.world)):
+            length = lengths[~is_whole][0]
+            below = period * math.floor(length / period)
+            raise InputError(f"{key}: {length:g} is not a whole number of steps. Use {below:g} or {below + period:g}.")
+        return np.where(is_whole, nearest, exact)
 
-    def _length(self, site: Site, *, may_split: bool = False, optional: bool = False) -> Floats:
-        if (self.steps is None) == (self.ms is None) and not (self.steps is None and optional):
+    def _lateness(self, site: Site, *, may_split: bool = False, is_optional: bool = False) -> Floats:
+        """Give each channel's `steps` or `ms`, in steps. If that `is_optional`, giving neither means zero."""
+        lengths: float | tuple[float, ...]
+        if self.ms is not None and self.steps is None:
+            key = "ms"
+            lengths = self.ms
+        elif self.ms is None and self.steps is not None:
+            key = "steps"
+            lengths = self.steps
+        elif self.ms is None and is_optional:
+            key = "steps"
+            lengths = 0
+        else:
             raise InputError("give either steps or ms, and not both.")
-        key, value = ("steps", self.steps or 0) if self.ms is None else ("ms", self.ms)
-        return self._in_steps(key, site.spread(key, value), site, may_split=may_split)
+        return self._to_steps(key, site.spread(key, lengths), site, may_split=may_split)
 
-    def _waiting(self, site: Site, length: Floats, *, waits: bool) -> State:
-        """The parameters that every such stage has. `waits` says whether anything is ever late."""
-        fill = self._fill(site)
-        if self.fill is None and fill == "zero" and waits and not site.signal.has_neutral:
+    def _shared_parameters(self, site: Site, lateness: Floats, *, is_ever_late: bool) -> State:
+        """Give the parameters that every such stage has, for each channel's `lateness` in steps."""
+        fill = self._fill_at(site)
+        if self.fill is None and fill == "zero" and is_ever_late and not site.signal.has_neutral:
             raise InputError(
                 "fill is missing. A discrete action has no neutral value, so say what the world gets until the "
                 'first command arrives: an action such as fill = 0, or fill = "first".'
             )
-        if isinstance(self.fill, str) and fill not in (words := ("first", "zero", *site.signal.symbols)):
+        words = ("first", "zero", *site.signal.symbols)
+        if isinstance(self.fill, str) and fill not in words:
             raise InputError(f"{unknown('fill', fill, words)} A number will do too.")
-        named = self.fill in (None, "first", "zero")
+        if self.fill in (None, "first", "zero"):
+            fill_values = site.signal.neutral[site.channels]
+        else:
+            fill_values = site.signal.values("fill", fill, site.channels.tolist())
         return {
-            "steps": np.minimum(length, site.world.spec.horizon).astype(np.int32),
-            "fraction": length % 1,
-            "fill": site.signal.neutral[site.channels]
-            if named
-            else site.signal.values("fill", fill, site.channels.tolist()),
+            "steps": np.minimum(lateness, site.world.spec.horizon).astype(np.int32),
+            "fraction": lateness % 1,
+            "fill": fill_values,
             "fill_with_first": np.array(fill == "first"),
             "fill_at_rest": np.array(self.fill is None),
         }
@@ -78,25 +112,38 @@ class Late(Stage):
         return self.fill in (None, "first")
 
     def conditions(self, site: Site) -> dict[str, str]:
-        is_pose = self._fill(site) == "zero" and site.world.spec.commands_positions
-        return {"delay_fill": f"{site.path}: {'the start pose' if is_pose else spell(self._fill(site), quote=False)}"}
+        fill = self._fill_at(site)
+        if fill == "zero" and site.world.spec.commands_positions:
+            description = "the start pose"
+        else:
+            description = spell(fill, quote=False)
+        return {"delay_fill": f"{site.path}: {description}"}
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        fill, parameters = self._fill(site), self.parameters(site)
-        if site.slot in ("actuator", "body") and self.fill not in (None, "first"):
-            is_filled = self.timing(site).lateness > self.starts[0]
-            if bounds := site.signal.range_missed(parameters["fill"][is_filled], site.channels[is_filled]):
-                yield (
-                    f"Until the first command arrives, {site.path} sends the fill of {spell(fill, quote=False)} that "
-                    f"you gave it, which is outside {bounds}. To measure the delay without that kick, leave fill out."
-                )
+        if not site.on_command or self.fill in (None, "first"):
+            return
+        earliest_start, _ = self.starts
+        is_filled = self.timing(site).lateness > earliest_start
+        fill_values = self.parameters(site)["fill"]
+        if missed_range := site.signal.range_missed(fill_values[is_filled], site.channels[is_filled]):
+            fill = spell(self.fill, quote=False)
+            yield (
+                f"Until the first command arrives, {site.path} sends the fill of {fill} that you gave it, which is "
+                f"outside {missed_range}. To measure the delay without that kick, leave fill out."
+            )
 
     def quantities(self) -> tuple[str, ...]:
         return ("steps",)
 
     def tally(self, state: State, ended: Ints, steps: int) -> Floats:
-        """A fixed wait needs no counting: every sample that got through had that age."""
-        late, fraction, (first, stop) = (state[key].take(ended, axis=1) for key in ("steps", "fraction", "window"))
-        delivered = np.maximum(np.minimum(steps, stop) - np.maximum(first, late), 0)
-        return np.array([(delivered * (late + fraction)).sum(axis=0), delivered.sum(axis=0)])
+        """Give the total age of the samples that got through, and their number.
+
+        A fixed wait needs no counting, since every such sample had the same age.
+        """
+        whole_steps = state["steps"].take(ended, axis=1)
+        fraction = state["fraction"].take(ended, axis=1)
+        first, stop = state["window"].take(ended, axis=1)
+        delivered = np.maximum(np.minimum(steps, stop) - np.maximum(first, whole_steps), 0)
+        total_age = (delivered * (whole_steps + fraction)).sum(axis=0)
+        return np.array([total_age, delivered.sum(axis=0)])
