@@ -1,3 +1,5 @@
+"""The `barrier` stage: a wall in a world that is a row of cells."""
+
 from typing import Annotated, Literal
 
 import numpy as np
@@ -6,7 +8,8 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.component import numeric
 from situated.core.errors import InputError
 from situated.core.text import spell
-from situated.stages.base import Site, WorldStage
+from situated.stages.base import WorldStage
+from situated.stages.site import Site
 
 
 class Barrier(WorldStage):
@@ -20,7 +23,8 @@ class Barrier(WorldStage):
             raise InputError("a barrier stands between cells, and this world has none. Remove it.")
         first, last = site.world.spec.cells
         cells = sorted(self.between) if isinstance(self.between, tuple) else []
-        if len(cells) != 2 or cells[1] != cells[0] + 1 or not first <= cells[0] < last:
+        are_neighbours = len(cells) == 2 and cells[1] == cells[0] + 1
+        if not are_neighbours or not first <= cells[0] < last:
             raise InputError(
                 f"between = {spell(self.between)} must be two neighbouring cells from {first} to {last}, "
                 f"such as [{first}, {first + 1}]."

@@ -1,15 +1,15 @@
-"""The faults of a camera."""
+"""The faults of a camera: the `brightness`, `blur`, `shift` and `occlude` stages."""
 
 from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats, Mask, State
 from situated.core.component import FieldCheck, NonNegative, is_number, numeric, one_or_more
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
-from situated.stages.base import Site
 from situated.stages.image import ImageStage, LightStage
+from situated.stages.site import Site
 
 _MOST_PIXELS = 10_000
 
@@ -35,7 +35,7 @@ class Blur(ImageStage):
 
     kind: Literal["blur"] = "blur"
     sigma: Annotated[float, numeric(least=0, most=100)]
-    """In pixels."""
+    """The Gaussian's standard deviation, in pixels."""
 
     def values(self) -> dict[str, Any]:
         return {"sigma": float(self.sigma)}
@@ -46,40 +46,53 @@ class Blur(ImageStage):
     def change(self, state: State, image: Floats, site: Site, lanes: Lanes) -> Floats:
         from scipy.ndimage import gaussian_filter
 
-        out = image.copy()
+        blurred = image.copy()
         for sigma in set(state["sigma"].tolist()) - {0}:
-            own = state["sigma"] == sigma
-            out[..., own] = gaussian_filter(image[..., own], sigma, mode="nearest", axes=(0, 1))
-        return out
+            has_sigma = state["sigma"] == sigma
+            blurred[..., has_sigma] = gaussian_filter(image[..., has_sigma], sigma, mode="nearest", axes=(0, 1))
+        return blurred
 
 
-def _pixels(value: Any) -> int | tuple[int, int]:
-    numbers = value if isinstance(value, list) and len(value) == 2 else [value]
-    if not all(is_number(number) and abs(number) <= _MOST_PIXELS and number % 1 == 0 for number in numbers):
-        raise ValueError("must be a whole number of pixels to the right, or [right, down]")
-    return (int(numbers[0]), int(numbers[1])) if numbers[1:] else int(value)
+def _is_pixel_count(value: Any) -> bool:
+    return is_number(value) and abs(value) <= _MOST_PIXELS and value % 1 == 0
+
+
+def _parse_pixels(value: Any) -> int | tuple[int, int]:
+    if _is_pixel_count(value):
+        return int(value)
+    if isinstance(value, list) and len(value) == 2 and all(map(_is_pixel_count, value)):
+        return int(value[0]), int(value[1])
+    raise ValueError("must be a whole number of pixels to the right, or [right, down]")
+
+
+_Pixels = Annotated[int | tuple[int, int], FieldCheck(_parse_pixels, "a whole number, or two", one_or_more("integer"))]
 
 
 class Shift(ImageStage):
     """Moves each image, as if the camera had been knocked. The edge is repeated into what that uncovers."""
 
     kind: Literal["shift"] = "shift"
-    pixels: Annotated[int | tuple[int, int], FieldCheck(_pixels, "a whole number, or two", one_or_more("integer"))]
-    """To the right, or [right, down]."""
+    pixels: _Pixels
+    """How far it moves: to the right, or [right, down]."""
 
     def values(self) -> dict[str, Any]:
-        return {"pixels": self.pixels if isinstance(self.pixels, tuple) else (self.pixels, 0)}
+        if isinstance(self.pixels, tuple):
+            return {"pixels": self.pixels}
+        return {"pixels": (self.pixels, 0)}
 
     def has_zero_strength(self, parameters: State) -> bool:
         return not parameters["pixels"].any()
 
     def change(self, state: State, image: Floats, site: Site, lanes: Lanes) -> Floats:
-        out, (height, width) = image.copy(), image.shape[:2]
-        for right, down in set(map(tuple, state["pixels"].T.tolist())) - {(0, 0)}:
-            own = (state["pixels"][0] == right) & (state["pixels"][1] == down)
-            moved = image[..., own].take(np.arange(height) - down, axis=0, mode="clip")
-            out[..., own] = moved.take(np.arange(width) - right, axis=1, mode="clip")
-        return out
+        height, width = image.shape[:2]
+        pixels = state["pixels"]
+        distinct_shifts = {(right, down) for right, down in pixels.T.tolist()}
+        shifted = image.copy()
+        for right, down in distinct_shifts - {(0, 0)}:
+            has_shift = (pixels[0] == right) & (pixels[1] == down)
+            moved_down = image[..., has_shift].take(np.arange(height) - down, axis=0, mode="clip")
+            shifted[..., has_shift] = moved_down.take(np.arange(width) - right, axis=1, mode="clip")
+        return shifted
 
 
 class Occlude(LightStage):
@@ -87,7 +100,7 @@ class Occlude(LightStage):
 
     kind: Literal["occlude"] = "occlude"
     share: Annotated[float, numeric(least=0, most=1)]
-    """Of the image's area."""
+    """The share of the image's area that is covered."""
 
     def values(self) -> dict[str, Any]:
         return {"share": float(self.share)}
@@ -99,10 +112,22 @@ class Occlude(LightStage):
         return self.share < 1
 
     def change(self, state: State, image: Floats, site: Site, lanes: Lanes) -> Floats:
-        (keys, key_of_lane), (height, width), covered = lanes.keys(site.path), image.shape[:2], []
-        rows = np.ceil(height * np.sqrt(state["share"]) - 0.5).clip(1)
-        for axis, size in enumerate((rows, np.rint(state["share"] * height * width / rows).clip(0, width))):
-            first = np.floor(uniforms(keys, 0, axis)[key_of_lane] * (image.shape[axis] - size + 1))
-            places = np.arange(image.shape[axis])[:, None]
-            covered.append((first <= places) & (places < first + size))
-        return np.where(covered[0][:, None, None] & covered[1][None, :, None], 0.0, image)
+        height, width = image.shape[:2]
+        share = state["share"]
+        # The patch's height is rounded first, and its width then brings its area as near to the share as it can.
+        patch_height = np.ceil(height * np.sqrt(share) - 0.5).clip(1)
+        patch_width = np.rint(share * height * width / patch_height).clip(0, width)
+
+        keys, key_of_lane = lanes.keys(site.path)
+        covered_rows = _place_patch(height, patch_height, uniforms(keys, 0, 0)[key_of_lane])
+        covered_columns = _place_patch(width, patch_width, uniforms(keys, 0, 1)[key_of_lane])
+        is_covered = covered_rows[:, None, None] & covered_columns[None, :, None]
+        return np.where(is_covered, 0.0, image)
+
+
+def _place_patch(image_size: int, patch_sizes: Floats, draws: Floats) -> Mask:
+    """Place each lane's patch along one axis by a uniform draw, and mark the pixels that it covers: (pixels, lanes)."""
+    first = np.floor(draws * (image_size - patch_sizes + 1))
+    pixels = np.arange(image_size)[:, None]
+    is_covered: Mask = (first <= pixels) & (pixels < first + patch_sizes)
+    return is_covered

@@ -1,4 +1,4 @@
-"""`set` and `scale`: changes to a world's physical parameters."""
+"""The `set` and `scale` stages: changes to a world's physical parameters."""
 
 from abc import abstractmethod
 from collections.abc import Hashable, Iterator
@@ -10,66 +10,90 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.component import FieldCheck, is_number
 from situated.core.errors import InputError, listing, unknown
 from situated.core.text import brief, spell
-from situated.stages.base import Site, WorldStage
+from situated.stages.base import WorldStage
+from situated.stages.site import Site
 from situated.worlds.abilities import Tunable
+
+_LARGEST = 1e300
 
 
 class _Physics(WorldStage):
+    """A stage that changes the world's parameters by name. A name may stand for several, as `mass` does."""
+
     named: Annotated[dict[str, float], FieldCheck(dict, "a number for each name", {"type": "object"})]
-    """In a study these stand beside the stage's other keys, as in `body.set.masscart = 2.0`."""
+    """A number for each name. In a study these stand among the stage's keys, as in `body.set.masscart = 2.0`."""
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        own = set(cls.study_keys()) - {"named"}
-        named = {name: table[name] for name in sorted(table.keys() - own)}
-        for name, value in named.items():
-            if not is_number(value) or not abs(value) < 1e300:
+        stage_keys = set(cls.study_keys()) - {"named"}
+        named = {}
+        for name in sorted(table.keys() - stage_keys):
+            value = table[name]
+            if not (is_number(value) and abs(value) < _LARGEST):
                 raise InputError(f"{path}.{name} = {brief(spell(value))}: must be a finite number.")
-        return {key: table[key] for key in table.keys() & own} | {"named": {name: float(named[name]) for name in named}}
+            named[name] = float(value)
+        other_keys = {key: value for key, value in table.items() if key in stage_keys}
+        return other_keys | {"named": named}
 
     @abstractmethod
-    def changed(self, old: Floats, given: Floats) -> Floats: ...
+    def changed(self, old: Floats, operand: Floats) -> Floats:
+        """Give the new values of parameters, from their `old` ones and the numbers that the study gives."""
 
     def parameters(self, site: Site) -> State:
         if self.channels is not None or not self.named:
             raise InputError(f"name the parameters to change, and no channels: {site.path}.NAME = 2.0")
-        world = self._world(site)
-        if self.kind == "set" and "mass" in self.named and len(bodies := self._members("mass", site)) > 1:
-            raise InputError(
-                f"mass stands for {len(bodies)} bodies, of {sum(map(world.physics.__getitem__, bodies)):.4g} kg in "
-                f"all. Multiply them with scale.mass, or set one of {listing(bodies)}."
-            )
-        given = np.array([value for name, value in self.named.items() for _ in self._members(name, site)])
-        nominal = np.array([world.physics[name] for name in self.tunes(site)])
-        for name, value in zip(self.tunes(site), self.changed(nominal, given).tolist(), strict=True):
+        world = self._tunable_world(site)
+        if self.kind == "set" and "mass" in self.named:
+            self._check_one_mass(site)
+        names = self.tunes(site)
+        operands = np.array([value for name, value in self.named.items() for _ in self._members(name, site)])
+        nominal = np.array([world.physics[name] for name in names])
+        for name, value in zip(names, self.changed(nominal, operands).tolist(), strict=True):
             world.check_parameter(name, value)
-        return {"given": given, "nominal": nominal}
+        return {"operands": operands, "nominal": nominal}
+
+    def _check_one_mass(self, site: Site) -> None:
+        """Refuse to set `mass` where it stands for several bodies."""
+        bodies = self._members("mass", site)
+        if len(bodies) > 1:
+            physics = self._tunable_world(site).physics
+            total_mass = sum(physics[body] for body in bodies)
+            raise InputError(
+                f"mass stands for {len(bodies)} bodies, of {total_mass:.4g} kg in all. "
+                f"Multiply them with scale.mass, or set one of {listing(bodies)}."
+            )
 
     def has_zero_strength(self, parameters: State) -> bool:
-        return np.array_equal(self.changed(parameters["nominal"], parameters["given"]), parameters["nominal"])
+        nominal = parameters["nominal"]
+        return np.array_equal(self.changed(nominal, parameters["operands"]), nominal)
 
     def structure(self, parameters: State) -> Hashable:
         return tuple(self.named)
 
-    def _world(self, site: Site) -> Tunable:
+    def _tunable_world(self, site: Site) -> Tunable:
+        """Give the site's world. In one that has no parameters, the first name is refused as unknown."""
         if not isinstance(site.world, Tunable):
             raise unknown("parameter", next(iter(self.named)), ())
         return site.world
 
     def _members(self, name: str, site: Site) -> tuple[str, ...]:
-        return self._world(site).members(name, to_set=self.kind == "set")
+        """Find the world's parameters that a name stands for."""
+        return self._tunable_world(site).members(name, to_set=self.kind == "set")
 
     def tunes(self, site: Site) -> tuple[str, ...]:
         return tuple(member for name in self.named for member in self._members(name, site))
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
-        for name, given in zip(self.tunes(site), state["given"], strict=True):
-            physics[name] = np.where(acting, self.changed(physics[name], given), physics[name])
+        for name, operand in zip(self.tunes(site), state["operands"], strict=True):
+            physics[name] = np.where(acting, self.changed(physics[name], operand), physics[name])
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        for effect in dict.fromkeys(filter(None, map(self._world(site).side_effect, self.tunes(site)))):
-            yield f"{site.path} {effect}"
+        world = self._tunable_world(site)
+        side_effects = [world.side_effect(name) for name in self.tunes(site)]
+        for side_effect in dict.fromkeys(side_effects):
+            if side_effect:
+                yield f"{site.path} {side_effect}"
 
 
 class Set(_Physics):
@@ -77,8 +101,8 @@ class Set(_Physics):
 
     kind: Literal["set"] = "set"
 
-    def changed(self, old: Floats, given: Floats) -> Floats:
-        return given
+    def changed(self, old: Floats, operand: Floats) -> Floats:
+        return operand
 
 
 class Scale(_Physics):
@@ -86,5 +110,5 @@ class Scale(_Physics):
 
     kind: Literal["scale"] = "scale"
 
-    def changed(self, old: Floats, given: Floats) -> Floats:
-        return old * given
+    def changed(self, old: Floats, operand: Floats) -> Floats:
+        return old * operand
