@@ -1,3 +1,5 @@
+"""The `backlash` stage: the play in a gear or a linkage."""
+
 from typing import Literal
 
 import numpy as np
@@ -5,22 +7,25 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Sizes
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site, before_the_start
+from situated.stages.base import SignalStage, initial_output
+from situated.stages.site import Site
 
 
 class Backlash(SignalStage):
-    """Play of a total `width`: the output stays put until x is half of that away, and is then dragged along."""
+    """Adds play of a total `width`: the output stays until the input is half of that away, and is then dragged."""
 
     kind: Literal["backlash"] = "backlash"
     width: Sizes
 
     def parameters(self, site: Site) -> State:
-        return {"half": site.spread("width", self.width) / 2}
+        return {"half_width": site.spread("width", self.width) / 2}
 
     def has_zero_strength(self, parameters: State) -> bool:
-        return not parameters["half"].any()
+        return not parameters["half_width"].any()
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        previous, half = state["output"] if lanes.step else before_the_start(state, x, site), state["half"]
-        state["output"] = np.where(half > 0, np.clip(previous, x - half, x + half), x)
+        previous = state["output"] if lanes.step else initial_output(state, x, site)
+        half_width = state["half_width"]
+        dragged = np.clip(previous, x - half_width, x + half_width)
+        state["output"] = np.where(half_width > 0, dragged, x)
         return state["output"]

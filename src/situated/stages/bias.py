@@ -1,13 +1,16 @@
+"""The `bias` stage: a constant error."""
+
 from typing import Literal
 
 from situated.core.arrays import Floats, State
 from situated.core.component import PerChannel
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Bias(SignalStage):
-    """x + offset."""
+    """Adds `offset` to its input."""
 
     kind: Literal["bias"] = "bias"
     offset: PerChannel

@@ -1,3 +1,5 @@
+"""The `corrupt` stage: symbols that are changed at random."""
+
 from typing import Literal
 
 import numpy as np
@@ -7,7 +9,8 @@ from situated.core.component import Shares, SignalValue
 from situated.core.errors import InputError
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site, in_window
+from situated.stages.base import SignalStage, in_window
+from situated.stages.site import Site
 
 _MOST_SYMBOLS = 2**24
 
@@ -21,14 +24,23 @@ class Corrupt(SignalStage):
     """If given, it becomes this symbol instead, as when a move slips to 0."""
 
     def parameters(self, site: Site) -> State:
-        low, high = site.signal.low[site.channels], site.signal.high[site.channels]
-        if not site.signal.whole[site.channels].all() or not ((low < high) & (high - low < _MOST_SYMBOLS)).all():
+        low = site.signal.low[site.channels]
+        high = site.signal.high[site.channels]
+        is_choice = site.signal.whole[site.channels] & (low < high) & (high - low < _MOST_SYMBOLS)
+        if not is_choice.all():
             raise InputError("corrupt swaps symbols, and this signal is not a choice among some. Use noise.")
         rate = site.spread("rate", self.rate)
-        to = (
-            np.full(len(rate), np.nan) if self.to is None else site.signal.values("to", self.to, site.channels.tolist())
-        )
-        return {"rate": rate, "to": to, "low": low, "symbols": high - low + 1, "counts": np.zeros(2)}
+        if self.to is None:
+            to = np.full(len(rate), np.nan)  # NaN stands for a symbol that is drawn.
+        else:
+            to = site.signal.values("to", self.to, site.channels.tolist())
+        return {
+            "rate": rate,
+            "to": to,
+            "low": low,
+            "symbol_count": high - low + 1,
+            "counts": np.zeros(2),  # The symbols that were changed, and all that passed.
+        }
 
     def stays_in_range(self) -> bool:
         return True
@@ -44,12 +56,19 @@ class Corrupt(SignalStage):
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         keys, key_of_lane = lanes.keys(site.path)
-        whether, which = (
-            np.array([uniforms(keys, lanes.step, 2 * channel + use)[key_of_lane] for channel in site.channels.tolist()])
-            for use in (0, 1)
-        )
-        wrong, low, symbols = whether < state["rate"], state["low"], state["symbols"]
-        other = low + (x - low + 1 + np.floor(which * (symbols - 1))) % symbols
-        out = np.where(wrong, np.where(np.isnan(state["to"]), other, state["to"]), x)
-        state["counts"] += in_window(state, lanes) * np.array([(out != x).sum(axis=0), np.full(len(lanes), len(x))])
-        return out
+        channels = site.channels.tolist()
+        # Each channel has two draws: one for whether its symbol is corrupted, and one for what it becomes.
+        whether = np.array([uniforms(keys, lanes.step, 2 * channel)[key_of_lane] for channel in channels])
+        which = np.array([uniforms(keys, lanes.step, 2 * channel + 1)[key_of_lane] for channel in channels])
+
+        # Counting on from the next symbol, and wrapping round, reaches every symbol but the input itself.
+        low = state["low"]
+        symbol_count = state["symbol_count"]
+        other_symbol = low + (x - low + 1 + np.floor(which * (symbol_count - 1))) % symbol_count
+        replacement = np.where(np.isnan(state["to"]), other_symbol, state["to"])
+        output = np.where(whether < state["rate"], replacement, x)
+
+        changed_count = (output != x).sum(axis=0)
+        passed_count = np.full(len(lanes), len(x))
+        state["counts"] += in_window(state, lanes) * np.array([changed_count, passed_count])
+        return output

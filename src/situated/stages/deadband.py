@@ -1,3 +1,5 @@
+"""The `deadband` stage: small values that are lost."""
+
 from typing import Literal
 
 import numpy as np
@@ -5,11 +7,12 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Sizes
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Deadband(SignalStage):
-    """0 where abs(x) < width, and x elsewhere."""
+    """Gives 0 where the input's absolute value is below `width`, and the input elsewhere."""
 
     kind: Literal["deadband"] = "deadband"
     width: Sizes

@@ -1,3 +1,5 @@
+"""The `dropout` stage: lost packets."""
+
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
@@ -9,7 +11,8 @@ from situated.core.errors import InputError
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.core.text import spell
-from situated.stages.base import SignalStage, Site, in_window
+from situated.stages.base import SignalStage, in_window
+from situated.stages.site import Site
 
 
 class Dropout(SignalStage):
@@ -26,22 +29,30 @@ class Dropout(SignalStage):
     burst: Annotated[float | tuple[float, ...], numeric(least=1, many=True)] | None = None
     """The mean length of a run of losses. Default: steps are lost independently."""
     fill: Literal["hold", "zero"] = "hold"
+    """What a lost step gives: the last value that arrived, or the signal's neutral value."""
 
     def parameters(self, site: Site) -> State:
-        rate = begins = goes_on = site.spread("rate", self.rate)
-        if self.burst is not None:
+        rate = site.spread("rate", self.rate)
+        if self.burst is None:
+            begin_chance = rate
+            continue_chance = rate
+        else:
             burst = site.spread("burst", self.burst)
             if (rate > burst / (1 + burst)).any():
                 raise InputError(
                     f"bursts of mean length {spell(self.burst)} cannot lose a share of {spell(self.rate)}, since at "
                     "least one step arrives between two bursts. Keep rate at or below burst / (1 + burst)."
                 )
-            begins, goes_on = rate / (burst * (1 - rate)), 1 - 1 / burst
-        chain = {"rate": rate, "begins": begins, "goes_on": goes_on, "lost": np.zeros(len(rate), np.bool_)}
-        return chain | {
+            begin_chance = rate / (burst * (1 - rate))
+            continue_chance = 1 - 1 / burst
+        return {
+            "rate": rate,
+            "begin_chance": begin_chance,
+            "continue_chance": continue_chance,
+            "was_lost": np.zeros(len(rate), np.bool_),
             "holds": np.array(self.fill == "hold"),
             "neutral": site.signal.neutral[site.channels],
-            "counts": np.zeros(4),
+            "counts": np.zeros(4),  # The share is losses over samples, and the mean burst is losses over bursts.
         }
 
     def stays_in_range(self) -> bool:
@@ -58,20 +69,29 @@ class Dropout(SignalStage):
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        lossy = site.channels[site.spread("rate", self.rate) > 0]
-        sends_zero = self.fill == "zero" and site.slot in ("actuator", "body")
-        if sends_zero and (bounds := site.signal.range_missed(site.signal.neutral[lossy], lossy)):
-            yield f'{site.path} has a fill of zero, which is outside {bounds}. Consider fill = "hold".'
+        if self.fill != "zero" or not site.on_command:
+            return
+        lossy_channels = site.channels[site.spread("rate", self.rate) > 0]
+        if missed_range := site.signal.range_missed(site.signal.neutral[lossy_channels], lossy_channels):
+            yield f'{site.path} has a fill of zero, which is outside {missed_range}. Consider fill = "hold".'
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        # The chain starts in its long-run state, so that short episodes lose the declared share too.
-        chance = state["rate"] if lanes.step == 0 else np.where(state["down"], state["goes_on"], state["begins"])
+        if lanes.step == 0:
+            # The chain starts in its long-run state, so that short episodes lose the declared share too.
+            chance = state["rate"]
+        else:
+            chance = np.where(state["is_down"], state["continue_chance"], state["begin_chance"])
         keys, key_of_lane = lanes.keys(site.path)
-        state["down"] = uniforms(keys, lanes.step, 0)[key_of_lane] < chance
-        acting = in_window(state, lanes) & (lanes.step > 0)  # step 0 always arrives
-        lost = state["down"] & acting
-        losses = lost.sum(axis=0)
-        state["counts"] += [losses, len(x) * acting, losses, (lost & ~state["lost"]).sum(axis=0)]
-        state["lost"] = lost
-        state["output"] = np.where(lost, np.where(state["holds"], state.get("output", x), state["neutral"]), x)
+        state["is_down"] = uniforms(keys, lanes.step, 0)[key_of_lane] < chance
+        acting = in_window(state, lanes) & (lanes.step > 0)  # Step 0 always arrives.
+        is_lost = state["is_down"] & acting
+
+        losses = is_lost.sum(axis=0)
+        samples = len(x) * acting
+        new_bursts = (is_lost & ~state["was_lost"]).sum(axis=0)
+        state["counts"] += [losses, samples, losses, new_bursts]
+        state["was_lost"] = is_lost
+
+        fill = np.where(state["holds"], state.get("output", x), state["neutral"])
+        state["output"] = np.where(is_lost, fill, x)
         return state["output"]

@@ -1,14 +1,17 @@
+"""The `gain` stage: an error of scale."""
+
 from collections.abc import Iterator
 from typing import Literal
 
 from situated.core.arrays import Floats, State
 from situated.core.component import PerChannel
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Gain(SignalStage):
-    """factor * x. A factor of -1 is a mirror."""
+    """Multiplies its input by `factor`. A factor of -1 is a mirror."""
 
     kind: Literal["gain"] = "gain"
     factor: PerChannel
@@ -24,7 +27,7 @@ class Gain(SignalStage):
 
     def warnings(self, site: Site) -> Iterator[str]:
         yield from super().warnings(site)
-        if site.slot in ("actuator", "body") and site.world.spec.commands_positions:
+        if site.on_command and site.world.spec.commands_positions:
             yield (
                 f"{site.path} acts on the joints' target positions, so it moves the pose and does not weaken the "
                 "motors. For that, use body.scale.strength."

@@ -1,3 +1,5 @@
+"""The `limit` stage: saturation."""
+
 import math
 from typing import Annotated, Literal
 
@@ -8,21 +10,23 @@ from situated.core.component import numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.text import spell
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 Bound = Annotated[float | tuple[float, ...], numeric(many=True, infinite=True)]
 
 
 class Limit(SignalStage):
-    """x clipped to [min, max]."""
+    """Clips its input to the range from `min` to `max`."""
 
     kind: Literal["limit"] = "limit"
     min: Bound = -math.inf
     max: Bound = math.inf
 
     def parameters(self, site: Site) -> State:
-        low, high = site.spread("min", self.min), site.spread("max", self.max)
-        if not {"min", "max"} & self.model_fields_set:
+        low = site.spread("min", self.min)
+        high = site.spread("max", self.max)
+        if self.model_fields_set.isdisjoint({"min", "max"}):
             raise InputError("it limits nothing. Give min, max or both.")
         if (low > high).any() or np.isposinf(low).any() or np.isneginf(high).any():
             raise InputError(f"no number lies between min = {spell(self.min)} and max = {spell(self.max)}. Swap them.")

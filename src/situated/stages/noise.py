@@ -1,3 +1,5 @@
+"""The `noise` stage: white Gaussian noise."""
+
 import math
 from collections.abc import Hashable, Iterator
 from typing import Any, Literal
@@ -9,11 +11,15 @@ from situated.core.component import Sizes
 from situated.core.jit import helper, kernel
 from situated.core.keyed import add_normal
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
+
+_LEAST_UNIFORM = 2.0**-52
+"""A draw of zero is raised to this, so that it has a logarithm."""
 
 
 class Noise(SignalStage):
-    """x + std * a standard normal draw, independent per channel and step."""
+    """Adds `std` times a standard normal draw, which is independent for each channel and step."""
 
     kind: Literal["noise"] = "noise"
     std: Sizes
@@ -42,25 +48,33 @@ class Noise(SignalStage):
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         if self.generator == "mulberry32":
-            return x + state["std"] * _mulberry_normals(lanes.seeds, lanes.step * site.signal.width + site.channels)
-        return add_normal(x, state["std"], *lanes.keys(site.path), site.channels, lanes.step)
+            positions = lanes.step * site.signal.width + site.channels
+            return x + state["std"] * _mulberry_normals(lanes.seeds, positions)
+        keys, key_of_lane = lanes.keys(site.path)
+        return add_normal(x, state["std"], keys, key_of_lane, site.channels, lanes.step)
 
 
 @helper
-def _mulberry_uniform(seed: Any, n: Any) -> Any:
-    word = 0xFFFFFFFF
-    a = (seed + n * 0x6D2B79F5) & word
-    b = ((a ^ (a >> 15)) * (a | 1)) & word
-    c = b ^ ((b + (b ^ (b >> 7)) * (b | 61)) & word)
-    return (c ^ (c >> 14)) / 2.0**32
+def _mulberry_uniform(seed: Any, number: Any) -> Any:
+    """Give a seed's draw in [0, 1) with that number, counted from 1. The constants are those of Mulberry32."""
+    low_32_bits = 0xFFFFFFFF
+    counter = (seed + number * 0x6D2B79F5) & low_32_bits
+    mixed_once = ((counter ^ (counter >> 15)) * (counter | 1)) & low_32_bits
+    mixed_twice = mixed_once ^ ((mixed_once + (mixed_once ^ (mixed_once >> 7)) * (mixed_once | 61)) & low_32_bits)
+    return (mixed_twice ^ (mixed_twice >> 14)) / 2.0**32
 
 
 @kernel
 def _mulberry_normals(seeds: Ints, positions: Ints) -> Floats:
-    """Each seed's normals at the given positions of its stream, by Box-Muller on consecutive pairs."""
-    out = np.empty((len(positions), len(seeds)))
+    """Give each seed's normal draws at some positions of its stream, of shape (positions, seeds).
+
+    Each comes from two consecutive uniform draws, by the Box-Muller transform.
+    """
+    normals = np.empty((len(positions), len(seeds)))
     for row, position in enumerate(positions):
         for lane, seed in enumerate(seeds):
-            u, v = _mulberry_uniform(seed, 2 * position + 1), _mulberry_uniform(seed, 2 * position + 2)
-            out[row, lane] = math.sqrt(-2 * math.log(max(u, 2.0**-52))) * math.cos(2 * math.pi * v)
-    return out
+            radius_draw = _mulberry_uniform(seed, 2 * position + 1)
+            angle_draw = _mulberry_uniform(seed, 2 * position + 2)
+            radius = math.sqrt(-2 * math.log(max(radius_draw, _LEAST_UNIFORM)))
+            normals[row, lane] = radius * math.cos(2 * math.pi * angle_draw)
+    return normals

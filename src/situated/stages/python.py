@@ -1,3 +1,5 @@
+"""The `python` stage, which is the user's own code."""
+
 from collections.abc import Hashable
 from typing import Literal
 
@@ -6,7 +8,8 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.lanes import Lanes
 from situated.core.signals import vector
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 from situated.usercode.batched import BatchCode
 from situated.usercode.part import OwnCode
 
@@ -21,6 +24,7 @@ class Python(OwnCode, SignalStage):
 
     def parameters(self, site: Site) -> State:
         code = BatchCode(site.code.load(self.entry), self.kwargs, site.world.spec.dt, who=site.path, stream=site.path)
+        # A state holds only arrays, so each lane gets a reference to the one object.
         return {"code": np.array(code, dtype=object)}
 
     def has_zero_strength(self, parameters: State) -> bool:
@@ -30,9 +34,10 @@ class Python(OwnCode, SignalStage):
         return self.identity()
 
     def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
-        own: State = parameters["code"][0].start(lanes)
-        return parameters | own
+        user_state: State = parameters["code"][0].start(lanes)
+        return parameters | user_state
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         signal = vector(len(x))
-        return np.where(lanes.live, state["code"][0].step(state, x, signal, signal, lanes), x)
+        output = state["code"][0].step(state, x, signal, signal, lanes)
+        return np.where(lanes.live, output, x)

@@ -1,3 +1,5 @@
+"""The `quantise` stage: a finite resolution."""
+
 from typing import Literal
 
 import numpy as np
@@ -5,11 +7,12 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Sizes
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Quantise(SignalStage):
-    """The nearest multiple of size, with ties to the even one."""
+    """Rounds its input to the nearest multiple of `size`, with ties to the even one."""
 
     kind: Literal["quantise"] = "quantise"
     size: Sizes
@@ -22,4 +25,5 @@ class Quantise(SignalStage):
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         multiples = np.rint(x / state["size"])
+        # A size of zero gives no finite multiple, and so leaves the input as it is.
         return np.where(np.isfinite(multiples), multiples * state["size"], x)

@@ -1,3 +1,5 @@
+"""The `rate` stage: a signal that is sampled less often than the loop steps."""
+
 from typing import Annotated, Literal
 
 import numpy as np
@@ -6,11 +8,12 @@ from situated.core.arrays import Floats, State
 from situated.core.component import numeric
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Rate(SignalStage):
-    """The input of the latest step that is a multiple of `every`."""
+    """Holds the input of the latest step that is a multiple of `every`."""
 
     phase = "transport"
 
@@ -27,5 +30,6 @@ class Rate(SignalStage):
         return bool((parameters["every"] == 1).all())
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        state["held"] = np.where(lanes.step % state["every"] == 0, x, state.get("held", x))
+        is_sampled = lanes.step % state["every"] == 0
+        state["held"] = np.where(is_sampled, x, state.get("held", x))
         return state["held"]

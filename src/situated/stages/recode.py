@@ -1,4 +1,6 @@
-from collections.abc import Hashable
+"""The `recode` stage: symbols that are taken for others."""
+
+from collections.abc import Hashable, Iterable
 from typing import Literal
 
 import numpy as np
@@ -7,7 +9,8 @@ from situated.core.arrays import Floats, State
 from situated.core.component import SymbolMap
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Recode(SignalStage):
@@ -19,10 +22,8 @@ class Recode(SignalStage):
     def parameters(self, site: Site) -> State:
         if not site.signal.whole[site.channels].all():
             raise InputError("recode replaces symbols, and this signal is continuous. Use gain, bias or limit.")
-        old, new = (
-            np.array([site.signal.values("map", symbol, site.channels.tolist())[0] for symbol in symbols])
-            for symbols in (self.map.keys(), self.map.values())
-        )
+        old = _symbols_as_numbers(self.map.keys(), site)
+        new = _symbols_as_numbers(self.map.values(), site)
         if len(set(old)) < len(old):
             raise InputError("map lists one symbol twice, under two spellings. Keep one.")
         return {"old": old, "new": new}
@@ -37,7 +38,13 @@ class Recode(SignalStage):
         return len(self.map)
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        out = x
+        output = x
         for old, new in zip(state["old"], state["new"], strict=True):
-            out = np.where(x == old, new, out)
-        return out
+            output = np.where(x == old, new, output)
+        return output
+
+
+def _symbols_as_numbers(symbols: Iterable[str | float], site: Site) -> Floats:
+    """Give each symbol's number. Raises `InputError` for one that is not a value of all the stage's channels."""
+    channels = site.channels.tolist()
+    return np.array([site.signal.values("map", symbol, channels)[0] for symbol in symbols])

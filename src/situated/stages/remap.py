@@ -1,3 +1,5 @@
+"""The `remap` stage: channels that are swapped, or that leak into one another."""
+
 from collections.abc import Hashable
 from typing import Annotated, ClassVar, Literal
 
@@ -8,11 +10,12 @@ from situated.core.component import Matrix, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.text import brief, spell
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Remap(SignalStage):
-    """Output i is input order[i], or the output is matrix times x. Both count within the stage's own channels."""
+    """Gives input order[i] as output i, or `matrix` times the input. Both count within the stage's own channels."""
 
     ALTERNATIVES: ClassVar = ({"order"}, {"matrix"})
 
@@ -33,8 +36,11 @@ class Remap(SignalStage):
         return {"order": np.array(self.order)}
 
     def has_zero_strength(self, parameters: State) -> bool:
-        (given,) = parameters.values()
-        return np.array_equal(given, np.arange(len(given)) if self.matrix is None else np.eye(len(given)))
+        if self.matrix is None:
+            order = parameters["order"]
+            return np.array_equal(order, np.arange(len(order)))
+        matrix = parameters["matrix"]
+        return np.array_equal(matrix, np.eye(len(matrix)))
 
     def structure(self, parameters: State) -> Hashable:
         return self.matrix is None
@@ -42,7 +48,9 @@ class Remap(SignalStage):
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
         if self.matrix is None:
             return np.take_along_axis(x, state["order"], axis=0)
-        out = np.zeros_like(x)
-        for weights, row in zip(state["matrix"].swapaxes(0, 1), x, strict=True):
-            out += np.where(weights == 0, 0.0, weights * row)  # an infinity must not reach channels that ignore it
-        return out
+        output = np.zeros_like(x)
+        columns = state["matrix"].swapaxes(0, 1)
+        for weights, channel in zip(columns, x, strict=True):
+            # An infinity must not reach the channels that ignore it.
+            output += np.where(weights == 0, 0.0, weights * channel)
+        return output

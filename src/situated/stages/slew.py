@@ -1,3 +1,5 @@
+"""The `slew` stage: a limit on how fast a signal can change."""
+
 from typing import Annotated, Literal
 
 import numpy as np
@@ -5,22 +7,25 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import numeric
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site, before_the_start
+from situated.stages.base import SignalStage, initial_output
+from situated.stages.site import Site
 
 
 class Slew(SignalStage):
-    """The output moves towards x, by at most `per_second` times the step period."""
+    """Moves its output towards its input, by at most `per_second` times the step period on each step."""
 
     kind: Literal["slew"] = "slew"
     per_second: Annotated[float | tuple[float, ...], numeric(least=0, many=True, infinite=True)]
 
     def parameters(self, site: Site) -> State:
-        return {"reach": site.spread("per_second", self.per_second) * site.period("per_second")}
+        return {"per_step": site.spread("per_second", self.per_second) * site.require_dt("per_second")}
 
     def has_zero_strength(self, parameters: State) -> bool:
-        return bool(np.isinf(parameters["reach"]).all())
+        return bool(np.isinf(parameters["per_step"]).all())
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        previous, reach = state["output"] if lanes.step else before_the_start(state, x, site), state["reach"]
-        state["output"] = np.where(np.isinf(reach), x, np.clip(x, previous - reach, previous + reach))
+        previous = state["output"] if lanes.step else initial_output(state, x, site)
+        per_step = state["per_step"]
+        limited = np.clip(x, previous - per_step, previous + per_step)
+        state["output"] = np.where(np.isinf(per_step), x, limited)
         return state["output"]

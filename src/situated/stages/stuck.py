@@ -1,3 +1,5 @@
+"""The `stuck` stage: a signal that freezes."""
+
 from typing import Literal
 
 import numpy as np
@@ -5,11 +7,12 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.stages.base import SignalStage, Site
+from situated.stages.base import SignalStage
+from situated.stages.site import Site
 
 
 class Stuck(SignalStage):
-    """The input of step `start`, held until `stop`."""
+    """Holds the input of step `start` until `stop`."""
 
     phase = "transport"
 
@@ -25,8 +28,9 @@ class Stuck(SignalStage):
 
     def has_zero_strength(self, parameters: State) -> bool:
         first, stop = self.window()
-        return stop == first + 1
+        return stop == first + 1  # On its first step, it still gives that step's input.
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        state["held"] = np.where(lanes.step <= state["window"][0], x, state.get("held", x))
+        still_follows = lanes.step <= state["window"][0]
+        state["held"] = np.where(still_follows, x, state.get("held", x))
         return state["held"]
