@@ -1,4 +1,4 @@
-"""Monitors, which score a signal, and operators, who respond to their alarms."""
+"""Monitors, which score a signal, and operators, who respond to their alarms. To add one, list its class here."""
 
 from situated.core.component import by_kind
 from situated.monitors.base import Monitor

@@ -1,4 +1,5 @@
-from collections.abc import Mapping
+"""The `cusum` monitor, which adds up a model's prediction errors to catch small, steady faults."""
+
 from typing import Literal
 
 import numpy as np
@@ -7,28 +8,33 @@ from situated.controllers.base import Plant
 from situated.core.arrays import Floats, Mask, State, spread
 from situated.core.component import Sizes
 from situated.core.lanes import Lanes
-from situated.monitors.base import Seen
+from situated.monitors.base import Signals
 from situated.monitors.innovation import Innovation
 from situated.usercode.loading import UserCode
 
 
 class Cusum(Innovation):
-    """The largest of max(0, its last value + z - slack), for each channel's scaled innovation z and for -z."""
+    """Scores the largest of the sums max(0, its last value + z - slack), for each channel's scaled innovation z and -z.
+
+    An alarm sets the sums back to zero.
+    """
 
     kind: Literal["cusum"] = "cusum"
     slack: Sizes = 0.5
     """About half the smallest steady innovation that is to be caught, in units of `scale`."""
 
     def parameters(self, world: Plant, code: UserCode) -> State:
-        model = super().parameters(world, code)
-        width = len(model["channels"])
-        return model | {"slack": spread("slack", self.slack, width), "sums": np.zeros((2, width))}
+        parameters = super().parameters(world, code)
+        width = len(parameters["channels"])
+        parameters["slack"] = spread("slack", self.slack, width)
+        parameters["sums"] = np.zeros((2, width))  # The rows are for z and for -z.
+        return parameters
 
-    def step(self, state: State, seen: Mapping[Seen, Floats], lanes: Lanes) -> Floats:
-        innovations = self._innovations(state, seen, lanes)
+    def step(self, state: State, signals: Signals, lanes: Lanes) -> Floats:
+        innovations = self._scaled_innovations(state, signals)
         state["sums"] = np.fmax(0.0, state["sums"] + [innovations, -innovations] - state["slack"])
         score: Floats = state["sums"].max(axis=(0, 1))
         return score
 
-    def alarmed(self, state: State, alarm: Mask) -> None:
+    def on_alarm(self, state: State, alarm: Mask) -> None:
         state["sums"] = np.where(alarm, 0.0, state["sums"])

@@ -1,4 +1,5 @@
-from collections.abc import Mapping
+"""The `innovation` monitor, which sets each reading against a linear model's prediction, and the fit of that model."""
+
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,19 +10,31 @@ from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.monitors.base import Monitor, Seen
+from situated.monitors.base import Monitor, SignalName, Signals
 from situated.usercode.loading import UserCode
 
 MOST_CHANNELS = 512
+
 _RIDGE = 1e-6
-_TANGLED = 1e-5
+"""The penalty on a standardised reading's weight, for each step that is fitted. A command's is the square of this."""
+_LEAST_INDEPENDENT_VARIANCE = 1e-5
+"""A standardised command is collinear with the readings if they leave less of its variance than this unexplained."""
+_LEAST_RELATIVE_SCALE = 1e-6
+_LEAST_SCALE = 1e-12
+"""With the share of a reading's size above, this keeps a fitted `scale` above what rounding leaves."""
+_SIGNIFICANT_DIGITS = 9
+"""Those of a fitted value."""
+
+MonitorKeys = dict[str, Any]
+"""Keys of a study's `monitor` table."""
 
 
 class Innovation(Monitor):
-    """The largest of abs(reading - (a * the last reading + b * the last command sent + offset)) / scale."""
+    """Scores the largest of abs(reading - (a * the last reading + b * the last command sent + offset)) / scale."""
 
     kind: Literal["innovation", "cusum"] = "innovation"
     channels: Channels | None = None
+    """The channels of the reading that it watches. Default: all that sensors give."""
     a: Matrix | None = None
     b: Matrix | None = None
     offset: PerChannel | None = None
@@ -30,14 +43,17 @@ class Innovation(Monitor):
 
     @model_validator(mode="after")
     def _has_a_whole_model_or_none(self) -> Self:
-        if (self.a is None) != (self.b is None) or (self.a is None and (self.offset, self.scale) != (None, None)):
+        has_half_a_model = (self.a is None) != (self.b is None)
+        has_only_extras = self.a is None and (self.offset is not None or self.scale is not None)
+        if has_half_a_model or has_only_extras:
             raise ValueError("give both a and b, or leave out all of a, b, offset and scale for calibrate to fit")
         return self
 
-    def signals(self) -> tuple[Seen, ...]:
+    def signals(self) -> tuple[SignalName, ...]:
         return self.reads, "sent"
 
     def watched(self, world: Plant) -> list[int]:
+        """Find the channels of the reading that it watches. Raises `InputError` if they are too many."""
         channels = list(world.sensed(self.channels))
         if len(channels) > MOST_CHANNELS:
             raise InputError(
@@ -47,56 +63,99 @@ class Innovation(Monitor):
 
     def parameters(self, world: Plant, code: UserCode) -> State:
         channels = self.watched(world)
-        width, inputs = len(channels), world.command.width
+        width = len(channels)
+        commands = world.command.width
         if self.a is None or self.b is None:
             raise InputError("it has no model. Give a and b, or fit them with `situated calibrate` and load its file.")
-        if (np.shape(self.a), np.shape(self.b)) != ((width, width), (width, inputs)):
+        if np.shape(self.a) != (width, width) or np.shape(self.b) != (width, commands):
             raise InputError(
-                f"for {width} channel(s) and {inputs} command(s), a must be {width} by {width}, and b {width} by "
-                f"{inputs}."
+                f"for {width} channel(s) and {commands} command(s), a must be {width} by {width}, and b {width} by "
+                f"{commands}."
             )
+        scale = 1.0 if self.scale is None else self.scale
         return {
             "channels": np.array(channels),
             "weights": np.hstack([self.a, self.b]).T,
-            "offset": spread("offset", self.offset or 0.0, width),
-            "scale": spread("scale", self.scale or 1.0, width),
+            "offset": self._offsets(width),
+            "scale": spread("scale", scale, width),
         }
 
-    def _innovations(self, state: State, seen: Mapping[Seen, Floats], lanes: Lanes) -> Floats:
-        reading = seen[self.reads][state["channels"][:, 0]]
-        previous, state["previous"] = state.get("previous"), reading
+    def _offsets(self, width: int) -> Floats:
+        if not self.offset:
+            return np.zeros(width)
+        return spread("offset", self.offset, width)
+
+    def _scaled_innovations(self, state: State, signals: Signals) -> Floats:
+        """Give the errors of this step's prediction over `scale`, of shape (channels, lanes). They are 0 at step 0."""
+        reading = signals[self.reads][state["channels"][:, 0]]
+        previous = state.get("previous")
+        state["previous"] = reading
         if previous is None:
             return np.zeros_like(reading)
-        terms = zip(state["weights"], (*previous, *seen["sent"]), strict=True)
-        scaled: Floats = (reading - sum((weights * row for weights, row in terms), state["offset"])) / state["scale"]
+        predicted = state["offset"]
+        for weights, regressor in zip(state["weights"], (*previous, *signals["sent"]), strict=True):
+            predicted = predicted + weights * regressor
+        scaled: Floats = (reading - predicted) / state["scale"]
         return scaled
 
-    def step(self, state: State, seen: Mapping[Seen, Floats], lanes: Lanes) -> Floats:
-        score: Floats = np.abs(self._innovations(state, seen, lanes)).max(axis=0)
+    def step(self, state: State, signals: Signals, lanes: Lanes) -> Floats:
+        score: Floats = np.abs(self._scaled_innovations(state, signals)).max(axis=0)
         return score
 
-    def fitted(self, readings: Floats, sent: Floats, following: Floats) -> tuple[dict[str, Any], bool]:
-        """The keys that it lacks, by least squares on rows of steps, and whether readings and commands were tangled.
+    def fitted(self, readings: Floats, sent: Floats, following: Floats) -> tuple[MonitorKeys, bool]:
+        """Fit `scale` to healthy steps, and the model too if it has none, by least squares.
 
         Under a linear controller, what a command does cannot be told from what a reading does by itself. The fit then
         leans towards a reading that stays as it is unless it is commanded.
+
+        Args:
+            readings: The watched channels of each step's reading, of shape (steps, channels).
+            sent: The command that was sent on each step, of shape (steps, commands).
+            following: The reading that came next, of shape (steps, channels).
+
+        Returns:
+            The fitted keys, and whether a model was fitted to commands that were collinear with the readings.
         """
-        inputs, width = np.hstack([readings, sent]), readings.shape[1]
-        keys: dict[str, Any] = {}
-        is_tangled = False
+        width = readings.shape[1]
+        regressors = np.hstack([readings, sent])
+        fitted: dict[str, Floats] = {}
+        is_collinear = False
         if self.a is None or self.b is None:
-            spreads = np.where(np.ptp(inputs, axis=0) > 0, inputs.std(axis=0), np.inf)
-            standard, change = (inputs - inputs.mean(axis=0)) / spreads, following - readings
-            penalty = np.diag(np.where(np.arange(len(spreads)) < width, _RIDGE, _RIDGE**2) * len(inputs))
-            weights = np.linalg.solve(standard.T @ standard + penalty, standard.T @ change).T / spreads
-            weights[:, :width] += np.eye(width)
-            offset = (following - inputs @ weights.T).mean(axis=0)
-            keys = {"a": weights[:, :width], "b": weights[:, width:], "offset": offset}
-            explained = standard[:, :width] @ np.linalg.lstsq(standard[:, :width], standard[:, width:])[0]
-            is_tangled = bool(((standard[:, width:] - explained).var(axis=0) < _TANGLED).any())
+            weights, is_collinear = _fit_weights(regressors, following - readings)
+            offset = (following - regressors @ weights.T).mean(axis=0)
+            fitted = {"a": weights[:, :width], "b": weights[:, width:], "offset": offset}
         else:
-            weights, offset = np.hstack([self.a, self.b]), spread("offset", self.offset or 0.0, width)
-        size = np.sqrt(np.mean((following - inputs @ weights.T - offset) ** 2, axis=0))
-        keys["scale"] = np.maximum(size, 1e-6 * np.abs(following).max(axis=0) + 1e-12)  # above what rounding leaves
-        rounded = np.vectorize(lambda value: float(f"{value:.9g}"))
-        return {key: rounded(value).tolist() for key, value in keys.items()}, is_tangled
+            weights = np.hstack([self.a, self.b])
+            offset = self._offsets(width)
+
+        innovations = following - regressors @ weights.T - offset
+        root_mean_square = np.sqrt(np.mean(innovations**2, axis=0))
+        least_scale = _LEAST_RELATIVE_SCALE * np.abs(following).max(axis=0) + _LEAST_SCALE
+        fitted["scale"] = np.maximum(root_mean_square, least_scale)
+
+        round_all = np.vectorize(lambda value: float(f"{value:.{_SIGNIFICANT_DIGITS}g}"))
+        return {key: round_all(values).tolist() for key, values in fitted.items()}, is_collinear
+
+
+def _fit_weights(regressors: Floats, changes: Floats) -> tuple[Floats, bool]:
+    """Fit the matrix [a b] by ridge regression, and say whether any command was collinear with the readings.
+
+    Args:
+        regressors: Each step's reading and then its command, of shape (steps, channels + commands).
+        changes: How the reading changed over each step, of shape (steps, channels).
+    """
+    steps, width = changes.shape
+    # A column that never varies gets an infinite deviation, and so a weight of zero.
+    deviations = np.where(np.ptp(regressors, axis=0) > 0, regressors.std(axis=0), np.inf)
+    standardised = (regressors - regressors.mean(axis=0)) / deviations
+
+    is_reading = np.arange(len(deviations)) < width
+    penalty = np.diag(np.where(is_reading, _RIDGE, _RIDGE**2) * steps)
+    weights = np.linalg.solve(standardised.T @ standardised + penalty, standardised.T @ changes).T / deviations
+    weights[:, :width] += np.eye(width)  # It was the change that was fitted.
+
+    readings = standardised[:, :width]
+    commands = standardised[:, width:]
+    explained_commands = readings @ np.linalg.lstsq(readings, commands)[0]
+    independent_variances = (commands - explained_commands).var(axis=0)
+    return weights, bool((independent_variances < _LEAST_INDEPENDENT_VARIANCE).any())

@@ -1,4 +1,5 @@
-from collections.abc import Mapping
+"""The `residual` monitor, which watches for jumps in the reading."""
+
 from typing import Literal
 
 import numpy as np
@@ -7,27 +8,29 @@ from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State, spread
 from situated.core.component import Channels, PerChannel
 from situated.core.lanes import Lanes
-from situated.monitors.base import Monitor, Seen
+from situated.monitors.base import Monitor, Signals
 from situated.usercode.loading import UserCode
 
 
 class Residual(Monitor):
-    """The largest absolute difference between this step's signal and the previous step's."""
+    """Scores the largest absolute difference between this step's reading and the previous step's."""
 
     kind: Literal["residual"] = "residual"
     channels: Channels | None = None
+    """The channels of the reading that it watches. Default: all that sensors give."""
     initial: PerChannel | None = None
-    """What step 0 is compared with. Default: the signal itself."""
+    """What step 0 is compared with. Default: the reading itself."""
 
     def parameters(self, world: Plant, code: UserCode) -> State:
         channels = np.array(world.sensed(self.channels))
-        previous = spread("initial", np.nan if self.initial is None else self.initial, len(channels))
-        return {"channels": channels, "previous": previous}
+        initial = np.nan if self.initial is None else self.initial
+        return {"channels": channels, "previous": spread("initial", initial, len(channels))}
 
-    def step(self, state: State, seen: Mapping[Seen, Floats], lanes: Lanes) -> Floats:
-        signal = seen[self.reads][state["channels"][:, 0]]
-        previous, state["previous"] = state["previous"], signal
-        if lanes.step == 0:
-            previous = np.where(np.isnan(previous), signal, previous)
-        score: Floats = np.abs(signal - previous).max(axis=0)
+    def step(self, state: State, signals: Signals, lanes: Lanes) -> Floats:
+        reading = signals[self.reads][state["channels"][:, 0]]
+        previous = state["previous"]
+        state["previous"] = reading
+        if lanes.step == 0:  # NaN marks the lanes that have no `initial`.
+            previous = np.where(np.isnan(previous), reading, previous)
+        score: Floats = np.abs(reading - previous).max(axis=0)
         return score
