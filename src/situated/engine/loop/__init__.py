@@ -1,1 +1,1 @@
-"""Stepping one batch, and recording what happened."""
+"""Stepping one batch of episodes, and recording what happened. Start with `circuit.py`."""

@@ -1,4 +1,4 @@
-"""An arm that is bound to its world, and so is ready to run."""
+"""An arm that is bound to its world: its channels are resolved and its values are arrays, so it is ready to run."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -9,42 +9,48 @@ from situated.core.arrays import Floats, State
 from situated.engine.loop.schedule import ActionSchedule
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Operator
-from situated.stages.base import NEVER, Site, Stage
+from situated.stages.base import NEVER, Stage
+from situated.stages.site import Site
 from situated.usercode.part import Part
 
 
 @dataclass(frozen=True, eq=False)
 class BoundStage:
-    """A stage at its site."""
+    """A stage that is fitted to its site."""
 
     stage: Stage
     site: Site
     parameters: State
+    """Its values, as arrays without a lane axis."""
     acts: bool
     """False at zero strength. Such a stage draws nothing that matters and explains no alarm."""
     lateness: Floats
-    """For every channel of the signal."""
+    """By how many steps it may delay each channel of the whole signal."""
     arrivals: frozenset[float]
+    """The shares of a step at which its output changes, if that is inside the step."""
     structure: Hashable
+    """Stages that agree on this differ only in values, and can share a batch."""
     tuned: tuple[str, ...]
+    """The world's parameters that it changes."""
     is_absent: bool = False
-    """It only holds the place of a stage that other arms in the batch have."""
+    """Whether it only holds the place of a stage that other arms in the batch have."""
 
     @cached_property
     def window(self) -> tuple[int, int]:
-        return (NEVER, NEVER) if self.is_absent else self.stage.window()
+        """Its first step and the step before which it stops, if it starts as early as it may."""
+        if self.is_absent:
+            return NEVER, NEVER
+        return self.stage.window()
 
     @property
     def disturbs(self) -> bool:
+        """Whether it is a disturbance, which can explain an alarm."""
         return self.acts and self.stage.is_disturbance()
 
     @cached_property
     def random(self) -> bool:
-        return self.acts and (self.starts_at_random or self.stage.is_random(self.parameters))
-
-    @property
-    def starts_at_random(self) -> bool:
-        return self.stage.starts[0] < self.stage.starts[1]
+        """Whether its effect depends on the seed."""
+        return self.acts and (self.stage.starts_at_random or self.stage.is_random(self.parameters))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +62,11 @@ class BoundMonitor:
     operator: Operator
     operator_parameters: State
     fallback: tuple[Policy, ActionSchedule] | None
+    """The controller that the operator drives by, if it has one."""
     fallback_reads: str
+    """The field of `Readings` that the fallback gets."""
     structure: Hashable
+    """Monitors that agree on this differ only in values, and can share a batch."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +75,11 @@ class BoundArm:
 
     name: str
     stages: tuple[BoundStage, ...]
+    """Its stages, in running order."""
     watch: BoundMonitor | None
+    """Its monitor and operator, if it has a monitor."""
     sensor_delay: int
-    """The largest total delay of any channel of the reading."""
+    """The largest total delay of any channel of the reading, in steps."""
     switches: tuple[float, ...]
     """The shares of a step at which a delayed command arrives, if that is inside the step."""
     tuned: tuple[str, ...]
@@ -80,25 +91,42 @@ class BoundArm:
 
     @property
     def quantities(self) -> list[tuple[str, ...]]:
-        """What is measured of the stages' effects, in the order in which episodes record it."""
-        counted = [(bound, name) for bound in self.stages for name in bound.stage.quantities()]
-        counted += [(bound, "start") for bound in self.stages if bound.starts_at_random]
-        return [
-            *(() if bound.is_absent else (bound.site.path, name) for bound, name in counted),
-            *(("parameters", name, when) for name in self.tuned for when in ("before", "after")),
-        ]
+        """What is measured of the stages' effects, in the order in which episodes record it.
+
+        An absent stage's quantities keep their places, as empty tuples.
+        """
+        measured = [(bound, name) for bound in self.stages for name in bound.stage.quantities()]
+        measured += [(bound, "start") for bound in self.stages if bound.stage.starts_at_random]
+        quantities: list[tuple[str, ...]] = []
+        for bound, name in measured:
+            if bound.is_absent:
+                quantities.append(())
+            else:
+                quantities.append((bound.site.path, name))
+        for name in self.tuned:
+            quantities.append(("parameters", name, "before"))
+            quantities.append(("parameters", name, "after"))
+        return quantities
 
     @property
-    def own_tallies(self) -> list[int]:
-        """Which of its batch's totals and counts are those of the unmixed arm."""
-        places = map(self.quantities.index, (self.unmixed or self).quantities)
-        return [2 * place + half for place in places for half in (0, 1)]
+    def unmixed_tally_rows(self) -> list[int]:
+        """The rows of its batch's tallies that belong to the arm itself: a total and a count for each quantity."""
+        arm = self if self.unmixed is None else self.unmixed
+        padded_quantities = self.quantities
+        rows = []
+        for quantity in arm.quantities:
+            total_row = 2 * padded_quantities.index(quantity)
+            rows += [total_row, total_row + 1]
+        return rows
 
     @property
     def parts(self) -> dict[str, Part]:
         """Its stages, monitor and operator, by path."""
-        stages: dict[str, Part] = {bound.site.path: bound.stage for bound in self.stages}
-        return stages | ({"monitor": self.watch.monitor, "operator": self.watch.operator} if self.watch else {})
+        parts: dict[str, Part] = {bound.site.path: bound.stage for bound in self.stages}
+        if self.watch:
+            parts["monitor"] = self.watch.monitor
+            parts["operator"] = self.watch.operator
+        return parts
 
     @cached_property
     def runs_user_code(self) -> bool:
@@ -106,23 +134,29 @@ class BoundArm:
 
     @property
     def fallback(self) -> Policy | None:
-        return self.watch.fallback[0] if self.watch and self.watch.fallback else None
+        """The controller that its operator drives by, if there is one."""
+        if self.watch is None or self.watch.fallback is None:
+            return None
+        policy, _ = self.watch.fallback
+        return policy
 
     @property
-    def grace(self) -> int:
-        """For how many steps after its last a disturbance explains alarms."""
+    def grace_steps(self) -> int:
+        """For how many steps after its last a disturbance explains alarms. The arm must have a monitor."""
         assert self.watch is not None
-        return self.watch.monitor.window + self.sensor_delay * ("observed" in self.watch.monitor.signals())
+        monitor = self.watch.monitor
+        if "observed" in monitor.signals():
+            return monitor.window + self.sensor_delay
+        return monitor.window
 
     @property
     def random(self) -> bool:
+        """Whether the effect of any of its stages depends on the seed."""
         return any(bound.random for bound in self.stages)
 
     @property
     def structure(self) -> Hashable:
         """Arms that agree on this differ only in values, and share batches."""
-        return (
-            tuple(bound.structure for bound in self.stages),
-            self.watch and self.watch.structure,
-            len(self.switches),
-        )
+        stages = tuple(bound.structure for bound in self.stages)
+        watch = self.watch.structure if self.watch else None
+        return stages, watch, len(self.switches)

@@ -1,4 +1,4 @@
-"""A group is one controller on arms that can share batches. A batch is some of its episodes."""
+"""Groups and batches. A group is one controller on arms that can run together, and a batch is some of its episodes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -19,12 +19,12 @@ from situated.worlds.base import Simulator
 
 
 class Hooks(NamedTuple):
-    """How whoever made the plan watches its loops."""
+    """The callbacks by which whoever made a plan watches its loops."""
 
     on_step: Callable[[], None] | None = None
-    """A worker uses it to show that nothing hangs."""
+    """Called after every step. A worker uses it to show that nothing hangs."""
     camera: Callable[[Any], None] | None = None
-    """Handed the `Renderable` world at each state that a lone episode passes through."""
+    """Called with the `Renderable` world at each state that a lone episode passes through."""
 
 
 NO_HOOKS = Hooks()
@@ -32,7 +32,10 @@ NO_HOOKS = Hooks()
 
 @dataclass(frozen=True, eq=False)
 class ArmGroup:
+    """One controller in one world, on arms that differ only in values and so can share batches."""
+
     controller: str
+    """The controller's name in the study."""
     policy: Policy
     schedule: ActionSchedule
     world: Simulator
@@ -42,6 +45,7 @@ class ArmGroup:
     rule_function: Callable[[Any, Any], Any] | None = None
     """Adds to episode rows what the user's own rule and metrics make of their steps."""
     keeps_images: bool = False
+    """Whether the image channels of states and readings are stored."""
     hooks: Hooks = NO_HOOKS
 
     @property
@@ -54,18 +58,21 @@ class ArmGroup:
 
     @property
     def policies(self) -> list[Policy]:
-        """The controller, after any fallback."""
-        return [*filter(None, [self.arms[0].fallback]), self.policy]
+        """The operator's fallback, if there is one, and then the controller."""
+        fallback = self.arms[0].fallback
+        if fallback is None:
+            return [self.policy]
+        return [fallback, self.policy]
 
     @property
     def is_remote(self) -> bool:
+        """Whether any of its policies is a server that takes no seed."""
         return any(policy.remote for policy in self.policies)
 
     def unscored(self) -> "ArmGroup":
-        """Without the study's metrics and rule function, for episodes that are run again only for their steps."""
-        return replace(
-            self, metrics=[metric for metric in self.metrics if not isinstance(metric, Windowed)], rule_function=None
-        )
+        """Copy it without the study's metrics and rule function, for episodes that are run again for their steps."""
+        metrics = [metric for metric in self.metrics if not isinstance(metric, Windowed)]
+        return replace(self, metrics=metrics, rule_function=None)
 
     def start_afresh(self) -> None:
         """Forget the environments and controller instances that are kept for reuse."""
@@ -74,22 +81,51 @@ class ArmGroup:
             policy.close()
 
     def batch(self, seeds: Sequence[int], arms: range, episodes: range) -> "EpisodeBatch":
-        """The same episodes on each of some arms. An arm's episodes are numbered by task, then seed."""
-        task, place = np.divmod(np.arange(episodes.start, episodes.stop), len(seeds))
-        seed = seeds.start + place if isinstance(seeds, range) else np.array([seeds[index] for index in place.tolist()])
-        return EpisodeBatch(self, np.repeat(arms, len(episodes)), np.tile(task, len(arms)), np.tile(seed, len(arms)))
+        """Make a batch of the same episodes on each of some arms.
+
+        Args:
+            seeds: All the seeds that an arm runs on.
+            arms: Indices into the group's arms.
+            episodes: Indices into an arm's episodes, which are numbered by task and then by seed.
+        """
+        tasks, seed_indices = np.divmod(np.arange(episodes.start, episodes.stop), len(seeds))
+        if isinstance(seeds, range):
+            episode_seeds = seeds.start + seed_indices
+        else:
+            episode_seeds = np.array([seeds[index] for index in seed_indices.tolist()])
+        return EpisodeBatch(
+            self,
+            arms=np.repeat(arms, len(episodes)),
+            tasks=np.tile(tasks, len(arms)),
+            seeds=np.tile(episode_seeds, len(arms)),
+        )
 
 
 class EpisodeBatch:
+    """Episodes of one group that run side by side, one in each lane.
+
+    Attributes:
+        group: The group that they belong to.
+        arms: Each episode's index in `group.arms`.
+        tasks: Each episode's task.
+        seeds: Each episode's seed.
+        bound_arms: The arms that have an episode in the batch.
+        arm_of_lane: Each episode's index in `bound_arms`.
+        world_seeds: What starts each episode's world and keys its draws. It is the episode's seed, except on an arm
+            with its own draws.
+    """
+
     def __init__(self, group: ArmGroup, arms: Ints, tasks: Ints, seeds: Ints) -> None:
-        self.group, self.arms, self.tasks, self.seeds = group, arms, tasks, seeds
-        present, self.arm_of_lane = np.unique(arms, return_inverse=True)
-        self.bound_arms = [group.arms[arm] for arm in present.tolist()]
+        self.group = group
+        self.arms = arms
+        self.tasks = tasks
+        self.seeds = seeds
+        present_arms, self.arm_of_lane = np.unique(arms, return_inverse=True)
+        self.bound_arms = [group.arms[arm] for arm in present_arms.tolist()]
         self.world_seeds = seeds
-        """What starts the world and keys the draws. It is the episode's seed, except on an arm with its own draws."""
         if any(arm.own_draws is not None for arm in self.bound_arms):
-            apart = self.values([arm.own_draws or 0 for arm in self.bound_arms])
-            self.world_seeds = np.where(apart > 0, own_seeds(seeds, apart), seeds)
+            own_draws = self.values([arm.own_draws or 0 for arm in self.bound_arms])
+            self.world_seeds = np.where(own_draws > 0, own_seeds(seeds, own_draws), seeds)
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -98,11 +134,15 @@ class EpisodeBatch:
         return EpisodeBatch(self.group, self.arms[lanes], self.tasks[lanes], self.seeds[lanes])
 
     def split(self, size: int) -> list["EpisodeBatch"]:
-        return [self[first : first + size] for first in range(0, len(self), size)] if len(self) > size else [self]
+        """Cut it, in order, into batches of at most `size` episodes."""
+        if len(self) <= size:
+            return [self]
+        return [self[first : first + size] for first in range(0, len(self), size)]
 
     def parameters(self, per_arm: Sequence[State]) -> State:
+        """Give each lane its arm's parameters, from those of each of the `bound_arms`."""
         return per_lane(per_arm, self.arm_of_lane)
 
     def values(self, per_arm: Sequence[Any]) -> Any:
-        """One value, or one tuple of them, for each arm, as an array with the lane last."""
+        """Turn one value, or one tuple of them, for each of the `bound_arms` into an array with the lane last."""
         return np.array(per_arm).T.take(self.arm_of_lane, axis=-1)

@@ -1,4 +1,14 @@
-"""The one loop. It names no particular world, stage, controller or monitor."""
+"""The closed loop: one step of a batch of episodes, repeated until they have all ended.
+
+A step takes the signals round the loop once:
+
+    world --clean--> sensor's conditioning --measured--> sensor's transport --observed--> controller
+      ^                                                                                       |
+      +--applied-- actuator's and body's stages <--sent-- monitor and operator <--command-----+
+
+Each signal has the shape (channels, lanes), and a lane is one episode. This is the only loop, and it names no
+particular world, stage, controller or monitor.
+"""
 
 from collections.abc import Callable
 
@@ -7,7 +17,7 @@ import numpy as np
 from situated.core.arrays import in_every_lane
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
-from situated.engine.loop.chain import Stages
+from situated.engine.loop.chain import StageChains
 from situated.engine.loop.policy import PolicyRunner
 from situated.engine.loop.recorder import Recorder
 from situated.engine.loop.result import BatchResult
@@ -16,76 +26,130 @@ from situated.engine.loop.supervisor import Readings, Supervisor
 from situated.worlds.abilities import Halts
 
 _COMPACT_BELOW = 0.8
+"""Ended lanes are dropped from the arrays once the share that is live falls below this."""
 
 Listener = Callable[[Step, Lanes], None]
-"""Told of each step before the lanes that it ends are switched off."""
+"""A function that is told of each step, before the lanes that the step ends are switched off."""
 
 
 class Circuit:
-    """The two halves of a step: from the world to the controller, and from the controller back to the world."""
+    """A world, a stack and a controller, wired together for one batch.
+
+    One step is `act(sense())`, after which the caller advances `lanes.step`. The halves are apart so that `wrap` can
+    hand the reading to its caller between them.
+
+    Attributes:
+        world: The world's arrays, which include its true `state` and its `target`.
+        stages: The stack's stages.
+        supervisor: The stack's monitor and operator.
+    """
 
     def __init__(self, batch: EpisodeBatch, lanes: Lanes) -> None:
         group = batch.group
-        self._simulator, self._lanes, self._camera = group.world, lanes, group.hooks.camera
-        self._halted = group.world.halted if isinstance(group.world, Halts) else None
+        self._lanes = lanes
+        self._simulator = group.world
+        self._camera = group.hooks.camera
+        self._find_halted = group.world.halted if isinstance(group.world, Halts) else None
+
         self.world = lanes.own(group.world.start(lanes))
         self.world.setdefault("target", in_every_lane(group.measure.target, len(lanes)))
-        self.stages = Stages(batch, self.world, lanes)
+        self.stages = StageChains(batch, self.world, lanes)
         self.supervisor = Supervisor(batch, self.stages.disturbances, lanes)
-        self._policy = PolicyRunner(group.policy, group.schedule, self.stages.inference, lanes)
+        self._controller = PolicyRunner(group.policy, group.schedule, self.stages.inference, lanes)
 
     def sense(self) -> Readings:
-        stages, world = self.stages, self.world
+        """Take the first half of a step, from the world to the reading that the controller will get."""
+        simulator = self._simulator
+        stages = self.stages
+        world = self.world
+
+        # Pushes and changes of physics come first, so that this step's reading shows them.
         stages.before_reading(world)
-        goal = stages.goal(world.get("goal", world["target"]))
-        if self._simulator.spec.compares_after_sensor:
-            output = self._simulator.spec.output(world["state"])
-            measured = stages.measured(output)
-            return Readings(output - goal, measured - goal, stages.observed(measured) - goal)
-        clean = self._simulator.read(world, goal, self._lanes)
-        measured = stages.measured(clean)
-        return Readings(clean, measured, stages.observed(measured))
+        goal = stages.goal.apply(world.get("goal", world["target"]))
+
+        if simulator.spec.compares_after_sensor:
+            # The sensor measures the output, and the goal is subtracted from what it gives.
+            output = simulator.spec.output(world["state"])
+            measured = stages.condition(output)
+            observed = stages.transport(measured)
+            return Readings(output - goal, measured - goal, observed - goal)
+
+        clean = simulator.read(world, goal, self._lanes)
+        measured = stages.condition(clean)
+        observed = stages.transport(measured)
+        return Readings(clean, measured, observed)
 
     def act(self, readings: Readings) -> Step:
-        simulator, stages, world, lanes = self._simulator, self.stages, self.world, self._lanes
+        """Take the second half of a step, from the controller's command to the world's next state."""
+        simulator = self._simulator
+        stages = self.stages
+        world = self.world
+        lanes = self._lanes
         state = world["state"]
-        command = self._policy.command(readings.observed)
-        supervision = self.supervisor.step(readings, command)
-        drive = stages.drive(supervision.sent)
 
+        # The controller answers, an operator may overrule it, and the result goes through the actuator and the body.
+        command = self._controller.command(readings.observed)
+        supervision = self.supervisor.step(readings, command)
+        drive = stages.actuate(supervision.sent)
+
+        # An episode that its command halts, or that the operator aborts, ends where it stands.
         moving = lanes.live.copy()
-        halted = self._halted(command, supervision.sent) if self._halted else None
-        for stopped in (halted, supervision.aborted):
-            if stopped is not None:
-                moving &= ~stopped
+        halted = None
+        if self._find_halted:
+            halted = self._find_halted(command, supervision.sent)
+        if halted is not None:
+            moving &= ~halted
+        if supervision.aborted is not None:
+            moving &= ~supervision.aborted
+
+        # The world moves. A camera sees the first state, and each state that a move leads to.
         if self._camera and lanes.step == 0:
             self._camera(simulator)
         transition = simulator.step(world, drive, moving, lanes)
         if self._camera and moving[0] and lanes.live[0]:
             self._camera(simulator)
         stages.after_move(world, state)
+
+        next_state = world["state"]
         return Step(
-            state, world["target"], readings.measured, readings.observed, command, supervision, halted,
-            drive.applied, moving, transition, world["state"], readings.clean,
-        )  # fmt: skip
+            state,
+            world["target"],
+            readings.measured,
+            readings.observed,
+            command,
+            supervision,
+            halted,
+            drive.applied,
+            moving,
+            transition,
+            next_state,
+            readings.clean,
+        )
 
 
-@np.errstate(all="ignore")  # a loop that overflows is a result, and is recorded as one
+@np.errstate(all="ignore")  # A loop that overflows is a result, and is recorded as one.
 def run_batch(batch: EpisodeBatch, horizon: int, listeners: list[Listener]) -> BatchResult:
-    """Step every episode of the batch to its end."""
-    lanes, on_step = Lanes(batch.world_seeds, batch.tasks), batch.group.hooks.on_step
+    """Step every episode of a batch to its end, which comes after `horizon` steps at the latest."""
+    lanes = Lanes(batch.world_seeds, batch.tasks)
     circuit = Circuit(batch, lanes)
     recorder = Recorder(batch, horizon, circuit.world, circuit.stages, circuit.supervisor, lanes)
-    remaining, spoiled = int(lanes.live.sum()), bool(lanes.reasons)
+    on_step = batch.group.hooks.on_step
 
-    while remaining:
+    # The user's code may have failed some episodes as they started.
+    live_count = int(lanes.live.sum())
+    any_ended_badly = bool(lanes.reasons)
+
+    while live_count:
         # Ended lanes ride along under the mask, except those whose values could upset the user's code.
-        if spoiled or remaining < _COMPACT_BELOW * len(lanes):
+        if any_ended_badly or live_count < _COMPACT_BELOW * len(lanes):
             lanes.compact()
-        step = circuit.act(circuit.sense())
+
+        readings = circuit.sense()
+        step = circuit.act(readings)
+
         for listener in listeners:
             listener(step, lanes)
-        remaining, spoiled = recorder.record(step)
+        live_count, any_ended_badly = recorder.record(step)
         lanes.step += 1
         if on_step:
             on_step()

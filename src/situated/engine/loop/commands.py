@@ -10,31 +10,45 @@ from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 
 _OVERFLOWING = 1e150
+"""A reading beyond this size shows that the loop is overflowing."""
 
 
 def check_commands(command: Floats, observed: Floats, signal: Signal, lanes: Lanes) -> None:
-    """Fail each lane whose command is NaN, or is not one of a discrete signal's values."""
-    if not _count_bad(command, signal.discrete, signal.low, signal.high, lanes.live):
+    """Fail each lane whose command is NaN, or is not one of a discrete signal's values.
+
+    Args:
+        command: The controller's answer, of shape (channels, lanes).
+        observed: The reading that it answers.
+        signal: What the answer should be a value of.
+        lanes: The batch's lanes.
+    """
+    if not _count_bad_values(command, signal.discrete, signal.low, signal.high, lanes.live):
         return
-    allowed = (command == np.rint(command)) & (signal.low[:, None] <= command) & (command <= signal.high[:, None])
+
+    is_symbol = (command == np.rint(command)) & (signal.low[:, None] <= command) & (command <= signal.high[:, None])
     # A NaN computed from an enormous reading is the loop overflowing. It goes through, and the state diverges.
-    faulty = np.where(
-        signal.discrete[:, None], ~allowed, np.isnan(command) & ~(np.abs(observed) > _OVERFLOWING).any(axis=0)
-    )
-    for channel, lane in zip(*np.nonzero(faulty & lanes.live), strict=True):
-        is_nan = math.isnan(command[channel, lane])
-        lanes.fail(
-            int(lane), f"the controller gave {'NaN' if is_nan else 'a command that is not ' + signal.choices(channel)}"
-        )
+    is_overflowing = (np.abs(observed) > _OVERFLOWING).any(axis=0)
+    is_faulty = np.where(signal.discrete[:, None], ~is_symbol, np.isnan(command) & ~is_overflowing)
+    for channel, lane in zip(*np.nonzero(is_faulty & lanes.live), strict=True):
+        if math.isnan(command[channel, lane]):
+            reason = "the controller gave NaN"
+        else:
+            reason = f"the controller gave a command that is not {signal.choices(channel)}"
+        lanes.fail(int(lane), reason)
 
 
 @plain_kernel
-def _count_bad(command: Floats, discrete: Mask, low: Floats, high: Floats, live: Mask) -> int:
-    bad = 0
+def _count_bad_values(command: Floats, discrete: Mask, low: Floats, high: Floats, live: Mask) -> int:
+    """Count the values in live lanes that are NaN, or are not among those of their discrete channel."""
+    bad_count = 0
     for channel in range(command.shape[0]):
-        free, least, most = not discrete[channel], low[channel], high[channel]
+        is_continuous = not discrete[channel]
+        least = low[channel]
+        most = high[channel]
         for lane in range(command.shape[1]):
             value = command[channel, lane]
-            fits = (free & (value == value)) | ((least <= value) & (value <= most) & (value == np.rint(value)))
-            bad += live[lane] & ~fits
-    return bad
+            is_number = value == value
+            is_symbol = (least <= value) & (value <= most) & (value == np.rint(value))
+            fits = (is_continuous & is_number) | is_symbol
+            bad_count += live[lane] & ~fits
+    return bad_count

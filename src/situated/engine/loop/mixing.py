@@ -1,6 +1,6 @@
-"""Small groups as one, so that they share the cost of each step. Every arm gets the others' stages, switched off."""
+"""Merging small groups, so that they share the cost of each step. Every arm gets the others' stages, switched off."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from situated.engine.loop.arm import BoundArm
@@ -8,11 +8,31 @@ from situated.engine.loop.batch import ArmGroup
 from situated.study.stack import running_order
 
 _MOST_EPISODES = 160
-"""Past this, a step's fixed cost is small, and more chunks keep more workers busy."""
+"""The size of a merged group. Past this, a step's fixed cost is small, and more chunks keep more workers busy."""
 
 
-def _kind(group: ArmGroup) -> Hashable:
-    """What groups must agree on. Nothing of the user's own is run on an episode that does not have it."""
+def merge_small_groups(groups: Sequence[ArmGroup], seed_count: int) -> list[ArmGroup]:
+    """Put the same arms into fewer groups, given that each arm is to run on `seed_count` seeds."""
+    packs: list[list[ArmGroup]] = []
+    latest_packs: dict[Hashable, list[ArmGroup]] = {}
+    for group in groups:
+        key = _merging_key(group)
+        pack = latest_packs.get(key, [])
+        arm_count = len(group.arms) + sum(len(member.arms) for member in pack)
+        if not pack or seed_count * group.spec.tasks * arm_count > _MOST_EPISODES:
+            pack = []
+            packs.append(pack)
+            latest_packs[key] = pack
+        pack.append(group)
+    return [_merge(pack) for pack in packs]
+
+
+def _merging_key(group: ArmGroup) -> Hashable:
+    """Give what groups must agree on to be merged.
+
+    A group with a monitor or the user's code agrees with no other. So nothing of the user's own is run on an episode
+    that does not have it.
+    """
     arm = group.arms[0]
     if arm.watch or arm.runs_user_code:
         return id(group)
@@ -20,27 +40,25 @@ def _kind(group: ArmGroup) -> Hashable:
     return group.controller, group.world, len(arm.switches), inference
 
 
-def _padded(arms: Sequence[BoundArm]) -> Iterator[BoundArm]:
-    found = {bound.structure: bound for arm in arms for bound in arm.stages}.values()
-    ordered = sorted(found, key=lambda bound: running_order(bound.site.slot, bound.site.name, bound.stage))
+def _merge(groups: Sequence[ArmGroup]) -> ArmGroup:
+    if len(groups) == 1:
+        return groups[0]
+    arms = [arm for group in groups for arm in group.arms]
+    return replace(groups[0], arms=_pad_with_absent_stages(arms))
+
+
+def _pad_with_absent_stages(arms: Sequence[BoundArm]) -> list[BoundArm]:
+    """Give all the arms one structure, by adding to each the stages that only others have."""
+    by_structure = {bound.structure: bound for arm in arms for bound in arm.stages}
+    ordered = sorted(
+        by_structure.values(), key=lambda bound: running_order(bound.site.slot, bound.site.name, bound.stage)
+    )
     absent = {bound.structure: replace(bound, acts=False, is_absent=True) for bound in ordered}
     tuned = tuple(dict.fromkeys(name for arm in arms for name in arm.tuned))
+
+    padded = []
     for arm in arms:
-        stages = absent | {bound.structure: bound for bound in arm.stages}
-        yield replace(arm, stages=tuple(stages.values()), tuned=tuned, unmixed=arm)
-
-
-def mixed(groups: Sequence[ArmGroup], seeds: int) -> list[ArmGroup]:
-    """The same arms in fewer groups, where each arm is to run on so many seeds."""
-    packs: list[list[ArmGroup]] = []
-    open_packs: dict[Hashable, list[ArmGroup]] = {}
-    for group in groups:
-        pack = open_packs.get(kind := _kind(group), [])
-        if not pack or seeds * group.spec.tasks * sum(len(own.arms) for own in (*pack, group)) > _MOST_EPISODES:
-            packs.append(pack := [])
-            open_packs[kind] = pack
-        pack.append(group)
-    return [
-        replace(pack[0], arms=list(_padded([arm for own in pack for arm in own.arms]))) if len(pack) > 1 else pack[0]
-        for pack in packs
-    ]
+        present = {bound.structure: bound for bound in arm.stages}
+        stages = absent | present
+        padded.append(replace(arm, stages=tuple(stages.values()), tuned=tuned, unmixed=arm))
+    return padded

@@ -1,6 +1,5 @@
-"""The facts of each episode in a batch, kept as it runs, and the decision that it has ended."""
+"""The facts of each episode in a batch, gathered as it runs."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,10 @@ from numpy.typing import NDArray
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.jit import plain_kernel
 from situated.core.lanes import Lanes
-from situated.engine.loop.batch import ArmGroup, EpisodeBatch
-from situated.engine.loop.chain import Stages
-from situated.engine.loop.endings import _DIVERGED, _ERROR, _HORIZON, _end
-from situated.engine.loop.result import BatchResult
+from situated.engine.loop.batch import EpisodeBatch
+from situated.engine.loop.chain import StageChains
+from situated.engine.loop.endings import DIVERGED, ERROR, HORIZON, end_lanes
+from situated.engine.loop.result import PHYSICAL_TRACE, SUPERVISION_TOTALS, TOKEN_TRACE, BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT, Supervisor
 from situated.evidence.digests import fold
@@ -23,8 +22,8 @@ from situated.worlds.abilities import Scheduled
 from situated.worlds.base import Transition
 
 
-class _Signals(dict[str, Floats]):
-    """A step's signals as the step table has them."""
+class _StepSignals(dict[str, Floats]):
+    """A step's signals by name, as the step table has them. Each is looked up only when a metric asks for it."""
 
     def __init__(self, step: Step) -> None:
         self._step = step
@@ -34,39 +33,76 @@ class _Signals(dict[str, Floats]):
     def __missing__(self, name: str) -> Floats:
         step = self._step
         if name == "applied" and (step.halted is not None or step.supervision.aborted is not None):
-            return np.where(step.moving, step.applied, 0.0)
-        if step.transition.signals and name not in ("reward", *Step._fields):
-            return step.transition.signals(name)
-        signal: Floats = getattr(step.transition if name == "reward" else step, name)
+            return np.where(step.moving, step.applied, 0.0)  # Nothing is applied in a lane that is not stepped.
+        signal: Floats
+        if name == "reward":
+            signal = getattr(step.transition, name)
+        elif step.transition.signals and name not in Step._fields:
+            signal = step.transition.signals(name)
+        else:
+            signal = getattr(step, name)
         return signal
 
 
 class Recorder:
-    """Fills in its `result` as episodes end."""
+    """Takes in each step of a batch, ends the episodes that are over, and fills in `result` as they end."""
 
     def __init__(
-        self, batch: EpisodeBatch, horizon: int, world: State, stages: Stages, supervisor: Supervisor, lanes: Lanes
+        self,
+        batch: EpisodeBatch,
+        horizon: int,
+        world: State,
+        stages: StageChains,
+        supervisor: Supervisor,
+        lanes: Lanes,
     ) -> None:
-        count, group, arm = len(lanes), batch.group, batch.bound_arms[0]
-        self._lanes, self._horizon, self._stages, self._supervisor = lanes, horizon, stages, supervisor
-        self._group, self._metrics = (
-            group,
-            MetricRecorder(group.metrics, lanes, partial(self._target_after, group, world)),
-        )
-        self._never = np.zeros(count, dtype=np.bool_)
+        self._group = batch.group
+        self._horizon = horizon
+        self._world = world
+        self._stages = stages
+        self._supervisor = supervisor
+        self._lanes = lanes
+        self._no_lanes = np.zeros(len(lanes), dtype=np.bool_)
+        self._metrics = MetricRecorder(batch.group.metrics, lanes, self._target_after)
+
+        # The blank result is already the whole record of an episode that failed as it started.
         lanes.just_failed.clear()
-        self.result = result = BatchResult(
+        self.result = self._blank_result(batch)
+
+        # These are by lane, and are copied into the result when the lane's episode ends.
+        self._running = lanes.own(
+            {
+                "totals": self.result.totals.copy(),
+                "digests": self.result.digests.copy(),
+                "command": self.result.last_command.copy(),
+            }
+        )
+        if batch.group.measure.needs.stops_on_arrival:
+            self._running["sensor_delay"] = batch.values([arm.sensor_delay for arm in batch.bound_arms])
+
+    def _blank_result(self, batch: EpisodeBatch) -> BatchResult:
+        """Make a result in which every episode has ended in error before its first step."""
+        lanes = self._lanes
+        count = len(lanes)
+        spec = batch.group.spec
+        arm = batch.bound_arms[0]
+        total_rows = 1
+        account_rows = 0
+        if arm.watch:
+            total_rows += len(SUPERVISION_TOTALS)
+            account_rows = len(ACCOUNT)
+        return BatchResult(
             started=lanes.live.copy(),
-            end=np.full(count, _ERROR, dtype=np.int8),
+            end=np.full(count, ERROR, dtype=np.int8),
             steps=np.zeros(count, dtype=np.int64),
-            totals=np.zeros((5 if arm.watch else 1, count)),
-            account=np.full((len(ACCOUNT) if arm.watch else 0, count), np.nan),
+            totals=np.zeros((total_rows, count)),
+            account=np.full((account_rows, count), np.nan),
             digests=np.zeros((2, count), dtype=np.uint64),
             realised=np.zeros((2 * len(arm.quantities), count)),
-            last_observed=np.full((group.spec.reading.width, count), np.nan),
-            last_command=np.full((group.spec.command.width, count), np.nan),
-            final_state=world["state"].copy(),
-            target=world["target"].copy(),
+            last_observed=np.full((spec.reading.width, count), np.nan),
+            last_command=np.full((spec.command.width, count), np.nan),
+            final_state=self._world["state"].copy(),
+            target=self._world["target"].copy(),
             metrics=self._metrics.columns,
             drew=lanes.drew,
             reasons=lanes.reasons,
@@ -74,97 +110,149 @@ class Recorder:
             blow_ups={},
             unjudged={},
         )
-        running = {"totals": result.totals, "digests": result.digests, "command": result.last_command}
-        self._running = lanes.own({name: values.copy() for name, values in running.items()})
-        if group.measure.needs.stops_on_arrival:
-            self._running["sensor_delay"] = batch.values([arm.sensor_delay for arm in batch.bound_arms])
 
-    def _target_after(self, group: ArmGroup, world: State, steps: int) -> Floats:
-        if isinstance(group.world, Scheduled):
-            return group.world.target_after(min(steps, self._horizon), self._lanes)
-        return world["target"]
-
-    def _measure(self, step: Step) -> Mask | None:
-        """Update the metrics. Returns the lanes that an arrival stops, under a rule that stops them."""
-        measure, intervened = self._group.measure, step.supervision.intervened
-        self._metrics.update(Steps(self._lanes.step, 1, _Signals(step), [step.transition.info or {}], self._lanes.live))
-        if not measure.needs.stops_on_arrival:
-            return None
-        error = measure.error(step.next_state, step.target)
-        arrived: Mask = (error <= (measure.needs.tolerance or 0)) & (self._lanes.step >= self._running["sensor_delay"])
-        return arrived if intervened is None else arrived & ~intervened
+    def _target_after(self, steps: int) -> Floats:
+        """Give each lane's target at the end of so many steps, as far as that is known."""
+        simulator = self._group.world
+        if isinstance(simulator, Scheduled):
+            return simulator.target_after(min(steps, self._horizon), self._lanes)
+        return self._world["target"]
 
     def record(self, step: Step) -> tuple[int, bool]:
-        """Count the step and end the lanes that it ends. Returns how many remain, and whether any ended badly."""
-        lanes, supervision, transition = self._lanes, step.supervision, step.transition
-        live, never = lanes.live, self._never[: len(lanes.live)]
-        totals, digests = self._running["totals"], self._running["digests"]
-        arrived = self._measure(step) if self._group.metrics else None
+        """Take in a step, and end the lanes that it ends.
+
+        Returns:
+            How many lanes are still live, and whether any ended badly: in error, or with a state that is not finite.
+        """
+        lanes = self._lanes
+        supervision = step.supervision
+        transition = step.transition
+        totals = self._running["totals"]
+        digests = self._running["digests"]
+
+        arrived = None
+        if self._group.metrics:
+            arrived = self._update_metrics(step)
         if lanes.step == 0:
-            fold(digests[0], self.result.started[lanes.index], step.state)
-        if failed := bool(lanes.just_failed):
+            fold(digests[PHYSICAL_TRACE], self.result.started[lanes.index], step.state)
+        any_failed = bool(lanes.just_failed)
+        if any_failed:
             self._close_failed(step)
 
         # A lane's totals are copied out when it ends, so what is added to them afterwards does no harm.
-        fold(digests[0], step.moving, step.next_state)
-        fold(digests[1], live, step.command)
-        for row, amounts in enumerate(
-            (transition.reward, supervision.alarm, supervision.explained, supervision.began, supervision.intervened)
-        ):
-            if amounts is not None:
-                totals[row] += amounts
+        fold(digests[PHYSICAL_TRACE], step.moving, step.next_state)
+        fold(digests[TOKEN_TRACE], lanes.live, step.command)
+        increments = (
+            transition.reward,
+            supervision.alarm,
+            supervision.explained,
+            supervision.began,
+            supervision.intervened,
+        )
+        for row, increment in enumerate(increments):
+            if increment is not None:
+                totals[row] += increment
         self._running["command"] = step.command
 
-        out_of_time = ~never if lanes.step + 1 == self._horizon else transition.truncated
-        causes = (supervision.aborted, step.halted, transition.terminated, arrived, out_of_time)
-        flags = [never if cause is None else cause for cause in causes]
+        live_count, any_diverged = self._end_episodes(step, arrived)
+        return live_count, any_failed or any_diverged or transition.state_lost is not None
+
+    def _update_metrics(self, step: Step) -> Mask | None:
+        """Update the metrics. Under a rule that stops an episode on arrival, return the lanes that have arrived."""
+        lanes = self._lanes
+        measure = self._group.measure
+        infos = step.transition.info or {}
+        self._metrics.update(Steps(lanes.step, 1, _StepSignals(step), [infos], lanes.live))
+        if not measure.needs.stops_on_arrival:
+            return None
+
+        error = measure.error(step.next_state, step.target)
+        tolerance = measure.needs.tolerance or 0
+        arrived: Mask = (error <= tolerance) & (lanes.step >= self._running["sensor_delay"])
+        intervened = step.supervision.intervened
+        if intervened is None:
+            return arrived
+        return arrived & ~intervened
+
+    def _end_episodes(self, step: Step, arrived: Mask | None) -> tuple[int, bool]:
+        """End the episodes that are over. Return how many lanes are still live, and whether any state is not finite."""
+        lanes = self._lanes
+        transition = step.transition
+
+        # The kernel takes a mask for every cause, even one that this loop does not have.
+        no_lanes = self._no_lanes[: len(lanes.live)]
+        aborted = no_lanes if step.supervision.aborted is None else step.supervision.aborted
+        halted = no_lanes if step.halted is None else step.halted
+        terminated = no_lanes if transition.terminated is None else transition.terminated
+        if arrived is None:
+            arrived = no_lanes
+        if lanes.step + 1 == self._horizon:
+            out_of_time = ~no_lanes
+        elif transition.truncated is None:
+            out_of_time = no_lanes
+        else:
+            out_of_time = transition.truncated
+
+        # A state that the world did not show is NaN, which must not be taken for divergence.
         known_state = step.next_state
         if transition.state_lost is not None:
             known_state = np.where(transition.state_lost, step.state, known_state)
-        ended, remaining, diverged = _end(self.result.end, lanes.index, live, known_state, *flags)
+
+        ended, live_count, any_diverged = end_lanes(
+            self.result.end, lanes.index, lanes.live, known_state, aborted, halted, terminated, arrived, out_of_time
+        )
         if len(ended):
             self._close(ended, step, step.command, step.next_state, lanes.step + 1)
-            self._note_endings(ended, transition)
-        return remaining, failed or diverged or transition.state_lost is not None
+            self._note_causes(ended, transition)
+        return live_count, any_diverged
 
-    def _note_endings(self, ended: Ints, transition: Transition) -> None:
+    def _note_causes(self, ended: Ints, transition: Transition) -> None:
         """Keep what the world alone knows of why these lanes ended."""
-        result, index = self.result, self._lanes.index
+        result = self.result
+        lanes = self._lanes
         if self._group.world.MAY_BLOW_UP:
-            for place in index[ended][result.end[index[ended]] == _DIVERGED].tolist():
-                result.blow_ups[place] = self._lanes.causes.get(place, UNSTABLE)
-        if transition.truncated is not None and self._lanes.step + 1 < self._horizon:
-            is_early = result.end[index[ended]] == _HORIZON
+            positions = lanes.index[ended]
+            for position in positions[result.end[positions] == DIVERGED].tolist():
+                result.blow_ups[position] = lanes.causes.get(position, UNSTABLE)
+        if transition.truncated is not None and lanes.step + 1 < self._horizon:
+            positions = lanes.index[ended]
+            is_early = result.end[positions] == HORIZON
             if transition.timed_out is not None:
                 is_early &= ~transition.timed_out[ended]
-            result.truncated_early[index[ended]] = is_early
-        for lane, reason in (transition.unjudged or {}).items():
-            result.unjudged[int(index[lane])] = reason
+            result.truncated_early[positions] = is_early
+        if transition.unjudged:
+            for lane, reason in transition.unjudged.items():
+                result.unjudged[int(lanes.index[lane])] = reason
 
     def _close_failed(self, step: Step) -> None:
+        """Close the episodes that have just ended in error. This step does not count for them."""
         failed = np.array(self._lanes.just_failed)
         self._lanes.just_failed.clear()
-        command = np.where(np.isnan(step.command).any(axis=0), self._running["command"], step.command)
-        self._close(failed, step, command, step.state, self._lanes.step)
+        has_no_command = np.isnan(step.command).any(axis=0)
+        last_command = np.where(has_no_command, self._running["command"], step.command)
+        self._close(failed, step, last_command, step.state, self._lanes.step)
 
-    def _close(self, ended: Ints, step: Step, command: Floats, final_state: Floats, steps: int) -> None:
-        result, indices = self.result, self._lanes.index[ended]
+    def _close(self, ended: Ints, step: Step, last_command: Floats, final_state: Floats, steps: int) -> None:
+        """Copy into the result the facts of the lanes that have `ended` after `steps`."""
+        result = self.result
+        positions = self._lanes.index[ended]
         self._metrics.finish(ended, steps)
-        result.steps[indices] = steps
+        result.steps[positions] = steps
         if len(result.realised):
-            result.realised[:, indices] = self._stages.tallies(ended, steps)
+            result.realised[:, positions] = self._stages.tallies(ended, steps)
         if len(result.account):
-            result.account[:, indices] = self._supervisor.account(ended, steps)
-        _copy(result.totals, indices, self._running["totals"], ended)
-        _copy(result.digests, indices, self._running["digests"], ended)
-        _copy(result.last_observed, indices, step.observed, ended)
-        _copy(result.last_command, indices, command, ended)
-        _copy(result.target, indices, step.target, ended)
-        _copy(result.final_state, indices, final_state, ended)
+            result.account[:, positions] = self._supervisor.account(ended, steps)
+        _copy_lanes(result.totals, positions, self._running["totals"], ended)
+        _copy_lanes(result.digests, positions, self._running["digests"], ended)
+        _copy_lanes(result.last_observed, positions, step.observed, ended)
+        _copy_lanes(result.last_command, positions, last_command, ended)
+        _copy_lanes(result.target, positions, step.target, ended)
+        _copy_lanes(result.final_state, positions, final_state, ended)
 
 
 @plain_kernel
-def _copy(kept: NDArray[Any], indices: Ints, values: NDArray[Any], lanes: Ints) -> None:
-    for row in range(values.shape[0]):
-        for which in range(len(lanes)):
-            kept[row, indices[which]] = values[row, lanes[which]]
+def _copy_lanes(destination: NDArray[Any], positions: Ints, source: NDArray[Any], lanes: Ints) -> None:
+    """Do `destination[:, positions] = source[:, lanes]`, with no array in between."""
+    for row in range(source.shape[0]):
+        for index in range(len(lanes)):
+            destination[row, positions[index]] = source[row, lanes[index]]

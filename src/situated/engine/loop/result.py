@@ -7,28 +7,40 @@ from numpy.typing import NDArray
 
 from situated.core.arrays import Bits, Floats, Ints, Mask, State
 
+SUPERVISION_TOTALS = ("alarms", "explained_alarms", "interventions", "helped_steps")
+"""The rows that follow the return in `BatchResult.totals`, if there is a monitor."""
+
+PHYSICAL_TRACE, TOKEN_TRACE = range(2)
+"""The rows of `BatchResult.digests`. The physical trace is the true states, and the token trace the commands."""
+
 
 @dataclass(frozen=True, eq=False)
 class BatchResult:
-    """The last axis of every array is the episode's position in the batch."""
+    """The facts of a batch's episodes.
+
+    The last axis of every array is the episode's position in the batch, and so is the key of every dict of texts.
+    """
 
     started: Mask
+    """Whether the episode got as far as its first step without an error."""
     end: NDArray[np.int8]
-    """A place in `ENDS`."""
+    """How it ended, as an index into `ENDS`."""
     steps: Ints
     totals: Floats
-    """The return, and with a monitor the alarms, explained alarms, interventions and steps under help."""
+    """The return, and with a monitor the rows of `SUPERVISION_TOTALS`."""
     account: Floats
-    """With a monitor, the rows of `ACCOUNT`."""
+    """With a monitor, the rows of `ACCOUNT`. Without one, it has no rows."""
     digests: Bits
-    """Of the physical trace and of the token trace."""
+    """The digests of the physical trace and of the token trace."""
     realised: Floats
+    """A total and a count for each of the arm's `quantities`."""
     last_observed: Floats
     last_command: Floats
     final_state: Floats
     target: Floats
-    """As it was when the episode ended."""
+    """The target as it was when the episode ended."""
     metrics: list[State]
+    """Each metric's columns."""
     drew: Mask
     """Whether the user's code asked for a keyed draw."""
     reasons: dict[int, str]

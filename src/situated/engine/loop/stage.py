@@ -8,47 +8,74 @@ from situated.core.arrays import Floats, Ints, Mask, per_lane
 from situated.core.keyed import uniforms
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
-from situated.stages.base import NEVER, AnswerStage, SignalStage, in_window
+from situated.stages.base import ALWAYS, AnswerStage, SignalStage, in_window
 
 
 class StageRunner:
-    def __init__(
-        self, bound: Sequence[BoundStage], of_lane: Ints, lanes: Lanes, rest: Floats | None, until: Floats | None = None
-    ) -> None:
-        """`bound` is the stage as each arm has it. With `until`, its output is that before that share of a step.
+    """A stage with its state, in which each lane has its own arm's parameters.
 
-        `rest` is the value of its signal before step 0, where the world says.
-        """
-        self.stage, self.site, self._lanes = bound[0].stage, bound[0].site, lanes
-        parameters = per_lane([variant.parameters for variant in bound], of_lane)
-        if rest is not None and isinstance(self.stage, SignalStage | AnswerStage) and not self.site.zero_kicks:
+    Args:
+        variants: The stage as each arm of the batch has it. They differ only in their values.
+        arm_of_lane: For each lane, its index in `variants`.
+        lanes: The batch's lanes.
+        rest: The value of the stage's whole signal before step 0, if the world gives one.
+        until: For each lane, a share of a step. If it is given, the stage's output is the one from before that moment.
+    """
+
+    def __init__(
+        self,
+        variants: Sequence[BoundStage],
+        arm_of_lane: Ints,
+        lanes: Lanes,
+        rest: Floats | None,
+        until: Floats | None = None,
+    ) -> None:
+        self.variants = variants
+        self.stage = variants[0].stage
+        self.site = variants[0].site
+        self._lanes = lanes
+        self._acts_always = not self.stage.starts_at_random and all(variant.window == ALWAYS for variant in variants)
+        self._has_all_channels = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
+
+        parameters = per_lane([variant.parameters for variant in variants], arm_of_lane)
+        if rest is not None and isinstance(self.stage, SignalStage | AnswerStage) and not self.site.zero_is_a_kick:
             parameters["rest"] = rest[self.site.channels]
         if until is not None:
-            parameters = self.stage.earlier(parameters, until)
-        stages = [variant.stage for variant in bound]
-        self._always = {variant.window for variant in bound} == {(0, NEVER)} and not bound[0].starts_at_random
-        window = np.array([variant.window for variant in bound]).T.take(of_lane, axis=-1)
-        if bound[0].starts_at_random:
-            keys, key_of_lane = lanes.keys(f"{self.site.path} start")
-            choices, slides = np.array(
-                [(stage.starts[1] - stage.starts[0] + 1, bool(stage.length())) for stage in stages]
-            ).T[:, of_lane]
-            later = (uniforms(keys, 0, 0)[key_of_lane] * choices).astype(np.int64)
-            window = window + np.array([later, later * slides])
-        self.state = lanes.own(self.stage.start(parameters | {"window": window}, self.site, lanes))
-        self._everywhere = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
+            parameters = self.stage.parameters_before(parameters, until)
+        parameters["window"] = self._windows(arm_of_lane)
+        self.state = lanes.own(self.stage.start(parameters, self.site, lanes))
+
+    def _windows(self, arm_of_lane: Ints) -> Ints:
+        """Give each lane's first step, and the step before which it stops, of shape (2, lanes)."""
+        windows: Ints = np.array([variant.window for variant in self.variants]).T.take(arm_of_lane, axis=-1)
+        if not self.stage.starts_at_random:
+            return windows
+
+        stages = [variant.stage for variant in self.variants]
+        choices = np.array([stage.starts[1] - stage.starts[0] + 1 for stage in stages])[arm_of_lane]
+        keys, key_of_lane = self._lanes.keys(f"{self.site.path} start")
+        start_shift = (uniforms(keys, 0, 0)[key_of_lane] * choices).astype(np.int64)
+        # A window of a set length moves as a whole, and any other keeps its end.
+        has_length = np.array([bool(stage.length()) for stage in stages])[arm_of_lane]
+        stop_shift = start_shift * has_length
+        shifts: Ints = np.array([start_shift, stop_shift])
+        return windows + shifts
 
     def acting(self) -> Mask:
-        return self._lanes.live if self._always else in_window(self.state, self._lanes) & self._lanes.live
+        """Find the live lanes in which the stage acts on this step."""
+        if self._acts_always:
+            return self._lanes.live
+        return in_window(self.state, self._lanes) & self._lanes.live
 
-    def __call__(self, x: Floats) -> Floats:
+    def step(self, signal: Floats) -> Floats:
+        """Apply the stage to a whole signal, of shape (channels, lanes), in its own channels and its own window."""
         assert isinstance(self.stage, SignalStage)
-        own = x if self._everywhere else x[self.site.channels]
-        changed = self.stage.step(self.state, own, self.site, self._lanes)
-        if not self._always:
-            changed = np.where(self.acting(), changed, own)
-        if self._everywhere:
-            return changed
-        out = x.copy()
-        out[self.site.channels] = changed
-        return out
+        inputs = signal if self._has_all_channels else signal[self.site.channels]
+        outputs = self.stage.step(self.state, inputs, self.site, self._lanes)
+        if not self._acts_always:
+            outputs = np.where(self.acting(), outputs, inputs)
+        if self._has_all_channels:
+            return outputs
+        changed = signal.copy()
+        changed[self.site.channels] = outputs
+        return changed

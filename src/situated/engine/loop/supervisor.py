@@ -11,83 +11,146 @@ from situated.engine.loop.policy import PolicyRunner
 from situated.stages.base import NEVER
 
 ACCOUNT = ("peak_score", "first_alarm", "first_nuisance", "disturbances", "caught", "detection_steps")
+"""The episode table's columns that `Supervisor.account` gives, in the order of its rows."""
+
+_ALARM_ROWS = 2
+"""How many rows of `first_events` come before the disturbances' own: the first alarm, and the first nuisance."""
 
 
 class Readings(NamedTuple):
+    """One step's reading at three points on its way to the controller, each of shape (channels, lanes)."""
+
     clean: Floats
+    """Before any of the sensor's stages."""
     measured: Floats
+    """After the sensor's conditioning, and before its transport."""
     observed: Floats
+    """As the controller gets it."""
 
 
 class Supervision(NamedTuple):
+    """What the monitor and the operator did on one step. A field is None where the stack has no such thing."""
+
     sent: Floats
+    """The command that goes to the actuator, of shape (channels, lanes)."""
     intervened: Mask | None = None
+    """The lanes that are under help on this step."""
     began: Mask | None = None
+    """The lanes whose intervention is a new one."""
     aborted: Mask | None = None
+    """The lanes whose episode the operator ends."""
     score: Floats | None = None
+    """The monitor's score in each lane."""
     alarm: Mask | None = None
+    """The lanes whose score is above the threshold."""
     explained: Mask | None = None
+    """The lanes whose alarm an injected disturbance explains."""
 
 
 class Supervisor:
+    """Runs a batch's monitor and operator. Without a monitor, it passes the commands on.
+
+    Args:
+        batch: The episodes.
+        disturbances: The first and the last step of each disturbance, of shape (disturbances, 2, lanes).
+        lanes: The batch's lanes.
+    """
+
     def __init__(self, batch: EpisodeBatch, disturbances: Ints, lanes: Lanes) -> None:
-        """`disturbances` holds each one's first and last step in every lane."""
-        self._watch, self._lanes = batch.bound_arms[0].watch, lanes
+        self._watch = batch.bound_arms[0].watch
+        self._lanes = lanes
         if self._watch is None:
             return
+
         watches = [arm.watch for arm in batch.bound_arms if arm.watch]
-        parameters = batch.parameters([watch.monitor_parameters for watch in watches])
-        self._watching = lanes.own(self._watch.monitor.start(parameters, lanes))
-        self._responding = lanes.own(batch.parameters([watch.operator_parameters for watch in watches]))
-        driver = self._watch.fallback
-        self._fallback = PolicyRunner(driver[0], driver[1], None, lanes) if driver else None
-        self._own = lanes.own(
+        monitor_parameters = batch.parameters([watch.monitor_parameters for watch in watches])
+        self._monitor_state = lanes.own(self._watch.monitor.start(monitor_parameters, lanes))
+        self._operator_state = lanes.own(batch.parameters([watch.operator_parameters for watch in watches]))
+
+        self._fallback: PolicyRunner | None = None
+        if self._watch.fallback:
+            policy, schedule = self._watch.fallback
+            self._fallback = PolicyRunner(policy, schedule, None, lanes)
+
+        grace_steps = batch.values([arm.grace_steps for arm in batch.bound_arms])
+        self._state = lanes.own(
             {
                 "threshold": batch.values([watch.monitor.threshold for watch in watches]),
-                "first": disturbances[:, 0],
-                "last": disturbances[:, 1] + batch.values([arm.grace for arm in batch.bound_arms]),
-                "sent": in_every_lane(batch.group.spec.command.neutral, len(lanes)),
-                "peak": np.full(len(lanes), np.nan),
-                # When the first alarm came, the first nuisance, and the first that each disturbance explains.
-                "firsts": np.full((2 + len(disturbances), len(lanes)), NEVER),
+                # The first and the last step on which each disturbance explains an alarm.
+                "explains_from": disturbances[:, 0],
+                "explains_to": disturbances[:, 1] + grace_steps,
+                "last_sent": in_every_lane(batch.group.spec.command.neutral, len(lanes)),
+                "peak_score": np.full(len(lanes), np.nan),
+                # The step of the first alarm, of the first nuisance, and of the first that each disturbance explains.
+                "first_events": np.full((_ALARM_ROWS + len(disturbances), len(lanes)), NEVER),
             }
         )
 
     def step(self, readings: Readings, command: Floats) -> Supervision:
+        """Let the monitor score this step, and the operator respond to any alarm."""
         if self._watch is None:
             return Supervision(command)
-        monitor, own, lanes = self._watch.monitor, self._own, self._lanes
+        monitor = self._watch.monitor
+        state = self._state
+        lanes = self._lanes
+
         signals = {
             "measured": readings.measured,
             "observed": readings.observed,
             "command": command,
-            "sent": own["sent"],
+            "sent": state["last_sent"],
         }
-        score = monitor.step(self._watching, {name: signals[name] for name in monitor.signals()}, lanes)
-        fallback = self._fallback_command(readings) if self._fallback else own["sent"]
-        alarm = (score > own["threshold"]) & lanes.live
-        own["peak"], explained = np.fmax(own["peak"], score), alarm
-        if alarm.any():
-            monitor.alarmed(self._watching, alarm)
-            explains = alarm & (own["first"] <= lanes.step) & (lanes.step <= own["last"])
-            explained = np.any(explains, axis=0)
-            events = np.vstack([alarm, alarm & ~explained, explains])
-            own["firsts"] = np.minimum(own["firsts"], np.where(events, lanes.step, NEVER))
-        response = self._watch.operator.step(self._responding, alarm, command, fallback, lanes)
-        own["sent"] = response.sent
-        return Supervision(**response._asdict(), score=score, alarm=alarm, explained=explained)
+        visible_signals = {name: signals[name] for name in monitor.signals()}
+        score = monitor.step(self._monitor_state, visible_signals, lanes)
+        fallback = self._ask_fallback(readings) if self._fallback else state["last_sent"]
 
-    def _fallback_command(self, readings: Readings) -> Floats:
-        assert self._fallback and self._watch
-        lanes, failed_before = self._lanes, len(self._lanes.just_failed)
+        state["peak_score"] = np.fmax(state["peak_score"], score)
+        alarm = (score > state["threshold"]) & lanes.live
+        explained = alarm
+        if alarm.any():
+            monitor.on_alarm(self._monitor_state, alarm)
+            explained = self._note_alarms(alarm)
+
+        sent, intervened, began, aborted = self._watch.operator.step(
+            self._operator_state, alarm, command, fallback, lanes
+        )
+        state["last_sent"] = sent
+        return Supervision(sent, intervened, began, aborted, score, alarm, explained)
+
+    def _note_alarms(self, alarm: Mask) -> Mask:
+        """Note which of this step's alarms are the first of their kind, and return those that are explained."""
+        state = self._state
+        now = self._lanes.step
+        explained_by_each = alarm & (state["explains_from"] <= now) & (now <= state["explains_to"])
+        explained: Mask = np.any(explained_by_each, axis=0)
+        nuisance = alarm & ~explained
+        events = np.vstack([alarm, nuisance, explained_by_each])
+        state["first_events"] = np.minimum(state["first_events"], np.where(events, now, NEVER))
+        return explained
+
+    def _ask_fallback(self, readings: Readings) -> Floats:
+        """Get the fallback's command. The reason of any episode that it fails says that the fault was there."""
+        assert self._fallback is not None
+        assert self._watch is not None
+        lanes = self._lanes
+        failed_before = len(lanes.just_failed)
         command = self._fallback.command(getattr(readings, self._watch.fallback_reads))
-        for place in lanes.index[lanes.just_failed[failed_before:]].tolist():
-            lanes.reasons[place] = f"in the operator's fallback, {lanes.reasons[place]}"
+        newly_failed = lanes.just_failed[failed_before:]
+        for position in lanes.index[newly_failed].tolist():
+            lanes.reasons[position] = f"in the operator's fallback, {lanes.reasons[position]}"
         return command
 
     def account(self, ended: Ints, steps: int) -> Floats:
-        """The rows of `ACCOUNT`, in lanes that have ended after `steps`. What never came is NaN."""
-        firsts, starts = self._own["firsts"][:, ended], self._own["first"][:, ended]
-        caught = firsts[2:] < steps
-        counts = [(starts < steps).sum(axis=0), caught.sum(axis=0), (caught * (firsts[2:] - starts)).sum(axis=0)]
-        return np.vstack([self._own["peak"][ended], np.where(firsts[:2] < steps, firsts[:2], np.nan), *counts])
+        """Give the rows of `ACCOUNT`, for lanes that have ended after `steps`. The step of what never came is NaN."""
+        first_events = self._state["first_events"][:, ended]
+        first_alarms = first_events[:_ALARM_ROWS]
+        detections = first_events[_ALARM_ROWS:]
+        starts = self._state["explains_from"][:, ended]
+        is_caught = detections < steps
+
+        peak_score = self._state["peak_score"][ended]
+        first_alarm_and_nuisance = np.where(first_alarms < steps, first_alarms, np.nan)
+        disturbances = (starts < steps).sum(axis=0)
+        caught = is_caught.sum(axis=0)
+        detection_steps = (is_caught * (detections - starts)).sum(axis=0)
+        return np.vstack([peak_score, first_alarm_and_nuisance, disturbances, caught, detection_steps])
