@@ -9,10 +9,11 @@ import polars as pl
 
 from situated.core.arrays import Bits, Mask
 from situated.core.lanes import BatchFault, Lanes
-from situated.engine import generators
 from situated.engine.episode_table import episode_rows
+from situated.engine.generators import generators_position, seed_generators
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.circuit import Listener, run_batch
+from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.step_table import StepLog
 from situated.evidence.digests import fold
@@ -20,21 +21,26 @@ from situated.evidence.format import KEY, METRIC_VALUES, START_DIGEST, STEPS
 from situated.evidence.repeatability import Repeatability
 
 _STEPS_BETWEEN_REPORTS = 16
-_RECORD = ("end", "return", "physical_digest", "info_end", "info_any", METRIC_VALUES)
+_DIGESTED_COLUMNS = ("end", "return", "physical_digest", "info_end", "info_any", METRIC_VALUES)
+"""The columns of an episode's row that `signal_digests` covers."""
 
-Listening = Callable[[int, EpisodeBatch], Listener]
+ListenerFactory = Callable[[int, EpisodeBatch], Listener]
 """Makes a listener for a piece of a batch that starts at the given position. A piece may be run more than once."""
 
 
 class Records(NamedTuple):
+    """Rows of the evidence's two tables."""
+
     episodes: pl.DataFrame
     steps: pl.DataFrame
 
 
-def joined(parts: Sequence[Records]) -> Records:
+def concatenate_records(parts: Sequence[Records]) -> Records:
     if len(parts) == 1:
         return parts[0]
-    return Records(*(pl.concat(frames, rechunk=True) for frames in zip(*parts, strict=True)))
+    episodes = pl.concat([part.episodes for part in parts], rechunk=True)
+    steps = pl.concat([part.steps for part in parts], rechunk=True)
+    return Records(episodes, steps)
 
 
 def run_episodes(
@@ -44,102 +50,152 @@ def run_episodes(
     *,
     most_lanes: int | None = None,
     horizon: int | None = None,
-    listening: Listening | None = None,
+    listening: ListenerFactory | None = None,
 ) -> Records:
-    """Run a batch, keeping the steps of the episodes marked in `keep_steps`. A trial gives its own `horizon`."""
+    """Run a batch, in pieces that are small enough to fit and to keep its episodes apart.
+
+    Args:
+        batch: The episodes.
+        repeatability: What is known of the user's code. It is updated with what the run shows.
+        keep_steps: Whether to keep the steps of each episode.
+        most_lanes: How many episodes may be in flight at once. Default: all.
+        horizon: A trial's own horizon, in place of the world's. The user's rule function is then not called.
+        listening: Makes a listener for each piece.
+
+    Returns:
+        The records, in the batch's order.
+    """
     for policy in batch.group.policies:
         policy.activate()
-    parts, done = [], 0
-    waiting = [
-        own
-        for part in batch.split(most_lanes or len(batch))
-        for own in part.split(repeatability.lanes_that_fit or len(part))
-    ][::-1]
+
+    parts = []
+    done = 0
+    # This is a stack, whose last piece is the next to run.
+    waiting = _split_to_fit(batch, most_lanes, repeatability)[::-1]
     while waiting:
         piece = waiting.pop()
         if len(piece) > 1 and (repeatability.one_at_a_time or repeatability.draws_globally):
-            waiting += piece.split(1)[::-1]
+            waiting.extend(reversed(piece.split(1)))
             continue
-        listeners = [listening(done, piece)] if listening else []
+        listeners = []
+        if listening:
+            listeners.append(listening(done, piece))
         try:
-            records = _attempt(piece, repeatability, keep_steps[done : done + len(piece)], horizon, listeners)
+            records = _run_piece(piece, repeatability, keep_steps[done : done + len(piece)], horizon, listeners)
         except BatchFault:
-            waiting += piece.split((len(piece) + 1) // 2)[::-1]
+            halves = piece.split((len(piece) + 1) // 2)
+            waiting.extend(reversed(halves))
             continue
         parts.append(records)
         done += len(piece)
-    return joined(parts)
+    return concatenate_records(parts)
 
 
-def reporter(progress: Callable[[float], None], done: int, batch: EpisodeBatch) -> Listener:
-    """Tells `progress` how many episodes' worth of work is done."""
+def _split_to_fit(batch: EpisodeBatch, most_lanes: int | None, repeatability: Repeatability) -> list[EpisodeBatch]:
+    """Cut a batch by the plan's limit on lanes, and then by the limit that was measured for its world."""
+    pieces = [batch]
+    for limit in (most_lanes, repeatability.lanes_that_fit):
+        if limit:
+            pieces = [smaller for piece in pieces for smaller in piece.split(limit)]
+    return pieces
+
+
+def _run_piece(
+    batch: EpisodeBatch, repeatability: Repeatability, keep_steps: Mask, horizon: int | None, listeners: list[Listener]
+) -> Records:
+    """Run all of a batch side by side.
+
+    Raises:
+        BatchFault: If its episodes must be run in smaller batches.
+    """
+    group = batch.group
+    rule_function = None
+    if not horizon:
+        horizon = group.spec.horizon
+        rule_function = group.rule_function
+
+    start_digests = np.zeros(len(batch), np.uint64)
+    if not repeatability.repeatable:
+        # Noise further on would hide that the world starts the same episodes again.
+        listeners = [*listeners, partial(_digest_start_states, start_digests)]
+    logged = keep_steps | bool(rule_function)  # The user's rule reads the steps of every episode.
+    log = None
+    if logged.any():
+        log = StepLog(batch, logged)
+        listeners = [*listeners, log]
+
+    result, drew_globally = _run_watching_generators(batch, horizon, listeners)
+    if drew_globally:
+        repeatability.draws_globally = True
+        if len(batch) > 1:  # The episodes took draws from one another.
+            raise BatchFault
+    repeatability.draws_keyed |= bool(result.drew.any())
+
+    has_undeclared_draws = drew_globally or repeatability.undeclared_randomness or group.is_remote
+    episodes = episode_rows(batch, result, has_undeclared_draws=has_undeclared_draws)
+    if not repeatability.repeatable:
+        episodes = episodes.with_columns(pl.Series(START_DIGEST, start_digests))
+    steps = log.take_rows() if log else pl.DataFrame(schema=STEPS)
+    if rule_function:
+        episodes = rule_function(episodes, steps)
+        episodes_with_steps = episodes.filter(pl.Series(keep_steps))
+        steps = steps.join(episodes_with_steps, on=list(KEY), how="semi", maintain_order="left")
+    return Records(episodes, steps)
+
+
+def _run_watching_generators(batch: EpisodeBatch, horizon: int, listeners: list[Listener]) -> tuple[BatchResult, bool]:
+    """Run a batch with the global random generators seeded, and say whether the user's code drew from them."""
+    if not batch.group.runs_user_code:
+        return run_batch(batch, horizon, listeners), False
+    seed_generators(batch.world_seeds, batch.tasks)
+    position_before = generators_position()
+    result = run_batch(batch, horizon, listeners)
+    return result, generators_position() != position_before
+
+
+def _digest_start_states(digests: Bits, step: Step, lanes: Lanes) -> None:
+    """Fold each episode's first state into `digests`, which are by position in the batch."""
+    if lanes.step == 0:
+        lane_digests = digests[lanes.index]
+        fold(lane_digests, lanes.live, step.state)
+        digests[lanes.index] = lane_digests
+
+
+def make_progress_listener(progress: Callable[[float], None], done: int, batch: EpisodeBatch) -> Listener:
+    """Make a listener that tells `progress` how many episodes' worth of work is done, of which `done` came before."""
 
     def report(step: Step, lanes: Lanes) -> None:
         if lanes.step % _STEPS_BETWEEN_REPORTS == 0:
-            progress(done + len(batch) - np.count_nonzero(lanes.live) * (1 - lanes.step / batch.group.spec.horizon))
+            share_left = 1 - lanes.step / batch.group.spec.horizon
+            progress(done + len(batch) - np.count_nonzero(lanes.live) * share_left)
 
     return report
-
-
-def _note_starts(digests: Bits, step: Step, lanes: Lanes) -> None:
-    if lanes.step == 0:
-        own = digests[lanes.index]
-        fold(own, lanes.live, step.state)
-        digests[lanes.index] = own
-
-
-def _attempt(
-    batch: EpisodeBatch, repeatability: Repeatability, keep: Mask, horizon: int | None, listeners: list[Listener]
-) -> Records:
-    group = batch.group
-    rule = None if horizon else group.rule_function
-    log = StepLog(batch, keep | bool(rule)) if rule or keep.any() else None
-    if group.runs_user_code:
-        generators.seed_generators(batch.world_seeds, batch.tasks)
-    before = generators.position() if group.runs_user_code else None
-    starts = np.zeros(len(batch), np.uint64)
-    if not repeatability.repeatable:  # noise further on would hide that the world starts the same episodes again
-        listeners = [*listeners, partial(_note_starts, starts)]
-    result = run_batch(batch, horizon or group.spec.horizon, [*listeners, log] if log else listeners)
-    drew = group.runs_user_code and generators.position() != before
-    if drew:
-        repeatability.draws_globally = True
-        if len(batch) > 1:  # the episodes took draws from one another
-            raise BatchFault
-    repeatability.draws_keyed |= bool(result.drew.any())
-    episodes = episode_rows(batch, result, drew=drew or repeatability.undeclared_randomness or group.is_remote)
-    if not repeatability.repeatable:
-        episodes = episodes.with_columns(pl.Series(START_DIGEST, starts))
-    steps = log.rows() if log else pl.DataFrame(schema=STEPS)
-    if rule:
-        episodes = rule(episodes, steps)
-        steps = steps.join(episodes.filter(pl.Series(keep)), on=list(KEY), how="semi", maintain_order="left")
-    return Records(episodes, steps)
 
 
 def signal_digests(
     batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int, horizon: int | None = None
 ) -> Bits:
-    """For each episode, a digest of its record and of every signal of the loop, images included."""
+    """Run a batch, and give for each episode a digest of its record and of every signal, images included."""
     digests = np.zeros(len(batch), np.uint64)
 
-    def listening(first: int, piece: EpisodeBatch) -> Listener:
-        digests[first : first + len(piece)] = 0
+    def make_listener(first: int, piece: EpisodeBatch) -> Listener:
+        digests[first : first + len(piece)] = 0  # The piece may have been run before.
+        return partial(_digest_signals, digests[first:])
 
-        def listen(step: Step, lanes: Lanes) -> None:
-            own, score = digests[first + lanes.index], step.supervision.score
-            for values in (
-                step.measured,
-                step.observed,
-                step.supervision.sent,
-                step.applied,
-                *([] if score is None else [score[None]]),
-            ):
-                fold(own, lanes.live, values)
-            digests[first + lanes.index] = own
+    keep_steps = np.zeros(len(batch), np.bool_)
+    records = run_episodes(
+        batch, repeatability, keep_steps, most_lanes=most_lanes, horizon=horizon, listening=make_listener
+    )
+    row_digests = records.episodes.select(_DIGESTED_COLUMNS).hash_rows().to_numpy()
+    return np.asarray(digests ^ row_digests)
 
-        return listen
 
-    unkept = np.zeros(len(batch), np.bool_)
-    ran = run_episodes(batch, repeatability, unkept, most_lanes=most_lanes, horizon=horizon, listening=listening)
-    return np.asarray(digests ^ ran.episodes.select(_RECORD).hash_rows().to_numpy())
+def _digest_signals(digests: Bits, step: Step, lanes: Lanes) -> None:
+    """Fold a step's signals into `digests`, which are by position in the batch."""
+    signals = [step.measured, step.observed, step.supervision.sent, step.applied]
+    if step.supervision.score is not None:
+        signals.append(step.supervision.score[None])
+    lane_digests = digests[lanes.index]
+    for values in signals:
+        fold(lane_digests, lanes.live, values)
+    digests[lanes.index] = lane_digests

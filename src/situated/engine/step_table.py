@@ -1,98 +1,173 @@
 """A batch's steps as rows of the step table."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, Mask, as_flag
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.step import Step
-from situated.engine.tables import _SCALARS, _frame, _kept, _vectors, _widths, step_bytes
+from situated.engine.tables import (
+    FLOAT_BYTES,
+    STEP_SCALARS,
+    Columns,
+    build_frame,
+    list_column,
+    signal_widths,
+    step_bytes,
+    stored_channels,
+)
 from situated.evidence.format import SIGNALS, STEPS
 
+# Steps wait to be packed until they reach any of these limits.
 _MOST_PENDING_STEPS = 256
-
-
 _MOST_PENDING_ROWS = 4096
-
-
 _MOST_PENDING_BYTES = 4 * 2**20
 
+_FIELDS = (*STEP_SCALARS, *SIGNALS)
+_POSITION = _FIELDS.index("position")
+_STEPPED = _FIELDS.index("stepped")
+_APPLIED = _FIELDS.index("applied")
 
-def _fields(step: Step, judged: tuple[Floats | None, Floats | None]) -> tuple[Any, ...]:
-    """In the order of `_SCALARS`, from the score on, and then of `SIGNALS`."""
-    supervision, transition = step.supervision, step.transition
-    watched = supervision.score, supervision.alarm, supervision.intervened
-    inward = step.state, step.target, step.measured, step.observed
-    outward = step.command, supervision.sent, step.applied, step.next_state
-    return (
-        *watched,
-        transition.reward,
-        transition.terminated,
-        step.moving,
-        supervision.explained,
-        supervision.began,
-        *judged,
-        *inward,
-        *outward,
-    )
+
+class _PendingStep(NamedTuple):
+    """A step that has not been packed. It refers to the loop's own arrays, which nothing writes into."""
+
+    positions: Ints
+    """Each lane's position in the batch."""
+    number: int
+    values: tuple[NDArray[Any] | None, ...]
+    """The rest of `_FIELDS`, from the score on. One that this loop does not have is None."""
+    live: Mask
 
 
 class StepLog:
-    """Keeps the steps of the episodes that are `wanted`, by position in the batch."""
+    """A listener that keeps the steps of some of a batch's episodes.
+
+    Args:
+        batch: The episodes.
+        wanted: Whether to keep each episode's steps, by position in the batch.
+    """
 
     def __init__(self, batch: EpisodeBatch, wanted: Mask) -> None:
-        self._batch, self._wanted = batch, wanted
-        self._blocks = [np.empty((step_bytes(batch.group) // 8, 0))]
-        self._pending: list[tuple[tuple[Any, ...], Ints, int, Mask]] = []
-        self._most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / step_bytes(batch.group))
-        self._state, self._reading = (
-            _kept(batch.group, signal) for signal in (batch.group.spec.state, batch.group.spec.reading)
-        )
+        group = batch.group
+        self._batch = batch
+        self._wanted = wanted
+        self._measure = group.measure
+        self._state_channels = stored_channels(group, group.spec.state)
+        self._reading_channels = stored_channels(group, group.spec.reading)
+        self._stores_all = isinstance(self._state_channels, slice) and isinstance(self._reading_channels, slice)
+
+        row_bytes = step_bytes(group)
+        most_rows = min(_MOST_PENDING_ROWS, _MOST_PENDING_BYTES / row_bytes)
+        self._most_pending = min(_MOST_PENDING_STEPS, most_rows / len(batch))
+        self._pending: list[_PendingStep] = []
+        self._blocks = [np.empty((row_bytes // FLOAT_BYTES, 0))]
+        """The packed steps. A block has a column for each step of each episode, which holds all its numbers."""
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
-        state, reading, measure = self._state, self._reading, self._batch.group.measure
-        error, flags = measure.error(step.next_state, step.target) if measure.has_target else None, None
-        if key := measure.needs.info_key:
-            infos = step.transition.info or {}
-            flags = np.array([as_flag(infos.get(lane, {}).get(key)) for lane in range(len(lanes))], np.float64)
-        if not (isinstance(state, slice) and isinstance(reading, slice)):
-            step = step._replace(state=step.state[state], next_state=step.next_state[state])
-            step = step._replace(measured=step.measured[reading], observed=step.observed[reading])
-        self._pending.append((_fields(step, (error, flags)), lanes.index, lanes.step, lanes.live.copy()))
-        if len(self._pending) >= min(_MOST_PENDING_STEPS, self._most_rows / len(self._batch)):
+        measure = self._measure
+        error = None
+        if measure.has_target:
+            error = measure.error(step.next_state, step.target)
+        info_flags = None
+        if measure.needs.info_key:
+            info_flags = _read_info_flags(step, measure.needs.info_key, len(lanes))
+        if not self._stores_all:
+            step = self._without_images(step)
+
+        supervision = step.supervision
+        values = (
+            supervision.score,
+            supervision.alarm,
+            supervision.intervened,
+            step.transition.reward,
+            step.transition.terminated,
+            step.moving,
+            supervision.explained,
+            supervision.began,
+            error,
+            info_flags,
+            step.state,
+            step.target,
+            step.measured,
+            step.observed,
+            step.command,
+            supervision.sent,
+            step.applied,
+            step.next_state,
+        )
+        self._pending.append(_PendingStep(lanes.index, lanes.step, values, lanes.live.copy()))
+        if len(self._pending) >= self._most_pending:
             self._pack()
+
+    def _without_images(self, step: Step) -> Step:
+        return step._replace(
+            state=step.state[self._state_channels],
+            next_state=step.next_state[self._state_channels],
+            measured=step.measured[self._reading_channels],
+            observed=step.observed[self._reading_channels],
+        )
 
     def _pack(self) -> None:
-        """Packing many steps at once costs a small batch far less than packing each."""
-        steps, indices, numbers, live = zip(*self._pending, strict=True)
+        """Copy the pending steps into a block. Packing many at once costs a small batch far less than packing each."""
+        positions_by_step, numbers, values_by_step, live_by_step = zip(*self._pending, strict=True)
         self._pending.clear()
-        position = np.concatenate(indices)
-        rows = [position, np.repeat(numbers, [len(index) for index in indices])]
-        for parts in zip(*steps, strict=True):
-            rows.append(np.zeros(len(position)) if parts[0] is None else np.concatenate(parts, axis=-1))
-        rows[-2] = np.where(rows[_SCALARS.index("stepped")], rows[-2], 0.0)  # nothing is applied unless it is stepped
-        self._blocks.append(np.vstack(rows).compress(np.concatenate(live) & self._wanted[position], axis=1))
 
-    def rows(self) -> pl.DataFrame:
-        """In the batch's order, and then by step."""
-        batch = self._batch
+        positions = np.concatenate(positions_by_step)
+        lane_counts = [len(step_positions) for step_positions in positions_by_step]
+        fields = [positions, np.repeat(numbers, lane_counts)]
+        for field_by_step in zip(*values_by_step, strict=True):
+            if field_by_step[0] is None:
+                fields.append(np.zeros(len(positions)))
+            else:
+                fields.append(np.concatenate(field_by_step, axis=-1))
+        # Nothing is applied in a lane that is not stepped.
+        fields[_APPLIED] = np.where(fields[_STEPPED], fields[_APPLIED], 0.0)
+
+        is_kept = np.concatenate(live_by_step) & self._wanted[positions]
+        self._blocks.append(np.vstack(fields).compress(is_kept, axis=1))
+
+    def take_rows(self) -> pl.DataFrame:
+        """Hand over the steps as a table, in the batch's order and then by step. This can be done only once."""
         if self._pending:
             self._pack()
-        table = np.concatenate(self._blocks, axis=1)
+        packed = np.concatenate(self._blocks, axis=1)
         self._blocks.clear()
-        table = table.take(np.argsort(table[0], kind="stable"), axis=1)
-        head, *signals = np.split(table, np.cumsum([len(_SCALARS), *_widths(batch.group)[:-1]]))
-        columns: dict[str, Any] = {name: _vectors(values) for name, values in zip(SIGNALS, signals, strict=True)}
-        for name, values in zip(_SCALARS[1:], head[1:], strict=True):
-            columns[name] = values.astype(STEPS[name].to_python())
-        measure = batch.group.measure
-        columns["error"] = columns["error"] if measure.has_target else None
-        columns["info"] = pl.Series(head[-1], nan_to_null=True).cast(pl.Boolean) if measure.needs.info_key else None
-        if batch.bound_arms[0].watch is None:
-            columns["score"] = None
-        if not batch.group.spec.has_rewards:
-            columns["reward"] = None
-        return _frame(batch, head[0].astype(np.int64), columns, STEPS) if table.size else pl.DataFrame(schema=STEPS)
+        if not packed.size:
+            return pl.DataFrame(schema=STEPS)
+        packed = packed.take(np.argsort(packed[_POSITION], kind="stable"), axis=1)
+        positions = packed[_POSITION].astype(np.int64)
+        return build_frame(self._batch, positions, self._unpack(packed), STEPS)
+
+    def _unpack(self, packed: Floats) -> Columns:
+        """Cut packed steps into the table's columns. One that this loop does not have is left out."""
+        group = self._batch.group
+        signal_starts = np.cumsum([len(STEP_SCALARS), *signal_widths(group)[:-1]])
+        scalar_rows, *signals = np.split(packed, signal_starts)
+        scalars = dict(zip(STEP_SCALARS, scalar_rows, strict=True))
+        del scalars["position"]
+        info_flags = scalars.pop("info")
+        if not self._measure.has_target:
+            del scalars["error"]
+        if self._batch.bound_arms[0].watch is None:
+            del scalars["score"]
+        if not group.spec.has_rewards:
+            del scalars["reward"]
+
+        columns: Columns = {name: values.astype(STEPS[name].to_python()) for name, values in scalars.items()}
+        if self._measure.needs.info_key:
+            columns["info"] = pl.Series(info_flags, nan_to_null=True).cast(pl.Boolean)
+        for name, values in zip(SIGNALS, signals, strict=True):
+            columns[name] = list_column(values)
+        return columns
+
+
+def _read_info_flags(step: Step, key: str, lane_count: int) -> Floats:
+    """Read one key of each lane's info as 1 or 0. It is NaN where the info says neither."""
+    infos = step.transition.info or {}
+    flags = [as_flag(infos.get(lane, {}).get(key)) for lane in range(lane_count)]
+    return np.array(flags, np.float64)

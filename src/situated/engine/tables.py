@@ -1,4 +1,4 @@
-"""A finished batch as rows of the evidence tables."""
+"""What the episode table and the step table share: how their frames are built, and which channels they store."""
 
 from typing import Any
 
@@ -8,8 +8,14 @@ import polars as pl
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.signals import Signal
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
+from situated.evidence.format import SIGNALS
 
-_SCALARS = (
+Columns = dict[str, Any]
+"""A table's columns by name. Each is an array, a list or a series, or None if it is all null."""
+
+FLOAT_BYTES = 8
+
+STEP_SCALARS = (
     "position",
     "step",
     "score",
@@ -23,49 +29,71 @@ _SCALARS = (
     "error",
     "info",
 )
+"""The single numbers of a step in memory, which come before its `SIGNALS`. `position` is the episode's in its batch."""
 
 
-def _vectors(values: Floats, present: Mask | None = None) -> pl.Series:
-    """One list per column of `values`, and null where it is not `present`."""
-    width, count = values.shape
-    if not width:
-        return pl.Series([[]], dtype=pl.List(pl.Float64)).new_from_index(0, count)
-    lists = pl.Series(values.T.ravel()).reshape((count, width)).arr.to_list()
-    if present is None or present.all():
-        return lists
-    return lists.gather(pl.Series(np.arange(count)).scatter(np.flatnonzero(~present), None))
+def build_frame(batch: EpisodeBatch, positions: Ints, columns: Columns, schema: pl.Schema) -> pl.DataFrame:
+    """Build a table whose rows belong to the episodes at `positions` of the batch.
 
-
-def _frame(batch: EpisodeBatch, positions: Ints, columns: dict[str, Any], schema: pl.Schema) -> pl.DataFrame:
-    """Rows for the episodes at `positions` of the batch. A column that is None or not given is all null."""
-    columns |= {
-        "controller": pl.Series([batch.group.controller]).new_from_index(0, len(positions)),
-        "arm": pl.Series([arm.name for arm in batch.bound_arms]).gather(batch.arm_of_lane[positions]),
+    The columns that name an episode are added. Any other that is None or not given is all null.
+    """
+    row_count = len(positions)
+    arm_names = pl.Series([arm.name for arm in batch.bound_arms])
+    columns = columns | {
+        "controller": pl.Series([batch.group.controller]).new_from_index(0, row_count),
+        "arm": arm_names.gather(batch.arm_of_lane[positions]),
         "task": batch.tasks[positions],
         "seed": batch.seeds[positions],
     }
-    return pl.DataFrame(
-        [
-            pl.Series(name, [None], dtype).new_from_index(0, len(positions))
-            if columns.get(name) is None
-            else pl.Series(name, columns[name])
-            for name, dtype in schema.items()
-        ]
-    )
+    series = []
+    for name, dtype in schema.items():
+        if columns.get(name) is None:
+            series.append(pl.Series(name, [None], dtype).new_from_index(0, row_count))
+        else:
+            series.append(pl.Series(name, columns[name]))
+    return pl.DataFrame(series)
 
 
-def _kept(group: ArmGroup, signal: Signal) -> Ints | slice:
-    """The channels that are stored."""
-    return slice(None) if group.keeps_images or not signal.images.any() else np.flatnonzero(~signal.images)
+def list_column(values: Floats, present: Mask | None = None) -> pl.Series:
+    """Turn `values`, of shape (channels, rows), into one list for each row. A row that is not `present` is null."""
+    width, row_count = values.shape
+    if not width:
+        return pl.Series([[]], dtype=pl.List(pl.Float64)).new_from_index(0, row_count)
+    lists = pl.Series(values.T.ravel()).reshape((row_count, width)).arr.to_list()
+    if present is None or present.all():
+        return lists
+    rows_or_null = pl.Series(np.arange(row_count)).scatter(np.flatnonzero(~present), None)
+    return lists.gather(rows_or_null)
 
 
-def _widths(group: ArmGroup) -> list[int]:
-    world = group.spec
-    state, reading = (len(signal.low[_kept(group, signal)]) for signal in (world.state, world.reading))
-    target = world.target_width or len(group.measure.target)
-    return [state, target, reading, reading, *[world.command.width] * 3, state]
+def stored_channels(group: ArmGroup, signal: Signal) -> Ints | slice:
+    """Find the channels of a signal that are stored. It is a slice if they all are."""
+    if group.keeps_images or not signal.images.any():
+        return slice(None)
+    return np.flatnonzero(~signal.images)
+
+
+def signal_widths(group: ArmGroup) -> list[int]:
+    """Count the stored channels of each of a step's `SIGNALS`."""
+    spec = group.spec
+    state = len(spec.state.low[stored_channels(group, spec.state)])
+    reading = len(spec.reading.low[stored_channels(group, spec.reading)])
+    target = spec.target_width
+    if not target:
+        target = len(group.measure.target)
+    widths = {
+        "state": state,
+        "target": target,
+        "measured": reading,
+        "observed": reading,
+        "command": spec.command.width,
+        "sent": spec.command.width,
+        "applied": spec.command.width,
+        "next_state": state,
+    }
+    return [widths[name] for name in SIGNALS]
 
 
 def step_bytes(group: ArmGroup) -> int:
-    """The size of one step row in memory."""
-    return 8 * (len(_SCALARS) + sum(_widths(group)))
+    """Work out the size of one step of one episode in memory."""
+    return FLOAT_BYTES * (len(STEP_SCALARS) + sum(signal_widths(group)))

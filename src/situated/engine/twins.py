@@ -11,14 +11,19 @@ from situated.evidence.format import TWIN_FACTS
 from situated.evidence.repeatability import Repeatability
 
 
-def with_twins(
+def add_twins(
     batch: EpisodeBatch, episodes: pl.DataFrame, repeatability: Repeatability, most_lanes: int
 ) -> pl.DataFrame:
-    helped = (episodes["interventions"] > 0).to_numpy()
-    if not helped.any():
+    """Run the twins of a batch's `episodes`, and fill in the `twin_` columns of the rows that have one."""
+    was_helped = (episodes["interventions"] > 0).to_numpy()
+    if not was_helped.any():
         return episodes
-    group = replace(batch.group, arms=[replace(arm, watch=None) for arm in batch.group.arms])
-    alone = EpisodeBatch(group, batch.arms[helped], batch.tasks[helped], batch.seeds[helped])
-    twins = run_episodes(alone, repeatability, np.zeros(len(alone), np.bool_), most_lanes=most_lanes).episodes
-    rows = pl.Series(np.cumsum(helped) - 1).scatter(np.flatnonzero(~helped), None)
-    return episodes.with_columns(twins[name].gather(rows).alias(f"twin_{name}") for name in TWIN_FACTS)
+
+    unwatched_arms = [replace(arm, watch=None) for arm in batch.group.arms]
+    unwatched_group = replace(batch.group, arms=unwatched_arms)
+    twin_batch = EpisodeBatch(unwatched_group, batch.arms[was_helped], batch.tasks[was_helped], batch.seeds[was_helped])
+    keep_steps = np.zeros(len(twin_batch), np.bool_)
+    twins = run_episodes(twin_batch, repeatability, keep_steps, most_lanes=most_lanes).episodes
+
+    twin_of_episode = pl.Series(np.cumsum(was_helped) - 1).scatter(np.flatnonzero(~was_helped), None)
+    return episodes.with_columns(twins[name].gather(twin_of_episode).alias(f"twin_{name}") for name in TWIN_FACTS)
