@@ -1,189 +1,232 @@
 """Fitting each arm's stack to its world: channels resolved, values checked and turned into arrays."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from situated.controllers.base import Controller, Plant, Policy
 from situated.controllers.wired import Wired
-from situated.core.arrays import Floats, State
+from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing, located
 from situated.core.fingerprint import object_hash
+from situated.core.signals import Signal
 from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
 from situated.engine.loop.schedule import ActionSchedule
+from situated.engine.plan.checks import check_against_wrappers, check_fractional_delays, check_one_inference
 from situated.engine.plan.readings import ReadingProbe
 from situated.engine.plan.setpoints import implied_setpoint
 from situated.monitors.base import Monitor
-from situated.monitors.operators import Operator
+from situated.monitors.operators import Operator, Takeover
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.stages.base import NEVER, SignalStage, Site, Stage, WorldStage
+from situated.stages.base import Stage, WorldStage
 from situated.stages.image import ImageStage
+from situated.stages.site import Site
 from situated.study.arms import Arm
 from situated.study.stack import NamedStage, Stack
 from situated.usercode.loading import UserCode
-from situated.worlds.abilities import splitting_of
 from situated.worlds.base import Simulator
 
 
 class Binder:
-    """Binds arms to one world. A stage that many arms share is bound once."""
+    """Binds arms to one world, and opens controllers for it. A stage that many arms share is bound once.
+
+    Attributes:
+        world: The world that it binds to.
+        probe: What finds out what the channels of that world's reading hold.
+        stages: Each stage that has been bound, by the `id` of its declaration.
+        watches: Each monitor and operator that have been bound, by the `id`s of their declarations.
+        setpoints: The set points that controllers were given because the success rule has a target.
+        last_actions: The channels of the reading that sensor stages skip because they hold an earlier command.
+    """
 
     def __init__(self, world: Simulator, code: UserCode, probe: ReadingProbe, needs: Needs) -> None:
-        self.world, self._code = world, code
-        self.probe, self._needs = probe, needs
-        self.setpoints: list[Floats] = []
-        """Those that controllers were given because the success rule has a target."""
-        self.last_actions: set[int] = set()
-        """The channels of the reading that sensor stages skip because they hold an earlier command."""
-        self._reference: tuple[BoundStage, ...] | None = None
+        self.world = world
+        self.probe = probe
         self.stages: dict[int, BoundStage] = {}
         self.watches: dict[tuple[int, int], BoundMonitor] = {}
-        self._fallbacks: dict[str | None, tuple[Policy, ActionSchedule]] = {}
+        self.setpoints: list[Floats] = []
+        self.last_actions: set[int] = set()
+        self._code = code
+        self._needs = needs
+        self._reference_stages: tuple[BoundStage, ...] | None = None
+        self._fallbacks: dict[str, tuple[Policy, ActionSchedule]] = {}
         self._policies: list[Policy] = []
         self._stacks: list[Stack] = []
-        """Parts are known by their ids, which others would inherit if they were freed."""
+        """Every stack that has been bound. Parts are known by their ids, which others would inherit if freed."""
 
     def bind(self, arm: Arm) -> BoundArm:
-        self._stacks.append(stack := arm.stack)
-        stages = tuple(self.stages.get(id(named)) or self._bind_stage(named) for named in stack.stages)
-        if self._reference is None:
-            self._reference = stages
-        delays = [bound.lateness for bound in stages if bound.site.slot == "sensor"]
-        delay = int(max(sum(delays[1:], delays[0]))) if delays else 0
-        if sum(bound.stage.phase == "inference" for bound in stages) > 1:
-            raise InputError("there are two inference stages. Keep one, with the sum of their latencies.")
-        tuned = tuple(dict.fromkeys(name for bound in stages for name in bound.tuned))
-        watch = self._watch(stack.monitor, stack.operator) if stack.monitor else None
-        if (switches := _switches(stages)) and (splitting := splitting_of(self.world)) and splitting.holds_last_input:
-            _check_plain_delay(stages)
-        return BoundArm(arm.name, stages, watch, delay, switches, tuned, arm.own_draws)
+        """Fit an arm's stack to the world. The first arm that is bound is taken to be the reference.
+
+        Raises:
+            InputError: If the stack does not fit.
+        """
+        stack = arm.stack
+        self._stacks.append(stack)
+        stages = tuple(self._bind_stage(named) for named in stack.stages)
+        if self._reference_stages is None:
+            self._reference_stages = stages
+        check_one_inference(stages)
+        watch = None
+        if stack.monitor:
+            watch = self._bind_monitor(stack.monitor, stack.operator)
+        check_fractional_delays(stages, self.world)
+        return BoundArm(
+            name=arm.name,
+            stages=stages,
+            watch=watch,
+            sensor_delay=_sensor_delay(stages),
+            switches=tuple(sorted({share for bound in stages for share in bound.arrivals})),
+            tuned=tuple(dict.fromkeys(name for bound in stages for name in bound.tuned)),
+            own_draws=arm.own_draws,
+        )
 
     def open(self, controller: Controller) -> tuple[Policy, ActionSchedule]:
-        world, schedule = (
-            self.world.spec,
-            ActionSchedule.of(self.world.spec.command, controller.chunk, controller.execute),
-        )
-        plant = replace(Plant.of(world), command=schedule.answer, dt=world.dt and world.dt * schedule.execute)
-        controller = self._aimed(controller)
-        if world.unread_keys and controller.kind == "python" and not controller.wiring:
+        """Open a controller for the world, behind its wiring if it has one. `close` closes it."""
+        spec = self.world.spec
+        schedule = ActionSchedule.of(spec.command, controller.chunk, controller.execute)
+        plant = replace(Plant.of(spec), command=schedule.answer)
+        if spec.dt:
+            plant = replace(plant, dt=spec.dt * schedule.execute)
+
+        controller = self._with_implied_setpoint(controller)
+        if spec.unread_keys and controller.kind == "python" and not controller.wiring:
             raise InputError(
-                f"the environment's readings hold {listing(world.unread_keys)}, which its observation_space lacks, so "
+                f"the environment's readings hold {listing(spec.unread_keys)}, which its observation_space lacks, so "
                 "your code would not get what it gets in a plain loop. Add that to the space, or take it out of the "
                 "readings."
             )
-        wiring = controller.parsed_wiring()
-        policy = Wired(controller, wiring, world, plant, self._code) if wiring else controller.open(plant, self._code)
+        policy: Policy
+        if wiring := controller.parsed_wiring():
+            policy = Wired(controller, wiring, spec, plant, self._code)
+        else:
+            policy = controller.open(plant, self._code)
         self._policies.append(policy)
         return policy, schedule
 
-    def _aimed(self, controller: Controller) -> Controller:
+    def close(self) -> None:
+        """Close the world, and every controller that has been opened for it."""
+        self.world.close()
+        for policy in self._policies:
+            policy.close()
+
+    def _with_implied_setpoint(self, controller: Controller) -> Controller:
+        """Give a built-in controller the success rule's target as its set point, if it needs one."""
         spec = self.world.spec
         measure = ErrorMeasure(self._needs, spec)
-        setpoint = implied_setpoint(controller, measure, self.probe, spec.reading.width, self._reference or ())
+        stages = self._reference_stages or ()
+        setpoint = implied_setpoint(controller, measure, self.probe, spec.reading.width, stages)
         if setpoint is None:
             return controller
         self.setpoints.append(setpoint)
         return controller.model_copy(update={"setpoint": tuple(setpoint.tolist())})
 
-    def close(self) -> None:
-        self.world.close()
-        for policy in self._policies:
-            policy.close()
-
-    def _watch(self, monitor: Monitor, operator: Operator) -> BoundMonitor:
-        world, key = self.world.spec, (id(monitor), id(operator))
+    def _bind_monitor(self, monitor: Monitor, operator: Operator) -> BoundMonitor:
+        """Fit a monitor and its operator to the world, unless that has been done already."""
+        key = id(monitor), id(operator)
         if key in self.watches:
             return self.watches[key]
+
+        spec = self.world.spec
         with located("monitor"):
-            watching = monitor.parameters(Plant.of(world), self._code)
+            monitor_parameters = monitor.parameters(Plant.of(spec), self._code)
         if monitor.threshold is None:
             raise InputError("monitor.threshold is missing. Give one, or find one with `situated calibrate`.")
+
+        fallback = None
+        fallback_hash = None
         with located("operator"):
-            responding, controller = operator.parameters(world.command), operator.fallback()
-            driver = object_hash(controller.declared()) if controller else None
-            if controller and driver not in self._fallbacks:
-                self._fallbacks[driver] = self.open(controller)
-        reads = getattr(operator, "reads", "observed")
-        structure = monitor.kind, monitor.signals(), monitor.structure(watching), operator.kind, driver, reads
+            operator_parameters = operator.parameters(spec.command)
+            if controller := operator.fallback():
+                fallback_hash = object_hash(controller.declared())
+                if fallback_hash not in self._fallbacks:
+                    self._fallbacks[fallback_hash] = self.open(controller)
+                fallback = self._fallbacks[fallback_hash]
+        fallback_reads = operator.reads if isinstance(operator, Takeover) else "observed"
+
+        monitor_structure = monitor.kind, monitor.signals(), monitor.structure(monitor_parameters)
         self.watches[key] = BoundMonitor(
-            monitor, watching, operator, responding, self._fallbacks.get(driver), reads, structure
+            monitor=monitor,
+            monitor_parameters=monitor_parameters,
+            operator=operator,
+            operator_parameters=operator_parameters,
+            fallback=fallback,
+            fallback_reads=fallback_reads,
+            structure=(monitor_structure, operator.kind, fallback_hash, fallback_reads),
         )
         return self.watches[key]
 
-    def _sensed(self, stage: Stage) -> tuple[int, ...]:
-        """The channels of the reading that a sensor's stage acts on."""
+    def _bind_stage(self, named: NamedStage) -> BoundStage:
+        """Fit a stage to its site, unless that has been done already."""
+        if id(named) in self.stages:
+            return self.stages[id(named)]
+
+        slot, name, stage = named
+        with located(f"{slot}.{name}"):
+            signal = self._signal_in(slot)
+            channels = signal.select(stage.channels)
+            if slot == "sensor":
+                channels = self._only_sensors(stage, channels)
+            site = Site(slot, name, signal, np.array(channels), self.world, self._code)
+            parameters = stage.parameters(site)
+            check_against_wrappers(stage, site, parameters)
+
+        timing = stage.timing(site)
+        lateness = np.zeros(signal.width)
+        lateness[site.channels] = timing.lateness
+        tuned = stage.tunes(site) if isinstance(stage, WorldStage) else ()
+        self.stages[id(named)] = BoundStage(
+            stage=stage,
+            site=site,
+            parameters=parameters,
+            acts=not stage.has_zero_strength(parameters),
+            lateness=lateness,
+            arrivals=timing.arrivals,
+            structure=(slot, name, stage.kind, channels, stage.structure(parameters), stage.starts_at_random),
+            tuned=tuned,
+        )
+        return self.stages[id(named)]
+
+    def _signal_in(self, slot: str) -> Signal:
+        """Find the signal that the stages in a slot act on."""
         spec = self.world.spec
-        channels, spared = spec.reading.select(stage.channels), set(spec.not_sensors)
-        if stage.channels and spared.intersection(channels):
+        if slot == "goal":
+            if spec.goal is None:
+                raise InputError("this world has no goal for the stage to act on. Remove it, or move it to sensor.")
+            return spec.goal
+        if slot == "sensor":
+            return spec.reading
+        if slot == "environment":
+            return spec.state
+        return spec.command
+
+    def _only_sensors(self, stage: Stage, channels: tuple[int, ...]) -> tuple[int, ...]:
+        """Leave out of a sensor stage's `channels` those that no sensor gives, such as the goal or a last action."""
+        spec = self.world.spec
+        skipped = set(spec.not_sensors)
+        if stage.channels and skipped.intersection(channels):
             raise InputError(
                 "channels names the goal, or one of world.not_sensors, and no sensor gives that. "
                 "Leave it out. A stage for the goal goes under goal."
             )
-        # A channel that is named by itself is meant, whatever it holds.
-        groups = [spec.reading.select([name]) for name in stage.channels] if stage.channels else [channels]
-        for group in groups:
-            if len(group) > 1 and not (stage.sets_each_channel() or isinstance(stage, ImageStage)):
-                last_actions = self.probe.last_actions(group)
-                if len(last_actions) < len(group):
-                    spared.update(last_actions)
-                    self.last_actions.update(last_actions)
-        return tuple(channel for channel in channels if channel not in spared)
 
-    def _bind_stage(self, named: NamedStage) -> BoundStage:
-        slot, name, stage = named
-        world = self.world.spec
-        signal = {"goal": world.goal, "sensor": world.reading, "environment": world.state}.get(slot, world.command)
-        with located(f"{slot}.{name}"):
-            if signal is None:
-                raise InputError("this world has no goal for the stage to act on. Remove it, or move it to sensor.")
-            channels = self._sensed(stage) if slot == "sensor" else signal.select(stage.channels)
-            site = Site(slot, name, signal, np.array(channels), self.world, self._code)
-            parameters = stage.parameters(site)
-            _check_wrappers(stage, site, parameters)
-        lateness = np.zeros(signal.width)
-        lateness[site.channels], arrivals = stage.timing(site)
-        structure = slot, name, stage.kind, channels, stage.structure(parameters), stage.starts[0] < stage.starts[1]
-        tuned = stage.tunes(site) if isinstance(stage, WorldStage) else ()
-        acts = not stage.has_zero_strength(parameters)
-        self.stages[id(named)] = BoundStage(stage, site, parameters, acts, lateness, arrivals, structure, tuned)
-        return self.stages[id(named)]
+        selections = [channels]
+        if stage.channels:
+            selections = [spec.reading.select([name]) for name in stage.channels]
+        for selection in selections:
+            # A channel that is named by itself is meant, whatever it holds.
+            if len(selection) <= 1 or stage.sets_each_channel() or isinstance(stage, ImageStage):
+                continue
+            last_actions = self.probe.last_actions(selection)
+            if len(last_actions) < len(selection):
+                skipped.update(last_actions)
+                self.last_actions.update(last_actions)
+        return tuple(channel for channel in channels if channel not in skipped)
 
 
-def _check_wrappers(stage: Stage, site: Site, parameters: State) -> None:
-    spec = site.world.spec
-    if stage.has_zero_strength(parameters):
-        return
-    if spec.has_other_units and site.slot == "sensor" and stage.phase == "conditioning":
-        raise InputError(
-            "a wrapper normalises the environment's readings, so this fault would not be in the sensor's units. Take "
-            "the wrapper off and let the controller normalise, or set world.as_wrapped = true to mean those units."
-        )
-    if site.path in spec.inner_draws and stage.is_random(parameters):
-        raise InputError(
-            "the environment is behind wrap() with a stage of the same name, and the two would draw the same numbers. "
-            "Give one of them another name."
-        )
-
-
-def _switches(stages: tuple[BoundStage, ...]) -> tuple[float, ...]:
-    split = [bound for bound in stages if bound.arrivals]
-    if not split:
-        return ()
-    if (np.count_nonzero([bound.lateness % 1 for bound in split], axis=0) > 1).any():
-        raise InputError("two delays on one channel both end inside a step. Add them up into one.")
-    return tuple(sorted({share for bound in split for share in bound.arrivals}))
-
-
-def _check_plain_delay(stages: tuple[BoundStage, ...]) -> None:
-    """The first part of a step must get just what the previous step ended with."""
-    drive = [
-        bound for bound in stages if bound.site.slot in ("actuator", "body") and isinstance(bound.stage, SignalStage)
-    ]
-    last = next(bound for bound in reversed(drive) if bound.acts)
-    is_whole = len(set(last.lateness.tolist())) == 1 and last.lateness[0] % 1 and not last.random
-    if not (is_whole and last.stage.window() == (0, NEVER)):
-        raise InputError(
-            "a wrapper of this environment remembers actions or draws random numbers, so it can be shown only one "
-            "action a step. A delay that ends inside a step must then act alike on every channel and step, with no "
-            "stage after it. Make it so, or use whole steps."
-        )
+def _sensor_delay(stages: Sequence[BoundStage]) -> int:
+    """Add up the delays of each channel of the reading, and give the largest total, in steps."""
+    delays = [bound.lateness for bound in stages if bound.site.slot == "sensor"]
+    if not delays:
+        return 0
+    return int(np.max(sum(delays)))

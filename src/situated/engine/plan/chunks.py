@@ -3,82 +3,109 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
+from situated.core.records import Json
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
-from situated.engine.loop.mixing import mixed
-from situated.engine.plan.plan import BATCH_BYTES, Plan, episode_bytes
+from situated.engine.loop.mixing import merge_small_groups
+from situated.engine.plan.plan import Plan, episode_bytes
+from situated.engine.plan.sizing import BATCH_BYTES
 from situated.evidence.format import Block, EpisodeKey
 
 _FEWEST_EPISODES = 32
-_ARMS_SHARING_DRAWS = 8  # paired arms in one batch need each random draw only once
+"""A chunk has room for at least so many episodes, even if fewer run at once, unless their steps would not fit."""
+_ARMS_SHARING_DRAWS = 8
+"""A chunk spans at least so many arms if it can, since paired arms in one batch need each random draw only once."""
 
 
 @dataclass(frozen=True)
 class Chunk:
-    """What is committed together: the same episodes on each of some arms."""
+    """What is committed to the evidence together: the same episodes on each of some arms."""
 
     name: str
     block: Block
     group: ArmGroup
     arms: range
+    """Indices into the group's arms."""
     episodes: range
+    """Indices into an arm's episodes in the block, which are numbered by task and then by seed."""
     lanes: int
+    """How many of its episodes may be in flight at once."""
 
     def __len__(self) -> int:
         return len(self.arms) * len(self.episodes)
 
     def batch(self) -> EpisodeBatch:
+        """Make a batch of all its episodes."""
         return self.group.batch(self.block.seeds, self.arms, self.episodes)
 
     @property
-    def holds(self) -> dict[str, Any]:
+    def arm_names(self) -> list[str]:
+        return [self.group.arms[arm].name for arm in self.arms]
+
+    @property
+    def holds(self) -> Json:
         """Its episodes, as the ledger states them. Arms and episodes are numbered within the block."""
-        arms = [self.block.places[self.group.arms[arm].name] for arm in self.arms]
-        episodes = [self.episodes.start, self.episodes.stop]
-        return {"block": self.block.number, "controller": self.group.controller, "arms": arms, "episodes": episodes}
-
-
-def _groups(plan: Plan, block: Block) -> list[ArmGroup]:
-    """The plan's groups as they would be if the block's arms were all that the study had."""
-    place = block.places
-    own = (
-        sorted((arm for arm in group.arms if arm.name in place), key=lambda arm: place[arm.name])
-        for group in plan.groups
-    )
-    groups = [replace(group, arms=arms) for group, arms in zip(plan.groups, own, strict=True) if arms]
-    controllers = list(plan.study.controllers)
-    groups.sort(key=lambda group: (controllers.index(group.controller), place[group.arms[0].name]))
-    return mixed(groups, len(block.seeds)) if plan.study.stop_early else groups  # whose blocks have few seeds
+        return {
+            "block": self.block.number,
+            "controller": self.group.controller,
+            "arms": [self.block.places[name] for name in self.arm_names],
+            "episodes": [self.episodes.start, self.episodes.stop],
+        }
 
 
 def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:
+    """Cut a block of the plan's episodes into chunks, in the order in which they are numbered."""
     number = 0
-    for group in _groups(plan, block):
+    for group in _groups_in_block(plan, block):
         lanes = plan.most_lanes(group, keeps_steps=block.all_steps)
-        fewest = min(_FEWEST_EPISODES, BATCH_BYTES // episode_bytes(group) if block.all_steps else math.inf)
-        size = lanes * max(1, math.ceil(fewest / lanes))
-        per_arm = group.spec.tasks * len(block.seeds)
-        width = min(len(group.arms), size, max(_ARMS_SHARING_DRAWS, size // per_arm))
-        for arms in _cut(len(group.arms), width):
-            for episodes in _cut(per_arm, size // len(arms)):
+        size = _chunk_size(group, block, lanes)
+        episodes_per_arm = group.spec.tasks * len(block.seeds)
+        arms_that_fit_whole = size // episodes_per_arm
+        arms_per_chunk = min(len(group.arms), size, max(_ARMS_SHARING_DRAWS, arms_that_fit_whole))
+        for arms in _consecutive_ranges(len(group.arms), arms_per_chunk):
+            for episodes in _consecutive_ranges(episodes_per_arm, size // len(arms)):
                 yield Chunk(f"{block.number}-{number:06d}", block, group, arms, episodes, lanes)
                 number += 1
 
 
 def original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[EpisodeBatch, int]:
-    """The batch that the run gave this episode, and its lane there."""
+    """Find the batch that the run gave an episode, and its lane there."""
     block = next(block for block in blocks if key.arm in block.places and key.seed in block.seeds)
     episode = key.task * len(block.seeds) + block.seeds.index(key.seed)
     for chunk in chunks_of(plan, block):
-        names = [chunk.group.arms[arm].name for arm in chunk.arms]
-        if chunk.group.controller == key.controller and key.arm in names and episode in chunk.episodes:
-            which, lane = divmod(
-                names.index(key.arm) * len(chunk.episodes) + chunk.episodes.index(episode), chunk.lanes
-            )
-            return chunk.batch().split(chunk.lanes)[which], lane
+        arm_names = chunk.arm_names
+        if chunk.group.controller == key.controller and key.arm in arm_names and episode in chunk.episodes:
+            position = arm_names.index(key.arm) * len(chunk.episodes) + chunk.episodes.index(episode)
+            batch_index, lane = divmod(position, chunk.lanes)
+            return chunk.batch().split(chunk.lanes)[batch_index], lane
     raise AssertionError("the chunks of a block cover it")
 
 
-def _cut(count: int, size: int) -> Iterator[range]:
-    return (range(first, min(first + size, count)) for first in range(0, count, size))
+def _groups_in_block(plan: Plan, block: Block) -> list[ArmGroup]:
+    """Give the plan's groups as they would be if the block's arms were all that the study had."""
+    places = block.places
+    groups = []
+    for group in plan.groups:
+        arms = [arm for arm in group.arms if arm.name in places]
+        if arms:
+            arms.sort(key=lambda arm: places[arm.name])
+            groups.append(replace(group, arms=arms))
+    controllers = list(plan.study.controllers)
+    groups.sort(key=lambda group: (controllers.index(group.controller), places[group.arms[0].name]))
+    if plan.study.stop_early:  # The blocks of such a study have few seeds.
+        return merge_small_groups(groups, len(block.seeds))
+    return groups
+
+
+def _chunk_size(group: ArmGroup, block: Block, lanes: int) -> int:
+    """Work out the most episodes that a chunk may have, which is a whole number of batches of `lanes`."""
+    fewest = _FEWEST_EPISODES
+    if block.all_steps:
+        fewest = min(fewest, BATCH_BYTES // episode_bytes(group))
+    return lanes * max(1, math.ceil(fewest / lanes))
+
+
+def _consecutive_ranges(count: int, size: int) -> Iterator[range]:
+    """Cut `range(count)` into ranges of `size`. The last may be shorter."""
+    for first in range(0, count, size):
+        yield range(first, min(first + size, count))

@@ -1,9 +1,9 @@
-"""Whether batched code that depends on its batch mixes episodes, or only rounds otherwise."""
+"""Telling whether batched code that depends on its batch mixes episodes, or only rounds differently."""
 
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import evenly
+from situated.core.arrays import Floats, evenly
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.runner import run_episodes
 from situated.evidence.format import KEY, SIGNALS
@@ -14,26 +14,47 @@ _ROUNDING = 1e-4
 _LANES_COMPARED = 3
 
 
-def _parts_at_once(alone: pl.DataFrame, in_company: pl.DataFrame) -> bool:
-    """Rounding may grow as an episode goes on, so only the first step at which two records differ tells."""
-    steps = min(alone.height, in_company.height)
-    shares = [np.zeros(steps)]
-    for name in SIGNALS if steps else ():
-        first, second = (rows[name].head(steps).explode().to_numpy().reshape(steps, -1) for rows in (alone, in_company))
-        first, second = np.nan_to_num(first), np.nan_to_num(second)
-        size = max(np.abs(first).max(initial=0.0), np.abs(second).max(initial=0.0)) or 1.0
-        shares.append(np.abs(first - second).max(axis=1, initial=0.0) / size)
-    by_step = np.max(shares, axis=0)
-    return bool(by_step.any() and by_step[by_step > 0][0] > _ROUNDING)
-
-
 def mixes_episodes(batch: EpisodeBatch, repeatability: Repeatability, horizon: int | None = None) -> bool:
+    """Say whether any of a few episodes differs by more than rounding when it runs alone, and not in its batch."""
     lanes = evenly(len(batch), _LANES_COMPARED)
-    kept = np.isin(np.arange(len(batch)), lanes)
-    in_company = run_episodes(batch, repeatability, kept, horizon=horizon).steps
+    keep_steps = np.isin(np.arange(len(batch)), lanes)
+    in_company = run_episodes(batch, repeatability, keep_steps, horizon=horizon).steps
     for lane in lanes:
         alone = run_episodes(batch[lane : lane + 1], repeatability, np.ones(1, np.bool_), horizon=horizon).steps
         same_episode = in_company.join(alone.head(1), on=list(KEY), how="semi", maintain_order="left")
-        if _parts_at_once(alone, same_episode):
+        if _differs_beyond_rounding(alone, same_episode):
             return True
     return False
+
+
+def _differs_beyond_rounding(alone: pl.DataFrame, in_company: pl.DataFrame) -> bool:
+    """Compare two step tables of one episode.
+
+    Rounding errors may grow as an episode goes on, so only the first step at which the two differ is judged.
+    """
+    steps = min(alone.height, in_company.height)
+    if not steps:
+        return False
+    by_signal = [_relative_differences(alone[name].head(steps), in_company[name].head(steps)) for name in SIGNALS]
+    by_step = np.max(by_signal, axis=0)
+    if not by_step.any():
+        return False
+    first_difference = by_step[by_step > 0][0]
+    return bool(first_difference > _ROUNDING)
+
+
+def _relative_differences(first_column: pl.Series, second_column: pl.Series) -> Floats:
+    """Give each step's largest difference between two records of a signal, as a share of the signal's size."""
+    first = _as_finite_matrix(first_column)
+    second = _as_finite_matrix(second_column)
+    size = max(np.abs(first).max(initial=0.0), np.abs(second).max(initial=0.0))
+    if not size:
+        size = 1.0
+    differences: Floats = np.abs(first - second).max(axis=1, initial=0.0) / size
+    return differences
+
+
+def _as_finite_matrix(column: pl.Series) -> Floats:
+    """Turn a column of lists into an array of shape (steps, channels)."""
+    matrix: Floats = column.explode().to_numpy().reshape(len(column), -1)
+    return np.nan_to_num(matrix)

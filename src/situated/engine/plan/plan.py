@@ -11,11 +11,13 @@ from situated.core.component import parse
 from situated.core.errors import InputError, located
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_EPISODES
-from situated.engine.generators import generators_restored
+from situated.engine.generators import restoring_generators
 from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.engine.loop.batch import NO_HOOKS, ArmGroup, EpisodeBatch, Hooks
 from situated.engine.plan.binder import Binder
+from situated.engine.plan.fingerprints import Fingerprint, fingerprint_stack, fingerprint_world, merge_fingerprints
 from situated.engine.plan.readings import ReadingProbe
+from situated.engine.plan.sizing import lane_limit
 from situated.engine.tables import step_bytes
 from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
@@ -32,16 +34,24 @@ from situated.worlds.abilities import Scheduled
 from situated.worlds.base import Setting, Simulator, spare_channels
 from situated.worlds.mujoco.messages import quiet_mujoco
 
-_LANES = 32768
-BATCH_BYTES = 64 * 2**20
 _SMALL_STUDY_BYTES = 64 * 2**20
+"""A study keeps all of its steps by default if they cannot take more than this."""
+
+_ArmsByStructure = dict[tuple[Simulator, Hashable], list[BoundArm]]
+"""Arms that can share batches, by their world and their structure."""
 
 
 @contextmanager
 def planning(study: Declaration, hooks: Hooks = NO_HOOKS, moved: Mapping[str, Path] | None = None) -> Iterator["Plan"]:
-    """The study's plan, with its code loaded for the length of the block."""
+    """Make a study's plan, and keep its code loaded and its worlds open for the length of the block.
+
+    Args:
+        study: The study.
+        hooks: What is to watch its loops.
+        moved: Where to find the files that the study names by another machine's paths.
+    """
     with ExitStack() as cleanup:
-        cleanup.enter_context(generators_restored())
+        cleanup.enter_context(restoring_generators())
         cleanup.enter_context(quiet_mujoco())
         code = cleanup.enter_context(UserCode(study.folder, moved))
         with located(study.file):
@@ -50,192 +60,236 @@ def planning(study: Declaration, hooks: Hooks = NO_HOOKS, moved: Mapping[str, Pa
 
 
 class Plan:
+    """A study that is ready to run. `planning` makes one.
+
+    Attributes:
+        study: The study, with its times as steps and its rule fitted to the world.
+        code: The user's code that it names.
+        binders: One for each distinct world, since arms may change `world.kwargs`.
+        worlds: Those worlds. The first is the reference's.
+        spec: That of the reference's world.
+        groups: Each controller, on each set of arms that can share batches.
+        seeds: The seeds that each arm runs on.
+        repeatability: By controller, what is known of how its episodes behave side by side.
+        shared_after_trial: By controller, the hash of the user's object that all lanes share, as the trial left it.
+        stood_for: What the study's names stood for when it was planned. Another process must find the same.
+    """
+
     def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, hooks: Hooks) -> None:
-        self.study, self.code, self._cleanup, self._hooks = study, code, cleanup, hooks
+        self.study = study
+        self.code = code
+        self._cleanup = cleanup
+        self._hooks = hooks
         self.binders: dict[Hashable, Binder] = {}
-        """One for each distinct world: arms may change `world.kwargs`."""
-        groups: dict[tuple[Simulator, Hashable], list[BoundArm]] = {}
-        self.study = study = self.in_steps(study)
-        for arm in study.arms:
-            binder = self.binder(arm)
-            with located(arm.place):
-                bound_arm = binder.bind(arm)
-            groups.setdefault((binder.world, bound_arm.structure), []).append(bound_arm)
+
+        self.study = self.in_steps(study)  # This opens the worlds whose step periods it needs.
+        arms_by_structure = self._bind_arms()
         self.worlds = [binder.world for binder in self.binders.values()]
         self.spec = self.worlds[0].spec
-        """That of the reference's world."""
-        for requirement in study.requirements:
-            requirement.task_number(list(study.tasks), self.spec.tasks)
-        rule = study.rule.with_angles_of(self.spec)
-        if target_after := self._schedule():
-            rule = ending_before_jumps(rule, target_after, self.spec.horizon)
-        self.study = study = study.with_rule(rule)
-        needs = rule.needs()
-        measures = {world: ErrorMeasure(needs, world.spec) for world in self.worlds}
-        metrics = {world: study.rule.all_metrics(Sources(world.spec, measures[world])) for world in self.worlds}
-        own_rule = load_rule(study.rule, code)
-        self.rule_fingerprint = own_rule.fingerprint
+        for requirement in self.study.requirements:
+            requirement.task_number(list(self.study.tasks), self.spec.tasks)  # This refuses an unknown task.
+        self._fit_rule_to_world()
+
         self.groups: list[ArmGroup] = []
-        self.controller_fingerprints, files = {}, {}
-        for name, controller in study.controllers.items():
-            with located("controller" if name == "controller" else f"controllers.{name}"):
-                opened = {binder.world: binder.open(controller) for binder in self.binders.values()}
-                files[name] = controller.fingerprint(code)
-                self.controller_fingerprints[name] = {**files[name], **opened[self.worlds[0]][0].identity}
-            self.groups += [
-                ArmGroup(
-                    name,
-                    *opened[world],
-                    world,
-                    measures[world],
-                    arms,
-                    metrics[world],
-                    own_rule.ask,
-                    study.images,
-                    hooks,
-                )
-                for (world, _), arms in groups.items()
-            ]
-        self.stack_fingerprint: dict[str, str] = {}
-        for bound_arms in groups.values():
-            for path, part in bound_arms[0].parts.items():
-                self.stack_fingerprint |= {
-                    f"{path}: {name}": value for name, value in part.fingerprint(code).items() if name != "object"
-                }
-        self.world_fingerprint = study.world.fingerprint(code)
-        for task in study.tasks.values():
-            self.world_fingerprint |= task.fingerprint(code)
-        others = {"world": self.world_fingerprint, "stack": self.stack_fingerprint, "success": self.rule_fingerprint}
-        self.stood_for = {
-            f"{name} of the {owner}": value
-            for owner, own in (*files.items(), *others.items())
-            for name, value in own.items()
-            if name != "object"
-        } | {"the world's registration": study.world.registration()}
-        """What the study's names stood for when it was planned. Another process must find the same."""
-        self.repeatability = {
-            name: Repeatability(
-                remote=any(group.is_remote for group in self.groups if group.controller == name),
-                unseeded=self.spec.ignores_seeds,
-                repeatable=not self.spec.ignores_seeds,
-            )
-            for name in study.controllers
-        }
+        self.rule_fingerprint: Fingerprint = {}
+        self.controller_fingerprints: dict[str, Fingerprint] = {}
+        self._controller_files: dict[str, Fingerprint] = {}
+        self._open_controllers(arms_by_structure)
+
+        self.stack_fingerprint = fingerprint_stack((arms[0] for arms in arms_by_structure.values()), code)
+        self.world_fingerprint = fingerprint_world(self.study, code)
+        self.stood_for = self._what_names_stand_for()
+
+        self.repeatability = {name: self._declared_repeatability(name) for name in self.study.controllers}
         self.shared_after_trial: dict[str, str] = {}
-        self.seeds: Sequence[int] = study.seeds or DEFAULT_SEEDS
+        self.seeds = self._declared_seeds
         if self.episodes > MOST_EPISODES:
             raise InputError(
                 f"the study has {self.episodes:,} episodes, and the limit is {MOST_EPISODES:,}. Use fewer seeds."
             )
 
-    def _schedule(self) -> TargetAfter | None:
-        world, tasks = self.worlds[0], self.spec.tasks
+    def _bind_arms(self) -> _ArmsByStructure:
+        arms_by_structure: _ArmsByStructure = {}
+        for arm in self.study.arms:
+            binder = self.binder(arm)
+            with located(arm.place):
+                bound_arm = binder.bind(arm)
+            arms_by_structure.setdefault((binder.world, bound_arm.structure), []).append(bound_arm)
+        return arms_by_structure
+
+    def _fit_rule_to_world(self) -> None:
+        """Tell the success rule which channels are angles, and when the target jumps."""
+        rule = self.study.rule.with_angles_of(self.spec)
+        if target_after := self._target_schedule():
+            rule = ending_before_jumps(rule, target_after, self.spec.horizon)
+        self.study = self.study.with_rule(rule)
+
+    def _open_controllers(self, arms_by_structure: _ArmsByStructure) -> None:
+        """Load the rule and open each controller in each world. This fills in `groups` and their fingerprints."""
+        rule = self.study.rule
+        needs = rule.needs()
+        measures = {world: ErrorMeasure(needs, world.spec) for world in self.worlds}
+        metrics = {world: rule.all_metrics(Sources(world.spec, measures[world])) for world in self.worlds}
+        user_rule = load_rule(rule, self.code)
+        self.rule_fingerprint = user_rule.fingerprint
+
+        for name, controller in self.study.controllers.items():
+            place = "controller" if name == "controller" else f"controllers.{name}"
+            with located(place):
+                opened = {binder.world: binder.open(controller) for binder in self.binders.values()}
+                reference_policy, _ = opened[self.worlds[0]]
+                self._controller_files[name] = controller.fingerprint(self.code)
+                self.controller_fingerprints[name] = {**self._controller_files[name], **reference_policy.identity}
+            for (world, _), arms in arms_by_structure.items():
+                policy, schedule = opened[world]
+                group = ArmGroup(
+                    controller=name,
+                    policy=policy,
+                    schedule=schedule,
+                    world=world,
+                    measure=measures[world],
+                    arms=arms,
+                    metrics=metrics[world],
+                    rule_function=user_rule.ask,
+                    keeps_images=self.study.images,
+                    hooks=self._hooks,
+                )
+                self.groups.append(group)
+
+    def _what_names_stand_for(self) -> Fingerprint:
+        by_owner = [
+            *self._controller_files.items(),
+            ("world", self.world_fingerprint),
+            ("stack", self.stack_fingerprint),
+            ("success", self.rule_fingerprint),
+        ]
+        return merge_fingerprints(by_owner) | {"the world's registration": self.study.world.registration()}
+
+    def _declared_repeatability(self, controller: str) -> Repeatability:
+        """Give what is known of a controller's repeatability before any episode has run."""
+        return Repeatability(
+            remote=any(group.is_remote for group in self.groups if group.controller == controller),
+            unseeded=self.spec.ignores_seeds,
+            repeatable=not self.spec.ignores_seeds,
+        )
+
+    @property
+    def _declared_seeds(self) -> Sequence[int]:
+        return self.study.seeds or DEFAULT_SEEDS
+
+    def _target_schedule(self) -> TargetAfter | None:
+        """Give each task's target by step, if the reference's world moves it in a way that is known in advance."""
+        world = self.worlds[0]
         if not isinstance(world, Scheduled):
             return None
-        return partial(world.target_after, lanes=Lanes(np.zeros(tasks, np.int64), np.arange(tasks)))
+        one_lane_per_task = Lanes(np.zeros(self.spec.tasks, np.int64), np.arange(self.spec.tasks))
+        return partial(world.target_after, lanes=one_lane_per_task)
 
     def check_rule(self) -> None:
         """Refuse a rule that would mislead. Episodes that are only fitted, or run again, are not judged by it."""
         with located(self.study.file):
             for world in self.worlds:
                 self.study.rule.check_world(world.spec)
-            if target_after := self._schedule():
+            if target_after := self._target_schedule():
                 check_moving_targets(self.study.rule, target_after, self.spec.horizon)
 
     def in_steps(self, study: Declaration) -> Declaration:
+        """Turn the times in a study into steps, by the step period of each arm's world."""
         return study.in_steps(lambda arm: self.binder(arm).world.spec.clock)
 
     def binder(self, arm: Arm) -> Binder:
-        world, kwargs = self.study.world, arm.stack.world_kwargs
-        key = key_of(kwargs)
+        """Give the binder of an arm's world. The world is opened if no earlier arm has had it."""
+        key = key_of(arm.stack.world_kwargs)
         if key not in self.binders:
-            with located(arm.place if kwargs else "world"):
-                if kwargs:
-                    keys = world.declared()
-                    world = parse(type(world), keys | {"kwargs": keys.get("kwargs", {}) | kwargs}, "world")
-                simulator = world.open(
-                    Setting(
-                        self.code,
-                        self.study.horizon,
-                        self.study.seeds or DEFAULT_SEEDS,
-                        self._hooks.camera is not None,
-                        self.study.rule.reads_info(),
-                        self.study.tasks,
-                        self.study.rule.signals(),
-                        self.study.rule.reads_states(),
-                    )
-                )
-                spare_channels(simulator, world.not_sensors)
-            seeds = self.study.seeds or DEFAULT_SEEDS
-            probe = ReadingProbe(simulator, seeds, sensors_are_declared=world.not_sensors is not None)
-            self.binders[key] = Binder(simulator, self.code, probe, self.study.rule.needs())
+            self.binders[key] = self._open_world(arm)
             self._cleanup.callback(self.binders[key].close)
         return self.binders[key]
 
+    def _open_world(self, arm: Arm) -> Binder:
+        """Open the study's world with the arm's own `world.kwargs`, and make a binder for it."""
+        study = self.study
+        world = study.world
+        kwargs = arm.stack.world_kwargs
+        place = arm.place if kwargs else "world"
+        with located(place):
+            if kwargs:
+                keys = world.declared()
+                merged_kwargs = keys.get("kwargs", {}) | kwargs
+                world = parse(type(world), keys | {"kwargs": merged_kwargs}, "world")
+            setting = Setting(
+                code=self.code,
+                declared_horizon=study.horizon,
+                seeds=self._declared_seeds,
+                renders=self._hooks.camera is not None,
+                reads_info=study.rule.reads_info(),
+                tasks=study.tasks,
+                signals=study.rule.signals(),
+                judges_state=study.rule.reads_states(),
+            )
+            simulator = world.open(setting)
+            spare_channels(simulator, world.not_sensors)
+        probe = ReadingProbe(simulator, self._declared_seeds, sensors_are_declared=world.not_sensors is not None)
+        return Binder(simulator, self.code, probe, study.rule.needs())
+
     def bound_stages(self) -> Iterator[BoundStage]:
-        """Each distinct stage of any arm."""
+        """Give each distinct stage of any arm."""
         return (bound for binder in self.binders.values() for bound in binder.stages.values())
 
     def remember(self, known: Mapping[str, Repeatability]) -> None:
-        """Take on what an earlier run of the study, or another process, has found."""
+        """Take on what an earlier run of the study, or another process, has found out about each controller."""
         for name in self.repeatability.keys() & known.keys():
             self.repeatability[name].learn(known[name])
 
     def choose_seeds(self) -> None:
-        """Unless the study says, one seed is enough if nothing is random."""
-        random = (
+        """Settle `seeds`. Unless the study gives them, one is enough if nothing is random."""
+        is_random = (
             any(not world.spec.deterministic for world in self.worlds)
-            or any(bound_arm.random for group in self.groups for bound_arm in group.arms)
+            or any(arm.random for group in self.groups for arm in group.arms)
             or any(repeatability.random for repeatability in self.repeatability.values())
         )
-        self.seeds = self.study.seeds or (DEFAULT_SEEDS if random else range(1))
+        if self.study.seeds or is_random:
+            self.seeds = self._declared_seeds
+        else:
+            self.seeds = range(1)
 
     def size(self, group: ArmGroup) -> int:
+        """Count a group's episodes."""
         return len(group.arms) * group.spec.tasks * len(self.seeds)
 
     @cached_property
-    def _per_seed(self) -> int:
+    def _episodes_per_seed(self) -> int:
         return sum(len(group.arms) * group.spec.tasks for group in self.groups)
 
     @property
     def episodes(self) -> int:
-        return self._per_seed * len(self.seeds)
+        """How many episodes the whole study has."""
+        return self._episodes_per_seed * len(self.seeds)
 
     @property
     def keeps_all_steps(self) -> bool:
+        """Whether the steps of every episode are stored."""
         if self.study.record != "auto":
             return self.study.record == "steps"
         return sum(self.size(group) * episode_bytes(group) for group in self.groups) <= _SMALL_STUDY_BYTES
 
     def most_lanes(self, group: ArmGroup, *, keeps_steps: bool) -> int:
-        """How many episodes are in flight at once. It depends on the study alone."""
-        horizon = group.spec.horizon
-        history = sum(
-            max(min(bound.lateness.max(), horizon) * len(bound.site.channels) for bound in set(alternatives))
-            for alternatives in zip(*(bound_arm.stages for bound_arm in group.arms), strict=True)
-        )
-        in_flight = 4 * (group.spec.state.width + group.spec.reading.width) + 2 * group.schedule.answer.width
-        lane_bytes = 8 * (history * len(group.schedule.entries) + in_flight)
-        lane_bytes += episode_bytes(group) if keeps_steps or group.rule_function else step_bytes(group)
-        caps = (
-            _LANES,
-            int(BATCH_BYTES // lane_bytes),
-            self.study.lanes,
-            group.spec.most_lanes,
-            *(policy.most_lanes for policy in group.policies),
-        )
-        return max(1, min(cap for cap in caps if cap is not None))
+        """Work out how many of a group's episodes may be in flight at once. It depends on the study alone."""
+        if keeps_steps or group.rule_function:
+            return lane_limit(group, episode_bytes(group), self.study.lanes)
+        return lane_limit(group, step_bytes(group), self.study.lanes)
 
     def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], EpisodeBatch]]:
-        """The given episodes, gathered into one batch for each group, to be run again and not scored."""
+        """Gather episodes into one batch for each group, to be run again and not scored. Each comes with its keys."""
         for group in self.groups:
-            places = {bound_arm.name: place for place, bound_arm in enumerate(group.arms)}
-            own = [key for key in keys if key.controller == group.controller and key.arm in places]
-            if own:
-                arms, tasks, seeds = np.array([(places[key.arm], key.task, key.seed) for key in own]).T.copy()
-                yield own, EpisodeBatch(group.unscored(), arms, tasks, seeds)
+            arm_indices = {arm.name: index for index, arm in enumerate(group.arms)}
+            group_keys = [key for key in keys if key.controller == group.controller and key.arm in arm_indices]
+            if not group_keys:
+                continue
+            rows = [(arm_indices[key.arm], key.task, key.seed) for key in group_keys]
+            arms, tasks, seeds = np.array(rows).T.copy()
+            yield group_keys, EpisodeBatch(group.unscored(), arms, tasks, seeds)
 
 
 def episode_bytes(group: ArmGroup) -> int:
-    """The most memory that one episode's steps can take."""
+    """Work out the most memory that one episode's steps can take."""
     return group.spec.horizon * step_bytes(group)

@@ -18,160 +18,214 @@ from situated.evidence.format import KEY, LOST, Block, EpisodeKey
 from situated.evidence.repeatability import Repeatability
 
 _TRIAL_STEPS = 50
-_COMPARED = "end steps return alarms interventions peak_score physical_digest token_digest info_end info_any"
+_SIGNATURE_COLUMNS = [
+    "end",
+    "steps",
+    "return",
+    "alarms",
+    "interventions",
+    "peak_score",
+    "physical_digest",
+    "token_digest",
+    "info_end",
+    "info_any",
+]
 
 
 def signatures(episodes: pl.DataFrame) -> list[str]:
-    """For each row, a value that is equal where two runs recorded the same episode."""
-    return [repr(row) for row in episodes[_COMPARED.split()].rows()]  # as text, a NaN equals itself
+    """Give for each row a value that is equal where two runs recorded the same episode."""
+    return [repr(row) for row in episodes[_SIGNATURE_COLUMNS].rows()]  # As text, a NaN equals itself.
 
 
-def _run(batch: EpisodeBatch, repeatability: Repeatability, horizon: int, most_lanes: int = 1) -> list[str]:
-    unkept = np.zeros(len(batch), np.bool_)
-    return signatures(run_episodes(batch, repeatability, unkept, most_lanes=most_lanes, horizon=horizon).episodes)
+def _run_for_signatures(
+    batch: EpisodeBatch, repeatability: Repeatability, horizon: int | None = None, most_lanes: int | None = None
+) -> list[str]:
+    """Run a batch without keeping its steps, and give each episode's signature."""
+    keep_steps = np.zeros(len(batch), np.bool_)
+    records = run_episodes(batch, repeatability, keep_steps, most_lanes=most_lanes, horizon=horizon)
+    return signatures(records.episodes)
 
 
-def _repeats(episode: EpisodeBatch, alone: str, repeatability: Repeatability, horizon: int) -> bool:
-    """Whether it goes the same way again, on the instances that have just been used and on new ones."""
-    on_used = _run(episode, repeatability, horizon)
+def _repeats(episode: EpisodeBatch, signature: str, repeatability: Repeatability, horizon: int) -> bool:
+    """Say whether one episode goes the same way again, on the instances that have just been used and on new ones."""
+    (on_used_instances,) = _run_for_signatures(episode, repeatability, horizon)
     episode.group.start_afresh()
-    return on_used == _run(episode, repeatability, horizon) == [alone]
+    (on_new_instances,) = _run_for_signatures(episode, repeatability, horizon)
+    return on_used_instances == on_new_instances == signature
 
 
 def _note_difference(group: ArmGroup, repeatability: Repeatability, *, repeats: bool) -> None:
+    """Take on that an episode went two ways. `repeats` says whether it always goes one way when it runs alone."""
     if repeats and not repeatability.one_at_a_time:
         repeatability.batch_dependent = True
     else:
         repeatability.repeatable = False
     # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.
-    repeatability.one_at_a_time |= not (
-        group.policy.runs_user_code and all(policy.batched for policy in group.policies)
-    )
+    is_written_for_batches = group.policy.runs_user_code and all(policy.batched for policy in group.policies)
+    if not is_written_for_batches:
+        repeatability.one_at_a_time = True
 
 
 def may_mix(repeatability: Repeatability) -> bool:
+    """Say whether episodes still run side by side although they depend on their batch, so that they may be mixed."""
     return repeatability.batch_dependent and repeatability.repeatable and not repeatability.one_at_a_time
 
 
-def without_server(group: ArmGroup) -> ArmGroup:
-    """The group with a constant command in place of a server, so that the rest of it can be tried."""
-    answer = group.schedule.answer
+def _without_server(group: ArmGroup) -> ArmGroup:
+    """Put a constant command in place of any server, so that the rest of the group can be tried."""
     if not group.is_remote:
         return group
-    unwatched = [replace(arm, watch=None) for arm in group.arms]
-    return replace(group, policy=Given(np.clip(0.0, answer.low, answer.high)), arms=unwatched)
+    answer = group.schedule.answer
+    constant_policy = Given(np.clip(0.0, answer.low, answer.high))
+    unwatched_arms = [replace(arm, watch=None) for arm in group.arms]
+    return replace(group, policy=constant_policy, arms=unwatched_arms)
+
+
+def _trial_batch(group: ArmGroup, seeds: Sequence[int]) -> EpisodeBatch:
+    """Make a batch of three: the group's first episode, between the same on another seed and its last arm and task."""
+    first_seed = seeds[0]
+    other_seed = seeds[1] if len(seeds) > 1 else first_seed ^ 1
+    return EpisodeBatch(
+        group,
+        arms=np.array([0, 0, len(group.arms) - 1]),
+        tasks=np.array([0, 0, group.spec.tasks - 1]),
+        seeds=np.array([other_seed, first_seed, other_seed]),
+    )
 
 
 def _try_group(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatability: Repeatability) -> None:
-    """Learn what a few short episodes show, before the run."""
-    horizon, first = min(_TRIAL_STEPS, group.spec.horizon), seeds[0]
-    second = seeds[1] if len(seeds) > 1 else first ^ 1
-    arms, tasks = np.array([0, 0, len(group.arms) - 1]), np.array([0, 0, group.spec.tasks - 1])
-    company = EpisodeBatch(group, arms, tasks, np.array([second, first, second]))
+    """Update `repeatability` with what a few short episodes of a group show."""
+    horizon = min(_TRIAL_STEPS, group.spec.horizon)
+    company = _trial_batch(group, seeds)
     episode = company[1:2]
-    (alone,) = _run(episode, repeatability, horizon)
-    before = object_hash(
-        group.policy.shared
-    )  # after a first episode, so that loading a model on first use is no change
-    other_seed, in_company, _ = _run(company, repeatability, horizon, most_lanes)
-    remembers = object_hash(group.policy.shared) != before
+
+    (alone,) = _run_for_signatures(episode, repeatability, horizon)
+    # The hash is taken after a first episode, so that loading a model on first use is no change.
+    shared_before = object_hash(group.policy.shared)
+    on_other_seed, in_company, _ = _run_for_signatures(company, repeatability, horizon, most_lanes)
+    changes_shared_object = object_hash(group.policy.shared) != shared_before
     repeats = _repeats(episode, alone, repeatability, horizon)
+
     if in_company != alone or not repeats:
         _note_difference(group, repeatability, repeats=repeats)
-    repeatability.one_at_a_time |= remembers
+    if changes_shared_object:
+        repeatability.one_at_a_time = True
     if may_mix(repeatability):
         repeatability.one_at_a_time = mixes_episodes(company, repeatability, horizon)
     if not repeatability.draws_globally:
-        own_draws = group.policy.own_draws()
-        repeatability.same_draws |= own_draws == "same"
-        repeatability.repeatable &= own_draws != "unseeded"
-        declared_fixed = group.spec.seeded and group.spec.deterministic and not group.arms[0].random
-        repeatability.seed_matters |= declared_fixed and repeatability.repeatable and other_seed != alone
+        _note_hidden_draws(group, repeatability, differs_by_seed=on_other_seed != alone)
     group.start_afresh()
 
 
+def _note_hidden_draws(group: ArmGroup, repeatability: Repeatability, *, differs_by_seed: bool) -> None:
+    """Take on any randomness that comes from the controller's own generators, or from a world that declares none."""
+    own_draws = group.policy.own_draws()
+    if own_draws == "same":
+        repeatability.same_draws = True
+    elif own_draws == "unseeded":
+        repeatability.repeatable = False
+    is_declared_deterministic = group.spec.seeded and group.spec.deterministic and not group.arms[0].random
+    if is_declared_deterministic and repeatability.repeatable and differs_by_seed:
+        repeatability.seed_matters = True
+
+
 def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
-    """For each piece of the user's code, the first of the controller's groups that runs it."""
-    first: dict[Hashable, ArmGroup] = {}
+    """Find, for each combination of the user's code, the first of the controller's groups that runs it."""
+    first_groups: dict[Hashable, ArmGroup] = {}
     for group in plan.groups:
         if group.controller == controller and group.runs_user_code and not group.spec.ignores_seeds:
-            own = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
-            first.setdefault(own, group)
-    return list(first.values())
+            paths_with_code = tuple(path for path, part in group.arms[0].parts.items() if part.names_code())
+            first_groups.setdefault(paths_with_code, group)
+    return list(first_groups.values())
 
 
 def try_out(plan: Plan, first_seed: int = 0) -> None:
-    """Learn each controller's repeatability from a few short episodes."""
-    known = max(found.lanes_that_fit for found in plan.repeatability.values()) or lanes_that_fit(plan.worlds[0])
-    for name in plan.repeatability:
-        plan.repeatability[name].lanes_that_fit = known
+    """Learn each controller's repeatability from a few short episodes, and then settle the plan's seeds.
+
+    Args:
+        plan: The plan, which is updated.
+        first_seed: The index among the plan's seeds of the first to try.
+    """
+    lanes = max(repeatability.lanes_that_fit for repeatability in plan.repeatability.values())
+    if not lanes:
+        lanes = lanes_that_fit(plan.worlds[0])
+    for name, repeatability in plan.repeatability.items():
+        repeatability.lanes_that_fit = lanes
         for group in groups_to_try(plan, name):
-            _try_group(
-                without_server(group),
-                plan.seeds[first_seed:],
-                plan.most_lanes(group, keeps_steps=False),
-                plan.repeatability[name],
-            )
+            most_lanes = plan.most_lanes(group, keeps_steps=False)
+            _try_group(_without_server(group), plan.seeds[first_seed:], most_lanes, repeatability)
             plan.shared_after_trial[name] = object_hash(group.policy.shared)
         if plan.study.controllers[name].declared().get("same_draws"):
-            plan.repeatability[name].same_draws = False
+            repeatability.same_draws = False  # The study says that they are meant.
     plan.choose_seeds()
 
 
 def recheck(episode: EpisodeBatch, recorded: str, repeatability: Repeatability) -> None:
-    """Learn what one whole episode shows when it is run again, alone, after the run."""
+    """Run one whole episode again, alone, and update `repeatability` if its signature is not the `recorded` one."""
     group = episode.group
+    horizon = group.spec.horizon
     group.start_afresh()
-    (alone,) = _run(episode, repeatability, group.spec.horizon)
+    (alone,) = _run_for_signatures(episode, repeatability, horizon)
     if alone != recorded:
-        _note_difference(group, repeatability, repeats=_repeats(episode, alone, repeatability, group.spec.horizon))
+        repeats = _repeats(episode, alone, repeatability, horizon)
+        _note_difference(group, repeatability, repeats=repeats)
 
 
 def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
-    """Not those of a server or of code that is known not to repeat, and none that took its process down."""
-    rows = rows.filter(
-        pl.col("controller").is_in(
-            [name for name, found in plan.repeatability.items() if found.repeatable and not found.remote]
-        )
-    )
-    return rows.filter(~pl.col("reason").fill_null("").str.starts_with(LOST)) if "reason" in rows.columns else rows
+    """Keep the episode rows that can be run again as a check.
+
+    That leaves out those of a server, those of code that is known not to repeat, and any that took its process down.
+    """
+    controllers = [
+        name
+        for name, repeatability in plan.repeatability.items()
+        if repeatability.repeatable and not repeatability.remote
+    ]
+    rows = rows.filter(pl.col("controller").is_in(controllers))
+    if "reason" not in rows.columns:
+        return rows
+    was_lost = pl.col("reason").fill_null("").str.starts_with(LOST)
+    return rows.filter(~was_lost)
 
 
 def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
-    """The `recorded` episodes that come out otherwise when they are run again. No steps are kept in memory."""
-
-    def run(batch: EpisodeBatch, most_lanes: int | None) -> list[str]:
-        unkept, repeatability = np.zeros(len(batch), np.bool_), plan.repeatability[batch.group.controller]
-        return signatures(run_episodes(batch, repeatability, unkept, most_lanes=most_lanes).episodes)
-
-    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    """Find the `recorded` episodes that come out differently when they are run again. No steps are kept in memory."""
+    recorded_keys = [EpisodeKey(*row) for row in recorded.select(*KEY).rows()]
+    expected = dict(zip(recorded_keys, signatures(recorded), strict=True))
     strays = []
     for keys, batch in plan.batches_of(list(expected)):
-        policy, repeatability = batch.group.policy, plan.repeatability[batch.group.controller]
+        policy = batch.group.policy
+        repeatability = plan.repeatability[batch.group.controller]
         may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable
-        for key, signature in zip(keys, run(batch, plan.most_lanes(batch.group, keeps_steps=False)), strict=True):
-            agrees = signature == expected[key]
-            if not agrees and may_depend_on_batch:
+        most_lanes = plan.most_lanes(batch.group, keeps_steps=False)
+        new_signatures = _run_for_signatures(batch, repeatability, most_lanes=most_lanes)
+        for key, signature in zip(keys, new_signatures, strict=True):
+            if signature == expected[key]:
+                continue
+            if may_depend_on_batch:
+                # Batched code may round differently in other company, so the episode is tried in its own.
                 original, lane = original_batch(plan, blocks, key)
-                agrees = may_depend_on_batch = run(original, None)[lane] == expected[key]
-                repeatability.batch_dependent |= agrees
-            if not agrees:
-                strays.append(key)
+                if _run_for_signatures(original, repeatability)[lane] == expected[key]:
+                    repeatability.batch_dependent = True
+                    continue
+                may_depend_on_batch = False
+            strays.append(key)
     return strays
 
 
 def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
-    """Whether one episode differs from its record through chance or its company, and not because the code changed.
+    """Say whether one episode differs from its record through chance or its company, and not because the code changed.
 
     If so, the controller's repeatability takes that on.
     """
-    key, (recorded,) = EpisodeKey(*stray.select(*KEY).row(0)), signatures(stray)
-    (batch, lane), repeatability = original_batch(plan, blocks, key), plan.repeatability[key.controller]
+    key = EpisodeKey(*stray.select(*KEY).row(0))
+    (recorded,) = signatures(stray)
+    batch, lane = original_batch(plan, blocks, key)
+    repeatability = plan.repeatability[key.controller]
     batch.group.start_afresh()
-    first, second = (
-        signatures(run_episodes(batch, repeatability, np.zeros(len(batch), np.bool_)).episodes)[lane] for _ in range(2)
-    )
-    if first == second != recorded:
+    first = _run_for_signatures(batch, repeatability)[lane]
+    second = _run_for_signatures(batch, repeatability)[lane]
+    if first == second and first != recorded:
         return False
     recheck(batch[lane : lane + 1], recorded, repeatability)
     return True
