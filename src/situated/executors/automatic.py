@@ -1,11 +1,11 @@
-"""The default: jobs run in this process, until those that are left would gain from workers."""
+"""The default executor: jobs run in this process, until those that are left would gain from workers."""
 
 import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,76 +14,130 @@ from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.repeatability import signatures
 from situated.engine.runner import Records
-from situated.executors.base import InProcess, Job, Progress, after, run_job
+from situated.executors.base import InProcess, Job, Progress, offset_progress, run_job
 from situated.executors.process import Crew
 from situated.executors.workers import Workers
 
 log = logging.getLogger("situated")
 
-_MOST_PROBES, _PROBED_EPISODES = 8, 4
+_MOST_PROBES = 8
+_PROBED_EPISODES = 4
 _SECONDS_TO_JUDGE = 1.0
+"""For how long jobs run here before their pace is believed."""
+_LONE_JOB_FACTOR = 3
+"""How many times longer that is while only one job has run, since the first also loads the kernels."""
 _SECONDS_FOR_EACH_WORKER = 6.0
-"""A worker takes about three to start."""
+"""The work that must be left for each worker that is started. A worker takes about three seconds to start."""
 
 
-def _room_for_workers() -> int:
-    """One for each core, within half of the memory if each is as large as this process."""
-    import psutil
-    from loky import cpu_count
+@dataclass
+class _Pace:
+    """How fast the jobs that ran in this process went."""
 
-    return int(min(cpu_count(), psutil.virtual_memory().available // 2 // psutil.Process().memory_info().rss))
+    jobs: int = 0
+    seconds: float = 0.0
+    seconds_per_episode: float = math.inf
+    """That of the quickest job so far, since the first also loads the kernels."""
+
+    def add(self, job: Job, seconds: float) -> None:
+        self.jobs += 1
+        self.seconds += seconds
+        self.seconds_per_episode = min(self.seconds_per_episode, seconds / job.size)
+
+    @property
+    def is_known(self) -> bool:
+        if self.jobs > 1:
+            return self.seconds > _SECONDS_TO_JUDGE
+        return self.seconds > _SECONDS_TO_JUDGE * _LONE_JOB_FACTOR
 
 
 class Automatic(InProcess):
+    """Runs jobs in this process, and hands the rest to workers once that is worth their start."""
+
     def __init__(self, plan: Plan, crew: Crew) -> None:
         super().__init__(plan)
         self._crew = crew
 
+    def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
+        waiting = {id(job): job for job in jobs}
+        total = sum(job.size for job in jobs)
+        done = 0
+        pace = _Pace()
+        may_hand_over = self._may_hand_over()
+        while waiting:
+            progress_from_here = offset_progress(progress, done)
+            worker_count = 0
+            if may_hand_over:
+                worker_count = self._count_useful_workers(pace, jobs_left=len(waiting), episodes_left=total - done)
+
+            if worker_count > 1:
+                may_hand_over = False  # Whatever the workers leave undone is run here.
+                with suppress(InputError):  # If workers cannot run the study, this process still can.
+                    for job, records in self._run_in_workers(worker_count, list(waiting.values()), progress_from_here):
+                        del waiting[id(job)]
+                        done += job.size
+                        yield job, records
+            else:
+                job = waiting.pop(next(iter(waiting)))
+                started = time.monotonic()
+                yield job, run_job(self.plan, job, progress_from_here)
+                pace.add(job, time.monotonic() - started)
+                done += job.size
+
     def _may_hand_over(self) -> bool:
-        """A server, code that remembers, or a cap on the episodes in flight, is a reason to stay in one process."""
-        plan = self.plan
-        return not (
-            plan.study.lanes
-            or any(found.remote or found.one_at_a_time or not found.repeatable for found in plan.repeatability.values())
+        """Say whether workers may be used: not with a cap on lanes, a server, or code that remembers."""
+        if self.plan.study.lanes:
+            return False
+        return all(
+            repeatability.repeatable and not repeatability.remote and not repeatability.one_at_a_time
+            for repeatability in self.plan.repeatability.values()
         )
 
-    def _in_workers(self, count: int, jobs: list[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
-        """Nothing of theirs is taken before they repeat a few of our episodes. A script may have changed a library."""
-        firsts = {id(job.chunk.group.policy): job.chunk for job in jobs[::-1] if not self._crew.is_trusted}
-        probes = [
-            Job(chunk, np.array(evenly(len(chunk), _PROBED_EPISODES))) for chunk in list(firsts.values())[:_MOST_PROBES]
-        ]
+    def _count_useful_workers(self, pace: _Pace, jobs_left: int, episodes_left: int) -> int:
+        """Work out how many workers the jobs that are left would pay for, and the machine has room for."""
+        if self._crew.is_trusted:  # They are running already.
+            count = jobs_left
+        elif pace.is_known:
+            seconds_left = pace.seconds_per_episode * episodes_left
+            count = min(jobs_left, int(seconds_left / _SECONDS_FOR_EACH_WORKER))
+        else:
+            return 0
+        if count <= 1:
+            return count
+        return min(count, _room_for_workers())
+
+    def _run_in_workers(self, count: int, jobs: list[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
+        """Run jobs in workers, but take nothing of theirs until they have repeated a few of this process's episodes.
+
+        A script may have changed a library, which workers would import unchanged. If they differ, no job is given back.
+        """
+        probes = [] if self._crew.is_trusted else _choose_probes(jobs)
         expected = {id(probe): signatures(run_job(self.plan, probe, None).episodes) for probe in probes}
-        held: list[tuple[Job, Records]] = []
+        held_back: list[tuple[Job, Records]] = []
         with closing(Workers(self.plan, count, math.inf, self._crew)) as workers:
             for job, records in workers.run([*probes, *jobs], progress):
                 if id(job) not in expected:
-                    held.append((job, records))
+                    held_back.append((job, records))
                 elif signatures(records.episodes) != expected.pop(id(job)):
                     log.info("Workers did not repeat this process's episodes, so the run stayed in this one.")
                     return
-                while held and not expected:
-                    yield held.pop(0)
+                while held_back and not expected:
+                    yield held_back.pop(0)
         self._crew.is_trusted = True
 
-    def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
-        left, total = {id(job): job for job in jobs}, sum(job.size for job in jobs)
-        done, seconds, quickest, is_open = 0, 0.0, math.inf, self._may_hand_over()
-        while left:
-            # The quickest job so far sets the pace, since the first also loads the kernels.
-            count = min(len(left), int(quickest * (total - done) / _SECONDS_FOR_EACH_WORKER)) if seconds else 0
-            is_sure = seconds > _SECONDS_TO_JUDGE * (1 if len(left) < len(jobs) - 1 else 3)
-            if self._crew.is_trusted:  # they are running already
-                count, is_sure = len(left), True
-            if is_open and is_sure and count > 1 and (count := min(count, _room_for_workers())) > 1:
-                is_open = False
-                with suppress(InputError):  # if workers cannot run the study, this process still can
-                    watcher = progress and partial(after, progress, done)
-                    for job, records in self._in_workers(count, list(left.values()), watcher):
-                        done += left.pop(id(job)).size
-                        yield job, records
-                continue
-            started, job = time.monotonic(), left.pop(next(iter(left)))
-            yield from super().run([job], progress and partial(after, progress, done))
-            took = time.monotonic() - started
-            done, seconds, quickest = done + job.size, seconds + took, min(quickest, took / job.size)
+
+def _choose_probes(jobs: Sequence[Job]) -> list[Job]:
+    """Choose a few episodes from the first chunk of each policy, for workers to repeat."""
+    first_chunks = {id(job.chunk.group.policy): job.chunk for job in reversed(jobs)}
+    chunks = list(first_chunks.values())[:_MOST_PROBES]
+    return [Job(chunk, np.array(evenly(len(chunk), _PROBED_EPISODES))) for chunk in chunks]
+
+
+def _room_for_workers() -> int:
+    """Count the workers that fit: one for each core, within half of the free memory if each is the size of this one."""
+    import psutil
+    from loky import cpu_count
+
+    spare_bytes = psutil.virtual_memory().available // 2
+    process_bytes = psutil.Process().memory_info().rss
+    return int(min(cpu_count(), spare_bytes // process_bytes))

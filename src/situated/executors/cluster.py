@@ -21,11 +21,12 @@ from situated.executors.base import InProcess, Job, Lost, Progress
 from situated.executors.cluster_worker import Order, fulfil, release
 from situated.executors.process import Crew
 from situated.executors.shipping import StudyBundle
-from situated.executors.workers import Pool, Workers
+from situated.executors.workers import Pool, Task, Workers
 from situated.usercode.faults import describe
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_COUNTS = 2
+_SECONDS_BETWEEN_POLLS = 0.02
 _SIMULATORS = {"gymnasium": ("gymnasium", "mujoco"), "mujoco": ("mujoco",)}
 """By kind of world, the libraries whose version may decide its physics."""
 _RESUME = "What was committed is kept: repeat the command to go on"
@@ -35,7 +36,7 @@ log = logging.getLogger("situated")
 
 @contextmanager
 def connected(cluster: Any) -> Iterator[Any]:
-    """The client that was given, or one of our own for an address."""
+    """Give the Dask client that `cluster` is, or connect to the address that it is for the length of the block."""
     with needs_extra("dask", "distributed"):
         from distributed import Client
 
@@ -52,7 +53,7 @@ def connected(cluster: Any) -> Iterator[Any]:
         except Exception as error:
             opened.put(describe(error))
 
-    threading.Thread(target=open_client, daemon=True).start()  # Dask waits for ever on a port that only listens
+    threading.Thread(target=open_client, daemon=True).start()  # Dask waits for ever on a port that only listens.
     try:
         client = opened.get(timeout=_SECONDS_TO_CONNECT + 2)
     except Empty:
@@ -70,85 +71,101 @@ def connected(cluster: Any) -> Iterator[Any]:
 
 
 def _same(bundle: StudyBundle) -> StudyBundle:
+    """Give the bundle back. As a task's result, and unlike scattered data, it outlives the worker that has it."""
     return bundle
 
 
-def _check_simulators(plan: Plan, there: dict[str, Any]) -> None:
-    """Arms that ran on two versions of a simulator would differ by that, and the manifest would name only one."""
-    ours = environment()["libraries"]
-    for name in filter(sys.modules.__contains__, _SIMULATORS.get(plan.study.world.kind, ())):
-        if (theirs := there["libraries"].get(name)) not in (None, ours.get(name)):
+def _check_simulators(plan: Plan, worker_libraries: dict[str, str]) -> None:
+    """Refuse a worker with another version of the simulator. Arms would differ by that, and the manifest names one."""
+    local_libraries = environment()["libraries"]
+    for name in _SIMULATORS.get(plan.study.world.kind, ()):
+        worker_version = worker_libraries.get(name)
+        local_version = local_libraries.get(name)
+        if name in sys.modules and worker_version not in (None, local_version):
             raise InputError(
-                f"a worker has {name} {theirs}, and this machine {ours.get(name)}, so their physics may differ. "
+                f"a worker has {name} {worker_version}, and this machine {local_version}, so their physics may differ. "
                 "Install the same on both."
             )
 
 
 class Cluster(Pool):
+    """Runs jobs through a Dask client. A `call` runs on this machine."""
+
     def __init__(self, plan: Plan, client: Any, time_limit: float, crew: Crew) -> None:
         super().__init__(plan)
-        self._client, self._run, self._time_limit, self._crew = client, uuid.uuid4().hex, time_limit, crew
+        self._client = client
+        self._time_limit = time_limit
+        self._crew = crew
+        self._run_id = uuid.uuid4().hex
         # The user's code must not share a process with Dask's client.
         has_code = any(group.runs_user_code for group in plan.groups)
-        self._here = Workers(plan, 1, time_limit, crew) if has_code else InProcess(plan)
-        self._flying: dict[Any, Any] = {}
-        self._parcel: Any = None
-        self._threads, self._counted = -1, -math.inf
+        self._local = Workers(plan, 1, time_limit, crew) if has_code else InProcess(plan)
+        self._task_of_future: dict[Any, Task] = {}
+        self._bundle_future: Any = None
+        self._thread_count = -1
+        self._counted_at = -math.inf
 
     def call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        return self._here.call(function, *arguments, **keywords)
+        return self._local.call(function, *arguments, **keywords)
 
     def _has_room(self) -> bool:
-        """Enough jobs are out to keep every worker busy, and few enough that their records fit in memory."""
-        if time.monotonic() > self._counted + _SECONDS_BETWEEN_COUNTS:
-            threads = sum(self._client.nthreads().values())
-            if not threads and self._threads:
+        """Keep enough jobs out for every worker to be busy, and few enough that their records fit in memory."""
+        if time.monotonic() > self._counted_at + _SECONDS_BETWEEN_COUNTS:
+            thread_count = sum(self._client.nthreads().values())
+            if thread_count == 0 and self._thread_count != 0:
                 log.warning("The cluster has no workers. Waiting for some to join.", extra={"at_once": True})
-            self._threads, self._counted = threads, time.monotonic()
-        return len(self._flying) < 2 * self._threads + 2
+            self._thread_count = thread_count
+            self._counted_at = time.monotonic()
+        return len(self._task_of_future) < 2 * self._thread_count + 2
 
-    def _hand_out(self, task: Any, job: Job) -> None:
-        if self._parcel is None:
+    def _hand_out(self, task: Task) -> None:
+        if self._bundle_future is None:
             bundle = StudyBundle.of(self.plan)
-            with warnings.catch_warnings(action="ignore"):  # of its size. As a task, it outlives the worker that has it
-                self._parcel = self._client.submit(partial(_same, bundle), key=f"situated-study-{self._run}")
-        if not self._crew.is_abroad:
-            self._crew.is_abroad = True
-            self._crew.callback(_release, self._client, self._crew.name)
+            with warnings.catch_warnings(action="ignore"):  # Dask warns of the bundle's size.
+                self._bundle_future = self._client.submit(partial(_same, bundle), key=f"situated-study-{self._run_id}")
+        if not self._crew.is_on_cluster:
+            self._crew.is_on_cluster = True
+            self._crew.callback(_release_crew, self._client, self._crew.name)
         version = environment()["libraries"]["situated"]
-        order = Order(self._crew.name, self._run, version, self._known, job.address, self._time_limit)
-        self._flying[self._client.submit(partial(fulfil, order=order), self._parcel, pure=False)] = task
+        order = Order(self._crew.name, self._run_id, version, self._known, task.piece.address, self._time_limit)
+        future = self._client.submit(partial(fulfil, order=order), self._bundle_future, pure=False)
+        self._task_of_future[future] = task
 
-    def _finished(self) -> Iterator[tuple[Any, Any]]:
+    def _collect(self) -> Iterator[tuple[Task, Records | Lost]]:
         if self._client.status != "running":
             raise ConnectionError("its connection has closed")
-        if not (done := [future for future in self._flying if future.done()]):
-            time.sleep(0.02)
-        for future in done:
-            answer, there = future.result()
-            _check_simulators(self.plan, there)
-            if found := differences(there):
-                warning = f"A worker differs from this machine, so last bits may differ too: {listing(found)}."
-                self.warnings += [] if warning in self.warnings else [warning]
-            yield self._flying.pop(future), answer if isinstance(answer, Lost) else self._taken_in(answer)
+        finished = [future for future in self._task_of_future if future.done()]
+        if not finished:
+            time.sleep(_SECONDS_BETWEEN_POLLS)
+        for future in finished:
+            answer, worker_environment = future.result()
+            _check_simulators(self.plan, worker_environment["libraries"])
+            if mismatches := differences(worker_environment):
+                warning = f"A worker differs from this machine, so last bits may differ too: {listing(mismatches)}."
+                if warning not in self.warnings:
+                    self.warnings.append(warning)
+            outcome = answer if isinstance(answer, Lost) else self._unwrap(answer)
+            yield self._task_of_future.pop(future), outcome
 
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
-        with _explained():
+        with _explaining_failures():
             yield from super().run(jobs, progress)
 
     def close(self) -> None:
-        self._here.close()
-        self._flying.clear()
+        self._local.close()
+        self._task_of_future.clear()
 
 
-def _release(client: Any, crew: str) -> None:
+def _release_crew(client: Any, crew: str) -> None:
+    """Ask the cluster's workers to stop the processes that they keep for a crew, if they can still be reached."""
     if client.status == "running":
         with suppress(Exception):
             client.run(release, crew, on_error="ignore", callback_timeout=5)
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
+def _explaining_failures() -> Iterator[None]:
+    """Turn any failure on the cluster into an `InputError` that says what to do."""
     from concurrent.futures import CancelledError
 
     from distributed import KilledWorker

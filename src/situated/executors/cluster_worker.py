@@ -10,17 +10,21 @@ from typing import Any, NamedTuple
 
 from situated.core.errors import InputError
 from situated.evidence.origin import environment
-from situated.executors.base import Lost
-from situated.executors.process import Answer, Known, Process
-from situated.executors.shipping import StudyBundle, pickled
+from situated.executors.base import JobAddress, Lost
+from situated.executors.messages import Answer
+from situated.executors.process import Known, Process
+from situated.executors.shipping import StudyBundle, pickle_for_workers
+from situated.executors.workers import SECONDS_BETWEEN_POLLS
 
 
 class Order(NamedTuple):
+    """A job for a Dask worker, with the ids of its command's crew and its run, and the sender's release of situated."""
+
     crew: str
     run: str
     release: str
     known: Known
-    address: tuple[Any, ...]
+    address: JobAddress
     time_limit: float
 
 
@@ -28,15 +32,19 @@ class _Child:
     """A command's files, and a process that has planned its latest run."""
 
     def __init__(self, order: Order) -> None:
-        self.crew, self._folder = order.crew, TemporaryDirectory(prefix="situated-", ignore_cleanup_errors=True)
-        self.process, self._run, self._opener = Process(order.time_limit), "", b""
+        self.crew = order.crew
+        self._folder = TemporaryDirectory(prefix="situated-", ignore_cleanup_errors=True)
+        self.process = Process(order.time_limit)
+        self._run = ""
+        self._opener = b""
 
     def send(self, bundle: StudyBundle, order: Order) -> None:
         if order.run != self._run:
-            self._run, self._opener = order.run, pickled(bundle.unpack(Path(self._folder.name)))
-        self.process.send(self._opener, order.known, None, order.address)
+            self._opener = pickle_for_workers(bundle.unpack(Path(self._folder.name)))
+            self._run = order.run
+        self.process.send(self._opener, order.known, order.address)
 
-    def leave(self) -> None:
+    def stop(self) -> None:
         self.process.stop()
         self._folder.cleanup()
 
@@ -45,28 +53,32 @@ _lock = threading.Lock()
 _idle: list[_Child] = []
 
 
-def _idle_one(crew: str | None) -> _Child | None:
+def _take_idle_child(crew: str | None) -> _Child | None:
+    """Take an idle child of that crew, or of any crew if it is None."""
     with _lock:
-        child = next((worker for worker in _idle if crew in (None, worker.crew)), None)
-        if child:
-            _idle.remove(child)
-        return child
+        for child in _idle:
+            if crew in (None, child.crew):
+                _idle.remove(child)
+                return child
+    return None
 
 
 def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, dict[str, Any]]:
-    """The job's answer, and where it was made."""
-    if (own := environment()["libraries"]["situated"]) != order.release:
-        raise InputError(f"it has situated {own}, and this machine {order.release}. Install the same on both.")
-    if not (child := _idle_one(order.crew)):
-        if stranger := _idle_one(None):
-            stranger.leave()
+    """Run a job, and give its answer or how it was lost, with a description of this machine."""
+    version = environment()["libraries"]["situated"]
+    if version != order.release:
+        raise InputError(f"it has situated {version}, and this machine {order.release}. Install the same on both.")
+    child = _take_idle_child(order.crew)
+    if child is None:
+        if child_of_other_crew := _take_idle_child(None):
+            child_of_other_crew.stop()
         child = _Child(order)
     try:
         child.send(bundle, order)
         while not (answer := child.process.poll()):
-            child.process.pipe.poll(0.2)
+            child.process.pipe.poll(SECONDS_BETWEEN_POLLS)
     except BaseException as error:
-        child.leave()
+        child.stop()
         if isinstance(error, Lost):
             return error, environment()
         raise
@@ -76,5 +88,6 @@ def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, dict[str, 
 
 
 def release(crew: str) -> None:
-    while child := _idle_one(crew):
-        child.leave()
+    """Stop the idle processes that this worker keeps for a crew."""
+    while child := _take_idle_child(crew):
+        child.stop()

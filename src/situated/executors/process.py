@@ -1,23 +1,30 @@
-"""One worker process, as its owner sees it."""
+"""One worker process as its owner sees it, and the crew of them that a command keeps."""
 
 import os
 import signal
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from typing import NamedTuple
 
 from situated.core.errors import InputError
 from situated.evidence.format import LOST
 from situated.evidence.repeatability import Repeatability
 from situated.executors.base import Lost
+from situated.executors.messages import Answer, Report, Request, Work
 from situated.executors.worker import may_have_children, serve
 
 _SECONDS_TO_START = 600.0
+"""How long a worker may take to plan the study, or to compile a kernel."""
+_SECONDS_TO_EXIT = 5
+"""How long to wait for the exit status of a worker whose pipe has closed."""
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-_starting = threading.Lock()
+"""A worker's environment variables, where the user has not set them."""
+_SIGNAL_OF_EXIT_CODE = {-number: number.name for number in signal.Signals}
+
+_start_lock = threading.Lock()
 
 
 class Known(NamedTuple):
@@ -27,86 +34,127 @@ class Known(NamedTuple):
     seeds: Sequence[int]
 
 
-class Answer(NamedTuple):
-    value: Any
-    repeatability: dict[str, Repeatability]
-
-
 class Process:
+    """Starts a worker process, sends it one request at a time, and notices if it hangs or dies.
+
+    Args:
+        time_limit: The seconds that one step may take.
+
+    Attributes:
+        pipe: The owner's end of the pipe, which is ready when `poll` has something to read.
+        done: How many episodes' worth of the current request is done.
+    """
+
     def __init__(self, time_limit: float) -> None:
         from loky.backend import get_context
 
         context = get_context("loky")
-        self.pipe, theirs = context.Pipe()
+        self.pipe, worker_end = context.Pipe()
+        # It is a daemon, or its owner would wait for it before exiting.
         self._process = context.Process(
-            target=serve, args=(theirs, os.getpid()), env=_ONE_THREAD | dict(os.environ), daemon=True
-        )  # a daemon, or its owner would wait for it before exiting
-        with _starting, may_have_children():
+            target=serve, args=(worker_end, os.getpid()), env=_ONE_THREAD | dict(os.environ), daemon=True
+        )
+        with _start_lock, may_have_children():
             self._process.start()
-        theirs.close()
-        self._time_limit, self._has_started, self.done, self.deadline = time_limit, False, 0.0, 0.0
-        self._opener = b""
+        worker_end.close()
 
-    def send(
-        self, opener: bytes, known: Known, function: Callable[..., Any] | None, arguments: tuple[Any, ...]
-    ) -> None:
-        """The `opener` gives it its plan, and is sent only when it is new."""
+        self.done = 0.0
+        self._time_limit = time_limit
+        self._deadline = 0.0
+        self._opener = b""
+        self._has_plan = False
+
+    def send(self, opener: bytes, known: Known, work: Work) -> None:
+        """Ask for some work. The pickled `opener` gives the worker its plan, and is sent only when it is new."""
         import cloudpickle
 
-        is_new, self._opener = opener is not self._opener, opener
-        self._has_started &= not is_new
-        self.done, self.deadline = 0.0, time.monotonic() + max(_SECONDS_TO_START, self._time_limit)
-        try:
-            self.pipe.send_bytes(
-                cloudpickle.dumps((opener if is_new else None, cloudpickle.dumps((function, arguments, known))))
-            )
-        except OSError:  # it has died, which `poll` will find
-            return
+        new_opener = None
+        if opener is not self._opener:
+            new_opener = opener
+            self._opener = opener
+            self._has_plan = False
+        self.done = 0.0
+        self._allow(max(_SECONDS_TO_START, self._time_limit))
+        # The request is pickled by itself, so that the worker can open the plan before it unpickles that.
+        with suppress(OSError):  # It has died, which `poll` will find.
+            request = cloudpickle.dumps(Request(work, known.repeatability, known.seeds))
+            self.pipe.send_bytes(cloudpickle.dumps((new_opener, request)))
 
     def poll(self) -> Answer | None:
-        """Its answer, if that has come. Raises `Lost` if it never will."""
+        """Read the worker's reports, and give its answer if that has come.
+
+        Raises:
+            Lost: If it never will, because the worker has hung or died.
+            InputError: If the worker cannot run the study.
+        """
         try:
             while self.pipe.poll():
-                kind, content = self.pipe.recv()
-                if kind in ("refused", "interrupted"):
-                    raise InputError(f"in a worker, {content}") if content else KeyboardInterrupt
-                if kind == "done":
-                    return Answer(*content)
-                self._has_started |= kind == "beat"
-                self.done = content or self.done
-                self.deadline = time.monotonic() + max(self._time_limit, _SECONDS_TO_START * (kind == "busy"))
+                if answer := self._take_in(self.pipe.recv()):
+                    return answer
         except (EOFError, OSError):
-            self._process.join(5)
-            code = self._process.exitcode
-            killer = {-known: known.name for known in signal.Signals}.get(code)
-            how = killer or f"exit status {code}"
-            if not self._has_started and killer != "SIGKILL":
-                raise InputError(f"a worker could not load the study ({how}). Leave workers out to see why.") from None
-            raise Lost(f"{LOST} died ({how})", killer) from None
-        if time.monotonic() > self.deadline:
+            raise self._explain_death() from None
+        if time.monotonic() > self._deadline:
             raise Lost(f"{LOST} was stopped, since one step took more than {self._time_limit:g} s")
         return None
 
+    def _take_in(self, report: Report) -> Answer | None:
+        """Act on one report, and give the answer if it holds that."""
+        if report.kind == "done":
+            answer: Answer = report.content
+            return answer
+        if report.kind == "refused":
+            raise InputError(f"in a worker, {report.content}")
+        if report.kind == "interrupted":
+            raise KeyboardInterrupt
+        if report.kind == "busy":
+            self._allow(max(_SECONDS_TO_START, self._time_limit))
+            return None
+        self._has_plan = True
+        if report.content:
+            self.done = report.content
+        self._allow(self._time_limit)
+        return None
+
+    def _allow(self, seconds: float) -> None:
+        """Give the worker so long to report again."""
+        self._deadline = time.monotonic() + seconds
+
+    def _explain_death(self) -> Exception:
+        """Make the error for a worker whose pipe has closed."""
+        self._process.join(_SECONDS_TO_EXIT)
+        exit_code = self._process.exitcode
+        signal_name = _SIGNAL_OF_EXIT_CODE.get(exit_code)
+        cause = f"exit status {exit_code}" if signal_name is None else signal_name
+        if not self._has_plan and signal_name != "SIGKILL":
+            return InputError(f"a worker could not load the study ({cause}). Leave workers out to see why.")
+        return Lost(f"{LOST} died ({cause})", signal_name)
+
     def stop(self) -> None:
+        """Kill the worker, and wait until it has gone."""
         if self._process.is_alive():
-            os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+            os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))  # Windows has no SIGKILL.
         self._process.join()
         self.pipe.close()
 
 
 class Crew(ExitStack):
-    """The worker processes of one command. An experiment has a plan for each round, and they outlive those."""
+    """The worker processes of one command. An experiment has a plan for each round, and they outlive those.
+
+    Attributes:
+        name: What a cluster's workers know it by.
+        idle: The local processes that wait for work. They are stopped when the crew is closed.
+        is_trusted: Whether its processes have been seen to repeat this one's episodes.
+        is_on_cluster: Whether a cluster keeps processes for it.
+    """
 
     def __init__(self) -> None:
         super().__init__()
         self.name = uuid.uuid4().hex
         self.idle: list[Process] = []
         self.is_trusted = False
-        """Whether its processes have been seen to repeat this one's episodes."""
-        self.is_abroad = False
-        """Whether a cluster keeps processes for it."""
-        self.callback(self._dismiss)
+        self.is_on_cluster = False
+        self.callback(self._stop_idle)
 
-    def _dismiss(self) -> None:
+    def _stop_idle(self) -> None:
         while self.idle:
             self.idle.pop().stop()

@@ -1,4 +1,4 @@
-"""A study on its way to another process, or with its files to another machine."""
+"""Sending a study to another process, or with its files to another machine."""
 
 import os
 import pickle
@@ -18,13 +18,14 @@ from situated.usercode.faults import describe, user_faults
 from situated.usercode.imports import users_source
 
 Opener = Callable[[Hooks], AbstractContextManager[Plan]]
-"""Gives a worker process its plan."""
+"""A function that gives a worker process its plan."""
 
 
 @contextmanager
-def _planning_alike(
+def _planning_the_same(
     study: Declaration, stood_for: Mapping[str, str], moved: Mapping[str, Path] | None, hooks: Hooks
 ) -> Iterator[Plan]:
+    """Plan a study again, and refuse it if any of its names no longer stands for what it `stood_for` at first."""
     with planning(study, hooks, moved) as plan:
         if changed := [name for name, value in stood_for.items() if plan.stood_for.get(name, value) != value]:
             raise InputError(
@@ -34,29 +35,36 @@ def _planning_alike(
         yield plan
 
 
-def _planning_anew(
-    declared: tuple[Any, ...], stood_for: Mapping[str, str], directory: Path, hooks: Hooks
+def _planning_locally(
+    sources: tuple[Any, ...], stood_for: Mapping[str, str], directory: Path, hooks: Hooks
 ) -> AbstractContextManager[Plan]:
-    os.chdir(directory)  # the code may have left it when it was imported there, and will do so again here
-    return _planning_alike(Declaration(*declared), stood_for, None, hooks)
+    """Plan a study from the `sources` of its declaration, in the working directory that its owner began in."""
+    os.chdir(directory)  # The code may have left it when it was imported there, and will do so again here.
+    return _planning_the_same(Declaration(*sources), stood_for, None, hooks)
 
 
-def opener_here(plan: Plan) -> bytes:
-    """For a worker on this machine."""
-    return pickled(partial(_planning_anew, plan.study.sources, plan.stood_for, plan.code.directory), with_modules=True)
+def pickle_local_opener(plan: Plan) -> bytes:
+    """Pickle an `Opener` of the same plan, for a worker on this machine."""
+    opener = partial(_planning_locally, plan.study.sources, plan.stood_for, plan.code.directory)
+    return pickle_for_workers(opener, with_modules=True)
 
 
-def pickled(value: Any, *, with_modules: bool = False) -> bytes:
-    """`with_modules`, what comes from the user's own modules goes as it is now. Importing it again might differ."""
+def pickle_for_workers(value: Any, *, with_modules: bool = False) -> bytes:
+    """Pickle a value that may hold the user's objects.
+
+    Args:
+        value: What is to be sent.
+        with_modules: Whether what comes from the user's own modules goes as it is at present. Importing those again
+            might give something else.
+
+    Raises:
+        InputError: If the value cannot be pickled.
+    """
     import cloudpickle
 
     with ExitStack() as cleanup:
         if with_modules:
-            for name, module in list(sys.modules.items()):
-                if users_source(module) and name not in cloudpickle.list_registry_pickle_by_value():
-                    with suppress(ValueError):  # it is known by another name
-                        cloudpickle.register_pickle_by_value(module)
-                        cleanup.callback(_forget, module)
+            _pickle_user_modules_by_value(cleanup)
         try:
             return bytes(cloudpickle.dumps(value))
         except user_faults() as error:
@@ -66,56 +74,82 @@ def pickled(value: Any, *, with_modules: bool = False) -> bytes:
             ) from error
 
 
-def _forget(module: Any) -> None:
+def _pickle_user_modules_by_value(cleanup: ExitStack) -> None:
+    """Have cloudpickle copy what comes from the user's modules, and not refer to it, until `cleanup` is closed."""
     import cloudpickle
 
-    with suppress(ValueError):
-        cloudpickle.unregister_pickle_by_value(module)
+    def unregister(module: Any) -> None:
+        with suppress(ValueError):
+            cloudpickle.unregister_pickle_by_value(module)
+
+    for name, module in list(sys.modules.items()):
+        if users_source(module) and name not in cloudpickle.list_registry_pickle_by_value():
+            with suppress(ValueError):  # The module is known by another name.
+                cloudpickle.register_pickle_by_value(module)
+                cleanup.callback(unregister, module)
 
 
-def _rootless(path: Path) -> str:
-    return "/".join(path.absolute().parts[1:])
+def _without_root(path: Path) -> str:
+    _, *names = path.absolute().parts
+    return "/".join(names)
 
 
 @dataclass(frozen=True)
 class StudyBundle:
-    """Paths have lost their root, and keep their places beside one another under a new one."""
+    """A study with all of its files, for another machine.
 
-    keys: bytes
+    Its paths have lost their root, and keep their places beside one another under a new one.
+    """
+
+    pickled_keys: bytes
+    """The study's keys and their provenance."""
     file: str | None
+    """The study's file, as messages name it."""
     folder: str
+    """The folder that the study's own paths start from."""
     directory: str
+    """The working directory."""
     contents: dict[str, bytes]
+    """The bytes of each file, by its path."""
     named: dict[str, str]
+    """The path of each file that the study names, by that name."""
     roots: list[str]
+    """The folders that the user's modules are imported from."""
     stood_for: dict[str, str]
+    """What the study's names stood for where the run began."""
 
     @classmethod
     def of(cls, plan: Plan) -> "StudyBundle":
+        """Bundle a plan's study with every file that planning it has used."""
         keys, file, folder, provenance = plan.study.sources
         code = plan.code
+        paths = {*code.found.values(), *code.needed}
         return cls(
-            pickled((keys, provenance), with_modules=True),
-            file,
-            _rootless(folder.resolve()),
-            _rootless(code.directory),
-            {_rootless(path.resolve()): path.read_bytes() for path in {*code.found.values(), *code.needed}},
-            {name: _rootless(path) for name, path in code.found.items()},
-            [_rootless(root.resolve()) for root in code.roots],
-            plan.stood_for,
+            pickled_keys=pickle_for_workers((keys, provenance), with_modules=True),
+            file=file,
+            folder=_without_root(folder.resolve()),
+            directory=_without_root(code.directory),
+            contents={_without_root(path.resolve()): path.read_bytes() for path in paths},
+            named={name: _without_root(path) for name, path in code.found.items()},
+            roots=[_without_root(root.resolve()) for root in code.roots],
+            stood_for=plan.stood_for,
         )
 
     def unpack(self, root: Path) -> Opener:
+        """Write the files under a new root, and give an opener that plans the study there."""
         for name, data in self.contents.items():
-            (root / name).parent.mkdir(parents=True, exist_ok=True)
-            (root / name).write_bytes(data)
+            path = root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(data)
         for name in (self.folder, self.directory):
             (root / name).mkdir(parents=True, exist_ok=True)
-        return partial(replace(self, contents={})._planning, root)
+        without_contents = replace(self, contents={})
+        return partial(without_contents._planning, root)
 
     def _planning(self, root: Path, hooks: Hooks) -> AbstractContextManager[Plan]:
         os.chdir(root / self.directory)
         sys.path[:0] = [str(root / name) for name in self.roots]
-        keys, provenance = pickle.loads(self.keys)
+        keys, provenance = pickle.loads(self.pickled_keys)
         study = Declaration(keys, self.file, root / self.folder, provenance)
-        return _planning_alike(study, self.stood_for, {name: root / path for name, path in self.named.items()}, hooks)
+        moved = {name: root / path for name, path in self.named.items()}
+        return _planning_the_same(study, self.stood_for, moved, hooks)
