@@ -20,7 +20,8 @@ SPRING = {"parameters": {"m": 1, "k": 4}, "num": [4], "den": ["m", 1.5, "k"]}
 def assert_unmixed(study):
     mixed, apart = (situated.run(study, set={"seeds": 3, "stop_early": stops}) for stops in (True, False))
     assert len(list(mixed.folder.glob("episodes/*"))) < len(list(apart.folder.glob("episodes/*"))) / 2
-    assert stored_facts(mixed).equals(stored_facts(apart)) and mixed.steps().equals(apart.steps())
+    assert stored_facts(mixed).equals(stored_facts(apart))
+    assert mixed.steps().equals(apart.steps())
 
 
 @pytest.mark.parametrize("compiled", [True, False])

@@ -65,7 +65,8 @@ def test_records_are_the_same_wherever_they_are_made_and_whatever_dies(dask, wri
         study = situated.Study(world=plant | {"start": [0.1] * 4}, controllers=controllers, success="final", horizon=5)
         monkeypatch.setattr("situated.evidence.origin._processor", lambda: "an abacus")
         there = situated.run(study, cluster=client)
-        assert stored_facts(there).equals(stored_facts(situated.run(study))) and there.arms["error"].sum() == 0
+        assert stored_facts(there).equals(stored_facts(situated.run(study)))
+        assert there.arms["error"].sum() == 0
         assert mentions(situated.load(there.folder), "an abacus here")
         monkeypatch.setattr(
             "situated.evidence.origin._version", lambda name: "0.9" if name == "gymnasium" else version(name)
@@ -80,7 +81,8 @@ def test_records_are_the_same_wherever_they_are_made_and_whatever_dies(dask, wri
 
     kill_midway(dask.workers[0], tmp_path / "one")
     assert cli("run", "s.toml", "-o", "one", "--cluster", dask.address).code == 0
-    assert dask.workers[0].poll() is not None and stored_facts(situated.load("one")).equals(here)
+    assert dask.workers[0].poll() is not None
+    assert stored_facts(situated.load("one")).equals(here)
 
     kill_midway(dask.processes[0], tmp_path / "two")
     ran = cli("run", "s.toml", "-o", "two", "--cluster", dask.address)

@@ -80,7 +80,8 @@ def test_a_file_that_is_edited_during_the_run_does_not_reach_the_records(write, 
 
     monkeypatch.setattr(automatic, "signatures", lambda episodes: None)  # so that only the hashes can notice
     monkeypatch.setattr(automatic, "Workers", edit_and_start)
-    assert stored_facts(situated.run(study)).equals(unbroken) and "0.5" not in source.read_text()
+    assert stored_facts(situated.run(study)).equals(unbroken)
+    assert "0.5" not in source.read_text()
 
 
 def test_a_run_goes_on_in_one_process_when_trusted_workers_give_up_midway(monkeypatch):

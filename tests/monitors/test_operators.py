@@ -157,7 +157,8 @@ def test_a_disturbance_can_start_at_a_seeded_step_which_all_arms_share():
         for arm in ("reference", *arms)
     }
     starts = off["reference"].argmax(axis=1)
-    assert stats.chisquare(np.bincount(starts)[2:]).pvalue > 0.01 and (starts.min(), starts.max()) == (2, 6)
+    assert stats.chisquare(np.bincount(starts)[2:]).pvalue > 0.01
+    assert (starts.min(), starts.max()) == (2, 6)
     since = np.arange(10) - starts[:, None]
     assert np.array_equal(off["reference"], 10 * ((since >= 0) & (since < 2)))
     assert np.array_equal(off["frozen"], -since * ((since >= 0) & (since < 3)))
@@ -199,9 +200,8 @@ def test_an_own_monitor_sees_only_what_it_declares():
         stack={"monitor": {"kind": "python", "entry": score, "scale": 2, "sees": ["command", "sent"], "threshold": 9}},
         horizon=4,
     )
-    assert result.steps()["score"].to_list() == [2, 6, 10, 8] and {*map(frozenset, seen)} == {
-        frozenset(["command", "sent"])
-    }
+    assert result.steps()["score"].to_list() == [2, 6, 10, 8]
+    assert {*map(frozenset, seen)} == {frozenset(["command", "sent"])}
     assert result.to_dict()["conditions"]["monitor_sees"] == "python: command, the previous sent"
 
 

@@ -56,7 +56,8 @@ def test_a_fault_is_the_same_in_any_layout(path, layout, dtype, top, alone):
     env = Camera((LAYOUTS[layout](PICTURE) * top / 255).astype(dtype), top, alone)
     reading, _ = situated.wrap(env, {path: value}).reset(seed=0)
     view = reading if alone else reading["view"]
-    assert view.dtype == dtype and (alone or reading["joint"].tolist() == [100, 100])
+    assert view.dtype == dtype
+    assert alone or reading["joint"].tolist() == [100, 100]
     assert np.abs(view / top * 255 - LAYOUTS[layout](expected(PICTURE))).max() <= (0.501 if top == 255 else 1e-4)
 
 
@@ -65,8 +66,10 @@ def test_a_patch_has_its_share_and_keeps_its_place_for_an_episode():
     firsts, seconds = np.array([(env.reset(seed=seed)[0] == 0, env.step(0)[0] == 0) for seed in range(200)]).swapaxes(
         0, 1
     )
-    assert (firsts.mean(axis=(1, 2, 3)) == 0.25).all() and (firsts == seconds).all()
-    assert firsts.any(axis=0).all() and len({first.tobytes() for first in firsts}) > 50  # of 7 by 9 places
+    assert (firsts.mean(axis=(1, 2, 3)) == 0.25).all()
+    assert (firsts == seconds).all()
+    assert firsts.any(axis=0).all()
+    assert len({first.tobytes() for first in firsts}) > 50  # of 7 by 9 places
 
 
 def test_a_fault_without_an_image_is_refused():

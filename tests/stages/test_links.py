@@ -30,7 +30,8 @@ def test_step_0_arrives_and_the_first_steps_after_it_lose_the_long_run_share():
 def test_channels_are_lost_together():
     steps = clock(stack={"sensor.dropout.rate": 0.5}, horizon=40).steps()
     first = channel(steps, "observed", 0)
-    assert len(set(first)) < 30 and channel(steps, "observed", 2) == [200 + value for value in first]
+    assert len(set(first)) < 30
+    assert channel(steps, "observed", 2) == [200 + value for value in first]
 
 
 WIFI = {"values": [1, 2, 3, 4, 5, 6], "weights": [0.3082, 0.5927, 0.0829, 0.0075, 0.0031, 0.0056]}

@@ -44,7 +44,8 @@ def test_draws_are_keyed_paired_and_make_the_study_random():
     arms = {"twice": {"sensor.python.std": 2.0}}
     result = tracker(controller=still, stack={"sensor.python.entry": hiss}, arms=arms, horizon=20)
     once, twice = (np.array(channel(result.steps(arm), "observed")) - 1 for arm in ("reference", "twice"))
-    assert len(once) == 2000 and stats.kstest(once, "norm").pvalue > 0.01
+    assert len(once) == 2000
+    assert stats.kstest(once, "norm").pvalue > 0.01
     assert twice == pytest.approx(2 * once)
     assert result.arms["basis"].to_list() == ["sampled"] * 2
     alone = tracker(controller=still, stack={"sensor.python.entry": hiss}, seeds=[7], horizon=20)
@@ -72,7 +73,8 @@ def test_a_stage_that_raises_costs_only_its_own_episodes(slot):
     plain = tracker(stack=stack, seeds=40, horizon=8)
     signal = "observed" if slot == "sensor" else "command"
     too_far = [max(map(abs, channel(plain.steps(seed=seed), signal))) > 2 for seed in range(40)]
-    assert (guarded.episodes["outcome"] == "error").to_list() == too_far and 0 < sum(too_far) < 40
+    assert (guarded.episodes["outcome"] == "error").to_list() == too_far
+    assert 0 < sum(too_far) < 40
     assert stored_facts(guarded).filter(~np.array(too_far)).equals(stored_facts(plain).filter(~np.array(too_far)))
     assert mentions(guarded, f"{slot}.python raised ValueError: too far")
 

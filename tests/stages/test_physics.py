@@ -44,7 +44,8 @@ def test_every_listed_parameter_has_an_effect(name):
     arms = {parameter: {f"body.scale.{parameter}": 0.01} for parameter in parameters_of(env)}
     action = 0 if isinstance(env.action_space, gymnasium.spaces.Discrete) else 1.0
     result = clock(world=name, controller=lambda reading: action, arms=arms, horizon=10)
-    assert len(arms) > 1 and result.compare()["classes"]["physical"][0] == ["reference"]
+    assert len(arms) > 1
+    assert result.compare()["classes"]["physical"][0] == ["reference"]
 
 
 class Geared(Clock):
