@@ -6,10 +6,10 @@ It hands each job to a process of its own, since Dask's threads draw from the sa
 import threading
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from situated.core.errors import InputError
-from situated.evidence.origin import environment
+from situated.evidence.origin import Environment, environment
 from situated.executors.base import JobAddress, Lost
 from situated.executors.messages import Answer
 from situated.executors.process import Known, Process
@@ -63,7 +63,7 @@ def _take_idle_child(crew: str | None) -> _Child | None:
     return None
 
 
-def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, dict[str, Any]]:
+def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, Environment]:
     """Run a job, and give its answer or how it was lost, with a description of this machine."""
     version = environment()["libraries"]["situated"]
     if version != order.release:

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from situated.core.records import Json
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.mixing import merge_small_groups
 from situated.engine.plan.plan import Plan, episode_bytes
 from situated.engine.plan.sizing import BATCH_BYTES
 from situated.evidence.format import Block, EpisodeKey
+from situated.evidence.lines import Holds
 
 _FEWEST_EPISODES = 32
 """A chunk has room for at least so many episodes, even if fewer run at once, unless their steps would not fit."""
@@ -43,7 +43,7 @@ class Chunk:
         return [self.group.arms[arm].name for arm in self.arms]
 
     @property
-    def holds(self) -> Json:
+    def holds(self) -> Holds:
         """Its episodes, as the ledger states them. Arms and episodes are numbered within the block."""
         return {
             "block": self.block.number,
