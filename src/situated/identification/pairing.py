@@ -10,9 +10,9 @@ from scipy.optimize import linear_sum_assignment
 
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, listing
+from situated.identification.channel.baseline import plain_fit
 from situated.identification.channel.channel import Channel
-from situated.identification.channel.footing import plain_fit
-from situated.identification.channel.search import correlations, guesses
+from situated.identification.channel.correlation import correlations, guesses
 from situated.logs.segments import Signals
 
 _CLEARLY = math.log(2.0)

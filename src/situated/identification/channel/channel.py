@@ -9,7 +9,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints
 from situated.identification.channel.kernels import after_play, after_speed_limit, through_lags
-from situated.identification.channel.shapes import Shape
+from situated.identification.channel.model import Shape
 from situated.logs.segments import Signals
 
 SOONEST = 1e-4

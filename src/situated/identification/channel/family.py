@@ -9,8 +9,8 @@ import numpy as np
 
 from situated.identification.channel.channel import SOONEST, Channel
 from situated.identification.channel.descent import Bounds, descend
+from situated.identification.channel.model import Shape
 from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.channel.shapes import Shape
 from situated.identification.uncertainty import EVIDENCE, SHORTEST_UNSEEN_LAG, WIDEST_UNSEEN_PLAY
 
 _WORTHWHILE_SHARE = 0.005

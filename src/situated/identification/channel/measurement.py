@@ -5,10 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.identification.channel.channel import Channel
-from situated.identification.channel.descent import descend
-from situated.identification.channel.family import Family, Rival, fit_family
-from situated.identification.channel.footing import (
+from situated.identification.channel.baseline import (
     Candidate,
     better_footing,
     choose_start,
@@ -16,13 +13,16 @@ from situated.identification.channel.footing import (
     follows,
     in_motion,
 )
+from situated.identification.channel.channel import Channel
+from situated.identification.channel.descent import descend
+from situated.identification.channel.diagnostics import Leftovers, leftovers
+from situated.identification.channel.family import Family, Rival, fit_family
 from situated.identification.channel.intervals import Intervals, intervals_of
-from situated.identification.channel.leftovers import Leftovers, leftovers
-from situated.identification.channel.misfits import changing_delay, moving_first
+from situated.identification.channel.output_error import nearer_plain_fit
 from situated.identification.channel.parts import Parts, parts_of
-from situated.identification.channel.plain import nearer_plain_fit
 from situated.identification.channel.predictor import Predictor
 from situated.identification.channel.repeats import alias_of, is_among_repeats
+from situated.identification.channel.timing import changing_delay, moving_first
 from situated.identification.excitation import MANY_SINES, sines_in
 from situated.identification.uncertainty import (
     BLOCKS,

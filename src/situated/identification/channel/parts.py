@@ -6,7 +6,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.identification.channel.channel import Channel
-from situated.identification.channel.shapes import Shape
+from situated.identification.channel.model import Shape
 from situated.identification.ringing import Ringing, ringing_of
 
 _LIKE_PLAIN_LAGS = 0.03

@@ -9,7 +9,7 @@ import numpy as np
 from situated.core.arrays import Floats, Ints
 from situated.identification.channel.channel import Channel, Starts
 from situated.identification.channel.kernels import take_out_starts, unforeseen
-from situated.identification.channel.shapes import Shape
+from situated.identification.channel.model import Shape
 
 _NUDGE = 1e-5
 _FINEST = 1e-5

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from situated.identification.channel.channel import SOONEST, Channel
+from situated.identification.channel.correlation import likeness_to_itself
 from situated.identification.channel.descent import descend
 from situated.identification.channel.family import Rival
+from situated.identification.channel.model import Shape
 from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.channel.search import likeness_to_itself
-from situated.identification.channel.shapes import Shape
 from situated.identification.uncertainty import CHANCE, Interval
 
 _REPEATED, _UNLIKE = 0.8, 0.4

@@ -8,7 +8,7 @@ from scipy.fft import irfft, next_fast_len, rfft
 
 from situated.core.arrays import Floats
 from situated.identification.channel.channel import SOONEST, Channel
-from situated.identification.channel.shapes import Shape
+from situated.identification.channel.model import Shape
 
 _LAGS_APART = 3.0
 _AS_HIGH = 0.7

@@ -9,8 +9,8 @@ import numpy as np
 from situated.identification.channel.channel import SOONEST
 from situated.identification.channel.descent import descend
 from situated.identification.channel.family import Rival, first_order_bounds
+from situated.identification.channel.model import Shape
 from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.channel.shapes import Shape
 from situated.identification.feedback import is_fed_back
 from situated.identification.uncertainty import CLEARLY_NEARER
 

@@ -10,8 +10,8 @@ from situated.core.arrays import Floats
 from situated.identification.channel.channel import SOONEST
 from situated.identification.channel.family import Rival
 from situated.identification.channel.kernels import unforeseen
+from situated.identification.channel.model import Shape
 from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.channel.shapes import Shape
 from situated.identification.uncertainty import WEIGHT_OF_THE_MISSED, beyond_chance
 
 _LIMIT = 6.6

@@ -9,11 +9,11 @@ import numpy as np
 
 from situated.identification.angles import possible_turns, unwrapped
 from situated.identification.channel.channel import Channel
+from situated.identification.channel.correlation import guesses
 from situated.identification.channel.descent import descend
 from situated.identification.channel.family import Rival, first_order_bounds, second_order, with_addition
+from situated.identification.channel.model import Shape
 from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.channel.search import guesses
-from situated.identification.channel.shapes import Shape
 from situated.identification.uncertainty import CHANCE, correlation_length, is_within_chance
 
 _ORDERS = (0, 1, 2, 3, 5, 8)

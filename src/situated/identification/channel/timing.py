@@ -4,8 +4,8 @@ import numpy as np
 
 from situated.identification.channel.descent import descend
 from situated.identification.channel.family import first_order_bounds
+from situated.identification.channel.model import Shape
 from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.channel.shapes import Shape
 from situated.identification.uncertainty import BLOCKS, CHANCE
 
 _FEWEST_ROWS_IN_A_STRETCH = 50
