@@ -1,25 +1,33 @@
-"""Whether a log was made in closed loop."""
+"""A test of whether a log was made in closed loop."""
 
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.identification.uncertainty import CHANCE, beyond_chance, earlier
+from situated.identification.residuals import TINY, past_values, score_test
+from situated.identification.uncertainty import BEYOND_CHANCE
 
-_EARLIER_COMMANDS = range(1, 9)
-_EARLIER_ERRORS = range(6)
+_COMMAND_ROWS_BACK = range(1, 9)
+_ERROR_ROWS_BACK = range(6)
 _FEWEST_ROWS = 50
+_LEAST_VARIANCE_SHARE = 1e-18
+"""Of the command's variance. It keeps rounding errors from counting as evidence."""
 
 
 def is_fed_back(commands: Floats, errors: Floats) -> bool:
-    """Whether what is new in a state helps to foretell a command, beyond that command's own past.
+    """Whether what is new in a state helps to predict a command beyond that command's own past (Granger causality).
 
-    Both have a number for each row. A log that is too short to tell is taken to be fed back.
+    A log that is too short to tell is taken to be fed back.
+
+    Args:
+        commands: The command at each row. Shape (rows,).
+        errors: The state's one-step prediction errors. Shape (rows,).
     """
-    past = earlier(commands - commands.mean(), _EARLIER_COMMANDS)
-    rows = np.isfinite(past).all(axis=1)
-    if rows.sum() < _FEWEST_ROWS:
+    past_commands = past_values(commands - commands.mean(), _COMMAND_ROWS_BACK)
+    has_past = np.isfinite(past_commands).all(axis=1)
+    if has_past.sum() < _FEWEST_ROWS:
         return True
-    causes = np.column_stack([past[rows], np.ones(rows.sum())])
-    unforeseen = commands[rows] - causes @ np.linalg.lstsq(causes, commands[rows])[0]
-    variance = float(np.mean(unforeseen**2) + 1e-18 * np.var(commands)) + 1e-300
-    return beyond_chance(unforeseen, causes.T, earlier(errors, _EARLIER_ERRORS)[rows].T, variance) > CHANCE
+    regressors = np.column_stack([past_commands[has_past], np.ones(has_past.sum())])
+    innovations = commands[has_past] - regressors @ np.linalg.lstsq(regressors, commands[has_past])[0]
+    variance = float(np.mean(innovations**2) + _LEAST_VARIANCE_SHARE * np.var(commands)) + TINY
+    past_errors = past_values(errors, _ERROR_ROWS_BACK)[has_past]
+    return score_test(innovations, regressors.T, past_errors.T, variance) > BEYOND_CHANCE

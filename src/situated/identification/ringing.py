@@ -1,4 +1,4 @@
-"""How a response that rings or leads differs from plain lags of the same length."""
+"""How a frequency response that rings or leads differs from plain lags of the same length."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -7,21 +7,31 @@ import numpy as np
 
 from situated.core.arrays import Floats
 
-_RATES = np.geomspace(1e-3, 1e3, 1200)
-"""In radians for each of the response's own time scale."""
+_FREQUENCIES = np.geomspace(1e-3, 1e3, 1200)
+"""In radians per time scale of the response. The first stands for the steady state."""
 
 
 class Ringing(NamedTuple):
+    """The resonance of a response. The defaults are those of plain lags."""
+
     peak: float = 1.0
-    """The most by which it amplifies any frequency, beside its steady gain."""
+    """The largest gain at any frequency, as a multiple of the steady gain."""
     extra_ms: float = 0.0
-    """The most by which it holds any frequency back, beyond how far it trails a slow ramp."""
+    """The largest phase delay at any frequency, beyond the time by which the response trails a slow ramp."""
 
 
 def ringing_of(response: Callable[[Floats], Any], scale_ms: float) -> Ringing:
-    """`response` is the complex gain at rates in radians a millisecond. `scale_ms` is about as long as its lags."""
-    rates = _RATES / scale_ms
-    gains = response(rates)
+    """Measure the resonance of a frequency response.
+
+    Args:
+        response: Gives the complex gain at each of an array of frequencies, in radians a millisecond.
+        scale_ms: A time that is about as long as the response's lags.
+    """
+    frequencies = _FREQUENCIES / scale_ms
+    gains = response(frequencies)
     gains = gains / np.sign(gains[0].real)
-    held_back = -np.unwrap(np.angle(gains)) / rates
-    return Ringing(float(np.abs(gains).max() / abs(gains[0])), float(held_back.max() - held_back[0]))
+    phase_delays = -np.unwrap(np.angle(gains)) / frequencies
+    return Ringing(
+        peak=float(np.abs(gains).max() / abs(gains[0])),
+        extra_ms=float(phase_delays.max() - phase_delays[0]),
+    )

@@ -1,138 +1,113 @@
-"""What both kinds of fit say of their own errors."""
+"""Estimates with intervals, the quality of a fit, and the thresholds by which both methods judge their models.
+
+A likelihood ratio here is the test statistic: twice the logarithm of the ratio, or a difference of two deviances.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from situated.core.arrays import Floats, Mask, evenly
 
 Interval = tuple[float, float]
+"""The lower and the upper end."""
 
-LIMIT = 3.84
-"""The likelihood ratio that bounds a 95% interval."""
-CHANCE = 30.0
+CHI_SQUARED_95 = 3.84
+"""The likelihood ratio that bounds a 95% interval of one parameter."""
+BEYOND_CHANCE = 30.0
 """A likelihood ratio that a search over delays and lags does not reach on noise alone."""
-EVIDENCE = 16.0
-"""The gain in the likelihood ratio that shows a part to be there. Chance gives it once in some thousands of logs."""
-WEIGHT_OF_THE_MISSED = 2.0
+EVIDENCE_OF_A_PART = 16.0
+"""The likelihood ratio that shows a part of a model to be there. Chance gives it once in some thousands of logs."""
+LACK_OF_FIT_WEIGHT = 2.0
 """A missing part also has an effect that the fit mimics, and so leaves no error. That is taken to be up to so many
 times the effect that does."""
 CLEARLY_NEARER = 1.5
-"""A ratio of the variances that two fits leave."""
+"""The ratio of two fits' residual variances at which one lies clearly nearer to the log."""
 SHORTEST_UNSEEN_LAG = 0.5
 """In the log's periods. A further lag that is shorter counts as delay, unless the log shows it."""
-WIDEST_UNSEEN_PLAY = 0.2
+WIDEST_UNSEEN_BACKLASH = 0.2
 """The most backlash that is allowed for where the log does not show it, as a share of the motion."""
 BLOCKS = 5
-_MOST_POINTS = 600
-_RARELY = 0.02
-"""How often noise alone is taken for something that a fit has missed."""
-_FITTED_NUMBERS = 5
-_PARTS_OF_THE_NOISE = 12
+"""The number of equal stretches into which a log is split to check a fit. The last is held out."""
+
+_MOST_POINTS_SHOWN = 600
 
 
 class Estimate(NamedTuple):
+    """A value with its 95% interval."""
+
     value: float
     interval: Interval
 
     def widened(self, *shifts: float) -> "Estimate":
-        """A time whose interval also holds where each shift would move it."""
+        """Widen the interval of a time, so that it also holds where each shift would move it. It stops at 0."""
         low, high = self.interval
-        return Estimate(self.value, (max(0.0, low + min([0.0, *shifts])), high + max([0.0, *shifts])))
+        low = max(0.0, low + min([0.0, *shifts]))
+        high = high + max([0.0, *shifts])
+        return Estimate(self.value, (low, high))
 
     def scaled(self, factor: float) -> "Estimate":
+        """Multiply the value and its interval by a factor, which may be negative."""
         low, high = sorted(factor * end for end in self.interval)
         return Estimate(factor * self.value, (low, high))
 
 
 class HeldOut(NamedTuple):
-    """The log's last fifth, and what a fit to the rest makes of it. A long one is thinned."""
+    """The log's last fifth, and what a fit to the rest makes of it. The lists of a long one are thinned."""
 
     rows: int
     explained: float | None
+    """One less the mean squared error there, as a share of the state's variance over all of the fitted rows."""
     time: list[float]
+    """In seconds, with the log's segments end to end."""
     logged: list[float]
     fitted: list[float]
 
 
 class Quality(NamedTuple):
+    """How well a fit follows one state."""
+
     explained: float | None
-    """The share of the state's variance."""
+    """The share of the state's variance that the fit explains."""
     held_out: HeldOut
 
     @property
     def share(self) -> str:
-        return f"{math.floor(1000 * (self.explained or 0)) / 10:g}%"
+        """The explained share as a percentage, rounded down to a tenth."""
+        per_mille = math.floor(1000 * (self.explained or 0))
+        return f"{per_mille / 10:g}%"
 
 
-def is_within_chance(gained: float, freedom: float) -> bool:
-    """Whether so many free numbers could gain that likelihood ratio on noise alone. It allows three deviations."""
-    return bool(gained < freedom + 3 * math.sqrt(2 * freedom) + 4)
-
-
-def noise_of(residuals: Floats) -> Estimate:
-    """Their standard deviation. Rows that are correlated, or whose sizes vary, count for fewer."""
-    known = residuals[np.isfinite(residuals)]
-    rows = max(1, len(known) - _FITTED_NUMBERS)
-    variance = float(known @ known) / rows
+def _explained_share(states: Floats, residuals: Floats, is_fitted: Mask) -> float | None:
+    """Set the finite residuals against the variance of all fitted rows, since a part of the log may hold no motion."""
+    is_known = np.isfinite(residuals)
+    if not is_known.any():
+        return None
+    variance = float(np.var(states[is_fitted]))
     if not variance:
-        return Estimate(0.0, (0.0, 0.0))
-    squares = np.array([np.mean(part**2) for part in np.array_split(known, min(len(known), _PARTS_OF_THE_NOISE))])
-    freedom = max(1.0, min(rows, 2 * variance**2 * len(squares) / (1.3 * squares.var(ddof=1) + 1e-300)))
-    low, high = (math.sqrt(variance * freedom / chdtri(freedom, tail)) for tail in (0.025, 0.975))
-    return Estimate(math.sqrt(variance), (low, high))
+        return None
+    return max(0.0, 1 - float(np.mean(residuals[is_known] ** 2)) / variance)
 
 
-def earlier(values: Floats, backs: range) -> Floats:
-    """A column for each number of rows back. What came before the first row is NaN."""
-    padded = np.concatenate([np.full(backs.stop, np.nan), values])
-    columns = [padded[backs.stop - back :][: len(values)] for back in backs]
-    return np.column_stack(columns or [np.empty((len(values), 0))])
+def assess_fit(times: Floats, states: Floats, residuals: Floats, held_out_residuals: Floats) -> Quality:
+    """Say how well a fit follows one state. Each argument has the shape (rows,).
 
-
-def correlation_length(residuals: Floats) -> float:
-    """How many rows are worth one independent row: the autocorrelation, summed until it first turns negative."""
-    known = residuals[np.isfinite(residuals)]
-    products = np.fft.irfft(np.abs(np.fft.rfft(known, 2 * len(known))) ** 2)[: len(known)]
-    reach = np.argmax(np.append(products, 0) <= 0)
-    return max(1.0, 2 * products[:reach].sum() / products[0] - 1) if products[0] > 0 else 1.0
-
-
-def _explained_by(causes: Floats, errors: Floats) -> tuple[float, int]:
-    """The sum of squares that the causes explain, and how many of them are independent."""
-    scaled = causes / (np.linalg.norm(causes, axis=1, keepdims=True) + 1e-300)
-    pull = scaled @ errors
-    weights, _, rank, _ = np.linalg.lstsq(scaled @ scaled.T, pull, rcond=1e-10)
-    return float(weights @ pull), int(rank)
-
-
-def beyond_chance(errors: Floats, slopes: Floats, symptoms: Floats, variance: float) -> float:
-    """A score test: how much more of the errors the `symptoms` explain than the fit's own `slopes` and chance do."""
-    alone, known = _explained_by(slopes, errors)
-    helped, count = _explained_by(np.vstack([slopes, symptoms]), errors)
-    share = min((helped - alone) / (variance * len(errors)), 1 - 1e-9)
-    return max(0.0, -len(errors) * math.log1p(-share) - float(chdtri(max(1, count - known), _RARELY)))
-
-
-def _explained(states: Floats, residuals: Floats, among: Mask) -> float | None:
-    """Beside the variance `among` all of the fitted rows, since a part of the log may hold no motion."""
-    rows = np.isfinite(residuals)
-    spread = float(np.var(states[among])) if rows.any() else 0.0
-    return max(0.0, 1 - float(np.mean(residuals[rows] ** 2)) / spread) if spread else None
-
-
-def quality(times: Floats, states: Floats, residuals: Floats, unseen: Floats) -> Quality:
-    """How well a fit follows the log. `unseen` are its residuals on rows that were held out, and NaN elsewhere."""
-    rows = np.flatnonzero(np.isfinite(unseen))
-    shown = rows[evenly(len(rows), _MOST_POINTS)]
-    end_to_end = np.cumsum(np.diff(times, prepend=times[0]).clip(0))
+    Args:
+        times: In seconds. They start again in each segment.
+        states: The logged values.
+        residuals: Those of the fit to the whole log, and NaN for a row that it did not use.
+        held_out_residuals: Those of a fit without the last block, on that block, and NaN elsewhere.
+    """
+    is_fitted = np.isfinite(residuals)
+    held_out_rows = np.flatnonzero(np.isfinite(held_out_residuals))
+    shown_rows = held_out_rows[evenly(len(held_out_rows), _MOST_POINTS_SHOWN)]
+    elapsed = np.cumsum(np.diff(times, prepend=times[0]).clip(0))
     held_out = HeldOut(
-        rows=len(rows),
-        explained=_explained(states, unseen, np.isfinite(residuals)),
-        time=end_to_end[shown].round(6).tolist(),
-        logged=states[shown].tolist(),
-        fitted=(states - unseen)[shown].tolist(),
+        rows=len(held_out_rows),
+        explained=_explained_share(states, held_out_residuals, is_fitted),
+        time=elapsed[shown_rows].round(6).tolist(),
+        logged=states[shown_rows].tolist(),
+        fitted=(states - held_out_residuals)[shown_rows].tolist(),
     )
-    return Quality(_explained(states, residuals, np.isfinite(residuals)), held_out)
+    return Quality(_explained_share(states, residuals, is_fitted), held_out)
