@@ -1,162 +1,218 @@
-"""What all rivals share: whether angles wrap, a first delay, the start, and the noise."""
+"""The choices that all rivals share: whether angles wrap, a first delay, the start, and the order of the noise."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from situated.identification.angles import possible_turns, unwrapped
+from situated.identification.angles import find_possible_turns, unwrap_segments
 from situated.identification.channel.channel import Channel
-from situated.identification.channel.correlation import guesses
+from situated.identification.channel.correlation import guess_models
 from situated.identification.channel.descent import descend
-from situated.identification.channel.family import Rival, first_order_bounds, second_order, with_addition
-from situated.identification.channel.model import Shape
-from situated.identification.channel.predictor import Fit, Predictor
-from situated.identification.uncertainty import CHANCE, correlation_length, is_within_chance
+from situated.identification.channel.extensions import first_order_bounds, propose_second_order
+from situated.identification.channel.family import Rival, fit_extension
+from situated.identification.channel.model import Model
+from situated.identification.channel.predictor import Fit, Predictor, best_fit
+from situated.identification.residuals import NOISE_ORDERS, TINY, correlation_length, is_within_chance
+from situated.identification.uncertainty import BEYOND_CHANCE
 
-_ORDERS = (0, 1, 2, 3, 5, 8)
-_FIRST_ORDER_OF_NOISE = 2
-_ROWS_FOR_A_TAP = 15
-_COST_OF_A_TAP = 5.0
+_FIRST_NOISE_ORDER = 2
+"""The order of the noise until one is chosen."""
+_ROWS_PER_AR_COEFFICIENT = 15
+_PENALTY_PER_AR_COEFFICIENT = 5.0
+"""In units of deviance."""
+_SPARE_NOISE_ORDERS = 2
+"""A family is fitted again if its best model needs an order of the noise that is lower by more than this."""
+_RIDGE_OF_THE_NOISE = 1e-9
+_RIDGE_OF_ROUNDING = 1e-13
+"""Shares of the errors' sum of squares and of the largest product, which keep a Gram matrix invertible."""
+_MOST_LAG_IN_A_WARM_UP = 5.0
+"""In periods."""
+_SOONER_SHARES = (0.85, 0.7, 0.5, 0.3, 0.1)
+"""The shares of the output-error fit's delay that are tried too, with the rest of it as lag."""
 _CLEARLY_LESS = 0.9
-"""A ratio of two variances."""
+"""The share of the variance below which an unwrapped channel fits clearly better."""
+_LEAST_UNWRAPPED_RANGE = 1e-9
+"""The share of a command's range below which unwrapping has left no motion of it."""
 
 
-class Candidate(NamedTuple):
+class Baseline(NamedTuple):
+    """A first-order fit, from which a family of rivals grows."""
+
     predictor: Predictor
     fit: Fit
-    plain: Shape
-    """The first-order shape whose response lies nearest to the states, with no model of the noise."""
+    output_error_model: Model
+    """The first-order model whose response lies nearest to the states, with no model of the noise."""
 
 
-def _orders(channel: Channel) -> list[int]:
-    return [order for order in _ORDERS if order <= np.diff(channel.edges).max() / _ROWS_FOR_A_TAP]
+def _affordable_noise_orders(channel: Channel) -> list[int]:
+    most_rows = np.diff(channel.edges).max()
+    return [order for order in NOISE_ORDERS if order <= most_rows / _ROWS_PER_AR_COEFFICIENT]
 
 
-def _blind_time(shape: Shape, channel: Channel) -> float:
-    """Somewhat beyond the delay, which a speed limit can make look shorter than it is."""
-    return min(shape.delay + min(shape.lag, 5.0) + 1, channel.longest_delay)
+def _choose_warm_up(channel: Channel, *models: Model) -> float:
+    """Choose a warm-up somewhat beyond each model's delay, which a speed limit can make look shorter than it is."""
+    longest = max(model.delay + min(model.lag, _MOST_LAG_IN_A_WARM_UP) + 1 for model in models)
+    return min(longest, channel.longest_delay)
 
 
-def plain_fit(channel: Channel, blind: float | None, guess: Shape) -> Fit:
-    predictor = Predictor(channel, 0, blind)
-    return descend(predictor, predictor.first_fit(guess), first_order_bounds(channel))
+def fit_delay_and_lag(predictor: Predictor, guess: Model) -> Fit:
+    """Find the best first-order fit near a guess."""
+    return descend(predictor, predictor.first_fit(guess), first_order_bounds(predictor.channel))
 
 
-def first_order(predictor: Predictor, guess: Shape) -> Candidate:
-    """A predictor looks at the first moment of a motion, which may be well before the plain fit's delay."""
+def fit_output_error(channel: Channel, warm_up: float | None, guess: Model) -> Fit:
+    """Find the best first-order fit near a guess, with no model of the noise. For `warm_up`, see `Predictor`."""
+    return fit_delay_and_lag(Predictor(channel, 0, warm_up), guess)
+
+
+def _fit_baseline(predictor: Predictor, guess: Model) -> Baseline:
+    """Fit a delay and a lag, first by output error and then by the predictor.
+
+    A predictor looks at the first moment of a motion, which may be well before the output-error fit's delay. So
+    shorter delays are tried too.
+    """
     channel = predictor.channel
-    plain = plain_fit(channel, predictor.blind, guess).shape
-    sooner = [Shape(share * plain.delay, plain.lag + (1 - share) * plain.delay) for share in (0.85, 0.7, 0.5, 0.3, 0.1)]
-    start = min(map(predictor.first_fit, [guess, plain, *sooner]), key=lambda fit: fit.misfit)
-    return Candidate(predictor, descend(predictor, start, first_order_bounds(channel)), plain)
+    nearest = fit_output_error(channel, predictor.warm_up, guess).model
+    sooner = [Model(share * nearest.delay, nearest.lag + (1 - share) * nearest.delay) for share in _SOONER_SHARES]
+    start = best_fit([predictor.first_fit(model) for model in (guess, nearest, *sooner)])
+    return Baseline(predictor, descend(predictor, start, first_order_bounds(channel)), nearest)
 
 
-def in_motion(channel: Channel, guess: Shape) -> Candidate:
-    order = min(_FIRST_ORDER_OF_NOISE, _orders(channel)[-1])
-    return first_order(Predictor(channel, order, _blind_time(guess, channel)), guess)
+def fit_in_motion(channel: Channel, guess: Model) -> Baseline:
+    """Fit a baseline near a guess, for segments that may start in motion."""
+    noise_order = min(_FIRST_NOISE_ORDER, _affordable_noise_orders(channel)[-1])
+    return _fit_baseline(Predictor(channel, noise_order, _choose_warm_up(channel, guess)), guess)
 
 
-def _misfit(predictor: Predictor, shape: Shape) -> float:
-    return descend(predictor, predictor.first_fit(shape), first_order_bounds(predictor.channel)).misfit
+def follows_command(predictor: Predictor, fit: Fit) -> bool:
+    """Whether the command predicts the state by more than chance."""
+    without_command = fit._replace(gain=0.0)
+    past_states = predictor.past_output_errors(without_command)
+    errors = past_states[0] - predictor.fit_noise(without_command) @ past_states[1:]
+    variance = float(errors @ errors) / predictor.degrees_of_freedom(fit.model)
+    if len(errors) * math.log(variance / fit.variance + TINY) > BEYOND_CHANCE:
+        return True
+
+    # Earlier rows predict a smooth response to one step nearly as well as the command does. So try output errors too.
+    residuals = predictor.past_output_errors(fit)[0]
+    variance_ratio = float(past_states[0] @ past_states[0]) / (float(residuals @ residuals) + TINY)
+    independent_rows = len(residuals) / correlation_length(residuals)
+    return independent_rows * math.log(variance_ratio + TINY) > 2 * BEYOND_CHANCE
 
 
-def choose_delay(channel: Channel) -> Candidate:
-    """Each guess meets the best shorter one, on the rows that both can predict."""
-    best, *others = (in_motion(channel, guess) for guess in guesses(channel))
-    for candidate in others:
-        common = max(candidate.predictor, best.predictor, key=lambda predictor: predictor.blind or 0.0)
-        is_better = _misfit(common, candidate.fit.shape) < _misfit(common, best.fit.shape) - CHANCE
-        if is_better and follows(candidate.predictor, candidate.fit):
+def _choose_delay(channel: Channel) -> Baseline:
+    """Fit each guess of the delay, and set it against the best shorter one on the rows that both can predict."""
+    best, *longer = [fit_in_motion(channel, guess) for guess in guess_models(channel)]
+    for candidate in longer:
+        common = max(candidate.predictor, best.predictor, key=lambda predictor: predictor.warm_up or 0.0)
+        candidate_deviance = fit_delay_and_lag(common, candidate.fit.model).deviance
+        best_deviance = fit_delay_and_lag(common, best.fit.model).deviance
+        if candidate_deviance < best_deviance - BEYOND_CHANCE and follows_command(candidate.predictor, candidate.fit):
             best = candidate
     return best
 
 
-def choose_wrapping(channel: Channel) -> Candidate:
-    """A jump of most of a turn may be a wrap or a motion. The reading that fits clearly better is taken."""
-    best = choose_delay(channel)
-    state_turns = [None, *possible_turns(channel.states, channel.edges)]
-    command_turns = [None, *possible_turns(channel.commands, channel.command_edges)]
-    for state_turn, command_turn in list(product(state_turns, command_turns))[1:]:
-        commands = unwrapped(channel.commands, channel.command_edges, command_turn)
-        other = replace(channel, states=unwrapped(channel.states, channel.edges, state_turn), commands=commands)
-        if other.command_range > 1e-9 * channel.command_range and other.state_range > 0:
-            rival = choose_delay(other)
-            if rival.fit.variance < _CLEARLY_LESS * best.fit.variance and follows(rival.predictor, rival.fit):
-                best = rival
+def _unwrap_in_each_way(channel: Channel) -> Iterator[Channel]:
+    """Yield the channel with its state, its command or both unwrapped by each possible turn, if both still move."""
+    state_turns = [None, *find_possible_turns(channel.states, channel.edges)]
+    command_turns = [None, *find_possible_turns(channel.commands, channel.command_edges)]
+    for state_turn, command_turn in product(state_turns, command_turns):
+        if state_turn is None and command_turn is None:
+            continue
+        unwrapped = replace(
+            channel,
+            states=unwrap_segments(channel.states, channel.edges, state_turn),
+            commands=unwrap_segments(channel.commands, channel.command_edges, command_turn),
+        )
+        if unwrapped.command_range > _LEAST_UNWRAPPED_RANGE * channel.command_range and unwrapped.state_range > 0:
+            yield unwrapped
+
+
+def choose_wrapping(channel: Channel) -> Baseline:
+    """Fit a first baseline, whose predictor holds the channel unwrapped if that fits clearly better.
+
+    A jump of most of a turn may be a wrap or a motion, and only the fit can tell which.
+    """
+    best = _choose_delay(channel)
+    for unwrapped in _unwrap_in_each_way(channel):
+        candidate = _choose_delay(unwrapped)
+        is_better = candidate.fit.variance < _CLEARLY_LESS * best.fit.variance
+        if is_better and follows_command(candidate.predictor, candidate.fit):
+            best = candidate
     return best
 
 
-def follows(predictor: Predictor, fit: Fit) -> bool:
-    """Whether the command foretells the state by more than chance."""
-    noise_alone = predictor.earlier_errors(fit._replace(gain=0.0))
-    errors = noise_alone[0] - predictor.taps_for(fit._replace(gain=0.0)) @ noise_alone[1:]
-    variance = float(errors @ errors) / predictor.freedom(fit.shape)
-    if len(errors) * math.log(variance / fit.variance + 1e-300) > CHANCE:
-        return True
-    # Earlier rows foretell a smooth response to one step nearly as well as the command does.
-    residuals = predictor.earlier_errors(fit)[0]
-    ratio = float(noise_alone[0] @ noise_alone[0]) / (float(residuals @ residuals) + 1e-300)
-    return len(residuals) / correlation_length(residuals) * math.log(ratio + 1e-300) > 2 * CHANCE
+def _fit_up_to_second_order(baseline: Baseline) -> Fit:
+    """Give the better of a first and a second order, so that a slow start is not taken for something else."""
+    channel = baseline.predictor.channel
+    first_order = Rival(baseline.fit, first_order_bounds(channel))
+    extension = propose_second_order(baseline.fit.model, baseline.output_error_model, channel)
+    second_order = fit_extension(baseline.predictor, first_order, extension)
+    return best_fit([first_order.fit, second_order.fit])
 
 
-def _flexible(candidate: Candidate) -> Candidate:
-    """The better of a first and a second order, so that a slow start is not taken for something else."""
-    predictor, fit, plain = candidate
-    first = Rival(fit, first_order_bounds(predictor.channel))
-    second = with_addition(predictor, first, second_order(fit.shape, plain, predictor.channel)).fit
-    return candidate._replace(fit=second) if second.misfit < fit.misfit else candidate
+def _choose_noise_order(predictor: Predictor, fit: Fit) -> int:
+    """Choose the order of the autoregression that has the least penalised deviance on a fit's output errors."""
+    orders = _affordable_noise_orders(predictor.channel)
+    past_errors = Predictor(predictor.channel, orders[-1], predictor.warm_up).past_output_errors(fit)
+    rows = past_errors.shape[1]
+    gram = past_errors @ past_errors.T
+    ridge = _RIDGE_OF_THE_NOISE * fit.variance * rows + _RIDGE_OF_ROUNDING * gram.max()
+    gram += ridge * np.eye(len(past_errors))
+
+    def penalised_deviance(order: int) -> float:
+        # This Schur complement is what regressing each error on those before it leaves.
+        sum_of_squares = 1 / np.linalg.inv(gram[: order + 1, : order + 1])[0, 0]
+        return float(rows * math.log(abs(sum_of_squares)) + _PENALTY_PER_AR_COEFFICIENT * order)
+
+    return min(orders, key=penalised_deviance)
 
 
-def _order_of_noise(predictor: Predictor, fit: Fit) -> int:
-    orders = _orders(predictor.channel)
-    earlier = Predictor(predictor.channel, orders[-1], predictor.blind).earlier_errors(fit)
-    products = earlier @ earlier.T
-    products += (1e-9 * fit.variance * earlier.shape[1] + 1e-13 * products.max()) * np.eye(len(earlier))
-
-    def cost(order: int) -> float:
-        left = 1 / np.linalg.inv(products[: order + 1, : order + 1])[0, 0]
-        return float(earlier.shape[1] * math.log(abs(left)) + _COST_OF_A_TAP * order)
-
-    return min(orders, key=cost)
+def _starts_at_rest(resting: Predictor, resting_fit: Fit, moving: Predictor, moving_fit: Fit) -> bool:
+    """Whether a start in motion fits no better than its further freedom explains."""
+    resting_freedom = resting.degrees_of_freedom(resting_fit.model)
+    moving_freedom = moving.degrees_of_freedom(moving_fit.model)
+    likelihood_ratio = resting_fit.variance * resting_freedom / moving_fit.variance - moving_freedom
+    return is_within_chance(likelihood_ratio, max(0, resting_freedom - moving_freedom))
 
 
-def _is_at_rest(resting: Candidate, moving: Candidate) -> bool:
-    """Whether a start in motion fits no better than its freedom explains."""
-    tested, loosely_tested = (predictor.freedom(fit.shape) for predictor, fit, _ in (resting, moving))
-    freedom = max(0, tested - loosely_tested)
-    added = resting.fit.variance * tested / moving.fit.variance - loosely_tested
-    return is_within_chance(added, freedom)
+def choose_start(baseline: Baseline) -> Baseline:
+    """Fit again with a chosen order of the noise, from a start at rest unless the log shows otherwise."""
+    channel = baseline.predictor.channel
+    nearest = baseline.output_error_model
+    noise_order = _choose_noise_order(baseline.predictor, _fit_up_to_second_order(baseline))
+
+    # If the only step comes at once, a start in motion hides the delay. So a delay of one period is tried too.
+    from_rest = best_fit([fit_output_error(channel, None, guess) for guess in (nearest, Model(1.0, nearest.lag))])
+    resting = _fit_baseline(Predictor(channel, noise_order, None), from_rest.model)
+    warm_up = _choose_warm_up(channel, nearest, baseline.fit.model)
+    moving = _fit_baseline(Predictor(channel, noise_order, warm_up), baseline.fit.model)
+
+    resting_fit = _fit_up_to_second_order(resting)
+    moving_fit = _fit_up_to_second_order(moving)
+    if _starts_at_rest(resting.predictor, resting_fit, moving.predictor, moving_fit):
+        return resting
+    return moving
 
 
-def choose_start(candidate: Candidate) -> Candidate:
-    """At rest, unless the log shows otherwise. The result is a first-order fit."""
-    channel = candidate.predictor.channel
-    order = _order_of_noise(candidate.predictor, _flexible(candidate).fit)
-    # If the only step comes at once, a start in motion hides the delay.
-    plain = min(
-        (plain_fit(channel, None, guess) for guess in (candidate.plain, Shape(1.0, candidate.plain.lag))),
-        key=lambda fit: fit.misfit,
-    )
-    resting = first_order(Predictor(channel, order, None), plain.shape)
-    blind = max(_blind_time(shape, channel) for shape in (candidate.plain, candidate.fit.shape))
-    moving = first_order(Predictor(channel, order, blind), candidate.fit.shape)
-    return resting if _is_at_rest(_flexible(resting), _flexible(moving)) else moving
-
-
-def better_footing(candidate: Candidate, best: Rival) -> Candidate | None:
-    """A new first-order fit, if the `best` rival shows a start or a noise that the poorer fits had hidden."""
-    predictor, channel = candidate.predictor, candidate.predictor.channel
+def revise_baseline(baseline: Baseline, best: Rival) -> Baseline | None:
+    """Fit a new baseline if the `best` rival shows a start or a noise that the poorer fits had hidden."""
+    predictor = baseline.predictor
+    channel = predictor.channel
     fit = best.fit
-    if predictor.blind is None:
-        blind = max(_blind_time(shape, channel) for shape in (candidate.plain, fit.shape))
-        moving = Predictor(channel, predictor.order, blind)
-        loose = descend(moving, moving.with_best_starts(moving.at(fit.shape, fit.taps, fit.starts)), best.bounds)
-        if not _is_at_rest(candidate._replace(fit=fit), Candidate(moving, loose, candidate.plain)):
-            predictor, fit = moving, loose
-    order = _order_of_noise(predictor, fit)
-    if predictor is candidate.predictor and order >= predictor.order - 2:
+    if predictor.warm_up is None:
+        warm_up = _choose_warm_up(channel, baseline.output_error_model, fit.model)
+        moving = Predictor(channel, predictor.noise_order, warm_up)
+        start = moving.fit_initial_conditions(moving.evaluate_like(fit.model, fit))
+        moving_fit = descend(moving, start, best.bounds)
+        if not _starts_at_rest(predictor, fit, moving, moving_fit):
+            predictor = moving
+            fit = moving_fit
+    noise_order = _choose_noise_order(predictor, fit)
+    if predictor is baseline.predictor and noise_order >= predictor.noise_order - _SPARE_NOISE_ORDERS:
         return None
-    return first_order(Predictor(channel, order, predictor.blind), candidate.plain)
+    return _fit_baseline(Predictor(channel, noise_order, predictor.warm_up), baseline.output_error_model)

@@ -1,4 +1,4 @@
-"""A state and its command, and what a shape makes of that command."""
+"""One state and its command, and the simulation of a model under that command."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,39 +8,51 @@ from typing import NamedTuple
 import numpy as np
 
 from situated.core.arrays import Floats, Ints
-from situated.identification.channel.kernels import after_play, after_speed_limit, through_lags
-from situated.identification.channel.model import Shape
+from situated.identification.channel.kernels import Knots, apply_backlash, apply_speed_limit, simulate_lags
+from situated.identification.channel.model import Model
 from situated.logs.segments import Signals
 
-SOONEST = 1e-4
-"""A command cannot act on the very sample that it was computed from."""
+SHORTEST_DELAY = 1e-4
+"""In periods. A command cannot act on the very sample that it was computed from."""
+_LONGEST_DELAY_SHARE = 1 / 4
+"""Of the longest segment."""
 
 
-class Starts(NamedTuple):
-    """What a shape that is not linear holds as each segment begins."""
+class InitialConditions(NamedTuple):
+    """What a model that is not linear holds as each segment begins. Both arrays have the shape (segments,)."""
 
     levels: Floats
-    """How far it is from its first command."""
+    """How far it is from its first command, in shares of the command's range."""
     sides: Floats
     """Where it is in its gap, from -1 to 1."""
 
 
+def _as_slices(edges: Ints) -> list[slice]:
+    return [slice(first, stop) for first, stop in pairwise(edges)]
+
+
 @dataclass(frozen=True)
 class Channel:
-    """Segments lie end to end, and each has its own time, which is 0 at its first state."""
+    """The samples of a state and of its command, each at their own times.
+
+    Segments lie end to end. Each has its own time, in periods, which is 0 at its first state.
+    """
 
     times: Floats
     states: Floats
+    """In the log's units. Shape (rows,), like `times`."""
     edges: Ints
-    """Where each segment's states begin, and where the last ends."""
+    """The row at which each segment's states begin, and then the number of rows."""
     command_times: Floats
     commands: Floats
+    """In the log's units. Each holds from its one of `command_times` until the next."""
     command_edges: Ints
     period: float
-    """In seconds."""
+    """The usual time between states, in seconds."""
 
     @classmethod
-    def of(cls, signals: Signals, state: int, command: int) -> "Channel":
+    def from_signals(cls, signals: Signals, state: int, command: int) -> "Channel":
+        """Take one state and one command from a log, by their indices."""
         segments = signals.segments
         period = signals.period
         return cls(
@@ -53,58 +65,78 @@ class Channel:
             period=period,
         )
 
-    def segments(self) -> list[tuple[slice, slice]]:
-        """Each one's rows of states, and of commands."""
-        spans = zip(pairwise(self.edges), pairwise(self.command_edges), strict=True)
-        return [(slice(*rows), slice(*commands)) for rows, commands in spans]
+    @property
+    def period_ms(self) -> float:
+        return 1000 * self.period
+
+    @property
+    def segment_rows(self) -> list[slice]:
+        """Each segment's rows among the states."""
+        return _as_slices(self.edges)
 
     @cached_property
-    def longest(self) -> float:
+    def duration(self) -> float:
+        """The length of the longest segment, in periods. It is at least 1."""
         return max(1.0, float(self.times.max()))
 
     @property
     def longest_delay(self) -> float:
-        return self.longest / 4
+        """The longest delay that is looked for, in periods."""
+        return _LONGEST_DELAY_SHARE * self.duration
 
     @cached_property
     def command_range(self) -> float:
-        return max(float(np.ptp(self.commands[commands])) for _, commands in self.segments())
+        """The widest range of the command within any one segment."""
+        return max(float(np.ptp(self.commands[rows])) for rows in _as_slices(self.command_edges))
 
     @cached_property
     def state_range(self) -> float:
-        return max(float(np.ptp(self.states[rows])) for rows, _ in self.segments())
+        """The widest range of the state within any one segment."""
+        return max(float(np.ptp(self.states[rows])) for rows in self.segment_rows)
 
     @cached_property
-    def places(self) -> Ints:
-        """Of each row in its segment."""
+    def row_in_segment(self) -> Ints:
+        """The index of each row within its segment."""
         return np.arange(len(self.times)) - np.repeat(self.edges[:-1], np.diff(self.edges))
 
     @cached_property
-    def at_rest(self) -> Starts:
-        return Starts(np.zeros(len(self.edges) - 1), np.zeros(len(self.edges) - 1))
+    def at_rest(self) -> InitialConditions:
+        """The start of a model that has settled on each segment's first command, in the middle of its gap."""
+        segments = len(self.edges) - 1
+        return InitialConditions(levels=np.zeros(segments), sides=np.zeros(segments))
 
     @cached_property
-    def _changes(self) -> tuple[Floats, Floats, Ints]:
-        """The times, values and edges of the commands that differ from the one before, each from its first."""
+    def _command_knots(self) -> Knots:
+        """The commands that differ from the one before, less their segment's first, in shares of the range."""
         firsts = self.command_edges[:-1]
         values = self.commands - np.repeat(self.commands[firsts], np.diff(self.command_edges))
         is_new = np.diff(values, prepend=0.0) != 0
         is_new[firsts] = True
         edges = np.searchsorted(np.flatnonzero(is_new), self.command_edges)
-        return self.command_times[is_new], values[is_new] / self.command_range, edges
+        slopes = np.zeros(is_new.sum())
+        return self.command_times[is_new], values[is_new] / self.command_range, slopes, edges
 
-    def response(self, shape: Shape, starts: Starts | None = None) -> Floats:
-        """At each row, with a gain of 1, in shares of the command's range."""
-        levels, sides = starts or self.at_rest
-        times, values, edges = self._changes
-        lags, weights = shape.partial_fractions()
-        delay = float(shape.delay)
-        if shape.input_play:
-            values = after_play(values, edges, float(shape.input_play), sides)
+    def simulate(self, model: Model, initial: InitialConditions | None = None) -> Floats:
+        """Simulate a model's response to the command, by default from rest.
+
+        Returns:
+            Its change from each segment's first command, in shares of the command's range. Shape (rows,).
+        """
+        if initial is None:
+            initial = self.at_rest
+        levels, sides = initial
+        times, values, slopes, edges = self._command_knots
+        time_constants, weights = model.partial_fractions()
+        delay = float(model.delay)
+
+        if model.input_backlash:
+            values = apply_backlash(values, edges, float(model.input_backlash), sides)
             levels = levels + values[edges[:-1]]
-        knots = times, values, np.zeros(len(values)), edges
-        if shape.crossing:
-            limited_lag = shape.limited_share * float(lags[0].real if len(lags) else 0.0)
-            knots = after_speed_limit(times, values, edges, 1 / shape.crossing, limited_lag, levels, -delay)
-        play = float(shape.output_play)
-        return through_lags(self.times, self.edges, knots, delay, lags, weights, play, levels, sides)
+        if model.slew_time:
+            first_lag = float(time_constants[0].real) if len(time_constants) else 0.0
+            limited_lag = model.limited_share * first_lag
+            knots = apply_speed_limit(times, values, edges, 1 / model.slew_time, limited_lag, levels, -delay)
+        else:
+            knots = (times, values, slopes, edges)
+        backlash = float(model.output_backlash)
+        return simulate_lags(self.times, self.edges, knots, delay, time_constants, weights, backlash, levels, sides)

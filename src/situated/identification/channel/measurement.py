@@ -1,50 +1,46 @@
-"""What a log settles of one channel's delay, lag, gain and noise, with 95% intervals."""
+"""What a log settles of one channel's delay, lag, gain and noise, with 95% intervals, and why it settles no more."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from situated.identification.channel.baseline import (
-    Candidate,
-    better_footing,
+    Baseline,
     choose_start,
     choose_wrapping,
-    follows,
-    in_motion,
+    fit_in_motion,
+    follows_command,
+    revise_baseline,
 )
 from situated.identification.channel.channel import Channel
-from situated.identification.channel.descent import descend
-from situated.identification.channel.diagnostics import Leftovers, leftovers
-from situated.identification.channel.family import Family, Rival, fit_family
-from situated.identification.channel.intervals import Intervals, intervals_of
-from situated.identification.channel.output_error import nearer_plain_fit
-from situated.identification.channel.parts import Parts, parts_of
-from situated.identification.channel.predictor import Predictor
-from situated.identification.channel.repeats import alias_of, is_among_repeats
-from situated.identification.channel.timing import changing_delay, moving_first
-from situated.identification.excitation import MANY_SINES, sines_in
-from situated.identification.uncertainty import (
-    BLOCKS,
-    CHANCE,
-    LIMIT,
-    Estimate,
-    Interval,
-    Quality,
-    correlation_length,
-    noise_of,
-    quality,
-)
+from situated.identification.channel.diagnostics import diagnose
+from situated.identification.channel.family import Family, fit_family
+from situated.identification.channel.intervals import FINEST_TIME
+from situated.identification.channel.parts import Parts, describe_parts
+from situated.identification.channel.predictor import Fit
+from situated.identification.channel.repeats import find_alias, is_among_repeats
+from situated.identification.channel.selection import Selection, select_rival, validate
+from situated.identification.channel.timing import check_causality, check_constant_delay
+from situated.identification.excitation import MANY_SINES, NUMBERS_PER_SINE, count_sines
+from situated.identification.residuals import estimate_noise_std
+from situated.identification.uncertainty import BEYOND_CHANCE, Estimate, Interval, Quality
 from situated.logs.segments import Signals
 
-_SOMETHING_MISSED = 10.0
+_MOST_EXACT_LACK_OF_FIT = 10.0
+"""The lack of fit, as a likelihood ratio, above which a model has missed something."""
 _LEAST_EXPLAINED = 0.95
-"""Of the motion, by a fit that has missed something."""
-_FINEST = 0.002
-"""No time is claimed to a smaller share of a period."""
-_VAGUE = 0.6
+"""The share of the motion that a model must explain if it has missed something."""
+_VAGUE_SHARE = 0.6
 """An interval that is wider than this share of the whole response tells nothing."""
+_NEVER_VAGUE = 2
+"""In periods, the width up to which an interval tells something however quick the response is."""
+_DELAY_SCALE_FACTOR = 3
+_DELAY_SCALE_OFFSET = 15
+"""Beside a very long lag, a delay must still be known to its own order of size: so many times it plus these periods."""
+_VAGUE_GAIN_SHARE = 0.5
+"""An interval that is wider than this share of the gain tells nothing."""
 
+# Why a figure is withheld, and what to do about it.
 _STILL_COMMAND = "the command never changes. Record some steps of it"
 _STILL_STATE = "the state never changes. Record it while the robot moves"
 _ONE_SINE = (
@@ -74,144 +70,164 @@ _NO_PLAIN_NOISE = "the fit misses a little of the motion, which would pass for n
 
 @dataclass(frozen=True)
 class Measurement:
-    """A figure that the log cannot tell is None."""
+    """The figures of one channel. One that the log cannot tell is None."""
 
     sines: int
     """How many steady sines make up the command, counted up to `MANY_SINES`."""
     delay_ms: Estimate | None = None
     lag_ms: Estimate | None = None
+    """The time by which the state trails a slow ramp, beyond the delay."""
     total_ms: Estimate | None = None
     """The delay and the lag together."""
     gain: Estimate | None = None
+    """The state's steady change for one unit of the command."""
     noise_std: Estimate | None = None
+    """In the state's units."""
     cannot_tell: str | None = None
+    """Why figures are missing, and what to do about it."""
     parts: Parts = field(default_factory=Parts)
     quality: Quality | None = None
 
 
-class _Reading(NamedTuple):
-    """The rival whose figures are given, among all that fit about as well."""
-
-    predictor: Predictor
-    chosen: Rival
-    intervals: Intervals
-    may_integrate: bool
-
-
-def _quality(predictor: Predictor, rival: Rival) -> Quality:
-    *earlier, last = np.array_split(predictor.rows, BLOCKS)
-    before = predictor.only(np.concatenate(earlier))
-    fit = rival.fit
-    refitted = descend(before, before.at(fit.shape, fit.taps, fit.starts), rival.bounds)
-    unseen = predictor.only(last).residuals(refitted)
-    channel = predictor.channel
-    return quality(channel.times * channel.period, channel.states, predictor.residuals(fit), unseen)
+def _estimate_in_ms(value: float, interval: Interval, channel: Channel) -> Estimate:
+    """Convert a time from periods. Its interval reaches below 0 only if it does itself, as under a long lead."""
+    low = min(interval[0], value - FINEST_TIME)
+    high = max(interval[1], value + FINEST_TIME)
+    if value >= 0:
+        low = max(0.0, low)
+    return Estimate(value, (low, high)).scaled(channel.period_ms)
 
 
-def _reading(candidate: Candidate, family: Family, left: Leftovers) -> _Reading:
-    predictor = candidate.predictor
-    highest_score = family.shown.score + left.limit
-    admitted = [rival for rival in family.rivals if rival.score <= highest_score]
-    intervals = intervals_of(predictor, admitted, highest_score)
-    may_integrate = any(rival.fit.shape.drift for rival in admitted if rival.score < family.shown.score + CHANCE)
-    plain = nearer_plain_fit(predictor, admitted[0].fit, candidate.plain)
-    if plain is None:
-        return _Reading(predictor, admitted[0], intervals, may_integrate)
-    predictor, rival = plain
-    limit = LIMIT * correlation_length(rival.fit.errors)
-    intervals = intervals.holding(intervals_of(predictor, [rival], rival.score + limit))
-    return _Reading(predictor, rival, intervals, may_integrate)
-
-
-def _in_ms(value: float, interval: Interval, channel: Channel) -> Estimate:
-    low, high = min(interval[0], value - _FINEST), max(interval[1], value + _FINEST)
-    return Estimate(value, (max(0.0, low) if value >= 0 else low, high)).scaled(1000 * channel.period)
-
-
-def _figures(untold: Measurement, reading: _Reading) -> Measurement:
-    predictor, chosen, intervals, _ = reading
-    channel, shape = predictor.channel, chosen.fit.shape
+def _fill_in_figures(blank: Measurement, selection: Selection) -> Measurement:
+    channel = selection.predictor.channel
+    fit = selection.rival.fit
+    intervals = selection.intervals
     return replace(
-        untold,
-        delay_ms=_in_ms(shape.delay, intervals.delay, channel),
-        lag_ms=_in_ms(shape.whole_lag, intervals.lag, channel),
-        total_ms=_in_ms(shape.delay + shape.whole_lag, intervals.total, channel),
-        gain=Estimate(chosen.fit.gain, intervals.gain).scaled(1 / channel.command_range),
-        noise_std=noise_of(predictor.residuals(chosen.fit)),
-        parts=parts_of(shape, channel),
+        blank,
+        delay_ms=_estimate_in_ms(fit.model.delay, intervals.delay, channel),
+        lag_ms=_estimate_in_ms(fit.model.whole_lag, intervals.lag, channel),
+        total_ms=_estimate_in_ms(fit.model.total_time, intervals.total, channel),
+        gain=Estimate(fit.gain, intervals.gain).scaled(1 / channel.command_range),
+        noise_std=estimate_noise_std(selection.predictor.residuals(fit)),
+        parts=describe_parts(fit.model, channel),
     )
 
 
-def _without_the_vague(measured: Measurement, reading: _Reading) -> Measurement:
-    fit, intervals = reading.chosen.fit, reading.intervals
-    total = fit.shape.delay + max(0.0, fit.shape.whole_lag)
-    # Beside a very long lag, a delay must still be known to its own order of size.
-    is_delay_vague = np.ptp(intervals.delay) > max(_VAGUE * min(total, 3 * fit.shape.delay + 15), 2)
+def _is_vague(interval: Interval, scale: float) -> bool:
+    """Whether the interval of a time tells nothing beside a scale. Both are in periods."""
+    return bool(np.ptp(interval) > max(_VAGUE_SHARE * scale, _NEVER_VAGUE))
+
+
+def _withhold_vague_figures(measurement: Measurement, selection: Selection) -> Measurement:
+    """Remove each figure whose interval is too wide to tell anything, or that an integrator would not have."""
+    fit = selection.rival.fit
+    intervals = selection.intervals
+    total_time = fit.model.delay + max(0.0, fit.model.whole_lag)
+    delay_scale = min(total_time, _DELAY_SCALE_FACTOR * fit.model.delay + _DELAY_SCALE_OFFSET)
+    is_delay_vague = _is_vague(intervals.delay, delay_scale)
     if is_delay_vague:
-        measured = replace(measured, delay_ms=None, lag_ms=None, cannot_tell=_TRADE_OFF)
-    if reading.may_integrate:
-        return replace(measured, lag_ms=None, total_ms=None, gain=None, cannot_tell=_INTEGRATES)
-    if np.ptp(intervals.gain) > abs(fit.gain) / 2:
-        why = measured.cannot_tell or _TOO_LITTLE
-        return replace(measured, lag_ms=None, total_ms=None, gain=None, noise_std=None, cannot_tell=why)
-    if not is_delay_vague and np.ptp(intervals.lag) > max(_VAGUE * total, 2):
-        return replace(measured, lag_ms=None, cannot_tell=_TOO_LITTLE)
-    return measured
+        measurement = replace(measurement, delay_ms=None, lag_ms=None, cannot_tell=_TRADE_OFF)
+    if selection.may_integrate:
+        return replace(measurement, lag_ms=None, total_ms=None, gain=None, cannot_tell=_INTEGRATES)
+    if np.ptp(intervals.gain) > _VAGUE_GAIN_SHARE * abs(fit.gain):
+        reason = _TRADE_OFF if is_delay_vague else _TOO_LITTLE
+        return replace(measurement, lag_ms=None, total_ms=None, gain=None, noise_std=None, cannot_tell=reason)
+    if not is_delay_vague and _is_vague(intervals.lag, total_time):
+        return replace(measurement, lag_ms=None, cannot_tell=_TOO_LITTLE)
+    return measurement
 
 
-def _fitted(first: Candidate) -> tuple[Candidate, Family]:
-    candidate = choose_start(first)
-    family = fit_family(*candidate)
-    better = better_footing(candidate, family.shown)
-    return (better, fit_family(*better)) if better else (candidate, family)
+def _find_objection(
+    baseline: Baseline, fit: Fit, selection: Selection, quality: Quality, *, sines: int, is_exact: bool
+) -> str | None:
+    """Give the first reason for which no figure at all can be trusted, if there is one.
+
+    Args:
+        baseline: What the family was fitted from.
+        fit: That of the family's supported rival.
+        selection: The rival whose figures would be given.
+        quality: How well that one follows the log.
+        sines: How many steady sines make up the command.
+        is_exact: Whether the supported rival has missed nothing that the command could explain.
+    """
+    predictor = baseline.predictor
+    is_explained = is_exact or (quality.explained or 0.0) >= _LEAST_EXPLAINED
+    if objection := check_constant_delay(predictor, fit, baseline.output_error_model):
+        return objection
+    if objection := check_causality(predictor, fit, is_explained=is_explained):
+        return objection
+    if not is_explained:
+        return _UNEXPLAINED.format(quality.share)
+    parameters = len(selection.rival.bounds) + 1  # With the gain.
+    if sines < MANY_SINES and parameters >= NUMBERS_PER_SINE * sines:
+        return _TWO_SINES
+    if is_among_repeats(predictor, selection.intervals.delay, is_exact=is_exact):
+        return _ANY_REPEAT
+    return None
 
 
-def _among_rivals(sines: int, candidate: Candidate, family: Family) -> Measurement:
-    predictor, shown = candidate.predictor, family.shown
-    if not follows(predictor, shown.fit):
+def _measure_from_family(sines: int, baseline: Baseline, family: Family) -> Measurement:
+    """Give the figures on which the rivals agree."""
+    predictor = baseline.predictor
+    supported = family.supported
+    if not follows_command(predictor, supported.fit):
         return Measurement(sines, cannot_tell=_UNRELATED)
-    left = leftovers(predictor, shown)
-    reading = _reading(candidate, family, left)
-    fit_quality = _quality(reading.predictor, reading.chosen)
-    untold = Measurement(sines, quality=fit_quality)
-    is_explained = left.missed <= _SOMETHING_MISSED or (fit_quality.explained or 0.0) >= _LEAST_EXPLAINED
-    why = changing_delay(predictor, shown.fit, candidate.plain)
-    why = why or moving_first(predictor, shown.fit, is_explained=is_explained)
-    if not why and not is_explained:
-        why = _UNEXPLAINED.format(fit_quality.share)
-    if not why and sines < MANY_SINES and len(reading.chosen.bounds) + 1 >= 2 * sines:
-        why = _TWO_SINES
-    if not why and is_among_repeats(predictor, reading.intervals.delay, is_exact=left.missed <= _SOMETHING_MISSED):
-        why = _ANY_REPEAT
-    if why:
-        return replace(untold, cannot_tell=why)
-    measured = _without_the_vague(_figures(untold, reading), reading)
-    if left.missed > CHANCE and measured.delay_ms is None:
-        return replace(untold, cannot_tell=_MISSED)
-    if left.missed > CHANCE or reading.predictor is not predictor:
-        return replace(measured, noise_std=None, cannot_tell=measured.cannot_tell or _NO_PLAIN_NOISE)
-    return measured
+    diagnostics = diagnose(predictor, supported)
+    selection = select_rival(baseline, family, diagnostics)
+    quality = validate(selection.predictor, selection.rival)
+    blank = Measurement(sines, quality=quality)
+    is_exact = diagnostics.lack_of_fit <= _MOST_EXACT_LACK_OF_FIT
+    if objection := _find_objection(baseline, supported.fit, selection, quality, sines=sines, is_exact=is_exact):
+        return replace(blank, cannot_tell=objection)
+
+    measurement = _withhold_vague_figures(_fill_in_figures(blank, selection), selection)
+    misses_motion = diagnostics.lack_of_fit > BEYOND_CHANCE
+    if misses_motion and measurement.delay_ms is None:
+        return replace(blank, cannot_tell=_MISSED)
+    is_by_output_error = selection.predictor is not predictor
+    if misses_motion or is_by_output_error:
+        return replace(measurement, noise_std=None, cannot_tell=measurement.cannot_tell or _NO_PLAIN_NOISE)
+    return measurement
+
+
+def _fit_rivals(first_baseline: Baseline) -> tuple[Baseline, Family]:
+    """Choose the start and the noise and fit the family, and do so once more if the family shows those to be wrong."""
+    baseline = choose_start(first_baseline)
+    family = fit_family(baseline.predictor, baseline.fit, baseline.output_error_model)
+    if revised := revise_baseline(baseline, family.supported):
+        return revised, fit_family(revised.predictor, revised.fit, revised.output_error_model)
+    return baseline, family
+
+
+def _move_to_alias(baseline: Baseline, fit: Fit, alias: Fit) -> Baseline:
+    """Fit a new baseline, whose delay is moved as far as the alias lies from the fit."""
+    nearest = baseline.output_error_model
+    shift = alias.model.delay - fit.model.delay
+    guess = nearest.with_values(delay=max(nearest.delay + shift, alias.model.delay))
+    return fit_in_motion(baseline.predictor.channel, guess)
 
 
 def measure(signals: Signals, state: int, command: int) -> Measurement:
-    """First what the command can tell at all, and then what the rivals agree on."""
-    sines = sines_in(signals, command)
-    channel = Channel.of(signals, state, command)
+    """Measure how one state of a log follows one command, both given by index.
+
+    It first asks what the command can tell at all, and then what the rivals agree on.
+    """
+    sines = count_sines(signals, command)
+    channel = Channel.from_signals(signals, state, command)
     if not sines:
         return Measurement(sines, cannot_tell=_STILL_COMMAND)
     if not channel.state_range:
         return Measurement(sines, cannot_tell=_STILL_STATE)
     if sines == 1:
         return Measurement(sines, cannot_tell=_ONE_SINE)
-    candidate, family = _fitted(choose_wrapping(channel))
-    channel = candidate.predictor.channel
-    alias = alias_of(channel, family.shown)
+
+    baseline, family = _fit_rivals(choose_wrapping(channel))
+    channel = baseline.predictor.channel  # It may have been unwrapped.
+    alias = find_alias(channel, family.supported)
     if alias and alias.is_preferred:
-        shift = alias.fit.shape.delay - family.shown.fit.shape.delay
-        guess = candidate.plain.with_values(delay=max(candidate.plain.delay + shift, alias.fit.shape.delay))
-        candidate, family = _fitted(in_motion(channel, guess))
-        alias = alias_of(channel, family.shown)
-    if alias and follows(candidate.predictor, family.shown.fit):
-        delays = sorted(1000 * channel.period * fit.shape.delay for fit in (family.shown.fit, alias.fit))
-        return Measurement(sines, cannot_tell=_REPEATS.format(*delays))
-    return _among_rivals(sines, candidate, family)
+        baseline, family = _fit_rivals(_move_to_alias(baseline, family.supported.fit, alias.fit))
+        alias = find_alias(channel, family.supported)
+    if alias and follows_command(baseline.predictor, family.supported.fit):
+        delays_ms = sorted(channel.period_ms * fit.model.delay for fit in (family.supported.fit, alias.fit))
+        return Measurement(sines, cannot_tell=_REPEATS.format(*delays_ms))
+    return _measure_from_family(sines, baseline, family)
