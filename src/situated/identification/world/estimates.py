@@ -1,45 +1,50 @@
-"""What a fit to a world settles, with intervals that also hold the rivals that fit about as well."""
+"""What a fit to a world settles, with intervals that also hold the rivals that fit about as well.
+
+A rival here is the same world with one small part that it lacks: a further lag, backlash, a speed limit or an offset.
+"""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask
 from situated.core.errors import listing
 from situated.identification.excitation import are_of_one_size
+from situated.identification.residuals import TINY, correlation_length, estimate_noise_std
 from situated.identification.uncertainty import (
     BLOCKS,
-    LIMIT,
     SHORTEST_UNSEEN_LAG,
-    WEIGHT_OF_THE_MISSED,
-    WIDEST_UNSEEN_PLAY,
+    WIDEST_UNSEEN_BACKLASH,
     Estimate,
     Interval,
     Quality,
-    beyond_chance,
-    correlation_length,
-    earlier,
-    noise_of,
-    quality,
+    assess_fit,
 )
-from situated.identification.world.fitting import Fit
-from situated.identification.world.grid import blur
-from situated.identification.world.symptoms import offsets_of, rate_of, symptoms_of
+from situated.identification.world.grid import estimate_smoothing
+from situated.identification.world.linearisation import Linearisation
+from situated.identification.world.symptoms import build_offset_regressors, differentiate
 
 LIKE_NOISE = 3
 """The most rows that may be worth one, in what is taken for plain noise."""
-_STUDENTS_T = 2.776
-"""For so many blocks."""
-_SHARED = 0.9
+
+_TRADE_OFF_CORRELATION = 0.9
 """The correlation of two estimates at which they are said to trade off."""
+_PERFECT_CORRELATION = 1 - 1e-6
+_MOST_LIKELY_WHOLE_VALUES = 2
+"""A whole value is not told if more than so many fit about as well."""
+
+_FURTHER_LAG = "a further lag"
 _WITHOUT_EFFECT = "it hardly changes what the log shows"
 _TRADES_OFF = "it trades off against {}. Fit fewer paths, or record a richer motion"
 _LIKE_A_RIVAL = "{} would explain the log as well. Record steps of several sizes, and begin with a rest"
 
+_RivalShifts = dict[str, list[Interval]]
+"""For each rival, by its name in a message, the result of `Linearisation.shifts_with`."""
+
 
 class Finding(NamedTuple):
+    """The estimate of one unknown in its own unit, or why there is none."""
+
     estimate: Estimate | None
     cannot_tell: str | None = None
 
@@ -50,166 +55,131 @@ class Residual(NamedTuple):
     noise_std: Estimate | None
     quality: Quality
     is_systematic: bool
+    """Whether it is too correlated from row to row to be plain noise."""
 
 
-class _Solution(NamedTuple):
-    moves: Floats
-    inverse: Floats
-    """The covariance, for errors of variance 1."""
+def _fit_rivals(linearisation: Linearisation) -> _RivalShifts:
+    symptoms = linearisation.symptoms
+    regressors = {
+        _FURTHER_LAG: [symptoms.further_lag],
+        "backlash": [symptoms.backlash],
+        "a speed limit": [symptoms.speed_limit],
+    }
+    if not linearisation.fit.assumptions.has_offsets:
+        regressors["an offset"] = build_offset_regressors(linearisation.replayed)
+    return {name: linearisation.shifts_with(signals) for name, signals in regressors.items()}
 
 
-def _solve(slopes: Floats, errors: Floats) -> _Solution:
-    norms = np.linalg.norm(slopes, axis=1) + 1e-150
-    scales = np.outer(norms, norms)
-    inverse = np.linalg.inv((slopes @ slopes.T) / scales + 1e-12 * np.eye(len(slopes))) / scales
-    return _Solution(inverse @ slopes @ errors, inverse)
+def _bound_hidden_lag(linearisation: Linearisation, rivals: _RivalShifts) -> float:
+    """Give the most lag that the fit may have taken for delay, in the world's steps.
+
+    A log bounds only the sum of the squares of further lags, so two may add up to more than one could be.
+    """
+    replay = linearisation.fit.replay
+    _, most_half_square = rivals[_FURTHER_LAG][-1]
+    lag = math.sqrt(2 * max(0.0, most_half_square))
+    if lag * replay.dt >= SHORTEST_UNSEEN_LAG * replay.signals.period:
+        return math.sqrt(2) * lag
+    return 0.0
 
 
-class Estimates:
-    """The fit is taken to be linear near its best."""
+def _bound_hidden_backlash(linearisation: Linearisation) -> float:
+    """Give the most time in a gap that the fit may have taken for delay, in the world's steps.
 
-    def __init__(self, fit: Fit, unexplained: float = math.inf) -> None:
-        """If a rival accounts for what the fit has missed, `unexplained` is what that rival misses itself."""
-        self._fit = fit
-        self._used = fit.weighting.used
-        self._replayed = fit.replay.logged - fit.residuals
-        self._symptoms = symptoms_of(fit.replay, self._replayed)
-        self._errors = fit.without_starts([fit.residuals]).errors[0][self._used].ravel()
-        self._slopes = self._reduced(list(fit.by_value))
-        self._freedom = max(1, fit.weighting.count - fit.starts.size - len(fit.values))
-        self._variance = max(float(self._errors @ self._errors) / self._freedom, 1e-3)
-        if fit.assumptions.is_plain:
-            self._variance *= max(map(correlation_length, fit.residuals[self._used].T))
-        every = self._reduced([*self._symptoms[:3], *self._symptoms.others])
-        self.missed = min(unexplained, beyond_chance(self._errors, self._slopes, every, self._variance))
-        """The likelihood ratio, beyond chance, of what the replay's own motion could still explain."""
-        self._limit = self._variance * (LIMIT + WEIGHT_OF_THE_MISSED * self.missed)
-        self._best = _solve(self._slopes, self._errors)
-        self._blocks = np.cumsum(self._used) * BLOCKS // (self._used.sum() + 1)
+    Under steps of one size, the time that it takes to cross a gap is exactly like a delay.
+    """
+    replay = linearisation.fit.replay
+    changes = np.vstack([np.diff(segment.commands, axis=0) for segment in replay.signals.segments])
+    if not all(map(are_of_one_size, changes.T)):
+        return 0.0
+    top_speeds = np.abs(differentiate(replay.windows, linearisation.replayed)).max(axis=0)
+    crossing_times = np.ptp(linearisation.replayed, axis=0) / (top_speeds + TINY)
+    return WIDEST_UNSEEN_BACKLASH * float(np.min(crossing_times))
 
-    def _reduced(self, columns: Sequence[Floats]) -> Floats:
-        """Whitened, less what starts and noise can mimic, and with the channels of the rows that are used in a row."""
-        fit = self._fit
-        if not columns:
-            return np.zeros((0, fit.weighting.count))
-        if fit.assumptions.has_offsets:
-            columns = [column - column[fit.weighting.is_known].mean(axis=0) for column in columns]
-        white = fit.without_starts(columns).errors[:, self._used]
-        for channel, taps in enumerate(fit.weighting.taps):
-            past = earlier(fit.residuals[:, channel], range(1, len(taps)))[self._used]
-            white[..., channel] -= (past @ np.linalg.lstsq(past, white[..., channel].T)[0]).T
-        return white.reshape(len(columns), -1)
 
-    def _cells(self, rows: Mask) -> Mask:
-        return np.repeat(rows[self._used], self._replayed.shape[1])
+def _estimate_whole_value(linearisation: Linearisation, index: int, step: float) -> Finding:
+    """Estimate an unknown that takes whole steps. Its interval reaches half a step beyond those that fit as well."""
+    fit = linearisation.fit
+    trials = fit.try_values(index, fit.neighbours(index), refits=True)
+    least_cost = min(trials).cost
+    likely = {trial.value for trial in trials if trial.cost - least_cost <= linearisation.cost_tolerance}
+    if len(likely) > _MOST_LIKELY_WHOLE_VALUES:
+        return Finding(None, _WITHOUT_EFFECT)
+    value = fit.changes_at(fit.values)[fit.unknowns[index].path]
+    return Finding(Estimate(value, (min(likely) - step / 2, max(likely) + step / 2)))
 
-    def _disagreement(self, column: int) -> float:
-        """The reach of an interval that goes only by how far each stretch of the log pulls the value its own way."""
-        pulls = (self._best.inverse[column] @ self._slopes) * self._errors
-        by_block = [pulls[self._cells(self._blocks == block)].sum() for block in range(BLOCKS)]
-        return _STUDENTS_T * math.sqrt(BLOCKS) * float(np.std(by_block, ddof=1))
 
-    def _beside(self, rival: Sequence[Floats]) -> list[Interval]:
-        """How far each free value may move, and then each of the rival's own numbers, if the rival is fitted too."""
-        moves, inverse = _solve(np.vstack([self._slopes, self._reduced(rival)]), self._errors)
-        reaches = np.sqrt(self._limit * np.abs(inverse.diagonal()))
-        return list(zip((moves - reaches).tolist(), (moves + reaches).tolist(), strict=True))
+def _explain_vagueness(linearisation: Linearisation, column: int) -> str:
+    """Say why a continuous value is not settled: by the others that it trades off against, if there are any."""
+    fit = linearisation.fit
+    paths = []
+    for other_column, correlation in enumerate(linearisation.correlations(column)):
+        if other_column != column and correlation > _TRADE_OFF_CORRELATION:
+            paths.append(fit.unknowns[fit.continuous[other_column]].path)
+    if paths:
+        return _TRADES_OFF.format(listing(paths))
+    return _WITHOUT_EFFECT
 
-    def _rivals(self) -> dict[str, list[Interval]]:
-        symptoms = self._symptoms
-        rivals = {
-            "a further lag": [symptoms.further_lag],
-            "backlash": [symptoms.backlash],
-            "a speed limit": [symptoms.speed_limit],
-        }
-        if not self._fit.assumptions.has_offsets:
-            rivals["an offset"] = offsets_of(self._replayed)
-        return {name: self._beside(rival) for name, rival in rivals.items()}
 
-    def _hidden_lag(self, rivals: dict[str, list[Interval]]) -> float:
-        """The most lag that the fit may have taken for delay, in the world's steps.
+def _estimate_continuous_value(linearisation: Linearisation, column: int, rivals: _RivalShifts, bias: float) -> Finding:
+    """Estimate an unknown that takes any value. Its interval holds each rival's, and is widened by the `bias`."""
+    fit = linearisation.fit
+    unknown = fit.unknowns[fit.continuous[column]]
+    value = fit.changes_at(fit.values)[unknown.path]
+    scale = unknown.scale_at(value)
+    half_width = linearisation.half_width(column)
+    is_collinear = (linearisation.correlations(column) > _PERFECT_CORRELATION).sum() > 1
+    if half_width > scale / 2 or is_collinear:
+        return Finding(None, _explain_vagueness(linearisation, column))
 
-        A log bounds only the sum of the squares of further lags, so two may add up to more than one could be.
-        """
-        lag = math.sqrt(2 * max(0.0, rivals["a further lag"][-1][1]))
-        replay = self._fit.replay
-        return math.sqrt(2) * lag if lag * replay.dt >= SHORTEST_UNSEEN_LAG * replay.signals.period else 0.0
+    highest_shift = max(half_width, linearisation.half_width_by_blocks(column))
+    lowest_shift = -highest_shift
+    widest_useful = 2 * scale if unknown.period else scale
+    for name, shifts in rivals.items():
+        low, high = shifts[column]
+        if high - low > widest_useful:
+            return Finding(None, _LIKE_A_RIVAL.format(name))
+        lowest_shift = min(lowest_shift, low)
+        highest_shift = max(highest_shift, high)
+    least_value = 0.0 if unknown.period else -math.inf
+    interval = (max(least_value, value + lowest_shift - bias), value + highest_shift + bias)
+    return Finding(Estimate(value, interval))
 
-    def _hidden_backlash(self) -> float:
-        """Under steps of one size, the time that it takes to cross a gap is exactly like a delay. It is in steps."""
-        replay = self._fit.replay
-        changes = np.vstack([np.diff(segment.commands, axis=0) for segment in replay.signals.segments])
-        if not all(map(are_of_one_size, changes.T)):
-            return 0.0
-        top_speeds = np.abs(rate_of(replay, self._replayed)).max(axis=0)
-        return WIDEST_UNSEEN_PLAY * float(np.min(np.ptp(self._replayed, axis=0) / (top_speeds + 1e-300)))
 
-    def _of_whole_steps(self, place: int, step: float) -> Finding:
-        fit = self._fit
-        tried = fit.compared(place, fit.neighbours(place), refits=True)
-        likely = {value for misfit, value in tried if misfit - min(tried).misfit <= self._limit}
-        if len(likely) > 2:
-            return Finding(None, _WITHOUT_EFFECT)
-        value = fit.changes(fit.values)[fit.unknowns[place].path]
-        return Finding(Estimate(value, (min(likely) - step / 2, max(likely) + step / 2)))
+def estimate_unknowns(linearisation: Linearisation) -> dict[str, Finding]:
+    """Give each unknown's finding, by path. A delay's interval also reaches down by what may have passed for delay."""
+    fit = linearisation.fit
+    rivals = _fit_rivals(linearisation)
+    biases = linearisation.biases_from(estimate_smoothing(fit.replay, linearisation.replayed))
+    findings = {}
+    for index, unknown in enumerate(fit.unknowns):
+        if unknown.step:
+            finding = _estimate_whole_value(linearisation, index, unknown.step)
+        else:
+            column = fit.continuous.index(index)
+            finding = _estimate_continuous_value(linearisation, column, rivals, float(biases[column]))
+        if finding.estimate and unknown.is_delay and unknown.period:
+            hidden_steps = max(_bound_hidden_lag(linearisation, rivals), _bound_hidden_backlash(linearisation))
+            finding = Finding(finding.estimate.widened(-unknown.period * hidden_steps))
+        findings[unknown.path] = finding
+    return findings
 
-    def _of_any_value(self, place: int, rivals: dict[str, list[Interval]], bias: float) -> Finding:
-        fit, inverse = self._fit, self._best.inverse
-        unknown, column = fit.unknowns[place], fit.free.index(place)
-        value = fit.changes(fit.values)[unknown.path]
-        reach = math.sqrt(self._limit * abs(inverse[column, column]))
-        shared = np.abs(inverse[column]) / np.sqrt(np.abs(inverse[column, column] * inverse.diagonal()))
-        if reach > unknown.size(value) / 2 or (shared > 1 - 1e-6).sum() > 1:
-            others = [other for other, size in zip(fit.free, shared, strict=True) if size > _SHARED and other != place]
-            paths = listing(fit.unknowns[other].path for other in others)
-            return Finding(None, _TRADES_OFF.format(paths) if others else _WITHOUT_EFFECT)
-        high = max(reach, self._disagreement(column))
-        low = -high
-        for name, moves in rivals.items():
-            if np.ptp(moves[column]) > (2 if unknown.period else 1) * unknown.size(value):
-                return Finding(None, _LIKE_A_RIVAL.format(name))
-            low, high = min(low, moves[column][0]), max(high, moves[column][1])
-        lowest = 0.0 if unknown.period else -math.inf
-        return Finding(Estimate(value, (max(lowest, value + low - bias), value + high + bias)))
 
-    def findings(self) -> dict[str, Finding]:
-        fit = self._fit
-        rivals = self._rivals()
-        biases = np.abs(self._best.inverse @ self._slopes @ self._reduced([blur(fit.replay, self._replayed)])[0])
-        findings = {}
-        for place, unknown in enumerate(fit.unknowns):
-            if unknown.step:
-                finding = self._of_whole_steps(place, unknown.step)
-            else:
-                finding = self._of_any_value(place, rivals, float(biases[fit.free.index(place)]))
-            if finding.estimate and unknown.is_delay and unknown.period:
-                hidden_steps = max(self._hidden_lag(rivals), self._hidden_backlash())
-                finding = Finding(finding.estimate.widened(-unknown.period * hidden_steps))
-            findings[unknown.path] = finding
-        return findings
-
-    def _unseen(self) -> Floats:
-        """The residuals of a fit without the last block."""
-        fit = self._fit
-        cells = self._cells(self._blocks < BLOCKS - 1)
-        moves = _solve(self._slopes[:, cells], self._errors[cells]).moves
-        values = fit.values.copy()
-        values[fit.free] += moves
-        if not fit.can_run(values):
-            return np.full(fit.residuals.shape, np.nan)
-        shift = np.tensordot(moves, fit.without_starts(list(fit.by_value)).moves, 1) if fit.free else 0.0
-        return np.asarray(fit.errors([values], [fit.starts - shift])[0])
-
-    def residuals(self) -> list[Residual]:
-        fit = self._fit
-        soaked_up = math.sqrt(1 + fit.starts.size / self._freedom)  # by the starts
-        left = np.where(self._used[:, None], fit.residuals, np.nan)
-        unseen = np.where((self._used & (self._blocks == BLOCKS - 1))[:, None], self._unseen(), np.nan)
-        return [
-            Residual(
-                noise_std=noise_of(errors).scaled(soaked_up),
-                quality=quality(fit.replay.times, logged, errors, later),
-                is_systematic=correlation_length(errors) > LIKE_NOISE,
-            )
-            for logged, errors, later in zip(fit.replay.logged.T, left.T, unseen.T, strict=True)
-        ]
+def describe_residuals(linearisation: Linearisation) -> list[Residual]:
+    """Describe what the fit leaves of each channel of the log."""
+    fit = linearisation.fit
+    windows = fit.replay.windows
+    is_used = fit.weighting.is_used
+    is_held_out = is_used & (linearisation.block_of_row == BLOCKS - 1)
+    residuals = np.where(is_used[:, None], fit.residuals, np.nan)
+    held_out_residuals = np.where(is_held_out[:, None], linearisation.held_out_residuals(), np.nan)
+    # The fitted starts have taken up some of the noise.
+    noise_factor = math.sqrt(1 + fit.starts.size / linearisation.degrees_of_freedom)
+    return [
+        Residual(
+            noise_std=estimate_noise_std(errors).scaled(noise_factor),
+            quality=assess_fit(windows.times, logged, errors, held_out_errors),
+            is_systematic=correlation_length(errors) > LIKE_NOISE,
+        )
+        for logged, errors, held_out_errors in zip(windows.logged.T, residuals.T, held_out_residuals.T, strict=True)
+    ]

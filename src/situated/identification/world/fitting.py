@@ -1,8 +1,9 @@
-"""A study's own parameters, fitted to a log by Gauss-Newton steps. Each window's start is fitted with them."""
+"""The state of one fit of a world to a log: its values, its windows' initial states, its residuals and its Jacobians.
 
-import math
+`optimiser.py` moves it to the best values.
+"""
+
 from collections.abc import Sequence
-from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,21 +13,40 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.engine.loop.arm import BoundArm
+from situated.identification.residuals import correlation_length
+from situated.identification.world.open_loop import count_late_steps
 from situated.identification.world.replay import Replay
 from situated.identification.world.unknowns import Unknown
-from situated.identification.world.weighting import Reduced, Weighting
+from situated.identification.world.weighting import Projection, Weighting
 
-_NUDGE, _NUDGE_OF_A_START = 0.004, 1e-4
-_MOST_GROWTH = 100
-_SETTLED = 1e-3
-_SHORTEST_WINDOW, _LONGEST_WINDOW = 16, 1000
-_FORGOTTEN, _KEPT = 0.1, 0.95
-"""Shares of its start that a world may still show at the end of a window."""
-_STEP_LENGTHS = (1, 0.5, 0.15)
+_VALUE_STEP = 0.004
+"""The step of a central difference in a value, as a share of its scale."""
+_START_STEP = 1e-4
+"""The step of a forward difference in an initial state."""
+_LEAST_VARIANCE_SHARE = 1e-10
+"""The share of the largest channel's variance below which an error is rounding."""
 _NEIGHBOURS = (0, -1, 1, -2, 2, -3, 3)
+"""The numbers of its own steps by which a whole value is moved, to compare it with those around it."""
+
+_SHORTEST_WINDOW = 16
+"""In steps. A window that is shorter is not halved again."""
+_LONGEST_WINDOW = 1000
+"""In steps, for a world that settles slowly."""
+_EARLY_SHARE = 1 / 4
+_MOST_GROWTH = 100
+"""An error in a start may grow to so many times the size that it has in that early share of its window."""
+_SPARE_ERRORS = 20
+"""A log needs so many errors beyond two for each initial state."""
+_LATE_SHARE = 0.8
+"""The share of a window after which its end begins."""
+_FORGOTTEN = 0.1
+_PERSISTENT = 0.95
+"""A start is still fading if the share of its effect that is left at a window's end lies between these."""
 
 
 class Assumptions(NamedTuple):
+    """What a fit takes for granted about its log."""
+
     has_offsets: bool = False
     """Each channel of the log may lie a constant away from the replay."""
     was_held: bool = False
@@ -35,208 +55,231 @@ class Assumptions(NamedTuple):
     """It had been so for long enough that the world stood still."""
     is_slow: bool = False
     """The world needs long windows to settle."""
-    is_plain: bool = False
-    """The noise is not modelled."""
+    is_output_error: bool = False
+    """The noise is not modelled, so the fit is plain least squares."""
 
 
-class Tried(NamedTuple):
-    misfit: float
+class Trial(NamedTuple):
+    """One value of an unknown, and its whitened sum of squares. Trials sort by that cost."""
+
+    cost: float
     value: float
 
 
 class Fit:
+    """A replay at one point of the unknowns, linearised there. Whoever changes the point calls `linearise`.
+
+    Attributes:
+        replay: The fit's own copy, cut into the windows that suit this world.
+        values: The point: a value for each unknown. Shape (unknowns,).
+        continuous: The indices of the unknowns that can take any value.
+        starts: Each window's initial state. Shape (order, windows).
+        weighting: The rows that count, and the model of their noise.
+        residuals: The log less the replay. Shape (rows, channels).
+        value_jacobian: How the replay changes with each continuous value. Shape (continuous, rows, channels).
+        start_jacobian: How each row changes with each initial state of its own window. Shape (order, rows, channels).
+        output_error_variances: Each channel's residual variance before the noise was modelled.
+
+    Raises:
+        InputError: If the study refuses the values, the replay diverges, or the log is too short.
+    """
+
     def __init__(
-        self, replay: Replay, unknowns: Sequence[Unknown], assumptions: Assumptions, near: Sequence[float] = ()
+        self, replay: Replay, unknowns: Sequence[Unknown], assumptions: Assumptions, values: Sequence[float]
     ) -> None:
-        """Values that are known to be `near` the best save the search for them."""
         self.replay = copy(replay)
         self.unknowns = unknowns
         self.assumptions = assumptions
-        self.values = np.array(near or [unknown.start for unknown in unknowns], np.float64)
-        self.free = [place for place, unknown in enumerate(unknowns) if not unknown.step]
-        """The places of the unknowns that can take any value."""
-        self._arm(self.values)
+        self.values = np.array(values, np.float64)
+        self.continuous = [index for index, unknown in enumerate(unknowns) if not unknown.step]
+        self.arm_at(self.values)  # Values that the study refuses are reported before anything else.
         self._choose_windows()
-        for _ in range(0 if near else 2):
-            self._look_around()
-            self.weighting = self._with_known_rows()
-            self._descend(4)
-        self.plain_variances = self.variances()
-        """What was left before the noise was modelled."""
-        self._refine()
+        self.output_error_variances = self.variances()
 
-    def changes(self, values: Floats) -> dict[str, float]:
-        pairs = zip(self.unknowns, values.tolist(), strict=True)
-        return {unknown.path: unknown.given(value) for unknown, value in pairs}
+    def changes_at(self, point: Floats) -> dict[str, float]:
+        """Give a point's values by path, rounded as the study takes them."""
+        pairs = zip(self.unknowns, point.tolist(), strict=True)
+        return {unknown.path: unknown.round_value(value) for unknown, value in pairs}
 
-    def _arm(self, values: Floats) -> BoundArm:
-        return self.replay.arm(self.changes(values))
+    def arm_at(self, point: Floats) -> BoundArm:
+        return self.replay.arm(self.changes_at(point))
 
-    def can_run(self, values: Floats) -> bool:
-        with suppress(InputError):
-            return bool(np.isfinite(values).all() and self._arm(values))
-        return False
+    def can_run(self, point: Floats) -> bool:
+        """Whether the study accepts a point."""
+        if not np.isfinite(point).all():
+            return False
+        try:
+            self.arm_at(point)
+        except InputError:
+            return False
+        return True
 
-    def _replayed(self, points: Sequence[Floats], starts: Sequence[Floats]) -> Floats:
-        arms = list(map(self._arm, points))
+    def point_with(self, index: int, value: float) -> Floats:
+        """Give the present point with one unknown moved to a value, which is rounded."""
+        point = self.values.copy()
+        point[index] = self.unknowns[index].round_value(value)
+        return point
+
+    def neighbours(self, index: int) -> list[float]:
+        """List an unknown's value and the nearest that it can take. There are none for a continuous one."""
+        step = self.unknowns[index].step
+        if not step:
+            return []
+        return [self.values[index] + step * count for count in _NEIGHBOURS]
+
+    def _simulate(self, points: Sequence[Floats], starts: Sequence[Floats]) -> Floats:
+        arms = [self.arm_at(point) for point in points]
         if self.assumptions.is_at_rest:
-            starts = list(map(self.replay.at_rest, arms, starts))
-        return self.replay.states(arms, starts)
+            starts = self.replay.start_at_rest(arms, starts)
+        return self.replay.simulate(arms, starts)
 
-    def errors(self, points: Sequence[Floats], starts: Sequence[Floats] | None = None) -> Floats:
-        """What the replay leaves of the log, at each point of the unknowns."""
-        errors: Floats = self.replay.logged - self._replayed(points, starts or [self.starts] * len(points))
+    def errors_at(self, points: Sequence[Floats], starts: Sequence[Floats]) -> Floats:
+        """Give the log less the replay at each point, from its own starts, of shape (points, rows, channels)."""
+        errors: Floats = self.replay.logged - self._simulate(points, starts)
         if self.assumptions.has_offsets:
             errors = errors - errors[:, self.weighting.is_known].mean(axis=1, keepdims=True)
         return errors
 
-    def offsets(self) -> Floats:
-        """How far each channel of the log usually lies above the replay."""
-        replayed = self._replayed([self.values], [self.starts])[0]
-        return np.asarray(np.median((self.replay.logged - replayed)[self.weighting.used], axis=0))
-
-    def variances(self) -> Floats:
-        """Of each channel's residuals."""
-        return np.asarray(np.mean(self.residuals[self.weighting.used] ** 2, axis=0) + self._least_variance)
+    def measure_offsets(self) -> Floats:
+        """Give the median by which each channel of the log lies above the replay."""
+        replayed = self._simulate([self.values], [self.starts])[0]
+        return np.asarray(np.median((self.replay.logged - replayed)[self.weighting.is_used], axis=0))
 
     @property
-    def _least_variance(self) -> float:
-        return 1e-10 * float(self.replay.logged.var(axis=0).max())
+    def least_variance(self) -> float:
+        """The variance below which an error is rounding."""
+        return _LEAST_VARIANCE_SHARE * float(self.replay.logged.var(axis=0).max())
+
+    def variances(self) -> Floats:
+        """Give the mean square of each channel's residuals, on the rows that are used."""
+        return np.asarray(np.mean(self.residuals[self.weighting.is_used] ** 2, axis=0) + self.least_variance)
+
+    def variance_ratio(self, other: "Fit") -> float:
+        """Divide its variances by another fit's, and take the geometric mean over the channels."""
+        return float(np.exp(np.mean(np.log(self.variances() / other.variances()))))
+
+    def longest_correlation(self) -> float:
+        """Say how many rows are worth one independent row, in the channel whose residuals are most correlated."""
+        return max(map(correlation_length, self.residuals[self.weighting.is_used].T))
+
+    def _start_effects(self) -> Floats:
+        """Give the largest effect of any initial state on any channel, at each row."""
+        return np.asarray(np.abs(self.start_jacobian).max(axis=(0, 2)))
 
     @property
     def settles_slowly(self) -> bool:
         """Whether a window ends while its start is still fading, so that it shows little of the steady gain."""
-        sizes = np.abs(self.by_start).max(axis=(0, 2))
-        is_late = self.replay.places > 0.8 * self.replay.places.max()
-        return bool(_FORGOTTEN * sizes.max() < sizes[is_late].max() < _KEPT * sizes.max())
-
-    def _with(self, place: int, value: float) -> Floats:
-        return np.where(np.arange(len(self.values)) == place, self.unknowns[place].given(value), self.values)
+        effects = self._start_effects()
+        positions = self.replay.windows.positions
+        late_effect = effects[positions > _LATE_SHARE * positions.max()].max()
+        return bool(_FORGOTTEN * effects.max() < late_effect < _PERSISTENT * effects.max())
 
     def _choose_windows(self) -> None:
-        """The longest in which an error in the start does not grow out of hand."""
+        """Halve the windows until an error in the start does not grow out of hand within one."""
         replay = self.replay
         if self.assumptions.is_slow:
             replay.cut(_LONGEST_WINDOW)
         while True:
-            self.starts = replay.first_guess()
-            self.weighting = Weighting.plain(replay.window, replay.logged)
-            self.weighting = self._with_known_rows()
-            self._linearise()
-            sizes = np.abs(self.by_start).max(axis=(0, 2))
-            is_early = replay.places <= replay.places.max() / 4
-            if sizes.max() <= _MOST_GROWTH * sizes[is_early].max() or replay.longest < _SHORTEST_WINDOW:
+            windows = replay.windows
+            self.starts = replay.guess_starts()
+            self.weighting = Weighting.from_log(windows.window_of_row, windows.logged)
+            self.update_known_rows()
+            self.linearise()
+            effects = self._start_effects()
+            early_effect = effects[windows.positions <= _EARLY_SHARE * windows.positions.max()].max()
+            if effects.max() <= _MOST_GROWTH * early_effect or windows.most_steps < _SHORTEST_WINDOW:
                 break
-            replay.cut(min(replay.longest, round(replay.places.max())) // 2)
-        if not np.isfinite(self.residuals).all() or self.weighting.count < 2 * self.starts.size + 20:
+            replay.cut(min(windows.most_steps, round(windows.positions.max())) // 2)
+        is_too_short = self.weighting.error_count < 2 * self.starts.size + _SPARE_ERRORS
+        if not np.isfinite(self.residuals).all() or is_too_short:
             raise InputError(
                 "the replay diverges, or the log has too few rows for it. Check the world, and the log's units."
             )
 
-    def _with_known_rows(self, rivals: Sequence[Floats] = (), *, of_commands: bool = False) -> Weighting:
-        """Not those that readings from before the log would decide, now or at one of the `rivals`, nor commands."""
-        replay = self.replay
-        arms = [self._arm(point) for point in (self.values, *rivals)]
-        unread = max(replay.lateness(arm, "sensor") for arm in arms)
-        unsent = max(
-            replay.lateness(arm) - replay.lateness(arm, "sensor") for arm in (arms if of_commands else arms[:1])
-        )
-        skipped = np.where(replay.begins_blind & (not self.assumptions.was_held), unsent, 0) + unread
-        is_known = replay.places >= np.minimum(skipped, replay.places.max() / 2)[replay.window]
-        return replace(self.weighting, is_known=is_known)
+    def _weigh_known_rows(self, sensing: Sequence[Floats], acting: Sequence[Floats]) -> Weighting:
+        """Give the weighting without the rows that the unknown past would decide, but with at least half of a window.
 
-    def _linearise(self) -> None:
-        """The residuals, and how the replay changes with each value and with each number of a start."""
-        pairs = []
-        for place in self.free:
-            nudge = _NUDGE * self.unknowns[place].size(self.values[place])
-            ends = (self._with(place, self.values[place] + sign * nudge) for sign in (1, -1))
-            pairs.append([end if self.can_run(end) else self.values for end in ends])
-        nudged = [self.starts + _NUDGE_OF_A_START * row[:, None] for row in np.eye(len(self.starts))]
-        points = [self.values, *(end for pair in pairs for end in pair)]
-        errors = self.errors([*points, *[self.values] * len(nudged)], [*[self.starts] * len(points), *nudged])
-        spans = np.array([(high - low).sum() or 1.0 for high, low in pairs])[:, None, None]
-        self.residuals = errors[0]
-        self.by_start = np.nan_to_num((errors[0] - errors[len(points) :]) / _NUDGE_OF_A_START)
-        self.by_value = np.nan_to_num((errors[2 : len(points) : 2] - errors[1 : len(points) : 2]) / spans)
-
-    def without_starts(self, errors: Sequence[Floats], weighting: Weighting | None = None) -> Reduced:
-        return (weighting or self.weighting).without_starts(np.array(errors), self.by_start)
-
-    def _descend(self, most_steps: int) -> None:
-        for _ in range(most_steps):
-            white, moves = self.without_starts([self.residuals, *self.by_value])
-            slopes = white[1:].reshape(len(self.free), white[0].size).T
-            norms = np.linalg.norm(slopes, axis=0) + 1e-300
-            step = np.zeros(len(self.values))
-            step[self.free] = np.linalg.lstsq(slopes / norms, white[0].ravel(), rcond=1e-5)[0] / norms
-            shift = moves[0] - np.tensordot(step[self.free], moves[1:], 1)
-            tried = [(self.values + length * step, self.starts + length * shift) for length in _STEP_LENGTHS]
-            tried += [(self.values, self.starts + length * moves[0]) for length in _STEP_LENGTHS[::2]]
-            tried = [(values, starts) for values, starts in tried if self.can_run(values)]
-            errors = self.errors([values for values, _ in tried], [starts for _, starts in tried])
-            misfits = self.weighting.misfit(errors)
-            before = self.weighting.misfit(self.residuals)
-            if misfits.min() >= before:
-                return
-            values, self.starts = tried[int(misfits.argmin())]
-            self.values = np.array(list(self.changes(values).values()), np.float64)
-            self._linearise()
-            if before - misfits.min() < 0.02 * before / self.weighting.count:
-                return
-
-    def compared(self, place: int, values: Sequence[float], *, refits: bool, is_far: bool = False) -> list[Tried]:
-        """Each value's misfit, with the starts fitted again, and the other values too if it `refits`.
-
-        Delays that are far apart are judged only on rows that all of them can predict.
+        Args:
+            sensing: The points whose sensor delays are allowed for. Those hide the first rows of every window.
+            acting: The points whose other delays are. Those hide only the first rows of a segment.
         """
-        points = [self._with(place, value) for value in values]
+        windows = self.replay.windows
+        sensor_steps = max(count_late_steps(self.arm_at(point), "sensor") for point in sensing)
+        acting_arms = [self.arm_at(point) for point in acting]
+        command_steps = max(count_late_steps(arm) - count_late_steps(arm, "sensor") for arm in acting_arms)
+        if self.assumptions.was_held:
+            command_steps = 0
+        hidden_steps = np.where(windows.begins_segment, command_steps, 0) + sensor_steps
+        first_known = np.minimum(hidden_steps, windows.positions.max() / 2)
+        return replace(self.weighting, is_known=windows.positions >= first_known[windows.window_of_row])
+
+    def update_known_rows(self) -> None:
+        """Leave out the rows that the unknown past would decide at the present delays."""
+        self.weighting = self._weigh_known_rows(sensing=[self.values], acting=[self.values])
+
+    def _step_value(self, index: int, sign: int) -> Floats:
+        """Give one end of a central difference. It is the present point if the study refuses that end."""
+        value = self.values[index]
+        point = self.point_with(index, value + sign * (_VALUE_STEP * self.unknowns[index].scale_at(value)))
+        return point if self.can_run(point) else self.values
+
+    def linearise(self) -> None:
+        """Update the residuals and both Jacobians, by finite differences in one replay."""
+        points = [self.values]
+        spans = []
+        for index in self.continuous:
+            above = self._step_value(index, 1)
+            below = self._step_value(index, -1)
+            points += [above, below]
+            span = above[index] - below[index]
+            if not span:  # Both ends are one point, so any divisor gives a derivative of 0.
+                span = 1.0
+            spans.append(span)
+        value_runs = len(points)
+        starts = [self.starts] * value_runs
+        for unit_vector in np.eye(self.replay.order):
+            points.append(self.values)
+            starts.append(self.starts + _START_STEP * unit_vector[:, None])
+
+        errors = self.errors_at(points, starts)
+        errors_above = errors[1:value_runs:2]
+        errors_below = errors[2:value_runs:2]
+        self.residuals = errors[0]
+        self.start_jacobian = np.nan_to_num((errors[0] - errors[value_runs:]) / _START_STEP)
+        self.value_jacobian = np.nan_to_num((errors_below - errors_above) / np.array(spans)[:, None, None])
+
+    def project_out_starts(self, signals: Sequence[Floats], weighting: Weighting | None = None) -> Projection:
+        """Whiten signals of shape (rows, channels), by default as the fit does, and project out the starts."""
+        if weighting is None:
+            weighting = self.weighting
+        return weighting.project_out_starts(np.array(signals), self.start_jacobian)
+
+    def try_values(self, index: int, values: Sequence[float], *, refits: bool, is_far: bool = False) -> list[Trial]:
+        """Give the cost of each value of one unknown that the study accepts, with the starts fitted again linearly.
+
+        Args:
+            index: That of the unknown.
+            values: The values to try.
+            refits: Whether the continuous values are fitted again too.
+            is_far: Whether these are delays that lie far apart. They are then judged only on rows that all of them
+                can predict, as a sensor's values always are.
+        """
+        points = [self.point_with(index, value) for value in values]
         points = [point for point in points if self.can_run(point)]
-        weighting = self.weighting
-        if is_far or self.unknowns[place].path.startswith("sensor."):
-            weighting = self._with_known_rows(points, of_commands=is_far)
-        white = self.without_starts([*self.errors(points), *self.by_value], weighting).errors
-        columns = white.reshape(len(white), -1).T
-        left, slopes = columns[:, : len(points)], columns[:, len(points) :]
-        if refits and slopes.size:
-            left = left - slopes @ np.linalg.lstsq(slopes, left)[0]
-        return [Tried(misfit, point[place]) for misfit, point in zip((left**2).sum(axis=0), points, strict=True)]
+        all_points = [self.values, *points]
+        if is_far:
+            weighting = self._weigh_known_rows(sensing=all_points, acting=all_points)
+        elif self.unknowns[index].is_in_sensor:
+            weighting = self._weigh_known_rows(sensing=all_points, acting=[self.values])
+        else:
+            weighting = self.weighting
 
-    def _look_around(self) -> None:
-        replay = self.replay
-        most = min(replay.longest_delay, len(replay.window) // 4)
-        for place, unknown in enumerate(self.unknowns):
-            looks = unknown.looks(self.values[place], max(1, most)) + self.neighbours(place)
-            # A long sensor delay is judged on fewer rows, so the short ones are first judged among themselves.
-            is_read_late = unknown.period and unknown.path.startswith("sensor.")
-            for longest in (8, 32, max(32, replay.longest // 2)) if is_read_late else (math.inf,):
-                values = [self.values[place], *(look for look in looks if look <= longest * (unknown.period or 1))]
-                tried = self.compared(place, list(dict.fromkeys(values)), refits=False)
-                self.values = self._with(place, min(tried, key=lambda one: one.misfit).value)
-            self._linearise()
-
-    def neighbours(self, place: int) -> list[float]:
-        step = self.unknowns[place].step
-        return [self.values[place] + step * count for count in _NEIGHBOURS] if step else []
-
-    def _step_whole_values(self) -> None:
-        for place, unknown in enumerate(self.unknowns):
-            for _ in range(10 if unknown.step else 0):
-                before = self.values[place]
-                self.values = self._with(place, min(self.compared(place, self.neighbours(place), refits=True)).value)
-                self.weighting = self._with_known_rows()
-                self._linearise()
-                if abs(self.values[place] - before) < 2.5 * (unknown.step or 0):
-                    break
-
-    def _refine(self) -> None:
-        is_plain = self.assumptions.is_plain
-        for _ in range(1 if is_plain and len(self.weighting.scales) == 1 else 3):
-            before = self.values
-            self.weighting = self.weighting.learnt(self.residuals, self._least_variance, is_plain=is_plain)
-            self.weighting = self._with_known_rows()
-            self._descend(8)
-            self._step_whole_values()
-            if np.allclose(self.values, before, rtol=_SETTLED, atol=0):
-                return
-        self._descend(8)
+        errors = self.errors_at(points, [self.starts] * len(points))
+        projected = self.project_out_starts([*errors, *self.value_jacobian], weighting).errors
+        columns = projected.reshape(len(projected), -1).T
+        residuals = columns[:, : len(points)]
+        jacobian = columns[:, len(points) :]
+        if refits and jacobian.size:
+            residuals = residuals - jacobian @ np.linalg.lstsq(jacobian, residuals)[0]
+        costs = (residuals**2).sum(axis=0)
+        return [Trial(cost, point[index]) for cost, point in zip(costs, points, strict=True)]

@@ -1,4 +1,4 @@
-"""What is lost where a log's times fall between the steps of the world that replays it."""
+"""The error that comes of a log's times falling between the steps of the world that replays it."""
 
 import numpy as np
 
@@ -7,31 +7,37 @@ from situated.identification.world.replay import Replay
 from situated.logs.segments import Signals
 
 _OFF_THE_GRID = 0.05
-"""A mean distance from the nearest step, in steps."""
-_BLUR = 1 / 6
+"""The mean distance from the nearest step, in steps, above which times fall between steps."""
+_SMOOTHING = 1 / 6
 """Of a second difference. Averaging a command over a step and interpolating a state each add about a twelfth."""
 
 
 def _is_off_the_grid(steps: Floats) -> bool:
-    return bool(len(steps) and np.mean(np.abs(steps - steps.round())) > _OFF_THE_GRID)
+    if not len(steps):
+        return False
+    return bool(np.mean(np.abs(steps - steps.round())) > _OFF_THE_GRID)
 
 
 def commands_fall_between_steps(signals: Signals, dt: float) -> bool:
-    changes = [segment.change_times() for segment in signals.segments]
-    return _is_off_the_grid(np.concatenate(changes) / dt)
+    """Whether the commands usually change between the steps of a world, which are `dt` seconds apart."""
+    change_times = [segment.change_times() for segment in signals.segments]
+    return _is_off_the_grid(np.concatenate(change_times) / dt)
 
 
-def blur(replay: Replay, states: Floats) -> Floats:
-    """By how much the replayed `states` may be smoother than the world's own, at each of the log's rows."""
-    bends = np.zeros_like(states)
-    if not (_is_off_the_grid(replay.places) or commands_fall_between_steps(replay.signals, replay.dt)):
-        return bends
-    edges = np.flatnonzero(np.diff(replay.window)) + 1
-    for rows in np.split(np.arange(len(states)), edges):
-        places = replay.places[rows]
-        reach = max(1.0, float(np.median(np.diff(places)))) if len(rows) > 1 else 1.0
-        is_inside = (places - reach >= places[0]) & (places + reach <= places[-1])
+def estimate_smoothing(replay: Replay, states: Floats) -> Floats:
+    """Estimate by how much the replayed `states` are smoother than the world's own. Both are (rows, channels)."""
+    windows = replay.windows
+    second_differences = np.zeros_like(states)
+    if not (_is_off_the_grid(windows.positions) or commands_fall_between_steps(replay.signals, replay.dt)):
+        return second_differences
+    for rows in windows.rows_by_window:
+        positions = windows.positions[rows]
+        spacing = 1.0
+        if len(rows) > 1:
+            spacing = max(1.0, float(np.median(np.diff(positions))))
+        is_inside = (positions - spacing >= positions[0]) & (positions + spacing <= positions[-1])
         for channel, values in enumerate(states[rows].T):
-            around = np.interp(places - reach, places, values) + np.interp(places + reach, places, values)
-            bends[rows, channel] = is_inside * (around - 2 * values) / reach**2
-    return _BLUR * bends
+            before = np.interp(positions - spacing, positions, values)
+            after = np.interp(positions + spacing, positions, values)
+            second_differences[rows, channel] = is_inside * (before + after - 2 * values) / spacing**2
+    return _SMOOTHING * second_differences

@@ -5,55 +5,56 @@ would fall without its policy, is never run for long enough to leave the log beh
 """
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from situated.controllers.base import Policy
-from situated.core.arrays import Floats, Ints, Mask, State
+from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundArm
-from situated.engine.loop.batch import EpisodeBatch
-from situated.engine.loop.circuit import Circuit
-from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.plan.plan import Plan
-from situated.logs.segments import Segment, Signals
+from situated.identification.world.open_loop import OpenLoop, Sample, count_lead_in_steps
+from situated.identification.world.windows import cut_into_windows
+from situated.logs.segments import Signals
 from situated.worlds.abilities import Pushable
 
-_MOST_LANES = 4096
-_STEPS_FOR_A_LAG = 100
-_STEPS_TO_SEE_A_DRIFT = 20
-_SECONDS_UPRIGHT = 0.25
-"""How long a robot with a free base follows its log without its policy."""
 _STEPS_IN_A_WINDOW = 100
+_SECONDS_UPRIGHT = 0.25
+"""How long a robot with a free base follows its log without its policy. It is the length of that robot's windows."""
 _MOST_STEPS = 10_000
-_STEPS_OF_A_FREE_BASE = 1500
+_MOST_STEPS_OF_A_FREE_BASE = 1500
+"""A log is cut short after so many of the world's steps."""
+_LONGEST_DELAY_STEPS = 500
+_LONGEST_DELAY_SECONDS_OF_A_ROBOT = 0.4
 
-
-class _Scripted(Policy):
-    commands: Floats
-    """By step, channel and position in the batch."""
-
-    def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        return np.asarray(self.commands[lanes.step].take(lanes.index, axis=1))
-
-
-def _on_the_grid(segment: Segment, steps: int, dt: float, discrete: Any) -> Floats:
-    """Each step's mean command, so that one which came inside a step is neither early nor late."""
-    edges, times, commands = dt * np.arange(steps + 1), segment.command_times, segment.commands
-    latest = np.searchsorted(times, edges + 1e-6 * dt, side="right") - 1
-    totals = np.vstack([0 * commands[:1], np.cumsum(commands[:-1] * np.diff(times)[:, None], axis=0)])
-    means = np.diff(totals[latest] + commands[latest] * (edges - times[latest])[:, None], axis=0) / dt
-    return np.asarray(np.where(discrete, commands[latest[:-1]], means))
+_Signal = Literal["output", "state", "qpos", "reading"]
+"""What of the world a log's states may be."""
 
 
 class Replay:
+    """Simulates a log under changes to a study's reference arm.
+
+    Attributes:
+        signals: The log.
+        windows: How it is cut at present. A shallow copy of a replay can be cut without changing the original.
+        dt: The world's step, in seconds.
+        order: The number of states that each window starts from.
+        is_sensed: Whether the log's states have passed through the sensor's stages.
+        is_linear: Whether the world is taken to be linear, as it is unless it is a robot or runs a user's code.
+        longest_delay: The longest delay that is worth a look, in steps.
+
+    Raises:
+        InputError: If the world cannot be replayed, or the log does not suit it.
+    """
+
     def __init__(self, plan: Plan, signals: Signals) -> None:
-        spec, self._plan, self.signals = plan.spec, plan, signals
-        if not isinstance(world := plan.worlds[0], Pushable) or spec.dt is None or spec.state.whole.any():
+        spec = plan.spec
+        world = plan.worlds[0]
+        if not isinstance(world, Pushable) or spec.dt is None or spec.state.whole.any():
             raise InputError(
                 "a replay needs a world with a step period, whose state can be set. Use a plant or a mujoco."
             )
@@ -61,178 +62,186 @@ class Replay:
             raise InputError(
                 f"log.command has {len(signals.commands)} numbers, and the world takes {spec.command.width}."
             )
-        self._world, self.dt, self._policy = world, spec.dt, _Scripted()
-        self._group = replace(plan.groups[0], policy=self._policy, schedule=ActionSchedule.of(spec.command))
-        self.order = spec.state.width - spec.carried_outputs
-        self._shown = self._choose_signal(len(signals.states))
-        self.is_sensed = self._shown in ("output", "reading")
+        self._plan = plan
+        self._loop = OpenLoop(plan, world)
         self._arms: dict[Hashable, BoundArm | InputError] = {}
-        self.longest_delay = round(0.4 / spec.dt) if spec.is_robot else 500
-        """The most steps that are worth a look."""
+        self.signals = signals
+        self.dt = spec.dt
+        self.order = self._loop.order
+        self._signal = self._choose_signal(len(signals.states))
+        self.is_sensed = self._signal in ("output", "reading")
         self.is_linear = not (spec.is_robot or spec.runs_user_code)
-        self._most_steps = _STEPS_OF_A_FREE_BASE if spec.free_base else _MOST_STEPS
-        self.cut(round(_SECONDS_UPRIGHT / spec.dt) if spec.free_base else _STEPS_IN_A_WINDOW)
+        if spec.is_robot:
+            self.longest_delay = round(_LONGEST_DELAY_SECONDS_OF_A_ROBOT / spec.dt)
+        else:
+            self.longest_delay = _LONGEST_DELAY_STEPS
+        if spec.free_base:
+            self._most_steps_in_all = _MOST_STEPS_OF_A_FREE_BASE
+            self.cut(round(_SECONDS_UPRIGHT / spec.dt))
+        else:
+            self._most_steps_in_all = _MOST_STEPS
+            self.cut(_STEPS_IN_A_WINDOW)
 
-    def of(self, signals: Signals) -> "Replay":
-        """The same world, under another reading of the log."""
+    @property
+    def logged(self) -> Floats:
+        """The log's states that are replayed. Shape (rows, channels)."""
+        return self.windows.logged
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether the log is too long for all of it to be replayed."""
+        return self.windows.is_cut_short
+
+    def with_signals(self, signals: Signals) -> "Replay":
+        """Make a replay of the same world, under another reading of the log."""
         return Replay(self._plan, signals)
 
-    def commands_at_rows(self) -> Floats:
-        steps = np.floor(self.places + 1e-6).astype(np.int64)
-        windows = [
-            commands.take(first + steps[self.window == window], axis=0, mode="clip")
-            for window, (commands, first) in enumerate(self._scripts)
-        ]
-        return np.vstack(windows)
-
-    def _choose_signal(self, width: int) -> str:
+    def _choose_signal(self, width: int) -> _Signal:
+        """Take the log's states for the first of the world's signals that has as many numbers."""
         spec = self._plan.spec
-        widths = {"output": spec.outputs.width if spec.tracks else None, "state": self.order}
-        widths |= {"qpos": spec.free_base[1] - spec.free_base[0] if spec.free_base else None}
-        widths |= {"reading": None if spec.free_base else spec.reading.width}
-        if width not in widths.values():
-            choices = " or ".join(f"its {name} ({count})" for name, count in widths.items() if count)
-            raise InputError(f"log.state has {width} numbers. To be set against this world, it must be {choices}.")
-        return next(name for name, count in widths.items() if count == width)
+        widths: dict[_Signal, int] = {}
+        if spec.tracks:
+            widths["output"] = spec.outputs.width
+        widths["state"] = self.order
+        if spec.free_base:
+            widths["qpos"] = spec.free_base[1] - spec.free_base[0]
+        else:
+            widths["reading"] = spec.reading.width
+        for signal, count in widths.items():
+            if count == width:
+                return signal
+        choices = " or ".join(f"its {signal} ({count})" for signal, count in widths.items() if count)
+        raise InputError(f"log.state has {width} numbers. To be set against this world, it must be {choices}.")
 
-    def cut(self, longest: int) -> None:
-        """Into windows of at most so many steps."""
-        self.longest = longest
-        room = self._most_steps
-        self._scripts: list[tuple[Floats, int]] = []
-        """Each window's segment's commands, and its first step among them."""
-        parts: list[tuple[Any, ...]] = []
-        self.is_cut_short = False
-        for segment in self.signals.segments:
-            places = segment.times / self.dt
-            self.is_cut_short |= room < places[-1]
-            if (steps := min(room, math.ceil(places[-1] - 1e-6))) < 2:
-                continue
-            room, commands = room - steps, _on_the_grid(segment, steps, self.dt, self._plan.spec.command.discrete)
-            size = math.ceil(steps / math.ceil(steps / longest))
-            for first in range(0, steps, size):
-                rows = (places >= first - 1e-6) & (places < min(first + size, steps) - 1e-6)
-                if rows.any():
-                    window = np.full(rows.sum(), len(self._scripts))
-                    parts.append((window, places[rows] - first, segment.times[rows], segment.states[rows]))
-                    self._scripts.append((commands, first))
-        if not parts:
-            raise InputError(f"the log is shorter than two of the world's steps of {self.dt:g} s. Check its time_unit.")
-        self.window, self.places, self.times, self.logged = map(np.concatenate, zip(*parts, strict=True))
-        """For each row of the log: its window, its place there in steps, its time and its state."""
-        self.begins_blind = np.array([first == 0 for _, first in self._scripts])
-        self._guesses = self.first_guess()
+    def cut(self, most_steps: int) -> None:
+        """Cut the log anew, into windows of at most so many steps."""
+        self.windows = cut_into_windows(
+            self.signals,
+            self.dt,
+            self._plan.spec.command.discrete,
+            most_steps=most_steps,
+            most_steps_in_all=self._most_steps_in_all,
+        )
+        self._guessed_starts = self.guess_starts()
+        # A new dict, since copies of this replay that keep the old windows share the old one.
+        self._equilibria: dict[BoundArm, Floats] = {}
 
-    def first_guess(self) -> Floats:
-        """Of each window's start, from its first row."""
-        spec, count = self._plan.spec, len(self._scripts)
-        logged, zeros = self.logged[np.searchsorted(self.window, np.arange(count))].T, np.zeros(1, np.int64)
-        starts = self._plan.worlds[0].start(Lanes(zeros, zeros))["state"].repeat(count, axis=1)
-        if self._shown in ("state", "qpos"):
+    def guess_starts(self) -> Floats:
+        """Guess each window's initial state from its first row, and the world's own start. Shape (order, windows)."""
+        spec = self._plan.spec
+        windows = self.windows
+        first_rows = np.searchsorted(windows.window_of_row, np.arange(windows.count))
+        logged = windows.logged[first_rows].T
+        zeros = np.zeros(1, np.int64)
+        world_start = self._plan.worlds[0].start(Lanes(zeros, zeros))["state"]
+        starts = world_start.repeat(windows.count, axis=1)
+        if self._signal in ("state", "qpos"):
             starts[: len(logged)] = logged
-        elif self._shown == "output" and spec.output_matrix is not None:
+        elif self._signal == "output" and spec.output_matrix is not None:
             starts += np.linalg.pinv(spec.output_matrix) @ (logged - spec.output(starts))
         return np.asarray(starts[: self.order])
 
-    def arm(self, changes: Mapping[str, Any]) -> BoundArm:
-        """The reference with those changes, and without what is random in it or watches it."""
-        if (key := tuple(changes.items())) not in self._arms:
-            plan = self._plan
+    def arm(self, changes: Mapping[str, float]) -> BoundArm:
+        """Give the reference arm with these values at these paths, and without what is random in it or watches it.
+
+        The same changes give the very same arm each time.
+
+        Raises:
+            InputError: If the study refuses the changes.
+        """
+        key = tuple(changes.items())
+        if key not in self._arms:
             try:
-                arm = plan.in_steps(plan.study.variant(None, arms={"fitted": dict(changes)})).arms[1]
-                if arm.stack.world_kwargs != plan.study.arms[0].stack.world_kwargs:
-                    raise InputError("world.kwargs cannot be fitted. Fit a parameter under body.set.")
-                bound = plan.binder(arm).bind(arm)
-                self._arms[key] = replace(
-                    bound, watch=None, stages=tuple(stage for stage in bound.stages if not stage.random)
-                )
+                self._arms[key] = self._bind(changes)
             except InputError as error:
                 self._arms[key] = InputError(str(error).removeprefix("[arms.fitted]: "))
-        if isinstance(bound_arm := self._arms[key], InputError):
-            raise bound_arm
-        return bound_arm
+        arm = self._arms[key]
+        if isinstance(arm, InputError):
+            raise arm
+        return arm
 
-    @staticmethod
-    def lateness(arm: BoundArm, *slots: str) -> int:
-        return math.ceil(sum(bound.lateness.max() for bound in arm.stages if not slots or bound.site.slot in slots))
+    def _bind(self, changes: Mapping[str, float]) -> BoundArm:
+        plan = self._plan
+        study = plan.in_steps(plan.study.variant(None, arms={"fitted": dict(changes)}))
+        arm = study.arms[1]
+        if arm.stack.world_kwargs != plan.study.arms[0].stack.world_kwargs:
+            raise InputError("world.kwargs cannot be fitted. Fit a parameter under body.set.")
+        bound_arm = plan.binder(arm).bind(arm)
+        repeatable_stages = tuple(stage for stage in bound_arm.stages if not stage.random)
+        return replace(bound_arm, watch=None, stages=repeatable_stages)
 
-    def _signal(self, circuit: Circuit, observed: Floats) -> Floats:
-        if tracks := self._plan.spec.tracks if self._shown == "output" else None:
-            return observed[tracks[0]]
-        return observed if self._shown == "reading" else circuit.world["state"][: self.logged.shape[1]]
+    def start_at_rest(self, arms: Sequence[BoundArm], starts: Sequence[Floats]) -> list[Floats]:
+        """Replace the start of each segment's first window by the state that its first command would hold still.
 
-    def _early_steps(self, arms: Sequence[BoundArm]) -> int:
-        """Commands begin so much early that the stack holds what it would have."""
-        stages = arms[0].stages
-        remembers = any(bound.stage.phase == "conditioning" and bound.site.slot == "actuator" for bound in stages)
-        return 1 + max(map(self.lateness, arms)) + _STEPS_FOR_A_LAG * remembers
-
-    def _sensed(
-        self, arms: Sequence[BoundArm], arm_of_lane: Ints, commands: Floats, early: int, starts: Floats
-    ) -> Iterator[tuple[Circuit, Floats, Mask]]:
-        """At each step after the `early` ones: the loop, its readings, and which lanes are live."""
-        zeros = 0 * arm_of_lane
-        self._policy.commands = commands
-        lanes = Lanes(zeros, zeros)
-        circuit = Circuit(EpisodeBatch(replace(self._group, arms=arms), arm_of_lane, zeros, zeros), lanes)
-        for step in range(-early, len(commands) - early):
-            if step == 0:
-                change = np.zeros_like(circuit.world["state"])
-                change[: self.order] = starts - circuit.world["state"][: self.order]
-                self._world.restart(circuit.world, change, lanes)
-            readings = circuit.sense()
-            if step >= 0:
-                yield circuit, readings.observed, lanes.live
-            circuit.act(readings)
-            lanes.step += 1
-
-    @np.errstate(all="ignore")
-    def _run(self, arms: Sequence[BoundArm], arm_of_lane: Ints, window: Ints, starts: Floats) -> Floats:
-        """By step, channel and lane."""
-        early = self._early_steps(arms)
-        steps = np.arange(-early, math.floor(self.places.max()) + 2)
-        scripts = np.stack([commands.take(first + steps, 0, mode="clip") for commands, first in self._scripts], -1)
-        sensed = self._sensed(arms, arm_of_lane, scripts.take(window, axis=2), early, starts)
-        return np.array([np.where(live, self._signal(circuit, observed), np.nan) for circuit, observed, live in sensed])
-
-    @np.errstate(all="ignore")
-    def at_rest(self, arm: BoundArm, starts: Floats) -> Floats:
-        """The `starts`, with each segment's own replaced by the state that its first command would hold still.
-
-        One step of Newton's method finds that state exactly for a linear plant.
+        Args:
+            arms: Any arms. The resting states of each are found once and remembered.
+            starts: For each arm, its windows' initial states. Shape (order, windows).
         """
-        windows = np.flatnonzero(self.begins_blind)
-        guesses = self._guesses[:, windows]
-        nudges = np.hstack([np.zeros((self.order, 1)), np.eye(self.order)])
-        tried = (guesses[:, :, None] + nudges[:, None, :]).reshape(self.order, -1)
-        early = self._early_steps([arm])
-        held = np.column_stack([self._scripts[window][0][0] for window in windows]).repeat(self.order + 1, axis=1)
-        commands = np.broadcast_to(held, (early + _STEPS_TO_SEE_A_DRIFT, *held.shape))
-        sensed = self._sensed([arm], np.zeros(tried.shape[1], np.int64), commands, early, tried)
-        *_, ends = (circuit.world["state"][: self.order].copy() for circuit, _, _ in sensed)
-        drifts = np.nan_to_num(ends - tried).reshape(self.order, len(windows), -1).transpose(1, 0, 2)
-        moves = np.linalg.pinv(drifts[..., 1:] - drifts[..., :1], rcond=1e-9) @ drifts[..., :1]
-        resting = starts.copy()
-        resting[:, windows] = guesses - moves[..., 0].T
-        return resting
+        first_windows = np.flatnonzero(self.windows.begins_segment)
+        new_arms = [arm for arm in dict.fromkeys(arms) if arm not in self._equilibria]
+        if new_arms:
+            commands = np.column_stack([self.windows.scripts[window].commands[0] for window in first_windows])
+            guesses = self._guessed_starts[:, first_windows]
+            self._equilibria.update(self._loop.find_equilibria(new_arms, commands, guesses))
 
-    def states(self, arms: Sequence[BoundArm], starts: Sequence[Floats]) -> Floats:
-        """For each arm with its windows' starts, what it gives at the log's rows."""
-        alike, count = dict[Hashable, list[int]](), len(self._scripts)
-        for place, arm in enumerate(arms):
-            alike.setdefault(arm.structure, []).append(place)
-        replayed = np.empty((len(arms), *self.logged.shape))
-        below = np.floor(self.places.clip(0)).astype(np.int64)
-        share, most = (self.places - below)[:, None], min(_MOST_LANES, self._plan.spec.most_lanes or _MOST_LANES)
-        for places in alike.values():
-            batch = [arms[place] for place in places]
-            firsts = np.hstack([starts[place] for place in places])
-            which, window = np.divmod(np.arange(len(batch) * count), count)
-            pieces = (slice(first, first + most) for first in range(0, len(window), most))
-            ran = np.concatenate(
-                [self._run(batch, which[lanes], window[lanes], firsts[:, lanes]) for lanes in pieces], 2
-            )
-            for number, place in enumerate(places):
-                lane = number * count + self.window
-                replayed[place] = (1 - share) * ran[below, :, lane] + share * ran[below + 1, :, lane]
+        resting_starts = [arm_starts.copy() for arm_starts in starts]
+        for arm, arm_starts in zip(arms, resting_starts, strict=True):
+            arm_starts[:, first_windows] = self._equilibria[arm]
+        return resting_starts
+
+    def _pick_signal(self, sample: Sample) -> Floats:
+        """Pick out of a sample what the log's states are, of shape (channels, lanes)."""
+        tracks = self._plan.spec.tracks
+        if self._signal == "output" and tracks:
+            return sample.observed[tracks[0]]
+        if self._signal == "reading":
+            return sample.observed
+        return sample.state[: self.logged.shape[1]]
+
+    @np.errstate(all="ignore")
+    def _run_lanes(self, arms: Sequence[BoundArm], arm_of_lane: Ints, window_of_lane: Ints, starts: Floats) -> Floats:
+        """Run one batch, and give its signal, of shape (steps, channels, lanes). A lane that has failed holds NaN."""
+        lead_in = count_lead_in_steps(arms)
+        last_step = math.floor(self.windows.positions.max()) + 1
+        steps = np.arange(-lead_in, last_step + 1)
+        commands_by_window = np.stack([script.commands_at(steps) for script in self.windows.scripts], axis=-1)
+        commands = commands_by_window.take(window_of_lane, axis=2)
+        samples = self._loop.run(arms, arm_of_lane, commands, lead_in, starts)
+        return np.array([np.where(sample.live, self._pick_signal(sample), np.nan) for sample in samples])
+
+    def _run_windows(self, arms: Sequence[BoundArm], starts: Sequence[Floats]) -> Floats:
+        """Run each window on each of some arms of one structure. The shape is (steps, channels, arms * windows)."""
+        lane_starts = np.hstack(starts)
+        arm_of_lane, window_of_lane = np.divmod(np.arange(len(arms) * self.windows.count), self.windows.count)
+        batches = []
+        for first in range(0, len(arm_of_lane), self._loop.most_lanes):
+            lanes = slice(first, first + self._loop.most_lanes)
+            batches.append(self._run_lanes(arms, arm_of_lane[lanes], window_of_lane[lanes], lane_starts[:, lanes]))
+        return np.concatenate(batches, axis=2)
+
+    def simulate(self, arms: Sequence[BoundArm], starts: Sequence[Floats]) -> Floats:
+        """Replay the log on each arm, and interpolate between steps to the log's own times.
+
+        Args:
+            arms: Any arms.
+            starts: For each arm, its windows' initial states. Shape (order, windows).
+
+        Returns:
+            What the log's states would be, of shape (arms, rows, channels).
+        """
+        windows = self.windows
+        indices_by_structure: defaultdict[Hashable, list[int]] = defaultdict(list)
+        for index, arm in enumerate(arms):
+            indices_by_structure[arm.structure].append(index)
+        step_before = np.floor(windows.positions.clip(0)).astype(np.int64)
+        fraction = (windows.positions - step_before)[:, None]
+
+        replayed = np.empty((len(arms), *windows.logged.shape))
+        for indices in indices_by_structure.values():
+            by_step = self._run_windows([arms[index] for index in indices], [starts[index] for index in indices])
+            for arm_in_batch, index in enumerate(indices):
+                lane_of_row = arm_in_batch * windows.count + windows.window_of_row
+                before = by_step[step_before, :, lane_of_row]
+                after = by_step[step_before + 1, :, lane_of_row]
+                replayed[index] = (1 - fraction) * before + fraction * after
         return replayed

@@ -1,45 +1,62 @@
-"""What a part that the study's world lacks would add to its replay, while that part is small."""
+"""What a part that the study's world lacks would add to its replay, to first order in that part's size."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.identification.world.replay import Replay
+from situated.identification.residuals import TINY_NORM
+from situated.identification.world.windows import Windows
+
+_STANDSTILL_SHARE = 0.05
+"""The share of the usual speed below which a motion has no clear direction."""
 
 
 class Symptoms(NamedTuple):
-    """Each is by row and channel. Time is counted in the world's steps."""
+    """Regressors for missing parts, each of shape (rows, channels). Time is counted in the world's steps."""
 
     further_lag: Floats
-    """A lag in place of as much delay adds this, times half of its square."""
+    """The acceleration. A lag in place of as much delay adds this, times half of its square."""
     backlash: Floats
+    """The direction of the motion."""
     speed_limit: Floats
+    """The cube of the velocity."""
     others: list[Floats]
+    """Those of a wrong delay or gain, and of other nonlinearities. They serve only to test the fit."""
 
 
-def rate_of(replay: Replay, values: Floats) -> Floats:
+def differentiate(windows: Windows, values: Floats) -> Floats:
+    """Differentiate values of shape (rows, channels) by steps. A window of one row or of repeated times gets 0."""
     rates = np.zeros_like(values)
-    for rows in np.split(np.arange(len(values)), np.flatnonzero(np.diff(replay.window)) + 1):
-        if len(rows) > 1 and np.diff(replay.places[rows]).all():
-            rates[rows] = np.gradient(values[rows], replay.places[rows], axis=0)
+    for rows in windows.rows_by_window:
+        positions = windows.positions[rows]
+        if len(rows) > 1 and np.diff(positions).all():
+            rates[rows] = np.gradient(values[rows], positions, axis=0)
     return rates
 
 
-def symptoms_of(replay: Replay, replayed: Floats) -> Symptoms:
-    sizes = replayed.std(axis=0) + 1e-150
-    position = (replayed - replayed.mean(axis=0)) / sizes
-    rate = rate_of(replay, replayed)
-    speed = rate / (rate.std(axis=0) + 1e-150)
-    bend = rate_of(replay, rate)
+def build_symptoms(windows: Windows, replayed: Floats) -> Symptoms:
+    """Build the regressors from the replayed states, of shape (rows, channels)."""
+    scales = replayed.std(axis=0) + TINY_NORM
+    standard_position = (replayed - replayed.mean(axis=0)) / scales
+    velocity = differentiate(windows, replayed)
+    standard_velocity = velocity / (velocity.std(axis=0) + TINY_NORM)
+    acceleration = differentiate(windows, velocity)
     return Symptoms(
-        further_lag=bend,
-        backlash=sizes * np.tanh(speed / 0.05),
-        speed_limit=rate * speed**2,
-        others=[rate, sizes * position, sizes * position**2, sizes * position**3, np.abs(rate), bend * np.abs(speed)],
+        further_lag=acceleration,
+        backlash=scales * np.tanh(standard_velocity / _STANDSTILL_SHARE),
+        speed_limit=velocity * standard_velocity**2,
+        others=[
+            velocity,
+            scales * standard_position,
+            scales * standard_position**2,
+            scales * standard_position**3,
+            np.abs(velocity),
+            acceleration * np.abs(standard_velocity),
+        ],
     )
 
 
-def offsets_of(replayed: Floats) -> list[Floats]:
-    """A constant in each channel."""
-    return [np.ones_like(replayed) * channel for channel in np.eye(replayed.shape[1])]
+def build_offset_regressors(like: Floats) -> list[Floats]:
+    """Build a regressor for each channel that is 1 there and 0 in the others, of the shape (rows, channels)."""
+    return [np.ones_like(like) * unit_vector for unit_vector in np.eye(like.shape[1])]

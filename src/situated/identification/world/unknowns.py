@@ -13,11 +13,22 @@ from situated.engine.plan.values import smallest_step
 from situated.study.changes import check_path, is_part
 from situated.worlds.abilities import Tunable
 
-_SHARES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+_DEFAULT_SCALE = 0.1
+"""The scale of a number that is no time and starts at 0."""
+_SHORT_STEPS = 8
+"""Up to so many of the world's steps, a time is tried at each half step, or each whole one if it must be."""
+_LONG_TIMES = 16
+"""Beyond that, so many times are tried, evenly on a logarithmic scale."""
+_FACTORS = np.geomspace(1 / 4, 4, 15)
+"""The multiples of its value that are tried for another number, if it does not start at 0."""
+_SIZES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+"""The values that are tried, with either sign, for one that does."""
 
 
 @dataclass(frozen=True)
 class Unknown:
+    """One number of a stack that is to be fitted. Its values are in the unit of its own key."""
+
     path: str
     start: float
     step: float | None
@@ -25,39 +36,88 @@ class Unknown:
     period: float | None
     """One step of the world in its unit, if it is a time."""
     is_delay: bool
+    """Whether it belongs to a delay stage."""
 
-    def size(self, value: float) -> float:
-        """What a small change is small beside."""
-        return max(abs(value), self.period or abs(self.start) or 0.1)
+    @property
+    def is_in_sensor(self) -> bool:
+        return self.path.startswith("sensor.")
 
-    def given(self, value: float) -> float:
-        value = max(value, 0.0) if self.period else value
+    def scale_at(self, value: float) -> float:
+        """Give the size beside which a change from that value is small or large."""
+        if self.period:
+            return max(abs(value), self.period)
+        if self.start:
+            return max(abs(value), abs(self.start))
+        return max(abs(value), _DEFAULT_SCALE)
+
+    def round_value(self, value: float) -> float:
+        """Round a value for a study: to a whole number of its steps, or else to ten digits. No time is below 0."""
+        if self.period:
+            value = max(value, 0.0)
         if not self.step:
             return float(f"{value:.10g}")
         whole = self.step * round(value / self.step)
-        return whole if isinstance(whole, int) else tidied(whole)
+        if isinstance(whole, int):
+            return whole
+        return tidied(whole)
 
     def looks(self, value: float, most_steps: int) -> list[float]:
+        """List the distinct values of a coarse search, with the present `value` first.
+
+        A time is tried up to `most_steps` of the world's steps.
+        """
         if self.period:
-            counts = [*np.arange(0, 8, 1 if self.step else 0.5), *np.geomspace(8, max(8, most_steps), 16)]
-            values = [self.period * count for count in counts if count <= most_steps]
+            spacing = 1 if self.step else 0.5
+            short_counts = np.arange(0, _SHORT_STEPS, spacing)
+            long_counts = np.geomspace(_SHORT_STEPS, max(_SHORT_STEPS, most_steps), _LONG_TIMES)
+            candidates = [self.period * count for count in (*short_counts, *long_counts) if count <= most_steps]
         elif self.start:
-            values = (value * np.geomspace(1 / 4, 4, 15)).tolist()
+            candidates = (value * _FACTORS).tolist()
         else:
-            values = [sign * share for share in _SHARES for sign in (1, -1)]
-        return list(dict.fromkeys(map(self.given, [value, *values])))
+            candidates = [sign * size for size in _SIZES for sign in (1, -1)]
+        return list(dict.fromkeys(map(self.round_value, [value, *candidates])))
+
+
+def _neutral_value(plan: Plan, kind: str, key: str) -> float:
+    """Give the value at which a key of that kind of stage changes nothing."""
+    if kind == "set":
+        world = plan.worlds[0]
+        if isinstance(world, Tunable):
+            return world.physics.get(key, 0.0)
+        return 0.0
+    if kind == "scale" or key == "factor":
+        return 1.0
+    return 0.0
+
+
+def _world_step_in_unit(plan: Plan, key: str) -> float | None:
+    """Express one step of the world in the unit of a key. None if the key is no time."""
+    if key == "steps":
+        return 1
+    if key == "ms" and plan.spec.dt:
+        return 1000 * plan.spec.dt
+    return None
 
 
 def unknown_at(path: str, plan: Plan) -> Unknown:
+    """Describe the number at a path. It starts at the reference arm's value, or else where it changes nothing.
+
+    Raises:
+        InputError: If the path names no single number of a stack.
+    """
     check_path(path)
     if is_part(path) or "." not in path:
         raise InputError("name one number of the stack, such as actuator.delay.ms or body.set.mass.")
-    (part, _, key), world = path.rpartition("."), plan.worlds[0]
-    keys = plan.study.arms[0].parts.get(part, {})
-    kind = keys.get("kind", part.rpartition(".")[2])
-    start: Any = keys.get(key)
+    part, _, key = path.rpartition(".")
+    declared = plan.study.arms[0].parts.get(part, {})
+    kind = declared.get("kind", part.rpartition(".")[2])
+    start: Any = declared.get(key)
     if not is_number(start):
-        physics = world.physics if isinstance(world, Tunable) else {}
-        start = physics.get(key, 0.0) if kind == "set" else float(kind == "scale" or key == "factor")
-    period = {"ms": 1000 * (plan.spec.dt or 0), "steps": 1}.get(key)
-    return Unknown(path, start, smallest_step(plan, path, lambda value: {path: value}), period, kind == "delay")
+        start = _neutral_value(plan, kind, key)
+    return Unknown(
+        path=path,
+        start=start,
+        step=smallest_step(plan, path, lambda value: {path: value}),
+        period=_world_step_in_unit(plan, key),
+        is_delay=kind == "delay",
+    )
