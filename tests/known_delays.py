@@ -58,6 +58,8 @@ def clipped(value, limit):
 
 
 class FirstOrder:
+    """A plain lag, and the base of every plant. `advance` takes one step, and `output` is what a sensor reads."""
+
     def __init__(self, draw):
         self.lag = draw.uniform(0.03, 0.15)
         self.position = 0.0
@@ -195,7 +197,7 @@ def wrapped(angles):
 
 
 def robot_of(case):
-    """With the generator that goes on to draw its log."""
+    """Draw a case's plant, its delay in ms and its gain, and give them with the generator that goes on to its log."""
     draw = np.random.default_rng([case.seed, *"".join(case[:3]).encode()])
     plant = PLANTS[case.plant](draw)
     delay_ms = int(draw.integers(150, 400) if case.plant == "long delay" else draw.integers(10, 80))
@@ -203,6 +205,7 @@ def robot_of(case):
 
 
 def record(case, rows=ROWS):
+    """Make a case's log, with the columns t, u and y."""
     plant, delay_ms, gain, draw = robot_of(case)
     first = ROWS_BEFORE if case.start == "in motion" else 0
     times = np.arange(first + rows) * STEP * STEPS_IN_A_ROW
@@ -271,7 +274,7 @@ class Result(NamedTuple):
 
 
 def judge(case, margin, fits=False):
-    """If it `fits`, the log is fitted to the margin's own servo."""
+    """Identify a case's delay against the margin. If it `fits`, the log is fitted to the margin's own servo."""
     log, delay_ms = record(case)
     if fits:
         answer = situated.identify(

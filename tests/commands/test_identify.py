@@ -1,6 +1,7 @@
 """`identify`, on logs of stacks that are known."""
 
 import tomllib
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,18 @@ LOOPS = {
 }
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def channel(log, **keys):
     return situated.identify(log, LOG, **keys)["channels"][0]
+
+
+@cache
+def servo_channel(seed, loop):
+    """The servo's figures, which several tests read and none may change."""
+    return channel(servo_log(seed, **LOOPS[loop]))
 
 
 def fitted(log, paths=PATHS, **parameters):
@@ -32,11 +43,17 @@ def fitted(log, paths=PATHS, **parameters):
     )["fitted"]
 
 
+@cache
+def fitted_spring(seed, **loop):
+    """The spring's fitted values, which several tests read and none may change."""
+    return fitted(spring_log(seed, **loop))
+
+
 @pytest.mark.parametrize("loop", LOOPS)
-@pytest.mark.parametrize("repeats", [3, pytest.param(25, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("repeats", [3, slow(25)])
 def test_a_channels_intervals_cover_the_truth(loop, repeats):
     truth = {"delay_ms": 1000 * DELAY, "lag_ms": 1000 * LAG, "gain": GAIN, "noise_std": LOOPS[loop].get("noise", NOISE)}
-    found = [channel(servo_log(seed, **LOOPS[loop]))["intervals"] for seed in range(repeats)]
+    found = [servo_channel(seed, loop)["intervals"] for seed in range(repeats)]
     assert np.mean([own[key][0] <= value <= own[key][1] for own in found for key, value in truth.items()]) >= 0.9
     assert np.median([np.ptp(own["delay_ms"]) for own in found]) < 20  # the log's period
 
@@ -66,7 +83,8 @@ def test_a_pure_delay_is_known_only_to_a_period():
 )
 def test_what_the_log_cannot_tell_is_null(log, untold, why):
     found = channel(log())
-    assert [found[key] for key in untold] == [None, None] and why in found["cannot_tell"]
+    assert [found[key] for key in untold] == [None, None]
+    assert why in found["cannot_tell"]
 
 
 def test_lost_rows_blank_commands_and_several_episodes_do_no_harm():
@@ -78,14 +96,15 @@ def test_lost_rows_blank_commands_and_several_episodes_do_no_harm():
 
 def test_the_held_out_part_shows_a_robot_that_changed():
     log = servo_log(0).with_columns(y=pl.col("y") * pl.when(pl.col("t") > 13).then(2).otherwise(1))
-    fits = [channel(own)["fit"]["held_out"] for own in (servo_log(0), log)]
-    assert fits[0]["explained"] > 0.99 > 0.85 > fits[1]["explained"] and fits[0]["time"][0] > 12.5
+    fits = [figures["fit"]["held_out"] for figures in (servo_channel(0, "open"), channel(log))]
+    assert fits[0]["explained"] > 0.99 > 0.85 > fits[1]["explained"]
+    assert fits[0]["time"][0] > 12.5
 
 
-@pytest.mark.parametrize("loop", [{}, {"feedback": 8, "colour": 0.9}])
-@pytest.mark.parametrize("repeats", [1, pytest.param(10, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("loop", [slow({}), {"feedback": 8, "colour": 0.9}])
+@pytest.mark.parametrize("repeats", [1, slow(10)])
 def test_fitted_intervals_cover_the_truth(loop, repeats):
-    found = [fitted(spring_log(seed, **loop)) for seed in range(repeats)]
+    found = [fitted_spring(seed, **loop) for seed in range(repeats)]
     intervals = np.array([[own[path]["interval"] for path in PATHS] for own in found])
     assert np.mean((intervals[..., 0] <= [1.3, 24]) & (intervals[..., 1] >= [1.3, 24])) >= 0.9
     assert np.median(np.ptp(intervals[:, 0], axis=1)) < 0.1
@@ -157,11 +176,11 @@ def test_bad_input_is_refused(study, keys, words):
         situated.identify(servo_log(0), study, **keys)
 
 
-@pytest.fixture
-def margin():
+@pytest.fixture(scope="module")
+def margin(tmp_path_factory):
     """It passes up to between 30 and 40 ms."""
     study = plant_study({"num": [35], "den": [1, 0], "dt": 0.01}, controller={"kind": "pid", "kp": 1})
-    found = situated.margin(study, {"actuator.delay.ms": (0, 100)}, "margin")
+    found = situated.margin(study, {"actuator.delay.ms": (0, 100)}, tmp_path_factory.mktemp("integrator") / "margin")
     assert 30 < found["last_pass"] < 40
     return found
 
@@ -192,20 +211,17 @@ def test_a_true_model_keeps_its_verdict(loop, margin):
     assert found["verdicts"]["actuator.delay.ms"] == "outside"
 
 
-@pytest.mark.parametrize("offset", [0.05, -0.4])
+@pytest.mark.parametrize("offset", [0.05, slow(-0.4)])
 def test_an_encoders_offset_does_not_move_a_fit(offset):
     world = SPRING | {"dt": 0.02, "parameters": {"tau": 0.05}, "num": [GAIN], "den": ["tau", 1]}
     log = servo_log(0, noise=0.001).with_columns(pl.col("y") + offset)
     found = situated.identify(log, LOG | {"world": world}, fit=["actuator.delay.ms", "body.set.tau"])
     assert [own["value"] for own in found["fitted"].values()] == pytest.approx([1000 * DELAY, LAG], rel=0.01)
-    assert (
-        found["residuals"][0]["noise_std"] == pytest.approx(0.001, rel=0.1) and "is offset from" in found["warnings"][0]
-    )
+    assert found["residuals"][0]["noise_std"] == pytest.approx(0.001, rel=0.1)
+    assert "is offset from" in found["warnings"][0]
 
 
-@pytest.mark.parametrize(
-    ("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), pytest.param(1.15, None, marks=pytest.mark.slow)]
-)
+@pytest.mark.parametrize(("mass", "delay"), [(1.3, pytest.approx(24, abs=5)), slow(1.15, None)])
 def test_a_world_that_is_a_little_wrong_gives_no_figure(mass, delay):
     found = situated.identify(spring_log(0), LOG | {"world": SPRING | {"parameters": {"m": mass, "k": 20}}})
     assert found["fitted"]["actuator.delay.ms"]["value"] == delay
@@ -243,29 +259,35 @@ def car_log(mass=1000, late=0):
 CAR = {"kind": "plant", "dt": 0.1, "parameters": {"m": 1000, "b": 50}, "num": [1], "den": ["m", "b"], "target": 10}
 
 
-def car_margin(path, ends, **stack):
+def car_margin(path, ends, folder="margin", **stack):
     study = plant_study(CAR, controller={"kind": "pid", "kp": 800, "ki": 40}, horizon=600, stack=stack)
-    return situated.margin(study, {path: ends}, "margin")
+    return situated.margin(study, {path: ends}, folder)
 
 
-@pytest.mark.parametrize("late", [0, 2, 10, 45])
+@pytest.fixture(scope="module")
+def mass_margin(tmp_path_factory):
+    return car_margin("body.scale.m", (1, 4), tmp_path_factory.mktemp("car") / "margin", **{"body.set.m": 600})
+
+
+@pytest.mark.parametrize("late", [slow(0), slow(2), 10, slow(45)])
 def test_a_sensors_delay_is_found_from_a_start_of_none(late):
     found = situated.identify(car_log(late=late), LOG | {"world": CAR}, fit=["sensor.delay.ms"])
     assert found["fitted"]["sensor.delay.ms"]["value"] == 100 * late
 
 
-@pytest.mark.parametrize("path", ["body.set.m", "body.scale.m"])
-@pytest.mark.parametrize("stack", [{}, {"body.set.m": 600}, {"body.scale.m": 2}])
-def test_a_mass_is_given_as_a_multiple_of_the_margins_own(path, stack):
-    margin = car_margin("body.scale.m", (1, 4), **{"body.set.m": 600})
-    found = situated.identify(car_log(1500), LOG | {"world": CAR, "stack": stack}, fit=[path], against=margin)
-    assert found["margins"]["body.scale.m"]["value"] == pytest.approx(2.5, rel=0.01) and found["warnings"] == []
+@pytest.mark.parametrize("path", ["body.set.m", slow("body.scale.m")])
+@pytest.mark.parametrize("stack", [slow({}), slow({"body.set.m": 600}), {"body.scale.m": 2}])
+def test_a_mass_is_given_as_a_multiple_of_the_margins_own(path, stack, mass_margin):
+    found = situated.identify(car_log(1500), LOG | {"world": CAR, "stack": stack}, fit=[path], against=mass_margin)
+    assert found["margins"]["body.scale.m"]["value"] == pytest.approx(2.5, rel=0.01)
+    assert found["warnings"] == []
 
 
 def test_a_delay_that_only_the_fit_declares_is_kept_and_stops_the_verdict():
     study = LOG | {"world": CAR, "stack": {"actuator.bus": {"kind": "delay", "ms": 500}}}
     found = situated.identify(car_log(late=10), study, "out", against=car_margin("actuator.delay.ms", (0, 3000)))
-    assert found["verdicts"] == {"actuator.delay.ms": "unclear"} and "different delays" in str(found)
+    assert found["verdicts"] == {"actuator.delay.ms": "unclear"}
+    assert "different delays" in str(found)
     stack = tomllib.loads(Path("out/stack.toml").read_text())["stack"]["actuator"]
     assert stack == {"bus": {"kind": "delay", "ms": 500}, "delay": {"ms": pytest.approx(500, abs=10)}}
 

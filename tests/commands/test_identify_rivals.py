@@ -26,6 +26,8 @@ DIAGONAL = [
     Case(list(COMMANDS)[place % len(COMMANDS)], plant, STARTS[place // len(COMMANDS) % 2], seed=0)
     for place, plant in enumerate(PLANTS)
 ]
+SLOW_PLANTS = ("second order", "dry friction", "torque limit")
+"""Their cases of the diagonal take over a second each."""
 FIT = [DELAY, "body.set.g", "body.set.tau"]
 
 
@@ -38,7 +40,13 @@ def margin(tmp_path_factory):
     return find_margin(tmp_path_factory.mktemp("margin"))
 
 
-@pytest.mark.parametrize("case", DIAGONAL, ids=lambda case: ", ".join(case[:3]))
+def marked(case):
+    if case.plant in SLOW_PLANTS:
+        return pytest.param(case, marks=pytest.mark.slow)
+    return case
+
+
+@pytest.mark.parametrize("case", [marked(case) for case in DIAGONAL], ids=lambda case: ", ".join(case[:3]))
 def test_an_interval_holds_the_delay_and_inside_is_true(case, margin):
     result = judge(case, margin)
     assert result.interval or case.command not in WELL_EXCITED
@@ -49,7 +57,7 @@ def test_an_interval_holds_the_delay_and_inside_is_true(case, margin):
 @pytest.mark.parametrize(
     "case",
     [
-        Case("one sine", "operating point", "in motion", 0),
+        pytest.param(Case("one sine", "operating point", "in motion", 0), marks=pytest.mark.slow),
         Case("square wave", "backlash", "at rest", 0),
         pytest.param(Case("one sine", "three lags", "at rest", 0), marks=pytest.mark.slow),
         pytest.param(Case("steps", "wrapped angle", "in motion", 0), marks=pytest.mark.slow),
@@ -62,7 +70,7 @@ def test_a_worlds_interval_holds_the_delay(case, margin):
     assert result.holds if result.interval else case.command not in WELL_EXCITED
 
 
-@pytest.mark.parametrize("plant", ["first order", "torque limit"])
+@pytest.mark.parametrize("plant", ["first order", pytest.param("torque limit", marks=pytest.mark.slow)])
 def test_a_later_repeat_of_the_command_is_not_taken_for_the_delay(plant):
     log, delay_ms = record(Case("square wave", plant, "in motion", 0))
     interval = channel(log)["intervals"]["delay_ms"]
@@ -97,11 +105,12 @@ def test_a_part_that_the_fit_needs_is_in_the_stack_and_stops_an_inside(plant, pa
 def test_every_lag_that_the_fit_needs_is_in_the_stack():
     case = Case("chirp", "three lags", "at rest", 0)
     robot = robot_of(case)[0]
-    stack = situated.identify(record(case).log, LOG, "out")["stack"]
+    log, delay_ms = record(case)
+    stack = situated.identify(log, LOG, "out")["stack"]
     lags = [value for path, value in stack.items() if path.endswith("lag.ms")]
     assert len(lags) > 1
     assert sum(lags) + stack[DELAY] == pytest.approx(
-        1000 * (1.5 * robot.lag + robot.between(0.01, 0.02)) + record(case).delay_ms, rel=0.02
+        1000 * (1.5 * robot.lag + robot.between(0.01, 0.02)) + delay_ms, rel=0.02
     )
     assert situated.run(plant_study(stack="out/stack.toml", seeds=2)).arms["error"].item() == 0
 
