@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tomlkit
 
-from situated.commands.init.configs import read_export
-from situated.commands.init.export import Export, Robot, one_or_each
-from situated.commands.init.policies import PolicyFile, read_policy
 from situated.core.errors import InputError, listing, located
 from situated.core.paths import shown
 from situated.core.text import printable
 from situated.engine.plan.plan import planning
+from situated.exports.export import Export, Robot, one_or_each
+from situated.exports.policy_file import PolicyFile, read_policy
+from situated.exports.readers import read_export
 from situated.study.declaration import Declaration
 from situated.worlds.mujoco.messages import quiet_mujoco
 from situated.worlds.robot.ground import Ground

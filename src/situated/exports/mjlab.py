@@ -5,7 +5,8 @@ from typing import Any
 
 import mujoco
 
-from situated.commands.init.export import (
+from situated.core.errors import InputError
+from situated.exports.export import (
     Export,
     Robot,
     by_joint,
@@ -15,7 +16,6 @@ from situated.commands.init.export import (
     term,
     term_for,
 )
-from situated.core.errors import InputError
 
 _IMU = {"base_lin_vel": "imu_lin_vel", "base_ang_vel": "imu_ang_vel"}
 

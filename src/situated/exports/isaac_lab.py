@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from situated.commands.init.export import Export, Robot, by_joint, clip_of, gains_of, one_or_each, term, term_for
 from situated.core.errors import InputError, listing
+from situated.exports.export import Export, Robot, by_joint, clip_of, gains_of, one_or_each, term, term_for
 from situated.worlds.mujoco.parameters import base_of
 
 

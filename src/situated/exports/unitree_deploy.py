@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from situated.commands.init.export import Export, Robot, by_joint, clip_of, gains_of, one_or_each, term, term_for
 from situated.core.errors import InputError, listing
 from situated.core.text import spell
+from situated.exports.export import Export, Robot, by_joint, clip_of, gains_of, one_or_each, term, term_for
 
 _QUADRUPED = [f"{leg}_{part}_joint" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf")]
 _FLAGS = ("scale_first", "use_gym_history")

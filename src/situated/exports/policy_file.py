@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from situated.commands.init.export import STOCK_TERMS, Export, Robot, motion_tracking, term
 from situated.core.errors import InputError, needs_extra
+from situated.exports.export import STOCK_TERMS, Export, Robot, motion_tracking, term
 from situated.worlds.mujoco.actuators import actuators_of, takes_position
 
 

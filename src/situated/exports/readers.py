@@ -4,14 +4,14 @@ from pathlib import Path
 
 import yaml
 
-from situated.commands.init.export import Export, Robot
-from situated.commands.init.isaac import read_descriptors
-from situated.commands.init.mjlab import is_mjlab, read_mjlab
-from situated.commands.init.policies import PolicyFile, guess
-from situated.commands.init.unitree import read_deploy, read_rl_gym
 from situated.core.errors import InputError, listing
 from situated.core.limits import MOST_STUDY_BYTES
 from situated.core.text import brief
+from situated.exports.export import Export, Robot
+from situated.exports.isaac_lab import read_descriptors
+from situated.exports.mjlab import is_mjlab, read_mjlab
+from situated.exports.policy_file import PolicyFile, guess
+from situated.exports.unitree_deploy import read_deploy, read_rl_gym
 
 
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
