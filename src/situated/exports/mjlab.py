@@ -1,82 +1,121 @@
 """mjlab's export, which keeps its wiring as text in the ONNX file's metadata."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Sequence
 
 import mujoco
 
 from situated.core.errors import InputError
-from situated.exports.export import (
-    Export,
-    Robot,
-    by_joint,
-    gains_of,
-    motion_tracking,
-    one_or_each,
-    term,
-    term_for,
-)
+from situated.exports.export import Export, Metadata, MetadataReader, Setting
+from situated.exports.robot_model import RobotModel
+from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source, motion_tracking_error
+from situated.exports.values import read_gains, read_numbers, read_per_joint
 
-_IMU = {"base_lin_vel": "imu_lin_vel", "base_ang_vel": "imu_ang_vel"}
+_IMU_SENSORS = {"base_lin_vel": "imu_lin_vel", "base_ang_vel": "imu_ang_vel"}
+"""The model's sensors from which mjlab reads the base's velocities."""
+_UNTURNED = 1 - 1e-12
+"""A quaternion whose w is larger than this in size turns nothing."""
 
-
-def is_mjlab(metadata: Mapping[str, str]) -> bool:
-    return {"joint_names", "observation_names"} <= metadata.keys()
+_MUJOCO_TIMESTEP = 0.002
+"""MuJoCo's default, in seconds."""
+_MJLAB_TIMESTEP = 0.005
+"""That of mjlab's stock tasks, in seconds."""
 
 
-def _items(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",") if item.strip()]
+def _read(metadata: Metadata, robot: RobotModel) -> Export:
+    if "anchor_body_name" in metadata or "motion" in _split(metadata.get("command_names", "")):
+        raise motion_tracking_error("its metadata")
+    joints = _split(metadata["joint_names"])
+    stiffness = _split(metadata["joint_stiffness"])
+    robot.check_joints(joints)
+    driven = _find_driven(joints, len(stiffness), robot)
 
-
-def _source_of(of: str, robot: Robot) -> str:
-    """mjlab reads the base's velocities from its IMU. That is the base's own unless the IMU sits elsewhere."""
-    model = robot.model
-    if of not in _IMU or (sensor := mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SENSOR, _IMU[of])) < 0:
-        return of
-    site = model.site(model.sensor_objid[sensor])
-    is_aligned = model.body_parentid[site.bodyid[0]] == 0 and abs(site.quat[0]) > 1 - 1e-12
-    return of if is_aligned and (of == "base_ang_vel" or not site.pos.any()) else _IMU[of]
-
-
-def _terms(metadata: Mapping[str, str], robot: Robot, joints: list[str], driven: list[str]) -> Iterator[dict[str, Any]]:
-    names = _items(metadata["observation_names"])
-    columns = [
-        [item.split(";") for item in _items(metadata[key])] if key in metadata else [None] * len(names)
-        for key in (f"observation_terms_{what}" for what in ("scale", "clip", "history_length"))
-    ]
-    for name, scale, clip, history in zip(names, *columns, strict=True):
-        of = term_for(name)
-        channels = joints if of in ("joint_pos", "joint_vel") and joints != driven else None
-        yield term(_source_of(of, robot), scale, clip, history and history[0], channels=channels)
-
-
-def read_mjlab(metadata: Mapping[str, str], robot: Robot) -> Export:
-    if "anchor_body_name" in metadata or "motion" in _items(metadata.get("command_names", "")):
-        raise motion_tracking("its metadata")
-    joints, stiffness = _items(metadata["joint_names"]), _items(metadata["joint_stiffness"])
-    robot.check(joints)
-    driven = joints if len(stiffness) == len(joints) else [name for name in joints if name in robot.driven]
-    if len(driven) != len(stiffness):
-        raise InputError(
-            f"it has gains for {len(stiffness)} of its {len(joints)} joints, and does not say which. Give the model an "
-            "actuator on each of those."
-        )
-    export = Export(
-        "mjlab's metadata in the policy",
-        driven,
-        by_joint("default_joint_pos", joints, _items(metadata["default_joint_pos"])),
-        gains_of(driven, stiffness, _items(metadata["joint_damping"])),
-        list(_terms(metadata, robot, joints, driven)),
-        one_or_each(_items(metadata["action_scale"])),
-    )
-    export.assumptions += [
+    assumptions = [
         "The policy is asked every 20 ms, as in mjlab's stock tasks. The metadata does not say.",
         "Its terms mean what mjlab's stock ones of those names do, and its actions are not clipped.",
     ]
     if "observation_terms_scale" not in metadata:
-        export.assumptions.append("No term is scaled, clipped or kept as a history. This older export could not say.")
+        assumptions.append("No term is scaled, clipped or kept as a history. This older export could not say.")
+
+    return Export(
+        source="mjlab's metadata in the policy",
+        joints=driven,
+        pose=read_per_joint("default_joint_pos", joints, _split(metadata["default_joint_pos"])),
+        gains=read_gains(driven, stiffness, _split(metadata["joint_damping"])),
+        terms=_read_terms(metadata, joints, driven, robot),
+        action_scale=read_numbers(_split(metadata["action_scale"])),
+        world_settings=_stock_physics(robot),
+        assumptions=assumptions,
+    )
+
+
+def _split(text: str) -> list[str]:
+    """Split a list that the metadata joins with commas."""
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def _find_driven(joints: list[str], gain_count: int, robot: RobotModel) -> list[str]:
+    """Find the joints that the policy drives. The metadata names every joint, but has gains only for those."""
+    if gain_count == len(joints):
+        return joints
+    driven = [name for name in joints if name in robot.actuated]
+    if len(driven) != gain_count:
+        raise InputError(
+            f"it has gains for {gain_count} of its {len(joints)} joints, and does not say which. Give the model an "
+            "actuator on each of those."
+        )
+    return driven
+
+
+def _read_terms(metadata: Metadata, joints: list[str], driven: list[str], robot: RobotModel) -> list[Term]:
+    names = _split(metadata["observation_names"])
+    scales = _split_per_term(metadata, "observation_terms_scale", len(names))
+    clips = _split_per_term(metadata, "observation_terms_clip", len(names))
+    histories = _split_per_term(metadata, "observation_terms_history_length", len(names))
+    terms = []
+    for name, scale, clip, history in zip(names, scales, clips, histories, strict=True):
+        source = find_source(name)
+        if source in PER_JOINT_SOURCES and joints != driven:
+            term = Term(of=source, channels=joints)
+        else:
+            term = Term(of=_prefer_imu(source, robot))
+        frames = history[0] if history else None
+        terms.append(term.processed(scale=scale, clip=clip, history=frames))
+    return terms
+
+
+def _split_per_term(metadata: Metadata, key: str, term_count: int) -> Sequence[list[str] | None]:
+    """Give each term's numbers, which the metadata joins with semicolons. An older export has none."""
+    if key not in metadata:
+        return [None] * term_count
+    return [item.split(";") for item in _split(metadata[key])]
+
+
+def _prefer_imu(source: str, robot: RobotModel) -> str:
+    """Name the model's IMU sensor in place of one of the base's velocities, if the two would differ."""
+    if source not in _IMU_SENSORS:
+        return source
+    model = robot.model
+    sensor = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_SENSOR, _IMU_SENSORS[source])
+    if sensor < 0:
+        return source
+    site = model.site(model.sensor_objid[sensor])
+    is_on_base = model.body_parentid[site.bodyid[0]] == 0
+    is_unturned = abs(site.quat[0]) > _UNTURNED
+    # Every point of a body has the same angular velocity.
+    has_same_velocity = source == "base_ang_vel" or not site.pos.any()
+    if is_on_base and is_unturned and has_same_velocity:
+        return source
+    return _IMU_SENSORS[source]
+
+
+def _stock_physics(robot: RobotModel) -> dict[str, Setting]:
+    """Give the timestep and integrator of mjlab's stock tasks, if the model has left MuJoCo's defaults."""
     options = robot.model.opt
-    if (options.timestep, options.integrator) == (0.002, mujoco.mjtIntegrator.mjINT_EULER):
-        stock = "mjlab's stock physics, since the model sets none"
-        export.world |= {"timestep": (0.005, stock), "integrator": ("implicitfast", stock)}
-    return export
+    has_defaults = options.timestep == _MUJOCO_TIMESTEP and options.integrator == mujoco.mjtIntegrator.mjINT_EULER
+    if not has_defaults:
+        return {}
+    reason = "mjlab's stock physics, since the model sets none"
+    return {"timestep": Setting(_MJLAB_TIMESTEP, reason), "integrator": Setting("implicitfast", reason)}
+
+
+READER = MetadataReader(marker_keys=frozenset({"joint_names", "observation_names"}), read=_read)

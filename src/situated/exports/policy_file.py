@@ -1,75 +1,72 @@
-"""What a policy's file shows of itself, and the stock wiring for one that shows nothing."""
+"""What a policy's own file shows of it: its kind, its recurrent inputs, its action and its metadata."""
 
 import math
 import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal
 
-from situated.core.errors import InputError, needs_extra
-from situated.exports.export import STOCK_TERMS, Export, Robot, motion_tracking, term
-from situated.worlds.mujoco.actuators import actuators_of, takes_position
+from situated.core.errors import needs_extra
+from situated.exports.export import Metadata
+from situated.exports.terms import motion_tracking_error
 
-
-class PolicyFile(NamedTuple):
-    keys: dict[str, Any]
-    """The controller's, apart from its path and its wiring."""
-    metadata: dict[str, str]
-    inputs: int | None
-    """How many numbers it is fed, where it says."""
+_ACTION_OUTPUTS = ("actions", "action", "continuous_actions")
+"""What exporters call the output that is the action."""
 
 
-def _size(port: Any) -> int:
-    return math.prod(size if isinstance(size, int) else 1 for size in port.shape)
+@dataclass(frozen=True, kw_only=True)
+class PolicyFile:
+    """What can be told from a policy's file. A TorchScript file shows only its kind."""
+
+    kind: Literal["onnx", "torchscript"]
+    state: dict[str, str] = field(default_factory=dict)
+    """Its recurrent inputs, each with the output that feeds it."""
+    output: str | None = None
+    """The output that is the action, where there are several and its name tells."""
+    metadata: Metadata = field(default_factory=dict)
+    input_size: int | None = None
+    """How many numbers it is fed, apart from its state."""
 
 
 def read_policy(path: Path) -> PolicyFile:
+    """Look into a policy's file. Any that does not end in `.onnx` is taken to be TorchScript."""
     if path.suffix.lower() != ".onnx":
-        return PolicyFile({"kind": "torchscript"}, {}, None)
+        return PolicyFile(kind="torchscript")
     with needs_extra("onnx", "onnx", "onnxruntime"):
         from situated.controllers.onnx_graph import open_session
     session = open_session(path)
-    inputs, outputs = {port.name: port for port in session.get_inputs()}, [port.name for port in session.get_outputs()]
+    inputs = {port.name: port for port in session.get_inputs()}
+    outputs = [port.name for port in session.get_outputs()]
     if "time_step" in inputs:
-        raise motion_tracking('its input "time_step"')
-    guesses = {name: (re.sub("_in$", "_out", name), f"{name}_out", f"next_{name}") for name in inputs}
-    state = {name: output for name, own in guesses.items() for output in own if output in outputs and output != name}
-    free = [name for name in outputs if name not in state.values()]
-    keys = {"kind": "onnx", "state": state or None}
-    if len(free) > 1:
-        keys["output"] = next((name for name in free if name in ("actions", "action", "continuous_actions")), None)
-    size = sum(_size(port) for name, port in inputs.items() if name not in state)
-    return PolicyFile(keys, dict(session.get_modelmeta().custom_metadata_map), size)
+        raise motion_tracking_error('its input "time_step"')
+    state = _match_state(inputs, outputs)
+    return PolicyFile(
+        kind="onnx",
+        state=state,
+        output=_find_action([name for name in outputs if name not in state.values()]),
+        metadata=dict(session.get_modelmeta().custom_metadata_map),
+        input_size=sum(_size_of(port) for name, port in inputs.items() if name not in state),
+    )
 
 
-def _within_range(model: Any, joint: int, qpos: Any) -> float:
-    position = float(qpos[model.jnt_qposadr[joint]])
-    low, high = model.jnt_range[joint].tolist() if model.jnt_limited[joint] else (-math.inf, math.inf)
-    return float(min(max(position, low), high))
+def _match_state(inputs: Iterable[str], outputs: list[str]) -> dict[str, str]:
+    """Pair each recurrent input with the output that is named after it, as `h_out` is after `h_in` or `h`."""
+    state = {}
+    for name in inputs:
+        for output in (re.sub("_in$", "_out", name), f"{name}_out", f"next_{name}"):
+            if output in outputs and output != name:
+                state[name] = output
+    return state
 
 
-def guess(policy: PolicyFile, robot: Robot) -> Export:
-    model, joints = robot.model, [name for name in robot.joints if name in robot.driven] or list(robot.joints)
-    size = 12 + 3 * len(joints)
-    if policy.inputs not in (None, size, size - 3):
-        raise InputError(
-            f"it has no wiring, and takes {policy.inputs} numbers where the stock layout has {size} for {len(joints)} "
-            f"joints, or {size - 3} without the base's linear velocity. Name the YAML that came with it, with --config."
-        )
-    names = STOCK_TERMS[1:] if policy.inputs == size - 3 else STOCK_TERMS
-    qpos = model.key_qpos[0] if model.nkey else model.qpos0
-    pose = {name: _within_range(model, robot.joints[name], qpos) for name in joints}
-    has_servos = model.nu and all(takes_position(model, actuator) for actuator in actuators_of(model))
-    gains = None if has_servos else dict.fromkeys(joints, (40.0, 1.0))
-    export = Export("a GUESS, since the policy has no wiring in it", joints, pose, gains, list(map(term, names)), 0.5)
-    export.is_guess = True
-    export.assumptions += [
-        "GUESS: the terms and their order are the stock ones, with no scales. Only their total size has been checked.",
-        "GUESS: the joints are in the model's order, the action's scale is 0.5, and the policy is asked every 20 ms.",
-        f"GUESS: the pose is the model's {'first keyframe' if model.nkey else 'own'}"
-        + (
-            ", and its own servos drive it."
-            if has_servos
-            else ". The servos' gains are placeholders: put in those of training."
-        ),
-    ]
-    return export
+def _find_action(outputs: list[str]) -> str | None:
+    """Pick the action by its name. A single output needs no picking, and gives None."""
+    if len(outputs) <= 1:
+        return None
+    return next((name for name in outputs if name in _ACTION_OUTPUTS), None)
+
+
+def _size_of(port: Any) -> int:
+    """Count the numbers that an input takes. An axis of no fixed size is the batch's, and counts as one."""
+    return math.prod(size for size in port.shape if isinstance(size, int))

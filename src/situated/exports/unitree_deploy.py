@@ -1,121 +1,199 @@
-"""Unitree's two kinds of YAML: `deploy.yaml`, and unitree_rl_gym's for MuJoCo. Neither names a joint."""
+"""Unitree's `deploy.yaml`. It names no joint, and numbers the robot's motors instead."""
 
 import re
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from situated.core.errors import InputError, listing
 from situated.core.text import spell
-from situated.exports.export import Export, Robot, by_joint, clip_of, gains_of, one_or_each, term, term_for
+from situated.exports.export import DEFAULT_FORWARD_SPEED, Config, ConfigReader, Export
+from situated.exports.robot_model import RobotModel
+from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source
+from situated.exports.values import OneOrEach, read_clip, read_gains, read_numbers, read_per_joint, value_or
 
-_QUADRUPED = [f"{leg}_{part}_joint" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf")]
+_TITLE = "Unitree's deploy.yaml"
+_QUADRUPED_MOTORS = [f"{leg}_{part}_joint" for leg in ("FR", "FL", "RR", "RL") for part in ("hip", "thigh", "calf")]
 _FLAGS = ("scale_first", "use_gym_history")
+"""The keys among the observations that are neither terms nor groups of terms."""
+_CLOCK_HEAD_START = 2
+"""How many times the robot's runtime has advanced the gait's clock by the policy's first input."""
+_PHASE_DECIMALS = 12
 
 
-def _motors(robot: Robot) -> tuple[list[str], str]:
-    """The joints in the order of the robot's motors, and what says so."""
-    if set(_QUADRUPED) == robot.joints.keys():
-        return _QUADRUPED, "as on Unitree's quadrupeds: FR, FL, RR, RL"
-    if len(robot.driven) == len(robot.joints):
-        return robot.driven, "as the model's actuators are"
-    return list(robot.joints), "as the model's joints are"
+class _Motors(NamedTuple):
+    """The robot's joints in the order of its motors."""
+
+    joints: list[str]
+    grounds: str
+    """What gave that order, worded to follow "numbered"."""
 
 
-def _picked(joints: list[str], ids: Any) -> list[str]:
-    return joints[ids] if isinstance(ids, slice) else joints if ids is None else [joints[index] for index in ids]
+class _Observations:
+    """The file's `observations`, which hold either terms, or a group of terms for each input of the network."""
+
+    def __init__(self, table: Config) -> None:
+        self._table = table
+        self.groups: Config
+        """The terms of each input of the network, by the input's name."""
+        if any(_is_term(entry) for entry in table.values()):
+            self.groups = {"": table}
+        else:
+            self.groups = _without_flags(table)
+
+    def has_flag(self, flag: str) -> bool:
+        """Whether a flag is set, at the top or in any group."""
+        return any(table.get(flag) for table in (self._table, *self.groups.values()))
 
 
-def _term(
-    name: str, keys: Mapping[str, Any], joints: list[str], driven: list[str], dt: float, *, scale_first: bool
-) -> dict[str, Any]:
-    params, scale, clip = keys.get("params") or {}, keys.get("scale"), keys.get("clip")
-    if scale_first and clip is not None and scale is not None:  # which is the same as clipping first, to other bounds
-        with np.errstate(divide="ignore"):
-            clip = np.sort(np.reshape(clip, (-1, 2)) / np.reshape(scale, (-1, 1)), axis=1)
-    more: dict[str, Any] = {}
-    if name == "gait_phase":  # the robot's runtime has advanced it twice by the first input
-        of, more = "clock", {"period": float(params["period"]), "phase": round(2 * dt / params["period"] % 1, 12)}
-    elif (of := term_for(name)) in ("joint_pos", "joint_vel"):
-        own = _picked(joints, (params.get("asset_cfg") or {}).get("joint_ids"))
-        more = {"channels": own if own != driven else None, "offset": 0.0 if name == "joint_pos" else None}
-    return term(of, scale, clip, keys.get("history_length"), **more)
+def _is_term(entry: Any) -> bool:
+    return isinstance(entry, dict) and ("history_length" in entry or "params" in entry)
 
 
-def read_deploy(keys: Mapping[str, Any], robot: Robot) -> Export:
-    (motors, order), ids, dt = _motors(robot), keys["joint_ids_map"], float(keys["step_dt"])
-    if max(ids) >= len(motors) or (len(ids) != len(motors) and len(keys["stiffness"]) != len(motors)):
+def _without_flags(table: Config) -> Config:
+    return {name: entry for name, entry in table.items() if name not in _FLAGS}
+
+
+def _read(config: Config, robot: RobotModel) -> Export:
+    motors = _order_motors(robot)
+    joints = _policy_joints(config, motors.joints)
+    dt = float(config["step_dt"])
+    pose = read_per_joint("default_joint_pos", joints, config["default_joint_pos"])
+    action = _only_action(config["actions"])
+    driven = _pick_joints(joints, action.get("joint_ids"))
+
+    observations = _Observations(config["observations"])
+    history_order: Literal["frame"] | None = "frame" if observations.has_flag("use_gym_history") else None
+    terms = _read_terms(observations, joints, driven, dt)
+
+    # Unlike the pose, the gains are in the order of the motors.
+    motor_count = len(motors.joints)
+    gains = read_gains(motors.joints, config["stiffness"][:motor_count], config["damping"][:motor_count])
+
+    ranges = _command_ranges(config)
+    forward_range = value_or(ranges, "lin_vel_x", (0, DEFAULT_FORWARD_SPEED))
+    forward_speed = float(np.clip(DEFAULT_FORWARD_SPEED, *forward_range))
+
+    return Export(
+        source=_TITLE,
+        joints=driven,
+        pose=pose,
+        gains=gains,
+        dt=dt,
+        terms=terms,
+        history_order=history_order,
+        action_scale=_read_action_scale(action),
+        action_offset=_read_action_offset(action, driven, pose),
+        action_clip=read_clip(action.get("clip")),
+        command=(forward_speed, 0.0, 0.0),
+        assumptions=_state_assumptions(motors, ranges),
+    )
+
+
+def _order_motors(robot: RobotModel) -> _Motors:
+    if set(_QUADRUPED_MOTORS) == robot.joints.keys():
+        return _Motors(_QUADRUPED_MOTORS, "as on Unitree's quadrupeds: FR, FL, RR, RL")
+    if len(robot.actuated) == len(robot.joints):
+        return _Motors(robot.actuated, "as the model's actuators are")
+    return _Motors(list(robot.joints), "as the model's joints are")
+
+
+def _policy_joints(config: Config, motors: list[str]) -> list[str]:
+    """Name the joints in the policy's order. The file may leave motors out only if it has gains for them all."""
+    ids = config["joint_ids_map"]
+    if max(ids) >= len(motors) or (len(ids) != len(motors) and len(config["stiffness"]) != len(motors)):
         raise InputError(
             f"it is for {len(ids)} joints on motors numbered up to {max(ids)}, and the model has {len(motors)}. Use "
             "the model that has all of the robot's motors, in their order."
         )
-    joints = [motors[index] for index in ids]
-    pose = by_joint("default_joint_pos", joints, keys["default_joint_pos"])
-    (kind, action), *others = keys["actions"].items()
+    return [motors[index] for index in ids]
+
+
+def _pick_joints(joints: list[str], ids: slice | list[int] | None) -> list[str]:
+    """Apply a `joint_ids`, for which null means all."""
+    if ids is None:
+        return joints
+    if isinstance(ids, slice):
+        return joints[ids]
+    return [joints[index] for index in ids]
+
+
+def _only_action(actions: dict[str, Config]) -> Config:
+    """Give the policy's one action, which must set joint positions."""
+    (kind, action), *others = actions.items()
     if others or not re.fullmatch("(?i)joint_?pos(ition)?(_?action)?", kind):
-        raise InputError(f"its actions are {listing(keys['actions'])}. Only one JointPositionAction can be run.")
-    driven, observations = _picked(joints, action.get("joint_ids")), keys["observations"]
-    is_grouped = not any(
-        "history_length" in table or "params" in table for table in observations.values() if isinstance(table, dict)
-    )
-    groups = (
-        {name: table for name, table in observations.items() if name not in _FLAGS}
-        if is_grouped
-        else {"": observations}
-    )
-    flags = {flag: any(table.get(flag) for table in (observations, *groups.values())) for flag in _FLAGS}
-    terms = [
-        _term(name, table, joints, driven, dt, scale_first=flags["scale_first"])
-        | ({"input": group} if len(groups) > 1 else {})
-        for group, tables in groups.items()
-        for name, table in tables.items()
-        if name not in _FLAGS
-    ]
-    gains = gains_of(motors, keys["stiffness"][: len(motors)], keys["damping"][: len(motors)])
-    scale = 1.0 if action.get("scale") is None else one_or_each(action["scale"])
-    export = Export("Unitree's deploy.yaml", driven, pose, gains, terms, scale, dt)
-    offset = list(by_joint("offset", driven, action.get("offset") or 0).values())
-    export.wiring = {
-        "history_order": "frame" if flags["use_gym_history"] else None,
-        "action_offset": None if offset == [pose[name] for name in driven] else one_or_each(offset),
-        "action_clip": clip_of(action.get("clip")),
-    }
-    ranges = next(iter((keys.get("commands") or {}).values()), dict[str, Any]()).get("ranges") or {}
-    export.command[0] = float(np.clip(0.5, *(ranges.get("lin_vel_x") or (0, 0.5))))
-    export.assumptions.append(f"The file names no joint, so its motors are taken to be numbered {order}.")
-    if trained := [f"{name} {spell(ends)}" for name, ends in ranges.items() if ends and name != "heading"]:
-        export.assumptions.append(f"Commands should stay within the file's ranges: {', '.join(trained)}.")
-    return export
+        raise InputError(f"its actions are {listing(actions)}. Only one JointPositionAction can be run.")
+    return action
 
 
-def read_rl_gym(keys: Mapping[str, Any], robot: Robot) -> Export:
-    joints, timestep = list(robot.joints), float(keys["simulation_dt"])
-    pose = by_joint("default_angles", joints, keys["default_angles"])
-    terms = [
-        term("base_ang_vel", keys["ang_vel_scale"]),
-        term("gravity"),
-        term("goal", keys["cmd_scale"]),
-        term("joint_pos", keys["dof_pos_scale"]),
-        term("joint_vel", keys["dof_vel_scale"]),
-        term("last_action"),
-        term("clock", period=0.8),
-    ]
-    if (size := 11 + 3 * len(joints)) != keys.get("num_obs", size):
-        raise InputError(
-            f"its num_obs is {keys['num_obs']}, and unitree_rl_gym's layout has {size} numbers for {len(joints)} "
-            "joints. Its script must differ, so write the wiring from that."
-        )
-    gains, dt = gains_of(joints, keys["kps"], keys["kds"]), round(timestep * keys["control_decimation"], 12)
-    export = Export(
-        "unitree_rl_gym's YAML", joints, pose, gains, terms, one_or_each(keys["action_scale"]), dt, {"warm_up": 1}
-    )
-    if timestep != robot.model.opt.timestep:
-        export.world["timestep"] = timestep, "the file's simulation_dt"
-    if any(keys.get("cmd_init") or ()):
-        export.command = list(map(float, keys["cmd_init"]))
-    export.assumptions += [
-        "The terms, their order and the clock of 0.8 s are those of unitree_rl_gym's script. The file does not say.",
-        "As in that script, the joints are in the model's order, and the pose is held for the first step.",
-    ]
-    return export
+def _read_action_scale(action: Config) -> OneOrEach:
+    if action.get("scale") is None:
+        return 1.0
+    return read_numbers(action["scale"])
+
+
+def _read_action_offset(action: Config, driven: list[str], pose: dict[str, float]) -> OneOrEach | None:
+    """Read what is added to the scaled action. None if that is the pose, which the wiring adds by default."""
+    offsets = list(read_per_joint("offset", driven, value_or(action, "offset", 0)).values())
+    if offsets == [pose[name] for name in driven]:
+        return None
+    return read_numbers(offsets)
+
+
+def _read_terms(observations: _Observations, joints: list[str], driven: list[str], dt: float) -> list[Term]:
+    scales_first = observations.has_flag("scale_first")
+    terms = []
+    for group, entries in observations.groups.items():
+        for name, entry in _without_flags(entries).items():
+            term = _read_source(name, value_or(entry, "params", {}), joints, driven, dt)
+            if len(observations.groups) > 1:
+                term = replace(term, input=group)
+            scale = entry.get("scale")
+            clip = entry.get("clip")
+            if scales_first and clip is not None and scale is not None:
+                clip = _clip_before_scaling(clip, scale)
+            terms.append(term.processed(scale=scale, clip=clip, history=entry.get("history_length")))
+    return terms
+
+
+def _read_source(name: str, params: Config, joints: list[str], driven: list[str], dt: float) -> Term:
+    """Read what a term is of, without its scale, clip and history."""
+    if name == "gait_phase":
+        period = float(params["period"])
+        phase = _CLOCK_HEAD_START * dt / params["period"] % 1
+        return Term(of="clock", period=period, phase=round(phase, _PHASE_DECIMALS))
+    source = find_source(name)
+    if source not in PER_JOINT_SOURCES:
+        return Term(of=source)
+    observed_joints = _pick_joints(joints, value_or(params, "asset_cfg", {}).get("joint_ids"))
+    channels = None if observed_joints == driven else observed_joints
+    if name == "joint_pos":  # Unlike joint_pos_rel, it is not measured from the pose.
+        return Term(of=source, channels=channels, offset=0.0)
+    return Term(of=source, channels=channels)
+
+
+def _clip_before_scaling(clip: Any, scale: Any) -> Any:
+    """Give the bounds that do before scaling what `clip` does after it, since a wiring always clips first."""
+    with np.errstate(divide="ignore"):
+        bounds = np.reshape(clip, (-1, 2)) / np.reshape(scale, (-1, 1))
+    return np.sort(bounds, axis=1)  # A negative scale swaps the ends.
+
+
+def _command_ranges(config: Config) -> Config:
+    """Give the [low, high] of each speed of the file's first command, by the speed's name."""
+    commands = value_or(config, "commands", {})
+    first_command: Config = next(iter(commands.values()), {})
+    ranges: Config = value_or(first_command, "ranges", {})
+    return ranges
+
+
+def _state_assumptions(motors: _Motors, ranges: Config) -> list[str]:
+    assumptions = [f"The file names no joint, so its motors are taken to be numbered {motors.grounds}."]
+    speed_ranges = [f"{name} {spell(ends)}" for name, ends in ranges.items() if ends and name != "heading"]
+    if speed_ranges:
+        assumptions.append(f"Commands should stay within the file's ranges: {', '.join(speed_ranges)}.")
+    return assumptions
+
+
+READER = ConfigReader(title=_TITLE, marker_key="joint_ids_map", read=_read)

@@ -1,0 +1,1 @@
+"""`init`, which writes a first study."""
