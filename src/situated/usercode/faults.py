@@ -5,6 +5,7 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from situated.core.interrupts import heed_interrupts
 from situated.core.paths import is_library
@@ -13,57 +14,89 @@ from situated.core.text import brief
 from situated.usercode.imports import PACKAGE
 
 
+class _Frame(NamedTuple):
+    """A place in a traceback."""
+
+    file: Path
+    line: int
+
+
 def user_faults() -> tuple[type[BaseException], ...]:
-    """For `except user_faults():`, which catches all that user code may raise, of any class, except Ctrl-C."""
-    heed_interrupts()  # the code may have turned it into another exception
+    """Give the classes for `except user_faults():`, which catches all that user code may raise, except Ctrl-C."""
+    heed_interrupts()  # The code may have turned it into another exception.
     error = sys.exception()
-    grouped = isinstance(error, BaseExceptionGroup) and error.subgroup(KeyboardInterrupt)
-    if grouped:
+    if isinstance(error, BaseExceptionGroup) and error.subgroup(KeyboardInterrupt):
         raise KeyboardInterrupt from error
-    return () if isinstance(error, KeyboardInterrupt) else (BaseException,)
+    if isinstance(error, KeyboardInterrupt):
+        return ()
+    return (BaseException,)
 
 
 @contextmanager
 def ignoring_user_faults() -> Iterator[None]:
+    """Leave the block quietly if user code raises in it."""
     try:
         yield
     except user_faults():
         return
 
 
-def _foreign_frames(error: BaseException) -> list[tuple[Path, int]]:
+def is_users(error: BaseException) -> bool:
+    """Whether an error came through a file of the user's own, or is of a class that this package never raises."""
+    frames = _foreign_frames(error)
+    is_from_users_file = any(frame.file.is_file() and not is_library(frame.file) for frame in frames)
+    return is_from_users_file or isinstance(error, SystemExit)
+
+
+def describe(error: BaseException) -> str:
+    """Word an exception in one line, with the innermost place outside this package and installed libraries."""
+    message = _message_of(error)
+    if isinstance(error, BaseExceptionGroup):
+        first = _first_member(error)
+        message += f", first {type(first).__name__}: {_message_of(first)}".removesuffix(": ")
+    description = type(error).__name__
+    if message:
+        description += f": {message}"
+    if frame := _innermost_frame(error):
+        description += f" ({frame.file.name}, line {frame.line})"
+    return description
+
+
+def fault(who: str, error: BaseException) -> str:
+    """Word why an episode ended in error. `who` is what to call the code, such as "the controller"."""
+    if isinstance(error, Misshapen):
+        return f"{who} gave {error}"
+    return f"{who} raised {describe(error)}"
+
+
+def _foreign_frames(error: BaseException) -> list[_Frame]:
+    """List the places that an error came through, outside this package and Python's frozen modules."""
     return [
-        (Path(frame.f_code.co_filename), line)
+        _Frame(Path(frame.f_code.co_filename), line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if not frame.f_code.co_filename.startswith(("<frozen", str(PACKAGE)))
     ]
 
 
-def is_users(error: BaseException) -> bool:
-    """Whether it came through a file of the user's own, or is of a class that this package never raises."""
-    is_own = any(file.is_file() and not is_library(file) for file, _ in _foreign_frames(error))
-    return is_own or isinstance(error, SystemExit)
+def _innermost_frame(error: BaseException) -> _Frame | None:
+    """Find the last place in the user's own files that an error came through, or else the last in a library."""
+    frames = _foreign_frames(error)
+    for frame in reversed(frames):
+        if not is_library(frame.file):
+            return frame
+    return frames[-1] if frames else None
 
 
-def _words(error: BaseException) -> str:
+def _first_member(error: BaseException) -> BaseException:
+    """Find the first exception in a group that is not a group itself."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def _message_of(error: BaseException) -> str:
+    """Give an error's message, short and fit to be stored. Its `__str__` is user code too."""
     try:
         return brief(str(error).encode(errors="replace").decode(), 300)
     except user_faults():
         return "(its message cannot be read)"
-
-
-def describe(error: BaseException) -> str:
-    """An exception in one line, with the innermost place outside this package and installed libraries."""
-    frames = _foreign_frames(error)
-    own = [(file, line) for file, line in frames if not is_library(file)] or frames
-    place = f" ({own[-1][0].name}, line {own[-1][1]})" if own else ""
-    message, first = _words(error), error
-    while isinstance(first, BaseExceptionGroup):
-        first = first.exceptions[0]
-    if first is not error:
-        message += f", first {type(first).__name__}: {_words(first)}".removesuffix(": ")
-    return f"{type(error).__name__}{': ' if message else ''}{message}{place}"
-
-
-def fault(who: str, error: BaseException) -> str:
-    return f"{who} gave {error}" if isinstance(error, Misshapen) else f"{who} raised {describe(error)}"

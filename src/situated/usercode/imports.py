@@ -13,15 +13,22 @@ from typing import Any
 from situated.core.paths import is_library
 
 PACKAGE = Path(__file__).parents[1]
+"""The folder of this package, whose files are never the user's."""
 
 
 def users_source(module: object) -> Path | None:
-    """The file, or the folder without `__init__.py`, that a module of the user's own came from."""
+    """Give the file, or the folder without `__init__.py`, that a module came from. None unless it is the user's own."""
     attributes = getattr(module, "__dict__", {})
-    place = attributes.get("__file__") or next(iter(attributes.get("__path__", ())), None)
-    if not isinstance(place, str) or not (place.endswith(".py") or Path(place).is_dir()):
+    place = attributes.get("__file__")
+    if not place:
+        place = next(iter(attributes.get("__path__", ())), None)
+    if not isinstance(place, str):
         return None
-    return None if is_library(Path(place)) or Path(place).is_relative_to(PACKAGE) else Path(place)
+    path = Path(place)
+    is_source = place.endswith(".py") or path.is_dir()
+    if not is_source or is_library(path) or path.is_relative_to(PACKAGE):
+        return None
+    return path
 
 
 class LocalImports:
@@ -31,63 +38,85 @@ class LocalImports:
     """
 
     def __init__(self) -> None:
-        self._before = dict(sys.modules)
+        self._modules_before = dict(sys.modules)
         self._path_entries: list[str] = []
-        self._names: dict[Path, set[str]] = {}
+        self._names_by_root: dict[Path, set[str]] = {}
+        """The top-level modules and packages in each folder that has been entered."""
         self._shelved: dict[Path, dict[str, ModuleType]] = {}
+        """Each folder's modules that made way for another folder's, until it is entered again."""
         self._displaced: set[str] = set()
-        self._current: Path | None = None
+        """The names of the modules from before that made way, until `close`."""
+        self._current_root: Path | None = None
 
     def enter(self, root: Path) -> None:
-        """From now on, the modules in `root` are the ones that imports find."""
-        if root == self._current:
+        """Make the modules in `root` the ones that imports find."""
+        if root == self._current_root:
             return
-        self._current = root
-        if root not in self._names:
-            self._names[root] = _module_names(root)
+        self._current_root = root
+        if root not in self._names_by_root:
+            self._names_by_root[root] = _module_names(root)
             importlib.invalidate_caches()
         sys.path.insert(0, str(root))
         self._path_entries.append(str(root))
-        for name in [name for name in sys.modules if name.partition(".")[0] in self._names[root]]:
-            module = sys.modules[name]
-            if self._before.get(name) is module:
-                if users_source(module):
-                    self._displaced.add(name)
-                    del sys.modules[name]
-            elif (owner := self._owner(name)) not in (None, root):
-                self._shelved.setdefault(owner, {})[name] = sys.modules.pop(name)
+        clashing = [name for name in sys.modules if name.partition(".")[0] in self._names_by_root[root]]
+        for name in clashing:
+            self._make_way(name, root)
         sys.modules.update(self._shelved.pop(root, {}))
 
-    def _owner(self, name: str) -> Any:
+    def _make_way(self, name: str, root: Path) -> None:
+        """Take a loaded module out of `sys.modules`, if it is the user's and was not loaded anew from `root`."""
+        module = sys.modules[name]
+        if self._modules_before.get(name) is module:
+            if users_source(module):
+                self._displaced.add(name)
+                del sys.modules[name]
+            return
+        home = self._root_of(name)
+        if home is not None and home != root:
+            self._shelved.setdefault(home, {})[name] = sys.modules.pop(name)
+
+    def _root_of(self, name: str) -> Path | None:
+        """Find the entered folder that a loaded module came from, if any."""
         top = name.partition(".")[0]
-        roots = [root for root, names in self._names.items() if top in names]
-        source = users_source(sys.modules[name]) if roots else None
-        homes = (
-            root for root in roots if source and (source == root / f"{top}.py" or source.is_relative_to(root / top))
-        )
-        return next(homes, None)
+        roots = [root for root, names in self._names_by_root.items() if top in names]
+        if not roots:
+            return None
+        source = users_source(sys.modules[name])
+        if source is None:
+            return None
+        for root in roots:
+            if source == root / f"{top}.py" or source.is_relative_to(root / top):
+                return root
+        return None
 
     def close(self) -> None:
-        for name in [name for name in sys.modules if name not in self._before and self._owner(name)]:
+        """Forget the folders' modules, and put back those that they displaced."""
+        loaded_here = [name for name in sys.modules if name not in self._modules_before and self._root_of(name)]
+        for name in loaded_here:
             del sys.modules[name]
-        sys.modules.update({name: self._before[name] for name in self._displaced})
+        sys.modules.update({name: self._modules_before[name] for name in self._displaced})
         for entry in self._path_entries:
             if entry in sys.path:
                 sys.path.remove(entry)
 
 
 def _module_names(root: Path) -> set[str]:
+    """Name the Python files in a folder, and the folders in it that hold any."""
     try:
-        return {path.stem for path in root.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))} - {"__main__"}
+        names = {path.stem for path in root.iterdir() if path.suffix == ".py" or any(path.glob("*.py"))}
     except OSError:
         return set()
+    return names - {"__main__"}
 
 
 _watchers: list[set[str]] = []
+"""The files that each open `recording_files_read` block has seen, innermost last."""
 
 
 @cache
-def _listen() -> None:
+def _install_audit_hook() -> None:
+    """Start listening for opened files. It is done once, since an audit hook cannot be removed."""
+
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if _watchers and event == "open":
             file, _, flags = arguments
@@ -98,9 +127,9 @@ def _listen() -> None:
 
 
 @contextmanager
-def files_read() -> Iterator[set[str]]:
-    """Collects the files that Python code opens for reading inside the block."""
-    _listen()
+def recording_files_read() -> Iterator[set[str]]:
+    """Collect the files that Python code opens for reading inside the block."""
+    _install_audit_hook()
     _watchers.append(set())
     try:
         yield _watchers[-1]

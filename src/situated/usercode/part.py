@@ -20,7 +20,7 @@ class Part(Component):
         return False
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
-        """Hashes of what its keys point to."""
+        """Hash what its keys point to."""
         return {}
 
 
@@ -28,15 +28,19 @@ class OwnCode(Part):
     """A stage or monitor that is the user's own. Keys that it does not have are passed on, as `kwargs` are."""
 
     entry: Entry
+    """Where the code is, as "file.py:name" or "package.module:name"."""
     kwargs: dict[str, Any] = Field(default_factory=dict)
     """Passed to a class when it is made, or to a function on every call."""
     files: FileNames = ()
+    """Weights and other files that it loads, for the fingerprint."""
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        own = {key: value for key, value in table.items() if key in cls.study_keys()}
-        beside = {key: value for key, value in table.items() if key not in own}
-        return own | {"kwargs": as_table(own.get("kwargs", {}), f"{path}.kwargs") | beside}
+        """Move the keys that it does not have into `kwargs`."""
+        known = {key: value for key, value in table.items() if key in cls.study_keys()}
+        passed_on = {key: value for key, value in table.items() if key not in known}
+        kwargs = as_table(known.get("kwargs", {}), f"{path}.kwargs") | passed_on
+        return known | {"kwargs": kwargs}
 
     def names_code(self) -> bool:
         return True
@@ -45,4 +49,6 @@ class OwnCode(Part):
         return code.fingerprint(self.entry, self.files)
 
     def identity(self) -> Hashable:
-        return self.entry if isinstance(self.entry, str) else id(self.entry), object_hash(self.kwargs)
+        """Give a value that is equal for two parts that run the same code with the same `kwargs`."""
+        entry = self.entry if isinstance(self.entry, str) else id(self.entry)
+        return entry, object_hash(self.kwargs)

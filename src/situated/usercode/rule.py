@@ -19,43 +19,57 @@ from situated.usercode.faults import describe, user_faults
 from situated.usercode.loading import UserCode
 
 RuleFunction = Callable[[pl.DataFrame], Any]
+"""The user's function of one episode's steps."""
+
+_DECIDED_ENDS = ("error", "aborted", "diverged")
+"""The ends that decide an episode's outcome whatever the rule would say."""
 
 
 def load_rule(rule: Rule, code: UserCode) -> OwnRule:
-    functions, fingerprint = {}, dict[str, str]()
+    """Load and fingerprint the user's functions that a success rule and its metrics name."""
+    functions: dict[str, RuleFunction] = {}
+    fingerprint: dict[str, str] = {}
     for path, entry in rule.entries().items():
         with located(path):
             functions[path] = code.load(entry)
             if not callable(functions[path]):
                 raise InputError("entry must name a function of an episode's steps.")
-        own = code.fingerprint(entry)
-        fingerprint |= own if path == "success" else {f"{path}: {name}": value for name, value in own.items()}
-    return OwnRule(partial(_ask, rule, functions) if functions else None, fingerprint)
+        prefix = "" if path == "success" else f"{path}: "
+        for name, digest in code.fingerprint(entry).items():
+            fingerprint[prefix + name] = digest
+    ask = partial(_ask_all, rule, functions) if functions else None
+    return OwnRule(ask, fingerprint)
 
 
-def _ask(rule: Rule, functions: dict[str, RuleFunction], episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    """`episodes` with the functions' answers. `steps` has all of theirs, in order."""
+def _ask_all(
+    rule: Rule, functions: dict[str, RuleFunction], episodes: pl.DataFrame, steps: pl.DataFrame
+) -> pl.DataFrame:
+    """Give `episodes` with the functions' answers. `steps` has all of their steps, in order."""
     for index, (name, metric) in enumerate(rule.named_metrics.items()):
         if function := functions.get(f"metrics.{name}"):
             episodes = _ask_metric(function, name, index, metric, episodes, steps)
-    return _ask_rule(functions["success"], episodes, steps) if "success" in functions else episodes
+    if "success" in functions:
+        episodes = _ask_rule(functions["success"], episodes, steps)
+    return episodes
 
 
 def _ask_metric(
     function: RuleFunction, name: str, index: int, metric: NamedMetric, episodes: pl.DataFrame, steps: pl.DataFrame
 ) -> pl.DataFrame:
-    values, reasons = episodes[METRIC_VALUES].to_list(), episodes["reason"].to_list()
-    for row, rows in enumerate(split_steps(episodes, steps)):
-        if values[row][index] is None:  # it broke, or ended before the window
+    """Fill in one metric, which is at `index` among each episode's values. A fault becomes the episode's reason."""
+    values = episodes[METRIC_VALUES].to_list()
+    reasons = episodes["reason"].to_list()
+    for row, episode_steps in enumerate(split_steps(episodes, steps)):
+        if values[row][index] is None:  # It broke, or ended before the window.
             continue
         try:
-            answer = function(rows[metric.start : metric.stop])
-            is_figure = isinstance(answer, Real | np.bool_ | np.ndarray) and np.asarray(answer).size == 1
-            values[row][index] = float(np.asarray(answer).item()) if is_figure else None
+            answer = function(episode_steps[metric.start : metric.stop])
+            is_number = isinstance(answer, Real | np.bool_ | np.ndarray) and np.asarray(answer).size == 1
+            values[row][index] = float(np.asarray(answer).item()) if is_number else None
         except user_faults() as error:
             reasons[row] = f"the metric {name} raised {describe(error)}"
             continue
-        if answer is not None and not is_figure:
+        if answer is not None and not is_number:
             reasons[row] = f"the metric {name} gave a {type(answer).__name__} where a number or None belonged"
     return episodes.with_columns(
         pl.Series(METRIC_VALUES, values, FACTS[METRIC_VALUES]), pl.Series("reason", reasons, dtype=pl.String)
@@ -63,20 +77,20 @@ def _ask_metric(
 
 
 def _ask_rule(function: RuleFunction, episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    """It is asked about each episode whose outcome depends on it."""
+    """Ask the success rule about each episode whose outcome depends on it. A fault becomes the episode's reason."""
     answers: list[bool | None] = [None] * episodes.height
     reasons = episodes["reason"].to_list()
-    for index, (end, rows) in enumerate(zip(episodes["end"], split_steps(episodes, steps), strict=True)):
-        if end in ("error", "aborted", "diverged"):
+    for row, (end, episode_steps) in enumerate(zip(episodes["end"], split_steps(episodes, steps), strict=True)):
+        if end in _DECIDED_ENDS:
             continue
         try:
-            answer = function(rows)
+            answer = function(episode_steps)
         except user_faults() as error:
-            reasons[index] = f"the success rule raised {describe(error)}"
+            reasons[row] = f"the success rule raised {describe(error)}"
             continue
-        answers[index] = as_flag(answer)
-        if answer is not None and answers[index] is None:
-            reasons[index] = f"the success rule gave a {type(answer).__name__} where True, False or None belonged"
+        answers[row] = as_flag(answer)
+        if answer is not None and answers[row] is None:
+            reasons[row] = f"the success rule gave a {type(answer).__name__} where True, False or None belonged"
     return episodes.with_columns(
         pl.Series("rule_answer", answers, dtype=pl.Boolean), pl.Series("reason", reasons, dtype=pl.String)
     )

@@ -8,7 +8,7 @@ from situated.core.fingerprint import file_hash
 
 
 def source_hashes(first: Path, root: Path, package: str | None = None) -> dict[str, str]:
-    """Hashes of `first` and all that it imports from under `root` (or only from `package` there), by relative path."""
+    """Hash `first` and all that it imports from under `root` (or only from `package` there), by relative path."""
     hashes: dict[str, str] = {}
     waiting = [first]
     while waiting:
@@ -17,23 +17,37 @@ def source_hashes(first: Path, root: Path, package: str | None = None) -> dict[s
         if name in hashes:
             continue
         hashes[name] = file_hash(path)
-        for parts in _imports(path, root):
-            if package in (None, parts[0]):
-                stems = [root.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1)]
-                files = [file for stem in stems for file in (stem.with_name(f"{stem.name}.py"), stem / "__init__.py")]
-                waiting += [file for file in files if file.is_file()]
+        for dotted_name in _imported_names(path, root):
+            if package is None or dotted_name[0] == package:
+                waiting += _files_behind(dotted_name, root)
     return dict(sorted(hashes.items()))
 
 
-def _imports(path: Path, root: Path) -> Iterator[list[str]]:
+def _files_behind(dotted_name: list[str], root: Path) -> list[Path]:
+    """List the files under `root` that importing a name would run, those of its parent packages included."""
+    candidates = []
+    stem = root
+    for part in dotted_name:
+        stem = stem / part
+        candidates += [stem.with_name(f"{stem.name}.py"), stem / "__init__.py"]
+    return [file for file in candidates if file.is_file()]
+
+
+def _imported_names(path: Path, root: Path) -> Iterator[list[str]]:
+    """Yield the parts of each name that a file imports anywhere, with relative ones made absolute from `root`."""
     try:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name.split(".") for alias in node.names)
+            for alias in node.names:
+                yield alias.name.split(".")
         elif isinstance(node, ast.ImportFrom):
-            base = list(path.relative_to(root).parts[: -node.level]) if node.level else []
-            base += node.module.split(".") if node.module else []
-            yield from ([*base, alias.name] for alias in node.names)
+            module: list[str] = []
+            if node.level:
+                module += path.relative_to(root).parts[: -node.level]
+            if node.module:
+                module += node.module.split(".")
+            for alias in node.names:
+                yield [*module, alias.name]
