@@ -93,7 +93,8 @@ class SmoothedExplicitly:
         return {"level": np.zeros((batch.size, 1), int), "extra": (None, [np.zeros(batch.size)])}
 
     def step(self, state, readings, batch):
-        assert (state["extra"][1][0] == batch.step).all() and len(readings) == batch.size
+        assert (state["extra"][1][0] == batch.step).all()
+        assert len(readings) == batch.size
         level = 0.5 * state["level"] + 0.5 * readings
         return {"extra": (None, [state["extra"][1][0] + 1]), "level": level}, -0.4 * level
 
@@ -223,7 +224,7 @@ def test_one_row_that_is_not_a_number_costs_only_its_episode():
 
 
 def test_few_copies_of_a_large_object_exist_at_once(monkeypatch):
-    monkeypatch.setattr(python, "_COPIES_BYTES", 3_500_000)
+    monkeypatch.setattr(python, "COPIES_BYTES", 3_500_000)
     model = Counter()
     model.weights = np.zeros(125_000)
     with planning(declaration_of(tracker_study(controller=model))) as plan:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from situated.controllers.base import Plant
-from situated.controllers.instances import WHO, Maker, UsersPolicy
+from situated.controllers.instances import WHO, InstancePool, UsersPolicy
 from situated.core.arrays import Floats, State
 from situated.core.keyed import CONTROLLER_STREAM
 from situated.core.lanes import BatchFault, Lanes
@@ -15,7 +15,7 @@ from situated.usercode.faults import fault, user_faults
 
 
 class Batched(UsersPolicy):
-    """A function, or an object with explicit state."""
+    """A function of the batch, or an object with explicit state."""
 
     def __init__(self, target: Any, kwargs: dict[str, Any], world: Plant) -> None:
         super().__init__(world)
@@ -29,11 +29,15 @@ class Batched(UsersPolicy):
 
 
 class BatchInstance(UsersPolicy):
-    """A callable object may keep something per row, so each episode keeps its row until the whole batch has ended."""
+    """A callable object that takes the batch.
 
-    def __init__(self, maker: Maker, world: Plant) -> None:
-        super().__init__(world, maker)
-        self._fresh = maker.fresh
+    It may keep something for each row, so each episode keeps its row until the whole batch has ended. The row of an
+    episode that has ended repeats its last reading.
+    """
+
+    def __init__(self, pool: InstancePool, world: Plant) -> None:
+        super().__init__(world, pool)
+        self._take_instance = pool.take
 
     def start(self, lanes: Lanes) -> State:
         self._size = len(lanes)
@@ -42,10 +46,12 @@ class BatchInstance(UsersPolicy):
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         try:
             if lanes.step == 0:
-                self._call, self._readings = self._fresh(0), np.repeat(observed[:, :1], self._size, axis=1)
+                self._instance = self._take_instance(0)
+                self._readings = np.repeat(observed[:, :1], self._size, axis=1)
             self._readings[:, lanes.index[lanes.live]] = observed[:, lanes.live]
-            answer = self._call(self._world.reading.as_batch(self._readings))
-            return as_channels(self._world.command, answer, self._size).take(lanes.index, axis=1)
+            answer = self._instance(self._world.reading.as_batch(self._readings))
+            commands = as_channels(self._world.command, answer, self._size)
+            return commands.take(lanes.index, axis=1)
         except user_faults() as error:
             if self._size > 1 and not isinstance(error, WrongShape):
                 raise BatchFault from error

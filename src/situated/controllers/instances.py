@@ -3,58 +3,97 @@
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
-from typing import Any, Literal
+from typing import Any, NamedTuple
 
-from situated.controllers.base import Plant, Policy
+from situated.controllers.base import GeneratorSeeding, Plant, Policy
 from situated.core.fingerprint import generators_in, object_hash
 
 WHO = "the controller"
+"""What an error calls the user's code."""
+
+MOST_INSTANCES = 256
+"""How many episodes may run at once, where each has a controller of its own."""
+COPIES_BYTES = 256 * 2**20
+"""How much memory the copies of one controller may take together."""
 
 
-class Maker:
+class _Generators(NamedTuple):
+    """The random generators that one instance holds."""
+
+    generators: list[Any]
+    first_hash: str
+    """Their hash when the instance was handed out."""
+
+
+def owner_of(target: Any) -> Any:
+    """Give the object that holds a callable's memory: a bound method's instance, or else the callable itself."""
+    return target.__self__ if isinstance(target, MethodType) else target
+
+
+class InstancePool:
     """Hands out controllers that remember nothing: made anew, or reused after their `reset()`."""
 
-    def __init__(self, make: Callable[[], Any], kwargs: dict[str, Any], most: int | None = None) -> None:
+    def __init__(self, make: Callable[[], Any], kwargs: dict[str, Any], most_instances: int | None = None) -> None:
+        """Set up an empty pool.
+
+        Args:
+            make: Gives a new callable controller.
+            kwargs: Passed to a controller on every call.
+            most_instances: How many may exist at once.
+        """
         self._make = make
         self._kwargs = kwargs
-        self.most = most
-        """How many may exist at once."""
-        self.reusable: dict[int, Any] = {}
-        self._first_generators: list[tuple[list[Any], str]] = []
+        self.most_instances = most_instances
+        self._reusable: dict[int, Any] = {}
+        self._first_two: list[_Generators] = []
 
-    def fresh(self, place: int) -> Callable[[Any], Any]:
-        instance = self.reusable.pop(place) if place in self.reusable else self._make()
-        owner = instance.__self__ if isinstance(instance, MethodType) else instance
-        if callable(reset := getattr(owner, "reset", None)):
+    def take(self, lane: int) -> Callable[[Any], Any]:
+        """Give a controller for a new episode. Any that this lane had before is no longer in use."""
+        instance = self._reusable.pop(lane) if lane in self._reusable else self._make()
+        owner = owner_of(instance)
+        reset = getattr(owner, "reset", None)
+        if callable(reset):
             reset()
-            self.reusable[place] = instance
-        if len(self._first_generators) < 2 and not isinstance(owner, partial):
+            self._reusable[lane] = instance
+        if len(self._first_two) < 2 and not isinstance(owner, partial):
             generators = generators_in(getattr(owner, "__dict__", None))
-            self._first_generators.append((generators, object_hash(generators)))
+            self._first_two.append(_Generators(generators, object_hash(generators)))
         return partial(instance, **self._kwargs) if self._kwargs else instance
 
-    def own_draws(self) -> Literal["same", "unseeded"] | None:
-        """Judged on the generators that the first two episodes were handed."""
-        if len(self._first_generators) < 2:
+    def judge_seeding(self) -> GeneratorSeeding | None:
+        """Compare the generators that the first two episodes were handed. None if the first has not been drawn from."""
+        if len(self._first_two) < 2:
             return None
-        (generators, first), (_, second) = self._first_generators
-        return None if object_hash(generators) == first else "same" if first == second else "unseeded"
+        first, second = self._first_two
+        if object_hash(first.generators) == first.first_hash:
+            return None
+        return "same" if first.first_hash == second.first_hash else "unseeded"
+
+    def clear(self) -> None:
+        """Let go of the instances that were kept for reuse."""
+        self._reusable.clear()
 
 
 class UsersPolicy(Policy):
+    """The base of each form that the user's Python controller can take."""
+
     runs_user_code = True
     on_activation: Callable[[], None] | None = None
+    """Makes the modules beside the controller the ones that imports find."""
 
-    def __init__(self, world: Plant, maker: Maker | None = None) -> None:
-        self._world, self._maker = world, maker
+    def __init__(self, world: Plant, pool: InstancePool | None = None) -> None:
+        self._world = world
+        self._pool = pool
 
     def activate(self) -> None:
         if self.on_activation:
             self.on_activation()
 
-    def own_draws(self) -> Literal["same", "unseeded"] | None:
-        return self._maker.own_draws() if self._maker else None
+    def own_draws(self) -> GeneratorSeeding | None:
+        if self._pool is None:
+            return None
+        return self._pool.judge_seeding()
 
     def close(self) -> None:
-        if self._maker:
-            self._maker.reusable.clear()
+        if self._pool:
+            self._pool.clear()

@@ -1,3 +1,5 @@
+"""The linear controller: a matrix of gains."""
+
 from typing import Literal
 
 import numpy as np
@@ -11,14 +13,15 @@ from situated.core.products import times
 
 
 class Linear(Regulator):
-    """-gains times observed."""
+    """A linear feedback law: the command is -gains times what is observed, less any goal or set point."""
 
     kind: Literal["linear"] = "linear"
     gains: Matrix
     """A row for each command and a column for each reading. A single row may be a plain list."""
 
     def regulate(self, world: Plant) -> Policy:
-        rows, columns = world.command.width, world.errors
+        rows = world.command.width
+        columns = world.error_width
         if not world.command.has_neutral:
             raise InputError('this world takes a discrete action, which a product does not give. Use kind = "python".')
         if np.shape(self.gains) != (rows, columns):
@@ -29,8 +32,11 @@ class Linear(Regulator):
 
 
 class _Product(Policy):
+    """A fixed matrix times the error."""
+
     def __init__(self, matrix: Floats, world: Plant) -> None:
-        self._matrix, self._world = matrix, world
+        self._matrix = matrix
+        self._world = world
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         return times(self._matrix, self._world.error(observed))

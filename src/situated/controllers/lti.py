@@ -1,3 +1,5 @@
+"""The linear time-invariant compensator: a transfer function, or state-space matrices."""
+
 import math
 from typing import Any, ClassVar, Literal, Self
 
@@ -20,6 +22,11 @@ from situated.core.systems import (
     without_leading_zeros,
 )
 
+_FORMS = ({"num", "den"}, {"a", "b", "c"}, {"a", "b", "c", "d"}, {"d"})
+"""The sets of keys that make a system."""
+_SINGULAR_CONDITION = 1e14
+"""A matrix with a larger condition number than this counts as singular."""
+
 
 class Lti(Regulator):
     """A linear compensator on r - y: a transfer function for each channel alike, or matrices. It starts at rest."""
@@ -28,11 +35,17 @@ class Lti(Regulator):
 
     kind: Literal["lti"] = "lti"
     num: PerChannel | None = None
+    """The transfer function's numerator, by falling power."""
     den: PerChannel | None = None
+    """Its denominator, likewise."""
     a: Matrix | None = None
+    """The state matrix."""
     b: Matrix | None = None
+    """The input matrix."""
     c: Matrix | None = None
+    """The output matrix."""
     d: Matrix | None = None
+    """The feedthrough matrix. Default: zero."""
     continuous: bool = True
     """A continuous one is discretised by Tustin's rule. A discrete one's coefficients are by falling power of z."""
     dt: Period | None = None
@@ -40,7 +53,7 @@ class Lti(Regulator):
 
     @classmethod
     def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        """From Python, `system` may stand for its coefficients and its time base."""
+        """Replace `system`, which may be given from Python, by its coefficients and its time base."""
         if "system" not in table:
             return table
         with located(f"{path}.system"):
@@ -49,73 +62,94 @@ class Lti(Regulator):
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
-        given = {key for key in ("num", "den", *"abcd") if getattr(self, key) is not None}
-        if given not in ({"num", "den"}, set("abc"), set("abcd"), {"d"}):
+        keys = {key for key in ("num", "den", "a", "b", "c", "d") if getattr(self, key) is not None}
+        if keys not in _FORMS:
             raise ValueError("give either num and den, or a, b, c and perhaps d")
         return self
-
-    def _system(self, channels: int) -> StateSpace:
-        if self.num is not None and self.den is not None:
-            num, den = (without_leading_zeros(np.ravel(given).tolist()) for given in (self.num, self.den))
-            check_proper(num, den, 'Filter its derivative with a fast pole in den, or use kind = "pid"')
-            return StateSpace(
-                *(np.kron(np.eye(channels), matrix).astype(np.float64) for matrix in realisation(num, den))
-            )
-        if self.a is None:
-            d = np.array(self.d)
-            return StateSpace(np.zeros((0, 0)), np.zeros((0, d.shape[1])), np.zeros((len(d), 0)), d)
-        a, b, c = np.array(self.a), np.array(self.b), np.array(self.c)
-        system = StateSpace(a, b, c, np.array(self.d) if np.any(self.d or 0) else np.zeros((len(c), b.shape[1])))
-        system.check_shapes()
-        return system
 
     def regulate(self, world: Plant) -> Policy:
         if not world.command.has_neutral:
             raise InputError(
                 'this world takes a discrete action, which a compensator does not give. Use kind = "python".'
             )
-        system, dt = self._system(world.errors), world.dt or self.dt
-        if system.d.shape != (world.command.width, world.errors):
+        system = self._state_space(world.error_width)
+        if system.d.shape != (world.command.width, world.error_width):
             raise InputError(
                 f"it gives {len(system.d)} command(s) for {system.d.shape[1]} error(s), and this world takes "
-                f"{world.command.width} for {world.errors}. Give matrices of that size."
+                f"{world.command.width} for {world.error_width}. Give matrices of that size."
             )
-        if self.dt and dt and not math.isclose(self.dt, dt):
+        if self.dt and world.dt and not math.isclose(self.dt, world.dt):
             raise InputError(
-                f"it was designed for a period of {self.dt:g} s, and would be asked every {dt:g} s. Make them equal, "
-                f'with world.dt or execute = "{self.dt:g} s".'
+                f"it was designed for a period of {self.dt:g} s, and would be asked every {world.dt:g} s. Make them "
+                f'equal, with world.dt or execute = "{self.dt:g} s".'
             )
         if self.continuous:
+            dt = world.dt if world.dt else self.dt
             if dt is None:
                 raise InputError("dt is missing. This world's step period is not known, and Tustin's rule needs it.")
-            system = _by_tustin(system, dt)
-        return _Compensator(world, np.block([[system.a, -system.b], [system.c, -system.d]]), len(system.a))
+            system = _discretise_by_tustin(system, dt)
+        return _Compensator(world, system)
+
+    def _state_space(self, channels: int) -> StateSpace:
+        """Give its matrices, in whichever form it was declared. A transfer function is repeated for each channel."""
+        if self.num is not None and self.den is not None:
+            num = without_leading_zeros(np.ravel(self.num).tolist())
+            den = without_leading_zeros(np.ravel(self.den).tolist())
+            check_proper(num, den, 'Filter its derivative with a fast pole in den, or use kind = "pid"')
+            matrices = [np.kron(np.eye(channels), matrix).astype(np.float64) for matrix in realisation(num, den)]
+            return StateSpace(*matrices)
+        if self.a is None:  # It is a static gain, with no state.
+            d = np.array(self.d)
+            return StateSpace(np.zeros((0, 0)), np.zeros((0, d.shape[1])), np.zeros((len(d), 0)), d)
+        a = np.array(self.a)
+        b = np.array(self.b)
+        c = np.array(self.c)
+        has_feedthrough = self.d is not None and np.any(self.d)
+        d = np.array(self.d) if has_feedthrough else np.zeros((len(c), b.shape[1]))
+        system = StateSpace(a, b, c, d)
+        system.check_shapes()
+        return system
 
 
-def _by_tustin(system: StateSpace, dt: float) -> StateSpace:
+def _discretise_by_tustin(system: StateSpace, dt: float) -> StateSpace:
+    """Apply the bilinear transform for a period of `dt` seconds, after balancing the state's scales."""
     from scipy.linalg import matrix_balance
 
     a, b, c, d = system
     if not len(a):
         return system
-    scale = np.asarray(matrix_balance(a, permute=False, separate=True)[1][0], np.float64)
-    a, b, c = a * scale / scale[:, None], b / scale[:, None], c * scale
-    backward = np.eye(len(a)) - dt / 2 * a
-    if np.linalg.cond(backward) > 1e14:
+    _, (balancing, _) = matrix_balance(a, permute=False, separate=True)
+    scale = np.asarray(balancing, np.float64)
+    a = a * scale / scale[:, None]
+    b = b / scale[:, None]
+    c = c * scale
+    identity = np.eye(len(a))
+    backward = identity - dt / 2 * a
+    if np.linalg.cond(backward) > _SINGULAR_CONDITION:
         raise InputError(f"it has a pole at s = 2 / dt = {2 / dt:g}, where Tustin's rule fails. Change dt.")
     inverse = np.linalg.inv(backward)
-    return StateSpace(2 * inverse - np.eye(len(a)), dt * inverse @ b, c @ inverse, d + dt / 2 * c @ inverse @ b)
+    return StateSpace(
+        a=2 * inverse - identity,
+        b=dt * inverse @ b,
+        c=c @ inverse,
+        d=d + dt / 2 * c @ inverse @ b,
+    )
 
 
 class _Compensator(Policy):
-    def __init__(self, world: Plant, matrix: Floats, order: int) -> None:
-        """`matrix` takes the state and y - r to the next state and the command."""
-        self._world, self._matrix, self._order = world, matrix, order
+    """A discrete system whose input is r - y."""
+
+    def __init__(self, world: Plant, system: StateSpace) -> None:
+        self._world = world
+        self._order = len(system.a)
+        # One product takes the state and the error to the next state and the command. The error is y - r.
+        self._matrix = np.block([[system.a, -system.b], [system.c, -system.d]])
 
     def start(self, lanes: Lanes) -> State:
         return {"state": np.zeros((self._order, len(lanes)))}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        both = times(self._matrix, np.vstack([state["state"], self._world.error(observed)]))
-        state["state"] = both[: self._order]
-        return both[self._order :]
+        state_and_error = np.vstack([state["state"], self._world.error(observed)])
+        state_and_command = times(self._matrix, state_and_error)
+        state["state"] = state_and_command[: self._order]
+        return state_and_command[self._order :]

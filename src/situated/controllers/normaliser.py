@@ -13,6 +13,8 @@ from situated.core.structure import Leaf
 
 
 class _Statistics(Component):
+    """The keys of the JSON file."""
+
     mean: PerChannel
     var: Sizes
     epsilon: NonNegative
@@ -20,7 +22,7 @@ class _Statistics(Component):
 
 
 class Normaliser:
-    """clip((x - mean) / sqrt(var + epsilon), -clip_obs, clip_obs), channel by channel."""
+    """Standardises a reading x to clip((x - mean) / sqrt(var + epsilon), -clip_obs, clip_obs), channel by channel."""
 
     def __init__(self, path: Path, width: int) -> None:
         with located(path.name):
@@ -30,15 +32,17 @@ class Normaliser:
                 raise InputError("it is not JSON. Write mean, var, epsilon and clip_obs into a JSON file.") from None
             statistics = parse(_Statistics, table, "normalize")
             self._mean = spread("mean", statistics.mean, width)[:, None]
-            self._scale = np.sqrt(spread("var", statistics.var, width) + statistics.epsilon)[:, None]
+            variance = spread("var", statistics.var, width)
+            self._scale = np.sqrt(variance + statistics.epsilon)[:, None]
             if not self._scale.all():
                 raise InputError("var + epsilon is zero for some channel. Give the epsilon that training used.")
         self._clip = statistics.clip_obs
 
     def changes(self, span: slice, leaf: Leaf) -> bool:
-        """Whether it does anything to one array of the reading."""
-        is_clipped = np.abs(np.append(leaf.low, leaf.high).astype(np.float64)).max() > self._clip
+        """Whether it does anything to one array of the reading, which has the channels `span`."""
+        bounds = np.append(leaf.low, leaf.high).astype(np.float64)
+        is_clipped = np.abs(bounds).max() > self._clip
         return bool(self._mean[span].any() or (self._scale[span] != 1).any() or is_clipped)
 
-    def __call__(self, x: Floats) -> Floats:
-        return np.clip((x - self._mean) / self._scale, -self._clip, self._clip)
+    def __call__(self, readings: Floats) -> Floats:
+        return np.clip((readings - self._mean) / self._scale, -self._clip, self._clip)

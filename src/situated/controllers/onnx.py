@@ -1,3 +1,5 @@
+"""The keys of the ONNX controller. ONNX itself is imported only when one is used."""
+
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -8,10 +10,13 @@ from situated.core.errors import needs_extra
 from situated.usercode.loading import UserCode
 
 
-def _name_or_index(value: Any) -> int | str:
+def _check_output(value: Any) -> int | str:
     if isinstance(value, bool) or not isinstance(value, int | str):
         raise ValueError("must be an output's name or its index")
     return value
+
+
+Output = Annotated[int | str, FieldCheck(_check_output, "a name or an index", {"type": ["integer", "string"]})]
 
 
 class Onnx(Controller):
@@ -19,9 +24,8 @@ class Onnx(Controller):
 
     kind: Literal["onnx"] = "onnx"
     path: str
-    output: (
-        Annotated[int | str, FieldCheck(_name_or_index, "a name or an index", {"type": ["integer", "string"]})] | None
-    ) = None
+    """The `.onnx` file."""
+    output: Output | None = None
     """The output that is the action. Required where there are several besides those that feed `state`."""
     action: Literal["raw", "clip", "unscale"] | None = None
     """For a continuous action: as it is, clipped to the world's range, or mapped onto that range from [-1, 1]."""
@@ -34,15 +38,30 @@ class Onnx(Controller):
         return True
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
-        from situated.controllers.onnx_graph import sidecars
+        from situated.controllers.onnx_graph import list_weight_files
 
         folder = self.path.replace("\\", "/").rpartition("/")[0]
-        beside = [f"{folder}/{name}" if folder else name for name in sidecars(code.file(self.path))]
-        return code.file_hashes([self.path, *beside, *([self.normalize] if self.normalize else [])])
+        prefix = f"{folder}/" if folder else ""
+        names = [self.path]
+        names += [prefix + name for name in list_weight_files(code.file(self.path))]
+        if self.normalize:
+            names.append(self.normalize)
+        return code.file_hashes(names)
 
     def open(self, world: Plant, code: UserCode) -> Policy:
         with needs_extra("onnx", "onnx", "onnxruntime"):
             from situated.controllers.onnx_policy import OnnxPolicy
-        path, normalize = code.file(self.path), code.file(self.normalize) if self.normalize else None
-        action = self.action or ("raw" if world.is_wired else None)
-        return OnnxPolicy(world, path, self.output, action, normalize, self.state, self.chunk)
+        path = code.file(self.path)
+        normalize = code.file(self.normalize) if self.normalize else None
+        action = self.action
+        if action is None and world.is_wired:
+            action = "raw"
+        return OnnxPolicy(
+            world,
+            path,
+            output=self.output,
+            action=action,
+            normalize=normalize,
+            state=self.state,
+            chunk=self.chunk,
+        )

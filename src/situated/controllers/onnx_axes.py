@@ -11,6 +11,9 @@ Route = list[int | None]
 """For each axis of an input, the output's axis that it becomes. None if entries along it are combined or moved."""
 
 _TO_THE_END = 2**31 - 1
+"""A slice that ends here or later takes all of its axis, however large the batch."""
+_SOFTMAX_ON_ONE_AXIS = 13
+"""The opset from which a softmax works along its axis alone, and not along all from there on."""
 
 
 @dataclass(frozen=True)
@@ -24,68 +27,106 @@ class Call:
     output: NDArray[Any]
 
     def shape(self, place: int = 0) -> tuple[int, ...]:
+        """Give the shape of one of its inputs."""
         return np.shape(self.inputs[place])  # type: ignore[arg-type]
 
     @property
     def rank(self) -> int:
+        """How many axes its first input has."""
         return len(self.shape())
 
     def numbers(self, name: str, place: int) -> list[int]:
-        """A setting that older opsets give as an attribute, and newer ones as an input."""
-        given = self.inputs[place] if place < len(self.inputs) else None
-        return [int(value) for value in np.ravel(self.attributes.get(name, []) if given is None else given)]
+        """Read a setting that older opsets give as the attribute `name`, and newer ones as the input at `place`."""
+        setting: Any = self.attributes.get(name, [])
+        if place < len(self.inputs) and self.inputs[place] is not None:
+            setting = self.inputs[place]
+        return [int(value) for value in np.ravel(setting)]
 
     def axis(self, default: int) -> int:
+        """Read its `axis` attribute, counted from the front."""
         return int(self.attributes.get("axis", default)) % self.rank
 
+    def axes(self, place: int, count: int) -> list[int]:
+        """Read its `axes` setting, which defaults to the first `count` axes."""
+        axes = self.numbers("axes", place)
+        return axes if axes else list(range(count))
 
-def aligned(rank: int, output_rank: int) -> Route:
-    """As broadcasting lines axes up."""
+
+def align_axes(rank: int, output_rank: int) -> Route:
+    """Line an input's axes up with the output's last ones, as broadcasting does."""
     return list(range(output_rank - rank, output_rank))
 
 
 def _broadcast(call: Call) -> list[Route]:
-    return [aligned(len(call.shape(place)), call.output.ndim) for place in range(len(call.inputs))]
+    return [align_axes(len(call.shape(place)), call.output.ndim) for place in range(len(call.inputs))]
 
 
 def _along(call: Call, axes: Collection[int]) -> list[Route]:
-    """The first input is worked on along `axes`, which stay in the output or all leave it."""
-    used = {axis % call.rank for axis in axes}
-    kept = [axis for axis in range(call.rank) if axis not in used or call.output.ndim == call.rank]
-    return [[None if axis in used else kept.index(axis) for axis in range(call.rank)]]
+    """Route an operator that works on its first input along `axes`, which all stay in the output or all leave it."""
+    worked_on = {axis % call.rank for axis in axes}
+    keeps_all_axes = call.output.ndim == call.rank
+    remaining = [axis for axis in range(call.rank) if keeps_all_axes or axis not in worked_on]
+    route: Route = [None] * call.rank
+    for output_axis, axis in enumerate(remaining):
+        if axis not in worked_on:
+            route[axis] = output_axis
+    return [route]
 
 
 def _reduce(call: Call) -> list[Route]:
-    return _along(call, call.numbers("axes", 1) or range(call.rank))
+    return _along(call, call.axes(1, call.rank))
 
 
 def _softmax(call: Call) -> list[Route]:
-    return _along(call, [call.axis(-1)] if call.opset >= 13 else range(call.axis(1), call.rank))
+    if call.opset >= _SOFTMAX_ON_ONE_AXIS:
+        return _along(call, [call.axis(-1)])
+    return _along(call, range(call.axis(1), call.rank))
 
 
 def _layer_norm(call: Call) -> list[Route]:
-    return [*_along(call, range(call.axis(-1), call.rank)), *_broadcast(call)[1:]]
+    _, *scale_and_bias = _broadcast(call)
+    return [*_along(call, range(call.axis(-1), call.rank)), *scale_and_bias]
 
 
 def _per_sample(call: Call) -> list[Route]:
+    """Route an operator that works on all axes but the first."""
     return _along(call, range(1, call.rank))
 
 
+def _batch_norm(call: Call) -> list[Route]:
+    if call.attributes.get("training_mode"):  # It takes its statistics over the batch.
+        return []
+    return _per_sample(call)
+
+
 def _slice(call: Call) -> list[Route]:
-    starts, ends = call.numbers("starts", 1), call.numbers("ends", 2)
-    axes, steps = call.numbers("axes", 3) or range(len(starts)), call.numbers("steps", 4) or [1] * len(starts)
-    cuts = zip(axes, starts, ends, steps, strict=True)
-    return _along(call, [axis for axis, start, end, step in cuts if (start, step) != (0, 1) or end < _TO_THE_END])
+    starts = call.numbers("starts", 1)
+    ends = call.numbers("ends", 2)
+    steps = call.numbers("steps", 4)
+    if not steps:
+        steps = [1] * len(starts)
+    cut_axes = []
+    for axis, start, end, step in zip(call.axes(3, len(starts)), starts, ends, steps, strict=True):
+        if start != 0 or step != 1 or end < _TO_THE_END:
+            cut_axes.append(axis)
+    return _along(call, cut_axes)
 
 
 def _pad(call: Call) -> list[Route]:
-    axes, pads = call.numbers("axes", 3) or range(call.rank), np.reshape(call.numbers("pads", 1), (2, -1))
-    return _along(call, [axis for axis, ends in zip(axes, pads.T, strict=True) if ends.any()])
+    pads_by_axis = np.reshape(call.numbers("pads", 1), (2, -1)).T
+    padded = [axis for axis, pads in zip(call.axes(3, call.rank), pads_by_axis, strict=True) if pads.any()]
+    return _along(call, padded)
+
+
+def _tile(call: Call) -> list[Route]:
+    repeated = [axis for axis, count in enumerate(call.numbers("repeats", 1)) if count != 1]
+    return _along(call, repeated)
 
 
 def _inserting(call: Call, axes: Collection[int]) -> list[Route]:
-    new = {axis % call.output.ndim for axis in axes}
-    return [[axis for axis in range(call.output.ndim) if axis not in new]]
+    """Route an operator whose output has new `axes` among those of its first input."""
+    new_axes = {axis % call.output.ndim for axis in axes}
+    return [[axis for axis in range(call.output.ndim) if axis not in new_axes]]
 
 
 def _transpose(call: Call) -> list[Route]:
@@ -94,28 +135,40 @@ def _transpose(call: Call) -> list[Route]:
 
 
 def _gather(call: Call) -> list[Route]:
+    """Route the data and the indices. The axes of the indices take the place of the data's gathered axis."""
     axis = call.axis(0)
     after = axis + len(call.shape(1))
-    return [[*range(axis), None, *range(after, call.output.ndim)], list(range(axis, after))]
+    data: Route = [*range(axis), None, *range(after, call.output.ndim)]
+    indices: Route = list(range(axis, after))
+    return [data, indices]
 
 
 def _gemm(call: Call) -> list[Route]:
     left: Route = [None, 0] if call.attributes.get("transA") else [0, None]
     right: Route = [1, None] if call.attributes.get("transB") else [None, 1]
-    return [left, right, *_broadcast(call)[2:]]
+    bias = _broadcast(call)[2:]
+    return [left, right, *bias]
 
 
 def _matmul(call: Call) -> list[Route]:
-    left, right = call.rank, len(call.shape(1))
-    stacked = max(left, right, 2) - 2
-    return [
-        [*aligned(left - 2, stacked), stacked, None] if left > 1 else [None],
-        [*aligned(right - 2, stacked), None, call.output.ndim - 1] if right > 1 else [None],
-    ]
+    """Route both factors. All but a factor's last two axes are a stack of matrices, and a vector is summed away."""
+    left_rank = call.rank
+    right_rank = len(call.shape(1))
+    stack_rank = max(left_rank, right_rank, 2) - 2
+    left: Route = [None]
+    if left_rank > 1:
+        left = [*align_axes(left_rank - 2, stack_rank), stack_rank, None]
+    right: Route = [None]
+    if right_rank > 1:
+        right = [*align_axes(right_rank - 2, stack_rank), None, call.output.ndim - 1]
+    return [left, right]
 
 
 def _quantise(call: Call) -> list[Route]:
-    return _along(call, [call.axis(1)] if np.prod(call.shape(1)) > 1 or call.attributes.get("block_size") else [])
+    has_several_scales = np.prod(call.shape(1)) > 1 or call.attributes.get("block_size")
+    if has_several_scales:
+        return _along(call, [call.axis(1)])
+    return _along(call, [])
 
 
 _ELEMENTWISE = """
@@ -136,7 +189,7 @@ _GROUPS: dict[str, Callable[[Call], list[Route]]] = {
     _REDUCTIONS: _reduce,
     _PER_SAMPLE: _per_sample,
     "ArgMax ArgMin Split": lambda call: _along(call, [call.axis(0)]),
-    "BatchNormalization": lambda call: [] if call.attributes.get("training_mode") else _per_sample(call),
+    "BatchNormalization": _batch_norm,
     "Concat": lambda call: _along(call, [call.axis(0)]) * len(call.inputs),
     "CumSum": lambda call: _along(call, call.numbers("axis", 1)),
     "Gather": _gather,
@@ -151,7 +204,7 @@ _GROUPS: dict[str, Callable[[Call], list[Route]]] = {
     "QuantizeLinear DequantizeLinear": _quantise,
     "Slice": _slice,
     "Squeeze": _reduce,
-    "Tile": lambda call: _along(call, [axis for axis, times in enumerate(call.numbers("repeats", 1)) if times != 1]),
+    "Tile": _tile,
     "Transpose": _transpose,
     "Unsqueeze": lambda call: _inserting(call, call.numbers("axes", 1)),
 }

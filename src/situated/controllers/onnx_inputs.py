@@ -1,6 +1,6 @@
 """Feeding a reading to a graph's inputs, in their shapes and never in a type that loses it."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,54 +12,78 @@ from situated.core.errors import InputError, listing
 from situated.core.signals import Signal
 from situated.core.structure import Leaf
 
-_LARGEST_WHOLE_FLOAT16 = 2048  # beyond it, float16 skips whole numbers
+_LARGEST_WHOLE_FLOAT16 = 2048
+"""Beyond it, float16 skips whole numbers."""
+_NUMPY_NAMES = {"float": "float32", "double": "float64"}
+"""NumPy's names for those of ONNX's types that it calls otherwise."""
+
+# An input with no more channels and no fewer lanes than these is copied channel by channel, which is then quicker.
+_FEW_CHANNELS = 8
+_MANY_LANES = 1024
+
+
+class _Capacity(NamedTuple):
+    """The range of values that a type holds."""
+
+    low: float
+    high: float
 
 
 def dtype_of(port: Any) -> np.dtype[Any]:
+    """Give the NumPy type of one of a session's inputs."""
     name = port.type.removeprefix("tensor(").removesuffix(")")
     try:
-        return np.dtype({"float": "float32", "double": "float64"}.get(name, name))
+        return np.dtype(_NUMPY_NAMES.get(name, name))
     except TypeError:
         raise InputError(f'the input "{port.name}" is a {port.type}, which is not an array of numbers.') from None
 
 
-def _limits(dtype: np.dtype[Any], *, is_whole: bool) -> tuple[float, float] | None:
-    """The range that a type holds. None for float32 and wider, to which any plain loop casts."""
+def _capacity_of(dtype: np.dtype[Any], *, is_whole: bool) -> _Capacity | None:
+    """Give the range that a type holds. None for float32 and wider, to which any plain loop casts."""
     if dtype.kind in "iu":
-        return float(np.iinfo(dtype).min), float(np.iinfo(dtype).max)
+        return _Capacity(float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
     if dtype == np.float16:
         most = _LARGEST_WHOLE_FLOAT16 if is_whole else float(np.finfo(dtype).max)
-        return -most, most
-    return (0, 1) if dtype.kind == "b" else None
+        return _Capacity(-most, most)
+    if dtype.kind == "b":
+        return _Capacity(0, 1)
+    return None
 
 
-_FEW_CHANNELS, _MANY_LANES = 8, 1024
+def _accepts_shape(port: Any, shape: tuple[int, ...]) -> bool:
+    """Whether an input takes that shape. An axis whose size is not a number takes any."""
+    if len(port.shape) != len(shape):
+        return False
+    return all(size == wanted for size, wanted in zip(port.shape, shape, strict=True) if isinstance(size, int))
+
+
+def _choose_shape(port: Any, leaf: Leaf) -> tuple[int, ...]:
+    """Choose how one reading is fed: as a batch of one, flattened in a batch of one, or as it is."""
+    for shape in ((1, *leaf.shape), (1, leaf.size), leaf.shape):
+        if _accepts_shape(port, shape):
+            return shape
+    raise WrongInputSize(
+        mismatch=f'the input "{port.name}" has the shape {port.shape}, and the reading has {list(leaf.shape)}',
+        remedy="Check that the model was trained on this world, and exported for one reading at a time.",
+    )
 
 
 class Input:
-    """One input of the graph, and the channels of the reading that feed it."""
+    """One input of the graph, and the array of the reading that feeds it, which has the channels `span`."""
 
     def __init__(self, port: Any, leaf: Leaf, span: slice, normaliser: Normaliser | None) -> None:
-        self.name, self._dtype, self._span, shape = port.name, dtype_of(port), span, leaf.shape
-
-        def fits(wanted: tuple[int, ...]) -> bool:
-            return len(port.shape) == len(wanted) and all(
-                not isinstance(size, int) or size == own for size, own in zip(port.shape, wanted, strict=True)
-            )
-
-        forms = [form for form in ((1, *shape), (1, span.stop - span.start), shape) if fits(form)]
-        if not forms:
-            raise WrongInputSize(
-                f'the input "{port.name}" has the shape {port.shape}, and the reading has {list(shape)}. '
-                "Check that the model was trained on this world, and exported for one reading at a time."
-            )
-        self.has_batch_axis = forms[0] != shape
-        self._shape = (-1, *forms[0][1:]) if self.has_batch_axis else shape
+        self.name = port.name
+        self._dtype = dtype_of(port)
+        self._span = span
+        shape = _choose_shape(port, leaf)
+        self.has_batch_axis = shape != leaf.shape
+        self._shape = (-1, *shape[1:]) if self.has_batch_axis else shape
         is_normalised = normaliser is not None and normaliser.changes(span, leaf)
-        self._limits = _limits(self._dtype, is_whole=leaf.dtype.kind != "f" and not is_normalised)
+        self._capacity = _capacity_of(self._dtype, is_whole=leaf.dtype.kind != "f" and not is_normalised)
         self._check_type(leaf, is_normalised)
 
     def _check_type(self, leaf: Leaf, is_normalised: bool) -> None:
+        """Refuse an input whose type would lose the reading's fractions, or cannot hold its stated range."""
         takes = f'the input "{self.name}" takes {self._dtype}'
         if self._dtype.kind != "f" and is_normalised:
             raise InputError(
@@ -69,44 +93,52 @@ class Input:
         remedy = "Give the world the wrappers that it had in training, or export the model for this reading."
         if self._dtype.kind != "f" and leaf.dtype.kind == "f":
             raise InputError(f"{takes}, which would lose the fractions of a {leaf.dtype} reading. {remedy}")
-        if self._limits is None or is_normalised:
+        if self._capacity is None or is_normalised:
             return
+        low, high = self._capacity
         bounds = np.append(leaf.low, leaf.high).astype(np.float64)
-        stated = bounds[np.abs(bounds) < np.finfo(np.float32).max]  # which is how some worlds say "unbounded"
-        if ((stated < self._limits[0]) | (stated > self._limits[1])).any():
+        # The largest float32 is how some worlds say "unbounded".
+        stated = bounds[np.abs(bounds) < np.finfo(np.float32).max]
+        if ((stated < low) | (stated > high)).any():
             raise InputError(
-                f"{takes}, which holds {self._limits[0]:g} to {self._limits[1]:g}, and the reading runs from "
-                f"{bounds.min():g} to {bounds.max():g}. {remedy}"
+                f"{takes}, which holds {low:g} to {high:g}, and the reading runs from {bounds.min():g} to "
+                f"{bounds.max():g}. {remedy}"
             )
 
-    def overflows(self, x: Floats) -> list[int]:
-        """The lanes whose reading it cannot hold. A stage, or the world itself, can leave the stated bounds."""
-        if self._limits is None:
+    def overflowing_lanes(self, readings: Floats) -> list[int]:
+        """List the lanes whose reading it cannot hold. A stage, or the world itself, can leave the stated bounds."""
+        if self._capacity is None:
             return []
-        own = x[self._span]
-        if self._limits[0] <= own.min() and own.max() <= self._limits[1]:
+        low, high = self._capacity
+        values = readings[self._span]
+        if low <= values.min() and values.max() <= high:
             return []
-        lost = np.isfinite(own) & ((own < self._limits[0]) | (own > self._limits[1]))
-        return np.flatnonzero(lost.any(axis=0)).tolist()
+        is_lost = np.isfinite(values) & ((values < low) | (values > high))
+        return np.flatnonzero(is_lost.any(axis=0)).tolist()
 
-    def __call__(self, x: Floats) -> NDArray[Any]:
-        own = x[self._span]
-        if len(own) > _FEW_CHANNELS or own.shape[1] < _MANY_LANES:
-            return np.ascontiguousarray(own.T, self._dtype).reshape(self._shape)
-        rows = np.empty(own.shape[::-1], self._dtype)
-        for channel, values in enumerate(own):  # NumPy would loop over the short axis innermost
-            rows[:, channel] = values
+    def tensor(self, readings: Floats) -> NDArray[Any]:
+        """Give its part of the readings, which are (channels, lanes), in the graph's own shape and type."""
+        values = readings[self._span]
+        channel_count, lane_count = values.shape
+        if channel_count > _FEW_CHANNELS or lane_count < _MANY_LANES:
+            return np.ascontiguousarray(values.T, self._dtype).reshape(self._shape)
+        rows = np.empty((lane_count, channel_count), self._dtype)
+        for channel, channel_values in enumerate(values):  # NumPy would loop over the short axis innermost.
+            rows[:, channel] = channel_values
         return rows.reshape(self._shape)
 
 
 def wire_inputs(ports: list[Any], reading: Signal, normaliser: Normaliser | None) -> list[Input]:
+    """Match a graph's inputs with the reading's arrays: by name, unless there is only one of each."""
     if len(ports) == len(reading.parts) == 1:
-        return [Input(ports[0], *reading.parts[0][1:], normaliser)]
+        _, leaf, span = reading.parts[0]
+        return [Input(ports[0], leaf, span, normaliser)]
     parts = {".".join(map(str, path)): (leaf, span) for path, leaf, span in reading.parts}
-    strays = [port.name for port in ports if port.name not in parts]
-    if strays or not ports:
+    unmatched = [port.name for port in ports if port.name not in parts]
+    if unmatched or not ports:
+        which = listing(unmatched) if unmatched else "(none are left)"
         raise InputError(
-            f"it is not clear what feeds the inputs {listing(strays) or '(none are left)'}. An input is either named "
-            'after a key of a Dict reading, or is recurrent and listed under state, as in state = { h = "h_out" }.'
+            f"it is not clear what feeds the inputs {which}. An input is either named after a key of a Dict reading, "
+            'or is recurrent and listed under state, as in state = { h = "h_out" }.'
         )
     return [Input(port, *parts[port.name], normaliser) for port in ports]

@@ -7,13 +7,13 @@ the three kinds below is None, and so is all that is computed from it.
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from situated.controllers.onnx_axes import ROUTES, Call, Route, aligned
+from situated.controllers.onnx_axes import ROUTES, Call, Route, align_axes
 from situated.core.arrays import Mask
 
 
@@ -38,128 +38,212 @@ class _Sizes:
 _Kind = _Fixed | _Rows | _Sizes | None
 _FIXED = _Fixed()
 
-_RANDOM = {"Bernoulli", "Dropout", "Multinomial", "RandomNormal", "RandomNormalLike"}
-_RANDOM |= {"RandomUniform", "RandomUniformLike"}
+
+class _Operand(NamedTuple):
+    """One input of a node, with its shape for one reading and the way of its axes to the output."""
+
+    kind: _Kind
+    shape: Sequence[int]
+    route: Route
+
+
+_RANDOM = {
+    "Bernoulli",
+    "Dropout",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
 _KEEP_THE_ORDER = {"Flatten", "Identity", "Reshape", "Squeeze", "Unsqueeze"}
+"""The operators that change at most a tensor's shape."""
 _NEVER_BROADCAST = {"Concat", "GatherElements"}
-_STANDARD = ("", "ai.onnx")
+_OUTPUTS_ALIKE = {"Split", "TopK"}
+"""The operators whose further outputs are of the first's kind. Others' can count over the batch, as MaxPool's do."""
+_STANDARD_DOMAINS = ("", "ai.onnx")
 
 
 def keeps_rows_apart(model: Any, fed: Collection[str], output: str, values: Mapping[str, Any]) -> bool:
-    """Whether `output`, flattened, is each reading's own answer in turn. `values` are all tensors for one reading."""
-    opset = next(opset.version for opset in model.opset_import if opset.domain in _STANDARD)
-    kinds: dict[str, _Kind] = dict.fromkeys(["", *(tensor.name for tensor in model.graph.initializer)], _FIXED)
-    kinds |= dict.fromkeys(fed, _Rows(0))
-    for node in model.graph.node:
-        given = [kinds.get(name) for name in node.input]
-        if None in given or not _is_plain(node):
-            continue
-        if all(kind is _FIXED for kind in given):
-            kinds |= dict.fromkeys(node.output, _FIXED)
-        elif all(isinstance(values[name], np.ndarray) for name in (*node.input, *node.output) if name):
-            attributes = {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
-            inputs = [values[name] if name else None for name in node.input]
-            kind = _kind_of(Call(node.op_type, opset, attributes, inputs, values[node.output[0]]), given)
-            # Further outputs can count over the batch, as MaxPool's indices do.
-            alike = node.output if node.op_type in ("Split", "TopK") else node.output[:1]
-            kinds |= {name: kind for name in alike if name and values[name].size}
+    """Whether a batch's `output`, flattened, is each reading's own answer in turn.
+
+    Args:
+        model: The ONNX model.
+        fed: The inputs that take the readings, along their first axis.
+        output: The output that is the action.
+        values: Every tensor's value for one reading, by name.
+    """
+    kinds = _judge_tensors(model, fed, values)
+    # Reshaping at the very end does not change the flattened order, whatever it does to the axes.
     for node in reversed(model.graph.node):
-        if output in node.output and node.op_type in _KEEP_THE_ORDER and node.domain in _STANDARD:
+        if output in node.output and node.op_type in _KEEP_THE_ORDER and node.domain in _STANDARD_DOMAINS:
             output = node.input[0]
     kind = kinds.get(output)
     return isinstance(kind, _Rows) and math.prod(values[output].shape[: kind.axis]) == 1
+
+
+def _judge_tensors(model: Any, fed: Collection[str], values: Mapping[str, Any]) -> dict[str, _Kind]:
+    """Work through the graph, and give the kind of each tensor that can be judged."""
+    opset = next(opset.version for opset in model.opset_import if opset.domain in _STANDARD_DOMAINS)
+    weights = [tensor.name for tensor in model.graph.initializer]
+    kinds: dict[str, _Kind] = dict.fromkeys(["", *weights], _FIXED)  # An input that is left out has no name.
+    kinds |= dict.fromkeys(fed, _Rows(0))
+    for node in model.graph.node:
+        input_kinds = [kinds.get(name) for name in node.input]
+        if None in input_kinds or not _is_plain(node):
+            continue
+        if all(kind is _FIXED for kind in input_kinds):
+            kinds |= dict.fromkeys(node.output, _FIXED)
+        elif all(isinstance(values[name], np.ndarray) for name in (*node.input, *node.output) if name):
+            kind = _judge_output(_call_of(node, opset, values), input_kinds)
+            outputs = node.output if node.op_type in _OUTPUTS_ALIKE else node.output[:1]
+            kinds |= {name: kind for name in outputs if name and values[name].size}
+    return kinds
 
 
 def _is_plain(node: Any) -> bool:
     """Whether its outputs follow from its listed inputs. A branch or a loop can read any tensor of the graph."""
     has_body = any(attribute.type in (attribute.GRAPH, attribute.GRAPHS) for attribute in node.attribute)
     trains = node.op_type == "BatchNormalization" and len(node.output) > 1
-    return node.domain in _STANDARD and node.op_type not in _RANDOM and not has_body and not trains
+    return node.domain in _STANDARD_DOMAINS and node.op_type not in _RANDOM and not has_body and not trains
 
 
-def _kind_of(call: Call, given: list[_Kind]) -> _Kind:
-    first = given[0]
-    if call.operator == "Shape":
-        marked = np.arange(call.rank) == (first.axis if isinstance(first, _Rows) else -1)
-        return _sizes(marked[call.attributes.get("start", 0) : call.attributes.get("end")])
-    if call.operator in ("Expand", "ConstantOfShape"):
-        return _expanded(call, given)
-    if not any(isinstance(kind, _Rows) for kind in given):
-        return _computed_sizes(call, given)
-    if call.operator in ("Reshape", "Flatten"):
-        return _reshaped(call, first, given[-1]) if isinstance(first, _Rows) else None
-    routes = ROUTES[call.operator](call) if call.operator in ROUTES else []
-    if any(kind is not _FIXED for kind in given[len(routes) :]):
-        return None
-    if call.operator in _NEVER_BROADCAST and _FIXED in given:
-        return None
-    return _joined(given, [call.shape(place) for place in range(len(routes))], routes)
-
-
-def _joined(given: Sequence[_Kind], shapes: Sequence[Sequence[int]], routes: Sequence[Route]) -> _Kind:
-    """All rows must arrive on one axis of the output, and whatever is fixed must be the same all along it."""
-    operands = list(zip(given, shapes, routes, strict=False))
-    arrivals = {(route[kind.axis], shape[kind.axis]) for kind, shape, route in operands if isinstance(kind, _Rows)}
-    if len(arrivals) != 1 or (axis := arrivals.pop()[0]) is None:
-        return None
-    others = [(kind, shape, route) for kind, shape, route in operands if not isinstance(kind, _Rows)]
-    spreads = all(
-        kind is _FIXED and (axis not in route or shape[route.index(axis)] == 1) for kind, shape, route in others
+def _call_of(node: Any, opset: int, values: Mapping[str, Any]) -> Call:
+    return Call(
+        operator=node.op_type,
+        opset=opset,
+        attributes={attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute},
+        inputs=[values.get(name) for name in node.input],
+        output=values[node.output[0]],
     )
-    return _Rows(axis) if spreads else None
 
 
-def _expanded(call: Call, given: list[_Kind]) -> _Kind:
-    """Its last input is a shape, which acts as a tensor of that shape would in a sum."""
-    *data, target = given
-    if isinstance(target, _Sizes) and target.marked.sum() == 1:
-        target = _Rows(int(target.marked.argmax()))
-    elif target is not _FIXED:
+def _judge_output(call: Call, input_kinds: list[_Kind]) -> _Kind:
+    """Give the kind of a node's first output, from those of its inputs, of which at least one is not fixed."""
+    first = input_kinds[0]
+    if call.operator == "Shape":
+        return _judge_shape(call, first)
+    if call.operator in ("Expand", "ConstantOfShape"):
+        return _judge_expansion(call, input_kinds)
+    if not any(isinstance(kind, _Rows) for kind in input_kinds):
+        return _judge_computed_sizes(call, input_kinds)
+    if call.operator in ("Reshape", "Flatten"):
+        return _judge_reshape(call, first, input_kinds[-1])
+    if call.operator not in ROUTES:
         return None
-    shapes = [*(call.shape() for _ in data), call.numbers("shape", len(data))]
-    return _joined([*data, target], shapes, [aligned(len(shape), call.output.ndim) for shape in shapes])
+    routes = ROUTES[call.operator](call)
+    setting_kinds = input_kinds[len(routes) :]
+    if any(kind is not _FIXED for kind in setting_kinds):
+        return None
+    if call.operator in _NEVER_BROADCAST and _FIXED in input_kinds:
+        return None
+    return _judge_join([_Operand(input_kinds[place], call.shape(place), route) for place, route in enumerate(routes)])
 
 
-def _reshaped(call: Call, rows: _Rows, target: _Kind) -> _Kind:
-    """One axis of the output must grow with the batch, and have as many entries before it as the rows' axis had."""
+def _judge_shape(call: Call, kind: _Kind) -> _Kind:
+    marked = np.zeros(call.rank, np.bool_)
+    if isinstance(kind, _Rows):
+        marked = np.arange(call.rank) == kind.axis
+    return _sizes(marked[call.attributes.get("start", 0) : call.attributes.get("end")])
+
+
+def _judge_join(operands: list[_Operand]) -> _Kind:
+    """Give rows if all rows arrive on one axis of the output, and whatever is fixed is the same all along it."""
+    arrivals = {(route[kind.axis], shape[kind.axis]) for kind, shape, route in operands if isinstance(kind, _Rows)}
+    if len(arrivals) != 1:
+        return None
+    axis, _ = arrivals.pop()
+    if axis is None:
+        return None
+    for kind, shape, route in operands:
+        if isinstance(kind, _Rows):
+            continue
+        if kind is not _FIXED or (axis in route and shape[route.index(axis)] != 1):
+            return None
+    return _Rows(axis)
+
+
+def _judge_expansion(call: Call, input_kinds: list[_Kind]) -> _Kind:
+    """Judge a node whose last input is a shape, which acts as a tensor of that shape would in a sum."""
+    *data_kinds, target_kind = input_kinds
+    if isinstance(target_kind, _Sizes) and target_kind.marked.sum() == 1:
+        target_kind = _Rows(int(target_kind.marked.argmax()))
+    elif target_kind is not _FIXED:
+        return None
+    target_shape = call.numbers("shape", len(data_kinds))
+    operands = [_Operand(kind, call.shape(), align_axes(call.rank, call.output.ndim)) for kind in data_kinds]
+    operands.append(_Operand(target_kind, target_shape, align_axes(len(target_shape), call.output.ndim)))
+    return _judge_join(operands)
+
+
+def _judge_reshape(call: Call, data_kind: _Kind, target_kind: _Kind) -> _Kind:
+    """Give rows if one axis of the output grows with the batch, and has as many entries before it as the rows' had."""
+    if not isinstance(data_kind, _Rows):
+        return None
     if call.operator == "Flatten":
-        cut = call.attributes.get("axis", 1)
-        growing = [int(rows.axis >= (cut + call.rank if cut < 0 else cut))]
-    elif isinstance(target, _Rows):
+        growing = [_axis_after_flatten(call, data_kind.axis)]
+    elif isinstance(target_kind, _Rows):
         return None
     else:
-        sizes = call.numbers("shape", 1)
-        growing = np.flatnonzero(target.marked).tolist() if isinstance(target, _Sizes) else []
-        if sizes[rows.axis : rows.axis + 1] == [0]:  # which copies the input's size
-            growing.append(rows.axis)
-        growing = growing or [axis for axis, size in enumerate(sizes) if size == -1]
-    if len(growing) != 1 or math.prod(call.shape()[: rows.axis]) != math.prod(call.output.shape[: growing[0]]):
+        growing = _growing_axes(call, data_kind.axis, target_kind)
+    if len(growing) != 1:
         return None
-    return _Rows(growing[0])
+    (axis,) = growing
+    if math.prod(call.shape()[: data_kind.axis]) != math.prod(call.output.shape[:axis]):
+        return None
+    return _Rows(axis)
+
+
+def _axis_after_flatten(call: Call, axis: int) -> int:
+    """Give which of a Flatten's two output axes an axis of its input goes into."""
+    cut = call.attributes.get("axis", 1)
+    if cut < 0:
+        cut += call.rank
+    return int(axis >= cut)
+
+
+def _growing_axes(call: Call, rows_axis: int, target_kind: _Kind) -> list[int]:
+    """List the axes of a Reshape's output that grow with the batch."""
+    sizes = call.numbers("shape", 1)
+    growing: list[int] = []
+    if isinstance(target_kind, _Sizes):
+        growing += np.flatnonzero(target_kind.marked).tolist()
+    if rows_axis < len(sizes) and sizes[rows_axis] == 0:  # A zero copies the input's size.
+        growing.append(rows_axis)
+    if growing:
+        return growing
+    return [axis for axis, size in enumerate(sizes) if size == -1]  # A -1 takes up whatever is left.
 
 
 def _sizes(marked: NDArray[Any]) -> _Kind:
+    """Give the kind of a tensor of sizes, which is fixed if none of them is marked."""
     return _Sizes(np.asarray(marked)) if marked.any() else _FIXED
 
 
-def _computed_sizes(call: Call, given: list[_Kind]) -> _Kind:
-    """The few ways in which exporters take a shape apart and put another together."""
-    marks = [
-        kind.marked if isinstance(kind, _Sizes) else np.zeros(call.shape(place), bool)
-        for place, kind in enumerate(given)
-    ]
-    only_first = not any(mark.any() for mark in marks[1:])
-    stays_wide = call.operator == "Cast" and call.output.dtype == np.int64
-    if only_first and (stays_wide or call.operator in _KEEP_THE_ORDER):
-        return _sizes(marks[0].reshape(call.output.shape))
+def _marks_of(kind: _Kind, shape: tuple[int, ...]) -> Mask:
+    return kind.marked if isinstance(kind, _Sizes) else np.zeros(shape, np.bool_)
+
+
+def _judge_computed_sizes(call: Call, input_kinds: list[_Kind]) -> _Kind:
+    """Follow the few ways in which exporters take a shape apart and put another together."""
+    marks = [_marks_of(kind, call.shape(place)) for place, kind in enumerate(input_kinds)]
     if call.operator == "Concat":
         return _sizes(np.concatenate(marks, call.axis(0)))
-    if call.operator == "Gather" and only_first:
-        return _sizes(marks[0].take(np.asarray(call.inputs[1]), call.axis(0)))
-    if call.operator == "Slice" and only_first and call.rank == 1 and call.numbers("steps", 4) in ([], [1]):
-        return _sizes(marks[0][call.numbers("starts", 1)[0] : call.numbers("ends", 2)[0]])
     if call.operator == "Where":
         return _sizes(np.where(np.asarray(call.inputs[0]), marks[1], marks[2]))
-    if call.operator == "Equal" and only_first and (np.asarray(call.inputs[1]) < 0).all():  # no size is negative
+
+    first_marks, *other_marks = marks
+    if any(marked.any() for marked in other_marks):
+        return None
+    is_lossless_cast = call.operator == "Cast" and call.output.dtype == np.int64
+    if is_lossless_cast or call.operator in _KEEP_THE_ORDER:
+        return _sizes(first_marks.reshape(call.output.shape))
+    if call.operator == "Gather":
+        return _sizes(first_marks.take(np.asarray(call.inputs[1]), call.axis(0)))
+    if call.operator == "Slice" and call.rank == 1 and call.numbers("steps", 4) in ([], [1]):
+        start = call.numbers("starts", 1)[0]
+        end = call.numbers("ends", 2)[0]
+        return _sizes(first_marks[start:end])
+    if call.operator == "Equal" and (np.asarray(call.inputs[1]) < 0).all():  # No size is negative.
         return _FIXED
     return None

@@ -3,7 +3,7 @@
 import socket
 import threading
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import msgpack
@@ -13,13 +13,19 @@ from websockets.sync.client import ClientConnection, connect
 
 from situated.core.text import brief
 
+_LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
+"""These are reached without any proxy."""
+
 
 class LinkFault(Exception):
     """What the server did, worded to follow "the server"."""
 
 
-def _packed(value: Any) -> Any:
-    """The keys are byte strings. A server would take text keys for an ordinary map, without an error."""
+def _encode_numpy(value: Any) -> Any:
+    """Turn a NumPy array or scalar into the map that openpi uses for it.
+
+    The keys are byte strings. A server would take text keys for an ordinary map, without an error.
+    """
     if isinstance(value, np.ndarray):
         return {b"__ndarray__": True, b"data": value.tobytes(), b"dtype": value.dtype.str, b"shape": value.shape}
     if isinstance(value, np.generic):
@@ -27,40 +33,53 @@ def _packed(value: Any) -> Any:
     raise TypeError(f"a {type(value).__name__} cannot be sent")
 
 
-def _unpacked(table: dict[Any, Any]) -> Any:
+def _decode_numpy(table: dict[Any, Any]) -> Any:
+    """Turn a map back into a NumPy array or scalar, if it stands for one."""
     if b"__ndarray__" in table:
         return np.frombuffer(table[b"data"], np.dtype(table[b"dtype"])).reshape(table[b"shape"])
-    return np.dtype(table[b"dtype"]).type(table[b"data"]) if b"__npgeneric__" in table else table
+    if b"__npgeneric__" in table:
+        return np.dtype(table[b"dtype"]).type(table[b"data"])
+    return table
 
 
 def pack(message: Any) -> bytes:
-    return bytes(msgpack.packb(message, default=_packed))
+    """Encode a message, which may hold NumPy values, as openpi does."""
+    return bytes(msgpack.packb(message, default=_encode_numpy))
 
 
 def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, object_hook=_unpacked, strict_map_key=False)
+    """Decode a message that `pack` or openpi encoded."""
+    return msgpack.unpackb(data, object_hook=_decode_numpy, strict_map_key=False)
 
 
 class Link:
-    """After a fault it hangs up, so that a late reply can never be taken for the answer to another question."""
+    """A connection to a server, which is opened when it is needed. Its timeouts are in seconds.
+
+    After a fault it hangs up, so that a late reply can never be taken for the answer to another question.
+    """
 
     def __init__(self, url: str, key: str | None, connect_timeout: float, reply_timeout: float) -> None:
-        self.url, self._key, self._connect_timeout, self._reply_timeout = url, key, connect_timeout, reply_timeout
+        self.url = url
+        self._key = key
+        self._connect_timeout = connect_timeout
+        self._reply_timeout = reply_timeout
         self._connection: ClientConnection | None = None
 
     def open(self) -> Any:
         """Connect, and give the metadata that the server starts with."""
-        is_local = urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+        headers = {"Authorization": f"Api-Key {self._key}"} if self._key else None
+        is_local = urlsplit(self.url).hostname in _LOCAL_HOSTS
+        proxy: Literal[True] | None = None if is_local else True  # True means whichever the environment names.
         try:
             self._connection = connect(
                 self.url,
-                additional_headers={"Authorization": f"Api-Key {self._key}"} if self._key else None,
+                additional_headers=headers,
                 compression=None,
                 max_size=None,
                 open_timeout=self._connect_timeout,
-                ping_interval=None,  # a slow inference blocks the server, pings included
+                ping_interval=None,  # A slow inference blocks the server, pings included.
                 close_timeout=1,
-                proxy=None if is_local else True,
+                proxy=proxy,
             ).__enter__()
         except InvalidStatus as error:
             raise LinkFault(f"refused the connection with HTTP {error.response.status_code}") from None
@@ -71,15 +90,18 @@ class Link:
         return self._exchange(None, self._connect_timeout)
 
     def ask(self, question: dict[str, Any]) -> Any:
+        """Send a question, connecting first if need be, and give the reply."""
         if self._connection is None:
             self.open()
         return self._exchange(pack(question), self._reply_timeout)
 
     def _exchange(self, question: bytes | None, seconds: float) -> Any:
-        connection, expired = self._connection, threading.Event()
+        """Send any question, and wait for a message. Both together take no more than `seconds`."""
+        connection = self._connection
         assert connection is not None
+        expired = threading.Event()
 
-        def expire() -> None:  # sending has no timeout of its own, and blocks if the server stops reading
+        def expire() -> None:  # Sending has no timeout of its own, and blocks if the server stops reading.
             expired.set()
             with suppress(OSError):
                 connection.socket.shutdown(socket.SHUT_RDWR)
@@ -92,7 +114,9 @@ class Link:
             reply = connection.recv()
             if isinstance(reply, bytes):
                 return unpack(reply)
-            problem = f"reported an error: {self._without_key(reply.strip().rpartition(chr(10))[2])}"
+            # A reply in text is the server's traceback.
+            last_line = reply.strip().rpartition("\n")[2]
+            problem = f"reported an error: {self._without_key(last_line)}"
         except (ConnectionClosed, OSError):
             problem = f"gave no reply within {seconds:g} s" if expired.is_set() else "closed the connection"
         except (ValueError, TypeError, KeyError, msgpack.UnpackException):
@@ -103,9 +127,13 @@ class Link:
         raise LinkFault(problem)
 
     def _without_key(self, words: str) -> str:
-        return brief(words.replace(self._key, "[the API key]") if self._key else words, 300)
+        """Shorten words from outside for a message, and take the API key out of them."""
+        if self._key:
+            words = words.replace(self._key, "[the API key]")
+        return brief(words, 300)
 
     def close(self) -> None:
+        """Hang up. The next question connects again."""
         if self._connection is not None:
             self._connection.close()
         self._connection = None

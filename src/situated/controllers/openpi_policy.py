@@ -15,47 +15,73 @@ from situated.core.signals import Signal
 from situated.core.structure import Leaf
 
 
-def _source(declared: Any, reading: Signal) -> Callable[[Floats], Any]:
-    """A function from one episode's reading to what the server gets under a key. A whole array keeps its shape."""
+def _make_extractor(declared: Any, reading: Signal) -> Callable[[Floats], Any]:
+    """Make the function from one episode's reading to what the server gets for an entry of `inputs`.
+
+    A whole array of the reading keeps its shape, and any other choice of channels is flat.
+    """
     if isinstance(declared, dict):
-        sources = {key: _source(item, reading) for key, item in declared.items()}
-        return lambda x: {key: source(x) for key, source in sources.items()}
-    channels = np.array(
-        reading.select(None if declared == "*" else [declared] if isinstance(declared, str) else declared)
-    )
+        extractors = {key: _make_extractor(source, reading) for key, source in declared.items()}
+        return lambda observed: {key: extract(observed) for key, extract in extractors.items()}
+    channels = np.array(_select_channels(declared, reading))
     leaves = [leaf for _, leaf, span in reading.parts if ((span.start <= channels) & (channels < span.stop)).any()]
-    is_whole = isinstance(declared, str) and len(leaves) == 1 and leaves[0].size == len(channels)
-    shape, dtype = leaves[0].shape if is_whole else (-1,), np.result_type(*(leaf.dtype for leaf in leaves))
-    return lambda x: x[channels].astype(dtype).reshape(shape)
+    is_whole_array = isinstance(declared, str) and len(leaves) == 1 and leaves[0].size == len(channels)
+    shape = leaves[0].shape if is_whole_array else (-1,)
+    dtype = np.result_type(*(leaf.dtype for leaf in leaves))
+    return lambda observed: observed[channels].astype(dtype).reshape(shape)
+
+
+def _select_channels(declared: str | list[int | str], reading: Signal) -> tuple[int, ...]:
+    if declared == "*":
+        return reading.select(None)
+    if isinstance(declared, str):
+        return reading.select([declared])
+    return reading.select(declared)
+
+
+def _prompt_entry(task_prompt: str | None, default_prompt: str | None) -> dict[str, str]:
+    """Give what a task adds to each question: its own prompt, else the controller's, and else nothing."""
+    if task_prompt is not None:
+        return {"prompt": task_prompt}
+    if default_prompt is not None:
+        return {"prompt": default_prompt}
+    return {}
 
 
 class OpenpiPolicy(Policy):
+    """A server that is asked about one reading at a time. Its keyword arguments are the keys of `Openpi`."""
+
     remote = True
     most_lanes = 1
     """A server may remember what it was asked, and it answers one request at a time anyway."""
 
     def __init__(
-        self, world: Plant, link: Link, inputs: dict[str, Any], prompt: str | None, output: str,
-        columns: Sequence[int | str] | None, chunk: int,
-    ) -> None:  # fmt: skip
+        self,
+        world: Plant,
+        link: Link,
+        *,
+        inputs: dict[str, Any],
+        prompt: str | None,
+        output: str,
+        columns: Sequence[int | str] | None,
+        chunk: int,
+    ) -> None:
         if not isinstance(world.command.structure, Leaf):
             raise InputError(
                 "a server's actions are one array, and this world's are several. Flatten them in a wrapper."
             )
-        self._link, self._command, self._output, self._columns, self._chunk = (
-            link,
-            world.command,
-            output,
-            columns,
-            chunk,
-        )
+        self._link = link
+        self._command = world.command
+        self._output = output
+        self._columns = columns
+        self._chunk = chunk
         with located("inputs"):
-            self._question = _source(inputs, world.reading)
-        prompts = [prompt if own is None else own for own in world.prompts or [None]]
-        self._prompts = [{} if words is None else {"prompt": words} for words in prompts]
+            self._extract_inputs = _make_extractor(inputs, world.reading)
+        task_prompts = world.prompts if world.prompts else (None,)
+        self._prompt_entries = [_prompt_entry(task_prompt, prompt) for task_prompt in task_prompts]
         try:
             self.identity = {"the server's metadata": object_hash(self._link.open())}
-            self._ask(np.clip(0.0, world.reading.low, world.reading.high))
+            self._ask(world.trial_reading)
         except LinkFault as fault:
             self._link.close()
             raise InputError(
@@ -64,27 +90,41 @@ class OpenpiPolicy(Policy):
             ) from None
 
     def _ask(self, observed: Floats, task: int = 0) -> Floats:
-        prompt = self._prompts[task if len(self._prompts) > 1 else 0]
-        reply, output, columns = self._link.ask(self._question(observed) | prompt), self._output, self._columns
-        if not isinstance(reply, dict) or output not in reply:
-            raise LinkFault(f'gave no "{output}" (its keys: {listing(reply) if isinstance(reply, dict) else "none"})')
+        """Give the server's answer to one reading, as a flat chunk of commands."""
+        if len(self._prompt_entries) == 1:
+            task = 0
+        reply = self._link.ask(self._extract_inputs(observed) | self._prompt_entries[task])
+        return self._as_chunk(self._actions_in(reply)).ravel()
+
+    def _actions_in(self, reply: Any) -> Floats:
+        if not isinstance(reply, dict) or self._output not in reply:
+            keys = listing(reply) if isinstance(reply, dict) else "none"
+            raise LinkFault(f'gave no "{self._output}" (its keys: {keys})')
         try:
-            actions = np.asarray(reply[output], np.float64)
+            return np.asarray(reply[self._output], np.float64)
         except (ValueError, TypeError):
-            raise LinkFault(f'gave something other than numbers as "{output}"') from None
+            raise LinkFault(f'gave something other than numbers as "{self._output}"') from None
+
+    def _as_chunk(self, actions: Floats) -> Floats:
+        """Shape the server's actions as (chunk entries, channels), keeping only the declared columns."""
         length = self._chunk
         width = self._command.width // length
         if actions.ndim > 2:
             raise LinkFault(f"gave actions of shape {actions.shape} where {(length, width)} belonged")
-        rows = actions.reshape((1, -1) if length == 1 else (-1, 1)) if actions.ndim < 2 else actions
-        if columns and all(type(column) is int and 0 <= column < rows.shape[1] for column in columns):
-            rows = rows[:, np.array(columns)]
-        elif columns:
-            raise LinkFault(f"gave actions with columns 0 to {rows.shape[1] - 1}, and columns names another")
+        if actions.ndim == 2:
+            rows = actions
+        elif length == 1:
+            rows = actions.reshape(1, -1)
+        else:
+            rows = actions.reshape(-1, 1)
+        if self._columns:
+            if not all(type(column) is int and 0 <= column < rows.shape[1] for column in self._columns):
+                raise LinkFault(f"gave actions with columns 0 to {rows.shape[1] - 1}, and columns names another")
+            rows = rows[:, np.array(self._columns)]
         if rows.shape != (length, width):
             hint = f"give chunk = {len(rows)}" if len(rows) != length else f"pick {width} with columns"
             raise LinkFault(f"gave actions of shape {rows.shape} where {(length, width)} belonged ({hint})")
-        return rows.ravel()
+        return rows
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         answers = np.full((self._command.width, len(lanes)), np.nan)

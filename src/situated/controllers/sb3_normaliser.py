@@ -9,8 +9,17 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecNormalize
 
-from situated.controllers.sb3_spaces import Parts, difference, is_picture, leaf_of, parts_of, turned_to
-from situated.controllers.sb3_zip import Saved, converted, unpickling
+from situated.controllers.sb3_spaces import (
+    Leaves,
+    Parts,
+    channels_first,
+    describe_difference,
+    is_picture,
+    join_parts,
+    leaf_of,
+    parts_of,
+)
+from situated.controllers.sb3_zip import SavedModel, to_gymnasium, unpickling
 from situated.core.errors import InputError
 from situated.core.structure import Leaf
 
@@ -18,35 +27,47 @@ from situated.core.structure import Leaf
 class Statistics:
     """The frozen statistics of a VecNormalize file, checked against a world's readings."""
 
-    def __init__(self, path: Path, offered: dict[str | None, Leaf], *, lenient: bool) -> None:
+    def __init__(self, path: Path, offered: Leaves, *, lenient: bool) -> None:
+        """Load the file. If `lenient`, the world may have a bound where the file has none."""
         with unpickling(path.name, "is not a VecNormalize file", "Name the one that VecNormalize.save() wrote."):
             self._wrapper = pickle.loads(path.read_bytes())
             if not isinstance(self._wrapper, VecNormalize):
                 raise TypeError(f"it holds a {type(self._wrapper).__name__}")
-            saved = vars(self._wrapper)
-            space = converted(saved["observation_space"])
-            moments = parts_of(saved["obs_rms"]) if saved["norm_obs"] else {}
-            saved.setdefault("norm_obs_keys", list(moments))  # old files lack it
-        self.changes_readings = bool(moments)
-        self.gives = dict(offered)
+            attributes = vars(self._wrapper)
+            space = to_gymnasium(attributes["observation_space"])
+            normalised_keys = list(parts_of(attributes["obs_rms"])) if attributes["norm_obs"] else []
+            attributes.setdefault("norm_obs_keys", normalised_keys)  # Old files lack it.
+        self.changes_readings = bool(normalised_keys)
+        """False if it normalised the rewards alone."""
+        self.output_leaves = dict(offered)
         """The readings as the model is handed them."""
-        self._turned = set()
-        if moments:
-            for key, part in parts_of(space).items():
-                if key in moments and key in offered and is_picture(offered[key]):
-                    self.gives[key] = turned_to(offered[key], part.shape)
-                    self._turned |= {key} if self.gives[key].shape != offered[key].shape else set()
-                    if self.gives[key].shape == part.shape and np.all(part.low == -saved["clip_obs"]):
-                        self.gives[key] = leaf_of(part)  # a normalised image has bounds and a type of its own
-        if moments and (found := difference(space, self.gives, lenient=lenient)):
+        self._transposed_keys: set[str | None] = set()
+        if not self.changes_readings:
+            return
+        for key, part in parts_of(space).items():
+            if key in normalised_keys and key in offered and is_picture(offered[key]):
+                self._fit_image(key, offered[key], part)
+        if difference := describe_difference(space, self.output_leaves, lenient=lenient):
             raise InputError(
-                f"{path.name} was made for readings with {found}. Name the file that was saved with this model, and "
-                "give the world the wrappers that it had in training."
+                f"{path.name} was made for readings with {difference}. Name the file that was saved with this model, "
+                "and give the world the wrappers that it had in training."
             )
 
-    def __call__(self, parts: Parts) -> Parts:
-        parts = {key: np.moveaxis(part, -1, 0) if key in self._turned else part for key, part in parts.items()}
-        return parts_of(self._wrapper.normalize_obs(parts.get(None, parts)))  # which never updates them
+    def _fit_image(self, key: str | None, image: Leaf, space: Any) -> None:
+        """Note what becomes of one of the world's images, which the file has as `space`."""
+        leaf = channels_first(image, space.shape)
+        if leaf.shape != image.shape:
+            self._transposed_keys.add(key)
+        if leaf.shape == space.shape and np.all(space.low == -vars(self._wrapper)["clip_obs"]):
+            leaf = leaf_of(space)  # A normalised image has bounds and a type of its own.
+        self.output_leaves[key] = leaf
+
+    def normalise(self, parts: Parts) -> Parts:
+        """Normalise one reading. The statistics are never updated."""
+        parts = dict(parts)
+        for key in self._transposed_keys & parts.keys():
+            parts[key] = np.moveaxis(parts[key], -1, 0)
+        return parts_of(self._wrapper.normalize_obs(join_parts(parts)))
 
 
 class _Training(Enum):
@@ -60,36 +81,44 @@ class _Training(Enum):
 
 
 def _is_outside(values: Any, space: Any) -> bool:
-    return bool(((values < space.low) & ~np.isclose(values, space.low)).any()) or bool(
-        ((values > space.high) & ~np.isclose(values, space.high)).any()
-    )
+    """Whether any value is beyond the space's bounds by more than rounding."""
+    is_below = (values < space.low) & ~np.isclose(values, space.low)
+    is_above = (values > space.high) & ~np.isclose(values, space.high)
+    return bool(is_below.any() or is_above.any())
 
 
-def _was_normalised(last: Any, original: Any, space: Any, saved: Saved) -> bool | None:
-    """For one array of the reading. None where the two samples do not tell."""
+def _was_normalised(last: Any, original: Any, space: Any, saved: SavedModel) -> bool | None:
+    """Whether one array of the reading was normalised. None where the zip's two samples of it do not tell."""
+    if not (isinstance(last, np.ndarray) and isinstance(original, np.ndarray)):
+        return None
     if not isinstance(space, spaces.Box) or last.dtype.kind != "f":
         return False
     if original.dtype.kind != "f":
         return True
-    if last.shape != original.shape or last.shape[1:] != space.shape:  # something else stood between them
+    if last.shape != original.shape or last.shape[1:] != space.shape:  # Something else stood between them.
         return None
-    if last.dtype != original.dtype:  # VecNormalize answers in float32, and once answered in float64
+    if last.dtype != original.dtype:  # VecNormalize answers in float32, and once answered in float64.
         return True
     if np.array_equal(last, original) or (last.dtype != np.float32 and not saved.predates_gymnasium):
         return False
-    return True if _is_outside(last, space) and not _is_outside(original, space) else None
+    if _is_outside(last, space) and not _is_outside(original, space):
+        return True
+    return None
 
 
-def _training(saved: Saved) -> _Training:
-    """An on-policy algorithm keeps an original reading only behind VecNormalize. An off-policy one always does."""
+def _infer_training(saved: SavedModel) -> _Training:
+    """Infer from a zip's last readings whether they were normalised.
+
+    An on-policy algorithm keeps an original reading only behind VecNormalize. An off-policy one always does.
+    """
     if saved.last_original is None:
-        is_told = saved.was_trained and saved.last_reading is not None and not saved.is_off_policy
-        return _Training.RAW if is_told else _Training.UNKNOWN
-    last, original = parts_of(saved.last_reading), parts_of(saved.last_original)
+        if saved.was_trained and saved.last_reading is not None and not saved.is_off_policy:
+            return _Training.RAW
+        return _Training.UNKNOWN
+    last = parts_of(saved.last_reading)
+    original = parts_of(saved.last_original)
     verdicts = {
-        _was_normalised(last[key], original[key], space, saved)
-        if isinstance(last.get(key), np.ndarray) and isinstance(original.get(key), np.ndarray)
-        else None
+        _was_normalised(last.get(key), original.get(key), space, saved)
         for key, space in parts_of(saved.policy.observation_space).items()
     }
     if True in verdicts:
@@ -99,9 +128,10 @@ def _training(saved: Saved) -> _Training:
     return _Training.UNKNOWN if saved.is_off_policy else _Training.WRAPPED
 
 
-def mismatch(saved: Saved, statistics: Statistics | None) -> str | None:
-    """The cause and the remedy, if the zip shows that readings would not be normalised as they were in training."""
-    training, name = _training(saved), saved.name
+def describe_mismatch(saved: SavedModel, statistics: Statistics | None) -> str | None:
+    """Word the cause and the remedy, if the zip shows that readings would not be normalised as in training."""
+    training = _infer_training(saved)
+    name = saved.name
     if statistics and statistics.changes_readings:
         if training is not _Training.RAW:
             return None

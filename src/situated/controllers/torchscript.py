@@ -1,3 +1,5 @@
+"""The keys of the TorchScript controller. Torch is imported only when one is opened."""
+
 from typing import Annotated, Literal
 
 from situated.controllers.base import Controller, Plant, Policy
@@ -11,6 +13,7 @@ class Torchscript(Controller):
 
     kind: Literal["torchscript"] = "torchscript"
     path: str
+    """The file that `torch.jit.save` wrote."""
     output: Annotated[int, numeric(whole=True, least=0)] | None = None
     """Which of several outputs is the action."""
     action: Literal["raw", "clip"] | None = None
