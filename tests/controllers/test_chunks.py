@@ -60,7 +60,8 @@ def test_it_is_asked_only_every_so_many_steps_and_nothing_is_left_for_the_next_e
 def test_latency_on_a_controller_without_chunks_is_a_delay():
     arms = {"thinking": {"actuator.inference.steps": 2}, "late": {"actuator.delay.steps": 2}}
     lenses = tracker(arms=arms, stack={"sensor.noise.std": 0.1}, seeds=5).compare("thinking", "late")["lenses"]
-    assert lenses["physical"]["equal"] and not lenses["tokens"]["equal"]
+    assert lenses["physical"]["equal"]
+    assert not lenses["tokens"]["equal"]
 
 
 def test_batched_and_built_in_controllers_give_chunks_too():

@@ -226,7 +226,8 @@ def test_a_model_with_no_floor_armature_or_actuators_stands_on_servos():
     Path("bare.xml").write_text(spec.to_xml())
     random_policy(48, metadata=mjlab(action_scale="0.0"))
     study = started(model="bare.xml")
-    assert "no armature" in study.read_text() and "no torque limit" in study.read_text()
+    assert "no armature" in study.read_text()
+    assert "no torque limit" in study.read_text()
     heights = rows(turning(study, 100), "next_state")[:, 2]
     assert 0.2 < heights.min() < heights.max() < 0.27
 
@@ -274,11 +275,13 @@ def test_check_tells_a_wrong_wiring_from_a_right_one(cli):
     study = started(QUADRUPED / "deploy.yaml", policy=QUADRUPED / "policy.onnx")
     short = ("--set", "horizon=150", "--set", "seeds=1")
     (right,) = cli("check", study, *short, "--json").json["controllers"]
-    assert right["tracking"]["tracks"] and right["tracking"]["output"] == pytest.approx([0.5, 0, 0], abs=0.05)
+    assert right["tracking"]["tracks"]
+    assert right["tracking"]["output"] == pytest.approx([0.5, 0, 0], abs=0.05)
     assert [term["positions"] for term in right["terms"]][3:5] == [[[9, 11]], [[12, 23]]]
     assert [(motor["output"], motor["kp"], motor["limit"]) for motor in right["motors"][:2]] == [(0, 20, 8), (4, 30, 8)]
     standing = cli("check", study, *short, "--set", "controller.wiring.action_scale=0")
-    assert "DOES NOT TRACK" in standing.out and "Suspect the wiring" in " ".join(standing.err.split())
+    assert "DOES NOT TRACK" in standing.out
+    assert "Suspect the wiring" in " ".join(standing.err.split())
 
 
 def test_the_written_rule_fails_a_robot_that_stands_still():
@@ -299,7 +302,8 @@ def test_a_slow_command_is_not_met_by_standing_and_a_door_is_no_motor():
     standing = {"horizon": 150, "seeds": 1, "controller.wiring.action_scale": 0}
     assert not situated.check(study, set=standing)["controllers"][0]["tracking"]["tracks"]
     result = situated.run(study, set=standing)
-    assert result.arms["failure"].item() == 1 and rows(result, "state")[0, 4:8] == pytest.approx([1, 0, 0, 0], abs=1e-6)
+    assert result.arms["failure"].item() == 1
+    assert rows(result, "state")[0, 4:8] == pytest.approx([1, 0, 0, 0], abs=1e-6)
 
 
 STANDING = {"controller.wiring.action_scale": 0}

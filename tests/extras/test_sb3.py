@@ -129,7 +129,8 @@ def test_a_zip_from_the_days_of_gym_acts_as_it_did(algorithm, options):
         lr_schedule=b"a function from another Python",
     )
     result = clock(world="Pendulum-v1", controller=ZIP, seeds=3, horizon=12)
-    assert result.steps()["command"].to_list() == plain_commands(model, "Pendulum-v1") and not mentions(result, "zip")
+    assert result.steps()["command"].to_list() == plain_commands(model, "Pendulum-v1")
+    assert not mentions(result, "zip")
 
 
 def test_readings_of_the_same_shape_and_other_bounds_are_refused():
