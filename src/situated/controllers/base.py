@@ -76,7 +76,9 @@ class Plant:
 
     def output(self, observed: Floats) -> Floats:
         """Give the channels of a reading that are compared with the goal, or all if it holds no goal."""
-        return observed[self.tracks[0]] if self.tracks else observed
+        if self.tracks:
+            return observed[self.tracks[0]]
+        return observed
 
     def error(self, observed: Floats) -> Floats:
         """Give what the built-in controllers drive to zero: the output, less its goal or any set point."""

@@ -27,7 +27,9 @@ class _Generators(NamedTuple):
 
 def owner_of(target: Any) -> Any:
     """Give the object that holds a callable's memory: a bound method's instance, or else the callable itself."""
-    return target.__self__ if isinstance(target, MethodType) else target
+    if isinstance(target, MethodType):
+        return target.__self__
+    return target
 
 
 class InstancePool:
@@ -58,7 +60,9 @@ class InstancePool:
         if len(self._first_two) < 2 and not isinstance(owner, partial):
             generators = generators_in(getattr(owner, "__dict__", None))
             self._first_two.append(_Generators(generators, object_hash(generators)))
-        return partial(instance, **self._kwargs) if self._kwargs else instance
+        if self._kwargs:
+            return partial(instance, **self._kwargs)
+        return instance
 
     def judge_seeding(self) -> GeneratorSeeding | None:
         """Compare the generators that the first two episodes were handed. None if the first has not been drawn from."""
@@ -67,7 +71,9 @@ class InstancePool:
         first, second = self._first_two
         if object_hash(first.generators) == first.first_hash:
             return None
-        return "same" if first.first_hash == second.first_hash else "unseeded"
+        if first.first_hash == second.first_hash:
+            return "same"
+        return "unseeded"
 
     def clear(self) -> None:
         """Let go of the instances that were kept for reuse."""

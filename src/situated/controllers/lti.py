@@ -105,7 +105,9 @@ class Lti(Regulator):
         b = np.array(self.b)
         c = np.array(self.c)
         has_feedthrough = self.d is not None and np.any(self.d)
-        d = np.array(self.d) if has_feedthrough else np.zeros((len(c), b.shape[1]))
+        d = np.zeros((len(c), b.shape[1]))
+        if has_feedthrough:
+            d = np.array(self.d)
         system = StateSpace(a, b, c, d)
         system.check_shapes()
         return system

@@ -49,7 +49,9 @@ class Call:
     def axes(self, place: int, count: int) -> list[int]:
         """Read its `axes` setting, which defaults to the first `count` axes."""
         axes = self.numbers("axes", place)
-        return axes if axes else list(range(count))
+        if axes:
+            return axes
+        return list(range(count))
 
 
 def align_axes(rank: int, output_rank: int) -> Route:

@@ -77,7 +77,9 @@ class Input:
         self._span = span
         shape = _choose_shape(port, leaf)
         self.has_batch_axis = shape != leaf.shape
-        self._shape = (-1, *shape[1:]) if self.has_batch_axis else shape
+        self._shape = shape
+        if self.has_batch_axis:
+            self._shape = (-1, *shape[1:])
         is_normalised = normaliser is not None and normaliser.changes(span, leaf)
         self._capacity = _capacity_of(self._dtype, is_whole=leaf.dtype.kind != "f" and not is_normalised)
         self._check_type(leaf, is_normalised)

@@ -59,7 +59,9 @@ class OnnxPolicy(Policy):
             if source not in outputs:
                 raise unknown("output", source, outputs)
 
-        self._normaliser = Normaliser(normalize, world.reading.width) if normalize else None
+        self._normaliser: Normaliser | None = None
+        if normalize:
+            self._normaliser = Normaliser(normalize, world.reading.width)
         reading_ports = [port for name, port in ports.items() if name not in state]
         self._inputs = wire_inputs(reading_ports, world.reading, self._normaliser)
         self._blank_memory = {name: _zeros_for(ports[name]) for name in state}

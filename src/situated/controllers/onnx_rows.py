@@ -217,11 +217,15 @@ def _growing_axes(call: Call, rows_axis: int, target_kind: _Kind) -> list[int]:
 
 def _sizes(marked: NDArray[Any]) -> _Kind:
     """Give the kind of a tensor of sizes, which is fixed if none of them is marked."""
-    return _Sizes(np.asarray(marked)) if marked.any() else _FIXED
+    if marked.any():
+        return _Sizes(np.asarray(marked))
+    return _FIXED
 
 
 def _marks_of(kind: _Kind, shape: tuple[int, ...]) -> Mask:
-    return kind.marked if isinstance(kind, _Sizes) else np.zeros(shape, np.bool_)
+    if isinstance(kind, _Sizes):
+        return kind.marked
+    return np.zeros(shape, np.bool_)
 
 
 def _judge_computed_sizes(call: Call, input_kinds: list[_Kind]) -> _Kind:

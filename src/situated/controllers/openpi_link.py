@@ -67,7 +67,9 @@ class Link:
 
     def open(self) -> Any:
         """Connect, and give the metadata that the server starts with."""
-        headers = {"Authorization": f"Api-Key {self._key}"} if self._key else None
+        headers = None
+        if self._key:
+            headers = {"Authorization": f"Api-Key {self._key}"}
         is_local = urlsplit(self.url).hostname in _LOCAL_HOSTS
         proxy: Literal[True] | None = None if is_local else True  # True means whichever the environment names.
         try:
@@ -118,7 +120,9 @@ class Link:
             last_line = reply.strip().rpartition("\n")[2]
             problem = f"reported an error: {self._without_key(last_line)}"
         except (ConnectionClosed, OSError):
-            problem = f"gave no reply within {seconds:g} s" if expired.is_set() else "closed the connection"
+            problem = "closed the connection"
+            if expired.is_set():
+                problem = f"gave no reply within {seconds:g} s"
         except (ValueError, TypeError, KeyError, msgpack.UnpackException):
             problem = "sent a reply that is not openpi's msgpack"
         finally:

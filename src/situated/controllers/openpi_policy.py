@@ -122,8 +122,10 @@ class OpenpiPolicy(Policy):
                 raise LinkFault(f"gave actions with columns 0 to {rows.shape[1] - 1}, and columns names another")
             rows = rows[:, np.array(self._columns)]
         if rows.shape != (length, width):
-            hint = f"give chunk = {len(rows)}" if len(rows) != length else f"pick {width} with columns"
-            raise LinkFault(f"gave actions of shape {rows.shape} where {(length, width)} belonged ({hint})")
+            misfit = f"gave actions of shape {rows.shape} where {(length, width)} belonged"
+            if len(rows) != length:
+                raise LinkFault(f"{misfit} (give chunk = {len(rows)})")
+            raise LinkFault(f"{misfit} (pick {width} with columns)")
         return rows
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:

@@ -86,7 +86,9 @@ class Pid(Regulator):
 
     def _fit_limits(self, width: int) -> Floats:
         """Give the lowest and highest command of each channel, as (channels, 2)."""
-        pairs = list_pairs(self.limits) if self.limits else [[-np.inf, np.inf]]
+        pairs = [[-np.inf, np.inf]]
+        if self.limits:
+            pairs = list_pairs(self.limits)
         return np.broadcast_to(np.hstack(fit_bounds("limits", pairs, width)), (width, 2))
 
 
@@ -105,7 +107,9 @@ class _Pid(Policy):
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         error = self._world.error(observed)
-        differenced = self._world.output(observed) if self._differentiates_output else error
+        differenced = error
+        if self._differentiates_output:
+            differenced = self._world.output(observed)
         # Only the error of a plant that was at rest is known before step 0. Anything else starts with no slope.
         if lanes.step == 0 and (self._differentiates_output or not self._world.tracks):
             state["previous"][:] = differenced

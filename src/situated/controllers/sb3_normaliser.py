@@ -35,7 +35,9 @@ class Statistics:
                 raise TypeError(f"it holds a {type(self._wrapper).__name__}")
             attributes = vars(self._wrapper)
             space = to_gymnasium(attributes["observation_space"])
-            normalised_keys = list(parts_of(attributes["obs_rms"])) if attributes["norm_obs"] else []
+            normalised_keys = []
+            if attributes["norm_obs"]:
+                normalised_keys = list(parts_of(attributes["obs_rms"]))
             attributes.setdefault("norm_obs_keys", normalised_keys)  # Old files lack it.
         self.changes_readings = bool(normalised_keys)
         """False if it normalised the rewards alone."""
@@ -125,7 +127,9 @@ def _infer_training(saved: SavedModel) -> _Training:
         return _Training.NORMALISED
     if None not in verdicts:
         return _Training.RAW
-    return _Training.UNKNOWN if saved.is_off_policy else _Training.WRAPPED
+    if saved.is_off_policy:
+        return _Training.UNKNOWN
+    return _Training.WRAPPED
 
 
 def describe_mismatch(saved: SavedModel, statistics: Statistics | None) -> str | None:

@@ -91,8 +91,7 @@ def _make_actor(network: Any, statistics: Statistics | None) -> Callable[[Any], 
 
     def act(reading: Any) -> Any:
         nonlocal memory
-        # The keys go in the order of training.
-        parts: Parts = {None: reading} if None in keys else {key: reading[key] for key in keys}
+        parts = _pick_parts(reading, keys)
         if any(np.isnan(part).any() for part in parts.values()):
             raise ValueError("the reading holds a NaN")  # DQN would answer it with action 0.
         if statistics:
@@ -102,6 +101,13 @@ def _make_actor(network: Any, statistics: Statistics | None) -> Callable[[Any], 
         return action
 
     return act
+
+
+def _pick_parts(reading: Any, keys: list[str | None]) -> Parts:
+    """Give a reading's arrays in the order of `keys`, which is that of training."""
+    if None in keys:
+        return {None: reading}
+    return {key: reading[key] for key in keys}
 
 
 def _try_once(act: Callable[[Any], Any], world: Plant) -> None:

@@ -98,7 +98,9 @@ def describe_difference(space: Any, offered: Leaves, *, lenient: bool = False) -
     for key, leaf in trained.items():
         difference = _describe_leaf_difference(leaf, channels_first(offered[key], leaf.shape), lenient=lenient)
         if difference:
-            return difference if key is None else f'{difference} (under "{key}")'
+            if key is None:
+                return difference
+            return f'{difference} (under "{key}")'
     return None
 
 
@@ -129,7 +131,9 @@ def _describe_leaf_difference(trained: Leaf, offered: Leaf, *, lenient: bool) ->
 
 
 def _format_keys(leaves: Leaves) -> str:
-    return "no keys" if None in leaves else f"the keys {listing(leaves)}"
+    if None in leaves:
+        return "no keys"
+    return f"the keys {listing(leaves)}"
 
 
 def _format_type(leaf: Leaf) -> str:

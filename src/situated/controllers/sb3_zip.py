@@ -108,7 +108,9 @@ def _keeping_generators() -> Iterator[None]:
     """Put the global random generators back afterwards, since `load` seeds them and draws from them."""
     python_state = random.getstate()
     numpy_state = np.random.get_state()
-    device_count = torch.cuda.device_count() if torch.cuda.is_initialized() else 0
+    device_count = 0
+    if torch.cuda.is_initialized():
+        device_count = torch.cuda.device_count()
     try:
         with torch.random.fork_rng(range(device_count)):
             yield

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from situated.controllers.bounds import fit_bounds
+from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import Wiring, locate_joints
 from situated.core.arrays import Floats, spread
 from situated.core.errors import InputError
@@ -27,7 +27,9 @@ class Action(ABC):
         self.scale = spread("action_scale", wiring.action_scale, self.width)[:, None]
         self.signal = Signal(Leaf((self.width,), np.dtype(np.float64), -1.0, 1.0))
         """What the network answers with for one step."""
-        self._clip = fit_bounds("action_clip", wiring.action_clip, self.width) if wiring.action_clip else None
+        self._clip: Bounds | None = None
+        if wiring.action_clip:
+            self._clip = fit_bounds("action_clip", wiring.action_clip, self.width)
         self._neutral = world.command.neutral
 
     @abstractmethod

@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from situated.controllers.bounds import fit_bounds
+from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import InputTerm, Wiring, locate_joints
 from situated.core.arrays import Floats, Ints, in_every_lane, spread
 from situated.core.errors import InputError, unknown
@@ -235,11 +235,17 @@ class FittedTerm:
         offset = self._source.default_offset
         if term.offset is not None:
             offset = spread("offset", term.offset, self.width)
-        self._clip = fit_bounds("clip", term.clip, self.width) if term.clip else None
+        self._clip: Bounds | None = None
+        if term.clip:
+            self._clip = fit_bounds("clip", term.clip, self.width)
         scale = spread("scale", term.scale, self.width)
         # An offset or a scale that changes nothing is None, which spares its arithmetic on every step.
-        self._offset = offset[:, None] if offset is not None and offset.any() else None
-        self._scale = scale[:, None] if (scale != 1).any() else None
+        self._offset: Floats | None = None
+        if offset is not None and offset.any():
+            self._offset = offset[:, None]
+        self._scale: Floats | None = None
+        if (scale != 1).any():
+            self._scale = scale[:, None]
 
     def frame(self, moment: Moment) -> Floats:
         """Give its present frame, as (width, lanes)."""

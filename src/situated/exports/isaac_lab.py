@@ -104,7 +104,9 @@ def _read_joint_term(source: str, entry: Config, driven: list[str], pose: dict[s
     joints = value_or(entry, "joint_names", driven)
     robot.check_joints(joints)
     zeros = [0.0] * len(joints)
-    default_offsets = [pose[name] for name in joints] if source == "joint_pos" else zeros
+    default_offsets = zeros
+    if source == "joint_pos":
+        default_offsets = [pose[name] for name in joints]
     offsets = zeros
     if _function_name(entry).endswith("_rel"):
         offsets = entry.get(f"{source}_offsets", default_offsets)
@@ -125,7 +127,9 @@ def _centre_of_mass(robot: RobotModel) -> list[float] | None:
     if base is None:
         return None
     centre = robot.model.body_ipos[base]
-    return centre.tolist() if centre.any() else None
+    if centre.any():
+        return centre.tolist()
+    return None
 
 
 def _differs_from_model(armature: dict[str, float], robot: RobotModel) -> bool:

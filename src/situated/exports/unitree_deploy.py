@@ -64,7 +64,9 @@ def _read(config: Config, robot: RobotModel) -> Export:
     driven = _pick_joints(joints, action.get("joint_ids"))
 
     observations = _Observations(config["observations"])
-    history_order: Literal["frame"] | None = "frame" if observations.has_flag("use_gym_history") else None
+    history_order: Literal["frame"] | None = None
+    if observations.has_flag("use_gym_history"):
+        history_order = "frame"
     terms = _read_terms(observations, joints, driven, dt)
 
     # Unlike the pose, the gains are in the order of the motors.

@@ -47,7 +47,9 @@ def _as_list(values: Any) -> list[float]:
 def read_numbers(values: Any) -> OneOrEach:
     """Read a list of numbers, as one number if all are alike."""
     numbers = _as_list(values)
-    return numbers[0] if len(set(numbers)) == 1 else numbers
+    if len(set(numbers)) == 1:
+        return numbers[0]
+    return numbers
 
 
 def read_clip(clip: Any) -> Clip | None:

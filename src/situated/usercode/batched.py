@@ -84,7 +84,9 @@ class Batch:
         keys, key_of_row, channels = self._next_draw(columns)
         zeros = np.zeros((len(channels), self.size))
         draws = add_normal(zeros, zeros + 1, keys, key_of_row, channels, self.step)
-        return draws[0] if columns is None else draws.T
+        if columns is None:
+            return draws[0]
+        return draws.T
 
     def uniform(self, columns: int | None = None) -> Floats:
         """Draw numbers that are uniform in [0, 1), and paired across arms. Each call gives new ones.
@@ -102,7 +104,9 @@ class Batch:
         """
         keys, key_of_row, channels = self._next_draw(columns)
         draws = np.array([uniforms(keys, self.step, channel)[key_of_row] for channel in channels.tolist()])
-        return draws.reshape(self.size) if columns is None else draws.T
+        if columns is None:
+            return draws.reshape(self.size)
+        return draws.T
 
     def _next_draw(self, columns: int | None) -> _DrawKeys:
         """Take the next unused channels, and note that the live episodes have drawn."""
@@ -237,8 +241,9 @@ class BatchCode:
             batch = Batch(lanes, rows, self._stream, self._dt)
             if self._function is None:
                 return self._step_object(state, rows, inputs, batch, gives)
-            answer = self._function(inputs, batch=batch) if self._takes_batch else self._function(inputs)
-            return as_channels(gives, answer, batch.size)
+            if self._takes_batch:
+                return as_channels(gives, self._function(inputs, batch=batch), batch.size)
+            return as_channels(gives, self._function(inputs), batch.size)
 
         # A function has no state to spoil, so it is first tried on all lanes, which saves picking out the live ones.
         if self._function:

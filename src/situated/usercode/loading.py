@@ -83,7 +83,9 @@ class UserCode:
         if not isinstance(entry, str):
             return
         source = entry.rpartition(":")[0]
-        root = self.file(source).parent if source.endswith(".py") else self.folder
+        root = self.folder
+        if source.endswith(".py"):
+            root = self.file(source).parent
         self._imports.enter(root)
 
     def enter_folder(self) -> None:

@@ -65,7 +65,10 @@ def _ask_metric(
         try:
             answer = function(episode_steps[metric.start : metric.stop])
             is_number = isinstance(answer, Real | np.bool_ | np.ndarray) and np.asarray(answer).size == 1
-            values[row][index] = float(np.asarray(answer).item()) if is_number else None
+            if is_number:
+                values[row][index] = float(np.asarray(answer).item())
+            else:
+                values[row][index] = None
         except user_faults() as error:
             reasons[row] = f"the metric {name} raised {describe(error)}"
             continue

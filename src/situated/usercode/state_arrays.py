@@ -39,5 +39,7 @@ def rebuild_state(template: Any, arrays: Iterator[NDArray[Any]]) -> Any:
     if isinstance(template, tuple | list):
         parts = [rebuild_state(part, arrays) for part in template]
         is_named_tuple = hasattr(template, "_fields")
-        return type(template)(*parts) if is_named_tuple else type(template)(parts)
+        if is_named_tuple:
+            return type(template)(*parts)
+        return type(template)(parts)
     return next(arrays)

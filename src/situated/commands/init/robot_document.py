@@ -148,7 +148,9 @@ def _judging_document(export: Export) -> tomlkit.TOMLDocument:
 def _drift_limit(command: tuple[float, ...]) -> float:
     """Choose a limit on drift that a robot cannot meet by standing still, however slow its command."""
     half_speed = max(map(abs, command)) / 2
-    return half_speed if 0 < half_speed < _MOST_DRIFT else _MOST_DRIFT
+    if 0 < half_speed < _MOST_DRIFT:
+        return half_speed
+    return _MOST_DRIFT
 
 
 def _format_whole_steps(seconds: float, dt: float) -> str:
