@@ -35,7 +35,9 @@ def owner_of(target: Any) -> Any:
 class InstancePool:
     """Hands out controllers that remember nothing: made anew, or reused after their `reset()`."""
 
-    def __init__(self, make: Callable[[], Any], kwargs: dict[str, Any], most_instances: int | None = None) -> None:
+    def __init__(
+        self, make: Callable[[], Callable[[Any], Any]], kwargs: dict[str, Any], most_instances: int | None = None
+    ) -> None:
         """Set up an empty pool.
 
         Args:
@@ -46,7 +48,7 @@ class InstancePool:
         self._make = make
         self._kwargs = kwargs
         self.most_instances = most_instances
-        self._reusable: dict[int, Any] = {}
+        self._reusable: dict[int, Callable[[Any], Any]] = {}
         self._first_two: list[_Generators] = []
 
     def take(self, lane: int) -> Callable[[Any], Any]:

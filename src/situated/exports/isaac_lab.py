@@ -126,10 +126,8 @@ def _centre_of_mass(robot: RobotModel) -> list[float] | None:
     base = base_of(robot.model)
     if base is None:
         return None
-    centre = robot.model.body_ipos[base]
-    if centre.any():
-        return centre.tolist()
-    return None
+    centre: list[float] = robot.model.body_ipos[base].tolist()
+    return centre if any(centre) else None
 
 
 def _differs_from_model(armature: dict[str, float], robot: RobotModel) -> bool:

@@ -85,7 +85,7 @@ class Batch:
         zeros = np.zeros((len(channels), self.size))
         draws = add_normal(zeros, zeros + 1, keys, key_of_row, channels, self.step)
         if columns is None:
-            return draws[0]
+            return draws.reshape(self.size)
         return draws.T
 
     def uniform(self, columns: int | None = None) -> Floats:
