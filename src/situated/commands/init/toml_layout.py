@@ -31,7 +31,10 @@ def add_key(table: Table, key: str, value: Any, comment: str | None = None) -> N
     if comment:
         item.comment(comment)
         item.trivia.comment_ws = " " * max(1, _COMMENT_COLUMN - _width(key, item))
-    table.append(tomlkit.key(key.split(".")), item)
+    if "." in key:
+        table.append(tomlkit.key(key.split(".")), item)
+    else:  # tomlkit 0.13 cannot add a dotted key of one part.
+        table.append(key, item)
 
 
 def add_rows(table: Table, key: str, rows: list[dict[str, Any]]) -> None:
