@@ -15,9 +15,9 @@ from situated.evidence.folders import holds_evidence
 from situated.evidence.format import checksum
 from situated.logs.columns import Request
 from situated.logs.formats import ENDINGS, batches, format_of, open_recording, parts_of, reading
-from situated.logs.joining import chains
 from situated.logs.layout import FILE, SHEET, TIME, Layout
 from situated.logs.losses import LostTrial
+from situated.logs.topics.joining import chains
 
 _OF_TOPICS = {"clock", "publisher", "joined"}
 _OF_PLAIN_TEXT = ("", ".txt", ".dat", ".log")

@@ -12,7 +12,7 @@ from situated.logs.cells import Cells
 from situated.logs.clocks import Unwrapper
 from situated.logs.columns import LINE, Request
 from situated.logs.formats import batches
-from situated.logs.interleaving import Commands, Interleaving, first_rows
+from situated.logs.interleaving.merging import Commands, Interleaving, first_rows
 from situated.logs.joints import JointOrder
 from situated.logs.layout import FILE, STALE, Layout, Wanted
 from situated.logs.losses import Losses, LostTrial

@@ -15,12 +15,12 @@ from situated.evidence.derived import matrix
 from situated.logs.finding import Logs
 from situated.logs.formats import open_recording, reading
 from situated.logs.gaps import IS_FIRST, with_gaps
-from situated.logs.interleaving import STRETCH, WRITTEN_TIME
+from situated.logs.interleaving.merging import STRETCH, WRITTEN_TIME
 from situated.logs.joints import JointOrder
 from situated.logs.layout import PERIODS_BRIDGED, TIME, Layout
-from situated.logs.recording import Stream
 from situated.logs.spool import IDENTITY, Spool
-from situated.logs.stamps import timed
+from situated.logs.topics.recording import Stream
+from situated.logs.topics.stamps import timed
 
 MOST_ROWS, _FEWEST_ROWS = 100_000, 12
 _LEAST_SKEW = 0.002

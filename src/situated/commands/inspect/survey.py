@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from situated.commands.inspect.answer import Inspection
-from situated.commands.inspect.guesses import for_a_table, for_topics
 from situated.core.arrays import Floats
 from situated.core.errors import InputError, located
 from situated.core.notices import warn
@@ -20,8 +19,9 @@ from situated.logs.columns import LINE, Request
 from situated.logs.finding import find_logs
 from situated.logs.formats import Format, batches, format_of, reading
 from situated.logs.layout import GAP_IN_PERIODS, SEGMENT, SHEET, Kind, Layout
-from situated.logs.recording import RECEIVED, Recording, Stream
-from situated.logs.stamps import SIMULATED, clock_reset, receive_in_simulated_time, stamps_of
+from situated.logs.survey.guesses import for_a_table, for_topics
+from situated.logs.topics.recording import RECEIVED, Recording, Stream
+from situated.logs.topics.stamps import SIMULATED, clock_reset, receive_in_simulated_time, stamps_of
 from situated.logs.units import names_a_time
 
 _ROWS_LOOKED_AT = 1_000_000

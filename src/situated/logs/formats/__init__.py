@@ -9,7 +9,6 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.core.errors import InputError, listing
-from situated.logs.alignment import aligned
 from situated.logs.columns import Request
 from situated.logs.formats import lerobot
 from situated.logs.formats.delimited import read_delimited
@@ -21,9 +20,10 @@ from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.parquet import read_parquet
 from situated.logs.formats.ros import METADATA, RosBag
 from situated.logs.formats.ulog import ULog
-from situated.logs.joining import Joined
 from situated.logs.layout import TIME
-from situated.logs.recording import Messages, Recording
+from situated.logs.topics.alignment import aligned
+from situated.logs.topics.joining import Joined
+from situated.logs.topics.recording import Messages, Recording
 
 
 class Format(NamedTuple):

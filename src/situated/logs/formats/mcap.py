@@ -11,7 +11,7 @@ from typing import IO, Any
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import brief
 from situated.logs.formats.ros import decode_ros
-from situated.logs.recording import Decoder, Messages, Raw, Span
+from situated.logs.topics.recording import Decoder, Messages, Raw, Span
 
 
 def _decoder(channel: Any, schema: Any) -> Decoder:

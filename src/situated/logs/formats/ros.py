@@ -9,7 +9,7 @@ from typing import Any
 
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import brief
-from situated.logs.recording import Decoder, Messages, Raw, Span
+from situated.logs.topics.recording import Decoder, Messages, Raw, Span
 
 METADATA = "metadata.yaml"
 _DISTRIBUTIONS = ("HUMBLE", "JAZZY", "GALACTIC", "FOXY", "DASHING", "KILTED")

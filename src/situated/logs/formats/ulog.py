@@ -13,7 +13,7 @@ import polars as pl
 from situated.core.errors import InputError, located, needs_extra, unknown
 from situated.core.text import brief
 from situated.logs.columns import LINE
-from situated.logs.recording import RECEIVED, STAMP, Recording, Stream, Wishes
+from situated.logs.topics.recording import RECEIVED, STAMP, Recording, Stream, Wishes
 
 
 class _Watched(io.BufferedReader):

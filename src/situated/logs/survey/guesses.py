@@ -10,7 +10,7 @@ import polars as pl
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
 from situated.logs.columns import letter_of
-from situated.logs.interleaving import STRETCH, has_its_own_rate
+from situated.logs.interleaving.merging import STRETCH, has_its_own_rate
 from situated.logs.units import PER_SECOND, epoch_unit, names_a_time, stated_unit, time_unit
 
 Column = Mapping[str, Any]

@@ -6,7 +6,7 @@ import polars as pl
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
 from situated.logs.layout import Layout
-from situated.logs.recording import RECEIVED, SENDER, Stream
+from situated.logs.topics.recording import RECEIVED, SENDER, Stream
 
 _FEWEST_TURNS = 4
 """One node may take over from another. Two that run at once take turns again and again."""

@@ -10,8 +10,8 @@ from situated.core.errors import InputError, listing, unknown
 from situated.logs.cells import YES
 from situated.logs.columns import LINE, Request
 from situated.logs.layout import GAP_IN_PERIODS, PERIODS_BRIDGED, STALE, TIME, Layout
-from situated.logs.recording import RECEIVED, STAMP, Recording, Stream
-from situated.logs.stamps import period_of, timed
+from situated.logs.topics.recording import RECEIVED, STAMP, Recording, Stream
+from situated.logs.topics.stamps import period_of, timed
 
 _LONGEST_CLOSING = 10**9
 """The nanoseconds by which one topic may outlast another as a robot's nodes shut down."""

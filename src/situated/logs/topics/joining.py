@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
-from situated.logs.recording import Messages, Raw, Span
+from situated.logs.topics.recording import Messages, Raw, Span
 
 _LONGEST_PAUSE = 500_000_000
 """In nanoseconds. No recorder is stopped and started again so quickly."""

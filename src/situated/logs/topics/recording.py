@@ -10,8 +10,8 @@ import polars as pl
 from situated.core.errors import InputError, located, unknown
 from situated.core.text import brief
 from situated.logs.columns import LINE, split_channels
-from situated.logs.fields import Absent, Field, leaves, nearest_first, shape_of, stamp_of
 from situated.logs.losses import NoMessages
+from situated.logs.topics.fields import Absent, Field, leaves, nearest_first, shape_of, stamp_of
 
 RECEIVED, STAMP = "$received", "$stamp"
 SENDER = "$sender"

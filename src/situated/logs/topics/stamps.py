@@ -10,8 +10,8 @@ from situated.core.errors import InputError
 from situated.logs.columns import LINE
 from situated.logs.joints import JointOrder, reordered
 from situated.logs.layout import TIME, Layout
-from situated.logs.publishers import from_one_publisher
-from situated.logs.recording import RECEIVED, SENDER, STAMP, Recording, Stream
+from situated.logs.topics.publishers import from_one_publisher
+from situated.logs.topics.recording import RECEIVED, SENDER, STAMP, Recording, Stream
 
 _OTHER_CLOCK = 10**9
 """A stamp that is so many nanoseconds from the time of receipt is taken to be of another clock."""
