@@ -6,60 +6,98 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from situated.core.errors import InputError, listing
+from situated.logs.frames import channel_key
 from situated.logs.layout import Layout
 
 Names = tuple[str, ...]
+Moves = dict[str, pl.Expr]
+"""For the key of each channel that is out of order, the channel that goes in its place."""
+
+_PICKED_BY_NAME = re.compile(r"\[(\d*[^\d\]][^\]]*)\]$")
+"""The end of a column such as `position[knee]`, and not of `position[0]`."""
 
 
-def _picked(columns: Sequence[object] | None) -> Names:
-    """The joints that the columns pick by name, if every one does."""
-    found = [re.search(r"\[(\d*[^\d\]][^\]]*)\]$", str(column)) for column in columns or ()]
-    return tuple(dict.fromkeys(own[1] for own in found if own)) if all(found) else ()
+def _picked_joints(columns: Sequence[str]) -> Names:
+    """List the joints that the columns pick by name, or none unless every column does."""
+    joints = []
+    for column in columns:
+        match = _PICKED_BY_NAME.search(column)
+        if not match:
+            return ()
+        joints.append(match[1])
+    return tuple(dict.fromkeys(joints))
+
+
+def _are_of_the_same_joints(names: Names, others: Names) -> bool:
+    """Whether two lists are equally long and share a name, and so are meant to be of the same joints."""
+    return len(names) == len(others) and bool(set(names) & set(others))
 
 
 class JointOrder:
-    """It is that of the state, in the first file that names it."""
+    """The order of a log's joints, which is that of the state in the first file that names them."""
 
     def __init__(self) -> None:
         self.order: Names = ()
+        self._state_column = ""
+        """The column from which the order was taken."""
         self._names: dict[str, Names] = {}
         """By column, what its numbers are called once they are in order."""
 
-    def _settle(self, labels: Mapping[str, Names], layout: Layout) -> None:
-        state = layout.state or layout.next_state or ("",)
-        self._leading, self.order = state[0], labels.get(state[0]) or _picked(state)
-        for role in ("target", "command", "observed") if state[0] in labels else ():
-            if (own := _picked(getattr(layout, role))) != self.order and sorted(own) == sorted(self.order):
+    def find_moves(self, labels: Mapping[str, Names], layout: Layout) -> Moves:
+        """Work out how one file's channels must move to be in order.
+
+        Args:
+            labels: By column, what the file calls the numbers of that column's list.
+            layout: The log's keys.
+
+        Raises:
+            InputError: If two lists share some of their joints and not all.
+        """
+        if not self.order:
+            self._take_order_from_state(labels, layout)
+        moves: Moves = {}
+        for column, names in labels.items():
+            if _are_of_the_same_joints(names, self.order):
+                wanted = self.order
+                source = self._state_column
+            else:
+                wanted = self._names.get(column, names)
+                source = "the file before it"
+            if names != wanted and _are_of_the_same_joints(names, wanted):
+                if sorted(names) != sorted(set(wanted)):
+                    raise InputError(
+                        f"{source} is of {listing(wanted, 4)}, and {column} of {listing(names, 4)}. Pick each entry by "
+                        f"its name, as in {column}[{min(set(names) & set(wanted))}]."
+                    )
+                for place, name in enumerate(wanted):
+                    moves[channel_key(column, place)] = pl.col(channel_key(column, names.index(name)))
+            self._names.setdefault(column, wanted)
+        return moves
+
+    def _take_order_from_state(self, labels: Mapping[str, Names], layout: Layout) -> None:
+        state_columns = layout.state_columns or ("",)
+        self._state_column = state_columns[0]
+        self.order = labels.get(self._state_column, ())
+        if not self.order:
+            self.order = _picked_joints(state_columns)
+        if self._state_column not in labels:
+            return
+        for role in ("target", "command", "observed"):
+            picked = _picked_joints(layout.columns_of(role))
+            if picked != self.order and sorted(picked) == sorted(self.order):
                 raise InputError(
-                    f"{state[0]} is of {listing(self.order, 4)}, and log.{role} picks {listing(own, 4)}. Pick them in "
-                    "the same order, or pick the state's by name too."
+                    f"{self._state_column} is of {listing(self.order, 4)}, and log.{role} picks {listing(picked, 4)}. "
+                    "Pick them in the same order, or pick the state's by name too."
                 )
 
-    def places(self, labels: Mapping[str, Names], layout: Layout) -> dict[str, pl.Expr]:
-        """From one file's `labels` by column: for each channel that must move, what goes in its place."""
-        if not self.order:
-            self._settle(labels, layout)
-        moved, order = dict[str, pl.Expr](), self.order
-        for column, own in labels.items():
-            is_of_the_state = len(own) == len(order) and bool(set(own) & set(order))
-            wanted = order if is_of_the_state else self._names.get(column, own)
-            if own != wanted and len(own) == len(wanted) and set(own) & set(wanted):
-                if sorted(own) != sorted(set(wanted)):
-                    other = self._leading if is_of_the_state else "the file before it"
-                    raise InputError(
-                        f"{other} is of {listing(wanted, 4)}, and {column} of {listing(own, 4)}. Pick each entry by "
-                        f"its name, as in {column}[{min(set(own) & set(wanted))}]."
-                    )
-                moved |= {
-                    f"{column}\0{place}": pl.col(f"{column}\0{own.index(name)}") for place, name in enumerate(wanted)
-                }
-            self._names.setdefault(column, wanted)
-        return moved
-
-    def entries(self, column: str, width: int) -> Sequence[str | int]:
+    def entry_labels(self, column: str, width: int) -> Sequence[str | int]:
+        """Give what each of a column's `width` numbers is called: its joint if that is known, or else its index."""
         names = self._names.get(column, ())
-        return names if len(names) == width else range(width)
+        if len(names) == width:
+            return names
+        return range(width)
 
 
-def reordered(rows: pl.DataFrame, places: Mapping[str, pl.Expr]) -> pl.DataFrame:
-    return rows.with_columns(**{name: source for name, source in places.items() if name in rows.columns})
+def reorder_channels(rows: pl.DataFrame, moves: Moves) -> pl.DataFrame:
+    """Make those of the moves that are of this frame's channels."""
+    return rows.with_columns(**{key: source for key, source in moves.items() if key in rows.columns})

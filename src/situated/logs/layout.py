@@ -1,102 +1,93 @@
 """`[log]`: which of a log's columns is which."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from situated.core.component import Component, Count, FieldCheck, StepNumber, is_number, numeric, one_or_more, parse
 from situated.core.errors import InputError
 from situated.core.times import seconds
+from situated.logs.periods import GAP_IN_PERIODS
+from situated.logs.roles import ENDING_ROLES, EVENT_ROLES, FILE, IDENTIFYING_ROLES, KIND_OF_ROLE, Kind, Wanted
 from situated.scoring.rule import Rule
 
-FILE = "$file"
-"""In place of a column: the name of the file that a row came from."""
-SHEET = "$sheet"
-SEGMENT = "$segment"
-"""The number of a LabVIEW file's segment."""
-TIME = "$time"
-"""The seconds since the first row of a log with topics."""
-STALE = "$stale"
-"""The topic, if any, whose latest message is too old to stand for it on this row."""
-GAP_IN_PERIODS = 1.75  # one lost row makes 2
-PERIODS_BRIDGED = 4
-"""Across so many periods without a message, a topic still shows the course of a state."""
+_LARGEST_NUMBER = 1e300
+_NEEDS_AN_ORDER = "give either step or time, and not both, so that the rows have an order"
+_EXPORTED_COLUMNS = (
+    "controller arm task seed step state next_state target observed command reward error end "
+    "intervened began alarm explained terminated stepped undecided sampled info"
+)
+"""The columns that `export --steps` writes, each under the name of its role."""
 
-Kind = Literal["text", "number", "vector", "flag", "time"]
+LogTable = dict[str, Any]
+"""`[log]` or `log.split`, as a study writes it."""
 
 
-def _names(value: Any) -> tuple[str, ...]:
-    names = value if isinstance(value, list) else [value]
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _check_names(value: Any) -> tuple[str, ...]:
+    names = _as_list(value)
     if not names or not all(isinstance(name, str) and name.strip() for name in names):
         raise ValueError('must be a column\'s name, or a list of them, such as ["x", "y"]')
     return tuple(names)
 
 
-def _names_or_numbers(value: Any) -> tuple[Any, ...]:
-    items = value if isinstance(value, list) else [value]
-    return (
-        tuple(map(float, items))
-        if items and all(is_number(item) and abs(item) < 1e300 for item in items)
-        else _names(value)
-    )
+def _check_names_or_numbers(value: Any) -> tuple[Any, ...]:
+    items = _as_list(value)
+    if items and all(is_number(item) and abs(item) < _LARGEST_NUMBER for item in items):
+        return tuple(map(float, items))
+    return _check_names(value)
 
 
-def _length(value: Any) -> float | str:
-    if not 0 < (seconds(value) if isinstance(value, str) else value if is_number(value) else 0) < 1e300:
+def _check_length(value: Any) -> Any:
+    length = seconds(value) if isinstance(value, str) else value
+    if not (is_number(length) and 0 < length < _LARGEST_NUMBER):
         raise ValueError('must be a time, such as "10 s", or a number of steps')
-    return value  # type: ignore[no-any-return]
+    return value
 
 
-Columns = Annotated[tuple[str, ...], FieldCheck(_names, "column names", one_or_more("string"))]
+Columns = Annotated[tuple[str, ...], FieldCheck(_check_names, "column names", one_or_more("string"))]
+ColumnsOrNumbers = Annotated[
+    tuple[Any, ...], FieldCheck(_check_names_or_numbers, "column names, or numbers", one_or_more("string", "number"))
+]
+Length = Annotated[
+    float | str, FieldCheck(_check_length, "a time, or a number of steps", {"type": ["number", "string"]})
+]
 Positive = Annotated[float, numeric(least=1e-12)]
 
 
 class Split(Component):
+    """How one recording is cut into episodes."""
+
     on: str | None = None
     """A new episode begins where this column changes."""
     flag: str | None = Field(None, alias="while")
     """Each run of rows with this flag is an episode, and other rows are in none."""
-    every: (
-        Annotated[float | str, FieldCheck(_length, "a time, or a number of steps", {"type": ["number", "string"]})]
-        | None
-    ) = None
+    every: Length | None = None
+    """The length of each episode."""
 
     @model_validator(mode="after")
-    def _has_one_way(self) -> Self:
+    def _check_one_way(self) -> Self:
         if len(self.declared()) != 1:
             raise ValueError('give one of on, while and every, as in { every = "10 s" }')
         return self
 
 
-class Wanted(NamedTuple):
-    """A column to read, and what it is for."""
-
-    role: str
-    column: str
-    kind: Kind
+def _check_split(table: Any) -> LogTable:
+    return parse(Split, table, "").declared()
 
 
-_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(("episode", "arm", "controller", "claimed", "end", "undecided"), "text"),
-    **dict.fromkeys(("step", "seed", "task", "reward", "error"), "number"),
-    **dict.fromkeys(("state", "next_state", "target", "observed", "command"), "vector"),
-    **dict.fromkeys(
-        ("intervened", "began", "alarm", "explained", "disturbed", "aborted", "terminated", "stepped", "sampled"),
-        "flag",
-    ),
-    "time": "time",
-}
-_ORDER = "give either step or time, and not both, so that the rows have an order"
-_EXPORTED = (
-    "controller arm task seed step state next_state target observed command reward error end "
-    "intervened began alarm explained terminated stepped undecided sampled"
-)
+SplitTable = Annotated[dict[str, Any], FieldCheck(_check_split, "a table with on, while or every", {"type": "object"})]
 
 
 class Layout(Component):
+    """Which of a log's columns is which, and what is declared about its trials."""
+
     episode: Columns | None = None
-    """Default: each file is one episode, or each seed is."""
+    """What names the trial. Default: each file is one episode, or each seed is."""
     step: str | None = None
     time: str | None = None
     arm: str | None = None
@@ -109,28 +100,32 @@ class Layout(Component):
     """States that an arm's trials with the same seed share nothing, as when the seed only numbers repeats."""
     state: Columns | None = None
     next_state: Columns | None = None
-    target: (
-        Annotated[
-            tuple[Any, ...], FieldCheck(_names_or_numbers, "column names, or numbers", one_or_more("string", "number"))
-        ]
-        | None
-    ) = None
+    """The state after the step, in a log whose rows are whole steps."""
+    target: ColumnsOrNumbers | None = None
     error: str | None = None
+    """The distance from the target, in place of a state and a target."""
     observed: Columns | None = None
     command: Columns | None = None
     reward: str | None = None
     intervened: str | None = None
+    """Flags that someone is helping."""
     began: str | None = None
+    """Flags the step on which an intervention began."""
     alarm: str | None = None
     explained: str | None = None
+    """Flags the alarms that followed a disturbance."""
     disturbed: str | None = None
     aborted: str | None = None
     terminated: str | None = None
     stepped: str | None = None
     end: str | None = None
+    """How the episode ended, in the words of `export`."""
     undecided: str | None = None
+    """Why the episode cannot be scored."""
     sampled: str | None = None
+    """Flags steps that were kept for only some of the episodes."""
     claimed: str | None = None
+    """The log's own verdict."""
     info: str | None = None
     """The flag that the rule `info` reads. Default: the column named as the rule's key."""
     unattended: bool = False
@@ -147,19 +142,14 @@ class Layout(Component):
     every: Count = 1
     """By how much `step` grows from one row to the next."""
     dt: Positive | None = None
+    """The seconds from one row to the next. Default: the median."""
     max_gap: Positive | None = None
+    """The most seconds between two rows that is no gap."""
     time_unit: Literal["s", "ms", "us", "ns", "min", "h"] = "s"
     window: StepNumber = 2
+    """For how many rows after a disturbed one an alarm is explained."""
     decimal: Literal[".", ","] | None = None
-    split: (
-        Annotated[
-            dict[str, Any],
-            FieldCheck(
-                lambda table: parse(Split, table, "").declared(), "a table with on, while or every", {"type": "object"}
-            ),
-        ]
-        | None
-    ) = None
+    split: SplitTable | None = None
     """How one recording is cut into episodes."""
     clock: Literal["stamp", "receipt", "wall"] | None = None
     """What times a message. Default: its header's stamp, where it has one."""
@@ -170,90 +160,140 @@ class Layout(Component):
     sheet: str | None = None
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        """A table that names no column stands for those that `export --steps` writes."""
-        return table if table.keys() & _KINDS.keys() else {name: name for name in (*_EXPORTED.split(), "info")} | table
+    def gathered(cls, table: LogTable, path: str) -> LogTable:
+        """Let a table that names no column stand for the columns that `export --steps` writes."""
+        if table.keys() & KIND_OF_ROLE.keys():
+            return table
+        return {name: name for name in _EXPORTED_COLUMNS.split()} | table
 
     @model_validator(mode="after")
-    def _orders_its_rows(self) -> Self:
+    def _check_keys_agree(self) -> Self:
         if self.step and self.time:
-            raise ValueError(_ORDER)
+            raise ValueError(_NEEDS_AN_ORDER)
         if self.unattended and self.intervened:
             raise ValueError("give intervened or unattended = true, and not both")
         if self.undisturbed and (self.disturbed or self.explained):
             raise ValueError("give disturbed or undisturbed = true, and not both")
-        misplaced = self.model_fields_set & ({"max_gap", "time_unit"} if self.step else {"every"})
-        if misplaced := misplaced or (self.model_fields_set & {"time_unit"} if not self.time else set()):
-            raise ValueError(
-                f"{(key := misplaced.pop())} goes with {'step' if key == 'every' else 'time'}. Leave it out"
-            )
+        written_keys = self.model_fields_set
+        if "every" in written_keys and not self.step:
+            raise ValueError("every goes with step. Leave it out")
+        if "max_gap" in written_keys and self.step:
+            raise ValueError("max_gap goes with time. Leave it out")
+        if "time_unit" in written_keys and not self.time:
+            raise ValueError("time_unit goes with time. Leave it out")
         return self
 
     def with_defaults(self, defaults: Mapping[str, str]) -> Self:
-        """With what the log's format says of its order and its episodes, where the study does not."""
-        more: dict[str, Any] = {} if self.step or self.time else {"time": defaults.get("time")}
+        """Fill in what the log's format says of its order and its episodes, where the study does not."""
+        filled_in: LogTable = {}
+        if not (self.step or self.time):
+            if "time" not in defaults:
+                raise InputError(f"log: {_NEEDS_AN_ORDER}.")
+            filled_in["time"] = defaults["time"]
         if "episode" in defaults and not (self.episode or self.seed):
-            more["episode"] = (defaults["episode"],)
-        if not (self.step or self.time or more["time"]):
-            raise InputError(f"log: {_ORDER}.")
-        return self.model_copy(update=more)
+            filled_in["episode"] = (defaults["episode"],)
+        return self.model_copy(update=filled_in)
 
-    def identifying_columns(self) -> set[str]:
-        """Those without which a row belongs to no episode."""
-        return {*(self.episode or ()), *filter(None, (self.arm, self.controller, self.seed, self.task))}
+    @property
+    def state_columns(self) -> tuple[str, ...]:
+        """The columns of `state`, or else those of `next_state`."""
+        return self.state or self.next_state or ()
+
+    @property
+    def fixed_target(self) -> tuple[float, ...] | None:
+        """The target, if it is given as numbers and not as columns."""
+        if self.target and not isinstance(self.target[0], str):
+            return self.target
+        return None
+
+    @property
+    def splits_evenly(self) -> bool:
+        """Whether `split` cuts the recording into pieces of one length."""
+        return self.split is not None and "every" in self.split
+
+    @property
+    def split_mark(self) -> Wanted | None:
+        """The column by which `split` cuts the recording, if it goes by one."""
+        kinds: dict[str, Kind] = {"on": "text", "while": "flag"}
+        for key, kind in kinds.items():
+            if self.split and key in self.split:
+                return Wanted("mark", self.split[key], kind)
+        return None
 
     @property
     def finds_trials_within_a_file(self) -> bool:
         return bool(self.split or self.identifying_columns() - {FILE})
 
-    def naming_columns(self) -> set[str]:
-        """Those that say something of a whole episode, and that may well be given only once."""
-        marks = [column for key, column in (self.split or {}).items() if key != "every"]
-        return self.identifying_columns() | {*marks, *filter(None, (self.claimed, self.end, self.undecided))}
-
-    def event_columns(self) -> set[str]:
-        """The flags that matter however briefly they are up."""
-        return set(filter(None, (self.intervened, self.alarm, self.disturbed, self.aborted, self.terminated)))
-
-    @property
-    def fixed_target(self) -> tuple[float, ...] | None:
-        return self.target if self.target and not isinstance(self.target[0], str) else None
-
     @property
     def quantities(self) -> list[list[str]]:
         """What the import tallies: the share of steps on which a disturbance would explain an alarm."""
-        return [["log.disturbed", "covered"]] if self.alarm and self.disturbed and not self.explained else []
+        if self.alarm and self.disturbed and not self.explained:
+            return [["log.disturbed", "covered"]]
+        return []
 
-    def wanted(self, rule: Rule) -> list[Wanted]:
+    def longest_gap(self, measured_period: float) -> float:
+        """Give the most seconds between two rows that is no gap, for rows that come at this period in seconds."""
+        if self.max_gap:
+            return self.max_gap
+        return GAP_IN_PERIODS * (self.dt or measured_period)
+
+    def columns_of(self, role: str) -> tuple[str, ...]:
+        """List the columns that are named for one role."""
+        names: str | tuple[str, ...] | None = getattr(self, role)
+        if names is None or (role == "target" and self.fixed_target):
+            return ()
+        if isinstance(names, str):
+            return (names,)
+        return names
+
+    def _columns_among(self, roles: tuple[str, ...]) -> set[str]:
+        return {column for role in roles for column in self.columns_of(role) if column}
+
+    def identifying_columns(self) -> set[str]:
+        """Give the columns without which a row belongs to no episode."""
+        return self._columns_among(IDENTIFYING_ROLES)
+
+    def event_columns(self) -> set[str]:
+        """Give the flags that matter however briefly they are up."""
+        return self._columns_among(EVENT_ROLES)
+
+    def naming_columns(self) -> set[str]:
+        """Give the columns that say something of a whole episode, and that may well be given only once."""
+        columns = self.identifying_columns() | self._columns_among(ENDING_ROLES)
+        if mark := self.split_mark:
+            columns.add(mark.column)
+        return columns
+
+    def named_columns(self) -> list[Wanted]:
+        """List the columns that it names itself, whatever the rule."""
+        wanted = []
+        if not (self.episode or self.seed):
+            wanted.append(Wanted("episode", FILE, "text"))
+        for role, kind in KIND_OF_ROLE.items():
+            wanted += [Wanted(role, column, kind) for column in self.columns_of(role)]
+        if mark := self.split_mark:
+            wanted.append(mark)
+        return wanted
+
+    def wanted_columns(self, rule: Rule) -> list[Wanted]:
+        """List every column that is read to score the log by this rule, and refuse a rule that it cannot serve."""
+        self._check_serves(rule)
+        wanted = self.named_columns()
+        if info_key := rule.needs().info_key:
+            wanted.append(Wanted("info", self.info or info_key, "flag"))
+        wanted += [Wanted(signal, signal.removeprefix("info."), "number") for signal in rule.info_signals()]
+        return wanted
+
+    def _check_serves(self, rule: Rule) -> None:
         needs = rule.needs()
-        lacks = {
-            "state (with a target) or error": needs.measures_error
-            and not (self.error or ((self.state or self.next_state) and (self.target or needs.target is not None))),
-            "terminated": needs.termination and not self.terminated,
-            "reward": needs.rewards and not self.reward,
-        }
-        if lacking := next(filter(lacks.get, lacks), None):
-            who = (
-                "a metric"
-                if lacking not in ("terminated", "reward") and not rule.measures_error
-                else f'the rule "{rule.kind}"'
-            )
-            raise InputError(f"{who} needs {lacking}. Name the column under [log].")
+        the_rule = f'the rule "{rule.kind}"'
+        has_target = self.target or needs.target is not None
+        if needs.measures_error and not (self.error or (self.state_columns and has_target)):
+            who = the_rule if rule.measures_error else "a metric"
+            raise InputError(f"{who} needs state (with a target) or error. Name the column under [log].")
+        if needs.termination and not self.terminated:
+            raise InputError(f"{the_rule} needs terminated. Name the column under [log].")
+        if needs.rewards and not self.reward:
+            raise InputError(f"{the_rule} needs reward. Name the column under [log].")
         if self.info and not needs.info_key and not self.end:
             raise InputError(f'log.info is for the rule "info", and the rule is "{rule.kind}". Leave it out.')
-        flag = [Wanted("info", self.info or needs.info_key, "flag")] if needs.info_key else []
-        numbers = [Wanted(signal, signal.removeprefix("info."), "number") for signal in rule.info_signals()]
-        return [*self.named(), *flag, *numbers]
-
-    def named(self) -> list[Wanted]:
-        """The columns that it names itself."""
-        columns = {role: getattr(self, role) for role in _KINDS if role != "target" or not self.fixed_target}
-        columns["episode"] = self.episode or (() if self.seed else (FILE,))
-        named = [
-            (role, name)
-            for role, names in columns.items()
-            for name in ([names] if isinstance(names, str) else names or ())
-        ]
-        kinds: dict[str, Kind] = {"on": "text", "while": "flag"}
-        marks = [Wanted("mark", column, kinds[key]) for key, column in (self.split or {}).items() if key in kinds]
-        return [*(Wanted(role, name, _KINDS[role]) for role, name in named), *marks]

@@ -17,12 +17,12 @@ class LostTrial(NamedTuple):
     place: str
     """Where it is, in words."""
     is_empty: bool = True
-    """Otherwise it holds something, which was not read."""
+    """False if it holds something, which was not read."""
 
 
 @dataclass
 class Losses:
-    """Those of one file."""
+    """What is missing from one file."""
 
     lacks_start: bool = False
     lacks_end: bool = False
@@ -31,5 +31,6 @@ class Losses:
     early_ends: list[int] = field(default_factory=list)
     """The lines on which an episode's states stop, while its other topics go on."""
     sheets: list[LostTrial] = field(default_factory=list)
+    """The sheets that stand for trials, and gave no rows."""
     shortfall: str | None = None
     """Words for rows that are missing from no known place."""
