@@ -8,125 +8,165 @@ from typing import NamedTuple
 
 import polars as pl
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError
 from situated.logs.columns import Request
-from situated.logs.formats import lerobot
+from situated.logs.formats import lerobot, ros2_folder
 from situated.logs.formats.delimited import read_delimited
 from situated.logs.formats.excel import read_excel
 from situated.logs.formats.foreign import refuse_a_foreign_format
-from situated.logs.formats.json_rows import BY_LINE, read_json
-from situated.logs.formats.labview import X_VALUE, read_labview
+from situated.logs.formats.json_rows import JSON_LINES_ENDINGS, read_json
+from situated.logs.formats.labview import read_labview
+from situated.logs.formats.labview_headers import X_VALUE
 from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.parquet import read_parquet
-from situated.logs.formats.ros import METADATA, RosBag
+from situated.logs.formats.ros import RosBag
 from situated.logs.formats.ulog import ULog
-from situated.logs.layout import TIME
-from situated.logs.topics.alignment import aligned
-from situated.logs.topics.joining import Joined
-from situated.logs.topics.recording import Messages, Recording
+from situated.logs.frames import ROWS_AT_ONCE
+from situated.logs.roles import TIME
+from situated.logs.topics.alignment import align_topics
+from situated.logs.topics.joining import JoinedRecording
+from situated.logs.topics.messages import MessageRecording
+from situated.logs.topics.recording import Recording
+
+_BYTES_THAT_TELL_THE_FORMAT = 4096
 
 
 class Format(NamedTuple):
+    """A format that can be read. It has either `read` or `open`."""
+
     name: str
-    endings: tuple[str, ...]
-    """Those by which its files are picked out of a folder."""
-    start: bytes
+    endings: tuple[str, ...] = ()
+    """The endings by which its files are picked out of a folder."""
+    start: bytes = b""
     """A pattern for how its files begin, which is what tells the format."""
     read: Callable[[Path, Request], Iterator[pl.DataFrame]] | None = None
-    """Gives a table's frames, as `columns.py` describes them."""
+    """Gives a table's frames, as `frames.py` describes them."""
     open: Callable[[Path], Recording] | None = None
-    """In place of `read`, for a format with topics."""
+    """Opens a log with topics."""
     defaults: Mapping[str, str] = {}
     """The keys of `[log]` that it settles itself."""
 
-
-def _ros2(path: Path) -> Recording:
-    """Its files are read without the metadata where they can be. rosbags drops a topic on which the two disagree."""
-    files, metadata = parts_of(path), (path / METADATA).read_text("utf-8", "replace")
-    if re.search(r"(?i)compression_mode: *[\"']?(file|message)", metadata):
-        return RosBag([path], is_ros1=False)
-    recording = Mcap(files) if files[0].suffix == ".mcap" else RosBag(files, is_ros1=False)
-    listed = re.findall(r"(?m)([^\s/\"']+\.(?:db3|mcap))[\"']?$", metadata)
-    if lost := [name for name in dict.fromkeys(listed) if not any(file.name.endswith(name) for file in files)]:
-        recording.lost_files = tuple(lost)
-        recording.lacks_start = listed[0] in lost
-        recording.lacks_end |= listed[-1] in lost
-        recording.warnings.append(f"it lacks {listing(lost, 4)}, which its {METADATA} lists.")
-    return recording
+    @property
+    def has_topics(self) -> bool:
+        return self.open is not None
 
 
-_TIMED = {"time": TIME}
-FORMATS = (
-    Format("ULog", (".ulg",), rb"ULog\x01\x12\x35", None, ULog, _TIMED),
-    Format("MCAP", (".mcap",), rb"\x89MCAP", None, lambda path: Mcap([path]), _TIMED),
-    Format("ROS 2 bag", (".db3",), rb"SQLite format 3", None, lambda path: RosBag([path], is_ros1=False), _TIMED),
-    Format("ROS 1 bag", (".bag",), rb"#ROSBAG V", None, lambda path: RosBag([path], is_ros1=True), _TIMED),
-    Format("spreadsheet", (".xlsx", ".xlsm", ".xls", ".ods"), rb"PK\x03\x04|\xd0\xcf\x11\xe0", read_excel),
-    Format("Parquet", (".parquet",), rb"PAR1", read_parquet),
-    Format("JSON", (*BY_LINE, ".json"), rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]', read_json),
-    Format(
-        "LabVIEW measurement",
-        (".lvm",),
-        rb"(\xef\xbb\xbf)?LabVIEW Measurement\b",
-        read_labview,
-        None,
-        {"time": X_VALUE},
-    ),
-    Format("CSV", (".csv", ".tsv"), rb"", read_delimited),
+_TIMED_BY_MESSAGES = {"time": TIME}
+_JSON = Format(
+    name="JSON",
+    endings=(*JSON_LINES_ENDINGS, ".json"),
+    start=rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]',
+    read=read_json,
 )
-FOLDERS = {
-    METADATA: Format("ROS 2 bag", (".db3", ".mcap", ".zstd"), b"", None, _ros2, _TIMED),
-    lerobot.INFO: Format(
-        "LeRobot data set", (), b"", lerobot.read_lerobot, None, {"time": "timestamp", "episode": "episode_index"}
+_CSV = Format(name="CSV", endings=(".csv", ".tsv"), read=read_delimited)
+FORMATS = (
+    Format(name="ULog", endings=(".ulg",), start=rb"ULog\x01\x12\x35", open=ULog, defaults=_TIMED_BY_MESSAGES),
+    Format(
+        name="MCAP",
+        endings=(".mcap",),
+        start=rb"\x89MCAP",
+        open=lambda path: Mcap([path]),
+        defaults=_TIMED_BY_MESSAGES,
     ),
-}
-"""The formats whose log is a folder, each by the file that tells it."""
-ENDINGS = tuple(ending for format in reversed(FORMATS) for ending in format.endings)
+    Format(
+        name="ROS 2 bag",
+        endings=(".db3",),
+        start=rb"SQLite format 3",
+        open=lambda path: RosBag([path], is_ros1=False),
+        defaults=_TIMED_BY_MESSAGES,
+    ),
+    Format(
+        name="ROS 1 bag",
+        endings=(".bag",),
+        start=rb"#ROSBAG V",
+        open=lambda path: RosBag([path], is_ros1=True),
+        defaults=_TIMED_BY_MESSAGES,
+    ),
+    Format(
+        name="spreadsheet",
+        endings=(".xlsx", ".xlsm", ".xls", ".ods"),
+        start=rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+        read=read_excel,
+    ),
+    Format(name="Parquet", endings=(".parquet",), start=rb"PAR1", read=read_parquet),
+    _JSON,
+    Format(
+        name="LabVIEW measurement",
+        endings=(".lvm",),
+        start=rb"(\xef\xbb\xbf)?LabVIEW Measurement\b",
+        read=read_labview,
+        defaults={"time": X_VALUE},
+    ),
+    _CSV,
+)
+"""The formats whose log is one file. A file that begins as none of the others does is taken for CSV."""
+ENDINGS = tuple(ending for log_format in reversed(FORMATS) for ending in log_format.endings)
+
+_ROS2_FOLDER = Format(name="ROS 2 bag", open=ros2_folder.open_bag, defaults=_TIMED_BY_MESSAGES)
+_LEROBOT_FOLDER = Format(
+    name="LeRobot data set", read=lerobot.read_lerobot, defaults={"time": "timestamp", "episode": "episode_index"}
+)
 
 
 @contextmanager
-def reading() -> Iterator[None]:
+def refusing_os_errors() -> Iterator[None]:
+    """Turn a failure to read a file into an `InputError`."""
     try:
         yield
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror or error}.") from None
 
 
-def parts_of(path: Path) -> list[Path]:
-    """The files that hold a log's rows. None for a folder that is not one log."""
-    if not path.is_dir():
-        return [path]
-    if (path / lerobot.INFO).is_file():
-        return lerobot.data_files(path)
-    files = path.iterdir() if (path / METADATA).is_file() else ()
-    return sorted(
-        (file for file in files if file.suffix in FOLDERS[METADATA].endings), key=lambda file: (len(file.name), file)
-    )
+def files_of(log: Path) -> list[Path]:
+    """List the files that hold a log's rows. A folder that is not one log has none."""
+    if not log.is_dir():
+        return [log]
+    if lerobot.is_data_set(log):
+        return lerobot.data_files(log)
+    if ros2_folder.is_bag(log):
+        return ros2_folder.data_files(log)
+    return []
 
 
-def format_of(path: Path) -> Format:
-    if path.is_dir():
-        return FOLDERS[lerobot.INFO if (path / lerobot.INFO).is_file() else METADATA]
-    with reading(), path.open("rb") as file:
-        start = file.read(4096)
-    refuse_a_foreign_format(path, start)
-    # Something may stand before the first object, and JSON's reader names that line.
-    is_json = path.suffix.lower() in BY_LINE and b'{"' in start
-    return next(format for format in FORMATS if re.match(format.start, start) or (is_json and format.read is read_json))
+def format_of(log: Path) -> Format:
+    """Tell a log's format from its contents.
+
+    Raises:
+        InputError: If it cannot be opened, or is in a known format that cannot be read.
+    """
+    if log.is_dir():
+        if lerobot.is_data_set(log):
+            return _LEROBOT_FOLDER
+        return _ROS2_FOLDER
+    with refusing_os_errors(), log.open("rb") as file:
+        start = file.read(_BYTES_THAT_TELL_THE_FORMAT)
+    refuse_a_foreign_format(log, start)
+    for log_format in FORMATS:
+        if re.match(log_format.start, start):
+            return log_format
+        # Something may stand before the first object, and JSON's reader names that line.
+        if log_format is _JSON and log.suffix.lower() in JSON_LINES_ENDINGS and b'{"' in start:
+            return log_format
+    return _CSV
 
 
 def open_recording(parts: Sequence[Path]) -> Recording | None:
-    """From the files that one recording was split into, in order. None for a table."""
-    recordings = [opening(path) for path in parts if (opening := format_of(path).open)]
-    if len(recordings) > 1:
-        return Joined([recording for recording in recordings if isinstance(recording, Messages)])
-    return recordings[0] if recordings else None
+    """Open the files that one recording was split into, which are in order. None for a table."""
+    recordings = []
+    for path in parts:
+        if open_part := format_of(path).open:
+            recordings.append(open_part(path))
+    if not recordings:
+        return None
+    if len(recordings) == 1:
+        return recordings[0]
+    return JoinedRecording([recording for recording in recordings if isinstance(recording, MessageRecording)])
 
 
-def batches(parts: Sequence[Path], request: Request) -> Iterator[pl.DataFrame]:
-    """The wanted columns of one log, a batch of rows at a time. Only a recording can have several parts."""
-    with reading():
+def read_frames(parts: Sequence[Path], request: Request) -> Iterator[pl.DataFrame]:
+    """Read the wanted columns of one log, a frame at a time. Only a recording can have several parts."""
+    with refusing_os_errors():
         if recording := open_recording(parts):
-            yield from aligned(recording, request).iter_slices(500_000)
+            yield from align_topics(recording, request).iter_slices(ROWS_AT_ONCE)
         elif read := format_of(parts[0]).read:
             yield from read(parts[0], request)

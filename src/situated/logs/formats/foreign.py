@@ -9,6 +9,8 @@ from situated.core.errors import InputError
 
 
 class _Foreign(NamedTuple):
+    """A format that cannot be read, and what to do with a file of it."""
+
     start: bytes
     """A pattern for how its files begin."""
     name: str
@@ -34,18 +36,18 @@ _FOREIGN = (
     _Foreign(rb"ARROW1\x00", "an Arrow or Feather file", _EXPORT),
 )
 _ARCHIVE = rb"\x1f\x8b|\x28\xb5\x2f\xfd|BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|Rar!\x1a|\x04\x22\x4d\x18|.{257}ustar[\x00 ]"
-"""Gzip, Zstandard, bzip2, xz, 7-Zip, RAR, LZ4 and tar."""
-_OF_A_SPREADSHEET = ("xl/", "content.xml")
+"""How the files of gzip, Zstandard, bzip2, xz, 7-Zip, RAR, LZ4 and tar begin."""
+_SPREADSHEET_MEMBERS = ("xl/", "content.xml")
 
 
 def _check_zip(path: Path) -> None:
-    """A spreadsheet is a zip file too."""
+    """Refuse a zip file, unless it is a spreadsheet."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.namelist()
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
         return  # the spreadsheets' reader says what is wrong with it
-    if any(member.startswith(_OF_A_SPREADSHEET) for member in members):
+    if any(member.startswith(_SPREADSHEET_MEMBERS) for member in members):
         return
     if members and all(member.endswith(".npy") for member in members):
         raise InputError(f"it is a NumPy .npz file, a binary format that cannot be read. {_EXPORT}")
@@ -53,7 +55,7 @@ def _check_zip(path: Path) -> None:
 
 
 def refuse_a_foreign_format(path: Path, start: bytes) -> None:
-    """`start` is the file's first bytes."""
+    """Refuse a file whose first bytes, `start`, show that it cannot be read."""
     if re.match(_ARCHIVE, start, re.DOTALL):
         raise InputError("it is an archive, a binary format that cannot be read. Unpack it.")
     if start and not start.strip(b"\0"):

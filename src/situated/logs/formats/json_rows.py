@@ -1,8 +1,7 @@
 """JSON: one object a line, or one document that holds its rows as a list or as columns, under any key."""
 
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -12,134 +11,205 @@ import polars as pl
 from situated.core.errors import InputError, listing
 from situated.core.limits import DEEPEST_NESTING, MOST_JSON_BYTES, MOST_LOG_LINE_BYTES
 from situated.core.text import brief
-from situated.logs.columns import CELLS_AT_ONCE, LINE, Request, locate, plain_name, split_channels
-from situated.logs.text import decoded, lines_of, read_blocks
+from situated.logs.columns import Request, locate, plain_name
+from situated.logs.frames import CELLS_AT_ONCE, LINE, USUAL_WIDTH, channel_key, split_channels
+from situated.logs.text import lines_of, read_blocks, read_pieces
 
-Record = dict[str, Any]
-BY_LINE = (".jsonl", ".ndjson")
+JSON_LINES_ENDINGS = (".jsonl", ".ndjson")
+_ROWS_THAT_SHOW_THE_KEYS = 100
+_PIECES_THAT_HOLD_A_LINE = 3
+"""So many pieces of text reach beyond the longest line that is allowed."""
+_COST_OF_A_CELL = 4
+"""How many of `CELLS_AT_ONCE` each of JSON's cells counts for."""
+
+JsonObject = dict[str, Any]
+"""One object of a user's file."""
+NumberedObject = tuple[int, JsonObject]
+"""A flat object, with its line or its place in its table, from 1."""
 
 
-def _flattened(record: Record, request: Request, prefix: str = "") -> Record:
-    flat: Record = {}
-    for key, value in record.items():
+def _flatten(row: JsonObject, request: Request, prefix: str = "") -> JsonObject:
+    """Name each nested value by its path with dots, and add the entries of lists that are wanted one by one."""
+    flat: JsonObject = {}
+    for key, value in row.items():
+        name = f"{prefix}{key}"
         if isinstance(value, dict):
-            flat |= _flattened(value, request, f"{prefix}{key}.")
+            flat |= _flatten(value, request, f"{name}.")
             continue
-        flat[name := f"{prefix}{key}"] = value
+        flat[name] = value
         if isinstance(value, list) and any("[" in column for column in request.columns):
-            entries = {f"[{index}]": value[index] for index in request.indices(name) if index < len(value)}
-            flat |= _flattened(entries, request, name)
+            entries = {f"[{index}]": value[index] for index in request.wanted_indices(name) if index < len(value)}
+            flat |= _flatten(entries, request, name)
     return flat
 
 
-def _by_line(path: Path, request: Request) -> Iterator[tuple[int, Record]]:
+def _read_lines(path: Path, request: Request) -> Iterator[NumberedObject]:
     for number, line in enumerate(lines_of(read_blocks(path)), 1):
-        if line := line.strip().lstrip("\ufeff"):
-            try:
-                record = json.loads(line)
-                is_flat = {dict, list}.isdisjoint(map(type, record.values()))
-                yield number, record if is_flat else _flattened(record, request)
-            except (ValueError, RecursionError, AttributeError):
-                raise InputError(
-                    f"line {number} is not one JSON object: {brief(line, 40)}. Give each row a line of its own."
-                ) from None
+        line = line.strip().lstrip("\ufeff")
+        if not line:
+            continue
+        try:
+            row = json.loads(line)
+            is_flat = {dict, list}.isdisjoint(map(type, row.values()))
+            if not is_flat:
+                row = _flatten(row, request)
+        except (ValueError, RecursionError, AttributeError):
+            raise InputError(
+                f"line {number} is not one JSON object: {brief(line, 40)}. Give each row a line of its own."
+            ) from None
+        yield number, row
 
 
-def _tables(node: Any, path: str, around: Record, found: dict[str, list[Record]]) -> None:
-    """Each list of objects, and each set of equally long lists, as rows. They also get the values `around` them."""
+def _begins_with_an_object(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _rows_from_columns(node: JsonObject) -> list[JsonObject]:
+    """Take an object's longest lists of values as columns, if they have more than one row."""
+    lists = {key: value for key, value in node.items() if isinstance(value, list) and not _begins_with_an_object(value)}
+    longest = max(map(len, lists.values()), default=0)
+    if longest <= 1:
+        return []
+    columns = {key: values for key, values in lists.items() if len(values) == longest}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _collect_tables(node: Any, path: str, inherited: JsonObject, tables: dict[str, list[JsonObject]]) -> None:
+    """Add each list of objects in a node, and each set of equally long lists, to the `tables` as rows.
+
+    Args:
+        node: Any part of a document.
+        path: The keys that lead to the node, joined with dots.
+        inherited: The single values of the objects around the node, which each of its rows gets too.
+        tables: The rows found so far, by their path.
+    """
     if path.count(".") > DEEPEST_NESTING:
         return
     if isinstance(node, list) and node and all(isinstance(item, dict) for item in node):
-        found.setdefault(path, []).extend(around | item for item in node)
+        tables.setdefault(path, []).extend(inherited | item for item in node)
         for item in node:
-            if any(isinstance(value, list) and value and isinstance(value[0], dict) for value in item.values()):
-                _tables(item, path, around, found)
+            if any(map(_begins_with_an_object, item.values())):
+                _collect_tables(item, path, inherited, tables)
     elif isinstance(node, dict):
-        around = around | {key: value for key, value in node.items() if not isinstance(value, list | dict)}
-        lists = {
-            key: own for key, own in node.items() if isinstance(own, list) and own and not isinstance(own[0], dict)
-        }
-        if (longest := max(map(len, lists.values()), default=0)) > 1:
-            columns = {key: own for key, own in lists.items() if len(own) == longest}
-            rows = (around | dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-            found.setdefault(path, []).extend(rows)
+        inherited = inherited | {key: value for key, value in node.items() if not isinstance(value, list | dict)}
+        if rows := _rows_from_columns(node):
+            tables.setdefault(path, []).extend(inherited | row for row in rows)
         for key, value in node.items():
-            _tables(value, f"{path}.{key}".lstrip("."), around, found)
+            _collect_tables(value, f"{path}.{key}".lstrip("."), inherited, tables)
 
 
-def _best(tables: Mapping[str, list[Record]], request: Request) -> list[Record]:
-    """The rows that have most of the wanted columns, with or without their key in front."""
+def _flatten_table(path: str, rows: Sequence[JsonObject], request: Request) -> list[JsonObject]:
+    """Flatten a table's rows. If some wanted column has the table's path in front, each value has that name too."""
+    flat_rows = [_flatten(row, request) for row in rows]
+    prefix = f"{plain_name(path)}."
+    if not any(plain_name(column).startswith(prefix) for column in request.columns):
+        return flat_rows
+    return [row | {f"{path}.{key}": value for key, value in row.items()} for row in flat_rows]
+
+
+def _choose_table(tables: Mapping[str, list[JsonObject]], request: Request) -> list[JsonObject]:
+    """Give the flat rows of the table that has most of the wanted columns, and of several such, the longest."""
     wanted = set(map(plain_name, request.columns))
-
-    def flat(path: str, row: Record) -> Record:
-        own = _flattened(row, request)
-        is_prefixed = any(name.startswith(f"{plain_name(path)}.") for name in wanted)
-        return own | {f"{path}.{key}": value for key, value in own.items()} if is_prefixed else own
-
-    fits = {
-        path: len(wanted.intersection(plain_name(key) for row in rows[:100] for key in flat(path, row)))
-        for path, rows in tables.items()
-    }
-    best = sorted((path for path in tables if fits[path] == max(fits.values())), key=lambda path: -len(tables[path]))
-    if best[1:] and fits[best[0]] == len(wanted) > 0:
+    matches = {}
+    for path, rows in tables.items():
+        sample = _flatten_table(path, rows[:_ROWS_THAT_SHOW_THE_KEYS], request)
+        matches[path] = len(wanted.intersection(plain_name(key) for row in sample for key in row))
+    most_matches = max(matches.values())
+    best = [path for path in tables if matches[path] == most_matches]
+    best.sort(key=lambda path: -len(tables[path]))
+    if len(best) > 1 and wanted and most_matches == len(wanted):
         raise InputError(f'it has such rows under {listing(best)}. Put the key in front, as in "{best[0]}.NAME".')
-    return [flat(best[0], row) for row in tables[best[0]]]
+    return _flatten_table(best[0], tables[best[0]], request)
 
 
-def _is_by_line(path: Path) -> bool:
-    opening = "".join(islice(decoded(path), 3)).lstrip()
-    if path.suffix.lower() in BY_LINE and not opening.startswith("["):
+def _has_an_object_a_line(path: Path) -> bool:
+    opening = "".join(islice(read_pieces(path), _PIECES_THAT_HOLD_A_LINE)).lstrip()
+    if path.suffix.lower() in JSON_LINES_ENDINGS and not opening.startswith("["):
         return True
-    first, _, rest = opening.replace("\r", "\n").partition("\n")
-    with suppress(ValueError, RecursionError):
-        return bool(rest.strip()) and len(first) < MOST_LOG_LINE_BYTES and isinstance(json.loads(first), dict)
-    return False
+    first_line, _, rest = opening.replace("\r", "\n").partition("\n")
+    if not rest.strip() or len(first_line) >= MOST_LOG_LINE_BYTES:
+        return False
+    try:
+        return isinstance(json.loads(first_line), dict)
+    except (ValueError, RecursionError):
+        return False
 
 
-def _records(path: Path, request: Request) -> Iterator[tuple[int, Record]]:
-    if _is_by_line(path):
-        return _by_line(path, request)
+def _read_objects(path: Path, request: Request) -> Iterator[NumberedObject]:
+    if _has_an_object_a_line(path):
+        return _read_lines(path, request)
     if path.stat().st_size > MOST_JSON_BYTES:
         raise InputError(f"it is one JSON document of more than {MOST_JSON_BYTES >> 20} MB. Give each row a line.")
-    tables: dict[str, list[Record]] = {}
+    tables: dict[str, list[JsonObject]] = {}
     try:
-        _tables(json.loads("".join(decoded(path))), "", {}, tables)
-        return enumerate(_best(tables, request), 1) if tables else _by_line(path, request)
+        _collect_tables(json.loads("".join(read_pieces(path))), "", {}, tables)
+        if tables:
+            return enumerate(_choose_table(tables, request), 1)
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"it is not whole JSON ({brief(str(error))}). If it was cut short, complete it.") from None
+    return _read_lines(path, request)
 
 
 def _as_text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else repr(value)
+    if value is None or isinstance(value, str):
+        return value
+    return repr(value)
 
 
-def _channels(column: str, values: list[Any], lines: pl.Series) -> list[pl.Series]:
+def _as_list_of_text(value: Any) -> list[str | None] | None:
+    if value is None:
+        return None
+    if type(value) is list:
+        return list(map(_as_text, value))
+    return [_as_text(value)]
+
+
+def _make_channels(column: str, values: list[Any], lines: pl.Series) -> list[pl.Series]:
+    """Turn a column's values into its channels, as text. It has none if all of them are missing."""
     if list in map(type, values):
-        lists = [None if own is None else list(map(_as_text, own if type(own) is list else [own])) for own in values]
-        return list(split_channels(column, pl.Series(lists, dtype=pl.List(pl.String)), lines))
+        lists = pl.Series(list(map(_as_list_of_text, values)), dtype=pl.List(pl.String))
+        return split_channels(column, lists, lines)
     if all(value is None for value in values):
         return []
-    return [pl.Series(f"{column}\0{0}", list(map(_as_text, values)), pl.String)]
+    return [pl.Series(channel_key(column), list(map(_as_text, values)), pl.String)]
+
+
+def _gather_values(rows: Sequence[JsonObject], column: str, spellings: Sequence[str]) -> list[Any]:
+    """Give each row's value under the column's own name, or else under the last of the other `spellings` it has."""
+    values = [row.get(column) for row in rows]
+    for spelling in spellings:
+        for place, row in enumerate(rows):
+            if spelling in row and column not in row:
+                values[place] = row[spelling]
+    return values
+
+
+def _make_frame(batch: Sequence[NumberedObject], keys: Collection[str], request: Request) -> pl.DataFrame:
+    """Make a frame of some objects, which have these `keys` among them."""
+    rows = [row for _, row in batch]
+    lines = pl.Series(LINE, [line for line, _ in batch], pl.Int64)
+    columns = request.columns or list(keys)
+    series = [lines]
+    for column in columns:
+        spellings = [key for key in keys if key not in columns and plain_name(key) == plain_name(column)]
+        try:
+            series += _make_channels(column, _gather_values(rows, column, spellings), lines)
+        except InputError:
+            if request.columns:  # otherwise it is just no column that could be used
+                raise
+    return pl.DataFrame(series)
 
 
 def read_json(path: Path, request: Request) -> Iterator[pl.DataFrame]:
-    records, keys = _records(path, request), dict[str, None]()
-    while batch := list(islice(records, CELLS_AT_ONCE // (4 * (len(request.columns) or 16)) + 1)):
-        present = dict.fromkeys(chain.from_iterable(record for _, record in batch))
-        keys |= present
-        series, columns = [pl.Series(LINE, [line for line, _ in batch], pl.Int64)], request.columns or list(present)
-        for column in columns:
-            values = [record.get(column) for _, record in batch]
-            for key in (key for key in present if key not in columns and plain_name(key) == plain_name(column)):
-                values = [
-                    value if column in record else record.get(key, value)
-                    for (_, record), value in zip(batch, values, strict=True)
-                ]
-            try:
-                series += _channels(column, values, series[0])
-            except InputError:
-                if request.columns:  # otherwise it is just no column that could be used
-                    raise
-        yield pl.DataFrame(series)
-    if keys:  # a key that is only there when it has something to say may turn up late
-        locate(request, list(dict.fromkeys(map(plain_name, keys))))
+    """Read the frames of a JSON file. A frame lacks a column for which none of its rows has a value."""
+    objects = _read_objects(path, request)
+    width = len(request.columns) or USUAL_WIDTH
+    rows_at_once = CELLS_AT_ONCE // (_COST_OF_A_CELL * width) + 1
+    all_keys: dict[str, None] = {}
+    while batch := list(islice(objects, rows_at_once)):
+        keys = dict.fromkeys(chain.from_iterable(row for _, row in batch))
+        all_keys |= keys
+        yield _make_frame(batch, keys, request)
+    # A key that is only there when it has something to say may turn up late, so only the end shows one to be missing.
+    if all_keys:
+        locate(request, list(dict.fromkeys(map(plain_name, all_keys))))

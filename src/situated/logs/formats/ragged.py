@@ -1,7 +1,7 @@
-"""Lines of a CSV file that have too many cells or too few, which may have put a wrong number in a column."""
+"""Lines of a text table that have too many cells or too few, which may have put a wrong number in a column."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
@@ -9,85 +9,150 @@ from situated.core.errors import InputError
 from situated.core.text import brief
 from situated.logs.columns import Request
 
-_QUOTES = "If its numbers have decimal commas, put them in quotes."
+ROWS_REMEMBERED = 50
+"""How many of the latest rows show how a column's numbers are usually written."""
+NumberedRow = tuple[int, Sequence[str]]
+"""A line's number, and its cells."""
+
+_FEWEST_NUMBERS_COMPARED = 4
+"""The last number is set against the others only if there are so many, with itself."""
 _MANY_DIGITS = 10
-_DECIMALS = re.compile(r"\s*[-+]?\d*(?:[.,](\d*))?\s*")
+_SLACK_IN_DIGITS = 2
+"""Where numbers have many digits, and as many as each needs, one may well have a digit or two fewer."""
+_NUMBER = re.compile(r"\s*[-+]?\d*(?:[.,](?P<decimals>\d*))?\s*")
+_WITH_A_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
+_WHOLE_PART = re.compile(r"\s*-?\d+")
+_USE_QUOTES = "If its numbers have decimal commas, put them in quotes."
+
+
+def _count_decimals(cell: str) -> int | None:
+    """Count the digits after a number's decimal mark. It is -1 without a mark, and None if the cell is no number."""
+    number = _NUMBER.fullmatch(cell)
+    if not number:
+        return None
+    if number["decimals"] is None:
+        return -1
+    return len(number["decimals"])
 
 
 class RaggedRows:
+    """Watches a file's rows as they are read. Call `check_the_end` after the last.
+
+    Args:
+        names: The names in the header.
+        used_places: The places of the columns that are read.
+        number_places: The places of those that hold numbers.
+        separator: What stands between two cells.
+        request: Where it notes the lines that are in doubt.
+    """
+
     def __init__(
-        self, names: Sequence[str], used: Collection[int], numbers: Collection[int], separator: str, request: Request
+        self,
+        *,
+        names: Sequence[str],
+        used_places: Collection[int],
+        number_places: Collection[int],
+        separator: str,
+        request: Request,
     ) -> None:
-        """`used` are the places of the columns that are read, and `numbers` of those that are numbers."""
-        self._names, self._used, self._numbers, self._request = names, used, numbers, request
-        self._may_split = separator == "," and request.layout.decimal != "."
-        self._count = self._line = 0
-        self._short: dict[int, tuple[int, int]] = {}
-        """By number of cells, how many lines have so few, and the last of those."""
-        self._latest: deque[Sequence[str]] = deque(maxlen=50)
+        self._names = names
+        self._used_places = used_places
+        self._number_places = number_places
+        self._request = request
+        self._may_split_numbers = separator == "," and request.layout.decimal != "."
+        self._row_count = 0
+        self._last_line = 0
+        self._short_counts: Counter[int] = Counter()
+        """By number of cells, how many lines have so few."""
+        self._last_short_line: dict[int, int] = {}
+        """By number of cells, the last line that has so few."""
+        self._latest_rows: deque[Sequence[str]] = deque(maxlen=ROWS_REMEMBERED)
 
-    def note_whole(self, count: int, latest: Sequence[Sequence[str]]) -> None:
-        self._count += count
-        self._latest.extend(latest)
+    def note_whole_rows(self, count: int, latest: Sequence[Sequence[str]]) -> None:
+        """Count some rows that need no check, of which these are the last."""
+        self._row_count += count
+        self._latest_rows.extend(latest)
 
-    def note(self, rows: Sequence[tuple[int, Sequence[str]]]) -> None:
+    def note_rows(self, rows: Sequence[NumberedRow]) -> None:
+        """Count some rows, and refuse one whose extra cells may have shifted its numbers."""
         width = len(self._names)
         for line, row in rows:
             if len(row) > width:
-                self._check_long(line, row)
+                self._check_long_row(line, row)
             elif len(row) < width:
-                self._short[len(row)] = self._short.get(len(row), (0, 0))[0] + 1, line
-        self.note_whole(len(rows), [row for _, row in rows[-50:]])
-        self._line = rows[-1][0] if rows else self._line
+                self._short_counts[len(row)] += 1
+                self._last_short_line[len(row)] = line
+        self.note_whole_rows(len(rows), [row for _, row in rows[-ROWS_REMEMBERED:]])
+        if rows:
+            self._last_line = rows[-1][0]
 
-    def _check_long(self, line: int, row: Sequence[str]) -> None:
-        """Blank cells at its end may be a habit of the logger's, or may have been pushed there."""
+    def check_the_end(self, *, has_line_break: bool) -> None:
+        """Refuse or doubt a line that seems to be cut short.
+
+        Args:
+            has_line_break: Whether the last line ends in one, as a line that is cut short cannot.
+        """
+        fewest_cells = min(self._short_counts, default=0)
+        is_alone = self._short_counts[fewest_cells] == 1 and self._row_count > 1
+        if fewest_cells and is_alone and fewest_cells - 1 <= max(self._used_places, default=-1):
+            self._check_shortest_row(fewest_cells, has_line_break=has_line_break)
+        elif not has_line_break and self._row_count >= _FEWEST_NUMBERS_COMPARED:
+            self._check_last_number()
+
+    def _check_long_row(self, line: int, row: Sequence[str]) -> None:
+        """Refuse a long row, unless its extra cells are blanks that no decimal comma can have pushed there."""
         width = len(self._names)
         cause = f"line {line} has {len(row)} cells, and the header {width}."
         if any(map(str.strip, row[width:])):
-            raise InputError(f"{cause} {_QUOTES}")
-        if not self._may_split or any(re.fullmatch(r"\s*[-+]?\d*\.\d+\s*", cell) for cell in row):
+            raise InputError(f"{cause} {_USE_QUOTES}")
+        # Blank cells at its end may be a habit of the logger's.
+        if not self._may_split_numbers or any(_WITH_A_POINT.fullmatch(cell) for cell in row):
             return
-        fractions = [
-            second
-            for place, (first, second) in enumerate(pairwise(row))
-            if place in self._numbers and re.fullmatch(r"\s*-?\d+", first) and second.isdecimal()
-        ]
-        has_leading_zero = any(len(digits) > 1 and digits[0] == "0" for digits in fractions)
-        if has_leading_zero or (fractions and width - 1 not in self._used and row[width - 1].strip()):
-            raise InputError(f'{cause} {_QUOTES} If they are whole, declare log.decimal = ".".')
+        possible_fractions = []
+        for place, (first, second) in enumerate(pairwise(row)):
+            if place in self._number_places and _WHOLE_PART.fullmatch(first) and second.isdecimal():
+                possible_fractions.append(second)
+        has_leading_zero = any(len(digits) > 1 and digits[0] == "0" for digits in possible_fractions)
+        fills_an_unread_last_column = width - 1 not in self._used_places and row[width - 1].strip()
+        if has_leading_zero or (possible_fractions and fills_an_unread_last_column):
+            raise InputError(f'{cause} {_USE_QUOTES} If they are whole, declare log.decimal = ".".')
+
+    def _check_shortest_row(self, cell_count: int, *, has_line_break: bool) -> None:
+        """Check the one row that has fewer cells than any other, and stops in or before a column that is read."""
+        line = self._last_short_line[cell_count]
+        last_place = cell_count - 1
+        is_last = line == self._last_line and len(self._latest_rows[-1]) == cell_count
+        lacks_a_used_cell = last_place < max(self._used_places)
+        if is_last and (lacks_a_used_cell or not has_line_break):
+            raise InputError(
+                f"line {line}, the last, has fewer cells than any other, as if it was cut short. Complete or remove it."
+            )
+        if last_place in self._number_places:
+            self._doubt(line, f"line {line} has fewer cells than any other")
+
+    def _check_last_number(self) -> None:
+        """Check that the number with which the file stops has as many decimals as those above it."""
+        last_row = self._latest_rows[-1]
+        place = len(last_row) - 1
+        if place not in self._number_places or not last_row[place].strip():
+            return
+        cells = [row[place] for row in self._latest_rows if place < len(row) and row[place].strip()]
+        counts = [count for count in map(_count_decimals, cells) if count is not None]
+        if len(cells) < _FEWEST_NUMBERS_COMPARED or len(counts) < len(cells):
+            return
+
+        *usual_counts, last_count = counts
+        fewest_allowed = min(usual_counts)
+        if _MANY_DIGITS <= min(usual_counts) < max(usual_counts):
+            fewest_allowed -= _SLACK_IN_DIGITS
+        if last_count >= fewest_allowed:
+            return
+        ending = f'line {self._last_line}, the last, ends in {self._names[place]} = "{brief(last_row[place])}"'
+        if last_count == 0:
+            raise InputError(f"{ending}, as if it was cut short. Complete or remove it.")
+        self._doubt(self._last_line, f"{ending}, with fewer digits than the lines before it and no line break")
 
     def _doubt(self, line: int, cause: str) -> None:
         if not self._request.layout.complete:
             self._request.losses.cut_lines.append(line)
             self._request.warnings.append(f"{cause}, as if it was cut short.")
-
-    def check_the_end(self, *, is_ended: bool) -> None:
-        """`is_ended` says whether the last line has its line break, which one that is cut short cannot have."""
-        fewest = min(self._short, default=None)
-        if fewest and self._short[fewest][0] == 1 < self._count and fewest - 1 <= max(self._used, default=-1):
-            line, is_partial = self._short[fewest][1], fewest - 1 < max(self._used)
-            if line == self._line and len(self._latest[-1]) == fewest and (is_partial or not is_ended):
-                raise InputError(
-                    f"line {line}, the last, has fewer cells than any other, as if it was cut short. Complete or "
-                    "remove it."
-                )
-            if fewest - 1 in self._numbers:
-                self._doubt(line, f"line {line} has fewer cells than any other")
-        elif not is_ended and self._count > 3:
-            self._check_last_number()
-
-    def _check_last_number(self) -> None:
-        *others, last = self._latest
-        place = len(last) - 1
-        found = [_DECIMALS.fullmatch(row[place]) for row in (*others, last) if place < len(row) and row[place].strip()]
-        if place not in self._numbers or not last[place].strip() or len(found) < 4 or not all(found):
-            return
-        *usual, own = (-1 if match[1] is None else len(match[1]) for match in found if match)
-        # Where the numbers have as many digits as each needs, one may well have a digit or two fewer.
-        slack = 2 if min(usual) >= _MANY_DIGITS and min(usual) < max(usual) else 0
-        if own < min(usual) - slack:
-            what = f'line {self._line}, the last, ends in {self._names[place]} = "{brief(last[place])}"'
-            if own == 0:
-                raise InputError(f"{what}, as if it was cut short. Complete or remove it.")
-            self._doubt(self._line, f"{what}, with fewer digits than the lines before it and no line break")

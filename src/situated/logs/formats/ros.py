@@ -9,15 +9,19 @@ from typing import Any
 
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import brief
-from situated.logs.topics.recording import Decoder, Messages, Raw, Span
+from situated.logs.topics.messages import Decoder, MessageRecording, RawMessage
+from situated.logs.topics.recording import Span
 
-METADATA = "metadata.yaml"
 _DISTRIBUTIONS = ("HUMBLE", "JAZZY", "GALACTIC", "FOXY", "DASHING", "KILTED")
-"""Those whose types may be in a bag that defines none, the likeliest first. Iron's are Jazzy's or Humble's."""
+"""The distributions whose types may be in a bag that defines none, the likeliest first.
+
+Iron's types are Jazzy's or Humble's.
+"""
 
 
 @cache
-def _defined_types(name: str, definition: str, is_idl: bool) -> Any:
+def _load_defined_types(name: str, definition: str, is_idl: bool) -> Any:
+    """Make a store of the types that a bag defines for one topic."""
     with needs_extra("logs", "rosbags"):
         from rosbags.typesys import Stores, get_types_from_idl, get_types_from_msg, get_typestore
 
@@ -31,14 +35,15 @@ def _defined_types(name: str, definition: str, is_idl: bool) -> Any:
 
 
 @cache
-def _standard_types(distribution: str) -> Any:
+def _load_standard_types(distribution: str) -> Any:
+    """Load the store of the types that come with a distribution of ROS 2."""
     with needs_extra("logs", "rosbags"):
         from rosbags.typesys import Stores, get_typestore
 
     return get_typestore(Stores[f"ROS2_{distribution}"])
 
 
-def _undefined(name: str) -> InputError:
+def _undefined_error(name: str) -> InputError:
     return InputError(
         f"the bag does not define its type, {name}. Convert it to MCAP with `ros2 bag convert`, where that type is "
         "installed."
@@ -46,15 +51,15 @@ def _undefined(name: str) -> InputError:
 
 
 def _decode_standard(name: str, data: bytes) -> Any:
-    """By the first distribution whose type is of the message's size, since some types have gained fields.
+    """Decode by the first distribution whose type is of the message's size, since some types have gained fields.
 
     Older bags do not name their distribution, and a tool that rewrites a bag puts in its own.
     """
     with needs_extra("logs", "rosbags"):
         from rosbags.serde import SerdeError
 
-    failure: Exception = _undefined(name)
-    for store in map(_standard_types, _DISTRIBUTIONS):
+    failure: Exception = _undefined_error(name)
+    for store in map(_load_standard_types, _DISTRIBUTIONS):
         if name in store.fielddefs:
             try:
                 return store.deserialize_cdr(data, name)
@@ -64,19 +69,41 @@ def _decode_standard(name: str, data: bytes) -> Any:
 
 
 def decode_ros(name: str, definition: str, data: bytes, *, is_idl: bool, is_ros1: bool) -> Any:
-    name = name if name.count("/") > 1 else name.replace("/", "/msg/")
+    """Decode one ROS message.
+
+    Args:
+        name: Its type, such as `sensor_msgs/JointState` or `sensor_msgs/msg/JointState`.
+        definition: The text that defines that type. It is empty in an older ROS 2 bag.
+        data: The message's bytes.
+        is_idl: Whether the definition is in IDL, and not in the form of a .msg file.
+        is_ros1: Whether the bytes are in ROS 1's encoding, and not in CDR.
+    """
+    if name.count("/") <= 1:
+        name = name.replace("/", "/msg/")
     if not definition and not is_ros1:
         return _decode_standard(name, data)
-    store = _defined_types(name, definition, is_idl)
+    store = _load_defined_types(name, definition, is_idl)
     if name not in store.fielddefs:
-        raise _undefined(name)
-    return (store.deserialize_ros1 if is_ros1 else store.deserialize_cdr)(data, name)
+        raise _undefined_error(name)
+    if is_ros1:
+        return store.deserialize_ros1(data, name)
+    return store.deserialize_cdr(data, name)
 
 
-class RosBag(Messages):
+def _has_unmerged_messages(path: Path) -> bool:
+    """Whether SQLite's write-ahead log beside this file holds anything."""
+    write_ahead_log = path.with_name(f"{path.name}-wal")
+    return write_ahead_log.is_file() and write_ahead_log.stat().st_size > 0
+
+
+class RosBag(MessageRecording):
+    """A ROS bag, from the files that are its parts, or from the folder of a ROS 2 bag."""
+
     def __init__(self, paths: Sequence[Path], *, is_ros1: bool) -> None:
-        """They are the parts of one recording, or the folder of a ROS 2 bag."""
-        self._paths, self._is_ros1, self.topics, self.warnings = paths, is_ros1, {}, []
+        self._paths = paths
+        self._is_ros1 = is_ros1
+        self.topics = {}
+        self.warnings = []
         spans = []
         for path in paths:
             with self._open(path) as reader:
@@ -84,7 +111,7 @@ class RosBag(Messages):
                 if reader.message_count:
                     spans.append(Span(reader.start_time, reader.end_time, reader.message_count))
         self.span = Span.covering(spans)
-        if any(own.is_file() and own.stat().st_size for own in (path.with_name(f"{path.name}-wal") for path in paths)):
+        if any(map(_has_unmerged_messages, paths)):
             self.lacks_end = True
             self.warnings.append(
                 "it was not closed, and its last messages are still in its -wal file, which is not read. Open the "
@@ -93,11 +120,13 @@ class RosBag(Messages):
 
     @contextmanager
     def _open(self, path: Path) -> Iterator[Any]:
+        """Open rosbags' reader, and turn any failure while it is open into an `InputError`."""
         with needs_extra("logs", "rosbags"):
             from rosbags import rosbag1, rosbag2
 
+        library = rosbag1 if self._is_ros1 else rosbag2
         try:
-            with rosbag1.Reader(path) if self._is_ros1 else rosbag2.Reader(path) as reader:
+            with library.Reader(path) as reader:
                 yield reader
         except Exception as error:  # a damaged file can raise anything in the library or in SQLite
             repair = "rosbag reindex" if self._is_ros1 else "ros2 bag reindex"
@@ -106,20 +135,23 @@ class RosBag(Messages):
                 f"repair it with `{repair}`."
             ) from None
 
-    def _decoder(self, connection: Any) -> Decoder:
+    def _make_decoder(self, connection: Any) -> Decoder:
         definition = connection.msgdef
         is_idl = definition.format.name == "IDL"
         return partial(decode_ros, connection.msgtype, definition.data, is_idl=is_idl, is_ros1=self._is_ros1)
 
-    def messages(self, topics: Collection[str]) -> Iterator[Raw]:
+    def messages(self, topics: Collection[str]) -> Iterator[RawMessage]:
         for path in self._paths:
             with self._open(path) as reader:
-                wanted = [connection for connection in reader.connections if connection.topic in topics]
-                decoders, left = {own.id: self._decoder(own) for own in wanted}, sum(own.msgcount for own in wanted)
-                for connection, received, data in reader.messages(wanted) if wanted else ():
-                    left -= 1
+                connections = [connection for connection in reader.connections if connection.topic in topics]
+                if not connections:  # rosbags would take that to mean all of them
+                    continue
+                decoders = {connection.id: self._make_decoder(connection) for connection in connections}
+                missing_count = sum(connection.msgcount for connection in connections)
+                for connection, received, data in reader.messages(connections):
+                    missing_count -= 1
                     node = getattr(connection.ext, "callerid", None)
-                    yield Raw(connection.topic, received, data, decoders[connection.id], node)
-            if left > 0:
+                    yield RawMessage(connection.topic, received, data, decoders[connection.id], node)
+            if missing_count > 0:
                 self.lacks_end = True
-                self.warnings.append(f"{left:,} of the messages that it lists could not be found in it.")
+                self.warnings.append(f"{missing_count:,} of the messages that it lists could not be found in it.")
