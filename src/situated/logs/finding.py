@@ -1,9 +1,8 @@
 """Which logs a user's paths stand for, and what would otherwise be left out or counted twice without a word."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
@@ -13,150 +12,171 @@ from situated.core.fingerprint import file_hash
 from situated.core.paths import shown
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import checksum
-from situated.logs.columns import Request
-from situated.logs.formats import ENDINGS, batches, format_of, open_recording, parts_of, reading
-from situated.logs.layout import FILE, SHEET, TIME, Layout
+from situated.logs.folders import FolderContents, list_folder, looks_like_a_trial
+from situated.logs.formats import ENDINGS, Format, files_of, format_of, open_recording, refusing_os_errors
+from situated.logs.layout import Layout
 from situated.logs.losses import LostTrial
-from situated.logs.topics.joining import chains
+from situated.logs.roles import FILE
+from situated.logs.topics.joining import group_into_recordings
+from situated.logs.topics.recording import Span
 
-_OF_TOPICS = {"clock", "publisher", "joined"}
-_OF_PLAIN_TEXT = ("", ".txt", ".dat", ".log")
-_OF_AN_UNFINISHED_LOG = (".active", ".part", ".partial", ".tmp", ".gz", ".zst", ".bz2", ".xz", ".zip")
-"""What follows a log's own ending if its recorder died, or if it was packed."""
+_KEYS_FOR_TOPICS = ("clock", "publisher", "joined")
 
 
 class Logs(NamedTuple):
+    """The logs that are read together as one study's trials."""
+
     files: list[Path]
     """Each is a file, or a folder that is one log."""
     warnings: list[str]
     passed_over: Sequence[Path] = ()
     """What else their folders hold."""
 
-    def settled(self, layout: Layout) -> Layout:
-        """With the defaults that their formats share."""
-        formats = []
+    def complete_layout(self, layout: Layout) -> Layout:
+        """Fill in the defaults that the logs' formats share, and refuse a key that is for another kind of log."""
+        formats = {}
         for path in self.files:
             with located(shown(path)):
-                formats.append(format_of(path))
-        if not any(format.open for format in formats) and (key := layout.model_fields_set & _OF_TOPICS):
-            raise InputError(f"log.{key.pop()} is for a log with topics. Leave it out.")
+                formats[path] = format_of(path)
+        if not any(log_format.has_topics for log_format in formats.values()):
+            for key in _KEYS_FOR_TOPICS:
+                if key in layout.model_fields_set:
+                    raise InputError(f"log.{key} is for a log with topics. Leave it out.")
         if layout.latched and layout.step:
             raise InputError("log.latched is for a log with topics or times. Leave it out.")
-        # An empty file is no format's.
-        known = [own for own, path in zip(formats, self.files, strict=True) if path.is_dir() or path.stat().st_size]
-        defaults = known[0].defaults if known and all(own.defaults == known[0].defaults for own in known) else {}
-        if "episode" in defaults and self.files[1:] and not (layout.episode or layout.seed):
-            layout = layout.model_copy(update={"episode": ("$file", defaults["episode"])})
+
+        defaults = _shared_defaults(formats)
+        if "episode" in defaults and len(self.files) > 1 and not (layout.episode or layout.seed):
+            layout = layout.model_copy(update={"episode": (FILE, defaults["episode"])})
         return layout.with_defaults(defaults)
 
-    def hashing(self) -> Future[list[str]]:
-        """It goes on beside the reading. Its thread is a daemon, so that a refusal need not wait for it."""
-        found = Future[list[str]]()
+    def start_hashing(self) -> Future[list[str]]:
+        """Begin to hash each log, beside the reading. The thread is a daemon, so a refusal need not wait for it."""
+        hashes: Future[list[str]] = Future()
 
-        def work() -> None:
+        def hash_all() -> None:
             try:
-                found.set_result(self._hashes())
+                hashes.set_result([_hash_log(path) for path in self.files])
             except Exception as error:
-                found.set_exception(error)
+                hashes.set_exception(error)
 
-        Thread(target=work, daemon=True).start()
-        return found
+        Thread(target=hash_all, daemon=True).start()
+        return hashes
 
-    def _hashes(self) -> list[str]:
-        return list(map(_hash, self.files))
-
-    def originals(self) -> dict[Path, Path]:
-        """For each log that is the same as another, byte for byte, the one with the shortest name."""
+    def find_copies(self) -> dict[Path, Path]:
+        """Map each log that repeats another, byte for byte, to its original: the one with the shortest name."""
         by_size = defaultdict(list)
         for path in sorted(self.files, key=lambda path: len(path.name)):
-            by_size[sum(part.stat().st_size for part in parts_of(path))].append(path)
-        firsts: dict[str, Path] = {}
+            size = sum(file.stat().st_size for file in files_of(path))
+            by_size[size].append(path)
         suspects = [path for size, paths in by_size.items() if size and len(paths) > 1 for path in paths]
-        originals = {path: firsts.setdefault(_hash(path), path) for path in suspects}
-        return {path: original for path, original in originals.items() if original != path}
 
-    def recordings(self, layout: Layout, copies: Collection[Path]) -> list[list[Path]]:
-        """Its logs apart from the `copies`, each as the files that it was split into."""
+        first_with_hash: dict[str, Path] = {}
+        original_of = {}
+        for path in suspects:
+            original = first_with_hash.setdefault(_hash_log(path), path)
+            if original != path:
+                original_of[path] = original
+        return original_of
+
+    def group_parts(self, layout: Layout, copies: Collection[Path]) -> list[list[Path]]:
+        """List the logs apart from the `copies`, each as the files that its recorder split it into."""
         files = [path for path in self.files if path not in copies]
-        spans = {}
-        for path in files if len(files) > 1 and layout.joined is not False else ():
-            with located(shown(path)), reading():
-                recording = open_recording([path])
-            if recording and recording.span:
-                spans[path] = recording.span
-        parts = {chain[0]: chain for chain in chains(spans, is_one=bool(layout.joined))}
-        return [parts.get(path, [path]) for path in files if path in parts or path not in spans]
+        if len(files) <= 1 or layout.joined is False:
+            return [[path] for path in files]
+        spans = _read_spans(files)
+        recordings = group_into_recordings(spans, is_one=bool(layout.joined))
+        parts_by_first = {parts[0]: parts for parts in recordings}
+        groups = []
+        for path in files:
+            if path not in spans:
+                groups.append([path])
+            elif path in parts_by_first:
+                groups.append(parts_by_first[path])
+        return groups
 
-    def unread(self, layout: Layout) -> Iterator[LostTrial]:
-        """What was passed over, and looks like a trial. Another form of a log that was read does not."""
-        names = {path.stem for path in self.files}
+    def find_unread_trials(self, layout: Layout) -> Iterator[LostTrial]:
+        """Find what was passed over, and looks like a trial. Another form of a log that was read does not count."""
+        stems = {path.stem for path in self.files}
         for entry in self.passed_over:
-            is_another_form = entry.is_file() and (entry.stem in names or Path(entry.stem).stem in names)
-            if not is_another_form and _looks_like_a_trial(entry, layout):
+            is_another_form = entry.is_file() and (entry.stem in stems or Path(entry.stem).stem in stems)
+            if not is_another_form and looks_like_a_trial(entry, layout):
                 yield LostTrial(entry.name, shown(entry), is_empty=False)
 
 
-def _hash(path: Path) -> str:
-    with located(shown(path)), reading():
-        parts = list(map(file_hash, parts_of(path)))
-    return checksum("".join(parts).encode()) if path.is_dir() else parts[0]
+def _shared_defaults(formats: Mapping[Path, Format]) -> Mapping[str, str]:
+    """Give the keys of `[log]` that the formats settle, if all settle the same. An empty file is no format's."""
+    defaults = [log_format.defaults for path, log_format in formats.items() if path.is_dir() or path.stat().st_size]
+    if defaults and all(other == defaults[0] for other in defaults):
+        return defaults[0]
+    return {}
 
 
-def _has_the_columns(path: Path, layout: Layout) -> bool:
-    columns = [wanted.column for wanted in layout.named() if wanted.column not in (FILE, SHEET)]
-    try:
-        if recording := open_recording([path]):
-            return all(recording.parts_of(column) for column in columns if column != TIME)
-        rows = next(batches([path], Request(list(dict.fromkeys(columns)), layout)), None)
-        # The reader of JSON finds out only at the file's end that a key is missing.
-        return rows is not None and set(columns) <= {name.rpartition("\0")[0] for name in rows.columns}
-    except (InputError, OSError):
-        return False
+def _read_spans(files: Sequence[Path]) -> dict[Path, Span]:
+    """Read when each file was recorded, if its format is one that recorders split."""
+    spans = {}
+    for path in files:
+        with located(shown(path)), refusing_os_errors():
+            recording = open_recording([path])
+        if recording and recording.span:
+            spans[path] = recording.span
+    return spans
 
 
-def _looks_like_a_trial(entry: Path, layout: Layout) -> bool:
-    if entry.is_dir():
-        with suppress(OSError):
-            logs, others = _inside(entry)
-            return any(_has_the_columns(log, layout) for log in logs[:1]) or any(
-                _looks_like_a_trial(other, layout) for other in others if not other.is_symlink()
-            )
-        return False
-    endings = [ending.lower() for ending in entry.suffixes]
-    if set(endings[:-1]) & set(ENDINGS) and endings[-1] in _OF_AN_UNFINISHED_LOG:
-        return True
-    return entry.suffix.lower() in (*_OF_PLAIN_TEXT, *ENDINGS) and _has_the_columns(entry, layout)
+def _hash_log(path: Path) -> str:
+    with located(shown(path)), refusing_os_errors():
+        hashes = [file_hash(file) for file in files_of(path)]
+    if path.is_dir():
+        return checksum("".join(hashes).encode())
+    return hashes[0]
 
 
-def _inside(folder: Path) -> tuple[list[Path], list[Path]]:
-    """Its logs, and what else it holds."""
-    entries = [entry for entry in sorted(folder.iterdir()) if entry.name[0] not in ".~" and not holds_evidence(entry)]
-    logs = [entry for entry in entries if (parts_of(entry) if entry.is_dir() else entry.suffix.lower() in ENDINGS)]
-    logs = [log for log in logs if log.suffix.lower() != ".json"] or logs  # beside other logs, it is a note on them
-    if any(log.suffix.lower() in (".csv", ".tsv", ".jsonl", ".ndjson", ".parquet") for log in logs):
-        logs = [log for log in logs if log.suffix.lower() not in (".xlsx", ".xlsm", ".xls", ".ods")]
-    return logs, [entry for entry in entries if entry not in logs and entry.suffix != ".toml"]
+def _expand_path(path: Path) -> FolderContents:
+    """Give the logs that one path stands for, and what else it holds if it is a folder of them."""
+    if not path.exists():
+        raise InputError(f"{shown(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
+    if holds_evidence(path):
+        raise InputError(f"{shown(path)} is evidence, which is scored alone.")
+    if files_of(path):
+        return FolderContents(logs=[path], others=[])
+    contents = list_folder(path)
+    if not contents.logs:
+        raise InputError(f"{shown(path)} holds no log. Name files that end in {', '.join(ENDINGS)}.")
+    return contents
+
+
+def _drop_links(files: Sequence[Path], warnings: list[str]) -> list[Path]:
+    """Keep one path to each file, which is no link if there is such a path, and warn of the others."""
+    path_to: dict[Path, Path] = {}
+    for file in sorted(files, key=Path.is_symlink):
+        path_to.setdefault(file.resolve(), file)
+    distinct = []
+    for file in files:
+        chosen = path_to[file.resolve()]
+        if chosen == file:
+            distinct.append(file)
+        else:
+            warnings.append(f"{shown(file)} is a link to {shown(chosen)}, which was read once.")
+    return distinct
 
 
 def find_logs(paths: Sequence[Path]) -> Logs:
-    files, others = list[Path](), list[Path]()
+    """Find the logs that some files and folders stand for, each once.
+
+    Raises:
+        InputError: If a path does not exist, is evidence, or is a folder without a log.
+    """
+    files: list[Path] = []
+    others: list[Path] = []
     for path in paths:
-        if not path.exists():
-            raise InputError(f"{shown(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
-        if holds_evidence(path):
-            raise InputError(f"{shown(path)} is evidence, which is scored alone.")
-        logs, rest = ([path], []) if parts_of(path) else _inside(path)
-        if not logs:
-            raise InputError(f"{shown(path)} holds no log. Name files that end in {', '.join(ENDINGS)}.")
-        files, others = files + logs, others + rest
-    files, distinct = list(dict.fromkeys(files)), dict[Path, Path]()
-    for file in sorted(files, key=Path.is_symlink):
-        distinct.setdefault(file.resolve(), file)
-    warnings = [
-        f"{shown(file)} is a link to {shown(distinct[file.resolve()])}, which was read once."
-        for file in files
-        if distinct[file.resolve()] != file
-    ]
-    if passed_over := [entry for entry in others if entry not in files]:
+        contents = _expand_path(path)
+        files += contents.logs
+        others += contents.others
+    files = list(dict.fromkeys(files))
+
+    warnings: list[str] = []
+    distinct = _drop_links(files, warnings)
+    passed_over = [entry for entry in others if entry not in files]
+    if passed_over:
         warnings.append(f"Not read: {listing(map(shown, passed_over), 8)}. Name any that are logs on their own.")
-    return Logs([file for file in files if distinct[file.resolve()] == file], warnings, passed_over)
+    return Logs(distinct, warnings, passed_over)
