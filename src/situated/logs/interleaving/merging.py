@@ -1,267 +1,164 @@
-"""A table with one topic a row and blanks under the others, as plotting tools export a recording.
+"""A table with topics, merged into one row for each sample of its first state."""
 
-It is read as the recording would be: the rows are the first state's, and each other topic gives its latest value.
-"""
-
-from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
-
-import numpy as np
 import polars as pl
 
-from situated.core.arrays import Floats, Mask
-from situated.core.errors import InputError, unknown
 from situated.logs.columns import Request
-from situated.logs.layout import GAP_IN_PERIODS, PERIODS_BRIDGED, Layout, Wanted
+from situated.logs.command_times import Commands
+from situated.logs.interleaving.detection import TableColumns, Topics, sort_into_stretches
+from situated.logs.interleaving.schedules import STRETCH, measure_period
+from situated.logs.periods import GAP_IN_PERIODS, LONGEST_CLOSING_S, PERIODS_BRIDGED
+from situated.logs.roles import ENDING_ROLES, EVENT_ROLES, IDENTIFYING_ROLES
 
-STRETCH, WRITTEN_TIME = "stretch", "written_time"
-"""Which stretch of its file's clock a row is in, and its time there, by which its commands are found."""
-ROWS_THAT_TELL = 5000
-"""How many of a table's first rows show whether it has topics."""
-_FEWEST_SAMPLES, _FEWEST_BLANKS = 10, 3
-"""With fewer, a few lost values could pass for a slower rate."""
-_PERIODS_OF_A_RESET = 5
-_SHARE_OF_FALLS_IN_NO_ORDER = 0.1
-_LONGEST_CLOSING = 1.0
-"""The seconds by which one topic may outlast another as a robot's nodes shut down."""
-_OF_AN_EVENT = ("intervened", "alarm", "disturbed", "aborted", "terminated")
-_NAMING = ("episode", "arm", "controller", "task", "seed")
-"""The roles without which a row belongs to no episode."""
-_ONCE_IS_ENOUGH = ("claimed", "end", "undecided", "mark")
+WRITTEN_TIME = "written_time"
+"""A row's time in its `STRETCH`, by which its commands are found, whatever later becomes of its `moment`."""
 
+_ONCE_IS_ENOUGH = (*ENDING_ROLES, "mark")
+"""The roles whose topics may begin late and fall silent."""
 _TIME = pl.col("time")
+_IS_SAMPLE = pl.col("is_sample")
 
 
-class Commands(NamedTuple):
-    """Those of one stretch, each at the time at which it was given."""
-
-    times: Floats
-    values: Floats
+def _times_of_values(name: str) -> pl.Expr:
+    """Give the time on each row where a column has a value, and null on the others."""
+    return pl.when(pl.col(name).is_not_null()).then(_TIME)
 
 
-def _strides(rows: pl.DataFrame, name: str) -> Floats:
-    """The time from each of a column's values to the next, and NaN from one stretch to another."""
-    given = rows.filter(pl.col(name).is_not_null())
-    return given.select(_TIME.diff().over(STRETCH)).to_series().to_numpy()[1:]
+class TopicMerger:
+    """Merges one file's topics.
 
-
-def _period(rows: pl.DataFrame, name: str) -> float:
-    """The usual time between a column's values, or 0 if no stretch has two."""
-    strides = _strides(rows, name)
-    return float(np.median(strides[strides > 0])) if (strides > 0).any() else 0.0
-
-
-def _is_given(rows: pl.DataFrame, name: str) -> Mask:
-    return rows[name].is_not_null().to_numpy()
-
-
-def _is_on_schedule(rows: pl.DataFrame, name: str) -> Mask:
-    """For each row, whether it lies between two of a column's values that have no gap between them."""
-    is_ordinary = _strides(rows, name) <= GAP_IN_PERIODS * _period(rows, name)
-    values_so_far = np.cumsum(_is_given(rows, name))
-    return np.asarray(np.concatenate([[False], is_ordinary, [False]])[values_so_far])
-
-
-def has_its_own_rate(rows: pl.DataFrame, name: str) -> bool:
-    """Whether a column's blanks mostly fall where none of its values was due. Lost values would leave gaps.
-
-    The rows are in order of `STRETCH` and `time`.
+    Args:
+        rows: All of the file's typed rows.
+        columns: What their columns are.
+        topics: How those are interleaved.
+        request: What was asked of the file, where it notes its warnings and losses.
     """
-    is_given = _is_given(rows, name)
-    places = np.flatnonzero(is_given)
-    if len(places) < _FEWEST_SAMPLES:
-        return False
-    blanks = places[-1] - places[0] + 1 - len(places)
-    on_schedule = (_is_on_schedule(rows, name) & ~is_given).sum()
-    return bool(on_schedule >= _FEWEST_BLANKS and 2 * on_schedule > blanks)
 
+    def __init__(self, rows: pl.DataFrame, columns: TableColumns, topics: Topics, request: Request) -> None:
+        self._columns = columns
+        self._topics = topics
+        self._request = request
+        rows = sort_into_stretches(rows, columns, topics.leader)
+        self._rows = rows.with_columns(is_sample=self._is_sample())
+        self._longest_gap = request.layout.longest_gap(measure_period(rows, topics.leader))
 
-class Interleaving:
-    """Turns the typed rows of one file into those of its first state, if the file has topics."""
+    def _is_sample(self) -> pl.Expr:
+        """Whether each row is one of the state, even if its value was lost."""
+        has_state = pl.col(self._topics.leader).is_not_null()
+        is_of_another_topic = pl.any_horizontal(
+            self._topics.leader_has_its_own_rate, pl.col(self._topics.others).is_not_null()
+        )
+        # An episode without any state keeps its blank rows, and so stays in the count.
+        return has_state | ~is_of_another_topic | ~has_state.any().over(STRETCH)
 
-    def __init__(self, columns: Mapping[str, Wanted], request: Request) -> None:
-        """`columns` gives what each of the rows' columns is, by its name among them."""
-        self._layout, self._request = request.layout, request
-        self._columns = {name: wanted for name, wanted in columns.items() if wanted.role != "time"}
-        leading = [name for role in ("state", "next_state", "error") for name in self._of_role(role)]
-        self._leading = leading[0] if leading else "time"
-        """The column whose values give the rows."""
-        self._latched = self._latched_columns(request.layout)
-        self._topics: list[str] = []
-        """The other columns that have times of their own."""
-        self._state_has_its_own_rate = False
-        self.commands: dict[int, Commands] = {}
-        """By stretch."""
+    def merge(self) -> pl.DataFrame:
+        """Give the state's rows as they were written, with every topic's value and with any that is `stale`."""
+        if self._topics.leader not in self._columns.latched:
+            self._note_early_stops()
+        rows = self._rows.with_columns(
+            _TIME.alias(WRITTEN_TIME), **self._merged_values(), stale=self._stale_topic(), is_early=self._is_early()
+        )
+        is_early = pl.col("is_early")
+        has_later_rows = (_IS_SAMPLE & ~is_early).any().over(STRETCH)
+        rows = rows.filter(_IS_SAMPLE & ~(is_early & has_later_rows))
+        return rows.sort("written").drop("written", "is_sample", "is_early")
 
-    def _of_role(self, *roles: str) -> list[str]:
-        return [name for name, wanted in self._columns.items() if wanted.role in roles]
+    def collect_commands(self) -> dict[int, Commands]:
+        """Give the commands of each stretch, at the times at which they were given."""
+        names = self._columns.of_role("command")
+        if not names:
+            return {}
+        # A command that is not a topic is written beside the state, where a blank means that none is in force.
+        is_written = pl.any_horizontal(
+            pl.col(name).is_not_null() | (_IS_SAMPLE & (name not in self._topics.others)) for name in names
+        )
+        rows = self._rows.with_columns(*map(self._hold, names), is_written=is_written).filter("is_written")
+        rows = rows.unique([STRETCH, "time"], keep="last", maintain_order=True)
+        return {
+            stretch: Commands(part["time"].to_numpy(), part.select(names).to_numpy())
+            for (stretch,), part in rows.group_by(STRETCH)
+        }
 
-    def _latched_columns(self, layout: Layout) -> set[str]:
-        """A topic's columns begin with its name."""
-        latched = set()
-        for topic in layout.latched or ():
-            names = {
-                name
-                for name, wanted in self._columns.items()
-                if wanted.column == topic or wanted.column.startswith((f"{topic}/", f"{topic}."))
-            }
-            if not names:
-                choices = dict.fromkeys(wanted.column for wanted in self._columns.values())
-                raise InputError(f"log.latched: {unknown('column', topic, choices)}")
-            latched |= names
-        return latched
+    def _merged_values(self) -> dict[str, pl.Expr]:
+        """Give the value at each row of every column that does not simply keep its own."""
+        values = {name: self._hold(name) for name in self._topics.others}
+        for name in self._columns.of_role("state"):
+            if name in self._topics.others and self._columns.wanted[name].column in self._request.blended:
+                values[name] = self._interpolate(name)
+        for name in self._columns.of_role(*EVENT_ROLES):
+            values[name] = self._show_pulses(name)
+        for name in self._columns.of_role(*ENDING_ROLES):  # it may come after the last state
+            values[name] = pl.coalesce(name, pl.col(name).drop_nulls().last().over(STRETCH))
+        return values
 
-    def _in_order(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """By stretch and time. A stretch is of one episode, and ends where the clock is reset."""
-        keys = [name for name in self._of_role(*_NAMING) if not rows[name].has_nulls()]
-        episode = pl.struct(keys).rank("dense").cast(pl.Int64) if keys else pl.lit(0, pl.Int64)
-        rows = rows.with_row_index("written").with_columns(episode.alias(STRETCH)).sort(STRETCH, "written")
-        samples = rows.filter(pl.col(self._leading).is_not_null())
-        falls = _TIME.diff().over(STRETCH) < -_PERIODS_OF_A_RESET * _period(rows, self._leading)
-        if 0 < samples.select(falls.sum()).item() <= _SHARE_OF_FALLS_IN_NO_ORDER * samples.height:
-            rows = rows.with_columns(falls.fill_null(True).cum_sum().cast(pl.Int64).alias(STRETCH))
-        return rows.sort(STRETCH, "time", "written")
+    def _hold(self, name: str) -> pl.Expr:
+        """Give a topic's latest value at or before each row's time, even if that is written on a later line.
 
-    def _is_a_signal(self, rows: pl.DataFrame, name: str) -> bool:
-        """Whether it has a value at every moment. A reward has not, nor a flag that is only written when it is up."""
-        wanted = self._columns[name]
-        if wanted.kind == "flag":
-            return not rows[name].all()
-        return wanted.kind != "text" and wanted.role not in ("reward", *_NAMING)
-
-    def has_topics(self, rows: pl.DataFrame) -> bool:
-        """Whether the blanks in these rows are those of topics, and not values that were lost."""
-        sparse = [name for name in self._columns if name in rows.columns and rows[name].has_nulls()]
-        if self._leading == "time" or not sparse:
-            return False
-        rows = self._in_order(rows)
-        is_sample = _is_given(rows, self._leading)
-        if is_sample.sum() < _FEWEST_SAMPLES and not self._latched:
-            return False
-        # On these rows no state is missing, so whatever they hold is of another topic.
-        is_between = ~is_sample & (_is_on_schedule(rows, self._leading) | (np.cumsum(is_sample) == 0))
-        self._state_has_its_own_rate = has_its_own_rate(rows, self._leading)
-        self._topics = []
-        for name in sparse:
-            is_given = _is_given(rows, name)
-            if np.array_equal(is_given, is_sample):
-                continue
-            own_rows = (is_given & is_between).sum()
-            is_mostly_blank = 2 * (is_sample & ~is_given).sum() > is_sample.sum()
-            is_apart = (
-                own_rows > 0 if self._state_has_its_own_rate else is_mostly_blank and 2 * own_rows > is_given.sum()
-            )
-            if is_apart or name in self._latched or (self._is_a_signal(rows, name) and has_its_own_rate(rows, name)):
-                self._topics.append(name)
-        return self._state_has_its_own_rate or bool(self._topics)
-
-    def _held(self, rows: pl.DataFrame, name: str) -> pl.Expr:
-        """Its latest value at or before each row's time, even if that is written on a later line."""
-        latest = rows.select(STRETCH, "time", pl.col(name).forward_fill().over(STRETCH))
-        if (rows["time"].diff() == 0).any():
+        A column that is no topic stays as it is.
+        """
+        if name not in self._topics.others:
+            return pl.col(name)
+        latest = self._rows.select(STRETCH, "time", pl.col(name).forward_fill().over(STRETCH))
+        if (self._rows["time"].diff() == 0).any():
             latest = latest.select(pl.col(name).last().over(STRETCH, "time"))
         return pl.lit(latest[name])
 
-    def _blended(self, rows: pl.DataFrame, name: str) -> pl.Expr:
-        """Its value on the straight line between two of its own. Held, it would seem to come later than it did."""
-        given_at = pl.when(pl.col(name).is_not_null()).then(_TIME)
-        before, after = given_at.forward_fill(), given_at.backward_fill()
-        share = ((_TIME - before) / (after - before)).fill_nan(0)
-        earlier, later = pl.col(name).forward_fill(), pl.col(name).backward_fill()
-        period = _period(rows, name)
-        is_bridged = after - before <= PERIODS_BRIDGED * period
+    def _interpolate(self, name: str) -> pl.Expr:
+        """Give a topic's value on the line between two of its own. Held, it would seem to come later than it did."""
+        earlier_time = _times_of_values(name).forward_fill()
+        later_time = _times_of_values(name).backward_fill()
+        earlier = pl.col(name).forward_fill()
+        later = pl.col(name).backward_fill()
+        share = ((_TIME - earlier_time) / (later_time - earlier_time)).fill_nan(0)
+        is_bridged = later_time - earlier_time <= PERIODS_BRIDGED * measure_period(self._rows, name)
         return pl.when(is_bridged).then(earlier + share * (later - earlier)).over(STRETCH)
 
-    def _is_blended(self, name: str) -> bool:
-        return name in self._topics and self._columns[name].column in self._request.blended
+    def _show_pulses(self, name: str) -> pl.Expr:
+        """Show a flag on the first sample at or after each of its rises, or on the last sample if none follows."""
+        next_sample = pl.when(_IS_SAMPLE).then("written").backward_fill().forward_fill().over(STRETCH)
+        was_up = pl.col(name).forward_fill().shift(fill_value=False).fill_null(False)
+        rises = pl.col(name) & ~was_up
+        return pl.when(rises.any().over(STRETCH, next_sample)).then(True).otherwise(self._hold(name)).alias(name)
 
-    def _with_pulses(self, rows: pl.DataFrame, name: str) -> pl.Expr:
-        """A flag that was up on any row since the last state counts on this one, and after the last, on that."""
-        is_sample = pl.col("is_sample")
-        next_sample = pl.when(is_sample).then("written").backward_fill().forward_fill().over(STRETCH)
-        flag = self._held(rows, name) if name in self._topics else pl.col(name)
-        rises = pl.col(name) & ~pl.col(name).forward_fill().shift(fill_value=False).fill_null(False)
-        return pl.when(rises.any().over(STRETCH, next_sample)).then(True).otherwise(flag).alias(name)
-
-    def _keep_commands(self, rows: pl.DataFrame) -> None:
-        names = self._of_role("command")
-        if not names:
-            return
-        held = [self._held(rows, name) if name in self._topics else pl.col(name) for name in names]
-        # A command that is not a topic is written beside the state, where a blank means that none is in force.
-        is_written = pl.any_horizontal(
-            pl.col(name).is_not_null() | (pl.col("is_sample") & (name not in self._topics)) for name in names
+    def _note_early_stops(self) -> None:
+        """Note the stretches that go on after their last state. The rows end there, so the trial has lost its end."""
+        ends = self._rows.group_by(STRETCH, maintain_order=True).agg(
+            early_by=_TIME.max() - _TIME.filter(_IS_SAMPLE).max(),
+            line=pl.col("line").filter(_IS_SAMPLE).last(),
         )
-        given = rows.with_columns(*held, is_written=is_written).filter("is_written")
-        given = given.unique([STRETCH, "time"], keep="last", maintain_order=True)
-        for (stretch,), part in given.group_by(STRETCH):
-            self.commands[stretch] = Commands(part["time"].to_numpy(), part.select(names).to_numpy())
-
-    def _note_early_stops(self, rows: pl.DataFrame, longest_gap: float) -> None:
-        """The rows end with the states, so a trial that went on has lost its end."""
-        ends = rows.group_by(STRETCH, maintain_order=True).agg(
-            early_by=_TIME.max() - _TIME.filter("is_sample").max(),
-            line=pl.col("line").filter("is_sample").last(),
-        )
-        early = ends.filter(pl.col("early_by") > max(longest_gap, _LONGEST_CLOSING))
+        early = ends.filter(pl.col("early_by") > max(self._longest_gap, LONGEST_CLOSING_S))
         self._request.losses.early_ends.extend(early["line"])
         if early.height:
-            state = self._columns[self._leading].column
+            state = self._columns.wanted[self._topics.leader].column
             self._request.warnings.append(
                 f"{state} stops {early['early_by'][0]:.3g} s before the other columns, at line {early['line'][0]}."
             )
 
-    def _timeliness(self, rows: pl.DataFrame, longest_gap: float) -> tuple[pl.Expr, pl.Expr]:
-        """The topic that is stale on each row, and whether the row comes before every topic has begun."""
-        stale, is_early = pl.lit(None, pl.String), pl.lit(False)
-        first_state = _TIME.filter("is_sample").min().over(STRETCH)
-        for name in self._topics:
-            wanted = self._columns[name]
-            given_at = pl.when(pl.col(name).is_not_null()).then(_TIME)
-            begins = given_at.min().over(STRETCH)
-            if wanted.role in _NAMING:
+    def _greatest_age(self, period: float) -> float:
+        """Give the seconds after which a value is stale, for a topic of this period."""
+        return max(self._longest_gap, GAP_IN_PERIODS * period)
+
+    def _stale_topic(self) -> pl.Expr:
+        """Give the first topic on each row whose latest value is too old, or null."""
+        stale = pl.lit(None, pl.String)
+        for name in self._topics.others:
+            wanted = self._columns.wanted[name]
+            if wanted.role in (*IDENTIFYING_ROLES, *_ONCE_IS_ENOUGH) or name in self._columns.latched:
+                continue
+            if period := measure_period(self._rows, name):
+                age = _TIME - _times_of_values(name).forward_fill().over(STRETCH)
+                stale = pl.coalesce(stale, pl.when(age > self._greatest_age(period)).then(pl.lit(wanted.column)))
+        return stale
+
+    def _is_early(self) -> pl.Expr:
+        """Whether each row comes before every topic has begun."""
+        is_early = pl.lit(False)
+        first_state = _TIME.filter(_IS_SAMPLE).min().over(STRETCH)
+        for name in self._topics.others:
+            role = self._columns.wanted[name].role
+            begins = _times_of_values(name).min().over(STRETCH)
+            if role in IDENTIFYING_ROLES:
                 is_early |= begins > _TIME
-            elif wanted.role not in _ONCE_IS_ENOUGH:
-                period = _period(rows, name)
-                oldest = max(longest_gap, GAP_IN_PERIODS * period)
-                # Topics never begin at quite the same time.
-                is_early |= (begins > _TIME) & (begins - first_state <= oldest)
-                if period and name not in self._latched:
-                    is_stale = _TIME - given_at.forward_fill().over(STRETCH) > oldest
-                    stale = pl.coalesce(stale, pl.when(is_stale).then(pl.lit(wanted.column)))
-        return stale, is_early.fill_null(False)
-
-    def _with_samples(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """With whether each row `is_sample`: one of the state, even if its value was lost."""
-        has_state = pl.col(self._leading).is_not_null()
-        is_another_topics = pl.any_horizontal(self._state_has_its_own_rate, pl.col(self._topics).is_not_null())
-        # An episode without any state keeps its blank rows, and so stays in the count.
-        return rows.with_columns(is_sample=has_state | ~is_another_topics | ~has_state.any().over(STRETCH))
-
-    def merged(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """From all of the file's rows, once `has_topics` has seen them."""
-        rows = self._with_samples(self._in_order(rows))
-        longest_gap = self._layout.max_gap or GAP_IN_PERIODS * (self._layout.dt or _period(rows, self._leading))
-        self._keep_commands(rows)
-        if self._leading not in self._latched:
-            self._note_early_stops(rows, longest_gap)
-        stale, is_early = self._timeliness(rows, longest_gap)
-        values = {name: self._held(rows, name) for name in self._topics}
-        values |= {name: self._blended(rows, name) for name in self._of_role("state") if self._is_blended(name)}
-        values |= {name: self._with_pulses(rows, name) for name in self._of_role(*_OF_AN_EVENT)}
-        for name in self._of_role("claimed", "end", "undecided"):  # it may come after the last state
-            values[name] = pl.coalesce(name, pl.col(name).drop_nulls().last().over(STRETCH))
-        rows = rows.with_columns(_TIME.alias(WRITTEN_TIME), **values, stale=stale, is_early=is_early)
-        has_later_rows = (pl.col("is_sample") & ~pl.col("is_early")).any().over(STRETCH)
-        is_kept = pl.col("is_sample") & ~(pl.col("is_early") & has_later_rows)
-        return rows.filter(is_kept).sort("written").drop("written", "is_sample", "is_early")
-
-
-def first_rows(batches: Iterator[pl.DataFrame]) -> Sequence[pl.DataFrame]:
-    """Take enough batches to tell whether their table has topics."""
-    taken = []
-    for rows in batches:
-        taken.append(rows)
-        if sum(map(len, taken)) >= ROWS_THAT_TELL:
-            break
-    return taken
+            elif role not in _ONCE_IS_ENOUGH:  # topics never begin at quite the same time
+                begins_soon = begins - first_state <= self._greatest_age(measure_period(self._rows, name))
+                is_early |= (begins > _TIME) & begins_soon
+        return is_early.fill_null(False)
