@@ -1,6 +1,6 @@
-"""Where a log is amiss, for the episodes that are left unscored, and why a figure is withheld."""
+"""Warnings that say where a log is amiss, for the episodes that are left unscored, and why a figure is withheld."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,101 +9,145 @@ import polars as pl
 from situated.core.errors import listing
 from situated.core.paths import shown
 from situated.core.text import counted
-from situated.logs.gaps import SAME_RATE, allowing
+from situated.logs.gaps import SAME_RATE, suggest_max_gap
 from situated.logs.layout import Layout
 from situated.scoring.rule import Rule
 
 _MOST_PLACES = 3
-_FLAGS = ("intervened", "aborted", "terminated", "info")
+"""How many episodes are named for each kind of fault."""
+_DECIDING_VALUES = ("intervened", "aborted", "terminated", "info", "error")
+_DECIDING_SIGNALS = ("state", "next_state", "target")
+"""A blank in one of these roles can leave an episode unscored."""
+
+_Row = Mapping[str, Any]
+"""One typed row, by the names of its columns."""
+
+
+def _first_blank_role(columns: Sequence[str]) -> pl.Expr:
+    """Give the first deciding role that is blank on each row, or null."""
+    is_blank = {role: pl.col(role).is_null() for role in _DECIDING_VALUES}
+    is_blank |= {role: pl.col(role).list.sum().is_nan() for role in _DECIDING_SIGNALS}
+    roles = [pl.when(is_blank[role]).then(pl.lit(role)) for role in is_blank if role in columns]
+    return pl.coalesce(*roles, pl.lit(None, pl.String))
 
 
 class Doubts:
+    """Gathers a log's warnings as its episodes are scored.
+
+    Args:
+        layout: The log's keys.
+        rule: The success rule.
+        dt: The log's period in seconds, if it has one.
+        files: The log's files, by their numbers.
+    """
+
     def __init__(self, layout: Layout, rule: Rule, dt: float | None, files: Sequence[Path]) -> None:
-        self._layout, self._rule, self._dt, self._files = layout, rule, dt, files
-        self._places: dict[str, list[str]] = {"reset": [], "gap": [], "open_end": [], "stale": [], "blank": []}
+        self._layout = layout
+        self._rule = rule
+        self._dt = dt
+        self._files = files
+        self._describers: dict[str, Callable[[_Row], str]] = {
+            "reset": self._describe_reset,
+            "gap": self._describe_gap,
+            "open_end": self._describe_open_end,
+            "stale": self._describe_stale,
+            "blank": self._describe_blank,
+        }
+        """For each kind of fault, by the column that marks it."""
+        self._sentences: dict[str, list[str]] = {fault: [] for fault in self._describers}
 
     def note(self, scored: pl.DataFrame, rows: pl.DataFrame) -> None:
-        """Some episodes, and their rows in the log."""
-        if len(unscored := (scored["outcome"] == "unscored").arg_true()):
-            self._locate(rows.filter(pl.col("row").is_in(unscored.cast(pl.Int64).to_list())), scored["episode"])
-
-    def _locate(self, rows: pl.DataFrame, names: pl.Series) -> None:
-        """The first place in each of a few episodes that leaves it unscored."""
+        """Look for what left any of a bucket's `scored` episodes unscored, among its `rows`."""
+        unscored = (scored["outcome"] == "unscored").arg_true().cast(pl.Int64).to_list()
+        if not unscored:
+            return
+        rows = rows.filter(pl.col("row").is_in(unscored))
         rows = rows.filter(pl.col("line").is_not_null())  # a trial without rows has none
         if "reset" in rows.columns:
             rows = rows.with_columns(pl.col("gap") & pl.col("reset").is_null())
-        blanks = [
-            pl.when(pl.col(role).is_null()).then(pl.lit(role)) for role in (*_FLAGS, "error") if role in rows.columns
-        ]
-        lists = [role for role in ("state", "next_state", "target") if role in rows.columns]
-        blanks += [pl.when(pl.col(role).list.sum().is_nan()).then(pl.lit(role)) for role in lists]
         rows = rows.with_columns(
-            blank=pl.coalesce(*blanks, pl.lit(None, pl.String)),
+            blank=_first_blank_role(rows.columns),
             start=pl.col("moment").first().over("row"),
             widest=pl.col("stride").max().over("row"),
         )
-        wordings = (self._reset, self._gap, self._open_end, self._stale, self._blank)
-        for kind, words in zip(self._places, wordings, strict=True):
-            if kind in rows.columns:
-                faulty = rows.filter(pl.col(kind) if kind in ("gap", "open_end") else pl.col(kind).is_not_null())
-                room = _MOST_PLACES - len(self._places[kind])
-                for row in faulty.unique("row", keep="first", maintain_order=True).head(room).iter_rows(named=True):
-                    self._places[kind].append(f'The episode "{names[row["row"]]}" {words(row)}')
+        for fault in self._describers:
+            if fault in rows.columns:
+                self._note_fault(fault, rows, scored["episode"])
 
-    def _line(self, row: Mapping[str, Any]) -> str:
+    def list_warnings(self, episodes: pl.DataFrame, *, has_one_rate: bool) -> Iterator[str]:
+        """Give all of the warnings, once every episode has been scored and has its outline."""
+        layout = self._layout
+        for sentences in self._sentences.values():
+            yield from sentences
+        if layout.time and not layout.dt:
+            others = episodes.filter(~(pl.col("period") / (self._dt or 1)).is_between(*SAME_RATE))
+            if others.height:
+                yield (
+                    f'{counted(others.height, "episode")}, such as "{others["episode"][0]}", had another rate than the '
+                    f"usual row every {self._dt:g} s. Times follow the clock, and a number of steps counts rows."
+                )
+        if layout.alarm and not has_one_rate:
+            yield "The rows do not come at one rate, so alarms an hour and the times to an alarm are not given."
+        if episodes["nuisance_alarms"].has_nulls():
+            if layout.disturbed or layout.explained:
+                remedy = "If a blank means no, declare log.blank_is_no = true"
+            else:
+                remedy = "Name log.disturbed, or declare log.undisturbed = true"
+            yield f"The log does not say which alarms followed a disturbance, so nuisances are not counted. {remedy}."
+
+    def _note_fault(self, fault: str, rows: pl.DataFrame, names: pl.Series) -> None:
+        """Describe the first row with this fault in each episode, until enough episodes have been named."""
+        is_faulty = pl.col(fault) if fault in ("gap", "open_end") else pl.col(fault).is_not_null()
+        first_rows = rows.filter(is_faulty).unique("row", keep="first", maintain_order=True)
+        sentences = self._sentences[fault]
+        describe = self._describers[fault]
+        for row in first_rows.head(_MOST_PLACES - len(sentences)).iter_rows(named=True):
+            sentences.append(f'The episode "{names[row["row"]]}" {describe(row)}')
+
+    def _place_of(self, row: _Row) -> str:
         return f"row {row['line']} of {shown(self._files[row['file']])}"
 
-    def _reset(self, row: Mapping[str, Any]) -> str:
+    def _describe_reset(self, row: _Row) -> str:
         unit = "s" if self._layout.time else "steps"
         return (
-            f"has a clock that goes back by {row['reset']:.6g} {unit}, at {self._line(row)}. If another trial begins "
-            "there, name log.episode. If the rows are only out of order, sort them."
+            f"has a clock that goes back by {row['reset']:.6g} {unit}, at {self._place_of(row)}. If another trial "
+            "begins there, name log.episode. If the rows are only out of order, sort them."
         )
 
-    def _gap(self, row: Mapping[str, Any]) -> str:
-        before, after, every = row["moment"] - row["stride"], row["moment"], self._layout.every
-        if not self._layout.time:
-            first, last = before + every, after - every
-            lost = f"step {first:.0f}" if first == last else f"steps {first:.0f} to {last:.0f}"
-            what = f"lacks {lost}" if first <= last else f"goes from step {before:.0f} to {after:.0f}"
-            return f"{what}, before {self._line(row)}. Record every step, or declare log.every."
-        return (
-            f"has no rows from {before - row['start']:.6g} s to {after - row['start']:.6g} s after its start, before "
-            f"{self._line(row)}. If nothing can have happened in its gaps, set log.max_gap = {allowing(row['widest'])}."
-        )
+    def _describe_gap(self, row: _Row) -> str:
+        before = row["moment"] - row["stride"]
+        after = row["moment"]
+        if self._layout.time:
+            return (
+                f"has no rows from {before - row['start']:.6g} s to {after - row['start']:.6g} s after its start, "
+                f"before {self._place_of(row)}. If nothing can have happened in its gaps, set "
+                f"log.max_gap = {suggest_max_gap(row['widest'])}."
+            )
+        first_lost = before + self._layout.every
+        last_lost = after - self._layout.every
+        if first_lost == last_lost:
+            fault = f"lacks step {first_lost:.0f}"
+        elif first_lost < last_lost:
+            fault = f"lacks steps {first_lost:.0f} to {last_lost:.0f}"
+        else:
+            fault = f"goes from step {before:.0f} to {after:.0f}"
+        return f"{fault}, before {self._place_of(row)}. Record every step, or declare log.every."
 
-    def _open_end(self, row: Mapping[str, Any]) -> str:
-        remedy = "Record without a pause."
-        if "every" not in (self._layout.split or {}):
+    def _describe_open_end(self, row: _Row) -> str:
+        if self._layout.splits_evenly:
+            remedy = "Record without a pause."
+        else:
             remedy = "If the logger only pauses between trials, declare log.complete = true."
-        return f"has a gap at its start or its end, beside {self._line(row)}. {remedy}"
+        return f"has a gap at its start or its end, beside {self._place_of(row)}. {remedy}"
 
-    def _stale(self, row: Mapping[str, Any]) -> str:
+    def _describe_stale(self, row: _Row) -> str:
         return (
             f"has no fresh message on {row['stale']} at {row['moment'] - row['start']:.4g} s after its start. If that "
             "topic is published only when it changes, list it in log.latched. Otherwise raise log.max_gap."
         )
 
-    def _blank(self, row: Mapping[str, Any]) -> str:
-        given = getattr(self._layout, row["blank"]) or self._rule.needs().info_key
-        column = given if isinstance(given, str) else listing(given or (), 4)
-        return f"has a blank in {column}, in {self._line(row)}. Record it on every row."
-
-    def sentences(self, episodes: pl.DataFrame, *, has_one_rate: bool) -> Iterator[str]:
-        """From all of the episodes, each with its outline."""
-        layout = self._layout
-        for places in self._places.values():
-            yield from places
-        others = episodes.filter(~(pl.col("period") / (self._dt or 1)).is_between(*SAME_RATE))
-        if layout.time and not layout.dt and others.height:
-            yield (
-                f'{counted(others.height, "episode")}, such as "{others["episode"][0]}", had another rate than the '
-                f"usual row every {self._dt:g} s. Times follow the clock, and a number of steps counts rows."
-            )
-        if layout.alarm and not has_one_rate:
-            yield "The rows do not come at one rate, so alarms an hour and the times to an alarm are not given."
-        if episodes["nuisance_alarms"].has_nulls():
-            remedy = "Name log.disturbed, or declare log.undisturbed = true"
-            if layout.disturbed or layout.explained:
-                remedy = "If a blank means no, declare log.blank_is_no = true"
-            yield f"The log does not say which alarms followed a disturbance, so nuisances are not counted. {remedy}."
+    def _describe_blank(self, row: _Row) -> str:
+        columns = self._layout.columns_of(row["blank"])
+        # Only the flag of the rule `info` can be read without being named.
+        where = listing(columns, 4) or self._rule.needs().info_key
+        return f"has a blank in {where}, in {self._place_of(row)}. Record it on every row."

@@ -12,18 +12,17 @@ from situated.core.errors import InputError, listing
 from situated.core.times import Clock, ProvisionalClock
 from situated.core.writing import scratch_folder
 from situated.evidence.format import CLOSING, FACTS, as_stored, fill_columns
-from situated.evidence.manifest import (
-    Manifest,
-)
+from situated.evidence.manifest import Manifest, WorldRecord
 from situated.evidence.writer import Writer
 from situated.logs import trials
-from situated.logs.describing import LogStudy, make_manifest, sort_episodes, usual_period
+from situated.logs.buckets import write_scratch_file
+from situated.logs.describing import LogStudy, find_period, make_manifest, sort_episodes
 from situated.logs.doubts import Doubts
-from situated.logs.episodes import BLANK, Converter
+from situated.logs.episodes import BLANK_FLAG, Converted, convert_bucket, why_help_is_unknown
 from situated.logs.finding import Logs
 from situated.logs.gaps import with_gaps
 from situated.logs.layout import Layout
-from situated.logs.spool import Spool, store
+from situated.logs.spool import Spool
 from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
@@ -31,80 +30,128 @@ from situated.scoring.outcomes import score
 from situated.scoring.rescoring import OwnRule
 from situated.scoring.rule import Rule
 
+_NO_HORIZON = 10**9
+"""More steps than any episode of a log has."""
+_WHY_NO_PERIOD = "the log has no times. Declare log.dt, or give steps instead"
 
-class _Part(NamedTuple):
+
+class _ScoredBucket(NamedTuple):
     """Some episodes, each scored on its own."""
 
     episodes: pl.DataFrame
     outlines: pl.DataFrame
-    steps: Path
+    steps_file: Path
     """A scratch file."""
 
 
 def import_log(
     logs: Logs, study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], writer: Writer
 ) -> None:
-    """The study's times can be turned into steps only once the log has shown its period."""
+    """Score some logs, and write them as evidence.
 
-    def settled(clock: Clock) -> LogStudy:
-        return (own := study_by(clock))._replace(layout=logs.settled(own.layout))
-
-    study, files, hashes = settled(ProvisionalClock()), logs.files, logs.hashing()
+    Args:
+        logs: The logs.
+        study_by: Gives the study, with its times turned into steps by a clock. It is called again once the log has
+            shown its period.
+        load: Loads any code of the user's that a rule calls.
+        writer: Writes the evidence.
+    """
+    study = _complete_study(study_by(ProvisionalClock()), logs)
+    hashes = logs.start_hashing()
     with scratch_folder() as scratch:
-        spool = Spool(logs, study.layout, study.layout.wanted(study.rule), Path(scratch))
-        _count_in_the_lost(spool, logs, study.layout)
+        spool = Spool(logs, study.layout, study.layout.wanted_columns(study.rule), Path(scratch))
+        _count_in_lost_trials(spool, logs, study.layout)
         order = sort_episodes(spool, study)
-        dt = usual_period(spool, study.layout)
-        study = settled(
-            Clock(dt, "the log has no times. Declare log.dt, or give steps instead", rounds=bool(study.layout.time))
+        dt = find_period(spool, study.layout)
+
+        clock = Clock(dt, _WHY_NO_PERIOD, rounds=bool(study.layout.time))
+        study = _complete_study(study_by(clock), logs)
+        own_rule = load(study.rule)
+        manifest = make_manifest(
+            logs=logs, hashes=hashes.result(), spool=spool, order=order, study=study, dt=dt, own_rule=own_rule
         )
-        layout, rule, needs, own_rule = study.layout, study.rule, study.rule.needs(), load(study.rule)
-        manifest = make_manifest(spool, order, study, dt, own_rule, logs, hashes.result())
-        world = manifest.world
-        has_states = not layout.error and (
-            needs.measures_error or (world.target_width and world.signals["state"].width)
-        )
-        spec = replace(world.spec(), horizon=10**9, has_rewards=bool(layout.reward))
-        measure = ErrorMeasure(needs, spec) if has_states or (needs.channels and not layout.error) else None
-        sources = Sources(spec, measure, is_log=True, settles_by_time=bool(study.settles_by_time and layout.time))
-        check_requirements(study.requirements, manifest, rule)
-        converter = Converter(layout, files, dt or 0.0)
-        doubts, delays = Doubts(layout, rule, world.dt, files), {arm["name"]: 0 for arm in manifest.arms}
-        parts = []
-        for number, (episodes, rows) in enumerate(spool.buckets()):
-            _refuse_a_sample(rows)
-            rows = with_gaps(rows, layout, dt or 0.0)
-            facts, steps, blank_ends = converter.convert(episodes.with_columns(episode="name"), rows)
-            if measure:
-                facts, steps = rescoring.remeasured(facts, steps, measure)
-            was_stopped = pl.lit(facts["end"] == "arrived")
-            if needs.stops_on_arrival and not layout.end:  # a log that says how episodes ended was stopped already
-                facts, steps = rescoring.stopped_on_arrival(
-                    facts, steps, needs.tolerance or 0.0, delays, from_a_log=True
-                )
-            if needs.tolerance is not None:
-                facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64))
-            if layout.end or not needs.info_key:  # otherwise the flags are those of its rows, the first included
-                facts = rescoring.from_steps(facts, steps, rule, sources)
-            facts = rescoring.with_metrics(facts, steps, rule, sources)
-            facts = rescoring.after_an_early_stop(own_rule.answer(facts, steps), rule, was_stopped)
-            scored = score(fill_columns(_mark_undecided(facts, steps, blank_ends, study), FACTS), rule)
-            doubts.note(scored, rows)
-            store(as_stored(steps), stored_steps := Path(scratch, f"steps-{number}"), is_packed=True)
-            parts.append(_Part(scored, trials.outlines(rows).hstack(episodes.select("given_task")), stored_steps))
-        _write(writer, manifest, parts, study, doubts)
+        scorer = _Scorer(study, own_rule, manifest)
+        check_requirements(study.requirements, manifest, study.rule)
+
+        doubts = Doubts(study.layout, study.rule, dt, logs.files)
+        buckets = _score_buckets(spool, scorer, doubts, study.layout, dt or 0.0, Path(scratch))
+        _write_evidence(writer, manifest, buckets, study, doubts)
 
 
-def _count_in_the_lost(spool: Spool, logs: Logs, layout: Layout) -> None:
-    if spool.shortfalls and not layout.complete:
+def _complete_study(study: LogStudy, logs: Logs) -> LogStudy:
+    return study._replace(layout=logs.complete_layout(study.layout))
+
+
+def _count_in_lost_trials(spool: Spool, logs: Logs, layout: Layout) -> None:
+    """Give an episode to each trial that left no rows, and refuse a log that lacks an unknown number of them."""
+    if spool.reader.shortfalls and not layout.complete:
         raise InputError(
-            f"{spool.shortfalls[0]}, so trials or their ends are missing. Get it whole, or if those that it holds are "
-            "all that count, declare log.complete = true."
+            f"{spool.reader.shortfalls[0]}, so trials or their ends are missing. Get it whole, or if those that it "
+            "holds are all that count, declare log.complete = true."
         )
-    lost = [*spool.lost, *logs.unread(layout)]
+    lost = [*spool.lost, *logs.find_unread_trials(layout)]
     if empty := [trial.place for trial in lost if trial.is_empty]:
         spool.warnings.append(f"These have no rows, and each counts as an unscored trial: {listing(empty, 8)}.")
     spool.count_in(lost)
+
+
+def _make_sources(study: LogStudy, world: WorldRecord) -> Sources:
+    """Say what a rule's metrics can read. Errors are measured from the states, unless the log gives them itself."""
+    layout = study.layout
+    needs = study.rule.needs()
+    spec = replace(world.spec(), horizon=_NO_HORIZON, has_rewards=bool(layout.reward))
+    has_states_and_targets = world.target_width and world.signals["state"].width
+    measure = None
+    if not layout.error and (needs.measures_error or needs.channels or has_states_and_targets):
+        measure = ErrorMeasure(needs, spec)
+    return Sources(spec, measure, is_log=True, settles_by_time=study.settles_by_the_clock)
+
+
+class _Scorer:
+    """Scores a log's episodes by the study's rule, each on its own."""
+
+    def __init__(self, study: LogStudy, own_rule: OwnRule, manifest: Manifest) -> None:
+        self._layout = study.layout
+        self._rule = study.rule
+        self._own_rule = own_rule
+        self._sources = _make_sources(study, manifest.world)
+        self._sensor_delays = {arm["name"]: 0 for arm in manifest.arms}
+
+    def score(self, bucket: Converted) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Give a bucket's scored episodes, and their steps as the rule leaves them."""
+        facts, steps = self._add_facts_of_the_rule(bucket.facts, bucket.steps)
+        facts = self._mark_undecided(facts, steps, bucket.is_termination_open)
+        return score(fill_columns(facts, FACTS), self._rule), steps
+
+    def _add_facts_of_the_rule(self, facts: pl.DataFrame, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        rule = self._rule
+        needs = rule.needs()
+        sources = self._sources
+        if sources.measure:
+            facts, steps = rescoring.remeasured(facts, steps, sources.measure)
+        was_stopped = pl.lit(facts["end"] == "arrived")
+        if needs.stops_on_arrival and not self._layout.end:  # a log that says how episodes ended was stopped already
+            facts, steps = rescoring.stopped_on_arrival(
+                facts, steps, needs.tolerance or 0.0, self._sensor_delays, from_a_log=True
+            )
+        if needs.tolerance is not None:
+            facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64))
+        if self._layout.end or not needs.info_key:  # otherwise the flags are those of its rows, the first included
+            facts = rescoring.from_steps(facts, steps, rule, sources)
+        facts = rescoring.with_metrics(facts, steps, rule, sources)
+        facts = self._own_rule.answer(facts, steps)
+        return rescoring.after_an_early_stop(facts, rule, was_stopped), steps
+
+    def _mark_undecided(self, facts: pl.DataFrame, steps: pl.DataFrame, is_termination_open: pl.Series) -> pl.DataFrame:
+        """Give a reason to each episode of which the log does not say all that the rule needs."""
+        rule = self._rule
+        needs = rule.needs()
+        facts = rescoring.undecided(facts, pl.lit(is_termination_open) & needs.termination, BLANK_FLAG)
+        has_no_step = (pl.col("steps") == 0) & (pl.col("end") == "logged")
+        facts = rescoring.undecided(facts, has_no_step & needs.termination, "it has one row, and so no step to survive")
+        lacks_a_value = rule.has_unknown_metric() | (rule.succeeded().is_null() & (needs.entry is None))
+        facts = rescoring.undecided(facts, lacks_a_value & (pl.col("end") != "diverged"), rescoring.MISSING)
+        return rescoring.with_open_help(facts, steps, rule, why_help_is_unknown(self._layout))
 
 
 def _refuse_a_sample(rows: pl.DataFrame) -> None:
@@ -115,37 +162,51 @@ def _refuse_a_sample(rows: pl.DataFrame) -> None:
         )
 
 
-def _write(writer: Writer, manifest: Manifest, parts: Sequence[_Part], study: LogStudy, doubts: Doubts) -> None:
-    """Whether an episode is a whole trial shows only beside all of the others."""
-    layout, rule = study.layout, study.rule
-    outlines = pl.concat(part.outlines for part in parts)
-    episodes = pl.concat(part.episodes for part in parts)
-    reasons = trials.reasons(episodes.hstack(outlines), layout)
+def _score_buckets(
+    spool: Spool, scorer: _Scorer, doubts: Doubts, layout: Layout, dt: float, scratch: Path
+) -> list[_ScoredBucket]:
+    """Score a bucket at a time, and put its steps aside. `dt` is the log's period in seconds, or 0."""
+    buckets = []
+    for number, (episodes, rows) in enumerate(spool.read_buckets()):
+        _refuse_a_sample(rows)
+        rows = with_gaps(rows, layout, dt)
+        episodes = episodes.with_columns(episode="name")
+        scored, steps = scorer.score(convert_bucket(episodes, rows, layout, spool.files, dt))
+        doubts.note(scored, rows)
+        steps_file = scratch / f"steps-{number}"
+        write_scratch_file(as_stored(steps), steps_file, is_compressed=True)
+        outlines = trials.outline_episodes(rows).hstack(episodes.select("given_task"))
+        buckets.append(_ScoredBucket(scored, outlines, steps_file))
+    return buckets
+
+
+def _unscore_partial_trials(episodes: pl.DataFrame, outlines: pl.DataFrame, study: LogStudy) -> pl.DataFrame:
+    """Take the outcome and the metrics from each episode that is no whole trial."""
+    reasons = trials.find_unscorable(episodes.hstack(outlines), study.layout)
     episodes = episodes.with_columns(undecided=pl.coalesce(reasons, "undecided"))
-    episodes = score(rescoring.without_metrics(episodes, rule, pl.lit(reasons.is_not_null())), rule)
-    short = trials.short_episodes(episodes.hstack(outlines), layout, rule)
-    episodes = score(rescoring.without_short_successes(episodes, rule, short), rule)
-    has_one_rate = not layout.time or trials.has_one_rate(outlines, manifest.world.dt)
+    episodes = rescoring.without_metrics(episodes, study.rule, pl.lit(reasons.is_not_null()))
+    return score(episodes, study.rule)
+
+
+def _write_evidence(
+    writer: Writer, manifest: Manifest, buckets: Sequence[_ScoredBucket], study: LogStudy, doubts: Doubts
+) -> None:
+    """Set the episodes beside each other, which alone shows whether each is a whole trial, and write them."""
+    outlines = pl.concat(bucket.outlines for bucket in buckets)
+    episodes = pl.concat(bucket.episodes for bucket in buckets)
+    episodes = _unscore_partial_trials(episodes, outlines, study)
+    short = trials.find_short_episodes(episodes.hstack(outlines), study.layout, study.rule)
+    episodes = score(rescoring.without_short_successes(episodes, study.rule, short), study.rule)
+    has_one_rate = not study.layout.time or trials.has_one_rate(outlines, manifest.world.dt)
+
     assert manifest.imported
     source = manifest.imported.model_copy(update={"short": short, "has_one_rate": has_one_rate})
     writer.begin(manifest.model_copy(update={"imported": source}))
     first = 0
-    for number, part in enumerate(parts):
-        steps = pl.read_ipc(part.steps.read_bytes())
-        part.steps.unlink()
-        writer.commit(f"log-{number:06d}", episodes=episodes.slice(first, part.episodes.height), steps=steps)
-        first += part.episodes.height
-    warnings = doubts.sentences(episodes.hstack(outlines), has_one_rate=has_one_rate)
+    for number, bucket in enumerate(buckets):
+        steps = pl.read_ipc(bucket.steps_file.read_bytes())
+        bucket.steps_file.unlink()
+        writer.commit(f"log-{number:06d}", episodes=episodes.slice(first, bucket.episodes.height), steps=steps)
+        first += bucket.episodes.height
+    warnings = doubts.list_warnings(episodes.hstack(outlines), has_one_rate=has_one_rate)
     writer.commit(CLOSING, warnings=list(warnings))
-
-
-def _mark_undecided(facts: pl.DataFrame, steps: pl.DataFrame, blank_ends: pl.Series, study: LogStudy) -> pl.DataFrame:
-    rule, needs = study.rule, study.rule.needs()
-    facts = rescoring.undecided(facts, pl.lit(blank_ends) & needs.termination, BLANK)
-    is_bare = (pl.col("steps") == 0) & (pl.col("end") == "logged") & needs.termination
-    facts = rescoring.undecided(facts, is_bare, "it has one row, and so no step to survive")
-    is_open = rule.has_unknown_metric() | (rule.succeeded().is_null() & (needs.entry is None))
-    is_open &= pl.col("end") != "diverged"
-    facts = rescoring.undecided(facts, is_open, rescoring.MISSING)
-    why = rescoring.BLANK_HELP if study.layout.intervened else rescoring.UNSAID
-    return rescoring.with_open_help(facts, steps, rule, why)

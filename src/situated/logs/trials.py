@@ -1,4 +1,7 @@
-"""Which of a log's episodes are whole trials, and which are copies, parts of a trial or nothing at all."""
+"""Which of a log's episodes are whole trials, and which are copies, parts of a trial or nothing at all.
+
+That shows only beside all of the others, so each episode is first cut down to an outline of one row.
+"""
 
 import polars as pl
 
@@ -9,51 +12,62 @@ from situated.scoring.rule import Rule
 
 FEWEST_VALUES = 10
 """Two trials whose readings take so many values are not exactly alike by chance."""
+ROWS_THAT_SHOW_VARIETY = 5000
+"""Those values are counted among so many of a trial's first rows."""
+
 _SHORT = 0.9
-"""A share of the usual length."""
+"""A trial is short if it lasts less than this share of the usual length."""
 _SAME_LENGTH = 0.02
-_FEWEST_ALIKE, _SHARE_ALIKE = 3, 0.75
-"""How many trials must last equally long to show that all were meant to."""
-_OF_AN_EVENT = ("arrive", "terminate", "info")
+"""Trials last equally long if they are within this share of the median."""
+_FEWEST_ALIKE = 3
+_SHARE_ALIKE = 0.75
+"""So many trials, and such a share of them, must last equally long to show that all were meant to."""
+_PERIODS_OF_A_LATE_START = 2
+_SAME_MEAN_STRIDE = 0.05
+"""The share by which an episode's mean stride may differ from the log's period."""
+_JITTER_IN_PERIODS = 0.5
+"""How much an episode's two ends may add to its length, or take from it."""
+_FIRST_CHANNEL_WEIGHT = 0.618
+"""Added to the sum of a state's channels, this tells most states with the same sum apart."""
+_HASH_DIVISOR = 2**24
+"""It leaves room to add up the hashes of an episode's rows."""
+_RULES_OF_AN_EVENT = ("arrive", "terminate", "info")
 """The rules whose success is something that the log shows to have happened."""
-_MARKS = ("is_cut", "lacks_start", "lacks_end", "is_copy", "is_commented", "is_lost", "is_unread")
+_DAMAGE_FLAGS = ("is_cut", "lacks_start", "lacks_end", "is_copy", "is_commented", "is_lost", "is_unread")
 
 
-def _readings(rows: pl.DataFrame) -> pl.Expr:
-    """One number for each row, which stands for what was measured."""
+def _summarise_readings(rows: pl.DataFrame) -> pl.Expr:
+    """Give one number for each row, which stands for what was measured."""
     for name in ("state", "next_state"):
         if name in rows.columns:
-            return pl.col(name).list.sum() + 0.618 * pl.col(name).list.first()
+            return pl.col(name).list.sum() + _FIRST_CHANNEL_WEIGHT * pl.col(name).list.first()
     return pl.coalesce(pl.col("^(error|reward)$"), pl.lit(0.0))
 
 
-def outlines(rows: pl.DataFrame) -> pl.DataFrame:
-    """For each episode of some rows, in order: when it ran, how evenly, what it measured and what its reader noted."""
-    absent = {name: pl.lit(False) for name in (*_MARKS, "is_followed") if name not in rows.columns}
+def outline_episodes(rows: pl.DataFrame) -> pl.DataFrame:
+    """Give a row for each episode, in order: when it ran, how evenly, what it measured and what its reader noted."""
+    absent = {name: pl.lit(False) for name in (*_DAMAGE_FLAGS, "is_followed") if name not in rows.columns}
     if "reset" not in rows.columns:
         absent["reset"] = pl.lit(None, pl.Float64)
+    rows = rows.with_columns(reading=_summarise_readings(rows), **absent)
     strides = pl.col("stride").filter(~pl.col("gap"))
-    return (
-        rows.with_columns(reading=_readings(rows), **absent)
-        .group_by("row", maintain_order=True)
-        .agg(
-            pl.col(_MARKS).any(),
-            pl.col("period").first(),
-            pl.col("is_followed").last(),
-            is_reset=pl.col("reset").is_not_null().any(),
-            start=pl.col("moment").first(),
-            stop=pl.col("moment").last(),
-            mean_stride=strides.mean(),
-            strides=strides.count(),
-            digest=(pl.col("reading").hash() // 2**24).sum(),
-            values=pl.col("reading").head(5000).n_unique(),
-        )
-        .drop("row")
+    outlines = rows.group_by("row", maintain_order=True).agg(
+        pl.col(_DAMAGE_FLAGS).any(),
+        pl.col("period").first(),
+        pl.col("is_followed").last(),
+        is_reset=pl.col("reset").is_not_null().any(),
+        start=pl.col("moment").first(),
+        stop=pl.col("moment").last(),
+        mean_stride=strides.mean(),
+        strides=strides.count(),
+        digest=(pl.col("reading").hash() // _HASH_DIVISOR).sum(),
+        values=pl.col("reading").head(ROWS_THAT_SHOW_VARIETY).n_unique(),
     )
+    return outlines.drop("row")
 
 
 def _begins_late(layout: Layout) -> pl.Expr:
-    """After the moment at which most begin."""
+    """Whether an episode begins after the moment at which most begin."""
     if layout.split:
         return pl.lit(False)
     start = pl.col("start")
@@ -61,17 +75,19 @@ def _begins_late(layout: Layout) -> pl.Expr:
     is_shared = 2 * (start == usual).sum() > pl.len()
     if not layout.time:
         return is_shared & (start > usual)
-    longest_gap = layout.max_gap or 2 * pl.col("period")
-    return is_shared & (start > usual + longest_gap) & (start < pl.col("stop").filter(start == usual).max())
+    longest_gap = layout.max_gap or _PERIODS_OF_A_LATE_START * pl.col("period")
+    usual_stop = pl.col("stop").filter(start == usual).max()
+    return is_shared & (start > usual + longest_gap) & (start < usual_stop)
 
 
 def _is_copy() -> pl.Expr:
+    """Whether an episode's file repeats another, or its varied readings repeat those of an earlier one of its arm."""
     repeats = ~pl.struct("controller", "arm", "digest", "strides").is_first_distinct()
     return pl.col("is_copy") | (repeats & (pl.col("values") >= FEWEST_VALUES))
 
 
-def reasons(episodes: pl.DataFrame, layout: Layout) -> pl.Series:
-    """For each scored episode with its outline, why no rule can score it, if none can."""
+def find_unscorable(episodes: pl.DataFrame, layout: Layout) -> pl.Series:
+    """Say why no rule can score each scored episode, from its outline. It is null for one that is a whole trial."""
     is_open_ended = pl.col("end") == "logged"
     causes = [
         (pl.col("is_unread"), rescoring.UNREAD),
@@ -86,40 +102,41 @@ def reasons(episodes: pl.DataFrame, layout: Layout) -> pl.Series:
     if not (layout.complete or layout.end):
         causes.append(((pl.col("steps") == 0) & (is_open_ended | SUCCEEDED), rescoring.ONE_ROW))
         causes.append((pl.col("lacks_start") | _begins_late(layout), rescoring.LATE))
-    return episodes.select(pl.coalesce(pl.when(cause).then(pl.lit(why)) for cause, why in causes)).to_series()
+    first_reason = pl.coalesce(pl.when(applies).then(pl.lit(reason)) for applies, reason in causes)
+    return episodes.select(first_reason).to_series()
 
 
-def _fixed_length(lengths: pl.Expr) -> pl.Expr:
-    """The length that nearly all of them have, or null."""
+def _shared_length(lengths: pl.Expr) -> pl.Expr:
+    """Give the length that nearly all episodes have, or null."""
     usual = lengths.median()
     alike = ((lengths - usual).abs() <= _SAME_LENGTH * usual).sum()
     return pl.when((alike >= _FEWEST_ALIKE) & (alike >= _SHARE_ALIKE * lengths.count())).then(usual)
 
 
-def short_episodes(episodes: pl.DataFrame, layout: Layout, rule: Rule) -> list[list[str]]:
-    """The controller, arm and name of each that stops well before trials usually do, with no sign of an end."""
+def find_short_episodes(episodes: pl.DataFrame, layout: Layout, rule: Rule) -> list[list[str]]:
+    """List the controller, arm and name of each episode that stops well before most, with no sign of an end."""
     if layout.complete or layout.end:
         return []
     length = pl.col("stop") - pl.col("start") + pl.col("period").fill_null(0)
-    is_cut_evenly = "every" in (layout.split or {})
-    if rule.kind == "survive" or is_cut_evenly:
+    if rule.kind == "survive" or layout.splits_evenly:
         usual = length.filter(~pl.col("is_reset")).max()
-    elif rule.kind in _OF_AN_EVENT:
+    elif rule.kind in _RULES_OF_AN_EVENT:
         return []
     elif rule.kind == "limits":
-        usual = _fixed_length(length)
+        usual = _shared_length(length)
     else:  # trials that end on success and fail at a time limit have no one length
-        usual = _fixed_length(length.filter(SUCCEEDED))
+        usual = _shared_length(length.filter(SUCCEEDED))
     is_short = (length < _SHORT * usual.over("given_task")) & (pl.col("end") == "logged")
-    if not is_cut_evenly:
+    if not layout.splits_evenly:
         is_short &= ~pl.col("is_followed")  # the recording went on, and shows that it ended
-    return [list(key) for key in episodes.filter(is_short).select("controller", "arm", "episode").rows()]
+    short = episodes.filter(is_short).select("controller", "arm", "episode")
+    return [list(key) for key in short.rows()]
 
 
-def has_one_rate(episodes: pl.DataFrame, dt: float | None) -> bool:
-    """Whether each episode's rows come, on average, once in the usual period."""
+def has_one_rate(outlines: pl.DataFrame, dt: float | None) -> bool:
+    """Whether each episode's rows come, on average, once every `dt` seconds."""
     if dt is None:
         return True
     error = (pl.col("mean_stride") / dt - 1).abs()
-    allowed = 0.05 + 0.5 / pl.col("strides")  # the jitter of an episode's two ends
-    return not episodes.select((error > allowed).any()).item()
+    allowed = _SAME_MEAN_STRIDE + _JITTER_IN_PERIODS / pl.col("strides")
+    return not outlines.select((error > allowed).any()).item()
