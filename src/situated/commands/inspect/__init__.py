@@ -1,0 +1,1 @@
+"""`inspect`: what a log holds, and a `[log]` table to start from."""

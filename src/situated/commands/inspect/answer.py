@@ -1,93 +1,167 @@
 """The answer of `inspect`."""
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+
+import tomlkit
 
 from situated.core.errors import listing
 from situated.core.text import counted
-from situated.logs.gaps import allowing
+from situated.logs.gaps import suggest_max_gap
+from situated.logs.periods import GAP_IN_PERIODS
+from situated.logs.survey.findings import Column, GuessedKeys, RecordingContents, Survey, TableContents, Timing, Topic
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Code, Element, Heading, Note, Paragraph, Table
 from situated.reporting.numbers import number
 
-_COLUMNS_LISTED = 12
+_FIELDS_LISTED = 12
+"""For each topic, without `--all`."""
+_COLUMNS_LISTED = 60
+"""For each kind of a table's columns, without `--all`."""
+_LABEL_OF_KIND = {"time": "times", "number": "numbers", "flag": "flags", "text": "text"}
 
 
-def _named(columns: Sequence[Mapping[str, Any]], prefix: str, most: int) -> str:
-    names = (own["name"].removeprefix(prefix) + (f" ({own['width']})" if own["width"] > 1 else "") for own in columns)
+def _list_columns(columns: Sequence[Column], most: int, prefix: str = "") -> str:
+    """List at most so many columns, without a prefix that they share, and each with its width if that is not 1."""
+    names = []
+    for column in columns:
+        name = column.name.removeprefix(prefix)
+        if column.width > 1:
+            name += f" ({column.width})"
+        names.append(name)
     return listing(names, most)
 
 
-def _seconds(value: float | None) -> str:
-    return "-" if value is None else f"{number(1000 * value, 3)} ms" if value < 1 else f"{number(value, 3)} s"
+def _format_seconds(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    if seconds < 1:
+        return f"{number(1000 * seconds, 3)} ms"
+    return f"{number(seconds, 3)} s"
 
 
-class Inspection(Answer):
-    def _timing(self) -> Mapping[str, Any]:
-        """That of the rows which the suggested table would give."""
-        state = self["log"].get("state", [""])[0]
-        return next(
-            (own for own in self.get("topics", ()) if state in (column["name"] for column in own["columns"])), self
-        )
-
-    def _lines(self) -> Iterator[str]:
-        yield "[log]"
-        for key, value in self["log"].items():
-            is_unknown = key == "target" and not isinstance(value[0], str)
-            yield f"{key} = {json.dumps(value, ensure_ascii=False)}{'  # put in the real one' if is_unknown else ''}"
-        if "command" not in self["log"]:
-            yield '# command = ["COLUMN"]  # for situated identify'
-        if (own := self._timing()).get("gaps"):
-            yield f"# max_gap = {allowing(own['longest_gap_s'])}  # if its gaps do not matter"
-        yield "# unattended = true  # if nobody could have intervened"
-
-    def _topics(self, everything: bool) -> Iterator[Element]:
-        rows = [
+def _tabulate_rates(topics: Sequence[Topic]) -> Element:
+    rows = []
+    for topic in topics:
+        latency_s = None if topic.latency_ms is None else topic.latency_ms / 1000
+        rows.append(
             [
-                *(own["name"], f"{own['messages']:,}", number(own["rate_hz"], 3), f"{own['gaps']:,}"),
-                *(_seconds(own["longest_gap_s"]), _seconds(own["latency_ms"] and own["latency_ms"] / 1000)),
+                topic.name,
+                f"{topic.messages:,}",
+                number(topic.timing.rate_hz, 3),
+                f"{topic.timing.gaps:,}",
+                _format_seconds(topic.timing.longest_gap_s),
+                _format_seconds(latency_s),
             ]
-            for own in self["topics"]
-        ]
-        yield [
-            Table(["topic", "messages", "Hz", "gaps", "longest", "latency"], rows),
-            Note("A gap is over 1.75 times the usual interval. Latency is the median from a stamp to its receipt."),
-        ]
-        fields = [
-            [own["name"], _named(own["columns"], f"{own['name']}.", 10**6 if everything else _COLUMNS_LISTED)]
-            for own in self["topics"]
-            if own["columns"]
-        ]
-        is_cut = not everything and any(own["columns"][_COLUMNS_LISTED:] for own in self["topics"])
-        note = Note("A column is TOPIC.FIELD." + (" --all lists every field." if is_cut else ""))
-        yield [Table(["topic", "fields"], fields, left=2), note] if fields else None
-
-    def _columns(self, everything: bool) -> Iterator[Element]:
-        kinds = {"time": "times", "number": "numbers", "flag": "flags", "text": "text"}
-        alike = {label: [own for own in self["columns"] if own["kind"] == kind] for kind, label in kinds.items()}
-        yield Table(
-            (), [[label, _named(own, "", 10**6 if everything else 60)] for label, own in alike.items() if own], 2
         )
-        if self["rate_hz"]:
-            gaps = (
-                f"{counted(self['gaps'], 'gap')}, of up to {_seconds(self['longest_gap_s'])}"
-                if self["gaps"]
-                else "no gaps"
-            )
-            yield Paragraph(f"The rows come at {number(self['rate_hz'], 3)} Hz, with {gaps}.")
+    note = (
+        f"A gap is over {GAP_IN_PERIODS} times the usual interval. Latency is the median from a stamp to its receipt."
+    )
+    return [Table(["topic", "messages", "Hz", "gaps", "longest", "latency"], rows), Note(note)]
+
+
+def _tabulate_fields(topics: Sequence[Topic], everything: bool) -> Element:
+    rows = []
+    is_cut_short = False
+    for topic in topics:
+        if topic.columns:
+            most = len(topic.columns) if everything else _FIELDS_LISTED
+            rows.append([topic.name, _list_columns(topic.columns, most, prefix=f"{topic.name}.")])
+            is_cut_short |= len(topic.columns) > most
+    if not rows:
+        return None
+    note = "A column is TOPIC.FIELD."
+    if is_cut_short:
+        note += " --all lists every field."
+    return [Table(["topic", "fields"], rows, left=2), Note(note)]
+
+
+def _describe_table(table: TableContents, everything: bool) -> list[Element]:
+    most = len(table.columns) if everything else _COLUMNS_LISTED
+    rows = []
+    for kind, label in _LABEL_OF_KIND.items():
+        if columns := [column for column in table.columns if column.kind == kind]:
+            rows.append([label, _list_columns(columns, most)])
+    elements: list[Element] = [Table((), rows, left=2)]
+
+    timing = table.timing
+    if timing.rate_hz:
+        gaps = "no gaps"
+        if timing.gaps:
+            gaps = f"{counted(timing.gaps, 'gap')}, of up to {_format_seconds(timing.longest_gap_s)}"
+        elements.append(Paragraph(f"The rows come at {number(timing.rate_hz, 3)} Hz, with {gaps}."))
+    return elements
+
+
+def _write_log_table(keys: GuessedKeys, timing: Timing | None) -> str:
+    """Write the guessed keys as TOML, with comments for the keys that only the user can settle."""
+    table = tomlkit.table()
+    for key, value in keys.to_json().items():
+        item = tomlkit.item(value)
+        if key == "target" and not keys.has_target_columns:
+            item.comment("put in the real one")
+            item.trivia.comment_ws = "  "
+        table.add(key, item)
+    if keys.command is None:
+        table.add(tomlkit.comment('command = ["COLUMN"]  # for situated identify'))
+    if timing and timing.gaps and timing.longest_gap_s:
+        table.add(tomlkit.comment(f"max_gap = {suggest_max_gap(timing.longest_gap_s)}  # if its gaps do not matter"))
+    table.add(tomlkit.comment("unattended = true  # if nobody could have intervened"))
+    document = tomlkit.document()
+    document.add("log", table)
+    return document.as_string()
+
+
+def _suggest_keys(contents: RecordingContents | TableContents) -> list[Element]:
+    if not contents.is_usable:
+        return [Paragraph("It has no numbers to score, or nothing that orders its rows.")]
+    lines = _write_log_table(contents.log, contents.timing).removesuffix("\n").split("\n")
+    return [
+        Paragraph("This table is a guess from the names. Check it, and put it in a study beside [success]."),
+        list(map(Code, lines)),
+    ]
+
+
+class Inspection(Answer[Survey]):
+    """What a log holds, and a guess at the `[log]` table that would read it.
+
+    `inspect` returns it. It prints as `situated inspect` does, and is a dict with the keys of that command's JSON:
+
+    - `file`, `format` and `warnings`, and `other_files`, which counts the further logs in a folder.
+    - `log`: the suggested table.
+    - For a table: its number of `rows`, its `columns`, and its `rate_hz`, `gaps` and `longest_gap_s`.
+    - For a recording: its `topics`. Each has a `name`, a `type`, a number of `messages`, a `latency_ms`, and the same
+      four keys for its columns and its timing.
+
+    Each column has a `name`, a `kind` ("time", "number", "flag" or "text") and a `width`, the values in one row.
+
+    Example:
+        >>> import situated
+        >>> with open("cart.csv", "w") as file:
+        ...     print("step,x,mode", "0,0.5,auto", "1,0.25,auto", sep="\\n", file=file)
+        >>> [(column["name"], column["kind"]) for column in situated.inspect("cart.csv")["columns"]]
+        [('step', 'number'), ('x', 'number'), ('mode', 'text')]
+    """
+
+    findings_type = Survey
 
     def elements(self, everything: bool = False) -> list[Element]:
-        size = counted(len(self["topics"]), "topic") if "topics" in self else counted(self["rows"], "row")
-        others = f", and the folder has {counted(self['other_files'], 'more log')}" if self["other_files"] else ""
-        is_usable = "state" in self["log"] and ("topics" in self or self["log"].keys() & {"time", "step"})
-        return [
-            Heading(f"{self['file']}: {self['format']}, with {size}{others}"),
-            *(self._topics(everything) if "topics" in self else self._columns(everything)),
-            Paragraph(
-                "This table is a guess from the names. Check it, and put it in a study beside [success]."
-                if is_usable
-                else "It has no numbers to score, or nothing that orders its rows."
-            ),
-            list(map(Code, self._lines())) if is_usable else None,
-        ]
+        """Lay out the report.
+
+        Args:
+            everything: Whether to list every column, however many there are.
+
+        Returns:
+            A heading, the topics or the columns, and the suggested table.
+        """
+        survey = self.findings
+        contents = survey.contents
+        if isinstance(contents, RecordingContents):
+            size = counted(len(contents.topics), "topic")
+            description = [_tabulate_rates(contents.topics), _tabulate_fields(contents.topics, everything)]
+        else:
+            size = counted(contents.rows, "row")
+            description = _describe_table(contents, everything)
+        heading = f"{survey.file}: {survey.format}, with {size}"
+        if survey.other_files:
+            heading += f", and the folder has {counted(survey.other_files, 'more log')}"
+        return [Heading(heading), *description, *_suggest_keys(contents)]
