@@ -7,7 +7,7 @@ import pytest
 from support import cartpole, mentions, play, tracker
 
 import situated
-from situated.logs import spool
+from situated.logs import buckets
 from situated.logs import text as text_files
 from situated.logs.formats import delimited, json_rows, parquet
 
@@ -47,14 +47,17 @@ def outcomes(result):
 
 def test_claims_are_checked_and_each_disagreement_is_listed():
     result = scored(CLEAN)
-    assert outcomes(result) == OUTCOMES and result.episodes["final_error"][2] == 1251
+    assert outcomes(result) == OUTCOMES
+    assert result.episodes["final_error"][2] == 1251
     assert [(each["episode"], each["claimed"]) for each in result.to_dict()["disputed_claims"]] == [
         ("b", "autonomous"),
         ("c", "success"),
         ("d", "failure"),
     ]
-    assert mentions(result, "rows are missing", '"e"') and mentions(result, "value that the rule needs", '"d"')
-    assert situated.verify(result) and "imported from a log" in repr(result)
+    assert mentions(result, "rows are missing", '"e"')
+    assert mentions(result, "value that the rule needs", '"d"')
+    assert situated.verify(result)
+    assert "imported from a log" in repr(result)
 
 
 def shuffled(text):
@@ -97,12 +100,13 @@ def test_other_formats_many_files_and_small_batches_change_nothing(monkeypatch):
     for module in (delimited, json_rows, parquet):
         monkeypatch.setattr(module, "CELLS_AT_ONCE", 13)
     monkeypatch.setattr(text_files, "_BYTES_AT_ONCE", 7)
-    monkeypatch.setattr(spool, "_CELLS_IN_A_BUCKET", 50)
+    monkeypatch.setattr(buckets, "_CELLS_IN_A_BUCKET", 50)
     lines = "\n".join(
         json.dumps({key: [value] if key == "x" else value for key, value in row.items() if value is not None})
         for row in rows.to_dicts()
     )
-    assert scored(lines, name="log.jsonl").episodes.equals(clean) and situated.score(rows, study).episodes.equals(clean)
+    assert scored(lines, name="log.jsonl").episodes.equals(clean)
+    assert situated.score(rows, study).episodes.equals(clean)
     Path("logs").mkdir()
     for (trial,), own in rows.group_by("trial"):
         own.drop("trial").write_parquet(f"logs/{trial}.parquet") if trial < "c" else own.write_csv(
@@ -204,7 +208,8 @@ def test_arms_of_unequal_size_are_compared_unpaired_and_meet_requirements():
         False,
         "pass",
     )
-    assert result.episodes.filter(arm="new")["episode"].to_list()[8:11] == ["8", "9", "10"] and situated.verify(result)
+    assert result.episodes.filter(arm="new")["episode"].to_list()[8:11] == ["8", "9", "10"]
+    assert situated.verify(result)
 
 
 ROUGH = {"sensor.noise.std": 0.15, "sensor.delay.steps": 1}
@@ -283,11 +288,13 @@ def test_a_bad_log_leaves_earlier_evidence_and_another_needs_overwrite(write, cl
         "success = { kind = 'final' }\n[log]\nepisode = 'trial'\nstep = 'tick'\nerror = 'x'\nunattended = true",
     )
     arguments = "score", write("log.csv", trials(a=[1, 0])), "--study", "s.toml", "-o", "out"
-    assert cli(*arguments).code == cli(*arguments).code == 0 and cli("run", "s.toml").code == 2
+    assert cli(*arguments).code == cli(*arguments).code == 0
+    assert cli("run", "s.toml").code == 2
     write("log.csv", trials(a=[1, 1]))
     assert cli(*arguments).code == 2
     write("log.csv", trials(a=[1, "x"]))
-    assert cli(*arguments, "--overwrite").code == 2 and situated.load("out").arms["autonomous"].item() == 1
+    assert cli(*arguments, "--overwrite").code == 2
+    assert situated.load("out").arms["autonomous"].item() == 1
 
 
 def mangled(data, rng):

@@ -65,7 +65,9 @@ def test_the_time_of_receipt_can_be_asked_for():
 
 def test_a_stale_value_is_a_gap_unless_its_topic_is_latched():
     log = record("json.mcap", MESSAGES[:-10])
-    assert outcomes(stale := scored(log)) == ["unscored"] and mentions(stale, "/goal at 1.68 s", "log.latched")
+    stale = scored(log)
+    assert outcomes(stale) == ["unscored"]
+    assert mentions(stale, "/goal at 1.68 s", "log.latched")
     assert (
         outcomes(scored(log, latched="/goal"))
         == outcomes(scored(record("ros2.mcap", MESSAGES[:301])))
@@ -75,7 +77,8 @@ def test_a_stale_value_is_a_gap_unless_its_topic_is_latched():
 
 def test_a_target_that_begins_late_is_missing_and_is_not_taken_from_the_future():
     result = scored(record("json.mcap", MESSAGES[:300] + MESSAGES[307:]), more={"metrics": {"e": {"kind": "max"}}})
-    assert outcomes(result) == ["unscored"] and np.isnan(channel(result.steps(), "target")).sum() == 99
+    assert outcomes(result) == ["unscored"]
+    assert np.isnan(channel(result.steps(), "target")).sum() == 99
 
 
 @pytest.mark.parametrize(
@@ -110,7 +113,8 @@ def test_a_recording_that_was_cut_off_is_unscored_or_refused(name, share):
         assert share < 0.01 or name in ("one.bag", "sqlite")
         return
     states = channel(result.steps(), "next_state")
-    assert states == np.sin(TIMES[1 : 1 + len(states)]).tolist() and len(states) > 50
+    assert states == np.sin(TIMES[1 : 1 + len(states)]).tolist()
+    assert len(states) > 50
     assert outcomes(result) == ["unscored"] or len(states) == 299
 
 
@@ -154,7 +158,9 @@ def followed(**keys):
 def test_a_clock_that_runs_ahead_widens_a_delays_interval():
     found = followed(ahead=0.03, latency={"/odom": -0.03, "/cmd": 0.0}.get)
     low, high = found["channels"][0]["intervals"]["delay_ms"]
-    assert low < 33.3 and high > 62.7 and "different clocks" in found["warnings"][0]
+    assert low < 33.3
+    assert high > 62.7
+    assert "different clocks" in found["warnings"][0]
     assert "30 ms before its stamps" in situated.inspect("one.bag")["warnings"][0]
 
 
@@ -177,7 +183,8 @@ def joints_bag(states, commands, folder="bag"):
 
 def test_joints_are_paired_by_name_whatever_their_order():
     steps = scored("bag", **joints_bag(["hip", "knee", "ankle"], ["ankle", "hip", "knee"])).steps()
-    assert steps["command"].to_list() == steps["state"].to_list() and steps["error"].max() == 0
+    assert steps["command"].to_list() == steps["state"].to_list()
+    assert steps["error"].max() == 0
 
 
 def test_lists_of_partly_the_same_joints_are_refused():

@@ -11,7 +11,7 @@ import xlsxwriter
 from support import mentions
 
 import situated
-from situated.logs import spool
+from situated.logs import buckets
 from situated.logs import text as text_files
 
 FINAL = {"kind": "final", "tolerance": 0.05}
@@ -163,9 +163,8 @@ def test_settling_goes_by_time_whatever_the_rate():
     result = scored(rows, {"kind": "settle", "tolerance": 0.1, "steps": "1 s"})
     again = situated.score(result, set={"success.tolerance": 0.2})
     for own in (result, again):
-        assert own.episodes["outcome"].to_list()[-3:] == ["autonomous", "failure", "autonomous"] and situated.verify(
-            own
-        )
+        assert own.episodes["outcome"].to_list()[-3:] == ["autonomous", "failure", "autonomous"]
+        assert situated.verify(own)
     assert mentions(result, "another rate")
 
 
@@ -184,7 +183,7 @@ def test_the_size_of_the_pieces_that_are_read_changes_nothing(split, monkeypatch
     Path("log.csv").write_text("\n".join([*lines[:300], "# lunch", "", *lines[300:], ""]))
     whole = scored(rows, split=split)
     monkeypatch.setattr(text_files, "_BYTES_AT_ONCE", 333)
-    monkeypatch.setattr(spool, "_CELLS_IN_A_BUCKET", 300)
+    monkeypatch.setattr(buckets, "_CELLS_IN_A_BUCKET", 300)
     assert scored("log.csv", split=split).steps().drop("seed").equals(whole.steps().drop("seed"))
     assert whole.episodes.height == {None: 2, "on": 22, "while": 10, "every": 58}[split and next(iter(split))]
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import situated
-from situated.logs import spool
+from situated.logs import buckets
 from situated.logs import text as text_files
 
 FINAL = {"kind": "final", "tolerance": 0.05}
@@ -209,7 +209,7 @@ def test_a_logger_may_be_declared_to_pause_between_trials():
 
 
 def test_trials_are_set_beside_each_other_across_the_pieces_that_are_read(monkeypatch):
-    monkeypatch.setattr(spool, "_CELLS_IN_A_BUCKET", 500)
+    monkeypatch.setattr(buckets, "_CELLS_IN_A_BUCKET", 500)
     rows = pl.concat([trial("a", 20), trial("b", 50), trial("b", 50).with_columns(trial=pl.lit("c"))])
     assert outcomes(scored(rows, SURVIVE, terminated="fell")) == {"a": "unscored", "b": "autonomous", "c": "unscored"}
 
