@@ -78,6 +78,14 @@ def test_a_trial_that_crashed_before_its_first_row_stays_in_the_count(write, nam
     assert list(outcomes(result).values()) == ["autonomous", "unscored"]
 
 
+def test_an_empty_trial_stays_in_the_count_beside_one_whose_name_ends_in_its_own(write):
+    trial("a", 30).write_csv("a.csv")
+    write("Copy of b.csv", "")
+    write("b.csv", "")
+    result = scored(["a.csv", "Copy of b.csv", "b.csv"])
+    assert outcomes(result) == {"a": "autonomous", "Copy of b": "unscored", "b": "unscored"}
+
+
 def test_a_trial_without_rows_takes_no_other_trials_seed(write):
     write("logs/a.csv", "t,x,seed\n0,1,0\n1,0,0\n")
     write("logs/b.csv", "t,x,seed\n")

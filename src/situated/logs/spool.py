@@ -176,8 +176,9 @@ class Spool:
             if self._first_silence is None:
                 self._first_silence = silence
 
-        self.lost += self.reader.lost_sheets.get(file, [])
-        if is_empty and not any(trial.place.endswith(f" of {place}") for trial in self.lost):
+        if lost_sheets := self.reader.lost_sheets.get(file):
+            self.lost += lost_sheets
+        elif is_empty:
             self.lost.append(LostTrial(self.reader.file_names[file], place))
         return is_distinctive
 
