@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from situated.analysis.bounds import fixed_bounds, observations_needed
+from situated.analysis.older.runs import what_was_wrong
 from situated.analysis.repeats import ONE_TRACE
 from situated.analysis.requirements import Requirement
-from situated.analysis.run_corrections import what_was_wrong
 from situated.analysis.sampling import is_topped_up, units_per_seed
 from situated.analysis.scores import Scores, episodes_of, return_scale, scores_of
 from situated.analysis.stats import betting

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from situated.analysis.corrections import corrections
+from situated.analysis.older.corrections import corrections
 from situated.analysis.summary import Summary
 from situated.analysis.untried import TOO_LATE
 from situated.core.errors import listing

@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from situated.analysis.corrections import corrections
 from situated.analysis.effects import without_effect
 from situated.analysis.failures import failure_reports
+from situated.analysis.older.corrections import corrections
 from situated.analysis.overview import arm_table, episode_pages, overview, scored_pages
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.verdicts import requirements_of

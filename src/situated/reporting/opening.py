@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from situated.analysis.alarms import TWINS
-from situated.analysis.corrections import corrections_among
-from situated.analysis.run_corrections import what_was_wrong
+from situated.analysis.older.corrections import corrections_among
+from situated.analysis.older.runs import what_was_wrong
 from situated.analysis.stacks import acting_stages
 from situated.analysis.sweeps import sweeps
 from situated.core.paths import shown

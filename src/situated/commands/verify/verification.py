@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.audit import Audit, differs
-from situated.analysis.corrections import corrections
+from situated.analysis.older.corrections import corrections
 from situated.analysis.problems import Problems
 from situated.analysis.summary import summarise
 from situated.analysis.warnings import unanswered

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from situated.analysis import record_corrections, robot_corrections, run_corrections, verdict_corrections
-from situated.analysis.log_corrections import doubted_trials, means_by_row
+from situated.analysis.older import records, robots, runs, verdicts
+from situated.analysis.older.logs import doubted_trials, means_by_row
 from situated.analysis.summary import Summary
 from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
@@ -14,19 +14,19 @@ Correction = Callable[[Evidence, Summary], Iterator[str]]
 _PREFACE = "An earlier release made this evidence, by a rule that has since been corrected."
 
 _CORRECTIONS: list[Correction] = [
-    run_corrections.wrong_records,
-    run_corrections.endings,
+    runs.wrong_records,
+    runs.endings,
     means_by_row,
     doubted_trials,
-    robot_corrections.efforts_at_one_instant,
-    robot_corrections.doubted_physics,
-    verdict_corrections.pooled_tasks,
-    verdict_corrections.added_seeds,
-    verdict_corrections.faults_that_never_acted,
-    verdict_corrections.repeated_draws,
-    verdict_corrections.partial_means,
-    record_corrections.stored_secrets,
-    record_corrections.unchecked_run,
+    robots.efforts_at_one_instant,
+    robots.doubted_physics,
+    verdicts.pooled_tasks,
+    verdicts.added_seeds,
+    verdicts.faults_that_never_acted,
+    verdicts.repeated_draws,
+    verdicts.partial_means,
+    records.stored_secrets,
+    records.unchecked_run,
 ]
 
 
