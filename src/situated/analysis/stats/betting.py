@@ -1,6 +1,7 @@
 """A test by betting, after Waudby-Smith and Ramdas. It stays valid however often it is looked at.
 
-Outcomes lie in [0, 1]. A mixture of five bets that their mean is above a figure can grow large only if it is.
+Outcomes lie in [0, 1]. A mixture of five bets that their mean is above a figure can grow large only if it is. The test
+rejects once that wealth reaches 1 / level, where the level is the chance of error.
 """
 
 import math
@@ -9,100 +10,142 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from situated.analysis.stats.terms import Interval, Verdict
 from situated.core.arrays import Floats
 
-_RATIOS = np.array([6, 2.5, 1.5, 1.15])
+_PAYOFF_RATIOS = np.array([6, 2.5, 1.5, 1.15])
+"""What each partial bet pays for an outcome of 1, as a multiple of what it pays for a 0."""
 _LOG_WEIGHTS = np.log([0.25, 0.25, 0.25, 0.15, 0.1])
+"""Each bet's share of the first wealth: the bet that stakes everything, and then the partial bets."""
+_BISECTIONS = 48
+"""A bound is found to within 2 ** -48."""
+_MOST_FURTHER_OUTCOMES = 2**40
+"""Where the search for the length of a passing run ends."""
 
 
-class Decision(NamedTuple):
-    verdict: str
+class Stop(NamedTuple):
+    """Where the betting stopped, and with which verdict."""
+
+    verdict: Verdict
     read: int
     """How many outcomes it took, or all of them if it is inconclusive."""
 
 
 @np.errstate(divide="ignore")
-def _gains(outcomes: ArrayLike) -> Floats:
-    """The logarithm of what each bet pays, along a new last axis. The first stakes everything."""
+def _log_payoffs(outcomes: ArrayLike) -> Floats:
+    """Give the logarithm of what each bet pays, along a new last axis. The first bet stakes everything."""
     x = np.asarray(outcomes, np.float64)[..., None]
-    return np.concatenate([np.log(x), np.log1p((_RATIOS - 1) * x)], axis=-1)
+    return np.concatenate([np.log(x), np.log1p((_PAYOFF_RATIOS - 1) * x)], axis=-1)
+
+
+def _log_payoffs_of_counts(won: ArrayLike, count: ArrayLike) -> Floats:
+    """Give each bet's total log payoff from `count` outcomes that add up to `won`.
+
+    It is exact for outcomes of 0 and 1. For others with the same sum it is less than their own, which is safe.
+    """
+    all_in = np.where(np.less(won, count), -np.inf, 0.0)[..., None]
+    partial = np.asarray(won)[..., None] * np.log(_PAYOFF_RATIOS)
+    return np.concatenate([all_in, partial], axis=-1)
 
 
 @np.errstate(invalid="ignore")
-def _log_wealth(gains: Floats, count: ArrayLike, figure: ArrayLike) -> Floats:
-    each = _LOG_WEIGHTS + gains - np.asarray(count)[..., None] * _gains(figure)
-    return np.asarray(np.logaddexp.reduce(np.where(np.isnan(each), -np.inf, each), axis=-1))
-
-
-def _gains_of_counts(won: ArrayLike, count: ArrayLike) -> Floats:
-    """Exact for outcomes of 0 and 1. For others with the same sum it is less than their own, which is safe."""
-    lost = np.where(np.less(won, count), -np.inf, 0.0)[..., None]
-    return np.concatenate([lost, np.asarray(won)[..., None] * np.log(_RATIOS)], axis=-1)
+def _mix_log_wealth(total_payoffs: Floats, count: ArrayLike, figure: ArrayLike) -> Floats:
+    """Give the mixture's log wealth after `count` outcomes, where each bet is priced to be fair at the figure."""
+    by_bet = _LOG_WEIGHTS + total_payoffs - np.asarray(count)[..., None] * _log_payoffs(figure)
+    by_bet = np.where(np.isnan(by_bet), -np.inf, by_bet)
+    return np.asarray(np.logaddexp.reduce(by_bet, axis=-1))
 
 
 def log_wealth(outcomes: Floats, figure: float) -> Floats:
-    """After each outcome."""
-    return _log_wealth(_gains(outcomes).cumsum(axis=0), np.arange(1, len(outcomes) + 1), figure)
+    """Give the log wealth after each outcome, from betting that the mean is above the figure."""
+    counts = np.arange(1, len(outcomes) + 1)
+    return _mix_log_wealth(_log_payoffs(outcomes).cumsum(axis=0), counts, figure)
 
 
-def decide(low: Floats, high: Floats, figure: float, level: float) -> Decision:
-    """Whether the mean is at least the figure. Each outcome is known only to lie from `low` to `high`."""
-    passes, fails = (
-        wealth >= -math.log(level) for wealth in (log_wealth(low, figure), log_wealth(1 - high, 1 - figure))
-    )
-    if not (is_decided := passes | fails).any():
-        return Decision("inconclusive", len(low))
-    return Decision("pass" if passes[first := int(is_decided.argmax())] else "fail", first + 1)
+def decide(low: Floats, high: Floats, figure: float, level: float) -> Stop:
+    """Read outcomes in order until they show whether the mean is at least the figure.
+
+    Args:
+        low: The least that each outcome may be.
+        high: The most that each outcome may be.
+        figure: The mean that is asked for.
+        level: The chance of a false pass, and also that of a false failure.
+    """
+    threshold = -math.log(level)
+    passes = log_wealth(low, figure) >= threshold
+    fails = log_wealth(1 - high, 1 - figure) >= threshold
+    is_decided = passes | fails
+    if not is_decided.any():
+        return Stop("inconclusive", len(low))
+    first = int(is_decided.argmax())
+    if passes[first]:
+        return Stop("pass", first + 1)
+    return Stop("fail", first + 1)
 
 
-def _root(gains: Floats, count: ArrayLike, level: float) -> Floats:
-    low, high = np.zeros(gains.shape[:-1]), np.ones(gains.shape[:-1])
-    for _ in range(48):
+def _highest_rejected_mean(total_payoffs: Floats, count: ArrayLike, level: float) -> Floats:
+    """Find by bisection the highest figure that the mean is shown to exceed."""
+    low = np.zeros(total_payoffs.shape[:-1])
+    high = np.ones(total_payoffs.shape[:-1])
+    for _ in range(_BISECTIONS):
         middle = (low + high) / 2
-        is_above = _log_wealth(gains, count, middle) >= -math.log(level)
-        low, high = np.where(is_above, middle, low), np.where(is_above, high, middle)
+        is_above = _mix_log_wealth(total_payoffs, count, middle) >= -math.log(level)
+        low = np.where(is_above, middle, low)
+        high = np.where(is_above, high, middle)
     return low
 
 
 def lower_bound(outcomes: Floats, level: float) -> float:
-    """A bound on the mean that holds however many outcomes were taken, and for whatever reason."""
-    return float(_root(_gains(outcomes).sum(axis=0), len(outcomes), level))
+    """Give a bound on the mean that holds however many outcomes were taken, and for whatever reason."""
+    return float(_highest_rejected_mean(_log_payoffs(outcomes).sum(axis=0), len(outcomes), level))
 
 
-def bounds(low: Floats, high: Floats, level: float) -> list[float]:
-    """The two one-sided bounds on the mean."""
+def bounds(low: Floats, high: Floats, level: float) -> Interval:
+    """Give the two one-sided bounds on the mean of outcomes that each lie from `low` to `high`."""
     return [lower_bound(low, level), 1 - lower_bound(1 - high, level)]
 
 
 def bounds_of_counts(won: Floats, count: Floats, level: float) -> Floats:
-    lower, rest = (_root(_gains_of_counts(own, count), count, level) for own in (won, count - won))
-    return np.stack([lower, 1 - rest], axis=-1)
+    """Give both one-sided bounds, along a new last axis, for samples of `count` outcomes that add up to `won`."""
+    least_won = _highest_rejected_mean(_log_payoffs_of_counts(won, count), count, level)
+    least_lost = _highest_rejected_mean(_log_payoffs_of_counts(count - won, count), count, level)
+    return np.stack([least_won, 1 - least_lost], axis=-1)
 
 
 def fewest_to_pass(outcomes: ArrayLike, figure: float, level: float) -> float:
-    """How many outcomes it takes in all, if every one after these is 1."""
+    """Count the outcomes that a pass takes in all, if every one after these is 1. It is infinite for a figure of 1."""
     if figure == 1:
         return math.inf
-    seen = np.asarray(outcomes, np.float64)
-    gains, low, high = _gains(seen).sum(axis=0), 0, 2**40
-    while high - low > 1:
-        more = (low + high) // 2
-        is_enough = _log_wealth(gains + more * _gains(1.0), len(seen) + more, figure) >= -math.log(level)
-        low, high = (low, more) if is_enough else (more, high)
-    return len(seen) + high
+    so_far = np.asarray(outcomes, np.float64)
+    payoffs_so_far = _log_payoffs(so_far).sum(axis=0)
+    too_few = 0
+    enough = _MOST_FURTHER_OUTCOMES
+    while enough - too_few > 1:
+        further = (too_few + enough) // 2
+        wealth = _mix_log_wealth(payoffs_so_far + further * _log_payoffs(1.0), len(so_far) + further, figure)
+        if wealth >= -math.log(level):
+            enough = further
+        else:
+            too_few = further
+    return len(so_far) + enough
 
 
 def likely_to_pass(outcomes: Floats, figure: float, level: float, deviate: float) -> float:
-    """How many outcomes it takes in all, if later ones are drawn as these were and fall short by `deviate` errors."""
+    """Estimate the outcomes that a pass takes in all, if later ones are drawn as these were.
+
+    The later ones are taken to fall short of their expected gain by `deviate` standard errors. The result is infinite
+    if no bet has gained so far.
+    """
     if (outcomes == 1).all():
         return fewest_to_pass(outcomes, figure, level)
-    needed = [math.inf]
-    for log_weight, gains in zip(_LOG_WEIGHTS, (_gains(outcomes) - _gains(figure)).T, strict=True):
+    gains_by_bet = (_log_payoffs(outcomes) - _log_payoffs(figure)).T
+    needed = math.inf
+    for log_weight, gains in zip(_LOG_WEIGHTS, gains_by_bet, strict=True):
         if not np.isfinite(gains).all() or gains.mean() <= 0:
             continue
         # The m that are still to come must gain what is lacking: m mean - deviate sqrt(m) deviation = lacking.
         lacking = max(0.0, -math.log(level) - log_weight - gains.sum())
         scatter = deviate * gains.std()
         root = (scatter + math.sqrt(scatter**2 + 4 * gains.mean() * lacking)) / (2 * gains.mean())
-        needed.append(len(outcomes) + root**2)
-    return min(needed)
+        needed = min(needed, len(outcomes) + root**2)
+    return needed

@@ -1,4 +1,7 @@
-"""The conformal threshold: a new episode's largest score exceeds it with a chance of at most the stated share."""
+"""The conformal threshold: a new episode's largest score exceeds it with a chance of at most the stated share.
+
+Throughout, `share` is that chance, and the episodes come in independent groups of so many `together`.
+"""
 
 import math
 from fractions import Fraction
@@ -9,11 +12,12 @@ from situated.core.arrays import Floats
 
 
 def fewest_episodes(share: float) -> int:
+    """Count the independent episodes that it takes for their largest peak to be a valid threshold."""
     return math.ceil(1 / Fraction(repr(share))) - 1
 
 
 def rank(count: int, share: float, together: int = 1) -> int:
-    """Of the threshold among `count` peaks, which come in independent groups of so many `together`.
+    """Give the threshold's rank among `count` peaks, where the smallest has rank 1.
 
     A whole new group may lie above them all. The arithmetic is exact, since 20 * (1 - 0.05) must not exceed 19.
     """
@@ -21,9 +25,10 @@ def rank(count: int, share: float, together: int = 1) -> int:
 
 
 def expected_rate(count: int, share: float, together: int = 1) -> float:
-    """The chance, at most, that a new episode exceeds the threshold."""
+    """Give the chance, at most, that a new episode exceeds the threshold."""
     return 1 - rank(count, share, together) / (count + together)
 
 
 def threshold(peaks: Floats, share: float, together: int = 1) -> float:
+    """Pick the threshold from the largest score of each calibration episode."""
     return float(np.sort(peaks)[rank(len(peaks), share, together) - 1])

@@ -7,22 +7,26 @@ independent. Where each unit is one episode or one pair, and all weigh alike, th
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from situated.analysis.stats import differences
-from situated.analysis.stats.differences import Estimate
+from situated.analysis.stats.differences import NEGLIGIBLE_SPREAD, Estimate, Inference
 from situated.analysis.stats.intervals import chance_at_most, share_bounds
+from situated.analysis.stats.terms import Interval
 from situated.core.arrays import Floats, Ints, Mask
 
-_DIGITS = 12
+DIGITS = 12
 """Sums of weights are rounded to these, so that a unit in which everything succeeded has a share of exactly 1."""
 _LEAST_TAIL = 1e-15
+"""Where the search for a p-value ends."""
+_LOG_TAIL_TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One side's episodes."""
+    """One side's episodes. Each array has a value for each episode."""
 
     tasks: Ints
     units: Ints
@@ -37,113 +41,160 @@ class Sample:
 
     @cached_property
     def task_sizes(self) -> Ints:
+        """The number of episodes in each task."""
         return np.bincount(self.cells)
 
     @cached_property
     def weights(self) -> Floats:
-        """They add up to 1, and to the same in each task."""
+        """Each episode's weight. The weights add up to 1, and to the same in each task."""
         return 1 / (len(self.task_sizes) * self.task_sizes[self.cells])
 
     @property
     def is_even(self) -> bool:
+        """Whether every task has equally many episodes."""
         return not np.ptp(self.task_sizes)
 
     def mean(self, values: Floats | Mask) -> float:
-        return float(values.mean() if self.is_even else self.weights @ values)
+        """Average a value for each episode so that the tasks weigh alike."""
+        if self.is_even:
+            return float(values.mean())
+        return float(self.weights @ values)
 
     def residuals(self, values: Floats) -> Floats:
-        """Weighted, and scaled so that their squares add up to the variance of the mean."""
-        if self.task_sizes.min() < 2:  # one episode shows no spread, so differences between tasks stand in for it
+        """Give each episode's weighted residual, scaled so that their squares add up to the variance of the mean."""
+        if self.task_sizes.min() < 2:  # One episode shows no spread, so differences between tasks stand in for it.
             return self.weights * (values - self.mean(values)) * math.sqrt(len(values) / max(1, len(values) - 1))
         sizes = self.task_sizes[self.cells]
         means = np.bincount(self.cells, values)[self.cells] / sizes
         return np.asarray(self.weights * (values - means) * np.sqrt(sizes / (sizes - 1)))
 
 
+class _Gains(NamedTuple):
+    """How well each unit of one independent group went for the second side."""
+
+    shares: Floats
+    """From 0 to 1."""
+    weights: Floats
+
+
 class Contrast:
+    """The comparison of two samples. Its methods take a value for each episode of either.
+
+    Attributes:
+        is_paired: Whether every unit has both sides.
+        has_pairs: Whether any unit has both sides.
+        is_classical: Whether McNemar's test, Fisher's or the binomial one applies.
+    """
+
     def __init__(self, first: Sample, second: Sample) -> None:
         self._first = first
         self._second = second
-        names, places = np.unique(np.concatenate([first.units, second.units]), return_inverse=True)
-        self._count = len(names)
-        self._first_places, self._second_places = np.split(places, [len(first.units)])
-        self._first_weights = self._of_first(first.weights)
-        self._second_weights = self._of_second(second.weights)
+        labels, units = np.unique(np.concatenate([first.units, second.units]), return_inverse=True)
+        self._unit_count = len(labels)
+        self._first_units, self._second_units = np.split(units, [len(first.units)])
+        self._first_weights = self._sum_first(first.weights)
+        self._second_weights = self._sum_second(second.weights)
+
         has_first = self._first_weights > 0
         has_second = self._second_weights > 0
-        self.is_paired = bool((has_first & has_second).all())
-        """Whether every unit has both sides."""
-        self.has_pairs = bool((has_first & has_second).any())
+        has_both = has_first & has_second
+        self.is_paired = bool(has_both.all())
+        self.has_pairs = bool(has_both.any())
+
         # The units of a side that is known add no doubt.
-        groups = [has_first & has_second]
-        groups += [] if first.is_known else [has_first & ~has_second]
-        groups += [] if second.is_known else [has_second & ~has_first]
+        groups = [has_both]
+        if not first.is_known:
+            groups.append(has_first & ~has_second)
+        if not second.is_known:
+            groups.append(has_second & ~has_first)
         self._groups = [group for group in groups if group.any()]
-        is_single = all(np.bincount(own).max() == 1 for own in (self._first_places, self._second_places))
-        self.is_classical = is_single and first.is_even and second.is_even and self.is_paired == self.has_pairs
-        """Whether McNemar's test, Fisher's or the binomial one applies."""
 
-    def _of_first(self, values: Floats | Mask) -> Floats:
-        return np.asarray(np.bincount(self._first_places, values, self._count), np.float64)
+        has_single_episodes = np.bincount(self._first_units).max() == np.bincount(self._second_units).max() == 1
+        is_even = first.is_even and second.is_even
+        self.is_classical = bool(has_single_episodes) and is_even and self.is_paired == self.has_pairs
 
-    def _of_second(self, values: Floats | Mask) -> Floats:
-        return np.asarray(np.bincount(self._second_places, values, self._count), np.float64)
+    def _sum_first(self, values: Floats | Mask) -> Floats:
+        """Add up the first side's values in each unit."""
+        return np.asarray(np.bincount(self._first_units, values, self._unit_count), np.float64)
+
+    def _sum_second(self, values: Floats | Mask) -> Floats:
+        """Add up the second side's values in each unit."""
+        return np.asarray(np.bincount(self._second_units, values, self._unit_count), np.float64)
 
     def rates(self, first: Mask, second: Mask, tail: float | None) -> Estimate:
-        """Without a `tail`, nothing is tested."""
-        if self._first.is_even and self._second.is_even:
-            gained = int(second.sum()) * len(first) - int(first.sum()) * len(second)
-            difference = gained / (len(first) * len(second))
-        else:
-            difference = round(self._second.mean(second) - self._first.mean(first), _DIGITS) + 0.0
+        """Estimate the difference in success rates.
+
+        Args:
+            first: Whether each of the first side's episodes succeeded.
+            second: The same for the second side.
+            tail: The chance of error at each end of the interval. Without one, nothing is tested.
+        """
+        difference = self._rate_difference(first, second)
         if not tail:
             return Estimate(difference, None, None)
         if self.is_classical:
-            return Estimate(difference, *self._classical(first, second, tail))
+            return Estimate(difference, *self._test_classically(first, second, tail))
         # A unit goes best for the second side if all its own episodes succeed there, and all the first's fail.
-        sizes = self._first_weights + self._second_weights
-        gains = self._of_second(self._second.weights * second) + self._of_first(self._first.weights * ~first)
-        shares = np.round(gains / sizes, _DIGITS)
-        groups = [(shares[group], sizes[group]) for group in self._groups]
-        return Estimate(difference, _joined(difference, groups, tail), _p_value(difference, groups))
+        weights = self._first_weights + self._second_weights
+        gains = self._sum_second(self._second.weights * second) + self._sum_first(self._first.weights * ~first)
+        shares = np.round(gains / weights, DIGITS)
+        groups = [_Gains(shares[group], weights[group]) for group in self._groups]
+        return Estimate(difference, _join_bounds(difference, groups, tail), _find_p_value(difference, groups))
 
-    def _classical(self, first: Mask, second: Mask, tail: float) -> tuple[list[float], float]:
+    def _rate_difference(self, first: Mask, second: Mask) -> float:
+        if self._first.is_even and self._second.is_even:
+            gained = int(second.sum()) * len(first) - int(first.sum()) * len(second)
+            return gained / (len(first) * len(second))
+        # Adding 0.0 turns -0.0 into 0.0.
+        return round(self._second.mean(second) - self._first.mean(first), DIGITS) + 0.0
+
+    def _test_classically(self, first: Mask, second: Mask, tail: float) -> Inference:
+        """Use McNemar's test on pairs, the binomial test against a known side, and otherwise Fisher's."""
         if self.is_paired:
-            gains = self._of_second(second) - self._of_first(first)
+            gains = self._sum_second(second) - self._sum_first(first)
             lost = int((gains < 0).sum())
             gained = int((gains > 0).sum())
-            return differences.paired_rates(lost, gained, len(first), tail), float(differences.mcnemar(lost, gained))
-        before = int(first.sum()), len(first)
-        after = int(second.sum()), len(second)
+            interval = differences.paired_rates(lost, gained, len(first), tail)
+            return Inference(interval, float(differences.mcnemar(lost, gained)))
+        first_counts = (int(first.sum()), len(first))
+        second_counts = (int(second.sum()), len(second))
         if self._first.is_known:
-            return differences.against_known(after, float(first.mean()), tail)
+            return differences.compare_with_known(second_counts, float(first.mean()), tail)
         if self._second.is_known:
-            return differences.against_known((int((~first).sum()), len(first)), float((~second).mean()), tail)
-        return differences.unpaired_rates(before, after, tail), differences.fisher(before, after)
+            first_failures = (int((~first).sum()), len(first))
+            return differences.compare_with_known(first_failures, float((~second).mean()), tail)
+        interval = differences.unpaired_rates(first_counts, second_counts, tail)
+        return Inference(interval, differences.fisher(first_counts, second_counts))
 
     def means(self, first: Floats, second: Floats, tail: float | None) -> Estimate:
-        """By Student's t on the units: the paired test where all are pairs, and Welch's where none is."""
+        """Estimate the difference in means by Student's t on the units. `tail` is as for `rates`.
+
+        That is the paired test where all units are pairs, and Welch's where none is.
+        """
         difference = self._second.mean(second) - self._first.mean(first)
         if not tail:
             return Estimate(difference, None, None)
-        errors = self._of_second(self._second.residuals(second)) - self._of_first(self._first.residuals(first))
+        errors = self._sum_second(self._second.residuals(second)) - self._sum_first(self._first.residuals(first))
         variances = np.array([errors[group] @ errors[group] for group in self._groups])
         counts = np.array([int(group.sum()) for group in self._groups])
-        if counts.sum() <= len(counts) or (counts.min() < 2 and not self.has_pairs):
+        if counts.sum() <= len(counts) or (counts.min() < 2 and not self.has_pairs):  # Too few units show a spread.
             return Estimate(difference, None, None)
-        if math.sqrt(variances.sum() * counts.sum()) <= 1e-9 * abs(difference) or not variances.any():
-            # The difference is the same in every unit, which leaves only the sign test.
-            p_value = float(differences.mcnemar(0, counts[0] * bool(difference))) if len(counts) == 1 else None
-            return Estimate(difference, None, p_value)
-        freedoms = np.array([self._freedom(group) for group in self._groups])
+        if math.sqrt(variances.sum() * counts.sum()) <= NEGLIGIBLE_SPREAD * abs(difference) or not variances.any():
+            # The difference is the same in every unit, which leaves only the sign test, and that needs one group.
+            if len(counts) > 1:
+                return Estimate(difference, None, None)
+            differing = counts[0] if difference else 0
+            return Estimate(difference, None, float(differences.mcnemar(0, differing)))
+        freedoms = np.array([self._degrees_of_freedom(group) for group in self._groups])
         return Estimate(difference, *differences.welch(difference, variances, freedoms, tail))
 
-    def _freedom(self, group: Mask) -> float:
-        """The degrees of freedom of a group's variance. Tasks that weigh more for each episode count for less."""
-        sample, places = self._first, self._first_places
-        if not self._first_weights[group].any():
-            sample, places = self._second, self._second_places
-        sizes = np.bincount(sample.cells[group[places]])
+    def _degrees_of_freedom(self, group: Mask) -> float:
+        """Give the degrees of freedom of a group's variance. Tasks that weigh more for each episode count for less."""
+        if self._first_weights[group].any():
+            tasks = self._first.cells[group[self._first_units]]
+        else:
+            tasks = self._second.cells[group[self._second_units]]
+        sizes = np.bincount(tasks)
         sizes = sizes[sizes > 0]
         freedom = int(group.sum()) - 1.0
         if sizes.min() > 1:
@@ -151,36 +202,41 @@ class Contrast:
         return max(1.0, freedom)
 
 
-def _joined(difference: float, groups: list[tuple[Floats, Floats]], tail: float) -> list[float]:
-    """Independent groups' distances to their own bounds add in squares, as in Newcombe's interval."""
-    below, above = [], []
-    for shares, sizes in groups:
-        mean = float(np.average(shares, weights=sizes))
-        low, high = share_bounds(shares, tail, sizes)
-        below.append(sizes.sum() * (mean - low))
-        above.append(sizes.sum() * (high - mean))
+def _join_bounds(difference: float, groups: list[_Gains], tail: float) -> Interval:
+    """Bound the difference by adding in squares each group's distance to its own bounds, as Newcombe's does."""
+    below = []
+    above = []
+    for shares, weights in groups:
+        mean = float(np.average(shares, weights=weights))
+        low, high = share_bounds(shares, tail, weights)
+        below.append(weights.sum() * (mean - low))
+        above.append(weights.sum() * (high - mean))
     return [max(-1.0, difference - math.hypot(*below)), min(1.0, difference + math.hypot(*above))]
 
 
-def _p_value(difference: float, groups: list[tuple[Floats, Floats]]) -> float:
-    """Twice the tail at which the interval just reaches zero."""
+def _find_p_value(difference: float, groups: list[_Gains]) -> float:
+    """Find twice the tail at which the interval just reaches zero."""
     from scipy.optimize import brentq
 
     if not difference:
         return 1.0
     if difference < 0:
-        return _p_value(-difference, [(1 - shares, sizes) for shares, sizes in groups])
+        mirrored = [_Gains(1 - group.shares, group.weights) for group in groups]
+        return _find_p_value(-difference, mirrored)
     if len(groups) == 1:
-        shares, sizes = groups[0]
-        level = float(np.average(shares, weights=sizes)) - difference / sizes.sum()
-        return min(1.0, 2 * chance_at_most(shares, level, sizes)) if level > 0 else 0.0
+        shares, weights = groups[0]
+        null_mean = float(np.average(shares, weights=weights)) - difference / weights.sum()
+        if null_mean > 0:
+            return min(1.0, 2 * chance_at_most(shares, null_mean, weights))
+        return 0.0
 
-    def low(log_tail: float) -> float:
-        return _joined(difference, groups, math.exp(log_tail))[0]
+    def low_end(log_tail: float) -> float:
+        return _join_bounds(difference, groups, math.exp(log_tail))[0]
 
-    least, most = math.log(_LEAST_TAIL), math.log(0.5)
-    if low(most) <= 0:
+    least = math.log(_LEAST_TAIL)
+    most = math.log(0.5)
+    if low_end(most) <= 0:
         return 1.0
-    if low(least) >= 0:
+    if low_end(least) >= 0:
         return 2 * _LEAST_TAIL
-    return 2 * math.exp(brentq(low, least, most, xtol=1e-4))
+    return 2 * math.exp(brentq(low_end, least, most, xtol=_LOG_TAIL_TOLERANCE))

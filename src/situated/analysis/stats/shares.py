@@ -1,47 +1,45 @@
 """One-sided binomial tests of a success rate against a figure, for whatever judges many arms at once."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from situated.analysis.stats.terms import Verdict
 from situated.core.arrays import Floats
 
 
 class Tally(NamedTuple):
+    """How many of an arm's episodes speak for a pass, and how many for a failure."""
+
     won: int
-    """Those known to have succeeded although every fault acted."""
+    """The episodes that are known to have succeeded although every fault acted."""
     lost: int
-    """Those known not to have succeeded. An error or an unscored episode is neither."""
+    """The episodes that are known not to have succeeded. An error or an unscored episode is neither."""
     episodes: int
 
-    @classmethod
-    def of(cls, arm: Mapping[str, Any], *, assisted: bool) -> "Tally":
-        """`arm` is a row of the summary."""
-        won = arm["autonomous"] + assisted * arm["assisted"]
-        lost = arm["episodes"] - won - arm["error"] - arm["unscored"]
-        return cls(max(0, won - arm["untried"]), lost, arm["episodes"])
-
     def pooled(self, other: "Tally") -> "Tally":
+        """Add another sample's episodes."""
         return Tally(self.won + other.won, self.lost + other.lost, self.episodes + other.episodes)
 
-    def support(self, verdict: str) -> int:
-        """How many episodes speak for `pass`, or for `fail`."""
+    def support(self, verdict: Verdict) -> int:
+        """Count the episodes that speak for `pass`, or for `fail`."""
         return self.won if verdict == "pass" else self.lost
 
-    def p_value(self, verdict: str, figure: float) -> float:
-        return float(_chance(self.support(verdict), self.episodes, verdict, figure))
+    def p_value(self, verdict: Verdict, figure: float) -> float:
+        """Give the one-sided p-value for `pass`, or for `fail`."""
+        return float(_chance_of_support(self.support(verdict), self.episodes, verdict, figure))
 
 
-def _chance(support: ArrayLike, episodes: int, verdict: str, figure: float) -> Floats:
-    """Of so much support or more, at a true rate that lies right at the figure."""
+def _chance_of_support(support: ArrayLike, episodes: int, verdict: Verdict, figure: float) -> Floats:
+    """Give the chance of so much support or more, at a true rate that lies right at the figure."""
     from scipy.special import bdtrc
 
-    return np.asarray(bdtrc(np.subtract(support, 1), episodes, figure if verdict == "pass" else 1 - figure))
+    rate = figure if verdict == "pass" else 1 - figure
+    return np.asarray(bdtrc(np.subtract(support, 1), episodes, rate))
 
 
-def unspent(level: float, episodes: int, verdict: str, figure: float) -> float:
-    """Counts are whole, so a test at `level` errs less often than that. This is by how much."""
-    chances = _chance(np.arange(episodes + 1), episodes, verdict, figure)
+def unspent(level: float, episodes: int, verdict: Verdict, figure: float) -> float:
+    """Give the part of its level that a binomial test leaves unspent, because counts are whole."""
+    chances = _chance_of_support(np.arange(episodes + 1), episodes, verdict, figure)
     return level - float(chances[chances <= level].max(initial=0.0))
