@@ -4,12 +4,15 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from situated.analysis.older.stored_warnings import find_warned_faults
 from situated.analysis.summary import Summary
 from situated.core.errors import listing
 from situated.evidence.format import KEY, TIME
 from situated.evidence.reader import Evidence
 
 _AVERAGES = ("mean", "rms", "offset")
+"""The kinds of metric that average over an episode."""
+_MOST_METRICS_NAMED = 4
 _EVEN_WITHIN = 1.01
 """The most that an episode's longest step may be of its shortest, if each row is to count once."""
 _WARNED_OF = {
@@ -26,36 +29,38 @@ _WARNED_OF = {
     "favours the worst": "a sample of the worst episodes was given rates",
     "every alarm counts as a nuisance": "every alarm was called a nuisance",
 }
-"""By some words of a warning that those releases stored, what is no longer done."""
+"""What was wrong, by some words of the warning that those releases stored."""
 
 
 def _has_uneven_steps(evidence: Evidence) -> bool:
     duration = pl.col(TIME).diff().fill_null(pl.col(TIME))
     for steps in evidence.files("steps", [*KEY, TIME]):
-        spreads = steps.group_by(*KEY).agg(spread=duration.max() / duration.min())
-        if (spreads["spread"] > _EVEN_WITHIN).any():
+        episodes = steps.group_by(*KEY).agg(unevenness=duration.max() / duration.min())
+        if (episodes["unevenness"] > _EVEN_WITHIN).any():
             return True
     return False
 
 
-def means_by_row(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_averages(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if rows at uneven times each counted once in an average."""
     if not evidence.log or not evidence.log.timed or evidence.log.averages_by_time:
         return
     averages = [name for name, metric in evidence.study.metrics.items() if metric["kind"] in _AVERAGES]
     if averages and _has_uneven_steps(evidence):
+        names = listing(averages, _MOST_METRICS_NAMED)
         yield (
-            f"The log's rows come at uneven times, and each counted once in {listing(averages, 4)}. An average now "
-            "follows the clock. Score this evidence again."
+            f"The log's rows come at uneven times, and each counted once in {names}. An average now follows the "
+            "clock. Score this evidence again."
         )
 
 
-def doubted_trials(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_trials(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if trials were scored that today are refused or left unscored."""
     if not evidence.log:
         return
-    stored = " ".join(evidence.warnings)
-    faults = [fault for words, fault in _WARNED_OF.items() if words in stored]
-    is_bare = (pl.col("steps") == 0) & (pl.col("end") == "logged") & pl.col("undecided").is_null()
-    if any(facts.filter(is_bare).height for facts in evidence.scan(["steps", "end", "undecided"])):
+    faults = find_warned_faults(evidence, _WARNED_OF)
+    has_one_row = (pl.col("steps") == 0) & (pl.col("end") == "logged") & pl.col("undecided").is_null()
+    if any(facts.filter(has_one_row).height for facts in evidence.scan(["steps", "end", "undecided"])):
         faults.append("a trial of one row was scored")
     if faults:
         yield f"Here {listing(faults, between=', and ')}. Score the log itself again."

@@ -8,7 +8,8 @@ from situated.evidence.reader import Evidence
 _UNCHECKED = "The last checks could not be made"
 
 
-def stored_secrets(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_secrets(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if the folder holds a secret of the study."""
     if evidence.privacy and evidence.privacy.secrets:
         yield (
             "Its folder holds a secret of the study, which new pages and exports leave out. Run it again before you "
@@ -16,7 +17,8 @@ def stored_secrets(evidence: Evidence, summary: Summary) -> Iterator[str]:
         )
 
 
-def unchecked_run(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_closing(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if the run was judged although its last checks could not be made."""
     if any(warning.startswith(_UNCHECKED) for warning in evidence.warnings):
         yield (
             "It was judged without its last checks, which find memory that episodes share and randomness that is "

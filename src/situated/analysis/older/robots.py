@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from situated.analysis.older.stored_warnings import find_warned_faults
 from situated.analysis.summary import Summary
 from situated.core.errors import listing
 from situated.evidence.reader import Evidence
 
 _EFFORTS = ("torque", "power", "saturation")
+_MOST_METRICS_NAMED = 4
 _WARNED_OF = {
     "servos leave out the delay": "the servos left out the delay of the model's actuators",
     "The model has no motor on": "a servo drove a joint that has no motor",
@@ -14,19 +16,20 @@ _WARNED_OF = {
     "already fallen where it starts": "a robot that began as fallen was counted as failing",
     "does not prolong it": "a push that was given a length acted only once",
 }
-"""By some words of a warning that those releases stored, what is no longer done."""
+"""What was wrong, by some words of the warning that those releases stored."""
 
 
-def efforts_at_one_instant(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_efforts(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if a metric of effort saw only the last physics step of each command."""
     names = [name for name, metric in evidence.study.metrics.items() if metric.get("of") in _EFFORTS]
     if names and evidence.world.is_robot:
         yield (
-            f"Only the last physics step of each command counted in {listing(names, 4)}, and a servo's torque is least "
-            "there. Every physics step now counts. Run the study again."
+            f"Only the last physics step of each command counted in {listing(names, _MOST_METRICS_NAMED)}, and a "
+            "servo's torque is least there. Every physics step now counts. Run the study again."
         )
 
 
-def doubted_physics(evidence: Evidence, summary: Summary) -> Iterator[str]:
-    stored = " ".join(evidence.warnings)
-    if faults := [fault for words, fault in _WARNED_OF.items() if words in stored]:
+def check_physics(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if the robot was simulated in a way that today is corrected or refused."""
+    if faults := find_warned_faults(evidence, _WARNED_OF):
         yield f"Here {listing(faults, between=', and ')}. Run the study again."

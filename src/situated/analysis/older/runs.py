@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from situated.analysis.older.stored_warnings import find_warned_faults, was_warned
 from situated.analysis.summary import Summary
 from situated.evidence.older import ENDING_SOURCES, ending_fact, predates_corrections
 from situated.evidence.reader import Evidence
@@ -25,47 +26,65 @@ _WARNED_OF = {
     "measured against the new value": "a step's metric was measured against the next target",
     "so the metrics miss any overshoot": "metrics stopped on arrival",
 }
-"""By words of the warning that such a release stored, what was wrong."""
+"""What was wrong, by some words of the warning that those releases stored."""
 
 
 def _has_chunked_history(evidence: Evidence) -> bool:
+    """Say whether a policy that reads a history of frames was asked only every few steps."""
     for controller in evidence.study.controllers.values():
+        chunk = controller.get("chunk")
+        if not chunk:
+            continue
+        steps_between_calls = int(controller.get("execute") or chunk)
         terms = controller.get("wiring", {}).get("terms", ())
-        chunk = controller.get("chunk", 0)
-        if chunk and int(controller.get("execute") or chunk) > 1 and any(term.get("history", 1) > 1 for term in terms):
+        if steps_between_calls > 1 and any(term.get("history", 1) > 1 for term in terms):
             return True
     return False
 
 
-def _count(evidence: Evidence, fact: str) -> int:
-    blocks = evidence.scan(ENDING_SOURCES)
-    return sum(block.select(ending_fact(fact, evidence.manifest)).to_series().count() for block in blocks)
+def _has_ending(evidence: Evidence, fact: str) -> bool:
+    """Say whether any episode ended in a way that those releases did not record, such as by a `blow_up`."""
+    ending = ending_fact(fact, evidence.manifest)
+    return any(block.select(ending).to_series().count() for block in evidence.scan(ENDING_SOURCES))
 
 
-def what_was_wrong(evidence: Evidence) -> list[str]:
-    """The faults of an earlier release that only running the study again can put right."""
+def list_run_faults(evidence: Evidence) -> list[str]:
+    """List the faults of an earlier release that only running the study again can put right."""
     if not predates_corrections(evidence.manifest) or evidence.log:
         return []
-    stored = " ".join(evidence.warnings)
-    faults = [fault for words, fault in _WARNED_OF.items() if words in stored]
+    faults = find_warned_faults(evidence, _WARNED_OF)
     if _has_chunked_history(evidence):
         faults.append("a chunked policy's history skipped frames")
-    if evidence.keeps_its_old_answer:
-        if "This world never terminates" in stored:
+    if evidence.keeps_its_old_answer:  # Elsewhere these three are put right as the records are read.
+        if was_warned(evidence, "This world never terminates"):
             faults.append("no episode could fail its rule")
-        if _count(evidence, "truncated_early"):
+        if _has_ending(evidence, "truncated_early"):
             faults.append("episodes that were truncated early counted as whole ones")
-        if _count(evidence, "blow_up"):
+        if _has_ending(evidence, "blow_up"):
             faults.append("the simulator's blow-ups counted as the controller's failures")
     return faults
 
 
-def wrong_records(evidence: Evidence, summary: Summary) -> Iterator[str]:
-    for fault in what_was_wrong(evidence):
+def why_unreliable(evidence: Evidence) -> str | None:
+    """Say why no requirement can be judged on these episodes, if an earlier release ran them wrongly.
+
+    A stored answer of such a release is still checked by the verdicts that it had, so its evidence gets no reason.
+    """
+    if evidence.keeps_its_old_answer:
+        return None
+    if faults := list_run_faults(evidence):
+        return f"an earlier release made this evidence, and {faults[0]}. Run the study again"
+    return None
+
+
+def check_records(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn of each fault that makes the episodes themselves wrong."""
+    for fault in list_run_faults(evidence):
         yield f"Its figures cannot be relied on, because {fault}. {_RUN_AGAIN}"
 
 
-def endings(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_endings(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if episodes that were given an outcome are unscored today, because of how they ended."""
     if summary.arms["cut_short"].sum():
         yield "Episodes that were truncated early could count as successes. Those are unscored here."
     if summary.arms["blown_up"].sum():

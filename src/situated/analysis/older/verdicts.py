@@ -11,38 +11,48 @@ from situated.evidence.older import lost_its_tasks
 from situated.evidence.reader import Evidence
 
 
-def _remedy(evidence: Evidence) -> str:
+def _describe_remedy(evidence: Evidence) -> str:
     if evidence.keeps_its_old_answer:
         return "Its stored answer is shown as it was. Ask for it again, in a new folder."
     return "It is judged by the corrected rule here, so a verdict may differ from the one that it had."
 
 
-def pooled_tasks(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def _has_sampled_arm(summary: Summary) -> bool:
+    return bool((summary.arms["basis"] == "sampled").any())
+
+
+def check_tasks(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if a log's tasks were lost, or if the tasks of one seed were taken for independent observations."""
     if lost_its_tasks(evidence.manifest):
         yield "The log's tasks were not kept, so its sides can be neither compared nor ranked. Score the log again."
-    is_by_seed = evidence.stops_early or not (summary.arms["basis"] == "sampled").any()
-    if shares_seeds(evidence) and not is_by_seed:
-        yield f"Tasks that share a seed were counted as independent, so intervals were too narrow. {_remedy(evidence)}"
+    if shares_seeds(evidence) and not evidence.stops_early and _has_sampled_arm(summary):
+        remedy = _describe_remedy(evidence)
+        yield f"Tasks that share a seed were counted as independent, so intervals were too narrow. {remedy}"
 
 
-def added_seeds(evidence: Evidence, summary: Summary) -> Iterator[str]:
-    has_verdicts = evidence.study.require or evidence.question
-    if has_verdicts and is_topped_up(evidence, evidence.arms[0]) and (summary.arms["basis"] == "sampled").any():
-        yield f"Seeds were added to it, and were judged as if they had been planned from the start. {_remedy(evidence)}"
+def check_added_seeds(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if verdicts made no allowance for seeds that were added later."""
+    has_verdicts = bool(evidence.study.require or evidence.question)
+    if has_verdicts and is_topped_up(evidence, evidence.arms[0]) and _has_sampled_arm(summary):
+        remedy = _describe_remedy(evidence)
+        yield f"Seeds were added to it, and were judged as if they had been planned from the start. {remedy}"
 
 
-def faults_that_never_acted(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_late_faults(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if episodes ended before a fault began."""
     starts = (disturbance.first for arm in evidence.manifest.arms for disturbance in disturbances_of(arm))
     if summary.arms["untried"].sum() or max(starts, default=0) >= evidence.world.horizon:
-        yield f"An episode that ended before its fault began could count towards a pass. {_remedy(evidence)}"
+        yield f"An episode that ended before its fault began could count towards a pass. {_describe_remedy(evidence)}"
 
 
-def repeated_draws(evidence: Evidence, summary: Summary) -> Iterator[str]:
-    has_same_draws = any(found.same_draws for found in evidence.repeatability.values())
+def check_repeated_draws(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if episodes repeated one another's draws."""
+    has_same_draws = any(habit.same_draws for habit in evidence.repeatability.values())
     if has_same_draws or summary.arms["why_repeated"].is_not_null().any():
-        yield f"Episodes that repeat one another's draws were counted as independent. {_remedy(evidence)}"
+        yield f"Episodes that repeat one another's draws were counted as independent. {_describe_remedy(evidence)}"
 
 
-def partial_means(evidence: Evidence, summary: Summary) -> Iterator[str]:
+def check_partial_returns(evidence: Evidence, summary: Summary) -> Iterator[str]:
+    """Warn if a mean return took in episodes that were broken off."""
     if summary.arms.filter(pl.col("broken_off") > 0, pl.col("returns") > 0).height:
         yield "Its mean returns counted broken-off episodes with what they had earned. They are withheld here."
