@@ -7,12 +7,24 @@ from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import SUCCEEDED
 
 TWINS = ("rescued", "needless", "harmed", "futile")
-COLUMNS = (
-    "helped_steps", "nuisance_per_episode", "nuisance_per_hour", "disturbances", "caught", "missed",
-    "mean_detection_steps", "failures_watched", "failures_warned", "mean_warning_steps", "nuisance_before_failure",
-)  # fmt: skip
+"""What an intervention did, judged by the same episode without a monitor."""
 
-_OF_DISTURBANCES = (
+_SECONDS_IN_AN_HOUR = 3600
+
+_NEEDS_A_MONITOR = (
+    "helped_steps",
+    "nuisance_per_episode",
+    "nuisance_per_hour",
+    "disturbances",
+    "caught",
+    "missed",
+    "mean_detection_steps",
+    "failures_watched",
+    "failures_warned",
+    "mean_warning_steps",
+    "nuisance_before_failure",
+)
+_NEEDS_DISTURBANCES = (
     "explained_alarms",
     "nuisance_alarms",
     "nuisance_per_episode",
@@ -20,14 +32,18 @@ _OF_DISTURBANCES = (
     "nuisance_before_failure",
 )
 """What a log cannot give unless it says when there were disturbances."""
-_OF_TIMES = ("nuisance_per_hour", "mean_detection_steps", "mean_warning_steps")
+_NEEDS_ONE_RATE = ("nuisance_per_hour", "mean_detection_steps", "mean_warning_steps")
 """What takes a number of steps for a time."""
 
 _TWIN = pl.col("twin_outcome")
+_HAS_TWIN = _TWIN.is_not_null()
 _TWIN_SUCCEEDED = _TWIN.is_in(["autonomous", "assisted"])
 # What would have happened without the help is the twin's to say, where there is one.
 _FAILED = _TWIN.fill_null(pl.col("outcome")) == "failure"
 _END = pl.col("twin_steps").fill_null(pl.col("steps"))
+_WAS_WARNED = _FAILED & (pl.col("first_alarm") < _END)
+_IS_KNOWN_UNHELPED = _HAS_TWIN | (pl.col("interventions") == 0)
+_IS_UNSORTED = pl.col("nuisance_alarms").is_null()
 
 TERMS = {
     "exposed_steps": pl.col("exposed_steps"),
@@ -37,42 +53,45 @@ TERMS = {
     "caught": pl.col("caught"),
     "detection_steps": pl.col("detection_steps"),
     "failures_watched": _FAILED,
-    "failures_warned": _FAILED & (pl.col("first_alarm") < _END),
-    "warning_steps": pl.when(_FAILED & (pl.col("first_alarm") < _END)).then(_END - pl.col("first_alarm")),
-    "nuisance_before_failure": _FAILED
-    & (pl.col("first_nuisance") < _END)
-    & (_TWIN.is_not_null() | (pl.col("interventions") == 0)),
+    "failures_warned": _WAS_WARNED,
+    "warning_steps": pl.when(_WAS_WARNED).then(_END - pl.col("first_alarm")),
+    "nuisance_before_failure": _FAILED & (pl.col("first_nuisance") < _END) & _IS_KNOWN_UNHELPED,
     "with_alarms": pl.col("alarms") > 0,
     "with_nuisance": pl.col("nuisance_alarms") > 0,
     "cut_without_alarms": HAS_PART_MISSING & (pl.col("alarms") == 0),
-    "cut_without_nuisance": (HAS_PART_MISSING & (pl.col("nuisance_alarms") == 0)) | pl.col("nuisance_alarms").is_null(),
-    "with_unsorted_alarms": pl.col("nuisance_alarms").is_null(),
-    "rescued": SUCCEEDED & ~_TWIN_SUCCEEDED & _TWIN.is_not_null(),
+    "cut_without_nuisance": (HAS_PART_MISSING & (pl.col("nuisance_alarms") == 0)) | _IS_UNSORTED,
+    "with_unsorted_alarms": _IS_UNSORTED,
+    "rescued": SUCCEEDED & ~_TWIN_SUCCEEDED & _HAS_TWIN,
     "needless": SUCCEEDED & _TWIN_SUCCEEDED,
     "harmed": ~SUCCEEDED & _TWIN_SUCCEEDED,
-    "futile": ~SUCCEEDED & ~_TWIN_SUCCEEDED & _TWIN.is_not_null(),
+    "futile": ~SUCCEEDED & ~_TWIN_SUCCEEDED & _HAS_TWIN,
     "undecided_twins": _TWIN.is_in(["error", "unscored"]),
 }
 """What each episode adds to its arm's sums."""
 
 
-def accounted(arms: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
-    """`arms`, which holds the sums of the `TERMS`, with the `COLUMNS`. They are null on an arm with no monitor."""
-
-    def ratio(total: str, count: pl.Expr) -> pl.Expr:
-        return pl.when(count > 0).then(pl.col(total) / count)
-
-    exposed = pl.when(pl.col("exposure_unknown") == 0).then("exposed_steps")
-    hours = exposed * (evidence.world.dt or 0) / 3600
-    watched = pl.col("arm").is_in([name for name, arm in evidence.declared_arms.items() if "monitor" in arm["stack"]])
+def add_alarm_account(arms: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+    """Add rates and means to `arms`, which holds the sums of the `TERMS`, and make null what cannot be known."""
+    exposed_steps = pl.when(pl.col("exposure_unknown") == 0).then("exposed_steps")
+    exposed_hours = exposed_steps * (evidence.world.dt or 0) / _SECONDS_IN_AN_HOUR
     arms = arms.with_columns(
-        nuisance_per_episode=ratio("nuisance_alarms", pl.col("episodes")),
-        nuisance_per_hour=ratio("nuisance_alarms", hours),
+        nuisance_per_episode=_ratio("nuisance_alarms", pl.col("episodes")),
+        nuisance_per_hour=_ratio("nuisance_alarms", exposed_hours),
         missed=pl.col("disturbances") - pl.col("caught"),
-        mean_detection_steps=ratio("detection_steps", pl.col("caught")),
-        mean_warning_steps=ratio("warning_steps", pl.col("failures_warned")),
-    ).with_columns(pl.when(watched).then(pl.col(name)).alias(name) for name in COLUMNS)
+        mean_detection_steps=_ratio("detection_steps", pl.col("caught")),
+        mean_warning_steps=_ratio("warning_steps", pl.col("failures_warned")),
+    )
+    monitored = [name for name, arm in evidence.declared_arms.items() if "monitor" in arm["stack"]]
+    arms = _keep_where(arms, _NEEDS_A_MONITOR, pl.col("arm").is_in(monitored))
     if evidence.log and not evidence.log.has_one_rate:
-        arms = arms.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _OF_TIMES)
-    is_sorted = pl.col("with_unsorted_alarms") == 0
-    return arms.with_columns(pl.when(is_sorted).then(pl.col(name)).alias(name) for name in _OF_DISTURBANCES)
+        arms = arms.with_columns(pl.lit(None, pl.Float64).alias(name) for name in _NEEDS_ONE_RATE)
+    return _keep_where(arms, _NEEDS_DISTURBANCES, pl.col("with_unsorted_alarms") == 0)
+
+
+def _ratio(total: str, divisor: pl.Expr) -> pl.Expr:
+    return pl.when(divisor > 0).then(pl.col(total) / divisor)
+
+
+def _keep_where(arms: pl.DataFrame, columns: tuple[str, ...], condition: pl.Expr) -> pl.DataFrame:
+    """Make some columns null in the rows that do not meet a condition."""
+    return arms.with_columns(pl.when(condition).then(pl.col(name)).alias(name) for name in columns)

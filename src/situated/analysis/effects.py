@@ -9,35 +9,53 @@ from situated.evidence.format import ARM, CLOSING, KEY, SIGNALS
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
+_FURTHER_COLUMNS = {"episodes": ["last_observed"], "steps": ["step", "score", *SIGNALS]}
+"""By table, what is compared for the arms that the summary's signature does not tell from the reference."""
+
+
+def find_arms_without_effect(evidence: Evidence, summary: Summary) -> pl.DataFrame:
+    """Give the controller and arm of each row that should differ from its reference, and does not.
+
+    Traces are compared in every episode, and other signals in the episodes that were stored or run again.
+    """
+    reference, *others = evidence.manifest.arms
+    judged = summary.arms.filter(pl.col("basis") != "partial", pl.col("error") < pl.col("episodes"))
+    references = judged.filter(arm=reference["name"])
+    alike = judged.join(references, on=["controller", "signature"], how="semi", maintain_order="left")
+    should_differ = [arm["name"] for arm in others if _should_differ(arm, reference)]
+    alike = alike.filter(pl.col("arm").is_in(should_differ))
+
+    # The run's last checks saw these act on a signal that is not stored.
+    acted = pl.DataFrame(evidence.parts.get(CLOSING, {}).get("acted"), dict.fromkeys(ARM, pl.String), orient="row")
+    alike = alike.join(acted, on=ARM, how="anti", maintain_order="left")
+
+    for table, columns in _FURTHER_COLUMNS.items():
+        if not alike.height:
+            break
+        is_compared = pl.col("arm").is_in([reference["name"], *alike["arm"].unique()])
+        files = (rows.filter(is_compared) for rows in evidence.files(table, [*KEY, *columns]))
+        differing = _find_differing(files, columns, reference["name"])
+        alike = alike.join(differing, on=ARM, how="anti", maintain_order="left")
+    return alike.select(ARM)
+
 
 def _should_differ(arm: ArmRecord, reference: ArmRecord) -> bool:
-    """A sweep may pass through the reference's own value. A monitor that stays quiet has still scored each step."""
-    restates = arm["repeats_reference"] and arm["section"] != "arms"
-    return bool(arm["changes"]) and not restates and ("monitor" in arm["stack"]) == ("monitor" in reference["stack"])
+    """Say whether an arm's records are meant to differ from the reference's."""
+    if not arm["changes"]:
+        return False
+    if arm["repeats_reference"] and arm["section"] != "arms":  # A sweep may pass through the reference's own value.
+        return False
+    # A monitor that stays quiet has still scored each step, so adding one has had its effect.
+    return ("monitor" in arm["stack"]) == ("monitor" in reference["stack"])
 
 
-def without_effect(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    """Their controllers and arms. Traces are compared in every episode, and other signals in those stored or rerun."""
-    reference, *others = evidence.manifest.arms
-    arms = summary.arms.filter(pl.col("basis") != "partial", pl.col("error") < pl.col("episodes"))
-    same = arms.join(
-        arms.filter(arm=reference["name"]), on=["controller", "signature"], how="semi", maintain_order="left"
-    )
-    same = same.filter(pl.col("arm").is_in([arm["name"] for arm in others if _should_differ(arm, reference)]))
-    acted = pl.DataFrame(evidence.parts.get(CLOSING, {}).get("acted"), dict.fromkeys(ARM, pl.String), orient="row")
-    same = same.join(acted, on=ARM, how="anti", maintain_order="left")
-    for table, columns in (("episodes", ["last_observed"]), ("steps", ["step", "score", *SIGNALS])):
-        if same.height:
-            wanted = pl.col("arm").is_in([reference["name"], *same["arm"].unique()])
-            files = (rows.filter(wanted) for rows in evidence.files(table, [*KEY, *columns]))
-            same = same.join(_differing(files, columns, reference["name"]), on=ARM, how="anti", maintain_order="left")
-    return same.select(ARM)
-
-
-def _differing(files: Iterable[pl.DataFrame], columns: list[str], reference: str) -> pl.DataFrame:
-    hashes = pl.concat(
-        rows.select(*KEY, hash=rows.select(columns).hash_rows()).group_by(*KEY).agg(pl.col("hash").bitwise_xor())
-        for rows in files
-    )
+def _find_differing(files: Iterable[pl.DataFrame], columns: list[str], reference: str) -> pl.DataFrame:
+    """Give the controller and arm of each episode whose `columns` differ from those of its partner on the reference."""
+    hashes = pl.concat(_hash_episodes(rows, columns) for rows in files)
     paired = hashes.join(hashes.filter(arm=reference), on=["controller", "task", "seed"])
     return paired.filter(pl.col("hash") != pl.col("hash_right")).select(ARM)
+
+
+def _hash_episodes(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
+    hashed_rows = rows.select(*KEY, hash=rows.select(columns).hash_rows())
+    return hashed_rows.group_by(*KEY).agg(pl.col("hash").bitwise_xor())

@@ -8,63 +8,83 @@ from situated.evidence.reader import Evidence
 _WINDOWS = pl.Schema(
     {
         "arm": pl.String(),
-        **dict.fromkeys(("first", "drawn", "length", "stop"), pl.Int64()),
+        "first": pl.Int64(),
+        "drawn": pl.Int64(),
+        "length": pl.Int64(),
+        "stop": pl.Int64(),
         "is_sure": pl.Boolean(),
         "grace": pl.Int64(),
     }
 )
-_STEPS, _HAPPENED = pl.col("steps"), pl.col("disturbances")
+"""A row for each `Disturbance` of each arm that has a monitor, with that monitor's grace in steps."""
+_STEPS = pl.col("steps")
+_DISTURBANCES = pl.col("disturbances")
 
 
 class Exposure:
+    """Counts the exposed steps of a run's episodes."""
+
     def __init__(self, evidence: Evidence) -> None:
         self._log = evidence.study.log
-        self._windows = pl.DataFrame(
-            [
-                (name, *disturbance[1:], grace_of(arm))
-                for name, arm in evidence.declared_arms.items()
-                if "monitor" in arm["stack"]
-                for disturbance in disturbances_of(arm)
-            ],
-            _WINDOWS,
-            orient="row",
-        )
+        rows = []
+        for name, arm in evidence.declared_arms.items():
+            if "monitor" not in arm["stack"]:
+                continue
+            for _, first, drawn, length, stop, is_sure in disturbances_of(arm):
+                rows.append((name, first, drawn, length, stop, is_sure, grace_of(arm)))
+        self._windows = pl.DataFrame(rows, _WINDOWS, orient="row")
 
-    def __call__(self, episodes: pl.DataFrame) -> pl.Series:
-        """For each episode. It is null where the records do not say when the disturbances were."""
+    def count_steps(self, episodes: pl.DataFrame) -> pl.Series:
+        """Count each episode's exposed steps. It is null where the records do not say when the disturbances were."""
         if self._log is not None:
-            return episodes.select(self._in_a_log()).to_series()
+            exposed = _exposed_in_a_log(flags_disturbances=bool(self._log.get("disturbed")))
+            return episodes.select(exposed).to_series()
         if not self._windows.height:
             return episodes["steps"]
         rows = episodes.select("arm", "steps", "disturbances", "realised", row=pl.int_range(pl.len()))
-        drawn = pl.col("realised").list.get(pl.col("drawn").fill_null(0), null_on_oob=True)
-        first = pl.when(pl.col("drawn").is_null()).then("first").otherwise(drawn)
-        end = pl.coalesce(pl.col("first") + pl.col("length"), "stop", _STEPS) + pl.col("grace")
-        windows = (
-            rows.join(self._windows, on="arm")
-            .with_columns(first=first.cast(pl.Int64))
-            .select("row", "steps", "disturbances", "first", "is_sure", end=pl.min_horizontal(end, _STEPS))
-        )
-        # The run counted the disturbances that began, which tells whether the doubtful ones had any strength.
-        began = pl.col("first") < _STEPS
-        every, sure = began.sum().over("row"), (began & pl.col("is_sure")).sum().over("row")
-        windows = windows.with_columns(
-            is_known=pl.col("first").is_not_null()
-            & ((every == _HAPPENED) | (sure == _HAPPENED)).fill_null(every == sure),
-            end=pl.when(pl.col("is_sure") | (every == _HAPPENED)).then("end").otherwise(0),
-        )
-        fresh = pl.col("end") - pl.max_horizontal("first", pl.col("end").cum_max().shift())
-        covered = (
-            windows.sort("first").group_by("row").agg(pl.col("is_known").all(), covered=fresh.clip(lower_bound=0).sum())
-        )
-        exposed = pl.when(pl.col("is_known").fill_null(True) | (_STEPS == 0)).then(
-            _STEPS - pl.col("covered").fill_null(0)
-        )
+        covered = _count_covered(_resolve_doubtful(self._place_windows(rows)))
+        is_known = pl.col("is_known").fill_null(True) | (_STEPS == 0)
+        exposed = pl.when(is_known).then(_STEPS - pl.col("covered").fill_null(0))
         return rows.join(covered, on="row", how="left", maintain_order="left").select(exposed).to_series()
 
-    def _in_a_log(self) -> pl.Expr:
-        """A log's flags of disturbance are not stored with its steps, so the import tallies what they cover."""
-        assert self._log is not None
-        is_calm = (pl.col("explained_alarms") == 0) & _HAPPENED.eq_missing(0).or_(not self._log.get("disturbed"))
-        covered, tallied = (pl.col("realised").list.get(place, null_on_oob=True).cast(pl.Int64) for place in (0, 1))
-        return pl.when(is_calm).then(_STEPS).when(tallied == _STEPS).then(_STEPS - covered)
+    def _place_windows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give the steps from `first` to `end` on which each disturbance of each episode would explain an alarm."""
+        drawn_start = pl.col("realised").list.get(pl.col("drawn").fill_null(0), null_on_oob=True)
+        first = pl.when(pl.col("drawn").is_null()).then("first").otherwise(drawn_start)
+        end = pl.coalesce(pl.col("first") + pl.col("length"), "stop", _STEPS) + pl.col("grace")
+        windows = rows.join(self._windows, on="arm").with_columns(first=first.cast(pl.Int64))
+        return windows.select("row", "steps", "disturbances", "first", "is_sure", end=pl.min_horizontal(end, _STEPS))
+
+
+def _resolve_doubtful(windows: pl.DataFrame) -> pl.DataFrame:
+    """Empty the windows of disturbances that had no strength, and say of each window whether it `is_known`.
+
+    The run counted the disturbances that began, which tells whether the doubtful ones had any strength.
+    """
+    began = pl.col("first") < _STEPS
+    all_begun = began.sum().over("row")
+    sure_begun = (began & pl.col("is_sure")).sum().over("row")
+    count_decides = ((all_begun == _DISTURBANCES) | (sure_begun == _DISTURBANCES)).fill_null(all_begun == sure_begun)
+    had_strength = pl.col("is_sure") | (all_begun == _DISTURBANCES)
+    return windows.with_columns(
+        is_known=pl.col("first").is_not_null() & count_decides,
+        end=pl.when(had_strength).then("end").otherwise(0),
+    )
+
+
+def _count_covered(windows: pl.DataFrame) -> pl.DataFrame:
+    """Count the steps of each episode that lie in any window. Windows may overlap."""
+    earlier_end = pl.col("end").cum_max().shift()
+    newly_covered = (pl.col("end") - pl.max_horizontal("first", earlier_end)).clip(lower_bound=0)
+    return windows.sort("first").group_by("row").agg(pl.col("is_known").all(), covered=newly_covered.sum())
+
+
+def _exposed_in_a_log(*, flags_disturbances: bool) -> pl.Expr:
+    """Count a logged episode's exposed steps.
+
+    A log's flags of disturbance are not stored with its steps, so the import tallies what they cover.
+    """
+    is_calm = (pl.col("explained_alarms") == 0) & _DISTURBANCES.eq_missing(0).or_(not flags_disturbances)
+    covered = pl.col("realised").list.get(0, null_on_oob=True).cast(pl.Int64)
+    tallied = pl.col("realised").list.get(1, null_on_oob=True).cast(pl.Int64)
+    return pl.when(is_calm).then(_STEPS).when(tallied == _STEPS).then(_STEPS - covered)

@@ -1,33 +1,86 @@
-"""What each arm's stages measured of their own effect: delays, losses, and parameters before and after."""
+"""What each arm's stages measured of their own effect: delays, losses, and parameters before and after.
 
-from typing import Any
+An episode's column `realised` holds a total and a count for each of its arm's `quantities`, in turn.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import polars as pl
+from pydantic import BeforeValidator
 
+from situated.analysis.arms import ArmKey
+from situated.core.records import Record, inline, optional
 from situated.evidence.format import ARM
 from situated.evidence.reader import Evidence
 
+_PARAMETERS = "parameters"
 
-def tallied(episodes: pl.DataFrame) -> pl.DataFrame:
-    """Each arm's sum of every number in `realised`, as columns named by position."""
+StageMeans = dict[str, float | None]
+"""The mean of each quantity that a stage measures, by the stage's name for it. None where it never had an occasion."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParameterChange(Record):
+    """The mean value of one of the world's parameters, before and after a stage changed it."""
+
+    before: float | None
+    after: float | None
+    """None if it was never changed."""
+
+
+def _pick_stages(keys: Mapping[str, Any]) -> dict[str, StageMeans]:
+    return {path: means for path, means in keys.items() if path != _PARAMETERS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Realised(Record):
+    """What the stages of one arm were measured to do."""
+
+    stages: Annotated[dict[str, StageMeans], BeforeValidator(_pick_stages)] = inline()
+    """By the stage's path."""
+    parameters: dict[str, ParameterChange] | None = optional()
+    """By the parameter's name."""
+
+
+NOTHING_REALISED = Realised(stages={})
+
+
+def tally_realised(episodes: pl.DataFrame) -> pl.DataFrame:
+    """Give each arm's sum of every number in `realised`, as columns named by position."""
     measured = episodes.filter(pl.col("steps") > 0).select(*ARM, "realised")
-    width = measured.select(pl.col("realised").list.len().max()).item() or 0
+    width = measured.select(pl.col("realised").list.len().max()).item()
+    if not width:
+        return measured.select(ARM).clear()
     sums = [pl.col("realised").list.get(place, null_on_oob=True).sum().alias(str(place)) for place in range(width)]
-    return measured.group_by(ARM).agg(sums) if width else measured.select(ARM).clear()
+    return measured.group_by(ARM).agg(sums)
 
 
-def realised(evidence: Evidence, tallies: list[pl.DataFrame]) -> dict[tuple[str, str], dict[str, Any]]:
-    """By controller and arm. A quantity is null where it never had an occasion."""
+def average_realised(evidence: Evidence, tallies: list[pl.DataFrame]) -> dict[ArmKey, Realised]:
+    """Turn the frames of `tally_realised` into means, for each controller and arm that measures anything."""
     quantities = {arm["name"]: arm["quantities"] for arm in evidence.manifest.arms}
-    dt = evidence.world.dt
-    found: dict[tuple[str, str], dict[str, Any]] = {}
-    for row in pl.concat(tallies, how="diagonal").group_by(ARM).sum().iter_rows(named=True):
-        for place, (*path, name) in enumerate(quantities[row["arm"]]):
-            table = found.setdefault((row["controller"], row["arm"]), {})
-            for key in path:
-                table = table.setdefault(key, {})
-            total, count = row[str(2 * place)], row[str(2 * place + 1)]
-            table[name] = total / count if count else None
-            if name == "steps" and dt:
-                table["ms"] = 1000 * dt * total / count if count else None
-    return found
+    totals = pl.concat(tallies, how="diagonal").group_by(ARM).sum()
+    realised = {}
+    for controller, arm, *sums in totals.iter_rows():
+        if quantities[arm]:
+            realised[controller, arm] = _average_quantities(quantities[arm], sums, evidence.world.dt)
+    return realised
+
+
+def _average_quantities(quantities: Sequence[Sequence[str]], sums: Sequence[float], dt: float | None) -> Realised:
+    """Average one arm's quantities, each named as (path, quantity) or as ("parameters", name, "before" or "after")."""
+    stages: dict[str, StageMeans] = {}
+    parameters: dict[str, StageMeans] = {}
+    for place, (*owner, name) in enumerate(quantities):
+        total = sums[2 * place]
+        count = sums[2 * place + 1]
+        owners = parameters if owner[0] == _PARAMETERS else stages
+        means = owners.setdefault(owner[-1], {})
+        means[name] = total / count if count else None
+        if name == "steps" and dt:
+            means["ms"] = 1000 * dt * total / count if count else None
+    if not parameters:
+        return Realised(stages=stages)
+    changes = {name: ParameterChange(**means) for name, means in parameters.items()}
+    return Realised(stages=stages, parameters=changes)

@@ -8,33 +8,51 @@ import numpy as np
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
-Table = Mapping[str, Any]
+StageTable = Mapping[str, Any]
+"""A stage's keys, as the study declares them, with times in steps."""
+
+KEYS_OF_EVERY_STAGE = ("kind", "channels", "start", "stop", "duration")
 
 _NEUTRAL: dict[str, dict[str, float]] = {
-    **{kind: {"rate": 0} for kind in ("corrupt", "drift", "dropout")},
-    **{kind: {"steps": 0, "ms": 0} for kind in ("delay", "inference")},
     "backlash": {"width": 0},
-    "slew": {"per_second": np.inf},
     "bias": {"offset": 0},
     "blur": {"sigma": 0},
     "brightness": {"factor": 1},
-    "occlude": {"share": 0},
-    "shift": {"pixels": 0},
+    "corrupt": {"rate": 0},
     "deadband": {"width": 0},
+    "delay": {"steps": 0, "ms": 0},
+    "drift": {"rate": 0},
+    "dropout": {"rate": 0},
     "gain": {"factor": 1},
+    "inference": {"steps": 0, "ms": 0},
     "lag": {"keep": 0, "ms": 0},
     "limit": {"min": -np.inf, "max": np.inf},
     "noise": {"std": 0},
+    "occlude": {"share": 0},
     "push": {"size": 0, "force": 0, "torque": 0},
     "quantise": {"size": 0},
     "rate": {"every": 1},
+    "shift": {"pixels": 0},
+    "slew": {"per_second": np.inf},
 }
-"""The values at which a stage has zero strength."""
-KEYS_OF_EVERY_STAGE = ("kind", "channels", "start", "stop", "duration")
+"""By kind, the values at which a stage has zero strength."""
+_CHANCE_KEYS = {"dropout": "rate", "occlude": "share"}
+"""By kind, the key of a stage that draws unless that key is 0 or 1."""
 _DEFAULT_WINDOW = 2
+"""A monitor's `window`, in steps, where the study gives none."""
+
+
+class ActingStage(NamedTuple):
+    """A stage that is not known to have zero strength."""
+
+    path: str
+    kind: str
+    table: StageTable
 
 
 class Disturbance(NamedTuple):
+    """A stage that begins to act during an episode. Its times are in steps."""
+
     path: str
     first: int
     """Its earliest start."""
@@ -47,102 +65,141 @@ class Disturbance(NamedTuple):
     """False if it may have zero strength, which only the world's own values could tell."""
 
 
-def acting_stages(arm: ArmRecord) -> Iterator[tuple[str, str, Table]]:
-    """The path, kind and keys of each stage that is not known to have zero strength."""
-    for path, stage in arm["stack"].items():
+def acting_stages(arm: ArmRecord) -> Iterator[ActingStage]:
+    """Give each of an arm's stages that is not known to have zero strength."""
+    for path, table in arm["stack"].items():
         if "." in path and path != "world.kwargs":
-            kind = stage.get("kind", path.partition(".")[2])
-            if not is_idle(kind, stage):
-                yield path, kind, stage
+            kind = table.get("kind", path.partition(".")[2])
+            if not is_idle(kind, table):
+                yield ActingStage(path, kind, table)
 
 
 def has_own_world(arm: ArmRecord) -> bool:
-    """If so, its steps may last for another time than the reference's."""
+    """Say whether an arm changes how the world is built, so that its steps may not last as long as the reference's."""
     return any(path.startswith("world.kwargs") for path in arm["changes"])
 
 
-def _starts(stage: Table) -> list[int]:
+def _start_range(stage: StageTable) -> tuple[int, int]:
+    """Give the earliest and the latest step on which a stage may start."""
     start = stage.get("start") or 0
-    return [int(end) for end in (start["uniform"] if isinstance(start, Mapping) else [start, start])]
+    if isinstance(start, Mapping):
+        earliest, latest = start["uniform"]
+        return int(earliest), int(latest)
+    return int(start), int(start)
 
 
-def _extra_delays(stage: Table) -> set[float]:
-    jitter = stage.get("jitter") or [0]
+def _extra_delays(stage: StageTable) -> set[float]:
+    """Give the values that a stage's jitter names, leaving out any that it gives no weight."""
+    jitter = stage.get("jitter")
+    if not jitter:
+        return {0}
     if isinstance(jitter, Mapping):
         return {value for value, weight in zip(jitter["values"], jitter["weights"], strict=True) if weight}
     return set(jitter)
 
 
-def is_idle(kind: str, stage: Table) -> bool:
-    if kind == "stuck":
-        return bool(stage.get("duration") == 1 or stage.get("stop") == _starts(stage)[0] + 1)
+def is_idle(kind: str, stage: StageTable) -> bool:
+    """Say whether a stage is known from its keys alone to have zero strength."""
+    if kind == "stuck":  # On its first step it holds that step's own value.
+        earliest, _ = _start_range(stage)
+        return bool(stage.get("duration") == 1 or stage.get("stop") == earliest + 1)
     if kind == "scale":
         return all(value == 1 for key, value in stage.items() if key not in KEYS_OF_EVERY_STAGE)
     if kind == "remap":
-        given = np.atleast_1d(stage["matrix"] if stage.get("order") is None else stage["order"])
-        return np.array_equal(given, np.arange(len(given)) if given.ndim == 1 else np.eye(len(given)))
+        return _is_identity(stage)
     if kind not in _NEUTRAL or _extra_delays(stage) != {0}:
         return False
-    given_keys = (key for key in _NEUTRAL[kind] if stage.get(key) is not None)
-    return all(np.all(np.equal(stage[key], _NEUTRAL[kind][key])) for key in given_keys)
+    for key, neutral in _NEUTRAL[kind].items():
+        if stage.get(key) is not None and not np.all(np.equal(stage[key], neutral)):
+            return False
+    return True
 
 
-def _draws(kind: str, stage: Table) -> bool:
-    first, last = _starts(stage)
-    if first < last or kind in ("noise", "corrupt") or (kind == "push" and stage.get("direction") == "random"):
+def _is_identity(remap: StageTable) -> bool:
+    key = "matrix" if remap.get("order") is None else "order"
+    mapping = np.atleast_1d(remap[key])
+    if mapping.ndim == 1:
+        return np.array_equal(mapping, np.arange(len(mapping)))
+    return np.array_equal(mapping, np.eye(len(mapping)))
+
+
+def _draws(stage: ActingStage) -> bool:
+    """Say whether a stage is known to make random draws."""
+    earliest, latest = _start_range(stage.table)
+    if earliest < latest or stage.kind in ("noise", "corrupt"):
         return True
-    if kind in ("dropout", "occlude"):
-        return bool(np.any(np.mod(stage["rate" if kind == "dropout" else "share"], 1)))
-    return kind == "delay" and len(_extra_delays(stage)) > 1
+    if stage.kind == "push":
+        return bool(stage.table.get("direction") == "random")
+    if stage.kind in _CHANCE_KEYS:
+        return bool(np.any(np.mod(stage.table[_CHANCE_KEYS[stage.kind]], 1)))
+    return stage.kind == "delay" and len(_extra_delays(stage.table)) > 1
 
 
-def _own_code(arm: ArmRecord) -> set[str]:
-    parts = {path: part for path, part in arm["stack"].items() if path != "world.kwargs"}
-    return {
-        repr(table)
-        for path, part in parts.items()
-        for table in (part, part.get("controller") if path == "operator" else None)
-        if isinstance(table, Mapping) and table.get("entry")
-    }
+def _user_code(arm: ArmRecord) -> set[str]:
+    """Give, as text, each table of an arm that names the user's code. An operator's fallback controller is one."""
+    tables = [table for path, table in arm["stack"].items() if path != "world.kwargs"]
+    if "operator" in arm["stack"]:
+        tables.append(arm["stack"]["operator"].get("controller"))
+    return {repr(table) for table in tables if isinstance(table, Mapping) and table.get("entry")}
 
 
-def surely_random(evidence: Evidence, controller: str, arms: list[str]) -> list[str]:
-    """Those of the arms on which something is known to draw, other than the world.
+def find_surely_random(evidence: Evidence, controller: str, arms: list[str]) -> list[str]:
+    """Pick the arms on which something other than the world is known to draw.
 
     A draw from a global generator is no proof, since an environment may make one after seeding it with a constant.
     """
-    code = {name: _own_code(arm) for name, arm in evidence.declared_arms.items()}
+    code = {name: _user_code(arm) for name, arm in evidence.declared_arms.items()}
+    all_code = set[str]().union(*code.values())
     # The run notes that some code asked for keyed draws, and not which. An arm that has all of the code has that too.
-    all_code, is_keyed = set[str]().union(*code.values()), evidence.repeatability[controller].draws_keyed
-    return [
-        name
-        for name in arms
-        if (is_keyed and code[name] == all_code)
-        or any(_draws(kind, stage) for _, kind, stage in acting_stages(evidence.declared_arms[name]))
-    ]
+    draws_keyed = evidence.repeatability[controller].draws_keyed
+    random_arms = []
+    for name in arms:
+        code_draws = draws_keyed and code[name] == all_code
+        if code_draws or any(map(_draws, acting_stages(evidence.declared_arms[name]))):
+            random_arms.append(name)
+    return random_arms
 
 
 def disturbances_of(arm: ArmRecord) -> Iterator[Disturbance]:
-    for path, kind, stage in acting_stages(arm):
-        if kind == "push" or stage.get("start") is not None:
-            length, stop = stage.get("duration"), stage.get("stop")
-            if kind == "push" and stage.get("every"):  # from its first push to its last
-                length = None
-            elif kind == "push" and (stage.get("size") is not None or not (length or stop)):
-                length = 1
-            drawn = 2 * arm["quantities"].index([path, "start"]) if [path, "start"] in arm["quantities"] else None
-            yield Disturbance(
-                path,
-                _starts(stage)[0],
-                drawn,
-                int(length) if length else None,
-                int(stop) if stop else None,
-                kind not in ("set", "recode"),
-            )
+    """Give each of an arm's pushes, and each of its other stages that has a start."""
+    for stage in acting_stages(arm):
+        if stage.kind != "push" and stage.table.get("start") is None:
+            continue
+        drawn = None
+        if [stage.path, "start"] in arm["quantities"]:
+            drawn = 2 * arm["quantities"].index([stage.path, "start"])  # Each quantity has a total and a count.
+        earliest, _ = _start_range(stage.table)
+        stop = stage.table.get("stop")
+        yield Disturbance(
+            path=stage.path,
+            first=earliest,
+            drawn=drawn,
+            length=_length_of(stage),
+            stop=_as_steps(stop),
+            is_sure=stage.kind not in ("set", "recode"),
+        )
+
+
+def _length_of(stage: ActingStage) -> int | None:
+    """Give the steps for which a disturbance lasts, or None if it lasts to its stop or to the episode's end."""
+    table = stage.table
+    if stage.kind == "push":
+        if table.get("every"):  # It lasts from its first push to its last.
+            return None
+        if table.get("size") is not None or not (table.get("duration") or table.get("stop")):
+            return 1
+    return _as_steps(table.get("duration"))
+
+
+def _as_steps(declared: float | None) -> int | None:
+    return int(declared) if declared else None
 
 
 def grace_of(arm: ArmRecord) -> int:
-    """For how many steps after its last a disturbance explains the alarms of the arm's monitor."""
+    """Count the steps after its last for which a disturbance explains the alarms of the arm's monitor."""
     monitor = arm["stack"]["monitor"]
-    is_late = "observed" in (monitor.get("sees") or [monitor.get("reads")])
-    return int(monitor.get("window", _DEFAULT_WINDOW) + is_late * arm["sensor_delay"])
+    grace = monitor.get("window", _DEFAULT_WINDOW)
+    signals = monitor.get("sees") or [monitor.get("reads")]
+    if "observed" in signals:  # That signal shows a disturbance only after the sensor's delay.
+        grace += arm["sensor_delay"]
+    return int(grace)

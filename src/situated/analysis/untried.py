@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from situated.analysis.older import allowances
 from situated.analysis.stacks import disturbances_of
 from situated.evidence.format import CLOSING
 from situated.evidence.reader import Evidence
@@ -11,43 +12,52 @@ TOO_LATE = "ended before a fault of the arm began. Give it an earlier start, or 
 
 
 def is_untried(evidence: Evidence) -> pl.Expr:
-    """Whether a scored episode ran its course before one of its arm's faults began.
+    """Say whether a scored episode ran its course before one of its arm's faults began.
 
     One that had failed by then is no such episode, since it would have failed whenever the fault came.
     """
-    fixed: dict[str, int] = {}
-    drawn: list[dict[str, int]] = []
-    for arm in () if evidence.keeps_its_old_answer else evidence.manifest.arms:
+    latest_start = _latest_start(evidence)
+    if latest_start is None:
+        return pl.repeat(False, pl.len())
+    ran_its_course = SUCCEEDED | (pl.col("end") == "horizon")
+    return ((pl.col("steps") <= latest_start) & ran_its_course).fill_null(False)
+
+
+def _latest_start(evidence: Evidence) -> pl.Expr | None:
+    """Give the step on which each episode's last fault begins, or None if no episode is to count as untried."""
+    if not allowances.discounts_untried_episodes(evidence):
+        return None
+    declared_starts: dict[str, int] = {}
+    # For the first drawn start of each arm, the second and so on: where that arm's `realised` has it.
+    drawn_places: dict[int, dict[str, int]] = {}
+    for arm in evidence.manifest.arms:
         if not any("start" in stage for stage in arm["stack"].values()):
             continue
         disturbances = list(disturbances_of(arm))
         if latest := max((disturbance.first for disturbance in disturbances), default=0):
-            fixed[arm["name"]] = latest
+            declared_starts[arm["name"]] = latest
         places = [disturbance.drawn for disturbance in disturbances if disturbance.drawn is not None]
-        drawn += [{} for _ in places[len(drawn) :]]
-        for by_arm, place in zip(drawn, places, strict=False):
-            by_arm[arm["name"]] = place
-    if not fixed and not drawn:
-        return pl.repeat(False, pl.len())
-    starts = [_of_arm(fixed)]
-    for by_arm in drawn:
-        start = pl.col("realised").list.get(_of_arm(by_arm).fill_null(0), null_on_oob=True)
-        starts.append(pl.when(_of_arm(by_arm).is_not_null()).then(start))
-    ran_its_course = SUCCEEDED | (pl.col("end") == "horizon")
-    return ((pl.col("steps") <= pl.max_horizontal(starts)) & ran_its_course).fill_null(False)
+        for number, place in enumerate(places):
+            drawn_places.setdefault(number, {})[arm["name"]] = place
+    if not declared_starts and not drawn_places:
+        return None
+
+    starts = [_look_up_by_arm(declared_starts)]
+    for places_by_arm in drawn_places.values():
+        place_of_arm = _look_up_by_arm(places_by_arm)
+        drawn_start = pl.col("realised").list.get(place_of_arm.fill_null(0), null_on_oob=True)
+        starts.append(pl.when(place_of_arm.is_not_null()).then(drawn_start))
+    return pl.max_horizontal(starts)
 
 
-def _of_arm(values: dict[str, int]) -> pl.Expr:
+def _look_up_by_arm(values: dict[str, int]) -> pl.Expr:
+    """Give each episode the value of its arm, or null if that has none."""
     if not values:
         return pl.lit(None, pl.Int64)
     return pl.col("arm").replace_strict(values, default=None, return_dtype=pl.Int64)
 
 
-def idle_faults(evidence: Evidence) -> dict[str, dict[str, str]]:
-    """By controller and arm, what the run's last checks found to act on nothing, in words."""
-    found: dict[str, dict[str, str]] = evidence.parts.get(CLOSING, {}).get("idle", {})
-    return found
-
-
 def why_idle(evidence: Evidence, controller: str, arm: str) -> str | None:
-    return idle_faults(evidence).get(controller, {}).get(arm)
+    """Say in words which of an arm's faults the run's last checks found to act on nothing, if any."""
+    by_controller: dict[str, dict[str, str]] = evidence.parts.get(CLOSING, {}).get("idle", {})
+    return by_controller.get(controller, {}).get(arm)
