@@ -1,31 +1,35 @@
-"""Is the second side better than the first? Within tasks, and paired where the episodes are the same ones."""
+"""Whether the second side is better than the first: within tasks, and paired where the episodes are the same ones."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from situated.analysis.episodes import gathered
-from situated.analysis.paired_betting import rates_by_betting
-from situated.analysis.sides import Matched, Side, basis_of
-from situated.analysis.stats.differences import Estimate
-from situated.analysis.stats.intervals import holm
-from situated.analysis.stats.repeated_looks import SPARE_SHARE
+from situated.analysis.omitted import OMITTED, Omitted
+from situated.analysis.pair_findings import (
+    Discordance,
+    DiscordantEpisode,
+    MeanDifference,
+    PairComparison,
+    RateDifference,
+    RateTest,
+    SideCounts,
+)
+from situated.analysis.pair_verdicts import add_verdicts
+from situated.analysis.paired_betting import compare_rates_by_betting
+from situated.analysis.sides import Both, Matched, Side, basis_of
 from situated.analysis.untried import why_idle
-from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
+from situated.core.paths import shown
 from situated.core.text import counted
 from situated.evidence.places import differ_in_place
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_keys
 
 _MOST_DISCORDANT = 200
-_MEASURES = ("succeeded", "autonomous", "return", "is_open", "has_part_missing")
-
-Both = tuple[NDArray[Any], NDArray[Any]]
-"""A value for each episode of the first side, and of the second."""
+_COLUMNS = ("succeeded", "autonomous", "return", "is_open", "has_part_missing")
 
 
 @dataclass(frozen=True)
@@ -34,52 +38,87 @@ class Question:
 
     confidence: float
     margin: float | None
+    """The largest difference in a rate that still counts as equivalent."""
     stops_early: bool = False
+    """Whether the asker may look again after every episode, so that rates get the betting test."""
     is_gate: bool = False
     """Whether each rate is to say how much worse the second side may be."""
 
+    @property
+    def level(self) -> float:
+        """The chance of a false finding."""
+        return 1 - self.confidence
 
-def between_folders(first: Side, second: Side) -> Iterator[str]:
-    """Warnings of what else differs between two runs, besides what is meant to."""
-    a, b = first.evidence, second.evidence
-    if (rule_keys(a), a.manifest.success) != (rule_keys(b), b.manifest.success):
+
+def check_comparable(first: Side, second: Side) -> Iterator[str]:
+    """Give a warning of whatever else differs between two runs, besides what is meant to.
+
+    Raises:
+        InputError: If their success rules differ.
+    """
+    first_run = first.evidence
+    second_run = second.evidence
+    if rule_keys(first_run) != rule_keys(second_run) or first_run.manifest.success != second_run.manifest.success:
         raise InputError(
             "the two runs have different success rules, so their rates mean different things. Score both by one."
         )
-    worlds = [(each.study.world, each.study.tasks, each.world.fingerprint, each.world.horizon) for each in (a, b)]
-    if worlds[0] != worlds[1] or differ_in_place([a.study.world, a.study.tasks], a, b):
+    if _worlds_differ(first_run, second_run):
         yield "The two runs differ in their world or horizon, so a difference may be due to that."
-    stack = a.declared_arms[first.arm]["stack"]
-    if first.arm == second.arm and (stack != b.declared_arms[second.arm]["stack"] or differ_in_place(stack, a, b)):
+    if first.arm == second.arm and _stacks_differ(first.arm, first_run, second_run):
         yield f'The arm "{first.arm}" has another stack in each run, so a difference may be due to that.'
 
 
-def _shared_metrics(first: Evidence, second: Evidence) -> list[str]:
-    """Those that mean the same on both sides."""
-    return [
-        name
-        for name, table in first.study.metrics.items()
-        if second.study.metrics.get(name) == table and first.world.dt == second.world.dt
-    ]
+def _worlds_differ(first: Evidence, second: Evidence) -> bool:
+    tables = [first.study.world, first.study.tasks]
+    if tables != [second.study.world, second.study.tasks]:
+        return True
+    if first.world.fingerprint != second.world.fingerprint or first.world.horizon != second.world.horizon:
+        return True
+    return differ_in_place(tables, first, second)
 
 
-def rates_either_way(
-    matched: Matched, won: Both, is_open: Both, tail: float | None, spare_share: float = SPARE_SHARE
-) -> Estimate:
-    """The interval and the test hold whichever of the open episodes were successes."""
-    if not any(flags.any() for flags in is_open):
-        return matched.rates(*won, tail, spare_share)
-    difference = matched.rates(*won, None).difference
-    worst = matched.rates(won[0] | is_open[0], won[1], tail, spare_share)
-    best = matched.rates(won[0], won[1] | is_open[1], tail, spare_share)
-    if not (worst.interval and best.interval):
-        return Estimate(difference, [worst.difference, best.difference], None)
-    p_value: float | None = 1.0
-    if worst.difference > 0:
-        p_value = worst.p_value
-    elif best.difference < 0:
-        p_value = best.p_value
-    return Estimate(difference, [worst.interval[0], best.interval[1]], p_value)
+def _stacks_differ(arm: str, first: Evidence, second: Evidence) -> bool:
+    stack = first.declared_arms[arm]["stack"]
+    return stack != second.declared_arms[arm]["stack"] or differ_in_place(stack, first, second)
+
+
+def compare_pairs(pairs: Sequence[tuple[Side, Side]], question: Question) -> list[PairComparison]:
+    """Compare each pair of sides. All first sides must be of one run, and so must all second sides.
+
+    Over several pairs, p-values get Holm's correction, and the intervals of a measure hold all together.
+    """
+    for pair in pairs:
+        for side in pair:
+            if not side.row.episodes:
+                raise InputError(
+                    f'{side.controller} has no episodes on the arm "{side.arm}". Name arms that have some.'
+                )
+    first_sides, second_sides = zip(*pairs, strict=True)
+    metrics = _comparable_metrics(first_sides[0].evidence, second_sides[0].evidence)
+    names = list(_COLUMNS)
+    for metric in metrics:
+        names += [f"metrics.{metric}", f"is_cut_off.{metric}"]
+    first_columns = gathered(first_sides[0].evidence, [(side.controller, side.arm) for side in first_sides], *names)
+    second_columns = gathered(second_sides[0].evidence, [(side.controller, side.arm) for side in second_sides], *names)
+
+    tested_pairs = sum(basis_of(*pair) == "sampled" for pair in pairs)
+    joint_tail = question.level / 2 / max(1, tested_pairs)
+    comparisons = []
+    for place, pair in enumerate(pairs):
+        matched = Matched(*pair)
+        columns = {
+            name: matched.select(first[place], second[place])
+            for name, first, second in zip(names, first_columns, second_columns, strict=True)
+        }
+        comparisons.append(_Pair(matched, columns, question, joint_tail).compare(metrics))
+    return add_verdicts(comparisons, question.level, question.margin)
+
+
+def _comparable_metrics(first: Evidence, second: Evidence) -> list[str]:
+    """Name the metrics that mean the same in both runs. A run that stopped early has no fair mean of any."""
+    if first.stops_early or second.stops_early or first.world.dt != second.world.dt:
+        return []
+    return [name for name, table in first.study.metrics.items() if second.study.metrics.get(name) == table]
 
 
 class _Pair:
@@ -88,181 +127,143 @@ class _Pair:
     def __init__(self, matched: Matched, columns: dict[str, Both], question: Question, joint_tail: float) -> None:
         self._matched = matched
         self._columns = columns
+        self._is_open = columns["is_open"]
         self._question = question
-        self.basis = basis_of(*matched.sides)
-        self._tail = joint_tail if self.basis == "sampled" and not matched.obstacle else None
+        self._basis = basis_of(*matched.sides)
+        self._tail = joint_tail if self._basis == "sampled" and not matched.obstacle else None
         self._was_stopped = any(side.evidence.stops_early for side in matched.sides)
         self._by_betting = question.stops_early or self._was_stopped
 
-    def described(self, metrics: Sequence[str]) -> dict[str, Any]:
+    def compare(self, metrics: Sequence[str]) -> PairComparison:
+        """Estimate every difference. The verdicts are left undecided, since they depend on the other pairs too."""
         matched = self._matched
-        reason = matched.why_unpaired
-        row = {
-            "sides": [side.described() for side in matched.sides],
-            "basis": self.basis,
-            "paired": reason is None,
-            "unpaired_because": reason and reason.value,
-            "test": self._test(),
-            "left_out": matched.left_out,
-            **self._rates("succeeded"),
-            "autonomous": self._rates("autonomous"),
-            "return": self._returns(),
-            "discordant": None if reason else self._discordant(),
-        }
+        unpaired = matched.why_unpaired
+        unpaired_because = unpaired.value if unpaired else None
+        comparison = PairComparison(
+            sides=[_count_side(side) for side in matched.sides],
+            basis=self._basis,
+            paired=unpaired is None,
+            unpaired_because=unpaired_because,
+            test=self._name_test(),
+            left_out=matched.left_out,
+            success=self._compare_rates(self._columns["succeeded"]),
+            autonomous=self._compare_rates(self._columns["autonomous"]),
+            returns=self._compare_returns(),
+            discordant=self._find_discordant(),
+            untested=self._why_untested(),
+        )
         if metrics:
-            row["metrics"] = {name: self._metric(name) for name in metrics}
-        if self._question.is_gate:
-            row["untested"] = self._why_untested()
-        return row
+            comparison = replace(comparison, metrics={name: self._compare_metric(name) for name in metrics})
+        return comparison
 
-    def _test(self) -> str | None:
+    def _name_test(self) -> RateTest | None:
         if not self._tail:
             return None
         if self._by_betting:
             return "betting"
         if self._matched.growth > 1:
             return "topped up"
-        return "exact" if self._matched.is_classical else "bounded"
+        if self._matched.is_classical:
+            return "exact"
+        return "bounded"
 
-    def _rates(self, column: str) -> dict[str, Any]:
-        matched, won, is_open = self._matched, self._columns[column], self._columns["is_open"]
-        if matched.obstacle:
-            return matched.rates(*won, None)._asdict() | {"reason": matched.obstacle}
-        if self.basis == "repeated":
-            return matched.rates(*won, None)._asdict()
+    def _compare_rates(self, won: Both) -> RateDifference:
+        matched = self._matched
+        if matched.obstacle or self._basis == "repeated":
+            difference = matched.rates(won.first, won.second, None).difference
+            return RateDifference(difference=difference, interval=None, p_value=None, reason=matched.obstacle)
+        decided_at: int | Omitted | None = OMITTED
         if self._by_betting and self._tail:
-            bet = rates_by_betting(matched, won, is_open, self._tail)
-            found = bet.estimate._asdict() | {"decided_at": bet.decided_at}
+            estimate, decided_at, _ = compare_rates_by_betting(matched, won, self._is_open, self._tail)
         else:
-            found = rates_either_way(matched, won, is_open, self._tail)._asdict()
-        if self._question.is_gate:
-            found["at_worst"] = self._at_worst(won, is_open)
-        return found
+            estimate = matched.rates_either_way(won, self._is_open, self._tail)
+        at_worst = self._bound_loss(won) if self._question.is_gate else None
+        return RateDifference(
+            difference=estimate.difference,
+            interval=estimate.interval,
+            p_value=estimate.p_value,
+            decided_at=decided_at,
+            at_worst=at_worst,
+        )
 
-    def _at_worst(self, won: Both, is_open: Both) -> float:
-        """A gate passes only if every pair does, so their number costs this bound nothing."""
-        tail = self._tail and (1 - self._question.confidence) / 2
+    def _bound_loss(self, won: Both) -> float:
+        """Bound a difference in rates from below. A gate passes only if every pair does, so their number is no cost."""
+        tail = self._question.level / 2 if self._tail else None
         if tail and self._by_betting:
-            return rates_by_betting(self._matched, won, is_open, tail).at_worst
+            return compare_rates_by_betting(self._matched, won, self._is_open, tail).at_worst
         # A gate errs on one side only, so the other side's chance of error is spare for seeds that are added.
-        estimate = rates_either_way(self._matched, won, is_open, tail, spare_share=1.0)
-        return estimate.interval[0] if estimate.interval else estimate.difference
+        low, _ = self._matched.rates_either_way(won, self._is_open, tail, spare_share=1.0).ends
+        return low
 
-    def _why_untested(self) -> str | None:
-        """Why a gate cannot pass, however the rates compare."""
-        second = self._matched.sides[1]
+    def _why_untested(self) -> str | Omitted | None:
+        """Say why a gate cannot pass, however the rates compare."""
+        if not self._question.is_gate:
+            return OMITTED
         if self._matched.left_out:
             return "some tasks were run on one side only"
-        if second.row["untried"] > (self._question.margin or 0) * second.row["episodes"]:
-            return f"{counted(second.row['untried'], 'episode')} of the second side ended before its fault began"
+        _, second = self._matched.sides
+        tolerated_share = self._question.margin or 0
+        if second.row.untried > tolerated_share * second.row.episodes:
+            return f"{counted(second.row.untried, 'episode')} of the second side ended before its fault began"
         return why_idle(second.evidence, second.controller, second.arm)
 
-    def _returns(self) -> dict[str, Any] | None:
-        """A t test does not hold on episodes that stopped because of how they went."""
-        earned = self._columns["return"]
-        if self._was_stopped or any(side.row["error"] for side in self._matched.sides):
+    def _compare_returns(self) -> MeanDifference | None:
+        returns = self._columns["return"]
+        if self._was_stopped:  # A t test does not hold on episodes that stopped because of how they went.
             return None
-        if not all(np.isfinite(returns).all() for returns in earned):
+        if any(side.row.error for side in self._matched.sides):
+            return None
+        if not all(np.isfinite(values).all() for values in returns):
             return None
         if parts := sum(int(flags.sum()) for flags in self._columns["has_part_missing"]):
-            return _untested(f"{counted(parts, 'episode')} ended in an abort or a blow-up, or could not be scored")
-        return self._means(*earned)
+            return _refuse_means(f"{counted(parts, 'episode')} ended in an abort or a blow-up, or could not be scored")
+        return self._compare_means(returns)
 
-    def _metric(self, name: str) -> dict[str, Any]:
-        """The episodes that have no value are no fair sample of the rest, so with any there is no test."""
+    def _compare_metric(self, name: str) -> MeanDifference:
+        """Compare a metric's means, unless some episodes have no whole value. Those are no fair sample of the rest."""
         values = self._columns[f"metrics.{name}"]
-        sides = zip(values, self._columns[f"is_cut_off.{name}"], strict=True)
-        if lacking := sum(int((~np.isfinite(own) | is_cut_off).sum()) for own, is_cut_off in sides):
-            return _untested(f"{counted(lacking, 'episode')} had no value, or did not run to the end")
-        return self._means(*values)
+        lacking = 0
+        for side_values, is_cut_off in zip(values, self._columns[f"is_cut_off.{name}"], strict=True):
+            lacking += int((~np.isfinite(side_values) | is_cut_off).sum())
+        if lacking:
+            return _refuse_means(f"{counted(lacking, 'episode')} had no value, or did not run to the end")
+        return self._compare_means(values)
 
-    def _means(self, first: Floats, second: Floats) -> dict[str, Any]:
+    def _compare_means(self, values: Both) -> MeanDifference:
         if self._matched.obstacle:
-            return _untested(self._matched.obstacle)
+            return _refuse_means(self._matched.obstacle)
         # Whoever asks to stop early may look again after every episode, which a t test does not allow.
-        return self._matched.means(first, second, None if self._by_betting else self._tail)._asdict()
+        tail = None if self._by_betting else self._tail
+        difference, interval, p_value = self._matched.means(values.first, values.second, tail)
+        return MeanDifference(difference=difference, interval=interval, p_value=p_value)
 
-    def _discordant(self) -> dict[str, Any]:
-        ours, theirs = self._matched.pairs
-        won, is_open = self._columns["succeeded"], self._columns["is_open"]
-        differs: Mask = (won[0][ours] != won[1][theirs]) & ~is_open[0][ours] & ~is_open[1][theirs]
-        places = ours[differs]
-        sampling = self._matched.samplings[0]
-        return {
-            "only_first": int(won[0][places].sum()),
-            "only_second": int((~won[0][places]).sum()),
-            "episodes": [
-                {
-                    "task": int(sampling.tasks[place]),
-                    "seed": int(sampling.seeds[place]),
-                    "succeeded": "first" if won[0][place] else "second",
-                }
-                for place in places[:_MOST_DISCORDANT].tolist()
-            ],
-        }
-
-
-def _untested(reason: str) -> dict[str, Any]:
-    return dict.fromkeys(Estimate._fields) | {"reason": reason}
+    def _find_discordant(self) -> Discordance | None:
+        if self._matched.why_unpaired:
+            return None
+        pairs = self._matched.pairs
+        won = self._columns["succeeded"]
+        is_decided = ~self._is_open.first[pairs.first] & ~self._is_open.second[pairs.second]
+        places = pairs.first[is_decided & (won.first[pairs.first] != won.second[pairs.second])]
+        sampling, _ = self._matched.samplings
+        episodes = []
+        for place in places[:_MOST_DISCORDANT].tolist():
+            winner: Literal["first", "second"] = "first" if won.first[place] else "second"
+            task = int(sampling.tasks[place])
+            episodes.append(DiscordantEpisode(task=task, seed=int(sampling.seeds[place]), succeeded=winner))
+        only_first = int(won.first[places].sum())
+        return Discordance(only_first=only_first, only_second=len(places) - only_first, episodes=episodes)
 
 
-def compare_pairs(pairs: Sequence[tuple[Side, Side]], question: Question) -> list[dict[str, Any]]:
-    """Over several pairs, p-values get Holm's correction, and the intervals of a measure hold all together."""
-    if empty := next((side for pair in pairs for side in pair if not side.row["episodes"]), None):
-        raise InputError(f'{empty.controller} has no episodes on the arm "{empty.arm}". Name arms that have some.')
-    runs = [side.evidence for side in pairs[0]]
-    metrics = [] if any(run.stops_early for run in runs) else _shared_metrics(*runs)
-    names = [*_MEASURES, *(f"{kind}.{name}" for name in metrics for kind in ("metrics", "is_cut_off"))]
-    firsts, seconds = (
-        gathered(run, [(side.controller, side.arm) for side in sides], *names)
-        for run, sides in zip(runs, zip(*pairs, strict=True), strict=True)
+def _count_side(side: Side) -> SideCounts:
+    return SideCounts(
+        folder=shown(side.evidence.folder),
+        controller=side.controller,
+        arm=side.arm,
+        episodes=side.row.episodes,
+        autonomous=side.row.autonomous,
+        assisted=side.row.assisted,
     )
-    bases = [basis_of(*pair) for pair in pairs]
-    level = 1 - question.confidence
-    joint_tail = level / 2 / max(1, bases.count("sampled"))
-    rows = []
-    for place, pair in enumerate(pairs):
-        matched = Matched(*pair)
-        columns = {
-            name: matched.chosen(first[place], second[place])
-            for name, first, second in zip(names, firsts, seconds, strict=True)
-        }
-        rows.append(_Pair(matched, columns, question, joint_tail).described(metrics))
-    for measures in (rows, [row["autonomous"] for row in rows]):
-        _judge(measures, bases, level, question.margin)
-    _judge([row["return"] for row in rows], bases, level, None)
-    for name in metrics:
-        _judge(measures := [row["metrics"][name] for row in rows], bases, level, None)
-        for measure in measures:  # whether more is better is for the reader to say
-            measure["verdict"] = {"better": "higher", "worse": "lower"}.get(measure["verdict"], measure["verdict"])
-    return rows
 
 
-def _judge(measures: Sequence[dict[str, Any] | None], bases: Sequence[str], level: float, margin: float | None) -> None:
-    """Give one measure its verdict in each pair that has it."""
-    found = [(measure, basis) for measure, basis in zip(measures, bases, strict=True) if measure]
-    tested = [measure for measure, _ in found if measure["p_value"] is not None] if len(measures) > 1 else []
-    for measure, adjusted in zip(tested, holm([measure["p_value"] for measure in tested]).tolist(), strict=True):
-        measure["adjusted_p_value"] = adjusted
-    for measure, basis in found:
-        measure["verdict"] = _verdict(measure, basis, level, margin)
-
-
-def _verdict(found: dict[str, Any], basis: str, level: float, margin: float | None) -> str:
-    if "reason" in found:
-        return "undecided"
-    difference, interval = found["difference"], found["interval"]
-    if basis == "exact":
-        low, high = interval or (difference, difference)
-        within = margin or 0
-        if -within <= low and high <= within:
-            return "equivalent"
-        if low > within:
-            return "better"
-        return "worse" if high < -within else "undecided"
-    if interval and margin and -margin <= interval[0] and interval[1] <= margin:
-        return "equivalent"
-    p_value = found.get("adjusted_p_value", found["p_value"])
-    if p_value is not None and p_value <= level:
-        return "better" if difference > 0 else "worse"
-    return "undecided"
+def _refuse_means(reason: str) -> MeanDifference:
+    return MeanDifference(difference=None, interval=None, p_value=None, reason=reason)

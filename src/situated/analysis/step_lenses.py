@@ -2,67 +2,147 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from situated.analysis.episodes import episode_at
+from situated.analysis.omitted import OMITTED, Omitted, SparseRecord
 from situated.analysis.sides import Side
 from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
+from situated.core.records import Record, optional
 
-StepsOf = Callable[[Side, Ints], Iterator[tuple[dict[str, Any], pl.DataFrame]]]
-"""Gives the facts and the steps of a side's episodes at some places, or raises `InputError` with why it cannot."""
 
-OwnLens = Callable[[pl.DataFrame], str]
+class EpisodeSteps(NamedTuple):
+    """What a lens sees of one episode."""
+
+    steps: pl.DataFrame
+    final_state: list[float] | None = None
+    """It is needed only if there are no steps, where it is also the first state."""
+
+
+StepsOf = Callable[[Side, Ints], Iterator[EpisodeSteps]]
+"""Gives a side's episodes at some places, or raises `InputError` with why it cannot."""
+
+UserLens = Callable[[pl.DataFrame], str]
 """Gives text that is equal for two episodes exactly when the user's lens sees them as the same."""
 
 
-def _matrix(column: pl.Series) -> Floats:
-    return np.array(column.to_list(), np.float64).reshape(len(column), -1 if len(column) else 0)
+@dataclass(frozen=True, kw_only=True)
+class Witness(SparseRecord):
+    """The first episode in which two sides differ under a lens."""
+
+    task: int
+    seed: int
+    step: int | Omitted | None = OMITTED
+    """For a lens on traces, the step at which they part, or None if that is not known."""
 
 
-def _trace(lens: str, facts: dict[str, Any], steps: pl.DataFrame) -> Floats:
-    if lens == "tokens":
-        return _matrix(steps["command"])
-    start = steps["state"].head(1) if steps.height else pl.Series([facts["final_state"]], dtype=steps["state"].dtype)
-    return _matrix(pl.concat([start.drop_nulls(), steps.filter("stepped")["next_state"]]))
+@dataclass(frozen=True, kw_only=True)
+class LensFinding(Record):
+    """Whether two sides are the same under one lens."""
+
+    equal: bool | None
+    """None if that is not known."""
+    witness: Witness | None = None
+    reason: str | None = optional()
+    """Why `equal`, or the witness's step, is not known."""
+    largest_distance: float | None = optional()
+    """Between traces that stay within a tolerance, on any channel and step."""
+
+    @classmethod
+    def unknown(cls, reason: str) -> "LensFinding":
+        """Make the finding of a lens that cannot be applied."""
+        return cls(equal=None, reason=reason)
+
+    @classmethod
+    def differing(cls, side: Side, place: int, step: int | Omitted | None = OMITTED) -> "LensFinding":
+        """Make the finding that the sides first differ in the episode at a place among those of either."""
+        task, seed = episode_at(side.evidence, place)
+        return cls(equal=False, witness=Witness(task=task, seed=seed, step=step))
 
 
-def parting(lens: str, pair: tuple[Side, Side], places: Ints, steps_of: StepsOf, tolerance: float) -> dict[str, Any]:
-    """The first step, among those episodes, whose command or move is beyond the tolerance or is on one side only."""
-    if lens == "physical" and len(places) and pair[0].evidence.world.signals["state"].left_out:
+def find_parting(lens: str, pair: tuple[Side, Side], places: Ints, steps_of: StepsOf, tolerance: float) -> LensFinding:
+    """Find the first step whose command or move is beyond the tolerance, or is on one side only.
+
+    Args:
+        lens: `physical` for the states, or `tokens` for the commands.
+        pair: Two sides that have the same tasks and seeds.
+        places: The episodes to look at, in order.
+        steps_of: Where their steps come from.
+        tolerance: The largest distance on any one channel that counts as the same.
+
+    Raises:
+        InputError: If the steps are not to be had.
+    """
+    first_side, second_side = pair
+    if lens == "physical" and len(places) and first_side.evidence.world.signals["state"].left_out:
         raise InputError("the state holds images, which are not stored. Run the study with images = true.")
     largest = 0.0
-    for place, *episodes in zip(places.tolist(), *(steps_of(side, places) for side in pair), strict=True):
-        first, second = (_trace(lens, *episode) for episode in episodes)
-        shared = min(len(first), len(second)) if first.shape[1] == second.shape[1] else 0
-        a, b = (trace[:shared, : first.shape[1] * bool(shared)] for trace in (first, second))
-        with np.errstate(invalid="ignore"):
-            gaps = np.where((a == b) | (np.isnan(a) & np.isnan(b)), 0.0, np.abs(a - b)).max(axis=1, initial=0.0)
-        beyond = np.flatnonzero(~(gaps <= tolerance))
-        if len(beyond) or shared < max(len(first), len(second)):
-            row = int(beyond[0]) if len(beyond) else shared
-            step = row if lens == "tokens" else max(0, row - 1)  # a physical trace opens with the first state
-            return {"equal": False, "witness": episode_at(pair[0].evidence, place) | {"step": step}}
-        largest = max(largest, float(gaps.max(initial=0.0)))
-    return {"equal": True, "witness": None, "largest_distance": largest}
+    episodes = zip(places.tolist(), steps_of(first_side, places), steps_of(second_side, places), strict=True)
+    for place, first_episode, second_episode in episodes:
+        first = _read_trace(lens, first_episode)
+        second = _read_trace(lens, second_episode)
+        distances = _measure_distances(first, second)
+        beyond = np.flatnonzero(~(distances <= tolerance))  # A NaN on one side only is beyond any tolerance.
+        if len(beyond) or len(distances) < max(len(first), len(second)):
+            row = int(beyond[0]) if len(beyond) else len(distances)
+            step = row if lens == "tokens" else max(0, row - 1)  # A physical trace opens with the first state.
+            return LensFinding.differing(first_side, place, step)
+        largest = max(largest, float(distances.max(initial=0.0)))
+    return LensFinding(equal=True, largest_distance=largest)
 
 
-def _seen(lens: OwnLens, side: Side, steps_of: StepsOf) -> Iterator[str]:
-    return (lens(steps) for _, steps in steps_of(side, np.arange(side.evidence.per_arm)))
+def _read_trace(lens: str, episode: EpisodeSteps) -> Floats:
+    """Give an episode's commands, or its first state and the state after each step, with the shape (rows, channels)."""
+    steps = episode.steps
+    if lens == "tokens":
+        return _to_matrix(steps["command"])
+    start = steps["state"].head(1)
+    if not steps.height:
+        start = pl.Series([episode.final_state], dtype=steps["state"].dtype)
+    return _to_matrix(pl.concat([start.drop_nulls(), steps.filter("stepped")["next_state"]]))
 
 
-def under_own_lens(lens: OwnLens, pair: tuple[Side, Side], steps_of: StepsOf) -> dict[str, Any]:
-    for place, (first, second) in enumerate(zip(*(_seen(lens, side, steps_of) for side in pair), strict=True)):
+def _to_matrix(column: pl.Series) -> Floats:
+    if not len(column):
+        return np.zeros((0, 0))
+    return np.array(column.to_list(), np.float64).reshape(len(column), -1)
+
+
+@np.errstate(invalid="ignore")
+def _measure_distances(first: Floats, second: Floats) -> Floats:
+    """Give the largest distance on any channel, for each row that two traces share. Unequal widths share none."""
+    if first.shape[1] != second.shape[1]:
+        return np.zeros(0)
+    shared = min(len(first), len(second))
+    first = first[:shared]
+    second = second[:shared]
+    is_same = (first == second) | (np.isnan(first) & np.isnan(second))
+    return np.asarray(np.where(is_same, 0.0, np.abs(first - second)).max(axis=1, initial=0.0))
+
+
+def _look_through(lens: UserLens, side: Side, steps_of: StepsOf) -> Iterator[str]:
+    """Give what the user's lens sees of each of a side's episodes."""
+    return (lens(episode.steps) for episode in steps_of(side, np.arange(side.evidence.per_arm)))
+
+
+def compare_under_user_lens(lens: UserLens, pair: tuple[Side, Side], steps_of: StepsOf) -> LensFinding:
+    """Compare two sides that have the same tasks and seeds, up to the first episode that the lens tells apart."""
+    first_side, second_side = pair
+    views = zip(_look_through(lens, first_side, steps_of), _look_through(lens, second_side, steps_of), strict=True)
+    for place, (first, second) in enumerate(views):
         if first != second:
-            return {"equal": False, "witness": episode_at(pair[0].evidence, place)}
-    return {"equal": True, "witness": None}
+            return LensFinding.differing(first_side, place)
+    return LensFinding(equal=True)
 
 
-def own_signature(lens: OwnLens, side: Side, steps_of: StepsOf) -> bytes:
+def digest_under_user_lens(lens: UserLens, side: Side, steps_of: StepsOf) -> bytes:
+    """Give a digest that is equal for sides which the user's lens sees as the same in every episode."""
     digest = hashlib.blake2b()
-    for seen in _seen(lens, side, steps_of):
-        digest.update(f"{seen}\n".encode())
+    for view in _look_through(lens, side, steps_of):
+        digest.update(f"{view}\n".encode())
     return digest.digest()
