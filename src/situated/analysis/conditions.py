@@ -1,59 +1,86 @@
 """What a report's numbers are conditional on, and what they do not establish."""
 
-from typing import TypedDict
+from dataclasses import dataclass
 
 from situated.core.errors import listing
+from situated.core.records import Record
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_of
 
-_OF_A_LOG = (
+_MOST_LISTED = 6
+_AGGREGATE_LENS = "aggregate: outcomes are counted, and traces are not compared"
+_STOPPING = "an arm stops once it is decided. Its bounds are those of a betting test, which hold wherever it stops"
+_LIMITS_OF_A_LOG = (
     "These figures are only as true as the log. They do not show that it holds every trial that was run, that its "
     "states were measured rightly, or that its trials were independent, as the intervals assume."
 )
-_STOPPING = "an arm stops once it is decided. Its bounds are those of a betting test, which hold wherever it stops"
+_LIMITS_OF_A_SIMULATION = (
+    "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "
+    "do on other tasks, under another success rule, in a setup that was not run, or on real hardware."
+)
 
 
-class Stated(TypedDict):
+@dataclass(frozen=True, kw_only=True)
+class StatedConditions(Record):
+    """The two keys with which an answer closes. An answer's record holds them with `inline()`."""
+
     conditions: dict[str, str]
+    """Each condition in words, by name. Stages add names of their own."""
     does_not_establish: str
 
+    @property
+    def task_family(self) -> str:
+        return self.conditions["task_family"]
 
-def conditions(
-    evidence: Evidence, lens: str = "aggregate: outcomes are counted, and traces are not compared"
-) -> Stated:
-    """The `conditions` and `does_not_establish` of an answer that looks through `lens`."""
-    world, rule, seeds = evidence.world, rule_of(evidence), evidence.seeds
-    is_run = isinstance(seeds, range) and len(seeds) > 1
-    which = f"{seeds[0]} to {seeds[-1]}" if is_run else listing(seeds, 6)
-    images = world.signals["reading"].left_out
-    period = f" of {1000 * world.dt:g} ms" if world.dt else ""
-    episodes = f"{evidence.planned:,}, of" if evidence.log else f"{counted(len(seeds), 'seed')} ({which}),"
-    episodes = f"up to {episodes}" if evidence.stops_early else episodes
-    metrics = "; ".join(f"{name}: {metric.sentence(world.dt)}" for name, metric in rule.named_metrics.items())
-    rescored = evidence.manifest.rescored
-    return {
-        "conditions": {
-            "task_family": world.task_family,
-            "world": world.implementation,
-            "episodes": f"{episodes} at most {counted(world.horizon, 'step')}{period}",
-            "success_rule": f"{rule.kind}: an episode succeeds if {rule.whole_sentence()}",
-            **({"metrics": metrics} if metrics else {}),
-            **({"rescored": f"it was first scored by whether {rescored.success}"} if rescored else {}),
-            **({"stopping": _STOPPING} if evidence.stops_early else {}),
-            "lens": lens,
-            "delay_fill": listing(evidence.manifest.conditions.get("delay_fill", ["no delay"]), 6),
-            **{
-                name: listing(texts, 6, "; ")
-                for name, texts in evidence.manifest.conditions.items()
-                if name != "delay_fill"
-            },
-            **({"not_stored": f"the reading's images ({listing(images)}); images = true keeps them"} if images else {}),
-        },
-        "does_not_establish": _OF_A_LOG
-        if evidence.log
-        else (
-            "These figures belong to the whole simulated loop, not to the controller. They do not show how it would "
-            "do on other tasks, under another success rule, in a setup that was not run, or on real hardware."
-        ),
+    @property
+    def success_rule(self) -> str:
+        return self.conditions["success_rule"]
+
+
+def state_conditions(evidence: Evidence, lens: str = _AGGREGATE_LENS) -> StatedConditions:
+    """State the conditions of an answer. `lens` says in words how the answer compares episodes."""
+    world = evidence.world
+    rule = rule_of(evidence)
+    conditions = {
+        "task_family": world.task_family,
+        "world": world.implementation,
+        "episodes": _describe_episodes(evidence),
+        "success_rule": f"{rule.kind}: an episode succeeds if {rule.whole_sentence()}",
     }
+    if rule.named_metrics:
+        definitions = (f"{name}: {metric.sentence(world.dt)}" for name, metric in rule.named_metrics.items())
+        conditions["metrics"] = "; ".join(definitions)
+    if rescored := evidence.manifest.rescored:
+        conditions["rescored"] = f"it was first scored by whether {rescored.success}"
+    if evidence.stops_early:
+        conditions["stopping"] = _STOPPING
+    conditions["lens"] = lens
+
+    of_stages = evidence.manifest.conditions
+    conditions["delay_fill"] = listing(of_stages.get("delay_fill", ["no delay"]), _MOST_LISTED)
+    for name, texts in of_stages.items():
+        if name != "delay_fill":
+            conditions[name] = listing(texts, _MOST_LISTED, "; ")
+    if images := world.signals["reading"].left_out:
+        conditions["not_stored"] = f"the reading's images ({listing(images)}); images = true keeps them"
+
+    limits = _LIMITS_OF_A_LOG if evidence.log else _LIMITS_OF_A_SIMULATION
+    return StatedConditions(conditions=conditions, does_not_establish=limits)
+
+
+def _describe_episodes(evidence: Evidence) -> str:
+    """Say how many episodes there are and how long, as in "20 seeds (0 to 19), at most 50 steps of 10 ms"."""
+    seeds = evidence.seeds
+    if evidence.log:
+        words = f"{evidence.planned:,}, of"
+    elif isinstance(seeds, range) and len(seeds) > 1:
+        words = f"{counted(len(seeds), 'seed')} ({seeds[0]} to {seeds[-1]}),"
+    else:
+        words = f"{counted(len(seeds), 'seed')} ({listing(seeds, _MOST_LISTED)}),"
+    if evidence.stops_early:
+        words = f"up to {words}"
+    words += f" at most {counted(evidence.world.horizon, 'step')}"
+    if evidence.world.dt:
+        words += f" of {1000 * evidence.world.dt:g} ms"
+    return words

@@ -1,148 +1,232 @@
-"""The answer to `run` and `show`, as the data that becomes JSON, text or frames."""
+"""What `run`, `score` and `show` find, as the records that become their JSON and their reports."""
 
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
 
 import polars as pl
 
 from situated.analysis.alarms import TWINS
-from situated.analysis.conditions import conditions
-from situated.analysis.episodes import task_name
-from situated.analysis.failures import failure_reports
-from situated.analysis.metrics import metric_columns
-from situated.analysis.paths import path_columns
-from situated.analysis.ranking import rankings
-from situated.analysis.summary import ARM_COLUMNS, COUNTS, Summary
+from situated.analysis.arms import ArmFigures, OutcomeCounts
+from situated.analysis.conditions import StatedConditions, state_conditions
+from situated.analysis.failures import EpisodeReport, read_reports, tabulate_failures
+from situated.analysis.metrics import Spread, read_spreads
+from situated.analysis.ranking import ArmRanking, Reversal, rank_controllers
+from situated.analysis.realised import NOTHING_REALISED, Realised
+from situated.analysis.summary import DisputedClaim, Summary
 from situated.analysis.sweeps import sweeps
-from situated.analysis.verdicts import requirements_of
+from situated.analysis.tables import arm_columns, read_scored_pages
+from situated.analysis.verdicts import Judgement, judge_requirements
 from situated.core.component import is_number
 from situated.core.paths import shown
-from situated.evidence.format import KEY, SCALAR_FACTS
+from situated.core.records import Json, Record, as_json, inline, optional
+from situated.evidence.manifest import Table
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import TRUNCATED, is_cut_short, rule_of, score, with_twin_outcome
 
-EPISODE_COLUMNS = (
-    *KEY, "outcome", "end", "steps", "return", "final_error", *COUNTS, "last_observed", "last_command", "reason",
-    "helped_steps", "peak_score", "first_alarm", "undecided", "retries", "first_reason",
-)  # fmt: skip
-
-_OF_A_TASK = ARM_COLUMNS[ARM_COLUMNS.index("episodes") : ARM_COLUMNS.index("mean_return") + 1]
 _MOST_FAILURES = 50
 
-
-def _public(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    return summary.arms.select(*ARM_COLUMNS, *(TWINS if evidence.study.twins else ()))
-
-
-def _in_detail(evidence: Evidence, summary: Summary, arm: tuple[str, str]) -> dict[str, Any]:
-    """Its `metrics` and its named `tasks`, if the study has any."""
-    more = ("metrics",) if evidence.study.metrics else ()
-    tasks = {
-        name: {"task": task} | {key: summary.task_rows[task][arm][key] for key in (*_OF_A_TASK, *more)}
-        for task, name in enumerate(evidence.study.tasks)
-    }
-    return {key: summary.rows[arm][key] for key in more} | ({"tasks": tasks} if tasks else {})
+Extent = Literal["all", "some", "none"]
+"""How many of an arm's episodes were autonomous successes."""
+EXTENTS: tuple[Extent, ...] = get_args(Extent)
 
 
-def arm_rows(evidence: Evidence, summary: Summary) -> list[dict[str, Any]]:
+@dataclass(frozen=True, kw_only=True)
+class TaskResult(Record):
+    """How one named task went on one arm."""
+
+    task: int
+    outcomes: OutcomeCounts = inline()
+    metrics: dict[str, Spread] | None = optional()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _ArmIdentity(Record):
+    controller: str
+    arm: str
+    changes: Table
+    """What the arm changes in the reference, by dotted path."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ArmResult(ArmFigures, _ArmIdentity):
+    """All that users get of one controller on one arm. The fields of its last base come first."""
+
+    realised: Realised
+    metrics: dict[str, Spread] | None = optional()
+    """By name, if the study has metrics."""
+    tasks: dict[str, TaskResult] | None = optional()
+    """By name, if the tasks have names."""
+
+    def spread_of(self, metric: str) -> Spread:
+        """Give the spread of one of the study's metrics."""
+        assert self.metrics is not None
+        return self.metrics[metric]
+
+    def to_json(self) -> Json:
+        # There can be 200,000 arms, so the many plain figures are copied at once, and not looked at one by one.
+        keys = dict(vars(self))
+        keys["realised"] = self.realised.to_json()
+        for name in (*TWINS, "metrics", "tasks"):
+            if keys[name] is None:
+                del keys[name]
+            else:
+                keys[name] = as_json(keys[name])
+        return keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepResult(Record):
+    """The values of a swept number at which all, some and none of the episodes were autonomous successes."""
+
+    controller: str
+    path: str
+    all: list[int | float]
+    some: list[int | float]
+    none: list[int | float]
+
+    @property
+    def by_extent(self) -> dict[Extent, list[int | float]]:
+        return {"all": self.all, "some": self.some, "none": self.none}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOverview(Record):
+    """A run's outcomes, verdicts and warnings."""
+
+    name: str
+    folder: str
+    complete: bool
+    dt: float | None
+    """The length of a step in seconds, if it is known."""
+    arms: list[ArmResult]
+    sweeps: list[SweepResult]
+    failures: list[EpisodeReport]
+    """The worst episode of each of the first arms that have a failed one."""
+    requirements: list[Judgement]
+    rankings: list[ArmRanking]
+    reversals: list[Reversal]
+    imported: bool
+    """Whether the episodes come from a log."""
+    disputed_claims: list[DisputedClaim]
+    warnings: list[str]
+    stated: StatedConditions = inline()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureListing(Record):
+    """The episodes that failed, were aborted or ended in error."""
+
+    count: int
+    """Of all such episodes, which may be more than are listed."""
+    failures: list[EpisodeReport]
+    stated: StatedConditions = inline()
+
+
+def build_overview(evidence: Evidence, summary: Summary, warnings: list[str], controller: str | None) -> RunOverview:
+    """Gather the overview of a run. Given a `controller`, it has that one's results alone, but ranks all."""
+    is_chosen = pl.lit(True)
+    if controller is not None:
+        is_chosen = pl.col("controller") == evidence.controller(controller)
+    arms = [arm for arm in list_arm_results(evidence, summary) if controller in (None, arm.controller)]
+    failures = tabulate_failures(summary.worst.filter(is_chosen), evidence).head(_MOST_FAILURES)
+    judgements = judge_requirements(evidence, summary)
+    rankings, reversals = rank_controllers(evidence, summary)
+    return RunOverview(
+        name=evidence.study.name,
+        folder=shown(evidence.folder),
+        complete=evidence.is_complete,
+        dt=evidence.world.dt,
+        arms=arms,
+        sweeps=list(_summarise_sweeps(evidence, arms)),
+        failures=read_reports(failures),
+        requirements=[judgement for judgement in judgements if controller in (None, judgement.controller)],
+        rankings=rankings,
+        reversals=reversals,
+        imported=evidence.log is not None,
+        disputed_claims=[DisputedClaim(**row) for row in summary.disputed.filter(is_chosen).iter_rows(named=True)],
+        warnings=warnings,
+        stated=state_conditions(evidence),
+    )
+
+
+def list_arm_results(evidence: Evidence, summary: Summary) -> list[ArmResult]:
+    """Give the result of each controller on each arm, in the order of results."""
+    metrics = _read_metrics(summary.arms)
+    by_task = {name: _list_task_results(summary, task) for task, name in enumerate(evidence.study.tasks)}
     changes = {arm["name"]: arm["changes"] for arm in evidence.manifest.arms}
+    results = []
+    for place, row in enumerate(summary.arms.select(arm_columns(evidence)).iter_rows(named=True)):
+        row["changes"] = changes[row["arm"]]
+        row["realised"] = summary.realised.get((row["controller"], row["arm"]), NOTHING_REALISED)
+        row["metrics"] = metrics[place]
+        if by_task:
+            row["tasks"] = {name: task_results[place] for name, task_results in by_task.items()}
+        results.append(ArmResult(**row))
+    return results
+
+
+def _read_metrics(arms: pl.DataFrame) -> Sequence[dict[str, Spread] | None]:
+    """Give the spreads of each of the summary's rows, which are None if the study has no metrics."""
+    if "metrics" not in arms.columns:
+        return [None] * arms.height
+    return [read_spreads(structs) for structs in arms["metrics"].to_list()]
+
+
+def _list_task_results(summary: Summary, task: int) -> list[TaskResult]:
+    """Give one task's result for each controller and arm."""
+    arms = summary.tasks[task]
+    rows = arms.select(field.name for field in fields(OutcomeCounts)).iter_rows(named=True)
     return [
-        {"controller": row["controller"], "arm": row["arm"], "changes": changes[row["arm"]]}
-        | row
-        | {"realised": summary.realised.get((row["controller"], row["arm"]), {})}
-        | _in_detail(evidence, summary, (row["controller"], row["arm"]))
-        for row in _public(evidence, summary).to_dicts()
+        TaskResult(task=task, outcomes=OutcomeCounts(**row), metrics=metrics)
+        for row, metrics in zip(rows, _read_metrics(arms), strict=True)
     ]
 
 
-def overview(evidence: Evidence, summary: Summary, warnings: list[str], controller: str | None) -> dict[str, Any]:
-    """`failures` holds the worst episode of each of the first arms that have a failed one."""
-    chosen = pl.lit(True) if controller is None else pl.col("controller") == evidence.controller(controller)
-    arms = [arm for arm in arm_rows(evidence, summary) if controller in (None, arm["controller"])]
-    return {
-        "name": evidence.study.name,
-        "folder": shown(evidence.folder),
-        "complete": evidence.is_complete,
-        "dt": evidence.world.dt,
-        "arms": arms,
-        "sweeps": list(_sweeps(evidence, arms)),
-        "failures": failure_reports(summary.worst.filter(chosen), evidence).head(_MOST_FAILURES).to_dicts(),
-        "requirements": [
-            found for found in requirements_of(evidence, summary) if controller in (None, found["controller"])
-        ],
-        **rankings(evidence, summary),
-        "imported": evidence.log is not None,
-        "disputed_claims": summary.disputed.filter(chosen).to_dicts(),
-        "warnings": warnings,
-        **conditions(evidence),
-    }
+def _summarise_sweeps(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[SweepResult]:
+    """Sort the values of each swept number, for each controller whose episodes along it are all decided."""
+    lines = [line for line in sweeps(evidence, implied=False) if all(map(is_number, line.values))]
+    arms_by_key = {(arm.controller, arm.arm): arm for arm in arms}
+    for controller in dict.fromkeys(arm.controller for arm in arms):
+        for line in lines:
+            along = [arms_by_key[controller, name] for name in line.arms]
+            if any(arm.basis == "partial" or arm.open_episodes for arm in along):
+                continue
+            points = [(value, extent_of_success([arm])) for value, arm in zip(line.values, along, strict=True)]
+            yield sort_by_extent(controller, line.path, points)
 
 
-def _sweeps(evidence: Evidence, arms: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """For each swept number, the values at which all, some and none of the episodes were autonomous successes."""
-    named, lines = {(arm["controller"], arm["arm"]): arm for arm in arms}, list(sweeps(evidence, implied=False))
-    for controller, line in product(dict.fromkeys(arm["controller"] for arm in arms), lines):
-        along = [named[controller, name] for name in line.arms]
-        is_open = any(arm["basis"] == "partial" or arm["unscored"] + arm["error"] for arm in along)
-        if all(map(is_number, line.values)) and not is_open:
-            shares: dict[str, list[Any]] = {"all": [], "some": [], "none": []}
-            for value, arm in zip(line.values, along, strict=True):
-                shares[{1: "all", 0: "none"}.get(arm["autonomous_rate"], "some")].append(value)
-            yield {"controller": controller, "path": line.path, **shares}
+def extent_of_success(arms: Sequence[OutcomeCounts]) -> Extent:
+    """Say whether all, some or none of the episodes of some arms were autonomous successes."""
+    rates = {arm.autonomous_rate for arm in arms}
+    if rates == {1}:
+        return "all"
+    if rates == {0}:
+        return "none"
+    return "some"
 
 
-def arm_table(evidence: Evidence, summary: Summary) -> pl.DataFrame:
-    means = {
-        f"metrics.{name}": summary.arms["metrics"].struct.field(name).struct.field("mean")
-        for name in evidence.study.metrics
-    }
-    arms = _public(evidence, summary).with_columns(**means)
-    return arms.join(path_columns(evidence), on="arm", how="left", maintain_order="left")
+def sort_by_extent(controller: str, path: str, points: Sequence[tuple[int | float, Extent]]) -> SweepResult:
+    """Gather the values along a path by how many episodes succeeded at each."""
+    values: dict[str, list[int | float]] = {extent: [] for extent in EXTENTS}
+    for value, extent in points:
+        values[extent].append(value)
+    return SweepResult(controller=controller, path=path, **values)
 
 
-def scored_pages(evidence: Evidence, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
-    rule = rule_of(evidence)
-    return (score(page, rule) for page in evidence.pages("episodes", span, columns))
-
-
-def episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
-    """The episode rows that users get, with a column for each changed path."""
-    paths, rule = path_columns(evidence), rule_of(evidence)
-    for page in scored_pages(evidence, span):
-        more = (["twin_outcome"] if evidence.study.twins else []) + (["episode", "claimed"] if evidence.log else [])
-        yield (
-            with_twin_outcome(page, rule)
-            .select(*EPISODE_COLUMNS, *more, **task_name(evidence), **metric_columns(rule))
-            .join(paths, on="arm", how="left", maintain_order="left")
-        )
-
-
-def step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
-    """The stored steps. An episode's last one says how it ended, so that they can be scored again as a log."""
-    lacks_some = not evidence.manifest.all_steps or any(
-        (block["steps"] == 0).any() for block in evidence.scan(["steps"])
-    )
-    for page in evidence.pages("steps", span):
-        positions = page.select(evidence.position()).to_series()
-        own = range(positions[0], positions[-1] + 1) if page.height else range(0)
-        ends = pl.concat(scored_pages(evidence, own, SCALAR_FACTS))
-        cut_short = pl.when(is_cut_short(rule_of(evidence))).then(pl.lit(TRUNCATED))
-        ends = ends.with_columns(pl.col("undecided").fill_null(cut_short))  # its steps would pass for a whole episode
-        end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
-        last = ends.select(*KEY, "undecided", step=pl.col("steps") - 1, end=end)
-        page = page.join(last, on=[*KEY, "step"], how="left", maintain_order="left")
-        yield page.with_columns(sampled=lacks_some, **task_name(evidence))
-
-
-def failure_listing(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> dict[str, Any]:
-    """The first `most` failure reports, and the count of all."""
-    span = evidence.span(None if controller is None else evidence.controller(controller))
-    chosen = pl.lit(True) if arm is None else pl.col("arm") == evidence.arm(arm)
-    failures: list[dict[str, Any]] = []
+def list_failures(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> FailureListing:
+    """Count the failed episodes of a controller and an arm, and report the first `most`. None stands for all."""
+    if controller is not None:
+        controller = evidence.controller(controller)
+    is_chosen = pl.lit(True)
+    if arm is not None:
+        is_chosen = pl.col("arm") == evidence.arm(arm)
+    failures: list[EpisodeReport] = []
     count = 0
-    for page in scored_pages(evidence, span):
-        reports = failure_reports(page.filter(chosen), evidence)
-        failures += reports.slice(0, None if most is None else most - len(failures)).to_dicts()
+    for page in read_scored_pages(evidence, evidence.span(controller)):
+        reports = tabulate_failures(page.filter(is_chosen), evidence)
         count += reports.height
-    return {"count": count, "failures": failures, **conditions(evidence, "none: these are single episodes")}
+        if most is not None:
+            reports = reports.head(most - len(failures))
+        failures += read_reports(reports)
+    stated = state_conditions(evidence, "none: these are single episodes")
+    return FailureListing(count=count, failures=failures, stated=stated)
