@@ -58,13 +58,13 @@ def _forget(junit: Path | None) -> None:
 
 
 def _closing(answer: "Overview", write_page: Callable[[], Path] | None = None) -> Element:
-    hint = " (show --failures reports every failed episode)" if answer["failures"] else ""
-    return whereabouts(answer["folder"], write_page, hint)
+    hint = " (show --failures reports every failed episode)" if answer.findings.failures else ""
+    return whereabouts(answer.findings.folder, write_page, hint)
 
 
 def _present(result: "Result", junit: Path | None, *, json: bool, everything: bool, with_page: bool) -> None:
     answer = result._answer()
-    closing = _closing(answer, partial(result._write_report, overview=answer) if with_page else None)
+    closing = _closing(answer, partial(result._write_report, overview=answer.findings) if with_page else None)
     if junit:
         result.write_junit(junit)
     present(answer, json=json, everything=everything, closing=closing)
@@ -125,7 +125,7 @@ def show(
 ) -> None:
     """Report on stored evidence."""
     with command(json=json):
-        from situated.analysis.overview import failure_listing
+        from situated.analysis.overview import list_failures
         from situated.commands.run.answer import Failures
 
         _forget(junit)
@@ -133,15 +133,18 @@ def show(
         warn(result.warnings)
         if arm is not None and not failures:
             raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
-        whole = answer = result._answer()
+        whole = result._answer()
+        answer: Failures | Overview
+        closing: Element = None
         if failures:
             most = None if everything or json else _FAILURES_LISTED
-            answer = Failures(failure_listing(result._evidence, controller, arm, most), result._evidence)
-        elif controller is not None:
-            answer = result._answer(controller)
+            answer = Failures.of(list_failures(result._evidence, controller, arm, most), result._evidence)
+        else:
+            answer = whole if controller is None else result._answer(controller)
+            closing = _closing(answer)
         if junit:
             result.write_junit(junit)
-        show_answer(answer, json=json, everything=everything, closing=None if failures else _closing(answer))
+        show_answer(answer, json=json, everything=everything, closing=closing)
         if (code := whole.exit_code()) and (failures or code != answer.exit_code()):
             note(f"The exit code is that of the whole run, in which {_GROUNDS[code]}.")
         raise typer.Exit(code)

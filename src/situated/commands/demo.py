@@ -127,10 +127,10 @@ def _chapter(name: str, result: Result, detail: Element) -> list[Element]:
     answer = result._answer()
     return [
         [Divider(f"situated run {name}"), Paragraph((_INTRODUCTIONS | _ROBOT)[name])],
-        *outcome_sections(answer, answer.changes),
+        *outcome_sections(answer.findings, answer.changes),
         detail,
-        *(Spans([Verdict("warning: ", "inconclusive"), Paragraph(warning)]) for warning in answer["warnings"]),
-        stated_conditions(answer),
+        *(Spans([Verdict("warning: ", "inconclusive"), Paragraph(warning)]) for warning in answer.findings.warnings),
+        stated_conditions(answer.findings.stated),
     ]
 
 

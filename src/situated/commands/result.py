@@ -7,13 +7,14 @@ from typing import Any
 
 import polars as pl
 
-from situated.analysis.effects import without_effect
-from situated.analysis.failures import failure_reports
-from situated.analysis.older.corrections import corrections
-from situated.analysis.overview import arm_table, episode_pages, overview, scored_pages
+from situated.analysis.effects import find_arms_without_effect
+from situated.analysis.failures import tabulate_failures
+from situated.analysis.older.corrections import list_corrections
+from situated.analysis.overview import RunOverview, build_overview
 from situated.analysis.summary import Summary, summarise
-from situated.analysis.verdicts import requirements_of
-from situated.analysis.warnings import unanswered, warnings_of
+from situated.analysis.tables import read_episode_pages, read_scored_pages, tabulate_arms
+from situated.analysis.verdicts import judge_requirements
+from situated.analysis.warnings import collect_warnings, describe_unanswered
 from situated.commands.compare.answer import Comparison
 from situated.commands.compare.sides import Source, compare_sources, names_other_evidence
 from situated.commands.run.answer import Overview, Shown
@@ -52,22 +53,24 @@ class Result:
     @cached_property
     def arms(self) -> pl.DataFrame:
         """A row for each controller and arm, with a column for each changed path."""
-        return arm_table(self._evidence, self._summary)
+        return tabulate_arms(self._evidence, self._summary)
 
     @cached_property
     def episodes(self) -> pl.DataFrame:
         """A row for each episode, with a column for each changed path."""
-        return pl.concat(episode_pages(self._evidence), rechunk=True)
+        return pl.concat(read_episode_pages(self._evidence), rechunk=True)
 
     @cached_property
     def failures(self) -> pl.DataFrame:
         """A report for each episode that failed, was aborted or ended in error."""
-        return pl.concat((failure_reports(page, self._evidence) for page in scored_pages(self._evidence)), rechunk=True)
+        return pl.concat(
+            (tabulate_failures(page, self._evidence) for page in read_scored_pages(self._evidence)), rechunk=True
+        )
 
     @cached_property
     def warnings(self) -> list[str]:
-        idle = without_effect(self._evidence, self._summary)
-        return [*warnings_of(self._evidence, self._summary, idle), *unanswered(self._evidence)]
+        idle = find_arms_without_effect(self._evidence, self._summary)
+        return [*collect_warnings(self._evidence, self._summary, idle), *describe_unanswered(self._evidence)]
 
     def steps(
         self,
@@ -114,23 +117,26 @@ class Result:
         options |= {"stop_early": stop_early, "fail_if": fail_if}
         sources = [Source(result._evidence, result._summary, result._study) for result in (self, other)]
         found = compare_sources(sources, (first, second), (controller, versus), options, lenses, against is not None)
-        outdated = (text for source in sources for text in corrections(source.evidence, source.summary))
+        outdated = (text for source in sources for text in list_corrections(source.evidence, source.summary))
         found["warnings"] = list(dict.fromkeys([*outdated, *found["warnings"]]))
         return found.gated().between(Changes.of(self._evidence), Changes.of(other._evidence))
 
     @cached_property
     def requirements(self) -> list[dict[str, Any]]:
         """Each requirement's verdict and its grounds."""
-        return list(requirements_of(self._evidence, self._summary))
+        return [judgement.to_json() for judgement in judge_requirements(self._evidence, self._summary)]
 
     def write_junit(self, file: str | Path) -> None:
         """The requirements as JUnit XML."""
         with output(user_path(file), JUNIT_FILE) as draft:
-            draft.write_bytes(junit(self.to_dict()))
+            draft.write_bytes(junit(self._overview()))
 
     def to_dict(self, controller: str | None = None) -> dict[str, Any]:
         """The JSON of `situated run` and `situated show`."""
-        return overview(self._evidence, self._summary, self.warnings, controller)
+        return self._overview(controller).to_json()
+
+    def _overview(self, controller: str | None = None) -> RunOverview:
+        return build_overview(self._evidence, self._summary, self.warnings, controller)
 
     @cached_property
     def _stored(self) -> StoredAnswer | None:
@@ -138,13 +144,13 @@ class Result:
 
     def _answer(self, controller: str | None = None) -> Overview:
         if self._stored:
-            return Shown(self.to_dict(controller), self._evidence, self._stored)
-        return Overview(self.to_dict(controller), self._evidence)
+            return Shown.with_answer(self._overview(controller), self._evidence, self._stored)
+        return Overview.of(self._overview(controller), self._evidence)
 
-    def _write_report(self, file: str | Path | None = None, overview: Overview | None = None) -> Path:
+    def _write_report(self, file: str | Path | None = None, overview: RunOverview | None = None) -> Path:
         """`overview` saves making it again, or has only one of the controllers."""
         path = self.folder / PAGE if file is None else user_path(file)
-        page = Document(self._evidence, self._summary, overview or self.to_dict(), self._stored).html()
+        page = Document(self._evidence, self._summary, overview or self._overview(), self._stored).html()
         with output(path, PAGE_FILE, of=self.folder) as draft:
             draft.write_text(sealed_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
         return path
@@ -152,7 +158,7 @@ class Result:
     @property
     def figures(self) -> dict[str, Any]:
         """The report's figures by title, as Plotly's objects: those of any stored answer, and then the arms'."""
-        charts = [*(self._stored.charts() if self._stored else ()), *run_charts(self._evidence, self.to_dict())]
+        charts = [*(self._stored.charts() if self._stored else ()), *run_charts(self._evidence, self._overview())]
         return as_objects(charts, provisional(self._evidence))
 
     def __repr__(self) -> str:

@@ -33,4 +33,4 @@ def report(
     result = as_result(evidence)
     if file is None and result._evidence in TEMPORARY:
         raise InputError('this result has no folder of its own. Name a file, as in report(result, "report.html").')
-    return result._write_report(file, None if controller is None else result._answer(controller))
+    return result._write_report(file, None if controller is None else result._overview(controller))

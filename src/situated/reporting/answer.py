@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Generic, Self, cast
 
 from typing_extensions import TypeVar
 
+from situated.analysis.conditions import StatedConditions
 from situated.analysis.summary import Summary
 from situated.core.errors import UNDECIDED_EPISODES
 from situated.core.privacy import Privacy
@@ -49,6 +50,11 @@ class Answer(dict[str, Any], Generic[F]):
         """What it says. An answer that was made from JSON, as a stored one is, reads them from that."""
         return cast(F, from_json(self.findings_type, self))
 
+    @property
+    def stated(self) -> StatedConditions:
+        """The conditions with which it closes, if it has such. They have the same keys in every answer's JSON."""
+        return StatedConditions(conditions=self["conditions"], does_not_establish=self["does_not_establish"])
+
     def with_keys(self, keys: Mapping[str, Any]) -> Self:
         """Give a copy in which some of the JSON is replaced."""
         changed = copy(self)
@@ -79,7 +85,7 @@ class Answer(dict[str, Any], Generic[F]):
             Heading(heading) if (heading := self.heading()) else None,
             *self.headline(),
             *self.elements(everything),
-            stated_conditions(self) if "conditions" in self else None,
+            stated_conditions(self.stated) if "conditions" in self else None,
         ]
 
     def __repr__(self) -> str:
@@ -97,7 +103,7 @@ class Charted(Answer[F]):
 
     def caveat(self) -> str:
         """What a figure needs to be understood away from its page."""
-        return f"Success rule {self['conditions']['success_rule']}."
+        return f"Success rule {self.stated.success_rule}."
 
     @property
     def figures(self) -> dict[str, Any]:
@@ -107,7 +113,7 @@ class Charted(Answer[F]):
         return [
             ("The answer", [*self.headline(), with_care(self["warnings"])]),
             ("In detail", [Box("figures", list(self.charts())), *self.elements()]),
-            ("Conditions", [conditions_table(self), Paragraph(self["does_not_establish"])]),
+            ("Conditions", [conditions_table(self.stated), Paragraph(self.stated.does_not_establish)]),
         ]
 
     def size(self) -> str | None:

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+if TYPE_CHECKING:  # The command line imports this module before it needs the analysis.
+    from situated.analysis.conditions import StatedConditions
 
 LEADING = 3
 """How many findings a report opens with."""
@@ -100,11 +103,11 @@ def labelled(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Tab
     return Table((), [[kind(label), kind(words)] for label, words in pairs.items()], left=2)
 
 
-def conditions_table(answer: Mapping[str, Any], kind: type[Paragraph] = Paragraph) -> Table:
+def conditions_table(stated: "StatedConditions", kind: type[Paragraph] = Paragraph) -> Table:
     labels = {"task_family": "tasks", "lens": "compared by", "delay_fill": "delays begin with"}
-    stated = {labels.get(name, name.replace("_", " ")): words for name, words in answer["conditions"].items()}
-    return labelled(stated, kind)
+    rows = {labels.get(name, name.replace("_", " ")): words for name, words in stated.conditions.items()}
+    return labelled(rows, kind)
 
 
-def stated_conditions(answer: Mapping[str, Any]) -> Element:
-    return [Heading("Conditions"), conditions_table(answer, Note), Note(answer["does_not_establish"])]
+def stated_conditions(stated: "StatedConditions") -> Element:
+    return [Heading("Conditions"), conditions_table(stated, Note), Note(stated.does_not_establish)]

@@ -2,13 +2,13 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
-from situated.analysis.alarms import TWINS
-from situated.analysis.older.corrections import corrections_among
-from situated.analysis.older.runs import what_was_wrong
+from situated.analysis.older.corrections import reasons_to_run_again
+from situated.analysis.overview import ArmResult, RunOverview
 from situated.analysis.stacks import acting_stages
+from situated.analysis.stats.mean_tests import FixedTest
 from situated.analysis.sweeps import sweeps
+from situated.analysis.verdicts import Judgement
 from situated.core.paths import shown
 from situated.core.text import brief, counted
 from situated.evidence.format import holds_objects
@@ -31,9 +31,7 @@ from situated.reporting.ranking import reversal_lines
 from situated.reporting.requirements import requirements_section
 from situated.scoring.outcomes import rule_of
 
-Arm = Mapping[str, Any]
-
-_FEWEST_TO_SHOW = 59
+_FEWEST_TO_SHOW = FixedTest(level=0.05).fewest_to_pass(0.95)
 _OUTCOMES = {
     "autonomous": "succeeded without help",
     "assisted": "succeeded with an intervention",
@@ -69,14 +67,14 @@ def finishing(evidence: Evidence) -> Element:
 
 def outdated(evidence: Evidence, warnings: Sequence[str]) -> Element:
     """What comes before an answer that an earlier release got wrong, and that cannot be put right from the records."""
-    corrected = corrections_among(warnings)
-    if not (corrected and (evidence.question or what_was_wrong(evidence))):
+    corrected = reasons_to_run_again(evidence, warnings)
+    if not corrected:
         return None
     verdict = Verdict("OUTDATED: run this again before you rely on what follows.", "inconclusive")
     return [verdict, *map(Paragraph, corrected)]
 
 
-def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> Element:
+def _verdict(evidence: Evidence, requirements: Sequence[Judgement]) -> Element:
     if caveat := provisional(evidence):
         missing = evidence.planned - evidence.recorded
         lack = f"{counted(missing, 'episode')} are still missing. " if missing > 1 and not evidence.unanswered else ""
@@ -88,7 +86,7 @@ def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> E
         example = f'arm = "{evidence.arms[0]}" and success_at_least = 0.95'
         remedy = f"To set one, add a [[require]] table to the study, such as one with {example}."
         return unjudged("No requirement was set", remedy)
-    verdicts = [found["verdict"] for found in requirements]
+    verdicts = [found.verdict for found in requirements]
     verdict = next(each for each in ("fail", "inconclusive", "pass") if each in verdicts)
     count, every = verdicts.count(verdict), len(verdicts)
     which = "the requirement" if every == 1 else f"{count:,} of the {every:,} requirements"
@@ -97,30 +95,30 @@ def _verdict(evidence: Evidence, requirements: Sequence[Mapping[str, Any]]) -> E
     return Verdict(f"{verdict.upper()}: {which} {'is' if count == 1 else 'are'} {state}.", verdict)
 
 
-def _outcome_clause(arm: Arm, outcomes: Sequence[str]) -> str:
+def _outcome_clause(arm: ArmResult, outcomes: Sequence[str]) -> str:
     """As in "5 of 100 episodes failed and 2 ended in an error"."""
-    if not (episodes := arm["episodes"]):
+    if not (episodes := arm.episodes):
         return "no episode has run yet"
-    (first, *others), whole = [name for name in outcomes if arm[name]], counted(episodes, "episode")
-    whole = f"the {whole} that have run so far" if arm["basis"] == "partial" else whole
-    subject = f"{arm[first]:,} of {whole}" if arm[first] < episodes else f"all {whole}"
+    (first, *others), whole = [name for name in outcomes if arm.count(name)], counted(episodes, "episode")
+    whole = f"the {whole} that have run so far" if arm.basis == "partial" else whole
+    subject = f"{arm.count(first):,} of {whole}" if arm.count(first) < episodes else f"all {whole}"
     subject = "the one episode" if episodes == 1 else subject
-    return together([f"{subject} {_OUTCOMES[first]}", *(f"{arm[name]:,} {_OUTCOMES[name]}" for name in others)])
+    return together([f"{subject} {_OUTCOMES[first]}", *(f"{arm.count(name):,} {_OUTCOMES[name]}" for name in others)])
 
 
-def _harm(arm: Arm) -> tuple[float, float, float]:
-    lost = (arm["failure"] + arm["aborted"] + arm["error"], arm["assisted"], arm["unscored"])
-    return lost[0] / arm["episodes"], lost[1] / arm["episodes"], lost[2] / arm["episodes"]
+def _harm(arm: ArmResult) -> tuple[float, float, float]:
+    lost = (arm.failure + arm.aborted + arm.error, arm.assisted, arm.unscored)
+    return lost[0] / arm.episodes, lost[1] / arm.episodes, lost[2] / arm.episodes
 
 
-def _telling(evidence: Evidence, short: Mapping[str, Arm]) -> list[Arm]:
+def _telling(evidence: Evidence, short: Mapping[str, ArmResult]) -> list[ArmResult]:
     """The worst of the arms that fall short. Of a sweep, that is first where it begins to, and only then its worst."""
     first, later, swept = [], [], set[str]()
     for line in sweeps(evidence):
         if line.is_numeric and (own := [short[name] for name in line.arms if name in short]):
             start = line.arms.index(evidence.arms[0]) if evidence.arms[0] in line.arms else None
             sound = [place for place, name in enumerate(line.arms) if name not in short] if start is None else [start]
-            own.sort(key=lambda arm: min(abs(line.arms.index(arm["arm"]) - place) for place in sound or [0]))
+            own.sort(key=lambda arm: min(abs(line.arms.index(arm.arm) - place) for place in sound or [0]))
             first.append(own[0])
             later += [worst] if (worst := max(own, key=_harm)) is not own[0] else []
             swept.update(line.arms)
@@ -128,57 +126,60 @@ def _telling(evidence: Evidence, short: Mapping[str, Arm]) -> list[Arm]:
     return [*sorted(first, key=_harm, reverse=True), *later][:LEADING]
 
 
-def _sentence(start: str, arm: Arm, outcomes: Sequence[str]) -> str:
+def _sentence(start: str, arm: ArmResult, outcomes: Sequence[str]) -> str:
     words = f"{start}, {_outcome_clause(arm, outcomes)}."
-    if any(arm.get(name) for name in TWINS):
-        words += f" Without the monitor, {arm['autonomous'] + arm['needless'] + arm['harmed']:,} succeeded."
+    if arm.has_twins:
+        unmonitored = arm.autonomous + arm.count_twins("needless") + arm.count_twins("harmed")
+        words += f" Without the monitor, {unmonitored:,} succeeded."
     return words
 
 
-def _others(untold: Sequence[Arm], sound: Sequence[Arm], waiting: int, changes: Changes) -> Iterator[str]:
-    def named(arms: Sequence[Arm], which: str) -> str:
-        each = [changes(arm["arm"]) or f'"{brief(arm["arm"])}"' for arm in arms[: LEADING + 1]]
+def _others(untold: Sequence[ArmResult], sound: Sequence[ArmResult], waiting: int, changes: Changes) -> Iterator[str]:
+    def named(arms: Sequence[ArmResult], which: str) -> str:
+        each = [changes(arm.arm) or f'"{brief(arm.arm)}"' for arm in arms[: LEADING + 1]]
         if each[LEADING:] or sum(map(len, each)) > 200:
             return f"in {counted(len(arms), 'other setup')}"
         return f"with {which} of these, tested separately: {'; '.join(each)}" if each[1:] else f"with {each[0]}"
 
-    alike: dict[str, list[Arm]] = {}
+    alike: dict[str, list[ArmResult]] = {}
     for arm in sorted(untold, key=_harm, reverse=True):
         lost, helped, _ = _harm(arm)
         some = "did not succeed" if lost else "had an intervention" if helped else "could not be scored"
         alike.setdefault("No episode succeeded" if lost == 1 else f"Some episodes {some}", []).append(arm)
     for words, own in alike.items():
         yield f"{words} {named(own, 'any' if words.startswith('No') else 'each')}."
-    if untried := [arm for arm in sound if arm["untried"]]:
+    if untried := [arm for arm in sound if arm.untried]:
         yield f"Episodes ended before the fault began {named(untried, 'each')}, and say nothing about it."
-    if sound := [arm for arm in sound if not arm["untried"]]:
-        so_far = " so far" if any(arm["basis"] == "partial" for arm in sound) else ""
+    if sound := [arm for arm in sound if not arm.untried]:
+        so_far = " so far" if any(arm.basis == "partial" for arm in sound) else ""
         yield f"Nothing went wrong{so_far} {named(sound, 'any')}."
     if waiting:
         yield f"{counted(waiting, 'other setup')} {'has' if waiting == 1 else 'have'} not been tried yet."
 
 
-def _findings(evidence: Evidence, arms: Sequence[Arm], changes: Changes) -> Iterator[Element]:
-    reference, run = arms[0], [arm for arm in arms[1:] if arm["episodes"]]
-    start = changes.condition(reference["arm"]) if arms[1:] else "In the log"
+def _findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Changes) -> Iterator[Element]:
+    reference, run = arms[0], [arm for arm in arms[1:] if arm.episodes]
+    start = changes.condition(reference.arm) if arms[1:] else "In the log"
     if not evidence.log:
         parts = {part: stage for part, _, stage in acting_stages(evidence.reference)}
-        faults, name = changes.made(parts, parts), brief(reference["arm"])
+        faults, name = changes.made(parts, parts), brief(reference.arm)
         start = "In the reference setup" + ("" if name == "reference" else f' "{name}"')
         start = f"{start} (with {faults})" if faults else "With no fault added"
-    short = {arm["arm"]: arm for arm in run if arm["autonomous"] < arm["episodes"]}
+    short = {arm.arm: arm for arm in run if arm.autonomous < arm.episodes}
     told = _telling(evidence, short)
-    findings = [_sentence(changes.condition(arm["arm"]), arm, _SHORTFALLS) for arm in told]
+    findings = [_sentence(changes.condition(arm.arm), arm, _SHORTFALLS) for arm in told]
     findings.insert(0, _sentence(start, reference, tuple(_OUTCOMES)))
     yield from ((Lead if place == bool(told) else Paragraph)(words) for place, words in enumerate(findings))
-    untold, sound = [arm for arm in short.values() if arm not in told], [arm for arm in run if arm["arm"] not in short]
+    told_names = {arm.arm for arm in told}
+    untold = [arm for name, arm in short.items() if name not in told_names]
+    sound = [arm for arm in run if arm.arm not in short]
     yield from map(Paragraph, _others(untold, sound, len(arms) - 1 - len(run), changes))
 
 
-def _fewness(overview: Mapping[str, Any]) -> Element:
+def _fewness(overview: RunOverview) -> Element:
     """A requirement gives its own bounds."""
-    sampled = [arm["episodes"] for arm in overview["arms"] if arm["basis"] in ("sampled", "repeated")]
-    if overview["requirements"] or not 0 < max(sampled, default=0) < _FEWEST_TO_SHOW:
+    sampled = [arm.episodes for arm in overview.arms if arm.basis in ("sampled", "repeated")]
+    if overview.requirements or not 0 < max(sampled, default=0) < _FEWEST_TO_SHOW:
         return None
     return Paragraph(
         f"So few episodes can show a fault, but not reliability. It takes {_FEWEST_TO_SHOW} successes in a row to "
@@ -186,13 +187,12 @@ def _fewness(overview: Mapping[str, Any]) -> Element:
     )
 
 
-def opening(evidence: Evidence, overview: Mapping[str, Any], changes: Changes) -> list[Element]:
-    """`overview` is the answer of `show`."""
-    groups = by_controller(overview["arms"])
-    asked, is_brief = requirements_section(overview, changes), len(overview["requirements"]) <= LEADING
-    found: list[Element] = [_verdict(evidence, overview["requirements"]), asked if is_brief else None]
-    judged = {own["arm"] for own in overview["requirements"]}
-    if judged and (free := {arm["arm"] for arm in overview["arms"] if arm["failure"] and arm["arm"] not in judged}):
+def opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list[Element]:
+    groups = by_controller(overview.arms)
+    asked, is_brief = requirements_section(overview, changes), len(overview.requirements) <= LEADING
+    found: list[Element] = [_verdict(evidence, overview.requirements), asked if is_brief else None]
+    judged = {own.arm for own in overview.requirements}
+    if judged and (free := {arm.arm for arm in overview.arms if arm.failure and arm.arm not in judged}):
         found.insert(
             1, Paragraph(f"No requirement covers the {counted(len(free), 'other setup')} in which episodes failed.")
         )
@@ -201,9 +201,9 @@ def opening(evidence: Evidence, overview: Mapping[str, Any], changes: Changes) -
         found.append([title, *_findings(evidence, arms, changes)])
         found.append(list(map(Paragraph, monitor_sentences(evidence, arms))) or None)
     return [
-        outdated(evidence, overview["warnings"]),
+        outdated(evidence, overview.warnings),
         *found,
-        list(reversal_lines(overview["reversals"][:LEADING], changes)) or None,
+        list(reversal_lines(overview.reversals[:LEADING], changes)) or None,
         _fewness(overview),
         Note(success_sentence(evidence)),
         None if is_brief else asked,

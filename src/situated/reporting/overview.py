@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import Any
 
+from situated.analysis.failures import EpisodeReport
+from situated.analysis.overview import EXTENTS, ArmResult, Extent, RunOverview, SweepResult
 from situated.core.errors import listing
 from situated.core.text import counted
 from situated.evidence.manifest import SignalRecord
@@ -20,16 +21,16 @@ Signals = Mapping[str, SignalRecord]
 _MOST_VALUES = 8
 
 
-def run_heading(answer: Mapping[str, Any]) -> str:
-    episodes = counted(sum(arm["episodes"] for arm in answer["arms"]), "episode")
-    source = ", imported from a log" if answer["imported"] else ""
-    return f"{answer['name']}: {episodes}{source if answer['complete'] else ' of a PARTIAL RUN'}"
+def run_heading(overview: RunOverview) -> str:
+    episodes = counted(sum(arm.episodes for arm in overview.arms), "episode")
+    source = ", imported from a log" if overview.imported else ""
+    return f"{overview.name}: {episodes}{source if overview.complete else ' of a PARTIAL RUN'}"
 
 
-def outcome_sections(answer: Mapping[str, Any], changes: Changes, *, every_arm: bool = False) -> Iterator[Element]:
-    by_controller: dict[str, list[dict[str, Any]]] = {}
-    for arm in answer["arms"]:
-        by_controller.setdefault(arm["controller"], []).append(arm)
+def outcome_sections(overview: RunOverview, changes: Changes, *, every_arm: bool = False) -> Iterator[Element]:
+    by_controller: dict[str, list[ArmResult]] = {}
+    for arm in overview.arms:
+        by_controller.setdefault(arm.controller, []).append(arm)
     yield Note(
         "An arm is one setup that was tested. Under auto are the successes without help, and under assist those "
         "after an intervention."
@@ -42,49 +43,50 @@ def outcome_sections(answer: Mapping[str, Any], changes: Changes, *, every_arm: 
             yield from filter(
                 None, [None if place else arm_changes(arms, changes), task_rates(arms), metric_means(arms)]
             )
-            yield from alarm_tables(arms, answer["dt"])
+            yield from alarm_tables(arms, overview.dt)
         else:
             yield from arm_digest(arms)
             yield Note("Shares are of the episodes of those arms together. --all lists every arm.")
             yield from filter(None, [task_rates(arms[:1]), metric_means(arms[:1])])
-        for sweep in answer["sweeps"]:
-            if sweep["controller"] == controller:
-                yield Paragraph(sweep_sentence(sweep, answer["dt"]))
-    if ranking := ranking_section(answer, changes, every_arm=every_arm):
+        for sweep in overview.sweeps:
+            if sweep.controller == controller:
+                yield Paragraph(sweep_sentence(sweep, overview.dt))
+    if ranking := ranking_section(overview, changes, every_arm=every_arm):
         yield ranking
 
 
-def sweep_sentence(sweep: Mapping[str, Any], dt: float | None) -> str:
-    ordered = sorted((value, share) for share in ("all", "some", "none") for value in sweep[share])
+def sweep_sentence(sweep: SweepResult, dt: float | None) -> str:
+    ordered = sorted((value, share) for share in EXTENTS for value in sweep.by_extent[share])
 
-    def spans(share: str, spelt: Callable[[float], str]) -> str:
+    def spans(share: Extent, spelt: Callable[[float], str]) -> str:
         """A long list is given as its unbroken runs, so that the edge is not cut off."""
         runs = [[value for value, _ in run] for own, run in groupby(ordered, lambda each: each[1]) if own == share]
-        ends = [(run[0], run[-1]) for run in runs] if sweep[share][_MOST_VALUES:] else zip(sweep[share], strict=True)
+        ends = (
+            [(run[0], run[-1]) for run in runs]
+            if sweep.by_extent[share][_MOST_VALUES:]
+            else zip(sweep.by_extent[share], strict=True)
+        )
         return listing((" to ".join(map(spelt, dict.fromkeys(span))) for span in ends), _MOST_VALUES)
 
-    def values(share: str) -> str:
-        if dt and sweep["path"].endswith(".steps"):
+    def values(share: Extent) -> str:
+        if dt and sweep.path.endswith(".steps"):
             return f"{spans(share, str)} ({spans(share, lambda value: f'{1000 * dt * value:g}')} ms)"
         return spans(share, str)
 
-    shares = [share for share in ("all", "some", "none") if sweep[share]]
+    shares = [share for share in EXTENTS if sweep.by_extent[share]]
     opening = {"all": "all episodes", "some": "some episodes", "none": "no episodes"}[shares[0]]
     clauses = [
         f"{opening} succeeded unaided at {values(shares[0])}",
         *(f"{share} at {values(share)}" for share in shares[1:]),
     ]
-    return f"{sweep['path']}: {'; '.join(clauses)}."
+    return f"{sweep.path}: {'; '.join(clauses)}."
 
 
-def episode_title(episode: Mapping[str, Any]) -> str:
-    controller = "" if episode["controller"] == "controller" else f"{episode['controller']} on "
-    which = (
-        f'episode "{episode["episode"]}"'
-        if episode.get("episode")
-        else f"task {episode.get('task_name', episode['task'])}, seed {episode['seed']}"
-    )
-    return f"{controller}{episode['arm']}, {which}: {episode['outcome']}"
+def episode_title(episode: EpisodeReport) -> str:
+    controller = "" if episode.controller == "controller" else f"{episode.controller} on "
+    task = episode.task if episode.task_name is None else episode.task_name
+    which = f'episode "{episode.episode}"' if episode.episode else f"task {task}, seed {episode.seed}"
+    return f"{controller}{episode.arm}, {which}: {episode.outcome}"
 
 
 def _last(values: Sequence[float] | None, signal: SignalRecord) -> str:
@@ -93,27 +95,27 @@ def _last(values: Sequence[float] | None, signal: SignalRecord) -> str:
     return listing((f"{name} = {number(value)}" for name, value in zip(signal.names, values, strict=True)), 6)
 
 
-def episode_facts(episode: Mapping[str, Any], signals: Signals) -> Element:
-    figures = {"final error": episode["final_error"], "return": episode["return"]}
+def episode_facts(episode: EpisodeReport, signals: Signals) -> Element:
+    figures = {"final error": episode.final_error, "return": episode.episode_return}
     values = together([f"its {name} was {number(value)}" for name, value in figures.items() if value is not None])
-    ending = " ".join(f"{words[0].upper()}{words[1:].rstrip('.')}." for words in (episode["why"], values) if words)
-    observed = _last(episode["last_observed"], signals["reading"])
-    command = _last(episode["last_command"], signals["command"])
-    seen = f"The controller last observed {observed}. Its" if episode["last_observed"] else "The controller's"
+    ending = " ".join(f"{words[0].upper()}{words[1:].rstrip('.')}." for words in (episode.why, values) if words)
+    observed = _last(episode.last_observed, signals["reading"])
+    command = _last(episode.last_command, signals["command"])
+    seen = f"The controller last observed {observed}. Its" if episode.last_observed else "The controller's"
     last = f"{seen} last command was {command}."
-    is_known = episode["last_observed"] or episode["last_command"] or not episode.get("episode")
+    is_known = episode.last_observed or episode.last_command or not episode.episode
     return [Paragraph(ending), *([Paragraph(last)] if is_known else [])]
 
 
-def failure_section(title: str, failures: Sequence[Mapping[str, Any]], signals: Signals, changes: Changes) -> Element:
+def failure_section(title: str, failures: Sequence[EpisodeReport], signals: Signals, changes: Changes) -> Element:
     lines: list[Element] = [Heading(title)]
     for episode in failures:
-        link = EpisodeLink(episode_title(episode), episode["arm"], episode["controller"])
-        words = changes(episode["arm"])
+        link = EpisodeLink(episode_title(episode), episode.arm, episode.controller)
+        words = changes(episode.arm)
         lines += [link, Indented([Note(f"It had {words}.") if words else None, episode_facts(episode, signals)])]
     return lines
 
 
-def worst_episodes(failures: Sequence[Mapping[str, Any]], most: int, signals: Signals, changes: Changes) -> Element:
+def worst_episodes(failures: Sequence[EpisodeReport], most: int, signals: Signals, changes: Changes) -> Element:
     which = "the first arms that fail" if failures[most:] else "each arm that fails"
     return failure_section(f"The worst episode of {which}", failures[:most], signals, changes) if failures else None

@@ -1,13 +1,14 @@
 """The answers of `run`, `score` and `show`."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
-from situated.analysis.summary import count_undecided
+from situated.analysis.overview import FailureListing, RunOverview
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES
+from situated.core.records import Json, Record
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
-from situated.reporting.answer import Answer, StoredAnswer
+from situated.reporting.answer import Answer, F, StoredAnswer
 from situated.reporting.changes import Changes
 from situated.reporting.elements import LEADING, Element, Note
 from situated.reporting.opening import opening, outdated
@@ -15,59 +16,98 @@ from situated.reporting.overview import failure_section, outcome_sections, run_h
 from situated.reporting.realised import realised_section
 
 
-class Overview(Answer):
-    def __init__(self, keys: Mapping[str, Any], evidence: Evidence) -> None:
-        super().__init__(keys)
-        self._evidence, self._signals, self.changes = evidence, evidence.world.signals, Changes.of(evidence)
+class _AboutEvidence(Answer[F]):
+    """An answer whose report also reads the evidence that it is about."""
+
+    _evidence: Evidence
+
+    @classmethod
+    def of(cls, findings: Record, evidence: Evidence) -> Self:
+        """Make the answer from what was found in some evidence."""
+        answer = cls.from_findings(findings).about(Changes.of(evidence))
+        answer._evidence = evidence
+        return answer
+
+
+class Overview(_AboutEvidence[RunOverview]):
+    """The outcomes and verdicts of a run."""
+
+    findings_type: ClassVar[type[Record]] = RunOverview
 
     def heading(self) -> str | None:
-        return run_heading(self)
+        return run_heading(self.findings)
 
     def headline(self) -> list[Element]:
-        return opening(self._evidence, self, self.changes)
+        return opening(self._evidence, self.findings, self.changes)
 
     def elements(self, everything: bool = False) -> list[Element]:
         return [
-            *outcome_sections(self, self.changes, every_arm=everything),
-            realised_section(self["arms"]),
-            worst_episodes(self["failures"], LEADING, self._signals, self.changes),
+            *outcome_sections(self.findings, self.changes, every_arm=everything),
+            realised_section(self.findings.arms),
+            worst_episodes(self.findings.failures, LEADING, self._evidence.world.signals, self.changes),
         ]
 
     def exit_code(self) -> int:
-        if any(map(count_undecided, self["arms"])):
+        if any(arm.undecided_episodes for arm in self.findings.arms):
             return UNDECIDED_EPISODES
-        verdicts = {requirement["verdict"] for requirement in self["requirements"]}
-        return FAILED if "fail" in verdicts else INCONCLUSIVE if "inconclusive" in verdicts else 0
+        verdicts = {judgement.verdict for judgement in self.findings.requirements}
+        if "fail" in verdicts:
+            return FAILED
+        if "inconclusive" in verdicts:
+            return INCONCLUSIVE
+        return 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class OverviewWithAnswer(RunOverview):
+    """The overview of an experiment's evidence, and the answer that is stored there."""
+
+    command: str
+    answer: Json
+    """As that command gave it."""
 
 
 class Shown(Overview):
-    """Evidence that holds the answer of an experiment shows that answer."""
+    """What `show` gives for evidence that holds the answer of an experiment. Its report is that answer's."""
 
-    def __init__(self, keys: Mapping[str, Any], evidence: Evidence, stored: StoredAnswer) -> None:
-        super().__init__({**keys, "command": stored.question.command, "answer": stored}, evidence)
-        self.changes = stored.changes
+    findings_type = OverviewWithAnswer
+    _stored: StoredAnswer
+
+    @classmethod
+    def with_answer(cls, overview: RunOverview, evidence: Evidence, stored: StoredAnswer) -> Self:
+        """Make it from the evidence's overview and its stored answer."""
+        findings = OverviewWithAnswer(**vars(overview), command=stored.question.command, answer=stored)
+        shown = cls.of(findings, evidence).about(stored.changes)
+        shown._stored = stored
+        return shown
 
     def report(self, everything: bool = False) -> list[Element]:
-        *answer, conditions = self["answer"].report(everything)
-        return [self._outdated(), *answer, *(self.elements(everything) if everything else ()), conditions]
+        *answer, conditions = self._stored.report(everything)
+        report = [self._outdated(), *answer]
+        if everything:
+            report += self.elements(everything)
+        return [*report, conditions]
 
     def exit_code(self) -> int:
-        code = int(self["answer"].exit_code())
-        return INCONCLUSIVE if self._outdated() and code in (0, FAILED) else code
+        code = self._stored.exit_code()
+        if self._outdated() and code in (0, FAILED):
+            return INCONCLUSIVE
+        return code
 
     def _outdated(self) -> Element:
-        return outdated(self._evidence, self["warnings"])
+        return outdated(self._evidence, self.findings.warnings)
 
 
-class Failures(Overview):
-    def heading(self) -> None:
-        return None
+class Failures(_AboutEvidence[FailureListing]):
+    """What `show --failures` gives: a report on each failed episode."""
 
-    def headline(self) -> list[Element]:
-        return []
+    findings_type = FailureListing
 
     def elements(self, everything: bool = False) -> list[Element]:
-        count, failures = self["count"], self["failures"]
+        count = self.findings.count
+        failures = self.findings.failures
         title = f"{counted(count, 'episode')} failed, aborted or ended in error"
-        rest = Note(f"... and {count - len(failures):,} more. --all lists them, and --arm picks an arm.")
-        return [failure_section(title, failures, self._signals, self.changes), rest if count > len(failures) else None]
+        rest = None
+        if count > len(failures):
+            rest = Note(f"... and {count - len(failures):,} more. --all lists them, and --arm picks an arm.")
+        return [failure_section(title, failures, self._evidence.world.signals, self.changes), rest]

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
+from situated.analysis.metrics import Spread
+from situated.analysis.overview import ArmResult
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, DASHES, GREY, RED, SERIES, Chart
 from situated.reporting.numbers import number
 
-Spread = Mapping[str, Any]
 _WIDEST, _SHOWN = 100, 5
 
 
@@ -23,7 +24,7 @@ def _limit_lines(limits: Mapping[str, float], *, upright: bool) -> list[dict[str
 
 def _value_axis(name: str, spreads: Sequence[Spread], limits: Mapping[str, float]) -> tuple[dict[str, Any], list[str]]:
     """With any note on it. An unstable loop's values are so large that an axis which held them would show no other."""
-    values = [spread[key] for spread in spreads for key in ("min", "max") if spread[key] is not None]
+    values = [end for spread in spreads for end in (spread.min, spread.max) if end is not None]
     sizes = sorted(abs(value) for value in values if value)
     usual = max(map(abs, [*limits.values(), *sizes[len(sizes) // 4 :][:1]]), default=0)
     if not sizes or sizes[-1] <= _WIDEST * usual:
@@ -35,17 +36,17 @@ def _value_axis(name: str, spreads: Sequence[Spread], limits: Mapping[str, float
 
 
 def _range(spread: Spread) -> list[float] | None:
-    if spread["median"] is None or spread["min"] == spread["max"]:
+    if spread.median is None or spread.min is None or spread.max is None or spread.min == spread.max:
         return None
-    return [spread["min"], spread["max"]]
+    return [spread.min, spread.max]
 
 
 def _label(spread: Spread) -> str:
-    if spread["missing"]:
-        return f"{spread['missing']:,} without a value"
-    if spread.get("cut_off"):
-        return f"{spread['cut_off']:,} cut off"
-    return number(spread["median"])
+    if spread.missing:
+        return f"{spread.missing:,} without a value"
+    if spread.cut_off:
+        return f"{spread.cut_off:,} cut off"
+    return number(spread.median)
 
 
 def metric_curve(
@@ -56,38 +57,38 @@ def metric_curve(
     data, every = [], [spread for spreads in groups.values() for spread in spreads]
     for (controller, spreads), look, dash in zip(groups.items(), SERIES, cycle(DASHES), strict=False):
         colour, symbol = look if len(groups) > 1 else (BLUE, "circle")
-        medians = [spread["median"] for spread in spreads]
+        medians = [spread.median for spread in spreads]
         marks = drawing.series(controller if len(groups) > 1 else "median", x, medians, colour, symbol, dash)
         ranges = [_range(spread) for spread in spreads]
         data.append(marks | {"error_y": drawing.whiskers(medians, ranges, colour), "showlegend": True})
     axis, notes = _value_axis(name, every, limits)
-    if any(spread["min"] != spread["max"] for spread in every):
+    if any(spread.min != spread.max for spread in every):
         notes.append("Whiskers run from the smallest episode to the largest.")
-    if any(spread["median"] is None for spread in every):
+    if any(spread.median is None for spread in every):
         notes.append("A mark is left out where episodes were cut off or had no value.")
     drawn = drawing.figure(data, across, axis, shapes=_limit_lines(limits, upright=False))
     return Chart(f"{name} along {path}", drawn, " ".join(notes))
 
 
 def spread_chart(
-    name: str, title: str, arms: Sequence[Mapping[str, Any]], limits: Mapping[str, float], changes: Callable[[str], str]
+    name: str, title: str, arms: Sequence[ArmResult], limits: Mapping[str, float], changes: Callable[[str], str]
 ) -> Chart:
-    spreads = [arm["metrics"][name] for arm in arms]
-    rows = [row for row, spread in enumerate(spreads) if spread["mean"] is not None]
+    spreads = [arm.spread_of(name) for arm in arms]
+    rows = [row for row, spread in enumerate(spreads) if spread.mean is not None]
 
-    def line(ends: Callable[[Spread], Sequence[float]], width: float, colour: str) -> dict[str, Any]:
+    def line(ends: Callable[[Spread], Sequence[float | None]], width: float, colour: str) -> dict[str, Any]:
         x = [value for row in rows for value in (*ends(spreads[row]), None)]
         y = [value for row in rows for value in (row, row, None)]
         return {"type": "scatter", "mode": "lines", "x": x, "y": y, "line": {"color": colour, "width": width}}
 
     data = [
-        line(lambda spread: (spread["min"], spread["max"]), 1.5, GREY) | {"name": "all episodes"},
-        line(lambda spread: spread["quartiles"], 9, drawing.SKY) | {"name": "the middle half"},
+        line(lambda spread: (spread.min, spread.max), 1.5, GREY) | {"name": "all episodes"},
+        line(lambda spread: spread.quartiles or (), 9, drawing.SKY) | {"name": "the middle half"},
     ]
-    medians = drawing.series("median", [spreads[row]["median"] for row in rows], rows, BLUE, "diamond")
-    data = [*(data if any(spread["min"] != spread["max"] for spread in spreads) else []), medians | {"mode": "markers"}]
+    medians = drawing.series("median", [spreads[row].median for row in rows], rows, BLUE, "diamond")
+    data = [*(data if any(spread.min != spread.max for spread in spreads) else []), medians | {"mode": "markers"}]
     ends = [_label(spread) for spread in spreads]
     axis, notes = _value_axis(name, spreads, limits)
-    drawn = drawing.rows_of_bars([arm["arm"] for arm in arms], data, axis, ends, changes)
+    drawn = drawing.rows_of_bars([arm.arm for arm in arms], data, axis, ends, changes)
     drawn["layout"] |= {"shapes": _limit_lines(limits, upright=True), "showlegend": True}
     return Chart(title, drawn, " ".join(notes))

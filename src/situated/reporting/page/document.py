@@ -1,11 +1,12 @@
 """The page's sections, in the order in which a reader needs them."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from situated.analysis.overview import ArmResult, RunOverview
 from situated.analysis.summary import Summary
-from situated.analysis.warnings import unanswered, unfinished
+from situated.analysis.warnings import describe_unanswered, describe_unfinished
 from situated.core.errors import listing
 from situated.core.text import brief, counted
 from situated.evidence.format import MANIFEST, holds_objects
@@ -44,33 +45,33 @@ _MOST_CURVES = 24
 _MOST_FILES = 40
 
 
-def _outcome_table(arms: Sequence[run_charts.Arm]) -> list[Element]:
-    outcomes = [name for index, name in enumerate(OUTCOME_LOOKS) if index < 3 or any(arm[name] for arm in arms)]
-    rates = {"autonomous rate": ("autonomous_rate", "autonomous_interval")}
-    if any(arm["assisted"] for arm in arms):
-        rates["with assisted"] = "success_rate", "interval"
+def _outcome_table(arms: Sequence[ArmResult]) -> list[Element]:
+    outcomes = [name for index, name in enumerate(OUTCOME_LOOKS) if index < 3 or any(arm.count(name) for arm in arms)]
     columns = {
-        name: [f"{percent(arm[rate])} ({interval_of(arm, interval)})" for arm in arms]
-        for name, (rate, interval) in rates.items()
+        "autonomous rate": [
+            f"{percent(arm.autonomous_rate)} ({interval_of(arm, arm.autonomous_interval)})" for arm in arms
+        ]
     }
-    columns |= {name: [f"{arm[name]:,}" for arm in arms] for name in (*outcomes, "episodes")}
-    if any(arm["mean_return"] is not None for arm in arms):
-        columns["mean return"] = [number(arm["mean_return"]) for arm in arms]
-    rows = list(zip((ArmName(brief(arm["arm"], 400)) for arm in arms), *columns.values(), strict=True))
+    if any(arm.assisted for arm in arms):
+        columns["with assisted"] = [f"{percent(arm.success_rate)} ({interval_of(arm, arm.interval)})" for arm in arms]
+    columns |= {name: [f"{arm.count(name):,}" for arm in arms] for name in outcomes}
+    columns["episodes"] = [f"{arm.episodes:,}" for arm in arms]
+    if any(arm.mean_return is not None for arm in arms):
+        columns["mean return"] = [number(arm.mean_return) for arm in arms]
+    rows = list(zip((ArmName(brief(arm.arm, 400)) for arm in arms), *columns.values(), strict=True))
     note = Note(
         "Rates are shares of all episodes, and in brackets are two-sided 95% intervals. A verdict rests on a one-sided "
         "bound, which is tighter, so an arm can pass at 95% while its interval here starts a little below that."
     )
-    return [Table(["arm", *columns], rows), note if any(arm["interval"] for arm in arms) else None]
+    return [Table(["arm", *columns], rows), note if any(arm.interval for arm in arms) else None]
 
 
 class Document:
     def __init__(
-        self, evidence: Evidence, summary: Summary, overview: Mapping[str, Any], stored: StoredAnswer | None
+        self, evidence: Evidence, summary: Summary, overview: RunOverview, stored: StoredAnswer | None
     ) -> None:
-        """`overview` is the answer of `show`."""
         self._evidence, self._summary, self._overview, self._stored = evidence, summary, overview, stored
-        self._groups = by_controller(overview["arms"])
+        self._groups = by_controller(overview.arms)
         self._changes, self._stamp = stored.changes if stored else Changes.of(evidence), provisional(evidence)
         self._left_out: list[str] = []
         self._viewer: dict[str, Any] | None = None
@@ -92,7 +93,7 @@ class Document:
                 if listed[_ROWS_IN_SIGHT:]
                 else table
             )
-        if measured := realised_section(self._overview["arms"]):
+        if measured := realised_section(self._overview.arms):
             yield Box("details", [measured], Paragraph("What each fault was measured to do"))
 
     def _varied(self) -> Iterator[Element]:
@@ -109,7 +110,7 @@ class Document:
         yield Box("figures", charts[:_MOST_CURVES]) if charts else None
 
     def _failures(self) -> Iterator[Element]:
-        yield worst_episodes(self._overview["failures"], _ROWS_IN_SIGHT, self._evidence.world.signals, self._changes)
+        yield worst_episodes(self._overview.failures, _ROWS_IN_SIGHT, self._evidence.world.signals, self._changes)
 
     def _metrics(self) -> Iterator[Element]:
         rule = rule_of(self._evidence)
@@ -123,13 +124,13 @@ class Document:
 
     def _alarms(self) -> Iterator[Element]:
         for controller, arms in self._groups.items():
-            watched = [arm for arm in arms if arm["disturbances"] is not None]
+            watched = [arm for arm in arms if arm.has_monitor]
             if watched[MOST_ARMS_LISTED:]:
                 self._left_out.append(f"The alarms of all but the first {MOST_ARMS_LISTED} monitored arms.")
             if watched:
                 yield Heading(controller) if len(self._groups) > 1 else None
                 yield Box("figures", list(run_charts.twins(controller, arms, self._changes)))
-                yield from alarm_tables(watched[:MOST_ARMS_LISTED], self._overview["dt"])
+                yield from alarm_tables(watched[:MOST_ARMS_LISTED], self._overview.dt)
 
     def _lenses(self) -> Iterator[Element]:
         if len(self._evidence.arms) == 1:
@@ -143,7 +144,7 @@ class Document:
 
     def _episodes(self) -> Iterator[Element]:
         evidence, most = self._evidence, max(3, episodes.MOST_ARMS // len(self._groups))
-        shown = [(arm["controller"], arm["arm"]) for arms in self._groups.values() for arm in picked(arms, most)]
+        shown = [(arm.controller, arm.arm) for arms in self._groups.values() for arm in picked(arms, most)]
         if featured := self._stored and self._stored.featured_arms(evidence.arms[0]):
             shown = [(evidence.controllers[0], arm) for arm in featured]
         self._viewer = episodes.viewer_data(evidence, self._summary, shown)
@@ -164,7 +165,8 @@ class Document:
         yield Box("viewer")
 
     def _conditions(self) -> Iterator[Element]:
-        evidence, manifest, stated = self._evidence, self._evidence.manifest, self._stored or self._overview
+        evidence, manifest = self._evidence, self._evidence.manifest
+        stated = (self._stored or self._overview).stated
         yield conditions_table(stated)
         hashes = [
             (f"{owner}: {name}", value)
@@ -185,23 +187,24 @@ class Document:
         yield [Heading("To check it"), Paragraph("Anyone can edit this page. With the evidence folder, run:")]
         yield Code(f"situated verify {shlex.quote(evidence.folder.resolve().name)}{rerun}")
         if len(evidence.controllers) > len(self._groups):
-            ranked = " They are still in the rankings." if self._overview["rankings"] else ""
+            ranked = " They are still in the rankings." if self._overview.rankings else ""
             self._left_out.append(f"The controllers other than {listing(self._groups)}.{ranked}")
         if self._left_out:
             yield [Heading("Left out of this page"), Box("bullets", self._left_out)]
-        yield [Heading("What this does not establish"), Paragraph(stated["does_not_establish"])]
+        yield [Heading("What this does not establish"), Paragraph(stated.does_not_establish)]
 
     def _sections(self) -> Iterator[tuple[str, Iterable[Element]]]:
         stored = self._stored
         if stored is None:
             first = opening(self._evidence, self._overview, self._changes)
         else:
-            first = [outdated(self._evidence, self._overview["warnings"]), *stored.headline()]
-        said = [*unfinished(self._evidence), *unanswered(self._evidence)]
+            first = [outdated(self._evidence, self._overview.warnings), *stored.headline()]
+        warnings = stored["warnings"] if stored else self._overview.warnings
+        said = [*describe_unfinished(self._evidence), *describe_unanswered(self._evidence)]
         rule = Note(success_sentence(self._evidence)) if stored and stored.shows_episodes else None
         yield (
             "The answer",
-            [*first, rule, with_care([each for each in (stored or self._overview)["warnings"] if each not in said])],
+            [*first, rule, with_care([each for each in warnings if each not in said])],
         )
         if stored:
             yield stored.title, [Box("figures", list(stored.charts())), *stored.page_elements()]
@@ -222,8 +225,8 @@ class Document:
         size = (self._stored and self._stored.size()) or counted(evidence.recorded, "episode")
         size = f"{size} so far" if self._stamp else size
         return page_of(
-            (self._stored and self._stored.heading()) or self._overview["name"],
-            f"{size}, imported from a log" if evidence.log else f"{size}, {in_simulation(self._overview)}",
+            (self._stored and self._stored.heading()) or self._overview.name,
+            f"{size}, imported from a log" if evidence.log else f"{size}, {in_simulation(self._overview.stated)}",
             evidence.manifest.created[:10],
             self._sections(),
             self._changes,

@@ -1,16 +1,15 @@
 """The report's section on which arms are the same, and under which lens."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from situated.analysis.episodes import episode_at
-from situated.analysis.lenses import LENSES, blind, classes_among, values_of
+from situated.analysis.lenses import LENSES, TRACE_LENSES, find_blind_lenses, group_by_lenses, read_lens_values
 from situated.analysis.sides import Side
-from situated.analysis.step_lenses import parting
+from situated.analysis.step_lenses import EpisodeSteps, find_parting
 from situated.analysis.summary import Summary
 from situated.core.arrays import Ints
 from situated.core.errors import InputError
@@ -38,17 +37,18 @@ def why_none(evidence: Evidence) -> str | None:
 
 class _Witnesses:
     def __init__(self, evidence: Evidence, sides: Sequence[Side]) -> None:
-        self._evidence, self._sides, self.values = evidence, sides, values_of(sides)
+        self._evidence, self._sides, self.values = evidence, sides, read_lens_values(sides)
         self._places = {side.arm: place for place, side in enumerate(sides)}
         is_small = evidence.manifest.all_steps and evidence.planned * evidence.world.horizon <= _MOST_STEPS_READ
         columns = [*KEY, "step", "stepped", "state", "next_state", "command"]
         self._steps = pl.concat(evidence.files("steps", columns)) if is_small else None
 
-    def _steps_of(self, side: Side, places: Ints) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+    def _steps_of(self, side: Side, places: Ints) -> Iterator[EpisodeSteps]:
         if self._steps is not None:
-            own = self._steps.filter(controller=side.controller, arm=side.arm, **episode_at(self._evidence, places[0]))
+            task, seed = episode_at(self._evidence, places[0])
+            own = self._steps.filter(controller=side.controller, arm=side.arm, task=task, seed=seed)
             if own.height:
-                return iter([({}, own.sort("step"))])
+                return iter([EpisodeSteps(own.sort("step"))])
         raise InputError("its steps are not at hand.")
 
     def of(self, lens: str, arm: str) -> str:
@@ -58,19 +58,21 @@ class _Witnesses:
         if lens == "aggregate":
             return f"{int(ours.sum()):,} successes against {int(theirs.sum()):,}"
         place = np.flatnonzero(ours != theirs)[:1]
-        witness: Mapping[str, Any] = episode_at(self._evidence, place[0])
-        if lens in ("physical", "tokens"):
+        task, seed = episode_at(self._evidence, place[0])
+        words = f"task {task}, seed {seed}"
+        if lens in TRACE_LENSES:
             with suppress(InputError):
                 pair = self._sides[0], self._sides[self._places[arm]]
-                witness = parting(lens, pair, place, self._steps_of, 0.0)["witness"] or witness
-        return ", ".join(f"{name} {value}" for name, value in witness.items())
+                if witness := find_parting(lens, pair, place, self._steps_of, 0.0).witness:
+                    words += f", step {witness.step}"
+        return words
 
 
 def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Iterator[Element]:
     sides = [Side(evidence, summary, controller, arm) for arm in evidence.arms]
     witnesses = _Witnesses(evidence, sides)
-    for lens, classes in classes_among(sides, witnesses.values, {}).items():
-        if lens in blind(evidence):
+    for lens, classes in group_by_lenses(sides, witnesses.values, {}).items():
+        if lens in find_blind_lenses(evidence):
             continue
         listed = [classes[0], *sorted(classes[1:], key=len, reverse=True)][:_MOST_CLASSES]
         rows: list[list[str | Element]] = [

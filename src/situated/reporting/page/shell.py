@@ -1,10 +1,11 @@
 """What every page has around its sections: the style, the scripts and their data."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from situated.analysis.conditions import StatedConditions
 from situated.core.text import brief, counted
 from situated.reporting.charts.drawing import OUTCOME_LOOKS
 from situated.reporting.elements import Box, Element, Heading
@@ -23,8 +24,8 @@ def with_care(warnings: Sequence[str]) -> Element:
     return Box("aside", [Heading("Read with care"), Box("bullets", items)]) if items else None
 
 
-def in_simulation(answer: Mapping[str, Any]) -> str:
-    world, is_named, _ = answer["conditions"]["task_family"].partition(": ")
+def in_simulation(stated: StatedConditions) -> str:
+    world, is_named, _ = stated.task_family.partition(": ")
     return f"in a simulation of {'a plant' if world == 'plant' else world}" if is_named else "in simulation"
 
 
