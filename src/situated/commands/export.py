@@ -6,8 +6,8 @@ from typing import IO
 
 import polars as pl
 
-from situated.analysis.overview import episode_pages, step_pages
-from situated.analysis.warnings import unfinished
+from situated.analysis.tables import read_episode_pages, read_step_pages
+from situated.analysis.warnings import describe_unfinished
 from situated.commands.result import Result, as_result
 from situated.core.errors import InputError, unknown
 from situated.core.notices import warn
@@ -38,7 +38,7 @@ def export(
     if format not in FORMATS:
         raise unknown("format", format, FORMATS)
     span = source.span(None if controller is None else source.controller(controller))
-    warn(list(unfinished(source)))
+    warn(list(describe_unfinished(source)))
     if steps and not source.manifest.all_steps:
         remedy = 'Run the study with record = "steps" to keep all, or replay one episode.'
         if not source.has_steps:
@@ -49,7 +49,7 @@ def export(
         warn([f"There is no row for {counted(stepless, 'episode')} that ended before the first step."])
 
     def pages() -> Iterator[pl.DataFrame]:
-        return step_pages(source, span) if steps else episode_pages(source, span)
+        return read_step_pages(source, span) if steps else read_episode_pages(source, span)
 
     if not isinstance(file, str | Path):
         write_rows(pages, format, file)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from situated.analysis.effects import without_effect
+from situated.analysis.effects import find_arms_without_effect
 from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
 from situated.core.arrays import evenly
@@ -68,7 +68,7 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
     acted: list[list[str]] = []
     idle = None
     if not summary.reasons["reason"].str.starts_with(LOST).any():  # an episode could take this process down too
-        unchanged = can_run_again(plan, without_effect(evidence, summary)).head(_SAMPLED_ARMS)
+        unchanged = can_run_again(plan, find_arms_without_effect(evidence, summary)).head(_SAMPLED_ARMS)
         acted = acted_unseen(plan, evidence, unchanged.rows())
         suspects = [arm for controller, arm in unchanged.rows() if [controller, arm] not in acted]
         idle = find_idle_faults(plan, evidence, suspects)
@@ -80,7 +80,7 @@ def _doubt_exact_arms(plan: Plan, summary: Summary, strays: Sequence[EpisodeKey]
     for key in strays:
         repeatability = plan.repeatability[key.controller]
         is_explained = repeatability.batch_dependent or repeatability.one_at_a_time
-        if summary.rows[key.controller, key.arm]["basis"] == "exact" and not is_explained:
+        if summary.rows[key.controller, key.arm].basis == "exact" and not is_explained:
             repeatability.repeatable = False
 
 
@@ -138,7 +138,7 @@ def acted_unseen(plan: Plan, evidence: Evidence, idle: Sequence[tuple[str, ...]]
     episodes = [episode_at(evidence, place) for place in evenly(evidence.per_arm, _RECHECKED_ALONE)]
     digests: dict[EpisodeKey, int] = {}
     for keys, batch in plan.batches_of(
-        [EpisodeKey(controller, arm, **episode) for controller, arm in arms for episode in episodes]
+        [EpisodeKey(controller, arm, *episode) for controller, arm in arms for episode in episodes]
     ):
         own = signal_digests(
             batch, plan.repeatability[batch.group.controller], plan.most_lanes(batch.group, keeps_steps=False)

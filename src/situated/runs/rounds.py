@@ -6,9 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from situated.analysis.effects import without_effect
-from situated.analysis.summary import Summary, count_undecided
-from situated.analysis.warnings import warnings_of
+from situated.analysis.effects import find_arms_without_effect
+from situated.analysis.summary import Summary
+from situated.analysis.warnings import collect_warnings
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import shown
 from situated.core.records import Json, Record, as_json
@@ -106,14 +106,14 @@ class Rounds:
 
     def warnings(self, *, effects: bool = True) -> list[str]:
         """Some of an experiment's arms may well change nothing, so that is a warning only if all do."""
-        idle = without_effect(self.evidence, self.summary)
+        idle = find_arms_without_effect(self.evidence, self.summary)
         differing = sum(not arm["repeats_reference"] for arm in self.evidence.manifest.arms)
         idle = idle if effects and idle.height >= differing else idle.clear()
-        return warnings_of(self.evidence, self.summary, idle)
+        return collect_warnings(self.evidence, self.summary, idle)
 
     def keep(self, findings: Record | Mapping[str, Any], *others: "Rounds") -> Json:
         """Store the answer with the evidence that it came from."""
-        undecided = sum(count_undecided(row) for rounds in (self, *others) for row in rounds.summary.rows.values())
+        undecided = sum(rounds.summary.undecided_episodes for rounds in (self, *others))
         keys = as_json(findings) | {"undecided_episodes": undecided}
         answer: Json = self.writer.privacy.public_answer(keys)
         assert self._question

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from situated.analysis.requirements import Requirement
-from situated.analysis.scores import scores_of
-from situated.analysis.stats import betting
+from situated.analysis.scores import Scorer
+from situated.analysis.stats.mean_tests import BettingTest
 from situated.analysis.summary import Summary
-from situated.analysis.verdicts import judge, rows_for
+from situated.analysis.verdicts import find_rows, judge
 from situated.evidence.reader import Evidence
 
 FIRST_LOOK = 8
@@ -33,13 +33,13 @@ def until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = Tr
     def more(evidence: Evidence, summary: Summary) -> dict[str, int]:
         wanted: dict[str, int] = {}
         for requirement in requirements:
-            for row in rows_for(requirement, evidence, summary):
+            for row in find_rows(requirement, evidence, summary):
                 found, needed = judge(requirement, evidence, row, errors_fail=errors_fail), math.inf
-                if found["verdict"] != "inconclusive" or row["basis"] == "exact":
+                if found.verdict != "inconclusive" or row.basis == "exact":
                     continue
-                if found["bounds"]:
-                    scores = scores_of(requirement, evidence, row)
-                    needed = betting.fewest_to_pass(scores.low.clip(max=1), scores.goal, 1 - requirement.confidence)
+                if found.bounds:
+                    scores = Scorer(requirement, evidence, row).score()
+                    needed = BettingTest(1 - requirement.confidence).fewest_to_pass_after(scores)
                 look = next_look(evidence.seeds_of(requirement.arm), needed, len(evidence.seeds))
                 wanted[requirement.arm] = min(look, wanted.get(requirement.arm, look))
         return wanted

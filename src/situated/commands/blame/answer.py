@@ -1,11 +1,10 @@
 """The answer of `blame`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypedDict
 
 import polars as pl
 
-from situated.analysis.conditions import Stated
 from situated.analysis.summary import Summary
 from situated.commands.blame.claims import blame_claims
 from situated.commands.blame.metrics import metric_tables
@@ -37,7 +36,7 @@ _KINDS = {
 }
 
 
-class BlameKeys(Stated):
+class BlameKeys(TypedDict):
     name: str
     controller: str
     arm: str
@@ -52,6 +51,8 @@ class BlameKeys(Stated):
     requirement: str
     smallest_failing: list[dict[str, Any]]
     warnings: list[str]
+    conditions: dict[str, str]
+    does_not_establish: str
 
 
 class Blame(StoredAnswer):

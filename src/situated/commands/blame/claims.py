@@ -6,7 +6,7 @@ from itertools import combinations
 from typing import Any
 
 from situated.analysis.stats.shapley import Design
-from situated.analysis.summary import Summary, count_successes
+from situated.analysis.summary import Summary
 from situated.commands.blame.metrics import metric_parts
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
@@ -21,7 +21,7 @@ def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary
 
     def rate(*numbers: int) -> float:
         row = summary.rows[answer["controller"], arm_of(numbers)]
-        return float(count_successes(row, assisted=answer["assisted"]) / row["episodes"])
+        return row.count_successes(assisted=answer["assisted"]) / row.episodes
 
     yield "changes", len(design.subsets), len(evidence.arms)
     whole, loss = rate(), rate() - rate(*design.everything)

@@ -10,6 +10,7 @@ from situated.analysis.sampling import sampling_of
 from situated.analysis.stats.differences import Estimate, student
 from situated.analysis.stats.repeated_looks import estimate_after_topping_up
 from situated.analysis.stats.shapley import NOTHING, Design, Subset
+from situated.analysis.stats.terms import Basis
 from situated.core.arrays import Floats
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
@@ -20,7 +21,7 @@ _TAIL = 0.025
 
 
 def metric_parts(
-    evidence: Evidence, design: Design, arms: Mapping[Subset, str], names: Sequence[str], basis: str
+    evidence: Evidence, design: Design, arms: Mapping[Subset, str], names: Sequence[str], basis: Basis
 ) -> dict[str, Any]:
     """`arms` has the arm of each set of the changes, whose `names` are given. The intervals are for the seeds alone."""
     found: dict[str, Any] = {}
@@ -37,7 +38,7 @@ def metric_parts(
         by_seed = dict(zip(arms, values.reshape(len(arms), evidence.tasks, -1).mean(axis=1), strict=True))
         changes = {}
         for index, name in enumerate(names):
-            added = design.shares(index, by_seed)
+            added = design.average_additions(index, by_seed)
             interval = _interval(added, growth) if basis == "sampled" else None
             changes[name] = {"shapley": float(added.mean()), "interval": interval}
         means = [float(by_seed[subset].mean()) for subset in (NOTHING, design.everything)]

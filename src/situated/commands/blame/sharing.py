@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from situated.analysis.conditions import conditions
+from situated.analysis.arms import ArmRow
+from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import sampling_of
 from situated.analysis.sides import Side, basis_of
-from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, smallest
+from situated.analysis.stats.shapley import NOTHING, Design, Outcomes, Subset, keep_minimal
+from situated.analysis.stats.terms import Verdict
 from situated.analysis.verdicts import judge
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
@@ -53,19 +55,17 @@ def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
     }
 
 
-def _verdicts(rows: Mapping[Subset, Mapping[str, Any]], evidence: Evidence, asked: dict[str, Any]) -> dict[Subset, str]:
+def _verdicts(rows: Mapping[Subset, ArmRow], evidence: Evidence, asked: dict[str, Any]) -> dict[Subset, Verdict]:
     """Some of many sets would fail by chance, so a failure must survive Holm's correction."""
-    requirement = Requirement(arm=rows[NOTHING]["arm"], **asked)
-    verdicts = {subset: judge(requirement, evidence, row, errors_fail=False)["verdict"] for subset, row in rows.items()}
-    remaining = sum(bool(subset) and row["basis"] == "sampled" for subset, row in rows.items())
-    doubtful = [subset for subset, row in rows.items() if subset and row["basis"] == "sampled"]
+    requirement = Requirement(arm=rows[NOTHING].arm, **asked)
+    verdicts = {subset: judge(requirement, evidence, row, errors_fail=False).verdict for subset, row in rows.items()}
+    remaining = sum(bool(subset) and row.basis == "sampled" for subset, row in rows.items())
+    doubtful = [subset for subset, row in rows.items() if subset and row.basis == "sampled"]
     doubtful = [subset for subset in doubtful if verdicts[subset] == "fail"]
     while doubtful:  # each failure that is upheld leaves more of the chance of error to the others
         strict = requirement.at_level((1 - requirement.confidence) / remaining)
         upheld = {
-            subset
-            for subset in doubtful
-            if judge(strict, evidence, rows[subset], errors_fail=False)["verdict"] == "fail"
+            subset for subset in doubtful if judge(strict, evidence, rows[subset], errors_fail=False).verdict == "fail"
         }
         if not upheld:
             break
@@ -98,7 +98,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         dict(zip(arms, won, strict=True)), dict(zip(arms, is_open, strict=True)), sampling.units(), sampling.growth
     )
     basis = basis_of(*(Side(evidence, summary, controller, name) for name in arms.values()))
-    sampled, loss = basis == "sampled", float(outcomes.lost(NOTHING, design.everything)[1].mean())
+    sampled, loss = basis == "sampled", outcomes.mean_loss(design.everything)
     parts = [design.shapley(number, outcomes, sampled=sampled) for number in range(len(names))]
     is_shared = (
         basis != "repeated"
@@ -109,7 +109,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         {
             "change": name,
             "edits": changes[name],
-            "alone": float(outcomes.lost(NOTHING, frozenset([number]))[1].mean()),
+            "alone": outcomes.mean_loss(frozenset([number])),
             "shapley": part.value,
             "interval": part.interval,
             "share": part.value / loss if is_shared else None,
@@ -117,7 +117,13 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         for number, (name, part) in enumerate(zip(names, parts, strict=True))
     ]
     interactions: list[dict[str, Any]] = [
-        pair | {"changes": [names[number] for number in pair["changes"]]}
+        {
+            "changes": [names[number] for number in pair.changes],
+            "together": pair.together,
+            "interaction": pair.excess,
+            "interval": pair.interval,
+            "kind": pair.kind,
+        }
         for pair in design.interactions(outcomes, basis)
     ]
     verdicts = _verdicts({subset: summary.rows[controller, name] for subset, name in arms.items()}, evidence, asked)
@@ -130,6 +136,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
         )
     if arm.own_draws:
         warnings.append(f"{arm.name} has draws of its own in its study. Here its changes run on the reference's draws.")
+    stated = state_conditions(evidence, "profile: the same episodes are compared on every set of changes")
     answer: BlameKeys = {
         "name": study.name,
         "controller": controller,
@@ -152,10 +159,11 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
                 "rate": float(outcomes.won[subset].mean()),
                 "smaller_pass": all(verdict == "pass" for other, verdict in verdicts.items() if other < subset),
             }
-            for subset in smallest(failing)
+            for subset in keep_minimal(failing)
         ],
         "warnings": warnings,
-        **conditions(evidence, "profile: the same episodes are compared on every set of changes"),
+        "conditions": stated.conditions,
+        "does_not_establish": stated.does_not_establish,
     }
     metrics = metric_parts(evidence, design, arms, names, basis)
     return rounds.keep({**answer, "metrics": metrics} if metrics else answer)

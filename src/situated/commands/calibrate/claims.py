@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from situated.analysis import rates
 from situated.analysis.episodes import gathered
+from situated.analysis.rates import bound_rates
 from situated.analysis.sampling import units_per_seed
 from situated.analysis.stats import conformal
 from situated.analysis.stats.intervals import clopper_pearson
@@ -26,7 +26,7 @@ def tasks_together(evidence: Evidence) -> int:
 
 def nuisance_intervals(evidence: Evidence, summary: Summary) -> dict[str, list[float] | None]:
     """By arm, for the share of episodes with a nuisance alarm."""
-    found = rates.intervals(summary.arms, summary.arms["with_nuisance"], "had_nuisance", evidence)
+    found = bound_rates(summary.arms, summary.arms["with_nuisance"], "had_nuisance", evidence)
     return dict(zip(summary.arms["arm"], found.to_list(), strict=True))
 
 
@@ -53,9 +53,9 @@ def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Map
     yield "curve", len(stated), len(held_out.arms)
     for key, found, arm in stated:
         row = rows[answer["controller"], arm]
-        count, alarmed = row["episodes"], row["with_nuisance"]
+        count, alarmed = row.episodes, row.with_nuisance
         yield key, [found["episodes"], found["alarmed"], found["rate"]], [count, alarmed, alarmed / count]
         if found["interval"]:
             yield key, found["interval"], clopper_pearson(alarmed, count).tolist() if is_older else intervals[arm]
         for name in found.keys() & {"disturbances", "caught", "autonomous_rate", "success_rate"}:
-            yield key, found[name], row[name]
+            yield key, found[name], getattr(row, name)

@@ -9,7 +9,8 @@ from typing import Annotated, Any
 import numpy as np
 
 from situated.analysis.alarms import TWINS
-from situated.analysis.conditions import conditions
+from situated.analysis.arms import ArmRow
+from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.stats import conformal
 from situated.commands.arguments import declared_study, run_options
@@ -91,9 +92,9 @@ def _relative(arm: Arm, healthy: Parts) -> dict[str, Any]:
     }
 
 
-def _rate(row: dict[str, Any], intervals: Mapping[str, list[float] | None]) -> dict[str, Any]:
-    count, alarmed = row["episodes"], row["with_nuisance"]
-    return {"episodes": count, "alarmed": alarmed, "rate": alarmed / count, "interval": intervals[row["arm"]]}
+def _rate(row: ArmRow, intervals: Mapping[str, list[float] | None]) -> dict[str, Any]:
+    count, alarmed = row.episodes, row.with_nuisance
+    return {"episodes": count, "alarmed": alarmed, "rate": alarmed / count, "interval": intervals[row.arm]}
 
 
 def _check(
@@ -128,7 +129,7 @@ def _check(
         ],
         "curve": [
             {"arm": name, "threshold": level, "nominal": thresholds[level], **_rate(rows[label], intervals)}
-            | {key: rows[label][key] for key in measures}
+            | {key: getattr(rows[label], key) for key in measures}
             for label, (name, level) in points.items()
         ],
         "dt": evidence.world.dt,
@@ -167,7 +168,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
             rounds.take_in(fit)
     _check_clean(rounds, "set a threshold")
     ((peaks,),) = gathered(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
-    if reason := rounds.summary.rows[evidence.controllers[0], reference.name]["why_repeated"]:
+    if reason := rounds.summary.rows[evidence.controllers[0], reference.name].why_repeated:
         raise InputError(f"these episodes cannot promise a false-alarm rate, because {reason}.")
     together = tasks_together(evidence)
     level = conformal.threshold(peaks, share, together)
@@ -200,7 +201,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
                 [*_doubts(declared, kept, peaks, is_tangled), *rounds.warnings(), *checking.warnings(effects=False)]
             )
         ),
-        **conditions(evidence),
+        **state_conditions(evidence).to_json(),
     }
     text = _monitor_file(study.privacy.public(keys), share)
     file = text and rounds.write(MONITOR, text)

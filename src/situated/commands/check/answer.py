@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from rich.filesize import decimal
 
+from situated.analysis.overview import ArmResult
 from situated.core.errors import FAILED, UNDECIDED_EPISODES, listing
+from situated.core.records import from_json
 from situated.core.text import counted
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict, labelled
@@ -27,14 +29,15 @@ class Check(Answer):
         return 0 if self["ok"] else UNDECIDED_EPISODES
 
     def elements(self, everything: bool = False) -> list[Element]:
-        wiring, expected, tried = self["wiring"], self["expected"], self["tried"]
+        wiring, expected = self["wiring"], self["expected"]
+        tried = [from_json(ArmResult, arm) for arm in self["tried"]]
         period = f" of {1000 * wiring['dt']:g} ms" if wiring["dt"] else ""
         facts = {"world": wiring["world"], "horizon": counted(wiring["horizon"], "step") + period}
         facts |= {name: listing(map(_array, arrays), 12, "; ") for name, arrays in wiring["signals"].items()}
         facts["stages"] = listing(wiring["stages"]) or "none"
         several = len(self["controllers"]) > 1
         idle = [f"{arm['controller']} on {arm['arm']}" if several else arm["arm"] for arm in self["without_effect"]]
-        undecided = sum(arm["error"] + arm["unscored"] for arm in tried)
+        undecided = sum(arm.open_episodes for arm in tried)
         found = {
             "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
         }
@@ -42,7 +45,7 @@ class Check(Answer):
             found["physics"] = f"WRONG in {counted(self['blew_up'], 'episode')}, which blew up or ran out of memory"
         found["no effect"] = listing(idle) or "none of the changes that were tried"
         found |= {controller["controller"]: _repeatability(controller) for controller in self["controllers"]}
-        episodes, arms = sum(arm["episodes"] for arm in tried), len(tried) // len(self["controllers"])
+        episodes, arms = sum(arm.episodes for arm in tried), len(tried) // len(self["controllers"])
         return [
             [Heading(f"{self['name']}: wiring"), labelled(facts)],
             *(element for controller in self["controllers"] for element in _wiring(controller, several)),

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.effects import without_effect
-from situated.analysis.overview import arm_rows
-from situated.analysis.warnings import warnings_of
+from situated.analysis.effects import find_arms_without_effect
+from situated.analysis.overview import list_arm_results
+from situated.analysis.warnings import collect_warnings
 from situated.commands.arguments import declared_study
 from situated.commands.check.answer import Check, misses_its_commands
 from situated.commands.check.robot import doubts_of, robot_facts
@@ -55,8 +55,8 @@ def check_study(study: Declaration) -> dict[str, Any]:
     with scratch_folder() as folder:
         ran = run_study(small, Path(folder), RunOptions(overwrite=True))
         evidence, summary = ran.evidence, ran.summary
-        idle = without_effect(evidence, summary)
-        warnings = [*manifest.warnings, *warnings_of(evidence, summary, idle)]
+        idle = find_arms_without_effect(evidence, summary)
+        warnings = [*manifest.warnings, *collect_warnings(evidence, summary, idle)]
         sampled = min(episodes, MOST_SAMPLED_EPISODES) * (study.record == "auto")
         stored = _step_bytes_per_episode(evidence)
         step_bytes = episodes * stored if keeps_all_steps else min(sampled * stored, SAMPLE_BYTES)
@@ -74,7 +74,7 @@ def check_study(study: Declaration) -> dict[str, Any]:
         "blew_up": blew_up,
         "wiring": wiring,
         "controllers": controllers,
-        "tried": arm_rows(evidence, summary),
+        "tried": [arm.to_json() for arm in list_arm_results(evidence, summary)],
         "without_effect": idle.to_dicts(),
         "expected": {
             "arms": len(study.arms),

@@ -1,23 +1,31 @@
 """`compare`: which sides are meant, and the steps that lenses need, from the evidence or by running again."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import starmap
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import polars as pl
 
-from situated.analysis.comparison import Question, between_folders, compare_pairs
-from situated.analysis.conditions import conditions
+from situated.analysis.comparison import Question, check_comparable, compare_pairs
+from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import check_complete
-from situated.analysis.lenses import LENSES, blind, classes_among, under_lenses, values_of
+from situated.analysis.lenses import LENSES, compare_under_lenses, find_blind_lenses, group_by_lenses, read_lens_values
+from situated.analysis.pair_findings import PairComparison
 from situated.analysis.sides import Side, Unpaired, why_not_twins
-from situated.analysis.step_lenses import OwnLens, own_signature, under_own_lens
+from situated.analysis.step_lenses import (
+    EpisodeSteps,
+    LensFinding,
+    UserLens,
+    compare_under_user_lens,
+    digest_under_user_lens,
+)
 from situated.commands.compare.gate import RATE_MARGIN
 from situated.core.arrays import Ints
 from situated.core.component import Component, NonNegative, numeric
 from situated.core.errors import InputError
+from situated.core.records import as_json
 from situated.evidence.derived import split_steps
-from situated.evidence.format import KEY
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import completed
 from situated.study.declaration import Declaration
@@ -53,7 +61,7 @@ class Comparer:
                 raise InputError(f'the lens "{name}" needs a name of its own, and a function of an episode\'s steps.')
         self._own = {name: _as_text(name, lens) for name, lens in lenses.items()}
 
-    def _steps_of(self, side: Side, places: Ints) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+    def _steps_of(self, side: Side, places: Ints) -> Iterator[EpisodeSteps]:
         evidence = side.evidence
         positions = evidence.span(side.controller, side.arm).start + places
         size = max(1, _STEPS_AT_ONCE // evidence.world.horizon)
@@ -62,8 +70,8 @@ class Comparer:
                 span, chosen = range(group[0], group[-1] + 1), evidence.position().is_in(group.tolist())
                 episodes, stored = (evidence.rows(table, span).filter(chosen) for table in ("episodes", "steps"))
                 steps = completed(evidence, episodes, stored, self._studies[evidence], may_import=self._options.replay)
-                facts = episodes.select(*KEY, "steps", "final_state").iter_rows(named=True)
-                yield from zip(facts, split_steps(episodes, steps), strict=True)
+                final_states = episodes["final_state"].to_list()
+                yield from starmap(EpisodeSteps, zip(split_steps(episodes, steps), final_states, strict=True))
 
     def pair(self, first: Side, second: Side) -> dict[str, Any]:
         pair, options = (first, second), self._options
@@ -75,32 +83,35 @@ class Comparer:
         if is_cut or apart not in (None, Unpaired.OWN_DRAWS, Unpaired.UNREPEATABLE):
             why = apart.value if apart else "arms stopped early, and lenses need every seed"
             names = [*LENSES, *(("near_physical", "near_tokens") if options.tolerance is not None else ()), *self._own]
-            lenses = {name: {"equal": None, "witness": None, "reason": f"{why}."} for name in names}
+            lenses = {name: LensFinding.unknown(f"{why}.") for name in names}
         else:
-            lenses = under_lenses(pair, self._steps_of, options.tolerance)
+            lenses = compare_under_lenses(pair, self._steps_of, options.tolerance)
             for name in (
-                name for name in lenses for side in pair if name.removeprefix("near_") in blind(side.evidence)
+                name
+                for name in lenses
+                for side in pair
+                if name.removeprefix("near_") in find_blind_lenses(side.evidence)
             ):
-                lenses[name] = {"equal": None, "witness": None, "reason": "the log does not have that signal."}
+                lenses[name] = LensFinding.unknown("the log does not have that signal.")
             lenses |= {name: self._under_own(lens, pair) for name, lens in self._own.items()}
         return {
             "controller": first.controller,
             "arms": [first.arm, second.arm],
-            "episodes": min(first.row["episodes"], second.row["episodes"]) if is_cut else first.evidence.per_arm,
-            "successes": [{key: side[key] for key in ("autonomous", "assisted")} for side in found["sides"]],
-            "lenses": lenses,
-            **found,
+            "episodes": min(first.row.episodes, second.row.episodes) if is_cut else first.evidence.per_arm,
+            "successes": [{"autonomous": side.autonomous, "assisted": side.assisted} for side in found.sides],
+            "lenses": as_json(lenses),
+            **found.to_json(),
             **self._stated(),
             **closing,
         }
 
-    def _under_own(self, lens: OwnLens, pair: tuple[Side, Side]) -> dict[str, Any]:
+    def _under_own(self, lens: UserLens, pair: tuple[Side, Side]) -> LensFinding:
         try:
-            return under_own_lens(lens, pair, self._steps_of)
+            return compare_under_user_lens(lens, pair, self._steps_of)
         except LensFault:
             raise
         except InputError as error:
-            return {"equal": None, "witness": None, "reason": str(error)}
+            return LensFinding.unknown(str(error))
 
     def many(self, pairs: Sequence[tuple[Side, Side]]) -> dict[str, Any]:
         if self._own or self._options.tolerance is not None:
@@ -110,7 +121,7 @@ class Comparer:
         closing = self._closing(pairs)
         found = compare_pairs(pairs, self._question)
         closing["warnings"] += _how_compared(found)
-        return {"comparisons": found, **self._stated(), **closing}
+        return {"comparisons": as_json(found), **self._stated(), **closing}
 
     def classes(self, sides: list[Side]) -> dict[str, Any]:
         if self._options.tolerance is not None:
@@ -125,14 +136,17 @@ class Comparer:
             raise InputError("its arms stopped early, so lenses cannot sort them. Name an arm, or two.")
         if not sides[0].evidence.is_paired:
             raise InputError("these arms do not share their seeds, so lenses cannot sort them. Name an arm, or two.")
-        own = {name: [own_signature(lens, side, self._steps_of) for side in sides] for name, lens in self._own.items()}
+        own = {
+            name: [digest_under_user_lens(lens, side, self._steps_of) for side in sides]
+            for name, lens in self._own.items()
+        }
         closing = self._closing([(side, side) for side in sides], self._lens_words())
         return {
             "controller": sides[0].controller,
             "classes": {
                 lens: members
-                for lens, members in classes_among(sides, values_of(sides), own).items()
-                if lens not in blind(sides[0].evidence)
+                for lens, members in group_by_lenses(sides, read_lens_values(sides), own).items()
+                if lens not in find_blind_lenses(sides[0].evidence)
             },
             **closing,
         }
@@ -156,32 +170,30 @@ class Comparer:
             text
             for first, second in pairs
             if first.evidence is not second.evidence
-            for text in between_folders(first, second)
+            for text in check_comparable(first, second)
         ]
         rows = {(side.evidence, side.controller, side.arm): side.row for pair in pairs for side in pair}
-        if undecided := sum(row["error"] + row["unscored"] for row in rows.values()):
+        if undecided := sum(row.open_episodes for row in rows.values()):
             warnings.append(
                 f"Errors and unscored episodes, of which there are {undecided:,} here, are not counted as successes in "
                 "a difference. Its interval and its verdict hold whichever of them would have succeeded."
             )
-        stated, other = (conditions(side.evidence, *lens) for side in pairs[0])
+        stated, other = (state_conditions(side.evidence, *lens) for side in pairs[0])
         second = {
-            f"second_{key}": words
-            for key, words in other["conditions"].items()
-            if words != stated["conditions"].get(key)
+            f"second_{key}": words for key, words in other.conditions.items() if words != stated.conditions.get(key)
         }
-        return {"warnings": list(dict.fromkeys(warnings)), **stated, "conditions": stated["conditions"] | second}
+        return {"warnings": list(dict.fromkeys(warnings)), **stated.to_json(), "conditions": stated.conditions | second}
 
 
-def _how_compared(comparisons: Sequence[Mapping[str, Any]]) -> Iterator[str]:
-    for reason in dict.fromkeys(pair["unpaired_because"] for pair in comparisons):
+def _how_compared(comparisons: Sequence[PairComparison]) -> Iterator[str]:
+    for reason in dict.fromkeys(pair.unpaired_because for pair in comparisons):
         if reason:
             yield f"The episodes are not paired, because {reason}. The tests allow for that."
-    if left_out := sum(pair["left_out"] for pair in comparisons):
+    if left_out := sum(pair.left_out for pair in comparisons):
         yield f"The differences leave out {left_out:,} episodes, of tasks that only one side has."
 
 
-def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> OwnLens:
+def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> UserLens:
     def seen(steps: pl.DataFrame) -> str:
         try:
             value = _plain(lens(steps.drop("controller", "arm")))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from situated.analysis.stats.terms import Verdict
 from situated.core.errors import listing
 from situated.reporting.numbers import points
 
@@ -15,7 +16,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Gate:
-    verdict: str
+    verdict: Verdict
     doubts: list[str]
     """What keeps it from passing, if nothing is shown to be worse."""
 

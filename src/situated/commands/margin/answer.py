@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 
 import polars as pl
 
+from situated.analysis.metrics import Spread
 from situated.analysis.summary import Summary
 from situated.commands.margin.claims import margin_claims
 from situated.commands.margin.sentences import findings, map_caveat, said
@@ -176,7 +177,7 @@ class Margin(StoredAnswer):
         )
         measured = [tried for tried in self._tried() if "metrics" in tried]
         for name in next((tried["metrics"] for tried in measured), {}):
-            points = {"": [tried["metrics"][name] for tried in measured]}
+            points = {"": [Spread(**tried["metrics"][name]) for tried in measured]}
             path, x = self["axes"][0]["path"], [tried["value"] for tried in measured]
             yield metric_curve(name, path, x, drawing.axis(path), points, self.get("limits", {}).get(name, {}))
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from situated.analysis.requirements import Requirement
 from situated.analysis.stats.intervals import clopper_pearson
-from situated.analysis.summary import Summary, count_successes, summarise
+from situated.analysis.summary import Summary, summarise
 from situated.analysis.verdicts import judge
+from situated.core.records import as_json
 from situated.evidence.format import ANSWER, declared_seeds
 from situated.evidence.layout import CONFIRMATION
 from situated.evidence.older import predates_corrections
@@ -42,19 +43,19 @@ def _judgements(
             continue
         row = summary.rows[answer["controller"], judgement["arm"]]
         changes = evidence.declared_arms[judgement["arm"]]["changes"]
-        seen, count = count_successes(row, assisted=not demand[1]), row["episodes"]
-        at_most = seen + row["error"] + row["unscored"]
+        seen, count = row.count_successes(assisted=not demand[1]), row.episodes
+        at_most = seen + row.open_episodes
         yield key, judgement["value"] if len(paths) > 1 else [judgement["value"]], [changes[path] for path in paths]
         yield key, judgement["rate"], seen / count
         if "metrics" in judgement:
-            yield key, judgement["metrics"], row["metrics"]
+            yield key, judgement["metrics"], as_json(row.metrics)
         if evidence.stops_early or not predates_corrections(evidence.manifest):
             keys = {"success_at_least": figure, "assisted": not demand[1], "confidence": answer["confidence"]}
-            found = judge(Requirement(arm=row["arm"], **keys), evidence, row, errors_fail=False)
-            yield key, judgement["verdict"] in (found["verdict"], "inconclusive"), True
+            found = judge(Requirement(arm=row.arm, **keys), evidence, row, errors_fail=False)
+            yield key, judgement["verdict"] in (found.verdict, "inconclusive"), True
             continue
         low, high = seen / count, at_most / count
-        if judgement["bounds"] is not None or row["varies"]:
+        if judgement["bounds"] is not None or row.varies:
             low, high = np.diag(clopper_pearson([seen, at_most], count, 1 - answer["confidence"])).tolist()
             if is_nominal:
                 yield key, judgement["bounds"], [low, high]

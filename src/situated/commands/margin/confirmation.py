@@ -8,11 +8,12 @@ import numpy as np
 
 from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.analysis.stats.shares import Tally, unspent
+from situated.analysis.stats.terms import Verdict
 from situated.commands.margin.judging import Judgement, Search, unbroken
 from situated.evidence.format import declared_seeds
 from situated.runs.rounds import fresh_seeds
 
-_PAST = {"pass": "passed", "fail": "failed"}
+_PAST: dict[Verdict, str] = {"pass": "passed", "fail": "failed"}
 
 
 def _point(judgement: Judgement) -> tuple[float, ...]:
@@ -38,7 +39,7 @@ class _Claims:
     """
 
     def __init__(
-        self, verdict: str, judgements: Sequence[Judgement], shape: Sequence[int], search: Search, first: int
+        self, verdict: Verdict, judgements: Sequence[Judgement], shape: Sequence[int], search: Search, first: int
     ) -> None:
         """The values before `first` are left out."""
         from scipy.ndimage import uniform_filter

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from situated.analysis.metrics import beyond_limits
+from situated.analysis.metrics import find_broken_limits
+from situated.analysis.omitted import OMITTED
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import is_topped_up, shares_seeds
 from situated.analysis.stats.shares import Tally
 from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
+from situated.core.records import as_json
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import refusal
 from situated.runs.rounds import Rounds
@@ -69,19 +71,23 @@ class Search:
                     "arm": None,
                 }
             row = summary.rows[controller, arms[point]]
-            found = judge(Requirement(arm=row["arm"], **self._asked), evidence, row, errors_fail=False)
-            if (
-                found["bounds"] and not row["error"] + row["unscored"] + row["untried"]
-            ):  # too few seeds needs no explaining
-                found["reason"] = None
-            verdict: dict[str, Any] = {
-                key: found[key]
-                for key in ("verdict", "bounds", "reason", "arm", "seeds_needed", "seeds_to_top_up", "decided_at")
-                if key in found
+            found = judge(Requirement(arm=row.arm, **self._asked), evidence, row, errors_fail=False)
+            # Too few seeds needs no explaining.
+            is_explained = not found.bounds or row.open_episodes or row.untried
+            verdict: Judgement = {
+                "rate": found.value,
+                "verdict": found.verdict,
+                "bounds": found.bounds,
+                "reason": found.reason if is_explained else None,
+                "arm": found.arm,
+                "seeds_needed": found.seeds_needed,
+                "seeds_to_top_up": found.seeds_to_top_up,
             }
-            if "metrics" in row:
-                verdict |= {"metrics": row["metrics"], "beyond_limits": beyond_limits(row["metrics"], rule)}
-            return {"rate": found["value"]} | verdict
+            if found.decided_at is not OMITTED:
+                verdict["decided_at"] = found.decided_at
+            if row.metrics:
+                verdict |= {"metrics": as_json(row.metrics), "beyond_limits": find_broken_limits(row.metrics, rule)}
+            return verdict
 
         return [{"value": point[0] if len(point) == 1 else list(point)} | judgement(point) for point in points]
 
@@ -95,9 +101,9 @@ class Search:
         """Whether a value keeps its verdict at a smaller chance of error."""
         evidence = self.rounds.evidence
         row = self.rounds.summary.rows[evidence.controllers[0], judgement["arm"]]
-        strict = Requirement(arm=row["arm"], **self._asked).at_level(level)
-        return bool(judge(strict, evidence, row, errors_fail=False)["verdict"] == judgement["verdict"])
+        strict = Requirement(arm=row.arm, **self._asked).at_level(level)
+        return bool(judge(strict, evidence, row, errors_fail=False).verdict == judgement["verdict"])
 
     def tally(self, judgement: Judgement) -> Tally:
         row = self.rounds.summary.rows[self.rounds.evidence.controllers[0], judgement["arm"]]
-        return Tally.of(row, assisted=self.requirement.assisted)
+        return row.tally(assisted=self.requirement.assisted)

@@ -9,7 +9,7 @@ from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
-from situated.analysis.conditions import conditions
+from situated.analysis.conditions import state_conditions
 from situated.analysis.sampling import units_per_seed
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
@@ -151,6 +151,7 @@ def find_margin(
     warnings = [*rounds.warnings(), *(text for held in confirming for text in held.warnings(effects=False))]
     if any(judgement["bounds"] for judgement in found["values"]):
         warnings[:0] = _too_few(search, units_per_seed(evidence), len(evidence.seeds))
+    stated = state_conditions(evidence)
     answer: MarginKeys = {
         "name": study.name,
         "controller": evidence.controllers[0],
@@ -159,7 +160,8 @@ def find_margin(
         **found,
         **_limits(evidence),
         "warnings": list(dict.fromkeys(warnings)),
-        **conditions(evidence),
+        "conditions": stated.conditions,
+        "does_not_establish": stated.does_not_establish,
     }
     for other in others:
         answer |= {"other_way": dict(other), "passing_range": passing_range(found, other)}

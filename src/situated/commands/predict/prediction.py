@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.conditions import conditions
+from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import check_complete
 from situated.commands.predict.answer import Prediction
 from situated.commands.result import Result, as_result
@@ -141,7 +141,7 @@ def predict_rates(
         "confidence": confidence,
         "predictions": [rows[name] for name in new.arms if name in rows],
         "warnings": warnings,
-        **conditions(known),
+        **state_conditions(known).to_json(),
     }
 
 

@@ -2,15 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from situated.analysis.conditions import conditions
-from situated.analysis.episodes import task_name
-from situated.analysis.failures import with_why
+from situated.analysis.conditions import state_conditions
+from situated.analysis.episodes import task_name_column
+from situated.analysis.failures import EpisodeReport, read_reports, tabulate_reports, with_why
 from situated.analysis.metrics import metric_columns
-from situated.analysis.overview import EPISODE_COLUMNS
+from situated.analysis.tables import EPISODE_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Element, Heading, Note, Table
@@ -28,8 +29,9 @@ _SOURCES = {
 
 
 class Episode(Answer):
-    def __init__(self, keys: Mapping[str, Any], signals: Signals) -> None:
+    def __init__(self, keys: Mapping[str, Any], report: EpisodeReport, signals: Signals) -> None:
         super().__init__(keys)
+        self._report = report
         self._signals = signals
 
     def elements(self, everything: bool = False) -> list[Element]:
@@ -55,7 +57,7 @@ class Episode(Answer):
         if len(names := signals["reading"].names) > 1 and names != signals["state"].names:
             notes.insert(0, f"The reading is {', '.join(names)}.")
         return [
-            [Heading(episode_title(episode)), episode_facts(episode, signals)],
+            [Heading(episode_title(self._report)), episode_facts(self._report, signals)],
             Table(headers, rows, left=0) if rows else None,
             Note(" ".join(notes)),
         ]
@@ -67,23 +69,27 @@ class Replay:
     def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
         self._evidence = evidence
         rule = rule_of(evidence)
-        scored = with_why(score(facts, rule), evidence)
-        self.episode: dict[str, Any] = scored.select(
-            *EPISODE_COLUMNS, "why", **task_name(evidence), **metric_columns(rule)
-        ).row(0, named=True)
+        scored = score(facts, rule)
+        # A replay names its episode by task and seed, even where a log has a name for it.
+        self._report = replace(read_reports(tabulate_reports(scored, evidence))[0], episode=None)
+        self.episode: dict[str, Any] = (
+            with_why(scored, evidence)
+            .select(*EPISODE_COLUMNS, "why", **task_name_column(evidence), **metric_columns(rule))
+            .row(0, named=True)
+        )
         self.steps = steps
         self.source = "rerun" if rerun else "stored"
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON of `situated replay`."""
-        stated = conditions(self._evidence, "none: this is one episode")
-        return {"episode": self.episode, "source": self.source, "steps": self.steps.to_dicts(), **stated}
+        stated = state_conditions(self._evidence, "none: this is one episode")
+        return {"episode": self.episode, "source": self.source, "steps": self.steps.to_dicts(), **stated.to_json()}
 
     def __repr__(self) -> str:
         return repr(self._answer())
 
     def _answer(self) -> Episode:
-        return Episode(self.to_dict(), self._evidence.world.signals)
+        return Episode(self.to_dict(), self._report, self._evidence.world.signals)
 
 
 def _cells(

@@ -81,7 +81,9 @@ def scan_claims(
     requirement = Requirement(
         arm=evidence.arms[0], **{key: answer[key] for key in ("success_at_least", "assisted", "confidence")}
     )
-    found = judge(requirement, evidence, summary.rows[answer["controller"], requirement.arm], errors_fail=False)
+    found = judge(
+        requirement, evidence, summary.rows[answer["controller"], requirement.arm], errors_fail=False
+    ).to_json()
     yield "requirement", answer["requirement"], requirement.demand()
     yield "baseline", [answer["baseline"][key] for key in BASELINE_KEYS], [found[key] for key in BASELINE_KEYS]
     yield "episodes", answer["episodes"], sum(own.recorded for own in (evidence, *sides.values()))

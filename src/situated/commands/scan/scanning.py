@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from situated.analysis.conditions import conditions
+from situated.analysis.conditions import state_conditions
 from situated.analysis.requirements import Requirement
 from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.commands.arguments import declared_study, run_options
@@ -192,7 +192,7 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
         "budget": budget,
         "episodes": sum(own.evidence.recorded for own in folders),
         "warnings": [*warnings, *rounds.warnings(effects=False)],
-        **conditions(rounds.evidence),
+        **state_conditions(rounds.evidence).to_json(),
     }
     return rounds.keep(answer, *folders[1:]) | {"file": file}
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.conditions import conditions
+from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import gathered
 from situated.analysis.paths import value_at
 from situated.commands.arguments import declared_study, run_options
@@ -165,7 +165,9 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
         **main,
         "shifts": {shift: tried(stacks, kinds[shift]) for shift, stacks in chosen.items()},
         "warnings": rounds.warnings(effects=False),
-        **conditions(evidence, "physical, without noise and padded with the last state: it sorts stacks into classes"),
+        **state_conditions(
+            evidence, "physical, without noise and padded with the last state: it sorts stacks into classes"
+        ).to_json(),
     }
     return rounds.keep(answer)
 

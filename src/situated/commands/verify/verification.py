@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.audit import Audit, differs
-from situated.analysis.older.corrections import corrections
-from situated.analysis.problems import Problems
+from situated.analysis.audit import Audit
+from situated.analysis.older.corrections import list_corrections
+from situated.analysis.problems import Problems, differs
 from situated.analysis.summary import summarise
-from situated.analysis.warnings import unanswered
+from situated.analysis.warnings import describe_unanswered
 from situated.commands.arguments import declared_study
 from situated.commands.result import Result
 from situated.commands.stored import stored_answer
@@ -126,7 +126,7 @@ def _within(name: str, problems: Problems) -> list[str]:
 
 def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]:
     """Check the stored answer, if one is due, and audit the side folders that it rests on. Returns those."""
-    problems.others += unanswered(evidence)
+    problems.others += describe_unanswered(evidence)
     if ANSWER not in evidence.parts:
         return {}
     try:
@@ -165,7 +165,7 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
     if not list(audit.problems):
         answer["established"].append("consistent")
         if predates_corrections(evidence.manifest):
-            answer["warnings"] = list(corrections(evidence, summarise(evidence)))
+            answer["warnings"] = list(list_corrections(evidence, summarise(evidence)))
             warn(answer["warnings"])
         answer |= {"command": evidence.question and evidence.question[0], "side_folders": list(sides)}
         if share is not None:
