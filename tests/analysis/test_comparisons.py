@@ -136,7 +136,8 @@ def test_a_ranking_that_only_chance_turns_round_is_no_reversal():
     result = tracker(controllers={"a": batched(first), "b": batched(second)}, sample={"count": 30}, seeds=40, horizon=8)
     answer = result.to_dict()
     assert {arm["ranking"][0]["controller"] for arm in answer["rankings"]} == {"a", "b"}
-    assert answer["reversals"] == [] and "no reversal" in repr(result)
+    assert answer["reversals"] == []
+    assert "no reversal" in repr(result)
 
 
 def test_an_exact_side_is_known_and_not_a_sample_of_one():

@@ -84,9 +84,9 @@ def test_check_finds_idle_arms_and_writes_nothing(cli, tmp_path):
     assert (answer["ok"], answer["expected"]["episodes"], answer["tried"][0]["episodes"]) == (True, 150_000, 3)
     assert answer["expected"]["seconds"] > 0
     ran = cli("check", "cartpole")
-    assert (
-        ran.code == 0 and "4 float32 (x, x_dot, theta, theta_dot)" in ran.out and "independent of its batch" in ran.out
-    )
+    assert ran.code == 0
+    assert "4 float32 (x, x_dot, theta, theta_dot)" in ran.out
+    assert "independent of its batch" in ran.out
     assert list(tmp_path.iterdir()) == []
 
 

@@ -67,7 +67,8 @@ def test_what_to_compare_must_be_named():
 def test_the_outcome_lens_tells_assisted_from_autonomous():
     result = tracker(arms={"helped": {"monitor.threshold": 0.5}})
     lenses = result.compare("reference", "helped")["lenses"]
-    assert lenses["profile"]["equal"] and lenses["outcome"] == {"equal": False, "witness": {"task": 0, "seed": 0}}
+    assert lenses["profile"]["equal"]
+    assert lenses["outcome"] == {"equal": False, "witness": {"task": 0, "seed": 0}}
     assert [len(result.compare()["classes"][lens]) for lens in ("profile", "outcome")] == [1, 2]
 
 

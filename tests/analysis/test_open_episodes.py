@@ -44,7 +44,8 @@ def test_a_verdict_with_open_episodes_holds_however_they_went(seed):
     for first, second in ("wl", "lw"):
         settled = compared([sides[0].replace("?", first), sides[1].replace("?", second)])
         assert found["verdict"] in ("undecided", settled["verdict"])
-        assert found["interval"][0] <= settled["interval"][0] and settled["interval"][1] <= found["interval"][1]
+        assert found["interval"][0] <= settled["interval"][0]
+        assert settled["interval"][1] <= found["interval"][1]
 
 
 @pytest.mark.parametrize("reward", [-1.0, 1.0])

@@ -80,7 +80,8 @@ def test_errors_stay_in_the_denominator_and_each_reason_is_a_warning():
         seeds=5,
     )
     assert result.arms.select("episodes", "autonomous", "error", "success_rate").row(0) == (5, 1, 4, 0.2)
-    assert mentions(result, "3 episodes", "IndexError") and mentions(result, "1 episode", "ZeroDivisionError")
+    assert mentions(result, "3 episodes", "IndexError")
+    assert mentions(result, "1 episode", "ZeroDivisionError")
     assert sum("ended in error: " in warning for warning in result.warnings) == 2
 
 

@@ -58,7 +58,8 @@ def test_equal_returns_do_not_show_their_mean_beyond_doubt():
     asked += [{"return_at_least": 2.5, "return_range": [0, math.inf]}, {"return_at_least": 1, "return_range": [0, 1]}]
     result = with_failures(0, 100, *asked)
     found = result.requirements
-    assert mentions(result, "at least 1.99", "cannot pass", "598") and "cannot fail" in " ".join(repr(result).split())
+    assert mentions(result, "at least 1.99", "cannot pass", "598")
+    assert "cannot fail" in " ".join(repr(result).split())
     assert [each["verdict"] for each in found] == ["pass", "inconclusive", "fail", "inconclusive", "inconclusive"]
     assert found[0]["bounds"] == pytest.approx([2 * 0.05**0.01, 2], abs=1e-3)
     assert "outside return_range" in found[4]["reason"]
@@ -112,7 +113,8 @@ def test_too_few_seeds_is_a_warning_before_any_episode_is_stored(caplog, tmp_pat
     caplog.handler.addFilter(lambda record: stored_by_then.append((tmp_path / "out" / "episodes").exists()) or True)
     result = tracker("out", seeds=58, **NOISY)
     caplog.handler.filters.clear()
-    assert mentions(result, "cannot pass", "at least 59") and stored_by_then == [False]
+    assert mentions(result, "cannot pass", "at least 59")
+    assert stored_by_then == [False]
 
 
 def test_the_exit_code_and_junit_follow_the_verdicts(cli):
@@ -135,7 +137,8 @@ def test_the_exit_code_and_junit_follow_the_verdicts(cli):
     suite = ElementTree.parse("a.xml").getroot()[0]
     assert [suite.get(key) for key in ("name", "tests", "failures", "errors")] == ["<a>\\x01", "3", "1", "1"]
     assert [case[0].get("type") for case in suite] == ["inconclusive", "fail", None]
-    assert cli("run", "absent.toml", "--junit", "a.xml").code == 2 and not Path("a.xml").exists()
+    assert cli("run", "absent.toml", "--junit", "a.xml").code == 2
+    assert not Path("a.xml").exists()
 
 
 def test_a_requirement_without_a_controller_is_asked_of_each():

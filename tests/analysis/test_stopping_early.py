@@ -39,15 +39,18 @@ def test_looking_after_every_seed_keeps_false_passes_rare():
 def test_arms_stop_when_decided_whatever_the_batches_and_a_resume(monkeypatch):
     whole = tracker("whole", seeds=10_000, require=BOTH, **NOISY)
     assert [(found["verdict"], found["decided_at"]) for found in whole.requirements] == [("pass", 74), ("fail", 2)]
-    assert whole.arms["episodes"].to_list() == [74, 8] and whole.warnings == []
+    assert whole.arms["episodes"].to_list() == [74, 8]
+    assert whole.warnings == []
     assert wealth([1] * 74, whole.arms["interval"][0][0]) == pytest.approx(40)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(running, "blocks_up_to", lambda *_: 1 / 0)
         tracker("cut", seeds=10_000, require=BOTH, lanes=3, **NOISY)
     assert situated.load("cut").requirements[0]["verdict"] == "inconclusive"
     resumed = tracker("cut", seeds=10_000, require=BOTH, lanes=3, **NOISY)
-    assert stored_facts(resumed).equals(stored_facts(whole)) and resumed.requirements == whole.requirements
-    assert situated.verify("cut", rerun=1)["ok"] and situated.report(resumed).exists()
+    assert stored_facts(resumed).equals(stored_facts(whole))
+    assert resumed.requirements == whole.requirements
+    assert situated.verify("cut", rerun=1)["ok"]
+    assert situated.report(resumed).exists()
     again = situated.score(resumed.folder, study=tracker_study(require=BOTH, arms=NOISY["arms"]))
     assert again.requirements[0]["decided_at"] == 74
 
@@ -70,7 +73,8 @@ def test_a_return_is_bet_on_within_its_range():
     assert found["decided_at"] == next(
         n for n in range(1, 99) if wealth([[0.6, 1][i % 2] for i in range(n)], 0.5) >= 20
     )
-    assert found["verdict"] == "pass" and 1.5 <= found["bounds"][0] < 2.4
+    assert found["verdict"] == "pass"
+    assert 1.5 <= found["bounds"][0] < 2.4
 
 
 def test_a_comparison_reads_pairs_in_order_and_gates(cli):
@@ -93,11 +97,14 @@ def test_a_margin_stops_early_and_searches_both_ways():
     study = tracker_study(seeds=200, horizon=20, stack={"sensor.noise.std": 0.001})
     found = situated.margin(study, {"actuator.gain.factor": (0, 4)}, "out", around=1, step=0.25, stop_early=True)
     passing = [factor for factor in np.arange(0, 4.1, 0.25) if abs(1 - 0.55 * factor) ** 20 < 0.09]
-    assert found["passing_range"] == [passing[0], passing[-1]] and "It passes from 0.25 to 3.25." in str(found)
+    assert found["passing_range"] == [passing[0], passing[-1]]
+    assert "It passes from 0.25 to 3.25." in str(found)
     assert {tried["decided_at"] for tried in found["values"]} == {74, 2}
-    assert situated.verify("out")["ok"] and situated.report(found).exists()
+    assert situated.verify("out")["ok"]
+    assert situated.report(found).exists()
 
 
 def test_a_margin_says_at_once_that_its_seeds_are_too_few(cli):
     ran = cli("margin", "tracker-settle", "--set", "seeds=30", "--vary", "sensor.delay.steps", "--from", 0, "--to", 1)
-    assert "needs at least 59 seeds" in " ".join(ran.err.split()) and "does not pass" not in ran.out
+    assert "needs at least 59 seeds" in " ".join(ran.err.split())
+    assert "does not pass" not in ran.out

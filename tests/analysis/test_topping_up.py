@@ -9,9 +9,9 @@ from scipy import stats
 from support import tracker, tracker_study
 
 import situated
-from situated.analysis.bounds import fixed_bounds, observations_needed
-from situated.analysis.scores import Scores
 from situated.analysis.stats.contrasts import Contrast, Sample
+from situated.analysis.stats.goals import Goal, Scores
+from situated.analysis.stats.mean_tests import FixedTest
 from situated.analysis.stats.repeated_looks import estimate_after_topping_up
 
 FIGURE = 0.95
@@ -21,11 +21,13 @@ REQUIRED = [{"arm": "reference", "success_at_least": FIGURE}]
 
 def scores(outcomes, first_count):
     outcomes = np.asarray(outcomes, np.float64)
-    return Scores(outcomes, outcomes, np.ones(len(outcomes)), np.arange(len(outcomes)) < first_count, FIGURE, True)
+    return Scores(
+        outcomes, outcomes, np.ones(len(outcomes)), np.arange(len(outcomes)) < first_count, Goal(FIGURE), True
+    )
 
 
 def passes(outcomes, first_count):
-    return fixed_bounds(scores(outcomes, first_count), LEVEL)[0] >= FIGURE
+    return FixedTest(LEVEL).decide(scores(outcomes, first_count)).bounds[0] >= FIGURE
 
 
 def chance_of_ever_passing(first_count, most):
@@ -64,7 +66,7 @@ def test_later_failures_do_take_back_a_pass():
 
 def test_topping_up_as_advised_settles_it_at_least_about_four_times_in_five():
     first = np.arange(100) >= 2
-    total = int(np.ceil(observations_needed(scores(first, 100), LEVEL).by_topping_up))
+    total = int(np.ceil(FixedTest(LEVEL).observations_needed(scores(first, 100)).by_topping_up))
     added = np.random.default_rng(0).random((200, total - 100)) < 0.98
     assert 0.75 <= np.mean([passes(np.append(first, more), 100) for more in added]) < 0.97
 
