@@ -4,7 +4,7 @@ This module checks that every planned episode is there once, and that the files 
 episode records is checked in `audit_episodes.py`.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -18,11 +18,9 @@ from situated.core.times import is_time
 from situated.evidence.derived import numbered
 from situated.evidence.format import CLOSING, FACTS, KEY, LEDGER, PAGE, TABLES
 from situated.evidence.ledger import is_page_of
+from situated.evidence.lines import Holds, LedgerLine
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
-
-LedgerLine = Mapping[str, Any]
-"""What the ledger stores about one part of the evidence."""
 
 
 class Audit:
@@ -68,7 +66,7 @@ class Audit:
         episodes = self._check_planned(episodes)
         self.episodes += episodes.height
         if "holds" in line:
-            self._check_holds(episodes, line)
+            self._check_holds(episodes, line["holds"])
         self._episode_audit.check_facts(episodes)
         self._check_steps(name, line, episodes)
 
@@ -95,12 +93,12 @@ class Audit:
         self._is_present[positions.to_numpy()] = True
         return episodes
 
-    def _check_holds(self, episodes: pl.DataFrame, line: LedgerLine) -> None:
+    def _check_holds(self, episodes: pl.DataFrame, holds: Holds) -> None:
         """Check that the episodes lie within the extents that the ledger gives for their part."""
         positions = episodes.select(self._evidence.position()).to_series().to_numpy()
         is_held = np.zeros(len(positions), np.bool_)
-        if line["holds"]["controller"] in self._evidence.controllers:
-            lows, highs = map(np.sort, self._evidence.extents_of(line["holds"]))
+        if holds["controller"] in self._evidence.controllers:
+            lows, highs = map(np.sort, self._evidence.extents_of(holds))
             is_held = np.searchsorted(lows, positions, side="right") > np.searchsorted(highs, positions)
         self.problems.note(episodes, pl.Series(~is_held), "the ledger does not say that its part holds the episode")
 
