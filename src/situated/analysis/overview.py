@@ -1,8 +1,8 @@
 """What `run`, `score` and `show` find, as the records that become their JSON and their reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Literal, get_args
+from typing import Literal, Self, get_args
 
 import polars as pl
 
@@ -24,6 +24,8 @@ from situated.evidence.manifest import Table
 from situated.evidence.reader import Evidence
 
 _MOST_FAILURES = 50
+_OPTIONAL_KEYS = (*TWINS, "metrics", "tasks")
+"""The fields of an `ArmResult` that its JSON leaves out while they are None."""
 
 Extent = Literal["all", "some", "none"]
 """How many of an arm's episodes were autonomous successes."""
@@ -49,7 +51,10 @@ class _ArmIdentity(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class ArmResult(ArmFigures, _ArmIdentity):
-    """All that users get of one controller on one arm. The fields of its last base come first."""
+    """All that users get of one controller on one arm. The fields of its last base come first.
+
+    There can be 200,000 arms, so `from_columns` and `to_json` move all the fields at once, and not one by one.
+    """
 
     realised: Realised
     metrics: dict[str, Spread] | None = optional()
@@ -62,11 +67,22 @@ class ArmResult(ArmFigures, _ArmIdentity):
         assert self.metrics is not None
         return self.metrics[metric]
 
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Sequence[object]]) -> list[Self]:
+        """Make many, from a list of values for each field. An optional field may have no list."""
+        names = [field.name for field in fields(cls)]
+        nones = [None] * len(columns["arm"])
+        results = []
+        for values in zip(*(columns.get(name, nones) for name in names), strict=True):
+            result = cls.__new__(cls)
+            vars(result).update(zip(names, values, strict=True))
+            results.append(result)
+        return results
+
     def to_json(self) -> Json:
-        # There can be 200,000 arms, so the many plain figures are copied at once, and not looked at one by one.
-        keys = dict(vars(self))
+        keys = vars(self).copy()
         keys["realised"] = self.realised.to_json()
-        for name in (*TWINS, "metrics", "tasks"):
+        for name in _OPTIONAL_KEYS:
             if keys[name] is None:
                 del keys[name]
             else:
@@ -151,21 +167,19 @@ def build_overview(evidence: Evidence, summary: Summary, warnings: list[str], co
 
 def list_arm_results(evidence: Evidence, summary: Summary) -> list[ArmResult]:
     """Give the result of each controller on each arm, in the order of results."""
-    metrics = _read_metrics(summary.arms)
-    by_task = {name: _list_task_results(summary, task) for task, name in enumerate(evidence.study.tasks)}
+    columns = {name: summary.arms[name].to_list() for name in arm_columns(evidence)}
     changes = {arm["name"]: arm["changes"] for arm in evidence.manifest.arms}
-    results = []
-    for place, row in enumerate(summary.arms.select(arm_columns(evidence)).iter_rows(named=True)):
-        row["changes"] = changes[row["arm"]]
-        row["realised"] = summary.realised.get((row["controller"], row["arm"]), NOTHING_REALISED)
-        row["metrics"] = metrics[place]
-        if by_task:
-            row["tasks"] = {name: task_results[place] for name, task_results in by_task.items()}
-        results.append(ArmResult(**row))
-    return results
+    columns["changes"] = [changes[arm] for arm in columns["arm"]]
+    keys = zip(columns["controller"], columns["arm"], strict=True)
+    columns["realised"] = [summary.realised.get(key, NOTHING_REALISED) for key in keys]
+    columns["metrics"] = _read_metrics(summary.arms)
+    if names := list(evidence.study.tasks):
+        by_task = [_list_task_results(summary, task) for task in range(len(names))]
+        columns["tasks"] = [dict(zip(names, results, strict=True)) for results in zip(*by_task, strict=True)]
+    return ArmResult.from_columns(columns)
 
 
-def _read_metrics(arms: pl.DataFrame) -> Sequence[dict[str, Spread] | None]:
+def _read_metrics(arms: pl.DataFrame) -> list[dict[str, Spread] | None]:
     """Give the spreads of each of the summary's rows, which are None if the study has no metrics."""
     if "metrics" not in arms.columns:
         return [None] * arms.height
@@ -185,6 +199,8 @@ def _list_task_results(summary: Summary, task: int) -> list[TaskResult]:
 def _summarise_sweeps(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[SweepResult]:
     """Sort the values of each swept number, for each controller whose episodes along it are all decided."""
     lines = [line for line in sweeps(evidence, implied=False) if all(map(is_number, line.values))]
+    if not lines:
+        return
     arms_by_key = {(arm.controller, arm.arm): arm for arm in arms}
     for controller in dict.fromkeys(arm.controller for arm in arms):
         for line in lines:
