@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Self
 
 # The exit codes of the command line.
 FAILED = 1
@@ -28,6 +29,22 @@ class InputError(ValueError):
         line: horizon = 0: must be a whole number from 1 to 100,000,000, or a time such as "2 s".
     """
 
+    _places: tuple[str, ...] = ()
+    """What `located` has put in front of the message, from the outermost in."""
+
+    def at(self, place: str) -> Self:
+        """Give a copy, with all the same facts, whose message begins with a place."""
+        placed = type(self)(f"{place}: {self}")
+        vars(placed).update(vars(self))
+        placed._places = (place, *self._places)
+        return placed
+
+    def message_within(self, place: str) -> str:
+        """Give the message for a reader who knows the place already."""
+        if self._places and self._places[0] == place:
+            return str(self).removeprefix(f"{place}: ")
+        return str(self)
+
 
 class DamagedEvidence(InputError):
     """Stored evidence is not what was written."""
@@ -44,7 +61,7 @@ def located(place: object) -> Iterator[None]:
     except InputError as error:
         if not place:
             raise
-        raise type(error)(f"{place}: {error}") from error.__cause__
+        raise error.at(str(place)) from error.__cause__
 
 
 @contextmanager

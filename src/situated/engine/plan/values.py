@@ -20,7 +20,7 @@ def refusal(plan: Plan, changes: StackChanges) -> str | None:
         changed_arm = study.arms[1]
         plan.binder(changed_arm).bind(changed_arm)
     except InputError as error:
-        return str(error).removeprefix("[grid]: ").rstrip(".")
+        return error.message_within("[grid]").rstrip(".")
     return None
 
 

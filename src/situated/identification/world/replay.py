@@ -154,7 +154,7 @@ class Replay:
             try:
                 self._arms[key] = self._bind(changes)
             except InputError as error:
-                self._arms[key] = InputError(str(error).removeprefix("[arms.fitted]: "))
+                self._arms[key] = InputError(error.message_within("[arms.fitted]"))
         arm = self._arms[key]
         if isinstance(arm, InputError):
             raise arm
