@@ -12,11 +12,12 @@ from situated.logs.layout import Layout
 from situated.monitors import MONITORS, OPERATORS
 from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
-from situated.stages import FREE_NAMES, SLOTS
+from situated.stages import SLOTS
 from situated.study.declaration import StudyKeys
 from situated.study.faults import Fault
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
+from situated.study.stack import UNRESERVED_NAMES
 from situated.study.transfer import Keys as TransferKeys
 from situated.study.transfer import Shift
 from situated.usercode.part import OwnCode
@@ -105,12 +106,12 @@ def _stack(stage: Callable[[str], Schema], other: Callable[[Kinds], Schema], **p
 def _varied(kind: str, value: Schema, keys_of_a_value: list[str]) -> Schema:
     """A stage whose parameters, or which as a whole, a sweep or a sample varies."""
     keys = dict.fromkeys(keys_of_a_value, True) | dict.fromkeys(["kind", *fields(STAGES[kind])], value)
-    is_open = has_own_keys(STAGES[kind]) or kind in FREE_NAMES
+    is_open = has_own_keys(STAGES[kind]) or kind in UNRESERVED_NAMES
     return {"type": ["object", "array"], "properties": keys, "additionalProperties": is_open}
 
 
 def _named(kind: str) -> Schema:
-    return {"if": {"required": ["kind"]}, "else": _ref(kind)} if kind in FREE_NAMES else _ref(kind)
+    return {"if": {"required": ["kind"]}, "else": _ref(kind)} if kind in UNRESERVED_NAMES else _ref(kind)
 
 
 def schema() -> Schema:

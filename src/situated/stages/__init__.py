@@ -47,6 +47,3 @@ SLOTS: dict[str, dict[str, type[Stage]]] = {
     "environment": PHYSICS | ON_THE_WORLD,
 }
 """The kinds that each slot takes, in the order in which they run."""
-
-FREE_NAMES = ("backlash", "slew", *CAMERA)
-"""Kinds that the first release lacked. Its studies may have given these names to stages of other kinds."""
