@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError, unknown
 from situated.core.lanes import Lanes
+from situated.core.records import Record
 from situated.core.spec import WorldSpec
 from situated.worlds.base import Simulator
 
@@ -15,20 +17,28 @@ class Tunable(ABC):
     """It has physical parameters that `set` and `scale` can change."""
 
     physics: Mapping[str, float]
-    """Their own values."""
+    """Each parameter's value in the unchanged world, by its name."""
 
     def members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
-        """The keys of `physics` that `set` or `scale` means by a name. One that would have no effect is refused."""
+        """Give the keys of `physics` that a study means by a name, which may stand for a group such as `mass`.
+
+        Args:
+            name: A key of a `set` or a `scale` stage.
+            to_set: Whether the stage is `set`.
+
+        Raises:
+            InputError: If there is no such parameter, or if changing it would have no effect.
+        """
         if name not in self.physics:
             raise unknown("parameter", name, self.physics)
         return (name,)
 
     def constants(self) -> list[str]:
-        """The keys of `physics` that describe the world, and are not its bookkeeping."""
+        """List the keys of `physics` that describe the world, and are not its bookkeeping."""
         return list(self.physics)
 
     def side_effect(self, name: str) -> str:
-        """What a user may not expect of changing a key of `physics`, as the rest of a sentence about the stage."""
+        """Say what a user may not expect of changing a parameter, as the rest of a sentence about the stage."""
         return ""
 
     @abstractmethod
@@ -37,7 +47,7 @@ class Tunable(ABC):
 
     @abstractmethod
     def current(self, world: State, names: Sequence[str], lanes: Lanes) -> Floats:
-        """Each lane's values of the named parameters, as the world now holds them."""
+        """Give the named parameters as the world now holds them, as (names, lanes)."""
 
     @abstractmethod
     def tune(self, world: State, physics: State, lanes: Lanes) -> None:
@@ -55,7 +65,9 @@ class Pushable:
             raise InputError("size must be a whole number, because this world's state is.")
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
-        state, signal = world["state"].copy(), self.spec.state
+        """Add `change`, which is (channels, lanes), to the state of the `pushed` lanes."""
+        signal = self.spec.state
+        state = world["state"].copy()
         state[:, pushed] += change[:, pushed]
         world["state"] = signal.rounded(state, signal.low[:, None], signal.high[:, None])
 
@@ -65,13 +77,15 @@ class Pushable:
 
 
 class Forceable(ABC):
+    """It has bodies on which an outside force can act."""
+
     @abstractmethod
     def body(self, name: str | None) -> int:
-        """The number of the body that a force acts on."""
+        """Give the number of the named body, or without a name that of the body which is pushed by default."""
 
     @abstractmethod
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
-        """Let a force and a torque act on each pushed lane's body during the coming step."""
+        """Let a force and a torque, which are (6, lanes), act on each pushed lane's body during the coming step."""
 
 
 class Converges(ABC):
@@ -83,39 +97,49 @@ class Converges(ABC):
 
 
 class Splitting(NamedTuple):
+    """How a world treats an input that changes inside a step, as a delay of part of a step makes it do."""
+
     method: str
-    """How an input that changes inside a step is treated, as a report states it."""
+    """The treatment, as a report states it."""
     holds_last_input: bool = False
     """Whether it keeps the previous step's input in place of `Drive.earlier`."""
 
 
 class SplitsSteps(ABC):
+    """Its input can change inside a step."""
+
     @abstractmethod
     def splitting(self) -> Splitting | None:
-        """None if, as it is set up, its input cannot change inside a step."""
+        """Say how it treats such a change, or give None if it is set up in a way that allows none."""
 
 
 def splitting_of(world: Simulator) -> Splitting | None:
+    """Say how any world treats an input that changes inside a step, or give None if it cannot."""
     return world.splitting() if isinstance(world, SplitsSteps) else None
 
 
 class Halts(ABC):
+    """Its controller can end an episode with a command."""
+
     @abstractmethod
     def halted(self, command: Floats, sent: Floats) -> Mask | None:
-        """The lanes whose command ends the episode."""
+        """Give the lanes whose command ends the episode."""
 
 
 class Renderable(ABC):
+    """It can be drawn."""
+
     @abstractmethod
     def render(self) -> Any:
-        """A picture of the first lane, if the world was opened with a `Setting` that `renders`."""
+        """Give a picture of the first lane, if the world was opened with a `Setting` that `renders`."""
 
 
 class HasTasks(ABC):
     """A declared `World` whose tasks are known without opening it."""
 
     @abstractmethod
-    def starts_and_targets(self) -> list[tuple[float, float]]: ...
+    def starts_and_targets(self) -> list[tuple[float, float]]:
+        """Give each task's start and target."""
 
 
 class Scheduled(ABC):
@@ -123,7 +147,7 @@ class Scheduled(ABC):
 
     @abstractmethod
     def target_after(self, steps: int, lanes: Lanes) -> Floats:
-        """Each lane's, at the end of so many steps."""
+        """Give each lane's target at the end of so many steps, as (outputs, lanes)."""
 
 
 class AtRest(ABC):
@@ -131,19 +155,40 @@ class AtRest(ABC):
 
     @abstractmethod
     def rest(self, slot: str, world: State) -> Floats | None:
-        """The signal in that slot, given the world at its start. None if it is a stage's first input."""
+        """Give the value at which a slot's signal stood, from the world at its start.
+
+        None means that it stood at whatever a stage gets as its first input.
+        """
+
+
+@dataclass(frozen=True, kw_only=True)
+class Motor(Record):
+    """What one channel of a robot's command drives."""
+
+    name: str
+    pose: float | None
+    """Where its joint starts, if the channel is named for a joint."""
+    kp: float | None
+    kd: float | None
+    """The gains are None unless it is a position servo."""
+    limit: float
+    """The largest torque or force on its joint."""
 
 
 class Jointed(ABC):
+    """It is a robot whose command drives motors."""
+
     @abstractmethod
-    def motors(self) -> list[dict[str, Any]]:
-        """For each channel of the command: its `name`, its joint's `pose`, a servo's `kp` and `kd`, and its `limit`."""
+    def motors(self) -> list[Motor]:
+        """Describe each channel of the command."""
 
 
 class Footprint(NamedTuple):
+    """What one lane costs."""
+
     bytes: int
     seconds: float
-    """For one step."""
+    """The time of one step."""
 
 
 class Weighable(ABC):
@@ -151,4 +196,4 @@ class Weighable(ABC):
 
     @abstractmethod
     def footprint(self) -> Footprint:
-        """That of one more lane, as measured."""
+        """Measure the cost of one more lane."""

@@ -12,6 +12,7 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Matrix, PerChannel, Period
 from situated.core.errors import InputError, located
 from situated.core.lanes import Lanes
+from situated.core.outputs import LinearOutput
 from situated.core.signals import vector
 from situated.core.spec import WorldSpec
 from situated.core.systems import held, matrices_of, time_base, with_keys
@@ -128,7 +129,7 @@ class _LinearSimulator(Simulator, Pushable, SplitsSteps):
             tasks=len(courses),
             dt=linear.dt,
             has_target=True,
-            output_matrix=output_matrix,
+            output_map=LinearOutput(output_matrix),
             compares_after_sensor=linear.senses != "error",
         )
 

@@ -20,10 +20,10 @@ def robot_facts(plan: Plan, controller: str) -> dict[str, Any]:
     if isinstance(group.world, Jointed):
         actions = wired.actions() if wired else {}
         facts["motors"] = [
-            motor | dict(zip(("output", "action_scale"), actions.get(channel, (None, None)), strict=True))
+            motor.to_json() | dict(zip(("output", "action_scale"), actions.get(channel, (None, None)), strict=True))
             for channel, motor in enumerate(group.world.motors())
         ]
-    if group.spec.free_base:
+    if group.spec.follows_speeds:
         facts["tracking"] = asdict(tracking_of(group, plan))
     return facts
 

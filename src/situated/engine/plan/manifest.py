@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
 
 from situated.core.signals import Signal
 from situated.core.text import spell
@@ -26,107 +25,138 @@ from situated.study.values import key_of
 
 
 def manifest_of(plan: Plan) -> Manifest:
-    """As if all of its episodes were planned together."""
-    study, block = plan.study, Block(0, tuple(arm.name for arm in plan.study.arms), plan.seeds, plan.keeps_all_steps)
+    """Describe a plan, as if all of its episodes were planned together."""
+    study = plan.study
+    block = Block(0, tuple(arm.name for arm in study.arms), plan.seeds, plan.keeps_all_steps)
+    folder = None if study.folder == BUNDLED else str(study.folder)
+    controllers = {
+        name: CodeRecord(fingerprint=plan.controller_fingerprints[name], **asdict(plan.repeatability[name]))
+        for name in study.controllers
+    }
     return Manifest(
         **origin(),
-        source=StudySource(file=study.file, folder=None if study.folder == BUNDLED else str(study.folder)),
+        source=StudySource(file=study.file, folder=folder),
         study=StudyRecord(**study.resolved(plan.seeds)),
-        world=_world(plan),
-        controllers={
-            name: CodeRecord(fingerprint=plan.controller_fingerprints[name], **asdict(plan.repeatability[name]))
-            for name in study.controllers
-        },
+        world=_world_record(plan),
+        controllers=controllers,
         success=CodeRecord(fingerprint=plan.rule_fingerprint),
         stack=CodeRecord(fingerprint=plan.stack_fingerprint),
         conditions=_conditions(plan),
         warnings=list(dict.fromkeys(plan_warnings(plan))),
-        arms=list(_arms(plan)),
+        arms=list(_arm_records(plan)),
         all_steps=block.all_steps,
         blocks=[block.declared()],
     )
 
 
-def _world(plan: Plan) -> WorldRecord:
-    spec, specs = plan.spec, [world.spec for world in plan.worlds]
-    signals = {"state": spec.state, "reading": spec.reading, "command": spec.command}
-    return WorldRecord(
-        implementation="; ".join(dict.fromkeys(other.implementation for other in specs)),
+def _world_record(plan: Plan) -> WorldRecord:
+    """Describe the reference's world. Arms that change its arguments have worlds of their own, which may differ."""
+    spec = plan.spec
+    all_specs = [world.spec for world in plan.worlds]
+    dt = spec.dt if all(other.dt == spec.dt for other in all_specs) else None
+    output_matrix = None if spec.output_matrix is None else spec.output_matrix.tolist()
+    output_names = list(spec.outputs.names) if spec.has_target else []
+    free_base = list(spec.free_base) if spec.free_base else None
+    record = WorldRecord(
+        implementation="; ".join(dict.fromkeys(other.implementation for other in all_specs)),
         task_family=spec.task_family,
         tasks=spec.tasks,
-        horizon=max(other.horizon for other in specs),
-        dt=spec.dt if all(other.dt == spec.dt for other in specs) else None,
+        horizon=max(other.horizon for other in all_specs),
+        dt=dt,
         target_width=spec.target_width,
-        output=None if spec.output_matrix is None else spec.output_matrix.tolist(),
+        output=output_matrix,
         angles=list(spec.angles),
         seeded=spec.seeded,
-        never_terminates=any(other.never_terminates for other in specs),
-        never_ends=any(other.never_ends for other in specs),
+        never_terminates=any(other.never_terminates for other in all_specs),
+        never_ends=any(other.never_ends for other in all_specs),
         deterministic=spec.deterministic,
-        signals={name: _signal(signal, plan.study.images or name == "command") for name, signal in signals.items()},
+        signals={
+            "state": _signal_record(spec.state, keeps_images=plan.study.images),
+            "reading": _signal_record(spec.reading, keeps_images=plan.study.images),
+            "command": _signal_record(spec.command, keeps_images=True),
+        },
         fingerprint=plan.world_fingerprint,
         carried_outputs=spec.carried_outputs,
-        free_base=spec.free_base and list(spec.free_base),
-        outputs=list(spec.outputs.names) if spec.has_target else [],
-        skeleton=spec.skeleton,
+        free_base=free_base,
+        outputs=output_names,
+        skeleton=None,
     )
+    if spec.robot is None:
+        return record
+    units = {sensor.key: sensor.unit for sensor in spec.robot.sensors}
+    return record.model_copy(update={"skeleton": spec.robot.drawing.to_json(), "units": units})
 
 
-def _signal(signal: Signal, whole: bool) -> SignalRecord:
-    images = [] if whole else [(path, leaf) for path, leaf, _ in signal.parts if leaf.is_image]
+def _signal_record(signal: Signal, *, keeps_images: bool) -> SignalRecord:
+    stored_parts = {}
+    left_out = []
+    for path, leaf, _ in signal.parts:
+        key = ".".join(map(str, path))
+        if leaf.is_image and not keeps_images:
+            left_out.append(key or "all of it")
+        else:
+            stored_parts[key] = leaf.size
     return SignalRecord(
-        width=signal.width - sum(leaf.size for _, leaf in images),
+        width=sum(leaf.size for _, leaf, _ in signal.parts if keeps_images or not leaf.is_image),
         names=list(signal.names),
         symbols=dict(signal.symbols),
-        parts={".".join(map(str, path)): leaf.size for path, leaf, _ in signal.parts if whole or not leaf.is_image},
-        left_out=[".".join(map(str, path)) or "all of it" for path, _ in images],
+        parts=stored_parts,
+        left_out=left_out,
     )
 
 
-def _arms(plan: Plan) -> Iterator[ArmRecord]:
+def _arm_records(plan: Plan) -> Iterator[ArmRecord]:
     bound_arms = {bound_arm.name: bound_arm for group in plan.groups for bound_arm in group.arms}
     horizons = {bound_arm.name: group.spec.horizon for group in plan.groups for bound_arm in group.arms}
-    is_uneven = len(set(horizons.values())) > 1
-    reference = _acting(plan.study.arms[0], bound_arms[plan.study.arms[0].name])
+    do_horizons_differ = len(set(horizons.values())) > 1
+    reference = plan.study.arms[0]
+    effect_of_reference = _effect_of(reference, bound_arms[reference.name])
     for arm in plan.study.arms:
-        record: ArmRecord = {
-            "name": arm.name,
-            "section": arm.section,
-            "changes": arm.changes,
-            "stack": arm.stack.parts,
-            "own_draws": arm.own_draws,
-            "sensor_delay": bound_arms[arm.name].sensor_delay,
-            "quantities": [list(names) for names in bound_arms[arm.name].quantities],
-            "repeats_reference": _acting(arm, bound_arms[arm.name]) == reference,
-        }
-        yield {**record, "horizon": horizons[arm.name]} if is_uneven else record
+        bound_arm = bound_arms[arm.name]
+        record = ArmRecord(
+            name=arm.name,
+            section=arm.section,
+            changes=arm.changes,
+            stack=arm.stack.parts,
+            own_draws=arm.own_draws,
+            sensor_delay=bound_arm.sensor_delay,
+            quantities=[list(names) for names in bound_arm.quantities],
+            repeats_reference=_effect_of(arm, bound_arm) == effect_of_reference,
+        )
+        if do_horizons_differ:
+            record["horizon"] = horizons[arm.name]
+        yield record
 
 
-def _acting(arm: Arm, bound_arm: BoundArm) -> list[Any]:
-    """Its stack without the stages that are at zero strength."""
-    stages = [(bound.site.path, bound.stage) for bound in bound_arm.stages if bound.acts]
-    return [
-        stages,
-        bound_arm.watch and (bound_arm.watch.monitor, bound_arm.watch.operator),
-        key_of(arm.stack.world_kwargs),
-        arm.own_draws,
-    ]
+def _effect_of(arm: Arm, bound_arm: BoundArm) -> list[object]:
+    """Give what decides an arm's episodes, for comparing with another's. A stage at zero strength is not among that."""
+    acting_stages = [(bound.site.path, bound.stage) for bound in bound_arm.stages if bound.acts]
+    effect: list[object] = [acting_stages, key_of(arm.stack.world_kwargs), arm.own_draws]
+    if bound_arm.watch:
+        effect += [bound_arm.watch.monitor, bound_arm.watch.operator]
+    return effect
 
 
 def _conditions(plan: Plan) -> dict[str, list[str]]:
-    conditions: dict[str, dict[str, None]] = {}
+    """Gather what the plan's numbers are conditional on, with each text once under its name."""
+    conditions: dict[str, list[str]] = {}
+    for name, text in dict.fromkeys(_each_condition(plan)):
+        conditions.setdefault(name, []).append(text)
+    return conditions
+
+
+def _each_condition(plan: Plan) -> Iterator[tuple[str, str]]:
     for bound in plan.bound_stages():
         if bound.acts:
-            for name, text in bound.stage.conditions(bound.site).items():
-                conditions.setdefault(name, {})[text] = None
+            yield from bound.stage.conditions(bound.site).items()
     for binder in plan.binders.values():
         for setpoint in binder.setpoints:
-            conditions.setdefault("setpoint", {})[f"{spell(setpoint.tolist())}, from the success rule's target"] = None
-    for watch in (watch for binder in plan.binders.values() for watch in binder.watches.values()):
-        seen = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
-        conditions.setdefault("monitor_sees", {})[f"{watch.monitor.kind}: {seen}"] = None
-        if watch.fallback:
-            conditions.setdefault("fallback_sees", {})[f"the {watch.fallback_reads} reading"] = None
+            yield "setpoint", f"{spell(setpoint.tolist())}, from the success rule's target"
+    for binder in plan.binders.values():
+        for watch in binder.watches.values():
+            signals = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
+            yield "monitor_sees", f"{watch.monitor.kind}: {signals}"
+            if watch.fallback:
+                yield "fallback_sees", f"the {watch.fallback_reads} reading"
     if observations_per_seed(plan) < plan.spec.tasks:
-        conditions["tasks"] = {"they share their reset seeds, so a seed's episodes count as one observation": None}
-    return {name: list(texts) for name, texts in conditions.items()}
+        yield "tasks", "they share their reset seeds, so a seed's episodes count as one observation"

@@ -87,10 +87,10 @@ def _traces(episode: Mapping[str, Any], arrays: Mapping[str, Any], own: slice, c
 def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) -> dict[str, Any]:
     """A robot's qpos at about 25 frames a second and at the end, and each push's body and any known direction."""
     world, arm = evidence.world, evidence.declared_arms[episode["arm"]]
-    assert world.skeleton and world.dt
+    assert world.drawing and world.dt
     steps, stride = steps.tail(MOST_STEPS), max(1, round(_FRAME_SECONDS / world.dt))
     states = pl.concat([steps["state"].gather_every(stride), steps["next_state"].tail(1)])
-    bodies, pushes = [body["name"] for body in world.skeleton["bodies"]], []
+    bodies, pushes = [body.name for body in world.drawing.bodies], []
     for path, first, stop in disturbances(arm, episode):
         if (keys := arm["stack"][path]).get("kind", path.partition(".")[2]) == "push":
             force, direction = keys.get("force"), keys.get("direction")
@@ -101,9 +101,9 @@ def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) 
                 if direction == "random"
                 else np.multiply(force, direction).tolist()
             )
-            body = bodies.index(keys["body"]) if keys.get("body") in bodies[1:] else world.skeleton["first"]
+            body = bodies.index(keys["body"]) if keys.get("body") in bodies[1:] else world.drawing.first
             pushes.append({"first": first, "stop": stop, "body": body, "along": along})
-    poses = _packed(matrix(states.list.head(world.skeleton["positions"])).T)
+    poses = _packed(matrix(states.list.head(world.drawing.positions)).T)
     return {"poses": poses, "stride": stride, "pushes": pushes, "fell": episode["end"] == "terminated"}
 
 
@@ -122,11 +122,11 @@ def _judged(evidence: Evidence, channels: int) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
     rule, world = rule_of(evidence), evidence.world
     tolerance, spec = getattr(rule, "tolerance", None), replace(world.spec(), horizon=sys.maxsize)
-    if evidence.gives_errors or not (rule.needs().measures_error or world.skeleton) or world.signals["state"].left_out:
+    if evidence.gives_errors or not (rule.needs().measures_error or world.is_robot) or world.signals["state"].left_out:
         return {"angles": (), "tolerance": tolerance, "judged": {}}
     measure, picks = ErrorMeasure(rule.needs(), spec), np.array(world.output or [])
     states = {output: output for output in measure.channels}
-    if world.free_base:
+    if spec.follows_speeds:
         return {"angles": (), "tolerance": tolerance, "judged": states}
     if world.output is not None:  # an output that is one channel of the state is drawn there
         states = {row: int(picks[row].argmax()) for row in states if picks[row].max() == np.abs(picks[row]).sum() == 1}
@@ -141,7 +141,7 @@ def _judged(evidence: Evidence, channels: int) -> dict[str, Any]:
 def _width(world: WorldRecord, channels: int) -> int:
     """How many numbers a step takes."""
     signals = sum(min(signal.width, channels) for signal in world.signals.values())
-    return 2 + 2 * signals + int(world.skeleton["positions"] if world.skeleton else 0)
+    return 2 + 2 * signals + (world.drawing.positions if world.drawing else 0)
 
 
 def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str, str]]) -> dict[str, Any] | None:
@@ -166,7 +166,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     )
     arrays = {name: matrix(steps[name].list.head(channels)) for name in (*_SIGNALS, "next_state")}
     names = {name: signal.names[:channels] for name, signal in world.signals.items()}
-    if world.free_base:  # the speeds that it is judged by come first
+    if world.spec().follows_speeds:  # the speeds that it is judged by come first
         for name in ("state", "next_state"):
             arrays[name] = np.hstack([world.spec().output(matrix(steps[name]).T).T, arrays[name]])
         names["state"] = [*world.outputs, *names["state"]]
@@ -180,7 +180,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
         | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
         | {"frames": frames.get(tuple(map(episode.get, KEY)), [])}
         | _traces(episode, arrays, slice(edges[row], edges[row + 1]), changes)
-        | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.skeleton else {})
+        | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.is_robot else {})
         for row, episode in enumerate(chosen.iter_rows(named=True))
         if edges[row] < edges[row + 1]
     ]

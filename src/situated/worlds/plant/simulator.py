@@ -11,6 +11,7 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State, in_every_lane
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
+from situated.core.outputs import LinearOutput
 from situated.core.signals import Signal, vector
 from situated.core.spec import WorldSpec
 from situated.worlds.abilities import AtRest, Pushable, Scheduled, SplitsSteps, Splitting, Tunable
@@ -57,7 +58,7 @@ def _make_spec(dynamics: Dynamics, *, dt: float, horizon: int, tasks: int, task_
         tasks=tasks,
         dt=dt,
         has_target=True,
-        output_matrix=output_matrix,
+        output_map=LinearOutput(output_matrix),
         carried_outputs=carried_outputs,
         not_sensors=tuple(range(outputs, 2 * outputs)),
         tracks=(slice(outputs), slice(outputs, None)),

@@ -1,1 +1,5 @@
-"""The `mujoco` world: a robot's MJCF as the hardware. Only `world.py` can be imported without MuJoCo."""
+"""The `mujoco` world: a robot from its MJCF file.
+
+`world.py` declares it, `hardware.py` builds the model, and `simulator.py` steps it. What it senses is in `sensors/`,
+and what it is asked to do is in `goals/`.
+"""

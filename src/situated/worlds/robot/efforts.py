@@ -9,59 +9,82 @@ from mujoco.batch import Batch
 from situated.core.arrays import Floats, Ints, Mask
 from situated.worlds.robot.motors import driven_ranges, joint_ranges
 
-EFFORTS = ("power", "torque", "saturation")
+POWER = "power"
+TORQUE = "torque"
+SATURATION = "saturation"
+EFFORTS = (POWER, TORQUE, SATURATION)
+"""The signals that `Efforts` gives metrics."""
+
 _ROUNDING = 1e-9
+"""The share of its limit by which a torque may fall short, and still be at that limit."""
+
+# The fields of `MjData` that are sampled. Each has a number for each degree of freedom.
+_ACTUATOR_FORCES = "qfrc_actuator"
+_GRAVITY_COMPENSATION = "qfrc_gravcomp"
+_SPEEDS = "qvel"
 
 
 def _is_at_limit(torques: Floats, limits: Floats) -> Mask:
-    """`torques` are (joints, physics steps, lanes), and `limits` are (lanes, joints, 2)."""
+    """Say which `torques`, as (joints, physics steps, lanes), reach their `limits`, which are (lanes, joints, 2)."""
     low, high = (1 - _ROUNDING) * limits.T[:, :, None]
     return np.asarray((torques <= low) | (torques >= high))
 
 
 class Efforts:
-    """The samples of one step of a batch. Each is kept for all its simulations."""
+    """The forces and speeds in each physics step of the latest command, for all the simulations of a batch."""
 
     def __init__(self, batch: Batch, model: Any, joints: Sequence[int]) -> None:
         self._joints = joints
         self._freedoms = model.jnt_dofadr[joints]
         self._is_compensated = model.jnt_actgravcomp[joints, None, None] != 0
-        self._fields = {name: batch.bind(name) for name in ("qfrc_actuator", "qfrc_gravcomp", "qvel")}
+        self._fields = {name: batch.bind(name) for name in (_ACTUATOR_FORCES, _GRAVITY_COMPENSATION, _SPEEDS)}
         self._samples: dict[str, list[Floats]] = {name: [] for name in self._fields}
         self._driven_limits = np.tile(driven_ranges(model, joints), (batch.nsim, 1, 1))
         self._joint_limits = np.tile(joint_ranges(model, joints), (batch.nsim, 1, 1))
 
-    def retuned(self, model: Any, indices: list[int]) -> None:
+    def retune(self, model: Any, indices: list[int]) -> None:
+        """Take up the limits of `model`, which those simulations have just been given."""
         self._driven_limits[indices] = driven_ranges(model, self._joints)
         self._joint_limits[indices] = joint_ranges(model, self._joints)
 
     def clear(self) -> None:
+        """Forget the last command's samples."""
         for samples in self._samples.values():
             samples.clear()
 
     def sample_forces(self) -> None:
-        """Those with which a physics step begins."""
-        for name in ("qfrc_actuator", "qfrc_gravcomp"):
+        """Keep the forces with which a physics step begins."""
+        for name in (_ACTUATOR_FORCES, _GRAVITY_COMPENSATION):
             self._samples[name].append(self._fields[name].copy())
 
     def sample_speeds(self) -> None:
-        """Those with which it ends, at which MuJoCo moves the joints."""
-        self._samples["qvel"].append(self._fields["qvel"].copy())
+        """Keep the speeds with which a physics step ends, which are those at which MuJoCo moves the joints."""
+        self._samples[_SPEEDS].append(self._fields[_SPEEDS].copy())
+
+    def _sampled(self, field: str, indices: Ints, moved: Mask) -> Floats:
+        """Give a field's samples as (degrees of freedom, physics steps, lanes)."""
+        samples = np.array(self._samples[field])[:, indices]
+        return np.where(moved, samples.transpose(2, 0, 1), 0.0)
 
     def signal(self, name: str, indices: Ints, moved: Mask) -> Floats:
-        """One of `EFFORTS`, as (channels, physics steps, lanes). It is zero in the lanes that have not `moved`."""
+        """Give one of `EFFORTS`, as (channels, physics steps, lanes).
 
-        def sampled(field: str) -> Floats:
-            return np.where(moved, np.array(self._samples[field])[:, indices].transpose(2, 0, 1), 0.0)
-
-        forces = sampled("qfrc_actuator")
-        if name == "power":  # summed in order, so that no batch changes its bits
-            return np.abs(forces * sampled("qvel")).cumsum(axis=0)[-1:]
+        Args:
+            name: The torque has a channel for each joint. The power, in W, is the sum of the sizes of each degree of
+                freedom's. The saturation is the share of the joints that are at a limit.
+            indices: Each lane's simulation.
+            moved: The lanes that took the step. The forces of the others count as zero.
+        """
+        forces = self._sampled(_ACTUATOR_FORCES, indices, moved)
+        if name == POWER:
+            powers = np.abs(forces * self._sampled(_SPEEDS, indices, moved))
+            return powers.cumsum(axis=0)[-1:]  # summed in order, so that no batch changes its bits
         torques: Floats = forces[self._freedoms]
-        if name == "torque":
+        if name == TORQUE:
             return torques
         # MuJoCo adds compensation after the actuators' own limits, and before the joint's.
-        driven = torques - self._is_compensated * sampled("qfrc_gravcomp")[self._freedoms]
-        is_saturated = _is_at_limit(driven, self._driven_limits[indices])
+        compensation = self._sampled(_GRAVITY_COMPENSATION, indices, moved)[self._freedoms]
+        driven_torques = torques - self._is_compensated * compensation
+        is_saturated = _is_at_limit(driven_torques, self._driven_limits[indices])
         is_saturated |= _is_at_limit(torques, self._joint_limits[indices])
         return np.asarray(is_saturated.mean(axis=0, keepdims=True))

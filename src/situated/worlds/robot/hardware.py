@@ -8,8 +8,9 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats, spread
+from situated.core.arrays import Floats, Ints, spread
 from situated.core.errors import InputError, unknown
+from situated.core.robot import FreeBase
 from situated.core.text import brief
 from situated.worlds.mujoco.actuators import actuators_of, is_disabled, takes_position
 from situated.worlds.mujoco.parameters import first_link
@@ -20,17 +21,21 @@ from situated.worlds.robot.memory import Memory, actuator_lengths, fit_delays
 from situated.worlds.robot.servos import check_servos, fit_servos, idle_actuator_warnings
 
 _SIMPLE_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
-_ALL = 2**31 - 1
-"""Every bit of a geom's contact masks."""
+_EVERY_CONTACT_BIT = 2**31 - 1
+_FLOOR_SIZE = [0, 0, 0.05]
+"""No edges, and the spacing of the grid that MuJoCo would draw on it."""
+_RELATIVE_ROUNDING = 1e-6
+_LONGEST_CAUSE = 300
+_MOST_JOINTS_LISTED = 64
 
 
 def read_model(path: Path) -> tuple[Any, Any]:
-    """Its specification, and that compiled."""
+    """Load an MJCF file, and give its `MjSpec` and the `MjModel` that is compiled from that."""
     try:
         spec = mujoco.MjSpec.from_file(str(path))
         return spec, spec.compile()
     except ValueError as error:
-        cause = brief(str(error).removeprefix("Error: "), 300)
+        cause = brief(str(error).removeprefix("Error: "), _LONGEST_CAUSE)
     remedy = "Mend it until MuJoCo's own viewer opens it"
     if "opening file" in cause or "not found" in cause.lower():
         remedy = "Copy the model's meshes and included files along with it, or mend its meshdir"
@@ -38,29 +43,36 @@ def read_model(path: Path) -> tuple[Any, Any]:
 
 
 def joint_names(model: Any) -> dict[str, int]:
-    """Its hinges and slides."""
-    simple = np.flatnonzero(np.isin(model.jnt_type, _SIMPLE_JOINTS)).tolist()
-    return {model.joint(joint).name or f"joint{joint}": joint for joint in simple}
+    """Give the number of each of a model's hinges and slides, by its name. One without a name is called `jointN`."""
+    simple_joints = np.flatnonzero(np.isin(model.jnt_type, _SIMPLE_JOINTS)).tolist()
+    return {model.joint(joint).name or f"joint{joint}": joint for joint in simple_joints}
 
 
 def free_joint(model: Any, joints: Iterable[int]) -> int | None:
-    """That which carries the robot's joints. A loose object in the scene has one too."""
-    is_free = (model.jnt_type == mujoco.mjtJoint.mjJNT_FREE) & (model.jnt_bodyid == first_link(model, list(joints)))
-    return int(is_free.argmax()) if is_free.any() else None
+    """Find the free joint that carries a robot's `joints`, as distinct from that of a loose object in the scene."""
+    is_free = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
+    is_on_first_link = model.jnt_bodyid == first_link(model, list(joints))
+    matches = np.flatnonzero(is_free & is_on_first_link)
+    return int(matches[0]) if len(matches) else None
 
 
 def add_floor(spec: Any) -> None:
-    spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 0.05], contype=_ALL, conaffinity=_ALL)
+    """Add a level plane to an `MjSpec`, with which every geom that can collide does."""
+    spec.worldbody.add_geom(
+        type=mujoco.mjtGeom.mjGEOM_PLANE, size=_FLOOR_SIZE, contype=_EVERY_CONTACT_BIT, conaffinity=_EVERY_CONTACT_BIT
+    )
 
 
 def _chosen_joints(keys: RobotKeys, model: Any) -> dict[str, int]:
-    known = joint_names(model)
-    for name in keys.joints or ():
-        if name not in known:
-            raise InputError(
-                f"joints: {unknown('joint', name, known, most=64)} Use the model that the policy was trained on."
-            )
-    return {name: known[name] for name in keys.joints or known}
+    """Give the number of each of the study's joints, by its name, in the study's order."""
+    all_joints = joint_names(model)
+    if not keys.joints:
+        return all_joints
+    for name in keys.joints:
+        if name not in all_joints:
+            problem = unknown("joint", name, all_joints, most=_MOST_JOINTS_LISTED)
+            raise InputError(f"joints: {problem} Use the model that the policy was trained on.")
+    return {name: all_joints[name] for name in keys.joints}
 
 
 def _check_actuators(model: Any) -> None:
@@ -77,10 +89,10 @@ def _keyframe(model: Any, name: str) -> Any:
     return model.key(name)
 
 
-def _physics_steps(dt: float, timestep: float) -> int:
-    """How many there are in one command."""
+def _count_physics_steps(dt: float, timestep: float) -> int:
+    """Give the number of the model's timesteps in one command, which must be whole."""
     steps = dt / timestep
-    if abs(steps - round(steps)) > 1e-6 * steps:
+    if abs(steps - round(steps)) > _RELATIVE_ROUNDING * steps:
         counts = sorted({max(1, math.floor(steps)), math.ceil(steps)})
         near = " or ".join(f"{count * timestep:.10g}" for count in counts)
         raise InputError(
@@ -91,6 +103,7 @@ def _physics_steps(dt: float, timestep: float) -> int:
 
 
 def _set_options(spec: Any, keys: RobotKeys) -> None:
+    """Apply the study's settings of the physics, and switch off what a batch cannot work with."""
     options = spec.option
     if keys.timestep:
         options.timestep = keys.timestep
@@ -107,79 +120,124 @@ def _set_options(spec: Any, keys: RobotKeys) -> None:
 
 
 class Hardware:
+    """A robot's compiled model, with all that follows from the study's keys and is the same in every episode.
+
+    Attributes:
+        model: The `MjModel`, with the study's servos, floor and options.
+        substeps: The number of physics steps in one command.
+        joints: The model's number for each of the study's joints, in the order of the channels.
+        joint_names: Their names.
+        position_rows: Where the state, which is qpos and then qvel, has those joints' positions.
+        speed_rows: Where it has their speeds.
+        actuators: The model's number for the actuator that each channel of the command drives.
+        first_link: The robot's first body that moves.
+        base: Where the state has the free base. It is None if the robot is bolted down, as are the next two.
+        base_body: The body that has the free joint.
+        ground: What the robot can stand on.
+        mocap: Where the keyframe puts the mocap bodies, by the fields of `MjData`.
+        start: The state from which episodes begin, before a task, the heading or the spread changes it.
+        pose: The joints' positions in that state.
+        controls_at_rest: The value of each of the model's controls that holds it there.
+        memory: Fills the filters and delay buffers of actuators and sensors at a start.
+        warnings: What the study should be told about the model.
+    """
+
     def __init__(self, keys: RobotKeys, path: Path) -> None:
         spec, original = read_model(path)
         _check_actuators(original)
         joints = _chosen_joints(keys, original)
-        self.names = list(joints)
+        self.joint_names = list(joints)
         self.joints = list(joints.values())
-        self.base = free_joint(original, self.joints)
+        self.position_rows: Ints = original.jnt_qposadr[self.joints]
+        self.speed_rows: Ints = original.nq + original.jnt_dofadr[self.joints]
         self.first_link = first_link(original, self.joints)
-        self.warnings: list[str] = []
-        if self.base is None and (keys.height is not None or keys.heading or keys.fall):
+        base_joint = free_joint(original, self.joints)
+        if base_joint is None and (keys.height is not None or keys.heading or keys.fall):
             raise InputError(
                 "this robot's base has no free joint, so it has no heading, height or fall. Leave those out."
             )
+        keyframe = None if keys.keyframe is None else _keyframe(original, keys.keyframe)
 
-        frame = None if keys.keyframe is None else _keyframe(original, keys.keyframe)
-        self.model, self.actuators = self._built(spec, original, keys)
-        """The actuators are those that the command drives."""
-        self.substeps = _physics_steps(keys.dt, self.model.opt.timestep)
+        self.warnings: list[str] = []
+        self.model, self.actuators = self._build(spec, original, keys)
+        self.substeps = _count_physics_steps(keys.dt, self.model.opt.timestep)
         if keys.iterations is None:
             self.warnings += cap_warnings(self.model, f"set world.iterations = {ITERATIONS}")
 
         self.mocap: dict[str, Floats] = {}
-        """Where the keyframe puts the mocap bodies, by the fields of `MjData`."""
-        if frame is not None and original.nmocap:
-            self.mocap = {"mocap_pos": frame.mpos.reshape(-1, 3), "mocap_quat": frame.mquat.reshape(-1, 4)}
-        qpos = (original.qpos0 if frame is None else frame.qpos).copy()
-        if keys.pose is not None:
-            qpos[original.jnt_qposadr[self.joints]] = spread("pose", keys.pose, len(self.joints))
-        self.ground = None if self.base is None else Ground(self.model, self.base, qpos, self.mocap)
-        if self.ground is not None and keys.height is not None:
-            qpos[original.jnt_qposadr[self.base] + 2] = self.ground.level_at_start(qpos) + keys.height
-        self.start = np.concatenate([qpos, np.zeros(original.nv) if frame is None else frame.qvel])
-        """qpos and then qvel."""
-        self.pose = qpos[original.jnt_qposadr[self.joints]]
+        if keyframe is not None and original.nmocap:
+            self.mocap = {"mocap_pos": keyframe.mpos.reshape(-1, 3), "mocap_quat": keyframe.mquat.reshape(-1, 4)}
+        qpos, qvel = self._declared_start(original, keys, keyframe)
+        self.base: FreeBase | None = None
+        self.base_body: int | None = None
+        self.ground: Ground | None = None
+        if base_joint is not None:
+            first_speed = original.nq + int(original.jnt_dofadr[base_joint])
+            self.base = FreeBase(int(original.jnt_qposadr[base_joint]), first_speed)
+            self.base_body = int(original.jnt_bodyid[base_joint])
+            self.ground = Ground(self.model, base_joint, qpos, self.mocap)
+            if keys.height is not None:
+                qpos[self.base.height] = self.ground.level_at_start(qpos) + keys.height
+        self.start = np.concatenate([qpos, qvel])
+        self.pose = qpos[self.position_rows]
 
-        self.at_rest = self._controls_at_rest(keys, frame, qpos)
-        keeps_activations = frame is not None and keys.servo is None
-        activations = frame.act if frame is not None and keeps_activations else np.zeros(self.model.na)
-        self.memory = Memory(self.model, qpos, self.at_rest, activations)
+        self.controls_at_rest = self._find_controls_at_rest(keys, keyframe, qpos)
+        activations = np.zeros(self.model.na)
+        if keyframe is not None and keys.servo is None:  # servos replace the actuators that the keyframe speaks of
+            activations = keyframe.act
+        self.memory = Memory(self.model, qpos, self.controls_at_rest, activations)
 
-    def _built(self, spec: Any, original: Any, keys: RobotKeys) -> tuple[Any, list[int]]:
-        """The model with the study's changes, and the actuators that the command drives."""
-        by_id = {joint.id: joint for joint in spec.joints}  # before a floor is added, which clears the ids
-        elements = [by_id[joint] for joint in self.joints]
+    @property
+    def live_actuators(self) -> list[int]:
+        """The command's actuators that are not in a disabled group."""
+        return [actuator for actuator in self.actuators if not is_disabled(self.model, actuator)]
+
+    def _build(self, spec: Any, original: Any, keys: RobotKeys) -> tuple[Any, list[int]]:
+        """Make the study's changes in `spec`. Give the compiled model, and the actuators that the command drives."""
+        elements_by_id = {joint.id: joint for joint in spec.joints}  # before a floor is added, which clears the ids
+        joint_elements = [elements_by_id[joint] for joint in self.joints]
         if keys.floor:
             add_floor(spec)
         _set_options(spec, keys)
         if keys.armature is not None:
-            for element, armature in zip(elements, spread("armature", keys.armature, len(elements)), strict=True):
+            armatures = spread("armature", keys.armature, len(joint_elements))
+            for element, armature in zip(joint_elements, armatures, strict=True):
                 element.armature = armature
-        servos = None
-        if servo := keys.servos():
-            joints = dict(zip(self.names, self.joints, strict=True))
+        servo_elements = None
+        if servo := keys.parsed_servo():
+            joints = dict(zip(self.joint_names, self.joints, strict=True))
             check_servos(original, servo, joints, are_listed=keys.joints is not None)
             self.warnings += idle_actuator_warnings(original, self.joints)
-            servos = fit_servos(spec, original, servo, joints, elements)
+            servo_elements = fit_servos(spec, original, servo, joints, joint_elements)
         fit_delays(spec, is_timestep_replaced=spec.option.timestep != original.opt.timestep)
+
         model = spec.compile()
-        actuators = list(actuators_of(model)) if servos is None else [servo.id for servo in servos]
+        actuators = list(actuators_of(model))
+        if servo_elements is not None:
+            actuators = [element.id for element in servo_elements]
         if all(is_disabled(model, actuator) for actuator in actuators):
             lack = "only actuators in disabled groups" if actuators else "no actuators"
             raise InputError(f"the model has {lack}. Give its joints servos, as in servo = {{ kp = 40, kd = 1 }}.")
         return model, actuators
 
-    def _controls_at_rest(self, keys: RobotKeys, frame: Any, qpos: Floats) -> Floats:
-        """The controls that hold the model at its start: the keyframe's, or else each position servo's length."""
+    def _declared_start(self, original: Any, keys: RobotKeys, keyframe: Any) -> tuple[Floats, Floats]:
+        """Give the qpos and the qvel of the keyframe, or else the model's own with the joints in the study's pose."""
+        if keyframe is not None:
+            return keyframe.qpos.copy(), keyframe.qvel
+        qpos = original.qpos0.copy()
+        if keys.pose is not None:
+            qpos[self.position_rows] = spread("pose", keys.pose, len(self.joints))
+        return qpos, np.zeros(original.nv)
+
+    def _find_controls_at_rest(self, keys: RobotKeys, keyframe: Any, qpos: Floats) -> Floats:
+        """Give the controls that hold the model at its start: the keyframe's, or else each position servo's length."""
         model = self.model
         controls = np.zeros(model.nu)
-        if frame is not None:
-            controls[: len(frame.ctrl)] = frame.ctrl
+        if keyframe is not None:
+            controls[: len(keyframe.ctrl)] = keyframe.ctrl
         lengths = actuator_lengths(model, mujoco.MjData(model), qpos)
         for actuator in actuators_of(model):
-            if takes_position(model, actuator) and not controls[actuator]:
+            if takes_position(model, actuator) and controls[actuator] == 0:
                 controls[actuator] = lengths[actuator]
         if keys.servo is not None:
             controls[self.actuators] = self.pose

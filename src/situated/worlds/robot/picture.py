@@ -1,9 +1,8 @@
 """A robot's shapes, drawn from the side without OpenGL. The report's `robot.js` draws them alike."""
 
 import math
-from collections.abc import Mapping
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
@@ -11,57 +10,128 @@ from PIL import Image, ImageDraw
 from scipy.spatial import ConvexHull
 
 from situated.core.arrays import Floats
+from situated.core.robot import Drawing, DrawnShape
 
-_WIDTH, _HEIGHT, _FINER = 640, 480, 2
-_AZIMUTH, _ELEVATION = 0.5, 0.3
+_OVERSAMPLING = 2
+"""The picture is drawn so many times too large and then reduced, which smooths its edges."""
+_WIDTH = 640 * _OVERSAMPLING
+_HEIGHT = 480 * _OVERSAMPLING
+
+# These are multiples of the robot's size.
+_VIEW_HEIGHT = 1.3
+_LOOK_AT_HEIGHT = 0.4
+_PUSH_LENGTH = 0.5
+_GRID_CELL = 0.25
+
+_GRID_REACH = 12
+"""The number of the floor's cells on each side of the robot."""
+
+_GRID_COLOUR = "#e3e6ea"
+_BASE_COLOUR = "#56b4e9"
+_LINK_COLOUR = "#c9d1da"
+_SCENERY_COLOUR = "#f1f2f4"
+_EDGE_COLOUR = "#1b1f24"
+_PUSH_COLOUR = "#d55e00"
+
+_AZIMUTH = 0.5
+_ELEVATION = 0.3
+"""The camera's angles, in radians."""
 _RIGHT = np.array([math.cos(_AZIMUTH), math.sin(_AZIMUTH), 0])
 _AWAY = np.array([-math.sin(_AZIMUTH), math.cos(_AZIMUTH), 0])
-_VIEW = np.array(
+_CAMERA_AXES = np.array(
     [
         _RIGHT,
         math.sin(_ELEVATION) * _AWAY + [0, 0, math.cos(_ELEVATION)],
         math.cos(_ELEVATION) * _AWAY - [0, 0, math.sin(_ELEVATION)],
     ]
 )
+"""Its right, its up and its line of sight, as rows in the world's axes."""
 _CIRCLE = np.array([[math.cos(angle), math.sin(angle)] for angle in np.arange(20) * math.tau / 20])
 
 
-def picture_of(model: Any, skeleton: Mapping[str, Any], qpos: Floats, pushes: Floats) -> Any:
-    """`pushes` has the force and torque on each body."""
-    data, size = mujoco.MjData(model), skeleton["size"]
+class _Camera(NamedTuple):
+    """A view without perspective."""
+
+    centre: Floats
+    pixels_per_metre: float
+
+    def project(self, points: Any) -> Floats:
+        """Give a row for each point of the world: its x and y in pixels, and its depth in metres."""
+        in_camera_axes = (np.asarray(points) - self.centre) @ _CAMERA_AXES.T
+        scaled = in_camera_axes * [self.pixels_per_metre, -self.pixels_per_metre, 1]
+        return np.asarray(scaled + np.array([_WIDTH / 2, _HEIGHT / 2, 0]))
+
+
+def draw_robot(model: Any, drawing: Drawing, qpos: Floats, pushes: Floats) -> Any:
+    """Give a picture of a robot, as an array of (height, width, RGB).
+
+    Args:
+        model: The compiled model.
+        drawing: Its shapes.
+        qpos: The pose to draw.
+        pushes: The force and the torque on each body, as (bodies, 6).
+    """
+    data = mujoco.MjData(model)
     data.qpos[:] = np.nan_to_num(qpos)
     mujoco.mj_kinematics(model, data)
-    centre = np.array(skeleton["centre"])
-    if skeleton["base"]:
-        centre = np.array([*data.xpos[skeleton["base"], :2], 0.4 * size])
-    scale = _FINER * _HEIGHT / (1.3 * size)
+    centre = np.array(drawing.centre)
+    if drawing.base:
+        x, y, _ = data.xpos[drawing.base]
+        centre = np.array([x, y, _LOOK_AT_HEIGHT * drawing.size])
+    camera = _Camera(centre, _HEIGHT / (_VIEW_HEIGHT * drawing.size))
 
-    def on_screen(points: Any) -> Floats:
-        return np.asarray(
-            (np.asarray(points) - centre) @ _VIEW.T * [scale, -scale, 1]
-            + [_FINER * _WIDTH / 2, _FINER * _HEIGHT / 2, 0]
-        )
+    image = Image.new("RGB", (_WIDTH, _HEIGHT), "white")
+    pen = ImageDraw.Draw(image)
+    _draw_floor(pen, camera, drawing.size)
+    _draw_shapes(pen, camera, drawing, data)
+    _draw_pushes(pen, camera, drawing.size, data, pushes[:, :3])
+    return np.asarray(image.reduce(_OVERSAMPLING))
 
-    image = Image.new("RGB", (_FINER * _WIDTH, _FINER * _HEIGHT), "white")
-    pen, cell = ImageDraw.Draw(image), 2.0 ** round(math.log2(size / 4))
-    middle = np.append(np.round(centre[:2] / cell) * cell, 0)
-    for offset, axis in product(range(-12, 13), (0, 1)):
-        ends = [middle + cell * np.append(np.roll([offset, end], axis), 0) for end in (-12, 12)]
-        pen.line(on_screen(ends)[:, :2].ravel().tolist(), "#e3e6ea", _FINER)
-    placed = [
-        (
-            on_screen(np.array(shape["points"]) @ data.xmat[shape["body"]].reshape(3, 3).T + data.xpos[shape["body"]]),
-            shape,
-        )
-        for shape in skeleton["shapes"]
-    ]
-    for points, shape in sorted(placed, key=lambda pair: (pair[1]["body"] > 0, -pair[0][:, 2].mean())):
-        around = (points[:, None, :2] + max(1.0, scale * shape["radius"]) * _CIRCLE).reshape(-1, 2)
-        fill = "#56b4e9" if shape["body"] == skeleton["base"] else "#c9d1da" if shape["body"] else "#f1f2f4"
-        pen.polygon(around[ConvexHull(around, qhull_options="QJ").vertices].ravel().tolist(), fill, "#1b1f24", _FINER)
-    for body in np.flatnonzero(pushes[:, :3].any(axis=1)).tolist():
-        along = pushes[body, :3] / np.linalg.norm(pushes[body, :3])
-        tail, tip = on_screen([data.xipos[body] - 0.5 * size * along, data.xipos[body]])[:, :2]
-        pen.line([*tail, *tip], "#d55e00", 5 * _FINER)
-        pen.circle(tuple(tip), 8 * _FINER, "#d55e00")
-    return np.asarray(image.reduce(_FINER))
+
+def _draw_floor(pen: Any, camera: _Camera, robot_size: float) -> None:
+    """Draw a grid that is fixed to the world, so that the robot is seen to move over it."""
+    cell = 2.0 ** round(math.log2(_GRID_CELL * robot_size))
+    middle = np.append(np.round(camera.centre[:2] / cell) * cell, 0)
+    for offset, runs_along_y in product(range(-_GRID_REACH, _GRID_REACH + 1), (True, False)):
+        if runs_along_y:
+            ends = np.array([[offset, -_GRID_REACH, 0], [offset, _GRID_REACH, 0]])
+        else:
+            ends = np.array([[-_GRID_REACH, offset, 0], [_GRID_REACH, offset, 0]])
+        pixels = camera.project(middle + cell * ends)[:, :2]
+        pen.line(pixels.ravel().tolist(), _GRID_COLOUR, _OVERSAMPLING)
+
+
+def _draw_shapes(pen: Any, camera: _Camera, drawing: Drawing, data: Any) -> None:
+    """Draw the world body's shapes, and then the others from the furthest to the nearest."""
+
+    def project(shape: DrawnShape) -> Floats:
+        rotation = data.xmat[shape.body].reshape(3, 3)
+        return camera.project(np.array(shape.points) @ rotation.T + data.xpos[shape.body])
+
+    def turn_to_be_drawn(shape: DrawnShape) -> tuple[bool, float]:
+        depth = project(shape)[:, 2].mean()
+        return shape.body > 0, -depth
+
+    for shape in sorted(drawing.shapes, key=turn_to_be_drawn):
+        radius = max(1.0, camera.pixels_per_metre * shape.radius)
+        discs = (project(shape)[:, None, :2] + radius * _CIRCLE).reshape(-1, 2)
+        hull = discs[ConvexHull(discs, qhull_options="QJ").vertices]
+        pen.polygon(hull.ravel().tolist(), _colour_of(shape, drawing), _EDGE_COLOUR, _OVERSAMPLING)
+
+
+def _colour_of(shape: DrawnShape, drawing: Drawing) -> str:
+    if shape.body == drawing.base:
+        return _BASE_COLOUR
+    if shape.body == 0:
+        return _SCENERY_COLOUR
+    return _LINK_COLOUR
+
+
+def _draw_pushes(pen: Any, camera: _Camera, robot_size: float, data: Any, forces: Floats) -> None:
+    """Draw each force as a line that ends in a dot, at the centre of mass of the body that it acts on."""
+    for body in np.flatnonzero(forces.any(axis=1)).tolist():
+        direction = forces[body] / np.linalg.norm(forces[body])
+        centre_of_mass = data.xipos[body]
+        tail, tip = camera.project([centre_of_mass - _PUSH_LENGTH * robot_size * direction, centre_of_mass])[:, :2]
+        pen.line([*tail, *tip], _PUSH_COLOUR, 5 * _OVERSAMPLING)
+        pen.circle(tuple(tip), 8 * _OVERSAMPLING, _PUSH_COLOUR)

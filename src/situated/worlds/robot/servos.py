@@ -20,16 +20,22 @@ from situated.worlds.mujoco.actuators import (
 )
 from situated.worlds.mujoco.parameters import label
 from situated.worlds.robot.keys import Servo
+from situated.worlds.robot.memory import compute_transmissions
 from situated.worlds.robot.motors import driven_range
 
 _FILTERS = (int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT))
 _ALWAYS_ON = GROUPS.stop
 """A group of actuators that cannot be switched off."""
 _MOST_NAMED = 6
+_PARAMETER_COUNT = 10
+"""The length of an actuator's `gainprm` and `biasprm`."""
+_NO_FORCE = np.array([-1e-12, 1e-12])
+"""A range must not be empty, so this stands for zero."""
 
 
 def _names(model: Any, actuators: Sequence[int]) -> str:
-    return listing((label(model.actuator(actuator), f"actuator{actuator}") for actuator in actuators), _MOST_NAMED)
+    names = [label(model.actuator(actuator), f"actuator{actuator}") for actuator in actuators]
+    return listing(names, _MOST_NAMED)
 
 
 def _filters_its_target(model: Any, actuator: int) -> bool:
@@ -37,27 +43,32 @@ def _filters_its_target(model: Any, actuator: int) -> bool:
 
 
 def _has_dynamics_that_would_be_lost(model: Any, actuator: int) -> bool:
-    """Such as a lag in its torque, or a limit on its slew. An integrator only makes its control a speed."""
+    """Say whether it has dynamics that a servo cannot keep, such as a lag in its torque or a limit on its slew.
+
+    An integrator does not count, since it only makes the control a speed.
+    """
     is_kept = _filters_its_target(model, actuator) or integrates(model, actuator)
     return bool(model.actuator_actnum[actuator]) and not is_kept
 
 
-def _other_actuators(model: Any) -> list[int]:
-    """Those that are switched on, and act through a tendon, a site or a body."""
-    others = [actuator for actuator in actuators_of(model) if driven_joint(model, actuator) is None]
-    return [actuator for actuator in others if not is_disabled(model, actuator)]
+def _indirect_actuators(model: Any) -> list[int]:
+    """List the actuators that are switched on, and that act through a tendon, a site or a body."""
+    indirect = [actuator for actuator in actuators_of(model) if driven_joint(model, actuator) is None]
+    return [actuator for actuator in indirect if not is_disabled(model, actuator)]
 
 
 def _rivals(model: Any, joints: Sequence[int]) -> list[int]:
-    """The other actuators that move any of those joints, and that pull even while their control is at rest."""
+    """List the indirect actuators that move any of those joints, and that pull even while their control is at rest."""
     data = mujoco.MjData(model)
-    for compute in (mujoco.mj_kinematics, mujoco.mj_comPos, mujoco.mj_tendon, mujoco.mj_transmission):
-        compute(model, data)
+    compute_transmissions(model, data)
     rivals = []
-    for actuator in _other_actuators(model):
+    for actuator in _indirect_actuators(model):
+        # The moment arms are a sparse matrix, with a row for each actuator and a column for each degree of freedom.
         row = model.actuator_outadr[actuator]
-        moved = data.moment_colind[data.moment_rowadr[row] :][: data.moment_rownnz[row]]
-        if model.actuator_biastype[actuator] and np.isin(model.dof_jntid[moved], joints).any():
+        first = data.moment_rowadr[row]
+        freedoms = data.moment_colind[first : first + data.moment_rownnz[row]]
+        pulls_at_rest = model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_NONE
+        if pulls_at_rest and np.isin(model.dof_jntid[freedoms], joints).any():
             rivals.append(actuator)
     return rivals
 
@@ -81,7 +92,8 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
         return
     passive = [name for name, joint in joints.items() if not drivers_of(model, joint)]
     is_stated = are_listed or isinstance(servo.kp, tuple)
-    if passive and not is_stated and any(driven_joint(model, actuator) is not None for actuator in actuators_of(model)):
+    has_joint_motors = any(driven_joint(model, actuator) is not None for actuator in actuators_of(model))
+    if passive and has_joint_motors and not is_stated:
         raise InputError(
             f"the model has no motor on {listing(passive, _MOST_NAMED)}, or only one in a disabled group, and servo "
             "would add one. List the joints that are to have servos in world.joints."
@@ -99,8 +111,9 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
 
 
 def idle_actuator_warnings(model: Any, joints: Sequence[int]) -> Iterator[str]:
+    """Warn of the actuators that no command will reach once those joints have servos."""
     rivals = _rivals(model, joints)
-    if idle := [actuator for actuator in _other_actuators(model) if actuator not in rivals]:
+    if idle := [actuator for actuator in _indirect_actuators(model) if actuator not in rivals]:
         yield (
             f"The servos do not replace {_names(model, idle)}. An actuator that is on no joint is held at rest. To "
             "command them, leave world.servo out."
@@ -125,57 +138,72 @@ def fit_servos(spec: Any, model: Any, servo: Servo, joints: Mapping[str, int], e
     damping = spread("servo.kd", servo.kd, len(joints))
     limits = None if servo.limit is None else spread("servo.limit", servo.limit, len(joints))
     servos = []
-    for index, ((name, joint), element) in enumerate(zip(joints.items(), elements, strict=True)):
-        element.name = name
-        bounds = driven_range(model, joint)
-        if limits is not None:
+    for index, (name, joint) in enumerate(joints.items()):
+        element = elements[index]
+        element.name = name  # a new actuator can refer to its joint only by a name
+        if limits is None:
+            bounds = driven_range(model, joint)
+        else:
             bounds = np.array([-limits[index], limits[index]])
             element.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
-        if drivers := drivers_of(model, joint):
+
+        drivers = drivers_of(model, joint)
+        if drivers:
             actuator = actuators[drivers[0]]
-            if servo.ideal or not _filters_its_target(model, drivers[0]):
-                _drop_dynamics(actuator)
-            if servo.ideal:
-                actuator.delay = 0
         else:
             actuator = spec.add_actuator(target=name, trntype=mujoco.mjtTrn.mjTRN_JOINT, group=_ALWAYS_ON)
+        if servo.ideal or not drivers:
             _drop_dynamics(actuator)
             actuator.delay = 0
-        for other in drivers[1:]:
-            _silence(actuators[other])
-        _as_servo(actuator, stiffness[index], damping[index], bounds)
+        elif not _filters_its_target(model, drivers[0]):
+            _drop_dynamics(actuator)
+        _make_servo(actuator, stiffness[index], damping[index], bounds)
         servos.append(actuator)
+        for spare in drivers[1:]:
+            _silence(actuators[spare])
+
     for rival in _rivals(model, list(joints.values())):
         _silence(actuators[rival])
-    for frame in spec.keys:  # they have been read, and may no longer fit
-        frame.ctrl = []
-        frame.act = []
+    for keyframe in spec.keys:  # they have been read, and may no longer fit
+        keyframe.ctrl = []
+        keyframe.act = []
     return servos
 
 
 def _drop_dynamics(actuator: Any) -> None:
     actuator.dyntype = mujoco.mjtDyn.mjDYN_NONE
-    actuator.actdim = -1
+    actuator.actdim = -1  # which leaves the number of states to MuJoCo
 
 
 def _silence(actuator: Any) -> None:
     _drop_dynamics(actuator)
-    _as_servo(actuator, 0.0, 0.0, np.array([-1e-12, 1e-12]))
+    _make_servo(actuator, 0.0, 0.0, _NO_FORCE)
 
 
-def _as_servo(actuator: Any, kp: float, kd: float, bounds: Floats) -> None:
-    """What the gear made of the rotor's inertia and damping stays."""
-    square = actuator.gear[0] ** 2
-    actuator.armature = actuator.armature * square
-    actuator.damping = np.array(actuator.damping) * square
+def _padded(parameters: list[float]) -> list[float]:
+    return parameters + [0.0] * (_PARAMETER_COUNT - len(parameters))
+
+
+def _make_servo(actuator: Any, kp: float, kd: float, bounds: Floats) -> None:
+    """Turn an actuator of an `MjSpec` into an ungeared position servo, whose torque stays within `bounds`."""
+    # The joint is still to feel the rotor's inertia and damping as it did through the gear.
+    gear_squared = actuator.gear[0] ** 2
+    actuator.armature = actuator.armature * gear_squared
+    actuator.damping = np.array(actuator.damping) * gear_squared
     actuator.gear = [1, 0, 0, 0, 0, 0]
+
+    # MuJoCo's force is then kp control + 0 - kp position - kd speed.
     actuator.gaintype = mujoco.mjtGain.mjGAIN_FIXED
     actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
-    actuator.gainprm = [kp, *[0] * 9]
-    actuator.biasprm = [0, -kp, -kd, *[0] * 7]
+    actuator.gainprm = _padded([kp])
+    actuator.biasprm = _padded([0, -kp, -kd])
+
+    # The target is one number, and nothing limits it.
     actuator.ctrlspec = 0
-    actuator.ctrllimited = actuator.actlimited = mujoco.mjtLimited.mjLIMITED_FALSE
+    actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
+    actuator.actlimited = mujoco.mjtLimited.mjLIMITED_FALSE
     actuator.inheritrange = 0
+
     is_limited = bool(np.isfinite(bounds).any())
     actuator.forcelimited = int(is_limited)
     actuator.forcerange = bounds if is_limited else [0, 0]

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from itertools import compress
 
 import mujoco
 import numpy as np
@@ -18,72 +19,105 @@ from situated.worlds.robot.keys import RobotKeys
 MOST_SUNK = 0.025
 """How far into the ground, in metres, a start may reach and be left as it is. Keyframes often do so a little."""
 _MOST_OVERLAP = 0.05
-"""The same for a wall, out of which it cannot be lifted."""
+"""How far, in metres, a start may reach into a wall, out of which it cannot be lifted."""
 _RANGE_SLACK = 0.1
 """How far beyond its range a joint may start, since MuJoCo's limits are soft."""
 _STARTS_REMEMBERED = 1024
+_MOST_NAMED = 6
+_DEGREES_IN_A_TURN = 360
+_UP = np.array([[0.0], [0.0], [1.0]])
+
+# The counters that keep the two kinds of keyed draw apart.
+_SPREAD_STREAM = 0
+_HEADING_STREAM = 1
 
 
 class Starts:
+    """Each task's start, and the draws that vary it by seed. A start is a state: qpos and then qvel."""
+
     def __init__(self, hardware: Hardware, keys: RobotKeys) -> None:
         self._hardware = hardware
         self._keys = keys
-        self._positions = hardware.model.jnt_qposadr[hardware.joints]
         self._spread = spread("spread", keys.spread, len(hardware.joints))
-        self._tasks: list[Floats] = []
+        self._task_starts: list[Floats] = []
         self._placed = lru_cache(_STARTS_REMEMBERED)(self._place)
         self.warnings: list[str] = []
 
     @property
+    def tasks(self) -> int:
+        """The number of tasks that have been added."""
+        return len(self._task_starts)
+
+    @property
     def are_random(self) -> bool:
+        """Whether a task's start differs by seed."""
         return bool(self._spread.any()) or self._keys.heading == "random"
 
     @property
-    def from_pose(self) -> Floats:
-        """How far each joint starts from the world's pose, with a column for each task."""
-        return np.array([start[self._positions] - self._hardware.pose for start in self._tasks]).T
+    def offsets_from_pose(self) -> Floats:
+        """How far each joint starts from the world's pose, as (joints, tasks)."""
+        hardware = self._hardware
+        return np.array([start[hardware.position_rows] - hardware.pose for start in self._task_starts]).T
 
-    def add_task(self, given: float | tuple[float, ...] | None) -> None:
-        """A task's `start` is the joints' positions, or qpos, or qpos and then qvel."""
-        start = self._hardware.start.copy()
-        is_whole = isinstance(given, tuple) and len(given) in (self._hardware.model.nq, len(start))
-        if isinstance(given, tuple) and is_whole and len(given) != len(self._positions):
-            start[: len(given)] = given
-        elif given is not None:
-            start[self._positions] = spread("start", given, len(self._positions))
+    def add_task(self, declared: float | tuple[float, ...] | None) -> None:
+        """Take the next task's `start`, which is the joints' positions, or qpos, or qpos and then qvel.
+
+        Raises:
+            InputError: If the robot would be thrown by its joints' stops or by a wall, or has already fallen.
+        """
+        hardware = self._hardware
+        joint_count = len(hardware.joints)
+        start = hardware.start.copy()
+        lengths_of_a_state = {hardware.model.nq, len(start)} - {joint_count}
+        if isinstance(declared, tuple) and len(declared) in lengths_of_a_state:
+            start[: len(declared)] = declared
+        elif declared is not None:
+            start[hardware.position_rows] = spread("start", declared, joint_count)
         self._check_ranges(start)
-        self._tasks.append(start)
-        if self._hardware.base is not None:
+
+        task = self.tasks
+        self._task_starts.append(start)
+        if hardware.base is not None:
             heading = 0 if self._keys.heading == "random" else self._keys.heading
-            self._check_footing(start, self._placed(len(self._tasks) - 1, heading / 360))
+            self._check_footing(start, self._placed(task, heading / _DEGREES_IN_A_TURN))
 
     def _check_ranges(self, start: Floats) -> None:
-        model, joints = self._hardware.model, self._hardware.joints
-        pose = start[self._positions]
-        low, high = model.jnt_range[joints].T
-        is_outside = (model.jnt_limited[joints] != 0) & ((pose < low - _RANGE_SLACK) | (pose > high + _RANGE_SLACK))
-        if outside := [name for name, is_out in zip(self._hardware.names, is_outside, strict=True) if is_out]:
+        hardware = self._hardware
+        pose = start[hardware.position_rows]
+        low, high = hardware.model.jnt_range[hardware.joints].T
+        is_limited = hardware.model.jnt_limited[hardware.joints] != 0
+        is_outside = is_limited & ((pose < low - _RANGE_SLACK) | (pose > high + _RANGE_SLACK))
+        if is_outside.any():
+            names = listing(compress(hardware.joint_names, is_outside), _MOST_NAMED)
             raise InputError(
-                f"the start is outside the range of {listing(outside, 6)}, so the joints' stops would throw the robot. "
+                f"the start is outside the range of {names}, so the joints' stops would throw the robot. "
                 "Give world.pose in radians and metres, or a keyframe."
             )
 
-    def _check_footing(self, given: Floats, placed: Floats) -> None:
-        model, ground, fall = self._hardware.model, self._hardware.ground, self._keys.falls()
+    def _check_footing(self, declared: Floats, placed: Floats) -> None:
+        """Check a start once it is `placed` on the ground, and warn if that lifted it from where it was `declared`."""
+        model = self._hardware.model
+        base = self._hardware.base
+        ground = self._hardware.ground
+        assert base is not None
         assert ground is not None
-        base = model.jnt_qposadr[self._hardware.base]
         qpos = placed[: model.nq]
-        if lift := placed[base + 2] - given[base + 2]:
+
+        lift = placed[base.height] - declared[base.height]
+        if lift != 0:
             self.warnings.append(f"The start was inside the ground, so the robot stands on it, {lift:.3g} m higher.")
         overlap = ground.deepest_overlap(qpos)
         if overlap and overlap.depth > _MOST_OVERLAP:
+            obstacle = label(model.geom(overlap.geom), "the terrain")
             raise InputError(
-                f"the robot starts {overlap.depth:.2g} m inside {label(model.geom(overlap.geom), 'the terrain')}, "
-                "which would throw it. Start it on clear ground, with a keyframe or a task's start."
+                f"the robot starts {overlap.depth:.2g} m inside {obstacle}, which would throw it. Start it on clear "
+                "ground, with a keyframe or a task's start."
             )
-        upright = in_base_axes(qpos[base + 3 : base + 7, None], np.array([[0.0], [0.0], [1.0]]))[2, 0]
-        is_tilted = fall.tilt is not None and upright < math.cos(math.radians(fall.tilt))
-        is_low = fall.height is not None and qpos[base + 2] - ground.level_at_start(qpos) < fall.height
+
+        fall = self._keys.parsed_fall()
+        cosine_of_tilt = in_base_axes(qpos[base.attitude, None], _UP)[2, 0]
+        is_tilted = fall.tilt is not None and cosine_of_tilt < math.cos(math.radians(fall.tilt))
+        is_low = fall.height is not None and qpos[base.height] - ground.level_at_start(qpos) < fall.height
         if is_tilted or is_low:
             raise InputError(
                 "the robot has already fallen where it starts. world.fall takes the height of the base's origin above "
@@ -91,32 +125,40 @@ class Starts:
             )
 
     def _place(self, task: int, turns: float) -> Floats:
-        """A task's start, turned by that share of a circle, and lifted if it is in the ground."""
-        model, ground = self._hardware.model, self._hardware.ground
+        """Give a task's start, turned about the vertical by that share of a circle, and lifted out of the ground."""
+        base = self._hardware.base
+        ground = self._hardware.ground
+        assert base is not None
         assert ground is not None
-        start = self._tasks[task].copy()
-        base = model.jnt_qposadr[self._hardware.base]
+        start = self._task_starts[task].copy()
         if self._keys.heading:
-            turn = np.array([math.cos(math.pi * turns), 0, 0, math.sin(math.pi * turns)])
-            attitude = start[base + 3 : base + 7]
-            velocity = start[model.nq + model.jnt_dofadr[self._hardware.base] :][:3]
-            mujoco.mju_mulQuat(attitude, turn, attitude.copy())
-            mujoco.mju_rotVecQuat(velocity, velocity.copy(), turn)
+            half_angle = math.pi * turns
+            rotation = np.array([math.cos(half_angle), 0, 0, math.sin(half_angle)])
+            # MuJoCo writes each result into its first argument, which is a view of the start.
+            mujoco.mju_mulQuat(start[base.attitude], rotation, start[base.attitude].copy())
+            mujoco.mju_rotVecQuat(start[base.linear_velocity], start[base.linear_velocity].copy(), rotation)
+
         if turns and ground.is_level:  # where no heading changes the lift
-            start[base + 2] = self._placed(task, 0.0)[base + 2]
-        elif (clearance := ground.clearance(start[: model.nq])) < -MOST_SUNK:
-            start[base + 2] -= clearance
+            start[base.height] = self._placed(task, 0.0)[base.height]
+            return start
+        clearance = ground.clearance(start[: self._hardware.model.nq])
+        if clearance < -MOST_SUNK:
+            start[base.height] -= clearance
         return start
 
-    def drawn(self, lanes: Lanes) -> Floats:
-        """Each lane's qpos and qvel, as a row."""
-        keys, key_of_lane = lanes.keys("the robot's start")
+    def draw(self, lanes: Lanes) -> Floats:
+        """Give each lane's start, as a row. Lanes with the same seed and task get the same one."""
+        random_keys, key_of_lane = lanes.keys("the robot's start")
         if self._hardware.base is None:
-            starts = np.array(self._tasks)[lanes.tasks]
+            starts = np.array(self._task_starts)[lanes.tasks]
         else:
-            heading = self._keys.heading
-            turns = uniforms(keys, 1, 0)[key_of_lane] if heading == "random" else np.full(len(lanes), heading / 360)
-            starts = np.array(list(map(self._placed, lanes.tasks.tolist(), turns.tolist())))
+            if self._keys.heading == "random":
+                turns = uniforms(random_keys, _HEADING_STREAM, 0)[key_of_lane]
+            else:
+                turns = np.full(len(lanes), self._keys.heading / _DEGREES_IN_A_TURN)
+            placings = zip(lanes.tasks.tolist(), turns.tolist(), strict=True)
+            starts = np.array([self._placed(task, turn) for task, turn in placings])
         for joint in np.flatnonzero(self._spread).tolist():
-            starts[:, self._positions[joint]] += self._spread[joint] * (2 * uniforms(keys, 0, joint)[key_of_lane] - 1)
+            draws = uniforms(random_keys, _SPREAD_STREAM, joint)[key_of_lane]
+            starts[:, self._hardware.position_rows[joint]] += self._spread[joint] * (2 * draws - 1)
         return starts

@@ -1,6 +1,6 @@
-import html
+"""The `mujoco` world as a study declares it. MuJoCo is imported only when it is opened."""
+
 import os
-import re
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -10,6 +10,7 @@ from situated.core.times import Clock, in_seconds
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, World
 from situated.worlds.courses import MovingCourse
+from situated.worlds.robot.assets import files_read_by
 from situated.worlds.robot.keys import RobotKeys
 from situated.worlds.targets import target_files
 
@@ -31,38 +32,23 @@ class RobotWorld(RobotKeys, World):
         return True
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:
-        others = files_of(code.file(self.model))
-        code.needed.update(others)
-        hashes = {
-            Path(os.path.relpath(file, code.file(self.model).parent)).as_posix(): file_hash(file) for file in others
-        }
+        model = code.file(self.model)
+        assets = files_read_by(model)
+        code.needed.update(assets)
+        hashes = {}
+        for asset in assets:
+            route_from_model = Path(os.path.relpath(asset, model.parent)).as_posix()
+            hashes[route_from_model] = file_hash(asset)
         return hashes | code.file_hashes([self.model, *target_files(self.target)])
 
     def open(self, setting: Setting) -> Simulator:
-        if (horizon := setting.horizon(Clock(self.dt))) is None:
+        horizon = setting.horizon(Clock(self.dt))
+        if horizon is None:
             raise InputError(
                 'a robot has no time limit of its own. Add one, such as horizon = "10 s", at the top of the study.'
             )
         with needs_extra("mujoco", "mujoco"):
             from situated.worlds.robot.hardware import Hardware
             from situated.worlds.robot.simulator import Robots
-        return Robots(Hardware(self, setting.code.file(self.model)), self, setting, horizon)
-
-
-_NAMED = re.compile(rb"""\s(\w*file\w*|meshdir|texturedir|assetdir)\s*=\s*(["'])(.*?)\2""")
-
-
-def files_of(model: Path) -> list[Path]:
-    """The other files that a model reads: those that it includes, and its meshes, textures and height fields."""
-    folders, subfolders, names, found, waiting = {model.parent}, {""}, set[str](), set[Path](), [model]
-    while waiting:
-        text = re.sub(rb"(?s)<!--.*?-->", b"", waiting.pop().read_bytes())
-        for key, _, value in _NAMED.findall(text):
-            (subfolders if key.endswith(b"dir") else names).add(html.unescape(os.fsdecode(value)).replace("\\", "/"))
-        spellings = {spelling for name in names for spelling in (name, name.rpartition("/")[2])}
-        places = {folder / subfolder / name for folder in folders for subfolder in subfolders for name in spellings}
-        news = {place.resolve() for place in places if place.is_file()} - found - {model}
-        found |= news
-        waiting += [file for file in news if file.suffix.lower() in (".xml", ".mjcf")]
-        folders |= {file.parent for file in waiting}
-    return sorted(found)
+        hardware = Hardware(self, setting.code.file(self.model))
+        return Robots(hardware, self, setting, horizon)

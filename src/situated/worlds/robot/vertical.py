@@ -1,0 +1,37 @@
+"""Which way is down in each simulation of a batch. A slope is simulated by tilting gravity, so that differs by lane."""
+
+from typing import Any
+
+import numpy as np
+
+from situated.core.arrays import Floats
+from situated.core.lanes import Lanes
+from situated.core.robot import FreeBase
+from situated.core.rotations import in_base_axes
+from situated.worlds.mujoco.level import Tilt
+from situated.worlds.mujoco.model import ModelTuning
+
+
+def _direction_of(gravity: Floats) -> Floats:
+    """Give gravity as a unit vector. Without gravity, down is along the model's negative z."""
+    if not gravity.any():
+        return np.array([0.0, 0.0, -1.0])
+    return np.asarray(gravity / np.linalg.norm(gravity))
+
+
+class Vertical:
+    """The direction of gravity and the ground's slope, with a row for each simulation of a batch."""
+
+    def __init__(self, model: Any, simulations: int) -> None:
+        self._down = np.tile(_direction_of(model.opt.gravity), (simulations, 1))
+        self.tilts: Floats = np.tile(Tilt.of(0), (simulations, 1))
+        """Each simulation's slope, as the numbers of a `Tilt`."""
+
+    def retune(self, tuning: ModelTuning, indices: list[int]) -> None:
+        """Take up the gravity and the slope that `tuning` has just given those simulations."""
+        self._down[indices] = _direction_of(tuning.adjustments.gravity())
+        self.tilts[indices] = tuning.adjustments.tilt
+
+    def in_axes_of(self, base: FreeBase, state: Floats, lanes: Lanes) -> Floats:
+        """Give the unit vector of gravity in the base's axes, as (3, lanes). It is (0, 0, -1) when upright."""
+        return in_base_axes(state[base.attitude], self._down[lanes.index].T)
