@@ -16,44 +16,51 @@ _KICK = 2
 
 
 def _drift(plan: Plan, seed: int, command: Floats) -> Floats:
-    """How far each channel of the state moves from its start while a command is held."""
+    """Measure how far each channel of the state moves from its start while a command is held for a few steps."""
     world = plan.worlds[0]
     lanes = Lanes(np.array([seed]), np.zeros(1, np.int64))
     arrays = world.start(lanes)
     start = arrays["state"][:, 0]
     for _ in range(min(_STEPS, world.spec.horizon)):
-        moved = world.step(arrays, Drive(world.spec.command.rounded(command[:, None])), lanes.live.copy(), lanes)
+        drive = Drive(world.spec.command.rounded(command[:, None]))
+        transition = world.step(arrays, drive, lanes.live.copy(), lanes)
         lanes.step += 1
-        lanes.live &= not any(flag is not None and flag[0] for flag in (moved.terminated, moved.truncated))
+        for has_ended in (transition.terminated, transition.truncated):
+            if has_ended is not None and has_ended[0]:
+                lanes.live[0] = False
     distances: Floats = np.abs(arrays["state"][:, 0] - start)
     return np.nan_to_num(distances)
 
 
-def _drifts(plan: Plan, episode: int) -> Floats:
-    """Under zero, the controller's first command and its usual one. Each channel counts alike, whatever its unit."""
-    group, spec = plan.groups[0].unscored(), plan.spec
+def _compare_drifts(plan: Plan, episode: int) -> Floats:
+    """Score the drift under zero, under the controller's first command and under its median one, in that order.
+
+    Each channel of the state counts alike, whatever its unit.
+    """
+    spec = plan.spec
+    group = plan.groups[0].unscored()
     batch = group.batch(plan.seeds, range(1), range(episode, episode + 1))
     steps = run_episodes(batch, plan.repeatability[group.controller], np.ones(1, np.bool_)).steps
-    if not steps.height:
+    if steps.is_empty():
         return np.zeros(3)
     sent = np.array(steps["sent"].to_list())
     commands = (np.zeros(spec.command.width), sent[0], np.median(sent, axis=0))
     drifts = np.array([_drift(plan, plan.seeds[episode], command) for command in commands])
-    if spec.state is spec.reading:  # a last action among them jumps with the command
-        (binder, *_) = plan.binders.values()
+    if spec.state is spec.reading:  # a last action among the readings jumps with the command
+        binder = next(iter(plan.binders.values()))
         drifts[:, [*spec.not_sensors, *binder.probe.echoing()]] = 0
-    drifts = drifts[:, np.ptp(drifts, axis=0) > 0]
+    depends_on_command = np.ptp(drifts, axis=0) > 0
+    drifts = drifts[:, depends_on_command]
     return np.asarray((drifts / drifts.max(axis=0)).sum(axis=1))
 
 
 def zero_is_a_kick(plan: Plan) -> bool:
-    """As it is for a craft that hovers, or a pusher that is told where to be."""
+    """Say whether a command of zero disturbs the loop, as it does a craft that hovers."""
     spec = plan.spec
     if spec.has_target or spec.command.discrete.any():  # such a world knows its own rest
         return False
     with ignoring_user_faults(), np.errstate(all="ignore"):
-        under_zero, *under_own = np.sum(
-            [_drifts(plan, episode) for episode in range(min(_EPISODES, len(plan.seeds)))], axis=0
-        )
-        return bool(under_zero > _KICK * min(under_own))
-    return False
+        episodes = range(min(_EPISODES, len(plan.seeds)))
+        under_zero, under_first, under_median = np.sum([_compare_drifts(plan, episode) for episode in episodes], axis=0)
+        return bool(under_zero > _KICK * min(under_first, under_median))
+    return False  # the user's code raised

@@ -1,0 +1,63 @@
+"""The faults of the links between a controller and its world, which every loop has: lateness and loss."""
+
+from collections.abc import Iterator
+
+from situated.commands.scan.catalogue.entry import Entry
+from situated.commands.scan.catalogue.kicks import zero_is_a_kick
+from situated.core.times import tidied
+from situated.engine.plan.plan import Plan
+
+_MOST_STEPS_LATE = 256
+_MOST_STEPS_LATE_ON_A_ROBOT = 16
+_LONGEST_DELAYS_IN_AN_EPISODE = 4
+"""A delay is taken no further than the horizon over this, so that most of an episode still feels it."""
+
+
+def link_faults(plan: Plan) -> Iterator[Entry]:
+    """Give the delays, in ms if the world has a period and otherwise in steps, and the loss of readings."""
+    spec = plan.spec
+    unit = "steps"
+    period: float = 1
+    if spec.dt:
+        unit = "ms"
+        period = tidied(1000 * spec.dt)
+    most_steps = _MOST_STEPS_LATE_ON_A_ROBOT if spec.joints else _MOST_STEPS_LATE
+    longest = period * max(1, min(spec.horizon // _LONGEST_DELAYS_IN_AN_EPISODE, most_steps))
+
+    has_no_zero = spec.command.discrete.any() and not spec.cells
+    fill = {"fill": "first"} if has_no_zero or zero_is_a_kick(plan) else {}
+    yield Entry(
+        name="actuator-delay",
+        path=f"actuator.delay.{unit}",
+        ends=(0, longest),
+        unit=unit,
+        expected=period,
+        reason="one control period, since a command that is computed in one is often applied in the next",
+        others=fill,
+    )
+    yield Entry(
+        name="sensor-delay",
+        path=f"sensor.delay.{unit}",
+        ends=(0, longest),
+        unit=unit,
+        expected=period,
+        reason="one control period, the age of a sample that just misses a step",
+    )
+    yield Entry(
+        name="jitter",
+        path="sensor.jitter.jitter",
+        ends=(0, longest),
+        unit=unit,
+        expected=period,
+        reason="a sample that is now and then one period late",
+        others={"kind": "delay", unit: 0},
+    )
+    yield Entry(
+        name="dropout",
+        path="sensor.lost-readings.rate",
+        ends=(0, 0.95),
+        unit="share",
+        expected=0.02,
+        reason="a link that loses one packet in fifty",
+        others={"kind": "dropout"},
+    )
