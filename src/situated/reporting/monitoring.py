@@ -7,8 +7,8 @@ from situated.analysis.alarms import TWINS
 from situated.analysis.overview import ArmResult
 from situated.core.text import counted
 from situated.evidence.reader import Evidence
-from situated.reporting.changes import duration
 from situated.reporting.numbers import number
+from situated.reporting.phrases import duration
 
 
 def response(operator: Mapping[str, Any], dt: float | None) -> str:

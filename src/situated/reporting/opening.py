@@ -13,7 +13,7 @@ from situated.core.paths import shown
 from situated.core.text import brief, counted
 from situated.evidence.format import holds_objects
 from situated.evidence.reader import Evidence
-from situated.reporting.changes import Changes, duration, together
+from situated.reporting.changes import Changes
 from situated.reporting.charts.run import by_controller
 from situated.reporting.elements import (
     LEADING,
@@ -27,6 +27,7 @@ from situated.reporting.elements import (
     unjudged,
 )
 from situated.reporting.monitoring import monitor_sentences
+from situated.reporting.phrases import duration, together
 from situated.reporting.ranking import reversal_lines
 from situated.reporting.requirements import requirements_section
 from situated.scoring.outcomes import rule_of

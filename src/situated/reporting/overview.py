@@ -10,10 +10,11 @@ from situated.core.text import counted
 from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_changes, arm_digest, arm_tables
-from situated.reporting.changes import Changes, together
+from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, EpisodeLink, Heading, Indented, Note, Paragraph
 from situated.reporting.metrics import metric_means, task_rates
 from situated.reporting.numbers import number, vector
+from situated.reporting.phrases import together
 from situated.reporting.ranking import ranking_section
 
 Signals = Mapping[str, SignalRecord]

@@ -11,7 +11,6 @@ from situated.commands.blame.metrics import metric_tables
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
-from situated.reporting.changes import together
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import GREY, INK, RED, Chart
 from situated.reporting.elements import (
@@ -26,6 +25,7 @@ from situated.reporting.elements import (
     Verdict,
 )
 from situated.reporting.numbers import percent, point_range, points
+from situated.reporting.phrases import together
 
 _MOST_LISTED, _MOST_BARS = 12, 20
 _KINDS = {

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import cycle, groupby
 from typing import Any, Self
 
@@ -53,7 +54,7 @@ class Calibration(StoredAnswer):
             for name, arm in sides[HELD_OUT].declared_arms.items()
             if name.endswith(WATCHED)
         }
-        return self.about(Changes(arms, evidence.world.dt))
+        return self.about(replace(Changes.of(evidence), arms=arms))
 
     def heading(self) -> str:
         return f"{self['name']}: the {self['monitor']['kind']} monitor's threshold is {self['threshold']:.6g}"

@@ -7,12 +7,13 @@ from typing import Any
 from situated.analysis.lenses import LENSES
 from situated.commands.scan.sentences import said
 from situated.core.text import counted
-from situated.reporting.changes import Changes, together
+from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.run import MOST_BARS
 from situated.reporting.elements import LEADING, Element, Lead, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import points
+from situated.reporting.phrases import together
 
 Found = Mapping[str, Any]
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from situated.core.errors import listing
 from situated.core.text import counted
-from situated.reporting.changes import together
 from situated.reporting.elements import Element, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import percent
+from situated.reporting.phrases import together
 
 
 def said(fault: Mapping[str, Any], value: float | None) -> str:
