@@ -22,6 +22,7 @@ from situated.core.component import (
 )
 from situated.core.errors import InputError, unknown
 from situated.core.limits import MOST_STEPS
+from situated.core.robot import BASE_LINEAR_VELOCITY
 from situated.core.times import in_seconds
 
 MOST_HISTORY = 1000
@@ -78,7 +79,7 @@ class InputTerm(Component):
         has_period = self.period is not None
         if is_clock != has_period or (self.phase and not is_clock):
             raise ValueError("a clock needs period, and no other term takes period or phase")
-        if self.at is not None and self.of != "base_lin_vel":
+        if self.at is not None and self.of != BASE_LINEAR_VELOCITY:
             raise ValueError("at goes with base_lin_vel. Leave it out")
         return self
 

@@ -13,6 +13,7 @@ from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import InputTerm, Wiring, locate_joints
 from situated.core.arrays import Floats, Ints, in_every_lane, spread
 from situated.core.errors import InputError, unknown
+from situated.core.robot import BASE_ANGULAR_VELOCITY, JOINT_POSITIONS, JOINT_SPEEDS
 from situated.core.rotations import velocity_at
 from situated.core.signals import Signal, vector
 from situated.core.spec import WorldSpec
@@ -134,7 +135,7 @@ class RobotJoints(Source):
 
     @classmethod
     def accepts(cls, term: InputTerm, context: TermContext) -> bool:
-        return term.of in ("joint_pos", "joint_vel") and bool(context.world.joints)
+        return term.of in (JOINT_POSITIONS, JOINT_SPEEDS) and bool(context.world.joints)
 
     def __init__(self, term: InputTerm, context: TermContext) -> None:
         wiring = context.wiring
@@ -149,7 +150,7 @@ class RobotJoints(Source):
             joints = _choose_channels(term, len(names), names)
         self._rows: Ints = rows[joints]
         self.width = len(self._rows)
-        if term.of == "joint_pos":
+        if term.of == JOINT_POSITIONS:
             self.default_offset = pose[joints]
 
     def read(self, moment: Moment) -> Floats:
@@ -161,7 +162,7 @@ class UnnamedJointPositions(ReadingKey):
 
     @classmethod
     def accepts(cls, term: InputTerm, context: TermContext) -> bool:
-        return term.of == "joint_pos" and context.wiring.pose is not None
+        return term.of == JOINT_POSITIONS and context.wiring.pose is not None
 
     def __init__(self, term: InputTerm, context: TermContext) -> None:
         super().__init__(term, context)
@@ -184,7 +185,7 @@ class PointVelocity(Source):
         self._linear_rows = _rows_of_key(term.of, reading)
         self._axes = _choose_channels(term, len(self._linear_rows))
         self._point = spread("at", term.at, 3)[:, None]
-        self._angular_rows = np.array(reading.select(["base_ang_vel"]))
+        self._angular_rows = np.array(reading.select([BASE_ANGULAR_VELOCITY]))
         self.width = len(self._axes)
 
     def read(self, moment: Moment) -> Floats:

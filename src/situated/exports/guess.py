@@ -3,6 +3,14 @@
 from typing import Any
 
 from situated.core.errors import InputError
+from situated.core.robot import (
+    BASE_ANGULAR_VELOCITY,
+    BASE_LINEAR_VELOCITY,
+    GOAL,
+    GRAVITY,
+    JOINT_POSITIONS,
+    JOINT_SPEEDS,
+)
 from situated.exports.export import Export
 from situated.exports.policy_file import PolicyFile
 from situated.exports.robot_model import RobotModel
@@ -10,7 +18,15 @@ from situated.exports.terms import Term
 from situated.exports.values import Gains
 from situated.worlds.mujoco.actuators import actuators_of, takes_position
 
-_STOCK_TERMS = ("base_lin_vel", "base_ang_vel", "gravity", "joint_pos", "joint_vel", "last_action", "goal")
+_STOCK_TERMS = (
+    BASE_LINEAR_VELOCITY,
+    BASE_ANGULAR_VELOCITY,
+    GRAVITY,
+    JOINT_POSITIONS,
+    JOINT_SPEEDS,
+    "last_action",
+    GOAL,
+)
 _VECTOR_SIZE = 3
 """How many numbers there are in each stock term that is not per joint."""
 _VECTOR_TERMS = 4
@@ -67,7 +83,7 @@ def _guess_terms(input_size: int | None, joint_count: int) -> list[Term]:
     if input_size in (None, full_size):
         return [Term(of=source) for source in _STOCK_TERMS]
     if input_size == reduced_size:
-        return [Term(of=source) for source in _STOCK_TERMS if source != "base_lin_vel"]
+        return [Term(of=source) for source in _STOCK_TERMS if source != BASE_LINEAR_VELOCITY]
     raise InputError(
         f"it has no wiring, and takes {input_size} numbers where the stock layout has {full_size} for {joint_count} "
         f"joints, or {reduced_size} without the base's linear velocity. Name the YAML that came with it, with --config."

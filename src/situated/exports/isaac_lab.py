@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.errors import InputError, listing
+from situated.core.robot import BASE_LINEAR_VELOCITY, GOAL, JOINT_POSITIONS
 from situated.exports.export import Config, ConfigReader, Export, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source
@@ -80,13 +81,13 @@ def _only_action(actions: list[Config]) -> Config:
 
 def _read_term(entry: Config, driven: list[str], pose: dict[str, float], robot: RobotModel) -> Term:
     source = find_source(_function_name(entry))
-    if source == "goal" and math.prod(value_or(entry, "shape", [_COMMAND_SIZE])) != _COMMAND_SIZE:
+    if source == GOAL and math.prod(value_or(entry, "shape", [_COMMAND_SIZE])) != _COMMAND_SIZE:
         raise InputError(
             f'its term "{entry["name"]}" is not three speeds. Use a policy that follows a velocity command.'
         )
     if source in PER_JOINT_SOURCES:
         term = _read_joint_term(source, entry, driven, pose, robot)
-    elif source == "base_lin_vel":
+    elif source == BASE_LINEAR_VELOCITY:
         # Isaac Lab gives the velocity of the base's centre of mass, and not that of its origin.
         term = Term(of=source, at=_centre_of_mass(robot))
     else:
@@ -105,7 +106,7 @@ def _read_joint_term(source: str, entry: Config, driven: list[str], pose: dict[s
     robot.check_joints(joints)
     zeros = [0.0] * len(joints)
     default_offsets = zeros
-    if source == "joint_pos":
+    if source == JOINT_POSITIONS:
         default_offsets = [pose[name] for name in joints]
     offsets = zeros
     if _function_name(entry).endswith("_rel"):

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import mujoco
 
 from situated.core.errors import InputError
+from situated.core.robot import BASE_ANGULAR_VELOCITY, BASE_LINEAR_VELOCITY
 from situated.exports.export import Export, Metadata, MetadataReader, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source, motion_tracking_error
 from situated.exports.values import read_gains, read_numbers, read_per_joint
 
-_IMU_SENSORS = {"base_lin_vel": "imu_lin_vel", "base_ang_vel": "imu_ang_vel"}
+_IMU_SENSORS = {BASE_LINEAR_VELOCITY: "imu_lin_vel", BASE_ANGULAR_VELOCITY: "imu_ang_vel"}
 """The model's sensors from which mjlab reads the base's velocities."""
 _UNTURNED = 1 - 1e-12
 """A quaternion whose w is larger than this in size turns nothing."""
@@ -102,7 +103,7 @@ def _prefer_imu(source: str, robot: RobotModel) -> str:
     is_on_base = model.body_parentid[site.bodyid[0]] == 0
     is_unturned = abs(site.quat[0]) > _UNTURNED
     # Every point of a body has the same angular velocity.
-    has_same_velocity = source == "base_ang_vel" or not site.pos.any()
+    has_same_velocity = source == BASE_ANGULAR_VELOCITY or not site.pos.any()
     if is_on_base and is_unturned and has_same_velocity:
         return source
     return _IMU_SENSORS[source]

@@ -6,30 +6,38 @@ from typing import Any
 
 from situated.core.errors import InputError
 from situated.core.records import Record, optional
+from situated.core.robot import (
+    BASE_ANGULAR_VELOCITY,
+    BASE_LINEAR_VELOCITY,
+    GOAL,
+    GRAVITY,
+    JOINT_POSITIONS,
+    JOINT_SPEEDS,
+)
 from situated.exports.values import Clip, OneOrEach, read_clip, read_numbers
 
 TERM_SOURCES = {
-    "base_lin_vel": "base_lin_vel",
-    "lin_vel": "base_lin_vel",
-    "base_ang_vel": "base_ang_vel",
-    "ang_vel": "base_ang_vel",
-    "projected_gravity": "gravity",
-    "joint_pos": "joint_pos",
-    "joint_pos_rel": "joint_pos",
-    "joint_vel": "joint_vel",
-    "joint_vel_rel": "joint_vel",
+    "base_lin_vel": BASE_LINEAR_VELOCITY,
+    "lin_vel": BASE_LINEAR_VELOCITY,
+    "base_ang_vel": BASE_ANGULAR_VELOCITY,
+    "ang_vel": BASE_ANGULAR_VELOCITY,
+    "projected_gravity": GRAVITY,
+    "joint_pos": JOINT_POSITIONS,
+    "joint_pos_rel": JOINT_POSITIONS,
+    "joint_vel": JOINT_SPEEDS,
+    "joint_vel_rel": JOINT_SPEEDS,
     "actions": "last_action",
     "last_action": "last_action",
-    "command": "goal",
-    "commands": "goal",
-    "twist": "goal",
-    "velocity_commands": "goal",
-    "keyboard_velocity_commands": "goal",
-    "generated_commands": "goal",
+    "command": GOAL,
+    "commands": GOAL,
+    "twist": GOAL,
+    "velocity_commands": GOAL,
+    "keyboard_velocity_commands": GOAL,
+    "generated_commands": GOAL,
 }
 """For each name that an export gives a term, the wiring's `of`: a key of a robot's reading, or "last_action"."""
 
-PER_JOINT_SOURCES = ("joint_pos", "joint_vel")
+PER_JOINT_SOURCES = (JOINT_POSITIONS, JOINT_SPEEDS)
 """The sources that have a channel for each joint."""
 
 

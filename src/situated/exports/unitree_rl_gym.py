@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from situated.core.errors import InputError
+from situated.core.robot import BASE_ANGULAR_VELOCITY, GOAL, GRAVITY, JOINT_POSITIONS, JOINT_SPEEDS
 from situated.exports.export import Config, ConfigReader, Export, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import Term
@@ -22,11 +23,11 @@ def _read(config: Config, robot: RobotModel) -> Export:
     timestep = float(config["simulation_dt"])
     pose = read_per_joint("default_angles", joints, config["default_angles"])
     terms = [
-        Term(of="base_ang_vel").processed(scale=config["ang_vel_scale"]),
-        Term(of="gravity"),
-        Term(of="goal").processed(scale=config["cmd_scale"]),
-        Term(of="joint_pos").processed(scale=config["dof_pos_scale"]),
-        Term(of="joint_vel").processed(scale=config["dof_vel_scale"]),
+        Term(of=BASE_ANGULAR_VELOCITY).processed(scale=config["ang_vel_scale"]),
+        Term(of=GRAVITY),
+        Term(of=GOAL).processed(scale=config["cmd_scale"]),
+        Term(of=JOINT_POSITIONS).processed(scale=config["dof_pos_scale"]),
+        Term(of=JOINT_SPEEDS).processed(scale=config["dof_vel_scale"]),
         Term(of="last_action"),
         Term(of="clock", period=_CLOCK_PERIOD),
     ]
