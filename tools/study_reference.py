@@ -14,7 +14,7 @@ from study_schema import STAGES, Kinds, Schema, fields, required, schema
 import situated
 from situated.cli.main import app
 from situated.controllers import CONTROLLERS
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.monitors import MONITORS, OPERATORS
 from situated.scoring.rules import RULES
 from situated.worlds import WORLDS
@@ -31,7 +31,7 @@ def _keys(kinds: Kinds) -> dict[str, str]:
     shared = set.intersection(*(set(fields(model)) for model in kinds.values()))
 
     def written(key: str, field: Schema, is_required: bool) -> str:
-        default = f"={spell(field['default'])}" if field.get("default", []) not in ([], {}) else ""
+        default = f"={format_value(field['default'])}" if field.get("default", []) not in ([], {}) else ""
         return f"**`{key}`**" if is_required else f"`{key}{default}`"
 
     return {

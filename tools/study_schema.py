@@ -18,8 +18,8 @@ from situated.study.faults import Fault
 from situated.study.sample import Distribution, SampleSize
 from situated.study.seeds import SeedRange
 from situated.study.stack import UNRESERVED_NAMES
-from situated.study.transfer import Keys as TransferKeys
 from situated.study.transfer import Shift
+from situated.study.transfer import TransferKeys as TransferKeys
 from situated.usercode.part import OwnCode
 from situated.worlds import WORLDS
 

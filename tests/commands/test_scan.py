@@ -106,7 +106,7 @@ def test_exact_margins_their_budget_and_its_blame(cli):
 def test_an_answer_that_the_episodes_do_not_bear_out_is_refused():
     situated.scan(exact(), "out", only=["late"])
     result = situated.load("out")
-    result._evidence.question[1]["faults"]["late"] |= {"last_pass": 3, "headroom": 3.0}
+    result._evidence.stored_answer[1]["faults"]["late"] |= {"last_pass": 3, "headroom": 3.0}
     with pytest.raises(situated.InputError, match="does not follow"):
         stored_answer(result._evidence, result._summary)
 

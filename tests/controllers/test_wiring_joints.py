@@ -10,18 +10,18 @@ import pytest
 from situated.controllers.base import Plant, WrongInputSize
 from situated.controllers.python import Python
 from situated.controllers.wired import Wired
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 from situated.usercode.loading import UserCode
 
 POSE = {"hip": 1.0, "knee": 2.0, "ankle": 3.0}
 READING = {"joint_pos": [10, 20, 30], "joint_vel": [4, 5, 6], "base_lin_vel": [1, 2, 3], "base_ang_vel": [0, 0, 2]}
 ROBOT = WorldSpec(
-    state=vector(1),
-    reading=Signal({key: vector(3).structure for key in READING}),
-    command=replace(vector(3, tuple(POSE)), at_rest=np.array(list(POSE.values()))),
+    state=vector_signal(1),
+    reading=Signal({key: vector_signal(3).structure for key in READING}),
+    command=replace(vector_signal(3, tuple(POSE)), at_rest=np.array(list(POSE.values()))),
     horizon=1,
     task_family="robot",
     joints=POSE,
@@ -91,14 +91,14 @@ def test_an_actions_scale_offset_and_clip_are_in_the_policys_order():
 
 
 def test_a_pose_is_not_added_to_torques():
-    motors = replace(ROBOT, command=vector(3, tuple(POSE)), commands_positions=False)
+    motors = replace(ROBOT, command=vector_signal(3, tuple(POSE)), commands_positions=False)
     fed, command = step_once(POSITIONS, answer=[100, 200, 300], world=motors, pose=[0.5, 4, 8])
     assert fed == [9.5, 16, 22]
     assert command == [100, 200, 300]
 
 
 def test_a_pose_applies_by_index_where_joints_have_no_names():
-    unnamed = replace(ROBOT, command=vector(3), joints={}, commands_positions=False)
+    unnamed = replace(ROBOT, command=vector_signal(3), joints={}, commands_positions=False)
     fed, command = step_once(POSITIONS | {"channels": [2, 0]}, world=unnamed, pose=[0.5, 4, 8])
     assert fed == [22, 9.5]
     assert command == [0.5, 4, 8]
@@ -118,6 +118,6 @@ def test_a_joint_that_the_robot_lacks_is_refused():
 def test_a_wrong_input_size_survives_being_located_and_pickled():
     error = WrongInputSize("v1. final.pt takes 4", "Export it again.")
     assert pickle.loads(pickle.dumps(error)).mismatch == "v1. final.pt takes 4"
-    with pytest.raises(WrongInputSize) as caught, located("controller"):
+    with pytest.raises(WrongInputSize) as caught, prefix_errors("controller"):
         raise error
     assert str(caught.value) == "controller: v1. final.pt takes 4. Export it again."

@@ -52,15 +52,15 @@ def privacy_of(kwargs):
 )
 def test_a_private_value_gets_a_stand_in_from_which_it_is_restored(value, public):
     privacy = privacy_of({"where": value})
-    assert privacy.public(value, "where") == public
-    assert privacy.restored(public) == value
+    assert privacy.hide(value, "where") == public
+    assert privacy.restore(public) == value
 
 
 @pytest.mark.parametrize(
     "value", ["/cmd_vel", "/imu/data.angular_velocity.z", "../nets/a.onnx", "m/s", "ws://host.invalid:80/home/a", "1/2"]
 )
 def test_other_text_with_slashes_stays(value):
-    assert privacy_of({"where": value}).public(value) == value
+    assert privacy_of({"where": value}).hide(value) == value
 
 
 @pytest.mark.parametrize(
@@ -80,12 +80,12 @@ def test_other_text_with_slashes_stays(value):
 )
 def test_prose_loses_what_it_repeats(text, public):
     privacy = privacy_of({"token": "made up+walnut", "store": "ftp://medlar:sorrel@host.invalid"})
-    assert privacy.public_text(text) == public
+    assert privacy.hide_in_text(text) == public
 
 
 def test_prose_loses_a_secret_of_the_environment(monkeypatch):
     monkeypatch.setenv("RIG_API_KEY", "made-up-damson")
-    assert Privacy().public_text("made-up-damson was refused") == "<hidden> was refused"
+    assert Privacy().hide_in_text("made-up-damson was refused") == "<hidden> was refused"
 
 
 def test_an_arm_may_be_named_like_a_secret():

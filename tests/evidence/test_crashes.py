@@ -13,7 +13,7 @@ import pytest
 from support import mentions, stored_facts, tracker, tracker_study
 
 import situated
-from situated.core.locks import locked
+from situated.core.locks import lock_folder
 
 pytestmark = pytest.mark.slow
 
@@ -78,7 +78,7 @@ def test_a_full_disk_at_any_write_loses_nothing_that_was_committed(failing, over
 
 def test_a_second_writer_is_refused_and_changes_nothing():
     before = snapshot(tracker("out").folder)
-    with locked(Path("out")):
+    with lock_folder(Path("out")):
         second = subprocess.run(
             [sys.executable, "-m", "situated", "run", "line", "-o", "out", "--overwrite"],
             capture_output=True,

@@ -172,7 +172,7 @@ def test_the_loops_memory_is_bounded_by_a_chunk():
 
 def test_blocks_of_wide_episodes_are_bounded_in_bytes(monkeypatch):
     monkeypatch.setattr(reader, "_BYTES_AT_ONCE", 2000)
-    assert [len(block) for block in reader.Evidence(tracker("out", **NOISY).folder).scan()] == [40, 40, 20]
+    assert [len(block) for block in reader.Evidence(tracker("out", **NOISY).folder).stream_episodes()] == [40, 40, 20]
 
 
 @pytest.mark.parametrize("place", [None, "x" * 300, "~nobody-by-this-name/out", "a\0b/" + "x" * 300])

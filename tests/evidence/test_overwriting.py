@@ -134,11 +134,11 @@ class Killed(BaseException):
 @pytest.mark.parametrize("removed", [0, 1, 2, 4])
 def test_an_overwrite_that_is_killed_shows_no_old_answer_and_is_finished_by_the_next(removed, scanned, monkeypatch):
     def remove_some(paths):
-        clearing.remove(paths[:removed])
+        clearing.remove_paths(paths[:removed])
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr(writer, "remove", remove_some)
+        patch.setattr(writer, "remove_paths", remove_some)
         situated.run(tracker_study(), "out", overwrite=True)
     with pytest.raises(situated.InputError, match="holds no evidence"):
         situated.load("out")
@@ -185,7 +185,7 @@ def test_without_locks_a_second_writer_stops_the_first(monkeypatch, hooks):
             situated.run(tracker_study(**keys), "out", overwrite=True)
 
     keys = NOISY | {"seeds": 6, "lanes": 2}
-    monkeypatch.setattr(folders, "locked", nullcontext)
+    monkeypatch.setattr(folders, "lock_folder", nullcontext)
     hooks.append(intrude)
     with pytest.raises(situated.InputError, match="another run has written"):
         tracker("out", controller=HOOKED, **keys)

@@ -180,7 +180,7 @@ def test_a_file_that_holds_a_secret_has_no_hash(study, write):
 def test_a_scan_is_public_and_its_budget_serves_as_an_arm(study, cli, monkeypatch):
     words = ["scan", study, "--only", "offset", "--at-least", "0.7", "-o", Path("sent").absolute()]
     words += ["--set", "controller.kwargs.token=made-up-walnut"]
-    monkeypatch.setattr("situated.core.invocation.words", ["situated", *map(str, words)])
+    monkeypatch.setattr("situated.core.invocation.command_line", ["situated", *map(str, words)])
     assert cli(*words).code == 0
     assert leaks("sent") == []
     assert situated.verify("sent", rerun=0.05, study=study)["side_folders"] == ["budget", "confirmation"]
@@ -223,11 +223,11 @@ def run_as_before(study, monkeypatch):
     """Write evidence as release 0.2 did, with every value as it was."""
     with monkeypatch.context() as patch:
         patch.setattr(origin, "EDITION", 1)
-        patch.setattr(Privacy, "public", lambda self, value, key="": value)
-        for name in ("public_manifest", "public_rows", "routed"):
+        patch.setattr(Privacy, "hide", lambda self, value, key="": value)
+        for name in ("public_manifest", "public_rows", "encode_routes"):
             patch.setattr(writer, name, lambda value, *_: value)
         situated.run(study, "old")
-    lines = [{key: value for key, value in line.items() if key != "public"} for line in ledger_of("old")]
+    lines = [{key: value for key, value in line.items() if key != "hide"} for line in ledger_of("old")]
     write_ledger("old", lines)
     assert len(leaks("old")) > 1
 

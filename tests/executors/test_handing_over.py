@@ -78,7 +78,7 @@ def test_a_file_that_is_edited_during_the_run_does_not_reach_the_records(write, 
         source.write_text("def act(x):\n    return x")
         return start(*arguments)
 
-    monkeypatch.setattr(automatic, "signatures", lambda episodes: None)  # so that only the hashes can notice
+    monkeypatch.setattr(automatic, "compute_signatures", lambda episodes: None)  # so that only the hashes can notice
     monkeypatch.setattr(automatic, "Workers", edit_and_start)
     assert stored_facts(situated.run(study)).equals(unbroken)
     assert "0.5" not in source.read_text()

@@ -8,7 +8,7 @@ from robots import ANYWHERE, quadruped, rows
 import situated
 from situated.core.outputs import LinearOutput
 from situated.core.robot import ErrorLevels, Level, Quantity, Sensor
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.worlds.robot import goals, sensors
 from situated.worlds.robot.goals.goal import Goal
 from situated.worlds.robot.sensors.part import SensorPart
@@ -136,7 +136,7 @@ def test_a_new_sensor_is_read_scanned_and_reported(write, monkeypatch):
 class BaseHeight(Goal):
     def __init__(self, hardware, keys):
         super().__init__(hardware, keys)
-        self.signal = vector(1, ("height",))
+        self.signal = vector_signal(1, ("height",))
         self.output = LinearOutput(np.eye(1, len(hardware.start), hardware.base.height))
 
     @staticmethod

@@ -68,7 +68,9 @@ def text_of(page, section=None):
 )
 def test_a_change_is_told_in_physical_units(part, keys, words):
     edits = {f"{part}.{key}": value for key, value in keys.items()} if keys else {part: False}
-    assert Changes(dt=0.02, units={"base_ang_vel": "rad/s"}).made(edits, {part: keys} if keys else {}) == words
+    assert (
+        Changes(dt=0.02, units={"base_ang_vel": "rad/s"}).describe_edits(edits, {part: keys} if keys else {}) == words
+    )
 
 
 def test_steps_are_not_given_in_seconds_where_an_arm_may_change_their_length():

@@ -4,7 +4,7 @@ import pytest
 from support import Clock, cartpole, channel, clock, mentions, tracker
 
 import situated
-from situated.worlds.gymnasium.physics import parameters_of
+from situated.worlds.gymnasium.physics import read_parameters
 
 OWN = {"kind": "gymnasium", "id": "CartPole-v1", "compiled": False}
 
@@ -41,7 +41,7 @@ def test_changed_physics_follow_the_equations_only_in_their_arm_and_their_window
 @pytest.mark.parametrize("name", ["Pendulum-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Acrobot-v1"])
 def test_every_listed_parameter_has_an_effect(name):
     env = gymnasium.make(name)
-    arms = {parameter: {f"body.scale.{parameter}": 0.01} for parameter in parameters_of(env)}
+    arms = {parameter: {f"body.scale.{parameter}": 0.01} for parameter in read_parameters(env)}
     action = 0 if isinstance(env.action_space, gymnasium.spaces.Discrete) else 1.0
     result = clock(world=name, controller=lambda reading: action, arms=arms, horizon=10)
     assert len(arms) > 1

@@ -10,7 +10,7 @@ from support import stored_facts, tracker, tracker_study
 
 import situated
 from situated.engine.plan.plan import planning
-from situated.study.changes import apply
+from situated.study.changes import apply_changes
 from situated.study.model import declaration_of
 
 HEAD = """\
@@ -301,7 +301,7 @@ def test_a_removal_that_removes_nothing_is_a_warning():
 
 
 def test_keywords_of_a_world_never_replace_one_another():
-    parts = apply(
+    parts = apply_changes(
         {"world.kwargs": {"steps": 1}, "body.set": {"mass": 2}}, [("world.kwargs.ms", 3), ("body.set.kind", "set")]
     )
     assert parts == {"world.kwargs": {"steps": 1, "ms": 3}, "body.set": {"mass": 2, "kind": "set"}}

@@ -8,7 +8,7 @@ import pytest
 from support import Clock, channel, clock
 
 import situated
-from situated.engine.plan.probing import lanes_for
+from situated.engine.plan.probing import choose_lane_count
 from situated.worlds.abilities import Footprint
 
 LATE = {"sensor.delay.steps": 2}
@@ -52,7 +52,7 @@ def test_what_contradicts_not_sensors_is_refused(spared, stack, words):
     ("megabytes", "seconds", "lanes"), [(0.1, 1e-5, 512), (4, 1e-5, 32), (4, 0.1, 8), (74, 1e-3, 1), (900, 1, 1)]
 )
 def test_memory_is_spent_on_lanes_while_it_buys_speed(megabytes, seconds, lanes):
-    assert lanes_for(Footprint(int(megabytes * 2**20), seconds)) == lanes
+    assert choose_lane_count(Footprint(int(megabytes * 2**20), seconds)) == lanes
 
 
 def test_few_heavy_environments_live_at_once():

@@ -9,7 +9,7 @@ from situated.analysis.metrics import Spread, read_spreads
 from situated.analysis.stats.shares import Tally
 from situated.analysis.stats.terms import Basis, Interval
 from situated.core.records import Record, optional
-from situated.evidence.format import ARM
+from situated.evidence.format import ARM_COLUMNS
 
 ArmKey = tuple[str, str]
 """A controller and an arm."""
@@ -147,7 +147,7 @@ class ArmRows(Mapping[ArmKey, ArmRow]):
 
     def __init__(self, arms: pl.DataFrame) -> None:
         self._columns = [field.name for field in fields(ArmRow) if field.name in arms.columns]
-        keys = arms.select(ARM).iter_rows()
+        keys = arms.select(ARM_COLUMNS).iter_rows()
         self._values = dict(zip(keys, arms.select(self._columns).iter_rows(), strict=True))
         self._rows: dict[ArmKey, ArmRow] = {}
 

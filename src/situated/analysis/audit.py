@@ -15,8 +15,8 @@ from situated.analysis.audit_episodes import EpisodeAudit
 from situated.analysis.problems import Problems
 from situated.core.errors import DamagedEvidence
 from situated.core.times import is_time
-from situated.evidence.derived import numbered
-from situated.evidence.format import CLOSING, FACTS, KEY, LEDGER, PAGE, TABLES
+from situated.evidence.derived import number_steps
+from situated.evidence.format import CLOSING, FACTS, KEY_COLUMNS, LEDGER, PAGE, TABLES
 from situated.evidence.ledger import is_page_of
 from situated.evidence.lines import Holds, LedgerLine
 from situated.evidence.manifest import ArmRecord
@@ -43,7 +43,7 @@ class Audit:
             try:
                 self._check_part(name, line)
             except DamagedEvidence as damage:
-                self.problems.others.append(damage.what)
+                self.problems.others.append(damage.fault)
         self.problems.others += self._check_arms()
         self.problems.others += self._check_ledger_and_page()
         self.problems.others += self._check_completeness()
@@ -51,12 +51,12 @@ class Audit:
     @cached_property
     def _closing_steps(self) -> pl.DataFrame:
         """The sampled steps, which are stored last and belong to episodes of any part."""
-        return self._evidence.part(CLOSING, "steps")
+        return self._evidence.read_part(CLOSING, "steps")
 
     def _check_part(self, name: str, line: LedgerLine) -> None:
         evidence = self._evidence
         for file in line["files"]:
-            evidence.checked(file)
+            evidence.read_checked(file)
         episode_files = [file for file in line["files"] if file.startswith("episodes/")]
         if not episode_files:
             return
@@ -105,16 +105,16 @@ class Audit:
     def _check_steps(self, name: str, line: LedgerLine, episodes: pl.DataFrame) -> None:
         """Check that a part has the steps that it should, and that its episodes agree with them."""
         evidence = self._evidence
-        distinct = episodes.unique(list(KEY), maintain_order=True)
-        part_steps = evidence.part(name, "steps")
-        steps = numbered(pl.concat([part_steps, self._closing_steps], how="diagonal"), distinct)
+        distinct = episodes.unique(list(KEY_COLUMNS), maintain_order=True)
+        part_steps = evidence.read_part(name, "steps")
+        steps = number_steps(pl.concat([part_steps, self._closing_steps], how="diagonal"), distinct)
 
-        strays = part_steps.join(episodes, on=list(KEY), how="anti").unique(list(KEY))
+        strays = part_steps.join(episodes, on=list(KEY_COLUMNS), how="anti").unique(list(KEY_COLUMNS))
         self.problems.note(strays, pl.lit(True), "there are steps and no episode row")
         keeps_all_steps = evidence.manifest.all_steps
         if "holds" in line:
             keeps_all_steps = evidence.blocks[line["holds"]["block"]].all_steps
-        stepless = episodes.join(steps, on=list(KEY), how="anti")
+        stepless = episodes.join(steps, on=list(KEY_COLUMNS), how="anti")
         self.problems.note(stepless, (pl.col("steps") > 0) & keeps_all_steps, "the steps should be stored and are not")
         if steps.height:
             self.with_steps += steps["row"].n_unique()
@@ -139,8 +139,8 @@ class Audit:
         evidence = self._evidence
         present = self._is_present.reshape(len(evidence.sizes), -1).sum(axis=1, dtype=np.int64)
         if missing := int(np.maximum(np.array(evidence.sizes) - present, 0).sum()):
-            words = f"{missing:,} of the {evidence.planned:,} planned episodes are not there."
-            if evidence.recorded < evidence.planned:
+            words = f"{missing:,} of the {evidence.planned_episodes:,} planned episodes are not there."
+            if evidence.recorded_episodes < evidence.planned_episodes:
                 words += " The run is partial: repeat the command that started it."
             yield words
             return

@@ -8,17 +8,17 @@ import polars as pl
 
 from situated.analysis.problems import ROUNDING, Problems, differs
 from situated.core.limits import MOST_STEPS
-from situated.evidence.derived import facts_of
+from situated.evidence.derived import derive_facts
 from situated.evidence.format import ENDS
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
-from situated.scoring.metrics.kinds import OwnMetric
+from situated.scoring.metrics.kinds import UserMetric
 from situated.scoring.metrics.named import metric_value
 from situated.scoring.metrics.step_response import RiseTime
-from situated.scoring.metrics.stored import is_stored, measure_named, measure_steps, stored_sources
-from situated.scoring.outcomes import rule_of, score
-from situated.scoring.rescoring import errors, time_within
+from situated.scoring.metrics.stored import is_stored, make_stored_sources, measure_named, measure_steps
+from situated.scoring.outcomes import read_rule, score
+from situated.scoring.rescoring import compute_errors, count_periods_within
 
 _REQUIRED = ("end", "steps", "alarms", "interventions", "helped_steps", "random")
 _KINDS_OF_ALARM = ("explained_alarms", "nuisance_alarms")
@@ -33,7 +33,7 @@ class EpisodeAudit:
 
     def __init__(self, evidence: Evidence, problems: Problems) -> None:
         self._evidence = evidence
-        self._rule = rule_of(evidence)
+        self._rule = read_rule(evidence)
         self._note = problems.note
 
     def _make_error_measure(self) -> ErrorMeasure:
@@ -65,7 +65,7 @@ class EpisodeAudit:
         if not evidence.log:
             self._check_simulated(episodes)
         if self._error_measure:
-            final_errors = _infinite_as_nan(pl.Series(errors(episodes, "final_state", self._error_measure)))
+            final_errors = _infinite_as_nan(pl.Series(compute_errors(episodes, "final_state", self._error_measure)))
             is_wrong = differs(final_errors, episodes["final_error"], ROUNDING)
             self._note(episodes, is_wrong, "the final error is not that of the final state")
 
@@ -81,7 +81,7 @@ class EpisodeAudit:
 
     def check_against_steps(self, episodes: pl.DataFrame, steps: pl.DataFrame) -> None:
         """Check the episodes that have steps. The steps' column `row` says which of the `episodes` each belongs to."""
-        derived = facts_of(steps)
+        derived = derive_facts(steps)
         stored = episodes[derived["row"]]
         last_steps = steps.group_by("row", maintain_order=True).agg(
             pl.col("terminated", "stepped", "error").last(),
@@ -89,7 +89,7 @@ class EpisodeAudit:
         )
         self._note(stored, ~last_steps["in_order"], "a step is missing or is there twice")
         if self._error_measure:
-            step_errors = _infinite_as_nan(pl.Series(errors(steps, "next_state", self._error_measure)))
+            step_errors = _infinite_as_nan(pl.Series(compute_errors(steps, "next_state", self._error_measure)))
             wrong_rows = steps.filter(differs(step_errors, _infinite_as_nan(steps["error"]), ROUNDING))["row"]
             self._note(stored, derived["row"].is_in(wrong_rows.to_list()), "a step's error is not that of its state")
 
@@ -117,12 +117,14 @@ class EpisodeAudit:
         """Check the facts that are recorded because the success rule reads them."""
         evidence = self._evidence
         needs = self._rule.needs()
-        metrics = self._rule.metrics(stored_sources(evidence, None))
+        metrics = self._rule.metrics(make_stored_sources(evidence, None))
         measured = measure_steps(steps, metrics, needs.info_key).drop("row").to_dict()
         if evidence.log:
             measured.pop("info_any", None)  # A log's first row has a flag too, and is no step.
             if evidence.log.settles_by_time and needs.tolerance is not None:
-                measured["steps_within"] = time_within(steps, needs.tolerance, evidence.world.dt or 1)["steps_within"]
+                measured["steps_within"] = count_periods_within(steps, needs.tolerance, evidence.world.dt or 1)[
+                    "steps_within"
+                ]
         if needs.measures_error:
             measured["final_error"] = _infinite_as_nan(last_steps["error"])
         for name, values in measured.items():
@@ -135,12 +137,12 @@ class EpisodeAudit:
         metrics = {
             name: metric
             for name, metric in self._rule.named_metrics.items()
-            if is_stored(metric, evidence) and not isinstance(metric, OwnMetric)
+            if is_stored(metric, evidence) and not isinstance(metric, UserMetric)
         }
         if not metrics:
             return
         error_measure = None if evidence.gives_errors else self._make_error_measure()
-        measured = measure_named(steps, metrics, stored_sources(evidence, error_measure))
+        measured = measure_named(steps, metrics, make_stored_sources(evidence, error_measure))
         for index, (name, metric) in enumerate(metrics.items()):
             from_steps = measured.select(metric_value(index)).to_series()
             recorded = stored.select(self._rule.value_of(name)).to_series()

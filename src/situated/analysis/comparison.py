@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.omitted import OMITTED, Omitted
 from situated.analysis.pair_findings import (
     Discordance,
@@ -22,9 +22,9 @@ from situated.analysis.paired_betting import compare_rates_by_betting
 from situated.analysis.sides import Both, Matched, Side, basis_of
 from situated.analysis.untried import why_idle
 from situated.core.errors import InputError
-from situated.core.paths import shown
-from situated.core.text import counted
-from situated.evidence.places import differ_in_place
+from situated.core.paths import format_path
+from situated.core.text import format_count
+from situated.evidence.places import differ_in_hidden_folders
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_keys
 
@@ -74,12 +74,12 @@ def _worlds_differ(first: Evidence, second: Evidence) -> bool:
         return True
     if first.world.fingerprint != second.world.fingerprint or first.world.horizon != second.world.horizon:
         return True
-    return differ_in_place(tables, first, second)
+    return differ_in_hidden_folders(tables, first, second)
 
 
 def _stacks_differ(arm: str, first: Evidence, second: Evidence) -> bool:
     stack = first.declared_arms[arm]["stack"]
-    return stack != second.declared_arms[arm]["stack"] or differ_in_place(stack, first, second)
+    return stack != second.declared_arms[arm]["stack"] or differ_in_hidden_folders(stack, first, second)
 
 
 def compare_pairs(pairs: Sequence[tuple[Side, Side]], question: Question) -> list[PairComparison]:
@@ -98,8 +98,12 @@ def compare_pairs(pairs: Sequence[tuple[Side, Side]], question: Question) -> lis
     names = list(_COLUMNS)
     for metric in metrics:
         names += [f"metrics.{metric}", f"is_cut_off.{metric}"]
-    first_columns = gathered(first_sides[0].evidence, [(side.controller, side.arm) for side in first_sides], *names)
-    second_columns = gathered(second_sides[0].evidence, [(side.controller, side.arm) for side in second_sides], *names)
+    first_columns = gather_episodes(
+        first_sides[0].evidence, [(side.controller, side.arm) for side in first_sides], *names
+    )
+    second_columns = gather_episodes(
+        second_sides[0].evidence, [(side.controller, side.arm) for side in second_sides], *names
+    )
 
     tested_pairs = sum(basis_of(*pair) == "sampled" for pair in pairs)
     joint_tail = question.level / 2 / max(1, tested_pairs)
@@ -204,7 +208,7 @@ class _Pair:
         _, second = self._matched.sides
         tolerated_share = self._question.margin or 0
         if second.row.untried > tolerated_share * second.row.episodes:
-            return f"{counted(second.row.untried, 'episode')} of the second side ended before its fault began"
+            return f"{format_count(second.row.untried, 'episode')} of the second side ended before its fault began"
         return why_idle(second.evidence, second.controller, second.arm)
 
     def _compare_returns(self) -> MeanDifference | None:
@@ -216,7 +220,9 @@ class _Pair:
         if not all(np.isfinite(values).all() for values in returns):
             return None
         if parts := sum(int(flags.sum()) for flags in self._columns["has_part_missing"]):
-            return _refuse_means(f"{counted(parts, 'episode')} ended in an abort or a blow-up, or could not be scored")
+            return _refuse_means(
+                f"{format_count(parts, 'episode')} ended in an abort or a blow-up, or could not be scored"
+            )
         return self._compare_means(returns)
 
     def _compare_metric(self, name: str) -> MeanDifference:
@@ -226,7 +232,7 @@ class _Pair:
         for side_values, is_cut_off in zip(values, self._columns[f"is_cut_off.{name}"], strict=True):
             lacking += int((~np.isfinite(side_values) | is_cut_off).sum())
         if lacking:
-            return _refuse_means(f"{counted(lacking, 'episode')} had no value, or did not run to the end")
+            return _refuse_means(f"{format_count(lacking, 'episode')} had no value, or did not run to the end")
         return self._compare_means(values)
 
     def _compare_means(self, values: Both) -> MeanDifference:
@@ -256,7 +262,7 @@ class _Pair:
 
 def _count_side(side: Side) -> SideCounts:
     return SideCounts(
-        folder=shown(side.evidence.folder),
+        folder=format_path(side.evidence.folder),
         controller=side.controller,
         arm=side.arm,
         episodes=side.row.episodes,

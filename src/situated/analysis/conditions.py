@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.core.records import Record
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 
 _MOST_LISTED = 6
 _AGGREGATE_LENS = "aggregate: outcomes are counted, and traces are not compared"
@@ -41,12 +41,12 @@ class StatedConditions(Record):
 def state_conditions(evidence: Evidence, lens: str = _AGGREGATE_LENS) -> StatedConditions:
     """State the conditions of an answer. `lens` says in words how the answer compares episodes."""
     world = evidence.world
-    rule = rule_of(evidence)
+    rule = read_rule(evidence)
     conditions = {
         "task_family": world.task_family,
         "world": world.implementation,
         "episodes": _describe_episodes(evidence),
-        "success_rule": f"{rule.kind}: an episode succeeds if {rule.whole_sentence()}",
+        "success_rule": f"{rule.kind}: an episode succeeds if {rule.describe_in_full()}",
     }
     if rule.named_metrics:
         definitions = (f"{name}: {metric.sentence(world.dt)}" for name, metric in rule.named_metrics.items())
@@ -58,12 +58,12 @@ def state_conditions(evidence: Evidence, lens: str = _AGGREGATE_LENS) -> StatedC
     conditions["lens"] = lens
 
     of_stages = evidence.manifest.conditions
-    conditions["delay_fill"] = listing(of_stages.get("delay_fill", ["no delay"]), _MOST_LISTED)
+    conditions["delay_fill"] = format_list(of_stages.get("delay_fill", ["no delay"]), _MOST_LISTED)
     for name, texts in of_stages.items():
         if name != "delay_fill":
-            conditions[name] = listing(texts, _MOST_LISTED, "; ")
+            conditions[name] = format_list(texts, _MOST_LISTED, "; ")
     if images := world.signals["reading"].left_out:
-        conditions["not_stored"] = f"the reading's images ({listing(images)}); images = true keeps them"
+        conditions["not_stored"] = f"the reading's images ({format_list(images)}); images = true keeps them"
 
     limits = _LIMITS_OF_A_LOG if evidence.log else _LIMITS_OF_A_SIMULATION
     return StatedConditions(conditions=conditions, does_not_establish=limits)
@@ -73,14 +73,14 @@ def _describe_episodes(evidence: Evidence) -> str:
     """Say how many episodes there are and how long, as in "20 seeds (0 to 19), at most 50 steps of 10 ms"."""
     seeds = evidence.seeds
     if evidence.log:
-        words = f"{evidence.planned:,}, of"
+        words = f"{evidence.planned_episodes:,}, of"
     elif isinstance(seeds, range) and len(seeds) > 1:
-        words = f"{counted(len(seeds), 'seed')} ({seeds[0]} to {seeds[-1]}),"
+        words = f"{format_count(len(seeds), 'seed')} ({seeds[0]} to {seeds[-1]}),"
     else:
-        words = f"{counted(len(seeds), 'seed')} ({listing(seeds, _MOST_LISTED)}),"
+        words = f"{format_count(len(seeds), 'seed')} ({format_list(seeds, _MOST_LISTED)}),"
     if evidence.stops_early:
         words = f"up to {words}"
-    words += f" at most {counted(evidence.world.horizon, 'step')}"
+    words += f" at most {format_count(evidence.world.horizon, 'step')}"
     if evidence.world.dt:
         words += f" of {1000 * evidence.world.dt:g} ms"
     return words

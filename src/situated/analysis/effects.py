@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from situated.analysis.summary import Summary
-from situated.evidence.format import ARM, CLOSING, KEY, SIGNALS
+from situated.evidence.format import ARM_COLUMNS, CLOSING, KEY_COLUMNS, SIGNALS
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
@@ -26,17 +26,19 @@ def find_arms_without_effect(evidence: Evidence, summary: Summary) -> pl.DataFra
     alike = alike.filter(pl.col("arm").is_in(should_differ))
 
     # The run's last checks saw these act on a signal that is not stored.
-    acted = pl.DataFrame(evidence.parts.get(CLOSING, {}).get("acted"), dict.fromkeys(ARM, pl.String), orient="row")
-    alike = alike.join(acted, on=ARM, how="anti", maintain_order="left")
+    acted = pl.DataFrame(
+        evidence.parts.get(CLOSING, {}).get("acted"), dict.fromkeys(ARM_COLUMNS, pl.String), orient="row"
+    )
+    alike = alike.join(acted, on=ARM_COLUMNS, how="anti", maintain_order="left")
 
     for table, columns in _FURTHER_COLUMNS.items():
         if not alike.height:
             break
         is_compared = pl.col("arm").is_in([reference["name"], *alike["arm"].unique()])
-        files = (rows.filter(is_compared) for rows in evidence.files(table, [*KEY, *columns]))
+        files = (rows.filter(is_compared) for rows in evidence.read_files(table, [*KEY_COLUMNS, *columns]))
         differing = _find_differing(files, columns, reference["name"])
-        alike = alike.join(differing, on=ARM, how="anti", maintain_order="left")
-    return alike.select(ARM)
+        alike = alike.join(differing, on=ARM_COLUMNS, how="anti", maintain_order="left")
+    return alike.select(ARM_COLUMNS)
 
 
 def _should_differ(arm: ArmRecord, reference: ArmRecord) -> bool:
@@ -53,9 +55,9 @@ def _find_differing(files: Iterable[pl.DataFrame], columns: list[str], reference
     """Give the controller and arm of each episode whose `columns` differ from those of its partner on the reference."""
     hashes = pl.concat(_hash_episodes(rows, columns) for rows in files)
     paired = hashes.join(hashes.filter(arm=reference), on=["controller", "task", "seed"])
-    return paired.filter(pl.col("hash") != pl.col("hash_right")).select(ARM)
+    return paired.filter(pl.col("hash") != pl.col("hash_right")).select(ARM_COLUMNS)
 
 
 def _hash_episodes(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-    hashed_rows = rows.select(*KEY, hash=rows.select(columns).hash_rows())
-    return hashed_rows.group_by(*KEY).agg(pl.col("hash").bitwise_xor())
+    hashed_rows = rows.select(*KEY_COLUMNS, hash=rows.select(columns).hash_rows())
+    return hashed_rows.group_by(*KEY_COLUMNS).agg(pl.col("hash").bitwise_xor())

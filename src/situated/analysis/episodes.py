@@ -13,7 +13,7 @@ from situated.core.arrays import Ints
 from situated.core.errors import InputError
 from situated.evidence.format import SCALAR_FACTS, START_DIGEST
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, rule_of, score
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, read_rule, score
 from situated.scoring.rule import Rule
 
 IS_OPEN = pl.col("outcome").is_in(["error", "unscored"])
@@ -50,7 +50,7 @@ def check_complete(evidence: Evidence) -> None:
         raise InputError(f"{evidence.folder} is a partial run, so its arms cannot be compared. Finish the run first.")
 
 
-def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str) -> list[NDArray[Any]]:
+def gather_episodes(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str) -> list[NDArray[Any]]:
     """Gather columns of some arms' scored episodes into arrays.
 
     Args:
@@ -68,7 +68,7 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
     row_of_arm[distinct] = np.arange(len(distinct))
     width = max(evidence.sizes) if evidence.stops_early else evidence.per_arm
 
-    rule = rule_of(evidence)
+    rule = read_rule(evidence)
     expressions = _derived_columns(evidence, rule)
     stored = list(SCALAR_FACTS)
     if "is_untried" in columns:  # It needs a column of lists, which is slow to read.
@@ -77,7 +77,7 @@ def gathered(evidence: Evidence, arms: Sequence[tuple[str, str]], *columns: str)
 
     arrays: list[NDArray[Any]] = []
     spans = [evidence.span(*arm) for arm in dict.fromkeys(arms)]
-    for facts in evidence.scan(stored, spans):
+    for facts in evidence.stream_episodes(stored, spans):
         arm_numbers, places = _locate_rows(evidence, facts)
         rows = row_of_arm[arm_numbers]
         is_wanted = rows != _NOT_ASKED_FOR

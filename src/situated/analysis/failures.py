@@ -13,7 +13,7 @@ from situated.analysis.metrics import METRIC_PREFIX, metric_columns
 from situated.analysis.stacks import has_own_world
 from situated.core.records import Record, inline, keyed, optional
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 from situated.scoring.rule import Rule
 
 FAILED = pl.col("outcome").is_in(["failure", "aborted", "error"])
@@ -95,8 +95,8 @@ def read_reports(reports: pl.DataFrame) -> list[EpisodeReport]:
 
 def tabulate_reports(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     """Give a row with the columns of an `EpisodeReport` for each scored episode."""
-    explained = with_why(episodes, evidence)
-    return explained.select(*_REPORT_COLUMNS, **task_name_column(evidence), **metric_columns(rule_of(evidence)))
+    explained = add_why(episodes, evidence)
+    return explained.select(*_REPORT_COLUMNS, **task_name_column(evidence), **metric_columns(read_rule(evidence)))
 
 
 def tabulate_failures(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
@@ -104,10 +104,10 @@ def tabulate_failures(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFram
     return tabulate_reports(episodes.filter(FAILED), evidence)
 
 
-def with_why(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
+def add_why(episodes: pl.DataFrame, evidence: Evidence) -> pl.DataFrame:
     """Add the column `why` to scored episodes: when and how each ended, the limits it broke, and what it lacks."""
     ending = pl.format("{}, {}", _describe_length(evidence), _describe_ending(evidence))
-    broken_limits = _describe_broken_limits(rule_of(evidence))
+    broken_limits = _describe_broken_limits(read_rule(evidence))
     lack = pl.when(outcome="unscored").then(pl.col("undecided").fill_null("the records lack what the rule needs"))
     return episodes.with_columns(why=pl.concat_str(ending, *broken_limits, lack, separator="; ", ignore_nulls=True))
 
@@ -140,18 +140,18 @@ def _describe_broken_limits(rule: Rule) -> Iterator[pl.Expr]:
     for name, bounds in rule.bounds.items():
         value = rule.value_of(name)
         rounded = value.round_sig_figs(_SIGNIFICANT_FIGURES)
-        words = pl.concat_str(pl.lit(f"{name} was "), rounded, pl.lit(f", not {bounds.words()}"))
+        words = pl.concat_str(pl.lit(f"{name} was "), rounded, pl.lit(f", not {bounds.describe()}"))
         is_broken = (pl.col("outcome") == "failure") & (pl.col("end") != "diverged") & ~bounds.met_by(value)
         yield pl.when(is_broken).then(words.fill_null(f"{name} had no value"))
 
 
-def worst_first(episodes: pl.DataFrame) -> pl.DataFrame:
+def sort_worst_first(episodes: pl.DataFrame) -> pl.DataFrame:
     """Sort by outcome, then by the largest final error, the lowest return, and the first task and seed."""
     return episodes.sort(_BADNESS.values(), maintain_order=True)
 
 
 def worst_of_each_arm(episodes: pl.DataFrame) -> pl.DataFrame:
-    """Keep the episode of each controller and arm that `worst_first` would put first."""
+    """Keep the episode of each controller and arm that `sort_worst_first` would put first."""
     ranked = episodes.select("controller", "arm", row=pl.int_range(pl.len()), **_BADNESS)
     worst = ranked.group_by("controller", "arm").agg(pl.col("row").sort_by(list(_BADNESS)).first())
     return episodes[worst["row"]]

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.sides import Side
 from situated.analysis.step_lenses import LensFinding, StepsOf, find_parting
 from situated.core.arrays import Ints
 from situated.core.errors import InputError
-from situated.core.keyed import mix
+from situated.core.keyed import mix_bits
 from situated.evidence.reader import Evidence
 
 LENSES = {
@@ -34,7 +34,7 @@ LensValues = dict[str, NDArray[Any]]
 def read_lens_values(sides: Sequence[Side]) -> LensValues:
     """Read what the lenses see of some sides of one run."""
     arms = [(side.controller, side.arm) for side in sides]
-    return dict(zip(_COLUMN, gathered(sides[0].evidence, arms, *_COLUMN.values()), strict=True))
+    return dict(zip(_COLUMN, gather_episodes(sides[0].evidence, arms, *_COLUMN.values()), strict=True))
 
 
 def compare_under_lenses(pair: tuple[Side, Side], steps_of: StepsOf, tolerance: float | None) -> dict[str, LensFinding]:
@@ -78,7 +78,9 @@ def _compare_successes(pair: tuple[Side, Side], differing: Ints, lead: int) -> t
         differing: The places of the episodes in which just one side is counted as succeeding.
         lead: How many more successes the first side has.
     """
-    first_open, second_open = (gathered(side.evidence, [(side.controller, side.arm)], "is_open")[0][0] for side in pair)
+    first_open, second_open = (
+        gather_episodes(side.evidence, [(side.controller, side.arm)], "is_open")[0][0] for side in pair
+    )
     is_open = first_open | second_open
     undisputed = LensFinding(equal=True)
     if is_open.any():
@@ -117,9 +119,9 @@ def group_by_lenses(
         user_digests: For each of the user's lenses, a digest of each side.
     """
     digests: dict[str, Iterable[Hashable]] = {"aggregate": values["profile"].sum(axis=1).tolist()}
-    episode_keys = mix(np.arange(1, sides[0].evidence.per_arm + 1, dtype=np.uint64))
+    episode_keys = mix_bits(np.arange(1, sides[0].evidence.per_arm + 1, dtype=np.uint64))
     for lens, by_episode in values.items():
-        digests[lens] = mix(episode_keys ^ by_episode.astype(np.uint64)).sum(axis=1).tolist()
+        digests[lens] = mix_bits(episode_keys ^ by_episode.astype(np.uint64)).sum(axis=1).tolist()
     digests.update(user_digests)
 
     classes = {}

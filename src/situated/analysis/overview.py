@@ -14,11 +14,11 @@ from situated.analysis.metrics import Spread, read_spreads
 from situated.analysis.ranking import ArmRanking, Reversal, rank_controllers
 from situated.analysis.realised import NOTHING_REALISED, Realised
 from situated.analysis.summary import DisputedClaim, Summary
-from situated.analysis.sweeps import sweeps
+from situated.analysis.sweeps import find_sweep_lines
 from situated.analysis.tables import arm_columns, read_scored_pages
 from situated.analysis.verdicts import Judgement, judge_requirements
 from situated.core.component import is_number
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.core.records import Json, Record, as_json, inline, optional
 from situated.evidence.manifest import Table
 from situated.evidence.reader import Evidence
@@ -142,14 +142,14 @@ def build_overview(evidence: Evidence, summary: Summary, warnings: list[str], co
     """Gather the overview of a run. Given a `controller`, it has that one's results alone, but ranks all."""
     is_chosen = pl.lit(True)
     if controller is not None:
-        is_chosen = pl.col("controller") == evidence.controller(controller)
+        is_chosen = pl.col("controller") == evidence.resolve_controller(controller)
     arms = [arm for arm in list_arm_results(evidence, summary) if controller in (None, arm.controller)]
     failures = tabulate_failures(summary.worst.filter(is_chosen), evidence).head(_MOST_FAILURES)
     judgements = judge_requirements(evidence, summary)
     rankings, reversals = rank_controllers(evidence, summary)
     return RunOverview(
         name=evidence.study.name,
-        folder=shown(evidence.folder),
+        folder=format_path(evidence.folder),
         complete=evidence.is_complete,
         dt=evidence.world.dt,
         arms=arms,
@@ -198,7 +198,7 @@ def _list_task_results(summary: Summary, task: int) -> list[TaskResult]:
 
 def _summarise_sweeps(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[SweepResult]:
     """Sort the values of each swept number, for each controller whose episodes along it are all decided."""
-    lines = [line for line in sweeps(evidence, implied=False) if all(map(is_number, line.values))]
+    lines = [line for line in find_sweep_lines(evidence, implied=False) if all(map(is_number, line.values))]
     if not lines:
         return
     arms_by_key = {(arm.controller, arm.arm): arm for arm in arms}
@@ -232,10 +232,10 @@ def sort_by_extent(controller: str, path: str, points: Sequence[tuple[int | floa
 def list_failures(evidence: Evidence, controller: str | None, arm: str | None, most: int | None) -> FailureListing:
     """Count the failed episodes of a controller and an arm, and report the first `most`. None stands for all."""
     if controller is not None:
-        controller = evidence.controller(controller)
+        controller = evidence.resolve_controller(controller)
     is_chosen = pl.lit(True)
     if arm is not None:
-        is_chosen = pl.col("arm") == evidence.arm(arm)
+        is_chosen = pl.col("arm") == evidence.resolve_arm(arm)
     failures: list[EpisodeReport] = []
     count = 0
     for page in read_scored_pages(evidence, evidence.span(controller)):

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from situated.core.component import is_number
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.core.times import is_time
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
@@ -50,4 +50,4 @@ def _as_float(value: Any) -> float | None:
 
 
 def _as_text(value: Any) -> str | None:
-    return None if value is None else spell(value, quote=False)
+    return None if value is None else format_value(value, quote=False)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats
-from situated.core.text import counted
-from situated.evidence.derived import matrix
-from situated.evidence.format import KEY
+from situated.core.text import format_count
+from situated.evidence.derived import to_matrix
+from situated.evidence.format import KEY_COLUMNS
 
 ROUNDING = 1e-12
 """The relative slack for a number that is worked out again, perhaps in another order."""
@@ -35,13 +35,13 @@ class Problems:
         if not faulty.height:
             return
         self._counts[what] += faulty.height
-        controller, arm, task, seed = faulty.select(*KEY).row(0)
+        controller, arm, task, seed = faulty.select(*KEY_COLUMNS).row(0)
         self._examples.setdefault(what, f'controller "{controller}", arm "{arm}", task {task}, seed {seed}')
 
     def __iter__(self) -> Iterator[str]:
         yield from dict.fromkeys(self.others)
         for what, count in self._counts.items():
-            yield f"In {counted(count, 'episode')}, {what}. One is {self._examples[what]}."
+            yield f"In {format_count(count, 'episode')}, {what}. One is {self._examples[what]}."
 
 
 def differs(first: pl.Series, second: pl.Series, slack: float = 0.0) -> pl.Series:
@@ -58,5 +58,5 @@ def differs(first: pl.Series, second: pl.Series, slack: float = 0.0) -> pl.Serie
 
 def _to_rows(column: pl.Series) -> Floats:
     if column.dtype.is_nested():
-        return matrix(column)
+        return to_matrix(column)
     return column.to_numpy()[:, None]

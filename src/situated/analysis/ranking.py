@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.older.allowances import why_tasks_are_unknown
 from situated.analysis.sampling import is_topped_up, sampling_of, shares_seeds
 from situated.analysis.sides import Matched, Side, basis_of
@@ -118,7 +118,9 @@ class _Contest:
         self._evidence = evidence
         self._summary = summary
         shape = (len(evidence.controllers), len(evidence.arms), -1)
-        won, is_open = gathered(evidence, list(product(evidence.controllers, evidence.arms)), "autonomous", "is_open")
+        won, is_open = gather_episodes(
+            evidence, list(product(evidence.controllers, evidence.arms)), "autonomous", "is_open"
+        )
         self._won: Mask = won.reshape(shape)
         self._is_open: Mask = is_open.reshape(shape)
 

@@ -5,12 +5,12 @@ from functools import lru_cache
 import numpy as np
 import polars as pl
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.sampling import mean_by_unit, sampling_of, shares_seeds
 from situated.analysis.stats import betting
 from situated.analysis.stats.intervals import clopper_pearson, share_bounds
 from situated.analysis.stats.terms import TAIL_95, Interval
-from situated.evidence.format import ARM
+from situated.evidence.format import ARM_COLUMNS
 from situated.evidence.reader import Evidence
 
 _CACHED_INTERVALS = 64
@@ -24,7 +24,7 @@ def bound_rates(
     Args:
         arms: The summary's rows.
         counts: How many episodes of each row have the flag.
-        flag: Its name as a column of `gathered`, for where the counts are not enough.
+        flag: Its name as a column of `gather_episodes`, for where the counts are not enough.
         evidence: The run.
         of_one_task: Whether the rows are those of a single task.
     """
@@ -39,7 +39,7 @@ def bound_rates(
         seeds = episodes / tasks
         bounds = betting.bounds_of_counts(seeds * flagged / episodes, seeds, TAIL_95).tolist()
     elif shares_seeds(evidence) and not (of_one_task and evidence.tasks > 1):
-        bounds = _bound_by_seed(evidence, arms.filter(is_sampled).select(ARM).rows(), flag)
+        bounds = _bound_by_seed(evidence, arms.filter(is_sampled).select(ARM_COLUMNS).rows(), flag)
     else:
         bounds = clopper_pearson(flagged, episodes).tolist()
     for place, interval in zip(np.flatnonzero(is_sampled).tolist(), bounds, strict=True):
@@ -49,7 +49,7 @@ def bound_rates(
 
 def _bound_by_seed(evidence: Evidence, arms: list[tuple[str, str]], flag: str) -> list[Interval]:
     """Bound the rates of arms whose episodes with one seed are a single observation."""
-    (flags_by_arm,) = gathered(evidence, arms, flag)
+    (flags_by_arm,) = gather_episodes(evidence, arms, flag)
     bounds = []
     for arm, flags in zip(arms, flags_by_arm, strict=True):
         units = sampling_of(evidence, *arm).units()

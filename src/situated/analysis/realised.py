@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 
 from situated.analysis.arms import ArmKey
 from situated.core.records import Record, inline, optional
-from situated.evidence.format import ARM
+from situated.evidence.format import ARM_COLUMNS
 from situated.evidence.reader import Evidence
 
 _PARAMETERS = "parameters"
@@ -49,18 +49,18 @@ NOTHING_REALISED = Realised(stages={})
 
 def tally_realised(episodes: pl.DataFrame) -> pl.DataFrame:
     """Give each arm's sum of every number in `realised`, as columns named by position."""
-    measured = episodes.filter(pl.col("steps") > 0).select(*ARM, "realised")
+    measured = episodes.filter(pl.col("steps") > 0).select(*ARM_COLUMNS, "realised")
     width = measured.select(pl.col("realised").list.len().max()).item()
     if not width:
-        return measured.select(ARM).clear()
+        return measured.select(ARM_COLUMNS).clear()
     sums = [pl.col("realised").list.get(place, null_on_oob=True).sum().alias(str(place)) for place in range(width)]
-    return measured.group_by(ARM).agg(sums)
+    return measured.group_by(ARM_COLUMNS).agg(sums)
 
 
 def average_realised(evidence: Evidence, tallies: list[pl.DataFrame]) -> dict[ArmKey, Realised]:
     """Turn the frames of `tally_realised` into means, for each controller and arm that measures anything."""
     quantities = {arm["name"]: arm["quantities"] for arm in evidence.manifest.arms}
-    totals = pl.concat(tallies, how="diagonal").group_by(ARM).sum()
+    totals = pl.concat(tallies, how="diagonal").group_by(ARM_COLUMNS).sum()
     realised = {}
     for controller, arm, *sums in totals.iter_rows():
         if quantities[arm]:

@@ -7,10 +7,10 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.older import allowances
 from situated.core.arrays import Bits, Floats, Ints
-from situated.evidence.format import ARM, START_DIGEST
+from situated.evidence.format import ARM_COLUMNS, START_DIGEST
 from situated.evidence.reader import Evidence
 
 ONE_TRACE = (
@@ -80,7 +80,7 @@ def explain_repeats(evidence: Evidence, arms: pl.DataFrame) -> pl.Series:
         return pl.Series(reasons, dtype=pl.String)
 
     suspects = {}
-    for place, (controller, arm, basis) in enumerate(arms.select(*ARM, "basis").rows()):
+    for place, (controller, arm, basis) in enumerate(arms.select(*ARM_COLUMNS, "basis").rows()):
         if basis != "partial" and habits[controller].same_draws:
             reasons[place] = _SAME_DRAWS
         elif basis == "sampled" and not habits[controller].repeatable:
@@ -94,9 +94,9 @@ def explain_repeats(evidence: Evidence, arms: pl.DataFrame) -> pl.Series:
 def _examine(evidence: Evidence, suspects: Sequence[tuple[str, str]]) -> Iterator[str | None]:
     """Look for repeats in the episodes of each controller and arm, task by task."""
     columns = ("steps", "return", "final_error", "physical_digest", START_DIGEST)
-    steps, returns, errors, traces, starts = gathered(evidence, suspects, *columns)
+    steps, returns, errors, traces, starts = gather_episodes(evidence, suspects, *columns)
     for row, (_, arm) in enumerate(suspects):
-        tasks = np.split(np.arange(evidence.tasks * evidence.seeds_of(arm)), evidence.tasks)
+        tasks = np.split(np.arange(evidence.tasks * evidence.count_seeds(arm)), evidence.tasks)
         if any(_is_replayed(digests[row], steps[row], tasks) for digests in (traces, starts)):
             yield _REPLAYED
         elif any(follows_its_order(results[row, task]) for results in (steps, returns, errors) for task in tasks):

@@ -9,8 +9,8 @@ from pydantic import model_validator
 from situated.analysis.stats.goals import Goal
 from situated.analysis.stats.mean_tests import MeanTest, choose_test
 from situated.core.component import Component, FieldCheck, Number, numeric, parse
-from situated.core.errors import InputError, located, unknown
-from situated.core.text import counted
+from situated.core.errors import InputError, prefix_errors, unknown_name_error
+from situated.core.text import format_count
 from situated.evidence.manifest import Manifest
 from situated.scoring.limits import Bounds
 from situated.scoring.rule import Rule
@@ -97,15 +97,15 @@ class Requirement(Component):
 
     def check(self, controllers: Collection[str], is_watched: Mapping[str, bool], metrics: Collection[str]) -> None:
         """Refuse a requirement that names what the study lacks. `is_watched` says whether each arm has a monitor."""
-        with located("[[require]]"):
+        with prefix_errors("[[require]]"):
             if self.arm not in is_watched:
-                raise unknown("arm", self.arm, is_watched)
+                raise unknown_name_error("arm", self.arm, is_watched)
             if self.controller not in (None, *controllers):
-                raise unknown("controller", self.controller, controllers)
+                raise unknown_name_error("controller", self.controller, controllers)
             if self.measure in ("alarms", "nuisance") and not is_watched[self.arm]:
                 raise InputError(f'the arm "{self.arm}" has no monitor, so it could never alarm. Give it one.')
             if self.metric not in (None, *metrics):
-                raise InputError(f"{unknown('metric', self.metric, metrics)} Declare it under [metrics].")
+                raise InputError(f"{unknown_name_error('metric', self.metric, metrics)} Declare it under [metrics].")
 
     def task_number(self, names: Sequence[str], count: int) -> int | None:
         """Give the number of its task among `count` tasks, which may have `names`. None if it is about them all.
@@ -121,7 +121,7 @@ class Requirement(Component):
             return names.index(self.task)
         if not names:
             names = [str(number) for number in range(min(count, _MOST_TASKS_SUGGESTED))]
-        raise InputError(f"[[require]]: {unknown('task', self.task, names)}")
+        raise InputError(f"[[require]]: {unknown_name_error('task', self.task, names)}")
 
     @property
     def bounds(self) -> Bounds:
@@ -192,7 +192,7 @@ class Requirement(Component):
         share = f"{100 * self.figure:.10g}%"
         match self.measure:
             case "metric":
-                return f"{self.metric} of {self.bounds.words()} in {share} of episodes"
+                return f"{self.metric} of {self.bounds.describe()} in {share} of episodes"
             case "return":
                 return f"a mean return of at least {self.figure:g}"
             case "alarms":
@@ -209,12 +209,12 @@ def parse_requirements(declared: Any) -> list[Requirement]:
     tables = declared if isinstance(declared, list) else [declared]
     requirements = []
     for number, table in enumerate(tables, 1):
-        with located(f"[[require]] number {number}"):
+        with prefix_errors(f"[[require]] number {number}"):
             requirements.append(parse(Requirement, table, "require"))
     return requirements
 
 
-def too_few_seeds(requirement: Requirement, per_seed: int, seeds: int, *, stops_early: bool) -> Iterator[str]:
+def warn_of_too_few_seeds(requirement: Requirement, per_seed: int, seeds: int, *, stops_early: bool) -> Iterator[str]:
     """Give a warning if so many seeds cannot pass a requirement. `per_seed` is as for `Requirement.fewest_seeds`."""
     fewest = requirement.fewest_seeds(per_seed, stops_early=stops_early)
     if fewest <= seeds:
@@ -222,7 +222,7 @@ def too_few_seeds(requirement: Requirement, per_seed: int, seeds: int, *, stops_
     remedy = f"A new run needs at least {fewest:,}"
     if math.isinf(fewest):
         remedy = "No sample shows that: ask for a little less"
-    yield f"With {counted(seeds, 'seed')}, {requirement.sentence()} cannot pass, however well they go. {remedy}."
+    yield f"With {format_count(seeds, 'seed')}, {requirement.sentence()} cannot pass, however well they go. {remedy}."
 
 
 def check_requirements(requirements: Iterable[Requirement], manifest: Manifest, rule: Rule) -> None:

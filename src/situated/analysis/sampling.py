@@ -66,9 +66,9 @@ def _first_judged_with(evidence: Evidence, arm: str) -> str:
 
     The values that a search adds belong to the same question as the old ones, so they get no new first look.
     """
-    command = evidence.unanswered
-    if not command and evidence.question:
-        command = evidence.question[0]
+    command = evidence.unanswered_command
+    if not command and evidence.stored_answer:
+        command = evidence.stored_answer[0]
     if command == "margin":
         return evidence.arms[0]
     return arm

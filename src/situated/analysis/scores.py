@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.analysis.arms import ArmRow
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import is_topped_up, mean_by_unit, sampling_of, shares_seeds
 from situated.analysis.stats.goals import Scores
@@ -45,7 +45,7 @@ class Scorer:
         evidence = self._evidence
         task = self._requirement.task_number(list(evidence.study.tasks), evidence.tasks)
         first = 0 if task is None else task * self._arm.episodes
-        arrays = gathered(evidence, [(self._arm.controller, self._arm.arm)], *columns)
+        arrays = gather_episodes(evidence, [(self._arm.controller, self._arm.arm)], *columns)
         return [array[0, first : first + self._arm.episodes] for array in arrays]
 
     def _read_metric(self, *columns: str) -> list[NDArray[Any]]:
@@ -112,7 +112,7 @@ class Scorer:
             sampling = sampling[sampling.tasks == 0]  # Every task has the same seeds.
         units = sampling.units()
         if evidence.stops_early:  # The betting test reads all the tasks of a seed as one observation.
-            units = np.arange(arm.episodes) % evidence.seeds_of(arm.arm)
+            units = np.arange(arm.episodes) % evidence.count_seeds(arm.arm)
         low, high = self._score_episodes()
         sizes = np.bincount(units).astype(np.float64)
         return Scores(

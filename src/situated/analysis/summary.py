@@ -12,11 +12,11 @@ from situated.analysis.metrics import summarise_metrics, tabulate_values
 from situated.analysis.realised import Realised, average_realised, tally_realised
 from situated.analysis.totals import Totals
 from situated.core.records import Record
-from situated.evidence.format import KEY
+from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import SUCCEEDED, rule_of, score, with_twin_outcome
+from situated.scoring.outcomes import SUCCEEDED, read_rule, score, with_twin_outcome
 
-_WHICH_EPISODE = (*KEY, "episode")
+_WHICH_EPISODE = (*KEY_COLUMNS, "episode")
 _CLAIM_HOLDS = (
     pl.when(pl.col("claimed") == "success")
     .then(SUCCEEDED)
@@ -104,7 +104,7 @@ class Summary:
 def summarise(evidence: Evidence) -> Summary:
     """Score every recorded episode by the evidence's rule, and add them up."""
     summariser = _Summariser(evidence)
-    for facts in evidence.scan():
+    for facts in evidence.stream_episodes():
         summariser.add(facts)
     return summariser.finish()
 
@@ -114,7 +114,7 @@ class _Summariser:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
-        self._rule = rule_of(evidence)
+        self._rule = read_rule(evidence)
         self._totals = Totals(evidence)
         self._metric_values: list[pl.DataFrame] = []
         self._reasons: list[pl.DataFrame] = []

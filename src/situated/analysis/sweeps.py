@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from situated.analysis.paths import value_at
 from situated.core.component import is_number
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 
@@ -32,7 +32,7 @@ class Line(NamedTuple):
     @property
     def labels(self) -> list[str]:
         """Each value as text."""
-        return [spell(value, quote=False) for value in self.values]
+        return [format_value(value, quote=False) for value in self.values]
 
 
 def make_line(path: str, points: Sequence[Point]) -> Line:
@@ -42,7 +42,7 @@ def make_line(path: str, points: Sequence[Point]) -> Line:
     return Line(path, [value for value, _ in points], [arm for _, arm in points])
 
 
-def sweeps(evidence: Evidence, *, implied: bool = True) -> Iterator[Line]:
+def find_sweep_lines(evidence: Evidence, *, implied: bool = True) -> Iterator[Line]:
     """Give a line for each swept path. It takes in the reference, if that has a number there which the sweep lacks.
 
     With `implied`, the reference is also taken in with a value that is no number, or with the 0 that goes without
@@ -72,7 +72,7 @@ def _reference_value(reference: ArmRecord, path: str, *, implied: bool) -> Any:
     return value
 
 
-def grid_lines(evidence: Evidence, among: Sequence[str]) -> Iterator[Line]:
+def find_grid_lines(evidence: Evidence, among: Sequence[str]) -> Iterator[Line]:
     """Give each line through the grid along which one path varies and the others stay, of the arms `among` these."""
     points_by_line: dict[tuple[str, ...], list[Point]] = {}
     for name in among:
@@ -80,7 +80,7 @@ def grid_lines(evidence: Evidence, among: Sequence[str]) -> Iterator[Line]:
         if arm["section"] != "grid":
             continue
         for path, value in arm["changes"].items():
-            other_values = (spell(other) for key, other in arm["changes"].items() if key != path)
+            other_values = (format_value(other) for key, other in arm["changes"].items() if key != path)
             points_by_line.setdefault((path, *other_values), []).append((value, name))
     for (path, *_), points in points_by_line.items():
         yield make_line(path, points)

@@ -12,12 +12,12 @@ from situated.analysis.metrics import METRIC_PREFIX, metric_columns
 from situated.analysis.paths import path_columns
 from situated.analysis.summary import Summary
 from situated.analysis.totals import ALARM_COUNTS
-from situated.evidence.format import ARM, KEY, SCALAR_FACTS
+from situated.evidence.format import ARM_COLUMNS, KEY_COLUMNS, SCALAR_FACTS
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import TRUNCATED, is_cut_short, rule_of, score, with_twin_outcome
+from situated.scoring.outcomes import TRUNCATED, is_cut_short, read_rule, score, with_twin_outcome
 
 EPISODE_COLUMNS = (
-    *KEY,
+    *KEY_COLUMNS,
     "outcome",
     "end",
     "steps",
@@ -42,7 +42,7 @@ def arm_columns(evidence: Evidence) -> list[str]:
     figures = [field.name for field in fields(ArmFigures)]
     if not evidence.study.twins:
         figures = [name for name in figures if name not in TWINS]
-    return [*ARM, *figures]
+    return [*ARM_COLUMNS, *figures]
 
 
 def tabulate_arms(evidence: Evidence, summary: Summary) -> pl.DataFrame:
@@ -58,14 +58,14 @@ def read_scored_pages(
     evidence: Evidence, span: range | None = None, columns: Sequence[str] = ()
 ) -> Iterator[pl.DataFrame]:
     """Read and score the episodes at a span of positions, a page at a time. By default that is all, in all columns."""
-    rule = rule_of(evidence)
-    return (score(page, rule) for page in evidence.pages("episodes", span, columns))
+    rule = read_rule(evidence)
+    return (score(page, rule) for page in evidence.read_pages("episodes", span, columns))
 
 
 def read_episode_pages(evidence: Evidence, span: range | None = None) -> Iterator[pl.DataFrame]:
     """Read the episode rows that users get, with a column for each metric and for each changed path."""
     paths = path_columns(evidence)
-    rule = rule_of(evidence)
+    rule = read_rule(evidence)
     columns = list(EPISODE_COLUMNS)
     if evidence.study.twins:
         columns.append("twin_outcome")
@@ -79,13 +79,13 @@ def read_episode_pages(evidence: Evidence, span: range | None = None) -> Iterato
 def read_step_pages(evidence: Evidence, span: range) -> Iterator[pl.DataFrame]:
     """Read the stored steps. An episode's last one says how it ended, so that they can be scored again as a log."""
     lacks_episodes = not evidence.manifest.all_steps or _has_stepless_episode(evidence)
-    for page in evidence.pages("steps", span):
-        page = page.join(_read_endings(evidence, page), on=[*KEY, "step"], how="left", maintain_order="left")
+    for page in evidence.read_pages("steps", span):
+        page = page.join(_read_endings(evidence, page), on=[*KEY_COLUMNS, "step"], how="left", maintain_order="left")
         yield page.with_columns(sampled=lacks_episodes, **task_name_column(evidence))
 
 
 def _has_stepless_episode(evidence: Evidence) -> bool:
-    return any((block["steps"] == 0).any() for block in evidence.scan(["steps"]))
+    return any((block["steps"] == 0).any() for block in evidence.stream_episodes(["steps"]))
 
 
 def _read_endings(evidence: Evidence, steps: pl.DataFrame) -> pl.DataFrame:
@@ -96,6 +96,6 @@ def _read_endings(evidence: Evidence, steps: pl.DataFrame) -> pl.DataFrame:
         span = range(positions[0], positions[-1] + 1)
     episodes = pl.concat(read_scored_pages(evidence, span, SCALAR_FACTS))
     # Without this, the steps of an episode that was cut short would pass for a whole one.
-    cut_short = pl.when(is_cut_short(rule_of(evidence))).then(pl.lit(TRUNCATED))
+    cut_short = pl.when(is_cut_short(read_rule(evidence))).then(pl.lit(TRUNCATED))
     end = pl.when(pl.col("reason").is_not_null()).then(pl.lit("error")).otherwise("end")
-    return episodes.select(*KEY, pl.col("undecided").fill_null(cut_short), step=pl.col("steps") - 1, end=end)
+    return episodes.select(*KEY_COLUMNS, pl.col("undecided").fill_null(cut_short), step=pl.col("steps") - 1, end=end)

@@ -9,9 +9,9 @@ from situated.analysis.rates import bound_rates
 from situated.analysis.repeats import explain_repeats
 from situated.analysis.stacks import find_surely_random
 from situated.analysis.untried import is_untried
-from situated.evidence.format import ARM
+from situated.evidence.format import ARM_COLUMNS
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, rule_of
+from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, read_rule
 from situated.scoring.rescoring import BLANK_HELP, UNSAID
 
 ALARM_COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
@@ -49,7 +49,7 @@ class Totals:
         self._flags = {
             "untried": is_untried(evidence),
             "broken_off": _is_broken_off(evidence),
-            "fast_arrivals": SUCCEEDED & rule_of(evidence).moving_fast(),
+            "fast_arrivals": SUCCEEDED & read_rule(evidence).is_moving_fast(),
             "cut_short": pl.col("truncated_early").is_not_null(),
         }
         self._blocks: list[pl.DataFrame] = []
@@ -69,7 +69,7 @@ class Totals:
             planned = [size // evidence.tasks for size in evidence.sizes]
 
         totals = _total_by_arm(by_task)
-        arms = _list_arms(evidence, planned).join(totals, on=ARM, how="left", maintain_order="left")
+        arms = _list_arms(evidence, planned).join(totals, on=ARM_COLUMNS, how="left", maintain_order="left")
         arms = _add_rates(arms.with_columns(pl.col(_SUMMED).fill_null(0)))
         arms = _add_basis(arms, totals, evidence)
 
@@ -85,7 +85,7 @@ def _is_broken_off(evidence: Evidence) -> pl.Expr:
     """Say whether an episode's return is only a part of what it would have earned."""
     is_broken = (pl.col("outcome") == "error") | pl.col("end").is_in(["aborted", "diverged"])
     if not evidence.log:
-        return is_broken | is_cut_short(rule_of(evidence))
+        return is_broken | is_cut_short(read_rule(evidence))
     # Whether it had help says nothing about what it earned. Any other doubt about a logged episode may be a gap.
     may_have_gaps = ~pl.col("undecided").is_in([UNSAID, BLANK_HELP])
     return is_broken | ((pl.col("outcome") == "unscored") & may_have_gaps.fill_null(False))
@@ -107,7 +107,7 @@ def _total_by_task(episodes: pl.DataFrame) -> pl.DataFrame:
         returns=pl.col("return").is_not_null(),
     )
     terms = terms.with_columns(pl.col(pl.Boolean).cast(pl.Int64), signature=pl.struct(_SIGNED).hash())
-    return terms.group_by(*ARM, "task", maintain_order=True).agg(
+    return terms.group_by(*ARM_COLUMNS, "task", maintain_order=True).agg(
         *_TOTALS,
         pl.col(_TRACE).min().name.suffix("_min"),
         pl.col(_TRACE).max().name.suffix("_max"),
@@ -117,8 +117,8 @@ def _total_by_task(episodes: pl.DataFrame) -> pl.DataFrame:
 def _total_by_arm(by_task: pl.DataFrame) -> pl.DataFrame:
     """Add up the blocks and the tasks of each arm, and say whether the trace `varies` within any task."""
     varies = pl.any_horizontal(pl.col(f"{name}_min").min().ne_missing(pl.col(f"{name}_max").max()) for name in _TRACE)
-    whole_tasks = by_task.group_by(*ARM, "task", maintain_order=True).agg(*_TOTALS, varies=varies)
-    return whole_tasks.group_by(ARM).agg(*_TOTALS, pl.col("varies").any())
+    whole_tasks = by_task.group_by(*ARM_COLUMNS, "task", maintain_order=True).agg(*_TOTALS, varies=varies)
+    return whole_tasks.group_by(ARM_COLUMNS).agg(*_TOTALS, pl.col("varies").any())
 
 
 def _list_arms(evidence: Evidence, planned: list[int]) -> pl.DataFrame:

@@ -19,7 +19,7 @@ from situated.analysis.summary import Summary
 from situated.analysis.untried import TOO_LATE, why_idle
 from situated.core.component import parse
 from situated.core.records import optional
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 
 _EXACT_DIGITS = 12
@@ -190,9 +190,9 @@ def _list_caveats(requirement: Requirement, arm: ArmRow, observed: Observed) -> 
     """Say which episodes could have gone either way."""
     caveats = []
     if observed.open_episodes:
-        caveats.append(f"{counted(observed.open_episodes, 'episode')} {_WHY_OPEN[requirement.measure]}")
+        caveats.append(f"{format_count(observed.open_episodes, 'episode')} {_WHY_OPEN[requirement.measure]}")
     if arm.untried:
-        caveats.append(f"{counted(arm.untried, 'episode')} {TOO_LATE}")
+        caveats.append(f"{format_count(arm.untried, 'episode')} {TOO_LATE}")
     return caveats
 
 

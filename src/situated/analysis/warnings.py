@@ -7,11 +7,11 @@ import polars as pl
 from situated.analysis.older.corrections import list_corrections
 from situated.analysis.summary import DisputedClaim, NamedEpisode, SharedReason, Summary
 from situated.analysis.untried import TOO_LATE
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.core.notices import Notice
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.reader import Evidence
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 
 _MOST_REASONS = 100
 _MOST_ARMS_NAMED = 6
@@ -40,10 +40,10 @@ def collect_warnings(evidence: Evidence, summary: Summary, idle: pl.DataFrame) -
 
 def describe_unfinished(evidence: Evidence) -> Iterator[str]:
     """Give a warning if the run is partial."""
-    if evidence.recorded < evidence.planned:
+    if evidence.recorded_episodes < evidence.planned_episodes:
         yield (
-            f"This run is partial: {evidence.recorded:,} of {evidence.planned:,} episodes are recorded. "
-            "Repeat the command that started it to finish it."
+            f"This run is partial: {evidence.recorded_episodes:,} of {evidence.planned_episodes:,} episodes are "
+            "recorded. Repeat the command that started it to finish it."
         )
     elif not evidence.is_complete:
         yield "This run is partial: it stopped before its last checks. Repeat the command that started it to finish it."
@@ -51,8 +51,8 @@ def describe_unfinished(evidence: Evidence) -> Iterator[str]:
 
 def describe_unanswered(evidence: Evidence) -> Iterator[str]:
     """Give a warning if an experiment began in the folder and did not store its answer."""
-    if evidence.unanswered:
-        yield f"`situated {evidence.unanswered}` began here, and its answer is not stored. Repeat that command."
+    if evidence.unanswered_command:
+        yield f"`situated {evidence.unanswered_command}` began here, and its answer is not stored. Repeat that command."
 
 
 def _name_episode(episode: NamedEpisode) -> str:
@@ -69,7 +69,7 @@ def _arm_label(evidence: Evidence) -> pl.Expr:
 
 
 def _name_arms(evidence: Evidence, arms: pl.DataFrame) -> str:
-    return listing(arms.select(_arm_label(evidence)).to_series(), _MOST_ARMS_NAMED)
+    return format_list(arms.select(_arm_label(evidence)).to_series(), _MOST_ARMS_NAMED)
 
 
 def _describe_reasons(reasons: pl.DataFrame, what_happened: str) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _describe_reasons(reasons: pl.DataFrame, what_happened: str) -> Iterator[str
     for row in reasons.head(_MOST_REASONS).iter_rows(named=True):
         shared = SharedReason(**row)
         subject = "One" if shared.count > 1 else "It"
-        episodes = counted(shared.count, "episode")
+        episodes = format_count(shared.count, "episode")
         yield f"{episodes} {what_happened}: {shared.reason}. {subject} is {_name_episode(shared)}."
 
 
@@ -120,7 +120,7 @@ def _describe_doubtful_setup(evidence: Evidence, arms: pl.DataFrame, idle: pl.Da
             "the reference. Check the change's size, its channels and its start."
         )
     is_all_cut_short = 0 < arms["cut_short"].sum() == arms["episodes"].sum()
-    if is_all_cut_short and rule_of(evidence).truncation is None:
+    if is_all_cut_short and read_rule(evidence).truncation is None:
         yield (
             f"The environment truncated every episode before the horizon of {evidence.world.horizon:,} steps, the "
             f"shortest after {arms['shortest_cut'].to_numpy().min():,}. If it has a time limit of its own, set that in "
@@ -142,11 +142,11 @@ def _has_wired_reference_that_always_fails(evidence: Evidence, arms: pl.DataFram
 def _describe_second_runs(arms: pl.DataFrame) -> Iterator[str]:
     """Say what went wrong with twins, and which episodes were retried."""
     if twins := int(arms["undecided_twins"].sum()):
-        yield f"{counted(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
+        yield f"{format_count(twins, 'twin')} ended in error or could not be scored, and count as not succeeding."
     if retried := int(arms["retried"].sum()):
         yield (
-            f"{counted(retried, 'episode')} ended in error at first, and then ran again. The column first_reason says "
-            "why."
+            f"{format_count(retried, 'episode')} ended in error at first, and then ran again. The column first_reason "
+            "says why."
         )
 
 
@@ -157,10 +157,12 @@ def _describe_unscored(evidence: Evidence, summary: Summary) -> Iterator[str]:
     if not unexplained:
         return
     if summary.unknown_metrics:
-        lack = f"a value that {listing(summary.unknown_metrics)} needs is missing or NaN. Check its signal"
+        lack = f"a value that {format_list(summary.unknown_metrics)} needs is missing or NaN. Check its signal"
     else:
-        lack = rule_of(evidence).lack(listing(summary.info_keys, _MOST_INFO_KEYS))
-    yield f"{counted(unexplained, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
+        lack = read_rule(evidence).explain_unscored(format_list(summary.info_keys, _MOST_INFO_KEYS))
+    yield (
+        f"{format_count(unexplained, 'episode')} could not be scored, and count as neither success nor failure: {lack}."
+    )
 
 
 def _describe_short_episodes(evidence: Evidence, arms: pl.DataFrame) -> Iterator[str]:
@@ -171,7 +173,9 @@ def _describe_short_episodes(evidence: Evidence, arms: pl.DataFrame) -> Iterator
         yield f"There is no mean return on {names}, where episodes were broken off with only a part of theirs."
     untried = arms.filter(pl.col("untried") > 0)
     if untried.height:
-        yield f"On {_name_arms(evidence, untried)}, {counted(int(untried['untried'].sum()), 'episode')} {TOO_LATE}."
+        yield (
+            f"On {_name_arms(evidence, untried)}, {format_count(int(untried['untried'].sum()), 'episode')} {TOO_LATE}."
+        )
 
 
 def _describe_doubtful_randomness(evidence: Evidence, arms: pl.DataFrame) -> Iterator[str]:
@@ -184,7 +188,7 @@ def _describe_doubtful_randomness(evidence: Evidence, arms: pl.DataFrame) -> Ite
     if one_trace.height:
         seeds = len(evidence.seeds)
         if evidence.stops_early:
-            seeds = evidence.seeds_of(one_trace["arm"][0])
+            seeds = evidence.count_seeds(one_trace["arm"][0])
         words = (
             f"Every seed gave one and the same trace on {_name_arms(evidence, one_trace)}. That is one episode, not "
             f"{seeds:,}, so it gets no interval."
@@ -213,6 +217,6 @@ def _describe_fast_arrivals(evidence: Evidence, arms: pl.DataFrame) -> Iterator[
     fast = fast.sort(pl.col("fast_arrivals") / successes, "fast_arrivals", descending=True, maintain_order=True)
     counts = fast.select(pl.format("{} of {} on {}", "fast_arrivals", successes, _arm_label(evidence))).to_series()
     yield (
-        f'The rule "arrive" counted arrivals that were still moving fast: {listing(counts, _MOST_ARMS_NAMED)}. They '
-        'may only have been swinging through the target. The rule "settle" shows whether they stay.'
+        f'The rule "arrive" counted arrivals that were still moving fast: {format_list(counts, _MOST_ARMS_NAMED)}. '
+        'They may only have been swinging through the target. The rule "settle" shows whether they stay.'
     )

@@ -19,8 +19,8 @@ from situated.cli.options import Json, Overwrite
 from situated.cli.output import command, present, print_line, say
 from situated.core import invocation
 from situated.core.errors import BAD_INPUT
-from situated.core.paths import shown
-from situated.core.writing import unwritten
+from situated.core.paths import format_path
+from situated.core.writing import write_error
 from situated.reporting.streams import stdout_reserved
 
 
@@ -72,7 +72,7 @@ def init(
         import shlex
 
         written = situated.init(folder, overwrite=overwrite, plant=plant, model=model, policy=policy, config=config)
-        study, *others = map(shown, written)
+        study, *others = map(format_path, written)
         if json:
             print_line(dumps({"study": study, "controller": next(iter(others), None)}))
         else:
@@ -114,10 +114,10 @@ def main() -> None:
     # Imports and large studies make many objects that last, and looking through them again is a fifth of a short run.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
-    output.owns_process, invocation.words = True, ["situated", *sys.argv[1:]]
+    output.owns_process, invocation.command_line = True, ["situated", *sys.argv[1:]]
     try:
         app(prog_name="situated")
     except OSError as error:  # from the help, which is printed outside any command
         with stdout_reserved(for_good=True):
-            say("error: ", str(unwritten("the help", error)), "fail")
+            say("error: ", str(write_error("the help", error)), "fail")
         os._exit(BAD_INPUT)  # or Python would try to write it once more

@@ -25,9 +25,9 @@ Confidence = Annotated[float, Option(metavar="C", help="The confidence level.")]
 
 
 def assigned(changes: list[str] | None) -> dict[str, Any]:
-    from situated.study.files import assignment
+    from situated.study.files import parse_assignment
 
-    return dict(map(assignment, changes or []))
+    return dict(map(parse_assignment, changes or []))
 
 
 def loaded(source: str, changes: list[str] | None) -> "situated.Study":

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, TextIO
 import typer
 
 from situated.core.errors import BAD_INPUT, FAILED, INTERRUPTED, DamagedEvidence, InputError
-from situated.core.locks import locks_kept
+from situated.core.locks import keeping_locks
 from situated.core.notices import diverted
-from situated.core.paths import shown
-from situated.core.writing import unwritten
+from situated.core.paths import format_path
+from situated.core.writing import write_error
 from situated.reporting.elements import Element, Paragraph, Spans, Verdict
 from situated.reporting.streams import messages, stdout_reserved
 
@@ -59,11 +59,11 @@ def _faults_worded() -> Iterator[None]:
     except (InputError, KeyboardInterrupt, typer.Exit):
         raise
     except BaseException as error:
-        from situated.usercode.faults import describe, is_users, user_faults
+        from situated.usercode.faults import describe_error, is_users_error, user_faults
 
         user_faults()
-        if is_users(error):
-            raise InputError(f"the study's code raised {describe(error)}. Mend it and run again.") from None
+        if is_users_error(error):
+            raise InputError(f"the study's code raised {describe_error(error)}. Mend it and run again.") from None
         if isinstance(error, OSError):
             place = f"{error.filename}: " if error.filename else ""
             remedy = "Check the free space and the permissions, here and in the folder for scratch files (TMPDIR)"
@@ -77,7 +77,7 @@ def command(*, json: bool = False) -> Iterator[None]:
     with stdout_reserved(for_good=owns_process) as answers, _notices_last():
         _answers.append(answers)
         try:
-            with _faults_worded(), locks_kept():
+            with _faults_worded(), keeping_locks():
                 yield
         except InputError as error:
             say("error: ", str(error), "fail")
@@ -99,7 +99,7 @@ def answering() -> Iterator[TextIO]:
         yield _answers[-1]
         _answers[-1].flush()
     except OSError as error:
-        raise unwritten("the whole answer to standard output", error) from None
+        raise write_error("the whole answer to standard output", error) from None
 
 
 def print_line(line: str) -> None:
@@ -129,7 +129,7 @@ def whereabouts(folder: str, write_page: Callable[[], Path] | None, hint: str = 
     """Write the page, and say where it and the evidence are. One that cannot be written must not cost the answer."""
     lines: list[Element] = [Paragraph(f"Evidence: {folder}{hint}")]
     try:
-        return [*lines, Paragraph(f"Report: {shown(write_page())}")] if write_page else lines
+        return [*lines, Paragraph(f"Report: {format_path(write_page())}")] if write_page else lines
     except InputError as error:
         logging.getLogger("situated").warning("There is no report: %s", error)
         return lines

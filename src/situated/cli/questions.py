@@ -26,7 +26,7 @@ from situated.cli.options import (
 from situated.cli.output import command, present, whereabouts
 from situated.core.errors import InputError
 from situated.core.notices import warn
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.reporting.elements import Element, Paragraph
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def _present_stored(answer: "StoredAnswer", *, json: bool, no_report: bool, ever
 
 
 def _written(answer: "Charted", page: Path | None) -> Element:
-    return None if page is None else Paragraph(f"Report: {shown(situated.report(answer, page))}")
+    return None if page is None else Paragraph(f"Report: {format_path(situated.report(answer, page))}")
 
 
 def compare(

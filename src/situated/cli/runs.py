@@ -30,7 +30,7 @@ from situated.cli.options import (
 from situated.cli.output import command, note, present, show_answer, whereabouts
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES, InputError
 from situated.core.notices import warn
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.reporting.elements import Element
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def _forget(junit: Path | None) -> None:
     from situated.evidence.own_files import JUNIT_FILE
 
     if junit:
-        check_output(path := user_path(junit), JUNIT_FILE)
+        check_output(path := resolve_user_path(junit), JUNIT_FILE)
         with suppress(OSError):
             path.resolve().unlink()
 

@@ -17,7 +17,7 @@ from situated.cli.options import (
 )
 from situated.cli.output import answering, command, present, print_line
 from situated.core.errors import InputError
-from situated.core.paths import shown
+from situated.core.paths import format_path
 
 if TYPE_CHECKING:
     from situated.study.model import Study
@@ -39,7 +39,7 @@ def report(
 ) -> None:
     """Write one HTML page that works offline."""
     with command(json=json):
-        page = shown(situated.report(folder, output, controller=controller))
+        page = format_path(situated.report(folder, output, controller=controller))
         print_line(dumps({"report": page})) if json else print_line(f"Wrote {page}")
 
 

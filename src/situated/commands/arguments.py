@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError
-from situated.core.interrupts import heed_interrupts
+from situated.core.interrupts import raise_if_interrupted
 from situated.core.limits import MOST_WORKERS
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.core.writing import writing_scratch
 from situated.evidence.reader import Evidence
 from situated.executors.automatic import Automatic
@@ -25,7 +25,7 @@ from situated.reporting.progress import progress_bar
 from situated.runs.running import RunOptions
 from situated.study.declaration import Declaration
 from situated.study.model import Study, declaration_of
-from situated.study.values import plain
+from situated.study.values import to_plain
 
 _TIME_LIMIT = 60.0
 TEMPORARY: weakref.WeakSet[Evidence] = weakref.WeakSet()
@@ -43,7 +43,7 @@ def declared_study(study: Study | str | Path, changes: Mapping[str, Any] | None 
 def place_for(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evidence], object]]]:
     """The folder, or a temporary one, and a function that makes a temporary one last as long as its evidence."""
     if folder is not None:
-        yield user_path(folder), lambda evidence: None
+        yield resolve_user_path(folder), lambda evidence: None
         return
     with writing_scratch():
         place = Path(tempfile.mkdtemp(prefix="situated-"))
@@ -67,7 +67,7 @@ class _Processes(Component):
 @contextmanager
 def run_options(workers: int | None, cluster: Any, time_limit: float | None, overwrite: bool) -> Iterator[RunOptions]:
     """A time limit needs a worker to stop, so it brings one."""
-    asked = parse(_Processes, plain({"workers": workers, "time_limit": time_limit}), "")
+    asked = parse(_Processes, to_plain({"workers": workers, "time_limit": time_limit}), "")
     if cluster is not None and asked.workers is not None:
         raise InputError("give workers or a cluster, and not both.")
     if asked.time_limit and asked.workers == 0:
@@ -76,7 +76,7 @@ def run_options(workers: int | None, cluster: Any, time_limit: float | None, ove
     with progress_bar() as show_progress:
 
         def watcher(done: float, planned: int, what: str = "") -> None:
-            heed_interrupts()
+            raise_if_interrupted()
             show_progress(done, planned, what)
 
         if cluster is not None:

@@ -8,10 +8,10 @@ from typing import Annotated, Any, TypeVar
 from situated.analysis.requirements import Share
 from situated.core.component import Component, numeric
 from situated.core.notices import warn
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.core.writing import scratch_folder
 from situated.evidence.clearing import check_room
-from situated.evidence.folders import holding
+from situated.evidence.folders import hold_folder
 from situated.reporting.answer import StoredAnswer
 from situated.runs.rounds import Rounds
 from situated.runs.running import RunOptions
@@ -35,8 +35,8 @@ def ask(
 ) -> A:  # fmt: skip
     """Without a folder, the evidence is thrown away and the answer names no file."""
     with scratch_folder() as scratch:
-        place = Path(scratch) if folder is None else user_path(folder)
-        with holding(place), running as options:
+        place = Path(scratch) if folder is None else resolve_user_path(folder)
+        with hold_folder(place), running as options:
             check_room(place, kind.question.command)
             rounds = Rounds(place, options, kind.question)
             answer = kind(find(rounds)).of(rounds.evidence, rounds.side_evidence())

@@ -7,7 +7,7 @@ from typing import Any
 
 from situated.commands.result import Result
 from situated.core.errors import FAILED, InputError
-from situated.core.paths import shown, user_path
+from situated.core.paths import format_path, resolve_user_path
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
@@ -61,11 +61,13 @@ def _check_replaceable(folder: Path) -> None:
     source = stored.manifest.source
     is_demo = source and source.folder is None and Path(source.file or "").name == f"{folder.name}.toml"
     if not is_demo or stored.is_of_a_question or stored.origin != "run":
-        raise InputError(f"{shown(folder)} holds evidence that the demo did not write. Choose another folder with -o.")
+        raise InputError(
+            f"{format_path(folder)} holds evidence that the demo did not write. Choose another folder with -o."
+        )
 
 
 def demonstrate(place: str | Path) -> Demonstration:
-    folder, results = user_path(place), {}
+    folder, results = resolve_user_path(place), {}
     has_robots = all(map(find_spec, ("mujoco", "onnx", "onnxruntime")))
     names = _INTRODUCTIONS | (_ROBOT if has_robots else {})
     for name in names:
@@ -140,5 +142,8 @@ def _closing(answer: dict[str, Any], folder: Path) -> list[Element]:
     return [
         Divider("published and measured"),
         Table(["figure", "published", "measured"], rows, left=3),
-        [Heading(verdict), Paragraph(f"The evidence is in {shown(folder)}. For a study of your own: situated init")],
+        [
+            Heading(verdict),
+            Paragraph(f"The evidence is in {format_path(folder)}. For a study of your own: situated init"),
+        ],
     ]

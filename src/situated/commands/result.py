@@ -20,10 +20,10 @@ from situated.commands.compare.sides import Source, compare_sources, names_other
 from situated.commands.run.answer import Overview, Shown
 from situated.commands.stored import stored_answer
 from situated.core.errors import InputError
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.evidence.format import PAGE
-from situated.evidence.ledger import sealed_page
-from situated.evidence.outputs import output
+from situated.evidence.ledger import seal_page
+from situated.evidence.outputs import drafting_output
 from situated.evidence.own_files import JUNIT_FILE, PAGE_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
@@ -84,7 +84,11 @@ class Result:
 
         Steps that are not stored are run again, unless that would import code that loaded evidence names.
         """
-        number = None if task is None else self._evidence.key(self._evidence.controllers[0], None, task, None).task
+        number = (
+            None
+            if task is None
+            else self._evidence.resolve_episode(self._evidence.controllers[0], None, task, None).task
+        )
         return steps_of(self._evidence, Selection(controller, arm, number, seed), self._study, may_import=False)[1]
 
     def compare(
@@ -128,7 +132,7 @@ class Result:
 
     def write_junit(self, file: str | Path) -> None:
         """The requirements as JUnit XML."""
-        with output(user_path(file), JUNIT_FILE) as draft:
+        with drafting_output(resolve_user_path(file), JUNIT_FILE) as draft:
             draft.write_bytes(junit(self._overview()))
 
     def to_dict(self, controller: str | None = None) -> dict[str, Any]:
@@ -149,10 +153,10 @@ class Result:
 
     def _write_report(self, file: str | Path | None = None, overview: RunOverview | None = None) -> Path:
         """`overview` saves making it again, or has only one of the controllers."""
-        path = self.folder / PAGE if file is None else user_path(file)
+        path = self.folder / PAGE if file is None else resolve_user_path(file)
         page = Document(self._evidence, self._summary, overview or self._overview(), self._stored).html()
-        with output(path, PAGE_FILE, of=self.folder) as draft:
-            draft.write_text(sealed_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
+        with drafting_output(path, PAGE_FILE, of=self.folder) as draft:
+            draft.write_text(seal_page(page, self._evidence.seal), encoding="utf-8", errors="replace")
         return path
 
     @property
@@ -170,7 +174,7 @@ class Result:
 
 def load(folder: str | Path) -> Result:
     """Open stored evidence. Nothing that it names is imported."""
-    return Result(Evidence(user_path(folder)))
+    return Result(Evidence(resolve_user_path(folder)))
 
 
 def as_result(evidence: Result | StoredAnswer | str | Path) -> Result:

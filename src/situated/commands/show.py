@@ -6,8 +6,8 @@ from situated.commands.arguments import TEMPORARY
 from situated.commands.result import Result, as_result
 from situated.core.errors import InputError
 from situated.core.notices import warn
-from situated.core.paths import user_path
-from situated.evidence.outputs import output
+from situated.core.paths import resolve_user_path
+from situated.evidence.outputs import drafting_output
 from situated.evidence.own_files import PAGE_FILE
 from situated.reporting.answer import Charted, StoredAnswer
 
@@ -26,8 +26,8 @@ def report(
     if isinstance(evidence, Charted) and not isinstance(evidence, StoredAnswer):
         if file is None:
             raise InputError('this answer has no evidence folder. Name a file, as in report(answer, "report.html").')
-        path = user_path(file)
-        with output(path, PAGE_FILE) as draft:
+        path = resolve_user_path(file)
+        with drafting_output(path, PAGE_FILE) as draft:
             draft.write_text(evidence.page(), encoding="utf-8", errors="replace")
         return path
     result = as_result(evidence)

@@ -9,8 +9,8 @@ from situated.commands.calibrate.answer import Calibration
 from situated.commands.margin.answer import Margin
 from situated.commands.scan.answer import Scan
 from situated.commands.transfer.answer import Transfer
-from situated.core.errors import InputError, listing
-from situated.evidence.beside import side_evidence
+from situated.core.errors import InputError, format_list
+from situated.evidence.beside import open_side_evidence
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
 
@@ -34,17 +34,17 @@ def _agree(stored: Any, found: Any) -> bool:
 def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | None, dict[str, Evidence]]:
     """Its answer, if it has one, and the side folders that this rests on. One that does not follow is refused."""
     try:
-        if evidence.question is None:
+        if evidence.stored_answer is None:
             return None, {}
         if not evidence.is_complete:
-            raise evidence.damaged("there is a stored answer, and the run that it came from is not whole")
-        (command, keys), sides = evidence.question, side_evidence(evidence)
+            raise evidence.damage_error("there is a stored answer, and the run that it came from is not whole")
+        (command, keys), sides = evidence.stored_answer, open_side_evidence(evidence)
         answer = ANSWERS[command](keys).of(evidence, sides)
         claims = list(answer.claims(evidence, summary, sides))
     except InputError:
         raise
     except _MALFORMED:
-        raise evidence.damaged("the stored answer does not describe these episodes") from None
+        raise evidence.damage_error("the stored answer does not describe these episodes") from None
     if wrong := dict.fromkeys(key for key, stored, found in claims if not _agree(stored, found)):
-        raise evidence.damaged(f"the stored answer does not follow from the episodes in its {listing(wrong)}")
+        raise evidence.damage_error(f"the stored answer does not follow from the episodes in its {format_list(wrong)}")
     return answer, sides

@@ -17,27 +17,27 @@ from situated.core.component import ChannelsOrNone, Component, is_number, parse
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.core.privacy import Privacy, refuse_stand_ins
 from situated.core.times import ProvisionalClock
 from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.circuit import Circuit
-from situated.engine.loop.policy import Given
+from situated.engine.loop.policy import ConstantPolicy
 from situated.engine.loop.schedule import ActionSchedule
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.readings import ReadingProbe
-from situated.engine.plan.warnings import skipped_channels
+from situated.engine.plan.warnings import warn_of_skipped_channels
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.study.arms import Arm, expand, idle_operators, in_steps
-from situated.study.changes import apply, flatten
+from situated.study.arms import Arm, convert_arms_to_steps, expand_arms, warn_of_idle_operators
+from situated.study.changes import apply_changes, flatten_changes
 from situated.study.files import read_stack
 from situated.study.sample import Sample, parse_sample
-from situated.study.values import plain
+from situated.study.values import to_plain
 from situated.usercode.loading import UserCode
-from situated.worlds.base import Setting, spare_channels
-from situated.worlds.gymnasium.making import time_limits
-from situated.worlds.gymnasium.world import environments_of
+from situated.worlds.base import Setting, exclude_from_sensing
+from situated.worlds.gymnasium.making import list_time_limits
+from situated.worlds.gymnasium.world import open_environments
 
 _DISTRIBUTIONS = ("uniform", "log_uniform", "choice", "symbols")
 _DRAWS_CHECKED = 8
@@ -59,13 +59,15 @@ def wrap(
     `dt` and `not_sensors` are as the world's in a study.
     """
     if isinstance(stack, str | Path) and str(stack).endswith(".toml"):
-        stack = Privacy(Path.cwd()).restored(read_stack(user_path(stack)))
+        stack = Privacy(Path.cwd()).restore(read_stack(resolve_user_path(stack)))
         refuse_stand_ins(stack)
     if not isinstance(env, gymnasium.Env) or not isinstance(stack, Mapping):
         raise InputError('wrap takes one Gymnasium environment and a dict, such as {"sensor.delay.steps": 2}.')
-    if dt is not None and not (is_number(dt := plain(dt)) and 0 < dt < math.inf):
+    if dt is not None and not (is_number(dt := to_plain(dt)) and 0 < dt < math.inf):
         raise InputError(f"dt = {dt!r}: must be the seconds that one step lasts, such as 0.02.")
-    return Situated(env, plain(stack), widen, dt, parse(_Spared, {"not_sensors": plain(not_sensors)}, "").not_sensors)
+    return Situated(
+        env, to_plain(stack), widen, dt, parse(_Spared, {"not_sensors": to_plain(not_sensors)}, "").not_sensors
+    )
 
 
 class _Spared(Component):
@@ -105,25 +107,27 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
     ) -> None:  # fmt: skip
         gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt, not_sensors=not_sensors)
         super().__init__(env)
-        self._arguments, changes = (stack, widen, dt, not_sensors), flatten(stack)
+        self._arguments, changes = (stack, widen, dt, not_sensors), flatten_changes(stack)
         self._fixed = [change for change in changes if not _is_drawn(*change)]
         self._sample = parse_sample({"count": _DRAWS_CHECKED} | dict(own for own in changes if _is_drawn(*own)))
         self._resets, self._seeds, self._code = _Resets(env), np.random.default_rng(), UserCode(Path.cwd())
         drawn = (
-            [*self._sample.extremes(apply({}, self._fixed)), *self._draws(self._sample)] if self._sample.paths else [{}]
+            [*self._sample.extremes(apply_changes({}, self._fixed)), *self._draws(self._sample)]
+            if self._sample.paths
+            else [{}]
         )
         arms = list(map(self._arm, drawn))
         if arms[0].stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         with self._code:
             seeds = [int(self._seeds.integers(2**32))]
-            setting = Setting(self._code, None if time_limits(env) else MOST_STEPS, seeds, as_wrapped=True)
-            self._world = world = environments_of(self._resets, lambda: self._resets, None, setting, dt)
-            spare_channels(world, not_sensors)
+            setting = Setting(self._code, None if list_time_limits(env) else MOST_STEPS, seeds, as_wrapped=True)
+            self._world = world = open_environments(self._resets, lambda: self._resets, None, setting, dt)
+            exclude_from_sensing(world, not_sensors)
             self._probe = ReadingProbe(world, seeds, sensors_are_declared=not_sensors is not None)
             binder = self._binder()
             bound_arms = [self._bound(arm, binder) for arm in arms]
-        self._agent, measure = Given(np.zeros(world.spec.command.width)), ErrorMeasure(Needs(), world.spec)
+        self._agent, measure = ConstantPolicy(np.zeros(world.spec.command.width)), ErrorMeasure(Needs(), world.spec)
         self._group = ArmGroup(
             "agent", self._agent, ActionSchedule.of(world.spec.command), world, measure, bound_arms[:1]
         )
@@ -132,9 +136,9 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             self.observation_space = _unbounded(env.observation_space)
         stages = [bound for bound_arm in bound_arms for bound in bound_arm.stages]
         warnings = [text for bound in stages for text in bound.stage.warnings(bound.site)]
-        warnings += skipped_channels(binder)
+        warnings += warn_of_skipped_channels(binder)
         self.random_stages = frozenset(bound.site.path for bound in stages if bound.random)
-        for text in dict.fromkeys([*world.spec.warnings, *warnings, *idle_operators(arms[:1])]):
+        for text in dict.fromkeys([*world.spec.warnings, *warnings, *warn_of_idle_operators(arms[:1])]):
             logging.getLogger("situated").warning("%s", text)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -145,10 +149,10 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
             return _unpickled, (cloudpickle.dumps(self.env), *self._arguments)
 
     def _draws(self, sample: Sample) -> list[dict[str, Any]]:
-        return sample.changes(apply({}, self._fixed))
+        return sample.changes(apply_changes({}, self._fixed))
 
     def _arm(self, drawn: Mapping[str, Any]) -> Arm:
-        return expand(
+        return expand_arms(
             "reference",
             [*self._fixed, *drawn.items()],
             {},
@@ -164,7 +168,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         return Binder(self._world, self._code, self._probe, Needs())
 
     def _bound(self, arm: Arm, binder: Binder) -> BoundArm:
-        return binder.bind(in_steps([arm], lambda _: self._world.spec.clock)[0])
+        return binder.bind(convert_arms_to_steps([arm], lambda _: self._world.spec.clock)[0])
 
     def close(self) -> None:
         """This also gives the environment its own parameters back."""

@@ -11,8 +11,8 @@ from situated.controllers.python import Python
 from situated.controllers.sb3 import Sb3
 from situated.controllers.table import Table
 from situated.controllers.torchscript import Torchscript
-from situated.core.component import by_kind
+from situated.core.component import index_by_kind
 
-CONTROLLERS: dict[str, type[Controller]] = by_kind(
+CONTROLLERS: dict[str, type[Controller]] = index_by_kind(
     Table, Proportional, Pid, Lti, Linear, Python, Onnx, Torchscript, Sb3, Openpi
 )

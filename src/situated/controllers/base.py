@@ -11,11 +11,11 @@ import numpy as np
 from pydantic import model_validator
 
 from situated.controllers.wiring import Wiring, parse_wiring
-from situated.core.arrays import Floats, State, spread
+from situated.core.arrays import Floats, State, broadcast_to_channels
 from situated.core.component import PerChannel, StepCount, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.limits import LONGEST_CHUNK
+from situated.core.limits import MOST_COMMANDS_IN_A_CHUNK
 from situated.core.signals import Signal
 from situated.core.spec import WorldSpec
 from situated.usercode.loading import UserCode
@@ -89,9 +89,9 @@ class Plant:
             return observed - self.setpoint
         return observed
 
-    def sensed(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
+    def sensor_channels(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """Give the indices of the reading's `channels`. By default they are all those that a sensor gives."""
-        indices = self.reading.select(channels)
+        indices = self.reading.select_channels(channels)
         if channels:
             return indices
         return tuple(index for index in indices if index not in self.not_sensors)
@@ -143,7 +143,7 @@ class Policy(ABC):
     def activate(self) -> None:  # noqa: B027
         """Get ready for its episodes, which may follow those of another controller."""
 
-    def own_draws(self) -> GeneratorSeeding | None:
+    def generator_seeding(self) -> GeneratorSeeding | None:
         """Say how its instances start the random generators that they hold. None if they have drawn from none."""
         return None
 
@@ -157,7 +157,7 @@ class Controller(Part, ABC):
     READS_PROMPT: ClassVar[bool] = False
     """Whether it passes a task's prompt on."""
 
-    chunk: Annotated[int, numeric(whole=True, least=1, most=LONGEST_CHUNK)] | None = None
+    chunk: Annotated[int, numeric(whole=True, least=1, most=MOST_COMMANDS_IN_A_CHUNK)] | None = None
     """How many commands each answer holds, along its first axis. Default: one, without that axis."""
     execute: StepCount | None = None
     """It is asked once in this many steps. Default: `chunk`."""
@@ -196,7 +196,7 @@ class Regulator(Controller):
             return self.regulate(world)
         if world.tracks:
             raise InputError("setpoint is for a world without a target. Set world.target instead.")
-        setpoint = spread("setpoint", self.setpoint, world.error_width)[:, None]
+        setpoint = broadcast_to_channels("setpoint", self.setpoint, world.error_width)[:, None]
         return self.regulate(replace(world, setpoint=setpoint))
 
     @abstractmethod

@@ -11,7 +11,7 @@ from situated.core.keyed import CONTROLLER_STREAM
 from situated.core.lanes import BatchFault, Lanes
 from situated.core.signals import WrongShape
 from situated.usercode.batched import BatchCode, as_channels
-from situated.usercode.faults import fault, user_faults
+from situated.usercode.faults import describe_fault, user_faults
 
 
 class Batched(UsersPolicy):
@@ -56,5 +56,5 @@ class BatchInstance(UsersPolicy):
             if self._size > 1 and not isinstance(error, WrongShape):
                 raise BatchFault from error
             for lane in range(len(lanes)):
-                lanes.fail(lane, fault(WHO, error))
+                lanes.fail(lane, describe_fault(WHO, error))
             return np.full((self._world.command.width, len(lanes)), np.nan)

@@ -6,7 +6,7 @@ from types import MethodType
 from typing import Any, NamedTuple
 
 from situated.controllers.base import GeneratorSeeding, Plant, Policy
-from situated.core.fingerprint import generators_in, object_hash
+from situated.core.fingerprint import find_generators, object_hash
 
 WHO = "the controller"
 """What an error calls the user's code."""
@@ -60,7 +60,7 @@ class InstancePool:
             reset()
             self._reusable[lane] = instance
         if len(self._first_two) < 2 and not isinstance(owner, partial):
-            generators = generators_in(getattr(owner, "__dict__", None))
+            generators = find_generators(getattr(owner, "__dict__", None))
             self._first_two.append(_Generators(generators, object_hash(generators)))
         if self._kwargs:
             return partial(instance, **self._kwargs)
@@ -97,7 +97,7 @@ class UsersPolicy(Policy):
         if self.on_activation:
             self.on_activation()
 
-    def own_draws(self) -> GeneratorSeeding | None:
+    def generator_seeding(self) -> GeneratorSeeding | None:
         if self._pool is None:
             return None
         return self._pool.judge_seeding()

@@ -9,7 +9,7 @@ from situated.core.arrays import Floats, State
 from situated.core.component import Matrix
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.products import times
+from situated.core.products import multiply_lanes
 
 
 class Linear(Regulator):
@@ -39,4 +39,4 @@ class _Product(Policy):
         self._world = world
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        return times(self._matrix, self._world.error(observed))
+        return multiply_lanes(self._matrix, self._world.error(observed))

@@ -9,16 +9,16 @@ from pydantic import model_validator
 from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State
 from situated.core.component import Matrix, PerChannel, Period
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
-from situated.core.products import times
+from situated.core.products import multiply_lanes
 from situated.core.systems import (
     StateSpace,
     check_proper,
     coefficients_of,
-    realisation,
-    time_base,
-    with_keys,
+    realise_transfer_function,
+    replace_system_by_keys,
+    time_base_keys,
     without_leading_zeros,
 )
 
@@ -52,13 +52,13 @@ class Lti(Regulator):
     """The period that a discrete one was designed for. It must be that at which it is asked."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """Replace `system`, which may be given from Python, by its coefficients and its time base."""
         if "system" not in table:
             return table
-        with located(f"{path}.system"):
+        with prefix_errors(f"{path}.system"):
             keys = {key: value for key, value in coefficients_of(table["system"]).items() if np.size(value)}
-            return with_keys(table, keys | time_base(table["system"]))
+            return replace_system_by_keys(table, keys | time_base_keys(table["system"]))
 
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
@@ -96,7 +96,9 @@ class Lti(Regulator):
             num = without_leading_zeros(np.ravel(self.num).tolist())
             den = without_leading_zeros(np.ravel(self.den).tolist())
             check_proper(num, den, 'Filter its derivative with a fast pole in den, or use kind = "pid"')
-            matrices = [np.kron(np.eye(channels), matrix).astype(np.float64) for matrix in realisation(num, den)]
+            matrices = [
+                np.kron(np.eye(channels), matrix).astype(np.float64) for matrix in realise_transfer_function(num, den)
+            ]
             return StateSpace(*matrices)
         if self.a is None:  # It is a static gain, with no state.
             d = np.array(self.d)
@@ -152,6 +154,6 @@ class _Compensator(Policy):
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         state_and_error = np.vstack([state["state"], self._world.error(observed)])
-        state_and_command = times(self._matrix, state_and_error)
+        state_and_command = multiply_lanes(self._matrix, state_and_error)
         state["state"] = state_and_command[: self._order]
         return state_and_command[self._order :]

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import numpy as np
 
-from situated.core.arrays import Floats, spread
+from situated.core.arrays import Floats, broadcast_to_channels
 from situated.core.component import Component, NonNegative, PerChannel, Sizes, numeric, parse
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.structure import Leaf
 
 
@@ -25,14 +25,14 @@ class Normaliser:
     """Standardises a reading x to clip((x - mean) / sqrt(var + epsilon), -clip_obs, clip_obs), channel by channel."""
 
     def __init__(self, path: Path, width: int) -> None:
-        with located(path.name):
+        with prefix_errors(path.name):
             try:
                 table = json.loads(path.read_bytes())
             except (ValueError, RecursionError):
                 raise InputError("it is not JSON. Write mean, var, epsilon and clip_obs into a JSON file.") from None
             statistics = parse(_Statistics, table, "normalize")
-            self._mean = spread("mean", statistics.mean, width)[:, None]
-            variance = spread("var", statistics.var, width)
+            self._mean = broadcast_to_channels("mean", statistics.mean, width)[:, None]
+            variance = broadcast_to_channels("var", statistics.var, width)
             self._scale = np.sqrt(variance + statistics.epsilon)[:, None]
             if not self._scale.all():
                 raise InputError("var + epsilon is zero for some channel. Give the epsilon that training used.")

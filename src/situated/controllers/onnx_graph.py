@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from situated.controllers.onnx_rows import keeps_rows_apart
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 
 _FATAL_ONLY = 4
 """The level at which ONNX Runtime logs least."""
@@ -24,7 +24,9 @@ def _load_model(path: Path, *, with_weights: bool) -> Any:
     try:
         return onnx.load(str(path), format="protobuf", load_external_data=with_weights)
     except Exception as error:  # protobuf and onnx share no narrower base.
-        raise InputError(f"{path.name} is not a readable ONNX model ({brief(str(error))}). Export it again.") from None
+        raise InputError(
+            f"{path.name} is not a readable ONNX model ({truncate(str(error))}). Export it again."
+        ) from None
 
 
 def list_weight_files(path: Path) -> list[str]:
@@ -52,7 +54,9 @@ def open_session(path: Path) -> Any:
     try:
         return _start_session(str(path))
     except Exception as error:
-        raise InputError(f"ONNX Runtime cannot load {path.name}: {brief(str(error), 200)} Export it again.") from None
+        raise InputError(
+            f"ONNX Runtime cannot load {path.name}: {truncate(str(error), 200)} Export it again."
+        ) from None
 
 
 def open_for_batches(path: Path, feed: Feed, output: str) -> Any:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from situated.controllers.base import WrongInputSize
 from situated.controllers.normaliser import Normaliser
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.signals import Signal
 from situated.core.structure import Leaf
 
@@ -138,7 +138,7 @@ def wire_inputs(ports: list[Any], reading: Signal, normaliser: Normaliser | None
     parts = {".".join(map(str, path)): (leaf, span) for path, leaf, span in reading.parts}
     unmatched = [port.name for port in ports if port.name not in parts]
     if unmatched or not ports:
-        which = listing(unmatched) if unmatched else "(none are left)"
+        which = format_list(unmatched) if unmatched else "(none are left)"
         raise InputError(
             f"it is not clear what feeds the inputs {which}. An input is either named after a key of a Dict reading, "
             'or is recurrent and listed under state, as in state = { h = "h_out" }.'

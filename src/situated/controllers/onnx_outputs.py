@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing, unknown
+from situated.core.errors import InputError, format_list, unknown_name_error
 from situated.core.signals import Signal
 from situated.core.structure import Leaf
 
@@ -20,11 +20,11 @@ def choose_output(declared: int | str | None, outputs: list[str], recurrent: lis
         return outputs[declared]
     if isinstance(declared, str):
         if declared not in outputs:
-            raise unknown("output", declared, outputs)
+            raise unknown_name_error("output", declared, outputs)
         return declared
     candidates = [name for name in outputs if name not in recurrent]
     if len(candidates) != 1:
-        numbered = listing(f'{index} ("{name}")' for index, name in enumerate(outputs))
+        numbered = format_list(f'{index} ("{name}")' for index, name in enumerate(outputs))
         raise InputError(f"output is missing. Say which of the model's outputs is the action: {numbered}.")
     return candidates[0]
 
@@ -83,7 +83,7 @@ def _unscale(actions: Floats, command: Signal) -> Floats:
     """Map [-1, 1] onto the command's range, rounding each step to the action's own precision as a plain loop would."""
     low = command.low[:, None]
     high = command.high[:, None]
-    rounded = np.asarray if command.any_whole else command.in_own_dtype  # Whole numbers would lose each term.
+    rounded = np.asarray if command.has_integers else command.round_to_dtype  # Whole numbers would lose each term.
     share = rounded(0.5 * rounded(actions + 1))
     above_low = rounded(share * rounded(high - low))
     return rounded(low + above_low)

@@ -11,11 +11,11 @@ from situated.controllers.normaliser import Normaliser
 from situated.controllers.onnx_graph import Feed, open_for_batches, open_session
 from situated.controllers.onnx_inputs import dtype_of, wire_inputs
 from situated.controllers.onnx_outputs import check_action_key, check_trial_answers, choose_output, to_command
-from situated.core.arrays import Floats, State, in_every_lane
-from situated.core.errors import InputError, unknown
+from situated.core.arrays import Floats, State, repeat_for_lanes
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
-from situated.core.text import brief
+from situated.core.text import truncate
 
 _TRIAL_BATCHES = (257, 6, 1)
 """The sizes of the batches that must give the same bits as single readings."""
@@ -55,9 +55,9 @@ class OnnxPolicy(Policy):
         outputs = [port.name for port in self._session.get_outputs()]
         for name, source in state.items():
             if name not in ports:
-                raise unknown("input", name, ports)
+                raise unknown_name_error("input", name, ports)
             if source not in outputs:
-                raise unknown("output", source, outputs)
+                raise unknown_name_error("output", source, outputs)
 
         self._normaliser: Normaliser | None = None
         if normalize:
@@ -88,7 +88,7 @@ class OnnxPolicy(Policy):
         try:
             results = [self._run_row(trial[:, [lane]], self._blank_memory) for lane in range(trial.shape[1])]
         except Exception as error:
-            raise InputError(f"the model fails on a trial reading: {brief(str(error), 200)}") from None
+            raise InputError(f"the model fails on a trial reading: {truncate(str(error), 200)}") from None
         actions = [result[0] for result in results]
         check_trial_answers(self._action_output, actions, self._world.command)
         _, *memory = results[0]
@@ -107,7 +107,7 @@ class OnnxPolicy(Policy):
             return False
 
     def start(self, lanes: Lanes) -> State:
-        return {name: in_every_lane(blank, len(lanes)) for name, blank in self._blank_memory.items()}
+        return {name: repeat_for_lanes(blank, len(lanes)) for name, blank in self._blank_memory.items()}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
         # An exported graph may answer a NaN with a valid-looking action.
@@ -116,7 +116,7 @@ class OnnxPolicy(Policy):
                 lanes.fail(lane, "the controller was given a NaN reading")
         readings = observed
         if self._normaliser:
-            readings = self._normaliser(self._world.reading.in_own_dtype(observed))
+            readings = self._normaliser(self._world.reading.round_to_dtype(observed))
         for port in self._inputs:
             for lane in port.overflowing_lanes(readings):
                 lanes.fail(lane, f'the reading is beyond what the type of the input "{port.name}" holds')
@@ -152,7 +152,7 @@ class OnnxPolicy(Policy):
                 for name, new in zip(state, new_memory, strict=True):
                     state[name][..., lane] = new
             except Exception as error:
-                lanes.fail(lane, f"the model raised {brief(str(error), 200)}")
+                lanes.fail(lane, f"the model raised {truncate(str(error), 200)}")
         return actions
 
     def _feed(self, readings: Floats) -> Feed:
@@ -191,9 +191,9 @@ def _draw_trial_readings(reading: Signal) -> Floats:
     shape = (reading.width, max(_TRIAL_BATCHES))
     low = reading.low[:, None]
     high = reading.high[:, None]
-    is_whole = reading.whole[:, None]
+    is_whole = reading.is_integer[:, None]
     uniform = np.minimum(high - low, _WIDEST_WHOLE_TRIAL) * generator.random(shape)
     normal = generator.normal(size=shape)
     start = np.where(is_whole, np.maximum(low, _LOWEST_WHOLE_TRIAL), 0)
     values = np.where(is_whole, uniform, normal) + start
-    return reading.rounded(np.clip(values, low, high))
+    return reading.round_integers(np.clip(values, low, high))

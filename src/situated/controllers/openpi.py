@@ -65,7 +65,7 @@ class Openpi(Controller):
     """Seconds to wait for each reply."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """Refuse a bad URL or an API key here, since a field's own check would quote what may be a secret."""
         remedy = "Keep the key in an environment variable, and give that variable's name as api_key_env."
         url = _parse_websocket_url(str(table.get("url", "ws://host")))  # A missing URL has its own message.

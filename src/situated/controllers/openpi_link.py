@@ -11,7 +11,7 @@ import numpy as np
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from situated.core.text import brief
+from situated.core.text import truncate
 
 _LOCAL_HOSTS = ("localhost", "127.0.0.1", "::1")
 """These are reached without any proxy."""
@@ -134,7 +134,7 @@ class Link:
         """Shorten words from outside for a message, and take the API key out of them."""
         if self._key:
             words = words.replace(self._key, "[the API key]")
-        return brief(words, 300)
+        return truncate(words, 300)
 
     def close(self) -> None:
         """Hang up. The next question connects again."""

@@ -8,7 +8,7 @@ import numpy as np
 from situated.controllers.base import Plant, Policy
 from situated.controllers.openpi_link import Link, LinkFault
 from situated.core.arrays import Floats, State
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.fingerprint import object_hash
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
@@ -33,10 +33,10 @@ def _make_extractor(declared: Any, reading: Signal) -> Callable[[Floats], Any]:
 
 def _select_channels(declared: str | list[int | str], reading: Signal) -> tuple[int, ...]:
     if declared == "*":
-        return reading.select(None)
+        return reading.select_channels(None)
     if isinstance(declared, str):
-        return reading.select([declared])
-    return reading.select(declared)
+        return reading.select_channels([declared])
+    return reading.select_channels(declared)
 
 
 def _prompt_entry(task_prompt: str | None, default_prompt: str | None) -> dict[str, str]:
@@ -75,7 +75,7 @@ class OpenpiPolicy(Policy):
         self._output = output
         self._columns = columns
         self._chunk = chunk
-        with located("inputs"):
+        with prefix_errors("inputs"):
             self._extract_inputs = _make_extractor(inputs, world.reading)
         task_prompts = world.prompts if world.prompts else (None,)
         self._prompt_entries = [_prompt_entry(task_prompt, prompt) for task_prompt in task_prompts]
@@ -98,7 +98,7 @@ class OpenpiPolicy(Policy):
 
     def _actions_in(self, reply: Any) -> Floats:
         if not isinstance(reply, dict) or self._output not in reply:
-            keys = listing(reply) if isinstance(reply, dict) else "none"
+            keys = format_list(reply) if isinstance(reply, dict) else "none"
             raise LinkFault(f'gave no "{self._output}" (its keys: {keys})')
         try:
             return np.asarray(reply[self._output], np.float64)

@@ -6,7 +6,7 @@ from situated.controllers.base import Plant
 from situated.controllers.instances import MOST_INSTANCES, WHO, InstancePool, UsersPolicy
 from situated.core.arrays import Floats, State
 from situated.core.lanes import Lanes
-from situated.usercode.faults import fault, user_faults
+from situated.usercode.faults import describe_fault, user_faults
 
 
 class PerEpisode(UsersPolicy):
@@ -26,7 +26,7 @@ class PerEpisode(UsersPolicy):
             try:
                 calls[lane] = self._take_instance(lane)
             except user_faults() as error:
-                lanes.fail(lane, fault(WHO, error))
+                lanes.fail(lane, describe_fault(WHO, error))
         return {"calls": calls}
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
@@ -40,5 +40,5 @@ class PerEpisode(UsersPolicy):
                 write_row(answer, commands, lane)
             except user_faults() as error:
                 commands[lane] = np.nan
-                lanes.fail(lane, fault(WHO, error))
+                lanes.fail(lane, describe_fault(WHO, error))
         return commands.T.copy()

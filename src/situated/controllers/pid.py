@@ -8,7 +8,7 @@ import numpy as np
 from situated.controllers.base import Plant, Policy, Regulator
 from situated.controllers.bounds import fit_bounds, is_pair_of_numbers, list_pairs
 from situated.controllers.proportional import check_one_command_per_reading
-from situated.core.arrays import Floats, State, spread
+from situated.core.arrays import Floats, State, broadcast_to_channels
 from situated.core.component import FieldCheck, PerChannel, Period, Sizes
 from situated.core.errors import InputError
 from situated.core.jit import kernel
@@ -56,14 +56,14 @@ class Pid(Regulator):
     def regulate(self, world: Plant) -> Policy:
         check_one_command_per_reading(self.kind, world)
         width = world.error_width
-        kp = spread("kp", self.kp, width)
-        ki = spread("ki", self.ki, width)
-        kd = spread("kd", self.kd, width)
+        kp = broadcast_to_channels("kp", self.kp, width)
+        ki = broadcast_to_channels("ki", self.ki, width)
+        kd = broadcast_to_channels("kd", self.kd, width)
         if self.model_fields_set.isdisjoint(_GAIN_KEYS):
             raise InputError("it has no gain. Give kp, ki or kd.")
         period = self._choose_period(world, depends_on_time=bool(ki.any() or kd.any()))
         limits = self._fit_limits(width)
-        lag = spread("filter_ms", self.filter_ms or 0.0, width) / 1000
+        lag = broadcast_to_channels("filter_ms", self.filter_ms or 0.0, width) / 1000
         settings = np.column_stack([kp, ki, kd, lag, limits])
         return _Pid(world, settings, period, differentiates_output=self.derivative == "output")
 

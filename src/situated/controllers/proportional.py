@@ -3,7 +3,7 @@
 from typing import Literal
 
 from situated.controllers.base import Plant, Policy, Regulator
-from situated.core.arrays import Floats, State, spread
+from situated.core.arrays import Floats, State, broadcast_to_channels
 from situated.core.component import PerChannel
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
@@ -27,7 +27,7 @@ class Proportional(Regulator):
 
     def regulate(self, world: Plant) -> Policy:
         check_one_command_per_reading(self.kind, world)
-        gains = spread("gain", self.gain, world.error_width)
+        gains = broadcast_to_channels("gain", self.gain, world.error_width)
         return _Scaling(-gains[:, None], world)
 
 

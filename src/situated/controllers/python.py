@@ -15,7 +15,7 @@ from situated.controllers.per_episode import PerEpisode
 from situated.core.component import Entry, FileNames
 from situated.core.errors import InputError
 from situated.core.fingerprint import object_size
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.usercode.batched import has_explicit_state
 from situated.usercode.faults import user_faults
 from situated.usercode.loading import UserCode, check_call
@@ -52,12 +52,13 @@ class Python(Controller):
         if has_explicit_state(target):
             if not self.batched:
                 raise InputError(
-                    f"{spell(self.entry)} has start and step methods, so it works on a batch. Add batched = true."
+                    f"{format_value(self.entry)} has start and step methods, so it works on a batch. Add batched = "
+                    "true."
                 )
             return Batched(target, self.kwargs, world)
         if not _is_or_makes_callable(target):
             raise InputError(
-                f"entry = {spell(self.entry)} cannot be called. Name a function, or a class with __call__."
+                f"entry = {format_value(self.entry)} cannot be called. Name a function, or a class with __call__."
             )
 
         pool: InstancePool | None

@@ -23,7 +23,7 @@ from situated.controllers.sb3_spaces import (
 )
 from situated.controllers.sb3_zip import SavedModel, open_zip
 from situated.core.errors import InputError
-from situated.usercode.faults import describe, user_faults
+from situated.usercode.faults import describe_error, user_faults
 
 
 def open_policy(path: Path, normalize: Path | None, world: Plant, *, is_declared_raw: bool) -> Policy:
@@ -116,4 +116,4 @@ def _try_once(act: Callable[[Any], Any], world: Plant) -> None:
         (reading,) = world.reading.as_rows(world.trial_reading[:, None])
         world.command.write(act(reading), np.empty(world.command.width))
     except user_faults() as error:
-        raise InputError(f"the model fails on a trial reading: {describe(error)}. {WRAPPERS_REMEDY}") from error
+        raise InputError(f"the model fails on a trial reading: {describe_error(error)}. {WRAPPERS_REMEDY}") from error

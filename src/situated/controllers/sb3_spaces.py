@@ -7,10 +7,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import is_image_space
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.signals import Signal
 from situated.core.structure import Leaf
-from situated.core.text import brief
+from situated.core.text import truncate
 
 Parts = dict[str | None, Any]
 """The arrays of a reading, or their spaces, by key. A reading that is one array has the key None."""
@@ -133,7 +133,7 @@ def _describe_leaf_difference(trained: Leaf, offered: Leaf, *, lenient: bool) ->
 def _format_keys(leaves: Leaves) -> str:
     if None in leaves:
         return "no keys"
-    return f"the keys {listing(leaves)}"
+    return f"the keys {format_list(leaves)}"
 
 
 def _format_type(leaf: Leaf) -> str:
@@ -149,6 +149,6 @@ def check_actions(space: Any, command: Signal) -> None:
     has_same_kind = np.array_equal(trained.discrete, command.discrete)
     if not (has_same_kind and np.allclose([trained.low, trained.high], [command.low, command.high])):
         raise InputError(
-            f"the model was trained for the actions {brief(str(space), 200)}, which are not this world's. "
+            f"the model was trained for the actions {truncate(str(space), 200)}, which are not this world's. "
             f"{WRAPPERS_REMEDY}"
         )

@@ -21,7 +21,7 @@ from stable_baselines3.common.save_util import load_from_zip_file
 from stable_baselines3.common.vec_env.patch_gym import _convert_space
 
 from situated.core.errors import InputError, needs_extra
-from situated.usercode.faults import describe, ignoring_user_faults, user_faults
+from situated.usercode.faults import describe_error, ignoring_user_faults, user_faults
 
 
 class _Algorithm(NamedTuple):
@@ -89,7 +89,7 @@ def unpickling(name: str, problem: str, remedy: str) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
     except user_faults() as error:
-        raise InputError(f"{name} {problem}: {describe(error)}. {remedy}") from error
+        raise InputError(f"{name} {problem}: {describe_error(error)}. {remedy}") from error
 
 
 def to_gymnasium(space: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 from situated.controllers.base import Controller, Plant, Policy
 from situated.core.arrays import Floats, State
 from situated.core.component import SymbolMap
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
 
@@ -22,18 +22,18 @@ class Table(Controller):
     def open(self, world: Plant, code: UserCode) -> Policy:
         reading = world.reading
         command = world.command
-        if reading.width != 1 or command.width != 1 or not reading.whole[0]:
+        if reading.width != 1 or command.width != 1 or not reading.is_integer[0]:
             raise InputError('a table needs a world with one symbol in and one command out. Use kind = "python".')
         table = {}
         for reading_symbol, command_symbol in self.map.items():
-            (reading_number,) = reading.values("map", reading_symbol, [0])
-            (command_number,) = command.values("map", command_symbol, [0])
+            (reading_number,) = reading.parse_values("map", reading_symbol, [0])
+            (command_number,) = command.parse_values("map", command_symbol, [0])
             table[reading_number] = command_number
         if len(table) < len(self.map):
             raise InputError("map lists one reading twice, under two spellings. Keep one.")
         missing = [name for name, number in reading.symbols.items() if number not in table]
         if missing or not table:
-            which = listing(missing) if missing else "any reading"
+            which = format_list(missing) if missing else "any reading"
             raise InputError(f"map has no command for {which}. Add one for each reading.")
         return _Lookup(table)
 

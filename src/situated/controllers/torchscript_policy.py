@@ -15,7 +15,7 @@ from situated.controllers.instances import COPIES_BYTES, MOST_INSTANCES
 from situated.core.arrays import Floats, State
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.text import brief
+from situated.core.text import truncate
 
 _RESET_METHODS = ("reset", "reset_memory")
 """What exporters call the method that clears a module's memory."""
@@ -35,7 +35,7 @@ def _repeatable_torch() -> Iterator[None]:
 
 def _last_line(error: Exception) -> str:
     """Give the cause of one of TorchScript's errors, which begin with a traceback."""
-    return brief(str(error).strip().rpartition("\n")[2], 200)
+    return truncate(str(error).strip().rpartition("\n")[2], 200)
 
 
 def _load_module(path: Path) -> Any:
@@ -45,7 +45,7 @@ def _load_module(path: Path) -> Any:
             return torch.jit.load(str(path), map_location="cpu").eval()
     except Exception as error:
         raise InputError(
-            f"{path.name} is not TorchScript ({brief(str(error))}). A training checkpoint holds only weights: "
+            f"{path.name} is not TorchScript ({truncate(str(error))}). A training checkpoint holds only weights: "
             "export the policy with torch.jit.script, or to ONNX."
         ) from None
 

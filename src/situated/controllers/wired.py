@@ -11,7 +11,7 @@ from situated.controllers.wiring_action import fit_action
 from situated.controllers.wiring_inputs import NetworkInputs
 from situated.controllers.wiring_terms import Moment, TermContext
 from situated.core.arrays import Floats, State
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
 from situated.usercode.loading import UserCode
@@ -41,7 +41,7 @@ class Wired(Policy):
         else:
             self._records_each_step = wiring.history_of == "steps"
 
-        with located("wiring"):
+        with prefix_errors("wiring"):
             self._action = fit_action(wiring, world, self._chunk_length)
             self._inputs = NetworkInputs(TermContext(wiring, world, self._action.width, plant.dt))
         self._inner = self._open_inner(controller, plant, code)
@@ -60,14 +60,14 @@ class Wired(Policy):
         """Open the controller on the wiring's input and action, in place of the world's reading and command."""
         answer = self._action.signal
         if controller.chunk is not None:
-            answer = answer.repeated(controller.chunk)
+            answer = answer.repeat(controller.chunk)
         wired_plant = replace(
             plant, reading=self._inputs.signal, command=answer, tracks=None, not_sensors=(), is_wired=True
         )
         try:
             return controller.open(wired_plant, code)
         except WrongInputSize as error:
-            sizes = listing((f"{term.declaration.of} {term.size}" for term in self._inputs.terms), 32)
+            sizes = format_list((f"{term.declaration.of} {term.size}" for term in self._inputs.terms), 32)
             raise InputError(
                 f"{error.mismatch}. That is what the wiring gives: {sizes}. Add or remove terms, or change their "
                 "history, until the sizes agree."
@@ -76,7 +76,7 @@ class Wired(Policy):
     def layout(self) -> list[TermTable]:
         """Describe each term, with the runs of positions that it has in its input."""
         return [
-            {**term.declaration.declared(), "width": term.width, "positions": positions}
+            {**term.declaration.to_table(), "width": term.width, "positions": positions}
             for term, positions in zip(self._inputs.terms, self._inputs.positions(), strict=True)
         ]
 
@@ -115,8 +115,8 @@ class Wired(Policy):
     def activate(self) -> None:
         self._inner.activate()
 
-    def own_draws(self) -> GeneratorSeeding | None:
-        return self._inner.own_draws()
+    def generator_seeding(self) -> GeneratorSeeding | None:
+        return self._inner.generator_seeding()
 
     def close(self) -> None:
         self._inner.close()

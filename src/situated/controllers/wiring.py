@@ -20,10 +20,10 @@ from situated.core.component import (
     numeric,
     parse,
 )
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.limits import MOST_STEPS
 from situated.core.robot import BASE_LINEAR_VELOCITY
-from situated.core.times import in_seconds
+from situated.core.times import convert_to_seconds
 
 MOST_HISTORY = 1000
 
@@ -70,8 +70,8 @@ class InputTerm(Component):
     """Which of several inputs of the network it goes to."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        return in_seconds(table, path, "period")
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        return convert_to_seconds(table, path, "period")
 
     @model_validator(mode="after")
     def _has_the_keys_of_its_kind(self) -> Self:
@@ -129,6 +129,7 @@ def locate_joints(joints: Sequence[str], among: Sequence[str]) -> list[int]:
     for name in joints:
         if name not in among:
             raise InputError(
-                f"joints: {unknown('joint', name, among, most=64)} Use the model that the policy was trained on."
+                f"joints: {unknown_name_error('joint', name, among, most=64)} Use the model that the policy was "
+                "trained on."
             )
     return [among.index(name) for name in joints]

@@ -10,7 +10,7 @@ import numpy as np
 
 from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import Wiring, locate_joints
-from situated.core.arrays import Floats, spread
+from situated.core.arrays import Floats, broadcast_to_channels
 from situated.core.errors import InputError
 from situated.core.signals import Signal
 from situated.core.spec import WorldSpec
@@ -24,7 +24,7 @@ class Action(ABC):
         self.rows = rows
         """The channel of the command that each output drives."""
         self.width = len(rows)
-        self.scale = spread("action_scale", wiring.action_scale, self.width)[:, None]
+        self.scale = broadcast_to_channels("action_scale", wiring.action_scale, self.width)[:, None]
         self.signal = Signal(Leaf((self.width,), np.dtype(np.float64), -1.0, 1.0))
         """What the network answers with for one step."""
         self._clip: Bounds | None = None
@@ -64,11 +64,11 @@ class OffsetAction(Action):
     def _fit_offset(wiring: Wiring, world: WorldSpec, rows: list[int]) -> Floats:
         """Give the declared offset, else the wiring's pose, and else the command that holds the world at rest."""
         if wiring.action_offset is not None:
-            return spread("pose", wiring.action_offset, len(rows))
+            return broadcast_to_channels("pose", wiring.action_offset, len(rows))
         takes_torques = world.joints and not world.commands_positions
         if wiring.pose is None or takes_torques:  # A pose is no torque.
             return world.command.neutral[rows]
-        return spread("pose", wiring.pose, len(rows))
+        return broadcast_to_channels("pose", wiring.pose, len(rows))
 
     def _targets(self, outputs: Floats) -> Floats:
         return outputs * self.scale + self._offset

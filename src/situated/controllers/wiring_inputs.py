@@ -12,8 +12,8 @@ import numpy as np
 from situated.controllers.wiring import HistoryOrder
 from situated.controllers.wiring_terms import FittedTerm, Moment, TermContext
 from situated.core.arrays import Floats, State
-from situated.core.errors import InputError, located
-from situated.core.signals import Signal, vector
+from situated.core.errors import InputError, prefix_errors
+from situated.core.signals import Signal, vector_signal
 
 
 class Piece(NamedTuple):
@@ -55,7 +55,7 @@ class NetworkInputs:
         self.terms: list[FittedTerm] = []
         places_by_input: dict[str | None, list[int]] = {}
         for place, term in enumerate(context.wiring.terms):
-            with located(f"terms[{place}] ({term.of})"):
+            with prefix_errors(f"terms[{place}] ({term.of})"):
                 self.terms.append(FittedTerm(term, context))
             places_by_input.setdefault(term.input, []).append(place)
 
@@ -112,5 +112,5 @@ class NetworkInputs:
 def _signal_of(sizes: dict[str | None, int]) -> Signal:
     """Describe the input as one vector, or as a vector under each name if the terms name inputs."""
     if None in sizes:
-        return vector(sizes[None])
-    return Signal({str(name): vector(size).structure for name, size in sizes.items()})
+        return vector_signal(sizes[None])
+    return Signal({str(name): vector_signal(size).structure for name, size in sizes.items()})

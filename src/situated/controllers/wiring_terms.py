@@ -11,11 +11,11 @@ import numpy as np
 
 from situated.controllers.bounds import Bounds, fit_bounds
 from situated.controllers.wiring import InputTerm, Wiring, locate_joints
-from situated.core.arrays import Floats, Ints, in_every_lane, spread
-from situated.core.errors import InputError, unknown
+from situated.core.arrays import Floats, Ints, broadcast_to_channels, repeat_for_lanes
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.robot import BASE_ANGULAR_VELOCITY, JOINT_POSITIONS, JOINT_SPEEDS
 from situated.core.rotations import velocity_at
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 
 
@@ -127,7 +127,7 @@ class Clock(Source):
         turns = moment.periods * self._dt / self._period + self._phase
         angle = math.tau * (turns % 1)
         values = np.array([math.sin(angle), math.cos(angle)])
-        return in_every_lane(values[self._rows], moment.observed.shape[1])
+        return repeat_for_lanes(values[self._rows], moment.observed.shape[1])
 
 
 class RobotJoints(Source):
@@ -144,7 +144,7 @@ class RobotJoints(Source):
         policy_order = locate_joints(wiring.joints or names, names)
         pose = np.array(list(context.world.joints.values()))
         if wiring.pose is not None:
-            pose[policy_order] = spread("pose", wiring.pose, len(policy_order))
+            pose[policy_order] = broadcast_to_channels("pose", wiring.pose, len(policy_order))
         joints: Ints = np.array(policy_order)
         if term.channels is not None:
             joints = _choose_channels(term, len(names), names)
@@ -168,7 +168,7 @@ class UnnamedJointPositions(ReadingKey):
         super().__init__(term, context)
         assert context.wiring.pose is not None
         joint_count = len(_rows_of_key(term.of, context.world.reading))
-        pose = spread("pose", context.wiring.pose, joint_count)
+        pose = broadcast_to_channels("pose", context.wiring.pose, joint_count)
         self.default_offset = pose[_choose_channels(term, joint_count)]
 
 
@@ -184,8 +184,8 @@ class PointVelocity(Source):
         reading = context.world.reading
         self._linear_rows = _rows_of_key(term.of, reading)
         self._axes = _choose_channels(term, len(self._linear_rows))
-        self._point = spread("at", term.at, 3)[:, None]
-        self._angular_rows = np.array(reading.select([BASE_ANGULAR_VELOCITY]))
+        self._point = broadcast_to_channels("at", term.at, 3)[:, None]
+        self._angular_rows = np.array(reading.select_channels([BASE_ANGULAR_VELOCITY]))
         self.width = len(self._axes)
 
     def read(self, moment: Moment) -> Floats:
@@ -211,13 +211,13 @@ def _rows_of_key(key: str, reading: Signal) -> Ints:
     top_keys = dict.fromkeys(str(path[0]) for path, _, _ in reading.parts if path)
     if key.partition(".")[0] not in top_keys:
         named_kinds = [kind.NAME for kind in SOURCES if kind.NAME]
-        raise unknown("term", key, [*named_kinds, *top_keys], most=24)
-    return np.array(reading.select([key]))
+        raise unknown_name_error("term", key, [*named_kinds, *top_keys], most=24)
+    return np.array(reading.select_channels([key]))
 
 
 def _choose_channels(term: InputTerm, width: int, names: tuple[str, ...] = ()) -> Ints:
     """Give the indices that a term's `channels` pick among so many, which may have names."""
-    return np.array(vector(width, names).select(term.channels), np.int64)
+    return np.array(vector_signal(width, names).select_channels(term.channels), np.int64)
 
 
 class FittedTerm:
@@ -235,11 +235,11 @@ class FittedTerm:
 
         offset = self._source.default_offset
         if term.offset is not None:
-            offset = spread("offset", term.offset, self.width)
+            offset = broadcast_to_channels("offset", term.offset, self.width)
         self._clip: Bounds | None = None
         if term.clip:
             self._clip = fit_bounds("clip", term.clip, self.width)
-        scale = spread("scale", term.scale, self.width)
+        scale = broadcast_to_channels("scale", term.scale, self.width)
         # An offset or a scale that changes nothing is None, which spares its arithmetic on every step.
         self._offset: Floats | None = None
         if offset is not None and offset.any():

@@ -6,8 +6,8 @@ import operator
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
-from situated.core.errors import InputError, located, unknown
-from situated.core.text import brief, spell
+from situated.core.errors import InputError, prefix_errors, unknown_name_error
+from situated.core.text import format_value, truncate
 
 _MOST_CHARACTERS = 1000
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -26,7 +26,7 @@ Formula = Callable[[Mapping[str, float]], float]
 """A function from the parameters' values, by name, to a number."""
 
 
-def formula(expression: float | str, names: Collection[str], used: set[str]) -> Formula:
+def parse_formula(expression: float | str, names: Collection[str], used: set[str]) -> Formula:
     """Turn a number, or text such as "2 * sqrt(k * m)", into a function of the parameters' values.
 
     Args:
@@ -42,7 +42,7 @@ def formula(expression: float | str, names: Collection[str], used: set[str]) -> 
     """
     if not isinstance(expression, str):
         return lambda _: float(expression)
-    with located(brief(spell(expression))):
+    with prefix_errors(truncate(format_value(expression))):
         evaluate = _parse(expression, names, used)
 
     def evaluate_or_nan(values: Mapping[str, float]) -> float:
@@ -77,7 +77,7 @@ def _build_formula(node: ast.expr, names: Collection[str], used: set[str]) -> Fo
         case ast.Name(id="pi"):
             return lambda _: math.pi
         case ast.Name(id=name):
-            raise InputError(f"{unknown('parameter', name, names)} Declare it under parameters.")
+            raise InputError(f"{unknown_name_error('parameter', name, names)} Declare it under parameters.")
         case ast.BinOp(left, op, right) if type(op) in _OPERATORS:
             function = _OPERATORS[type(op)]
             operands = [left, right]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.errors import InputError
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -18,7 +18,7 @@ State = dict[str, NDArray[Any]]
 """All that one part holds per lane, parameters included. Every array's last axis is the lane."""
 
 
-def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
+def assign_to_lanes(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
     """Give each lane its own arm's parameters.
 
     Args:
@@ -35,21 +35,21 @@ def per_lane(per_arm: Sequence[State], arm_of_lane: Ints) -> State:
     return state
 
 
-def in_every_lane(values: NDArray[Any], lanes: int) -> NDArray[Any]:
+def repeat_for_lanes(values: NDArray[Any], lanes: int) -> NDArray[Any]:
     """Copy `values` into each lane, which gives an array of shape (*values.shape, lanes)."""
     if lanes == 1:
         return values[..., None].copy()
     return values[..., None].repeat(lanes, axis=-1)
 
 
-def evenly(count: int, most: int) -> list[int]:
+def pick_evenly(count: int, most: int) -> list[int]:
     """Pick at most `most` of the indices below `count`, evenly spaced from the first to the last."""
     if count <= most:
         return list(range(count))
     return [place * (count - 1) // (most - 1) for place in range(most)]
 
 
-def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
+def broadcast_to_channels(key: str, value: float | tuple[float, ...], width: int) -> Floats:
     """Turn a parameter that is given once, or for each channel, into an array of shape (width,).
 
     Args:
@@ -62,7 +62,7 @@ def spread(key: str, value: float | tuple[float, ...], width: int) -> Floats:
     """
     if isinstance(value, tuple) and len(value) != width:
         raise InputError(
-            f"{key} = {brief(spell(value))} has {len(value)} values for {width} channel(s). "
+            f"{key} = {truncate(format_value(value))} has {len(value)} values for {width} channel(s). "
             "Give one number, or one per channel."
         )
     return np.full(width, value, dtype=np.float64)

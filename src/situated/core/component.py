@@ -12,9 +12,9 @@ from typing import Annotated, Any, ClassVar, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import CoreSchema, ErrorDetails, core_schema
 
-from situated.core.errors import InputError, listing, located, unknown
+from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
 from situated.core.limits import MOST_STEPS
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 
 Table = dict[str, Any]
 """A table of a study: its keys and values as TOML gives them."""
@@ -57,11 +57,11 @@ class Component(BaseModel):
         return cls.study_keys()
 
     @classmethod
-    def gathered(cls, table: Table, path: str) -> Table:
+    def gather_keys(cls, table: Table, path: str) -> Table:
         """Rearrange the table at `path` to fit the fields, for a component whose keys are not all known in advance."""
         return table
 
-    def declared(self) -> Table:
+    def to_table(self) -> Table:
         """Give its table as a study would, with the defaults filled in and without the keys that are None."""
         table = {}
         for key, name in zip(self.study_keys(), type(self).model_fields, strict=True):
@@ -87,12 +87,12 @@ def parse(model: type[C], data: object, path: str) -> C:
     Raises:
         InputError: For the first key that is unknown, missing or wrong.
     """
-    table = model.gathered(as_table(data, path), path)
+    table = model.gather_keys(as_table(data, path), path)
     keys = model.study_keys()
     for key in table:
         if key not in keys:
-            with located(path):
-                raise unknown("key", key, keys)
+            with prefix_errors(path):
+                raise unknown_name_error("key", key, keys)
     try:
         return model.model_validate(table)
     except ValidationError as invalid:
@@ -110,7 +110,7 @@ def _describe_problem(problem: ErrorDetails, table: Table, path: str) -> str:
     key_path = f"{path}.{key}" if path else key
     if problem["type"] == "missing":
         return f"{key_path} is missing. Add it: it has no default."
-    return f"{key_path} = {brief(spell(table[key]))}: {remedy}."
+    return f"{key_path} = {truncate(format_value(table[key]))}: {remedy}."
 
 
 def _describe_remedy(problem: ErrorDetails) -> str:
@@ -126,14 +126,14 @@ def parse_kind(kinds: Mapping[str, type[C]], data: object, path: str, default: s
     table = as_table(data, path)
     kind = table.get("kind", default)
     if kind is None:
-        raise InputError(f"{path}.kind is missing. Add one of: {listing(kinds)}.")
+        raise InputError(f"{path}.kind is missing. Add one of: {format_list(kinds)}.")
     if not isinstance(kind, str) or kind not in kinds:
-        with located(f"{path}.kind"):
-            raise unknown("kind", kind, kinds)
+        with prefix_errors(f"{path}.kind"):
+            raise unknown_name_error("kind", kind, kinds)
     return parse(kinds[kind], {**table, "kind": kind}, path)
 
 
-def by_kind(*models: type[C]) -> dict[str, type[C]]:
+def index_by_kind(*models: type[C]) -> dict[str, type[C]]:
     """Index classes by the default of their `kind` field, in the order given."""
     return {model.model_fields["kind"].default: model for model in models}
 
@@ -141,7 +141,7 @@ def by_kind(*models: type[C]) -> dict[str, type[C]]:
 def as_table(data: object, path: str) -> Table:
     """Copy the table at `path` into a dict, and refuse any other kind of value."""
     if not isinstance(data, Mapping):
-        raise InputError(f"{path} = {brief(spell(data))}: must be a table of keys and values.")
+        raise InputError(f"{path} = {truncate(format_value(data))}: must be a table of keys and values.")
     return dict(data)
 
 
@@ -156,21 +156,21 @@ class FieldCheck:
 
     check: Callable[[Any], Any]
     """Turns the study's value into the field's, or raises `ValueError` with the remedy."""
-    words: str
+    description: str
     """What it admits, for the study reference."""
-    shape: Mapping[str, Any]
+    schema: Mapping[str, Any]
     """What it admits, as JSON Schema for editors."""
-    timed: bool = False
+    counts_steps: bool = False
     """Whether the field counts steps. A `Clock` turns a time into those before the check sees it."""
 
     def __get_pydantic_core_schema__(self, *_: Any, **__: Any) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self.check)
 
     def __get_pydantic_json_schema__(self, *_: Any, **__: Any) -> JsonSchema:
-        return {"description": self.words, **self.shape}
+        return {"description": self.description, **self.schema}
 
 
-def one_or_more(*types: str) -> JsonSchema:
+def schema_of_one_or_more(*types: str) -> JsonSchema:
     """Give the JSON Schema of a value of one of the JSON `types`, or a list of such values."""
     return {"type": [*types, "array"], "items": {"type": list(types)}}
 
@@ -260,7 +260,7 @@ class _Numbers:
             types.append("string")
         schema: JsonSchema = {"type": types}
         if self.many:
-            schema = one_or_more(*types)
+            schema = schema_of_one_or_more(*types)
         if self.least is not None:
             schema["minimum"] = self.least
         if self.most is not None:
@@ -351,12 +351,13 @@ SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True
 Matrix = Annotated[list[list[float]], FieldCheck(_check_matrix, "rows of numbers", {"type": ["array", "number"]})]
 
 Channels = Annotated[
-    tuple[int | str, ...], FieldCheck(_check_channels, "channel indices or names", one_or_more("integer", "string"))
+    tuple[int | str, ...],
+    FieldCheck(_check_channels, "channel indices or names", schema_of_one_or_more("integer", "string")),
 ]
 """Some channels of a signal. `Signal.select` gives their indices."""
 ChannelsOrNone = Annotated[
     tuple[int | str, ...],
-    FieldCheck(_check_channels_or_none, "channel indices or names", one_or_more("integer", "string")),
+    FieldCheck(_check_channels_or_none, "channel indices or names", schema_of_one_or_more("integer", "string")),
 ]
 """`Channels`, where an empty list states that there are none."""
 SymbolMap = Annotated[
@@ -364,7 +365,7 @@ SymbolMap = Annotated[
 ]
 Names = Annotated[tuple[str, ...], FieldCheck(_check_names, "names", {"type": "array", "items": {"type": "string"}})]
 """The names of joints, each given once."""
-FileNames = Annotated[tuple[str, ...], FieldCheck(_check_file_names, "file names", one_or_more("string"))]
+FileNames = Annotated[tuple[str, ...], FieldCheck(_check_file_names, "file names", schema_of_one_or_more("string"))]
 Entry = Annotated[
     Any, FieldCheck(_check_entry, "file.py:name or package.module:name", {"type": "string", "pattern": ".:."})
 ]

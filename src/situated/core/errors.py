@@ -30,7 +30,7 @@ class InputError(ValueError):
     """
 
     _places: tuple[str, ...] = ()
-    """What `located` has put in front of the message, from the outermost in."""
+    """What `prefix_errors` has put in front of the message, from the outermost in."""
 
     def at(self, place: str) -> Self:
         """Give a copy, with all the same facts, whose message begins with a place."""
@@ -49,12 +49,12 @@ class InputError(ValueError):
 class DamagedEvidence(InputError):
     """Stored evidence is not what was written."""
 
-    what = ""
+    fault = ""
     """The fault alone, with a full stop, and without the folder and the remedy."""
 
 
 @contextmanager
-def located(place: object) -> Iterator[None]:
+def prefix_errors(place: object) -> Iterator[None]:
     """Put `place` (a file, an arm, a key) in front of any input error raised inside, unless it is empty or None."""
     try:
         yield
@@ -70,19 +70,19 @@ def needs_extra(extra: str, *modules: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        from situated.core.installing import installing, too_old
+        from situated.core.installing import describe_outdated_package, format_install_advice
 
         package = (error.name or "").partition(".")[0]
         if package not in modules:
             raise
-        if remedy := too_old(extra):
+        if remedy := describe_outdated_package(extra):
             raise InputError(f"{remedy}.") from None
         if not isinstance(error, ModuleNotFoundError):
             raise
-        raise InputError(f"{error.name} is not installed. {installing(extra)}.") from None
+        raise InputError(f"{error.name} is not installed. {format_install_advice(extra)}.") from None
 
 
-def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED, between: str = ", ") -> str:
+def format_list(names: Iterable[object], most: int = MOST_NAMES_LISTED, between: str = ", ") -> str:
     """Join names with `between`. Beyond the first `most` they are only counted, as in "a, b and 3 more"."""
     words = [str(name) for name in names]
     text = between.join(words[:most])
@@ -91,7 +91,7 @@ def listing(names: Iterable[object], most: int = MOST_NAMES_LISTED, between: str
     return text
 
 
-def unknown(what: str, name: object, valid: Iterable[str], most: int = MOST_NAMES_LISTED) -> InputError:
+def unknown_name_error(what: str, name: object, valid: Iterable[str], most: int = MOST_NAMES_LISTED) -> InputError:
     """Make the error for a name that is not known. It suggests the nearest valid name.
 
     Args:
@@ -108,7 +108,7 @@ def unknown(what: str, name: object, valid: Iterable[str], most: int = MOST_NAME
     if nearest:
         message += f' Did you mean "{nearest[0]}"?'
     if choices:
-        message += f" Choose from: {listing(choices, most)}."
+        message += f" Choose from: {format_list(choices, most)}."
     else:
         message += " There are none here."
     return InputError(message)

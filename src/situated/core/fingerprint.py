@@ -59,7 +59,7 @@ def object_size(value: Any) -> int:
     return sum(_BYTES_PER_OBJECT + len(_to_bytes(part)) for part in _walk(value, {}, 0, into_code=False))
 
 
-def generators_in(value: Any) -> list[Any]:
+def find_generators(value: Any) -> list[Any]:
     """List the random generators of NumPy, Python and PyTorch among an object's data."""
     torch_generator = getattr(sys.modules.get("torch"), "Generator", ())
     kinds = (np.random.Generator, np.random.RandomState, random.Random, torch_generator)

@@ -25,7 +25,7 @@ class _Requirement(NamedTuple):
     least_version: str
 
 
-def too_old(extra: str) -> str | None:
+def describe_outdated_package(extra: str) -> str | None:
     """Word the cause and the remedy, if a package of the extra is installed in an older release than it needs."""
     for requirement in _requirements_of(extra):
         installed = _installed_version(requirement.name)
@@ -38,12 +38,12 @@ def too_old(extra: str) -> str | None:
     return None
 
 
-def installing(extra: str) -> str:
+def format_install_advice(extra: str) -> str:
     """Word the remedy for a missing package of an extra, with no full stop.
 
     The command names the packages themselves, so that it works however `situated` was installed.
     """
-    if remedy := too_old(extra):
+    if remedy := describe_outdated_package(extra):
         return remedy[0].upper() + remedy[1:]
     pins = []
     for name in _AT_RISK.get(extra, ()):

@@ -45,13 +45,13 @@ def watching_for_interrupts() -> Iterator[None]:
         _watch = _Watch()
         signal.signal(signal.SIGINT, _watch)
         yield
-        heed_interrupts()
+        raise_if_interrupted()
     finally:
         _watch = None
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def heed_interrupts() -> None:
+def raise_if_interrupted() -> None:
     """Raise a Ctrl-C that users' code has swallowed, and take SIGINT back if that code has claimed it."""
     if _watch is None or not _is_main_thread():
         return

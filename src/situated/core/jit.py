@@ -20,7 +20,7 @@ _numbers_to_interpret = 80_000
 """What is left of this process's budget. Interpreting all of it takes about a quarter as long as loading Numba."""
 
 
-def helper(function: F) -> F:
+def kernel_helper(function: F) -> F:
     """Mark a function that kernels in the same file call."""
     _unregistered_helpers.append(function)
     return function
@@ -31,7 +31,7 @@ def kernel(function: F, *, may_interpret: bool = False) -> F:
 
     Args:
         function: A function that Numba can compile. A division by zero in it behaves as in NumPy.
-        may_interpret: Whether Python may run it uncompiled while there is little to do. See `plain_kernel`.
+        may_interpret: Whether Python may run it uncompiled while there is little to do. See `interpretable_kernel`.
     """
     compiled: Any = None
 
@@ -48,7 +48,7 @@ def kernel(function: F, *, may_interpret: bool = False) -> F:
     return cast(F, call)
 
 
-def plain_kernel(function: F) -> F:
+def interpretable_kernel(function: F) -> F:
     """Mark a kernel that gives the same bits when Python runs it uncompiled. A small study then never loads Numba."""
     return kernel(function, may_interpret=True)
 

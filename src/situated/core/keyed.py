@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Bits, Floats, Ints
-from situated.core.jit import helper, kernel
+from situated.core.jit import kernel, kernel_helper
 
 # A stream's name keys its draws, so these must never change. A stage's stream is its path.
 CONTROLLER_STREAM = "the controller"
@@ -44,8 +44,8 @@ _GRAIN = _EDGE * 2.0**-52
 _HEIGHT = np.array([math.exp(-0.5 * edge**2) for edge in _EDGE])
 
 
-@helper
-def mix(bits: Any) -> Any:
+@kernel_helper
+def mix_bits(bits: Any) -> Any:
     """Scramble one uint64, or an array of them, with the SplitMix64 finaliser."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -56,12 +56,12 @@ def stream_keys(name: str, seeds: Ints, tasks: Ints) -> Bits:
     """Give each episode its key in the named stream. `seeds`, `tasks` and the result have the shape (episodes,)."""
     name_hash = hashlib.blake2b(name.encode(), digest_size=8).digest()
     name_bits = np.uint64(int.from_bytes(name_hash, "little"))
-    seed_bits = mix(seeds.astype(np.uint64) * _GOLDEN + name_bits)
-    keys: Bits = mix(seed_bits + tasks.astype(np.uint64) * _GOLDEN)
+    seed_bits = mix_bits(seeds.astype(np.uint64) * _GOLDEN + name_bits)
+    keys: Bits = mix_bits(seed_bits + tasks.astype(np.uint64) * _GOLDEN)
     return keys
 
 
-def own_seeds(seeds: Ints, robots: Ints) -> Ints:
+def derive_robot_seeds(seeds: Ints, robots: Ints) -> Ints:
     """Derive from each seed another that belongs to one robot alone. It has 32 bits, which every simulator accepts.
 
     Args:
@@ -72,19 +72,19 @@ def own_seeds(seeds: Ints, robots: Ints) -> Ints:
     return (keys >> np.uint64(32)).astype(np.int64)
 
 
-@helper
+@kernel_helper
 def _uniform(bits: Any) -> Any:
     """Turn the high 53 bits into a number in (0, 1]."""
     return (np.int64(bits >> np.uint64(11)) + 1) * 2.0**-53
 
 
-@helper
+@kernel_helper
 def _candidate(bits: Any) -> Any:
     """Pick a point of the ziggurat. The low 8 bits pick a layer, and the high 53 a signed place along it."""
     return (np.int64(bits) >> 11) * _GRAIN[bits & np.uint64(_LAYERS - 1)]
 
 
-@helper
+@kernel_helper
 def _normal_by_rejection(bits: Any) -> Any:
     """Make a standard normal draw by the whole ziggurat method, with the tail and the wedges at the layers' ends."""
     while True:
@@ -92,17 +92,17 @@ def _normal_by_rejection(bits: Any) -> Any:
         x = _candidate(bits)
         if abs(x) < _EDGE[layer + 1]:
             return x
-        bits = mix(bits + _GOLDEN)
+        bits = mix_bits(bits + _GOLDEN)
         while layer == 0:
             beyond = -math.log(_uniform(bits)) / _TAIL_START
-            bits = mix(bits + _GOLDEN)
+            bits = mix_bits(bits + _GOLDEN)
             if -2 * math.log(_uniform(bits)) > beyond * beyond:
                 return math.copysign(_TAIL_START + beyond, x)
-            bits = mix(bits + _GOLDEN)
+            bits = mix_bits(bits + _GOLDEN)
         height = _HEIGHT[layer] + _uniform(bits) * (_HEIGHT[layer + 1] - _HEIGHT[layer])
         if height < math.exp(-0.5 * x * x):
             return x
-        bits = mix(bits + _GOLDEN)
+        bits = mix_bits(bits + _GOLDEN)
 
 
 @kernel
@@ -123,18 +123,18 @@ def add_normal(
     draws = np.empty(len(keys))
     doubtful_keys = np.empty(len(keys), np.uint32)
     for row in range(x.shape[0]):
-        moment = mix(mix(np.uint64(step) + _GOLDEN) + np.uint64(channels[row]) * _GOLDEN)
+        moment = mix_bits(mix_bits(np.uint64(step) + _GOLDEN) + np.uint64(channels[row]) * _GOLDEN)
         doubtful_count = np.uint64(0)
         # This loop is free of branches. It lists the 1.5% or so of candidates that need a second look.
         for key in range(len(keys)):
-            bits = mix(keys[key] ^ moment)
+            bits = mix_bits(keys[key] ^ moment)
             draw = _candidate(bits)
             draws[key] = draw
             inner_edge = _EDGE[(bits & np.uint64(_LAYERS - 1)) + np.uint64(1)]
             doubtful_keys[doubtful_count] = key
             doubtful_count += np.uint64(abs(draw) >= inner_edge)
         for doubtful in doubtful_keys[:doubtful_count]:
-            draws[doubtful] = _normal_by_rejection(mix(keys[doubtful] ^ moment))
+            draws[doubtful] = _normal_by_rejection(mix_bits(keys[doubtful] ^ moment))
         means = x[row]
         scales = std[row]
         noisy = out[row]
@@ -144,10 +144,10 @@ def add_normal(
 
 
 @kernel
-def uniforms(keys: Bits, step: int, channel: int) -> Floats:
+def draw_uniforms(keys: Bits, step: int, channel: int) -> Floats:
     """Make one draw in [0, 1) for each key, for the given step and channel."""
-    moment = mix(mix(np.uint64(step) + _GOLDEN) + np.uint64(channel) * _GOLDEN)
+    moment = mix_bits(mix_bits(np.uint64(step) + _GOLDEN) + np.uint64(channel) * _GOLDEN)
     draws = np.empty(len(keys))
     for key in range(len(keys)):
-        draws[key] = 1 - _uniform(mix(keys[key] ^ moment))
+        draws[key] = 1 - _uniform(mix_bits(keys[key] ^ moment))
     return draws

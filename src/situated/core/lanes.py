@@ -30,11 +30,11 @@ class Lanes:
         """Each lane's position in the batch as it started."""
         self.live: Mask = np.ones(len(seeds), dtype=np.bool_)
         """Whether each lane's episode is still going."""
-        self.reasons: dict[int, str] = {}
+        self.error_reasons: dict[int, str] = {}
         """Why an episode ended in error, by position in the batch."""
-        self.causes: dict[int, str] = {}
+        self.divergence_causes: dict[int, str] = {}
         """Why a simulator's physics was wrong, in the episodes that diverged for that, by position in the batch."""
-        self.drew: Mask = np.zeros(len(seeds), dtype=np.bool_)
+        self.has_drawn: Mask = np.zeros(len(seeds), dtype=np.bool_)
         """Whether the user's code has asked for a keyed draw, by position in the batch."""
         self.just_failed: list[int] = []
         """The lanes that have failed since the recorder last emptied this list."""
@@ -44,12 +44,12 @@ class Lanes:
     def __len__(self) -> int:
         return len(self.index)
 
-    def own(self, state: State) -> State:
+    def track(self, state: State) -> State:
         """Keep `state` aligned with the lanes from now on, and give it back. `compact` replaces its arrays."""
         self._states.append(state)
         return state
 
-    def keys(self, stream: str) -> tuple[Bits, NDArray[np.uint32]]:
+    def random_keys(self, stream: str) -> tuple[Bits, NDArray[np.uint32]]:
         """Give the distinct random keys of the named stream, and each lane's index into them.
 
         The same episode on paired arms has one key, so its draws are computed once.
@@ -62,7 +62,7 @@ class Lanes:
         """End a live lane's episode as an error. The current step does not count for it."""
         if self.live[lane]:
             self.live[lane] = False
-            self.reasons[int(self.index[lane])] = reason
+            self.error_reasons[int(self.index[lane])] = reason
             self.just_failed.append(lane)
 
     def compact(self) -> None:

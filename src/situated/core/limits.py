@@ -13,7 +13,7 @@ DEEPEST_NESTING = 32
 # Numbers of steps.
 MOST_STEPS = 10**8
 MOST_DELAY = 10**6
-LONGEST_CHUNK = 10_000
+MOST_COMMANDS_IN_A_CHUNK = 10_000
 """The most commands that a controller may give at once."""
 
 # A log.

@@ -8,15 +8,15 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from situated.core.errors import InputError
-from situated.core.paths import shown
-from situated.core.writing import writing
+from situated.core.paths import format_path
+from situated.core.writing import writing_evidence
 
 _keeper: ContextVar[ExitStack | None] = ContextVar("keeper", default=None)
-"""What holds the locks inside `locks_kept`."""
+"""What holds the locks inside `keeping_locks`."""
 
 
 @contextmanager
-def locks_kept() -> Iterator[None]:
+def keeping_locks() -> Iterator[None]:
     """Keep each lock that is taken inside until the block ends, so that a command's page is written under it too."""
     with ExitStack() as keeper:
         token = _keeper.set(keeper)
@@ -27,7 +27,7 @@ def locks_kept() -> Iterator[None]:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def lock_folder(folder: Path) -> Iterator[None]:
     """Hold a folder against any other writer. If it has to be made and then stays empty, it is removed again.
 
     Raises:
@@ -44,7 +44,7 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def _make_and_lock(folder: Path) -> Iterator[None]:
     with ExitStack() as cleanup:
-        with writing(folder):
+        with writing_evidence(folder):
             new_folders = [place for place in (folder, *folder.parents) if not place.exists()]
             folder.mkdir(parents=True, exist_ok=True)
             if sys.platform != "win32":
@@ -62,7 +62,7 @@ def _flock(folder: Path) -> Iterator[None]:
     """Hold the operating system's lock on the folder itself, without waiting for it."""
     import fcntl
 
-    busy = InputError(f"another run is writing to {shown(folder)}. Wait for it, or choose another folder.")
+    busy = InputError(f"another run is writing to {format_path(folder)}. Wait for it, or choose another folder.")
     handle = os.open(folder, os.O_RDONLY)
     try:
         with suppress(OSError):  # Some network file systems have no locks.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
-from situated.core.text import printable
+from situated.core.text import escape_unprintable
 
 _log = logging.getLogger("situated")
 
@@ -81,6 +81,6 @@ def warn(warnings: list[str], most: int = 12) -> None:
     errors = [warning for warning in warnings if isinstance(warning, Notice) and warning.code == "error"]
     for warning in warnings:
         if warning not in errors[most:]:
-            _log.warning("%s", printable(warning))
+            _log.warning("%s", escape_unprintable(warning))
     if errors[most:]:
         _log.warning("There are more reasons for errors. The JSON's warnings and the reason column have them.")

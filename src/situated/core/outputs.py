@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.core.products import times
+from situated.core.products import multiply_lanes
 from situated.core.robot import FreeBase
-from situated.core.rotations import in_base_axes
+from situated.core.rotations import rotate_into_body_axes
 
 
 class OutputMap(ABC):
@@ -29,7 +29,7 @@ class LinearOutput(OutputMap):
     matrix: Floats
 
     def __call__(self, state: Floats) -> Floats:
-        return times(self.matrix, np.ascontiguousarray(state))
+        return multiply_lanes(self.matrix, np.ascontiguousarray(state))
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,6 @@ class BaseSpeeds(OutputMap):
     base: FreeBase
 
     def __call__(self, state: Floats) -> Floats:
-        linear = in_base_axes(state[self.base.attitude], state[self.base.linear_velocity])
+        linear = rotate_into_body_axes(state[self.base.attitude], state[self.base.linear_velocity])
         angular = state[self.base.angular_velocity]
         return np.array([linear[0], linear[1], angular[2]])

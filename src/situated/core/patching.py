@@ -6,7 +6,7 @@ from typing import Any
 
 
 @contextmanager
-def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
+def patch_attribute(owner: Any, name: str, value: Any) -> Iterator[None]:
     """Set an attribute in `owner`'s own dict for the length of the block, and then put back what was there."""
     attributes = vars(owner)
     was_set = name in attributes

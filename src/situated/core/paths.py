@@ -6,10 +6,10 @@ from pathlib import Path
 
 from situated.core.errors import InputError
 from situated.core.private_paths import home_folder
-from situated.core.text import brief
+from situated.core.text import truncate
 
 
-def user_path(value: object, base: Path | None = None) -> Path:
+def resolve_user_path(value: object, base: Path | None = None) -> Path:
     """Make a user's path absolute, so that it survives user code that changes the working directory.
 
     Args:
@@ -27,12 +27,12 @@ def user_path(value: object, base: Path | None = None) -> Path:
             path.stat()
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(
-            f"{brief(str(value))} cannot be used as a path ({brief(str(error), 40)}). Give another."
+            f"{truncate(str(value))} cannot be used as a path ({truncate(str(error), 40)}). Give another."
         ) from None
     return path
 
 
-def shown(path: Path) -> str:
+def format_path(path: Path) -> str:
     """Spell a path for a message: relative to the working directory, if it lies there."""
     here = Path.cwd()
     if not path.is_relative_to(here):

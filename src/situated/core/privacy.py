@@ -14,7 +14,7 @@ from situated.core.private_paths import (
     is_private_path,
     names_the_user,
     replace_paths,
-    shortened,
+    shorten_path,
     split_off_name,
     user_names,
 )
@@ -76,32 +76,32 @@ class Privacy:
             self._secret_keys.add(secret.key)
             self._stand_in_for(secret.name, secret.value)
         # Paths, and credentials inside texts, get their stand-ins when they are first hidden.
-        self.public(sections)
+        self.hide(sections)
 
-    def public(self, value: Any, key: str = "") -> Any:
-        """Put stand-ins in a name, or in a study's value at the dotted path `key`. `restored` undoes it."""
+    def hide(self, value: Any, key: str = "") -> Any:
+        """Put stand-ins in a name, or in a study's value at the dotted path `key`. `restore` undoes it."""
         return self._hide(value, key, (), {}, in_kwargs="kwargs" in key)
 
-    def public_answer(self, answer: Any) -> Any:
-        """Put stand-ins in a table as `public` does, and pass its sentences through `public_text`."""
+    def hide_in_answer(self, answer: Any) -> Any:
+        """Put stand-ins in a table as `hide` does, and pass its sentences through `hide_in_text`."""
         return self._hide(answer, "", _PROSE_KEYS, {}, in_kwargs=False)
 
-    def public_text(self, text: str) -> str:
+    def hide_in_text(self, text: str) -> str:
         """Take out of prose each secret of the study or of the environment, and the folders of each path."""
         # Paths go first, since a login is often the name of a home too.
         text = replace_paths(text, self._shorten_path, self._known_folders())
         return without_secrets(text, self.secrets.values())
 
-    def public_error(self, text: str) -> str:
-        """Clean what users' code has raised as `public_text` does, and take the user's name out too."""
-        return replace_secrets(self.public_text(text), dict.fromkeys(user_names(), "<user>"))
+    def hide_in_error(self, text: str) -> str:
+        """Clean what users' code has raised as `hide_in_text` does, and take the user's name out too."""
+        return replace_secrets(self.hide_in_text(text), dict.fromkeys(user_names(), "<user>"))
 
-    def restored(self, value: Any) -> Any:
+    def restore(self, value: Any) -> Any:
         """Put back, throughout `value`, the original of each stand-in that is known here."""
         if isinstance(value, list):
-            return [self.restored(item) for item in value]
+            return [self.restore(item) for item in value]
         if type(value) is dict:
-            return {self.restored(key): self.restored(item) for key, item in value.items()}
+            return {self.restore(key): self.restore(item) for key, item in value.items()}
         if not isinstance(value, str) or "<" not in value:
             return value
         originals = dict(self.originals)
@@ -112,7 +112,7 @@ class Privacy:
         restored = STAND_IN.sub(lambda match: str(originals.get(match[0], match[0])), value)
         if restored == value:
             return restored
-        return self.restored(restored)  # A folder's name may itself hold a secret's stand-in.
+        return self.restore(restored)  # A folder's name may itself hold a secret's stand-in.
 
     def _stand_in_for(self, name: str, value: Any) -> str:
         """Give a value's stand-in. A new one is made from the `name`, with a number if that is taken."""
@@ -149,7 +149,7 @@ class Privacy:
         if not isinstance(value, str):
             return value
         if key in prose_keys:
-            return self.public_text(value)
+            return self.hide_in_text(value)
         if (value, in_kwargs) not in memo:
             memo[value, in_kwargs] = self._hide_in_string(value, hides_words=in_kwargs)
         return memo[value, in_kwargs]
@@ -206,7 +206,7 @@ class Privacy:
             rest = _rest_below(path, folder)
             if rest is not None:
                 return STUDY_FOLDER + rest
-        return shortened(path)
+        return shorten_path(path)
 
     def _is_log_column(self, text: str) -> bool:
         return any(column.startswith(text) for column in self._log_columns)
@@ -237,7 +237,7 @@ def strings_in(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
             yield from strings_in(item, f"{path}.{key}".removeprefix("."))
 
 
-def hidden_in(value: Any, path: str = "") -> list[str]:
+def find_stand_ins(value: Any, path: str = "") -> list[str]:
     """List the dotted paths at which a stand-in has the place of a value."""
     places = (place for place, text in strings_in(value, path) if STAND_IN.search(text))
     return list(dict.fromkeys(places))
@@ -245,7 +245,7 @@ def hidden_in(value: Any, path: str = "") -> list[str]:
 
 def refuse_stand_ins(value: Any, path: str = "") -> None:
     """Refuse keys that hold a stand-in, since users' code must never be handed one as if it were the value."""
-    if hidden := hidden_in(value, path):
+    if hidden := find_stand_ins(value, path):
         raise InputError(
             f"{hidden[0]} has only the stand-in for a secret or a private path, which results leave out. Give its "
             "value, in the study or with --set."

@@ -119,7 +119,7 @@ def _path_pattern(known_folders: list[str]) -> str:
     return rf"{in_quotes}|(?:{any_start}){_REST}"
 
 
-def shortened(path: str) -> str:
+def shorten_path(path: str) -> str:
     """Cut a path down to three dots and its last name, as in ".../policy.onnx"."""
     if path.endswith("..."):  # It has been cut short, so its last name may be a part of any folder's.
         return "..."
@@ -129,6 +129,6 @@ def shortened(path: str) -> str:
     return f"...{name}"
 
 
-def without_paths(text: str) -> str:
+def shorten_paths_in(text: str) -> str:
     """Cut each private path in a text down to its last name."""
-    return replace_paths(text, shortened)
+    return replace_paths(text, shorten_path)

@@ -7,7 +7,7 @@ from situated.core.jit import kernel
 
 
 @kernel
-def times(matrix: Floats, x: Floats) -> Floats:
+def multiply_lanes(matrix: Floats, x: Floats) -> Floats:
     """Multiply each lane's column of `x` by `matrix`, summing from the first column to the last.
 
     Args:

@@ -11,7 +11,7 @@ def _cross(a: Floats, b: Floats) -> Floats:
 
 
 @kernel
-def in_base_axes(quaternion: Floats, vector: Floats) -> Floats:
+def rotate_into_body_axes(quaternion: Floats, vector: Floats) -> Floats:
     """Express a vector of the world's axes in those of a body.
 
     Args:

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from situated.core.arrays import Floats, Ints, Mask, spread
-from situated.core.errors import InputError, listing, unknown
+from situated.core.arrays import Floats, Ints, Mask, broadcast_to_channels
+from situated.core.errors import InputError, format_list, unknown_name_error
 from situated.core.structure import Leaf, LeafPath, Structure, leaves_of, nest_values, reorder_keys
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 
 _INT64_LIMIT = 2**63
 _LARGEST_WHOLE = 2**62
@@ -24,11 +24,11 @@ _NUMERIC_KINDS = "fiub"
 """NumPy's letters for floats, integers, unsigned integers and booleans."""
 
 
-class Misshapen(ValueError):
+class SignalMismatch(ValueError):
     """A value from user code does not fit its signal."""
 
 
-class WrongShape(Misshapen):
+class WrongShape(SignalMismatch):
     """The fault is in the value as a whole, not in one episode's part of it."""
 
 
@@ -97,16 +97,16 @@ class Signal:
         return self._per_channel(lambda leaf: leaf.discrete, bool)
 
     @cached_property
-    def whole(self) -> Mask:
+    def is_integer(self) -> Mask:
         """Whether the world keeps each channel as an integer or a boolean."""
         return self._per_channel(lambda leaf: leaf.dtype.kind in "iub", bool)
 
     @cached_property
-    def any_whole(self) -> bool:
-        return bool(self.whole.any())
+    def has_integers(self) -> bool:
+        return bool(self.is_integer.any())
 
     @cached_property
-    def images(self) -> Mask:
+    def is_image(self) -> Mask:
         """Whether each channel belongs to an image."""
         return self._per_channel(lambda leaf: leaf.is_image, bool)
 
@@ -128,7 +128,7 @@ class Signal:
         values = [np.broadcast_to(value_of(part.leaf), part.leaf.shape).ravel() for part in self.parts]
         return np.concatenate(values).astype(dtype)
 
-    def repeated(self, count: int) -> "Signal":
+    def repeat(self, count: int) -> "Signal":
         """Make the signal that holds `count` values of this one, along a new first axis of each of its arrays."""
         at_rest = None if self.at_rest is None else np.tile(self.at_rest, count)
         leaves = (replace(part.leaf, shape=(count, *part.leaf.shape)) for part in self.parts)
@@ -136,7 +136,7 @@ class Signal:
 
     # What a study says of a signal.
 
-    def select(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
+    def select_channels(self, channels: Sequence[int | str] | None) -> tuple[int, ...]:
         """Turn a study's `channels` into indices.
 
         Args:
@@ -159,7 +159,7 @@ class Signal:
             else:
                 indices.append(channel)
         if len(set(indices)) < len(indices):
-            raise InputError(f"channels = {spell(channels)} names a channel twice. Name each once.")
+            raise InputError(f"channels = {format_value(channels)} names a channel twice. Name each once.")
         return tuple(indices)
 
     def _channels_by_name(self) -> dict[str, list[int]]:
@@ -174,10 +174,10 @@ class Signal:
     def _unknown_channel(self, name: str, by_name: dict[str, list[int]]) -> InputError:
         remedy = f"Indices run to {self.width - 1}."
         if by_name:
-            return InputError(f"channels: {unknown('channel', name, by_name)} {remedy}")
+            return InputError(f"channels: {unknown_name_error('channel', name, by_name)} {remedy}")
         return InputError(f'channels: there is no "{name}": these have no names. {remedy}')
 
-    def number(self, symbol: str | float) -> float:
+    def parse_symbol(self, symbol: str | float) -> float:
         """Give the number for a symbol, which may be given by name, as a number, or as a number in a TOML key."""
         if isinstance(symbol, str) and symbol in self.symbols:
             return float(self.symbols[symbol])
@@ -186,10 +186,10 @@ class Signal:
             if math.isfinite(value):
                 return value
         if self.symbols:
-            raise unknown("symbol", symbol, self.symbols)
-        raise InputError(f"{spell(symbol)} is not a finite number, and this signal has no named symbols.")
+            raise unknown_name_error("symbol", symbol, self.symbols)
+        raise InputError(f"{format_value(symbol)} is not a finite number, and this signal has no named symbols.")
 
-    def values(self, key: str, value: Any, channels: Sequence[int]) -> Floats:
+    def parse_values(self, key: str, value: Any, channels: Sequence[int]) -> Floats:
         """Turn a declared value of the signal itself, such as a fill or a command, into one number per channel.
 
         Args:
@@ -202,16 +202,18 @@ class Signal:
         """
         numbers: float | tuple[float, ...]
         try:
-            numbers = tuple(map(self.number, value)) if isinstance(value, tuple) else self.number(value)
+            numbers = tuple(map(self.parse_symbol, value)) if isinstance(value, tuple) else self.parse_symbol(value)
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
-        values = spread(key, numbers, len(channels))
+        values = broadcast_to_channels(key, numbers, len(channels))
         for channel, number in zip(channels, values, strict=True):
             if self.discrete[channel] and not self.is_symbol(channel, number):
-                raise InputError(f"{key}: {number:g} is not a value of this signal. Use {self.choices(channel)}.")
+                raise InputError(
+                    f"{key}: {number:g} is not a value of this signal. Use {self.describe_choices(channel)}."
+                )
         return values
 
-    def range_missed(self, values: Floats, channels: Ints) -> str:
+    def describe_missed_range(self, values: Floats, channels: Ints) -> str:
         """Describe the range of the first of a command's `channels` whose value lies outside it. Empty if none does."""
         for value, channel in zip(values.tolist(), channels.tolist(), strict=True):
             low = self.low[channel]
@@ -224,20 +226,20 @@ class Signal:
         """Whether a number is whole, and within the channel's range."""
         return bool(self.low[channel] <= number <= self.high[channel] and number == round(number))
 
-    def choices(self, channel: int) -> str:
+    def describe_choices(self, channel: int) -> str:
         """Describe the values that a discrete channel takes, for a message."""
         if self.symbols:
-            return "one of " + listing(f"{name} ({number})" for name, number in self.symbols.items())
+            return "one of " + format_list(f"{name} ({number})" for name, number in self.symbols.items())
         return f"a whole number from {self.low[channel]:g} to {self.high[channel]:g}"
 
     # From flat channels to the world's own form.
 
-    def rounded(self, x: Floats, low: Floats | None = None, high: Floats | None = None) -> Floats:
+    def round_integers(self, x: Floats, low: Floats | None = None, high: Floats | None = None) -> Floats:
         """Round the integer channels of `x`, and keep them from wrapping around. Other channels are unchanged.
 
         If `low` and `high` are given, of shape (width, 1), the integer channels are also held between them.
         """
-        if not self.any_whole:
+        if not self.has_integers:
             return x
         rounded = np.rint(x)
         if low is not None:
@@ -245,9 +247,9 @@ class Signal:
         rounded = np.clip(rounded, *self._capacity)
         if len(self.parts) == 1:
             return rounded
-        return np.where(self.whole[:, None], rounded, x)
+        return np.where(self.is_integer[:, None], rounded, x)
 
-    def in_own_dtype(self, x: Floats) -> Floats:
+    def round_to_dtype(self, x: Floats) -> Floats:
         """Round `x` to the precision of the world's own arrays. It stays flat, and of float64."""
         return np.concatenate([x[span].astype(leaf.dtype) for _, leaf, span in self.parts], dtype=np.float64)
 
@@ -305,23 +307,23 @@ class Signal:
             for key in path:
                 value = value[key]
         except (LookupError, TypeError):
-            raise Misshapen(f"a value without the part {spell(path)}") from None
+            raise SignalMismatch(f"a value without the part {format_value(path)}") from None
         try:
             array = np.asarray(value)
             if array.dtype.kind == "U" and self.symbols:
                 array = np.array([self.symbols[name] for name in array.ravel()]).reshape(array.shape)
         except (ValueError, KeyError):
-            raise Misshapen(self._describe_non_numbers(value)) from None
+            raise SignalMismatch(self._describe_non_numbers(value)) from None
         if array.dtype.kind not in _NUMERIC_KINDS:
-            raise Misshapen(self._describe_non_numbers(value))
+            raise SignalMismatch(self._describe_non_numbers(value))
         return array
 
     def _describe_non_numbers(self, value: Any) -> str:
         received = f"a {type(value).__name__}"
         if value is None or isinstance(value, str):
             received = repr(value)
-        expected = self.choices(0) if self.symbols else "numbers"
-        description = f"{brief(received, 40)} where {expected} belonged"
+        expected = self.describe_choices(0) if self.symbols else "numbers"
+        description = f"{truncate(received, 40)} where {expected} belonged"
         if isinstance(value, tuple):
             description += " (if it is the pair (action, state), return its first item)"
         return description
@@ -352,6 +354,6 @@ def _describe_wrong_shape(shape: tuple[int, ...], leaf_shape: tuple[int, ...], b
     return f"shape {received} where {expected} belonged, for n episodes".replace("'", "")
 
 
-def vector(width: int, names: tuple[str, ...] = ()) -> Signal:
+def vector_signal(width: int, names: tuple[str, ...] = ()) -> Signal:
     """Make the signal of one unbounded float64 vector."""
     return Signal(Leaf((width,), np.dtype(np.float64)), names)

@@ -50,7 +50,7 @@ def check_proper(num: Sequence[Any], den: Sequence[Any], remedy: str) -> None:
         )
 
 
-def realisation(num: Sequence[float], den: Sequence[float]) -> StateSpace:
+def realise_transfer_function(num: Sequence[float], den: Sequence[float]) -> StateSpace:
     """Put a proper transfer function in state-space form, with its Markov parameters in d and b.
 
     With no input, the states are then the output and its derivatives, whatever values the coefficients have.
@@ -131,7 +131,7 @@ def _realise_transfer_matrix(num: Any, den: Any) -> Table:
         numerator = without_leading_zeros(np.ravel(num[row][column]).tolist())
         denominator = without_leading_zeros(np.ravel(den[row][column]).tolist())
         check_proper(numerator, denominator, "Add its fast poles")
-        entries.append(realisation(numerator, denominator))
+        entries.append(realise_transfer_function(numerator, denominator))
     a, b, c, d = (block_diag(*matrices) for matrices in zip(*entries, strict=True))
     feed_inputs = np.tile(np.eye(inputs), (outputs, 1))
     sum_outputs = np.kron(np.eye(outputs), np.ones(inputs))
@@ -143,7 +143,7 @@ def _realise_transfer_matrix(num: Any, den: Any) -> Table:
     }
 
 
-def with_keys(table: Table, keys: Table) -> Table:
+def replace_system_by_keys(table: Table, keys: Table) -> Table:
     """Replace a table's `system` by the `keys` that describe it, so that evidence holds plain numbers.
 
     Raises:
@@ -156,7 +156,7 @@ def with_keys(table: Table, keys: Table) -> Table:
     return other_keys | keys
 
 
-def time_base(system: Any) -> Table:
+def time_base_keys(system: Any) -> Table:
     """Give a study's keys `continuous` and `dt`, as far as a library's system states them."""
     keys: Table = {}
     continuous = is_continuous(system)
@@ -167,7 +167,7 @@ def time_base(system: Any) -> Table:
     return keys
 
 
-def held(a: Floats, b: Floats, dt: float, *, balanced: bool = False) -> tuple[Floats, Floats]:
+def discretise_zoh(a: Floats, b: Floats, dt: float, *, balanced: bool = False) -> tuple[Floats, Floats]:
     """Discretise x' = a x + b u under a zero-order hold, by the top rows of exp([[a, b], [0, 0]] dt).
 
     Args:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Mapping
 
 
-def spell(value: object, *, quote: bool = True) -> str:
+def format_value(value: object, *, quote: bool = True) -> str:
     """Write a value in a compact form like TOML's. Arm names are made of these, so the form must not change.
 
     Args:
@@ -16,9 +16,9 @@ def spell(value: object, *, quote: bool = True) -> str:
     if isinstance(value, str):
         return json.dumps(value, ensure_ascii=False) if quote else value
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}={spell(item, quote=quote)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{key}={format_value(item, quote=quote)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(spell(item, quote=quote) for item in value) + "]"
+        return "[" + ",".join(format_value(item, quote=quote) for item in value) + "]"
     if isinstance(value, int | float) or value is None:
         return repr(value)
     if name := getattr(value, "__qualname__", None):
@@ -26,20 +26,20 @@ def spell(value: object, *, quote: bool = True) -> str:
     return type(value).__qualname__
 
 
-def speller() -> Callable[[object], str]:
-    """Make a `spell` without quotes that remembers its answers, for values that many arms have alike."""
+def make_value_formatter() -> Callable[[object], str]:
+    """Make a `format_value` without quotes that remembers its answers, for values that many arms have alike."""
     spellings: dict[str, str] = {}
 
     def spell_once(value: object) -> str:
         key = repr(value)
         if key not in spellings:
-            spellings[key] = spell(value, quote=False)
+            spellings[key] = format_value(value, quote=False)
         return spellings[key]
 
     return spell_once
 
 
-def brief(text: str, most: int = 80) -> str:
+def truncate(text: str, most: int = 80) -> str:
     """Put a text on one line of at most `most` characters, which ends in three dots if it was cut."""
     line = " ".join(text.split())
     if len(line) <= most:
@@ -47,7 +47,7 @@ def brief(text: str, most: int = 80) -> str:
     return line[: most - len("...")] + "..."
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     """Write a count with its noun, as in "1 step", "2,000 steps" or "3 classes"."""
     if count == 1:
         return f"{count:,} {noun}"
@@ -55,7 +55,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def printable(words: str) -> str:
+def escape_unprintable(words: str) -> str:
     """Escape the characters that a terminal would act on or not show, such as a newline."""
     if words.isprintable():
         return words

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any, get_args
 
 from situated.core.component import C, Component, FieldCheck, Table, as_table, parse_kind
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.limits import MOST_STEPS
-from situated.core.text import brief, counted, spell
+from situated.core.text import format_count, format_value, truncate
 
 NO_PERIOD = "this world has none. Give steps instead"
 """Why a step period is not known, with the remedy, where nothing more can be said."""
@@ -26,14 +26,14 @@ def is_time(value: Any) -> bool:
     return isinstance(value, str) and bool(_TIME.fullmatch(value))
 
 
-def seconds(time: str) -> float:
+def parse_seconds(time: str) -> float:
     """Read a time such as "40 ms" as seconds. Any other text raises `InputError`."""
     match = _TIME.fullmatch(time)
     if not match:
-        raise InputError(f'{brief(spell(time))} is not a time. Write it like "2.5 s" or "40 ms".')
+        raise InputError(f'{truncate(format_value(time))} is not a time. Write it like "2.5 s" or "40 ms".')
     unit = match["unit"]
     if unit not in _SECONDS_IN:
-        raise InputError(f'the unit "{brief(unit)}" is not known. Use s, ms, us, min or h.')
+        raise InputError(f'the unit "{truncate(unit)}" is not known. Use s, ms, us, min or h.')
     return float(match["number"]) * _SECONDS_IN[unit]
 
 
@@ -51,7 +51,7 @@ def step_keys(model: type[Component]) -> frozenset[str]:
     """Give the keys of a component that count steps."""
     keys = set()
     for key, field in zip(model.study_keys(), model.model_fields.values(), strict=True):
-        if any(check.timed for check in _checks_in(field.annotation, *field.metadata)):
+        if any(check.counts_steps for check in _checks_in(field.annotation, *field.metadata)):
             keys.add(key)
     return frozenset(keys)
 
@@ -67,7 +67,7 @@ class Clock:
     rounds: bool = False
     """Whether a time goes to the nearest step, as it must where `dt` is only the usual period of a log."""
 
-    def steps(self, key: str, time: str) -> int:
+    def count_steps(self, key: str, time: str) -> int:
         """Count the steps in a time.
 
         Args:
@@ -77,7 +77,7 @@ class Clock:
         Raises:
             InputError: If there is no period, or the time is too long or not a whole number of steps.
         """
-        duration = seconds(time)
+        duration = parse_seconds(time)
         if self.dt is None:
             raise InputError(f"a time needs the step period, which is not known: {self.why_no_dt}.")
         exact = duration / self.dt
@@ -90,7 +90,7 @@ class Clock:
         above = _format_steps(math.ceil(exact), self.dt, unit)
         raise InputError(f"that is not a whole number of steps of {1000 * self.dt:g} ms. Use {below} or {above}.")
 
-    def in_steps(self, model: type[Component] | None, table: Mapping[str, Any], path: str) -> Table:
+    def convert_to_steps(self, model: type[Component] | None, table: Mapping[str, Any], path: str) -> Table:
         """Copy a table, with a number of steps in place of each time.
 
         Args:
@@ -106,7 +106,7 @@ class Clock:
                 converted[key] = self._convert_times(key, table[key])
             except InputError as error:
                 key_path = f"{path}.{key}".lstrip(".")
-                raise InputError(f"{key_path} = {brief(spell(table[key]))}: {error}") from None
+                raise InputError(f"{key_path} = {truncate(format_value(table[key]))}: {error}") from None
         return converted
 
     def _convert_times(self, key: str, value: Any) -> Any:
@@ -115,13 +115,13 @@ class Clock:
         if isinstance(value, dict):
             return {name: self._convert_times(key, item) for name, item in value.items()}
         if is_time(value):
-            return self.steps(key, value)
+            return self.count_steps(key, value)
         return value
 
 
 def _format_steps(count: int, dt: float, unit: str) -> str:
     """Write a number of steps as a time that a study could give, as in `"40 ms" (2 steps)`."""
-    return f'"{count * dt / _SECONDS_IN[unit]:.10g} {unit}" ({counted(count, "step")})'
+    return f'"{count * dt / _SECONDS_IN[unit]:.10g} {unit}" ({format_count(count, "step")})'
 
 
 class ProvisionalClock(Clock):
@@ -132,9 +132,9 @@ class ProvisionalClock(Clock):
         self.times_seen: set[str] = set()
         """The times that it was asked about. If there are none, nothing has to be parsed again."""
 
-    def steps(self, key: str, time: str) -> int:
+    def count_steps(self, key: str, time: str) -> int:
         """Check the time's form, and give a placeholder. Those for `start` and `stop` are in order."""
-        seconds(time)
+        parse_seconds(time)
         self.times_seen.add(time)
         if key == "start":
             return 0
@@ -147,19 +147,19 @@ def parse_timed(kinds: Mapping[str, type[C]], data: object, path: str, clock: Cl
     """Validate a table as `parse_kind` does, after turning its times into steps."""
     table = as_table(data, path)
     model = kinds.get(str(table.get("kind")))
-    return parse_kind(kinds, clock.in_steps(model, table, path), path)
+    return parse_kind(kinds, clock.convert_to_steps(model, table, path), path)
 
 
-def in_seconds(table: Table, path: str, *keys: str) -> Table:
+def convert_to_seconds(table: Table, path: str, *keys: str) -> Table:
     """Copy the table at `path`, with a number of seconds in place of a time under any of the `keys`."""
     converted = dict(table)
     for key in keys:
         if isinstance(table.get(key), str):
-            with located(f"{path}.{key}"):
-                converted[key] = seconds(table[key])
+            with prefix_errors(f"{path}.{key}"):
+                converted[key] = parse_seconds(table[key])
     return converted
 
 
-def tidied(time: float) -> float:
+def round_time(time: float) -> float:
     """Drop a time's digits of rounding error. Enough are kept for it to stay a whole number of steps, however short."""
     return float(f"{round(time, 16):.11g}")

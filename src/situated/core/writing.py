@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from situated.core.errors import InputError
-from situated.core.paths import shown
+from situated.core.paths import format_path
 
 _CHOOSE_A_FOLDER = "Choose a file in a folder that exists"
 _MAKE_ROOM = "Make room, or write to another disk"
@@ -22,7 +22,7 @@ _REMEDIES = {
 }
 
 
-def unwritten(what: object, error: OSError, remedy: str = "") -> InputError:
+def write_error(what: object, error: OSError, remedy: str = "") -> InputError:
     """Make the error for a failure to write `what`. By default the remedy follows from the system's error."""
     if not remedy:
         remedy = _REMEDIES.get(error.errno or 0, "Choose a place that you may write to")
@@ -30,14 +30,14 @@ def unwritten(what: object, error: OSError, remedy: str = "") -> InputError:
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[None]:
+def writing_evidence(folder: Path) -> Iterator[None]:
     """Turn a failure to write to an evidence folder, inside the block, into an `InputError`."""
     try:
         yield
     except OSError as error:
         raise InputError(
-            f"cannot write to {shown(folder)}: {error.strerror or error}. Mend that and repeat the command, or choose "
-            "another folder. What was committed is kept."
+            f"cannot write to {format_path(folder)}: {error.strerror or error}. Mend that and repeat the command, or "
+            "choose another folder. What was committed is kept."
         ) from None
 
 
@@ -48,7 +48,7 @@ def writing_scratch() -> Iterator[None]:
         yield
     except OSError as error:
         place = f" in {tempfile.tempdir}" if tempfile.tempdir else ""
-        raise unwritten(f"scratch files{place}", error, "Make room, or name another folder in TMPDIR") from None
+        raise write_error(f"scratch files{place}", error, "Make room, or name another folder in TMPDIR") from None
 
 
 def scratch_folder() -> tempfile.TemporaryDirectory[str]:
@@ -57,7 +57,7 @@ def scratch_folder() -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="situated-")
 
 
-def check_ordinary(path: Path) -> None:
+def check_ordinary_file(path: Path) -> None:
     """Refuse to write to a folder, a device or a pipe. A draft would take its place, and not be written into it."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder. Name a file, not a folder.")
@@ -78,7 +78,7 @@ def drafting(path: Path) -> Iterator[Path]:
         yield draft
         draft.replace(path)
     except OSError as error:
-        raise unwritten(path, error) from None
+        raise write_error(path, error) from None
     finally:
         with suppress(OSError):
             draft.unlink()

@@ -10,7 +10,7 @@ from situated.engine.loop.supervisor import ACCOUNT
 from situated.engine.tables import Columns, build_frame, list_column, stored_channels
 from situated.evidence.format import ENDS, FACTS, METRIC_VALUES
 from situated.scoring.metrics.base import as_series
-from situated.scoring.metrics.named import without_broken
+from situated.scoring.metrics.named import clear_metrics_of_broken
 
 
 @np.errstate(all="ignore")
@@ -52,7 +52,7 @@ def episode_rows(batch: EpisodeBatch, result: BatchResult, *, has_undeclared_dra
         columns["return"] = result.totals[0]
     rows = build_frame(batch, np.arange(count), columns, FACTS)
     named_metric_count = sum(METRIC_VALUES in metric_columns for metric_columns in result.metrics)
-    return without_broken(rows, named_metric_count)
+    return clear_metrics_of_broken(rows, named_metric_count)
 
 
 def lost_rows(batch: EpisodeBatch, reason: str) -> pl.DataFrame:

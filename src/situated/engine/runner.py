@@ -16,13 +16,13 @@ from situated.engine.loop.circuit import Listener, run_batch
 from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.step_table import StepLog
-from situated.evidence.digests import fold
-from situated.evidence.format import KEY, METRIC_VALUES, START_DIGEST, STEPS
+from situated.evidence.digests import update_digests
+from situated.evidence.format import KEY_COLUMNS, METRIC_VALUES, START_DIGEST, STEPS
 from situated.evidence.repeatability import Repeatability
 
 _STEPS_BETWEEN_REPORTS = 16
 _DIGESTED_COLUMNS = ("end", "return", "physical_digest", "info_end", "info_any", METRIC_VALUES)
-"""The columns of an episode's row that `signal_digests` covers."""
+"""The columns of an episode's row that `digest_episodes` covers."""
 
 ListenerFactory = Callable[[int, EpisodeBatch], Listener]
 """Makes a listener for a piece of a batch that starts at the given position. A piece may be run more than once."""
@@ -139,7 +139,7 @@ def _run_piece(
     if rule_function:
         episodes = rule_function(episodes, steps)
         episodes_with_steps = episodes.filter(pl.Series(keep_steps))
-        steps = steps.join(episodes_with_steps, on=list(KEY), how="semi", maintain_order="left")
+        steps = steps.join(episodes_with_steps, on=list(KEY_COLUMNS), how="semi", maintain_order="left")
     return Records(episodes, steps)
 
 
@@ -157,7 +157,7 @@ def _digest_start_states(digests: Bits, step: Step, lanes: Lanes) -> None:
     """Fold each episode's first state into `digests`, which are by position in the batch."""
     if lanes.step == 0:
         lane_digests = digests[lanes.index]
-        fold(lane_digests, lanes.live, step.state)
+        update_digests(lane_digests, lanes.live, step.state)
         digests[lanes.index] = lane_digests
 
 
@@ -172,7 +172,7 @@ def make_progress_listener(progress: Callable[[float], None], done: int, batch: 
     return report
 
 
-def signal_digests(
+def digest_episodes(
     batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int, horizon: int | None = None
 ) -> Bits:
     """Run a batch, and give for each episode a digest of its record and of every signal, images included."""
@@ -197,5 +197,5 @@ def _digest_signals(digests: Bits, step: Step, lanes: Lanes) -> None:
         signals.append(step.supervision.score[None])
     lane_digests = digests[lanes.index]
     for values in signals:
-        fold(lane_digests, lanes.live, values)
+        update_digests(lane_digests, lanes.live, values)
     digests[lanes.index] = lane_digests

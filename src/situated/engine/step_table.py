@@ -153,7 +153,7 @@ class StepLog:
         info_flags = scalars.pop("info")
         if not self._measure.has_target:
             del scalars["error"]
-        if self._batch.bound_arms[0].watch is None:
+        if self._batch.bound_arms[0].bound_monitor is None:
             del scalars["score"]
         if not group.spec.has_rewards:
             del scalars["reward"]

@@ -68,9 +68,9 @@ def list_column(values: Floats, present: Mask | None = None) -> pl.Series:
 
 def stored_channels(group: ArmGroup, signal: Signal) -> Ints | slice:
     """Find the channels of a signal that are stored. It is a slice if they all are."""
-    if group.keeps_images or not signal.images.any():
+    if group.keeps_images or not signal.is_image.any():
         return slice(None)
-    return np.flatnonzero(~signal.images)
+    return np.flatnonzero(~signal.is_image)
 
 
 def signal_widths(group: ArmGroup) -> list[int]:

@@ -19,7 +19,7 @@ def add_twins(
     if not was_helped.any():
         return episodes
 
-    unwatched_arms = [replace(arm, watch=None) for arm in batch.group.arms]
+    unwatched_arms = [replace(arm, bound_monitor=None) for arm in batch.group.arms]
     unwatched_group = replace(batch.group, arms=unwatched_arms)
     twin_batch = EpisodeBatch(unwatched_group, batch.arms[was_helped], batch.tasks[was_helped], batch.seeds[was_helped])
     keep_steps = np.zeros(len(twin_batch), np.bool_)

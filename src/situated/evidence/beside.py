@@ -8,7 +8,7 @@ from situated.core.errors import DamagedEvidence
 from situated.evidence import older
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER, LEDGER, text_checksum
-from situated.evidence.layout import BUDGET, MONITOR
+from situated.evidence.layout import BUDGET_FILE, MONITOR_FILE
 from situated.evidence.lines import LedgerLine
 from situated.evidence.reader import Evidence
 
@@ -30,33 +30,33 @@ def seal_of(path: Path) -> str:
     return text_checksum(path)
 
 
-def named_beside(evidence: Evidence) -> dict[str, str | None]:
+def list_side_seals(evidence: Evidence) -> dict[str, str | None]:
     """Name the side folders and files on which the stored answer rests, each with its seal if that was stored."""
-    if evidence.question is None:
+    if evidence.stored_answer is None:
         return {}
     line: LedgerLine = evidence.parts[ANSWER]
     if "beside" not in line:
-        command, answer = evidence.question
+        command, answer = evidence.stored_answer
         return older.infer_side_folders(command, answer)
     seals: dict[str, str | None] = dict(line["beside"])
     if not all(map(_PATH_INSIDE.fullmatch, seals)):
-        raise evidence.damaged(f"{LEDGER} names a file that is no part of the format")
+        raise evidence.damage_error(f"{LEDGER} names a file that is no part of the format")
     return seals
 
 
-def side_evidence(evidence: Evidence) -> dict[str, Evidence]:
+def open_side_evidence(evidence: Evidence) -> dict[str, Evidence]:
     """Open the folders on which the stored answer rests, by name.
 
     Raises:
         DamagedEvidence: If one is missing or damaged, or is not the one from which the answer was found.
     """
     sides = {}
-    for name, seal in named_beside(evidence).items():
-        if name in (MONITOR, BUDGET):
+    for name, seal in list_side_seals(evidence).items():
+        if name in (MONITOR_FILE, BUDGET_FILE):
             continue
         side = _open_side_folder(evidence, name)
         if not _is_as_answered(side, seal, evidence):
-            raise evidence.damaged(f"{name}/ is not the evidence that the stored answer rests on")
+            raise evidence.damage_error(f"{name}/ is not the evidence that the stored answer rests on")
         sides[name] = side
     return sides
 
@@ -64,13 +64,13 @@ def side_evidence(evidence: Evidence) -> dict[str, Evidence]:
 def _open_side_folder(evidence: Evidence, name: str) -> Evidence:
     """Open a side folder and check all of its files. Damage to it counts as damage to the `evidence`."""
     if not holds_evidence(evidence.folder / name):
-        raise evidence.damaged(f"{name}/, which the stored answer rests on, is missing")
+        raise evidence.damage_error(f"{name}/, which the stored answer rests on, is missing")
     try:
         side = Evidence(evidence.folder / name)
         for file in side.checksums:
-            side.checked(file)
+            side.read_checked(file)
     except DamagedEvidence as damage:
-        raise evidence.damaged(f"in {name}/, {damage.what.removesuffix('.')}") from None
+        raise evidence.damage_error(f"in {name}/, {damage.fault.removesuffix('.')}") from None
     return side
 
 

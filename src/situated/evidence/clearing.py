@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from situated.core.errors import InputError
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.evidence import older
 from situated.evidence.folders import check_folder, holds_evidence, owners_of, was_only_begun
 from situated.evidence.format import LEDGER, MANIFEST, PAGE, TABLES
@@ -37,7 +37,7 @@ def check_room(folder: Path, command: str) -> None:
         file = folder / name
         check_output(file, TOML_FILE, of=folder)
         if file.exists() and not _is_as_written(file):
-            raise InputError(f"{shown(file)} has been edited, and {command} would replace it. Move it away.")
+            raise InputError(f"{format_path(file)} has been edited, and {command} would replace it. Move it away.")
     earlier_sides = _side_names(owners_of(folder))
     for name in SIDE_FOLDERS.get(command, ()):
         if name in earlier_sides:
@@ -46,7 +46,7 @@ def check_room(folder: Path, command: str) -> None:
         check_folder(side)
         if holds_evidence(side):
             raise InputError(
-                f"{shown(side)} holds other evidence, which {command} would replace. Move it away, or choose "
+                f"{format_path(side)} holds other evidence, which {command} would replace. Move it away, or choose "
                 "another folder with -o."
             )
 
@@ -116,7 +116,7 @@ class OldEvidence:
                 raise lost_input_error(path)
 
 
-def remove(paths: Iterable[Path]) -> None:
+def remove_paths(paths: Iterable[Path]) -> None:
     """Remove files and links, and the folders that this leaves empty."""
     for path in paths:
         if path.is_dir() and not path.is_symlink():

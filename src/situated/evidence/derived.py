@@ -7,10 +7,10 @@ import polars as pl
 
 from situated.core.arrays import Floats, Ints
 from situated.evidence.digests import fold_rows
-from situated.evidence.format import FACTS, KEY
+from situated.evidence.format import FACTS, KEY_COLUMNS
 
 
-def matrix(column: pl.Series) -> Floats:
+def to_matrix(column: pl.Series) -> Floats:
     """Turn a column of lists into an array of shape (rows, longest list). Whatever is missing is NaN."""
     lengths = column.list.len()
     width = int(lengths.to_frame().max().item() or 0)
@@ -22,10 +22,10 @@ def matrix(column: pl.Series) -> Floats:
     return np.stack(channels, axis=1)
 
 
-def numbered(steps: pl.DataFrame, episodes: pl.DataFrame) -> pl.DataFrame:
+def number_steps(steps: pl.DataFrame, episodes: pl.DataFrame) -> pl.DataFrame:
     """Keep the steps of the `episodes`, in their order, and give each its episode's row number as `row`."""
-    row_numbers = episodes.select(*KEY, row=pl.int_range(pl.len()))
-    return steps.join(row_numbers, on=list(KEY)).sort("row", "step")
+    row_numbers = episodes.select(*KEY_COLUMNS, row=pl.int_range(pl.len()))
+    return steps.join(row_numbers, on=list(KEY_COLUMNS)).sort("row", "step")
 
 
 def _compute_digests(steps: pl.DataFrame) -> dict[str, pl.Series]:
@@ -34,15 +34,15 @@ def _compute_digests(steps: pl.DataFrame) -> dict[str, pl.Series]:
     episode_of_step: Ints = np.cumsum(is_first) - 1
     stepped = steps["stepped"].to_numpy()
     physical = np.zeros(is_first.sum(), np.uint64)
-    fold_rows(physical, episode_of_step[is_first], matrix(steps["state"].filter(is_first)))
-    fold_rows(physical, episode_of_step[stepped], matrix(steps["next_state"].filter(stepped)))
+    fold_rows(physical, episode_of_step[is_first], to_matrix(steps["state"].filter(is_first)))
+    fold_rows(physical, episode_of_step[stepped], to_matrix(steps["next_state"].filter(stepped)))
     tokens = np.zeros(is_first.sum(), np.uint64)
-    fold_rows(tokens, episode_of_step, matrix(steps["command"]))
+    fold_rows(tokens, episode_of_step, to_matrix(steps["command"]))
     return {"physical_digest": pl.Series(physical), "token_digest": pl.Series(tokens)}
 
 
-def facts_of(steps: pl.DataFrame) -> pl.DataFrame:
-    """Derive from `numbered` steps one row for each episode, with its `row` and the facts that need no success rule."""
+def derive_facts(steps: pl.DataFrame) -> pl.DataFrame:
+    """Derive from numbered steps one row for each episode, with its `row` and the facts that need no success rule."""
     alarm = pl.col("alarm")
     step = pl.col("step")
     reward = pl.col("reward")
@@ -69,7 +69,7 @@ def facts_of(steps: pl.DataFrame) -> pl.DataFrame:
     return facts.cast({name: FACTS[name] for name in facts.columns if name in FACTS})
 
 
-def overlaid(episodes: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
+def overlay_facts(episodes: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
     """Copy the columns of `facts` over those of `episodes`, in the rows that the column `row` of `facts` names."""
     # The new values are put after the old ones, and each row then picks its own from the two.
     picks = np.arange(episodes.height)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Bits, Floats, Ints, Mask
-from situated.core.jit import helper, plain_kernel
+from situated.core.jit import interpretable_kernel, kernel_helper
 
 
-@helper
+@kernel_helper
 def _fold_value(digest: Any, value: Any) -> Any:
     """Give the digest after one more number. -0.0 counts as 0.0, and every NaN as the same one.
 
@@ -20,8 +20,8 @@ def _fold_value(digest: Any, value: Any) -> Any:
     return (bits ^ (bits >> np.uint64(32))) * np.uint64(0xFF51AFD7ED558CCD)
 
 
-@plain_kernel
-def fold(digests: Bits, chosen: Mask, values: Floats) -> None:
+@interpretable_kernel
+def update_digests(digests: Bits, chosen: Mask, values: Floats) -> None:
     """Add one step's values to the digests of the chosen lanes, in place.
 
     Args:
@@ -36,7 +36,7 @@ def fold(digests: Bits, chosen: Mask, values: Floats) -> None:
             digests[lane] = bits if chosen[lane] else digests[lane]
 
 
-@plain_kernel
+@interpretable_kernel
 def fold_rows(digests: Bits, owners: Ints, rows: Floats) -> None:
     """Add each stored step, in turn, to the digest of its episode, in place.
 

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from situated.core.errors import InputError
-from situated.core.locks import locked
-from situated.core.paths import shown
-from situated.core.writing import writing
+from situated.core.locks import lock_folder
+from situated.core.paths import format_path
+from situated.core.writing import writing_evidence
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, PAGE, TABLES, checksum
 from situated.evidence.layout import ANSWER_FILES, DRAFT, SIDE_FOLDERS, STAGED, commands_in, commands_replaced
 
@@ -76,24 +76,24 @@ def check_outside(path: Path, owner: Path | None = None) -> None:
     with suppress(OSError):  # What cannot be looked at cannot be written to, and that has its own message.
         for spelling in (os.path.normpath(path), os.path.realpath(path)):
             if _is_part_of_evidence(Path(spelling), owner):
-                raise InputError(f"{shown(path)} is part of the evidence itself. Write to another place.")
+                raise InputError(f"{format_path(path)} is part of the evidence itself. Write to another place.")
 
 
 def check_folder(folder: Path) -> None:
     """Refuse a place for evidence unless it is new, is empty, or holds evidence already."""
     check_outside(folder)
-    with writing(folder):
+    with writing_evidence(folder):
         if not folder.exists() or holds_evidence(folder) or was_only_begun(folder):
             return
         if not folder.is_dir() or any(path.name not in _LEFTOVERS for path in folder.iterdir()):
             raise InputError(
-                f"{shown(folder)} already holds something that is not evidence. Choose a new or empty folder."
+                f"{format_path(folder)} already holds something that is not evidence. Choose a new or empty folder."
             )
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[None]:
+def hold_folder(folder: Path) -> Iterator[None]:
     """Keep a place for evidence, and with it its side folders, against any other writer."""
     check_folder(folder)
-    with locked(folder):
+    with lock_folder(folder):
         yield

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from situated.core.fingerprint import public_hash
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.evidence.manifest import BlockRecord
 
 FORMAT = "situated evidence"
@@ -27,7 +27,7 @@ QUESTION = "question"
 """The part that says that a command such as `margin` has begun."""
 ANSWER = "answer"
 """The part that says what it found."""
-LOST = "the process that ran it"
+LOST_WORKER_REASON = "the process that ran it"
 """How the reason begins for an episode that took its worker down."""
 UNSTABLE = "the simulation became unstable"
 """An episode's `blow_up`, where the simulator gave no other cause."""
@@ -42,9 +42,9 @@ ENDS = ("error", "aborted", "diverged", "halted", "terminated", "arrived", "hori
 _PLAIN = (str, int, type(None))
 """The types that JSON takes as they are."""
 _VECTOR = pl.List(pl.Float64)
-ARM = ("controller", "arm")
+ARM_COLUMNS = ("controller", "arm")
 """The columns that identify an arm of one controller."""
-KEY = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
+KEY_COLUMNS = {"controller": pl.String(), "arm": pl.String(), "task": pl.Int64(), "seed": pl.Int64()}
 """The columns that identify an episode."""
 
 
@@ -78,7 +78,7 @@ METRIC_FACTS = {
 
 _OWN_FACTS = pl.Schema(
     {
-        **KEY,
+        **KEY_COLUMNS,
         "end": pl.String(),
         "steps": pl.Int64(),
         "return": pl.Float64(),
@@ -127,7 +127,7 @@ SIGNALS = ("state", "target", "measured", "observed", "command", "sent", "applie
 """The columns of a step that hold a list with one number for each channel."""
 STEPS = pl.Schema(
     {
-        **KEY,
+        **KEY_COLUMNS,
         "step": pl.Int64(),
         "score": pl.Float64(),
         "alarm": pl.Boolean(),
@@ -144,18 +144,24 @@ STEPS = pl.Schema(
 )
 """What is recorded about each step of an episode whose steps are stored."""
 FRAMES = pl.Schema(
-    {**KEY, "step": pl.Int64(), "shape": pl.List(pl.Int64), "as_rendered": pl.Binary(), "as_observed": pl.Binary()}
+    {
+        **KEY_COLUMNS,
+        "step": pl.Int64(),
+        "shape": pl.List(pl.Int64),
+        "as_rendered": pl.Binary(),
+        "as_observed": pl.Binary(),
+    }
 )
 """The `probes` of the closing part: small pictures, as bytes by row, column and colour."""
 TIME = "time"
 """A further column of the steps of a log that has times: the seconds from the episode's first row to the step's end."""
 GAP = "gap"
 """A further column of a log's steps, if present: the rows missing inside a step, or 0 if it holds a stale value."""
-OF_A_LOG = {TIME: pl.Float64(), GAP: pl.Int64()}
+LOG_STEP_COLUMNS = {TIME: pl.Float64(), GAP: pl.Int64()}
 
 
 class EpisodeKey(NamedTuple):
-    """What identifies one episode, in the order of `KEY`."""
+    """What identifies one episode, in the order of `KEY_COLUMNS`."""
 
     controller: str
     arm: str
@@ -163,15 +169,15 @@ class EpisodeKey(NamedTuple):
     seed: int
 
 
-def declared_seeds(seeds: Sequence[int]) -> Any:
+def encode_seeds(seeds: Sequence[int]) -> Any:
     """Write seeds as a study and a manifest give them: a table of `start` and `count` for a range, or else a list."""
     if isinstance(seeds, range):
         return {"start": seeds.start, "count": len(seeds)}
     return list(seeds)
 
 
-def stored_seeds(declared: Any) -> Sequence[int]:
-    """Read back the seeds that `declared_seeds` wrote."""
+def decode_seeds(declared: Any) -> Sequence[int]:
+    """Read back the seeds that `encode_seeds` wrote."""
     if isinstance(declared, list):
         return declared
     return range(declared["start"], declared["start"] + declared["count"])
@@ -195,10 +201,10 @@ class Block:
 
     def declared(self) -> BlockRecord:
         """Give it as the manifest stores it."""
-        return {"arms": list(self.arms), "seeds": declared_seeds(self.seeds), "all_steps": self.all_steps}
+        return {"arms": list(self.arms), "seeds": encode_seeds(self.seeds), "all_steps": self.all_steps}
 
 
-def seeds_by_arm(blocks: Iterable[Block]) -> Counter[str]:
+def count_seeds_by_arm(blocks: Iterable[Block]) -> Counter[str]:
     """Count the seeds that the `blocks` plan for each arm."""
     counts = Counter[str]()
     for block in blocks:
@@ -216,9 +222,9 @@ def fill_columns(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     return rows.select(columns)
 
 
-def as_stored(steps: pl.DataFrame) -> pl.DataFrame:
+def to_stored_steps(steps: pl.DataFrame) -> pl.DataFrame:
     """Give steps the columns of `STEPS`, and keep those of a log's further columns that they have."""
-    log_columns = {name: dtype for name, dtype in OF_A_LOG.items() if name in steps}
+    log_columns = {name: dtype for name, dtype in LOG_STEP_COLUMNS.items() if name in steps}
     return fill_columns(steps, pl.Schema({**STEPS, **log_columns}))
 
 
@@ -253,7 +259,7 @@ def encode(value: Any, known: dict[int, Any] | None = None) -> Any:
         return _encode_list(value, known)
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {key: encode(item) for key, item in value.items()}
-    return {"$object": spell(value), "hash": public_hash(value)}
+    return {"$object": format_value(value), "hash": public_hash(value)}
 
 
 def _encode_table(table: dict[str, Any], known: dict[int, Any] | None) -> dict[str, Any]:

@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Ints
-from situated.core.errors import InputError, listing, unknown
-from situated.evidence.format import LEDGER, MANIFEST, Block, EpisodeKey, seeds_by_arm, stored_seeds
+from situated.core.errors import InputError, format_list, unknown_name_error
+from situated.evidence.format import LEDGER, MANIFEST, Block, EpisodeKey, count_seeds_by_arm, decode_seeds
 from situated.evidence.ledger import find_miscounts
 from situated.evidence.store import Store
 
@@ -26,13 +26,13 @@ class EpisodeIndex(Store):
         try:
             self._read_plan()
         except (LookupError, TypeError, AttributeError):
-            raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
+            raise self.damage_error(f"{MANIFEST} lacks a part of the format") from None
         try:
             fault = next(self._find_miscounts(), None)
         except (LookupError, TypeError, ValueError):
             fault = f"{LEDGER} lacks a part of the format"
         if fault:
-            raise self.damaged(fault)
+            raise self.damage_error(fault)
 
     def _read_plan(self) -> None:
         manifest = self.manifest
@@ -52,38 +52,38 @@ class EpisodeIndex(Store):
 
         self.tasks = self.world.tasks
         """How many tasks there are."""
-        self.seeds = stored_seeds(self.study.seeds)
+        self.seeds = decode_seeds(self.study.seeds)
         self.per_arm = self.tasks * len(self.seeds)
         """How many positions each arm of each controller takes."""
         self.blocks = [
-            Block(number, tuple(block["arms"]), stored_seeds(block["seeds"]), block["all_steps"])
+            Block(number, tuple(block["arms"]), decode_seeds(block["seeds"]), block["all_steps"])
             for number, block in enumerate(manifest.blocks)
         ]
         self.stops_early = self.study.stop_early
         """Whether an arm may have only the first seeds, because looks at its episodes decided how many it got."""
         self.sizes = self._count_planned_episodes()
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
-        self.planned = sum(self.sizes)
+        self.planned_episodes = sum(self.sizes)
 
     def _count_planned_episodes(self) -> list[int]:
         if self.log:
             return self.log.episodes
         if self.stops_early:
-            seed_counts = seeds_by_arm(self.blocks)
+            seed_counts = count_seeds_by_arm(self.blocks)
             return [self.tasks * seed_counts[arm] for arm in self.arms] * len(self.controllers)
         return [self.per_arm] * (len(self.controllers) * len(self.arms))
 
     def _find_miscounts(self) -> Iterator[str]:
         blocks = None if self.log else self.blocks
         yield from find_miscounts(self.parts, blocks, self.tasks)
-        if self.recorded > self.planned:
-            yield f"{LEDGER} counts {self.recorded:,} episodes, and {self.planned:,} were planned"
+        if self.recorded_episodes > self.planned_episodes:
+            yield f"{LEDGER} counts {self.recorded_episodes:,} episodes, and {self.planned_episodes:,} were planned"
 
     def was_topped_up(self, arm: str) -> bool:
         """Whether seeds were added to the arm after it had first been run."""
         return not self.stops_early and sum(arm in block.places for block in self.blocks) > 1
 
-    def seeds_of(self, arm: str) -> int:
+    def count_seeds(self, arm: str) -> int:
         """Count the seeds that are planned for an arm. They are the first of the study's."""
         return self.sizes[self._arm_places[arm]] // self.tasks
 
@@ -94,31 +94,34 @@ class EpisodeIndex(Store):
 
     # From what a user names to an episode. Each raises `InputError` for what the study does not have.
 
-    def controller(self, name: str | None) -> str:
+    def resolve_controller(self, name: str | None) -> str:
         """Give the controller meant by `name`, which may be left out if there is only one."""
         if name is None:
             if len(self.controllers) > 1:
                 raise InputError(
-                    f"there are several controllers. Pick one (--controller, controller=): {listing(self.controllers)}."
+                    "there are several controllers. Pick one (--controller, controller=): "
+                    f"{format_list(self.controllers)}."
                 )
             return self.controllers[0]
         if name not in self.controllers:
-            raise unknown("controller", name, self.controllers)
+            raise unknown_name_error("controller", name, self.controllers)
         return name
 
-    def arm(self, name: str | None) -> str:
+    def resolve_arm(self, name: str | None) -> str:
         """Give the arm meant by `name`, which is the reference if it is left out."""
         if name is None:
             return self.arms[0]
         if name not in self.declared_arms:
-            raise unknown("arm", name, self.arms)
+            raise unknown_name_error("arm", name, self.arms)
         return name
 
-    def key(self, controller: str | None, arm: str | None, task: int | str | None, seed: int | None) -> EpisodeKey:
+    def resolve_episode(
+        self, controller: str | None, arm: str | None, task: int | str | None, seed: int | None
+    ) -> EpisodeKey:
         """Identify one episode. A task goes by its name or its number, and the task and seed default to the first."""
         task = self._resolve_task(task)
         seed = self._resolve_seed(seed)
-        return EpisodeKey(self.controller(controller), self.arm(arm), task, seed)
+        return EpisodeKey(self.resolve_controller(controller), self.resolve_arm(arm), task, seed)
 
     def _resolve_task(self, task: int | str | None) -> int:
         if task is None:
@@ -130,7 +133,7 @@ class EpisodeIndex(Store):
             elif task.isdecimal():
                 task = int(task)
             elif names:
-                raise unknown("task", task, names)
+                raise unknown_name_error("task", task, names)
         if task not in range(self.tasks):
             raise InputError(f"there is no task {task!r}. The tasks run from 0 to {self.tasks - 1}.")
         return int(task)

@@ -14,22 +14,22 @@ CONFIRMATION = "confirmation"
 HELD_OUT = "held-out"
 FITTING = "fitting"
 NOISE_FREE = "noise-free"
-JOINT = "budget"
+BUDGET_FOLDER = "budget"
 
 # Files for studies to use.
-MONITOR = "monitor.toml"
-BUDGET = "budget.toml"
+MONITOR_FILE = "monitor.toml"
+BUDGET_FILE = "budget.toml"
 CHECKSUM_LINE = "# Written by situated, which replaces this file only while it has this checksum: "
 """How the last line of such a file begins."""
 
 SIDE_FOLDERS = {
-    "scan": (CONFIRMATION, JOINT),
+    "scan": (CONFIRMATION, BUDGET_FOLDER),
     "margin": (CONFIRMATION,),
     "calibrate": (HELD_OUT, FITTING),
     "transfer": (NOISE_FREE,),
 }
 """By command, the folders in which it keeps evidence on other seeds."""
-ANSWER_FILES = {"scan": (BUDGET,), "calibrate": (MONITOR,)}
+ANSWER_FILES = {"scan": (BUDGET_FILE,), "calibrate": (MONITOR_FILE,)}
 """By command, the files that it writes for studies to use."""
 
 DRAFT = ".draft"

@@ -61,7 +61,7 @@ def find_broken_seals(lines: Sequence[bytes], *, is_sealed: bool) -> Iterator[st
         yield f"line {len(lines):,} of {LEDGER} has no seal"
 
 
-def sealed_page(page: str, seal: str) -> str:
+def seal_page(page: str, seal: str) -> str:
     """Give a report a last line that ties its text to the `seal` of its evidence. Line endings may change."""
     text = page.encode(errors="replace").translate(None, b"\r\n")
     return f"{page}{_PAGE_SEAL}{checksum(seal.encode() + text)} -->\n"
@@ -70,7 +70,7 @@ def sealed_page(page: str, seal: str) -> str:
 def is_page_of(page: str, seal: str) -> bool:
     """Whether a report is unedited, and was made from the evidence that has this `seal`."""
     unsealed = page.rpartition(_PAGE_SEAL)[0]
-    return sealed_page(unsealed, seal) == page
+    return seal_page(unsealed, seal) == page
 
 
 def part_of(file: str) -> str:

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from situated.core.outputs import BaseSpeeds, LinearOutput, OutputMap
 from situated.core.records import from_json
 from situated.core.robot import STOCK_QUANTITIES, Drawing, FreeBase, RobotSpec
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 
 Table = dict[str, Any]
@@ -52,7 +52,7 @@ class SignalRecord(Record):
 
     def signal(self) -> Signal:
         """Give a signal of plain vectors that has these channels."""
-        structures = {key: vector(size).structure for key, size in self.parts.items()}
+        structures = {key: vector_signal(size).structure for key, size in self.parts.items()}
         if "" in structures:
             return Signal(structures[""], tuple(self.names))
         return Signal(structures, tuple(self.names))
@@ -113,7 +113,7 @@ class WorldRecord(Record):
             output_map = LinearOutput(np.array(self.output))
         elif base:
             output_map = BaseSpeeds(base)
-        goal = vector(self.target_width, tuple(self.outputs)) if self.target_width else None
+        goal = vector_signal(self.target_width, tuple(self.outputs)) if self.target_width else None
         return WorldSpec(
             state=self.signals["state"].signal(),
             reading=self.signals["reading"].signal(),

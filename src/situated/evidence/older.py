@@ -12,7 +12,7 @@ import polars as pl
 
 from situated.core.privacy import Privacy
 from situated.evidence.format import UNSTABLE, text_checksum
-from situated.evidence.layout import CHECKSUM_LINE, CONFIRMATION, FITTING, HELD_OUT, JOINT, NOISE_FREE, seals_of
+from situated.evidence.layout import BUDGET_FOLDER, CHECKSUM_LINE, CONFIRMATION, FITTING, HELD_OUT, NOISE_FREE, seals_of
 from situated.evidence.lines import LedgerLine
 from situated.evidence.manifest import Manifest, StudyRecord
 from situated.evidence.origin import EDITION
@@ -31,7 +31,7 @@ def predates_corrections(manifest: Manifest) -> bool:
 
 def bears_an_old_answer(manifest: Manifest, folder: Path, is_answered: bool) -> bool:
     """Whether an answer of release 0.1 or 0.2 rests on a folder, as the folder's own or as that of its parent."""
-    is_side_folder = folder.name in (CONFIRMATION, HELD_OUT, JOINT)
+    is_side_folder = folder.name in (CONFIRMATION, HELD_OUT, BUDGET_FOLDER)
     return predates_corrections(manifest) and (is_answered or is_side_folder)
 
 
@@ -115,7 +115,7 @@ def _make_manifest_public(manifest: Manifest, privacy: Privacy) -> Manifest:
 def make_line_public(line: LedgerLine, privacy: Privacy) -> LedgerLine:
     """Hide the private values in a line of the ledger. The names of its files stay as they are."""
     notes = {key: value for key, value in line.items() if key != "files"}
-    return cast(LedgerLine, {**line, **privacy.public_answer(notes)})
+    return cast(LedgerLine, {**line, **privacy.hide_in_answer(notes)})
 
 
 # Logs.
@@ -129,7 +129,7 @@ def lost_its_tasks(manifest: Manifest) -> bool:
     return not log.paired and not log.trials
 
 
-def still_true(warnings: Sequence[str]) -> list[str]:
+def drop_outdated_warnings(warnings: Sequence[str]) -> list[str]:
     """Keep those of a log's stored warnings that hold once it is scored again, when its averages follow the clock."""
     return [warning for warning in warnings if "Each row counts once in" not in warning]
 
@@ -137,7 +137,7 @@ def still_true(warnings: Sequence[str]) -> list[str]:
 # The facts of episodes.
 
 
-def recorded_otherwise(manifest: Manifest) -> tuple[str, ...]:
+def list_corrected_facts(manifest: Manifest) -> tuple[str, ...]:
     """List the facts that may differ when the very same episode of an earlier release is run again."""
     if not predates_corrections(manifest):
         return ()
@@ -154,10 +154,10 @@ def lacks_ending_facts(manifest: Manifest) -> bool:
 
 def derive_ending_facts(absent_columns: Collection[str], manifest: Manifest) -> list[pl.Expr]:
     """Give an expression over `ENDING_SOURCES` for each of the `ENDING_FACTS` that a file lacks."""
-    return [ending_fact(name, manifest) for name in ENDING_FACTS if name in absent_columns]
+    return [derive_ending_fact(name, manifest) for name in ENDING_FACTS if name in absent_columns]
 
 
-def ending_fact(name: str, manifest: Manifest) -> pl.Expr:
+def derive_ending_fact(name: str, manifest: Manifest) -> pl.Expr:
     """Work out one of `ENDING_FACTS` from `ENDING_SOURCES`. It is null where it does not apply."""
     prefix = "twin_" if name.startswith("twin_") else ""
     world = manifest.world

@@ -54,7 +54,7 @@ def _processor() -> str:
     return " ".join([model, *sorted(_INSTRUCTION_SETS.intersection(features))])
 
 
-def environment() -> Any:
+def describe_environment() -> Any:
     """Describe this machine, as an `Environment`."""
     libraries = {"python": platform.python_version()}
     for name in (*_LIBRARIES, *_OPTIONAL_LIBRARIES):
@@ -65,9 +65,9 @@ def environment() -> Any:
     )
 
 
-def differences(there: Mapping[str, Any]) -> list[str]:
+def list_environment_differences(there: Mapping[str, Any]) -> list[str]:
     """Describe how another `Environment` differs from this one. A library that only one has is no difference."""
-    here = _flatten(environment())
+    here = _flatten(describe_environment())
     return [
         f"{name} {value} there and {here[name]} here"
         for name, value in _flatten(there).items()
@@ -79,7 +79,7 @@ def _flatten(machine: Mapping[str, Any]) -> dict[str, str]:
     return {**machine["libraries"], "platform": machine["platform"], "processor": machine["processor"]}
 
 
-def origin() -> Origin:
+def describe_origin() -> Origin:
     """Describe the origin of evidence that is made here and now."""
-    machine: Environment = environment()
+    machine: Environment = describe_environment()
     return {"created": datetime.now(UTC).isoformat(timespec="seconds"), "edition": EDITION, **machine}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from situated.core.errors import InputError
 from situated.core.fingerprint import file_hash
-from situated.core.paths import shown
-from situated.core.writing import check_ordinary, drafting, unwritten
+from situated.core.paths import format_path
+from situated.core.writing import check_ordinary_file, drafting, write_error
 from situated.evidence.folders import check_outside
 from situated.evidence.own_files import TOML_FILE, Kind, with_checksum
 
@@ -29,23 +29,25 @@ def check_output(path: Path, kind: Kind, *, of: Path | None = None, read: Collec
         read: The hashes of the files from which that evidence was made.
     """
     try:
-        check_ordinary(path)
+        check_ordinary_file(path)
         check_outside(path, owner=of)
         if not path.exists() or not path.stat().st_size:
             return
         if not kind.is_at(path):
             raise InputError(
-                f"{shown(path)} is not {kind.name} that situated wrote, so it is left as it is. Write to another "
+                f"{format_path(path)} is not {kind.name} that situated wrote, so it is left as it is. Write to another "
                 "place, or move it away."
             )
         if read and file_hash(path) in read:
-            raise InputError(f"{shown(path)} is a file from which this evidence was made. Write to another place.")
+            raise InputError(
+                f"{format_path(path)} is a file from which this evidence was made. Write to another place."
+            )
     except OSError as error:
-        raise unwritten(path, error) from None
+        raise write_error(path, error) from None
 
 
 @contextmanager
-def output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> Iterator[Path]:
+def drafting_output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> Iterator[Path]:
     """Give a draft to write to, which takes the place of `path` once it is whole. See `check_output` for the rest."""
     check_output(path, kind, of=of, read=read)
     if path.is_symlink():  # It is followed, and so stays a link.
@@ -58,23 +60,23 @@ def write_toml(path: Path, text: str, inputs: Collection[Path], *, of: Path | No
     """Write a file that studies can name. If the study itself names it among its `inputs`, it must not change."""
     if is_input(path, inputs) and path.read_text("utf-8") not in (text, with_checksum(text)):
         raise lost_input_error(path)
-    with output(path, TOML_FILE, of=of) as draft:
+    with drafting_output(path, TOML_FILE, of=of) as draft:
         draft.write_text(with_checksum(text), encoding="utf-8")
 
 
 def lost_input_error(path: Path) -> InputError:
     """Make the error for a file that a command would both read and replace."""
     return InputError(
-        f"{shown(path)} is read by this very command, and would be lost. Choose another folder with -o, or name a "
-        "copy of it."
+        f"{format_path(path)} is read by this very command, and would be lost. Choose another folder with -o, or name "
+        "a copy of it."
     )
 
 
-def set_aside(path: Path) -> Path:
+def move_to_backup(path: Path) -> Path:
     """Rename a file to the first free name of the form NAME.1.bak, and give that path."""
     candidates = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
     backup = next(candidate for candidate in candidates if not os.path.lexists(candidate))
     try:
         return path.rename(backup)
     except OSError as error:
-        raise unwritten(backup, error) from None
+        raise write_error(backup, error) from None

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.evidence import older
-from situated.evidence.format import FACTS, KEY, STEPS, checksum
+from situated.evidence.format import FACTS, KEY_COLUMNS, STEPS, checksum
 from situated.evidence.layout import CHECKSUM_LINE
 
 VIDEO_COMMENT = "Drawn by situated replay"
@@ -23,7 +23,7 @@ WHOLE_RUN_TEST = "every episode was run and scored"
 
 _HEAD_BYTES = 4096
 _PAGE_MARKS = (b'http-equiv="Content-Security-Policy" content="default-src \'none\'', b'rel="icon" href="data:,"')
-_EXPORT_STARTS = ([*KEY, "outcome", "end", "steps", "return", "final_error", "alarms"], list(STEPS)[:11])
+_EXPORT_STARTS = ([*KEY_COLUMNS, "outcome", "end", "steps", "return", "final_error", "alarms"], list(STEPS)[:11])
 """The first columns of an export of episodes, and of one of steps."""
 _EXPORT_COLUMNS = {*FACTS, *STEPS, "outcome", "twin_outcome", "task_name", "sampled", "monitor", "operator"}
 _CHECKSUM_DIGITS = 16

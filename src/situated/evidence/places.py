@@ -3,7 +3,7 @@
 from typing import Any
 
 from situated.core.privacy import strings_in
-from situated.evidence.public import followed
+from situated.evidence.public import resolve_routes
 from situated.evidence.store import Store
 
 
@@ -12,10 +12,10 @@ def hidden_folders(evidence: Store) -> dict[str, str]:
     source = evidence.manifest.source
     if source is None:
         return {}
-    return followed(source, evidence.folder).folders
+    return resolve_routes(source, evidence.folder).folders
 
 
-def differ_in_place(keys: Any, first: Store, second: Store) -> bool:
+def differ_in_hidden_folders(keys: Any, first: Store, second: Store) -> bool:
     """Whether `keys`, which both runs have, name a hidden folder that is known to be another one in each."""
     first_folders = hidden_folders(first)
     second_folders = hidden_folders(second)

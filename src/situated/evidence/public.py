@@ -8,8 +8,8 @@ import polars as pl
 
 from situated.core.credentials import is_secret_file
 from situated.core.privacy import Privacy
-from situated.core.private_paths import is_private_path, shortened
-from situated.evidence.format import ARM
+from situated.core.private_paths import is_private_path, shorten_path
+from situated.evidence.format import ARM_COLUMNS
 from situated.evidence.manifest import CodeRecord, Fingerprint, LogSource, Manifest, StudyRecord, StudySource
 from situated.evidence.routes import find_route, follow_route
 
@@ -28,7 +28,7 @@ def privacy_of(manifest: Manifest) -> Privacy:
     # The name of a swept arm is made of the study's values, so it can be private only if some value is.
     arm_names = [arm["name"] for arm in manifest.arms if privacy.originals or arm["section"] == "arms"]
     names = [*manifest.controllers, *arm_names]
-    privacy.has_hidden_names = privacy.public(names) != names
+    privacy.has_hidden_names = privacy.hide(names) != names
     return privacy
 
 
@@ -53,7 +53,7 @@ def public_fingerprint(fingerprint: Fingerprint) -> Fingerprint:
     public: Fingerprint = {}
     for key, digest in fingerprint.items():
         owner, separator, file = key.rpartition(": ")
-        public_file = shortened(file) if is_private_path(file) else file
+        public_file = shorten_path(file) if is_private_path(file) else file
         name = owner + separator + public_file
         while name in public:
             name += "'"
@@ -66,37 +66,37 @@ def _public_code(record: CodeRecord) -> CodeRecord:
 
 
 def public_manifest(manifest: Manifest, privacy: Privacy) -> Manifest:
-    """Make all of a manifest public but its source, for which there is `routed`."""
+    """Make all of a manifest public but its source, for which there is `encode_routes`."""
     world_changes = {
-        "implementation": privacy.public_text(manifest.world.implementation),
-        "task_family": privacy.public_text(manifest.world.task_family),
+        "implementation": privacy.hide_in_text(manifest.world.implementation),
+        "task_family": privacy.hide_in_text(manifest.world.task_family),
         "fingerprint": public_fingerprint(manifest.world.fingerprint),
     }
     changes: dict[str, Any] = {
         "world": manifest.world.model_copy(update=world_changes),
-        "controllers": {privacy.public(name): _public_code(record) for name, record in manifest.controllers.items()},
+        "controllers": {privacy.hide(name): _public_code(record) for name, record in manifest.controllers.items()},
         "success": _public_code(manifest.success),
     }
-    changes |= privacy.public_answer({"conditions": manifest.conditions, "warnings": manifest.warnings})
+    changes |= privacy.hide_in_answer({"conditions": manifest.conditions, "warnings": manifest.warnings})
     if manifest.stack:
         changes["stack"] = _public_code(manifest.stack)
     if manifest.imported:
-        changes["imported"] = LogSource(**privacy.public(manifest.imported.stored()))
+        changes["imported"] = LogSource(**privacy.hide(manifest.imported.stored()))
     if manifest.rescored:
-        rule = privacy.public_text(manifest.rescored.success)
+        rule = privacy.hide_in_text(manifest.rescored.success)
         changes["rescored"] = manifest.rescored.model_copy(update={"success": rule})
     if privacy.originals:  # Most studies have none, and some have very many arms.
-        changes["study"] = StudyRecord(**privacy.public(manifest.study.stored()))
-        changes |= privacy.public({"arms": manifest.arms, "blocks": manifest.blocks})
+        changes["study"] = StudyRecord(**privacy.hide(manifest.study.stored()))
+        changes |= privacy.hide({"arms": manifest.arms, "blocks": manifest.blocks})
     return manifest.model_copy(update=changes)
 
 
-def routed(source: StudySource, privacy: Privacy, evidence: Path) -> StudySource:
+def encode_routes(source: StudySource, privacy: Privacy, evidence: Path) -> StudySource:
     """Turn a source's absolute paths into routes from the folder `evidence`, and its file into a bare name."""
     keys: dict[str, Any] = {"file": source.file, "folder": source.folder}
     if source.file:
         file_name = source.file.replace("\\", "/").rpartition("/")[2]
-        keys["file"] = privacy.public(file_name)
+        keys["file"] = privacy.hide(file_name)
     if source.folder:
         route = find_route(evidence, Path(source.folder))
         keys["folder"] = "." if route is None else route
@@ -111,7 +111,7 @@ def routed(source: StudySource, privacy: Privacy, evidence: Path) -> StudySource
     return StudySource(**keys)
 
 
-def followed(source: StudySource, evidence: Path) -> StudySource:
+def resolve_routes(source: StudySource, evidence: Path) -> StudySource:
     """Turn a stored source's routes back into absolute paths. A hidden folder that cannot be found is left out."""
     folders = {}
     for stand_in, route in source.folders.items():
@@ -142,11 +142,11 @@ def public_rows(rows: pl.DataFrame, privacy: Privacy) -> pl.DataFrame:
     for column in text_columns:
         texts = rows[column]
         if column in _ERROR_COLUMNS:
-            rows = _replace_texts(rows, texts.drop_nulls(), privacy.public_error)
+            rows = _replace_texts(rows, texts.drop_nulls(), privacy.hide_in_error)
         elif column in _LABEL_COLUMNS:
-            rows = _replace_texts(rows, texts.filter(texts.str.contains(_PATH_MARKS)), privacy.public)
-        elif column in ARM and privacy.originals:
-            rows = _replace_texts(rows, texts, privacy.public)
+            rows = _replace_texts(rows, texts.filter(texts.str.contains(_PATH_MARKS)), privacy.hide)
+        elif column in ARM_COLUMNS and privacy.originals:
+            rows = _replace_texts(rows, texts, privacy.hide)
     return rows
 
 

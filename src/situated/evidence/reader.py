@@ -14,10 +14,10 @@ from situated.evidence.format import (
     CLOSING,
     FACTS,
     GAP,
-    KEY,
+    KEY_COLUMNS,
     LEDGER,
+    LOG_STEP_COLUMNS,
     METRIC_FACTS,
-    OF_A_LOG,
     START_DIGEST,
     STEPS,
     TIME,
@@ -37,7 +37,7 @@ _SCALARS_IN_A_ROW = 16
 _COPIES_OF_A_SIGNAL = 3
 """With the number above, a rough count of the numbers in a row."""
 
-_DTYPES = {**FACTS, **STEPS, **OF_A_LOG}
+_DTYPES = {**FACTS, **STEPS, **LOG_STEP_COLUMNS}
 _OPTIONAL_COLUMNS = {*METRIC_FACTS, GAP, START_DIGEST}
 """The columns that a file may lack, for an episode or for its twin. They are read as null."""
 
@@ -83,7 +83,7 @@ class Evidence(EpisodeIndex):
     @property
     def is_complete(self) -> bool:
         """Whether it has every episode, and the last checks, which may yet find that its records cannot be trusted."""
-        return self.recorded >= self.planned and (self.is_closed or self._in_rounds)
+        return self.recorded_episodes >= self.planned_episodes and (self.is_closed or self._in_rounds)
 
     @property
     def is_paired(self) -> bool:
@@ -95,7 +95,7 @@ class Evidence(EpisodeIndex):
     @property
     def has_steps(self) -> bool:
         """Whether the steps of any episode are stored."""
-        return bool(self.names("steps"))
+        return bool(self.list_files("steps"))
 
     @property
     def gives_errors(self) -> bool:
@@ -123,7 +123,7 @@ class Evidence(EpisodeIndex):
         """What was known of each controller by the end of the run, or at its start if it has not ended."""
         at_start = {name: record.stored() for name, record in self.manifest.controllers.items()}
         latest = self.parts.get(CLOSING, {}).get("habits", at_start)
-        return {name: Repeatability.of(stored) for name, stored in latest.items()}
+        return {name: Repeatability.from_stored(stored) for name, stored in latest.items()}
 
     # One file.
 
@@ -148,30 +148,30 @@ class Evidence(EpisodeIndex):
 
     def _read_stored_columns(self, name: str, columns: Sequence[str]) -> tuple[pl.DataFrame, set[str]]:
         """Read the `columns` that a file has, and name the optional ones that it lacks."""
-        data = self.checked(name)
+        data = self.read_checked(name)
         absent = {column for column in columns if column.removeprefix("twin_") in _OPTIONAL_COLUMNS}
         try:
             if absent:
                 absent.difference_update(pl.read_parquet_schema(data))
             rows = pl.read_parquet(data, columns=[column for column in columns if column not in absent])
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
-            raise self.damaged(f"{name} is not a table of this format") from None
+            raise self.damage_error(f"{name} is not a table of this format") from None
         return rows, absent
 
     def _check_rows(self, name: str, rows: pl.DataFrame) -> None:
         """Check a file's types against the format, and its number of episodes against the ledger."""
         if any(dtype != _DTYPES.get(column, dtype) for column, dtype in rows.schema.items()):
-            raise self.damaged(f"{name} has a column of the wrong type")
+            raise self.damage_error(f"{name} has a column of the wrong type")
         if name.startswith("episodes/"):
             count = self._line_of(name)["episodes"]
             if rows.height != count:
-                raise self.damaged(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
+                raise self.damage_error(f"{name} has {rows.height:,} episodes, and {LEDGER} says {count:,}")
 
     def _line_of(self, file: str) -> LedgerLine:
         line: LedgerLine = self.parts[part_of(file)]
         return line
 
-    def part(self, name: str, table: str) -> pl.DataFrame:
+    def read_part(self, name: str, table: str) -> pl.DataFrame:
         """Read the rows that one part has in "episodes" or "steps", in their stored order. There may be none."""
         schema = _schema_of(table)
         files = files_in(self.parts[name], table) if name in self.parts else []
@@ -186,7 +186,9 @@ class Evidence(EpisodeIndex):
 
     # A whole table, which is "episodes" or "steps".
 
-    def files(self, table: str, columns: Sequence[str], spans: Sequence[range] | None = None) -> Iterator[pl.DataFrame]:
+    def read_files(
+        self, table: str, columns: Sequence[str], spans: Sequence[range] | None = None
+    ) -> Iterator[pl.DataFrame]:
         """Yield an empty frame with the `columns`, and then each file of a table as it is stored.
 
         With `spans`, a file that can have no row in them is skipped. Any other comes whole.
@@ -194,7 +196,7 @@ class Evidence(EpisodeIndex):
         yield pl.DataFrame(schema={name: _DTYPES[name] for name in columns})
         bounds = sorted((span.start, span.stop) for span in spans or [self.span()])
         starts, stops = np.array(bounds).T
-        for name in self.names(table):
+        for name in self.list_files(table):
             if spans is None or self._may_overlap(name, starts, stops):
                 yield self.read(name, columns)
 
@@ -215,26 +217,26 @@ class Evidence(EpisodeIndex):
                 return self.extents_of(holds)
         if self.log:  # A log's episodes are far quicker to read than its steps.
             file = next(iter(files_in(self._line_of(file), "episodes")), file)
-        keys = self.read(file, tuple(KEY))
+        keys = self.read(file, tuple(KEY_COLUMNS))
         positions = keys.select(self.position().unique()).to_series().to_numpy()
         return positions, positions
 
-    def scan(
+    def stream_episodes(
         self, columns: Sequence[str] = tuple(FACTS), spans: Sequence[range] | None = None
     ) -> Iterator[pl.DataFrame]:
         """Yield episodes' facts, a bounded number at a time and in no stated order. There is at least one frame.
 
-        `spans` only skips files, as in `files`, so rows outside them may come too.
+        `spans` only skips files, as in `read_files`, so rows outside them may come too.
         """
         pending: list[pl.DataFrame] = []
-        for rows in self.files("episodes", columns, spans):
+        for rows in self.read_files("episodes", columns, spans):
             if sum(map(len, pending)) >= self._episodes_at_once("episodes"):
                 yield pl.concat(pending)
                 pending = []
             pending.append(rows)
         yield pl.concat(pending)
 
-    def pages(self, table: str, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+    def read_pages(self, table: str, span: range | None = None, columns: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
         """Yield a table's rows in the order of results, a bounded number at a time. The first page is empty.
 
         Args:
@@ -253,14 +255,14 @@ class Evidence(EpisodeIndex):
         for first in range(span.start, span.stop, size):
             page = range(first, min(first + size, span.stop))
             is_in_page = pl.col("position").is_between(page[0], page[-1])
-            files = self.files(table, tuple(schema), [page])
+            files = self.read_files(table, tuple(schema), [page])
             rows = pl.concat(file.with_columns(position=self.position()).filter(is_in_page) for file in files)
             if rows.height:
                 yield rows.sort(order).drop("position")
 
-    def rows(self, table: str, span: range | None = None) -> pl.DataFrame:
+    def read_rows(self, table: str, span: range | None = None) -> pl.DataFrame:
         """Read a table's rows into one frame, in the order of results. Nothing bounds its size but the `span`."""
-        return pl.concat(self.pages(table, span))
+        return pl.concat(self.read_pages(table, span))
 
     def _episodes_at_once(self, table: str) -> int:
         channels = sum(signal.width for signal in self.world.signals.values())

@@ -31,7 +31,7 @@ class Repeatability:
     """How many lanes fit, by the measured memory and cost of one environment, or 0. A resumed run keeps it."""
 
     @classmethod
-    def of(cls, stored: Mapping[str, Any]) -> "Repeatability":
+    def from_stored(cls, stored: Mapping[str, Any]) -> "Repeatability":
         """Read it from stored keys, among which there may be others."""
         return cls(**{field.name: stored[field.name] for field in fields(cls) if field.name in stored})
 
@@ -45,7 +45,7 @@ class Repeatability:
         """Whether the code may make episodes vary, whatever the stages do."""
         return self.draws_globally or self.draws_keyed or self.remote or self.undeclared_randomness
 
-    def learn(self, other: "Repeatability") -> None:
+    def merge(self, other: "Repeatability") -> None:
         """Take on what another process has found. A finding that either has made stands."""
         for name, value in asdict(other).items():
             combine = min if name == "repeatable" else max

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from situated.core.errors import DamagedEvidence, InputError
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.core.privacy import Privacy
 from situated.evidence import older
 from situated.evidence.folders import holds_evidence
@@ -39,7 +39,7 @@ class Store:
     """The latest `LedgerLine` of each part, by name."""
     checksums: dict[str, str]
     """The checksum of each committed file, by its path within the folder."""
-    recorded: int
+    recorded_episodes: int
     """How many episodes have been committed."""
     seal: str
     """The last line's seal, which covers every line and so every file. It is empty if the ledger has none."""
@@ -54,11 +54,11 @@ class Store:
         self.folder = folder
         if not holds_evidence(folder):
             what = "holds no evidence" if folder.exists() else "does not exist"
-            raise InputError(f"{shown(folder)} {what}. Name the folder that `situated run` wrote.")
+            raise InputError(f"{format_path(folder)} {what}. Name the folder that `situated run` wrote.")
         try:
             text = (folder / MANIFEST).read_bytes()
         except OSError:
-            raise self.damaged(f"{MANIFEST} cannot be read") from None
+            raise self.damage_error(f"{MANIFEST} cannot be read") from None
         manifest_checksum = checksum(text)
         if earlier and earlier.checksums[MANIFEST] == manifest_checksum:
             self._read_ledger(manifest_checksum, is_sealed=bool(earlier.seal))
@@ -77,11 +77,11 @@ class Store:
             keys: dict[str, Any] = decode(text)
             version = keys["version"]
         except (ValueError, KeyError, TypeError, RecursionError):
-            raise self.damaged(f"{MANIFEST} cannot be read") from None
+            raise self.damage_error(f"{MANIFEST} cannot be read") from None
         if version != VERSION:
             raise InputError(
-                f"{shown(self.folder)} is in evidence format {version}, and this release reads {VERSION}. Upgrade "
-                "situated."
+                f"{format_path(self.folder)} is in evidence format {version}, and this release reads {VERSION}. "
+                "Upgrade situated."
             )
         return keys
 
@@ -89,7 +89,7 @@ class Store:
         try:
             return Manifest.model_validate(keys)
         except ValidationError:
-            raise self.damaged(f"{MANIFEST} lacks a part of the format") from None
+            raise self.damage_error(f"{MANIFEST} lacks a part of the format") from None
 
     def _read_ledger(self, manifest_checksum: str, *, is_sealed: bool) -> None:
         """Read the committed lines, and check them against the manifest's file and their own seals."""
@@ -101,42 +101,42 @@ class Store:
                 lines.pop()
             self._take_lines(lines)
             self.checksums = {file: digest for line in self.parts.values() for file, digest in line["files"].items()}
-            self.recorded = sum(line.get("episodes", 0) for line in self.parts.values())
+            self.recorded_episodes = sum(line.get("episodes", 0) for line in self.parts.values())
             self.seal = older.seal_if_any(lines[-1])
         except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
-            raise self.damaged(f"{LEDGER} cannot be read") from None
-        self.checked(MANIFEST)
+            raise self.damage_error(f"{LEDGER} cannot be read") from None
+        self.read_checked(MANIFEST)
         if lines[0]["part"] != MANIFEST_PART:
-            raise self.damaged(f"{LEDGER} does not begin with the manifest")
+            raise self.damage_error(f"{LEDGER} does not begin with the manifest")
         if fault := next(find_broken_seals(stored_lines, is_sealed=is_sealed), None):
-            raise self.damaged(fault)
+            raise self.damage_error(fault)
 
     def _take_lines(self, lines: list[LedgerLine]) -> None:
         self.history = lines
         self.parts = {line["part"]: line for line in lines}
 
-    def damaged(self, what: str) -> DamagedEvidence:
+    def damage_error(self, what: str) -> DamagedEvidence:
         """Make the error for a fault in this folder. `what` states the fault, with no full stop."""
         damage = DamagedEvidence(
-            f"{shown(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
+            f"{format_path(self.folder)} has been damaged or replaced: {what}. Load it again, restore it from a copy, "
             "or run the study again with --overwrite."
         )
-        damage.what = f"{what}."
+        damage.fault = f"{what}."
         return damage
 
-    def checked(self, name: str) -> bytes:
+    def read_checked(self, name: str) -> bytes:
         """Read a file by its name in the ledger. If it is not what was committed, raise `DamagedEvidence`."""
         if name != MANIFEST and not _TABLE_FILE.fullmatch(name):
-            raise self.damaged(f"{LEDGER} names a file that is no part of the format")
+            raise self.damage_error(f"{LEDGER} names a file that is no part of the format")
         try:
             data = (self.folder / name).read_bytes()
         except OSError:
-            raise self.damaged(f"{name} is missing") from None
+            raise self.damage_error(f"{name} is missing") from None
         if checksum(data) != self.checksums.get(name):
-            raise self.damaged(f"{name} does not match its checksum")
+            raise self.damage_error(f"{name} does not match its checksum")
         return data
 
-    def names(self, table: str) -> list[str]:
+    def list_files(self, table: str) -> list[str]:
         """List the committed files of one table, in alphabetical order."""
         matches = map(_TABLE_FILE.fullmatch, self.checksums)
         return sorted(match[0] for match in matches if match and match["table"] == table)
@@ -152,7 +152,7 @@ class Store:
         return self._last_line_among(CLOSING)["part"] == CLOSING
 
     @property
-    def question(self) -> tuple[str, dict[str, Any]] | None:
+    def stored_answer(self) -> tuple[str, dict[str, Any]] | None:
         """The command that made it and that command's answer, unless episodes have been added since."""
         line = self._last_line_among(QUESTION, ANSWER)
         if line["part"] != ANSWER:
@@ -162,7 +162,7 @@ class Store:
     @property
     def keeps_its_old_answer(self) -> bool:
         """Whether an earlier release's answer rests on it. Such an answer is checked by the tests that made it."""
-        return older.bears_an_old_answer(self.manifest, self.folder, self.question is not None)
+        return older.bears_an_old_answer(self.manifest, self.folder, self.stored_answer is not None)
 
     @property
     def is_of_a_question(self) -> bool:
@@ -170,7 +170,7 @@ class Store:
         return QUESTION in self.parts or ANSWER in self.parts
 
     @property
-    def unanswered(self) -> str | None:
+    def unanswered_command(self) -> str | None:
         """The command that began on it and has not stored its answer, if there is one."""
         for line in self.history[::-1]:
             if line["part"] == ANSWER:

@@ -12,17 +12,17 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.core.privacy import Privacy
-from situated.core.writing import writing
-from situated.evidence.clearing import OldEvidence, remove, remove_page
+from situated.core.writing import writing_evidence
+from situated.evidence.clearing import OldEvidence, remove_page, remove_paths
 from situated.evidence.folders import holds_evidence, was_only_begun
 from situated.evidence.format import FORMAT, LEDGER, MANIFEST, TABLES, VERSION, checksum, encode
 from situated.evidence.layout import DRAFT, STAGED, table_files
 from situated.evidence.ledger import TAIL_BYTES, compute_seals, read_seal, seal_line
 from situated.evidence.lines import MANIFEST_PART, LedgerLine
 from situated.evidence.manifest import Manifest
-from situated.evidence.public import privacy_of, public_manifest, public_rows, routed
+from situated.evidence.public import encode_routes, privacy_of, public_manifest, public_rows
 
 _CHECKSUM_DIGITS_IN_A_NAME = 8
 
@@ -90,15 +90,15 @@ class Writer:
                     files[name] = digest
             count = 0 if episodes is None else episodes.height
             line: LedgerLine = {"part": part, "episodes": count, "files": files}
-            _append_line(self.folder, {**line, **self.privacy.public_answer(notes)})
+            _append_line(self.folder, {**line, **self.privacy.hide_in_answer(notes)})
 
-    def tidy(self, counted: Collection[str]) -> None:
+    def remove_uncounted(self, counted: Collection[str]) -> None:
         """Remove the table files that are not `counted` by the ledger: drafts, and those of replaced parts."""
         with self._as_only_writer():
             for table in TABLES:
                 if not (self.folder / table).is_symlink():
                     files = table_files(self.folder / table)
-                    remove(path for path in files if f"{table}/{path.name}" not in counted)
+                    remove_paths(path for path in files if f"{table}/{path.name}" not in counted)
 
     @contextmanager
     def _as_only_writer(self) -> Iterator[None]:
@@ -106,10 +106,11 @@ class Writer:
 
         Where folders have no locks, that is how a second writer shows.
         """
-        with writing(self.folder):
+        with writing_evidence(self.folder):
             if _read_end_of_ledger(self.folder) != self._ledger_end:
                 raise InputError(
-                    f"another run has written to {shown(self.folder)} during this one. Give each a folder of its own."
+                    f"another run has written to {format_path(self.folder)} during this one. Give each a folder of its "
+                    "own."
                 )
             yield
             self._ledger_end = _read_end_of_ledger(self.folder)
@@ -120,7 +121,9 @@ class Writer:
             self.privacy = privacy_of(manifest)
         manifest = public_manifest(manifest, self.privacy)
         if manifest.source:
-            manifest = manifest.model_copy(update={"source": routed(manifest.source, self.privacy, self._kept_in)})
+            manifest = manifest.model_copy(
+                update={"source": encode_routes(manifest.source, self.privacy, self._kept_in)}
+            )
         keys = {"format": FORMAT, "version": VERSION, "sealed": True, **manifest.stored()}
         text = json.dumps(encode(keys, {}), allow_nan=False).encode()
         return text, {"part": MANIFEST_PART, "files": {MANIFEST: checksum(text)}, "public": True}
@@ -138,7 +141,7 @@ class Writer:
         return name, digest
 
 
-def adopt(folder: Path, finished: Path, inputs: Collection[Path] = ()) -> None:
+def move_evidence_into(folder: Path, finished: Path, inputs: Collection[Path] = ()) -> None:
     """Move finished evidence into a folder, in place of any that is there.
 
     Args:
@@ -150,7 +153,7 @@ def adopt(folder: Path, finished: Path, inputs: Collection[Path] = ()) -> None:
     del first_line["seal"]
     names = [f"{table}/{path.name}" for table in TABLES for path in (finished / table).glob("*")]
     names += [MANIFEST, LEDGER]
-    with writing(folder):
+    with writing_evidence(folder):
         old = OldEvidence(folder, inputs)
         staged = folder / STAGED
         shutil.rmtree(staged, ignore_errors=True)
@@ -170,15 +173,15 @@ def _retire(folder: Path, first_line: LedgerLine, old: OldEvidence) -> None:
     """
     is_taken = any(os.path.lexists(folder / name) for name in (MANIFEST, LEDGER))
     if is_taken and not (holds_evidence(folder) or was_only_begun(folder)):
-        raise InputError(f"{shown(folder)} holds a {MANIFEST} or {LEDGER} that is not evidence. Move it away.")
+        raise InputError(f"{format_path(folder)} holds a {MANIFEST} or {LEDGER} that is not evidence. Move it away.")
     remove_page(folder)
     if old.commands:
         first_line = {**first_line, "replaces": old.commands}
     _write_atomically(folder / LEDGER, seal_line(first_line))
     try:
-        remove(old.paths)
+        remove_paths(old.paths)
     except KeyboardInterrupt:
-        remove(old.paths)
+        remove_paths(old.paths)
         raise
 
 

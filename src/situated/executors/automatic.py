@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from situated.core.arrays import evenly
+from situated.core.arrays import pick_evenly
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.repeatability import signatures
+from situated.engine.plan.repeatability import compute_signatures
 from situated.engine.runner import Records
 from situated.executors.base import InProcess, Job, Progress, offset_progress, run_job
 from situated.executors.process import Crew
@@ -112,13 +112,13 @@ class Automatic(InProcess):
         A script may have changed a library, which workers would import unchanged. If they differ, no job is given back.
         """
         probes = [] if self._crew.is_trusted else _choose_probes(jobs)
-        expected = {id(probe): signatures(run_job(self.plan, probe, None).episodes) for probe in probes}
+        expected = {id(probe): compute_signatures(run_job(self.plan, probe, None).episodes) for probe in probes}
         held_back: list[tuple[Job, Records]] = []
         with closing(Workers(self.plan, count, math.inf, self._crew)) as workers:
             for job, records in workers.run([*probes, *jobs], progress):
                 if id(job) not in expected:
                     held_back.append((job, records))
-                elif signatures(records.episodes) != expected.pop(id(job)):
+                elif compute_signatures(records.episodes) != expected.pop(id(job)):
                     log.info("Workers did not repeat this process's episodes, so the run stayed in this one.")
                     return
                 while held_back and not expected:
@@ -130,7 +130,7 @@ def _choose_probes(jobs: Sequence[Job]) -> list[Job]:
     """Choose a few episodes from the first chunk of each policy, for workers to repeat."""
     first_chunks = {id(job.chunk.group.policy): job.chunk for job in reversed(jobs)}
     chunks = list(first_chunks.values())[:_MOST_PROBES]
-    return [Job(chunk, np.array(evenly(len(chunk), _PROBED_EPISODES))) for chunk in chunks]
+    return [Job(chunk, np.array(pick_evenly(len(chunk), _PROBED_EPISODES))) for chunk in chunks]
 
 
 def _room_for_workers() -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from situated.core.arrays import Ints
 from situated.engine.loop.batch import EpisodeBatch
-from situated.engine.plan.chunks import Chunk, chunks_of
+from situated.engine.plan.chunks import Chunk, cut_into_chunks
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records, make_progress_listener, run_episodes
 from situated.engine.twins import add_twins
@@ -28,7 +28,7 @@ It is a plain tuple, which a cluster's worker can unpickle whatever its release,
 """
 
 
-class Lost(Exception):
+class WorkerLost(Exception):
     """The process that was running the user's code hung or died.
 
     Attributes:
@@ -103,7 +103,7 @@ class WorkerPlan:
         block, chunk_name, places = address
         key = block.number, len(block.arms), len(block.seeds), block.all_steps
         if key not in self._chunks_by_block:
-            self._chunks_by_block[key] = {chunk.name: chunk for chunk in chunks_of(self.plan, block)}
+            self._chunks_by_block[key] = {chunk.name: chunk for chunk in cut_into_chunks(self.plan, block)}
         chunk = self._chunks_by_block[key][chunk_name]
         return run_job(self.plan, Job(chunk, places), progress)
 

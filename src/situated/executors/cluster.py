@@ -13,16 +13,16 @@ from functools import partial
 from queue import Empty, Queue
 from typing import Any
 
-from situated.core.errors import InputError, listing, needs_extra
+from situated.core.errors import InputError, format_list, needs_extra
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records
-from situated.evidence.origin import differences, environment
-from situated.executors.base import InProcess, Job, Lost, Progress
+from situated.evidence.origin import describe_environment, list_environment_differences
+from situated.executors.base import InProcess, Job, Progress, WorkerLost
 from situated.executors.cluster_worker import Order, fulfil, release
 from situated.executors.process import Crew
 from situated.executors.shipping import StudyBundle
 from situated.executors.workers import Pool, Task, Workers
-from situated.usercode.faults import describe
+from situated.usercode.faults import describe_error
 
 _SECONDS_TO_CONNECT = 10
 _SECONDS_BETWEEN_COUNTS = 2
@@ -51,7 +51,7 @@ def connected(cluster: Any) -> Iterator[Any]:
         try:
             opened.put(Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False))
         except Exception as error:
-            opened.put(describe(error))
+            opened.put(describe_error(error))
 
     threading.Thread(target=open_client, daemon=True).start()  # Dask waits for ever on a port that only listens.
     try:
@@ -77,7 +77,7 @@ def _same(bundle: StudyBundle) -> StudyBundle:
 
 def _check_simulators(plan: Plan, worker_libraries: dict[str, str]) -> None:
     """Refuse a worker with another version of the simulator. Arms would differ by that, and the manifest names one."""
-    local_libraries = environment()["libraries"]
+    local_libraries = describe_environment()["libraries"]
     for name in _SIMULATORS.get(plan.study.world.kind, ()):
         worker_version = worker_libraries.get(name)
         local_version = local_libraries.get(name)
@@ -126,12 +126,12 @@ class Cluster(Pool):
         if not self._crew.is_on_cluster:
             self._crew.is_on_cluster = True
             self._crew.callback(_release_crew, self._client, self._crew.name)
-        version = environment()["libraries"]["situated"]
+        version = describe_environment()["libraries"]["situated"]
         order = Order(self._crew.name, self._run_id, version, self._known, task.piece.address, self._time_limit)
         future = self._client.submit(partial(fulfil, order=order), self._bundle_future, pure=False)
         self._task_of_future[future] = task
 
-    def _collect(self) -> Iterator[tuple[Task, Records | Lost]]:
+    def _collect(self) -> Iterator[tuple[Task, Records | WorkerLost]]:
         if self._client.status != "running":
             raise ConnectionError("its connection has closed")
         finished = [future for future in self._task_of_future if future.done()]
@@ -140,11 +140,11 @@ class Cluster(Pool):
         for future in finished:
             answer, worker_environment = future.result()
             _check_simulators(self.plan, worker_environment["libraries"])
-            if mismatches := differences(worker_environment):
-                warning = f"A worker differs from this machine, so last bits may differ too: {listing(mismatches)}."
+            if mismatches := list_environment_differences(worker_environment):
+                warning = f"A worker differs from this machine, so last bits may differ too: {format_list(mismatches)}."
                 if warning not in self.warnings:
                     self.warnings.append(warning)
-            outcome = answer if isinstance(answer, Lost) else self._unwrap(answer)
+            outcome = answer if isinstance(answer, WorkerLost) else self._unwrap(answer)
             yield self._task_of_future.pop(future), outcome
 
     def run(self, jobs: Sequence[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
@@ -177,9 +177,9 @@ def _explaining_failures() -> Iterator[None]:
     except KilledWorker:
         raise InputError(f"several workers died on the same episodes, perhaps for lack of memory. {_RESUME}.") from None
     except (CancelledError, OSError) as error:
-        raise InputError(f"the cluster was lost ({describe(error)}). {_RESUME}.") from None
+        raise InputError(f"the cluster was lost ({describe_error(error)}). {_RESUME}.") from None
     except Exception as error:
         raise InputError(
-            f"the cluster could not run the study: {describe(error)}. Its scheduler and workers need situated, and "
-            f"the versions of Python and Dask that this machine has. {_RESUME}."
+            f"the cluster could not run the study: {describe_error(error)}. Its scheduler and workers need situated, "
+            f"and the versions of Python and Dask that this machine has. {_RESUME}."
         ) from None

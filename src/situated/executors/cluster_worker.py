@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from situated.core.errors import InputError
-from situated.evidence.origin import Environment, environment
-from situated.executors.base import JobAddress, Lost
+from situated.evidence.origin import Environment, describe_environment
+from situated.executors.base import JobAddress, WorkerLost
 from situated.executors.messages import Answer
 from situated.executors.process import Known, Process
 from situated.executors.shipping import StudyBundle, pickle_for_workers
@@ -63,9 +63,9 @@ def _take_idle_child(crew: str | None) -> _Child | None:
     return None
 
 
-def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, Environment]:
+def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | WorkerLost, Environment]:
     """Run a job, and give its answer or how it was lost, with a description of this machine."""
-    version = environment()["libraries"]["situated"]
+    version = describe_environment()["libraries"]["situated"]
     if version != order.release:
         raise InputError(f"it has situated {version}, and this machine {order.release}. Install the same on both.")
     child = _take_idle_child(order.crew)
@@ -79,12 +79,12 @@ def fulfil(bundle: StudyBundle, order: Order) -> tuple[Answer | Lost, Environmen
             child.process.pipe.poll(SECONDS_BETWEEN_POLLS)
     except BaseException as error:
         child.stop()
-        if isinstance(error, Lost):
-            return error, environment()
+        if isinstance(error, WorkerLost):
+            return error, describe_environment()
         raise
     with _lock:
         _idle.append(child)
-    return answer, environment()
+    return answer, describe_environment()
 
 
 def release(crew: str) -> None:

@@ -10,9 +10,9 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from situated.core.errors import InputError
-from situated.evidence.format import LOST
+from situated.evidence.format import LOST_WORKER_REASON
 from situated.evidence.repeatability import Repeatability
-from situated.executors.base import Lost
+from situated.executors.base import WorkerLost
 from situated.executors.messages import Answer, Report, Request, Work
 from situated.executors.worker import may_have_children, serve
 
@@ -94,7 +94,7 @@ class Process:
         except (EOFError, OSError):
             raise self._explain_death() from None
         if time.monotonic() > self._deadline:
-            raise Lost(f"{LOST} was stopped, since one step took more than {self._time_limit:g} s")
+            raise WorkerLost(f"{LOST_WORKER_REASON} was stopped, since one step took more than {self._time_limit:g} s")
         return None
 
     def _take_in(self, report: Report) -> Answer | None:
@@ -127,7 +127,7 @@ class Process:
         cause = f"exit status {exit_code}" if signal_name is None else signal_name
         if not self._has_plan and signal_name != "SIGKILL":
             return InputError(f"a worker could not load the study ({cause}). Leave workers out to see why.")
-        return Lost(f"{LOST} died ({cause})", signal_name)
+        return WorkerLost(f"{LOST_WORKER_REASON} died ({cause})", signal_name)
 
     def stop(self) -> None:
         """Kill the worker, and wait until it has gone."""

@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.engine.loop.batch import Hooks
 from situated.engine.plan.plan import Plan, planning
 from situated.study.declaration import Declaration
-from situated.usercode.faults import describe, user_faults
+from situated.usercode.faults import describe_error, user_faults
 from situated.usercode.imports import users_source
 
 Opener = Callable[[Hooks], AbstractContextManager[Plan]]
@@ -29,7 +29,7 @@ def _planning_the_same(
     with planning(study, hooks, moved) as plan:
         if changed := [name for name, value in stood_for.items() if plan.stood_for.get(name, value) != value]:
             raise InputError(
-                f"{listing(changed)} is not what it was where the run began. Leave files alone during a run, and "
+                f"{format_list(changed)} is not what it was where the run began. Leave files alone during a run, and "
                 'register an environment in a module that its id names, as in "module:Name-v0".'
             )
         yield plan
@@ -45,7 +45,7 @@ def _planning_locally(
 
 def pickle_local_opener(plan: Plan) -> bytes:
     """Pickle an `Opener` of the same plan, for a worker on this machine."""
-    opener = partial(_planning_locally, plan.study.sources, plan.stood_for, plan.code.directory)
+    opener = partial(_planning_locally, plan.study.arguments, plan.stood_for, plan.code.working_directory)
     return pickle_for_workers(opener, with_modules=True)
 
 
@@ -69,8 +69,8 @@ def pickle_for_workers(value: Any, *, with_modules: bool = False) -> bytes:
             return bytes(cloudpickle.dumps(value))
         except user_faults() as error:
             raise InputError(
-                f"the study's objects cannot be sent to workers: {describe(error)}. Name them in a file, or leave "
-                "workers out."
+                f"the study's objects cannot be sent to workers: {describe_error(error)}. Name them in a file, or "
+                "leave workers out."
             ) from error
 
 
@@ -121,16 +121,16 @@ class StudyBundle:
     @classmethod
     def of(cls, plan: Plan) -> "StudyBundle":
         """Bundle a plan's study with every file that planning it has used."""
-        keys, file, folder, provenance = plan.study.sources
+        keys, file, folder, provenance = plan.study.arguments
         code = plan.code
-        paths = {*code.found.values(), *code.needed}
+        paths = {*code.named_files.values(), *code.needed_files}
         return cls(
             pickled_keys=pickle_for_workers((keys, provenance), with_modules=True),
             file=file,
             folder=_without_root(folder.resolve()),
-            directory=_without_root(code.directory),
+            directory=_without_root(code.working_directory),
             contents={_without_root(path.resolve()): path.read_bytes() for path in paths},
-            named={name: _without_root(path) for name, path in code.found.items()},
+            named={name: _without_root(path) for name, path in code.named_files.items()},
             roots=[_without_root(root.resolve()) for root in code.roots],
             stood_for=plan.stood_for,
         )

@@ -15,7 +15,7 @@ from situated.engine.episode_table import lost_rows
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records, concatenate_records
 from situated.evidence.format import STEPS
-from situated.executors.base import Executor, Job, Lost, Progress
+from situated.executors.base import Executor, Job, Progress, WorkerLost
 from situated.executors.messages import Answer, Work
 from situated.executors.process import Crew, Known, Process
 from situated.executors.shipping import pickle_local_opener
@@ -39,9 +39,9 @@ class _JobInProgress:
     episodes_done: int = 0
     losses: int = 0
 
-    def add(self, piece: Job, outcome: Records | Lost) -> None:
+    def add(self, piece: Job, outcome: Records | WorkerLost) -> None:
         """Take in a piece's records. If it is lost for good, its episodes are recorded as errors."""
-        if isinstance(outcome, Lost):
+        if isinstance(outcome, WorkerLost):
             outcome = Records(lost_rows(piece.batch(), str(outcome)), pl.DataFrame(schema=STEPS))
         first_place = 0 if piece.places is None else int(piece.places[0])
         self.records_by_first_place[first_place] = outcome
@@ -52,7 +52,7 @@ class _JobInProgress:
         first_places = sorted(self.records_by_first_place)
         return concatenate_records([self.records_by_first_place.pop(place) for place in first_places])
 
-    def pieces_to_retry(self, piece: Job, loss: Lost) -> list[Job]:
+    def pieces_to_retry(self, piece: Job, loss: WorkerLost) -> list[Job]:
         """Note a loss, and choose what to run in place of that piece: nothing, once it is down to one episode."""
         self.losses += 1
         if self.losses == 1 and loss.signal == "SIGKILL":  # It is most likely from outside, and no episode's doing.
@@ -83,7 +83,7 @@ class Pool(Executor):
         """Start a task, without waiting for it."""
 
     @abstractmethod
-    def _collect(self) -> Iterator[tuple[Task, Records | Lost]]:
+    def _collect(self) -> Iterator[tuple[Task, Records | WorkerLost]]:
         """Wait a little, and give each task that has ended with its records, or with how it was lost."""
 
     def _episodes_under_way(self) -> float:
@@ -107,7 +107,7 @@ class Pool(Executor):
             while waiting and self._has_room():
                 self._hand_out(waiting.popleft())
             for (whole, piece), outcome in self._collect():
-                if isinstance(outcome, Lost):
+                if isinstance(outcome, WorkerLost):
                     retries = whole.pieces_to_retry(piece, outcome)
                     if retries:
                         waiting.extendleft(Task(whole, retry) for retry in reversed(retries))
@@ -162,7 +162,7 @@ class Workers(Pool):
         for worker in list(self._busy):
             try:
                 answer = worker.poll()
-            except Lost as loss:
+            except WorkerLost as loss:
                 worker.stop()
                 yield self._busy.pop(worker), loss
                 continue
@@ -174,7 +174,7 @@ class Workers(Pool):
         self._assign(None, partial(_call_with_plan, function, arguments, keywords))
         while True:
             for _, outcome in self._collect():
-                if isinstance(outcome, Lost):
+                if isinstance(outcome, WorkerLost):
                     raise outcome
                 value: R = outcome
                 return value

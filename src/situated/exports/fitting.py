@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.exports.export import Export, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.values import Gains, OneOrEach, read_numbers
@@ -154,5 +154,5 @@ def _list_doubts(export: Export, robot: RobotModel) -> list[str]:
     servoed = list(export.gains) if export.gains else export.joints
     loose = [name for name in robot.joints if name not in servoed]
     if loose:
-        doubts.append(f"No servo holds {listing(loose, 6)}.")
+        doubts.append(f"No servo holds {format_list(loose, 6)}.")
     return doubts

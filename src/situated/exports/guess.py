@@ -16,7 +16,7 @@ from situated.exports.policy_file import PolicyFile
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import Term
 from situated.exports.values import Gains
-from situated.worlds.mujoco.actuators import actuators_of, takes_position
+from situated.worlds.mujoco.actuators import list_actuators, takes_position
 
 _STOCK_TERMS = (
     BASE_LINEAR_VELOCITY,
@@ -92,7 +92,7 @@ def _guess_terms(input_size: int | None, joint_count: int) -> list[Term]:
 
 def _has_servos(model: Any) -> bool:
     """Whether the model has actuators, and all of them take positions."""
-    return model.nu > 0 and all(takes_position(model, actuator) for actuator in actuators_of(model))
+    return model.nu > 0 and all(takes_position(model, actuator) for actuator in list_actuators(model))
 
 
 def _position_within_range(model: Any, joint: int, qpos: Any) -> float:

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.robot import BASE_LINEAR_VELOCITY, GOAL, JOINT_POSITIONS
 from situated.exports.export import Config, ConfigReader, Export, Setting
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source
 from situated.exports.values import OneOrEach, read_clip, read_gains, read_numbers, read_per_joint, value_or
-from situated.worlds.mujoco.parameters import base_of
+from situated.worlds.mujoco.parameters import find_base
 
 _TITLE = "Isaac Lab's IO descriptors"
 _TOLERANCE = 1e-6
@@ -74,7 +74,7 @@ def _only_action(actions: list[Config]) -> Config:
     action, *others = actions
     if others or not re.fullmatch("(?i)joint_?position_?action", _function_name(action)):
         raise InputError(
-            f"its actions are {listing(map(_function_name, actions))}. Only one JointPositionAction can be run."
+            f"its actions are {format_list(map(_function_name, actions))}. Only one JointPositionAction can be run."
         )
     return action
 
@@ -124,7 +124,7 @@ def _unless_default(offsets: Any, default_offsets: list[float]) -> OneOrEach | N
 
 def _centre_of_mass(robot: RobotModel) -> list[float] | None:
     """Give the base's centre of mass in its own axes, in metres. None if that is its origin."""
-    base = base_of(robot.model)
+    base = find_base(robot.model)
     if base is None:
         return None
     centre: list[float] = robot.model.body_ipos[base].tolist()

@@ -5,8 +5,8 @@ To add a stack, write a module that defines a `READER`, and add that to one of t
 
 from pathlib import Path
 
-from situated.core.errors import InputError, listing
-from situated.core.text import brief
+from situated.core.errors import InputError, format_list
+from situated.core.text import truncate
 from situated.exports import isaac_lab, mjlab, unitree_deploy, unitree_rl_gym
 from situated.exports.export import ConfigReader, Export, MetadataReader
 from situated.exports.guess import guess_export
@@ -39,7 +39,7 @@ def read_export(policy: PolicyFile, config: Path | None, robot: RobotModel) -> E
     except KeyError as error:
         raise _malformed(f"it has no {error}") from None
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
-        raise _malformed(f"a value in it has the wrong form ({brief(str(error))})") from None
+        raise _malformed(f"a value in it has the wrong form ({truncate(str(error))})") from None
     _check_gains(export)
     return export
 
@@ -74,6 +74,7 @@ def _check_gains(export: Export) -> None:
     limp = [name for name in export.joints if not export.gains[name].kp > 0]
     if limp:
         raise InputError(
-            f"it has zero gains for {listing(limp, 4)}, so no servo would hold them. Such a policy was trained through "
-            "an actuator model that the export leaves out. Put in the stiffness and damping that the robot runs with."
+            f"it has zero gains for {format_list(limp, 4)}, so no servo would hold them. Such a policy was trained "
+            "through an actuator model that the export leaves out. Put in the stiffness and damping that the robot "
+            "runs with."
         )

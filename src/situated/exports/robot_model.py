@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from situated.core.errors import InputError, listing
-from situated.worlds.mujoco.actuators import drivers_of
-from situated.worlds.mujoco.parameters import first_link
+from situated.core.errors import InputError, format_list
+from situated.worlds.mujoco.actuators import list_drivers
+from situated.worlds.mujoco.parameters import find_first_link
 from situated.worlds.robot.hardware import free_joint, joint_names, read_model
 
 
@@ -33,14 +33,14 @@ class RobotModel:
         missing = [name for name in dict.fromkeys(names) if name not in self.joints]
         if missing:
             raise InputError(
-                f"it names the joint(s) {listing(missing, 6)}, which the model lacks. The model has "
-                f"{listing(self.joints, 40)}. Use the model that the policy was trained on, or rename its joints."
+                f"it names the joint(s) {format_list(missing, 6)}, which the model lacks. The model has "
+                f"{format_list(self.joints, 40)}. Use the model that the policy was trained on, or rename its joints."
             )
 
 
 def _without_scenery(model: Any, joints: dict[str, int]) -> dict[str, int]:
     """Keep the joints that are in the robot's kinematic tree."""
-    base = first_link(model)
+    base = find_first_link(model)
     tree_of_joint = model.body_treeid[model.jnt_bodyid]
     return {name: joint for name, joint in joints.items() if tree_of_joint[joint] == model.body_treeid[base]}
 
@@ -49,6 +49,6 @@ def _in_actuator_order(model: Any, joints: dict[str, int]) -> list[str]:
     """Name the joints that have actuators, each at the place of its first."""
     first_actuator = {}
     for name, joint in joints.items():
-        if actuators := drivers_of(model, joint):
+        if actuators := list_drivers(model, joint):
             first_actuator[name] = min(actuators)
     return sorted(first_actuator, key=first_actuator.__getitem__)

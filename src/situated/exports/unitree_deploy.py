@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from situated.core.errors import InputError, listing
-from situated.core.text import spell
+from situated.core.errors import InputError, format_list
+from situated.core.text import format_value
 from situated.exports.export import DEFAULT_FORWARD_SPEED, Config, ConfigReader, Export
 from situated.exports.robot_model import RobotModel
 from situated.exports.terms import PER_JOINT_SOURCES, Term, find_source
@@ -125,7 +125,7 @@ def _only_action(actions: dict[str, Config]) -> Config:
     """Give the policy's one action, which must set joint positions."""
     (kind, action), *others = actions.items()
     if others or not re.fullmatch("(?i)joint_?pos(ition)?(_?action)?", kind):
-        raise InputError(f"its actions are {listing(actions)}. Only one JointPositionAction can be run.")
+        raise InputError(f"its actions are {format_list(actions)}. Only one JointPositionAction can be run.")
     return action
 
 
@@ -192,7 +192,7 @@ def _command_ranges(config: Config) -> Config:
 
 def _state_assumptions(motors: _Motors, ranges: Config) -> list[str]:
     assumptions = [f"The file names no joint, so its motors are taken to be numbered {motors.grounds}."]
-    speed_ranges = [f"{name} {spell(ends)}" for name, ends in ranges.items() if ends and name != "heading"]
+    speed_ranges = [f"{name} {format_value(ends)}" for name, ends in ranges.items() if ends and name != "heading"]
     if speed_ranges:
         assumptions.append(f"Commands should stay within the file's ranges: {', '.join(speed_ranges)}.")
     return assumptions

@@ -10,7 +10,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 
 OneOrEach = float | list[float]
 """One number for all channels, or one for each."""
@@ -34,7 +34,7 @@ def value_or(table: Mapping[str, Any], key: str, default: Any) -> Any:
 def _as_array(values: Any) -> Floats:
     if isinstance(values, dict):
         raise InputError(
-            f"it has a scale, a clip or a gain as a table of patterns: {brief(str(values))}. Write that as a list, "
+            f"it has a scale, a clip or a gain as a table of patterns: {truncate(str(values))}. Write that as a list, "
             "with an entry for each joint in the policy's order."
         )
     return np.asarray(values, np.float64)

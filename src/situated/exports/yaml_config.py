@@ -7,7 +7,7 @@ import yaml
 
 from situated.core.errors import InputError
 from situated.core.limits import MOST_STUDY_BYTES
-from situated.core.text import brief
+from situated.core.text import truncate
 
 
 class _Loader(yaml.SafeLoader):  # type: ignore[misc]
@@ -33,4 +33,6 @@ def load_yaml(path: Path) -> Any:
     try:
         return yaml.load(path.read_bytes(), _Loader)
     except (yaml.YAMLError, RecursionError, TypeError) as error:
-        raise InputError(f"it is not plain YAML: {brief(str(error), 200)}. Name the file as it was exported.") from None
+        raise InputError(
+            f"it is not plain YAML: {truncate(str(error), 200)}. Name the file as it was exported."
+        ) from None

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.identification.channel.baseline import fit_output_error
 from situated.identification.channel.channel import Channel
 from situated.identification.channel.correlation import correlate, guess_models
@@ -180,7 +180,7 @@ def _pair_by_fit(signals: Signals) -> Pairing:
             "the state that follows it, or add a [world] and fit that."
         )
     if ambiguous:
-        names = listing((signals.states[state] for state in ambiguous), _MOST_NAMES_LISTED)
+        names = format_list((signals.states[state] for state in ambiguous), _MOST_NAMES_LISTED)
         raise InputError(
             f"the commands have no names, and more than one order of them explains {names}. Record a motion in which "
             "each joint moves in its own way, or measure one pair at a time."

@@ -20,7 +20,7 @@ class Ringing(NamedTuple):
     """The largest phase delay at any frequency, beyond the time by which the response trails a slow ramp."""
 
 
-def ringing_of(response: Callable[[Floats], Any], scale_ms: float) -> Ringing:
+def measure_ringing(response: Callable[[Floats], Any], scale_ms: float) -> Ringing:
     """Measure the resonance of a frequency response.
 
     Args:

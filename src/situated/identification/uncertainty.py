@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, evenly
+from situated.core.arrays import Floats, Mask, pick_evenly
 
 Interval = tuple[float, float]
 """The lower and the upper end."""
@@ -73,7 +73,7 @@ class Quality(NamedTuple):
     held_out: HeldOut
 
     @property
-    def share(self) -> str:
+    def explained_percentage(self) -> str:
         """The explained share as a percentage, rounded down to a tenth."""
         per_mille = math.floor(1000 * (self.explained or 0))
         return f"{per_mille / 10:g}%"
@@ -101,7 +101,7 @@ def assess_fit(times: Floats, states: Floats, residuals: Floats, held_out_residu
     """
     is_fitted = np.isfinite(residuals)
     held_out_rows = np.flatnonzero(np.isfinite(held_out_residuals))
-    shown_rows = held_out_rows[evenly(len(held_out_rows), _MOST_POINTS_SHOWN)]
+    shown_rows = held_out_rows[pick_evenly(len(held_out_rows), _MOST_POINTS_SHOWN)]
     elapsed = np.cumsum(np.diff(times, prepend=times[0]).clip(0))
     held_out = HeldOut(
         rows=len(held_out_rows),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.durations import parse_clock_times
 from situated.logs.layout import Layout
 from situated.logs.roles import Kind
@@ -53,7 +53,7 @@ class _Written(NamedTuple):
         places = is_chosen.arg_true()
         if not len(places):
             return None
-        return f'line {self.lines[places[0]]} has {self.column} = "{brief(self.text[places[0]], 40)}"'
+        return f'line {self.lines[places[0]]} has {self.column} = "{truncate(self.text[places[0]], 40)}"'
 
     def check_parsed(self, values: pl.Series, text: pl.Series, expected: str) -> None:
         """Refuse a cell of `text` that gave no value and is not blank. `expected` says what it should have been."""

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from string import ascii_uppercase
 
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.logs.frames import channel_key
 from situated.logs.joints import JointOrder
 from situated.logs.layout import Layout
@@ -123,7 +123,7 @@ def locate(request: Request, header: Sequence[str]) -> Places:
         if column in names:  # it goes by its letter
             places[column] = [names.index(column)]
         elif column not in request.optional:
-            raise unknown("column", column, filter(None, header), most=MOST_CHOICES_LISTED)
+            raise unknown_name_error("column", column, filter(None, header), most=MOST_CHOICES_LISTED)
     return places
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats
-from situated.core.errors import located
-from situated.core.paths import shown
+from situated.core.errors import prefix_errors
+from situated.core.paths import format_path
 from situated.logs.formats import open_recording, refusing_os_errors
 from situated.logs.frames import ALL_CHANNELS, channel_keys
 from situated.logs.joints import JointOrder
@@ -56,7 +56,7 @@ def read_recorded_commands(parts: Sequence[Path], layout: Layout, joints: JointO
     assert layout.command
     if layout.time != TIME:
         return None
-    with located(shown(parts[0])), refusing_os_errors():
+    with prefix_errors(format_path(parts[0])), refusing_os_errors():
         recording = open_recording(parts)
         if recording is None:
             return None

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from situated.core.errors import InputError, listing
-from situated.core.paths import shown
+from situated.core.errors import InputError, format_list
+from situated.core.paths import format_path
 from situated.evidence.format import ENDS
 from situated.logs.gaps import IS_FIRST
 from situated.scoring.outcomes import OUTCOMES
@@ -16,10 +16,10 @@ def _name_lines(rows: pl.DataFrame, files: Sequence[Path]) -> str:
     """Say where one or two rows were written."""
     places = rows.select("file", "line").rows()
     if rows["file"].n_unique() > 1:
-        return " and ".join(f"{shown(files[file])} line {line}" for file, line in places)
+        return " and ".join(f"{format_path(files[file])} line {line}" for file, line in places)
     noun = "lines" if len(places) > 1 else "line"
     lines = " and ".join(str(line) for _, line in places)
-    return f"{shown(files[rows['file'][0]])}: {noun} {lines}"
+    return f"{format_path(files[rows['file'][0]])}: {noun} {lines}"
 
 
 def _refuse_repeated_moments(episodes: pl.DataFrame, rows: pl.DataFrame, files: Sequence[Path]) -> None:
@@ -57,7 +57,8 @@ def _check_one_known_word(
     strange = filled.filter(~pl.col(role).is_in(list(words)))
     if strange.height:
         raise InputError(
-            f'{_name_lines(strange.head(1), files)} has {role} = "{strange[role][0]}". Use one of {listing(choices)}, '
+            f'{_name_lines(strange.head(1), files)} has {role} = "{strange[role][0]}". Use one of '
+            f"{format_list(choices)}, "
             "or leave it blank."
         )
     distinct = filled.unique(["row", role], keep="first", maintain_order=True)

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.requirements import Requirement
-from situated.core.errors import InputError, listing, unknown
-from situated.evidence.format import declared_seeds
+from situated.core.errors import InputError, format_list, unknown_name_error
+from situated.evidence.format import encode_seeds
 from situated.evidence.manifest import (
     ArmRecord,
     BlockRecord,
@@ -24,11 +24,11 @@ from situated.evidence.manifest import (
     Trials,
     WorldRecord,
 )
-from situated.evidence.origin import origin
+from situated.evidence.origin import describe_origin
 from situated.logs.finding import Logs
 from situated.logs.layout import Layout
 from situated.logs.spool import Spool
-from situated.scoring.rescoring import OwnRule
+from situated.scoring.rescoring import UserFunctions
 from situated.scoring.rule import Rule
 
 _NOT_INDEPENDENT = "episodes that are cut from one recording are not independent, and the intervals take them to be"
@@ -104,7 +104,7 @@ def sort_episodes(spool: Spool, study: LogStudy) -> EpisodeOrder:
     controllers = _sort_names(spool.episodes["controller"])
     arms = _sort_names(spool.episodes["arm"], first=study.reference or "reference")
     if study.reference is not None and study.reference not in arms:
-        raise unknown("reference arm", study.reference, arms)
+        raise unknown_name_error("reference arm", study.reference, arms)
 
     episodes = _sort_by_identity(spool.episodes, controllers, arms)
     by_numbers = pl.format("task {}, seed {}", "given_task", "given_seed")
@@ -162,7 +162,7 @@ def _describe_world(spool: Spool, study: LogStudy, tasks: int, dt: float | None)
     if not layout.next_state:  # a step leads from one row to the next
         most_steps -= 1
     return WorldRecord(
-        implementation=f"imported from {listing((path.name for path in spool.files), 3)}",
+        implementation=f"imported from {format_list((path.name for path in spool.files), 3)}",
         task_family="a log's episodes",
         tasks=tasks,
         horizon=max(1, most_steps),
@@ -235,7 +235,7 @@ def make_manifest(
     order: EpisodeOrder,
     study: LogStudy,
     dt: float | None,
-    own_rule: OwnRule,
+    own_rule: UserFunctions,
 ) -> Manifest:
     """Describe a log as the evidence of a study.
 
@@ -255,15 +255,15 @@ def make_manifest(
     if layout.target and study.rule.needs().target is not None and not layout.error:
         raise InputError("the target is given both under [log] and under [success]. Keep one.")
     return Manifest(
-        **origin(),
+        **describe_origin(),
         imported=_describe_source(spool, order, study, hashes),
         study=StudyRecord(
             name=study.name,
-            seeds=declared_seeds(order.seeds),
+            seeds=encode_seeds(order.seeds),
             world={"kind": "log"},
-            log=layout.declared(),
+            log=layout.to_table(),
             sweep={},
-            require=[requirement.declared() for requirement in study.requirements],
+            require=[requirement.to_table() for requirement in study.requirements],
             twins=False,
             **study.rule.tables(),
         ),
@@ -274,5 +274,5 @@ def make_manifest(
         warnings=[*logs.warnings, *spool.warnings],
         arms=[_describe_arm(name, layout) for name in order.arms],
         all_steps=True,
-        blocks=[BlockRecord(arms=order.arms, seeds=declared_seeds(order.seeds), all_steps=True)],
+        blocks=[BlockRecord(arms=order.arms, seeds=encode_seeds(order.seeds), all_steps=True)],
     )

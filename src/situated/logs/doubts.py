@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.errors import listing
-from situated.core.paths import shown
-from situated.core.text import counted
+from situated.core.errors import format_list
+from situated.core.paths import format_path
+from situated.core.text import format_count
 from situated.logs.gaps import SAME_RATE, suggest_max_gap
 from situated.logs.layout import Layout
 from situated.scoring.rule import Rule
@@ -83,7 +83,8 @@ class Doubts:
             others = episodes.filter(~(pl.col("period") / (self._dt or 1)).is_between(*SAME_RATE))
             if others.height:
                 yield (
-                    f'{counted(others.height, "episode")}, such as "{others["episode"][0]}", had another rate than the '
+                    f'{format_count(others.height, "episode")}, such as "{others["episode"][0]}", had another rate '
+                    "than the "
                     f"usual row every {self._dt:g} s. Times follow the clock, and a number of steps counts rows."
                 )
         if layout.alarm and not has_one_rate:
@@ -105,7 +106,7 @@ class Doubts:
             sentences.append(f'The episode "{names[row["row"]]}" {describe(row)}')
 
     def _place_of(self, row: _Row) -> str:
-        return f"row {row['line']} of {shown(self._files[row['file']])}"
+        return f"row {row['line']} of {format_path(self._files[row['file']])}"
 
     def _describe_reset(self, row: _Row) -> str:
         unit = "s" if self._layout.time else "steps"
@@ -149,5 +150,5 @@ class Doubts:
     def _describe_blank(self, row: _Row) -> str:
         columns = self._layout.columns_of(row["blank"])
         # Only the flag of the rule `info` can be read without being named.
-        where = listing(columns, 4) or self._rule.needs().info_key
+        where = format_list(columns, 4) or self._rule.needs().info_key
         return f"has a blank in {where}, in {self._place_of(row)}. Record it on every row."

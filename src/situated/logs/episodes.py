@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from situated.evidence.derived import facts_of, overlaid
-from situated.evidence.format import FACTS, KEY, OF_A_LOG, SIGNALS, STEPS, TIME, fill_columns
+from situated.evidence.derived import derive_facts, overlay_facts
+from situated.evidence.format import FACTS, KEY_COLUMNS, LOG_STEP_COLUMNS, SIGNALS, STEPS, TIME, fill_columns
 from situated.logs.cells import NO, YES
 from situated.logs.contradictions import refuse_contradictions
 from situated.logs.layout import Layout
@@ -165,7 +165,7 @@ def _make_facts(episodes: pl.DataFrame, summaries: pl.DataFrame, layout: Layout)
     if layout.alarm:
         zeros |= dict.fromkeys(_DETECTION_FACTS, pl.lit(0))
     was_helped = pl.col("intervened").fill_null(False).cast(pl.Int64)
-    facts = pl.concat([episodes.select(*KEY, "episode"), summaries], how="horizontal")
+    facts = pl.concat([episodes.select(*KEY_COLUMNS, "episode"), summaries], how="horizontal")
     facts = facts.with_columns(
         end=_decide_end(),
         reason=pl.when(pl.col("end") == "error").then(pl.lit("the log says that it ended in error")),
@@ -199,8 +199,8 @@ def _to_step_format(steps: pl.DataFrame, episodes: pl.DataFrame, layout: Layout)
     """Give the steps their episodes' keys, and just the columns that scoring reads or evidence stores."""
     schema: dict[str, pl.DataType] = {**STEPS, "row": pl.Int64()}
     schema |= {name: pl.Float64() for name in steps.columns if name.startswith("info.")}
-    schema |= {name: dtype for name, dtype in OF_A_LOG.items() if name != TIME or layout.time}
-    steps = steps.with_columns(episodes.select(*KEY)[steps["row"]])
+    schema |= {name: dtype for name, dtype in LOG_STEP_COLUMNS.items() if name != TIME or layout.time}
+    steps = steps.with_columns(episodes.select(*KEY_COLUMNS)[steps["row"]])
     return fill_columns(steps, pl.Schema(schema))
 
 
@@ -227,9 +227,9 @@ def convert_bucket(
     facts = _make_facts(episodes, summaries, layout)
     steps = make_steps(rows, layout, dt)
     if layout.alarm:
-        facts = overlaid(facts, _count_detections(steps))
+        facts = overlay_facts(facts, _count_detections(steps))
     if layout.quantities:
-        facts = overlaid(facts, _count_covered_steps(steps))
+        facts = overlay_facts(facts, _count_covered_steps(steps))
     steps = _to_step_format(steps, episodes, layout)
-    facts = overlaid(facts, facts_of(steps))
+    facts = overlay_facts(facts, derive_facts(steps))
     return Converted(facts, steps, is_termination_open=summaries["terminated"].is_null())

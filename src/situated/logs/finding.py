@@ -7,9 +7,9 @@ from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
 
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.fingerprint import file_hash
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import checksum
 from situated.logs.folders import FolderContents, list_folder, looks_like_a_trial
@@ -36,7 +36,7 @@ class Logs(NamedTuple):
         """Fill in the defaults that the logs' formats share, and refuse a key that is for another kind of log."""
         formats = {}
         for path in self.files:
-            with located(shown(path)):
+            with prefix_errors(format_path(path)):
                 formats[path] = format_of(path)
         if not any(log_format.has_topics for log_format in formats.values()):
             for key in _KEYS_FOR_TOPICS:
@@ -101,7 +101,7 @@ class Logs(NamedTuple):
         for entry in self.passed_over:
             is_another_form = entry.is_file() and (entry.stem in stems or Path(entry.stem).stem in stems)
             if not is_another_form and looks_like_a_trial(entry, layout):
-                yield LostTrial(entry.name, shown(entry), is_empty=False)
+                yield LostTrial(entry.name, format_path(entry), is_empty=False)
 
 
 def _shared_defaults(formats: Mapping[Path, Format]) -> Mapping[str, str]:
@@ -116,7 +116,7 @@ def _read_spans(files: Sequence[Path]) -> dict[Path, Span]:
     """Read when each file was recorded, if its format is one that recorders split."""
     spans = {}
     for path in files:
-        with located(shown(path)), refusing_os_errors():
+        with prefix_errors(format_path(path)), refusing_os_errors():
             recording = open_recording([path])
         if recording and recording.span:
             spans[path] = recording.span
@@ -124,7 +124,7 @@ def _read_spans(files: Sequence[Path]) -> dict[Path, Span]:
 
 
 def _hash_log(path: Path) -> str:
-    with located(shown(path)), refusing_os_errors():
+    with prefix_errors(format_path(path)), refusing_os_errors():
         hashes = [file_hash(file) for file in files_of(path)]
     if path.is_dir():
         return checksum("".join(hashes).encode())
@@ -134,14 +134,14 @@ def _hash_log(path: Path) -> str:
 def _expand_path(path: Path) -> FolderContents:
     """Give the logs that one path stands for, and what else it holds if it is a folder of them."""
     if not path.exists():
-        raise InputError(f"{shown(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
+        raise InputError(f"{format_path(path)} does not exist. Name a log, a folder of logs, or an evidence folder.")
     if holds_evidence(path):
-        raise InputError(f"{shown(path)} is evidence, which is scored alone.")
+        raise InputError(f"{format_path(path)} is evidence, which is scored alone.")
     if files_of(path):
         return FolderContents(logs=[path], others=[])
     contents = list_folder(path)
     if not contents.logs:
-        raise InputError(f"{shown(path)} holds no log. Name files that end in {', '.join(ENDINGS)}.")
+        raise InputError(f"{format_path(path)} holds no log. Name files that end in {', '.join(ENDINGS)}.")
     return contents
 
 
@@ -156,7 +156,7 @@ def _drop_links(files: Sequence[Path], warnings: list[str]) -> list[Path]:
         if chosen == file:
             distinct.append(file)
         else:
-            warnings.append(f"{shown(file)} is a link to {shown(chosen)}, which was read once.")
+            warnings.append(f"{format_path(file)} is a link to {format_path(chosen)}, which was read once.")
     return distinct
 
 
@@ -178,5 +178,7 @@ def find_logs(paths: Sequence[Path]) -> Logs:
     distinct = _drop_links(files, warnings)
     passed_over = [entry for entry in others if entry not in files]
     if passed_over:
-        warnings.append(f"Not read: {listing(map(shown, passed_over), 8)}. Name any that are logs on their own.")
+        warnings.append(
+            f"Not read: {format_list(map(format_path, passed_over), 8)}. Name any that are logs on their own."
+        )
     return Logs(distinct, warnings, passed_over)

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.analysis.requirements import check_requirements
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.times import Clock, ProvisionalClock
 from situated.core.writing import scratch_folder
-from situated.evidence.format import CLOSING, FACTS, as_stored, fill_columns
+from situated.evidence.format import CLOSING, FACTS, fill_columns, to_stored_steps
 from situated.evidence.manifest import Manifest, WorldRecord
 from situated.evidence.writer import Writer
 from situated.logs import trials
@@ -27,7 +27,7 @@ from situated.scoring import rescoring
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.outcomes import score
-from situated.scoring.rescoring import OwnRule
+from situated.scoring.rescoring import UserFunctions
 from situated.scoring.rule import Rule
 
 _NO_HORIZON = 10**9
@@ -45,7 +45,7 @@ class _ScoredBucket(NamedTuple):
 
 
 def import_log(
-    logs: Logs, study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], OwnRule], writer: Writer
+    logs: Logs, study_by: Callable[[Clock], LogStudy], load: Callable[[Rule], UserFunctions], writer: Writer
 ) -> None:
     """Score some logs, and write them as evidence.
 
@@ -91,7 +91,7 @@ def _count_in_lost_trials(spool: Spool, logs: Logs, layout: Layout) -> None:
         )
     lost = [*spool.lost, *logs.find_unread_trials(layout)]
     if empty := [trial.place for trial in lost if trial.is_empty]:
-        spool.warnings.append(f"These have no rows, and each counts as an unscored trial: {listing(empty, 8)}.")
+        spool.warnings.append(f"These have no rows, and each counts as an unscored trial: {format_list(empty, 8)}.")
     spool.count_in(lost)
 
 
@@ -110,7 +110,7 @@ def _make_sources(study: LogStudy, world: WorldRecord) -> Sources:
 class _Scorer:
     """Scores a log's episodes by the study's rule, each on its own."""
 
-    def __init__(self, study: LogStudy, own_rule: OwnRule, manifest: Manifest) -> None:
+    def __init__(self, study: LogStudy, own_rule: UserFunctions, manifest: Manifest) -> None:
         self._layout = study.layout
         self._rule = study.rule
         self._own_rule = own_rule
@@ -128,16 +128,16 @@ class _Scorer:
         needs = rule.needs()
         sources = self._sources
         if sources.measure:
-            facts, steps = rescoring.remeasured(facts, steps, sources.measure)
+            facts, steps = rescoring.remeasure_errors(facts, steps, sources.measure)
         was_stopped = pl.lit(facts["end"] == "arrived")
         if needs.stops_on_arrival and not self._layout.end:  # a log that says how episodes ended was stopped already
-            facts, steps = rescoring.stopped_on_arrival(
+            facts, steps = rescoring.stop_on_arrival(
                 facts, steps, needs.tolerance or 0.0, self._sensor_delays, from_a_log=True
             )
         if needs.tolerance is not None:
             facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64))
         if self._layout.end or not needs.info_key:  # otherwise the flags are those of its rows, the first included
-            facts = rescoring.from_steps(facts, steps, rule, sources)
+            facts = rescoring.with_rule_facts(facts, steps, rule, sources)
         facts = rescoring.with_metrics(facts, steps, rule, sources)
         facts = self._own_rule.answer(facts, steps)
         return rescoring.after_an_early_stop(facts, rule, was_stopped), steps
@@ -146,11 +146,13 @@ class _Scorer:
         """Give a reason to each episode of which the log does not say all that the rule needs."""
         rule = self._rule
         needs = rule.needs()
-        facts = rescoring.undecided(facts, pl.lit(is_termination_open) & needs.termination, BLANK_FLAG)
+        facts = rescoring.mark_undecided(facts, pl.lit(is_termination_open) & needs.termination, BLANK_FLAG)
         has_no_step = (pl.col("steps") == 0) & (pl.col("end") == "logged")
-        facts = rescoring.undecided(facts, has_no_step & needs.termination, "it has one row, and so no step to survive")
+        facts = rescoring.mark_undecided(
+            facts, has_no_step & needs.termination, "it has one row, and so no step to survive"
+        )
         lacks_a_value = rule.has_unknown_metric() | (rule.succeeded().is_null() & (needs.entry is None))
-        facts = rescoring.undecided(facts, lacks_a_value & (pl.col("end") != "diverged"), rescoring.MISSING)
+        facts = rescoring.mark_undecided(facts, lacks_a_value & (pl.col("end") != "diverged"), rescoring.MISSING)
         return rescoring.with_open_help(facts, steps, rule, why_help_is_unknown(self._layout))
 
 
@@ -174,7 +176,7 @@ def _score_buckets(
         scored, steps = scorer.score(convert_bucket(episodes, rows, layout, spool.files, dt))
         doubts.note(scored, rows)
         steps_file = scratch / f"steps-{number}"
-        write_scratch_file(as_stored(steps), steps_file, is_compressed=True)
+        write_scratch_file(to_stored_steps(steps), steps_file, is_compressed=True)
         outlines = trials.outline_episodes(rows).hstack(episodes.select("given_task"))
         buckets.append(_ScoredBucket(scored, outlines, steps_file))
     return buckets

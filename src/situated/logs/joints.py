@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.logs.frames import channel_key
 from situated.logs.layout import Layout
 
@@ -66,8 +66,8 @@ class JointOrder:
             if names != wanted and _are_of_the_same_joints(names, wanted):
                 if sorted(names) != sorted(set(wanted)):
                     raise InputError(
-                        f"{source} is of {listing(wanted, 4)}, and {column} of {listing(names, 4)}. Pick each entry by "
-                        f"its name, as in {column}[{min(set(names) & set(wanted))}]."
+                        f"{source} is of {format_list(wanted, 4)}, and {column} of {format_list(names, 4)}. Pick each "
+                        f"entry by its name, as in {column}[{min(set(names) & set(wanted))}]."
                     )
                 for place, name in enumerate(wanted):
                     moves[channel_key(column, place)] = pl.col(channel_key(column, names.index(name)))
@@ -86,8 +86,8 @@ class JointOrder:
             picked = _picked_joints(layout.columns_of(role))
             if picked != self.order and sorted(picked) == sorted(self.order):
                 raise InputError(
-                    f"{self._state_column} is of {listing(self.order, 4)}, and log.{role} picks {listing(picked, 4)}. "
-                    "Pick them in the same order, or pick the state's by name too."
+                    f"{self._state_column} is of {format_list(self.order, 4)}, and log.{role} picks "
+                    f"{format_list(picked, 4)}. Pick them in the same order, or pick the state's by name too."
                 )
 
     def entry_labels(self, column: str, width: int) -> Sequence[str | int]:

@@ -5,9 +5,18 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import Component, Count, FieldCheck, StepNumber, is_number, numeric, one_or_more, parse
+from situated.core.component import (
+    Component,
+    Count,
+    FieldCheck,
+    StepNumber,
+    is_number,
+    numeric,
+    parse,
+    schema_of_one_or_more,
+)
 from situated.core.errors import InputError
-from situated.core.times import seconds
+from situated.core.times import parse_seconds
 from situated.logs.periods import GAP_IN_PERIODS
 from situated.logs.roles import ENDING_ROLES, EVENT_ROLES, FILE, IDENTIFYING_ROLES, KIND_OF_ROLE, Kind, Wanted
 from situated.scoring.rule import Rule
@@ -43,15 +52,16 @@ def _check_names_or_numbers(value: Any) -> tuple[Any, ...]:
 
 
 def _check_length(value: Any) -> Any:
-    length = seconds(value) if isinstance(value, str) else value
+    length = parse_seconds(value) if isinstance(value, str) else value
     if not (is_number(length) and 0 < length < _LARGEST_NUMBER):
         raise ValueError('must be a time, such as "10 s", or a number of steps')
     return value
 
 
-Columns = Annotated[tuple[str, ...], FieldCheck(_check_names, "column names", one_or_more("string"))]
+Columns = Annotated[tuple[str, ...], FieldCheck(_check_names, "column names", schema_of_one_or_more("string"))]
 ColumnsOrNumbers = Annotated[
-    tuple[Any, ...], FieldCheck(_check_names_or_numbers, "column names, or numbers", one_or_more("string", "number"))
+    tuple[Any, ...],
+    FieldCheck(_check_names_or_numbers, "column names, or numbers", schema_of_one_or_more("string", "number")),
 ]
 Length = Annotated[
     float | str, FieldCheck(_check_length, "a time, or a number of steps", {"type": ["number", "string"]})
@@ -71,13 +81,13 @@ class Split(Component):
 
     @model_validator(mode="after")
     def _check_one_way(self) -> Self:
-        if len(self.declared()) != 1:
+        if len(self.to_table()) != 1:
             raise ValueError('give one of on, while and every, as in { every = "10 s" }')
         return self
 
 
 def _check_split(table: Any) -> LogTable:
-    return parse(Split, table, "").declared()
+    return parse(Split, table, "").to_table()
 
 
 SplitTable = Annotated[dict[str, Any], FieldCheck(_check_split, "a table with on, while or every", {"type": "object"})]
@@ -160,7 +170,7 @@ class Layout(Component):
     sheet: str | None = None
 
     @classmethod
-    def gathered(cls, table: LogTable, path: str) -> LogTable:
+    def gather_keys(cls, table: LogTable, path: str) -> LogTable:
         """Let a table that names no column stand for the columns that `export --steps` writes."""
         if table.keys() & KIND_OF_ROLE.keys():
             return table

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 
 _TOTALS = r"(?i)^((grand |sub-?)?totals?|summe?|mean|average)\s*:?$"
 _COMMENT_MARK = r"^(#|//|%|;)"
@@ -32,7 +32,7 @@ def strip_added_zeros(names: pl.Series, role: str, warnings: list[str]) -> pl.Se
     merged = distinct.filter(plain.is_duplicated())
     if role != "episode" and len(merged):
         warnings.append(
-            f"The {role}s {listing(merged, 6)} differ only in their zeros, and such names were taken as one."
+            f"The {role}s {format_list(merged, 6)} differ only in their zeros, and such names were taken as one."
         )
     if plain.equals(distinct):
         return names

@@ -9,7 +9,7 @@ import polars as pl
 
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.cells import CellReader
 from situated.logs.columns import Request, letter_of
 from situated.logs.formats import format_of, read_frames
@@ -62,7 +62,7 @@ def _choose_keys(rows: pl.DataFrame) -> list[str]:
     if is_first_unnamed and np.array_equal(rows[keys[0]].cast(pl.String), np.arange(rows.height).astype(str)):
         raise InputError("its first column has no name, and only counts the rows. Make that the time.")
     if _NAME_OF_STEPS.search(first):
-        raise InputError(f'its first column is "{brief(first)}". Make that the time in seconds.')
+        raise InputError(f'its first column is "{truncate(first)}". Make that the time in seconds.')
     return keys
 
 

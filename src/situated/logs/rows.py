@@ -18,7 +18,7 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.logs.cells import CellReader
 from situated.logs.clocks import Unwrapper
 from situated.logs.columns import Request
@@ -110,7 +110,7 @@ class RowReader:
         """How many channels each column of a signal has."""
 
         stems = [path.stem for path in files]
-        self.file_names = stems if len(set(stems)) == len(files) else list(map(shown, files))
+        self.file_names = stems if len(set(stems)) == len(files) else list(map(format_path, files))
         """What `FILE` stands for in each file."""
         self.joints = JointOrder()
         self.interleaved_commands: dict[tuple[int, int], Commands] = {}
@@ -140,7 +140,7 @@ class RowReader:
             yield rows.with_columns(file=pl.lit(file, pl.Int32))
         cells.check_marks()
         self._note_losses(file, request.losses, bounding_lines)
-        self.warnings += [f"{shown(self._files[file])}: {text}" for text in dict.fromkeys(request.warnings)]
+        self.warnings += [f"{format_path(self._files[file])}: {text}" for text in dict.fromkeys(request.warnings)]
 
     def channel_names(self, role: str) -> list[str]:
         """List what a user would call each channel of a signal, such as `x` or `position[knee]`."""
@@ -260,7 +260,7 @@ class RowReader:
             self.damaged_rows["lacks_end"].append(RowPlace(file, bounding_lines[-1]))
         self.damaged_rows["lacks_end"] += [RowPlace(file, line) for line in losses.early_ends]
 
-        place = shown(self._files[file])
+        place = format_path(self._files[file])
         if losses.shortfall:
             self.shortfalls.append(f"{place}: {losses.shortfall}")
         for sheet in losses.sheets:

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.writing import scratch_folder
-from situated.evidence.derived import matrix
+from situated.evidence.derived import to_matrix
 from situated.logs.command_times import Commands, read_recorded_commands
 from situated.logs.finding import Logs
 from situated.logs.gaps import IS_FIRST, with_gaps
@@ -140,9 +140,9 @@ def _read_segments(spool: Spool, layout: Layout) -> Iterator[Segment]:
                 times = _seconds_of_rows(part, layout)
                 commands = recorded_commands[file]
             if commands is None:  # each row has its own
-                commands = Commands(times, matrix(part["command"]))
+                commands = Commands(times, to_matrix(part["command"]))
             name = episodes["episode"][part["row"][0]]
-            yield from _cut_where_uncommanded(name, times, matrix(part["state"]), commands)
+            yield from _cut_where_uncommanded(name, times, to_matrix(part["state"]), commands)
 
 
 def _keep_first_rows(segments: Iterable[Segment], warnings: list[str]) -> list[Segment]:
@@ -162,7 +162,7 @@ def _keep_first_rows(segments: Iterable[Segment], warnings: list[str]) -> list[S
 def _check_joint_order(of_log: tuple[str, ...], of_world: Sequence[str]) -> None:
     if set(of_log) & set(of_world) and of_log != tuple(of_world):
         raise InputError(
-            f"log.state is of {listing(of_log, 4)}, and the world's joints are {listing(of_world, 4)}. Give "
+            f"log.state is of {format_list(of_log, 4)}, and the world's joints are {format_list(of_world, 4)}. Give "
             "world.joints in the log's order, or pick each entry by its name, in the world's order."
         )
 

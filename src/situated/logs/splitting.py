@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.core.times import seconds
+from situated.core.times import parse_seconds
 from situated.logs.layout import Layout
 
 _MOMENT = pl.col("moment")
@@ -32,10 +32,10 @@ def _length_in_moments(length: float | str, layout: Layout) -> float:
             raise InputError(f'log.split.every = {length:g} has no unit. Write it like "10 s".')
         return length * layout.every
     if layout.time:
-        return seconds(length)
+        return parse_seconds(length)
     if not layout.dt:
         raise InputError("log.split.every is a time, and the log has none. Declare log.dt, or give steps instead.")
-    return seconds(length) / layout.dt * layout.every
+    return parse_seconds(length) / layout.dt * layout.every
 
 
 class Splitter:

@@ -6,9 +6,9 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.limits import MOST_ARMS, MOST_LOG_ROWS_IN_AN_EPISODE
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.logs.buckets import Buckets
 from situated.logs.clocks import sort_rows
 from situated.logs.finding import Logs
@@ -138,7 +138,9 @@ class Spool:
                 distinctive.update(parts)
         for copy, original in original_of.items():
             if original in distinctive:
-                self.warnings.append(f"{shown(copy)} is a copy of {shown(original)}, which was counted once.")
+                self.warnings.append(
+                    f"{format_path(copy)} is a copy of {format_path(original)}, which was counted once."
+                )
             else:
                 self._possible_copies.append(self._file_numbers[copy])
                 self._read_log([copy])
@@ -150,22 +152,22 @@ class Spool:
         if self._first_silence:
             raise self._first_silence
         wanted_rows = "some rows that log.split keeps" if self._layout.split else "a header and some rows"
-        raise InputError(f"{shown(self.files[0])} has no rows to score. Name a log with {wanted_rows}.")
+        raise InputError(f"{format_path(self.files[0])} has no rows to score. Name a log with {wanted_rows}.")
 
     def _read_log(self, parts: Sequence[Path]) -> bool:
         """Take in one log, and say whether it is so distinctive that no other trial could be the same by chance."""
         file = self._file_numbers[parts[0]]
-        place = shown(parts[0])
+        place = format_path(parts[0])
         self.parts[file] = parts
         if len(parts) > 1:
             self.warnings.append(
-                f"{listing(map(shown, parts), 4)} were read as the parts of one recording. If each is a trial, set "
-                "log.joined = false."
+                f"{format_list(map(format_path, parts), 4)} were read as the parts of one recording. If each is a "
+                "trial, set log.joined = false."
             )
         is_distinctive = False
         is_empty = True
         try:
-            with located(place):
+            with prefix_errors(place):
                 for rows in self.reader.read(file, parts):
                     is_empty = False
                     self._has_rows = True

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from situated.controllers.base import Plant
-from situated.core.arrays import Floats, Mask, State, spread
+from situated.core.arrays import Floats, Mask, State, broadcast_to_channels
 from situated.core.component import Sizes
 from situated.core.lanes import Lanes
 from situated.monitors.base import Signals
@@ -26,7 +26,7 @@ class Cusum(Innovation):
     def parameters(self, world: Plant, code: UserCode) -> State:
         parameters = super().parameters(world, code)
         width = len(parameters["channels"])
-        parameters["slack"] = spread("slack", self.slack, width)
+        parameters["slack"] = broadcast_to_channels("slack", self.slack, width)
         parameters["sums"] = np.zeros((2, width))  # The rows are for z and for -z.
         return parameters
 

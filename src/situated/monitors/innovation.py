@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from situated.controllers.base import Plant
-from situated.core.arrays import Floats, State, spread
+from situated.core.arrays import Floats, State, broadcast_to_channels
 from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
@@ -52,9 +52,9 @@ class Innovation(Monitor):
     def signals(self) -> tuple[SignalName, ...]:
         return self.reads, "sent"
 
-    def watched(self, world: Plant) -> list[int]:
+    def watched_channels(self, world: Plant) -> list[int]:
         """Find the channels of the reading that it watches. Raises `InputError` if they are too many."""
-        channels = list(world.sensed(self.channels))
+        channels = list(world.sensor_channels(self.channels))
         if len(channels) > MOST_CHANNELS:
             raise InputError(
                 f"it would watch {len(channels):,} channels, and the limit is {MOST_CHANNELS}. Give channels."
@@ -62,7 +62,7 @@ class Innovation(Monitor):
         return channels
 
     def parameters(self, world: Plant, code: UserCode) -> State:
-        channels = self.watched(world)
+        channels = self.watched_channels(world)
         width = len(channels)
         commands = world.command.width
         if self.a is None or self.b is None:
@@ -77,13 +77,13 @@ class Innovation(Monitor):
             "channels": np.array(channels),
             "weights": np.hstack([self.a, self.b]).T,
             "offset": self._offsets(width),
-            "scale": spread("scale", scale, width),
+            "scale": broadcast_to_channels("scale", scale, width),
         }
 
     def _offsets(self, width: int) -> Floats:
         if not self.offset:
             return np.zeros(width)
-        return spread("offset", self.offset, width)
+        return broadcast_to_channels("offset", self.offset, width)
 
     def _scaled_innovations(self, state: State, signals: Signals) -> Floats:
         """Give the errors of this step's prediction over `scale`, of shape (channels, lanes). They are 0 at step 0."""
@@ -102,7 +102,7 @@ class Innovation(Monitor):
         score: Floats = np.abs(self._scaled_innovations(state, signals)).max(axis=0)
         return score
 
-    def fitted(self, readings: Floats, sent: Floats, following: Floats) -> tuple[MonitorKeys, bool]:
+    def fit(self, readings: Floats, sent: Floats, following: Floats) -> tuple[MonitorKeys, bool]:
         """Fit `scale` to healthy steps, and the model too if it has none, by least squares.
 
         Under a linear controller, what a command does cannot be told from what a reading does by itself. The fit then

@@ -9,7 +9,7 @@ from situated.controllers import CONTROLLERS
 from situated.controllers.base import Controller
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import SignalValue, StepCount, numeric, parse_kind
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_DELAY, MOST_STEPS
 from situated.core.signals import Signal
@@ -81,12 +81,12 @@ class Neutral(InterveningOperator):
     """A value, or "last" for what was sent on the previous step (zero at step 0)."""
 
     def parameters(self, signal: Signal) -> State:
-        missed_range = signal.range_missed(signal.neutral, np.arange(signal.width))
+        missed_range = signal.describe_missed_range(signal.neutral, np.arange(signal.width))
         self._check_command(signal, missed_range)
         if self.command in (None, "last"):
             value = signal.neutral
         else:
-            value = signal.values("command", self.command, signal.select(None))
+            value = signal.parse_values("command", self.command, signal.select_channels(None))
         return super().parameters(signal) | {
             "value": value,
             "holds_last": np.array(self.command == "last"),
@@ -102,7 +102,7 @@ class Neutral(InterveningOperator):
             )
         words = ("last", *signal.symbols)
         if isinstance(self.command, str) and self.command not in words:
-            raise InputError(f"{unknown('command', self.command, words)} A number will do too.")
+            raise InputError(f"{unknown_name_error('command', self.command, words)} A number will do too.")
         if self.command is None and missed_range:
             raise InputError(
                 f"operator.command is missing. On an alarm zero would be sent, which is outside {missed_range}. Give a "
@@ -142,7 +142,7 @@ class Takeover(InterveningOperator):
     """What the fallback gets. `clean` is the reading before the sensor's stages, as with a sensor of its own."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         if "controller" not in table:
             return table
         controller = table["controller"]

@@ -10,14 +10,14 @@ from situated.core.arrays import Floats, State
 from situated.core.component import FieldCheck
 from situated.core.keyed import MONITOR_STREAM
 from situated.core.lanes import Lanes
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.structure import Structure
 from situated.monitors.base import Monitor, SignalName, Signals
 from situated.usercode.batched import BatchCode
 from situated.usercode.loading import UserCode
 from situated.usercode.part import OwnCode
 
-_SCORE = vector(1)
+_SCORE = vector_signal(1)
 _SIGNAL_NAMES = get_args(SignalName)
 
 

@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from situated.controllers.base import Plant
-from situated.core.arrays import Floats, State, spread
+from situated.core.arrays import Floats, State, broadcast_to_channels
 from situated.core.component import Channels, PerChannel
 from situated.core.lanes import Lanes
 from situated.monitors.base import Monitor, Signals
@@ -22,9 +22,9 @@ class Residual(Monitor):
     """What step 0 is compared with. Default: the reading itself."""
 
     def parameters(self, world: Plant, code: UserCode) -> State:
-        channels = np.array(world.sensed(self.channels))
+        channels = np.array(world.sensor_channels(self.channels))
         initial = np.nan if self.initial is None else self.initial
-        return {"channels": channels, "previous": spread("initial", initial, len(channels))}
+        return {"channels": channels, "previous": broadcast_to_channels("initial", initial, len(channels))}
 
     def step(self, state: State, signals: Signals, lanes: Lanes) -> Floats:
         reading = signals[self.reads][state["channels"][:, 0]]

@@ -122,7 +122,7 @@ class Charted(Answer[F]):
 
     def page(self, privacy: Privacy | None = None) -> str:
         """For an answer that has no evidence of its own. The `privacy` is that of any study that it was found from."""
-        public = self.with_keys((privacy or Privacy()).public_answer(dict(self)))
+        public = self.with_keys((privacy or Privacy()).hide_in_answer(dict(self)))
         title, today = public.heading() or "", date.today().isoformat()
         return page_of(title, public.size(), today, public.sections(), public.changes, public.caveat())
 

@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from situated.analysis.overview import ArmResult
 from situated.analysis.stats.terms import Interval
 from situated.core.component import is_number
-from situated.core.text import counted, spell, speller
+from situated.core.text import format_count, format_value, make_value_formatter
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Heading, Table
 from situated.reporting.numbers import bounds, number, percent
@@ -39,7 +39,7 @@ def _width(columns: dict[str, list[str]]) -> int:
 
 def _name(arm: ArmResult, room: int) -> Element:
     """A long grid name gets a line for each path."""
-    lines = [f"{path}={spell(value, quote=False)}" for path, value in arm.changes.items()]
+    lines = [f"{path}={format_value(value, quote=False)}" for path, value in arm.changes.items()]
     is_whole = cell_len(arm.arm) <= room or ",".join(lines) != arm.arm
     return ArmName(arm.arm, () if is_whole else (*(f"{line}," for line in lines[:-1]), lines[-1]))
 
@@ -92,7 +92,7 @@ def arm_digest(arms: Sequence[ArmResult]) -> Iterator[Element]:
     yield [Heading(f"All {len(arms):,} arms, by success rate"), _pooled("success", groups, arms)]
     for path in list(Counter(path for arm in arms for path in arm.changes))[:_MOST_VALUES_LISTED]:
         by_value: dict[str, list[ArmResult]] = {}
-        spelt = speller()
+        spelt = make_value_formatter()
         for arm in arms:
             if path in arm.changes:
                 by_value.setdefault(spelt(arm.changes[path]), []).append(arm)
@@ -102,7 +102,7 @@ def arm_digest(arms: Sequence[ArmResult]) -> Iterator[Element]:
             groups = _in_ranges(path, groups)
         elif len(groups) > _MOST_VALUES_LISTED:
             groups.sort(key=lambda group: -sum(arm.autonomous for arm in group[1]) / len(group[1]))
-            title = f"{path}: the best and worst of {counted(len(groups), 'value')}"
+            title = f"{path}: the best and worst of {format_count(len(groups), 'value')}"
             groups = groups[:2] + groups[-2:]
         yield [Heading(title), _pooled("value", groups, arms)]
 

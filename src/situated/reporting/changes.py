@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from situated.analysis.stacks import has_own_world, is_idle
-from situated.core.text import brief, counted
+from situated.core.text import format_count, truncate
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence
 from situated.reporting.phrases import Phrases, Table
@@ -67,10 +67,10 @@ class Changes:
             record = self.arms[arm]
             changes = replace(self, dt=None) if has_own_world(record) else self  # whose steps may last otherwise
             in_full = _spells_out_values(arm)
-            self._descriptions[arm] = changes.made(record["changes"], record["stack"], in_full=in_full)
+            self._descriptions[arm] = changes.describe_edits(record["changes"], record["stack"], in_full=in_full)
         return self._descriptions[arm]
 
-    def made(self, edits: Table, stack: Table, *, in_full: bool = False) -> str:
+    def describe_edits(self, edits: Table, stack: Table, *, in_full: bool = False) -> str:
         """Say what some edits do, as phrases joined by "plus".
 
         Args:
@@ -91,14 +91,14 @@ class Changes:
             phrases += wording.of_part(part, stack, changed_keys[part], in_full=in_full)
         left_over = len(phrases) - _MOST_PHRASES
         if left_over > 1:  # "1 more change" would be no shorter than its phrase
-            phrases = [*phrases[:_MOST_PHRASES], counted(left_over, "more change")]
+            phrases = [*phrases[:_MOST_PHRASES], format_count(left_over, "more change")]
         return " plus ".join(phrases)
 
-    def condition(self, arm: str) -> str:
+    def open_sentence(self, arm: str) -> str:
         """Give the start of a sentence about an arm, such as 'With 20 ms of sensor delay ("late")'."""
         description = self(arm)
         if not description:
-            return f'In "{brief(arm)}"'
+            return f'In "{truncate(arm)}"'
         if _spells_out_values(arm):
             return f"With {description}"
-        return f'With {description} ("{brief(arm)}")'
+        return f'With {description} ("{truncate(arm)}")'

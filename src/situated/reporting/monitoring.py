@@ -5,10 +5,10 @@ from typing import Any
 
 from situated.analysis.alarms import TWINS
 from situated.analysis.overview import ArmResult
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 from situated.reporting.numbers import number
-from situated.reporting.phrases import duration
+from situated.reporting.phrases import format_duration
 
 
 def response(operator: Mapping[str, Any], dt: float | None) -> str:
@@ -16,13 +16,15 @@ def response(operator: Mapping[str, Any], dt: float | None) -> str:
     if kind in ("none", "watch"):
         return "nobody is there, so the episode is aborted" if kind == "none" else "it is only recorded"
     if kind == "takeover":
-        lasting = f"for {duration(operator['steps'], dt)}" if operator.get("steps") else "to the end of the episode"
+        lasting = (
+            f"for {format_duration(operator['steps'], dt)}" if operator.get("steps") else "to the end of the episode"
+        )
         words = f"a fallback controller takes over {lasting}"
     else:
         sent = {"None": "zero", "last": "the previous command"}.get(str(operator.get("command")), "a fixed command")
         words = f"{sent} is sent for one step, in place of the controller's command"
-    words += f", starting {duration(later, dt)} later" if later else ""
-    return words + (f", at most {counted(operator['budget'], 'time')} an episode" if "budget" in operator else "")
+    words += f", starting {format_duration(later, dt)} later" if later else ""
+    return words + (f", at most {format_count(operator['budget'], 'time')} an episode" if "budget" in operator else "")
 
 
 def monitor_sentences(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[str]:
@@ -43,10 +45,10 @@ def monitor_sentences(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator
         responses = list(dict.fromkeys(response(stack.get("operator", {}), evidence.world.dt) for stack in stacks))
         words.append(f"On an alarm, {'; or, in other setups, '.join(responses[:3])}.")
     if disturbances:
-        words.append(f"The monitor caught {caught:,} of {counted(disturbances, 'disturbance')}.")
-    nuisance = f"Counting every step that alarmed, {nuisance_alarms:,} of {counted(alarms, 'alarm')}"
+        words.append(f"The monitor caught {caught:,} of {format_count(disturbances, 'disturbance')}.")
+    nuisance = f"Counting every step that alarmed, {nuisance_alarms:,} of {format_count(alarms, 'alarm')}"
     if any(arm.nuisance_alarms is None for arm in watched):
-        words.append(f"The log has {counted(alarms, 'alarm')}, and does not say which were false.")
+        words.append(f"The log has {format_count(alarms, 'alarm')}, and does not say which were false.")
     else:
         words.append(f"{nuisance} came with no disturbance." if alarms else "There was no alarm.")
     if watched[0] is arms[0] and arms[0].nuisance_per_hour:
@@ -57,9 +59,9 @@ def monitor_sentences(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator
     if helped := sum(twins):
         rescued, needless, harmed, futile = (f"{count:,}" for count in twins)
         yield (
-            f"There was an intervention in {counted(helped, 'episode')}, and each was run again without the monitor. "
-            f"The intervention rescued {rescued}, was not needed in {needless}, made {harmed} fail, and did not save "
-            f"{futile}."
+            f"There was an intervention in {format_count(helped, 'episode')}, and each was run again without the "
+            f"monitor. The intervention rescued {rescued}, was not needed in {needless}, made {harmed} fail, and did "
+            f"not save {futile}."
         )
     elif interventions and evidence.origin == "run":
         yield "Whether the interventions were needed is not known. To find out, add twins = true to the study."

@@ -7,10 +7,10 @@ from situated.analysis.older.corrections import reasons_to_run_again
 from situated.analysis.overview import ArmResult, RunOverview
 from situated.analysis.stacks import acting_stages
 from situated.analysis.stats.mean_tests import FixedTest
-from situated.analysis.sweeps import sweeps
+from situated.analysis.sweeps import find_sweep_lines
 from situated.analysis.verdicts import Judgement
-from situated.core.paths import shown
-from situated.core.text import brief, counted
+from situated.core.paths import format_path
+from situated.core.text import format_count, truncate
 from situated.evidence.format import holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
@@ -27,10 +27,10 @@ from situated.reporting.elements import (
     unjudged,
 )
 from situated.reporting.monitoring import monitor_sentences
-from situated.reporting.phrases import duration, together
+from situated.reporting.phrases import format_duration, join_with_and
 from situated.reporting.ranking import reversal_lines
 from situated.reporting.requirements import requirements_section
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 
 _FEWEST_TO_SHOW = FixedTest(level=0.05).fewest_to_pass(0.95)
 _OUTCOMES = {
@@ -46,23 +46,25 @@ _SHORTFALLS = ("failure", "aborted", "error", "assisted", "unscored")
 
 def provisional(evidence: Evidence) -> str | None:
     """The caveat that every figure of unfinished evidence carries."""
-    if evidence.is_complete and not evidence.unanswered:
+    if evidence.is_complete and not evidence.unanswered_command:
         return None
-    if evidence.recorded < evidence.planned and not evidence.unanswered:
-        return f"PROVISIONAL: only {evidence.recorded:,} of {evidence.planned:,} episodes have run"
-    return f"PROVISIONAL: this {evidence.unanswered or 'run'} stopped before it had finished"
+    if evidence.recorded_episodes < evidence.planned_episodes and not evidence.unanswered_command:
+        return f"PROVISIONAL: only {evidence.recorded_episodes:,} of {evidence.planned_episodes:,} episodes have run"
+    return f"PROVISIONAL: this {evidence.unanswered_command or 'run'} stopped before it had finished"
 
 
 def finishing(evidence: Evidence) -> Element:
-    if evidence.unanswered:
+    if evidence.unanswered_command:
         if typed := evidence.typed_command:
             return [Paragraph("To finish it, run this again from the same folder:"), Code(typed)]
-        return Paragraph(f"To finish it, repeat the call of {evidence.unanswered} that began it, without overwrite.")
+        return Paragraph(
+            f"To finish it, repeat the call of {evidence.unanswered_command} that began it, without overwrite."
+        )
     if evidence.origin != "run" or holds_objects(evidence.study.stored()):
         return Paragraph("To finish it, repeat the call that began it, without overwrite.")
     return [
         Paragraph("To finish it, give its folder to this command:"),
-        Code(f"situated run {shlex.quote(shown(evidence.folder) + '/')}"),
+        Code(f"situated run {shlex.quote(format_path(evidence.folder) + '/')}"),
     ]
 
 
@@ -77,10 +79,14 @@ def outdated(evidence: Evidence, warnings: Sequence[str]) -> Element:
 
 def _verdict(evidence: Evidence, requirements: Sequence[Judgement]) -> Element:
     if caveat := provisional(evidence):
-        missing = evidence.planned - evidence.recorded
-        lack = f"{counted(missing, 'episode')} are still missing. " if missing > 1 and not evidence.unanswered else ""
+        missing = evidence.planned_episodes - evidence.recorded_episodes
+        lack = (
+            f"{format_count(missing, 'episode')} are still missing. "
+            if missing > 1 and not evidence.unanswered_command
+            else ""
+        )
         undecided = "No requirement is decided yet" if requirements else "No requirement was set"
-        undecided = "It has no answer yet" if evidence.unanswered else undecided
+        undecided = "It has no answer yet" if evidence.unanswered_command else undecided
         words = f"{lack}{undecided}, and every figure here may change."
         return [Verdict(f"{caveat}.", "inconclusive"), Paragraph(words), finishing(evidence)]
     if not requirements:
@@ -100,11 +106,13 @@ def _outcome_clause(arm: ArmResult, outcomes: Sequence[str]) -> str:
     """As in "5 of 100 episodes failed and 2 ended in an error"."""
     if not (episodes := arm.episodes):
         return "no episode has run yet"
-    (first, *others), whole = [name for name in outcomes if arm.count(name)], counted(episodes, "episode")
+    (first, *others), whole = [name for name in outcomes if arm.count(name)], format_count(episodes, "episode")
     whole = f"the {whole} that have run so far" if arm.basis == "partial" else whole
     subject = f"{arm.count(first):,} of {whole}" if arm.count(first) < episodes else f"all {whole}"
     subject = "the one episode" if episodes == 1 else subject
-    return together([f"{subject} {_OUTCOMES[first]}", *(f"{arm.count(name):,} {_OUTCOMES[name]}" for name in others)])
+    return join_with_and(
+        [f"{subject} {_OUTCOMES[first]}", *(f"{arm.count(name):,} {_OUTCOMES[name]}" for name in others)]
+    )
 
 
 def _harm(arm: ArmResult) -> tuple[float, float, float]:
@@ -115,7 +123,7 @@ def _harm(arm: ArmResult) -> tuple[float, float, float]:
 def _telling(evidence: Evidence, short: Mapping[str, ArmResult]) -> list[ArmResult]:
     """The worst of the arms that fall short. Of a sweep, that is first where it begins to, and only then its worst."""
     first, later, swept = [], [], set[str]()
-    for line in sweeps(evidence):
+    for line in find_sweep_lines(evidence):
         if line.is_numeric and (own := [short[name] for name in line.arms if name in short]):
             start = line.arms.index(evidence.arms[0]) if evidence.arms[0] in line.arms else None
             sound = [place for place, name in enumerate(line.arms) if name not in short] if start is None else [start]
@@ -137,9 +145,9 @@ def _sentence(start: str, arm: ArmResult, outcomes: Sequence[str]) -> str:
 
 def _others(untold: Sequence[ArmResult], sound: Sequence[ArmResult], waiting: int, changes: Changes) -> Iterator[str]:
     def named(arms: Sequence[ArmResult], which: str) -> str:
-        each = [changes(arm.arm) or f'"{brief(arm.arm)}"' for arm in arms[: LEADING + 1]]
+        each = [changes(arm.arm) or f'"{truncate(arm.arm)}"' for arm in arms[: LEADING + 1]]
         if each[LEADING:] or sum(map(len, each)) > 200:
-            return f"in {counted(len(arms), 'other setup')}"
+            return f"in {format_count(len(arms), 'other setup')}"
         return f"with {which} of these, tested separately: {'; '.join(each)}" if each[1:] else f"with {each[0]}"
 
     alike: dict[str, list[ArmResult]] = {}
@@ -155,20 +163,20 @@ def _others(untold: Sequence[ArmResult], sound: Sequence[ArmResult], waiting: in
         so_far = " so far" if any(arm.basis == "partial" for arm in sound) else ""
         yield f"Nothing went wrong{so_far} {named(sound, 'any')}."
     if waiting:
-        yield f"{counted(waiting, 'other setup')} {'has' if waiting == 1 else 'have'} not been tried yet."
+        yield f"{format_count(waiting, 'other setup')} {'has' if waiting == 1 else 'have'} not been tried yet."
 
 
 def _findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Changes) -> Iterator[Element]:
     reference, run = arms[0], [arm for arm in arms[1:] if arm.episodes]
-    start = changes.condition(reference.arm) if arms[1:] else "In the log"
+    start = changes.open_sentence(reference.arm) if arms[1:] else "In the log"
     if not evidence.log:
         parts = {part: stage for part, _, stage in acting_stages(evidence.reference)}
-        faults, name = changes.made(parts, parts), brief(reference.arm)
+        faults, name = changes.describe_edits(parts, parts), truncate(reference.arm)
         start = "In the reference setup" + ("" if name == "reference" else f' "{name}"')
         start = f"{start} (with {faults})" if faults else "With no fault added"
     short = {arm.arm: arm for arm in run if arm.autonomous < arm.episodes}
     told = _telling(evidence, short)
-    findings = [_sentence(changes.condition(arm.arm), arm, _SHORTFALLS) for arm in told]
+    findings = [_sentence(changes.open_sentence(arm.arm), arm, _SHORTFALLS) for arm in told]
     findings.insert(0, _sentence(start, reference, tuple(_OUTCOMES)))
     yield from ((Lead if place == bool(told) else Paragraph)(words) for place, words in enumerate(findings))
     told_names = {arm.arm for arm in told}
@@ -195,7 +203,8 @@ def opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list
     judged = {own.arm for own in overview.requirements}
     if judged and (free := {arm.arm for arm in overview.arms if arm.failure and arm.arm not in judged}):
         found.insert(
-            1, Paragraph(f"No requirement covers the {counted(len(free), 'other setup')} in which episodes failed.")
+            1,
+            Paragraph(f"No requirement covers the {format_count(len(free), 'other setup')} in which episodes failed."),
         )
     for controller, arms in groups.items():
         title = Heading(f"The controller {controller}") if len(evidence.controllers) > 1 else None
@@ -212,12 +221,12 @@ def opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list
 
 
 def success_sentence(evidence: Evidence) -> str:
-    rule, world = rule_of(evidence), evidence.world
-    words = f"An episode succeeds if {rule.whole_sentence()}."
+    rule, world = read_rule(evidence), evidence.world
+    words = f"An episode succeeds if {rule.describe_in_full()}."
     words += "".join(f' Here "{name}" is {rule.named_metrics[name].sentence(world.dt)}.' for name in rule.bounds)
     if evidence.log:
         return words
     if rule.kind == "survive":
         why = "when the robot falls" if world.is_robot else "by a test of its own, such as for a fall"
         words += f" The world is the simulator, which terminates an episode {why}."
-    return f"{words} An episode lasts for at most {duration(world.horizon, world.dt)}."
+    return f"{words} An episode lasts for at most {format_duration(world.horizon, world.dt)}."

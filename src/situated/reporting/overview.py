@@ -5,8 +5,8 @@ from itertools import groupby
 
 from situated.analysis.failures import EpisodeReport
 from situated.analysis.overview import EXTENTS, ArmResult, Extent, RunOverview, SweepResult
-from situated.core.errors import listing
-from situated.core.text import counted
+from situated.core.errors import format_list
+from situated.core.text import format_count
 from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.arms import MOST_ARMS_LISTED, arm_changes, arm_digest, arm_tables
@@ -14,7 +14,7 @@ from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, EpisodeLink, Heading, Indented, Note, Paragraph
 from situated.reporting.metrics import metric_means, task_rates
 from situated.reporting.numbers import number, vector
-from situated.reporting.phrases import together
+from situated.reporting.phrases import join_with_and
 from situated.reporting.ranking import ranking_section
 
 Signals = Mapping[str, SignalRecord]
@@ -23,7 +23,7 @@ _MOST_VALUES = 8
 
 
 def run_heading(overview: RunOverview) -> str:
-    episodes = counted(sum(arm.episodes for arm in overview.arms), "episode")
+    episodes = format_count(sum(arm.episodes for arm in overview.arms), "episode")
     source = ", imported from a log" if overview.imported else ""
     return f"{overview.name}: {episodes}{source if overview.complete else ' of a PARTIAL RUN'}"
 
@@ -67,7 +67,7 @@ def sweep_sentence(sweep: SweepResult, dt: float | None) -> str:
             if sweep.by_extent[share][_MOST_VALUES:]
             else zip(sweep.by_extent[share], strict=True)
         )
-        return listing((" to ".join(map(spelt, dict.fromkeys(span))) for span in ends), _MOST_VALUES)
+        return format_list((" to ".join(map(spelt, dict.fromkeys(span))) for span in ends), _MOST_VALUES)
 
     def values(share: Extent) -> str:
         if dt and sweep.path.endswith(".steps"):
@@ -93,12 +93,12 @@ def episode_title(episode: EpisodeReport) -> str:
 def _last(values: Sequence[float] | None, signal: SignalRecord) -> str:
     if not values or signal.symbols or len(signal.names) != len(values) or len(values) == 1:
         return vector(values, signal.symbols)
-    return listing((f"{name} = {number(value)}" for name, value in zip(signal.names, values, strict=True)), 6)
+    return format_list((f"{name} = {number(value)}" for name, value in zip(signal.names, values, strict=True)), 6)
 
 
 def episode_facts(episode: EpisodeReport, signals: Signals) -> Element:
     figures = {"final error": episode.final_error, "return": episode.episode_return}
-    values = together([f"its {name} was {number(value)}" for name, value in figures.items() if value is not None])
+    values = join_with_and([f"its {name} was {number(value)}" for name, value in figures.items() if value is not None])
     ending = " ".join(f"{words[0].upper()}{words[1:].rstrip('.')}." for words in (episode.why, values) if words)
     observed = _last(episode.last_observed, signals["reading"])
     command = _last(episode.last_command, signals["command"])

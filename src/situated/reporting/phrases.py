@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from situated.analysis.stacks import KEYS_OF_EVERY_STAGE
 from situated.core.component import is_number
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 
 Table = Mapping[str, Any]
 """A stage's keys, or a stack's stages by their paths, as the manifest has them."""
@@ -57,7 +57,7 @@ _LONGEST_MAP = 80
 _MOST_LESSER_KEYS = 3
 
 
-def together(phrases: Sequence[str]) -> str:
+def join_with_and(phrases: Sequence[str]) -> str:
     """Join phrases as in "a, b and c"."""
     leading = ", ".join(phrases[:-1])
     return " and ".join(part for part in (leading, *phrases[-1:]) if part)
@@ -70,15 +70,15 @@ def _format_value(value: Any) -> str:
     if isinstance(value, Mapping) and "$object" in value:  # what evidence stores in place of a Python object
         return str(value["$object"])
     if isinstance(value, list) and not any(isinstance(item, list) for item in value):
-        return brief(f"[{', '.join(map(_format_value, value))}]", _LONGEST_VALUE)
-    return brief(spell(value, quote=False), _LONGEST_VALUE)
+        return truncate(f"[{', '.join(map(_format_value, value))}]", _LONGEST_VALUE)
+    return truncate(format_value(value, quote=False), _LONGEST_VALUE)
 
 
-def duration(steps: Any, dt: float | None) -> str:
+def format_duration(steps: Any, dt: float | None) -> str:
     """Write a number of steps, or a range that one is drawn from, as a time. Without `dt` it stays in steps."""
     if isinstance(steps, Mapping) and "uniform" in steps:
         earliest, latest = steps["uniform"]
-        return f"a random time between {duration(earliest, dt)} and {duration(latest, dt)}"
+        return f"a random time between {format_duration(earliest, dt)} and {format_duration(latest, dt)}"
     if isinstance(steps, str):
         return steps
     if not dt or not is_number(steps):
@@ -93,7 +93,7 @@ def _format_relabelling(labels: Table) -> str:
     moves = [f"{old} to {new}" for old, new in labels.items() if str(old) != str(new)]
     if not moves:
         return "as themselves"
-    return f"from {brief(together(moves), _LONGEST_MAP)}"
+    return f"from {truncate(join_with_and(moves), _LONGEST_MAP)}"
 
 
 class _Template(Formatter):
@@ -104,7 +104,7 @@ class _Template(Formatter):
 
     def format_field(self, value: Any, style: str) -> str:
         if style == "time":
-            return duration(value, self._dt)
+            return format_duration(value, self._dt)
         if style == "map" and isinstance(value, Mapping):
             return _format_relabelling(value)
         if style == "share" and is_number(value):
@@ -140,7 +140,7 @@ def _describe_place(kind: str, stage: Table) -> str:
     if kind == "push" and stage.get("body"):
         place = str(stage["body"])
     else:
-        place = brief(together(_channels_of(stage)), _LONGEST_VALUE)
+        place = truncate(join_with_and(_channels_of(stage)), _LONGEST_VALUE)
     if not place:
         return ""
     if place[0].isdigit():
@@ -232,7 +232,7 @@ class Phrases(NamedTuple):
         jitter = stage["jitter"]
         is_range = not isinstance(jitter, Mapping)
         longest = max(jitter) if is_range else max(jitter["values"])
-        amount = f"{_format_value(longest)} ms" if "ms" in stage else duration(longest, self.dt)
+        amount = f"{_format_value(longest)} ms" if "ms" in stage else format_duration(longest, self.dt)
         text = f"{slot} jitter of up to {amount}"
         if stage.get("ms") or stage.get("steps"):
             text = f"{delay.text} plus jitter of up to {amount}"
@@ -247,7 +247,7 @@ class Phrases(NamedTuple):
             text += " in a random direction"
             covered_keys.add("direction")
         if stage.get("every"):
-            text += f" every {duration(stage['every'], self.dt)}"
+            text += f" every {format_duration(stage['every'], self.dt)}"
         return _Phrase(text, covered_keys)
 
     def _describe_window(self, stage: Table, *, is_once: bool) -> str:
@@ -265,10 +265,10 @@ class Phrases(NamedTuple):
         if stop:
             text += f" until {self._describe_moment(stop)}"
         if length:
-            text += f" for {duration(length, self.dt)}"
+            text += f" for {format_duration(length, self.dt)}"
         return text
 
     def _describe_moment(self, step: Any) -> str:
         if is_number(step) and not self.dt:
             return f"step {step}"
-        return duration(step, self.dt)
+        return format_duration(step, self.dt)

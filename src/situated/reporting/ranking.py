@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from situated.analysis.overview import RunOverview
 from situated.analysis.ranking import Placing, Reversal
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Heading, Note, Paragraph, Spans, Table
@@ -21,8 +21,10 @@ def _order(ranking: Sequence[Placing]) -> str:
 
 def reversal_lines(reversals: Sequence[Reversal], changes: Changes) -> Iterator[Element]:
     def where(arms: Sequence[str]) -> str:
-        first = changes.condition(arms[0])
-        return first[0].lower() + first[1:] + (f" and in {counted(len(arms) - 1, 'other setup')}" if arms[1:] else "")
+        first = changes.open_sentence(arms[0])
+        return (
+            first[0].lower() + first[1:] + (f" and in {format_count(len(arms) - 1, 'other setup')}" if arms[1:] else "")
+        )
 
     for reversal in reversals:
         first, second = reversal.controllers

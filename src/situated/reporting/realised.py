@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from situated.analysis.overview import ArmResult
 from situated.analysis.realised import Realised
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.elements import ArmName, Element, Table
 from situated.reporting.numbers import number, percent
@@ -32,7 +32,7 @@ def _phrases(realised: Realised) -> Iterator[str]:
             late = f"{number(values['ms'])} ms" if "ms" in values else f"{number(values['steps'])} steps"
             yield f"{part} was {late} on average"
     if realised.parameters:
-        yield listing(
+        yield format_list(
             (
                 f"{name} went from {number(change.before)} to {number(change.after)}"
                 if change.after is not None

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from situated.analysis.metrics import Spread
 from situated.analysis.overview import RunOverview
 from situated.analysis.verdicts import Judgement
-from situated.core.text import counted, printable
+from situated.core.text import escape_unprintable, format_count
 from situated.evidence.own_files import WHOLE_RUN_TEST
 from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict
@@ -27,14 +27,14 @@ def _values(spread: Spread) -> Iterator[str]:
         low, high = number(spread.min), number(spread.max)
         yield f"Its value was {low}" if low == high else f"Its values ran from {low} to {high}"
     if spread.missing:
-        yield f"{counted(spread.missing, 'episode')} had no value"
+        yield f"{format_count(spread.missing, 'episode')} had no value"
 
 
 def _grounds(judgement: Judgement) -> str:
     is_return, words = judgement.measure == "return", []
     if judgement.value is not None or judgement.bounds:
         value = number(judgement.value) if is_return else percent(judgement.value)
-        value, episodes = "not known" if judgement.value is None else value, counted(judgement.episodes, "episode")
+        value, episodes = "not known" if judgement.value is None else value, format_count(judgement.episodes, "episode")
         words.append(
             f"It held in {value} of {episodes}" if judgement.metric is not None else f"It was {value} over {episodes}"
         )
@@ -80,7 +80,7 @@ def requirements_section(overview: RunOverview, changes: Changes) -> Element:
 
 def _test_names(judgements: Sequence[Judgement]) -> Iterator[str]:
     """A name of its own for each, since CI keeps one test of a name. A title that is unique is the name as it is."""
-    titles = [printable(_title(judgement)) for judgement in judgements]
+    titles = [escape_unprintable(_title(judgement)) for judgement in judgements]
     repeats = Counter(titles)
     taken = {WHOLE_RUN_TEST}
     for title, judgement in zip(titles, judgements, strict=True):
@@ -101,23 +101,23 @@ def junit(overview: RunOverview) -> bytes:
     cases = [(name, judgement.verdict, _grounds(judgement)) for name, judgement in judged]
     is_whole = overview.complete and not undecided
     lack = (
-        f"{counted(undecided, 'episode')} ended in error or could not be scored."
+        f"{format_count(undecided, 'episode')} ended in error or could not be scored."
         if overview.complete
         else "The run is partial."
     )
     cases.append((WHOLE_RUN_TEST, "pass" if is_whole else "inconclusive", "" if is_whole else lack))
-    verdicts, name = [verdict for _, verdict, _ in cases], printable(overview.name)
+    verdicts, name = [verdict for _, verdict, _ in cases], escape_unprintable(overview.name)
     counts = {"tests": len(cases), "failures": verdicts.count("fail"), "errors": verdicts.count("inconclusive")}
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
         root, "testsuite", {"name": name} | {key: str(count) for key, count in counts.items()}
     )
     for title, verdict, grounds in cases:
-        case = ElementTree.SubElement(suite, "testcase", classname=name, name=printable(title))
+        case = ElementTree.SubElement(suite, "testcase", classname=name, name=escape_unprintable(title))
         if verdict != "pass":
             ElementTree.SubElement(
-                case, "failure" if verdict == "fail" else "error", type=verdict, message=printable(grounds)
+                case, "failure" if verdict == "fail" else "error", type=verdict, message=escape_unprintable(grounds)
             )
-        ElementTree.SubElement(case, "system-out").text = printable(grounds)
+        ElementTree.SubElement(case, "system-out").text = escape_unprintable(grounds)
     ElementTree.indent(root)
     return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"

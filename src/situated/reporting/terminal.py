@@ -12,7 +12,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from situated.core.text import printable
+from situated.core.text import escape_unprintable
 from situated.reporting.elements import (
     ArmName,
     Code,
@@ -91,12 +91,17 @@ def _fitted(part: Element, width: int) -> Iterator[Text]:
 def _lines(part: str | Element) -> list[Text]:
     """As they are with no limit on the width."""
     if isinstance(part, str):
-        return [Text(printable(part))]
+        return [Text(escape_unprintable(part))]
     if isinstance(part, ArmName) and part.lines:
-        first, *rest = (Text(printable(line)) for line in part.lines)
+        first, *rest = (Text(escape_unprintable(line)) for line in part.lines)
         return [first, *_indented(rest, " ")]
     if isinstance(part, Paragraph):
-        return [Text(printable(part.words), _STYLES.get(part.verdict if isinstance(part, Verdict) else type(part), ""))]
+        return [
+            Text(
+                escape_unprintable(part.words),
+                _STYLES.get(part.verdict if isinstance(part, Verdict) else type(part), ""),
+            )
+        ]
     if isinstance(part, Spans):
         return [Text.assemble(*(line for span in part.parts for line in _lines(span)))]
     return [line for inner in part for line in _lines(inner)] if isinstance(part, list) else []
@@ -126,7 +131,7 @@ def _widest(cells: Iterable[list[Text]], *, word: bool = False) -> int:
 
 def _table(table: Table, width: int) -> Iterator[Text]:
     count = len(table.headers) or 2
-    headers = [[Text(printable(header), "bold")] for header in table.headers or [""] * count]
+    headers = [[Text(escape_unprintable(header), "bold")] for header in table.headers or [""] * count]
     rows = [[_lines(cell) for cell in (*row, *[""] * (count - len(row)))] for row in table.rows]
     shown = [headers, *rows] if table.headers else rows
     if not shown:

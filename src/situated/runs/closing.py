@@ -8,16 +8,23 @@ import polars as pl
 from situated.analysis.effects import find_arms_without_effect
 from situated.analysis.episodes import episode_at
 from situated.analysis.summary import Summary
-from situated.core.arrays import evenly
+from situated.core.arrays import pick_evenly
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup
-from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.chunks import find_original_batch
 from situated.engine.plan.mixing import mixes_episodes
 from situated.engine.plan.plan import Plan, episode_bytes
-from situated.engine.plan.repeatability import can_run_again, groups_to_try, may_mix, recheck, signatures, strays_among
-from situated.engine.runner import signal_digests
+from situated.engine.plan.repeatability import (
+    compute_signatures,
+    find_strays,
+    groups_to_try,
+    may_mix,
+    recheck,
+    select_rerunnable,
+)
+from situated.engine.runner import digest_episodes
 from situated.engine.tables import step_bytes
-from situated.evidence.format import FACTS, KEY, LOST, EpisodeKey
+from situated.evidence.format import FACTS, KEY_COLUMNS, LOST_WORKER_REASON, EpisodeKey
 from situated.evidence.reader import Evidence
 from situated.runs.frames import MOST_EPISODES, frames_of
 from situated.runs.idle import find_idle_faults
@@ -32,7 +39,7 @@ _RECHECKED_ALONE = 3
 
 def spread_over(rows: pl.DataFrame, most: int) -> pl.DataFrame:
     """At most `most` rows, evenly spaced from the first to the last."""
-    return rows[evenly(rows.height, most)]
+    return rows[pick_evenly(rows.height, most)]
 
 
 class Findings(NamedTuple):
@@ -62,13 +69,15 @@ def last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequ
         else []
     )
     frames = None
-    if plan.spec.reading.images.any() and plan.study.record != "episodes":
+    if plan.spec.reading.is_image.any() and plan.study.record != "episodes":
         chosen = pl.concat([summary.worst.filter(arm=arm) for arm in featured] or [summary.worst])
-        frames = frames_of(plan, spread_over(can_run_again(plan, chosen), MOST_EPISODES))
+        frames = frames_of(plan, spread_over(select_rerunnable(plan, chosen), MOST_EPISODES))
     acted: list[list[str]] = []
     idle = None
-    if not summary.reasons["reason"].str.starts_with(LOST).any():  # an episode could take this process down too
-        unchanged = can_run_again(plan, find_arms_without_effect(evidence, summary)).head(_SAMPLED_ARMS)
+    if (
+        not summary.reasons["reason"].str.starts_with(LOST_WORKER_REASON).any()
+    ):  # an episode could take this process down too
+        unchanged = select_rerunnable(plan, find_arms_without_effect(evidence, summary)).head(_SAMPLED_ARMS)
         acted = acted_unseen(plan, evidence, unchanged.rows())
         suspects = [arm for controller, arm in unchanged.rows() if [controller, arm] not in acted]
         idle = find_idle_faults(plan, evidence, suspects)
@@ -87,11 +96,16 @@ def _doubt_exact_arms(plan: Plan, summary: Summary, strays: Sequence[EpisodeKey]
 def _wanted(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> pl.DataFrame:
     """Each arm's worst and first episode, with their partners on the reference."""
     chosen = pl.concat([summary.worst.filter(arm=arm) for arm in featured] or [summary.worst])
-    worst = spread_over(can_run_again(plan, chosen), _SAMPLED_ARMS)
+    worst = spread_over(select_rerunnable(plan, chosen), _SAMPLED_ARMS)
     firsts = summary.firsts.join(worst, on=["controller", "arm"], how="semi", maintain_order="left")
-    keys = worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY).with_columns(arm=pl.lit(evidence.arms[0]))
+    keys = (
+        worst.filter(pl.col("arm") != evidence.arms[0]).select(*KEY_COLUMNS).with_columns(arm=pl.lit(evidence.arms[0]))
+    )
     spans = [evidence.span_of(EpisodeKey(*key)) for key in keys.unique().rows()]
-    partners = [block.join(keys, on=list(KEY), how="semi") for block in (evidence.scan(spans=spans) if spans else ())]
+    partners = [
+        block.join(keys, on=list(KEY_COLUMNS), how="semi")
+        for block in (evidence.stream_episodes(spans=spans) if spans else ())
+    ]
     # Room for steps may run out, and an episode is worth most beside its partner.
     turns = worst.select("controller", "task", "seed", turn=pl.int_range(pl.len())).unique(
         ["controller", "task", "seed"], keep="first"
@@ -100,7 +114,7 @@ def _wanted(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence
         turns, on=["controller", "task", "seed"], maintain_order="left"
     )
     wanted = pl.concat([pairs.sort("turn", maintain_order=True).select(*FACTS), firsts.select(*FACTS)])
-    return can_run_again(plan, wanted).unique(list(KEY), keep="first", maintain_order=True)
+    return select_rerunnable(plan, wanted).unique(list(KEY_COLUMNS), keep="first", maintain_order=True)
 
 
 def _fitting(plan: Plan, wanted: pl.DataFrame) -> tuple[pl.DataFrame, int]:
@@ -119,8 +133,8 @@ def sample_steps(plan: Plan, evidence: Evidence, sample: pl.DataFrame) -> Rerun:
     strays: list[EpisodeKey] = []
     # One that strays may go on to the horizon. Finding those runs the sample twice, so it is done only to save memory.
     if sample.height * max(map(episode_bytes, plan.groups)) > 4 * SAMPLE_BYTES:
-        strays = strays_among(plan, evidence.blocks, sample)
-    is_sound = pl.Series([key not in strays for key in sample.select(*KEY).rows()], dtype=pl.Boolean)
+        strays = find_strays(plan, evidence.blocks, sample)
+    is_sound = pl.Series([key not in strays for key in sample.select(*KEY_COLUMNS).rows()], dtype=pl.Boolean)
     again = rerun(plan, evidence.blocks, sample.filter(is_sound))
     stored = [pl.col("arm").is_in(block.arms) & _among(block.seeds) for block in evidence.blocks if block.all_steps]
     return Rerun(again.steps.filter(~pl.any_horizontal(False, *stored)), [*strays, *again.strays])
@@ -135,12 +149,12 @@ def acted_unseen(plan: Plan, evidence: Evidence, idle: Sequence[tuple[str, ...]]
     if evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out:
         return []
     arms = dict.fromkeys([*((controller, evidence.arms[0]) for controller, _ in idle), *idle])
-    episodes = [episode_at(evidence, place) for place in evenly(evidence.per_arm, _RECHECKED_ALONE)]
+    episodes = [episode_at(evidence, place) for place in pick_evenly(evidence.per_arm, _RECHECKED_ALONE)]
     digests: dict[EpisodeKey, int] = {}
-    for keys, batch in plan.batches_of(
+    for keys, batch in plan.gather_batches(
         [EpisodeKey(controller, arm, *episode) for controller, arm in arms for episode in episodes]
     ):
-        own = signal_digests(
+        own = digest_episodes(
             batch, plan.repeatability[batch.group.controller], plan.most_lanes(batch.group, keeps_steps=False)
         )
         digests |= zip(keys, own.tolist(), strict=True)
@@ -157,15 +171,17 @@ def recheck_repeatability(
             for group in groups_to_try(plan, name):
                 shared = object_hash(group.policy.shared)
                 remembers = shared != plan.shared_after_trial.get(name, shared)
-                suspects = can_run_again(plan, _suspects(group, summary, sampled))
-                for key, recorded in zip(suspects.select(*KEY).rows(), signatures(suspects), strict=True):
+                suspects = select_rerunnable(plan, _suspects(group, summary, sampled))
+                for key, recorded in zip(
+                    suspects.select(*KEY_COLUMNS).rows(), compute_signatures(suspects), strict=True
+                ):
                     if repeatability.repeatable and not repeatability.batch_dependent:
-                        recheck(next(plan.batches_of([EpisodeKey(*key)]))[1], recorded, repeatability)
+                        recheck(next(plan.gather_batches([EpisodeKey(*key)]))[1], recorded, repeatability)
                 repeatability.one_at_a_time |= remembers
             if may_mix(repeatability):
-                worst = can_run_again(plan, summary.worst.filter(controller=name))
-                keys = map(EpisodeKey._make, spread_over(worst, _BATCHES_RECHECKED).select(*KEY).rows())
-                batches = (original_batch(plan, evidence.blocks, key)[0] for key in keys)
+                worst = select_rerunnable(plan, summary.worst.filter(controller=name))
+                keys = map(EpisodeKey._make, spread_over(worst, _BATCHES_RECHECKED).select(*KEY_COLUMNS).rows())
+                batches = (find_original_batch(plan, evidence.blocks, key)[0] for key in keys)
                 repeatability.one_at_a_time = any(mixes_episodes(batch, repeatability) for batch in batches)
 
 

@@ -4,15 +4,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from situated.core.errors import InputError, listing, located
-from situated.core.privacy import Privacy, hidden_in
+from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.privacy import Privacy, find_stand_ins
 from situated.evidence.format import holds_objects
 from situated.evidence.manifest import StudySource
-from situated.evidence.public import followed
+from situated.evidence.public import resolve_routes
 from situated.evidence.reader import Evidence
 from situated.study import files
 from situated.study.declaration import Declaration
-from situated.study.provenance import Provenance, privacy_in, with_private_values, without_names
+from situated.study.provenance import Provenance, find_private_values, with_private_values, without_names
 
 
 def _folder_of(source: StudySource) -> Path:
@@ -23,9 +23,9 @@ def _privacy_on_the_spot(evidence: Evidence, source: StudySource) -> Privacy:
     """The folders to which its routes lead, and whatever else its study's file holds now."""
     folder = _folder_of(source)
     originals: dict[str, Any] = {}
-    if source.file and source.has_secrets_on_file and hidden_in(evidence.study.stored()):
+    if source.file and source.has_secrets_on_file and find_stand_ins(evidence.study.stored()):
         with suppress(InputError):  # what it would have given is named as missing
-            originals = privacy_in(files.read(folder / source.file), folder).originals
+            originals = find_private_values(files.read_toml(folder / source.file), folder).originals
     originals |= source.folders
     if evidence.privacy:  # an earlier release stored them
         originals |= evidence.privacy.originals
@@ -39,20 +39,20 @@ def restored_keys(evidence: Evidence) -> dict[str, Any]:
     keys = evidence.study.stored()
     if evidence.manifest.source is None:
         return keys
-    privacy = _privacy_on_the_spot(evidence, followed(evidence.manifest.source, evidence.folder))
+    privacy = _privacy_on_the_spot(evidence, resolve_routes(evidence.manifest.source, evidence.folder))
     return with_private_values(keys, privacy)
 
 
 def _declared(evidence: Evidence, file: str | None, folder: Path, privacy: Privacy) -> Declaration:
     keys = with_private_values(evidence.study.stored(), privacy)
-    if missing := hidden_in(without_names(keys)):
+    if missing := find_stand_ins(without_names(keys)):
         raise InputError(
             f"evidence holds no secret and no private path, and the study's file was not found to give "
-            f"{listing(missing, 4)}. Name the study with --study, or to `run` in place of the folder, and repeat any "
-            "--set that it was run with."
+            f"{format_list(missing, 4)}. Name the study with --study, or to `run` in place of the folder, and repeat "
+            "any --set that it was run with."
         )
     privacy.learn(keys)
-    with located(evidence.folder):
+    with prefix_errors(evidence.folder):
         return Declaration(keys, file, folder, Provenance(privacy))
 
 
@@ -80,5 +80,5 @@ def declaration_in(evidence: Evidence, given: Declaration | None = None) -> Decl
         )
     if given:
         return declaration_beside(evidence, given)
-    source = followed(evidence.manifest.source, evidence.folder)
+    source = resolve_routes(evidence.manifest.source, evidence.folder)
     return _declared(evidence, source.file, _folder_of(source), _privacy_on_the_spot(evidence, source))

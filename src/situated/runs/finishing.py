@@ -7,12 +7,12 @@ from dataclasses import asdict
 
 from situated.analysis.summary import Summary
 from situated.core.errors import InputError
-from situated.core.text import counted
-from situated.evidence.format import CLOSING, LOST
+from situated.core.text import format_count
+from situated.evidence.format import CLOSING, LOST_WORKER_REASON
 from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
 from situated.evidence.writer import Writer
-from situated.executors.base import Executor, Lost
+from situated.executors.base import Executor, WorkerLost
 from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, recheck_repeatability
 
 _ATTEMPTS = 2
@@ -25,12 +25,12 @@ def _findings(executor: Executor, evidence: Evidence, summary: Summary, featured
     for _ in range(_ATTEMPTS):
         try:
             return executor.call(last_checks, evidence, summary, featured)
-        except Lost as error:
+        except WorkerLost as error:
             loss = str(error)
     # Code that has been seen to crash may never get through the sample, but can through the few episodes of the check.
-    if summary.reasons["reason"].str.starts_with(LOST).any():
+    if summary.reasons["reason"].str.starts_with(LOST_WORKER_REASON).any():
         for _ in range(_ATTEMPTS):
-            with suppress(Lost):
+            with suppress(WorkerLost):
                 executor.call(recheck_repeatability, evidence, summary, None)
                 return Findings(None, [], [f"No sampled steps are stored, since running them again failed: {loss}."])
     raise InputError(
@@ -77,7 +77,8 @@ def close_run(
     )
     if found.too_long:
         log.info(
-            f"The steps of {counted(found.too_long, 'sampled episode')} are not stored, because each would take more "
+            f"The steps of {format_count(found.too_long, 'sampled episode')} are not stored, because each would take "
+            "more "
             f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
             'record = "steps" keeps them all.'
         )

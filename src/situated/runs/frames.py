@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Floats, evenly
+from situated.core.arrays import Floats, pick_evenly
 from situated.core.lanes import Lanes
 from situated.core.pictures import as_pictures
 from situated.core.structure import Leaf
 from situated.engine.loop.step import Step
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.repeatability import signatures
+from situated.engine.plan.repeatability import compute_signatures
 from situated.engine.runner import run_episodes
-from situated.evidence.format import FRAMES, KEY, EpisodeKey
+from situated.evidence.format import FRAMES, KEY_COLUMNS, EpisodeKey
 
 MOST_EPISODES, _FRAMES, _MOST_PIXELS = 8, 4, 128
 
@@ -32,7 +32,7 @@ def _small(values: Floats, leaf: Leaf, top: float, bottom: float) -> Any:
 
 
 def _frames(plan: Plan, key: EpisodeKey, steps: int, signature: str) -> list[tuple[Any, ...]]:
-    ((_, batch),), wanted, rows = plan.batches_of([key]), evenly(steps, _FRAMES), []
+    ((_, batch),), wanted, rows = plan.gather_batches([key]), pick_evenly(steps, _FRAMES), []
     leaf, span = next((leaf, span) for _, leaf, span in batch.group.spec.reading.parts if leaf.is_image)
 
     def listen(step: Step, lanes: Lanes) -> None:
@@ -43,11 +43,11 @@ def _frames(plan: Plan, key: EpisodeKey, steps: int, signature: str) -> list[tup
             rows.append((*key, lanes.step, list(rendered.shape), rendered.tobytes(), observed.tobytes()))
 
     again = run_episodes(batch, plan.repeatability[key.controller], np.zeros(1, np.bool_), listening=lambda *_: listen)
-    return rows if signatures(again.episodes) == [signature] else []
+    return rows if compute_signatures(again.episodes) == [signature] else []
 
 
 def frames_of(plan: Plan, episodes: pl.DataFrame) -> pl.DataFrame:
     """Of the first image in the reading. An episode that does not come out as recorded has none."""
-    each = zip(episodes.select(*KEY, "steps").rows(), signatures(episodes), strict=True)
+    each = zip(episodes.select(*KEY_COLUMNS, "steps").rows(), compute_signatures(episodes), strict=True)
     rows = [row for (*key, steps), signature in each for row in _frames(plan, EpisodeKey(*key), steps, signature)]
     return pl.DataFrame(rows, FRAMES, orient="row")

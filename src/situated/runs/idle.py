@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from situated.core.arrays import Bits, Floats, evenly
+from situated.core.arrays import Bits, Floats, pick_evenly
 from situated.core.errors import InputError
 from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.plan import Plan
-from situated.engine.runner import signal_digests
-from situated.evidence.layout import CONFIRMATION, HELD_OUT, JOINT
+from situated.engine.runner import digest_episodes
+from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION, HELD_OUT
 from situated.evidence.reader import Evidence
 from situated.stages.physics import Scale, Set
 from situated.worlds.abilities import Tunable
@@ -35,14 +35,14 @@ class _Trial:
 
     def digests(self, group: ArmGroup, arm: BoundArm) -> Bits:
         seeds = self.plan.seeds
-        episodes = evenly(group.spec.tasks * len(seeds), self.episodes) if self.episodes > 1 else [0]
+        episodes = pick_evenly(group.spec.tasks * len(seeds), self.episodes) if self.episodes > 1 else [0]
         tasks, places = np.divmod(episodes, len(seeds))
         chosen = np.array([seeds[place] for place in places.tolist()])
         alone = replace(group, arms=[arm], rule_function=None)
         batch = EpisodeBatch(alone, np.zeros(len(chosen), np.int64), tasks, chosen)
         horizon = min(self.horizon or group.spec.horizon, group.spec.horizon)
         lanes = self.plan.most_lanes(alone, keeps_steps=False)
-        return signal_digests(batch, self.plan.repeatability[group.controller], lanes, horizon)
+        return digest_episodes(batch, self.plan.repeatability[group.controller], lanes, horizon)
 
 
 def _trials(plan: Plan, start: int) -> list[_Trial]:
@@ -164,10 +164,13 @@ def _without_strength(evidence: Evidence, arm: BoundArm) -> str | None:
 
 def find_idle_faults(plan: Plan, evidence: Evidence, suspects: Collection[str]) -> dict[str, dict[str, str]]:
     """By controller and arm, why a fault never acted. It looks at the arms that get verdicts, and at the `suspects`."""
-    is_side_folder = evidence.folder.name in (CONFIRMATION, HELD_OUT, JOINT) and not plan.study.requirements
-    if is_side_folder or evidence.unanswered not in (None, "margin"):  # they say by themselves what had no effect
+    is_side_folder = evidence.folder.name in (CONFIRMATION, HELD_OUT, BUDGET_FOLDER) and not plan.study.requirements
+    if is_side_folder or evidence.unanswered_command not in (
+        None,
+        "margin",
+    ):  # they say by themselves what had no effect
         return {}
-    is_margin = evidence.unanswered == "margin"
+    is_margin = evidence.unanswered_command == "margin"
     wanted = set(evidence.arms) if is_margin else {*suspects, *(asked.arm for asked in plan.study.requirements)}
     found = {name: _unread_keywords(plan, evidence, name, wanted) for name in evidence.controllers}
     for group in plan.groups:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.engine.loop.batch import NO_HOOKS, Hooks
-from situated.engine.plan.chunks import original_batch
+from situated.engine.plan.chunks import find_original_batch
 from situated.engine.plan.plan import Plan, planning
-from situated.engine.plan.repeatability import signatures
+from situated.engine.plan.repeatability import compute_signatures
 from situated.engine.runner import run_episodes
 from situated.evidence.derived import split_steps
-from situated.evidence.format import KEY, STEPS, Block, EpisodeKey
+from situated.evidence.format import KEY_COLUMNS, STEPS, Block, EpisodeKey
 from situated.evidence.public import public_fingerprint
 from situated.evidence.reader import Evidence
 from situated.runs.declaring import declaration_in
@@ -33,20 +33,22 @@ class Rerun(NamedTuple):
 
 def rerun(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame, *, alone: bool = False) -> Rerun:
     """Run the `recorded` episodes again. Unless `alone`, one that differs is tried in its original batch too."""
-    expected = dict(zip(map(EpisodeKey._make, recorded.select(*KEY).rows()), signatures(recorded), strict=True))
+    expected = dict(
+        zip(map(EpisodeKey._make, recorded.select(*KEY_COLUMNS).rows()), compute_signatures(recorded), strict=True)
+    )
     steps, strays = [pl.DataFrame(schema=STEPS)], []
-    for keys, batch in plan.batches_of(list(expected)):
+    for keys, batch in plan.gather_batches(list(expected)):
         policy, repeatability = batch.group.policy, plan.repeatability[batch.group.controller]
         most_lanes = plan.most_lanes(batch.group, keeps_steps=True)
         records = run_episodes(batch, repeatability, np.ones(len(batch), np.bool_), most_lanes=most_lanes)
         may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable and not alone
-        for key, signature, own in zip(keys, signatures(records.episodes), split_steps(*records), strict=True):
+        for key, signature, own in zip(keys, compute_signatures(records.episodes), split_steps(*records), strict=True):
             agrees = signature == expected[key]
             if not agrees and may_depend_on_batch:
-                original, lane = original_batch(plan, blocks, key)
+                original, lane = find_original_batch(plan, blocks, key)
                 episodes, own = run_episodes(original, repeatability, np.arange(len(original)) == lane)
                 # If that does not help this episode, it will not help the others.
-                agrees = may_depend_on_batch = signatures(episodes)[lane] == expected[key]
+                agrees = may_depend_on_batch = compute_signatures(episodes)[lane] == expected[key]
                 repeatability.batch_dependent |= agrees
             if agrees:
                 steps.append(own)
@@ -65,12 +67,12 @@ class Selection(NamedTuple):
 
     def rows(self, evidence: Evidence, table: str) -> pl.DataFrame:
         given = {name: value for name, value in self._asdict().items() if value is not None}
-        key = evidence.key(self.controller or evidence.controllers[0], self.arm, self.task, self.seed)
+        key = evidence.resolve_episode(self.controller or evidence.controllers[0], self.arm, self.task, self.seed)
         if len(given) == len(self):
-            return evidence.rows(table, evidence.span_of(key))
+            return evidence.read_rows(table, evidence.span_of(key))
         is_one = self.controller is not None or len(evidence.controllers) == 1
         span = evidence.span(key.controller, self.arm) if is_one else None
-        return pl.concat(page.filter(**given) if given else page for page in evidence.pages(table, span))
+        return pl.concat(page.filter(**given) if given else page for page in evidence.read_pages(table, span))
 
 
 def steps_of(
@@ -90,7 +92,7 @@ def steps_of(
 
 
 def _unstored(episodes: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    return episodes.filter(pl.col("steps") > 0).join(steps.select(*KEY), on=list(KEY), how="anti")
+    return episodes.filter(pl.col("steps") > 0).join(steps.select(*KEY_COLUMNS), on=list(KEY_COLUMNS), how="anti")
 
 
 def completed(
@@ -115,7 +117,7 @@ def planning_again(evidence: Evidence, study: Declaration, hooks: Hooks = NO_HOO
     if strangers := set(evidence.controllers) - set(study.controllers) or set(evidence.arms) - {
         arm.name for arm in study.arms
     }:
-        raise InputError(f"that study has no {listing(sorted(strangers))}. Give the study that was run.")
+        raise InputError(f"that study has no {format_list(sorted(strangers))}. Give the study that was run.")
     with ExitStack() as cleanup:
         try:
             plan = cleanup.enter_context(planning(study, hooks))
@@ -149,7 +151,7 @@ def replayed(evidence: Evidence, episodes: pl.DataFrame, study: Declaration, hoo
         again = rerun(plan, evidence.blocks, episodes, alone=hooks.camera is not None)
     if not again.strays:
         return again.steps
-    changed = listing(changed_code(evidence, plan))
+    changed = format_list(changed_code(evidence, plan))
     cause = (
         f"{changed} has changed"
         if changed

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from situated.core.errors import InputError, listing
-from situated.core.paths import shown
+from situated.core.errors import InputError, format_list
+from situated.core.paths import format_path
 from situated.engine.plan.plan import Plan
 from situated.evidence.beside import Question
-from situated.evidence.format import Block, encode, seeds_by_arm
+from situated.evidence.format import Block, count_seeds_by_arm, encode
 from situated.evidence.manifest import Manifest
 from situated.evidence.places import hidden_folders
 from situated.evidence.reader import Evidence
@@ -57,7 +57,10 @@ def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] 
 
 def check_kind(stored: Evidence, question: Question | None) -> None:
     """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run."""
-    place, owner = shown(stored.folder), stored.unanswered or (stored.question[0] if stored.question else None)
+    place, owner = (
+        format_path(stored.folder),
+        stored.unanswered_command or (stored.stored_answer[0] if stored.stored_answer else None),
+    )
     if stored.origin != "run":
         what = "a scored log" if stored.log else "evidence that was scored again by another rule"
         raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
@@ -79,7 +82,7 @@ def _other_folders(plan: Plan, stored: Evidence) -> list[str]:
 
 def blocks_up_to(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
     """The blocks, and more that give those arms at least so many of the first seeds."""
-    have, alike = seeds_by_arm(blocks), dict[tuple[int, int], list[str]]()
+    have, alike = count_seeds_by_arm(blocks), dict[tuple[int, int], list[str]]()
     for arm, quota in quotas.items():
         if (stop := min(quota, len(plan.seeds))) > have[arm]:
             alike.setdefault((have[arm], stop), []).append(arm)
@@ -110,7 +113,8 @@ def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: M
     if seeds is None or differing:
         causes = [name for name in differing if name in manifest.study.model_fields_set] or differing
         raise InputError(
-            f"{shown(stored.folder)} holds evidence of another study: it differs in {listing(causes, 6)}. {REMEDY}"
+            f"{format_path(stored.folder)} holds evidence of another study: it differs in {format_list(causes, 6)}. "
+            f"{REMEDY}"
         )
     if first_looks:
         return blocks_up_to(plan, stored.blocks, first_looks)

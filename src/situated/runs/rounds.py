@@ -10,14 +10,14 @@ from situated.analysis.effects import find_arms_without_effect
 from situated.analysis.summary import Summary
 from situated.analysis.warnings import collect_warnings
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
-from situated.core.paths import shown
+from situated.core.paths import format_path
 from situated.core.records import Json, Record, as_json
 from situated.evidence.beside import Question, seal_of
 from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER
 from situated.evidence.outputs import write_toml
 from situated.evidence.reader import Evidence
-from situated.evidence.writer import Writer, adopt
+from situated.evidence.writer import Writer, move_evidence_into
 from situated.runs.running import RunOptions, run_held
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
@@ -63,7 +63,7 @@ class Rounds:
 
     def take_in(self, side: "Rounds") -> None:
         assert side._kept_in
-        adopt(side._kept_in, side.folder)
+        move_evidence_into(side._kept_in, side.folder)
         self.written.add(side._kept_in)
 
     def write(self, name: str, text: str) -> str:
@@ -71,7 +71,7 @@ class Rounds:
         file = self.folder / name
         write_toml(file, text, self._inputs, of=self.folder)
         self.written.add(file)
-        return shown(file)
+        return format_path(file)
 
     def stored(self) -> Evidence | None:
         """What the folder holds already, if that is to be kept."""
@@ -115,9 +115,9 @@ class Rounds:
         """Store the answer with the evidence that it came from."""
         undecided = sum(rounds.summary.undecided_episodes for rounds in (self, *others))
         keys = as_json(findings) | {"undecided_episodes": undecided}
-        answer: Json = self.writer.privacy.public_answer(keys)
+        answer: Json = self.writer.privacy.hide_in_answer(keys)
         assert self._question
         inside = sorted(path for path in self.written if self.folder in path.parents)
         beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
         self.writer.commit(ANSWER, command=self._question.command, answer=answer, beside=beside)
-        return answer | {"folder": shown(self.folder)}
+        return answer | {"folder": format_path(self.folder)}

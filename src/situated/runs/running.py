@@ -13,23 +13,23 @@ import polars as pl
 from situated.analysis.summary import Summary, summarise
 from situated.core import invocation
 from situated.core.errors import InputError
-from situated.core.paths import shown
-from situated.core.writing import writing
-from situated.engine.plan.chunks import chunks_of
+from situated.core.paths import format_path
+from situated.core.writing import writing_evidence
+from situated.engine.plan.chunks import cut_into_chunks
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
-from situated.engine.plan.repeatability import can_run_again, is_unrepeatable, strays_among, try_out
-from situated.engine.plan.warnings import hopeless_requirements
+from situated.engine.plan.repeatability import find_strays, is_unrepeatable, probe_repeatability, select_rerunnable
+from situated.engine.plan.warnings import warn_of_hopeless_requirements
 from situated.evidence.beside import Question
-from situated.evidence.clearing import answer_files, remove
-from situated.evidence.folders import holding, holds_evidence
+from situated.evidence.clearing import answer_files, remove_paths
+from situated.evidence.folders import hold_folder, holds_evidence
 from situated.evidence.format import QUESTION, Block
 from situated.evidence.manifest import Manifest
 from situated.evidence.outputs import is_input
 from situated.evidence.public import public_manifest
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer
-from situated.executors.base import Executor, InProcess, Job, Lost
+from situated.executors.base import Executor, InProcess, Job, WorkerLost
 from situated.runs.closing import spread_over
 from situated.runs.finishing import close_run
 from situated.runs.retrying import errors_in, with_retried
@@ -66,7 +66,7 @@ class Ran:
 
 def run_study(study: Declaration, folder: Path, options: RunOptions, *, retry_errors: bool = False) -> Ran:
     """Hold the folder, and run the study into it."""
-    with holding(folder):
+    with hold_folder(folder):
         return run_held(study, Writer(folder, study.privacy), options, retry_errors=retry_errors)
 
 
@@ -98,25 +98,25 @@ def run_held(
         executor = cleanup.enter_context(closing(options.executor(plan)))
         _try_out(executor, stored, is_known=goes_on and not closes)
         if not goes_on:
-            for warning in hopeless_requirements(plan):
+            for warning in warn_of_hopeless_requirements(plan):
                 log.warning("%s", warning, extra={"at_once": True})
         is_restart = False
         while True:
             known = deepcopy(plan.repeatability)
             blocks = _lay_out(executor, writer, stored, quotas, checks=not goes_on, is_restart=is_restart)
-            if question and not (stored and stored.unanswered):
+            if question and not (stored and stored.unanswered_command):
                 _note_question(writer, question, study)
             jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
             _run_jobs(executor, writer, jobs, stored, options, blocks)
             if study.stop_early:
                 _run_until_content(executor, writer, quotas, options)
             evidence = Evidence(folder)
-            if stored and stored.question and not (question or evidence.question):
+            if stored and stored.stored_answer and not (question or evidence.stored_answer):
                 log.warning(
-                    f"{shown(folder)} held an answer of `situated {stored.question[0]}`, which does not cover the "
-                    "episodes that were added. It stays in the ledger. Repeat that command for one that does."
+                    f"{format_path(folder)} held an answer of `situated {stored.stored_answer[0]}`, which does not "
+                    "cover the episodes that were added. It stays in the ledger. Repeat that command for one that does."
                 )
-            writer.tidy(evidence.checksums)  # now too, so that a run that is closed has no stray episodes
+            writer.remove_uncounted(evidence.checksums)  # now too, so that a run that is closed has no stray episodes
             ran = Ran(evidence)
             if (
                 evidence.is_closed
@@ -124,7 +124,7 @@ def run_held(
                 or close_run(executor, writer, evidence, ran.summary, known, quotas.featured)
             ):
                 ran.evidence = Evidence(folder, evidence, in_rounds=not closes)
-                writer.tidy(ran.evidence.checksums)
+                writer.remove_uncounted(ran.evidence.checksums)
                 # A summary rests on what is known of the code, to which the last checks may have added.
                 return ran if ran.evidence.repeatability == evidence.repeatability else Ran(ran.evidence)
             log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
@@ -134,10 +134,10 @@ def run_held(
 
 def _note_question(writer: Writer, question: Question, study: Declaration) -> None:
     """It outdates any earlier answer, whose files go unless the study needs them."""
-    writer.commit(QUESTION, command=question.command, typed=invocation.to_repeat(writer.privacy))
+    writer.commit(QUESTION, command=question.command, typed=invocation.format_resume_command(writer.privacy))
     outdated = answer_files(writer.folder, [question.command])
-    with writing(writer.folder):
-        remove(file for file in outdated if not is_input(file, study.provenance.inputs))
+    with writing_evidence(writer.folder):
+        remove_paths(file for file in outdated if not is_input(file, study.provenance.inputs))
 
 
 def _try_out(executor: Executor, stored: Evidence | None, *, is_known: bool) -> None:
@@ -146,8 +146,8 @@ def _try_out(executor: Executor, stored: Evidence | None, *, is_known: bool) -> 
     plan.remember(stored.repeatability if stored else {})
     if any(group.arms[0].runs_user_code if is_known else group.runs_user_code for group in plan.groups):
         for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2):
-            with suppress(Lost):
-                executor.call(try_out, first)
+            with suppress(WorkerLost):
+                executor.call(probe_repeatability, first)
                 break
     plan.choose_seeds()
 
@@ -177,7 +177,7 @@ def _lay_out(
     blocks = blocks_of(plan, public_manifest(manifest, writer.privacy), stored, quotas.first)
     manifest = _with_blocks(manifest, blocks)
     if stored is None:
-        writer.begin(manifest, [*plan.study.provenance.inputs, *plan.code.found.values()], keeps_sides=is_restart)
+        writer.begin(manifest, [*plan.study.provenance.inputs, *plan.code.named_files.values()], keeps_sides=is_restart)
         return blocks
     if checks:
         _check_stored(executor, stored)
@@ -188,30 +188,32 @@ def _lay_out(
 
 def _check_stored(executor: Executor, stored: Evidence) -> None:
     """Weights can change behind a fingerprint. An error may have been a passing one, so it is not held to."""
-    sound = (can_run_again(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.scan())
+    sound = (
+        select_rerunnable(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.stream_episodes()
+    )
     sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
-    place = shown(stored.folder)
+    place = format_path(stored.folder)
     try:
-        strays = executor.call(strays_among, stored.blocks, sample) if sample.height else []
+        strays = executor.call(find_strays, stored.blocks, sample) if sample.height else []
         if strays and not stored.is_closed:  # the last checks have yet to say how far the code repeats
             stray = sample.filter(**strays[0]._asdict())
             if executor.call(is_unrepeatable, stored.blocks, stray):
                 return
         is_same = not strays
-    except Lost:
+    except WorkerLost:
         is_same = False
     if not is_same:
         raise InputError(
             f"{place} holds this study, but its episodes no longer come out as recorded. Weights, a library "
             f"or something unseeded has changed them. {REMEDY}"
         )
-    if stored.recorded:
+    if stored.recorded_episodes:
         why = f", since the {sample.height} that were run again came out the same"
         if not sample.height:
             why = ", though none could be run again to show that the controller is still the same"
         log.info(
-            f"{place} already holds {stored.recorded:,} episodes of this study. They are kept{why}. --overwrite runs "
-            "them all again."
+            f"{place} already holds {stored.recorded_episodes:,} episodes of this study. They are kept{why}. "
+            "--overwrite runs them all again."
         )
 
 
@@ -221,7 +223,7 @@ def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterat
         done = {name: part for name, part in parts if name.startswith(f"{block.number}-")}
         size = len(plan.study.controllers) * len(block.arms) * plan.spec.tasks * len(block.seeds)
         if sum(part["episodes"] for part in done.values()) < size:
-            chunks = list(chunks_of(plan, block))
+            chunks = list(cut_into_chunks(plan, block))
             planned = {chunk.name: chunk.holds for chunk in chunks}
             if any(part["holds"] != planned.get(name) for name, part in done.items()):
                 raise InputError(f"another release began this run, and cut it into other chunks. {REMEDY}")

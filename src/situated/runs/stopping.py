@@ -40,7 +40,7 @@ def until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = Tr
                 if found.bounds:
                     scores = Scorer(requirement, evidence, row).score()
                     needed = BettingTest(1 - requirement.confidence).fewest_to_pass_after(scores)
-                look = next_look(evidence.seeds_of(requirement.arm), needed, len(evidence.seeds))
+                look = next_look(evidence.count_seeds(requirement.arm), needed, len(evidence.seeds))
                 wanted[requirement.arm] = min(look, wanted.get(requirement.arm, look))
         return wanted
 

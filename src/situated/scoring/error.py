@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.arrays import Floats, spread
-from situated.core.errors import InputError, located
+from situated.core.arrays import Floats, broadcast_to_channels
+from situated.core.errors import InputError, prefix_errors
 from situated.core.spec import WorldSpec
 
 
@@ -52,10 +52,10 @@ class ErrorMeasure:
         self.state_width = world.state.width
         self.has_target = world.has_target or needs.measures_error
         self._world = world
-        with located("success"):
+        with prefix_errors("success"):
             if world.has_target and needs.target is not None:
                 raise InputError("this world has its own target. Leave target out of the rule.")
-            self.channels = list(world.outputs.select(needs.channels))
+            self.channels = list(world.outputs.select_channels(needs.channels))
             """The indices of the judged outputs."""
             self._angle_channels = self._select_angles()
             self.target = self._fit_target()
@@ -71,7 +71,7 @@ class ErrorMeasure:
     def _select_angles(self) -> set[int]:
         if not self.needs.angles:
             return set()
-        angles = set(self._world.outputs.select(self.needs.angles))
+        angles = set(self._world.outputs.select_channels(self.needs.angles))
         if not angles.issubset(self.channels):
             raise InputError("angles names a channel that is not among the rule's channels. Name it in both.")
         return angles
@@ -80,7 +80,7 @@ class ErrorMeasure:
         if self._world.has_target or not self.needs.measures_error:
             return np.empty(0)
         if self.needs.target is not None:
-            return spread("target", self.needs.target, len(self.channels))
+            return broadcast_to_channels("target", self.needs.target, len(self.channels))
         if self._world.goal is not None:
             raise InputError(
                 'target is missing. To judge by the environment\'s own goal, use kind = "info" with the key '
@@ -101,7 +101,7 @@ class ErrorMeasure:
         if channels is None:
             return self
         other = ErrorMeasure(self.needs, self._world)
-        other.channels = list(self._world.outputs.select(channels))
+        other.channels = list(self._world.outputs.select_channels(channels))
         if self._world.has_target:
             other.target_rows = other.channels
         elif set(other.channels).issubset(self.channels):

@@ -46,7 +46,7 @@ class Bounds(Component):
         low, high = self._widen()
         return value.is_between(low, high).fill_null(False)
 
-    def words(self) -> str:
+    def describe(self) -> str:
         """Describe the bounds, as in "at least 1 and at most 2"."""
         phrases = []
         if self.min is not None:

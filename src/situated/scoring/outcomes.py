@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from situated.core.times import Clock
-from situated.evidence.format import KEY, TWIN_FACTS
+from situated.evidence.format import KEY_COLUMNS, TWIN_FACTS
 from situated.evidence.reader import Evidence
 from situated.scoring.rule import Rule
 from situated.scoring.rules import parse_rule
@@ -72,7 +72,7 @@ def score(facts: pl.DataFrame, rule: Rule) -> pl.DataFrame:
         .then(pl.lit("assisted"))
         .otherwise(pl.lit("autonomous"))
     )
-    return facts.select(*KEY, outcome.alias("outcome"), pl.exclude(*KEY, "outcome"))
+    return facts.select(*KEY_COLUMNS, outcome.alias("outcome"), pl.exclude(*KEY_COLUMNS, "outcome"))
 
 
 def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
@@ -80,7 +80,7 @@ def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
     if episodes["twin_end"].null_count() == episodes.height:
         return episodes.with_columns(twin_outcome=pl.lit(None, pl.String))
     twin_facts = [pl.col(f"twin_{name}").alias(name) for name in TWIN_FACTS]
-    twins = episodes.select(*KEY, *twin_facts, interventions=pl.lit(0), undecided=pl.lit(None, pl.String))
+    twins = episodes.select(*KEY_COLUMNS, *twin_facts, interventions=pl.lit(0), undecided=pl.lit(None, pl.String))
     outcomes = score(twins, rule)["outcome"]
     has_twin = pl.col("twin_end").is_not_null()
     return episodes.with_columns(twin_outcome=pl.when(has_twin).then(outcomes))
@@ -94,7 +94,7 @@ def _with_entry_as_text(table: StoredTable) -> StoredTable:
     return table | {"entry": f"python:{entry['$object']}"}
 
 
-def rule_of(evidence: Evidence) -> Rule:
+def read_rule(evidence: Evidence) -> Rule:
     """Give the rule under which the evidence was run, with its metrics. A function that they name is not loaded."""
     success = _with_entry_as_text(evidence.study.success)
     metrics = {name: _with_entry_as_text(table) for name, table in evidence.study.metrics.items()}

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats
-from situated.evidence.derived import facts_of, matrix, overlaid
+from situated.evidence.derived import derive_facts, overlay_facts, to_matrix
 from situated.evidence.format import METRIC_VALUES, STEPS, TIME, fill_columns
 from situated.scoring.error import ErrorMeasure, Needs
-from situated.scoring.metrics.kinds import OwnMetric
-from situated.scoring.metrics.named import fill_metrics, without_broken
+from situated.scoring.metrics.kinds import UserMetric
+from situated.scoring.metrics.named import clear_metrics_of_broken, fill_metrics
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.stored import measure_named, measure_steps
 from situated.scoring.outcomes import SUCCEEDED, score
@@ -53,7 +53,7 @@ SensorDelays = Mapping[str, int]
 """Each arm's sensor delay in steps, before which no arrival counts."""
 
 
-def undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
+def mark_undecided(episodes: pl.DataFrame, which: pl.Expr, why: str) -> pl.DataFrame:
     """Leave some episodes unscored, and say `why`. An episode that has a reason already keeps that."""
     new_reason = pl.when(which).then(pl.lit(why))
     return episodes.with_columns(undecided=pl.coalesce("undecided", new_reason))
@@ -64,16 +64,18 @@ def _look_up_delay(delays: SensorDelays) -> pl.Expr:
 
 
 @np.errstate(all="ignore")
-def errors(rows: pl.DataFrame, state: str, measure: ErrorMeasure) -> Floats:
+def compute_errors(rows: pl.DataFrame, state: str, measure: ErrorMeasure) -> Floats:
     """Give the error of the column named `state` in each row of episodes or steps, or NaN where a value is missing."""
-    states = matrix(rows[state]).T
-    targets = measure.target[:, None] if len(measure.target) else matrix(rows["target"]).T
+    states = to_matrix(rows[state]).T
+    targets = measure.target[:, None] if len(measure.target) else to_matrix(rows["target"]).T
     if not len(states) or not len(targets):
         return np.full(rows.height, np.nan)
     return measure.error(states, targets)
 
 
-def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure) -> tuple[pl.DataFrame, pl.DataFrame]:
+def remeasure_errors(
+    episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasure
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the episodes and the steps, with their errors and targets as the measure has them."""
     if not measure.has_target:
         no_error = pl.lit(None, pl.Float64)
@@ -83,14 +85,14 @@ def remeasured(episodes: pl.DataFrame, steps: pl.DataFrame, measure: ErrorMeasur
         target = pl.lit(measure.target.tolist(), pl.List(pl.Float64))
         episodes = episodes.with_columns(target=target)
         steps = steps.with_columns(target=target)
-    final_errors = errors(episodes, "final_state", measure)
+    final_errors = compute_errors(episodes, "final_state", measure)
     finite_errors = np.where(np.isfinite(final_errors), final_errors, np.nan)
     episodes = episodes.with_columns(final_error=pl.Series(finite_errors, nan_to_null=True))
-    steps = steps.with_columns(error=pl.Series(errors(steps, "next_state", measure)))
+    steps = steps.with_columns(error=pl.Series(compute_errors(steps, "next_state", measure)))
     return episodes, steps
 
 
-def stopped_on_arrival(
+def stop_on_arrival(
     episodes: pl.DataFrame, steps: pl.DataFrame, tolerance: float, delays: SensorDelays, *, from_a_log: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Give the episodes and the steps as the rule `arrive` would have left them.
@@ -112,16 +114,16 @@ def stopped_on_arrival(
 
     # An episode that loses steps has its facts worked out again, apart from those that the steps cannot give.
     shortened = arrivals.filter(step + 1 < episodes["steps"].gather(arrivals["row"]))
-    facts = facts_of(steps.join(shortened, on="row", how="semi", maintain_order="left"))
+    facts = derive_facts(steps.join(shortened, on="row", how="semi", maintain_order="left"))
     facts = facts.with_columns(disturbances=None, caught=None, detection_steps=None, realised=None)
-    episodes = overlaid(episodes, facts)
+    episodes = overlay_facts(episodes, facts)
 
     end = pl.when("terminated").then(pl.lit("terminated")).otherwise(pl.lit("arrived"))
-    episodes = overlaid(episodes, arrivals.select("row", "final_error", end=end, reason=None))
+    episodes = overlay_facts(episodes, arrivals.select("row", "final_error", end=end, reason=None))
     return episodes, steps.drop("arrival")
 
 
-def time_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFrame:
+def count_periods_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFrame:
     """Count, by a log's own times, for how many periods of `dt` seconds each episode ended within the tolerance.
 
     Returns:
@@ -140,24 +142,24 @@ def time_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl.DataFram
     )
 
 
-def from_steps(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
+def with_rule_facts(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
     """Give the episodes that have steps the facts that the rule's kind reads. Missing errors may leave one unscored."""
     errors_alone = Sources(sources.world, None)
     if not steps.height or not rule.metrics(errors_alone):
         return episodes
     needs = rule.needs()
-    has_states = matrix(steps["state"].head(1)).size > 0
+    has_states = to_matrix(steps["state"].head(1)).size > 0
     available = sources if has_states else errors_alone
-    episodes = overlaid(episodes, measure_steps(steps, rule.metrics(available), needs.info_key))
+    episodes = overlay_facts(episodes, measure_steps(steps, rule.metrics(available), needs.info_key))
 
     if sources.settles_by_time and sources.world.dt and needs.tolerance is not None:
-        periods = time_within(steps, needs.tolerance, sources.world.dt)
-        episodes = overlaid(episodes, periods.drop("at_most"))
+        periods = count_periods_within(steps, needs.tolerance, sources.world.dt)
+        episodes = overlay_facts(episodes, periods.drop("at_most"))
         left_open = periods.filter(pl.col("steps_within") < needs.fewest_steps, pl.col("at_most") >= needs.fewest_steps)
     else:
         left_open = steps.group_by("row").agg(is_open=rule.is_left_open()).filter("is_open")
     is_open = _ROW_NUMBER.is_in(left_open["row"].to_list())
-    return undecided(episodes, is_open & (pl.col("end") != "diverged"), MISSING)
+    return mark_undecided(episodes, is_open & (pl.col("end") != "diverged"), MISSING)
 
 
 def with_metrics(
@@ -178,10 +180,10 @@ def with_metrics(
     metrics = dict(rule.named_metrics)
     for name in unstored:
         # A user's metric is unknown until its function is asked, and this one's never is.
-        metrics[name] = OwnMetric(entry=len, start=metrics[name].start)
-    episodes = overlaid(episodes, measure_named(steps, metrics, sources))
+        metrics[name] = UserMetric(entry=len, start=metrics[name].start)
+    episodes = overlay_facts(episodes, measure_named(steps, metrics, sources))
     episodes = _with_unknown_metrics(episodes, pl.col("undecided").is_in(NOT_WHOLE), count)
-    return without_broken(episodes, count)
+    return clear_metrics_of_broken(episodes, count)
 
 
 def _with_unknown_metrics(episodes: pl.DataFrame, which: pl.Expr, count: int) -> pl.DataFrame:
@@ -201,7 +203,7 @@ def with_open_help(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, why:
     open_rows = steps.filter(pl.col("intervened").is_null())["row"].unique()
     is_open = _ROW_NUMBER.is_in(open_rows.to_list())
     is_autonomous = pl.lit(score(episodes, rule)["outcome"] == "autonomous")
-    return undecided(episodes, is_open & is_autonomous, why)
+    return mark_undecided(episodes, is_open & is_autonomous, why)
 
 
 def without_short_successes(episodes: pl.DataFrame, rule: Rule, short: Sequence[Sequence[str]]) -> pl.DataFrame:
@@ -212,11 +214,13 @@ def without_short_successes(episodes: pl.DataFrame, rule: Rule, short: Sequence[
     short_keys = ["\0".join(parts) for parts in short]
     is_short = key.is_in(short_keys) & (pl.col("end") == "logged")
     succeeded = pl.lit(score(episodes, rule).select(SUCCEEDED).to_series())
-    episodes = undecided(episodes, is_short & succeeded, SHORT)
+    episodes = mark_undecided(episodes, is_short & succeeded, SHORT)
     return without_metrics(episodes, rule, is_short)
 
 
-def without_steps(episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs, delays: SensorDelays) -> pl.DataFrame:
+def judge_without_steps(
+    episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs, delays: SensorDelays
+) -> pl.DataFrame:
     """Judge the episodes that have no stored steps by their facts alone, and leave unscored any that those leave open.
 
     Args:
@@ -227,7 +231,7 @@ def without_steps(episodes: pl.DataFrame, lacks: pl.Expr, rule: Rule, had: Needs
         delays: Each arm's sensor delay.
     """
     inference = rule.infer_without_steps(had, _look_up_delay(delays))
-    episodes = undecided(episodes, lacks & ~inference.is_decided.fill_null(False), NO_STEPS)
+    episodes = mark_undecided(episodes, lacks & ~inference.is_decided.fill_null(False), NO_STEPS)
     inferred_facts = {name: pl.when(lacks).then(fact).otherwise(name) for name, fact in inference.facts.items()}
     return episodes.with_columns(**inferred_facts)
 
@@ -236,10 +240,10 @@ def after_an_early_stop(episodes: pl.DataFrame, rule: Rule, was_stopped: pl.Expr
     """Leave unscored the episodes that were stopped on arrival, if this rule needs what would have followed."""
     would_measure_more = bool(rule.named_metrics) and not rule.needs().stops_on_arrival
     needs_the_rest = ~rule.survives_early_stop() | would_measure_more
-    return undecided(episodes, was_stopped & needs_the_rest, STOPPED)
+    return mark_undecided(episodes, was_stopped & needs_the_rest, STOPPED)
 
 
-class OwnRule(NamedTuple):
+class UserFunctions(NamedTuple):
     """The user's own rule and metrics, as whoever may load code hands them over."""
 
     ask: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None
@@ -252,4 +256,4 @@ class OwnRule(NamedTuple):
             return episodes
         rows = steps["row"].unique(maintain_order=True)
         answered = self.ask(episodes[rows], fill_columns(steps, STEPS))
-        return overlaid(episodes, answered.select("rule_answer", METRIC_VALUES, "reason", row=rows))
+        return overlay_facts(episodes, answered.select("rule_answer", METRIC_VALUES, "reason", row=rows))

@@ -12,13 +12,13 @@ import polars as pl
 from pydantic import PrivateAttr
 
 from situated.core.component import Channels, ChannelsOrNone, Component, PerChannel, parse
-from situated.core.errors import InputError, listing, located, unknown
+from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
 from situated.core.spec import WorldSpec
 from situated.evidence.format import METRIC_VALUES
 from situated.scoring.error import Needs
 from situated.scoring.limits import Bounds
 from situated.scoring.metrics.base import Metric
-from situated.scoring.metrics.kinds import OwnMetric
+from situated.scoring.metrics.kinds import UserMetric
 from situated.scoring.metrics.moves import Moves
 from situated.scoring.metrics.named import NamedMetric, fit_metrics, metric_value
 from situated.scoring.metrics.sources import Sources
@@ -77,7 +77,9 @@ class Rule(Component, ABC):
         self._named_metrics = metrics
         for name, bounds in (self.limits or {}).items():
             if name not in metrics:
-                raise InputError(f"success.limits: {unknown('metric', name, metrics)} Declare it under [metrics].")
+                raise InputError(
+                    f"success.limits: {unknown_name_error('metric', name, metrics)} Declare it under [metrics]."
+                )
             self._bounds[name] = parse(Bounds, bounds, f"success.limits.{name}")
         for key in ("target", "angles"):
             if getattr(self, key) is not None and not self.needs().measures_error:
@@ -99,16 +101,16 @@ class Rule(Component, ABC):
 
     def tables(self) -> StudyTables:
         """Give `success` and `metrics` as a study would. An empty `metrics` is left out, as in the first release."""
-        tables: StudyTables = {"success": self.declared()}
+        tables: StudyTables = {"success": self.to_table()}
         if self._named_metrics:
-            tables["metrics"] = {name: metric.declared() for name, metric in self._named_metrics.items()}
+            tables["metrics"] = {name: metric.to_table() for name, metric in self._named_metrics.items()}
         return tables
 
     def entries(self) -> dict[str, Any]:
         """Give the user's functions, by their places in the study."""
         entries = {}
         for name, metric in self._named_metrics.items():
-            if isinstance(metric, OwnMetric):
+            if isinstance(metric, UserMetric):
                 entries[f"metrics.{name}"] = metric.entry
         rule_entry = self.needs().entry
         if rule_entry is not None:
@@ -176,7 +178,7 @@ class Rule(Component, ABC):
         limits_met = [bounds.met_by(self.value_of(name)) for name, bounds in self._bounds.items()]
         return pl.when(~self.has_unknown_metric()).then(pl.all_horizontal(self.succeeded(), *limits_met))
 
-    def moving_fast(self) -> pl.Expr:
+    def is_moving_fast(self) -> pl.Expr:
         """Whether a success may only have been passing through the target."""
         return pl.lit(False)
 
@@ -205,18 +207,18 @@ class Rule(Component, ABC):
     def sentence(self) -> str:
         """Finish the sentence "An episode succeeds if ...", apart from the limits."""
 
-    def whole_sentence(self) -> str:
+    def describe_in_full(self) -> str:
         """Finish the sentence "An episode succeeds if ...", with every condition."""
         conditions = []
         if sentence := self.sentence():
             conditions.append(sentence)
         for name, bounds in self._bounds.items():
-            conditions.append(f"{name} is {bounds.words()}")
+            conditions.append(f"{name} is {bounds.describe()}")
         if self.truncation == "failure":
             conditions.append("it is not truncated early")
         return ", and ".join(conditions)
 
-    def lack(self, info_keys: str) -> str:
+    def explain_unscored(self, info_keys: str) -> str:
         """Say what is missing from the records of an episode that cannot be scored, and the remedy.
 
         Args:
@@ -237,7 +239,7 @@ class Rule(Component, ABC):
                 message += " For a robot, world.fall says when it has fallen."
             raise InputError(message)
         for name, metric in self._named_metrics.items():
-            with located(f"metrics.{name}"):
+            with prefix_errors(f"metrics.{name}"):
                 self._check_metric(metric, world)
 
     def _check_metric(self, metric: NamedMetric, world: WorldSpec) -> None:
@@ -255,8 +257,8 @@ class Rule(Component, ABC):
         """Give the rule with the angles that the world is known to have, unless it names its own."""
         if self.angles is not None or not self.needs().measures_error or not world.angles:
             return self
-        with located("success"):
-            judged_channels = world.state.select(self.channels)
+        with prefix_errors("success"):
+            judged_channels = world.state.select_channels(self.channels)
         angles = tuple(world.state.names[channel] for channel in world.angles if channel in judged_channels)
         if not angles:
             return self
@@ -266,4 +268,4 @@ class Rule(Component, ABC):
         """Say what a reader should know of the figures on this world. Running and scoring again both say so."""
         timed = [name for name, metric in self._named_metrics.items() if metric.TIMED]
         if timed and world.dt is None:
-            yield f"This world has no step period, so {listing(timed)} counts time in steps, and not in seconds."
+            yield f"This world has no step period, so {format_list(timed)} counts time in steps, and not in seconds."

@@ -7,10 +7,10 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import model_validator
 
-from situated.core.component import Entry, NonNegative, Number, StepCount, by_kind
+from situated.core.component import Entry, NonNegative, Number, StepCount, index_by_kind
 from situated.core.errors import InputError
 from situated.core.limits import MOST_METRICS
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.core.times import Clock, parse_timed
 from situated.scoring.error import Needs
 from situated.scoring.metrics.base import Metric
@@ -43,11 +43,11 @@ class Final(Rule):
     def _describe_tolerance(self) -> str:
         subject = "state"
         if self.channels is not None:
-            subject = f"state's channels {spell(self.channels, quote=False)}"
-        target = "the target" if self.target is None else spell(self.target)
+            subject = f"state's channels {format_value(self.channels, quote=False)}"
+        target = "the target" if self.target is None else format_value(self.target)
         words = f"the true {subject} within {self.tolerance:g} of {target}"
         if self.angles:
-            words += f" ({spell(self.angles, quote=False)} modulo 2 pi)"
+            words += f" ({format_value(self.angles, quote=False)} modulo 2 pi)"
         return words
 
     def _ends_within(self) -> pl.Expr:
@@ -80,7 +80,7 @@ class Arrive(Final):
     def sentence(self) -> str:
         return f"{super().sentence()}, and it is stopped at the first arrival"
 
-    def moving_fast(self) -> pl.Expr:
+    def is_moving_fast(self) -> pl.Expr:
         last_move = pl.col("last_move")
         has_not_slowed = (last_move > pl.col("largest_move") / _SLOWING_FACTOR) & (pl.col("steps") > 1)
         would_cross_the_band = last_move > _FAST_MOVE_IN_TOLERANCES * self.tolerance
@@ -185,7 +185,7 @@ class Return(Rule):
     def sentence(self) -> str:
         return f"its summed reward is at least {self.at_least:g}"
 
-    def lack(self, info_keys: str) -> str:
+    def explain_unscored(self, info_keys: str) -> str:
         return "the world gave no rewards, or one that is not a number. Mend them, or choose another rule"
 
 
@@ -214,13 +214,13 @@ class Info(Rule):
         return "its last step" if self.when == "end" else "any step"
 
     def sentence(self) -> str:
-        return f"the world's info gives a true {spell(self.key)} on {self._describe_moment()}"
+        return f"the world's info gives a true {format_value(self.key)} on {self._describe_moment()}"
 
-    def lack(self, info_keys: str) -> str:
+    def explain_unscored(self, info_keys: str) -> str:
         if not info_keys:
             info_keys = "none"
         return (
-            f"the world's info gave no true or false under {spell(self.key)} on {self._describe_moment()}. "
+            f"the world's info gave no true or false under {format_value(self.key)} on {self._describe_moment()}. "
             f"The keys that it gave: {info_keys}"
         )
 
@@ -244,10 +244,10 @@ class Python(Rule):
         return Inference(facts={}, is_decided=pl.lit(False))
 
     def sentence(self) -> str:
-        return f"{spell(self.entry, quote=False)} said so during the run"
+        return f"{format_value(self.entry, quote=False)} said so during the run"
 
-    def lack(self, info_keys: str) -> str:
-        return f"{spell(self.entry, quote=False)} returned None. Return True or False"
+    def explain_unscored(self, info_keys: str) -> str:
+        return f"{format_value(self.entry, quote=False)} returned None. Return True or False"
 
 
 class Limits(Rule):
@@ -268,7 +268,7 @@ class Limits(Rule):
         return ""
 
 
-RULES: dict[str, type[Rule]] = by_kind(Final, Arrive, Settle, Survive, Terminate, Return, Info, Python, Limits)
+RULES: dict[str, type[Rule]] = index_by_kind(Final, Arrive, Settle, Survive, Terminate, Return, Info, Python, Limits)
 
 
 def parse_rule(success: Any, metrics: Mapping[str, Any], clock: Clock) -> Rule:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from situated.core.arrays import Floats, evenly
+from situated.core.arrays import Floats, pick_evenly
 from situated.core.errors import InputError
 from situated.scoring.metrics.named import NamedMetric
 from situated.scoring.metrics.step_response import Overshoot, RiseTime
@@ -24,7 +24,7 @@ def _find_window_end(metric: NamedMetric, horizon: int) -> int:
 def _moves_before(target_after: TargetAfter, stop: int) -> bool:
     """Whether any task's target is seen to differ from its first, up to the end of `stop` steps."""
     first_target = target_after(0)
-    return any((target_after(steps) != first_target).any() for steps in evenly(stop + 1, _MOMENTS_CHECKED))
+    return any((target_after(steps) != first_target).any() for steps in pick_evenly(stop + 1, _MOMENTS_CHECKED))
 
 
 def _changes_at(target_after: TargetAfter, steps: int) -> bool:
@@ -32,7 +32,7 @@ def _changes_at(target_after: TargetAfter, steps: int) -> bool:
     return bool((target_after(steps) != target_after(steps - 1)).any())
 
 
-def ending_before_jumps(rule: Rule, target_after: TargetAfter, horizon: int) -> Rule:
+def end_metrics_before_jumps(rule: Rule, target_after: TargetAfter, horizon: int) -> Rule:
     """Give the rule with each step-response metric that would end on the target's next jump ended one step sooner.
 
     The metric then describes the response to the target that it had, and not to one that has only just come.

@@ -1,6 +1,6 @@
 """The stages that a stack is made of. To add one, write its class and list it here."""
 
-from situated.core.component import by_kind
+from situated.core.component import index_by_kind
 from situated.stages.backlash import Backlash
 from situated.stages.barrier import Barrier
 from situated.stages.base import Stage
@@ -26,23 +26,23 @@ from situated.stages.remap import Remap
 from situated.stages.slew import Slew
 from situated.stages.stuck import Stuck
 
-CONDITIONING: dict[str, type[Stage]] = by_kind(
+CONDITIONING: dict[str, type[Stage]] = index_by_kind(
     Recode, Corrupt, Remap, Gain, Bias, Drift, Deadband, Backlash, Slew, Lag, Noise, Limit, Quantise, Python
 )
 """The stages that change a signal's values."""
-CAMERA: dict[str, type[Stage]] = by_kind(Shift, Occlude, Blur, Brightness)
+CAMERA: dict[str, type[Stage]] = index_by_kind(Shift, Occlude, Blur, Brightness)
 """The stages that change whole images."""
-TRANSPORT: dict[str, type[Stage]] = by_kind(Rate, Stuck, Dropout, Delay)
+TRANSPORT: dict[str, type[Stage]] = index_by_kind(Rate, Stuck, Dropout, Delay)
 """The stages that change when a signal's values arrive, or whether they do."""
-PHYSICS: dict[str, type[Stage]] = by_kind(Set, Scale)
+PHYSICS: dict[str, type[Stage]] = index_by_kind(Set, Scale)
 """The stages that change the world's parameters."""
-ON_THE_WORLD: dict[str, type[Stage]] = by_kind(Push, Barrier)
+ON_THE_WORLD: dict[str, type[Stage]] = index_by_kind(Push, Barrier)
 """The stages that move the world, or keep it from moving."""
 
 SLOTS: dict[str, dict[str, type[Stage]]] = {
     "goal": CONDITIONING | TRANSPORT,
     "sensor": CAMERA | CONDITIONING | TRANSPORT,
-    "actuator": by_kind(Inference) | TRANSPORT | CONDITIONING,
+    "actuator": index_by_kind(Inference) | TRANSPORT | CONDITIONING,
     "body": PHYSICS | CONDITIONING | TRANSPORT,
     "environment": PHYSICS | ON_THE_WORLD,
 }

@@ -7,7 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import numeric
 from situated.core.errors import InputError
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.stages.base import WorldStage
 from situated.stages.site import Site
 
@@ -26,7 +26,7 @@ class Barrier(WorldStage):
         are_neighbours = len(cells) == 2 and cells[1] == cells[0] + 1
         if not are_neighbours or not first <= cells[0] < last:
             raise InputError(
-                f"between = {spell(self.between)} must be two neighbouring cells from {first} to {last}, "
+                f"between = {format_value(self.between)} must be two neighbouring cells from {first} to {last}, "
                 f"such as [{first}, {first + 1}]."
             )
         return {"edge": np.array(cells[0] + 0.5)}

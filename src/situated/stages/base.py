@@ -136,7 +136,7 @@ class Stage(Part, ABC):
     def sets_each_channel(self) -> bool:
         """Say whether its keys give a value for each of its channels, so that none can be left out for it."""
         other_lists = ("channels", "start", "jitter")
-        return any(isinstance(value, list) for key, value in self.declared().items() if key not in other_lists)
+        return any(isinstance(value, list) for key, value in self.to_table().items() if key not in other_lists)
 
     @abstractmethod
     def parameters(self, site: Site) -> State:

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import FieldCheck, NonNegative, is_number, numeric, one_or_more
-from situated.core.keyed import uniforms
+from situated.core.component import FieldCheck, NonNegative, is_number, numeric, schema_of_one_or_more
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.stages.image import ImageStage, LightStage
 from situated.stages.site import Site
@@ -65,7 +65,9 @@ def _parse_pixels(value: Any) -> int | tuple[int, int]:
     raise ValueError("must be a whole number of pixels to the right, or [right, down]")
 
 
-_Pixels = Annotated[int | tuple[int, int], FieldCheck(_parse_pixels, "a whole number, or two", one_or_more("integer"))]
+_Pixels = Annotated[
+    int | tuple[int, int], FieldCheck(_parse_pixels, "a whole number, or two", schema_of_one_or_more("integer"))
+]
 
 
 class Shift(ImageStage):
@@ -118,9 +120,9 @@ class Occlude(LightStage):
         patch_height = np.ceil(height * np.sqrt(share) - 0.5).clip(1)
         patch_width = np.rint(share * height * width / patch_height).clip(0, width)
 
-        keys, key_of_lane = lanes.keys(site.path)
-        covered_rows = _place_patch(height, patch_height, uniforms(keys, 0, 0)[key_of_lane])
-        covered_columns = _place_patch(width, patch_width, uniforms(keys, 0, 1)[key_of_lane])
+        keys, key_of_lane = lanes.random_keys(site.path)
+        covered_rows = _place_patch(height, patch_height, draw_uniforms(keys, 0, 0)[key_of_lane])
+        covered_columns = _place_patch(width, patch_width, draw_uniforms(keys, 0, 1)[key_of_lane])
         is_covered = covered_rows[:, None, None] & covered_columns[None, :, None]
         return np.where(is_covered, 0.0, image)
 

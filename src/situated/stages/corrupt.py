@@ -7,7 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Shares, SignalValue
 from situated.core.errors import InputError
-from situated.core.keyed import uniforms
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage, in_window
 from situated.stages.site import Site
@@ -26,14 +26,14 @@ class Corrupt(SignalStage):
     def parameters(self, site: Site) -> State:
         low = site.signal.low[site.channels]
         high = site.signal.high[site.channels]
-        is_choice = site.signal.whole[site.channels] & (low < high) & (high - low < _MOST_SYMBOLS)
+        is_choice = site.signal.is_integer[site.channels] & (low < high) & (high - low < _MOST_SYMBOLS)
         if not is_choice.all():
             raise InputError("corrupt swaps symbols, and this signal is not a choice among some. Use noise.")
         rate = site.spread("rate", self.rate)
         if self.to is None:
             to = np.full(len(rate), np.nan)  # NaN stands for a symbol that is drawn.
         else:
-            to = site.signal.values("to", self.to, site.channels.tolist())
+            to = site.signal.parse_values("to", self.to, site.channels.tolist())
         return {
             "rate": rate,
             "to": to,
@@ -55,11 +55,11 @@ class Corrupt(SignalStage):
         return ("share",)
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        keys, key_of_lane = lanes.keys(site.path)
+        keys, key_of_lane = lanes.random_keys(site.path)
         channels = site.channels.tolist()
         # Each channel has two draws: one for whether its symbol is corrupted, and one for what it becomes.
-        whether = np.array([uniforms(keys, lanes.step, 2 * channel)[key_of_lane] for channel in channels])
-        which = np.array([uniforms(keys, lanes.step, 2 * channel + 1)[key_of_lane] for channel in channels])
+        whether = np.array([draw_uniforms(keys, lanes.step, 2 * channel)[key_of_lane] for channel in channels])
+        which = np.array([draw_uniforms(keys, lanes.step, 2 * channel + 1)[key_of_lane] for channel in channels])
 
         # Counting on from the next symbol, and wrapping round, reaches every symbol but the input itself.
         low = state["low"]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.errors import InputError
-from situated.core.jit import plain_kernel
+from situated.core.jit import interpretable_kernel
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage, Timing, in_window
 from situated.stages.jitter import MOST_VALUES, Jitter, send_with_jitter
@@ -112,7 +112,7 @@ def _start_ring(state: State, first_input: Floats) -> None:
     state["ring"] = np.repeat(fill[None], longest_delay + 1, axis=0)
 
 
-@plain_kernel
+@interpretable_kernel
 def _store_and_fetch(ring: Floats, x: Floats, ages: NDArray[np.int32], step: int) -> Floats:
     """Store `x` in the ring buffer, and fetch for each channel and lane the sample that is `ages` steps old.
 

@@ -8,9 +8,9 @@ import numpy as np
 from situated.core.arrays import Floats, State
 from situated.core.component import Shares, numeric
 from situated.core.errors import InputError
-from situated.core.keyed import uniforms
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.stages.base import SignalStage, in_window
 from situated.stages.site import Site
 
@@ -40,8 +40,9 @@ class Dropout(SignalStage):
             burst = site.spread("burst", self.burst)
             if (rate > burst / (1 + burst)).any():
                 raise InputError(
-                    f"bursts of mean length {spell(self.burst)} cannot lose a share of {spell(self.rate)}, since at "
-                    "least one step arrives between two bursts. Keep rate at or below burst / (1 + burst)."
+                    f"bursts of mean length {format_value(self.burst)} cannot lose a share of "
+                    f"{format_value(self.rate)}, since at least one step arrives between two bursts. Keep rate at or "
+                    "below burst / (1 + burst)."
                 )
             begin_chance = rate / (burst * (1 - rate))
             continue_chance = 1 - 1 / burst
@@ -72,7 +73,7 @@ class Dropout(SignalStage):
         if self.fill != "zero" or not site.on_command:
             return
         lossy_channels = site.channels[site.spread("rate", self.rate) > 0]
-        if missed_range := site.signal.range_missed(site.signal.neutral[lossy_channels], lossy_channels):
+        if missed_range := site.signal.describe_missed_range(site.signal.neutral[lossy_channels], lossy_channels):
             yield f'{site.path} has a fill of zero, which is outside {missed_range}. Consider fill = "hold".'
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
@@ -81,8 +82,8 @@ class Dropout(SignalStage):
             chance = state["rate"]
         else:
             chance = np.where(state["is_down"], state["continue_chance"], state["begin_chance"])
-        keys, key_of_lane = lanes.keys(site.path)
-        state["is_down"] = uniforms(keys, lanes.step, 0)[key_of_lane] < chance
+        keys, key_of_lane = lanes.random_keys(site.path)
+        state["is_down"] = draw_uniforms(keys, lanes.step, 0)[key_of_lane] < chance
         acting = in_window(state, lanes) & (lanes.step > 0)  # Step 0 always arrives.
         is_lost = state["is_down"] & acting
 

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, State
 from situated.core.component import FieldCheck, is_number
-from situated.core.keyed import uniforms
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 
 MOST_VALUES = 1000
@@ -65,8 +65,8 @@ def send_with_jitter(state: State, stream: str, lanes: Lanes) -> NDArray[np.int3
         state["newest"] = np.full(shape, -1, np.int32)
         state["arrivals"] = np.full((depth, *shape), -1, np.int32)
 
-    keys, key_of_lane = lanes.keys(stream)
-    draw: Floats = uniforms(keys, now, 0)[key_of_lane]
+    keys, key_of_lane = lanes.random_keys(stream)
+    draw: Floats = draw_uniforms(keys, now, 0)[key_of_lane]
     choice = (draw >= state["thresholds"]).sum(axis=0)
     extra = np.take_along_axis(state["extras"], choice[None], axis=0)
     arrival_slot = (now + np.minimum(state["steps"] + extra, depth - 1)) % depth

@@ -8,9 +8,9 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.component import SignalValue, Sizes, numeric
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.limits import MOST_DELAY
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.stages.base import Stage
 from situated.stages.site import Site
 from situated.worlds.abilities import AtRest, splitting_of
@@ -95,11 +95,11 @@ class Late(Stage):
             )
         words = ("first", "zero", *site.signal.symbols)
         if isinstance(self.fill, str) and fill not in words:
-            raise InputError(f"{unknown('fill', fill, words)} A number will do too.")
+            raise InputError(f"{unknown_name_error('fill', fill, words)} A number will do too.")
         if self.fill in (None, "first", "zero"):
             fill_values = site.signal.neutral[site.channels]
         else:
-            fill_values = site.signal.values("fill", fill, site.channels.tolist())
+            fill_values = site.signal.parse_values("fill", fill, site.channels.tolist())
         return {
             "steps": np.minimum(lateness, site.world.spec.horizon).astype(np.int32),
             "fraction": lateness % 1,
@@ -116,7 +116,7 @@ class Late(Stage):
         if fill == "zero" and site.world.spec.commands_positions:
             description = "the start pose"
         else:
-            description = spell(fill, quote=False)
+            description = format_value(fill, quote=False)
         return {"delay_fill": f"{site.path}: {description}"}
 
     def warnings(self, site: Site) -> Iterator[str]:
@@ -126,8 +126,8 @@ class Late(Stage):
         earliest_start, _ = self.starts
         is_filled = self.timing(site).lateness > earliest_start
         fill_values = self.parameters(site)["fill"]
-        if missed_range := site.signal.range_missed(fill_values[is_filled], site.channels[is_filled]):
-            fill = spell(self.fill, quote=False)
+        if missed_range := site.signal.describe_missed_range(fill_values[is_filled], site.channels[is_filled]):
+            fill = format_value(self.fill, quote=False)
             yield (
                 f"Until the first command arrives, {site.path} sends the fill of {fill} that you gave it, which is "
                 f"outside {missed_range}. To measure the delay without that kick, leave fill out."

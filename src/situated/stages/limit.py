@@ -9,7 +9,7 @@ from situated.core.arrays import Floats, State
 from situated.core.component import numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.stages.base import SignalStage
 from situated.stages.site import Site
 
@@ -29,7 +29,9 @@ class Limit(SignalStage):
         if self.model_fields_set.isdisjoint({"min", "max"}):
             raise InputError("it limits nothing. Give min, max or both.")
         if (low > high).any() or np.isposinf(low).any() or np.isneginf(high).any():
-            raise InputError(f"no number lies between min = {spell(self.min)} and max = {spell(self.max)}. Swap them.")
+            raise InputError(
+                f"no number lies between min = {format_value(self.min)} and max = {format_value(self.max)}. Swap them."
+            )
         return {"min": low, "max": high}
 
     def has_zero_strength(self, parameters: State) -> bool:

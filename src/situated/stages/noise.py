@@ -8,7 +8,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.component import Sizes
-from situated.core.jit import helper, kernel
+from situated.core.jit import kernel, kernel_helper
 from situated.core.keyed import add_normal
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage
@@ -50,11 +50,11 @@ class Noise(SignalStage):
         if self.generator == "mulberry32":
             positions = lanes.step * site.signal.width + site.channels
             return x + state["std"] * _mulberry_normals(lanes.seeds, positions)
-        keys, key_of_lane = lanes.keys(site.path)
+        keys, key_of_lane = lanes.random_keys(site.path)
         return add_normal(x, state["std"], keys, key_of_lane, site.channels, lanes.step)
 
 
-@helper
+@kernel_helper
 def _mulberry_uniform(seed: Any, number: Any) -> Any:
     """Give a seed's draw in [0, 1) with that number, counted from 1. The constants are those of Mulberry32."""
     low_32_bits = 0xFFFFFFFF

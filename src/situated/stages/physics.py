@@ -8,8 +8,8 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import FieldCheck, is_number
-from situated.core.errors import InputError, listing, unknown
-from situated.core.text import brief, spell
+from situated.core.errors import InputError, format_list, unknown_name_error
+from situated.core.text import format_value, truncate
 from situated.stages.base import WorldStage
 from situated.stages.site import Site
 from situated.worlds.abilities import Tunable
@@ -24,13 +24,13 @@ class _Physics(WorldStage):
     """A number for each name. In a study these stand among the stage's keys, as in `body.set.masscart = 2.0`."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         stage_keys = set(cls.study_keys()) - {"named"}
         named = {}
         for name in sorted(table.keys() - stage_keys):
             value = table[name]
             if not (is_number(value) and abs(value) < _LARGEST):
-                raise InputError(f"{path}.{name} = {brief(spell(value))}: must be a finite number.")
+                raise InputError(f"{path}.{name} = {truncate(format_value(value))}: must be a finite number.")
             named[name] = float(value)
         other_keys = {key: value for key, value in table.items() if key in stage_keys}
         return other_keys | {"named": named}
@@ -60,7 +60,7 @@ class _Physics(WorldStage):
             total_mass = sum(physics[body] for body in bodies)
             raise InputError(
                 f"mass stands for {len(bodies)} bodies, of {total_mass:.4g} kg in all. "
-                f"Multiply them with scale.mass, or set one of {listing(bodies)}."
+                f"Multiply them with scale.mass, or set one of {format_list(bodies)}."
             )
 
     def has_zero_strength(self, parameters: State) -> bool:
@@ -73,7 +73,7 @@ class _Physics(WorldStage):
     def _tunable_world(self, site: Site) -> Tunable:
         """Give the site's world. In one that has no parameters, the first name is refused as unknown."""
         if not isinstance(site.world, Tunable):
-            raise unknown("parameter", next(iter(self.named)), ())
+            raise unknown_name_error("parameter", next(iter(self.named)), ())
         return site.world
 
     def _members(self, name: str, site: Site) -> tuple[str, ...]:

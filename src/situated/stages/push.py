@@ -7,9 +7,9 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import FieldCheck, PerChannel, StepCount, is_number, one_or_more
+from situated.core.component import FieldCheck, PerChannel, StepCount, is_number, schema_of_one_or_more
 from situated.core.errors import InputError
-from situated.core.keyed import uniforms
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.stages.base import NEVER, WorldStage
 from situated.stages.site import Site
@@ -48,7 +48,7 @@ def _parse_direction(value: Any) -> str | tuple[float, ...]:
 
 
 _Vector = Annotated[tuple[float, ...], FieldCheck(_parse_vector, "three numbers", {"type": "array"})]
-_Force = Annotated[Any, FieldCheck(_parse_force, "a number, or three", one_or_more("number"))]
+_Force = Annotated[Any, FieldCheck(_parse_force, "a number, or three", schema_of_one_or_more("number"))]
 _Direction = Annotated[Any, FieldCheck(_parse_direction, 'three numbers, or "random"', {"type": ["array", "string"]})]
 
 
@@ -177,10 +177,10 @@ def _state_change(size: PerChannel, site: Site) -> Floats:
 
 def _turn_at_random(wrenches: Floats, push_numbers: Ints, pushed: Mask, stream: str, lanes: Lanes) -> Floats:
     """Turn each pushed lane's force from the x axis to a horizontal direction, which is drawn once for each push."""
-    keys, key_of_lane = lanes.keys(stream)
+    keys, key_of_lane = lanes.random_keys(stream)
     turned = wrenches.copy()
     for number in np.unique(push_numbers[pushed]).tolist():
-        turns = uniforms(keys, number, 0)[key_of_lane]
+        turns = draw_uniforms(keys, number, 0)[key_of_lane]
         for lane in np.flatnonzero(pushed & (push_numbers == number)).tolist():
             angle = math.tau * turns[lane]
             turned[:2, lane] = wrenches[0, lane] * np.array([math.cos(angle), math.sin(angle)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, State
 from situated.core.lanes import Lanes
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.stages.base import SignalStage
 from situated.stages.site import Site
 from situated.usercode.batched import BatchCode
@@ -38,6 +38,6 @@ class Python(OwnCode, SignalStage):
         return parameters | user_state
 
     def step(self, state: State, x: Floats, site: Site, lanes: Lanes) -> Floats:
-        signal = vector(len(x))
+        signal = vector_signal(len(x))
         output = state["code"][0].step(state, x, signal, signal, lanes)
         return np.where(lanes.live, output, x)

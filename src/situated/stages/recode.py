@@ -20,7 +20,7 @@ class Recode(SignalStage):
     map: SymbolMap
 
     def parameters(self, site: Site) -> State:
-        if not site.signal.whole[site.channels].all():
+        if not site.signal.is_integer[site.channels].all():
             raise InputError("recode replaces symbols, and this signal is continuous. Use gain, bias or limit.")
         old = _symbols_as_numbers(self.map.keys(), site)
         new = _symbols_as_numbers(self.map.values(), site)
@@ -47,4 +47,4 @@ class Recode(SignalStage):
 def _symbols_as_numbers(symbols: Iterable[str | float], site: Site) -> Floats:
     """Give each symbol's number. Raises `InputError` for one that is not a value of all the stage's channels."""
     channels = site.channels.tolist()
-    return np.array([site.signal.values("map", symbol, channels)[0] for symbol in symbols])
+    return np.array([site.signal.parse_values("map", symbol, channels)[0] for symbol in symbols])

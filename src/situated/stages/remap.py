@@ -9,7 +9,7 @@ from situated.core.arrays import Floats, State
 from situated.core.component import Matrix, numeric
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 from situated.stages.base import SignalStage
 from situated.stages.site import Site
 
@@ -32,7 +32,9 @@ class Remap(SignalStage):
                 raise InputError(f"matrix must have {width} rows of {width} numbers, one for each channel.")
             return {"matrix": np.array(self.matrix)}
         if not isinstance(self.order, tuple) or len(self.order) != width or max(self.order) >= width:
-            raise InputError(f"order = {brief(spell(self.order))} must list {width} indices, from 0 to {width - 1}.")
+            raise InputError(
+                f"order = {truncate(format_value(self.order))} must list {width} indices, from 0 to {width - 1}."
+            )
         return {"order": np.array(self.order)}
 
     def has_zero_strength(self, parameters: State) -> bool:

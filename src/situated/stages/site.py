@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, spread
+from situated.core.arrays import Floats, Ints, broadcast_to_channels
 from situated.core.errors import InputError
 from situated.core.signals import Signal
 from situated.usercode.loading import UserCode
@@ -46,7 +46,7 @@ class Site:
 
     def spread(self, key: str, value: float | tuple[float, ...]) -> Floats:
         """Turn the value of a key, given once or for each channel, into one number for each of the stage's channels."""
-        return spread(key, value, len(self.channels))
+        return broadcast_to_channels(key, value, len(self.channels))
 
     def require_dt(self, key: str, other_remedy: str = "") -> float:
         """Give the seconds that a step lasts.

@@ -10,13 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from situated.core.component import as_table
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.limits import MOST_ARMS
 from situated.core.privacy import Privacy, refuse_stand_ins
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.core.times import Clock
 from situated.study import files
-from situated.study.changes import Change, MergedParts, Parts, apply, flatten, is_part, kinds_of, merge_tables
+from situated.study.changes import (
+    Change,
+    MergedParts,
+    Parts,
+    apply_changes,
+    flatten_changes,
+    is_part,
+    kinds_of,
+    merge_tables,
+)
 from situated.study.sample import Sample
 from situated.study.stack import Stack, StackParser, unknown_stage
 from situated.study.sweeps import DeclaredArm, VariedPaths, grid_arms, sweep_arms
@@ -63,7 +72,7 @@ def with_own_draws(arm: Arm) -> Arm:
     return replace(arm, own_draws=_FIRST_NAMED_DRAWS + int.from_bytes(name_hash, "little"))
 
 
-def expand(
+def expand_arms(
     reference: str,
     stack: list[Change],
     named: Mapping[str, Any],
@@ -94,8 +103,8 @@ def expand(
     _check_no_nested_paths("grid", grid)
     if sample:
         _check_no_nested_paths("sample", sample.paths)
-    with located("[stack]"):
-        base = _with_monitor_file(apply({}, stack), folder)
+    with prefix_errors("[stack]"):
+        base = _with_monitor_file(apply_changes({}, stack), folder)
     sampled_arms = _sampled_arms(sample, base) if sample else []
     declared_arms = [
         DeclaredArm(reference, "stack", {}, []),
@@ -110,9 +119,9 @@ def expand(
     arms: dict[str, Arm] = {}
     removed = {path for path, value in stack if value is False}
     for name, section, changes, edits, own_draws in declared_arms:
-        with located(_format_place(section, name)):
+        with prefix_errors(_format_place(section, name)):
             _check_name(name, section, arms)
-            parts = _with_monitor_file(apply(base, edits, merged_parts), folder)
+            parts = _with_monitor_file(apply_changes(base, edits, merged_parts), folder)
             arms[name] = Arm(name, section, changes, parts, parser.parse(parts), own_draws)
         removed.update(path for path, value in edits if value is False)
     _check_removals(removed, arms)
@@ -122,15 +131,15 @@ def expand(
 def _named_arms(tables: Mapping[str, Any]) -> Iterator[DeclaredArm]:
     for name, table in tables.items():
         changes = as_table(table, f"arms.{name}")
-        with located(_format_place("arms", name)):
-            edits = flatten(changes)
+        with prefix_errors(_format_place("arms", name)):
+            edits = flatten_changes(changes)
         yield DeclaredArm(name, "arms", dict(edits), edits)
 
 
 def _sampled_arms(sample: Sample, base: Parts) -> list[DeclaredArm]:
-    with located("[sample]"):
+    with prefix_errors("[sample]"):
         return [
-            DeclaredArm(f"sample-{number}", "sample", changes, flatten(changes), sample.own_draws(number))
+            DeclaredArm(f"sample-{number}", "sample", changes, flatten_changes(changes), sample.own_draws(number))
             for number, changes in enumerate(sample.changes(base))
         ]
 
@@ -156,7 +165,7 @@ def _check_name(name: str, section: str, earlier_arms: Mapping[str, Arm]) -> Non
     if name in earlier_arms and section in ("sweep", "grid"):
         raise InputError(f"{name} comes twice. Give each value once.")
     if name in earlier_arms or not name.strip():
-        raise InputError(f"an arm needs a name of its own, and {spell(name)} is not one. Rename or remove it.")
+        raise InputError(f"an arm needs a name of its own, and {format_value(name)} is not one. Rename or remove it.")
 
 
 def _check_removals(removed: set[str], arms: Mapping[str, Arm]) -> None:
@@ -172,34 +181,35 @@ def _with_monitor_file(parts: Parts, folder: Path) -> Parts:
     monitor = parts.get("monitor", {})
     if "file" not in monitor:
         return parts
-    with located("monitor.file"):
+    with prefix_errors("monitor.file"):
         file = files.find_monitor_file(monitor["file"], folder)
         if file is None:
             raise InputError(
-                f"there is no file {spell(monitor['file'])}. Name the monitor.toml that `situated calibrate` wrote."
+                f"there is no file {format_value(monitor['file'])}. Name the monitor.toml that `situated calibrate` "
+                "wrote."
             )
-        keys_in_file = Privacy(folder).restored(files.read(file))
+        keys_in_file = Privacy(folder).restore(files.read_toml(file))
         keys_beside = {key: value for key, value in monitor.items() if key != "file"}
         monitor = merge_tables(keys_in_file, keys_beside, kinds_of("monitor"))
         refuse_stand_ins(monitor, "monitor")
     return parts | {"monitor": monitor}
 
 
-def in_steps(arms: list[Arm], clock_of: Callable[[Arm], Clock]) -> list[Arm]:
+def convert_arms_to_steps(arms: list[Arm], clock_of: Callable[[Arm], Clock]) -> list[Arm]:
     """Validate the arms' stacks again, with their times as steps of each arm's own world."""
     parser_for = cache(StackParser)
     timed_arms = []
     for arm in arms:
         parser = parser_for(clock_of(arm))
-        with located(arm.place):
+        with prefix_errors(arm.place):
             timed_arms.append(replace(arm, stack=parser.parse(arm.parts)))
     return timed_arms
 
 
-def idle_removals(arms: list[Arm]) -> Iterator[str]:
+def warn_of_idle_removals(arms: list[Arm]) -> Iterator[str]:
     """Yield a warning for each `false` of a named arm that finds nothing to remove. In a sweep it means "without"."""
     reference = arms[0]
-    present = listing(reference.parts) if reference.parts else "nothing"
+    present = format_list(reference.parts) if reference.parts else "nothing"
     for arm in arms:
         if arm.section != "arms":
             continue
@@ -208,7 +218,7 @@ def idle_removals(arms: list[Arm]) -> Iterator[str]:
                 yield f"{arm.place} removes {part}, which [stack] does not have. It has {present}."
 
 
-def idle_operators(arms: list[Arm]) -> Iterator[str]:
+def warn_of_idle_operators(arms: list[Arm]) -> Iterator[str]:
     """Yield a warning for each arm whose operator has no monitor to call it."""
     is_any_watched = any(arm.stack.monitor for arm in arms)
     for arm in arms:

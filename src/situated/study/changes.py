@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, get_args
 
 from situated.core.component import Component, Table, as_table
-from situated.core.errors import InputError, unknown
-from situated.core.text import brief, spell
+from situated.core.errors import InputError, unknown_name_error
+from situated.core.text import format_value, truncate
 from situated.monitors import MONITORS, OPERATORS
 from situated.stages import SLOTS
 
@@ -19,7 +19,7 @@ Parts = dict[str, Table]
 Change = tuple[str, Any]
 """A path and its new value. For a whole part, that is `False` to remove it, or an empty table to add it."""
 MergedParts = dict[Hashable, Table]
-"""The tables that `apply` has made so far, by the change that gave each."""
+"""The tables that `apply_changes` has made so far, by the change that gave each."""
 Kinds = Mapping[str, type[Component]]
 """The classes that a table's `kind` may pick."""
 
@@ -80,7 +80,7 @@ def check_path(path: str) -> None:
             "for the rest, write another study."
         )
     if root not in (*STACK_ROOTS, "world"):
-        raise InputError(f"{path}: {unknown('slot', root, (*STACK_ROOTS, 'world'))}")
+        raise InputError(f"{path}: {unknown_name_error('slot', root, (*STACK_ROOTS, 'world'))}")
     if len(rest) > _part_length(path):
         parameter = ".".join([root, *rest[: _part_length(path)]])
         raise InputError(f"{path}: a parameter's value is replaced whole. Give all of {parameter}.")
@@ -96,7 +96,7 @@ def distinct(changes: Iterable[Change]) -> list[Change]:
     return list(values.items())
 
 
-def flatten(table: Mapping[str, Any]) -> list[Change]:
+def flatten_changes(table: Mapping[str, Any]) -> list[Change]:
     """List the changes in a table of nested or dotted keys. Each path names a parameter or a whole part."""
     return distinct(_changes_in(table, ""))
 
@@ -116,7 +116,9 @@ def _changes_in(table: Mapping[str, Any], prefix: str) -> Iterator[Change]:
             yield path, value
         else:
             example = _example_parameter(path)
-            raise InputError(f"{path} = {brief(spell(value))}: name the parameter too, as in {path}.{example} = ...")
+            raise InputError(
+                f"{path} = {truncate(format_value(value))}: name the parameter too, as in {path}.{example} = ..."
+            )
 
 
 def _adds_or_removes(part: str, value: Any) -> bool:
@@ -134,7 +136,7 @@ def _example_parameter(part: str) -> str:
         return "kind"
     slot, name = part.split(".")
     if slot in SLOTS and name not in SLOTS[slot]:
-        raise InputError(f"{part}: {unknown('stage', name, SLOTS[slot])}")
+        raise InputError(f"{part}: {unknown_name_error('stage', name, SLOTS[slot])}")
     if name in _EXAMPLE_PARAMETERS:
         return _EXAMPLE_PARAMETERS[name]
     if slot in SLOTS:
@@ -144,7 +146,7 @@ def _example_parameter(part: str) -> str:
     return "PARAMETER"
 
 
-def is_whole(path: str, parts: Parts) -> bool:
+def is_integer_parameter(path: str, parts: Parts) -> bool:
     """Whether the parameter at `path`, in a stack with these parts, takes whole numbers alone."""
     part, _, key = path.rpartition(".")
     kind = parts.get(part, {}).get("kind", default_kind(part))
@@ -203,12 +205,12 @@ def _displaced_keys(model: type[Component], new: Mapping[str, Any]) -> set[str]:
     return displaced
 
 
-def apply(parts: Parts, changes: list[Change], known: MergedParts | None = None) -> Parts:
+def apply_changes(parts: Parts, changes: list[Change], known: MergedParts | None = None) -> Parts:
     """Make the stack that results from some changes. No table that is passed in is altered.
 
     Args:
         parts: The stack before them.
-        changes: The changes, as `flatten` gives them.
+        changes: The changes, as `flatten_changes` gives them.
         known: For many arms of the same `parts`, a dict through which those with the same change share one table. It
             goes by the identity of the new values, so the caller must keep those alive.
     """

@@ -9,13 +9,13 @@ from pydantic import Field
 
 from situated.analysis.requirements import parse_requirements
 from situated.core.component import Component, StepCount, Table, numeric, parse, parse_kind
-from situated.core.errors import InputError, listing, located, unknown
+from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
 from situated.core.times import Clock, ProvisionalClock, is_time
-from situated.evidence.format import declared_seeds
+from situated.evidence.format import encode_seeds
 from situated.scoring.rule import Rule
 from situated.scoring.rules import RULES, parse_rule
-from situated.study.arms import Arm, expand, in_steps, with_own_draws
-from situated.study.changes import flatten
+from situated.study.arms import Arm, convert_arms_to_steps, expand_arms, with_own_draws
+from situated.study.changes import flatten_changes
 from situated.study.faults import parse_faults
 from situated.study.files import with_stack_files
 from situated.study.provenance import Provenance, provenance_of, with_public_names
@@ -30,7 +30,7 @@ from situated.study.sections import (
 )
 from situated.study.seeds import parse_seeds
 from situated.study.sweeps import varied_paths
-from situated.study.transfer import Keys as TransferKeys
+from situated.study.transfer import TransferKeys as TransferKeys
 from situated.usercode.part import Part
 from situated.worlds import WORLDS
 from situated.worlds.base import World
@@ -80,7 +80,7 @@ class DeclarationArguments(NamedTuple):
 class Declaration:
     """A validated study: its world, controllers, success rule, arms and requirements. No user's code is imported.
 
-    Until `in_steps` has been called, a component that was given a time holds a placeholder for it.
+    Until `convert_to_steps` has been called, a component that was given a time holds a placeholder for it.
 
     Args:
         table: The study's keys, after any `--set`.
@@ -99,7 +99,7 @@ class Declaration:
         self.provenance = provenance_of(table, folder) if provenance is None else provenance
         self.privacy = self.provenance.privacy
         self._table = with_public_names(with_stack_files(table, folder), self.privacy)
-        self._keys = parse(StudyKeys, ProvisionalClock().in_steps(StudyKeys, self._table, ""), "")
+        self._keys = parse(StudyKeys, ProvisionalClock().convert_to_steps(StudyKeys, self._table, ""), "")
 
         self._parse_settings()
         check_misplaced_keys(self._table)
@@ -139,15 +139,15 @@ class Declaration:
 
     def _parse_arms(self, clock: Clock) -> None:
         keys = self._keys
-        with located("[stack]"):
-            stack = flatten(keys.stack)
-        with located("[sweep]"):
+        with prefix_errors("[stack]"):
+            stack = flatten_changes(keys.stack)
+        with prefix_errors("[sweep]"):
             self._sweep = varied_paths(keys.sweep)
-        with located("[grid]"):
+        with prefix_errors("[grid]"):
             self._grid = varied_paths(keys.grid)
-        with located("[sample]"):
+        with prefix_errors("[sample]"):
             self._sample = None if keys.sample is None else parse_sample(keys.sample)
-        self.arms: list[Arm] = expand(
+        self.arms: list[Arm] = expand_arms(
             reference=keys.reference,
             stack=stack,
             named=keys.arms,
@@ -171,12 +171,12 @@ class Declaration:
         for requirement in self.requirements:
             requirement.check(self.controllers, is_watched, self.rule.named_metrics)
 
-    def in_steps(self, clock_of: Callable[[Arm], Clock]) -> "Declaration":
+    def convert_to_steps(self, clock_of: Callable[[Arm], Clock]) -> "Declaration":
         """Give the study with its times as steps. `clock_of` gives the clock of each arm's world."""
         if not self._has_times:
             return self
         timed = copy(self)
-        timed.arms = in_steps(self.arms, clock_of)
+        timed.arms = convert_arms_to_steps(self.arms, clock_of)
         if self._has_shared_times:
             clock, *other_clocks = dict.fromkeys(map(clock_of, self.arms))
             if any(other.dt != clock.dt for other in other_clocks):
@@ -186,7 +186,7 @@ class Declaration:
         return timed
 
     def with_rule(self, rule: Rule) -> "Declaration":
-        """Give a copy with another success rule. Its `variant` and `sources` still go by the study's own keys."""
+        """Give a copy with another success rule. Its `variant` and `arguments` still go by the study's own keys."""
         changed = copy(self)
         changed.rule = rule
         return changed
@@ -196,7 +196,7 @@ class Declaration:
         for arm in self.arms:
             if arm.name == name:
                 return arm
-        raise unknown("arm", name, (arm.name for arm in self.arms))
+        raise unknown_name_error("arm", name, (arm.name for arm in self.arms))
 
     def variant(self, controller: str | None, **keys: Any) -> "Declaration":
         """Declare a study of one controller on the same world and stack, as a command such as `scan` needs.
@@ -207,21 +207,21 @@ class Declaration:
         """
         if controller is None and len(self.controllers) > 1:
             raise InputError(
-                f"there are several controllers. Pick one (--controller, controller=): {listing(self.controllers)}."
+                f"there are several controllers. Pick one (--controller, controller=): {format_list(self.controllers)}."
             )
         if controller not in (None, *self.controllers):
-            raise unknown("controller", controller, self.controllers)
+            raise unknown_name_error("controller", controller, self.controllers)
         table = {key: value for key, value in self._table.items() if key not in _NOT_IN_A_VARIANT}
         if controller is not None and table.get("controllers"):
             table["controllers"] = {controller: table["controllers"][controller]}
         return Declaration(table | keys, self.file, self.folder, self.provenance)
 
     @property
-    def sources(self) -> DeclarationArguments:
+    def arguments(self) -> DeclarationArguments:
         """The arguments that declare it again."""
         return DeclarationArguments(self._table, self.file, self.folder, self.provenance)
 
-    def readings(self) -> frozenset[str] | None:
+    def used_reading_keys(self) -> frozenset[str] | None:
         """Give the keys of the reading that the controllers' wirings use, or None if any key may be looked at."""
         keys = set()
         wirings = [controller.parsed_wiring() for controller in self.controllers.values()]
@@ -242,32 +242,32 @@ class Declaration:
                 parts += [arm.stack.monitor, arm.stack.operator]
         return any(part.names_code() for part in parts) or bool(self.rule.entries())
 
-    def resolved(self, seeds: Sequence[int]) -> Table:
+    def to_table(self, seeds: Sequence[int]) -> Table:
         """Give its keys with these `seeds` and every default filled in. They declare the same study again."""
         reference = self.arms[0]
         keys: Table = {
             "name": self.name,
-            "seeds": declared_seeds(seeds),
+            "seeds": encode_seeds(seeds),
             "horizon": self.horizon,
             "reference": reference.name,
             "record": self.record,
             "separate_draws": self._keys.separate_draws,
-            "transfer": self.transfer.declared(),
+            "transfer": self.transfer.to_table(),
             "twins": self.twins,
         }
         if self.stop_early:
             keys["stop_early"] = True
         keys["images"] = self.images
         keys["lanes"] = self.lanes
-        keys["world"] = self.world.declared()
-        keys["controllers"] = {name: controller.declared() for name, controller in self.controllers.items()}
+        keys["world"] = self.world.to_table()
+        keys["controllers"] = {name: controller.to_table() for name, controller in self.controllers.items()}
         keys.update(self.rule.tables())
         if self.tasks:
-            keys["tasks"] = {name: task.declared() for name, task in self.tasks.items()}
+            keys["tasks"] = {name: task.to_table() for name, task in self.tasks.items()}
         keys["stack"] = reference.parts
         keys["arms"] = {arm.name: arm.changes for arm in self.arms if arm.section == "arms"}
         keys["sweep"] = self._sweep
         keys["grid"] = self._grid
         keys["sample"] = None if self._sample is None else self._sample.declared()
-        keys["require"] = [requirement.declared() for requirement in self.requirements]
+        keys["require"] = [requirement.to_table() for requirement in self.requirements]
         return keys

@@ -6,10 +6,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from situated.core.component import Component, Table, numeric, parse
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.study.changes import check_path, is_part
 
-End = Annotated[float, numeric(least=-1e100, most=1e100)]
+RangeEnd = Annotated[float, numeric(least=-1e100, most=1e100)]
 """An end of the range over which a fault is searched."""
 
 
@@ -18,11 +18,11 @@ class Fault(Component):
 
     path: str
     """The number's dotted path, such as sensor.delay.steps."""
-    first: End = Field(alias="from")
+    first: RangeEnd = Field(alias="from")
     """The value at which it is harmless."""
-    last: End = Field(alias="to")
+    last: RangeEnd = Field(alias="to")
     """The worst value to try."""
-    expected: End | None = None
+    expected: RangeEnd | None = None
     """The level that it must stand in service."""
     others: dict[str, Any] = Field(default_factory=dict, alias="with")
     """The stage's other keys."""
@@ -69,7 +69,7 @@ def parse_faults(tables: Mapping[str, Any]) -> dict[str, Table | None]:
         if not isinstance(table, dict):
             raise InputError(f"scan.{name} must be a table with path, from and to, or false to drop that fault.")
         if "path" in table:
-            with located(f"scan.{name}"):
+            with prefix_errors(f"scan.{name}"):
                 parse(Fault, table, "")
         faults[name] = table
     return faults

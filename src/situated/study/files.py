@@ -9,12 +9,12 @@ from typing import Any, TypeGuard
 import webencodings
 
 from situated.core.component import Table
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.limits import MOST_STUDY_BYTES
-from situated.core.paths import user_path
-from situated.core.privacy import Privacy, hidden_in
-from situated.core.text import brief
-from situated.study.changes import flatten
+from situated.core.paths import resolve_user_path
+from situated.core.privacy import Privacy, find_stand_ins
+from situated.core.text import truncate
+from situated.study.changes import flatten_changes
 
 BUNDLED = Path(__file__).parent / "bundled"
 """The folder of the studies that come with the package."""
@@ -26,18 +26,18 @@ def bundled_names() -> list[str]:
     return sorted(path.stem for path in BUNDLED.glob("*.toml"))
 
 
-def find(source: str | Path) -> Path:
+def find_study(source: str | Path) -> Path:
     """Find the file for a path or a bundled study's name. A file of that name wins."""
-    path = user_path(source)
+    path = resolve_user_path(source)
     if path.is_file():
         return path
     if str(source) in bundled_names():
         return BUNDLED / f"{source}.toml"
     what = "is a folder" if path.is_dir() else "does not exist"
-    raise InputError(f"{source} {what}. Name a study file, or a bundled study: {listing(bundled_names())}.")
+    raise InputError(f"{source} {what}. Name a study file, or a bundled study: {format_list(bundled_names())}.")
 
 
-def read(path: Path) -> Table:
+def read_toml(path: Path) -> Table:
     """Read a TOML file. A sweep or a grid comes with one dotted key for each path, in the file's order.
 
     Raises:
@@ -52,7 +52,7 @@ def read(path: Path) -> Table:
         raise InputError("it nests too deeply, or holds a number too long, to be a study.") from None
     for section in ("sweep", "grid"):
         if isinstance(keys.get(section), dict):
-            with located(f"[{section}]"):
+            with prefix_errors(f"[{section}]"):
                 keys[section] = _flatten_in_file_order(text, section, keys[section])
     return keys
 
@@ -82,7 +82,7 @@ def _describe_syntax_error(text: str, problem: str) -> str:
         line = text.split("\n")[int(match[1]) - 1]
     else:
         line = text.rstrip().rpartition("\n")[2]
-    return f"it is not valid TOML: {problem}, in `{brief(line, 60)}`. {_guess_remedy(line)}."
+    return f"it is not valid TOML: {problem}, in `{truncate(line, 60)}`. {_guess_remedy(line)}."
 
 
 def _guess_remedy(line: str) -> str:
@@ -132,7 +132,7 @@ def _written_paths(container: Any, prefix: _KeyPath) -> Iterator[_KeyPath]:
             yield (*prefix, key.key)
 
 
-def assignment(text: str) -> tuple[str, Any]:
+def parse_assignment(text: str) -> tuple[str, Any]:
     """Parse `--set PATH=VALUE` into its path and value. A bare word is text, since shells strip quotes."""
     path, equals, value = (part.strip() for part in text.partition("="))
     if not (equals and path and value):
@@ -155,8 +155,8 @@ def read_stack(path: Path) -> Table:
     """Read the `[stack]` of a file, such as a scan's budget.toml."""
     if not path.is_file():
         raise InputError(f"there is no file {path.name} in {path.parent}. Name a file with a [stack], or give a table.")
-    with located(path.name):
-        stack = read(path).get("stack")
+    with prefix_errors(path.name):
+        stack = read_toml(path).get("stack")
         if not isinstance(stack, dict):
             raise InputError("it has no [stack]. Put its stages under that heading.")
     return stack
@@ -177,7 +177,7 @@ def stack_files(table: Table, folder: Path) -> list[Path]:
 def find_monitor_file(name: Any, folder: Path) -> Path | None:
     """Look for a monitor's file in the study's folder, and then in the working directory."""
     for base in (folder, Path.cwd()):
-        path = user_path(name, base)
+        path = resolve_user_path(name, base)
         if path.is_file():
             return path
     return None
@@ -194,7 +194,7 @@ def with_stack_files(table: Table, folder: Path) -> Table:
 
 
 def _load_stack(name: str, folder: Path) -> Any:
-    return Privacy(folder).restored(read_stack(folder / name))
+    return Privacy(folder).restore(read_stack(folder / name))
 
 
 def _load_arm(arm: Any, stack: Any, folder: Path) -> Any:
@@ -202,7 +202,9 @@ def _load_arm(arm: Any, stack: Any, folder: Path) -> Any:
     if not _is_stack_file(arm):
         return arm
     changes = _load_stack(arm, folder)
-    if not hidden_in(changes) or not isinstance(stack, dict):
+    if not find_stand_ins(changes) or not isinstance(stack, dict):
         return changes
-    stack_values = dict(flatten(stack))
-    return {path: value for path, value in flatten(changes) if not (hidden_in(value) and path in stack_values)}
+    stack_values = dict(flatten_changes(stack))
+    return {
+        path: value for path, value in flatten_changes(changes) if not (find_stand_ins(value) and path in stack_values)
+    }

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from situated.core.component import Table
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.systems import is_system
 from situated.study import files
 from situated.study.declaration import Declaration
-from situated.study.overrides import overridden
+from situated.study.overrides import apply_overrides
 from situated.study.provenance import provenance_of
-from situated.study.values import plain
+from situated.study.values import to_plain
 from situated.usercode.batched import has_explicit_state
 from situated.worlds import WORLDS
 
@@ -61,9 +61,9 @@ class Study:
             >>> situated.Study.load("line", set={"sensor.delay.steps": 1})
             <Study 'line': 1 controller(s) on 9 arm(s)>
         """
-        path = files.find(source)
-        with located(source):
-            keys = {"name": path.stem} | files.read(path)
+        path = files.find_study(source)
+        with prefix_errors(source):
+            keys = {"name": path.stem} | files.read_toml(path)
         return cls._from_keys(keys, set or {}, str(source), path.absolute().parent)
 
     def with_changes(self, changes: Mapping[str, Any]) -> Self:
@@ -112,10 +112,10 @@ class Study:
         """Apply the `changes` to the `keys`, and validate. `as_written` holds the keys from before earlier changes."""
         self._file = file
         self._folder = folder
-        with located(file):
-            keys = as_in_a_file(keys)
+        with prefix_errors(file):
+            keys = expand_shorthands(keys)
             self._as_written = keys if as_written is None else as_written
-            self._keys = overridden(files.with_stack_files(keys, folder), as_in_a_file(changes))
+            self._keys = apply_overrides(files.with_stack_files(keys, folder), expand_shorthands(changes))
             provenance = provenance_of(self._keys, folder, self._as_written)
             self._declaration = Declaration(self._keys, file, folder, provenance)
 
@@ -125,7 +125,7 @@ def declaration_of(study: Study) -> Declaration:
     return study._declaration
 
 
-def as_in_a_file(keys: Mapping[str, Any]) -> Table:
+def expand_shorthands(keys: Mapping[str, Any]) -> Table:
     """Spell out the shorthands that Python allows in a study's keys, or in changes to them."""
     if not isinstance(keys, Mapping):
         raise InputError('changes must be a dict from dotted path to value, such as {"seeds": 3}.')
@@ -142,7 +142,7 @@ def as_in_a_file(keys: Mapping[str, Any]) -> Table:
             keys[key] = _code_as_table(keys[key])
     if isinstance(keys.get("controllers"), Mapping):
         keys["controllers"] = {name: _code_as_table(value) for name, value in keys["controllers"].items()}
-    table: Table = plain(keys)
+    table: Table = to_plain(keys)
     return table
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from situated.controllers import CONTROLLERS
 from situated.core.component import Table, as_table
-from situated.core.errors import InputError, located, unknown
+from situated.core.errors import InputError, prefix_errors, unknown_name_error
 from situated.scoring.metrics.kinds import METRICS
 from situated.scoring.rules import RULES
-from situated.study.changes import STACK_ROOTS, Kinds, apply, flatten, is_part, merge_tables
+from situated.study.changes import STACK_ROOTS, Kinds, apply_changes, flatten_changes, is_part, merge_tables
 from situated.study.sample import sampled_paths
 from situated.study.sweeps import varied_paths
 from situated.worlds import WORLDS
@@ -18,7 +18,7 @@ _TABLE_PARAMETERS = ("limits", "parameters", "options", "wiring", "servo", "fall
 """The parameters that are tables in which one key can be set alone. Any other is replaced whole, `kwargs` aside."""
 
 
-def overridden(keys: Table, changes: Mapping[str, Any]) -> Table:
+def apply_overrides(keys: Table, changes: Mapping[str, Any]) -> Table:
     """Apply changes to a study's keys, in order, and leave the original as it is.
 
     Args:
@@ -26,7 +26,7 @@ def overridden(keys: Table, changes: Mapping[str, Any]) -> Table:
         changes: The new values, by dotted path. A path into the stack may leave out "stack.".
     """
     for path, value in changes.items():
-        with located(f"--set {path}"):
+        with prefix_errors(f"--set {path}"):
             if path.startswith("world.kwargs"):
                 keys = _without_stack_kwargs(keys, path, value)
             full_path = f"stack.{path}" if path.partition(".")[0] in STACK_ROOTS else path
@@ -40,7 +40,7 @@ def _without_stack_kwargs(keys: Table, path: str, value: Any) -> Table:
     changed_paths = [path]
     if path == "world.kwargs":
         changed_paths = [f"{path}.{key}" for key in as_table(value, path)]
-    stack = flatten(as_table(keys.get("stack", {}), "stack"))
+    stack = flatten_changes(as_table(keys.get("stack", {}), "stack"))
     return keys | {"stack": {stack_path: old for stack_path, old in stack if stack_path not in changed_paths}}
 
 
@@ -72,27 +72,27 @@ def _change_section(keys: Table, section: str, path: str, value: Any) -> Any:
 
 def _change_stack(stack: Table, path: str, value: Any) -> Table:
     changes = {path: value} if path else as_table(value, "stack")
-    edits = flatten(changes)
-    earlier_edits = flatten(stack)
-    parts = apply({}, earlier_edits)
+    edits = flatten_changes(changes)
+    earlier_edits = flatten_changes(stack)
+    parts = apply_changes({}, earlier_edits)
     # A removal that found nothing to remove stays in view, so that a misspelt one is refused.
     idle_removals: Table = {}
     for part, change in earlier_edits + edits:
         if change is False and part not in parts and is_part(part):
             idle_removals[part] = False
-    return idle_removals | apply(parts, edits)
+    return idle_removals | apply_changes(parts, edits)
 
 
 def _change_arm_or_controller(tables: Table, section: str, path: str, value: Any) -> Table:
     """Change one that exists already. Its name may have dots, so it is the longest with which the path begins."""
     matching_names = [name for name in tables if path.startswith(f"{name}.")]
     if not matching_names:
-        raise unknown(section.removesuffix("s"), path.partition(".")[0], tables)
+        raise unknown_name_error(section.removesuffix("s"), path.partition(".")[0], tables)
     name = max(matching_names, key=len)
     table = as_table(tables[name], f"{section}.{name}")
     inner_path = path.removeprefix(f"{name}.")
     if section == "arms":
-        changed = dict(flatten(table)) | dict(flatten({inner_path: value}))
+        changed = dict(flatten_changes(table)) | dict(flatten_changes({inner_path: value}))
     else:
         changed = _change_component(table, inner_path, value, CONTROLLERS)
     return tables | {name: changed}

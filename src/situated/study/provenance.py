@@ -42,22 +42,22 @@ def provenance_of(table: Table, folder: Path, as_written: Table | None = None) -
         as_written = table
     complete = files.with_stack_files(table, folder)
     refuse_stand_ins(without_names(complete))
-    privacy = privacy_in(complete, folder)
+    privacy = find_private_values(complete, folder)
     if privacy.secrets and as_written is not table:
-        on_file = privacy_in(as_written, folder).secrets
+        on_file = find_private_values(as_written, folder).secrets
         privacy.is_on_file = all(repr(on_file.get(name)) == repr(secret) for name, secret in privacy.secrets.items())
     stacks = [*files.stack_files(as_written, folder), *files.stack_files(table, folder)]
     return Provenance(privacy, frozenset([*stacks, *_monitor_files(complete, folder)]))
 
 
-def privacy_in(table: Table, folder: Path) -> Privacy:
+def find_private_values(table: Table, folder: Path) -> Privacy:
     """Find the private values in a study's keys, and in the files that those name."""
     table = files.with_stack_files(table, folder)
     privacy = Privacy() if folder == files.BUNDLED else Privacy(folder)
     privacy.learn(table)
     for file in _monitor_files(table, folder):
         with suppress(InputError):  # The arm that names it will say what is wrong with it.
-            privacy.learn({"monitor": files.read(file)})
+            privacy.learn({"monitor": files.read_toml(file)})
     return privacy
 
 
@@ -78,9 +78,9 @@ def with_private_values(table: Table, privacy: Privacy) -> Table:
     restored = dict(table)
     for key, section in without_names(table).items():
         if key in _NAMED_SECTIONS:
-            restored[key] = {name: privacy.restored(keys) for name, keys in section.items()}
+            restored[key] = {name: privacy.restore(keys) for name, keys in section.items()}
         else:
-            restored[key] = privacy.restored(section)
+            restored[key] = privacy.restore(section)
     return restored
 
 
@@ -88,10 +88,10 @@ def with_public_names(table: Table, privacy: Privacy) -> Table:
     """Put stand-ins in a study's names. Those go into every row and sentence, so they never hold anything private."""
     if not privacy.originals:
         return table
-    changes = {key: privacy.public(table[key]) for key in _NAME_KEYS if key in table}
+    changes = {key: privacy.hide(table[key]) for key in _NAME_KEYS if key in table}
     for key in _NAMED_SECTIONS:
         if isinstance(table.get(key), dict):
-            changes[key] = {privacy.public(name): keys for name, keys in table[key].items()}
+            changes[key] = {privacy.hide(name): keys for name, keys in table[key].items()}
     if "require" in table:
         changes["require"] = _with_public_citations(table["require"], privacy)
     return table | changes
@@ -103,5 +103,5 @@ def _with_public_citations(requirement: Any, privacy: Privacy) -> Any:
         return [_with_public_citations(item, privacy) for item in requirement]
     if not isinstance(requirement, dict):
         return requirement
-    names = {key: privacy.public(requirement[key]) for key in _NAME_KEYS_OF_A_REQUIREMENT if key in requirement}
+    names = {key: privacy.hide(requirement[key]) for key in _NAME_KEYS_OF_A_REQUIREMENT if key in requirement}
     return requirement | names

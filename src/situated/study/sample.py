@@ -12,9 +12,9 @@ from situated.core.component import Component, PerChannel, Sizes, Table, numeric
 from situated.core.errors import InputError
 from situated.core.keyed import stream_keys
 from situated.core.limits import MOST_ARMS
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 from situated.core.times import is_time
-from situated.study.changes import Parts, check_path, distinct, is_whole
+from situated.study.changes import Parts, check_path, distinct, is_integer_parameter
 
 _FORMS = (
     "{ uniform = [a, b] }, { log_uniform = [a, b] }, { choice = [...], weights = [...] } or { symbols = [...], "
@@ -147,7 +147,7 @@ class Sample:
 
     def declared(self) -> Table:
         """Give its table as a study would, with one dotted key for each path."""
-        distributions = {path: distribution.declared() for path, distribution in self.paths.items()}
+        distributions = {path: distribution.to_table() for path, distribution in self.paths.items()}
         return {"count": self.count, "seed": self.seed, **distributions}
 
     def own_draws(self, number: int) -> int:
@@ -160,7 +160,7 @@ class Sample:
         A value depends on the seed, its path and its arm's number alone, so more arms or paths change no other.
         """
         columns = {
-            path: distribution.values(path, self._draw_uniforms, whole=is_whole(path, stack))
+            path: distribution.values(path, self._draw_uniforms, whole=is_integer_parameter(path, stack))
             for path, distribution in self.paths.items()
         }
         return [{path: values[number] for path, values in columns.items()} for number in range(self.count)]
@@ -174,7 +174,7 @@ class Sample:
                 values = distribution.choice
             elif distribution.ends is None:
                 values = []
-            elif is_whole(path, stack):
+            elif is_integer_parameter(path, stack):
                 values = [int(end) for end in distribution.ends]
             else:
                 values = list(distribution.ends)
@@ -207,7 +207,7 @@ def parse_sample(table: Mapping[str, Any]) -> Sample:
     size = parse(SampleSize, size_keys, "")
     for path, value in paths.items():
         if not isinstance(value, Mapping):
-            raise InputError(f"{path} = {brief(spell(value))}: each path takes {_FORMS}.")
+            raise InputError(f"{path} = {truncate(format_value(value))}: each path takes {_FORMS}.")
         check_path(path)
         ends = value.get("uniform", value.get("log_uniform"))
         if isinstance(ends, list) and any(map(is_time, ends)):

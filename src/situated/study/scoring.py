@@ -8,7 +8,7 @@ from pydantic import Field
 
 from situated.analysis.requirements import Requirement, parse_requirements
 from situated.core.component import Component, Table, parse
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.times import Clock, ProvisionalClock, is_time
 from situated.logs.describing import LogStudy
 from situated.logs.layout import Layout
@@ -16,8 +16,8 @@ from situated.scoring.rule import Rule
 from situated.scoring.rules import RULES, parse_rule
 from situated.study import files
 from situated.study.declaration import StudyKeys
-from situated.study.model import as_in_a_file
-from situated.study.overrides import overridden
+from situated.study.model import expand_shorthands
+from situated.study.overrides import apply_overrides
 from situated.study.sections import require_section
 
 
@@ -57,10 +57,10 @@ class Scoring:
         if not isinstance(source, str | Path):
             self._parse(source, changes, stored)
             return
-        path = files.find(source)
+        path = files.find_study(source)
         self.folder = path.absolute().parent
-        with located(source):
-            self._parse({"name": path.stem} | files.read(path), changes, stored)
+        with prefix_errors(source):
+            self._parse({"name": path.stem} | files.read_toml(path), changes, stored)
 
     def _parse(
         self, study: Mapping[str, Any] | None, changes: Mapping[str, Any], stored: Mapping[str, Any] | None
@@ -88,7 +88,7 @@ class Scoring:
 
     def for_log(self, clock: Clock) -> LogStudy:
         """Give all that importing a log needs, with its times as steps of the `clock`."""
-        layout = parse(Layout, clock.in_steps(Layout, self._keys.log or {}, "log"), "log")
+        layout = parse(Layout, clock.convert_to_steps(Layout, self._keys.log or {}, "log"), "log")
         return LogStudy(self.name, self.reference, layout, self.rule_by(clock), self.requirements, self.settles_by_time)
 
 
@@ -97,7 +97,7 @@ def _keys_for_log(study: Mapping[str, Any] | None, changes: Mapping[str, Any]) -
     if study is None:
         raise InputError("a log needs a study, with [log] and [success]. Name one with --study.")
     keys = study if isinstance(study, Mapping) else {}
-    table = overridden(as_in_a_file(keys), as_in_a_file(changes))
+    table = apply_overrides(expand_shorthands(keys), expand_shorthands(changes))
     if "world" not in table:
         return table
     # One study may describe both the simulation and the real robot's log.
@@ -112,7 +112,7 @@ def _keys_for_evidence(study: Mapping[str, Any] | None, changes: Mapping[str, An
         keys.update(study)
     else:
         keys = {key: value for key, value in stored.items() if key in _RESCORED_KEYS}
-    table = overridden(as_in_a_file(keys), as_in_a_file(changes))
+    table = apply_overrides(expand_shorthands(keys), expand_shorthands(changes))
     for path in changes:
         if path.partition(".")[0] not in _RESCORED_KEYS:
             raise InputError(

@@ -6,7 +6,7 @@ from typing import Any
 from situated.controllers import CONTROLLERS
 from situated.controllers.base import Controller
 from situated.core.component import Table, parse
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.times import Clock, parse_timed
 from situated.study.arms import Arm
 from situated.study.changes import STACK_ROOTS
@@ -19,7 +19,9 @@ _TOP_LEVEL_KEYS = ("seeds", "horizon", "record", "images", "twins", "lanes", "re
 def require_section(key: str, value: Any, kinds: Mapping[str, Any]) -> Any:
     """Give back the `value` of a section that a study must have. If it is None, the error lists the `kinds`."""
     if value is None:
-        raise InputError(f"[{key}] is missing, and is never guessed. Add it, with one of the kinds {listing(kinds)}.")
+        raise InputError(
+            f"[{key}] is missing, and is never guessed. Add it, with one of the kinds {format_list(kinds)}."
+        )
     return value
 
 
@@ -50,7 +52,7 @@ def parse_tasks(tables: Table, world: World) -> dict[str, Task]:
     if not tables:
         return {}
     if world.TASK is None:
-        kinds_with_tasks = listing(kind for kind, model in WORLDS.items() if model.TASK)
+        kinds_with_tasks = format_list(kind for kind, model in WORLDS.items() if model.TASK)
         raise InputError(f"a {world.kind} world takes no [tasks]. Remove them, or use one of: {kinds_with_tasks}.")
     return {name: parse(world.TASK, table, f"tasks.{name}") for name, table in tables.items()}
 
@@ -61,9 +63,11 @@ def check_task_kwargs(tasks: dict[str, Task], arms: list[Arm]) -> None:
         return
     arm_kwargs = {key for arm in arms for key in arm.stack.world_kwargs}
     for name, task in tasks.items():
-        task_kwargs = task.declared().get("kwargs", {})
+        task_kwargs = task.to_table().get("kwargs", {})
         if both := arm_kwargs.intersection(task_kwargs):
-            raise InputError(f"tasks.{name} and an arm both set the kwargs {listing(sorted(both))}. Keep one of them.")
+            raise InputError(
+                f"tasks.{name} and an arm both set the kwargs {format_list(sorted(both))}. Keep one of them."
+            )
 
 
 def parse_controllers(single: Any, named: Table | None, clock: Clock) -> dict[str, Controller]:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from situated.core.component import Component, numeric, parse
 from situated.core.errors import InputError
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
-from situated.core.text import brief, spell
+from situated.core.text import format_value, truncate
 
 DEFAULT_SEEDS = range(100)
 
@@ -30,7 +30,8 @@ def parse_seeds(value: Any) -> Sequence[int]:
         return range(value)
     if not (isinstance(value, list) and value and all(map(_is_seed, value))):
         raise InputError(
-            f"seeds = {brief(spell(value))}: must be a count from 1 to {MOST_EPISODES:,}, a list of whole numbers "
+            f"seeds = {truncate(format_value(value))}: must be a count from 1 to {MOST_EPISODES:,}, a list of whole "
+            "numbers "
             "that are 0 or more, or { start = 1000, count = 500 }."
         )
     seed, repeats = Counter(value).most_common(1)[0]

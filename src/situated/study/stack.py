@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from situated.core.component import Table, parse_kind
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.times import Clock
 from situated.monitors.base import Monitor
 from situated.monitors.operators import Neutral, Operator
 from situated.stages import SLOTS
 from situated.stages.base import Stage
 from situated.study.changes import Parts, default_kind, kinds_of
-from situated.study.values import key_of
+from situated.study.values import make_hashable_key
 
 UNRESERVED_NAMES = ("backlash", "slew", "shift", "occlude", "blur", "brightness")
 """The kinds whose names a stage of another kind may take, as in `actuator.slew = { kind = "python", ... }`.
@@ -94,7 +94,7 @@ class StackParser:
         remembered = self._by_identity.get(id(table))
         if remembered and remembered.part == part:
             return remembered.parsed
-        contents = key_of(table)
+        contents = make_hashable_key(table)
         if (part, contents) not in self._by_contents:
             self._by_contents[part, contents] = self._parse_part(part, table, contents)
         parsed = self._by_contents[part, contents]
@@ -102,16 +102,16 @@ class StackParser:
         return parsed
 
     def _parse_part(self, part: str, table: Table, contents: Hashable) -> _ParsedPart:
-        """Validate one part. `contents` is the `key_of` its table."""
+        """Validate one part. `contents` is the `make_hashable_key` its table."""
         kinds = kinds_of(part)
         kind = table.get("kind", default_kind(part))
-        table_in_steps = self._clock.in_steps(kinds.get(str(kind)), table, part)
+        table_in_steps = self._clock.convert_to_steps(kinds.get(str(kind)), table, part)
         component: Any
         if part in ("monitor", "operator"):
             component = parse_kind(kinds, table_in_steps, part, default_kind(part))
         else:
             component = _parse_stage(part, table_in_steps)
-        if key_of(table_in_steps) == contents:
+        if make_hashable_key(table_in_steps) == contents:
             return _ParsedPart(component, None)
         return _ParsedPart(component, table_in_steps)
 
@@ -134,4 +134,6 @@ def unknown_stage(part: str) -> InputError:
     other_slots = [other for other, kinds in SLOTS.items() if name in kinds]
     if other_slots:
         return InputError(f"{part}: the stage {name} does not go in {slot}. Put it in {' or '.join(other_slots)}.")
-    return InputError(f"{part}: {unknown('stage', name, SLOTS[slot])} A stage with a name of its own needs a kind.")
+    return InputError(
+        f"{part}: {unknown_name_error('stage', name, SLOTS[slot])} A stage with a name of its own needs a kind."
+    )

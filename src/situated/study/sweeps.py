@@ -4,10 +4,10 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.privacy import Privacy
-from situated.core.text import brief, spell
-from situated.study.changes import Change, check_path, distinct, flatten
+from situated.core.text import format_value, truncate
+from situated.study.changes import Change, check_path, distinct, flatten_changes
 
 VariedPaths = dict[str, list[Any]]
 """A sweep or a grid: the values to try, by dotted path."""
@@ -47,7 +47,9 @@ def _lists_in(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, list
             continue
         check_path(path)
         if not isinstance(value, list) or not value:
-            raise InputError(f"{path} = {brief(spell(value))}: must be a list of the values to try, such as [1, 2, 4].")
+            raise InputError(
+                f"{path} = {truncate(format_value(value))}: must be a list of the values to try, such as [1, 2, 4]."
+            )
         yield path, value
 
 
@@ -71,17 +73,17 @@ def grid_arms(grid: VariedPaths, privacy: Privacy) -> Iterator[DeclaredArm]:
 
 
 def _choices_by_path(section: str, paths: VariedPaths, privacy: Privacy) -> list[list[_Choice]]:
-    with located(f"[{section}]"):
+    with prefix_errors(f"[{section}]"):
         return [[_make_choice(path, value, privacy) for value in values] for path, values in paths.items()]
 
 
 def _make_choice(path: str, value: Any, privacy: Privacy) -> _Choice:
-    label = f"{path}={spell(privacy.public(value, path), quote=False)}"
-    return _Choice(path, value, label, flatten({path: value}))
+    label = f"{path}={format_value(privacy.hide(value, path), quote=False)}"
+    return _Choice(path, value, label, flatten_changes({path: value}))
 
 
 def _public_name(label: str, privacy: Privacy) -> str:
     """Give an arm's name as the evidence will have it. Put together, harmless values can look like a credential."""
     if not privacy.originals:
         return label
-    return str(privacy.public(label))
+    return str(privacy.hide(label))

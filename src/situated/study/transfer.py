@@ -9,7 +9,7 @@ from pydantic import Field
 
 from situated.core.arrays import Ints
 from situated.core.component import Component, Number, is_number, numeric, parse
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 
 MOST_PROBES = 8
 FEWEST_CLASSES = 25
@@ -36,7 +36,7 @@ class Shift(Component):
         return is_high_enough and is_low_enough
 
 
-class Keys(Component):
+class TransferKeys(Component):
     """The design of a `transfer` experiment."""
 
     probes: Any = None
@@ -57,7 +57,7 @@ class Design:
     held_out: Ints
 
 
-def design_of(keys: Keys, seeds: Sequence[int], tasks: Sequence[_Task]) -> Design:
+def split_episodes(keys: TransferKeys, seeds: Sequence[int], tasks: Sequence[_Task]) -> Design:
     """Split an arm's episodes into probes and held-out ones.
 
     Args:
@@ -65,13 +65,13 @@ def design_of(keys: Keys, seeds: Sequence[int], tasks: Sequence[_Task]) -> Desig
         seeds: The study's seeds.
         tasks: Each task's start and target. It is empty in a world of one task, where the seeds are split instead.
     """
-    with located("[transfer]"):
+    with prefix_errors("[transfer]"):
         if tasks:
             return _split_tasks(keys, len(seeds), tasks)
         return _split_seeds(keys, len(seeds))
 
 
-def _split_seeds(keys: Keys, seed_count: int) -> Design:
+def _split_seeds(keys: TransferKeys, seed_count: int) -> Design:
     """Take the first seeds as probes, and hold out the rest."""
     probe_count = keys.probes
     if probe_count is None:
@@ -85,7 +85,7 @@ def _split_seeds(keys: Keys, seed_count: int) -> Design:
     return Design(probes=np.arange(probe_count), held_out=np.arange(probe_count, seed_count))
 
 
-def _split_tasks(keys: Keys, seed_count: int, tasks: Sequence[_Task]) -> Design:
+def _split_tasks(keys: TransferKeys, seed_count: int, tasks: Sequence[_Task]) -> Design:
     """Take the first seed of some tasks as probes, and hold out all seeds of tasks with other targets."""
     targets = [target for _, target in tasks]
     if keys.probes is None:
@@ -101,7 +101,7 @@ def _split_tasks(keys: Keys, seed_count: int, tasks: Sequence[_Task]) -> Design:
     shared_targets = sorted(probed_targets & {targets[number] for number in held_out})
     if shared_targets:
         raise InputError(
-            f"probes and held-out tasks share the target {listing(f'{target:g}' for target in shared_targets)}. A "
+            f"probes and held-out tasks share the target {format_list(f'{target:g}' for target in shared_targets)}. A "
             "probe's tail is another task with the same target, so it would give the answer away. Keep their targets "
             "apart."
         )

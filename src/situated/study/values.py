@@ -12,7 +12,7 @@ from situated.core.limits import DEEPEST_NESTING, MOST_EPISODES
 _LONGEST_RANGE = MOST_EPISODES // 1000
 
 
-def plain(value: Any, depth: int = 0) -> Any:
+def to_plain(value: Any, depth: int = 0) -> Any:
     """Turn arrays, tuples and ranges into lists, NumPy scalars into numbers, and paths into text.
 
     What is in a table called `kwargs` is for users' code, and is passed on untouched. `depth` is for the recursion.
@@ -26,20 +26,20 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, range) and value[_LONGEST_RANGE:]:  # `len` would overflow on a vast range.
         raise InputError(f"{value} is too long to list. For seeds, use a range without a step.")
     if isinstance(value, list | tuple | range):
-        return [plain(item, depth + 1) for item in value]
+        return [to_plain(item, depth + 1) for item in value]
     if not isinstance(value, Mapping):
         return value
     table = {}
     for key, item in value.items():
-        name = str(plain(key))
+        name = str(to_plain(key))
         if key == "kwargs" and isinstance(item, Mapping):
             table[name] = dict(item)
         else:
-            table[name] = plain(item, depth + 1)
+            table[name] = to_plain(item, depth + 1)
     return table
 
 
-def key_of(value: Any, depth: int = 0) -> Hashable:
+def make_hashable_key(value: Any, depth: int = 0) -> Hashable:
     """Make a hashable key of a value.
 
     Two keys are equal only for equal plain values that hold the very same objects, which the caller must keep alive.
@@ -51,5 +51,5 @@ def key_of(value: Any, depth: int = 0) -> Hashable:
     if form not in (dict, list, tuple) or depth > DEEPEST_NESTING:
         return id(value)
     if form is dict:
-        return "dict", tuple(value), tuple([key_of(item, depth + 1) for item in value.values()])
-    return form.__name__, None, tuple([key_of(item, depth + 1) for item in value])
+        return "dict", tuple(value), tuple([make_hashable_key(item, depth + 1) for item in value.values()])
+    return form.__name__, None, tuple([make_hashable_key(item, depth + 1) for item in value])

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from situated.core.arrays import Bits, Floats, Ints, Mask, State
 from situated.core.errors import InputError
-from situated.core.keyed import add_normal, uniforms
+from situated.core.keyed import add_normal, draw_uniforms
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, WrongShape
-from situated.core.text import spell
-from situated.usercode.faults import fault, user_faults
+from situated.core.text import format_value
+from situated.usercode.faults import describe_fault, user_faults
 from situated.usercode.loading import check_call, instantiate
 from situated.usercode.state_arrays import flatten_state, rebuild_state
 
@@ -103,7 +103,7 @@ class Batch:
             >>> situated.testing.check_stage(lose_a_tenth)
         """
         keys, key_of_row, channels = self._next_draw(columns)
-        draws = np.array([uniforms(keys, self.step, channel)[key_of_row] for channel in channels.tolist()])
+        draws = np.array([draw_uniforms(keys, self.step, channel)[key_of_row] for channel in channels.tolist()])
         if columns is None:
             return draws.reshape(self.size)
         return draws.T
@@ -115,8 +115,8 @@ class Batch:
         count = 1 if columns is None else columns
         self._channels_drawn += count
         live_positions = lanes.index[self._rows][lanes.live[self._rows]]
-        lanes.drew[live_positions] = True
-        keys, key_of_lane = lanes.keys(self._stream)
+        lanes.has_drawn[live_positions] = True
+        keys, key_of_lane = lanes.random_keys(self._stream)
         return _DrawKeys(keys, key_of_lane[self._rows], np.arange(first_channel, self._channels_drawn))
 
 
@@ -127,7 +127,7 @@ def as_channels(signal: Signal, answer: Any, count: int) -> Floats:
     return values
 
 
-def isolating(
+def call_isolating_faults(
     attempt: Callable[[Ints], Floats], width: int, lanes: Lanes, who: str, chosen: Mask | None = None
 ) -> Floats:
     """Call user code on a batch, and halve the batch until each fault is down to its own episode, which is failed.
@@ -158,7 +158,7 @@ def isolating(
                 waiting += np.array_split(rows, 2)
                 continue
             for lane in rows.tolist():
-                lanes.fail(lane, fault(who, error))
+                lanes.fail(lane, describe_fault(who, error))
     return values
 
 
@@ -173,7 +173,9 @@ def instance_of(target: Any, kwargs: dict[str, Any]) -> Any:
         check_call(target, (), kwargs)
         return instantiate(target, kwargs)
     if kwargs:
-        raise InputError(f"{spell(target)} is made already. Name its class, or make it with those values yourself.")
+        raise InputError(
+            f"{format_value(target)} is made already. Name its class, or make it with those values yourself."
+        )
     return target
 
 
@@ -217,7 +219,7 @@ class BatchCode:
             check_call(target, ("x",), keywords)
             self._function = partial(target, **kwargs)
         else:
-            raise InputError(f"entry = {spell(target)} must be a function, or have start and step methods.")
+            raise InputError(f"entry = {format_value(target)} must be a function, or have start and step methods.")
 
     def start(self, lanes: Lanes) -> State:
         """Give the object's first state, with the lane axis last. If its `start` raises, every episode fails."""
@@ -228,7 +230,7 @@ class BatchCode:
             arrays = flatten_state(self._first_state, len(lanes))
         except user_faults() as error:
             for lane in range(len(lanes)):
-                lanes.fail(lane, fault(self._who, error))
+                lanes.fail(lane, describe_fault(self._who, error))
             return {}
         self._state_keys = [f"own {place}" for place in range(len(arrays))]
         return {key: np.moveaxis(array, 0, -1).copy() for key, array in zip(self._state_keys, arrays, strict=True)}
@@ -251,7 +253,7 @@ class BatchCode:
                 return attempt(slice(None))
             except user_faults():
                 pass
-        return isolating(attempt, gives.width, lanes, self._who)
+        return call_isolating_faults(attempt, gives.width, lanes, self._who)
 
     def _step_object(self, state: State, rows: Rows, inputs: Any, batch: Batch, gives: Signal) -> Floats:
         """Step the object on some lanes. Their state is updated only once its whole answer has been checked."""

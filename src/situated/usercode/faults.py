@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from situated.core.interrupts import heed_interrupts
+from situated.core.interrupts import raise_if_interrupted
 from situated.core.paths import is_library
-from situated.core.signals import Misshapen
-from situated.core.text import brief
+from situated.core.signals import SignalMismatch
+from situated.core.text import truncate
 from situated.usercode.imports import PACKAGE
 
 
@@ -23,7 +23,7 @@ class _Frame(NamedTuple):
 
 def user_faults() -> tuple[type[BaseException], ...]:
     """Give the classes for `except user_faults():`, which catches all that user code may raise, except Ctrl-C."""
-    heed_interrupts()  # The code may have turned it into another exception.
+    raise_if_interrupted()  # The code may have turned it into another exception.
     error = sys.exception()
     if isinstance(error, BaseExceptionGroup) and error.subgroup(KeyboardInterrupt):
         raise KeyboardInterrupt from error
@@ -41,14 +41,14 @@ def ignoring_user_faults() -> Iterator[None]:
         return
 
 
-def is_users(error: BaseException) -> bool:
+def is_users_error(error: BaseException) -> bool:
     """Whether an error came through a file of the user's own, or is of a class that this package never raises."""
     frames = _foreign_frames(error)
     is_from_users_file = any(frame.file.is_file() and not is_library(frame.file) for frame in frames)
     return is_from_users_file or isinstance(error, SystemExit)
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Word an exception in one line, with the innermost place outside this package and installed libraries."""
     message = _message_of(error)
     if isinstance(error, BaseExceptionGroup):
@@ -62,11 +62,11 @@ def describe(error: BaseException) -> str:
     return description
 
 
-def fault(who: str, error: BaseException) -> str:
+def describe_fault(who: str, error: BaseException) -> str:
     """Word why an episode ended in error. `who` is what to call the code, such as "the controller"."""
-    if isinstance(error, Misshapen):
+    if isinstance(error, SignalMismatch):
         return f"{who} gave {error}"
-    return f"{who} raised {describe(error)}"
+    return f"{who} raised {describe_error(error)}"
 
 
 def _foreign_frames(error: BaseException) -> list[_Frame]:
@@ -97,6 +97,6 @@ def _first_member(error: BaseException) -> BaseException:
 def _message_of(error: BaseException) -> str:
     """Give an error's message, short and fit to be stored. Its `__str__` is user code too."""
     try:
-        return brief(str(error).encode(errors="replace").decode(), 300)
+        return truncate(str(error).encode(errors="replace").decode(), 300)
     except user_faults():
         return "(its message cannot be read)"

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, Self
 
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.fingerprint import file_hash, public_hash
-from situated.core.interrupts import heed_interrupts, watching_for_interrupts
+from situated.core.interrupts import raise_if_interrupted, watching_for_interrupts
 from situated.core.notices import logging_kept
-from situated.core.paths import is_library, user_path
-from situated.core.text import spell
-from situated.usercode.faults import describe, user_faults
+from situated.core.paths import is_library, resolve_user_path
+from situated.core.text import format_value
+from situated.usercode.faults import describe_error, user_faults
 from situated.usercode.imports import LocalImports, recording_files_read
 from situated.usercode.sources import source_hashes
 
@@ -33,7 +33,7 @@ def check_call(target: Any, arguments: tuple[str, ...], kwargs: dict[str, Any]) 
     except TypeError as error:
         call = ", ".join([*arguments, *(f"{key}=..." for key in kwargs)])
         raise InputError(
-            f"{spell(target)} cannot be called with ({call}): {error}. Change kwargs or its parameters."
+            f"{format_value(target)} cannot be called with ({call}): {error}. Change kwargs or its parameters."
         ) from None
 
 
@@ -42,7 +42,7 @@ def instantiate(target: type, kwargs: dict[str, Any]) -> Any:
     try:
         return target(**kwargs)
     except user_faults() as error:
-        raise InputError(f"{spell(target)} could not be made: {describe(error)}.") from error
+        raise InputError(f"{format_value(target)} could not be made: {describe_error(error)}.") from error
 
 
 class UserCode:
@@ -52,9 +52,9 @@ class UserCode:
         """Resolve against `folder`. `moved` says where to find files that a study names by another machine's paths."""
         self.folder = folder
         self._moved = moved or {}
-        self.found: dict[str, Path] = {}
+        self.named_files: dict[str, Path] = {}
         """The files that the study names, by the names that it gives them."""
-        self.needed: set[Path] = set()
+        self.needed_files: set[Path] = set()
         """The files that its code imports, or reads on import."""
         self.roots: set[Path] = set()
         """The folders from which its own packages were imported."""
@@ -64,7 +64,7 @@ class UserCode:
 
     def __enter__(self) -> Self:
         self._imports = LocalImports()
-        self.directory = Path.cwd()
+        self.working_directory = Path.cwd()
         """The working directory, which is restored afterwards, since users' code may change it."""
         self._guards = ExitStack()
         self._guards.enter_context(logging_kept())
@@ -76,7 +76,7 @@ class UserCode:
             self._imports.close()
             for module in self._file_modules.values():
                 sys.modules.pop(module.__name__, None)
-            os.chdir(self.directory)
+            os.chdir(self.working_directory)
 
     def enter(self, entry: Any) -> None:
         """Let imports find the modules beside `entry`, in place of any others of the same names."""
@@ -95,9 +95,9 @@ class UserCode:
     def file(self, name: str) -> Path:
         """Find a file that is named relative to the study, perhaps with the backslashes of Windows."""
         for spelling in (name, name.replace("\\", "/")):
-            path = self._moved[name] if name in self._moved else user_path(spelling, self.folder)
+            path = self._moved[name] if name in self._moved else resolve_user_path(spelling, self.folder)
             if path.is_file():
-                return self.found.setdefault(name, path.resolve())
+                return self.named_files.setdefault(name, path.resolve())
         raise InputError(f'there is no file "{name}" in {self.folder}. Paths are relative to the study file.')
 
     def load(self, entry: Any) -> Any:
@@ -109,7 +109,7 @@ class UserCode:
         target: Any = self._import(source)
         for name in dotted_name.split("."):
             if not hasattr(target, name):
-                raise InputError(f'entry = "{entry}": {unknown("name", name, _public_callables(target))}')
+                raise InputError(f'entry = "{entry}": {unknown_name_error("name", name, _public_callables(target))}')
             target = getattr(target, name)
         return target
 
@@ -123,13 +123,13 @@ class UserCode:
             with recording_files_read() as files:
                 module = self._run_file(path) if path else importlib.import_module(source)
             self._read_on_import.setdefault(source, set()).update(files)
-            heed_interrupts()
+            raise_if_interrupted()
             return module
         except user_faults() as error:
             remedy = "Mend it and run again"
             if isinstance(error, FileNotFoundError):
                 remedy = "Its own paths start from the working directory: build them from __file__"
-            raise InputError(f'"{source}" does not import: {describe(error)}. {remedy}.') from error
+            raise InputError(f'"{source}" does not import: {describe_error(error)}. {remedy}.') from error
         finally:
             _streams.update((id(stream), stream) for stream in (sys.stdout, sys.stderr))
             sys.dont_write_bytecode = bytecode_setting
@@ -164,14 +164,14 @@ class UserCode:
 
     def _hash_data(self, source: str, path: Path) -> dict[str, str]:
         """Hash the data near the study that a source, whose file is `path`, read on import. It is noted as needed."""
-        roots = (self.folder, self.directory, path.absolute().parent)
+        roots = (self.folder, self.working_directory, path.absolute().parent)
         hashes = {}
         for file in map(Path, sorted(self._read_on_import[source])):
             is_near = any(file.is_relative_to(root) for root in roots)
             if is_near and file.suffix not in (".py", ".pyc") and file.is_file() and not is_library(file):
                 name = Path(os.path.relpath(file, self.folder)).as_posix()
                 hashes[name] = file_hash(file)
-                self.needed.add(file)
+                self.needed_files.add(file)
         return hashes
 
     def _hash_sources(self, source: str, path: Path) -> dict[str, str]:
@@ -184,7 +184,7 @@ class UserCode:
                 return source_hashes(path, root, package=source.partition(".")[0])
             self.roots.add(root)
         hashes = source_hashes(path, root)
-        self.needed.update(root / name for name in hashes)
+        self.needed_files.update(root / name for name in hashes)
         return hashes
 
 

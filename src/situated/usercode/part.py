@@ -35,7 +35,7 @@ class OwnCode(Part):
     """Weights and other files that it loads, for the fingerprint."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """Move the keys that it does not have into `kwargs`."""
         known = {key: value for key, value in table.items() if key in cls.study_keys()}
         passed_on = {key: value for key, value in table.items() if key not in known}

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import as_flag
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.evidence.derived import split_steps
 from situated.evidence.format import FACTS, METRIC_VALUES
 from situated.scoring.metrics.named import NamedMetric
-from situated.scoring.rescoring import OwnRule
+from situated.scoring.rescoring import UserFunctions
 from situated.scoring.rule import Rule
-from situated.usercode.faults import describe, user_faults
+from situated.usercode.faults import describe_error, user_faults
 from situated.usercode.loading import UserCode
 
 RuleFunction = Callable[[pl.DataFrame], Any]
@@ -25,12 +25,12 @@ _DECIDED_ENDS = ("error", "aborted", "diverged")
 """The ends that decide an episode's outcome whatever the rule would say."""
 
 
-def load_rule(rule: Rule, code: UserCode) -> OwnRule:
+def load_rule(rule: Rule, code: UserCode) -> UserFunctions:
     """Load and fingerprint the user's functions that a success rule and its metrics name."""
     functions: dict[str, RuleFunction] = {}
     fingerprint: dict[str, str] = {}
     for path, entry in rule.entries().items():
-        with located(path):
+        with prefix_errors(path):
             functions[path] = code.load(entry)
             if not callable(functions[path]):
                 raise InputError("entry must name a function of an episode's steps.")
@@ -38,7 +38,7 @@ def load_rule(rule: Rule, code: UserCode) -> OwnRule:
         for name, digest in code.fingerprint(entry).items():
             fingerprint[prefix + name] = digest
     ask = partial(_ask_all, rule, functions) if functions else None
-    return OwnRule(ask, fingerprint)
+    return UserFunctions(ask, fingerprint)
 
 
 def _ask_all(
@@ -70,7 +70,7 @@ def _ask_metric(
             else:
                 values[row][index] = None
         except user_faults() as error:
-            reasons[row] = f"the metric {name} raised {describe(error)}"
+            reasons[row] = f"the metric {name} raised {describe_error(error)}"
             continue
         if answer is not None and not is_number:
             reasons[row] = f"the metric {name} gave a {type(answer).__name__} where a number or None belonged"
@@ -89,7 +89,7 @@ def _ask_rule(function: RuleFunction, episodes: pl.DataFrame, steps: pl.DataFram
         try:
             answer = function(episode_steps)
         except user_faults() as error:
-            reasons[row] = f"the success rule raised {describe(error)}"
+            reasons[row] = f"the success rule raised {describe_error(error)}"
             continue
         answers[row] = as_flag(answer)
         if answer is not None and answers[row] is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.lanes import Lanes
 from situated.core.records import Record
 from situated.core.spec import WorldSpec
@@ -30,7 +30,7 @@ class Tunable(ABC):
             InputError: If there is no such parameter, or if changing it would have no effect.
         """
         if name not in self.physics:
-            raise unknown("parameter", name, self.physics)
+            raise unknown_name_error("parameter", name, self.physics)
         return (name,)
 
     def constants(self) -> list[str]:
@@ -61,7 +61,7 @@ class Pushable:
 
     def check_push(self, size: Floats) -> None:
         """Refuse a push that the world cannot take."""
-        if (self.spec.state.whole & (size != size.round())).any():
+        if (self.spec.state.is_integer & (size != size.round())).any():
             raise InputError("size must be a whole number, because this world's state is.")
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
@@ -69,7 +69,7 @@ class Pushable:
         signal = self.spec.state
         state = world["state"].copy()
         state[:, pushed] += change[:, pushed]
-        world["state"] = signal.rounded(state, signal.low[:, None], signal.high[:, None])
+        world["state"] = signal.round_integers(state, signal.low[:, None], signal.high[:, None])
 
     def restart(self, world: State, change: Floats, lanes: Lanes) -> None:
         """Move every lane's start by `change`, as if its episode had begun there."""

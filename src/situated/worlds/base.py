@@ -11,10 +11,10 @@ from typing import Any, ClassVar, NamedTuple
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import ChannelsOrNone, Component, StepCount, parse
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.core.times import Clock
 from situated.usercode.loading import UserCode
 from situated.usercode.part import Part
@@ -83,13 +83,13 @@ class Simulator(ABC):
         """Release what the simulator keeps for reuse. It can still be started again."""
 
 
-def spare_channels(world: Simulator, not_sensors: Sequence[int | str] | None) -> None:
+def exclude_from_sensing(world: Simulator, not_sensors: Sequence[int | str] | None) -> None:
     """Keep the sensor's stages off these channels of the reading, by adding them to the simulator's spec."""
     if not not_sensors:
         return
     spec = world.spec
-    with located("not_sensors"):
-        spared = {*spec.not_sensors, *spec.reading.select(not_sensors)}
+    with prefix_errors("not_sensors"):
+        spared = {*spec.not_sensors, *spec.reading.select_channels(not_sensors)}
         if len(spared) == spec.reading.width:
             raise InputError("that leaves no channel to a sensor. List only those that software fills.")
     world.spec = replace(spec, not_sensors=tuple(sorted(spared)))
@@ -127,16 +127,16 @@ class Setting:
     as_wrapped: bool = False
     """Whether wrappers from training are meant to stay as they are."""
 
-    def horizon(self, clock: Clock) -> int | None:
+    def horizon_in_steps(self, clock: Clock) -> int | None:
         """Give the study's horizon in steps of the world's clock, or None if the study declares none."""
-        table = clock.in_steps(_Horizon, {"horizon": self.declared_horizon}, "")
+        table = clock.convert_to_steps(_Horizon, {"horizon": self.declared_horizon}, "")
         return parse(_Horizon, table, "").horizon
 
-    def family(self, otherwise: str = "one task") -> str:
+    def describe_tasks(self, otherwise: str = "one task") -> str:
         """Describe the study's tasks in words, or give `otherwise` if it names none."""
         if not self.tasks:
             return otherwise
-        return f"{counted(len(self.tasks), 'task')} ({listing(self.tasks)})"
+        return f"{format_count(len(self.tasks), 'task')} ({format_list(self.tasks)})"
 
 
 class World(Part, ABC):

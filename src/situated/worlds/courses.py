@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import State, spread
+from situated.core.arrays import State, broadcast_to_channels
 from situated.core.component import PerChannel
-from situated.core.errors import located
+from situated.core.errors import prefix_errors
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Task
@@ -61,9 +61,9 @@ class FixedCourses:
         starts = []
         targets = []
         for course in courses:
-            with located(course.path):
-                starts.append(spread("start", course.start, order))
-                targets.append(spread("target", course.target, outputs))
+            with prefix_errors(course.path):
+                starts.append(broadcast_to_channels("start", course.start, order))
+                targets.append(broadcast_to_channels("target", course.target, outputs))
         self._starts = np.stack(starts, axis=1)
         self._targets = np.stack(targets, axis=1)
 

@@ -11,7 +11,7 @@ from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 from situated.core.spec import WorldSpec
 from situated.core.structure import Leaf
-from situated.core.text import brief, counted, spell
+from situated.core.text import format_count, format_value, truncate
 from situated.core.times import Clock
 from situated.worlds.abilities import Halts, HasTasks, Pushable
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
@@ -44,11 +44,11 @@ class Line(World, HasTasks):
     def _check_cells_and_targets(self) -> Self:
         # The field's check lets one bare number through, so neither key is sure to be a tuple.
         if not isinstance(self.cells, tuple) or len(self.cells) != 2 or self.cells[0] >= self.cells[1]:
-            raise ValueError(f"cells = {spell(self.cells)} must be the first and the last cell, such as [-2, 2]")
+            raise ValueError(f"cells = {format_value(self.cells)} must be the first and the last cell, such as [-2, 2]")
         first, last = self.cells
         if not isinstance(self.targets, tuple) or not _are_different_cells(self.targets, first, last):
             raise ValueError(
-                f"targets = {spell(self.targets)} must be a list of different cells from {first} to {last}"
+                f"targets = {format_value(self.targets)} must be a list of different cells from {first} to {last}"
             )
         return self
 
@@ -60,7 +60,7 @@ class Line(World, HasTasks):
         return tasks
 
     def open(self, setting: Setting) -> Simulator:
-        horizon = setting.horizon(Clock(None)) or _DEFAULT_HORIZON
+        horizon = setting.horizon_in_steps(Clock(None)) or _DEFAULT_HORIZON
         return _LineSimulator(self, horizon)
 
 
@@ -80,8 +80,8 @@ def _make_discrete_signal(name: str, low: int, high: int, symbols: tuple[str, ..
 
 def _describe_tasks(line: Line, tasks: int) -> str:
     first, last = line.cells
-    targets = brief(spell(line.targets), _LONGEST_LIST_OF_TARGETS)
-    words = f"line: {counted(tasks, 'task')}, on cells {first} to {last}: each target in {targets} from each start"
+    targets = truncate(format_value(line.targets), _LONGEST_LIST_OF_TARGETS)
+    words = f"line: {format_count(tasks, 'task')}, on cells {first} to {last}: each target in {targets} from each start"
     if line.reach != 1:
         words += f", with a reach of {line.reach}"
     if not line.halts:

@@ -10,12 +10,12 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Matrix, PerChannel, Period
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
 from situated.core.outputs import LinearOutput
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.core.spec import WorldSpec
-from situated.core.systems import held, matrices_of, time_base, with_keys
+from situated.core.systems import discretise_zoh, matrices_of, replace_system_by_keys, time_base_keys
 from situated.core.times import Clock
 from situated.worlds.abilities import Pushable, SplitsSteps, Splitting
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
@@ -42,19 +42,19 @@ class Linear(World):
     """What the sensor's stages act on. Default: the output."""
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """From Python, let `system` stand for `a`, `b`, `c` and the time base."""
         if "system" not in table:
             return table
         system = table["system"]
-        with located(f"{path}.system"):
+        with prefix_errors(f"{path}.system"):
             matrices = matrices_of(system)
             feedthrough = matrices.pop("d")
             if np.any(feedthrough):
                 raise InputError(
                     "its D is not zero, and a reading cannot depend on the command that it leads to. Make D zero."
                 )
-            return with_keys(table, matrices | time_base(system))
+            return replace_system_by_keys(table, matrices | time_base_keys(system))
 
     def open(self, setting: Setting) -> Simulator:
         a = np.array(self.a)
@@ -66,7 +66,7 @@ class Linear(World):
                 f"a, b and c have the shapes {a.shape}, {b.shape} and {c.shape}. For n states, a must be n by n, "
                 "b must have n rows, as in [[0], [1]], and c must have n columns."
             )
-        horizon = setting.horizon(Clock(self.dt))
+        horizon = setting.horizon_in_steps(Clock(self.dt))
         if horizon is None:
             raise InputError("a linear world has no time limit of its own. Add horizon = N at the top of the study.")
         stepper = _FixedStepper(self._make_discretiser(a, b), nominal=())
@@ -82,12 +82,12 @@ class Linear(World):
         dt = self.dt
         if dt is None:
             raise InputError("dt is missing. A continuous system needs its step period, in seconds.")
-        whole_step = np.hstack(held(a, b, dt))
+        whole_step = np.hstack(discretise_zoh(a, b, dt))
 
         def discretise(values: ParameterValues, share: float) -> Floats:
             if share == 1:
                 return whole_step
-            return np.hstack(held(a, b, share * dt))
+            return np.hstack(discretise_zoh(a, b, share * dt))
 
         return discretise
 
@@ -118,14 +118,14 @@ class _LinearSimulator(Simulator, Pushable, SplitsSteps):
 
         time_words = "continuous, under a zero-order hold" if linear.continuous else "discrete"
         system_words = f"a system of order {stepper.order} ({time_words})"
-        outputs = vector(len(output_matrix))
+        outputs = vector_signal(len(output_matrix))
         self.spec = WorldSpec(
-            state=vector(stepper.order),
+            state=vector_signal(stepper.order),
             reading=outputs,
-            command=vector(stepper.commands),
+            command=vector_signal(stepper.commands),
             goal=outputs,
             horizon=horizon,
-            task_family=f"linear: {setting.family()}, on {system_words}; the error is that of C x",
+            task_family=f"linear: {setting.describe_tasks()}, on {system_words}; the error is that of C x",
             tasks=len(courses),
             dt=linear.dt,
             has_target=True,

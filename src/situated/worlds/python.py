@@ -10,12 +10,12 @@ from situated.core.component import Component, Count, Entry, FileNames, Period, 
 from situated.core.errors import InputError
 from situated.core.keyed import WORLD_STREAM
 from situated.core.lanes import Lanes
-from situated.core.signals import WrongShape, vector
+from situated.core.signals import WrongShape, vector_signal
 from situated.core.spec import WorldSpec
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.core.times import Clock
-from situated.usercode.batched import Batch, as_channels, has_explicit_state, instance_of, isolating
-from situated.usercode.faults import fault, user_faults
+from situated.usercode.batched import Batch, as_channels, call_isolating_faults, has_explicit_state, instance_of
+from situated.usercode.faults import describe_fault, user_faults
 from situated.usercode.loading import UserCode
 from situated.worlds.abilities import Pushable
 from situated.worlds.base import Drive, Setting, Simulator, Transition, World
@@ -48,9 +48,11 @@ class Python(World):
     def open(self, setting: Setting) -> Simulator:
         loaded = setting.code.load(self.entry)
         if not has_explicit_state(loaded):
-            raise InputError(f'{spell(self.entry)} needs start and step methods. For an Env, use kind = "gymnasium".')
+            raise InputError(
+                f'{format_value(self.entry)} needs start and step methods. For an Env, use kind = "gymnasium".'
+            )
         user_world = instance_of(loaded, self.kwargs)
-        return _PythonSimulator(user_world, spell(self.entry, quote=False), setting)
+        return _PythonSimulator(user_world, format_value(self.entry, quote=False), setting)
 
 
 class _Attributes(Component):
@@ -82,14 +84,14 @@ class _PythonSimulator(Simulator, Pushable):
 
     def __init__(self, user_world: Any, name: str, setting: Setting) -> None:
         attributes = _read_attributes(user_world, name)
-        horizon = setting.horizon(Clock(attributes.dt)) or attributes.horizon
+        horizon = setting.horizon_in_steps(Clock(attributes.dt)) or attributes.horizon
         if horizon is None:
             raise InputError("this world has no horizon attribute. Add horizon = N at the top of the study.")
         self._user_world = user_world
         try:
             self._learn_spec(attributes, horizon, name)
         except user_faults() as error:
-            raise InputError(f"on a trial step, {fault(_WHO, error)}. Mend it and run again.") from error
+            raise InputError(f"on a trial step, {describe_fault(_WHO, error)}. Mend it and run again.") from error
 
     def _learn_spec(self, attributes: _Attributes, horizon: int, name: str) -> None:
         """Set `spec` from what a trial step of a few episodes shows, and check the shapes that the code returns."""
@@ -107,9 +109,9 @@ class _PythonSimulator(Simulator, Pushable):
         result = self._user_world.step(state.copy(), zero_command.copy(), batch)
         has_rewards = isinstance(result, tuple)
         self.spec = WorldSpec(
-            state=vector(state.shape[1]),
-            reading=vector(reading.shape[1]),
-            command=vector(attributes.commands),
+            state=vector_signal(state.shape[1]),
+            reading=vector_signal(reading.shape[1]),
+            command=vector_signal(attributes.commands),
             horizon=horizon,
             task_family=f"{name}: one task, started by start(batch)",
             dt=attributes.dt,
@@ -126,7 +128,7 @@ class _PythonSimulator(Simulator, Pushable):
             batch = Batch(lanes, rows, f"{WORLD_STREAM} starting", self.spec.dt)
             return as_channels(self.spec.state, self._user_world.start(batch), len(rows))
 
-        return {"state": isolating(attempt, self.spec.state.width, lanes, _WHO)}
+        return {"state": call_isolating_faults(attempt, self.spec.state.width, lanes, _WHO)}
 
     def read(self, world: State, goal: Floats, lanes: Lanes) -> Floats:
         if not hasattr(self._user_world, "read"):
@@ -137,7 +139,7 @@ class _PythonSimulator(Simulator, Pushable):
             reading = self._user_world.read(world["state"].T[rows], batch)
             return as_channels(self.spec.reading, reading, len(rows))
 
-        readings = isolating(attempt, self.spec.reading.width, lanes, _WHO)
+        readings = call_isolating_faults(attempt, self.spec.reading.width, lanes, _WHO)
         return np.where(lanes.live, readings, 0.0)
 
     def _advance(self, state: Floats, applied: Floats, batch: Batch) -> Floats:
@@ -159,8 +161,8 @@ class _PythonSimulator(Simulator, Pushable):
         return np.vstack(
             [
                 as_channels(self.spec.state, next_state, batch.size),
-                as_channels(vector(1), reward, batch.size),
-                as_channels(vector(1), terminated, batch.size),
+                as_channels(vector_signal(1), reward, batch.size),
+                as_channels(vector_signal(1), terminated, batch.size),
             ]
         )
 
@@ -169,7 +171,7 @@ class _PythonSimulator(Simulator, Pushable):
             batch = Batch(lanes, rows, WORLD_STREAM, self.spec.dt)
             return self._advance(world["state"][:, rows], drive.applied[:, rows], batch)
 
-        result = isolating(attempt, self.spec.state.width + _EXTRA_ROWS, lanes, _WHO, moving)
+        result = call_isolating_faults(attempt, self.spec.state.width + _EXTRA_ROWS, lanes, _WHO, moving)
         moved = moving & lanes.live
         world["state"] = np.where(moved, result[:-_EXTRA_ROWS], world["state"])
         reward = None

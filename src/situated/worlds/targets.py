@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, spread
+from situated.core.arrays import Floats, Ints, broadcast_to_channels
 from situated.core.component import Component, FieldCheck, PerChannel, numeric, parse
-from situated.core.errors import InputError, located
-from situated.core.times import seconds
+from situated.core.errors import InputError, prefix_errors
+from situated.core.times import parse_seconds
 from situated.usercode.loading import UserCode
 
 _MOST_POINTS = 1_000_000
@@ -45,11 +45,11 @@ class Sine(Component):
     offset: PerChannel = 0.0
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """Let the period have a unit."""
         if "period" not in table:
             return table
-        with located(path):
+        with prefix_errors(path):
             return table | {"period": _convert_to_seconds(table["period"])}
 
 
@@ -68,7 +68,7 @@ def _convert_to_seconds(value: Any) -> Any:
     if isinstance(value, list):
         return [_convert_to_seconds(item) for item in value]
     if isinstance(value, str):
-        return seconds(value)
+        return parse_seconds(value)
     return value
 
 
@@ -108,10 +108,10 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
         InputError: If the target is malformed, or does not fit the world.
     """
     if not isinstance(target, dict):
-        values = spread("target", target, width)
+        values = broadcast_to_channels("target", target, width)
         return Schedule(lambda time: values, moves=False)
     profile = parse(Profile, target, "target")
-    with located("target"):
+    with prefix_errors("target"):
         if target.keys() == {"sine"}:
             return _schedule_sine(parse(Sine, profile.sine, "sine"), width, dt)
         keys = target.keys() - {"between"}
@@ -120,7 +120,7 @@ def schedule_of(target: Any, width: int, dt: float, code: UserCode) -> Schedule:
         if profile.file is None:
             return _schedule_points(profile.times or [], profile.values or [], profile.between, width, dt)
         path = code.file(profile.file)
-        with located(profile.file):
+        with prefix_errors(profile.file):
             return _schedule_file(path, profile.between, width, dt)
 
 
@@ -137,9 +137,9 @@ def targets_at(schedules: Sequence[Schedule], time: float, tasks: Ints) -> Float
 
 
 def _schedule_sine(sine: Sine, width: int, dt: float) -> Schedule:
-    amplitude = spread("amplitude", sine.amplitude, width)
-    period = spread("period", sine.period, width)
-    offset = spread("offset", sine.offset, width)
+    amplitude = broadcast_to_channels("amplitude", sine.amplitude, width)
+    period = broadcast_to_channels("period", sine.period, width)
+    offset = broadcast_to_channels("offset", sine.offset, width)
     if (period <= 2 * dt).any():
         raise InputError(f"a period of {period.min():g} s cannot be sampled every {dt:g} s. Shorten dt.")
     return Schedule(lambda time: offset + amplitude * _sine_of_turns(time / period))
@@ -173,7 +173,7 @@ def _schedule_points(times: list[Any], values: list[Any], between: Interpolation
     check_numbers = numeric(many=True).check
     try:
         point_times = np.array(check_numbers(_convert_to_seconds(times)))
-        point_values = np.array([spread("values", check_numbers(value), width) for value in values])
+        point_values = np.array([broadcast_to_channels("values", check_numbers(value), width) for value in values])
     except InputError:  # which is a ValueError too, with a better message
         raise
     except ValueError:

@@ -7,7 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import Number
 from situated.core.lanes import Lanes
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.core.spec import WorldSpec
 from situated.core.times import Clock
 from situated.worlds.abilities import Pushable
@@ -36,13 +36,13 @@ class _TrackerSimulator(Simulator, Pushable):
     def __init__(self, tracker: Tracker, setting: Setting) -> None:
         courses = list_courses(setting, tracker.start, tracker.target)
         self._courses = FixedCourses(courses, order=1, outputs=1)
-        horizon = setting.horizon(Clock(None)) or _DEFAULT_HORIZON
-        task_words = setting.family(otherwise=f"one task, from {tracker.start:g} to {tracker.target:g}")
+        horizon = setting.horizon_in_steps(Clock(None)) or _DEFAULT_HORIZON
+        task_words = setting.describe_tasks(otherwise=f"one task, from {tracker.start:g} to {tracker.target:g}")
         self.spec = WorldSpec(
-            state=vector(1, ("position",)),
-            reading=vector(1, ("offset",)),
-            command=vector(1, ("move",)),
-            goal=vector(1, ("target",)),
+            state=vector_signal(1, ("position",)),
+            reading=vector_signal(1, ("offset",)),
+            command=vector_signal(1, ("move",)),
+            goal=vector_signal(1, ("target",)),
             horizon=horizon,
             task_family=f"tracker: {task_words}",
             tasks=len(courses),

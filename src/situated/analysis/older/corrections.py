@@ -44,6 +44,6 @@ def reasons_to_run_again(evidence: Evidence, warnings: Iterable[str]) -> list[st
     That is so where the answer is stored, or where the episodes themselves were run wrongly.
     """
     corrections = [warning for warning in warnings if warning.startswith(_PREFACE)]
-    if corrections and (evidence.question or runs.list_run_faults(evidence)):
+    if corrections and (evidence.stored_answer or runs.list_run_faults(evidence)):
         return corrections
     return []

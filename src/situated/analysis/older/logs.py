@@ -6,8 +6,8 @@ import polars as pl
 
 from situated.analysis.older.stored_warnings import find_warned_faults
 from situated.analysis.summary import Summary
-from situated.core.errors import listing
-from situated.evidence.format import KEY, TIME
+from situated.core.errors import format_list
+from situated.evidence.format import KEY_COLUMNS, TIME
 from situated.evidence.reader import Evidence
 
 _AVERAGES = ("mean", "rms", "offset")
@@ -34,8 +34,8 @@ _WARNED_OF = {
 
 def _has_uneven_steps(evidence: Evidence) -> bool:
     duration = pl.col(TIME).diff().fill_null(pl.col(TIME))
-    for steps in evidence.files("steps", [*KEY, TIME]):
-        episodes = steps.group_by(*KEY).agg(unevenness=duration.max() / duration.min())
+    for steps in evidence.read_files("steps", [*KEY_COLUMNS, TIME]):
+        episodes = steps.group_by(*KEY_COLUMNS).agg(unevenness=duration.max() / duration.min())
         if (episodes["unevenness"] > _EVEN_WITHIN).any():
             return True
     return False
@@ -47,7 +47,7 @@ def check_averages(evidence: Evidence, summary: Summary) -> Iterator[str]:
         return
     averages = [name for name, metric in evidence.study.metrics.items() if metric["kind"] in _AVERAGES]
     if averages and _has_uneven_steps(evidence):
-        names = listing(averages, _MOST_METRICS_NAMED)
+        names = format_list(averages, _MOST_METRICS_NAMED)
         yield (
             f"The log's rows come at uneven times, and each counted once in {names}. An average now follows the "
             "clock. Score this evidence again."
@@ -60,7 +60,7 @@ def check_trials(evidence: Evidence, summary: Summary) -> Iterator[str]:
         return
     faults = find_warned_faults(evidence, _WARNED_OF)
     has_one_row = (pl.col("steps") == 0) & (pl.col("end") == "logged") & pl.col("undecided").is_null()
-    if any(facts.filter(has_one_row).height for facts in evidence.scan(["steps", "end", "undecided"])):
+    if any(facts.filter(has_one_row).height for facts in evidence.stream_episodes(["steps", "end", "undecided"])):
         faults.append("a trial of one row was scored")
     if faults:
-        yield f"Here {listing(faults, between=', and ')}. Score the log itself again."
+        yield f"Here {format_list(faults, between=', and ')}. Score the log itself again."

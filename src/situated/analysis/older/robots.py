@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from situated.analysis.older.stored_warnings import find_warned_faults
 from situated.analysis.summary import Summary
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.evidence.reader import Evidence
 
 _EFFORTS = ("torque", "power", "saturation")
@@ -24,7 +24,7 @@ def check_efforts(evidence: Evidence, summary: Summary) -> Iterator[str]:
     names = [name for name, metric in evidence.study.metrics.items() if metric.get("of") in _EFFORTS]
     if names and evidence.world.is_robot:
         yield (
-            f"Only the last physics step of each command counted in {listing(names, _MOST_METRICS_NAMED)}, and a "
+            f"Only the last physics step of each command counted in {format_list(names, _MOST_METRICS_NAMED)}, and a "
             "servo's torque is least there. Every physics step now counts. Run the study again."
         )
 
@@ -32,4 +32,4 @@ def check_efforts(evidence: Evidence, summary: Summary) -> Iterator[str]:
 def check_physics(evidence: Evidence, summary: Summary) -> Iterator[str]:
     """Warn if the robot was simulated in a way that today is corrected or refused."""
     if faults := find_warned_faults(evidence, _WARNED_OF):
-        yield f"Here {listing(faults, between=', and ')}. Run the study again."
+        yield f"Here {format_list(faults, between=', and ')}. Run the study again."

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from situated.analysis.older.stored_warnings import find_warned_faults, was_warned
 from situated.analysis.summary import Summary
-from situated.evidence.older import ENDING_SOURCES, ending_fact, predates_corrections
+from situated.evidence.older import ENDING_SOURCES, derive_ending_fact, predates_corrections
 from situated.evidence.reader import Evidence
 
 _RUN_AGAIN = "Run the study again, in a new folder."
@@ -44,8 +44,8 @@ def _has_chunked_history(evidence: Evidence) -> bool:
 
 def _has_ending(evidence: Evidence, fact: str) -> bool:
     """Say whether any episode ended in a way that those releases did not record, such as by a `blow_up`."""
-    ending = ending_fact(fact, evidence.manifest)
-    return any(block.select(ending).to_series().count() for block in evidence.scan(ENDING_SOURCES))
+    ending = derive_ending_fact(fact, evidence.manifest)
+    return any(block.select(ending).to_series().count() for block in evidence.stream_episodes(ENDING_SOURCES))
 
 
 def list_run_faults(evidence: Evidence) -> list[str]:

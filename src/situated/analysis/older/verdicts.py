@@ -32,7 +32,7 @@ def check_tasks(evidence: Evidence, summary: Summary) -> Iterator[str]:
 
 def check_added_seeds(evidence: Evidence, summary: Summary) -> Iterator[str]:
     """Warn if verdicts made no allowance for seeds that were added later."""
-    has_verdicts = bool(evidence.study.require or evidence.question)
+    has_verdicts = bool(evidence.study.require or evidence.stored_answer)
     if has_verdicts and is_topped_up(evidence, evidence.arms[0]) and _has_sampled_arm(summary):
         remedy = _describe_remedy(evidence)
         yield f"Seeds were added to it, and were judged as if they had been planned from the start. {remedy}"

@@ -25,7 +25,7 @@ from situated.reporting.elements import (
     Verdict,
 )
 from situated.reporting.numbers import percent, point_range, points
-from situated.reporting.phrases import together
+from situated.reporting.phrases import join_with_and
 
 _MOST_LISTED, _MOST_BARS = 12, 20
 _KINDS = {
@@ -89,7 +89,9 @@ class Blame(StoredAnswer):
         if is_shared := any(change["share"] is not None for change in self["changes"]):
             largest = max(self["changes"], key=lambda each: each["shapley"])["shapley"]
             worst = [change["change"] for change in self["changes"] if change["shapley"] > largest - 1e-12]
-            whose = ("each of " if worst[1:] else "") + together([self.changes(name) or name for name in worst[:4]])
+            whose = ("each of " if worst[1:] else "") + join_with_and(
+                [self.changes(name) or name for name in worst[:4]]
+            )
             lines.append(
                 Paragraph(f"The largest part of that loss, {points(largest)} percentage points, is due to {whose}.")
             )

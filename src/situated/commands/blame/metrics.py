@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.sampling import sampling_of
 from situated.analysis.stats.differences import Estimate, student
 from situated.analysis.stats.repeated_looks import estimate_after_topping_up
 from situated.analysis.stats.shapley import NOTHING, Design, Subset
 from situated.analysis.stats.terms import Basis
 from situated.core.arrays import Floats
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 from situated.reporting.elements import Element, Heading, Paragraph, Table
 from situated.reporting.numbers import number, outward
@@ -30,9 +30,9 @@ def metric_parts(
     if evidence.keeps_its_old_answer:
         growth = np.ones(len(growth))
     for metric in evidence.study.metrics:
-        values, is_cut_off = gathered(evidence, sides, f"metrics.{metric}", f"is_cut_off.{metric}")
+        values, is_cut_off = gather_episodes(evidence, sides, f"metrics.{metric}", f"is_cut_off.{metric}")
         if lacking := int((~np.isfinite(values) | is_cut_off).sum()):
-            reason = f"{counted(lacking, 'episode')} had no value, or did not run to the end"
+            reason = f"{format_count(lacking, 'episode')} had no value, or did not run to the end"
             found[metric] = {"means": None, "changes": {}, "reason": reason}
             continue
         by_seed = dict(zip(arms, values.reshape(len(arms), evidence.tasks, -1).mean(axis=1), strict=True))

@@ -7,7 +7,7 @@ from typing import Any
 
 from situated.analysis.arms import ArmRow
 from situated.analysis.conditions import state_conditions
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import sampling_of
 from situated.analysis.sides import Side, basis_of
@@ -24,10 +24,10 @@ from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.stages.base import Stage
 from situated.study.arms import Arm
-from situated.study.changes import apply, flatten, is_part
+from situated.study.changes import apply_changes, flatten_changes, is_part
 from situated.study.declaration import Declaration
 from situated.study.model import Study
-from situated.study.values import key_of, plain
+from situated.study.values import make_hashable_key, to_plain
 
 MOST_CHANGES = 30
 _LOSS_TAIL = 0.025
@@ -37,7 +37,7 @@ _MOST_PLAY = 0.05  # how far errors and unscored episodes may leave a share in d
 def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
     """The arm's edits, gathered into changes that can each be made without the others: a stage, or a named value."""
     by_part: dict[str, dict[str, Any]] = {}
-    for path, value in flatten(arm.changes):
+    for path, value in flatten_changes(arm.changes):
         by_part.setdefault(path if is_part(path) else path.rpartition(".")[0], {})[path] = value
     if reference.stack.monitor is None and "monitor" in by_part:
         by_part["monitor"] |= by_part.pop("operator", {})
@@ -51,7 +51,7 @@ def changes_of(arm: Arm, reference: Arm) -> dict[str, dict[str, Any]]:
     return {
         name: edits
         for name, edits in changes.items()
-        if key_of(apply(reference.parts, list(edits.items()))) != key_of(reference.parts)
+        if make_hashable_key(apply_changes(reference.parts, list(edits.items()))) != make_hashable_key(reference.parts)
     }
 
 
@@ -92,7 +92,7 @@ def find_blame(study: Declaration, arm: Arm, asked: dict[str, Any], orders: int,
     evidence, summary = rounds.run(study.variant(None, arms=tables, separate_draws=False)), rounds.summary
     controller = evidence.controllers[0]
     measure = "succeeded" if asked["assisted"] else "autonomous"
-    won, is_open = gathered(evidence, [(controller, name) for name in arms.values()], measure, "is_open")
+    won, is_open = gather_episodes(evidence, [(controller, name) for name in arms.values()], measure, "is_open")
     sampling = sampling_of(evidence, controller, reference.name)
     outcomes = Outcomes(
         dict(zip(arms, won, strict=True)), dict(zip(arms, is_open, strict=True)), sampling.units(), sampling.growth
@@ -184,7 +184,7 @@ def blame(
     overwrite: bool = False,
 ) -> Blame:
     """Share an arm's loss against the reference among its changes, by running sets of them on the same seeds."""
-    asked = parse(Asked, plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
+    asked = parse(Asked, to_plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
     declared = declared_study(study, set)
     find = partial(find_blame, declared.variant(controller), declared.arm(arm), asked.requirement(), asked.orders)
     return ask(Blame, find, folder, run_options(workers, cluster, None, overwrite))

@@ -10,10 +10,10 @@ import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.commands.calibrate.claims import WATCHED, calibration_claims
-from situated.core.text import counted
-from situated.evidence.beside import Question, named_beside, seal_of
+from situated.core.text import format_count
+from situated.evidence.beside import Question, list_side_seals, seal_of
 from situated.evidence.format import holds_objects
-from situated.evidence.layout import HELD_OUT, MONITOR
+from situated.evidence.layout import HELD_OUT, MONITOR_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import duration
 from situated.reporting.answer import Claims, StoredAnswer
@@ -62,8 +62,8 @@ class Calibration(StoredAnswer):
     def size(self) -> str:
         checks = (self["held_out"], *self["other_arms"], *self["curve"])
         return (
-            f"{counted(self['episodes'], 'episode')} to set it and {sum(own['episodes'] for own in checks):,} to test "
-            "it"
+            f"{format_count(self['episodes'], 'episode')} to set it and {sum(own['episodes'] for own in checks):,} to "
+            "test it"
         )
 
     def caveat(self) -> str:
@@ -72,14 +72,14 @@ class Calibration(StoredAnswer):
     def _findings(self) -> Iterator[str]:
         points = [point for point in self["curve"] if point["threshold"] == self["threshold"] and point["disturbances"]]
         for point in sorted(points, key=lambda each: each["caught"] / each["disturbances"])[:LEADING]:
-            caught = f"{point['caught']:,} of {counted(point['disturbances'], 'disturbance')}"
+            caught = f"{point['caught']:,} of {format_count(point['disturbances'], 'disturbance')}"
             later = (
                 f", after {duration(point['mean_detection_steps'], self['dt'])} on average" if point["caught"] else ""
             )
             later = " at once" if point["mean_detection_steps"] == 0 else later
             outcome = f"With the intervention that follows, {percent(point['success_rate'])} of the episodes succeeded."
             outcome += f" It rescued {point['rescued']:,} and harmed {point['harmed']:,}." if "rescued" in point else ""
-            yield f"{self.changes.condition(point['arm'])}, it caught {caught}{later}. {outcome}"
+            yield f"{self.changes.open_sentence(point['arm'])}, it caught {caught}{later}. {outcome}"
         if not points:
             yield "No arm of the study has a disturbance, so this does not show what the monitor would catch."
 
@@ -115,7 +115,7 @@ class Calibration(StoredAnswer):
         return [
             Paragraph(
                 f"The threshold is the lowest that {self['rank']:,} of "
-                f"{counted(self['episodes'], 'undisturbed episode')} never passed. On average over calibrations, "
+                f"{format_count(self['episodes'], 'undisturbed episode')} never passed. On average over calibrations, "
                 "at most "
                 f"{percent(self['expected_rate'])} of such episodes will alarm."
             ),
@@ -173,16 +173,16 @@ class Calibration(StoredAnswer):
     def changed_files(self, evidence: Evidence) -> Iterator[str]:
         if holds_objects(self["monitor"]):
             return
-        path, seal = evidence.folder / MONITOR, named_beside(evidence).get(MONITOR)
+        path, seal = evidence.folder / MONITOR_FILE, list_side_seals(evidence).get(MONITOR_FILE)
         try:
             is_same = seal_of(path) == seal if seal else tomllib.loads(path.read_text("utf-8")) == self["monitor"]
         except OSError:
-            yield f"{MONITOR} is missing."
+            yield f"{MONITOR_FILE} is missing."
             return
         except ValueError:
             is_same = False
         if not is_same:
-            yield f"{MONITOR} is not the monitor that was calibrated."
+            yield f"{MONITOR_FILE} is not the monitor that was calibrated."
 
 
 def _curves(answer: Mapping[str, Any], changes: Changes) -> Iterator[Element]:

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.rates import bound_rates
 from situated.analysis.sampling import units_per_seed
 from situated.analysis.stats import conformal
 from situated.analysis.stats.intervals import clopper_pearson
 from situated.analysis.summary import Summary, summarise
-from situated.evidence.format import declared_seeds, holds_objects
+from situated.evidence.format import encode_seeds, holds_objects
 from situated.evidence.layout import FITTING, HELD_OUT
 from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
@@ -31,7 +31,7 @@ def nuisance_intervals(evidence: Evidence, summary: Summary) -> dict[str, list[f
 
 
 def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
-    ((peaks,),) = gathered(evidence, [(answer["controller"], evidence.arms[0])], "peak_score")
+    ((peaks,),) = gather_episodes(evidence, [(answer["controller"], evidence.arms[0])], "peak_score")
     is_older = predates_corrections(evidence.manifest)
     share, together = answer["false_alarms"], 1 if is_older else tasks_together(evidence)
     level = conformal.threshold(peaks, share, together)
@@ -41,7 +41,7 @@ def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Map
     yield "expected_rate", answer["expected_rate"], conformal.expected_rate(len(peaks), share, together)
     held_out = sides[HELD_OUT]
     for key, side in {"calibration": evidence, "held_out": held_out, "fitting": sides.get(FITTING)}.items():
-        yield "seeds", answer["seeds"][key], side and declared_seeds(side.seeds)
+        yield "seeds", answer["seeds"][key], side and encode_seeds(side.seeds)
     checked = held_out.reference["stack"]["monitor"]
     if not holds_objects(checked):
         yield "monitor", answer["monitor"], checked

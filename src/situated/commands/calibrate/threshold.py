@@ -11,7 +11,7 @@ import numpy as np
 from situated.analysis.alarms import TWINS
 from situated.analysis.arms import ArmRow
 from situated.analysis.conditions import state_conditions
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.stats import conformal
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
@@ -20,21 +20,21 @@ from situated.commands.calibrate.claims import WATCHED, nuisance_intervals, task
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats
 from situated.core.component import Component, numeric, parse
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.writing import scratch_folder
 from situated.engine.plan.plan import planning
-from situated.engine.plan.repeatability import try_out
+from situated.engine.plan.repeatability import probe_repeatability
 from situated.engine.plan.warnings import observations_per_seed
-from situated.evidence.derived import matrix
-from situated.evidence.format import declared_seeds, encode, holds_objects
-from situated.evidence.layout import FITTING, HELD_OUT, MONITOR
+from situated.evidence.derived import to_matrix
+from situated.evidence.format import encode, encode_seeds, holds_objects
+from situated.evidence.layout import FITTING, HELD_OUT, MONITOR_FILE
 from situated.monitors.innovation import Innovation
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.study.arms import Arm
 from situated.study.changes import Parts
 from situated.study.declaration import Declaration
 from situated.study.model import Study
-from situated.study.values import plain
+from situated.study.values import to_plain
 
 _CURVE_SHARES = (0.5, 0.2, 0.05, 0.01, 0.001)
 _CURVE_FACTORS = (1.5, 2.5)
@@ -59,14 +59,14 @@ def _disturbances(arm: Arm) -> list[str]:
 def _fit(monitor: Innovation, channels: list[int], study: Declaration, rounds: Rounds) -> tuple[dict[str, Any], bool]:
     evidence = rounds.run(study)
     _check_clean(rounds, "fit a model")
-    steps = evidence.rows("steps")
-    readings, sent = (matrix(steps[name]) for name in (monitor.reads, "sent"))
+    steps = evidence.read_rows("steps")
+    readings, sent = (to_matrix(steps[name]) for name in (monitor.reads, "sent"))
     goes_on = np.flatnonzero((steps["step"].to_numpy() > 0)[1:])
     if len(goes_on) < 5 * (len(channels) + sent.shape[1] + 1) or not np.isfinite(readings[:, channels]).all():
         raise InputError(
             "the healthy episodes are too few or too short to fit a model on, or are not finite. Give a and b."
         )
-    return monitor.fitted(readings[goes_on][:, channels], sent[goes_on], readings[goes_on + 1][:, channels])
+    return monitor.fit(readings[goes_on][:, channels], sent[goes_on], readings[goes_on + 1][:, channels])
 
 
 def _check_clean(rounds: Rounds, purpose: str) -> None:
@@ -117,7 +117,7 @@ def _check(
     watched = {name + WATCHED: changes | _WATCHING for name, changes in others.items()}
     points = {f"{name} at {level!r}": (name, level) for name in curved for level in thresholds}
     tables = watched | {label: curved[name] | {"monitor.threshold": level} for label, (name, level) in points.items()}
-    keys = {"reference": _UNDISTURBED, "seeds": declared_seeds(seeds), "record": "episodes"}
+    keys = {"reference": _UNDISTURBED, "seeds": encode_seeds(seeds), "record": "episodes"}
     evidence, summary = rounds.run(study.variant(None, stack=stack, arms=tables, **keys)), rounds.summary
     rows = {arm: row for (_, arm), row in summary.rows.items()}
     intervals = nuisance_intervals(evidence, summary)
@@ -143,7 +143,7 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     healthy = {part: table for part, table in reference.parts.items() if part not in _disturbances(reference)}
     unwatched = {part: table for part, table in healthy.items() if part not in ("monitor", "operator")}
     with planning(study.variant(None, stack=unwatched)) as plan:
-        try_out(plan)
+        probe_repeatability(plan)
         seeds, world = plan.seeds, plan.spec
         per_seed = observations_per_seed(plan)
     if (fewest := conformal.fewest_episodes(share)) > per_seed * len(seeds):
@@ -158,16 +158,16 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
     with scratch_folder() as scratch:
         if isinstance(monitor, Innovation) and monitor.scale is None:
             fit = rounds.ahead(FITTING, Path(scratch))
-            steps = study.variant(None, stack=unwatched, seeds=declared_seeds(fitting), record="steps", images=True)
-            with located("monitor"):
-                fitted, is_tangled = _fit(monitor, monitor.watched(Plant.of(world)), steps, fit)
+            steps = study.variant(None, stack=unwatched, seeds=encode_seeds(fitting), record="steps", images=True)
+            with prefix_errors("monitor"):
+                fitted, is_tangled = _fit(monitor, monitor.watched_channels(Plant.of(world)), steps, fit)
             keys |= fitted
         silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | _WATCHING
-        evidence = rounds.run(study.variant(None, stack=silent, seeds=declared_seeds(seeds)))
+        evidence = rounds.run(study.variant(None, stack=silent, seeds=encode_seeds(seeds)))
         if fit:
             rounds.take_in(fit)
     _check_clean(rounds, "set a threshold")
-    ((peaks,),) = gathered(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
+    ((peaks,),) = gather_episodes(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
     if reason := rounds.summary.rows[evidence.controllers[0], reference.name].why_repeated:
         raise InputError(f"these episodes cannot promise a false-alarm rate, because {reason}.")
     together = tasks_together(evidence)
@@ -191,9 +191,9 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         "expected_rate": conformal.expected_rate(len(peaks), share, together),
         "monitor": keys,
         "seeds": {
-            "fitting": declared_seeds(fitting) if fit else None,
-            "calibration": declared_seeds(seeds),
-            "held_out": declared_seeds(held_out),
+            "fitting": encode_seeds(fitting) if fit else None,
+            "calibration": encode_seeds(seeds),
+            "held_out": encode_seeds(held_out),
         },
         **found,
         "warnings": list(
@@ -203,17 +203,17 @@ def calibrate_monitor(declared: Declaration, controller: str | None, share: floa
         ),
         **state_conditions(evidence).to_json(),
     }
-    text = _monitor_file(study.privacy.public(keys), share)
-    file = text and rounds.write(MONITOR, text)
+    text = _monitor_file(study.privacy.hide(keys), share)
+    file = text and rounds.write(MONITOR_FILE, text)
     return rounds.keep(answer, checking) | {"file": file}
 
 
 def _doubts(study: Declaration, kept: Sequence[Arm], peaks: Floats, is_tangled: bool) -> Iterator[str]:
     if removed := _disturbances(study.arms[0]):
-        yield f"A threshold is set on undisturbed episodes, so {listing(removed)} was left out of those."
+        yield f"A threshold is set on undisturbed episodes, so {format_list(removed)} was left out of those."
     names = {arm.name for arm in kept}
     if skipped := [arm.name for arm in study.arms if arm.name not in names]:
-        yield f"These arms change or remove the monitor, and were left out: {listing(skipped, 6)}."
+        yield f"These arms change or remove the monitor, and were left out: {format_list(skipped, 6)}."
     if np.ptp(peaks) == 0:
         yield "Every episode had the same largest score, so the threshold leaves no room: anything larger will alarm."
     if is_tangled:
@@ -249,6 +249,6 @@ def calibrate(
     overwrite: bool = False,
 ) -> Calibration:
     """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
-    share = parse(_FalseAlarms, plain({"false_alarms": false_alarms}), "").false_alarms
+    share = parse(_FalseAlarms, to_plain({"false_alarms": false_alarms}), "").false_alarms
     find = partial(calibrate_monitor, declared_study(study, set), controller, share)
     return ask(Calibration, find, folder, run_options(workers, cluster, None, overwrite))

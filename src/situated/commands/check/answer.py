@@ -7,9 +7,9 @@ import numpy as np
 from rich.filesize import decimal
 
 from situated.analysis.overview import ArmResult
-from situated.core.errors import FAILED, UNDECIDED_EPISODES, listing
+from situated.core.errors import FAILED, UNDECIDED_EPISODES, format_list
 from situated.core.records import from_json
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict, labelled
 from situated.reporting.numbers import vector
@@ -32,31 +32,38 @@ class Check(Answer):
         wiring, expected = self["wiring"], self["expected"]
         tried = [from_json(ArmResult, arm) for arm in self["tried"]]
         period = f" of {1000 * wiring['dt']:g} ms" if wiring["dt"] else ""
-        facts = {"world": wiring["world"], "horizon": counted(wiring["horizon"], "step") + period}
-        facts |= {name: listing(map(_array, arrays), 12, "; ") for name, arrays in wiring["signals"].items()}
-        facts["stages"] = listing(wiring["stages"]) or "none"
+        facts = {"world": wiring["world"], "horizon": format_count(wiring["horizon"], "step") + period}
+        facts |= {name: format_list(map(_array, arrays), 12, "; ") for name, arrays in wiring["signals"].items()}
+        facts["stages"] = format_list(wiring["stages"]) or "none"
         several = len(self["controllers"]) > 1
         idle = [f"{arm['controller']} on {arm['arm']}" if several else arm["arm"] for arm in self["without_effect"]]
         undecided = sum(arm.open_episodes for arm in tried)
         found = {
-            "errors": f"{counted(undecided, 'episode')} ended in error or could not be scored" if undecided else "none"
+            "errors": f"{format_count(undecided, 'episode')} ended in error or could not be scored"
+            if undecided
+            else "none"
         }
         if self["blew_up"]:
-            found["physics"] = f"WRONG in {counted(self['blew_up'], 'episode')}, which blew up or ran out of memory"
-        found["no effect"] = listing(idle) or "none of the changes that were tried"
+            found["physics"] = (
+                f"WRONG in {format_count(self['blew_up'], 'episode')}, which blew up or ran out of memory"
+            )
+        found["no effect"] = format_list(idle) or "none of the changes that were tried"
         found |= {controller["controller"]: _repeatability(controller) for controller in self["controllers"]}
         episodes, arms = sum(arm.episodes for arm in tried), len(tried) // len(self["controllers"])
         return [
             [Heading(f"{self['name']}: wiring"), labelled(facts)],
             *(element for controller in self["controllers"] for element in _wiring(controller, several)),
             [
-                Heading(f"Tried {counted(episodes, 'episode')} on {arms:,} of {counted(expected['arms'], 'arm')}"),
+                Heading(
+                    f"Tried {format_count(episodes, 'episode')} on {arms:,} of {format_count(expected['arms'], 'arm')}"
+                ),
                 labelled(found),
             ],
             realised_section(tried),
             Paragraph(
-                f"The run has {counted(expected['episodes'], 'episode')}. Expect about {_duration(expected['seconds'])}"
-                f" on one core after start-up, and {decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
+                f"The run has {format_count(expected['episodes'], 'episode')}. Expect about "
+                f"{_duration(expected['seconds'])} on one core after start-up, and "
+                f"{decimal(max(expected['bytes'], 10_000), precision=0)} on disk."
             ),
         ]
 
@@ -69,7 +76,7 @@ def _fails_by_itself(controller: Mapping[str, Any]) -> bool:
 def _array(array: Mapping[str, Any]) -> str:
     shape = " x ".join(map(str, array["shape"])) or "1"
     is_plain = all(name.startswith(f"{array['key']}.") for name in array["names"])
-    names = "" if is_plain else f" ({listing(array['names'], 12 if len(array['names']) <= 12 else 4)})"
+    names = "" if is_plain else f" ({format_list(array['names'], 12 if len(array['names']) <= 12 else 4)})"
     return f"{array['key']} {shape} {array['dtype']}{names}".strip()
 
 
@@ -83,7 +90,7 @@ def _wiring(controller: Mapping[str, Any], is_one_of_several: bool) -> Iterator[
         rows = [
             [
                 f"{term['input']}: {term['of']}" if "input" in term else term["of"],
-                listing((f"{first}-{last}" for first, last in term["positions"]), 3),
+                format_list((f"{first}-{last}" for first, last in term["positions"]), 3),
                 _numbers(term["scale"]),
                 _numbers(term.get("clip")),
                 str(max(1, term["history"])),
@@ -152,4 +159,4 @@ def _duration(seconds: float) -> str:
         for pair in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
         if max(2, seconds) >= 2 * pair[1]
     )
-    return counted(max(1, round(seconds / size)), unit)
+    return format_count(max(1, round(seconds / size)), unit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, evenly
+from situated.core.arrays import Floats, pick_evenly
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import ArmGroup
 from situated.engine.loop.step import Step
@@ -74,8 +74,8 @@ def _stretches(targets: Floats, least_steps: int) -> Iterator[slice]:
 
 def _commands(group: ArmGroup, plan: Plan, task: int) -> list[_Command]:
     """On the bare robot, so that a failure can only be the policy's, the wiring's or the model's."""
-    bare = replace(group.arms[0], stages=(), watch=None, sensor_delay=0, switches=(), tuned=())
-    batch = replace(group.unscored(), arms=[bare]).batch(plan.seeds[:1], range(1), range(task, task + 1))
+    bare = replace(group.arms[0], stages=(), bound_monitor=None, sensor_delay=0, switches=(), tuned=())
+    batch = replace(group.without_scoring(), arms=[bare]).batch(plan.seeds[:1], range(1), range(task, task + 1))
     outputs: list[Floats] = []
     targets: list[Floats] = []
 
@@ -101,7 +101,9 @@ def _misses_most(commands: list[_Command]) -> bool:
 
 def tracking_of(group: ArmGroup, plan: Plan) -> Tracking:
     """A robot tracks unless it misses most of its commands, or most of those that ask it to move."""
-    commands = [command for task in evenly(group.spec.tasks, _MOST_TASKS) for command in _commands(group, plan, task)]
+    commands = [
+        command for task in pick_evenly(group.spec.tasks, _MOST_TASKS) for command in _commands(group, plan, task)
+    ]
     to_move = [command for command in commands if not command.is_to_stand]
     worst = max(commands, key=lambda command: (command.end == "diverged", command.miss))
     return Tracking(

@@ -17,16 +17,16 @@ from situated.analysis.warnings import collect_warnings
 from situated.commands.arguments import declared_study
 from situated.commands.check.answer import Check, misses_its_commands
 from situated.commands.check.robot import doubts_of, robot_facts
-from situated.core.arrays import evenly
+from situated.core.arrays import pick_evenly
 from situated.core.notices import warn
 from situated.core.signals import Signal
 from situated.core.writing import scratch_folder
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
-from situated.engine.plan.repeatability import try_out
+from situated.engine.plan.repeatability import probe_repeatability
 from situated.engine.runner import run_episodes
-from situated.evidence.format import KEY
+from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.runs.closing import MOST_SAMPLED_EPISODES, SAMPLE_BYTES
 from situated.runs.running import RunOptions, run_study
@@ -44,14 +44,14 @@ _FINDINGS = ("repeatable", "batch_dependent", "one_at_a_time", "draws_globally",
 def check_study(study: Declaration) -> dict[str, Any]:
     with planning(study) as plan:
         plan.check_rule()
-        try_out(plan)
+        probe_repeatability(plan)
         manifest, wiring, (seconds, episode_bytes) = manifest_of(plan), _wiring(plan), _cost(plan)
         robots = {name: robot_facts(plan, name) for name in study.controllers}
         is_mujoco = isinstance(plan.worlds[0], Forceable)
         episodes, keeps_all_steps = plan.episodes, plan.keeps_all_steps
     small = copy(study)
     small.seeds, small.record, small.requirements = plan.seeds[:_SEEDS], "auto", []
-    small.arms = [study.arms[place] for place in evenly(len(study.arms), _ARMS)]
+    small.arms = [study.arms[place] for place in pick_evenly(len(study.arms), _ARMS)]
     with scratch_folder() as folder:
         ran = run_study(small, Path(folder), RunOptions(overwrite=True))
         evidence, summary = ran.evidence, ran.summary
@@ -117,15 +117,15 @@ def _cost(plan: Plan) -> tuple[float, float]:
     total = np.zeros(2)
     for name in plan.study.controllers:
         groups = [group for group in plan.groups if group.controller == name]
-        timed = [groups[place] for place in evenly(len(groups), _GROUPS_TIMED)]
+        timed = [groups[place] for place in pick_evenly(len(groups), _GROUPS_TIMED)]
         each = np.average([_cost_per_episode(plan, group) for group in timed], 0, [len(group.arms) for group in timed])
-        total += each * sum(map(plan.size, groups))
+        total += each * sum(map(plan.count_episodes, groups))
     return float(total[0]), float(total[1])
 
 
 def _cost_per_episode(plan: Plan, group: ArmGroup) -> tuple[float, float]:
     """Batches grow until one is as large as the run's, or slow enough that its size no longer matters much."""
-    most = min(plan.size(group), plan.most_lanes(group, keeps_steps=plan.keeps_all_steps))
+    most = min(plan.count_episodes(group), plan.most_lanes(group, keeps_steps=plan.keeps_all_steps))
     repeatability, size, is_warm = plan.repeatability[group.controller], 1, False
     while True:
         places = np.arange(size)
@@ -145,7 +145,7 @@ def _parquet_bytes(rows: pl.DataFrame) -> int:
 
 
 def _step_bytes_per_episode(evidence: Evidence) -> float:
-    stored = sum(rows.n_unique() for rows in evidence.files("steps", list(KEY)))
+    stored = sum(rows.n_unique() for rows in evidence.read_files("steps", list(KEY_COLUMNS)))
     return sum(file.stat().st_size for file in evidence.folder.glob("steps/*")) / max(1, stored)
 
 

@@ -29,7 +29,7 @@ from situated.evidence.derived import split_steps
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import completed
 from situated.study.declaration import Declaration
-from situated.usercode.faults import describe, user_faults
+from situated.usercode.faults import describe_error, user_faults
 
 _STEPS_AT_ONCE = 250_000
 
@@ -68,7 +68,7 @@ class Comparer:
         if len(places):
             for group in np.split(positions, np.flatnonzero(np.diff(places // size)) + 1):
                 span, chosen = range(group[0], group[-1] + 1), evidence.position().is_in(group.tolist())
-                episodes, stored = (evidence.rows(table, span).filter(chosen) for table in ("episodes", "steps"))
+                episodes, stored = (evidence.read_rows(table, span).filter(chosen) for table in ("episodes", "steps"))
                 steps = completed(evidence, episodes, stored, self._studies[evidence], may_import=self._options.replay)
                 final_states = episodes["final_state"].to_list()
                 yield from starmap(EpisodeSteps, zip(split_steps(episodes, steps), final_states, strict=True))
@@ -198,7 +198,7 @@ def _as_text(name: str, lens: Callable[[pl.DataFrame], Any]) -> UserLens:
         try:
             value = _plain(lens(steps.drop("controller", "arm")))
         except user_faults() as error:
-            raise LensFault(f'the lens "{name}" raised {describe(error)}. Mend it.') from error
+            raise LensFault(f'the lens "{name}" raised {describe_error(error)}. Mend it.') from error
         if value is None:
             raise LensFault(f'the lens "{name}" returned None. Return what it sees of the episode.')
         return repr(value)

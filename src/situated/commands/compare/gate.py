@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from situated.analysis.stats.terms import Verdict
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.reporting.numbers import points
 
 RATE_MARGIN = 0.05
@@ -31,7 +31,7 @@ def gate_of(answer: Mapping[str, Any]) -> Gate:
         measures = [measure for measure in measures if not _is_within(measure, answer["margin"])]
         doubts = [doubt for pair in pairs if (doubt := _doubt_of_pair(pair, answer["margin"]))]
         if lacking := answer.get("not_compared"):
-            doubts.append(f"Only one of the runs has {listing(lacking, 8)}. Run both on the same arms.")
+            doubts.append(f"Only one of the runs has {format_list(lacking, 8)}. Run both on the same arms.")
     if any(measure["verdict"] == "worse" for measure in measures):
         return Gate("fail", [])
     return Gate("inconclusive" if doubts else "pass", doubts)
@@ -61,7 +61,7 @@ def _doubt_of_pair(pair: Mapping[str, Any], margin: float) -> str | None:
 def _doubts_of_scans(answer: Mapping[str, Any]) -> Iterator[str]:
     faults = answer["faults"]
     if strangers := [name for name, fault in faults.items() if not fault["is_compared"] and name != "baseline"]:
-        yield f"The two scans do not have {listing(strangers)} alike. Scan both for the same faults."
+        yield f"The two scans do not have {format_list(strangers)} alike. Scan both for the same faults."
     if "baseline" in faults:
         if faults["baseline"]["verdict"] != "better":
             yield "No margins were compared."
@@ -70,7 +70,7 @@ def _doubts_of_scans(answer: Mapping[str, Any]) -> Iterator[str]:
         name for name, fault in faults.items() if fault["is_compared"] and fault["verdict"] == "undecided"
     ]:
         yield (
-            f"The edges that were found leave open how much of {listing(undecided)} is lost. To decide it, put a "
+            f"The edges that were found leave open how much of {format_list(undecided)} is lost. To decide it, put a "
             "requirement on an arm at the level that must hold."
         )
     if not any(fault["has_effect"] for fault in faults.values()):

@@ -6,14 +6,14 @@ from typing import Any
 
 from situated.analysis.lenses import LENSES
 from situated.commands.scan.sentences import said
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.run import MOST_BARS
 from situated.reporting.elements import LEADING, Element, Lead, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import points
-from situated.reporting.phrases import together
+from situated.reporting.phrases import join_with_and
 
 Found = Mapping[str, Any]
 
@@ -40,7 +40,7 @@ def labels_of(sides: Sequence[Found], keys: Sequence[str] = ("folder", "controll
 def _pair(found: Found, changes: Sequence[Changes]) -> str:
     sides, (first, second) = found["sides"], labels_of(found["sides"], ("folder", "controller"))
     before, after = (f"{side['autonomous'] + side['assisted']:,} of {side['episodes']:,}" for side in sides)
-    ours, theirs = (own.condition(side["arm"]) for own, side in zip(changes, sides, strict=True))
+    ours, theirs = (own.open_sentence(side["arm"]) for own, side in zip(changes, sides, strict=True))
     if first == second:
         words = f"{theirs}, {after} episodes succeeded, against {before} {ours[0].lower()}{ours[1:]}."
     else:
@@ -77,7 +77,7 @@ def _order(found: Found) -> tuple[int, float]:
 def _tally(found: Sequence[Found], noun: str) -> Element:
     counts = Counter(own["verdict"] for own in found)
     parts = [f"{counts[name]:,} {'is' if counts[name] == 1 else 'are'} {name}" for name in _VERDICTS if counts[name]]
-    return Lead(f"Of {counted(len(found), noun)}, {together(parts)}.") if found[1:] else None
+    return Lead(f"Of {format_count(len(found), noun)}, {join_with_and(parts)}.") if found[1:] else None
 
 
 def _gate(answer: Found) -> Element:
@@ -93,11 +93,13 @@ def opening(answer: Found, changes: Sequence[Changes]) -> list[Element]:
     if "classes" in answer:
         count = sum(map(len, next(iter(answer["classes"].values()), [])))
         lines = [
-            Paragraph(f"They form {counted(len(classes), 'group')} with {LENSES[lens].partition(',')[0]}.")
+            Paragraph(f"They form {format_count(len(classes), 'group')} with {LENSES[lens].partition(',')[0]}.")
             for lens, classes in answer["classes"].items()
             if lens in ("aggregate", "physical", "tokens")
         ]
-        return [[Lead(f"Which of the {counted(count, 'setup')} are the same depends on what is compared."), *lines]]
+        return [
+            [Lead(f"Which of the {format_count(count, 'setup')} are the same depends on what is compared."), *lines]
+        ]
     gate = _gate(answer)
     if "faults" in answer:
         faults = sorted(answer["faults"].items(), key=lambda item: _order(item[1]))

@@ -6,8 +6,8 @@ from typing import Any
 
 from situated.analysis.lenses import LENSES
 from situated.commands.compare.opening import labels_of
-from situated.core.errors import listing
-from situated.core.text import counted
+from situated.core.errors import format_list
+from situated.core.text import format_count
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Heading, Note, Paragraph, Table, labelled
@@ -69,7 +69,9 @@ def _of_metrics(comparisons: Sequence[Mapping[str, Any]]) -> str:
     found = [(name, measure) for pair in comparisons for name, measure in pair.get("metrics", {}).items()]
     words = " Each metric gets a t test of its own." if any(measure["interval"] for _, measure in found) else ""
     if untested := dict.fromkeys(name for name, measure in found if "reason" in measure):
-        words += f" The means of {listing(untested)} cannot be compared where episodes had no value or were cut off."
+        words += (
+            f" The means of {format_list(untested)} cannot be compared where episodes had no value or were cut off."
+        )
     return words
 
 
@@ -121,7 +123,7 @@ def many_report(answer: Mapping[str, Any], everything: bool) -> list[Element]:
             for row, comparison in zip(rows, shown, strict=True)
         ]
     verdicts = Counter(comparison["verdict"] for comparison in found)
-    tally = listing(f"{count:,} {verdict}" for verdict, count in verdicts.items())
+    tally = format_list(f"{count:,} {verdict}" for verdict, count in verdicts.items())
     more = f" These are the {len(shown)} largest differences; --all lists every arm." if len(shown) < len(found) else ""
     return [
         [
@@ -158,7 +160,7 @@ def _discordant(answer: Mapping[str, Any], labels: Sequence[str]) -> Iterator[El
                 f" ({'task/seed' if by_task else 'seeds'} "
                 f"{', '.join(map(str, own[:8]))}{', ...' if count > len(own[:8]) else ''})"
             )
-            yield Paragraph(f"Only {label} succeeded in {counted(count, 'episode')}{some if own else ''}.")
+            yield Paragraph(f"Only {label} succeeded in {format_count(count, 'episode')}{some if own else ''}.")
 
 
 def pair_report(answer: Mapping[str, Any]) -> list[Element]:
@@ -212,13 +214,13 @@ def classes_report(answer: Mapping[str, Any], changes: Changes, every_class: boo
         shown = classes if every_class else sorted(classes, key=len, reverse=True)[:_MOST_CLASSES_LISTED]
         long_names = sum(len(members[0]) for members in shown) > _ROOM_FOR_MEMBERS
         if long_names and not every_class:
-            sizes = listing((f"{len(members):,}" for members in sorted(classes, key=len, reverse=True)), 12)
+            sizes = format_list((f"{len(members):,}" for members in sorted(classes, key=len, reverse=True)), 12)
             body: Element = Paragraph(f"arms in each: {sizes.replace(', ', '; ')}")
         else:
             most = 10**9 if every_class else 6
-            body = labelled({f"{place}.": listing(members, most) for place, members in enumerate(shown, 1)})
+            body = labelled({f"{place}.": format_list(members, most) for place, members in enumerate(shown, 1)})
         cut = not every_class and (long_names or len(shown) < len(classes) or len(shown[0]) > 6)
-        title = f"{lens}: {counted(len(classes), 'group')}" + (
+        title = f"{lens}: {format_count(len(classes), 'group')}" + (
             f" with {LENSES[lens].partition(',')[0]}" if lens in LENSES else ""
         )
         parts.append([Heading(title + (" (--all lists every arm)" if cut else "")), body])

@@ -5,9 +5,9 @@ from typing import Any
 
 from situated.commands.compare.comparer import Options
 from situated.commands.compare.gate import SCAN_MARGIN
-from situated.core.errors import InputError, listing
-from situated.core.paths import shown
-from situated.evidence.places import differ_in_place
+from situated.core.errors import InputError, format_list
+from situated.core.paths import format_path
+from situated.evidence.places import differ_in_hidden_folders
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import rule_keys
 
@@ -16,9 +16,9 @@ _ROUNDING = 1e-9
 
 
 def is_scan(evidence: Evidence) -> bool:
-    if evidence.unanswered == "scan":
-        raise InputError(f"the scan in {shown(evidence.folder)} has not finished. Repeat its command first.")
-    return evidence.question is not None and evidence.question[0] == "scan"
+    if evidence.unanswered_command == "scan":
+        raise InputError(f"the scan in {format_path(evidence.folder)} has not finished. Repeat its command first.")
+    return evidence.stored_answer is not None and evidence.stored_answer[0] == "scan"
 
 
 def _reach(fault: Mapping[str, Any], key: str) -> float | None:
@@ -93,12 +93,12 @@ def compare_scans(scans: Sequence[Mapping[str, Any]], runs: Sequence[Evidence], 
             "unit": (pair[0] or pair[1])["unit"],
             **{key: [own and own[key] for own in pair] for key in _KEPT},
         }
-    warnings = [f"The two scans do not have {listing(strangers)} alike, so that is undecided."] if strangers else []
+    warnings = [f"The two scans do not have {format_list(strangers)} alike, so that is undecided."] if strangers else []
     setups = [[run.study.world, run.reference["stack"]] for run in runs]
-    if setups[0] != setups[1] or differ_in_place(setups[0], runs[0], runs[1]):
+    if setups[0] != setups[1] or differ_in_hidden_folders(setups[0], runs[0], runs[1]):
         warnings.append("The two scans differ in their world or their stack, so a difference may be due to that.")
     return {
-        "folders": [shown(run.folder) for run in runs],
+        "folders": [format_path(run.folder) for run in runs],
         "faults": faults,
         "margin": margin,
         **({"fail_if": options.fail_if} if options.fail_if else {}),

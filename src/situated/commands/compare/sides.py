@@ -12,13 +12,13 @@ from situated.commands.compare.comparer import Comparer, Options
 from situated.commands.compare.scans import compare_scans, is_scan
 from situated.commands.stored import stored_answer
 from situated.core.component import parse
-from situated.core.errors import InputError, listing
-from situated.core.paths import user_path
-from situated.core.text import spell
+from situated.core.errors import InputError, format_list
+from situated.core.paths import resolve_user_path
+from situated.core.text import format_value
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
 from situated.study.declaration import Declaration
-from situated.study.values import plain
+from situated.study.values import to_plain
 from situated.usercode.loading import UserCode
 
 
@@ -28,11 +28,11 @@ class Source(NamedTuple):
     study: Declaration | None
 
     def side(self, controller: str, arm: str) -> Side:
-        return Side(self.evidence, self.summary, controller, self.evidence.arm(arm))
+        return Side(self.evidence, self.summary, controller, self.evidence.resolve_arm(arm))
 
 
 def names_other_evidence(name: str | None, evidence: Evidence) -> bool:
-    return name is not None and name not in evidence.declared_arms and holds_evidence(user_path(name))
+    return name is not None and name not in evidence.declared_arms and holds_evidence(resolve_user_path(name))
 
 
 def compare_sources(
@@ -40,8 +40,8 @@ def compare_sources(
     options: dict[str, Any], lenses: Mapping[str, Any] | Sequence[Any] | None, is_against_other: bool,
 ) -> Comparison:  # fmt: skip
     (one, other), (first, second), versus = sources, arms, controllers[1]
-    ours = one.evidence.controller(controllers[0])
-    theirs = other.evidence.controller(versus or (ours if ours in other.evidence.controllers else None))
+    ours = one.evidence.resolve_controller(controllers[0])
+    theirs = other.evidence.resolve_controller(versus or (ours if ours in other.evidence.controllers else None))
     if first is None and second is not None:
         raise InputError("name the first arm as well as the second.")
 
@@ -49,9 +49,9 @@ def compare_sources(
         return one.side(ours, our_arm), other.side(theirs, their_arm)
 
     if not isinstance(lenses, Mapping):
-        lenses = {re.split("[:.]", spell(lens, quote=False))[-1]: lens for lens in lenses or ()}
+        lenses = {re.split("[:.]", format_value(lens, quote=False))[-1]: lens for lens in lenses or ()}
     with UserCode(Path.cwd()) as code:
-        studies, parsed = {source.evidence: source.study for source in sources}, parse(Options, plain(options), "")
+        studies, parsed = {source.evidence: source.study for source in sources}, parse(Options, to_plain(options), "")
         if is_against_other and first is None and all(map(is_scan, (one.evidence, other.evidence))):
             scans = (stored_answer(source.evidence, source.summary)[0] for source in sources)
             return Comparison(compare_scans(list(filter(None, scans)), (one.evidence, other.evidence), parsed))
@@ -66,9 +66,11 @@ def compare_sources(
             answer["not_compared"] = [*lost, *added]
             for which, arms_lacked in (("second", lost), ("first", added)):
                 if arms_lacked:
-                    lack = f"The {which} run lacks {listing(arms_lacked, 8)}, so that was not compared."
+                    lack = f"The {which} run lacks {format_list(arms_lacked, 8)}, so that was not compared."
                     answer["warnings"].append(lack)
             return Comparison(answer)
         if first is not None:
-            return Comparison(comparer.many([pair(first, arm) for arm in every if arm != one.evidence.arm(first)]))
+            return Comparison(
+                comparer.many([pair(first, arm) for arm in every if arm != one.evidence.resolve_arm(first)])
+            )
         return Comparison(comparer.classes([one.side(ours, arm) for arm in every]))

@@ -5,8 +5,8 @@ from typing import Any
 
 from situated.commands.identify.charts import held_out_chart, margin_chart
 from situated.commands.identify.words import WORST_FIRST, estimate, of_channels, of_fitted, verdict_on
-from situated.core.errors import FAILED, INCONCLUSIVE, listing
-from situated.core.text import counted
+from situated.core.errors import FAILED, INCONCLUSIVE, format_list
+from situated.core.text import format_count
 from situated.reporting.answer import Charted
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Table, Verdict, unjudged
@@ -88,7 +88,8 @@ class Identification(Charted):
 
     def size(self) -> str:
         return (
-            f"{counted(self['rows'], 'sample')} from the log {listing(self['logs'], 3)}, {1000 * self['dt']:g} ms apart"
+            f"{format_count(self['rows'], 'sample')} from the log {format_list(self['logs'], 3)}, "
+            f"{1000 * self['dt']:g} ms apart"
         )
 
     def elements(self, everything: bool = False) -> list[Element]:

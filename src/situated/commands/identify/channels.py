@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from situated.commands.identify.figures import fit_of, interval_of, value_of
 from situated.commands.identify.timing import slack_of
-from situated.core.errors import listing
-from situated.identification.channel.measurement import Measurement, measure
+from situated.core.errors import format_list
+from situated.identification.channel.measurement import Measurement, measure_channel
 from situated.identification.pairing import Pairing, pair_up
 from situated.logs.segments import Signals
 
@@ -52,10 +52,12 @@ def _of_the_pairing(signals: Signals, pairing: Pairing) -> list[str]:
     warnings = []
     if pairing.basis == "fit":
         pairs = (f"{signals.states[state]} follows {signals.commands[command]}" for state, command in pairing.pairs)
-        warnings.append(f"The commands are not in the states' order, so the motion paired them: {listing(pairs, 6)}.")
+        warnings.append(
+            f"The commands are not in the states' order, so the motion paired them: {format_list(pairs, 6)}."
+        )
     paired = {pair.state for pair in pairing.pairs}
     if alone := [name for place, name in enumerate(signals.states) if place not in paired]:
-        warnings.append(f"No command belongs to {listing(alone, 4)}, so nothing is measured there.")
+        warnings.append(f"No command belongs to {format_list(alone, 4)}, so nothing is measured there.")
     return warnings
 
 
@@ -64,7 +66,7 @@ def measure_channels(signals: Signals) -> Channels:
     slack = slack_of(signals)
     channels = []
     for state, command in pairing.pairs:
-        measured = measure(signals, state, command)
+        measured = measure_channel(signals, state, command)
         measured = replace(
             measured,
             delay_ms=measured.delay_ms and measured.delay_ms.widened(*slack.shifts_ms),

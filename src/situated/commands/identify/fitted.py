@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from situated.commands.identify.figures import fit_of, interval_of, value_of
 from situated.commands.identify.timing import slack_of
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.engine.plan.plan import Plan
 from situated.identification.world.estimates import Finding, Residual
 from situated.identification.world.replay import Replay
 from situated.identification.world.rivals import WorldFit, fit_world
-from situated.identification.world.unknowns import Unknown, unknown_at
+from situated.identification.world.unknowns import Unknown, describe_unknown
 from situated.logs.segments import Signals
 from situated.study.changes import Parts
 from situated.worlds.abilities import Tunable
@@ -59,8 +59,8 @@ def _unknown(path: str, plan: Plan, replay: Replay) -> Unknown:
             "log.state is taken for the world's true state, which no sensor changes. Name only its output, or fit the "
             "actuator's delay, which then stands for the whole way."
         )
-    unknown = unknown_at(path, plan)
-    stages = replay.arm({path: unknown.looks(unknown.start, 1)[0]}).stages
+    unknown = describe_unknown(path, plan)
+    stages = replay.bind_arm({path: unknown.list_scan_values(unknown.start, 1)[0]}).stages
     is_physical = any(
         path.startswith(f"{bound.site.path}.") and bound.stage.kind in ("set", "scale") for bound in stages
     )
@@ -74,7 +74,9 @@ def _of_the_replay(replay: Replay, fit: WorldFit) -> Iterator[str]:
         yield f"Only the log's first {len(replay.logged):,} rows were replayed."
     pairs = zip(replay.signals.states, fit.offsets, strict=True)
     if offsets := [f"{state} by {offset:.3g}" for state, offset in pairs if offset]:
-        yield f"The log is offset from the study's world throughout: {listing(offsets, 4)}. The fit allows for that."
+        yield (
+            f"The log is offset from the study's world throughout: {format_list(offsets, 4)}. The fit allows for that."
+        )
 
 
 def fit_paths(plan: Plan, signals: Signals, paths: Sequence[str]) -> Fitted:
@@ -83,15 +85,15 @@ def fit_paths(plan: Plan, signals: Signals, paths: Sequence[str]) -> Fitted:
         raise InputError("the state never changes, so nothing can be fitted. Record it while the robot moves.")
     unknowns = []
     for path in paths:
-        with located(f"--fit {path}"):
+        with prefix_errors(f"--fit {path}"):
             unknowns.append(_unknown(path, plan, replay))
     fit = fit_world(replay, unknowns)
     slack = slack_of(signals, replay.dt)
     findings = dict(fit.findings)
     delays = [unknown for unknown in unknowns if unknown.is_delay]
     for delay in delays:
-        if (estimate := findings[delay.path].estimate) and delay.period:
-            units_in_a_ms = delay.period / (1000 * replay.dt)
+        if (estimate := findings[delay.path].estimate) and delay.world_step:
+            units_in_a_ms = delay.world_step / (1000 * replay.dt)
             findings[delay.path] = Finding(estimate.widened(*(units_in_a_ms * shift for shift in slack.shifts_ms)))
     world = plan.worlds[0]
     physics = dict(world.physics) if isinstance(world, Tunable) else {}
@@ -99,6 +101,6 @@ def fit_paths(plan: Plan, signals: Signals, paths: Sequence[str]) -> Fitted:
         findings=findings,
         delays=[delay.path for delay in delays],
         residuals=list(zip(signals.states, fit.residuals, strict=True)),
-        model=Model(plan.study.world.declared(), physics, plan.study.arms[0].parts),
+        model=Model(plan.study.world.to_table(), physics, plan.study.arms[0].parts),
         warnings=[*_of_the_replay(replay, fit), *slack.warnings],
     )

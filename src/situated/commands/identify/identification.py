@@ -17,15 +17,15 @@ from situated.commands.result import as_result
 from situated.commands.score.scoring import as_paths
 from situated.commands.stored import stored_answer
 from situated.core.component import parse
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.notices import warn
-from situated.core.paths import shown, user_path
+from situated.core.paths import format_path, resolve_user_path
 from situated.core.times import ProvisionalClock
-from situated.core.writing import scratch_folder, unwritten
+from situated.core.writing import scratch_folder, write_error
 from situated.engine.plan.plan import planning
 from situated.evidence.folders import check_outside, holds_evidence
 from situated.evidence.format import PAGE
-from situated.evidence.outputs import check_output, is_input, output, set_aside, write_toml
+from situated.evidence.outputs import check_output, drafting_output, is_input, move_to_backup, write_toml
 from situated.evidence.own_files import EDITED_TOML_FILE, PAGE_FILE, TOML_FILE
 from situated.logs.finding import Logs, find_logs
 from situated.logs.layout import Layout
@@ -33,8 +33,8 @@ from situated.logs.segments import Signals, read_signals
 from situated.reporting.answer import StoredAnswer
 from situated.study import files
 from situated.study.declaration import Declaration
-from situated.study.model import as_in_a_file
-from situated.study.overrides import overridden
+from situated.study.model import expand_shorthands
+from situated.study.overrides import apply_overrides
 from situated.study.provenance import Provenance, provenance_of
 
 _log = logging.getLogger("situated")
@@ -72,15 +72,15 @@ def _write(answer: Identification, measured: Channels | Fitted, folder: Path, pr
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise unwritten(folder, error) from None
+        raise write_error(folder, error) from None
     stack = folder / STACK
-    answer |= {"folder": shown(folder), "file": shown(stack) if answer["stack"] else None}
+    answer |= {"folder": format_path(folder), "file": format_path(stack) if answer["stack"] else None}
     if _is_edited(stack) and not is_input(stack, provenance.inputs):
-        _log.info(f"The edited {shown(stack)} is kept as {shown(set_aside(stack))}.")
+        _log.info(f"The edited {format_path(stack)} is kept as {format_path(move_to_backup(stack))}.")
     # It is written even if it is empty, so that an earlier one does not stay.
-    public = provenance.privacy.public_answer(dict(answer))
+    public = provenance.privacy.hide_in_answer(dict(answer))
     write_toml(stack, stack_file(public["stack"], measured), provenance.inputs)
-    with output(folder / PAGE, PAGE_FILE) as draft:
+    with drafting_output(folder / PAGE, PAGE_FILE) as draft:
         draft.write_text(answer.page(provenance.privacy), encoding="utf-8", errors="replace")
 
 
@@ -91,12 +91,16 @@ def _is_edited(stack: Path) -> bool:
 def _check_free(folder: Path, overwrite: bool) -> None:
     stack = folder / STACK
     if holds_evidence(folder):
-        raise InputError(f"{shown(folder)} holds evidence, whose report would be lost. Choose another folder with -o.")
+        raise InputError(
+            f"{format_path(folder)} holds evidence, whose report would be lost. Choose another folder with -o."
+        )
     check_outside(folder)
     check_output(stack, EDITED_TOML_FILE)
     check_output(folder / PAGE, PAGE_FILE)
     if _is_edited(stack) and not overwrite:
-        raise InputError(f"{shown(stack)} has been edited. Choose another folder, or add --overwrite to set it aside.")
+        raise InputError(
+            f"{format_path(stack)} has been edited. Choose another folder, or add --overwrite to set it aside."
+        )
 
 
 def identify(
@@ -113,19 +117,19 @@ def identify(
 
     `against` a scan or a margin, it also says whether each is inside the margin.
     """
-    path = files.find(study) if isinstance(study, str | Path) else None
-    place = None if folder is None else user_path(folder)
+    path = files.find_study(study) if isinstance(study, str | Path) else None
+    place = None if folder is None else resolve_user_path(folder)
     paths = list(dict.fromkeys([fit] if isinstance(fit, str) else fit or ()))
     margin = None
     if place:
         _check_free(place, overwrite)
     if against is not None:
-        with located("--against"):
+        with prefix_errors("--against"):
             result = as_result(against)
             margin = check_comparable(stored_answer(result._evidence, result._summary)[0])
-    with located(study if path else None):
-        given: Any = {"name": path.stem} | files.read(path) if path else study
-        table = overridden(as_in_a_file(given), as_in_a_file(set or {}))
+    with prefix_errors(study if path else None):
+        given: Any = {"name": path.stem} | files.read_toml(path) if path else study
+        table = apply_overrides(expand_shorthands(given), expand_shorthands(set or {}))
         if not isinstance(table.get("log"), dict):
             raise InputError("[log] is missing. `situated inspect LOG` prints one to start from.")
         study_folder = path.absolute().parent if path else Path.cwd()
@@ -133,7 +137,7 @@ def identify(
             key: table[key] for key in ("world", "stack", "tasks") if key in table and "world" in table
         }
         provenance = provenance_of(kept, study_folder)
-        layout = parse(Layout, ProvisionalClock().in_steps(Layout, table["log"], "log"), "log")
+        layout = parse(Layout, ProvisionalClock().convert_to_steps(Layout, table["log"], "log"), "log")
         if (paths and "world" not in table) or len(paths) > _MOST_PATHS:
             raise InputError(
                 f"--fit takes up to {_MOST_PATHS} paths, and needs a [world] to replay the commands through."
@@ -152,7 +156,10 @@ def identify(
     if margin:
         margins = margins_of(measured, margin, result._evidence)
         answer |= {"verdicts": {name: judged["verdict"] for name, judged in margins.items()}, "margins": margins}
-        answer["against"] = {"folder": shown(result.folder), **{key: margin[key] for key in ("name", "requirement")}}
+        answer["against"] = {
+            "folder": format_path(result.folder),
+            **{key: margin[key] for key in ("name", "requirement")},
+        }
     if place:
         _write(answer, measured, place, provenance)
     warn(answer["warnings"])

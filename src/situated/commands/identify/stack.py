@@ -9,11 +9,11 @@ import tomlkit
 from situated.commands.identify.channels import Channels
 from situated.commands.identify.figures import value_of
 from situated.commands.identify.fitted import Fitted
-from situated.core.errors import listing
-from situated.core.text import printable
+from situated.core.errors import format_list
+from situated.core.text import escape_unprintable
 from situated.evidence.format import encode, holds_objects
 from situated.identification.channel.measurement import Measurement
-from situated.study.changes import apply
+from situated.study.changes import apply_changes
 
 _DELAY = "actuator.delay.ms"
 _GAIN = "actuator.gain.factor"
@@ -61,7 +61,7 @@ def _of_a_fit(fitted: Fitted) -> dict[str, Any]:
     if untold := _untold_delays(fitted):
         return dict.fromkeys(untold)
     values = {path: _short(value_of(finding.estimate)) for path, finding in fitted.findings.items()}
-    parts = apply(fitted.model.stack, [(path, value) for path, value in values.items() if value is not None])
+    parts = apply_changes(fitted.model.stack, [(path, value) for path, value in values.items() if value is not None])
     declared = {f"{part}.{key}": value for part, keys in parts.items() for key, value in keys.items()}
     return values if holds_objects(encode(parts)) else declared | values
 
@@ -118,7 +118,8 @@ def unfinished(stack: Mapping[str, Any], measured: Channels | Fitted) -> list[st
     if not paths:
         return []
     warning = (
-        f'The measured stack has "{_UNKNOWN}" in {listing(paths, 4)}. No study can use it until you put in numbers of '
+        f'The measured stack has "{_UNKNOWN}" in {format_list(paths, 4)}. No study can use it until you put in numbers '
+        "of "
         "your own, or remove those lines."
     )
     return [" ".join([warning, *_reasons(measured)])]
@@ -131,7 +132,7 @@ def stack_file(stack: Mapping[str, Any], measured: Channels | Fitted) -> str:
             "# Measured from a log.",
             _USE,
             *([] if isinstance(measured, Fitted) else [_CHANNELS]),
-            *(f"# {printable(text)}" for text in unfinished(stack, measured)),
+            *(f"# {escape_unprintable(text)}" for text in unfinished(stack, measured)),
             "[stack]",
             *lines,
             "",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.reporting.elements import Element, Paragraph, Verdict
 from situated.reporting.numbers import number, outward
 
@@ -48,7 +48,7 @@ def _in_simulation(path: str, margin: Mapping[str, Any], study: str) -> str:
             ends.append(f"fails at {number(way['first_fail'])}{_unit(path)}")
     if not ends:
         return "In simulation nothing was decided."
-    besides = f"on top of its {listing(margin['besides'], 4)}" if margin["besides"] else "with no other fault"
+    besides = f"on top of its {format_list(margin['besides'], 4)}" if margin["besides"] else "with no other fault"
     return f'In the simulation "{study}", {besides}, the controller {" and ".join(ends)}.'
 
 
@@ -75,7 +75,7 @@ def of_fitted(fitted: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:
         else:
             yield f"The log gives {path} = {estimate(finding['value'], finding['interval'], _unit(path))}."
     for why, paths in untold.items():
-        yield f"The log cannot tell {listing(paths, 4)}: {why}."
+        yield f"The log cannot tell {format_list(paths, 4)}: {why}."
 
 
 def _slowest(told: Sequence[Mapping[str, Any]]) -> str:
@@ -104,7 +104,7 @@ def of_channels(channels: Sequence[Mapping[str, Any]]) -> Iterator[str]:
             what = "the delay" if channel["delay_ms"] is None else "everything"
             untold.setdefault(f"{what}: {channel['cannot_tell']}", []).append(channel["state"])
     for what, states in untold.items():
-        yield f"For {listing(states, 4)}, the log cannot tell {what}."
+        yield f"For {format_list(states, 4)}, the log cannot tell {what}."
     shown = [f"{part} on {channel['state']}" for channel in channels for part in _parts(channel)]
     if shown:
-        yield f"The log also shows {listing(shown, 4)}."
+        yield f"The log also shows {format_list(shown, 4)}."

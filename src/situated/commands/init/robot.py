@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from situated.commands.init.robot_document import RobotSources, build_document
-from situated.core.errors import InputError, located
-from situated.core.paths import shown
+from situated.core.errors import InputError, prefix_errors
+from situated.core.paths import format_path
 from situated.engine.plan.plan import planning
 from situated.exports.fitting import fit_export
 from situated.exports.policy_file import read_policy
@@ -37,17 +37,17 @@ def draft_robot_study(folder: Path, model: Path, policy: Path, config: Path | No
 def _read_sources(model_path: Path, policy_path: Path, config_path: Path | None) -> RobotSources:
     for path in (model_path, policy_path, config_path):
         if path and not path.is_file():
-            raise InputError(f"there is no file {shown(path)}. Check its path.")
-    with located(shown(policy_path)):
+            raise InputError(f"there is no file {format_path(path)}. Check its path.")
+    with prefix_errors(format_path(policy_path)):
         policy = read_policy(policy_path)
     robot = RobotModel(model_path)
     if robot.free_joint is None:
         raise InputError(
-            f"{shown(model_path)} has a fixed base, and init writes studies of robots that walk. For an arm, write the "
-            "world and the wiring as the manual's page on robots shows."
+            f"{format_path(model_path)} has a fixed base, and init writes studies of robots that walk. For an arm, "
+            "write the world and the wiring as the manual's page on robots shows."
         )
     export_path = config_path if config_path else policy_path
-    with located(shown(export_path)):
+    with prefix_errors(format_path(export_path)):
         export = read_export(policy, config_path, robot)
     return RobotSources(
         model_path=model_path,

@@ -5,11 +5,11 @@ import os
 from contextlib import ExitStack
 from pathlib import Path
 
-from situated.core.errors import InputError, listing, needs_extra
-from situated.core.paths import shown, user_path
-from situated.core.writing import check_ordinary, drafting, unwritten
+from situated.core.errors import InputError, format_list, needs_extra
+from situated.core.paths import format_path, resolve_user_path
+from situated.core.writing import check_ordinary_file, drafting, write_error
 from situated.evidence.folders import check_outside
-from situated.evidence.outputs import set_aside
+from situated.evidence.outputs import move_to_backup
 
 _STARTER = Path(__file__).parents[2] / "study" / "starter"
 
@@ -54,7 +54,7 @@ def init(
     if model and policy:
         return [_init_robot(folder, model, policy, config, overwrite=overwrite)]
 
-    study_path = user_path(folder) / "study.toml"
+    study_path = resolve_user_path(folder) / "study.toml"
     if plant:
         texts = {study_path: _read_starter("plant.toml")}
     else:
@@ -75,17 +75,17 @@ def _init_robot(
     folder: str | Path, model: str | Path, policy: str | Path, config: str | Path | None, *, overwrite: bool
 ) -> Path:
     """Write a robot's study, and give its path. One whose wiring is a guess is written, and then raises an error."""
-    study_path = user_path(folder) / "study.toml"
+    study_path = resolve_user_path(folder) / "study.toml"
     _check_targets([study_path], overwrite=overwrite)
     with needs_extra("mujoco", "mujoco", "yaml"):
         from situated.commands.init.robot import draft_robot_study
-    config_path = user_path(config) if config else None
-    study = draft_robot_study(study_path.parent, user_path(model), user_path(policy), config_path)
+    config_path = resolve_user_path(config) if config else None
+    study = draft_robot_study(study_path.parent, resolve_user_path(model), resolve_user_path(policy), config_path)
     _write_files(folder, {study_path: study.text})
     if study.is_guess:
         raise InputError(
-            f"the policy has no wiring in it, and a size that fits is no proof. {shown(study_path)} has a guess, and "
-            "cannot run yet. Correct it from your training code, or name the export's YAML with --config."
+            f"the policy has no wiring in it, and a size that fits is no proof. {format_path(study_path)} has a guess, "
+            "and cannot run yet. Correct it from your training code, or name the export's YAML with --config."
         )
     return study_path
 
@@ -94,11 +94,12 @@ def _check_targets(targets: list[Path], *, overwrite: bool) -> None:
     """Refuse to write into evidence, over anything but an ordinary file, or over a file without `overwrite`."""
     for target in targets:
         check_outside(target)
-        check_ordinary(target)
+        check_ordinary_file(target)
     taken = [target for target in targets if target.exists()]
     if taken and not overwrite:
         raise InputError(
-            f"there is already {listing(map(shown, taken))}. Name another folder, or replace with --overwrite."
+            f"there is already {format_list(map(format_path, taken))}. Name another folder, or replace with "
+            "--overwrite."
         )
 
 
@@ -108,15 +109,15 @@ def _write_files(folder: str | Path, texts: dict[Path, str]) -> None:
         for target in texts:
             target.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise unwritten(f"to {folder}", error, "Name another folder") from None
+        raise write_error(f"to {folder}", error, "Name another folder") from None
     changed = {target: text for target, text in texts.items() if not _holds(target, text)}
     with ExitStack() as drafts:  # No file takes its place until all are whole.
         for target, text in changed.items():
             draft = drafts.enter_context(drafting(target))
             draft.write_text(text, "utf-8")
         for target in filter(os.path.lexists, changed):
-            backup = set_aside(target)
-            log.info(f"The earlier {shown(target)} is kept as {shown(backup)}.")
+            backup = move_to_backup(target)
+            log.info(f"The earlier {format_path(target)} is kept as {format_path(backup)}.")
 
 
 def _holds(file: Path, text: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import tomlkit
 from tomlkit.items import Array, InlineTable, Item, Table, Trivia
 
-from situated.core.text import printable
+from situated.core.text import escape_unprintable
 
 _LINE_WIDTH = 116
 _INDENT = "    "
@@ -17,7 +17,7 @@ _COMMENT_COLUMN = 48
 
 def add_paragraph(document: tomlkit.TOMLDocument, text: str) -> None:
     """Add a comment on lines of its own, with a hanging indent."""
-    for line in wrap(printable(text), _LINE_WIDTH, subsequent_indent="  "):
+    for line in wrap(escape_unprintable(text), _LINE_WIDTH, subsequent_indent="  "):
         document.add(tomlkit.comment(line))
 
 

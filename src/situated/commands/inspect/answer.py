@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import tomlkit
 
-from situated.core.errors import listing
-from situated.core.text import counted
+from situated.core.errors import format_list
+from situated.core.text import format_count
 from situated.logs.gaps import suggest_max_gap
 from situated.logs.periods import GAP_IN_PERIODS
 from situated.logs.survey.findings import Column, GuessedKeys, RecordingContents, Survey, TableContents, Timing, Topic
@@ -28,7 +28,7 @@ def _list_columns(columns: Sequence[Column], most: int, prefix: str = "") -> str
         if column.width > 1:
             name += f" ({column.width})"
         names.append(name)
-    return listing(names, most)
+    return format_list(names, most)
 
 
 def _format_seconds(seconds: float | None) -> str:
@@ -87,7 +87,7 @@ def _describe_table(table: TableContents, everything: bool) -> list[Element]:
     if timing.rate_hz:
         gaps = "no gaps"
         if timing.gaps:
-            gaps = f"{counted(timing.gaps, 'gap')}, of up to {_format_seconds(timing.longest_gap_s)}"
+            gaps = f"{format_count(timing.gaps, 'gap')}, of up to {_format_seconds(timing.longest_gap_s)}"
         elements.append(Paragraph(f"The rows come at {number(timing.rate_hz, 3)} Hz, with {gaps}."))
     return elements
 
@@ -156,12 +156,12 @@ class Inspection(Answer[Survey]):
         survey = self.findings
         contents = survey.contents
         if isinstance(contents, RecordingContents):
-            size = counted(len(contents.topics), "topic")
+            size = format_count(len(contents.topics), "topic")
             description = [_tabulate_rates(contents.topics), _tabulate_fields(contents.topics, everything)]
         else:
-            size = counted(contents.rows, "row")
+            size = format_count(contents.rows, "row")
             description = _describe_table(contents, everything)
         heading = f"{survey.file}: {survey.format}, with {size}"
         if survey.other_files:
-            heading += f", and the folder has {counted(survey.other_files, 'more log')}"
+            heading += f", and the folder has {format_count(survey.other_files, 'more log')}"
         return [Heading(heading), *description, *_suggest_keys(contents)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from situated.commands.inspect.answer import Inspection
 from situated.core.notices import warn
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.logs.survey.surveying import survey_log
 
 
@@ -36,6 +36,6 @@ def inspect(log: str | Path) -> Inspection:
         >>> inspection["log"]
         {'time': 'time', 'state': ['position'], 'target': ['goal']}
     """
-    survey = survey_log(user_path(log))
+    survey = survey_log(resolve_user_path(log))
     warn(survey.warnings)
     return Inspection.from_findings(survey)

@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import Field
 
 from situated.core.component import Component, numeric
-from situated.core.errors import InputError, located
-from situated.core.times import tidied
+from situated.core.errors import InputError, prefix_errors
+from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.values import smallest_step
+from situated.engine.plan.values import find_value_spacing
 from situated.study.changes import check_path, is_part
-from situated.study.faults import End
+from situated.study.faults import RangeEnd
 
 MOST_VALUES = 10_000
 
@@ -25,8 +25,8 @@ _COUNTED_IN_STEPS = ("steps", "every", "start", "stop", "duration", "window", "d
 
 class Span(Component):
     path: str
-    first: End = Field(alias="from")
-    last: End = Field(alias="to")
+    first: RangeEnd = Field(alias="from")
+    last: RangeEnd = Field(alias="to")
     step: Annotated[float, numeric(least=1e-9)] | None = None
     points: Annotated[int, numeric(whole=True, least=2, most=MOST_VALUES)] | None = None
 
@@ -53,7 +53,7 @@ def _axis(plan: Plan, span: Span, points: int, dt: float | None) -> Axis:
         raise InputError("name one number of the stack, such as sensor.delay.steps, and two different ends for it.")
     key = path.rpartition(".")[2]
     in_ms = 1000 * dt if dt and key in _COUNTED_IN_STEPS else None
-    unit = smallest_step(plan, path, lambda value: {path: value})
+    unit = find_value_spacing(plan, path, lambda value: {path: value})
     if span.step:
         unit = int(span.step) if span.step.is_integer() else span.step
     if unit is None:
@@ -65,7 +65,7 @@ def _axis(plan: Plan, span: Span, points: int, dt: float | None) -> Axis:
         )
     return Axis(
         path,
-        [unit * count if isinstance(unit, int) else tidied(unit * count) for count in range(low, high + 1)][
+        [unit * count if isinstance(unit, int) else round_time(unit * count) for count in range(low, high + 1)][
             :: 1 if first < last else -1
         ],
         True,
@@ -87,7 +87,7 @@ def ways_of(plan: Plan, spans: Sequence[Span], around: float | None) -> list[lis
     for way in ways:
         found.append([])
         for span in way:
-            with located(f"--vary {span.path}"):
+            with prefix_errors(f"--vary {span.path}"):
                 found[-1].append(_axis(plan, span, _MAP_POINTS if others else _POINTS, dt))
     if first.points and all(axis.is_stepwise for axis in found[0]):
         raise InputError("every whole step in the range is tried, so leave points out.")

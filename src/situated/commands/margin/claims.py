@@ -12,7 +12,7 @@ from situated.analysis.stats.intervals import clopper_pearson
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.verdicts import judge
 from situated.core.records import as_json
-from situated.evidence.format import ANSWER, declared_seeds
+from situated.evidence.format import ANSWER, encode_seeds
 from situated.evidence.layout import CONFIRMATION
 from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
@@ -111,5 +111,5 @@ def margin_claims(
         )
     if again:
         side = sides[CONFIRMATION]
-        yield "confirmation", answer["confirmation"]["seeds"], declared_seeds(side.seeds)
+        yield "confirmation", answer["confirmation"]["seeds"], encode_seeds(side.seeds)
         yield from _judgements("confirmation", again, answer, side, summarise(side), is_nominal=is_nominal)

@@ -10,7 +10,7 @@ from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.analysis.stats.shares import Tally, unspent
 from situated.analysis.stats.terms import Verdict
 from situated.commands.margin.judging import Judgement, Search, unbroken
-from situated.evidence.format import declared_seeds
+from situated.evidence.format import encode_seeds
 from situated.runs.rounds import fresh_seeds
 
 _PAST: dict[Verdict, str] = {"pass": "passed", "fail": "failed"}
@@ -82,7 +82,7 @@ class _Fresh:
     """Values on the fresh seeds, each judged once."""
 
     def __init__(self, search: Search, used: Sequence[int]) -> None:
-        self.search, self.seeds = search, declared_seeds(fresh_seeds(used, len(used)))
+        self.search, self.seeds = search, encode_seeds(fresh_seeds(used, len(used)))
         self.judged: dict[tuple[float, ...], Judgement] = {}
 
     def judge(self, judgements: Sequence[Judgement]) -> list[Judgement]:

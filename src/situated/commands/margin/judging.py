@@ -12,10 +12,10 @@ from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
 from situated.core.records import as_json
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.values import refusal
+from situated.engine.plan.values import explain_refusal
 from situated.runs.rounds import Rounds
 from situated.runs.stopping import until_decided
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 
 Judgement = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Search:
     def judge(self, points: Sequence[tuple[float, ...]], *, closes: bool = False, **keys: Any) -> list[Judgement]:
         for point in points:
             if point not in self._refused:
-                self._refused[point] = refusal(self._plan, dict(zip(self._paths, point, strict=True)))
+                self._refused[point] = explain_refusal(self._plan, dict(zip(self._paths, point, strict=True)))
         sound = [point for point in points if not self._refused[point]]
         if not sound:
             raise InputError(f"no value can be run: {self._refused[points[-1]]}.")
@@ -58,7 +58,7 @@ class Search:
         each = [Requirement(arm=arm.name, **self._asked) for arm in study.arms]
         quotas = until_decided(each, errors_fail=False) if self.stops_early else None
         evidence, summary = self.rounds.run(study, closes=closes, quotas=quotas), self.rounds.summary
-        controller, rule = evidence.controllers[0], rule_of(evidence)
+        controller, rule = evidence.controllers[0], read_rule(evidence)
         arms = {tuple(arm.changes.values()): arm.name for arm in study.arms[1:]}
 
         def judgement(point: tuple[float, ...]) -> Judgement:

@@ -26,9 +26,9 @@ from situated.evidence.layout import CONFIRMATION
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.study.declaration import Declaration
-from situated.study.faults import End
+from situated.study.faults import RangeEnd
 from situated.study.model import Study
-from situated.study.values import plain
+from situated.study.values import to_plain
 
 log = logging.getLogger("situated")
 
@@ -127,7 +127,7 @@ def _is_random(plan: Plan, axes: Sequence[Axis]) -> bool:
     ends = {axis.path: [axis.values[-1]] for axis in axes}
     arms = list(plan.study.arms)
     with suppress(InputError):
-        arms += plan.in_steps(plan.study.variant(None, grid=ends)).arms[1:]
+        arms += plan.convert_to_steps(plan.study.variant(None, grid=ends)).arms[1:]
         return not plan.spec.deterministic or any(plan.binder(arm).bind(arm).random for arm in arms)
     return not plan.spec.deterministic
 
@@ -174,7 +174,7 @@ def _limits(evidence: Evidence) -> MarginKeys:
 
 
 class _How(Component):
-    around: End | None
+    around: RangeEnd | None
     stop_early: bool
 
 
@@ -197,15 +197,15 @@ def margin(
     overwrite: bool = False,
 ) -> Margin:
     """How far the stack can go and still pass. `vary` maps one path, or two, to its ends (from, to)."""
-    asked = parse(Asked, plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
-    ends = plain(vary)
+    asked = parse(Asked, to_plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
+    ends = to_plain(vary)
     if not isinstance(ends, dict) or not all(isinstance(pair, list) and len(pair) == 2 for pair in ends.values()):
         raise InputError('vary maps a path to its two ends, as in {"sensor.delay.steps": (0, 8)}.')
     spans = [
-        parse(Span, {"path": path, "from": a, "to": b, "points": plain(points), "step": plain(step)}, "")
+        parse(Span, {"path": path, "from": a, "to": b, "points": to_plain(points), "step": to_plain(step)}, "")
         for path, (a, b) in ends.items()
     ]
-    how = parse(_How, plain({"around": around, "stop_early": stop_early}), "")
+    how = parse(_How, to_plain({"around": around, "stop_early": stop_early}), "")
     declared = declared_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
         log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 
 
 def said(axis: Mapping[str, Any], *values: float) -> str:
@@ -38,10 +38,12 @@ def findings(answer: Mapping[str, Any]) -> Iterator[str]:
         yield f"No failure {'up' if end >= start else 'down'} to {said(axis, end)}; nothing is known beyond."
     else:
         broken = next(tried for tried in answer["values"] if tried["value"] == first).get("beyond_limits")
-        cause = f", where the limit on {listing(broken)} is not met" if broken else ""
+        cause = f", where the limit on {format_list(broken)} is not met" if broken else ""
         yield f"The first failure is at {said(axis, first)}{cause}."
     if answer["islands"]:
-        yield f"Beyond the margin it passes again at {listing(said(axis, *island) for island in answer['islands'])}."
+        yield (
+            f"Beyond the margin it passes again at {format_list(said(axis, *island) for island in answer['islands'])}."
+        )
     if confirmation:
         yield from _confirmed(answer)
     if not axis["is_stepwise"]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.reporting.answer import Charted
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.charts import drawing
@@ -40,8 +40,8 @@ class Prediction(Charted):
         return sorted(usual, key=lambda prediction: prediction["rate"])
 
     def _finding(self, prediction: dict[str, Any]) -> str:
-        seen = f"{prediction['probe_successes']} of {counted(prediction['probes'], 'episode')}"
-        words = f"{self.changes.condition(prediction['arm'])}, {seen} succeeded."
+        seen = f"{prediction['probe_successes']} of {format_count(prediction['probes'], 'episode')}"
+        words = f"{self.changes.open_sentence(prediction['arm'])}, {seen} succeeded."
         if prediction["unusual"]:
             return f"{words} It is unlike the setups that were fitted, so nothing is predicted."
         low, high = prediction["interval"]

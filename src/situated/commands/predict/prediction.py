@@ -15,14 +15,14 @@ from situated.commands.transfer.population import Population, population_of, tas
 from situated.commands.transfer.predictor import Predictor, described, signature
 from situated.commands.transfer.traces import stacked
 from situated.core.component import Component, numeric, parse
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.notices import warn
-from situated.evidence.places import differ_in_place
+from situated.evidence.places import differ_in_hidden_folders
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
 from situated.scoring.outcomes import rule_keys
 from situated.study.declaration import Declaration
-from situated.study.values import plain
+from situated.study.values import to_plain
 
 
 def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str) -> Iterator[str]:
@@ -63,7 +63,7 @@ def _check_same_question(known: Evidence, ours: str, new: Evidence, theirs: str)
         )
         for evidence, name in ((known, ours), (new, theirs))
     ]
-    if identities[0] != identities[1] or differ_in_place(identities[0][0], known, new):
+    if identities[0] != identities[1] or differ_in_hidden_folders(identities[0][0], known, new):
         raise InputError(
             "the probes are from another controller than the population, so its experience does not apply. Run the "
             "population with that one."
@@ -80,7 +80,7 @@ def _places(known: Evidence, population: Population, new: Evidence, controller: 
     if not new.log:
         return {probe: span.start + tasks.index(pair) * len(new.seeds) for probe, pair in enumerate(wanted)}
     starts = (
-        new.rows("steps", span)
+        new.read_rows("steps", span)
         .filter(step=0)
         .select(pl.col("state", "target").list.first(), new.position().alias("position"))
     )
@@ -88,7 +88,7 @@ def _places(known: Evidence, population: Population, new: Evidence, controller: 
     if not found.keys() & set(wanted):
         raise InputError(
             "the log has none of the population's probe tasks. As (start, target), they are "
-            f"{listing(f'({start:g}, {target:g})' for start, target in wanted)}."
+            f"{format_list(f'({start:g}, {target:g})' for start, target in wanted)}."
         )
     return {probe: found[pair] for probe, pair in enumerate(wanted) if pair in found}
 
@@ -102,17 +102,17 @@ def predict_rates(
     studies: tuple[Declaration | None, Declaration | None],
 ) -> dict[str, Any]:
     check_complete(new)
-    ours = known.controller(controller)
-    theirs = new.controller(ours if ours in new.controllers else None)
+    ours = known.resolve_controller(controller)
+    theirs = new.resolve_controller(ours if ours in new.controllers else None)
     warnings, population = list(_check_same_question(known, ours, new, theirs)), population_of(known, ours, studies[0])
     groups: dict[tuple[int, ...], dict[str, list[int]]] = {}
-    for name in new.arms if arm is None else [new.arm(arm)]:
+    for name in new.arms if arm is None else [new.resolve_arm(arm)]:
         if places := _places(known, population, new, theirs, name):
             groups.setdefault(tuple(places), {})[name] = list(places.values())
     rows: dict[str, dict[str, Any]] = {}
     for probes, arms in groups.items():
         fitted, horizon = population.traces[:, list(probes)], known.world.horizon
-        with located("the population"):
+        with prefix_errors("the population"):
             predictor = Predictor(
                 described(fitted, horizon), signature(fitted, horizon), population.outcomes.mean(axis=1), confidence
             )
@@ -131,7 +131,7 @@ def predict_rates(
             }
     if odd := [name for name, row in rows.items() if row["unusual"]]:
         warnings.append(
-            f"The probes of {listing(odd, 6)} look unlike those of any stack that it was fitted on, so they get no "
+            f"The probes of {format_list(odd, 6)} look unlike those of any stack that it was fitted on, so they get no "
             "prediction. Add stacks like them to the population. One in twenty of its own is as unusual."
         )
     return {
@@ -158,7 +158,7 @@ def predict(
     confidence: float = 0.9,
 ) -> Prediction:
     """The held-out success rate of each arm of the evidence `probes`. For a log, pass what `score` made of it."""
-    level = parse(_Confidence, plain({"confidence": confidence}), "").confidence
+    level = parse(_Confidence, to_plain({"confidence": confidence}), "").confidence
     known, new = as_result(population), as_result(probes)
     answer = predict_rates(known._evidence, new._evidence, controller, arm, level, (known._study, new._study))
     warn(answer["warnings"])

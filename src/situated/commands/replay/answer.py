@@ -9,7 +9,7 @@ import polars as pl
 
 from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import task_name_column
-from situated.analysis.failures import EpisodeReport, read_reports, tabulate_reports, with_why
+from situated.analysis.failures import EpisodeReport, add_why, read_reports, tabulate_reports
 from situated.analysis.metrics import metric_columns
 from situated.analysis.tables import EPISODE_COLUMNS
 from situated.evidence.reader import Evidence
@@ -18,7 +18,7 @@ from situated.reporting.elements import Element, Heading, Note, Table
 from situated.reporting.numbers import number, vector
 from situated.reporting.overview import Signals, episode_facts, episode_title
 from situated.reporting.terminal import WIDTH
-from situated.scoring.outcomes import rule_of, score
+from situated.scoring.outcomes import read_rule, score
 
 _FIRST_STEPS, _LAST_STEPS = 15, 25
 _SIGNAL_OF = {"state": "state", "observed": "reading", "command": "command", "applied": "command"}
@@ -68,12 +68,12 @@ class Replay:
 
     def __init__(self, evidence: Evidence, facts: pl.DataFrame, steps: pl.DataFrame, rerun: bool) -> None:
         self._evidence = evidence
-        rule = rule_of(evidence)
+        rule = read_rule(evidence)
         scored = score(facts, rule)
         # A replay names its episode by task and seed, even where a log has a name for it.
         self._report = replace(read_reports(tabulate_reports(scored, evidence))[0], episode=None)
         self.episode: dict[str, Any] = (
-            with_why(scored, evidence)
+            add_why(scored, evidence)
             .select(*EPISODE_COLUMNS, "why", **task_name_column(evidence), **metric_columns(rule))
             .row(0, named=True)
         )

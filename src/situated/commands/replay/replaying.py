@@ -6,7 +6,7 @@ from situated.commands.arguments import declared_study
 from situated.commands.replay.answer import Replay
 from situated.commands.replay.video import film
 from situated.commands.result import Result, as_result
-from situated.core.paths import user_path
+from situated.core.paths import resolve_user_path
 from situated.runs.declaring import declaration_in
 from situated.runs.rerun import Selection, steps_of
 from situated.study.model import Study
@@ -28,8 +28,8 @@ def replay(
     """
     result = as_result(evidence)
     declaration = result._study if study is None else declaration_in(result._evidence, declared_study(study))
-    selection = Selection(*result._evidence.key(controller, arm, task, seed))
+    selection = Selection(*result._evidence.resolve_episode(controller, arm, task, seed))
     episode, steps, was_rerun = steps_of(result._evidence, selection, declaration, may_import=True)
     if video is not None:
-        film(result._evidence, episode, declaration, user_path(video))
+        film(result._evidence, episode, declaration, resolve_user_path(video))
     return Replay(result._evidence, episode, steps, was_rerun)

@@ -8,13 +8,13 @@ import polars as pl
 
 from situated.core.errors import InputError, needs_extra
 from situated.engine.loop.batch import Hooks
-from situated.evidence.outputs import output
+from situated.evidence.outputs import drafting_output
 from situated.evidence.own_files import VIDEO_COMMENT, VIDEO_FILE
 from situated.evidence.reader import Evidence
 from situated.runs.declaring import declaration_in
 from situated.runs.rerun import replayed
 from situated.study.declaration import Declaration
-from situated.usercode.faults import describe, user_faults
+from situated.usercode.faults import describe_error, user_faults
 from situated.worlds.abilities import Renderable
 
 _ENDINGS = (".mp4", ".gif")
@@ -60,7 +60,7 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
 
     if not last:
         raise InputError("that episode ended before its first step, so there is nothing to draw.")
-    with output(path, VIDEO_FILE) as draft:
+    with drafting_output(path, VIDEO_FILE) as draft:
         with imageio.get_writer(draft, mode="I", **options) as video:
             replayed(evidence, episode, study or declaration_in(evidence), Hooks(camera=camera))
         try:  # imageio does not ask how ffmpeg ended
@@ -80,7 +80,7 @@ def _picture(world: Renderable) -> Any:
         picture = np.asarray(world.render())
     except user_faults() as error:
         raise InputError(
-            f"the environment could not draw itself: {describe(error)}. Without a screen, MuJoCo needs "
+            f"the environment could not draw itself: {describe_error(error)}. Without a screen, MuJoCo needs "
             "MUJOCO_GL=osmesa or MUJOCO_GL=egl, and that library installed."
         ) from error
     if picture.ndim != 3 or picture.dtype != np.uint8:

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 from situated.analysis.overview import FailureListing, RunOverview
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES
 from situated.core.records import Json, Record
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer, F, StoredAnswer
 from situated.reporting.changes import Changes
@@ -106,7 +106,7 @@ class Failures(_AboutEvidence[FailureListing]):
     def elements(self, everything: bool = False) -> list[Element]:
         count = self.findings.count
         failures = self.findings.failures
-        title = f"{counted(count, 'episode')} failed, aborted or ended in error"
+        title = f"{format_count(count, 'episode')} failed, aborted or ended in error"
         rest = None
         if count > len(failures):
             rest = Note(f"... and {count - len(failures):,} more. --all lists them, and --arm picks an arm.")

@@ -18,9 +18,9 @@ from situated.commands.scan.sentences import (
     times,
 )
 from situated.core.errors import FAILED, INCONCLUSIVE
-from situated.core.text import counted
-from situated.evidence.beside import Question, named_beside, seal_of
-from situated.evidence.layout import BUDGET
+from situated.core.text import format_count
+from situated.evidence.beside import Question, list_side_seals, seal_of
+from situated.evidence.layout import BUDGET_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
@@ -57,7 +57,7 @@ class Scan(StoredAnswer):
         return pl.DataFrame(rows, infer_schema_length=None)
 
     def size(self) -> str:
-        return f"{counted(self['episodes'], 'episode')} on {counted(len(self['faults']), 'fault')}"
+        return f"{format_count(self['episodes'], 'episode')} on {format_count(len(self['faults']), 'fault')}"
 
     def exit_code(self) -> int:
         return super().exit_code() or {"pass": 0, "fail": FAILED}.get(self["baseline"]["verdict"], INCONCLUSIVE)
@@ -65,7 +65,7 @@ class Scan(StoredAnswer):
     def _stopped(self) -> list[Element]:
         baseline = self["baseline"]
         how = "fails" if baseline["verdict"] == "fail" else "is not shown to pass"
-        had = f"{percent(baseline['value'])} in {counted(baseline['episodes'], 'episode')}"
+        had = f"{percent(baseline['value'])} in {format_count(baseline['episodes'], 'episode')}"
         words = f"It needs {self['requirement']}, and had {had}."
         worst = baseline["worst"]
         return [
@@ -148,7 +148,7 @@ class Scan(StoredAnswer):
         return [
             *parts,
             [Heading("What the scan could have missed"), *map(Paragraph, blind_spots(self))],
-            Note(f"It ran {counted(self['episodes'], 'episode')}."),
+            Note(f"It ran {format_count(self['episodes'], 'episode')}."),
         ]
 
     def page_elements(self) -> list[Element]:
@@ -217,6 +217,6 @@ class Scan(StoredAnswer):
         return scan_claims(self, evidence, summary, sides)
 
     def changed_files(self, evidence: Evidence) -> Iterator[str]:
-        path, seal = evidence.folder / BUDGET, named_beside(evidence).get(BUDGET)
+        path, seal = evidence.folder / BUDGET_FILE, list_side_seals(evidence).get(BUDGET_FILE)
         if seal and not (path.is_file() and seal_of(path) == seal):
-            yield f"{BUDGET} is missing, or is not the budget that was found."
+            yield f"{BUDGET_FILE} is missing, or is not the budget that was found."

@@ -12,7 +12,7 @@ from situated.commands.scan.looks import BASELINE_KEYS
 from situated.commands.scan.trials import Trials
 from situated.evidence.reader import Evidence
 from situated.runs.stopping import until_decided
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 
 
 def _causes(found: Judgement, row: ArmRow, evidence: Evidence) -> Iterator[str]:
@@ -22,7 +22,7 @@ def _causes(found: Judgement, row: ArmRow, evidence: Evidence) -> Iterator[str]:
         yield "Episodes succeeded only with help. To count those, add --assisted."
     if row.diverged > row.blown_up:
         yield "The loop diverged. Check the controller's sign, and the simulator's step."
-    if broken := find_broken_limits(row.metrics, rule_of(evidence)):
+    if broken := find_broken_limits(row.metrics, read_rule(evidence)):
         yield f"It misses the limit on {', '.join(broken)}. That may ask more than the controller can give."
     if evidence.world.is_robot and found.value is not None and found.value < 0.5:
         yield "The wiring may be wrong, or the command too slow for the policy. See what `situated check` says."

@@ -10,7 +10,7 @@ from situated.commands.scan.looks import Standard, blame_rows, without_arm
 from situated.commands.scan.trials import Trials
 from situated.core.privacy import Privacy
 from situated.evidence.format import encode, holds_objects
-from situated.study.changes import Parts, apply
+from situated.study.changes import Parts, apply_changes
 from situated.worlds.base import World
 
 
@@ -42,10 +42,10 @@ def blame_at(share: float, line: JointLine, trials: Trials, standard: Standard, 
 
 def budget_file(reference: Parts, budget: Mapping[str, Any], world: World, privacy: Privacy) -> str | None:
     """The whole stack, with the reference's own stages. None if that has a Python object, which no file can name."""
-    parts = privacy.public(apply(reference, list(budget["changes"].items())))
+    parts = privacy.hide(apply_changes(reference, list(budget["changes"].items())))
     if holds_objects(encode(parts)):
         return None
-    keywords = "".join(f", {key}={value!r}" for key, value in world.declared().items() if key in ("dt", "not_sensors"))
+    keywords = "".join(f", {key}={value!r}" for key, value in world.to_table().items() if key in ("dt", "not_sensors"))
     lines = [
         f"# Every fault together, each at {100 * budget['share']:.3g}% of its margin. Whole steps are rounded down.",
         '# In a study of the same [world], use it as stack = "PATH" or arms.NAME = "PATH".',

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from situated.commands.scan.catalogue import Entry, built_in
+from situated.commands.scan.catalogue import Entry, list_built_in_faults
 from situated.commands.scan.lines import FaultLine
 from situated.core.component import is_number, parse
-from situated.core.errors import InputError, listing, located, unknown
-from situated.core.times import tidied
+from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
+from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.values import refusal, smallest_step
+from situated.engine.plan.values import explain_refusal, find_value_spacing
 from situated.study.faults import Fault
 
 
@@ -22,7 +22,7 @@ def _keys(entry: Entry, plan: Plan) -> dict[str, Any] | None:
         added = f"{part.partition('.')[0]}.added-delay.{key}"
         return _keys(entry._replace(path=added, others={"kind": "delay", **entry.others}), plan)
     if key == "ms" and is_number(own.get("steps")) and plan.spec.dt:
-        own = {**own, "ms": tidied(1000 * plan.spec.dt * own["steps"])}
+        own = {**own, "ms": round_time(1000 * plan.spec.dt * own["steps"])}
     start: Any = own.get(key, first if key != "ms" or not own else None)
     if not is_number(start) or (last - start) * (last - first) <= 0 or ("kind" in entry.others and own):
         return None
@@ -34,23 +34,29 @@ def _keys(entry: Entry, plan: Plan) -> dict[str, Any] | None:
 
 
 def _line(name: str, keys: dict[str, Any], plan: Plan, reason: str | None, *, is_built_in: bool) -> FaultLine:
-    with located(f"scan.{name}"):
+    with prefix_errors(f"scan.{name}"):
         fault = parse(Fault, keys, "")
         line = FaultLine(
-            name, fault.first, fault.last, smallest_step(plan, fault.path, fault.changes), fault, reason, is_built_in
+            name,
+            fault.first,
+            fault.last,
+            find_value_spacing(plan, fault.path, fault.changes),
+            fault,
+            reason,
+            is_built_in,
         )
         ends = [line.at(distance) for distance in (line.distance(line.last), 0)]
         if ends[0] == line.first:
             raise InputError(f"it moves in whole steps of {line.step:g}, and there is none in its range. Widen that.")
         for end in ends[: 1 if is_built_in else 2]:
-            if cause := refusal(plan, line.changes(end)):
+            if cause := explain_refusal(plan, line.changes(end)):
                 raise InputError(f"{end:g} cannot be run: {cause}.")
     return line
 
 
 def _changed(own: FaultLine, table: dict[str, Any]) -> dict[str, Any]:
     """A built-in level that the study's own range has left behind is dropped."""
-    keys = own.fault.declared() | table | {"with": own.fault.others | table.get("with", {})}
+    keys = own.fault.to_table() | table | {"with": own.fault.others | table.get("with", {})}
     first, last = keys["from"], keys["to"]
     is_built_in = "expected" in keys and "expected" not in table
     if is_built_in and is_number(first) and is_number(last) and (keys["expected"] - first) * (last - first) <= 0:
@@ -62,7 +68,9 @@ def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine]
     """And warnings of those that suit the study badly."""
     tables, lines, blocked, warnings = plan.study.scan, dict[str, FaultLine](), [], list[str]()
     for entry in (
-        built_in(plan, warnings) if not only or any("path" not in (tables.get(name) or {}) for name in only) else ()
+        list_built_in_faults(plan, warnings)
+        if not only or any("path" not in (tables.get(name) or {}) for name in only)
+        else ()
     ):
         if keys := _keys(entry, plan):
             try:
@@ -79,7 +87,8 @@ def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine]
             lines[name] = _line(name, table, plan, None, is_built_in=False)
         elif name not in lines:
             raise InputError(
-                f"scan.{name}: {unknown('fault', name, known, most=64)} One of your own needs path, from and to."
+                f"scan.{name}: {unknown_name_error('fault', name, known, most=64)} One of your own needs path, from "
+                "and to."
             )
         elif table is None:
             del lines[name]
@@ -88,7 +97,7 @@ def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine]
             reason = own.reason if "expected" in keys.keys() - table.keys() else None
             lines[name] = _line(name, keys, plan, reason, is_built_in="from" not in table)
     if strangers := [name for name in only if name not in lines]:
-        raise unknown("fault", strangers[0], dict.fromkeys([*known, *filter(tables.get, tables)]), most=64)
+        raise unknown_name_error("fault", strangers[0], dict.fromkeys([*known, *filter(tables.get, tables)]), most=64)
     if not lines:
         raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
     lines = {name: line for name, line in lines.items() if not only or name in only}
@@ -96,7 +105,7 @@ def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine]
         warnings.clear()
     if blocked := [name for name in blocked if name not in tables and not only]:
         warnings.append(
-            f"The scan leaves out {listing(blocked, 16)}, because [stack] already sets that beyond the usual range, or "
-            "not as one number. To scan it, add [scan.NAME] with path, from and to."
+            f"The scan leaves out {format_list(blocked, 16)}, because [stack] already sets that beyond the usual "
+            "range, or not as one number. To scan it, add [scan.NAME] with path, from and to."
         )
     return lines, warnings

@@ -8,7 +8,7 @@ from situated.analysis.requirements import Requirement
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
 from situated.commands.scan.looks import BASELINE_KEYS, Standard, arm_at, blame_rows, looks_at, upheld, without_arm
-from situated.evidence.layout import CONFIRMATION, JOINT
+from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION
 from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
@@ -86,13 +86,13 @@ def scan_claims(
     ).to_json()
     yield "requirement", answer["requirement"], requirement.demand()
     yield "baseline", [answer["baseline"][key] for key in BASELINE_KEYS], [found[key] for key in BASELINE_KEYS]
-    yield "episodes", answer["episodes"], sum(own.recorded for own in (evidence, *sides.values()))
+    yield "episodes", answer["episodes"], sum(own.recorded_episodes for own in (evidence, *sides.values()))
     yield "weakest", answer["weakest"], weakest_first(answer["faults"])
     for name, own in answer["faults"].items():
         yield "faults", own["headroom"], headroom(own)
         yield from _line_claims("faults", name, own, answer, evidence, sides.get(CONFIRMATION))
     if budget := answer["budget"]:
-        yield from _line_claims("budget", "budget", budget, answer, evidence, sides.get(JOINT))
+        yield from _line_claims("budget", "budget", budget, answer, evidence, sides.get(BUDGET_FOLDER))
         if blame := budget["blame"]:
             arm = arm_at("budget", blame["share"])
             arms = {row["fault"]: without_arm(arm, row["fault"]) for row in blame["faults"]}

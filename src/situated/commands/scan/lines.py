@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from situated.commands.scan.looks import arm_at
-from situated.core.times import tidied
+from situated.core.times import round_time
 from situated.study.faults import Fault
 
 
@@ -29,7 +29,7 @@ class Span:
         if not self.step:
             return float(f"{self.first + sign * float(f'{max(0.0, distance):.{digits}g}'):.12g}")
         steps = math.floor(max(0.0, min(distance, self.distance(self.last))) / self.step * (1 + 1e-9))
-        value = tidied(self.first + sign * self.step * steps)
+        value = round_time(self.first + sign * self.step * steps)
         return int(value) if value == int(value) else value
 
     def arm(self, value: float) -> str:

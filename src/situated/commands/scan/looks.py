@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.repeats import repeats_a_stretch
 from situated.analysis.stats import betting
 from situated.analysis.stats.differences import mcnemar
@@ -64,7 +64,7 @@ class Look:
 def looks_at(evidence: Evidence, seeds: Mapping[str, int], *, assisted: bool) -> dict[str, Look]:
     """Only so many of each arm's seeds are read, so a scan that is resumed decides as it did the first time."""
     arms = [(evidence.controllers[0], arm) for arm in seeds]
-    columns = gathered(
+    columns = gather_episodes(
         evidence,
         arms,
         "succeeded" if assisted else "autonomous",
@@ -77,7 +77,7 @@ def looks_at(evidence: Evidence, seeds: Mapping[str, int], *, assisted: bool) ->
     may_replay = not evidence.repeatability[evidence.controllers[0]].repeatable and not evidence.keeps_its_old_answer
     looks = {}
     for row, (arm, count) in enumerate(seeds.items()):
-        size = evidence.tasks * evidence.seeds_of(arm)
+        size = evidence.tasks * evidence.count_seeds(arm)
         won, is_open, is_untried, traces, starts, is_random = (
             own[row, :size].reshape(evidence.tasks, -1)[:, :count] for own in columns
         )

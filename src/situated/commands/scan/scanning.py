@@ -25,13 +25,13 @@ from situated.commands.scan.trials import Trials
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan, planning
-from situated.evidence.format import ANSWER, declared_seeds
-from situated.evidence.layout import BUDGET, CONFIRMATION, JOINT
+from situated.evidence.format import ANSWER, encode_seeds
+from situated.evidence.layout import BUDGET_FILE, BUDGET_FOLDER, CONFIRMATION
 from situated.runs.rounds import Rounds, fresh_seeds
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
 from situated.study.model import Study
-from situated.study.values import plain
+from situated.study.values import to_plain
 
 log = logging.getLogger("situated")
 
@@ -80,17 +80,15 @@ class _Scanner:
         room = _APART * math.ceil(cap / _APART)
         later = fresh_seeds(seeds, 1)[0] // room * room + room
         trials = partial(Trials, study, assisted=requirement.assisted)
-        self.main = trials(rounds, seeds=declared_seeds(seeds))
+        self.main = trials(rounds, seeds=encode_seeds(seeds))
         self.fresh, self.joint = (
-            trials(
-                rounds.beside(name, resumes=True), seeds=declared_seeds(range(first, first + cap)), record="episodes"
-            )
-            for name, first in ((CONFIRMATION, later), (JOINT, later + room))
+            trials(rounds.beside(name, resumes=True), seeds=encode_seeds(range(first, first + cap)), record="episodes")
+            for name, first in ((CONFIRMATION, later), (BUDGET_FOLDER, later + room))
         )
 
     def _reference(self) -> Look:
         arm = self.main.reference
-        return self.main.look({}, {arm: self.main.rounds.evidence.seeds_of(arm)})[arm]
+        return self.main.look({}, {arm: self.main.rounds.evidence.count_seeds(arm)})[arm]
 
     def _confirmed(
         self, spans: Mapping[str, Span], found: Mapping[str, Searched], trials: Trials, *, counts: bool
@@ -178,7 +176,7 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
         trials.run(Quotas({}, featured=[trials.reference, *(featured if trials is scanner.main else ())]), closes=True)
     folders = [trials.rounds for trials in (scanner.main, *sides)]
     text = budget_file(reference, budget, world, study.privacy) if budget else None
-    file = text and rounds.write(BUDGET, text)
+    file = text and rounds.write(BUDGET_FILE, text)
     answer = {
         "name": study.name,
         "controller": rounds.evidence.controllers[0],
@@ -190,7 +188,7 @@ def find_margins(study: Declaration, only: Sequence[str], asked: dict[str, Any],
         "faults": faults,
         "weakest": weakest,
         "budget": budget,
-        "episodes": sum(own.evidence.recorded for own in folders),
+        "episodes": sum(own.evidence.recorded_episodes for own in folders),
         "warnings": [*warnings, *rounds.warnings(effects=False)],
         **state_conditions(rounds.evidence).to_json(),
     }
@@ -212,8 +210,8 @@ def scan(
     overwrite: bool = False,
 ) -> Scan:
     """Find the margin of each fault that suits the world, or of those in `only`, and how much holds all at once."""
-    asked = parse(Asked, plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
-    names = plain([only] if isinstance(only, str) else only or [])
+    asked = parse(Asked, to_plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
+    names = to_plain([only] if isinstance(only, str) else only or [])
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise InputError('only takes the names of faults, as in ["actuator-delay", "payload"].')
     declared = declared_study(study, set)

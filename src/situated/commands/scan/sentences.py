@@ -4,11 +4,11 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from situated.core.errors import listing
-from situated.core.text import counted
+from situated.core.errors import format_list
+from situated.core.text import format_count
 from situated.reporting.elements import Element, Paragraph, Verdict, unjudged
 from situated.reporting.numbers import percent
-from situated.reporting.phrases import together
+from situated.reporting.phrases import join_with_and
 
 
 def said(fault: Mapping[str, Any], value: float | None) -> str:
@@ -50,15 +50,19 @@ def overall(faults: Mapping[str, Any]) -> Element:
     )
     if not (failed or undecided):
         return Verdict("It tolerates as much of each fault as is expected in service, one at a time.", "pass")
-    rest = [f"For {listing(undecided, 4)}, that is undecided."] if failed and undecided else []
+    rest = [f"For {format_list(undecided, 4)}, that is undecided."] if failed and undecided else []
     rest += (
-        [f"It tolerates the expected level of {counted(len(passed), 'other fault')}, one at a time."] if passed else []
+        [f"It tolerates the expected level of {format_count(len(passed), 'other fault')}, one at a time."]
+        if passed
+        else []
     )
     how, names = ("does not", failed) if failed else ("may not", undecided)
     what, _, side = names[0].rpartition("-")
     amount = f"{what} as {side}" if what and side in ("low", "high") else f"as much {names[0]}"
     words = f"It {how} tolerate {amount} as is expected in service."
-    words = f"It {how} tolerate the levels of {listing(names, 4)} that are expected in service." if names[1:] else words
+    words = (
+        f"It {how} tolerate the levels of {format_list(names, 4)} that are expected in service." if names[1:] else words
+    )
     return [Verdict(words, judged[names[0]]), Paragraph(" ".join(rest)) if rest else None]
 
 
@@ -88,7 +92,7 @@ def sentence(fault: Mapping[str, Any], failing: str) -> str:
 
 
 def _budget(budget: Mapping[str, Any]) -> str:
-    at_once = f"With {counted(len(budget['values']), 'fault')} at once, "
+    at_once = f"With {format_count(len(budget['values']), 'fault')} at once, "
     share, beyond = percent(budget["share"]), budget["first_fail"]
     if not budget["share"]:
         return f"{at_once}no share of their margins is shown to pass."
@@ -105,7 +109,7 @@ def _rounded_down(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
         if (own := faults[name])["step"]
         and abs(value - own["from"]) < 0.9 * budget["share"] * abs(own["last_pass"] - own["from"])
     ]
-    return f" Whole steps are rounded down, so {together(lesser)}." if lesser else ""
+    return f" Whole steps are rounded down, so {join_with_and(lesser)}." if lesser else ""
 
 
 def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
@@ -132,14 +136,14 @@ def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
     if blame := budget["blame"]:
         rows, start = (
             blame["faults"],
-            f"At {percent(blame['share'])}, a short trial of {counted(blame['seeds'], 'seed')} had "
+            f"At {percent(blame['share'])}, a short trial of {format_count(blame['seeds'], 'seed')} had "
             f"{percent(blame['rate'])} success.",
         )
         shown, likely = (
             [row for row in rows if row["shown"] and row["gain"] > 0],
             [row for row in rows if row["gain"] > 0],
         )
-        gains = listing(f"{row['fault']} ({100 * row['gain']:+.0f} points)" for row in (shown or likely)[:4])
+        gains = format_list(f"{row['fault']} ({100 * row['gain']:+.0f} points)" for row in (shown or likely)[:4])
         if shown:
             yield f"{start} It gains most from leaving out {gains}."
         elif likely:
@@ -147,7 +151,7 @@ def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
         else:
             yield f"{start} Leaving out any one fault did not help."
         if helpful := [row["fault"] for row in rows if row["shown"] and row["gain"] < 0]:
-            yield f"It does worse without {listing(helpful)}, which therefore hides the harm of the others."
+            yield f"It does worse without {format_list(helpful)}, which therefore hides the harm of the others."
     yield (
         "Only that one combination was confirmed. One fault can hide another, so less of each, or only some of them, "
         "could still fail."
@@ -158,7 +162,7 @@ def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
     faults = answer["faults"]
     if idle := [name for name, own in faults.items() if not own["has_effect"]]:
         yield (
-            f"These had no effect: {listing(idle, 64)}. The true states were the reference's in every episode that "
+            f"These had no effect: {format_list(idle, 64)}. The true states were the reference's in every episode that "
             "was tried, so this world or this controller does not seem to feel that. It is no sign of robustness."
         )
     for name, own in [
@@ -166,7 +170,7 @@ def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
         ("of every fault together", answer["budget"] and answer["budget"] | {"unit": ""}),
     ]:
         if own and own["islands"]:
-            where = listing((said(own, value) for value in own["islands"]), 4)
+            where = format_list((said(own, value) for value in own["islands"]), 4)
             yield f"More {name} is not always worse: beyond its first failure, a few episodes succeeded at {where}."
     yield (
         "Inside each margin, values at most about a seventh of it apart were tried on 2 seeds or more. A "

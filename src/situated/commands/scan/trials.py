@@ -24,14 +24,14 @@ class Trials:
         self._study, self.rounds, self._assisted, self._keys = study, rounds, assisted, keys
         stored = rounds.stored()
         self._arms = {arm["name"]: arm["changes"] for arm in stored.manifest.arms[1:]} if stored else {}
-        self._seeds = {arm: stored.seeds_of(arm) for arm in stored.arms} if stored else {}
+        self._seeds = {arm: stored.count_seeds(arm) for arm in stored.arms} if stored else {}
         self.reference, self.has_run = study.arms[0].name, False
 
     def run(self, quotas: Quotas, *, closes: bool = False) -> None:
         study = self._study.variant(None, arms=self._arms, stop_early=True, separate_draws=False, **self._keys)
         first = dict.fromkeys([self.reference, *self._arms], FEWEST_SEEDS) | dict(quotas.first)
         evidence = self.rounds.run(study, closes=closes, quotas=Quotas(first, quotas.more, quotas.featured))
-        self._seeds, self.has_run = {arm: evidence.seeds_of(arm) for arm in evidence.arms}, True
+        self._seeds, self.has_run = {arm: evidence.count_seeds(arm) for arm in evidence.arms}, True
 
     def look(self, stacks: Mapping[str, dict[str, Any]], seeds: Mapping[str, int]) -> dict[str, Look]:
         self._arms |= stacks

@@ -13,12 +13,12 @@ from situated.commands.result import Result
 from situated.commands.score.again import rescore
 from situated.core.errors import InputError
 from situated.core.notices import warn
-from situated.core.paths import shown, user_path
+from situated.core.paths import format_path, resolve_user_path
 from situated.core.writing import scratch_folder
-from situated.evidence.folders import check_folder, holding, holds_evidence
+from situated.evidence.folders import check_folder, hold_folder, holds_evidence
 from situated.evidence.format import LEDGER
 from situated.evidence.reader import Evidence
-from situated.evidence.writer import Writer, adopt
+from situated.evidence.writer import Writer, move_evidence_into
 from situated.logs.finding import Logs, find_logs
 from situated.logs.importing import import_log
 from situated.runs.declaring import restored_keys
@@ -35,7 +35,7 @@ def as_paths(log: Source | Sequence[str | Path], scratch: Path) -> list[Path]:
         log.write_parquet(file := scratch / "frame.parquet")
         log = file
     given = log.folder if isinstance(log, Result) else log
-    return [user_path(name) for name in (given if isinstance(given, list | tuple) and given else [given])]
+    return [resolve_user_path(name) for name in (given if isinstance(given, list | tuple) and given else [given])]
 
 
 def _source_of(evidence: Evidence) -> Any:
@@ -59,7 +59,7 @@ def score(
         if source and paths[0].resolve() == place.resolve():
             raise InputError("scoring again leaves the evidence as it is. Choose another folder with -o.")
         logs, built = Logs([], []) if source else find_logs(paths), Path(scratch, "evidence")
-        held.enter_context(holding(place))  # only now, since a new folder among the logs would be taken for one
+        held.enter_context(hold_folder(place))  # only now, since a new folder among the logs would be taken for one
         scoring = Scoring(study, set or {}, restored_keys(source) if source else None)
         writer = Writer(built, kept_in=place)
         with UserCode(scoring.folder) as code:
@@ -68,8 +68,8 @@ def score(
             else:
                 import_log(logs, scoring.for_log, partial(load_rule, code=code), writer)
         if holds_evidence(place) and not overwrite and _source_of(Evidence(place)) != _source_of(Evidence(built)):
-            raise InputError(f"{shown(place)} holds evidence of another log or study. {REMEDY}")
-        adopt(place, built, [source.folder / LEDGER] if source else logs.files)
+            raise InputError(f"{format_path(place)} holds evidence of another log or study. {REMEDY}")
+        move_evidence_into(place, built, [source.folder / LEDGER] if source else logs.files)
         tied(evidence := Evidence(place))
     warn((result := Result(evidence)).warnings)
     return result

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from situated.analysis.summary import Summary
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
@@ -49,8 +49,8 @@ class Transfer(StoredAnswer):
 
     def heading(self) -> str:
         return (
-            f"{self['name']}: {counted(self['stacks'], 'stack')} in {counted(self['classes'], 'class')}, "
-            f"{counted(self['probes'], 'probe')}, {self['held_out']:,} held-out episodes"
+            f"{self['name']}: {format_count(self['stacks'], 'stack')} in {format_count(self['classes'], 'class')}, "
+            f"{format_count(self['probes'], 'probe')}, {self['held_out']:,} held-out episodes"
         )
 
     def elements(self, everything: bool = False) -> list[Element]:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.conditions import state_conditions
-from situated.analysis.episodes import gathered
+from situated.analysis.episodes import gather_episodes
 from situated.analysis.paths import value_at
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
@@ -21,17 +21,17 @@ from situated.commands.transfer.population import PROBES, Population, as_table, 
 from situated.commands.transfer.predictor import evaluated
 from situated.core.arrays import Ints, Mask
 from situated.core.errors import InputError, needs_extra
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.engine.plan.plan import planning
-from situated.engine.plan.repeatability import try_out
-from situated.evidence.format import KEY, declared_seeds, encode
+from situated.engine.plan.repeatability import probe_repeatability
+from situated.evidence.format import KEY_COLUMNS, encode, encode_seeds
 from situated.evidence.layout import NOISE_FREE
 from situated.evidence.reader import Evidence
 from situated.runs.rounds import Rounds
 from situated.scoring.outcomes import rule_keys
 from situated.study.declaration import Declaration
 from situated.study.model import Study
-from situated.study.transfer import FEWEST_CLASSES, Shift, design_of
+from situated.study.transfer import FEWEST_CLASSES, Shift, split_episodes
 from situated.worlds.abilities import HasTasks
 
 _SEEDS_FOR_CLASSES = 4
@@ -42,7 +42,7 @@ _FEWEST_FOR_INTERVALS = 100
 def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Sequence[int], bool]:
     """The population's arms without their random stages, the study's seeds, and whether anything is random."""
     with planning(study) as plan:
-        try_out(plan)
+        probe_repeatability(plan)
         bound_arms = {wiring.name: wiring for group in plan.groups for wiring in group.arms}
         is_random = any(not world.spec.deterministic for world in plan.worlds)
         is_random |= any(bound_arm.random for bound_arm in bound_arms.values()) or any(
@@ -58,15 +58,15 @@ def _without_noise(study: Declaration) -> tuple[dict[str, dict[str, Any]], Seque
 def classes_of(study: Declaration, arms: dict[str, dict[str, Any]], seeds: Sequence[int], rounds: Rounds) -> Ints:
     """A number for each stack that is equal where the noise-free physical traces are, padded with their last state."""
     pads = bool(getattr(study.world, "halts", False))  # elsewhere a trace that ends early is not one that stands still
-    few = declared_seeds(seeds[: 1 if isinstance(study.world, HasTasks) else _SEEDS_FOR_CLASSES])
+    few = encode_seeds(seeds[: 1 if isinstance(study.world, HasTasks) else _SEEDS_FOR_CLASSES])
     quiet = study.variant(
         None, arms=arms, seeds=few, record="steps" if pads else "episodes", separate_draws=False, twins=False
     )
     evidence = rounds.run(quiet)
-    (traces,) = gathered(evidence, [(evidence.controllers[0], name) for name in arms], "physical_digest")
+    (traces,) = gather_episodes(evidence, [(evidence.controllers[0], name) for name in arms], "physical_digest")
     if pads:
         paths = np.full((len(evidence.span()), evidence.world.horizon + 1), np.nan)
-        for steps in evidence.files("steps", [*KEY, "step", "state", "next_state"]):
+        for steps in evidence.read_files("steps", [*KEY_COLUMNS, "step", "state", "next_state"]):
             position, step, before, after = (
                 steps.select(evidence.position(), "step", pl.col("state", "next_state").list.first()).to_numpy().T
             )
@@ -99,7 +99,7 @@ def _practical(population: Population, horizon: int, is_new: Mask) -> dict[str, 
 def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) -> dict[str, Any]:
     with needs_extra("learn", "sklearn"):
         import sklearn  # noqa: F401
-    keys = {key: value for key, value in declared.sources[0].items() if key in ("grid", "sample")}
+    keys = {key: value for key, value in declared.arguments[0].items() if key in ("grid", "sample")}
     study = declared.variant(controller, **keys)
     if len(study.arms) <= FEWEST_CLASSES:
         raise InputError(
@@ -108,7 +108,7 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
         )
     shifts = study.transfer.parsed_shifts()
     quiet_arms, seeds, is_random = _without_noise(study)
-    design_of(study.transfer, seeds, tasks_of(study.world.declared()))
+    split_episodes(study.transfer, seeds, tasks_of(study.world.to_table()))
     if is_random and any(arm.own_draws is None for arm in study.arms[1:]):  # or the folds would share their luck
         study = declared.variant(controller, **keys, separate_draws=True)
     evidence = rounds.run(study)
@@ -122,8 +122,8 @@ def run_transfer(declared: Declaration, controller: str | None, rounds: Rounds) 
     classes = classes_of(study, quiet_arms, seeds, rounds.beside(NOISE_FREE))
     if (found := int(classes.max()) + 1) < FEWEST_CLASSES:
         raise InputError(
-            f"the stacks fall into {counted(found, 'class')} with the same noise-free traces, and five folds take at "
-            "least "
+            f"the stacks fall into {format_count(found, 'class')} with the same noise-free traces, and five folds take "
+            "at least "
             f"{FEWEST_CLASSES}. Vary them more."
         )
     kinds = {shift: _shifted(evidence, population, found) for shift, found in shifts.items()}

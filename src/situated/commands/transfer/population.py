@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.episodes import check_complete, gathered
+from situated.analysis.episodes import check_complete, gather_episodes
 from situated.commands.transfer.traces import Traces, moments, stacked, traced
 from situated.core.arrays import Floats, Ints
 from situated.core.component import parse
 from situated.core.errors import InputError
-from situated.evidence.derived import matrix, numbered
-from situated.evidence.format import KEY
+from situated.evidence.derived import number_steps, to_matrix
+from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.runs.rerun import completed
-from situated.scoring.outcomes import rule_of, score
+from situated.scoring.outcomes import read_rule, score
 from situated.study.declaration import Declaration
-from situated.study.transfer import Design, Keys, design_of
+from situated.study.transfer import Design, TransferKeys, split_episodes
 from situated.worlds import WORLDS
 from situated.worlds.abilities import HasTasks
 
@@ -33,8 +33,8 @@ def tasks_of(world: dict[str, Any]) -> list[tuple[float, float]]:
 
 
 def design_in(evidence: Evidence) -> Design:
-    keys = parse(Keys, evidence.study.transfer, "transfer")
-    return design_of(keys, evidence.seeds, tasks_of(evidence.study.world))
+    keys = parse(TransferKeys, evidence.study.transfer, "transfer")
+    return split_episodes(keys, evidence.seeds, tasks_of(evidence.study.world))
 
 
 def trace_rows(
@@ -48,23 +48,23 @@ def trace_rows(
             wanted.join(
                 pl.concat(
                     page.with_columns(position=evidence.position()).join(wanted, on="position", how="semi")
-                    for page in evidence.pages(table, span)
+                    for page in evidence.read_pages(table, span)
                 ),
                 on="position",
                 maintain_order="left",
             ).drop("position")
             for table in ("episodes", "steps")
         )
-        episodes = score(episodes, rule_of(evidence))
+        episodes = score(episodes, read_rule(evidence))
         if (
             unusable := episodes.filter(pl.col("outcome").is_in(["error", "unscored"]) | (pl.col("steps") == 0))
         ).height:
-            which = '"{}" on arm "{}", task {}, seed {}'.format(*unusable.select(*KEY).row(0))
+            which = '"{}" on arm "{}", task {}, seed {}'.format(*unusable.select(*KEY_COLUMNS).row(0))
             raise InputError(f"a probe has no steps, is unscored or ended in error: {which}. Mend that first.")
         pieces.append(
             traced(
                 episodes,
-                numbered(completed(evidence, episodes, stored, study, may_import=may_import), episodes),
+                number_steps(completed(evidence, episodes, stored, study, may_import=may_import), episodes),
                 horizon,
             )
         )
@@ -83,9 +83,9 @@ def as_table(traces: Traces, arms: Sequence[str]) -> pl.DataFrame:
 
 def _stored(evidence: Evidence, probes: int) -> Traces:
     (name,) = evidence.parts[PROBES]["files"]
-    table, count = pl.read_parquet(evidence.checked(name)), len(moments(evidence.world.horizon))
+    table, count = pl.read_parquet(evidence.read_checked(name)), len(moments(evidence.world.horizon))
     rows = {
-        name: matrix(table[name]) if name in table.columns else np.empty((table.height, 0))
+        name: to_matrix(table[name]) if name in table.columns else np.empty((table.height, 0))
         for name in Traces.__annotations__
     }
     shaped = {
@@ -120,5 +120,5 @@ def population_of(evidence: Evidence, controller: str, study: Declaration | None
             trace_rows(evidence, positions, evidence.world.horizon, study, may_import=False),
             len(design.probes),
         )
-    (won,) = gathered(evidence, [(controller, arm) for arm in arms], "autonomous")
+    (won,) = gather_episodes(evidence, [(controller, arm) for arm in arms], "autonomous")
     return Population(arms, design, traces, 1.0 * won[:, design.held_out])

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Floats, Ints, Mask
-from situated.evidence.derived import matrix
+from situated.evidence.derived import to_matrix
 
 MOST_MOMENTS = 16
 _LARGEST = 1e12
@@ -55,7 +55,7 @@ def traced(episodes: pl.DataFrame, steps: pl.DataFrame, horizon: int) -> dict[st
     """The arrays of `Traces`, with a row for each of the scored `episodes`, whose `numbered` steps these are."""
     lengths, seen = episodes["steps"].to_numpy(), moments(horizon)
     firsts, running = np.cumsum(lengths) - lengths, seen < lengths[:, None]
-    before, after, commands = (_tame(matrix(steps[name])) for name in ("state", "next_state", "command"))
+    before, after, commands = (_tame(to_matrix(steps[name])) for name in ("state", "next_state", "command"))
     places = firsts[:, None] + np.minimum(seen, lengths[:, None] - 1)
     changes = np.abs(np.diff(commands, axis=0, prepend=commands[:1]))
     changes[firsts] = 0
@@ -67,7 +67,7 @@ def traced(episodes: pl.DataFrame, steps: pl.DataFrame, horizon: int) -> dict[st
         "states": np.concatenate([before[firsts, None], after[places]], axis=1),
         "commands": commands[places] * running[..., None],
         "running": running,
-        "targets": _tame(matrix(episodes["target"])),
+        "targets": _tame(to_matrix(episodes["target"])),
         "summaries": np.hstack([means, np.maximum.reduceat(np.abs(after), firsts), lengths[:, None]]),
         "succeeded": (episodes["outcome"] == "autonomous").to_numpy(),
     }

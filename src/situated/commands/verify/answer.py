@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from situated.core.errors import FAILED, listing
-from situated.core.text import counted
+from situated.core.errors import FAILED, format_list
+from situated.core.text import format_count
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Element, Paragraph, Verdict
 
@@ -27,12 +27,12 @@ class Verification(Answer):
 def _established(answer: Mapping[str, Any]) -> Iterator[str]:
     if "consistent" in answer["established"]:
         yield (
-            f"Consistent: the checksums hold, each of the {counted(answer['episodes'], 'planned episode')} is there "
-            "once, "
+            f"Consistent: the checksums hold, each of the {format_count(answer['episodes'], 'planned episode')} is "
+            "there once, "
             f"outcomes follow from the facts, and the facts agree with the stored steps of {answer['with_steps']:,}."
         )
         if answer["command"]:
-            sides = listing(f"{name}/" for name in answer["side_folders"])
+            sides = format_list(f"{name}/" for name in answer["side_folders"])
             beside = f", and with {sides}" if sides else ""
             yield f"The stored answer of `{answer['command']}` agrees with them{beside}."
     if (again := answer["rerun"]) is None:
@@ -43,8 +43,8 @@ def _established(answer: Mapping[str, Any]) -> Iterator[str]:
         return
     verdict = "Reproduced" if "reproduced" in answer["established"] else "Not reproduced"
     yield (
-        f"{verdict}: of {counted(again['episodes'], 'episode')} simulated again, {again['identical']:,} came out the "
-        "same to the last bit."
+        f"{verdict}: of {format_count(again['episodes'], 'episode')} simulated again, {again['identical']:,} came out "
+        "the same to the last bit."
     )
     if again["platform_differences"] and again["identical"] < again["episodes"]:
         doubt = (
@@ -52,7 +52,7 @@ def _established(answer: Mapping[str, Any]) -> Iterator[str]:
             "made."
         )
         yield (
-            f"This is another platform ({listing(again['platform_differences'], 4, '; ')}). "
+            f"This is another platform ({format_list(again['platform_differences'], 4, '; ')}). "
             f"{again['within_rounding']:,} differ "
             f"only by rounding, which is no mismatch.{doubt if again['different'] else ''}"
         )

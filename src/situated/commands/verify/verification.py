@@ -18,22 +18,22 @@ from situated.commands.result import Result
 from situated.commands.stored import stored_answer
 from situated.commands.verify.answer import Verification
 from situated.core.component import Component, numeric, parse
-from situated.core.errors import DamagedEvidence, InputError, listing
+from situated.core.errors import DamagedEvidence, InputError, format_list
 from situated.core.notices import warn
-from situated.core.paths import shown, user_path
-from situated.engine.plan.chunks import chunks_of
+from situated.core.paths import format_path, resolve_user_path
+from situated.engine.plan.chunks import cut_into_chunks
 from situated.engine.plan.plan import Plan
-from situated.evidence.format import ANSWER, FACTS, LOST, encode, holds_objects
-from situated.evidence.older import predates_corrections, recorded_otherwise
-from situated.evidence.origin import differences
+from situated.evidence.format import ANSWER, FACTS, LOST_WORKER_REASON, encode, holds_objects
+from situated.evidence.older import list_corrected_facts, predates_corrections
+from situated.evidence.origin import list_environment_differences
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job, run_job
 from situated.runs.declaring import declaration_beside, declaration_in
 from situated.runs.rerun import changed_code, planning_again
-from situated.scoring.outcomes import rule_of, score
+from situated.scoring.outcomes import read_rule, score
 from situated.study.declaration import Declaration
 from situated.study.model import Study
-from situated.study.values import plain
+from situated.study.values import to_plain
 
 _NOT_OF_THE_EPISODE = ("random", "retries", "first_reason", "reason", "twin_reason")
 _DIGESTS = ("physical_digest", "token_digest")
@@ -45,7 +45,9 @@ log = logging.getLogger("situated")
 
 def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
     """Which episodes are chosen cannot be foreseen. A batch that episodes depend on is run whole."""
-    chunks = [chunk for block in evidence.blocks for chunk in chunks_of(plan, block) if chunk.name in evidence.parts]
+    chunks = [
+        chunk for block in evidence.blocks for chunk in cut_into_chunks(plan, block) if chunk.name in evidence.parts
+    ]
     if any(evidence.parts[chunk.name]["holds"] != chunk.holds for chunk in chunks):
         raise InputError(
             "this study or this release cuts the run into other chunks, so it cannot be run again as it was."
@@ -65,10 +67,10 @@ def _jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
 
 
 def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Problems) -> dict[str, Any]:
-    elsewhere = differences(dict(evidence.manifest))
+    elsewhere = list_environment_differences(dict(evidence.manifest))
     found = dict.fromkeys(_TALLIES, 0)
-    rule = rule_of(evidence)
-    left_out = {*_NOT_OF_THE_EPISODE, *recorded_otherwise(evidence.manifest)}
+    rule = read_rule(evidence)
+    left_out = {*_NOT_OF_THE_EPISODE, *list_corrected_facts(evidence.manifest)}
     names = [name for name in FACTS if name not in left_out]
     with planning_again(evidence, study) as plan:
         plan.remember(evidence.repeatability)
@@ -78,20 +80,20 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
             if repeatability.remote or not repeatability.repeatable
         ]:
             raise InputError(
-                f"{listing(unable)} is a server or is not repeatable, so running it again would show nothing. Leave "
-                "--rerun out."
+                f"{format_list(unable)} is a server or is not repeatable, so running it again would show nothing. "
+                "Leave --rerun out."
             )
         problems.others += [
             f'The arm "{arm.name}" is not in the manifest as the study declares it.'
             for arm in plan.study.arms
             if (stored_arm := evidence.declared_arms.get(arm.name))
             and encode([stored_arm["changes"], stored_arm["stack"]])
-            != encode(study.privacy.public([arm.changes, arm.stack.parts]))
+            != encode(study.privacy.hide([arm.changes, arm.stack.parts]))
         ]
         for job in _jobs(plan, evidence, share):
-            stored = evidence.part(job.chunk.name, "episodes")
+            stored = evidence.read_part(job.chunk.name, "episodes")
             places = np.arange(stored.height) if job.places is None else job.places
-            places = places[~stored["reason"].fill_null("").str.starts_with(LOST).to_numpy()[places]]
+            places = places[~stored["reason"].fill_null("").str.starts_with(LOST_WORKER_REASON).to_numpy()[places]]
             if not len(places):
                 continue
             # Scoring says why an ending leaves an episode undecided.
@@ -112,7 +114,7 @@ def _rerun(evidence: Evidence, study: Declaration, share: float, problems: Probl
             ):
                 found[key] += int(count)
         if changed := changed_code(evidence, plan):
-            problems.others.append(f"The code is not what ran: {listing(changed)} has changed.")
+            problems.others.append(f"The code is not what ran: {format_list(changed)} has changed.")
         elif found["different"] and predates_corrections(evidence.manifest):
             problems.others.append("An earlier release ran it, and some of its loops have been corrected since.")
         elif found["different"] and study.privacy.secrets:
@@ -132,7 +134,7 @@ def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]
     try:
         answer, sides = stored_answer(evidence, summarise(evidence))
     except DamagedEvidence as damage:
-        problems.others.append(damage.what)
+        problems.others.append(damage.fault)
         return {}
     problems.others += answer.changed_files(evidence) if answer else ()
     for name, side in sides.items():
@@ -142,7 +144,7 @@ def _audit_answer(evidence: Evidence, problems: Problems) -> dict[str, Evidence]
 
 def verify_evidence(folder: Path, share: float | None, study: Declaration | None) -> dict[str, Any]:
     answer: dict[str, Any] = {
-        "folder": shown(folder),
+        "folder": format_path(folder),
         "ok": False,
         "established": [],
         "episodes": 0,
@@ -155,7 +157,7 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
     try:
         evidence = Evidence(folder)
     except DamagedEvidence as damage:
-        return answer | {"problems": [damage.what]}
+        return answer | {"problems": [damage.fault]}
     if share is not None and evidence.origin != "run":
         raise InputError("this evidence was scored from other records, and was not simulated. Leave --rerun out.")
     audit, sides = Audit(evidence.as_first_judged()), dict[str, Evidence]()
@@ -167,7 +169,7 @@ def verify_evidence(folder: Path, share: float | None, study: Declaration | None
         if predates_corrections(evidence.manifest):
             answer["warnings"] = list(list_corrections(evidence, summarise(evidence)))
             warn(answer["warnings"])
-        answer |= {"command": evidence.question and evidence.question[0], "side_folders": list(sides)}
+        answer |= {"command": evidence.stored_answer and evidence.stored_answer[0], "side_folders": list(sides)}
         if share is not None:
             log.info("--rerun imports and runs the code that the evidence names.")
             study = declaration_in(evidence, study)
@@ -192,8 +194,10 @@ def verify(
     evidence: Result | str | Path, *, rerun: float | None = None, study: Study | str | Path | None = None
 ) -> Verification:
     """Check evidence against itself. With `rerun`, also simulate that share again, which imports the study's code."""
-    share = parse(_Rerun, plain({"rerun": rerun}), "").rerun
+    share = parse(_Rerun, to_plain({"rerun": rerun}), "").rerun
     if study is not None and share is None:
         raise InputError("a study is needed only to run episodes again. Add --rerun, or leave it out.")
-    folder, own = (evidence.folder, evidence._study) if isinstance(evidence, Result) else (user_path(evidence), None)
+    folder, own = (
+        (evidence.folder, evidence._study) if isinstance(evidence, Result) else (resolve_user_path(evidence), None)
+    )
     return Verification(verify_evidence(folder, share, own if study is None else declared_study(study)))

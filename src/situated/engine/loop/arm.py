@@ -76,7 +76,7 @@ class BoundArm:
     name: str
     stages: tuple[BoundStage, ...]
     """Its stages, in running order."""
-    watch: BoundMonitor | None
+    bound_monitor: BoundMonitor | None
     """Its monitor and operator, if it has a monitor."""
     sensor_delay: int
     """The largest total delay of any channel of the reading, in steps."""
@@ -123,9 +123,9 @@ class BoundArm:
     def parts(self) -> dict[str, Part]:
         """Its stages, monitor and operator, by path."""
         parts: dict[str, Part] = {bound.site.path: bound.stage for bound in self.stages}
-        if self.watch:
-            parts["monitor"] = self.watch.monitor
-            parts["operator"] = self.watch.operator
+        if self.bound_monitor:
+            parts["monitor"] = self.bound_monitor.monitor
+            parts["operator"] = self.bound_monitor.operator
         return parts
 
     @cached_property
@@ -135,16 +135,16 @@ class BoundArm:
     @property
     def fallback(self) -> Policy | None:
         """The controller that its operator drives by, if there is one."""
-        if self.watch is None or self.watch.fallback is None:
+        if self.bound_monitor is None or self.bound_monitor.fallback is None:
             return None
-        policy, _ = self.watch.fallback
+        policy, _ = self.bound_monitor.fallback
         return policy
 
     @property
     def grace_steps(self) -> int:
         """For how many steps after its last a disturbance explains alarms. The arm must have a monitor."""
-        assert self.watch is not None
-        monitor = self.watch.monitor
+        assert self.bound_monitor is not None
+        monitor = self.bound_monitor.monitor
         if "observed" in monitor.signals():
             return monitor.window + self.sensor_delay
         return monitor.window
@@ -158,5 +158,5 @@ class BoundArm:
     def structure(self) -> Hashable:
         """Arms that agree on this differ only in values, and share batches."""
         stages = tuple(bound.structure for bound in self.stages)
-        watch = self.watch.structure if self.watch else None
+        watch = self.bound_monitor.structure if self.bound_monitor else None
         return stages, watch, len(self.switches)

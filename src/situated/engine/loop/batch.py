@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.controllers.base import Policy
-from situated.core.arrays import Ints, State, per_lane
-from situated.core.keyed import own_seeds
+from situated.core.arrays import Ints, State, assign_to_lanes
+from situated.core.keyed import derive_robot_seeds
 from situated.core.spec import WorldSpec
 from situated.engine.loop.arm import BoundArm
 from situated.engine.loop.schedule import ActionSchedule
@@ -69,7 +69,7 @@ class ArmGroup:
         """Whether any of its policies is a server that takes no seed."""
         return any(policy.remote for policy in self.policies)
 
-    def unscored(self) -> "ArmGroup":
+    def without_scoring(self) -> "ArmGroup":
         """Copy it without the study's metrics and rule function, for episodes that are run again for their steps."""
         metrics = [metric for metric in self.metrics if not isinstance(metric, Windowed)]
         return replace(self, metrics=metrics, rule_function=None)
@@ -121,11 +121,11 @@ class EpisodeBatch:
         self.tasks = tasks
         self.seeds = seeds
         present_arms, self.arm_of_lane = np.unique(arms, return_inverse=True)
-        self.bound_arms = [group.arms[arm] for arm in present_arms.tolist()]
+        self.bound_arms: list[BoundArm] = [group.arms[arm] for arm in present_arms.tolist()]
         self.world_seeds = seeds
         if any(arm.own_draws is not None for arm in self.bound_arms):
             own_draws = self.values([arm.own_draws or 0 for arm in self.bound_arms])
-            self.world_seeds = np.where(own_draws > 0, own_seeds(seeds, own_draws), seeds)
+            self.world_seeds = np.where(own_draws > 0, derive_robot_seeds(seeds, own_draws), seeds)
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -141,7 +141,7 @@ class EpisodeBatch:
 
     def parameters(self, per_arm: Sequence[State]) -> State:
         """Give each lane its arm's parameters, from those of each of the `bound_arms`."""
-        return per_lane(per_arm, self.arm_of_lane)
+        return assign_to_lanes(per_arm, self.arm_of_lane)
 
     def values(self, per_arm: Sequence[Any]) -> Any:
         """Turn one value, or one tuple of them, for each of the `bound_arms` into an array with the lane last."""

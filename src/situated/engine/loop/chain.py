@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, State, in_every_lane
+from situated.core.arrays import Floats, Ints, State, repeat_for_lanes
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
 from situated.engine.loop.batch import EpisodeBatch
@@ -42,10 +42,10 @@ class StageChains:
         self._is_command_discrete = bool(self._spec.command.discrete.all())
 
         # A reading of whole numbers is rounded after the sensor's stages, and held in this range.
-        self._reading_range = lanes.own({})
-        if self._spec.reading.any_whole:
-            self._reading_range["low"] = in_every_lane(self._spec.reading.low, len(lanes))
-            self._reading_range["high"] = in_every_lane(self._spec.reading.high, len(lanes))
+        self._reading_range = lanes.track({})
+        if self._spec.reading.has_integers:
+            self._reading_range["low"] = repeat_for_lanes(self._spec.reading.low, len(lanes))
+            self._reading_range["high"] = repeat_for_lanes(self._spec.reading.high, len(lanes))
 
         self.goal = Chain()
         self.inference: StageRunner | None = None
@@ -55,7 +55,7 @@ class StageChains:
         self._world_stages: list[tuple[WorldStage, StageRunner]] = []
 
         # A delay that ends inside a step gets the drive run once more for each part of the step before its last.
-        self._switches = lanes.own({"until": batch.values([arm.switches for arm in batch.bound_arms])})
+        self._switches = lanes.track({"until": batch.values([arm.switches for arm in batch.bound_arms])})
         self._earlier_drives = [Chain() for _ in self._switches["until"]]
 
         stages_by_arm = [arm.stages for arm in batch.bound_arms]
@@ -68,7 +68,7 @@ class StageChains:
         self._retune_at = self._tuner.steps_with_changes()
 
         # A solver that stops early would be taken for the effect of a fault, so it converges from the first fault on.
-        self._faults = lanes.own({})
+        self._faults = lanes.track({})
         self._converge_at: set[int] = set()
         if isinstance(self._simulator, Converges):
             self._faults["first"] = _first_fault_steps(batch, runners)
@@ -125,14 +125,14 @@ class StageChains:
         """Pass the measured reading through the sensor's transport, which gives the observed one."""
         observed = self._transport.apply(measured)
         if self._reading_range:
-            return self._spec.reading.rounded(observed, **self._reading_range)
+            return self._spec.reading.round_integers(observed, **self._reading_range)
         return observed
 
     def actuate(self, sent: Floats) -> Drive:
         """Pass the command that was sent through the actuator and the body, which gives the world's input."""
         if not self._drive and self._is_command_discrete:
             return Drive(sent)  # Such commands have been checked to be whole.
-        rounded = self._spec.command.rounded
+        rounded = self._spec.command.round_integers
         if not self._earlier_drives:
             return Drive(rounded(self._drive.apply(sent)))
         earlier = np.array([rounded(chain.apply(sent)) for chain in self._earlier_drives])

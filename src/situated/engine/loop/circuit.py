@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from situated.core.arrays import in_every_lane
+from situated.core.arrays import repeat_for_lanes
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.chain import StageChains
@@ -51,8 +51,8 @@ class Circuit:
         self._camera = group.hooks.camera
         self._find_halted = group.world.halted if isinstance(group.world, Halts) else None
 
-        self.world = lanes.own(group.world.start(lanes))
-        self.world.setdefault("target", in_every_lane(group.measure.target, len(lanes)))
+        self.world = lanes.track(group.world.start(lanes))
+        self.world.setdefault("target", repeat_for_lanes(group.measure.target, len(lanes)))
         self.stages = StageChains(batch, self.world, lanes)
         self.supervisor = Supervisor(batch, self.stages.disturbances, lanes)
         self._controller = PolicyRunner(group.policy, group.schedule, self.stages.inference, lanes)
@@ -137,7 +137,7 @@ def run_batch(batch: EpisodeBatch, horizon: int, listeners: list[Listener]) -> B
 
     # The user's code may have failed some episodes as they started.
     live_count = int(lanes.live.sum())
-    any_ended_badly = bool(lanes.reasons)
+    any_ended_badly = bool(lanes.error_reasons)
 
     while live_count:
         # Ended lanes ride along under the mask, except those whose values could upset the user's code.

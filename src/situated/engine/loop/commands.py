@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from situated.core.arrays import Floats, Mask
-from situated.core.jit import plain_kernel
+from situated.core.jit import interpretable_kernel
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 
@@ -33,11 +33,11 @@ def check_commands(command: Floats, observed: Floats, signal: Signal, lanes: Lan
         if math.isnan(command[channel, lane]):
             reason = "the controller gave NaN"
         else:
-            reason = f"the controller gave a command that is not {signal.choices(channel)}"
+            reason = f"the controller gave a command that is not {signal.describe_choices(channel)}"
         lanes.fail(int(lane), reason)
 
 
-@plain_kernel
+@interpretable_kernel
 def _count_bad_values(command: Floats, discrete: Mask, low: Floats, high: Floats, live: Mask) -> int:
     """Count the values in live lanes that are NaN, or are not among those of their discrete channel."""
     bad_count = 0

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, Mask
-from situated.core.jit import plain_kernel
+from situated.core.jit import interpretable_kernel
 
 ERROR, ABORTED, DIVERGED, HALTED, TERMINATED, ARRIVED, HORIZON = range(7)
 """Indices into the evidence format's `ENDS`. If several apply on one step, the first is recorded."""
 
 
-@plain_kernel
+@interpretable_kernel
 def end_lanes(
     ends: NDArray[np.int8],
     positions: Ints,

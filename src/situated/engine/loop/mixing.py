@@ -34,7 +34,7 @@ def _merging_key(group: ArmGroup) -> Hashable:
     that does not have it.
     """
     arm = group.arms[0]
-    if arm.watch or arm.runs_user_code:
+    if arm.bound_monitor or arm.runs_user_code:
         return id(group)
     inference = tuple(bound.structure for bound in arm.stages if bound.stage.phase == "inference")
     return group.controller, group.world, len(arm.switches), inference

@@ -3,7 +3,7 @@
 import numpy as np
 
 from situated.controllers.base import Policy
-from situated.core.arrays import Floats, Ints, State, in_every_lane
+from situated.core.arrays import Floats, Ints, State, repeat_for_lanes
 from situated.core.lanes import Lanes
 from situated.engine.loop.commands import check_commands
 from situated.engine.loop.schedule import ActionSchedule
@@ -11,14 +11,14 @@ from situated.engine.loop.stage import StageRunner
 from situated.stages.base import AnswerStage
 
 
-class Given(Policy):
+class ConstantPolicy(Policy):
     """A policy that ignores its readings, and gives every lane the `answer` that it has been handed."""
 
     def __init__(self, answer: Floats) -> None:
         self.answer = answer
 
     def step(self, state: State, observed: Floats, lanes: Lanes) -> Floats:
-        return in_every_lane(self.answer, len(lanes))
+        return repeat_for_lanes(self.answer, len(lanes))
 
 
 class PolicyRunner:
@@ -38,7 +38,7 @@ class PolicyRunner:
         self._schedule = schedule
         self._inference = inference
         self._lanes = lanes
-        self._policy_state = lanes.own(policy.start(lanes))
+        self._policy_state = lanes.track(policy.start(lanes))
         self._answer_is_command = inference is None and schedule.execute == 1 and len(schedule.entries) == 1
         if self._answer_is_command:
             return
@@ -50,7 +50,7 @@ class PolicyRunner:
             longest_latency = int(inference.stage.latency(inference.state).max())
             # There is room for the answer in use, and for all that can be on their way.
             depth = longest_latency // schedule.execute + 2
-        self._state = lanes.own(
+        self._state = lanes.track(
             {
                 # A ring buffer, of shape (depth, commands in an answer, channels, lanes).
                 "answers": np.zeros((depth, *schedule.entries.shape, len(lanes))),

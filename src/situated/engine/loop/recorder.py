@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.jit import plain_kernel
+from situated.core.jit import interpretable_kernel
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.chain import StageChains
@@ -14,7 +14,7 @@ from situated.engine.loop.endings import DIVERGED, ERROR, HORIZON, end_lanes
 from situated.engine.loop.result import PHYSICAL_TRACE, SUPERVISION_TOTALS, TOKEN_TRACE, BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.loop.supervisor import ACCOUNT, Supervisor
-from situated.evidence.digests import fold
+from situated.evidence.digests import update_digests
 from situated.evidence.format import UNSTABLE
 from situated.scoring.metrics.base import MetricRecorder
 from situated.scoring.metrics.steps import Steps
@@ -70,7 +70,7 @@ class Recorder:
         self.result = self._blank_result(batch)
 
         # These are by lane, and are copied into the result when the lane's episode ends.
-        self._running = lanes.own(
+        self._running = lanes.track(
             {
                 "totals": self.result.totals.copy(),
                 "digests": self.result.digests.copy(),
@@ -88,7 +88,7 @@ class Recorder:
         arm = batch.bound_arms[0]
         total_rows = 1
         account_rows = 0
-        if arm.watch:
+        if arm.bound_monitor:
             total_rows += len(SUPERVISION_TOTALS)
             account_rows = len(ACCOUNT)
         return BatchResult(
@@ -104,8 +104,8 @@ class Recorder:
             final_state=self._world["state"].copy(),
             target=self._world["target"].copy(),
             metrics=self._metrics.columns,
-            drew=lanes.drew,
-            reasons=lanes.reasons,
+            drew=lanes.has_drawn,
+            reasons=lanes.error_reasons,
             truncated_early=np.zeros(count, np.bool_),
             blow_ups={},
             unjudged={},
@@ -134,14 +134,14 @@ class Recorder:
         if self._group.metrics:
             arrived = self._update_metrics(step)
         if lanes.step == 0:
-            fold(digests[PHYSICAL_TRACE], self.result.started[lanes.index], step.state)
+            update_digests(digests[PHYSICAL_TRACE], self.result.started[lanes.index], step.state)
         any_failed = bool(lanes.just_failed)
         if any_failed:
             self._close_failed(step)
 
         # A lane's totals are copied out when it ends, so what is added to them afterwards does no harm.
-        fold(digests[PHYSICAL_TRACE], step.moving, step.next_state)
-        fold(digests[TOKEN_TRACE], lanes.live, step.command)
+        update_digests(digests[PHYSICAL_TRACE], step.moving, step.next_state)
+        update_digests(digests[TOKEN_TRACE], lanes.live, step.command)
         increments = (
             transition.reward,
             supervision.alarm,
@@ -213,7 +213,7 @@ class Recorder:
         if self._group.world.MAY_BLOW_UP:
             positions = lanes.index[ended]
             for position in positions[result.end[positions] == DIVERGED].tolist():
-                result.blow_ups[position] = lanes.causes.get(position, UNSTABLE)
+                result.blow_ups[position] = lanes.divergence_causes.get(position, UNSTABLE)
         if transition.truncated is not None and lanes.step + 1 < self._horizon:
             positions = lanes.index[ended]
             is_early = result.end[positions] == HORIZON
@@ -250,7 +250,7 @@ class Recorder:
         _copy_lanes(result.final_state, positions, final_state, ended)
 
 
-@plain_kernel
+@interpretable_kernel
 def _copy_lanes(destination: NDArray[Any], positions: Ints, source: NDArray[Any], lanes: Ints) -> None:
     """Do `destination[:, positions] = source[:, lanes]`, with no array in between."""
     for row in range(source.shape[0]):

@@ -32,7 +32,7 @@ class ActionSchedule:
             answer = command
             chunk = 1
         else:
-            answer = command.repeated(chunk)
+            answer = command.repeat(chunk)
         if execute is None:
             execute = chunk
         entries = [np.arange(span.start, span.stop).reshape(chunk, -1) for _, _, span in answer.parts]

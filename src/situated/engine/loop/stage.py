@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, per_lane
-from situated.core.keyed import uniforms
+from situated.core.arrays import Floats, Ints, Mask, assign_to_lanes
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.engine.loop.arm import BoundStage
 from situated.stages.base import ALWAYS, AnswerStage, SignalStage, in_window
@@ -37,13 +37,13 @@ class StageRunner:
         self._acts_always = not self.stage.starts_at_random and all(variant.window == ALWAYS for variant in variants)
         self._has_all_channels = np.array_equal(self.site.channels, np.arange(self.site.signal.width))
 
-        parameters = per_lane([variant.parameters for variant in variants], arm_of_lane)
+        parameters = assign_to_lanes([variant.parameters for variant in variants], arm_of_lane)
         if rest is not None and isinstance(self.stage, SignalStage | AnswerStage) and not self.site.zero_is_a_kick:
             parameters["rest"] = rest[self.site.channels]
         if until is not None:
             parameters = self.stage.parameters_before(parameters, until)
         parameters["window"] = self._windows(arm_of_lane)
-        self.state = lanes.own(self.stage.start(parameters, self.site, lanes))
+        self.state = lanes.track(self.stage.start(parameters, self.site, lanes))
 
     def _windows(self, arm_of_lane: Ints) -> Ints:
         """Give each lane's first step, and the step before which it stops, of shape (2, lanes)."""
@@ -53,8 +53,8 @@ class StageRunner:
 
         stages = [variant.stage for variant in self.variants]
         choices = np.array([stage.starts[1] - stage.starts[0] + 1 for stage in stages])[arm_of_lane]
-        keys, key_of_lane = self._lanes.keys(f"{self.site.path} start")
-        start_shift = (uniforms(keys, 0, 0)[key_of_lane] * choices).astype(np.int64)
+        keys, key_of_lane = self._lanes.random_keys(f"{self.site.path} start")
+        start_shift = (draw_uniforms(keys, 0, 0)[key_of_lane] * choices).astype(np.int64)
         # A window of a set length moves as a whole, and any other keeps its end.
         has_length = np.array([bool(stage.length()) for stage in stages])[arm_of_lane]
         stop_shift = start_shift * has_length

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, in_every_lane
+from situated.core.arrays import Floats, Ints, Mask, repeat_for_lanes
 from situated.core.lanes import Lanes
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.loop.policy import PolicyRunner
@@ -57,15 +57,15 @@ class Supervisor:
     """
 
     def __init__(self, batch: EpisodeBatch, disturbances: Ints, lanes: Lanes) -> None:
-        self._watch = batch.bound_arms[0].watch
+        self._watch = batch.bound_arms[0].bound_monitor
         self._lanes = lanes
         if self._watch is None:
             return
 
-        watches = [arm.watch for arm in batch.bound_arms if arm.watch]
+        watches = [arm.bound_monitor for arm in batch.bound_arms if arm.bound_monitor]
         monitor_parameters = batch.parameters([watch.monitor_parameters for watch in watches])
-        self._monitor_state = lanes.own(self._watch.monitor.start(monitor_parameters, lanes))
-        self._operator_state = lanes.own(batch.parameters([watch.operator_parameters for watch in watches]))
+        self._monitor_state = lanes.track(self._watch.monitor.start(monitor_parameters, lanes))
+        self._operator_state = lanes.track(batch.parameters([watch.operator_parameters for watch in watches]))
 
         self._fallback: PolicyRunner | None = None
         if self._watch.fallback:
@@ -73,13 +73,13 @@ class Supervisor:
             self._fallback = PolicyRunner(policy, schedule, None, lanes)
 
         grace_steps = batch.values([arm.grace_steps for arm in batch.bound_arms])
-        self._state = lanes.own(
+        self._state = lanes.track(
             {
                 "threshold": batch.values([watch.monitor.threshold for watch in watches]),
                 # The first and the last step on which each disturbance explains an alarm.
                 "explains_from": disturbances[:, 0],
                 "explains_to": disturbances[:, 1] + grace_steps,
-                "last_sent": in_every_lane(batch.group.spec.command.neutral, len(lanes)),
+                "last_sent": repeat_for_lanes(batch.group.spec.command.neutral, len(lanes)),
                 "peak_score": np.full(len(lanes), np.nan),
                 # The step of the first alarm, of the first nuisance, and of the first that each disturbance explains.
                 "first_events": np.full((_ALARM_ROWS + len(disturbances), len(lanes)), NEVER),
@@ -137,7 +137,7 @@ class Supervisor:
         command = self._fallback.command(getattr(readings, self._watch.fallback_reads))
         newly_failed = lanes.just_failed[failed_before:]
         for position in lanes.index[newly_failed].tolist():
-            lanes.reasons[position] = f"in the operator's fallback, {lanes.reasons[position]}"
+            lanes.error_reasons[position] = f"in the operator's fallback, {lanes.error_reasons[position]}"
         return command
 
     def account(self, ended: Ints, steps: int) -> Floats:

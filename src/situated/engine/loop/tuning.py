@@ -37,7 +37,7 @@ class ParameterTuner:
         self._names = names
         self._lanes = lanes
         self._stages = [(stage, runner) for stage, runner in world_stages if stage.tunes(runner.site)]
-        self._state = lanes.own({"tallies": np.zeros((len(names), _TALLY_ROWS, len(lanes)))})
+        self._state = lanes.track({"tallies": np.zeros((len(names), _TALLY_ROWS, len(lanes)))})
 
     def steps_with_changes(self) -> set[int]:
         """Find the steps on which `retune` is due: step 0, and each on which a stage's window opens or closes."""

@@ -8,7 +8,7 @@ import numpy as np
 from situated.controllers.base import Controller, Plant, Policy
 from situated.controllers.wired import Wired
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing, located
+from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.fingerprint import object_hash
 from situated.core.signals import Signal
 from situated.engine.loop.arm import BoundArm, BoundMonitor, BoundStage
@@ -44,7 +44,7 @@ class Binder:
         self.world = world
         self.probe = probe
         self.stages: dict[int, BoundStage] = {}
-        self.watches: dict[tuple[int, int], BoundMonitor] = {}
+        self.monitors: dict[tuple[int, int], BoundMonitor] = {}
         self.setpoints: list[Floats] = []
         self.last_actions: set[int] = set()
         self._code = code
@@ -74,7 +74,7 @@ class Binder:
         return BoundArm(
             name=arm.name,
             stages=stages,
-            watch=watch,
+            bound_monitor=watch,
             sensor_delay=_sensor_delay(stages),
             switches=tuple(sorted({share for bound in stages for share in bound.arrivals})),
             tuned=tuple(dict.fromkeys(name for bound in stages for name in bound.tuned)),
@@ -92,8 +92,8 @@ class Binder:
         controller = self._with_implied_setpoint(controller)
         if spec.unread_keys and controller.kind == "python" and not controller.wiring:
             raise InputError(
-                f"the environment's readings hold {listing(spec.unread_keys)}, which its observation_space lacks, so "
-                "your code would not get what it gets in a plain loop. Add that to the space, or take it out of the "
+                f"the environment's readings hold {format_list(spec.unread_keys)}, which its observation_space lacks, "
+                "so your code would not get what it gets in a plain loop. Add that to the space, or take it out of the "
                 "readings."
             )
         policy: Policy
@@ -124,28 +124,28 @@ class Binder:
     def _bind_monitor(self, monitor: Monitor, operator: Operator) -> BoundMonitor:
         """Fit a monitor and its operator to the world, unless that has been done already."""
         key = id(monitor), id(operator)
-        if key in self.watches:
-            return self.watches[key]
+        if key in self.monitors:
+            return self.monitors[key]
 
         spec = self.world.spec
-        with located("monitor"):
+        with prefix_errors("monitor"):
             monitor_parameters = monitor.parameters(Plant.of(spec), self._code)
         if monitor.threshold is None:
             raise InputError("monitor.threshold is missing. Give one, or find one with `situated calibrate`.")
 
         fallback = None
         fallback_hash = None
-        with located("operator"):
+        with prefix_errors("operator"):
             operator_parameters = operator.parameters(spec.command)
             if controller := operator.fallback():
-                fallback_hash = object_hash(controller.declared())
+                fallback_hash = object_hash(controller.to_table())
                 if fallback_hash not in self._fallbacks:
                     self._fallbacks[fallback_hash] = self.open(controller)
                 fallback = self._fallbacks[fallback_hash]
         fallback_reads = operator.reads if isinstance(operator, Takeover) else "observed"
 
         monitor_structure = monitor.kind, monitor.signals(), monitor.structure(monitor_parameters)
-        self.watches[key] = BoundMonitor(
+        self.monitors[key] = BoundMonitor(
             monitor=monitor,
             monitor_parameters=monitor_parameters,
             operator=operator,
@@ -154,7 +154,7 @@ class Binder:
             fallback_reads=fallback_reads,
             structure=(monitor_structure, operator.kind, fallback_hash, fallback_reads),
         )
-        return self.watches[key]
+        return self.monitors[key]
 
     def _bind_stage(self, named: NamedStage) -> BoundStage:
         """Fit a stage to its site, unless that has been done already."""
@@ -162,9 +162,9 @@ class Binder:
             return self.stages[id(named)]
 
         slot, name, stage = named
-        with located(f"{slot}.{name}"):
+        with prefix_errors(f"{slot}.{name}"):
             signal = self._signal_in(slot)
-            channels = signal.select(stage.channels)
+            channels = signal.select_channels(stage.channels)
             if slot == "sensor":
                 channels = self._only_sensors(stage, channels)
             site = Site(slot, name, signal, np.array(channels), self.world, self._code)
@@ -212,7 +212,7 @@ class Binder:
 
         selections = [channels]
         if stage.channels:
-            selections = [spec.reading.select([name]) for name in stage.channels]
+            selections = [spec.reading.select_channels([name]) for name in stage.channels]
         for selection in selections:
             # A channel that is named by itself is meant, whatever it holds.
             if len(selection) <= 1 or stage.sets_each_channel() or isinstance(stage, ImageStage):

@@ -53,7 +53,7 @@ class Chunk:
         }
 
 
-def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:
+def cut_into_chunks(plan: Plan, block: Block) -> Iterator[Chunk]:
     """Cut a block of the plan's episodes into chunks, in the order in which they are numbered."""
     number = 0
     for group in _groups_in_block(plan, block):
@@ -68,11 +68,11 @@ def chunks_of(plan: Plan, block: Block) -> Iterator[Chunk]:
                 number += 1
 
 
-def original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[EpisodeBatch, int]:
+def find_original_batch(plan: Plan, blocks: Sequence[Block], key: EpisodeKey) -> tuple[EpisodeBatch, int]:
     """Find the batch that the run gave an episode, and its lane there."""
     block = next(block for block in blocks if key.arm in block.places and key.seed in block.seeds)
     episode = key.task * len(block.seeds) + block.seeds.index(key.seed)
-    for chunk in chunks_of(plan, block):
+    for chunk in cut_into_chunks(plan, block):
         arm_names = chunk.arm_names
         if chunk.group.controller == key.controller and key.arm in arm_names and episode in chunk.episodes:
             position = arm_names.index(key.arm) * len(chunk.episodes) + chunk.episodes.index(episode)

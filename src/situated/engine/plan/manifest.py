@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from situated.core.signals import Signal
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.engine.loop.arm import BoundArm
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.warnings import observations_per_seed, plan_warnings
@@ -18,10 +18,10 @@ from situated.evidence.manifest import (
     StudySource,
     WorldRecord,
 )
-from situated.evidence.origin import origin
+from situated.evidence.origin import describe_origin
 from situated.study.arms import Arm
 from situated.study.files import BUNDLED
-from situated.study.values import key_of
+from situated.study.values import make_hashable_key
 
 
 def manifest_of(plan: Plan) -> Manifest:
@@ -34,9 +34,9 @@ def manifest_of(plan: Plan) -> Manifest:
         for name in study.controllers
     }
     return Manifest(
-        **origin(),
+        **describe_origin(),
         source=StudySource(file=study.file, folder=folder),
-        study=StudyRecord(**study.resolved(plan.seeds)),
+        study=StudyRecord(**study.to_table(plan.seeds)),
         world=_world_record(plan),
         controllers=controllers,
         success=CodeRecord(fingerprint=plan.rule_fingerprint),
@@ -131,9 +131,9 @@ def _arm_records(plan: Plan) -> Iterator[ArmRecord]:
 def _effect_of(arm: Arm, bound_arm: BoundArm) -> list[object]:
     """Give what decides an arm's episodes, for comparing with another's. A stage at zero strength is not among that."""
     acting_stages = [(bound.site.path, bound.stage) for bound in bound_arm.stages if bound.acts]
-    effect: list[object] = [acting_stages, key_of(arm.stack.world_kwargs), arm.own_draws]
-    if bound_arm.watch:
-        effect += [bound_arm.watch.monitor, bound_arm.watch.operator]
+    effect: list[object] = [acting_stages, make_hashable_key(arm.stack.world_kwargs), arm.own_draws]
+    if bound_arm.bound_monitor:
+        effect += [bound_arm.bound_monitor.monitor, bound_arm.bound_monitor.operator]
     return effect
 
 
@@ -151,9 +151,9 @@ def _each_condition(plan: Plan) -> Iterator[tuple[str, str]]:
             yield from bound.stage.conditions(bound.site).items()
     for binder in plan.binders.values():
         for setpoint in binder.setpoints:
-            yield "setpoint", f"{spell(setpoint.tolist())}, from the success rule's target"
+            yield "setpoint", f"{format_value(setpoint.tolist())}, from the success rule's target"
     for binder in plan.binders.values():
-        for watch in binder.watches.values():
+        for watch in binder.monitors.values():
             signals = ", ".join(watch.monitor.signals()).replace("sent", "the previous sent")
             yield "monitor_sees", f"{watch.monitor.kind}: {signals}"
             if watch.fallback:

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from situated.core.arrays import Floats, evenly
+from situated.core.arrays import Floats, pick_evenly
 from situated.engine.loop.batch import EpisodeBatch
 from situated.engine.runner import run_episodes
-from situated.evidence.format import KEY, SIGNALS
+from situated.evidence.format import KEY_COLUMNS, SIGNALS
 from situated.evidence.repeatability import Repeatability
 
 _ROUNDING = 1e-4
@@ -16,12 +16,12 @@ _LANES_COMPARED = 3
 
 def mixes_episodes(batch: EpisodeBatch, repeatability: Repeatability, horizon: int | None = None) -> bool:
     """Say whether any of a few episodes differs by more than rounding when it runs alone, and not in its batch."""
-    lanes = evenly(len(batch), _LANES_COMPARED)
+    lanes = pick_evenly(len(batch), _LANES_COMPARED)
     keep_steps = np.isin(np.arange(len(batch)), lanes)
     in_company = run_episodes(batch, repeatability, keep_steps, horizon=horizon).steps
     for lane in lanes:
         alone = run_episodes(batch[lane : lane + 1], repeatability, np.ones(1, np.bool_), horizon=horizon).steps
-        same_episode = in_company.join(alone.head(1), on=list(KEY), how="semi", maintain_order="left")
+        same_episode = in_company.join(alone.head(1), on=list(KEY_COLUMNS), how="semi", maintain_order="left")
         if _differs_beyond_rounding(alone, same_episode):
             return True
     return False

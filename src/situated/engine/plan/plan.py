@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from situated.core.component import parse
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_EPISODES
 from situated.engine.generators import restoring_generators
@@ -23,15 +23,15 @@ from situated.evidence.format import EpisodeKey
 from situated.evidence.repeatability import Repeatability
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
-from situated.scoring.targets import TargetAfter, check_moving_targets, ending_before_jumps
+from situated.scoring.targets import TargetAfter, check_moving_targets, end_metrics_before_jumps
 from situated.study.arms import Arm
 from situated.study.declaration import Declaration
 from situated.study.seeds import DEFAULT_SEEDS
-from situated.study.values import key_of
+from situated.study.values import make_hashable_key
 from situated.usercode.loading import UserCode
 from situated.usercode.rule import load_rule
 from situated.worlds.abilities import Scheduled
-from situated.worlds.base import Setting, Simulator, spare_channels
+from situated.worlds.base import Setting, Simulator, exclude_from_sensing
 from situated.worlds.mujoco.messages import quiet_mujoco
 
 _SMALL_STUDY_BYTES = 64 * 2**20
@@ -54,7 +54,7 @@ def planning(study: Declaration, hooks: Hooks = NO_HOOKS, moved: Mapping[str, Pa
         cleanup.enter_context(restoring_generators())
         cleanup.enter_context(quiet_mujoco())
         code = cleanup.enter_context(UserCode(study.folder, moved))
-        with located(study.file):
+        with prefix_errors(study.file):
             plan = Plan(study, code, cleanup, hooks)
         yield plan
 
@@ -82,7 +82,7 @@ class Plan:
         self._hooks = hooks
         self.binders: dict[Hashable, Binder] = {}
 
-        self.study = self.in_steps(study)  # This opens the worlds whose step periods it needs.
+        self.study = self.convert_to_steps(study)  # This opens the worlds whose step periods it needs.
         arms_by_structure = self._bind_arms()
         self.worlds = [binder.world for binder in self.binders.values()]
         self.spec = self.worlds[0].spec
@@ -112,7 +112,7 @@ class Plan:
         arms_by_structure: _ArmsByStructure = {}
         for arm in self.study.arms:
             binder = self.binder(arm)
-            with located(arm.place):
+            with prefix_errors(arm.place):
                 bound_arm = binder.bind(arm)
             arms_by_structure.setdefault((binder.world, bound_arm.structure), []).append(bound_arm)
         return arms_by_structure
@@ -121,7 +121,7 @@ class Plan:
         """Tell the success rule which channels are angles, and when the target jumps."""
         rule = self.study.rule.with_angles_of(self.spec)
         if target_after := self._target_schedule():
-            rule = ending_before_jumps(rule, target_after, self.spec.horizon)
+            rule = end_metrics_before_jumps(rule, target_after, self.spec.horizon)
         self.study = self.study.with_rule(rule)
 
     def _open_controllers(self, arms_by_structure: _ArmsByStructure) -> None:
@@ -135,7 +135,7 @@ class Plan:
 
         for name, controller in self.study.controllers.items():
             place = "controller" if name == "controller" else f"controllers.{name}"
-            with located(place):
+            with prefix_errors(place):
                 opened = {binder.world: binder.open(controller) for binder in self.binders.values()}
                 reference_policy, _ = opened[self.worlds[0]]
                 self._controller_files[name] = controller.fingerprint(self.code)
@@ -187,19 +187,19 @@ class Plan:
 
     def check_rule(self) -> None:
         """Refuse a rule that would mislead. Episodes that are only fitted, or run again, are not judged by it."""
-        with located(self.study.file):
+        with prefix_errors(self.study.file):
             for world in self.worlds:
                 self.study.rule.check_world(world.spec)
             if target_after := self._target_schedule():
                 check_moving_targets(self.study.rule, target_after, self.spec.horizon)
 
-    def in_steps(self, study: Declaration) -> Declaration:
+    def convert_to_steps(self, study: Declaration) -> Declaration:
         """Turn the times in a study into steps, by the step period of each arm's world."""
-        return study.in_steps(lambda arm: self.binder(arm).world.spec.clock)
+        return study.convert_to_steps(lambda arm: self.binder(arm).world.spec.clock)
 
     def binder(self, arm: Arm) -> Binder:
         """Give the binder of an arm's world. The world is opened if no earlier arm has had it."""
-        key = key_of(arm.stack.world_kwargs)
+        key = make_hashable_key(arm.stack.world_kwargs)
         if key not in self.binders:
             self.binders[key] = self._open_world(arm)
             self._cleanup.callback(self.binders[key].close)
@@ -211,9 +211,9 @@ class Plan:
         world = study.world
         kwargs = arm.stack.world_kwargs
         place = arm.place if kwargs else "world"
-        with located(place):
+        with prefix_errors(place):
             if kwargs:
-                keys = world.declared()
+                keys = world.to_table()
                 merged_kwargs = keys.get("kwargs", {}) | kwargs
                 world = parse(type(world), keys | {"kwargs": merged_kwargs}, "world")
             setting = Setting(
@@ -227,7 +227,7 @@ class Plan:
                 judges_state=study.rule.reads_states(),
             )
             simulator = world.open(setting)
-            spare_channels(simulator, world.not_sensors)
+            exclude_from_sensing(simulator, world.not_sensors)
         probe = ReadingProbe(simulator, self._declared_seeds, sensors_are_declared=world.not_sensors is not None)
         return Binder(simulator, self.code, probe, study.rule.needs())
 
@@ -238,7 +238,7 @@ class Plan:
     def remember(self, known: Mapping[str, Repeatability]) -> None:
         """Take on what an earlier run of the study, or another process, has found out about each controller."""
         for name in self.repeatability.keys() & known.keys():
-            self.repeatability[name].learn(known[name])
+            self.repeatability[name].merge(known[name])
 
     def choose_seeds(self) -> None:
         """Settle `seeds`. Unless the study gives them, one is enough if nothing is random."""
@@ -252,7 +252,7 @@ class Plan:
         else:
             self.seeds = range(1)
 
-    def size(self, group: ArmGroup) -> int:
+    def count_episodes(self, group: ArmGroup) -> int:
         """Count a group's episodes."""
         return len(group.arms) * group.spec.tasks * len(self.seeds)
 
@@ -270,7 +270,7 @@ class Plan:
         """Whether the steps of every episode are stored."""
         if self.study.record != "auto":
             return self.study.record == "steps"
-        return sum(self.size(group) * episode_bytes(group) for group in self.groups) <= _SMALL_STUDY_BYTES
+        return sum(self.count_episodes(group) * episode_bytes(group) for group in self.groups) <= _SMALL_STUDY_BYTES
 
     def most_lanes(self, group: ArmGroup, *, keeps_steps: bool) -> int:
         """Work out how many of a group's episodes may be in flight at once. It depends on the study alone."""
@@ -278,7 +278,7 @@ class Plan:
             return lane_limit(group, episode_bytes(group), self.study.lanes)
         return lane_limit(group, step_bytes(group), self.study.lanes)
 
-    def batches_of(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], EpisodeBatch]]:
+    def gather_batches(self, keys: Sequence[EpisodeKey]) -> Iterator[tuple[list[EpisodeKey], EpisodeBatch]]:
         """Gather episodes into one batch for each group, to be run again and not scored. Each comes with its keys."""
         for group in self.groups:
             arm_indices = {arm.name: index for index, arm in enumerate(group.arms)}
@@ -287,7 +287,7 @@ class Plan:
                 continue
             rows = [(arm_indices[key.arm], key.task, key.seed) for key in group_keys]
             arms, tasks, seeds = np.array(rows).T.copy()
-            yield group_keys, EpisodeBatch(group.unscored(), arms, tasks, seeds)
+            yield group_keys, EpisodeBatch(group.without_scoring(), arms, tasks, seeds)
 
 
 def episode_bytes(group: ArmGroup) -> int:

@@ -15,7 +15,7 @@ _LEAST_BYTES = 2**10
 _LEAST_SECONDS = 1e-6
 
 
-def lanes_for(footprint: Footprint) -> int:
+def choose_lane_count(footprint: Footprint) -> int:
     """Choose a number of lanes, which is a power of two. Beyond a little memory, more is spent only to buy speed."""
     lane_bytes = max(footprint.bytes, _LEAST_BYTES)
     free_lanes = _FREE_BYTES / lane_bytes
@@ -29,5 +29,5 @@ def lanes_that_fit(world: Simulator) -> int:
     """Measure a world, and choose its number of lanes. It is 0 for a world that cannot be measured."""
     if isinstance(world, Weighable):
         with ignoring_user_faults():  # The run will say what is wrong.
-            return lanes_for(world.footprint())
+            return choose_lane_count(world.footprint())
     return 0

@@ -10,7 +10,7 @@ from situated.core.arrays import Floats, Ints, Mask
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.base import Drive, Simulator
 
@@ -80,10 +80,10 @@ class ReadingProbe:
         self._world = world
         self._seeds = seeds
         self._sensors_are_declared = sensors_are_declared
-        self._channels = np.flatnonzero(~world.spec.reading.images)
+        self._channels = np.flatnonzero(~world.spec.reading.is_image)
         """The reading's channel for each column of the trial's readings."""
 
-    def echoing(self) -> list[int]:
+    def find_echoing_channels(self) -> list[int]:
         """Find the channels of the reading that follow an earlier command exactly."""
         return [*self._echoes.copies, *self._echoes.multiples]
 
@@ -94,7 +94,7 @@ class ReadingProbe:
             InputError: If one of them may or may not.
         """
         if doubtful := [channel for channel in self._echoes.multiples if channel in channels]:
-            listed = spell(doubtful[:MOST_CHANNELS_LISTED])
+            listed = format_value(doubtful[:MOST_CHANNELS_LISTED])
             raise InputError(
                 f"the reading's channels {listed} follow an earlier command exactly, so they may be the "
                 "policy's own last action, which no sensor fault reaches. If they are, list them in "
@@ -165,7 +165,7 @@ class ReadingProbe:
             no_goal = np.empty((0, 1))
             reading = simulator.read(world, world.get("goal", no_goal), lanes)
             if lanes.live[0] and transition.state_lost is None:
-                state = world["state"][~spec.state.images, 0]
+                state = world["state"][~spec.state.is_image, 0]
                 samples.append(_Sample(lanes.step, command[:, 0], state, reading[self._channels, 0]))
             for has_ended in (transition.terminated, transition.truncated):
                 if has_ended is not None and has_ended[0]:
@@ -226,7 +226,7 @@ def _draw_command(signal: Signal, generator: np.random.Generator) -> Floats:
     low = np.where(signal.discrete, signal.low - 0.5, np.maximum(signal.low, rest - _REACH))
     high = np.where(signal.discrete, signal.high + 0.5, np.minimum(signal.high, rest + _REACH))
     command = generator.uniform(low, high)[:, None]
-    return signal.in_own_dtype(signal.rounded(command))
+    return signal.round_to_dtype(signal.round_integers(command))
 
 
 def _correlations(first: Floats, second: Floats) -> Floats:

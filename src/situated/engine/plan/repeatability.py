@@ -8,13 +8,13 @@ import polars as pl
 
 from situated.core.fingerprint import object_hash
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
-from situated.engine.loop.policy import Given
-from situated.engine.plan.chunks import original_batch
+from situated.engine.loop.policy import ConstantPolicy
+from situated.engine.plan.chunks import find_original_batch
 from situated.engine.plan.mixing import mixes_episodes
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.probing import lanes_that_fit
 from situated.engine.runner import run_episodes
-from situated.evidence.format import KEY, LOST, Block, EpisodeKey
+from situated.evidence.format import KEY_COLUMNS, LOST_WORKER_REASON, Block, EpisodeKey
 from situated.evidence.repeatability import Repeatability
 
 _TRIAL_STEPS = 50
@@ -32,7 +32,7 @@ _SIGNATURE_COLUMNS = [
 ]
 
 
-def signatures(episodes: pl.DataFrame) -> list[str]:
+def compute_signatures(episodes: pl.DataFrame) -> list[str]:
     """Give for each row a value that is equal where two runs recorded the same episode."""
     return [repr(row) for row in episodes[_SIGNATURE_COLUMNS].rows()]  # As text, a NaN equals itself.
 
@@ -43,7 +43,7 @@ def _run_for_signatures(
     """Run a batch without keeping its steps, and give each episode's signature."""
     keep_steps = np.zeros(len(batch), np.bool_)
     records = run_episodes(batch, repeatability, keep_steps, most_lanes=most_lanes, horizon=horizon)
-    return signatures(records.episodes)
+    return compute_signatures(records.episodes)
 
 
 def _repeats(episode: EpisodeBatch, signature: str, repeatability: Repeatability, horizon: int) -> bool:
@@ -76,8 +76,8 @@ def _without_server(group: ArmGroup) -> ArmGroup:
     if not group.is_remote:
         return group
     answer = group.schedule.answer
-    constant_policy = Given(np.clip(0.0, answer.low, answer.high))
-    unwatched_arms = [replace(arm, watch=None) for arm in group.arms]
+    constant_policy = ConstantPolicy(np.clip(0.0, answer.low, answer.high))
+    unwatched_arms = [replace(arm, bound_monitor=None) for arm in group.arms]
     return replace(group, policy=constant_policy, arms=unwatched_arms)
 
 
@@ -119,7 +119,7 @@ def _try_group(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatabi
 
 def _note_hidden_draws(group: ArmGroup, repeatability: Repeatability, *, differs_by_seed: bool) -> None:
     """Take on any randomness that comes from the controller's own generators, or from a world that declares none."""
-    own_draws = group.policy.own_draws()
+    own_draws = group.policy.generator_seeding()
     if own_draws == "same":
         repeatability.same_draws = True
     elif own_draws == "unseeded":
@@ -139,7 +139,7 @@ def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
     return list(first_groups.values())
 
 
-def try_out(plan: Plan, first_seed: int = 0) -> None:
+def probe_repeatability(plan: Plan, first_seed: int = 0) -> None:
     """Learn each controller's repeatability from a few short episodes, and then settle the plan's seeds.
 
     Args:
@@ -155,7 +155,7 @@ def try_out(plan: Plan, first_seed: int = 0) -> None:
             most_lanes = plan.most_lanes(group, keeps_steps=False)
             _try_group(_without_server(group), plan.seeds[first_seed:], most_lanes, repeatability)
             plan.shared_after_trial[name] = object_hash(group.policy.shared)
-        if plan.study.controllers[name].declared().get("same_draws"):
+        if plan.study.controllers[name].to_table().get("same_draws"):
             repeatability.same_draws = False  # The study says that they are meant.
     plan.choose_seeds()
 
@@ -171,7 +171,7 @@ def recheck(episode: EpisodeBatch, recorded: str, repeatability: Repeatability) 
         _note_difference(group, repeatability, repeats=repeats)
 
 
-def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
+def select_rerunnable(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     """Keep the episode rows that can be run again as a check.
 
     That leaves out those of a server, those of code that is known not to repeat, and any that took its process down.
@@ -184,16 +184,16 @@ def can_run_again(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.filter(pl.col("controller").is_in(controllers))
     if "reason" not in rows.columns:
         return rows
-    was_lost = pl.col("reason").fill_null("").str.starts_with(LOST)
+    was_lost = pl.col("reason").fill_null("").str.starts_with(LOST_WORKER_REASON)
     return rows.filter(~was_lost)
 
 
-def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
+def find_strays(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
     """Find the `recorded` episodes that come out differently when they are run again. No steps are kept in memory."""
-    recorded_keys = [EpisodeKey(*row) for row in recorded.select(*KEY).rows()]
-    expected = dict(zip(recorded_keys, signatures(recorded), strict=True))
+    recorded_keys = [EpisodeKey(*row) for row in recorded.select(*KEY_COLUMNS).rows()]
+    expected = dict(zip(recorded_keys, compute_signatures(recorded), strict=True))
     strays = []
-    for keys, batch in plan.batches_of(list(expected)):
+    for keys, batch in plan.gather_batches(list(expected)):
         policy = batch.group.policy
         repeatability = plan.repeatability[batch.group.controller]
         may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable
@@ -204,7 +204,7 @@ def strays_among(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) ->
                 continue
             if may_depend_on_batch:
                 # Batched code may round differently in other company, so the episode is tried in its own.
-                original, lane = original_batch(plan, blocks, key)
+                original, lane = find_original_batch(plan, blocks, key)
                 if _run_for_signatures(original, repeatability)[lane] == expected[key]:
                     repeatability.batch_dependent = True
                     continue
@@ -218,9 +218,9 @@ def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) ->
 
     If so, the controller's repeatability takes that on.
     """
-    key = EpisodeKey(*stray.select(*KEY).row(0))
-    (recorded,) = signatures(stray)
-    batch, lane = original_batch(plan, blocks, key)
+    key = EpisodeKey(*stray.select(*KEY_COLUMNS).row(0))
+    (recorded,) = compute_signatures(stray)
+    batch, lane = find_original_batch(plan, blocks, key)
     repeatability = plan.repeatability[key.controller]
     batch.group.start_afresh()
     first = _run_for_signatures(batch, repeatability)[lane]

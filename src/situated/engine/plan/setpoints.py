@@ -7,7 +7,7 @@ import numpy as np
 from situated.controllers.base import Controller, Regulator
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.engine.loop.arm import BoundStage
 from situated.engine.plan.readings import ReadingProbe
 from situated.scoring.error import ErrorMeasure
@@ -50,9 +50,9 @@ def _target_as_reading(measure: ErrorMeasure, probe: ReadingProbe, width: int) -
         channels = probe.channels_showing(state_channel, target)
         if channels is None:
             raise InputError(
-                f"setpoint is missing. The rule has a target of {spell(target)}, and a trial found no channel of the "
-                "reading that gives the judged state or its error. Give the reading that is to be held as setpoint, "
-                "or 0 if the reading is an error already."
+                f"setpoint is missing. The rule has a target of {format_value(target)}, and a trial found no channel "
+                "of the reading that gives the judged state or its error. Give the reading that is to be held as "
+                "setpoint, or 0 if the reading is an error already."
             )
         setpoint[channels] = target
     return setpoint
@@ -67,7 +67,7 @@ def _is_subtracted_by_stages(setpoint: Floats, stages: Sequence[BoundStage]) -> 
         if isinstance(bound.stage, Python):
             raise InputError(
                 f"setpoint is missing. The rule has a target, and {bound.site.path} may or may not subtract it from "
-                f"the reading. Give setpoint = {spell(setpoint.tolist())}, or 0 if that stage does."
+                f"the reading. Give setpoint = {format_value(setpoint.tolist())}, or 0 if that stage does."
             )
         if isinstance(bound.stage, Bias):
             offsets[bound.site.channels] += bound.parameters["offset"]

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import Any
 
 from situated.core.errors import InputError
-from situated.core.times import tidied
+from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
-from situated.study.changes import apply, is_whole
+from situated.study.changes import apply_changes, is_integer_parameter
 
 StackChanges = dict[str, Any]
 """Values by their dotted paths in the stack."""
 
 
-def refusal(plan: Plan, changes: StackChanges) -> str | None:
+def explain_refusal(plan: Plan, changes: StackChanges) -> str | None:
     """Say why the reference cannot be run with these changes, or give None if it can."""
     grid = {path: [value] for path, value in changes.items()}
     try:
-        study = plan.in_steps(plan.study.variant(None, grid=grid))
+        study = plan.convert_to_steps(plan.study.variant(None, grid=grid))
         changed_arm = study.arms[1]
         plan.binder(changed_arm).bind(changed_arm)
     except InputError as error:
@@ -24,7 +24,7 @@ def refusal(plan: Plan, changes: StackChanges) -> str | None:
     return None
 
 
-def smallest_step(plan: Plan, path: str, changes: Callable[[float], StackChanges]) -> float | None:
+def find_value_spacing(plan: Plan, path: str, changes: Callable[[float], StackChanges]) -> float | None:
     """Find the spacing of the values that a path can take.
 
     Args:
@@ -39,9 +39,9 @@ def smallest_step(plan: Plan, path: str, changes: Callable[[float], StackChanges
     if dt and path.endswith((".ms", ".jitter")):
         step_ms = 1000 * dt
         # A world that refuses half a step, and accepts a whole one, takes whole steps only.
-        if refusal(plan, changes(step_ms / 2)) and not refusal(plan, changes(step_ms)):
-            return tidied(step_ms)
-    parts = apply(plan.study.arms[0].parts, list(changes(1).items()))
-    if is_whole(path, parts) or path.endswith(".jitter"):
+        if explain_refusal(plan, changes(step_ms / 2)) and not explain_refusal(plan, changes(step_ms)):
+            return round_time(step_ms)
+    parts = apply_changes(plan.study.arms[0].parts, list(changes(1).items()))
+    if is_integer_parameter(path, parts) or path.endswith(".jitter"):
         return 1
     return None

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from situated.analysis.requirements import Requirement, too_few_seeds
-from situated.core.text import counted, spell
+from situated.analysis.requirements import Requirement, warn_of_too_few_seeds
+from situated.core.text import format_count, format_value
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.readings import MOST_CHANNELS_LISTED
-from situated.study.arms import idle_operators, idle_removals
+from situated.study.arms import warn_of_idle_operators, warn_of_idle_removals
 
 
 def plan_warnings(plan: Plan) -> Iterator[str]:
@@ -18,27 +18,27 @@ def plan_warnings(plan: Plan) -> Iterator[str]:
     for bound in plan.bound_stages():
         yield from bound.stage.warnings(bound.site)
     for binder in plan.binders.values():
-        yield from skipped_channels(binder)
+        yield from warn_of_skipped_channels(binder)
     yield from _warn_of_exhausted_chunks(plan)
     yield from _warn_of_unread_prompts(plan)
-    yield from hopeless_requirements(plan)
+    yield from warn_of_hopeless_requirements(plan)
     for world in plan.worlds:
         yield from study.rule.warnings(world.spec)
     for group in plan.groups:
         for policy in group.policies:
             yield from policy.warnings
-    yield from idle_removals(study.arms)
-    yield from idle_operators(study.arms)
+    yield from warn_of_idle_removals(study.arms)
+    yield from warn_of_idle_operators(study.arms)
     for name, repeatability in plan.repeatability.items():
         yield from repeatability.warnings(name)
 
 
-def skipped_channels(binder: Binder) -> Iterator[str]:
+def warn_of_skipped_channels(binder: Binder) -> Iterator[str]:
     """Warn that sensor stages skip the channels which were found to hold a last action."""
     if binder.last_actions:
         channels = sorted(binder.last_actions)[:MOST_CHANNELS_LISTED]
         yield (
-            f"The reading's channels {spell(channels)} hold the policy's own last action, so "
+            f"The reading's channels {format_value(channels)} hold the policy's own last action, so "
             "sensor stages skip them. If a sensor gives them, set world.not_sensors = []."
         )
 
@@ -54,8 +54,8 @@ def _warn_of_exhausted_chunks(plan: Plan) -> Iterator[str]:
         latency = max((bound.lateness[0] for bound in stages if bound.stage.phase == "inference"), default=0)
         if execute + latency > chunk:
             yield (
-                f"With execute = {execute} and an inference latency of {counted(int(latency), 'step')}, a chunk of "
-                f"{chunk} runs out before the next arrives. Its last command is then held."
+                f"With execute = {execute} and an inference latency of {format_count(int(latency), 'step')}, a chunk "
+                f"of {chunk} runs out before the next arrives. Its last command is then held."
             )
 
 
@@ -82,12 +82,12 @@ def observations_per_seed(plan: Plan) -> int:
     return plan.spec.tasks
 
 
-def hopeless_requirements(plan: Plan) -> Iterator[str]:
+def warn_of_hopeless_requirements(plan: Plan) -> Iterator[str]:
     """Warn of each requirement that so few seeds could not pass, even without one failure."""
     for requirement in plan.study.requirements:
         if _judges_random_episodes(plan, requirement):
             per_seed = observations_per_seed(plan)
-            yield from too_few_seeds(requirement, per_seed, len(plan.seeds), stops_early=plan.study.stop_early)
+            yield from warn_of_too_few_seeds(requirement, per_seed, len(plan.seeds), stops_early=plan.study.stop_early)
 
 
 def _judges_random_episodes(plan: Plan, requirement: Requirement) -> bool:

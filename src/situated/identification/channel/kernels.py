@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats, Ints
-from situated.core.jit import helper, kernel
+from situated.core.jit import kernel, kernel_helper
 from situated.identification.channel.model import Complexes
 
 Knots = tuple[Floats, Floats, Floats, Ints]
@@ -95,7 +95,7 @@ def apply_speed_limit(
     return knot_times, knot_values, knot_slopes, knot_edges
 
 
-@helper
+@kernel_helper
 def _step_response(span: float, time_constant: Any) -> Any:
     """Give the complex share of a step that a first-order lag covers in that time."""
     if time_constant.imag == 0:
@@ -196,7 +196,7 @@ def whiten(values: Floats, rows: Ints, ar_coefficients: Floats) -> Floats:
     return innovations
 
 
-@helper
+@kernel_helper
 def _free_mode(times: Any, time_constant: Any) -> Any:
     """Give a signal that spans, together with a constant, the free response of one lag from the first of the `times`.
 
@@ -215,7 +215,7 @@ def _free_mode(times: Any, time_constant: Any) -> Any:
     return mode
 
 
-@helper
+@kernel_helper
 def _project_out(values: Any, unit_vector: Any) -> None:
     component = np.dot(values, unit_vector)
     for row in range(len(values)):

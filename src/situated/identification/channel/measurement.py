@@ -157,7 +157,7 @@ def _find_objection(
     if objection := check_causality(predictor, fit, is_explained=is_explained):
         return objection
     if not is_explained:
-        return _UNEXPLAINED.format(quality.share)
+        return _UNEXPLAINED.format(quality.explained_percentage)
     parameters = len(selection.rival.bounds) + 1  # With the gain.
     if sines < MANY_SINES and parameters >= NUMBERS_PER_SINE * sines:
         return _TWO_SINES
@@ -207,7 +207,7 @@ def _move_to_alias(baseline: Baseline, fit: Fit, alias: Fit) -> Baseline:
     return fit_in_motion(baseline.predictor.channel, guess)
 
 
-def measure(signals: Signals, state: int, command: int) -> Measurement:
+def measure_channel(signals: Signals, state: int, command: int) -> Measurement:
     """Measure how one state of a log follows one command, both given by index.
 
     It first asks what the command can tell at all, and then what the rivals agree on.

@@ -7,7 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.identification.channel.channel import Channel
 from situated.identification.channel.model import Complexes, Model
-from situated.identification.ringing import Ringing, ringing_of
+from situated.identification.ringing import Ringing, measure_ringing
 
 _LIKE_PLAIN_LAGS = 0.03
 """Ringing that holds a frequency back by less than this share of the lag is taken for two equal lags."""
@@ -35,7 +35,7 @@ def _measure_ringing(lags_ms: Complexes, lead: float, period_ms: float) -> Ringi
         denominator = np.prod(1 + 1j * np.outer(frequencies, lags_ms), axis=1)
         return np.asarray(numerator / denominator)
 
-    return ringing_of(frequency_response, float(np.abs(lags_ms).max()))
+    return measure_ringing(frequency_response, float(np.abs(lags_ms).max()))
 
 
 def describe_parts(model: Model, channel: Channel) -> Parts:

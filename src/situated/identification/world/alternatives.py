@@ -49,10 +49,10 @@ def _refit_with_further_lag(fit: Fit) -> Fit | None:
     lag_ms = 0.0
     values = fit.values.tolist()
     for index, unknown in enumerate(fit.unknowns):
-        if unknown.is_delay and unknown.period:
+        if unknown.is_delay and unknown.world_step:
             values[index] = unknown.round_value(values[index] / 2)
-            lag_ms += step_ms * values[index] / unknown.period
-    lag = Unknown(f"{_FURTHER_LAG}.ms", start=max(lag_ms, step_ms), step=None, period=step_ms, is_delay=False)
+            lag_ms += step_ms * values[index] / unknown.world_step
+    lag = Unknown(f"{_FURTHER_LAG}.ms", start=max(lag_ms, step_ms), step=None, world_step=step_ms, is_delay=False)
     try:
         return fit_unknowns_near(replay, [*fit.unknowns, lag], fit.assumptions, [*values, lag.start])
     except InputError:  # As for a discrete command, which cannot lag.

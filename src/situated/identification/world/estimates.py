@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.identification.excitation import are_of_one_size
 from situated.identification.residuals import TINY, correlation_length, estimate_noise_std
 from situated.identification.uncertainty import (
@@ -117,7 +117,7 @@ def _explain_vagueness(linearisation: Linearisation, column: int) -> str:
         if other_column != column and correlation > _TRADE_OFF_CORRELATION:
             paths.append(fit.unknowns[fit.continuous[other_column]].path)
     if paths:
-        return _TRADES_OFF.format(listing(paths))
+        return _TRADES_OFF.format(format_list(paths))
     return _WITHOUT_EFFECT
 
 
@@ -134,14 +134,14 @@ def _estimate_continuous_value(linearisation: Linearisation, column: int, rivals
 
     highest_shift = max(half_width, linearisation.half_width_by_blocks(column))
     lowest_shift = -highest_shift
-    widest_useful = 2 * scale if unknown.period else scale
+    widest_useful = 2 * scale if unknown.world_step else scale
     for name, shifts in rivals.items():
         low, high = shifts[column]
         if high - low > widest_useful:
             return Finding(None, _LIKE_A_RIVAL.format(name))
         lowest_shift = min(lowest_shift, low)
         highest_shift = max(highest_shift, high)
-    least_value = 0.0 if unknown.period else -math.inf
+    least_value = 0.0 if unknown.world_step else -math.inf
     interval = (max(least_value, value + lowest_shift - bias), value + highest_shift + bias)
     return Finding(Estimate(value, interval))
 
@@ -158,9 +158,9 @@ def estimate_unknowns(linearisation: Linearisation) -> dict[str, Finding]:
         else:
             column = fit.continuous.index(index)
             finding = _estimate_continuous_value(linearisation, column, rivals, float(biases[column]))
-        if finding.estimate and unknown.is_delay and unknown.period:
+        if finding.estimate and unknown.is_delay and unknown.world_step:
             hidden_steps = max(_bound_hidden_lag(linearisation, rivals), _bound_hidden_backlash(linearisation))
-            finding = Finding(finding.estimate.widened(-unknown.period * hidden_steps))
+            finding = Finding(finding.estimate.widened(-unknown.world_step * hidden_steps))
         findings[unknown.path] = finding
     return findings
 

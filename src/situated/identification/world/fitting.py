@@ -102,7 +102,7 @@ class Fit:
         return {unknown.path: unknown.round_value(value) for unknown, value in pairs}
 
     def arm_at(self, point: Floats) -> BoundArm:
-        return self.replay.arm(self.changes_at(point))
+        return self.replay.bind_arm(self.changes_at(point))
 
     def can_run(self, point: Floats) -> bool:
         """Whether the study accepts a point."""

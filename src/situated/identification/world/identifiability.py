@@ -5,7 +5,7 @@ Each gives a clause that says what is wrong and what to do instead, or None if i
 
 import numpy as np
 
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.identification.channel.channel import Channel
 from situated.identification.channel.repeats import ALIKE, PLAUSIBLE_SECONDS, find_repeat_shifts
 from situated.identification.excitation import MANY_SINES, NUMBERS_PER_SINE, count_sines
@@ -42,7 +42,7 @@ def check_excitation(fit: Fit) -> str | None:
     if MANY_SINES in counts or not sines or NUMBERS_PER_SINE * sines > len(fit.unknowns):
         return None
     return (
-        f"the command is only {counted(sines, 'steady sine')}, under which the fitted values trade off against "
+        f"the command is only {format_count(sines, 'steady sine')}, under which the fitted values trade off against "
         "any fault in the world. Record steps or a sweep, or fit fewer paths"
     )
 
@@ -56,9 +56,9 @@ def _fits_as_well_at(fit: Fit, index: int, other_delay: float) -> bool:
 def check_aliases(fit: Fit) -> str | None:
     """Object if a plausible delay to another repeat of the commands fits as well."""
     for index, unknown in enumerate(fit.unknowns):
-        if not (unknown.is_delay and unknown.period):
+        if not (unknown.is_delay and unknown.world_step):
             continue
-        units_per_second = unknown.period / fit.replay.dt
+        units_per_second = unknown.world_step / fit.replay.dt
         delay = float(fit.values[index])
         longest_plausible = max(delay, PLAUSIBLE_SECONDS * units_per_second)
         for seconds in find_shared_repeats(fit.replay.signals):

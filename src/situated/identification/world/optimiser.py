@@ -87,10 +87,10 @@ def _list_scan_limits(unknown: Unknown, window_steps: int) -> list[float]:
 
     A long sensor delay is judged on fewer rows, so the short ones are first judged among themselves.
     """
-    if not (unknown.period and unknown.is_in_sensor):
+    if not (unknown.world_step and unknown.is_in_sensor):
         return [math.inf]
     last_limit = max(_SENSOR_STEP_LIMITS[-1], window_steps // 2)
-    return [steps * unknown.period for steps in (*_SENSOR_STEP_LIMITS, last_limit)]
+    return [steps * unknown.world_step for steps in (*_SENSOR_STEP_LIMITS, last_limit)]
 
 
 def _scan(fit: Fit) -> None:
@@ -98,7 +98,7 @@ def _scan(fit: Fit) -> None:
     replay = fit.replay
     most_steps = max(1, min(replay.longest_delay, len(replay.logged) // _ROWS_PER_STEP_OF_DELAY))
     for index, unknown in enumerate(fit.unknowns):
-        grid = unknown.looks(fit.values[index], most_steps) + fit.neighbours(index)
+        grid = unknown.list_scan_values(fit.values[index], most_steps) + fit.neighbours(index)
         for limit in _list_scan_limits(unknown, replay.windows.most_steps):
             values = [fit.values[index], *(value for value in grid if value <= limit)]
             trials = fit.try_values(index, list(dict.fromkeys(values)), refits=False)

@@ -54,7 +54,7 @@ class Replay:
     def __init__(self, plan: Plan, signals: Signals) -> None:
         spec = plan.spec
         world = plan.worlds[0]
-        if not isinstance(world, Pushable) or spec.dt is None or spec.state.whole.any():
+        if not isinstance(world, Pushable) or spec.dt is None or spec.state.is_integer.any():
             raise InputError(
                 "a replay needs a world with a step period, whose state can be set. Use a plant or a mujoco."
             )
@@ -141,7 +141,7 @@ class Replay:
             starts += np.linalg.pinv(spec.output_matrix) @ (logged - spec.output(starts))
         return np.asarray(starts[: self.order])
 
-    def arm(self, changes: Mapping[str, float]) -> BoundArm:
+    def bind_arm(self, changes: Mapping[str, float]) -> BoundArm:
         """Give the reference arm with these values at these paths, and without what is random in it or watches it.
 
         The same changes give the very same arm each time.
@@ -162,13 +162,13 @@ class Replay:
 
     def _bind(self, changes: Mapping[str, float]) -> BoundArm:
         plan = self._plan
-        study = plan.in_steps(plan.study.variant(None, arms={"fitted": dict(changes)}))
+        study = plan.convert_to_steps(plan.study.variant(None, arms={"fitted": dict(changes)}))
         arm = study.arms[1]
         if arm.stack.world_kwargs != plan.study.arms[0].stack.world_kwargs:
             raise InputError("world.kwargs cannot be fitted. Fit a parameter under body.set.")
         bound_arm = plan.binder(arm).bind(arm)
         repeatable_stages = tuple(stage for stage in bound_arm.stages if not stage.random)
-        return replace(bound_arm, watch=None, stages=repeatable_stages)
+        return replace(bound_arm, bound_monitor=None, stages=repeatable_stages)
 
     def start_at_rest(self, arms: Sequence[BoundArm], starts: Sequence[Floats]) -> list[Floats]:
         """Replace the start of each segment's first window by the state that its first command would hold still.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.identification.uncertainty import BEYOND_CHANCE, CLEARLY_NEARER, Estimate
 from situated.identification.world.alternatives import select_fit
 from situated.identification.world.estimates import Finding, Residual, describe_residuals, estimate_unknowns
@@ -50,7 +50,7 @@ def _is_unexplained(residual: Residual, lack_of_fit: float) -> bool:
 def _find_objection(fit: Fit, unexplained_shares: Sequence[str]) -> str | None:
     """Give the first reason for which none of a fit's values can be trusted, if there is one."""
     if unexplained_shares:
-        shares = listing(unexplained_shares, _MOST_STATES_LISTED)
+        shares = format_list(unexplained_shares, _MOST_STATES_LISTED)
         return (
             f"the study's world explains only {shares}, and what is left is no plain noise. Check it, or "
             "fit its parameters too"
@@ -73,7 +73,7 @@ def _draw_findings(prediction_error_fit: Fit) -> WorldFit:
     for channel, state in enumerate(fit.replay.signals.states):
         residual = residuals[channel]
         if _is_unexplained(residual, linearisation.lack_of_fit):
-            unexplained_shares.append(f"{residual.quality.share} of {state}")
+            unexplained_shares.append(f"{residual.quality.explained_percentage} of {state}")
             residuals[channel] = residual._replace(noise_std=None)
 
     if objection := _find_objection(fit, unexplained_shares):

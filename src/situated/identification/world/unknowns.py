@@ -7,9 +7,9 @@ import numpy as np
 
 from situated.core.component import is_number
 from situated.core.errors import InputError
-from situated.core.times import tidied
+from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.values import smallest_step
+from situated.engine.plan.values import find_value_spacing
 from situated.study.changes import check_path, is_part
 from situated.worlds.abilities import Tunable
 
@@ -33,7 +33,7 @@ class Unknown:
     start: float
     step: float | None
     """What its values must be a whole number of, if anything."""
-    period: float | None
+    world_step: float | None
     """One step of the world in its unit, if it is a time."""
     is_delay: bool
     """Whether it belongs to a delay stage."""
@@ -44,33 +44,33 @@ class Unknown:
 
     def scale_at(self, value: float) -> float:
         """Give the size beside which a change from that value is small or large."""
-        if self.period:
-            return max(abs(value), self.period)
+        if self.world_step:
+            return max(abs(value), self.world_step)
         if self.start:
             return max(abs(value), abs(self.start))
         return max(abs(value), _DEFAULT_SCALE)
 
     def round_value(self, value: float) -> float:
         """Round a value for a study: to a whole number of its steps, or else to ten digits. No time is below 0."""
-        if self.period:
+        if self.world_step:
             value = max(value, 0.0)
         if not self.step:
             return float(f"{value:.10g}")
         whole = self.step * round(value / self.step)
         if isinstance(whole, int):
             return whole
-        return tidied(whole)
+        return round_time(whole)
 
-    def looks(self, value: float, most_steps: int) -> list[float]:
+    def list_scan_values(self, value: float, most_steps: int) -> list[float]:
         """List the distinct values of a coarse search, with the present `value` first.
 
         A time is tried up to `most_steps` of the world's steps.
         """
-        if self.period:
+        if self.world_step:
             spacing = 1 if self.step else 0.5
             short_counts = np.arange(0, _SHORT_STEPS, spacing)
             long_counts = np.geomspace(_SHORT_STEPS, max(_SHORT_STEPS, most_steps), _LONG_TIMES)
-            candidates = [self.period * count for count in (*short_counts, *long_counts) if count <= most_steps]
+            candidates = [self.world_step * count for count in (*short_counts, *long_counts) if count <= most_steps]
         elif self.start:
             candidates = (value * _FACTORS).tolist()
         else:
@@ -99,7 +99,7 @@ def _world_step_in_unit(plan: Plan, key: str) -> float | None:
     return None
 
 
-def unknown_at(path: str, plan: Plan) -> Unknown:
+def describe_unknown(path: str, plan: Plan) -> Unknown:
     """Describe the number at a path. It starts at the reference arm's value, or else where it changes nothing.
 
     Raises:
@@ -117,7 +117,7 @@ def unknown_at(path: str, plan: Plan) -> Unknown:
     return Unknown(
         path=path,
         start=start,
-        step=smallest_step(plan, path, lambda value: {path: value}),
-        period=_world_step_in_unit(plan, key),
+        step=find_value_spacing(plan, path, lambda value: {path: value}),
+        world_step=_world_step_in_unit(plan, key),
         is_delay=kind == "delay",
     )

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.errors import InputError, listing, located, needs_extra, unknown
-from situated.core.text import brief
+from situated.core.errors import InputError, format_list, needs_extra, prefix_errors, unknown_name_error
+from situated.core.text import truncate
 from situated.logs.columns import Request, locate, places_by_key
 from situated.logs.formats.header import ROWS_BEFORE_THE_HEADER, Header, find_header
 from situated.logs.frames import LINE, channel_key
@@ -20,7 +20,7 @@ def _find_headers(book: Any, request: Request) -> dict[str, Header]:
     """Find the header of the sheet that `log.sheet` names, or else of every sheet. An empty sheet has none."""
     named_sheet = request.layout.sheet
     if named_sheet is not None and named_sheet not in book.sheet_names:
-        raise unknown("sheet", named_sheet, book.sheet_names)
+        raise unknown_name_error("sheet", named_sheet, book.sheet_names)
     sheets = [named_sheet] if named_sheet else book.sheet_names
     headers = {}
     for sheet in sheets:
@@ -39,17 +39,17 @@ def _choose_sheets(headers: Mapping[str, Header], request: Request, *, reads_eve
     if not request.columns:
         likeliest = max(fitting, key=lambda sheet: headers[sheet].fit.shape_score)
         if len(fitting) > 1:
-            request.warnings.append(f"it has the sheets {listing(headers)}. This is {likeliest}.")
+            request.warnings.append(f"it has the sheets {format_list(headers)}. This is {likeliest}.")
         return [likeliest]
 
     if len(fitting) > 1 and not reads_every_sheet and most_matches == len(request.columns):
         raise InputError(
-            f'the sheets {listing(fitting)} all have these columns. Pick one with log.sheet, or add "{SHEET}" to '
+            f'the sheets {format_list(fitting)} all have these columns. Pick one with log.sheet, or add "{SHEET}" to '
             "log.episode to read each."
         )
     others = [sheet for sheet in headers if sheet not in fitting]
     if reads_every_sheet and others:
-        request.warnings.append(f"its sheets {listing(others)} lack some of the columns, and were not read.")
+        request.warnings.append(f"its sheets {format_list(others)} lack some of the columns, and were not read.")
         for sheet in others:
             if headers[sheet].fit.matches:
                 request.losses.sheets.append(LostTrial(sheet, f"sheet {sheet}", is_empty=False))
@@ -81,7 +81,7 @@ def _read_book(book: Any, request: Request) -> Iterator[pl.DataFrame]:
         return
     for sheet in _choose_sheets(headers, request, reads_every_sheet=reads_every_sheet):
         place = f"sheet {sheet}" if len(book.sheet_names) > 1 else None
-        with located(place):
+        with prefix_errors(place):
             rows = _read_sheet(book, sheet, headers[sheet], request)
         if reads_every_sheet and not rows.height:
             request.losses.sheets.append(LostTrial(sheet, f"sheet {sheet}"))
@@ -97,5 +97,5 @@ def read_excel(path: Path, request: Request) -> Iterator[pl.DataFrame]:
         yield from _read_book(fastexcel.read_excel(path.read_bytes()), request)
     except fastexcel.FastExcelError as error:
         raise InputError(
-            f"it cannot be read as a spreadsheet ({brief(str(error), 60)}). If it is an archive, unpack it."
+            f"it cannot be read as a spreadsheet ({truncate(str(error), 60)}). If it is an archive, unpack it."
         ) from None

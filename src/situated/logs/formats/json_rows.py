@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.limits import DEEPEST_NESTING, MOST_JSON_BYTES, MOST_LOG_LINE_BYTES
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.columns import Request, locate, plain_name
 from situated.logs.frames import CELLS_AT_ONCE, LINE, USUAL_WIDTH, channel_key, split_channels
 from situated.logs.text import lines_of, read_blocks, read_pieces
@@ -55,7 +55,7 @@ def _read_lines(path: Path, request: Request) -> Iterator[NumberedObject]:
                 row = _flatten(row, request)
         except (ValueError, RecursionError, AttributeError):
             raise InputError(
-                f"line {number} is not one JSON object: {brief(line, 40)}. Give each row a line of its own."
+                f"line {number} is not one JSON object: {truncate(line, 40)}. Give each row a line of its own."
             ) from None
         yield number, row
 
@@ -118,7 +118,7 @@ def _choose_table(tables: Mapping[str, list[JsonObject]], request: Request) -> l
     best = [path for path in tables if matches[path] == most_matches]
     best.sort(key=lambda path: -len(tables[path]))
     if len(best) > 1 and wanted and most_matches == len(wanted):
-        raise InputError(f'it has such rows under {listing(best)}. Put the key in front, as in "{best[0]}.NAME".')
+        raise InputError(f'it has such rows under {format_list(best)}. Put the key in front, as in "{best[0]}.NAME".')
     return _flatten_table(best[0], tables[best[0]], request)
 
 
@@ -146,7 +146,7 @@ def _read_objects(path: Path, request: Request) -> Iterator[NumberedObject]:
         if tables:
             return enumerate(_choose_table(tables, request), 1)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"it is not whole JSON ({brief(str(error))}). If it was cut short, complete it.") from None
+        raise InputError(f"it is not whole JSON ({truncate(str(error))}). If it was cut short, complete it.") from None
     return _read_lines(path, request)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.columns import Request, locate, places_by_key
 from situated.logs.formats.labview_headers import (
     FIRST_CHANNEL,
@@ -229,7 +229,7 @@ class _Reader:
                 time = float(written.replace(",", "."))
             except ValueError:
                 raise InputError(
-                    f'line {line} has {X_VALUE} = "{brief(written)}", which is not a number. Mend it.'
+                    f'line {line} has {X_VALUE} = "{truncate(written)}", which is not a number. Mend it.'
                 ) from None
         if segment.first_time is None:
             segment.first_time = time

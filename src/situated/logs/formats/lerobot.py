@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.errors import InputError, located
+from situated.core.errors import InputError, prefix_errors
 from situated.logs.columns import Request
 from situated.logs.formats.parquet import read_parquet
 from situated.logs.frames import LINE
@@ -66,7 +66,7 @@ def read_lerobot(folder: Path, request: Request) -> Iterator[pl.DataFrame]:
     count = 0
     for path in data_files(folder):
         rows_before = count
-        with located(path.relative_to(folder)):
+        with prefix_errors(path.relative_to(folder)):
             for rows in read_parquet(path, request):
                 count += rows.height
                 yield reorder_channels(rows, moves).with_columns(pl.col(LINE) + rows_before)

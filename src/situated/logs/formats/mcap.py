@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from situated.core.errors import InputError, needs_extra
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.formats.ros import decode_ros
 from situated.logs.topics.messages import Decoder, MessageRecording, RawMessage
 from situated.logs.topics.recording import Span
@@ -20,7 +20,7 @@ _Records = Iterator[tuple[Any, Any, Any]]
 
 def _make_protobuf_decoder(encoding: str, schema: Any) -> Decoder:
     if encoding != "protobuf":
-        raise InputError(f"it is encoded as {brief(encoding)}. Convert it to ROS, Protobuf or JSON messages.")
+        raise InputError(f"it is encoded as {truncate(encoding)}. Convert it to ROS, Protobuf or JSON messages.")
     with needs_extra("logs", "mcap_protobuf"):
         from mcap_protobuf.decoder import DecoderFactory
     decoder: Decoder = DecoderFactory().decoder_for(encoding, schema)
@@ -73,7 +73,7 @@ def _read_by_index(file: IO[bytes], topics: Collection[str]) -> _Records:
     try:
         yield from make_reader(file, validate_crcs=True).iter_messages(list(topics), log_time_order=False)
     except Exception as error:
-        raise InputError(f"it is damaged ({brief(str(error))}). Repair it with `mcap recover`.") from None
+        raise InputError(f"it is damaged ({truncate(str(error))}). Repair it with `mcap recover`.") from None
 
 
 class Mcap(MessageRecording):

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.columns import Places, Request, locate
 from situated.logs.frames import CELLS_AT_ONCE, LINE, channel_key, split_channels
 
@@ -71,4 +71,4 @@ def read_parquet(path: Path, request: Request) -> Iterator[pl.DataFrame]:
     try:
         yield from _read_table(pl.scan_parquet(path, glob=False), request)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"it cannot be read as Parquet ({brief(str(error))}). Write it again.") from None
+        raise InputError(f"it cannot be read as Parquet ({truncate(str(error))}). Write it again.") from None

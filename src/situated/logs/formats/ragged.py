@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from itertools import pairwise
 
 from situated.core.errors import InputError
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.columns import Request
 
 ROWS_REMEMBERED = 50
@@ -147,7 +147,7 @@ class RaggedRows:
             fewest_allowed -= _SLACK_IN_DIGITS
         if last_count >= fewest_allowed:
             return
-        ending = f'line {self._last_line}, the last, ends in {self._names[place]} = "{brief(last_row[place])}"'
+        ending = f'line {self._last_line}, the last, ends in {self._names[place]} = "{truncate(last_row[place])}"'
         if last_count == 0:
             raise InputError(f"{ending}, as if it was cut short. Complete or remove it.")
         self._doubt(self._last_line, f"{ending}, with fewer digits than the lines before it and no line break")

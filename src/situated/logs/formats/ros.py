@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from situated.core.errors import InputError, needs_extra
-from situated.core.text import brief
+from situated.core.text import truncate
 from situated.logs.topics.messages import Decoder, MessageRecording, RawMessage
 from situated.logs.topics.recording import Span
 
@@ -131,7 +131,7 @@ class RosBag(MessageRecording):
         except Exception as error:  # a damaged file can raise anything in the library or in SQLite
             repair = "rosbag reindex" if self._is_ros1 else "ros2 bag reindex"
             raise InputError(
-                f"it cannot be read as a ROS bag ({brief(str(error)).rstrip('.')}). If the recording was cut off, "
+                f"it cannot be read as a ROS bag ({truncate(str(error)).rstrip('.')}). If the recording was cut off, "
                 f"repair it with `{repair}`."
             ) from None
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.logs.formats.mcap import Mcap
 from situated.logs.formats.ros import RosBag
 from situated.logs.topics.recording import Recording
@@ -41,5 +41,5 @@ def open_bag(folder: Path) -> Recording:
         recording.lost_files = tuple(lost)
         recording.lacks_start = listed[0] in lost
         recording.lacks_end |= listed[-1] in lost
-        recording.warnings.append(f"it lacks {listing(lost, 4)}, which its {_METADATA} lists.")
+        recording.warnings.append(f"it lacks {format_list(lost, 4)}, which its {_METADATA} lists.")
     return recording

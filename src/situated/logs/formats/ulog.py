@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from situated.core.errors import InputError, located, needs_extra, unknown
-from situated.core.text import brief
+from situated.core.errors import InputError, needs_extra, prefix_errors, unknown_name_error
+from situated.core.text import truncate
 from situated.logs.columns import MOST_CHOICES_LISTED
 from situated.logs.frames import LINE, channel_key
 from situated.logs.topics.recording import RECEIVED, STAMP, Example, Recording, Stream, WantedFields
@@ -47,7 +47,7 @@ def _read_channels(data: _TopicData, column: str, field: str) -> list[pl.Series]
         names = [name for name in data if re.fullmatch(rf"{re.escape(field)}\[\d+\]", name)]
     if not names:
         choices = [name for name in data if not name.startswith("_padding")]
-        raise unknown("field", field, choices, most=MOST_CHOICES_LISTED)
+        raise unknown_name_error("field", field, choices, most=MOST_CHOICES_LISTED)
     return [
         pl.Series(channel_key(column, channel), data[name].astype(np.float64)) for channel, name in enumerate(names)
     ]
@@ -71,7 +71,7 @@ def _make_stream(topic: str, data: _TopicData, fields: Mapping[str, str]) -> Str
         pl.Series(RECEIVED, 1000 * published_us.astype(np.int64)),
         pl.Series(STAMP, 1000 * sampled_us.astype(np.int64)),
     ]
-    with located(topic):
+    with prefix_errors(topic):
         for column, field in fields.items():
             series += _read_channels(data, column, field)
     rows = pl.DataFrame(series).with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
@@ -103,7 +103,7 @@ class ULog(Recording):
                 log = pyulog.ULog(file, topics, parse_header_only=parse_header_only)
         except Exception as error:  # a damaged file can raise anything there
             raise InputError(
-                f"it cannot be read as a ULog ({brief(str(error))}). Copy it from the vehicle again."
+                f"it cannot be read as a ULog ({truncate(str(error))}). Copy it from the vehicle again."
             ) from None
         self.lacks_end = log.file_corruption or file.is_cut
         if log.file_corruption:

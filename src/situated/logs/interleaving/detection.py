@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.logs.clocks import PERIODS_OF_A_RESET, SHARE_OF_FALLS_IN_NO_ORDER
 from situated.logs.interleaving.schedules import (
     FEWEST_SAMPLES,
@@ -50,7 +50,7 @@ class TableColumns:
             }
             if not names:
                 choices = dict.fromkeys(wanted.column for wanted in self.wanted.values())
-                raise InputError(f"log.latched: {unknown('column', topic, choices)}")
+                raise InputError(f"log.latched: {unknown_name_error('column', topic, choices)}")
             latched |= names
         return latched
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from situated.core.errors import located
-from situated.core.paths import shown
+from situated.core.errors import prefix_errors
+from situated.core.paths import format_path
 from situated.logs.finding import find_logs
 from situated.logs.formats import format_of, refusing_os_errors
 from situated.logs.survey.findings import RecordingContents, Survey, TableContents
@@ -20,16 +20,16 @@ def survey_log(path: Path) -> Survey:
     first, *others = find_logs([path]).files
     warnings: list[str] = []
     contents: RecordingContents | TableContents
-    with located(shown(first)), refusing_os_errors():
+    with prefix_errors(format_path(first)), refusing_os_errors():
         log_format = format_of(first)
         if log_format.open:
             contents = survey_recording(log_format.open(first), warnings)
         else:
             contents = survey_table(first, log_format.defaults, warnings)
     return Survey(
-        file=shown(first),
+        file=format_path(first),
         format=log_format.name,
         other_files=len(others),
         contents=contents,
-        warnings=[f"{shown(first)}: {text}" for text in warnings],
+        warnings=[f"{format_path(first)}: {text}" for text in warnings],
     )

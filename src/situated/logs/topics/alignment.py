@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from situated.core.arrays import Ints, Mask
-from situated.core.errors import InputError, listing, unknown
+from situated.core.errors import InputError, format_list, unknown_name_error
 from situated.logs.cells import YES
 from situated.logs.columns import Request
 from situated.logs.frames import LINE, STALE, channel_key, column_of
@@ -44,7 +44,7 @@ def _find_latched_topics(recording: Recording, streams: Sequence[Stream], layout
     latched = {recording.split_column(name)[0] for name in layout.latched or ()}
     topics = [stream.topic for stream in streams]
     if unused := latched.difference(topics):
-        raise InputError(f"log.latched: {unknown('topic', min(unused), topics)}")
+        raise InputError(f"log.latched: {unknown_name_error('topic', min(unused), topics)}")
     return latched
 
 
@@ -203,7 +203,7 @@ def _note_losses(recording: Recording, request: Request) -> None:
     """Pass on what the recording has found to be amiss with itself."""
     request.warnings.extend(recording.warnings)
     if recording.lost_files and request.layout.finds_trials_within_a_file:
-        request.losses.shortfall = f"it lacks {listing(recording.lost_files, 4)}"
+        request.losses.shortfall = f"it lacks {format_list(recording.lost_files, 4)}"
     request.losses.lacks_start |= recording.lacks_start
     request.losses.lacks_end |= recording.lacks_end
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.errors import InputError, listing, unknown
+from situated.core.errors import InputError, format_list, unknown_name_error
 from situated.core.limits import DEEPEST_NESTING, MOST_LOG_CHANNELS
 from situated.logs.columns import MOST_CHOICES_LISTED
 from situated.logs.joints import Names
@@ -211,7 +211,7 @@ class Field:
 
     def unknown_error(self) -> InputError:
         """Make the error for a field that no message had."""
-        return unknown("field", self.path, self._choices, most=MOST_CHOICES_LISTED)
+        return unknown_name_error("field", self.path, self._choices, most=MOST_CHOICES_LISTED)
 
     def _pick_entry(self, items: Any, label: str, depth: int, parent: Any, message: Any) -> Any:
         """Pick an entry of a list, by its index or by its name."""
@@ -237,6 +237,6 @@ class Field:
         first = self._first_labels.setdefault(depth, labels)
         if first and labels and first != labels:
             raise InputError(
-                f"{self.path} is of {listing(first, 4)} in one message, and of {listing(labels, 4)} in another. Pick "
-                f"each entry by its name, as in [{first[0]}]."
+                f"{self.path} is of {format_list(first, 4)} in one message, and of {format_list(labels, 4)} in "
+                f"another. Pick each entry by its name, as in [{first[0]}]."
             )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from situated.core.errors import InputError, located
-from situated.core.text import brief
+from situated.core.errors import InputError, prefix_errors
+from situated.core.text import truncate
 from situated.logs.frames import LINE, channel_key, split_channels
 from situated.logs.joints import Names
 from situated.logs.topics.fields import Absent, Field, signature_of, stamp_of, walk_leaves
@@ -92,7 +92,7 @@ class _StreamBuilder:
 
     def finish(self) -> Stream:
         """Give the stream of all the messages, and refuse a field that none of them had."""
-        with located(self._topic):
+        with prefix_errors(self._topic):
             if self._never_found and self._example is not None:
                 raise next(iter(self._never_found.values())).unknown_error()
             self._pack_rows()
@@ -135,7 +135,7 @@ def _make_builders(topic: str, paths: Mapping[str, str]) -> list[_StreamBuilder]
 def _describe_failure(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
-    return f"{brief(str(error))}. The file may be damaged."
+    return f"{truncate(str(error))}. The file may be damaged."
 
 
 class MessageRecording(Recording):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.logs.joints import Names
 from situated.logs.losses import NoMessages
 
@@ -108,4 +108,4 @@ class Recording(ABC):
                 return topic, spelling[len(topic) + 1 :]
         name = column.partition(".")[0]
         nearest_first = sorted(self.topics, key=lambda topic: -SequenceMatcher(None, name, topic).ratio())
-        raise unknown("topic", name, nearest_first, most=8)
+        raise unknown_name_error("topic", name, nearest_first, most=8)

@@ -6,7 +6,7 @@ from html import escape
 from textwrap import wrap
 from typing import Any, NamedTuple
 
-from situated.core.text import brief, printable
+from situated.core.text import escape_unprintable, truncate
 
 INK, GREY, RULE = "#1b1f24", "#6a737d", "#e3e6ea"
 BLUE, SKY, RED, ORANGE, PURPLE, GREEN = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7", "#009e73"
@@ -41,7 +41,7 @@ class Chart(NamedTuple):
 
 def label(words: str, most: int = 48) -> str:
     """Plotly reads tags, dollar signs and %{...} in a label."""
-    return escape(brief(printable(words), most), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    return escape(truncate(escape_unprintable(words), most), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
 
 
 def tick_labels(names: Sequence[str]) -> list[str]:

@@ -10,9 +10,9 @@ import numpy as np
 from situated.analysis.alarms import TWINS
 from situated.analysis.arms import OutcomeCounts
 from situated.analysis.overview import ArmResult, RunOverview
-from situated.analysis.sweeps import Line, grid_lines, make_line, sweeps
+from situated.analysis.sweeps import Line, find_grid_lines, find_sweep_lines, make_line
 from situated.core.component import is_number
-from situated.core.text import spell, speller
+from situated.core.text import format_value, make_value_formatter
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import TWINS_EXPLAINED
 from situated.reporting.changes import Changes
@@ -180,7 +180,7 @@ def curve(line: Line, groups: Mapping[str, Mapping[str, OutcomeCounts]], dt: flo
 
 def _levels(values: Sequence[Any]) -> list[str]:
     ordered = sorted(values) if all(map(is_number, values)) else values
-    return list(dict.fromkeys(spell(value, quote=False) for value in ordered))
+    return list(dict.fromkeys(format_value(value, quote=False) for value in ordered))
 
 
 def _timed(path: str, evidence: Evidence) -> str:
@@ -194,7 +194,7 @@ def heat_maps(evidence: Evidence, controller: str, every: Sequence[ArmResult]) -
     levels = {path: _levels(values) for path, values in evidence.study.grid.items()} if arms else {}
     paths = [path for path in levels if len(levels[path]) <= _MOST_CELLS_ACROSS]
     pairs = sorted(combinations(paths, 2), key=lambda pair: len(levels[pair[0]]) * len(levels[pair[1]]))
-    counts, spelt = [(arm.autonomous, arm.episodes, arm.unscored) for arm in arms], speller()
+    counts, spelt = [(arm.autonomous, arm.episodes, arm.unscored) for arm in arms], make_value_formatter()
 
     @cache
     def places(path: str) -> list[int]:
@@ -245,15 +245,15 @@ def _pooled_curve(evidence: Evidence, path: str, groups: Mapping[str, Sequence[A
         by_value: dict[str, list[ArmResult]] = {}
         for arm in arms:
             if evidence.declared_arms[arm.arm]["section"] == "grid":
-                by_value.setdefault(spell(arm.changes[path]), []).append(arm)
+                by_value.setdefault(format_value(arm.changes[path]), []).append(arm)
         pooled[controller] = {value: _pool(members) for value, members in by_value.items()}
-    line = make_line(path, [(value, spell(value)) for value in evidence.study.grid[path]])
+    line = make_line(path, [(value, format_value(value)) for value in evidence.study.grid[path]])
     return curve(line, pooled, None)._replace(title=f"Success along {path}, over the whole grid")
 
 
 def varied(evidence: Evidence, overview: RunOverview) -> Iterator[Chart]:
     groups = by_controller(overview.arms)
-    if lines := [line for line in sweeps(evidence) if len(line.arms) > 1]:
+    if lines := [line for line in find_sweep_lines(evidence) if len(line.arms) > 1]:
         named = {controller: {arm.arm: arm for arm in arms} for controller, arms in groups.items()}
         yield from (curve(line, named, overview.dt) for line in lines)
     for controller, arms in groups.items():
@@ -265,8 +265,10 @@ def metric_charts(evidence: Evidence, overview: RunOverview, name: str) -> Itera
     changes = Changes.of(evidence)
     groups, limits = by_controller(overview.arms), evidence.study.success.get("limits", {}).get(name, {})
     named = {controller: {arm.arm: arm.spread_of(name) for arm in arms} for controller, arms in groups.items()}
-    one_path = grid_lines(evidence, evidence.arms) if len(evidence.study.grid) == 1 else ()
-    for line in islice((line for line in (*sweeps(evidence), *one_path) if len(line.arms) > 1), _MOST_METRIC_CURVES):
+    one_path = find_grid_lines(evidence, evidence.arms) if len(evidence.study.grid) == 1 else ()
+    for line in islice(
+        (line for line in (*find_sweep_lines(evidence), *one_path) if len(line.arms) > 1), _MOST_METRIC_CURVES
+    ):
         along = {controller: [spreads[arm] for arm in line.arms] for controller, spreads in named.items()}
         yield metric_curve(name, line.path, *value_axis(line, overview.dt), along, limits)
     for controller, arms in groups.items():

@@ -7,8 +7,8 @@ from typing import Any
 from situated.analysis.overview import ArmResult, RunOverview
 from situated.analysis.summary import Summary
 from situated.analysis.warnings import describe_unanswered, describe_unfinished
-from situated.core.errors import listing
-from situated.core.text import brief, counted
+from situated.core.errors import format_list
+from situated.core.text import format_count, truncate
 from situated.evidence.format import MANIFEST, holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import alarm_tables
@@ -38,7 +38,7 @@ from situated.reporting.page.paths import path_sentences
 from situated.reporting.page.shell import in_simulation, page_of, with_care
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
-from situated.scoring.outcomes import rule_of
+from situated.scoring.outcomes import read_rule
 
 _MOST_ROWS, _ROWS_IN_SIGHT = 200, 12
 _MOST_CURVES = 24
@@ -58,7 +58,7 @@ def _outcome_table(arms: Sequence[ArmResult]) -> list[Element]:
     columns["episodes"] = [f"{arm.episodes:,}" for arm in arms]
     if any(arm.mean_return is not None for arm in arms):
         columns["mean return"] = [number(arm.mean_return) for arm in arms]
-    rows = list(zip((ArmName(brief(arm.arm, 400)) for arm in arms), *columns.values(), strict=True))
+    rows = list(zip((ArmName(truncate(arm.arm, 400)) for arm in arms), *columns.values(), strict=True))
     note = Note(
         "Rates are shares of all episodes, and in brackets are two-sided 95% intervals. A verdict rests on a one-sided "
         "bound, which is tighter, so an arm can pass at 95% while its interval here starts a little below that."
@@ -99,13 +99,15 @@ class Document:
     def _varied(self) -> Iterator[Element]:
         charts = list(run_charts.varied(self._evidence, self._overview))
         if charts[_MOST_CURVES:]:
-            self._left_out.append(f"{counted(len(charts) - _MOST_CURVES, 'more figure')} of sweeps and grids.")
+            self._left_out.append(f"{format_count(len(charts) - _MOST_CURVES, 'more figure')} of sweeps and grids.")
         if len(self._evidence.study.grid) > run_charts.MOST_MAPS:
             self._left_out.append(
                 f"The grid is mapped over only the {run_charts.MOST_MAPS} pairs of paths with the fewest values."
             )
         if wide := run_charts.too_wide_to_map(self._evidence):
-            self._left_out.append(f"Maps over {listing(wide)}, with too many values. A curve pools the other paths.")
+            self._left_out.append(
+                f"Maps over {format_list(wide)}, with too many values. A curve pools the other paths."
+            )
         yield from path_sentences(self._evidence, self._overview)
         yield Box("figures", charts[:_MOST_CURVES]) if charts else None
 
@@ -113,9 +115,9 @@ class Document:
         yield worst_episodes(self._overview.failures, _ROWS_IN_SIGHT, self._evidence.world.signals, self._changes)
 
     def _metrics(self) -> Iterator[Element]:
-        rule = rule_of(self._evidence)
+        rule = read_rule(self._evidence)
         for name, metric in rule.named_metrics.items():
-            limit = f" To succeed, it must be {rule.bounds[name].words()}." if name in rule.bounds else ""
+            limit = f" To succeed, it must be {rule.bounds[name].describe()}." if name in rule.bounds else ""
             yield [Heading(name), Paragraph(f"This is {metric.sentence(self._evidence.world.dt)}.{limit}")]
             yield Box("figures", list(run_charts.metric_charts(self._evidence, self._overview, name)))
             for controller, arms in self._groups.items():
@@ -153,10 +155,10 @@ class Document:
             self._left_out.append(f"The episode viewer, since no steps are stored.{remedy}")
             return
         self._viewer["opens_on"] = featured[1] if featured and featured[1:] else None
-        if (count := len(self._viewer["episodes"])) < evidence.recorded:
+        if (count := len(self._viewer["episodes"])) < evidence.recorded_episodes:
             self._left_out.append(
-                f"The viewer has {count:,} of the {evidence.recorded:,} episodes: each arm's worst and first, and "
-                "their partners. They are no fair sample."
+                f"The viewer has {count:,} of the {evidence.recorded_episodes:,} episodes: each arm's worst and first, "
+                "and their partners. They are no fair sample."
             )
         if any(episode["first"] for episode in self._viewer["episodes"]):
             self._left_out.append(f"The viewer has only the last {episodes.MOST_STEPS:,} steps of an episode.")
@@ -175,7 +177,9 @@ class Document:
         ]
         hashes += [(f"log: {name}", value) for name, value in (evidence.log.files if evidence.log else ())]
         if hashes[_MOST_FILES:]:
-            self._left_out.append(f"{counted(len(hashes) - _MOST_FILES, 'more fingerprint')}, which the manifest has.")
+            self._left_out.append(
+                f"{format_count(len(hashes) - _MOST_FILES, 'more fingerprint')}, which the manifest has."
+            )
         rows = [
             (name, Code(value))
             for name, value in (*hashes[:_MOST_FILES], ("the manifest", evidence.checksums[MANIFEST]))
@@ -188,7 +192,7 @@ class Document:
         yield Code(f"situated verify {shlex.quote(evidence.folder.resolve().name)}{rerun}")
         if len(evidence.controllers) > len(self._groups):
             ranked = " They are still in the rankings." if self._overview.rankings else ""
-            self._left_out.append(f"The controllers other than {listing(self._groups)}.{ranked}")
+            self._left_out.append(f"The controllers other than {format_list(self._groups)}.{ranked}")
         if self._left_out:
             yield [Heading("Left out of this page"), Box("bullets", self._left_out)]
         yield [Heading("What this does not establish"), Paragraph(stated.does_not_establish)]
@@ -222,7 +226,7 @@ class Document:
 
     def html(self) -> str:
         evidence = self._evidence
-        size = (self._stored and self._stored.size()) or counted(evidence.recorded, "episode")
+        size = (self._stored and self._stored.size()) or format_count(evidence.recorded_episodes, "episode")
         size = f"{size} so far" if self._stamp else size
         return page_of(
             (self._stored and self._stored.heading()) or self._overview.name,

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from situated.analysis.failures import with_why, worst_first
+from situated.analysis.failures import add_why, sort_worst_first
 from situated.analysis.summary import Summary
-from situated.analysis.sweeps import grid_lines, sweeps
-from situated.evidence.derived import matrix
-from situated.evidence.format import ARM, CLOSING, FACTS, FRAMES, GAP, KEY, EpisodeKey
+from situated.analysis.sweeps import find_grid_lines, find_sweep_lines
+from situated.evidence.derived import to_matrix
+from situated.evidence.format import ARM_COLUMNS, CLOSING, FACTS, FRAMES, GAP, KEY_COLUMNS, EpisodeKey
 from situated.evidence.manifest import WorldRecord
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
 from situated.reporting.page.events import disturbances, events_of
 from situated.scoring.error import ErrorMeasure
-from situated.scoring.outcomes import rule_of, score
+from situated.scoring.outcomes import read_rule, score
 
 MOST_ARMS = 100
 _CHANNELS = (24, 12, 6, 3)
@@ -35,26 +35,33 @@ _PAIR = ("controller", "task", "seed")
 
 def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.DataFrame:
     """Scored episodes with stored steps, each with its `turn`: each arm's worst, then its first and their partners."""
-    rule = rule_of(evidence)
+    rule = read_rule(evidence)
     if evidence.manifest.all_steps:
         spans = [evidence.span(*arm) for arm in arms.rows()]
 
         def blocks() -> Iterator[pl.DataFrame]:
-            return (block.join(arms, on=ARM, how="semi") for block in evidence.scan(spans=spans))
+            return (block.join(arms, on=ARM_COLUMNS, how="semi") for block in evidence.stream_episodes(spans=spans))
     else:
-        stored = evidence.part(CLOSING, "steps").select(*KEY).unique()
-        known = pl.concat([summary.worst, summary.firsts]).unique(list(KEY)).join(stored, on=list(KEY), how="semi")
-        lacking = [evidence.span_of(EpisodeKey(*key)) for key in stored.join(known, on=list(KEY), how="anti").rows()]
-        rest = [
-            block.join(stored, on=list(KEY), how="semi") for block in (evidence.scan(spans=lacking) if lacking else ())
+        stored = evidence.read_part(CLOSING, "steps").select(*KEY_COLUMNS).unique()
+        known = (
+            pl.concat([summary.worst, summary.firsts])
+            .unique(list(KEY_COLUMNS))
+            .join(stored, on=list(KEY_COLUMNS), how="semi")
+        )
+        lacking = [
+            evidence.span_of(EpisodeKey(*key)) for key in stored.join(known, on=list(KEY_COLUMNS), how="anti").rows()
         ]
-        sample = pl.concat([known.select(*FACTS), *rest]).unique(list(KEY))
+        rest = [
+            block.join(stored, on=list(KEY_COLUMNS), how="semi")
+            for block in (evidence.stream_episodes(spans=lacking) if lacking else ())
+        ]
+        sample = pl.concat([known.select(*FACTS), *rest]).unique(list(KEY_COLUMNS))
 
         def blocks() -> Iterator[pl.DataFrame]:
             return iter([sample])
 
     def ranked(rows: pl.DataFrame) -> pl.DataFrame:
-        return worst_first(rows).with_columns(turn=pl.int_range(pl.len()).over(ARM))
+        return sort_worst_first(rows).with_columns(turn=pl.int_range(pl.len()).over(ARM_COLUMNS))
 
     is_first = (pl.col("task") == 0) & (pl.col("seed") == evidence.seeds[0])
     is_wanted = (pl.col("turn") < _EPISODES_AN_ARM) | is_first
@@ -64,7 +71,7 @@ def _candidates(evidence: Evidence, summary: Summary, arms: pl.DataFrame) -> pl.
     later = pl.when(is_first | (pl.col("arm") == evidence.arms[0])).then(0).otherwise(_EPISODES_AN_ARM)
     partners = partners.with_columns(turn=pl.col("turn") + later + 0.5).select(worst.columns)
     every = pl.concat([worst.cast({"turn": pl.Float64}), partners])
-    return every.sort("turn", evidence.position()).unique(list(KEY), keep="first", maintain_order=True)
+    return every.sort("turn", evidence.position()).unique(list(KEY_COLUMNS), keep="first", maintain_order=True)
 
 
 def _packed(values: Any) -> str:
@@ -103,7 +110,7 @@ def _poses(steps: pl.DataFrame, episode: Mapping[str, Any], evidence: Evidence) 
             )
             body = bodies.index(keys["body"]) if keys.get("body") in bodies[1:] else world.drawing.first
             pushes.append({"first": first, "stop": stop, "body": body, "along": along})
-    poses = _packed(matrix(states.list.head(world.drawing.positions)).T)
+    poses = _packed(to_matrix(states.list.head(world.drawing.positions)).T)
     return {"poses": poses, "stride": stride, "pushes": pushes, "fell": episode["end"] == "terminated"}
 
 
@@ -112,7 +119,7 @@ def _frames(evidence: Evidence) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
     for name in evidence.parts.get(CLOSING, {}).get("files", ()):
         for row in evidence.read(name, list(FRAMES)).iter_rows(named=True) if name.startswith("probes/") else ():
             pictures = {side: base64.b64encode(row[f"as_{side}"]).decode() for side in ("rendered", "observed")}
-            found.setdefault(tuple(map(row.get, KEY)), []).append(
+            found.setdefault(tuple(map(row.get, KEY_COLUMNS)), []).append(
                 {"step": row["step"], "shape": row["shape"], **pictures}
             )
     return found
@@ -120,7 +127,7 @@ def _frames(evidence: Evidence) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
 
 def _judged(evidence: Evidence, channels: int) -> dict[str, Any]:
     """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
-    rule, world = rule_of(evidence), evidence.world
+    rule, world = read_rule(evidence), evidence.world
     tolerance, spec = getattr(rule, "tolerance", None), replace(world.spec(), horizon=sys.maxsize)
     if evidence.gives_errors or not (rule.needs().measures_error or world.is_robot) or world.signals["state"].left_out:
         return {"angles": (), "tolerance": tolerance, "judged": {}}
@@ -149,26 +156,29 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     if not evidence.has_steps:
         return None
     world = evidence.world
-    chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM), orient="row")).filter(
+    chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM_COLUMNS), orient="row")).filter(
         pl.col("steps") > 0
     )
     length = pl.col("steps").clip(0, MOST_STEPS)
     needed = chosen.filter(pl.col("turn") < 0.5).select(1.2 * length.sum()).item()  # every arm's worst, and a little
     channels = next((count for count in _CHANNELS if needed * _width(world, count) <= _MOST_NUMBERS), _CHANNELS[-1])
     chosen = chosen.filter((length * _width(world, channels)).cum_sum() <= _MOST_NUMBERS).head(_MOST_EPISODES)
-    chosen = with_why(worst_first(chosen), evidence).with_columns(row=pl.int_range(pl.len()))
+    chosen = add_why(sort_worst_first(chosen), evidence).with_columns(row=pl.int_range(pl.len()))
     if not chosen.height:
         return None
-    keys, spans = chosen.select(*KEY, "row"), [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY).rows()]
-    columns = [*KEY, "step", "score", "error", "alarm", "intervened", GAP, *_SIGNALS, "next_state"]
-    steps = pl.concat(file.join(keys, on=list(KEY)) for file in evidence.files("steps", columns, spans)).sort(
-        "row", "step"
+    keys, spans = (
+        chosen.select(*KEY_COLUMNS, "row"),
+        [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY_COLUMNS).rows()],
     )
-    arrays = {name: matrix(steps[name].list.head(channels)) for name in (*_SIGNALS, "next_state")}
+    columns = [*KEY_COLUMNS, "step", "score", "error", "alarm", "intervened", GAP, *_SIGNALS, "next_state"]
+    steps = pl.concat(
+        file.join(keys, on=list(KEY_COLUMNS)) for file in evidence.read_files("steps", columns, spans)
+    ).sort("row", "step")
+    arrays = {name: to_matrix(steps[name].list.head(channels)) for name in (*_SIGNALS, "next_state")}
     names = {name: signal.names[:channels] for name, signal in world.signals.items()}
     if world.spec().follows_speeds:  # the speeds that it is judged by come first
         for name in ("state", "next_state"):
-            arrays[name] = np.hstack([world.spec().output(matrix(steps[name]).T).T, arrays[name]])
+            arrays[name] = np.hstack([world.spec().output(to_matrix(steps[name]).T).T, arrays[name]])
         names["state"] = [*world.outputs, *names["state"]]
     arrays |= {name: steps[name].fill_null(np.nan).to_numpy()[:, None] for name in ("score", "error")}
     arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
@@ -176,9 +186,9 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
     frames, changes = _frames(evidence), Changes.of(evidence)
     episodes = [
-        {key: episode[key] for key in (*KEY, "episode", "outcome", "why", "steps", "final_error", "return")}
+        {key: episode[key] for key in (*KEY_COLUMNS, "episode", "outcome", "why", "steps", "final_error", "return")}
         | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
-        | {"frames": frames.get(tuple(map(episode.get, KEY)), [])}
+        | {"frames": frames.get(tuple(map(episode.get, KEY_COLUMNS)), [])}
         | _traces(episode, arrays, slice(edges[row], edges[row + 1]), changes)
         | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.is_robot else {})
         for row, episode in enumerate(chosen.iter_rows(named=True))
@@ -188,7 +198,7 @@ def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str,
     arms = [name for name in evidence.arms if name in present]
     lines = [
         {"path": line.path, "stops": [pair for pair in zip(line.labels, line.arms, strict=True) if pair[1] in present]}
-        for line in (*sweeps(evidence), *grid_lines(evidence, arms))
+        for line in (*find_sweep_lines(evidence), *find_grid_lines(evidence, arms))
     ]
     is_line, is_paired = evidence.study.world["kind"] == "line", evidence.is_paired
     return {

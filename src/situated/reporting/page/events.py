@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.analysis.stacks import disturbances_of
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.evidence.manifest import ArmRecord
 from situated.reporting.changes import Changes
 from situated.reporting.numbers import vector
@@ -47,7 +47,7 @@ def events_of(episode: Mapping[str, Any], steps: Mapping[str, Any], first: int, 
     arm = changes.arms[episode["arm"]]
     for path, start, stop in disturbances(arm, episode):
         stage = {key: value for key, value in arm["stack"][path].items() if key not in ("start", "stop", "duration")}
-        words = changes.made({path: {}}, {path: stage})
+        words = changes.describe_edits({path: {}}, {path: stage})
         yield Event("disturbance", start, start if "size" in stage else stop, f"It was disturbed by {words}.")
     target = np.nan_to_num(steps["target"])
     for start, stop in _runs((target[1:] != target[:-1]).any(axis=1), first + 2):  # a step holds the target at its end
@@ -56,14 +56,14 @@ def events_of(episode: Mapping[str, Any], steps: Mapping[str, Any], first: int, 
             "target change", start, stop - 1, f"The target {'moved' if stop > start + 1 else 'changed'} to {new}."
         )
     for start, stop in _runs(steps["alarm"], first):
-        yield Event("alarm", start, stop - 1, f"The monitor raised {counted(stop - start, 'alarm')}.")
+        yield Event("alarm", start, stop - 1, f"The monitor raised {format_count(stop - start, 'alarm')}.")
     is_takeover = arm["stack"].get("operator", {}).get("kind") == "takeover"
     for start, stop in _runs(steps["intervened"], first):
         words = "The fallback controller had taken over." if is_takeover else "There was an intervention."
         yield Event("intervention", start, stop, words)
     for start, stop in _runs(steps["gap"] >= 0, first):
         rows = int(steps["gap"][start - first : stop - first].sum())
-        words = f"The log lacks {counted(rows, 'row')} here." if rows else "A topic had no fresh message here."
+        words = f"The log lacks {format_count(rows, 'row')} here." if rows else "A topic had no fresh message here."
         yield Event("gap", start, stop, words)
     for start, stop in _runs(steps["is_blank"], first):
         yield Event("gap", start, stop, "The log does not say whether anyone intervened here.")

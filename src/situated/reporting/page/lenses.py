@@ -13,8 +13,8 @@ from situated.analysis.step_lenses import EpisodeSteps, find_parting
 from situated.analysis.summary import Summary
 from situated.core.arrays import Ints
 from situated.core.errors import InputError
-from situated.core.text import counted
-from situated.evidence.format import KEY
+from situated.core.text import format_count
+from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.reporting.elements import ArmName, Box, Element, Heading, Note, Spans, Table
 
@@ -30,7 +30,7 @@ def why_none(evidence: Evidence) -> str | None:
         return "the arms do not share their seeds"
     return (
         f"there are more than {MOST_EPISODES:,} episodes. `situated compare` gives them"
-        if evidence.planned > MOST_EPISODES
+        if evidence.planned_episodes > MOST_EPISODES
         else None
     )
 
@@ -39,9 +39,11 @@ class _Witnesses:
     def __init__(self, evidence: Evidence, sides: Sequence[Side]) -> None:
         self._evidence, self._sides, self.values = evidence, sides, read_lens_values(sides)
         self._places = {side.arm: place for place, side in enumerate(sides)}
-        is_small = evidence.manifest.all_steps and evidence.planned * evidence.world.horizon <= _MOST_STEPS_READ
-        columns = [*KEY, "step", "stepped", "state", "next_state", "command"]
-        self._steps = pl.concat(evidence.files("steps", columns)) if is_small else None
+        is_small = (
+            evidence.manifest.all_steps and evidence.planned_episodes * evidence.world.horizon <= _MOST_STEPS_READ
+        )
+        columns = [*KEY_COLUMNS, "step", "stepped", "state", "next_state", "command"]
+        self._steps = pl.concat(evidence.read_files("steps", columns)) if is_small else None
 
     def _steps_of(self, side: Side, places: Ints) -> Iterator[EpisodeSteps]:
         if self._steps is not None:
@@ -85,7 +87,10 @@ def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Iterat
         ]
         rest = Note(f"These are the {len(listed)} largest.") if len(listed) < len(classes) else None
         title = Spans(
-            [Heading(f"{LENSES[lens].capitalize()}: {counted(len(classes), 'group')}"), Note(f' (the lens "{lens}")')]
+            [
+                Heading(f"{LENSES[lens].capitalize()}: {format_count(len(classes), 'group')}"),
+                Note(f' (the lens "{lens}")'),
+            ]
         )
         table = Table(["arms that are the same", "arms", "where the first differs from the reference"], rows, left=3)
         yield Box(

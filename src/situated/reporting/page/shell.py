@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from situated.analysis.conditions import StatedConditions
-from situated.core.text import brief, counted
+from situated.core.text import format_count, truncate
 from situated.reporting.charts.drawing import OUTCOME_LOOKS
 from situated.reporting.elements import Box, Element, Heading
 from situated.reporting.export import strict_json
@@ -18,9 +18,11 @@ _MOST_WARNINGS = 12
 
 
 def with_care(warnings: Sequence[str]) -> Element:
-    items = [brief(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
+    items = [truncate(warning, 1000) for warning in warnings[:_MOST_WARNINGS]]
     if rest := warnings[_MOST_WARNINGS:]:
-        items.append(f"There {'are' if rest[1:] else 'is'} {counted(len(rest), 'more warning')}, which --json lists.")
+        items.append(
+            f"There {'are' if rest[1:] else 'is'} {format_count(len(rest), 'more warning')}, which --json lists."
+        )
     return Box("aside", [Heading("Read with care"), Box("bullets", items)]) if items else None
 
 

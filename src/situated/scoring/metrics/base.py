@@ -45,7 +45,7 @@ class MetricRecorder:
 
     def __init__(self, metrics: Sequence[Metric], lanes: Lanes, target_after: Foresight) -> None:
         self._lanes = lanes
-        self._running = [(metric, lanes.own(metric.start(lanes, target_after))) for metric in metrics]
+        self._running = [(metric, lanes.track(metric.start(lanes, target_after))) for metric in metrics]
         every_lane = np.arange(len(lanes))
         self.columns = [metric.finish(state, every_lane, 0) for metric, state in self._running]
         """Each metric's columns, by position in the batch. They begin as those of episodes without a step."""

@@ -5,15 +5,15 @@ from typing import Literal
 
 import numpy as np
 
-from situated.core.component import Entry, by_kind
-from situated.core.text import spell
+from situated.core.component import Entry, index_by_kind
+from situated.core.text import format_value
 from situated.scoring.metrics.aggregates import Integral, Last, Max, Mean, Min, Offset, Rms
 from situated.scoring.metrics.named import NamedMetric, Reduction
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.metrics.step_response import Overshoot, RiseTime, SettlingTime
 
 
-class OwnMetric(NamedMetric):
+class UserMetric(NamedMetric):
     """The user's function of the step rows in its window, as a Polars frame. It returns a number, or None."""
 
     kind: Literal["python"] = "python"
@@ -23,7 +23,7 @@ class OwnMetric(NamedMetric):
         return "steps"
 
     def words(self) -> str:
-        return f"what {spell(self.entry, quote=False)} makes of the steps"
+        return f"what {format_value(self.entry, quote=False)} makes of the steps"
 
     def reduction(self, sources: Sources) -> Reduction:
         """Leave the value unknown, until whoever may load code has asked the function."""
@@ -34,6 +34,6 @@ class OwnMetric(NamedMetric):
         )
 
 
-METRICS: dict[str, type[NamedMetric]] = by_kind(
-    Mean, Rms, Max, Min, Last, Integral, Offset, Overshoot, RiseTime, SettlingTime, OwnMetric
+METRICS: dict[str, type[NamedMetric]] = index_by_kind(
+    Mean, Rms, Max, Min, Last, Integral, Offset, Overshoot, RiseTime, SettlingTime, UserMetric
 )

@@ -15,10 +15,10 @@ from pydantic import model_validator
 
 from situated.core.arrays import Floats, Ints, State
 from situated.core.component import Channels, Component, StepCount, StepNumber
-from situated.core.errors import located
+from situated.core.errors import prefix_errors
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
-from situated.core.text import spell
+from situated.core.text import format_value
 from situated.evidence.format import FACTS, METRIC_VALUES
 from situated.scoring.metrics.base import NO_VALUE, Foresight, Metric
 from situated.scoring.metrics.sources import Sources
@@ -103,7 +103,7 @@ class ChannelMetric(NamedMetric):
         """Give words such as "the error on [0]"."""
         if self.channels is None:
             return f"the {subject}"
-        return f"the {subject} on {spell(self.channels, quote=False)}"
+        return f"the {subject} on {format_value(self.channels, quote=False)}"
 
 
 class SignalMetric(ChannelMetric):
@@ -150,7 +150,7 @@ def fit_metrics(named: Mapping[str, NamedMetric], sources: Sources) -> list[Metr
     metrics: list[Metric] = []
     for name, metric in named.items():
         window = range(metric.start, metric.stop or MOST_STEPS)
-        with located(f"metrics.{name}"):
+        with prefix_errors(f"metrics.{name}"):
             metrics.append(Windowed(window, metric.reduction(sources)))
     return metrics
 
@@ -165,7 +165,7 @@ def fill_metrics(value: float | None, count: int) -> pl.Expr:
     return pl.lit([value] * count, FACTS[METRIC_VALUES])
 
 
-def without_broken(episodes: pl.DataFrame, count: int) -> pl.DataFrame:
+def clear_metrics_of_broken(episodes: pl.DataFrame, count: int) -> pl.DataFrame:
     """Leave each episode that ended in error or diverged with no value for any of its `count` metrics."""
     is_broken = pl.col("end").is_in(["error", "diverged"])
     if not count or not episodes.select(is_broken.any()).item():

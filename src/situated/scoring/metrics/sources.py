@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.jit import kernel
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.core.spec import WorldSpec
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.steps import Reader, Steps
@@ -134,7 +134,9 @@ class Sources:
             return _reduce_channels(self._make_world_signal_reader(name, channels), signed=True)
         is_info = name.startswith(_INFO_PREFIX) and name != _INFO_PREFIX
         if not is_info and name not in SIGNALS:
-            raise InputError(f"of: {unknown('signal', name, (*SIGNALS, *self.world.own_signals, 'info.KEY'))}")
+            raise InputError(
+                f"of: {unknown_name_error('signal', name, (*SIGNALS, *self.world.own_signals, 'info.KEY'))}"
+            )
         if (is_info or name == "reward") and channels is not None:
             raise InputError(f"{name} is one number. Leave channels out.")
 
@@ -178,7 +180,7 @@ class Sources:
             channels = self.measure.needs.channels
         if channels is None and name == "state":
             channels = tuple(range(signal.width - self.world.carried_outputs))
-        index = _make_index(signal.select(channels))
+        index = _make_index(signal.select_channels(channels))
         if name == "output":
             return lambda steps: steps.read(self._read_outputs)[index]
         column = "next_state" if name == "state" else name
@@ -186,11 +188,11 @@ class Sources:
 
     def _make_world_signal_reader(self, name: str, channels: ChosenChannels) -> Reader:
         """Make a reader of a world's own signal. A robot's torque has a channel for each joint, and the others one."""
-        signal = vector(1)
+        signal = vector_signal(1)
         if name == "torque":
             joints = tuple(self.world.joints)
-            signal = vector(len(joints), joints)
-        index = _make_index(signal.select(channels))
+            signal = vector_signal(len(joints), joints)
+        index = _make_index(signal.select_channels(channels))
 
         def read_samples(steps: Steps) -> Floats:
             samples = steps.signals[name]

@@ -11,7 +11,7 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.component import NonNegative
-from situated.core.jit import helper, kernel
+from situated.core.jit import kernel, kernel_helper
 from situated.core.limits import MOST_STEPS
 from situated.scoring.metrics.base import NO_VALUE, Foresight
 from situated.scoring.metrics.named import ChannelMetric, Reduction
@@ -143,7 +143,7 @@ class RiseTime(ChannelMetric):
         return Reduction(start, update, finish)
 
 
-@helper
+@kernel_helper
 def _has_yet_to_cross(crossing_steps: Floats) -> bool:
     """Whether any lane has not crossed a level. A count is several times faster than a search that may stop early."""
     count = 0

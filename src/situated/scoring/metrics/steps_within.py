@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.jit import plain_kernel
+from situated.core.jit import interpretable_kernel
 from situated.core.lanes import Lanes
 from situated.scoring.metrics.base import Foresight, Metric
 from situated.scoring.metrics.steps import Reader, Steps
@@ -28,7 +28,7 @@ class StepsWithin(Metric):
         return {"steps_within": state["streak"][ended]}
 
 
-@plain_kernel
+@interpretable_kernel
 def _extend_streaks(streaks: Ints, errors: Floats, tolerance: float, live: Mask) -> None:
     """Count each step that is within the tolerance, and begin again at any other. `errors` is (steps, lanes)."""
     for error in errors:

@@ -13,7 +13,7 @@ import polars as pl
 
 from situated.core.arrays import Floats, Ints
 from situated.core.lanes import Lanes
-from situated.evidence.derived import matrix
+from situated.evidence.derived import to_matrix
 from situated.evidence.format import FACTS, METRIC_VALUES, TIME
 from situated.evidence.reader import Evidence
 from situated.scoring.error import ErrorMeasure
@@ -60,7 +60,7 @@ class _StepTable:
         def read_column(name: str) -> Floats:
             """Give a column as (channels, rows)."""
             if name in _LIST_COLUMNS:
-                return matrix(steps[name]).T
+                return to_matrix(steps[name]).T
             return steps[name].to_numpy().astype(np.float64)[None]
 
         self.read_column = read_column
@@ -103,7 +103,7 @@ def measure_steps(steps: pl.DataFrame, metrics: Sequence[Metric], info_key: str 
 
     lanes = Lanes(episodes, episodes)
     recorder = MetricRecorder(metrics, lanes, target_after)
-    running = lanes.own({"first row": first_rows, "length": lengths})
+    running = lanes.track({"first row": first_rows, "length": lengths})
     for block_end in _list_block_ends(lengths, metrics):
         if not len(lanes):
             break
@@ -171,7 +171,7 @@ def _make_empty_values() -> pl.DataFrame:
     return pl.DataFrame(schema={"row": pl.Int64, METRIC_VALUES: FACTS[METRIC_VALUES]})
 
 
-def stored_sources(evidence: Evidence, measure: ErrorMeasure | None) -> Sources:
+def make_stored_sources(evidence: Evidence, measure: ErrorMeasure | None) -> Sources:
     """Make the sources for the steps of stored evidence."""
     # Rewards that a world did not give are NaN in its steps, and so leave a metric of them unknown.
     world = replace(evidence.world.spec(), has_rewards=True)

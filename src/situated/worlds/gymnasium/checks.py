@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 from situated.core.spec import WorldSpec
-from situated.usercode.faults import describe, user_faults
+from situated.usercode.faults import describe_error, user_faults
 from situated.worlds.gymnasium.physics import TRIAL_STEPS, AttributeTuning
 from situated.worlds.gymnasium.pool import Pool
 from situated.worlds.gymnasium.source import find_derived_constants
@@ -37,12 +37,12 @@ def check_attribute_is_felt(pool: Pool, spec: WorldSpec, name: str) -> None:
         traces = (_trace_episode(env, spec, pool.trial_seed, name, factor) for factor in _TRIAL_FACTORS)
         is_felt = any(trace != unchanged for trace in traces)
     except user_faults() as error:
-        raise InputError(f"a trial change of {name} failed: {describe(error)}. Use world.kwargs.") from error
+        raise InputError(f"a trial change of {name} failed: {describe_error(error)}. Use world.kwargs.") from error
     if not is_felt:
         raise InputError(f"changing {name} had no effect on a trial episode. Use world.kwargs instead.")
     if derived := find_derived_constants(env.unwrapped, name):
         raise InputError(
-            f"the environment works out {listing(derived)} from {name} as it is set up, and that would keep "
+            f"the environment works out {format_list(derived)} from {name} as it is set up, and that would keep "
             f"its old value. Change {name} through world.kwargs, or have step() work the rest out from it."
         )
 
@@ -86,7 +86,7 @@ def check_push_is_felt(env: Any, spec: WorldSpec, seed: int, size: Floats) -> No
             if _step_after_push(env, 0 * push, action, seed) != _step_after_push(env, push, action, seed):
                 return
     except user_faults() as error:
-        raise InputError(f"a trial push failed: {describe(error)}. unwrapped.state must be writable.") from error
+        raise InputError(f"a trial push failed: {describe_error(error)}. unwrapped.state must be writable.") from error
     raise InputError("changing unwrapped.state has no effect on this environment. Make step() start from it.")
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from situated.core.arrays import Floats, Mask, State
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.signals import Misshapen
-from situated.usercode.faults import fault, ignoring_user_faults, user_faults
+from situated.core.signals import SignalMismatch
+from situated.usercode.faults import describe_fault, ignoring_user_faults, user_faults
 from situated.worlds.abilities import Footprint, Pushable, Renderable, Tunable, Weighable
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.checks import check_attribute_is_felt, check_push_is_felt
 from situated.worlds.gymnasium.footprint import measure_footprint
 from situated.worlds.gymnasium.known import look_up_facts
 from situated.worlds.gymnasium.making import has_timed_out, reset
-from situated.worlds.gymnasium.physics import AttributeTuning, check_range, find_constants, is_classic, parameters_of
+from situated.worlds.gymnasium.physics import AttributeTuning, check_range, find_constants, is_classic, read_parameters
 from situated.worlds.gymnasium.pool import Pool
 from situated.worlds.gymnasium.rows import Rows
 from situated.worlds.gymnasium.spec import describe_environment, find_goal_channels, merge_task_specs
@@ -42,8 +42,8 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
         self, env: Any, factory: Callable[[], Any], name: str | None, setting: Setting, trial: Trial, dt: float | None
     ) -> None:
         self.spec = describe_environment(env, name, setting, trial, dt)
-        self.physics = parameters_of(env)
-        self._pool = Pool(env, factory, setting.horizon(self.spec.clock), trial)
+        self.physics = read_parameters(env)
+        self._pool = Pool(env, factory, setting.horizon_in_steps(self.spec.clock), trial)
         self._goal_channels = find_goal_channels(self.spec.reading)
         self._state_is_known = self.spec.state is not self.spec.reading
         self._is_classic = is_classic(env)
@@ -108,7 +108,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
             try:
                 result = self._step_lane(env, actions[lane], world, drive, lane, lanes.step)
                 if len(result) != 5:
-                    raise Misshapen("something other than (reading, reward, terminated, truncated, info)")
+                    raise SignalMismatch("something other than (reading, reward, terminated, truncated, info)")
                 reading, reward, is_terminated, is_truncated, info = result
                 if is_terminated or is_truncated:
                     terminated[lane] = bool(is_terminated)
@@ -158,7 +158,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
             return
         state = self._view_state(env)
         if state is None or len(state) != self.spec.state.width:
-            raise Misshapen(f"an unwrapped.state that is no longer {self.spec.state.width} number(s)")
+            raise SignalMismatch(f"an unwrapped.state that is no longer {self.spec.state.width} number(s)")
         rows.state[lane] = state
 
     def _view_state(self, env: Any) -> StateView | None:
@@ -167,7 +167,7 @@ class Environments(Simulator, Tunable, Pushable, Renderable, Weighable):
 
     def _fail(self, lanes: Lanes, lane: int, call: str, error: BaseException) -> None:
         """End a lane's episode as an error, and discard its environment, so that what broke reaches no other."""
-        lanes.fail(lane, fault(f"the environment's {call}", error))
+        lanes.fail(lane, describe_fault(f"the environment's {call}", error))
         self._pool.discard(int(lanes.index[lane]))
 
     def check_parameter(self, name: str, value: float) -> None:

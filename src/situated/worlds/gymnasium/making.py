@@ -10,9 +10,9 @@ from typing import Any
 import gymnasium
 
 from situated.core.errors import InputError
-from situated.core.installing import installing
-from situated.core.signals import Misshapen
-from situated.usercode.faults import describe, user_faults
+from situated.core.installing import format_install_advice
+from situated.core.signals import SignalMismatch
+from situated.usercode.faults import describe_error, user_faults
 from situated.worlds.gymnasium.known import list_wrappers
 from situated.worlds.gymnasium.vector_apis import find_vector_class
 
@@ -38,7 +38,9 @@ def make_first(factory: Callable[[], Any]) -> Any:
         _ = env.action_space
     except user_faults() as error:
         remedy = _suggest_remedy(error)
-        raise InputError(f"the environment could not be made: {describe(error).rstrip('.')}. {remedy}.") from error
+        raise InputError(
+            f"the environment could not be made: {describe_error(error).rstrip('.')}. {remedy}."
+        ) from error
     if not find_vector_class(env) and not _takes_seed(env.unwrapped.reset):
         raise InputError(
             "the environment's reset() takes no seed, as in the old gym API. Give it the signature "
@@ -50,7 +52,7 @@ def make_first(factory: Callable[[], Any]) -> Any:
 def _suggest_remedy(error: BaseException) -> str:
     """Say what to do about an environment that could not be made."""
     if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
-        return installing("mujoco")
+        return format_install_advice("mujoco")
     if isinstance(error, gymnasium.error.UnregisteredEnv):
         return 'If a module of yours registers it, write id = "module:Name-v0"'
     return "Check its name and kwargs"
@@ -66,18 +68,18 @@ def reset(env: Any, seed: int) -> Any:
     """Reset an environment, and give its first reading."""
     result = env.reset(seed=seed)
     if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-        raise Misshapen("something other than the pair (reading, info)")
+        raise SignalMismatch("something other than the pair (reading, info)")
     return result[0]
 
 
-def time_limits(env: Any) -> list[Any]:
+def list_time_limits(env: Any) -> list[Any]:
     """List an environment's `TimeLimit` wrappers, from the outermost in."""
     return [wrapper for wrapper in list_wrappers(env) if isinstance(wrapper, gymnasium.wrappers.TimeLimit)]
 
 
 def has_timed_out(env: Any) -> bool:
     """Whether any of an environment's time limits has been reached."""
-    return any(limit._elapsed_steps >= limit._max_episode_steps for limit in time_limits(env))
+    return any(limit._elapsed_steps >= limit._max_episode_steps for limit in list_time_limits(env))
 
 
 def find_own_horizon(env: Any, limit_counts: Sequence[float]) -> int | None:
@@ -88,7 +90,7 @@ def find_own_horizon(env: Any, limit_counts: Sequence[float]) -> int | None:
         limit_counts: How many steps each time limit counts for one `step()`. Under a frame skip that is several.
     """
     horizons = []
-    for limit, count in zip(time_limits(env), limit_counts, strict=True):
+    for limit, count in zip(list_time_limits(env), limit_counts, strict=True):
         steps_per_call = count if count < math.inf else 1
         horizons.append(math.ceil(limit._max_episode_steps / steps_per_call))
     return min(horizons, default=None)
@@ -99,7 +101,7 @@ def lift_time_limits(env: Any, horizon: int | None, limit_counts: Sequence[float
 
     The others stay, since a wrapper may act on a truncation.
     """
-    for limit, count in zip(time_limits(env), limit_counts, strict=False):
+    for limit, count in zip(list_time_limits(env), limit_counts, strict=False):
         if horizon and (horizon - 1) * count >= limit._max_episode_steps:
             limit._max_episode_steps = sys.maxsize
 

@@ -12,8 +12,8 @@ import numpy as np
 from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.signals import Misshapen, Signal, vector
-from situated.usercode.faults import describe, ignoring_user_faults, user_faults
+from situated.core.signals import Signal, SignalMismatch, vector_signal
+from situated.usercode.faults import describe_error, ignoring_user_faults, user_faults
 from situated.worlds.abilities import Converges, Forceable, SplitsSteps, Splitting
 from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.gymnasium.envs import Environments
@@ -29,8 +29,8 @@ from situated.worlds.gymnasium.trial import Trial
 from situated.worlds.mujoco.catalogue import GEAR_OF_A_SERVO, ParameterCatalogue
 from situated.worlds.mujoco.forces import BodyForce, Stepping
 from situated.worlds.mujoco.level import WorldSensors
-from situated.worlds.mujoco.model import ModelTuning, state_names
-from situated.worlds.mujoco.solver import ITERATIONS, cap_warnings
+from situated.worlds.mujoco.model import ModelTuning, name_state_channels
+from situated.worlds.mujoco.solver import CONVERGING_ITERATIONS, warn_of_iteration_cap
 from situated.worlds.mujoco.soundness import FULL_BUFFER_WARNINGS, UNSOUND_WARNINGS
 from situated.worlds.mujoco.substeps import describe_averaging
 from situated.worlds.tuning import Tuning
@@ -64,10 +64,10 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
         """Whether the first reading shows the model, and only another reset can give it for a changed one."""
 
         if self._is_mujoco_env:
-            parts = {"qpos": vector(self._model.nq).structure, "qvel": vector(self._model.nv).structure}
-            self.spec = replace(self.spec, state=Signal(parts, state_names(self._model)))
-        remedy = f"set model.opt.iterations = {ITERATIONS} where the environment is made"
-        self.spec = replace(self.spec, warnings=(*self.spec.warnings, *cap_warnings(self._model, remedy)))
+            parts = {"qpos": vector_signal(self._model.nq).structure, "qvel": vector_signal(self._model.nv).structure}
+            self.spec = replace(self.spec, state=Signal(parts, name_state_channels(self._model)))
+        remedy = f"set model.opt.iterations = {CONVERGING_ITERATIONS} where the environment is made"
+        self.spec = replace(self.spec, warnings=(*self.spec.warnings, *warn_of_iteration_cap(self._model, remedy)))
 
     def _reset(self, env: Any, seed: int) -> Any:
         # A reset that only moves the joints would leave the last episode's warnings.
@@ -84,7 +84,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
         diverged = moving & lanes.live & np.isnan(world["state"][0])
         for place in lanes.index[diverged].tolist():
             if cause := self._simulations.explain_unsoundness(self._pool.envs[place]):
-                lanes.causes[place] = cause
+                lanes.divergence_causes[place] = cause
         return transition
 
     def _step_lane(self, env: Any, action: Any, world: State, drive: Drive, lane: int, step: int) -> Any:
@@ -140,7 +140,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
             self._reset(env, seed)
             stepping = Stepping(self._simulations.get_data(env), lambda: env.step(make_idle_action(self.spec.command)))
         except user_faults() as error:
-            raise InputError(f"a trial step of the environment raised {describe(error)}. Mend it.") from error
+            raise InputError(f"a trial step of the environment raised {describe_error(error)}. Mend it.") from error
         self._simulations.stepping = stepping
         with ignoring_user_faults():
             reader = find_reader(env, self.spec, seed)
@@ -182,7 +182,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
     def _make_tuning(self, env: Any) -> Tuning:
         model = self._simulations.get_data(env).model
         if not self._parameters.fits(model):
-            raise Misshapen("a model with other parts than the first episode's, so set and scale cannot act on it")
+            raise SignalMismatch("a model with other parts than the first episode's, so set and scale cannot act on it")
         model_tuning = ModelTuning(model, self._parameters.terms)
         if self._attributes:
             return CombinedTuning(AttributeTuning(env), self._attributes, model_tuning)

@@ -13,8 +13,8 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.fingerprint import object_hash
-from situated.core.patching import replaced
-from situated.core.signals import Misshapen, Signal
+from situated.core.patching import patch_attribute
+from situated.core.signals import Signal, SignalMismatch
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps, list_wrappers
 from situated.worlds.gymnasium.spaces import draw_actions
@@ -66,10 +66,10 @@ class StepSplitter:
                 mean_control = sum(share * control for share, control in zip(shares, controls, strict=True))
                 simulate(mean_control, len(list(equal_steps)))
 
-        with replaced(inner, _SIMULATE_METHOD, simulate_in_parts):
+        with patch_attribute(inner, _SIMULATE_METHOD, simulate_in_parts):
             result = env.step(action)
         if not _is_only_control(received_controls, expected_control):
-            raise Misshapen("the simulator another control than the action, so a delay must be whole steps here")
+            raise SignalMismatch("the simulator another control than the action, so a delay must be whole steps here")
         self._previous_controls[id(env)] = received_controls[0]
         return result
 
@@ -112,7 +112,7 @@ def _are_controls_foreseeable(env: Any, actions: Sequence[Any], seed: int, *, wr
     wrappers = _list_action_wrappers(env)
     calls: list[tuple[list[float], int]] = []
     env.reset(seed=seed)
-    with replaced(inner, _SIMULATE_METHOD, lambda control, count: calls.append((list(control), count))):
+    with patch_attribute(inner, _SIMULATE_METHOD, lambda control, count: calls.append((list(control), count))):
         for action in actions:
             if wrappers_remember:
                 memory = _hash_memory(env)
@@ -165,7 +165,7 @@ def _preview_control(env: Any, action: Any) -> Any:
         vars(wrapper_copy).update(deepcopy(_list_own_attributes(wrapper), not_to_copy))
         wrapper_copies.append(wrapper_copy)
     try:
-        with replaced(inner, "_np_random", deepcopy(inner.np_random)):
+        with patch_attribute(inner, "_np_random", deepcopy(inner.np_random)):
             return _apply_wrappers(wrapper_copies, action)
     finally:
         np.random.set_state(global_random_state)

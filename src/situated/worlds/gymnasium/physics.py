@@ -41,7 +41,7 @@ def is_classic(env: Any) -> bool:
     return _find_classic_base(env) is not None
 
 
-def parameters_of(env: Any) -> dict[str, float]:
+def read_parameters(env: Any) -> dict[str, float]:
     """Read an environment's parameters: those listed for a classic task, or else its public numeric attributes."""
     inner = env.unwrapped
     attributes: dict[str, Any] = {}
@@ -61,10 +61,10 @@ def _is_finite_number(value: Any) -> bool:
 def find_constants(env: Any, command: Signal, seed: int) -> list[str]:
     """Name an environment's parameters, without those that count something or that a short episode changes."""
     env.reset(seed=seed)
-    unchanged = parameters_of(env)
+    unchanged = read_parameters(env)
     for action in draw_actions(command, TRIAL_STEPS):
         _, _, terminated, truncated, _ = env.step(action)
-        present = parameters_of(env)
+        present = read_parameters(env)
         unchanged = {name: value for name, value in unchanged.items() if present.get(name) == value}
         if terminated or truncated:
             break

@@ -108,4 +108,4 @@ def draw_actions(command: Signal, count: int) -> Sequence[Any]:
     low = np.maximum(command.low, -_LARGEST_TRIAL_ACTION)
     high = np.minimum(command.high, _LARGEST_TRIAL_ACTION)
     commands = np.random.default_rng(0).uniform(low[:, None], high[:, None], (command.width, count))
-    return command.as_rows(command.rounded(commands))
+    return command.as_rows(command.round_integers(commands))

@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 
 from situated.core.errors import InputError
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 from situated.worlds.base import Setting
 from situated.worlds.gymnasium.known import is_standard, keeps_readings, keeps_steps, look_up_facts
@@ -41,7 +41,7 @@ def describe_environment(
     reading = make_signal(env.observation_space, facts.reading_names, trial.readings)
     command = make_signal(env.action_space)
     period = find_step_period(env, trial, declared_dt)
-    horizon = setting.horizon(period.clock)
+    horizon = setting.horizon_in_steps(period.clock)
     if not horizon:
         horizon = find_own_horizon(env, trial.limit_counts)
     if not horizon:
@@ -51,7 +51,7 @@ def describe_environment(
         state_source = "the clean reading"
         angles: tuple[int, ...] = ()
     else:
-        state = vector(len(true_state), facts.state_names)
+        state = vector_signal(len(true_state), facts.state_names)
         state_source = "qpos and qvel" if is_mujoco(env) else "unwrapped.state"
         angles = facts.angles
     if not name:
@@ -63,7 +63,7 @@ def describe_environment(
         reading=reading,
         command=command,
         horizon=horizon,
-        task_family=f"{name}: {setting.family()}, started by reset(seed=seed); the state is {state_source}",
+        task_family=f"{name}: {setting.describe_tasks()}, started by reset(seed=seed); the state is {state_source}",
         dt=period.seconds,
         why_no_dt=period.clock.why_no_dt,
         goal=find_goal(reading),
@@ -109,7 +109,7 @@ def find_goal_channels(reading: Signal) -> list[int]:
     """List the channels of a reading that hold its `desired_goal`, if it has one."""
     if find_goal(reading) is None:
         return []
-    return list(reading.select([_GOAL_KEY]))
+    return list(reading.select_channels([_GOAL_KEY]))
 
 
 def merge_task_specs(spec: WorldSpec, task_spec: WorldSpec) -> WorldSpec:

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.patching import replaced
+from situated.core.patching import patch_attribute
 from situated.usercode.faults import ignoring_user_faults
 from situated.worlds.gymnasium.known import keeps_steps
-from situated.worlds.gymnasium.making import reset, time_limits
+from situated.worlds.gymnasium.making import list_time_limits, reset
 from situated.worlds.gymnasium.mujoco_data import Route, find_routes, follow_route
 from situated.worlds.gymnasium.spaces import make_idle_action, make_signal
 
@@ -70,9 +70,9 @@ def try_environment(env: Any, seeds: Sequence[int]) -> Trial:
     has_plain_steps = keeps_steps(env)
     if has_plain_steps:
         trial.inner_steps = [1]
-        trial.limit_counts = [1] * len(time_limits(env))
+        trial.limit_counts = [1] * len(list_time_limits(env))
     else:
-        trial.limit_counts = [math.inf] * len(time_limits(env))
+        trial.limit_counts = [math.inf] * len(list_time_limits(env))
     for seed in seeds[:_MOST_SEEDS]:
         with ignoring_user_faults():
             trial.readings = [deepcopy(reset(env, seed))]
@@ -87,7 +87,7 @@ def try_environment(env: Any, seeds: Sequence[int]) -> Trial:
 def _measure_clocks(env: Any, trial: Trial, has_plain_steps: bool) -> None:
     """Fill in a trial's ticks and counts, from steps of an environment that has just been reset."""
     inner = env.unwrapped
-    limits = time_limits(env)
+    limits = list_time_limits(env)
     action = make_idle_action(make_signal(env.action_space))
     counts_at_reset = [limit._elapsed_steps for limit in limits]
     plain_step = inner.step
@@ -106,7 +106,7 @@ def _measure_clocks(env: Any, trial: Trial, has_plain_steps: bool) -> None:
     clocks = [*attribute_clocks.values(), *mujoco_clocks.values(), *limit_clocks, step_clock]
     needs_ticks = attribute_clocks or mujoco_clocks or not has_plain_steps
     steps = _MOST_STEPS if needs_ticks else 1
-    with replaced(inner, "step", counted_step), ignoring_user_faults():
+    with patch_attribute(inner, "step", counted_step), ignoring_user_faults():
         _take_steps(env, action, steps, clocks, trial)
 
     # A simulation whose clock stands still is a copy that is kept for kinematics.

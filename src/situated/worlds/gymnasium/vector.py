@@ -9,7 +9,7 @@ from situated.core.arrays import Floats, Mask, State
 from situated.core.errors import InputError
 from situated.core.keyed import stream_keys
 from situated.core.lanes import BatchFault, Lanes
-from situated.usercode.faults import describe, fault, ignoring_user_faults, user_faults
+from situated.usercode.faults import describe_error, describe_fault, ignoring_user_faults, user_faults
 from situated.worlds.base import Drive, Setting, Simulator, Transition
 from situated.worlds.gymnasium.spec import find_goal_channels
 from situated.worlds.gymnasium.vector_apis import Stepped, Vector
@@ -53,7 +53,7 @@ class VectorEnvironments(Simulator):
             self.close()
             if isinstance(error, InputError):
                 raise
-            raise InputError(f"a trial of the vector environment raised {describe(error)}. Mend it.") from error
+            raise InputError(f"a trial of the vector environment raised {describe_error(error)}. Mend it.") from error
         self.spec = self._description.spec
         self._goal_channels = find_goal_channels(self.spec.reading)
         self._idle_commands = make_idle_commands(self.spec.command, self._size)
@@ -163,7 +163,7 @@ class VectorEnvironments(Simulator):
         if self._description.seeding is Seeding.EACH_ROW and self._episode_count > 1:
             raise BatchFault from error
         for lane in range(len(lanes)):
-            lanes.fail(lane, fault(f"the environment's {call}", error))
+            lanes.fail(lane, describe_fault(f"the environment's {call}", error))
 
     def close(self) -> None:
         vector = self._vector

@@ -60,7 +60,7 @@ def describe_vector(vector: Vector, setting: Setting, declared_dt: float | None)
         declared_dt: The study's `world.dt` in seconds, if it gives one.
     """
     row = _examine_row(vector, setting, declared_dt)
-    study_horizon = setting.horizon(row.period.clock)
+    study_horizon = setting.horizon_in_steps(row.period.clock)
     horizon = study_horizon
     if not horizon:
         horizon = row.own_horizon
@@ -84,7 +84,7 @@ def describe_vector(vector: Vector, setting: Setting, declared_dt: float | None)
         reading=reading,
         command=command,
         horizon=horizon,
-        task_family=f"{_name_vector(vector)}: {setting.family()}, {episodes}",
+        task_family=f"{_name_vector(vector)}: {setting.describe_tasks()}, {episodes}",
         dt=row.period.seconds,
         why_no_dt=row.period.clock.why_no_dt,
         goal=find_goal(reading),

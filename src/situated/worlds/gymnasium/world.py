@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from situated.core.component import Entry, Period
-from situated.core.errors import InputError, located
-from situated.core.text import spell
+from situated.core.errors import InputError, prefix_errors
+from situated.core.text import format_value
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, Task, World
 
@@ -88,7 +88,7 @@ class Gymnasium(World):
         combined = None
         for name, task in tasks.items():
             place = f"tasks.{name}" if name else ""
-            with located(place):
+            with prefix_errors(place):
                 simulator = self._open_task(setting, task, allows_vector=False)
                 assert isinstance(simulator, Environments)
                 if combined is None:
@@ -113,7 +113,7 @@ class Gymnasium(World):
             check_statistics(first)
         vector_class = find_vector_class(first)
         if vector_class is None:
-            return environments_of(first, factory, self.id, setting, self.dt)
+            return open_environments(first, factory, self.id, setting, self.dt)
         if not allows_vector:
             first.close()
             raise InputError("a vector environment takes no [tasks]. Give each task a study of its own.")
@@ -154,7 +154,7 @@ class Gymnasium(World):
         spec = gymnasium.registry.get(registered_id)
         if spec is None:
             return ""
-        return spell([spec.entry_point, spec.kwargs, spec.max_episode_steps])
+        return format_value([spec.entry_point, spec.kwargs, spec.max_episode_steps])
 
     def names_code(self) -> bool:
         return self.id is None or ":" in self.id
@@ -166,7 +166,7 @@ class Gymnasium(World):
         return code.fingerprint(entry)
 
 
-def environments_of(
+def open_environments(
     first: Any, factory: Callable[[], Any], name: str | None, setting: Setting, dt: float | None
 ) -> "Environments":
     """Try an environment, and give a simulator of it, which knows of MuJoCo if the environment holds a simulation.

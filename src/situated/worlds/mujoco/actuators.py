@@ -5,7 +5,7 @@ from typing import Any
 
 import mujoco
 
-GROUPS = range(31)
+SWITCHABLE_GROUPS = range(31)
 """The groups of actuators that a model can switch off."""
 
 _JOINT_TRANSMISSIONS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
@@ -22,12 +22,12 @@ _MODEL_WITH_PID_PLUGIN = """
 </mujoco>"""
 
 
-def actuators_of(model: Any) -> range:
+def list_actuators(model: Any) -> range:
     """Give the ids of a model's actuators. `model.nu` counts controls, of which an actuator may have several."""
     return range(len(model.actuator_trntype))
 
 
-def driven_joint(model: Any, actuator: int) -> int | None:
+def find_driven_joint(model: Any, actuator: int) -> int | None:
     """Give the joint that an actuator drives, or None if it drives something else, such as a tendon."""
     if int(model.actuator_trntype[actuator]) not in _JOINT_TRANSMISSIONS:
         return None
@@ -36,7 +36,7 @@ def driven_joint(model: Any, actuator: int) -> int | None:
 
 def is_group_disabled(model: Any, group: int) -> bool:
     """Whether the model has switched off a group of actuators."""
-    return group in GROUPS and bool((model.opt.disableactuator >> group) & 1)
+    return group in SWITCHABLE_GROUPS and bool((model.opt.disableactuator >> group) & 1)
 
 
 def is_disabled(model: Any, actuator: int) -> bool:
@@ -44,13 +44,13 @@ def is_disabled(model: Any, actuator: int) -> bool:
     return is_group_disabled(model, int(model.actuator_group[actuator]))
 
 
-def drivers_of(model: Any, joint: int) -> list[int]:
+def list_drivers(model: Any, joint: int) -> list[int]:
     """List the actuators on a joint that are switched on."""
-    on_joint = [actuator for actuator in actuators_of(model) if driven_joint(model, actuator) == joint]
+    on_joint = [actuator for actuator in list_actuators(model) if find_driven_joint(model, actuator) == joint]
     return [actuator for actuator in on_joint if not is_disabled(model, actuator)]
 
 
-def gain_kind(model: Any, actuator: int) -> str:
+def name_gain_kind(model: Any, actuator: int) -> str:
     """Name an actuator's kind of gain, such as "FIXED" or "PID".
 
     Kinds are compared by name, since an environment may run on a MuJoCo that lacks the later ones.
@@ -61,7 +61,7 @@ def gain_kind(model: Any, actuator: int) -> str:
 
 def has_input(model: Any, actuator: int, name: str) -> bool:
     """Whether an actuator is a pid or a dcmotor that takes the named input: "POS", "VEL" or "FF"."""
-    if gain_kind(model, actuator) not in ("PID", "DCMOTOR"):
+    if name_gain_kind(model, actuator) not in ("PID", "DCMOTOR"):
         return False
     input_bit = int(getattr(mujoco.mjtCtrlInput, f"mjINPUT_{name}"))
     return bool(model.actuator_ctrlspec[actuator] & input_bit)
@@ -94,7 +94,7 @@ def is_position_servo(model: Any, actuator: int) -> bool:
     """Whether an actuator pulls towards a set point, with a kp and a kd that stand in its bias."""
     if is_plugin(model, actuator) or model.actuator_biastype[actuator] != mujoco.mjtBias.mjBIAS_AFFINE:
         return False
-    if gain_kind(model, actuator) == "FIXED":
+    if name_gain_kind(model, actuator) == "FIXED":
         gain = model.actuator_gainprm[actuator, 0]
         kp = -model.actuator_biasprm[actuator, 1]
         return bool(gain == kp and kp != 0)
@@ -114,6 +114,6 @@ def takes_position(model: Any, actuator: int) -> bool:
 
 def can_be_weakened(model: Any, actuator: int) -> bool:
     """Whether an actuator's whole force is in proportion to its gain and bias."""
-    if gain_kind(model, actuator) == "PID":
+    if name_gain_kind(model, actuator) == "PID":
         return not has_input(model, actuator, "FF")  # A feed-forward input has no gain.
     return int(model.actuator_gaintype[actuator]) in _SCALABLE_GAINS and not is_plugin(model, actuator)

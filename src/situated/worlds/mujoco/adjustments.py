@@ -9,7 +9,7 @@ import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.worlds.mujoco.actuators import actuators_of, driven_joint, gain_kind, is_disabled
+from situated.worlds.mujoco.actuators import find_driven_joint, is_disabled, list_actuators, name_gain_kind
 from situated.worlds.mujoco.compensation import Compensation, is_blind_to_slope
 from situated.worlds.mujoco.level import Tilt
 
@@ -68,7 +68,7 @@ class Adjustments:
     @property
     def tilt(self) -> Tilt:
         """The present slope."""
-        return Tilt.of(self._values.get(SLOPE, 0.0))
+        return Tilt.from_degrees(self._values.get(SLOPE, 0.0))
 
     def gravity(self) -> Floats:
         """Give the gravity that the bodies feel, in the model's axes and in m/s²."""
@@ -141,7 +141,7 @@ class Adjustments:
                 self._tilt_fields()
             elif kind == "kp":
                 model.actuator_biasprm[place, _KP_COLUMN] = -value
-                if gain_kind(model, place) == "FIXED":  # A pid keeps its ki there.
+                if name_gain_kind(model, place) == "FIXED":  # A pid keeps its ki there.
                     model.actuator_gainprm[place, 0] = value
             elif kind == "kd":
                 model.actuator_biasprm[place, _KD_COLUMN] = -value
@@ -180,12 +180,12 @@ def _scale_shared_limits(model: Any, strengths: Mapping[int, float]) -> None:
     """Scale each joint's and tendon's limit on all its actuators, by the strongest of those that are switched on."""
     joint_strengths: dict[int, float] = {}
     tendon_strengths: dict[int, float] = {}
-    for actuator in actuators_of(model):
+    for actuator in list_actuators(model):
         if is_disabled(model, actuator):
             continue
         strength = strengths.get(actuator, 1.0)
         target = int(model.actuator_trnid[actuator, 0])
-        if driven_joint(model, actuator) is not None:
+        if find_driven_joint(model, actuator) is not None:
             joint_strengths[target] = max(strength, joint_strengths.get(target, 0.0))
         elif model.actuator_trntype[actuator] == mujoco.mjtTrn.mjTRN_TENDON and hasattr(model, "tendon_actfrcrange"):
             tendon_strengths[target] = max(strength, tendon_strengths.get(target, 0.0))

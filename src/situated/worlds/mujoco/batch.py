@@ -42,7 +42,7 @@ class _Retuning(NamedTuple):
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
     """A simulator whose lanes are simulations of one MuJoCo model.
 
-    A subclass gives the `spec`, `place` and `read`, and calls `advance` in its `step`.
+    A subclass gives the `spec`, `place_starts` and `read`, and calls `advance` in its `step`.
 
     Args:
         model: The `MjModel`, which is never changed.
@@ -61,18 +61,18 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         self.physics = ModelTuning(model, self._parameters.terms).read_all()
 
     @abstractmethod
-    def place(self, lanes: Lanes) -> None:
+    def place_starts(self, lanes: Lanes) -> None:
         """Put each simulation of the batch in the state from which its episode begins."""
 
-    def begin(self, indices: Ints) -> None:
+    def settle_starts(self, indices: Ints) -> None:
         """Work out what follows from the start of these simulations. It is done again if their model changes then."""
-        self.call(self._batch.forward, indices)
+        self.call_batch(self._batch.forward, indices)
 
-    def controls(self, command: Floats) -> Any:
+    def to_controls(self, command: Floats) -> Any:
         """Turn commands of shape (channels, lanes) into the model's controls, of shape (lanes, controls)."""
         return self.spec.command.as_batch(command)
 
-    def retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
+    def on_retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
         """Tell a subclass that these simulations have taken the numbers of `model`, which `tuning` gave it."""
 
     def start(self, lanes: Lanes) -> State:
@@ -84,11 +84,11 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         self._qpos = self._batch.bind("qpos")
         self._qvel = self._batch.bind("qvel")
         self._ctrl = self._batch.bind("ctrl")
-        self._forces = self._batch.bind("xfrc_applied")
+        self._applied_forces = self._batch.bind("xfrc_applied")
         """The last step's forces stay until the next, so that sensors which are worked out in between feel them."""
-        self._coming_forces = np.zeros_like(self._forces)
-        self._steady_forces = np.zeros_like(self._forces)
-        self.place(lanes)
+        self._coming_forces = np.zeros_like(self._applied_forces)
+        self._steady_forces = np.zeros_like(self._applied_forces)
+        self.place_starts(lanes)
         return {"state": self._gather_states(lanes.index)}
 
     def _gather_states(self, indices: Ints) -> Floats:
@@ -96,7 +96,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         rows = np.concatenate([self._qpos[indices], self._qvel[indices]], axis=1)
         return rows.T.copy()
 
-    def call(self, method: Callable[..., None], *arguments: Any) -> None:
+    def call_batch(self, method: Callable[..., None], *arguments: Any) -> None:
         """Call a method of the batch. An error of MuJoCo's ends only the episodes that it arose in."""
         try:
             method(*arguments)
@@ -106,7 +106,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
 
     def simulate(self, indices: Ints, count: int) -> None:
         """Take `count` physics steps under the present controls."""
-        self.call(self._batch.step, indices, count)
+        self.call_batch(self._batch.step, indices, count)
 
     def advance(self, world: State, drive: Drive, moving: Mask, lanes: Lanes) -> Mask:
         """Take one step with the drive as the controls, and replace the state. The sensors are not brought up to date.
@@ -115,7 +115,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
             The lanes whose physics was wrong. Their state becomes NaN.
         """
         indices = lanes.index[moving]
-        np.add(self._coming_forces, self._steady_forces, out=self._forces)
+        np.add(self._coming_forces, self._steady_forces, out=self._applied_forces)
         self._coming_forces[:] = 0
         with self._without_sensors():
             self._simulate_drive(drive, moving, indices)
@@ -141,11 +141,11 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
     def _simulate_drive(self, drive: Drive, moving: Mask, indices: Ints) -> None:
         """Take one step's physics steps. One in which the command changes gets the time-weighted mean control."""
         if drive.earlier is None or drive.until is None:
-            self._ctrl[indices] = self.controls(drive.applied[:, moving])
+            self._ctrl[indices] = self.to_controls(drive.applied[:, moving])
             self.simulate(indices, self._frame_skip)
             return
         commands = (*drive.earlier[..., moving], drive.applied[:, moving])
-        controls = clip_controls(self._model, [self.controls(command) for command in commands])
+        controls = clip_controls(self._model, [self.to_controls(command) for command in commands])
         for shares in share_physics_steps(drive.until[:, moving], self._frame_skip):
             self._ctrl[indices] = sum(share[:, None] * control for share, control in zip(shares, controls, strict=True))
             self.simulate(indices, 1)
@@ -164,7 +164,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
             cause = explain_warnings(counts[lane])
             if cause is None:
                 cause = self._error_causes[index]
-            lanes.causes[index] = cause
+            lanes.divergence_causes[index] = cause
         return unsound
 
     def splitting(self) -> Splitting:
@@ -200,14 +200,14 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
             for field in fields:
                 self._batch.expand(field)[indices] = get_field(model, field)
             self._steady_forces[indices, :, :3] = tuning.adjustments.steady_forces()
-            self.retuned(model, tuning, indices)
+            self.on_retuned(model, tuning, indices)
         tuning.assign({name: self.physics[name] for name in physics})
         if retuning.with_stale_constants:
             self._batch.set_const(retuning.with_stale_constants)
         if retuning.groups and lanes.step == 0:
             changed = np.array(sorted(chain.from_iterable(retuning.groups.values())))
-            self._forces[changed] = self._steady_forces[changed]
-            self.begin(changed)
+            self._applied_forces[changed] = self._steady_forces[changed]
+            self.settle_starts(changed)
 
     def _record_tuned_values(self, physics: State, lanes: Lanes, tuning: ModelTuning) -> _Retuning:
         """Record each live lane's values, and group the simulations for which they are new."""
@@ -231,11 +231,11 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
 
     def push(self, world: State, change: Floats, pushed: Mask, lanes: Lanes) -> None:
         self._shift_states(world, change, pushed, lanes)
-        self.call(self._batch.forward, lanes.index[pushed])
+        self.call_batch(self._batch.forward, lanes.index[pushed])
 
     def restart(self, world: State, change: Floats, lanes: Lanes) -> None:
         self._shift_states(world, change, lanes.live, lanes)
-        self.begin(lanes.index)
+        self.settle_starts(lanes.index)
 
     def _shift_states(self, world: State, change: Floats, shifted: Mask, lanes: Lanes) -> None:
         """Add `change` to the state of the `shifted` lanes, both in `world` and in their simulations."""

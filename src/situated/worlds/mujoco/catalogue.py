@@ -7,11 +7,11 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.errors import InputError, unknown
+from situated.core.errors import InputError, unknown_name_error
 from situated.worlds.mujoco import compensation
 from situated.worlds.mujoco.adjustments import ADJUSTED_FIELDS, get_field
 from situated.worlds.mujoco.level import WorldSensors
-from situated.worlds.mujoco.parameters import ADJUSTED, Term, find_terms, movable_bodies
+from situated.worlds.mujoco.parameters import ADJUSTED, Term, find_terms, list_movable_bodies
 
 GEAR_OF_A_SERVO = (
     "changes the gear of a servo. MuJoCo measures a servo's position and speed through its gear, so that moves its "
@@ -38,7 +38,7 @@ class ParameterCatalogue:
         """The terms that are the gear of a servo."""
         self._part_counts = _count_parts(model)
         self._compensates = bool(model.body_gravcomp.any())
-        self._bodies = {model.body(body).name or str(body): body for body in movable_bodies(model)}
+        self._bodies = {model.body(body).name or str(body): body for body in list_movable_bodies(model)}
         self._nonzero_parts = _find_nonzero_parts(model, self.terms)
 
     def fits(self, model: Any) -> bool:
@@ -80,7 +80,7 @@ class ParameterCatalogue:
         if name is None:
             return min(self._bodies.values())
         if name not in self._bodies:
-            raise unknown("body", name, self._bodies, most=len(self._bodies))
+            raise unknown_name_error("body", name, self._bodies, most=len(self._bodies))
         return self._bodies[name]
 
     def find_members(self, name: str, *, to_set: bool) -> tuple[str, ...]:
@@ -105,7 +105,7 @@ class ParameterCatalogue:
         else:
             members = [member for member, term in self.terms.items() if name in (member, term.part)]
         if not members:
-            raise unknown("parameter", name, self._list_names(), most=len(self.terms) + len(_GROUPS) + 1)
+            raise unknown_name_error("parameter", name, self._list_names(), most=len(self.terms) + len(_GROUPS) + 1)
         names_one_term = name in self.terms and self.terms[name].part != name
         if not to_set or names_one_term:
             return tuple(members)

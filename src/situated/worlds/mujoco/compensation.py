@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.errors import InputError, listing
+from situated.core.errors import InputError, format_list
 
 _SENSORS_OF_GRAVITY = [
     int(mujoco.mjtSensor.mjSENS_ACCELEROMETER),
@@ -33,7 +33,7 @@ def check_slope(model: Any) -> None:
     """Refuse a slope that must act as a force on each body, if a sensor would not take that force for gravity."""
     misled_sensors = np.flatnonzero(np.isin(model.sensor_type, _SENSORS_OF_GRAVITY)).tolist()
     if misled_sensors and is_blind_to_slope(model):
-        names = listing(model.sensor(sensor).name or sensor for sensor in misled_sensors)
+        names = format_list(model.sensor(sensor).name or sensor for sensor in misled_sensors)
         raise InputError(
             f"MuJoCo cannot tilt gravity for the sensor {names} and not for the model's gravcomp, which would cancel "
             "the slope. Remove that sensor, or compensate for gravity in the controller."

@@ -16,8 +16,8 @@ import mujoco
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.core.patching import replaced
-from situated.core.signals import Misshapen
+from situated.core.patching import patch_attribute
+from situated.core.signals import SignalMismatch
 from situated.worlds.mujoco.level import Tilt, WorldSensors
 
 _STEPPING_FUNCTIONS = ("mj_step", "mj_step1", "mj_step2", "mj_forward", "mj_forwardSkip", "mj_rnePostConstraint")
@@ -56,7 +56,7 @@ class Levelling:
         self._data = data
         self._raw_readings = data.sensordata.copy()
         self._level_readings = self._raw_readings
-        self._tilt = Tilt.of(0)
+        self._tilt = Tilt.from_degrees(0)
 
     def set_tilt(self, tilt: Tilt) -> None:
         """Change the slope, and turn the readings that there are already."""
@@ -80,7 +80,7 @@ class Levelling:
         """Take the present readings as raw, and replace them with level ones."""
         data = self._data
         self._raw_readings = data.sensordata.copy()
-        (self._level_readings,) = self._sensors.levelled(
+        (self._level_readings,) = self._sensors.to_level_axes(
             readings=self._raw_readings[None],
             tilts=np.array([self._tilt]),
             orientations=lambda field: getattr(data, field)[None],
@@ -149,7 +149,7 @@ class Stepping:
 
         with _INTERCEPTION_LOCK, ExitStack() as cleanup:
             for module, attribute, function_name in self._references:
-                cleanup.enter_context(replaced(module, attribute, partial(call, function_name)))
+                cleanup.enter_context(patch_attribute(module, attribute, partial(call, function_name)))
             yield
 
     @contextmanager
@@ -175,4 +175,6 @@ class Stepping:
             written = data.xfrc_applied[bodies]
             yield
             if not np.array_equal(written, data.xfrc_applied[bodies]):
-                raise Misshapen("its own force to the pushed body, in place of the push. Call mujoco.mj_step by name")
+                raise SignalMismatch(
+                    "its own force to the pushed body, in place of the push. Call mujoco.mj_step by name"
+                )

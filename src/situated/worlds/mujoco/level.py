@@ -52,7 +52,7 @@ class Tilt(NamedTuple):
     half_sin: float
 
     @classmethod
-    def of(cls, degrees: float) -> "Tilt":
+    def from_degrees(cls, degrees: float) -> "Tilt":
         """Make the tilt of ground that rises along x at so many degrees."""
         angle = math.radians(degrees)
         return cls(math.cos(angle), math.sin(angle), math.cos(angle / 2), math.sin(angle / 2))
@@ -116,8 +116,8 @@ class WorldSensors:
         for sensor in range(model.nsensor):
             self._add_sensor(model, sensor)
         self._cutoffs = _find_cutoffs(model)
-        self.fields = sorted({sensor.field for sensor in self._world_axes})
-        """The fields of `MjData` that `levelled` needs."""
+        self.orientation_fields = sorted({sensor.field for sensor in self._world_axes})
+        """The fields of `MjData` that `to_level_axes` needs."""
 
     def __bool__(self) -> bool:
         return bool(self._vectors or self._frame_attitudes or self._world_attitudes or self._world_axes)
@@ -170,13 +170,13 @@ class WorldSensors:
                 "the vertical on a slope. Remove those from the model, and declare them as sensor stages."
             )
 
-    def levelled(self, readings: Floats, tilts: Floats, orientations: Callable[[str], Floats]) -> Floats:
+    def to_level_axes(self, readings: Floats, tilts: Floats, orientations: Callable[[str], Floats]) -> Floats:
         """Give a copy of the readings in level axes.
 
         Args:
             readings: `sensordata`, with a row for each lane.
             tilts: Each lane's `Tilt`, as a row.
-            orientations: Gives any of `fields`, with a first axis of lanes.
+            orientations: Gives any of `orientation_fields`, with a first axis of lanes.
         """
         cos, sin, half_cos, half_sin = tilts.T[..., None]
         level = readings.copy()

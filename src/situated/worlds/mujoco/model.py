@@ -8,7 +8,7 @@ import mujoco
 import numpy as np
 
 from situated.worlds.mujoco.adjustments import Adjustments, get_field
-from situated.worlds.mujoco.parameters import ADJUSTED, Term, label
+from situated.worlds.mujoco.parameters import ADJUSTED, Term, label_element
 from situated.worlds.tuning import Tuning
 
 _NEARLY_WEIGHTLESS = 1e-12
@@ -31,12 +31,12 @@ _ANGULAR_SUFFIXES = ("_rx", "_ry", "_rz")
 _QUATERNION_SUFFIXES = ("_qw", "_qx", "_qy", "_qz")
 
 
-def state_names(model: Any) -> tuple[str, ...]:
+def name_state_channels(model: Any) -> tuple[str, ...]:
     """Name the channels of qpos and then those of qvel."""
     positions = []
     speeds = []
     for joint in range(model.njnt):
-        name = label(model.joint(joint), f"joint{joint}")
+        name = label_element(model.joint(joint), f"joint{joint}")
         position_suffixes, speed_suffixes = _list_suffixes(int(model.jnt_type[joint]))
         positions += [f"{name}{suffix}" for suffix in position_suffixes]
         speeds += [f"{name}{suffix}_dot" for suffix in speed_suffixes]

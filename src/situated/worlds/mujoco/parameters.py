@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from situated.worlds.mujoco.actuators import actuators_of, can_be_weakened, driven_joint, is_position_servo
+from situated.worlds.mujoco.actuators import can_be_weakened, find_driven_joint, is_position_servo, list_actuators
 from situated.worlds.mujoco.adjustments import SLOPE, Adjustment, get_field
 
 ADJUSTED = ""
@@ -50,17 +50,17 @@ _Parts = Iterator[tuple[str, _Locations]]
 """Parts with their names, which may repeat."""
 
 
-def label(element: Any, fallback: object) -> str:
+def label_element(element: Any, fallback: object) -> str:
     """Name an element of a model for use in a study's path, where a dot would end the name."""
     return str(element.name or fallback).replace(".", "_")
 
 
-def movable_bodies(model: Any) -> list[int]:
+def list_movable_bodies(model: Any) -> list[int]:
     """List the bodies that a force can move: all but those that are fixed to the world or to a mocap body."""
     return [body for body in range(model.nbody) if model.body_dofnum[model.body_weldid[body]]]
 
 
-def first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
+def find_first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
     """Find the first body of the tree that has most of a robot's joints. A loose object or a door is another tree.
 
     Args:
@@ -74,7 +74,7 @@ def first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
         return None
     robot_joints = list(joints)
     if not robot_joints:
-        targets = [driven_joint(model, actuator) for actuator in actuators_of(model)]
+        targets = [find_driven_joint(model, actuator) for actuator in list_actuators(model)]
         robot_joints = [joint for joint in targets if joint is not None]
     if not robot_joints:
         robot_joints = _list_unfree_joints(model)
@@ -83,9 +83,9 @@ def first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
     return int(model.dof_bodyid[model.dof_treeid == main_tree][0])
 
 
-def base_of(model: Any, joints: Sequence[int] = ()) -> int | None:
-    """Find the body that carries a robot about: its `first_link`, if that can do more than turn."""
-    body = first_link(model, joints)
+def find_base(model: Any, joints: Sequence[int] = ()) -> int | None:
+    """Find the body that carries a robot about: its `find_first_link`, if that can do more than turn."""
+    body = find_first_link(model, joints)
     joint_types = model.jnt_type[model.jnt_bodyid == body]
     can_travel = np.isin(joint_types, (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))).any()
     return body if can_travel else None
@@ -105,7 +105,7 @@ def find_terms(model: Any, joints: Sequence[int] = ()) -> dict[str, Term]:
         *_find_gears(model),
         *_find_armatures_and_dry_frictions(model),
         *_find_motor_adjustments(model),
-        *_find_load_adjustments(model, base_of(model, joints)),
+        *_find_load_adjustments(model, find_base(model, joints)),
     ]
     part_names = {part for part, _ in parts}
     terms: dict[str, Term] = {}
@@ -133,9 +133,9 @@ def _list_dofs(model: Any, joint: int) -> list[int]:
 
 def _label_actuator(model: Any, actuator: int) -> str:
     """Name an actuator by its own name, or else by its joint's, or else by its id."""
-    joint = driven_joint(model, actuator)
+    joint = find_driven_joint(model, actuator)
     joint_name = "" if joint is None else model.joint(joint).name
-    return label(model.actuator(actuator), joint_name or actuator)
+    return label_element(model.actuator(actuator), joint_name or actuator)
 
 
 def _locate_by_axis(model: Any, field: str, indices: list[Any], axes: tuple[str, ...]) -> _Locations:
@@ -153,17 +153,17 @@ def _locate_adjustment(adjustment: Adjustment) -> _Locations:
 
 
 def _find_masses(model: Any) -> _Parts:
-    for body in movable_bodies(model):
+    for body in list_movable_bodies(model):
         if model.body_mass[body] > 0:
-            yield f"mass_{label(model.body(body), body)}", {"": _Location("body_mass", body)}
+            yield f"mass_{label_element(model.body(body), body)}", {"": _Location("body_mass", body)}
 
 
 def _find_frictions(model: Any) -> _Parts:
     """Yield the sliding friction of each geom, contact pair and flex, and that which overrides them all."""
     for geom in range(model.ngeom):
-        yield f"friction_{label(model.geom(geom), geom)}", {"": _Location("geom_friction", (geom, 0))}
+        yield f"friction_{label_element(model.geom(geom), geom)}", {"": _Location("geom_friction", (geom, 0))}
     for pair in range(model.npair):
-        name = label(model.pair(pair), f"pair{pair}")
+        name = label_element(model.pair(pair), f"pair{pair}")
         yield f"friction_{name}", _locate_by_axis(model, "pair_friction", [(pair, 0), (pair, 1)], _SLIDING_DIRECTIONS)
     for flex in range(model.nflex):
         yield f"friction_flex{flex}", {"": _Location("flex_friction", (flex, 0))}
@@ -181,7 +181,7 @@ def _find_dampings(model: Any) -> _Parts:
             # An older MuJoCo lacks these fields.
             if hasattr(model, location.field) and get_field(model, location.field)[location.index]:
                 locations[suffix] = location
-        yield f"damping_{label(model.joint(joint), joint)}", locations
+        yield f"damping_{label_element(model.joint(joint), joint)}", locations
 
 
 def _locate_other_damping(model: Any, joint: int, axes: tuple[str, ...]) -> Iterator[tuple[str, _Location]]:
@@ -190,17 +190,17 @@ def _locate_other_damping(model: Any, joint: int, axes: tuple[str, ...]) -> Iter
         for column, power in enumerate(_POWERS):
             suffix = f"{axis}_{power}" if axis else power
             yield suffix, _Location("dof_dampingpoly", (dof, column), is_settable=False)
-    for actuator in actuators_of(model):
-        if driven_joint(model, actuator) != joint:
+    for actuator in list_actuators(model):
+        if find_driven_joint(model, actuator) != joint:
             continue
-        suffix = f"of_{label(model.actuator(actuator), actuator)}"
+        suffix = f"of_{label_element(model.actuator(actuator), actuator)}"
         yield suffix, _Location("actuator_damping", actuator, is_settable=False)
         for column, power in enumerate(_POWERS):
             yield f"{suffix}_{power}", _Location("actuator_dampingpoly", (actuator, column), is_settable=False)
 
 
 def _find_gears(model: Any) -> _Parts:
-    for actuator in actuators_of(model):
+    for actuator in list_actuators(model):
         yield f"gear_{_label_actuator(model, actuator)}", _locate_gear(model, actuator)
 
 
@@ -221,7 +221,7 @@ def _locate_gear(model: Any, actuator: int) -> _Locations:
 def _find_armatures_and_dry_frictions(model: Any) -> _Parts:
     """Yield the armature and the dry friction of each joint that is not free."""
     for joint in _list_unfree_joints(model):
-        name = label(model.joint(joint), joint)
+        name = label_element(model.joint(joint), joint)
         dofs = _list_dofs(model, joint)
         yield f"armature_{name}", _locate_by_axis(model, "dof_armature", dofs, _ROTATIONS)
         yield f"frictionloss_{name}", _locate_by_axis(model, "dof_frictionloss", dofs, _ROTATIONS)
@@ -229,8 +229,8 @@ def _find_armatures_and_dry_frictions(model: Any) -> _Parts:
 
 def _find_motor_adjustments(model: Any) -> _Parts:
     """Yield each actuator's strength, if all of them can be weakened, and each servo's gains."""
-    has_strength = all(can_be_weakened(model, actuator) for actuator in actuators_of(model))
-    for actuator in actuators_of(model):
+    has_strength = all(can_be_weakened(model, actuator) for actuator in list_actuators(model))
+    for actuator in list_actuators(model):
         name = _label_actuator(model, actuator)
         if has_strength:
             yield f"strength_{name}", _locate_adjustment(Adjustment("strength", actuator))
@@ -242,7 +242,7 @@ def _find_motor_adjustments(model: Any) -> _Parts:
 def _find_load_adjustments(model: Any, base: int | None) -> _Parts:
     """Yield gravity compensation and the slope, and for a robot with a base its payload and centre of mass."""
     for body in np.flatnonzero(model.body_gravcomp * model.body_mass).tolist():
-        yield f"gravcomp_{label(model.body(body), body)}", _locate_adjustment(Adjustment("gravcomp", body))
+        yield f"gravcomp_{label_element(model.body(body), body)}", _locate_adjustment(Adjustment("gravcomp", body))
     yield "slope", _locate_adjustment(SLOPE)
     if base is None:
         return

@@ -9,11 +9,11 @@ from typing import Any
 
 import mujoco
 
-from situated.core.text import counted
+from situated.core.text import format_count
 
 # MuJoCo's defaults. It stops sooner once it has converged.
-ITERATIONS = 100
-LINE_SEARCH_ITERATIONS = 50
+CONVERGING_ITERATIONS = 100
+CONVERGING_LINE_SEARCH_ITERATIONS = 50
 _TOLERANCE = 1e-8
 
 # A block on ice slides within 2% of theory from these on.
@@ -35,14 +35,14 @@ def find_converging_options(model: Any) -> dict[str, float]:
     changes: dict[str, float] = {}
     is_capped = options.iterations < _count_enough_iterations(model)
     if is_capped or options.ls_iterations < _ENOUGH_LINE_SEARCH_ITERATIONS:
-        changes["iterations"] = max(options.iterations, ITERATIONS)
-        changes["ls_iterations"] = max(options.ls_iterations, LINE_SEARCH_ITERATIONS)
+        changes["iterations"] = max(options.iterations, CONVERGING_ITERATIONS)
+        changes["ls_iterations"] = max(options.ls_iterations, CONVERGING_LINE_SEARCH_ITERATIONS)
     if options.tolerance > _ENOUGH_TOLERANCE:
         changes["tolerance"] = _TOLERANCE
     return changes
 
 
-def cap_warnings(model: Any, remedy: str) -> tuple[str, ...]:
+def warn_of_iteration_cap(model: Any, remedy: str) -> tuple[str, ...]:
     """Give a warning if the cap on iterations is so low that lifting it is likely to show, and otherwise none.
 
     Args:
@@ -52,9 +52,9 @@ def cap_warnings(model: Any, remedy: str) -> tuple[str, ...]:
     if 2 * model.opt.iterations >= _count_enough_iterations(model):
         return ()
     return (
-        f"The model allows MuJoCo's solver {counted(model.opt.iterations, 'iteration')}, which is too few for a foot "
-        f"to slip. An episode gets {ITERATIONS} from the step in which a fault first acts, so a small difference from "
-        f"the reference may be the solver's. To give the reference those too, {remedy}.",
+        f"The model allows MuJoCo's solver {format_count(model.opt.iterations, 'iteration')}, which is too few for a "
+        f"foot to slip. An episode gets {CONVERGING_ITERATIONS} from the step in which a fault first acts, so a small "
+        f"difference from the reference may be the solver's. To give the reference those too, {remedy}.",
     )
 
 

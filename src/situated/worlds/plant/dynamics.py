@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from situated.core.arrays import Floats, Mask, State, spread
+from situated.core.arrays import Floats, Mask, State, broadcast_to_channels
 from situated.core.lanes import Lanes
 from situated.worlds.base import Drive
 
@@ -37,7 +37,7 @@ class Dynamics(ABC):
         """Give the state that a study's `start` stands for. Without one, the state is zero."""
         if start is None:
             start = 0.0
-        return spread("start", start, self.order)
+        return broadcast_to_channels("start", start, self.order)
 
     def check_parameters(self, parameters: Mapping[str, float]) -> None:  # noqa: B027 - users' code can only be tried
         """Refuse values of the parameters that give no system."""

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, State, in_every_lane
+from situated.core.arrays import Floats, Ints, Mask, State, repeat_for_lanes
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
-from situated.core.signals import WrongShape, vector
+from situated.core.signals import WrongShape, vector_signal
 from situated.core.systems import is_system
-from situated.usercode.batched import as_channels, isolating
-from situated.usercode.faults import fault, user_faults
+from situated.usercode.batched import as_channels, call_isolating_faults
+from situated.usercode.faults import describe_fault, user_faults
 from situated.usercode.loading import check_call
 from situated.worlds.base import Drive
 from situated.worlds.plant.dynamics import Dynamics
@@ -30,7 +30,7 @@ _EXTRA_TRIAL_EPISODES = 5
 _STEP_SIZE = "step size"
 _PEAK = "peak"
 
-_cached_vector = cache(vector)
+_cached_vector = cache(vector_signal)
 
 Equation = Callable[[Floats, Floats, Floats, dict[str, Floats]], Any]
 """A function of times, states, commands and parameters, each with the episode axis first."""
@@ -156,8 +156,8 @@ class Equations(Dynamics):
             self.outputs = self._run_trial(start, nominal)
         except user_faults() as error:
             raise InputError(
-                f"on a trial, {fault(_WHO, error)}. The state and the command are (episodes, channels), and each "
-                "parameter is (episodes,). Mend it and run again."
+                f"on a trial, {describe_fault(_WHO, error)}. The state and the command are (episodes, channels), and "
+                "each parameter is (episodes,). Mend it and run again."
             ) from error
 
     def _take_system(self, system: Any) -> None:
@@ -180,9 +180,9 @@ class Equations(Dynamics):
     def _run_trial(self, start: Floats, nominal: Floats) -> int:
         """Call each equation once, and check the shape of its result. Returns how many outputs there are."""
         episodes = self.order + self.commands + _EXTRA_TRIAL_EPISODES
-        state = in_every_lane(start, episodes)
+        state = repeat_for_lanes(start, episodes)
         applied = np.zeros((self.commands, episodes))
-        physics = in_every_lane(nominal, episodes)
+        physics = repeat_for_lanes(nominal, episodes)
         self._evaluate(self._derivative, self.order, np.zeros(episodes), state, applied, physics)
         if self._output is None:
             assert self.output_matrix is not None
@@ -223,7 +223,7 @@ class Equations(Dynamics):
         def attempt(rows: Ints) -> Floats:
             return self._integrate(world, state[:, rows], holds, rows, lanes)
 
-        result = isolating(attempt, self.order + 1, lanes, _WHO, moving & has_finite_commands)
+        result = call_isolating_faults(attempt, self.order + 1, lanes, _WHO, moving & has_finite_commands)
         world[_STEP_SIZE] = result[-1]
         return result[:-1]
 
@@ -251,7 +251,7 @@ class Equations(Dynamics):
             return self._evaluate(self._output, self.outputs, time, state[:, rows], applied[:, rows], physics)
 
         has_state = lanes.live & np.isfinite(state).all(axis=0)
-        output = isolating(attempt, self.outputs, lanes, _WHO, has_state)
+        output = call_isolating_faults(attempt, self.outputs, lanes, _WHO, has_state)
         gave_nan = has_state & np.isnan(output).any(axis=0)
         for lane in np.flatnonzero(gave_nan).tolist():
             lanes.fail(lane, "the plant's output gave NaN")

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.arithmetic import Formula, formula
+from situated.core.arithmetic import Formula, parse_formula
 from situated.core.arrays import Floats
-from situated.core.errors import InputError, listing, located
-from situated.core.systems import StateSpace, check_proper, realisation, without_leading_zeros
+from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.systems import StateSpace, check_proper, realise_transfer_function, without_leading_zeros
 from situated.worlds.plant.stepper import ParameterValues
 
 MOST_ORDER = 200
@@ -47,8 +47,8 @@ class SystemFormulas:
     def _parse_table(self, key: str, table: Any) -> None:
         rows = [without_leading_zeros(table)] if self.is_transfer_function else table
         used: set[str] = set()
-        with located(key):
-            self._formulas[key] = [[formula(entry, self._parameter_names, used) for entry in row] for row in rows]
+        with prefix_errors(key):
+            self._formulas[key] = [[parse_formula(entry, self._parameter_names, used) for entry in row] for row in rows]
         self.used_parameters |= used
         if used and key in ("c", "d"):
             self.output_has_parameters = True
@@ -87,7 +87,7 @@ class SystemFormulas:
         if den[0] == 0:
             where = _format_values(parameters)
             raise InputError(f"the first coefficient of den is zero{where}, so the plant would lose a pole.")
-        return realisation(num.tolist(), den.tolist())
+        return realise_transfer_function(num.tolist(), den.tolist())
 
 
 def _assemble_matrices(tables: Mapping[str, Floats]) -> StateSpace:
@@ -104,5 +104,5 @@ def _format_values(parameters: Mapping[str, float]) -> str:
     """Give words such as " at m = 0, b = 50" for a message, or none if there are no parameters."""
     if not parameters:
         return ""
-    values = listing(f"{name} = {value:g}" for name, value in parameters.items())
+    values = format_list(f"{name} = {value:g}" for name, value in parameters.items())
     return f" at {values}"

@@ -8,8 +8,8 @@ import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
 from situated.core.lanes import Lanes
-from situated.core.products import times
-from situated.core.systems import held
+from situated.core.products import multiply_lanes
+from situated.core.systems import discretise_zoh
 from situated.worlds.base import Drive
 from situated.worlds.plant.dynamics import Dynamics
 from situated.worlds.plant.formulas import CoefficientTables, SystemFormulas
@@ -56,7 +56,7 @@ class LinearDynamics(Dynamics):
     def _compute_step_matrix(self, values: ParameterValues, share: float) -> Floats:
         """Give the matrix that takes the state and a command, held for that share of a step, to the next state."""
         system = self.system(values)
-        return np.hstack(held(system.a, system.b, share * self._dt, balanced=True))
+        return np.hstack(discretise_zoh(system.a, system.b, share * self._dt, balanced=True))
 
     def _compute_readout_matrix(self, values: ParameterValues) -> Floats:
         """Give [C, D], which takes the state and a command to the output."""
@@ -87,4 +87,4 @@ class LinearDynamics(Dynamics):
         state_and_command = np.concatenate([state, applied])
         if _READOUT_MATRICES in world:
             return multiply_per_lane(world[_READOUT_MATRICES], state_and_command)
-        return times(self._nominal_readout, state_and_command)
+        return multiply_lanes(self._nominal_readout, state_and_command)

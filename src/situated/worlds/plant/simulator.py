@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from situated.core.arrays import Floats, Mask, State, in_every_lane
+from situated.core.arrays import Floats, Mask, State, repeat_for_lanes
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.outputs import LinearOutput
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 from situated.worlds.abilities import AtRest, Pushable, Scheduled, SplitsSteps, Splitting, Tunable
 from situated.worlds.base import Drive, Simulator, Transition
@@ -28,7 +28,7 @@ def _make_state_signal(output_matrix: Floats) -> Signal:
         picks_one_channel = row.max() == 1 and np.abs(row).sum() == 1
         if picks_one_channel:
             names[row.argmax()] = "output" if outputs == 1 else f"output[{index}]"
-    return vector(width, tuple(names))
+    return vector_signal(width, tuple(names))
 
 
 def _make_reading_signal(outputs: int) -> Signal:
@@ -36,7 +36,7 @@ def _make_reading_signal(outputs: int) -> Signal:
     parts = {}
     names: list[str] = []
     for part in ("output", "goal"):
-        parts[part] = vector(outputs).structure
+        parts[part] = vector_signal(outputs).structure
         names.extend(f"{part}[{index}]" for index in range(outputs))
     return Signal(parts, tuple(names))
 
@@ -51,8 +51,8 @@ def _make_spec(dynamics: Dynamics, *, dt: float, horizon: int, tasks: int, task_
     return WorldSpec(
         state=_make_state_signal(output_matrix),
         reading=_make_reading_signal(outputs),
-        command=vector(dynamics.commands),
-        goal=vector(outputs),
+        command=vector_signal(dynamics.commands),
+        goal=vector_signal(outputs),
         horizon=horizon,
         task_family=f"plant: {task_words}, on {dynamics.description}, under a zero-order hold",
         tasks=tasks,
@@ -118,7 +118,7 @@ class PlantSimulator(Simulator, Tunable, Pushable, SplitsSteps, Scheduled, AtRes
     def start(self, lanes: Lanes) -> State:
         nominal = np.array(list(self.physics.values()))
         world = {
-            "physics": in_every_lane(nominal, len(lanes)),
+            "physics": repeat_for_lanes(nominal, len(lanes)),
             "target": self.target_after(0, lanes),
             "applied": np.zeros((self._dynamics.commands, len(lanes))),
         }

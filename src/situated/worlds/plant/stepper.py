@@ -13,7 +13,7 @@ from situated.core.arrays import Floats, Ints, Mask, State
 from situated.core.errors import InputError
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
-from situated.core.products import times
+from situated.core.products import multiply_lanes
 from situated.worlds.base import Drive
 
 ParameterValues = tuple[float, ...]
@@ -56,7 +56,7 @@ class LinearStepper:
         if _STEP_MATRICES in world:
             next_state = multiply_per_lane(world[_STEP_MATRICES], state_and_command)
         else:
-            next_state = times(self.nominal_matrix, state_and_command)
+            next_state = multiply_lanes(self.nominal_matrix, state_and_command)
         if drive.earlier is None or drive.until is None:
             return next_state
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from situated.core.component import Entry, FieldCheck, PerChannel, Period, is_number, numeric, one_or_more
-from situated.core.errors import InputError, located
-from situated.core.signals import vector
-from situated.core.systems import coefficients_of, is_continuous, with_keys
-from situated.core.times import Clock, in_seconds
+from situated.core.component import Entry, FieldCheck, PerChannel, Period, is_number, numeric, schema_of_one_or_more
+from situated.core.errors import InputError, prefix_errors
+from situated.core.signals import vector_signal
+from situated.core.systems import coefficients_of, is_continuous, replace_system_by_keys
+from situated.core.times import Clock, convert_to_seconds
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, World
 from situated.worlds.courses import DeclaredCourse, MovingCourse, list_courses
@@ -83,14 +83,14 @@ def _check_output(value: Any) -> Any:
 
 
 Coefficients = Annotated[
-    list[Any], FieldCheck(_check_coefficients, "numbers or arithmetic", one_or_more("number", "string"))
+    list[Any], FieldCheck(_check_coefficients, "numbers or arithmetic", schema_of_one_or_more("number", "string"))
 ]
 Rows = Annotated[
     list[list[Any]], FieldCheck(_check_rows, "rows of numbers or arithmetic", {"type": ["array", "number", "string"]})
 ]
 Parameters = Annotated[dict[str, float], FieldCheck(_check_parameters, "a number for each name", {"type": "object"})]
 Output = Annotated[
-    Any, FieldCheck(_check_output, "a function, or channels of the state", one_or_more("string", "integer"))
+    Any, FieldCheck(_check_output, "a function, or channels of the state", schema_of_one_or_more("string", "integer"))
 ]
 
 
@@ -129,13 +129,13 @@ class PlantWorld(World):
     target: Target = 0.0
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
         """Let the period have a unit and, from Python, let `system` stand for the plant."""
-        table = in_seconds(table, path, "dt")
+        table = convert_to_seconds(table, path, "dt")
         system = table.get("system")
         if system is None:
             return table
-        with located(f"{path}.system"):
+        with prefix_errors(f"{path}.system"):
             if is_nonlinear_system(system):
                 keys = {"entry": system, "commands": system.ninputs}
                 table = _with_defaults_of(system, table)
@@ -145,7 +145,7 @@ class PlantWorld(World):
                 raise InputError(
                     'it is discrete, and a plant is continuous. Give the continuous one, or use kind = "linear".'
                 )
-            return with_keys(table, keys)
+            return replace_system_by_keys(table, keys)
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
@@ -166,7 +166,7 @@ class PlantWorld(World):
         return hashes
 
     def open(self, setting: Setting) -> Simulator:
-        horizon = setting.horizon(Clock(self.dt))
+        horizon = setting.horizon_in_steps(Clock(self.dt))
         if horizon is None:
             raise InputError(
                 'a plant has no time limit of its own. Add one, such as horizon = "10 s", at the top of the study.'
@@ -176,7 +176,7 @@ class PlantWorld(World):
         starts = []
         schedules = []
         for course in courses:
-            with located(course.path):
+            with prefix_errors(course.path):
                 starts.append(dynamics.make_initial_state(course.start))
                 schedules.append(schedule_of(course.target, dynamics.outputs, self.dt, setting.code))
         return PlantSimulator(
@@ -186,7 +186,7 @@ class PlantWorld(World):
             schedules=schedules,
             dt=self.dt,
             horizon=horizon,
-            task_words=setting.family(),
+            task_words=setting.describe_tasks(),
         )
 
     def _make_dynamics(self, courses: list[DeclaredCourse], code: UserCode) -> Dynamics:
@@ -197,8 +197,8 @@ class PlantWorld(World):
         start = np.array(self._find_any_start(courses), np.float64, ndmin=1)
         output = code.load(self.output)
         if isinstance(output, list):
-            with located("output"):
-                channels = vector(len(start)).select(output)
+            with prefix_errors("output"):
+                channels = vector_signal(len(start)).select_channels(output)
             output = np.eye(len(start))[list(channels)]
         return Equations(
             derivative=code.load(self.entry),

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from situated.core.arrays import Floats, State, in_every_lane
+from situated.core.arrays import Floats, State, repeat_for_lanes
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
 from situated.worlds.abilities import Pushable, Tunable
@@ -41,7 +41,7 @@ class Port(Simulator, Tunable, Pushable):
     def _start_physics(self, lanes: Lanes) -> Floats:
         """Give every lane the environment's own parameters."""
         values = np.array(list(self.physics.values()))
-        return in_every_lane(values, len(lanes))
+        return repeat_for_lanes(values, len(lanes))
 
     def check_parameter(self, name: str, value: float) -> None:
         check_range(name, value)

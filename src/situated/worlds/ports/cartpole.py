@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.jit import helper, kernel
+from situated.core.jit import kernel, kernel_helper
 from situated.core.lanes import Lanes
 from situated.worlds.base import Drive, Transition
 from situated.worlds.gymnasium.envs import Environments
@@ -78,7 +78,7 @@ def _round_to_float32(state: Floats) -> Floats:
     return reading
 
 
-@helper
+@kernel_helper
 def _fill_sines_and_cosines(angles: Any, moving: Any, sines: Any, cosines: Any) -> None:
     """Fill in the C library's sine and cosine of each moving lane's angle, at a third of the library's cost.
 

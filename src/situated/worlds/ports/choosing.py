@@ -76,7 +76,7 @@ def _trace_episodes(simulator: Simulator) -> list[Any]:
         command = generator.uniform(signal.low[:, None], signal.high[:, None], (signal.width, len(lanes)))
         trace.append(world["state"].tolist())
         trace.append(simulator.read(world, no_goal, lanes).tolist())
-        transition = simulator.step(world, Drive(signal.rounded(command)), lanes.live.copy(), lanes)
+        transition = simulator.step(world, Drive(signal.round_integers(command)), lanes.live.copy(), lanes)
         assert transition.reward is not None
         assert transition.terminated is not None
         trace += [transition.reward.tolist(), transition.terminated.tolist(), lanes.live.tolist()]

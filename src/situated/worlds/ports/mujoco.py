@@ -34,7 +34,7 @@ class MujocoPort(ModelBatch):
         self._env = env
         self._task = TASKS[env.spec.id](env)
 
-    def place(self, lanes: Lanes) -> None:
+    def place_starts(self, lanes: Lanes) -> None:
         starts_by_seed: dict[int, Floats] = {}
         for lane, seed in enumerate(lanes.seeds.tolist()):
             if seed not in starts_by_seed:

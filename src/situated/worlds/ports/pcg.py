@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats, Ints
-from situated.core.jit import helper, kernel
+from situated.core.jit import kernel, kernel_helper
 
 # Every constant is a uint64, because Numba takes a mixture of signed and unsigned integers out of that type.
 _ONE = np.uint64(1)
@@ -31,7 +31,7 @@ _MULTIPLIER_HIGH = np.uint64(0x2360ED051FC65DA4)
 _MULTIPLIER_LOW = np.uint64(0x4385DF649FCCF645)
 
 
-@helper
+@kernel_helper
 def _hash_word(word: Any, factor: Any, growth: Any) -> Any:
     """Hash a 32-bit word. Give the hash, and the factor for the next word."""
     next_factor = (factor * growth) & _WORD_MASK
@@ -39,7 +39,7 @@ def _hash_word(word: Any, factor: Any, growth: Any) -> Any:
     return word ^ (word >> _XSHIFT), next_factor
 
 
-@helper
+@kernel_helper
 def _fill_seed_words(seed: Any, pool: Any, words: Any) -> None:
     """Fill `words` with the four 64-bit words that SeedSequence(seed) generates. `pool` is room for four more."""
     pool[0] = seed & _WORD_MASK
@@ -62,7 +62,7 @@ def _fill_seed_words(seed: Any, pool: Any, words: Any) -> None:
         words[place] = low | (high << _WORD_BITS)
 
 
-@helper
+@kernel_helper
 def _add(high: Any, low: Any, other_high: Any, other_low: Any) -> Any:
     """Add two numbers, modulo 2^128."""
     sum_low = low + other_low
@@ -70,7 +70,7 @@ def _add(high: Any, low: Any, other_high: Any, other_low: Any) -> Any:
     return high + other_high + carry, sum_low
 
 
-@helper
+@kernel_helper
 def _multiply(high: Any, low: Any) -> Any:
     """Multiply a number by PCG64's multiplier, modulo 2^128."""
     # The carry out of the product of the low halves is found by long multiplication of their 32-bit words.
@@ -84,7 +84,7 @@ def _multiply(high: Any, low: Any) -> Any:
     return carry + high * _MULTIPLIER_LOW + low * _MULTIPLIER_HIGH, low * _MULTIPLIER_LOW
 
 
-@helper
+@kernel_helper
 def _to_uniform(high: Any, low: Any) -> Any:
     """Turn the generator's state into a float in [0, 1).
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.core.robot import Drawing, DrawnBody, DrawnJoint, DrawnShape
-from situated.worlds.mujoco.parameters import movable_bodies
+from situated.worlds.mujoco.parameters import list_movable_bodies
 
 _MOST_SHAPES = 400
 _DECIMALS = 4
@@ -73,7 +73,7 @@ def drawing_of(model: Any, base_body: int | None, first_link: int | None) -> Dra
     """
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
-    origins = data.xpos[movable_bodies(model)]
+    origins = data.xpos[list_movable_bodies(model)]
     radii = model.geom_rbound[model.body_weldid[model.geom_bodyid] > 0]
     size = float(np.linalg.norm(np.ptp(origins, axis=0)) + 2 * radii.max(initial=_LEAST_RADIUS))
     centre = data.xpos[base_body] if base_body else origins.mean(axis=0)

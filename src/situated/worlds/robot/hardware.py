@@ -8,13 +8,17 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, spread
-from situated.core.errors import InputError, unknown
+from situated.core.arrays import Floats, Ints, broadcast_to_channels
+from situated.core.errors import InputError, unknown_name_error
 from situated.core.robot import FreeBase
-from situated.core.text import brief
-from situated.worlds.mujoco.actuators import actuators_of, is_disabled, takes_position
-from situated.worlds.mujoco.parameters import first_link
-from situated.worlds.mujoco.solver import ITERATIONS, LINE_SEARCH_ITERATIONS, cap_warnings
+from situated.core.text import truncate
+from situated.worlds.mujoco.actuators import is_disabled, list_actuators, takes_position
+from situated.worlds.mujoco.parameters import find_first_link
+from situated.worlds.mujoco.solver import (
+    CONVERGING_ITERATIONS,
+    CONVERGING_LINE_SEARCH_ITERATIONS,
+    warn_of_iteration_cap,
+)
 from situated.worlds.robot.ground import Ground
 from situated.worlds.robot.keys import RobotKeys
 from situated.worlds.robot.memory import Memory, actuator_lengths, fit_delays
@@ -35,7 +39,7 @@ def read_model(path: Path) -> tuple[Any, Any]:
         spec = mujoco.MjSpec.from_file(str(path))
         return spec, spec.compile()
     except ValueError as error:
-        cause = brief(str(error).removeprefix("Error: "), _LONGEST_CAUSE)
+        cause = truncate(str(error).removeprefix("Error: "), _LONGEST_CAUSE)
     remedy = "Mend it until MuJoCo's own viewer opens it"
     if "opening file" in cause or "not found" in cause.lower():
         remedy = "Copy the model's meshes and included files along with it, or mend its meshdir"
@@ -51,7 +55,7 @@ def joint_names(model: Any) -> dict[str, int]:
 def free_joint(model: Any, joints: Iterable[int]) -> int | None:
     """Find the free joint that carries a robot's `joints`, as distinct from that of a loose object in the scene."""
     is_free = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
-    is_on_first_link = model.jnt_bodyid == first_link(model, list(joints))
+    is_on_first_link = model.jnt_bodyid == find_first_link(model, list(joints))
     matches = np.flatnonzero(is_free & is_on_first_link)
     return int(matches[0]) if len(matches) else None
 
@@ -70,7 +74,7 @@ def _chosen_joints(keys: RobotKeys, model: Any) -> dict[str, int]:
         return all_joints
     for name in keys.joints:
         if name not in all_joints:
-            problem = unknown("joint", name, all_joints, most=_MOST_JOINTS_LISTED)
+            problem = unknown_name_error("joint", name, all_joints, most=_MOST_JOINTS_LISTED)
             raise InputError(f"joints: {problem} Use the model that the policy was trained on.")
     return {name: all_joints[name] for name in keys.joints}
 
@@ -85,7 +89,7 @@ def _check_actuators(model: Any) -> None:
 def _keyframe(model: Any, name: str) -> Any:
     names = [model.key(index).name for index in range(model.nkey)]
     if name not in names:
-        raise InputError(f"{unknown('keyframe', name, names)} Or give pose.")
+        raise InputError(f"{unknown_name_error('keyframe', name, names)} Or give pose.")
     return model.key(name)
 
 
@@ -111,7 +115,7 @@ def _set_options(spec: Any, keys: RobotKeys) -> None:
         options.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{keys.integrator.upper()}")
     if keys.iterations:
         if keys.iterations > options.iterations:
-            options.ls_iterations = max(options.ls_iterations, LINE_SEARCH_ITERATIONS)
+            options.ls_iterations = max(options.ls_iterations, CONVERGING_LINE_SEARCH_ITERATIONS)
         options.iterations = keys.iterations
     # A batch keeps no sleeping state, and a blow-up is noticed by the mark that its reset leaves.
     options.enableflags &= ~int(mujoco.mjtEnableBit.mjENBL_SLEEP)
@@ -150,7 +154,7 @@ class Hardware:
         self.joints = list(joints.values())
         self.position_rows: Ints = original.jnt_qposadr[self.joints]
         self.speed_rows: Ints = original.nq + original.jnt_dofadr[self.joints]
-        self.first_link = first_link(original, self.joints)
+        self.first_link = find_first_link(original, self.joints)
         base_joint = free_joint(original, self.joints)
         if base_joint is None and (keys.height is not None or keys.heading or keys.fall):
             raise InputError(
@@ -162,7 +166,7 @@ class Hardware:
         self.model, self.actuators = self._build(spec, original, keys)
         self.substeps = _count_physics_steps(keys.dt, self.model.opt.timestep)
         if keys.iterations is None:
-            self.warnings += cap_warnings(self.model, f"set world.iterations = {ITERATIONS}")
+            self.warnings += warn_of_iteration_cap(self.model, f"set world.iterations = {CONVERGING_ITERATIONS}")
 
         self.mocap: dict[str, Floats] = {}
         if keyframe is not None and original.nmocap:
@@ -200,7 +204,7 @@ class Hardware:
             add_floor(spec)
         _set_options(spec, keys)
         if keys.armature is not None:
-            armatures = spread("armature", keys.armature, len(joint_elements))
+            armatures = broadcast_to_channels("armature", keys.armature, len(joint_elements))
             for element, armature in zip(joint_elements, armatures, strict=True):
                 element.armature = armature
         servo_elements = None
@@ -212,7 +216,7 @@ class Hardware:
         fit_delays(spec, is_timestep_replaced=spec.option.timestep != original.opt.timestep)
 
         model = spec.compile()
-        actuators = list(actuators_of(model))
+        actuators = list(list_actuators(model))
         if servo_elements is not None:
             actuators = [element.id for element in servo_elements]
         if all(is_disabled(model, actuator) for actuator in actuators):
@@ -226,7 +230,7 @@ class Hardware:
             return keyframe.qpos.copy(), keyframe.qvel
         qpos = original.qpos0.copy()
         if keys.pose is not None:
-            qpos[self.position_rows] = spread("pose", keys.pose, len(self.joints))
+            qpos[self.position_rows] = broadcast_to_channels("pose", keys.pose, len(self.joints))
         return qpos, np.zeros(original.nv)
 
     def _find_controls_at_rest(self, keys: RobotKeys, keyframe: Any, qpos: Floats) -> Floats:
@@ -236,7 +240,7 @@ class Hardware:
         if keyframe is not None:
             controls[: len(keyframe.ctrl)] = keyframe.ctrl
         lengths = actuator_lengths(model, mujoco.MjData(model), qpos)
-        for actuator in actuators_of(model):
+        for actuator in list_actuators(model):
             if takes_position(model, actuator) and controls[actuator] == 0:
                 controls[actuator] = lengths[actuator]
         if keys.servo is not None:

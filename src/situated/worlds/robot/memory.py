@@ -12,7 +12,7 @@ from mujoco.batch import Batch
 
 from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
-from situated.worlds.mujoco.actuators import actuators_of, gain_kind, has_own_controller, integrates
+from situated.worlds.mujoco.actuators import has_own_controller, integrates, list_actuators, name_gain_kind
 
 _SLACK = 1e-9
 """How far, in timesteps, rounding may leave a delay from a whole number of them."""
@@ -83,7 +83,7 @@ def _input_per_length(model: Any, actuator: int) -> float:
         return 1.0
     gain = model.actuator_gainprm[actuator, 0]
     is_affine = model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_AFFINE
-    if is_affine and gain != 0 and gain_kind(model, actuator) == "FIXED":
+    if is_affine and gain != 0 and name_gain_kind(model, actuator) == "FIXED":
         stiffness = -model.actuator_biasprm[actuator, 1]
         return float(stiffness / gain)
     return 0.0
@@ -95,7 +95,7 @@ def _input_state(model: Any, actuator: int) -> int | None:
     if model.actuator_dyntype[actuator] in _FOLLOW_THE_CONTROL:
         return first_state + int(model.actuator_actnum[actuator]) - 1
     has_states = first_state >= 0
-    slew_parameter = _SLEW_PARAMETER.get(gain_kind(model, actuator))
+    slew_parameter = _SLEW_PARAMETER.get(name_gain_kind(model, actuator))
     if has_states and slew_parameter is not None and model.actuator_dynprm[actuator, slew_parameter] > 0:
         return first_state
     return None
@@ -113,7 +113,7 @@ class Memory:
             controls: The controls at that start. A zero counts as not given.
             activations: The actuators' states at that start. A zero counts as not given.
         """
-        actuators = actuators_of(model)
+        actuators = list_actuators(model)
         self._model = model
         self._scratch = mujoco.MjData(model)
         self._buffered_actuators = np.flatnonzero(model.actuator_history[:, 0]).tolist()

@@ -9,7 +9,7 @@ import numpy as np
 
 from situated.core.arrays import Floats
 from situated.worlds.abilities import Motor
-from situated.worlds.mujoco.actuators import driven_joint, drivers_of, is_disabled, is_position_servo
+from situated.worlds.mujoco.actuators import find_driven_joint, is_disabled, is_position_servo, list_drivers
 
 _UNLIMITED = (-np.inf, np.inf)
 
@@ -31,7 +31,7 @@ def _actuator_range(model: Any, actuator: int) -> Floats:
 
 def driven_range(model: Any, joint: int) -> Floats:
     """Give the least and the most torque of a joint's actuators together. It is unlimited if there are none."""
-    ranges = [_actuator_range(model, actuator) for actuator in drivers_of(model, joint)]
+    ranges = [_actuator_range(model, actuator) for actuator in list_drivers(model, joint)]
     if not ranges:
         return np.array(_UNLIMITED)
     return np.asarray(np.sum(ranges, axis=0))
@@ -60,7 +60,7 @@ def describe_motor(model: Any, actuator: int, name: str, pose: float | None) -> 
     if is_position_servo(model, actuator):
         # MuJoCo keeps them negated. Adding zero turns -0.0 into 0.0.
         kp, kd = (-model.actuator_biasprm[actuator, 1:3] + 0.0).tolist()
-    joint = driven_joint(model, actuator)
+    joint = find_driven_joint(model, actuator)
     if is_disabled(model, actuator):
         limit = 0.0
     elif joint is None:

@@ -6,25 +6,25 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats, spread
-from situated.core.errors import InputError, listing
+from situated.core.arrays import Floats, broadcast_to_channels
+from situated.core.errors import InputError, format_list
 from situated.worlds.mujoco.actuators import (
-    GROUPS,
-    actuators_of,
-    driven_joint,
-    drivers_of,
+    SWITCHABLE_GROUPS,
+    find_driven_joint,
     integrates,
     is_disabled,
     is_plugin,
     is_position_servo,
+    list_actuators,
+    list_drivers,
 )
-from situated.worlds.mujoco.parameters import label
+from situated.worlds.mujoco.parameters import label_element
 from situated.worlds.robot.keys import Servo
 from situated.worlds.robot.memory import compute_transmissions
 from situated.worlds.robot.motors import driven_range
 
 _FILTERS = (int(mujoco.mjtDyn.mjDYN_FILTER), int(mujoco.mjtDyn.mjDYN_FILTEREXACT))
-_ALWAYS_ON = GROUPS.stop
+_ALWAYS_ON = SWITCHABLE_GROUPS.stop
 """A group of actuators that cannot be switched off."""
 _MOST_NAMED = 6
 _PARAMETER_COUNT = 10
@@ -34,8 +34,8 @@ _NO_FORCE = np.array([-1e-12, 1e-12])
 
 
 def _names(model: Any, actuators: Sequence[int]) -> str:
-    names = [label(model.actuator(actuator), f"actuator{actuator}") for actuator in actuators]
-    return listing(names, _MOST_NAMED)
+    names = [label_element(model.actuator(actuator), f"actuator{actuator}") for actuator in actuators]
+    return format_list(names, _MOST_NAMED)
 
 
 def _filters_its_target(model: Any, actuator: int) -> bool:
@@ -53,7 +53,7 @@ def _has_dynamics_that_would_be_lost(model: Any, actuator: int) -> bool:
 
 def _indirect_actuators(model: Any) -> list[int]:
     """List the actuators that are switched on, and that act through a tendon, a site or a body."""
-    indirect = [actuator for actuator in actuators_of(model) if driven_joint(model, actuator) is None]
+    indirect = [actuator for actuator in list_actuators(model) if find_driven_joint(model, actuator) is None]
     return [actuator for actuator in indirect if not is_disabled(model, actuator)]
 
 
@@ -82,7 +82,7 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
         joints: The joints that get one, by name.
         are_listed: Whether the study picks those joints itself.
     """
-    drivers = [driver for joint in joints.values() for driver in drivers_of(model, joint)]
+    drivers = [driver for joint in joints.values() for driver in list_drivers(model, joint)]
     if plugins := [driver for driver in drivers if is_plugin(model, driver)]:
         raise InputError(
             f"a servo cannot replace the plugin that drives {_names(model, plugins)}. Leave servo out and command the "
@@ -90,13 +90,13 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
         )
     if servo.ideal:
         return
-    passive = [name for name, joint in joints.items() if not drivers_of(model, joint)]
+    passive = [name for name, joint in joints.items() if not list_drivers(model, joint)]
     is_stated = are_listed or isinstance(servo.kp, tuple)
-    has_joint_motors = any(driven_joint(model, actuator) is not None for actuator in actuators_of(model))
+    has_joint_motors = any(find_driven_joint(model, actuator) is not None for actuator in list_actuators(model))
     if passive and has_joint_motors and not is_stated:
         raise InputError(
-            f"the model has no motor on {listing(passive, _MOST_NAMED)}, or only one in a disabled group, and servo "
-            "would add one. List the joints that are to have servos in world.joints."
+            f"the model has no motor on {format_list(passive, _MOST_NAMED)}, or only one in a disabled group, and "
+            "servo would add one. List the joints that are to have servos in world.joints."
         )
     if rivals := _rivals(model, list(joints.values())):
         raise InputError(
@@ -134,9 +134,9 @@ def fit_servos(spec: Any, model: Any, servo: Servo, joints: Mapping[str, int], e
         The servos in `spec`, in the joints' order.
     """
     actuators = list(spec.actuators)
-    stiffness = spread("servo.kp", servo.kp, len(joints))
-    damping = spread("servo.kd", servo.kd, len(joints))
-    limits = None if servo.limit is None else spread("servo.limit", servo.limit, len(joints))
+    stiffness = broadcast_to_channels("servo.kp", servo.kp, len(joints))
+    damping = broadcast_to_channels("servo.kd", servo.kd, len(joints))
+    limits = None if servo.limit is None else broadcast_to_channels("servo.limit", servo.limit, len(joints))
     servos = []
     for index, (name, joint) in enumerate(joints.items()):
         element = elements[index]
@@ -147,7 +147,7 @@ def fit_servos(spec: Any, model: Any, servo: Servo, joints: Mapping[str, int], e
             bounds = np.array([-limits[index], limits[index]])
             element.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
 
-        drivers = drivers_of(model, joint)
+        drivers = list_drivers(model, joint)
         if drivers:
             actuator = actuators[drivers[0]]
         else:

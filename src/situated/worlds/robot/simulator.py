@@ -6,13 +6,13 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask, State, in_every_lane
-from situated.core.errors import InputError, located
+from situated.core.arrays import Floats, Ints, Mask, State, repeat_for_lanes
+from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
 from situated.worlds.abilities import AtRest, Jointed, Motor, Renderable, Scheduled
 from situated.worlds.base import Drive, Setting, Transition
 from situated.worlds.courses import MovingCourse
-from situated.worlds.mujoco.actuators import driven_joint, is_position_servo
+from situated.worlds.mujoco.actuators import find_driven_joint, is_position_servo
 from situated.worlds.mujoco.batch import ModelBatch
 from situated.worlds.mujoco.model import ModelTuning
 from situated.worlds.robot.efforts import EFFORTS, Efforts
@@ -57,7 +57,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             self._add_task(MovingCourse(), keys, setting)
         for name, task in setting.tasks.items():
             assert isinstance(task, MovingCourse)
-            with located(f"tasks.{name}"):
+            with prefix_errors(f"tasks.{name}"):
                 self._add_task(task, keys, setting)
 
     def _add_task(self, task: MovingCourse, keys: RobotKeys, setting: Setting) -> None:
@@ -73,7 +73,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         self._world["rest"] = self._resting_commands.take(lanes.tasks, axis=1)
         return self._world
 
-    def place(self, lanes: Lanes) -> None:
+    def place_starts(self, lanes: Lanes) -> None:
         batch = self._batch
         model = self._model
         hardware = self.hardware
@@ -89,13 +89,13 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         self._efforts = Efforts(batch, model, hardware.joints) if self._measures_effort else None
         self._vertical = Vertical(model, len(lanes))
         self._posture = Posture(hardware, self._vertical, self._qpos) if hardware.base else None
-        self.begin(lanes.index)
+        self.settle_starts(lanes.index)
 
-    def begin(self, indices: Ints) -> None:
+    def settle_starts(self, indices: Ints) -> None:
         memory = self.hardware.memory
         memory.settle_actuators(self._batch, indices)
-        self.call(memory.settle_sensors, self._batch, indices)
-        super().begin(indices)
+        self.call_batch(memory.settle_sensors, self._batch, indices)
+        super().settle_starts(indices)
 
     def rest(self, slot: str, world: State) -> Floats | None:
         if slot == "sensor":
@@ -110,9 +110,9 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         model = self._model
         joints = self.hardware.joints
         offsets = self._starts.offsets_from_pose
-        commands = in_every_lane(self.spec.command.neutral, self.spec.tasks)
+        commands = repeat_for_lanes(self.spec.command.neutral, self.spec.tasks)
         for row, actuator in enumerate(self.hardware.actuators):
-            joint = driven_joint(model, actuator)
+            joint = find_driven_joint(model, actuator)
             if joint in joints and is_position_servo(model, actuator):
                 gear = model.actuator_gear[actuator, 0]
                 commands[row] += gear * offsets[joints.index(joint)]
@@ -129,7 +129,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
     def target_after(self, steps: int, lanes: Lanes) -> Floats:
         return self._goal.target(steps * self._dt, lanes)
 
-    def controls(self, command: Floats) -> Any:
+    def to_controls(self, command: Floats) -> Any:
         lane_count = command.shape[1]
         controls = self.hardware.controls_at_rest[None].repeat(lane_count, axis=0)
         controls[:, self.hardware.actuators] = command.T
@@ -141,7 +141,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         blew_up = self.advance(world, drive, moving, lanes)
         moved = moving & ~blew_up
         if self._sensor_stage:  # a step leaves the sensors as they were before its last physics step
-            self.call(self._batch.forward, lanes.index[moved], self._sensor_stage)
+            self.call_batch(self._batch.forward, lanes.index[moved], self._sensor_stage)
         next_target = self.target_after(lanes.step + 1, lanes)
         world["target"] = np.where(moving, next_target, world["target"])
 
@@ -160,7 +160,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
         has_stages = self._model.opt.integrator == mujoco.mjtIntegrator.mjINT_RK4
         for _ in range(count):
             if has_stages:
-                self.call(self._batch.forward, indices)
+                self.call_batch(self._batch.forward, indices)
                 self._efforts.sample_forces()
                 super().simulate(indices, 1)
             else:
@@ -193,7 +193,7 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
             return self.hardware.first_link
         return super().body(name)
 
-    def retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
+    def on_retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
         self._vertical.retune(tuning, indices)
         if self._efforts:
             self._efforts.retune(model, indices)
@@ -209,5 +209,5 @@ class Robots(ModelBatch, Scheduled, AtRest, Renderable, Jointed):
 
         assert self.spec.robot
         qpos = self._world["state"][: self._model.nq, 0]
-        pushes = self._forces[0] - self._steady_forces[0]
+        pushes = self._applied_forces[0] - self._steady_forces[0]
         return draw_robot(self._model, self.spec.robot.drawing, qpos, pushes)

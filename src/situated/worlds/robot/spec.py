@@ -7,14 +7,14 @@ import mujoco
 import numpy as np
 
 from situated.core.robot import GOAL, RobotSpec, Sensor
-from situated.core.signals import Signal, vector
+from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 from situated.core.structure import Leaf
-from situated.core.text import counted
+from situated.core.text import format_count
 from situated.worlds.base import Setting
-from situated.worlds.mujoco.actuators import driven_joint, is_disabled, takes_position
-from situated.worlds.mujoco.model import state_names
-from situated.worlds.mujoco.parameters import label
+from situated.worlds.mujoco.actuators import find_driven_joint, is_disabled, takes_position
+from situated.worlds.mujoco.model import name_state_channels
+from situated.worlds.mujoco.parameters import label_element
 from situated.worlds.mujoco.substeps import clip_controls
 from situated.worlds.robot.drawing import drawing_of
 from situated.worlds.robot.efforts import EFFORTS, POWER
@@ -39,7 +39,7 @@ def describe_world(
 ) -> WorldSpec:
     """Give the spec of a robot whose parts have been made, and whose tasks have been added."""
     model = hardware.model
-    state_parts = {"qpos": vector(model.nq).structure, "qvel": vector(model.nv).structure}
+    state_parts = {"qpos": vector_signal(model.nq).structure, "qvel": vector_signal(model.nv).structure}
     reading = _reading_signal(sensors, goal.signal)
     robot = RobotSpec(
         joints=dict(zip(hardware.joint_names, hardware.pose.tolist(), strict=True)),
@@ -48,7 +48,7 @@ def describe_world(
         drawing=drawing_of(model, hardware.base_body, hardware.first_link),
     )
     return WorldSpec(
-        state=Signal(state_parts, state_names(model)),
+        state=Signal(state_parts, name_state_channels(model)),
         reading=reading,
         command=_command_signal(hardware),
         horizon=horizon,
@@ -62,7 +62,7 @@ def describe_world(
         robot=robot,
         commands_positions=_commands_positions(hardware, keys),
         own_signals=_signals_for_metrics(hardware),
-        not_sensors=reading.select([GOAL]),
+        not_sensors=reading.select_channels([GOAL]),
         deterministic=not starts.are_random,
         never_terminates=keys.parsed_fall() == Fall(),
         most_lanes=_MOST_LANES,
@@ -78,7 +78,7 @@ def _reading_signal(sensors: Sequence[Sensor], goal: Signal) -> Signal:
     structure = {}
     names = []
     for key, channels in channels_by_key.items():
-        structure[key] = vector(len(channels)).structure
+        structure[key] = vector_signal(len(channels)).structure
         names += [f"{key}.{channel}" for channel in channels]
     return Signal(structure, tuple(names))
 
@@ -107,12 +107,12 @@ def _command_names(hardware: Hardware) -> tuple[str, ...]:
     """Name each channel for the joint that it alone drives, or else for its actuator."""
     model = hardware.model
     joint_names = dict(zip(hardware.joints, hardware.joint_names, strict=True))
-    driven_joints = {actuator: driven_joint(model, actuator) for actuator in hardware.live_actuators}
+    driven_joints = {actuator: find_driven_joint(model, actuator) for actuator in hardware.live_actuators}
     names = []
     for actuator in hardware.actuators:
         joint = driven_joints.get(actuator)
         numbered = f"actuator{actuator}"
-        name = label(model.actuator(actuator), numbered)
+        name = label_element(model.actuator(actuator), numbered)
         if joint in joint_names and list(driven_joints.values()).count(joint) == 1:
             name = joint_names[joint]
         elif is_disabled(model, actuator) and name in hardware.joint_names:
@@ -136,5 +136,5 @@ def _signals_for_metrics(hardware: Hardware) -> tuple[str, ...]:
 
 def _describe_tasks(hardware: Hardware, keys: RobotKeys, setting: Setting) -> str:
     base = "fixed" if hardware.base is None else "free"
-    joints = counted(len(hardware.joints), "joint")
-    return f"{Path(keys.model).name}: {setting.family()}, on a {base} base with {joints}"
+    joints = format_count(len(hardware.joints), "joint")
+    return f"{Path(keys.model).name}: {setting.describe_tasks()}, on a {base} base with {joints}"

@@ -7,12 +7,12 @@ from itertools import compress
 import mujoco
 import numpy as np
 
-from situated.core.arrays import Floats, spread
-from situated.core.errors import InputError, listing
-from situated.core.keyed import uniforms
+from situated.core.arrays import Floats, broadcast_to_channels
+from situated.core.errors import InputError, format_list
+from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
-from situated.core.rotations import in_base_axes
-from situated.worlds.mujoco.parameters import label
+from situated.core.rotations import rotate_into_body_axes
+from situated.worlds.mujoco.parameters import label_element
 from situated.worlds.robot.hardware import Hardware
 from situated.worlds.robot.keys import RobotKeys
 
@@ -38,7 +38,7 @@ class Starts:
     def __init__(self, hardware: Hardware, keys: RobotKeys) -> None:
         self._hardware = hardware
         self._keys = keys
-        self._spread = spread("spread", keys.spread, len(hardware.joints))
+        self._spread = broadcast_to_channels("spread", keys.spread, len(hardware.joints))
         self._task_starts: list[Floats] = []
         self._placed = lru_cache(_STARTS_REMEMBERED)(self._place)
         self.warnings: list[str] = []
@@ -72,7 +72,7 @@ class Starts:
         if isinstance(declared, tuple) and len(declared) in lengths_of_a_state:
             start[: len(declared)] = declared
         elif declared is not None:
-            start[hardware.position_rows] = spread("start", declared, joint_count)
+            start[hardware.position_rows] = broadcast_to_channels("start", declared, joint_count)
         self._check_ranges(start)
 
         task = self.tasks
@@ -88,7 +88,7 @@ class Starts:
         is_limited = hardware.model.jnt_limited[hardware.joints] != 0
         is_outside = is_limited & ((pose < low - _RANGE_SLACK) | (pose > high + _RANGE_SLACK))
         if is_outside.any():
-            names = listing(compress(hardware.joint_names, is_outside), _MOST_NAMED)
+            names = format_list(compress(hardware.joint_names, is_outside), _MOST_NAMED)
             raise InputError(
                 f"the start is outside the range of {names}, so the joints' stops would throw the robot. "
                 "Give world.pose in radians and metres, or a keyframe."
@@ -108,14 +108,14 @@ class Starts:
             self.warnings.append(f"The start was inside the ground, so the robot stands on it, {lift:.3g} m higher.")
         overlap = ground.deepest_overlap(qpos)
         if overlap and overlap.depth > _MOST_OVERLAP:
-            obstacle = label(model.geom(overlap.geom), "the terrain")
+            obstacle = label_element(model.geom(overlap.geom), "the terrain")
             raise InputError(
                 f"the robot starts {overlap.depth:.2g} m inside {obstacle}, which would throw it. Start it on clear "
                 "ground, with a keyframe or a task's start."
             )
 
         fall = self._keys.parsed_fall()
-        cosine_of_tilt = in_base_axes(qpos[base.attitude, None], _UP)[2, 0]
+        cosine_of_tilt = rotate_into_body_axes(qpos[base.attitude, None], _UP)[2, 0]
         is_tilted = fall.tilt is not None and cosine_of_tilt < math.cos(math.radians(fall.tilt))
         is_low = fall.height is not None and qpos[base.height] - ground.level_at_start(qpos) < fall.height
         if is_tilted or is_low:
@@ -148,17 +148,17 @@ class Starts:
 
     def draw(self, lanes: Lanes) -> Floats:
         """Give each lane's start, as a row. Lanes with the same seed and task get the same one."""
-        random_keys, key_of_lane = lanes.keys("the robot's start")
+        random_keys, key_of_lane = lanes.random_keys("the robot's start")
         if self._hardware.base is None:
             starts = np.array(self._task_starts)[lanes.tasks]
         else:
             if self._keys.heading == "random":
-                turns = uniforms(random_keys, _HEADING_STREAM, 0)[key_of_lane]
+                turns = draw_uniforms(random_keys, _HEADING_STREAM, 0)[key_of_lane]
             else:
                 turns = np.full(len(lanes), self._keys.heading / _DEGREES_IN_A_TURN)
             placings = zip(lanes.tasks.tolist(), turns.tolist(), strict=True)
             starts = np.array([self._placed(task, turn) for task, turn in placings])
         for joint in np.flatnonzero(self._spread).tolist():
-            draws = uniforms(random_keys, _SPREAD_STREAM, joint)[key_of_lane]
+            draws = draw_uniforms(random_keys, _SPREAD_STREAM, joint)[key_of_lane]
             starts[:, self._hardware.position_rows[joint]] += self._spread[joint] * (2 * draws - 1)
         return starts

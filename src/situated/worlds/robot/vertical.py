@@ -7,7 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats
 from situated.core.lanes import Lanes
 from situated.core.robot import FreeBase
-from situated.core.rotations import in_base_axes
+from situated.core.rotations import rotate_into_body_axes
 from situated.worlds.mujoco.level import Tilt
 from situated.worlds.mujoco.model import ModelTuning
 
@@ -24,7 +24,7 @@ class Vertical:
 
     def __init__(self, model: Any, simulations: int) -> None:
         self._down = np.tile(_direction_of(model.opt.gravity), (simulations, 1))
-        self.tilts: Floats = np.tile(Tilt.of(0), (simulations, 1))
+        self.tilts: Floats = np.tile(Tilt.from_degrees(0), (simulations, 1))
         """Each simulation's slope, as the numbers of a `Tilt`."""
 
     def retune(self, tuning: ModelTuning, indices: list[int]) -> None:
@@ -34,4 +34,4 @@ class Vertical:
 
     def in_axes_of(self, base: FreeBase, state: Floats, lanes: Lanes) -> Floats:
         """Give the unit vector of gravity in the base's axes, as (3, lanes). It is (0, 0, -1) when upright."""
-        return in_base_axes(state[base.attitude], self._down[lanes.index].T)
+        return rotate_into_body_axes(state[base.attitude], self._down[lanes.index].T)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 
 from situated.core.errors import InputError, needs_extra
 from situated.core.fingerprint import file_hash
-from situated.core.times import Clock, in_seconds
+from situated.core.times import Clock, convert_to_seconds
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, World
 from situated.worlds.courses import MovingCourse
@@ -24,8 +24,8 @@ class RobotWorld(RobotKeys, World):
     kind: Literal["mujoco"] = "mujoco"
 
     @classmethod
-    def gathered(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
-        return in_seconds(table, path, "dt", "timestep")
+    def gather_keys(cls, table: dict[str, Any], path: str) -> dict[str, Any]:
+        return convert_to_seconds(table, path, "dt", "timestep")
 
     def names_code(self) -> bool:
         """A model can load plugins."""
@@ -34,7 +34,7 @@ class RobotWorld(RobotKeys, World):
     def fingerprint(self, code: UserCode) -> dict[str, str]:
         model = code.file(self.model)
         assets = files_read_by(model)
-        code.needed.update(assets)
+        code.needed_files.update(assets)
         hashes = {}
         for asset in assets:
             route_from_model = Path(os.path.relpath(asset, model.parent)).as_posix()
@@ -42,7 +42,7 @@ class RobotWorld(RobotKeys, World):
         return hashes | code.file_hashes([self.model, *target_files(self.target)])
 
     def open(self, setting: Setting) -> Simulator:
-        horizon = setting.horizon(Clock(self.dt))
+        horizon = setting.horizon_in_steps(Clock(self.dt))
         if horizon is None:
             raise InputError(
                 'a robot has no time limit of its own. Add one, such as horizon = "10 s", at the top of the study.'

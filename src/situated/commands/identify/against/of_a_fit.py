@@ -9,7 +9,7 @@ from situated.commands.identify.against.simulated import kind_of
 from situated.commands.identify.figures import value_of
 from situated.commands.identify.fitted import Fitted
 from situated.core.component import is_number
-from situated.core.errors import listing
+from situated.core.errors import format_list
 from situated.evidence.format import encode
 from situated.evidence.reader import Evidence
 from situated.study.changes import Parts
@@ -132,7 +132,7 @@ class FittedFindings:
         lack = None
         if names := list(self._unsimulated(path, judged)):
             lack = (
-                f"The margin was not found with this robot's {listing(names, 4)}. Use the measured stack in that "
+                f"The margin was not found with this robot's {format_list(names, 4)}. Use the measured stack in that "
                 "study, and find the margin again."
             )
         return [measured._replace(doubt=self._doubt(path), lack=lack)]

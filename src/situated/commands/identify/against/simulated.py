@@ -10,7 +10,7 @@ from situated.core.arrays import Floats
 from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.systems import StateSpace
-from situated.identification.ringing import Ringing, ringing_of
+from situated.identification.ringing import Ringing, measure_ringing
 from situated.identification.uncertainty import Estimate
 from situated.study.changes import Parts
 from situated.worlds.plant.linear import LinearDynamics
@@ -96,7 +96,7 @@ class Simulated:
             return np.linalg.solve(shifted, system.b[:, [place]])[..., 0] @ system.c[place] + system.d[place, place]
 
         slowest_ms = 1000 / float(np.abs(np.linalg.eigvals(system.a)).min())
-        return Response(lag_ms=1000 * max(seconds, 0.0), gain=gain, ringing=ringing_of(response, slowest_ms))
+        return Response(lag_ms=1000 * max(seconds, 0.0), gain=gain, ringing=measure_ringing(response, slowest_ms))
 
     def _number(self, keys: Mapping[str, Any], key: str, channel: int) -> float | None:
         value = keys.get(key)

@@ -12,7 +12,7 @@ from situated.engine.plan.plan import Plan
 __all__ = ["Entry", "built_in"]
 
 
-def built_in(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
+def list_built_in_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
     """Give the faults that suit a study, some of which its world may yet refuse. It adds to the `warnings`."""
     yield from link_faults(plan)
     if plan.spec.joints:

@@ -22,7 +22,7 @@ def _drift(plan: Plan, seed: int, command: Floats) -> Floats:
     arrays = world.start(lanes)
     start = arrays["state"][:, 0]
     for _ in range(min(_STEPS, world.spec.horizon)):
-        drive = Drive(world.spec.command.rounded(command[:, None]))
+        drive = Drive(world.spec.command.round_integers(command[:, None]))
         transition = world.step(arrays, drive, lanes.live.copy(), lanes)
         lanes.step += 1
         for has_ended in (transition.terminated, transition.truncated):
@@ -38,7 +38,7 @@ def _compare_drifts(plan: Plan, episode: int) -> Floats:
     Each channel of the state counts alike, whatever its unit.
     """
     spec = plan.spec
-    group = plan.groups[0].unscored()
+    group = plan.groups[0].without_scoring()
     batch = group.batch(plan.seeds, range(1), range(episode, episode + 1))
     steps = run_episodes(batch, plan.repeatability[group.controller], np.ones(1, np.bool_)).steps
     if steps.is_empty():
@@ -48,7 +48,7 @@ def _compare_drifts(plan: Plan, episode: int) -> Floats:
     drifts = np.array([_drift(plan, plan.seeds[episode], command) for command in commands])
     if spec.state is spec.reading:  # a last action among the readings jumps with the command
         binder = next(iter(plan.binders.values()))
-        drifts[:, [*spec.not_sensors, *binder.probe.echoing()]] = 0
+        drifts[:, [*spec.not_sensors, *binder.probe.find_echoing_channels()]] = 0
     depends_on_command = np.ptp(drifts, axis=0) > 0
     drifts = drifts[:, depends_on_command]
     return np.asarray((drifts / drifts.max(axis=0)).sum(axis=1))

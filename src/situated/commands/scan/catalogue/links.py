@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from situated.commands.scan.catalogue.entry import Entry
 from situated.commands.scan.catalogue.kicks import zero_is_a_kick
-from situated.core.times import tidied
+from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 
 _MOST_STEPS_LATE = 256
@@ -20,7 +20,7 @@ def link_faults(plan: Plan) -> Iterator[Entry]:
     period: float = 1
     if spec.dt:
         unit = "ms"
-        period = tidied(1000 * spec.dt)
+        period = round_time(1000 * spec.dt)
     most_steps = _MOST_STEPS_LATE_ON_A_ROBOT if spec.joints else _MOST_STEPS_LATE
     longest = period * max(1, min(spec.horizon // _LONGEST_DELAYS_IN_AN_EPISODE, most_steps))
 

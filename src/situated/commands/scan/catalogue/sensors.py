@@ -38,7 +38,7 @@ class _Kind(NamedTuple):
 def _kinds_that_are_read(plan: Plan) -> list[_Kind]:
     """Group the sensors by quantity. Unless wirings say which the controllers read, they may read any."""
     assert plan.spec.robot
-    keys_read = plan.study.readings()
+    keys_read = plan.study.used_reading_keys()
     sensors_by_name: dict[str, list[Sensor]] = {quantity.name: [] for quantity in STOCK_QUANTITIES.values()}
     for sensor in plan.spec.robot.sensors:
         if keys_read is None or sensor.key in keys_read:
@@ -52,7 +52,7 @@ def robot_sensor_faults(plan: Plan) -> Iterator[Entry]:
     for kind in _kinds_that_are_read(plan):
         errors = kind.sensors[0].quantity.errors
         if errors is None:
-            sizes = sizes_of_reading()[list(plan.spec.reading.select(kind.keys))]
+            sizes = sizes_of_reading()[list(plan.spec.reading.select_channels(kind.keys))]
             expected = expected_error(sizes)
             errors = ErrorLevels(largest=furthest_error(sizes), noise=expected, bias=expected)
         yield _noise(kind, errors, is_bolted_down=plan.spec.free_base is None)

@@ -18,7 +18,7 @@ _GOAL_KEY = "desired_goal"
 def signal_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
     """Give the faults that suit the kinds of channel that the world has. It adds to the `warnings`."""
     spec = plan.spec
-    if spec.reading.images.any():
+    if spec.reading.is_image.any():
         yield from _camera_faults(spec)
     if spec.reading.discrete.all():
         yield Entry(
@@ -30,7 +30,7 @@ def signal_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
             reason="one reading in a hundred",
             others={"kind": "corrupt"},
         )
-    elif not spec.reading.images.all():
+    elif not spec.reading.is_image.all():
         yield from _noise_and_bias(plan, warnings)
     if not (spec.command.discrete.any() or spec.commands_positions):
         yield from two_sided(

@@ -18,8 +18,8 @@ def reading_sizes(plan: Plan) -> Floats:
     An image's channels get zero.
     """
     spec = plan.spec
-    group = plan.groups[0].unscored()
-    is_number = ~spec.reading.images
+    group = plan.groups[0].without_scoring()
+    is_number = ~spec.reading.is_image
     sizes = np.zeros(spec.reading.width)
     for task in range(spec.tasks):
         batch = group.batch(plan.seeds[:1], range(1), range(task, task + 1))

@@ -4,7 +4,7 @@ import numpy as np
 
 from situated.core.outputs import LinearOutput
 from situated.core.robot import JOINT_POSITIONS
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.worlds.robot.goals.goal import Goal
 from situated.worlds.robot.hardware import Hardware
 from situated.worlds.robot.keys import RobotKeys
@@ -17,7 +17,7 @@ class JointPositions(Goal):
 
     def __init__(self, hardware: Hardware, keys: RobotKeys) -> None:
         super().__init__(hardware, keys)
-        self.signal = vector(len(hardware.joints), tuple(hardware.joint_names))
+        self.signal = vector_signal(len(hardware.joints), tuple(hardware.joint_names))
         whole_state = np.eye(hardware.model.nq + hardware.model.nv)
         self.output = LinearOutput(whole_state[hardware.position_rows])
 

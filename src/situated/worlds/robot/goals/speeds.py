@@ -5,7 +5,7 @@ from typing import Any
 from situated.core.component import is_number
 from situated.core.errors import InputError
 from situated.core.outputs import BaseSpeeds
-from situated.core.signals import vector
+from situated.core.signals import vector_signal
 from situated.usercode.loading import UserCode
 from situated.worlds.robot.goals.goal import Goal
 from situated.worlds.robot.hardware import Hardware
@@ -20,7 +20,7 @@ class Speeds(Goal):
     def __init__(self, hardware: Hardware, keys: RobotKeys) -> None:
         super().__init__(hardware, keys)
         assert hardware.base is not None
-        self.signal = vector(len(_CHANNELS), _CHANNELS)
+        self.signal = vector_signal(len(_CHANNELS), _CHANNELS)
         self.output = BaseSpeeds(hardware.base)
 
     @staticmethod

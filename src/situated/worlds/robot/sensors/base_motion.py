@@ -5,7 +5,7 @@ from collections.abc import Collection
 from situated.core.arrays import Floats
 from situated.core.lanes import Lanes
 from situated.core.robot import BASE_ANGULAR_VELOCITY, BASE_LINEAR_VELOCITY, GRAVITY, STOCK_QUANTITIES, Sensor
-from situated.core.rotations import in_base_axes
+from situated.core.rotations import rotate_into_body_axes
 from situated.worlds.robot.hardware import Hardware
 from situated.worlds.robot.sensors.part import SensorPart
 from situated.worlds.robot.vertical import Vertical
@@ -33,6 +33,6 @@ class BaseMotion(SensorPart):
 
     def read(self, state: Floats, vertical: Vertical, lanes: Lanes) -> list[Floats]:
         base = self._base
-        linear_velocity = in_base_axes(state[base.attitude], state[base.linear_velocity])
+        linear_velocity = rotate_into_body_axes(state[base.attitude], state[base.linear_velocity])
         gravity = vertical.in_axes_of(base, state, lanes)
         return [linear_velocity, state[base.angular_velocity], gravity]

@@ -12,7 +12,7 @@ from situated.core.arrays import Floats
 from situated.core.lanes import Lanes
 from situated.core.robot import Quantity, Sensor
 from situated.worlds.mujoco.level import WorldSensors
-from situated.worlds.mujoco.parameters import label
+from situated.worlds.mujoco.parameters import label_element
 from situated.worlds.robot.hardware import Hardware
 from situated.worlds.robot.sensors.encoders import in_units_of_joints
 from situated.worlds.robot.sensors.part import SensorPart
@@ -80,7 +80,7 @@ class ModelSensors(SensorPart):
         rows: list[int] = []
         self.sensors = []
         for sensor in _named_sensors(model):
-            key = label(sensor, "")
+            key = label_element(sensor, "")
             if key in unavailable_keys:
                 key = f"sensor_{key}"
             unavailable_keys.add(key)
@@ -98,7 +98,7 @@ class ModelSensors(SensorPart):
 
     def bind(self, batch: Batch) -> None:
         self._sensor_data = batch.bind("sensordata")
-        self._orientations = {field: batch.bind(field) for field in self._world_sensors.fields}
+        self._orientations = {field: batch.bind(field) for field in self._world_sensors.orientation_fields}
 
     def read(self, state: Floats, vertical: Vertical, lanes: Lanes) -> list[Floats]:
         readings = self._sensor_data[lanes.index]
@@ -116,4 +116,6 @@ class ModelSensors(SensorPart):
         def orientations(field: str) -> Floats:
             return np.asarray(self._orientations[field][sloped])
 
-        readings[is_sloped] = self._world_sensors.levelled(readings[is_sloped], vertical.tilts[sloped], orientations)
+        readings[is_sloped] = self._world_sensors.to_level_axes(
+            readings[is_sloped], vertical.tilts[sloped], orientations
+        )
