@@ -13,7 +13,7 @@ from .commands.identify.answer import Identification as Identification
 from .commands.identify.identification import identify as identify
 from .commands.init.starting import init as init
 from .commands.inspect.answer import Inspection as Inspection
-from .commands.inspect.survey import inspect as inspect
+from .commands.inspect.inspection import inspect as inspect
 from .commands.margin.answer import Margin as Margin
 from .commands.margin.search import margin as margin
 from .commands.predict.answer import Prediction as Prediction

@@ -7,7 +7,6 @@ from typing import Literal
 import numpy as np
 
 from situated.analysis.episodes import gather_episodes
-from situated.analysis.omitted import OMITTED, Omitted
 from situated.analysis.pair_findings import (
     Discordance,
     DiscordantEpisode,
@@ -23,6 +22,7 @@ from situated.analysis.sides import Both, Matched, Side, basis_of
 from situated.analysis.untried import why_idle
 from situated.core.errors import InputError
 from situated.core.paths import format_path
+from situated.core.records import OMITTED, Omitted
 from situated.core.text import format_count
 from situated.evidence.places import differ_in_hidden_folders
 from situated.evidence.reader import Evidence

@@ -17,10 +17,10 @@ from situated.analysis.summary import DisputedClaim, Summary
 from situated.analysis.sweeps import find_sweep_lines
 from situated.analysis.tables import arm_columns, read_scored_pages
 from situated.analysis.verdicts import Judgement, judge_requirements
-from situated.core.component import is_number
+from situated.core.component import Table
+from situated.core.fields import is_number
 from situated.core.paths import format_path
 from situated.core.records import Json, Record, as_json, inline, optional
-from situated.evidence.manifest import Table
 from situated.evidence.reader import Evidence
 
 _MOST_FAILURES = 50

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from situated.analysis.omitted import OMITTED, Omitted, SparseRecord
 from situated.analysis.stats.terms import Basis, Interval
-from situated.core.records import Json, Record, inline, keyed, optional
+from situated.core.records import OMITTED, Json, Omitted, Record, inline, keyed, optional
 
 DifferenceVerdict = Literal["better", "worse", "equivalent", "undecided", "higher", "lower"]
 """How the second side stands to the first. A metric is `higher` or `lower`, since more of it need not be better."""
@@ -27,7 +26,7 @@ class SideCounts(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RateDifference(SparseRecord):
+class RateDifference(Record):
     """The difference in a success rate, within tasks that weigh alike."""
 
     difference: float
@@ -79,7 +78,7 @@ class Discordance(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PairComparison(SparseRecord):
+class PairComparison(Record):
     """The comparison of two sides."""
 
     sides: list[SideCounts]

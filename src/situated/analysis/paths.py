@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from situated.core.component import is_number
+from situated.core.fields import is_number
 from situated.core.text import format_value
 from situated.core.times import is_time
 from situated.evidence.manifest import ArmRecord

@@ -8,8 +8,9 @@ from pydantic import model_validator
 
 from situated.analysis.stats.goals import Goal
 from situated.analysis.stats.mean_tests import MeanTest, choose_test
-from situated.core.component import Component, FieldCheck, Number, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, prefix_errors, unknown_name_error
+from situated.core.fields import FieldCheck, Number, numeric
 from situated.core.text import format_count
 from situated.evidence.manifest import Manifest
 from situated.scoring.limits import Bounds

@@ -9,11 +9,10 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.episodes import episode_at
-from situated.analysis.omitted import OMITTED, Omitted, SparseRecord
 from situated.analysis.sides import Side
 from situated.core.arrays import Floats, Ints
 from situated.core.errors import InputError
-from situated.core.records import Record, optional
+from situated.core.records import OMITTED, Omitted, Record, optional
 
 
 class EpisodeSteps(NamedTuple):
@@ -32,7 +31,7 @@ UserLens = Callable[[pl.DataFrame], str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Witness(SparseRecord):
+class Witness(Record):
     """The first episode in which two sides differ under a lens."""
 
     task: int

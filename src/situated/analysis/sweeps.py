@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from situated.analysis.paths import value_at
-from situated.core.component import is_number
+from situated.core.fields import is_number
 from situated.core.text import format_value
 from situated.evidence.manifest import ArmRecord
 from situated.evidence.reader import Evidence

@@ -12,7 +12,7 @@ from situated.analysis.untried import is_untried
 from situated.evidence.format import ARM_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.scoring.outcomes import OUTCOMES, SUCCEEDED, is_cut_short, read_rule
-from situated.scoring.rescoring import BLANK_HELP, UNSAID
+from situated.scoring.reasons import BLANK_HELP, UNSAID
 
 ALARM_COUNTS = ("alarms", "explained_alarms", "nuisance_alarms", "interventions")
 

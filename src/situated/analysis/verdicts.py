@@ -7,7 +7,6 @@ from situated.analysis.arms import ArmRow
 from situated.analysis.metrics import Spread
 from situated.analysis.older import allowances
 from situated.analysis.older.runs import why_unreliable
-from situated.analysis.omitted import OMITTED, Omitted, SparseRecord
 from situated.analysis.repeats import ONE_TRACE
 from situated.analysis.requirements import Measure, Requirement
 from situated.analysis.sampling import is_topped_up, units_per_seed
@@ -18,7 +17,7 @@ from situated.analysis.stats.terms import Interval, Verdict
 from situated.analysis.summary import Summary
 from situated.analysis.untried import TOO_LATE, why_idle
 from situated.core.component import parse
-from situated.core.records import optional
+from situated.core.records import OMITTED, Omitted, Record, optional
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
 
@@ -35,7 +34,7 @@ _WHY_OPEN: dict[Measure, str] = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Judgement(SparseRecord):
+class Judgement(Record):
     """The verdict on one requirement for one controller, and its grounds."""
 
     requirement: str

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-from situated.core.component import Component, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError
+from situated.core.fields import numeric
 from situated.core.interrupts import raise_if_interrupted
 from situated.core.limits import MOST_WORKERS
 from situated.core.paths import resolve_user_path

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from situated.analysis.requirements import Share
-from situated.core.component import Component, numeric
+from situated.core.component import Component
+from situated.core.fields import numeric
 from situated.core.notices import warn
 from situated.core.paths import resolve_user_path
 from situated.core.writing import scratch_folder

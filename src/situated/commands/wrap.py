@@ -13,8 +13,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from situated.core.component import ChannelsOrNone, Component, is_number, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError
+from situated.core.fields import ChannelsOrNone, is_number
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.paths import resolve_user_path

@@ -12,8 +12,8 @@ from pydantic import model_validator
 
 from situated.controllers.wiring import Wiring, parse_wiring
 from situated.core.arrays import Floats, State, broadcast_to_channels
-from situated.core.component import PerChannel, StepCount, numeric
 from situated.core.errors import InputError
+from situated.core.fields import PerChannel, StepCount, numeric
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_COMMANDS_IN_A_CHUNK
 from situated.core.signals import Signal

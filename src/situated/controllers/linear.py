@@ -6,8 +6,8 @@ import numpy as np
 
 from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State
-from situated.core.component import Matrix
 from situated.core.errors import InputError
+from situated.core.fields import Matrix
 from situated.core.lanes import Lanes
 from situated.core.products import multiply_lanes
 

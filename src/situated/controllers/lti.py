@@ -8,8 +8,8 @@ from pydantic import model_validator
 
 from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State
-from situated.core.component import Matrix, PerChannel, Period
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import Matrix, PerChannel, Period
 from situated.core.lanes import Lanes
 from situated.core.products import multiply_lanes
 from situated.core.systems import (

@@ -7,8 +7,9 @@ from typing import Annotated
 import numpy as np
 
 from situated.core.arrays import Floats, broadcast_to_channels
-from situated.core.component import Component, NonNegative, PerChannel, Sizes, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import NonNegative, PerChannel, Sizes, numeric
 from situated.core.structure import Leaf
 
 

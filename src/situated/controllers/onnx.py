@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from situated.controllers.base import Controller, Plant, Policy
-from situated.core.component import FieldCheck
 from situated.core.errors import needs_extra
+from situated.core.fields import FieldCheck
 from situated.usercode.loading import UserCode
 
 

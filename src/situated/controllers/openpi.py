@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal
 from urllib.parse import SplitResult, urlsplit
 
 from situated.controllers.base import Controller, Plant, Policy
-from situated.core.component import Channels, FieldCheck, numeric
 from situated.core.errors import InputError, needs_extra
+from situated.core.fields import Channels, FieldCheck, numeric
 from situated.core.limits import DEEPEST_NESTING
 from situated.usercode.loading import UserCode
 

@@ -9,8 +9,8 @@ from situated.controllers.base import Plant, Policy, Regulator
 from situated.controllers.bounds import fit_bounds, is_pair_of_numbers, list_pairs
 from situated.controllers.proportional import check_one_command_per_reading
 from situated.core.arrays import Floats, State, broadcast_to_channels
-from situated.core.component import FieldCheck, PerChannel, Period, Sizes
 from situated.core.errors import InputError
+from situated.core.fields import FieldCheck, PerChannel, Period, Sizes
 from situated.core.jit import kernel
 from situated.core.lanes import Lanes
 

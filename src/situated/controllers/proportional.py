@@ -4,8 +4,8 @@ from typing import Literal
 
 from situated.controllers.base import Plant, Policy, Regulator
 from situated.core.arrays import Floats, State, broadcast_to_channels
-from situated.core.component import PerChannel
 from situated.core.errors import InputError
+from situated.core.fields import PerChannel
 from situated.core.lanes import Lanes
 
 

@@ -12,8 +12,8 @@ from situated.controllers.base import Controller, Plant, Policy
 from situated.controllers.batched import Batched, BatchInstance
 from situated.controllers.instances import COPIES_BYTES, InstancePool, UsersPolicy, owner_of
 from situated.controllers.per_episode import PerEpisode
-from situated.core.component import Entry, FileNames
 from situated.core.errors import InputError
+from situated.core.fields import Entry, FileNames
 from situated.core.fingerprint import object_size
 from situated.core.text import format_value
 from situated.usercode.batched import has_explicit_state

@@ -6,8 +6,8 @@ from io import StringIO
 from typing import Annotated, Any, Literal
 
 from situated.controllers.base import Controller, Plant, Policy
-from situated.core.component import FieldCheck
 from situated.core.errors import needs_extra
+from situated.core.fields import FieldCheck
 from situated.usercode.loading import UserCode
 
 _NORMALIZE = "a file's name, or false"

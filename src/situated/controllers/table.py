@@ -6,8 +6,8 @@ import numpy as np
 
 from situated.controllers.base import Controller, Plant, Policy
 from situated.core.arrays import Floats, State
-from situated.core.component import SymbolMap
 from situated.core.errors import InputError, format_list
+from situated.core.fields import SymbolMap
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
 

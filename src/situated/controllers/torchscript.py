@@ -3,8 +3,8 @@
 from typing import Annotated, Literal
 
 from situated.controllers.base import Controller, Plant, Policy
-from situated.core.component import numeric
 from situated.core.errors import InputError, needs_extra
+from situated.core.fields import numeric
 from situated.usercode.loading import UserCode
 
 

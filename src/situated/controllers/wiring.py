@@ -9,18 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import model_validator
 
 from situated.controllers.bounds import is_pair_of_numbers, list_pairs
-from situated.core.component import (
-    Channels,
-    Component,
-    FieldCheck,
-    Names,
-    PerChannel,
-    Period,
-    is_number,
-    numeric,
-    parse,
-)
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, unknown_name_error
+from situated.core.fields import Channels, FieldCheck, Names, PerChannel, Period, is_number, numeric
 from situated.core.limits import MOST_STEPS
 from situated.core.robot import BASE_LINEAR_VELOCITY
 from situated.core.times import convert_to_seconds

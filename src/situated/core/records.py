@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import field, fields
+from enum import Enum
 from functools import cache
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Final, Literal, NamedTuple, TypeVar
 
 from pydantic import TypeAdapter, model_validator
 
@@ -13,6 +14,19 @@ Json = dict[str, Any]
 """A record as users get it, and as evidence stores it."""
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
+
+
+class Omitted(Enum):
+    """The type of `OMITTED`, which is false as None is."""
+
+    KEY = "omitted"
+
+    def __bool__(self) -> Literal[False]:
+        return False
+
+
+OMITTED: Final = Omitted.KEY
+"""The value of a field that does not apply, where None would mean that it applies and has no value."""
 
 
 def optional(*, key: str | None = None) -> Any:
@@ -59,11 +73,11 @@ class Record:
     """The base of each dataclass that becomes JSON. Its keys come in the order of its fields."""
 
     def to_json(self) -> Json:
-        """Give its keys and values, with records as dicts and tuples as lists."""
+        """Give its keys and values, with records as dicts and tuples as lists. An `OMITTED` field has no key."""
         keys: Json = {}
         for layout in _layouts(type(self)):
             value = getattr(self, layout.name)
-            if layout.is_optional and value is None:
+            if value is OMITTED or (layout.is_optional and value is None):
                 continue
             if layout.is_inline:
                 keys.update(as_json(value))

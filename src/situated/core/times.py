@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, get_args
 
-from situated.core.component import C, Component, FieldCheck, Table, as_table, parse_kind
+from situated.core.component import C, Component, Table, as_table, parse_kind
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import FieldCheck
 from situated.core.limits import MOST_STEPS
 from situated.core.text import format_count, format_value, truncate
 

@@ -4,9 +4,8 @@ That order is by controller, arm, task and seed. An episode's **position** is it
 of the seeds. A **span** is a range of positions.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,6 +14,7 @@ from situated.core.arrays import Ints
 from situated.core.errors import InputError, format_list, unknown_name_error
 from situated.evidence.format import LEDGER, MANIFEST, Block, EpisodeKey, count_seeds_by_arm, decode_seeds
 from situated.evidence.ledger import find_miscounts
+from situated.evidence.lines import Holds
 from situated.evidence.store import Store
 
 
@@ -174,7 +174,7 @@ class EpisodeIndex(Store):
         position = self.span(key.controller, key.arm).start + self._place_in_arm(key.task, key.seed)
         return range(position, position + 1)
 
-    def extents_of(self, holds: Mapping[str, Any]) -> tuple[Ints, Ints]:
+    def extents_of(self, holds: Holds) -> tuple[Ints, Ints]:
         """Give the first and the last position on each arm of a chunk, from the `Holds` of its line in the ledger."""
         block = self.blocks[holds["block"]]
         first, stop = holds["episodes"]

@@ -7,14 +7,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from typing_extensions import TypedDict
 
+from situated.core.component import Table
 from situated.core.outputs import BaseSpeeds, LinearOutput, OutputMap
 from situated.core.records import from_json
 from situated.core.robot import STOCK_QUANTITIES, Drawing, FreeBase, RobotSpec
 from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 
-Table = dict[str, Any]
-"""A table of a study, with the keys that the user's file has."""
 Fingerprint = dict[str, str]
 """The hash of each file or piece of code that something depends on, by its name."""
 

@@ -54,8 +54,8 @@ def _processor() -> str:
     return " ".join([model, *sorted(_INSTRUCTION_SETS.intersection(features))])
 
 
-def describe_environment() -> Any:
-    """Describe this machine, as an `Environment`."""
+def describe_environment() -> Environment:
+    """Describe this machine."""
     libraries = {"python": platform.python_version()}
     for name in (*_LIBRARIES, *_OPTIONAL_LIBRARIES):
         if installed := _version(name):

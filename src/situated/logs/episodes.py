@@ -14,7 +14,7 @@ from situated.logs.layout import Layout
 from situated.logs.roles import ENDING_ROLES
 from situated.logs.steps import make_steps
 from situated.scoring.outcomes import OUTCOMES
-from situated.scoring.rescoring import BLANK_HELP, GAP, UNSAID
+from situated.scoring.reasons import BLANK_HELP, GAP, UNSAID
 
 BLANK_FLAG = "a flag that decides it is blank. If blank means no, declare log.blank_is_no = true"
 

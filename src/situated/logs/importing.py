@@ -23,7 +23,7 @@ from situated.logs.finding import Logs
 from situated.logs.gaps import with_gaps
 from situated.logs.layout import Layout
 from situated.logs.spool import Spool
-from situated.scoring import rescoring
+from situated.scoring import reasons, rescoring
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.metrics.sources import Sources
 from situated.scoring.outcomes import score
@@ -152,7 +152,7 @@ class _Scorer:
             facts, has_no_step & needs.termination, "it has one row, and so no step to survive"
         )
         lacks_a_value = rule.has_unknown_metric() | (rule.succeeded().is_null() & (needs.entry is None))
-        facts = rescoring.mark_undecided(facts, lacks_a_value & (pl.col("end") != "diverged"), rescoring.MISSING)
+        facts = rescoring.mark_undecided(facts, lacks_a_value & (pl.col("end") != "diverged"), reasons.MISSING)
         return rescoring.with_open_help(facts, steps, rule, why_help_is_unknown(self._layout))
 
 
@@ -184,9 +184,9 @@ def _score_buckets(
 
 def _unscore_partial_trials(episodes: pl.DataFrame, outlines: pl.DataFrame, study: LogStudy) -> pl.DataFrame:
     """Take the outcome and the metrics from each episode that is no whole trial."""
-    reasons = trials.find_unscorable(episodes.hstack(outlines), study.layout)
-    episodes = episodes.with_columns(undecided=pl.coalesce(reasons, "undecided"))
-    episodes = rescoring.without_metrics(episodes, study.rule, pl.lit(reasons.is_not_null()))
+    why_unscorable = trials.find_unscorable(episodes.hstack(outlines), study.layout)
+    episodes = episodes.with_columns(undecided=pl.coalesce(why_unscorable, "undecided"))
+    episodes = rescoring.without_metrics(episodes, study.rule, pl.lit(why_unscorable.is_not_null()))
     return score(episodes, study.rule)
 
 

@@ -5,17 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import (
-    Component,
-    Count,
-    FieldCheck,
-    StepNumber,
-    is_number,
-    numeric,
-    parse,
-    schema_of_one_or_more,
-)
+from situated.core.component import Component, parse
 from situated.core.errors import InputError
+from situated.core.fields import Count, FieldCheck, StepNumber, is_number, numeric, schema_of_one_or_more
 from situated.core.times import parse_seconds
 from situated.logs.periods import GAP_IN_PERIODS
 from situated.logs.roles import ENDING_ROLES, EVENT_ROLES, FILE, IDENTIFYING_ROLES, KIND_OF_ROLE, Kind, Wanted

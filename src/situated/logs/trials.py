@@ -6,7 +6,7 @@ That shows only beside all of the others, so each episode is first cut down to a
 import polars as pl
 
 from situated.logs.layout import Layout
-from situated.scoring import rescoring
+from situated.scoring import reasons
 from situated.scoring.outcomes import SUCCEEDED
 from situated.scoring.rule import Rule
 
@@ -90,18 +90,18 @@ def find_unscorable(episodes: pl.DataFrame, layout: Layout) -> pl.Series:
     """Say why no rule can score each scored episode, from its outline. It is null for one that is a whole trial."""
     is_open_ended = pl.col("end") == "logged"
     causes = [
-        (pl.col("is_unread"), rescoring.UNREAD),
-        (pl.col("is_lost"), rescoring.NO_ROWS),
-        (pl.col("is_commented"), rescoring.COMMENTED),
-        (pl.col("is_reset"), rescoring.RESET),
+        (pl.col("is_unread"), reasons.UNREAD),
+        (pl.col("is_lost"), reasons.NO_ROWS),
+        (pl.col("is_commented"), reasons.COMMENTED),
+        (pl.col("is_reset"), reasons.RESET),
     ]
     if not (layout.repeats or layout.end):
-        causes.append((_is_copy(), rescoring.COPY))
+        causes.append((_is_copy(), reasons.COPY))
     if not layout.complete:
-        causes.append((pl.col("is_cut") | (pl.col("lacks_end") & is_open_ended), rescoring.CUT_OFF))
+        causes.append((pl.col("is_cut") | (pl.col("lacks_end") & is_open_ended), reasons.CUT_OFF))
     if not (layout.complete or layout.end):
-        causes.append(((pl.col("steps") == 0) & (is_open_ended | SUCCEEDED), rescoring.ONE_ROW))
-        causes.append((pl.col("lacks_start") | _begins_late(layout), rescoring.LATE))
+        causes.append(((pl.col("steps") == 0) & (is_open_ended | SUCCEEDED), reasons.ONE_ROW))
+        causes.append((pl.col("lacks_start") | _begins_late(layout), reasons.LATE))
     first_reason = pl.coalesce(pl.when(applies).then(pl.lit(reason)) for applies, reason in causes)
     return episodes.select(first_reason).to_series()
 

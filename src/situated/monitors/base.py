@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import StepNumber, numeric
+from situated.core.fields import StepNumber, numeric
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
 from situated.usercode.part import Part

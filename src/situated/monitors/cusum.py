@@ -6,7 +6,7 @@ import numpy as np
 
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats, Mask, State, broadcast_to_channels
-from situated.core.component import Sizes
+from situated.core.fields import Sizes
 from situated.core.lanes import Lanes
 from situated.monitors.base import Signals
 from situated.monitors.innovation import Innovation

@@ -7,8 +7,8 @@ from pydantic import model_validator
 
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State, broadcast_to_channels
-from situated.core.component import Channels, Matrix, PerChannel, numeric
 from situated.core.errors import InputError
+from situated.core.fields import Channels, Matrix, PerChannel, numeric
 from situated.core.lanes import Lanes
 from situated.monitors.base import Monitor, SignalName, Signals
 from situated.usercode.loading import UserCode

@@ -8,8 +8,9 @@ import numpy as np
 from situated.controllers import CONTROLLERS
 from situated.controllers.base import Controller
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import SignalValue, StepCount, numeric, parse_kind
+from situated.core.component import parse_kind
 from situated.core.errors import InputError, unknown_name_error
+from situated.core.fields import SignalValue, StepCount, numeric
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_DELAY, MOST_STEPS
 from situated.core.signals import Signal

@@ -7,7 +7,7 @@ import numpy as np
 
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State
-from situated.core.component import FieldCheck
+from situated.core.fields import FieldCheck
 from situated.core.keyed import MONITOR_STREAM
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal, vector_signal

@@ -6,7 +6,7 @@ import numpy as np
 
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats, State, broadcast_to_channels
-from situated.core.component import Channels, PerChannel
+from situated.core.fields import Channels, PerChannel
 from situated.core.lanes import Lanes
 from situated.monitors.base import Monitor, Signals
 from situated.usercode.loading import UserCode

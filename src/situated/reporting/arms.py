@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from situated.analysis.overview import ArmResult
 from situated.analysis.stats.terms import Interval
-from situated.core.component import is_number
+from situated.core.fields import is_number
 from situated.core.text import format_count, format_value, make_value_formatter
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Heading, Table

@@ -5,7 +5,7 @@ from string import Formatter
 from typing import Any, NamedTuple
 
 from situated.analysis.stacks import KEYS_OF_EVERY_STAGE
-from situated.core.component import is_number
+from situated.core.fields import is_number
 from situated.core.text import format_value, truncate
 
 Table = Mapping[str, Any]

@@ -6,7 +6,8 @@ from typing import Any, Self
 import polars as pl
 from pydantic import model_validator
 
-from situated.core.component import Component, Number
+from situated.core.component import Component
+from situated.core.fields import Number
 
 _ROUNDING = 1e-15
 """Each bound is widened by this share of its size, so that 3 steps of 0.1 s meet 0.3 s."""

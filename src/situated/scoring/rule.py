@@ -11,8 +11,9 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import polars as pl
 from pydantic import PrivateAttr
 
-from situated.core.component import Channels, ChannelsOrNone, Component, PerChannel, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
+from situated.core.fields import Channels, ChannelsOrNone, PerChannel
 from situated.core.spec import WorldSpec
 from situated.evidence.format import METRIC_VALUES
 from situated.scoring.error import Needs

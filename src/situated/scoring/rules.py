@@ -7,8 +7,9 @@ from typing import Any, Literal, Self
 import polars as pl
 from pydantic import model_validator
 
-from situated.core.component import Entry, NonNegative, Number, StepCount, index_by_kind
+from situated.core.component import index_by_kind
 from situated.core.errors import InputError
+from situated.core.fields import Entry, NonNegative, Number, StepCount
 from situated.core.limits import MOST_METRICS
 from situated.core.text import format_value
 from situated.core.times import Clock, parse_timed

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Channels, FieldCheck, StepCount, is_number
+from situated.core.fields import Channels, FieldCheck, StepCount, is_number
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.stages.site import Site

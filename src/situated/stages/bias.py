@@ -3,7 +3,7 @@
 from typing import Literal
 
 from situated.core.arrays import Floats, State
-from situated.core.component import PerChannel
+from situated.core.fields import PerChannel
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage
 from situated.stages.site import Site

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import FieldCheck, NonNegative, is_number, numeric, schema_of_one_or_more
+from situated.core.fields import FieldCheck, NonNegative, is_number, numeric, schema_of_one_or_more
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.stages.image import ImageStage, LightStage

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Shares, SignalValue
 from situated.core.errors import InputError
+from situated.core.fields import Shares, SignalValue
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage, in_window

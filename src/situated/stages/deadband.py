@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Sizes
+from situated.core.fields import Sizes
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage
 from situated.stages.site import Site

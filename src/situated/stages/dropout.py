@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Shares, numeric
 from situated.core.errors import InputError
+from situated.core.fields import Shares, numeric
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.core.text import format_value

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Number
 from situated.core.errors import InputError
+from situated.core.fields import Number
 from situated.core.lanes import Lanes
 from situated.core.pictures import as_pictures, may_be_a_picture
 from situated.core.structure import Leaf

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from situated.core.arrays import Floats, State
-from situated.core.component import FieldCheck, is_number
+from situated.core.fields import FieldCheck, is_number
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 

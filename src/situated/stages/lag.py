@@ -6,8 +6,8 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Shares, Sizes
 from situated.core.errors import InputError
+from situated.core.fields import Shares, Sizes
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage
 from situated.stages.site import Site

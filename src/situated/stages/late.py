@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, State
-from situated.core.component import SignalValue, Sizes, numeric
 from situated.core.errors import InputError, unknown_name_error
+from situated.core.fields import SignalValue, Sizes, numeric
 from situated.core.limits import MOST_DELAY
 from situated.core.text import format_value
 from situated.stages.base import Stage

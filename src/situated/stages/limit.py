@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import numeric
 from situated.core.errors import InputError
+from situated.core.fields import numeric
 from situated.core.lanes import Lanes
 from situated.core.text import format_value
 from situated.stages.base import SignalStage

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, State
-from situated.core.component import Sizes
+from situated.core.fields import Sizes
 from situated.core.jit import kernel, kernel_helper
 from situated.core.keyed import add_normal
 from situated.core.lanes import Lanes

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import FieldCheck, is_number
 from situated.core.errors import InputError, format_list, unknown_name_error
+from situated.core.fields import FieldCheck, is_number
 from situated.core.text import format_value, truncate
 from situated.stages.base import WorldStage
 from situated.stages.site import Site

@@ -7,8 +7,8 @@ from typing import Annotated, Any, ClassVar, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import FieldCheck, PerChannel, StepCount, is_number, schema_of_one_or_more
 from situated.core.errors import InputError
+from situated.core.fields import FieldCheck, PerChannel, StepCount, is_number, schema_of_one_or_more
 from situated.core.keyed import draw_uniforms
 from situated.core.lanes import Lanes
 from situated.stages.base import NEVER, WorldStage

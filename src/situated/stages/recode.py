@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import SymbolMap
 from situated.core.errors import InputError
+from situated.core.fields import SymbolMap
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage
 from situated.stages.site import Site

@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import Matrix, numeric
 from situated.core.errors import InputError
+from situated.core.fields import Matrix, numeric
 from situated.core.lanes import Lanes
 from situated.core.text import format_value, truncate
 from situated.stages.base import SignalStage

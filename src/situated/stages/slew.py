@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, State
-from situated.core.component import numeric
+from situated.core.fields import numeric
 from situated.core.lanes import Lanes
 from situated.stages.base import SignalStage, initial_output
 from situated.stages.site import Site

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from situated.analysis.requirements import parse_requirements
-from situated.core.component import Component, StepCount, Table, numeric, parse, parse_kind
+from situated.core.component import Component, Table, parse, parse_kind
 from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
+from situated.core.fields import StepCount, numeric
 from situated.core.times import Clock, ProvisionalClock, is_time
 from situated.evidence.format import encode_seeds
 from situated.scoring.rule import Rule

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import Component, Table, numeric, parse
+from situated.core.component import Component, Table, parse
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import numeric
 from situated.study.changes import check_path, is_part
 
 RangeEnd = Annotated[float, numeric(least=-1e100, most=1e100)]

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import model_validator
 
 from situated.core.arrays import Floats
-from situated.core.component import Component, PerChannel, Sizes, Table, numeric, parse
+from situated.core.component import Component, Table, parse
 from situated.core.errors import InputError
+from situated.core.fields import PerChannel, Sizes, numeric
 from situated.core.keyed import stream_keys
 from situated.core.limits import MOST_ARMS
 from situated.core.text import format_value, truncate

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from situated.core.component import Component, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError
+from situated.core.fields import numeric
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.text import format_value, truncate
 

@@ -8,8 +8,9 @@ import numpy as np
 from pydantic import Field
 
 from situated.core.arrays import Ints
-from situated.core.component import Component, Number, is_number, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.fields import Number, is_number, numeric
 
 MOST_PROBES = 8
 FEWEST_CLASSES = 25

@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from situated.core.component import Component, Entry, FileNames, as_table
+from situated.core.component import Component, as_table
+from situated.core.fields import Entry, FileNames
 from situated.core.fingerprint import object_hash
 from situated.usercode.loading import UserCode
 

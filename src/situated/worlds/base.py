@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import ChannelsOrNone, Component, StepCount, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.fields import ChannelsOrNone, StepCount
 from situated.core.lanes import Lanes
 from situated.core.spec import WorldSpec
 from situated.core.text import format_count

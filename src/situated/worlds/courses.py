@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.core.arrays import State, broadcast_to_channels
-from situated.core.component import PerChannel
 from situated.core.errors import prefix_errors
+from situated.core.fields import PerChannel
 from situated.core.lanes import Lanes
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Task

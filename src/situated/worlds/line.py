@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import model_validator
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import numeric
+from situated.core.fields import numeric
 from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 from situated.core.spec import WorldSpec

@@ -9,8 +9,8 @@ from typing import Any, Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Matrix, PerChannel, Period
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import Matrix, PerChannel, Period
 from situated.core.lanes import Lanes
 from situated.core.outputs import LinearOutput
 from situated.core.signals import vector_signal

@@ -6,8 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from situated.core.arrays import Floats, Ints, Mask, State
-from situated.core.component import Component, Count, Entry, FileNames, Period, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError
+from situated.core.fields import Count, Entry, FileNames, Period
 from situated.core.keyed import WORLD_STREAM
 from situated.core.lanes import Lanes
 from situated.core.signals import WrongShape, vector_signal

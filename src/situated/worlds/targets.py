@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 
 from situated.core.arrays import Floats, Ints, broadcast_to_channels
-from situated.core.component import Component, FieldCheck, PerChannel, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import FieldCheck, PerChannel, numeric
 from situated.core.times import parse_seconds
 from situated.usercode.loading import UserCode
 

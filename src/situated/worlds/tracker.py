@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import Number
+from situated.core.fields import Number
 from situated.core.lanes import Lanes
 from situated.core.signals import vector_signal
 from situated.core.spec import WorldSpec

@@ -19,8 +19,9 @@ from situated.commands.calibrate.answer import Calibration
 from situated.commands.calibrate.claims import WATCHED, nuisance_intervals, tasks_together
 from situated.controllers.base import Plant
 from situated.core.arrays import Floats
-from situated.core.component import Component, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.fields import numeric
 from situated.core.writing import scratch_folder
 from situated.engine.plan.plan import planning
 from situated.engine.plan.repeatability import probe_repeatability

@@ -22,8 +22,9 @@ from situated.analysis.step_lenses import (
 )
 from situated.commands.compare.gate import RATE_MARGIN
 from situated.core.arrays import Ints
-from situated.core.component import Component, NonNegative, numeric
+from situated.core.component import Component
 from situated.core.errors import InputError
+from situated.core.fields import NonNegative, numeric
 from situated.core.records import as_json
 from situated.evidence.derived import split_steps
 from situated.evidence.reader import Evidence

@@ -8,8 +8,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from situated.core.component import Component, numeric
+from situated.core.component import Component
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import numeric
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import find_value_spacing

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from situated.analysis.metrics import find_broken_limits
-from situated.analysis.omitted import OMITTED
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import is_topped_up, shares_seeds
 from situated.analysis.stats.shares import Tally
 from situated.analysis.verdicts import judge
 from situated.core.errors import InputError
-from situated.core.records import as_json
+from situated.core.records import OMITTED, as_json
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal
 from situated.runs.rounds import Rounds

@@ -14,8 +14,9 @@ from situated.commands.result import Result, as_result
 from situated.commands.transfer.population import Population, population_of, tasks_of, trace_rows
 from situated.commands.transfer.predictor import Predictor, described, signature
 from situated.commands.transfer.traces import stacked
-from situated.core.component import Component, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.fields import numeric
 from situated.core.notices import warn
 from situated.evidence.places import differ_in_hidden_folders
 from situated.evidence.reader import Evidence

@@ -5,8 +5,9 @@ from typing import Any
 
 from situated.commands.scan.catalogue import Entry, list_built_in_faults
 from situated.commands.scan.lines import FaultLine
-from situated.core.component import is_number, parse
+from situated.core.component import parse
 from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
+from situated.core.fields import is_number
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal, find_value_spacing

@@ -31,7 +31,7 @@ from situated.evidence.origin import describe_origin
 from situated.evidence.public import resolve_routes
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer
-from situated.scoring import rescoring
+from situated.scoring import reasons, rescoring
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.scoring.metrics.kinds import UserMetric
 from situated.scoring.metrics.sources import Sources
@@ -44,14 +44,14 @@ from situated.study.scoring import Scoring
 
 _TWIN_COLUMNS = [f"twin_{name}" for name in TWIN_FACTS]
 _OF_THE_RULE = [
-    rescoring.NO_STEPS,
-    rescoring.NO_STEPS_TO_MEASURE,
-    rescoring.STOPPED,
-    rescoring.MISSING,
-    rescoring.UNSAID,
-    rescoring.BLANK_HELP,
+    reasons.NO_STEPS,
+    reasons.NO_STEPS_TO_MEASURE,
+    reasons.STOPPED,
+    reasons.MISSING,
+    reasons.UNSAID,
+    reasons.BLANK_HELP,
     TRUNCATED,
-    rescoring.SHORT,
+    reasons.SHORT,
 ]
 
 
@@ -245,11 +245,11 @@ def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], UserFunctio
         )
         episodes = own_rule.answer(episodes, steps)
         lacks = ~pl.int_range(pl.len()).is_in(steps["row"].unique().to_list())
-        episodes = rescoring.mark_undecided(episodes, lacks & rule.has_unknown_metric(), rescoring.NO_STEPS_TO_MEASURE)
+        episodes = rescoring.mark_undecided(episodes, lacks & rule.has_unknown_metric(), reasons.NO_STEPS_TO_MEASURE)
         if source.log:
             episodes = rescoring.without_short_successes(episodes, rule, source.log.short)
         if source.study.log is not None:
-            why = rescoring.BLANK_HELP if "intervened" in source.study.log else rescoring.UNSAID
+            why = reasons.BLANK_HELP if "intervened" in source.study.log else reasons.UNSAID
             episodes = rescoring.with_open_help(episodes, steps, rule, why)
         episodes, steps = fill_columns(episodes, FACTS), to_stored_steps(steps)
         kept_samples += [] if stored.height else [fill_columns(steps, STEPS)]

@@ -17,8 +17,9 @@ from situated.commands.arguments import declared_study
 from situated.commands.result import Result
 from situated.commands.stored import stored_answer
 from situated.commands.verify.answer import Verification
-from situated.core.component import Component, numeric, parse
+from situated.core.component import Component, parse
 from situated.core.errors import DamagedEvidence, InputError, format_list
+from situated.core.fields import numeric
 from situated.core.notices import warn
 from situated.core.paths import format_path, resolve_user_path
 from situated.engine.plan.chunks import cut_into_chunks

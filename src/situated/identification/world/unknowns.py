@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from situated.core.component import is_number
 from situated.core.errors import InputError
+from situated.core.fields import is_number
 from situated.core.times import round_time
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import find_value_spacing

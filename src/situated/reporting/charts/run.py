@@ -11,7 +11,7 @@ from situated.analysis.alarms import TWINS
 from situated.analysis.arms import OutcomeCounts
 from situated.analysis.overview import ArmResult, RunOverview
 from situated.analysis.sweeps import Line, find_grid_lines, find_sweep_lines, make_line
-from situated.core.component import is_number
+from situated.core.fields import is_number
 from situated.core.text import format_value, make_value_formatter
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import TWINS_EXPLAINED

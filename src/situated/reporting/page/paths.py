@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from situated.analysis.overview import ArmResult, RunOverview, SweepResult, extent_of_success, sort_by_extent
-from situated.core.component import is_number
+from situated.core.fields import is_number
 from situated.evidence.reader import Evidence
 from situated.reporting.charts.run import by_controller, of
 from situated.reporting.elements import Box, Element

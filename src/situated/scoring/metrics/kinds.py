@@ -5,7 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from situated.core.component import Entry, index_by_kind
+from situated.core.component import index_by_kind
+from situated.core.fields import Entry
 from situated.core.text import format_value
 from situated.scoring.metrics.aggregates import Integral, Last, Max, Mean, Min, Offset, Rms
 from situated.scoring.metrics.named import NamedMetric, Reduction

@@ -14,8 +14,9 @@ import polars as pl
 from pydantic import model_validator
 
 from situated.core.arrays import Floats, Ints, State
-from situated.core.component import Channels, Component, StepCount, StepNumber
+from situated.core.component import Component
 from situated.core.errors import prefix_errors
+from situated.core.fields import Channels, StepCount, StepNumber
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
 from situated.core.text import format_value

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 
 from situated.core.arrays import Floats, Mask, State
-from situated.core.component import NonNegative
+from situated.core.fields import NonNegative
 from situated.core.jit import kernel, kernel_helper
 from situated.core.limits import MOST_STEPS
 from situated.scoring.metrics.base import NO_VALUE, Foresight

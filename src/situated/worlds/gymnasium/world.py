@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from situated.core.component import Entry, Period
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import Entry, Period
 from situated.core.text import format_value
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, Simulator, Task, World

@@ -6,8 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from situated.core.component import Entry, FieldCheck, PerChannel, Period, is_number, numeric, schema_of_one_or_more
 from situated.core.errors import InputError, prefix_errors
+from situated.core.fields import Entry, FieldCheck, PerChannel, Period, is_number, numeric, schema_of_one_or_more
 from situated.core.signals import vector_signal
 from situated.core.systems import coefficients_of, is_continuous, replace_system_by_keys
 from situated.core.times import Clock, convert_to_seconds

@@ -5,19 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import model_validator
 
-from situated.core.component import (
-    Component,
-    Count,
-    FieldCheck,
-    Names,
-    Number,
-    PerChannel,
-    Period,
-    Sizes,
-    is_number,
-    numeric,
-    parse,
-)
+from situated.core.component import Component, parse
+from situated.core.fields import Count, FieldCheck, Names, Number, PerChannel, Period, Sizes, is_number, numeric
 from situated.worlds.targets import Target
 
 

@@ -8,8 +8,8 @@ from situated.commands.identify.against.measured import Measured
 from situated.commands.identify.against.simulated import kind_of
 from situated.commands.identify.figures import value_of
 from situated.commands.identify.fitted import Fitted
-from situated.core.component import is_number
 from situated.core.errors import format_list
+from situated.core.fields import is_number
 from situated.evidence.format import encode
 from situated.evidence.reader import Evidence
 from situated.study.changes import Parts

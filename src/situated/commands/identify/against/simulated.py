@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.core.arrays import Floats
-from situated.core.component import is_number
 from situated.core.errors import InputError
+from situated.core.fields import is_number
 from situated.core.systems import StateSpace
 from situated.identification.ringing import Ringing, measure_ringing
 from situated.identification.uncertainty import Estimate

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from situated.core.component import is_number
 from situated.core.errors import InputError
+from situated.core.fields import is_number
 from situated.core.outputs import BaseSpeeds
 from situated.core.signals import vector_signal
 from situated.usercode.loading import UserCode
