@@ -224,7 +224,7 @@ Channels = Annotated[
     tuple[int | str, ...],
     FieldCheck(_check_channels, "channel indices or names", schema_of_one_or_more("integer", "string")),
 ]
-"""Some channels of a signal. `Signal.select` gives their indices."""
+"""Some channels of a signal. `Signal.select_channels` gives their indices."""
 ChannelsOrNone = Annotated[
     tuple[int | str, ...],
     FieldCheck(_check_channels_or_none, "channel indices or names", schema_of_one_or_more("integer", "string")),

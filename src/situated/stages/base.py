@@ -60,7 +60,7 @@ _Start = Annotated[
         _parse_start,
         "a step or a time, or { uniform = [first, last] }",
         {"type": ["integer", "string", "object"]},
-        timed=True,
+        counts_steps=True,
     ),
 ]
 
