@@ -7,6 +7,7 @@ import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.commands.scan.claims import failing_arm, failing_arms, scan_claims
+from situated.commands.scan.findings import ScanFindings
 from situated.commands.scan.sentences import (
     blind_spots,
     budget_lead,
@@ -46,7 +47,8 @@ _LEAST, _MOST = 0.1, 100
 _COLUMNS = ("path", "unit", "last_pass", "first_fail", "expected", "headroom", "has_effect")
 
 
-class Scan(StoredAnswer):
+class Scan(StoredAnswer[ScanFindings]):
+    findings_type = ScanFindings
     question, title, shows_outcomes = Question("scan"), "The margins", False
 
     @property

@@ -11,11 +11,21 @@ from situated.reporting.numbers import percent
 from situated.reporting.phrases import join_with_and
 
 
-def said(fault: Mapping[str, Any], value: float | None) -> str:
-    if fault["unit"] == "share" and value is not None:
+def format_level(value: float | None, unit: str) -> str:
+    """Write a fault's value with its unit, as in "20 ms", "1.5x" or "5%". No value is written as a dash."""
+    if value is None:
+        return "-"
+    if unit == "share":
         return f"{100 * value:.6g}%"
-    unit = "step" if (fault["unit"], value) == ("steps", 1) else fault["unit"]
-    return "-" if value is None else f"{value:.6g}{'' if unit in ('', 'x') else ' '}{unit}"
+    if unit in ("", "x"):
+        return f"{value:.6g}{unit}"
+    if unit == "steps" and value == 1:
+        return "1 step"
+    return f"{value:.6g} {unit}"
+
+
+def said(fault: Mapping[str, Any], value: float | None) -> str:
+    return format_level(value, fault["unit"])
 
 
 def times(fault: Mapping[str, Any]) -> str:
