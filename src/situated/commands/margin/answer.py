@@ -9,6 +9,7 @@ import polars as pl
 from situated.analysis.metrics import Spread
 from situated.analysis.summary import Summary
 from situated.commands.margin.claims import margin_claims
+from situated.commands.margin.findings import MarginFindings
 from situated.commands.margin.sentences import findings, map_caveat, said
 from situated.commands.margin.tables import VERDICTS, map_table, ticks, values_table
 from situated.evidence.beside import Question
@@ -53,7 +54,8 @@ class MarginKeys(TypedDict, total=False):
     does_not_establish: str
 
 
-class Margin(StoredAnswer):
+class Margin(StoredAnswer[MarginFindings]):
+    findings_type = MarginFindings
     question, title = Question("margin"), "The margin"
 
     def _ways(self) -> list[Mapping[str, Any]]:
