@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import situated
-from situated.cli.options import Changes, Everything, Json, Output, Overwrite, assigned, default_folder
+from situated.cli.options import Changes, Everything, Json, Output, Overwrite, default_folder, parse_changes
 from situated.cli.output import command, present
 
 
@@ -36,6 +36,12 @@ def identify(
     with command(json=json):
         folder = output or default_folder(logs[0].absolute().stem, "identified")
         answer = situated.identify(
-            logs, study, folder, fit=fit, against=against, set=assigned(changes), overwrite=overwrite
+            logs,
+            study,
+            folder,
+            fit=fit,
+            against=against,
+            set=parse_changes(changes),
+            overwrite=overwrite,
         )
         present(answer, json=json)

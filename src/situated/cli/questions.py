@@ -1,5 +1,6 @@
 """The commands that answer one question."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,13 +22,11 @@ from situated.cli.options import (
     Source,
     Workers,
     default_folder,
-    loaded,
+    load_study,
 )
-from situated.cli.output import command, present, whereabouts
+from situated.cli.output import command, describe_evidence, describe_page, present, try_writing_page
 from situated.core.errors import InputError
 from situated.core.notices import warn
-from situated.core.paths import format_path
-from situated.reporting.elements import Element, Paragraph
 
 if TYPE_CHECKING:
     from situated.reporting.answer import Charted, StoredAnswer
@@ -37,12 +36,28 @@ Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes t
 
 
 def _present_stored(answer: "StoredAnswer", *, json: bool, no_report: bool, everything: bool = False) -> None:
-    closing = whereabouts(answer["folder"], None if no_report else lambda: situated.report(answer))
+    """Write the page of an answer that is kept in evidence, unless none is wanted, and present the answer."""
+    closing = [describe_evidence(answer["folder"])]
+    if not no_report:
+        closing += try_writing_page(partial(situated.report, answer))
     present(answer, json=json, everything=everything, closing=closing)
 
 
-def _written(answer: "Charted", page: Path | None) -> Element:
-    return None if page is None else Paragraph(f"Report: {format_path(situated.report(answer, page))}")
+def _present_charted(answer: "Charted", page: Path | None, *, json: bool, everything: bool) -> None:
+    """Write the page of an answer that has no evidence, if `--report` names a file, and present the answer."""
+    closing = None
+    if page is not None:
+        closing = describe_page(situated.report(answer, page))
+    present(answer, json=json, everything=everything, closing=closing)
+
+
+def _pair_ranges(paths: list[str], starts: list[float], ends: list[float]) -> dict[str, tuple[float, float]]:
+    """Give each `--vary` its `--from` and its `--to`."""
+    are_distinct = len(set(paths)) == len(paths)
+    are_paired = len(paths) == len(starts) == len(ends)
+    if not (are_distinct and are_paired):
+        raise InputError("each --vary takes a path of its own, with one --from and one --to.")
+    return {path: (start, end) for path, start, end in zip(paths, starts, ends, strict=True)}
 
 
 def compare(
@@ -70,12 +85,22 @@ def compare(
     """
     with command(json=json):
         answer = situated.compare(
-            folder, first, second, controller=controller, versus=versus, against=against, margin=margin,
-            confidence=confidence, tolerance=tolerance, lenses=lens, replay=replay, stop_early=stop_early,
+            folder,
+            first,
+            second,
+            controller=controller,
+            versus=versus,
+            against=against,
+            margin=margin,
+            confidence=confidence,
+            tolerance=tolerance,
+            lenses=lens,
+            replay=replay,
+            stop_early=stop_early,
             fail_if=fail_if,
-        )  # fmt: skip
+        )
         warn(answer["warnings"])
-        present(answer, json=json, everything=everything, closing=_written(answer, page))
+        _present_charted(answer, page, json=json, everything=everything)
 
 
 def scan(
@@ -96,12 +121,20 @@ def scan(
 ) -> None:
     """Find every margin, the weakest, and a joint budget."""
     with command(json=json):
-        declared = loaded(study, changes)
+        declared = load_study(study, changes)
+        folder = output or default_folder(declared.name, "scan")
         answer = situated.scan(
-            declared, output or default_folder(declared.name, "scan"), at_least=at_least, only=only,
-            assisted=assisted, confidence=confidence, controller=controller, workers=workers, cluster=cluster,
+            declared,
+            folder,
+            at_least=at_least,
+            only=only,
+            assisted=assisted,
+            confidence=confidence,
+            controller=controller,
+            workers=workers,
+            cluster=cluster,
             overwrite=overwrite,
-        )  # fmt: skip
+        )
         _present_stored(answer, everything=everything, json=json, no_report=no_report)
 
 
@@ -129,15 +162,25 @@ def margin(
 ) -> None:
     """Find how far a number can go before it breaks."""
     with command(json=json):
-        if not len(set(vary)) == len(vary) == len(first) == len(last):
-            raise InputError("each --vary takes a path of its own, with one --from and one --to.")
-        declared = loaded(study, changes)
+        ranges = _pair_ranges(vary, first, last)
+        declared = load_study(study, changes)
+        folder = output or default_folder(declared.name, "margin")
         answer = situated.margin(
-            declared, dict(zip(vary, zip(first, last, strict=True), strict=True)),
-            output or default_folder(declared.name, "margin"), at_least=at_least, assisted=assisted,
-            confidence=confidence, points=points, step=step, controller=controller, workers=workers,
-            cluster=cluster, overwrite=overwrite, around=around, stop_early=stop_early,
-        )  # fmt: skip
+            declared,
+            ranges,
+            folder,
+            at_least=at_least,
+            assisted=assisted,
+            confidence=confidence,
+            points=points,
+            step=step,
+            controller=controller,
+            workers=workers,
+            cluster=cluster,
+            overwrite=overwrite,
+            around=around,
+            stop_early=stop_early,
+        )
         _present_stored(answer, everything=everything, json=json, no_report=no_report)
 
 
@@ -158,12 +201,20 @@ def blame(
 ) -> None:
     """Find which of an arm's changes broke it."""
     with command(json=json):
-        declared = loaded(study, changes)
+        declared = load_study(study, changes)
+        folder = output or default_folder(declared.name, f"blame {arm}")
         answer = situated.blame(
-            declared, arm, output or default_folder(declared.name, f"blame {arm}"), at_least=at_least,
-            assisted=assisted, orders=orders, controller=controller, workers=workers, cluster=cluster,
+            declared,
+            arm,
+            folder,
+            at_least=at_least,
+            assisted=assisted,
+            orders=orders,
+            controller=controller,
+            workers=workers,
+            cluster=cluster,
             overwrite=overwrite,
-        )  # fmt: skip
+        )
         _present_stored(answer, json=json, no_report=no_report)
 
 
@@ -182,7 +233,7 @@ def calibrate(
 ) -> None:
     """Set a monitor's threshold, and see what it buys."""
     with command(json=json):
-        declared = loaded(study, changes)
+        declared = load_study(study, changes)
         folder = output or default_folder(declared.name, "calibration")
         answer = situated.calibrate(
             declared,
@@ -209,7 +260,7 @@ def transfer(
 ) -> None:
     """Run the transfer experiment on a population."""
     with command(json=json):
-        declared = loaded(study, changes)
+        declared = load_study(study, changes)
         folder = output or default_folder(declared.name, "transfer")
         answer = situated.transfer(
             declared, folder, controller=controller, workers=workers, cluster=cluster, overwrite=overwrite
@@ -230,6 +281,9 @@ def predict(
 ) -> None:
     """Predict a new stack's success from a few probes."""
     with command(json=json):
-        new = probes if study is None and not probes.is_file() else situated.score(probes, study)
-        answer = situated.predict(population, new, arm=arm, controller=controller, confidence=confidence)
-        present(answer, json=json, everything=everything, closing=_written(answer, page))
+        probe_evidence: Path | situated.Result = probes
+        is_log = study is not None or probes.is_file()
+        if is_log:
+            probe_evidence = situated.score(probes, study)
+        answer = situated.predict(population, probe_evidence, arm=arm, controller=controller, confidence=confidence)
+        _present_charted(answer, page, json=json, everything=everything)

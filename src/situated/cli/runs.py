@@ -1,6 +1,5 @@
 """The commands that give the outcomes of a run."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -23,51 +22,73 @@ from situated.cli.options import (
     Overwrite,
     Source,
     Workers,
-    assigned,
     default_folder,
-    loaded,
+    load_study,
+    parse_changes,
 )
-from situated.cli.output import command, note, present, show_answer, whereabouts
+from situated.cli.output import command, describe_evidence, present, print_answer, try_writing_page
 from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES, InputError
-from situated.core.notices import warn
+from situated.core.notices import send_note, warn
 from situated.core.paths import resolve_user_path
 from situated.reporting.elements import Element
 
 if TYPE_CHECKING:
     from situated.commands.result import Result
-    from situated.commands.run.answer import Overview
+    from situated.commands.run.answer import Failures, Overview
 
 
 _FAILURES_LISTED = 20
-_GROUNDS = {
+"""By `show --failures`, without `--all` or `--json`."""
+_MEANING_OF_EXIT_CODE = {
     FAILED: "a requirement failed",
     INCONCLUSIVE: "a requirement is inconclusive",
     UNDECIDED_EPISODES: "some episodes ended in error or could not be scored",
 }
 
 
-def _forget(junit: Path | None) -> None:
-    """An earlier run's verdicts must not outlive a run that fails. Any other file is refused before the run."""
+def _remove_earlier_junit(junit: Path | None) -> None:
+    """Remove an earlier run's JUnit file, whose verdicts must not outlive a run that fails.
+
+    Any other kind of file in its place is refused, before the run.
+    """
     from situated.evidence.outputs import check_output
     from situated.evidence.own_files import JUNIT_FILE
 
-    if junit:
-        check_output(path := resolve_user_path(junit), JUNIT_FILE)
-        with suppress(OSError):
-            path.resolve().unlink()
+    if junit is None:
+        return
+    path = resolve_user_path(junit)
+    check_output(path, JUNIT_FILE)
+    with suppress(OSError):
+        path.resolve().unlink()
 
 
-def _closing(answer: "Overview", write_page: Callable[[], Path] | None = None) -> Element:
-    hint = " (show --failures reports every failed episode)" if answer.findings.failures else ""
-    return whereabouts(answer.findings.folder, write_page, hint)
+def _describe_run_evidence(answer: "Overview") -> Element:
+    """Give the closing line that says where a run's evidence is, and how to see any failures."""
+    hint = ""
+    if answer.findings.failures:
+        hint = " (show --failures reports every failed episode)"
+    return describe_evidence(answer.findings.folder, hint)
 
 
-def _present(result: "Result", junit: Path | None, *, json: bool, everything: bool, with_page: bool) -> None:
+def _present_result(result: "Result", junit: Path | None, *, json: bool, everything: bool, no_report: bool) -> None:
+    """Write a new result's page and JUnit file, if they are wanted, and present its answer."""
     answer = result._answer()
-    closing = _closing(answer, partial(result._write_report, overview=answer.findings) if with_page else None)
+    closing = [_describe_run_evidence(answer)]
+    if not no_report:
+        closing += try_writing_page(partial(result._write_report, overview=answer.findings))
     if junit:
         result.write_junit(junit)
     present(answer, json=json, everything=everything, closing=closing)
+
+
+def _report_failures(result: "Result", controller: str | None, arm: str | None, *, lists_all: bool) -> "Failures":
+    """Give the answer of `show --failures`."""
+    from situated.analysis.overview import list_failures
+    from situated.commands.run.answer import Failures
+
+    most = None if lists_all else _FAILURES_LISTED
+    listing = list_failures(result._evidence, controller, arm, most)
+    return Failures.of(listing, result._evidence)
 
 
 def run(
@@ -93,25 +114,34 @@ def run(
     with command(json=json):
         from situated.commands.run.running import names_a_run
 
-        _forget(junit)
-        declared = None if names_a_run(study) else loaded(study, changes)
+        _remove_earlier_junit(junit)
+        source: str | situated.Study
+        if names_a_run(study):
+            source = study
+            folder = output
+            further_changes = parse_changes(changes)  # `situated.run` refuses any, and says why.
+        else:
+            source = load_study(study, changes)
+            folder = output or default_folder(source.name)
+            further_changes = None
         result = situated.run(
-            declared or study,
-            output or (default_folder(declared.name) if declared else None),
-            set=None if declared else assigned(changes),
+            source,
+            folder,
+            set=further_changes,
             workers=workers,
             cluster=cluster,
             time_limit=time_limit,
             overwrite=overwrite,
             retry_errors=retry_errors,
         )
-        _present(result, junit, json=json, everything=everything, with_page=not no_report)
+        _present_result(result, junit, json=json, everything=everything, no_report=no_report)
 
 
 def check(study: Source, changes: Changes = None, json: Json = False) -> None:
     """Try a few episodes before a long run."""
     with command(json=json):
-        present(situated.check(loaded(study, changes)), json=json)
+        answer = situated.check(load_study(study, changes))
+        present(answer, json=json)
 
 
 def show(
@@ -125,28 +155,28 @@ def show(
 ) -> None:
     """Report on stored evidence."""
     with command(json=json):
-        from situated.analysis.overview import list_failures
-        from situated.commands.run.answer import Failures
-
-        _forget(junit)
+        _remove_earlier_junit(junit)
         result = situated.load(folder)
         warn(result.warnings)
         if arm is not None and not failures:
             raise InputError("--arm goes with --failures. Add that, or leave --arm out.")
-        whole = result._answer()
+
+        whole_run = result._answer()
         answer: Failures | Overview
-        closing: Element = None
         if failures:
-            most = None if everything or json else _FAILURES_LISTED
-            answer = Failures.of(list_failures(result._evidence, controller, arm, most), result._evidence)
+            answer = _report_failures(result, controller, arm, lists_all=everything or json)
+            closing = None
         else:
-            answer = whole if controller is None else result._answer(controller)
-            closing = _closing(answer)
+            answer = whole_run if controller is None else result._answer(controller)
+            closing = _describe_run_evidence(answer)
         if junit:
             result.write_junit(junit)
-        show_answer(answer, json=json, everything=everything, closing=closing)
-        if (code := whole.exit_code()) and (failures or code != answer.exit_code()):
-            note(f"The exit code is that of the whole run, in which {_GROUNDS[code]}.")
+        print_answer(answer, json=json, everything=everything, closing=closing)
+
+        # What is displayed never changes the exit code, so a code that the display does not explain gets a note.
+        code = whole_run.exit_code()
+        if code != 0 and (failures or code != answer.exit_code()):
+            send_note(f"The exit code is that of the whole run, in which {_MEANING_OF_EXIT_CODE[code]}.")
         raise typer.Exit(code)
 
 
@@ -165,7 +195,7 @@ def score(
 ) -> None:
     """Score your own log, or evidence by another rule."""
     with command(json=json):
-        _forget(junit)
+        _remove_earlier_junit(junit)
         folder = output or default_folder(logs[0].absolute().stem, "scored")
-        result = situated.score(logs, study, folder, set=assigned(changes), overwrite=overwrite)
-        _present(result, junit, json=json, everything=everything, with_page=not no_report)
+        result = situated.score(logs, study, folder, set=parse_changes(changes), overwrite=overwrite)
+        _present_result(result, junit, json=json, everything=everything, no_report=no_report)

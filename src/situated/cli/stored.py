@@ -7,14 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import situated
-from situated.cli.options import (
-    Changes,
-    Controller,
-    Everything,
-    Folder,
-    Json,
-    loaded,
-)
+from situated.cli.options import Changes, Controller, Everything, Folder, Json, load_study
 from situated.cli.output import answering, command, present, print_line
 from situated.core.errors import InputError
 from situated.core.paths import format_path
@@ -25,10 +18,13 @@ if TYPE_CHECKING:
 Moved = Annotated[str | None, Option("--study", metavar="STUDY", help="The study file, if it has moved.")]
 
 
-def _moved(study: str | None, changes: list[str] | None) -> "Study | None":
-    if changes and study is None:
+def _load_moved_study(study: str | None, changes: list[str] | None) -> "Study | None":
+    """Load the file that `--study` names, if it names one, with the changes that `--set` gives."""
+    if study is not None:
+        return load_study(study, changes)
+    if changes:
         raise InputError("--set changes the file given with --study. The evidence already holds the run's changes.")
-    return None if study is None else loaded(study, changes)
+    return None
 
 
 def report(
@@ -40,7 +36,10 @@ def report(
     """Write one HTML page that works offline."""
     with command(json=json):
         page = format_path(situated.report(folder, output, controller=controller))
-        print_line(dumps({"report": page})) if json else print_line(f"Wrote {page}")
+        if json:
+            print_line(dumps({"report": page}))
+        else:
+            print_line(f"Wrote {page}")
 
 
 def export(
@@ -56,10 +55,11 @@ def export(
             situated.export(folder, output, format=format, steps=steps, controller=controller)
             return
         result = situated.load(folder)
-        with answering() as out:
-            if (format or "").lower() == "parquet" and out.isatty():
+        is_parquet = format is not None and format.lower() == "parquet"
+        with answering() as stream:
+            if is_parquet and stream.isatty():
                 raise InputError("Parquet is not text. Name a file with -o.")
-            situated.export(result, out.buffer, format=format, steps=steps, controller=controller)
+            situated.export(result, stream.buffer, format=format, steps=steps, controller=controller)
 
 
 def verify(
@@ -76,7 +76,9 @@ def verify(
     Nothing that it names is imported, unless --rerun is given.
     """
     with command(json=json):
-        present(situated.verify(folder, rerun=rerun, study=_moved(study, changes)), json=json)
+        moved_study = _load_moved_study(study, changes)
+        answer = situated.verify(folder, rerun=rerun, study=moved_study)
+        present(answer, json=json)
 
 
 def replay(
@@ -96,8 +98,7 @@ def replay(
     For a video, or if its steps are not stored, it is run again, which imports the code that the evidence names.
     """
     with command(json=json):
-        result, moved = situated.load(folder), _moved(study, changes)
-        answer = situated.replay(
-            result, arm, seed, task=task, controller=controller, study=moved, video=video
-        )._answer()
-        present(answer, json=json, everything=everything)
+        result = situated.load(folder)
+        moved_study = _load_moved_study(study, changes)
+        episode = situated.replay(result, arm, seed, task=task, controller=controller, study=moved_study, video=video)
+        present(episode._answer(), json=json, everything=everything)
