@@ -1,8 +1,7 @@
 """A stack as a Gymnasium wrapper, which runs the very stages that a study runs."""
 
-import logging
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +11,11 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from situated.core.component import Table
 from situated.core.errors import InputError
 from situated.core.lanes import Lanes
 from situated.core.limits import MOST_STEPS
+from situated.core.notices import send_warning
 from situated.core.privacy import Privacy
 from situated.core.times import ProvisionalClock
 from situated.engine.loop.arm import BoundArm
@@ -22,172 +23,260 @@ from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.loop.circuit import Circuit
 from situated.engine.loop.policy import ConstantPolicy
 from situated.engine.loop.schedule import ActionSchedule
+from situated.engine.loop.step import Step
 from situated.engine.plan.binder import Binder
 from situated.engine.plan.readings import ReadingProbe
 from situated.engine.plan.warnings import warn_of_skipped_channels
 from situated.scoring.error import ErrorMeasure, Needs
 from situated.study.arms import Arm, convert_arms_to_steps, expand_arms, warn_of_idle_operators
 from situated.study.changes import apply_changes, flatten_changes
-from situated.study.sample import Sample, parse_sample
+from situated.study.sample import parse_sample
 from situated.usercode.loading import UserCode
 from situated.worlds.base import Setting, exclude_from_sensing
 from situated.worlds.gymnasium.making import list_time_limits
 from situated.worlds.gymnasium.world import open_environments
 
-_DISTRIBUTIONS = ("uniform", "log_uniform", "choice", "symbols")
+_DISTRIBUTION_KEYS = ("uniform", "log_uniform", "choice", "symbols")
+"""A table that has one of these keys is a distribution, as in `[sample]`."""
 _DRAWS_CHECKED = 8
+"""How many drawn stacks are checked when the wrapper is made, besides those at the ends of each range."""
+_TRIAL_SEED_LIMIT = 2**32
+_EPISODE_SEED_LIMIT = 2**63
+"""A lane's seed is an int64."""
 
 
-def _is_drawn(path: str, value: Any) -> bool:
-    """A stage draws its own start."""
-    return isinstance(value, dict) and bool(value.keys() & _DISTRIBUTIONS) and not path.endswith(".start")
-
-
-def _unpickled(env: bytes, *arguments: Any) -> "Situated":
-    return Situated(pickle.loads(env), *arguments)
-
-
-class _Raising(Lanes):
-    """Training code expects an exception where a study would record an error."""
+class _RaisingLanes(Lanes):
+    """Lanes that raise an exception where a study would record an error, as training code expects."""
 
     def fail(self, lane: int, reason: str) -> None:
         raise RuntimeError(reason)
 
 
-class _Resets(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Hands the caller's own seed and options to the environment, and keeps the info that it gives."""
+class _ResetRelay(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Hands the caller's own seed and options to the environment, and keeps the info that it gives.
+
+    The simulator stands between the caller's `reset` and the environment's, and passes on neither.
+    """
 
     arguments: dict[str, Any] | None = None
+    """Those of the caller's last `reset`. Until there is one, the simulator's own are used."""
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
-        reading, self.info = self.env.reset(**(self.arguments or arguments))
+        if self.arguments is not None:
+            arguments = self.arguments
+        reading, self.info = self.env.reset(**arguments)
         return reading, self.info
 
 
 class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """An environment behind a stack. It drives a `Circuit` of one lane, whose controller is the caller.
+
+    `situated.wrap` makes one, and explains the arguments.
+
+    Attributes:
+        random_stages: The paths of its stages that draw random numbers. A study that is given this environment
+            reads them.
+    """
+
     def __init__(
-        self, env: gymnasium.Env[Any, Any], stack: dict[str, Any], widen: bool, dt: float | None = None,
+        self,
+        env: gymnasium.Env[Any, Any],
+        stack: Table,
+        widen: bool,
+        dt: float | None = None,
         not_sensors: Sequence[int | str] | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         gymnasium.utils.RecordConstructorArgs.__init__(self, stack=stack, widen=widen, dt=dt, not_sensors=not_sensors)
         super().__init__(env)
-        self._arguments, changes = (stack, widen, dt, not_sensors), flatten_changes(stack)
-        self._fixed = [change for change in changes if not _is_drawn(*change)]
-        self._sample = parse_sample({"count": _DRAWS_CHECKED} | dict(own for own in changes if _is_drawn(*own)))
-        self._resets, self._seeds, self._code = _Resets(env), np.random.default_rng(), UserCode(Path.cwd())
-        drawn = (
-            [*self._sample.extremes(apply_changes({}, self._fixed)), *self._draws(self._sample)]
-            if self._sample.paths
-            else [{}]
-        )
-        arms = list(map(self._arm, drawn))
+        self._arguments = (stack, widen, dt, not_sensors)
+        changes = flatten_changes(stack)
+        self._fixed_changes = [(path, value) for path, value in changes if not _is_distribution(path, value)]
+        distributions = {path: value for path, value in changes if _is_distribution(path, value)}
+        self._sample = parse_sample({"count": _DRAWS_CHECKED} | distributions)
+        self._relay = _ResetRelay(env)
+        self._seed_generator = np.random.default_rng()
+        self._code = UserCode(Path.cwd())
+        self._circuit: Circuit | None = None
+
+        # Several draws are bound now, so that a range that cannot be run is refused before training starts.
+        arms = [self._make_arm(drawn) for drawn in self._list_draws_to_check()]
         if arms[0].stack.world_kwargs:
             raise InputError("world.kwargs cannot change an environment that is made already. Pass them to make().")
         with self._code:
-            seeds = [int(self._seeds.integers(2**32))]
-            setting = Setting(self._code, None if list_time_limits(env) else MOST_STEPS, seeds, as_wrapped=True)
-            self._world = world = open_environments(self._resets, lambda: self._resets, None, setting, dt)
-            exclude_from_sensing(world, not_sensors)
-            self._probe = ReadingProbe(world, seeds, sensors_are_declared=not_sensors is not None)
-            binder = self._binder()
-            bound_arms = [self._bound(arm, binder) for arm in arms]
-        self._agent, measure = ConstantPolicy(np.zeros(world.spec.command.width)), ErrorMeasure(Needs(), world.spec)
+            self._open_world(dt, not_sensors)
+            binder = self._make_binder()
+            bound_arms = [self._bind(arm, binder) for arm in arms]
+
+        spec = self._world.spec
+        self._agent = ConstantPolicy(np.zeros(spec.command.width))
         self._group = ArmGroup(
-            "agent", self._agent, ActionSchedule.of(world.spec.command), world, measure, bound_arms[:1]
+            controller="agent",
+            policy=self._agent,
+            schedule=ActionSchedule.of(spec.command),
+            world=self._world,
+            measure=ErrorMeasure(Needs(), spec),
+            arms=[bound_arms[0]],
         )
-        self._circuit: Circuit | None = None
         if widen and any(map(_may_leave_range, bound_arms)):
-            self.observation_space = _unbounded(env.observation_space)
+            self.observation_space = _widen_space(env.observation_space)
+
         stages = [bound for bound_arm in bound_arms for bound in bound_arm.stages]
-        warnings = [text for bound in stages for text in bound.stage.warnings(bound.site)]
-        warnings += warn_of_skipped_channels(binder)
         self.random_stages = frozenset(bound.site.path for bound in stages if bound.random)
-        for text in dict.fromkeys([*world.spec.warnings, *warnings, *warn_of_idle_operators(arms[:1])]):
-            logging.getLogger("situated").warning("%s", text)
+        warnings = list(spec.warnings)
+        for bound in stages:
+            warnings += bound.stage.warnings(bound.site)
+        warnings += warn_of_skipped_channels(binder)
+        warnings += warn_of_idle_operators([arms[0]])
+        for warning in dict.fromkeys(warnings):
+            send_warning(warning)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A copy has the environment's own parameters, and must be reset before it is stepped."""
-        import cloudpickle
+    def _open_world(self, dt: float | None, not_sensors: Sequence[int | str] | None) -> None:
+        """Try the environment, and make its simulator and the probe of its readings."""
+        seeds = [int(self._seed_generator.integers(_TRIAL_SEED_LIMIT))]
+        horizon = None if list_time_limits(self.env) else MOST_STEPS
+        setting = Setting(self._code, horizon, seeds, as_wrapped=True)
+        self._world = open_environments(self._relay, lambda: self._relay, None, setting, dt)
+        exclude_from_sensing(self._world, not_sensors)
+        self._probe = ReadingProbe(self._world, seeds, sensors_are_declared=not_sensors is not None)
 
-        with self._world.untuned():
-            return _unpickled, (cloudpickle.dumps(self.env), *self._arguments)
+    def _list_draws_to_check(self) -> list[Table]:
+        """List the drawn values, by path, of the stacks to check. A stack without distributions has one empty draw."""
+        if not self._sample.paths:
+            return [{}]
+        fixed_stack = apply_changes({}, self._fixed_changes)
+        return [*self._sample.extremes(fixed_stack), *self._sample.changes(fixed_stack)]
 
-    def _draws(self, sample: Sample) -> list[dict[str, Any]]:
-        return sample.changes(apply_changes({}, self._fixed))
+    def _draw(self, seed: int) -> Table:
+        """Draw one episode's value for each path that has a distribution."""
+        sample = replace(self._sample, count=1, seed=seed)
+        (drawn,) = sample.changes(apply_changes({}, self._fixed_changes))
+        return drawn
 
-    def _arm(self, drawn: Mapping[str, Any]) -> Arm:
-        return expand_arms(
-            "reference",
-            [*self._fixed, *drawn.items()],
-            {},
-            {},
-            {},
-            None,
-            self._code.folder,
-            ProvisionalClock(),
-            Privacy(),
-        )[0]
+    def _make_arm(self, drawn: Table) -> Arm:
+        """Validate the stack with some drawn values, as the only arm of a study."""
+        arms = expand_arms(
+            reference="reference",
+            stack=[*self._fixed_changes, *drawn.items()],
+            named={},
+            sweep={},
+            grid={},
+            sample=None,
+            folder=self._code.folder,
+            clock=ProvisionalClock(),
+            privacy=Privacy(),
+        )
+        return arms[0]
 
-    def _binder(self) -> Binder:
+    def _make_binder(self) -> Binder:
         return Binder(self._world, self._code, self._probe, Needs())
 
-    def _bound(self, arm: Arm, binder: Binder) -> BoundArm:
-        return binder.bind(convert_arms_to_steps([arm], lambda _: self._world.spec.clock)[0])
-
-    def close(self) -> None:
-        """This also gives the environment its own parameters back."""
-        self._group.world.close()
+    def _bind(self, arm: Arm, binder: Binder) -> BoundArm:
+        """Turn an arm's times into the environment's steps, and fit its stages to the channels."""
+        (arm_in_steps,) = convert_arms_to_steps([arm], lambda _: self._world.spec.clock)
+        return binder.bind(arm_in_steps)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        """With a seed, the stages draw what they would in that seed's episode of a study."""
-        if seed is not None:
-            self._seeds = np.random.default_rng([seed, 1])  # apart from the environment's own stream
-        key, zero, drawn = int(self._seeds.integers(2**63) if seed is None else seed % 2**63), np.zeros(1, np.int64), {}
+        """Start an episode. With a seed, the stages draw what they would in that seed's episode of a study."""
+        episode_seed = self._choose_episode_seed(seed)
+        drawn: Table = {}
         if self._sample.paths:
-            (drawn,) = self._draws(replace(self._sample, count=1, seed=key))
+            drawn = self._draw(episode_seed)
             with self._code:
-                self._group = replace(self._group, arms=[self._bound(self._arm(drawn), self._binder())])
-        self._resets.arguments = {"seed": seed, "options": options}
-        batch = EpisodeBatch(self._group, zero, zero, zero + key)
-        self._lanes = _Raising(batch.seeds, batch.tasks)
+                bound_arm = self._bind(self._make_arm(drawn), self._make_binder())
+            self._group = replace(self._group, arms=[bound_arm])
+
+        self._relay.arguments = {"seed": seed, "options": options}
+        zero = np.zeros(1, np.int64)
+        batch = EpisodeBatch(self._group, arms=zero, tasks=zero, seeds=zero + episode_seed)
+        self._lanes = _RaisingLanes(batch.seeds, batch.tasks)
         self._circuit = Circuit(batch, self._lanes)
         with np.errstate(all="ignore"):
-            return self._sense(self._circuit), self._resets.info | {"drawn": drawn} if drawn else self._resets.info
+            reading = self._sense(self._circuit)
+        info = self._relay.info
+        if drawn:
+            info = info | {"drawn": drawn}
+        return reading, info
 
-    def _sense(self, circuit: Circuit) -> Any:
-        self._sensed = circuit.sense()
-        return self._world.spec.reading.as_rows(self._sensed.observed)[0]
+    def _choose_episode_seed(self, seed: int | None) -> int:
+        """Give the seed of the stack's draws. A caller's seed also fixes those of the unseeded resets after it."""
+        if seed is None:
+            return int(self._seed_generator.integers(_EPISODE_SEED_LIMIT))
+        self._seed_generator = np.random.default_rng([seed, 1])  # The 1 keeps it apart from the environment's stream.
+        return int(seed % _EPISODE_SEED_LIMIT)
 
     @np.errstate(all="ignore")
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        """Send an action through the stack, and give the next reading. An operator's abort is a truncation."""
         if self._circuit is None:
             raise gymnasium.error.ResetNeeded("call reset() before step().")
         self._world.spec.command.write_row(action, self._agent.answer[None], 0)
-        step = self._circuit.act(self._sensed)
+        step = self._circuit.act(self._readings)
         self._lanes.step += 1
-        (reward, terminated, truncated, infos, *_), watched = step.transition, step.supervision
-        assert reward is not None and terminated is not None and truncated is not None and infos is not None
-        info = cast(dict[str, Any], infos[0]) if infos else {}  # it is a copy already
-        if watched.alarm is not None:
-            info |= {
-                "alarm": bool(watched.alarm[0]),
-                "intervened": watched.intervened is not None and bool(watched.intervened[0]),
-            }
-        aborted = not step.moving[0]
-        return self._sense(self._circuit), float(reward[0]), bool(terminated[0]), bool(truncated[0] or aborted), info
+
+        transition = step.transition
+        assert transition.reward is not None
+        assert transition.terminated is not None
+        assert transition.truncated is not None
+        info = _gather_info(step)
+        is_aborted = not step.moving[0]
+        reading = self._sense(self._circuit)
+        is_truncated = bool(transition.truncated[0] or is_aborted)
+        return reading, float(transition.reward[0]), bool(transition.terminated[0]), is_truncated, info
+
+    def _sense(self, circuit: Circuit) -> Any:
+        """Take the first half of the next step, and give its reading in the environment's own structure."""
+        self._readings = circuit.sense()
+        return self._world.spec.reading.as_rows(self._readings.observed)[0]
+
+    def close(self) -> None:
+        """Close the environment, and give it its own parameters back."""
+        self._world.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle it. A copy has the environment's own parameters, and must be reset before it is stepped."""
+        import cloudpickle
+
+        with self._world.untuned():
+            return _unpickle, (cloudpickle.dumps(self.env), *self._arguments)
+
+
+def _unpickle(pickled_env: bytes, *arguments: Any) -> Situated:
+    return Situated(pickle.loads(pickled_env), *arguments)
+
+
+def _is_distribution(path: str, value: Any) -> bool:
+    """Tell whether a value is for the wrapper to draw. A stage's `start` is not, since the stage draws that itself."""
+    if not isinstance(value, dict) or path.endswith(".start"):
+        return False
+    return any(key in value for key in _DISTRIBUTION_KEYS)
+
+
+def _gather_info(step: Step) -> dict[str, Any]:
+    """Give the environment's info on a step, with what the monitor and the operator did if there is a monitor."""
+    info_by_lane = step.transition.info
+    assert info_by_lane is not None
+    info: dict[str, Any] = {}
+    if info_by_lane:
+        info = cast(dict[str, Any], info_by_lane[0])  # It is a copy already.
+    supervision = step.supervision
+    if supervision.alarm is not None:
+        info["alarm"] = bool(supervision.alarm[0])
+        info["intervened"] = supervision.intervened is not None and bool(supervision.intervened[0])
+    return info
 
 
 def _may_leave_range(bound_arm: BoundArm) -> bool:
+    """Tell whether any of an arm's stages can take a reading outside the observation space."""
     stages = [bound.stage for bound in bound_arm.stages if bound.acts and bound.site.slot in ("goal", "sensor")]
     return not all(stage.stays_in_range() for stage in stages)
 
 
-def _unbounded(space: spaces.Space[Any]) -> spaces.Space[Any]:
-    """Whole numbers are clipped to their range, so only floats can leave it."""
+def _widen_space(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    """Copy a space without the bounds on its floats. Whole numbers are clipped to their range, so theirs stay."""
     if isinstance(space, spaces.Dict):
-        return spaces.Dict([(key, _unbounded(part)) for key, part in space.spaces.items()])
+        return spaces.Dict([(key, _widen_space(part)) for key, part in space.spaces.items()])
     if isinstance(space, spaces.Tuple):
-        return spaces.Tuple(map(_unbounded, space.spaces))
+        return spaces.Tuple(map(_widen_space, space.spaces))
     if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
         return spaces.Box(-np.inf, np.inf, space.shape, space.dtype)
     return deepcopy(space)
