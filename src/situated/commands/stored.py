@@ -14,37 +14,55 @@ from situated.evidence.beside import open_side_evidence
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
 
-ANSWERS: dict[str, type[StoredAnswer]] = {
+_ANSWER_OF_COMMAND: dict[str, type[StoredAnswer]] = {
     kind.question.command: kind for kind in (Scan, Margin, Blame, Calibration, Transfer)
 }
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
-
-
-def _agree(stored: Any, found: Any) -> bool:
-    if isinstance(stored, list) and isinstance(found, list):
-        return len(stored) == len(found) and all(map(_agree, stored, found))
-    if isinstance(stored, dict) and isinstance(found, dict):
-        return stored.keys() == found.keys() and all(_agree(stored[key], found[key]) for key in stored)
-    if isinstance(stored, int | float) and isinstance(found, float):
-        return math.isclose(stored, found, rel_tol=1e-9, abs_tol=1e-12) or (math.isnan(stored) and math.isnan(found))
-    return bool(stored == found)
+"""What reading an answer may raise, if it lacks the keys and types that its command gives it."""
+_RELATIVE_TOLERANCE = 1e-9
+_ABSOLUTE_TOLERANCE = 1e-12
 
 
 def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | None, dict[str, Evidence]]:
-    """Its answer, if it has one, and the side folders that this rests on. One that does not follow is refused."""
+    """Open the answer that some evidence holds, and check its claims against the episodes.
+
+    Returns:
+        The answer, or None if there is none, and by name the evidence of the side folders that it rests on.
+
+    Raises:
+        DamagedEvidence: If the answer is malformed, or does not follow from the episodes.
+    """
     try:
         if evidence.stored_answer is None:
             return None, {}
         if not evidence.is_complete:
             raise evidence.damage_error("there is a stored answer, and the run that it came from is not whole")
-        (command, keys), sides = evidence.stored_answer, open_side_evidence(evidence)
-        answer = ANSWERS[command](keys).of(evidence, sides)
+        command, keys = evidence.stored_answer
+        sides = open_side_evidence(evidence)
+        kind = _ANSWER_OF_COMMAND[command]
+        answer = kind(keys).of(evidence, sides)
         claims = list(answer.claims(evidence, summary, sides))
-    except InputError:
+    except InputError:  # It is a ValueError, but has its own words.
         raise
     except _MALFORMED:
         raise evidence.damage_error("the stored answer does not describe these episodes") from None
-    if wrong := dict.fromkeys(key for key, stored, found in claims if not _agree(stored, found)):
-        raise evidence.damage_error(f"the stored answer does not follow from the episodes in its {format_list(wrong)}")
+
+    wrong_keys = [key for key, stored, recomputed in claims if not _agree(stored, recomputed)]
+    if wrong_keys:
+        listed = format_list(dict.fromkeys(wrong_keys))
+        raise evidence.damage_error(f"the stored answer does not follow from the episodes in its {listed}")
     return answer, sides
+
+
+def _agree(stored: Any, recomputed: Any) -> bool:
+    """Tell whether two JSON values are equal, apart from rounding. NaN agrees with NaN."""
+    if isinstance(stored, list) and isinstance(recomputed, list):
+        return len(stored) == len(recomputed) and all(map(_agree, stored, recomputed))
+    if isinstance(stored, dict) and isinstance(recomputed, dict):
+        return stored.keys() == recomputed.keys() and all(_agree(stored[key], recomputed[key]) for key in stored)
+    if isinstance(stored, int | float) and isinstance(recomputed, float):
+        if math.isnan(stored):
+            return math.isnan(recomputed)
+        return math.isclose(stored, recomputed, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE)
+    return bool(stored == recomputed)
