@@ -1,0 +1,1 @@
+"""`run`, and the answers that report on a run."""

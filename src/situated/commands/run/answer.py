@@ -48,6 +48,7 @@ class Overview(_AboutEvidence[RunOverview]):
         ]
 
     def exit_code(self) -> int:
+        """Give the code for the worst of: undecided episodes, a failed requirement and an inconclusive one."""
         if any(arm.undecided_episodes for arm in self.findings.arms):
             return UNDECIDED_EPISODES
         verdicts = {judgement.verdict for judgement in self.findings.requirements}
@@ -82,13 +83,15 @@ class Shown(Overview):
         return shown
 
     def report(self, everything: bool = False) -> list[Element]:
-        *answer, conditions = self._stored.report(everything)
-        report = [self._outdated(), *answer]
+        """Give the stored answer's report. With `everything`, the run's outcomes come before its conditions."""
+        *sections, conditions = self._stored.report(everything)
+        report = [self._outdated(), *sections]
         if everything:
             report += self.elements(everything)
         return [*report, conditions]
 
     def exit_code(self) -> int:
+        """Give the stored answer's code, except that an outdated answer neither passes nor fails."""
         code = self._stored.exit_code()
         if self._outdated() and code in (0, FAILED):
             return INCONCLUSIVE
