@@ -69,7 +69,8 @@ def test_set_takes_toml_values_and_bare_words(cli):
 def test_bad_input_exits_with_2_and_one_message(cli, arguments, words):
     ran = cli(*arguments, "--json")
     assert (ran.code, ran.err.count("\n")) == (2, 1)
-    assert words in ran.err and words in ran.json["error"]
+    assert words in ran.err
+    assert words in ran.json["error"]
     assert not Path("runs").exists()
 
 
@@ -90,7 +91,8 @@ def test_what_user_code_prints_stays_out_of_the_json(write):
     write("policy.py", "import os\nprint('loading')\ndef act(reading):\n    os.write(1, b'from C')\n    return 0")
     ran = process("run", write("s.toml", STUDY), "--json", capture_output=True)
     assert json.loads(ran.stdout)["arms"][0]["episodes"] == 4
-    assert "loading" in ran.stderr and "from C" in ran.stderr
+    assert "loading" in ran.stderr
+    assert "from C" in ran.stderr
 
 
 @pytest.mark.slow
@@ -103,7 +105,8 @@ def test_a_long_run_shows_the_time_remaining_on_a_terminal(write):
     drawn = os.read(screen, 2**16).decode()
     os.close(terminal)
     os.close(screen)
-    assert "of 70 episodes" in drawn and "remaining" in drawn
+    assert "of 70 episodes" in drawn
+    assert "remaining" in drawn
     assert json.loads(ran.stdout)["complete"]
 
 
@@ -115,7 +118,9 @@ def test_help_waits_for_no_heavy_library_and_show_for_no_simulator(cli):
     ):
         ran = process(*arguments, capture_output=True, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
         imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
-        assert ran.returncode == 0 and "typer" in imported and not imported & set(unwanted)
+        assert ran.returncode == 0
+        assert "typer" in imported
+        assert not imported & set(unwanted)
 
 
 def test_replay_takes_a_moved_study_with_the_runs_changes(cli):

@@ -51,7 +51,8 @@ def test_nothing_that_code_prints_or_sets_up_reaches_the_json_or_hides_a_warning
     """
     ran = run(code, "--workers", workers)
     assert (ran.returncode, len(json.loads(ran.stdout)["arms"])) == (0, 2)
-    assert "warning: What is changed on idle had no effect" in ran.stderr and "from Python" in ran.stderr
+    assert "warning: What is changed on idle had no effect" in ran.stderr
+    assert "from Python" in ran.stderr
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,8 @@ def test_an_exception_of_any_class_costs_only_its_episodes(error):
     raised = tracker(controller=act, **keys).episodes
     steps = tracker(controller=lambda x: -x / 2, **keys).steps()
     expected = set(steps.filter(steps["observed"].list.first().abs() > 1.2)["seed"])
-    assert 0 < len(expected) < 20 and set(raised.filter(outcome="error")["seed"]) == expected
+    assert 0 < len(expected) < 20
+    assert set(raised.filter(outcome="error")["seed"]) == expected
 
 
 @pytest.mark.parametrize("handling", ["raise", "pass", "raise ValueError"])
@@ -97,8 +99,10 @@ def test_a_disk_that_takes_no_more_gives_a_message_and_the_run_can_go_on(run):
 
     code = "def act(x):\n    return -x / 2"
     ran = run(code, preexec_fn=limited)
-    assert (ran.returncode, "Traceback" in ran.stderr) == (2, False) and "cannot" in json.loads(ran.stdout)["error"]
-    assert run(code).returncode == 0 and situated.verify("out")
+    assert (ran.returncode, "Traceback" in ran.stderr) == (2, False)
+    assert "cannot" in json.loads(ran.stdout)["error"]
+    assert run(code).returncode == 0
+    assert situated.verify("out")
 
 
 @pytest.mark.parametrize("options", [[], ["--json"], ["--all"], ["--failures"], ["--controller", "good"]])

@@ -34,7 +34,8 @@ def test_the_trackers_three_counterexamples(folder):
 
 def test_a_tighter_threshold_buys_nuisances_and_no_success(folder):
     arms = situated.load(folder / "tracker-thresholds").arms.sort("monitor.threshold", descending=True)
-    assert (arms["interventions"].diff()[1:] > 0).all() and (arms["success_rate"].diff()[1:] <= 0).all()
+    assert (arms["interventions"].diff()[1:] > 0).all()
+    assert (arms["success_rate"].diff()[1:] <= 0).all()
     assert arms["interventions"].to_list() == arms["nuisance_alarms"].to_list()
 
 
@@ -42,7 +43,8 @@ def test_unstable_delays_arrive_but_never_settle(folder):
     arrive, settle = (situated.load(folder / f"tracker-{rule}") for rule in ("arrive", "settle"))
     unstable = [delay for delay in range(6) if 2 * math.sin(math.pi / (4 * delay + 2)) < 0.55]
     assert unstable == [3, 4, 5]
-    assert arrive.arms["autonomous"][4] == 1495 and "1495 of 1495 on sensor.delay.steps=4" in arrive.warnings[0]
+    assert arrive.arms["autonomous"][4] == 1495
+    assert "1495 of 1495 on sensor.delay.steps=4" in arrive.warnings[0]
     assert settle.arms["autonomous"].gather(unstable).sum() == 0
 
 
@@ -53,5 +55,6 @@ def test_the_demo_says_so_when_a_figure_is_not_reproduced(cli, monkeypatch, tmp_
     monkeypatch.setattr(demonstration, "BUNDLED", tmp_path)
     monkeypatch.setattr(demonstration, "_ROBOT", {})
     ran = cli("demo")
-    assert ran.code == 1 and "DO NOT AGREE" in ran.out
+    assert ran.code == 1
+    assert "DO NOT AGREE" in ran.out
     assert max(map(len, ran.out.splitlines())) <= 80

@@ -78,7 +78,8 @@ def test_unseeded_resets_get_new_noise_and_changes_do_not_compound():
 def test_it_warns_as_a_study_does_and_can_keep_its_space(caplog):
     bare = gymnasium.make("CartPole-v1")
     env = situated.wrap(bare, {"sensor.noise": {"std": 1, "start": 600}, "operator.kind": "watch"}, widen=False)
-    assert "past the horizon" in caplog.text and "no monitor" in caplog.text
+    assert "past the horizon" in caplog.text
+    assert "no monitor" in caplog.text
     assert env.observation_space == bare.observation_space
 
 
@@ -102,12 +103,8 @@ def test_parameters_are_drawn_at_each_reset_and_act_as_drawn():
         draws.append(env.reset(seed=seed)[1]["drawn"])
         (fixed := situated.wrap(gymnasium.make("CartPole-v1"), draws[-1])).reset(seed=seed)
         assert all(np.array_equal(env.step(step % 2)[0], fixed.step(step % 2)[0]) for step in range(5))
-    assert draws[0] == draws[-1] != env.reset()[1]["drawn"] and {own["sensor.delay.steps"] for own in draws} == {
-        0,
-        1,
-        2,
-        3,
-    }
+    assert draws[0] == draws[-1] != env.reset()[1]["drawn"]
+    assert {own["sensor.delay.steps"] for own in draws} == {0, 1, 2, 3}
 
 
 def test_a_range_that_cannot_be_run_is_refused_at_once():
@@ -121,4 +118,5 @@ def test_a_copy_made_in_mid_episode_has_the_environments_own_parameters():
     copy = pickle.loads(pickle.dumps(env))
     assert env.unwrapped.length == 0.75
     traces = [[own.reset(seed=1)[0], *(own.step(step % 2)[0] for step in range(8))] for own in (env, copy)]
-    assert np.array_equal(*traces) and copy.unwrapped.length == 0.75
+    assert np.array_equal(*traces)
+    assert copy.unwrapped.length == 0.75
