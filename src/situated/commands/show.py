@@ -31,7 +31,8 @@ def show(evidence: Result | str | Path) -> None:
         >>> import situated
         >>> result = situated.run("line", "runs/line")
         >>> situated.show("runs/line")  # doctest: +ELLIPSIS
-        line...
+        line: 108 episodes
+        ...
     """
     result = as_result(evidence)
     print(result)
