@@ -4,19 +4,10 @@ import math
 from typing import Any
 
 from situated.analysis.summary import Summary
-from situated.commands.blame.answer import Blame
-from situated.commands.calibrate.answer import Calibration
-from situated.commands.margin.answer import Margin
-from situated.commands.scan.answer import Scan
-from situated.commands.transfer.answer import Transfer
 from situated.core.errors import InputError, format_list
 from situated.evidence.beside import open_side_evidence
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
-
-_ANSWER_OF_COMMAND: dict[str, type[StoredAnswer]] = {
-    kind.question.command: kind for kind in (Scan, Margin, Blame, Calibration, Transfer)
-}
 
 _MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 """What reading an answer may raise, if it lacks the keys and types that its command gives it."""
@@ -40,7 +31,7 @@ def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | 
             raise evidence.damage_error("there is a stored answer, and the run that it came from is not whole")
         command, keys = evidence.stored_answer
         sides = open_side_evidence(evidence)
-        kind = _ANSWER_OF_COMMAND[command]
+        kind = _import_answer_class(command)
         answer = kind(keys).of(evidence, sides)
         claims = list(answer.claims(evidence, summary, sides))
     except InputError:  # It is a ValueError, but has its own words.
@@ -53,6 +44,19 @@ def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | 
         listed = format_list(dict.fromkeys(wrong_keys))
         raise evidence.damage_error(f"the stored answer does not follow from the episodes in its {listed}")
     return answer, sides
+
+
+def _import_answer_class(command: str) -> type[StoredAnswer]:
+    """Give the class of a command's stored answer. A plain run has none, and must not wait for these imports."""
+    from situated.commands.blame.answer import Blame
+    from situated.commands.calibrate.answer import Calibration
+    from situated.commands.margin.answer import Margin
+    from situated.commands.scan.answer import Scan
+    from situated.commands.transfer.answer import Transfer
+
+    kinds: list[type[StoredAnswer]] = [Scan, Margin, Blame, Calibration, Transfer]
+    kind_of_command = {kind.question.command: kind for kind in kinds}
+    return kind_of_command[command]
 
 
 def _agree(stored: Any, recomputed: Any) -> bool:
