@@ -12,6 +12,7 @@ from situated.controllers.python import Python
 from situated.controllers.wired import Wired
 from situated.core.errors import InputError, prefix_errors
 from situated.core.lanes import Lanes
+from situated.core.robot import RobotSpec
 from situated.core.signals import Signal, vector_signal
 from situated.core.spec import WorldSpec
 from situated.usercode.loading import UserCode
@@ -24,7 +25,7 @@ ROBOT = WorldSpec(
     command=replace(vector_signal(3, tuple(POSE)), at_rest=np.array(list(POSE.values()))),
     horizon=1,
     task_family="robot",
-    joints=POSE,
+    robot=RobotSpec(joints=POSE, base=None, sensors=(), drawing=None),
     commands_positions=True,
 )
 POSITIONS = {"of": "joint_pos"}

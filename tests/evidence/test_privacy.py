@@ -227,7 +227,7 @@ def run_as_before(study, monkeypatch):
         for name in ("public_manifest", "public_rows", "encode_routes"):
             patch.setattr(writer, name, lambda value, *_: value)
         situated.run(study, "old")
-    lines = [{key: value for key, value in line.items() if key != "hide"} for line in ledger_of("old")]
+    lines = [{key: value for key, value in line.items() if key != "public"} for line in ledger_of("old")]
     write_ledger("old", lines)
     assert len(leaks("old")) > 1
 

@@ -50,7 +50,7 @@ class _Physics(WorldStage):
         nominal = np.array([world.physics[name] for name in names])
         for name, value in zip(names, self.changed(nominal, operands).tolist(), strict=True):
             world.check_parameter(name, value)
-        return {"operands": operands, "nominal": nominal}
+        return {"given": operands, "nominal": nominal}
 
     def _check_one_mass(self, site: Site) -> None:
         """Refuse to set `mass` where it stands for several bodies."""
@@ -65,7 +65,7 @@ class _Physics(WorldStage):
 
     def has_zero_strength(self, parameters: State) -> bool:
         nominal = parameters["nominal"]
-        return np.array_equal(self.changed(nominal, parameters["operands"]), nominal)
+        return np.array_equal(self.changed(nominal, parameters["given"]), nominal)
 
     def structure(self, parameters: State) -> Hashable:
         return tuple(self.named)
@@ -84,7 +84,7 @@ class _Physics(WorldStage):
         return tuple(member for name in self.named for member in self._members(name, site))
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
-        for name, operand in zip(self.tunes(site), state["operands"], strict=True):
+        for name, operand in zip(self.tunes(site), state["given"], strict=True):
             physics[name] = np.where(acting, self.changed(physics[name], operand), physics[name])
 
     def warnings(self, site: Site) -> Iterator[str]:
