@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from situated.commands.transfer import codes, protocol
 from situated.commands.transfer.experiment import representatives
-from situated.commands.transfer.predictor import Predictor, evaluated
-from situated.commands.transfer.traces import Traces
+from situated.populations import codes, protocol
+from situated.populations.predictor import Predictor, evaluated
+from situated.populations.traces import Traces
 
 pytestmark = pytest.mark.slow
 

@@ -11,15 +11,15 @@ from situated.analysis.conditions import state_conditions
 from situated.analysis.episodes import check_complete
 from situated.commands.predict.answer import Prediction
 from situated.commands.result import Result, as_result
-from situated.commands.transfer.population import Population, population_of, tasks_of, trace_rows
-from situated.commands.transfer.predictor import Predictor, described, signature
-from situated.commands.transfer.traces import stacked
 from situated.core.component import Component, parse
 from situated.core.errors import InputError, format_list, prefix_errors
 from situated.core.fields import numeric
 from situated.core.notices import warn
 from situated.evidence.places import differ_in_hidden_folders
 from situated.evidence.reader import Evidence
+from situated.populations.population import Population, population_of, tasks_of, trace_rows
+from situated.populations.predictor import Predictor, described, signature
+from situated.populations.traces import stacked
 from situated.reporting.changes import Changes
 from situated.scoring.outcomes import rule_keys
 from situated.study.declaration import Declaration

@@ -15,10 +15,7 @@ from situated.analysis.episodes import gather_episodes
 from situated.analysis.paths import value_at
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
-from situated.commands.transfer import protocol
 from situated.commands.transfer.answer import Transfer
-from situated.commands.transfer.population import PROBES, Population, as_table, population_of, tasks_of
-from situated.commands.transfer.predictor import evaluated
 from situated.core.arrays import Ints, Mask
 from situated.core.errors import InputError, needs_extra
 from situated.core.text import format_count
@@ -27,6 +24,9 @@ from situated.engine.plan.repeatability import probe_repeatability
 from situated.evidence.format import KEY_COLUMNS, encode, encode_seeds
 from situated.evidence.layout import NOISE_FREE
 from situated.evidence.reader import Evidence
+from situated.populations import protocol
+from situated.populations.population import PROBES, Population, as_table, population_of, tasks_of
+from situated.populations.predictor import evaluated
 from situated.runs.rounds import Rounds
 from situated.scoring.outcomes import rule_keys
 from situated.study.declaration import Declaration

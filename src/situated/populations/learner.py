@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from situated.commands.transfer.codes import index_lengths
 from situated.core.arrays import Floats, Ints, Mask
 from situated.core.errors import needs_extra
+from situated.populations.codes import index_lengths
 
 SETTINGS = tuple(product((1, 4, 16), (0.3, 1.0)))
 """Leaf sizes, and shares of the features that a split may look at."""

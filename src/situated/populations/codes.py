@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from situated.commands.transfer.traces import Traces
 from situated.core.arrays import Floats, Ints, Mask
+from situated.populations.traces import Traces
 
 _LEVELS = 8
 _LEVELS_IN_A_DEVIATION = 2

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.analysis.stats import conformal
-from situated.commands.transfer.learner import forest
-from situated.commands.transfer.traces import MOST_MOMENTS, Traces
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
+from situated.populations.learner import forest
+from situated.populations.traces import MOST_MOMENTS, Traces
 
 UNUSUAL = 0.05
 """The share of the population's own stacks that get the warning."""

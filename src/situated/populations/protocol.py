@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from situated.commands.transfer.codes import encoded, index_lengths
-from situated.commands.transfer.learner import SETTINGS, Folds, Setting, base_rates, coded, learned, log_loss
-from situated.commands.transfer.traces import Traces
 from situated.core.arrays import Floats, Ints, Mask
+from situated.populations.codes import encoded, index_lengths
+from situated.populations.learner import SETTINGS, Folds, Setting, base_rates, coded, learned, log_loss
+from situated.populations.traces import Traces
 
 BASELINES = ("controller-only", "aggregate", "full-trace")
 CONTROLS = ("scalar-book", "profile-book")

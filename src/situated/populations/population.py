@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.episodes import check_complete, gather_episodes
-from situated.commands.transfer.traces import Traces, moments, stacked, traced
 from situated.core.arrays import Floats, Ints
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.evidence.derived import number_steps, to_matrix
 from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
+from situated.populations.traces import Traces, moments, stacked, traced
 from situated.runs.rerun import completed
 from situated.scoring.outcomes import read_rule, score
 from situated.study.declaration import Declaration
