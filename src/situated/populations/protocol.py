@@ -1,150 +1,161 @@
-"""The transfer experiment: seven predictors of held-out success, each charged for what it is told."""
+"""The protocol of the transfer experiment: predictors are chosen on the tuning fold, and compared on the test fold."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from situated.core.arrays import Floats, Ints, Mask
-from situated.populations.codes import encoded, index_lengths
-from situated.populations.learner import SETTINGS, Folds, Setting, base_rates, coded, learned, log_loss
+from situated.core.arrays import Floats, Mask
+from situated.populations.candidates import Candidate, Tuning, fit_candidates
+from situated.populations.findings import (
+    BASELINES,
+    CONTROLS,
+    HYPOTHESES,
+    PREDICTORS,
+    Costs,
+    Estimate,
+    FoldSizes,
+    Lead,
+    Measure,
+    Nets,
+    NetsAtPrice,
+    NetsAtProbes,
+    PredictorName,
+    SplitResult,
+    select_leads,
+)
+from situated.populations.learner import log_loss
+from situated.populations.population import Population
+from situated.populations.predictor import check_intervals
+from situated.populations.splits import Folds, Split
 from situated.populations.traces import Traces
 
-BASELINES = ("controller-only", "aggregate", "full-trace")
-CONTROLS = ("scalar-book", "profile-book")
-PREDICTORS = (*BASELINES, "learned", *CONTROLS, "shuffled")
-PRICES = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
-_PROBE_COUNTS, _CODEBOOKS = (1, 2, 4, 8), (4, 16, 64)
+_FULL_PRICE = 1.0
+"""A price is what a bit of charge costs, in bits of loss."""
+_PRICE_BY_MEASURE: dict[Measure, float] = {"net": _FULL_PRICE, "loss": 0.0}
+_PRICES = (0.0, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
+"""The prices at which the nets are also reported."""
 _MARGIN_BITS = 1.0
+"""One predictor beats another if the whole interval of its lead lies above this."""
 _RESAMPLES = 4000
-
-Tuning = dict[tuple[str, int], Setting]
-"""The forest's setting for each kind of features and number of probes."""
-
-
-@dataclass(frozen=True)
-class Candidate:
-    """One way of being a predictor. Its arrays have a row for each stack."""
-
-    predictor: str
-    probes: int
-    codes: int | None
-    charge: Floats
-    chances: Floats
+_PERCENTILES_95 = (2.5, 97.5)
+_FEWEST_TO_FIT_INTERVALS = 100
+_FEWEST_TO_CHECK_INTERVALS = 25
 
 
-def split(count: int, shifted: Mask | None = None) -> Folds:
-    """Of one stack a class: 3 folds to train, 1 to tune and 1 to test. Under a shift, its stacks are the test."""
-    if shifted is None:
-        fold = np.random.default_rng(0).permutation(count) % 5
-        return Folds(fold < 3, fold == 3, fold == 4)
-    fold = np.full(count, 4)
-    fold[~shifted] = np.random.default_rng(0).permutation(int((~shifted).sum())) % 4
-    return Folds(fold < 3, fold == 3, shifted)
+class _Scored(NamedTuple):
+    """A candidate with its log loss on each stack, of shape (stacks,)."""
+
+    candidate: Candidate
+    loss: Floats
+
+    def net(self, price: float, fold: Mask) -> Floats:
+        """Give the priced charge plus the loss, for each stack of a fold."""
+        net: Floats = price * self.candidate.charge + self.loss
+        return net[fold]
 
 
-def candidates(traces: Traces, outcomes: Floats, folds: Folds, tuning: Tuning) -> Iterator[Candidate]:
-    """None of them reads a test stack's outcomes. A setting that `tuning` lacks is searched for, and added to it."""
-    count, most = traces.succeeded.shape
-    received, bits = encoded(traces, folds.train)
-    features, shuffled = received.features(), outcomes.copy()
-    for fold in (folds.train, folds.tune):
-        shuffled[fold] = np.random.default_rng(1).permutation(outcomes[fold])
+class Judge:
+    """Chooses each predictor's best form on the tuning fold, and measures it on the test fold.
 
-    def chances_from(kind: str, probes: int, inputs: Floats, labels: Floats = outcomes) -> Floats:
-        settings = [tuning[kind, probes]] if (kind, probes) in tuning else SETTINGS
-        chances, tuning[kind, probes] = learned(inputs.reshape(count, -1), labels, folds, settings)
-        return chances
+    Intervals are those of a percentile bootstrap over the test stacks. They all use the same resamples.
 
-    yield Candidate("controller-only", 0, None, np.zeros(count), np.tile(base_rates(outcomes, folds), (count, 1)))
-    for probes in sorted({min(count, most) for count in _PROBE_COUNTS}):
-        profile = traces.succeeded[:, :probes]
-        score: Ints = profile.sum(axis=1)
-        charge = index_lengths(score[folds.train], probes + 1)[score]
-        yield Candidate("aggregate", probes, None, charge, chances_from("aggregate", probes, score.astype(np.float64)))
-        full = chances_from("trace", probes, features[:, :probes])
-        yield Candidate("full-trace", probes, None, bits[:, :probes].sum(axis=1), full)
-        sources = {
-            "learned": (full, outcomes),
-            "scalar-book": (full.mean(axis=1, keepdims=True), outcomes),
-            "profile-book": (chances_from("profile", probes, profile.astype(np.float64)), outcomes),
-            "shuffled": (chances_from("trace", probes, features[:, :probes], shuffled), shuffled),
-        }
-        for name, (chances, labels) in sources.items():
-            for size in _CODEBOOKS:
-                yield Candidate(name, probes, size, *coded(chances, labels, folds, size))
+    Args:
+        candidates: Every form of each predictor.
+        outcomes: Shape (stacks, held-out episodes).
+        folds: Over the same stacks.
+    """
 
+    def __init__(self, candidates: Iterable[Candidate], outcomes: Floats, folds: Folds) -> None:
+        self._scored = [_Scored(candidate, log_loss(candidate.chances, outcomes)) for candidate in candidates]
+        self._folds = folds
+        test_count = int(folds.test.sum())
+        draws = np.random.default_rng(0).multinomial(test_count, np.full(test_count, 1 / test_count), _RESAMPLES)
+        self._resample_weights = draws / test_count  # Shape (resamples, test stacks).
 
-class _Judge:
-    def __init__(self, found: Sequence[Candidate], outcomes: Floats, folds: Folds) -> None:
-        self._found, self._folds = found, folds
-        self._losses = {id(result): log_loss(result.chances, outcomes) for result in found}
-        count = int(folds.test.sum())
-        self._resamples = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES) / count
+    @property
+    def probe_counts(self) -> list[int]:
+        """The numbers of probes with which the predictors that use any were fitted."""
+        return sorted({scored.candidate.probes for scored in self._scored} - {0})
 
-    def best(self, predictor: str, price: float = 1.0, probes: int | None = None) -> Candidate:
-        own = [
-            result
-            for result in self._found
-            if result.predictor == predictor and (probes is None or result.probes in (0, probes))
-        ]
-        return min(own, key=lambda each: float((price * each.charge + self._losses[id(each)])[self._folds.tune].mean()))
+    def _choose(self, predictor: PredictorName, price: float, probes: int | None = None) -> _Scored:
+        """Choose a predictor's form with the least mean net on the tuning fold, perhaps with so many probes."""
+        forms = [scored for scored in self._scored if scored.candidate.predictor == predictor]
+        if probes is not None:  # A predictor that uses no probes takes part at every number of them.
+            forms = [scored for scored in forms if scored.candidate.probes in (0, probes)]
+        return min(forms, key=lambda scored: float(scored.net(price, self._folds.tune).mean()))
 
-    def net(self, candidate: Candidate, price: float = 1.0) -> Floats:
-        net: Floats = (price * candidate.charge + self._losses[id(candidate)])[self._folds.test]
-        return net
+    def _estimate_mean(self, values: Floats) -> Estimate:
+        """Estimate the mean of values of shape (test stacks,)."""
+        resampled_means = self._resample_weights @ values
+        low, high = np.percentile(resampled_means, _PERCENTILES_95).tolist()
+        return Estimate(mean=float(values.mean()), interval=(low, high))
 
-    def estimate(self, values: Floats) -> dict[str, Any]:
-        return {"mean": float(values.mean()), "interval": np.percentile(self._resamples @ values, [2.5, 97.5]).tolist()}
+    def measure_costs(self, predictor: PredictorName, chosen_on: Measure = "net") -> Costs:
+        """Measure a predictor's charge, loss and net, in the form that is best on one measure."""
+        scored = self._choose(predictor, _PRICE_BY_MEASURE[chosen_on])
+        is_test = self._folds.test
+        return Costs(
+            predictor=predictor,
+            probes=scored.candidate.probes,
+            codebook_size=scored.candidate.codebook_size,
+            charge=self._estimate_mean(scored.candidate.charge[is_test]),
+            loss=self._estimate_mean(scored.net(_PRICE_BY_MEASURE["loss"], is_test)),
+            net=self._estimate_mean(scored.net(_FULL_PRICE, is_test)),
+        )
 
-    def row(self, candidate: Candidate) -> dict[str, Any]:
-        measures = {
-            "charge": candidate.charge[self._folds.test],
-            "loss": self.net(candidate, 0),
-            "net": self.net(candidate),
-        }
-        described = {"predictor": candidate.predictor, "probes": candidate.probes, "codes": candidate.codes}
-        return described | {name: self.estimate(values) for name, values in measures.items()}
+    def measure_lead(self, contender: PredictorName, rival: PredictorName, measure: Measure = "net") -> Lead:
+        """Measure a lead, paired by stack.
 
-    def lead(self, winner: str, rival: str, price: float = 1.0) -> dict[str, Any]:
-        """The rival is tuned for the very contest that it is in."""
-        found = self.estimate(self.net(self.best(rival, price), price) - self.net(self.best(winner), price))
-        return {
-            "winner": winner,
-            "rival": rival,
-            "on": "net" if price else "loss",
-            **found,
-            "beats": found["interval"][0] > _MARGIN_BITS,
-        }
+        The rival's form is chosen for the very contest that it is in, and the contender's is always chosen on net.
+        """
+        price = _PRICE_BY_MEASURE[measure]
+        rival_costs = self._choose(rival, price).net(price, self._folds.test)
+        contender_costs = self._choose(contender, _FULL_PRICE).net(price, self._folds.test)
+        estimate = self._estimate_mean(rival_costs - contender_costs)
+        beats = estimate.interval[0] > _MARGIN_BITS
+        return Lead(contender=contender, rival=rival, measure=measure, estimate=estimate, beats=beats)
+
+    def measure_nets(self, *, price: float = _FULL_PRICE, probes: int | None = None) -> Nets:
+        """Measure each predictor's mean net, in its best form for that price and perhaps that number of probes."""
+        nets: Nets = {}
+        for predictor in PREDICTORS:
+            scored = self._choose(predictor, price, probes)
+            nets[predictor] = float(scored.net(price, self._folds.test).mean())
+        return nets
 
 
-def experiment(traces: Traces, outcomes: Floats, folds: Folds, tuning: Tuning) -> dict[str, Any]:
-    found = list(candidates(traces, outcomes, folds, tuning))
-    judge = _Judge(found, outcomes, folds)
-    leads = [judge.lead("learned", rival) for rival in (*BASELINES, *CONTROLS)]
-    on_loss, by_chance = judge.lead("learned", "full-trace", 0), judge.lead("shuffled", "controller-only")
-    beats, is_void = [lead["beats"] for lead in leads], by_chance["beats"]
-    verdicts = {"H1": all(beats[: len(BASELINES)]), "H2": all(beats), "H3": on_loss["beats"]}
-    return {
-        "folds": {name: int(mask.sum()) for name, mask in folds._asdict().items()},
-        "verdicts": {name: holds and not is_void for name, holds in verdicts.items()},
-        "void": is_void,
-        "predictors": [judge.row(judge.best(name)) for name in PREDICTORS],
-        "fullest_trace": judge.row(judge.best("full-trace", 0)),
-        "leads": [*leads, on_loss, by_chance],
-        "by_probes": [
-            {
-                "probes": probes,
-                "net": {name: float(judge.net(judge.best(name, probes=probes)).mean()) for name in PREDICTORS},
-            }
-            for probes in sorted({result.probes for result in found} - {0})
-        ],
-        "by_price": [
-            {
-                "price": price,
-                "net": {name: float(judge.net(judge.best(name, price), price).mean()) for name in PREDICTORS},
-            }
-            for price in PRICES
-        ],
-    }
+def run_protocol(traces: Traces, outcomes: Floats, folds: Folds, tuning: Tuning) -> SplitResult:
+    """Fit the predictors, compare them, and judge the hypotheses. The arguments are those of `fit_candidates`."""
+    judge = Judge(fit_candidates(traces, outcomes, folds, tuning), outcomes, folds)
+    leads = [judge.measure_lead("learned", rival) for rival in (*BASELINES, *CONTROLS)]
+    leads.append(judge.measure_lead("learned", "full-trace", "loss"))
+    negative_control = judge.measure_lead("shuffled", "controller-only")
+    is_void = negative_control.beats
+
+    is_supported = {}
+    for hypothesis in HYPOTHESES:
+        beats_all = all(lead.beats for lead in select_leads(leads, hypothesis))
+        is_supported[hypothesis] = beats_all and not is_void
+
+    return SplitResult(
+        folds=FoldSizes(train=int(folds.train.sum()), tune=int(folds.tune.sum()), test=int(folds.test.sum())),
+        is_supported=is_supported,
+        is_void=is_void,
+        predictors=[judge.measure_costs(predictor) for predictor in PREDICTORS],
+        fullest_trace=judge.measure_costs("full-trace", chosen_on="loss"),
+        leads=[*leads, negative_control],
+        by_probes=[NetsAtProbes(probes=count, net=judge.measure_nets(probes=count)) for count in judge.probe_counts],
+        by_price=[NetsAtPrice(price=price, net=judge.measure_nets(price=price)) for price in _PRICES],
+    )
+
+
+def evaluate_split(population: Population, split: Split, tuning: Tuning) -> SplitResult:
+    """Run the protocol on a split, and check the intervals of `predict` on it if there are enough stacks."""
+    stacks = split.representatives
+    result = run_protocol(population.traces[stacks], population.outcomes[stacks], split.folds, tuning)
+    if (~split.is_new).sum() < _FEWEST_TO_FIT_INTERVALS or split.is_new.sum() < _FEWEST_TO_CHECK_INTERVALS:
+        return result
+    intervals = check_intervals(population.traces, population.horizon, population.success_rates, split.is_new)
+    return replace(result, intervals=intervals)
