@@ -1,101 +1,215 @@
-"""The practical predictor: a stack's held-out success rate from its probes, with a split-conformal interval."""
+"""The model of `predict`: a stack's held-out success rate from its probes, with a split-conformal interval.
 
-from typing import Any, NamedTuple
+One forest predicts the rate, and another its *spread*: how far off that prediction is likely to be. An interval reaches
+as many spreads to each side as were enough on stacks that neither forest was fitted on.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from situated.analysis.stats import conformal
 from situated.core.arrays import Floats, Mask
 from situated.core.errors import InputError
-from situated.populations.learner import forest
+from situated.populations.findings import IntervalCheck
+from situated.populations.learner import ForestSetting, fit_forest
+from situated.populations.splits import deal_at_random
 from situated.populations.traces import MOST_MOMENTS, Traces
 
-UNUSUAL = 0.05
-"""The share of the population's own stacks that get the warning."""
-_RATE, _SPREAD = (3, 0.3), (10, 0.3)
+_RATE_SETTING = ForestSetting(least_leaf_size=3, feature_share=0.3)
+_SPREAD_SETTING = ForestSetting(least_leaf_size=10, feature_share=0.3)
 _TREES = 100
-_NEIGHBOURS = 5
+_STACKS_PER_CALIBRATING_ONE = 3
 _LEAST_SPREAD = 0.01
-_IN_DOUBT = 0.03
+_LARGEST_SURE_SPREAD = 0.03
 """Stacks with more spread are calibrated apart, or a fleet of sure ones would make their intervals far too narrow."""
+_ROUNDING_ALLOWANCE = 1e-9
+"""The share by which an interval is widened, so that it holds a rate that lies just on its end."""
+_CHECKED_CONFIDENCE = 0.9
+
+_UNUSUAL_SHARE = 0.05
+"""The share of the population's own stacks that count as unusual."""
+_NEIGHBOURS = 5
+_DISTANCE_DECIMALS = 6
+"""Distances are rounded to so many, so that rounding errors do not part equal ones."""
+_FEATURE_FLOOR = 1e-6
+"""Added within the logarithm of a statistic that may be 0."""
+_SIGNATURE_FLOOR = 1e-9
+"""The same for a signature, and for the deviation by which one is divided."""
 
 
-class Prediction(NamedTuple):
+class RatePredictions(NamedTuple):
+    """What is predicted for some stacks."""
+
     rates: Floats
+    """Shape (stacks,)."""
     intervals: Floats
-    unusual: Mask
+    """The lower and the upper end. Shape (stacks, 2)."""
+    is_unusual: Mask
+    """Whether a stack is unlike those that the predictor was fitted on. Shape (stacks,)."""
 
 
-def described(traces: Traces, horizon: int) -> Floats:
-    """What the probes show together. Short ones are added whole, but the moments of a long one would only add noise."""
-    count, each = len(traces.succeeded), traces.summaries
-    pooled = [np.log(np.abs(each) + 1e-6).mean(axis=1), each.mean(axis=1), each.std(axis=1), each.max(axis=1)]
-    whole = [traces.features().reshape(count, -1), each.reshape(count, -1)] if horizon <= MOST_MOMENTS else []
-    return np.hstack([*whole, *pooled, traces.succeeded.sum(axis=1, keepdims=True)])
+def _count_successes(traces: Traces) -> Floats:
+    """Count each stack's successful probes. Shape (stacks, 1)."""
+    counts: Floats = traces.succeeded.sum(axis=1, keepdims=True).astype(np.float64)
+    return counts
 
 
-def signature(traces: Traces, horizon: int) -> Floats:
-    """What stacks are compared by for the warning. A short trace is all its own summary, and a long one is noisy."""
-    count, is_short = len(traces.succeeded), horizon <= MOST_MOMENTS
-    return traces.features().reshape(count, -1) if is_short else np.log(np.abs(traces.summaries) + 1e-9).mean(axis=1)
+def compute_features(traces: Traces, horizon: int) -> Floats:
+    """Describe what each stack's probes show together. Shape (stacks, features).
+
+    Short probes are also given whole, but the moments of a long one would only add noise.
+    """
+    summaries = traces.summaries
+    parts = []
+    if horizon <= MOST_MOMENTS:
+        parts.append(traces.features().reshape(traces.stack_count, -1))
+        parts.append(summaries.reshape(traces.stack_count, -1))
+    parts += [
+        np.log(np.abs(summaries) + _FEATURE_FLOOR).mean(axis=1),
+        summaries.mean(axis=1),
+        summaries.std(axis=1),
+        summaries.max(axis=1),
+        _count_successes(traces),
+    ]
+    return np.hstack(parts)
 
 
-class Predictor:
-    """Two thirds of the stacks fit it, and the rest calibrate it. They must be natural draws, twins and all."""
+def compute_signatures(traces: Traces, horizon: int) -> Floats:
+    """Give the vectors by which stacks are compared to tell the unusual ones. Shape (stacks, entries).
 
-    def __init__(self, features: Floats, signatures: Floats, rates: Floats, confidence: float) -> None:
-        calibrates, miss = np.random.default_rng(0).permutation(len(rates)) % 3 == 0, round(1 - confidence, 12)
-        fewest = 3 * max(conformal.fewest_episodes(miss), conformal.fewest_episodes(UNUSUAL))
-        if len(rates) < fewest:
-            raise InputError(
-                f"{len(rates):,} stacks cannot calibrate a {100 * confidence:g}% interval. That takes at least "
-                f"{fewest:,}."
-            )
-        self._rate, out_of_bag = forest(features[~calibrates], rates[~calibrates, None], _RATE, _TREES)
-        self._spread, _ = forest(features[~calibrates], np.abs(rates[~calibrates, None] - out_of_bag), _SPREAD, _TREES)
-        centres, spreads = self._estimates(features[calibrates])
-        misses = np.abs(rates[calibrates] - centres) / spreads
-        self._reaches = np.array(
-            [
-                conformal.threshold(own, miss) if len(own) >= conformal.fewest_episodes(miss) else 1 / _LEAST_SPREAD
-                for own in (misses[spreads <= _IN_DOUBT], misses[spreads > _IN_DOUBT])
-            ]
-        )
-        known = signatures[~calibrates]
-        self._centre, self._scale = known.mean(axis=0), known.std(axis=0) + 1e-9
-        self._known = (known - self._centre) / self._scale
-        self._far = conformal.threshold(self._distances(signatures[calibrates]), UNUSUAL)
+    A short trace is all its own summary, and a long one is noisy.
+    """
+    if horizon <= MOST_MOMENTS:
+        return traces.features().reshape(traces.stack_count, -1)
+    signatures: Floats = np.log(np.abs(traces.summaries) + _SIGNATURE_FLOOR).mean(axis=1)
+    return signatures
 
-    def _estimates(self, features: Floats) -> tuple[Floats, Floats]:
-        return self._rate.predict(features), self._spread.predict(features) + _LEAST_SPREAD
 
-    def _distances(self, signatures: Floats) -> Floats:
+class _NoveltyDetector:
+    """Tells unusual stacks by the mean distance from their standardised signature to its nearest neighbours.
+
+    Args:
+        training: The signatures among which neighbours are sought. Shape (stacks, entries).
+        calibration: Those of other stacks of the population, which set how far is unusual.
+    """
+
+    def __init__(self, training: Floats, calibration: Floats) -> None:
         from sklearn.neighbors import NearestNeighbors
 
-        nearest = (
-            NearestNeighbors(n_neighbors=_NEIGHBOURS)
-            .fit(self._known)
-            .kneighbors((signatures - self._centre) / self._scale)
-        )
-        distances: Floats = nearest[0].mean(axis=1).round(6)
-        return distances
+        self._mean = training.mean(axis=0)
+        self._deviation = training.std(axis=0) + _SIGNATURE_FLOOR
+        self._neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(self._standardise(training))
+        self._threshold = conformal.threshold(self._measure_distances(calibration), _UNUSUAL_SHARE)
 
-    def __call__(self, features: Floats, signatures: Floats) -> Prediction:
-        centres, spreads = self._estimates(features)
-        reach = self._reaches[(spreads > _IN_DOUBT).astype(int)] * (1 + 1e-9) * spreads
-        intervals = np.clip(centres[:, None] + reach[:, None] * [-1, 1], 0, 1)
-        return Prediction(centres, intervals, self._distances(signatures) > self._far)
+    def _standardise(self, signatures: Floats) -> Floats:
+        standardised: Floats = (signatures - self._mean) / self._deviation
+        return standardised
+
+    def _measure_distances(self, signatures: Floats) -> Floats:
+        distances, _ = self._neighbours.kneighbors(self._standardise(signatures))
+        means: Floats = distances.mean(axis=1).round(_DISTANCE_DECIMALS)
+        return means
+
+    def is_unusual(self, signatures: Floats) -> Mask:
+        return self._measure_distances(signatures) > self._threshold
 
 
-def evaluated(traces: Traces, horizon: int, rates: Floats, is_new: Mask, confidence: float = 0.9) -> dict[str, Any]:
-    """How it does on stacks that it has not seen, beside the same predictor on the probes' success count alone."""
-    signatures, found = signature(traces, horizon), dict[str, Any](stacks=int(is_new.sum()), confidence=confidence)
-    for prefix, features in (
-        ("", described(traces, horizon)),
-        ("aggregate_", 1.0 * traces.succeeded.sum(axis=1, keepdims=True)),
-    ):
-        predictor = Predictor(features[~is_new], signatures[~is_new], rates[~is_new], confidence)
-        _, intervals, unusual = predictor(features[is_new], signatures[is_new])
-        covered = (intervals[:, 0] <= rates[is_new]) & (rates[is_new] <= intervals[:, 1])
-        found |= {f"{prefix}coverage": float(covered.mean()), f"{prefix}width": float(np.ptp(intervals, axis=1).mean())}
-    return found | {"warned": float(unusual.mean())}
+def _calibrate_reach(scores: Floats, miss_rate: float) -> float:
+    """Find how many spreads an interval must reach to each side, from a group's errors in spreads.
+
+    If the group is too small to tell, the reach is so long that the interval holds every rate.
+    """
+    if len(scores) < conformal.fewest_episodes(miss_rate):
+        return 1 / _LEAST_SPREAD
+    return conformal.threshold(scores, miss_rate)
+
+
+class ConformalPredictor:
+    """Predicts success rates with intervals. Two thirds of the stacks fit it, and the rest calibrate it.
+
+    The stacks must be natural draws from the population, twins and all, to be exchangeable with a new one.
+
+    Args:
+        features: What the rates are predicted from. Shape (stacks, features).
+        signatures: What unusual stacks are told by. Shape (stacks, entries).
+        rates: Each stack's success rate in its held-out episodes. Shape (stacks,).
+        confidence: The share of new stacks whose rate is to lie in its interval.
+
+    Raises:
+        InputError: If there are too few stacks for that confidence.
+    """
+
+    def __init__(self, features: Floats, signatures: Floats, rates: Floats, confidence: float) -> None:
+        miss_rate = round(1 - confidence, 12)  # Or 1 - 0.9 would be a little under 0.1.
+        fewest_calibrating = max(conformal.fewest_episodes(miss_rate), conformal.fewest_episodes(_UNUSUAL_SHARE))
+        fewest_stacks = _STACKS_PER_CALIBRATING_ONE * fewest_calibrating
+        if len(rates) < fewest_stacks:
+            raise InputError(
+                f"{len(rates):,} stacks cannot calibrate a {100 * confidence:g}% interval. That takes at least "
+                f"{fewest_stacks:,}."
+            )
+        is_calibrating = deal_at_random(len(rates), _STACKS_PER_CALIBRATING_ONE) == 0
+        is_training = ~is_calibrating
+
+        training_rates = rates[is_training, None]
+        self._rate_forest = fit_forest(features[is_training], training_rates, _RATE_SETTING, _TREES)
+        training_errors = np.abs(training_rates - self._rate_forest.out_of_bag)
+        self._spread_forest = fit_forest(features[is_training], training_errors, _SPREAD_SETTING, _TREES)
+
+        predicted_rates, spreads = self._predict_rates_and_spreads(features[is_calibrating])
+        scores = np.abs(rates[is_calibrating] - predicted_rates) / spreads
+        is_doubtful = spreads > _LARGEST_SURE_SPREAD
+        self._sure_reach = _calibrate_reach(scores[~is_doubtful], miss_rate)
+        self._doubtful_reach = _calibrate_reach(scores[is_doubtful], miss_rate)
+        self._novelty = _NoveltyDetector(signatures[is_training], signatures[is_calibrating])
+
+    def _predict_rates_and_spreads(self, features: Floats) -> tuple[Floats, Floats]:
+        rates = self._rate_forest.model.predict(features)
+        spreads = self._spread_forest.model.predict(features) + _LEAST_SPREAD
+        return rates, spreads
+
+    def predict(self, features: Floats, signatures: Floats) -> RatePredictions:
+        """Predict the rates of new stacks, whose features and signatures are made as those that fitted it were."""
+        rates, spreads = self._predict_rates_and_spreads(features)
+        reaches = np.where(spreads > _LARGEST_SURE_SPREAD, self._doubtful_reach, self._sure_reach)
+        half_widths = reaches * (1 + _ROUNDING_ALLOWANCE) * spreads
+        intervals = np.clip(np.column_stack([rates - half_widths, rates + half_widths]), 0, 1)
+        return RatePredictions(rates, intervals, self._novelty.is_unusual(signatures))
+
+
+def _measure_coverage(intervals: Floats, rates: Floats) -> float:
+    lows, highs = intervals.T
+    return float(((lows <= rates) & (rates <= highs)).mean())
+
+
+def _measure_mean_width(intervals: Floats) -> float:
+    return float(np.ptp(intervals, axis=1).mean())
+
+
+def check_intervals(traces: Traces, horizon: int, rates: Floats, is_new: Mask) -> IntervalCheck:
+    """Try the predictor on stacks that it has not seen, beside the same predictor on the probes' success count alone.
+
+    Args:
+        traces: The probes of all stacks.
+        horizon: The most steps that a probe has.
+        rates: Each stack's success rate in its held-out episodes. Shape (stacks,).
+        is_new: Which stacks to try it on. It is fitted on the others. Shape (stacks,).
+    """
+    signatures = compute_signatures(traces, horizon)
+
+    def predict_new_stacks(features: Floats) -> RatePredictions:
+        predictor = ConformalPredictor(features[~is_new], signatures[~is_new], rates[~is_new], _CHECKED_CONFIDENCE)
+        return predictor.predict(features[is_new], signatures[is_new])
+
+    from_traces = predict_new_stacks(compute_features(traces, horizon))
+    from_aggregate = predict_new_stacks(_count_successes(traces))
+    return IntervalCheck(
+        stacks=int(is_new.sum()),
+        confidence=_CHECKED_CONFIDENCE,
+        coverage=_measure_coverage(from_traces.intervals, rates[is_new]),
+        width=_measure_mean_width(from_traces.intervals),
+        aggregate_coverage=_measure_coverage(from_aggregate.intervals, rates[is_new]),
+        aggregate_width=_measure_mean_width(from_aggregate.intervals),
+        unusual_share=float(from_traces.is_unusual.mean()),
+    )
