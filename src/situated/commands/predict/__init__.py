@@ -1,0 +1,1 @@
+"""`predict`: the success rate of a new stack, from a few probes and a population."""
