@@ -43,7 +43,8 @@ def fitted(tmp_path_factory):
 
 def test_transfer_leaves_ordinary_evidence_and_states_each_verdict(fitted):
     folder, answer = fitted
-    assert situated.verify(folder)["problems"] == [] and sum(answer["folds"].values()) == answer["classes"] < 240
+    assert situated.verify(folder)["problems"] == []
+    assert sum(answer["folds"].values()) == answer["classes"] < 240
     assert all(
         f"{name} {'SUPPORTED' if holds else 'NOT SUPPORTED'}" in repr(answer)
         for name, holds in answer["verdicts"].items()
@@ -52,15 +53,39 @@ def test_transfer_leaves_ordinary_evidence_and_states_each_verdict(fitted):
     assert {path.suffix for path in folder.rglob("*.*")} <= {".json", ".jsonl", ".parquet", ".html", ""}
 
 
+def test_a_stored_answer_reads_back_as_it_was_written(fitted):
+    _, answer = fitted
+    keys = answer.findings.to_json()
+    assert [*keys, "undecided_episodes", "folder"] == list(answer)
+    assert keys == {key: answer[key] for key in keys}
+
+
+def test_a_void_run_names_no_best_predictor(fitted):
+    void = fitted[1].with_keys({"void": True})
+    assert void.findings.random_split.verdict_on("H1") == "void"
+    assert "VOID: shuffled labels" in repr(void)
+    assert "best predicted" not in repr(void)
+
+
+def test_an_unusual_arm_gets_no_rate_and_reads_back_from_json(fitted):
+    probes = situated.run(nine_cells(arms={"strong": {"actuator.gain.factor": 2}}, record="steps"))
+    answer = situated.predict(fitted[0], probes)
+    assert answer.findings.predictions[1].verdict == "unusual"
+    assert answer["predictions"][1]["rate"] is None
+    assert situated.Prediction(answer).findings == answer.findings
+
+
 def test_a_log_and_evidence_of_the_same_probes_get_the_same_prediction(fitted, cli, write):
     arms = {"mirrored": {"goal.gain.factor": -1}}
     probes = situated.run(nine_cells(arms=arms, record="steps"), "new")
     found = situated.predict(fitted[0], probes)
     sound, mirrored = found["predictions"]
-    assert sound["interval"][0] <= 1 == pytest.approx(sound["interval"][1]) and mirrored["rate"] < 0.5 < sound["rate"]
+    assert sound["interval"][0] <= 1 == pytest.approx(sound["interval"][1])
+    assert mirrored["rate"] < 0.5 < sound["rate"]
     situated.export(probes, "steps.csv", steps=True)
     ran = cli("predict", fitted[0], "steps.csv", "--study", write("s.toml", "success.kind = 'final'\n[log]"), "--json")
-    assert ran.json["predictions"] == found["predictions"] and "does not say which controller" in ran.err
+    assert ran.json["predictions"] == found["predictions"]
+    assert "does not say which controller" in ran.err
 
 
 @pytest.mark.parametrize(
