@@ -68,7 +68,7 @@ class Prediction(Charted[PredictionFindings]):
     Example:
         >>> import situated
         >>> population = situated.run("nine-cells", set={"sample.count": 200})
-        >>> probes = situated.run("nine-cells", set={"sample.count": 1, "sample.seed": 7})
+        >>> probes = situated.run("nine-cells", set={"sample.count": 2, "sample.seed": 5})
         >>> situated.predict(population, probes).table.columns
         ['arm', 'probes', 'probe_successes', 'rate', 'interval', 'unusual']
     """

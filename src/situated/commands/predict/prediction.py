@@ -100,8 +100,8 @@ def predict(
     Example:
         >>> import situated
         >>> population = situated.run("nine-cells", set={"sample.count": 200})
-        >>> probes = situated.run("nine-cells", set={"sample.count": 1, "sample.seed": 7})
-        >>> reference, sampled = situated.predict(population, probes)["predictions"]
+        >>> probes = situated.run("nine-cells", set={"sample.count": 2, "sample.seed": 5})
+        >>> (reference,) = situated.predict(population, probes, arm="reference")["predictions"]
         >>> reference["probe_successes"], reference["rate"] > 0.8
         (8, True)
     """
