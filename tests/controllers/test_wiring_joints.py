@@ -99,7 +99,7 @@ def test_a_pose_is_not_added_to_torques():
 
 
 def test_a_pose_applies_by_index_where_joints_have_no_names():
-    unnamed = replace(ROBOT, command=vector_signal(3), joints={}, commands_positions=False)
+    unnamed = replace(ROBOT, command=vector_signal(3), robot=None, commands_positions=False)
     fed, command = step_once(POSITIONS | {"channels": [2, 0]}, world=unnamed, pose=[0.5, 4, 8])
     assert fed == [22, 9.5]
     assert command == [0.5, 4, 8]
