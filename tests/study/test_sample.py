@@ -90,3 +90,9 @@ def test_a_file_samples_resumes_and_takes_set(cli, write):
 def test_a_bad_sample_is_refused(sample, words):
     with pytest.raises(situated.InputError, match=words):
         tracker_study(sample={"count": 2} | sample)
+
+
+def test_a_named_stage_that_no_arm_happens_to_draw_is_no_misspelling():
+    rarely = {"choice": [False, {"kind": "gain", "factor": -1}], "weights": [1, 1e-9]}
+    result = tracker(sample={"count": 2, "actuator.reversed": rarely})
+    assert result.arms["autonomous"].n_unique() == 1

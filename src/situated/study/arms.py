@@ -124,6 +124,8 @@ def expand_arms(
             parts = _with_monitor_file(apply_changes(base, edits, merged_parts), folder)
             arms[name] = Arm(name, section, changes, parts, parser.parse(parts), own_draws)
         removed.update(path for path, value in edits if value is False)
+    if sample:
+        removed -= sample.optional_parts()
     _check_removals(removed, arms)
     return list(arms.values())
 

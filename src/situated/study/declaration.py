@@ -269,6 +269,6 @@ class Declaration:
         keys["arms"] = {arm.name: arm.changes for arm in self.arms if arm.section == "arms"}
         keys["sweep"] = self._sweep
         keys["grid"] = self._grid
-        keys["sample"] = None if self._sample is None else self._sample.declared()
+        keys["sample"] = None if self._sample is None else self._sample.to_table()
         keys["require"] = [requirement.to_table() for requirement in self.requirements]
         return keys

@@ -146,10 +146,18 @@ class Sample:
     seed: int
     paths: dict[str, Distribution]
 
-    def declared(self) -> Table:
+    def to_table(self) -> Table:
         """Give its table as a study would, with one dotted key for each path."""
         distributions = {path: distribution.to_table() for path, distribution in self.paths.items()}
         return {"count": self.count, "seed": self.seed, **distributions}
+
+    def optional_parts(self) -> set[str]:
+        """Give the paths of the parts that some choice adds, whether or not any arm happens to draw that choice."""
+        return {
+            path
+            for path, distribution in self.paths.items()
+            if any(isinstance(value, Mapping) for value in distribution.choice or ())
+        }
 
     def own_draws(self, number: int) -> int:
         """Give the `own_draws` of one of its arms. It is above 0, and no arm of a sample with another seed has it."""
