@@ -15,7 +15,7 @@ from .commands.init.starting import init as init
 from .commands.inspect.answer import Inspection as Inspection
 from .commands.inspect.inspection import inspect as inspect
 from .commands.margin.answer import Margin as Margin
-from .commands.margin.search import margin as margin
+from .commands.margin.command import margin as margin
 from .commands.predict.answer import Prediction as Prediction
 from .commands.predict.prediction import predict as predict
 from .commands.replay.answer import Replay as Replay

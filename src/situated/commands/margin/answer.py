@@ -2,190 +2,170 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import product
-from typing import Any, TypedDict
+from typing import Any
 
 import polars as pl
 
-from situated.analysis.metrics import Spread
 from situated.analysis.summary import Summary
-from situated.commands.margin.claims import margin_claims
-from situated.commands.margin.findings import MarginFindings
-from situated.commands.margin.sentences import findings, map_caveat, said
-from situated.commands.margin.tables import VERDICTS, map_table, ticks, values_table
+from situated.commands.margin.charts import draw_margin
+from situated.commands.margin.claims import list_claims
+from situated.commands.margin.findings import CRITERION, MarginFindings, Point, TriedValue, Way
+from situated.commands.margin.sentences import describe_way, format_levels
+from situated.commands.margin.tables import tabulate_map, tabulate_values
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
-from situated.reporting.charts import drawing
-from situated.reporting.charts.drawing import BLUE, RED, Chart
-from situated.reporting.charts.metrics import metric_curve
-from situated.reporting.elements import (
-    Box,
-    Element,
-    Lead,
-    Paragraph,
-    Verdict,
-    unjudged,
-    what_passes,
-)
+from situated.reporting.charts.drawing import Chart
+from situated.reporting.elements import Box, Element, Lead, Paragraph, Verdict, unjudged, what_passes
 from situated.reporting.numbers import percent
 
-
-class MarginKeys(TypedDict, total=False):
-    name: str
-    controller: str
-    requirement: str
-    confidence: float
-    axes: list[dict[str, Any]]
-    passing: list[Any]
-    inconclusive: list[Any]
-    failing: list[Any]
-    values: list[dict[str, Any]]
-    last_pass: float | None
-    first_fail: float | None
-    last_pass_ms: float | None
-    first_fail_ms: float | None
-    limits: dict[str, Any]
-    islands: list[list[float]]
-    confirmation: dict[str, Any] | None
-    other_way: dict[str, Any]
-    passing_range: list[float] | None
-    warnings: list[str]
-    conditions: dict[str, str]
-    does_not_establish: str
+_VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}
 
 
 class Margin(StoredAnswer[MarginFindings]):
+    """How far a number of the stack can go and still pass. It is a dict with the JSON of `situated margin`.
+
+    `last_pass` is the furthest value up to which every value that was tried passes, and `first_fail` is the nearest
+    that fails. Each is None if there is none, and on a map. `values` has each value's rate, bounds and verdict, and
+    `passing`, `inconclusive` and `failing` list the values by verdict. `islands` has the ranges beyond the margin that
+    pass again, and `confirmation` says how the verdicts fared on fresh seeds. With `around`, `other_way` has the search
+    towards the range's first end, and `passing_range` the last passes of both.
+
+    Attributes:
+        table: A data frame with a row for each value that was tried.
+        figures: The report's Plotly figures, by title.
+
+    Example:
+        >>> import situated
+        >>> delay = situated.margin("tracker-settle", {"sensor.delay.steps": (0, 4)}, set={"seeds": 100})
+        >>> delay.table["verdict"].to_list()
+        ['pass', 'pass', 'fail', 'fail', 'fail']
+    """
+
     findings_type = MarginFindings
-    question, title = Question("margin"), "The margin"
+    question = Question("margin")
+    title = "The margin"
 
-    def _ways(self) -> list[Mapping[str, Any]]:
-        return [{**self, **self["other_way"]}, self] if "other_way" in self else [self]
-
-    def _tried(self) -> list[dict[str, Any]]:
-        return [*self.get("other_way", {}).get("values", [])[:0:-1], *self["values"]]
-
-    def _range(self) -> str:
-        ends, axis = self["passing_range"], self["axes"][0]
-        return (
-            f"It passes from {said(axis, *ends)}."
-            if ends
-            else f"It is not shown to pass at {said(axis, axis['scanned'][0])}."
-        )
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.pop(CRITERION, None)  # It is stored for the check of the evidence, and is no part of users' JSON.
 
     @property
     def table(self) -> pl.DataFrame:
-        """A row for each value that was tried."""
-        paths = [axis["path"] for axis in self["axes"]]
-        rows = [
-            dict(zip(paths, tried["value"] if len(paths) > 1 else [tried["value"]], strict=True))
-            | {key: tried[key] for key in ("verdict", "rate", "bounds", "reason")}
-            | {f"metrics.{name}": spread["mean"] for name, spread in tried.get("metrics", {}).items()}
-            for tried in self._tried()
-        ]
+        """A row for each value that was tried: each path, `verdict`, `rate`, `bounds`, `reason` and metrics' means."""
+        paths = [axis.path for axis in self.findings.way.axes]
+        rows = []
+        for tried in self.findings.all_values:
+            row: dict[str, object] = dict(zip(paths, tried.point, strict=True))
+            row.update(verdict=tried.verdict, rate=tried.rate, bounds=tried.bounds, reason=tried.reason)
+            if tried.metrics:
+                row.update({f"metrics.{name}": spread.mean for name, spread in tried.metrics.items()})
+            rows.append(row)
         return pl.DataFrame(rows, infer_schema_length=None)
 
     def heading(self) -> str:
-        return f"{self['name']}: the margin in {' and '.join(axis['path'] for axis in self['axes'])}"
-
-    def _words(self, tried: Mapping[str, Any]) -> str:
-        return self.changes(tried["arm"]) or f"{self['axes'][0]['path']} at {tried['value']}"
-
-    def _finding(self, tried: Mapping[str, Any]) -> Element:
-        verdict = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}[tried["verdict"]]
-        rate = "" if tried["rate"] is None else f": {percent(tried['rate'])} of the episodes succeeded"
-        is_near = tried["verdict"] == "inconclusive" and tried["bounds"] and not tried["reason"]
-        why = ", which is too near the requirement for so few" if is_near else ""
-        return Paragraph(f"With {self._words(tried)}, it {verdict}{rate}{why}.")
-
-    def _corners(self) -> Iterator[Element]:
-        """Along each edge of a map that begins at its first cell, and then along its diagonal, the first failure."""
-        cells, (down, across) = {tuple(tried["value"]): tried for tried in self["values"]}, self["axes"]
-        rows, columns = down["scanned"], across["scanned"]
-        lines = product(rows, columns[:1]), product(rows[:1], columns), zip(rows, columns, strict=False)
-        found = (next((cell for cell in line if cells[cell]["verdict"] == "fail"), None) for line in lines)
-        return (self._finding(cells[cell]) for cell in dict.fromkeys(found) if cell)
-
-    def _verdict(self) -> Element:
-        start = self["values"][0]
-        if self["axes"][1:] or start["verdict"] == "pass":
-            remedy = "To judge it, give the fault an expected level in a scan"
-            remedy += "." if self["axes"][1:] else ", or measure the real robot with `situated identify --against`."
-            return unjudged("No level was set that it must tolerate", remedy)
-        how = "fails" if start["verdict"] == "fail" else "is not shown to pass"
-        return Verdict(f"It {how} where the search began, with {self._words(start)}.", start["verdict"])
+        paths = " and ".join(axis.path for axis in self.findings.way.axes)
+        return f"{self.findings.name}: the margin in {paths}"
 
     def headline(self) -> list[Element]:
-        if self["axes"][1:]:
-            counts = [len(self[key]) for key in ("values", "passing", "failing", "inconclusive")]
-            names = " and ".join(" ".join(axis["path"].split(".")[:2]) for axis in self["axes"])
-            tally = Lead("Of {1} combinations of {0}, {2} pass, {3} fail and {4} are undecided.".format(names, *counts))
-            return [self._verdict(), [tally, *self._corners()], what_passes(self)]
-        parts: list[Element] = [Lead(self._range())] if "other_way" in self else []
-        for way in self._ways():
-            tried = {own["value"]: own for own in way["values"]}
-            last, first = tried.get(way["last_pass"]), tried.get(way["first_fail"])
-            reach = ", which is as far as it was taken" if way["last_pass"] == way["axes"][0]["scanned"][-1] else ""
-            lead = Lead(f"It still passes with {self._words(last)}{reach}.") if last else None
-            found = Paragraph(" ".join(findings(way)))
-            beyond = way["values"][way["values"].index(last) + 1 :] if last else []
-            doubtful = [
-                own for own in beyond[:1] if own is not first and own["bounds"] and way["axes"][0]["is_stepwise"]
-            ]
-            told = map(self._finding, filter(None, [*doubtful, first]))
-            parts.append([None if "other_way" in self else lead, *told, found])
-        return [self._verdict(), *parts, what_passes(self)]
+        findings = self.findings
+        elements = [self._state_verdict()]
+        if findings.is_map:
+            elements.append(self._summarise_map())
+        else:
+            if findings.other_way:
+                elements.append(Lead(self._describe_passing_range()))
+            elements += [self._summarise_way(way) for way in reversed(findings.ways)]
+        return [*elements, what_passes(self)]
 
     def elements(self, everything: bool = False) -> list[Element]:
-        return list(map_table(self)) if self["axes"][1:] else [values_table(way, everything) for way in self._ways()]
+        if self.findings.is_map:
+            return tabulate_map(self.findings.way)
+        return [tabulate_values(way, every_value=everything) for way in reversed(self.findings.ways)]
 
     def page_elements(self) -> list[Element]:
-        return (
-            [Box("details", self.elements(), Paragraph("The same as a table"))] if self["axes"][1:] else self.elements()
-        )
+        if self.findings.is_map:
+            return [Box("details", self.elements(), Paragraph("The same as a table"))]
+        return self.elements()
 
     def charts(self) -> Iterator[Chart]:
-        if len(self["axes"]) == 2:
-            down, across = self["axes"]
-            verdicts = {tuple(tried["value"]): tried["verdict"] for tried in self["values"]}
-            rows = [[verdicts[row, column] for column in across["scanned"]] for row in down["scanned"]]
-            shades = {"fail": 0.0, "inconclusive": 0.5, "pass": 1.0}
-            named = [(axis["path"], ticks(axis)) for axis in (across, down)]
-            drawn = drawing.cells(
-                named[0], named[1], [[shades[verdict] for verdict in row] for row in rows],
-                [[VERDICTS[verdict][2] for verdict in row] for row in rows], [RED, "#f4f4f2", BLUE],
-            )  # fmt: skip
-            yield Chart("Where it passes", drawn, f"+ passes, x fails, and ? is inconclusive. {map_caveat(self)}")
-            return
-        data = []
-        for verdict, (colour, symbol, _) in VERDICTS.items():
-            if own := [tried for tried in self._tried() if tried["verdict"] == verdict]:
-                rates = [tried["rate"] for tried in own]
-                bounds = drawing.whiskers(rates, [tried["bounds"] for tried in own], colour)
-                marks = drawing.series(verdict, [tried["value"] for tried in own], rates, colour, symbol)
-                data.append(marks | {"mode": "markers", "error_y": bounds, "showlegend": True})
-        ends = [way["last_pass"] for way in self._ways() if way["last_pass"] is not None]
-        shapes = [drawing.vertical_rule(end, "last pass") | {"showlegend": end == ends[0]} for end in ends]
-        note = (
-            f"Whiskers are the two one-sided {100 * self['confidence']:g}% bounds."
-            if any(tried["bounds"] for tried in self["values"])
-            else ""
-        )
-        yield Chart(
-            "Each value that was tried",
-            drawing.figure(
-                data, drawing.axis(_axis_title(self["axes"][0])), drawing.share_axis("success"), shapes=shapes
-            ),
-            note,
-        )
-        measured = [tried for tried in self._tried() if "metrics" in tried]
-        for name in next((tried["metrics"] for tried in measured), {}):
-            points = {"": [Spread(**tried["metrics"][name]) for tried in measured]}
-            path, x = self["axes"][0]["path"], [tried["value"] for tried in measured]
-            yield metric_curve(name, path, x, drawing.axis(path), points, self.get("limits", {}).get(name, {}))
+        return draw_margin(self.findings)
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-        return margin_claims(self, evidence, summary, sides)
+        return list_claims(self.findings, evidence, summary, sides)
+
+    def _state_verdict(self) -> Element:
+        findings = self.findings
+        if findings.verdict == "none":
+            remedy = "To judge it, give the fault an expected level in a scan"
+            if not findings.is_map:
+                remedy += ", or measure the real robot with `situated identify --against`"
+            return unjudged("No level was set that it must tolerate", f"{remedy}.")
+        outcome = "fails" if findings.verdict == "fail" else "is not shown to pass"
+        start = self._describe_change(findings.way.values[0])
+        return Verdict(f"It {outcome} where the search began, with {start}.", findings.verdict)
+
+    def _describe_passing_range(self) -> str:
+        axis = self.findings.way.axis
+        if ends := self.findings.passing_range:
+            return f"It passes from {format_levels(axis, *ends)}."
+        return f"It is not shown to pass at {format_levels(axis, axis.start)}."
+
+    def _summarise_way(self, way: Way) -> Element:
+        """Give the last pass of a search along one path, what follows it, and then the search's sentences."""
+        last_pass = way.find(way.last_pass)
+        first_failure = way.find(way.first_fail)
+        elements: list[Element] = []
+        if last_pass and not self.findings.other_way:
+            words = f"It still passes with {self._describe_change(last_pass)}"
+            if way.last_pass == way.axis.end:
+                words += ", which is as far as it was taken"
+            elements.append(Lead(f"{words}."))
+        if last_pass and way.axis.is_stepwise and last_pass is not way.values[-1]:
+            next_step = way.values[way.values.index(last_pass) + 1]
+            if next_step is not first_failure and next_step.is_random:
+                elements.append(self._describe_outcome(next_step))
+        if first_failure:
+            elements.append(self._describe_outcome(first_failure))
+        return [*elements, Paragraph(" ".join(describe_way(way)))]
+
+    def _summarise_map(self) -> Element:
+        way = self.findings.way
+        stages = " and ".join(" ".join(axis.path.split(".")[:2]) for axis in way.axes)
+        counts = Lead(
+            f"Of {len(way.values)} combinations of {stages}, {len(way.passing)} pass, {len(way.failing)} fail and "
+            f"{len(way.inconclusive)} are undecided."
+        )
+        return [counts, *map(self._describe_outcome, _find_nearest_failures(way))]
+
+    def _describe_change(self, tried: TriedValue) -> str:
+        """Say what a value does to the stack, or give the bare value if its arm has no words."""
+        if tried.arm is not None:
+            description = self.changes(tried.arm)
+            if description:
+                return description
+        return f"{self.findings.way.axis.path} at {tried.value}"
+
+    def _describe_outcome(self, tried: TriedValue) -> Element:
+        words = f"With {self._describe_change(tried)}, it {_VERBS[tried.verdict]}"
+        if tried.rate is not None:
+            words += f": {percent(tried.rate)} of the episodes succeeded"
+        if tried.verdict == "inconclusive" and tried.is_random and not tried.reason:
+            words += ", which is too near the requirement for so few"
+        return Paragraph(f"{words}.")
 
 
-def _axis_title(axis: Mapping[str, Any]) -> str:
-    return f"{axis['path']} ({axis['ms_per_unit']:g} ms each)" if axis["ms_per_unit"] else str(axis["path"])
+def _find_nearest_failures(way: Way) -> list[TriedValue]:
+    """Find the first failure down a map's first column, along its first row and along its diagonal, each once."""
+    cells = {tried.point: tried for tried in way.values}
+    down, across = way.axes
+    first_column = product(down.scanned, [across.start])
+    first_row = product([down.start], across.scanned)
+    diagonal = zip(down.scanned, across.scanned, strict=False)
+    failures: dict[Point, TriedValue] = {}
+    for line in (first_column, first_row, diagonal):
+        for point in line:
+            if cells[point].verdict == "fail":
+                failures[point] = cells[point]
+                break
+    return list(failures.values())

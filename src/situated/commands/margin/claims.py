@@ -1,115 +1,135 @@
 """A stored margin against the episodes that it came from."""
 
-import re
-from collections.abc import Mapping
-from itertools import groupby, takewhile
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
+from situated.analysis.older import margins as older_margins
 from situated.analysis.requirements import Requirement
-from situated.analysis.stats.intervals import clopper_pearson
 from situated.analysis.summary import Summary, summarise
 from situated.analysis.verdicts import judge
-from situated.core.records import as_json
+from situated.commands.margin.edges import (
+    count_leading_passes,
+    find_first_failure,
+    find_islands,
+    find_last_pass,
+    find_passing_range,
+    list_values,
+)
+from situated.commands.margin.findings import CRITERION, Criterion, MarginFindings, TriedValue, Way
+from situated.core.records import as_json, from_json
 from situated.evidence.format import ANSWER, encode_seeds
 from situated.evidence.layout import CONFIRMATION
-from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
-_SLACK = 1e-9
-_DEMAND = re.compile(r"(autonomous )?success of at least (.+)%")
-"""The format stores a margin's requirement only in these words."""
 
-
-def _judgements(
-    key: str,
-    judgements: list[Mapping[str, Any]],
-    answer: Mapping[str, Any],
-    evidence: Evidence,
-    summary: Summary,
-    *,
-    is_nominal: bool,
+def list_claims(
+    findings: MarginFindings, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]
 ) -> Claims:
-    """Unless it `is_nominal`, a search may have asked more of a value than its confidence does, but never less."""
-    demand = _DEMAND.fullmatch(answer["requirement"])
-    if demand is None:
-        raise ValueError
-    figure, paths = float(demand[2]) / 100, [axis["path"] for axis in answer["axes"]]
-    for judgement in judgements:
-        if judgement["arm"] is None:
-            yield key, judgement["verdict"], "inconclusive"
-            continue
-        row = summary.rows[answer["controller"], judgement["arm"]]
-        changes = evidence.declared_arms[judgement["arm"]]["changes"]
-        seen, count = row.count_successes(assisted=not demand[1]), row.episodes
-        at_most = seen + row.open_episodes
-        yield key, judgement["value"] if len(paths) > 1 else [judgement["value"]], [changes[path] for path in paths]
-        yield key, judgement["rate"], seen / count
-        if "metrics" in judgement:
-            yield key, judgement["metrics"], as_json(row.metrics)
-        if evidence.stops_early or not predates_corrections(evidence.manifest):
-            keys = {"success_at_least": figure, "assisted": not demand[1], "confidence": answer["confidence"]}
-            found = judge(Requirement(arm=row.arm, **keys), evidence, row, errors_fail=False)
-            yield key, judgement["verdict"] in (found.verdict, "inconclusive"), True
-            continue
-        low, high = seen / count, at_most / count
-        if judgement["bounds"] is not None or row.varies:
-            low, high = np.diag(clopper_pearson([seen, at_most], count, 1 - answer["confidence"])).tolist()
-            if is_nominal:
-                yield key, judgement["bounds"], [low, high]
-        may_be_open = not is_nominal or (
-            judgement["reason"] and (judgement["bounds"] is None or answer.get("confirmation"))
-        )
-        is_supported = {
-            "pass": low >= figure - _SLACK,
-            "fail": high < figure + _SLACK,
-            "inconclusive": may_be_open or low - _SLACK < figure <= high + _SLACK,
-        }
-        yield key, is_supported[judgement["verdict"]], True
+    """Set each claim of a stored margin beside what its episodes say. `sides` has the side folders by name."""
+    requirement = _read_requirement(findings, evidence)
+    yield "requirement", findings.requirement, requirement.demand()
+    if other_way := findings.other_way:
+        yield from _WayCheck(other_way, findings.controller, requirement, evidence).list_claims(summary, sides)
+        yield "passing_range", findings.passing_range, find_passing_range(findings.way, other_way)
+    yield from _WayCheck(findings.way, findings.controller, requirement, evidence).list_claims(summary, sides)
 
 
-def passing_range(*ways: Mapping[str, Any]) -> list[float] | None:
-    ends = [way["last_pass"] for way in ways]
-    return None if None in ends else sorted(ends)
+def _read_requirement(findings: MarginFindings, evidence: Evidence) -> Requirement:
+    """Read what the values were judged by, as a requirement on the reference."""
+    reference = evidence.arms[0]
+    stored_keys = evidence.parts[ANSWER]["answer"]
+    if CRITERION not in stored_keys:
+        return older_margins.read_requirement(findings.requirement, reference, findings.confidence)
+    criterion = from_json(Criterion, stored_keys[CRITERION])
+    return Requirement(
+        arm=reference,
+        success_at_least=criterion.success_at_least,
+        assisted=criterion.assisted,
+        confidence=findings.confidence,
+    )
 
 
-def margin_claims(
-    answer: Mapping[str, Any], evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]
-) -> Claims:
-    if other := answer.get("other_way"):
-        yield from margin_claims({**answer, **other, "other_way": None}, evidence, summary, sides)
-        yield "passing_range", answer["passing_range"], passing_range(answer, other)
-    values, is_nominal = answer["values"], "beside" not in evidence.parts[ANSWER]
-    yield from _judgements("values", values, answer, evidence, summary, is_nominal=is_nominal)
-    for key, verdict in {"passing": "pass", "inconclusive": "inconclusive", "failing": "fail"}.items():
-        yield key, answer[key], [judgement["value"] for judgement in values if judgement["verdict"] == verdict]
-    if len(answer["axes"]) > 1:
-        yield "last_pass", [answer["last_pass"], answer["first_fail"]], [None, None]
-        return
-    (axis,) = answer["axes"]
-    tried = [judgement["value"] for judgement in values]
-    yield "values", set(axis["scanned"]) <= set(tried) and tried in (sorted(tried), sorted(tried)[::-1]), True
-    unbroken = list(takewhile(lambda each: each["verdict"] == "pass", values))
-    ends = {"last_pass": unbroken[-1]["value"] if unbroken else None, "first_fail": next(iter(answer["failing"]), None)}
-    for key, value in ends.items():
-        yield key, answer[key], value
-        in_ms = None if value is None or not axis["ms_per_unit"] else axis["ms_per_unit"] * value
-        yield f"{key}_ms", answer[f"{key}_ms"], in_ms
-    if axis["ms_per_unit"] and (dt := evidence.world.dt):
-        yield "axes", axis["ms_per_unit"], 1000.0 * dt
-    later = groupby(values[len(unbroken) :], lambda each: each["verdict"] == "pass")
-    islands = [[judgement["value"] for judgement in run] for passes, run in later if passes]
-    yield "islands", answer["islands"], [[run[0], run[-1]] for run in islands]
-    again = (answer["confirmation"] or {}).get("values", [])
-    if unbroken and unbroken[-1]["bounds"]:
-        yield (
-            "confirmation",
-            ends["last_pass"] in [judgement["value"] for judgement in again if judgement["verdict"] == "pass"],
-            True,
-        )
-    if again:
-        side = sides[CONFIRMATION]
-        yield "confirmation", answer["confirmation"]["seeds"], encode_seeds(side.seeds)
-        yield from _judgements("confirmation", again, answer, side, summarise(side), is_nominal=is_nominal)
+@dataclass(frozen=True)
+class _WayCheck:
+    """The check of one of a margin's searches."""
+
+    way: Way
+    controller: str
+    requirement: Requirement
+    evidence: Evidence
+    """The evidence that holds the answer."""
+
+    def list_claims(self, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+        way = self.way
+        yield from self._check_values("values", way.values, self.evidence, summary)
+        yield "passing", way.passing, list_values(way.values, "pass")
+        yield "inconclusive", way.inconclusive, list_values(way.values, "inconclusive")
+        yield "failing", way.failing, list_values(way.values, "fail")
+        if way.is_map:
+            yield "last_pass", [way.last_pass, way.first_fail], [None, None]
+            return
+        yield from self._check_edges()
+        yield from self._check_confirmation(sides)
+
+    def _check_values(self, key: str, values: Sequence[TriedValue], evidence: Evidence, summary: Summary) -> Claims:
+        """Check values against their arms in `evidence`, which may be a side folder. `key` names them in an error."""
+        for tried in values:
+            if tried.arm is None:
+                yield key, tried.verdict, "inconclusive"
+                continue
+            row = summary.rows[self.controller, tried.arm]
+            changes = evidence.declared_arms[tried.arm]["changes"]
+            yield key, list(tried.point), [changes[axis.path] for axis in self.way.axes]
+            yield key, tried.rate, row.count_successes(assisted=self.requirement.assisted) / row.episodes
+            if tried.metrics is not None:
+                yield key, as_json(tried.metrics), as_json(row.metrics)
+
+            requirement = self.requirement.model_copy(update={"arm": row.arm})
+            if older_margins.was_judged_on_counts(evidence):
+                pairs = older_margins.recheck_on_counts(
+                    older_margins.StoredVerdict(tried.verdict, tried.bounds, tried.reason),
+                    row,
+                    requirement,
+                    self.evidence,
+                    was_confirmed=bool(self.way.confirmation),
+                )
+                for stored, expected in pairs:
+                    yield key, stored, expected
+            else:
+                # A search may withdraw a verdict that its episodes give, but may never claim another.
+                verdict = judge(requirement, evidence, row, errors_fail=False).verdict
+                yield key, tried.verdict in (verdict, "inconclusive"), True
+
+    def _check_edges(self) -> Claims:
+        """Check that a line's values cover its axis in order, and that its edges follow from their verdicts."""
+        way = self.way
+        axis = way.axis
+        levels = [tried.level for tried in way.values]
+        yield "values", set(axis.scanned) <= set(levels), True
+        yield "values", levels in (sorted(levels), sorted(levels, reverse=True)), True
+
+        last_pass = find_last_pass(way.values)
+        yield "last_pass", way.last_pass, last_pass
+        yield "last_pass_ms", way.last_pass_ms, axis.to_ms(last_pass)
+        first_fail = find_first_failure(way.values)
+        yield "first_fail", way.first_fail, first_fail
+        yield "first_fail_ms", way.first_fail_ms, axis.to_ms(first_fail)
+        dt = self.evidence.world.dt
+        if axis.ms_per_unit and dt:
+            yield "axes", axis.ms_per_unit, 1000.0 * dt
+        yield "islands", way.islands, find_islands(way.values)
+
+    def _check_confirmation(self, sides: Mapping[str, Evidence]) -> Claims:
+        """Check that a last pass which may be chance passed again, and that the fresh seeds' episodes bear that out."""
+        confirmation = self.way.confirmation
+        retried = confirmation.values if confirmation else []
+        passes = count_leading_passes(self.way.values)
+        if passes:
+            last_pass = self.way.values[passes - 1]
+            if last_pass.is_random:
+                yield "confirmation", last_pass.value in list_values(retried, "pass"), True
+        if confirmation and retried:
+            side = sides[CONFIRMATION]
+            yield "confirmation", confirmation.seeds, encode_seeds(side.seeds)
+            yield from self._check_values("confirmation", retried, side, summarise(side))

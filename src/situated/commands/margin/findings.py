@@ -21,7 +21,19 @@ Value = Level | list[Level]
 MarginVerdict = Literal["fail", "inconclusive", "none"]
 """A margin sets no level that must be tolerated, so it never passes. It is "none" unless the start is in doubt."""
 
+CRITERION = "criterion"
+"""The key under which evidence stores the `Criterion` beside the findings. Users' JSON does not have it."""
+
 _KEYS_OF_A_REFUSAL = ("value", "verdict", "reason", "rate", "bounds", "arm")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Criterion(Record):
+    """What each value was judged by, exactly. The findings have it only as a sentence, in which it is rounded."""
+
+    success_at_least: float
+    assisted: bool
+    """Whether a success after an intervention counted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +161,10 @@ class Way(Record):
         """The first axis, which is the only one unless this is a map."""
         return self.axes[0]
 
+    @property
+    def verdicts(self) -> dict[Point, Verdict]:
+        return {tried.point: tried.verdict for tried in self.values}
+
     def find(self, level: Level | None) -> TriedValue | None:
         """Look up a value that was tried along one path."""
         return next((tried for tried in self.values if tried.value == level), None)
@@ -185,6 +201,13 @@ class MarginFindings(Record):
         if self.other_way is None:
             return [self.way]
         return [self.way, self.other_way]
+
+    @property
+    def all_values(self) -> list[TriedValue]:
+        """Each value that was tried, from the range's first end to its second. Two ways share their first value."""
+        if self.other_way is None:
+            return self.way.values
+        return [*reversed(self.other_way.values[1:]), *self.way.values]
 
     @property
     def verdict(self) -> MarginVerdict:

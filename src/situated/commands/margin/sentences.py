@@ -1,76 +1,92 @@
 """What a margin's search found, in words."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
+from situated.commands.margin.findings import Axis, Confirmation, Level, Way
 from situated.core.errors import format_list
+from situated.core.records import OMITTED
 
 
-def said(axis: Mapping[str, Any], *values: float) -> str:
-    """One value, or a range, with its unit where that is known."""
-    ends = dict.fromkeys(values)
-    words = " to ".join(f"{value:.10g}" for value in ends) + (" ms" if axis["path"].endswith(".ms") else "")
-    scale = axis["ms_per_unit"]
-    words += f" step{'s' if values != (1,) else ''}" if axis["path"].endswith(".steps") else ""
-    return f"{words} ({' to '.join(f'{scale * value:.10g}' for value in ends)} ms)" if scale else words
+def format_levels(axis: Axis, *levels: Level) -> str:
+    """Write one value or the two ends of a range, with the unit where that is known, as in "2 steps (40 ms)"."""
+    ends = dict.fromkeys(levels)
+    words = " to ".join(f"{end:.10g}" for end in ends)
+    if axis.path.endswith(".ms"):
+        words += " ms"
+    elif axis.path.endswith(".steps"):
+        words += " step" if levels == (1,) else " steps"
+    if axis.ms_per_unit:
+        in_ms = " to ".join(f"{axis.ms_per_unit * end:.10g}" for end in ends)
+        words += f" ({in_ms} ms)"
+    return words
 
 
-def findings(answer: Mapping[str, Any]) -> Iterator[str]:
-    axis, last, first, confirmation = (
-        answer["axes"][0],
-        answer["last_pass"],
-        answer["first_fail"],
-        answer["confirmation"],
-    )
-    start, end = axis["scanned"][0], axis["scanned"][-1]
-    if not answer["passing"] and not answer["failing"]:
+def describe_way(way: Way) -> Iterator[str]:
+    """Say, sentence by sentence, what a search along one path found."""
+    if not way.passing and not way.failing:
         yield "No value could be judged."
         return
-    if last is None and answer["values"][0]["verdict"] == "inconclusive":
-        yield f"No margin is shown, since these seeds decide neither way at {said(axis, start)}."
-    elif last is None:
-        yield f"There is no margin, since it does not pass at {said(axis, start)}."
-    else:
-        yield f"It passes from {start:.10g} {'up' if end >= start else 'down'} to {said(axis, last)}."
-    if first is None and answer["inconclusive"]:
-        yield f"No failure is shown as far as {said(axis, end)}, but some values could not be judged."
-    elif first is None:
-        yield f"No failure {'up' if end >= start else 'down'} to {said(axis, end)}; nothing is known beyond."
-    else:
-        broken = next(tried for tried in answer["values"] if tried["value"] == first).get("beyond_limits")
-        cause = f", where the limit on {format_list(broken)} is not met" if broken else ""
-        yield f"The first failure is at {said(axis, first)}{cause}."
-    if answer["islands"]:
-        yield (
-            f"Beyond the margin it passes again at {format_list(said(axis, *island) for island in answer['islands'])}."
-        )
-    if confirmation:
-        yield from _confirmed(answer)
-    if not axis["is_stepwise"]:
+    yield _describe_passes(way)
+    yield _describe_first_failure(way)
+    if way.islands:
+        islands = format_list(format_levels(way.axis, *island) for island in way.islands)
+        yield f"Beyond the margin it passes again at {islands}."
+    if way.confirmation:
+        yield from _describe_confirmation(way, way.confirmation)
+    if not way.axis.is_stepwise:
         yield "A failure between the values that were tried would not show."
 
 
-def _confirmed(answer: Mapping[str, Any]) -> Iterator[str]:
-    axis, confirmation = answer["axes"][0], answer["confirmation"]
-    seeds, back = f"{confirmation['seeds']['count']:,} fresh seeds", confirmation["stepped_back_from"]
-    if back is not None:
-        yield f"The search's last pass, {said(axis, back)}, did not pass again on {seeds}, so the margin stepped back."
-    if (on := confirmation.get("stepped_on_from")) is not None:
-        yield f"The search's first failure, {said(axis, on)}, was not confirmed on {seeds}, and may be chance."
-    ends = ["last pass"] if back is None and bool(confirmation["values"]) else []
-    ends += (
-        ["first failure"]
-        if any(tried["value"] == answer["first_fail"] for tried in confirmation.get("others", ()))
-        else []
-    )
-    if ends:
-        yield f"The {' and the '.join(ends)} {'were' if ends[1:] else 'was'} confirmed on {seeds}."
-
-
-def map_caveat(answer: Mapping[str, Any]) -> str:
-    if "confirmation" not in answer:
+def describe_map_confidence(way: Way) -> str:
+    """Say how a map allows for the chance that some of its many cells are judged wrongly."""
+    if way.confirmation is OMITTED:
         return "Each cell is judged alone, and is not confirmed on fresh seeds."
-    if not answer["confirmation"]:
+    if way.confirmation is None:
         return "The confidence holds for all cells together."
-    count = answer["confirmation"]["seeds"]["count"]
-    return f"Cells that chance could explain were judged again on {count:,} fresh seeds."
+    return f"Cells that chance could explain were judged again on {way.confirmation.seed_count:,} fresh seeds."
+
+
+def _name_direction(axis: Axis) -> str:
+    return "up" if axis.end >= axis.start else "down"
+
+
+def _describe_passes(way: Way) -> str:
+    axis = way.axis
+    if way.last_pass is not None:
+        return f"It passes from {axis.start:.10g} {_name_direction(axis)} to {format_levels(axis, way.last_pass)}."
+    start = format_levels(axis, axis.start)
+    if way.values[0].verdict == "inconclusive":
+        return f"No margin is shown, since these seeds decide neither way at {start}."
+    return f"There is no margin, since it does not pass at {start}."
+
+
+def _describe_first_failure(way: Way) -> str:
+    axis = way.axis
+    if failure := way.find(way.first_fail):
+        words = f"The first failure is at {format_levels(axis, failure.level)}"
+        if failure.beyond_limits:
+            words += f", where the limit on {format_list(failure.beyond_limits)} is not met"
+        return f"{words}."
+    end = format_levels(axis, axis.end)
+    if way.inconclusive:
+        return f"No failure is shown as far as {end}, but some values could not be judged."
+    return f"No failure {_name_direction(axis)} to {end}; nothing is known beyond."
+
+
+def _describe_confirmation(way: Way, confirmation: Confirmation) -> Iterator[str]:
+    seeds = f"{confirmation.seed_count:,} fresh seeds"
+    if confirmation.stepped_back_from is not None:
+        last_pass = format_levels(way.axis, confirmation.stepped_back_from)
+        yield f"The search's last pass, {last_pass}, did not pass again on {seeds}, so the margin stepped back."
+    if confirmation.stepped_on_from is not None:
+        failure = format_levels(way.axis, confirmation.stepped_on_from)
+        yield f"The search's first failure, {failure}, was not confirmed on {seeds}, and may be chance."
+
+    confirmed_edges = []
+    if confirmation.stepped_back_from is None and confirmation.values:
+        confirmed_edges.append("last pass")
+    if confirmation.others and any(tried.value == way.first_fail for tried in confirmation.others):
+        confirmed_edges.append("first failure")
+    if confirmed_edges:
+        verb = "were" if len(confirmed_edges) > 1 else "was"
+        yield f"The {' and the '.join(confirmed_edges)} {verb} confirmed on {seeds}."
