@@ -1,8 +1,8 @@
 from . import testing as testing
 from .commands.blame.answer import Blame as Blame
-from .commands.blame.sharing import blame as blame
+from .commands.blame.command import blame as blame
 from .commands.calibrate.answer import Calibration as Calibration
-from .commands.calibrate.threshold import calibrate as calibrate
+from .commands.calibrate.command import calibrate as calibrate
 from .commands.check.answer import Check as Check
 from .commands.check.trial import check as check
 from .commands.compare.answer import Comparison as Comparison

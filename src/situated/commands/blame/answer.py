@@ -7,7 +7,7 @@ import polars as pl
 
 from situated.analysis.summary import Summary
 from situated.commands.blame.claims import blame_claims
-from situated.commands.blame.metrics import metric_tables
+from situated.analysis.blame_metrics import metric_tables
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer

@@ -7,7 +7,7 @@ from typing import Any
 
 from situated.analysis.stats.shapley import Design
 from situated.analysis.summary import Summary
-from situated.commands.blame.metrics import metric_parts
+from situated.analysis.blame_metrics import metric_parts
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 

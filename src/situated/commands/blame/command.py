@@ -17,7 +17,7 @@ from situated.analysis.verdicts import judge
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.blame.answer import Blame, BlameKeys
-from situated.commands.blame.metrics import metric_parts
+from situated.analysis.blame_metrics import metric_parts
 from situated.core.component import parse
 from situated.core.errors import InputError
 from situated.evidence.reader import Evidence
