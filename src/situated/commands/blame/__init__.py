@@ -1,0 +1,1 @@
+"""`blame`: which of an arm's changes its loss is due to."""

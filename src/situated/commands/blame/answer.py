@@ -1,209 +1,156 @@
 """The answer of `blame`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, TypedDict
 
 import polars as pl
 
+from situated.analysis.stats.terms import Interval
 from situated.analysis.summary import Summary
-from situated.commands.blame.claims import blame_claims
-from situated.analysis.blame_metrics import metric_tables
+from situated.commands.blame.claims import list_claims
+from situated.commands.blame.findings import BlameFindings
+from situated.commands.blame.tables import list_failing_sets, tabulate_interactions, tabulate_metric, tabulate_parts
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import GREY, INK, RED, Chart
-from situated.reporting.elements import (
-    LEADING,
-    ArmName,
-    Element,
-    Heading,
-    Lead,
-    Note,
-    Paragraph,
-    Table,
-    Verdict,
-)
-from situated.reporting.numbers import percent, point_range, points
+from situated.reporting.elements import LEADING, Element, Lead, Paragraph, Verdict
+from situated.reporting.numbers import percent, points
 from situated.reporting.phrases import join_with_and
 
-_MOST_LISTED, _MOST_BARS = 12, 20
-_KINDS = {
-    "compound": "they compound",
-    "cancel": "they cancel",
-    "offset": "one offsets the other",
-    "overlap": "they overlap",
-}
+_MOST_BARS = 20
+_MOST_NAMED = 4
+"""The most changes that one sentence names."""
+_TIE = 1e-12
+"""Parts that differ by less than this differ only by rounding."""
 
 
-class BlameKeys(TypedDict):
-    name: str
-    controller: str
-    arm: str
-    basis: str
-    orders: int | None
-    assisted: bool
-    rates: list[float]
-    loss: float
-    changes: list[dict[str, Any]]
-    interactions: list[dict[str, Any]]
-    beyond_pairs: float
-    requirement: str
-    smallest_failing: list[dict[str, Any]]
-    warnings: list[str]
-    conditions: dict[str, str]
-    does_not_establish: str
+class Blame(StoredAnswer[BlameFindings]):
+    """Which of an arm's changes its loss is due to. It is a dict with the JSON of `situated blame`.
 
+    `rates` has the success rates of the reference and of the arm, and `loss` is their difference. Each of `changes` has
+    what it loses `alone`, its `shapley` value with an `interval`, and that value's `share` of the loss, which is None
+    unless the data show a loss. `interactions` says how each pair acts together, and `smallest_failing` has the
+    smallest sets of changes that are shown to fail the requirement. `metrics` shares out the movement of each metric's
+    mean, if the study has any.
 
-class Blame(StoredAnswer):
-    question, title = Question("blame"), "Blame"
+    Attributes:
+        table: A data frame with a row for each change.
+        figures: The report's Plotly figures, by title.
+
+    Example:
+        >>> import situated
+        >>> situated.blame("line", "sensor-mismatch").table.select("change", "shapley", "share").rows()
+        [('sensor.recode', 1.0, 1.0)]
+    """
+
+    findings_type = BlameFindings
+    question = Question("blame")
+    title = "Blame"
 
     @property
     def table(self) -> pl.DataFrame:
-        """A row for each change."""
-        return pl.DataFrame(
-            [{key: value for key, value in change.items() if key != "edits"} for change in self["changes"]]
-        )
+        """A row for each change, with the columns `change`, `alone`, `shapley`, `interval` and `share`."""
+        rows = [change.to_json() for change in self.findings.changes]
+        for row in rows:
+            del row["edits"]
+        return pl.DataFrame(rows)
 
     def heading(self) -> str:
-        return f"{self['name']}: what {self['arm']} loses, and to what"
-
-    def _verdict(self) -> Element:
-        sets, needed = self["smallest_failing"], self["requirement"]
-        if not sets:
-            return Verdict(f"No change, and no set of them, is shown to be why it would miss {needed}.", "none")
-        first = min(sets, key=lambda own: (len(own["changes"]), own["rate"]))["changes"]
-        words = " plus ".join(self.changes(name) or name for name in first)
-        words = f"{len(first)} of the changes" if first[4:] else words
-        return Verdict(f"With only {words}, it already misses {needed}.", "fail")
+        return f"{self.findings.name}: what {self.findings.arm} loses, and to what"
 
     def headline(self) -> list[Element]:
-        (before, after), kind = map(percent, self["rates"]), "success" if self["assisted"] else "success without help"
-        every = " plus ".join(self.changes(change["change"]) or change["change"] for change in self["changes"])
-        every = f"all {len(self['changes'])} changes" if self["changes"][4:] else every
-        move = f"stays at {after}" if before == after else f"goes from {before} to {after}"
-        lines: list[Element] = [
-            Lead(f'With {every} ("{self["arm"]}"), {kind} {move}.'),
-            *map(Paragraph, _caveats(self)),
-        ]
-        if is_shared := any(change["share"] is not None for change in self["changes"]):
-            largest = max(self["changes"], key=lambda each: each["shapley"])["shapley"]
-            worst = [change["change"] for change in self["changes"] if change["shapley"] > largest - 1e-12]
-            whose = ("each of " if worst[1:] else "") + join_with_and(
-                [self.changes(name) or name for name in worst[:4]]
-            )
-            lines.append(
-                Paragraph(f"The largest part of that loss, {points(largest)} percentage points, is due to {whose}.")
-            )
-        else:
-            lines.append(Paragraph("The data show no loss to share out."))
-        for change in sorted(self["changes"], key=lambda each: -each["shapley" if is_shared else "alone"])[:LEADING]:
-            rate = percent(round(self["rates"][0] - change["alone"], 12))
-            lines.append(
-                Paragraph(f"With only {self.changes(change['change']) or change['change']}, success is {rate}.")
-            )
-        return [self._verdict(), lines]
+        sentences = [*self._list_caveats(), self._describe_largest_part(), *self._describe_single_changes()]
+        return [self._state_verdict(), [Lead(self._describe_loss()), *map(Paragraph, sentences)]]
 
     def elements(self, everything: bool = False) -> list[Element]:
-        changes = sorted(self["changes"], key=lambda each: -each["shapley"])
-        columns = {
-            "loss alone": [points(change["alone"]) for change in changes],
-            "its part": [points(change["shapley"]) for change in changes],
-        }
-        if any(change["interval"] for change in changes):
-            is_drawn = self["basis"] == "sampled" or self["orders"]
-            columns["95% interval" if is_drawn else "could be"] = [
-                point_range(change["interval"]) if change["interval"] else "-" for change in changes
-            ]
-        if changes[0]["share"] is not None:
-            columns["share"] = [f"{change['share']:z.0%}" for change in changes]
-        orders = f"{self['orders']} sampled orders" if self["orders"] else "every order"
-        return [
-            [
-                Table(
-                    ["change", *columns],
-                    list(zip((ArmName(change["change"]) for change in changes), *columns.values(), strict=True)),
-                ),
-                Note(
-                    "These are percentage points of success lost. A change's part is what it adds on average, "
-                    f"over {orders} of making them (its "
-                    "Shapley value). So a change that is harmless alone has a part if it makes others worse, and "
-                    "one that helps has a negative part."
-                ),
-            ],
-            _interactions(self),
-            [*_failing(self)],
-            *metric_tables(self),
-        ]
+        findings = self.findings
+        elements = [tabulate_parts(findings), tabulate_interactions(findings), list_failing_sets(findings)]
+        if findings.metrics:
+            elements += [tabulate_metric(metric, shares) for metric, shares in findings.metrics.items()]
+        return elements
 
     def charts(self) -> Iterator[Chart]:
-        changes = sorted(self["changes"], key=lambda each: -abs(each["shapley"]))[:_MOST_BARS]
-        parts = [100 * change["shapley"] for change in changes]
-        bounds = drawing.whiskers(
-            parts, [change["interval"] and [100 * end for end in change["interval"]] for change in changes]
+        changes = sorted(self.findings.changes, key=lambda change: -abs(change.shapley))[:_MOST_BARS]
+        parts = [100 * change.shapley for change in changes]
+        whiskers = drawing.whiskers(parts, [_to_points(change.interval) for change in changes])
+        bars = drawing.bar("its part of the loss", parts, {"color": RED}, error_x=whiskers)
+        losses_alone = [100 * change.alone for change in changes]
+        marks = drawing.series("its loss alone", losses_alone, range(len(changes)), INK, "diamond-open")
+        figure = drawing.rows_of_bars(
+            [change.change for change in changes],
+            [bars, marks | {"mode": "markers"}],
+            drawing.axis("points of success lost", zeroline=True, zerolinecolor=GREY),
+            [points(change.shapley) for change in changes],
+            self.changes,
         )
-        alone = drawing.series(
-            "its loss alone", [100 * change["alone"] for change in changes], range(len(changes)), INK, "diamond-open"
-        )
-        data = [drawing.bar("its part of the loss", parts, {"color": RED}, error_x=bounds), alone | {"mode": "markers"}]
-        x = drawing.axis("points of success lost", zeroline=True, zerolinecolor=GREY)
-        ends = [points(change["shapley"]) for change in changes]
-        yield Chart(
-            "Each change's part of the loss",
-            drawing.rows_of_bars([change["change"] for change in changes], data, x, ends, self.changes),
-        )
+        yield Chart("Each change's part of the loss", figure)
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-        return blame_claims(self, evidence, summary)
+        return list_claims(self.findings, evidence, summary)
 
+    def _describe_change(self, name: str) -> str:
+        """Say what a change does, or give its name if its arm has no words."""
+        description = self.changes(name)
+        return description if description else name
 
-def _caveats(answer: Mapping[str, Any]) -> Iterator[str]:
-    if answer["basis"] == "repeated":
-        yield "The episodes repeat one another, so these figures are those of a few, and support no verdict."
-    if answer["undecided_episodes"]:
-        yield (
-            "Some episodes ended in error or could not be scored. The figures count them as no success, and the "
-            "intervals and verdicts allow for either outcome."
-        )
+    def _state_verdict(self) -> Element:
+        findings = self.findings
+        if findings.verdict == "none":
+            words = f"No change, and no set of them, is shown to be why it would miss {findings.requirement}."
+            return Verdict(words, findings.verdict)
+        smallest = min(findings.smallest_failing, key=lambda failing: (len(failing.changes), failing.rate))
+        if len(smallest.changes) > _MOST_NAMED:
+            culprits = f"{len(smallest.changes)} of the changes"
+        else:
+            culprits = " plus ".join(map(self._describe_change, smallest.changes))
+        return Verdict(f"With only {culprits}, it already misses {findings.requirement}.", findings.verdict)
 
+    def _describe_loss(self) -> str:
+        findings = self.findings
+        if len(findings.changes) > _MOST_NAMED:
+            changes = f"all {len(findings.changes)} changes"
+        else:
+            changes = " plus ".join(self._describe_change(change.change) for change in findings.changes)
+        measure = "success" if findings.assisted else "success without help"
+        before, after = map(percent, findings.rates)
+        movement = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+        return f'With {changes} ("{findings.arm}"), {measure} {movement}.'
 
-def _interactions(answer: Mapping[str, Any]) -> Element:
-    found = sorted(
-        (pair for pair in answer["interactions"] if pair["kind"]), key=lambda each: -abs(each["interaction"])
-    )
-    rows: list[list[str | Element]] = [
-        [
-            [*map(ArmName, pair["changes"])],
-            _KINDS[pair["kind"]],
-            percent(round(answer["rates"][0] - pair["together"], 12)),
-        ]
-        for pair in found[:_MOST_LISTED]
-    ]
-    lines: list[Element] = [
-        Table(["pair", "how they interact", "success with both"], rows, left=2)
-        if rows
-        else Paragraph("The data support no interaction between two changes.")
-    ]
-    if answer["beyond_pairs"]:
-        lines.append(
-            Paragraph(
-                "All the changes together do not lose what single changes and pairs would predict. They lose "
-                f"{points(abs(answer['beyond_pairs']))} points {'more' if answer['beyond_pairs'] > 0 else 'less'}."
+    def _list_caveats(self) -> Iterator[str]:
+        if self.findings.basis == "repeated":
+            yield "The episodes repeat one another, so these figures are those of a few, and support no verdict."
+        if self.findings.undecided_episodes:
+            yield (
+                "Some episodes ended in error or could not be scored. The figures count them as no success, and the "
+                "intervals and verdicts allow for either outcome."
             )
-        )
-    return lines if answer["interactions"] else None
+
+    def _describe_largest_part(self) -> str:
+        findings = self.findings
+        if not findings.is_shared:
+            return "The data show no loss to share out."
+        largest = max(change.shapley for change in findings.changes)
+        worst = [change.change for change in findings.changes if change.shapley > largest - _TIE]
+        culprits = join_with_and([self._describe_change(name) for name in worst[:_MOST_NAMED]])
+        if len(worst) > 1:
+            culprits = f"each of {culprits}"
+        return f"The largest part of that loss, {points(largest)} percentage points, is due to {culprits}."
+
+    def _describe_single_changes(self) -> Iterator[str]:
+        """Give the success rate with each of the worst few changes alone."""
+        findings = self.findings
+        if findings.is_shared:
+            worst_first = sorted(findings.changes, key=lambda change: -change.shapley)
+        else:
+            worst_first = sorted(findings.changes, key=lambda change: -change.alone)
+        for change in worst_first[:LEADING]:
+            rate = percent(findings.rate_after(change.alone))
+            yield f"With only {self._describe_change(change.change)}, success is {rate}."
 
 
-def _failing(answer: Mapping[str, Any]) -> Iterator[Element]:
-    sets, among = answer["smallest_failing"], " among those that were run" if answer["orders"] else ""
-    if not sets:
-        yield Paragraph(f"No set of the changes{among} is shown to be why {answer['requirement']} would fail.")
-        return
-    yield Heading(f"The smallest sets{among} that are shown to fail {answer['requirement']}")
-    for failing in sets[:_MOST_LISTED]:
-        alone = " alone" if len(failing["changes"]) == 1 else ""
-        smaller = "The reference" if alone else "Some smaller set"
-        doubt = "." if failing.get("smaller_pass", True) else f". {smaller} is not shown to pass on so few seeds."
-        yield Paragraph(f"{' + '.join(failing['changes'])}{alone}: success is {percent(failing['rate'])}{doubt}")
-    if sets[_MOST_LISTED:]:
-        yield Note(f"... and {len(sets) - _MOST_LISTED:,} more, which --json lists.")
+def _to_points(interval: Interval | None) -> Interval | None:
+    """Turn an interval of rates into percentage points."""
+    if interval is None:
+        return None
+    return [100 * end for end in interval]

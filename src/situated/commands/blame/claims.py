@@ -1,49 +1,61 @@
 """A stored blame against the episodes that it came from."""
 
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable
 from itertools import combinations
-from typing import Any
 
-from situated.analysis.stats.shapley import Design
+from situated.analysis.blame import ChangeSets, shapley_from_rates
+from situated.analysis.blame_metrics import share_metrics
+from situated.analysis.stats.shapley import NOTHING, Subset
 from situated.analysis.summary import Summary
-from situated.analysis.blame_metrics import metric_parts
+from situated.commands.blame.findings import BlameFindings
+from situated.core.records import as_json
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
+_RateOf = Callable[[Subset], float]
+"""Gives the success rate of a set of the changes."""
 
-def blame_claims(answer: Mapping[str, Any], evidence: Evidence, summary: Summary) -> Claims:
-    names = [change["change"] for change in answer["changes"]]
-    design = Design(len(names), answer["orders"] or 0)
 
-    def arm_of(numbers: Iterable[int]) -> str:
-        return " + ".join(names[index] for index in sorted(numbers)) or evidence.arms[0]
+def list_claims(findings: BlameFindings, evidence: Evidence, summary: Summary) -> Claims:
+    """Set each claim of a stored blame beside what its episodes say."""
+    names = [change.change for change in findings.changes]
+    orders = 0 if findings.orders is None else findings.orders
+    sets = ChangeSets(names, orders, evidence.arms[0])
 
-    def rate(*numbers: int) -> float:
-        row = summary.rows[answer["controller"], arm_of(numbers)]
-        return row.count_successes(assisted=answer["assisted"]) / row.episodes
+    def rate_of(subset: Subset) -> float:
+        row = summary.rows[findings.controller, sets.name_arm(subset)]
+        return row.count_successes(assisted=findings.assisted) / row.episodes
 
-    yield "changes", len(design.subsets), len(evidence.arms)
-    whole, loss = rate(), rate() - rate(*design.everything)
-    yield "rates", answer["rates"], [whole, whole - loss]
-    yield "loss", answer["loss"], loss
-    for number, change in enumerate(answer["changes"]):
-        before = [(order[: order.index(number)], 1 / len(design.orders)) for order in design.orders] or [
-            (list(subset), 1 / (len(names) * math.comb(len(names) - 1, len(subset))))
-            for subset in design.subsets
-            if number not in subset
-        ]
-        value = sum(weight * (rate(*others) - rate(*others, number)) for others, weight in before)
-        yield "changes", [change["alone"], change["shapley"]], [whole - rate(number), value]
-        if change["share"] is not None:
-            yield "changes", change["share"], value / loss
-    pairs = {tuple(map(names.index, pair["changes"])): pair for pair in answer["interactions"]}
+    yield "changes", len(sets.arms), len(evidence.arms)
+    yield from _check_shares(findings, sets, rate_of)
+    yield from _check_interactions(findings, names, rate_of)
+    for failing in findings.smallest_failing:
+        subset = frozenset(map(names.index, failing.changes))
+        yield "smallest_failing", failing.rate, rate_of(subset)
+    if findings.metrics is not None:
+        yield "metrics", as_json(findings.metrics), as_json(share_metrics(sets, evidence, findings.basis))
+
+
+def _check_shares(findings: BlameFindings, sets: ChangeSets, rate_of: _RateOf) -> Claims:
+    reference_rate = rate_of(NOTHING)
+    arm_rate = rate_of(sets.design.everything)
+    loss = reference_rate - arm_rate
+    yield "rates", findings.rates, [reference_rate, arm_rate]
+    yield "loss", findings.loss, loss
+    for number, change in enumerate(findings.changes):
+        shapley = shapley_from_rates(sets.design, number, rate_of)
+        yield "changes", change.alone, reference_rate - rate_of(frozenset([number]))
+        yield "changes", change.shapley, shapley
+        if change.share is not None:
+            yield "changes", change.share, shapley / loss
+
+
+def _check_interactions(findings: BlameFindings, names: list[str], rate_of: _RateOf) -> Claims:
+    reference_rate = rate_of(NOTHING)
+    pairs = {tuple(map(names.index, pair.changes)): pair for pair in findings.interactions}
     yield "interactions", sorted(pairs), list(combinations(range(len(names)), 2))
     for (first, second), pair in pairs.items():
-        extra = rate(first) + rate(second) - rate(first, second) - whole
-        yield "interactions", [pair["together"], pair["interaction"]], [whole - rate(first, second), extra]
-    for failing in answer["smallest_failing"]:
-        yield "smallest_failing", failing["rate"], rate(*map(names.index, failing["changes"]))
-    if "metrics" in answer:
-        arms = {subset: arm_of(subset) for subset in design.subsets}
-        yield "metrics", answer["metrics"], metric_parts(evidence, design, arms, names, answer["basis"])
+        rate_of_both = rate_of(frozenset([first, second]))
+        excess = rate_of(frozenset([first])) + rate_of(frozenset([second])) - rate_of_both - reference_rate
+        yield "interactions", pair.together, reference_rate - rate_of_both
+        yield "interactions", pair.interaction, excess
