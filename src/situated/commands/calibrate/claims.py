@@ -1,61 +1,94 @@
-"""A stored calibration against the episodes that it came from."""
+"""A stored calibration against the episodes that it came from, and against its monitor.toml."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
-from situated.analysis.episodes import gather_episodes
-from situated.analysis.rates import bound_rates
-from situated.analysis.sampling import units_per_seed
-from situated.analysis.stats import conformal
+from situated.analysis.calibration import (
+    NuisanceRate,
+    choose_threshold,
+    count_tasks_together,
+    gather_peaks,
+    measure_nuisance,
+)
+from situated.analysis.older.calibrations import matches_unsealed_monitor, took_episodes_for_independent
 from situated.analysis.stats.intervals import clopper_pearson
-from situated.analysis.summary import Summary, summarise
+from situated.analysis.summary import summarise
+from situated.commands.calibrate.findings import WATCHED, CalibrationFindings, name_curve_arm
+from situated.core.component import Table
+from situated.evidence.beside import list_side_seals, seal_of
 from situated.evidence.format import encode_seeds, holds_objects
-from situated.evidence.layout import FITTING, HELD_OUT
-from situated.evidence.older import predates_corrections
+from situated.evidence.layout import FITTING, HELD_OUT, MONITOR_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
-WATCHED = ", watched"
-"""Ends the name of an arm that was run to count its alarms."""
 
+def list_claims(findings: CalibrationFindings, evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
+    """Set each claim of a stored calibration beside what its episodes say. `sides` has the side folders by name."""
+    as_independent = took_episodes_for_independent(evidence)
+    yield from _check_threshold(findings, evidence, as_independent=as_independent)
 
-def tasks_together(evidence: Evidence) -> int:
-    """How many episodes make one independent observation."""
-    return evidence.tasks // units_per_seed(evidence)
-
-
-def nuisance_intervals(evidence: Evidence, summary: Summary) -> dict[str, list[float] | None]:
-    """By arm, for the share of episodes with a nuisance alarm."""
-    found = bound_rates(summary.arms, summary.arms["with_nuisance"], "had_nuisance", evidence)
-    return dict(zip(summary.arms["arm"], found.to_list(), strict=True))
-
-
-def calibration_claims(answer: Mapping[str, Any], evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
-    ((peaks,),) = gather_episodes(evidence, [(answer["controller"], evidence.arms[0])], "peak_score")
-    is_older = predates_corrections(evidence.manifest)
-    share, together = answer["false_alarms"], 1 if is_older else tasks_together(evidence)
-    level = conformal.threshold(peaks, share, together)
-    rank = conformal.rank(len(peaks), share, together)
-    yield "threshold", [answer["threshold"], answer["monitor"]["threshold"]], [level, level]
-    yield "rank", [answer["episodes"], answer["rank"]], [len(peaks), rank]
-    yield "expected_rate", answer["expected_rate"], conformal.expected_rate(len(peaks), share, together)
     held_out = sides[HELD_OUT]
-    for key, side in {"calibration": evidence, "held_out": held_out, "fitting": sides.get(FITTING)}.items():
-        yield "seeds", answer["seeds"][key], side and encode_seeds(side.seeds)
-    checked = held_out.reference["stack"]["monitor"]
-    if not holds_objects(checked):
-        yield "monitor", answer["monitor"], checked
+    fitting_seeds = encode_seeds(sides[FITTING].seeds) if FITTING in sides else None
+    yield "seeds", findings.seeds.calibration, encode_seeds(evidence.seeds)
+    yield "seeds", findings.seeds.held_out, encode_seeds(held_out.seeds)
+    yield "seeds", findings.seeds.fitting, fitting_seeds
+    checked_monitor = held_out.reference["stack"]["monitor"]
+    if not holds_objects(checked_monitor):
+        yield "monitor", findings.monitor, checked_monitor
+    yield from _check_held_out(findings, held_out, as_independent=as_independent)
+
+
+def check_monitor_file(monitor: Table, evidence: Evidence) -> Iterator[str]:
+    """Say what is amiss with the file that should hold a calibrated monitor's keys."""
+    if holds_objects(monitor):
+        return  # No file was written.
+    file = evidence.folder / MONITOR_FILE
+    seal = list_side_seals(evidence).get(MONITOR_FILE)
+    try:
+        is_same = seal_of(file) == seal if seal else matches_unsealed_monitor(file, monitor)
+    except OSError:
+        yield f"{MONITOR_FILE} is missing."
+        return
+    except ValueError:
+        is_same = False
+    if not is_same:
+        yield f"{MONITOR_FILE} is not the monitor that was calibrated."
+
+
+def _check_threshold(findings: CalibrationFindings, evidence: Evidence, *, as_independent: bool) -> Claims:
+    together = 1 if as_independent else count_tasks_together(evidence)
+    expected = choose_threshold(gather_peaks(evidence, findings.controller), findings.false_alarms, together)
+    stored = findings.chosen
+    yield "threshold", stored.threshold, expected.threshold
+    yield "threshold", findings.monitor["threshold"], expected.threshold
+    yield "rank", stored.episodes, expected.episodes
+    yield "rank", stored.rank, expected.rank
+    yield "expected_rate", stored.expected_rate, expected.expected_rate
+
+
+def _check_held_out(findings: CalibrationFindings, held_out: Evidence, *, as_independent: bool) -> Claims:
+    """Check the figures of every arm that was run on the fresh seeds."""
+    check = findings.check
     summary = summarise(held_out)
-    rows, intervals = summary.rows, nuisance_intervals(held_out, summary)
-    stated = [("held_out", answer["held_out"], held_out.arms[0])]
-    stated += [("other_arms", other, other["arm"] + WATCHED) for other in answer["other_arms"]]
-    stated += [("curve", point, f"{point['arm']} at {point['threshold']!r}") for point in answer["curve"]]
-    yield "curve", len(stated), len(held_out.arms)
-    for key, found, arm in stated:
-        row = rows[answer["controller"], arm]
-        count, alarmed = row.episodes, row.with_nuisance
-        yield key, [found["episodes"], found["alarmed"], found["rate"]], [count, alarmed, alarmed / count]
-        if found["interval"]:
-            yield key, found["interval"], clopper_pearson(alarmed, count).tolist() if is_older else intervals[arm]
-        for name in found.keys() & {"disturbances", "caught", "autonomous_rate", "success_rate"}:
-            yield key, found[name], getattr(row, name)
+    nuisance = measure_nuisance(held_out, summary)
+
+    def check_nuisance(key: str, stored: NuisanceRate, arm: str) -> Claims:
+        expected = nuisance[arm]
+        yield key, stored.episodes, expected.episodes
+        yield key, stored.alarmed, expected.alarmed
+        yield key, stored.rate, expected.rate
+        if stored.interval and as_independent:
+            yield key, stored.interval, clopper_pearson(expected.alarmed, expected.episodes).tolist()
+        elif stored.interval:
+            yield key, stored.interval, expected.interval
+
+    yield "curve", 1 + len(check.other_arms) + len(check.curve), len(held_out.arms)
+    yield from check_nuisance("held_out", check.held_out, held_out.arms[0])
+    for other in check.other_arms:
+        yield from check_nuisance("other_arms", other.nuisance, other.arm + WATCHED)
+    for point in check.curve:
+        row = summary.rows[findings.controller, name_curve_arm(point.arm, point.threshold)]
+        yield from check_nuisance("curve", point.nuisance, row.arm)
+        yield "curve", point.disturbances, row.disturbances
+        yield "curve", point.caught, row.caught
+        yield "curve", point.autonomous_rate, row.autonomous_rate
+        yield "curve", point.success_rate, row.success_rate

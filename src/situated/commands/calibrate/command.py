@@ -1,237 +1,38 @@
-"""`calibrate`: a monitor's threshold for a stated false-alarm rate, checked on fresh seeds, with its trade-offs."""
+"""The function `calibrate`: its arguments, and the steps from a study to its stored answer and monitor.toml."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
-
-from situated.analysis.alarms import TWINS
-from situated.analysis.arms import ArmRow
+from situated.analysis.calibration import (
+    choose_curve_thresholds,
+    choose_threshold,
+    count_tasks_together,
+    gather_peaks,
+    is_usable,
+)
 from situated.analysis.conditions import state_conditions
-from situated.analysis.episodes import gather_episodes
-from situated.analysis.stats import conformal
 from situated.commands.arguments import declared_study, run_options
 from situated.commands.asking import ask
 from situated.commands.calibrate.answer import Calibration
-from situated.commands.calibrate.claims import WATCHED, nuisance_intervals, tasks_together
-from situated.controllers.base import Plant
+from situated.commands.calibrate.findings import CalibrationFindings, SeedSets
+from situated.commands.calibrate.held_out import check_on_fresh_seeds, list_disturbances
+from situated.commands.calibrate.undisturbed import UndisturbedRun, run_undisturbed
 from situated.core.arrays import Floats
-from situated.core.component import Component, parse
-from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.component import Component, Table, parse
+from situated.core.errors import InputError, format_list
 from situated.core.fields import numeric
-from situated.core.writing import scratch_folder
-from situated.engine.plan.plan import planning
-from situated.engine.plan.repeatability import probe_repeatability
-from situated.engine.plan.warnings import observations_per_seed
-from situated.evidence.derived import to_matrix
+from situated.core.records import Json
 from situated.evidence.format import encode, encode_seeds, holds_objects
-from situated.evidence.layout import FITTING, HELD_OUT, MONITOR_FILE
-from situated.monitors.innovation import Innovation
-from situated.runs.rounds import Rounds, fresh_seeds
+from situated.evidence.layout import HELD_OUT, MONITOR_FILE
+from situated.runs.rounds import Rounds
 from situated.study.arms import Arm
-from situated.study.changes import Parts
 from situated.study.declaration import Declaration
 from situated.study.model import Study
 from situated.study.values import to_plain
 
-_CURVE_SHARES = (0.5, 0.2, 0.05, 0.01, 0.001)
-_CURVE_FACTORS = (1.5, 2.5)
-_FITTED_STEPS = 200_000
-_UNDISTURBED = "undisturbed"
-_WATCHING = {"operator": {"kind": "watch"}}
-_MEASURES = (
-    "nuisance_per_episode",
-    "nuisance_per_hour",
-    "disturbances",
-    "caught",
-    "mean_detection_steps",
-    "autonomous_rate",
-    "success_rate",
-)
-
-
-def _disturbances(arm: Arm) -> list[str]:
-    return [f"{named.slot}.{named.name}" for named in arm.stack.stages if named.stage.is_disturbance()]
-
-
-def _fit(monitor: Innovation, channels: list[int], study: Declaration, rounds: Rounds) -> tuple[dict[str, Any], bool]:
-    evidence = rounds.run(study)
-    _check_clean(rounds, "fit a model")
-    steps = evidence.read_rows("steps")
-    readings, sent = (to_matrix(steps[name]) for name in (monitor.reads, "sent"))
-    goes_on = np.flatnonzero((steps["step"].to_numpy() > 0)[1:])
-    if len(goes_on) < 5 * (len(channels) + sent.shape[1] + 1) or not np.isfinite(readings[:, channels]).all():
-        raise InputError(
-            "the healthy episodes are too few or too short to fit a model on, or are not finite. Give a and b."
-        )
-    return monitor.fit(readings[goes_on][:, channels], sent[goes_on], readings[goes_on + 1][:, channels])
-
-
-def _check_clean(rounds: Rounds, purpose: str) -> None:
-    if (reasons := rounds.summary.reasons).height:
-        raise InputError(
-            f"episodes that end in error cannot be used to {purpose}: {reasons['reason'][0]}. Mend that first."
-        )
-
-
-def _thresholds(peaks: Floats, share: float, together: int) -> dict[float, float | None]:
-    """Those of the operating curve, each with the false-alarm share that it stands for."""
-    shares = [rate for rate in (*_CURVE_SHARES, share) if conformal.rank(len(peaks), rate, together) <= len(peaks)]
-    found: dict[float, float | None] = {float(f"{peaks.max() * factor:.4g}"): None for factor in _CURVE_FACTORS}
-    found |= {conformal.threshold(peaks, rate, together): rate for rate in shares}
-    return {level: found[level] for level in sorted(level for level in found if 0 <= level < math.inf)}
-
-
-def _relative(arm: Arm, healthy: Parts) -> dict[str, Any]:
-    """The changes that turn the healthy stack into this arm, apart from its monitor."""
-    removed = dict.fromkeys(healthy.keys() - arm.parts.keys() - {"monitor"}, False)
-    return removed | {
-        part: table for part, table in arm.parts.items() if part != "monitor" and table != healthy.get(part)
-    }
-
-
-def _rate(row: ArmRow, intervals: Mapping[str, list[float] | None]) -> dict[str, Any]:
-    count, alarmed = row.episodes, row.with_nuisance
-    return {"episodes": count, "alarmed": alarmed, "rate": alarmed / count, "interval": intervals[row.arm]}
-
-
-def _check(
-    study: Declaration,
-    arms: Sequence[Arm],
-    stack: Parts,
-    seeds: range,
-    thresholds: dict[float, float | None],
-    rounds: Rounds,
-) -> dict[str, Any]:
-    """Interventions change an episode, so each threshold is run, and not only compared with recorded scores."""
-    others = {arm.name: _relative(arm, stack) for arm in arms}
-    others = {
-        name + (" (as declared)" if name == _UNDISTURBED else ""): changes
-        for name, changes in others.items()
-        if changes
-    }
-    disturbed = {arm.name for arm in arms if _disturbances(arm)}
-    curved = {_UNDISTURBED: dict[str, Any]()} | {name: changes for name, changes in others.items() if name in disturbed}
-    watched = {name + WATCHED: changes | _WATCHING for name, changes in others.items()}
-    points = {f"{name} at {level!r}": (name, level) for name in curved for level in thresholds}
-    tables = watched | {label: curved[name] | {"monitor.threshold": level} for label, (name, level) in points.items()}
-    keys = {"reference": _UNDISTURBED, "seeds": encode_seeds(seeds), "record": "episodes"}
-    evidence, summary = rounds.run(study.variant(None, stack=stack, arms=tables, **keys)), rounds.summary
-    rows = {arm: row for (_, arm), row in summary.rows.items()}
-    intervals = nuisance_intervals(evidence, summary)
-    measures = (*_MEASURES, *(TWINS if study.twins else ()))
-    return {
-        "held_out": _rate(rows[_UNDISTURBED], intervals),
-        "other_arms": [
-            {"arm": name, **_rate(rows[label], intervals)} for name, label in zip(others, watched, strict=True)
-        ],
-        "curve": [
-            {"arm": name, "threshold": level, "nominal": thresholds[level], **_rate(rows[label], intervals)}
-            | {key: getattr(rows[label], key) for key in measures}
-            for label, (name, level) in points.items()
-        ],
-        "dt": evidence.world.dt,
-    }
-
-
-def calibrate_monitor(declared: Declaration, controller: str | None, share: float, rounds: Rounds) -> dict[str, Any]:
-    study, reference = declared.variant(controller), declared.arms[0]
-    if (monitor := reference.stack.monitor) is None:
-        raise InputError('[stack] has no monitor to calibrate. Add one, such as monitor.kind = "innovation".')
-    healthy = {part: table for part, table in reference.parts.items() if part not in _disturbances(reference)}
-    unwatched = {part: table for part, table in healthy.items() if part not in ("monitor", "operator")}
-    with planning(study.variant(None, stack=unwatched)) as plan:
-        probe_repeatability(plan)
-        seeds, world = plan.seeds, plan.spec
-        per_seed = observations_per_seed(plan)
-    if (fewest := conformal.fewest_episodes(share)) > per_seed * len(seeds):
-        unit = "episodes" if per_seed == world.tasks else "seeds, which the tasks share,"
-        raise InputError(
-            f"{per_seed * len(seeds):,} {unit} cannot promise a false-alarm rate of {share:g}: that takes at least "
-            f"{fewest:,}. Use seeds = {math.ceil(fewest / per_seed)} or more, in a world or stack that is random."
-        )
-    held_out = fresh_seeds(seeds, len(seeds))
-    fitting = fresh_seeds(held_out, min(len(seeds), max(1, _FITTED_STEPS // (world.tasks * world.horizon))))
-    keys, fit, is_tangled = {"kind": monitor.kind} | healthy["monitor"], None, False
-    with scratch_folder() as scratch:
-        if isinstance(monitor, Innovation) and monitor.scale is None:
-            fit = rounds.ahead(FITTING, Path(scratch))
-            steps = study.variant(None, stack=unwatched, seeds=encode_seeds(fitting), record="steps", images=True)
-            with prefix_errors("monitor"):
-                fitted, is_tangled = _fit(monitor, monitor.watched_channels(Plant.of(world)), steps, fit)
-            keys |= fitted
-        silent = unwatched | {"monitor": keys | {"threshold": math.inf}} | _WATCHING
-        evidence = rounds.run(study.variant(None, stack=silent, seeds=encode_seeds(seeds)))
-        if fit:
-            rounds.take_in(fit)
-    _check_clean(rounds, "set a threshold")
-    ((peaks,),) = gather_episodes(evidence, [(evidence.controllers[0], reference.name)], "peak_score")
-    if reason := rounds.summary.rows[evidence.controllers[0], reference.name].why_repeated:
-        raise InputError(f"these episodes cannot promise a false-alarm rate, because {reason}.")
-    together = tasks_together(evidence)
-    level = conformal.threshold(peaks, share, together)
-    if not 0 <= level < math.inf:
-        raise InputError(
-            f"the threshold would be {level:g}, and must be finite and not negative. Check the monitor's scores on "
-            "healthy episodes."
-        )
-    keys |= {"threshold": level}
-    kept = [arm for arm in declared.arms if arm.parts.get("monitor") == reference.parts["monitor"]]
-    checking = rounds.beside(HELD_OUT)
-    found = _check(study, kept, healthy | {"monitor": keys}, held_out, _thresholds(peaks, share, together), checking)
-    answer = {
-        "name": study.name,
-        "controller": evidence.controllers[0],
-        "false_alarms": share,
-        "threshold": level,
-        "episodes": len(peaks),
-        "rank": conformal.rank(len(peaks), share, together),
-        "expected_rate": conformal.expected_rate(len(peaks), share, together),
-        "monitor": keys,
-        "seeds": {
-            "fitting": encode_seeds(fitting) if fit else None,
-            "calibration": encode_seeds(seeds),
-            "held_out": encode_seeds(held_out),
-        },
-        **found,
-        "warnings": list(
-            dict.fromkeys(
-                [*_doubts(declared, kept, peaks, is_tangled), *rounds.warnings(), *checking.warnings(effects=False)]
-            )
-        ),
-        **state_conditions(evidence).to_json(),
-    }
-    text = _monitor_file(study.privacy.hide(keys), share)
-    file = text and rounds.write(MONITOR_FILE, text)
-    return rounds.keep(answer, checking) | {"file": file}
-
-
-def _doubts(study: Declaration, kept: Sequence[Arm], peaks: Floats, is_tangled: bool) -> Iterator[str]:
-    if removed := _disturbances(study.arms[0]):
-        yield f"A threshold is set on undisturbed episodes, so {format_list(removed)} was left out of those."
-    names = {arm.name for arm in kept}
-    if skipped := [arm.name for arm in study.arms if arm.name not in names]:
-        yield f"These arms change or remove the monitor, and were left out: {format_list(skipped, 6)}."
-    if np.ptp(peaks) == 0:
-        yield "Every episode had the same largest score, so the threshold leaves no room: anything larger will alarm."
-    if is_tangled:
-        yield (
-            "The commands were a linear function of the readings, so the fit could not tell their effects apart. The "
-            "threshold holds, but predictions may be off once an operator steps in. Give a and b if you know them."
-        )
-
-
-def _monitor_file(keys: dict[str, Any], share: float) -> str | None:
-    """None if the monitor is a Python object, which a file cannot name."""
-    import tomlkit
-
-    if holds_objects(encode(keys)):
-        return None
-    heading = f'# Calibrated for false alarms in at most {share:g} of episodes. Load it with monitor.file = "PATH".\n'
-    return heading + tomlkit.dumps(keys)
+_MOST_ARMS_NAMED = 6
 
 
 class _FalseAlarms(Component):
@@ -249,7 +50,119 @@ def calibrate(
     cluster: Any = None,
     overwrite: bool = False,
 ) -> Calibration:
-    """The threshold at which the stack's monitor alarms in at most that share of undisturbed episodes."""
+    """Find the threshold at which the stack's monitor alarms in at most a given share of undisturbed episodes.
+
+    The threshold is set on the study's seeds, with the stack's disturbances left out. It is then checked on fresh
+    seeds, where the disturbed arms are also run at other thresholds. A monitor that lacks its model is first fitted, on
+    seeds of its own. The folder gets a `monitor.toml`, which a study can load with `monitor.file`.
+
+    Args:
+        study: A `Study`, a study's file or a bundled study's name.
+        false_alarms: The share of undisturbed episodes that may alarm, on average over calibrations.
+        folder: Where to keep the evidence. Without one, it is temporary.
+        controller: Which controller to use, if the study has several.
+        set: Changes to the study by dotted path, as in `{"seeds": 100}`.
+        workers: How many worker processes to use, or 0 for none. By default a long run starts them by itself.
+        cluster: The address of a Dask scheduler to run on, or a client.
+        overwrite: Whether to replace what the folder holds.
+
+    Returns:
+        A `Calibration`, whose `threshold` is conformal: of the largest scores of n independent episodes, it is the one
+        whose rank from the smallest is (n + 1)(1 - `false_alarms`), rounded up.
+
+    Example:
+        >>> import situated
+        >>> calibration = situated.calibrate("tracker-thresholds", 0.05, set={"seeds": 99})
+        >>> calibration["episodes"], calibration["rank"]
+        (99, 95)
+    """
     share = parse(_FalseAlarms, to_plain({"false_alarms": false_alarms}), "").false_alarms
-    find = partial(calibrate_monitor, declared_study(study, set), controller, share)
+    find = partial(_calibrate_monitor, declared_study(study, set), controller, share)
     return ask(Calibration, find, folder, run_options(workers, cluster, None, overwrite))
+
+
+def _calibrate_monitor(declared: Declaration, controller: str | None, share: float, rounds: Rounds) -> Json:
+    """Set the threshold, check it on fresh seeds, and store the answer with the monitor's file."""
+    study = declared.variant(controller)
+    reference = declared.arms[0]
+    if reference.stack.monitor is None:
+        raise InputError('[stack] has no monitor to calibrate. Add one, such as monitor.kind = "innovation".')
+    disturbances = list_disturbances(reference)
+    stack = {part: table for part, table in reference.parts.items() if part not in disturbances}
+    run = run_undisturbed(study, reference.stack.monitor, stack, share, rounds)
+
+    evidence = rounds.evidence
+    peaks = gather_peaks(evidence, evidence.controllers[0])
+    together = count_tasks_together(evidence)
+    chosen = choose_threshold(peaks, share, together)
+    if not is_usable(chosen.threshold):
+        raise InputError(
+            f"the threshold would be {chosen.threshold:g}, and must be finite and not negative. Check the monitor's "
+            "scores on healthy episodes."
+        )
+    monitor_keys = run.monitor_keys | {"threshold": chosen.threshold}
+
+    checked_arms = [arm for arm in declared.arms if arm.parts.get("monitor") == reference.parts["monitor"]]
+    held_out_rounds = rounds.beside(HELD_OUT)
+    check = check_on_fresh_seeds(
+        study,
+        held_out_rounds,
+        stack=stack | {"monitor": monitor_keys},
+        arms=checked_arms,
+        seeds=run.held_out_seeds,
+        thresholds=choose_curve_thresholds(peaks, share, together),
+    )
+
+    warnings = list(_list_doubts(declared, checked_arms, peaks, is_collinear=run.is_collinear))
+    warnings += rounds.warnings()
+    warnings += held_out_rounds.warnings(effects=False)
+    findings = CalibrationFindings(
+        name=study.name,
+        controller=evidence.controllers[0],
+        false_alarms=share,
+        chosen=chosen,
+        monitor=monitor_keys,
+        seeds=_encode_seed_sets(run),
+        check=check,
+        warnings=list(dict.fromkeys(warnings)),
+        stated=state_conditions(evidence),
+    )
+    file = None
+    public_keys = study.privacy.hide(monitor_keys)
+    if not holds_objects(encode(public_keys)):  # A file cannot name a Python object.
+        file = rounds.write(MONITOR_FILE, _format_monitor_file(public_keys, share))
+    return rounds.keep(findings, held_out_rounds) | {"file": file}
+
+
+def _encode_seed_sets(run: UndisturbedRun) -> SeedSets:
+    fitting = None if run.fitting_seeds is None else encode_seeds(run.fitting_seeds)
+    return SeedSets(fitting=fitting, calibration=encode_seeds(run.seeds), held_out=encode_seeds(run.held_out_seeds))
+
+
+def _list_doubts(
+    declared: Declaration, checked_arms: Sequence[Arm], peaks: Floats, *, is_collinear: bool
+) -> Iterator[str]:
+    """Warn of what the calibration left out, and of what limits its threshold or its fit."""
+    if disturbances := list_disturbances(declared.arms[0]):
+        yield f"A threshold is set on undisturbed episodes, so {format_list(disturbances)} was left out of those."
+    checked_names = {arm.name for arm in checked_arms}
+    if skipped := [arm.name for arm in declared.arms if arm.name not in checked_names]:
+        yield f"These arms change or remove the monitor, and were left out: {format_list(skipped, _MOST_ARMS_NAMED)}."
+    if peaks.min() == peaks.max():
+        yield "Every episode had the same largest score, so the threshold leaves no room: anything larger will alarm."
+    if is_collinear:
+        yield (
+            "The commands were a linear function of the readings, so the fit could not tell their effects apart. The "
+            "threshold holds, but predictions may be off once an operator steps in. Give a and b if you know them."
+        )
+
+
+def _format_monitor_file(keys: Table, share: float) -> str:
+    """Write a monitor's keys as the TOML that `monitor.file` loads."""
+    import tomlkit
+
+    heading = f'Calibrated for false alarms in at most {share:g} of episodes. Load it with monitor.file = "PATH".'
+    document = tomlkit.document()
+    document.add(tomlkit.comment(heading))
+    document.update(keys)
+    return document.as_string()

@@ -47,7 +47,10 @@ class _Claims:
         order = np.lexsort((-around, -support)).tolist()
         places = [place for place in order if place >= first]
         places = [place for place in places if judgements[place].verdict == verdict and judgements[place].is_random]
-        episodes, level = search.tally(judgements[places[0]]).episodes if places else 0, 1 - search.requirement.confidence
+        episodes, level = (
+            search.tally(judgements[places[0]]).episodes if places else 0,
+            1 - search.requirement.confidence,
+        )
         self._clear = unspent(level, episodes, verdict, self._figure) / (2 * len(judgements))
         if not search.has_binomial_counts:  # then no value is clear without fresh seeds
             self._clear = -1.0
