@@ -36,7 +36,8 @@ def test_the_shares_are_the_mean_over_every_order_and_their_intervals_cover():
 
     found = situated.blame(tracker_study(arms={"rough": FAULTS}, seeds=80, horizon=20), "rough")
     assert found.table["shapley"].to_list() == pytest.approx(values(80))
-    assert found.table["share"].sum() == pytest.approx(1) and found["changes"][3]["shapley"] == 0
+    assert found.table["share"].sum() == pytest.approx(1)
+    assert found["changes"][3]["shapley"] == 0
     for (low, high), truth in zip(found.table["interval"], values({"start": 100, "count": 5000}), strict=True):
         assert low < truth < high < low + 0.3
 
@@ -54,9 +55,11 @@ def test_beyond_eight_changes_orders_are_sampled():
     arm = {f"sensor.b{number}": {"kind": "bias", "offset": 0.085 if number == 0 else 0.01} for number in range(9)}
     found = situated.blame(tracker_study(arms={"many": arm}, horizon=12, record="episodes"), "many", orders=40)
     truths = [7 / 9] + [2 / 9 / 8] * 8
-    assert found["orders"] == 40 and found.table["shapley"].sum() == pytest.approx(1)
+    assert found["orders"] == 40
+    assert found.table["shapley"].sum() == pytest.approx(1)
     assert all(low <= truth <= high for (low, high), truth in zip(found.table["interval"], truths, strict=True))
-    assert found["beyond_pairs"] == 1 and all("sensor.b0" in each["changes"] for each in found["smallest_failing"])
+    assert found["beyond_pairs"] == 1
+    assert all("sensor.b0" in each["changes"] for each in found["smallest_failing"])
 
 
 def test_each_parameter_is_a_change_and_a_new_monitor_brings_its_operator():
@@ -73,7 +76,9 @@ def test_each_parameter_is_a_change_and_a_new_monitor_brings_its_operator():
 
 def test_a_reference_that_fails_already_blames_no_set():
     found = situated.blame("tracker-gains", "sensor.delay.steps=1", controller="low-gain")
-    assert found["loss"] < 0 and found["smallest_failing"] == [] and "reference itself fails" in found["warnings"][-1]
+    assert found["loss"] < 0
+    assert found["smallest_failing"] == []
+    assert "reference itself fails" in found["warnings"][-1]
     with pytest.raises(situated.InputError, match="in 0 ways"):
         situated.blame("line", "canonical")
 

@@ -51,7 +51,8 @@ def test_more_is_not_taken_to_be_worse_and_a_range_may_run_downwards():
 def test_no_failure_is_said_as_no_more_than_that(cli):
     arguments = "margin", "cartpole", "--vary", "sensor.delay.ms", "--from", "0", "--to", "50", "--set", "horizon=50"
     ran = cli(*arguments)
-    assert ran.code == 0 and "No failure up to 40 ms; nothing is known beyond" in " ".join(ran.out.split())
+    assert ran.code == 0
+    assert "No failure up to 40 ms; nothing is known beyond" in " ".join(ran.out.split())
     again = cli(*arguments, "--json").json
     assert (again["passing"], again["first_fail"]) == ([0, 20, 40], None)
     assert again["confirmation"]["seeds"] == {"start": 200, "count": 200}
@@ -66,7 +67,9 @@ def test_a_last_pass_that_fresh_seeds_do_not_confirm_is_given_up():
     study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1)
     found = situated.margin(study, {"world.kwargs.load": (0, 10)}, points=6)
     assert (found["last_pass"], found["confirmation"]["stepped_back_from"]) == (2, 5)
-    assert found["passing"] == [0, 2] and {4, 5} <= set(found["inconclusive"]) and 5 < found["first_fail"] < 5.03
+    assert found["passing"] == [0, 2]
+    assert {4, 5} <= set(found["inconclusive"])
+    assert 5 < found["first_fail"] < 5.03
     assert "stepped back" in repr(found)
 
 
@@ -84,7 +87,8 @@ def test_values_that_cannot_be_judged_are_inconclusive_and_not_failures(cli):
 
 def test_too_few_seeds_and_a_path_without_effect_are_warnings():
     few = situated.margin(tracker_study(seeds=10), {"sensor.noise.std": (0.001, 0.002)}, points=2)
-    assert (few["passing"], len(few["inconclusive"])) == ([], 2) and "at least 59 seeds" in few["warnings"][0]
+    assert (few["passing"], len(few["inconclusive"])) == ([], 2)
+    assert "at least 59 seeds" in few["warnings"][0]
     assert "no effect" in situated.margin(tracker_study(), {"actuator.limit.max": (5, 9)}, points=2)["warnings"][0]
 
 
@@ -109,7 +113,9 @@ def test_two_paths_give_the_map_that_a_grid_gives():
         tracker_study(**keys, grid={"sensor.delay.steps": range(2, 6), "body.scale.length": np.linspace(0.5, 2, 4)})
     )
     assert found.table["rate"].to_list() == grid.arms["autonomous_rate"].to_list()[1:]
-    assert found["passing"] and found["failing"] and "+ passes" in repr(found)
+    assert found["passing"]
+    assert found["failing"]
+    assert "+ passes" in repr(found)
 
 
 def test_the_same_search_resumes_and_another_range_reuses_it():
@@ -152,7 +158,8 @@ def test_a_step_gives_whole_numbers_and_errors_on_the_fresh_seeds_are_reported()
     study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1)
     found = situated.margin(study, {"world.kwargs.load": (1, 4)}, step=1)
     assert (found["passing"], found["failing"]) == ([1, 2], [3, 4])
-    assert found["undecided_episodes"] and "ZeroDivisionError" in found["warnings"][0]
+    assert found["undecided_episodes"]
+    assert "ZeroDivisionError" in found["warnings"][0]
     assert "No value could be judged" in repr(situated.margin(study, {"world.kwargs.load": (1.5, 2.5)}, points=2))
 
 
@@ -170,13 +177,15 @@ def test_each_value_is_refused_or_run_on_its_own_merits():
     inside_a_step = situated.margin(study, {"actuator.delay.ms": (0, 90)}, step=3)
     assert inside_a_step["passing"] == list(range(0, 91, 3))
     between_steps = situated.margin(study, {"sensor.delay.ms": (0, 300)}, step=20)
-    assert between_steps["passing"] == [0, 100, 200, 300] and len(between_steps["inconclusive"]) == 12
+    assert between_steps["passing"] == [0, 100, 200, 300]
+    assert len(between_steps["inconclusive"]) == 12
 
 
 def test_a_finer_search_reuses_one_in_whole_steps():
     coarse = situated.margin(tracker_study(), {"actuator.gain.factor": (1, 4)}, "out", step=1)
     fine = situated.margin(tracker_study(), {"actuator.gain.factor": (1, 4)}, "out")
-    assert coarse["last_pass"] == 3 and fine["last_pass"] == pytest.approx((1 + 0.1 ** (1 / 40)) / 0.55, abs=0.01)
+    assert coarse["last_pass"] == 3
+    assert fine["last_pass"] == pytest.approx((1 + 0.1 ** (1 / 40)) / 0.55, abs=0.01)
 
 
 @pytest.mark.slow
@@ -187,4 +196,5 @@ def test_a_first_failure_that_fresh_seeds_do_not_confirm_is_given_up():
     study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1)
     found = situated.margin(study, {"world.kwargs.load": (0, 10)}, "out", step=1)
     assert (found["last_pass"], found["first_fail"], found["confirmation"]["stepped_on_from"]) == (2, 7, 3)
-    assert found["inconclusive"] == [3] and situated.verify("out")
+    assert found["inconclusive"] == [3]
+    assert situated.verify("out")

@@ -62,7 +62,9 @@ def test_each_point_of_the_curve_is_what_a_run_with_that_threshold_gives():
     keys = {"arms": {"pushed": {"environment.push": {"start": 35, "size": 0.6}}}, "twins": True}
     found = situated.calibrate(tracker_study(stack=NOISY, seeds=60, **keys), 0.05)
     points = found.table.filter(arm="pushed")
-    assert points.height >= 4 and points["caught"].is_sorted(descending=True) and points["caught"].n_unique() > 1
+    assert points.height >= 4
+    assert points["caught"].is_sorted(descending=True)
+    assert points["caught"].n_unique() > 1
     columns = "caught", "autonomous_rate", "success_rate", "nuisance_per_episode", "harmed"
     for point in points[[0, 2]].to_dicts():
         run = tracker(stack=NOISY | {"monitor.threshold": point["threshold"]}, seeds=found["seeds"]["held_out"], **keys)
@@ -95,7 +97,8 @@ def test_the_fit_recovers_a_linear_world_on_seeds_of_its_own_and_the_file_loads(
     assert np.hstack([model["a"], model["b"]]) == pytest.approx(np.array([[0.9, 0.1, 0], [0, 0.8, 0.5]]), abs=1e-3)
     assert model["scale"] == pytest.approx([math.hypot(0.001, 0.0009, 0.0004), math.hypot(0.004, 0.0032)], rel=0.05)
     used = [set(situated.load(folder).episodes["seed"]) for folder in ("out/fitting", "out", "out/held-out")]
-    assert len(set.union(*used)) == sum(map(len, used)) == 120 and found["warnings"] == []
+    assert len(set.union(*used)) == sum(map(len, used)) == 120
+    assert found["warnings"] == []
     again = cli(
         "run", "s.toml", "--json", "--set", f"monitor.file={found['file']}", "--set", "seeds={start=40,count=40}"
     )
@@ -121,8 +124,10 @@ def test_the_innovation_monitor_catches_smaller_pushes_and_cusum_a_drift_that_bo
         found = situated.calibrate(tracker_study(stack=stack, arms=arms, seeds=200, horizon=60), 0.05)
         caught[monitor["kind"]] = found.table.filter(threshold=found["threshold"])["caught"].to_list()[1:]
         assert any("linear function" in warning for warning in found["warnings"]) == (monitor["kind"] != "residual")
-    assert caught["residual"][0] < 5 and caught["innovation"][0] > 190
-    assert max(caught["residual"][1], caught["innovation"][1]) < 20 and caught["cusum"][1] == 200
+    assert caught["residual"][0] < 5
+    assert caught["innovation"][0] > 190
+    assert max(caught["residual"][1], caught["innovation"][1]) < 20
+    assert caught["cusum"][1] == 200
 
 
 def test_what_cannot_be_calibrated_is_refused():
