@@ -91,8 +91,9 @@ class Blame(StoredAnswer[BlameFindings]):
 
     def _describe_change(self, name: str) -> str:
         """Say what a change does, or give its name if its arm has no words."""
-        description = self.changes(name)
-        return description if description else name
+        if description := self.changes(name):
+            return description
+        return name
 
     def _state_verdict(self) -> Element:
         findings = self.findings
@@ -114,7 +115,9 @@ class Blame(StoredAnswer[BlameFindings]):
             changes = " plus ".join(self._describe_change(change.change) for change in findings.changes)
         measure = "success" if findings.assisted else "success without help"
         before, after = map(percent, findings.rates)
-        movement = f"stays at {after}" if before == after else f"goes from {before} to {after}"
+        movement = f"goes from {before} to {after}"
+        if before == after:
+            movement = f"stays at {after}"
         return f'With {changes} ("{findings.arm}"), {measure} {movement}.'
 
     def _list_caveats(self) -> Iterator[str]:

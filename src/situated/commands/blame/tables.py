@@ -25,7 +25,9 @@ def tabulate_parts(findings: BlameFindings) -> Element:
         "its part": [points(change.shapley) for change in changes],
     }
     if any(change.interval for change in changes):
-        header = "95% interval" if findings.basis == "sampled" or findings.orders else "could be"
+        header = "could be"
+        if findings.basis == "sampled" or findings.orders:
+            header = "95% interval"
         columns[header] = [_format_point_range(change.interval) for change in changes]
     if findings.is_shared:
         columns["share"] = [f"{change.share:z.0%}" for change in changes]
@@ -42,7 +44,9 @@ def tabulate_parts(findings: BlameFindings) -> Element:
 
 
 def _format_point_range(interval: Interval | None) -> str:
-    return point_range(interval) if interval else "-"
+    if not interval:
+        return "-"
+    return point_range(interval)
 
 
 def tabulate_interactions(findings: BlameFindings) -> Element:

@@ -1,6 +1,7 @@
 """A stored calibration against the episodes that it came from, and against its monitor.toml."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from situated.analysis.calibration import (
     NuisanceRate,
@@ -27,7 +28,9 @@ def list_claims(findings: CalibrationFindings, evidence: Evidence, sides: Mappin
     yield from _check_threshold(findings, evidence, as_independent=as_independent)
 
     held_out = sides[HELD_OUT]
-    fitting_seeds = encode_seeds(sides[FITTING].seeds) if FITTING in sides else None
+    fitting_seeds = None
+    if FITTING in sides:
+        fitting_seeds = encode_seeds(sides[FITTING].seeds)
     yield "seeds", findings.seeds.calibration, encode_seeds(evidence.seeds)
     yield "seeds", findings.seeds.held_out, encode_seeds(held_out.seeds)
     yield "seeds", findings.seeds.fitting, fitting_seeds
@@ -44,7 +47,7 @@ def check_monitor_file(monitor: Table, evidence: Evidence) -> Iterator[str]:
     file = evidence.folder / MONITOR_FILE
     seal = list_side_seals(evidence).get(MONITOR_FILE)
     try:
-        is_same = seal_of(file) == seal if seal else matches_unsealed_monitor(file, monitor)
+        is_same = _is_as_written(file, seal, monitor)
     except OSError:
         yield f"{MONITOR_FILE} is missing."
         return
@@ -52,6 +55,12 @@ def check_monitor_file(monitor: Table, evidence: Evidence) -> Iterator[str]:
         is_same = False
     if not is_same:
         yield f"{MONITOR_FILE} is not the monitor that was calibrated."
+
+
+def _is_as_written(file: Path, seal: str | None, monitor: Table) -> bool:
+    if seal:
+        return seal_of(file) == seal
+    return matches_unsealed_monitor(file, monitor)
 
 
 def _check_threshold(findings: CalibrationFindings, evidence: Evidence, *, as_independent: bool) -> Claims:

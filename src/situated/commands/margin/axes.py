@@ -61,7 +61,9 @@ def lay_out_ways(plan: Plan, spans: Sequence[Span], around: float | None) -> lis
     paths = {span.path for span in spans}
     if len(spans) not in (1, 2) or len(paths) < len(spans):
         raise InputError("vary one path, or two different ones for a map.")
-    spans_by_way = [spans] if around is None else _split_at(around, spans)
+    spans_by_way = [spans]
+    if around is not None:
+        spans_by_way = _split_at(around, spans)
 
     points = _POINTS_ON_A_LINE if len(spans) == 1 else _POINTS_ON_A_MAP
     dt = plan.spec.dt
@@ -102,8 +104,10 @@ def _lay_out_axis(plan: Plan, span: Span, default_points: int, dt: float | None)
         ms_per_unit = 1000 * dt
 
     spacing = find_value_spacing(plan, path, lambda value: {path: value})
-    if span.step:
-        spacing = int(span.step) if span.step.is_integer() else span.step
+    if span.step and span.step.is_integer():
+        spacing = int(span.step)
+    elif span.step:
+        spacing = span.step
     if spacing is None:
         points = default_points if span.points is None else span.points
         scanned = space_evenly(span.first, span.last, points)

@@ -92,6 +92,8 @@ def _tabulate_wide_map(across: Axis, row_labels: Sequence[Paragraph], signs: Seq
     rows: list[list[Element]] = []
     for label, row in zip(row_labels, signs, strict=True):
         passes = len(list(takewhile(lambda sign: sign.verdict == "pass", row)))
-        last_pass = format_levels(across, across.scanned[passes - 1]) if passes else "-"
+        last_pass = "-"
+        if passes:
+            last_pass = format_levels(across, across.scanned[passes - 1])
         rows.append([label, Spans(row), Paragraph(last_pass)])
     return Table(["", format_levels(across, across.start, across.end), "last pass"], rows, left=3)
