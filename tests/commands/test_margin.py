@@ -198,3 +198,17 @@ def test_a_first_failure_that_fresh_seeds_do_not_confirm_is_given_up():
     assert (found["last_pass"], found["first_fail"], found["confirmation"]["stepped_on_from"]) == (2, 7, 3)
     assert found["inconclusive"] == [3]
     assert situated.verify("out")
+
+
+def test_both_edges_are_confirmed_on_seeds_that_the_search_did_not_use():
+    """The search's seeds put the edge between 2 and 3. Every other seed fails at 2 and passes at 3."""
+
+    def world(load=0):
+        return scripted(lambda seed, t: (0.0, load >= 3 if seed < 20 else load in (2, 4), False, {}))()
+
+    study = tracker_study(world=world, controller=lambda reading: 0, success="survive", horizon=1, seeds=20)
+    found = situated.margin(study, {"world.kwargs.load": (1, 4)}, "out", step=1, at_least=0.8)
+    assert (found["last_pass"], found["first_fail"]) == (1, 4)
+    assert (found["confirmation"]["stepped_back_from"], found["confirmation"]["stepped_on_from"]) == (2, 3)
+    searched, confirmed = (set(situated.load(folder).episodes["seed"]) for folder in ("out", "out/confirmation"))
+    assert searched.isdisjoint(confirmed)

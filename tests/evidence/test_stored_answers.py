@@ -101,6 +101,33 @@ def test_a_failure_cannot_be_called_a_pass(stored):
     assert situated.verify("out")["problems"] == ["the stored answer does not follow from the episodes in its values."]
 
 
+def test_a_margin_is_checked_by_its_exact_requirement_which_users_json_lacks(cli):
+    """Two tasks in three succeed, which is less than the 66.66666667% of the requirement's sentence."""
+    tasks = {"near": {"start": 0.1}, "nearer": {"start": 0.05}, "far": {"start": 9}}
+    study = tracker_study(tasks=tasks, horizon=2)
+    found = situated.margin(study, {"body.gain.factor": (1, 2)}, "out", step=1, at_least=2 / 3)
+    assert found["values"][0]["rate"] == 2 / 3
+    assert found["values"][0]["verdict"] == "pass"
+    assert situated.verify("out")["problems"] == []
+    assert ledger_of("out")[-1]["answer"]["criterion"] == {"success_at_least": 2 / 3, "assisted": False}
+    assert "criterion" not in found
+    assert "criterion" not in cli("show", "out", "--json").json["answer"]
+
+
+def test_a_margin_that_has_its_requirement_only_in_words_still_verifies(stored):
+    lines = ledger_of(stored("margin"))
+    del lines[-1]["answer"]["criterion"]
+    write_ledger("out", lines)
+    assert situated.verify("out")["problems"] == []
+
+
+def test_a_margins_requirement_cannot_be_reworded(stored):
+    lines = ledger_of(stored("margin"))
+    lines[-1]["answer"]["requirement"] = "autonomous success of at least 99%"
+    write_ledger("out", lines)
+    assert "does not follow from the episodes in its requirement" in situated.verify("out")["problems"][0]
+
+
 def swap(side):
     shutil.rmtree(side)
     shutil.move(tracker("other", seeds=3).folder, side)
