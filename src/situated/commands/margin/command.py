@@ -1,6 +1,5 @@
 """The function `margin`: its arguments, and the steps from a study to its stored answer."""
 
-import logging
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -21,6 +20,7 @@ from situated.commands.margin.judging import Search
 from situated.commands.margin.search import search_way
 from situated.core.component import Component, parse
 from situated.core.errors import InputError
+from situated.core.notices import send_note, send_warning
 from situated.core.records import Json
 from situated.engine.plan.plan import Plan, planning
 from situated.engine.plan.warnings import observations_per_seed
@@ -30,8 +30,6 @@ from situated.study.declaration import Declaration
 from situated.study.faults import RangeEnd
 from situated.study.model import Study
 from situated.study.values import to_plain
-
-log = logging.getLogger("situated")
 
 
 class _SearchOptions(Component):
@@ -93,7 +91,7 @@ def margin(
     options = parse(_SearchOptions, to_plain({"around": around, "stop_early": stop_early}), "")
     declared = declared_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
-        log.info("A margin starts from [stack]. The study's other arms and its requirements are left out.")
+        send_note("A margin starts from [stack]. The study's other arms and its requirements are left out.")
     reference_study = declared.variant(controller)
     find = partial(
         _find_margin,
@@ -135,7 +133,7 @@ def _find_margin(
         second_search = Search(plan, paths, requirement, fresh_rounds, stops_early=stops_early)
         if _is_known_to_be_random(plan, axes_by_way[0]):
             for warning in _warn_of_too_few_seeds(search, observations_per_seed(plan), len(plan.seeds)):
-                log.warning("%s", warning, extra={"at_once": True})
+                send_warning(warning, at_once=True)
         ways = [search_way(axes, search, second_search) for axes in axes_by_way]
 
     side_rounds = []
