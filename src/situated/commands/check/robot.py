@@ -5,7 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from situated.commands.check.answer import misses_its_commands
-from situated.commands.check.tracking import tracking_of
+from situated.analysis.tracking import tracking_of
 from situated.controllers.wired import Wired
 from situated.engine.plan.plan import Plan
 from situated.worlds.abilities import Jointed

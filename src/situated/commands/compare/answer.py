@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import polars as pl
 
-from situated.commands.compare.gate import gate_of
+from situated.analysis.gate import gate_of
 from situated.commands.compare.opening import differences, labels_of, opening
-from situated.commands.compare.run_report import classes_report, many_report, pair_report
+from situated.commands.compare.differences import classes_report, many_report, pair_report
 from situated.commands.compare.scan_report import scans_report
 from situated.core.errors import FAILED, INCONCLUSIVE
 from situated.reporting.answer import Charted

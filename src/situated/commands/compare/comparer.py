@@ -20,7 +20,7 @@ from situated.analysis.step_lenses import (
     compare_under_user_lens,
     digest_under_user_lens,
 )
-from situated.commands.compare.gate import RATE_MARGIN
+from situated.analysis.gate import RATE_MARGIN
 from situated.core.arrays import Ints
 from situated.core.component import Component
 from situated.core.errors import InputError

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from situated.commands.compare.comparer import Options
-from situated.commands.compare.gate import SCAN_MARGIN
+from situated.analysis.gate import SCAN_MARGIN
 from situated.core.errors import InputError, format_list
 from situated.core.paths import format_path
 from situated.evidence.places import differ_in_hidden_folders
