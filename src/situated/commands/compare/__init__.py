@@ -1,0 +1,1 @@
+"""`compare`: two arms, many arms, classes of arms, or two scans."""

@@ -1,76 +1,121 @@
-"""Which arms, controllers and runs a comparison is between."""
+"""Which arms, controllers and runs a comparison is between, and so which kind of comparison it is."""
 
-import re
-from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from situated.analysis.older.corrections import list_corrections
 from situated.analysis.sides import Side
 from situated.analysis.summary import Summary
-from situated.commands.compare.answer import Comparison
-from situated.commands.compare.comparer import Comparer, Options
-from situated.commands.compare.scans import compare_scans, is_scan
-from situated.commands.stored import stored_answer
-from situated.core.component import parse
+from situated.commands.compare.answer import Comparison, make_comparison
+from situated.commands.compare.comparer import Comparer
+from situated.commands.compare.findings import ComparisonFindings, ManyPairsFindings
+from situated.commands.compare.gate_report import MOST_UNMATCHED_LISTED
+from situated.commands.compare.request import Request
+from situated.commands.compare.scans import compare_scans, is_scan, open_scan
 from situated.core.errors import InputError, format_list
 from situated.core.paths import resolve_user_path
-from situated.core.text import format_value
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
+from situated.reporting.changes import Changes
 from situated.study.declaration import Declaration
-from situated.study.values import to_plain
+from situated.usercode.lenses import name_lenses
 from situated.usercode.loading import UserCode
 
 
 class Source(NamedTuple):
+    """A run from which sides are taken."""
+
     evidence: Evidence
     summary: Summary
     study: Declaration | None
+    """None if the evidence was loaded, and not run in this process."""
 
-    def side(self, controller: str, arm: str) -> Side:
-        return Side(self.evidence, self.summary, controller, self.evidence.resolve_arm(arm))
+
+class _Contender(NamedTuple):
+    """One controller in one run, which gives a side on each of that run's arms."""
+
+    source: Source
+    controller: str
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.source.evidence
+
+    def side_on(self, arm: str) -> Side:
+        return Side(self.evidence, self.source.summary, self.controller, self.evidence.resolve_arm(arm))
 
 
 def names_other_evidence(name: str | None, evidence: Evidence) -> bool:
-    return name is not None and name not in evidence.declared_arms and holds_evidence(resolve_user_path(name))
+    """Say whether what was given as an arm is no arm of this evidence, but a folder that holds evidence."""
+    if name is None or name in evidence.declared_arms:
+        return False
+    return holds_evidence(resolve_user_path(name))
 
 
-def compare_sources(
-    sources: Sequence[Source], arms: tuple[str | None, str | None], controllers: tuple[str | None, str | None],
-    options: dict[str, Any], lenses: Mapping[str, Any] | Sequence[Any] | None, is_against_other: bool,
-) -> Comparison:  # fmt: skip
-    (one, other), (first, second), versus = sources, arms, controllers[1]
-    ours = one.evidence.resolve_controller(controllers[0])
-    theirs = other.evidence.resolve_controller(versus or (ours if ours in other.evidence.controllers else None))
-    if first is None and second is not None:
+def compare_sources(source: Source, against: Source | None, request: Request) -> Comparison:
+    """Make the comparison that a request asks for, within one run or `against` another."""
+    other = source if against is None else against
+    findings = _compare(source, other, request, is_against_other=against is not None)
+    warnings = [
+        *list_corrections(source.evidence, source.summary),
+        *list_corrections(other.evidence, other.summary),
+        *findings.warnings,
+    ]
+    findings = replace(findings, warnings=list(dict.fromkeys(warnings)))
+    return make_comparison(findings, Changes.of(source.evidence), Changes.of(other.evidence))
+
+
+def _compare(source: Source, other: Source, request: Request, *, is_against_other: bool) -> ComparisonFindings:
+    """Choose the kind of comparison by what the request names, and make it."""
+    first = _Contender(source, source.evidence.resolve_controller(request.controller))
+    second = _Contender(other, _choose_second_controller(other.evidence, first.controller, request.versus))
+    if request.first is None and request.second is not None:
         raise InputError("name the first arm as well as the second.")
+    options = request.parse_options()
 
-    def pair(our_arm: str, their_arm: str) -> tuple[Side, Side]:
-        return one.side(ours, our_arm), other.side(theirs, their_arm)
+    if is_against_other and request.first is None and is_scan(source.evidence) and is_scan(other.evidence):
+        old_scan = open_scan(source.evidence, source.summary)
+        new_scan = open_scan(other.evidence, other.summary)
+        return compare_scans(old_scan, new_scan, options)
 
-    if not isinstance(lenses, Mapping):
-        lenses = {re.split("[:.]", format_value(lens, quote=False))[-1]: lens for lens in lenses or ()}
+    has_two_contenders = is_against_other or request.versus is not None
     with UserCode(Path.cwd()) as code:
-        studies, parsed = {source.evidence: source.study for source in sources}, parse(Options, to_plain(options), "")
-        if is_against_other and first is None and all(map(is_scan, (one.evidence, other.evidence))):
-            scans = (stored_answer(source.evidence, source.summary)[0] for source in sources)
-            return Comparison(compare_scans(list(filter(None, scans)), (one.evidence, other.evidence), parsed))
-        comparer = Comparer(parsed, studies, {name: code.load(lens) for name, lens in lenses.items()})
-        every, has_two_sources = one.evidence.arms, versus is not None or is_against_other
-        if first is not None and (second is not None or has_two_sources):
-            return Comparison(comparer.pair(*pair(first, second or first)))
-        if has_two_sources:
-            answer = comparer.many([pair(arm, arm) for arm in every if arm in other.evidence.declared_arms])
-            lost = [arm for arm in every if arm not in other.evidence.declared_arms]
-            added = [arm for arm in other.evidence.arms if arm not in one.evidence.declared_arms]
-            answer["not_compared"] = [*lost, *added]
-            for which, arms_lacked in (("second", lost), ("first", added)):
-                if arms_lacked:
-                    lack = f"The {which} run lacks {format_list(arms_lacked, 8)}, so that was not compared."
-                    answer["warnings"].append(lack)
-            return Comparison(answer)
-        if first is not None:
-            return Comparison(
-                comparer.many([pair(first, arm) for arm in every if arm != one.evidence.resolve_arm(first)])
-            )
-        return Comparison(comparer.classes([one.side(ours, arm) for arm in every]))
+        lenses = {name: code.load(entry) for name, entry in name_lenses(request.lenses).items()}
+        comparer = Comparer(options, {source.evidence: source.study, other.evidence: other.study}, lenses)
+        if request.first is None:
+            if has_two_contenders:
+                return _compare_each_arm_with_itself(comparer, first, second)
+            return comparer.sort_into_classes([first.side_on(arm) for arm in first.evidence.arms])
+        if request.second is None and not has_two_contenders:
+            return _compare_others_with(comparer, first.side_on(request.first), second)
+        second_arm = request.second or request.first
+        return comparer.compare_pair(first.side_on(request.first), second.side_on(second_arm))
+
+
+def _choose_second_controller(evidence: Evidence, first_controller: str, versus: str | None) -> str:
+    """Give the controller that is named, or else the first side's if this run has it, or else the run's only one."""
+    if versus:
+        return evidence.resolve_controller(versus)
+    if first_controller in evidence.controllers:
+        return first_controller
+    return evidence.resolve_controller(None)
+
+
+def _compare_others_with(comparer: Comparer, first: Side, contender: _Contender) -> ManyPairsFindings:
+    other_arms = [arm for arm in contender.evidence.arms if arm != first.arm]
+    return comparer.compare_many([(first, contender.side_on(arm)) for arm in other_arms])
+
+
+def _compare_each_arm_with_itself(comparer: Comparer, first: _Contender, second: _Contender) -> ManyPairsFindings:
+    """Compare the arms that both runs have, and warn of those that one lacks."""
+    shared = [arm for arm in first.evidence.arms if arm in second.evidence.declared_arms]
+    lost = [arm for arm in first.evidence.arms if arm not in second.evidence.declared_arms]
+    added = [arm for arm in second.evidence.arms if arm not in first.evidence.declared_arms]
+    findings = comparer.compare_many([(first.side_on(arm), second.side_on(arm)) for arm in shared])
+    warnings = list(findings.warnings)
+    for run, lacking in (("second", lost), ("first", added)):
+        if lacking:
+            arms = format_list(lacking, MOST_UNMATCHED_LISTED)
+            warnings.append(f"The {run} run lacks {arms}, so that was not compared.")
+    return replace(findings, warnings=warnings, not_compared=[*lost, *added])

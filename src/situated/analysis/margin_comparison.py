@@ -1,0 +1,204 @@
+"""Two scans, fault by fault: whether the second has lost margin.
+
+A true margin lies somewhere from the last pass to the first failure, and a verdict holds wherever that is.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from situated.analysis.stats.terms import Verdict
+from situated.core.component import Table
+from situated.core.records import Record
+from situated.evidence.places import differ_in_hidden_folders
+from situated.evidence.reader import Evidence
+
+_ROUNDING = 1e-9
+"""The share by which a margin may fall short of what it must keep, through rounding alone."""
+_BASELINE = "baseline"
+"""The name under which the baselines are compared, where there are no margins."""
+
+Level = int | float
+"""A fault's value, in its own unit."""
+
+MarginVerdict = Literal["better", "worse", "equivalent", "undecided"]
+"""How the second scan stands to the first."""
+
+
+class Trial(NamedTuple):
+    """Some episodes that a scan ran at one level of a fault."""
+
+    purpose: Literal["search", "pass", "fail"]
+    """Whether they guided the search, or were to confirm a pass or a failure."""
+    level: Level
+    seeds: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScannedFault:
+    """What a comparison needs to know of one fault in one scan."""
+
+    path: str
+    others: Table
+    """The other keys of the stage whose number it moves."""
+    unit: str
+    start: Level
+    end: Level
+    step: Level | None
+    """The distance between its levels, or None if it is continuous."""
+    has_effect: bool
+    last_pass: Level | None
+    """A fault with no effect passes as far as it was taken."""
+    first_fail: Level | None
+    rates: Mapping[Trial, float]
+    """The share of episodes that succeeded in each trial."""
+
+    @property
+    def distance_passed(self) -> float | None:
+        """How far from the start it is shown to pass."""
+        return None if self.last_pass is None else abs(self.last_pass - self.start)
+
+    @property
+    def distance_failed(self) -> float | None:
+        """How far from the start it is shown to fail."""
+        return None if self.first_fail is None else abs(self.first_fail - self.start)
+
+    @property
+    def furthest_margin(self) -> float:
+        """How far the true margin may reach, within the range that was scanned."""
+        if self.distance_failed is None:
+            return float(abs(self.end - self.start))
+        return float(self.distance_failed - (self.step or 0))
+
+    def is_like(self, other: "ScannedFault") -> bool:
+        """Say whether both move the same number of the same stage, from the same start and in the same direction."""
+        if (self.path, self.others, self.start) != (other.path, other.others, other.start):
+            return False
+        return (self.end > self.start) == (other.end > other.start)
+
+
+class ScannedMargins(NamedTuple):
+    """What a comparison needs to know of one scan."""
+
+    baseline: Verdict
+    """The verdict with no fault added."""
+    faults: Mapping[str, ScannedFault]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarginChange(Record):
+    """How one fault's margin changed. Each list has the first scan's level and then the second's."""
+
+    verdict: MarginVerdict
+    is_compared: bool
+    """Whether both scans have the fault alike. Otherwise the verdict is undecided."""
+    has_effect: bool
+    """Whether it had an effect in either scan."""
+    unit: str
+    last_pass: list[Level | None]
+    first_fail: list[Level | None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BaselineChange(Record):
+    """How the verdict with no fault added changed. It stands in for the margins unless both baselines pass.
+
+    It has a margin's unit and levels, left empty, so that both fit one table.
+    """
+
+    verdict: MarginVerdict
+    unit: str = ""
+    last_pass: list[Level | None] = field(default_factory=lambda: [None, None])
+    first_fail: list[Level | None] = field(default_factory=lambda: [None, None])
+    passes: list[bool]
+    """Whether the first scan's baseline passes, and whether the second's does."""
+    is_compared: bool
+    """Whether one passes and the other fails."""
+
+
+ScanChange = MarginChange | BaselineChange
+
+
+def compare_margins(old: ScannedMargins, new: ScannedMargins, tolerated_loss: float) -> dict[str, ScanChange]:
+    """Compare each fault that either scan has, or only the baselines unless both pass.
+
+    Args:
+        old: The first scan.
+        new: The second scan.
+        tolerated_loss: The share of a margin that may be lost, and still count as equivalent.
+    """
+    if old.baseline != "pass" or new.baseline != "pass":
+        return {_BASELINE: _compare_baselines(old.baseline, new.baseline)}
+    names = dict.fromkeys([*old.faults, *new.faults])
+    return {name: _compare_fault(old.faults.get(name), new.faults.get(name), tolerated_loss) for name in names}
+
+
+def list_unlike_faults(changes: Mapping[str, ScanChange]) -> list[str]:
+    """Name the faults that one scan lacks, or that the two define differently."""
+    return [name for name, change in changes.items() if isinstance(change, MarginChange) and not change.is_compared]
+
+
+def differ_in_setup(old: Evidence, new: Evidence) -> bool:
+    """Say whether two scans have different worlds, or different stacks on their references."""
+    old_setup = [old.study.world, old.reference["stack"]]
+    new_setup = [new.study.world, new.reference["stack"]]
+    return old_setup != new_setup or differ_in_hidden_folders(old_setup, old, new)
+
+
+def _compare_baselines(old: Verdict, new: Verdict) -> BaselineChange:
+    verdict: MarginVerdict = "undecided"
+    if old == "pass" and new == "fail":
+        verdict = "worse"
+    elif old == "fail" and new == "pass":
+        verdict = "better"
+    return BaselineChange(verdict=verdict, passes=[old == "pass", new == "pass"], is_compared=verdict != "undecided")
+
+
+def _compare_fault(old: ScannedFault | None, new: ScannedFault | None, tolerated_loss: float) -> MarginChange:
+    """Compare a fault that at least one of the scans has."""
+    verdict: MarginVerdict = "undecided"
+    is_compared = False
+    if old and new and old.is_like(new):
+        verdict = _judge_margin(old, new, tolerated_loss)
+        is_compared = True
+
+    scanned = [fault for fault in (old, new) if fault]
+    last_pass: list[Level | None] = [None, None]
+    first_fail: list[Level | None] = [None, None]
+    for side, fault in enumerate((old, new)):
+        if fault:
+            last_pass[side] = fault.last_pass
+            first_fail[side] = fault.first_fail
+    return MarginChange(
+        verdict=verdict,
+        is_compared=is_compared,
+        has_effect=any(fault.has_effect for fault in scanned),
+        unit=scanned[0].unit,
+        last_pass=last_pass,
+        first_fail=first_fail,
+    )
+
+
+def _judge_margin(old: ScannedFault, new: ScannedFault, tolerated_loss: float) -> MarginVerdict:
+    if new.distance_passed is not None:
+        if old.distance_failed is not None and old.distance_failed <= new.distance_passed:
+            return "better"
+        if new.distance_passed >= (1 - tolerated_loss) * old.furthest_margin * (1 - _ROUNDING):
+            return "equivalent"
+    if old.distance_passed is None:
+        return "undecided"
+    if new.distance_failed is not None and new.distance_failed <= old.distance_passed:
+        return "worse"
+    is_measured = old.distance_passed > 0 or bool(old.step)
+    if is_measured and _repeats_no_worse(old, new):
+        return "equivalent"
+    return "undecided"
+
+
+def _repeats_no_worse(old: ScannedFault, new: ScannedFault) -> bool:
+    """Say whether the new scan ran just the old one's trials, found the same edge, and did no worse in any trial."""
+    if old.last_pass != new.last_pass or old.first_fail != new.first_fail:
+        return False
+    if old.rates.keys() != new.rates.keys():
+        return False
+    return all(new.rates[trial] >= rate for trial, rate in old.rates.items())

@@ -1,0 +1,79 @@
+"""The verdict of `--fail-if worse`, and its doubts, in words."""
+
+from situated.analysis.gate import (
+    Doubt,
+    Gate,
+    NoEffect,
+    NoMargins,
+    PossibleLoss,
+    RepeatedEpisodes,
+    UndecidedFaults,
+    UnlikeFaults,
+    UnmatchedArms,
+    UntestedArm,
+)
+from situated.core.errors import format_list
+from situated.reporting.elements import LEADING, Element, Paragraph, Verdict, unjudged
+from situated.reporting.numbers import points
+
+MOST_UNMATCHED_LISTED = 8
+"""Of the arms that only one run has."""
+_SENTENCE_OF_VERDICT = {
+    "pass": "PASS: the second is shown to lose no more than {}.",
+    "fail": "FAIL: the second is worse.",
+    "inconclusive": "INCONCLUSIVE: the second may lose more than {}.",
+}
+
+
+def describe_rate_gate(gate: Gate | None, margin: float | None) -> Element:
+    """Give the verdict of a gate on success rates, or say that there is no gate."""
+    return _describe_gate(gate, margin, " points of success")
+
+
+def describe_scan_gate(gate: Gate | None, margin: float | None) -> Element:
+    """Give the verdict of a gate on two scans, or say that there is no gate."""
+    return _describe_gate(gate, margin, "% of any margin")
+
+
+def _describe_gate(gate: Gate | None, margin: float | None, unit: str) -> Element:
+    if gate is None:
+        return unjudged("No requirement was set", "To set one, add --fail-if worse.")
+    assert margin is not None
+    sentence = _SENTENCE_OF_VERDICT[gate.verdict].format(f"{100 * margin:g}{unit}")
+    doubts = [Paragraph(describe_doubt(doubt)) for doubt in gate.doubts[:LEADING]]
+    return [Verdict(sentence, gate.verdict), *doubts]
+
+
+def describe_doubt(doubt: Doubt) -> str:
+    """Say what keeps a gate from passing, and what to do about it."""
+    match doubt:
+        case UntestedArm(arm, reason):
+            return f'On "{arm}", {reason}.'
+        case RepeatedEpisodes(arm):
+            return (
+                f'On "{arm}", the episodes repeat one another, so they are no sample. The runs\' own reports say why.'
+            )
+        case PossibleLoss():
+            loss = points(-doubt.at_worst)
+            return f'On "{doubt.arm}", success may be as much as {loss} points lower. {_suggest_remedy(doubt)}'
+        case UnmatchedArms(arms):
+            return f"Only one of the runs has {format_list(arms, MOST_UNMATCHED_LISTED)}. Run both on the same arms."
+        case UnlikeFaults(faults):
+            return f"The two scans do not have {format_list(faults)} alike. Scan both for the same faults."
+        case UndecidedFaults(faults):
+            return (
+                f"The edges that were found leave open how much of {format_list(faults)} is lost. To decide it, put a "
+                "requirement on an arm at the level that must hold."
+            )
+        case NoMargins():
+            return "No margins were compared."
+        case NoEffect():
+            return "No fault had any effect in either scan."
+
+
+def _suggest_remedy(loss: PossibleLoss) -> str:
+    if not loss.is_sampled:
+        return "Mend the episodes that ended in error or were not scored."
+    if loss.stops_early:
+        return "Run both on more seeds, and without stop_early."
+    return "Run both on more seeds."
