@@ -1,0 +1,1 @@
+"""`check`: how a study is wired, what is amiss, and what its run would cost."""

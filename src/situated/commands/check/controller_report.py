@@ -1,0 +1,116 @@
+"""What the report of `check` says of one controller: its wiring, its repeatability, and whether its robot tracks."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from situated.analysis.tracking import Tracking
+from situated.commands.check.findings import ControllerCheck, RepeatabilityVerdict, WiredMotor
+from situated.core.component import Table as TermTable
+from situated.core.errors import format_list
+from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict
+from situated.reporting.numbers import vector
+
+WORDS_OF_REPEATABILITY: dict[RepeatabilityVerdict, str] = {
+    "unchecked": "a server, so it is not checked for repeatability",
+    "unrepeatable": "NOT repeatable",
+    "one at a time": "repeatable if episodes run one at a time, as they will",
+    "batch dependent": "repeatable, but DEPENDS on its batch",
+    "independent": "repeatable, and independent of its batch",
+}
+_WORDS_OF_EARLY_END = {"terminated": "fell", "diverged": "blew up"}
+_MOST_IN_A_CELL = 3
+"""Of numbers, or of runs of positions."""
+
+
+def lay_out_controller(controller: ControllerCheck, *, is_one_of_several: bool) -> Iterator[Element]:
+    """Yield whichever it has of a table of its input, a table of its command, and a verdict on its tracking."""
+    of_whom = ""
+    under_whom = ""
+    if is_one_of_several:
+        of_whom = f" of {controller.controller}"
+        under_whom = f" under {controller.controller}"
+    wiring = controller.wiring
+    if wiring.terms:
+        yield [Heading(f"The input{of_whom}"), _tabulate_terms(wiring.terms)]
+    if wiring.motors:
+        yield [Heading(f"The command{of_whom}"), _tabulate_motors(wiring.motors)]
+    if tracking := wiring.tracking:
+        verdict = "pass" if tracking.tracks else "fail"
+        sentence = f"The robot {_state_tracking(tracking)}{under_whom}. "
+        yield Spans([Verdict(sentence, verdict), Paragraph(_describe_worst_command(tracking))])
+
+
+def warn_of_missed_commands(controller: str) -> str:
+    """Give the warning for a robot that does not track under the named controller."""
+    under_whom = "" if controller == "controller" else f" under {controller}"
+    return (
+        f"The robot does not track its command{under_whom}, with nothing disturbing it. Suspect the wiring before the "
+        "policy: the order and scale of its terms, its history, the joints' order, the pose and the gains. A "
+        "command below the speeds of training can also leave it standing. No margin means anything until it tracks."
+    )
+
+
+def _format_numbers(values: ArrayLike | None) -> str:
+    if values is None:
+        return "-"
+    return vector(np.ravel(values).tolist(), {}, most=_MOST_IN_A_CELL)
+
+
+def _tabulate_terms(terms: Sequence[TermTable]) -> Table:
+    rows = []
+    for term in terms:
+        name = term["of"]
+        if "input" in term:
+            name = f"{term['input']}: {name}"
+        positions = format_list((f"{first}-{last}" for first, last in term["positions"]), _MOST_IN_A_CELL)
+        frames = max(1, term["history"])
+        rows.append([name, positions, _format_numbers(term["scale"]), _format_numbers(term.get("clip")), str(frames)])
+    return Table(["term", "positions", "scale", "clip", "frames"], rows, left=2)
+
+
+def _tabulate_motors(motors: Sequence[WiredMotor]) -> Table:
+    """Give a row for each motor, without the columns in which none has a value."""
+    columns: dict[str, Sequence[float | None]] = {
+        "output": [motor.output for motor in motors],
+        "scale": [motor.action_scale for motor in motors],
+        "pose": [motor.pose for motor in motors],
+        "kp": [motor.kp for motor in motors],
+        "kd": [motor.kd for motor in motors],
+        "limit": [motor.limit for motor in motors],
+    }
+    headers = ["joint"]
+    rows = [[motor.name] for motor in motors]
+    for header, values in columns.items():
+        if all(value is None for value in values):
+            continue
+        headers.append(header)
+        for row, value in zip(rows, values, strict=True):
+            row.append(_format_numbers(value).replace("inf", "none"))
+    return Table(headers, rows)
+
+
+def _state_tracking(tracking: Tracking) -> str:
+    """Give the verdict, as what follows "The robot"."""
+    if tracking.commands == 1:
+        return "tracks its command" if tracking.tracks else "DOES NOT TRACK its command"
+    if tracking.tracks:
+        return f"tracks {tracking.commands - tracking.missed} of its {tracking.commands} commands"
+    return f"DOES NOT TRACK {tracking.missed} of its {tracking.commands} commands"
+
+
+def _describe_worst_command(tracking: Tracking) -> str:
+    if tracking.target is None or tracking.output is None:
+        ending = _WORDS_OF_EARLY_END.get(tracking.end, "ended in error")
+        return f"With no disturbance, it {ending} after {tracking.seconds:.3g} s."
+    target = _format_speeds(tracking.target)
+    output = _format_speeds(tracking.output)
+    if tracking.commands > 1:
+        return f"At worst, asked for {target}, it made {output}, on average over the last four fifths of that command."
+    return f"Asked for {target}, it made {output}, on average over the last four fifths of one undisturbed episode."
+
+
+def _format_speeds(speeds: Sequence[float]) -> str:
+    forward, sideways, turn = speeds
+    return f"{forward:z.2f} m/s forward, {sideways:z.2f} sideways and {turn:z.2f} rad/s of turn"
