@@ -1,12 +1,14 @@
 """The analysis's records can be read back from their JSON, and its two tests answer through one interface."""
 
+import inspect
 import json
 import math
 
 import numpy as np
 import pytest
-from support import tracker
+from support import tracker, tracker_study
 
+import situated
 from situated.analysis.overview import RunOverview
 from situated.analysis.pair_findings import PairComparison
 from situated.analysis.stats.goals import Goal, Scores
@@ -44,6 +46,28 @@ def test_a_comparison_read_back_from_its_json_keeps_its_nulls_and_its_order(opti
     assert ("untested" in pair) == bool(options)
     for lens in answer["lenses"].values():
         assert from_json(LensFinding, lens).to_json() == lens
+
+
+@pytest.mark.parametrize(
+    ("arms", "options"),
+    [([], {}), (["reference"], {"fail_if": "worse"}), (["reference", "lossy"], {"fail_if": "worse", "tolerance": 0.1})],
+)
+def test_each_kind_of_comparison_is_read_back_from_its_json(arms, options):
+    """Its page is made from findings that are read back."""
+    answer = tracker(**STUDY).compare(*arms, **options)
+    assert isinstance(answer, situated.Comparison)
+    assert from_json(answer.findings_type, answer) == answer.findings
+
+
+def test_a_check_is_read_back_from_its_json():
+    answer = situated.check(tracker_study(**STUDY))
+    assert from_json(answer.findings_type, answer) == answer.findings
+
+
+def test_compare_takes_the_arguments_of_a_results_method():
+    function, method = (inspect.signature(form).parameters for form in (situated.compare, situated.Result.compare))
+    defaults = [[(name, taken[name].default) for name in taken] for taken in (function, method)]
+    assert defaults[0][1:] == defaults[1][1:]
 
 
 @pytest.mark.parametrize("goal", [Goal(0.95), Goal(0.05, worst=1.0, best=0.0), Goal(90.0, worst=-100.0, best=100.0)])
