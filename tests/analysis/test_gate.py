@@ -81,3 +81,33 @@ def test_a_scan_that_lost_a_third_of_a_margin_does_not_pass_and_its_equal_does()
 def test_a_fault_that_one_scan_lacks_keeps_it_from_passing():
     old, new = scanned("a", 0.4, ["sensor-delay", "actuator-delay"]), scanned("b", 0.4, ["sensor-delay"])
     assert gate(old, new) == "inconclusive"
+
+
+@pytest.mark.parametrize(("margin", "verdict"), [(0.49, "fail"), (0.5, "pass"), (0.6, "pass")])
+def test_a_rate_may_fall_by_the_margin_and_no_further(margin, verdict):
+    """The second arm cannot move left, and so fails half of the tasks."""
+    run = line(arms={"half": {"body.limit.min": 0}})
+    comparison = run.compare("reference", "half", fail_if="worse", margin=margin)
+    assert comparison["at_worst"] == pytest.approx(-0.5)
+    assert comparison["gate"] == verdict
+
+
+def scanned_exactly(folder, value, name="strong"):
+    """Nothing is random, and the loop is stable up to a factor of about 2 / gain."""
+    faults = {name: {"path": "actuator.gain.factor", "from": 1, "to": 8}}
+    return situated.scan(tracker_study(controller=gain(value), scan=faults), folder, only=[name])
+
+
+def test_a_scan_may_lose_the_margins_share_and_no_more():
+    old, new = scanned_exactly("old", 0.4), scanned_exactly("new", 0.5)
+    old_reach, new_reach = (scan["faults"]["strong"]["last_pass"] - 1 for scan in (old, new))
+    assert 0.7 < new_reach / old_reach < 0.8
+    assert gate(old, new, margin=0.1) == "fail"
+    assert gate(old, new, margin=0.4) == "pass"
+
+
+def test_a_fault_named_baseline_is_compared_as_any_other():
+    scan = scanned_exactly("old", 0.4, name="baseline")
+    comparison = situated.compare(scan, against=scan, fail_if="worse")
+    assert comparison["gate"] == "pass"
+    assert "For baseline, the first passed" in repr(comparison)
