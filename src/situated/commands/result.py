@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -13,9 +13,7 @@ from situated.analysis.summary import Summary, summarise
 from situated.analysis.tables import read_episode_pages, read_scored_pages, tabulate_arms
 from situated.analysis.verdicts import judge_requirements
 from situated.analysis.warnings import collect_warnings, describe_unanswered
-from situated.commands.compare.answer import Comparison
 from situated.commands.compare.request import DEFAULT_CONFIDENCE, Request
-from situated.commands.compare.sides import Source, compare_sources, names_other_evidence
 from situated.commands.run.answer import Overview, Shown
 from situated.commands.stored import stored_answer
 from situated.core.errors import InputError
@@ -35,6 +33,9 @@ from situated.reporting.requirements import junit
 from situated.runs.rerun import Selection, steps_of
 from situated.study.declaration import Declaration
 from situated.usercode.lenses import LensEntries
+
+if TYPE_CHECKING:
+    from situated.commands.compare.answer import Comparison
 
 
 class Result:
@@ -166,7 +167,7 @@ class Result:
         replay: bool = False,
         stop_early: bool = False,
         fail_if: str | None = None,
-    ) -> Comparison:
+    ) -> "Comparison":
         """Compare arms, controllers, runs or scans, as `situated.compare` does with this result as its evidence.
 
         Two arms get a verdict and the lenses. One arm is set against every other. With none, all arms are sorted into
@@ -199,6 +200,9 @@ class Result:
             >>> result.compare("no-delay", "sensor.delay.steps=1", controller="high-gain")["verdict"]
             'worse'
         """
+        # A plain run does not need the comparisons, so it is spared importing them.
+        from situated.commands.compare.sides import Source, compare_sources, names_other_evidence
+
         if against is None and second is None and names_other_evidence(first, self._evidence):
             against = first
             first = None
@@ -215,10 +219,11 @@ class Result:
             stop_early=stop_early,
             fail_if=fail_if,
         )
-        if against is None:
-            return compare_sources(self._source, None, request)
-        other = as_result(against)
-        return compare_sources(self._source, other._source, request)
+        other_source = None
+        if against is not None:
+            other = as_result(against)
+            other_source = Source(other._evidence, other._summary, other._study)
+        return compare_sources(Source(self._evidence, self._summary, self._study), other_source, request)
 
     def to_dict(self, controller: str | None = None) -> Json:
         """Give the outcomes and verdicts as plain lists and dicts.
@@ -262,10 +267,6 @@ class Result:
         if self._known_summary is None:
             return summarise(self._evidence)
         return self._known_summary
-
-    @property
-    def _source(self) -> Source:
-        return Source(self._evidence, self._summary, self._study)
 
     @cached_property
     def _stored(self) -> StoredAnswer | None:
