@@ -8,11 +8,7 @@ from typing import Any
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from situated.commands.identify.against.verdicts import check_comparable, margins_of
 from situated.commands.identify.answer import Identification
-from situated.commands.identify.channels import Channels, measure_channels
-from situated.commands.identify.fitted import Fitted, fit_paths
-from situated.commands.identify.stack import measured_stack, stack_file, unfinished
 from situated.commands.result import as_result
 from situated.commands.score.scoring import as_paths
 from situated.commands.stored import stored_answer
@@ -27,6 +23,10 @@ from situated.evidence.folders import check_outside, holds_evidence
 from situated.evidence.format import PAGE
 from situated.evidence.outputs import check_output, drafting_output, is_input, move_to_backup, write_toml
 from situated.evidence.own_files import EDITED_TOML_FILE, PAGE_FILE, TOML_FILE
+from situated.identification.against.verdicts import check_comparable, margins_of
+from situated.identification.by_channel import Channels, measure_channels
+from situated.identification.by_replay import Fitted, fit_paths
+from situated.identification.stack import measured_stack, stack_file, unfinished
 from situated.logs.finding import Logs, find_logs
 from situated.logs.layout import Layout
 from situated.logs.segments import Signals, read_signals

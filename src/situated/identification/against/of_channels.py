@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from situated.commands.identify.against.measured import Measured
-from situated.commands.identify.against.simulated import ALIKE, Response, Simulated, kind_of, ratio
-from situated.commands.identify.channels import Channels, MeasuredChannel
 from situated.evidence.reader import Evidence
+from situated.identification.against.measured import Measured
+from situated.identification.against.simulated import ALIKE, Response, Simulated, kind_of, ratio
+from situated.identification.by_channel import Channels, MeasuredChannel
 from situated.identification.channel.measurement import Measurement
 from situated.identification.uncertainty import Interval
 

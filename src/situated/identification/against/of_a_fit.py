@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
-from situated.commands.identify.against.measured import Measured
-from situated.commands.identify.against.simulated import kind_of
 from situated.commands.identify.figures import value_of
-from situated.commands.identify.fitted import Fitted
 from situated.core.errors import format_list
 from situated.core.fields import is_number
 from situated.evidence.format import encode
 from situated.evidence.reader import Evidence
+from situated.identification.against.measured import Measured
+from situated.identification.against.simulated import kind_of
+from situated.identification.by_replay import Fitted
 from situated.study.changes import Parts
 
 _OF_THE_SYSTEM = ("kind", "id", "num", "den", *"abcd", "continuous", "kwargs", "joints", "servo")

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from situated.commands.identify.against.measured import Measured
-from situated.commands.identify.against.of_a_fit import FittedFindings
-from situated.commands.identify.against.of_channels import ChannelFindings
-from situated.commands.identify.channels import Channels
 from situated.commands.identify.figures import interval_of
-from situated.commands.identify.fitted import Fitted
 from situated.commands.identify.words import WORST_FIRST
 from situated.commands.margin.answer import Margin
 from situated.commands.scan.answer import Scan
 from situated.core.errors import InputError
 from situated.evidence.reader import Evidence
+from situated.identification.against.measured import Measured
+from situated.identification.against.of_a_fit import FittedFindings
+from situated.identification.against.of_channels import ChannelFindings
+from situated.identification.by_channel import Channels
+from situated.identification.by_replay import Fitted
 from situated.reporting.answer import StoredAnswer
 
 _WITH_ITS_LAG = (

@@ -6,12 +6,12 @@ from typing import Any
 
 import tomlkit
 
-from situated.commands.identify.channels import Channels
 from situated.commands.identify.figures import value_of
-from situated.commands.identify.fitted import Fitted
 from situated.core.errors import format_list
 from situated.core.text import escape_unprintable
 from situated.evidence.format import encode, holds_objects
+from situated.identification.by_channel import Channels
+from situated.identification.by_replay import Fitted
 from situated.identification.channel.measurement import Measurement
 from situated.study.changes import apply_changes
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from situated.commands.identify.figures import fit_of, interval_of, value_of
-from situated.commands.identify.timing import slack_of
 from situated.core.errors import format_list
 from situated.identification.channel.measurement import Measurement, measure_channel
 from situated.identification.pairing import Pairing, pair_up
+from situated.identification.slack import slack_of
 from situated.logs.segments import Signals
 
 _QUANTITIES = ("delay_ms", "lag_ms", "total_ms", "gain", "noise_std")

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from situated.commands.identify.figures import fit_of, interval_of, value_of
-from situated.commands.identify.timing import slack_of
 from situated.core.errors import InputError, format_list, prefix_errors
 from situated.engine.plan.plan import Plan
+from situated.identification.slack import slack_of
 from situated.identification.world.estimates import Finding, Residual
 from situated.identification.world.replay import Replay
 from situated.identification.world.rivals import WorldFit, fit_world
