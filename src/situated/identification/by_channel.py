@@ -1,77 +1,59 @@
-"""A log without a world: each state, measured against the command that it follows."""
+"""Identification of a whole log without a world: each state is measured against the command that it follows."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from situated.commands.identify.figures import fit_of, interval_of, value_of
-from situated.core.errors import format_list
 from situated.identification.channel.measurement import Measurement, measure_channel
 from situated.identification.pairing import Pairing, pair_up
-from situated.identification.slack import slack_of
+from situated.identification.slack import Slack, find_slack
 from situated.logs.segments import Signals
-
-_QUANTITIES = ("delay_ms", "lag_ms", "total_ms", "gain", "noise_std")
 
 
 class MeasuredChannel(NamedTuple):
+    """The names of a state and of the command that it follows, and what the log shows of the two."""
+
     state: str
     command: str
-    place: int
-    """Of the command."""
+    command_index: int
     measurement: Measurement
 
-    def as_json(self) -> dict[str, Any]:
-        measured = self.measurement
-        estimates = {name: getattr(measured, name) for name in _QUANTITIES}
-        parts, gain = measured.parts, abs(value_of(measured.gain) or 0.0)
-        return {
-            "state": self.state,
-            "command": self.command,
-            **{name: value_of(estimate) for name, estimate in estimates.items()},
-            "intervals": {name: interval_of(estimate) for name, estimate in estimates.items()},
-            "top_speed": gain * parts.top_speed or None,
-            "backlash": gain * parts.backlash or None,
-            "peak": parts.ringing.peak if measured.lag_ms else None,
-            "cannot_tell": measured.cannot_tell,
-            "fit": fit_of(measured.quality),
-        }
 
+class MeasuredChannels(NamedTuple):
+    """What a log shows without a world."""
 
-class Channels(NamedTuple):
     channels: list[MeasuredChannel]
-    commands: int
-    """How many the log has. One may have no state."""
-    paired_by: str
-    warnings: list[str]
+    """One for each state that follows a command."""
+    command_count: int
+    """How many commands the log has. One may have no state."""
+    pairing: Pairing
+    slack: Slack
 
-    def as_json(self) -> dict[str, Any]:
-        return {"channels": [channel.as_json() for channel in self.channels], "paired_by": self.paired_by}
-
-
-def _of_the_pairing(signals: Signals, pairing: Pairing) -> list[str]:
-    warnings = []
-    if pairing.basis == "fit":
-        pairs = (f"{signals.states[state]} follows {signals.commands[command]}" for state, command in pairing.pairs)
-        warnings.append(
-            f"The commands are not in the states' order, so the motion paired them: {format_list(pairs, 6)}."
-        )
-    paired = {pair.state for pair in pairing.pairs}
-    if alone := [name for place, name in enumerate(signals.states) if place not in paired]:
-        warnings.append(f"No command belongs to {format_list(alone, 4)}, so nothing is measured there.")
-    return warnings
+    @property
+    def has_unfollowed_command(self) -> bool:
+        """Whether some command has no state in the log."""
+        return len({channel.command_index for channel in self.channels}) < self.command_count
 
 
-def measure_channels(signals: Signals) -> Channels:
+def _allow_for_slack(measurement: Measurement, slack: Slack) -> Measurement:
+    """Widen the interval of each figure that includes the delay."""
+    if measurement.delay_ms:
+        measurement = replace(measurement, delay_ms=measurement.delay_ms.widened(*slack.shifts_ms))
+    if measurement.total_ms:
+        measurement = replace(measurement, total_ms=measurement.total_ms.widened(*slack.shifts_ms))
+    return measurement
+
+
+def measure_channels(signals: Signals) -> MeasuredChannels:
+    """Pair a log's states with its commands, and measure each pair."""
     pairing = pair_up(signals)
-    slack = slack_of(signals)
-    channels = []
-    for state, command in pairing.pairs:
-        measured = measure_channel(signals, state, command)
-        measured = replace(
-            measured,
-            delay_ms=measured.delay_ms and measured.delay_ms.widened(*slack.shifts_ms),
-            total_ms=measured.total_ms and measured.total_ms.widened(*slack.shifts_ms),
+    slack = find_slack(signals)
+    channels = [
+        MeasuredChannel(
+            state=signals.states[pair.state],
+            command=signals.commands[pair.command],
+            command_index=pair.command,
+            measurement=_allow_for_slack(measure_channel(signals, pair.state, pair.command), slack),
         )
-        channels.append(MeasuredChannel(signals.states[state], signals.commands[command], command, measured))
-    warnings = [*_of_the_pairing(signals, pairing), *slack.warnings]
-    return Channels(channels, len(signals.commands), pairing.basis, warnings)
+        for pair in pairing.pairs
+    ]
+    return MeasuredChannels(channels=channels, command_count=len(signals.commands), pairing=pairing, slack=slack)

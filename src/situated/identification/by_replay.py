@@ -1,106 +1,116 @@
-"""A log with a world: the paths of the study that the log's commands and states settle."""
+"""Identification of a whole log with a world: numbers of the study's stack are fitted by replaying the commands."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from situated.commands.identify.figures import fit_of, interval_of, value_of
-from situated.core.errors import InputError, format_list, prefix_errors
+from situated.core.component import Table
+from situated.core.errors import InputError, prefix_errors
 from situated.engine.plan.plan import Plan
-from situated.identification.slack import slack_of
+from situated.identification.slack import Slack, find_slack
 from situated.identification.world.estimates import Finding, Residual
 from situated.identification.world.replay import Replay
-from situated.identification.world.rivals import WorldFit, fit_world
+from situated.identification.world.rivals import fit_world
 from situated.identification.world.unknowns import Unknown, describe_unknown
 from situated.logs.segments import Signals
 from situated.study.changes import Parts
 from situated.worlds.abilities import Tunable
 
 _RANDOM_KEYS = ("std", "rate", "jitter")
+"""The keys by which a stage says how it draws."""
 
 
-class Model(NamedTuple):
-    """What a log was replayed through."""
+class ReplayedStudy(NamedTuple):
+    """What a log was replayed through, as its study declares it."""
 
-    world: Mapping[str, Any]
+    world: Table
     physics: Mapping[str, float]
+    """The world's own value of each parameter that a stack can set or scale."""
     stack: Parts
 
 
-class Fitted(NamedTuple):
+class FittedPaths(NamedTuple):
+    """What a log shows of some paths of a study's stack."""
+
     findings: dict[str, Finding]
     """By path."""
-    delays: list[str]
-    """The paths among them that are delays."""
-    residuals: list[tuple[str, Residual]]
-    """With the name of each state."""
-    model: Model
-    warnings: list[str]
+    delay_paths: list[str]
+    """The fitted paths that belong to delay stages."""
+    residuals: list[Residual]
+    """One for each state of the log."""
+    offsets: list[float]
+    """By how much each state of the log lies above the replay, or 0 if the fit needed no offset there."""
+    row_limit: int | None
+    """How many of the log's rows were replayed, if not all of them were."""
+    slack: Slack
+    study: ReplayedStudy
 
-    def as_json(self) -> dict[str, Any]:
-        fitted = {
-            path: {"value": value_of(estimate), "interval": interval_of(estimate), "cannot_tell": why}
-            for path, (estimate, why) in self.findings.items()
-        }
-        residuals = [
-            {
-                "state": state,
-                "noise_std": value_of(residual.noise_std),
-                "interval": interval_of(residual.noise_std),
-                "fit": fit_of(residual.quality),
-            }
-            for state, residual in self.residuals
-        ]
-        return {"fitted": fitted, "residuals": residuals}
+    @property
+    def untold_delays(self) -> list[str]:
+        """The paths of the fitted delays that the log cannot tell."""
+        return [path for path in self.delay_paths if self.findings[path].estimate is None]
 
 
-def _unknown(path: str, plan: Plan, replay: Replay) -> Unknown:
+def _prepare_unknown(path: str, plan: Plan, replay: Replay) -> Unknown:
+    """Describe the number at a path, and refuse one that a replay cannot show."""
     if path.startswith("sensor.") and not replay.is_sensed:
         raise InputError(
             "log.state is taken for the world's true state, which no sensor changes. Name only its output, or fit the "
             "actuator's delay, which then stands for the whole way."
         )
     unknown = describe_unknown(path, plan)
-    stages = replay.bind_arm({path: unknown.list_scan_values(unknown.start, 1)[0]}).stages
-    is_physical = any(
-        path.startswith(f"{bound.site.path}.") and bound.stage.kind in ("set", "scale") for bound in stages
+    first_value = unknown.list_scan_values(unknown.start, most_steps=1)[0]
+    arm = replay.bind_arm({path: first_value})
+    # A world may have a parameter of its own with the name of a random key.
+    is_world_parameter = any(
+        path.startswith(f"{bound.site.path}.") and bound.stage.kind in ("set", "scale") for bound in arm.stages
     )
-    if path.rpartition(".")[2] in _RANDOM_KEYS and not is_physical:
+    if path.rpartition(".")[2] in _RANDOM_KEYS and not is_world_parameter:
         raise InputError("what is random cannot be replayed. Leave it out: the noise is given anyway.")
     return unknown
 
 
-def _of_the_replay(replay: Replay, fit: WorldFit) -> Iterator[str]:
-    if replay.is_cut_short:
-        yield f"Only the log's first {len(replay.logged):,} rows were replayed."
-    pairs = zip(replay.signals.states, fit.offsets, strict=True)
-    if offsets := [f"{state} by {offset:.3g}" for state, offset in pairs if offset]:
-        yield (
-            f"The log is offset from the study's world throughout: {format_list(offsets, 4)}. The fit allows for that."
-        )
+def _allow_for_slack(finding: Finding, delay: Unknown, slack: Slack, dt: float) -> Finding:
+    """Widen a delay's interval, in the delay's own unit. `dt` is the world's step, in seconds."""
+    if not (finding.estimate and delay.world_step):
+        return finding
+    units_in_a_ms = delay.world_step / (1000 * dt)
+    shifts = [units_in_a_ms * shift_ms for shift_ms in slack.shifts_ms]
+    return Finding(finding.estimate.widened(*shifts))
 
 
-def fit_paths(plan: Plan, signals: Signals, paths: Sequence[str]) -> Fitted:
+def _describe_study(plan: Plan) -> ReplayedStudy:
+    world = plan.worlds[0]
+    physics = dict(world.physics) if isinstance(world, Tunable) else {}
+    return ReplayedStudy(world=plan.study.world.to_table(), physics=physics, stack=plan.study.arms[0].parts)
+
+
+def fit_paths(plan: Plan, signals: Signals, paths: Sequence[str]) -> FittedPaths:
+    """Fit some numbers of a study's stack to a log, all at once.
+
+    Raises:
+        InputError: If the log cannot be replayed through the world, or a path cannot be fitted.
+    """
     replay = Replay(plan, signals)
     if not replay.logged.std(axis=0).any():
         raise InputError("the state never changes, so nothing can be fitted. Record it while the robot moves.")
     unknowns = []
     for path in paths:
         with prefix_errors(f"--fit {path}"):
-            unknowns.append(_unknown(path, plan, replay))
+            unknowns.append(_prepare_unknown(path, plan, replay))
+
     fit = fit_world(replay, unknowns)
-    slack = slack_of(signals, replay.dt)
+    slack = find_slack(signals, replay.dt)
     findings = dict(fit.findings)
     delays = [unknown for unknown in unknowns if unknown.is_delay]
     for delay in delays:
-        if (estimate := findings[delay.path].estimate) and delay.world_step:
-            units_in_a_ms = delay.world_step / (1000 * replay.dt)
-            findings[delay.path] = Finding(estimate.widened(*(units_in_a_ms * shift for shift in slack.shifts_ms)))
-    world = plan.worlds[0]
-    physics = dict(world.physics) if isinstance(world, Tunable) else {}
-    return Fitted(
+        findings[delay.path] = _allow_for_slack(findings[delay.path], delay, slack, replay.dt)
+    row_limit = len(replay.logged) if replay.is_cut_short else None
+    return FittedPaths(
         findings=findings,
-        delays=[delay.path for delay in delays],
-        residuals=list(zip(signals.states, fit.residuals, strict=True)),
-        model=Model(plan.study.world.to_table(), physics, plan.study.arms[0].parts),
-        warnings=[*_of_the_replay(replay, fit), *slack.warnings],
+        delay_paths=[delay.path for delay in delays],
+        residuals=fit.residuals,
+        offsets=fit.offsets,
+        row_limit=row_limit,
+        slack=slack,
+        study=_describe_study(plan),
     )

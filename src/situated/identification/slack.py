@@ -10,26 +10,28 @@ _OFF_THE_GRID = 1 / 8
 
 
 class Slack(NamedTuple):
-    shifts_ms: list[float]
-    """Each is a distance by which a delay may be off. Its interval is widened by them."""
-    warnings: list[str]
+    """The ways in which a log's times may have moved a delay."""
+
+    skew_ms: float
+    """What timing the state and the command at receipt would add to a delay. It is 0 unless a clock is in doubt."""
+    coarse_dt: float | None
+    """The step of the world that replays the log, in seconds, if the commands change between such steps."""
+
+    @property
+    def shifts_ms(self) -> list[float]:
+        """The signed distances by which a delay may be off. Its interval is to be widened by them."""
+        shifts_ms = []
+        if self.skew_ms:
+            shifts_ms.append(self.skew_ms)
+        if self.coarse_dt:
+            reach_ms = 1000 * _OFF_THE_GRID * self.coarse_dt
+            shifts_ms += [self.skew_ms - reach_ms, self.skew_ms + reach_ms, -reach_ms, reach_ms]
+        return shifts_ms
 
 
-def slack_of(signals: Signals, world_dt: float | None = None) -> Slack:
-    slack = Slack([], [])
+def find_slack(signals: Signals, world_dt: float | None = None) -> Slack:
+    """Find how a log's times may have moved a delay. `world_dt` is the step of a world that replays it, in seconds."""
     skew_ms = 1000 * max((segment.skew for segment in signals.segments), key=abs)
-    if skew_ms:
-        slack.shifts_ms.append(skew_ms)
-        slack.warnings.append(
-            "The state and the command may be timed by different clocks. By their times of receipt, the delay would "
-            f"be {abs(skew_ms):.3g} ms {'longer' if skew_ms > 0 else 'shorter'}, and its interval allows for that. If "
-            'the recorder ran beside the controller, set log.clock = "receipt".'
-        )
     if world_dt and commands_fall_between_steps(signals, world_dt):
-        reach_ms = 1000 * _OFF_THE_GRID * world_dt
-        slack.shifts_ms.extend([skew_ms - reach_ms, skew_ms + reach_ms, -reach_ms, reach_ms])
-        slack.warnings.append(
-            f"The command changes between the world's steps of {1000 * world_dt:g} ms, and the intervals allow for "
-            "that. A shorter world.dt narrows them."
-        )
-    return slack
+        return Slack(skew_ms, coarse_dt=world_dt)
+    return Slack(skew_ms, coarse_dt=None)

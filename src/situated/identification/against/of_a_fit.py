@@ -1,138 +1,194 @@
-"""What was fitted to a study's world, in the terms of a margin."""
+"""What was fitted to a study's world, in the terms of a margin.
 
-from collections.abc import Collection, Iterator, Mapping
+Two studies are involved: the fit's, through which the log was replayed, and the margin's.
+"""
+
+from collections.abc import Collection, Iterable
 from pathlib import PurePath
 from typing import Any
 
-from situated.commands.identify.figures import value_of
-from situated.core.errors import format_list
+from situated.core.component import Table
 from situated.core.fields import is_number
 from situated.evidence.format import encode
-from situated.evidence.reader import Evidence
-from situated.identification.against.measured import Measured
-from situated.identification.against.simulated import kind_of
-from situated.identification.by_replay import Fitted
+from situated.identification.against.doubts import Obstacle, UnsimulatedPaths
+from situated.identification.against.margins import MarginSide, MarginStudy, kind_of
+from situated.identification.against.measured import MeasuredValue
+from situated.identification.by_replay import FittedPaths
 from situated.study.changes import Parts
 
-_OF_THE_SYSTEM = ("kind", "id", "num", "den", *"abcd", "continuous", "kwargs", "joints", "servo")
-_FILES_OF_THE_SYSTEM = ("model", "entry")
-_NOT_REPLAYED = ("noise", "dropout", "jitter", "stuck", "corrupt", "monitor", "operator")
+_SYSTEM_KEYS = ("kind", "id", "num", "den", "a", "b", "c", "d", "continuous", "kwargs", "joints", "servo")
+"""The keys of `[world]` that say which system it is, besides its parameters and its files."""
+_SYSTEM_FILE_KEYS = ("model", "entry")
+_KINDS_NOT_REPLAYED = ("noise", "dropout", "jitter", "stuck", "corrupt", "monitor", "operator")
+_DELAYING_KINDS = ("delay", "inference")
+_TIME_KEYS = ("ms", "steps")
 _SAME_VALUE = 0.02
 """The share by which a fitted value may miss the margin's own, beyond its interval."""
-_OTHER_WORLD = "The margin was found in another [world] than the one that was fitted. Give both studies the same."
-_OTHER_DELAYS = "The two studies declare different delays besides this one. Give both the same."
+
+_Equivalents = dict[str, float]
+"""The paths at which one number may have been fitted, each with the factor that converts a value from there."""
 
 
-class FittedFindings:
-    def __init__(self, fitted: Fitted, evidence: Evidence) -> None:
-        """The `evidence` is the margin's."""
-        self._fitted = {path: finding.estimate for path, finding in fitted.findings.items()}
-        self._model = fitted.model
-        self._world = evidence.study.world
-        self._dt = evidence.world.dt
-        self._stack = evidence.reference["stack"]
+def _is_world_parameter(path: str) -> bool:
+    """Whether a path sets or scales a parameter of the world."""
+    return ".set." in path or ".scale." in path
 
-    def _spellings(self, path: str) -> dict[str, float]:
-        """Each path by which the same number may have been fitted, with the factor that turns it into this one."""
-        (part, _, key), ms = path.rpartition("."), 1000 * (self._dt or 0)
-        if ms and key in ("ms", "steps"):
-            return {path: 1.0} | ({f"{part}.ms": 1 / ms} if key == "steps" else {f"{part}.steps": ms})
-        if not part.endswith((".set", ".scale")):
-            return {path: 1.0}
-        # The parameter is what is set times what is scaled, and each study may declare its own of the two.
-        slot = part.partition(".")[0]
-        nominal = {f"{slot}.set": self._model.physics.get(key, 1.0), f"{slot}.scale": 1.0}
-        their_nominal = nominal | {f"{slot}.set": self._their_nominal(key)}
-        ours = {name: self._model.stack.get(name, {}).get(key, value) for name, value in nominal.items()}
-        theirs = {name: self._stack.get(name, {}).get(key, value) for name, value in their_nominal.items()}
-        for name in nominal:
-            if f"{name}.{key}" in self._fitted:
-                ours[name] = value_of(self._fitted[f"{name}.{key}"]) or 0.0
-        other = dict(zip(nominal, reversed(nominal), strict=True))
-        base = theirs[other[part]]
-        return {f"{name}.{key}": ours[other[name]] / base for name in (part, other[part]) if base}
 
-    def _their_nominal(self, parameter: str) -> Any:
-        return self._world.get("parameters", {}).get(parameter, self._model.physics.get(parameter, 1.0))
+def _file_name(path: object) -> str | None:
+    """Give a file's name without its folder, which may differ between studies of one system."""
+    if isinstance(path, str):
+        return PurePath(path).name
+    return None
 
-    def _system(self, world: Mapping[str, Any]) -> Any:
-        """What makes it this system. A parameter that was fitted is only where the fit began."""
-        fitted = {path.rpartition(".")[2] for path in self._fitted if ".set." in path or ".scale." in path}
-        parameters = {name: value for name, value in world.get("parameters", {}).items() if name not in fitted}
-        files = [
-            PurePath(name).name if isinstance(name := world.get(key), str) else None for key in _FILES_OF_THE_SYSTEM
-        ]
-        return encode([[world.get(key) for key in _OF_THE_SYSTEM], parameters, files])
 
-    def _declared(self, stack: Parts, path: str) -> dict[str, Any]:
-        """By path, what a stack does to a replay, apart from what is fitted or varied."""
-        settled = {spelling for known in (path, *self._fitted) for spelling in self._spellings(known)}
-        stages = {known.rpartition(".")[0] for known in settled if ".set." not in known and ".scale." not in known}
-        return {
-            f"{part}.{key}": value
-            for part, keys in stack.items()
-            if part not in stages and kind_of(part, keys) not in _NOT_REPLAYED
-            for key, value in keys.items()
-            if f"{part}.{key}" not in settled
-        }
+class FitConverter:
+    """Expresses a fit's values in the terms of the margins that were found in a study."""
 
-    def _delays(self, stack: Parts, path: str) -> Parts:
-        """Those that are neither fitted nor varied."""
-        return {
-            part: keys
-            for part, keys in stack.items()
-            if kind_of(part, keys) in ("delay", "inference")
-            and not any(known.startswith(f"{part}.") for known in (path, *self._fitted))
-        }
+    def __init__(self, fit: FittedPaths, margin_study: MarginStudy) -> None:
+        self._estimates = {path: finding.estimate for path, finding in fit.findings.items()}
+        self._fit_study = fit.study
+        self._margin_study = margin_study
 
-    def _doubt(self, path: str) -> str | None:
-        if self._system(self._model.world) != self._system(self._world):
-            return _OTHER_WORLD
-        if path.endswith((".ms", ".steps")) and self._delays(self._model.stack, path) != self._delays(
-            self._stack, path
-        ):
-            return _OTHER_DELAYS
+    def is_measured(self, side: MarginSide) -> bool:
+        """Whether the number that a margin is in was fitted, at its own path or at an equivalent one."""
+        return self._find_fitted_value(side.path) is not None
+
+    def convert(self, side: MarginSide, judged_sides: Collection[MarginSide]) -> list[MeasuredValue]:
+        """Give the one fitted value at a margin's path. `judged_sides` has one side of each path that is judged."""
+        value = self._find_fitted_value(side.path)
+        assert value is not None
+        if paths := self._list_unsimulated(side.path, [judged.path for judged in judged_sides]):
+            value = value._replace(bars_inside=UnsimulatedPaths(paths))
+        return [value._replace(bars_any_verdict=self._find_obstacle(side.path))]
+
+    def _find_fitted_value(self, path: str) -> MeasuredValue | None:
+        """Give what was fitted as a value at a path of the margin's study. None if no fitted path is equivalent."""
+        for equivalent, factor in self._find_equivalents(path).items():
+            if equivalent in self._estimates:
+                return MeasuredValue(self._estimates[equivalent]).scaled(factor)
         return None
 
-    def _in_their_terms(self, path: str) -> Measured | None:
-        for name, factor in self._spellings(path).items():
-            if name in self._fitted:
-                return Measured(self._fitted[name]).scaled(factor)
-        return None
-
-    def _is_simulated(self, path: str) -> bool:
-        """Whether the margin's own study has the value that was fitted."""
+    def _find_equivalents(self, path: str) -> _Equivalents:
+        """Give the equivalents of a path of the margin's study. The path itself comes first."""
         part, _, key = path.rpartition(".")
-        keys = self._stack.get(part, {})
-        if key in ("ms", "steps"):
-            key = next((unit for unit in ("ms", "steps") if unit in keys), key)
-        neutral = (
-            self._their_nominal(key) if part.endswith(".set") else float(part.endswith(".scale") or key == "factor")
-        )
-        theirs, measured = keys.get(key, neutral), self._in_their_terms(f"{part}.{key}")
-        if not (measured and measured.estimate and is_number(theirs)):
+        step_ms = self._margin_study.step_ms
+        if step_ms and key == "steps":
+            return {path: 1.0, f"{part}.ms": 1 / step_ms}
+        if step_ms and key == "ms":
+            return {path: 1.0, f"{part}.steps": step_ms}
+        if part.endswith((".set", ".scale")):
+            return self._find_parameter_equivalents(part, key)
+        return {path: 1.0}
+
+    def _find_parameter_equivalents(self, part: str, parameter: str) -> _Equivalents:
+        """Give the equivalents of a path that sets or scales one of the world's parameters.
+
+        The parameter is what is set times what is scaled, and each study may declare its own of the two.
+        """
+        slot = part.partition(".")[0]
+        other_part = f"{slot}.scale" if part.endswith(".set") else f"{slot}.set"
+        divisor = self._value_in_margin_study(other_part, parameter)
+        if not divisor:
+            return {}
+        return {
+            f"{part}.{parameter}": self._value_in_fit(other_part, parameter) / divisor,
+            f"{other_part}.{parameter}": self._value_in_fit(part, parameter) / divisor,
+        }
+
+    def _collect_equivalents(self, paths: Iterable[str]) -> set[str]:
+        return {equivalent for path in paths for equivalent in self._find_equivalents(path)}
+
+    def _value_in_fit(self, part: str, parameter: str) -> Any:
+        """Give what a `set` or a `scale` part holds in the fit: as fitted, or else as declared, or else by default."""
+        path = f"{part}.{parameter}"
+        if path in self._estimates:
+            return MeasuredValue(self._estimates[path]).value_or_zero
+        declared = self._fit_study.stack.get(part, {})
+        if parameter in declared:
+            return declared[parameter]
+        if part.endswith(".set"):
+            return self._fit_study.physics.get(parameter, 1.0)
+        return 1.0
+
+    def _value_in_margin_study(self, part: str, key: str) -> Any:
+        """Give what the margin's study declares at a key of a part, or else the value that changes nothing there."""
+        declared = self._margin_study.stack.get(part, {})
+        if key in declared:
+            return declared[key]
+        if part.endswith(".set"):
+            nominal = self._fit_study.physics.get(key, 1.0)
+            return self._margin_study.world.get("parameters", {}).get(key, nominal)
+        if part.endswith(".scale") or key == "factor":
+            return 1.0
+        return 0.0
+
+    def _find_obstacle(self, path: str) -> Obstacle | None:
+        """Find a difference between the two studies by which the margin in a path says nothing of the fit."""
+        if self._describe_system(self._fit_study.world) != self._describe_system(self._margin_study.world):
+            return Obstacle.OTHER_WORLD
+        if path.rpartition(".")[2] in _TIME_KEYS:
+            fit_delays = self._select_other_delays(self._fit_study.stack, path)
+            margin_delays = self._select_other_delays(self._margin_study.stack, path)
+            if fit_delays != margin_delays:
+                return Obstacle.OTHER_DELAYS
+        return None
+
+    def _describe_system(self, world: Table) -> object:
+        """Give a value that is equal for two worlds if they are the same system.
+
+        A parameter that was fitted is left out, since its declared value is only where the fit began.
+        """
+        fitted_names = {path.rpartition(".")[2] for path in self._estimates if _is_world_parameter(path)}
+        parameters = {name: value for name, value in world.get("parameters", {}).items() if name not in fitted_names}
+        structure = [world.get(key) for key in _SYSTEM_KEYS]
+        files = [_file_name(world.get(key)) for key in _SYSTEM_FILE_KEYS]
+        return encode([structure, parameters, files])
+
+    def _select_other_delays(self, stack: Parts, varied_path: str) -> Parts:
+        """Pick a stack's delays that are neither fitted nor varied."""
+        free_paths = [varied_path, *self._estimates]
+        delays = {}
+        for part, keys in stack.items():
+            is_free = any(path.startswith(f"{part}.") for path in free_paths)
+            if kind_of(part, keys) in _DELAYING_KINDS and not is_free:
+                delays[part] = keys
+        return delays
+
+    def _list_unsimulated(self, varied_path: str, judged_paths: Iterable[str]) -> list[str]:
+        """List the paths, fitted or declared, at which the robot differs from the margin's study and has no margin."""
+        paths_with_a_margin = self._collect_equivalents(judged_paths)
+        fitted_paths = [
+            path for path in self._estimates if path not in paths_with_a_margin and not self._is_simulated(path)
+        ]
+        fit_values = self._select_fixed_values(self._fit_study.stack, varied_path)
+        margin_values = self._select_fixed_values(self._margin_study.stack, varied_path)
+        declared_paths = [path for path, value in fit_values.items() if margin_values.get(path) != value]
+        return fitted_paths + declared_paths
+
+    def _is_simulated(self, fitted_path: str) -> bool:
+        """Whether the margin's own study has the value that was fitted at a path."""
+        part, _, key = fitted_path.rpartition(".")
+        if key in _TIME_KEYS:  # That study may give the time in the other unit.
+            declared = self._margin_study.stack.get(part, {})
+            key = next((unit for unit in _TIME_KEYS if unit in declared), key)
+        simulated = self._value_in_margin_study(part, key)
+        fitted = self._find_fitted_value(f"{part}.{key}")
+        if fitted is None or fitted.estimate is None or not is_number(simulated):
             return False
-        slack = _SAME_VALUE * abs(theirs)
-        low, high = measured.estimate.interval
-        return bool(low - slack <= theirs <= high + slack)
+        tolerance = _SAME_VALUE * abs(simulated)
+        low, high = fitted.estimate.interval
+        return bool(low - tolerance <= simulated <= high + tolerance)
 
-    def _unsimulated(self, path: str, judged: Collection[str]) -> Iterator[str]:
-        with_a_margin = {spelling for known in judged for spelling in self._spellings(known)}
-        yield from (fitted for fitted in self._fitted if fitted not in with_a_margin and not self._is_simulated(fitted))
-        ours, theirs = self._declared(self._model.stack, path), self._declared(self._stack, path)
-        yield from (name for name, value in ours.items() if theirs.get(name) != value)
-
-    def has(self, path: str, others: Mapping[str, Any]) -> bool:
-        return self._in_their_terms(path) is not None
-
-    def at(self, path: str, others: Mapping[str, Any], judged: Collection[str]) -> list[Measured]:
-        """`judged` are all of the paths that have a margin and a measurement."""
-        measured = self._in_their_terms(path)
-        assert measured
-        lack = None
-        if names := list(self._unsimulated(path, judged)):
-            lack = (
-                f"The margin was not found with this robot's {format_list(names, 4)}. Use the measured stack in that "
-                "study, and find the margin again."
-            )
-        return [measured._replace(doubt=self._doubt(path), lack=lack)]
+    def _select_fixed_values(self, stack: Parts, varied_path: str) -> Table:
+        """Pick, by path, the values by which a stack changes a replay, apart from what is fitted or varied."""
+        free_paths = self._collect_equivalents([varied_path, *self._estimates])
+        # One free key frees its whole stage, but each of the world's parameters stands alone.
+        free_parts = {path.rpartition(".")[0] for path in free_paths if not _is_world_parameter(path)}
+        values = {}
+        for part, keys in stack.items():
+            if part in free_parts or kind_of(part, keys) in _KINDS_NOT_REPLAYED:
+                continue
+            for key, value in keys.items():
+                if f"{part}.{key}" not in free_paths:
+                    values[f"{part}.{key}"] = value
+        return values

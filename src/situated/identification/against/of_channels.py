@@ -1,113 +1,155 @@
 """Each channel's whole response, in the terms of a margin."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Collection
 
-from situated.evidence.reader import Evidence
-from situated.identification.against.measured import Measured
-from situated.identification.against.simulated import ALIKE, Response, Simulated, kind_of, ratio
-from situated.identification.by_channel import Channels, MeasuredChannel
+from situated.identification.against.doubts import Doubt, Obstacle, UnsimulatedPart, UntoldResponse
+from situated.identification.against.margins import Margins, MarginSide
+from situated.identification.against.measured import MeasuredValue
+from situated.identification.against.simulated import ALIKE, Response, SimulatedRobot, factor_between
+from situated.identification.by_channel import MeasuredChannel, MeasuredChannels
 from situated.identification.channel.measurement import Measurement
-from situated.identification.uncertainty import Interval
+from situated.identification.uncertainty import Estimate, Interval
 
-_QUANTITIES = {"delay": "delay_ms", "lag": "lag_ms", "noise": "noise_std", "gain": "gain"}
-"""By kind of stage."""
+_MEASURED_KINDS = ("delay", "lag", "noise", "gain")
+"""The kinds of stage whose strength a channel's measurement gives."""
 _NO_TIME_MS = 0.5
-_UNFOLLOWED = "Some commands have no state in the log, so they were not measured. Log their states, or leave them out."
-_LACKS = (
-    "It also shows {}, where the simulation is known to have {}. Put the difference in the study's stack and find the "
-    "margin again, or give the log's study a [world] to fit."
-)
+"""A delay or a lag that exceeds the simulation's by no more than this counts as the same."""
 
 
-def _kind(path: str, others: Mapping[str, Any]) -> str:
-    return kind_of(path.rpartition(".")[0], others)
+def _pick_estimate(measurement: Measurement, kind: str) -> Estimate | None:
+    """Give a channel's figure for one of the `_MEASURED_KINDS`."""
+    estimates = {
+        "delay": measurement.delay_ms,
+        "lag": measurement.lag_ms,
+        "noise": measurement.noise_std,
+        "gain": measurement.gain,
+    }
+    return estimates[kind]
 
 
-def _as_a_delay(measured: Measurement, simulated: Response) -> Interval:
-    """From the delay alone to the longest that could do the same harm as the whole response.
+def _bound_equivalent_delay(delay_ms: Estimate, measurement: Measurement, simulated: Response) -> Interval:
+    """Give the range from the delay alone to the longest delay that could do the same harm as the whole response.
 
     Plain lags turn the phase by less than a delay of their length. A margin shrinks about as the loop gets quicker.
+    Both ends are in milliseconds, beyond the delay that the simulation has elsewhere.
     """
-    assert measured.delay_ms
-    low, high = measured.delay_ms.interval
-    if measured.total_ms and measured.gain:
-        ringing = max(0.0, measured.parts.ringing.extra_ms - simulated.ringing.extra_ms)
-        high = max(high, measured.total_ms.interval[1] + ringing - simulated.lag_ms)
-        high *= min(ALIKE, ratio(measured.gain.value, simulated.gain))
-        high *= min(ALIKE, max(1.0, measured.parts.ringing.peak / simulated.ringing.peak))
-        if measured.lag_ms and measured.lag_ms.value < simulated.lag_ms:
-            high *= min(ALIKE, ratio(measured.lag_ms.value, simulated.lag_ms))
+    low, high = delay_ms.interval
+    if measurement.total_ms and measurement.gain:
+        ringing = measurement.parts.ringing
+        ringing_ms = max(0.0, ringing.extra_ms - simulated.ringing.extra_ms)
+        high = max(high, measurement.total_ms.interval[1] + ringing_ms - simulated.lag_ms)
+        high *= min(ALIKE, factor_between(measurement.gain.value, simulated.gain))
+        high *= min(ALIKE, max(1.0, ringing.peak / simulated.ringing.peak))
+        if measurement.lag_ms and measurement.lag_ms.value < simulated.lag_ms:
+            high *= min(ALIKE, factor_between(measurement.lag_ms.value, simulated.lag_ms))
     return max(0.0, low - simulated.delay_ms), max(0.0, high - simulated.delay_ms)
 
 
-def _unsimulated_parts(measured: Measurement, simulated: Response) -> Iterator[tuple[str, str]]:
-    """What the log shows, and what the simulation has in its place."""
-    assert measured.gain
-    parts, gain = measured.parts, abs(measured.gain.value)
+def _bound_added_lag(lag_ms: Estimate, simulated: Response, *, has_known_plant: bool) -> Interval:
+    """Give the range of the lag that a channel has beyond the simulation's, in milliseconds."""
+    low, high = (max(0.0, end - simulated.lag_ms) for end in lag_ms.interval)
+    if not has_known_plant:  # Such a world may have any part of it already.
+        low = 0.0
+    return low, high
+
+
+def _find_unsimulated_shape(measurement: Measurement, gain: float, simulated: Response) -> UnsimulatedPart | None:
+    """Find ringing, a speed limit or backlash that a channel with this `gain` has, and the simulation lacks."""
+    parts = measurement.parts
+    size = abs(gain)
     if parts.ringing.peak > ALIKE * simulated.ringing.peak:
-        yield f"ringing that amplifies a motion {parts.ringing.peak:.3g} times", f"{simulated.ringing.peak:.3g}"
-    if parts.top_speed and ALIKE * gain * parts.top_speed < simulated.top_speed:
-        yield f"a top speed of {gain * parts.top_speed:.3g} a second", "no such limit"
-    noise = measured.noise_std.value if measured.noise_std else 0.0
-    if gain * parts.backlash > max(noise, ALIKE * simulated.backlash):
-        yield f"a backlash of {gain * parts.backlash:.3g}", f"{simulated.backlash:.3g}"
+        return UnsimulatedPart("peak", parts.ringing.peak, simulated.ringing.peak)
+    if parts.top_speed and ALIKE * size * parts.top_speed < simulated.top_speed:
+        return UnsimulatedPart("top_speed", size * parts.top_speed, simulated.top_speed)
+    noise_std = measurement.noise_std.value if measurement.noise_std else 0.0
+    if size * parts.backlash > max(noise_std, ALIKE * simulated.backlash):
+        return UnsimulatedPart("backlash", size * parts.backlash, simulated.backlash)
+    return None
 
 
-def _lack(measured: Measurement, kind: str, simulated: Response, *, is_delay_judged: bool) -> str | None:
-    if not (measured.delay_ms and measured.lag_ms and measured.gain):
-        return f"The log does not tell the whole response: {measured.cannot_tell}."
-    lacks = list(_unsimulated_parts(measured, simulated))
-    if kind != "gain" and ratio(measured.gain.value, simulated.gain) > ALIKE:
-        lacks.insert(0, (f"a gain of {measured.gain.value:.3g}", f"{simulated.gain:.3g}"))
-    times = {"delay": (measured.delay_ms, simulated.delay_ms), "lag": (measured.lag_ms, simulated.lag_ms)}
-    for name, (estimate, simulated_ms) in times.items():
-        is_judged = kind == name or is_delay_judged  # a delay's verdict counts the lag too
-        if not is_judged and estimate.interval[0] > ALIKE * simulated_ms + _NO_TIME_MS:
-            lacks.append((f"a {name} of {estimate.value:.3g} ms", f"{simulated_ms:.3g} ms"))
-    return _LACKS.format(*lacks[0]) if lacks else None
+def _is_longer(time_ms: Estimate, simulated_ms: float) -> bool:
+    """Whether a measured time is clearly longer than the simulation's."""
+    return time_ms.interval[0] > ALIKE * simulated_ms + _NO_TIME_MS
 
 
-class ChannelFindings:
-    def __init__(self, measured: Channels, evidence: Evidence, *, is_asked: bool) -> None:
-        """The `evidence` is the margin's. It `is_asked` if the user named its path."""
-        self._channels = measured.channels
-        self._lacks_a_state = len({channel.place for channel in measured.channels}) < measured.commands
-        self._dt = evidence.world.dt
-        self._is_asked = is_asked
-        self._simulated = Simulated(evidence.study.world, evidence.reference["stack"], self._dt, measured.commands)
+def _find_unsimulated(
+    measurement: Measurement, simulated: Response, kind: str, *, is_delay_judged: bool
+) -> Doubt | None:
+    """Give the first thing that a channel may have and the simulation lacks, apart from what is being judged.
 
-    def has(self, path: str, others: Mapping[str, Any]) -> bool:
-        slot, key = path.partition(".")[0], path.rpartition(".")[2]
-        is_time = key == "ms" or (key == "steps" and bool(self._dt))
-        is_measured = (slot, key) == ("sensor", "std") or (slot in ("sensor", "actuator") and is_time)
-        is_measured |= self._is_asked and key == "factor"  # a channel's gain is a factor only where it should be 1
-        return is_measured and _kind(path, others) in _QUANTITIES and "channels" not in others
+    Args:
+        measurement: The channel's.
+        simulated: Its counterpart in the simulation.
+        kind: The kind of stage whose margin the channel is set against.
+        is_delay_judged: Whether it is set against some delay's margin, be that this margin or another.
+    """
+    delay_ms = measurement.delay_ms
+    lag_ms = measurement.lag_ms
+    gain = measurement.gain
+    if not (delay_ms and lag_ms and gain):
+        return UntoldResponse(measurement.cannot_tell)
+    if kind != "gain" and factor_between(gain.value, simulated.gain) > ALIKE:
+        return UnsimulatedPart("gain", gain.value, simulated.gain)
+    if unsimulated_part := _find_unsimulated_shape(measurement, gain.value, simulated):
+        return unsimulated_part
+    if is_delay_judged:  # A delay's verdict counts the lag too.
+        return None
+    if _is_longer(delay_ms, simulated.delay_ms):
+        return UnsimulatedPart("delay", delay_ms.value, simulated.delay_ms)
+    if kind != "lag" and _is_longer(lag_ms, simulated.lag_ms):
+        return UnsimulatedPart("lag", lag_ms.value, simulated.lag_ms)
+    return None
 
-    def _of_one(self, channel: MeasuredChannel, path: str, kind: str, *, is_delay_judged: bool) -> Measured:
-        measured = channel.measurement
-        estimate = getattr(measured, _QUANTITIES[kind])
-        if estimate is None:
-            return Measured(None, channel.state)
-        simulated = self._simulated.counterpart(channel.place, measured.lag_ms, measured.gain, path)
-        judged = None
-        if kind == "delay":
-            judged = _as_a_delay(measured, simulated)
-        elif kind == "lag":  # a world that is not known may have any part of it already
-            low, high = (max(0.0, end - simulated.lag_ms) for end in estimate.interval)
-            judged = low if self._simulated.knows_its_plant else 0.0, high
-        elif kind == "gain":
-            judged = estimate.scaled(1 / simulated.gain).interval
-        lack = _lack(measured, kind, simulated, is_delay_judged=is_delay_judged)
-        if self._lacks_a_state:
-            lack = lack or _UNFOLLOWED
-        return Measured(estimate, channel.state, judged=judged, lack=lack)
 
-    def at(self, path: str, others: Mapping[str, Any], judged: Mapping[str, Mapping[str, Any]]) -> list[Measured]:
-        """`judged` has the other keys of each path that has a margin and a measurement."""
-        is_delay_judged = any(_kind(*margin) == "delay" for margin in judged.items())
-        factor = 1 / (1000 * (self._dt or 1)) if path.endswith(".steps") else 1
-        return [
-            self._of_one(channel, path, _kind(path, others), is_delay_judged=is_delay_judged).scaled(factor)
-            for channel in self._channels
+class ChannelConverter:
+    """Expresses a log's channels in the terms of some margins."""
+
+    def __init__(self, measured: MeasuredChannels, margins: Margins) -> None:
+        self._measured = measured
+        self._is_path_chosen = margins.is_path_chosen
+        self._step_ms = margins.study.step_ms
+        self._robot = SimulatedRobot(margins.study, measured.command_count)
+
+    def is_measured(self, side: MarginSide) -> bool:
+        """Whether a channel's figures include the number that a margin is in."""
+        if side.kind not in _MEASURED_KINDS or "channels" in side.other_keys:
+            return False
+        slot = side.path.partition(".")[0]
+        key = side.path.rpartition(".")[2]
+        if key == "factor":  # A channel's gain is a factor only where it should be 1, which only the user knows.
+            return self._is_path_chosen
+        if key == "std":
+            return slot == "sensor"
+        is_time = key == "ms" or (key == "steps" and bool(self._step_ms))
+        return is_time and slot in ("sensor", "actuator")
+
+    def convert(self, side: MarginSide, judged_sides: Collection[MarginSide]) -> list[MeasuredValue]:
+        """Give each channel's value at a margin's path. `judged_sides` has one side of each path that is judged."""
+        is_delay_judged = any(judged.kind == "delay" for judged in judged_sides)
+        values = [
+            self._convert_channel(channel, side, is_delay_judged=is_delay_judged) for channel in self._measured.channels
         ]
+        if side.path.endswith(".steps"):
+            return [value.scaled(1 / self._step_ms) for value in values]
+        return values
+
+    def _convert_channel(self, channel: MeasuredChannel, side: MarginSide, *, is_delay_judged: bool) -> MeasuredValue:
+        """Give one channel's value at a margin's path. A time is in milliseconds."""
+        measurement = channel.measurement
+        estimate = _pick_estimate(measurement, side.kind)
+        if estimate is None:
+            return MeasuredValue(None, state=channel.state)
+        simulated = self._robot.find_counterpart(channel.command_index, measurement.lag_ms, measurement.gain, side.path)
+
+        effective_interval = None
+        if side.kind == "delay":
+            effective_interval = _bound_equivalent_delay(estimate, measurement, simulated)
+        elif side.kind == "lag":
+            effective_interval = _bound_added_lag(estimate, simulated, has_known_plant=self._robot.has_known_plant)
+        elif side.kind == "gain":
+            effective_interval = estimate.scaled(1 / simulated.gain).interval
+
+        doubt = _find_unsimulated(measurement, simulated, side.kind, is_delay_judged=is_delay_judged)
+        if doubt is None and self._measured.has_unfollowed_command:
+            doubt = Obstacle.UNFOLLOWED_COMMAND
+        return MeasuredValue(estimate, state=channel.state, effective_interval=effective_interval, bars_inside=doubt)

@@ -1,53 +1,63 @@
 """How the robot of a margin's own study follows its commands, as far as that study declares it."""
 
 import math
-from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from situated.analysis.stacks import StageTable
 from situated.core.arrays import Floats
 from situated.core.errors import InputError
 from situated.core.fields import is_number
 from situated.core.systems import StateSpace
+from situated.identification.against.margins import MarginStudy, kind_of
 from situated.identification.ringing import Ringing, measure_ringing
 from situated.identification.uncertainty import Estimate
-from situated.study.changes import Parts
 from situated.worlds.plant.linear import LinearDynamics
 
 ALIKE = 1.15
 """Two lags or gains that differ by no more than this factor are taken to be of one system."""
-_IN_THE_LOOP = ("actuator", "sensor")
-_NOT_THROUGHOUT = {"channels", "start", "stop", "rate", "jitter"}
+
+_SLOTS_IN_THE_LOOP = ("actuator", "sensor")
+_KEYS_OF_AN_UNEVEN_STAGE = {"channels", "start", "stop", "rate", "jitter"}
+"""A stage with one of these may not act alike on each channel and step, so the simulation gets no credit for it."""
+_LINEAR_SYSTEM_KEYS = ("num", "den", "a", "b", "c", "d")
+_SLOWEST_DECAY = 1e-9
+"""In 1 / seconds. A system with a pole that decays more slowly never levels off."""
 
 
 class Response(NamedTuple):
+    """How a state follows its command. The defaults are those of a state that equals it."""
+
     delay_ms: float = 0.0
     lag_ms: float = 0.0
+    """The time by which it trails a slow ramp, beyond the delay."""
     gain: float = 1.0
     ringing: Ringing = Ringing()
     top_speed: float = math.inf
+    """In the state's units a second."""
     backlash: float = 0.0
+    """The whole gap, in the state's units."""
 
 
-def kind_of(part: str, keys: Mapping[str, Any]) -> str:
-    return str(keys.get("kind", part.rpartition(".")[2]))
+def factor_between(first: float, second: float) -> float:
+    """Give the larger size over the smaller. It is infinite if the signs differ, or if either is 0."""
+    if first * second > 0:
+        return max(first / second, second / first)
+    return math.inf
 
 
-def ratio(first: float, second: float) -> float:
-    """The larger over the smaller. It is infinite if their signs differ."""
-    return max(first / second, second / first) if first * second > 0 else math.inf
-
-
-def _declared_system(world: Mapping[str, Any], stack: Parts) -> StateSpace | None:
-    """None unless the world is a continuous linear system."""
-    tables = {key: world[key] for key in ("num", "den", *"abcd") if key in world}
-    if not tables or not (world.get("kind") == "plant" or world.get("continuous")):
+def _build_linear_system(study: MarginStudy) -> StateSpace | None:
+    """Build a study's world with the parameters that its stack gives it. None unless it is continuous and linear."""
+    world = study.world
+    tables = {key: world[key] for key in _LINEAR_SYSTEM_KEYS if key in world}
+    is_continuous = world.get("kind") == "plant" or world.get("continuous")
+    if not (tables and is_continuous):
         return None
-    parameters = dict(world.get("parameters", {}))
-    for name in parameters:
-        value = stack.get("body.set", {}).get(name, parameters[name])
-        factor = stack.get("body.scale", {}).get(name, 1.0)
+    parameters = {}
+    for name, nominal in world.get("parameters", {}).items():
+        value = study.stack.get("body.set", {}).get(name, nominal)
+        factor = study.stack.get("body.scale", {}).get(name, 1.0)
         if not (is_number(value) and is_number(factor)):
             return None
         parameters[name] = value * factor
@@ -57,95 +67,153 @@ def _declared_system(world: Mapping[str, Any], stack: Parts) -> StateSpace | Non
         return None
 
 
-def _servo(world: Mapping[str, Any], stack: Parts) -> Response | None:
-    """A joint under a servo trails a ramp by kd / kp, whatever its inertia. This is the quickest joint."""
-    servo = world.get("servo")
-    is_changed = any({"kp", "kd"} & set(keys) for keys in stack.values())
-    if not servo or is_changed or not np.all(servo["kp"]):
+def _find_linear_response(system: StateSpace, index: int) -> Response | None:
+    """Give the response of one output of a continuous system to the input with the same index.
+
+    Its lag is the mean time of its impulse response. It is None if the system never levels off, or has no steady gain.
+    """
+    poles = np.linalg.eigvals(system.a)
+    if poles.real.max() > -_SLOWEST_DECAY:
         return None
-    return Response(lag_ms=1000 * float(np.min(np.divide(servo["kd"], servo["kp"]))))
+    output_row = system.c[index]
+    feedthrough = system.d[index, index]
+    steady_state = -np.linalg.solve(system.a, system.b[:, index])
+    gain = float(output_row @ steady_state + feedthrough)
+    if not gain:
+        return None
+    mean_time_s = float(-output_row @ np.linalg.solve(system.a, steady_state)) / gain
+
+    def frequency_response(radians_a_ms: Floats) -> Any:
+        s_minus_a = 1000j * radians_a_ms[:, None, None] * np.eye(len(system.a)) - system.a
+        states = np.linalg.solve(s_minus_a, system.b[:, [index]])[..., 0]
+        return states @ output_row + feedthrough
+
+    slowest_ms = 1000 / float(np.abs(poles).min())
+    ringing = measure_ringing(frequency_response, slowest_ms)
+    return Response(lag_ms=1000 * max(mean_time_s, 0.0), gain=gain, ringing=ringing)
 
 
-class Simulated:
-    def __init__(self, world: Mapping[str, Any], stack: Parts, dt: float | None, channels: int) -> None:
-        self._stack, self._channels = stack, channels
-        self._step_ms = 1000 * (dt or 0.0)
-        self._system = _declared_system(world, stack)
-        self._servo = _servo(world, stack)
+def _find_servo_response(study: MarginStudy) -> Response | None:
+    """Give the response of a robot's quickest joint. Under a servo it trails a ramp by kd / kp, whatever its inertia.
+
+    It is None if the world has no servos, if some kp is 0, or if the stack changes their gains.
+    """
+    servo = study.world.get("servo")
+    are_gains_changed = any("kp" in keys or "kd" in keys for keys in study.stack.values())
+    if not servo or are_gains_changed or not np.all(servo["kp"]):
+        return None
+    lags_s = np.divide(servo["kd"], servo["kp"])
+    return Response(lag_ms=1000 * float(np.min(lags_s)))
+
+
+class SimulatedRobot:
+    """The responses that a margin's study is known to have.
+
+    Args:
+        study: The margin's study.
+        channel_count: How many commands the log has. A channel is given by its command's index.
+    """
+
+    def __init__(self, study: MarginStudy, channel_count: int) -> None:
+        self._study = study
+        self._channel_count = channel_count
+        self._system = _build_linear_system(study)
+        self._servo_response = _find_servo_response(study)
 
     @property
-    def knows_its_plant(self) -> bool:
+    def has_known_plant(self) -> bool:
+        """Whether the study declares its world's dynamics as a continuous linear system."""
         return self._system is not None
 
-    def _plant(self, channel: int) -> Response | None:
-        """Its steady gain, and the mean time of its impulse response as a lag. None if it never levels off."""
-        system = self._system
-        if system is None or np.linalg.eigvals(system.a).real.max() > -1e-9:
-            return None
-        if system.d.shape not in ((1, 1), (self._channels, self._channels)):
-            return None
-        place = min(channel, len(system.d) - 1)
-        settled = -np.linalg.solve(system.a, system.b[:, place])
-        gain = float(system.c[place] @ settled + system.d[place, place])
-        if not gain:
-            return None
-        seconds = float(-system.c[place] @ np.linalg.solve(system.a, settled)) / gain
-
-        def response(rates: Floats) -> Any:
-            shifted = 1000j * rates[:, None, None] * np.eye(len(system.a)) - system.a
-            return np.linalg.solve(shifted, system.b[:, [place]])[..., 0] @ system.c[place] + system.d[place, place]
-
-        slowest_ms = 1000 / float(np.abs(np.linalg.eigvals(system.a)).min())
-        return Response(lag_ms=1000 * max(seconds, 0.0), gain=gain, ringing=measure_ringing(response, slowest_ms))
-
-    def _number(self, keys: Mapping[str, Any], key: str, channel: int) -> float | None:
-        value = keys.get(key)
-        if isinstance(value, list) and len(value) == self._channels:
-            value = value[channel]
-        return float(value) if isinstance(value, int | float) else None
-
-    def stages(self, channel: int, without: str) -> Response:
-        """What the stack adds throughout an episode, apart from the stage that the path `without` is in."""
-        delay_ms, lag_ms, gain, ringing, top_speed, backlash = Response()
-        for part, keys in self._stack.items():
-            if (
-                part.partition(".")[0] not in _IN_THE_LOOP
-                or without.startswith(f"{part}.")
-                or _NOT_THROUGHOUT & set(keys)
-            ):
-                continue
-            kind, ms = kind_of(part, keys), self._number(keys, "ms", channel)
-            if kind == "delay":
-                delay_ms += ms or self._step_ms * (self._number(keys, "steps", channel) or 0)
-            elif kind == "lag" and 0 < (keep := self._number(keys, "keep", channel) or 0) < 1:
-                lag_ms += -self._step_ms / math.log(keep)
-            elif kind == "lag":
-                lag_ms += ms or 0
-            elif kind == "gain":
-                gain *= self._number(keys, "factor", channel) or 1
-            elif kind == "slew":
-                top_speed = min(top_speed, self._number(keys, "per_second", channel) or math.inf)
-            elif kind == "backlash":
-                backlash += self._number(keys, "width", channel) or 0
-        return Response(delay_ms, lag_ms, gain, ringing, top_speed, backlash)
-
-    def counterpart(self, channel: int, lag_ms: Estimate | None, gain: Estimate | None, without: str) -> Response:
-        """What in the simulation stands for a channel with that lag and that gain.
+    def find_counterpart(
+        self, channel: int, lag_ms: Estimate | None, gain: Estimate | None, varied_path: str
+    ) -> Response:
+        """Give what in the simulation stands for a measured channel: its stages, with or without its plant.
 
         A log may be of the plant itself, or of an actuator in front of it, which the simulation takes to be perfect.
+        The plant counts only if the channel looks like it.
+
+        Args:
+            channel: The index of the channel's command.
+            lag_ms: The channel's measured lag, if the log tells it.
+            gain: Its measured gain, likewise.
+            varied_path: The margin's path, whose stage is left out.
         """
-        stages, plant = self.stages(channel, without), self._servo or self._plant(channel)
+        stages = self._combine_stages(channel, varied_path)
+        plant = self._find_plant_response(channel)
         if plant is None or lag_ms is None or gain is None:
             return stages
-        whole = stages._replace(
+        with_plant = stages._replace(
             lag_ms=stages.lag_ms + plant.lag_ms,
             gain=stages.gain * plant.gain,
             ringing=plant.ringing,
             top_speed=stages.top_speed * abs(plant.gain),
             backlash=stages.backlash * abs(plant.gain),
         )
-        shortest, longest = lag_ms.interval
-        if ALIKE * longest < whole.lag_ms:
+        shortest_ms, longest_ms = lag_ms.interval
+        if ALIKE * longest_ms < with_plant.lag_ms:  # The channel is too quick to include the plant.
             return stages
-        has_its_lag = shortest <= ALIKE * whole.lag_ms
-        return whole if has_its_lag or ratio(gain.value, whole.gain) <= ratio(gain.value, stages.gain) else stages
+        has_plants_lag = shortest_ms <= ALIKE * with_plant.lag_ms
+        has_plants_gain = factor_between(gain.value, with_plant.gain) <= factor_between(gain.value, stages.gain)
+        if has_plants_lag or has_plants_gain:
+            return with_plant
+        return stages
+
+    def _find_plant_response(self, channel: int) -> Response | None:
+        """Give the world's own response on a channel, if that is known."""
+        if self._servo_response is not None:
+            return self._servo_response
+        if self._system is None:
+            return None
+        if self._system.d.shape == (1, 1):
+            return _find_linear_response(self._system, 0)
+        if self._system.d.shape == (self._channel_count, self._channel_count):
+            return _find_linear_response(self._system, channel)
+        return None
+
+    def _combine_stages(self, channel: int, varied_path: str) -> Response:
+        """Give what the stack adds to a channel throughout an episode, apart from the stage that is varied."""
+        response = Response()
+        for part, keys in self._study.stack.items():
+            is_in_the_loop = part.partition(".")[0] in _SLOTS_IN_THE_LOOP
+            is_varied = varied_path.startswith(f"{part}.")
+            if is_in_the_loop and not is_varied and _KEYS_OF_AN_UNEVEN_STAGE.isdisjoint(keys):
+                response = self._add_stage(response, kind_of(part, keys), keys, channel)
+        return response
+
+    def _add_stage(self, response: Response, kind: str, keys: StageTable, channel: int) -> Response:
+        """Add one stage to a response. A stage of a kind that a response does not describe adds nothing."""
+        if kind == "delay":
+            return response._replace(delay_ms=response.delay_ms + self._read_delay_ms(keys, channel))
+        if kind == "lag":
+            return response._replace(lag_ms=response.lag_ms + self._read_lag_ms(keys, channel))
+        if kind == "gain":
+            factor = self._read_number(keys, "factor", channel, default=1)
+            return response._replace(gain=response.gain * factor)
+        if kind == "slew":
+            top_speed = self._read_number(keys, "per_second", channel, default=math.inf)
+            return response._replace(top_speed=min(response.top_speed, top_speed))
+        if kind == "backlash":
+            return response._replace(backlash=response.backlash + self._read_number(keys, "width", channel))
+        return response
+
+    def _read_delay_ms(self, keys: StageTable, channel: int) -> float:
+        if delay_ms := self._read_number(keys, "ms", channel):
+            return delay_ms
+        return self._study.step_ms * self._read_number(keys, "steps", channel)
+
+    def _read_lag_ms(self, keys: StageTable, channel: int) -> float:
+        """Give a lag's time constant, which its stage may declare by the share that it keeps on each step."""
+        keep = self._read_number(keys, "keep", channel)
+        if 0 < keep < 1:
+            return -self._study.step_ms / math.log(keep)
+        return self._read_number(keys, "ms", channel)
+
+    def _read_number(self, keys: StageTable, key: str, channel: int, default: float = 0) -> float:
+        """Give a stage's value on one channel, or the `default` if that is missing, 0 or no plain number."""
+        value = keys.get(key)
+        if isinstance(value, list) and len(value) == self._channel_count:
+            value = value[channel]
+        if isinstance(value, int | float) and value:
+            return float(value)
+        return default

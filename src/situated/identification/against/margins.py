@@ -1,0 +1,53 @@
+"""The margins that a scan or a margin found, and the study in which it found them."""
+
+from typing import NamedTuple
+
+from situated.analysis.stacks import StageTable
+from situated.core.component import Table
+from situated.identification.against.edges import Way
+from situated.study.changes import Parts
+
+
+def kind_of(part: str, keys: StageTable) -> str:
+    """Give the kind of a stack's part: the one that its keys state, or else its name."""
+    return str(keys.get("kind", part.rpartition(".")[2]))
+
+
+class MarginSide(NamedTuple):
+    """One side of the margin in one path."""
+
+    path: str
+    other_keys: StageTable
+    """The keys that the path's stage was given besides, while the path was varied."""
+    way: Way
+
+    @property
+    def kind(self) -> str:
+        """The kind of the path's stage."""
+        return kind_of(self.path.rpartition(".")[0], self.other_keys)
+
+
+class MarginStudy(NamedTuple):
+    """The study in which margins were found, as its evidence declares it."""
+
+    world: Table
+    stack: Parts
+    """That of its reference arm."""
+    dt: float | None
+    """The world's step, in seconds."""
+
+    @property
+    def step_ms(self) -> float:
+        """The world's step in milliseconds, or 0 if it has no period."""
+        if self.dt is None:
+            return 0.0
+        return 1000 * self.dt
+
+
+class Margins(NamedTuple):
+    """All that a log can be set against."""
+
+    sides: list[MarginSide]
+    study: MarginStudy
+    is_path_chosen: bool
+    """Whether the user named the path, as for `margin`. A scan picks its own."""
