@@ -1,0 +1,1 @@
+"""The `identify` command. Its methods are in `situated.identification`."""

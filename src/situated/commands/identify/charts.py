@@ -1,54 +1,83 @@
 """The figures of `identify`."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
-from situated.commands.identify.words import counts_for_more
+from situated.commands.identify.findings import HeldOutRows, JudgedValue
+from situated.commands.identify.words import find_notable_equivalent
+from situated.identification.against.edges import Way
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, INK, RED, Chart
 
-_BANDS = {"passes": (BLUE, "start", "last_pass"), "fails": (RED, "first_fail", "end")}
-_ROBOT, _SIMULATION = 0, 1
+_Trace = dict[str, Any]
+"""One series of a Plotly figure."""
+
+_ROBOT_ROW = 0
+_SIMULATION_ROW = 1
+_ROOM = 0.25
+"""The space to the right of the last mark, as a share of the span of the marks. The left has a quarter as much."""
 
 
-def _bands(ways: list[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    bands = []
-    for name, (colour, *ends) in _BANDS.items():
-        known = [way for way in ways if None not in map(way.get, ends)]
-        for place, way in enumerate(known):
-            band = drawing.series(name, [way[end] for end in ends], [_SIMULATION] * 2, colour, "square")
-            bands.append(band | {"mode": "lines", "line": {"color": colour, "width": 14}, "showlegend": not place})
-    return bands
+def _draw_bars(name: str, colour: str, spans: Sequence[tuple[float, float]]) -> list[_Trace]:
+    """Draw a thick bar over each span in the simulation's row, with one entry in the legend for all of them."""
+    bars = []
+    for index, span in enumerate(spans):
+        bar = drawing.series(name, span, [_SIMULATION_ROW, _SIMULATION_ROW], colour, "square")
+        bars.append(bar | {"mode": "lines", "line": {"color": colour, "width": 14}, "showlegend": index == 0})
+    return bars
 
 
-def margin_chart(path: str, margin: Mapping[str, Any]) -> Chart:
-    data = _bands(margin["ways"])
-    marks = [way[key] for way in margin["ways"] for key in ("start", "last_pass", "first_fail") if way[key] is not None]
-    if margin["value"] is not None:
-        measured = drawing.series("measured", [margin["value"]], [_ROBOT], INK, "diamond")
-        whiskers = drawing.whiskers([margin["value"]], [margin["interval"]])
-        data.append(measured | {"error_x": whiskers, "mode": "markers"})
-        marks += margin["interval"]
-    if counts_for_more(path, margin):
-        whole = drawing.series("with its lag and gain", [margin["judged"][1]], [_ROBOT], INK, "circle-open")
-        data.append(whole | {"mode": "markers"})
-        marks.append(margin["judged"][1])
-    room = 0.25 * (max(marks) - min(marks)) or 1
-    across = drawing.axis(path, range=[min(marks) - room / 4, max(marks) + room])
-    down = drawing.axis(range=[-0.7, 1.7], tickvals=[_ROBOT, _SIMULATION], ticktext=["this robot", "simulation"])
-    note = (
-        "The whisker is the 95% interval, which may be too short to see. Between the two bars, the simulation shows "
-        "neither."
+def _draw_margin(ways: Sequence[Way]) -> list[_Trace]:
+    """Draw where the simulation passed, and where it failed."""
+    passing = [(way.start, way.last_pass) for way in ways if way.last_pass is not None]
+    failing = [(way.first_fail, way.end) for way in ways if way.first_fail is not None]
+    return [*_draw_bars("passes", BLUE, passing), *_draw_bars("fails", RED, failing)]
+
+
+def _frame_marks(marks: Sequence[float]) -> list[float]:
+    """Give the range of an axis that shows all of the marks, with room on each side."""
+    room = _ROOM * (max(marks) - min(marks))
+    if not room:
+        room = 1
+    return [min(marks) - room / 4, max(marks) + room]
+
+
+def draw_against_margin(path: str, judged_value: JudgedValue) -> Chart:
+    """Draw a measured value and its interval, below the values at which the simulation passed and failed."""
+    traces = _draw_margin(judged_value.ways)
+    marks: list[float] = []
+    for way in judged_value.ways:
+        marks += [edge for edge in (way.start, way.last_pass, way.first_fail) if edge is not None]
+    if judged_value.value is not None and judged_value.interval is not None:
+        point = drawing.series("measured", [judged_value.value], [_ROBOT_ROW], INK, "diamond")
+        whiskers = drawing.whiskers([judged_value.value], [judged_value.interval])
+        traces.append(point | {"error_x": whiskers, "mode": "markers"})
+        marks += judged_value.interval
+    equivalent = find_notable_equivalent(path, judged_value)
+    if equivalent is not None:
+        point = drawing.series("with its lag and gain", [equivalent], [_ROBOT_ROW], INK, "circle-open")
+        traces.append(point | {"mode": "markers"})
+        marks.append(equivalent)
+
+    x_axis = drawing.axis(path, range=_frame_marks(marks))
+    y_axis = drawing.axis(
+        range=[-0.7, 1.7], tickvals=[_ROBOT_ROW, _SIMULATION_ROW], ticktext=["this robot", "simulation"]
     )
-    return Chart(f"The measured {path} against its margin", drawing.figure(data, across, down, height=200), note)
+    return Chart(
+        f"The measured {path} against its margin",
+        drawing.figure(traces, x_axis, y_axis, height=200),
+        "The whisker is the 95% interval, which may be too short to see. Between the two bars, the simulation shows "
+        "neither.",
+    )
 
 
-def held_out_chart(state: str, held_out: Mapping[str, Any]) -> Chart:
-    logged = drawing.series("logged", held_out["time"], held_out["logged"], GREY, "circle")
-    fitted = drawing.series("fitted", held_out["time"], held_out["fitted"], BLUE, "circle")
-    data = [logged | {"mode": "markers", "marker": {"color": GREY, "size": 4}}, fitted | {"mode": "lines"}]
+def draw_held_out(state: str, held_out: HeldOutRows) -> Chart:
+    """Draw the last fifth of a logged state, and what a fit to the rest makes of it."""
+    logged = drawing.series("logged", held_out.time, held_out.logged, GREY, "circle")
+    fitted = drawing.series("fitted", held_out.time, held_out.fitted, BLUE, "circle")
+    traces = [logged | {"mode": "markers", "marker": {"color": GREY, "size": 4}}, fitted | {"mode": "lines"}]
     return Chart(
         f"{state}, in the last fifth of the log",
-        drawing.figure(data, drawing.axis("seconds"), drawing.axis(state)),
+        drawing.figure(traces, drawing.axis("seconds"), drawing.axis(state)),
         "The fit was made without these rows. It takes only its starting value from them.",
     )

@@ -1,7 +1,7 @@
 """`identify`: the real stack, measured from a log's commands and states."""
 
-import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,98 +9,79 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from situated.commands.identify.answer import Identification
-from situated.commands.result import as_result
+from situated.commands.identify.cautions import list_warnings
+from situated.commands.identify.describing import describe_judgement, describe_measured
+from situated.commands.identify.findings import IdentificationFindings
+from situated.commands.identify.log_study import LogStudy, read_log_study
+from situated.commands.identify.output import check_folder, write_folder
+from situated.commands.identify.stored_margins import StoredMargins, read_margins
 from situated.commands.score.scoring import as_paths
-from situated.commands.stored import stored_answer
-from situated.core.component import parse
-from situated.core.errors import InputError, prefix_errors
+from situated.core.errors import prefix_errors
 from situated.core.notices import warn
-from situated.core.paths import format_path, resolve_user_path
-from situated.core.times import ProvisionalClock
-from situated.core.writing import scratch_folder, write_error
+from situated.core.paths import resolve_user_path
+from situated.core.writing import scratch_folder
 from situated.engine.plan.plan import planning
-from situated.evidence.folders import check_outside, holds_evidence
-from situated.evidence.format import PAGE
-from situated.evidence.outputs import check_output, drafting_output, is_input, move_to_backup, write_toml
-from situated.evidence.own_files import EDITED_TOML_FILE, PAGE_FILE, TOML_FILE
-from situated.identification.against.verdicts import check_comparable, margins_of
-from situated.identification.by_channel import Channels, measure_channels
-from situated.identification.by_replay import Fitted, fit_paths
-from situated.identification.stack import measured_stack, stack_file, unfinished
+from situated.identification.against.verdicts import judge_against_margins
+from situated.identification.by_channel import MeasuredChannels, measure_channels
+from situated.identification.by_replay import FittedPaths, fit_paths
+from situated.identification.stack import build_stack
 from situated.logs.finding import Logs, find_logs
-from situated.logs.layout import Layout
 from situated.logs.segments import Signals, read_signals
 from situated.reporting.answer import StoredAnswer
 from situated.study import files
-from situated.study.declaration import Declaration
-from situated.study.model import expand_shorthands
-from situated.study.overrides import apply_overrides
-from situated.study.provenance import Provenance, provenance_of
 
-_log = logging.getLogger("situated")
-
-STACK = "stack.toml"
-_MOST_PATHS = 16
-_UNUSED = {"controller": {"kind": "python", "entry": len}, "success": {"kind": "survive"}, "horizon": 10**6}
-"""A replay needs the world and the stack alone."""
+_DEFAULT_PATHS = ("actuator.delay.ms",)
+"""What is fitted to a study that has a world, if the user names nothing."""
 
 
-def _fit_to_the_world(study: Declaration, logs: Logs, layout: Layout, paths: Sequence[str]) -> tuple[Fitted, Signals]:
-    with planning(study) as plan:
+def _list_paths(fit: Sequence[str] | None) -> list[str]:
+    """List the paths that the user named, each once. A single one may be given without a list."""
+    if isinstance(fit, str):
+        return [fit]
+    if not fit:
+        return []
+    return list(dict.fromkeys(fit))
+
+
+def _measure(logs: Logs, study: LogStudy, paths: Sequence[str]) -> tuple[Signals, MeasuredChannels | FittedPaths]:
+    """Read a log's signals, and fit the study's world to them, or measure their channels if it has none."""
+    layout = study.layout
+    if not study.has_world:
+        signals = read_signals(logs, layout)
+        return signals, measure_channels(signals)
+    with planning(study.declare()) as plan:
         if layout.step and not layout.dt:
             layout = layout.model_copy(update={"dt": plan.spec.dt})
         signals = read_signals(logs, layout, list(plan.spec.joints))
-        return fit_paths(plan, signals, paths), signals
+        return signals, fit_paths(plan, signals, paths or _DEFAULT_PATHS)
 
 
-def _answer(name: str, logs: Logs, signals: Signals, measured: Channels | Fitted) -> Identification:
-    stack = measured_stack(measured)
-    return Identification(
+def _gather_findings(
+    name: str, logs: Logs, signals: Signals, measured: MeasuredChannels | FittedPaths
+) -> IdentificationFindings:
+    stack = build_stack(measured)
+    return IdentificationFindings(
         name=name,
         logs=[file.name for file in logs.files],
         rows=sum(len(segment.times) for segment in signals.segments),
         dt=float(f"{signals.period:.4g}"),
-        **measured.as_json(),
+        measured=describe_measured(measured, signals),
         stack=stack,
-        warnings=[*signals.warnings, *measured.warnings, *unfinished(stack, measured)],
-        folder=None,
-        file=None,
+        warnings=list_warnings(signals, measured, stack),
     )
 
 
-def _write(answer: Identification, measured: Channels | Fitted, folder: Path, provenance: Provenance) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise write_error(folder, error) from None
-    stack = folder / STACK
-    answer |= {"folder": format_path(folder), "file": format_path(stack) if answer["stack"] else None}
-    if _is_edited(stack) and not is_input(stack, provenance.inputs):
-        _log.info(f"The edited {format_path(stack)} is kept as {format_path(move_to_backup(stack))}.")
-    # It is written even if it is empty, so that an earlier one does not stay.
-    public = provenance.privacy.hide_in_answer(dict(answer))
-    write_toml(stack, stack_file(public["stack"], measured), provenance.inputs)
-    with drafting_output(folder / PAGE, PAGE_FILE) as draft:
-        draft.write_text(answer.page(provenance.privacy), encoding="utf-8", errors="replace")
-
-
-def _is_edited(stack: Path) -> bool:
-    return EDITED_TOML_FILE.is_at(stack) and not TOML_FILE.is_at(stack)
-
-
-def _check_free(folder: Path, overwrite: bool) -> None:
-    stack = folder / STACK
-    if holds_evidence(folder):
-        raise InputError(
-            f"{format_path(folder)} holds evidence, whose report would be lost. Choose another folder with -o."
-        )
-    check_outside(folder)
-    check_output(stack, EDITED_TOML_FILE)
-    check_output(folder / PAGE, PAGE_FILE)
-    if _is_edited(stack) and not overwrite:
-        raise InputError(
-            f"{format_path(stack)} has been edited. Choose another folder, or add --overwrite to set it aside."
-        )
+def _add_verdicts(
+    findings: IdentificationFindings, measured: MeasuredChannels | FittedPaths, stored: StoredMargins
+) -> IdentificationFindings:
+    judgements = judge_against_margins(measured, stored.margins)
+    study = stored.margins.study
+    return replace(
+        findings,
+        verdicts={path: judgement.verdict for path, judgement in judgements.items()},
+        margins={path: describe_judgement(path, judgement, study) for path, judgement in judgements.items()},
+        against=stored.source,
+    )
 
 
 def identify(
@@ -113,54 +94,62 @@ def identify(
     set: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> Identification:
-    """Measure each channel's delay, lag, gain and noise from a log, or `fit` paths of a study that has a world.
+    """Measure a real robot's delay, lag, gain and noise from a log of its commands and states.
 
-    `against` a scan or a margin, it also says whether each is inside the margin.
+    If the study has no world, each state is measured against the command that it follows. If it has one, the commands
+    are replayed through that, and numbers of the study's stack are fitted. Against a scan or a margin, it also says
+    whether each value is inside the margin that was found in simulation.
+
+    Args:
+        log: A log's file, a folder or a list of them, or a Polars frame.
+        study: A study's file or a dict of its keys. It needs `[log]`, and may have a `[world]` and a `[stack]`.
+        folder: Where to write `stack.toml` and `report.html`. Without one, nothing is written.
+        fit: Up to 16 dotted paths to fit, which needs a world. The default is `actuator.delay.ms`.
+        against: A `Scan` or a `Margin` that kept its evidence, or the folder of one.
+        set: Changes to the study by dotted path, as in `{"seeds": 100}`.
+        overwrite: Whether to replace a `stack.toml` that has been edited. It is then kept as a backup.
+
+    Returns:
+        An `Identification`, with each figure and its 95% interval, the measured stack and any verdicts.
+
+    Raises:
+        InputError: If the log, the study or the margin cannot be used, or the folder holds what would be lost.
+
+    Example:
+        >>> import numpy as np, polars as pl, situated
+        >>> from scipy.signal import lfilter
+        >>> random = np.random.default_rng(0)
+        >>> u = random.uniform(-1, 1, 30).repeat(random.integers(10, 40, 30))
+        >>> y = lfilter([0, 0, 0, 0, 0.2], [1, -0.8], u) + random.normal(0, 0.001, len(u))
+        >>> log = pl.DataFrame({"t": 0.01 * np.arange(len(u)), "u": u, "y": y})
+        >>> answer = situated.identify(log, {"log": {"time": "t", "command": "u", "state": "y"}})
+        >>> channel = answer["channels"][0]
+        >>> round(channel["delay_ms"]), round(channel["lag_ms"]), round(channel["gain"], 2)
+        (30, 45, 1.0)
     """
-    path = files.find_study(study) if isinstance(study, str | Path) else None
-    place = None if folder is None else resolve_user_path(folder)
-    paths = list(dict.fromkeys([fit] if isinstance(fit, str) else fit or ()))
-    margin = None
-    if place:
-        _check_free(place, overwrite)
+    study_path = files.find_study(study) if isinstance(study, str | Path) else None
+    paths = _list_paths(fit)
+    output_folder = None
+    if folder is not None:
+        output_folder = resolve_user_path(folder)
+        check_folder(output_folder, overwrite)
+    stored_margins = None
     if against is not None:
         with prefix_errors("--against"):
-            result = as_result(against)
-            margin = check_comparable(stored_answer(result._evidence, result._summary)[0])
-    with prefix_errors(study if path else None):
-        given: Any = {"name": path.stem} | files.read_toml(path) if path else study
-        table = apply_overrides(expand_shorthands(given), expand_shorthands(set or {}))
-        if not isinstance(table.get("log"), dict):
-            raise InputError("[log] is missing. `situated inspect LOG` prints one to start from.")
-        study_folder = path.absolute().parent if path else Path.cwd()
-        kept: dict[str, Any] = {
-            key: table[key] for key in ("world", "stack", "tasks") if key in table and "world" in table
-        }
-        provenance = provenance_of(kept, study_folder)
-        layout = parse(Layout, ProvisionalClock().convert_to_steps(Layout, table["log"], "log"), "log")
-        if (paths and "world" not in table) or len(paths) > _MOST_PATHS:
-            raise InputError(
-                f"--fit takes up to {_MOST_PATHS} paths, and needs a [world] to replay the commands through."
-            )
-    measured: Channels | Fitted
+            stored_margins = read_margins(against)
+    log_study = read_log_study(study, study_path, set or {}, paths)
+
     # The fits make many small products, on which further threads only spin.
     with scratch_folder() as scratch, threadpool_limits(1, "blas"):
         logs = find_logs(as_paths(log, Path(scratch)))
-        if "world" in table:
-            declared = Declaration(kept | _UNUSED, str(study) if path else None, study_folder, provenance)
-            measured, signals = _fit_to_the_world(declared, logs, layout, paths or ["actuator.delay.ms"])
-        else:
-            signals = read_signals(logs, layout)
-            measured = measure_channels(signals)
-    answer = _answer(str(table.get("name", "log")), logs, signals, measured)
-    if margin:
-        margins = margins_of(measured, margin, result._evidence)
-        answer |= {"verdicts": {name: judged["verdict"] for name, judged in margins.items()}, "margins": margins}
-        answer["against"] = {
-            "folder": format_path(result.folder),
-            **{key: margin[key] for key in ("name", "requirement")},
-        }
-    if place:
-        _write(answer, measured, place, provenance)
-    warn(answer["warnings"])
+        signals, measured = _measure(logs, log_study, paths)
+    findings = _gather_findings(log_study.name, logs, signals, measured)
+    if stored_margins is not None:
+        findings = _add_verdicts(findings, measured, stored_margins)
+
+    if output_folder is None:
+        answer = Identification.from_findings(findings)
+    else:
+        answer = write_folder(output_folder, findings, measured, log_study.provenance)
+    warn(findings.warnings)
     return answer

@@ -1,0 +1,72 @@
+"""The margins that `--against` names, read from the stored answer of a scan or a margin."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from situated.commands.identify.findings import MarginSource
+from situated.commands.margin.answer import Margin
+from situated.commands.result import Result, as_result
+from situated.commands.scan.answer import Scan
+from situated.commands.stored import stored_answer
+from situated.core.errors import InputError
+from situated.core.paths import format_path
+from situated.identification.against.edges import Way
+from situated.identification.against.margins import Margins, MarginSide, MarginStudy
+from situated.reporting.answer import StoredAnswer
+
+
+class StoredMargins(NamedTuple):
+    """Some margins, and where they come from."""
+
+    margins: Margins
+    source: MarginSource
+
+
+def _list_scan_sides(scan: Scan) -> list[MarginSide]:
+    """List the side of a margin that each of a scan's faults explored."""
+    sides = []
+    for fault in scan["faults"].values():
+        way = Way(start=fault["from"], end=fault["to"], last_pass=fault["last_pass"], first_fail=fault["first_fail"])
+        sides.append(MarginSide(path=fault["path"], other_keys=fault["with"], way=way))
+    return sides
+
+
+def _list_margin_sides(margin: Margin) -> list[MarginSide]:
+    """List the one or two sides of a margin in one path. A margin in several paths has none."""
+    if len(margin["axes"]) != 1:
+        return []
+    lines = [dict(margin)]
+    if "other_way" in margin:
+        lines.append(margin | margin["other_way"])
+    sides = []
+    for line in lines:
+        axis = line["axes"][0]
+        scanned = axis["scanned"]
+        way = Way(start=scanned[0], end=scanned[-1], last_pass=line["last_pass"], first_fail=line["first_fail"])
+        sides.append(MarginSide(path=axis["path"], other_keys={}, way=way))
+    return sides
+
+
+def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
+    """Read the margins in some evidence, once its episodes are found to bear them out.
+
+    Raises:
+        InputError: If it holds no margin in a single path.
+    """
+    result = as_result(against)
+    evidence = result._evidence
+    answer, _ = stored_answer(evidence, result._summary)
+    sides = []
+    if isinstance(answer, Scan):
+        sides = _list_scan_sides(answer)
+    elif isinstance(answer, Margin):
+        sides = _list_margin_sides(answer)
+    if not (answer and sides):
+        raise InputError(
+            "it holds no margin. Name the folder of a scan whose reference passed, or of a margin in one path."
+        )
+    study = MarginStudy(world=evidence.study.world, stack=evidence.reference["stack"], dt=evidence.world.dt)
+    return StoredMargins(
+        margins=Margins(sides=sides, study=study, is_path_chosen=isinstance(answer, Margin)),
+        source=MarginSource(folder=format_path(result.folder), name=answer["name"], requirement=answer["requirement"]),
+    )
