@@ -5,7 +5,7 @@ from typing import Any
 
 from situated.commands.identify.findings import HeldOutRows, JudgedValue
 from situated.commands.identify.words import find_notable_equivalent
-from situated.identification.against.edges import Way
+from situated.identification.against.edges import WayEdges
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, INK, RED, Chart
 
@@ -27,7 +27,7 @@ def _draw_bars(name: str, colour: str, spans: Sequence[tuple[float, float]]) -> 
     return bars
 
 
-def _draw_margin(ways: Sequence[Way]) -> list[_Trace]:
+def _draw_margin(ways: Sequence[WayEdges]) -> list[_Trace]:
     """Draw where the simulation passed, and where it failed."""
     passing = [(way.start, way.last_pass) for way in ways if way.last_pass is not None]
     failing = [(way.first_fail, way.end) for way in ways if way.first_fail is not None]

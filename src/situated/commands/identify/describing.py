@@ -13,7 +13,7 @@ from situated.commands.identify.findings import (
     WorldFindings,
 )
 from situated.identification.against.margins import MarginStudy
-from situated.identification.against.verdicts import Judgement
+from situated.identification.against.verdicts import MarginJudgement
 from situated.identification.by_channel import MeasuredChannel, MeasuredChannels
 from situated.identification.by_replay import FittedPaths
 from situated.identification.uncertainty import Estimate, Interval, Quality
@@ -26,11 +26,18 @@ def _value_of(estimate: Estimate | None) -> float | None:
     return estimate.value
 
 
+def _as_floats(interval: Interval | None) -> Interval | None:
+    """Give an interval's ends as plain floats, where they may be integers or NumPy's."""
+    if interval is None:
+        return None
+    low, high = interval
+    return float(low), float(high)
+
+
 def _interval_of(estimate: Estimate | None) -> Interval | None:
     if estimate is None:
         return None
-    low, high = estimate.interval
-    return float(low), float(high)
+    return _as_floats(estimate.interval)
 
 
 def _describe_quality(quality: Quality) -> FitQuality:
@@ -101,15 +108,17 @@ def describe_measured(measured: MeasuredChannels | FittedPaths, signals: Signals
     return ChannelFindings(channels=channels, paired_by=measured.pairing.basis)
 
 
-def describe_judgement(path: str, judgement: Judgement, study: MarginStudy) -> JudgedValue:
+def describe_judgement(path: str, judgement: MarginJudgement, study: MarginStudy) -> JudgedValue:
     """Describe the verdict against the margin that was found at a path of a study."""
     measured = judgement.measured
-    doubt = explain_doubt(judgement.doubt) if judgement.doubt else None
+    doubt = None
+    if judgement.doubt is not None:
+        doubt = explain_doubt(judgement.doubt)
     return JudgedValue(
         verdict=judgement.verdict,
         value=_value_of(measured.estimate),
         interval=_interval_of(measured.estimate),
-        judged=measured.judged_interval,
+        judged=_as_floats(measured.judged_interval),
         of=measured.state,
         doubt=doubt,
         besides=[part for part in study.stack if not path.startswith(f"{part}.")],

@@ -5,7 +5,7 @@ from typing import Literal
 
 from situated.core.component import Table
 from situated.core.records import Record, inline, optional
-from situated.identification.against.edges import WORST_FIRST, Placement, Way
+from situated.identification.against.edges import WORST_FIRST, Placement, WayEdges
 from situated.identification.uncertainty import Interval
 
 
@@ -123,7 +123,7 @@ class JudgedValue(Record):
     """Why the verdict is unclear, unless the value is only missing, or too near the edge."""
     besides: list[str]
     """The other parts of the stack with which the margin was found."""
-    ways: list[Way]
+    ways: list[WayEdges]
 
 
 @dataclass(frozen=True, kw_only=True)

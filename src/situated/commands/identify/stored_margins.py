@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 from situated.commands.identify.findings import MarginSource
 from situated.commands.margin.answer import Margin
+from situated.commands.margin.findings import MarginFindings
 from situated.commands.result import Result, as_result
 from situated.commands.scan.answer import Scan
+from situated.commands.scan.findings import ScanFindings
 from situated.commands.stored import stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import format_path
-from situated.identification.against.edges import Way
+from situated.identification.against.edges import WayEdges
 from situated.identification.against.margins import Margins, MarginSide, MarginStudy
 from situated.reporting.answer import StoredAnswer
 
@@ -22,28 +24,23 @@ class StoredMargins(NamedTuple):
     source: MarginSource
 
 
-def _list_scan_sides(scan: Scan) -> list[MarginSide]:
+def _list_scan_sides(scan: ScanFindings) -> list[MarginSide]:
     """List the side of a margin that each of a scan's faults explored."""
     sides = []
-    for fault in scan["faults"].values():
-        way = Way(start=fault["from"], end=fault["to"], last_pass=fault["last_pass"], first_fail=fault["first_fail"])
-        sides.append(MarginSide(path=fault["path"], other_keys=fault["with"], way=way))
+    for fault in scan.faults.values():
+        edges = WayEdges(start=fault.start, end=fault.end, last_pass=fault.last_pass, first_fail=fault.first_fail)
+        sides.append(MarginSide(path=fault.path, other_keys=fault.others, way=edges))
     return sides
 
 
-def _list_margin_sides(margin: Margin) -> list[MarginSide]:
-    """List the one or two sides of a margin in one path. A margin in several paths has none."""
-    if len(margin["axes"]) != 1:
+def _list_margin_sides(margin: MarginFindings) -> list[MarginSide]:
+    """List the one or two sides of a margin in one path. A map of two paths has none."""
+    if margin.is_map:
         return []
-    lines = [dict(margin)]
-    if "other_way" in margin:
-        lines.append(margin | margin["other_way"])
     sides = []
-    for line in lines:
-        axis = line["axes"][0]
-        scanned = axis["scanned"]
-        way = Way(start=scanned[0], end=scanned[-1], last_pass=line["last_pass"], first_fail=line["first_fail"])
-        sides.append(MarginSide(path=axis["path"], other_keys={}, way=way))
+    for way in margin.ways:
+        edges = WayEdges(start=way.axis.start, end=way.axis.end, last_pass=way.last_pass, first_fail=way.first_fail)
+        sides.append(MarginSide(path=way.axis.path, other_keys={}, way=edges))
     return sides
 
 
@@ -58,9 +55,9 @@ def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
     answer, _ = stored_answer(evidence, result._summary)
     sides = []
     if isinstance(answer, Scan):
-        sides = _list_scan_sides(answer)
+        sides = _list_scan_sides(answer.findings)
     elif isinstance(answer, Margin):
-        sides = _list_margin_sides(answer)
+        sides = _list_margin_sides(answer.findings)
     if not (answer and sides):
         raise InputError(
             "it holds no margin. Name the folder of a scan whose reference passed, or of a margin in one path."
@@ -68,5 +65,7 @@ def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
     study = MarginStudy(world=evidence.study.world, stack=evidence.reference["stack"], dt=evidence.world.dt)
     return StoredMargins(
         margins=Margins(sides=sides, study=study, is_path_chosen=isinstance(answer, Margin)),
-        source=MarginSource(folder=format_path(result.folder), name=answer["name"], requirement=answer["requirement"]),
+        source=MarginSource(
+            folder=format_path(result.folder), name=answer.findings.name, requirement=answer.findings.requirement
+        ),
     )

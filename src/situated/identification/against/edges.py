@@ -14,8 +14,8 @@ WORST_FIRST: tuple[Placement, ...] = ("outside", "unclear", "inside")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Way(Record):
-    """One direction in which a margin was sought. Its values are in the unit of the margin's path."""
+class WayEdges(Record):
+    """The edges that a search for a margin found in one direction, in the unit of the margin's path."""
 
     start: int | float
     """The nominal value, at which the search began."""
@@ -29,7 +29,7 @@ class Way(Record):
         return self.end > self.start
 
 
-def _is_beyond_failure(interval: Interval, way: Way) -> bool:
+def _is_beyond_failure(interval: Interval, way: WayEdges) -> bool:
     """Whether all of an interval lies at or beyond a way's first failure."""
     if way.first_fail is None:
         return False
@@ -39,7 +39,7 @@ def _is_beyond_failure(interval: Interval, way: Way) -> bool:
     return high <= way.first_fail
 
 
-def place_interval(interval: Interval, ways: Sequence[Way]) -> Placement:
+def place_interval(interval: Interval, ways: Sequence[WayEdges]) -> Placement:
     """Say where all of an interval lies, given each way in which one path's margin was sought."""
     low, high = interval
     passing_values = []
@@ -53,7 +53,7 @@ def place_interval(interval: Interval, ways: Sequence[Way]) -> Placement:
     return "unclear"
 
 
-def measure_share_used(value: float, ways: Sequence[Way]) -> float:
+def measure_share_used(value: float, ways: Sequence[WayEdges]) -> float:
     """Give how far a value lies from the nominal one, as a share of the distance to the last pass on its side."""
     shares = [0.0]
     for way in ways:

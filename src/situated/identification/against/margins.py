@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from situated.analysis.stacks import StageTable
 from situated.core.component import Table
-from situated.identification.against.edges import Way
+from situated.identification.against.edges import WayEdges
 from situated.study.changes import Parts
 
 
@@ -19,7 +19,7 @@ class MarginSide(NamedTuple):
     path: str
     other_keys: StageTable
     """The keys that the path's stage was given besides, while the path was varied."""
-    way: Way
+    way: WayEdges
 
     @property
     def kind(self) -> str:
