@@ -1,0 +1,81 @@
+"""The tests of whether an arm's success rate reaches a figure.
+
+A scan stores the test behind each of its claims, and is checked by that for as long as it is kept. So what a `kind`
+means must never change. A new way of deciding is a new kind.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from situated.analysis.scans.looks import Look
+from situated.analysis.stats import betting
+from situated.analysis.stats.terms import Verdict
+from situated.core.records import Record
+
+_ROUNDING = 1e-9
+"""The share by which a chance of error may exceed its level through rounding."""
+
+
+def is_within_level(chance: float, level: float) -> bool:
+    """Say whether a chance of error is no more than a level, but for rounding."""
+    return chance <= level * (1 + _ROUNDING)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _RateTest(Record, ABC):
+    """What every kind of test has."""
+
+    figure: float
+    """The success rate that is asked for."""
+    level: float
+    """The chance of a false verdict that it is allowed."""
+
+    def decide(self, look: Look) -> Verdict:
+        """Judge a look. One on which nothing is random is no sample, so its rate is only set against the figure."""
+        if not look.is_exact:
+            return self._decide_sample(look)
+        if look.low.mean() >= self.figure:
+            return "pass"
+        if look.high.mean() < self.figure:
+            return "fail"
+        return "inconclusive"
+
+    @abstractmethod
+    def _decide_sample(self, look: Look) -> Verdict: ...
+
+    @property
+    def keeps_its_level(self) -> bool:
+        """Whether it errs no more often than its level says, which a forged test need not."""
+        return self.level > 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class SequentialTest(_RateTest):
+    """The test by betting, which reads seeds in order and stays valid wherever it is stopped."""
+
+    kind: Literal["sequential"] = "sequential"
+
+    def _decide_sample(self, look: Look) -> Verdict:
+        return betting.decide(look.low, look.high, self.figure, self.level).verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZeroFailureTest(_RateTest):
+    """The shortest test that can show a pass: so many seeds without a failure. It cannot show that a sample fails."""
+
+    kind: Literal["zero-failure"] = "zero-failure"
+    seeds: int
+    """How many must all succeed."""
+
+    def _decide_sample(self, look: Look) -> Verdict:
+        if len(look) >= self.seeds and (look.low == 1).all():
+            return "pass"
+        return "inconclusive"
+
+    @property
+    def keeps_its_level(self) -> bool:
+        return super().keeps_its_level and is_within_level(self.figure**self.seeds, self.level)
+
+
+RateTest = SequentialTest | ZeroFailureTest
