@@ -6,26 +6,27 @@ from typing import Any
 import polars as pl
 
 from situated.analysis.summary import Summary
-from situated.commands.scan.claims import failing_arm, failing_arms, scan_claims
+from situated.commands.scan.arms import BUDGET_LINE, list_failing_arms, name_arm
+from situated.commands.scan.budget_sentences import explain_budget, summarise_budget
+from situated.commands.scan.chart import draw_margins
+from situated.commands.scan.claims import list_claims
 from situated.commands.scan.findings import ScanFindings
 from situated.commands.scan.sentences import (
-    blind_spots,
-    budget_lead,
-    budget_sentences,
-    overall,
-    said,
-    sentence,
-    standing,
-    times,
+    describe_margin,
+    explain_stop,
+    format_headroom,
+    format_level,
+    list_blind_spots,
+    state_verdict,
 )
+from situated.commands.scan.stored_tests import TESTS_KEY
 from situated.core.errors import FAILED, INCONCLUSIVE
 from situated.core.text import format_count
 from situated.evidence.beside import Question, list_side_seals, seal_of
 from situated.evidence.layout import BUDGET_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
-from situated.reporting.charts import drawing
-from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
+from situated.reporting.charts.drawing import Chart
 from situated.reporting.elements import (
     LEADING,
     Box,
@@ -40,185 +41,185 @@ from situated.reporting.elements import (
     Verdict,
     what_passes,
 )
-from situated.reporting.numbers import percent
 
-_LEAST, _MOST = 0.1, 100
-"""The multiples of the expected level that the picture has room for."""
-_COLUMNS = ("path", "unit", "last_pass", "first_fail", "expected", "headroom", "has_effect")
+_MOST_LEADING = 8
+"""The most faults that the headline describes, however many fall short of their expected level."""
+_EXIT_CODES = {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}
+"""By the baseline's verdict. A fault that falls short of its expected level does not change the exit code."""
 
 
 class Scan(StoredAnswer[ScanFindings]):
+    """What `scan` found: a dict with the command's JSON, which prints as its report.
+
+    `baseline` is the verdict with no fault added, and nothing is scanned unless that passes. `faults` gives each fault
+    its `last_pass`, its `first_fail`, its `expected` level and its `headroom`, which is the margin as a multiple of
+    that level. `weakest` names those that have an effect, by their headroom. `budget` has the `share` of every margin
+    that passes with all faults at once, and `file` is where that stack was written.
+
+    Attributes:
+        table: A Polars data frame with a row for each fault, the weakest first.
+        figures: The report's figures by title, as Plotly's objects.
+
+    Example:
+        >>> import situated
+        >>> answer = situated.scan("tracker-settle", only=["sensor-delay"], set={"sensor.noise.std": 0})
+        >>> answer["baseline"]["verdict"]
+        'pass'
+        >>> answer.table.select("fault", "last_pass", "first_fail").rows()
+        [('sensor-delay', 1, 2)]
+    """
+
     findings_type = ScanFindings
-    question, title, shows_outcomes = Question("scan"), "The margins", False
+    question = Question("scan")
+    title = "The margins"
+    shows_outcomes = False
+
+    def __init__(self, keys: Mapping[str, Any]) -> None:
+        super().__init__(keys)
+        self.pop(TESTS_KEY, None)  # Only the check of a stored scan needs those, and it reads them from the evidence.
 
     @property
     def table(self) -> pl.DataFrame:
-        """A row for each fault, the weakest first."""
-        names = dict.fromkeys([*self["weakest"], *self["faults"]])
-        rows = [{"fault": name} | {key: self["faults"][name][key] for key in _COLUMNS} for name in names]
+        """A row for each fault, the weakest first and those without an effect last."""
+        rows = []
+        for name in dict.fromkeys([*self.findings.weakest, *self.findings.faults]):
+            fault = self.findings.faults[name]
+            rows.append(
+                {
+                    "fault": name,
+                    "path": fault.path,
+                    "unit": fault.unit,
+                    "last_pass": fault.last_pass,
+                    "first_fail": fault.first_fail,
+                    "expected": fault.expected,
+                    "headroom": fault.headroom,
+                    "has_effect": fault.has_effect,
+                }
+            )
         return pl.DataFrame(rows, infer_schema_length=None)
 
     def size(self) -> str:
-        return f"{format_count(self['episodes'], 'episode')} on {format_count(len(self['faults']), 'fault')}"
+        episodes = format_count(self.findings.episodes, "episode")
+        return f"{episodes} on {format_count(len(self.findings.faults), 'fault')}"
 
     def exit_code(self) -> int:
-        return super().exit_code() or {"pass": 0, "fail": FAILED}.get(self["baseline"]["verdict"], INCONCLUSIVE)
-
-    def _stopped(self) -> list[Element]:
-        baseline = self["baseline"]
-        how = "fails" if baseline["verdict"] == "fail" else "is not shown to pass"
-        had = f"{percent(baseline['value'])} in {format_count(baseline['episodes'], 'episode')}"
-        words = f"It needs {self['requirement']}, and had {had}."
-        worst = baseline["worst"]
-        return [
-            Verdict(f"The reference {how} with no fault added, so nothing was scanned.", baseline["verdict"]),
-            Paragraph(f"{words} {baseline['reason'].capitalize()}." if baseline["reason"] else words),
-            worst and Paragraph(f"Its worst episode is task {worst['task']}, seed {worst['seed']}: {worst['why']}."),
-            [Heading("Likely causes"), *map(Paragraph, baseline["causes"])] if baseline["causes"] else None,
-        ]
-
-    def headline(self) -> list[Element]:
-        if self["baseline"]["verdict"] != "pass":
-            return self._stopped()
-        faults, weakest = self["faults"], self["weakest"]
-        if not weakest:
-            return [Lead("None of the faults has any effect on this world.")]
-        short = [name for name in weakest if faults[name]["expected"] is not None and standing(faults[name]) != "pass"]
-        # One that never failed, and is met, is no weak link however short its range.
-        leading = sorted(weakest, key=lambda name: faults[name]["first_fail"] is None and name not in short)
-        sentences: list[Element] = [
-            Spans(
-                [
-                    Heading(name),
-                    Paragraph(f": {sentence(faults[name], self.changes(failing_arm(name, faults[name]) or ''))}"),
-                ]
-            )
-            for name in leading[: max(LEADING, min(len(short), 8))]
-        ]
-        return [
-            overall({name: faults[name] for name in weakest}),
-            [Lead("These are its weakest links." if sentences[1:] else "This is its weakest link."), *sentences],
-            Paragraph(budget_lead(self["budget"], faults)) if self._is_joint() else None,
-            what_passes(self),
-        ]
-
-    def _is_joint(self) -> bool:
-        """The budget of a single fault only repeats its margin, unless it found a failure inside that."""
-        budget = self["budget"]
-        return bool(budget and (len(budget["values"]) > 1 or budget["first_fail"] is not None))
+        if code := super().exit_code():
+            return code
+        return _EXIT_CODES[self.findings.baseline.verdict]
 
     def heading(self) -> str:
-        return f"{self['name']}: scan"
+        return f"{self.findings.name}: scan"
 
-    def _margins(self) -> Element:
+    def headline(self) -> list[Element]:
+        findings = self.findings
+        if findings.baseline.verdict != "pass":
+            return explain_stop(findings.baseline, findings.requirement)
+        if not findings.weakest:
+            return [Lead("None of the faults has any effect on this world.")]
+        headline = [state_verdict(findings), self._describe_weakest_links()]
+        if findings.budget and findings.budget.is_informative:
+            headline.append(Paragraph(summarise_budget(findings.budget, findings.faults)))
+        return [*headline, what_passes(self)]
+
+    def elements(self, everything: bool = False) -> list[Element]:
+        report = self._list_details()
+        if everything:
+            report.append(self._tabulate_reasons())
+        elif self.findings.faults:
+            report.append(Note("--all gives the reason for each expected level."))
+        if self.findings.file:
+            report.append(Paragraph(f"Those faults together are in {self.findings.file}, to test or train against."))
+        return report
+
+    def page_elements(self) -> list[Element]:
+        page = self._list_details(links_to_viewer=True)
+        if reasons := self._tabulate_reasons():
+            page.append(Box("details", [reasons], Paragraph("The expected levels")))
+        return page
+
+    def featured_arms(self, reference: str) -> list[str]:
+        return [reference, *list_failing_arms(self.findings.faults, self.findings.budget)]
+
+    def charts(self) -> Iterator[Chart]:
+        faults = self.findings.faults
+        with_expected_level = {
+            name: faults[name] for name in self.findings.weakest if faults[name].expected is not None
+        }
+        if with_expected_level:
+            yield draw_margins(with_expected_level)
+
+    def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+        return list_claims(self.findings, evidence, summary, sides)
+
+    def changed_files(self, evidence: Evidence) -> Iterator[str]:
+        path = evidence.folder / BUDGET_FILE
+        seal = list_side_seals(evidence).get(BUDGET_FILE)
+        if seal and not (path.is_file() and seal_of(path) == seal):
+            yield f"{BUDGET_FILE} is missing, or is not the budget that was found."
+
+    def _describe_weakest_links(self) -> Element:
+        """Give a paragraph on each of the weakest few faults, or on more if more fall short."""
+        findings = self.findings
+        short = {*findings.list_faults_judged("fail"), *findings.list_faults_judged("inconclusive")}
+        # One that never failed, and is met, is no weak link however short its range.
+        names = sorted(
+            findings.weakest, key=lambda name: findings.faults[name].first_fail is None and name not in short
+        )
+        count = max(LEADING, min(len(short), _MOST_LEADING))
+
+        paragraphs: list[Element] = []
+        for name in names[:count]:
+            fault = findings.faults[name]
+            failing_changes = ""
+            if fault.first_fail is not None:
+                failing_changes = self.changes(name_arm(name, fault.first_fail))
+            paragraphs.append(Spans([Heading(name), Paragraph(f": {describe_margin(fault, failing_changes)}")]))
+        lead = "These are its weakest links." if len(paragraphs) > 1 else "This is its weakest link."
+        return [Lead(lead), *paragraphs]
+
+    def _list_details(self, *, links_to_viewer: bool = False) -> list[Element]:
+        """Give what both the terminal and the page have below the headline."""
+        findings = self.findings
+        if findings.baseline.verdict != "pass":
+            return []
+        details = [self._tabulate_margins()]
+        budget = findings.budget
+        if budget and budget.is_informative:
+            details.append([Heading("All faults together"), Paragraph(" ".join(explain_budget(budget)))])
+            if links_to_viewer and budget.first_fail is not None:
+                arm = name_arm(BUDGET_LINE, budget.first_fail)
+                details.append(Spans([EpisodeLink("Play an episode that fails just beyond the budget.", arm)]))
+        details.append([Heading("What the scan could have missed"), *map(Paragraph, list_blind_spots(findings))])
+        details.append(Note(f"It ran {format_count(findings.episodes, 'episode')}."))
+        return details
+
+    def _tabulate_margins(self) -> Element:
         rows: list[list[str | Element]] = []
-        for name in self["weakest"]:
-            own = self["faults"][name]
-            last, first, expected = (said(own, own[key]) for key in ("last_pass", "first_fail", "expected"))
-            arm = failing_arm(name, own)
-            rows.append(
-                [name, Verdict(times(own), standing(own)), last, EpisodeLink(first, arm) if arm else first, expected]
-            )
+        for name in self.findings.weakest:
+            fault = self.findings.faults[name]
+            headroom = Verdict(format_headroom(fault), fault.expected_verdict or "inconclusive")
+            last_pass = format_level(fault.last_pass, fault.unit)
+            first_fail = format_level(fault.first_fail, fault.unit)
+            failure: str | Element = first_fail
+            if fault.first_fail is not None:
+                failure = EpisodeLink(first_fail, name_arm(name, fault.first_fail))
+            rows.append([name, headroom, last_pass, failure, format_level(fault.expected, fault.unit)])
+        if not rows:
+            return None
         note = (
             "Each last pass and first failure is exact, or was confirmed on fresh seeds. Between the two, nothing is "
             "claimed. Headroom is how far the fault can go, as a multiple of how far it is expected to. An x "
             "means times the model's value."
         )
-        return (
-            [Table(["fault", "headroom", "last pass", "first failure", "expected"], rows), Note(note)] if rows else None
-        )
+        return [Table(["fault", "headroom", "last pass", "first failure", "expected"], rows), Note(note)]
 
-    def _reasons(self) -> Element:
+    def _tabulate_reasons(self) -> Element:
+        """Say where each expected level comes from."""
         rows = [
-            [name, own["path"], own["expected_because"] or "the study says"]
-            for name, own in self["faults"].items()
-            if own["expected"] is not None
+            [name, fault.path, fault.expected_because or "the study says"]
+            for name, fault in self.findings.faults.items()
+            if fault.expected is not None
         ]
-        return Table(["fault", "what it changes", "why that level is expected"], rows, left=3) if rows else None
-
-    def details(self) -> list[Element]:
-        if self["baseline"]["verdict"] != "pass":
-            return []
-        budget, parts = self["budget"], [self._margins()]
-        if self._is_joint():
-            parts.append(
-                [
-                    Heading("All faults together"),
-                    Paragraph(" ".join(budget_sentences(budget))),
-                ]
-            )
-        return [
-            *parts,
-            [Heading("What the scan could have missed"), *map(Paragraph, blind_spots(self))],
-            Note(f"It ran {format_count(self['episodes'], 'episode')}."),
-        ]
-
-    def page_elements(self) -> list[Element]:
-        arm, reasons = failing_arm("budget", self["budget"]), self._reasons()
-        link = Spans([EpisodeLink("Play an episode that fails just beyond the budget.", arm)]) if arm else None
-        details = self.details()
-        return [
-            *details[:2],
-            link,
-            *details[2:],
-            reasons and Box("details", [reasons], Paragraph("The expected levels")),
-        ]
-
-    def elements(self, everything: bool = False) -> list[Element]:
-        return [
-            *self.details(),
-            self._reasons()
-            if everything
-            else Note("--all gives the reason for each expected level.")
-            if self["faults"]
-            else None,
-            Paragraph(f"Those faults together are in {self['file']}, to test or train against.")
-            if self.get("file")
-            else None,
-        ]
-
-    def featured_arms(self, reference: str) -> list[str]:
-        return [reference, *failing_arms(self["faults"], self["budget"])]
-
-    def charts(self) -> Iterator[Chart]:
-        faults = {name: own for name in self["weakest"] if (own := self["faults"][name])["expected"] is not None}
-        if not faults:
-            return
-
-        def placed(own: Mapping[str, Any], key: str) -> float | None:
-            if own[key] is None:
-                return None
-            return float(min(_MOST, max(_LEAST, abs((own[key] - own["from"]) / (own["expected"] - own["from"])))))
-
-        passes, failures = ([placed(own, key) for own in faults.values()] for key in ("last_pass", "first_fail"))
-        colours = [{"pass": BLUE, "fail": RED}.get(standing(own), GREY) for own in faults.values()]
-        data = [
-            drawing.bar("passes", passes, {"color": colours}, hoverinfo="skip", showlegend=False),
-            drawing.series("first failure", failures, range(len(faults)), RED, "x")
-            | {"mode": "markers", "showlegend": True, "hoverinfo": "skip"},
-        ]
-        ticks = {
-            "tickvals": [0.1, 1, 10, 100],
-            "ticktext": ["0.1 or less", "1", "10", "100 or more"],
-            "ticklabeloverflow": "allow",
-        }
-        across = drawing.axis("times the expected level", type="log", range=[-1.15, 2.25], side="top", **ticks)
-        figure = drawing.rows_of_bars(
-            list(faults), data, across, [drawing.label(said(own, own["last_pass"])) for own in faults.values()]
-        )
-        figure["layout"]["shapes"] = [drawing.vertical_rule(1, "expected")]
-        figure["layout"]["legend"] |= {"y": 0, "yanchor": "top"}
-        yield Chart(
-            "Each margin against its expected level",
-            figure,
-            "A bar ends at the last pass, whose value is on the right. It is blue if that reaches the expected level, "
-            "red if the controller fails there, and grey if neither is shown.",
-        )
-
-    def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-        return scan_claims(self, evidence, summary, sides)
-
-    def changed_files(self, evidence: Evidence) -> Iterator[str]:
-        path, seal = evidence.folder / BUDGET_FILE, list_side_seals(evidence).get(BUDGET_FILE)
-        if seal and not (path.is_file() and seal_of(path) == seal):
-            yield f"{BUDGET_FILE} is missing, or is not the budget that was found."
+        if not rows:
+            return None
+        return Table(["fault", "what it changes", "why that level is expected"], rows, left=3)

@@ -1,11 +1,11 @@
 """The faults of one scan: the built-in ones, as the study and the command line change them."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from situated.commands.scan.catalogue import Entry, list_built_in_faults
 from situated.commands.scan.lines import FaultLine
-from situated.core.component import parse
+from situated.core.component import Table, parse
 from situated.core.errors import InputError, format_list, prefix_errors, unknown_name_error
 from situated.core.fields import is_number
 from situated.core.times import round_time
@@ -13,100 +13,185 @@ from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal, find_value_spacing
 from situated.study.faults import Fault
 
-
-def _keys(entry: Entry, plan: Plan) -> dict[str, Any] | None:
-    """It starts from the reference's own value. None if that is not one number short of its end."""
-    (part, _, key), (first, last) = entry.path.rpartition("."), entry.ends
-    own = plan.study.arms[0].parts.get(part, {})
-    is_plain = own.keys().isdisjoint(("start", "stop", "duration")) and is_number(own.get("ms", own.get("steps")))
-    if part.endswith(".delay") and own and not is_plain:  # no one number could take the stack's own delay further
-        added = f"{part.partition('.')[0]}.added-delay.{key}"
-        return _keys(entry._replace(path=added, others={"kind": "delay", **entry.others}), plan)
-    if key == "ms" and is_number(own.get("steps")) and plan.spec.dt:
-        own = {**own, "ms": round_time(1000 * plan.spec.dt * own["steps"])}
-    start: Any = own.get(key, first if key != "ms" or not own else None)
-    if not is_number(start) or (last - start) * (last - first) <= 0 or ("kind" in entry.others and own):
-        return None
-    others = {name: value for name, value in entry.others.items() if name not in own}
-    keys = {"path": entry.path, "from": start, "to": last, "with": others, "unit": entry.unit}
-    if entry.expected is not None:
-        keys["expected"] = round(start * entry.expected if entry.unit == "x" else start + entry.expected, 12)
-    return keys
+_SCALED_PARTS = ("sensor.added-noise", "sensor.added-bias")
+"""The parts whose built-in faults are sized by the reading, which is all that the catalogue warns of."""
+_MOST_SUGGESTED = 64
+_MOST_LISTED = 16
+_EXPECTED_DECIMALS = 12
 
 
-def _line(name: str, keys: dict[str, Any], plan: Plan, reason: str | None, *, is_built_in: bool) -> FaultLine:
-    with prefix_errors(f"scan.{name}"):
-        fault = parse(Fault, keys, "")
-        line = FaultLine(
-            name,
-            fault.first,
-            fault.last,
-            find_value_spacing(plan, fault.path, fault.changes),
-            fault,
-            reason,
-            is_built_in,
+class ChosenFaults(NamedTuple):
+    """What a scan is to search."""
+
+    lines: dict[str, FaultLine]
+    warnings: list[str]
+    """Of built-in faults that suit the study badly, or are left out."""
+
+
+class _BuiltInFaults(NamedTuple):
+    """The catalogue's faults, fitted to a study."""
+
+    lines: dict[str, FaultLine]
+    blocked: list[str]
+    """The names of those that suit the world, but cannot start from the study's own stack."""
+    warnings: list[str]
+
+
+def choose_faults(plan: Plan, only: Sequence[str]) -> ChosenFaults:
+    """Choose the built-in faults that suit a study, and those of its `[scan]` tables.
+
+    Args:
+        plan: The study's plan.
+        only: The names of the faults to keep. With none, all are kept.
+
+    Raises:
+        InputError: If a name is unknown, a fault cannot be run, or there is none to scan.
+    """
+    tables = plan.study.scan
+    if only and all(_is_new_fault(tables.get(name)) for name in only):
+        built_in = _BuiltInFaults(lines={}, blocked=[], warnings=[])
+    else:
+        built_in = _fit_catalogue(plan)
+
+    lines = _apply_tables(built_in.lines, plan, only)
+    for name in only:
+        if name not in lines:
+            declared = [other for other, table in tables.items() if table]
+            raise unknown_name_error("fault", name, dict.fromkeys([*built_in.lines, *declared]), most=_MOST_SUGGESTED)
+    if not lines:
+        raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
+    if only:
+        lines = {name: line for name, line in lines.items() if name in only}
+
+    warnings = []
+    if any(line.fault.part in _SCALED_PARTS for line in lines.values()):
+        warnings += built_in.warnings
+    left_out = [name for name in built_in.blocked if name not in tables]
+    if left_out and not only:
+        warnings.append(
+            f"The scan leaves out {format_list(left_out, _MOST_LISTED)}, because [stack] already sets that beyond the "
+            "usual range, or not as one number. To scan it, add [scan.NAME] with path, from and to."
         )
-        ends = [line.at(distance) for distance in (line.distance(line.last), 0)]
-        if ends[0] == line.first:
-            raise InputError(f"it moves in whole steps of {line.step:g}, and there is none in its range. Widen that.")
-        for end in ends[: 1 if is_built_in else 2]:
-            if cause := explain_refusal(plan, line.changes(end)):
-                raise InputError(f"{end:g} cannot be run: {cause}.")
-    return line
+    return ChosenFaults(lines, warnings)
 
 
-def _changed(own: FaultLine, table: dict[str, Any]) -> dict[str, Any]:
-    """A built-in level that the study's own range has left behind is dropped."""
-    keys = own.fault.to_table() | table | {"with": own.fault.others | table.get("with", {})}
-    first, last = keys["from"], keys["to"]
-    is_built_in = "expected" in keys and "expected" not in table
-    if is_built_in and is_number(first) and is_number(last) and (keys["expected"] - first) * (last - first) <= 0:
-        del keys["expected"]
-    return keys
+def _is_new_fault(table: Table | None) -> bool:
+    """Say whether a `[scan.NAME]` table declares a whole fault, and does not just change or drop a built-in one."""
+    return table is not None and "path" in table
 
 
-def chosen_faults(plan: Plan, only: Sequence[str]) -> tuple[dict[str, FaultLine], list[str]]:
-    """And warnings of those that suit the study badly."""
-    tables, lines, blocked, warnings = plan.study.scan, dict[str, FaultLine](), [], list[str]()
-    for entry in (
-        list_built_in_faults(plan, warnings)
-        if not only or any("path" not in (tables.get(name) or {}) for name in only)
-        else ()
-    ):
-        if keys := _keys(entry, plan):
-            try:
-                lines[entry.name] = _line(entry.name, keys, plan, entry.reason, is_built_in=True)
-            except InputError:
-                blocked += [entry.name] if keys["path"] != entry.path else []  # otherwise it does not suit this world
-        else:
-            blocked.append(entry.name)
-    known = list(lines)
-    for name, table in tables.items():
+def _fit_catalogue(plan: Plan) -> _BuiltInFaults:
+    built_in = _BuiltInFaults(lines={}, blocked=[], warnings=[])
+    for entry in list_built_in_faults(plan, built_in.warnings):
+        table = _fit_entry(entry, plan)
+        if table is None:
+            built_in.blocked.append(entry.name)
+            continue
+        try:
+            built_in.lines[entry.name] = _make_line(entry.name, table, plan, reason=entry.reason, is_built_in=True)
+        except InputError:
+            if table["path"] != entry.path:  # Otherwise it does not suit this world, and the stack is not to blame.
+                built_in.blocked.append(entry.name)
+    return built_in
+
+
+def _fit_entry(entry: Entry, plan: Plan) -> Table | None:
+    """Give the table of a built-in fault that starts from the reference's own value.
+
+    It is None if that value is not one number short of the fault's end.
+    """
+    part, _, key = entry.path.rpartition(".")
+    stage = plan.study.arms[0].parts.get(part, {})
+    if part.endswith(".delay") and stage and not _is_plain_delay(stage):
+        # No one number could take the stack's own delay further, so a second delay is added to it.
+        place = part.partition(".")[0]
+        added = entry._replace(path=f"{place}.added-delay.{key}", others={"kind": "delay", **entry.others})
+        return _fit_entry(added, plan)
+    if stage and "kind" in entry.others:  # The stack has a stage of its own under the name of one that is to be added.
+        return None
+    if key == "ms" and is_number(stage.get("steps")) and plan.spec.dt:
+        stage = {**stage, "ms": round_time(1000 * plan.spec.dt * stage["steps"])}
+
+    harmless, furthest = entry.ends
+    if key == "ms" and stage and key not in stage:
+        return None
+    start: Any = stage.get(key, harmless)
+    if not is_number(start) or (furthest - start) * (furthest - harmless) <= 0:
+        return None
+
+    others = {name: value for name, value in entry.others.items() if name not in stage}
+    table: Table = {"path": entry.path, "from": start, "to": furthest, "with": others, "unit": entry.unit}
+    if entry.expected is not None:
+        expected = start * entry.expected if entry.unit == "x" else start + entry.expected
+        table["expected"] = round(expected, _EXPECTED_DECIMALS)
+    return table
+
+
+def _is_plain_delay(stage: Table) -> bool:
+    """Say whether a delay is one number, for the whole episode."""
+    is_always_on = stage.keys().isdisjoint(("start", "stop", "duration"))
+    return is_always_on and is_number(stage.get("ms", stage.get("steps")))
+
+
+def _apply_tables(built_in: dict[str, FaultLine], plan: Plan, only: Sequence[str]) -> dict[str, FaultLine]:
+    """Add, change and drop faults as the study's `[scan]` tables say. A table that `only` leaves out is not read."""
+    lines = dict(built_in)
+    for name, table in plan.study.scan.items():
         if only and name not in only:
             continue
-        if table and "path" in table:
-            lines[name] = _line(name, table, plan, None, is_built_in=False)
-        elif name not in lines:
-            raise InputError(
-                f"scan.{name}: {unknown_name_error('fault', name, known, most=64)} One of your own needs path, from "
-                "and to."
-            )
+        if table is not None and _is_new_fault(table):
+            lines[name] = _make_line(name, table, plan, reason=None, is_built_in=False)
+        elif name not in built_in:
+            unknown = unknown_name_error("fault", name, list(built_in), most=_MOST_SUGGESTED)
+            raise InputError(f"scan.{name}: {unknown} One of your own needs path, from and to.")
         elif table is None:
             del lines[name]
         else:
-            keys = _changed(own := lines[name], table)
-            reason = own.reason if "expected" in keys.keys() - table.keys() else None
-            lines[name] = _line(name, keys, plan, reason, is_built_in="from" not in table)
-    if strangers := [name for name in only if name not in lines]:
-        raise unknown_name_error("fault", strangers[0], dict.fromkeys([*known, *filter(tables.get, tables)]), most=64)
-    if not lines:
-        raise InputError("there is no fault to scan. Add one, as [scan.NAME] with path, from and to.")
-    lines = {name: line for name, line in lines.items() if not only or name in only}
-    if not any(line.fault.part in ("sensor.added-noise", "sensor.added-bias") for line in lines.values()):
-        warnings.clear()
-    if blocked := [name for name in blocked if name not in tables and not only]:
-        warnings.append(
-            f"The scan leaves out {format_list(blocked, 16)}, because [stack] already sets that beyond the usual "
-            "range, or not as one number. To scan it, add [scan.NAME] with path, from and to."
+            lines[name] = _change_line(built_in[name], table, plan)
+    return lines
+
+
+def _change_line(line: FaultLine, changes: Table, plan: Plan) -> FaultLine:
+    """Change some keys of a built-in fault. Its expected level is dropped if the new range has left that behind."""
+    table = line.fault.to_table() | changes
+    table["with"] = line.fault.others | changes.get("with", {})
+    reason = None
+    if "expected" in table and "expected" not in changes:
+        first = table["from"]
+        last = table["to"]
+        if is_number(first) and is_number(last) and (table["expected"] - first) * (last - first) <= 0:
+            del table["expected"]
+        else:
+            reason = line.reason
+    return _make_line(line.name, table, plan, reason=reason, is_built_in="from" not in changes)
+
+
+def _make_line(name: str, table: Table, plan: Plan, *, reason: str | None, is_built_in: bool) -> FaultLine:
+    """Make a fault's line from its table. `reason` and `is_built_in` are those of `FaultLine`.
+
+    Raises:
+        InputError: If the table is wrong, or the world refuses an end of its range.
+    """
+    with prefix_errors(f"scan.{name}"):
+        fault = parse(Fault, table, "")
+        line = FaultLine(
+            name=name,
+            first=fault.first,
+            last=fault.last,
+            step=find_value_spacing(plan, fault.path, fault.changes),
+            fault=fault,
+            reason=reason,
+            is_built_in=is_built_in,
         )
-    return lines, warnings
+        furthest = line.at(line.length)
+        if furthest == line.first:
+            raise InputError(f"it moves in whole steps of {line.step:g}, and there is none in its range. Widen that.")
+        _check_runs(line, furthest, plan)
+        if not is_built_in:
+            _check_runs(line, line.at(0), plan)
+    return line
+
+
+def _check_runs(line: FaultLine, value: float, plan: Plan) -> None:
+    if cause := explain_refusal(plan, line.changes(value)):
+        raise InputError(f"{value:g} cannot be run: {cause}.")

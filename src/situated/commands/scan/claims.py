@@ -1,105 +1,163 @@
-"""What follows from a scan's margins, and a stored scan against the episodes that it came from."""
+"""A stored scan against the episodes that it came from, by the tests that it stored. It knows nothing of the search."""
 
-import math
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass, replace
 
+from situated.analysis.older.scans import blames_by_sign
 from situated.analysis.requirements import Requirement
+from situated.analysis.scans.blame import measure_gains
+from situated.analysis.scans.looks import read_looks
+from situated.analysis.scans.rate_tests import RateTest, is_within_level
 from situated.analysis.summary import Summary
 from situated.analysis.verdicts import judge
-from situated.commands.scan.looks import BASELINE_KEYS, Standard, arm_at, blame_rows, looks_at, upheld, without_arm
+from situated.commands.scan.arms import BUDGET_LINE, name_arm, name_arm_without
+from situated.commands.scan.findings import (
+    CLAIMS,
+    Attempt,
+    Baseline,
+    Budget,
+    BudgetBlame,
+    Edge,
+    FaultMargin,
+    ScanFindings,
+    StackChanges,
+    Value,
+    find_confirmed,
+    measure_headroom,
+    rank_weakest_first,
+)
+from situated.commands.scan.stored_tests import LineTests, read_tests
+from situated.core.records import OMITTED, as_json
 from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION
-from situated.evidence.older import predates_corrections
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims
 
 
-def headroom(fault: Mapping[str, Any]) -> float | None:
-    """The margin as a multiple of the expected level, both measured from where the fault starts."""
-    if fault["expected"] is None or fault["last_pass"] is None:
-        return None
-    return float(abs((fault["last_pass"] - fault["from"]) / (fault["expected"] - fault["from"])))
+def list_claims(findings: ScanFindings, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
+    """Set each figure of a stored scan beside what its episodes say.
+
+    Args:
+        findings: What the scan says.
+        evidence: The scan's own folder, which has the baseline and the search.
+        summary: The summary of that evidence.
+        sides: Its side folders by name, which have the fresh seeds.
+
+    Raises:
+        LookupError: If it names an arm, a folder or a test that is not there.
+    """
+    yield from _list_baseline_claims(findings, evidence, summary)
+    yield "episodes", findings.episodes, sum(folder.recorded_episodes for folder in (evidence, *sides.values()))
+    yield "weakest", findings.weakest, rank_weakest_first(findings.faults)
+
+    tests = read_tests(findings, evidence)
+    for name, fault in findings.faults.items():
+        line = _StoredLine(key="faults", name=name, scan=findings, searched=evidence, fresh=sides.get(CONFIRMATION))
+        yield from _list_fault_claims(fault, line, tests.faults[name])
+
+    budget = findings.budget
+    if budget is None:
+        return
+    if tests.budget is None:
+        raise LookupError(BUDGET_LINE)
+    line = _StoredLine(key="budget", name=BUDGET_LINE, scan=findings, searched=evidence, fresh=sides.get(BUDGET_FOLDER))
+    yield from _list_budget_claims(budget, line, tests.budget)
+    if budget.blame:
+        yield from _list_blame_claims(budget.blame, line, sides[CONFIRMATION], tests.blame_level)
 
 
-def weakest_first(faults: Mapping[str, Any]) -> list[str]:
-    """Those without an expected level follow, by how much of their range they pass."""
-
-    def strength(own: Mapping[str, Any]) -> tuple[float, float]:
-        if own["last_pass"] is None:
-            return -1, 0
-        covered = abs((own["last_pass"] - own["from"]) / (own["to"] - own["from"]))
-        return math.inf if own["headroom"] is None else own["headroom"], covered
-
-    return sorted((name for name, own in faults.items() if own["has_effect"]), key=lambda name: strength(faults[name]))
-
-
-def failing_arm(name: str, own: Mapping[str, Any] | None) -> str | None:
-    return None if not own or own["first_fail"] is None else arm_at(name, own["first_fail"])
-
-
-def failing_arms(faults: Mapping[str, Any], budget: Mapping[str, Any] | None) -> list[str]:
-    """Each line's first failure: the weakest fault's, the budget's, and then the others."""
-    arms = [failing_arm(name, faults[name]) for name in weakest_first(faults)]
-    return list(filter(None, [*arms[:1], failing_arm("budget", budget), *arms[1:]]))
-
-
-def _line_claims(
-    key: str, name: str, own: Mapping[str, Any], answer: Mapping[str, Any], search: Evidence, fresh: Evidence | None
-) -> Claims:
-    assisted = answer["assisted"]
-    standard = Standard(answer["success_at_least"], 1 - answer["confidence"], len(search.seeds))
-    looks = looks_at(search, {arm_at(name, look["value"]): look["seeds"] for look in own["looks"]}, assisted=assisted)
-    yield key, [look["rate"] for look in own["looks"]], [look.rate for look in looks.values()]
-    for verdict, end in (("pass", "share" if key == "budget" else "last_pass"), ("fail", "first_fail")):
-        attempts = own["confirmation"][verdict]
-        yield key, sum(attempt["level"] for attempt in attempts) <= standard.level * (1 + 1e-9), True
-        for number, attempt in enumerate(attempts):
-            straight = standard.straight(verdict, number, attempt["level"])
-            evidence, arm = fresh if attempt["fresh"] else search, arm_at(name, attempt["value"])
-            if evidence is None:
-                raise LookupError(arm)
-            look = looks_at(evidence, {arm: attempt["seeds"]}, assisted=assisted)[arm]
-            yield (
-                key,
-                [attempt["verdict"], attempt["rate"], True],
-                [standard.verdict(look, attempt["level"], straight), look.rate, attempt["fresh"] or look.is_exact],
-            )
-            changes = evidence.declared_arms[arm]["changes"]
-            if key == "faults":
-                yield key, changes[own["path"]] in (attempt["value"], [0, attempt["value"]]), True
-            elif attempt["verdict"] == verdict == "pass":
-                yield key, own["changes"], changes
-        if (found := upheld(verdict, attempts)) is not None or verdict == "fail":
-            yield key, own[end], found
-        else:
-            yield key, own[end] in (None, own.get("from", 0)), True
-
-
-def scan_claims(
-    answer: Mapping[str, Any], evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]
-) -> Claims:
+def _list_baseline_claims(findings: ScanFindings, evidence: Evidence, summary: Summary) -> Claims:
     requirement = Requirement(
-        arm=evidence.arms[0], **{key: answer[key] for key in ("success_at_least", "assisted", "confidence")}
+        arm=evidence.arms[0],
+        success_at_least=findings.success_at_least,
+        assisted=findings.assisted,
+        confidence=findings.confidence,
     )
-    found = judge(
-        requirement, evidence, summary.rows[answer["controller"], requirement.arm], errors_fail=False
-    ).to_json()
-    yield "requirement", answer["requirement"], requirement.demand()
-    yield "baseline", [answer["baseline"][key] for key in BASELINE_KEYS], [found[key] for key in BASELINE_KEYS]
-    yield "episodes", answer["episodes"], sum(own.recorded_episodes for own in (evidence, *sides.values()))
-    yield "weakest", answer["weakest"], weakest_first(answer["faults"])
-    for name, own in answer["faults"].items():
-        yield "faults", own["headroom"], headroom(own)
-        yield from _line_claims("faults", name, own, answer, evidence, sides.get(CONFIRMATION))
-    if budget := answer["budget"]:
-        yield from _line_claims("budget", "budget", budget, answer, evidence, sides.get(BUDGET_FOLDER))
-        if blame := budget["blame"]:
-            arm = arm_at("budget", blame["share"])
-            arms = {row["fault"]: without_arm(arm, row["fault"]) for row in blame["faults"]}
-            looks = looks_at(
-                sides[CONFIRMATION], dict.fromkeys([arm, *arms.values()], blame["seeds"]), assisted=answer["assisted"]
-            )
-            without = {name: looks[own] for name, own in arms.items()}
-            level = answer.get("level", 1 - answer["confidence"])
-            is_older = predates_corrections(evidence.manifest)
-            yield "budget", blame["faults"], blame_rows(looks[arm], without, level, by_sign=is_older)
+    judgement = judge(requirement, evidence, summary.rows[findings.controller, requirement.arm], errors_fail=False)
+    verdict_alone = replace(findings.baseline, worst=OMITTED, causes=None)
+    yield "requirement", findings.requirement, requirement.demand()
+    yield "baseline", verdict_alone.to_json(), Baseline.from_judgement(judgement).to_json()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _StoredLine:
+    """One line of a stored scan, and the folders that hold its episodes."""
+
+    key: str
+    """The key of the answer under which it stands."""
+    name: str
+    scan: ScanFindings
+    searched: Evidence
+    fresh: Evidence | None
+    """None if nothing needed fresh seeds."""
+
+    def read_changes(self, attempt: Attempt) -> StackChanges:
+        """Read what an attempt's arm really changed."""
+        arm = name_arm(self.name, attempt.value)
+        return self._find_folder(attempt).declared_arms[arm]["changes"]
+
+    def list_claims(self, edge: Edge, tests: LineTests, *, start: Value, last_pass: Value | None) -> Claims:
+        """Check every rate and verdict along the line, and that its last pass and first failure follow from those."""
+        seeds = {name_arm(self.name, probe.value): probe.seeds for probe in edge.probes}
+        looks = read_looks(self.searched, seeds, assisted=self.scan.assisted)
+        yield self.key, [probe.rate for probe in edge.probes], [look.rate for look in looks.values()]
+
+        for claim in CLAIMS:
+            attempts = edge.confirmation.attempts_at(claim)
+            spent = sum(attempt.level for attempt in attempts)
+            yield self.key, is_within_level(spent, 1 - self.scan.confidence), True
+            for attempt, test in zip(attempts, tests.tests_of(claim), strict=True):
+                yield from self._list_attempt_claims(attempt, test)
+
+        yield self.key, edge.first_fail, find_confirmed("fail", edge.confirmation.failures)
+        confirmed_pass = find_confirmed("pass", edge.confirmation.passes)
+        if confirmed_pass is None:
+            yield self.key, last_pass in (None, start), True
+        else:
+            yield self.key, last_pass, confirmed_pass
+
+    def _list_attempt_claims(self, attempt: Attempt, test: RateTest) -> Claims:
+        # The stored test could be forged too, so it must be a sound test of what the answer says that it tested.
+        yield self.key, [test.figure, test.level], [self.scan.success_at_least, attempt.level]
+        yield self.key, test.keeps_its_level, True
+
+        arm = name_arm(self.name, attempt.value)
+        look = read_looks(self._find_folder(attempt), {arm: attempt.seeds}, assisted=self.scan.assisted)[arm]
+        yield self.key, attempt.verdict, test.decide(look)
+        yield self.key, attempt.rate, look.rate
+        yield self.key, attempt.is_fresh or look.is_exact, True
+
+    def _find_folder(self, attempt: Attempt) -> Evidence:
+        if not attempt.is_fresh:
+            return self.searched
+        if self.fresh is None:
+            raise LookupError(name_arm(self.name, attempt.value))
+        return self.fresh
+
+
+def _list_fault_claims(fault: FaultMargin, line: _StoredLine, tests: LineTests) -> Claims:
+    yield line.key, fault.headroom, measure_headroom(fault.start, fault.expected, fault.last_pass)
+    yield from line.list_claims(fault.edge, tests, start=fault.start, last_pass=fault.last_pass)
+    for claim in CLAIMS:
+        for attempt in fault.edge.confirmation.attempts_at(claim):
+            setting = line.read_changes(attempt)[fault.path]
+            as_jitter = [0, attempt.value]
+            yield line.key, setting in (attempt.value, as_jitter), True
+
+
+def _list_budget_claims(budget: Budget, line: _StoredLine, tests: LineTests) -> Claims:
+    yield from line.list_claims(budget.edge, tests, start=0, last_pass=budget.share)
+    for attempt in budget.edge.confirmation.passes:
+        if attempt.verdict == "pass":
+            yield line.key, budget.changes, line.read_changes(attempt)
+
+
+def _list_blame_claims(blame: BudgetBlame, line: _StoredLine, folder: Evidence, level: float) -> Claims:
+    """Check the gain from leaving out each fault. The `folder` has those arms."""
+    whole_arm = name_arm(line.name, blame.share)
+    arms_without = {row.fault: name_arm_without(whole_arm, row.fault) for row in blame.faults}
+    seeds = dict.fromkeys([whole_arm, *arms_without.values()], blame.seeds)
+    looks = read_looks(folder, seeds, assisted=line.scan.assisted)
+    without = {fault: looks[arm] for fault, arm in arms_without.items()}
+    gains = measure_gains(looks[whole_arm], without, level, by_sign=blames_by_sign(line.searched))
+    yield line.key, is_within_level(level, 1 - line.scan.confidence), True
+    yield line.key, as_json(blame.faults), as_json(gains)

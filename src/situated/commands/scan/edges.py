@@ -2,13 +2,16 @@
 
 import math
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from situated.analysis.scans.looks import Look
+from situated.analysis.scans.rate_tests import RateTest, ZeroFailureTest
 from situated.analysis.stats import betting
+from situated.commands.scan.findings import Attempt, Claim, Confirmation, Edge, Probe, find_confirmed
 from situated.commands.scan.lines import Span
-from situated.commands.scan.looks import DEEP, SPENT, Look, Standard, upheld
+from situated.commands.scan.looks import DEEP, SPENT, Standard
 from situated.commands.scan.trials import FEWEST_SEEDS, Inquiry
 from situated.runs.stopping import next_look
 
@@ -27,6 +30,13 @@ class Searched(NamedTuple):
     passes: list[float]
     """The values to confirm, in the order in which they are to be tried."""
     failures: list[float]
+
+
+class Attempted(NamedTuple):
+    """The attempts at one claim, and the test that judged each."""
+
+    attempts: list[Attempt]
+    tests: list[RateTest]
 
 
 def _is_promising(look: Look, reference: Look, standard: Standard) -> bool:
@@ -159,15 +169,16 @@ def _failures(beyond: dict[float, Look], standard: Standard) -> list[float]:
     return [value for value in dict.fromkeys([*likely[:2], *plain]) if value is not None]
 
 
-def confirm(
-    verdict: str, values: list[float], known: dict[float, Look], standard: Standard
-) -> Inquiry[list[dict[str, Any]]]:
+def confirm(verdict: Claim, values: list[float], known: dict[float, Look], standard: Standard) -> Inquiry[Attempted]:
     """Each attempt, up to the first that has the verdict. A value on which nothing is random needs no fresh seeds."""
-    attempts: list[dict[str, Any]] = []
+    attempts: list[Attempt] = []
+    tests: list[RateTest] = []
     limit = standard.cap if verdict == "pass" else min(standard.cap, 2 * standard.depth)
     for value, share in zip(values, SPENT, strict=False):
         level, look = share * standard.level, known.get(value)
-        is_fresh, straight = not (look and look.is_exact), standard.straight(verdict, len(attempts), level)
+        is_fresh = not (look and look.is_exact)
+        test = standard.choose_test(verdict, len(attempts), level)
+        straight = test.seeds if isinstance(test, ZeroFailureTest) else None
         count = min(straight, _BEFORE_THE_REST) if straight else _FIRST_LOOKS[verdict]
         while is_fresh:
             look = (yield {value: count})[value]
@@ -176,37 +187,36 @@ def confirm(
                 continue
             backed = (look.low, standard.figure) if verdict == "pass" else (1 - look.high, 1 - standard.figure)
             needed = betting.fewest_to_pass(*backed, level)
-            if straight or standard.verdict(look, level) != "inconclusive" or needed > limit or count == limit:
+            if straight or test.decide(look) != "inconclusive" or needed > limit or count == limit:
                 break
             count = next_look(count, needed, limit)
         assert look
-        found = standard.verdict(look, level, straight)
+        found = test.decide(look)
         attempts.append(
-            {"value": value, "verdict": found, "seeds": len(look), "rate": look.rate, "level": level, "fresh": is_fresh}
+            Attempt(value=value, verdict=found, seeds=len(look), rate=look.rate, level=level, is_fresh=is_fresh)
         )
+        tests.append(test)
         if found == verdict:
             break
-    return attempts
+    return Attempted(attempts, tests)
 
 
-def described(
-    span: Span, looks: dict[float, Look], attempts: dict[str, list[dict[str, Any]]], start: Any
-) -> dict[str, Any]:
-    """The JSON of one line. `start` is its last pass if none further out is confirmed."""
-    last, first = upheld("pass", attempts["pass"]), upheld("fail", attempts["fail"])
-    last = start if last is None else last
-    within = [0.0, *(own for own in map(span.distance, looks) if last is not None and own < span.distance(last))]
-    return {
-        "last_pass": last,
-        "first_fail": first,
-        "islands": [
-            value
-            for value, look in looks.items()
-            if first is not None and span.distance(value) > span.distance(first) and look.rate == 1
-        ],
-        "widest_gap": None
-        if last is None
-        else round(max(b - a for a, b in pairwise([*within, span.distance(last)])), 12),
-        "looks": [{"value": value, "seeds": len(look), "rate": look.rate} for value, look in looks.items()],
-        "confirmation": attempts,
-    }
+def describe_edge(span: Span, looks: dict[float, Look], confirmation: Confirmation, last_pass: float | None) -> Edge:
+    """Sum up what was tried along one line."""
+    first_fail = find_confirmed("fail", confirmation.failures)
+    islands = []
+    if first_fail is not None:
+        beyond = [value for value in looks if span.distance(value) > span.distance(first_fail)]
+        islands = [value for value in beyond if looks[value].rate == 1]
+    widest_gap = None
+    if last_pass is not None:
+        reach = span.distance(last_pass)
+        inside = [distance for distance in map(span.distance, looks) if distance < reach]
+        widest_gap = round(max(far - near for near, far in pairwise([0.0, *inside, reach])), 12)
+    return Edge(
+        first_fail=first_fail,
+        islands=islands,
+        widest_gap=widest_gap,
+        probes=[Probe(value=value, seeds=len(look), rate=look.rate) for value, look in looks.items()],
+        confirmation=confirmation,
+    )

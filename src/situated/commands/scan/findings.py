@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from situated.analysis.conditions import StatedConditions
+from situated.analysis.scans.blame import FaultGain
 from situated.analysis.stats.terms import Interval, Verdict
 from situated.analysis.verdicts import Judgement
 from situated.core.records import OMITTED, Omitted, Record, inline, keyed, optional
@@ -19,25 +20,13 @@ Value = int | float
 
 Claim = Literal["pass", "fail"]
 """The verdict that a confirmation sets out to show."""
+CLAIMS: tuple[Claim, ...] = ("pass", "fail")
 
 StackChanges = dict[str, Any]
 """Values for a study's stack, by dotted path."""
 
-BUDGET_LINE = "budget"
-"""The name of the line with every fault together. Each other line has its fault's name."""
-
 _ROUNDING = 1e-9
 """A headroom that falls short of 1 by no more than this reaches the expected level."""
-
-
-def name_arm(line: str, value: Value) -> str:
-    """Give the name under which the evidence holds a line's arm at one value."""
-    return f"{line}={value:.10g}"
-
-
-def name_arm_without(arm: str, fault: str) -> str:
-    """Give the name of the arm that is one of the budget's, but for one fault."""
-    return f"{arm} without {fault}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -212,17 +201,6 @@ def rank_weakest_first(faults: Mapping[str, FaultMargin]) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FaultGain(Record):
-    """What leaving one fault out of the budget gains."""
-
-    fault: str
-    gain: float
-    """The rise in the share of episodes that succeed. It is negative if the fault hides the harm of others."""
-    is_shown: bool = keyed("shown")
-    """Whether the gain, or the loss, is more than chance."""
-
-
-@dataclass(frozen=True, kw_only=True)
 class BudgetBlame(Record):
     """Which faults are to blame at the budget's first failure. Each was left out in turn, on the same seeds."""
 
@@ -256,6 +234,15 @@ class Budget(Record):
     def is_informative(self) -> bool:
         """Whether it adds to the margins. That of a single fault does so only if it found a failure inside that."""
         return len(self.values) > 1 or self.first_fail is not None
+
+    def list_short_of_expected(self, faults: Mapping[str, FaultMargin]) -> list[str]:
+        """Name the faults of which it allows less than their expected level."""
+        names = []
+        for name, value in self.values.items():
+            fault = faults[name]
+            if fault.expected is not None and fault.distance(value) < fault.distance(fault.expected):
+                names.append(name)
+        return names
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,14 +1,21 @@
-"""A scan's findings in words."""
+"""A scan's verdict and its margins, in words."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from situated.analysis.stats.terms import Verdict
+from situated.commands.scan.findings import Baseline, FaultMargin, ScanFindings, Value
 from situated.core.errors import format_list
 from situated.core.text import format_count
-from situated.reporting.elements import Element, Paragraph, Verdict, unjudged
+from situated.reporting import elements
+from situated.reporting.elements import Element, Heading, Paragraph, unjudged
 from situated.reporting.numbers import percent
-from situated.reporting.phrases import join_with_and
+
+_MOST_LISTED = 4
+_MOST_IDLE_LISTED = 64
+_MOST_SHORT_HEADROOM = 0.99
+"""The most that is printed for a headroom that falls short, so that it is never rounded up to 1."""
+_RELATIONS: dict[Verdict, str] = {"pass": "is met", "fail": "is NOT met", "inconclusive": "is undecided"}
 
 
 def format_level(value: float | None, unit: str) -> str:
@@ -28,162 +35,134 @@ def said(fault: Mapping[str, Any], value: float | None) -> str:
     return format_level(value, fault["unit"])
 
 
-def times(fault: Mapping[str, Any]) -> str:
-    if fault["headroom"] is None:
+def format_headroom(fault: FaultMargin) -> str:
+    """Write a fault's headroom to two digits. It follows ">" if the fault passes as far as it was taken."""
+    if fault.headroom is None:
         return "-"
-    rounded = min(float(format(fault["headroom"], ".2g")), math.inf if standing(fault) == "pass" else 0.99)
-    return f"{'>' if fault['last_pass'] == fault['to'] else ''}{rounded:g}"
+    rounded = float(format(fault.headroom, ".2g"))
+    if fault.expected_verdict != "pass":
+        rounded = min(rounded, _MOST_SHORT_HEADROOM)
+    if fault.last_pass == fault.end:
+        return f">{rounded:g}"
+    return f"{rounded:g}"
 
 
-def standing(fault: Mapping[str, Any]) -> str:
-    """Whether the expected level is inside the margin, beyond the first failure, or neither."""
-    if fault["expected"] is None:
-        return "inconclusive"
-    if (fault["headroom"] or 0) >= 1 - 1e-9:
-        return "pass"
-    end = fault["first_fail"]
-    return (
-        "fail"
-        if end is not None and abs(end - fault["from"]) <= abs(fault["expected"] - fault["from"])
-        else "inconclusive"
+def explain_stop(baseline: Baseline, requirement: str) -> list[Element]:
+    """Say that nothing was scanned because the reference does not pass, and what may be wrong."""
+    how = "fails" if baseline.verdict == "fail" else "is not shown to pass"
+    grounds = (
+        f"It needs {requirement}, and had {percent(baseline.value)} in {format_count(baseline.episodes, 'episode')}."
     )
-
-
-def overall(faults: Mapping[str, Any]) -> Element:
-    judged = {name: standing(own) for name, own in faults.items() if own["expected"] is not None}
-    if not judged:
-        return unjudged(
-            "No expected level was set", "To set one, give the fault an expected value in its [scan] table."
-        )
-    failed, undecided, passed = (
-        [name for name in judged if judged[name] == own] for own in ("fail", "inconclusive", "pass")
-    )
-    if not (failed or undecided):
-        return Verdict("It tolerates as much of each fault as is expected in service, one at a time.", "pass")
-    rest = [f"For {format_list(undecided, 4)}, that is undecided."] if failed and undecided else []
-    rest += (
-        [f"It tolerates the expected level of {format_count(len(passed), 'other fault')}, one at a time."]
-        if passed
-        else []
-    )
-    how, names = ("does not", failed) if failed else ("may not", undecided)
-    what, _, side = names[0].rpartition("-")
-    amount = f"{what} as {side}" if what and side in ("low", "high") else f"as much {names[0]}"
-    words = f"It {how} tolerate {amount} as is expected in service."
-    words = (
-        f"It {how} tolerate the levels of {format_list(names, 4)} that are expected in service." if names[1:] else words
-    )
-    return [Verdict(words, judged[names[0]]), Paragraph(" ".join(rest)) if rest else None]
-
-
-def sentence(fault: Mapping[str, Any], failing: str) -> str:
-    """`failing` is its first failure in words."""
-    way, words = "up" if fault["to"] > fault["from"] else "down", []
-    if fault["first_fail"] is not None:
-        rate = fault["confirmation"]["fail"][-1]["rate"]
-        lost = f"{percent(round(1 - rate, 12))} of the episodes did not succeed" if rate else "no episode succeeded"
-        words.append(f"With {failing or said(fault, fault['first_fail'])}, {lost}.")
-    if fault["last_pass"] is None:
-        words.append("It is not shown to pass anywhere.")
-    elif fault["last_pass"] == fault["from"] and (tried := fault["confirmation"]["pass"]):
-        nearest = f"{percent(tried[-1]['rate'])} succeeded at {said(fault, tried[-1]['value'])}"
-        is_start = tried[-1]["value"] == fault["from"]
-        words.append(
-            f"No level beyond {said(fault, fault['from'])} is shown to pass"
-            + ("." if is_start else f", although {nearest}.")
-        )
-    else:
-        end = ", which is as far as it was taken" if fault["last_pass"] == fault["to"] else ""
-        words.append(f"It passes {way} to {said(fault, fault['last_pass'])}{end}.")
-    if fault["expected"] is not None:
-        relation = {"pass": "is met", "fail": "is NOT met", "inconclusive": "is undecided"}[standing(fault)]
-        words.append(f"The expected {said(fault, fault['expected'])} {relation}.")
-    return " ".join(words)
-
-
-def _budget(budget: Mapping[str, Any]) -> str:
-    at_once = f"With {format_count(len(budget['values']), 'fault')} at once, "
-    share, beyond = percent(budget["share"]), budget["first_fail"]
-    if not budget["share"]:
-        return f"{at_once}no share of their margins is shown to pass."
-    return f"{at_once}it passes when each is at {share} of its own margin" + (
-        "." if beyond is None else f", and fails when each is at {percent(beyond)}."
-    )
-
-
-def _rounded_down(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
-    """Those that get much less than the share."""
-    lesser = [
-        f"{name} is at only {said(own, value)}"
-        for name, value in budget["values"].items()
-        if (own := faults[name])["step"]
-        and abs(value - own["from"]) < 0.9 * budget["share"] * abs(own["last_pass"] - own["from"])
+    if baseline.reason:
+        grounds += f" {baseline.reason.capitalize()}."
+    report: list[Element] = [
+        elements.Verdict(f"The reference {how} with no fault added, so nothing was scanned.", baseline.verdict),
+        Paragraph(grounds),
     ]
-    return f" Whole steps are rounded down, so {join_with_and(lesser)}." if lesser else ""
+    if worst := baseline.worst:
+        report.append(Paragraph(f"Its worst episode is task {worst.task}, seed {worst.seed}: {worst.why}."))
+    if baseline.causes:
+        report.append([Heading("Likely causes"), *map(Paragraph, baseline.causes)])
+    return report
 
 
-def budget_lead(budget: Mapping[str, Any], faults: Mapping[str, Any]) -> str:
-    if len(budget["values"]) == 1:
-        (name,) = budget["values"]
-        return f"A later look found that {name} also fails at {percent(budget['first_fail'])} of that margin."
-    found, rounded = _budget(budget), _rounded_down(budget, faults)
-    short = [
-        name
-        for name, value in budget["values"].items()
-        if faults[name]["expected"] is not None
-        and abs(value - faults[name]["from"]) < abs(faults[name]["expected"] - faults[name]["from"])
-    ]
-    if short:
-        return f"{found} That is less than is expected in service for {len(short)} of them.{rounded}"
-    return f"{found} One fault can hide another, so only some of them together may still fail.{rounded}"
+def state_verdict(findings: ScanFindings) -> Element:
+    """Say whether the controller tolerates the expected levels, in a scan whose baseline passes."""
+    verdict = findings.verdict
+    if verdict is None:
+        remedy = "To set one, give the fault an expected value in its [scan] table."
+        return unjudged("No expected level was set", remedy)
+    if verdict == "pass":
+        return elements.Verdict("It tolerates as much of each fault as is expected in service, one at a time.", verdict)
+
+    how = "does not" if verdict == "fail" else "may not"
+    shortfall = _describe_expected_levels(findings.list_faults_judged(verdict))
+    report: list[Element] = [elements.Verdict(f"It {how} tolerate {shortfall} expected in service.", verdict)]
+
+    others = []
+    undecided = findings.list_faults_judged("inconclusive")
+    if verdict == "fail" and undecided:
+        others.append(f"For {format_list(undecided, _MOST_LISTED)}, that is undecided.")
+    if passed := findings.list_faults_judged("pass"):
+        others.append(f"It tolerates the expected level of {format_count(len(passed), 'other fault')}, one at a time.")
+    if others:
+        report.append(Paragraph(" ".join(others)))
+    return report
 
 
-def budget_sentences(budget: Mapping[str, Any]) -> Iterator[str]:
-    yield (
-        "The budget is the share of each margin that passes with all faults at once. Of a fault's two sides it has "
-        "the weaker."
-    )
-    if blame := budget["blame"]:
-        rows, start = (
-            blame["faults"],
-            f"At {percent(blame['share'])}, a short trial of {format_count(blame['seeds'], 'seed')} had "
-            f"{percent(blame['rate'])} success.",
-        )
-        shown, likely = (
-            [row for row in rows if row["shown"] and row["gain"] > 0],
-            [row for row in rows if row["gain"] > 0],
-        )
-        gains = format_list(f"{row['fault']} ({100 * row['gain']:+.0f} points)" for row in (shown or likely)[:4])
-        if shown:
-            yield f"{start} It gains most from leaving out {gains}."
-        elif likely:
-            yield f"{start} It gained most from leaving out {gains}, but that may be chance."
-        else:
-            yield f"{start} Leaving out any one fault did not help."
-        if helpful := [row["fault"] for row in rows if row["shown"] and row["gain"] < 0]:
-            yield f"It does worse without {format_list(helpful)}, which therefore hides the harm of the others."
-    yield (
-        "Only that one combination was confirmed. One fault can hide another, so less of each, or only some of them, "
-        "could still fail."
-    )
+def _describe_expected_levels(names: Sequence[str]) -> str:
+    """Give the words between "tolerate" and "expected", as in "as much jitter as is" or "gain as low as is"."""
+    if len(names) > 1:
+        return f"the levels of {format_list(names, _MOST_LISTED)} that are"
+    quantity, _, side = names[0].rpartition("-")
+    if quantity and side in ("low", "high"):
+        return f"{quantity} as {side} as is"
+    return f"as much {names[0]} as is"
 
 
-def blind_spots(answer: Mapping[str, Any]) -> Iterator[str]:
-    faults = answer["faults"]
-    if idle := [name for name, own in faults.items() if not own["has_effect"]]:
+def describe_margin(fault: FaultMargin, failing_changes: str) -> str:
+    """Say where a fault fails, how far it passes and whether that is enough.
+
+    `failing_changes` is what the arm of its first failure changes, in words. If that is empty, the value is given.
+    """
+    sentences = []
+    if fault.first_fail is not None:
+        sentences.append(_describe_failure(fault, failing_changes))
+    sentences.append(_describe_pass(fault))
+    if verdict := fault.expected_verdict:
+        sentences.append(f"The expected {format_level(fault.expected, fault.unit)} {_RELATIONS[verdict]}.")
+    return " ".join(sentences)
+
+
+def _describe_failure(fault: FaultMargin, changes: str) -> str:
+    if not changes:
+        changes = format_level(fault.first_fail, fault.unit)
+    rate = fault.edge.confirmation.failures[-1].rate
+    if not rate:
+        return f"With {changes}, no episode succeeded."
+    return f"With {changes}, {percent(round(1 - rate, 12))} of the episodes did not succeed."
+
+
+def _describe_pass(fault: FaultMargin) -> str:
+    if fault.last_pass is None:
+        return "It is not shown to pass anywhere."
+
+    attempts = fault.edge.confirmation.passes
+    if fault.last_pass == fault.start and attempts:
+        words = f"No level beyond {format_level(fault.start, fault.unit)} is shown to pass"
+        nearest = attempts[-1]
+        if nearest.value != fault.start:
+            words += f", although {percent(nearest.rate)} succeeded at {format_level(nearest.value, fault.unit)}"
+        return f"{words}."
+
+    direction = "up" if fault.end > fault.start else "down"
+    words = f"It passes {direction} to {format_level(fault.last_pass, fault.unit)}"
+    if fault.last_pass == fault.end:
+        words += ", which is as far as it was taken"
+    return f"{words}."
+
+
+def list_blind_spots(findings: ScanFindings) -> Iterator[str]:
+    """Give a paragraph for each thing that the scan could have missed."""
+    if idle := [name for name, fault in findings.faults.items() if not fault.has_effect]:
         yield (
-            f"These had no effect: {format_list(idle, 64)}. The true states were the reference's in every episode that "
-            "was tried, so this world or this controller does not seem to feel that. It is no sign of robustness."
+            f"These had no effect: {format_list(idle, _MOST_IDLE_LISTED)}. The true states were the reference's in "
+            "every episode that was tried, so this world or this controller does not seem to feel that. It is no sign "
+            "of robustness."
         )
-    for name, own in [
-        *faults.items(),
-        ("of every fault together", answer["budget"] and answer["budget"] | {"unit": ""}),
-    ]:
-        if own and own["islands"]:
-            where = format_list((said(own, value) for value in own["islands"]), 4)
-            yield f"More {name} is not always worse: beyond its first failure, a few episodes succeeded at {where}."
+    for name, fault in findings.faults.items():
+        if fault.edge.islands:
+            yield _describe_islands(name, fault.edge.islands, fault.unit)
+    if findings.budget and findings.budget.edge.islands:
+        yield _describe_islands("of every fault together", findings.budget.edge.islands, unit="")
+    # Stored scans are shown with these figures too, so a search that looks less closely must store its own.
     yield (
-        "Inside each margin, values at most about a seventh of it apart were tried on 2 seeds or more. A "
-        "narrower band of failures would "
-        "not show, and nor would one where failures are rare. `situated margin` looks closely at one fault."
+        "Inside each margin, values at most about a seventh of it apart were tried on 2 seeds or more. A narrower band "
+        "of failures would not show, and nor would one where failures are rare. `situated margin` looks closely at one "
+        "fault."
     )
+
+
+def _describe_islands(name: str, islands: Sequence[Value], unit: str) -> str:
+    places = format_list((format_level(value, unit) for value in islands), _MOST_LISTED)
+    return f"More {name} is not always worse: beyond its first failure, a few episodes succeeded at {places}."

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import Any, TypeVar
 
+from situated.analysis.scans.looks import Look, read_looks
 from situated.commands.scan.lines import Span
-from situated.commands.scan.looks import Look, looks_at
 from situated.runs.rounds import Rounds
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
@@ -37,7 +37,7 @@ class Trials:
         self._arms |= stacks
         if not self.has_run or any(count > self._seeds.get(arm, 0) for arm, count in seeds.items()):
             self.run(Quotas(seeds))
-        return looks_at(self.rounds.evidence, seeds, assisted=self._assisted)
+        return read_looks(self.rounds.evidence, seeds, assisted=self._assisted)
 
     def pursue(
         self, inquiries: Mapping[K, tuple[Span, Inquiry[R]]], told: Callable[[Sequence[K]], None] = lambda _: None
