@@ -84,7 +84,7 @@ def format_budget_file(budget: Budget, reference: Parts, world: World, privacy: 
     ):
         document.add(tomlkit.comment(comment))
 
-    stack = tomlkit.table()
+    stack = tomlkit.table(is_super_table=False)  # Or tomlkit 0.13 leaves out the header above a single part.
     for part, keys in parts.items():
         parameters = tomlkit.inline_table()
         parameters.update(keys)

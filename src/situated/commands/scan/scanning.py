@@ -1,6 +1,5 @@
 """`scan`: the margin of every fault that suits the world, the weakest of them, and a budget for all together."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -23,6 +22,7 @@ from situated.commands.scan.seeds import allot_seeds, choose_least_cap
 from situated.commands.scan.stored_tests import TESTS_KEY
 from situated.core.component import parse
 from situated.core.errors import InputError
+from situated.core.notices import send_note
 from situated.core.records import Json
 from situated.engine.plan.plan import planning
 from situated.evidence.layout import BUDGET_FILE
@@ -30,8 +30,6 @@ from situated.runs.rounds import Rounds
 from situated.study.declaration import Declaration
 from situated.study.model import Study
 from situated.study.values import to_plain
-
-log = logging.getLogger("situated")
 
 
 def scan(
@@ -82,7 +80,7 @@ def scan(
     names = _parse_names(only)
     declared = declared_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
-        log.info("A scan starts from [stack]. The study's other arms and its requirements are left out.")
+        send_note("A scan starts from [stack]. The study's other arms and its requirements are left out.")
     find = partial(_run_scan, declared.variant(controller), names, asked)
     return ask(Scan, find, folder, run_options(workers, cluster, None, overwrite))
 
