@@ -430,6 +430,7 @@ def test_a_fault_that_shows_only_on_some_seeds_has_an_effect():
     assert found["first_fail"] < edge < found["last_pass"] < 0.6
 
 
+@pytest.mark.slow
 def test_a_bias_leaves_the_goal_alone_and_the_budget_says_how_to_wrap():
     found = situated.scan(reaching(dt=0.04, not_sensors=["other"]), "out", only=["sensor-bias-high"])
     bias = found["faults"]["sensor-bias-high"]
