@@ -1,7 +1,6 @@
 """A scan's verdict and its margins, in words."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import Baseline, FaultMargin, ScanFindings, Value
@@ -29,10 +28,6 @@ def format_level(value: float | None, unit: str) -> str:
     if unit == "steps" and value == 1:
         return "1 step"
     return f"{value:.6g} {unit}"
-
-
-def said(fault: Mapping[str, Any], value: float | None) -> str:
-    return format_level(value, fault["unit"])
 
 
 def format_headroom(fault: FaultMargin) -> str:
