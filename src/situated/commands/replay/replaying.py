@@ -4,11 +4,11 @@ from pathlib import Path
 
 from situated.commands.arguments import declared_study
 from situated.commands.replay.answer import Replay
-from situated.commands.replay.video import film
 from situated.commands.result import Result, as_result
 from situated.core.paths import resolve_user_path
 from situated.runs.declaring import declaration_in
 from situated.runs.rerun import Selection, steps_of
+from situated.runs.video import film
 from situated.study.model import Study
 
 

@@ -10,7 +10,6 @@ import polars as pl
 
 from situated.commands.arguments import place_for
 from situated.commands.result import Result
-from situated.commands.score.again import rescore
 from situated.core.errors import InputError
 from situated.core.notices import warn
 from situated.core.paths import format_path, resolve_user_path
@@ -22,6 +21,7 @@ from situated.evidence.writer import Writer, move_evidence_into
 from situated.logs.finding import Logs, find_logs
 from situated.logs.importing import import_log
 from situated.runs.declaring import restored_keys
+from situated.runs.rescoring import rescore
 from situated.runs.reuse import REMEDY
 from situated.study.scoring import Scoring
 from situated.usercode.loading import UserCode
