@@ -17,12 +17,10 @@ from situated.engine.loop.result import BatchResult
 from situated.engine.loop.step import Step
 from situated.engine.step_table import StepLog
 from situated.evidence.digests import update_digests
-from situated.evidence.format import KEY_COLUMNS, METRIC_VALUES, START_DIGEST, STEPS
+from situated.evidence.format import KEY_COLUMNS, START_DIGEST, STEPS
 from situated.evidence.repeatability import Repeatability
 
 _STEPS_BETWEEN_REPORTS = 16
-_DIGESTED_COLUMNS = ("end", "return", "physical_digest", "info_end", "info_any", METRIC_VALUES)
-"""The columns of an episode's row that `digest_episodes` covers."""
 
 ListenerFactory = Callable[[int, EpisodeBatch], Listener]
 """Makes a listener for a piece of a batch that starts at the given position. A piece may be run more than once."""
@@ -36,6 +34,7 @@ class Records(NamedTuple):
 
 
 def concatenate_records(parts: Sequence[Records]) -> Records:
+    """Join the records of consecutive batches, in their order."""
     if len(parts) == 1:
         return parts[0]
     episodes = pl.concat([part.episodes for part in parts], rechunk=True)
@@ -170,32 +169,3 @@ def make_progress_listener(progress: Callable[[float], None], done: int, batch: 
             progress(done + len(batch) - np.count_nonzero(lanes.live) * share_left)
 
     return report
-
-
-def digest_episodes(
-    batch: EpisodeBatch, repeatability: Repeatability, most_lanes: int, horizon: int | None = None
-) -> Bits:
-    """Run a batch, and give for each episode a digest of its record and of every signal, images included."""
-    digests = np.zeros(len(batch), np.uint64)
-
-    def make_listener(first: int, piece: EpisodeBatch) -> Listener:
-        digests[first : first + len(piece)] = 0  # The piece may have been run before.
-        return partial(_digest_signals, digests[first:])
-
-    keep_steps = np.zeros(len(batch), np.bool_)
-    records = run_episodes(
-        batch, repeatability, keep_steps, most_lanes=most_lanes, horizon=horizon, listening=make_listener
-    )
-    row_digests = records.episodes.select(_DIGESTED_COLUMNS).hash_rows().to_numpy()
-    return np.asarray(digests ^ row_digests)
-
-
-def _digest_signals(digests: Bits, step: Step, lanes: Lanes) -> None:
-    """Fold a step's signals into `digests`, which are by position in the batch."""
-    signals = [step.measured, step.observed, step.supervision.sent, step.applied]
-    if step.supervision.score is not None:
-        signals.append(step.supervision.score[None])
-    lane_digests = digests[lanes.index]
-    for values in signals:
-        update_digests(lane_digests, lanes.live, values)
-    digests[lanes.index] = lane_digests

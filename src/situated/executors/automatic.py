@@ -12,7 +12,7 @@ import numpy as np
 from situated.core.arrays import pick_evenly
 from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
-from situated.engine.plan.repeatability import compute_signatures
+from situated.engine.plan.rerun import compute_signatures, rerun_batch
 from situated.engine.runner import Records
 from situated.executors.base import InProcess, Job, Progress, offset_progress, run_job
 from situated.executors.process import Crew
@@ -112,7 +112,7 @@ class Automatic(InProcess):
         A script may have changed a library, which workers would import unchanged. If they differ, no job is given back.
         """
         probes = [] if self._crew.is_trusted else _choose_probes(jobs)
-        expected = {id(probe): compute_signatures(run_job(self.plan, probe, None).episodes) for probe in probes}
+        expected = {id(probe): self._run_probe(probe) for probe in probes}
         held_back: list[tuple[Job, Records]] = []
         with closing(Workers(self.plan, count, math.inf, self._crew)) as workers:
             for job, records in workers.run([*probes, *jobs], progress):
@@ -124,6 +124,12 @@ class Automatic(InProcess):
                 while held_back and not expected:
                     yield held_back.pop(0)
         self._crew.is_trusted = True
+
+    def _run_probe(self, probe: Job) -> list[str]:
+        """Run a probe in this process, and give its episodes' signatures."""
+        # The limit on lanes depends on whether steps are kept, and the batches must be those that a worker makes.
+        records = rerun_batch(self.plan, probe.batch(), keeps_steps=probe.chunk.block.all_steps)
+        return compute_signatures(records.episodes)
 
 
 def _choose_probes(jobs: Sequence[Job]) -> list[Job]:

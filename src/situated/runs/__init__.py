@@ -1,1 +1,1 @@
-"""A study run into an evidence folder: resumed, extended, retried, run again and closed."""
+"""A study run into an evidence folder: resumed, extended, retried and closed, and later run or scored again."""

@@ -1,42 +1,49 @@
 """Ending a run: its last checks are made, and what they found is committed."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 
+import polars as pl
+
+from situated.analysis.effects import find_arms_without_effect
 from situated.analysis.summary import Summary
 from situated.core.errors import InputError
 from situated.core.text import format_count
+from situated.engine.plan.plan import Plan
+from situated.engine.plan.repeatability import select_rerunnable
 from situated.evidence.format import CLOSING, LOST_WORKER_REASON
 from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
 from situated.evidence.writer import Writer
 from situated.executors.base import Executor, WorkerLost
-from situated.runs.closing import SAMPLE_BYTES, Findings, last_checks, recheck_repeatability
+from situated.runs.closing import MOST_SAMPLED_ARMS, SAMPLE_BYTES, pick_worst_episodes, take_sample
+from situated.runs.frames import capture_frames
+from situated.runs.idle import ReasonsByArm, find_idle_faults, find_unrecorded_effects
+from situated.runs.rechecking import recheck_repeatability
 
 _ATTEMPTS = 2
+"""How often a check is tried if it takes its process down."""
+_MOST_EPISODES_WITH_FRAMES = 8
 
 log = logging.getLogger("situated")
 
 
-def _findings(executor: Executor, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> Findings:
-    """The checks can show that the records are wrong, so a run that cannot have them gets no answer."""
-    for _ in range(_ATTEMPTS):
-        try:
-            return executor.call(last_checks, evidence, summary, featured)
-        except WorkerLost as error:
-            loss = str(error)
-    # Code that has been seen to crash may never get through the sample, but can through the few episodes of the check.
-    if summary.reasons["reason"].str.starts_with(LOST_WORKER_REASON).any():
-        for _ in range(_ATTEMPTS):
-            with suppress(WorkerLost):
-                executor.call(recheck_repeatability, evidence, summary, None)
-                return Findings(None, [], [f"No sampled steps are stored, since running them again failed: {loss}."])
-    raise InputError(
-        f"the run's last checks could not be made, and its records cannot be trusted without them: {loss}. The "
-        "episodes are kept. Mend the code, or raise --time-limit, and repeat the command."
-    )
+@dataclass(kw_only=True)
+class _LastChecks:
+    """What a run's last checks found, beside what the plan has learned of repeatability."""
+
+    steps: pl.DataFrame | None = None
+    """The steps of the sampled episodes."""
+    too_long: int = 0
+    """How many episodes were left out of the sample because each alone would overfill it."""
+    frames: pl.DataFrame | None = None
+    acted: list[list[str]] = field(default_factory=list)
+    """Each controller and arm that differs from the reference only in a signal that is not stored."""
+    idle: dict[str, ReasonsByArm] = field(default_factory=dict)
+    """By controller and arm, why a fault never acted."""
+    warnings: list[str] = field(default_factory=list)
 
 
 def close_run(
@@ -44,46 +51,132 @@ def close_run(
     writer: Writer,
     evidence: Evidence,
     summary: Summary,
-    before: dict[str, Repeatability],
+    known_at_start: Mapping[str, Repeatability],
     featured: Sequence[str],
 ) -> bool:
-    """Check the run and commit its last part. False if what has been learned since `before` makes its records wrong."""
+    """Make a run's last checks, and commit its closing part if they leave its records standing.
+
+    Args:
+        executor: Where the user's code may run.
+        writer: The writer of the run's folder.
+        evidence: The run's evidence, which has all of its episodes.
+        summary: Its summary.
+        known_at_start: What was known of each controller before the episodes ran.
+        featured: The only arms whose sampled episodes are worth keeping, if there are such.
+
+    Returns:
+        Whether the run was closed. If not, what has been learned since its start makes its records wrong.
+
+    Raises:
+        InputError: If the checks keep taking their process down.
+    """
     plan = executor.plan
-    found = _findings(executor, evidence, summary, featured)
+    checks = _attempt_last_checks(executor, evidence, summary, featured)
     plan.choose_seeds()
-    for name, repeatability in plan.repeatability.items():
-        called_exact = not summary.arms.filter(controller=name, basis="exact").is_empty()
-        newly_random = repeatability.undeclared_randomness > before[name].undeclared_randomness
-        if repeatability.one_at_a_time > before[name].one_at_a_time or (called_exact and newly_random):
-            return False
-    if len(plan.seeds) != len(evidence.seeds):
+    if _undermines_records(plan, evidence, summary, known_at_start):
         return False
-    known = evidence.manifest.warnings
-    news = [
-        text
-        for name, repeatability in plan.repeatability.items()
-        for text in repeatability.warnings(name)
-        if text not in known
-    ]
-    found_now = {name: asdict(repeatability) for name, repeatability in plan.repeatability.items()}
+
+    warnings = _list_new_warnings(plan, evidence)
+    if not warnings:
+        warnings = checks.warnings
     writer.commit(
         CLOSING,
-        steps=found.steps,
-        probes=found.frames,
-        warnings=[*(news or found.warnings), *executor.warnings],
-        habits=found_now,
-        acted=found.acted,
-        idle=found.idle or {},
+        steps=checks.steps,
+        probes=checks.frames,
+        warnings=[*warnings, *executor.warnings],
+        habits={name: asdict(repeatability) for name, repeatability in plan.repeatability.items()},
+        acted=checks.acted,
+        idle=checks.idle,
     )
-    if found.too_long:
+    _log_notes(plan, checks)
+    return True
+
+
+def _attempt_last_checks(
+    executor: Executor, evidence: Evidence, summary: Summary, featured: Sequence[str]
+) -> _LastChecks:
+    """Have the last checks made. They can show that the records are wrong, so a run without them gets no answer."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return executor.call(_make_last_checks, evidence, summary, featured)
+        except WorkerLost as error:
+            loss = str(error)
+    # Code that has been seen to crash may never get through the sample, but can through the few episodes of the check.
+    if _has_lost_a_worker(summary):
+        for _ in range(_ATTEMPTS):
+            with suppress(WorkerLost):
+                executor.call(recheck_repeatability, evidence, summary, None)
+                return _LastChecks(warnings=[f"No sampled steps are stored, since running them again failed: {loss}."])
+    raise InputError(
+        f"the run's last checks could not be made, and its records cannot be trusted without them: {loss}. The "
+        "episodes are kept. Mend the code, or raise --time-limit, and repeat the command."
+    )
+
+
+def _make_last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured: Sequence[str]) -> _LastChecks:
+    """Run some episodes again: for their steps and frames, to check the user's code, and to find idle faults."""
+    checks = _LastChecks()
+    sample = None
+    if plan.study.record == "auto" and not evidence.manifest.all_steps:
+        sample = take_sample(plan, evidence, summary, featured)
+        checks.steps = sample.steps
+        checks.too_long = sample.too_long
+
+    recheck_repeatability(plan, evidence, summary, sample)
+    is_repeatable = all(repeatability.repeatable for repeatability in plan.repeatability.values())
+    if sample is not None and sample.strays and is_repeatable:
+        checks.warnings.append(
+            "Some episodes came out differently when they were run again, so their steps are not stored."
+        )
+
+    if plan.spec.reading.is_image.any() and plan.study.record != "episodes":
+        checks.frames = capture_frames(plan, pick_worst_episodes(plan, summary, featured, _MOST_EPISODES_WITH_FRAMES))
+
+    if not _has_lost_a_worker(summary):  # Otherwise an episode could take this process down too.
+        without_effect = select_rerunnable(plan, find_arms_without_effect(evidence, summary))
+        arms = without_effect.head(MOST_SAMPLED_ARMS).rows()
+        checks.acted = find_unrecorded_effects(plan, evidence, arms)
+        suspects = [arm for controller, arm in arms if [controller, arm] not in checks.acted]
+        checks.idle = find_idle_faults(plan, evidence, suspects)
+    return checks
+
+
+def _has_lost_a_worker(summary: Summary) -> bool:
+    """Say whether any of the run's episodes took its process down."""
+    return summary.reasons["reason"].str.starts_with(LOST_WORKER_REASON).any()
+
+
+def _undermines_records(
+    plan: Plan, evidence: Evidence, summary: Summary, known_at_start: Mapping[str, Repeatability]
+) -> bool:
+    """Say whether the run would have gone otherwise, had it known from its start what the plan knows now."""
+    for name, repeatability in plan.repeatability.items():
+        at_start = known_at_start[name]
+        if repeatability.one_at_a_time and not at_start.one_at_a_time:
+            return True
+        has_exact_arms = not summary.arms.filter(controller=name, basis="exact").is_empty()
+        if has_exact_arms and repeatability.undeclared_randomness and not at_start.undeclared_randomness:
+            return True
+    return len(plan.seeds) != len(evidence.seeds)
+
+
+def _list_new_warnings(plan: Plan, evidence: Evidence) -> list[str]:
+    """List the warnings about repeatability that the manifest does not have."""
+    warnings = []
+    for name, repeatability in plan.repeatability.items():
+        warnings += [text for text in repeatability.warnings(name) if text not in evidence.manifest.warnings]
+    return warnings
+
+
+def _log_notes(plan: Plan, checks: _LastChecks) -> None:
+    """Tell the user what is worth knowing of a closed run, and is no doubt about its records."""
+    if checks.too_long:
         log.info(
-            f"The steps of {format_count(found.too_long, 'sampled episode')} are not stored, because each would take "
-            "more "
-            f'than the {SAMPLE_BYTES >> 20} MB that record = "auto" keeps. `situated replay` runs one again, and '
-            'record = "steps" keeps them all.'
+            f"The steps of {format_count(checks.too_long, 'sampled episode')} are not stored, because each would take "
+            f'more than the {SAMPLE_BYTES // 2**20} MB that record = "auto" keeps. `situated replay` runs one again, '
+            'and record = "steps" keeps them all.'
         )
     if any(repeatability.draws_globally for repeatability in plan.repeatability.values()):
         log.info(
             "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
         )
-    return True

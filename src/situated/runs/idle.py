@@ -1,181 +1,287 @@
 """Finding the faults that act on nothing, by running a few episodes with and without each of them."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from situated.analysis.episodes import episode_at
 from situated.core.arrays import Bits, Floats, pick_evenly
 from situated.core.errors import InputError
 from situated.engine.loop.arm import BoundArm, BoundStage
 from situated.engine.loop.batch import ArmGroup, EpisodeBatch
 from situated.engine.plan.plan import Plan
-from situated.engine.runner import digest_episodes
+from situated.engine.plan.rerun import digest_episodes
+from situated.evidence.format import EpisodeKey
 from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION, HELD_OUT
 from situated.evidence.reader import Evidence
+from situated.evidence.repeatability import Repeatability
 from situated.stages.physics import Scale, Set
 from situated.worlds.abilities import Tunable
 
-_MAY_LIE_IN_WAIT = ("barrier", "corrupt", "deadband", "dropout", "limit", "slew")
-"""They act only when a signal reaches them, or by chance. A loop that never meets one has truly passed it."""
+_CONDITIONAL_KINDS = ("barrier", "corrupt", "deadband", "dropout", "limit", "slew")
+"""The stages that act only when a signal reaches them, or by chance. A loop that never meets one has passed it."""
 _FIRST_STEPS = 5
+"""How far past a fault's start the first trial goes."""
 _MOST_EPISODES = 200
+"""How many episodes the last trial has."""
 _MOST_ARMS_APART = 32
+"""More arms than this with one stage are taken for a range of its values."""
 _EXTREME = 1000.0
+"""The factor by which a parameter is moved, so that even a distant limit shows."""
+_DIGESTED_EPISODES = 3
+"""How many episodes of an arm are searched for a difference in the signals that are not stored."""
+
+ReasonsByArm = dict[str, str]
+"""Why a fault never acted, by the name of its arm."""
+
+
+def find_idle_faults(plan: Plan, evidence: Evidence, suspects: Collection[str]) -> dict[str, ReasonsByArm]:
+    """Find, by controller, the arms with a fault that never acted.
+
+    Args:
+        plan: The run's plan.
+        evidence: The run's evidence.
+        suspects: The arms to look at, beside those that get verdicts.
+    """
+    # Side folders, and experiments other than `margin`, say by themselves what had no effect.
+    is_side_folder = evidence.folder.name in (CONFIRMATION, HELD_OUT, BUDGET_FOLDER) and not plan.study.requirements
+    if is_side_folder or evidence.unanswered_command not in (None, "margin"):
+        return {}
+    is_margin = evidence.unanswered_command == "margin"
+    if is_margin:
+        examined = set(evidence.arms)
+    else:
+        examined = {*suspects, *(requirement.arm for requirement in plan.study.requirements)}
+
+    idle = {name: _find_unread_keywords(plan, evidence, name, examined) for name in evidence.controllers}
+    for group in plan.groups:
+        arms = [arm for arm in group.arms if arm.name in examined]
+        idle[group.controller] |= _find_idle_stages(plan, group, arms, as_a_range=is_margin)
+        if not is_margin:
+            idle[group.controller] |= _find_faults_without_strength(evidence, arms)
+    return {controller: reasons for controller, reasons in idle.items() if reasons}
+
+
+def find_unrecorded_effects(plan: Plan, evidence: Evidence, arms: Sequence[tuple[str, ...]]) -> list[list[str]]:
+    """Find the arms that differ from the reference only in a signal that was not stored.
+
+    Args:
+        plan: The run's plan.
+        evidence: The run's evidence.
+        arms: The controller and name of each arm that is recorded as the reference is.
+
+    Returns:
+        The controller and name of those that differ, as the ledger lists them.
+    """
+    if evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out:
+        return []
+    reference = evidence.arms[0]
+    references = [(controller, reference) for controller, _ in arms]
+    episodes = [episode_at(evidence, place) for place in pick_evenly(evidence.per_arm, _DIGESTED_EPISODES)]
+    keys = []
+    for controller, arm in dict.fromkeys([*references, *arms]):
+        keys += [EpisodeKey(controller, arm, task, seed) for task, seed in episodes]
+
+    digests: dict[EpisodeKey, int] = {}
+    for batch_keys, batch in plan.gather_batches(keys):
+        digests.update(zip(batch_keys, digest_episodes(plan, batch).tolist(), strict=True))
+    differing = [key for key, digest in digests.items() if digest != digests[key._replace(arm=reference)]]
+    return [list(arm) for arm in dict.fromkeys((key.controller, key.arm) for key in differing)]
 
 
 @dataclass(frozen=True)
 class _Trial:
-    """Some episodes of one controller, which can be run under any version of an arm."""
+    """Some episodes, evenly spread over tasks and seeds, which can be run under any version of an arm."""
 
     plan: Plan
     episodes: int
     horizon: int | None = None
 
-    def digests(self, group: ArmGroup, arm: BoundArm) -> Bits:
-        seeds = self.plan.seeds
-        episodes = pick_evenly(group.spec.tasks * len(seeds), self.episodes) if self.episodes > 1 else [0]
-        tasks, places = np.divmod(episodes, len(seeds))
-        chosen = np.array([seeds[place] for place in places.tolist()])
-        alone = replace(group, arms=[arm], rule_function=None)
-        batch = EpisodeBatch(alone, np.zeros(len(chosen), np.int64), tasks, chosen)
-        horizon = min(self.horizon or group.spec.horizon, group.spec.horizon)
-        lanes = self.plan.most_lanes(alone, keeps_steps=False)
-        return digest_episodes(batch, self.plan.repeatability[group.controller], lanes, horizon)
+    def digest(self, group: ArmGroup, arm: BoundArm) -> Bits:
+        """Run the episodes on an arm, with a group's controller and world, and give a digest of each."""
+        all_seeds = self.plan.seeds
+        episodes = [0]
+        if self.episodes > 1:
+            episodes = pick_evenly(group.spec.tasks * len(all_seeds), self.episodes)
+        tasks, seed_indices = np.divmod(episodes, len(all_seeds))
+        seeds = np.array([all_seeds[index] for index in seed_indices.tolist()])
+        lone_arm = replace(group, arms=[arm], rule_function=None)
+        batch = EpisodeBatch(lone_arm, np.zeros(len(seeds), np.int64), tasks, seeds)
+
+        horizon = group.spec.horizon
+        if self.horizon:
+            horizon = min(self.horizon, horizon)
+        return digest_episodes(self.plan, batch, horizon)
+
+    def tells_apart(self, group: ArmGroup, arm: BoundArm, others: Sequence[BoundArm]) -> bool:
+        """Say whether any episode on any of the `others` differs from the same on the `arm`."""
+        digests = self.digest(group, arm)
+        return any(not np.array_equal(digests, self.digest(group, other)) for other in others)
 
 
-def _trials(plan: Plan, start: int) -> list[_Trial]:
-    """The cheapest first, since nearly every fault shows within a few steps."""
-    return [_Trial(plan, 1, start + _FIRST_STEPS), _Trial(plan, 1), _Trial(plan, _MOST_EPISODES)]
+def _list_trials(plan: Plan, start: int) -> list[_Trial]:
+    """List the trials for a fault that starts by step `start`, cheapest first, since most show within a few steps."""
+    return [
+        _Trial(plan, episodes=1, horizon=start + _FIRST_STEPS),
+        _Trial(plan, episodes=1),
+        _Trial(plan, episodes=_MOST_EPISODES),
+    ]
 
 
-def _any_differs(trial: _Trial, group: ArmGroup, arm: BoundArm, others: Sequence[BoundArm]) -> bool:
-    digests = trial.digests(group, arm)
-    return any(not np.array_equal(digests, trial.digests(group, other)) for other in others)
+def _differs_anyway(repeatability: Repeatability) -> bool:
+    """Say whether two runs of an episode may differ whatever the arm, so that no trial can show a fault to be idle."""
+    return repeatability.remote or not repeatability.repeatable
 
 
-def _with_stage(arm: BoundArm, place: int, stage: BoundStage) -> BoundArm:
-    return replace(arm, stages=(*arm.stages[:place], stage, *arm.stages[place + 1 :]))
+def _find_idle_stages(plan: Plan, group: ArmGroup, arms: Sequence[BoundArm], *, as_a_range: bool) -> ReasonsByArm:
+    """Find those of a group's `arms` that have a stage that never acted.
+
+    The values of a range stand or fall together, since its first few may well be too small to show.
+    """
+    reasons: ReasonsByArm = {}
+    for place in range(len(group.arms[0].stages)):
+        acting = [arm for arm in arms if arm.stages[place].acts and arm.stages[place].window[0] < group.spec.horizon]
+        if not acting:
+            continue
+        is_one_range = as_a_range or len(acting) > _MOST_ARMS_APART
+        ranges = [acting] if is_one_range else [[arm] for arm in acting]
+        for range_arms in ranges:
+            if reason := _why_range_is_idle(plan, group, range_arms, place):
+                reasons |= {arm.name: reason for arm in range_arms}
+    return reasons
 
 
-def _stage_acts(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> bool:
-    """It is also tried by itself, since a later stage may hide what it did."""
-    bound = arm.stages[place]
-    without = _with_stage(arm, place, replace(bound, is_absent=True))
-    bare = replace(arm, stages=tuple(replace(other, is_absent=True) for other in arm.stages))
-    alone = _with_stage(bare, place, bound)
-    return any(
-        _any_differs(trial, group, arm, [without])
-        or (len(arm.stages) > 1 and _any_differs(trial, group, alone, [bare]))
-        for trial in _trials(plan, bound.stage.starts[1])
-    )
-
-
-def _other_values(bound: BoundStage, members: Collection[str]) -> Iterator[Floats]:
-    """The stage's values with one parameter left nominal, and then set far off, where even a distant limit shows."""
-    stage, world = bound.stage, bound.site.world
-    assert isinstance(stage, Set | Scale) and isinstance(world, Tunable)
-    nominal = bound.parameters["nominal"]
-    neutral = nominal if isinstance(stage, Set) else np.ones(len(nominal))
-    is_member = np.isin(bound.tuned, list(members))
-    for values in (neutral, neutral / _EXTREME, neutral * _EXTREME + _EXTREME):
-        given = np.where(is_member, values, bound.parameters["given"])
-        with suppress(InputError):
-            for name, value in zip(bound.tuned, stage.changed(nominal, given).tolist(), strict=True):
-                world.check_parameter(name, value)
-            yield given
-
-
-def _unread_parameter(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> str | None:
-    bound = arm.stages[place]
-    stage, world = bound.stage, bound.site.world
-    assert isinstance(stage, Set | Scale) and isinstance(world, Tunable)
-    for name in stage.named:
-        others = [
-            _with_stage(arm, place, replace(bound, parameters=bound.parameters | {"given": given}))
-            for given in _other_values(bound, world.members(name, to_set=isinstance(stage, Set)))
-        ]
-        if not any(_any_differs(trial, group, arm, others) for trial in _trials(plan, stage.starts[1])):
-            return name
-    return None
+def _why_range_is_idle(plan: Plan, group: ArmGroup, arms: Sequence[BoundArm], place: int) -> str | None:
+    """Say why the stage at `place` never acted, if that holds at both ends of a range of arms."""
+    reason = _why_stage_is_idle(plan, group, arms[-1], place)
+    if reason and len(arms) > 1 and not _why_stage_is_idle(plan, group, arms[0], place):
+        return None
+    return reason
 
 
 def _why_stage_is_idle(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> str | None:
+    """Say why the arm's stage at `place` never acted, or give None if it did or may have."""
     bound = arm.stages[place]
-    path, habits = bound.site.path, plan.repeatability[group.controller]
-    if habits.remote or not habits.repeatable:  # two runs of an episode differ anyway
+    path = bound.site.path
+    repeatability = plan.repeatability[group.controller]
+    if _differs_anyway(repeatability):
         return None
     if isinstance(bound.stage, Set | Scale):
-        name = _unread_parameter(plan, group, arm, place)
-        return name and f"{path} changes {name}, and no value of that changes an episode. Name one that each step reads"
-    may_act_by_chance = bound.stage.names_code() and (habits.draws_keyed or habits.draws_globally)
-    if bound.stage.kind in _MAY_LIE_IN_WAIT or may_act_by_chance or _stage_acts(plan, group, arm, place):
+        if name := _find_unread_parameter(plan, group, arm, place):
+            return f"{path} changes {name}, and no value of that changes an episode. Name one that each step reads"
+        return None
+    may_act_by_chance = bound.stage.names_code() and (repeatability.draws_keyed or repeatability.draws_globally)
+    if bound.stage.kind in _CONDITIONAL_KINDS or may_act_by_chance or _stage_acts(plan, group, arm, place):
         return None
     return f"{path} changed no signal of any episode that was tried. Check its size, and what it acts on"
 
 
-def _idle_stages(plan: Plan, group: ArmGroup, arms: Sequence[BoundArm], *, as_a_range: bool) -> dict[str, str]:
-    """The values of a range stand or fall together, since its first few may well be too small to show."""
-    found: dict[str, str] = {}
-    for place in range(len(group.arms[0].stages)):
-        acting = [arm for arm in arms if arm.stages[place].acts and arm.stages[place].window[0] < group.spec.horizon]
-        is_range = as_a_range or len(acting) > _MOST_ARMS_APART
-        for together in [acting] if acting and is_range else [[arm] for arm in acting]:
-            reason = _why_stage_is_idle(plan, group, together[-1], place)
-            if reason and (len(together) == 1 or _why_stage_is_idle(plan, group, together[0], place)):
-                found |= dict.fromkeys((arm.name for arm in together), reason)
-    return found
+def _replace_stage(arm: BoundArm, place: int, stage: BoundStage) -> BoundArm:
+    return replace(arm, stages=(*arm.stages[:place], stage, *arm.stages[place + 1 :]))
 
 
-def _unread_keywords(plan: Plan, evidence: Evidence, controller: str, wanted: Collection[str]) -> dict[str, str]:
-    """One arm may restate a keyword's default, so the keyword is idle only if no arm that sets it differs."""
-    habits = plan.repeatability[controller]
-    if habits.remote or not habits.repeatable:
+def _stage_acts(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> bool:
+    """Say whether the stage at `place` changes an episode. It is also tried alone, since a later one may hide it."""
+    bound = arm.stages[place]
+    without_stage = _replace_stage(arm, place, replace(bound, is_absent=True))
+    no_stages = replace(arm, stages=tuple(replace(other, is_absent=True) for other in arm.stages))
+    stage_alone = _replace_stage(no_stages, place, bound)
+    for trial in _list_trials(plan, bound.stage.starts[1]):
+        if trial.tells_apart(group, arm, [without_stage]):
+            return True
+        if len(arm.stages) > 1 and trial.tells_apart(group, stage_alone, [no_stages]):
+            return True
+    return False
+
+
+def _find_unread_parameter(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> str | None:
+    """Find a parameter that the stage at `place` names, and of which no other value changes an episode."""
+    bound = arm.stages[place]
+    stage = bound.stage
+    world = bound.site.world
+    assert isinstance(stage, Set | Scale)
+    assert isinstance(world, Tunable)
+    for name in stage.named:
+        members = world.members(name, to_set=isinstance(stage, Set))
+        variants = []
+        for values in _vary_parameter(bound, stage, world, members):
+            varied_stage = replace(bound, parameters=bound.parameters | {"given": values})
+            variants.append(_replace_stage(arm, place, varied_stage))
+        if not any(trial.tells_apart(group, arm, variants) for trial in _list_trials(plan, stage.starts[1])):
+            return name
+    return None
+
+
+def _vary_parameter(
+    bound: BoundStage, stage: Set | Scale, world: Tunable, members: Collection[str]
+) -> Iterator[Floats]:
+    """Give the stage's values with one parameter's `members` left nominal, and then far below and far above that.
+
+    Values that the world refuses are left out.
+    """
+    nominal = bound.parameters["nominal"]
+    neutral = nominal if isinstance(stage, Set) else np.ones(len(nominal))
+    is_member = np.isin(bound.tuned, list(members))
+    for member_values in (neutral, neutral / _EXTREME, neutral * _EXTREME + _EXTREME):
+        values = np.where(is_member, member_values, bound.parameters["given"])
+        try:
+            for name, value in zip(bound.tuned, stage.changed(nominal, values).tolist(), strict=True):
+                world.check_parameter(name, value)
+        except InputError:
+            continue
+        yield values
+
+
+def _find_unread_keywords(plan: Plan, evidence: Evidence, controller: str, examined: Collection[str]) -> ReasonsByArm:
+    """Find the `examined` arms that set one of `world.kwargs` that the world does not use.
+
+    One arm may restate a keyword's default, so both the first and the last arm that set it are tried.
+    """
+    if _differs_anyway(plan.repeatability[controller]):
         return {}
-    bound = {arm.name: (group, arm) for group in plan.groups if group.controller == controller for arm in group.arms}
+    bound_arms: dict[str, tuple[ArmGroup, BoundArm]] = {}
+    for group in plan.groups:
+        if group.controller == controller:
+            bound_arms |= {arm.name: (group, arm) for arm in group.arms}
+
+    def differs_from_reference(trial: _Trial, name: str) -> bool:
+        return not np.array_equal(trial.digest(*bound_arms[evidence.arms[0]]), trial.digest(*bound_arms[name]))
+
+    reasons: ReasonsByArm = {}
+    for path, names in _list_keyword_setters(evidence).items():
+        examined_names = [name for name in names if name in examined]
+        if not examined_names:
+            continue
+        ends = dict.fromkeys((names[-1], names[0]))
+        if not any(differs_from_reference(trial, name) for trial in _list_trials(plan, 0) for name in ends):
+            reason = f"{path} changed no signal of any episode. Check that the world uses it"
+            reasons |= dict.fromkeys(examined_names, reason)
+    return reasons
+
+
+def _list_keyword_setters(evidence: Evidence) -> dict[str, list[str]]:
+    """Name the arms that change each of `world.kwargs`, by its path."""
     setters: dict[str, list[str]] = {}
     for name, arm in evidence.declared_arms.items():
         for path in arm["changes"]:
             if path.startswith("world.kwargs") and not arm["repeats_reference"]:
                 setters.setdefault(path, []).append(name)
-    found: dict[str, str] = {}
-    for path, names in setters.items():
-        judged = [name for name in names if name in wanted]
-        if judged and not any(
-            not np.array_equal(trial.digests(*bound[evidence.arms[0]]), trial.digests(*bound[name]))
-            for trial in _trials(plan, 0)
-            for name in dict.fromkeys((names[-1], names[0]))
-        ):
-            found |= dict.fromkeys(judged, f"{path} changed no signal of any episode. Check that the world uses it")
-    return found
+    return setters
 
 
-def _without_strength(evidence: Evidence, arm: BoundArm) -> str | None:
-    """An arm of a sweep may pass through zero. A named one that does so is the reference under another name."""
-    record = evidence.declared_arms[arm.name]
-    if not record["repeats_reference"] or record["section"] != "arms":
-        return None
-    for bound in arm.stages:
-        if not bound.acts and any(f"{path}.".startswith(f"{bound.site.path}.") for path in record["changes"]):
-            return f"{bound.site.path} has no strength, so the arm is the reference again. Check its size"
-    return None
-
-
-def find_idle_faults(plan: Plan, evidence: Evidence, suspects: Collection[str]) -> dict[str, dict[str, str]]:
-    """By controller and arm, why a fault never acted. It looks at the arms that get verdicts, and at the `suspects`."""
-    is_side_folder = evidence.folder.name in (CONFIRMATION, HELD_OUT, BUDGET_FOLDER) and not plan.study.requirements
-    if is_side_folder or evidence.unanswered_command not in (
-        None,
-        "margin",
-    ):  # they say by themselves what had no effect
-        return {}
-    is_margin = evidence.unanswered_command == "margin"
-    wanted = set(evidence.arms) if is_margin else {*suspects, *(asked.arm for asked in plan.study.requirements)}
-    found = {name: _unread_keywords(plan, evidence, name, wanted) for name in evidence.controllers}
-    for group in plan.groups:
-        arms = [arm for arm in group.arms if arm.name in wanted]
-        found[group.controller] |= _idle_stages(plan, group, arms, as_a_range=is_margin)
-        if not is_margin:
-            found[group.controller] |= {arm.name: why for arm in arms if (why := _without_strength(evidence, arm))}
-    return {controller: reasons for controller, reasons in found.items() if reasons}
+def _find_faults_without_strength(evidence: Evidence, arms: Sequence[BoundArm]) -> ReasonsByArm:
+    """Find the named arms that are the reference under another name. An arm of a sweep may pass through zero."""
+    reasons: ReasonsByArm = {}
+    for arm in arms:
+        record = evidence.declared_arms[arm.name]
+        if not record["repeats_reference"] or record["section"] != "arms":
+            continue
+        for bound in arm.stages:
+            is_changed = any(f"{path}.".startswith(f"{bound.site.path}.") for path in record["changes"])
+            if is_changed and not bound.acts:
+                reasons[arm.name] = (
+                    f"{bound.site.path} has no strength, so the arm is the reference again. Check its size"
+                )
+                break
+    return reasons

@@ -6,35 +6,39 @@ import numpy as np
 import polars as pl
 
 from situated.core.errors import InputError
-from situated.engine.plan.chunks import cut_into_chunks
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records
 from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job
+from situated.runs.resuming import find_stored_chunks, is_stored_as_cut
 from situated.runs.reuse import REMEDY
 
 
-def errors_in(plan: Plan, stored: Evidence) -> Iterator[Job]:
-    """A chunk's rows are stored in the order of its batch."""
-    for chunk in (
-        chunk for block in stored.blocks for chunk in cut_into_chunks(plan, block) if chunk.name in stored.parts
-    ):
-        if stored.parts[chunk.name]["holds"] != chunk.holds:
+def list_retry_jobs(plan: Plan, stored: Evidence) -> Iterator[Job]:
+    """Give a job for the episodes of each stored chunk that ended in error."""
+    for chunk in find_stored_chunks(plan, stored):
+        if not is_stored_as_cut(chunk, stored):
             raise InputError(f"another release made this run, and cut it into other chunks. {REMEDY}")
-        if len(places := np.flatnonzero(stored.read_part(chunk.name, "episodes")["reason"].is_not_null())):
+        # A chunk's rows are stored in the order of its batch, so their numbers are the episodes' places.
+        reasons = stored.read_part(chunk.name, "episodes")["reason"]
+        places = np.flatnonzero(reasons.is_not_null())
+        if len(places):
             yield Job(chunk, places)
 
 
-def with_retried(stored: Evidence, job: Job, again: Records) -> Records:
-    """The stored chunk, with the job's episodes replaced."""
+def merge_retried(stored: Evidence, job: Job, retried: Records) -> Records:
+    """Give the stored chunk's records, with the job's episodes replaced by the `retried` ones."""
     assert job.places is not None
-    episodes, steps = (stored.read_part(job.chunk.name, table) for table in ("episodes", "steps"))
-    old = episodes[job.places]
-    new = again.episodes.with_columns(
-        retries=old["retries"] + 1, first_reason=old["first_reason"].fill_null(old["reason"])
+    episodes = stored.read_part(job.chunk.name, "episodes")
+    steps = stored.read_part(job.chunk.name, "steps")
+    failed = episodes[job.places]
+    replacements = retried.episodes.with_columns(
+        retries=failed["retries"] + 1, first_reason=failed["first_reason"].fill_null(failed["reason"])
     )
-    rows = np.arange(episodes.height)
-    rows[job.places] = episodes.height + np.arange(new.height)
-    kept_steps = steps.join(old, on=list(KEY_COLUMNS), how="anti", maintain_order="left")
-    return Records(pl.concat([episodes, new])[rows], pl.concat([kept_steps, again.steps]))
+
+    # The replacements are put after the stored rows, and each place then picks its own from the two.
+    picks = np.arange(episodes.height)
+    picks[job.places] = episodes.height + np.arange(replacements.height)
+    other_steps = steps.join(failed, on=list(KEY_COLUMNS), how="anti", maintain_order="left")
+    return Records(pl.concat([episodes, replacements])[picks], pl.concat([other_steps, retried.steps]))

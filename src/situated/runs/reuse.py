@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
+from situated.analysis.older.reusing import stores_secrets
 from situated.core.errors import InputError, format_list
 from situated.core.paths import format_path
 from situated.engine.plan.plan import Plan
@@ -15,20 +15,125 @@ from situated.evidence.places import hidden_folders
 from situated.evidence.reader import Evidence
 
 REMEDY = "Choose another folder with -o, or replace it with --overwrite (from Python, overwrite=True)."
-_MAY_GROW = ("seeds", "arms", "sweep", "grid", "sample", "require")
+"""How an error ends that refuses a folder for what it holds."""
+
+_KEYS_THAT_MAY_GROW = ("seeds", "arms", "sweep", "grid", "sample", "require")
+_MOST_DIFFERENCES_NAMED = 6
+
+_SeedSets = list[Sequence[int]]
+"""Sorted seeds, in one range or list for each block that they need."""
 
 
-def _text(value: Any) -> str:
-    return json.dumps(encode(value), sort_keys=True)
+def check_kind(stored: Evidence, question: Question | None) -> None:
+    """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run."""
+    place = format_path(stored.folder)
+    if stored.origin != "run":
+        what = "a scored log" if stored.log else "evidence that was scored again by another rule"
+        raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
+
+    owner = stored.unanswered_command
+    if not owner and stored.stored_answer:
+        owner, _ = stored.stored_answer
+    if question and owner not in (None, question.command):
+        raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
+
+    if stores_secrets(stored):
+        raise InputError(
+            f"an earlier release stored a secret, or a path in a name, in {place}, and adding to it would keep that. "
+            f"{REMEDY}"
+        )
 
 
-def _identity(manifest: Manifest, arms: set[str], stages: Iterable[str]) -> dict[str, str]:
-    """All that must be equal for stored episodes to be this run's episodes, by the name a user knows it under."""
-    world, code = manifest.world, manifest.fingerprints()
-    facts = {key: value for key, value in manifest.study.stored().items() if key not in _MAY_GROW}
-    facts |= {
-        f'the arm "{arm["name"]}"': [arm["stack"], arm["own_draws"]] for arm in manifest.arms if arm["name"] in arms
-    }
+def lay_out_blocks(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: Mapping[str, int]) -> list[Block]:
+    """Give the stored blocks, and more for any seeds and arms that the study adds.
+
+    Args:
+        plan: The study's plan.
+        manifest: Its manifest, as it would be stored.
+        stored: The evidence that is to be added to, if there is any.
+        quotas: The seeds that each arm starts with, if the study stops early. One that is left out gets all.
+
+    Raises:
+        InputError: If the evidence is of another study.
+    """
+    arms = tuple(arm.name for arm in plan.study.arms)
+    first_looks = {}
+    if plan.study.stop_early:
+        first_looks = {arm: quotas.get(arm, len(plan.seeds)) for arm in arms}
+
+    if stored is None:
+        if blocks := blocks_up_to(plan, [], first_looks):
+            return blocks
+        return [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
+
+    added_seeds = _check_same_study(plan, manifest, stored)
+    if first_looks:
+        return blocks_up_to(plan, stored.blocks, first_looks)
+    blocks = list(stored.blocks)
+    for seeds in added_seeds:
+        blocks.append(Block(len(blocks), tuple(stored.arms), seeds, plan.keeps_all_steps))
+    stored_arms = set(stored.arms)
+    if added_arms := tuple(name for name in arms if name not in stored_arms):
+        blocks.append(Block(len(blocks), added_arms, plan.seeds, plan.keeps_all_steps))
+    return blocks
+
+
+def blocks_up_to(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
+    """Give the `blocks`, and more, so that each arm in `quotas` has at least that many of the plan's first seeds."""
+    counts = count_seeds_by_arm(blocks)
+    arms_by_stretch: dict[tuple[int, int], list[str]] = {}
+    for arm, quota in quotas.items():
+        stop = min(quota, len(plan.seeds))
+        if stop > counts[arm]:
+            arms_by_stretch.setdefault((counts[arm], stop), []).append(arm)
+
+    extended = list(blocks)
+    for (first, stop), arms in arms_by_stretch.items():
+        extended.append(Block(len(extended), tuple(arms), plan.seeds[first:stop], plan.keeps_all_steps))
+    return extended
+
+
+def _check_same_study(plan: Plan, manifest: Manifest, stored: Evidence) -> _SeedSets:
+    """Refuse a study that does more than add seeds and arms to the stored one, and give the seeds that it adds."""
+    arms = set(stored.arms)
+    stages = stored.manifest.fingerprints()["stack"]
+    stored_identity = _describe_identity(stored.manifest, arms, stages)
+    identity = _describe_identity(manifest, arms, stages)
+    differences = [name for name in stored_identity | identity if stored_identity.get(name) != identity.get(name)]
+
+    added_seeds = _find_added_seeds(stored.seeds, plan.seeds)
+    if added_seeds and stored.stops_early and any(seeds[0] <= stored.seeds[-1] for seeds in added_seeds):
+        added_seeds = None  # Such a study's seeds are read in order, so more can only follow.
+    if added_seeds is None:
+        differences.append("seeds")
+    differences += _list_moved_folders(plan, stored)
+    if added_seeds is not None and not differences:
+        return added_seeds
+
+    # A key that the study sets is the likeliest cause of any other differences.
+    causes = [name for name in differences if name in manifest.study.model_fields_set]
+    if not causes:
+        causes = differences
+    raise InputError(
+        f"{format_path(stored.folder)} holds evidence of another study: it differs in "
+        f"{format_list(causes, _MOST_DIFFERENCES_NAMED)}. {REMEDY}"
+    )
+
+
+def _describe_identity(manifest: Manifest, arms: set[str], stages: Iterable[str]) -> dict[str, str]:
+    """Give as text all that must be equal for stored episodes to be a study's own, by the name that a user knows.
+
+    Args:
+        manifest: The manifest of the study, or the stored one.
+        arms: The names of the stored arms.
+        stages: The names in the stored fingerprint of the stack.
+    """
+    world = manifest.world
+    code = manifest.fingerprints()
+    facts = {key: value for key, value in manifest.study.stored().items() if key not in _KEYS_THAT_MAY_GROW}
+    for arm in manifest.arms:
+        if arm["name"] in arms:
+            facts[f'the arm "{arm["name"]}"'] = [arm["stack"], arm["own_draws"]]
     facts |= {
         "require": [requirement for requirement in manifest.study.require if requirement["arm"] in arms],
         "the controller's code or files": [controller.fingerprint for controller in manifest.controllers.values()],
@@ -37,91 +142,36 @@ def _identity(manifest: Manifest, arms: set[str], stages: Iterable[str]) -> dict
         "the success rule's code": code["success"],
         "the code of its stages": {name: code["stack"].get(name) for name in stages},
     }
-    return {name: _text(value) for name, value in facts.items()}
+    return {name: json.dumps(encode(value), sort_keys=True) for name, value in facts.items()}
 
 
-def _added_seeds(old: Sequence[int], new: Sequence[int]) -> list[Sequence[int]] | None:
-    """None if some are gone."""
+def _find_added_seeds(old: Sequence[int], new: Sequence[int]) -> _SeedSets | None:
+    """Find the seeds that `new` adds to `old`, or give None if it lacks some of those. Both are sorted."""
     if isinstance(old, range) and isinstance(new, range):
-        ends: list[Sequence[int]] = [range(new.start, old.start), range(old.stop, new.stop)]
-        return [span for span in ends if span] if new.start <= old.start and old.stop <= new.stop else None
+        if old.start < new.start or new.stop < old.stop:
+            return None
+        ends = [range(new.start, old.start), range(old.stop, new.stop)]
+        return [seeds for seeds in ends if seeds]
     if len(old) > len(new):
         return None
+
     if isinstance(new, range):
-        edges = zip([new.start, *(seed + 1 for seed in old)], [*old, new.stop], strict=True)
-        gaps: list[Sequence[int]] = [range(first, stop) for first, stop in edges if first < stop]
-        return gaps if old[0] in new and old[-1] in new else None
+        if old[0] not in new or old[-1] not in new:
+            return None
+        gap_starts = [new.start, *(seed + 1 for seed in old)]
+        gap_stops = [*old, new.stop]
+        return [range(start, stop) for start, stop in zip(gap_starts, gap_stops, strict=True) if start < stop]
+
     added = sorted(set(new) - set(old))
-    return ([added] if added else []) if len(added) + len(old) == len(new) else None
+    if len(added) + len(old) != len(new):
+        return None
+    if not added:
+        return []
+    return [added]
 
 
-def check_kind(stored: Evidence, question: Question | None) -> None:
-    """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run."""
-    place, owner = (
-        format_path(stored.folder),
-        stored.unanswered_command or (stored.stored_answer[0] if stored.stored_answer else None),
-    )
-    if stored.origin != "run":
-        what = "a scored log" if stored.log else "evidence that was scored again by another rule"
-        raise InputError(f"{place} holds {what}, and nothing can be run into that. {REMEDY}")
-    if question and owner not in (None, question.command):
-        raise InputError(f"{place} holds the evidence of `situated {owner}`, whose answer would be lost. {REMEDY}")
-    if stored.privacy and (stored.privacy.secrets or stored.privacy.has_hidden_names):
-        raise InputError(
-            f"an earlier release stored a secret, or a path in a name, in {place}, and adding to it would keep that. "
-            f"{REMEDY}"
-        )
-
-
-def _other_folders(plan: Plan, stored: Evidence) -> list[str]:
-    """The stand-ins that stood for another folder than they do now, where that one is still there."""
+def _list_moved_folders(plan: Plan, stored: Evidence) -> list[str]:
+    """Name the stand-ins that stood for another folder than they do now, where that one is still there."""
     before = hidden_folders(stored)
     now = {name: (plan.study.folder / folder).resolve() for name, folder in plan.study.privacy.folders.items()}
     return [f"the place of {name}" for name in before.keys() & now.keys() if Path(before[name]) != now[name]]
-
-
-def blocks_up_to(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
-    """The blocks, and more that give those arms at least so many of the first seeds."""
-    have, alike = count_seeds_by_arm(blocks), dict[tuple[int, int], list[str]]()
-    for arm, quota in quotas.items():
-        if (stop := min(quota, len(plan.seeds))) > have[arm]:
-            alike.setdefault((have[arm], stop), []).append(arm)
-    return [
-        *blocks,
-        *(
-            Block(number, tuple(arms), plan.seeds[first:stop], plan.keeps_all_steps)
-            for number, ((first, stop), arms) in enumerate(alike.items(), len(blocks))
-        ),
-    ]
-
-
-def blocks_of(plan: Plan, manifest: Manifest, stored: Evidence | None, quotas: Mapping[str, int]) -> list[Block]:
-    """The stored blocks, and more for any seeds and arms that the study adds. Any other study is refused."""
-    arms = tuple(arm.name for arm in plan.study.arms)
-    first_looks = {arm: quotas.get(arm, len(plan.seeds)) for arm in arms} if plan.study.stop_early else {}
-    if stored is None:
-        return blocks_up_to(plan, [], first_looks) or [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
-    old_arms, stages = set(stored.arms), stored.manifest.fingerprints()["stack"]
-    before, now = (_identity(version, old_arms, stages) for version in (stored.manifest, manifest))
-    seeds = _added_seeds(stored.seeds, plan.seeds)
-    if stored.stops_early and not all(span[0] > stored.seeds[-1] for span in seeds or ()):
-        seeds = None  # they are read in order, so more can only follow
-    differing = [name for name in before | now if before.get(name) != now.get(name)] + (
-        ["seeds"] if seeds is None else []
-    )
-    differing += _other_folders(plan, stored)
-    if seeds is None or differing:
-        causes = [name for name in differing if name in manifest.study.model_fields_set] or differing
-        raise InputError(
-            f"{format_path(stored.folder)} holds evidence of another study: it differs in {format_list(causes, 6)}. "
-            f"{REMEDY}"
-        )
-    if first_looks:
-        return blocks_up_to(plan, stored.blocks, first_looks)
-    added = [(tuple(stored.arms), span) for span in seeds]
-    if new_arms := tuple(name for name in arms if name not in old_arms):
-        added.append((new_arms, plan.seeds))
-    return [
-        *stored.blocks,
-        *(Block(number, *contents, plan.keeps_all_steps) for number, contents in enumerate(added, len(stored.blocks))),
-    ]

@@ -13,111 +13,172 @@ from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import format_path
 from situated.core.records import Json, Record, as_json
 from situated.evidence.beside import Question, seal_of
-from situated.evidence.folders import holds_evidence
 from situated.evidence.format import ANSWER
 from situated.evidence.outputs import write_toml
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer, move_evidence_into
-from situated.runs.running import RunOptions, run_held
+from situated.runs.running import RunOptions, open_kept_evidence, run_held
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
 
+_ROOMY_GAP = 4 * MOST_EPISODES
+"""A gap between used seeds that is wider than this has room for the fresh seeds of any experiment."""
+
 
 def fresh_seeds(used: Sequence[int], count: int) -> range:
-    """Seeds that follow the `used` ones, unless those leave no room above them."""
+    """Give `count` seeds that follow the sorted `used` ones, or that lie in a gap if those leave no room above them."""
     first = used[-1] + 1
     if first > LARGEST_SEED // 2:
-        first = next(low + 1 for low, high in pairwise([-1, *used]) if high - low > 4 * MOST_EPISODES)
+        first = next(low + 1 for low, high in pairwise([-1, *used]) if high - low > _ROOMY_GAP)
     return range(first, first + count)
 
 
 class Rounds:
+    """The folder of an experiment such as `scan`, or one of its side folders. The caller holds the folder.
+
+    Each call of `run` is a round, which adds arms or seeds. `keep` then stores the answer.
+
+    Args:
+        folder: The folder.
+        options: How the rounds are run. Only the first may overwrite.
+        question: What the folder is to hold the answer to. A side folder has none.
+        kept_in: The folder to which the evidence will be moved, if it is only built here.
+
+    Attributes:
+        writer: The writer of the latest round.
+    """
+
     def __init__(
         self, folder: Path, options: RunOptions, question: Question | None = None, *, kept_in: Path | None = None
     ) -> None:
-        """The caller holds the folder, which is to have the answer to the `question`. A side folder has none."""
+        self.folder = folder
+        self.options = options
+        self._question = question
         self._kept_in = kept_in
-        self.folder, self.options, self._question, self._has_run = folder, options, question, False
+        self._has_run = False
         self._sides: dict[str, Rounds] = {}
         self.written: set[Path] = set()
         """Each folder and file that the experiment has written. Its answer seals those inside its own folder."""
 
-    def beside(self, name: str, *, resumes: bool = False) -> "Rounds":
-        """A second folder inside this one, for other seeds. Unless it `resumes` with this one, it is never reused."""
-        other = self._sides[name] = self._other(self.folder / name)
-        if resumes and (stored := self.stored()) and any(line.get("command") for line in stored.history):
-            other.options = self.options
-        return other
-
-    def side_evidence(self) -> dict[str, Evidence]:
-        return {name: side.evidence for name, side in self._sides.items() if side._has_run}
-
-    def _other(self, folder: Path, kept_in: Path | None = None) -> "Rounds":
-        other = Rounds(folder, replace(self.options, overwrite=True), kept_in=kept_in)
-        other.written = self.written
-        return other
-
-    def ahead(self, name: str, scratch: Path) -> "Rounds":
-        """A side folder whose episodes come before this folder's own, and wait in `scratch` to be taken in."""
-        return self._other(scratch, self.folder / name)
-
-    def take_in(self, side: "Rounds") -> None:
-        assert side._kept_in
-        move_evidence_into(side._kept_in, side.folder)
-        self.written.add(side._kept_in)
-
-    def write(self, name: str, text: str) -> str:
-        """Keep a TOML file with the answer, and say where it is."""
-        file = self.folder / name
-        write_toml(file, text, self._inputs, of=self.folder)
-        self.written.add(file)
-        return format_path(file)
-
-    def stored(self) -> Evidence | None:
-        """What the folder holds already, if that is to be kept."""
-        return Evidence(self.folder) if holds_evidence(self.folder) and not self.options.overwrite else None
-
-    def swept(self, path: str) -> list[Any]:
-        return list(stored.study.sweep.get(path, [])) if (stored := self.stored()) else []
+    # Running.
 
     def run(self, study: Declaration, *, closes: bool = True, quotas: Quotas | None = None) -> Evidence:
+        """Run whatever the study adds to the folder.
+
+        Args:
+            study: The whole study so far.
+            closes: Whether to make the run's last checks, which only the last round needs.
+            quotas: How many seeds each arm is to have, if the study stops early.
+        """
         self.writer = Writer(self.folder, study.privacy, kept_in=self._kept_in)
         self._inputs = study.provenance.inputs
-        self._ran = run_held(
+        self._latest = run_held(
             study,
             self.writer,
             self.options,
-            goes_on=self._has_run,
+            is_later_round=self._has_run,
             closes=closes,
             question=self._question,
             quotas=quotas,
         )
-        self.options, self._has_run = replace(self.options, overwrite=False), True
+        self.options = replace(self.options, overwrite=False)
+        self._has_run = True
         self.written.add(self.folder)
         return self.evidence
 
     @property
     def evidence(self) -> Evidence:
-        return self._ran.evidence
+        """The evidence as the latest round left it."""
+        return self._latest.evidence
 
     @property
     def summary(self) -> Summary:
-        return self._ran.summary
+        """The summary of that evidence."""
+        return self._latest.summary
 
     def warnings(self, *, effects: bool = True) -> list[str]:
-        """Some of an experiment's arms may well change nothing, so that is a warning only if all do."""
-        idle = find_arms_without_effect(self.evidence, self.summary)
-        differing = sum(not arm["repeats_reference"] for arm in self.evidence.manifest.arms)
-        idle = idle if effects and idle.height >= differing else idle.clear()
-        return collect_warnings(self.evidence, self.summary, idle)
+        """Collect the run's warnings.
+
+        Some of an experiment's arms may well change nothing, so that is a warning only if all do. Without `effects`
+        it never is.
+        """
+        without_effect = find_arms_without_effect(self.evidence, self.summary)
+        should_differ = sum(not arm["repeats_reference"] for arm in self.evidence.manifest.arms)
+        if not effects or without_effect.height < should_differ:
+            without_effect = without_effect.clear()
+        return collect_warnings(self.evidence, self.summary, without_effect)
+
+    # What the folder holds already.
+
+    def stored(self) -> Evidence | None:
+        """Open the evidence that the folder holds, if it has any that is to be kept."""
+        return open_kept_evidence(self.folder, self.options)
+
+    def swept(self, path: str) -> list[Any]:
+        """List the values that the stored study sweeps at a dotted path."""
+        stored = self.stored()
+        if stored is None:
+            return []
+        return list(stored.study.sweep.get(path, []))
+
+    # Side folders.
+
+    def beside(self, name: str, *, resumes: bool = False) -> "Rounds":
+        """Make a side folder inside this one, for other seeds. Unless it `resumes` with this one, it is overwritten."""
+        side = self._make_side(self.folder / name)
+        self._sides[name] = side
+        if resumes and self._holds_a_question():
+            side.options = self.options
+        return side
+
+    def ahead(self, name: str, scratch: Path) -> "Rounds":
+        """Make a side folder whose episodes come before this folder's own, and wait in `scratch` for `take_in`."""
+        return self._make_side(scratch, kept_in=self.folder / name)
+
+    def take_in(self, side: "Rounds") -> None:
+        """Move the evidence of a side folder that `ahead` made to its place inside this one."""
+        assert side._kept_in
+        move_evidence_into(side._kept_in, side.folder)
+        self.written.add(side._kept_in)
+
+    def side_evidence(self) -> dict[str, Evidence]:
+        """Give the evidence of each side folder that `beside` made and that has been run, by name."""
+        return {name: side.evidence for name, side in self._sides.items() if side._has_run}
+
+    def _make_side(self, folder: Path, kept_in: Path | None = None) -> "Rounds":
+        side = Rounds(folder, replace(self.options, overwrite=True), kept_in=kept_in)
+        side.written = self.written
+        return side
+
+    def _holds_a_question(self) -> bool:
+        """Say whether an experiment has begun on the evidence that is kept."""
+        stored = self.stored()
+        return stored is not None and any(line.get("command") for line in stored.history)
+
+    # The answer.
+
+    def write(self, name: str, text: str) -> str:
+        """Keep a TOML file with the answer, and give its path as a message would spell it."""
+        file = self.folder / name
+        write_toml(file, text, self._inputs, of=self.folder)
+        self.written.add(file)
+        return format_path(file)
 
     def keep(self, findings: Record | Mapping[str, Any], *others: "Rounds") -> Json:
-        """Store the answer with the evidence that it came from."""
+        """Store the answer with the evidence that it came from, and seal the side folders and files that it rests on.
+
+        Args:
+            findings: The answer.
+            others: The side folders whose undecided episodes count with this folder's.
+
+        Returns:
+            The JSON as it is stored, which has `undecided_episodes` and no private value, and then its `folder`.
+        """
+        assert self._question
         undecided = sum(rounds.summary.undecided_episodes for rounds in (self, *others))
         keys = as_json(findings) | {"undecided_episodes": undecided}
         answer: Json = self.writer.privacy.hide_in_answer(keys)
-        assert self._question
         inside = sorted(path for path in self.written if self.folder in path.parents)
-        beside = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
-        self.writer.commit(ANSWER, command=self._question.command, answer=answer, beside=beside)
+        seals = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}
+        self.writer.commit(ANSWER, command=self._question.command, answer=answer, beside=seals)
         return answer | {"folder": format_path(self.folder)}

@@ -1,24 +1,20 @@
 """Running a study into an evidence folder."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import polars as pl
-
 from situated.analysis.summary import Summary, summarise
 from situated.core import invocation
-from situated.core.errors import InputError
 from situated.core.paths import format_path
 from situated.core.writing import writing_evidence
-from situated.engine.plan.chunks import cut_into_chunks
 from situated.engine.plan.manifest import manifest_of
 from situated.engine.plan.plan import Plan, planning
-from situated.engine.plan.repeatability import find_strays, is_unrepeatable, probe_repeatability, select_rerunnable
+from situated.engine.plan.repeatability import probe_repeatability
 from situated.engine.plan.warnings import warn_of_hopeless_requirements
 from situated.evidence.beside import Question
 from situated.evidence.clearing import answer_files, remove_paths
@@ -29,17 +25,18 @@ from situated.evidence.outputs import is_input
 from situated.evidence.public import public_manifest
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer
-from situated.executors.base import Executor, InProcess, Job, WorkerLost
-from situated.runs.closing import spread_over
+from situated.executors.base import Executor, InProcess, Job, Progress, WorkerLost
 from situated.runs.finishing import close_run
-from situated.runs.retrying import errors_in, with_retried
-from situated.runs.reuse import REMEDY, blocks_of, blocks_up_to, check_kind
+from situated.runs.resuming import check_stored_episodes, count_block_episodes, list_missing_jobs
+from situated.runs.retrying import list_retry_jobs, merge_retried
+from situated.runs.reuse import blocks_up_to, check_kind, lay_out_blocks
 from situated.runs.stopping import Quotas, until_decided
 from situated.scoring.outcomes import score
 from situated.study.declaration import Declaration
 
-_RECHECKED_EPISODES = 24
-_TRIALS = 3
+_MOST_TRIALS = 3
+"""How often the user's code is tried before a run, if the trial takes its process down."""
+_SEEDS_PER_TRIAL = 2
 
 log = logging.getLogger("situated")
 
@@ -49,23 +46,34 @@ class RunOptions:
     """How a study is run. None of it changes the records."""
 
     overwrite: bool
+    """Whether to replace what the folder holds, instead of adding to it."""
     watcher: Callable[..., None] | None = None
     """Told how many episodes are done, of how many, and perhaps in which words to say so."""
     executor: Callable[[Plan], Executor] = InProcess
+    """Makes what runs the plan's episodes."""
 
 
 @dataclass
 class Ran:
+    """The evidence that a run left, with its summary."""
+
     evidence: Evidence
 
     @cached_property
     def summary(self) -> Summary:
-        """Most rounds of a search never ask for it."""
+        """The summary, which is made on first use, since most rounds of a search never ask for it."""
         return summarise(self.evidence)
 
 
+def open_kept_evidence(folder: Path, options: RunOptions) -> Evidence | None:
+    """Open the evidence that a folder holds, unless it has none or is to be overwritten."""
+    if holds_evidence(folder) and not options.overwrite:
+        return Evidence(folder)
+    return None
+
+
 def run_study(study: Declaration, folder: Path, options: RunOptions, *, retry_errors: bool = False) -> Ran:
-    """Hold the folder, and run the study into it."""
+    """Hold the folder, and run the study into it. With `retry_errors`, stored episodes with errors are run again."""
     with hold_folder(folder):
         return run_held(study, Writer(folder, study.privacy), options, retry_errors=retry_errors)
 
@@ -76,173 +84,188 @@ def run_held(
     options: RunOptions,
     *,
     retry_errors: bool = False,
-    goes_on: bool = False,
+    is_later_round: bool = False,
     closes: bool = True,
     question: Question | None = None,
     quotas: Quotas | None = None,
 ) -> Ran:
-    """Run a study into a folder that the caller holds.
+    """Run a study into a folder that the caller holds. Episodes of it that the folder has already are kept.
 
-    An experiment that adds arms in rounds `goes_on` without checking its own evidence, and `closes` only once. Its
-    `question` is noted before its episodes, so that an answer that goes missing is noticed. A study that stops
-    early runs each arm until its requirements are decided, unless it is given other `quotas`.
+    Args:
+        study: The study.
+        writer: The folder's writer.
+        options: How to run it.
+        retry_errors: Whether stored episodes that ended in error are run again.
+        is_later_round: Whether the same experiment has just written the stored evidence, which then needs no check.
+        closes: Whether to make the last checks. An experiment that adds arms in rounds does so only once.
+        question: The experiment's question. It is noted before the episodes, so that a missing answer is noticed.
+        quotas: The seeds for each arm of a study that stops early. By default each runs until it is decided.
     """
-    quotas = quotas or (until_decided(study.requirements) if study.stop_early else Quotas({}))
-    folder = writer.folder
-    with ExitStack() as cleanup:
-        stored = Evidence(folder) if holds_evidence(folder) and not options.overwrite else None
-        if stored:
-            check_kind(stored, question)
-        plan = cleanup.enter_context(planning(study))
+    if quotas is None:
+        quotas = until_decided(study.requirements) if study.stop_early else Quotas({})
+    stored = open_kept_evidence(writer.folder, options)
+    if stored:
+        check_kind(stored, question)
+
+    with planning(study) as plan:
         plan.check_rule()
-        executor = cleanup.enter_context(closing(options.executor(plan)))
-        _try_out(executor, stored, is_known=goes_on and not closes)
-        if not goes_on:
-            for warning in warn_of_hopeless_requirements(plan):
-                log.warning("%s", warning, extra={"at_once": True})
-        is_restart = False
-        while True:
-            known = deepcopy(plan.repeatability)
-            blocks = _lay_out(executor, writer, stored, quotas, checks=not goes_on, is_restart=is_restart)
-            if question and not (stored and stored.unanswered_command):
-                _note_question(writer, question, study)
-            jobs = [*_missing(plan, blocks, stored), *(errors_in(plan, stored) if stored and retry_errors else ())]
-            _run_jobs(executor, writer, jobs, stored, options, blocks)
-            if study.stop_early:
-                _run_until_content(executor, writer, quotas, options)
-            evidence = Evidence(folder)
-            if stored and stored.stored_answer and not (question or evidence.stored_answer):
-                log.warning(
-                    f"{format_path(folder)} held an answer of `situated {stored.stored_answer[0]}`, which does not "
-                    "cover the episodes that were added. It stays in the ledger. Repeat that command for one that does."
-                )
-            writer.remove_uncounted(evidence.checksums)  # now too, so that a run that is closed has no stray episodes
-            ran = Ran(evidence)
-            if (
-                evidence.is_closed
-                or not closes
-                or close_run(executor, writer, evidence, ran.summary, known, quotas.featured)
-            ):
-                ran.evidence = Evidence(folder, evidence, in_rounds=not closes)
-                writer.remove_uncounted(ran.evidence.checksums)
-                # A summary rests on what is known of the code, to which the last checks may have added.
-                return ran if ran.evidence.repeatability == evidence.repeatability else Ran(ran.evidence)
-            log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
-            stored = None
-            is_restart = True
+        with closing(options.executor(plan)) as executor:
+            _probe_user_code(executor, stored, only_stages=is_later_round and not closes)
+            if not is_later_round:
+                for warning in warn_of_hopeless_requirements(plan):
+                    log.warning("%s", warning, extra={"at_once": True})
+            run = _Run(
+                executor=executor,
+                writer=writer,
+                options=options,
+                question=question,
+                quotas=quotas,
+                retry_errors=retry_errors,
+                is_later_round=is_later_round,
+                closes=closes,
+            )
+            ran = run.attempt(stored, is_restart=False)
+            while ran is None:
+                log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
+                ran = run.attempt(None, is_restart=True)
+            return ran
 
 
-def _note_question(writer: Writer, question: Question, study: Declaration) -> None:
-    """It outdates any earlier answer, whose files go unless the study needs them."""
-    writer.commit(QUESTION, command=question.command, typed=invocation.format_resume_command(writer.privacy))
-    outdated = answer_files(writer.folder, [question.command])
-    with writing_evidence(writer.folder):
-        remove_paths(file for file in outdated if not is_input(file, study.provenance.inputs))
+def _probe_user_code(executor: Executor, stored: Evidence | None, *, only_stages: bool) -> None:
+    """Learn how far the user's code repeats, and settle the plan's seeds.
 
-
-def _try_out(executor: Executor, stored: Evidence | None, *, is_known: bool) -> None:
-    """A trial that takes its process down is repeated on other seeds. Code that `is_known` has had its trial."""
+    A trial that takes its process down is repeated on other seeds. With `only_stages`, the controller and the world
+    have had their trial, so there is another only if an arm runs code of its own.
+    """
     plan = executor.plan
-    plan.remember(stored.repeatability if stored else {})
-    if any(group.arms[0].runs_user_code if is_known else group.runs_user_code for group in plan.groups):
-        for first in range(0, min(2 * _TRIALS, len(plan.seeds)), 2):
+    if stored:
+        plan.remember(stored.repeatability)
+    if only_stages:
+        needs_trial = any(group.arms[0].runs_user_code for group in plan.groups)
+    else:
+        needs_trial = any(group.runs_user_code for group in plan.groups)
+    if needs_trial:
+        for first_seed in range(0, min(_SEEDS_PER_TRIAL * _MOST_TRIALS, len(plan.seeds)), _SEEDS_PER_TRIAL):
             with suppress(WorkerLost):
-                executor.call(probe_repeatability, first)
+                executor.call(probe_repeatability, first_seed)
                 break
     plan.choose_seeds()
 
 
-def _with_blocks(manifest: Manifest, blocks: list[Block]) -> Manifest:
-    laid_out = {"all_steps": all(block.all_steps for block in blocks), "blocks": [block.declared() for block in blocks]}
-    return manifest.model_copy(update=laid_out)
+@dataclass(frozen=True, kw_only=True)
+class _Run:
+    """The steps of a run whose study is planned. The fields are as in `run_held`."""
 
+    executor: Executor
+    writer: Writer
+    options: RunOptions
+    question: Question | None
+    quotas: Quotas
+    retry_errors: bool
+    is_later_round: bool
+    closes: bool
 
-def _run_until_content(executor: Executor, writer: Writer, quotas: Quotas, options: RunOptions) -> None:
-    plan = executor.plan
-    while quotas.more:
-        evidence = Evidence(writer.folder, in_rounds=True)
-        blocks = blocks_up_to(plan, evidence.blocks, quotas.more(evidence, summarise(evidence)))
-        if len(blocks) == len(evidence.blocks):
-            return
-        writer.extend(_with_blocks(manifest_of(plan), blocks))
-        _run_jobs(executor, writer, list(_missing(plan, blocks, evidence)), None, options, blocks)
+    @property
+    def plan(self) -> Plan:
+        return self.executor.plan
 
+    def attempt(self, stored: Evidence | None, *, is_restart: bool) -> Ran | None:
+        """Run what the `stored` evidence lacks, and close the run. Give None if it must be run again from the start."""
+        known_at_start = deepcopy(self.plan.repeatability)
+        self._run_episodes(stored, is_restart=is_restart)
+        evidence = Evidence(self.writer.folder)
+        if stored and not self.question:
+            _warn_of_outdated_answer(stored, evidence)
+        self.writer.remove_uncounted(evidence.checksums)  # Now too, so that a run that is closed has no stray files.
 
-def _lay_out(
-    executor: Executor, writer: Writer, stored: Evidence | None, quotas: Quotas, *, checks: bool, is_restart: bool
-) -> list[Block]:
-    """Begin the evidence, or extend it by what the study adds."""
-    plan = executor.plan
-    manifest = manifest_of(plan)
-    blocks = blocks_of(plan, public_manifest(manifest, writer.privacy), stored, quotas.first)
-    manifest = _with_blocks(manifest, blocks)
-    if stored is None:
-        writer.begin(manifest, [*plan.study.provenance.inputs, *plan.code.named_files.values()], keeps_sides=is_restart)
+        ran = Ran(evidence)
+        if self.closes and not evidence.is_closed:
+            featured = self.quotas.featured
+            if not close_run(self.executor, self.writer, evidence, ran.summary, known_at_start, featured):
+                return None
+        ran.evidence = Evidence(self.writer.folder, evidence, in_rounds=not self.closes)
+        self.writer.remove_uncounted(ran.evidence.checksums)
+        if ran.evidence.repeatability != evidence.repeatability:
+            return Ran(ran.evidence)  # A summary rests on what is known of the code, to which the last checks added.
+        return ran
+
+    def _run_episodes(self, stored: Evidence | None, *, is_restart: bool) -> None:
+        """Write the manifest, and run and commit every episode that is due."""
+        blocks = self._write_manifest(stored, is_restart=is_restart)
+        is_question_open = stored is not None and bool(stored.unanswered_command)
+        if self.question and not is_question_open:
+            self._note_question(self.question)
+        jobs = list(list_missing_jobs(self.plan, blocks, stored))
+        if stored and self.retry_errors:
+            jobs += list_retry_jobs(self.plan, stored)
+        self._run_jobs(jobs, blocks, stored)
+        if self.plan.study.stop_early:
+            self._run_further_looks()
+
+    def _write_manifest(self, stored: Evidence | None, *, is_restart: bool) -> list[Block]:
+        """Begin the evidence, or extend it by what the study adds, and give all of its blocks."""
+        plan = self.plan
+        manifest = manifest_of(plan)
+        blocks = lay_out_blocks(plan, public_manifest(manifest, self.writer.privacy), stored, self.quotas.first)
+        manifest = _with_blocks(manifest, blocks)
+        if stored is None:
+            inputs = [*plan.study.provenance.inputs, *plan.code.named_files.values()]
+            self.writer.begin(manifest, inputs, keeps_sides=is_restart)
+            return blocks
+        if not self.is_later_round:
+            check_stored_episodes(self.executor, stored)
+        if len(blocks) > len(stored.blocks) or stored.stopped_extending:
+            self.writer.extend(manifest)
         return blocks
-    if checks:
-        _check_stored(executor, stored)
-    if len(blocks) > len(stored.blocks) or stored.stopped_extending:
-        writer.extend(manifest)
-    return blocks
 
+    def _note_question(self, question: Question) -> None:
+        """Commit the question. It outdates any earlier answer, whose files go unless the study needs them."""
+        writer = self.writer
+        writer.commit(QUESTION, command=question.command, typed=invocation.format_resume_command(writer.privacy))
+        outdated = answer_files(writer.folder, [question.command])
+        with writing_evidence(writer.folder):
+            remove_paths(file for file in outdated if not is_input(file, self.plan.study.provenance.inputs))
 
-def _check_stored(executor: Executor, stored: Evidence) -> None:
-    """Weights can change behind a fingerprint. An error may have been a passing one, so it is not held to."""
-    sound = (
-        select_rerunnable(executor.plan, block.filter(pl.col("reason").is_null())) for block in stored.stream_episodes()
-    )
-    sample = spread_over(pl.concat(spread_over(block, _RECHECKED_EPISODES) for block in sound), _RECHECKED_EPISODES)
-    place = format_path(stored.folder)
-    try:
-        strays = executor.call(find_strays, stored.blocks, sample) if sample.height else []
-        if strays and not stored.is_closed:  # the last checks have yet to say how far the code repeats
-            stray = sample.filter(**strays[0]._asdict())
-            if executor.call(is_unrepeatable, stored.blocks, stray):
+    def _run_further_looks(self) -> None:
+        """Add seeds to the arms of a study that stops early, for as long as the quotas ask for more."""
+        if self.quotas.more is None:
+            return
+        while True:
+            evidence = Evidence(self.writer.folder, in_rounds=True)
+            blocks = blocks_up_to(self.plan, evidence.blocks, self.quotas.more(evidence, summarise(evidence)))
+            if len(blocks) == len(evidence.blocks):
                 return
-        is_same = not strays
-    except WorkerLost:
-        is_same = False
-    if not is_same:
-        raise InputError(
-            f"{place} holds this study, but its episodes no longer come out as recorded. Weights, a library "
-            f"or something unseeded has changed them. {REMEDY}"
+            self.writer.extend(_with_blocks(manifest_of(self.plan), blocks))
+            self._run_jobs(list(list_missing_jobs(self.plan, blocks, evidence)), blocks, stored=None)
+
+    def _run_jobs(self, jobs: list[Job], blocks: Sequence[Block], stored: Evidence | None) -> None:
+        """Run the jobs, and score and commit each one's chunk. A job with places retries part of a `stored` chunk."""
+        for job, records in self.executor.run(jobs, self._make_progress(jobs, blocks)):
+            if stored and job.places is not None:
+                records = merge_retried(stored, job, records)
+            episodes = score(records.episodes, self.plan.study.rule)
+            self.writer.commit(job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)
+
+    def _make_progress(self, jobs: Sequence[Job], blocks: Sequence[Block]) -> Progress | None:
+        """Make the function that tells any watcher of the jobs' progress, counted among all the blocks' episodes."""
+        watcher = self.options.watcher
+        if watcher is None:
+            return None
+        planned = sum(count_block_episodes(self.plan, block) for block in blocks)
+        done_before = planned - sum(job.size for job in jobs)
+        return lambda done: watcher(done_before + done, planned)
+
+
+def _with_blocks(manifest: Manifest, blocks: Sequence[Block]) -> Manifest:
+    layout = {"all_steps": all(block.all_steps for block in blocks), "blocks": [block.declared() for block in blocks]}
+    return manifest.model_copy(update=layout)
+
+
+def _warn_of_outdated_answer(before: Evidence, after: Evidence) -> None:
+    """Warn if a plain run has added episodes to evidence that held an experiment's answer."""
+    if before.stored_answer and not after.stored_answer:
+        command, _ = before.stored_answer
+        log.warning(
+            f"{format_path(after.folder)} held an answer of `situated {command}`, which does not cover the episodes "
+            "that were added. It stays in the ledger. Repeat that command for one that does."
         )
-    if stored.recorded_episodes:
-        why = f", since the {sample.height} that were run again came out the same"
-        if not sample.height:
-            why = ", though none could be run again to show that the controller is still the same"
-        log.info(
-            f"{place} already holds {stored.recorded_episodes:,} episodes of this study. They are kept{why}. "
-            "--overwrite runs them all again."
-        )
-
-
-def _missing(plan: Plan, blocks: list[Block], stored: Evidence | None) -> Iterator[Job]:
-    for block in blocks:
-        parts = stored.parts.items() if stored else ()
-        done = {name: part for name, part in parts if name.startswith(f"{block.number}-")}
-        size = len(plan.study.controllers) * len(block.arms) * plan.spec.tasks * len(block.seeds)
-        if sum(part["episodes"] for part in done.values()) < size:
-            chunks = list(cut_into_chunks(plan, block))
-            planned = {chunk.name: chunk.holds for chunk in chunks}
-            if any(part["holds"] != planned.get(name) for name, part in done.items()):
-                raise InputError(f"another release began this run, and cut it into other chunks. {REMEDY}")
-            yield from (Job(chunk) for chunk in chunks if chunk.name not in done)
-
-
-def _run_jobs(
-    executor: Executor,
-    writer: Writer,
-    jobs: list[Job],
-    stored: Evidence | None,
-    options: RunOptions,
-    blocks: list[Block],
-) -> None:
-    plan, watcher = executor.plan, options.watcher
-    planned = len(plan.study.controllers) * plan.spec.tasks * sum(len(own.arms) * len(own.seeds) for own in blocks)
-    before = planned - sum(job.size for job in jobs)
-    for job, records in executor.run(jobs, (lambda done: watcher(before + done, planned)) if watcher else None):
-        if stored and job.places is not None:
-            records = with_retried(stored, job, records)
-        episodes = score(records.episodes, plan.study.rule)
-        writer.commit(job.chunk.name, episodes=episodes, steps=records.steps, holds=job.chunk.holds)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from situated.analysis.requirements import Requirement
 from situated.analysis.scores import Scorer
@@ -12,36 +13,58 @@ from situated.analysis.verdicts import find_rows, judge
 from situated.evidence.reader import Evidence
 
 FIRST_LOOK = 8
+"""How many seeds an arm runs before it is first judged."""
+_LEAST_GROWTH = 1.25
+_MOST_GROWTH = 4
+"""With the one above, the factors between which an arm's seeds grow from one look to the next."""
 
 
 @dataclass(frozen=True)
 class Quotas:
+    """How many seeds the arms of a study that stops early are to have."""
+
     first: Mapping[str, int]
     """The seeds that each arm starts with. One that is left out gets all."""
     more: Callable[[Evidence, Summary], Mapping[str, int]] | None = None
-    """Those that some arms should have after the next round."""
+    """Gives the seeds that some arms should have after the next round."""
     featured: Sequence[str] = ()
     """The only arms whose sampled episodes are worth keeping, if there are such."""
 
 
-def next_look(seen: int, needed: float, cap: int) -> int:
-    """How many seeds to have run by the next look. `needed` is the fewest with which the test could pass."""
-    return min(cap, max(FIRST_LOOK, int(min(needed, 4 * seen)), math.ceil(1.25 * seen)))
+def next_look(count: int, needed: float, cap: int) -> int:
+    """Work out how many seeds to have run by the next look.
+
+    Args:
+        count: How many have been run.
+        needed: The fewest with which the test could pass, which may be infinite.
+        cap: How many there are.
+    """
+    towards_a_pass = int(min(needed, _MOST_GROWTH * count))
+    least = math.ceil(_LEAST_GROWTH * count)
+    return min(cap, max(FIRST_LOOK, towards_a_pass, least))
 
 
 def until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = True) -> Quotas:
-    def more(evidence: Evidence, summary: Summary) -> dict[str, int]:
-        wanted: dict[str, int] = {}
-        for requirement in requirements:
-            for row in find_rows(requirement, evidence, summary):
-                found, needed = judge(requirement, evidence, row, errors_fail=errors_fail), math.inf
-                if found.verdict != "inconclusive" or row.basis == "exact":
-                    continue
-                if found.bounds:
-                    scores = Scorer(requirement, evidence, row).score()
-                    needed = BettingTest(1 - requirement.confidence).fewest_to_pass_after(scores)
-                look = next_look(evidence.count_seeds(requirement.arm), needed, len(evidence.seeds))
-                wanted[requirement.arm] = min(look, wanted.get(requirement.arm, look))
-        return wanted
+    """Make the quotas that run each arm until its requirements are decided. `errors_fail` is as in `judge`."""
+    first = {requirement.arm: FIRST_LOOK for requirement in requirements}
+    return Quotas(first, partial(_plan_next_looks, requirements, errors_fail=errors_fail))
 
-    return Quotas({requirement.arm: FIRST_LOOK for requirement in requirements}, more)
+
+def _plan_next_looks(
+    requirements: Sequence[Requirement], evidence: Evidence, summary: Summary, *, errors_fail: bool
+) -> dict[str, int]:
+    """Give each arm that has an open requirement the seeds for the earliest look that one of them asks for."""
+    looks: dict[str, int] = {}
+    for requirement in requirements:
+        arm = requirement.arm
+        for row in find_rows(requirement, evidence, summary):
+            judgement = judge(requirement, evidence, row, errors_fail=errors_fail)
+            if judgement.verdict != "inconclusive" or row.basis == "exact":
+                continue
+            needed = math.inf
+            if judgement.bounds:
+                scores = Scorer(requirement, evidence, row).score()
+                needed = BettingTest(1 - requirement.confidence).fewest_to_pass_after(scores)
+            look = next_look(evidence.count_seeds(arm), needed, len(evidence.seeds))
+            looks[arm] = min(look, looks.get(arm, look))
+    return looks

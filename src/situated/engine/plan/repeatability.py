@@ -13,28 +13,12 @@ from situated.engine.plan.chunks import find_original_batch
 from situated.engine.plan.mixing import mixes_episodes
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.probing import lanes_that_fit
+from situated.engine.plan.rerun import compute_signatures, list_keys
 from situated.engine.runner import run_episodes
-from situated.evidence.format import KEY_COLUMNS, LOST_WORKER_REASON, Block, EpisodeKey
+from situated.evidence.format import LOST_WORKER_REASON, Block
 from situated.evidence.repeatability import Repeatability
 
 _TRIAL_STEPS = 50
-_SIGNATURE_COLUMNS = [
-    "end",
-    "steps",
-    "return",
-    "alarms",
-    "interventions",
-    "peak_score",
-    "physical_digest",
-    "token_digest",
-    "info_end",
-    "info_any",
-]
-
-
-def compute_signatures(episodes: pl.DataFrame) -> list[str]:
-    """Give for each row a value that is equal where two runs recorded the same episode."""
-    return [repr(row) for row in episodes[_SIGNATURE_COLUMNS].rows()]  # As text, a NaN equals itself.
 
 
 def _run_for_signatures(
@@ -188,37 +172,12 @@ def select_rerunnable(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(~was_lost)
 
 
-def find_strays(plan: Plan, blocks: Sequence[Block], recorded: pl.DataFrame) -> list[EpisodeKey]:
-    """Find the `recorded` episodes that come out differently when they are run again. No steps are kept in memory."""
-    recorded_keys = [EpisodeKey(*row) for row in recorded.select(*KEY_COLUMNS).rows()]
-    expected = dict(zip(recorded_keys, compute_signatures(recorded), strict=True))
-    strays = []
-    for keys, batch in plan.gather_batches(list(expected)):
-        policy = batch.group.policy
-        repeatability = plan.repeatability[batch.group.controller]
-        may_depend_on_batch = policy.batched and policy.runs_user_code and repeatability.repeatable
-        most_lanes = plan.most_lanes(batch.group, keeps_steps=False)
-        new_signatures = _run_for_signatures(batch, repeatability, most_lanes=most_lanes)
-        for key, signature in zip(keys, new_signatures, strict=True):
-            if signature == expected[key]:
-                continue
-            if may_depend_on_batch:
-                # Batched code may round differently in other company, so the episode is tried in its own.
-                original, lane = find_original_batch(plan, blocks, key)
-                if _run_for_signatures(original, repeatability)[lane] == expected[key]:
-                    repeatability.batch_dependent = True
-                    continue
-                may_depend_on_batch = False
-            strays.append(key)
-    return strays
-
-
 def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
     """Say whether one episode differs from its record through chance or its company, and not because the code changed.
 
     If so, the controller's repeatability takes that on.
     """
-    key = EpisodeKey(*stray.select(*KEY_COLUMNS).row(0))
+    (key,) = list_keys(stray)
     (recorded,) = compute_signatures(stray)
     batch, lane = find_original_batch(plan, blocks, key)
     repeatability = plan.repeatability[key.controller]
