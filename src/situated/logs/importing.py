@@ -29,6 +29,7 @@ from situated.scoring.metrics.sources import Sources
 from situated.scoring.outcomes import score
 from situated.scoring.rescoring import UserFunctions
 from situated.scoring.rule import Rule
+from situated.scoring.stored_steps import StepScoring, score_stored_steps
 
 _NO_HORIZON = 10**9
 """More steps than any episode of a log has."""
@@ -66,11 +67,11 @@ def import_log(
 
         clock = Clock(dt, _WHY_NO_PERIOD, rounds=bool(study.layout.time))
         study = _complete_study(study_by(clock), logs)
-        own_rule = load(study.rule)
+        user_functions = load(study.rule)
         manifest = make_manifest(
-            logs=logs, hashes=hashes.result(), spool=spool, order=order, study=study, dt=dt, own_rule=own_rule
+            logs=logs, hashes=hashes.result(), spool=spool, order=order, study=study, dt=dt, own_rule=user_functions
         )
-        scorer = _Scorer(study, own_rule, manifest)
+        scorer = _Scorer(study, user_functions, manifest)
         check_requirements(study.requirements, manifest, study.rule)
 
         doubts = Doubts(study.layout, study.rule, dt, logs.files)
@@ -110,37 +111,26 @@ def _make_sources(study: LogStudy, world: WorldRecord) -> Sources:
 class _Scorer:
     """Scores a log's episodes by the study's rule, each on its own."""
 
-    def __init__(self, study: LogStudy, own_rule: UserFunctions, manifest: Manifest) -> None:
+    def __init__(self, study: LogStudy, user_functions: UserFunctions, manifest: Manifest) -> None:
         self._layout = study.layout
         self._rule = study.rule
-        self._own_rule = own_rule
-        self._sources = _make_sources(study, manifest.world)
-        self._sensor_delays = {arm["name"]: 0 for arm in manifest.arms}
+        states_endings = bool(study.layout.end)
+        self._scoring = StepScoring(
+            rule=study.rule,
+            user_functions=user_functions,
+            sources=_make_sources(study, manifest.world),
+            delays={arm["name"]: 0 for arm in manifest.arms},
+            is_log=True,
+            was_stopped_already=states_endings,
+            # Unless the log says how episodes ended, an info's flags are those of its rows, the first included.
+            has_rule_facts=bool(study.rule.needs().info_key) and not states_endings,
+        )
 
     def score(self, bucket: Converted) -> tuple[pl.DataFrame, pl.DataFrame]:
         """Give a bucket's scored episodes, and their steps as the rule leaves them."""
-        facts, steps = self._add_facts_of_the_rule(bucket.facts, bucket.steps)
+        facts, steps = score_stored_steps(bucket.facts, bucket.steps, self._scoring)
         facts = self._mark_undecided(facts, steps, bucket.is_termination_open)
         return score(fill_columns(facts, FACTS), self._rule), steps
-
-    def _add_facts_of_the_rule(self, facts: pl.DataFrame, steps: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        rule = self._rule
-        needs = rule.needs()
-        sources = self._sources
-        if sources.measure:
-            facts, steps = rescoring.remeasure_errors(facts, steps, sources.measure)
-        was_stopped = pl.lit(facts["end"] == "arrived")
-        if needs.stops_on_arrival and not self._layout.end:  # a log that says how episodes ended was stopped already
-            facts, steps = rescoring.stop_on_arrival(
-                facts, steps, needs.tolerance or 0.0, self._sensor_delays, from_a_log=True
-            )
-        if needs.tolerance is not None:
-            facts = facts.with_columns(steps_within=pl.lit(0, pl.Int64))
-        if self._layout.end or not needs.info_key:  # otherwise the flags are those of its rows, the first included
-            facts = rescoring.with_rule_facts(facts, steps, rule, sources)
-        facts = rescoring.with_metrics(facts, steps, rule, sources)
-        facts = self._own_rule.answer(facts, steps)
-        return rescoring.after_an_early_stop(facts, rule, was_stopped), steps
 
     def _mark_undecided(self, facts: pl.DataFrame, steps: pl.DataFrame, is_termination_open: pl.Series) -> pl.DataFrame:
         """Give a reason to each episode of which the log does not say all that the rule needs."""

@@ -1,0 +1,1 @@
+"""`score`: a log, or stored evidence under another rule."""
