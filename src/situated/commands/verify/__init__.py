@@ -1,0 +1,1 @@
+"""`verify`: whether evidence is whole and consistent, and comes out the same again."""
