@@ -1,0 +1,1 @@
+"""`replay`: one episode with its steps."""

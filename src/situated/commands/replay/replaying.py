@@ -1,11 +1,13 @@
-"""`replay`: one episode with its steps."""
+"""The signature of `replay`. Its methods are in `runs/rerun.py` and `runs/video.py`."""
 
 from pathlib import Path
 
+from situated.analysis.replays import StepSource
 from situated.commands.arguments import declared_study
 from situated.commands.replay.answer import Replay
 from situated.commands.result import Result, as_result
 from situated.core.paths import resolve_user_path
+from situated.reporting.answer import StoredAnswer
 from situated.runs.declaring import declaration_in
 from situated.runs.rerun import Selection, steps_of
 from situated.runs.video import film
@@ -13,7 +15,7 @@ from situated.study.model import Study
 
 
 def replay(
-    evidence: Result | str | Path,
+    evidence: Result | StoredAnswer | str | Path,
     arm: str | None = None,
     seed: int | None = None,
     *,
@@ -22,14 +24,41 @@ def replay(
     study: Study | str | Path | None = None,
     video: str | Path | None = None,
 ) -> Replay:
-    """One episode with its steps. If they are not stored it is run again, which imports the study's code.
+    """Give one episode with its steps.
 
-    Give `study` if it has moved, or if it was built from Python objects. `video` is an .mp4 or .gif to draw it into.
+    For a video, or if its steps are not stored, the episode is run again, which imports the study's code. Give `study`
+    if that has moved, or was built from Python objects.
+
+    Args:
+        evidence: A `Result`, an evidence folder or an answer that has one.
+        arm: The episode's arm. By default it is the reference.
+        seed: The episode's seed. By default it is the first.
+        task: The number or name of the episode's task. By default it is the first.
+        controller: Which controller to use, if the study has several.
+        study: A `Study`, a study's file or a bundled study's name.
+        video: An .mp4 or .gif file to draw the episode into, in real time. It needs the extra `video`.
+
+    Returns:
+        A `Replay`. Steps that were run again are given only if the episode came out as it was recorded.
+
+    Raises:
+        InputError: If there is no such episode, or it cannot be run again as it was recorded.
+
+    Example:
+        >>> import situated
+        >>> result = situated.run("tracker", set={"record": "episodes"})
+        >>> replay = situated.replay(result, "three-steps-late", seed=7)
+        >>> replay.source, replay.steps.height == replay.episode["steps"]
+        ('rerun', True)
     """
     result = as_result(evidence)
-    declaration = result._study if study is None else declaration_in(result._evidence, declared_study(study))
-    selection = Selection(*result._evidence.resolve_episode(controller, arm, task, seed))
-    episode, steps, was_rerun = steps_of(result._evidence, selection, declaration, may_import=True)
+    stored = result._evidence
+    declaration = result._study
+    if study is not None:
+        declaration = declaration_in(stored, declared_study(study))
+    selection = Selection(*stored.resolve_episode(controller, arm, task, seed))
+    episode, steps, was_rerun = steps_of(stored, selection, declaration, may_import=True)
     if video is not None:
-        film(result._evidence, episode, declaration, resolve_user_path(video))
-    return Replay(result._evidence, episode, steps, was_rerun)
+        film(stored, episode, declaration, resolve_user_path(video))
+    source: StepSource = "rerun" if was_rerun else "stored"
+    return Replay(stored, episode, steps, source)
