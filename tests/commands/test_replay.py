@@ -64,7 +64,8 @@ def test_only_a_replay_imports_what_the_evidence_names(evidence):
     repr(result)
     situated.export(result, "rows.csv")
     lens = result.compare("reference", "late")["lenses"]["tokens"]
-    assert (lens["equal"], lens["witness"]["step"]) == (False, None) and "--replay" in lens["reason"]
+    assert (lens["equal"], lens["witness"]["step"]) == (False, None)
+    assert "--replay" in lens["reason"]
     with pytest.raises(situated.InputError, match="would import"):
         result.steps(seed=0)
     assert not Path("imported").exists()

@@ -72,10 +72,12 @@ def test_an_edit_is_caught_even_if_its_checksum_is_recomputed(edit, record, cli)
     change, words = EDITS[edit]
     tracker("out", record=record, **KEYS)
     forge(change, checksums=False)
-    assert cli("show", "out")[:2] == (1, "") and "checksum" in cli("verify", "out").out
+    assert cli("show", "out")[:2] == (1, "")
+    assert "checksum" in cli("verify", "out").out
     forge(lambda rows: rows)
     ran = cli("verify", "out", "--json")
-    assert (ran.code, ran.json["ok"]) == (1, False) and any(words in problem for problem in ran.json["problems"])
+    assert (ran.code, ran.json["ok"]) == (1, False)
+    assert any(words in problem for problem in ran.json["problems"])
 
 
 def test_a_truncated_file_or_a_copied_one_is_caught(cli):
@@ -112,7 +114,8 @@ def test_a_consistent_edit_is_caught_by_the_steps_or_else_only_by_a_rerun(change
     tracker("out", record="episodes", **KEYS | {"twins": False})
     forge(change)
     alone, again = situated.verify("out"), situated.verify("out", rerun=1)
-    assert (alone["ok"], alone["established"]) == (True, ["consistent"]) and "Only --rerun" in repr(alone)
+    assert (alone["ok"], alone["established"]) == (True, ["consistent"])
+    assert "Only --rerun" in repr(alone)
     assert (again["ok"], again["established"], again["rerun"]["different"]) == (False, ["consistent"], 1)
 
 
@@ -125,7 +128,8 @@ def test_an_edited_or_dropped_step_is_caught():
         "steps",
     )
     problems = " ".join(situated.verify("out")["problems"])
-    assert "physical_digest does not agree" in problems and "should be stored and are not" in problems
+    assert "physical_digest does not agree" in problems
+    assert "should be stored and are not" in problems
 
 
 def test_a_steps_error_must_be_that_of_its_state():
@@ -164,7 +168,8 @@ def test_rounding_on_another_platform_is_told_from_a_mismatch(monkeypatch):
     assert situated.verify("out", rerun=0.5)["rerun"]["different"] == 20
     monkeypatch.setattr(origin, "_processor", lambda: "another")
     found = situated.verify("out", rerun=0.5)
-    assert (found["ok"], found["rerun"]["within_rounding"]) == (True, 20) and "another platform" in repr(found)
+    assert (found["ok"], found["rerun"]["within_rounding"]) == (True, 20)
+    assert "another platform" in repr(found)
     forge(CONSISTENT[1])
     assert not situated.verify("out", rerun=1)
 
@@ -181,7 +186,8 @@ def test_only_a_rerun_imports_what_the_evidence_names_and_says_so(write, cli):
     assert [cli(*command, "out").code for command in (["verify"], ["show"], ["export"], ["compare"], ["score"])] == [
         0
     ] * 5
-    assert not Path("imported").exists() and "--study" in cli("verify", "out", "--rerun", "1").err
+    assert not Path("imported").exists()
+    assert "--study" in cli("verify", "out", "--rerun", "1").err
     ran = cli("verify", "out", "--rerun", "1", "--study", "there/s.toml")
     assert (ran.code, "imports and runs" in ran.err, "Reproduced" in ran.out) == (0, True, True)
 
