@@ -1,6 +1,5 @@
 """The default executor: jobs run in this process, until those that are left would gain from workers."""
 
-import logging
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -11,14 +10,13 @@ import numpy as np
 
 from situated.core.arrays import pick_evenly
 from situated.core.errors import InputError
+from situated.core.notices import send_note
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.rerun import compute_signatures, rerun_batch
 from situated.engine.runner import Records
 from situated.executors.base import InProcess, Job, Progress, offset_progress, run_job
 from situated.executors.process import Crew
 from situated.executors.workers import Workers
-
-log = logging.getLogger("situated")
 
 _MOST_PROBES = 8
 _PROBED_EPISODES = 4
@@ -119,7 +117,7 @@ class Automatic(InProcess):
                 if id(job) not in expected:
                     held_back.append((job, records))
                 elif compute_signatures(records.episodes) != expected.pop(id(job)):
-                    log.info("Workers did not repeat this process's episodes, so the run stayed in this one.")
+                    send_note("Workers did not repeat this process's episodes, so the run stayed in this one.")
                     return
                 while held_back and not expected:
                     yield held_back.pop(0)

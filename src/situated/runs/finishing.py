@@ -1,6 +1,5 @@
 """Ending a run: its last checks are made, and what they found is committed."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -10,6 +9,7 @@ import polars as pl
 from situated.analysis.effects import find_arms_without_effect
 from situated.analysis.summary import Summary
 from situated.core.errors import InputError
+from situated.core.notices import send_note
 from situated.core.text import format_count
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.repeatability import select_rerunnable
@@ -26,8 +26,6 @@ from situated.runs.rechecking import recheck_repeatability
 _ATTEMPTS = 2
 """How often a check is tried if it takes its process down."""
 _MOST_EPISODES_WITH_FRAMES = 8
-
-log = logging.getLogger("situated")
 
 
 @dataclass(kw_only=True)
@@ -171,12 +169,12 @@ def _list_new_warnings(plan: Plan, evidence: Evidence) -> list[str]:
 def _log_notes(plan: Plan, checks: _LastChecks) -> None:
     """Tell the user what is worth knowing of a closed run, and is no doubt about its records."""
     if checks.too_long:
-        log.info(
+        send_note(
             f"The steps of {format_count(checks.too_long, 'sampled episode')} are not stored, because each would take "
             f'more than the {SAMPLE_BYTES // 2**20} MB that record = "auto" keeps. `situated replay` runs one again, '
             'and record = "steps" keeps them all.'
         )
     if any(repeatability.draws_globally for repeatability in plan.repeatability.values()):
-        log.info(
+        send_note(
             "The code draws from a global random generator, so episodes ran one at a time, each with its own seed."
         )

@@ -1,6 +1,5 @@
 """`verify --rerun`: a share of the stored episodes, drawn at random, is simulated again and compared."""
 
-import logging
 import math
 from collections.abc import Iterator, Mapping
 
@@ -11,6 +10,7 @@ from situated.analysis.older.reusing import why_episodes_may_differ
 from situated.analysis.problems import Problems
 from situated.analysis.reproduction import Reproduction, compare_with_records
 from situated.core.errors import InputError, format_list
+from situated.core.notices import send_note
 from situated.engine.plan.plan import Plan
 from situated.evidence.format import LOST_WORKER_REASON, encode, holds_objects
 from situated.evidence.origin import list_environment_differences
@@ -21,8 +21,6 @@ from situated.runs.rerun import list_changed_code, planning_again
 from situated.runs.resuming import find_stored_chunks, is_stored_as_cut
 from situated.scoring.outcomes import read_rule, score
 from situated.study.declaration import Declaration
-
-log = logging.getLogger("situated")
 
 
 def reproduce(
@@ -37,12 +35,12 @@ def reproduce(
         share: The share of each folder's episodes, up to 1.
         problems: Where to note whatever does not agree.
     """
-    log.info("--rerun imports and runs the code that the evidence names.")
+    send_note("--rerun imports and runs the code that the evidence names.")
     study = declaration_in(evidence, study)
     reproduction = _reproduce_folder(evidence, study, share, problems)
     for name, side in sides.items():
         if holds_objects(side.study.stored()):
-            log.info(f"{name}/ was not run again, since its study was given Python objects.")
+            send_note(f"{name}/ was not run again, since its study was given Python objects.")
             continue
         side_problems = Problems()
         reproduction = reproduction.plus(_reproduce_folder(side, declaration_beside(side, study), share, side_problems))

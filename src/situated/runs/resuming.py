@@ -1,11 +1,11 @@
 """Going on with a stored run: checking that its episodes still come out the same, and finding those that it lacks."""
 
-import logging
 from collections.abc import Iterator, Sequence
 
 import polars as pl
 
 from situated.core.errors import InputError
+from situated.core.notices import send_note
 from situated.core.paths import format_path
 from situated.engine.plan.chunks import Chunk, cut_into_chunks
 from situated.engine.plan.plan import Plan
@@ -18,8 +18,6 @@ from situated.runs.closing import pick_rows_evenly
 from situated.runs.reuse import REMEDY
 
 _RECHECKED_EPISODES = 24
-
-log = logging.getLogger("situated")
 
 
 def check_stored_episodes(executor: Executor, stored: Evidence) -> None:
@@ -62,7 +60,7 @@ def _sample_stored_episodes(plan: Plan, stored: Evidence) -> pl.DataFrame:
 def _log_reuse(stored: Evidence, grounds: str) -> None:
     """Tell the user that the stored episodes are kept. `grounds` is a clause that starts with its comma."""
     if stored.recorded_episodes:
-        log.info(
+        send_note(
             f"{format_path(stored.folder)} already holds {stored.recorded_episodes:,} episodes of this study. They "
             f"are kept{grounds}. --overwrite runs them all again."
         )

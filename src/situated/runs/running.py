@@ -1,6 +1,5 @@
 """Running a study into an evidence folder."""
 
-import logging
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from copy import deepcopy
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from situated.analysis.summary import Summary, summarise
 from situated.core import invocation
+from situated.core.notices import send_note, send_warning
 from situated.core.paths import format_path
 from situated.core.writing import writing_evidence
 from situated.engine.plan.manifest import manifest_of
@@ -37,8 +37,6 @@ from situated.study.declaration import Declaration
 _MOST_TRIALS = 3
 """How often the user's code is tried before a run, if the trial takes its process down."""
 _SEEDS_PER_TRIAL = 2
-
-log = logging.getLogger("situated")
 
 
 @dataclass(frozen=True)
@@ -113,7 +111,7 @@ def run_held(
             _probe_user_code(executor, stored, only_stages=is_later_round and not closes)
             if not is_later_round:
                 for warning in warn_of_hopeless_requirements(plan):
-                    log.warning("%s", warning, extra={"at_once": True})
+                    send_warning(warning, at_once=True)
             run = _Run(
                 executor=executor,
                 writer=writer,
@@ -126,7 +124,7 @@ def run_held(
             )
             ran = run.attempt(stored, is_restart=False)
             while ran is None:
-                log.info("Whole episodes showed that the first run could not be trusted, so the study was run again.")
+                send_note("Whole episodes showed that the first run could not be trusted, so the study was run again.")
                 ran = run.attempt(None, is_restart=True)
             return ran
 
@@ -265,7 +263,7 @@ def _warn_of_outdated_answer(before: Evidence, after: Evidence) -> None:
     """Warn if a plain run has added episodes to evidence that held an experiment's answer."""
     if before.stored_answer and not after.stored_answer:
         command, _ = before.stored_answer
-        log.warning(
+        send_warning(
             f"{format_path(after.folder)} held an answer of `situated {command}`, which does not cover the episodes "
             "that were added. It stays in the ledger. Repeat that command for one that does."
         )
