@@ -9,8 +9,9 @@ from situated.core.errors import format_list
 from situated.core.text import format_count
 from situated.evidence.manifest import SignalRecord
 from situated.reporting.alarms import alarm_tables
-from situated.reporting.arms import MOST_ARMS_LISTED, arm_changes, arm_digest, arm_tables
+from situated.reporting.arms import MOST_ARMS_LISTED, arm_changes, arm_tables
 from situated.reporting.changes import Changes
+from situated.reporting.digest import arm_digest
 from situated.reporting.elements import Element, EpisodeLink, Heading, Indented, Note, Paragraph
 from situated.reporting.metrics import metric_means, task_rates
 from situated.reporting.numbers import number, vector

@@ -13,11 +13,12 @@ from situated.evidence.format import MANIFEST, holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.alarms import alarm_tables
 from situated.reporting.answer import StoredAnswer
-from situated.reporting.arms import MOST_ARMS_LISTED, arm_digest, interval_of
+from situated.reporting.arms import MOST_ARMS_LISTED, interval_of
 from situated.reporting.changes import Changes
 from situated.reporting.charts import run as run_charts
 from situated.reporting.charts.drawing import OUTCOME_LOOKS
-from situated.reporting.charts.run import by_controller, picked
+from situated.reporting.charts.grids import MOST_MAPS, too_wide_to_map
+from situated.reporting.digest import arm_digest
 from situated.reporting.elements import (
     ArmName,
     Box,
@@ -29,6 +30,7 @@ from situated.reporting.elements import (
     Table,
     conditions_table,
 )
+from situated.reporting.grouping import by_controller, of, picked
 from situated.reporting.metrics import metric_spread, task_rates
 from situated.reporting.numbers import number, percent
 from situated.reporting.opening import opening, outdated, provisional, success_sentence
@@ -36,6 +38,8 @@ from situated.reporting.overview import worst_episodes
 from situated.reporting.page import episodes, lenses
 from situated.reporting.page.paths import path_sentences
 from situated.reporting.page.shell import in_simulation, page_of, with_care
+from situated.reporting.page.signals import MOST_STEPS
+from situated.reporting.page.viewer import viewer_data
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
 from situated.scoring.outcomes import read_rule
@@ -81,7 +85,7 @@ class Document:
             listed = picked(arms, _MOST_ROWS)
             if len(listed) < len(arms):
                 self._left_out.append(
-                    f"The table{run_charts.of(controller)} has {len(listed)} of the {len(arms):,} arms, evenly spaced "
+                    f"The table{of(controller)} has {len(listed)} of the {len(arms):,} arms, evenly spaced "
                     "from the worst to the best."
                 )
             yield Box("figures", [run_charts.outcomes(controller, arms, self._changes)])
@@ -100,11 +104,11 @@ class Document:
         charts = list(run_charts.varied(self._evidence, self._overview))
         if charts[_MOST_CURVES:]:
             self._left_out.append(f"{format_count(len(charts) - _MOST_CURVES, 'more figure')} of sweeps and grids.")
-        if len(self._evidence.study.grid) > run_charts.MOST_MAPS:
+        if len(self._evidence.study.grid) > MOST_MAPS:
             self._left_out.append(
-                f"The grid is mapped over only the {run_charts.MOST_MAPS} pairs of paths with the fewest values."
+                f"The grid is mapped over only the {MOST_MAPS} pairs of paths with the fewest values."
             )
-        if wide := run_charts.too_wide_to_map(self._evidence):
+        if wide := too_wide_to_map(self._evidence):
             self._left_out.append(
                 f"Maps over {format_list(wide)}, with too many values. A curve pools the other paths."
             )
@@ -122,7 +126,7 @@ class Document:
             yield Box("figures", list(run_charts.metric_charts(self._evidence, self._overview, name)))
             for controller, arms in self._groups.items():
                 table = metric_spread(name, picked(arms, _MOST_ROWS))
-                yield Box("details", [table], Paragraph(f"The table of {name}{run_charts.of(controller)}"))
+                yield Box("details", [table], Paragraph(f"The table of {name}{of(controller)}"))
 
     def _alarms(self) -> Iterator[Element]:
         for controller, arms in self._groups.items():
@@ -149,7 +153,7 @@ class Document:
         shown = [(arm.controller, arm.arm) for arms in self._groups.values() for arm in picked(arms, most)]
         if featured := self._stored and self._stored.featured_arms(evidence.arms[0]):
             shown = [(evidence.controllers[0], arm) for arm in featured]
-        self._viewer = episodes.viewer_data(evidence, self._summary, shown)
+        self._viewer = viewer_data(evidence, self._summary, shown)
         if self._viewer is None:
             remedy = ' Run with record = "auto" to have it.' if evidence.study.record == "episodes" else ""
             self._left_out.append(f"The episode viewer, since no steps are stored.{remedy}")
@@ -161,7 +165,7 @@ class Document:
                 "and their partners. They are no fair sample."
             )
         if any(episode["first"] for episode in self._viewer["episodes"]):
-            self._left_out.append(f"The viewer has only the last {episodes.MOST_STEPS:,} steps of an episode.")
+            self._left_out.append(f"The viewer has only the last {MOST_STEPS:,} steps of an episode.")
         if any(signal.width > self._viewer["channels"] for signal in evidence.world.signals.values()):
             self._left_out.append(f"The viewer has only the first {self._viewer['channels']} channels of a signal.")
         yield Box("viewer")

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from situated.analysis.overview import ArmResult, RunOverview, SweepResult, extent_of_success, sort_by_extent
 from situated.core.fields import is_number
 from situated.evidence.reader import Evidence
-from situated.reporting.charts.run import by_controller, of
 from situated.reporting.elements import Box, Element
+from situated.reporting.grouping import by_controller, of
 from situated.reporting.overview import sweep_sentence
 
 _MOST_SWEEPS = 24
