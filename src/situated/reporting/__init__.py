@@ -1,1 +1,1 @@
-"""Answers as text and as files."""
+"""Answers as text, figures, pages and exported files."""

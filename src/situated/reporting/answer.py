@@ -1,4 +1,8 @@
-"""What every command's answer can do. Each command's own class is in its package, under `commands/`."""
+"""The base classes of every command's answer. Each command's own class is in its package, under `commands/`.
+
+Any `Answer` is a dict that prints as a report. A `Charted` one also has figures and a page. A `StoredAnswer` is a
+`Charted` one that is kept with the evidence that it rests on.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
@@ -16,77 +20,95 @@ from situated.core.records import Record, from_json
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.charts.drawing import Chart, as_objects
-from situated.reporting.elements import Box, Element, Heading, Paragraph, conditions_table, stated_conditions
+from situated.reporting.charts.drawing import Chart, FiguresByTitle, as_objects
+from situated.reporting.elements import Box, Element, Heading, Paragraph, Section, conditions_table, stated_conditions
 from situated.reporting.html import as_html
-from situated.reporting.page.shell import page_of, with_care
+from situated.reporting.page.shell import render_page, with_care
 from situated.reporting.terminal import as_text
 
 Claims = Iterator[tuple[str, Any, Any]]
-"""A key of a stored answer, what it says, and what the episodes say."""
+"""For each claim of a stored answer: its key, what the answer says, and what the episodes say."""
 
 
 F = TypeVar("F", bound=Record, default=Any, covariant=True)
+"""The record that holds an answer's findings."""
 
 
 class Answer(dict[str, Any], Generic[F]):
-    """A dict with its command's JSON, which prints as that command does.
+    """What a command found: a dict of that command's JSON, which prints as its report.
 
-    The dict is for users. The package's own code reads `findings`, which holds the same as a typed record.
+    Read it as any dict. Its keys are those that the command writes with `--json`, and `dict(answer)` is a plain copy.
+    `print(answer)` gives the report that the command writes to a terminal. As the last line of a notebook's cell, it
+    shows that report with HTML tables. Most answers have the keys `warnings`, `conditions` and `does_not_establish`,
+    which say how far their figures can be trusted.
+
+    The dict is for users. The package's own code reads `findings`, which holds the same as a typed record. A subclass
+    sets `findings_type`, and lays out its report in `heading`, `headline` and `elements`.
+
+    Example:
+        >>> import situated
+        >>> answer = situated.run("line").compare("canonical", "coordinated-mirror")
+        >>> answer["conditions"]["success_rule"].startswith("final")
+        True
+        >>> "Conditions" in str(answer)
+        True
     """
 
     findings_type: ClassVar[type[Record]]
     changes = Changes()
+    """Puts the arms that the report names into words."""
 
     @classmethod
     def from_findings(cls, findings: Record) -> Self:
-        """Make the answer of a command that has just found these."""
+        """Make an answer from what a command has just found."""
         answer = cls(findings.to_json())
         vars(answer)["findings"] = findings
         return answer
 
     @cached_property
     def findings(self) -> F:
-        """What it says. An answer that was made from JSON, as a stored one is, reads them from that."""
+        """The answer as a typed record. One that was made from JSON, as a stored answer is, reads it from that."""
         return cast(F, from_json(self.findings_type, self))
 
     @property
     def stated(self) -> StatedConditions:
-        """The conditions with which it closes, if it has such. They have the same keys in every answer's JSON."""
+        """The conditions with which the answer closes, if it has any. Their keys are the same in every answer."""
         return StatedConditions(conditions=self["conditions"], does_not_establish=self["does_not_establish"])
 
     def with_keys(self, keys: Mapping[str, Any]) -> Self:
-        """Give a copy in which some of the JSON is replaced."""
+        """Give a copy in which some of the JSON is replaced. Its `findings` are read again from the new JSON."""
         changed = copy(self)
         changed.update(keys)
         vars(changed).pop("findings", None)
         return changed
 
     def about(self, changes: Changes) -> Self:
+        """Set the words for the arms that the answer names, and return the answer itself."""
         self.changes = changes
         return self
 
     def heading(self) -> str | None:
+        """Give the title of the report and of the page, if there is one."""
         return None
 
     def headline(self) -> list[Element]:
-        """The verdict and the main findings. The terminal and the page both open with these."""
+        """Lay out the verdict and the main findings. The terminal and the page both open with these."""
         return []
 
     def elements(self, everything: bool = False) -> list[Element]:
-        """What follows the headline."""
+        """Lay out the detail that follows the headline. With `everything`, long lists are given whole."""
         raise NotImplementedError
 
     def exit_code(self) -> int:
+        """Give the code with which the command line exits after this answer."""
         return 0
 
     def report(self, everything: bool = False) -> list[Element]:
-        return [
-            Heading(heading) if (heading := self.heading()) else None,
-            *self.headline(),
-            *self.elements(everything),
-            stated_conditions(self.stated) if "conditions" in self else None,
-        ]
+        """Lay out the whole report. It begins with the heading and ends with the conditions, and either may be None."""
+        title = self.heading()
+        heading = Heading(title) if title else None
+        conditions = stated_conditions(self.stated) if "conditions" in self else None
+        return [heading, *self.headline(), *self.elements(everything), conditions]
 
     def __repr__(self) -> str:
         return as_text(self.report())
@@ -96,20 +118,39 @@ class Answer(dict[str, Any], Generic[F]):
 
 
 class Charted(Answer[F]):
-    """An answer with figures, and a page."""
+    """An answer that also has figures and a page.
+
+    `answer.figures` gives its figures for a notebook, and `situated.report(answer, "page.html")` writes its page.
+
+    Attributes:
+        figures: Its Plotly figures, by title.
+    """
 
     def charts(self) -> Iterable[Chart]:
+        """Draw the answer's charts, in the order in which its page shows them."""
         return ()
 
     def caveat(self) -> str:
-        """What a figure needs to be understood away from its page."""
+        """Say what a figure needs beside it to be understood away from its page."""
         return f"Success rule {self.stated.success_rule}."
 
     @property
-    def figures(self) -> dict[str, Any]:
+    def figures(self) -> FiguresByTitle:
+        """The answer's figures by title, each a `plotly.graph_objects.Figure` with its note beneath it.
+
+        They are drawn afresh on each access, so keep the one that you mean to change. Its `show` displays it, and its
+        `write_html` saves it.
+
+        Example:
+            >>> import situated
+            >>> answer = situated.blame("line", "coordinated-mirror")
+            >>> figure = next(iter(answer.figures.values()))
+            >>> figure.write_html("blame.html")
+        """
         return as_objects(self.charts())
 
-    def sections(self) -> list[tuple[str, list[Element]]]:
+    def sections(self) -> list[Section]:
+        """Lay out the sections of the answer's own page."""
         return [
             ("The answer", [*self.headline(), with_care(self["warnings"])]),
             ("In detail", [Box("figures", list(self.charts())), *self.elements()]),
@@ -117,50 +158,73 @@ class Charted(Answer[F]):
         ]
 
     def size(self) -> str | None:
-        """What it rests on, in words, if the page's evidence does not say."""
+        """Say how much the answer rests on. None leaves a page to count the episodes of its evidence, if it has any."""
         return None
 
     def page(self, privacy: Privacy | None = None) -> str:
-        """For an answer that has no evidence of its own. The `privacy` is that of any study that it was found from."""
-        public = self.with_keys((privacy or Privacy()).hide_in_answer(dict(self)))
-        title, today = public.heading() or "", date.today().isoformat()
-        return page_of(title, public.size(), today, public.sections(), public.changes, public.caveat())
+        """Give the HTML page of an answer that has no evidence of its own.
+
+        Args:
+            privacy: What to hide, if the answer was found from a study.
+        """
+        if privacy is None:
+            privacy = Privacy()
+        public = self.with_keys(privacy.hide_in_answer(dict(self)))
+        return render_page(
+            name=public.heading() or "",
+            size=public.size(),
+            created=date.today().isoformat(),
+            sections=public.sections(),
+            changes=public.changes,
+            caveat=public.caveat(),
+        )
 
 
 class StoredAnswer(Charted[F]):
-    """The answer of an experiment, which is kept in the ledger of its evidence."""
+    """The answer of an experiment, which is kept in the ledger of its evidence.
+
+    `answer["folder"]` is that evidence's folder, or None if it was temporary. An answer that has a folder can stand for
+    its evidence, as in `situated.report(answer)`. Its page is that of the evidence, with a section for the answer.
+    """
 
     question: ClassVar[Question]
     title: ClassVar[str]
-    """Of its section on the page."""
+    """The title of its section on the page."""
     shows_episodes: ClassVar[bool] = True
     """Whether the page goes on to the outcomes of the episodes."""
     shows_outcomes: ClassVar[bool] = True
-    """Whether that includes each arm's, or only the viewer."""
+    """Whether that includes each arm's outcomes, or only the viewer."""
 
     def of(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
-        """With words for the arms that it names. `sides` holds the evidence of its side folders."""
+        """Take the words for the answer's arms from its evidence, and return the answer itself.
+
+        Args:
+            evidence: The evidence in which it is stored.
+            sides: The evidence in its side folders, by name.
+        """
         return self.about(Changes.of(evidence))
 
     def caveat(self) -> str:
-        """Its page adds the success rule."""
+        """Say what a figure needs beside it other than the success rule, which the evidence's page adds."""
         return ""
 
     def page_elements(self) -> list[Element]:
-        """What follows its charts on the page."""
+        """Lay out what follows the answer's charts on the page."""
         return self.elements()
 
     def featured_arms(self, reference: str) -> list[str]:
-        """The only arms that the viewer is to have, if it has such."""
+        """List the only arms that the viewer is to have, or none to let the page choose. It opens on the second."""
         return []
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-        """What `verify` works out again."""
+        """Work out again from the episodes what the answer says, so that the two can be compared."""
         return iter(())
 
     def changed_files(self, evidence: Evidence) -> Iterable[str]:
-        """What is amiss with files that it wrote and does not rest on."""
+        """Say what is amiss with any files that the experiment wrote and that the answer does not rest on."""
         return ()
 
     def exit_code(self) -> int:
-        return UNDECIDED_EPISODES if self["undecided_episodes"] else 0
+        if self["undecided_episodes"]:
+            return UNDECIDED_EPISODES
+        return 0

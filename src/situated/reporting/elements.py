@@ -1,4 +1,7 @@
-"""What a report is made of. `terminal.py` and the templates render these, and users' text stays text in both."""
+"""What a report is made of. `terminal.py` and the templates render these, and users' text stays text in both.
+
+The templates tell elements apart by the names of their classes.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,26 +13,31 @@ if TYPE_CHECKING:  # The command line imports this module before it needs the an
 LEADING = 3
 """How many findings a report opens with."""
 
+_CONDITION_LABELS = {"task_family": "tasks", "lens": "compared by", "delay_fill": "delays begin with"}
+"""The conditions that a reader would not know by their keys."""
+
 
 @dataclass(frozen=True)
 class Paragraph:
+    """Plain text, and the base of every element that is only text."""
+
     words: str
 
 
 class Heading(Paragraph):
-    pass
+    """A title, or bold text within `Spans`."""
 
 
 class Note(Paragraph):
-    """In smaller or fainter type."""
+    """Text in smaller or fainter type."""
 
 
 class Lead(Paragraph):
-    """In larger type."""
+    """Text in larger type."""
 
 
 class Code(Paragraph):
-    pass
+    """Text that is to be copied, so a terminal never wraps it."""
 
 
 class Divider(Paragraph):
@@ -38,7 +46,7 @@ class Divider(Paragraph):
 
 @dataclass(frozen=True)
 class ArmName(Paragraph):
-    """A page puts what that arm changes under it."""
+    """An arm's name. A page puts what that arm changes under it."""
 
     lines: Sequence[str] = ()
     """How a terminal is to break it, if it must."""
@@ -46,68 +54,91 @@ class ArmName(Paragraph):
 
 @dataclass(frozen=True)
 class Verdict(Paragraph):
+    """Text that stands out in the colour of a verdict."""
+
     verdict: str
-    """"pass", "fail", "inconclusive", or "none" where nothing was asked for."""
+    """One of "pass", "fail" and "inconclusive", or "none" where nothing was asked for."""
 
 
 @dataclass(frozen=True)
 class EpisodeLink(Paragraph):
+    """Text that, on a page, opens an arm's worst episode in the viewer."""
+
     arm: str
-    """On a page it opens that arm's worst episode in the viewer."""
     controller: str = ""
+    """Empty for whichever controller the viewer is showing."""
 
 
 @dataclass(frozen=True)
 class Spans:
-    """Pieces of one paragraph."""
+    """One paragraph, in pieces that differ in style."""
 
     parts: Sequence[Paragraph]
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first `left` columns hold words, which wrap if they must. The others hold figures, which never do."""
+    """Rows of cells. A table without headers has two columns."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence["str | Element"]]
     left: int = 1
+    """How many columns, from the first, hold words. The others hold figures, which stand right and never wrap."""
 
 
 @dataclass(frozen=True)
 class Indented:
+    """Elements that are set in from the margin."""
+
     content: "Element"
 
 
 @dataclass(frozen=True)
 class Box:
-    """Only a page has these: bullets, an aside, figures, the viewer, or details that fold away under a summary."""
+    """What only a page shows: bullets, an aside, figures, the viewer, or details that fold away."""
 
     kind: Literal["bullets", "aside", "figures", "viewer", "details", "open details"]
     content: Sequence[Any] = ()
+    """Charts for `figures`, texts or elements for `bullets`, and otherwise a list of elements."""
     summary: "Element" = None
+    """What stays in sight of details that are folded away."""
 
 
 Element: TypeAlias = Paragraph | Spans | Table | Indented | Box | list["Element"] | None
-"""A list keeps its elements together. Between those of a whole report, a terminal leaves a blank line."""
+"""A part of a report. A list keeps its elements together, and None shows nothing.
+
+Between the elements of a whole report, a terminal leaves a blank line.
+"""
+
+Section: TypeAlias = tuple[str, list[Element]]
+"""The title and the content of one section of a page."""
 
 
 def unjudged(why: str, remedy: str) -> Element:
+    """Lay out what stands in place of a verdict where nothing was asked for, and how to ask for one."""
     return [Verdict(f"{why}, so this is neither a pass nor a fail.", "none"), Note(remedy)]
 
 
 def what_passes(answer: Mapping[str, Any]) -> Element:
+    """Say what it takes to pass, from an answer's `requirement` and `confidence`."""
     return Note(f"To pass is to have {answer['requirement']}, with {100 * answer['confidence']:g}% confidence.")
 
 
 def labelled(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Table:
-    return Table((), [[kind(label), kind(words)] for label, words in pairs.items()], left=2)
+    """Make a table without headers, with a row for each label and its words, in text of one `kind`."""
+    rows = [[kind(label), kind(words)] for label, words in pairs.items()]
+    return Table((), rows, left=2)
 
 
 def conditions_table(stated: "StatedConditions", kind: type[Paragraph] = Paragraph) -> Table:
-    labels = {"task_family": "tasks", "lens": "compared by", "delay_fill": "delays begin with"}
-    rows = {labels.get(name, name.replace("_", " ")): words for name, words in stated.conditions.items()}
-    return labelled(rows, kind)
+    """Make the table of an answer's conditions, in text of one `kind`."""
+    words_by_label = {}
+    for name, words in stated.conditions.items():
+        label = _CONDITION_LABELS.get(name, name.replace("_", " "))
+        words_by_label[label] = words
+    return labelled(words_by_label, kind)
 
 
 def stated_conditions(stated: "StatedConditions") -> Element:
+    """Lay out the close of a report: its conditions, and what it does not establish."""
     return [Heading("Conditions"), conditions_table(stated, Note), Note(stated.does_not_establish)]
