@@ -12,29 +12,61 @@ from situated.core.writing import scratch_folder, writing_scratch
 
 FORMATS = ("jsonl", "csv", "parquet")
 
+_START_OF_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+"""Text that begins so may be run by a spreadsheet, unless an apostrophe comes first."""
+
 Pages = Callable[[], Iterator[pl.DataFrame]]
+"""A function that reads some rows from their start, a bounded number at a time."""
 
 
 def strict_json(answer: Any) -> str:
-    """A number that is not finite becomes null."""
+    """Write a value as JSON in ASCII. A number that is not finite becomes null."""
     return to_json(answer, inf_nan_mode="null", ensure_ascii=True).decode()
 
 
 def write_rows(pages: Pages, format: str, file: IO[bytes]) -> None:
-    """Write a page at a time, so that memory does not grow with the evidence."""
+    """Write rows in one of the `FORMATS`, a page at a time, so that memory does not grow with the evidence."""
     if format == "jsonl":
         for page in pages():
             file.write(page.write_ndjson().encode())
     elif format == "csv":
-        widths = pl.concat(page.select(pl.col(pl.List(pl.Float64)).list.len().max()) for page in pages()).max()
-        for place, page in enumerate(pages()):
-            file.write(_flat(page, widths).write_csv(include_header=place == 0).encode())
+        _write_csv(pages, file)
     else:
         _write_parquet(pages, file)
 
 
+def _write_csv(pages: Pages, file: IO[bytes]) -> None:
+    """Write rows as CSV. They are read twice, since the header depends on the longest list of each column."""
+    longest_lists = pl.col(pl.List(pl.Float64)).list.len().max()
+    widths = pl.concat(page.select(longest_lists) for page in pages()).max()
+    for place, page in enumerate(pages()):
+        text = _flatten(page, widths).write_csv(include_header=place == 0)
+        file.write(text.encode())
+
+
+def _flatten(page: pl.DataFrame, widths: pl.DataFrame) -> pl.DataFrame:
+    """Give each channel a column of its own, and keep a spreadsheet from taking text for a formula.
+
+    Args:
+        page: Some rows.
+        widths: One row, with the number of channels of each column that holds lists.
+    """
+    columns = []
+    for name, dtype in page.schema.items():
+        column = pl.col(name)
+        if name in widths.columns:
+            width = widths[name].item() or 0
+            for channel in range(width):
+                columns.append(column.list.get(channel, null_on_oob=True).alias(f"{name}_{channel}"))
+        elif dtype == pl.String:
+            columns.append(column.str.replace(_START_OF_A_FORMULA, "'$1"))
+        else:
+            columns.append(column)
+    return page.select(columns)
+
+
 class _Sink(io.RawIOBase):
-    """Keeps the error of a write that failed, which Polars turns into one about the Parquet format."""
+    """A file that keeps the error of a failed write, which Polars turns into one about the Parquet format."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -50,28 +82,20 @@ class _Sink(io.RawIOBase):
 
 
 def _write_parquet(pages: Pages, file: IO[bytes]) -> None:
+    """Write each page to a scratch file, and then stream those into one Parquet file."""
     with scratch_folder() as scratch:
-        paths, sink = [], _Sink(file)
+        paths = []
         for place, page in enumerate(pages()):
-            paths.append(Path(scratch, f"{place}.parquet"))
-            page.write_parquet(buffer := io.BytesIO(), compression="lz4")
+            buffer = io.BytesIO()
+            page.write_parquet(buffer, compression="lz4")
+            path = Path(scratch, f"{place}.parquet")
             with writing_scratch():
-                paths[-1].write_bytes(buffer.getbuffer())
+                path.write_bytes(buffer.getbuffer())
+            paths.append(path)
+
+        sink = _Sink(file)
         try:
             pl.scan_parquet(paths, glob=False).sink_parquet(cast(IO[bytes], sink))
         finally:
             if sink.error:
                 raise sink.error from None
-
-
-def _flat(page: pl.DataFrame, widths: pl.DataFrame) -> pl.DataFrame:
-    """A column for each channel, and text that a spreadsheet will not take for a formula."""
-    columns = []
-    for name, dtype in page.schema.items():
-        column = pl.col(name)
-        if name in widths.columns:
-            channels = range(widths[name].item() or 0)
-            columns += [column.list.get(index, null_on_oob=True).alias(f"{name}_{index}") for index in channels]
-        else:
-            columns.append(column.str.replace(r"^(\s*[=+\-@]|[\t\r])", "'$1") if dtype == pl.String else column)
-    return page.select(columns)

@@ -4,43 +4,85 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import NamedTuple
 
 from situated.reporting.streams import messages
-from situated.reporting.terminal import console
+from situated.reporting.terminal import make_console
 
 _SECONDS_BEFORE_A_BAR = 2.0
 _SECONDS_BETWEEN_DRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 30.0
+_BAR_WIDTH = 28
+_LEAST_ROOM_FOR_A_BAR = 4
+"""With no more columns than these beside the words, Rich would cut their digits."""
+
+
+class _Start(NamedTuple):
+    """The report of progress from which the pace is measured."""
+
+    time: float
+    done: float
+    planned: int
+
+
+class _ProgressDisplay:
+    """A bar in a terminal, or occasional lines in a log."""
+
+    def __init__(self) -> None:
+        from rich.progress import BarColumn, Progress, TextColumn
+
+        self._console = make_console(messages())
+        self._bar = Progress(
+            BarColumn(_BAR_WIDTH),
+            TextColumn("{task.description}"),
+            console=self._console,
+            auto_refresh=False,
+            transient=True,
+        )
+        self._task = self._bar.add_task("")
+        self._start: _Start | None = None
+        self._next_showing = 0.0
+
+    def update(self, done: float, planned: int, what: str = "") -> None:
+        """Show how far the work is and how long is left, if it is time to.
+
+        Args:
+            done: How many episodes have run.
+            planned: How many there are in all.
+            what: Words to show in place of the share that is done.
+        """
+        now = time.monotonic()
+        start = self._start
+        # A resumed run starts with episodes that took no time, so the pace is measured from its first report.
+        if start is None or planned != start.planned or done < start.done:
+            self._start = _Start(now, done, planned)
+            wait = _SECONDS_BEFORE_A_BAR if self._console.is_terminal else _SECONDS_BETWEEN_LOG_LINES
+            self._next_showing = now + wait
+            return
+        if now < self._next_showing or done <= start.done:
+            return
+
+        seconds_left = round((now - start.time) * (planned - done) / (done - start.done))
+        if not what:
+            what = f"{done / planned:4.0%} of {planned:,} episodes"
+        words = f"{what}, {timedelta(seconds=seconds_left)} remaining"
+        if self._console.is_terminal and self._console.width > len(words) + _LEAST_ROOM_FOR_A_BAR:
+            self._bar.start()
+            self._bar.update(self._task, total=planned, completed=done, description=words, refresh=True)
+            self._next_showing = now + _SECONDS_BETWEEN_DRAWS
+        else:
+            self._console.print(words, soft_wrap=True)
+            self._next_showing = now + _SECONDS_BETWEEN_LOG_LINES
+
+    def close(self) -> None:
+        self._bar.live.stop()
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[..., None]]:
-    """Gives a function of (episodes done, episodes planned). A log gets occasional lines in place of a bar."""
-    from rich.progress import BarColumn, Progress, TextColumn
-
-    screen = console(messages())
-    bar = Progress(BarColumn(28), TextColumn("{task.description}"), console=screen, auto_refresh=False, transient=True)
-    task, started, due, first_done, size = bar.add_task(""), 0.0, 0.0, 0.0, 0
-
-    def update(done: float, planned: int, what: str = "") -> None:
-        nonlocal started, due, first_done, size
-        now = time.monotonic()
-        if not started or planned != size or done < first_done:  # a resumed run starts with episodes that took no time
-            started, first_done, size = now, done, planned
-            due = now + (_SECONDS_BEFORE_A_BAR if screen.is_terminal else _SECONDS_BETWEEN_LOG_LINES)
-        if now < due or done <= first_done:
-            return
-        left = timedelta(seconds=round((now - started) * (planned - done) / (done - first_done)))
-        words = f"{what or f'{done / planned:4.0%} of {planned:,} episodes'}, {left} remaining"
-        if screen.is_terminal and screen.width > len(words) + 4:  # or Rich would cut its digits
-            bar.start()
-            bar.update(task, total=planned, completed=done, description=words, refresh=True)
-            due = now + _SECONDS_BETWEEN_DRAWS
-        else:
-            screen.print(words, soft_wrap=True)
-            due = now + _SECONDS_BETWEEN_LOG_LINES
-
+    """Give a function that shows progress, from the episodes done, the episodes planned and any words for the work."""
+    display = _ProgressDisplay()
     try:
-        yield update
+        yield display.update
     finally:
-        bar.live.stop()
+        display.close()

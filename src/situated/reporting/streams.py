@@ -7,66 +7,86 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import Any, TextIO
 
-_messages: list[TextIO] = []
-_kept: list[object] = []
+_STDOUT = 1
+_STDERR = 2
+
+_message_streams: list[TextIO] = []
+"""The copy of standard error of each `stdout_reserved` that is open, with the innermost last."""
+_lasting_redirections: list[ExitStack] = []
+"""The redirections that are never undone, which are held here so that they are never collected."""
 
 
-class _Lenient(io.FileIO):
-    """Standard error, on which nothing fails: there would be nowhere to say so."""
+class _LenientFile(io.FileIO):
+    """Standard error, on which nothing fails: there would be nowhere to say so. It cannot be closed."""
 
     def write(self, data: Any, /) -> int:
-        left = memoryview(data).cast("B")
-        size = len(left)
+        unwritten = memoryview(data).cast("B")
+        size = len(unwritten)
         with suppress(OSError):
-            while left and (count := super().write(left)):
-                left = left[count:]
+            while unwritten:
+                count = super().write(unwritten)
+                if not count:
+                    break
+                unwritten = unwritten[count:]
         return size
 
     def close(self) -> None:
         pass
 
 
-def _lenient(descriptor: int, like: Any) -> TextIO:
-    raw = _Lenient(descriptor, "w", closefd=False)
-    return io.TextIOWrapper(raw, getattr(like, "encoding", None), "backslashreplace", line_buffering=True)
+def _open_leniently(descriptor: int, like: TextIO | None) -> TextIO:
+    """Open a descriptor as a stream that never fails, with the encoding of the stream that it stands in for."""
+    file = _LenientFile(descriptor, "w", closefd=False)
+    return io.TextIOWrapper(file, getattr(like, "encoding", None), "backslashreplace", line_buffering=True)
 
 
 def messages() -> TextIO:
-    """Where progress, warnings and errors go."""
-    return _messages[-1] if _messages else sys.stderr
+    """Give the stream to which progress, warnings and errors go."""
+    if _message_streams:
+        return _message_streams[-1]
+    return sys.stderr
 
 
 def _fill_closed_descriptors() -> None:
-    """Or the next file to be opened would become a standard stream. Writing to them still fails."""
-    while (descriptor := os.open(os.devnull, os.O_RDONLY)) <= 2:
+    """Occupy each closed standard descriptor, or the next file to be opened would become a standard stream.
+
+    Writing to those descriptors still fails.
+    """
+    descriptor = os.open(os.devnull, os.O_RDONLY)
+    while descriptor <= _STDERR:
         os.set_inheritable(descriptor, True)
+        descriptor = os.open(os.devnull, os.O_RDONLY)
     os.close(descriptor)
 
 
-def _close(stream: TextIO) -> None:
-    with suppress(OSError):  # whoever wrote to it has reported that
+def _close_quietly(stream: TextIO) -> None:
+    with suppress(OSError):  # Whoever wrote to it has reported that.
         stream.close()
 
 
 @contextmanager
 def stdout_reserved(*, for_good: bool) -> Iterator[TextIO]:
-    """Gives the only way to standard output. All that others print, from Python or C, goes to standard error.
+    """Give the only way to standard output. All that others print, from Python or C, goes to standard error.
 
-    C's buffers, threads and exit handlers print after a command has ended, so a process reserves it `for_good`.
+    Args:
+        for_good: Whether that lasts beyond the block. A process needs it to, since C's buffers, threads and exit
+            handlers print after a command has ended.
     """
     _fill_closed_descriptors()
-    with ExitStack() as cleanup, ExitStack() as undoing:
-        out, err = os.dup(1), os.dup(2)
-        cleanup.callback(os.close, err)
+    with ExitStack() as cleanup, ExitStack() as redirections:
+        stdout_copy = os.dup(_STDOUT)
+        stderr_copy = os.dup(_STDERR)
+        cleanup.callback(os.close, stderr_copy)
         encoding = getattr(sys.stdout, "encoding", None)
-        answers = os.fdopen(out, "w", encoding=encoding, errors="backslashreplace")
-        cleanup.callback(_close, answers)
-        _messages.append(_lenient(err, sys.stderr))
-        cleanup.callback(_messages.pop)
-        os.dup2(2, 1)
-        undoing.callback(os.dup2, out, 1)
-        undoing.enter_context(redirect_stdout(_lenient(1, sys.stdout)))
-        undoing.enter_context(redirect_stderr(_lenient(2, sys.stderr)))
+        answers = os.fdopen(stdout_copy, "w", encoding=encoding, errors="backslashreplace")
+        cleanup.callback(_close_quietly, answers)
+        _message_streams.append(_open_leniently(stderr_copy, sys.stderr))
+        cleanup.callback(_message_streams.pop)
+
+        os.dup2(_STDERR, _STDOUT)
+        redirections.callback(os.dup2, stdout_copy, _STDOUT)
+        redirections.enter_context(redirect_stdout(_open_leniently(_STDOUT, sys.stdout)))
+        redirections.enter_context(redirect_stderr(_open_leniently(_STDERR, sys.stderr)))
         if for_good:
-            _kept.append(undoing.pop_all())
+            _lasting_redirections.append(redirections.pop_all())
         yield answers

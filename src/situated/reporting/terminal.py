@@ -28,94 +28,117 @@ from situated.reporting.elements import (
 )
 
 WIDTH = 80
-_GAP = "  "
+"""The width of a report that does not go to a terminal."""
+GAP = "  "
+"""What stands between two columns, and before an indented line."""
+
 _LEAST_FOR_PROSE = 16
-_STYLES = {
-    Heading: "bold",
-    Note: "dim",
-    "pass": "bold green",
-    "fail": "bold red",
-    "inconclusive": "bold yellow",
-    "none": "bold",
-}
+"""The narrowest that a column of words is squeezed."""
+_STYLE_OF_KIND = {Heading: "bold", Note: "dim"}
+_STYLE_OF_VERDICT = {"pass": "bold green", "fail": "bold red", "inconclusive": "bold yellow", "none": "bold"}
+
+_Cell = list[Text]
+"""The lines of one cell of a table."""
 
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Rich would exit with 1, which is a verdict here."""
+        """Let the error through. Rich would exit with 1, which is a verdict here."""
         raise
 
 
-def console(file: IO[str]) -> Console:
+def make_console(file: IO[str]) -> Console:
+    """Make a console that prints text as it is, without reading markup in it."""
     return _Console(file=file, markup=False, highlight=False, emoji=False)
 
 
 def print_report(report: Sequence[Element], file: IO[str]) -> None:
-    if (screen := console(file)).is_terminal:
-        screen.print(Text("\n").join(_spaced(report, screen.width)), soft_wrap=True)
+    """Print a report, in colour and to the terminal's width if `file` is a terminal."""
+    console = make_console(file)
+    if console.is_terminal:
+        lines = _lay_out_report(report, console.width)
+        console.print(Text("\n").join(lines), soft_wrap=True)
     else:
         print(as_text(report), file=file)
 
 
 def print_message(message: Element, file: IO[str]) -> None:
-    """A log gets it on one line."""
-    screen = console(file)
-    screen.print(
-        Text("\n").join(_fitted(message, screen.width) if screen.is_terminal else _lines(message)), soft_wrap=True
-    )
+    """Print a warning or an error. It is wrapped for a terminal, and a log gets it on one line."""
+    console = make_console(file)
+    lines = _lay_out(message, console.width) if console.is_terminal else _unwrapped_lines(message)
+    console.print(Text("\n").join(lines), soft_wrap=True)
 
 
 def as_text(report: Sequence[Element]) -> str:
-    return "\n".join(line.plain.rstrip() for line in _spaced(report, WIDTH)).rstrip()
+    """Give a report as plain text of the standard `WIDTH`."""
+    lines = [line.plain.rstrip() for line in _lay_out_report(report, WIDTH)]
+    return "\n".join(lines).rstrip()
 
 
-def _spaced(report: Sequence[Element], width: int) -> list[Text]:
-    return [line for part in report if part is not None for line in (Text(), *_fitted(part, width))][1:]
+def _lay_out_report(report: Sequence[Element], width: int) -> list[Text]:
+    """Give a report's lines, with a blank one between its elements."""
+    elements = [element for element in report if element is not None]
+    lines: list[Text] = []
+    for place, element in enumerate(elements):
+        if place > 0:
+            lines.append(Text())
+        lines += _lay_out(element, width)
+    return lines
 
 
-def _fitted(part: Element, width: int) -> Iterator[Text]:
-    if isinstance(part, list):
-        yield from (line for inner in part for line in _fitted(inner, width))
-    elif isinstance(part, Indented):
-        yield from _indented(_fitted(part.content, width - len(_GAP)), _GAP)
-    elif isinstance(part, Code):  # it must stay as it is, to be copied
-        yield from _lines(part)
-    elif isinstance(part, Table):
-        yield from _table(part, width)
-    else:
-        for line in (line for whole in _lines(part) for line in _wrapped(whole, width)):
+def _lay_out(element: Element, width: int) -> Iterator[Text]:
+    """Give an element's lines, fitted to a width."""
+    if isinstance(element, list):
+        for inner in element:
+            yield from _lay_out(inner, width)
+    elif isinstance(element, Indented):
+        yield from _indent(_lay_out(element.content, width - len(GAP)), GAP)
+    elif isinstance(element, Code):  # It must stay as it is, to be copied.
+        yield from _unwrapped_lines(element)
+    elif isinstance(element, Table):
+        yield from _lay_out_table(element, width)
+    elif isinstance(element, Divider):
+        for line in _wrap_all(_unwrapped_lines(element), width):
             rule = " " + "\u2500" * (width - line.cell_len - 1)
-            yield Text.assemble(line, (rule, "dim")) if isinstance(part, Divider) else line
+            yield Text.assemble(line, (rule, "dim"))
+    else:
+        yield from _wrap_all(_unwrapped_lines(element), width)
 
 
-def _lines(part: str | Element) -> list[Text]:
-    """As they are with no limit on the width."""
-    if isinstance(part, str):
-        return [Text(escape_unprintable(part))]
-    if isinstance(part, ArmName) and part.lines:
-        first, *rest = (Text(escape_unprintable(line)) for line in part.lines)
-        return [first, *_indented(rest, " ")]
-    if isinstance(part, Paragraph):
-        return [
-            Text(
-                escape_unprintable(part.words),
-                _STYLES.get(part.verdict if isinstance(part, Verdict) else type(part), ""),
-            )
-        ]
-    if isinstance(part, Spans):
-        return [Text.assemble(*(line for span in part.parts for line in _lines(span)))]
-    return [line for inner in part for line in _lines(inner)] if isinstance(part, list) else []
+def _unwrapped_lines(element: str | Element) -> list[Text]:
+    """Give the styled lines of some text, with no limit on the width. What is not text has none."""
+    if isinstance(element, str):
+        return [Text(escape_unprintable(element))]
+    if isinstance(element, ArmName) and element.lines:
+        first, *rest = (Text(escape_unprintable(line)) for line in element.lines)
+        return [first, *_indent(rest, " ")]
+    if isinstance(element, Paragraph):
+        return [Text(escape_unprintable(element.words), _style_of(element))]
+    if isinstance(element, Spans):
+        pieces = _unwrapped_lines(list(element.parts))
+        return [Text.assemble(*pieces)]
+    if isinstance(element, list):
+        return [line for inner in element for line in _unwrapped_lines(inner)]
+    return []
 
 
-def _indented(lines: Iterable[Text], indent: str) -> Iterator[Text]:
+def _style_of(paragraph: Paragraph) -> str:
+    if isinstance(paragraph, Verdict):
+        return _STYLE_OF_VERDICT.get(paragraph.verdict, "")
+    return _STYLE_OF_KIND.get(type(paragraph), "")
+
+
+def _indent(lines: Iterable[Text], indent: str) -> Iterator[Text]:
     return (Text.assemble(indent, line) for line in lines)
 
 
-def _wrapped(line: Text, width: int) -> Iterator[Text]:
+def _wrap(line: Text, width: int) -> Iterator[Text]:
+    """Break a line at its spaces, into lines that fit unless a word alone is too long."""
     if line.cell_len <= width:
         yield line
         return
-    start = end = 0
+    start = 0
+    end = 0
     for word in re.finditer(r"\S+", line.plain):
         if end > start and cell_len(line.plain[start : word.end()]) > width:
             yield line[start:end]
@@ -124,68 +147,101 @@ def _wrapped(line: Text, width: int) -> Iterator[Text]:
     yield line[start:end]
 
 
-def _widest(cells: Iterable[list[Text]], *, word: bool = False) -> int:
-    lines = (line.plain for cell in cells for line in cell)
-    return max(map(cell_len, (word for line in lines for word in line.split()) if word else lines), default=0)
+def _wrap_all(lines: Iterable[Text], width: int) -> list[Text]:
+    return [part for line in lines for part in _wrap(line, width)]
 
 
-def _table(table: Table, width: int) -> Iterator[Text]:
-    count = len(table.headers) or 2
-    headers = [[Text(escape_unprintable(header), "bold")] for header in table.headers or [""] * count]
-    rows = [[_lines(cell) for cell in (*row, *[""] * (count - len(row)))] for row in table.rows]
-    shown = [headers, *rows] if table.headers else rows
-    if not shown:
+def _lay_out_table(table: Table, width: int) -> Iterator[Text]:
+    """Give a table's lines: in columns if those can be made to fit, and otherwise row by row."""
+    titles = table.headers or ("", "")
+    headers = [[Text(escape_unprintable(title), "bold")] for title in titles]
+    body = []
+    for row in table.rows:
+        blanks = [""] * (len(titles) - len(row))
+        body.append([_unwrapped_lines(cell) for cell in (*row, *blanks)])
+    rows = [headers, *body] if table.headers else body
+    if not rows:
         return
-    columns = list(zip(*shown, strict=True))
-    widths = [_widest(cells) for cells in columns]
-    # The first column names the row, so it stays whole as the figures do.
-    least = [
-        min(most, max(_LEAST_FOR_PROSE, _widest(cells, word=True))) if 0 < index < table.left else most
-        for index, (cells, most) in enumerate(zip(columns, widths, strict=True))
-    ]
-    room = width - len(_GAP) * (len(widths) - 1)
-    if sum(least) > room:
-        yield from _row_by_row(headers, rows, width)
+
+    widths = _fit_columns(rows, table.left, width)
+    if widths is None:
+        yield from _lay_out_row_by_row(headers, body, width)
         return
-    for _ in range(sum(widths) - room):
-        widths[max((place for place, own in enumerate(widths) if own > least[place]), key=widths.__getitem__)] -= 1
-    to_the_right = [index >= table.left for index in range(count)]
-    for row in shown:
-        yield from _side_by_side(row, widths, to_the_right)
+    for cells in rows:
+        yield from _lay_out_side_by_side(cells, widths, table.left)
 
 
-def _side_by_side(row: Sequence[list[Text]], widths: Sequence[int], to_the_right: Sequence[bool]) -> Iterator[Text]:
-    cells = [[part for line in cell for part in _wrapped(line, own)] for cell, own in zip(row, widths, strict=True)]
+def _widest_line(column: Iterable[_Cell]) -> int:
+    return max((line.cell_len for cell in column for line in cell), default=0)
+
+
+def _widest_word(column: Iterable[_Cell]) -> int:
+    lines = (line.plain for cell in column for line in cell)
+    return max((cell_len(word) for line in lines for word in line.split()), default=0)
+
+
+def _fit_columns(rows: Sequence[Sequence[_Cell]], word_columns: int, width: int) -> list[int] | None:
+    """Choose each column's width by squeezing the widest columns of words. Give None if they cannot fit."""
+    columns = list(zip(*rows, strict=True))
+    widths = [_widest_line(column) for column in columns]
+    least_widths = list(widths)
+    for place, column in enumerate(columns):
+        if 0 < place < word_columns:  # The first column names the row, so it stays whole as the figures do.
+            least_widths[place] = min(widths[place], max(_LEAST_FOR_PROSE, _widest_word(column)))
+
+    room = width - len(GAP) * (len(columns) - 1)
+    if sum(least_widths) > room:
+        return None
+    while sum(widths) > room:
+        squeezable = [place for place in range(len(columns)) if widths[place] > least_widths[place]]
+        widest = max(squeezable, key=lambda place: widths[place])
+        widths[widest] -= 1
+    return widths
+
+
+def _lay_out_side_by_side(row: Sequence[_Cell], widths: Sequence[int], word_columns: int) -> Iterator[Text]:
+    """Give the lines of one row. The first `word_columns` cells stand to the left, and the others to the right."""
+    cells = [_wrap_all(cell, width) for cell, width in zip(row, widths, strict=True)]
     for pieces in zip_longest(*cells, fillvalue=Text()):
         parts: list[str | Text] = []
-        for piece, own, is_right in zip(pieces, widths, to_the_right, strict=True):
-            space = " " * (own - piece.cell_len)
-            parts += [space, piece, _GAP] if is_right else [piece, space, _GAP]
-        yield Text.assemble(*parts[:-1])
+        for place, piece in enumerate(pieces):
+            if place > 0:
+                parts.append(GAP)
+            padding = " " * (widths[place] - piece.cell_len)
+            if place < word_columns:
+                parts += [piece, padding]
+            else:
+                parts += [padding, piece]
+        yield Text.assemble(*parts)
 
 
-def _row_by_row(headers: Sequence[list[Text]], rows: Iterable[Sequence[list[Text]]], width: int) -> Iterator[Text]:
-    """Each row's first cell, and under it the others, each after its header."""
-    labels = [" ".join(line.plain.strip() for line in header) for header in headers]
-    if labels[0]:
-        yield from _wrapped(Text(labels[0], "bold"), width)
+def _lay_out_row_by_row(headers: Sequence[_Cell], rows: Iterable[Sequence[_Cell]], width: int) -> Iterator[Text]:
+    """Give each row's first cell, and under it the others, each after its header."""
+    title, *labels = [" ".join(line.plain.strip() for line in header) for header in headers]
+    if title:
+        yield from _wrap(Text(title, "bold"), width)
     for name, *cells in rows:
-        yield from (part for line in name for part in _wrapped(line, width))
-        phrases = [
-            Text.assemble((f"{label}: " if label and not place else "", "dim"), line[line.plain.index(words) :])
-            for label, cell in zip(labels[1:], cells, strict=True)
-            for place, line in enumerate(cell)
-            if (words := line.plain.strip())
-        ]
-        yield from _indented(_flowed(phrases, width - len(_GAP)), _GAP)
+        yield from _wrap_all(name, width)
+        phrases: list[Text] = []
+        for label, cell in zip(labels, cells, strict=True):
+            phrases += _label_cell(label, cell)
+        yield from _indent(_flow(phrases, width - len(GAP)), GAP)
 
 
-def _flowed(phrases: Sequence[Text], width: int) -> Iterator[Text]:
-    """As many whole phrases on a line as fit."""
+def _label_cell(label: str, cell: _Cell) -> Iterator[Text]:
+    """Give a cell's lines without their indents, and with its column's label before the first."""
+    for place, line in enumerate(cell):
+        if words := line.plain.strip():
+            prefix = f"{label}: " if label and place == 0 else ""
+            yield Text.assemble((prefix, "dim"), line[line.plain.index(words) :])
+
+
+def _flow(phrases: Sequence[Text], width: int) -> list[Text]:
+    """Put as many whole phrases on each line as fit."""
     lines: list[Text] = []
     for phrase in phrases:
-        if lines and lines[-1].cell_len + len(_GAP) + phrase.cell_len <= width:
-            lines[-1] = Text.assemble(lines[-1], _GAP, phrase)
+        if lines and lines[-1].cell_len + len(GAP) + phrase.cell_len <= width:
+            lines[-1] = Text.assemble(lines[-1], GAP, phrase)
         else:
             lines.append(phrase)
-    return (part for line in lines for part in _wrapped(line, width))
+    return _wrap_all(lines, width)
