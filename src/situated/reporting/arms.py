@@ -1,7 +1,6 @@
-"""The outcomes of each arm as terminal tables, summarised when there are too many to read."""
+"""Tables that have a row for each arm, and among them that of the arms' outcomes."""
 
 from collections.abc import Iterator, Sequence
-from operator import attrgetter
 
 from rich.cells import cell_len
 
@@ -11,10 +10,12 @@ from situated.core.text import format_value
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Table
 from situated.reporting.numbers import bounds, number, percent
-from situated.reporting.terminal import WIDTH
+from situated.reporting.terminal import GAP, WIDTH
+from situated.scoring.outcomes import OUTCOMES
 
 MOST_ARMS_LISTED = 40
-_HEADERS = {
+"""With more arms than this, a report gives a digest in place of a row for each."""
+OUTCOME_HEADERS = {
     "autonomous": "auto",
     "assisted": "assist",
     "failure": "fail",
@@ -22,52 +23,80 @@ _HEADERS = {
     "error": "error",
     "unscored": "unscored",
 }
-_ALWAYS = ("autonomous", "assisted", "failure")
-_NO_INTERVAL = {"exact": "exact", "repeated": "repeats", "partial": "partial"}
+"""The outcomes' names, short enough for a terminal."""
+
+_ALWAYS_SHOWN = ("autonomous", "assisted", "failure")
+_WHY_NO_INTERVAL = {"exact": "exact", "repeated": "repeats", "partial": "partial"}
+"""By an arm's basis."""
 _ROOM_FOR_NAMES = 24
+"""The most room that is kept for the arms' names, in deciding whether their returns fit in the same table."""
+
+Columns = dict[str, list[str]]
+"""A table's columns by their headers, each with a cell for each arm."""
 
 
-def _width(columns: dict[str, list[str]]) -> int:
-    return sum(2 + max(map(len, [header, *cells])) for header, cells in columns.items())
+def tabulate_by_arm(arms: Sequence[ArmResult], columns: Columns, header: str = "arm") -> Element:
+    """Make a table of some columns, after one that has the arms' names under `header`."""
+    room = WIDTH - _width_of(columns)
+    names = [_fit_name(arm, room) for arm in arms]
+    rows = list(zip(names, *columns.values(), strict=True))
+    return Table([header, *columns], rows)
 
 
-def _name(arm: ArmResult, room: int) -> Element:
-    """A long grid name gets a line for each path."""
-    lines = [f"{path}={format_value(value, quote=False)}" for path, value in arm.changes.items()]
-    is_whole = cell_len(arm.arm) <= room or ",".join(lines) != arm.arm
-    return ArmName(arm.arm, () if is_whole else (*(f"{line}," for line in lines[:-1]), lines[-1]))
+def tabulate_changes(arms: Sequence[ArmResult], changes: Changes) -> Element:
+    """Make a terminal's table of what each arm changes. The name of a sweep's or a grid's arm says it already."""
+    rows = []
+    for arm in arms:
+        if "=" not in arm.arm and changes(arm.arm):
+            rows.append([arm.arm, changes(arm.arm)])
+    if not rows:
+        return None
+    return Table(["arm", "what it changes"], rows, left=2)
 
 
-def beside_names(arms: Sequence[ArmResult], columns: dict[str, list[str]], header: str = "arm") -> Element:
-    names = [_name(arm, WIDTH - _width(columns)) for arm in arms]
-    return Table([header, *columns], list(zip(names, *columns.values(), strict=True)))
+def tabulate_outcomes(arms: Sequence[ArmResult]) -> Iterator[Element]:
+    """Make the table of outcomes. Any mean returns join it if there is room, and otherwise get a table of their own."""
+    columns: Columns = {}
+    for outcome in outcomes_to_show(arms):
+        columns[OUTCOME_HEADERS[outcome]] = [f"{arm.count(outcome):,}" for arm in arms]
+    columns["success"] = [percent(arm.success_rate) for arm in arms]
+    columns["95% interval"] = [format_arm_interval(arm, arm.interval) for arm in arms]
+    if all(arm.mean_return is None for arm in arms):
+        yield tabulate_by_arm(arms, columns)
+        return
+
+    returns = {"return": [number(arm.mean_return) for arm in arms]}
+    longest_name = max(cell_len(arm.arm) for arm in arms)
+    if min(_ROOM_FOR_NAMES, longest_name) + _width_of(columns | returns) <= WIDTH:
+        yield tabulate_by_arm(arms, columns | returns)
+    else:
+        yield tabulate_by_arm(arms, columns)
+        yield tabulate_by_arm(arms, returns)
 
 
-def arm_changes(arms: Sequence[ArmResult], changes: Changes) -> Element:
-    """For a terminal. The name of a sweep's or a grid's arm says it already."""
-    rows = [[arm.arm, words] for arm in arms if "=" not in arm.arm and (words := changes(arm.arm))]
-    return Table(["arm", "what it changes"], rows, left=2) if rows else None
+def outcomes_to_show(arms: Sequence[ArmResult]) -> list[str]:
+    """List the outcomes that get a column: the usual three, and each other that some episode had."""
+    return [outcome for outcome in OUTCOMES if outcome in _ALWAYS_SHOWN or any(arm.count(outcome) for arm in arms)]
 
 
-def _outcomes_shown(arms: Sequence[ArmResult]) -> list[str]:
-    return [outcome for outcome in _HEADERS if outcome in _ALWAYS or any(map(attrgetter(outcome), arms))]
+def format_arm_interval(arm: ArmResult, interval: Interval | None) -> str:
+    """Write one of an arm's intervals, or why it has none."""
+    if interval:
+        return bounds(interval)
+    if not arm.episodes:
+        return "not run"
+    return _WHY_NO_INTERVAL[arm.basis]
 
 
-def interval_of(arm: ArmResult, interval: Interval | None) -> str:
-    """One of the arm's intervals, or why it has none."""
-    return bounds(interval) if interval else _NO_INTERVAL[arm.basis] if arm.episodes else "not run"
+def _width_of(columns: Columns) -> int:
+    """Count the characters that some columns take in a terminal, with the gap before each."""
+    return sum(len(GAP) + max(map(len, [header, *cells])) for header, cells in columns.items())
 
 
-def arm_tables(arms: Sequence[ArmResult]) -> Iterator[Element]:
-    """Outcomes, and returns if there are any."""
-    main = {_HEADERS[outcome]: [f"{arm.count(outcome):,}" for arm in arms] for outcome in _outcomes_shown(arms)}
-    main["success"] = [percent(arm.success_rate) for arm in arms]
-    main["95% interval"] = [interval_of(arm, arm.interval) for arm in arms]
-    more: dict[str, list[str]] = {}
-    if any(arm.mean_return is not None for arm in arms):
-        returns = {"return": [number(arm.mean_return) for arm in arms]}
-        room = min(_ROOM_FOR_NAMES, max(cell_len(arm.arm) for arm in arms))
-        (main if _width(main | returns) + room <= WIDTH else more).update(returns)
-    yield beside_names(arms, main)
-    if more:
-        yield beside_names(arms, more)
+def _fit_name(arm: ArmResult, room: int) -> ArmName:
+    """Give an arm's name. One from a grid gets a line for each path, if it is longer than there is room for."""
+    settings = [f"{path}={format_value(value, quote=False)}" for path, value in arm.changes.items()]
+    if cell_len(arm.arm) <= room or ",".join(settings) != arm.arm:
+        return ArmName(arm.arm)
+    lines = [f"{setting}," for setting in settings[:-1]]
+    return ArmName(arm.arm, (*lines, settings[-1]))

@@ -1,22 +1,19 @@
-"""The sentences that say how the arms of one controller did."""
+"""The sentences that say how one controller did: on the reference, on the arms that matter most, and on the rest."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from situated.analysis.overview import ArmResult
 from situated.analysis.stacks import acting_stages
-from situated.analysis.sweeps import find_sweep_lines
+from situated.analysis.sweeps import Line, find_sweep_lines
 from situated.core.text import format_count, truncate
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.elements import (
-    LEADING,
-    Element,
-    Lead,
-    Paragraph,
-)
+from situated.reporting.elements import LEADING, Element, Lead, Paragraph
 from situated.reporting.phrases import join_with_and
+from situated.scoring.outcomes import OUTCOMES
 
-_OUTCOMES = {
+_OUTCOME_VERBS = {
     "autonomous": "succeeded without help",
     "assisted": "succeeded with an intervention",
     "failure": "failed",
@@ -25,86 +22,189 @@ _OUTCOMES = {
     "unscored": "could not be scored",
 }
 _SHORTFALLS = ("failure", "aborted", "error", "assisted", "unscored")
+"""The outcomes that fall short of an autonomous success, in the order in which a sentence gives them."""
+_LONGEST_LIST_OF_CHANGES = 200
+"""Arms whose changes take more characters than this are only counted."""
 
 
-def _outcome_clause(arm: ArmResult, outcomes: Sequence[str]) -> str:
-    """As in "5 of 100 episodes failed and 2 ended in an error"."""
-    if not (episodes := arm.episodes):
-        return "no episode has run yet"
-    (first, *others), whole = [name for name in outcomes if arm.count(name)], format_count(episodes, "episode")
-    whole = f"the {whole} that have run so far" if arm.basis == "partial" else whole
-    subject = f"{arm.count(first):,} of {whole}" if arm.count(first) < episodes else f"all {whole}"
-    subject = "the one episode" if episodes == 1 else subject
-    return join_with_and(
-        [f"{subject} {_OUTCOMES[first]}", *(f"{arm.count(name):,} {_OUTCOMES[name]}" for name in others)]
+class _Harm(NamedTuple):
+    """The shares of an arm's episodes that fell short, in the order by which arms are sorted."""
+
+    lost: float
+    """The share that failed, was aborted or ended in an error."""
+    assisted: float
+    unscored: float
+
+
+def _measure_harm(arm: ArmResult) -> _Harm:
+    return _Harm(
+        lost=(arm.failure + arm.aborted + arm.error) / arm.episodes,
+        assisted=arm.assisted / arm.episodes,
+        unscored=arm.unscored / arm.episodes,
     )
 
 
-def _harm(arm: ArmResult) -> tuple[float, float, float]:
-    lost = (arm.failure + arm.aborted + arm.error, arm.assisted, arm.unscored)
-    return lost[0] / arm.episodes, lost[1] / arm.episodes, lost[2] / arm.episodes
+def describe_findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Changes) -> Iterator[Element]:
+    """Say how one controller did on its arms. The worst of them leads, or the reference if no other falls short."""
+    reference, *others = arms
+    tried = [arm for arm in others if arm.episodes]
+    short = {arm.arm: arm for arm in tried if arm.autonomous < arm.episodes}
+    leading = _pick_leading_arms(evidence, short)
+
+    on_reference = _describe_arm(_introduce_reference(evidence, arms, changes), reference, OUTCOMES)
+    if leading:
+        on_worst, *on_next = [_describe_arm(changes.open_sentence(arm.arm), arm, _SHORTFALLS) for arm in leading]
+        yield Paragraph(on_reference)
+        yield Lead(on_worst)
+        yield from map(Paragraph, on_next)
+    else:
+        yield Lead(on_reference)
+
+    leading_names = {arm.arm for arm in leading}
+    other_short = [arm for arm in short.values() if arm.arm not in leading_names]
+    sound = [arm for arm in tried if arm.arm not in short]
+    yield from map(Paragraph, _summarise_short_arms(other_short, changes))
+    yield from map(Paragraph, _summarise_sound_arms(sound, changes))
+    if waiting := len(others) - len(tried):
+        verb = "has" if waiting == 1 else "have"
+        yield Paragraph(f"{format_count(waiting, 'other setup')} {verb} not been tried yet.")
 
 
-def _telling(evidence: Evidence, short: Mapping[str, ArmResult]) -> list[ArmResult]:
-    """The worst of the arms that fall short. Of a sweep, that is first where it begins to, and only then its worst."""
-    first, later, swept = [], [], set[str]()
+def _pick_leading_arms(evidence: Evidence, short: Mapping[str, ArmResult]) -> list[ArmResult]:
+    """Pick the worst few of the arms that fall short, which `short` has by name.
+
+    A numeric sweep is told first where it begins to fall short, and only after all the rest at its worst.
+    """
+    first_choices = []
+    later_choices = []
+    swept: set[str] = set()
     for line in find_sweep_lines(evidence):
-        if line.is_numeric and (own := [short[name] for name in line.arms if name in short]):
-            start = line.arms.index(evidence.arms[0]) if evidence.arms[0] in line.arms else None
-            sound = [place for place, name in enumerate(line.arms) if name not in short] if start is None else [start]
-            own.sort(key=lambda arm: min(abs(line.arms.index(arm.arm) - place) for place in sound or [0]))
-            first.append(own[0])
-            later += [worst] if (worst := max(own, key=_harm)) is not own[0] else []
-            swept.update(line.arms)
-    first += [arm for name, arm in short.items() if name not in swept]
-    return [*sorted(first, key=_harm, reverse=True), *later][:LEADING]
+        if not line.is_numeric or short.keys().isdisjoint(line.arms):
+            continue
+        along = _sort_from_sound_end(line, short, reference=evidence.arms[0])
+        onset = along[0]
+        worst = max(along, key=_measure_harm)
+        first_choices.append(onset)
+        if worst is not onset:
+            later_choices.append(worst)
+        swept.update(line.arms)
+    first_choices += [arm for name, arm in short.items() if name not in swept]
+    first_choices.sort(key=_measure_harm, reverse=True)
+    return [*first_choices, *later_choices][:LEADING]
 
 
-def _sentence(start: str, arm: ArmResult, outcomes: Sequence[str]) -> str:
-    words = f"{start}, {_outcome_clause(arm, outcomes)}."
+def _sort_from_sound_end(line: Line, short: Mapping[str, ArmResult], reference: str) -> list[ArmResult]:
+    """Sort a sweep's arms that fall short by how near they are to the reference.
+
+    If that is not on the sweep, they go by the nearest arm that does not fall short, or failing that by the first.
+    """
+    if reference in line.arms:
+        origins = [line.arms.index(reference)]
+    else:
+        origins = [place for place, name in enumerate(line.arms) if name not in short]
+    if not origins:
+        origins = [0]
+
+    def distance(arm: ArmResult) -> int:
+        place = line.arms.index(arm.arm)
+        return min(abs(place - origin) for origin in origins)
+
+    return sorted((short[name] for name in line.arms if name in short), key=distance)
+
+
+def _introduce_reference(evidence: Evidence, arms: Sequence[ArmResult], changes: Changes) -> str:
+    """Give the start of the sentence about the reference, with any faults that it has itself."""
+    reference = arms[0].arm
+    if evidence.log:
+        if len(arms) == 1:
+            return "In the log"
+        return changes.open_sentence(reference)
+
+    stages = {stage.path: stage.table for stage in acting_stages(evidence.reference)}
+    faults = changes.describe_edits(stages, stages)
+    if not faults:
+        return "With no fault added"
+    name = truncate(reference)
+    if name == "reference":
+        return f"In the reference setup (with {faults})"
+    return f'In the reference setup "{name}" (with {faults})'
+
+
+def _describe_arm(opening: str, arm: ArmResult, outcomes: Sequence[str]) -> str:
+    """Finish a sentence with an arm's counts of some outcomes, and say how it did without its monitor."""
+    words = f"{opening}, {_describe_outcomes(arm, outcomes)}."
     if arm.has_twins:
         unmonitored = arm.autonomous + arm.count_twins("needless") + arm.count_twins("harmed")
         words += f" Without the monitor, {unmonitored:,} succeeded."
     return words
 
 
-def _others(untold: Sequence[ArmResult], sound: Sequence[ArmResult], waiting: int, changes: Changes) -> Iterator[str]:
-    def named(arms: Sequence[ArmResult], which: str) -> str:
-        each = [changes(arm.arm) or f'"{truncate(arm.arm)}"' for arm in arms[: LEADING + 1]]
-        if each[LEADING:] or sum(map(len, each)) > 200:
-            return f"in {format_count(len(arms), 'other setup')}"
-        return f"with {which} of these, tested separately: {'; '.join(each)}" if each[1:] else f"with {each[0]}"
-
-    alike: dict[str, list[ArmResult]] = {}
-    for arm in sorted(untold, key=_harm, reverse=True):
-        lost, helped, _ = _harm(arm)
-        some = "did not succeed" if lost else "had an intervention" if helped else "could not be scored"
-        alike.setdefault("No episode succeeded" if lost == 1 else f"Some episodes {some}", []).append(arm)
-    for words, own in alike.items():
-        yield f"{words} {named(own, 'any' if words.startswith('No') else 'each')}."
-    if untried := [arm for arm in sound if arm.untried]:
-        yield f"Episodes ended before the fault began {named(untried, 'each')}, and say nothing about it."
-    if sound := [arm for arm in sound if not arm.untried]:
-        so_far = " so far" if any(arm.basis == "partial" for arm in sound) else ""
-        yield f"Nothing went wrong{so_far} {named(sound, 'any')}."
-    if waiting:
-        yield f"{format_count(waiting, 'other setup')} {'has' if waiting == 1 else 'have'} not been tried yet."
+def _describe_outcomes(arm: ArmResult, outcomes: Sequence[str]) -> str:
+    """Count some of an arm's outcomes, as in "5 of 100 episodes failed and 2 ended in an error"."""
+    if not arm.episodes:
+        return "no episode has run yet"
+    first, *others = [outcome for outcome in outcomes if arm.count(outcome)]
+    clauses = [f"{_format_share(arm.count(first), arm)} {_OUTCOME_VERBS[first]}"]
+    for outcome in others:
+        clauses.append(f"{arm.count(outcome):,} {_OUTCOME_VERBS[outcome]}")
+    return join_with_and(clauses)
 
 
-def _findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Changes) -> Iterator[Element]:
-    reference, run = arms[0], [arm for arm in arms[1:] if arm.episodes]
-    start = changes.open_sentence(reference.arm) if arms[1:] else "In the log"
-    if not evidence.log:
-        parts = {part: stage for part, _, stage in acting_stages(evidence.reference)}
-        faults, name = changes.describe_edits(parts, parts), truncate(reference.arm)
-        start = "In the reference setup" + ("" if name == "reference" else f' "{name}"')
-        start = f"{start} (with {faults})" if faults else "With no fault added"
-    short = {arm.arm: arm for arm in run if arm.autonomous < arm.episodes}
-    told = _telling(evidence, short)
-    findings = [_sentence(changes.open_sentence(arm.arm), arm, _SHORTFALLS) for arm in told]
-    findings.insert(0, _sentence(start, reference, tuple(_OUTCOMES)))
-    yield from ((Lead if place == bool(told) else Paragraph)(words) for place, words in enumerate(findings))
-    told_names = {arm.arm for arm in told}
-    untold = [arm for name, arm in short.items() if name not in told_names]
-    sound = [arm for arm in run if arm.arm not in short]
-    yield from map(Paragraph, _others(untold, sound, len(arms) - 1 - len(run), changes))
+def _format_share(count: int, arm: ArmResult) -> str:
+    """Write a count of an arm's episodes, as in "5 of 100 episodes" or "all 100 episodes"."""
+    if arm.episodes == 1:
+        return "the one episode"
+    episodes = format_count(arm.episodes, "episode")
+    if arm.basis == "partial":
+        episodes = f"the {episodes} that have run so far"
+    if count < arm.episodes:
+        return f"{count:,} of {episodes}"
+    return f"all {episodes}"
+
+
+def _summarise_short_arms(arms: Sequence[ArmResult], changes: Changes) -> Iterator[str]:
+    """Give a sentence for each way in which some arms fall short, worst first."""
+    arms_by_shortfall: dict[tuple[str, str], list[ArmResult]] = {}
+    for arm in sorted(arms, key=_measure_harm, reverse=True):
+        arms_by_shortfall.setdefault(_describe_shortfall(arm), []).append(arm)
+    for (clause, quantifier), members in arms_by_shortfall.items():
+        yield f"{clause} {_list_arms(members, quantifier, changes)}."
+
+
+def _describe_shortfall(arm: ArmResult) -> tuple[str, str]:
+    """Give a clause for the worst way in which an arm falls short, and the quantifier that a list after it takes."""
+    harm = _measure_harm(arm)
+    if harm.lost == 1:
+        return "No episode succeeded", "any"
+    if harm.lost:
+        return "Some episodes did not succeed", "each"
+    if harm.assisted:
+        return "Some episodes had an intervention", "each"
+    return "Some episodes could not be scored", "each"
+
+
+def _summarise_sound_arms(arms: Sequence[ArmResult], changes: Changes) -> Iterator[str]:
+    """Say on which arms every episode succeeded unaided, setting apart those whose fault came too late to be met."""
+    if untried := [arm for arm in arms if arm.untried]:
+        yield f"Episodes ended before the fault began {_list_arms(untried, 'each', changes)}, and say nothing about it."
+    if tried := [arm for arm in arms if not arm.untried]:
+        clause = "Nothing went wrong"
+        if any(arm.basis == "partial" for arm in tried):
+            clause += " so far"
+        yield f"{clause} {_list_arms(tried, 'any', changes)}."
+
+
+def _list_arms(arms: Sequence[ArmResult], quantifier: str, changes: Changes) -> str:
+    """End a sentence with what some arms change, or with their number if that would be too long.
+
+    Args:
+        arms: At least one arm.
+        quantifier: "each" or "any", as in "with each of these".
+        changes: The words for the arms.
+    """
+    descriptions = [changes(arm.arm) or f'"{truncate(arm.arm)}"' for arm in arms[:LEADING]]
+    if len(arms) > LEADING or sum(map(len, descriptions)) > _LONGEST_LIST_OF_CHANGES:
+        return f"in {format_count(len(arms), 'other setup')}"
+    if len(arms) == 1:
+        return f"with {descriptions[0]}"
+    return f"with {quantifier} of these, tested separately: {'; '.join(descriptions)}"

@@ -1,26 +1,45 @@
-"""Which controllers and arms a report shows."""
+"""Which controllers and arms a report shows, and how it names a controller."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 from situated.analysis.overview import ArmResult
 
-MOST_CONTROLLERS = 7
+UNNAMED_CONTROLLER = "controller"
+"""The name under which evidence has a study's one `[controller]`. Reports leave it out."""
+
+_MOST_CONTROLLERS = 7
+"""As many as a figure has colours for."""
+
+ArmsByController = dict[str, list[ArmResult]]
+"""Each controller's arms, with the reference first."""
 
 
-def by_controller(arms: Sequence[ArmResult]) -> dict[str, list[ArmResult]]:
-    groups: dict[str, list[ArmResult]] = {}
+def group_by_controller(arms: Sequence[ArmResult]) -> ArmsByController:
+    """Group the results of a run by controller, in their order."""
+    groups: ArmsByController = {}
     for arm in arms:
         groups.setdefault(arm.controller, []).append(arm)
-    return dict(list(groups.items())[:MOST_CONTROLLERS])
+    return groups
 
 
-def of(controller: str) -> str:
-    return "" if controller == "controller" else f", for {controller}"
+def group_first_controllers(arms: Sequence[ArmResult]) -> ArmsByController:
+    """Group the results of the first few controllers, which are all that an opening, a figure or a page has."""
+    return dict(islice(group_by_controller(arms).items(), _MOST_CONTROLLERS))
 
 
-def picked(arms: Sequence[ArmResult], most: int) -> list[ArmResult]:
-    """All, or the reference and others that are evenly spaced from the worst to the best."""
+def controller_suffix(controller: str) -> str:
+    """Give the end of a title that is about one controller, as in ", for low-gain". An unnamed one has none."""
+    if controller == UNNAMED_CONTROLLER:
+        return ""
+    return f", for {controller}"
+
+
+def pick_arms(arms: Sequence[ArmResult], most: int) -> list[ArmResult]:
+    """Pick at most so many arms: all, or the reference and others that are evenly spaced from the worst to the best."""
     if len(arms) <= most:
         return list(arms)
-    ranked = sorted(arms[1:], key=lambda arm: arm.autonomous_rate or 0)
-    return [arms[0], *(ranked[place * (len(ranked) - 1) // (most - 2)] for place in range(most - 1))]
+    reference, *others = arms
+    others.sort(key=lambda arm: arm.autonomous_rate or 0)
+    places = [turn * (len(others) - 1) // (most - 2) for turn in range(most - 1)]
+    return [reference, *(others[place] for place in places)]

@@ -1,43 +1,60 @@
-"""What the stages measured of their own effect, for the terminal."""
+"""The table of what the stages measured of their own effect."""
 
 from collections.abc import Iterator, Sequence
 
 from situated.analysis.overview import ArmResult
-from situated.analysis.realised import Realised
+from situated.analysis.realised import ParameterChange, Realised, StageMeans
 from situated.core.errors import format_list
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.elements import ArmName, Element, Table
 from situated.reporting.numbers import number, percent
 
+_MOST_PARAMETERS = 3
+
 
 def realised_section(arms: Sequence[ArmResult]) -> Element:
-    """A delay of a fixed number of whole steps is left out, since it can only be what was declared."""
-    first = [arm for arm in arms if arm.controller == arms[0].controller]
-    rows: list[list[str | Element]] = [
-        [ArmName(arm.arm), words] for arm in first if (words := "; ".join(_phrases(arm.realised)))
-    ]
-    if not rows or len(first) > MOST_ARMS_LISTED:
+    """Make the table for the first controller, or None if nothing was measured or there are too many arms to list."""
+    controller = arms[0].controller
+    first_arms = [arm for arm in arms if arm.controller == controller]
+    if len(first_arms) > MOST_ARMS_LISTED:
         return None
-    whose = f" under {arms[0].controller}" if len(first) < len(arms) else ""
-    return Table(["arm", f"what was measured{whose}"], rows, left=2)
+    rows: list[list[str | Element]] = []
+    for arm in first_arms:
+        if words := "; ".join(_describe_effects(arm.realised)):
+            rows.append([ArmName(arm.arm), words])
+    if not rows:
+        return None
+    header = "what was measured"
+    if len(first_arms) < len(arms):
+        header += f" under {controller}"
+    return Table(["arm", header], rows, left=2)
 
 
-def _phrases(realised: Realised) -> Iterator[str]:
-    for part, values in realised.stages.items():
-        if values.get("burst"):
-            yield f"{part} lost {percent(values['share'])}, in bursts of {number(values['burst'], 3)}"
-        elif values.get("share"):
-            yield f"{part} changed {percent(values['share'])}"
-        elif (values.get("steps") or 0) % 1:
-            late = f"{number(values['ms'])} ms" if "ms" in values else f"{number(values['steps'])} steps"
-            yield f"{part} was {late} on average"
+def _describe_effects(realised: Realised) -> Iterator[str]:
+    """Give a phrase for each of an arm's stages that has something to tell, and one for all of its parameters."""
+    for path, means in realised.stages.items():
+        if phrase := _describe_stage(path, means):
+            yield phrase
     if realised.parameters:
-        yield format_list(
-            (
-                f"{name} went from {number(change.before)} to {number(change.after)}"
-                if change.after is not None
-                else f"{name} was never changed"
-                for name, change in realised.parameters.items()
-            ),
-            3,
-        )
+        phrases = [_describe_parameter(name, change) for name, change in realised.parameters.items()]
+        yield format_list(phrases, _MOST_PARAMETERS)
+
+
+def _describe_stage(path: str, means: StageMeans) -> str | None:
+    """Say what a stage did. A delay of a fixed number of whole steps is left out: it can only be what was declared."""
+    if means.get("burst"):
+        return f"{path} lost {percent(means['share'])}, in bursts of {number(means['burst'], 3)}"
+    if means.get("share"):
+        return f"{path} changed {percent(means['share'])}"
+    steps = means.get("steps")
+    if steps is None or steps % 1 == 0:
+        return None
+    if "ms" in means:
+        return f"{path} was {number(means['ms'])} ms on average"
+    return f"{path} was {number(steps)} steps on average"
+
+
+def _describe_parameter(name: str, change: ParameterChange) -> str:
+    if change.after is None:
+        return f"{name} was never changed"
+    return f"{name} went from {number(change.before)} to {number(change.after)}"
