@@ -1,4 +1,7 @@
-"""Figures as Plotly's plain dicts, and the look that they share. Plotly itself is imported only for a notebook."""
+"""Figures as Plotly's plain dicts, and the look that they share. Plotly itself is imported only for a notebook.
+
+Sizes are in pixels unless a comment says otherwise.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -8,63 +11,131 @@ from typing import Any, NamedTuple
 
 from situated.core.text import escape_unprintable, truncate
 
-INK, GREY, RULE = "#1b1f24", "#6a737d", "#e3e6ea"
-BLUE, SKY, RED, ORANGE, PURPLE, GREEN = "#0072b2", "#56b4e9", "#d55e00", "#e69f00", "#cc79a7", "#009e73"
-
-OUTCOME_LOOKS = {
-    "autonomous": (BLUE, ""),
-    "assisted": (SKY, "/"),
-    "failure": (RED, "x"),
-    "aborted": (ORANGE, "\\"),
-    "error": (PURPLE, "+"),
-    "unscored": ("#b8bec6", "."),
-}
-"""Okabe and Ito's colours, each with a hatching so that colour is never the only sign."""
-SERIES = [
-    (INK, "circle"),
-    (GREEN, "square"),
-    (PURPLE, "diamond"),
-    (ORANGE, "triangle-up"),
-    (GREY, "x"),
-    (BLUE, "star"),
-    (RED, "triangle-down"),
-]
-DASHES = ("solid", "dash", "dot", "dashdot")
-_ROW_HEIGHT, _LINE = 44, 15
+Figure = dict[str, Any]
+"""A Plotly figure: its traces under `data`, and its `layout`."""
+Trace = dict[str, Any]
+"""One series of a Plotly figure."""
+Axis = dict[str, Any]
+"""The `xaxis` or the `yaxis` of a Plotly layout."""
+Marker = dict[str, Any]
+"""How a Plotly trace's bars or points look."""
+ErrorBars = dict[str, Any]
+"""The `error_x` or the `error_y` of a Plotly trace."""
+Shape = dict[str, Any]
+"""One of the `shapes` of a Plotly layout, such as a line across the figure."""
+Annotation = dict[str, Any]
+"""One of the `annotations` of a Plotly layout."""
+FiguresByTitle = dict[str, Any]
+"""Plotly's own `Figure` objects, as a notebook user gets them."""
 
 
 class Chart(NamedTuple):
+    """A figure, with the title that stands above it and any note that stands below."""
+
     title: str
-    figure: dict[str, Any]
+    figure: Figure
     note: str = ""
 
 
+class BarLook(NamedTuple):
+    """A colour with a Plotly hatching, so that colour is never the only sign."""
+
+    colour: str
+    hatching: str
+
+
+class SeriesLook(NamedTuple):
+    """A colour with the Plotly symbol of a curve's points."""
+
+    colour: str
+    symbol: str
+
+
+INK = "#1b1f24"
+GREY = "#6a737d"
+LIGHT_GREY = "#b8bec6"
+RULE = "#e3e6ea"
+# These six are Okabe and Ito's colours.
+BLUE = "#0072b2"
+SKY = "#56b4e9"
+RED = "#d55e00"
+ORANGE = "#e69f00"
+PURPLE = "#cc79a7"
+GREEN = "#009e73"
+
+OUTCOME_LOOKS = {
+    "autonomous": BarLook(BLUE, ""),
+    "assisted": BarLook(SKY, "/"),
+    "failure": BarLook(RED, "x"),
+    "aborted": BarLook(ORANGE, "\\"),
+    "error": BarLook(PURPLE, "+"),
+    "unscored": BarLook(LIGHT_GREY, "."),
+}
+SERIES = [
+    SeriesLook(INK, "circle"),
+    SeriesLook(GREEN, "square"),
+    SeriesLook(PURPLE, "diamond"),
+    SeriesLook(ORANGE, "triangle-up"),
+    SeriesLook(GREY, "x"),
+    SeriesLook(BLUE, "star"),
+    SeriesLook(RED, "triangle-down"),
+]
+DASHES = ("solid", "dash", "dot", "dashdot")
+
+LONGEST_LABEL = 200
+"""The characters of a text that is meant to be read whole, such as one that shows on hovering."""
+_TICK_LENGTHS = (16, 48, LONGEST_LABEL)
+_LONGEST_BAR_NAME = 38
+_LONGEST_LINE_OF_CHANGES = 60
+_LONGEST_LINE_OF_A_NOTE = 100
+_MOST_TICKS_OF_A_MAP = 14
+
+_ROW_HEIGHT = 44
+_HEIGHT_BESIDE_ROWS = 90
+"""What the axis and the legend add to the rows of a bar chart or a heat map."""
+_TALLEST_MAP = 620
+_HALF_A_BAR = 9.5
+_LINE_OF_CHANGES = 15
+_LINE_OF_A_NOTE = 16
+
+
 def label(words: str, most: int = 48) -> str:
-    """Plotly reads tags, dollar signs and %{...} in a label."""
-    return escape(truncate(escape_unprintable(words), most), quote=False).replace("$", "&#36;").replace("%{", "&#37;{")
+    """Cut a text to `most` characters and escape it, since Plotly reads tags, dollar signs and %{...} in a label."""
+    text = escape(truncate(escape_unprintable(words), most), quote=False)
+    return text.replace("$", "&#36;").replace("%{", "&#37;{")
 
 
 def tick_labels(names: Sequence[str]) -> list[str]:
-    """Short, yet never the same for two values. A table's keys get a line each."""
-    for most in (16, 48, 200):
-        labels = ["<br>".join(label(part, most) for part in re.split(r"(?<=,)(?=\w+=)", name)) for name in names]
+    """Make labels that are as short as they can be while different names stay apart. A table's keys get a line each."""
+    parts_of_names = [re.split(r"(?<=,)(?=\w+=)", name) for name in names]
+    for most in _TICK_LENGTHS:
+        labels = ["<br>".join(label(part, most) for part in parts) for parts in parts_of_names]
         if len(set(labels)) == len(set(names)):
             break
     return labels
 
 
-def axis(title: str = "", **more: Any) -> dict[str, Any]:
-    look = {"gridcolor": RULE, "zeroline": False, "automargin": True, "fixedrange": True, "linecolor": RULE}
-    return {"title": {"text": label(title), "standoff": 8, "font": {"size": 13}}, **look, **more}
+def axis(title: str = "", **more: Any) -> Axis:
+    """Make an axis in the shared look. Further keywords are Plotly's, and replace those of that look."""
+    return {
+        "title": {"text": label(title), "standoff": 8, "font": {"size": 13}},
+        "gridcolor": RULE,
+        "zeroline": False,
+        "automargin": True,
+        "fixedrange": True,
+        "linecolor": RULE,
+        **more,
+    }
 
 
-def share_axis(title: str = "") -> dict[str, Any]:
-    return axis(
-        title, tickformat=".0%", range=[-0.04, 1.04], tickvals=[0, 0.25, 0.5, 0.75, 1], ticklabeloverflow="allow"
-    )
+def share_axis(title: str = "") -> Axis:
+    """Make an axis from 0% to 100%."""
+    quarters = [0, 0.25, 0.5, 0.75, 1]
+    return axis(title, tickformat=".0%", range=[-0.04, 1.04], tickvals=quarters, ticklabeloverflow="allow")
 
 
-def figure(data: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **layout: Any) -> dict[str, Any]:
+def figure(data: list[Trace], x: Axis, y: Axis, **layout: Any) -> Figure:
+    """Make a figure in the shared look. Further keywords are those of Plotly's layout."""
     look = {
         "height": 320,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},
@@ -77,7 +148,8 @@ def figure(data: list[dict[str, Any]], x: dict[str, Any], y: dict[str, Any], **l
     return {"data": data, "layout": {**look, "xaxis": x, "yaxis": y, **layout}}
 
 
-def fill(colour: str, hatching: str) -> dict[str, Any]:
+def fill(colour: str, hatching: str) -> Marker:
+    """Make the look of a bar that has a white hatching over its colour."""
     pattern = {
         "shape": hatching,
         "fillmode": "overlay",
@@ -91,115 +163,43 @@ def fill(colour: str, hatching: str) -> dict[str, Any]:
 
 def whiskers(
     values: Sequence[float | None], intervals: Sequence[Sequence[float] | None], colour: str = INK
-) -> dict[str, Any]:
-    pairs = [
-        (value, *interval) if interval and value is not None else None
-        for value, interval in zip(values, intervals, strict=True)
-    ]
-    above, below = ([ends and sign * (ends[end] - ends[0]) for ends in pairs] for sign, end in ((1, 2), (-1, 1)))
+) -> ErrorBars:
+    """Make error bars from each value to the ends of its interval. A point that lacks either gets none."""
+    above: list[float | None] = []
+    below: list[float | None] = []
+    for value, interval in zip(values, intervals, strict=True):
+        if interval and value is not None:
+            low, high = interval
+            above.append(high - value)
+            below.append(-(low - value))
+        else:
+            above.append(None)
+            below.append(None)
     return {"type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.3, "width": 4}
 
 
-def series(
-    name: str, x: Sequence[Any], y: Sequence[Any], colour: str, symbol: str, dash: str = "solid"
-) -> dict[str, Any]:
-    marks = {
+def series(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, symbol: str, dash: str = "solid") -> Trace:
+    """Make a curve with a symbol at each point."""
+    return {
+        "type": "scatter",
+        "mode": "lines+markers",
+        "name": label(name),
+        "x": list(x),
+        "y": list(y),
         "marker": {"color": colour, "symbol": symbol, "size": 8},
         "line": {"color": colour, "dash": dash, "width": 2},
     }
-    return {"type": "scatter", "mode": "lines+markers", "name": label(name), "x": list(x), "y": list(y), **marks}
 
 
-def bar(name: str, values: Sequence[Any], look: dict[str, Any], **more: Any) -> dict[str, Any]:
-    places = {"x": list(values), "y": list(range(len(values))), "orientation": "h"}
-    return {"type": "bar", "name": name, **places, "marker": look, **more}
+def bar(name: str, values: Sequence[Any], look: Marker, **more: Any) -> Trace:
+    """Make a horizontal bar for each row of `rows_of_bars`. Further keywords are those of Plotly's trace."""
+    rows = list(range(len(values)))
+    return {"type": "bar", "name": name, "x": list(values), "y": rows, "orientation": "h", "marker": look, **more}
 
 
-def _shortened(names: Sequence[str], most: int = 38) -> list[str]:
-    """A grid's arms differ in their values, so the paths give way first."""
-    for head in (r"(^|,)\w+\.(?=[\w.-]+=)", r"(^|,)[\w.-]+=(?![^{]*})"):
-        if any(len(name) > most and "=" in name for name in names):
-            names = [re.sub(head, r"\1", name) if "," in name else name for name in names]
-    return [name if len(name) <= most else f"{name[: most // 2 - 1]}\u2026{name[-most // 2 :]}" for name in names]
-
-
-def rows_of_bars(
-    names: Sequence[str], data: list[dict[str, Any]], x: dict[str, Any], ends: Sequence[str] = (),
-    changes: Callable[[str], str] = lambda name: "",
-) -> dict[str, Any]:  # fmt: skip
-    """Each name stands above its bar, where it has the whole width even on a phone. `ends` stand at the right."""
-    below = [wrap(changes(name), 60, max_lines=2, placeholder=" ...") for name in names]
-    height = _ROW_HEIGHT + _LINE * max(map(len, below), default=0)
-    half, place = 9.5 / height, {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}
-    left, notes = {"x": 0, "xanchor": "left", "align": "left", "bgcolor": "white", **place}, []
-    for row, (name, lines) in enumerate(zip(_shortened(names), below, strict=True)):
-        top = {"y": row - half, "yshift": _LINE * len(lines)}
-        notes.append({"text": label(name), **top, **left})
-        if lines:
-            words = "<br>".join(label(line, 60) for line in lines)
-            notes.append({"text": words, "y": row - half, "font": {"color": GREY, "size": 11}, **left})
-        if ends:
-            notes.append({"text": ends[row], "x": 1, "xanchor": "right", **top, **place})
-    data = [trace | {"width": 2 * half - 0.02} if trace["type"] == "bar" else trace for trace in data]
-    y = axis(range=[len(names) - 0.6, -0.85], visible=False)
-    return figure(data, x, y, barmode="relative", annotations=notes, height=90 + height * len(names))
-
-
-def cells(
-    across: tuple[str, Sequence[str]], down: tuple[str, Sequence[str]], values: list[list[float | None]],
-    words: list[list[str]], scale: list[str],
-) -> dict[str, Any]:  # fmt: skip
-    """A heat map of values from 0 to 1, each also in words. Its rows run downwards, as a table's do."""
-
-    def ticks(title: str, names: Sequence[str]) -> dict[str, Any]:
-        places = list(range(0, len(names), 1 + len(names) // 14))
-        return axis(title, tickvals=places, ticktext=tick_labels([names[place] for place in places]), showgrid=False)
-
-    colours = [[place / (len(scale) - 1), colour] for place, colour in enumerate(scale)]
-    hover = [
-        [f"{label(x)}, {label(y)}: {word}" for x, word in zip(across[1], row, strict=True)]
-        for y, row in zip(down[1], words, strict=True)
-    ]
-    trace = {
-        "type": "heatmap",
-        "z": values,
-        "zmin": 0,
-        "zmax": 1,
-        "colorscale": colours,
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-    }
-    trace |= {"text": words, "texttemplate": "%{text}", "hovertext": hover, "hoverinfo": "text"}
-    return figure(
-        [trace], ticks(*across), ticks(*down) | {"autorange": "reversed"}, height=min(620, 90 + 44 * len(down[1]))
-    )
-
-
-def as_objects(charts: Iterable[Chart], stamp: str | None = None) -> dict[str, Any]:
-    """Each takes along its note, and the `stamp` of unfinished evidence."""
-    from plotly.graph_objects import Figure
-
-    figures = {}
-    for chart in charts:
-        drawn = figures[chart.title] = Figure(chart.figure).update_layout(template="none")
-        if lines := [label(line, 200) for words in (stamp or "", chart.note) for line in wrap(words, 100)]:
-            place = {
-                "xref": "paper",
-                "yref": "paper",
-                "x": 0,
-                "y": 0,
-                "xanchor": "left",
-                "yanchor": "top",
-                "yshift": -64,
-            }
-            drawn.add_annotation(text="<br>".join(lines), align="left", showarrow=False, font={"size": 11}, **place)
-            drawn.update_layout(height=drawn.layout.height + 16 * len(lines), margin_b=72 + 16 * len(lines))
-    return figures
-
-
-def vertical_rule(x: float, words: str) -> dict[str, Any]:
-    line = {
+def vertical_rule(x: float, words: str) -> Shape:
+    """Make a dotted line up the whole figure, which the legend names with `words`."""
+    return {
         "type": "line",
         "x0": x,
         "x1": x,
@@ -207,5 +207,149 @@ def vertical_rule(x: float, words: str) -> dict[str, Any]:
         "y0": 0,
         "y1": 1,
         "line": {"color": INK, "dash": "dot", "width": 1.2},
+        "name": words,
+        "showlegend": True,
     }
-    return line | {"name": words, "showlegend": True}
+
+
+def rows_of_bars(
+    names: Sequence[str],
+    data: list[Trace],
+    x: Axis,
+    ends: Sequence[str] = (),
+    changes: Callable[[str], str] = lambda name: "",
+) -> Figure:
+    """Make a figure with a row for each name. A name stands above its bar, with the whole width even on a phone.
+
+    Args:
+        names: The rows' names, from the top.
+        data: Traces whose `y` are the rows' numbers. Bars are stacked.
+        x: The axis along the bars.
+        ends: A text for the right end of each row, if any.
+        changes: Gives the smaller words that stand between a name and its bar.
+    """
+    descriptions = [wrap(changes(name), _LONGEST_LINE_OF_CHANGES, max_lines=2, placeholder=" ...") for name in names]
+    row_height = _ROW_HEIGHT + _LINE_OF_CHANGES * max(map(len, descriptions), default=0)
+    half_a_bar = _HALF_A_BAR / row_height  # in rows
+
+    annotations: list[Annotation] = []
+    on_the_bar = {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}
+    at_the_left = {"x": 0, "xanchor": "left", "align": "left", "bgcolor": "white", **on_the_bar}
+    for row, (name, lines) in enumerate(zip(_shorten_names(names), descriptions, strict=True)):
+        top_of_bar = row - half_a_bar
+        above_the_lines = {"y": top_of_bar, "yshift": _LINE_OF_CHANGES * len(lines)}
+        annotations.append({"text": label(name), **above_the_lines, **at_the_left})
+        if lines:
+            words = "<br>".join(label(line, _LONGEST_LINE_OF_CHANGES) for line in lines)
+            annotations.append({"text": words, "y": top_of_bar, "font": {"color": GREY, "size": 11}, **at_the_left})
+        if ends:
+            annotations.append({"text": ends[row], "x": 1, "xanchor": "right", **above_the_lines, **on_the_bar})
+
+    traces = [dict(trace) for trace in data]
+    for trace in traces:
+        if trace["type"] == "bar":
+            trace["width"] = 2 * half_a_bar - 0.02
+    y = axis(range=[len(names) - 0.6, -0.85], visible=False)
+    height = _HEIGHT_BESIDE_ROWS + row_height * len(names)
+    return figure(traces, x, y, barmode="relative", annotations=annotations, height=height)
+
+
+def _shorten_names(names: Sequence[str]) -> list[str]:
+    """Fit names above their bars. A grid's arms differ in their values, so the paths give way first."""
+    slot_of_a_path = r"(^|,)\w+\.(?=[\w.-]+=)"
+    whole_path = r"(^|,)[\w.-]+=(?![^{]*})"
+    short_names = list(names)
+    for pattern in (slot_of_a_path, whole_path):
+        if any(len(name) > _LONGEST_BAR_NAME and "=" in name for name in short_names):
+            for place, name in enumerate(short_names):
+                if "," in name:
+                    short_names[place] = re.sub(pattern, r"\1", name)
+    return [_cut_out_middle(name) for name in short_names]
+
+
+def _cut_out_middle(name: str) -> str:
+    if len(name) <= _LONGEST_BAR_NAME:
+        return name
+    half = _LONGEST_BAR_NAME // 2
+    return f"{name[: half - 1]}\u2026{name[-half:]}"
+
+
+def cells(
+    across: tuple[str, Sequence[str]],
+    down: tuple[str, Sequence[str]],
+    values: list[list[float | None]],
+    words: list[list[str]],
+    scale: list[str],
+) -> Figure:
+    """Make a heat map whose cells also have words. Its rows run downwards, as a table's do.
+
+    Args:
+        across: The title of the horizontal axis, and the name of each column.
+        down: The title of the vertical axis, and the name of each row.
+        values: For each row, its cells' values from 0 to 1. A cell with None is blank.
+        words: For each row, its cells' texts.
+        scale: The colours of evenly spaced values from 0 to 1.
+    """
+    _, column_names = across
+    _, row_names = down
+    hover = []
+    for row_name, row in zip(row_names, words, strict=True):
+        named_cells = zip(column_names, row, strict=True)
+        hover.append([f"{label(column_name)}, {label(row_name)}: {word}" for column_name, word in named_cells])
+    trace = {
+        "type": "heatmap",
+        "z": values,
+        "zmin": 0,
+        "zmax": 1,
+        "colorscale": [[place / (len(scale) - 1), colour] for place, colour in enumerate(scale)],
+        "showscale": False,
+        "xgap": 2,
+        "ygap": 2,
+        "text": words,
+        "texttemplate": "%{text}",
+        "hovertext": hover,
+        "hoverinfo": "text",
+    }
+    x = _axis_of_cells(*across)
+    y = _axis_of_cells(*down) | {"autorange": "reversed"}
+    height = min(_TALLEST_MAP, _HEIGHT_BESIDE_ROWS + _ROW_HEIGHT * len(row_names))
+    return figure([trace], x, y, height=height)
+
+
+def _axis_of_cells(title: str, names: Sequence[str]) -> Axis:
+    stride = 1 + len(names) // _MOST_TICKS_OF_A_MAP
+    places = list(range(0, len(names), stride))
+    return axis(title, tickvals=places, ticktext=tick_labels(names[::stride]), showgrid=False)
+
+
+def as_objects(charts: Iterable[Chart], stamp: str | None = None) -> FiguresByTitle:
+    """Turn charts into Plotly's objects. Each takes along its note, and the `stamp` of unfinished evidence."""
+    from plotly import graph_objects
+
+    figures = {}
+    for chart in charts:
+        drawn = graph_objects.Figure(chart.figure).update_layout(template="none")
+        lines = [*wrap(stamp or "", _LONGEST_LINE_OF_A_NOTE), *wrap(chart.note, _LONGEST_LINE_OF_A_NOTE)]
+        if lines:
+            drawn.add_annotation(_footnote(lines))
+            room = _LINE_OF_A_NOTE * len(lines)
+            drawn.update_layout(height=drawn.layout.height + room, margin_b=72 + room)
+        figures[chart.title] = drawn
+    return figures
+
+
+def _footnote(lines: Sequence[str]) -> Annotation:
+    """Make a text that stands below the title of a figure's horizontal axis."""
+    return {
+        "text": "<br>".join(label(line, LONGEST_LABEL) for line in lines),
+        "align": "left",
+        "showarrow": False,
+        "font": {"size": 11},
+        "xref": "paper",
+        "yref": "paper",
+        "x": 0,
+        "y": 0,
+        "xanchor": "left",
+        "yanchor": "top",
+        "yshift": -64,
+    }
