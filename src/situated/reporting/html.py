@@ -12,27 +12,48 @@ from situated.core.text import escape_unprintable
 from situated.reporting.elements import Element
 
 
-def _breakable(words: str) -> Markup:
-    """A long name in a table may wrap after its dots and commas."""
-    return Markup(re.sub(r"([,.])(?=[a-z])", r"\1<wbr>", str(escape(escape_unprintable(words)))))
+def _escape(words: str) -> str:
+    return str(escape(escape_unprintable(words)))
 
 
-def _prose(words: str) -> Markup:
-    """With our own commands set as code."""
-    return Markup(re.sub(r"`(situated [^`]*)`", r"<code>\1</code>", str(escape(escape_unprintable(words)))))
+def _allow_breaks(words: str) -> Markup:
+    """Escape the text of a table's cell, and let a long name in it wrap after its dots and commas."""
+    return Markup(re.sub(r"([,.])(?=[a-z])", r"\1<wbr>", _escape(words)))
+
+
+def _mark_commands(words: str) -> Markup:
+    """Escape a paragraph, and set our own commands in it as code."""
+    return Markup(re.sub(r"`(situated [^`]*)`", r"<code>\1</code>", _escape(words)))
+
+
+def _class_name(element: object) -> str:
+    return type(element).__name__
 
 
 @cache
-def templates() -> jinja2.Environment:
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("situated.reporting"), autoescape=True, trim_blocks=True, lstrip_blocks=True,
+        loader=jinja2.PackageLoader("situated.reporting"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
-    )  # fmt: skip
-    environment.filters |= {"text": escape_unprintable, "prose": _prose, "breakable": _breakable}
-    environment.filters["without_paths"] = shorten_paths_in
-    environment.filters["kind"] = lambda element: type(element).__name__
+    )
+    environment.filters.update(
+        text=escape_unprintable,
+        prose=_mark_commands,
+        breakable=_allow_breaks,
+        without_paths=shorten_paths_in,
+        kind=_class_name,
+    )
     return environment
 
 
+def render_template(file_name: str, /, **variables: object) -> str:
+    """Fill in one of the files in `templates/`. Text is escaped unless the template marks it as safe."""
+    return _environment().get_template(file_name).render(variables)
+
+
 def as_html(report: Sequence[Element], changes: Callable[[str], str]) -> str:
-    return templates().get_template("elements.html.jinja").render(report=list(report), changes=changes)
+    """Give a report as a piece of HTML, for a notebook. `changes` says what an arm changes, from its name."""
+    return render_template("elements.html.jinja", report=list(report), changes=changes)

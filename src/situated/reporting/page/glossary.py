@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import is_dataclass
-from typing import Any
 
 from situated.reporting.charts.drawing import Chart
-from situated.reporting.elements import Box, Element, Note
+from situated.reporting.elements import Box, Note, Section
 
 _MEANINGS = {
     "episode": "An episode is one trial, from its start to its end.",
@@ -23,26 +22,42 @@ _MEANINGS = {
     "token": "Tokens are the commands that the controller gave.",
     "probe": "A probe is one of the few episodes from which the others are predicted.",
 }
-_WORDS = re.compile(rf"(?<![\w.=-])({'|'.join(_MEANINGS)})(?:e?s)?(?![\w=-]|\.\w| =)", re.IGNORECASE)
+_TERM = re.compile(rf"(?<![\w.=-])({'|'.join(_MEANINGS)})(?:e?s)?(?![\w=-]|\.\w| =)", re.IGNORECASE)
+"""One of those words or its plural, other than as a key or as a part of a path or a name."""
+_TERMS_OF_THE_VIEWER = "arm episode seed autonomous"
+"""The viewer's text is written by its script, so it cannot be searched here."""
 
 
-def _texts(part: Any) -> Iterator[str]:
+def explain_terms(sections: Sequence[Section]) -> Iterator[Section]:
+    """Open each section with a note on the terms that it is the first to use.
+
+    The first section has its note last, so that the page opens with the answer.
+    """
+    known_terms: set[str] = set()
+    for place, (title, content) in enumerate(sections):
+        text = " ".join([title, *_texts_in(content)])
+        new_terms = {term.lower() for term in _TERM.findall(text)} - known_terms
+        known_terms |= new_terms
+        meanings = [meaning for term, meaning in _MEANINGS.items() if term in new_terms]
+        note = Note(" ".join(meanings)) if meanings else None
+        if place == 0:
+            yield title, [*content, note]
+        else:
+            yield title, [note, *content]
+
+
+def _texts_in(part: object) -> Iterator[str]:
+    """Give every string within an element. Of a chart, those are only its title and its note."""
     if isinstance(part, str):
         yield part
     elif isinstance(part, Chart):
-        yield from (part.title, part.note)
+        yield part.title
+        yield part.note
     elif isinstance(part, Box) and part.kind == "viewer":
-        yield "arm episode seed autonomous"
-    elif is_dataclass(part) or isinstance(part, list | tuple):
-        for inner in vars(part).values() if is_dataclass(part) else part:
-            yield from _texts(inner)
-
-
-def explained(sections: Sequence[tuple[str, Sequence[Element]]]) -> Iterator[tuple[str, list[Element]]]:
-    """The first section has its explanations last, so that it opens with the answer."""
-    known: set[str] = set()
-    for place, (title, content) in enumerate(sections):
-        used = {word.lower() for word in _WORDS.findall(" ".join([title, *_texts(content)]))} - known
-        known |= used
-        note = Note(" ".join(meaning for word, meaning in _MEANINGS.items() if word in used)) if used else None
-        yield title, [note, *content] if place else [*content, note]
+        yield _TERMS_OF_THE_VIEWER
+    elif isinstance(part, list | tuple):
+        for inner in part:
+            yield from _texts_in(inner)
+    elif is_dataclass(part):
+        for inner in vars(part).values():
+            yield from _texts_in(inner)

@@ -1,4 +1,4 @@
-"""The report's section on which arms are the same, and under which lens."""
+"""The page's section on which arms are the same, and under which lens."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -7,7 +7,14 @@ import numpy as np
 import polars as pl
 
 from situated.analysis.episodes import episode_at
-from situated.analysis.lenses import LENSES, TRACE_LENSES, find_blind_lenses, group_by_lenses, read_lens_values
+from situated.analysis.lenses import (
+    LENSES,
+    TRACE_LENSES,
+    LensValues,
+    find_blind_lenses,
+    group_by_lenses,
+    read_lens_values,
+)
 from situated.analysis.sides import Side
 from situated.analysis.step_lenses import EpisodeSteps, find_parting
 from situated.analysis.summary import Summary
@@ -18,81 +25,100 @@ from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
 from situated.reporting.elements import ArmName, Box, Element, Heading, Note, Spans, Table
 
-MOST_EPISODES = 2_000_000
-_MOST_CLASSES, _MOST_MEMBERS = 12, 4
+_MOST_EPISODES = 2_000_000
+_MOST_CLASSES = 12
+_MOST_MEMBERS = 4
 _MOST_STEPS_READ = 200_000
+"""A run that may have more steps than this is not searched for the step at which two arms part."""
 
 
-def why_none(evidence: Evidence) -> str | None:
+def why_no_lenses(evidence: Evidence) -> str | None:
+    """Give the reason why the page cannot say which arms are the same, or None if it can."""
     if not evidence.is_complete:
         return "the run is partial"
     if evidence.is_uneven or not evidence.is_paired or any(arm["own_draws"] for arm in evidence.manifest.arms):
         return "the arms do not share their seeds"
-    return (
-        f"there are more than {MOST_EPISODES:,} episodes. `situated compare` gives them"
-        if evidence.planned_episodes > MOST_EPISODES
-        else None
-    )
+    if evidence.planned_episodes > _MOST_EPISODES:
+        return f"there are more than {_MOST_EPISODES:,} episodes. `situated compare` gives them"
+    return None
 
 
 class _Witnesses:
-    def __init__(self, evidence: Evidence, sides: Sequence[Side]) -> None:
-        self._evidence, self._sides, self.values = evidence, sides, read_lens_values(sides)
+    """Finds where each of a controller's arms first differs from the reference, which is the first side."""
+
+    def __init__(self, evidence: Evidence, sides: Sequence[Side], values: LensValues) -> None:
+        self._evidence = evidence
+        self._sides = sides
+        self._values = values
         self._places = {side.arm: place for place, side in enumerate(sides)}
-        is_small = (
-            evidence.manifest.all_steps and evidence.planned_episodes * evidence.world.horizon <= _MOST_STEPS_READ
-        )
-        columns = [*KEY_COLUMNS, "step", "stepped", "state", "next_state", "command"]
-        self._steps = pl.concat(evidence.read_files("steps", columns)) if is_small else None
+        self._steps: pl.DataFrame | None = None
+        most_steps = evidence.planned_episodes * evidence.world.horizon
+        if evidence.manifest.all_steps and most_steps <= _MOST_STEPS_READ:
+            columns = [*KEY_COLUMNS, "step", "stepped", "state", "next_state", "command"]
+            self._steps = pl.concat(evidence.read_files("steps", columns))
 
-    def _steps_of(self, side: Side, places: Ints) -> Iterator[EpisodeSteps]:
-        if self._steps is not None:
-            task, seed = episode_at(self._evidence, places[0])
-            own = self._steps.filter(controller=side.controller, arm=side.arm, task=task, seed=seed)
-            if own.height:
-                return iter([EpisodeSteps(own.sort("step"))])
-        raise InputError("its steps are not at hand.")
-
-    def of(self, lens: str, arm: str) -> str:
-        """Where the arm first differs from the reference."""
-        values = self.values["profile" if lens == "aggregate" else lens]
-        ours, theirs = values[self._places[arm]], values[0]
+    def describe(self, lens: str, arm: str) -> str:
+        """Say where an arm first differs from the reference under a lens. It must differ somewhere."""
+        place = self._places[arm]
         if lens == "aggregate":
-            return f"{int(ours.sum()):,} successes against {int(theirs.sum()):,}"
-        place = np.flatnonzero(ours != theirs)[:1]
-        task, seed = episode_at(self._evidence, place[0])
+            successes = self._values["profile"]
+            return f"{int(successes[place].sum()):,} successes against {int(successes[0].sum()):,}"
+
+        values = self._values[lens]
+        first_difference = np.flatnonzero(values[place] != values[0])[:1]
+        task, seed = episode_at(self._evidence, first_difference[0])
         words = f"task {task}, seed {seed}"
         if lens in TRACE_LENSES:
-            with suppress(InputError):
-                pair = self._sides[0], self._sides[self._places[arm]]
-                if witness := find_parting(lens, pair, place, self._steps_of, 0.0).witness:
-                    words += f", step {witness.step}"
+            pair = (self._sides[0], self._sides[place])
+            with suppress(InputError):  # Without the steps, the episode alone is named.
+                finding = find_parting(lens, pair, first_difference, self._read_steps, tolerance=0.0)
+                if finding.witness:
+                    words += f", step {finding.witness.step}"
         return words
+
+    def _read_steps(self, side: Side, places: Ints) -> Iterator[EpisodeSteps]:
+        """Give the steps of the one episode in `places`, or raise an `InputError` if they were not read."""
+        if self._steps is not None:
+            task, seed = episode_at(self._evidence, places[0])
+            steps = self._steps.filter(controller=side.controller, arm=side.arm, task=task, seed=seed)
+            if steps.height:
+                return iter([EpisodeSteps(steps.sort("step"))])
+        raise InputError("its steps are not at hand.")
 
 
 def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Iterator[Element]:
+    """Lay out a controller's classes of arms under each lens, folded away unless arms are physically the same."""
     sides = [Side(evidence, summary, controller, arm) for arm in evidence.arms]
-    witnesses = _Witnesses(evidence, sides)
-    for lens, classes in group_by_lenses(sides, witnesses.values, {}).items():
-        if lens in find_blind_lenses(evidence):
+    values = read_lens_values(sides)
+    witnesses = _Witnesses(evidence, sides, values)
+    blind_lenses = find_blind_lenses(evidence)
+    for lens, classes in group_by_lenses(sides, values, {}).items():
+        if lens in blind_lenses:
             continue
-        listed = [classes[0], *sorted(classes[1:], key=len, reverse=True)][:_MOST_CLASSES]
-        rows: list[list[str | Element]] = [
-            [
-                [*map(ArmName, members[:_MOST_MEMBERS]), Note("and more") if members[_MOST_MEMBERS:] else None],
-                f"{len(members):,}",
-                witnesses.of(lens, members[0]) if place else "this is the reference's group",
-            ]
-            for place, members in enumerate(listed)
-        ]
-        rest = Note(f"These are the {len(listed)} largest.") if len(listed) < len(classes) else None
-        title = Spans(
-            [
-                Heading(f"{LENSES[lens].capitalize()}: {format_count(len(classes), 'group')}"),
-                Note(f' (the lens "{lens}")'),
-            ]
-        )
-        table = Table(["arms that are the same", "arms", "where the first differs from the reference"], rows, left=3)
-        yield Box(
-            "open details" if lens == "physical" and len(classes) < len(sides) else "details", [table, rest], title
-        )
+        heading = Heading(f"{LENSES[lens].capitalize()}: {format_count(len(classes), 'group')}")
+        title = Spans([heading, Note(f' (the lens "{lens}")')])
+        content = _tabulate_classes(lens, classes, witnesses)
+        if lens == "physical" and len(classes) < len(sides):
+            yield Box("open details", content, title)
+        else:
+            yield Box("details", content, title)
+
+
+def _tabulate_classes(lens: str, classes: Sequence[list[str]], witnesses: _Witnesses) -> list[Element]:
+    """Make the table of the reference's class, which comes first, and of the largest of the others."""
+    reference_class, *others = classes
+    others.sort(key=len, reverse=True)
+    rows = [_describe_class(reference_class, "this is the reference's group")]
+    for members in others[: _MOST_CLASSES - 1]:
+        rows.append(_describe_class(members, witnesses.describe(lens, members[0])))
+    table = Table(["arms that are the same", "arms", "where the first differs from the reference"], rows, left=3)
+    if len(rows) < len(classes):
+        return [table, Note(f"These are the {len(rows)} largest.")]
+    return [table]
+
+
+def _describe_class(members: Sequence[str], difference: str) -> list[str | Element]:
+    names: list[Element] = [ArmName(arm) for arm in members[:_MOST_MEMBERS]]
+    if len(members) > _MOST_MEMBERS:
+        names.append(Note("and more"))
+    return [names, f"{len(members):,}", difference]

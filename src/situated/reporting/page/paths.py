@@ -5,30 +5,43 @@ from collections.abc import Iterator, Sequence
 from situated.analysis.overview import ArmResult, RunOverview, SweepResult, extent_of_success, sort_by_extent
 from situated.core.fields import is_number
 from situated.evidence.reader import Evidence
+from situated.reporting.charts.grids import select_grid_arms
 from situated.reporting.elements import Box, Element
-from situated.reporting.grouping import by_controller, of
-from situated.reporting.overview import sweep_sentence
+from situated.reporting.grouping import controller_suffix, group_first_controllers
+from situated.reporting.overview import describe_sweep
 
-_MOST_SWEEPS = 24
+_MOST_PATHS = 24
+"""Of the sweeps, and again of the grid."""
 
 
-def _along_the_grid(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[SweepResult]:
-    """For each numeric path, as for a sweep, with the grid's other paths pooled."""
-    own = [arm for arm in arms if evidence.declared_arms[arm.arm]["section"] == "grid"]
-    if not own or any(arm.basis == "partial" or arm.open_episodes for arm in own):
+def describe_paths(evidence: Evidence, overview: RunOverview) -> Iterator[Element]:
+    """Give a list for each controller, with a sentence for each numeric path of the sweeps and of the grid."""
+    for controller, arms in group_first_controllers(overview.arms).items():
+        of_sweeps = [sweep for sweep in overview.sweeps if sweep.controller == controller]
+        of_grid = list(_summarise_grid(evidence, controller, arms))
+        results = [*of_sweeps[:_MOST_PATHS], *of_grid[:_MOST_PATHS]]
+        if results:
+            suffix = controller_suffix(controller)
+            yield Box("bullets", [f"{describe_sweep(result, overview.dt)}{suffix}." for result in results])
+
+
+def _summarise_grid(evidence: Evidence, controller: str, arms: Sequence[ArmResult]) -> Iterator[SweepResult]:
+    """Sort the values of each numeric path of the grid as those of a sweep, with the grid's other paths pooled.
+
+    A path is left out if its values all do alike, and the whole grid if any of its episodes is undecided.
+    """
+    grid_arms = select_grid_arms(evidence, arms)
+    if not grid_arms or any(arm.basis == "partial" or arm.open_episodes for arm in grid_arms):
         return
-    pooled = ", over all values of its other paths" if len(evidence.study.grid) > 1 else ""
-    for path in [path for path, values in evidence.study.grid.items() if all(map(is_number, values))]:
-        by_value: dict[float, list[ArmResult]] = {}
-        for arm in own:
-            by_value.setdefault(arm.changes[path], []).append(arm)
-        points = [(value, extent_of_success(by_value[value])) for value in sorted(by_value)]
+    opening = "In the grid"
+    if len(evidence.study.grid) > 1:
+        opening += ", over all values of its other paths"
+    for path, values in evidence.study.grid.items():
+        if not all(map(is_number, values)):
+            continue
+        arms_by_value: dict[float, list[ArmResult]] = {}
+        for arm in grid_arms:
+            arms_by_value.setdefault(arm.changes[path], []).append(arm)
+        points = [(value, extent_of_success(arms_by_value[value])) for value in sorted(arms_by_value)]
         if len({extent for _, extent in points}) > 1:
-            yield sort_by_extent(own[0].controller, f"In the grid{pooled}, {path}", points)
-
-
-def path_sentences(evidence: Evidence, overview: RunOverview) -> Iterator[Element]:
-    for controller, arms in by_controller(overview.arms).items():
-        swept = [sweep for sweep in overview.sweeps if sweep.controller == controller][:_MOST_SWEEPS]
-        if lines := [*swept, *list(_along_the_grid(evidence, arms))[:_MOST_SWEEPS]]:
-            yield Box("bullets", [f"{sweep_sentence(line, overview.dt)[:-1]}{of(controller)}." for line in lines])
+            yield sort_by_extent(controller, f"{opening}, {path}", points)

@@ -1,137 +1,197 @@
-"""The data of the page's viewer."""
+"""The data of the page's viewer, put together from the chosen episodes and what the study says of their arms."""
 
-import base64
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
 
-from situated.analysis.failures import add_why, sort_worst_first
+from situated.analysis.arms import ArmKey
 from situated.analysis.summary import Summary
 from situated.analysis.sweeps import find_grid_lines, find_sweep_lines
-from situated.evidence.derived import to_matrix
-from situated.evidence.format import ARM_COLUMNS, CLOSING, FRAMES, GAP, KEY_COLUMNS, EpisodeKey
+from situated.core.records import OMITTED, Omitted
+from situated.evidence.manifest import WorldRecord
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.page.episodes import _candidates
-from situated.reporting.page.poses import _poses
-from situated.reporting.page.signals import _SIGNALS, MOST_STEPS, _traces, _width
+from situated.reporting.page.episodes import MOST_STEPS, ChosenEpisode, choose_episodes
+from situated.reporting.page.events import find_events, find_holes
+from situated.reporting.page.poses import describe_motion
+from situated.reporting.page.records import (
+    JudgedChannels,
+    Motion,
+    Slider,
+    SliderStop,
+    Timeline,
+    ViewerArm,
+    ViewerData,
+    ViewerEpisode,
+)
+from situated.reporting.page.signals import (
+    SIGNALS,
+    StepArrays,
+    name_channels,
+    pack_signals,
+    read_camera_frames,
+    read_steps,
+    to_arrays,
+)
 from situated.scoring.error import ErrorMeasure
 from situated.scoring.outcomes import read_rule
 
-_CHANNELS = (24, 12, 6, 3)
-_MOST_EPISODES = 600
-_MOST_NUMBERS = 1_200_000
+_DEFAULT_CELLS = [-2, 2]
+"""The `cells` of the `line` world, where the study gives none."""
 
 
-def _frames(evidence: Evidence) -> dict[tuple[Any, ...], list[dict[str, Any]]]:
-    found: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
-    for name in evidence.parts.get(CLOSING, {}).get("files", ()):
-        for row in evidence.read(name, list(FRAMES)).iter_rows(named=True) if name.startswith("probes/") else ():
-            pictures = {side: base64.b64encode(row[f"as_{side}"]).decode() for side in ("rendered", "observed")}
-            found.setdefault(tuple(map(row.get, KEY_COLUMNS)), []).append(
-                {"step": row["step"], "shape": row["shape"], **pictures}
-            )
-    return found
+def build_viewer(
+    evidence: Evidence, summary: Summary, arms: Sequence[ArmKey], opens_on: str | None
+) -> ViewerData | None:
+    """Gather all that the viewer shows, or give None if no steps are stored.
 
-
-def _judged(evidence: Evidence, channels: int) -> dict[str, Any]:
-    """The tolerance, and for each channel of the state that it bounds directly, which part of the target is its own."""
-    rule, world = read_rule(evidence), evidence.world
-    tolerance, spec = getattr(rule, "tolerance", None), replace(world.spec(), horizon=sys.maxsize)
-    if evidence.gives_errors or not (rule.needs().measures_error or world.is_robot) or world.signals["state"].left_out:
-        return {"angles": (), "tolerance": tolerance, "judged": {}}
-    measure, picks = ErrorMeasure(rule.needs(), spec), np.array(world.output or [])
-    states = {output: output for output in measure.channels}
-    if spec.follows_speeds:
-        return {"angles": (), "tolerance": tolerance, "judged": states}
-    if world.output is not None:  # an output that is one channel of the state is drawn there
-        states = {row: int(picks[row].argmax()) for row in states if picks[row].max() == np.abs(picks[row]).sum() == 1}
-    rows = dict(zip(measure.channels, measure.target_rows, strict=True))
-    return {
-        "angles": [states[measure.channels[row]] for row in measure.angles if measure.channels[row] in states],
-        "tolerance": tolerance,
-        "judged": {state: rows[output] for output, state in states.items() if rows[output] < channels},
-    }
-
-
-def viewer_data(evidence: Evidence, summary: Summary, shown: Sequence[tuple[str, str]]) -> dict[str, Any] | None:
-    """For the (controller, arm) pairs in `shown`, or those whose steps were sampled. None if no steps are stored."""
+    Args:
+        evidence: The run or the log.
+        summary: Its summary.
+        arms: The controllers and arms to show, if every step is stored. Otherwise the stored sample decides.
+        opens_on: The arm to show first, or None to leave that to the viewer.
+    """
     if not evidence.has_steps:
         return None
-    world = evidence.world
-    chosen = _candidates(evidence, summary, pl.DataFrame(shown, schema=list(ARM_COLUMNS), orient="row")).filter(
-        pl.col("steps") > 0
-    )
-    length = pl.col("steps").clip(0, MOST_STEPS)
-    needed = chosen.filter(pl.col("turn") < 0.5).select(1.2 * length.sum()).item()  # every arm's worst, and a little
-    channels = next((count for count in _CHANNELS if needed * _width(world, count) <= _MOST_NUMBERS), _CHANNELS[-1])
-    chosen = chosen.filter((length * _width(world, channels)).cum_sum() <= _MOST_NUMBERS).head(_MOST_EPISODES)
-    chosen = add_why(sort_worst_first(chosen), evidence).with_columns(row=pl.int_range(pl.len()))
-    if not chosen.height:
+    chosen, channels = choose_episodes(evidence, summary, arms)
+    if not chosen:
         return None
-    keys, spans = (
-        chosen.select(*KEY_COLUMNS, "row"),
-        [evidence.span_of(EpisodeKey(*key)) for key in chosen.select(*KEY_COLUMNS).rows()],
+
+    world = evidence.world
+    changes = Changes.of(evidence)
+    steps, edges = read_steps(evidence, [episode.key for episode in chosen])
+    arrays = to_arrays(steps, world, channels)
+    episodes = list(_describe_episodes(evidence, changes, chosen, steps, arrays, edges))
+    arms_present = {episode.arm for episode in episodes}
+    arm_names = [name for name in evidence.arms if name in arms_present]
+    cells = None
+    if evidence.study.world["kind"] == "line":
+        cells = evidence.study.world.get("cells", _DEFAULT_CELLS)
+    return ViewerData(
+        episodes=episodes,
+        reference=evidence.arms[0],
+        arms=[_describe_arm(evidence, name, changes) for name in arm_names],
+        sliders=_list_sliders(evidence, arm_names),
+        widths={name: arrays.signals[name].shape[1] for name in SIGNALS},
+        names=name_channels(world, channels),
+        skeleton=world.skeleton,
+        cells=cells,
+        dt=world.dt,
+        tasks=list(evidence.study.tasks),
+        channels=channels,
+        judged=_find_judged_channels(evidence, channels),
+        opens_on=opens_on,
     )
-    columns = [*KEY_COLUMNS, "step", "score", "error", "alarm", "intervened", GAP, *_SIGNALS, "next_state"]
-    steps = pl.concat(
-        file.join(keys, on=list(KEY_COLUMNS)) for file in evidence.read_files("steps", columns, spans)
-    ).sort("row", "step")
-    arrays = {name: to_matrix(steps[name].list.head(channels)) for name in (*_SIGNALS, "next_state")}
-    names = {name: signal.names[:channels] for name, signal in world.signals.items()}
-    if world.spec().follows_speeds:  # the speeds that it is judged by come first
-        for name in ("state", "next_state"):
-            arrays[name] = np.hstack([world.spec().output(to_matrix(steps[name]).T).T, arrays[name]])
-        names["state"] = [*world.outputs, *names["state"]]
-    arrays |= {name: steps[name].fill_null(np.nan).to_numpy()[:, None] for name in ("score", "error")}
-    arrays |= {name: steps[name].fill_null(False).to_numpy() for name in ("alarm", "intervened")}
-    arrays |= {"gap": steps[GAP].fill_null(-1).to_numpy(), "is_blank": steps["intervened"].is_null().to_numpy()}
-    edges = np.searchsorted(steps["row"].to_numpy(), np.arange(chosen.height + 1)).tolist()
-    frames, changes = _frames(evidence), Changes.of(evidence)
-    episodes = [
-        {key: episode[key] for key in (*KEY_COLUMNS, "episode", "outcome", "why", "steps", "final_error", "return")}
-        | {"seed": str(episode["seed"])}  # JavaScript's numbers are too short for some
-        | {"frames": frames.get(tuple(map(episode.get, KEY_COLUMNS)), [])}
-        | _traces(episode, arrays, slice(edges[row], edges[row + 1]), changes)
-        | (_poses(steps[edges[row] : edges[row + 1]], episode, evidence) if world.is_robot else {})
-        for row, episode in enumerate(chosen.iter_rows(named=True))
-        if edges[row] < edges[row + 1]
-    ]
-    present = {episode["arm"] for episode in episodes}
-    arms = [name for name in evidence.arms if name in present]
-    lines = [
-        {"path": line.path, "stops": [pair for pair in zip(line.labels, line.arms, strict=True) if pair[1] in present]}
-        for line in (*find_sweep_lines(evidence), *find_grid_lines(evidence, arms))
-    ]
-    is_line, is_paired = evidence.study.world["kind"] == "line", evidence.is_paired
-    return {
-        "episodes": episodes,
-        "reference": evidence.arms[0],
-        "arms": [
-            {"name": name, "changes": changes(name), "is_paired": is_paired and not changes.arms[name]["own_draws"]}
-            | _fixtures(evidence.declared_arms[name]["stack"])
-            for name in arms
-        ],
-        "sliders": [line for line in lines if len(line["stops"]) > 1],
-        "widths": {name: arrays[name].shape[1] for name in _SIGNALS},
-        "names": names,
-        "skeleton": world.skeleton,
-        "cells": evidence.study.world.get("cells", [-2, 2]) if is_line else None,
-        "dt": world.dt,
-        "tasks": list(evidence.study.tasks),
-        "channels": channels,
-        **_judged(evidence, channels),
-    }
 
 
-def _fixtures(stack: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    barriers = [
-        sum(stage["between"]) / 2
-        for path, stage in stack.items()
-        if path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier"
-    ]
-    return {"threshold": stack.get("monitor", {}).get("threshold"), "barriers": barriers}
+def _describe_episodes(
+    evidence: Evidence,
+    changes: Changes,
+    chosen: Sequence[ChosenEpisode],
+    steps: pl.DataFrame,
+    arrays: StepArrays,
+    edges: Sequence[int],
+) -> Iterator[ViewerEpisode]:
+    """Give each chosen episode that has stored steps. Its rows of `steps` and of `arrays` lie between two `edges`."""
+    frames = read_camera_frames(evidence)
+    for episode, (start, stop) in zip(chosen, pairwise(edges), strict=True):
+        if start == stop:
+            continue
+        first_step = max(0, stop - start - MOST_STEPS)
+        last_steps = arrays.between(start + first_step, stop)
+        timeline = Timeline(
+            first=first_step,
+            events=find_events(episode, last_steps, first_step, changes),
+            holes=find_holes(last_steps, first_step),
+            signals=pack_signals(last_steps),
+        )
+        motion: Motion | Omitted = OMITTED
+        if evidence.world.is_robot:
+            motion = describe_motion(evidence, episode, steps[start + first_step : stop])
+        yield ViewerEpisode(
+            controller=episode.key.controller,
+            arm=episode.key.arm,
+            task=episode.key.task,
+            seed=str(episode.key.seed),
+            episode=episode.name,
+            outcome=episode.outcome,
+            why=episode.why,
+            steps=episode.steps,
+            final_error=episode.final_error,
+            episode_return=episode.episode_return,
+            frames=frames.get(episode.key, []),
+            timeline=timeline,
+            motion=motion,
+        )
+
+
+def _describe_arm(evidence: Evidence, name: str, changes: Changes) -> ViewerArm:
+    arm = evidence.declared_arms[name]
+    barriers = []
+    for path, stage in arm["stack"].items():
+        if path.startswith("environment.") and "between" in stage and stage.get("kind", "barrier") == "barrier":
+            barriers.append(sum(stage["between"]) / 2)
+    return ViewerArm(
+        name=name,
+        changes=changes(name),
+        is_paired=evidence.is_paired and not arm["own_draws"],
+        threshold=arm["stack"].get("monitor", {}).get("threshold"),
+        barriers=barriers,
+    )
+
+
+def _list_sliders(evidence: Evidence, arms: Sequence[str]) -> list[Slider]:
+    """Make a slider of each sweep, and of each line through the grid, on which at least two of these arms lie."""
+    arms_present = set(arms)
+    sliders = []
+    for line in (*find_sweep_lines(evidence), *find_grid_lines(evidence, arms)):
+        points = zip(line.labels, line.arms, strict=True)
+        stops = [SliderStop(label, arm) for label, arm in points if arm in arms_present]
+        if len(stops) > 1:
+            sliders.append(Slider(path=line.path, stops=stops))
+    return sliders
+
+
+def _find_judged_channels(evidence: Evidence, channels: int) -> JudgedChannels:
+    """Match the channels of the state that the rule bounds directly to their targets, among the first `channels`."""
+    rule = read_rule(evidence)
+    world = evidence.world
+    tolerance = getattr(rule, "tolerance", None)
+    has_target = rule.needs().measures_error or world.is_robot
+    if evidence.gives_errors or not has_target or world.signals["state"].left_out:
+        return JudgedChannels(angles=[], tolerance=tolerance, targets={})
+
+    # The measure is only asked for its channels, so it is kept from refusing a horizon that is too short for the rule.
+    spec = replace(world.spec(), horizon=sys.maxsize)
+    measure = ErrorMeasure(rule.needs(), spec)
+    if spec.follows_speeds:  # The speeds are the first channels of the viewer's state.
+        return JudgedChannels(angles=[], tolerance=tolerance, targets={output: output for output in measure.channels})
+
+    state_of_output = _find_outputs_in_state(world, measure.channels)
+    target_of_output = dict(zip(measure.channels, measure.target_rows, strict=True))
+    angle_outputs = [measure.channels[place] for place in measure.angles]
+    targets = {}
+    for output, state in state_of_output.items():
+        if target_of_output[output] < channels:
+            targets[state] = target_of_output[output]
+    return JudgedChannels(
+        angles=[state_of_output[output] for output in angle_outputs if output in state_of_output],
+        tolerance=tolerance,
+        targets=targets,
+    )
+
+
+def _find_outputs_in_state(world: WorldRecord, outputs: Sequence[int]) -> dict[int, int]:
+    """Give the channel of the state for each of some outputs that is just one such channel, and so is drawn there."""
+    if world.output is None:
+        return {output: output for output in outputs}
+    state_of_output = {}
+    for output in outputs:
+        weights = np.array(world.output[output])
+        if weights.max() == np.abs(weights).sum() == 1:
+            state_of_output[output] = int(weights.argmax())
+    return state_of_output
