@@ -1,154 +1,268 @@
 "use strict";
-// Plays robots' episodes side by side on 2-D canvases. A shape is the hull of some points, thickened by a radius.
-function robotPlayer(skeleton, dt) {
-  const INK = "#1b1f24", RULE = "#e3e6ea", PUSH = "#d55e00", WIDTH = 640, HEIGHT = 400;
-  const add = (a, b) => a.map((x, i) => x + b[i]), scaled = (a, k) => a.map((x) => x * k);
-  const dot = (a, b) => a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
-  const cross = (a, b) => [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]];
-  const unit = (a) => scaled(a, 1 / Math.hypot(...a));
-  const times = ([w, ...a], [v, ...b]) => [w * v - dot(a, b), ...add(add(scaled(b, w), scaled(a, v)), cross(a, b))];
-  const turned = ([w, ...axis], point) => add(point, scaled(cross(axis, add(cross(axis, point), scaled(point, w))), 2));
+// Plays a robot's episodes side by side on 2-D canvases. A shape is the hull of some points, thickened by a radius.
 
-  function frames(qpos) {
-    const found = [];
-    for (const body of skeleton.bodies) {
-      const parent = found[body.parent] ?? { pos: [0, 0, 0], quat: [1, 0, 0, 0] };
-      let pos = add(parent.pos, turned(parent.quat, body.pos)), quat = times(parent.quat, unit(body.quat));
-      for (const { kind, at, axis, pos: anchor, zero } of body.joints) {
-        const own = Array.from(qpos.subarray(at, at + 7)), amount = own[0] - zero, pivot = add(pos, turned(quat, anchor));
-        if (kind === "free") [pos, quat] = [own.slice(0, 3), unit(own.slice(3))];
-        else if (kind === "slide") pos = add(pos, turned(quat, scaled(axis, amount)));
-        else {
-          quat = times(quat, kind === "ball" ? unit(own.slice(0, 4)) : [Math.cos(amount / 2), ...scaled(unit(axis), Math.sin(amount / 2))]);
-          pos = add(pivot, scaled(turned(quat, anchor), -1));
-        }
-      }
-      found.push({ pos, quat });
-    }
-    return found;
+// Makes a player from the robot's `Drawing` (see core/robot.py) and the seconds that a step lasts.
+// Returns its two `canvases`, its `controls`, and a `show` that gives it one episode or two.
+function makeRobotPlayer(skeleton, dt) {
+  const { add, subtract, scale, normalise, dot, cross, toWorld, placeBodies, convexHull } = kinematics;
+
+  // A picture's size in its own pixels. Its canvas is finer than that, so that it stays sharp.
+  const WIDTH = 640;
+  const HEIGHT = 400;
+  const OVERSAMPLING = 2;
+  const PIXELS_PER_METRE = HEIGHT / (1.3 * skeleton.size);
+  const LINK_COLOUR = "#c9d1da";
+  const WORLD_BODY = 0;
+  // The world's own shapes are given this depth, so that they lie behind the robot.
+  const FARTHEST = 1e9;
+  const FLOOR_CELLS_EACH_WAY = 12;
+  // A short push stays in sight for long enough to be seen.
+  const LEAST_SECONDS_OF_A_PUSH = 0.3;
+  const DRAG_PIXELS_PER_RADIAN = { across: 150, down: 200 };
+  const HIGHEST_ELEVATION = 1.5;
+
+  // The camera's angles, in radians.
+  let azimuth = 0.5;
+  let elevation = 0.3;
+  let shownEpisodes = [];
+  let step = 0;
+  let lastStep = 0;
+  // The request for the next animation frame, which is null while the player is paused.
+  let animation = null;
+  const posesByEpisode = new Map();
+
+  // Painting
+
+  // Gives an episode's qpos at the present step. If that is not finite, it gives the frame before.
+  function qposOf(episode) {
+    if (!posesByEpisode.has(episode)) posesByEpisode.set(episode, unpack(episode.poses));
+    const poses = posesByEpisode.get(episode);
+    const width = skeleton.positions;
+    const frameAt = (index) => poses.subarray(index * width, (index + 1) * width);
+
+    let index = poses.length / width - 1;
+    if (step < episode.steps) index = Math.max(0, Math.floor((step - episode.first) / episode.stride));
+    if (frameAt(index).every(Number.isFinite)) return frameAt(index);
+    return frameAt(Math.max(0, index - 1));
   }
 
-  function hull(points) {
-    const sorted = [...points].sort((a, b) => a[0] - b[0] || a[1] - b[1]);
-    const half = (run) => run.reduce((kept, p) => {
-      const bends = (a, b) => (b[0] - a[0]) * (p[1] - a[1]) - (b[1] - a[1]) * (p[0] - a[0]) <= 0;
-      while (kept.length > 1 && bends(kept.at(-2), kept.at(-1))) kept.pop();
-      return [...kept, p];
-    }, []);
-    return [...half(sorted), ...half(sorted.reverse())];
+  // Gives the point that the camera looks at. It follows a free base over the floor, at a fixed height.
+  function centreOfView(poses) {
+    if (!skeleton.base) return skeleton.centre;
+    const [x, y] = poses[skeleton.base].pos;
+    return [x, y, 0.4 * skeleton.size];
   }
 
-  let azimuth = 0.5, elevation = 0.3, step = 0, shown = [], last = 0, playing = null;
-  const decoded = new Map();
-
-  function poseAt(episode) {
-    if (!decoded.has(episode)) decoded.set(episode, new Float32Array(Uint8Array.from(atob(episode.poses), (c) => c.charCodeAt(0)).buffer));
-    const all = decoded.get(episode), width = skeleton.positions, count = all.length / width;
-    const frame = (index) => all.subarray(index * width, (index + 1) * width);
-    const index = step >= episode.steps ? count - 1 : Math.max(0, Math.floor((step - episode.first) / episode.stride));
-    return frame(index).every(Number.isFinite) ? frame(index) : frame(Math.max(0, index - 1));
-  }
-
-  function paint(canvas, episode) {
-    const pen = canvas.getContext("2d"), placed = frames(poseAt(episode)), { size, base } = skeleton;
-    const centre = base ? [...placed[base].pos.slice(0, 2), 0.4 * size] : skeleton.centre, scale = HEIGHT / (1.3 * size);
-    const right = [Math.cos(azimuth), Math.sin(azimuth), 0], level = [-right[1], right[0], 0];
-    const up = add(scaled(level, Math.sin(elevation)), [0, 0, Math.cos(elevation)]), away = cross(up, right);
-    const onScreen = (point) => {
-      const from = add(point, scaled(centre, -1));
-      return [WIDTH / 2 + scale * dot(from, right), HEIGHT / 2 - scale * dot(from, up), dot(from, away)];
+  // Makes the function that takes a point of the world to [x, y, depth] in the picture, without perspective.
+  function makeProjection(centre) {
+    const right = [Math.cos(azimuth), Math.sin(azimuth), 0];
+    const ahead = [-right[1], right[0], 0];
+    const up = add(scale(ahead, Math.sin(elevation)), [0, 0, Math.cos(elevation)]);
+    const away = cross(up, right);
+    return (point) => {
+      const offset = subtract(point, centre);
+      const x = WIDTH / 2 + PIXELS_PER_METRE * dot(offset, right);
+      const y = HEIGHT / 2 - PIXELS_PER_METRE * dot(offset, up);
+      return [x, y, dot(offset, away)];
     };
-    function stroke(points, colour, width, isFilled) {
-      Object.assign(pen, { strokeStyle: colour, fillStyle: colour, lineWidth: width, lineJoin: "round", lineCap: "round" });
-      pen.beginPath();
-      for (const [x, y] of points) pen.lineTo(x, y);
-      pen.lineTo(points.at(-1)[0] + 0.01, points.at(-1)[1]); // a path without length would not be drawn
-      if (isFilled) pen.fill();
-      pen.stroke();
+  }
+
+  // Draws a line with round ends through some points of the picture, and fills it if asked to.
+  function stroke(pen, points, colour, width, { isFilled = false } = {}) {
+    pen.strokeStyle = colour;
+    pen.fillStyle = colour;
+    pen.lineWidth = width;
+    pen.lineJoin = "round";
+    pen.lineCap = "round";
+    pen.beginPath();
+    for (const [x, y] of points) pen.lineTo(x, y);
+    const [lastX, lastY] = points.at(-1);
+    pen.lineTo(lastX + 0.01, lastY); // A path without length would not be drawn.
+    if (isFilled) pen.fill();
+    pen.stroke();
+  }
+
+  // Draws a grid on the floor around the centre. Its lines are fixed in the world, so that travel can be seen.
+  function paintFloor(pen, project, centre) {
+    const cell = 2 ** Math.round(Math.log2(skeleton.size / 4));
+    const [centreX, centreY] = centre.map((value) => Math.round(value / cell));
+    const corner = (x, y) => project([cell * (centreX + x), cell * (centreY + y), 0]);
+    const reach = FLOOR_CELLS_EACH_WAY;
+    for (let line = -reach; line <= reach; line += 1) {
+      stroke(pen, [corner(line, -reach), corner(line, reach)], RULE, 1);
+      stroke(pen, [corner(-reach, line), corner(reach, line)], RULE, 1);
     }
-    pen.setTransform(2, 0, 0, 2, 0, 0);
-    pen.clearRect(0, 0, WIDTH, HEIGHT);
-    const cell = 2 ** Math.round(Math.log2(size / 4)), [x, y] = centre.map((value) => Math.round(value / cell));
-    for (let line = -12; line <= 12; line++) {
-      stroke([-12, 12].map((end) => onScreen([cell * (x + line), cell * (y + end), 0])), RULE, 1);
-      stroke([-12, 12].map((end) => onScreen([cell * (x + end), cell * (y + line), 0])), RULE, 1);
+  }
+
+  // Gives a body's colour. The base stands out, and turns red once the robot has fallen.
+  function colourOfBody(body, hasFallen) {
+    if (body === skeleton.base) return hasFallen ? RED : SKY;
+    return body === WORLD_BODY ? PALE : LINK_COLOUR;
+  }
+
+  // Gives a shape with its points in the picture, and their mean `depth`.
+  function projectShape(shape, poses, project) {
+    const points = shape.points.map((point) => project(toWorld(poses[shape.body], point)));
+    if (shape.body === WORLD_BODY) return { ...shape, points, depth: FARTHEST };
+    const totalDepth = points.reduce((sum, [, , depth]) => sum + depth, 0);
+    return { ...shape, points, depth: totalDepth / points.length };
+  }
+
+  // Draws the shapes from the farthest to the nearest, each with a dark outline.
+  function paintShapes(pen, project, poses, hasFallen) {
+    const shapes = skeleton.shapes.map((shape) => projectShape(shape, poses, project));
+    shapes.sort((a, b) => b.depth - a.depth);
+    for (const { body, points, radius } of shapes) {
+      const outline = convexHull(points);
+      const width = Math.max(1, 2 * PIXELS_PER_METRE * radius);
+      stroke(pen, outline, INK, width + 1.6, { isFilled: true });
+      stroke(pen, outline, colourOfBody(body, hasFallen), width, { isFilled: true });
     }
-    const isOver = step >= episode.steps, hasFallen = isOver && episode.fell;
-    const shapes = skeleton.shapes.map((shape) => {
-      const { pos, quat } = placed[shape.body], points = shape.points.map((point) => onScreen(add(pos, turned(quat, point))));
-      return { ...shape, points, depth: shape.body ? points.reduce((sum, point) => sum + point[2], 0) / points.length : 1e9 };
-    });
-    for (const { body, points, radius } of shapes.sort((a, b) => b.depth - a.depth)) {
-      const outline = hull(points), width = Math.max(1, 2 * scale * radius);
-      stroke(outline, INK, width + 1.6, true);
-      stroke(outline, body === base ? (hasFallen ? PUSH : "#56b4e9") : body ? "#c9d1da" : "#f1f2f4", width, true);
+  }
+
+  // Says whether a push is to be drawn at the present step.
+  function isInSight(push) {
+    const stop = Math.max(push.stop, push.first + LEAST_SECONDS_OF_A_PUSH / dt);
+    return push.first <= step && step < stop;
+  }
+
+  // Draws a push as a pin whose head is on the body, or as a larger dot if its direction is not known.
+  function paintPush(pen, project, poses, push) {
+    const head = poses[push.body].pos;
+    const hasDirection = push.along !== null && push.along.some(Boolean);
+    if (hasDirection) {
+      const tail = add(head, scale(normalise(push.along), -0.5 * skeleton.size));
+      stroke(pen, [project(tail), project(head)], RED, 5);
+      stroke(pen, [project(head)], RED, 16);
+    } else {
+      stroke(pen, [project(head)], RED, 26);
     }
-    // A short push stays in sight for long enough to be seen.
-    const pushes = episode.pushes.filter((push) => push.first <= step && step < Math.max(push.stop, push.first + 0.3 / dt));
-    for (const { body, along } of pushes) {
-      const tip = placed[body].pos, known = along?.some(Boolean);
-      if (known) stroke([add(tip, scaled(unit(along), -0.5 * size)), tip].map(onScreen), PUSH, 5);
-      stroke([onScreen(tip)], PUSH, known ? 16 : 26);
-    }
+  }
+
+  // Writes the present time of an episode, and what is happening then.
+  function describeMoment(episode, isPushed) {
     const seconds = `${(Math.min(step, episode.steps) * dt).toFixed(2)} s`;
-    const words = hasFallen ? `fell at ${seconds}` : isOver ? `ended at ${seconds}` : pushes.length ? `${seconds}, pushed` : seconds;
-    Object.assign(pen, { font: "600 20px system-ui, sans-serif", fillStyle: hasFallen || pushes.length ? PUSH : INK });
+    if (step >= episode.steps) return episode.fell ? `fell at ${seconds}` : `ended at ${seconds}`;
+    return isPushed ? `${seconds}, pushed` : seconds;
+  }
+
+  // Draws an episode at the present step, and describes the picture for a screen reader.
+  function paint(canvas, episode) {
+    const poses = placeBodies(skeleton, qposOf(episode));
+    const centre = centreOfView(poses);
+    const project = makeProjection(centre);
+    const hasFallen = episode.fell && step >= episode.steps;
+    const pushes = episode.pushes.filter(isInSight);
+    const isPushed = pushes.length > 0;
+
+    const pen = canvas.getContext("2d");
+    pen.setTransform(OVERSAMPLING, 0, 0, OVERSAMPLING, 0, 0);
+    pen.clearRect(0, 0, WIDTH, HEIGHT);
+    paintFloor(pen, project, centre);
+    paintShapes(pen, project, poses, hasFallen);
+    for (const push of pushes) paintPush(pen, project, poses, push);
+
+    const words = describeMoment(episode, isPushed);
+    pen.font = "600 20px system-ui, sans-serif";
+    pen.fillStyle = hasFallen || isPushed ? RED : INK;
     pen.fillText(words, 10, 26);
     canvas.setAttribute("aria-label", `The robot: ${words}`);
   }
 
-  const canvases = [0, 1].map(() => Object.assign(document.createElement("canvas"), { width: 2 * WIDTH, height: 2 * HEIGHT, className: "robot", role: "img" }));
-  const button = Object.assign(document.createElement("button"), { textContent: "Play" });
-  const slider = Object.assign(document.createElement("input"), { type: "range", name: "time", ariaLabel: "time" });
-  const marks = Object.assign(document.createElement("datalist"), { id: "robot-marks" });
-  const hint = Object.assign(document.createElement("span"), { className: "note", textContent: "Drag a picture to turn it." });
-  slider.setAttribute("list", marks.id);
+  // Playing
 
+  // Brings the slider and the pictures up to date with the present step.
   function repaint() {
     slider.value = step;
-    shown.forEach((episode, place) => paint(canvases[place], episode));
+    for (const [place, episode] of shownEpisodes.entries()) paint(canvases[place], episode);
   }
 
+  // Stops at the present step.
   function pause() {
-    cancelAnimationFrame(playing);
-    [playing, button.textContent] = [null, "Play"];
+    cancelAnimationFrame(animation);
+    animation = null;
+    button.textContent = "Play";
   }
 
-  button.onclick = () => {
-    if (playing !== null) return pause();
-    const from = step >= last ? shown[0].first : step, began = performance.now();
-    button.textContent = "Pause";
-    (function tick() {
-      step = Math.min(last, from + Math.floor((performance.now() - began) / (1000 * dt)));
+  // Plays in real time from the present step, or from the start if the present step is the last.
+  function play() {
+    const firstStep = step >= lastStep ? shownEpisodes[0].first : step;
+    const startTime = performance.now();
+
+    // Shows the step that is due, and asks to be called again unless that is the last.
+    function advance() {
+      const stepsElapsed = Math.floor((performance.now() - startTime) / (1000 * dt));
+      step = Math.min(lastStep, firstStep + stepsElapsed);
       repaint();
-      if (step < last) playing = requestAnimationFrame(tick);
-      else pause();
-    })();
-  };
-  slider.oninput = () => {
+      if (step < lastStep) {
+        animation = requestAnimationFrame(advance);
+      } else {
+        pause();
+      }
+    }
+
+    button.textContent = "Pause";
+    advance();
+  }
+
+  // Plays if it is paused, and pauses if it is playing.
+  function togglePlaying() {
+    if (animation === null) {
+      play();
+    } else {
+      pause();
+    }
+  }
+
+  // Goes to the step under the slider.
+  function seek() {
     pause();
     step = Number(slider.value);
     repaint();
-  };
-  for (const canvas of canvases) {
-    canvas.onpointermove = (event) => {
-      if (!event.buttons) return;
-      azimuth -= event.movementX / 150;
-      elevation = Math.min(1.5, Math.max(0, elevation + event.movementY / 200));
-      repaint();
-    };
   }
 
-  // A fall opens on its last moment, which is what the reader has come to see.
-  function show(episodes) {
-    pause();
-    [shown, last] = [episodes, Math.max(...episodes.map((episode) => episode.steps))];
-    const [own] = episodes;
-    step = own.fell ? own.steps : own.first;
-    Object.assign(slider, { min: own.first, max: last });
-    marks.replaceChildren(...[...own.pushes.map((push) => push.first), ...(own.fell ? [own.steps] : [])].map((at) => new Option("", at)));
+  // Turns the camera of both pictures as the pointer drags one of them.
+  function turnCamera(event) {
+    if (!event.buttons) return;
+    azimuth -= event.movementX / DRAG_PIXELS_PER_RADIAN.across;
+    elevation += event.movementY / DRAG_PIXELS_PER_RADIAN.down;
+    elevation = Math.min(HIGHEST_ELEVATION, Math.max(0, elevation));
     repaint();
   }
 
-  return { canvases, controls: [button, slider, marks, hint], show, frames };
+  // Shows some episodes, and marks the first one's pushes and any fall on the slider.
+  // A fall opens on its last moment, which is what the reader has come to see.
+  function show(episodes) {
+    pause();
+    const [chosen] = episodes;
+    shownEpisodes = episodes;
+    lastStep = Math.max(...episodes.map((episode) => episode.steps));
+    step = chosen.fell ? chosen.steps : chosen.first;
+    slider.min = chosen.first;
+    slider.max = lastStep;
+    const markedSteps = chosen.pushes.map((push) => push.first);
+    if (chosen.fell) markedSteps.push(chosen.steps);
+    marks.replaceChildren(...markedSteps.map((markedStep) => new Option("", markedStep)));
+    repaint();
+  }
+
+  // Makes the canvas of one episode.
+  function makeCanvas() {
+    return makeElement("canvas", {
+      width: OVERSAMPLING * WIDTH,
+      height: OVERSAMPLING * HEIGHT,
+      className: "robot",
+      role: "img",
+      onpointermove: turnCamera,
+    });
+  }
+
+  const canvases = [makeCanvas(), makeCanvas()];
+  const button = makeElement("button", { onclick: togglePlaying }, "Play");
+  const slider = makeElement("input", { type: "range", name: "time", ariaLabel: "time", oninput: seek });
+  const marks = makeElement("datalist", { id: "robot-marks" });
+  const hint = makeElement("span", { className: "note" }, "Drag a picture to turn it.");
+  slider.setAttribute("list", marks.id);
+
+  return { canvases, controls: [button, slider, marks, hint], show };
 }

@@ -1,235 +1,322 @@
 "use strict";
-// The episode viewer. Users' names reach the page through textContent, and a figure through `plain`.
+// The episode viewer: its controls, and the chosen episode beside the same one on the reference.
+// Users' names reach the page only as text, and a figure only through `escapeForPlotly`.
 (function (view) {
-  if (!view) return;
-  const INK = "#1b1f24", GREY = "#6a737d", RULE = "#e3e6ea", GREEN = "#009e73";
-  const colour = (outcome) => DATA.looks[outcome][0];
-  const range = (count, first = 0) => Array.from({ length: count }, (_, place) => first + place);
+  const { armNamed, channelName } = episodeFigure;
+  // Just under the size at which page/signals.py holds a value that is too large to pack.
+  const LARGEST_UNCLIPPED = 9.9e37;
 
-  function make(name, properties = {}, ...children) {
-    const element = Object.assign(document.createElement(name), properties);
-    element.append(...children);
-    return element;
+  const controllers = distinct(view.episodes.map((episode) => episode.controller));
+  const hasSeveralTasks = view.episodes.some((episode) => episode.task !== 0);
+  const channelCounts = { state: view.widths.state, reading: view.widths.observed, command: view.widths.command };
+
+  let current = openingEpisode();
+  // The episode whose task and seed a slider keeps to, wherever the page has them.
+  let wanted = current;
+
+  // Finding episodes
+
+  // Gives the worst episode of the arm that the page is to open on, or else the worst that is not the reference's.
+  function openingEpisode() {
+    return (
+      view.episodes.find((episode) => episode.arm === view.opens_on) ??
+      view.episodes.find((episode) => episode.arm !== view.reference) ??
+      view.episodes[0]
+    );
   }
 
-  function channel(episode, name, index = 0) {
-    const all = new Float32Array(Uint8Array.from(atob(episode.signals[name]), (each) => each.charCodeAt(0)).buffer);
-    const length = episode.steps - episode.first + (name === "state");
-    return Array.from(all.subarray(index * length, (index + 1) * length), (x) => (Number.isFinite(x) ? x : null));
+  // Lists the page's episodes of a controller on an arm, worst first.
+  function episodesOf(controller, arm) {
+    return view.episodes.filter((episode) => episode.controller === controller && episode.arm === arm);
   }
 
-  const controllers = [...new Set(view.episodes.map((each) => each.controller))];
-  const episodesOf = (controller, arm) => view.episodes.filter((each) => each.controller === controller && each.arm === arm);
-  const partner = (episode, controller, arm) =>
-    episodesOf(controller, arm).find((each) => each.task === episode.task && each.seed === episode.seed);
-  const manyTasks = view.episodes.some((each) => each.task);
-  const title = (each) => each.episode ?? (manyTasks ? `task ${view.tasks[each.task] ?? each.task}, ` : "") + `seed ${each.seed}`;
-  const nameOf = (signal, index) => view.names[signal][index] ?? `channel ${index}`;
-  const changesOf = (arm) => view.arms.find((each) => each.name === arm).changes;
-  let current = view.episodes.find((each) => each.arm === view.opens_on) ?? view.episodes.find((each) => each.arm !== view.reference) ?? view.episodes[0];
-
-  // Figures
-
-  function line(episode, name, signal, index, look, later = 0) {
-    const y = channel(episode, signal, index);
-    const mode = episode.steps <= 60 && !look.shape ? "lines+markers" : "lines";
-    const x = range(y.length, episode.first + later).map((step) => timeline.at(episode, step));
-    return { name, x, y, mode, line: { width: 1.7, ...look }, marker: { size: 4 } };
+  // Lists the names of the arms on which the page has episodes of a controller.
+  function armsOf(controller) {
+    return view.arms.map((arm) => arm.name).filter((arm) => episodesOf(controller, arm).length > 0);
   }
 
-  // No line crosses rows that a log lacks.
-  function broken(trace, episode) {
-    if (!episode.holes.length || trace.fillcolor || trace.x.length < 3 && trace.mode === "lines") return trace;
-    const jumps = (place) => place > 0 && trace.x[place] - trace.x[place - 1] > 1;
-    const cut = (values) => values.flatMap((value, place) => (jumps(place) ? [null, value] : [value]));
-    return { ...trace, x: cut(trace.x), y: cut(trace.y) };
+  // Finds the episode of the same task and seed under a controller on an arm. The page may not have it.
+  function partnerOf(episode, controller, arm) {
+    return episodesOf(controller, arm).find((other) => other.task === episode.task && other.seed === episode.seed);
   }
 
-  function band(x, low, high) {
-    const look = { mode: "lines", line: { width: 1, color: GREEN }, fillcolor: `${GREEN}26`, hoverinfo: "skip" };
-    return [{ ...look, x, y: low, showlegend: false }, { ...look, x, y: high, fill: "tonexty", name: "tolerance" }];
+  // Words
+
+  // Names an episode within its arm: as its log does, or by its seed and any task.
+  function titleOf(episode) {
+    if (episode.episode !== null) return episode.episode;
+    if (!hasSeveralTasks) return `seed ${episode.seed}`;
+    const task = view.tasks[episode.task] ?? episode.task;
+    return `task ${task}, seed ${episode.seed}`;
   }
 
-  function panels(episode) {
-    const [state, reading, command] = ["state", "reading", "command"].map((name) => Number(picks[name].value));
-    const ends = [episode.first, timeline.at(episode, episode.steps)], found = [], { tolerance, widths } = view;
-    const add = (label, traces) => traces.some((each) => each.y.some((y) => y !== null)) && found.push({ label, traces: traces.map((each) => broken(each, episode)) });
-    if (widths.state && !view.cells) {
-      const target = state in view.judged ? channel(episode, "target", view.judged[state]) : [];
-      const drawn = line(episode, "true state", "state", state, { color: INK });
-      // An angle's band goes to the turn on which the episode ends.
-      const turns = view.angles.includes(state) ? Math.round((drawn.y.at(-1) - target.at(-1)) / (2 * Math.PI)) : 0;
-      const edges = [-tolerance, tolerance].map((offset) => [target[0], ...target].map((y) => y + offset + 2 * Math.PI * turns));
-      const aim = tolerance === null ? [{ name: "target", x: drawn.x, y: edges[0], mode: "lines", line: { color: GREEN, dash: "dash", width: 1.3 } }] : band(drawn.x, ...edges);
-      add(widths.state > 1 ? nameOf("state", state) : "state", [...(target.length ? aim : []), drawn]);
-    }
-    if (tolerance !== null && !view.cells && (widths.state !== 1 || !(0 in view.judged))) {
-      const limits = band(ends, [0, 0], [tolerance, tolerance]).map((each) => ({ ...each, showlegend: !(state in view.judged) && each.showlegend !== false }));
-      add("error", [...limits, { ...line(episode, "error", "error", 0, { color: INK }, 1), showlegend: false }]);
-    }
-    const pair = (label, index, names, shape) => add(label, names.filter((name) => widths[name]).map((name) =>
-      line(episode, name, name, index, name === names[0] ? { color: "#b8bec6", width: episode.steps > 120 ? 2.5 : 4, shape } : { color: shape ? "#5e3c99" : GREEN, dash: shape ? "dot" : "solid", shape })));
-    pair("reading", reading, ["measured", "observed"]);
-    pair("command", command, ["command", "applied"], "hv");
-    const { threshold } = view.arms.find((each) => each.name === episode.arm);
-    const scores = { ...line(episode, "score", "score", 0, { color: INK }), showlegend: false };
-    if (scores.y.some((y) => y !== null)) {
-      const limit = { name: "threshold", x: ends, y: [threshold, threshold], mode: "lines", line: { color: GREY, dash: "dash", width: 1.3 } };
-      add("monitor", threshold === null ? [scores] : [scores, limit]);
-    }
-    return found;
+  // Writes an arm's name, with what it changes in brackets.
+  function labelOfArm(name) {
+    const { changes } = armNamed(name);
+    return changes ? `${name} (${changes})` : name;
   }
 
-  function cells(episode) {
-    const path = line(episode, "position", "state", 0, { color: INK }), [first, last] = view.cells;
-    const each = range(Math.min(last - first + 1, 40), first).flatMap((cell) => path.x.slice(0, 40).map((step) => [step, cell]));
-    const box = ([step, cell]) => ({ type: "rect", x0: step - 0.4, x1: step + 0.4, y0: cell - 0.44, y1: cell + 0.44, layer: "below", fillcolor: "#f1f2f4", line: { width: 0 } });
-    const target = { name: "target", x: path.x, y: path.x.map(() => channel(episode, "target")[0]), mode: "markers", marker: { symbol: "circle-open", size: 22, color: GREEN, line: { width: 2 } } };
-    const walls = view.arms.find((arm) => arm.name === episode.arm).barriers.map((y, place) =>
-      ({ name: "barrier", showlegend: !place, x: [path.x[0] - 0.5, episode.steps + 0.5], y: [y, y], mode: "lines", line: { color: colour("failure"), width: 4 } }));
-    return { label: "cell", traces: [...walls, target, { ...path, marker: { size: 11 } }], shapes: each.map(box), height: 2, axis: { range: [first - 0.5, last + 0.5], dtick: 1, showgrid: false } };
+  // Gives the text and the elements that say how an episode ended, above the figure of its `panels`.
+  function describeOutcome(episode, panels) {
+    const parts = [];
+    const { changes } = armNamed(episode.arm);
+    if (changes) parts.push(`With ${changes}. `);
+
+    const swatch = makeElement("i", { className: "swatch" });
+    swatch.style.background = colourOf(episode.outcome);
+    const facts = [episode.why];
+    if (episode.final_error !== null) facts.push(`final error ${formatNumber(episode.final_error)}`);
+    if (episode.return !== null) facts.push(`return ${formatNumber(episode.return)}`);
+    parts.push(swatch, makeElement("b", {}, episode.outcome), `: ${facts.join("; ")}.`);
+
+    const traces = panels.flatMap((panel) => panel.traces);
+    const isClipped = traces.some((trace) => trace.y.some((y) => Math.abs(y) > LARGEST_UNCLIPPED));
+    if (isClipped) parts.push(" Values beyond 1e38 are drawn at 1e38.");
+    return parts;
   }
 
-  const rowsOf = (episode, beside) => [...timeline.strip(episode, beside), ...(view.cells ? [cells(episode)] : []), ...panels(episode)];
-
-  function extent(rows, label, steps) {
-    const inSight = (trace) => trace.y.filter((y, place) => y !== null && trace.x[place] <= steps);
-    const values = rows.filter((row) => row.label === label).flatMap((row) => row.traces.flatMap(inSight));
-    const low = values.reduce((a, b) => Math.min(a, b), values[0] ?? 0), high = values.reduce((a, b) => Math.max(a, b), low);
-    const room = 0.08 * (high - low) || 1;
-    return [low - room, high + room];
-  }
-
-  function figure(episode, rows, everyRow, steps) {
-    const total = rows.reduce((sum, row) => sum + (row.height ?? 1), 0), look = { gridcolor: RULE, zeroline: false, fixedrange: true };
-    const unit = view.dt ? `step (${short(1000 * view.dt)} ms each)` : "step", room = view.cells ? 0.5 : 0.02 * (steps - episode.first);
-    const layout = {
-      height: 128 + 120 * total, margin: { l: 72, r: 8, t: 82, b: 45 }, font: { family: "system-ui, sans-serif", size: 12, color: INK },
-      dragmode: false, hovermode: "x", shapes: timeline.shapes(episode), showlegend: true,
-      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
-      xaxis: { ...look, showgrid: false, title: { text: unit }, range: [episode.first - room, steps + room], anchor: "free", position: 0, dtick: steps <= 10 ? 1 : undefined },
-    };
-    let top = 1;
-    const data = rows.flatMap((row, place) => {
-      const number = place ? place + 1 : "", height = (row.height ?? 1) / total;
-      const axis = row.axis ?? { range: extent(everyRow, row.label, steps), nticks: 4, exponentformat: "power", automargin: true };
-      layout[`yaxis${number}`] = { ...look, title: { text: plain(row.label) }, domain: [Math.max(0, top - height), top - 0.2 / total], ...axis };
-      layout.shapes.push(...(row.shapes ?? []).map((shape) => ({ ...shape, yref: `y${number}` })));
-      top -= height;
-      return row.traces.map((trace) => ({ ...trace, yaxis: `y${number}` }));
-    });
-    return { data, layout };
+  // Says why the current episode has no partner on the reference beside it.
+  function explainMissingPartner() {
+    if (current.arm === view.reference) return "";
+    if (armNamed(current.arm).is_paired) return "The page does not have this episode on the reference.";
+    return "This arm does not share its seeds with the reference.";
   }
 
   // Controls
 
-  const fill = (select, labels, chosen) => select.replaceChildren(...labels.map((words, place) => new Option(words, place, false, place === chosen)));
-  const labelled = (words, control) => make("label", {}, words, control);
-  const picks = Object.fromEntries(["controller", "arm", "episode", "state", "reading", "command"].map((name) => [name, make("select", { name })]));
-  const counts = { state: view.widths.state, reading: view.widths.observed, command: view.widths.command };
-  for (const [name, count] of Object.entries(counts)) {
-    fill(picks[name], range(count).map((index) => nameOf(name, index)), name === "state" ? Number(Object.keys(view.judged)[0] ?? 0) : 0);
-    picks[name].onchange = show;
+  // Gives a menu new options, whose values are their places, and selects the one at `chosenPlace`.
+  function fillMenu(menu, labels, chosenPlace) {
+    menu.replaceChildren(...labels.map((label, place) => new Option(label, place, false, place === chosenPlace)));
   }
-  const armsOf = (controller) => view.arms.map((each) => each.name).filter((arm) => episodesOf(controller, arm).length);
-  let wanted = current; // a slider keeps to this seed wherever the page has it
 
+  // Puts a label above a control.
+  function withLabel(label, control) {
+    return makeElement("label", {}, label, control);
+  }
+
+  // Makes the menu of a signal's channels. That of the state starts on the first channel that is judged.
+  function makeChannelMenu(signal) {
+    const menu = makeElement("select", { name: signal, onchange: show });
+    const labels = range(channelCounts[signal]).map((channel) => channelName(signal, channel));
+    const firstJudged = Number(Object.keys(view.judged)[0] ?? 0);
+    const chosenPlace = signal === "state" ? firstJudged : 0;
+    fillMenu(menu, labels, chosenPlace);
+    return menu;
+  }
+
+  // Shows an episode that the reader has asked for.
   function choose(episode) {
-    current = wanted = episode;
+    current = episode;
+    wanted = episode;
     show();
   }
 
-  picks.controller.onchange = () => {
-    const controller = controllers[picks.controller.value];
-    choose(partner(current, controller, current.arm) ?? episodesOf(controller, current.arm)[0] ?? view.episodes.find((each) => each.controller === controller));
-  };
-  picks.arm.onchange = () => choose(episodesOf(current.controller, armsOf(current.controller)[picks.arm.value])[0]);
-  picks.episode.onchange = () => choose(episodesOf(current.controller, current.arm)[picks.episode.value]);
+  // Goes to the controller in the menu, and keeps the arm, the task and the seed as far as the page allows.
+  function chooseController() {
+    const controller = controllers[menus.controller.value];
+    choose(
+      partnerOf(current, controller, current.arm) ??
+        episodesOf(controller, current.arm)[0] ??
+        view.episodes.find((episode) => episode.controller === controller),
+    );
+  }
 
-  const sliders = [...new Set(view.sliders.map((each) => each.path))].map((path) => {
-    const lines = view.sliders.filter((each) => each.path === path);
-    const input = make("input", { type: "range", min: 0, step: 1 }), output = make("output");
-    const stops = () => (lines.find((each) => each.stops.some(([, arm]) => arm === current.arm)) ?? lines[0]).stops
-      .filter(([, arm]) => episodesOf(current.controller, arm).length);
-    input.oninput = () => {
-      const own = stops(), arm = own[input.value][1];
-      const everywhere = (episode) => own.every(([, other]) => partner(episode, current.controller, other));
-      if (!everywhere(wanted)) wanted = episodesOf(current.controller, arm).find(everywhere) ?? wanted;
-      current = partner(wanted, current.controller, arm) ?? episodesOf(current.controller, arm)[0];
+  // Goes to the worst episode of the arm in the menu.
+  function chooseArm() {
+    const arm = armsOf(current.controller)[menus.arm.value];
+    choose(episodesOf(current.controller, arm)[0]);
+  }
+
+  // Goes to the episode in the menu.
+  function chooseEpisode() {
+    choose(episodesOf(current.controller, current.arm)[menus.episode.value]);
+  }
+
+  // Makes the slider along a path. Returns its `element`, and an `update` that moves it to the current arm.
+  function makeSlider(path) {
+    const lines = view.sliders.filter((line) => line.path === path);
+    const input = makeElement("input", { type: "range", min: 0, step: 1, oninput: slide });
+    const output = makeElement("output");
+
+    // Lists the stops of the line through the current arm, or else of the first line, that have episodes.
+    function listStops() {
+      const throughCurrent = lines.find((line) => line.stops.some(([, arm]) => arm === current.arm));
+      const stops = (throughCurrent ?? lines[0]).stops.map(([label, arm]) => ({ label, arm }));
+      return stops.filter((stop) => episodesOf(current.controller, stop.arm).length > 0);
+    }
+
+    // Goes to the arm under the slider. It prefers an episode that every stop has, so that only the arm changes.
+    function slide() {
+      const { controller } = current;
+      const stops = listStops();
+      const { arm } = stops[input.value];
+      const episodes = episodesOf(controller, arm);
+      const isAtEveryStop = (episode) => stops.every((stop) => partnerOf(episode, controller, stop.arm));
+      if (!isAtEveryStop(wanted)) wanted = episodes.find(isAtEveryStop) ?? wanted;
+      current = partnerOf(wanted, controller, arm) ?? episodes[0];
       show();
-    };
+    }
+
+    // Moves the slider to the current arm, or says that this arm is not on its path.
     function update() {
-      const own = stops(), place = own.findIndex(([, arm]) => arm === current.arm);
-      Object.assign(input, { max: own.length - 1, value: Math.max(place, 0), disabled: own.length < 2 });
-      output.textContent = place < 0 ? "(drag to enter)" : own[place][0];
+      const stops = listStops();
+      const place = stops.findIndex((stop) => stop.arm === current.arm);
+      input.max = stops.length - 1;
+      input.value = Math.max(place, 0);
+      input.disabled = stops.length < 2;
+      output.textContent = place < 0 ? "(drag to enter)" : stops[place].label;
     }
-    return { update, element: labelled(make("span", {}, `${path} = `, output), input) };
-  });
 
-  const player = view.skeleton && robotPlayer(view.skeleton, view.dt);
-  const columns = [0, 1].map((place) => {
-    const column = make("figure", {}, make("figcaption", {}, make("span"), make("button", {}, "Save SVG")), make("p", { className: "note" }), make("div", {}, ...(player ? [player.canvases[place]] : []), make("div", { className: "plot" }), make("ul", { className: "note" })));
-    offerAsSvg(column);
-    return column;
-  });
-  const lack = make("p", { className: "note" }), film = make("div", { className: "film" });
+    const label = makeElement("span", {}, `${path} = `, output);
+    return { element: withLabel(label, input), update };
+  }
 
-  function picture(frame, side) {
-    const [height, width, colours] = frame.shape, bytes = atob(frame[side]), image = new ImageData(width, height);
-    for (let place = 0; place < 4 * width * height; place += 1) {
-      image.data[place] = place % 4 === 3 ? 255 : bytes.charCodeAt((place >> 2) * colours + (place % 4) % colours);
+  // Makes a column for one episode. Returns its `figure` element and the parts of that which change.
+  function makeColumn(place) {
+    const heading = makeElement("span");
+    const outcome = makeElement("p", { className: "note" });
+    const plot = makeElement("div", { className: "plot" });
+    const events = makeElement("ul", { className: "note" });
+    const body = makeElement("div", {}, plot, events);
+    if (player) body.prepend(player.canvases[place]);
+    const caption = makeElement("figcaption", {}, heading, makeElement("button", {}, "Save SVG"));
+    const figure = makeElement("figure", {}, caption, outcome, body);
+    offerAsSvg(figure);
+    return { figure, heading, outcome, plot, events };
+  }
+
+  // Showing
+
+  // Draws a camera's frame with its caption. `side` is "rendered" or "observed".
+  function drawCameraFrame(frame, side) {
+    const [height, width, colours] = frame.shape;
+    const bytes = atob(frame[side]);
+    const image = new ImageData(width, height);
+    for (let pixel = 0; pixel < width * height; pixel += 1) {
+      for (let colour = 0; colour < 3; colour += 1) {
+        // A grey picture has one byte for all three colours.
+        image.data[4 * pixel + colour] = bytes.charCodeAt(pixel * colours + (colour % colours));
+      }
+      image.data[4 * pixel + 3] = 255; // opaque
     }
-    const canvas = make("canvas", { width, height, ariaLabel: `step ${frame.step}, as ${side}` });
+    const canvas = makeElement("canvas", { width, height, ariaLabel: `step ${frame.step}, as ${side}` });
     canvas.getContext("2d").putImageData(image, 0, 0);
-    return make("div", {}, canvas, make("span", { className: "note" }, `${side}, step ${frame.step}`));
+    const caption = makeElement("span", { className: "note" }, `${side}, step ${frame.step}`);
+    return makeElement("div", {}, canvas, caption);
   }
 
-  const endOf = (episode) => timeline.at(episode, episode.steps);
+  // Shows any camera frames of the current episode, in a row as rendered and a row as observed.
+  function showFilm() {
+    film.replaceChildren();
+    if (current.frames.length === 0) return;
+    for (const side of ["rendered", "observed"]) {
+      const pictures = current.frames.map((frame) => drawCameraFrame(frame, side));
+      film.append(makeElement("div", {}, ...pictures));
+    }
+  }
 
-  function show() {
-    const arms = armsOf(current.controller), own = episodesOf(current.controller, current.arm);
-    fill(picks.controller, controllers, controllers.indexOf(current.controller));
-    fill(picks.arm, arms.map((arm) => (changesOf(arm) ? `${arm} (${changesOf(arm)})` : arm)), arms.indexOf(current.arm));
-    fill(picks.episode, own.map((each) => `${title(each)}: ${each.outcome}`), own.indexOf(current));
+  // Sets the menus and the sliders to the current episode.
+  function updateControls() {
+    const arms = armsOf(current.controller);
+    const episodes = episodesOf(current.controller, current.arm);
+    const titles = episodes.map((episode) => `${titleOf(episode)}: ${episode.outcome}`);
+    fillMenu(menus.controller, controllers, controllers.indexOf(current.controller));
+    fillMenu(menus.arm, arms.map(labelOfArm), arms.indexOf(current.arm));
+    fillMenu(menus.episode, titles, episodes.indexOf(current));
     for (const slider of sliders) slider.update();
-    const isReference = current.arm === view.reference, isPaired = view.arms.find((each) => each.name === current.arm).is_paired;
-    const beside = isPaired ? partner(current, current.controller, view.reference) : undefined;
-    const shown = beside && view.arms.length > 1 ? [current, beside] : [current];
-    lack.textContent = beside || isReference ? "" : isPaired ? "The page does not have this episode on the reference." : "This arm does not share its seeds with the reference.";
-    const rows = shown.map((each) => rowsOf(each, shown));
-    // A short failure must not shrink to nothing beside a long success.
-    const steps = Math.min(Math.max(...shown.map(endOf)), Math.ceil(1.25 * endOf(current)) + 8);
-    columns[1].hidden = shown.length < 2;
-    if (player) player.show(shown);
-    film.replaceChildren(...(current.frames.length ? ["rendered", "observed"] : []).map((side) => make("div", {}, ...current.frames.map((frame) => picture(frame, side)))));
-    shown.forEach((episode, place) => {
-      const [heading, words, plot] = ["span", "p", ".plot"].map((part) => columns[place].querySelector(part));
-      const figures = [["final error", episode.final_error], ["return", episode.return]].filter(([, value]) => value !== null);
-      const swatch = make("i", { className: "swatch" });
-      swatch.style.background = colour(episode.outcome);
-      heading.textContent = `${episode.arm}, ${title(episode)}${place && episode.arm !== "reference" ? " (the reference)" : ""}`;
-      columns[place].querySelector("ul").replaceChildren(...timeline.sentences(episode, view.dt).map((each) => make("li", {}, each)));
-      words.replaceChildren(changesOf(episode.arm) && `With ${changesOf(episode.arm)}. `, swatch, make("b", {}, episode.outcome), `: ${[episode.why, ...figures.map(([name, value]) => `${name} ${short(value)}`)].join("; ")}.`,
-        rows[place].some((row) => row.traces.some((each) => each.y.some((y) => Math.abs(y) > 9.9e37))) ? " Values beyond 1e38 are drawn at 1e38." : "");
-      const drawn = figure(episode, rows[place], rows.flat(), steps);
-      plot.style.height = `${drawn.layout.height}px`;
-      draw(plot, drawn).then(() => Plotly.Plots.resize(plot));
-    });
   }
 
-  const wide = Object.keys(counts).filter((name) => counts[name] > 1);
-  document.getElementById("viewer").append(
-    make("div", { className: "controls" }, ...(controllers.length > 1 ? [labelled("controller", picks.controller)] : []),
-      labelled("arm", picks.arm), labelled("episode, worst first", picks.episode), ...wide.map((name) => labelled(name, picks[name]))),
-    make("div", { className: "controls" }, ...sliders.map((each) => each.element)),
-    ...(player ? [make("div", { className: "controls player" }, ...player.controls)] : []),
-    film,
-    make("div", { className: "figures" }, ...columns),
-    lack,
-  );
-  for (const link of document.querySelectorAll("a[data-arm]")) {
-    const [worst] = episodesOf(link.dataset.controller || current.controller, link.dataset.arm);
-    if (worst) Object.assign(link, { href: "#viewer", title: "Show a failing episode", onclick: () => choose(worst) });
+  // Shows the current episode in the first column, and any partner on the reference in the second.
+  function showColumns(episodes) {
+    const channels = {
+      state: Number(menus.state.value),
+      reading: Number(menus.reading.value),
+      command: Number(menus.command.value),
+    };
+    const panelsByColumn = episodes.map((episode) => episodeFigure.makePanels(episode, episodes, channels));
+    // A short failure must not shrink to nothing beside a long success.
+    const latestEnd = Math.max(...episodes.map(timeline.endOf));
+    const end = Math.min(latestEnd, Math.ceil(1.25 * timeline.endOf(current)) + 8);
+
+    columns[1].figure.hidden = episodes.length < 2;
+    for (const [place, episode] of episodes.entries()) {
+      const { heading, outcome, plot, events } = columns[place];
+      const panels = panelsByColumn[place];
+      heading.textContent = `${episode.arm}, ${titleOf(episode)}`;
+      if (place > 0 && episode.arm !== "reference") heading.textContent += " (the reference)";
+      outcome.replaceChildren(...describeOutcome(episode, panels));
+      const sentences = timeline.describeEvents(episode, view.dt);
+      events.replaceChildren(...sentences.map((sentence) => makeElement("li", {}, sentence)));
+      const figure = episodeFigure.stackPanels(episode, panels, panelsByColumn.flat(), end);
+      plot.style.height = `${figure.layout.height}px`;
+      drawFigure(plot, figure).then(() => Plotly.Plots.resize(plot));
+    }
   }
+
+  // Brings the whole viewer up to date with the current episode.
+  function show() {
+    updateControls();
+    let partner;
+    if (armNamed(current.arm).is_paired) partner = partnerOf(current, current.controller, view.reference);
+    missingPartner.textContent = partner ? "" : explainMissingPartner();
+    const episodes = [current];
+    if (partner && view.arms.length > 1) episodes.push(partner);
+    if (player) player.show(episodes);
+    showFilm();
+    showColumns(episodes);
+  }
+
+  // Starting
+
+  // Makes the row of menus. A controller or a signal gets one only where there is a choice.
+  function makeRowOfMenus() {
+    const row = makeElement("div", { className: "controls" });
+    if (controllers.length > 1) row.append(withLabel("controller", menus.controller));
+    row.append(withLabel("arm", menus.arm), withLabel("episode, worst first", menus.episode));
+    for (const [signal, count] of Object.entries(channelCounts)) {
+      if (count > 1) row.append(withLabel(signal, menus[signal]));
+    }
+    return row;
+  }
+
+  // Puts the viewer's parts on the page.
+  function assemble() {
+    const viewer = document.getElementById("viewer");
+    viewer.append(makeRowOfMenus());
+    viewer.append(makeElement("div", { className: "controls" }, ...sliders.map((slider) => slider.element)));
+    if (player) viewer.append(makeElement("div", { className: "controls player" }, ...player.controls));
+    viewer.append(film);
+    viewer.append(makeElement("div", { className: "figures" }, ...columns.map((column) => column.figure)));
+    viewer.append(missingPartner);
+  }
+
+  // Makes each of the page's links to an arm open that arm's worst episode, if the viewer has one.
+  function connectLinks() {
+    for (const link of document.querySelectorAll("a[data-arm]")) {
+      const controller = link.dataset.controller || current.controller;
+      const [worst] = episodesOf(controller, link.dataset.arm);
+      if (!worst) continue;
+      link.href = "#viewer";
+      link.title = "Show a failing episode";
+      link.onclick = () => choose(worst);
+    }
+  }
+
+  const menus = {
+    controller: makeElement("select", { name: "controller", onchange: chooseController }),
+    arm: makeElement("select", { name: "arm", onchange: chooseArm }),
+    episode: makeElement("select", { name: "episode", onchange: chooseEpisode }),
+    state: makeChannelMenu("state"),
+    reading: makeChannelMenu("reading"),
+    command: makeChannelMenu("command"),
+  };
+  const sliders = distinct(view.sliders.map((line) => line.path)).map(makeSlider);
+  const player = view.skeleton ? makeRobotPlayer(view.skeleton, view.dt) : null;
+  const columns = [makeColumn(0), makeColumn(1)];
+  const film = makeElement("div", { className: "film" });
+  const missingPartner = makeElement("p", { className: "note" });
+
+  assemble();
+  connectLinks();
   show();
 })(DATA.viewer);
