@@ -73,7 +73,8 @@ def test_the_numbers_are_those_of_show(opened, cli):
     header, *rows = (
         row.locator("td, th").all_inner_texts() for row in page.locator("#outcomes table").first.locator("tr").all()
     )
-    assert len(rows) == len(arms) and len({arm["autonomous"] for arm in arms}) > 2
+    assert len(rows) == len(arms)
+    assert len({arm["autonomous"] for arm in arms}) > 2
     for row, arm in zip((dict(zip(header, row, strict=True)) for row in rows), arms, strict=True):
         counts = ("autonomous", "assisted", "failure", "episodes")
         assert [row["arm"].partition("\n")[0], *(int(row[key]) for key in counts)] == [
@@ -137,9 +138,11 @@ def test_alarms_interventions_and_the_push_are_marked_at_their_steps(opened):
     for name, flag in {"alarm": "alarm", "intervention": "intervened"}.items():
         flagged = steps.filter(flag)["step"].to_list()
         assert drawn(page, name)["x"] == [step for step in flagged if step - 1 not in flagged] != []
-    assert drawn(page, "disturbance")["x"] == [3] and "Step 3: It was disturbed by a jolt of 2." in listed(page)
+    assert drawn(page, "disturbance")["x"] == [3]
+    assert "Step 3: It was disturbed by a jolt of 2." in listed(page)
     choose(page, "three-steps-late")
-    assert drawn(page, "failure")["x"] == [40] and "Step 40: The episode failed." in listed(page)
+    assert drawn(page, "failure")["x"] == [40]
+    assert "Step 40: The episode failed." in listed(page)
 
 
 def test_a_change_of_target_is_marked_when_the_controller_gets_it(opened):
@@ -152,7 +155,8 @@ def test_no_line_crosses_a_gap_in_a_log(opened, write):
     keys = {"step": "tick", "state": ["x"], "target": [0], "intervened": "help"}
     page = opened(situated.report(situated.score("t.csv", {"log": keys, "success": {"kind": "final"}}), "page.html"))
     assert (drawn(page, "true state")["x"], drawn(page, "true state")["y"]) == ([0, 1, None, 4], [1, 0.5, None, 0])
-    assert "Steps 1 to 4: The log lacks 2 rows" in listed(page) and "whether anyone intervened" in listed(page)
+    assert "Steps 1 to 4: The log lacks 2 rows" in listed(page)
+    assert "whether anyone intervened" in listed(page)
     assert "rows are missing" in page.locator("#viewer figure p").first.inner_text()
 
 
@@ -175,8 +179,10 @@ def test_names_appear_as_typed_and_a_figure_saves_as_svg(opened):
     with page.expect_download() as download:
         figure(page, "outcomes").locator("button").click()
     saved = list(ElementTree.parse(download.value.path()).getroot().itertext())
-    assert set(arms) <= set(saved) and f"{ODD}: Each arm's outcomes" in saved
-    assert "share that succeeded without help" in " ".join(saved) and "An episode succeeds if" in " ".join(saved)
+    assert set(arms) <= set(saved)
+    assert f"{ODD}: Each arm's outcomes" in saved
+    assert "share that succeeded without help" in " ".join(saved)
+    assert "An episode succeeds if" in " ".join(saved)
 
 
 def test_a_partial_runs_figures_are_marked_on_the_page_and_when_saved(opened):
@@ -210,7 +216,8 @@ def test_a_partial_runs_figures_are_marked_on_the_page_and_when_saved(opened):
 def test_each_commands_page_draws_and_fits_a_phone(command, section, words, opened, cli):
     assert cli(*command.split(), "-o", "out").code == 0
     page = opened("out/report.html", width=400)
-    assert words in page.inner_text(f"#{section}") and page.locator(".main-svg").count()
+    assert words in page.inner_text(f"#{section}")
+    assert page.locator(".main-svg").count()
     assert page.evaluate("() => document.documentElement.scrollWidth") == 400
 
 
@@ -234,7 +241,8 @@ def identified():
 )
 def test_an_answer_without_evidence_has_a_page(answer, words, opened):
     page = opened(situated.report(answer(), "page.html"), width=400)
-    assert words in page.inner_text("#the-answer") and page.locator(".main-svg").count()
+    assert words in page.inner_text("#the-answer")
+    assert page.locator(".main-svg").count()
     assert page.evaluate("() => document.documentElement.scrollWidth") == 400
 
 
@@ -243,7 +251,8 @@ def test_an_angles_band_lies_on_the_turn_where_it_ends_and_a_long_seed_is_exact(
     spun = {"world": "Pendulum-v1", "controller": lambda reading: [2], "stack": {"body.set.g": 0}, "horizon": 60}
     page = opened(situated.report(tracker(**spun, success=rule, seeds=[2**63 - 3]), "page.html"))
     angle, upper = (drawn(page, name)["y"][-1] for name in ("true state", "tolerance"))
-    assert angle > 10 and 0 <= upper - angle <= 8
+    assert angle > 10
+    assert 0 <= upper - angle <= 8
     assert page.locator("#viewer figcaption span").first.inner_text() == f"reference, seed {2**63 - 3}"
 
 
@@ -259,9 +268,11 @@ def test_a_robot_is_played_beside_its_reference_with_the_push_and_the_fall(opene
         return canvas.evaluate("canvas => canvas.toDataURL()")
 
     assert own.get_attribute("aria-label") == f"The robot: fell at {0.02 * steps:.2f} s"
-    assert picture(own) != picture(reference) and page.evaluate("document.body.scrollWidth") <= 390
+    assert picture(own) != picture(reference)
+    assert page.evaluate("document.body.scrollWidth") <= 390
     page.locator("input[name=time]").fill("12")
-    assert "pushed" in own.get_attribute("aria-label") and "pushed" not in reference.get_attribute("aria-label")
+    assert "pushed" in own.get_attribute("aria-label")
+    assert "pushed" not in reference.get_attribute("aria-label")
     page.locator("input[name=time]").fill("8")
     assert picture(own) == picture(reference)
     page.get_by_role("button", name="Play").click()
@@ -284,7 +295,7 @@ def test_the_viewer_places_each_body_where_mujoco_does(opened, write):
     data = mujoco.MjData(model)
     data.qpos[:] = np.random.default_rng(0).normal(size=model.nq)
     mujoco.mj_kinematics(model, data)
-    script = "([skeleton, qpos]) => robotPlayer(skeleton, 0.02).frames(new Float32Array(qpos)).map(body => body.pos)"
+    script = "([skeleton, qpos]) => kinematics.placeBodies(skeleton, new Float32Array(qpos)).map(body => body.pos)"
     assert np.array(page.evaluate(script, [skeleton, data.qpos.tolist()])) == pytest.approx(data.xpos, abs=1e-3)
 
 

@@ -12,7 +12,8 @@ import pytest
 from support import cartpole, kill_with_children, tracker, tracker_study
 
 import situated
-from situated.reporting.changes import _PHRASES, Changes
+from situated.reporting.changes import Changes
+from situated.reporting.phrases import _TEMPLATES
 from situated.stages import SLOTS
 
 TRIALS = """\
@@ -76,11 +77,12 @@ def test_a_change_is_told_in_physical_units(part, keys, words):
 def test_steps_are_not_given_in_seconds_where_an_arm_may_change_their_length():
     arms = {"own": {"world.kwargs.sutton_barto_reward": True, "sensor.delay.steps": 9}}
     result = cartpole(arms=arms, seeds=1, horizon=200)
-    assert "9 steps of sensor delay" in flat(result) and " s)" not in result.failures["why"][0]
+    assert "9 steps of sensor delay" in flat(result)
+    assert " s)" not in result.failures["why"][0]
 
 
 def test_every_kind_of_stage_has_words():
-    assert {kind for kinds in SLOTS.values() for kind in kinds} - set(_PHRASES) == {"set", "scale"}
+    assert {kind for kinds in SLOTS.values() for kind in kinds} - set(_TEMPLATES) == {"set", "scale"}
 
 
 def test_a_sweep_is_told_where_it_begins_to_fail_with_the_true_count():
@@ -135,7 +137,8 @@ def test_each_side_of_a_comparison_is_told_by_its_own_run():
 
     for other, words in ((run(0.05, 2), "100 ms"), (run(0.1, 3), "300 ms")):
         said = flat(run(0.1, 2).compare("late", against=other))
-        assert f'With {words} of sensor delay ("late"), ' in said and 'with 200 ms of sensor delay ("late").' in said
+        assert f'With {words} of sensor delay ("late"), ' in said
+        assert 'with 200 ms of sensor delay ("late").' in said
 
 
 def test_a_margin_that_fails_at_its_start_says_so_first():
@@ -158,15 +161,18 @@ def test_a_long_grid_name_keeps_its_words_on_a_page():
 @pytest.mark.parametrize("kind", ["margin", "blame", "scan", "calibration"])
 def test_a_folder_shows_its_answer(kind, cli):
     answer, shown = ANSWERS[kind](), cli("show", "out")
-    assert flat(answer)[:300] in flat(shown.out) and shown.code == 0
-    assert set(answer.figures) <= set(situated.load("out").figures) and answer.figures
+    assert flat(answer)[:300] in flat(shown.out)
+    assert shown.code == 0
+    assert set(answer.figures) <= set(situated.load("out").figures)
+    assert answer.figures
     assert {"arms", "answer", "command"} <= cli("show", "out", "--json").json.keys()
 
 
 def test_a_monitors_threshold_response_and_rescues_are_told():
     result = situated.run("cartpole-monitor", set={"seeds": 10})
     said, arms = text_of(situated.report(result, "page.html"), "the-answer"), result.arms
-    assert "passes 13.7" in said and "takes over to the end of the episode, starting 60 ms later" in said
+    assert "passes 13.7" in said
+    assert "takes over to the end of the episode, starting 60 ms later" in said
     unwatched = situated.run("cartpole-monitor", set={"seeds": 10, "monitor": False, "twins": False}).arms
     assert f"Without the monitor, {unwatched.filter(arm='shoved')['autonomous'].item()} succeeded." in said
     assert f"rescued {arms['rescued'].sum()}, was not needed in {arms['needless'].sum()}, made " in said
@@ -185,14 +191,18 @@ def test_a_logs_page_names_the_gap_the_blank_and_the_assisted_success(write):
     result = situated.score(write("t.csv", TRIALS), {"log": keys, "success": {"kind": "final"}})
     said = text_of(situated.report(result, "page.html"), "the-answer")
     assert "1 succeeded with an intervention and 2 could not be scored" in said
-    assert '"b" lacks steps 2 to 3' in said and '"c" has a blank in takeover' in said and "Record every step" in said
+    assert '"b" lacks steps 2 to 3' in said
+    assert '"c" has a blank in takeover' in said
+    assert "Record every step" in said
 
 
 def test_a_page_for_one_controller(cli):
     cli("run", "tracker-gains", "--set", "seeds=5", "-o", "out", "--no-report")
     assert cli("report", "out", "--controller", "low-gain").code == 0
     said = text_of("out/report.html", "outcomes")
-    assert "low-gain" in said and "high-gain" not in said and situated.verify("out")
+    assert "low-gain" in said
+    assert "high-gain" not in said
+    assert situated.verify("out")
 
 
 @pytest.mark.slow
@@ -220,11 +230,14 @@ def test_a_killed_commands_page_says_how_to_finish_it(command, cli, write):
     hold.unlink()
     partial = situated.load("out")
     said = text_of(page := situated.report(partial), "the-answer")
-    assert said.startswith("The answer PROVISIONAL") and ("No requirement was set" in said) == (name == "run")
+    assert said.startswith("The answer PROVISIONAL")
+    assert ("No requirement was set" in said) == (name == "run")
     assert all("PROVISIONAL" in str(figure.layout.annotations) for figure in partial.figures.values())
     instruction = shlex.split(html.unescape(re.search("<pre>situated (.*?)</pre>", page.read_text())[1]))
-    assert cli(*instruction).code == 0 and "--overwrite" not in instruction
-    assert "PROVISIONAL" not in text_of(page) and situated.verify("out")
+    assert cli(*instruction).code == 0
+    assert "--overwrite" not in instruction
+    assert "PROVISIONAL" not in text_of(page)
+    assert situated.verify("out")
     assert set(situated.load("out").arms["autonomous"].head(2)) == {90}
 
 

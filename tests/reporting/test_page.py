@@ -14,7 +14,8 @@ NOISY = {"stack": {"sensor.noise.std": 0.05}}
 
 def test_a_report_never_outlives_its_records(cli):
     assert cli("run", "tracker-settle", "--set", "seeds=5", "-o", "out").code == 0
-    assert "all 5 episodes" in Path("out/report.html").read_text() and situated.verify("out")
+    assert "all 5 episodes" in Path("out/report.html").read_text()
+    assert situated.verify("out")
     assert cli("run", "tracker-settle", "--set", "seeds=7", "-o", "out", "--no-report").code == 0
     assert not Path("out/report.html").exists()
     assert cli("report", "out", "--json").json == {"report": "out/report.html"}
@@ -32,7 +33,9 @@ def test_a_page_of_many_arms_says_what_it_left_out():
     with pytest.raises(situated.InputError, match="Name a file"):
         situated.report(result)
     page = situated.report(result, "page.html").read_text()
-    assert "has 200 of the 401 arms" in page and "of the 401 episodes" in page and len(page) < 15e6
+    assert "has 200 of the 401 arms" in page
+    assert "of the 401 episodes" in page
+    assert len(page) < 15e6
 
 
 def test_a_heat_map_has_each_arms_rate_in_its_cell():
@@ -51,8 +54,11 @@ def test_a_notebook_gets_tables_with_names_as_text_and_figures():
     study = tracker_study(arms={"<b>late": {"sensor.delay.steps": 3, "actuator.gain.factor": 1.5}})
     for answer in (situated.run(study), situated.blame(study, "<b>late")):
         shown = answer._repr_html_()
-        assert "<table" in shown and "&lt;b&gt;late" in shown and "<b>late" not in shown
-        assert all(figure.data for figure in answer.figures.values()) and answer.figures
+        assert "<table" in shown
+        assert "&lt;b&gt;late" in shown
+        assert "<b>late" not in shown
+        assert all(figure.data for figure in answer.figures.values())
+        assert answer.figures
 
 
 def answer_of(evidence, section="the-answer"):
@@ -66,10 +72,10 @@ def test_unscored_episodes_are_not_shown_as_failures():
         success={"kind": "python", "entry": lambda steps: None}, sweep={"sensor.delay.steps": [1]}, grid=grid
     )
     said, figures = answer_of(result), list(result.figures.values())
-    assert (
-        "the one episode could not be scored" in said and "Some episodes could not be scored with each of these" in said
-    )
-    assert "failed" not in said and "fell short" not in said
+    assert "the one episode could not be scored" in said
+    assert "Some episodes could not be scored with each of these" in said
+    assert "failed" not in said
+    assert "fell short" not in said
     assert (set(figures[1].data[0].y), {cell for row in figures[2].data[0].z for cell in row}) == ({None}, {None})
 
 
@@ -85,7 +91,8 @@ def test_the_answer_tells_a_grid_from_a_sweep_and_leaves_out_no_kind_of_arm():
     )
     assert "With commands held between -0.001 and 0.001, the one episode failed." in answer_of(result)
     curve = result.figures["Success along actuator.gain.factor, over the whole grid"].data[0]
-    assert list(curve.y) == [factor > edge for factor in curve.x] and list(curve.x) == factors
+    assert list(curve.y) == [factor > edge for factor in curve.x]
+    assert list(curve.x) == factors
 
 
 def test_blame_names_no_culprit_where_nothing_is_lost():

@@ -44,7 +44,8 @@ def test_every_report_states_its_conditions_and_its_limits():
     result = cartpole(arms={"late": {"sensor.delay.steps": 5, "actuator.delay": {"steps": 1, "fill": 1}}})
     for report in (result, result.compare(), result.compare("reference", "late"), situated.replay(result, "late")):
         text = words(report)
-        assert max(map(len, repr(report).splitlines())) <= 80 and "\u2026" not in text
+        assert max(map(len, repr(report).splitlines())) <= 80
+        assert "\u2026" not in text
         for condition in (
             "tasks CartPole-v1",
             "success rule survive",
@@ -70,8 +71,10 @@ def test_thousands_of_arms_are_summarised():
         grid={"sensor.gain.factor": [n / 10 for n in range(50)], "sensor.delay.steps": range(40)}, record="episodes"
     )
     succeeded = result.arms["autonomous"].sum()
-    assert len(repr(result).splitlines()) < 80 and len(repr(result.compare()).splitlines()) < 80
-    assert f"100% {succeeded:,} " in words(result) and f" 0% {2001 - succeeded:,} " in words(result)
+    assert len(repr(result).splitlines()) < 80
+    assert len(repr(result.compare()).splitlines()) < 80
+    assert f"100% {succeeded:,} " in words(result)
+    assert f" 0% {2001 - succeeded:,} " in words(result)
 
 
 def test_a_failure_report_says_why_how_far_and_what_was_last_seen_and_done():
@@ -95,9 +98,8 @@ HOSTILE = ["[bold]x[/bold]", "\x1b[31mred", "=1+1", "@sum", 'a,b"c\nd', ":smile:
 def test_users_names_stay_text_in_the_terminal_and_in_a_spreadsheet():
     result = tracker(name="[red]study", arms={name: {} for name in HOSTILE})
     text = repr(result) + repr(result.compare())
-    assert "\x1b" not in text and all(
-        name in text for name in ("[red]study", "[bold]x[/bold]", ":smile:", "\\x1b[31mred")
-    )
+    assert "\x1b" not in text
+    assert all(name in text for name in ("[red]study", "[bold]x[/bold]", ":smile:", "\\x1b[31mred"))
     situated.export(result, "rows.csv")
     with Path("rows.csv").open(newline="") as file:
         names = [row["arm"] for row in csv.DictReader(file)]
