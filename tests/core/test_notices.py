@@ -3,8 +3,6 @@
 import logging
 from pathlib import Path
 
-import pytest
-
 import situated
 from situated.cli.output import command
 from situated.core.notices import Notice, logging_kept, send_note, send_warning, warn
@@ -82,7 +80,6 @@ def test_only_the_first_reasons_for_errors_are_sent(caplog):
     assert caplog.messages[2].startswith("There are more reasons")
 
 
-@pytest.mark.xfail(strict=True, reason="some modules still write straight to the logger")
 def test_no_other_module_uses_the_logger_since_a_studys_code_could_silence_it():
     modules = Path(situated.__file__).parent.rglob("*.py")
     assert [module.name for module in modules if "getLogger(" in module.read_text()] == ["notices.py"]

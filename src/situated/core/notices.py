@@ -85,8 +85,7 @@ def diverted(receive: Callable[[Message], object]) -> Iterator[None]:
     """Hand every warning and note to `receive`, and log none of them."""
     _receivers.append(receive)
     try:
-        with _forwarding_records(receive):
-            yield
+        yield
     finally:
         _receivers.pop()
 
@@ -171,33 +170,3 @@ def _under_callers_set_up() -> Iterator[None]:
         yield
     finally:
         study_set_up.apply()
-
-
-class _Forwarder(logging.Handler):
-    """A handler that turns records into messages."""
-
-    def __init__(self, receive: Callable[[Message], object]) -> None:
-        super().__init__()
-        self._receive = receive
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._receive(Message(record.getMessage(), record.levelno, getattr(record, "at_once", False)))
-
-
-@contextmanager
-def _forwarding_records(receive: Callable[[Message], object]) -> Iterator[None]:
-    """Hand on what a module writes straight to the logger. A study's code can silence that, unlike what is sent."""
-    earlier = _LoggerSettings.of(_log)
-    forwarding = _LoggerSettings(
-        logger=_log,
-        level=logging.INFO,
-        disabled=False,
-        propagate=False,
-        handlers=[_Forwarder(receive)],
-        filters=[],
-    )
-    forwarding.apply()
-    try:
-        yield
-    finally:
-        earlier.apply()

@@ -1,6 +1,5 @@
 """Jobs on a Dask cluster. The trial and the last checks stay on this machine, which alone has the evidence."""
 
-import logging
 import math
 import sys
 import threading
@@ -14,6 +13,7 @@ from queue import Empty, Queue
 from typing import Any
 
 from situated.core.errors import InputError, format_list, needs_extra
+from situated.core.notices import send_warning
 from situated.engine.plan.plan import Plan
 from situated.engine.runner import Records
 from situated.evidence.origin import describe_environment, list_environment_differences
@@ -30,8 +30,6 @@ _SECONDS_BETWEEN_POLLS = 0.02
 _SIMULATORS = {"gymnasium": ("gymnasium", "mujoco"), "mujoco": ("mujoco",)}
 """By kind of world, the libraries whose version may decide its physics."""
 _RESUME = "What was committed is kept: repeat the command to go on"
-
-log = logging.getLogger("situated")
 
 
 @contextmanager
@@ -113,7 +111,7 @@ class Cluster(Pool):
         if time.monotonic() > self._counted_at + _SECONDS_BETWEEN_COUNTS:
             thread_count = sum(self._client.nthreads().values())
             if thread_count == 0 and self._thread_count != 0:
-                log.warning("The cluster has no workers. Waiting for some to join.", extra={"at_once": True})
+                send_warning("The cluster has no workers. Waiting for some to join.", at_once=True)
             self._thread_count = thread_count
             self._counted_at = time.monotonic()
         return len(self._task_of_future) < 2 * self._thread_count + 2

@@ -5,5 +5,6 @@ it follows, once `pairing.py` has matched them. `world/` replays the commands th
 numbers of that study's stack. Both are prediction-error methods with autoregressive (AR) noise, which feedback does not
 bias. Both give intervals that also hold the rival models that fit about as well, and withhold what the log cannot tell.
 
-The other modules here serve both methods.
+`by_channel.py` and `by_replay.py` are the ways in to them, and `against/` sets what they measure against margins. The
+other modules here serve both methods.
 """

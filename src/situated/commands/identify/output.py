@@ -1,6 +1,5 @@
 """The folder that `identify` writes: the measured stack as a file for studies, and the page."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from situated.commands.identify.answer import Identification
 from situated.commands.identify.cautions import UNKNOWN, warn_of_unknowns
 from situated.commands.identify.findings import IdentificationFindings
 from situated.core.errors import InputError
+from situated.core.notices import send_note
 from situated.core.paths import format_path
 from situated.core.text import escape_unprintable
 from situated.core.writing import write_error
@@ -23,8 +23,6 @@ from situated.identification.by_channel import MeasuredChannels
 from situated.identification.by_replay import FittedPaths
 from situated.identification.stack import MeasuredStack
 from situated.study.provenance import Provenance
-
-_log = logging.getLogger("situated")
 
 _STACK_FILE = "stack.toml"
 _HEADING = ("Measured from a log.", 'In a study, use it as stack = "PATH" or arms.NAME = "PATH".')
@@ -108,7 +106,7 @@ def write_folder(
 
     if _is_edited(stack_file) and not is_input(stack_file, provenance.inputs):
         backup = move_to_backup(stack_file)
-        _log.info(f"The edited {format_path(stack_file)} is kept as {format_path(backup)}.")
+        send_note(f"The edited {format_path(stack_file)} is kept as {format_path(backup)}.")
     public_answer = answer.with_keys(provenance.privacy.hide_in_answer(dict(answer)))
     # It is written even if it is empty, so that an earlier one does not stay.
     write_toml(stack_file, _format_stack(public_answer.findings.stack, measured), provenance.inputs)

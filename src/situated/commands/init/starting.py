@@ -1,19 +1,17 @@
 """`init`: a starter study, or one made from a robot's model and its exported policy."""
 
-import logging
 import os
 from contextlib import ExitStack
 from pathlib import Path
 
 from situated.core.errors import InputError, format_list, needs_extra
+from situated.core.notices import send_note
 from situated.core.paths import format_path, resolve_user_path
 from situated.core.writing import check_ordinary_file, drafting, write_error
 from situated.evidence.folders import check_outside
 from situated.evidence.outputs import move_to_backup
 
 _STARTER = Path(__file__).parents[2] / "study" / "starter"
-
-log = logging.getLogger("situated")
 
 
 def init(
@@ -117,7 +115,7 @@ def _write_files(folder: str | Path, texts: dict[Path, str]) -> None:
             draft.write_text(text, "utf-8")
         for target in filter(os.path.lexists, changed):
             backup = move_to_backup(target)
-            log.info(f"The earlier {format_path(target)} is kept as {format_path(backup)}.")
+            send_note(f"The earlier {format_path(target)} is kept as {format_path(backup)}.")
 
 
 def _holds(file: Path, text: str) -> bool:

@@ -3,7 +3,6 @@
 Users' code may import MuJoCo at any time, or never, so this module does not import it.
 """
 
-import logging
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -12,6 +11,8 @@ from importlib.abc import MetaPathFinder
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
+
+from situated.core.notices import send_warning
 
 _ENDS_THE_EPISODE = re.compile(r"simulation is unstable|Too many contacts|Insufficient arena memory")
 """Warnings that are not logged, because the episode's record has them as its cause."""
@@ -26,7 +27,7 @@ def _warnings_logged_once(mujoco: ModuleType) -> Iterator[None]:
         kind = re.sub(r"\d+", "", message)
         if kind not in logged_kinds and not _ENDS_THE_EPISODE.search(message):
             logged_kinds.add(kind)
-            logging.getLogger("situated").warning("MuJoCo says: %s", message)
+            send_warning(f"MuJoCo says: {message}")
 
     if mujoco.get_mju_user_warning() is None:
         mujoco.set_mju_user_warning(log_once)
