@@ -43,7 +43,7 @@ def test_arms_stop_when_decided_whatever_the_batches_and_a_resume(monkeypatch):
     assert whole.warnings == []
     assert wealth([1] * 74, whole.arms["interval"][0][0]) == pytest.approx(40)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(running, "blocks_up_to", lambda *_: 1 / 0)
+        patch.setattr(running, "extend_blocks_to_quotas", lambda *_: 1 / 0)
         tracker("cut", seeds=10_000, require=BOTH, lanes=3, **NOISY)
     assert situated.load("cut").requirements[0]["verdict"] == "inconclusive"
     resumed = tracker("cut", seeds=10_000, require=BOTH, lanes=3, **NOISY)

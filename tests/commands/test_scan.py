@@ -20,13 +20,13 @@ from support import plant_study, stored_facts, tracker_study
 import situated
 from situated.analysis.scans.looks import Look
 from situated.commands import scan as scan_package
-from situated.commands.arguments import declared_study
+from situated.commands.arguments import resolve_study
 from situated.commands.scan import edges, trials
 from situated.commands.scan.choosing import choose_faults
 from situated.commands.scan.findings import find_confirmed
 from situated.commands.scan.lines import FaultLine, JointLine, Span
 from situated.commands.scan.looks import Standard
-from situated.commands.stored import stored_answer
+from situated.commands.stored import open_stored_answer
 from situated.engine.plan.plan import planning
 from situated.study.faults import Fault
 
@@ -164,7 +164,7 @@ def test_an_answer_that_the_episodes_do_not_bear_out_is_refused(exact_scan):
     result = situated.load(copy_scan(exact_scan))
     result._evidence.stored_answer[1]["faults"]["late"] |= {"last_pass": 3, "headroom": 3.0}
     with pytest.raises(situated.InputError, match="does not follow"):
-        stored_answer(result._evidence, result._summary)
+        open_stored_answer(result._evidence, result._summary)
 
 
 def test_claims_are_confirmed_on_seeds_that_the_search_never_saw(sampled_scan):
@@ -251,14 +251,14 @@ def test_a_delay_is_added_to_one_that_is_no_plain_number(delay, steps):
 
 def test_a_fault_that_the_stack_is_in_the_way_of_is_named():
     study = integrator(stack={"actuator.loop-gain": {"kind": "gain", "factor": 1.1}})
-    with planning(declared_study(study, None)) as plan:
+    with planning(resolve_study(study, None)) as plan:
         assert "leaves out gain-low, gain-high" in choose_faults(plan, [])[1][0]
 
 
 def test_expected_levels_do_not_depend_on_the_order_of_tasks():
     tasks, levels = {"small": {"target": 0.0}, "large": {"target": 50.0}}, []
     for order in (tasks, dict(reversed(tasks.items()))):
-        with planning(declared_study(integrator(tasks=order), None)) as plan:
+        with planning(resolve_study(integrator(tasks=order), None)) as plan:
             levels.append(choose_faults(plan, [])[0]["sensor-noise"].fault.expected)
     assert levels == [0.5, 0.5]
 
@@ -333,7 +333,7 @@ def test_a_scan_that_is_cut_off_resumes_to_the_same_answer(monkeypatch):
     ],
 )
 def test_each_world_gets_faults_that_suit_it(study, some):
-    with planning(declared_study(study)) as plan:
+    with planning(resolve_study(study)) as plan:
         assert some <= choose_faults(plan, [])[0].keys()
 
 
@@ -418,7 +418,7 @@ def reaching(kwargs=(), **world):
 
 
 def built_in_faults(study):
-    with planning(declared_study(study, None)) as plan:
+    with planning(resolve_study(study, None)) as plan:
         return choose_faults(plan, [])
 
 

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from support import cartpole, line, play, tracker
 
 import situated
-from situated.reporting.numbers import bounds, percent
+from situated.reporting.numbers import format_percent, format_rate_interval
 
 
 def words(report):
@@ -36,7 +36,7 @@ def test_no_figure_or_name_is_cut_to_fit_any_width(cli, monkeypatch):
         shown = cli("show", result.folder).out.split()
         for arm in result.arms.to_dicts():
             counts = [f"{arm[outcome]:,}" for outcome in ("autonomous", "assisted", "failure", "aborted", "error")]
-            assert {*counts, percent(arm["success_rate"]), bounds(arm["interval"])} <= set(shown)
+            assert {*counts, format_percent(arm["success_rate"]), format_rate_interval(arm["interval"])} <= set(shown)
             assert arm["arm"] in shown
 
 
@@ -87,9 +87,15 @@ def test_a_failure_report_says_why_how_far_and_what_was_last_seen_and_done():
 
 
 def test_rounding_never_flatters():
-    assert [percent(rate) for rate in (1, 0.99996, 0.9994, 0.00004, 0)] == ["100%", "99.996%", "99.94%", "0.004%", "0%"]
-    assert bounds([0.96378, 0.99951]) == "96.3-100%"
-    assert bounds([0.9999963, 1.0]) == "99.99963-100%"
+    assert [format_percent(rate) for rate in (1, 0.99996, 0.9994, 0.00004, 0)] == [
+        "100%",
+        "99.996%",
+        "99.94%",
+        "0.004%",
+        "0%",
+    ]
+    assert format_rate_interval([0.96378, 0.99951]) == "96.3-100%"
+    assert format_rate_interval([0.9999963, 1.0]) == "99.99963-100%"
 
 
 HOSTILE = ["[bold]x[/bold]", "\x1b[31mred", "=1+1", "@sum", 'a,b"c\nd', ":smile:"]

@@ -14,7 +14,7 @@ from situated.core.notices import Message, diverted, send_warning
 from situated.core.paths import format_path
 from situated.core.writing import write_error
 from situated.reporting.elements import Element, Paragraph, Spans, Verdict
-from situated.reporting.streams import messages, stdout_reserved
+from situated.reporting.streams import message_stream, stdout_reserved
 
 if TYPE_CHECKING:
     from situated.reporting.answer import Answer
@@ -118,7 +118,7 @@ def _print_labelled(label: str, text: str, *, verdict: str) -> None:
     """Print a text to standard error, after a label in the colour of a verdict."""
     from situated.reporting.terminal import print_message
 
-    print_message(Spans([Verdict(label, verdict), Paragraph(text)]), messages())
+    print_message(Spans([Verdict(label, verdict), Paragraph(text)]), message_stream())
 
 
 @contextmanager
@@ -147,12 +147,12 @@ def print_answer(answer: "Answer", *, json: bool, everything: bool = False, clos
         everything: Whether the report lists everything, however long.
         closing: What follows the report.
     """
-    from situated.reporting.export import strict_json
+    from situated.reporting.export import format_strict_json
     from situated.reporting.terminal import print_report
 
     with answering() as stream:
         if json:
-            print(strict_json(answer), file=stream)
+            print(format_strict_json(answer), file=stream)
         else:
             print_report([*answer.report(everything), closing], stream)
 

@@ -35,7 +35,7 @@ _DEFAULT_TIME_LIMIT = 60.0
 _temporary_evidence: weakref.WeakSet[Evidence] = weakref.WeakSet()
 
 
-def declared_study(study: Study | str | Path, changes: Mapping[str, Any] | None = None) -> Declaration:
+def resolve_study(study: Study | str | Path, changes: Mapping[str, Any] | None = None) -> Declaration:
     """Give the declaration of a `study` argument, with the changes of a `set` argument."""
     if isinstance(study, str | Path):
         return declaration_of(Study.load(study, changes))
@@ -47,7 +47,7 @@ def declared_study(study: Study | str | Path, changes: Mapping[str, Any] | None 
 
 
 @contextmanager
-def place_for(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evidence], object]]]:
+def evidence_folder(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evidence], object]]]:
     """Give the folder that a `folder` argument names, or a temporary one if it is None.
 
     Yields:
@@ -72,7 +72,7 @@ def place_for(folder: str | Path | None) -> Iterator[tuple[Path, Callable[[Evide
 
 
 def is_temporary(evidence: Evidence) -> bool:
-    """Tell whether some evidence is in a temporary folder of `place_for`."""
+    """Tell whether some evidence is in a temporary folder of `evidence_folder`."""
     return evidence in _temporary_evidence
 
 

@@ -60,7 +60,7 @@ def ask(
             check_room(place, kind.question.command)
             rounds = Rounds(place, options, kind.question)
             keys = find(rounds)
-            answer = kind(keys).of(rounds.evidence, rounds.side_evidence())
+            answer = kind(keys).attach_evidence(rounds.evidence, rounds.side_evidence())
     warn(answer["warnings"])
     if folder is None:
         return answer.with_keys({key: None for key in _KEYS_OF_PATHS if key in answer})

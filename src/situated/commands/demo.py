@@ -15,8 +15,8 @@ from situated.core.records import Record
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
-from situated.reporting.elements import Divider, Element, Heading, Paragraph, Spans, Table, Verdict, stated_conditions
-from situated.reporting.numbers import number
+from situated.reporting.elements import Divider, Element, Heading, Paragraph, Spans, Table, Verdict, conditions_section
+from situated.reporting.numbers import format_number
 from situated.reporting.overview import outcome_sections
 from situated.reporting.progress import progress_bar
 from situated.runs.running import RunOptions, run_study
@@ -247,9 +247,9 @@ def _tabulate_episodes(tracker: Result) -> Element:
             episode["arm"],
             episode["outcome"],
             str(episode["steps"]),
-            number(episode["final_error"]),
-            number(episode["last_observed"][0]),
-            number(episode["last_command"][0]),
+            format_number(episode["final_error"]),
+            format_number(episode["last_observed"][0]),
+            format_number(episode["last_command"][0]),
         ]
         for episode in tracker.episodes.to_dicts()
     ]
@@ -265,5 +265,5 @@ def _write_chapter(name: str, introduction: str, overview: Overview, detail: Ele
         *outcome_sections(findings, overview.changes),
         detail,
         *warnings,
-        stated_conditions(findings.stated),
+        conditions_section(findings.stated),
     ]

@@ -15,7 +15,7 @@ from situated.analysis.verdicts import judge_requirements
 from situated.analysis.warnings import collect_warnings, describe_unanswered
 from situated.commands.compare.request import DEFAULT_CONFIDENCE, Request
 from situated.commands.run.answer import Overview, Shown
-from situated.commands.stored import stored_answer
+from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import resolve_user_path
 from situated.core.records import Json
@@ -25,12 +25,12 @@ from situated.evidence.outputs import drafting_output
 from situated.evidence.own_files import JUNIT_FILE, PAGE_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
-from situated.reporting.charts.drawing import Chart, as_objects
+from situated.reporting.charts.drawing import Chart, to_plotly_figures
 from situated.reporting.charts.run import run_charts
-from situated.reporting.opening import provisional
+from situated.reporting.opening import describe_provisional
 from situated.reporting.page.document import Document
-from situated.reporting.requirements import junit
-from situated.runs.rerun import Selection, steps_of
+from situated.reporting.requirements import format_junit
+from situated.runs.rerun import Selection, read_episodes_with_steps
 from situated.study.declaration import Declaration
 from situated.usercode.lenses import LensEntries
 
@@ -111,7 +111,7 @@ class Result:
         if self._stored:
             charts += self._stored.charts()
         charts += run_charts(self._evidence, self._overview())
-        return as_objects(charts, provisional(self._evidence))
+        return to_plotly_figures(charts, describe_provisional(self._evidence))
 
     def steps(
         self,
@@ -149,7 +149,7 @@ class Result:
         if task is not None:
             task_number = evidence.resolve_episode(evidence.controllers[0], None, task, None).task
         selection = Selection(controller, arm, task_number, seed)
-        _, steps, _ = steps_of(evidence, selection, self._study, may_import=False)
+        _, steps, _ = read_episodes_with_steps(evidence, selection, self._study, may_import=False)
         return steps
 
     def compare(
@@ -254,7 +254,7 @@ class Result:
             >>> result.write_junit("verdicts.xml")
         """
         with drafting_output(resolve_user_path(file), JUNIT_FILE) as draft:
-            draft.write_bytes(junit(self._overview()))
+            draft.write_bytes(format_junit(self._overview()))
 
     def __repr__(self) -> str:
         return repr(self._answer())
@@ -271,7 +271,7 @@ class Result:
     @cached_property
     def _stored(self) -> StoredAnswer | None:
         """The answer of the experiment that made the evidence, if one did, checked against the episodes."""
-        answer, _ = stored_answer(self._evidence, self._summary)
+        answer, _ = open_stored_answer(self._evidence, self._summary)
         return answer
 
     def _overview(self, controller: str | None = None) -> RunOverview:

@@ -15,7 +15,7 @@ _RELATIVE_TOLERANCE = 1e-9
 _ABSOLUTE_TOLERANCE = 1e-12
 
 
-def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | None, dict[str, Evidence]]:
+def open_stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | None, dict[str, Evidence]]:
     """Open the answer that some evidence holds, and check its claims against the episodes.
 
     Returns:
@@ -32,7 +32,7 @@ def stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnswer | 
         command, keys = evidence.stored_answer
         sides = open_side_evidence(evidence)
         kind = _import_answer_class(command)
-        answer = kind(keys).of(evidence, sides)
+        answer = kind(keys).attach_evidence(evidence, sides)
         claims = list(answer.claims(evidence, summary, sides))
     except InputError:  # It is a ValueError, but has its own words.
         raise

@@ -6,7 +6,7 @@ from situated.analysis.alarms import TWINS
 from situated.analysis.overview import ArmResult
 from situated.reporting.arms import Columns, tabulate_by_arm
 from situated.reporting.elements import Element, Note, Paragraph
-from situated.reporting.numbers import number
+from situated.reporting.numbers import format_number
 
 TWINS_EXPLAINED = (
     "Each episode with an intervention was also run with no monitor. It was rescued if it succeeded only with the "
@@ -18,13 +18,13 @@ _ALARMS_EXPLAINED = (
 )
 
 
-def duration(steps: float | None, dt: float | None) -> str:
+def format_mean_duration(steps: float | None, dt: float | None) -> str:
     """Write a mean number of steps for a table: in milliseconds, if `dt` gives the seconds that a step lasts."""
     if steps is None:
         return "-"
     if dt:
-        return f"{number(1000 * dt * steps)} ms"
-    return f"{number(steps, 3)} steps"
+        return f"{format_number(1000 * dt * steps)} ms"
+    return f"{format_number(steps, 3)} steps"
 
 
 def alarm_tables(arms: Sequence[ArmResult], dt: float | None) -> Iterator[Element]:
@@ -59,9 +59,9 @@ def _tabulate_alarms(arms: Sequence[ArmResult]) -> Element:
         "nuisance": _format_counts(arm.nuisance_alarms for arm in arms),
     }
     if any(arm.nuisance_per_hour is not None for arm in arms):
-        columns["per hour"] = [number(arm.nuisance_per_hour, 3) for arm in arms]
+        columns["per hour"] = [format_number(arm.nuisance_per_hour, 3) for arm in arms]
     else:
-        columns["per episode"] = [number(arm.nuisance_per_episode, 3) for arm in arms]
+        columns["per episode"] = [format_number(arm.nuisance_per_episode, 3) for arm in arms]
     columns["interventions"] = _format_counts(arm.interventions for arm in arms)
     if any(arm.helped_steps != arm.interventions for arm in arms):
         columns["steps helped"] = _format_counts(arm.helped_steps for arm in arms)
@@ -81,10 +81,10 @@ def _tabulate_detection(arms: Sequence[ArmResult], dt: float | None) -> Element:
         columns["happened"] = _format_counts(arm.disturbances for arm in arms)
         columns["caught"] = _format_counts(arm.caught for arm in arms)
         columns["missed"] = _format_counts(arm.missed for arm in arms)
-        columns["mean delay"] = [duration(arm.mean_detection_steps, dt) for arm in arms]
+        columns["mean delay"] = [format_mean_duration(arm.mean_detection_steps, dt) for arm in arms]
     if has_failures:
         columns["warned"] = [f"{arm.failures_warned:,} of {arm.failures_watched:,}" for arm in arms]
-        columns["mean notice"] = [duration(arm.mean_warning_steps, dt) for arm in arms]
+        columns["mean notice"] = [format_mean_duration(arm.mean_warning_steps, dt) for arm in arms]
         words = "A failure was warned of if an alarm came first, and the notice is how much earlier."
         if any(arm.has_twins for arm in arms):
             words += " Where there was an intervention, that is judged on the run without it."

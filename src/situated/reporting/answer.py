@@ -20,21 +20,29 @@ from situated.core.records import Record, from_json
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.charts.drawing import Chart, FiguresByTitle, as_objects
-from situated.reporting.elements import Box, Element, Heading, Paragraph, Section, conditions_table, stated_conditions
+from situated.reporting.charts.drawing import Chart, FiguresByTitle, to_plotly_figures
+from situated.reporting.elements import (
+    Box,
+    Element,
+    Heading,
+    Paragraph,
+    Section,
+    conditions_section,
+    tabulate_conditions,
+)
 from situated.reporting.html import as_html
-from situated.reporting.page.shell import render_page, with_care
+from situated.reporting.page.shell import render_page, warnings_aside
 from situated.reporting.terminal import as_text
 
 Claims = Iterator[tuple[str, Any, Any]]
 """For each claim of a stored answer: its key, what the answer says, and what the episodes say."""
 
 
-F = TypeVar("F", bound=Record, default=Any, covariant=True)
+FindingsT = TypeVar("FindingsT", bound=Record, default=Any, covariant=True)
 """The record that holds an answer's findings."""
 
 
-class Answer(dict[str, Any], Generic[F]):
+class Answer(dict[str, Any], Generic[FindingsT]):
     """What a command found: a dict of that command's JSON, which prints as its report.
 
     Read it as any dict. Its keys are those that the command writes with `--json`, and `dict(answer)` is a plain copy.
@@ -66,9 +74,9 @@ class Answer(dict[str, Any], Generic[F]):
         return answer
 
     @cached_property
-    def findings(self) -> F:
+    def findings(self) -> FindingsT:
         """The answer as a typed record. One that was made from JSON, as a stored answer is, reads it from that."""
-        return cast(F, from_json(self.findings_type, self))
+        return cast(FindingsT, from_json(self.findings_type, self))
 
     @property
     def stated(self) -> StatedConditions:
@@ -82,7 +90,7 @@ class Answer(dict[str, Any], Generic[F]):
         vars(changed).pop("findings", None)
         return changed
 
-    def about(self, changes: Changes) -> Self:
+    def set_changes(self, changes: Changes) -> Self:
         """Set the words for the arms that the answer names, and return the answer itself."""
         self.changes = changes
         return self
@@ -107,7 +115,7 @@ class Answer(dict[str, Any], Generic[F]):
         """Lay out the whole report. It begins with the heading and ends with the conditions, and either may be None."""
         title = self.heading()
         heading = Heading(title) if title else None
-        conditions = stated_conditions(self.stated) if "conditions" in self else None
+        conditions = conditions_section(self.stated) if "conditions" in self else None
         return [heading, *self.headline(), *self.elements(everything), conditions]
 
     def __repr__(self) -> str:
@@ -117,7 +125,7 @@ class Answer(dict[str, Any], Generic[F]):
         return as_html(self.report(), self.changes)
 
 
-class Charted(Answer[F]):
+class Charted(Answer[FindingsT]):
     """An answer that also has figures and a page.
 
     `answer.figures` gives its figures for a notebook, and `situated.report(answer, "page.html")` writes its page.
@@ -147,17 +155,17 @@ class Charted(Answer[F]):
             >>> figure = next(iter(answer.figures.values()))
             >>> figure.write_html("blame.html")
         """
-        return as_objects(self.charts())
+        return to_plotly_figures(self.charts())
 
     def sections(self) -> list[Section]:
         """Lay out the sections of the answer's own page."""
         return [
-            ("The answer", [*self.headline(), with_care(self["warnings"])]),
+            ("The answer", [*self.headline(), warnings_aside(self["warnings"])]),
             ("In detail", [Box("figures", list(self.charts())), *self.elements()]),
-            ("Conditions", [conditions_table(self.stated), Paragraph(self.stated.does_not_establish)]),
+            ("Conditions", [tabulate_conditions(self.stated), Paragraph(self.stated.does_not_establish)]),
         ]
 
-    def size(self) -> str | None:
+    def describe_size(self) -> str | None:
         """Say how much the answer rests on. None leaves a page to count the episodes of its evidence, if it has any."""
         return None
 
@@ -172,7 +180,7 @@ class Charted(Answer[F]):
         public = self.with_keys(privacy.hide_in_answer(dict(self)))
         return render_page(
             name=public.heading() or "",
-            size=public.size(),
+            size=public.describe_size(),
             created=date.today().isoformat(),
             sections=public.sections(),
             changes=public.changes,
@@ -180,7 +188,7 @@ class Charted(Answer[F]):
         )
 
 
-class StoredAnswer(Charted[F]):
+class StoredAnswer(Charted[FindingsT]):
     """The answer of an experiment, which is kept in the ledger of its evidence.
 
     `answer["folder"]` is that evidence's folder, or None if it was temporary. An answer that has a folder can stand for
@@ -195,14 +203,14 @@ class StoredAnswer(Charted[F]):
     shows_outcomes: ClassVar[bool] = True
     """Whether that includes each arm's outcomes, or only the viewer."""
 
-    def of(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
+    def attach_evidence(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
         """Take the words for the answer's arms from its evidence, and return the answer itself.
 
         Args:
             evidence: The evidence in which it is stored.
             sides: The evidence in its side folders, by name.
         """
-        return self.about(Changes.of(evidence))
+        return self.set_changes(Changes.of(evidence))
 
     def caveat(self) -> str:
         """Say what a figure needs beside it other than the success rule, which the evidence's page adds."""

@@ -9,7 +9,7 @@ from situated.analysis.stats.terms import Interval
 from situated.core.text import format_value
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Table
-from situated.reporting.numbers import bounds, number, percent
+from situated.reporting.numbers import format_number, format_percent, format_rate_interval
 from situated.reporting.terminal import GAP, WIDTH
 from situated.scoring.outcomes import OUTCOMES
 
@@ -59,13 +59,13 @@ def tabulate_outcomes(arms: Sequence[ArmResult]) -> Iterator[Element]:
     columns: Columns = {}
     for outcome in outcomes_to_show(arms):
         columns[OUTCOME_HEADERS[outcome]] = [f"{arm.count(outcome):,}" for arm in arms]
-    columns["success"] = [percent(arm.success_rate) for arm in arms]
+    columns["success"] = [format_percent(arm.success_rate) for arm in arms]
     columns["95% interval"] = [format_arm_interval(arm, arm.interval) for arm in arms]
     if all(arm.mean_return is None for arm in arms):
         yield tabulate_by_arm(arms, columns)
         return
 
-    returns = {"return": [number(arm.mean_return) for arm in arms]}
+    returns = {"return": [format_number(arm.mean_return) for arm in arms]}
     longest_name = max(cell_len(arm.arm) for arm in arms)
     if min(_ROOM_FOR_NAMES, longest_name) + _width_of(columns | returns) <= WIDTH:
         yield tabulate_by_arm(arms, columns | returns)
@@ -82,7 +82,7 @@ def outcomes_to_show(arms: Sequence[ArmResult]) -> list[str]:
 def format_arm_interval(arm: ArmResult, interval: Interval | None) -> str:
     """Write one of an arm's intervals, or why it has none."""
     if interval:
-        return bounds(interval)
+        return format_rate_interval(interval)
     if not arm.episodes:
         return "not run"
     return _WHY_NO_INTERVAL[arm.basis]

@@ -10,7 +10,7 @@ from situated.core.fields import is_number
 from situated.core.text import format_count, make_value_formatter
 from situated.reporting.arms import OUTCOME_HEADERS, outcomes_to_show, tabulate_outcomes
 from situated.reporting.elements import Element, Heading, Table
-from situated.reporting.numbers import number, percent
+from situated.reporting.numbers import format_number, format_percent
 
 _MOST_PATHS = 8
 _MOST_VALUES = 8
@@ -56,8 +56,8 @@ def _group_by_success(arms: Sequence[ArmResult]) -> list[_Group]:
 def _format_rates(arms: Sequence[ArmResult]) -> str:
     rates = [arm.success_rate for arm in arms if arm.success_rate is not None]
     if min(rates) == max(rates):
-        return percent(min(rates))
-    return f"{percent(min(rates))} to {percent(max(rates))}"
+        return format_percent(min(rates))
+    return f"{format_percent(min(rates))} to {format_percent(max(rates))}"
 
 
 def _digest_path(path: str, arms: Sequence[ArmResult], outcomes: Sequence[str]) -> Element:
@@ -97,7 +97,7 @@ def _merge_into_ranges(path: str, groups: Sequence[_Group]) -> list[_Group]:
         arms = [arm for group in ordered[first:stop] for arm in group.arms]
         lowest = arms[0].changes[path]
         highest = arms[-1].changes[path]
-        ranges.append(_Group(f"{number(lowest)} to {number(highest)}", arms))
+        ranges.append(_Group(f"{format_number(lowest)} to {format_number(highest)}", arms))
     return ranges
 
 
@@ -110,6 +110,6 @@ def _tabulate_groups(header: str, groups: Sequence[_Group], outcomes: Sequence[s
         for outcome in outcomes:
             count = sum(map(attrgetter(outcome), group.arms))
             share = count / episodes if episodes else None
-            row.append(percent(share))
+            row.append(format_percent(share))
         rows.append(row)
     return Table([header, "arms", *(OUTCOME_HEADERS[outcome] for outcome in outcomes)], rows)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 if TYPE_CHECKING:  # The command line imports this module before it needs the analysis.
     from situated.analysis.conditions import StatedConditions
 
-LEADING = 3
+MOST_LEADING_FINDINGS = 3
 """How many findings a report opens with."""
 
 _CONDITION_LABELS = {"task_family": "tasks", "lens": "compared by", "delay_fill": "delays begin with"}
@@ -114,31 +114,31 @@ Section: TypeAlias = tuple[str, list[Element]]
 """The title and the content of one section of a page."""
 
 
-def unjudged(why: str, remedy: str) -> Element:
+def state_no_verdict(why: str, remedy: str) -> Element:
     """Lay out what stands in place of a verdict where nothing was asked for, and how to ask for one."""
     return [Verdict(f"{why}, so this is neither a pass nor a fail.", "none"), Note(remedy)]
 
 
-def what_passes(answer: Mapping[str, Any]) -> Element:
-    """Say what it takes to pass, from an answer's `requirement` and `confidence`."""
-    return Note(f"To pass is to have {answer['requirement']}, with {100 * answer['confidence']:g}% confidence.")
+def explain_passing(requirement: str, confidence: float) -> Element:
+    """Say what it takes to pass a requirement, which is given in words."""
+    return Note(f"To pass is to have {requirement}, with {100 * confidence:g}% confidence.")
 
 
-def labelled(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Table:
+def tabulate_pairs(pairs: Mapping[str, str], kind: type[Paragraph] = Paragraph) -> Table:
     """Make a table without headers, with a row for each label and its words, in text of one `kind`."""
     rows = [[kind(label), kind(words)] for label, words in pairs.items()]
     return Table((), rows, left=2)
 
 
-def conditions_table(stated: "StatedConditions", kind: type[Paragraph] = Paragraph) -> Table:
+def tabulate_conditions(stated: "StatedConditions", kind: type[Paragraph] = Paragraph) -> Table:
     """Make the table of an answer's conditions, in text of one `kind`."""
     words_by_label = {}
     for name, words in stated.conditions.items():
         label = _CONDITION_LABELS.get(name, name.replace("_", " "))
         words_by_label[label] = words
-    return labelled(words_by_label, kind)
+    return tabulate_pairs(words_by_label, kind)
 
 
-def stated_conditions(stated: "StatedConditions") -> Element:
+def conditions_section(stated: "StatedConditions") -> Element:
     """Lay out the close of a report: its conditions, and what it does not establish."""
-    return [Heading("Conditions"), conditions_table(stated, Note), Note(stated.does_not_establish)]
+    return [Heading("Conditions"), tabulate_conditions(stated, Note), Note(stated.does_not_establish)]

@@ -19,7 +19,7 @@ Pages = Callable[[], Iterator[pl.DataFrame]]
 """A function that reads some rows from their start, a bounded number at a time."""
 
 
-def strict_json(answer: Any) -> str:
+def format_strict_json(answer: Any) -> str:
     """Write a value as JSON in ASCII. A number that is not finite becomes null."""
     return to_json(answer, inf_nan_mode="null", ensure_ascii=True).decode()
 

@@ -9,7 +9,7 @@ from situated.analysis.sweeps import Line, find_sweep_lines
 from situated.core.text import format_count, truncate
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.elements import LEADING, Element, Lead, Paragraph
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Paragraph
 from situated.reporting.phrases import join_with_and
 from situated.scoring.outcomes import OUTCOMES
 
@@ -90,7 +90,7 @@ def _pick_leading_arms(evidence: Evidence, short: Mapping[str, ArmResult]) -> li
         swept.update(line.arms)
     first_choices += [arm for name, arm in short.items() if name not in swept]
     first_choices.sort(key=_measure_harm, reverse=True)
-    return [*first_choices, *later_choices][:LEADING]
+    return [*first_choices, *later_choices][:MOST_LEADING_FINDINGS]
 
 
 def _sort_from_sound_end(line: Line, short: Mapping[str, ArmResult], reference: str) -> list[ArmResult]:
@@ -202,8 +202,8 @@ def _list_arms(arms: Sequence[ArmResult], quantifier: str, changes: Changes) -> 
         quantifier: "each" or "any", as in "with each of these".
         changes: The words for the arms.
     """
-    descriptions = [changes(arm.arm) or f'"{truncate(arm.arm)}"' for arm in arms[:LEADING]]
-    if len(arms) > LEADING or sum(map(len, descriptions)) > _LONGEST_LIST_OF_CHANGES:
+    descriptions = [changes(arm.arm) or f'"{truncate(arm.arm)}"' for arm in arms[:MOST_LEADING_FINDINGS]]
+    if len(arms) > MOST_LEADING_FINDINGS or sum(map(len, descriptions)) > _LONGEST_LIST_OF_CHANGES:
         return f"in {format_count(len(arms), 'other setup')}"
     if len(arms) == 1:
         return f"with {descriptions[0]}"

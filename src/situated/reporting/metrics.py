@@ -6,7 +6,7 @@ from situated.analysis.metrics import Spread
 from situated.analysis.overview import ArmResult
 from situated.reporting.arms import Columns, tabulate_by_arm
 from situated.reporting.elements import Element, Heading, Note
-from situated.reporting.numbers import number, outward, percent
+from situated.reporting.numbers import format_ends_outwards, format_number, format_percent
 
 _COLUMNS_AT_ONCE = 4
 _MOST_TASKS = 24
@@ -36,12 +36,12 @@ def tabulate_metric_means(arms: Sequence[ArmResult]) -> Element:
 def tabulate_metric_spread(name: str, arms: Sequence[ArmResult]) -> Element:
     """Lay out one metric in full: its mean, its interval, its median and its extremes on each arm."""
     spreads = [arm.spread_of(name) for arm in arms]
-    columns = {"mean": [number(spread.mean) for spread in spreads]}
+    columns = {"mean": [format_number(spread.mean) for spread in spreads]}
     if any(spread.interval for spread in spreads):
         columns["95% interval"] = [_format_interval(spread) for spread in spreads]
-    columns["min"] = [number(spread.min) for spread in spreads]
-    columns["median"] = [number(spread.median) for spread in spreads]
-    columns["max"] = [number(spread.max) for spread in spreads]
+    columns["min"] = [format_number(spread.min) for spread in spreads]
+    columns["median"] = [format_number(spread.median) for spread in spreads]
+    columns["max"] = [format_number(spread.max) for spread in spreads]
     columns["no value"] = [f"{spread.missing:,}" for spread in spreads]
     return tabulate_by_arm(arms, columns)
 
@@ -51,12 +51,12 @@ def tabulate_task_rates(arms: Sequence[ArmResult]) -> Element:
     if not arms[0].tasks:
         return None
     names = list(arms[0].tasks)
-    columns = {"all tasks": [percent(arm.success_rate) for arm in arms]}
+    columns = {"all tasks": [format_percent(arm.success_rate) for arm in arms]}
     for name in names[:_MOST_TASKS]:
         header = name
         if header in columns:  # A task that is called "all tasks" must not replace the pooled rate.
             header += " "
-        columns[header] = [percent(arm.tasks[name].outcomes.success_rate) for arm in arms if arm.tasks]
+        columns[header] = [format_percent(arm.tasks[name].outcomes.success_rate) for arm in arms if arm.tasks]
     note = None
     if len(names) > _MOST_TASKS:
         note = Note(f"--json has the other {len(names) - _MOST_TASKS:,} tasks.")
@@ -66,7 +66,7 @@ def tabulate_task_rates(arms: Sequence[ArmResult]) -> Element:
 def _format_mean(spread: Spread, episodes: int) -> str:
     """Write a metric's mean over an arm's episodes, or why it has none."""
     if spread.mean is not None:
-        return number(spread.mean)
+        return format_number(spread.mean)
     if spread.min is None:
         return "none"
     if spread.missing:
@@ -77,7 +77,7 @@ def _format_mean(spread: Spread, episodes: int) -> str:
 def _format_interval(spread: Spread) -> str:
     if not spread.interval:
         return "-"
-    return " to ".join(outward(spread.interval, as_percent=False))
+    return " to ".join(format_ends_outwards(spread.interval, as_percent=False))
 
 
 def _tabulate_in_pieces(arms: Sequence[ArmResult], columns: Columns) -> Iterator[Element]:

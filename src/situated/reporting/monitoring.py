@@ -7,7 +7,7 @@ from situated.analysis.overview import ArmResult
 from situated.analysis.stacks import StageTable
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
-from situated.reporting.numbers import number
+from situated.reporting.numbers import format_number
 from situated.reporting.phrases import format_duration
 
 _MOST_RESPONSES = 3
@@ -21,7 +21,7 @@ def describe_monitor(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[
     sentences = [*_describe_setup(evidence, monitored), *_describe_alarms(monitored)]
     reference = arms[0]
     if reference.has_monitor and reference.nuisance_per_hour:
-        rate = number(reference.nuisance_per_hour, 3)
+        rate = format_number(reference.nuisance_per_hour, 3)
         sentences.append(f"In the reference setup, such false alarms come {rate} times an hour.")
     yield " ".join(sentences)
 
@@ -37,9 +37,9 @@ def _describe_setup(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[s
     thresholds = {stack["monitor"].get("threshold") for stack in stacks} - {None}
     if not thresholds:
         return
-    threshold = number(min(thresholds))
+    threshold = format_number(min(thresholds))
     if len(thresholds) > 1:
-        threshold = f"its threshold, which ranges from {threshold} to {number(max(thresholds))} here"
+        threshold = f"its threshold, which ranges from {threshold} to {format_number(max(thresholds))} here"
     yield f"The monitor raises an alarm when its score passes {threshold}."
 
     responses = [_describe_response(stack.get("operator", {}), evidence.world.dt) for stack in stacks]

@@ -7,7 +7,7 @@ _MOST_WRITTEN_IN_FULL = 1e7
 """A number of this size or more gets an exponent."""
 
 
-def percent(rate: float | None) -> str:
+def format_percent(rate: float | None) -> str:
     """Write a share as a percentage, with as many digits as it takes for only all to be 100% and only none 0%."""
     if rate is None:
         return "-"
@@ -18,7 +18,7 @@ def percent(rate: float | None) -> str:
     return f"{rate:.{digits}%}"
 
 
-def outward(interval: Sequence[float], *, as_percent: bool = True) -> tuple[str, str]:
+def format_ends_outwards(interval: Sequence[float], *, as_percent: bool = True) -> tuple[str, str]:
     """Write the two ends of an interval, rounded outwards so that what is printed still covers.
 
     They have at least one decimal, and enough to show two significant figures of the interval's width.
@@ -26,7 +26,7 @@ def outward(interval: Sequence[float], *, as_percent: bool = True) -> tuple[str,
     factor = 100 if as_percent else 1
     low, high = (end * factor for end in interval)
     if math.isinf(high):
-        low_text, _ = outward([low, low], as_percent=False)
+        low_text, _ = format_ends_outwards([low, low], as_percent=False)
         return low_text, "inf"
     width = 1 if high == low else high - low
     decimals = max(1, 1 - math.floor(math.log10(width)))
@@ -37,24 +37,24 @@ def outward(interval: Sequence[float], *, as_percent: bool = True) -> tuple[str,
     return f"{rounded_low:z.10g}{unit}", f"{rounded_high:z.10g}{unit}"
 
 
-def bounds(interval: Sequence[float]) -> str:
+def format_rate_interval(interval: Sequence[float]) -> str:
     """Write the interval of a rate, as in "96.3-100%"."""
-    low, high = outward(interval)
+    low, high = format_ends_outwards(interval)
     return f"{low}-{high}".replace("%", "", 1)
 
 
-def points(difference: float) -> str:
+def format_points(difference: float) -> str:
     """Write a difference of rates in percentage points, without the unit."""
     return f"{100 * difference:z.3g}"
 
 
-def point_range(interval: Sequence[float]) -> str:
+def format_points_interval(interval: Sequence[float]) -> str:
     """Write the interval of a difference of rates in percentage points, as in "-2.1 to 4.5"."""
-    low, high = outward(interval)
+    low, high = format_ends_outwards(interval)
     return f"{low} to {high}".replace("%", "")
 
 
-def number(value: float | None, digits: int = 4) -> str:
+def format_number(value: float | None, digits: int = 4) -> str:
     """Write a number to some significant digits, or as a whole number if it has more than those before the point."""
     if value is None:
         return "-"
@@ -63,7 +63,7 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value + 0.0:.{digits}g}"  # Adding 0.0 turns -0.0 into 0.0.
 
 
-def vector(values: Sequence[float] | None, symbols: Mapping[str, int], most: int = 6, digits: int = 4) -> str:
+def format_vector(values: Sequence[float] | None, symbols: Mapping[str, int], most: int = 6, digits: int = 4) -> str:
     """Write the channels of a signal with spaces between them.
 
     Args:
@@ -77,7 +77,7 @@ def vector(values: Sequence[float] | None, symbols: Mapping[str, int], most: int
     if not values:
         return "(not stored)"
     names = {float(value): name for name, value in symbols.items()}
-    texts = [names.get(value) or number(value, digits) for value in values[:most]]
+    texts = [names.get(value) or format_number(value, digits) for value in values[:most]]
     if len(values) > most:
         texts.append("...")
     return " ".join(texts)

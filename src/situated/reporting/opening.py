@@ -13,7 +13,16 @@ from situated.core.text import format_count
 from situated.evidence.format import holds_objects
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.elements import LEADING, Code, Element, Heading, Note, Paragraph, Verdict, unjudged
+from situated.reporting.elements import (
+    MOST_LEADING_FINDINGS,
+    Code,
+    Element,
+    Heading,
+    Note,
+    Paragraph,
+    Verdict,
+    state_no_verdict,
+)
 from situated.reporting.findings import describe_findings
 from situated.reporting.grouping import group_first_controllers
 from situated.reporting.monitoring import describe_monitor
@@ -32,13 +41,13 @@ _STATE_OF_A_REQUIREMENT = {
 """By verdict, worst first. A run's verdict is the worst of its requirements'."""
 
 
-def opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list[Element]:
+def lay_out_opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list[Element]:
     """Lay out the opening of a run's report. A few requirements follow the verdict, and many come at the end."""
     requirements = requirements_section(overview, changes)
-    has_few_requirements = len(overview.requirements) <= LEADING
+    has_few_requirements = len(overview.requirements) <= MOST_LEADING_FINDINGS
 
     elements = [
-        outdated(evidence, overview.warnings),
+        warn_if_outdated(evidence, overview.warnings),
         _state_verdict(evidence, overview.requirements),
         _warn_of_uncovered_failures(overview),
     ]
@@ -46,7 +55,9 @@ def opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list
         elements.append(requirements)
     elements += _describe_controllers(evidence, overview, changes)
     if overview.reversals:
-        elements.append([describe_reversal(reversal, changes) for reversal in overview.reversals[:LEADING]])
+        elements.append(
+            [describe_reversal(reversal, changes) for reversal in overview.reversals[:MOST_LEADING_FINDINGS]]
+        )
     elements.append(_warn_of_few_episodes(overview))
     elements.append(Note(describe_success(evidence)))
     if not has_few_requirements:
@@ -54,7 +65,7 @@ def opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list
     return elements
 
 
-def provisional(evidence: Evidence) -> str | None:
+def describe_provisional(evidence: Evidence) -> str | None:
     """Give the caveat that every figure of unfinished evidence carries, or None if the evidence is finished."""
     if evidence.unanswered_command:
         return f"PROVISIONAL: this {evidence.unanswered_command} stopped before it had finished"
@@ -65,7 +76,7 @@ def provisional(evidence: Evidence) -> str | None:
     return "PROVISIONAL: this run stopped before it had finished"
 
 
-def outdated(evidence: Evidence, warnings: Sequence[str]) -> Element:
+def warn_if_outdated(evidence: Evidence, warnings: Sequence[str]) -> Element:
     """Warn of an answer that an earlier release got wrong and that the records cannot put right, or give None."""
     reasons = reasons_to_run_again(evidence, warnings)
     if not reasons:
@@ -96,13 +107,13 @@ def can_run_from_folder(evidence: Evidence) -> bool:
 
 def _state_verdict(evidence: Evidence, requirements: Sequence[Judgement]) -> Element:
     """Lay out the run's one verdict, or why it has none."""
-    if caveat := provisional(evidence):
+    if caveat := describe_provisional(evidence):
         lack = Paragraph(_describe_what_is_missing(evidence, requirements))
         return [Verdict(f"{caveat}.", "inconclusive"), lack, _explain_how_to_finish(evidence)]
     if not requirements:
         example = f'arm = "{evidence.arms[0]}" and success_at_least = 0.95'
         remedy = f"To set one, add a [[require]] table to the study, such as one with {example}."
-        return unjudged("No requirement was set", remedy)
+        return state_no_verdict("No requirement was set", remedy)
 
     counts = Counter[str](judgement.verdict for judgement in requirements)
     worst = next(verdict for verdict in _STATE_OF_A_REQUIREMENT if counts[verdict])

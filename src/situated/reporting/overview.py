@@ -16,7 +16,7 @@ from situated.reporting.digest import digest_arms
 from situated.reporting.elements import Element, EpisodeLink, Heading, Indented, Note, Paragraph
 from situated.reporting.grouping import UNNAMED_CONTROLLER, group_by_controller
 from situated.reporting.metrics import tabulate_metric_means, tabulate_task_rates
-from situated.reporting.numbers import number, vector
+from situated.reporting.numbers import format_number, format_vector
 from situated.reporting.phrases import join_with_and
 from situated.reporting.ranking import ranking_section
 
@@ -31,7 +31,7 @@ _Span = Sequence[float]
 """One swept value, or the first and the last of an unbroken run of them."""
 
 
-def run_heading(overview: RunOverview) -> str:
+def format_run_heading(overview: RunOverview) -> str:
     """Write the title of a run's report: the study's name, and how many episodes it has."""
     episodes = sum(arm.episodes for arm in overview.arms)
     heading = f"{overview.name}: {format_count(episodes, 'episode')}"
@@ -111,7 +111,7 @@ def _format_spans(spans: Sequence[_Span], format_end: Callable[[float], str]) ->
     return format_list([" to ".join(map(format_end, span)) for span in spans], _MOST_VALUES)
 
 
-def episode_title(episode: EpisodeReport) -> str:
+def format_episode_title(episode: EpisodeReport) -> str:
     """Name an episode and its outcome, as in "late, task 0, seed 3: failure"."""
     setup = episode.arm
     if episode.controller != UNNAMED_CONTROLLER:
@@ -122,7 +122,7 @@ def episode_title(episode: EpisodeReport) -> str:
     return f"{setup}, task {task}, seed {episode.seed}: {episode.outcome}"
 
 
-def episode_facts(episode: EpisodeReport, signals: Signals) -> Element:
+def lay_out_episode(episode: EpisodeReport, signals: Signals) -> Element:
     """Say how an episode ended, how far off it was, and what the controller last observed and commanded."""
     facts: list[Element] = [Paragraph(_describe_ending(episode))]
     is_from_a_log = bool(episode.episode)
@@ -134,9 +134,9 @@ def episode_facts(episode: EpisodeReport, signals: Signals) -> Element:
 def _describe_ending(episode: EpisodeReport) -> str:
     figures = []
     if episode.final_error is not None:
-        figures.append(f"its final error was {number(episode.final_error)}")
+        figures.append(f"its final error was {format_number(episode.final_error)}")
     if episode.episode_return is not None:
-        figures.append(f"its return was {number(episode.episode_return)}")
+        figures.append(f"its return was {format_number(episode.episode_return)}")
     sentences = []
     for clause in (episode.why, join_with_and(figures)):
         if clause:
@@ -155,8 +155,8 @@ def _describe_last_step(episode: EpisodeReport, signals: Signals) -> str:
 def _format_signal(values: Sequence[float] | None, signal: SignalRecord) -> str:
     """Write a signal's values, each after its name where there are several and all have names."""
     if not values or signal.symbols or len(signal.names) != len(values) or len(values) == 1:
-        return vector(values, signal.symbols)
-    channels = [f"{name} = {number(value)}" for name, value in zip(signal.names, values, strict=True)]
+        return format_vector(values, signal.symbols)
+    channels = [f"{name} = {format_number(value)}" for name, value in zip(signal.names, values, strict=True)]
     return format_list(channels, _MOST_CHANNELS)
 
 
@@ -167,13 +167,13 @@ def failure_section(title: str, failures: Sequence[EpisodeReport], signals: Sign
         details: list[Element] = []
         if description := changes(episode.arm):
             details.append(Note(f"It had {description}."))
-        details.append(episode_facts(episode, signals))
-        section.append(EpisodeLink(episode_title(episode), episode.arm, episode.controller))
+        details.append(lay_out_episode(episode, signals))
+        section.append(EpisodeLink(format_episode_title(episode), episode.arm, episode.controller))
         section.append(Indented(details))
     return section
 
 
-def worst_episodes(failures: Sequence[EpisodeReport], most: int, signals: Signals, changes: Changes) -> Element:
+def worst_episodes_section(failures: Sequence[EpisodeReport], most: int, signals: Signals, changes: Changes) -> Element:
     """Lay out the first `most` of the `failures`, which are each arm's worst. If there are none, give None."""
     if not failures:
         return None

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import NamedTuple
 
-from situated.reporting.streams import messages
+from situated.reporting.streams import message_stream
 from situated.reporting.terminal import make_console
 
 _SECONDS_BEFORE_A_BAR = 2.0
@@ -31,7 +31,7 @@ class _ProgressDisplay:
     def __init__(self) -> None:
         from rich.progress import BarColumn, Progress, TextColumn
 
-        self._console = make_console(messages())
+        self._console = make_console(message_stream())
         self._bar = Progress(
             BarColumn(_BAR_WIDTH),
             TextColumn("{task.description}"),

@@ -9,7 +9,7 @@ from situated.core.text import format_count
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Heading, Note, Paragraph, Spans, Table
-from situated.reporting.numbers import percent
+from situated.reporting.numbers import format_percent
 
 
 def ranking_section(overview: RunOverview, changes: Changes, *, every_arm: bool) -> Element:
@@ -61,4 +61,4 @@ def _format_ranking(ranking: Sequence[Placing]) -> str:
 
 
 def _format_placing(placing: Placing) -> str:
-    return f"{placing.controller} {percent(placing.autonomous_rate)}"
+    return f"{placing.controller} {format_percent(placing.autonomous_rate)}"

@@ -7,7 +7,7 @@ from situated.analysis.realised import ParameterChange, Realised, StageMeans
 from situated.core.errors import format_list
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.elements import ArmName, Element, Table
-from situated.reporting.numbers import number, percent
+from situated.reporting.numbers import format_number, format_percent
 
 _MOST_PARAMETERS = 3
 
@@ -43,18 +43,18 @@ def _describe_effects(realised: Realised) -> Iterator[str]:
 def _describe_stage(path: str, means: StageMeans) -> str | None:
     """Say what a stage did. A delay of a fixed number of whole steps is left out: it can only be what was declared."""
     if means.get("burst"):
-        return f"{path} lost {percent(means['share'])}, in bursts of {number(means['burst'], 3)}"
+        return f"{path} lost {format_percent(means['share'])}, in bursts of {format_number(means['burst'], 3)}"
     if means.get("share"):
-        return f"{path} changed {percent(means['share'])}"
+        return f"{path} changed {format_percent(means['share'])}"
     steps = means.get("steps")
     if steps is None or steps % 1 == 0:
         return None
     if "ms" in means:
-        return f"{path} was {number(means['ms'])} ms on average"
-    return f"{path} was {number(steps)} steps on average"
+        return f"{path} was {format_number(means['ms'])} ms on average"
+    return f"{path} was {format_number(steps)} steps on average"
 
 
 def _describe_parameter(name: str, change: ParameterChange) -> str:
     if change.after is None:
         return f"{name} was never changed"
-    return f"{name} went from {number(change.before)} to {number(change.after)}"
+    return f"{name} went from {format_number(change.before)} to {format_number(change.after)}"

@@ -14,7 +14,7 @@ from situated.evidence.own_files import WHOLE_RUN_TEST
 from situated.reporting.changes import Changes
 from situated.reporting.elements import Element, Heading, Note, Paragraph, Table, Verdict
 from situated.reporting.grouping import UNNAMED_CONTROLLER
-from situated.reporting.numbers import number, outward, percent
+from situated.reporting.numbers import format_ends_outwards, format_number, format_percent
 
 
 def requirements_section(overview: RunOverview, changes: Changes) -> Element:
@@ -68,9 +68,9 @@ def _describe_measurement(judgement: Judgement) -> str:
     if judgement.value is None:
         value = "not known"
     elif judgement.measure == "return":
-        value = number(judgement.value)
+        value = format_number(judgement.value)
     else:
-        value = percent(judgement.value)
+        value = format_percent(judgement.value)
     episodes = format_count(judgement.episodes, "episode")
     if judgement.metric is not None:
         return f"It held in {value} of {episodes}"
@@ -78,20 +78,20 @@ def _describe_measurement(judgement: Judgement) -> str:
 
 
 def _describe_bounds(judgement: Judgement, bounds: terms.Interval) -> str:
-    low, high = outward(bounds, as_percent=judgement.measure != "return")
+    low, high = format_ends_outwards(bounds, as_percent=judgement.measure != "return")
     words = f"Its one-sided bounds are {low} and {high}, each with {100 * judgement.confidence:g}% confidence"
     if judgement.decided_at:
         words += f", by the first {judgement.decided_at:,}"
     if judgement.return_range:
         least, most = judgement.return_range
-        words += f", if no return can lie outside {number(least)} to {number(most)}"
+        words += f", if no return can lie outside {format_number(least)} to {format_number(most)}"
     return words
 
 
 def _describe_spread(spread: Spread) -> Iterator[str]:
     if spread.mean is not None:
-        low = number(spread.min)
-        high = number(spread.max)
+        low = format_number(spread.min)
+        high = format_number(spread.max)
         if low == high:
             yield f"Its value was {low}"
         else:
@@ -106,7 +106,7 @@ class _TestCase(NamedTuple):
     grounds: str
 
 
-def junit(overview: RunOverview) -> bytes:
+def format_junit(overview: RunOverview) -> bytes:
     """Give a run's JUnit XML: a test for each requirement, and one that every episode was run and scored.
 
     An inconclusive requirement is an error, since CI shows a skipped test as green.

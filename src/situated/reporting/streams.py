@@ -40,7 +40,7 @@ def _open_leniently(descriptor: int, like: TextIO | None) -> TextIO:
     return io.TextIOWrapper(file, getattr(like, "encoding", None), "backslashreplace", line_buffering=True)
 
 
-def messages() -> TextIO:
+def message_stream() -> TextIO:
     """Give the stream to which progress, warnings and errors go."""
     if _message_streams:
         return _message_streams[-1]

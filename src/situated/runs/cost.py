@@ -13,7 +13,7 @@ from situated.engine.plan.plan import Plan
 from situated.engine.runner import run_episodes
 from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.reader import Evidence
-from situated.runs.closing import MOST_SAMPLED_EPISODES, SAMPLE_BYTES
+from situated.runs.sample import MOST_SAMPLED_EPISODES, SAMPLE_BYTES
 
 _MOST_GROUPS_TIMED = 8
 """For each controller."""

@@ -19,7 +19,7 @@ from situated.study.provenance import Provenance, find_private_values, with_priv
 _MOST_MISSING_NAMED = 4
 
 
-def restored_keys(evidence: Evidence) -> Table:
+def restore_study_keys(evidence: Evidence) -> Table:
     """Give the keys of the evidence's study, with as many of their private values as can be found."""
     keys = evidence.study.stored()
     if evidence.manifest.source is None:
@@ -28,7 +28,7 @@ def restored_keys(evidence: Evidence) -> Table:
     return with_private_values(keys, _recover_privacy(evidence, source))
 
 
-def declaration_in(evidence: Evidence, study: Declaration | None = None) -> Declaration:
+def declare_stored_study(evidence: Evidence, study: Declaration | None = None) -> Declaration:
     """Give the study with which to run the evidence's episodes again. Nothing that it names is imported yet.
 
     Args:
@@ -51,12 +51,12 @@ def declaration_in(evidence: Evidence, study: Declaration | None = None) -> Decl
             'it with record = "steps".'
         )
     if study:
-        return declaration_beside(evidence, study)
+        return declare_side_study(evidence, study)
     source = resolve_routes(evidence.manifest.source, evidence.folder)
     return _declare(evidence, source.file, _find_folder(source), _recover_privacy(evidence, source))
 
 
-def declaration_beside(evidence: Evidence, study: Declaration) -> Declaration:
+def declare_side_study(evidence: Evidence, study: Declaration) -> Declaration:
     """Give the evidence's own study, with the folder and the private values of the `study` from which it was made."""
     return _declare(evidence, study.file, study.folder, study.privacy)
 

@@ -18,10 +18,10 @@ from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
 from situated.evidence.writer import Writer
 from situated.executors.base import Executor, WorkerLost
-from situated.runs.closing import MOST_SAMPLED_ARMS, SAMPLE_BYTES, pick_worst_episodes, take_sample
 from situated.runs.frames import capture_frames
 from situated.runs.idle import ReasonsByArm, find_idle_faults, find_unrecorded_effects
 from situated.runs.rechecking import recheck_repeatability
+from situated.runs.sample import MOST_SAMPLED_ARMS, SAMPLE_BYTES, pick_worst_episodes, take_sample
 
 _ATTEMPTS = 2
 """How often a check is tried if it takes its process down."""

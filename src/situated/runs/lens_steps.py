@@ -8,7 +8,7 @@ from situated.analysis.sides import Side
 from situated.analysis.step_lenses import EpisodeSteps
 from situated.core.arrays import Ints
 from situated.evidence.derived import split_steps
-from situated.runs.rerun import completed
+from situated.runs.rerun import complete_steps
 from situated.study.declaration import Declaration
 
 _STEPS_AT_ONCE = 250_000
@@ -40,7 +40,7 @@ def stream_episode_steps(
         is_chosen = evidence.position().is_in(page.tolist())
         episodes = evidence.read_rows("episodes", span).filter(is_chosen)
         stored_steps = evidence.read_rows("steps", span).filter(is_chosen)
-        steps = completed(evidence, episodes, stored_steps, study, may_import=may_import)
+        steps = complete_steps(evidence, episodes, stored_steps, study, may_import=may_import)
         final_states = episodes["final_state"].to_list()
         for episode_steps, final_state in zip(split_steps(episodes, steps), final_states, strict=True):
             yield EpisodeSteps(episode_steps, final_state)

@@ -14,7 +14,7 @@ from situated.engine.plan.repeatability import groups_to_try, may_mix, recheck, 
 from situated.engine.plan.rerun import compute_signatures, list_keys
 from situated.evidence.format import EpisodeKey
 from situated.evidence.reader import Evidence
-from situated.runs.closing import Sample, pick_rows_evenly
+from situated.runs.sample import Sample, pick_rows_evenly
 
 _EPISODES_RECHECKED = 3
 """How many of a group's episodes are run again alone."""

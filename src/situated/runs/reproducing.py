@@ -16,7 +16,7 @@ from situated.evidence.format import LOST_WORKER_REASON, encode, holds_objects
 from situated.evidence.origin import list_environment_differences
 from situated.evidence.reader import Evidence
 from situated.executors.base import Job, run_job
-from situated.runs.declaring import declaration_beside, declaration_in
+from situated.runs.declaring import declare_side_study, declare_stored_study
 from situated.runs.rerun import list_changed_code, planning_again
 from situated.runs.resuming import find_stored_chunks, is_stored_as_cut
 from situated.scoring.outcomes import read_rule, score
@@ -36,14 +36,14 @@ def reproduce(
         problems: Where to note whatever does not agree.
     """
     send_note("--rerun imports and runs the code that the evidence names.")
-    study = declaration_in(evidence, study)
+    study = declare_stored_study(evidence, study)
     reproduction = _reproduce_folder(evidence, study, share, problems)
     for name, side in sides.items():
         if holds_objects(side.study.stored()):
             send_note(f"{name}/ was not run again, since its study was given Python objects.")
             continue
         side_problems = Problems()
-        reproduction = reproduction.plus(_reproduce_folder(side, declaration_beside(side, study), share, side_problems))
+        reproduction = reproduction.plus(_reproduce_folder(side, declare_side_study(side, study), share, side_problems))
         problems.others += name_side_problems(name, side_problems)
     return reproduction
 

@@ -13,7 +13,7 @@ from situated.engine.plan.rerun import rerun
 from situated.evidence.format import KEY_COLUMNS
 from situated.evidence.public import public_fingerprint
 from situated.evidence.reader import Evidence
-from situated.runs.declaring import declaration_in
+from situated.runs.declaring import declare_stored_study
 from situated.study.declaration import Declaration
 from situated.worlds.abilities import Renderable
 
@@ -60,10 +60,10 @@ class EpisodesWithSteps(NamedTuple):
     """Whether any had to be run again for its steps."""
 
 
-def steps_of(
+def read_episodes_with_steps(
     evidence: Evidence, selection: Selection, study: Declaration | None, *, may_import: bool
 ) -> EpisodesWithSteps:
-    """Read the selected episodes with their steps. Steps that are not stored are run again, as by `completed`."""
+    """Read the selected episodes with their steps. Steps that are not stored are run again, as by `complete_steps`."""
     episodes = selection.read_rows(evidence, "episodes")
     stored_steps = selection.read_rows(evidence, "steps")
     if not episodes.height:
@@ -75,11 +75,11 @@ def steps_of(
                 f"that is {count:,} steps that are not stored, and at most {_MOST_STEPS_RERUN:,} are run "
                 'again at once. Pick an arm or a seed, or run the study with record = "steps".'
             )
-    steps = completed(evidence, episodes, stored_steps, study, may_import=may_import)
+    steps = complete_steps(evidence, episodes, stored_steps, study, may_import=may_import)
     return EpisodesWithSteps(episodes, steps, were_rerun=steps.height > stored_steps.height)
 
 
-def completed(
+def complete_steps(
     evidence: Evidence, episodes: pl.DataFrame, steps: pl.DataFrame, study: Declaration | None, *, may_import: bool
 ) -> pl.DataFrame:
     """Give all the steps of some episodes, by running again those whose steps are not stored.
@@ -95,7 +95,7 @@ def completed(
     if not missing.height:
         return steps
     if study is None:
-        study = declaration_in(evidence)
+        study = declare_stored_study(evidence)
         if study.names_code() and not may_import:
             raise InputError(
                 "the steps are not stored, and running the episode again would import the code that the evidence "

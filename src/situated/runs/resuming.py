@@ -14,8 +14,8 @@ from situated.engine.plan.rerun import rerun
 from situated.evidence.format import Block
 from situated.evidence.reader import Evidence
 from situated.executors.base import Executor, Job, WorkerLost
-from situated.runs.closing import pick_rows_evenly
 from situated.runs.reuse import REMEDY
+from situated.runs.sample import pick_rows_evenly
 
 _RECHECKED_EPISODES = 24
 

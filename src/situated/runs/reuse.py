@@ -24,7 +24,7 @@ _SeedSets = list[Sequence[int]]
 """Sorted seeds, in one range or list for each block that they need."""
 
 
-def check_kind(stored: Evidence, question: Question | None) -> None:
+def check_reusable(stored: Evidence, question: Question | None) -> None:
     """Refuse evidence that the `question` cannot add to without spoiling it. None stands for a plain run."""
     place = format_path(stored.folder)
     if stored.origin != "run":
@@ -62,13 +62,13 @@ def lay_out_blocks(plan: Plan, manifest: Manifest, stored: Evidence | None, quot
         first_looks = {arm: quotas.get(arm, len(plan.seeds)) for arm in arms}
 
     if stored is None:
-        if blocks := blocks_up_to(plan, [], first_looks):
+        if blocks := extend_blocks_to_quotas(plan, [], first_looks):
             return blocks
         return [Block(0, arms, plan.seeds, plan.keeps_all_steps)]
 
     added_seeds = _check_same_study(plan, manifest, stored)
     if first_looks:
-        return blocks_up_to(plan, stored.blocks, first_looks)
+        return extend_blocks_to_quotas(plan, stored.blocks, first_looks)
     blocks = list(stored.blocks)
     for seeds in added_seeds:
         blocks.append(Block(len(blocks), tuple(stored.arms), seeds, plan.keeps_all_steps))
@@ -78,7 +78,7 @@ def lay_out_blocks(plan: Plan, manifest: Manifest, stored: Evidence | None, quot
     return blocks
 
 
-def blocks_up_to(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
+def extend_blocks_to_quotas(plan: Plan, blocks: Sequence[Block], quotas: Mapping[str, int]) -> list[Block]:
     """Give the `blocks`, and more, so that each arm in `quotas` has at least that many of the plan's first seeds."""
     counts = count_seeds_by_arm(blocks)
     arms_by_stretch: dict[tuple[int, int], list[str]] = {}

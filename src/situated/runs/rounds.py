@@ -11,13 +11,13 @@ from situated.analysis.summary import Summary
 from situated.analysis.warnings import collect_warnings
 from situated.core.limits import LARGEST_SEED, MOST_EPISODES
 from situated.core.paths import format_path
-from situated.core.records import Json, Record, as_json
+from situated.core.records import Json, Record
 from situated.evidence.beside import Question, seal_of
 from situated.evidence.format import ANSWER
 from situated.evidence.outputs import write_toml
 from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer, move_evidence_into
-from situated.runs.running import RunOptions, open_kept_evidence, run_held
+from situated.runs.running import RunOptions, open_kept_evidence, run_in_held_folder
 from situated.runs.stopping import Quotas
 from situated.study.declaration import Declaration
 
@@ -25,7 +25,7 @@ _ROOMY_GAP = 4 * MOST_EPISODES
 """A gap between used seeds that is wider than this has room for the fresh seeds of any experiment."""
 
 
-def fresh_seeds(used: Sequence[int], count: int) -> range:
+def choose_fresh_seeds(used: Sequence[int], count: int) -> range:
     """Give `count` seeds that follow the sorted `used` ones, or that lie in a gap if those leave no room above them."""
     first = used[-1] + 1
     if first > LARGEST_SEED // 2:
@@ -72,7 +72,7 @@ class Rounds:
         """
         self.writer = Writer(self.folder, study.privacy, kept_in=self._kept_in)
         self._inputs = study.provenance.inputs
-        self._latest = run_held(
+        self._latest = run_in_held_folder(
             study,
             self.writer,
             self.options,
@@ -96,7 +96,7 @@ class Rounds:
         """The summary of that evidence."""
         return self._latest.summary
 
-    def warnings(self, *, effects: bool = True) -> list[str]:
+    def collect_warnings(self, *, effects: bool = True) -> list[str]:
         """Collect the run's warnings.
 
         Some of an experiment's arms may well change nothing, so that is a warning only if all do. Without `effects`
@@ -110,20 +110,20 @@ class Rounds:
 
     # What the folder holds already.
 
-    def stored(self) -> Evidence | None:
+    def open_stored(self) -> Evidence | None:
         """Open the evidence that the folder holds, if it has any that is to be kept."""
         return open_kept_evidence(self.folder, self.options)
 
-    def swept(self, path: str) -> list[Any]:
+    def list_swept_values(self, path: str) -> list[Any]:
         """List the values that the stored study sweeps at a dotted path."""
-        stored = self.stored()
+        stored = self.open_stored()
         if stored is None:
             return []
         return list(stored.study.sweep.get(path, []))
 
     # Side folders.
 
-    def beside(self, name: str, *, resumes: bool = False) -> "Rounds":
+    def make_side(self, name: str, *, resumes: bool = False) -> "Rounds":
         """Make a side folder inside this one, for other seeds. Unless it `resumes` with this one, it is overwritten."""
         side = self._make_side(self.folder / name)
         self._sides[name] = side
@@ -131,18 +131,18 @@ class Rounds:
             side.options = self.options
         return side
 
-    def ahead(self, name: str, scratch: Path) -> "Rounds":
+    def make_early_side(self, name: str, scratch: Path) -> "Rounds":
         """Make a side folder whose episodes come before this folder's own, and wait in `scratch` for `take_in`."""
         return self._make_side(scratch, kept_in=self.folder / name)
 
     def take_in(self, side: "Rounds") -> None:
-        """Move the evidence of a side folder that `ahead` made to its place inside this one."""
+        """Move the evidence of a side folder that `make_early_side` made to its place inside this one."""
         assert side._kept_in
         move_evidence_into(side._kept_in, side.folder)
         self.written.add(side._kept_in)
 
     def side_evidence(self) -> dict[str, Evidence]:
-        """Give the evidence of each side folder that `beside` made and that has been run, by name."""
+        """Give the evidence of each side folder that `make_side` made and that has been run, by name."""
         return {name: side.evidence for name, side in self._sides.items() if side._has_run}
 
     def _make_side(self, folder: Path, kept_in: Path | None = None) -> "Rounds":
@@ -152,31 +152,35 @@ class Rounds:
 
     def _holds_a_question(self) -> bool:
         """Say whether an experiment has begun on the evidence that is kept."""
-        stored = self.stored()
+        stored = self.open_stored()
         return stored is not None and any(line.get("command") for line in stored.history)
 
     # The answer.
 
-    def write(self, name: str, text: str) -> str:
+    def write_file(self, name: str, text: str) -> str:
         """Keep a TOML file with the answer, and give its path as a message would spell it."""
         file = self.folder / name
         write_toml(file, text, self._inputs, of=self.folder)
         self.written.add(file)
         return format_path(file)
 
-    def keep(self, findings: Record | Mapping[str, Any], *others: "Rounds") -> Json:
+    def keep(self, findings: Record, *others: "Rounds", grounds: Mapping[str, Record] | None = None) -> Json:
         """Store the answer with the evidence that it came from, and seal the side folders and files that it rests on.
 
         Args:
             findings: The answer.
             others: The side folders whose undecided episodes count with this folder's.
+            grounds: What only the checking of the answer needs, such as the test behind each claim, by its key.
 
         Returns:
             The JSON as it is stored, which has `undecided_episodes` and no private value, and then its `folder`.
         """
         assert self._question
         undecided = sum(rounds.summary.undecided_episodes for rounds in (self, *others))
-        keys = as_json(findings) | {"undecided_episodes": undecided}
+        keys = findings.to_json()
+        if grounds:
+            keys |= {key: record.to_json() for key, record in grounds.items()}
+        keys["undecided_episodes"] = undecided
         answer: Json = self.writer.privacy.hide_in_answer(keys)
         inside = sorted(path for path in self.written if self.folder in path.parents)
         seals = {path.relative_to(self.folder).as_posix(): seal_of(path) for path in inside}

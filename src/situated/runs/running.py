@@ -29,8 +29,8 @@ from situated.executors.base import Executor, InProcess, Job, Progress, WorkerLo
 from situated.runs.finishing import close_run
 from situated.runs.resuming import check_stored_episodes, count_block_episodes, list_missing_jobs
 from situated.runs.retrying import list_retry_jobs, merge_retried
-from situated.runs.reuse import blocks_up_to, check_kind, lay_out_blocks
-from situated.runs.stopping import Quotas, until_decided
+from situated.runs.reuse import check_reusable, extend_blocks_to_quotas, lay_out_blocks
+from situated.runs.stopping import Quotas, make_quotas_until_decided
 from situated.scoring.outcomes import score
 from situated.study.declaration import Declaration
 
@@ -52,7 +52,7 @@ class RunOptions:
 
 
 @dataclass
-class Ran:
+class RunOutput:
     """The evidence that a run left, with its summary."""
 
     evidence: Evidence
@@ -70,13 +70,13 @@ def open_kept_evidence(folder: Path, options: RunOptions) -> Evidence | None:
     return None
 
 
-def run_study(study: Declaration, folder: Path, options: RunOptions, *, retry_errors: bool = False) -> Ran:
+def run_study(study: Declaration, folder: Path, options: RunOptions, *, retry_errors: bool = False) -> RunOutput:
     """Hold the folder, and run the study into it. With `retry_errors`, stored episodes with errors are run again."""
     with hold_folder(folder):
-        return run_held(study, Writer(folder, study.privacy), options, retry_errors=retry_errors)
+        return run_in_held_folder(study, Writer(folder, study.privacy), options, retry_errors=retry_errors)
 
 
-def run_held(
+def run_in_held_folder(
     study: Declaration,
     writer: Writer,
     options: RunOptions,
@@ -86,7 +86,7 @@ def run_held(
     closes: bool = True,
     question: Question | None = None,
     quotas: Quotas | None = None,
-) -> Ran:
+) -> RunOutput:
     """Run a study into a folder that the caller holds. Episodes of it that the folder has already are kept.
 
     Args:
@@ -100,10 +100,10 @@ def run_held(
         quotas: The seeds for each arm of a study that stops early. By default each runs until it is decided.
     """
     if quotas is None:
-        quotas = until_decided(study.requirements) if study.stop_early else Quotas({})
+        quotas = make_quotas_until_decided(study.requirements) if study.stop_early else Quotas({})
     stored = open_kept_evidence(writer.folder, options)
     if stored:
-        check_kind(stored, question)
+        check_reusable(stored, question)
 
     with planning(study) as plan:
         plan.check_rule()
@@ -152,7 +152,7 @@ def _probe_user_code(executor: Executor, stored: Evidence | None, *, only_stages
 
 @dataclass(frozen=True, kw_only=True)
 class _Run:
-    """The steps of a run whose study is planned. The fields are as in `run_held`."""
+    """The steps of a run whose study is planned. The fields are as in `run_in_held_folder`."""
 
     executor: Executor
     writer: Writer
@@ -167,7 +167,7 @@ class _Run:
     def plan(self) -> Plan:
         return self.executor.plan
 
-    def attempt(self, stored: Evidence | None, *, is_restart: bool) -> Ran | None:
+    def attempt(self, stored: Evidence | None, *, is_restart: bool) -> RunOutput | None:
         """Run what the `stored` evidence lacks, and close the run. Give None if it must be run again from the start."""
         known_at_start = deepcopy(self.plan.repeatability)
         self._run_episodes(stored, is_restart=is_restart)
@@ -176,7 +176,7 @@ class _Run:
             _warn_of_outdated_answer(stored, evidence)
         self.writer.remove_uncounted(evidence.checksums)  # Now too, so that a run that is closed has no stray files.
 
-        ran = Ran(evidence)
+        ran = RunOutput(evidence)
         if self.closes and not evidence.is_closed:
             featured = self.quotas.featured
             if not close_run(self.executor, self.writer, evidence, ran.summary, known_at_start, featured):
@@ -184,7 +184,9 @@ class _Run:
         ran.evidence = Evidence(self.writer.folder, evidence, in_rounds=not self.closes)
         self.writer.remove_uncounted(ran.evidence.checksums)
         if ran.evidence.repeatability != evidence.repeatability:
-            return Ran(ran.evidence)  # A summary rests on what is known of the code, to which the last checks added.
+            return RunOutput(
+                ran.evidence
+            )  # A summary rests on what is known of the code, to which the last checks added.
         return ran
 
     def _run_episodes(self, stored: Evidence | None, *, is_restart: bool) -> None:
@@ -230,7 +232,9 @@ class _Run:
             return
         while True:
             evidence = Evidence(self.writer.folder, in_rounds=True)
-            blocks = blocks_up_to(self.plan, evidence.blocks, self.quotas.more(evidence, summarise(evidence)))
+            blocks = extend_blocks_to_quotas(
+                self.plan, evidence.blocks, self.quotas.more(evidence, summarise(evidence))
+            )
             if len(blocks) == len(evidence.blocks):
                 return
             self.writer.extend(_with_blocks(manifest_of(self.plan), blocks))

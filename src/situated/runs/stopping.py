@@ -31,7 +31,7 @@ class Quotas:
     """The only arms whose sampled episodes are worth keeping, if there are such."""
 
 
-def next_look(count: int, needed: float, cap: int) -> int:
+def choose_next_look(count: int, needed: float, cap: int) -> int:
     """Work out how many seeds to have run by the next look.
 
     Args:
@@ -44,7 +44,7 @@ def next_look(count: int, needed: float, cap: int) -> int:
     return min(cap, max(FIRST_LOOK, towards_a_pass, least))
 
 
-def until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = True) -> Quotas:
+def make_quotas_until_decided(requirements: Sequence[Requirement], *, errors_fail: bool = True) -> Quotas:
     """Make the quotas that run each arm until its requirements are decided. `errors_fail` is as in `judge`."""
     first = {requirement.arm: FIRST_LOOK for requirement in requirements}
     return Quotas(first, partial(_plan_next_looks, requirements, errors_fail=errors_fail))
@@ -65,6 +65,6 @@ def _plan_next_looks(
             if judgement.bounds:
                 scores = Scorer(requirement, evidence, row).score()
                 needed = BettingTest(1 - requirement.confidence).fewest_to_pass_after(scores)
-            look = next_look(evidence.count_seeds(arm), needed, len(evidence.seeds))
+            look = choose_next_look(evidence.count_seeds(arm), needed, len(evidence.seeds))
             looks[arm] = min(look, looks.get(arm, look))
     return looks

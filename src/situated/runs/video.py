@@ -13,7 +13,7 @@ from situated.engine.loop.batch import Hooks
 from situated.evidence.outputs import drafting_output
 from situated.evidence.own_files import VIDEO_COMMENT, VIDEO_FILE
 from situated.evidence.reader import Evidence
-from situated.runs.declaring import declaration_in
+from situated.runs.declaring import declare_stored_study
 from situated.runs.rerun import replay_episodes
 from situated.study.declaration import Declaration
 from situated.usercode.faults import describe_error, user_faults
@@ -61,7 +61,7 @@ def film(evidence: Evidence, episode: pl.DataFrame, study: Declaration | None, p
         with imageio.get_writer(draft, mode="I", **options) as video:
             camera = _Camera(video, path, steps, steps_per_frame)
             if study is None:
-                study = declaration_in(evidence)
+                study = declare_stored_study(evidence)
             replay_episodes(evidence, episode, study, Hooks(camera=camera.see_state))
         if ending == ".mp4":  # imageio does not ask how ffmpeg ended.
             try:

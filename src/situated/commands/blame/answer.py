@@ -14,8 +14,8 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import GREY, INK, RED, Chart
-from situated.reporting.elements import LEADING, Element, Lead, Paragraph, Verdict
-from situated.reporting.numbers import percent, points
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Paragraph, Verdict
+from situated.reporting.numbers import format_percent, format_points
 from situated.reporting.phrases import join_with_and
 
 _MOST_BARS = 20
@@ -73,15 +73,15 @@ class Blame(StoredAnswer[BlameFindings]):
     def charts(self) -> Iterator[Chart]:
         changes = sorted(self.findings.changes, key=lambda change: -abs(change.shapley))[:_MOST_BARS]
         parts = [100 * change.shapley for change in changes]
-        whiskers = drawing.whiskers(parts, [_to_points(change.interval) for change in changes])
-        bars = drawing.bar("its part of the loss", parts, {"color": RED}, error_x=whiskers)
+        whiskers = drawing.make_whiskers(parts, [_to_points(change.interval) for change in changes])
+        bars = drawing.make_bars("its part of the loss", parts, {"color": RED}, error_x=whiskers)
         losses_alone = [100 * change.alone for change in changes]
-        marks = drawing.series("its loss alone", losses_alone, range(len(changes)), INK, "diamond-open")
-        figure = drawing.rows_of_bars(
+        marks = drawing.make_series("its loss alone", losses_alone, range(len(changes)), INK, "diamond-open")
+        figure = drawing.make_bar_figure(
             [change.change for change in changes],
             [bars, marks | {"mode": "markers"}],
-            drawing.axis("points of success lost", zeroline=True, zerolinecolor=GREY),
-            [points(change.shapley) for change in changes],
+            drawing.make_axis("points of success lost", zeroline=True, zerolinecolor=GREY),
+            [format_points(change.shapley) for change in changes],
             self.changes,
         )
         yield Chart("Each change's part of the loss", figure)
@@ -114,7 +114,7 @@ class Blame(StoredAnswer[BlameFindings]):
         else:
             changes = " plus ".join(self._describe_change(change.change) for change in findings.changes)
         measure = "success" if findings.assisted else "success without help"
-        before, after = map(percent, findings.rates)
+        before, after = map(format_percent, findings.rates)
         movement = f"goes from {before} to {after}"
         if before == after:
             movement = f"stays at {after}"
@@ -138,7 +138,7 @@ class Blame(StoredAnswer[BlameFindings]):
         culprits = join_with_and([self._describe_change(name) for name in worst[:_MOST_NAMED]])
         if len(worst) > 1:
             culprits = f"each of {culprits}"
-        return f"The largest part of that loss, {points(largest)} percentage points, is due to {culprits}."
+        return f"The largest part of that loss, {format_points(largest)} percentage points, is due to {culprits}."
 
     def _describe_single_changes(self) -> Iterator[str]:
         """Give the success rate with each of the worst few changes alone."""
@@ -147,8 +147,8 @@ class Blame(StoredAnswer[BlameFindings]):
             worst_first = sorted(findings.changes, key=lambda change: -change.shapley)
         else:
             worst_first = sorted(findings.changes, key=lambda change: -change.alone)
-        for change in worst_first[:LEADING]:
-            rate = percent(findings.rate_after(change.alone))
+        for change in worst_first[:MOST_LEADING_FINDINGS]:
+            rate = format_percent(findings.rate_after(change.alone))
             yield f"With only {self._describe_change(change.change)}, success is {rate}."
 
 

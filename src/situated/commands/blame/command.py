@@ -21,7 +21,7 @@ from situated.analysis.conditions import state_conditions
 from situated.analysis.requirements import Requirement
 from situated.analysis.stats.shapley import NOTHING
 from situated.analysis.stats.terms import Verdict
-from situated.commands.arguments import declared_study, run_options
+from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.blame.answer import Blame
 from situated.commands.blame.changes import split_into_changes
@@ -84,7 +84,7 @@ def blame(
         (0.0, 'cancel')
     """
     asked = parse(Asked, to_plain({"at_least": at_least, "assisted": assisted, "orders": orders}), "")
-    declared = declared_study(study, set)
+    declared = resolve_study(study, set)
     reference_study = declared.variant(controller)
     requirement = Requirement(arm=reference_study.arms[0].name, **asked.requirement())
     find = partial(_find_blame, reference_study, declared.arm(arm), requirement, asked.orders)
@@ -145,7 +145,7 @@ def _declare_arms(sets: ChangeSets, changes: Mapping[str, Table]) -> dict[str, T
 
 
 def _list_warnings(rounds: Rounds, arm: Arm, reference_verdict: Verdict) -> list[str]:
-    warnings = rounds.warnings()
+    warnings = rounds.collect_warnings()
     if reference_verdict == "fail":
         warnings.append(
             "The reference itself fails the requirement, so no set of changes is to blame for that. Lower --at-least."

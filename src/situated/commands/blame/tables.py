@@ -6,7 +6,13 @@ from situated.analysis.stats.shapley import InteractionKind
 from situated.analysis.stats.terms import Interval
 from situated.commands.blame.findings import BlameFindings
 from situated.reporting.elements import ArmName, Element, Heading, Note, Paragraph, Table
-from situated.reporting.numbers import number, outward, percent, point_range, points
+from situated.reporting.numbers import (
+    format_ends_outwards,
+    format_number,
+    format_percent,
+    format_points,
+    format_points_interval,
+)
 
 _MOST_LISTED = 12
 _INTERACTIONS: dict[InteractionKind, str] = {
@@ -21,8 +27,8 @@ def tabulate_parts(findings: BlameFindings) -> Element:
     """Tabulate each change's part of the loss, largest first, with a note on what a part is."""
     changes = sorted(findings.changes, key=lambda change: -change.shapley)
     columns = {
-        "loss alone": [points(change.alone) for change in changes],
-        "its part": [points(change.shapley) for change in changes],
+        "loss alone": [format_points(change.alone) for change in changes],
+        "its part": [format_points(change.shapley) for change in changes],
     }
     if any(change.interval for change in changes):
         header = "could be"
@@ -46,7 +52,7 @@ def tabulate_parts(findings: BlameFindings) -> Element:
 def _format_point_range(interval: Interval | None) -> str:
     if not interval:
         return "-"
-    return point_range(interval)
+    return format_points_interval(interval)
 
 
 def tabulate_interactions(findings: BlameFindings) -> Element:
@@ -57,7 +63,7 @@ def tabulate_interactions(findings: BlameFindings) -> Element:
     for pair in sorted(findings.interactions, key=lambda pair: -abs(pair.interaction)):
         if pair.kind is not None:
             names: list[Element] = [ArmName(name) for name in pair.changes]
-            rows.append([names, _INTERACTIONS[pair.kind], percent(findings.rate_after(pair.together))])
+            rows.append([names, _INTERACTIONS[pair.kind], format_percent(findings.rate_after(pair.together))])
 
     elements: list[Element] = []
     if rows:
@@ -69,7 +75,7 @@ def tabulate_interactions(findings: BlameFindings) -> Element:
         elements.append(
             Paragraph(
                 "All the changes together do not lose what single changes and pairs would predict. They lose "
-                f"{points(abs(findings.beyond_pairs))} points {direction}."
+                f"{format_points(abs(findings.beyond_pairs))} points {direction}."
             )
         )
     return elements
@@ -95,7 +101,7 @@ def _describe_failing_set(failing: FailingSet) -> str:
     else:
         name = " + ".join(failing.changes)
         smaller = "Some smaller set"
-    words = f"{name}: success is {percent(failing.rate)}."
+    words = f"{name}: success is {format_percent(failing.rate)}."
     if not failing.smaller_pass:
         words += f" {smaller} is not shown to pass on so few seeds."
     return words
@@ -108,16 +114,16 @@ def tabulate_metric(metric: str, shares: MetricShares) -> Element:
     parts = sorted(shares.changes.items(), key=lambda item: -abs(item[1].shapley))
     columns = {
         "change": [name for name, _ in parts],
-        "its part": [number(part.shapley) for _, part in parts],
+        "its part": [format_number(part.shapley) for _, part in parts],
     }
     if any(part.interval for _, part in parts):
         columns["95% interval"] = [_format_metric_range(part.interval) for _, part in parts]
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
-    before, after = map(number, shares.means)
+    before, after = map(format_number, shares.means)
     return [Heading(f"Mean {metric} goes from {before} to {after}"), table]
 
 
 def _format_metric_range(interval: Interval | None) -> str:
     if not interval:
         return ""
-    return " to ".join(outward(interval, as_percent=False))
+    return " to ".join(format_ends_outwards(interval, as_percent=False))

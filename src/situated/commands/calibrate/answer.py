@@ -15,13 +15,13 @@ from situated.core.text import format_count
 from situated.evidence.beside import Question
 from situated.evidence.layout import HELD_OUT
 from situated.evidence.reader import Evidence
-from situated.reporting.alarms import duration
+from situated.reporting.alarms import format_mean_duration
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.changes import Changes
 from situated.reporting.charts.drawing import Chart
-from situated.reporting.elements import LEADING, Element, Lead, Note, Paragraph, Verdict
-from situated.reporting.numbers import percent
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Note, Paragraph, Verdict
+from situated.reporting.numbers import format_percent
 
 _MOST_CURVES = 6
 
@@ -55,7 +55,7 @@ class Calibration(StoredAnswer[CalibrationFindings]):
         """The operating curve: a row for each arm and threshold."""
         return pl.DataFrame([point.to_json() for point in self.findings.check.curve], infer_schema_length=None)
 
-    def of(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
+    def attach_evidence(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
         """Add words for the study's arms, which come from the evidence on the fresh seeds."""
         arms = {}
         for name, arm in sides[HELD_OUT].declared_arms.items():
@@ -63,13 +63,13 @@ class Calibration(StoredAnswer[CalibrationFindings]):
                 # It was run with the operator only watching, which is no change of the arm's own.
                 edits = {path: value for path, value in arm["changes"].items() if not path.startswith("operator")}
                 arms[name.removesuffix(WATCHED)] = arm | {"changes": edits}
-        return self.about(replace(Changes.of(evidence), arms=arms))
+        return self.set_changes(replace(Changes.of(evidence), arms=arms))
 
     def heading(self) -> str:
         findings = self.findings
         return f"{findings.name}: the {findings.monitor['kind']} monitor's threshold is {findings.threshold:.6g}"
 
-    def size(self) -> str:
+    def describe_size(self) -> str:
         to_set = format_count(self.findings.chosen.episodes, "episode")
         return f"{to_set} to set it and {self.findings.check.episodes:,} to test it"
 
@@ -123,7 +123,7 @@ class Calibration(StoredAnswer[CalibrationFindings]):
         episodes = format_count(chosen.episodes, "undisturbed episode")
         return (
             f"The threshold is the lowest that {chosen.rank:,} of {episodes} never passed. On average over "
-            f"calibrations, at most {percent(chosen.expected_rate)} of such episodes will alarm."
+            f"calibrations, at most {format_percent(chosen.expected_rate)} of such episodes will alarm."
         )
 
     def _describe_catches(self) -> list[str]:
@@ -136,7 +136,7 @@ class Calibration(StoredAnswer[CalibrationFindings]):
         if not shares_caught:
             return ["No arm of the study has a disturbance, so this does not show what the monitor would catch."]
         shares_caught.sort(key=lambda pair: pair[0])
-        return [self._describe_catch(point) for _, point in shares_caught[:LEADING]]
+        return [self._describe_catch(point) for _, point in shares_caught[:MOST_LEADING_FINDINGS]]
 
     def _describe_catch(self, point: CurvePoint) -> str:
         assert point.disturbances
@@ -145,8 +145,10 @@ class Calibration(StoredAnswer[CalibrationFindings]):
         if point.mean_detection_steps == 0:
             words += " at once"
         elif point.caught:
-            words += f", after {duration(point.mean_detection_steps, self.findings.check.dt)} on average"
-        words += f". With the intervention that follows, {percent(point.success_rate)} of the episodes succeeded."
+            words += f", after {format_mean_duration(point.mean_detection_steps, self.findings.check.dt)} on average"
+        words += (
+            f". With the intervention that follows, {format_percent(point.success_rate)} of the episodes succeeded."
+        )
         if point.has_twins:
             words += f" It rescued {point.rescued:,} and harmed {point.harmed:,}."
         return words

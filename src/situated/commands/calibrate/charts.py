@@ -27,16 +27,16 @@ def draw_operating_curves(findings: CalibrationFindings, changes: Changes) -> It
             if all(value is None for value in values):
                 continue
             rates = [false_alarms[point.threshold] for point in points]
-            trace = drawing.series(_label_arm(arm, changes), rates, values, colour, symbol, dash)
+            trace = drawing.make_series(_label_arm(arm, changes), rates, values, colour, symbol, dash)
             hover_texts = [f"threshold {point.threshold:.4g}" for point in points]
             traces.append(trace | {"hovertext": hover_texts, "showlegend": True})
         if not traces:
             continue
-        figure = drawing.figure(
+        figure = drawing.make_figure(
             traces,
-            drawing.axis("undisturbed episodes with an alarm", tickformat=".0%"),
-            drawing.share_axis(title),
-            shapes=[drawing.vertical_rule(false_alarms[findings.threshold], "calibrated")],
+            drawing.make_axis("undisturbed episodes with an alarm", tickformat=".0%"),
+            drawing.make_share_axis(title),
+            shapes=[drawing.make_vertical_rule(false_alarms[findings.threshold], "calibrated")],
         )
         yield Chart(f"Operating curve: {title}", figure, "Each point is one threshold, run on fresh seeds.")
 

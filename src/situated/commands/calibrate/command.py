@@ -13,7 +13,7 @@ from situated.analysis.calibration import (
     is_usable,
 )
 from situated.analysis.conditions import state_conditions
-from situated.commands.arguments import declared_study, run_options
+from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import ask
 from situated.commands.calibrate.answer import Calibration
 from situated.commands.calibrate.findings import CalibrationFindings, SeedSets
@@ -77,7 +77,7 @@ def calibrate(
         (99, 95)
     """
     share = parse(_FalseAlarms, to_plain({"false_alarms": false_alarms}), "").false_alarms
-    find = partial(_calibrate_monitor, declared_study(study, set), controller, share)
+    find = partial(_calibrate_monitor, resolve_study(study, set), controller, share)
     return ask(Calibration, find, folder, run_options(workers, cluster, None, overwrite))
 
 
@@ -103,7 +103,7 @@ def _calibrate_monitor(declared: Declaration, controller: str | None, share: flo
     monitor_keys = run.monitor_keys | {"threshold": chosen.threshold}
 
     checked_arms = [arm for arm in declared.arms if arm.parts.get("monitor") == reference.parts["monitor"]]
-    held_out_rounds = rounds.beside(HELD_OUT)
+    held_out_rounds = rounds.make_side(HELD_OUT)
     check = check_on_fresh_seeds(
         study,
         held_out_rounds,
@@ -114,8 +114,8 @@ def _calibrate_monitor(declared: Declaration, controller: str | None, share: flo
     )
 
     warnings = list(_list_doubts(declared, checked_arms, peaks, is_collinear=run.is_collinear))
-    warnings += rounds.warnings()
-    warnings += held_out_rounds.warnings(effects=False)
+    warnings += rounds.collect_warnings()
+    warnings += held_out_rounds.collect_warnings(effects=False)
     findings = CalibrationFindings(
         name=study.name,
         controller=evidence.controllers[0],
@@ -130,7 +130,7 @@ def _calibrate_monitor(declared: Declaration, controller: str | None, share: flo
     file = None
     public_keys = study.privacy.hide(monitor_keys)
     if not holds_objects(encode(public_keys)):  # A file cannot name a Python object.
-        file = rounds.write(MONITOR_FILE, _format_monitor_file(public_keys, share))
+        file = rounds.write_file(MONITOR_FILE, _format_monitor_file(public_keys, share))
     return rounds.keep(findings, held_out_rounds) | {"file": file}
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from situated.analysis.calibration import NuisanceRate
 from situated.commands.calibrate.findings import UNDISTURBED, CalibrationFindings, CurvePoint, WatchedArm
-from situated.reporting.alarms import duration
+from situated.reporting.alarms import format_mean_duration
 from situated.reporting.changes import Changes
 from situated.reporting.elements import ArmName, Element, Heading, Note, Table
-from situated.reporting.numbers import bounds, number, percent
+from situated.reporting.numbers import format_number, format_percent, format_rate_interval
 
 
 def tabulate_nuisance(undisturbed: NuisanceRate, other_arms: Sequence[WatchedArm]) -> Element:
@@ -22,8 +22,8 @@ def tabulate_nuisance(undisturbed: NuisanceRate, other_arms: Sequence[WatchedArm
 
 
 def _format_nuisance(arm: str, nuisance: NuisanceRate) -> list[str | Element]:
-    interval = bounds(nuisance.interval) if nuisance.interval else "-"
-    return [ArmName(arm), f"{nuisance.alarmed:,} of {nuisance.episodes:,}", percent(nuisance.rate), interval]
+    interval = format_rate_interval(nuisance.interval) if nuisance.interval else "-"
+    return [ArmName(arm), f"{nuisance.alarmed:,} of {nuisance.episodes:,}", format_percent(nuisance.rate), interval]
 
 
 def tabulate_curves(findings: CalibrationFindings, changes: Changes) -> list[Element]:
@@ -40,13 +40,15 @@ def tabulate_curves(findings: CalibrationFindings, changes: Changes) -> list[Ele
 def _tabulate_curve(points: Sequence[CurvePoint], findings: CalibrationFindings) -> Table:
     columns = {
         "threshold": [_format_threshold(point.threshold, findings.threshold) for point in points],
-        "with a nuisance": [percent(point.nuisance.rate) for point in points],
+        "with a nuisance": [format_percent(point.nuisance.rate) for point in points],
     }
     if any(point.disturbances for point in points):
-        columns["caught"] = [percent(point.share_caught) for point in points]
-        columns["mean delay"] = [duration(point.mean_detection_steps, findings.check.dt) for point in points]
-    columns["auto"] = [percent(point.autonomous_rate) for point in points]
-    columns["assist"] = [percent(point.success_rate - point.autonomous_rate) for point in points]
+        columns["caught"] = [format_percent(point.share_caught) for point in points]
+        columns["mean delay"] = [
+            format_mean_duration(point.mean_detection_steps, findings.check.dt) for point in points
+        ]
+    columns["auto"] = [format_percent(point.autonomous_rate) for point in points]
+    columns["assist"] = [format_percent(point.success_rate - point.autonomous_rate) for point in points]
     if points[0].has_twins:
         columns["rescued"] = [f"{point.rescued:,}" for point in points]
         columns["harmed"] = [f"{point.harmed:,}" for point in points]
@@ -55,5 +57,5 @@ def _tabulate_curve(points: Sequence[CurvePoint], findings: CalibrationFindings)
 
 def _format_threshold(threshold: float, calibrated: float) -> str:
     if threshold == calibrated:
-        return f"{number(threshold)} *"
-    return number(threshold)
+        return f"{format_number(threshold)} *"
+    return format_number(threshold)

@@ -18,7 +18,7 @@ from situated.evidence.format import encode_seeds
 from situated.evidence.layout import FITTING
 from situated.monitors.base import Monitor
 from situated.monitors.innovation import Innovation
-from situated.runs.rounds import Rounds, fresh_seeds
+from situated.runs.rounds import Rounds, choose_fresh_seeds
 from situated.study.changes import Parts
 from situated.study.declaration import Declaration
 
@@ -59,7 +59,7 @@ def run_undisturbed(study: Declaration, monitor: Monitor, stack: Parts, share: f
         world = plan.spec
         per_seed = observations_per_seed(plan)
     check_enough_episodes(share, seeds=len(seeds), per_seed=per_seed, tasks=world.tasks)
-    held_out_seeds = fresh_seeds(seeds, len(seeds))
+    held_out_seeds = choose_fresh_seeds(seeds, len(seeds))
 
     keys = {"kind": monitor.kind} | stack["monitor"]
     fitting_seeds = None
@@ -68,8 +68,8 @@ def run_undisturbed(study: Declaration, monitor: Monitor, stack: Parts, share: f
     with scratch_folder() as scratch:
         if isinstance(monitor, Innovation) and monitor.scale is None:
             most_seeds = max(1, _FITTED_STEPS // (world.tasks * world.horizon))
-            fitting_seeds = fresh_seeds(held_out_seeds, min(len(seeds), most_seeds))
-            fitting_rounds = rounds.ahead(FITTING, Path(scratch))
+            fitting_seeds = choose_fresh_seeds(held_out_seeds, min(len(seeds), most_seeds))
+            fitting_rounds = rounds.make_early_side(FITTING, Path(scratch))
             fitting_study = study.variant(
                 None, stack=unwatched, seeds=encode_seeds(fitting_seeds), record="steps", images=True
             )

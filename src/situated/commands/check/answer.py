@@ -7,7 +7,7 @@ from situated.commands.check.findings import CheckFindings, ExpectedRun, SignalA
 from situated.core.errors import FAILED, UNDECIDED_EPISODES, format_list
 from situated.core.text import format_count
 from situated.reporting.answer import Answer
-from situated.reporting.elements import Element, Heading, Paragraph, labelled
+from situated.reporting.elements import Element, Heading, Paragraph, tabulate_pairs
 from situated.reporting.realised import realised_section
 
 _MOST_ARRAYS_LISTED = 12
@@ -69,7 +69,7 @@ def _tabulate_wiring(wiring: WorldWiring) -> Element:
     for signal, arrays in wiring.signals.items():
         rows[signal] = format_list(map(_describe_array, arrays), _MOST_ARRAYS_LISTED, "; ")
     rows["stages"] = format_list(wiring.stages) if wiring.stages else "none"
-    return labelled(rows)
+    return tabulate_pairs(rows)
 
 
 def _describe_array(array: SignalArray) -> str:
@@ -98,7 +98,7 @@ def _describe_trial(findings: CheckFindings) -> Element:
     episodes = format_count(sum(arm.episodes for arm in findings.tried), "episode")
     tried_arms = len(findings.tried) // len(findings.controllers)
     all_arms = format_count(findings.expected.arms, "arm")
-    return [Heading(f"Tried {episodes} on {tried_arms:,} of {all_arms}"), labelled(rows)]
+    return [Heading(f"Tried {episodes} on {tried_arms:,} of {all_arms}"), tabulate_pairs(rows)]
 
 
 def _list_idle_arms(findings: CheckFindings) -> str:

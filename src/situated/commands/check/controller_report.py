@@ -10,7 +10,7 @@ from situated.commands.check.findings import ControllerCheck, RepeatabilityVerdi
 from situated.core.component import Table as TermTable
 from situated.core.errors import format_list
 from situated.reporting.elements import Element, Heading, Paragraph, Spans, Table, Verdict
-from situated.reporting.numbers import vector
+from situated.reporting.numbers import format_vector
 
 WORDS_OF_REPEATABILITY: dict[RepeatabilityVerdict, str] = {
     "unchecked": "a server, so it is not checked for repeatability",
@@ -55,7 +55,7 @@ def warn_of_missed_commands(controller: str) -> str:
 def _format_numbers(values: ArrayLike | None) -> str:
     if values is None:
         return "-"
-    return vector(np.ravel(values).tolist(), {}, most=_MOST_IN_A_CELL)
+    return format_vector(np.ravel(values).tolist(), {}, most=_MOST_IN_A_CELL)
 
 
 def _tabulate_terms(terms: Sequence[TermTable]) -> Table:

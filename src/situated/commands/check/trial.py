@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from situated.analysis.effects import find_arms_without_effect
 from situated.analysis.overview import list_arm_results
 from situated.analysis.warnings import collect_warnings
-from situated.commands.arguments import declared_study
+from situated.commands.arguments import resolve_study
 from situated.commands.check.answer import Check
 from situated.commands.check.controller_report import warn_of_missed_commands
 from situated.commands.check.findings import (
@@ -73,7 +73,7 @@ def check(study: Study | str | Path, *, set: Mapping[str, Any] | None = None) ->
         >>> checked["ok"], checked["expected"]["episodes"]
         (True, 6000)
     """
-    findings = _check_study(declared_study(study, set))
+    findings = _check_study(resolve_study(study, set))
     warn(findings.warnings)
     return Check.from_findings(findings)
 

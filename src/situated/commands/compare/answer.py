@@ -74,7 +74,7 @@ class Comparison(Charted[C]):
         """Its findings as a frame, whose rows depend on the kind of comparison."""
         raise NotImplementedError
 
-    def size(self) -> str:
+    def describe_size(self) -> str:
         world, _, _ = self.findings.stated.task_family.partition(": ")
         return f"A comparison on {world}"
 
@@ -214,6 +214,6 @@ _KINDS: tuple[type[Comparison], ...] = (OnePair, ManyPairs, ArmClasses, TwoScans
 def make_comparison(findings: ComparisonFindings, first_changes: Changes, second_changes: Changes) -> Comparison:
     """Make the kind of answer that has such findings. The changes have the words for each side's arms."""
     kind = next(kind for kind in _KINDS if isinstance(findings, kind.findings_type))
-    comparison = kind.from_findings(findings).about(second_changes)
+    comparison = kind.from_findings(findings).set_changes(second_changes)
     comparison._first_changes = first_changes
     return comparison

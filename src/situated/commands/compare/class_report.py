@@ -8,7 +8,7 @@ from situated.core.errors import format_list
 from situated.core.text import format_count
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.changes import Changes
-from situated.reporting.elements import Element, Heading, Lead, Paragraph, Table, labelled
+from situated.reporting.elements import Element, Heading, Lead, Paragraph, Table, tabulate_pairs
 
 _HEADLINE_LENSES = ("aggregate", "physical", "tokens")
 _MOST_CLASSES_LISTED = 12
@@ -71,4 +71,4 @@ def _list_classes(lens: str, classes: Sequence[list[str]], everything: bool) -> 
 
 
 def _number_classes(classes: Sequence[list[str]], most_members: int) -> Element:
-    return labelled({f"{place}.": format_list(members, most_members) for place, members in enumerate(classes, 1)})
+    return tabulate_pairs({f"{place}.": format_list(members, most_members) for place, members in enumerate(classes, 1)})

@@ -10,8 +10,8 @@ from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.run import MOST_BARS
-from situated.reporting.elements import LEADING, Element, Lead, Paragraph
-from situated.reporting.numbers import number, outward, point_range, points
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Paragraph
+from situated.reporting.numbers import format_ends_outwards, format_number, format_points, format_points_interval
 
 _UNNOTICED = 5e-4
 """A difference within tasks that is this close to the difference in the counts needs no sentence of its own."""
@@ -59,7 +59,7 @@ def summarise_pairs(pairs: Sequence[PairComparison], first_changes: Changes, sec
     """Tally the pairs' verdicts, and describe the worst few. The changes have the words for each side's arms."""
     tally = tally_verdicts([pair.success.verdict for pair in pairs], "comparison")
     style = Paragraph if len(pairs) > 1 else Lead
-    leading = _sort_worst_first(pairs)[:LEADING]
+    leading = _sort_worst_first(pairs)[:MOST_LEADING_FINDINGS]
     return [tally, *(style(_describe_pair(pair, first_changes, second_changes)) for pair in leading)]
 
 
@@ -71,7 +71,7 @@ def _describe_pair(pair: PairComparison, first_changes: Changes, second_changes:
     first, second = pair.sides
     pooled_difference = _pool_rate(second) - _pool_rate(first)
     if success.decided_at is OMITTED and abs(pooled_difference - success.difference) > _UNNOTICED:
-        words += f" Within tasks, which weigh alike, the difference is {points(success.difference)} points."
+        words += f" Within tasks, which weigh alike, the difference is {format_points(success.difference)} points."
     words += f" {SENTENCE_OF_VERDICT[success.verdict]}."
     if pair.autonomous.verdict != success.verdict:
         words += f" Success without help is {pair.autonomous.verdict}."
@@ -113,16 +113,16 @@ def _format_size(measure: RateDifference | MeanDifference) -> str:
     if measure.reason is not None:
         return "-"
     if isinstance(measure, RateDifference):
-        return points(measure.difference)
-    return number(measure.difference)
+        return format_points(measure.difference)
+    return format_number(measure.difference)
 
 
 def _format_interval(measure: RateDifference | MeanDifference) -> str:
     if not measure.interval:
         return "-"
     if isinstance(measure, RateDifference):
-        return point_range(measure.interval)
-    return " to ".join(outward(measure.interval, as_percent=False))
+        return format_points_interval(measure.interval)
+    return " to ".join(format_ends_outwards(measure.interval, as_percent=False))
 
 
 def _format_p_value(measure: RateDifference | MeanDifference) -> str:
@@ -139,13 +139,13 @@ def chart_differences(pairs: Sequence[PairComparison], confidence: float, change
     pairs = _sort_worst_first(pairs)[:MOST_BARS]
     rates = [pair.success for pair in pairs]
     sizes = [100 * rate.difference for rate in rates]
-    whiskers = drawing.whiskers(sizes, [_interval_in_points(rate) for rate in rates])
+    whiskers = drawing.make_whiskers(sizes, [_interval_in_points(rate) for rate in rates])
     colours = [_COLOUR_OF_VERDICT.get(rate.verdict, GREY) for rate in rates]
-    figure = drawing.rows_of_bars(
+    figure = drawing.make_bar_figure(
         [pair.sides[1].arm for pair in pairs],
-        [drawing.bar("difference", sizes, {"color": colours}, error_x=whiskers)],
-        drawing.axis("percentage points of success gained", zeroline=True, zerolinecolor=GREY),
-        [f"{points(rate.difference)}, {rate.verdict}" for rate in rates],
+        [drawing.make_bars("difference", sizes, {"color": colours}, error_x=whiskers)],
+        drawing.make_axis("percentage points of success gained", zeroline=True, zerolinecolor=GREY),
+        [f"{format_points(rate.difference)}, {rate.verdict}" for rate in rates],
         changes,
     )
     note = ""

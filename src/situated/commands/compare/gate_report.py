@@ -13,8 +13,8 @@ from situated.analysis.gate import (
     UntestedArm,
 )
 from situated.core.errors import format_list
-from situated.reporting.elements import LEADING, Element, Paragraph, Verdict, unjudged
-from situated.reporting.numbers import points
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Paragraph, Verdict, state_no_verdict
+from situated.reporting.numbers import format_points
 
 MOST_UNMATCHED_LISTED = 8
 """Of the arms that only one run has."""
@@ -37,10 +37,10 @@ def describe_scan_gate(gate: Gate | None, margin: float | None) -> Element:
 
 def _describe_gate(gate: Gate | None, margin: float | None, unit: str) -> Element:
     if gate is None:
-        return unjudged("No requirement was set", "To set one, add --fail-if worse.")
+        return state_no_verdict("No requirement was set", "To set one, add --fail-if worse.")
     assert margin is not None
     sentence = _SENTENCE_OF_VERDICT[gate.verdict].format(f"{100 * margin:g}{unit}")
-    doubts = [Paragraph(describe_doubt(doubt)) for doubt in gate.doubts[:LEADING]]
+    doubts = [Paragraph(describe_doubt(doubt)) for doubt in gate.doubts[:MOST_LEADING_FINDINGS]]
     return [Verdict(sentence, gate.verdict), *doubts]
 
 
@@ -54,7 +54,7 @@ def describe_doubt(doubt: Doubt) -> str:
                 f'On "{arm}", the episodes repeat one another, so they are no sample. The runs\' own reports say why.'
             )
         case PossibleLoss():
-            loss = points(-doubt.at_worst)
+            loss = format_points(-doubt.at_worst)
             return f'On "{doubt.arm}", success may be as much as {loss} points lower. {_suggest_remedy(doubt)}'
         case UnmatchedArms(arms):
             return f"Only one of the runs has {format_list(arms, MOST_UNMATCHED_LISTED)}. Run both on the same arms."

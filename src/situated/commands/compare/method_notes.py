@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from situated.analysis.pair_findings import PairComparison, RateTest
 from situated.core.errors import format_list
-from situated.reporting.numbers import points
+from situated.reporting.numbers import format_points
 
 _SENTENCE_OF_TEST: dict[RateTest, str] = {
     "exact": "Rates get McNemar's exact paired test.",
@@ -25,7 +25,7 @@ def describe_methods(pairs: Sequence[PairComparison]) -> Iterator[str]:
 def explain_equivalence(margin: float | None, verdicts: Collection[str]) -> Iterator[str]:
     """Yield a sentence on what "equivalent" means, or on why no verdict can be that, if either is called for."""
     if margin is not None:
-        yield f"Equivalent means within {points(margin)} points."
+        yield f"Equivalent means within {format_points(margin)} points."
     elif "undecided" in verdicts:
         yield "Undecided is not equivalent: to show that, give a --margin."
 

@@ -4,7 +4,7 @@ from situated.analysis.margin_comparison import BaselineChange, Level, ScanChang
 from situated.commands.compare.findings import TwoScansFindings
 from situated.commands.compare.verdicts import SENTENCE_OF_VERDICT, rank_verdict, tally_verdicts
 from situated.commands.scan.sentences import format_level
-from situated.reporting.elements import LEADING, Element, Heading, Note, Paragraph, Table
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Heading, Note, Paragraph, Table
 
 
 def summarise_scans(findings: TwoScansFindings) -> Element:
@@ -12,7 +12,7 @@ def summarise_scans(findings: TwoScansFindings) -> Element:
     faults = findings.faults
     tally = tally_verdicts([change.verdict for change in faults.values()], "margin")
     worst_first = sorted(faults, key=lambda name: rank_verdict(faults[name].verdict))
-    return [tally, *(Paragraph(_describe_change(name, faults[name])) for name in worst_first[:LEADING])]
+    return [tally, *(Paragraph(_describe_change(name, faults[name])) for name in worst_first[:MOST_LEADING_FINDINGS])]
 
 
 def lay_out_scans(findings: TwoScansFindings) -> Element:

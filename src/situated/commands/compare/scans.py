@@ -16,7 +16,7 @@ from situated.commands.compare.findings import Allowance, TwoScansFindings
 from situated.commands.compare.request import Options
 from situated.commands.scan.answer import Scan
 from situated.commands.scan.findings import FaultMargin, ScanFindings
-from situated.commands.stored import stored_answer
+from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError, format_list
 from situated.core.paths import format_path
 from situated.evidence.reader import Evidence
@@ -46,7 +46,7 @@ def is_scan(evidence: Evidence) -> bool:
 
 def open_scan(evidence: Evidence, summary: Summary) -> StoredScan:
     """Read the answer from a scan's evidence, and check it against the episodes."""
-    scan, _ = stored_answer(evidence, summary)
+    scan, _ = open_stored_answer(evidence, summary)
     assert isinstance(scan, Scan)
     return StoredScan(evidence, scan.findings)
 

@@ -8,9 +8,9 @@ from situated.core.text import format_count
 from situated.identification.against.edges import WORST_FIRST
 from situated.reporting.answer import Charted
 from situated.reporting.charts.drawing import Chart
-from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Table, Verdict, unjudged
-from situated.reporting.numbers import percent
-from situated.reporting.page.shell import with_care
+from situated.reporting.elements import Box, Element, Lead, Note, Paragraph, Table, Verdict, state_no_verdict
+from situated.reporting.numbers import format_percent
+from situated.reporting.page.shell import warnings_aside
 
 _NOT_MEASURED = Verdict("None of the margins is in anything that was measured, so nothing is judged.", "inconclusive")
 _HOW_TO_JUDGE = "To judge the robot, add --against with the folder of a scan or a margin."
@@ -27,8 +27,8 @@ _MOST_EXPLAINED = 0.999
 def _format_explained(fit: FitQuality | None) -> str:
     """Write the share of the held-out rows' variance that a fit explains, to a tenth of a per cent."""
     if fit is None or fit.held_out.explained is None:
-        return percent(None)
-    return percent(min(round(fit.held_out.explained, 3), _MOST_EXPLAINED))
+        return format_percent(None)
+    return format_percent(min(round(fit.held_out.explained, 3), _MOST_EXPLAINED))
 
 
 def _tabulate_channels(measured: ChannelFindings) -> Table:
@@ -67,7 +67,7 @@ def _state_verdicts(findings: IdentificationFindings) -> list[Element]:
     """Give the verdict against each margin, with the worst first."""
     margins = findings.margins
     if findings.against is None:
-        return [unjudged("No margin was given", _HOW_TO_JUDGE)]
+        return [state_no_verdict("No margin was given", _HOW_TO_JUDGE)]
     if not margins:
         return [_NOT_MEASURED]
     paths = sorted(margins, key=lambda path: WORST_FIRST.index(margins[path].verdict))
@@ -148,7 +148,7 @@ class Identification(Charted[IdentificationFindings]):
     def elements(self, everything: bool = False) -> list[Element]:
         return [
             _tabulate_states(self.findings),
-            Note(f"It read {self.size()}. {self.caveat()}"),
+            Note(f"It read {self.describe_size()}. {self.caveat()}"),
             _point_to_files(self.findings),
         ]
 
@@ -160,7 +160,7 @@ class Identification(Charted[IdentificationFindings]):
             return INCONCLUSIVE
         return 0
 
-    def size(self) -> str:
+    def describe_size(self) -> str:
         findings = self.findings
         logs = format_list(findings.logs, _MOST_LOGS_LISTED)
         return f"{format_count(findings.rows, 'sample')} from the log {logs}, {1000 * findings.dt:g} ms apart"
@@ -184,7 +184,10 @@ class Identification(Charted[IdentificationFindings]):
         findings = self.findings
         fit_figures = Box("figures", _draw_fits(findings)) if findings.fits else None
         return [
-            ("The answer", [*self.headline(), with_care(findings.warnings), Box("figures", _draw_margins(findings))]),
+            (
+                "The answer",
+                [*self.headline(), warnings_aside(findings.warnings), Box("figures", _draw_margins(findings))],
+            ),
             ("The fit", [_tabulate_states(findings), fit_figures]),
             ("What this does not establish", [Paragraph(self.caveat())]),
         ]

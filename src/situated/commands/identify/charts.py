@@ -22,7 +22,7 @@ def _draw_bars(name: str, colour: str, spans: Sequence[tuple[float, float]]) -> 
     """Draw a thick bar over each span in the simulation's row, with one entry in the legend for all of them."""
     bars = []
     for index, span in enumerate(spans):
-        bar = drawing.series(name, span, [_SIMULATION_ROW, _SIMULATION_ROW], colour, "square")
+        bar = drawing.make_series(name, span, [_SIMULATION_ROW, _SIMULATION_ROW], colour, "square")
         bars.append(bar | {"mode": "lines", "line": {"color": colour, "width": 14}, "showlegend": index == 0})
     return bars
 
@@ -49,23 +49,23 @@ def draw_against_margin(path: str, judged_value: JudgedValue) -> Chart:
     for way in judged_value.ways:
         marks += [edge for edge in (way.start, way.last_pass, way.first_fail) if edge is not None]
     if judged_value.value is not None and judged_value.interval is not None:
-        point = drawing.series("measured", [judged_value.value], [_ROBOT_ROW], INK, "diamond")
-        whiskers = drawing.whiskers([judged_value.value], [judged_value.interval])
+        point = drawing.make_series("measured", [judged_value.value], [_ROBOT_ROW], INK, "diamond")
+        whiskers = drawing.make_whiskers([judged_value.value], [judged_value.interval])
         traces.append(point | {"error_x": whiskers, "mode": "markers"})
         marks += judged_value.interval
     equivalent = find_notable_equivalent(path, judged_value)
     if equivalent is not None:
-        point = drawing.series("with its lag and gain", [equivalent], [_ROBOT_ROW], INK, "circle-open")
+        point = drawing.make_series("with its lag and gain", [equivalent], [_ROBOT_ROW], INK, "circle-open")
         traces.append(point | {"mode": "markers"})
         marks.append(equivalent)
 
-    x_axis = drawing.axis(path, range=_frame_marks(marks))
-    y_axis = drawing.axis(
+    x_axis = drawing.make_axis(path, range=_frame_marks(marks))
+    y_axis = drawing.make_axis(
         range=[-0.7, 1.7], tickvals=[_ROBOT_ROW, _SIMULATION_ROW], ticktext=["this robot", "simulation"]
     )
     return Chart(
         f"The measured {path} against its margin",
-        drawing.figure(traces, x_axis, y_axis, height=200),
+        drawing.make_figure(traces, x_axis, y_axis, height=200),
         "The whisker is the 95% interval, which may be too short to see. Between the two bars, the simulation shows "
         "neither.",
     )
@@ -73,11 +73,11 @@ def draw_against_margin(path: str, judged_value: JudgedValue) -> Chart:
 
 def draw_held_out(state: str, held_out: HeldOutRows) -> Chart:
     """Draw the last fifth of a logged state, and what a fit to the rest makes of it."""
-    logged = drawing.series("logged", held_out.time, held_out.logged, GREY, "circle")
-    fitted = drawing.series("fitted", held_out.time, held_out.fitted, BLUE, "circle")
+    logged = drawing.make_series("logged", held_out.time, held_out.logged, GREY, "circle")
+    fitted = drawing.make_series("fitted", held_out.time, held_out.fitted, BLUE, "circle")
     traces = [logged | {"mode": "markers", "marker": {"color": GREY, "size": 4}}, fitted | {"mode": "lines"}]
     return Chart(
         f"{state}, in the last fifth of the log",
-        drawing.figure(traces, drawing.axis("seconds"), drawing.axis(state)),
+        drawing.make_figure(traces, drawing.make_axis("seconds"), drawing.make_axis(state)),
         "The fit was made without these rows. It takes only its starting value from them.",
     )

@@ -9,7 +9,7 @@ from situated.commands.margin.findings import MarginFindings
 from situated.commands.result import Result, as_result
 from situated.commands.scan.answer import Scan
 from situated.commands.scan.findings import ScanFindings
-from situated.commands.stored import stored_answer
+from situated.commands.stored import open_stored_answer
 from situated.core.errors import InputError
 from situated.core.paths import format_path
 from situated.identification.against.edges import WayEdges
@@ -52,7 +52,7 @@ def read_margins(against: Result | StoredAnswer | str | Path) -> StoredMargins:
     """
     result = as_result(against)
     evidence = result._evidence
-    answer, _ = stored_answer(evidence, result._summary)
+    answer, _ = open_stored_answer(evidence, result._summary)
     sides = []
     if isinstance(answer, Scan):
         sides = _list_scan_sides(answer.findings)

@@ -7,7 +7,7 @@ from situated.core.errors import format_list
 from situated.identification.against.edges import Placement
 from situated.identification.uncertainty import Interval
 from situated.reporting.elements import Element, Paragraph, Verdict
-from situated.reporting.numbers import number, outward
+from situated.reporting.numbers import format_ends_outwards, format_number
 
 _COLOURS: dict[Placement, str] = {"inside": "pass", "outside": "fail", "unclear": "inconclusive"}
 """The verdict of a report in whose colour each placement is shown."""
@@ -54,8 +54,8 @@ def format_estimate(value: float | None, interval: Interval | None, unit: str = 
     """Write a value with its interval, as in "47 ms (46.2 to 47.9)". A `unit` begins with a space."""
     if value is None or interval is None:
         return "cannot tell"
-    low, high = outward(interval, as_percent=False)
-    return f"{number(value, _choose_digits(value, interval))}{unit} ({low} to {high})"
+    low, high = format_ends_outwards(interval, as_percent=False)
+    return f"{format_number(value, _choose_digits(value, interval))}{unit} ({low} to {high})"
 
 
 def find_notable_equivalent(path: str, judged_value: JudgedValue) -> float | None:
@@ -76,9 +76,9 @@ def _describe_margin(path: str, judged_value: JudgedValue, study_name: str) -> s
     for way in judged_value.ways:
         direction = "up" if way.is_upward else "down"
         if way.last_pass is not None:
-            edges.append(f"passes {direction} to {number(way.last_pass)}{unit}")
+            edges.append(f"passes {direction} to {format_number(way.last_pass)}{unit}")
         if way.first_fail is not None:
-            edges.append(f"fails at {number(way.first_fail)}{unit}")
+            edges.append(f"fails at {format_number(way.first_fail)}{unit}")
     if not edges:
         return "In simulation nothing was decided."
     besides = "with no other fault"
@@ -100,7 +100,9 @@ def state_verdict(path: str, judged_value: JudgedValue, study_name: str) -> Elem
     measured = f"The log shows {format_estimate(judged_value.value, judged_value.interval, unit)}{on_state}."
     equivalent = find_notable_equivalent(path, judged_value)
     if equivalent is not None:
-        measured += f" With its lag and its gain, that counts as up to {number(equivalent, _USUAL_DIGITS)}{unit}."
+        measured += (
+            f" With its lag and its gain, that counts as up to {format_number(equivalent, _USUAL_DIGITS)}{unit}."
+        )
     if judged_value.doubt:
         return [
             Verdict(f"The {quantity}{on_state} cannot be judged.", colour),
@@ -155,11 +157,11 @@ def _describe_untold(channels: Sequence[ChannelFigures]) -> Iterator[str]:
 def _name_further_parts(channel: ChannelFigures) -> Iterator[str]:
     """Name what a channel shows besides its delay, its lag and its gain."""
     if channel.top_speed:
-        yield f"a top speed of {number(channel.top_speed, _USUAL_DIGITS)} a second"
+        yield f"a top speed of {format_number(channel.top_speed, _USUAL_DIGITS)} a second"
     if channel.backlash:
-        yield f"a backlash of {number(channel.backlash, digits=2)}"
+        yield f"a backlash of {format_number(channel.backlash, digits=2)}"
     if channel.peak and channel.peak > _NOTABLE_FACTOR:
-        yield f"ringing that amplifies some motions {number(channel.peak, _USUAL_DIGITS)} times"
+        yield f"ringing that amplifies some motions {format_number(channel.peak, _USUAL_DIGITS)} times"
 
 
 def summarise_channels(channels: Sequence[ChannelFigures]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from situated.logs.periods import GAP_IN_PERIODS
 from situated.logs.survey.findings import Column, GuessedKeys, RecordingContents, Survey, TableContents, Timing, Topic
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Code, Element, Heading, Note, Paragraph, Table
-from situated.reporting.numbers import number
+from situated.reporting.numbers import format_number
 
 _FIELDS_LISTED = 12
 """For each topic, without `--all`."""
@@ -35,8 +35,8 @@ def _format_seconds(seconds: float | None) -> str:
     if seconds is None:
         return "-"
     if seconds < 1:
-        return f"{number(1000 * seconds, 3)} ms"
-    return f"{number(seconds, 3)} s"
+        return f"{format_number(1000 * seconds, 3)} ms"
+    return f"{format_number(seconds, 3)} s"
 
 
 def _tabulate_rates(topics: Sequence[Topic]) -> Element:
@@ -47,7 +47,7 @@ def _tabulate_rates(topics: Sequence[Topic]) -> Element:
             [
                 topic.name,
                 f"{topic.messages:,}",
-                number(topic.timing.rate_hz, 3),
+                format_number(topic.timing.rate_hz, 3),
                 f"{topic.timing.gaps:,}",
                 _format_seconds(topic.timing.longest_gap_s),
                 _format_seconds(latency_s),
@@ -88,7 +88,7 @@ def _describe_table(table: TableContents, everything: bool) -> list[Element]:
         gaps = "no gaps"
         if timing.gaps:
             gaps = f"{format_count(timing.gaps, 'gap')}, of up to {_format_seconds(timing.longest_gap_s)}"
-        elements.append(Paragraph(f"The rows come at {number(timing.rate_hz, 3)} Hz, with {gaps}."))
+        elements.append(Paragraph(f"The rows come at {format_number(timing.rate_hz, 3)} Hz, with {gaps}."))
     return elements
 
 

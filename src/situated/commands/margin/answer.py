@@ -16,8 +16,8 @@ from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts.drawing import Chart
-from situated.reporting.elements import Box, Element, Lead, Paragraph, Verdict, unjudged, what_passes
-from situated.reporting.numbers import percent
+from situated.reporting.elements import Box, Element, Lead, Paragraph, Verdict, explain_passing, state_no_verdict
+from situated.reporting.numbers import format_percent
 
 _VERBS = {"pass": "passes", "fail": "fails", "inconclusive": "is undecided"}
 
@@ -76,7 +76,7 @@ class Margin(StoredAnswer[MarginFindings]):
             if findings.other_way:
                 elements.append(Lead(self._describe_passing_range()))
             elements += [self._summarise_way(way) for way in reversed(findings.ways)]
-        return [*elements, what_passes(self)]
+        return [*elements, explain_passing(self.findings.requirement, self.findings.confidence)]
 
     def elements(self, everything: bool = False) -> list[Element]:
         if self.findings.is_map:
@@ -100,7 +100,7 @@ class Margin(StoredAnswer[MarginFindings]):
             remedy = "To judge it, give the fault an expected level in a scan"
             if not findings.is_map:
                 remedy += ", or measure the real robot with `situated identify --against`"
-            return unjudged("No level was set that it must tolerate", f"{remedy}.")
+            return state_no_verdict("No level was set that it must tolerate", f"{remedy}.")
         outcome = "fails" if findings.verdict == "fail" else "is not shown to pass"
         start = self._describe_change(findings.way.values[0])
         return Verdict(f"It {outcome} where the search began, with {start}.", findings.verdict)
@@ -149,7 +149,7 @@ class Margin(StoredAnswer[MarginFindings]):
     def _describe_outcome(self, tried: TriedValue) -> Element:
         words = f"With {self._describe_change(tried)}, it {_VERBS[tried.verdict]}"
         if tried.rate is not None:
-            words += f": {percent(tried.rate)} of the episodes succeeded"
+            words += f": {format_percent(tried.rate)} of the episodes succeeded"
         if tried.verdict == "inconclusive" and tried.is_random and not tried.reason:
             words += ", which is too near the requirement for so few"
         return Paragraph(f"{words}.")

@@ -39,7 +39,7 @@ def draw_margin(findings: MarginFindings) -> Iterator[Chart]:
 def _draw_map(way: Way) -> Chart:
     down, across = way.axes
     verdicts = arrange_verdicts(way)
-    figure = drawing.cells(
+    figure = drawing.make_heat_map(
         (across.path, label_ticks(across)),
         (down.path, label_ticks(down)),
         [[_MAP_SHADES[verdict] for verdict in row] for row in verdicts],
@@ -56,17 +56,17 @@ def _draw_rates(findings: MarginFindings) -> Chart:
         if not values:
             continue
         rates = [tried.rate for tried in values]
-        whiskers = drawing.whiskers(rates, [tried.bounds for tried in values], marker.colour)
-        trace = drawing.series(verdict, [tried.value for tried in values], rates, marker.colour, marker.symbol)
+        whiskers = drawing.make_whiskers(rates, [tried.bounds for tried in values], marker.colour)
+        trace = drawing.make_series(verdict, [tried.value for tried in values], rates, marker.colour, marker.symbol)
         traces.append(trace | {"mode": "markers", "error_y": whiskers, "showlegend": True})
 
     edges = [way.last_pass for way in reversed(findings.ways) if way.last_pass is not None]
-    rules = [drawing.vertical_rule(edge, "last pass") | {"showlegend": edge == edges[0]} for edge in edges]
+    rules = [drawing.make_vertical_rule(edge, "last pass") | {"showlegend": edge == edges[0]} for edge in edges]
     axis = findings.way.axis
     title = axis.path
     if axis.ms_per_unit:
         title += f" ({axis.ms_per_unit:g} ms each)"
-    figure = drawing.figure(traces, drawing.axis(title), drawing.share_axis("success"), shapes=rules)
+    figure = drawing.make_figure(traces, drawing.make_axis(title), drawing.make_share_axis("success"), shapes=rules)
 
     note = ""
     if any(tried.is_random for tried in findings.way.values):
@@ -87,4 +87,4 @@ def _draw_metrics(findings: MarginFindings) -> Iterator[Chart]:
     limits = {} if findings.limits is None else findings.limits
     for name in spreads_by_level[0]:
         curve = [spreads[name] for spreads in spreads_by_level]
-        yield metric_curve(name, path, levels, drawing.axis(path), {"": curve}, limits.get(name, {}))
+        yield metric_curve(name, path, levels, drawing.make_axis(path), {"": curve}, limits.get(name, {}))

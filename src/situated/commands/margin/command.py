@@ -10,7 +10,7 @@ from typing import Any
 from situated.analysis.conditions import state_conditions
 from situated.analysis.requirements import Requirement
 from situated.analysis.sampling import units_per_seed
-from situated.commands.arguments import declared_study, run_options
+from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.margin.answer import Margin
 from situated.commands.margin.axes import Span, lay_out_ways
@@ -89,7 +89,7 @@ def margin(
     asked = parse(Asked, to_plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
     spans = _parse_spans(vary, points, step)
     options = parse(_SearchOptions, to_plain({"around": around, "stop_early": stop_early}), "")
-    declared = declared_study(study, set)
+    declared = resolve_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
         send_note("A margin starts from [stack]. The study's other arms and its requirements are left out.")
     reference_study = declared.variant(controller)
@@ -128,7 +128,7 @@ def _find_margin(
     paths = [span.path for span in spans]
     with planning(study) as plan:
         axes_by_way = lay_out_ways(plan, spans, around)
-        fresh_rounds = rounds.beside(CONFIRMATION)
+        fresh_rounds = rounds.make_side(CONFIRMATION)
         search = Search(plan, paths, requirement, rounds, stops_early=stops_early)
         second_search = Search(plan, paths, requirement, fresh_rounds, stops_early=stops_early)
         if _is_known_to_be_random(plan, axes_by_way[0]):
@@ -141,7 +141,7 @@ def _find_margin(
         side_rounds.append(fresh_rounds)
     findings = _gather_findings(study, ways, search, side_rounds)
     criterion = Criterion(success_at_least=requirement.figure, assisted=requirement.assisted)
-    return rounds.keep(findings.to_json() | {CRITERION: criterion.to_json()}, *side_rounds)
+    return rounds.keep(findings, *side_rounds, grounds={CRITERION: criterion})
 
 
 def _gather_findings(
@@ -152,9 +152,9 @@ def _gather_findings(
     warnings = []
     if any(tried.is_random for tried in way.values):
         warnings += _warn_of_too_few_seeds(search, units_per_seed(evidence), len(evidence.seeds))
-    warnings += search.rounds.warnings()
+    warnings += search.rounds.collect_warnings()
     for side in side_rounds:
-        warnings += side.warnings(effects=False)
+        warnings += side.collect_warnings(effects=False)
 
     findings = MarginFindings(
         name=study.name,

@@ -13,7 +13,7 @@ from situated.commands.margin.edges import count_leading_passes
 from situated.commands.margin.findings import Confirmation, Point, TriedValue
 from situated.commands.margin.judging import Search
 from situated.evidence.format import encode_seeds
-from situated.runs.rounds import fresh_seeds
+from situated.runs.rounds import choose_fresh_seeds
 
 _PAST: dict[Verdict, str] = {"pass": "passed", "fail": "failed"}
 
@@ -80,7 +80,7 @@ class _Fresh:
     """Values on the fresh seeds, each judged once."""
 
     def __init__(self, search: Search, used: Sequence[int]) -> None:
-        self.search, self.seeds = search, encode_seeds(fresh_seeds(used, len(used)))
+        self.search, self.seeds = search, encode_seeds(choose_fresh_seeds(used, len(used)))
         self.judged: dict[Point, TriedValue] = {}
 
     def judge(self, judgements: Sequence[TriedValue], places: Sequence[int]) -> list[TriedValue]:

@@ -16,7 +16,7 @@ from situated.core.errors import InputError
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.values import explain_refusal
 from situated.runs.rounds import Rounds
-from situated.runs.stopping import until_decided
+from situated.runs.stopping import make_quotas_until_decided
 from situated.scoring.outcomes import read_rule
 from situated.scoring.rule import Rule
 
@@ -96,7 +96,7 @@ class Search:
         quotas = None
         if self.stops_early:
             requirements = [self._requirement_on(arm.name) for arm in study.arms]
-            quotas = until_decided(requirements, errors_fail=False)
+            quotas = make_quotas_until_decided(requirements, errors_fail=False)
         self.rounds.run(study, closes=closes, quotas=quotas)
         return {tuple(arm.changes.values()): arm.name for arm in study.arms[1:]}
 
@@ -105,7 +105,7 @@ class Search:
         if len(self._paths) == 1:
             (path,) = self._paths
             # Values that an earlier search ran stay in the evidence. They go in first, or 1.0 would rename 1.
-            levels = set(self.rounds.swept(path))
+            levels = set(self.rounds.list_swept_values(path))
             levels.update(level for (level,) in points)
             return {"sweep": {path: sorted(levels)}}
         arms = {}

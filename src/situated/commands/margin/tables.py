@@ -7,7 +7,7 @@ from situated.analysis.stats import terms
 from situated.commands.margin.findings import Axis, TriedValue, Way
 from situated.commands.margin.sentences import describe_map_confidence, format_levels
 from situated.reporting.elements import Element, Note, Paragraph, Spans, Table, Verdict
-from situated.reporting.numbers import percent
+from situated.reporting.numbers import format_percent
 
 SIGNS: dict[terms.Verdict, str] = {"pass": "+", "inconclusive": "?", "fail": "x"}
 """What stands for each verdict in a cell of a map."""
@@ -66,9 +66,9 @@ def _format_rates(values: Sequence[TriedValue]) -> str:
     """Write the range of some values' success rates."""
     rates = [tried.rate for tried in values if tried.rate is not None]
     if not rates:
-        return percent(None)
+        return format_percent(None)
     ends = dict.fromkeys([min(rates), max(rates)])
-    return " to ".join(map(percent, ends))
+    return " to ".join(map(format_percent, ends))
 
 
 def tabulate_map(way: Way) -> list[Element]:

@@ -14,8 +14,16 @@ from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.charts.run import MOST_BARS
-from situated.reporting.elements import LEADING, ArmName, Element, Lead, Paragraph, Table, unjudged
-from situated.reporting.numbers import bounds
+from situated.reporting.elements import (
+    MOST_LEADING_FINDINGS,
+    ArmName,
+    Element,
+    Lead,
+    Paragraph,
+    Table,
+    state_no_verdict,
+)
+from situated.reporting.numbers import format_rate_interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +56,7 @@ def _format_row(prediction: ArmPrediction) -> list[str | Element]:
     successes = f"{prediction.probe_successes} of {prediction.probes}"
     if isinstance(prediction, UnusualArm):
         return [name, successes, "-", "-", "UNUSUAL"]
-    return [name, successes, f"{prediction.rate:.0%}", bounds(prediction.interval), ""]
+    return [name, successes, f"{prediction.rate:.0%}", format_rate_interval(prediction.interval), ""]
 
 
 class Prediction(Charted[PredictionFindings]):
@@ -98,7 +106,7 @@ class Prediction(Charted[PredictionFindings]):
             return f"{words} It is unlike the setups that were fitted, so nothing is predicted."
         words += (
             f" About {prediction.rate:.0%} of further episodes are expected to succeed, with a "
-            f"{self._interval_name} of {bounds(prediction.interval)}."
+            f"{self._interval_name} of {format_rate_interval(prediction.interval)}."
         )
         if prediction.verdict == "too wide":
             words += " That is too wide to tell much."
@@ -107,10 +115,10 @@ class Prediction(Charted[PredictionFindings]):
     def headline(self) -> list[Element]:
         ranked: list[ArmPrediction] = [*self.findings.weakest_first, *self.findings.unusual_arms]
         paragraphs: list[Element] = []
-        for place, prediction in enumerate(ranked[:LEADING]):
+        for place, prediction in enumerate(ranked[:MOST_LEADING_FINDINGS]):
             style = Lead if place == 0 else Paragraph
             paragraphs.append(style(self._describe(prediction)))
-        no_verdict = unjudged(
+        no_verdict = state_no_verdict(
             "Nothing is tested by a prediction", "For a verdict, score enough real episodes under a [[require]] table."
         )
         return [no_verdict, paragraphs]
@@ -134,9 +142,9 @@ class Prediction(Charted[PredictionFindings]):
         if not shown:
             return
         rates = [prediction.rate for prediction in shown]
-        whiskers = drawing.whiskers(rates, [prediction.interval for prediction in shown])
-        bars = [drawing.bar("expected", rates, {"color": drawing.BLUE}, error_x=whiskers)]
+        whiskers = drawing.make_whiskers(rates, [prediction.interval for prediction in shown])
+        bars = [drawing.make_bars("expected", rates, {"color": drawing.BLUE}, error_x=whiskers)]
         names = [prediction.arm for prediction in shown]
         labels = [f"{rate:.0%}" for rate in rates]
-        figure = drawing.rows_of_bars(names, bars, drawing.share_axis(), labels, self.changes)
+        figure = drawing.make_bar_figure(names, bars, drawing.make_share_axis(), labels, self.changes)
         yield Chart("Expected success", figure, f"The whisker is the {self._interval_name}.")

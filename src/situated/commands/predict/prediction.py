@@ -17,7 +17,7 @@ from situated.populations.findings import ArmPrediction
 from situated.populations.population import CompleteSteps, read_population
 from situated.populations.prediction import group_by_probes, predict_group
 from situated.reporting.changes import Changes
-from situated.runs.rerun import completed
+from situated.runs.rerun import complete_steps
 from situated.study.values import to_plain
 
 _UNUSUAL_ARMS_NAMED = 6
@@ -31,7 +31,7 @@ class _Arguments(Component):
 
 def _complete_steps_of(result: Result) -> CompleteSteps:
     """Give the function that runs a result's episodes again. It imports no code that only the evidence names."""
-    return partial(completed, study=result._study, may_import=False)
+    return partial(complete_steps, study=result._study, may_import=False)
 
 
 def _find_predictions(
@@ -110,4 +110,4 @@ def predict(
     new = as_result(probes)
     findings = _find_predictions(known, new, controller, arm, arguments.confidence)
     warn(findings.warnings)
-    return Prediction.from_findings(findings).about(Changes.of(new._evidence))
+    return Prediction.from_findings(findings).set_changes(Changes.of(new._evidence))

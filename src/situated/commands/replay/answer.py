@@ -11,7 +11,7 @@ from situated.core.records import Json
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Answer
 from situated.reporting.elements import Element, Heading, Note
-from situated.reporting.overview import Signals, episode_facts, episode_title
+from situated.reporting.overview import Signals, format_episode_title, lay_out_episode
 
 _SOURCE_NOTES: dict[StepSource, str] = {
     "stored": "The steps were stored in the evidence.",
@@ -40,7 +40,7 @@ class ReplayAnswer(Answer[ReplayFindings]):
         if is_cut:
             notes.append("--all shows every step, and --json every signal.")
         return [
-            [Heading(episode_title(report)), episode_facts(report, self._signals)],
+            [Heading(format_episode_title(report)), lay_out_episode(report, self._signals)],
             tabulate_steps(findings.steps, self._signals, has_alarms=bool(findings.episode.alarms), is_cut=is_cut),
             Note(" ".join(notes)),
         ]

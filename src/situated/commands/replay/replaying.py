@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from situated.analysis.replays import StepSource
-from situated.commands.arguments import declared_study
+from situated.commands.arguments import resolve_study
 from situated.commands.replay.answer import Replay
 from situated.commands.result import Result, as_result
 from situated.core.paths import resolve_user_path
 from situated.reporting.answer import StoredAnswer
-from situated.runs.declaring import declaration_in
-from situated.runs.rerun import Selection, steps_of
+from situated.runs.declaring import declare_stored_study
+from situated.runs.rerun import Selection, read_episodes_with_steps
 from situated.runs.video import film
 from situated.study.model import Study
 
@@ -55,9 +55,9 @@ def replay(
     stored = result._evidence
     declaration = result._study
     if study is not None:
-        declaration = declaration_in(stored, declared_study(study))
+        declaration = declare_stored_study(stored, resolve_study(study))
     selection = Selection(*stored.resolve_episode(controller, arm, task, seed))
-    episode, steps, was_rerun = steps_of(stored, selection, declaration, may_import=True)
+    episode, steps, was_rerun = read_episodes_with_steps(stored, selection, declaration, may_import=True)
     if video is not None:
         film(stored, episode, declaration, resolve_user_path(video))
     source: StepSource = "rerun" if was_rerun else "stored"

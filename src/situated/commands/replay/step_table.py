@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from situated.analysis.replays import ReplayedStep
 from situated.reporting.elements import Table
-from situated.reporting.numbers import number, vector
+from situated.reporting.numbers import format_number, format_vector
 from situated.reporting.overview import Signals
 from situated.reporting.terminal import WIDTH
 
@@ -58,7 +58,7 @@ def tabulate_steps(steps: Sequence[ReplayedStep], signals: Signals, *, has_alarm
         columns["alarm"] = [_format_alarm(step) for step in steps]
     stored = [name for name in _SIGNAL_OF_COLUMN if any(getattr(step, name) for step in steps)]
     if "state" not in stored and any(step.error is not None for step in steps):  # A log may give only this.
-        columns["error after"] = [number(step.error) for step in steps]
+        columns["error after"] = [format_number(step.error) for step in steps]
     for detail in _DETAILS:
         for name in stored:
             columns[name] = _format_signal(steps, name, signals[_SIGNAL_OF_COLUMN[name]].symbols, detail)
@@ -106,7 +106,7 @@ def _format_channel(values: Sequence[float], symbols: Mapping[str, int], digits:
     largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
     is_whole = all(value.is_integer() for value in values)
     if symbols or is_whole or not _SMALLEST_FIXED < largest < _LARGEST_FIXED:
-        words = [vector([value], symbols, digits=max(digits, _FEWEST_FREE_DIGITS)) for value in values]
+        words = [format_vector([value], symbols, digits=max(digits, _FEWEST_FREE_DIGITS)) for value in values]
     else:
         exponent = max(-1, math.floor(math.log10(largest)))
         decimals = max(0, digits - 1 - exponent)

@@ -8,15 +8,15 @@ from situated.core.errors import FAILED, INCONCLUSIVE, UNDECIDED_EPISODES
 from situated.core.records import Json, Record
 from situated.core.text import format_count
 from situated.evidence.reader import Evidence
-from situated.reporting.answer import Answer, F, StoredAnswer
+from situated.reporting.answer import Answer, FindingsT, StoredAnswer
 from situated.reporting.changes import Changes
-from situated.reporting.elements import LEADING, Element, Note
-from situated.reporting.opening import opening, outdated
-from situated.reporting.overview import failure_section, outcome_sections, run_heading, worst_episodes
+from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Note
+from situated.reporting.opening import lay_out_opening, warn_if_outdated
+from situated.reporting.overview import failure_section, format_run_heading, outcome_sections, worst_episodes_section
 from situated.reporting.realised import realised_section
 
 
-class _AboutEvidence(Answer[F]):
+class _AboutEvidence(Answer[FindingsT]):
     """An answer whose report also reads the evidence that it is about."""
 
     _evidence: Evidence
@@ -24,7 +24,7 @@ class _AboutEvidence(Answer[F]):
     @classmethod
     def of(cls, findings: Record, evidence: Evidence) -> Self:
         """Make the answer from what was found in some evidence."""
-        answer = cls.from_findings(findings).about(Changes.of(evidence))
+        answer = cls.from_findings(findings).set_changes(Changes.of(evidence))
         answer._evidence = evidence
         return answer
 
@@ -35,16 +35,18 @@ class Overview(_AboutEvidence[RunOverview]):
     findings_type: ClassVar[type[Record]] = RunOverview
 
     def heading(self) -> str | None:
-        return run_heading(self.findings)
+        return format_run_heading(self.findings)
 
     def headline(self) -> list[Element]:
-        return opening(self._evidence, self.findings, self.changes)
+        return lay_out_opening(self._evidence, self.findings, self.changes)
 
     def elements(self, everything: bool = False) -> list[Element]:
         return [
             *outcome_sections(self.findings, self.changes, every_arm=everything),
             realised_section(self.findings.arms),
-            worst_episodes(self.findings.failures, LEADING, self._evidence.world.signals, self.changes),
+            worst_episodes_section(
+                self.findings.failures, MOST_LEADING_FINDINGS, self._evidence.world.signals, self.changes
+            ),
         ]
 
     def exit_code(self) -> int:
@@ -78,7 +80,7 @@ class Shown(Overview):
     def with_answer(cls, overview: RunOverview, evidence: Evidence, stored: StoredAnswer) -> Self:
         """Make it from the evidence's overview and its stored answer."""
         findings = OverviewWithAnswer(**vars(overview), command=stored.question.command, answer=stored)
-        shown = cls.of(findings, evidence).about(stored.changes)
+        shown = cls.of(findings, evidence).set_changes(stored.changes)
         shown._stored = stored
         return shown
 
@@ -98,7 +100,7 @@ class Shown(Overview):
         return code
 
     def _outdated(self) -> Element:
-        return outdated(self._evidence, self.findings.warnings)
+        return warn_if_outdated(self._evidence, self.findings.warnings)
 
 
 class Failures(_AboutEvidence[FailureListing]):

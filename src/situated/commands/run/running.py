@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from situated.analysis.requirements import warn_of_too_few_seeds
-from situated.commands.arguments import declared_study, place_for, run_options
+from situated.commands.arguments import evidence_folder, resolve_study, run_options
 from situated.commands.result import Result
 from situated.core.errors import InputError
 from situated.core.notices import warn
 from situated.core.paths import format_path, resolve_user_path
 from situated.evidence.folders import holds_evidence
 from situated.evidence.reader import Evidence
-from situated.runs.declaring import declaration_in
-from situated.runs.reuse import check_kind
+from situated.runs.declaring import declare_stored_study
+from situated.runs.reuse import check_reusable
 from situated.runs.running import run_study
 from situated.study.declaration import Declaration
 from situated.study.files import bundled_names
@@ -65,8 +65,11 @@ def run(
         declaration = _read_stored_study(Evidence(resolve_user_path(study)), set)
         folder = folder or study
     else:
-        declaration = declared_study(study, set)
-    with place_for(folder) as (place, remove_with), run_options(workers, cluster, time_limit, overwrite) as options:
+        declaration = resolve_study(study, set)
+    with (
+        evidence_folder(folder) as (place, remove_with),
+        run_options(workers, cluster, time_limit, overwrite) as options,
+    ):
         ran = run_study(declaration, place, options, retry_errors=retry_errors)
         summary = ran.summary
         remove_with(ran.evidence)
@@ -93,8 +96,8 @@ def _read_stored_study(evidence: Evidence, changes: Mapping[str, Any] | None) ->
         command, _ = evidence.stored_answer
     if command:
         raise InputError(f"{format_path(evidence.folder)} belongs to `situated {command}`. Repeat that command.")
-    check_kind(evidence, None)
-    return declaration_in(evidence)
+    check_reusable(evidence, None)
+    return declare_stored_study(evidence)
 
 
 def _list_early_warnings(study: Declaration, evidence: Evidence) -> list[str]:

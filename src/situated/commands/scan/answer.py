@@ -28,7 +28,7 @@ from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.elements import (
-    LEADING,
+    MOST_LEADING_FINDINGS,
     Box,
     Element,
     EpisodeLink,
@@ -39,7 +39,7 @@ from situated.reporting.elements import (
     Spans,
     Table,
     Verdict,
-    what_passes,
+    explain_passing,
 )
 
 _MOST_LEADING = 8
@@ -98,7 +98,7 @@ class Scan(StoredAnswer[ScanFindings]):
             )
         return pl.DataFrame(rows, infer_schema_length=None)
 
-    def size(self) -> str:
+    def describe_size(self) -> str:
         episodes = format_count(self.findings.episodes, "episode")
         return f"{episodes} on {format_count(len(self.findings.faults), 'fault')}"
 
@@ -119,7 +119,7 @@ class Scan(StoredAnswer[ScanFindings]):
         headline = [state_verdict(findings), self._describe_weakest_links()]
         if findings.budget and findings.budget.is_informative:
             headline.append(Paragraph(summarise_budget(findings.budget, findings.faults)))
-        return [*headline, what_passes(self)]
+        return [*headline, explain_passing(self.findings.requirement, self.findings.confidence)]
 
     def elements(self, everything: bool = False) -> list[Element]:
         report = self._list_details()
@@ -165,7 +165,7 @@ class Scan(StoredAnswer[ScanFindings]):
         names = sorted(
             findings.weakest, key=lambda name: findings.faults[name].first_fail is None and name not in short
         )
-        count = max(LEADING, min(len(short), _MOST_LEADING))
+        count = max(MOST_LEADING_FINDINGS, min(len(short), _MOST_LEADING))
 
         paragraphs: list[Element] = []
         for name in names[:count]:

@@ -12,7 +12,7 @@ from situated.analysis.verdicts import Judgement, judge
 from situated.commands.scan.findings import Baseline, WorstEpisode
 from situated.commands.scan.trials import Trials
 from situated.evidence.reader import Evidence
-from situated.runs.stopping import until_decided
+from situated.runs.stopping import make_quotas_until_decided
 from situated.scoring.outcomes import read_rule
 
 _SUSPECT_RATE = 0.5
@@ -21,7 +21,7 @@ _SUSPECT_RATE = 0.5
 
 def run_baseline(trials: Trials, requirement: Requirement) -> Baseline:
     """Run the reference until its verdict is decided. If it does not pass, say what may be wrong."""
-    trials.run(until_decided([requirement], errors_fail=False))
+    trials.run(make_quotas_until_decided([requirement], errors_fail=False))
     evidence = trials.rounds.evidence
     summary = trials.rounds.summary
     row = summary.rows[evidence.controllers[0], requirement.arm]

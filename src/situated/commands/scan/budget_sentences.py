@@ -7,7 +7,7 @@ from situated.commands.scan.findings import Budget, BudgetBlame, FaultMargin
 from situated.commands.scan.sentences import format_level
 from situated.core.errors import format_list
 from situated.core.text import format_count
-from situated.reporting.numbers import percent
+from situated.reporting.numbers import format_percent
 from situated.reporting.phrases import join_with_and
 
 _NEARLY_ITS_SHARE = 0.9
@@ -19,7 +19,7 @@ def summarise_budget(budget: Budget, faults: Mapping[str, FaultMargin]) -> str:
     """Say how much holds at once, and whether that is as much as is expected. The budget must be informative."""
     if len(budget.values) == 1:
         (name,) = budget.values
-        return f"A later look found that {name} also fails at {percent(budget.first_fail)} of that margin."
+        return f"A later look found that {name} also fails at {format_percent(budget.first_fail)} of that margin."
 
     sentences = [_describe_shares(budget)]
     if short := budget.list_short_of_expected(faults):
@@ -35,9 +35,9 @@ def _describe_shares(budget: Budget) -> str:
     at_once = f"With {format_count(len(budget.values), 'fault')} at once"
     if not budget.share:
         return f"{at_once}, no share of their margins is shown to pass."
-    words = f"{at_once}, it passes when each is at {percent(budget.share)} of its own margin"
+    words = f"{at_once}, it passes when each is at {format_percent(budget.share)} of its own margin"
     if budget.first_fail is not None:
-        words += f", and fails when each is at {percent(budget.first_fail)}"
+        words += f", and fails when each is at {format_percent(budget.first_fail)}"
     return f"{words}."
 
 
@@ -67,7 +67,7 @@ def explain_budget(budget: Budget) -> Iterator[str]:
 
 def _explain_blame(blame: BudgetBlame) -> Iterator[str]:
     trial = f"a short trial of {format_count(blame.seeds, 'seed')}"
-    yield f"At {percent(blame.share)}, {trial} had {percent(blame.rate)} success."
+    yield f"At {format_percent(blame.share)}, {trial} had {format_percent(blame.rate)} success."
 
     likely = [row for row in blame.faults if row.gain > 0]
     shown = [row for row in likely if row.is_shown]

@@ -18,13 +18,13 @@ def draw_margins(faults: Mapping[str, FaultMargin]) -> Chart:
     """Draw a bar for each of some faults that have an expected level, as a multiple of that level."""
     passes = [_place(fault, fault.last_pass) for fault in faults.values()]
     colours = [_COLOURS.get(fault.expected_verdict, GREY) for fault in faults.values()]
-    bars = drawing.bar("passes", passes, {"color": colours}, hoverinfo="skip", showlegend=False)
+    bars = drawing.make_bars("passes", passes, {"color": colours}, hoverinfo="skip", showlegend=False)
 
     failures = [_place(fault, fault.first_fail) for fault in faults.values()]
-    crosses = drawing.series("first failure", failures, range(len(faults)), RED, "x")
+    crosses = drawing.make_series("first failure", failures, range(len(faults)), RED, "x")
     crosses |= {"mode": "markers", "showlegend": True, "hoverinfo": "skip"}
 
-    axis = drawing.axis(
+    axis = drawing.make_axis(
         "times the expected level",
         type="log",
         range=[-1.15, 2.25],  # These are powers of ten.
@@ -33,9 +33,9 @@ def draw_margins(faults: Mapping[str, FaultMargin]) -> Chart:
         ticktext=["0.1 or less", "1", "10", "100 or more"],
         ticklabeloverflow="allow",
     )
-    labels = [drawing.label(format_level(fault.last_pass, fault.unit)) for fault in faults.values()]
-    figure = drawing.rows_of_bars(list(faults), [bars, crosses], axis, labels)
-    figure["layout"]["shapes"] = [drawing.vertical_rule(1, "expected")]
+    labels = [drawing.format_label(format_level(fault.last_pass, fault.unit)) for fault in faults.values()]
+    figure = drawing.make_bar_figure(list(faults), [bars, crosses], axis, labels)
+    figure["layout"]["shapes"] = [drawing.make_vertical_rule(1, "expected")]
     figure["layout"]["legend"] |= {"y": 0, "yanchor": "top"}
     return Chart(
         "Each margin against its expected level",

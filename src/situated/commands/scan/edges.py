@@ -13,7 +13,7 @@ from situated.commands.scan.findings import Attempt, Claim, Confirmation, Edge, 
 from situated.commands.scan.lines import Span
 from situated.commands.scan.looks import DEEP, SPENT, Standard
 from situated.commands.scan.trials import FEWEST_SEEDS, Inquiry
-from situated.runs.stopping import next_look
+from situated.runs.stopping import choose_next_look
 
 _FIRST_SHARES = (1 / 64, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 _SMALLEST_SHARE = 2.0**-14
@@ -189,7 +189,7 @@ def confirm(verdict: Claim, values: list[float], known: dict[float, Look], stand
             needed = betting.fewest_to_pass(*backed, level)
             if straight or test.decide(look) != "inconclusive" or needed > limit or count == limit:
                 break
-            count = next_look(count, needed, limit)
+            count = choose_next_look(count, needed, limit)
         assert look
         found = test.decide(look)
         attempts.append(

@@ -45,10 +45,12 @@ class Scanner:
         assisted = requirement.assisted
 
         def open_side_folder(name: str, side_seeds: range) -> Trials:
-            side = rounds.beside(name, resumes=True)
+            side = rounds.make_side(name, resumes=True)
             return Trials(study, side, assisted=assisted, seeds=encode_seeds(side_seeds), record="episodes")
 
-        self.standard = Standard(requirement.figure, choose_level(requirement, rounds.stored(), seeds.cap), seeds.cap)
+        self.standard = Standard(
+            requirement.figure, choose_level(requirement, rounds.open_stored(), seeds.cap), seeds.cap
+        )
         self.main = Trials(study, rounds, assisted=assisted, seeds=encode_seeds(seeds.search))
         self._fresh = open_side_folder(CONFIRMATION, seeds.confirmation)
         self._joint = open_side_folder(BUDGET_FOLDER, seeds.budget)

@@ -8,7 +8,7 @@ from typing import Any
 
 from situated.analysis.conditions import state_conditions
 from situated.analysis.requirements import Requirement
-from situated.commands.arguments import declared_study, run_options
+from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import Asked, ask
 from situated.commands.scan.answer import Scan
 from situated.commands.scan.arms import list_failing_arms
@@ -78,7 +78,7 @@ def scan(
     """
     asked = parse(Asked, to_plain({"at_least": at_least, "assisted": assisted, "confidence": confidence}), "")
     names = _parse_names(only)
-    declared = declared_study(study, set)
+    declared = resolve_study(study, set)
     if len(declared.arms) > 1 or declared.requirements:
         send_note("A scan starts from [stack]. The study's other arms and its requirements are left out.")
     find = partial(_run_scan, declared.variant(controller), names, asked)
@@ -117,7 +117,7 @@ def _run_scan(study: Declaration, only: Sequence[str], asked: Asked, rounds: Rou
     if budget:
         text = format_budget_file(budget, reference_stack, world, study.privacy)
         if text is not None:
-            file = rounds.write(BUDGET_FILE, text)
+            file = rounds.write_file(BUDGET_FILE, text)
 
     findings = ScanFindings(
         name=study.name,
@@ -133,8 +133,8 @@ def _run_scan(study: Declaration, only: Sequence[str], asked: Asked, rounds: Rou
         weakest=rank_weakest_first(faults),
         budget=budget,
         episodes=sum(folder.evidence.recorded_episodes for folder in (rounds, *sides)),
-        warnings=[*chosen.warnings, *rounds.warnings(effects=False)],
+        warnings=[*chosen.warnings, *rounds.collect_warnings(effects=False)],
         stated=state_conditions(rounds.evidence),
     )
-    stored = rounds.keep(findings.to_json() | {TESTS_KEY: scanner.tests.to_json()}, *sides)
+    stored = rounds.keep(findings, *sides, grounds={TESTS_KEY: scanner.tests})
     return stored | {"file": file}

@@ -10,7 +10,7 @@ from situated.analysis.stats.repeated_looks import SPARE_SHARE, later_share
 from situated.engine.plan.plan import Plan
 from situated.evidence.format import ANSWER
 from situated.evidence.reader import Evidence
-from situated.runs.rounds import fresh_seeds
+from situated.runs.rounds import choose_fresh_seeds
 
 _LEAST_CAP = 200
 """A value may be given at least this many seeds."""
@@ -56,10 +56,10 @@ def allot_seeds(declared: Sequence[int] | None, requirement: Requirement, least_
     if not math.isinf(fewest):
         cap = max(cap, math.ceil(_ROOM * fewest))
     if len(seeds) < cap:
-        seeds = fresh_seeds([seeds[0] - 1], cap)
+        seeds = choose_fresh_seeds([seeds[0] - 1], cap)
 
     spacing = _APART * math.ceil(cap / _APART)
-    first_unused = fresh_seeds(seeds, 1)[0]
+    first_unused = choose_fresh_seeds(seeds, 1)[0]
     confirmation_start = first_unused // spacing * spacing + spacing
     budget_start = confirmation_start + spacing
     return ScanSeeds(

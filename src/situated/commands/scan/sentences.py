@@ -7,8 +7,8 @@ from situated.commands.scan.findings import Baseline, FaultMargin, ScanFindings,
 from situated.core.errors import format_list
 from situated.core.text import format_count
 from situated.reporting import elements
-from situated.reporting.elements import Element, Heading, Paragraph, unjudged
-from situated.reporting.numbers import percent
+from situated.reporting.elements import Element, Heading, Paragraph, state_no_verdict
+from situated.reporting.numbers import format_percent
 
 _MOST_LISTED = 4
 _MOST_IDLE_LISTED = 64
@@ -46,7 +46,8 @@ def explain_stop(baseline: Baseline, requirement: str) -> list[Element]:
     """Say that nothing was scanned because the reference does not pass, and what may be wrong."""
     how = "fails" if baseline.verdict == "fail" else "is not shown to pass"
     grounds = (
-        f"It needs {requirement}, and had {percent(baseline.value)} in {format_count(baseline.episodes, 'episode')}."
+        f"It needs {requirement}, and had {format_percent(baseline.value)} in "
+        f"{format_count(baseline.episodes, 'episode')}."
     )
     if baseline.reason:
         grounds += f" {baseline.reason.capitalize()}."
@@ -66,7 +67,7 @@ def state_verdict(findings: ScanFindings) -> Element:
     verdict = findings.verdict
     if verdict is None:
         remedy = "To set one, give the fault an expected value in its [scan] table."
-        return unjudged("No expected level was set", remedy)
+        return state_no_verdict("No expected level was set", remedy)
     if verdict == "pass":
         return elements.Verdict("It tolerates as much of each fault as is expected in service, one at a time.", verdict)
 
@@ -115,7 +116,7 @@ def _describe_failure(fault: FaultMargin, changes: str) -> str:
     rate = fault.edge.confirmation.failures[-1].rate
     if not rate:
         return f"With {changes}, no episode succeeded."
-    return f"With {changes}, {percent(round(1 - rate, 12))} of the episodes did not succeed."
+    return f"With {changes}, {format_percent(round(1 - rate, 12))} of the episodes did not succeed."
 
 
 def _describe_pass(fault: FaultMargin) -> str:
@@ -127,7 +128,7 @@ def _describe_pass(fault: FaultMargin) -> str:
         words = f"No level beyond {format_level(fault.start, fault.unit)} is shown to pass"
         nearest = attempts[-1]
         if nearest.value != fault.start:
-            words += f", although {percent(nearest.rate)} succeeded at {format_level(nearest.value, fault.unit)}"
+            words += f", although {format_percent(nearest.rate)} succeeded at {format_level(nearest.value, fault.unit)}"
         return f"{words}."
 
     direction = "up" if fault.end > fault.start else "down"

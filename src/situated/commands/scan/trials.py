@@ -22,7 +22,7 @@ class Trials:
     def __init__(self, study: Declaration, rounds: Rounds, *, assisted: bool, **keys: Any) -> None:
         """`keys` replace the study's."""
         self._study, self.rounds, self._assisted, self._keys = study, rounds, assisted, keys
-        stored = rounds.stored()
+        stored = rounds.open_stored()
         self._arms = {arm["name"]: arm["changes"] for arm in stored.manifest.arms[1:]} if stored else {}
         self._seeds = {arm: stored.count_seeds(arm) for arm in stored.arms} if stored else {}
         self.reference, self.has_run = study.arms[0].name, False

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from situated.commands.arguments import place_for
+from situated.commands.arguments import evidence_folder
 from situated.commands.result import Result
 from situated.core.errors import InputError
 from situated.core.notices import warn
@@ -19,7 +19,7 @@ from situated.evidence.reader import Evidence
 from situated.evidence.writer import Writer, move_evidence_into
 from situated.logs.finding import Logs, find_logs
 from situated.logs.importing import import_log
-from situated.runs.declaring import restored_keys
+from situated.runs.declaring import restore_study_keys
 from situated.runs.rescoring import rescore
 from situated.runs.reuse import REMEDY
 from situated.study.scoring import Scoring
@@ -68,7 +68,7 @@ def score(
         >>> stricter.episodes["outcome"].unique().to_list()
         ['failure']
     """
-    with place_for(folder) as (place, tie_to_evidence), scratch_folder() as scratch:
+    with evidence_folder(folder) as (place, tie_to_evidence), scratch_folder() as scratch:
         check_folder(place)
         source = _open_source(as_paths(log, Path(scratch)), place)
         with hold_folder(place):  # Only now, since a new folder among the logs would be taken for one.
@@ -113,7 +113,7 @@ def _write_scored(
     """Score the source into new evidence, and give the files that it was made from, which nothing may replace."""
     if not changes:
         changes = {}
-    stored_study = restored_keys(source) if isinstance(source, Evidence) else None
+    stored_study = restore_study_keys(source) if isinstance(source, Evidence) else None
     scoring = Scoring(study, changes, stored_study)
     with UserCode(scoring.folder) as code:
         load = partial(load_rule, code=code)

@@ -25,8 +25,8 @@ from situated.populations.findings import (
 )
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts.drawing import Chart
-from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table, Verdict, labelled
-from situated.reporting.numbers import percent
+from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table, Verdict, tabulate_pairs
+from situated.reporting.numbers import format_percent
 
 _STATEMENTS: dict[Hypothesis, str] = {
     "H1": "the learned code beats all three baselines on net",
@@ -90,7 +90,7 @@ def _state_verdicts(result: SplitResult) -> Element:
         lead = result.least_lead(hypothesis)
         bits = _format_estimate(lead.estimate)
         sentences[label] = f"that {statement}. Its least lead is {bits} bits, over {lead.rival}."
-    return labelled(sentences)
+    return tabulate_pairs(sentences)
 
 
 def _describe_folds(folds: FoldSizes) -> Element:
@@ -126,9 +126,9 @@ def _tabulate_curve(header: str, curve: NetCurve) -> Element:
 def _describe_intervals(check: IntervalCheck) -> Element:
     return Paragraph(
         f"On {check.stacks:,} new stacks, predict's {100 * check.confidence:g}% intervals covered "
-        f"{percent(check.coverage)} at a mean width of {check.width:.3f}. "
-        f"From the aggregate score they covered {percent(check.aggregate_coverage)} at {check.aggregate_width:.3f}. "
-        f"It warned of {percent(check.unusual_share)} of those stacks."
+        f"{format_percent(check.coverage)} at a mean width of {check.width:.3f}. "
+        f"From the aggregate score they covered {format_percent(check.aggregate_coverage)} at "
+        f"{check.aggregate_width:.3f}. It warned of {format_percent(check.unusual_share)} of those stacks."
     )
 
 

@@ -17,13 +17,13 @@ def draw_costs(title: str, result: SplitResult) -> Chart:
     losses = [costs.loss.mean for costs in result.predictors]
     charges = [costs.charge.mean for costs in result.predictors]
     nets = [costs.net.mean for costs in result.predictors]
-    whiskers = drawing.whiskers(nets, [costs.net.interval for costs in result.predictors])
+    whiskers = drawing.make_whiskers(nets, [costs.net.interval for costs in result.predictors])
     bars = [
-        drawing.bar("loss", losses, {"color": GREY}),
-        drawing.bar("charge", charges, drawing.fill(GREEN, "/"), error_x=whiskers),
+        drawing.make_bars("loss", losses, {"color": GREY}),
+        drawing.make_bars("charge", charges, drawing.make_hatched_fill(GREEN, "/"), error_x=whiskers),
     ]
     names = [costs.predictor for costs in result.predictors]
-    figure = drawing.rows_of_bars(names, bars, drawing.axis("bits a stack"), [f"{net:.1f}" for net in nets])
+    figure = drawing.make_bar_figure(names, bars, drawing.make_axis("bits a stack"), [f"{net:.1f}" for net in nets])
     return Chart(title, figure, "Shorter is better. The whisker is the net's 95% interval.")
 
 
@@ -33,13 +33,13 @@ def draw_curve(title: str, axis_title: str, curve: NetCurve) -> Chart:
     points = list(curve.values())
     lines = []
     for predictor, (colour, symbol), dash in zip(points[0], SERIES, cycle(DASHES), strict=False):
-        lines.append(drawing.series(predictor, labels, [nets[predictor] for nets in points], colour, symbol, dash))
+        lines.append(drawing.make_series(predictor, labels, [nets[predictor] for nets in points], colour, symbol, dash))
 
     least = min(min(nets.values()) for nets in points)
     knowing_nothing = points[0]["controller-only"]
     margin = _MARGIN_SHARE * (knowing_nothing - least) + _MARGIN_BITS
-    x_axis = drawing.axis(axis_title, type="category")
-    y_axis = drawing.axis("net bits a stack", range=[least - margin, knowing_nothing + 2 * margin])
-    figure = drawing.figure(lines, x_axis, y_axis, height=_CURVE_HEIGHT)
+    x_axis = drawing.make_axis(axis_title, type="category")
+    y_axis = drawing.make_axis("net bits a stack", range=[least - margin, knowing_nothing + 2 * margin])
+    figure = drawing.make_figure(lines, x_axis, y_axis, height=_CURVE_HEIGHT)
     note = "Lower is better. The full trace leaves the picture where it costs far more than knowing nothing."
     return Chart(title, figure, note)

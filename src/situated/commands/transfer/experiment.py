@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from situated.analysis.conditions import state_conditions
-from situated.commands.arguments import declared_study, run_options
+from situated.commands.arguments import resolve_study, run_options
 from situated.commands.asking import ask
 from situated.commands.transfer.answer import Transfer, TransferFindings
 from situated.core.arrays import Ints
@@ -25,7 +25,7 @@ from situated.populations.classes import classify_stacks
 from situated.populations.population import hash_design, list_tasks, read_population, store_traces
 from situated.populations.protocol import evaluate_split
 from situated.populations.splits import find_shifted_stacks, split_at_random, split_by_shift
-from situated.runs.rerun import completed
+from situated.runs.rerun import complete_steps
 from situated.runs.rounds import Rounds
 from situated.study.declaration import Declaration
 from situated.study.model import Study
@@ -121,10 +121,12 @@ def _run_experiment(declared: Declaration, controller: str | None, rounds: Round
     if randomness.is_present and shares_draws:  # The folds would share their luck.
         study = _declare_population(declared, controller, separate_draws=True)
     evidence = rounds.run(study)
-    population = read_population(evidence, evidence.controllers[0], partial(completed, study=study, may_import=False))
+    population = read_population(
+        evidence, evidence.controllers[0], partial(complete_steps, study=study, may_import=False)
+    )
     store_traces(rounds.writer, evidence, population)
 
-    classes = _find_classes(study, randomness, rounds.beside(NOISE_FREE))
+    classes = _find_classes(study, randomness, rounds.make_side(NOISE_FREE))
     class_sizes = np.bincount(classes)
     _check_enough_classes(len(class_sizes))
     most_classes = study.transfer.classes
@@ -147,7 +149,7 @@ def _run_experiment(declared: Declaration, controller: str | None, rounds: Round
         design_hash=hash_design(evidence, population.design),
         random_split=random_result,
         shifts=shifted_results,
-        warnings=rounds.warnings(effects=False),
+        warnings=rounds.collect_warnings(effects=False),
         stated=state_conditions(evidence, _LENS),
     )
     return rounds.keep(findings)
@@ -188,6 +190,6 @@ def transfer(
         >>> answer["verdicts"]
         {'H1': False, 'H2': False, 'H3': False}
     """
-    find = partial(_run_experiment, declared_study(study, set), controller)
+    find = partial(_run_experiment, resolve_study(study, set), controller)
     options = run_options(workers=workers, cluster=cluster, time_limit=None, overwrite=overwrite)
     return ask(Transfer, find, folder, options)

@@ -8,9 +8,9 @@ from situated.analysis.older.reusing import warn_of_corrections
 from situated.analysis.problems import Problems
 from situated.analysis.summary import summarise
 from situated.analysis.warnings import describe_unanswered
-from situated.commands.arguments import declared_study
+from situated.commands.arguments import resolve_study
 from situated.commands.result import Result
-from situated.commands.stored import stored_answer
+from situated.commands.stored import open_stored_answer
 from situated.commands.verify.answer import Established, Verification, VerificationFindings
 from situated.core.component import Component, parse
 from situated.core.errors import DamagedEvidence, InputError
@@ -69,7 +69,7 @@ def verify(
     else:
         folder = resolve_user_path(evidence)
     if study is not None:
-        declaration = declared_study(study)
+        declaration = resolve_study(study)
     return Verification.from_findings(_verify_folder(folder, share, declaration))
 
 
@@ -124,7 +124,7 @@ def _audit_stored_answer(evidence: Evidence, problems: Problems) -> dict[str, Ev
     if ANSWER not in evidence.parts:
         return {}
     try:
-        answer, sides = stored_answer(evidence, summarise(evidence))
+        answer, sides = open_stored_answer(evidence, summarise(evidence))
     except DamagedEvidence as damage:
         problems.others.append(damage.fault)
         return {}

@@ -52,19 +52,19 @@ def place_values(line: Line, dt: float | None) -> tuple[list[Any], Axis]:
     """Give where each of a line's values stands, and the axis. Values that would crowd are spaced evenly instead."""
     evenly = list(range(len(line.values)))
     if not line.is_numeric:
-        return evenly, drawing.axis(line.path, tickvals=evenly, ticktext=drawing.tick_labels(line.labels))
+        return evenly, drawing.make_axis(line.path, tickvals=evenly, ticktext=drawing.format_tick_labels(line.labels))
 
     is_logarithmic = _suits_a_log_axis(line.values)
     scale = "log" if is_logarithmic else "linear"
     if len(line.values) > _MOST_TICKS:
-        return line.values, drawing.axis(line.path, type=scale)
+        return line.values, drawing.make_axis(line.path, type=scale)
 
     places = np.log(line.values) if is_logarithmic else np.array(line.values, float)
     if np.diff(places).min() >= np.ptp(places) / _FINEST_DIVISION:
         labels = _add_milliseconds(line.labels, line, dt)
-        return line.values, drawing.axis(line.path, type=scale, tickvals=line.values, ticktext=labels)
-    labels = _add_milliseconds(drawing.tick_labels(line.labels), line, dt)
-    return evenly, drawing.axis(f"{line.path} (not to scale)", tickvals=evenly, ticktext=labels)
+        return line.values, drawing.make_axis(line.path, type=scale, tickvals=line.values, ticktext=labels)
+    labels = _add_milliseconds(drawing.format_tick_labels(line.labels), line, dt)
+    return evenly, drawing.make_axis(f"{line.path} (not to scale)", tickvals=evenly, ticktext=labels)
 
 
 def _suits_a_log_axis(values: Sequence[float]) -> bool:
@@ -106,7 +106,7 @@ def success_curve(line: Line, groups: Mapping[str, Mapping[str, OutcomeCounts]],
         notes.append(f"A step lasts {1000 * dt:g} ms.")
     if has_open_episodes:
         notes.append(UNDECIDED_EXPLAINED)
-    figure = drawing.figure(traces, x_axis, drawing.share_axis("success"))
+    figure = drawing.make_figure(traces, x_axis, drawing.make_share_axis("success"))
     return Chart(f"Success along {line.path}", figure, " ".join(notes))
 
 
@@ -119,10 +119,10 @@ def _success_traces(
     """
     prefix = "" if controller is None else f"{controller}: "
     rates = [drawn_rate(arm) for arm in arms]
-    whiskers = drawing.whiskers(rates, [arm.autonomous_interval for arm in arms], look.colour)
-    curve = drawing.series(f"{prefix}autonomous", x, rates, look.colour, look.symbol, look.dash)
+    whiskers = drawing.make_whiskers(rates, [arm.autonomous_interval for arm in arms], look.colour)
+    curve = drawing.make_series(f"{prefix}autonomous", x, rates, look.colour, look.symbol, look.dash)
     yield curve | {"error_y": whiskers, "showlegend": True}
     if any(arm.assisted for arm in arms):
         rates = [drawn_rate(arm, assisted=True) for arm in arms]
         colour = SKY if controller is None else look.colour
-        yield drawing.series(f"{prefix}with assisted", x, rates, colour, f"{look.symbol}-open", "longdash")
+        yield drawing.make_series(f"{prefix}with assisted", x, rates, colour, f"{look.symbol}-open", "longdash")

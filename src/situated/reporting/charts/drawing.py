@@ -99,26 +99,26 @@ _LINE_OF_CHANGES = 15
 _LINE_OF_A_NOTE = 16
 
 
-def label(words: str, most: int = 48) -> str:
+def format_label(words: str, most: int = 48) -> str:
     """Cut a text to `most` characters and escape it, since Plotly reads tags, dollar signs and %{...} in a label."""
     text = escape(truncate(escape_unprintable(words), most), quote=False)
     return text.replace("$", "&#36;").replace("%{", "&#37;{")
 
 
-def tick_labels(names: Sequence[str]) -> list[str]:
+def format_tick_labels(names: Sequence[str]) -> list[str]:
     """Make labels that are as short as they can be while different names stay apart. A table's keys get a line each."""
     parts_of_names = [re.split(r"(?<=,)(?=\w+=)", name) for name in names]
     for most in _TICK_LENGTHS:
-        labels = ["<br>".join(label(part, most) for part in parts) for parts in parts_of_names]
+        labels = ["<br>".join(format_label(part, most) for part in parts) for parts in parts_of_names]
         if len(set(labels)) == len(set(names)):
             break
     return labels
 
 
-def axis(title: str = "", **more: Any) -> Axis:
+def make_axis(title: str = "", **more: Any) -> Axis:
     """Make an axis in the shared look. Further keywords are Plotly's, and replace those of that look."""
     return {
-        "title": {"text": label(title), "standoff": 8, "font": {"size": 13}},
+        "title": {"text": format_label(title), "standoff": 8, "font": {"size": 13}},
         "gridcolor": RULE,
         "zeroline": False,
         "automargin": True,
@@ -128,13 +128,13 @@ def axis(title: str = "", **more: Any) -> Axis:
     }
 
 
-def share_axis(title: str = "") -> Axis:
+def make_share_axis(title: str = "") -> Axis:
     """Make an axis from 0% to 100%."""
     quarters = [0, 0.25, 0.5, 0.75, 1]
-    return axis(title, tickformat=".0%", range=[-0.04, 1.04], tickvals=quarters, ticklabeloverflow="allow")
+    return make_axis(title, tickformat=".0%", range=[-0.04, 1.04], tickvals=quarters, ticklabeloverflow="allow")
 
 
-def figure(data: list[Trace], x: Axis, y: Axis, **layout: Any) -> Figure:
+def make_figure(data: list[Trace], x: Axis, y: Axis, **layout: Any) -> Figure:
     """Make a figure in the shared look. Further keywords are those of Plotly's layout."""
     look = {
         "height": 320,
@@ -148,7 +148,7 @@ def figure(data: list[Trace], x: Axis, y: Axis, **layout: Any) -> Figure:
     return {"data": data, "layout": {**look, "xaxis": x, "yaxis": y, **layout}}
 
 
-def fill(colour: str, hatching: str) -> Marker:
+def make_hatched_fill(colour: str, hatching: str) -> Marker:
     """Make the look of a bar that has a white hatching over its colour."""
     pattern = {
         "shape": hatching,
@@ -161,7 +161,7 @@ def fill(colour: str, hatching: str) -> Marker:
     return {"color": colour, "pattern": pattern}
 
 
-def whiskers(
+def make_whiskers(
     values: Sequence[float | None], intervals: Sequence[Sequence[float] | None], colour: str = INK
 ) -> ErrorBars:
     """Make error bars from each value to the ends of its interval. A point that lacks either gets none."""
@@ -178,12 +178,12 @@ def whiskers(
     return {"type": "data", "array": above, "arrayminus": below, "color": colour, "thickness": 1.3, "width": 4}
 
 
-def series(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, symbol: str, dash: str = "solid") -> Trace:
+def make_series(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, symbol: str, dash: str = "solid") -> Trace:
     """Make a curve with a symbol at each point."""
     return {
         "type": "scatter",
         "mode": "lines+markers",
-        "name": label(name),
+        "name": format_label(name),
         "x": list(x),
         "y": list(y),
         "marker": {"color": colour, "symbol": symbol, "size": 8},
@@ -191,13 +191,13 @@ def series(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, symbol: s
     }
 
 
-def bar(name: str, values: Sequence[Any], look: Marker, **more: Any) -> Trace:
-    """Make a horizontal bar for each row of `rows_of_bars`. Further keywords are those of Plotly's trace."""
+def make_bars(name: str, values: Sequence[Any], look: Marker, **more: Any) -> Trace:
+    """Make a horizontal bar for each row of `make_bar_figure`. Further keywords are those of Plotly's trace."""
     rows = list(range(len(values)))
     return {"type": "bar", "name": name, "x": list(values), "y": rows, "orientation": "h", "marker": look, **more}
 
 
-def vertical_rule(x: float, words: str) -> Shape:
+def make_vertical_rule(x: float, words: str) -> Shape:
     """Make a dotted line up the whole figure, which the legend names with `words`."""
     return {
         "type": "line",
@@ -212,7 +212,7 @@ def vertical_rule(x: float, words: str) -> Shape:
     }
 
 
-def rows_of_bars(
+def make_bar_figure(
     names: Sequence[str],
     data: list[Trace],
     x: Axis,
@@ -238,9 +238,9 @@ def rows_of_bars(
     for row, (name, lines) in enumerate(zip(_shorten_names(names), descriptions, strict=True)):
         top_of_bar = row - half_a_bar
         above_the_lines = {"y": top_of_bar, "yshift": _LINE_OF_CHANGES * len(lines)}
-        annotations.append({"text": label(name), **above_the_lines, **at_the_left})
+        annotations.append({"text": format_label(name), **above_the_lines, **at_the_left})
         if lines:
-            words = "<br>".join(label(line, _LONGEST_LINE_OF_CHANGES) for line in lines)
+            words = "<br>".join(format_label(line, _LONGEST_LINE_OF_CHANGES) for line in lines)
             annotations.append({"text": words, "y": top_of_bar, "font": {"color": GREY, "size": 11}, **at_the_left})
         if ends:
             annotations.append({"text": ends[row], "x": 1, "xanchor": "right", **above_the_lines, **on_the_bar})
@@ -249,9 +249,9 @@ def rows_of_bars(
     for trace in traces:
         if trace["type"] == "bar":
             trace["width"] = 2 * half_a_bar - 0.02
-    y = axis(range=[len(names) - 0.6, -0.85], visible=False)
+    y = make_axis(range=[len(names) - 0.6, -0.85], visible=False)
     height = _HEIGHT_BESIDE_ROWS + row_height * len(names)
-    return figure(traces, x, y, barmode="relative", annotations=annotations, height=height)
+    return make_figure(traces, x, y, barmode="relative", annotations=annotations, height=height)
 
 
 def _shorten_names(names: Sequence[str]) -> list[str]:
@@ -274,7 +274,7 @@ def _cut_out_middle(name: str) -> str:
     return f"{name[: half - 1]}\u2026{name[-half:]}"
 
 
-def cells(
+def make_heat_map(
     across: tuple[str, Sequence[str]],
     down: tuple[str, Sequence[str]],
     values: list[list[float | None]],
@@ -295,7 +295,9 @@ def cells(
     hover = []
     for row_name, row in zip(row_names, words, strict=True):
         named_cells = zip(column_names, row, strict=True)
-        hover.append([f"{label(column_name)}, {label(row_name)}: {word}" for column_name, word in named_cells])
+        hover.append(
+            [f"{format_label(column_name)}, {format_label(row_name)}: {word}" for column_name, word in named_cells]
+        )
     trace = {
         "type": "heatmap",
         "z": values,
@@ -313,16 +315,16 @@ def cells(
     x = _axis_of_cells(*across)
     y = _axis_of_cells(*down) | {"autorange": "reversed"}
     height = min(_TALLEST_MAP, _HEIGHT_BESIDE_ROWS + _ROW_HEIGHT * len(row_names))
-    return figure([trace], x, y, height=height)
+    return make_figure([trace], x, y, height=height)
 
 
 def _axis_of_cells(title: str, names: Sequence[str]) -> Axis:
     stride = 1 + len(names) // _MOST_TICKS_OF_A_MAP
     places = list(range(0, len(names), stride))
-    return axis(title, tickvals=places, ticktext=tick_labels(names[::stride]), showgrid=False)
+    return make_axis(title, tickvals=places, ticktext=format_tick_labels(names[::stride]), showgrid=False)
 
 
-def as_objects(charts: Iterable[Chart], stamp: str | None = None) -> FiguresByTitle:
+def to_plotly_figures(charts: Iterable[Chart], stamp: str | None = None) -> FiguresByTitle:
     """Turn charts into Plotly's objects. Each takes along its note, and the `stamp` of unfinished evidence."""
     from plotly import graph_objects
 
@@ -341,7 +343,7 @@ def as_objects(charts: Iterable[Chart], stamp: str | None = None) -> FiguresByTi
 def _footnote(lines: Sequence[str]) -> Annotation:
     """Make a text that stands below the title of a figure's horizontal axis."""
     return {
-        "text": "<br>".join(label(line, LONGEST_LABEL) for line in lines),
+        "text": "<br>".join(format_label(line, LONGEST_LABEL) for line in lines),
         "align": "left",
         "showarrow": False,
         "font": {"size": 11},

@@ -16,7 +16,7 @@ from situated.reporting.charts import drawing
 from situated.reporting.charts.curves import UNDECIDED_EXPLAINED, success_curve
 from situated.reporting.charts.drawing import BLUE, RED, Chart
 from situated.reporting.grouping import ArmsByController, controller_suffix
-from situated.reporting.numbers import percent
+from situated.reporting.numbers import format_percent
 from situated.scoring.outcomes import OUTCOMES
 
 MOST_MAPS = 3
@@ -79,7 +79,7 @@ class _Grid:
         totals = np.zeros((len(row_names), len(column_names), 3))
         np.add.at(totals, (rows, self._find_places(across)), self._counts)
         rates = [[_rate_of_cell(*cell) for cell in row] for row in totals.tolist()]
-        figure = drawing.cells(
+        figure = drawing.make_heat_map(
             across=(self._title_of(across), column_names),
             down=(self._title_of(down), row_names),
             values=rates,
@@ -128,7 +128,7 @@ def _format_cell(rate: float | None) -> str:
     """Write a rate as a whole percentage, unless that would round it to 0% or to 100%."""
     if rate is not None and 0.005 < rate < 0.995:
         return f"{rate:.0%}"
-    return percent(rate)
+    return format_percent(rate)
 
 
 def pooled_curve(evidence: Evidence, path: str, groups: ArmsByController) -> Chart:

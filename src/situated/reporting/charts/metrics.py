@@ -8,7 +8,7 @@ from situated.analysis.overview import ArmResult
 from situated.reporting.charts import drawing
 from situated.reporting.charts.curves import choose_looks
 from situated.reporting.charts.drawing import BLUE, GREY, RED, SKY, Axis, Chart, Shape, Trace
-from situated.reporting.numbers import number
+from situated.reporting.numbers import format_number
 
 _LARGEST_IN_FULL = 100
 """An axis holds every value if none is more than this many times the usual size."""
@@ -40,9 +40,9 @@ def metric_curve(
     traces = []
     for (controller, spreads), look in zip(groups.items(), choose_looks(len(groups)), strict=False):
         medians = [spread.median for spread in spreads]
-        whiskers = drawing.whiskers(medians, [_range_of(spread) for spread in spreads], look.colour)
+        whiskers = drawing.make_whiskers(medians, [_range_of(spread) for spread in spreads], look.colour)
         legend = controller if len(groups) > 1 else "median"
-        curve = drawing.series(legend, x, medians, look.colour, look.symbol, look.dash)
+        curve = drawing.make_series(legend, x, medians, look.colour, look.symbol, look.dash)
         traces.append(curve | {"error_y": whiskers, "showlegend": True})
 
     all_spreads = [spread for spreads in groups.values() for spread in spreads]
@@ -51,7 +51,7 @@ def metric_curve(
         notes.append("Whiskers run from the smallest episode to the largest.")
     if any(spread.median is None for spread in all_spreads):
         notes.append("A mark is left out where episodes were cut off or had no value.")
-    figure = drawing.figure(traces, across, axis, shapes=_draw_limits(limits, value_axis="y", other_axis="x"))
+    figure = drawing.make_figure(traces, across, axis, shapes=_draw_limits(limits, value_axis="y", other_axis="x"))
     return Chart(f"{name} along {path}", figure, " ".join(notes))
 
 
@@ -68,11 +68,11 @@ def spread_chart(
         traces.append(_draw_ranges("all episodes", extremes, GREY, width=1.5))
         traces.append(_draw_ranges("the middle half", quartiles, SKY, width=9))
     medians = [spread.median for spread in spreads_by_row.values()]
-    traces.append(drawing.series("median", medians, list(spreads_by_row), BLUE, "diamond") | {"mode": "markers"})
+    traces.append(drawing.make_series("median", medians, list(spreads_by_row), BLUE, "diamond") | {"mode": "markers"})
 
     axis, notes = _make_value_axis(name, spreads, limits)
     ends = [_format_median(spread) for spread in spreads]
-    figure = drawing.rows_of_bars([arm.arm for arm in arms], traces, axis, ends, changes)
+    figure = drawing.make_bar_figure([arm.arm for arm in arms], traces, axis, ends, changes)
     figure["layout"] |= {"shapes": _draw_limits(limits, value_axis="x", other_axis="y"), "showlegend": True}
     return Chart(title, figure, " ".join(notes))
 
@@ -114,18 +114,18 @@ def _make_value_axis(name: str, spreads: Sequence[Spread], limits: Limits) -> tu
     extremes = [end for spread in spreads for end in (spread.min, spread.max) if end is not None]
     sizes = sorted(abs(value) for value in extremes if value)
     if not sizes:
-        return drawing.axis(name), []
+        return drawing.make_axis(name), []
     lower_quartile = sizes[len(sizes) // 4]
     usual = max(map(abs, [*limits.values(), lower_quartile]))
     if sizes[-1] <= _LARGEST_IN_FULL * usual:
-        return drawing.axis(name), []
+        return drawing.make_axis(name), []
 
     edge = _LARGEST_WHEN_CUT * usual
     clipped = [max(-edge, min(value, edge)) for value in extremes]
     in_sight = [0, *limits.values(), *clipped]
     margin = (max(in_sight) - min(in_sight)) / 25
-    axis = drawing.axis(name, range=[min(in_sight) - margin, max(in_sight) + margin])
-    return axis, [f"Values larger than {number(edge, 2)} lie off the figure."]
+    axis = drawing.make_axis(name, range=[min(in_sight) - margin, max(in_sight) + margin])
+    return axis, [f"Values larger than {format_number(edge, 2)} lie off the figure."]
 
 
 def _range_of(spread: Spread) -> list[float] | None:
@@ -141,4 +141,4 @@ def _format_median(spread: Spread) -> str:
         return f"{spread.missing:,} without a value"
     if spread.cut_off:
         return f"{spread.cut_off:,} cut off"
-    return number(spread.median)
+    return format_number(spread.median)

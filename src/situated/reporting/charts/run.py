@@ -13,7 +13,7 @@ from situated.reporting.charts.drawing import GREEN, GREY, INK, LIGHT_GREY, OUTC
 from situated.reporting.charts.grids import find_paths_too_wide_to_map, heat_maps, pooled_curve
 from situated.reporting.charts.metrics import metric_curve, spread_chart
 from situated.reporting.grouping import controller_suffix, group_first_controllers, pick_arms
-from situated.reporting.numbers import percent
+from situated.reporting.numbers import format_percent
 
 MOST_BARS = 24
 _MOST_METRIC_CURVES = 6
@@ -86,7 +86,7 @@ def outcomes_chart(controller: str, all_arms: Sequence[ArmResult], changes: Chan
             f"These are the reference and {len(arms) - 1} of {len(all_arms):,} arms, from the worst to the best."
         )
     ends = [_format_rate(arm) for arm in arms]
-    figure = drawing.rows_of_bars([arm.arm for arm in arms], traces, _axis_of_shares(), ends, changes)
+    figure = drawing.make_bar_figure([arm.arm for arm in arms], traces, _axis_of_shares(), ends, changes)
     return Chart(f"Each arm's outcomes{controller_suffix(controller)}", figure, " ".join(notes))
 
 
@@ -96,12 +96,12 @@ def twin_charts(controller: str, all_arms: Sequence[ArmResult], changes: Changes
     if not arms:
         return []
     traces = _stack_shares(arms, _TWIN_LOOKS, ArmResult.count_twins)
-    figure = drawing.rows_of_bars([arm.arm for arm in arms], traces, _axis_of_shares(), changes=changes)
+    figure = drawing.make_bar_figure([arm.arm for arm in arms], traces, _axis_of_shares(), changes=changes)
     return [Chart(f"Did the help help{controller_suffix(controller)}?", figure, TWINS_EXPLAINED)]
 
 
 def _axis_of_shares() -> Axis:
-    return drawing.share_axis("share of episodes") | {"range": [0, 1.002]}
+    return drawing.make_share_axis("share of episodes") | {"range": [0, 1.002]}
 
 
 def _stack_shares(
@@ -123,9 +123,9 @@ def _stack_shares(
         hover = []
         for arm, count in zip(arms, counts, strict=True):
             shares.append(count / max(arm.episodes, 1))
-            hover.append(f"{drawing.label(arm.arm, drawing.LONGEST_LABEL)}: {count:,} {kind}")
-        marker = drawing.fill(look.colour, look.hatching)
-        traces.append(drawing.bar(kind, shares, marker, hovertext=hover, hoverinfo="text", showlegend=True))
+            hover.append(f"{drawing.format_label(arm.arm, drawing.LONGEST_LABEL)}: {count:,} {kind}")
+        marker = drawing.make_hatched_fill(look.colour, look.hatching)
+        traces.append(drawing.make_bars(kind, shares, marker, hovertext=hover, hoverinfo="text", showlegend=True))
     return traces
 
 
@@ -140,7 +140,7 @@ def _draw_intervals(arms: Sequence[ArmResult]) -> Trace:
         "cliponaxis": False,
         "x": rates,
         "y": list(range(len(arms))),
-        "error_x": drawing.whiskers(rates, [arm.autonomous_interval for arm in arms]),
+        "error_x": drawing.make_whiskers(rates, [arm.autonomous_interval for arm in arms]),
         "showlegend": False,
     }
 
@@ -151,7 +151,7 @@ def _format_rate(arm: ArmResult) -> str:
         return "not run"
     rate = drawn_rate(arm)
     if arm.basis == "partial":
-        return f"{percent(rate)} so far"
+        return f"{format_percent(rate)} so far"
     if rate is None:
-        return percent(rate)
-    return f"{percent(rate)} unaided"
+        return format_percent(rate)
+    return f"{format_percent(rate)} unaided"

@@ -17,18 +17,18 @@ from situated.reporting.changes import Changes
 from situated.reporting.charts.grids import MOST_MAPS, find_paths_too_wide_to_map
 from situated.reporting.charts.run import metric_charts, outcomes_chart, sweep_and_grid_charts, twin_charts
 from situated.reporting.digest import digest_arms
-from situated.reporting.elements import Box, Element, Heading, Note, Paragraph, Section, conditions_table
+from situated.reporting.elements import Box, Element, Heading, Note, Paragraph, Section, tabulate_conditions
 from situated.reporting.grouping import controller_suffix, group_first_controllers, pick_arms
 from situated.reporting.metrics import tabulate_metric_spread, tabulate_task_rates
-from situated.reporting.opening import describe_success, opening, outdated, provisional
-from situated.reporting.overview import worst_episodes
+from situated.reporting.opening import describe_provisional, describe_success, lay_out_opening, warn_if_outdated
+from situated.reporting.overview import worst_episodes_section
 from situated.reporting.page import provenance
 from situated.reporting.page.episodes import MOST_ARMS, MOST_STEPS
 from situated.reporting.page.lenses import lens_tables, why_no_lenses
 from situated.reporting.page.outcomes import tabulate_outcomes_in_full
 from situated.reporting.page.paths import describe_paths
 from situated.reporting.page.records import ViewerData
-from situated.reporting.page.shell import render_page, with_care
+from situated.reporting.page.shell import render_page, warnings_aside
 from situated.reporting.page.viewer import build_viewer
 from situated.reporting.ranking import ranking_section
 from situated.reporting.realised import realised_section
@@ -72,10 +72,10 @@ class Document:
         else:
             sections = self._experiment_sections(self._stored)
             name = self._stored.heading() or name
-            size = self._stored.size() or size
+            size = self._stored.describe_size() or size
             if caveat := self._stored.caveat():
                 caveats.insert(0, caveat)
-        stamp = provisional(self._evidence)
+        stamp = describe_provisional(self._evidence)
         if stamp:
             size += " so far"
         return render_page(
@@ -94,9 +94,12 @@ class Document:
         evidence = self._evidence
         overview = self._overview
         return [
-            ("The answer", [*opening(evidence, overview, self._changes), self._warnings(overview.warnings)]),
+            ("The answer", [*lay_out_opening(evidence, overview, self._changes), self._warnings(overview.warnings)]),
             ("Outcomes", list(self._outcomes())),
-            ("Failures", [worst_episodes(overview.failures, _MOST_FAILURES, evidence.world.signals, self._changes)]),
+            (
+                "Failures",
+                [worst_episodes_section(overview.failures, _MOST_FAILURES, evidence.world.signals, self._changes)],
+            ),
             ("As each fault grows", list(self._sweeps_and_grid())),
             ("Metrics", list(self._metrics())),
             ("Rankings", [self._rankings()]),
@@ -108,7 +111,7 @@ class Document:
 
     def _experiment_sections(self, stored: StoredAnswer) -> list[Section]:
         """Lay out the sections of an experiment: its answer, and those of a run that it asks for."""
-        answer = [outdated(self._evidence, self._overview.warnings), *stored.headline()]
+        answer = [warn_if_outdated(self._evidence, self._overview.warnings), *stored.headline()]
         if stored.shows_episodes:
             answer.append(Note(describe_success(self._evidence)))
         answer.append(self._warnings(stored["warnings"]))
@@ -127,7 +130,7 @@ class Document:
     def _warnings(self, warnings: list[str]) -> Element:
         """Lay out the warnings, but for those that the evidence is unfinished, which the verdict says already."""
         in_verdict = [*describe_unfinished(self._evidence), *describe_unanswered(self._evidence)]
-        return with_care([warning for warning in warnings if warning not in in_verdict])
+        return warnings_aside([warning for warning in warnings if warning not in in_verdict])
 
     def _controller_heading(self, controller: str) -> Element:
         if len(self._groups) == 1:
@@ -257,7 +260,7 @@ class Document:
                 omission += " They are still in the rankings."
             self._left_out.append(omission)
 
-        yield conditions_table(stated)
+        yield tabulate_conditions(stated)
         yield provenance.tabulate_fingerprints(evidence, fingerprints[:_MOST_FINGERPRINTS])
         yield provenance.explain_how_to_check(evidence)
         if self._left_out:

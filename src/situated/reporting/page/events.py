@@ -10,7 +10,7 @@ from situated.core.arrays import Mask
 from situated.core.text import format_count
 from situated.evidence.manifest import ArmRecord
 from situated.reporting.changes import Changes
-from situated.reporting.numbers import vector
+from situated.reporting.numbers import format_vector
 from situated.reporting.page.episodes import ChosenEpisode
 from situated.reporting.page.records import Event, Hole
 from situated.reporting.page.signals import StepArrays
@@ -103,7 +103,7 @@ def _target_events(steps: StepArrays, first: int) -> Iterator[Event]:
     # A step holds the target at its end, so a difference between the steps 0 and 1 is a change at the time 2.
     time_of_first_flag = first + 2
     for start, stop in _find_runs(differs_from_next, time_of_first_flag):
-        new_target = vector(target[stop - time_of_first_flag].tolist(), {})
+        new_target = format_vector(target[stop - time_of_first_flag].tolist(), {})
         verb = "moved" if stop > start + 1 else "changed"
         yield Event("target change", start, stop - 1, f"The target {verb} to {new_target}.")
 

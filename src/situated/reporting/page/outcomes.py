@@ -7,7 +7,7 @@ from situated.analysis.stats.terms import Interval
 from situated.core.text import truncate
 from situated.reporting.arms import format_arm_interval, outcomes_to_show
 from situated.reporting.elements import ArmName, Element, Note, Table
-from situated.reporting.numbers import number, percent
+from situated.reporting.numbers import format_number, format_percent
 
 _LONGEST_NAME = 400
 _INTERVALS_EXPLAINED = (
@@ -25,7 +25,7 @@ def tabulate_outcomes_in_full(arms: Sequence[ArmResult]) -> list[Element]:
         columns[outcome] = [f"{arm.count(outcome):,}" for arm in arms]
     columns["episodes"] = [f"{arm.episodes:,}" for arm in arms]
     if any(arm.mean_return is not None for arm in arms):
-        columns["mean return"] = [number(arm.mean_return) for arm in arms]
+        columns["mean return"] = [format_number(arm.mean_return) for arm in arms]
 
     names = [ArmName(truncate(arm.arm, _LONGEST_NAME)) for arm in arms]
     table = Table(["arm", *columns], list(zip(names, *columns.values(), strict=True)))
@@ -35,4 +35,4 @@ def tabulate_outcomes_in_full(arms: Sequence[ArmResult]) -> list[Element]:
 
 
 def _format_rate(arm: ArmResult, rate: float | None, interval: Interval | None) -> str:
-    return f"{percent(rate)} ({format_arm_interval(arm, interval)})"
+    return f"{format_percent(rate)} ({format_arm_interval(arm, interval)})"

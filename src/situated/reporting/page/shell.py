@@ -7,7 +7,7 @@ from pathlib import Path
 from situated.core.text import format_count, truncate
 from situated.reporting.charts.drawing import OUTCOME_LOOKS, Figure
 from situated.reporting.elements import Box, Element, Heading, Section
-from situated.reporting.export import strict_json
+from situated.reporting.export import format_strict_json
 from situated.reporting.html import render_template
 from situated.reporting.page.glossary import explain_terms
 from situated.reporting.page.records import PageData, ViewerData
@@ -17,7 +17,7 @@ _MOST_WARNINGS = 12
 _LONGEST_WARNING = 1000
 
 
-def with_care(warnings: Sequence[str]) -> Element:
+def warnings_aside(warnings: Sequence[str]) -> Element:
     """Lay out the aside that lists an answer's first warnings, or give None if it has none."""
     if not warnings:
         return None
@@ -56,7 +56,7 @@ def render_page(
     def write_data(figures: list[Figure]) -> str:
         """Write the scripts' JSON. The template calls this once it has gathered the figures of its sections."""
         data = PageData(figures=figures, viewer=viewer, looks=OUTCOME_LOOKS, caveat=caveat, stamp=stamp)
-        return strict_json(data.to_json()).replace("<", "\\u003c")  # so that no text can end the script's tag
+        return format_strict_json(data.to_json()).replace("<", "\\u003c")  # so that no text can end the script's tag
 
     filled_sections: list[Section] = []
     for title, content in sections:
