@@ -34,7 +34,7 @@ lint: .venv/.dev
 	$(BIN)/mypy --strict src
 	$(BIN)/lint-imports --no-cache
 
-reference: .venv/.product
+reference: .venv/.dev
 	$(BIN)/python tools/study_reference.py
 
 bench: .venv/.product .venv/.peers

@@ -22,13 +22,15 @@ def test_every_public_name_exists_and_is_listed():
     page = (ROOT / "docs/reference/python.md").read_text()
     for name in situated.__all__:
         assert getattr(situated, name).__name__.removeprefix("situated.") == name
-        assert f"`{name}" in page
+        assert f"### {name}" in page
 
 
 def test_every_command_is_listed_with_its_options_and_has_a_function(cli):
     page, helped = (ROOT / "docs/reference/commands.md").read_text(), cli("--help").out
     for name, command in COMMANDS.items():
-        assert f"| `{name}` |" in page and name in situated.__all__ and f"\n  {name} " in helped
+        assert f"| `{name}` |" in page
+        assert name in situated.__all__
+        assert f"\n  {name} " in helped
         assert [each.opts for each in command.params if each.opts[0][0] == "-" and each.opts[0] not in page] == []
 
 
