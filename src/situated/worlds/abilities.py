@@ -14,7 +14,7 @@ from situated.worlds.base import Simulator
 
 
 class Tunable(ABC):
-    """It has physical parameters that `set` and `scale` can change."""
+    """A simulator with physical parameters that `set` and `scale` can change."""
 
     physics: Mapping[str, float]
     """Each parameter's value in the unchanged world, by its name."""
@@ -55,7 +55,7 @@ class Tunable(ABC):
 
 
 class Pushable:
-    """Its true state can be moved from outside. These methods suit a world that keeps all of it in `state`."""
+    """A simulator whose true state can be moved from outside. The defaults suit one that keeps it all in `state`."""
 
     spec: WorldSpec
 
@@ -77,11 +77,11 @@ class Pushable:
 
 
 class Forceable(ABC):
-    """It has bodies on which an outside force can act."""
+    """A simulator with bodies on which an outside force can act."""
 
     @abstractmethod
     def body(self, name: str | None) -> int:
-        """Give the number of the named body, or without a name that of the body which is pushed by default."""
+        """Give the id of the named body, or without a name that of the body which is pushed by default."""
 
     @abstractmethod
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:
@@ -89,7 +89,7 @@ class Forceable(ABC):
 
 
 class Converges(ABC):
-    """Its solver may be set to stop early, which would be taken for the effect of a fault."""
+    """A simulator whose solver may be set to stop early, which would be taken for the effect of a fault."""
 
     @abstractmethod
     def converge(self, faulted: Mask, lanes: Lanes) -> None:
@@ -106,11 +106,11 @@ class Splitting(NamedTuple):
 
 
 class SplitsSteps(ABC):
-    """Its input can change inside a step."""
+    """A simulator whose input can change inside a step."""
 
     @abstractmethod
     def splitting(self) -> Splitting | None:
-        """Say how it treats such a change, or give None if it is set up in a way that allows none."""
+        """Say how a change of input inside a step is treated, or give None if this set-up allows none."""
 
 
 def splitting_of(world: Simulator) -> Splitting | None:
@@ -119,15 +119,15 @@ def splitting_of(world: Simulator) -> Splitting | None:
 
 
 class Halts(ABC):
-    """Its controller can end an episode with a command."""
+    """A simulator whose controller can end an episode with a command."""
 
     @abstractmethod
     def halted(self, command: Floats, sent: Floats) -> Mask | None:
-        """Give the lanes whose command ends the episode."""
+        """Give the lanes whose command ends the episode, or None if no command can."""
 
 
 class Renderable(ABC):
-    """It can be drawn."""
+    """A simulator that can be drawn."""
 
     @abstractmethod
     def render(self) -> Any:
@@ -143,15 +143,15 @@ class HasTasks(ABC):
 
 
 class Scheduled(ABC):
-    """Its target moves in a way that is known in advance."""
+    """A simulator whose target moves in a way that is known in advance."""
 
     @abstractmethod
     def target_after(self, steps: int, lanes: Lanes) -> Floats:
-        """Give each lane's target at the end of so many steps, as (outputs, lanes)."""
+        """Give each lane's target after this many steps, as (outputs, lanes)."""
 
 
 class AtRest(ABC):
-    """Before step 0 its signals stood still, so stages with a memory begin from there."""
+    """A simulator whose signals were constant before step 0, so that stateful stages start from those values."""
 
     @abstractmethod
     def rest(self, slot: str, world: State) -> Floats | None:
@@ -176,7 +176,7 @@ class Motor(Record):
 
 
 class Jointed(ABC):
-    """It is a robot whose command drives motors."""
+    """A simulator of a robot whose command drives motors."""
 
     @abstractmethod
     def motors(self) -> list[Motor]:
@@ -192,7 +192,7 @@ class Footprint(NamedTuple):
 
 
 class Weighable(ABC):
-    """Each lane is a simulation of unknown size."""
+    """A simulator in which a lane's cost in memory and time is not known until it is measured."""
 
     @abstractmethod
     def footprint(self) -> Footprint:

@@ -19,7 +19,7 @@ from situated.worlds.base import Drive, Setting, Simulator, Transition, World
 _DEFAULT_HORIZON = 4
 _FARTHEST_CELL = 10**6
 _LONGEST_LIST_OF_TARGETS = 40
-"""In characters, where the tasks are described."""
+"""The most characters that the list of targets takes in the tasks' description."""
 
 _SIDES = ("left", "at", "right")
 _MOVES = ("step-left", "stay", "step-right")

@@ -23,7 +23,7 @@ _TRIAL_PUSHES = (0.01, 1, -1)
 class _StepResult(NamedTuple):
     """What one step led to, in forms that are equal only where every bit is."""
 
-    numbers: bytes
+    values: bytes
     """The reading or the state."""
     reward: str
     terminated: bool
@@ -75,8 +75,8 @@ def check_push_is_felt(env: Any, spec: WorldSpec, seed: int, size: Floats) -> No
 
     Args:
         env: An environment that is free for a trial.
-        spec: Its spec.
-        seed: One with which it resets.
+        spec: The environment's spec.
+        seed: A seed with which the environment resets.
         size: The study's push, of which only the shape is used.
     """
     action = make_idle_action(spec.command)

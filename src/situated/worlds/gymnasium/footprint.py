@@ -8,7 +8,7 @@ from situated.worlds.gymnasium.making import reset
 from situated.worlds.gymnasium.pool import Pool
 from situated.worlds.gymnasium.spaces import make_idle_action
 
-# A figure between these may be the allocator's whim, so it is taken twice.
+# A figure between these may be noise from the allocator, so it is measured twice.
 _LIGHT_BYTES = 2**17
 _HEAVY_BYTES = 2**24
 

@@ -12,11 +12,11 @@ class KnownFacts(NamedTuple):
     reading_names: tuple[str, ...] = ()
     never_terminates: bool = False
     is_single_use: bool = False
-    """Whether its Box2D world outlives `reset`, so that an episode depends on those before it."""
+    """Whether the environment's Box2D world outlives `reset`, so that an episode depends on those before it."""
 
     @property
     def angles(self) -> tuple[int, ...]:
-        """The channels of the state that turn all the way round."""
+        """The channels of the state that are angles which wrap around."""
         if self.state_names == _CART_POLE:  # Its episode ends long before its pole gets there.
             return ()
         return tuple(channel for channel, name in enumerate(self.state_names) if name in _ANGLES)

@@ -91,7 +91,7 @@ def find_own_horizon(env: Any, limit_counts: Sequence[float]) -> int | None:
     """
     horizons = []
     for limit, count in zip(list_time_limits(env), limit_counts, strict=True):
-        steps_per_call = count if count < math.inf else 1
+        steps_per_call = count if count < math.inf else 1  # An irregular count is taken as one.
         horizons.append(math.ceil(limit._max_episode_steps / steps_per_call))
     return min(horizons, default=None)
 
@@ -114,7 +114,8 @@ def enable_drawing(env: Any) -> None:
 
 
 def set_reset_options(env: Any, options: Mapping[str, Any]) -> None:
-    """Make `options` the default of an environment's `reset`. A wrapper would count as one that may change steps."""
+    """Monkey-patch an environment's `reset`, so that `options` is its default."""
+    # A wrapper would do too, but would count as one that may change steps.
     plain_reset = env.reset
 
     def reset_with_options(**arguments: Any) -> Any:

@@ -130,7 +130,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
             return None
         return Splitting(self._averaging, holds_last_input=self._splitter.wrappers_remember)
 
-    def _study_stepping(self) -> Stepping:
+    def _probe_stepping(self) -> Stepping:
         """Learn, once, how the environment steps, and how its first reading can be taken again on a changed model."""
         if self._simulations.stepping:
             return self._simulations.stepping
@@ -163,7 +163,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
             super().check_parameter(name, value)
             return
         self._parameters.check(self._model, name, value)
-        stepping = self._study_stepping()
+        stepping = self._probe_stepping()
         if name == "slope" and value and WorldSensors(self._model) and not stepping.is_visible:
             raise InputError(
                 "the model has sensors in the world's axes, which would read level on a slope, and the environment "
@@ -239,7 +239,7 @@ class MujocoEnvironments(Environments, Forceable, SplitsSteps, Converges):
             self._simulations.converge(self._pool.envs[place])
 
     def body(self, name: str | None) -> int:
-        self._study_stepping()
+        self._probe_stepping()
         return self._parameters.find_body(name)
 
     def exert(self, bodies: Ints, wrenches: Floats, pushed: Mask, lanes: Lanes) -> None:

@@ -21,20 +21,20 @@ class _Episode:
 
     coming_pushes: list[BodyForce] = field(default_factory=list)
     pushes: list[BodyForce] = field(default_factory=list)
-    """Those of the present step. They stay until the next one begins."""
+    """The pushes of the present step. They stay until the next one begins."""
     steady_forces: list[BodyForce] = field(default_factory=list)
     levelling: Levelling | None = None
     solver: SolverSettings | None = None
     """Set once the solver has been allowed to converge."""
     error_cause: str | None = None
-    """What MuJoCo raised."""
+    """The cause of the error that MuJoCo raised, if it raised one."""
 
 
 class Simulations:
     """The MuJoCo simulations inside a world's environments. Methods take the environment that is meant.
 
     Args:
-        routes: To each `MjData` that an environment steps. Faults act on the first, and all are watched for warnings.
+        routes: The route to each stepped `MjData`. Faults act on the first, and all are watched for warnings.
     """
 
     def __init__(self, routes: Sequence[Route]) -> None:

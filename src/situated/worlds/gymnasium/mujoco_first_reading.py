@@ -34,7 +34,7 @@ def reader_repeats_reset(env: Any, data: Any, reader: Reader, signal: Signal, fi
         env: An environment that has just been reset.
         data: Its `MjData`.
         reader: Reads the environment as it stands.
-        signal: That of its readings.
+        signal: The signal of the environment's readings.
         first_reading: What `reset` gave.
     """
     rows = np.empty((2, signal.width))
@@ -51,10 +51,10 @@ def reset_shows_changes(
 
     Args:
         env: An environment that is free for a trial.
-        simulations: Those of its world.
+        simulations: The MuJoCo simulations of the environment's world.
         terms: Its model's parameters.
-        signal: That of its readings.
-        seed: One with which it resets.
+        signal: The signal of the environment's readings.
+        seed: A seed with which the environment resets.
     """
 
     def start() -> _Start:

@@ -29,20 +29,20 @@ class StepSplitter:
     """Steps an environment with older controls driving the first of its physics steps.
 
     Args:
-        wrappers_remember: Whether its action wrappers keep anything or draw random numbers. They then see only one
+        wrappers_remember: Whether its action wrappers are stateful or draw random numbers. They then see only one
             action a step, and the previous step's control stands in for the earlier actions.
     """
 
     def __init__(self, *, wrappers_remember: bool) -> None:
         self.wrappers_remember = wrappers_remember
         self._previous_controls: dict[int, Any] = {}
-        """By the `id` of the environment."""
+        """The last step's control, by the `id` of the environment."""
 
     def step(self, env: Any, action: Any, earlier: Sequence[Any], until: Floats, *, is_first: bool) -> Any:
         """Call `env.step(action)`, with the action `earlier[i]` acting up to the share `until[i]` of the step.
 
         Raises:
-            Misshapen: If the environment does not simulate the action's control exactly once.
+            SignalMismatch: If the environment does not simulate the action's control exactly once.
         """
         inner = env.unwrapped
         expected_control = None
@@ -97,7 +97,7 @@ def make_splitter(env: Any, command: Signal, seed: int) -> StepSplitter | None:
 
 
 def _wrappers_remember(env: Any, actions: Sequence[Any], seed: int) -> bool:
-    """Whether passing these actions through the action wrappers leaves any trace."""
+    """Whether passing these actions through the action wrappers changes their state or a random generator's."""
     wrappers = _list_action_wrappers(env)
     env.reset(seed=seed)
     memory = _hash_memory(env)
@@ -140,7 +140,7 @@ def _list_own_attributes(wrapper: Any) -> dict[str, Any]:
 
 
 def _hash_memory(env: Any) -> str:
-    """Give a hash that changes when an action wrapper remembers an action, or draws a random number."""
+    """Give a hash that changes when an action wrapper changes its state, or draws a random number."""
     generator = env.unwrapped.np_random
     attributes = [_list_own_attributes(wrapper) for wrapper in _list_action_wrappers(env)]
     return object_hash([attributes, generator, np.random.get_state()])

@@ -27,7 +27,7 @@ class StepPeriod(NamedTuple):
 
     seconds: float | None
     doubt: str = ""
-    """How the `seconds` were settled, if the environment says otherwise, or why they are not known."""
+    """How the `seconds` were chosen, if the environment says otherwise, or why they are not known."""
 
     @property
     def clock(self) -> Clock:
@@ -37,7 +37,7 @@ class StepPeriod(NamedTuple):
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        """The doubt, if the seconds were settled in spite of it."""
+        """The doubt, if the seconds were chosen in spite of it."""
         return (self.doubt,) if self.doubt and self.seconds else ()
 
 
@@ -50,7 +50,7 @@ class _Claim(NamedTuple):
 
 
 def find_step_period(env: Any, trial: Trial, declared: float | None) -> StepPeriod:
-    """Settle how long one step of an environment lasts.
+    """Determine how long one step of an environment lasts.
 
     Args:
         env: The environment, with its wrappers.
@@ -103,7 +103,7 @@ def _follow_clock(seconds: float, clock_name: str, claim: _Claim) -> StepPeriod:
 
 
 def _infer_from_attributes(inner: Any, trial: Trial, claim: _Claim, repeats: float) -> StepPeriod:
-    """Settle the period of an environment that has no MuJoCo clock, and takes `repeats` inner steps in each step."""
+    """Determine the period of an environment that has no MuJoCo clock, and takes `repeats` inner steps in each step."""
     hints = {name: repeats * seconds for name, seconds in _collect_hints(inner).items()}
     for attribute, ticks in trial.attribute_ticks.items():
         tick = find_steady_tick(ticks)
@@ -168,7 +168,7 @@ def _collect_hints(inner: Any) -> _Hints:
 
 
 def _plays_at_any_speed(inner: Any) -> bool:
-    """Whether its metadata is that of a classic control task, whose render_fps has nothing to do with its true dt."""
+    """Whether the metadata is that of a classic control task, whose render_fps has nothing to do with its true dt."""
     owner = next(base for base in type(inner).__mro__ if "metadata" in vars(base))
     return owner.__module__.startswith("gymnasium.envs.classic_control.") and "metadata" not in vars(inner)
 

@@ -25,6 +25,7 @@ _CLASSIC_PARAMETERS = {
 }
 _POSITIVE = {"masscart", "masspole", "length", "m", "l", "LINK_LENGTH_1", "LINK_MASS_1", "LINK_MASS_2", "LINK_MOI"}
 _NOT_PHYSICS = {"dt", "tau", "frame_skip", "state"}
+# Matches a name that has one of these words between its underscores or ends, such as n_steps or max_len.
 _NAME_OF_A_COUNT = r"(?i)(^|_)(n|num|count|steps?|len|horizon|seed|size|dim|fps)($|_)"
 
 
@@ -45,6 +46,7 @@ def read_parameters(env: Any) -> dict[str, float]:
     """Read an environment's parameters: those listed for a classic task, or else its public numeric attributes."""
     inner = env.unwrapped
     attributes: dict[str, Any] = {}
+    # Bases come first, so that subclasses and then the instance override them.
     for owner in (*reversed(type(inner).__mro__), inner):
         attributes.update(vars(owner))
     if classic_base := _find_classic_base(env):

@@ -16,7 +16,7 @@ class Pool:
     Args:
         first: An environment that is made already. It takes place 0.
         factory: Makes another like it.
-        horizon: The study's, in steps, if it gives one. Time limits that would end an episode sooner are lifted.
+        horizon: The study's horizon in steps, if it gives one. Time limits that would come sooner are lifted.
         trial: What a trial of `first` showed.
     """
 
@@ -24,7 +24,7 @@ class Pool:
         lift_time_limits(first, horizon, trial.limit_counts)
         self.envs: dict[int, Any] = {0: first}
         self.factories = [factory]
-        """One for each task, or one for all where they are made alike."""
+        """A factory for each task, or one for all where their environments are made alike."""
         self.tunings: dict[int, Tuning] = {}
         """By place, the changes to parameters that must be undone before the environment is used again."""
         self.unwrapped: dict[int, Any] = {}

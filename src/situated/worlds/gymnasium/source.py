@@ -14,7 +14,10 @@ _STEP_RESULT_LENGTH = 5
 
 
 def never_ends(env_class: type) -> bool:
-    """Whether a class's `step` gives a plain False for both `terminated` and `truncated`, on every path."""
+    """Whether a class's `step` gives a plain False for both `terminated` and `truncated`, on every path.
+
+    The answer is False if the method is decorated or has no source, since its code then proves nothing.
+    """
     step = getattr(env_class, "step", None)
     if hasattr(step, "__wrapped__"):
         return False
@@ -52,7 +55,7 @@ def _is_literal_false(value: ast.expr) -> bool:
 
 
 def find_derived_constants(inner: Any, name: str) -> list[str]:
-    """Name the numbers that an environment works out from an attribute as it is set up, and then only reads."""
+    """Name the numeric attributes that an environment derives from the named one at set-up, and then only reads."""
     derived: set[str] = set()
     read_later: set[str] = set()
     written_later: set[str] = set()

@@ -13,7 +13,7 @@ from situated.core.signals import Signal
 from situated.core.structure import Leaf, Structure
 
 _LARGEST_TRIAL_ACTION = 1e3
-"""Random actions stay within this size, since a space may have no bounds."""
+"""Random actions stay within this magnitude, since a space may have no bounds."""
 
 
 def make_signal(space: Any, names: tuple[str, ...] = (), samples: Sequence[Any] = ()) -> Signal:
@@ -71,7 +71,7 @@ def _choose_dtype(space: Any, samples: Sequence[Any]) -> np.dtype[Any]:
 
 
 def _order_keys(structure: Structure, sample: Any) -> Structure:
-    """Give a structure with its keys in a sample's order. Those that the sample lacks come last."""
+    """Give a structure with its keys in a sample's order. Keys that the sample lacks come last."""
     if isinstance(structure, dict) and isinstance(sample, Mapping):
         keys = [key for key in sample if key in structure]
         keys += [key for key in structure if key not in keys]

@@ -16,7 +16,7 @@ from situated.worlds.gymnasium.spaces import make_idle_action
 Reader = Callable[[Any], Any]
 """Gives an environment's reading as it stands, without stepping it."""
 StateView = Floats | tuple[float, ...]
-"""A state's numbers, which the environment may go on to change."""
+"""A state's values, which the environment may go on to change."""
 
 _FLOAT_TYPES = frozenset([float, np.float32, np.float64])
 
@@ -118,7 +118,7 @@ def find_reader(env: Any, spec: WorldSpec, seed: int) -> Reader:
 
 
 def _reads_the_same(reader: Reader, env: Any, signal: Signal, reading: Any) -> bool:
-    """Whether a reader gives the numbers of the reading that the environment has just given."""
+    """Whether a reader gives the values of the reading that the environment has just given."""
     rows = np.empty((2, signal.width))
     signal.write(reading, rows[0])
     signal.write(reader(env), rows[1])

@@ -32,7 +32,7 @@ class Trial:
     """What a trial of an environment showed. Whatever its errors kept from being measured is left empty."""
 
     seed: int
-    """One that resets, if any does. A seed that does not will cost only its own episodes."""
+    """A seed with which the environment resets, if any does. A seed that does not will cost only its own episodes."""
     readings: list[Any] = field(default_factory=list)
     """The reading after the reset, and that after the last step."""
     routes: list[Route] = field(default_factory=list)
@@ -124,7 +124,7 @@ def _measure_clocks(env: Any, trial: Trial, has_plain_steps: bool) -> None:
 
 
 def _take_steps(env: Any, action: Any, steps: int, clocks: Sequence[_Clock], trial: Trial) -> None:
-    """Take up to so many steps, and record each clock's ticks and the trial's last reading."""
+    """Take up to `steps` steps, and record each clock's ticks and the trial's last reading."""
     episodes = 0
     for _ in range(steps):
         times_before = [float(clock.read()) for clock in clocks]

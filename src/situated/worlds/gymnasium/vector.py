@@ -1,4 +1,7 @@
-"""A vector environment as a world. Each episode is its row's first after a reset, and what follows is ignored."""
+"""A vector environment as a world. A row is one of its sub-environments.
+
+Each episode is its row's first after a reset, and what follows is ignored.
+"""
 
 from collections.abc import Callable, Mapping
 from typing import Any

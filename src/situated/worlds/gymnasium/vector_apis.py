@@ -1,4 +1,7 @@
-"""Gymnasium's `VectorEnv` and Stable-Baselines3's `VecEnv`, behind one interface that gives NumPy arrays."""
+"""Gymnasium's `VectorEnv` and Stable-Baselines3's `VecEnv`, behind one interface that gives NumPy arrays.
+
+A row is one of a vector's sub-environments.
+"""
 
 import sys
 import warnings
@@ -21,7 +24,7 @@ class Stepped(NamedTuple):
     terminated: Mask
     truncated: Mask
     get_last_reading: Callable[[int], Any]
-    """Gives that of a row that has just ended, if the vector shows it apart from `readings`, and otherwise None."""
+    """Gives the last reading of a row that has just ended, or None if the vector does not show that separately."""
     get_info: Callable[[int], Mapping[str, Any] | None]
     """Gives a row's info, or None if the row has just ended and the vector shows only its next episode's."""
 

@@ -1,4 +1,4 @@
-"""What a vector environment is like, by its spaces, its rows and a trial."""
+"""What a vector environment is like, by its spaces, its rows (sub-environments) and a trial."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -36,9 +36,9 @@ class VectorDescription(NamedTuple):
     seeding: Seeding
     resets_at_once: bool | None
     study_horizon: int | None
-    """In steps, if the study gives one."""
+    """The study's horizon in steps, if it gives one."""
     limit_counts: Sequence[float]
-    """As in a `Trial` of one row. It is empty if the rows are out of reach."""
+    """The `Trial.limit_counts` of one row. It is empty if the rows' environments are not in this process."""
 
 
 class _RowFacts(NamedTuple):
@@ -55,7 +55,7 @@ def describe_vector(vector: Vector, setting: Setting, declared_dt: float | None)
     """Try a vector, set it up for the study, and describe it.
 
     Args:
-        vector: The first that the factory made.
+        vector: The first vector that the factory made.
         setting: What the study asks of the world.
         declared_dt: The study's `world.dt` in seconds, if it gives one.
     """

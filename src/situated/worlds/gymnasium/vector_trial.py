@@ -1,4 +1,4 @@
-"""Trial steps of a vector environment, which show how it takes seeds and when it resets its rows."""
+"""Trial steps of a vector environment, which show how it takes seeds and when it resets its rows (sub-environments)."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,14 +18,14 @@ _SEED_SPACING = 7
 
 
 class Seeding(Enum):
-    """What seeds settle in a vector environment."""
+    """What seeds determine in a vector environment."""
 
     EACH_ROW = auto()
     """A row's episode follows its own seed, whichever row gets it."""
     WHOLE_VECTOR = auto()
-    """One seed settles all the rows together."""
+    """One seed determines all the rows together."""
     NOTHING = auto()
-    """Its episodes do not repeat."""
+    """The vector's episodes do not repeat."""
 
 
 def make_idle_commands(command: Signal, size: int) -> Floats:
@@ -64,7 +64,7 @@ class VectorTrial:
         return False
 
     def find_seeding(self) -> Seeding:
-        """Find the most that seeds settle. A way of seeding that raises an error settles nothing."""
+        """Find the finest seeding that repeats episodes. A way of seeding that raises an error is passed over."""
         seeds = [_FIRST_SEED + _SEED_SPACING * row for row in range(self._vector.size)]
         rotated_seeds = [*seeds[1:], seeds[0]]
         with suppress(Exception):

@@ -107,7 +107,7 @@ def integrates(model: Any, actuator: int) -> bool:
 
 
 def takes_position(model: Any, actuator: int) -> bool:
-    """Whether an actuator's control is a position. That of a servo with an integrator is a speed."""
+    """Whether an actuator's control is a position. A servo with an integrator takes a speed instead."""
     has_set_point = has_own_controller(model, actuator) or is_position_servo(model, actuator)
     return has_set_point and not integrates(model, actuator)
 

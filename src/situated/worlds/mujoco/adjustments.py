@@ -1,4 +1,4 @@
-"""Parameters that are laid over a model's own numbers: a payload, a shifted centre of mass, motors and a slope."""
+"""Parameters that are laid over a model's own values: a payload, a shifted centre of mass, motors and a slope."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -54,7 +54,7 @@ def get_field(model: Any, name: str) -> Any:
 
 
 class Adjustments:
-    """The adjustments that are laid over one model, with the model's own numbers beneath them."""
+    """The adjustments that are laid over one model, with the model's own values beneath them."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -106,7 +106,7 @@ class Adjustments:
 
     @contextmanager
     def lifted(self, changes: Mapping[Adjustment, float] | None = None) -> Iterator[None]:
-        """Give the model its own numbers for the length of the block, and then adjust it again, with any `changes`."""
+        """Give the model its own values for the length of the block, and then adjust it again, with any `changes`."""
         for name, unadjusted in self._unadjusted_fields.items():
             get_field(self._model, name)[:] = unadjusted
         try:

@@ -36,7 +36,7 @@ class _Retuning(NamedTuple):
     groups: dict[tuple[float, ...], list[int]]
     """The simulations that get each set of values."""
     with_stale_constants: list[int]
-    """Those whose solver's constants must be worked out again."""
+    """The simulations whose solver's constants must be worked out again."""
 
 
 class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges):
@@ -73,14 +73,14 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
         return self.spec.command.as_batch(command)
 
     def on_retuned(self, model: Any, tuning: ModelTuning, indices: list[int]) -> None:
-        """Tell a subclass that these simulations have taken the numbers of `model`, which `tuning` gave it."""
+        """Tell a subclass that these simulations have taken the parameters of `model`, which `tuning` gave it."""
 
     def start(self, lanes: Lanes) -> State:
         self._batch = Batch(self._model, len(lanes), nthread=1)
         self._tuned_values: dict[int, dict[str, float]] = {}
         """The parameters' values in each simulation that has been tuned."""
         self._error_causes: dict[int, str] = {}
-        """What MuJoCo raised, by simulation."""
+        """The cause of the first error that MuJoCo raised, by simulation."""
         self._qpos = self._batch.bind("qpos")
         self._qvel = self._batch.bind("qvel")
         self._ctrl = self._batch.bind("ctrl")
@@ -128,7 +128,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
 
     @contextmanager
     def _without_sensors(self) -> Iterator[None]:
-        """Switch the sensors off for the block, unless one may have a memory. They are read only after a step."""
+        """Switch the sensors off for the block, unless one may be stateful. They are read only after a step."""
         model = self._model
         if not model.nsensor or model.sensor_history.any() or model.nplugin:
             yield
@@ -185,7 +185,7 @@ class ModelBatch(Simulator, Tunable, Pushable, Forceable, SplitsSteps, Converges
 
     @cached_property
     def _scratch(self) -> tuple[Any, ModelTuning]:
-        """One copy of the model on which each lane's numbers are worked out. The lanes share the model's meshes."""
+        """One copy of the model on which each lane's fields are worked out. The lanes share the model's meshes."""
         model = copy(self._model)
         return model, ModelTuning(model, self._parameters.terms, updates_constants=False)
 

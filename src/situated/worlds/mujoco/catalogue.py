@@ -1,4 +1,7 @@
-"""What a study's names for a MuJoCo model's parameters and bodies mean, and which values they may take."""
+"""What a study's names for a MuJoCo model's parameters and bodies mean, and which values they may take.
+
+A part is one parameter of one element, such as `damping_hip`. It has a term for each distinct value that it holds.
+"""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,7 +24,7 @@ GEAR_OF_A_SERVO = (
 _GROUPS = ("mass", "friction", "damping", "gear", "armature", "frictionloss", "strength", "kp", "kd", "gravcomp")
 """Names that stand for that parameter of every part."""
 _NEVER_NEGATIVE = ("friction", "damping", "armature", "strength", "kp", "kd", "payload")
-"""How the names begin of the parameters that may be zero, but not less."""
+"""The name prefixes of the parameters that may be zero, but not less."""
 
 
 class ParameterCatalogue:
@@ -134,7 +137,7 @@ def _count_parts(model: Any) -> tuple[int, ...]:
 
 
 def _find_nonzero_parts(model: Any, terms: Mapping[str, Term]) -> set[str]:
-    """Find the parts for which the model itself holds any number other than zero."""
+    """Find the parts for which the model itself holds any value other than zero."""
     parts = set()
     for term in terms.values():
         if term.field != ADJUSTED and np.any(get_field(model, term.field)[term.index]):

@@ -52,7 +52,7 @@ def check_shift(model: Any, body: int) -> None:
 
 
 class Compensation:
-    """Keeps each body's compensating force at its nominal size, which is that in the model as it is first given."""
+    """Keeps each body's compensating force at its nominal magnitude, as in the model when it is first given."""
 
     def __init__(self, model: Any) -> None:
         self._model = model
@@ -63,7 +63,7 @@ class Compensation:
         """The share of each body's nominal weight that is compensated."""
 
     def measure_gravity_ratio(self) -> float:
-        """Give nominal gravity over present gravity, or 0 if there is none. It must not have been tilted."""
+        """Give nominal gravity over present gravity, or 0 if there is none. Gravity must not have been tilted."""
         nominal = self._nominal_gravity
         present = self._model.opt.gravity
         if np.array_equal(present, nominal):

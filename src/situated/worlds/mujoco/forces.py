@@ -1,7 +1,7 @@
 """Forces from outside and level sensors, for an environment that steps its own MuJoCo simulation.
 
-An environment may write into `xfrc_applied`, or read a sensor, at any point of its `step`. So both are seen to around
-each of its calls to MuJoCo.
+An environment may write into `xfrc_applied`, or read a sensor, at any point of its `step`. So MuJoCo's functions
+are monkey-patched, to add the forces and to turn the sensors into level axes (see `level.py`) around each call.
 """
 
 import sys
@@ -157,7 +157,7 @@ class Stepping:
         """Apply the forces and level the sensors, for the length of one call of the environment.
 
         Raises:
-            Misshapen: If the environment steps out of sight, and overwrites the force on a pushed body.
+            SignalMismatch: If the environment's calls cannot be intercepted, and it overwrites a pushed body's force.
         """
 
         @contextmanager

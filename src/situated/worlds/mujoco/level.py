@@ -53,7 +53,7 @@ class Tilt(NamedTuple):
 
     @classmethod
     def from_degrees(cls, degrees: float) -> "Tilt":
-        """Make the tilt of ground that rises along x at so many degrees."""
+        """Make the tilt of ground that rises along x at this many degrees."""
         angle = math.radians(degrees)
         return cls(math.cos(angle), math.sin(angle), math.cos(angle / 2), math.sin(angle / 2))
 
@@ -94,14 +94,14 @@ def _find_world_vectors(model: Any, sensor: int, outputs: Sequence[_Output]) -> 
 
 
 def _find_cutoffs(model: Any) -> Floats:
-    """Give the size at which each entry of `sensordata` is clipped, or infinity."""
+    """Give the magnitude at which each entry of `sensordata` is clipped, or infinity."""
     is_clipped = (model.sensor_cutoff > 0) & (model.sensor_datatype == mujoco.mjtDataType.mjDATATYPE_REAL)
     is_clipped &= model.sensor_type != mujoco.mjtSensor.mjSENS_GEOMFROMTO  # Its cutoff is the distance searched.
     return np.repeat(np.where(is_clipped, model.sensor_cutoff, np.inf), model.sensor_dim)
 
 
 class WorldSensors:
-    """The sensors of a model whose readings depend on where the world's axes point. It is false if there are none."""
+    """The sensors of a model whose readings depend on where the world's axes point. It is falsy if there are none."""
 
     def __init__(self, model: Any) -> None:
         self._vectors: list[int] = []

@@ -24,7 +24,7 @@ def _warnings_logged_once(mujoco: ModuleType) -> Iterator[None]:
     logged_kinds: set[str] = set()
 
     def log_once(message: str) -> None:
-        kind = re.sub(r"\d+", "", message)
+        kind = re.sub(r"\d+", "", message)  # Messages that differ only in their numbers are of one kind.
         if kind not in logged_kinds and not _ENDS_THE_EPISODE.search(message):
             logged_kinds.add(kind)
             send_warning(f"MuJoCo says: {message}")

@@ -82,7 +82,7 @@ def _follow_centres_of_mass(model: Any) -> None:
 
 
 class _OriginalTerm(NamedTuple):
-    """A term's numbers before its first change."""
+    """A term's values before its first change."""
 
     entries: Any
     inertia: Any
@@ -115,7 +115,7 @@ class ModelTuning(Tuning):
         self._original_terms: dict[str, _OriginalTerm] = {}
         self._original_constants: list[_OriginalConstant] = []
         self._constants_depend_on: tuple[str, ...] = ("mass", "payload", "com_", "armature")
-        """How the names begin of the parameters that the solver's constants depend on."""
+        """The name prefixes of the parameters that the solver's constants depend on."""
         has_muscles = (model.actuator_gaintype == mujoco.mjtGain.mjGAIN_MUSCLE).any()
         if has_muscles or np.any(getattr(model, "actuator_armature", 0)):
             self._constants_depend_on += ("gear",)

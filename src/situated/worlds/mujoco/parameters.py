@@ -1,6 +1,6 @@
 """The named parameters of a MuJoCo model, and where in the model each one is.
 
-A parameter such as `damping_hip` belongs to one part of the model. It has a term for each different number that it
+A parameter such as `damping_hip` belongs to one part of the model. It has a term for each different value that it
 holds there, as when the axes of a ball joint are damped unequally.
 """
 
@@ -14,7 +14,7 @@ from situated.worlds.mujoco.actuators import can_be_weakened, find_driven_joint,
 from situated.worlds.mujoco.adjustments import SLOPE, Adjustment, get_field
 
 ADJUSTED = ""
-"""Stands in place of a field, for a parameter that `adjustments.py` lays over the model's own numbers."""
+"""Stands in place of a field, for a parameter that `adjustments.py` lays over the model's own values."""
 
 _ROTATIONS = ("rx", "ry", "rz")
 _AXES = ("x", "y", "z", *_ROTATIONS)
@@ -24,7 +24,7 @@ _POWERS = ("quadratic", "cubic")
 
 
 class Term(NamedTuple):
-    """Entries of one of the model's fields that hold the same number."""
+    """Entries of one of the model's fields that hold the same value."""
 
     part: str
     """The parameter that it belongs to. A part's first term has the part's own name."""
@@ -84,7 +84,7 @@ def find_first_link(model: Any, joints: Sequence[int] = ()) -> int | None:
 
 
 def find_base(model: Any, joints: Sequence[int] = ()) -> int | None:
-    """Find the body that carries a robot about: its `find_first_link`, if that can do more than turn."""
+    """Find the body that carries a robot about: its `find_first_link`, or None if that cannot translate."""
     body = find_first_link(model, joints)
     joint_types = model.jnt_type[model.jnt_bodyid == body]
     can_travel = np.isin(joint_types, (int(mujoco.mjtJoint.mjJNT_FREE), int(mujoco.mjtJoint.mjJNT_SLIDE))).any()

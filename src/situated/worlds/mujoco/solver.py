@@ -16,7 +16,7 @@ CONVERGING_ITERATIONS = 100
 CONVERGING_LINE_SEARCH_ITERATIONS = 50
 _TOLERANCE = 1e-8
 
-# A block on ice slides within 2% of theory from these on.
+# With settings at least this tight, a block on ice slides within 2% of theory.
 _ENOUGH_NEWTON_ITERATIONS = 20
 _ENOUGH_OTHER_ITERATIONS = 50
 _ENOUGH_LINE_SEARCH_ITERATIONS = 20

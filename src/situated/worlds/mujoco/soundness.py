@@ -12,7 +12,7 @@ UNSTABLE_WARNINGS = [
 ]
 """The places in `MjData.warning` that count a blow-up. MuJoCo then goes back to the first pose, and carries on."""
 FULL_BUFFER_WARNINGS = [int(mujoco.mjtWarning.mjWARN_CONTACTFULL), int(mujoco.mjtWarning.mjWARN_CNSTRFULL)]
-"""The places that count a full buffer. MuJoCo then leaves contacts or constraints out, and carries on."""
+"""The places in `MjData.warning` that count a full buffer. MuJoCo drops contacts or constraints, and carries on."""
 UNSOUND_WARNINGS = UNSTABLE_WARNINGS + FULL_BUFFER_WARNINGS
 
 _BLEW_UP = "MuJoCo's simulation became unstable (a shorter timestep may settle it)"

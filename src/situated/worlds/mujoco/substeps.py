@@ -7,7 +7,7 @@ import numpy as np
 from situated.core.arrays import Floats
 
 _DECIMALS = 9
-"""A change of control is timed to so many decimals of a physics step, so that rounding error splits no step."""
+"""A change of control is timed to this many decimals of a physics step, so that rounding error splits no step."""
 
 
 def share_physics_steps(until: Floats, count: int) -> Floats:

@@ -45,7 +45,7 @@ class _Hold(NamedTuple):
 
 
 def is_nonlinear_system(value: Any) -> bool:
-    """Whether it is a system of python-control that has no matrices."""
+    """Whether a value is a system of python-control that has no matrices."""
     return all(hasattr(value, name) for name in ("updfcn", "dynamics", "nstates")) and not is_system(value)
 
 

@@ -1,7 +1,8 @@
 """Solving a batch of differential equations over one held command, with each lane's error controlled on its own.
 
-SciPy's solvers take one system, and a batch given to one as a whole would make each episode depend on its company.
+SciPy's solvers take one system, and a batch given to one as a whole would make each episode depend on the others.
 So the whole batch is stepped here by Dormand and Prince's pair, and a lane that needs too many steps goes to LSODA.
+A hold is a stretch of time over which the command is constant.
 """
 
 import warnings
@@ -16,7 +17,7 @@ TOLERANCE = 1e-9
 """The relative error that is allowed in one step of the solver."""
 
 _SHARE_OF_LARGEST_CHANNEL = 1e-5
-"""This share of the largest channel's size is added to each channel's own, so that one near zero has a tolerance."""
+"""This share of the largest channel's magnitude is added to every channel's, so that one near zero has a tolerance."""
 
 _ABSOLUTE_TOLERANCE = 1e-20
 
@@ -30,7 +31,7 @@ _SAFETY_FACTOR = 0.8
 _SMALLEST_FACTOR = 0.2
 _LARGEST_FACTOR = 5
 
-# Where LSODA gives up, a state has diverged if it has grown by this factor, or has passed this size.
+# Where LSODA gives up, a state has diverged if it has grown by this factor, or has passed this magnitude.
 _DIVERGED_GROWTH = 1e9
 _DIVERGED_SIZE = 1e100
 
@@ -71,7 +72,7 @@ def solve(derivative: Derivative, state: Floats, *, seconds: Floats, step_size: 
         state: The state as the hold begins, as (channels, lanes).
         seconds: How long each lane's hold lasts. A lane with none keeps its state.
         step_size: The seconds of each lane's first step. A lane with zero goes straight to LSODA.
-        peak: Each channel's largest size so far, as (channels, lanes).
+        peak: Each channel's largest magnitude so far, as (channels, lanes).
     """
     state = state.copy()
     step_size = step_size.copy()
@@ -89,7 +90,7 @@ def solve(derivative: Derivative, state: Floats, *, seconds: Floats, step_size: 
 
 
 def _compute_allowed_error(size: Floats) -> Floats:
-    """Give the error allowed in one step. Each channel is judged by its own size, so that its unit does not matter."""
+    """Give the error allowed in one step. It scales with each channel's magnitude, so units do not matter."""
     scale = size + _SHARE_OF_LARGEST_CHANNEL * size.max(axis=0)
     return np.asarray(TOLERANCE * scale + _ABSOLUTE_TOLERANCE)
 

@@ -1,7 +1,8 @@
 """Stepping a linear system exactly, also where its command changes inside a step. Plants and `linear` worlds share it.
 
 A step matrix is [Ad, Bd], of the shape (states, states + commands). Its product with the state stacked on the command
-is the next state.
+is the next state. A switch is a change of command inside a step, and its early effect is what a unit command that is
+held until then adds to the next state.
 """
 
 from collections.abc import Callable
@@ -20,7 +21,7 @@ ParameterValues = tuple[float, ...]
 """A value for each of a system's parameters, in the order in which they were declared."""
 
 Discretise = Callable[[ParameterValues, float], Floats]
-"""From the parameters' values and a share of a step, to the step matrix of a command that is held for so long."""
+"""From the parameters' values and a share of a step, to the step matrix of a command that is held for that share."""
 
 # The arrays that a stepper keeps in the world's state.
 _STEP_MATRICES = "step matrices"
@@ -132,7 +133,7 @@ def _find_distinct_columns(array: Floats) -> tuple[list[list[float]], Ints]:
 
 @kernel
 def multiply_per_lane(matrices: Floats, x: Floats) -> Floats:
-    """Multiply each lane's column of `x` by its own matrix, with the very bits of `core.products.times`.
+    """Multiply each lane's column of `x` by its own matrix, with the very bits of `multiply_lanes`.
 
     The matrices have the shape (rows, columns, lanes).
     """

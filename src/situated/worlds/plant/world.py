@@ -23,7 +23,7 @@ from situated.worlds.targets import Target, schedule_of, target_files
 _LINEAR_KEYS = ("num", "den", "a", "b", "c", "d")
 _EQUATION_KEYS = ("entry", "commands", "output")
 _FORMS = ({"num", "den"}, {"a", "b", "c"}, {"a", "b", "c", "d"}, {"entry", "commands"}, {"entry", "commands", "output"})
-"""The sets of those keys that give a plant."""
+"""The combinations of keys that give a plant."""
 
 _KEYS_OF_A_STAGE = ("kind", "channels", "start", "stop", "duration")
 """No parameter may have one of these names, because `set` and `scale` take parameters as keys beside them."""
@@ -37,7 +37,7 @@ def _is_finite_number(value: Any) -> bool:
 
 
 def _is_coefficient(value: Any) -> bool:
-    """Whether it is a number, or text that may be arithmetic."""
+    """Whether a value is a number, or text that may be arithmetic."""
     return isinstance(value, str) or _is_finite_number(value)
 
 

@@ -26,7 +26,7 @@ class Port(Simulator, Tunable, Pushable):
 
     Args:
         original: The environment that it stands in for, which gives its spec and its physical constants.
-        kwargs: Those with which that environment was made.
+        kwargs: The keyword arguments with which that environment was made.
     """
 
     KWARGS: ClassVar[frozenset[str]]

@@ -1,4 +1,7 @@
-"""Choosing a port for a Gymnasium environment, and the check that lets it stand in for the original."""
+"""Choosing a port for a Gymnasium environment, and the check that lets it stand in for the original.
+
+A port is a batched reimplementation of an environment, which must agree with it to the last bit.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -31,7 +34,7 @@ def choose_simulator(original: Environments, env_id: str, kwargs: Mapping[str, A
     Args:
         original: The environment. It is closed if the port is chosen, and gets a warning if a port is rejected.
         env_id: Its registered id.
-        kwargs: Those with which it was made.
+        kwargs: The keyword arguments with which it was made.
     """
     port_class = _find_port_class(env_id, original)
     if port_class is None:

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 
 _COMMENT = re.compile(rb"(?s)<!--.*?-->")
+# An attribute that names a file or a folder. The groups are its name, its quote mark and its value.
 _PATH_ATTRIBUTE = re.compile(rb"""\s(\w*file\w*|meshdir|texturedir|assetdir)\s*=\s*(["'])(.*?)\2""")
 _MODEL_SUFFIXES = (".xml", ".mjcf")
 

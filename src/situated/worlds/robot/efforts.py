@@ -1,4 +1,7 @@
-"""A robot's torque, power and saturation, on every physics step. A servo's torque peaks on the first of a command."""
+"""A robot's torque, power and saturation, on every physics step.
+
+One sample per command would not do, since a servo's torque peaks on the first physics step of a command.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -70,8 +73,8 @@ class Efforts:
         """Give one of `EFFORTS`, as (channels, physics steps, lanes).
 
         Args:
-            name: The torque has a channel for each joint. The power, in W, is the sum of the sizes of each degree of
-                freedom's. The saturation is the share of the joints that are at a limit.
+            name: The torque has a channel for each joint. The power, in W, is the absolute power summed over the
+                degrees of freedom. The saturation is the share of the joints that are at a limit.
             indices: Each lane's simulation.
             moved: The lanes that took the step. The forces of the others count as zero.
         """

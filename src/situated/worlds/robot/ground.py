@@ -37,7 +37,7 @@ def _highest(tops: Floats, counts: Mask) -> Floats:
 class Ground:
     """All that the robot can collide with, apart from the loose objects that it does not start on.
 
-    It is false if there is nothing of the kind. A level is the height of the ground's surface, in the world's axes.
+    A `Ground` is falsy if it has no geoms. A level is the height of the ground's surface, in the world's axes.
     """
 
     def __init__(self, model: Any, free_joint: int, start: Floats, mocap: Mapping[str, Floats]) -> None:
@@ -81,7 +81,7 @@ class Ground:
 
     @property
     def is_level(self) -> bool:
-        """Whether it is the same wherever the robot stands."""
+        """Whether the ground is only horizontal planes, and so the same wherever the robot stands."""
         is_plane = self._model.geom_type[self._geoms] == mujoco.mjtGeom.mjGEOM_PLANE
         faces_up = self._data.geom_xmat[self._geoms, -1] == 1
         return bool((is_plane & faces_up).all())
@@ -141,7 +141,7 @@ class Ground:
         return float(np.fmin.reduce(heights - _highest(tops, is_underfoot), initial=np.nan))
 
     def deepest_overlap(self, qpos: Floats) -> Overlap | None:
-        """Find where the robot reaches furthest into the ground, by MuJoCo's own contacts, if it has any."""
+        """Find the robot's deepest penetration of the ground, by MuJoCo's contacts. Give None if there are none."""
         self._set_pose(qpos)
         mujoco.mj_flex(self._model, self._data)
         with suppress(mujoco.FatalError):  # the episode will report a lack of memory

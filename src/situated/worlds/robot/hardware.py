@@ -27,7 +27,7 @@ from situated.worlds.robot.servos import check_servos, fit_servos, idle_actuator
 _SIMPLE_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 _EVERY_CONTACT_BIT = 2**31 - 1
 _FLOOR_SIZE = [0, 0, 0.05]
-"""No edges, and the spacing of the grid that MuJoCo would draw on it."""
+"""The floor's half-lengths, of which 0 means infinite, and the spacing of the grid that MuJoCo would draw on it."""
 _RELATIVE_ROUNDING = 1e-6
 _LONGEST_CAUSE = 300
 _MOST_JOINTS_LISTED = 64
@@ -47,13 +47,13 @@ def read_model(path: Path) -> tuple[Any, Any]:
 
 
 def joint_names(model: Any) -> dict[str, int]:
-    """Give the number of each of a model's hinges and slides, by its name. One without a name is called `jointN`."""
+    """Give the id of each of a model's hinges and slides, by its name. One without a name is called `jointN`."""
     simple_joints = np.flatnonzero(np.isin(model.jnt_type, _SIMPLE_JOINTS)).tolist()
     return {model.joint(joint).name or f"joint{joint}": joint for joint in simple_joints}
 
 
 def free_joint(model: Any, joints: Iterable[int]) -> int | None:
-    """Find the free joint that carries a robot's `joints`, as distinct from that of a loose object in the scene."""
+    """Find the free joint that carries a robot's `joints`, and not a loose object's. Give None for a fixed base."""
     is_free = model.jnt_type == mujoco.mjtJoint.mjJNT_FREE
     is_on_first_link = model.jnt_bodyid == find_first_link(model, list(joints))
     matches = np.flatnonzero(is_free & is_on_first_link)
@@ -68,7 +68,7 @@ def add_floor(spec: Any) -> None:
 
 
 def _chosen_joints(keys: RobotKeys, model: Any) -> dict[str, int]:
-    """Give the number of each of the study's joints, by its name, in the study's order."""
+    """Give the id of each of the study's joints, by its name, in the study's order."""
     all_joints = joint_names(model)
     if not keys.joints:
         return all_joints
@@ -129,11 +129,11 @@ class Hardware:
     Attributes:
         model: The `MjModel`, with the study's servos, floor and options.
         substeps: The number of physics steps in one command.
-        joints: The model's number for each of the study's joints, in the order of the channels.
-        joint_names: Their names.
+        joints: The model's id for each of the study's joints, in the order of the channels.
+        joint_names: The names of the study's joints.
         position_rows: Where the state, which is qpos and then qvel, has those joints' positions.
-        speed_rows: Where it has their speeds.
-        actuators: The model's number for the actuator that each channel of the command drives.
+        speed_rows: Where the state has those joints' speeds.
+        actuators: The model's id for the actuator that each channel of the command drives.
         first_link: The robot's first body that moves.
         base: Where the state has the free base. It is None if the robot is bolted down, as are the next two.
         base_body: The body that has the free joint.

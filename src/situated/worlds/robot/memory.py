@@ -1,4 +1,4 @@
-"""What a model's own actuators and sensors remember: filters, integrators, slew limits and delay buffers.
+"""The memory (internal state) of actuators and sensors: filters, integrators, slew limits and delay buffers.
 
 MuJoCo starts all of that at zero, whatever the pose. Here it starts as if the robot had been resting where it begins.
 """

@@ -13,7 +13,7 @@ from situated.core.arrays import Floats
 from situated.core.robot import Drawing, DrawnShape
 
 _OVERSAMPLING = 2
-"""The picture is drawn so many times too large and then reduced, which smooths its edges."""
+"""The picture is drawn this many times too large and then reduced, which smooths its edges."""
 _WIDTH = 640 * _OVERSAMPLING
 _HEIGHT = 480 * _OVERSAMPLING
 
@@ -108,13 +108,14 @@ def _draw_shapes(pen: Any, camera: _Camera, drawing: Drawing, data: Any) -> None
         rotation = data.xmat[shape.body].reshape(3, 3)
         return camera.project(np.array(shape.points) @ rotation.T + data.xpos[shape.body])
 
-    def turn_to_be_drawn(shape: DrawnShape) -> tuple[bool, float]:
+    def drawing_order(shape: DrawnShape) -> tuple[bool, float]:
         depth = project(shape)[:, 2].mean()
         return shape.body > 0, -depth
 
-    for shape in sorted(drawing.shapes, key=turn_to_be_drawn):
+    for shape in sorted(drawing.shapes, key=drawing_order):
         radius = max(1.0, camera.pixels_per_metre * shape.radius)
         discs = (project(shape)[:, None, :2] + radius * _CIRCLE).reshape(-1, 2)
+        # "QJ" joggles the points, so that Qhull accepts a degenerate set.
         hull = discs[ConvexHull(discs, qhull_options="QJ").vertices]
         pen.polygon(hull.ravel().tolist(), _colour_of(shape, drawing), _EDGE_COLOUR, _OVERSAMPLING)
 

@@ -43,7 +43,7 @@ def _filters_its_target(model: Any, actuator: int) -> bool:
 
 
 def _has_dynamics_that_would_be_lost(model: Any, actuator: int) -> bool:
-    """Say whether it has dynamics that a servo cannot keep, such as a lag in its torque or a limit on its slew.
+    """Say whether an actuator has dynamics that a servo cannot keep, such as a torque lag or a slew limit.
 
     An integrator does not count, since it only makes the control a speed.
     """
@@ -74,7 +74,7 @@ def _rivals(model: Any, joints: Sequence[int]) -> list[int]:
 
 
 def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_listed: bool) -> None:
-    """Refuse servos that would make another robot of the model, unless the study says that it means them to.
+    """Refuse servos that would change how the robot behaves, unless the study says that this is meant.
 
     Args:
         model: The model as its file has it.
@@ -91,6 +91,7 @@ def check_servos(model: Any, servo: Servo, joints: Mapping[str, int], *, are_lis
     if servo.ideal:
         return
     passive = [name for name, joint in joints.items() if not list_drivers(model, joint)]
+    # A gain for each joint shows, as a list of joints does, that every one of them is meant to have a servo.
     is_stated = are_listed or isinstance(servo.kp, tuple)
     has_joint_motors = any(find_driven_joint(model, actuator) is not None for actuator in list_actuators(model))
     if passive and has_joint_motors and not is_stated:
@@ -177,7 +178,7 @@ def _drop_dynamics(actuator: Any) -> None:
 
 def _silence(actuator: Any) -> None:
     _drop_dynamics(actuator)
-    _make_servo(actuator, 0.0, 0.0, _NO_FORCE)
+    _make_servo(actuator, kp=0.0, kd=0.0, bounds=_NO_FORCE)
 
 
 def _padded(parameters: list[float]) -> list[float]:

@@ -68,6 +68,7 @@ class Starts:
         hardware = self._hardware
         joint_count = len(hardware.joints)
         start = hardware.start.copy()
+        # A length that could be either is taken for the joints' positions.
         lengths_of_a_state = {hardware.model.nq, len(start)} - {joint_count}
         if isinstance(declared, tuple) and len(declared) in lengths_of_a_state:
             start[: len(declared)] = declared

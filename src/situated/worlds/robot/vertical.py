@@ -25,7 +25,7 @@ class Vertical:
     def __init__(self, model: Any, simulations: int) -> None:
         self._down = np.tile(_direction_of(model.opt.gravity), (simulations, 1))
         self.tilts: Floats = np.tile(Tilt.from_degrees(0), (simulations, 1))
-        """Each simulation's slope, as the numbers of a `Tilt`."""
+        """Each simulation's slope, as the fields of a `Tilt`."""
 
     def retune(self, tuning: ModelTuning, indices: list[int]) -> None:
         """Take up the gravity and the slope that `tuning` has just given those simulations."""

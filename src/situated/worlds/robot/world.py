@@ -28,7 +28,7 @@ class RobotWorld(RobotKeys, World):
         return convert_to_seconds(table, path, "dt", "timestep")
 
     def names_code(self) -> bool:
-        """A model can load plugins."""
+        """Count the model as code, since an MJCF file can load plugins."""
         return True
 
     def fingerprint(self, code: UserCode) -> dict[str, str]:

@@ -16,7 +16,7 @@ from situated.worlds.targets import Schedule, schedule_of, targets_at
 class Goal(ABC):
     """An output of the robot, and the target that it is to follow.
 
-    As it stands, the target is a schedule for each task. A goal whose target differs by seed overrides `target`.
+    By default, the target is a schedule for each task. A goal whose target differs by seed overrides `target`.
     """
 
     MEASURED_BY: ClassVar[str | None] = None
@@ -41,5 +41,5 @@ class Goal(ABC):
         self._schedules.append(schedule_of(target, self.signal.width, self._dt, code))
 
     def target(self, time: float, lanes: Lanes) -> Floats:
-        """Give each lane's target so many seconds into its episode, as (outputs, lanes)."""
+        """Give each lane's target at `time` seconds into its episode, as (outputs, lanes)."""
         return targets_at(self._schedules, time, lanes.tasks)

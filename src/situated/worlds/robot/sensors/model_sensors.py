@@ -55,7 +55,7 @@ _QUANTITIES = {
 """By MuJoCo's name for a type of sensor. Any other type is a quantity of its own, with no unit."""
 _QUANTITIES_OF_A_JOINT = {"jointpos": robot.JOINT_ANGLE, "jointvel": robot.JOINT_SPEED}
 _SINE_OF_THE_SLOPE = 1
-"""The place of that in a `Tilt`."""
+"""The index of `sin` in a `Tilt`."""
 
 
 def _named_sensors(model: Any) -> list[Any]:
@@ -89,7 +89,7 @@ class ModelSensors(SensorPart):
             rows.extend(range(sensor.adr[0], sensor.adr[0] + sensor.dim[0]))
             self.mujoco_stage = max(self.mujoco_stage, int(sensor.needstage[0]))
         self._rows = np.array(rows, np.int64)
-        """Where `sensordata` has the named sensors' numbers."""
+        """Where `sensordata` has the named sensors' readings."""
         self._world_sensors = WorldSensors(model)
 
     @staticmethod

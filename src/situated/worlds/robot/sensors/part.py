@@ -16,21 +16,21 @@ class SensorPart(ABC):
     """One or more sensors that are read together."""
 
     sensors: list[Sensor]
-    """What it gives, in order. A scan's faults and a report's units follow from these."""
+    """The part's sensors, in order. A scan's faults and a report's units follow from these."""
     mujoco_stage: int = 0
     """How far MuJoCo must work out a state before it is read, as an `mjtStage`. At 0, qpos and qvel are enough."""
 
     @abstractmethod
     def __init__(self, hardware: Hardware, taken_keys: Collection[str]) -> None:
-        """Fit it to a robot that it suits. The parts before it have the `taken_keys` of the reading."""
+        """Fit the part to a robot that it suits. Earlier parts have the `taken_keys` of the reading."""
 
     @staticmethod
     @abstractmethod
     def suits(hardware: Hardware) -> bool:
-        """Say whether this robot has it."""
+        """Say whether the robot has this part."""
 
     def bind(self, batch: Batch) -> None:  # noqa: B027 - most parts read only the state
-        """Take hold of the fields of `MjData` that it reads, before a new batch is first stepped."""
+        """Bind the fields of `MjData` that the part reads, before a new batch is first stepped."""
 
     @abstractmethod
     def read(self, state: Floats, vertical: Vertical, lanes: Lanes) -> list[Floats]:
