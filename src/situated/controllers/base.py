@@ -98,12 +98,12 @@ class Plant:
 
 
 class WrongInputSize(InputError):
-    """A network takes another number of inputs than it would be given.
+    """A network takes a different number of inputs than it would be given.
 
-    Behind a wiring the remedy is another, so the mismatch is kept apart from it.
+    Behind a wiring the remedy differs, so the mismatch is kept apart from the remedy.
     """
 
-    # `located` and pickle make an error again from its whole message, so the remedy must be optional.
+    # `prefix_errors` and pickle make an error again from its whole message, so the remedy must be optional.
     def __init__(self, mismatch: str, remedy: str | None = None) -> None:
         message = f"{mismatch}. {remedy}" if remedy else mismatch
         super().__init__(message)
@@ -130,7 +130,7 @@ class Policy(ABC):
     """What the user should know from opening it."""
 
     def start(self, lanes: Lanes) -> State:
-        """Give what it remembers for each lane, as at the start of an episode."""
+        """Give the policy's state for each lane, as at the start of an episode."""
         return {}
 
     @abstractmethod
@@ -144,7 +144,7 @@ class Policy(ABC):
         """Get ready for its episodes, which may follow those of another controller."""
 
     def generator_seeding(self) -> GeneratorSeeding | None:
-        """Say how its instances start the random generators that they hold. None if they have drawn from none."""
+        """Say how the policy's instances seed their own random generators. None if they have drawn from none."""
         return None
 
     def close(self) -> None:  # noqa: B027
@@ -201,4 +201,4 @@ class Regulator(Controller):
 
     @abstractmethod
     def regulate(self, world: Plant) -> Policy:
-        """Open it on a world whose `error` already allows for the set point."""
+        """Open the controller on a world whose `error` already allows for the set point."""

@@ -31,7 +31,7 @@ class Batched(UsersPolicy):
 class BatchInstance(UsersPolicy):
     """A callable object that takes the batch.
 
-    It may keep something for each row, so each episode keeps its row until the whole batch has ended. The row of an
+    It may keep state for each row, so each episode keeps its row until the whole batch has ended. The row of an
     episode that has ended repeats its last reading.
     """
 
@@ -53,6 +53,7 @@ class BatchInstance(UsersPolicy):
             commands = as_channels(self._world.command, answer, self._size)
             return commands.take(lanes.index, axis=1)
         except user_faults() as error:
+            # Smaller batches may find the episodes at fault. A wrong shape would only recur.
             if self._size > 1 and not isinstance(error, WrongShape):
                 raise BatchFault from error
             for lane in range(len(lanes)):

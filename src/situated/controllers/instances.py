@@ -26,14 +26,14 @@ class _Generators(NamedTuple):
 
 
 def owner_of(target: Any) -> Any:
-    """Give the object that holds a callable's memory: a bound method's instance, or else the callable itself."""
+    """Give the object that holds a callable's state: a bound method's instance, or else the callable itself."""
     if isinstance(target, MethodType):
         return target.__self__
     return target
 
 
 class InstancePool:
-    """Hands out controllers that remember nothing: made anew, or reused after their `reset()`."""
+    """Hands out controllers in their initial state: made anew, or reused after their `reset()`."""
 
     def __init__(
         self, make: Callable[[], Callable[[Any], Any]], kwargs: dict[str, Any], most_instances: int | None = None
@@ -67,7 +67,10 @@ class InstancePool:
         return instance
 
     def judge_seeding(self) -> GeneratorSeeding | None:
-        """Compare the generators that the first two episodes were handed. None if the first has not been drawn from."""
+        """Compare the random generators that the first two episodes were handed.
+
+        The result is None if there has been no second episode, or if the first drew nothing.
+        """
         if len(self._first_two) < 2:
             return None
         first, second = self._first_two

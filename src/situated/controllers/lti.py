@@ -37,7 +37,7 @@ class Lti(Regulator):
     num: PerChannel | None = None
     """The transfer function's numerator, by falling power."""
     den: PerChannel | None = None
-    """Its denominator, likewise."""
+    """The transfer function's denominator, by falling power."""
     a: Matrix | None = None
     """The state matrix."""
     b: Matrix | None = None

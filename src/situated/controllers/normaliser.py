@@ -40,7 +40,7 @@ class Normaliser:
         self._clip = statistics.clip_obs
 
     def changes(self, span: slice, leaf: Leaf) -> bool:
-        """Whether it does anything to one array of the reading, which has the channels `span`."""
+        """Whether normalising changes one array of the reading, which has the channels `span`."""
         bounds = np.append(leaf.low, leaf.high).astype(np.float64)
         is_clipped = np.abs(bounds).max() > self._clip
         return bool(self._mean[span].any() or (self._scale[span] != 1).any() or is_clipped)

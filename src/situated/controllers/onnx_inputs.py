@@ -13,7 +13,7 @@ from situated.core.signals import Signal
 from situated.core.structure import Leaf
 
 _LARGEST_WHOLE_FLOAT16 = 2048
-"""Beyond it, float16 skips whole numbers."""
+"""Beyond this magnitude, float16 skips whole numbers."""
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 """NumPy's names for those of ONNX's types that it calls otherwise."""
 
@@ -108,7 +108,7 @@ class Input:
             )
 
     def overflowing_lanes(self, readings: Floats) -> list[int]:
-        """List the lanes whose reading it cannot hold. A stage, or the world itself, can leave the stated bounds."""
+        """List the lanes whose reading overflows the input's type. A stage or the world can leave its bounds."""
         if self._capacity is None:
             return []
         low, high = self._capacity

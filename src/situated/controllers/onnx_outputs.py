@@ -64,7 +64,7 @@ def check_trial_answers(output: str, answers: list[Any], command: Signal) -> Non
 
 
 def _is_regrouping(shape: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    """Whether one shape is the other with neighbouring axes merged. Any other pair would shuffle the numbers."""
+    """Whether one shape is the other with neighbouring axes merged. Any other pair would shuffle the entries."""
     cuts = {1, *accumulate(shape, mul)}
     other_cuts = {1, *accumulate(other, mul)}
     return cuts <= other_cuts or other_cuts <= cuts

@@ -23,7 +23,7 @@ _WIDEST_WHOLE_TRIAL = 255
 _LOWEST_WHOLE_TRIAL = -128
 """A whole-numbered channel is tried over no more than a byte's range, from its lower bound or from here."""
 _ROWS_AT_ONCE = 2048
-"""Few enough that a layer's output stays in the processor's cache."""
+"""The most readings in one call, which is few enough that a layer's output stays in the processor's cache."""
 _NEARLY_ALL_LIVE = 0.97
 """The share of live lanes from which it is quicker to answer the ended ones too than to leave them out."""
 
@@ -142,7 +142,7 @@ class OnnxPolicy(Policy):
         return actions
 
     def _answer_row_by_row(self, state: State, readings: Floats, lanes: Lanes) -> Floats:
-        """Answer each live lane alone, and update its memory. A lane on which the graph raises is failed."""
+        """Answer each live lane alone, and update its recurrent state. A lane on which the graph raises is failed."""
         actions = np.full((self._world.command.width, len(lanes)), np.nan)
         for lane in np.flatnonzero(lanes.live).tolist():
             try:
@@ -159,7 +159,7 @@ class OnnxPolicy(Policy):
         return {port.name: port.tensor(readings) for port in self._inputs}
 
     def _run_row(self, reading: Floats, memory: Feed) -> list[NDArray[Any]]:
-        """Run the graph on one reading, as (channels, 1), and give the action and then the new memory."""
+        """Run the graph on one reading, as (channels, 1), and give the action and then the new recurrent state."""
         outputs: list[NDArray[Any]] = self._session.run(self._outputs, self._feed(reading) | memory)
         return outputs
 

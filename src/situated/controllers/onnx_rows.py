@@ -18,19 +18,19 @@ from situated.core.arrays import Mask
 
 
 class _Fixed:
-    """The same whatever the readings are, and however many."""
+    """A tensor that is the same whatever the readings are, and however many."""
 
 
 @dataclass(frozen=True)
 class _Rows:
-    """The values for each reading alone, joined along one axis."""
+    """A tensor that is the values for each reading alone, joined along one axis."""
 
     axis: int
 
 
 @dataclass(frozen=True)
 class _Sizes:
-    """Sizes of tensors. The marked ones are multiplied by the number of readings, and the others are fixed."""
+    """A tensor of axis sizes. The marked ones are multiplied by the number of readings, and the others are fixed."""
 
     marked: Mask
 
@@ -75,6 +75,7 @@ def keeps_rows_apart(model: Any, fed: Collection[str], output: str, values: Mapp
     """
     kinds = _judge_tensors(model, fed, values)
     # Reshaping at the very end does not change the flattened order, whatever it does to the axes.
+    # Nodes are in topological order, so going backwards steps over a whole chain of reshapes.
     for node in reversed(model.graph.node):
         if output in node.output and node.op_type in _KEEP_THE_ORDER and node.domain in _STANDARD_DOMAINS:
             output = node.input[0]
@@ -102,7 +103,7 @@ def _judge_tensors(model: Any, fed: Collection[str], values: Mapping[str, Any]) 
 
 
 def _is_plain(node: Any) -> bool:
-    """Whether its outputs follow from its listed inputs. A branch or a loop can read any tensor of the graph."""
+    """Whether a node's outputs follow from its listed inputs. A branch or a loop can read any tensor of the graph."""
     has_body = any(attribute.type in (attribute.GRAPH, attribute.GRAPHS) for attribute in node.attribute)
     trains = node.op_type == "BatchNormalization" and len(node.output) > 1
     return node.domain in _STANDARD_DOMAINS and node.op_type not in _RANDOM and not has_body and not trains

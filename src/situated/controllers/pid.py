@@ -51,7 +51,7 @@ class Pid(Regulator):
     filter_ms: Sizes | None = None
     """The time constant of a first-order filter on the derivative."""
     limits: Limits | None = None
-    """They bound the command, and the integral grows no further than takes the command to one."""
+    """The command's bounds. For anti-windup, the integral grows no further than takes the command to one."""
 
     def regulate(self, world: Plant) -> Policy:
         check_one_command_per_reading(self.kind, world)
@@ -135,7 +135,7 @@ def _step_pid(
         dt: The period.
         errors: The output less its goal.
         differenced: What the derivative is taken of.
-        previous: Its value on the step before.
+        previous: The value of `differenced` on the step before.
         integrals: The integral of the error so far.
         slopes: The filtered derivative on the step before.
     """

@@ -23,7 +23,7 @@ class Proportional(Regulator):
 
     kind: Literal["proportional"] = "proportional"
     gain: PerChannel
-    """A positive one gives negative feedback."""
+    """A positive gain gives negative feedback."""
 
     def regulate(self, world: Plant) -> Policy:
         check_one_command_per_reading(self.kind, world)

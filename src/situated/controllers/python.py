@@ -79,7 +79,10 @@ class Python(Controller):
         return PerEpisode(pool, world, shared=(target, self.kwargs))
 
     def _pool_of_copies(self, target: Any) -> InstancePool | None:
-        """Give episodes copies of a ready-made object, since it may remember things. None for a plain function."""
+        """Give episodes copies of a ready-made object, since it may be stateful.
+
+        The result is None for what all episodes share: a plain function, or an object with neither copy nor `reset`.
+        """
         owner = owner_of(target)
         if isinstance(owner, FunctionType | ModuleType | type | partial) or inspect.isbuiltin(owner):
             return None
@@ -96,7 +99,7 @@ class Python(Controller):
 
 
 def _is_or_makes_callable(target: Any) -> bool:
-    """Whether it can be called with a reading, or is a class whose instances can."""
+    """Whether `target` is callable, or is a class whose instances are."""
     if isinstance(target, type):
         return any("__call__" in vars(base) for base in target.__mro__)
     return callable(target)

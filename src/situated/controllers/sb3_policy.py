@@ -85,7 +85,7 @@ def _warn_of_new_bounds(saved: SavedModel, leaves: Leaves) -> tuple[str, ...]:
 
 
 def _make_actor(network: Any, statistics: Statistics | None) -> Callable[[Any], Any]:
-    """Make the function from a reading to an action for one episode. It keeps a recurrent policy's memory."""
+    """Make the function from a reading to an action for one episode. It keeps a recurrent policy's state."""
     keys = list(parts_of(network.observation_space))
     memory = None
 

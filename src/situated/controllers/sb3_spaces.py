@@ -67,7 +67,7 @@ def _bounds(leaf: Leaf) -> NDArray[np.float64]:
 
 
 def is_picture(leaf: Leaf) -> bool:
-    """Whether Stable-Baselines3 takes it for an image, which it may turn and scale."""
+    """Whether Stable-Baselines3 takes an array for an image, which it may transpose and scale."""
     if leaf.dtype != np.uint8 or leaf.discrete:
         return False
     low, high = _bounds(leaf).astype(np.uint8)

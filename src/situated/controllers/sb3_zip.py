@@ -181,7 +181,7 @@ def _load_policy(path: Path, entries: _Entries, needed: _Entries) -> Any:
 
 
 def _decode_last_readings(entries: _Entries) -> tuple[Any, Any]:
-    """Give the last reading and its original. They are only evidence, so both are None if either will not load."""
+    """Give the last reading and its original. They are only clues, so both are None if either will not load."""
     try:
         return _decode(entries.get("_last_obs")), _decode(entries.get("_last_original_obs"))
     except user_faults():

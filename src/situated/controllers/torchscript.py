@@ -9,7 +9,7 @@ from situated.usercode.loading import UserCode
 
 
 class Torchscript(Controller):
-    """A policy saved with `torch.jit`. Each episode gets a copy of its own, with any memory that it keeps inside."""
+    """A policy saved with `torch.jit`. Each episode gets a copy of its own, with any state that it keeps inside."""
 
     kind: Literal["torchscript"] = "torchscript"
     path: str

@@ -18,7 +18,7 @@ from situated.core.lanes import Lanes
 from situated.core.text import truncate
 
 _RESET_METHODS = ("reset", "reset_memory")
-"""What exporters call the method that clears a module's memory."""
+"""What exporters call the method that clears a module's state."""
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def _load_module(path: Path) -> Any:
 
 
 class TorchscriptPolicy(Policy):
-    """A copy of the module for each episode, with whatever memory it keeps inside."""
+    """A copy of the module for each episode, with whatever state it keeps inside."""
 
     runs_user_code = True
 

@@ -1,4 +1,7 @@
-"""A controller behind its wiring. It comes after the sensor, so no fault reaches its own last action or its clock."""
+"""A controller behind its wiring: the onboard software that builds its input, and turns its output into a command.
+
+The wiring comes after the sensor, so no fault reaches its own last action or its clock.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -17,7 +20,7 @@ from situated.core.spec import WorldSpec
 from situated.usercode.loading import UserCode
 
 _MOST_NUMBERS = 2**21
-"""The most numbers in the inputs of a whole batch. It limits the lanes."""
+"""The most values in the inputs of a whole batch. It limits the lanes."""
 _INNER = "inner "
 """What the keys of the inner policy's state start with, within the wiring's state."""
 

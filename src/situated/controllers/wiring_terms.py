@@ -42,13 +42,13 @@ class Moment(NamedTuple):
 
 
 class Source(ABC):
-    """One kind of term: where its numbers come from. Making one checks the term against the world."""
+    """One kind of term: where its values come from. Making one checks the term against the world."""
 
     NAME: ClassVar[str | None] = None
     """The `of` that asks for it. None for a kind whose `of` is a key of the reading."""
 
     width: int
-    """How many numbers it gives."""
+    """How many channels the source gives."""
     default_offset: Floats | None = None
     """What is subtracted from each channel if the term has no `offset`."""
 
@@ -216,7 +216,7 @@ def _rows_of_key(key: str, reading: Signal) -> Ints:
 
 
 def _choose_channels(term: InputTerm, width: int, names: tuple[str, ...] = ()) -> Ints:
-    """Give the indices that a term's `channels` pick among so many, which may have names."""
+    """Give the indices that a term's `channels` pick among `width` channels, which may have names."""
     return np.array(vector_signal(width, names).select_channels(term.channels), np.int64)
 
 
