@@ -1,1 +1,1 @@
-"""Reading what a training stack exports with a policy. `readers.py` lists the stacks, and each gives an `Export`."""
+"""Reading what a training framework exports with a policy. Each reader in `readers.py` gives an `Export`."""

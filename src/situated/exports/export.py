@@ -1,4 +1,7 @@
-"""What an export says of its policy, in the terms of a study, and the two kinds of reader that give one."""
+"""What an export says of its policy, in the terms of a study, and the two kinds of reader that give one.
+
+An export is what a training framework writes with a policy: a YAML file, or metadata in the policy's own file.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -59,7 +62,7 @@ class Export:
 
 
 class ConfigReader(NamedTuple):
-    """The reader of a stack that exports a YAML file beside its policy."""
+    """The reader of a training framework that exports a YAML file beside its policy."""
 
     title: str
     """What a message calls the format."""
@@ -69,7 +72,7 @@ class ConfigReader(NamedTuple):
 
 
 class MetadataReader(NamedTuple):
-    """The reader of a stack that keeps its wiring in the policy's own file."""
+    """The reader of a training framework that keeps its wiring in the policy's own file."""
 
     marker_keys: frozenset[str]
     """Keys of the metadata that no other format has all of."""

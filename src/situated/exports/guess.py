@@ -1,4 +1,4 @@
-"""The stock wiring, which stands in for that of a policy that came with none."""
+"""The stock wiring (a policy's input terms and action scale), which is guessed for a policy that came with none."""
 
 from typing import Any
 
@@ -77,7 +77,7 @@ def guess_export(policy: PolicyFile, robot: RobotModel) -> Export:
 
 
 def _guess_terms(input_size: int | None, joint_count: int) -> list[Term]:
-    """Give the stock terms, without the base's linear velocity if the policy's size calls for that."""
+    """Give the stock terms, without the base's linear velocity if the policy's input size calls for that."""
     full_size = _VECTOR_TERMS * _VECTOR_SIZE + _PER_JOINT_TERMS * joint_count
     reduced_size = full_size - _VECTOR_SIZE
     if input_size in (None, full_size):

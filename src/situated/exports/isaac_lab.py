@@ -72,6 +72,7 @@ def _function_name(entry: Config) -> str:
 def _only_action(actions: list[Config]) -> Config:
     """Give the policy's one action, which must set joint positions."""
     action, *others = actions
+    # The pattern takes JointPositionAction and joint_position_action alike.
     if others or not re.fullmatch("(?i)joint_?position_?action", _function_name(action)):
         raise InputError(
             f"its actions are {format_list(map(_function_name, actions))}. Only one JointPositionAction can be run."

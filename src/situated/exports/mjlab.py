@@ -14,12 +14,12 @@ from situated.exports.values import read_gains, read_numbers, read_per_joint
 _IMU_SENSORS = {BASE_LINEAR_VELOCITY: "imu_lin_vel", BASE_ANGULAR_VELOCITY: "imu_ang_vel"}
 """The model's sensors from which mjlab reads the base's velocities."""
 _UNTURNED = 1 - 1e-12
-"""A quaternion whose w is larger than this in size turns nothing."""
+"""A quaternion whose |w| is larger than this is the identity rotation."""
 
 _MUJOCO_TIMESTEP = 0.002
-"""MuJoCo's default, in seconds."""
+"""MuJoCo's default timestep, in seconds."""
 _MJLAB_TIMESTEP = 0.005
-"""That of mjlab's stock tasks, in seconds."""
+"""The timestep of mjlab's stock tasks, in seconds."""
 
 
 def _read(metadata: Metadata, robot: RobotModel) -> Export:
@@ -85,7 +85,7 @@ def _read_terms(metadata: Metadata, joints: list[str], driven: list[str], robot:
 
 
 def _split_per_term(metadata: Metadata, key: str, term_count: int) -> Sequence[list[str] | None]:
-    """Give each term's numbers, which the metadata joins with semicolons. An older export has none."""
+    """Give each term's values, which the metadata joins with semicolons. An older export gives None for each."""
     if key not in metadata:
         return [None] * term_count
     return [item.split(";") for item in _split(metadata[key])]
@@ -110,7 +110,7 @@ def _prefer_imu(source: str, robot: RobotModel) -> str:
 
 
 def _stock_physics(robot: RobotModel) -> dict[str, Setting]:
-    """Give the timestep and integrator of mjlab's stock tasks, if the model has left MuJoCo's defaults."""
+    """Give the timestep and integrator of mjlab's stock tasks, if the model still has MuJoCo's defaults."""
     options = robot.model.opt
     has_defaults = options.timestep == _MUJOCO_TIMESTEP and options.integrator == mujoco.mjtIntegrator.mjINT_EULER
     if not has_defaults:

@@ -61,7 +61,7 @@ def _match_state(inputs: Iterable[str], outputs: list[str]) -> dict[str, str]:
 
 
 def _find_action(outputs: list[str]) -> str | None:
-    """Pick the action by its name. A single output needs no picking, and gives None."""
+    """Pick the action by its name. Give None if there is only one output, or if no name tells."""
     if len(outputs) <= 1:
         return None
     return next((name for name in outputs if name in _ACTION_OUTPUTS), None)

@@ -1,6 +1,6 @@
-"""The training stacks whose exports can be read, and the choice among them.
+"""The training frameworks whose exports can be read, and the choice among them.
 
-To add a stack, write a module that defines a `READER`, and add that to one of the two lists here.
+To add a framework, write a module that defines a `READER`, and add that to one of the two lists here.
 """
 
 from pathlib import Path

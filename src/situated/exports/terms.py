@@ -86,6 +86,7 @@ def find_source(name: str) -> str:
     """
     if name in TERM_SOURCES:
         return TERM_SOURCES[name]
+    # These two searches only choose the message, by words that such terms tend to have in their names.
     if re.search("height_scan|ray|depth|lidar", name):
         raise InputError(
             f'its term "{name}" is a height scan, which this world cannot give. Use a policy for flat ground.'

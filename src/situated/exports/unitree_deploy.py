@@ -124,6 +124,7 @@ def _pick_joints(joints: list[str], ids: slice | list[int] | None) -> list[str]:
 def _only_action(actions: dict[str, Config]) -> Config:
     """Give the policy's one action, which must set joint positions."""
     (kind, action), *others = actions.items()
+    # The pattern takes spellings from joint_pos to JointPositionAction.
     if others or not re.fullmatch("(?i)joint_?pos(ition)?(_?action)?", kind):
         raise InputError(f"its actions are {format_list(actions)}. Only one JointPositionAction can be run.")
     return action

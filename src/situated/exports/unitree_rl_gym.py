@@ -10,11 +10,11 @@ from situated.exports.terms import Term
 from situated.exports.values import read_gains, read_numbers, read_per_joint
 
 _CLOCK_PERIOD = 0.8
-"""That of the script's gait clock, in seconds."""
+"""The period of the script's gait clock, in seconds."""
 _FIXED_INPUTS = 11
-"""Three numbers each for the angular velocity, gravity and the goal, and two for the clock."""
+"""The inputs that are not per joint: three each for the angular velocity, gravity and the goal, two for the clock."""
 _INPUTS_PER_JOINT = 3
-"""A position, a velocity and a last action."""
+"""Each joint gives a position, a velocity and a last action."""
 _DT_DECIMALS = 12
 
 
