@@ -1,4 +1,9 @@
-"""The default executor: jobs run in this process, until those that are left would gain from workers."""
+"""The default executor: jobs run in this process, until those that are left would gain from workers.
+
+A job is a chunk of episodes, or a part of one. A probe is a small job that both this process and a worker run, to check
+that they get the same episodes. `Workers` is the executor that uses worker processes for one set of jobs, and the
+`Crew` keeps those processes alive for the whole command.
+"""
 
 import math
 import time
@@ -18,14 +23,19 @@ from situated.executors.base import InProcess, Job, Progress, offset_progress, r
 from situated.executors.process import Crew
 from situated.executors.workers import Workers
 
+# These limits are rules of thumb.
 _MOST_PROBES = 8
+"""How many policies are probed at most, with one probe each."""
 _PROBED_EPISODES = 4
+"""How many episodes a probe has at most."""
 _SECONDS_TO_JUDGE = 1.0
-"""For how long jobs run here before their pace is believed."""
+"""For how long jobs must have run in this process before their speed is used to predict the rest."""
 _LONE_JOB_FACTOR = 3
-"""How many times longer that is while only one job has run, since the first also loads the kernels."""
+"""The factor on `_SECONDS_TO_JUDGE` after only one job, since the first also loads the compiled Numba functions."""
 _SECONDS_FOR_EACH_WORKER = 6.0
-"""The work that must be left for each worker that is started. A worker takes about three seconds to start."""
+"""The seconds of work that must be left for each worker that is started. A worker takes about three to start."""
+_NO_TIME_LIMIT = math.inf
+"""A step has no time limit in these workers, as it has none in this process."""
 
 
 @dataclass
@@ -35,7 +45,7 @@ class _Pace:
     jobs: int = 0
     seconds: float = 0.0
     seconds_per_episode: float = math.inf
-    """That of the quickest job so far, since the first also loads the kernels."""
+    """The lowest time per episode of any job so far. A mean would include the warm-up of the first job."""
 
     def add(self, job: Job, seconds: float) -> None:
         self.jobs += 1
@@ -77,13 +87,20 @@ class Automatic(InProcess):
                         yield job, records
             else:
                 job = waiting.pop(next(iter(waiting)))
+                # The time spans the `yield`, so it includes the caller's handling of the records.
                 started = time.monotonic()
                 yield job, run_job(self.plan, job, progress_from_here)
                 pace.add(job, time.monotonic() - started)
                 done += job.size
 
     def _may_hand_over(self) -> bool:
-        """Say whether workers may be used: not with a cap on lanes, a server, or code that remembers."""
+        """Say whether workers may be used. Any of these keeps the run in this process.
+
+        - The study sets `lanes`, which limits the episodes in flight. Each worker would run that many of its own.
+        - A controller is not `repeatable`, so no probe could show that a worker agrees with this process.
+        - A controller is `remote`: a server that takes no seed and no reset, which all the workers would share.
+        - A controller must run `one_at_a_time`, since its episodes share state. Each worker would have its own copy.
+        """
         if self.plan.study.lanes:
             return False
         return all(
@@ -93,7 +110,7 @@ class Automatic(InProcess):
 
     def _count_useful_workers(self, pace: _Pace, jobs_left: int, episodes_left: int) -> int:
         """Work out how many workers the jobs that are left would pay for, and the machine has room for."""
-        if self._crew.is_trusted:  # They are running already.
+        if self._crew.is_trusted:  # Its workers passed the probes earlier, so there is no start-up to pay for.
             count = jobs_left
         elif pace.is_known:
             seconds_left = pace.seconds_per_episode * episodes_left
@@ -105,14 +122,15 @@ class Automatic(InProcess):
         return min(count, _room_for_workers())
 
     def _run_in_workers(self, count: int, jobs: list[Job], progress: Progress | None) -> Iterator[tuple[Job, Records]]:
-        """Run jobs in workers, but take nothing of theirs until they have repeated a few of this process's episodes.
+        """Run jobs in workers, and hold back their records until the workers have passed the probes.
 
-        A script may have changed a library, which workers would import unchanged. If they differ, no job is given back.
+        The user's script may have monkey-patched a library, which workers would import unpatched. If a probe differs,
+        this yields nothing, and `run` then runs all of the jobs in this process. A trusted crew is not probed again.
         """
         probes = [] if self._crew.is_trusted else _choose_probes(jobs)
         expected = {id(probe): self._run_probe(probe) for probe in probes}
         held_back: list[tuple[Job, Records]] = []
-        with closing(Workers(self.plan, count, math.inf, self._crew)) as workers:
+        with closing(Workers(self.plan, count, _NO_TIME_LIMIT, self._crew)) as workers:
             for job, records in workers.run([*probes, *jobs], progress):
                 if id(job) not in expected:
                     held_back.append((job, records))
@@ -124,14 +142,15 @@ class Automatic(InProcess):
         self._crew.is_trusted = True
 
     def _run_probe(self, probe: Job) -> list[str]:
-        """Run a probe in this process, and give its episodes' signatures."""
+        """Run a probe in this process, and give its episodes' signatures, which are equal for equal records."""
         # The limit on lanes depends on whether steps are kept, and the batches must be those that a worker makes.
         records = rerun_batch(self.plan, probe.batch(), keeps_steps=probe.chunk.block.all_steps)
         return compute_signatures(records.episodes)
 
 
 def _choose_probes(jobs: Sequence[Job]) -> list[Job]:
-    """Choose a few episodes from the first chunk of each policy, for workers to repeat."""
+    """Make a probe from each policy's first chunk. Beyond `_MOST_PROBES` policies, the rest are not probed."""
+    # A dict keeps the last value for a key, so going backwards leaves each policy's first chunk.
     first_chunks = {id(job.chunk.group.policy): job.chunk for job in reversed(jobs)}
     chunks = list(first_chunks.values())[:_MOST_PROBES]
     return [Job(chunk, np.array(pick_evenly(len(chunk), _PROBED_EPISODES))) for chunk in chunks]

@@ -1,4 +1,4 @@
-"""Jobs on a Dask cluster. The trial and the last checks stay on this machine, which alone has the evidence."""
+"""Jobs on a Dask cluster. The checks before and after a run stay on this machine, which alone has the evidence."""
 
 import math
 import sys
@@ -34,7 +34,7 @@ _RESUME = "What was committed is kept: repeat the command to go on"
 
 @contextmanager
 def connected(cluster: Any) -> Iterator[Any]:
-    """Give the Dask client that `cluster` is, or connect to the address that it is for the length of the block."""
+    """Give a Dask client for a `with` block. `cluster` is a client already, or an address to connect to."""
     with needs_extra("dask", "distributed"):
         from distributed import Client
 
@@ -107,7 +107,7 @@ class Cluster(Pool):
         return self._local.call(function, *arguments, **keywords)
 
     def _has_room(self) -> bool:
-        """Keep enough jobs out for every worker to be busy, and few enough that their records fit in memory."""
+        """Say whether to submit another job: enough to keep every worker busy, but few enough to fit in memory."""
         if time.monotonic() > self._counted_at + _SECONDS_BETWEEN_COUNTS:
             thread_count = sum(self._client.nthreads().values())
             if thread_count == 0 and self._thread_count != 0:

@@ -1,6 +1,8 @@
 """What runs on a Dask worker.
 
 It hands each job to a process of its own, since Dask's threads draw from the same global generators as the user's code.
+
+A crew stands for one command: the child processes that are started for it are reused until it releases them.
 """
 
 import threading

@@ -1,4 +1,4 @@
-"""What a worker process and its owner send each other through their pipe."""
+"""What a worker process and its owner, the process that started it, send each other through their pipe."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
@@ -31,7 +31,7 @@ class Report(NamedTuple):
     | kind        | meaning                                  | content                               |
     |-------------|------------------------------------------|---------------------------------------|
     | beat        | its loop is still turning                | the episodes' worth of work done      |
-    | busy        | it is compiling a kernel                 | None                                  |
+    | busy        | it is compiling a Numba function         | None                                  |
     | done        | it has finished the request              | an `Answer`                           |
     | refused     | it met bad input, and is leaving         | the error's message                   |
     | interrupted | the user's code raised KeyboardInterrupt | None                                  |

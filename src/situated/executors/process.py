@@ -1,4 +1,7 @@
-"""One worker process as its owner sees it, and the crew of them that a command keeps."""
+"""One worker process as its owner sees it, and the crew of them that a command keeps.
+
+The owner is the process that runs the command and starts the workers.
+"""
 
 import os
 import signal
@@ -17,7 +20,7 @@ from situated.executors.messages import Answer, Report, Request, Work
 from situated.executors.worker import may_have_children, serve
 
 _SECONDS_TO_START = 600.0
-"""How long a worker may take to plan the study, or to compile a kernel."""
+"""How long a worker may take to plan the study, or to compile a Numba function."""
 _SECONDS_TO_EXIT = 5
 """How long to wait for the exit status of a worker whose pipe has closed."""
 _ONE_THREAD = dict.fromkeys(("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -84,7 +87,7 @@ class Process:
         """Read the worker's reports, and give its answer if that has come.
 
         Raises:
-            Lost: If it never will, because the worker has hung or died.
+            WorkerLost: If no answer will come, because the worker has hung or died.
             InputError: If the worker cannot run the study.
         """
         try:
@@ -98,7 +101,7 @@ class Process:
         return None
 
     def _take_in(self, report: Report) -> Answer | None:
-        """Act on one report, and give the answer if it holds that."""
+        """Act on one report. Give the worker's answer if the report holds it, and otherwise None."""
         if report.kind == "done":
             answer: Answer = report.content
             return answer
@@ -116,7 +119,7 @@ class Process:
         return None
 
     def _allow(self, seconds: float) -> None:
-        """Give the worker so long to report again."""
+        """Give the worker this many seconds to report again."""
         self._deadline = time.monotonic() + seconds
 
     def _explain_death(self) -> Exception:
@@ -138,12 +141,12 @@ class Process:
 
 
 class Crew(ExitStack):
-    """The worker processes of one command. An experiment has a plan for each round, and they outlive those.
+    """The worker processes of one command. They are kept from one plan to the next, as between rounds.
 
     Attributes:
         name: What a cluster's workers know it by.
         idle: The local processes that wait for work. They are stopped when the crew is closed.
-        is_trusted: Whether its processes have been seen to repeat this one's episodes.
+        is_trusted: Whether its workers have reproduced episodes of the owner's process, and so need no second check.
         is_on_cluster: Whether a cluster keeps processes for it.
     """
 

@@ -25,7 +25,7 @@ Opener = Callable[[Hooks], AbstractContextManager[Plan]]
 def _planning_the_same(
     study: Declaration, stood_for: Mapping[str, str], moved: Mapping[str, Path] | None, hooks: Hooks
 ) -> Iterator[Plan]:
-    """Plan a study again, and refuse it if any of its names no longer stands for what it `stood_for` at first."""
+    """Plan a study again, and refuse it if the code or files that it names differ from the hashes in `stood_for`."""
     with planning(study, hooks, moved) as plan:
         if changed := [name for name, value in stood_for.items() if plan.stood_for.get(name, value) != value]:
             raise InputError(
@@ -116,7 +116,7 @@ class StudyBundle:
     roots: list[str]
     """The folders that the user's modules are imported from."""
     stood_for: dict[str, str]
-    """What the study's names stood for where the run began."""
+    """The hashes of the code and files that the study names, as they were where the run began."""
 
     @classmethod
     def of(cls, plan: Plan) -> "StudyBundle":

@@ -1,4 +1,7 @@
-"""What runs inside a worker process: the study is planned again there, and requests are met as they come."""
+"""What runs inside a worker process: the study is planned again there, and requests are met as they come.
+
+The owner is the process that started the worker. An opener is a pickled function that gives the worker its plan.
+"""
 
 import multiprocessing
 import os
@@ -34,7 +37,7 @@ class _Heartbeat:
         self._done = 0.0
 
     def watch_compiling(self) -> None:
-        """Report each compilation of a kernel, which is no hang, however long it takes."""
+        """Report each Numba compilation, which is no hang, however long it takes."""
         from numba.core import event
 
         methods = {

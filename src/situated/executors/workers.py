@@ -1,4 +1,7 @@
-"""Local worker processes. One that hangs or dies is replaced, and costs only the episodes that did it."""
+"""Local worker processes. One that hangs or dies is replaced, and costs only the episodes at fault.
+
+A piece is a job or a part of one. It is lost if its worker hangs or dies, and is then retried in smaller pieces.
+"""
 
 from abc import abstractmethod
 from collections import deque
@@ -23,9 +26,9 @@ from situated.executors.shipping import pickle_local_opener
 R = TypeVar("R")
 
 _MOST_RETRIED_SINGLY = 256
-"""A lost piece of up to so many episodes is run again one episode at a time."""
+"""A lost piece of up to this many episodes is run again one episode at a time."""
 _PIECES = 16
-"""A larger one is cut into so many."""
+"""How many pieces a lost piece is cut into, if it is too large to be retried singly."""
 SECONDS_BETWEEN_POLLS = 0.2
 """How long to wait for a worker's report before looking at whether it has hung."""
 
@@ -95,7 +98,7 @@ class Pool(Executor):
         return Known(self.plan.repeatability, self.plan.seeds)
 
     def _unwrap(self, answer: Answer) -> Any:
-        """Take on what a worker has learnt, and give the value of its answer."""
+        """Merge what a worker has learnt into the plan, and give the value of its answer."""
         self.plan.remember(answer.repeatability)
         return answer.value
 
@@ -110,6 +113,7 @@ class Pool(Executor):
                 if isinstance(outcome, WorkerLost):
                     retries = whole.pieces_to_retry(piece, outcome)
                     if retries:
+                        # `extendleft` reverses its items, so this puts the retries first, in their own order.
                         waiting.extendleft(Task(whole, retry) for retry in reversed(retries))
                         continue
                 if waiting and self._has_room():  # The worker can then work while these records are being committed.
