@@ -90,7 +90,7 @@ def _final_errors(group: ArmGroup, result: BatchResult) -> pl.Series:
 
 
 def _supervision_columns(result: BatchResult) -> Columns:
-    """Build the columns on alarms and help. Without a monitor the counts are zero, and the account is left out."""
+    """Build the columns on alarms and help. Without a monitor the counts are zero, and `ACCOUNT`'s are left out."""
     columns: Columns = {}
     if len(result.account):
         totals = result.totals[1:]

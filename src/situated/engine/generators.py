@@ -14,7 +14,7 @@ from situated.core.keyed import stream_keys
 
 
 class _GeneratorStates(NamedTuple):
-    """Each generator's state, in its library's own form. That of torch is None unless it is loaded."""
+    """Each generator's state, in its library's own form. `torch` is None unless torch is loaded."""
 
     python: Any
     numpy: Any

@@ -69,7 +69,7 @@ def run_episodes(
 
     parts = []
     done = 0
-    # This is a stack, whose last piece is the next to run.
+    # Pieces are popped from the end, so they are pushed in reverse to run in the batch's order.
     waiting = _split_to_fit(batch, most_lanes, repeatability)[::-1]
     while waiting:
         piece = waiting.pop()
@@ -81,7 +81,7 @@ def run_episodes(
             listeners.append(listening(done, piece))
         try:
             records = _run_piece(piece, repeatability, keep_steps[done : done + len(piece)], horizon, listeners)
-        except BatchFault:
+        except BatchFault:  # Halving isolates the episodes that cannot share a batch.
             halves = piece.split((len(piece) + 1) // 2)
             waiting.extend(reversed(halves))
             continue

@@ -66,7 +66,7 @@ class StepLog:
         self._most_pending = min(_MOST_PENDING_STEPS, most_rows / len(batch))
         self._pending: list[_PendingStep] = []
         self._blocks = [np.empty((row_bytes // FLOAT_BYTES, 0))]
-        """The packed steps. A block has a column for each step of each episode, which holds all its numbers."""
+        """The packed steps. Each array has a column for each step of each episode, which holds all its values."""
 
     def __call__(self, step: Step, lanes: Lanes) -> None:
         measure = self._measure

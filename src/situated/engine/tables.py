@@ -29,7 +29,7 @@ STEP_SCALARS = (
     "error",
     "info",
 )
-"""The single numbers of a step in memory, which come before its `SIGNALS`. `position` is the episode's in its batch."""
+"""The scalars of a step in memory, which come before its `SIGNALS`. `position` is the episode's in its batch."""
 
 
 def build_frame(batch: EpisodeBatch, positions: Ints, columns: Columns, schema: pl.Schema) -> pl.DataFrame:

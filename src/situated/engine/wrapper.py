@@ -59,7 +59,7 @@ class _ResetRelay(gymnasium.Wrapper[Any, Any, Any, Any]):
     """
 
     arguments: dict[str, Any] | None = None
-    """Those of the caller's last `reset`. Until there is one, the simulator's own are used."""
+    """The arguments of the caller's last `reset`. Until there is one, the simulator's own are used."""
 
     def reset(self, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         if self.arguments is not None:
@@ -171,7 +171,7 @@ class Situated(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCons
         return Binder(self._world, self._code, self._probe, Needs())
 
     def _bind(self, arm: Arm, binder: Binder) -> BoundArm:
-        """Turn an arm's times into the environment's steps, and fit its stages to the channels."""
+        """Turn an arm's times into the environment's steps, and bind its stages to the channels."""
         (arm_in_steps,) = convert_arms_to_steps([arm], lambda _: self._world.spec.clock)
         return binder.bind(arm_in_steps)
 

@@ -16,7 +16,7 @@ from situated.usercode.part import Part
 
 @dataclass(frozen=True, eq=False)
 class BoundStage:
-    """A stage that is fitted to its site."""
+    """A stage that is bound to its site: the signal and the channels on which it acts."""
 
     stage: Stage
     site: Site
@@ -27,7 +27,7 @@ class BoundStage:
     lateness: Floats
     """By how many steps it may delay each channel of the whole signal."""
     arrivals: frozenset[float]
-    """The shares of a step at which its output changes, if that is inside the step."""
+    """The fractions of a step at which its output changes, if that is inside the step."""
     structure: Hashable
     """Stages that agree on this differ only in values, and can share a batch."""
     tuned: tuple[str, ...]
@@ -55,7 +55,7 @@ class BoundStage:
 
 @dataclass(frozen=True, eq=False)
 class BoundMonitor:
-    """A monitor and its operator, fitted to a world."""
+    """A monitor and its operator, bound to a world."""
 
     monitor: Monitor
     monitor_parameters: State
@@ -81,13 +81,13 @@ class BoundArm:
     sensor_delay: int
     """The largest total delay of any channel of the reading, in steps."""
     switches: tuple[float, ...]
-    """The shares of a step at which a delayed command arrives, if that is inside the step."""
+    """The fractions of a step at which a delayed command arrives, if that is inside the step."""
     tuned: tuple[str, ...]
     """The world's parameters that it changes."""
     own_draws: int | None
     """What sets its draws and start states apart from those of other arms, if anything does."""
     unmixed: "BoundArm | None" = None
-    """The arm itself, if this one has been padded with absent stages."""
+    """The original arm, if this is a copy that `merge_small_groups` has padded with absent stages."""
 
     @property
     def quantities(self) -> list[tuple[str, ...]]:
@@ -142,7 +142,7 @@ class BoundArm:
 
     @property
     def grace_steps(self) -> int:
-        """For how many steps after its last a disturbance explains alarms. The arm must have a monitor."""
+        """For how many steps after it ends a disturbance explains alarms. The arm must have a monitor."""
         assert self.bound_monitor is not None
         monitor = self.bound_monitor.monitor
         if "observed" in monitor.signals():

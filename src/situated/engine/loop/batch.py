@@ -75,7 +75,7 @@ class ArmGroup:
         return replace(self, metrics=metrics, rule_function=None)
 
     def start_afresh(self) -> None:
-        """Forget the environments and controller instances that are kept for reuse."""
+        """Close the environments and controller instances that are kept for reuse, so that new ones are made."""
         self.world.close()
         for policy in self.policies:
             policy.close()

@@ -10,7 +10,7 @@ from situated.core.lanes import Lanes
 from situated.core.signals import Signal
 
 _OVERFLOWING = 1e150
-"""A reading beyond this size shows that the loop is overflowing."""
+"""A reading beyond this magnitude shows that the loop is overflowing."""
 
 
 def check_commands(command: Floats, observed: Floats, signal: Signal, lanes: Lanes) -> None:

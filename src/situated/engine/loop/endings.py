@@ -39,7 +39,7 @@ def end_lanes(
 
     Returns:
         The lanes that have ended, how many are still live, and whether any state is not finite. They are a plain
-        tuple, since this is a kernel that runs on every step.
+        tuple, since this is a Numba function that runs on every step.
     """
     lane_count = len(live)
 

@@ -8,7 +8,7 @@ from situated.engine.loop.batch import ArmGroup
 from situated.study.stack import running_order
 
 _MOST_EPISODES = 160
-"""The size of a merged group. Past this, a step's fixed cost is small, and more chunks keep more workers busy."""
+"""The most episodes to merge. Past this, a step's fixed cost is small, and more chunks keep more workers busy."""
 
 
 def merge_small_groups(groups: Sequence[ArmGroup], seed_count: int) -> list[ArmGroup]:

@@ -1,4 +1,7 @@
-"""The controller while a batch runs: when it is asked, and which entry of which answer is each step's command."""
+"""The controller while a batch runs: when it is asked, and which entry of which answer is each step's command.
+
+A question is one call of the policy, and an answer is what that call returns: one command, or several in a row.
+"""
 
 import numpy as np
 

@@ -112,7 +112,7 @@ class Recorder:
         )
 
     def _target_after(self, steps: int) -> Floats:
-        """Give each lane's target at the end of so many steps, as far as that is known."""
+        """Give each lane's target after this many steps, as far as that is known."""
         simulator = self._group.world
         if isinstance(simulator, Scheduled):
             return simulator.target_after(min(steps, self._horizon), self._lanes)
@@ -179,7 +179,7 @@ class Recorder:
         lanes = self._lanes
         transition = step.transition
 
-        # The kernel takes a mask for every cause, even one that this loop does not have.
+        # `end_lanes` takes a mask for every cause, even one that this loop does not have.
         no_lanes = self._no_lanes[: len(lanes.live)]
         aborted = no_lanes if step.supervision.aborted is None else step.supervision.aborted
         halted = no_lanes if step.halted is None else step.halted

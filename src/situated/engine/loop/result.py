@@ -42,7 +42,7 @@ class BatchResult:
     metrics: list[State]
     """Each metric's columns."""
     drew: Mask
-    """Whether the user's code asked for a keyed draw."""
+    """Whether the user's code drew random numbers from its `Batch`."""
     reasons: dict[int, str]
     """Why an episode ended in error."""
     truncated_early: Mask

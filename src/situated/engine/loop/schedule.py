@@ -13,7 +13,7 @@ class ActionSchedule:
     """When a controller is asked, and where its answer holds the command for each step."""
 
     execute: int
-    """The steps from one question to the next."""
+    """The steps from one call of the controller to the next."""
     answer: Signal
     """What the controller answers with: one command, or a chunk of them."""
     entries: Ints
@@ -26,7 +26,7 @@ class ActionSchedule:
         Args:
             command: The world's command.
             chunk: How many commands an answer holds. Default: one, without an axis for them.
-            execute: The steps from one question to the next. Default: as many as an answer has commands.
+            execute: The steps from one call to the next. Default: as many as an answer has commands.
         """
         if chunk is None:
             answer = command

@@ -19,7 +19,7 @@ class StageRunner:
         arm_of_lane: For each lane, its index in `variants`.
         lanes: The batch's lanes.
         rest: The value of the stage's whole signal before step 0, if the world gives one.
-        until: For each lane, a share of a step. If it is given, the stage's output is the one from before that moment.
+        until: For each lane, a fraction of a step. If it is given, the stage gives its output before that moment.
     """
 
     def __init__(

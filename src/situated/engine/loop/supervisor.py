@@ -1,4 +1,7 @@
-"""The monitor and operator of a batch while they run, and the account of its alarms."""
+"""The monitor and operator of a batch while they run, and the account of its alarms.
+
+An alarm is explained if it comes during an injected disturbance, or soon after one. Any other is a nuisance alarm.
+"""
 
 from typing import NamedTuple
 
@@ -57,25 +60,25 @@ class Supervisor:
     """
 
     def __init__(self, batch: EpisodeBatch, disturbances: Ints, lanes: Lanes) -> None:
-        self._watch = batch.bound_arms[0].bound_monitor
+        self._bound_monitor = batch.bound_arms[0].bound_monitor
         self._lanes = lanes
-        if self._watch is None:
+        if self._bound_monitor is None:
             return
 
-        watches = [arm.bound_monitor for arm in batch.bound_arms if arm.bound_monitor]
-        monitor_parameters = batch.parameters([watch.monitor_parameters for watch in watches])
-        self._monitor_state = lanes.track(self._watch.monitor.start(monitor_parameters, lanes))
-        self._operator_state = lanes.track(batch.parameters([watch.operator_parameters for watch in watches]))
+        bound_monitors = [arm.bound_monitor for arm in batch.bound_arms if arm.bound_monitor]
+        monitor_parameters = batch.parameters([bound.monitor_parameters for bound in bound_monitors])
+        self._monitor_state = lanes.track(self._bound_monitor.monitor.start(monitor_parameters, lanes))
+        self._operator_state = lanes.track(batch.parameters([bound.operator_parameters for bound in bound_monitors]))
 
         self._fallback: PolicyRunner | None = None
-        if self._watch.fallback:
-            policy, schedule = self._watch.fallback
-            self._fallback = PolicyRunner(policy, schedule, None, lanes)
+        if self._bound_monitor.fallback:
+            policy, schedule = self._bound_monitor.fallback
+            self._fallback = PolicyRunner(policy, schedule, inference=None, lanes=lanes)
 
         grace_steps = batch.values([arm.grace_steps for arm in batch.bound_arms])
         self._state = lanes.track(
             {
-                "threshold": batch.values([watch.monitor.threshold for watch in watches]),
+                "threshold": batch.values([bound.monitor.threshold for bound in bound_monitors]),
                 # The first and the last step on which each disturbance explains an alarm.
                 "explains_from": disturbances[:, 0],
                 "explains_to": disturbances[:, 1] + grace_steps,
@@ -88,9 +91,9 @@ class Supervisor:
 
     def step(self, readings: Readings, command: Floats) -> Supervision:
         """Let the monitor score this step, and the operator respond to any alarm."""
-        if self._watch is None:
+        if self._bound_monitor is None:
             return Supervision(command)
-        monitor = self._watch.monitor
+        monitor = self._bound_monitor.monitor
         state = self._state
         lanes = self._lanes
 
@@ -111,7 +114,7 @@ class Supervisor:
             monitor.on_alarm(self._monitor_state, alarm)
             explained = self._note_alarms(alarm)
 
-        sent, intervened, began, aborted = self._watch.operator.step(
+        sent, intervened, began, aborted = self._bound_monitor.operator.step(
             self._operator_state, alarm, command, fallback, lanes
         )
         state["last_sent"] = sent
@@ -131,17 +134,17 @@ class Supervisor:
     def _ask_fallback(self, readings: Readings) -> Floats:
         """Get the fallback's command. The reason of any episode that it fails says that the fault was there."""
         assert self._fallback is not None
-        assert self._watch is not None
+        assert self._bound_monitor is not None
         lanes = self._lanes
         failed_before = len(lanes.just_failed)
-        command = self._fallback.command(getattr(readings, self._watch.fallback_reads))
+        command = self._fallback.command(getattr(readings, self._bound_monitor.fallback_reads))
         newly_failed = lanes.just_failed[failed_before:]
         for position in lanes.index[newly_failed].tolist():
             lanes.error_reasons[position] = f"in the operator's fallback, {lanes.error_reasons[position]}"
         return command
 
     def account(self, ended: Ints, steps: int) -> Floats:
-        """Give the rows of `ACCOUNT`, for lanes that have ended after `steps`. The step of what never came is NaN."""
+        """Give the rows of `ACCOUNT`, for lanes that have ended after `steps`. An alarm that never came is NaN."""
         first_events = self._state["first_events"][:, ended]
         first_alarms = first_events[:_ALARM_ROWS]
         detections = first_events[_ALARM_ROWS:]

@@ -48,7 +48,7 @@ class ParameterTuner:
         return steps
 
     def retune(self, world: State) -> None:
-        """Set the parameters to their first values, as changed by the stages that act on this step."""
+        """Set the parameters to their initial values, as changed by the stages that act on this step."""
         simulator = self._simulator
         assert isinstance(simulator, Tunable)
         names = self._names

@@ -1,4 +1,4 @@
-"""Fitting each arm's stack to its world: channels resolved, values checked and turned into arrays."""
+"""Binding each arm's stack to its world: channels resolved, values checked and turned into arrays."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +35,7 @@ class Binder:
         world: The world that it binds to.
         probe: What finds out what the channels of that world's reading hold.
         stages: Each stage that has been bound, by the `id` of its declaration.
-        watches: Each monitor and operator that have been bound, by the `id`s of their declarations.
+        monitors: Each monitor and operator that have been bound, by the `id`s of their declarations.
         setpoints: The set points that controllers were given because the success rule has a target.
         last_actions: The channels of the reading that sensor stages skip because they hold an earlier command.
     """
@@ -56,7 +56,7 @@ class Binder:
         """Every stack that has been bound. Parts are known by their ids, which others would inherit if freed."""
 
     def bind(self, arm: Arm) -> BoundArm:
-        """Fit an arm's stack to the world. The first arm that is bound is taken to be the reference.
+        """Bind an arm's stack to the world. The first arm that is bound is taken to be the reference.
 
         Raises:
             InputError: If the stack does not fit.
@@ -122,7 +122,7 @@ class Binder:
         return controller.model_copy(update={"setpoint": tuple(setpoint.tolist())})
 
     def _bind_monitor(self, monitor: Monitor, operator: Operator) -> BoundMonitor:
-        """Fit a monitor and its operator to the world, unless that has been done already."""
+        """Bind a monitor and its operator to the world, unless that has been done already."""
         key = id(monitor), id(operator)
         if key in self.monitors:
             return self.monitors[key]
@@ -157,7 +157,7 @@ class Binder:
         return self.monitors[key]
 
     def _bind_stage(self, named: NamedStage) -> BoundStage:
-        """Fit a stage to its site, unless that has been done already."""
+        """Bind a stage to its site, unless that has been done already."""
         if id(named) in self.stages:
             return self.stages[id(named)]
 

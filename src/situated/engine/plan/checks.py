@@ -55,6 +55,7 @@ def check_fractional_delays(stages: Sequence[BoundStage], world: Simulator) -> N
 def _ends_in_plain_delay(stages: Sequence[BoundStage]) -> bool:
     """Say whether the first part of each step gets just the command that the previous step ended with."""
     drive = [bound for bound in stages if bound.site.on_command and isinstance(bound.stage, SignalStage)]
+    # The last stage that acts on the command decides what reaches the world.
     last = next(bound for bound in reversed(drive) if bound.acts)
     delays_channels_alike = len(set(last.lateness.tolist())) == 1
     ends_inside_step = bool(last.lateness[0] % 1)

@@ -12,9 +12,9 @@ from situated.evidence.format import Block, EpisodeKey
 from situated.evidence.lines import Holds
 
 _FEWEST_EPISODES = 32
-"""A chunk has room for at least so many episodes, even if fewer run at once, unless their steps would not fit."""
+"""A chunk has room for at least this many episodes, even if fewer run at once, unless their steps would not fit."""
 _ARMS_SHARING_DRAWS = 8
-"""A chunk spans at least so many arms if it can, since paired arms in one batch need each random draw only once."""
+"""A chunk spans at least this many arms if it can, since paired arms in one batch need each random draw only once."""
 
 
 @dataclass(frozen=True)

@@ -129,7 +129,7 @@ def _arm_records(plan: Plan) -> Iterator[ArmRecord]:
 
 
 def _effect_of(arm: Arm, bound_arm: BoundArm) -> list[object]:
-    """Give what decides an arm's episodes, for comparing with another's. A stage at zero strength is not among that."""
+    """Give what decides an arm's episodes, for comparing with another's. Stages at zero strength are left out."""
     acting_stages = [(bound.site.path, bound.stage) for bound in bound_arm.stages if bound.acts]
     effect: list[object] = [acting_stages, make_hashable_key(arm.stack.world_kwargs), arm.own_draws]
     if bound_arm.bound_monitor:
@@ -138,7 +138,7 @@ def _effect_of(arm: Arm, bound_arm: BoundArm) -> list[object]:
 
 
 def _conditions(plan: Plan) -> dict[str, list[str]]:
-    """Gather what the plan's numbers are conditional on, with each text once under its name."""
+    """Gather what the plan's results are conditional on, with each text once under its name."""
     conditions: dict[str, list[str]] = {}
     for name, text in dict.fromkeys(_each_condition(plan)):
         conditions.setdefault(name, []).append(text)

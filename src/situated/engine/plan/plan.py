@@ -43,7 +43,7 @@ _ArmsByStructure = dict[tuple[Simulator, Hashable], list[BoundArm]]
 
 @contextmanager
 def planning(study: Declaration, hooks: Hooks = NO_HOOKS, moved: Mapping[str, Path] | None = None) -> Iterator["Plan"]:
-    """Make a study's plan, and keep its code loaded and its worlds open for the length of the block.
+    """Make a study's plan, and keep its code loaded and its worlds open for the length of a `with` block.
 
     Args:
         study: The study.
@@ -66,13 +66,13 @@ class Plan:
         study: The study, with its times as steps and its rule fitted to the world.
         code: The user's code that it names.
         binders: One for each distinct world, since arms may change `world.kwargs`.
-        worlds: Those worlds. The first is the reference's.
-        spec: That of the reference's world.
+        worlds: The distinct worlds. The first is the reference's.
+        spec: The spec of the reference's world.
         groups: Each controller, on each set of arms that can share batches.
         seeds: The seeds that each arm runs on.
         repeatability: By controller, what is known of how its episodes behave side by side.
-        shared_after_trial: By controller, the hash of the user's object that all lanes share, as the trial left it.
-        stood_for: What the study's names stood for when it was planned. Another process must find the same.
+        shared_after_trial: By controller, the hash of the user's object that all lanes share, after the spot checks.
+        stood_for: The hashes of the code and files that the study names. Another process must find the same.
     """
 
     def __init__(self, study: Declaration, code: UserCode, cleanup: ExitStack, hooks: Hooks) -> None:
@@ -236,12 +236,12 @@ class Plan:
         return (bound for binder in self.binders.values() for bound in binder.stages.values())
 
     def remember(self, known: Mapping[str, Repeatability]) -> None:
-        """Take on what an earlier run of the study, or another process, has found out about each controller."""
+        """Merge in what an earlier run of the study, or another process, has found out about each controller."""
         for name in self.repeatability.keys() & known.keys():
             self.repeatability[name].merge(known[name])
 
     def choose_seeds(self) -> None:
-        """Settle `seeds`. Unless the study gives them, one is enough if nothing is random."""
+        """Set `seeds`. Unless the study gives them, one is enough if nothing is random."""
         is_random = (
             any(not world.spec.deterministic for world in self.worlds)
             or any(arm.random for group in self.groups for arm in group.arms)

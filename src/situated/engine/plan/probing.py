@@ -7,6 +7,7 @@ from situated.worlds.base import Simulator
 _FREE_BYTES = 48 * 2**20
 """The memory that a world's lanes may take, whether or not that buys speed."""
 _MOST_BYTES = 128 * 2**20
+"""The memory that a world's lanes may take where more of them buy speed."""
 _WORTH_A_STEP = 0.01
 """The seconds of simulation beside which the loop's own step, and one call of a batched policy, cost little."""
 

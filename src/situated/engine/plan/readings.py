@@ -1,4 +1,7 @@
-"""Finding out what the channels of a user's reading hold, from a few steps under arbitrary commands."""
+"""Finding out what the channels of a user's reading hold, from a few steps under arbitrary commands.
+
+Those steps are called the trial. A last action is a channel of the reading that repeats an earlier command.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -25,18 +28,18 @@ _FEWEST_STEPS = 6
 _REACH = 0.3
 """How far a continuous command strays from its rest, so that the episode lasts and no action is clipped."""
 _MOST_LAG = 8
-"""A reading may hold the commands of so many earlier steps."""
+"""A reading may hold the commands of up to this many earlier steps."""
 _MOST_SYMBOLS = 32
 """A discrete command with more values than this is not looked for as a one-hot code."""
 _RELATIVE_ROUNDING = 1e-6
 """The rounding error of a float32."""
 _ABSOLUTE_ROUNDING = 1e-3 * _RELATIVE_ROUNDING
 _CORRELATION_ROUNDING = 1e-9
-"""How far short of 1 that rounding can leave a correlation."""
+"""How far short of 1 rounding can leave a perfect correlation."""
 _NOISY_COPY_CORRELATION = 0.7
 """The least correlation of a state with a reading that shows it through the world's own noise."""
 _NOISY_COPY_OFFSET = 0.05
-"""How far apart such a state and reading may be on average, as a share of the state's target."""
+"""How far a noisy reading may be from its state on average, as a fraction of the state's target."""
 
 
 class _Sample(NamedTuple):
@@ -62,9 +65,9 @@ class _Echoes(NamedTuple):
     """The channels of the reading that follow an earlier command exactly."""
 
     copies: list[int]
-    """The channels that equal one."""
+    """The channels that equal an earlier command."""
     multiples: list[int]
-    """The channels that are a multiple of one, perhaps with an offset."""
+    """The channels that are a multiple of an earlier command, perhaps with an offset."""
 
 
 class ReadingProbe:
@@ -91,7 +94,7 @@ class ReadingProbe:
         """Find which of the reading's `channels` hold a last action.
 
         Raises:
-            InputError: If one of them may or may not.
+            InputError: If one of them is a multiple of an earlier command, and so may be a sensor's or a last action.
         """
         if doubtful := [channel for channel in self._echoes.multiples if channel in channels]:
             listed = format_value(doubtful[:MOST_CHANNELS_LISTED])
@@ -195,7 +198,7 @@ class ReadingProbe:
         return _Echoes(copies, multiples)
 
     def _match_earlier_commands(self) -> _Echoes:
-        """Set each channel of the trial's readings against the commands of each of the last few steps."""
+        """Compare each channel of the trial's readings with the commands of each of the last few steps."""
         trial = self._trial
         fewest_steps = _FEWEST_STEPS
         if self._world.spec.command.discrete.any():

@@ -1,4 +1,7 @@
-"""Spot checks of the user's code: does an episode get the same record alone as in company, and twice running?"""
+"""Spot checks of the user's code: does an episode get the same record alone as in a batch, and twice running?
+
+An episode's signature is a summary of its record, which is equal where two runs of it went the same way.
+"""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -19,6 +22,7 @@ from situated.evidence.format import LOST_WORKER_REASON, Block
 from situated.evidence.repeatability import Repeatability
 
 _TRIAL_STEPS = 50
+"""The most steps that an episode of a spot check takes."""
 
 
 def _run_for_signatures(
@@ -39,12 +43,12 @@ def _repeats(episode: EpisodeBatch, signature: str, repeatability: Repeatability
 
 
 def _note_difference(group: ArmGroup, repeatability: Repeatability, *, repeats: bool) -> None:
-    """Take on that an episode went two ways. `repeats` says whether it always goes one way when it runs alone."""
+    """Record that two runs of an episode differed. `repeats` says whether its runs agree when it runs alone."""
     if repeats and not repeatability.one_at_a_time:
         repeatability.batch_dependent = True
     else:
         repeatability.repeatable = False
-    # Code written for a plain loop may keep things in a global. Run as a plain loop would run it, it still works.
+    # Code written for a plain loop may keep state in a global. Run as a plain loop would run it, it still works.
     is_written_for_batches = group.policy.runs_user_code and all(policy.batched for policy in group.policies)
     if not is_written_for_batches:
         repeatability.one_at_a_time = True
@@ -66,7 +70,7 @@ def _without_server(group: ArmGroup) -> ArmGroup:
 
 
 def _trial_batch(group: ArmGroup, seeds: Sequence[int]) -> EpisodeBatch:
-    """Make a batch of three: the group's first episode, between the same on another seed and its last arm and task."""
+    """Make a batch of three. The group's first episode is in the middle, and its neighbours have another seed."""
     first_seed = seeds[0]
     other_seed = seeds[1] if len(seeds) > 1 else first_seed ^ 1
     return EpisodeBatch(
@@ -80,29 +84,29 @@ def _trial_batch(group: ArmGroup, seeds: Sequence[int]) -> EpisodeBatch:
 def _try_group(group: ArmGroup, seeds: Sequence[int], most_lanes: int, repeatability: Repeatability) -> None:
     """Update `repeatability` with what a few short episodes of a group show."""
     horizon = min(_TRIAL_STEPS, group.spec.horizon)
-    company = _trial_batch(group, seeds)
-    episode = company[1:2]
+    trial_batch = _trial_batch(group, seeds)
+    episode = trial_batch[1:2]
 
     (alone,) = _run_for_signatures(episode, repeatability, horizon)
     # The hash is taken after a first episode, so that loading a model on first use is no change.
     shared_before = object_hash(group.policy.shared)
-    on_other_seed, in_company, _ = _run_for_signatures(company, repeatability, horizon, most_lanes)
+    on_other_seed, in_batch, _ = _run_for_signatures(trial_batch, repeatability, horizon, most_lanes)
     changes_shared_object = object_hash(group.policy.shared) != shared_before
     repeats = _repeats(episode, alone, repeatability, horizon)
 
-    if in_company != alone or not repeats:
+    if in_batch != alone or not repeats:
         _note_difference(group, repeatability, repeats=repeats)
     if changes_shared_object:
         repeatability.one_at_a_time = True
     if may_mix(repeatability):
-        repeatability.one_at_a_time = mixes_episodes(company, repeatability, horizon)
+        repeatability.one_at_a_time = mixes_episodes(trial_batch, repeatability, horizon)
     if not repeatability.draws_globally:
         _note_hidden_draws(group, repeatability, differs_by_seed=on_other_seed != alone)
     group.start_afresh()
 
 
 def _note_hidden_draws(group: ArmGroup, repeatability: Repeatability, *, differs_by_seed: bool) -> None:
-    """Take on any randomness that comes from the controller's own generators, or from a world that declares none."""
+    """Record any randomness that comes from the controller's own generators, or from a world that declares none."""
     own_draws = group.policy.generator_seeding()
     if own_draws == "same":
         repeatability.same_draws = True
@@ -124,7 +128,7 @@ def groups_to_try(plan: Plan, controller: str) -> list[ArmGroup]:
 
 
 def probe_repeatability(plan: Plan, first_seed: int = 0) -> None:
-    """Learn each controller's repeatability from a few short episodes, and then settle the plan's seeds.
+    """Learn each controller's repeatability from a few short episodes, and then choose the plan's seeds.
 
     Args:
         plan: The plan, which is updated.
@@ -173,9 +177,9 @@ def select_rerunnable(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def is_unrepeatable(plan: Plan, blocks: Sequence[Block], stray: pl.DataFrame) -> bool:
-    """Say whether one episode differs from its record through chance or its company, and not because the code changed.
+    """Say whether one episode differs from its record through chance or its batch, and not because the code changed.
 
-    If so, the controller's repeatability takes that on.
+    If so, the controller's repeatability is updated. `stray` is that episode's recorded row.
     """
     (key,) = list_keys(stray)
     (recorded,) = compute_signatures(stray)

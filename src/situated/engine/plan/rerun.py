@@ -91,8 +91,8 @@ def rerun(
 ) -> Rerun:
     """Run recorded episodes again, and check that each comes out as it was recorded.
 
-    Batched code may round differently in other company, so an episode of such code that differs is also tried in the
-    batch that the run gave it. If that mends it, the plan takes on that the controller depends on its batch.
+    Batched code may round differently in another batch, so an episode of such code that differs is also tried in the
+    batch that the run gave it. If it then matches, the plan records that the controller depends on its batch.
 
     Args:
         plan: The plan of their study.

@@ -7,7 +7,7 @@ BATCH_BYTES = 64 * 2**20
 """The memory that one batch may take."""
 _MOST_LANES = 32768
 
-# An allowance for the arrays that exist during a step: so many copies of each signal.
+# An allowance for the arrays that exist during a step: this many copies of each signal.
 _STATE_AND_READING_COPIES = 4
 _ANSWER_COPIES = 2
 

@@ -83,7 +83,7 @@ def observations_per_seed(plan: Plan) -> int:
 
 
 def warn_of_hopeless_requirements(plan: Plan) -> Iterator[str]:
-    """Warn of each requirement that so few seeds could not pass, even without one failure."""
+    """Warn of each requirement that has too few seeds to pass, even without one failure."""
     for requirement in plan.study.requirements:
         if _judges_random_episodes(plan, requirement):
             per_seed = observations_per_seed(plan)
