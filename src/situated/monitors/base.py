@@ -24,9 +24,9 @@ class Monitor(Part, ABC):
     threshold: Annotated[float, numeric(least=0, infinite=True)] | None = None
     """A score strictly above this is an alarm. Only a calibration can do without it."""
     reads: Literal["measured", "observed"] = "measured"
-    """The reading that it watches: that before the sensor's transport, or that after it."""
+    """The reading that it watches: "measured" is before the sensor's transport, and "observed" is after it."""
     window: StepNumber = 2
-    """For how many steps after its last an injected disturbance still explains alarms."""
+    """For how many steps after it ends an injected disturbance still explains alarms."""
 
     def signals(self) -> tuple[SignalName, ...]:
         """Name all the signals that `step` is handed."""

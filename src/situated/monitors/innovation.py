@@ -1,4 +1,4 @@
-"""The `innovation` monitor, which sets each reading against a linear model's prediction, and the fit of that model."""
+"""The `innovation` monitor, which compares each reading with a linear model's prediction, and the fit of that model."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -16,14 +16,15 @@ from situated.usercode.loading import UserCode
 MOST_CHANNELS = 512
 
 _RIDGE = 1e-6
-"""The penalty on a standardised reading's weight, for each step that is fitted. A command's is the square of this."""
+"""The penalty on a standardised reading's weight, for each step that is fitted. A command's penalty is its square."""
 _LEAST_INDEPENDENT_VARIANCE = 1e-5
 """A standardised command is collinear with the readings if they leave less of its variance than this unexplained."""
 _LEAST_RELATIVE_SCALE = 1e-6
+"""The floor on a fitted `scale`, relative to the reading's peak. It keeps `scale` above rounding error."""
 _LEAST_SCALE = 1e-12
-"""With the share of a reading's size above, this keeps a fitted `scale` above what rounding leaves."""
+"""What is added to the floor on a fitted `scale`, so that it is positive for a reading that is always zero."""
 _SIGNIFICANT_DIGITS = 9
-"""Those of a fitted value."""
+"""How many significant digits a fitted value is rounded to."""
 
 MonitorKeys = dict[str, Any]
 """Keys of a study's `monitor` table."""

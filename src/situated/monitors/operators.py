@@ -39,7 +39,7 @@ class Operator(Part, ABC):
         return None
 
     def parameters(self, signal: Signal) -> State:
-        """Give its first state, as arrays without a lane axis, for a world whose command is `signal`."""
+        """Give its initial state, as arrays without a lane axis, for a world whose command is `signal`."""
         return {}
 
     @abstractmethod
@@ -47,7 +47,7 @@ class Operator(Part, ABC):
         """Decide what is sent on this step.
 
         Args:
-            state: Its parameters and its memory, with the lane last.
+            state: Its parameters and its internal state, with the lane last.
             alarm: The lanes in which the monitor raises an alarm on this step.
             command: The controller's command.
             fallback: Its own controller's command or, if it has none, what was sent on the previous step.
@@ -56,7 +56,7 @@ class Operator(Part, ABC):
 
 
 class InterveningOperator(Operator):
-    """An operator who steps in some time after an alarm, and may do so only so often."""
+    """An operator who steps in some time after an alarm, and may have a limit on interventions."""
 
     delay: Annotated[int, numeric(whole=True, least=0, most=MOST_DELAY, timed=True)] = 0
     """The steps from an alarm to the response."""
