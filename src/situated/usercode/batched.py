@@ -183,7 +183,7 @@ def _takes_batch(function: Any) -> bool:
     """Whether a function asks for the `Batch`, by a parameter named batch after its first."""
     try:
         parameters = list(inspect.signature(function).parameters)
-    except ValueError:
+    except ValueError:  # It has no signature, like some built-in functions.
         return False
     return "batch" in parameters[1:]
 
@@ -222,7 +222,7 @@ class BatchCode:
             raise InputError(f"entry = {format_value(target)} must be a function, or have start and step methods.")
 
     def start(self, lanes: Lanes) -> State:
-        """Give the object's first state, with the lane axis last. If its `start` raises, every episode fails."""
+        """Give the initial state, with the lane axis last, or {} for a function. If `start` raises, all lanes fail."""
         if self._function:
             return {}
         try:
@@ -236,7 +236,7 @@ class BatchCode:
         return {key: np.moveaxis(array, 0, -1).copy() for key, array in zip(self._state_keys, arrays, strict=True)}
 
     def step(self, state: State, values: Floats, takes: Signal, gives: Signal, lanes: Lanes) -> Floats:
-        """Answer `values` of the signal that it `takes` with those of the one it `gives`, both as (channels, lanes)."""
+        """Call the code on `values` of the signal `takes`, and return the signal `gives`, both as (channels, lanes)."""
 
         def attempt(rows: Rows) -> Floats:
             inputs = takes.as_batch(values[:, rows])
@@ -252,7 +252,7 @@ class BatchCode:
             try:
                 return attempt(slice(None))
             except user_faults():
-                pass
+                pass  # The call below finds the episodes at fault.
         return call_isolating_faults(attempt, gives.width, lanes, self._who)
 
     def _step_object(self, state: State, rows: Rows, inputs: Any, batch: Batch, gives: Signal) -> Floats:

@@ -1,4 +1,4 @@
-"""Catching what users' code raises, and wording it."""
+"""Catching the exceptions that users' code raises, which are called its faults, and describing them."""
 
 import sys
 import traceback
@@ -42,14 +42,14 @@ def ignoring_user_faults() -> Iterator[None]:
 
 
 def is_users_error(error: BaseException) -> bool:
-    """Whether an error came through a file of the user's own, or is of a class that this package never raises."""
+    """Whether an error came through a file of the user's own, or is a `SystemExit`, which this package never raises."""
     frames = _foreign_frames(error)
     is_from_users_file = any(frame.file.is_file() and not is_library(frame.file) for frame in frames)
     return is_from_users_file or isinstance(error, SystemExit)
 
 
 def describe_error(error: BaseException) -> str:
-    """Word an exception in one line, with the innermost place outside this package and installed libraries."""
+    """Describe an exception in one line, with the innermost place outside this package and installed libraries."""
     message = _message_of(error)
     if isinstance(error, BaseExceptionGroup):
         first = _first_member(error)
@@ -63,7 +63,7 @@ def describe_error(error: BaseException) -> str:
 
 
 def describe_fault(who: str, error: BaseException) -> str:
-    """Word why an episode ended in error. `who` is what to call the code, such as "the controller"."""
+    """Say why an episode ended in error. `who` is what to call the code, such as "the controller"."""
     if isinstance(error, SignalMismatch):
         return f"{who} gave {error}"
     return f"{who} raised {describe_error(error)}"

@@ -43,9 +43,9 @@ class LocalImports:
         self._names_by_root: dict[Path, set[str]] = {}
         """The top-level modules and packages in each folder that has been entered."""
         self._shelved: dict[Path, dict[str, ModuleType]] = {}
-        """Each folder's modules that made way for another folder's, until it is entered again."""
+        """By folder, its modules that are hidden by another folder's, until it is entered again."""
         self._displaced: set[str] = set()
-        """The names of the modules from before that made way, until `close`."""
+        """The names of the modules that were loaded already and are hidden until `close`."""
         self._current_root: Path | None = None
 
     def enter(self, root: Path) -> None:

@@ -27,6 +27,7 @@ def name_lenses(entries: LensEntries | None) -> Mapping[str, Any]:
         return {}
     if isinstance(entries, Mapping):
         return entries
+    # The name is what follows the last colon or dot of "file.py:name" or "module:Class.name".
     return {re.split("[:.]", format_value(entry, quote=False))[-1]: entry for entry in entries}
 
 
@@ -61,7 +62,7 @@ def _normalise(value: Any) -> Any:
         return _normalise(value.tolist())
     if isinstance(value, int | float):
         if float(value) == value:
-            return float(value) + 0.0
+            return float(value) + 0.0  # Adding zero turns -0.0 into 0.0.
         return value
     if isinstance(value, list | tuple):
         return [_normalise(item) for item in value]

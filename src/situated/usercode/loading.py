@@ -1,4 +1,7 @@
-"""Loading the code that a study names, and wording what it raises."""
+"""Loading the code that a study names, and reporting what it raises.
+
+An entry is how a study names code: "file.py:name", "package.module:name" or, from Python, the object itself.
+"""
 
 import importlib
 import inspect
@@ -38,7 +41,7 @@ def check_call(target: Any, arguments: tuple[str, ...], kwargs: dict[str, Any]) 
 
 
 def instantiate(target: type, kwargs: dict[str, Any]) -> Any:
-    """Make an instance of the user's class, and word whatever that raises."""
+    """Make an instance of the user's class, and turn whatever that raises into an `InputError`."""
     try:
         return target(**kwargs)
     except user_faults() as error:

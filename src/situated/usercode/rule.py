@@ -60,7 +60,7 @@ def _ask_metric(
     values = episodes[METRIC_VALUES].to_list()
     reasons = episodes["reason"].to_list()
     for row, episode_steps in enumerate(split_steps(episodes, steps)):
-        if values[row][index] is None:  # It broke, or ended before the window.
+        if values[row][index] is None:  # The episode broke, or ended before the metric's window.
             continue
         try:
             answer = function(episode_steps[metric.start : metric.stop])

@@ -37,7 +37,7 @@ def _imported_names(path: Path, root: Path) -> Iterator[list[str]]:
     """Yield the parts of each name that a file imports anywhere, with relative ones made absolute from `root`."""
     try:
         tree = ast.parse(path.read_bytes())
-    except (SyntaxError, ValueError):
+    except (SyntaxError, ValueError):  # A file that does not parse can import nothing.
         return
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
