@@ -1,5 +1,9 @@
 """Users' own logs: reading them as people save them, and turning their rows into steps and facts.
 
+A log is a file, or a folder that one recorder wrote. It is either a table of rows and columns, or a recording of
+messages on topics, such as a ROS bag. A study's `[log]` table, the `Layout`, gives each column its role, such as the
+state or the time.
+
 A log's rows pass through these modules, in this order:
 
 1. `finding` says which logs a user's paths stand for, and `layout` which of their columns is which.

@@ -1,4 +1,8 @@
-"""A log's rows in scratch files: stored in batches as they are read, and read back in buckets of whole episodes."""
+"""A log's rows in scratch files: stored in batches as they are read, and read back in buckets of whole episodes.
+
+A bucket is as many episodes as fit in memory together. An owner is one distinct set of the values that say which
+episode a row is of, within one batch of rows.
+"""
 
 import io
 from collections.abc import Sequence
@@ -14,7 +18,7 @@ _CELLS_IN_A_BUCKET = 6_000_000
 _CELLS_ADDED_TO_A_ROW = 16
 """An allowance for the columns that a row gains as it is scored."""
 _MOST_BUCKETS_IN_A_BATCH = 2
-"""A batch with rows of more is in no order, and reading all of it for each bucket would not scale."""
+"""A batch with rows of more buckets than this is cut up, since reading all of it for each bucket would not scale."""
 
 
 def write_scratch_file(rows: pl.DataFrame, path: Path, *, is_compressed: bool = False) -> None:

@@ -18,18 +18,25 @@ NO = ["0", "0.0", "0,0", "false", "f", "no", "n", "off", "falsch", "faux", "fals
 
 _FLAG_OF_WORD = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
 _NO_BREAK_SPACE = "[\u00a0\u202f]"
-"""It looks like a space, so it must not make two names of one."""
+"""A no-break space looks like a space, so two names must not differ by it alone."""
 _ESCAPED_FORMULA = r"^'(\s*[=+\-@])"
 """`export` puts an apostrophe before text that a spreadsheet would take for a formula."""
 _MINUS_SIGN = "\u2212"
 _SPACED_THOUSANDS = r"(\d)[ '\u00a0\u202f](\d{3})"
+"""A space or an apostrophe between thousands, as in 1 234 or 1'234."""
 _ONLY_A_POINT = r"^[^,]*\.[^,]*$"
+"""A number with a point and no comma, as in 1.5."""
 _POINT_AFTER_COMMA = r",.*\.\d*$"
+"""A number such as 1,234.5, whose decimal mark is the point."""
 _COMMA_AFTER_POINT = r"\..*,\d*$"
+"""A number such as 1.234,5, whose decimal mark is the comma."""
 _AMBIGUOUS_COMMA = r"^[+-]?[1-9]\d{0,2},\d{3}$"
+"""A number such as 1,234, whose comma may be a decimal mark or may group thousands."""
 _CLOCK_TIME_OR_DURATION = r":|^-?P\w*T"
+"""A time with a colon, as in 13:05:59, or an ISO 8601 duration, as in PT1.5S."""
 _ENDS_IN_A_WORD = r"\d\s*\p{L}+$"
 _NUMBER_AND_UNIT = r"^(?P<number>.*[\d.])\s*(?P<unit>\p{L}+)$"
+"""A quantity such as 0.01 sec."""
 
 _WHICH_MARK = 'Say which is the decimal mark under [log]: decimal = "." or decimal = ",".'
 _ANY_TIME = "a time such as 12.5, 12.5 sec, 13:05:59.25 or 2026-01-31T13:05:59.25"
@@ -86,6 +93,7 @@ def _seconds_in(unit: str) -> float | None:
 def _normalise_marks(text: pl.Series, decimal: str) -> pl.Series:
     """Rewrite numbers that have this decimal mark with a point, and without the other mark between thousands."""
     group = "," if decimal == "." else "."
+    # A number whose digits are in groups of three, as in 1,234,567.8.
     is_grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?$")
     ungrouped = text.str.replace_all(group, "", literal=True)
     # Where the other mark does not group thousands, the cell must fail to parse.
@@ -94,7 +102,7 @@ def _normalise_marks(text: pl.Series, decimal: str) -> pl.Series:
 
 
 class CellReader:
-    """Reads one file's cells. Call `check_marks` after the last, since only all of them settle the decimal mark.
+    """Reads one file's cells. Call `check_marks` after the last, since it takes all of them to tell the decimal mark.
 
     Args:
         layout: The log's keys.
@@ -174,6 +182,7 @@ class CellReader:
             self._first_point = f'line {lines[places[0]]} has {column} = "{values[places[0]]:g}"'
 
     def _parse_flags(self, written: _Written) -> pl.Series:
+        # A spreadsheet may have written 1 as 1.00 or 1,00.
         words = written.text.str.to_lowercase().str.replace(r"^([01])[.,]0+$", "$1")
         flags = words.replace_strict(_FLAG_OF_WORD, default=None, return_dtype=pl.Boolean)
         written.check_parsed(flags, written.text, "1 or 0, true or false, or yes or no")

@@ -1,4 +1,8 @@
-"""A table's clock that goes back: because it wrapped, because it was reset, or because rows are out of order."""
+"""A table's clock that goes back: because it wrapped, because it was reset, or because rows are out of order.
+
+A row's moment is its time or its step. A stride is the change in moment from one row to the next, and the period is the
+usual stride.
+"""
 
 import numpy as np
 import polars as pl
@@ -9,7 +13,7 @@ from situated.logs.periods import period_of_column
 from situated.logs.units import SECONDS_IN_A_DAY
 
 PERIODS_OF_A_RESET = 5
-"""A clock that jumps by more than so many periods may have been reset."""
+"""A clock that jumps by more than this many periods may have been reset."""
 SHARE_OF_FALLS_IN_NO_ORDER = 0.1
 """Rows whose times fall more often than this were not written in order, and tell nothing of their clock."""
 
@@ -18,9 +22,9 @@ _COUNTER_SPANS = (2**16, 2**24, 2**31, 2**32)
 _TICKS_S = (1, 1e-3, 1e-6, 1e-9)
 """The times that one count of a clock may stand for."""
 _PERIODS_ACROSS_A_WRAP = 3
-"""The longest stride that may cross a wrap."""
+"""The longest stride that may cross a wrap, in periods."""
 _FEWEST_PERIODS_IN_A_SPAN = 100
-"""A fall is not taken for the wrap of a counter that would overflow sooner than this."""
+"""A fall is not taken for the wrap of a counter that would overflow in fewer periods than this."""
 _ROWS_THAT_TELL_THE_PERIOD = 1000
 
 

@@ -38,11 +38,11 @@ class Request:
     """The order of named joints, which all of a log's files share."""
 
     warnings: list[str] = field(default_factory=list)
-    """The reader adds to these."""
+    """The list to which the reader adds its warnings."""
     losses: Losses = field(default_factory=Losses)
-    """The reader fills these in."""
+    """Where the reader notes what is missing from the file."""
     units: dict[str, str] = field(default_factory=dict)
-    """The reader fills these in, by column, where the file states them apart from the names."""
+    """By column, the unit that the file states apart from its name. The reader fills them in."""
 
     def note_units(self, places: Places, units: Sequence[str]) -> None:
         """Keep the unit that a row of `units` gives for the first channel of each column."""
@@ -52,6 +52,7 @@ class Request:
 
     def wanted_indices(self, name: str) -> list[int]:
         """List the entries of a list that are wanted one by one, as in `q[0]`."""
+        # The name, and then an index of up to nine digits in brackets.
         pattern = re.compile(rf"{re.escape(plain_name(name))}\[(\d{{1,9}})\]")
         matches = [pattern.match(plain_name(column)) for column in self.columns]
         return sorted({int(match[1]) for match in matches if match})

@@ -36,7 +36,7 @@ class Commands(NamedTuple):
 def _measure_skew(state: Stream, command: Stream) -> float:
     """Give the skew between two topics' clocks in seconds, or 0 if they are trusted.
 
-    Two stamps that each come before their receipt are trusted. One beside a time of receipt cannot be checked.
+    Two stamps that each come before their receipt are trusted. A stamp cannot be checked against a topic with none.
     """
     is_stamped_after_receipt = min(state.lateness, command.lateness) < -_LEAST_SKEW_S
     is_timed_by_receipt = state.lateness == 0 or command.lateness == 0

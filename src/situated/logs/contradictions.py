@@ -1,4 +1,7 @@
-"""Rows of a log that contradict each other, or themselves, which are refused with their lines."""
+"""Rows of a log that contradict each other, or themselves, which are refused with their lines.
+
+In the rows here, `row` is the number of a row's episode, and `moment` is its time or its step.
+"""
 
 from collections.abc import Collection, Sequence
 from pathlib import Path

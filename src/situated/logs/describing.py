@@ -33,7 +33,7 @@ from situated.scoring.rule import Rule
 
 _NOT_INDEPENDENT = "episodes that are cut from one recording are not independent, and the intervals take them to be"
 _PADDED_DIGITS = 21
-"""The numbers in episodes' names are padded to so many digits, so that they sort by their values."""
+"""The numbers in episodes' names are padded to this many digits, so that they sort by their values."""
 
 
 class LogStudy(NamedTuple):
@@ -41,7 +41,7 @@ class LogStudy(NamedTuple):
 
     name: str
     reference: str | None
-    """The arm that the others are set against, if the study names one."""
+    """The arm that the others are compared with, if the study names one."""
     layout: Layout
     rule: Rule
     requirements: list[Requirement]
@@ -79,6 +79,7 @@ def _sort_names(names: pl.Series, first: str | None = None) -> list[str]:
 
 
 def _sort_by_identity(episodes: pl.DataFrame, controllers: list[str], arms: list[str]) -> pl.DataFrame:
+    # Put zeros before every run of digits, and then cut each run back to `_PADDED_DIGITS`.
     overpadded_name = pl.col("episode").str.replace_all(r"\d+", "0" * (_PADDED_DIGITS - 1) + "$0")
     padded_name = overpadded_name.str.replace_all(rf"0*(\d{{{_PADDED_DIGITS}}})", "$1")
     return episodes.sort(

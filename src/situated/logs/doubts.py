@@ -17,7 +17,7 @@ _MOST_PLACES = 3
 """How many episodes are named for each kind of fault."""
 _DECIDING_VALUES = ("intervened", "aborted", "terminated", "info", "error")
 _DECIDING_SIGNALS = ("state", "next_state", "target")
-"""A blank in one of these roles can leave an episode unscored."""
+"""The roles, of scalars and of vectors, in which a blank can leave an episode unscored."""
 
 _Row = Mapping[str, Any]
 """One typed row, by the names of its columns."""

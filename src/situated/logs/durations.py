@@ -7,6 +7,7 @@ from situated.logs.units import SECONDS_IN_A_DAY
 _SECONDS = r"(?P<second>(?:[0-5]?\d|60)(?:[.,]\d+)?)"
 _TIME_OF_DAY = rf"(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d):{_SECONDS}"
 _ZONE = r"(?:Z|UTC|(?P<zone_sign>[+-])(?P<zone_hours>\d\d):?(?P<zone_minutes>\d\d)?)?"
+"""An optional time zone: Z, UTC, or an offset such as +01:00."""
 _DATE = r"(?P<date>\d{4}[-/]\d\d[-/]\d\d|\d\d-[A-Za-z]{3}-\d{4})"
 """The dates whose day cannot be taken for their month. The last form is MATLAB's."""
 _DATE_AND_TIME = rf"^{_DATE}[T ]{_TIME_OF_DAY} ?{_ZONE}$"
@@ -14,7 +15,8 @@ _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%d-%b-%Y")
 _ELAPSED = rf"^(?:(?P<days>-?\d+) days?,? \+?)?(?P<sign>-)?(?P<hour>\d+):(?P<minute>[0-5]\d):{_SECONDS}$"
 """A timedelta as pandas and Python write it, or a time of day."""
 _MINUTES = r"^(?P<sign>-)?(?P<minute>\d+):(?P<second>[0-5]\d[.,]\d+)$"
-"""Minutes and seconds. They need a fraction, since 12:30 may be hours and minutes."""
+"""Minutes and seconds, as in 12:30.5. They need a fraction, since 12:30 may be hours and minutes."""
+# An ISO 8601 duration, such as P1DT2H3M4.5S.
 _ISO_DURATION = (
     r"^(?P<sign>-)?P(?:(?P<days>-?\d+)D)?T(?:(?P<hour>\d+)H)?(?:(?P<minute>\d+)M)?(?:(?P<second>\d+(?:\.\d+)?)S)?$"
 )

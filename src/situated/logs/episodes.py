@@ -1,4 +1,7 @@
-"""A log's rows as the steps and facts of ordinary evidence."""
+"""A log's rows as the steps and facts of ordinary evidence.
+
+Rows come a bucket at a time, which is as many whole episodes as fit in memory. `row` is the number of a row's episode.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -42,13 +45,13 @@ class Converted(NamedTuple):
     facts: pl.DataFrame
     """A row for each episode, with the facts that no rule decides."""
     steps: pl.DataFrame
-    """Each has its episode's place among the facts as `row`."""
+    """A row for each step, with its episode's index in `facts` as `row`."""
     is_termination_open: pl.Series
     """For each episode, whether blanks leave open if it was terminated."""
 
 
 def _flag_default(*, is_declared_down: bool) -> pl.Expr:
-    """Stand in for a flag that the log lacks, which is unknown unless the study declares it to be down."""
+    """Stand in for a flag that the log lacks, which is unknown unless the study declares it to be false."""
     value = False if is_declared_down else None
     return pl.lit(value, pl.Boolean)
 
@@ -93,7 +96,7 @@ def _drop_rows_after_the_end(rows: pl.DataFrame, layout: Layout) -> pl.DataFrame
     place = pl.int_range(pl.len())
     first_terminated = place.filter(pl.col("terminated")).min()
     first_unbounded = place.filter(pl.col("unbounded")).min()
-    # A flag that is up from the first row is about the whole episode, and one more row may hold the last state.
+    # A flag that is set from the first row is about the whole episode, and one more row may hold the last state.
     closing_rows = 1 if layout.next_state else 2
     is_midway = first_terminated.is_between(1, pl.len() - (closing_rows + 1))
     last_place = pl.min_horizontal(pl.when(is_midway).then(first_terminated), first_unbounded, pl.len())
@@ -160,7 +163,7 @@ def _explain_undecided(layout: Layout) -> pl.Expr:
 
 
 def _make_facts(episodes: pl.DataFrame, summaries: pl.DataFrame, layout: Layout) -> pl.DataFrame:
-    """Give each episode the facts that it would have without steps. Those of its steps are then laid over them."""
+    """Give each episode the facts that it would have without steps. The facts from its steps then replace them."""
     zeros = dict.fromkeys(_ZERO_WITHOUT_STEPS, pl.lit(0))
     if layout.alarm:
         zeros |= dict.fromkeys(_DETECTION_FACTS, pl.lit(0))

@@ -27,7 +27,7 @@ class Logs(NamedTuple):
     """The logs that are read together as one study's trials."""
 
     files: list[Path]
-    """Each is a file, or a folder that is one log."""
+    """The path of each log, which is a file or a folder."""
     warnings: list[str]
     passed_over: Sequence[Path] = ()
     """What else their folders hold."""
@@ -105,7 +105,7 @@ class Logs(NamedTuple):
 
 
 def _shared_defaults(formats: Mapping[Path, Format]) -> Mapping[str, str]:
-    """Give the keys of `[log]` that the formats settle, if all settle the same. An empty file is no format's."""
+    """Give the formats' defaults for `[log]` if all have the same, and otherwise none. Empty files are ignored."""
     defaults = [log_format.defaults for path, log_format in formats.items() if path.is_dir() or path.stat().st_size]
     if defaults and all(other == defaults[0] for other in defaults):
         return defaults[0]

@@ -1,4 +1,8 @@
-"""Where rows are missing from a log's episodes."""
+"""Where rows are missing from a log's episodes.
+
+A stride is the time or the steps from one row to the next, and the period is the usual stride. In the rows here, `row`
+is the number of a row's episode, and `moment` is its time or its step.
+"""
 
 import math
 
@@ -15,9 +19,9 @@ SAME_RATE = (0.6, 1.6)
 """The bounds on an episode's period, as a multiple of the log's, beyond which it has a rate of its own."""
 
 _STRIDES_FOR_A_RATE = 5
-"""An episode with fewer goes by the log's period, and not by its own."""
+"""An episode with fewer strides than this goes by the log's period, and not by its own."""
 _ROUNDING = 1e-9
-"""The share by which a silence may exceed the longest allowed, through rounding alone."""
+"""The fraction by which a silence may exceed the longest allowed, through rounding alone."""
 
 
 def with_gaps(rows: pl.DataFrame, layout: Layout, dt: float) -> pl.DataFrame:

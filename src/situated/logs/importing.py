@@ -1,4 +1,7 @@
-"""A user's log as ordinary evidence, marked as imported."""
+"""A user's log as ordinary evidence, marked as imported.
+
+Episodes are scored a bucket at a time, which is as many as fit in memory. Each leaves an outline, a summary of one row.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -183,7 +186,7 @@ def _unscore_partial_trials(episodes: pl.DataFrame, outlines: pl.DataFrame, stud
 def _write_evidence(
     writer: Writer, manifest: Manifest, buckets: Sequence[_ScoredBucket], study: LogStudy, doubts: Doubts
 ) -> None:
-    """Set the episodes beside each other, which alone shows whether each is a whole trial, and write them."""
+    """Compare the episodes with each other, which alone shows whether each is a whole trial, and write them."""
     outlines = pl.concat(bucket.outlines for bucket in buckets)
     episodes = pl.concat(bucket.episodes for bucket in buckets)
     episodes = _unscore_partial_trials(episodes, outlines, study)

@@ -41,13 +41,13 @@ class JointOrder:
         self._state_column = ""
         """The column from which the order was taken."""
         self._names: dict[str, Names] = {}
-        """By column, what its numbers are called once they are in order."""
+        """By column, what its entries are called once they are in order."""
 
     def find_moves(self, labels: Mapping[str, Names], layout: Layout) -> Moves:
         """Work out how one file's channels must move to be in order.
 
         Args:
-            labels: By column, what the file calls the numbers of that column's list.
+            labels: By column, what the file calls the entries of that column's list.
             layout: The log's keys.
 
         Raises:
@@ -91,7 +91,7 @@ class JointOrder:
                 )
 
     def entry_labels(self, column: str, width: int) -> Sequence[str | int]:
-        """Give what each of a column's `width` numbers is called: its joint if that is known, or else its index."""
+        """Give what each of a column's `width` entries is called: its joint if that is known, or else its index."""
         names = self._names.get(column, ())
         if len(names) == width:
             return names
@@ -99,5 +99,5 @@ class JointOrder:
 
 
 def reorder_channels(rows: pl.DataFrame, moves: Moves) -> pl.DataFrame:
-    """Make those of the moves that are of this frame's channels."""
+    """Reorder a frame's channels. Moves of channels that it lacks are skipped."""
     return rows.with_columns(**{key: source for key, source in moves.items() if key in rows.columns})

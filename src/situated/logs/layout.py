@@ -256,7 +256,7 @@ class Layout(Component):
         return self._columns_among(IDENTIFYING_ROLES)
 
     def event_columns(self) -> set[str]:
-        """Give the flags that matter however briefly they are up."""
+        """Give the flags that matter however briefly they are set."""
         return self._columns_among(EVENT_ROLES)
 
     def naming_columns(self) -> set[str]:

@@ -33,4 +33,4 @@ class Losses:
     sheets: list[LostTrial] = field(default_factory=list)
     """The sheets that stand for trials, and gave no rows."""
     shortfall: str | None = None
-    """Words for rows that are missing from no known place."""
+    """A description of missing rows, if it is not known where they belonged."""

@@ -5,9 +5,12 @@ import polars as pl
 from situated.core.errors import InputError, format_list
 
 _TOTALS = r"(?i)^((grand |sub-?)?totals?|summe?|mean|average)\s*:?$"
+"""A name such as Total, Subtotal, Sum or Mean, which marks a spreadsheet's summary row."""
 _COMMENT_MARK = r"^(#|//|%|;)"
 _WHOLE_NUMBER_WITH_ZEROS = r"^(\d+)[.,]0+$"
+"""A name such as 7.0 or 7,00."""
 _MAY_BE_THOUSANDS = r"^[1-9]\d{0,2}[.,]000$"
+"""A name such as 7.000, which may be seven or seven thousand."""
 
 
 def refuse_totals(rows: pl.DataFrame, column: str) -> None:

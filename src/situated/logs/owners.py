@@ -1,4 +1,4 @@
-"""Which episode each typed row is of.
+"""Which episode each of a log's parsed rows belongs to.
 
 The columns that say so are taken off each batch of rows. Each distinct set of their values becomes one owner of that
 batch, and a row keeps only its `owner`'s number. Names are then tidied and joined once an owner, and not once a row.

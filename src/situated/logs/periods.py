@@ -11,7 +11,7 @@ from situated.core.arrays import Floats, Ints
 GAP_IN_PERIODS = 1.75
 """A longer stride is a gap. One lost row makes a stride of 2 periods."""
 PERIODS_BRIDGED = 4
-"""Across so many periods without a message, a topic still shows the course of a state."""
+"""The longest gap in a state's messages, in periods, that is interpolated across."""
 LONGEST_CLOSING_S = 1.0
 """The time by which one topic may outlast another as a robot's nodes shut down."""
 

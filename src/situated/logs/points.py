@@ -18,6 +18,7 @@ from situated.logs.layout import Layout
 from situated.logs.units import find_stated_unit, names_a_time
 
 _NAME_OF_STEPS = re.compile(r"(?i)(^|[\W_])steps?\W*$")
+"""A name whose last word is "step" or "steps"."""
 
 
 class Points(NamedTuple):

@@ -47,7 +47,7 @@ KIND_OF_ROLE: dict[str, Kind] = {
 IDENTIFYING_ROLES = ("episode", "arm", "controller", "task", "seed")
 """The roles without which a row belongs to no episode."""
 EVENT_ROLES = ("intervened", "alarm", "disturbed", "aborted", "terminated")
-"""The flags that matter however briefly they are up."""
+"""The flags that matter however briefly they are set."""
 ENDING_ROLES = ("claimed", "end", "undecided")
 """The roles that say how a whole episode went, and so need a value on only one of its rows."""
 

@@ -94,7 +94,7 @@ class RowReader:
         files: All of the logs' files. A file's number is its place among these.
         layout: The log's keys.
         wanted: The columns to read.
-        blended: As in a `Request`.
+        blended: The columns that are interpolated between their own messages, and not held.
     """
 
     def __init__(
@@ -121,7 +121,7 @@ class RowReader:
         self.lost_sheets: dict[int, list[LostTrial]] = {}
         """By file, the sheets that stand for trials, and gave no rows."""
         self.shortfalls: list[str] = []
-        """Words for rows that are missing from no known place."""
+        """Descriptions of missing rows, where it is not known where they belonged."""
 
     @property
     def cells_in_a_row(self) -> int:

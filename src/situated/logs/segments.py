@@ -23,13 +23,13 @@ from situated.logs.roles import IDENTIFYING_ROLES, TIME
 from situated.logs.spool import Spool
 
 _MOST_ROWS = 100_000
-"""Only so many of a log's first rows are used."""
+"""How many of a log's first rows are used at most."""
 _FEWEST_ROWS = 12
-"""A shorter segment is left out."""
+"""A segment with fewer rows than this is left out."""
 _NO_TIME_S = 1e-8
-"""Rows that are closer have the same time. Messages of one stamp are set a nanosecond apart."""
+"""Rows that are closer than this many seconds have the same time. Messages of one stamp are set a nanosecond apart."""
 _ROWS_FOR_EACH_REPEAT = 10
-"""At most one row in so many may have the time of the one before."""
+"""At most one row in this many may have the time of the one before."""
 _ROLES_READ = (*IDENTIFYING_ROLES, "step", "time", "state", "command", "mark")
 
 
@@ -96,7 +96,8 @@ def _cut_where_uncommanded(name: str, times: Floats, states: Floats, commands: C
 
 def _cut_at_gaps(rows: pl.DataFrame, layout: Layout) -> list[pl.DataFrame]:
     """Cut a bucket's rows wherever an episode or a clock begins, or something is missing."""
-    rows = with_gaps(rows, layout, layout.dt or np.inf)
+    # Without a declared period, an episode that is too short to show its own has no gaps.
+    rows = with_gaps(rows, layout, dt=layout.dt or np.inf)
     if (rows["stride"] < _NO_TIME_S).sum() > rows.height / _ROWS_FOR_EACH_REPEAT:
         raise InputError(
             "many rows have the same time as the one before. If the times were rounded, name a log.step and "

@@ -1,4 +1,8 @@
-"""`split`: one recording cut into episodes, as its rows come."""
+"""`split`: one recording cut into episodes, as its rows come.
+
+A piece is one of those episodes. A row's mark is its value in the column by which the recording is cut, and its moment
+is its time or its step.
+"""
 
 from collections.abc import Hashable
 from typing import NamedTuple

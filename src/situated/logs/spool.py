@@ -1,4 +1,7 @@
-"""A log's rows, read once into scratch files and handed back as whole episodes, in bounded memory."""
+"""A log's rows, read once into scratch files and handed back as whole episodes, in bounded memory.
+
+They come back a bucket at a time, which is as many episodes as fit in memory. `rows.py` lists the typed rows' columns.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
@@ -25,7 +28,7 @@ from situated.logs.trials import FEWEST_VALUES, ROWS_THAT_SHOW_VARIETY
 _MOST_LINES = 2**40
 """More than any file has, so that a file and a line can be packed into one number."""
 _READINGS = r"^(\d+:\d+|error|reward)$"
-"""Selects what was measured, among the typed rows."""
+"""Selects the measured columns of the typed rows: each signal's channels, named N:C, the error and the reward."""
 
 
 def _has_varied_readings(rows: pl.DataFrame) -> bool:
@@ -42,7 +45,7 @@ class Spool:
         layout: Their keys.
         wanted: The columns to read.
         scratch: A folder for its files, which must outlast its use.
-        blended: As in a `Request`.
+        blended: The columns that are interpolated between their own messages, and not held.
     """
 
     def __init__(

@@ -18,7 +18,7 @@ def _on_next_row(name: str) -> pl.Expr:
 
 
 def _rises(flag: str) -> pl.Expr:
-    """Whether a flag is up on a step, and was not up on the episode's step before."""
+    """Whether a flag is set on a step, and was not set on the episode's step before."""
     return pl.col(flag).eq_missing(True) & (IS_FIRST | pl.col(flag).shift(1).ne_missing(True))
 
 

@@ -12,7 +12,7 @@ from situated.core.limits import MOST_LOG_LINE_BYTES
 _BYTES_AT_ONCE = 2**23
 _BYTES_THAT_TELL_THE_ENCODING = 2**23
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-"""The only ones considered. Among all encodings, a file of numbers with one degree sign would fit dozens."""
+"""The only encodings that are considered. Among all, a file of numbers with one degree sign would fit dozens."""
 
 
 def _detect_encoding(path: Path) -> str:

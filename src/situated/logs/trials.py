@@ -1,6 +1,6 @@
 """Which of a log's episodes are whole trials, and which are copies, parts of a trial or nothing at all.
 
-That shows only beside all of the others, so each episode is first cut down to an outline of one row.
+That shows only by comparing the episodes, so each episode is first cut down to an outline of one row.
 """
 
 import polars as pl
@@ -11,9 +11,9 @@ from situated.scoring.outcomes import SUCCEEDED
 from situated.scoring.rule import Rule
 
 FEWEST_VALUES = 10
-"""Two trials whose readings take so many values are not exactly alike by chance."""
+"""Two trials whose readings take at least this many distinct values are not exactly alike by chance."""
 ROWS_THAT_SHOW_VARIETY = 5000
-"""Those values are counted among so many of a trial's first rows."""
+"""Among how many of a trial's first rows its distinct readings are counted."""
 
 _SHORT = 0.9
 """A trial is short if it lasts less than this share of the usual length."""
@@ -21,16 +21,16 @@ _SAME_LENGTH = 0.02
 """Trials last equally long if they are within this share of the median."""
 _FEWEST_ALIKE = 3
 _SHARE_ALIKE = 0.75
-"""So many trials, and such a share of them, must last equally long to show that all were meant to."""
+"""At least `_FEWEST_ALIKE` trials, and this fraction of all, must last equally long to show that all were meant to."""
 _PERIODS_OF_A_LATE_START = 2
 _SAME_MEAN_STRIDE = 0.05
 """The share by which an episode's mean stride may differ from the log's period."""
 _JITTER_IN_PERIODS = 0.5
 """How much an episode's two ends may add to its length, or take from it."""
 _FIRST_CHANNEL_WEIGHT = 0.618
-"""Added to the sum of a state's channels, this tells most states with the same sum apart."""
+"""The weight of a state's first channel, which is added to the channels' sum to tell equal sums apart."""
 _HASH_DIVISOR = 2**24
-"""It leaves room to add up the hashes of an episode's rows."""
+"""Each row's hash is divided by this, so that an episode's sum of them does not overflow."""
 _RULES_OF_AN_EVENT = ("arrive", "terminate", "info")
 """The rules whose success is something that the log shows to have happened."""
 _DAMAGE_FLAGS = ("is_cut", "lacks_start", "lacks_end", "is_copy", "is_commented", "is_lost", "is_unread")

@@ -20,7 +20,8 @@ _SPELLINGS = {
     "h": r"h|hrs?|hours?",
     "s": r"s|secs?|seconds?|sekunden?",
 }
-"""Seconds come last, so that a name such as `milli seconds` goes by its prefix."""
+"""Each unit's spellings. Seconds come last, so that a name such as `milli seconds` goes by its prefix."""
+# The units that help to recognise a row of units: symbols with any SI prefix, and then words in any letter case.
 _OTHER_UNITS = (
     r"[pnu\u00b5\u03bcmcdkhMG]?(s|V|A|W|N|Nm|J|m|g|Hz|Pa|T|L|l|rad|bar|Ah|Wh|[Oo]hms?|\u03a9)|K|C|F|%|dB[mV]?|[\u00b0\u00ba][CF]?"
     r"|(?i:(milli|kilo|centi)?(volts?|amps?|amperes?|watts?|newtons?|met(er|re)s?)|deg ?[cf]?|degrees?|radians?|celsius"
@@ -31,11 +32,15 @@ _ONE_UNIT = rf"({_OTHER_UNITS}|(?i:{'|'.join(_SPELLINGS.values())}))(\^?-?[23]|\
 _UNIT = re.compile(rf"(1/)?{_ONE_UNIT}([/*.\u00b7 -]{_ONE_UNIT}){{0,3}}")
 """A product or a quotient of up to four units, such as `rad/s`."""
 _BRACKETS = re.compile(r"[\[(]([^\[\]()]*)[\])]")
+"""Text in round or square brackets, as in `(s)` or `[ms]`."""
 _SCALED = re.compile(r"[x*]? ?(?!1 ?[^\d\s.,e/^])\d[\d.,e^/*-]* ?([^\W\d_]+)")
-"""A unit such as `10 ms` or `0.1 s`."""
+"""A unit with a factor other than 1, such as `10 ms` or `0.1 s`. The group is the bare unit."""
 _TIME_NAME = re.compile(r"(?i)[%_]*(t|time\w*|\w*stamp|secs?|seconds?|zeit|millis|micros|elapsed\w*)(\W.*|_[mun]?s)?")
+"""A common name for times, such as `t`, `%time` or `stamp`, perhaps followed by a unit."""
 _CAMEL_CASE_BREAK = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=\bt)(?=[A-Z])")
+"""Where the words of `timeMs` or `tMs` meet. A unit such as `mS` is left whole."""
 _TIME_PREFIX = re.compile(r"^(timestamp|stamp|time|elapsed)(?=..)")
+"""A word for time that is run together with a unit, as in `timems`."""
 
 _EARLIEST_EPOCH_S = 9e8
 _LATEST_EPOCH_S = 4.2e9
@@ -44,7 +49,7 @@ _SHORTEST_PERIOD_S = 1e-4
 _LONGEST_PERIOD_S = 120.0
 """The rows of any robot's log come at a period between these."""
 _LARGEST_SECONDS = 1e11
-"""No clock reads more."""
+"""No clock reads more seconds than this."""
 _DT_TOLERANCE = 2
 """A declared `dt` bears a unit out if the rows' period is within this factor of it."""
 _DECLARE = 'Declare log.time_unit, such as "s" or "ms".'
@@ -147,7 +152,7 @@ def decide_unit(column: str, times: pl.Series, layout: Layout, under_its_name: s
         under_its_name: Its cell in the file's row of units, if there is one.
 
     Raises:
-        InputError: If the signs disagree.
+        InputError: If the column's name, its values and the declared `dt` or `max_gap` leave the unit in doubt.
     """
     if "time_unit" in layout.model_fields_set:
         return layout.time_unit

@@ -1,4 +1,11 @@
-"""The formats that a log can have. To add one, write a function that reads it, or a `Recording`, and list it here."""
+"""The file formats in which a user's log can be read, and how a file's format is detected.
+
+A log is the data that a robot or a rig saved, as one file or one folder. It is either a table of rows and columns, such
+as a CSV file, or a recording of messages on topics, such as a ROS bag. A recorder may split one recording into several
+files, which are its parts.
+
+To add a format, write a function that reads its table, or a subclass of `Recording`, and list it in `FORMATS`.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -32,19 +39,19 @@ _BYTES_THAT_TELL_THE_FORMAT = 4096
 
 
 class Format(NamedTuple):
-    """A format that can be read. It has either `read` or `open`."""
+    """A format that can be read. A format of tables has `read`, and a format of recordings has `open`."""
 
     name: str
     endings: tuple[str, ...] = ()
-    """The endings by which its files are picked out of a folder."""
-    start: bytes = b""
-    """A pattern for how its files begin, which is what tells the format."""
+    """The file extensions by which its files are picked out of a folder."""
+    magic: bytes = b""
+    """A regular expression for its files' first bytes, by which the format is detected. An empty one matches all."""
     read: Callable[[Path, Request], Iterator[pl.DataFrame]] | None = None
-    """Gives a table's frames, as `frames.py` describes them."""
+    """Reads a table some rows at a time. Each data frame has their line numbers and the wanted columns' channels."""
     open: Callable[[Path], Recording] | None = None
-    """Opens a log with topics."""
+    """Opens a recording."""
     defaults: Mapping[str, str] = {}
-    """The keys of `[log]` that it settles itself."""
+    """Default values that the format implies for the study's `[log]` table, such as which column is the time."""
 
     @property
     def has_topics(self) -> bool:
@@ -55,52 +62,55 @@ _TIMED_BY_MESSAGES = {"time": TIME}
 _JSON = Format(
     name="JSON",
     endings=(*JSON_LINES_ENDINGS, ".json"),
-    start=rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]',
+    # After any white space or byte order mark, { or [ and then " or {. The zero bytes allow for UTF-16.
+    magic=rb'[\s\x00\xef\xbb\xbf\xff\xfe]*[{[][\s\x00]*["{]',
     read=read_json,
 )
 _CSV = Format(name="CSV", endings=(".csv", ".tsv"), read=read_delimited)
 FORMATS = (
-    Format(name="ULog", endings=(".ulg",), start=rb"ULog\x01\x12\x35", open=ULog, defaults=_TIMED_BY_MESSAGES),
+    Format(name="ULog", endings=(".ulg",), magic=rb"ULog\x01\x12\x35", open=ULog, defaults=_TIMED_BY_MESSAGES),
     Format(
         name="MCAP",
         endings=(".mcap",),
-        start=rb"\x89MCAP",
+        magic=rb"\x89MCAP",
         open=lambda path: Mcap([path]),
         defaults=_TIMED_BY_MESSAGES,
     ),
     Format(
         name="ROS 2 bag",
         endings=(".db3",),
-        start=rb"SQLite format 3",
+        magic=rb"SQLite format 3",
         open=lambda path: RosBag([path], is_ros1=False),
         defaults=_TIMED_BY_MESSAGES,
     ),
     Format(
         name="ROS 1 bag",
         endings=(".bag",),
-        start=rb"#ROSBAG V",
+        magic=rb"#ROSBAG V",
         open=lambda path: RosBag([path], is_ros1=True),
         defaults=_TIMED_BY_MESSAGES,
     ),
     Format(
         name="spreadsheet",
         endings=(".xlsx", ".xlsm", ".xls", ".ods"),
-        start=rb"PK\x03\x04|\xd0\xcf\x11\xe0",
+        # A zip archive (.xlsx, .xlsm or .ods), or the OLE container of an .xls file.
+        magic=rb"PK\x03\x04|\xd0\xcf\x11\xe0",
         read=read_excel,
     ),
-    Format(name="Parquet", endings=(".parquet",), start=rb"PAR1", read=read_parquet),
+    Format(name="Parquet", endings=(".parquet",), magic=rb"PAR1", read=read_parquet),
     _JSON,
     Format(
         name="LabVIEW measurement",
         endings=(".lvm",),
-        start=rb"(\xef\xbb\xbf)?LabVIEW Measurement\b",
+        magic=rb"(\xef\xbb\xbf)?LabVIEW Measurement\b",
         read=read_labview,
         defaults={"time": X_VALUE},
     ),
     _CSV,
 )
-"""The formats whose log is one file. A file that begins as none of the others does is taken for CSV."""
+"""The formats whose log is one file, in the order in which they are tried. CSV matches any file, so it is last."""
 ENDINGS = tuple(ending for log_format in reversed(FORMATS) for ending in log_format.endings)
+"""The extensions of logs. `FORMATS` is reversed so that a message which lists them begins with CSV's."""
 
 _ROS2_FOLDER = Format(name="ROS 2 bag", open=ros2_folder.open_bag, defaults=_TIMED_BY_MESSAGES)
 _LEROBOT_FOLDER = Format(
@@ -129,7 +139,10 @@ def files_of(log: Path) -> list[Path]:
 
 
 def format_of(log: Path) -> Format:
-    """Tell a log's format from its contents.
+    """Detect a log's format from its contents.
+
+    A folder must be one log, for which `files_of` is not empty. Unless it is a LeRobot data set, it is taken for a
+    ROS 2 bag without a check.
 
     Raises:
         InputError: If it cannot be opened, or is in a known format that cannot be read.
@@ -139,19 +152,23 @@ def format_of(log: Path) -> Format:
             return _LEROBOT_FOLDER
         return _ROS2_FOLDER
     with refusing_os_errors(), log.open("rb") as file:
-        start = file.read(_BYTES_THAT_TELL_THE_FORMAT)
-    refuse_a_foreign_format(log, start)
+        first_bytes = file.read(_BYTES_THAT_TELL_THE_FORMAT)
+    refuse_a_foreign_format(log, first_bytes)
     for log_format in FORMATS:
-        if re.match(log_format.start, start):
+        if re.match(log_format.magic, first_bytes):
             return log_format
-        # Something may stand before the first object, and JSON's reader names that line.
-        if log_format is _JSON and log.suffix.lower() in JSON_LINES_ENDINGS and b'{"' in start:
+        # A JSON Lines file may begin with a stray line. It still goes to the JSON reader, whose error gives that line.
+        if log_format is _JSON and log.suffix.lower() in JSON_LINES_ENDINGS and b'{"' in first_bytes:
             return log_format
-    return _CSV
+    return _CSV  # This is never reached, since CSV's empty pattern has matched in the loop.
 
 
 def open_recording(parts: Sequence[Path]) -> Recording | None:
-    """Open the files that one recording was split into, which are in order. None for a table."""
+    """Open a recording from its parts, which are in order of time. Give None if the log is a table.
+
+    Several parts must all be `MessageRecording`s, or the others would be dropped. `Logs.group_parts` ensures that: it
+    groups only files that have a `span`, which neither a table nor a ULog has.
+    """
     recordings = []
     for path in parts:
         if open_part := format_of(path).open:

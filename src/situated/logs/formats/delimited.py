@@ -25,9 +25,10 @@ _SEPARATORS = ",;\t|"
 _MOST_CHARACTERS_OF_A_HEAD = 2**20
 _SHORTEST_TAIL = 4000
 _LONGEST_TAIL = 9000
-"""A block's last rows are taken from a line that begins between so many characters before its end."""
+"""A block's last rows are taken from a line that begins between these two distances from its end, in characters."""
 _PADDING = " \ufeff"
 _DIGIT_OUTSIDE_A_NAME = re.compile(r"(?<![^\W\d])\d")
+"""A digit that does not follow a letter or an underscore, as the 1 of x1 does."""
 _NUMPY_HEADER = re.compile(r"# [^\W\d]")
 """NumPy writes its header after "# "."""
 
@@ -121,7 +122,7 @@ class _Body:
         return rows.with_columns(counts * self._sampling.increment + self._sampling.start)
 
     def _read_regular_block(self, block: str) -> pl.DataFrame | None:
-        """Read a block if each line is one row with every cell, and none is a comment or a header."""
+        """Read a block with Polars. Give None unless each line is a full row, and none is a comment or a header."""
         data = block.encode(errors="backslashreplace")
         line_count = self._count_regular_lines(data)
         if not line_count:
@@ -196,7 +197,7 @@ class _Body:
         if not row:
             return False
         opening = row[0].strip(_PADDING)
-        if len(row) == self._width and opening and opening[0] != "#":  # most rows are settled by their first cell
+        if len(row) == self._width and opening and opening[0] != "#":  # most rows are decided by their first cell
             return opening.casefold() not in self._doubtful_openings or not self._is_heading(row)
         comment_mark = "# " if len(row) > 1 else "#"
         if row[0] == "#" or row[0].startswith(comment_mark):
@@ -259,7 +260,7 @@ def read_delimited(path: Path, request: Request) -> Iterator[pl.DataFrame]:
     blocks = read_blocks(path)
     opening, head = _read_opening(blocks)
     is_half_a_header = len(head) == 1 and opening[-1] not in "\r\n" and not _DIGIT_OUTSIDE_A_NAME.search(opening)
-    if not opening.strip() or is_half_a_header:
+    if not opening.strip() or is_half_a_header:  # the file has no rows
         return
     with _allowing_long_cells():
         separator, header = _choose_separator(head, request)

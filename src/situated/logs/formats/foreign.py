@@ -11,8 +11,8 @@ from situated.core.errors import InputError
 class _Foreign(NamedTuple):
     """A format that cannot be read, and what to do with a file of it."""
 
-    start: bytes
-    """A pattern for how its files begin."""
+    magic: bytes
+    """A regular expression for its files' first bytes."""
     name: str
     remedy: str
 
@@ -66,5 +66,5 @@ def refuse_a_foreign_format(path: Path, start: bytes) -> None:
     if start.startswith(b"PK"):
         _check_zip(path)
     for foreign in _FOREIGN:
-        if re.match(foreign.start, start, re.DOTALL):
+        if re.match(foreign.magic, start, re.DOTALL):
             raise InputError(f"it is {foreign.name}, a binary format that cannot be read. {foreign.remedy}")

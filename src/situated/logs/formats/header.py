@@ -54,7 +54,7 @@ def _uncommented(row: Row) -> list[str]:
 
 
 def _find_line_of_names(shape: TableShape) -> int | None:
-    """Find the nearest row above the data that could name it, unless that row gives the units of another."""
+    """Find the nearest row above the data that could name it, unless it gives another's units. None if none could."""
     rows = shape.rows
     if not shape.numeric_places:
         return max(range(len(rows)), key=lambda line: len(filled_cells(rows[line])))

@@ -18,7 +18,7 @@ from situated.logs.text import lines_of, read_blocks, read_pieces
 JSON_LINES_ENDINGS = (".jsonl", ".ndjson")
 _ROWS_THAT_SHOW_THE_KEYS = 100
 _PIECES_THAT_HOLD_A_LINE = 3
-"""So many pieces of text reach beyond the longest line that is allowed."""
+"""This many pieces from `read_pieces` reach beyond the longest line that is allowed."""
 _COST_OF_A_CELL = 4
 """How many of `CELLS_AT_ONCE` each of JSON's cells counts for."""
 

@@ -28,11 +28,11 @@ from situated.logs.text import lines_of, read_blocks
 
 _COMMENT = "Comment"
 _SETTING = re.compile(r"(?!(?i:nan|inf)$)[A-Za-z*]")
-"""How the first cell of a header's line begins. That of a row is a number, or blank."""
+"""Matches a header line's first cell: a letter or *, but not NaN or Inf. A data row begins with a number or a blank."""
 _ESCAPE = re.compile(r"\\(09|0A|0D|2C|5C)")
 """A separator or a line break in a name is written as a backslash and two hexadecimal digits."""
 _MOST_ROUNDING = 0.005
-"""The most that Delta_X is taken to be out, as a share of it. One that is written as 0.01 is not rounded by half."""
+"""The largest relative rounding error that is assumed of Delta_X. A written 0.01 is not taken to be out by 0.005."""
 
 
 class _Row(NamedTuple):
@@ -55,7 +55,7 @@ class _Segment:
     clocks: list[ChannelClock]
     """One for each wanted channel."""
     goes_by_first_column: bool
-    """Whether the first column has the times of all of those."""
+    """Whether the first column has the times of all the wanted channels."""
     stamp: float | None
     """Its date and time, in seconds."""
     first_time: float | None = None
@@ -96,7 +96,7 @@ class _Reader:
         self._request = request
         self._file_settings = Settings()
         self._settings = Settings()
-        """Those of the present segment, or of the next once its header has begun."""
+        """The settings of the present segment, or of the next once its header has begun."""
         self._segment: _Segment | None = None
         self._earlier: _Segment | None = None
         """The last segment before the present one that had rows."""

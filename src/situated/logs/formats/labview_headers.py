@@ -60,7 +60,7 @@ class Settings:
             return None
 
     def read_stamp(self) -> float | None:
-        """Read the seconds, from no particular day, at which a segment began."""
+        """Read the seconds, from no particular day, at which a segment began. None without a valid date and time."""
         parts = _DATE_AND_TIME.fullmatch(f"{self.get('Date')} {self.get('Time')}")
         if not parts:
             return None

@@ -25,7 +25,7 @@ def data_files(folder: Path) -> list[Path]:
 
 
 def _entry_names(feature: Any) -> Names:
-    """Give the names of a feature's numbers, which are a list, or a list under one key such as "motors"."""
+    """Give the names of a feature's entries, which are a list, or a list under one key such as "motors"."""
     names = feature.get("names")
     if isinstance(names, dict) and len(names) == 1:
         (names,) = names.values()
@@ -35,7 +35,7 @@ def _entry_names(feature: Any) -> Names:
 
 
 def _read_info(folder: Path, columns: Sequence[str]) -> tuple[Any, dict[str, Names]]:
-    """Read the number of frames that a data set says it has, and by column, the names of its numbers."""
+    """Read the number of frames that a data set says it has, and by column, the names of its entries."""
     labels = {}
     try:
         info = json.loads((folder / _INFO).read_bytes())

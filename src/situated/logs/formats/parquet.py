@@ -13,11 +13,11 @@ from situated.logs.columns import Places, Request, locate
 from situated.logs.frames import CELLS_AT_ONCE, LINE, channel_key, split_channels
 
 _TIMES_THE_USUAL_CELLS = 4
-"""A frame has so many times `CELLS_AT_ONCE`."""
+"""The size of a Parquet frame, as a multiple of `CELLS_AT_ONCE`."""
 
 
 def _walk_columns(name: str, values: pl.Expr, dtype: Any, request: Request) -> Iterator[tuple[str, pl.Expr]]:
-    """Give the name of each column that one of the file's holds, with the expression that reads it."""
+    """Give the name of each column that is nested in one of the file's columns, with the expression that reads it."""
     if isinstance(dtype, pl.Struct):
         for place, field in enumerate(dtype.fields):
             yield from _walk_columns(f"{name}.{field.name}", values.struct[place], field.dtype, request)

@@ -15,13 +15,15 @@ NumberedRow = tuple[int, Sequence[str]]
 """A line's number, and its cells."""
 
 _FEWEST_NUMBERS_COMPARED = 4
-"""The last number is set against the others only if there are so many, with itself."""
+"""The last number is compared with those above it only if the column has at least this many."""
 _MANY_DIGITS = 10
 _SLACK_IN_DIGITS = 2
 """Where numbers have many digits, and as many as each needs, one may well have a digit or two fewer."""
 _NUMBER = re.compile(r"\s*[-+]?\d*(?:[.,](?P<decimals>\d*))?\s*")
+"""A number without an exponent, whose digits after a point or a comma are `decimals`."""
 _WITH_A_POINT = re.compile(r"\s*[-+]?\d*\.\d+\s*")
 _WHOLE_PART = re.compile(r"\s*-?\d+")
+"""An integer, which may be the first half of a number that was cut at its decimal comma."""
 _USE_QUOTES = "If its numbers have decimal commas, put them in quotes."
 
 
@@ -41,7 +43,7 @@ class RaggedRows:
     Args:
         names: The names in the header.
         used_places: The places of the columns that are read.
-        number_places: The places of those that hold numbers.
+        number_places: The places of the columns that are read as numbers.
         separator: What stands between two cells.
         request: Where it notes the lines that are in doubt.
     """
@@ -63,9 +65,9 @@ class RaggedRows:
         self._row_count = 0
         self._last_line = 0
         self._short_counts: Counter[int] = Counter()
-        """By number of cells, how many lines have so few."""
+        """By number of cells, how many short lines have that many."""
         self._last_short_line: dict[int, int] = {}
-        """By number of cells, the last line that has so few."""
+        """By number of cells, the last short line that has that many."""
         self._latest_rows: deque[Sequence[str]] = deque(maxlen=ROWS_REMEMBERED)
 
     def note_whole_rows(self, count: int, latest: Sequence[Sequence[str]]) -> None:

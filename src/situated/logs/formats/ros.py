@@ -27,6 +27,7 @@ def _load_defined_types(name: str, definition: str, is_idl: bool) -> Any:
 
     store = get_typestore(Stores.EMPTY)
     if is_idl:
+        # The types are joined into one text, each under a line of = signs and a line "IDL: name".
         for part in filter(str.strip, re.split(r"(?m)^=+\nIDL: .*\n", definition)):
             store.register(get_types_from_idl(part))
     else:

@@ -11,7 +11,9 @@ from situated.logs.topics.recording import Recording
 _METADATA = "metadata.yaml"
 _DATA_ENDINGS = (".db3", ".mcap", ".zstd")
 _COMPRESSED = re.compile(r"(?i)compression_mode: *[\"']?(file|message)")
+"""Matches the metadata of a bag that is compressed, by file or by message."""
 _LISTED_FILE = re.compile(r"(?m)([^\s/\"']+\.(?:db3|mcap))[\"']?$")
+"""Finds the name of a data file, without its folder or quotes, at the end of a line of the metadata."""
 
 
 def is_bag(folder: Path) -> bool:

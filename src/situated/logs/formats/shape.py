@@ -13,15 +13,17 @@ Row = Sequence[str]
 SPREADSHEET_ERROR = re.compile(r"#N/[AV]|#[A-Z\u00c0-\u00dd/0_]+[!?]|#{3,}")
 """A cell such as #N/A or #DIV/0!, which is neither a name nor a comment."""
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,' \u00a0\u202f]\d{3})*([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+"""A number in any locale: with either decimal mark, and perhaps grouped thousands and an exponent."""
+# A time with a colon, perhaps after a date or a count of days and before a zone, or an ISO 8601 duration.
 _CLOCK_TIME = re.compile(
     r"(-?\d+ days?,? \+?|\d[\w./-]{5,10}[T ])?-?\d+:\d\d[\d:.,]* ?(Z|UTC|[+-][\d:]+)?|P[\dDTHMS.]{3,}"
 )
 _NUMBER_AND_WORD = re.compile(rf"{_NUMBER.pattern} ?(?P<word>[^\W\d_]+)")
 _LABEL = re.compile(r"(?i)values?|units?:?|ampl|double|float\d*|u?int\d*|bool|string|TS|RN|UTC|[yMdhms:./ -]{5,}[fS]*")
-"""What stands among units, and is none."""
+"""A cell that is found in a row of units and is no unit: a label, a data type or a date format."""
 _ROWS_THAT_SHOW_THE_DATA = 30
 _ROWS_OF_A_RUN = 3
-"""The data begin with so many whole rows in a row."""
+"""The data begin with this many consecutive whole rows."""
 _MOST_DIGITS_OF_A_CHANNEL = 2
 
 

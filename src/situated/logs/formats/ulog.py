@@ -113,6 +113,7 @@ class ULog(Recording):
         return log
 
     def split_column(self, column: str) -> tuple[str, str]:
+        # A column such as `sensor_gyro[1].x` names an instance of its topic.
         match = re.match(r"\w+(\[\d+\])\.", column)
         if not match:
             return super().split_column(column)

@@ -81,7 +81,7 @@ def sort_into_stretches(rows: pl.DataFrame, columns: TableColumns, leader: str) 
 
 
 def _is_a_signal(cells: pl.Series, wanted: Wanted) -> bool:
-    """Whether a column has a value at every moment. A reward has not, nor a flag that is only written when it is up."""
+    """Whether a column has a value at every moment. A reward has not, nor a flag that is written only when set."""
     if wanted.kind == "flag":
         return not cells.all()
     return wanted.kind != "text" and wanted.role not in ("reward", *IDENTIFYING_ROLES)

@@ -29,7 +29,7 @@ class TopicMerger:
     Args:
         rows: All of the file's typed rows.
         columns: What their columns are.
-        topics: How those are interleaved.
+        topics: How the columns are interleaved.
         request: What was asked of the file, where it notes its warnings and losses.
     """
 
@@ -103,7 +103,7 @@ class TopicMerger:
         return pl.lit(latest[name])
 
     def _interpolate(self, name: str) -> pl.Expr:
-        """Give a topic's value on the line between two of its own. Held, it would seem to come later than it did."""
+        """Give a topic's value by linear interpolation. A zero-order hold would add a delay."""
         earlier_time = _times_of_values(name).forward_fill()
         later_time = _times_of_values(name).backward_fill()
         earlier = pl.col(name).forward_fill()

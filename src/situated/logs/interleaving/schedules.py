@@ -10,7 +10,7 @@ STRETCH = "stretch"
 """Which stretch of its file's clock a row is in. A stretch is of one episode, and ends where the clock is reset."""
 FEWEST_SAMPLES = 10
 _FEWEST_BLANKS = 3
-"""With fewer values or fewer blanks, a few lost values could pass for a slower rate."""
+"""With fewer than `FEWEST_SAMPLES` values or this many blanks, a few lost values could pass for a slower rate."""
 
 
 def has_value(rows: pl.DataFrame, name: str) -> Mask:

@@ -15,10 +15,11 @@ from situated.logs.survey.findings import Column, GuessedKeys
 from situated.logs.survey.signals import Candidate, guess_signals, is_called
 from situated.logs.units import PER_SECOND, find_epoch_unit, find_stated_unit, names_a_time, parse_time_unit
 
+# Common names of the columns that number steps and episodes, such as frame_index or trial_id.
 _STEP_NAMES = r"(step|tick|frame|sample|k|i|n)(_?(index|idx|id|number))?"
 _EPISODE_NAMES = r"(ep|episode|trial|run|rollout|test)(_?(index|idx|id|number|name))?"
 _SHARE_RISING = 0.9
-"""A column rises if it does so on such a share of its rows."""
+"""A column counts as rising if it grows on at least this fraction of its rows."""
 
 
 class Table(NamedTuple):
@@ -144,7 +145,7 @@ def _add_time(keys: GuessedKeys, time: str, table: Table, episodes: pl.Series | 
 
 
 def guess_keys_of_table(table: Table, defaults: Mapping[str, str]) -> Guess:
-    """Guess a table's keys. `defaults` are those that its format settles."""
+    """Guess a table's keys. `defaults` are the keys that its format implies."""
     # Only a column with one value in every row can name the episodes or order the rows.
     filled = [column for column in table.columns if column.width == 1 and not table.values[column.name].has_nulls()]
     episode = defaults.get("episode") or _find_episode_by_name(filled)

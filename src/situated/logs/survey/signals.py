@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from situated.logs.survey.findings import GuessedKeys, Topic
 
+# These patterns must match the whole of a name, in any letter case.
 _TARGET_NAMES = r".*(goal|target|setpoint|desired|reference).*|r|ref|sp"
 _COMMAND_NAMES = r".*(action|cmd|command|ctrl|control(?!ler)|pwm|effort).*|u\d*"
 _STATE_NAMES = (
@@ -18,8 +19,9 @@ _STATE_NAMES = (
     r"(.*\W)?(state|position|pos|[xy]\d*)",
     r".*_(state|position|pos|angle)",
 )
-"""The likeliest comes first."""
+"""Patterns for the name of a state, with the likeliest first."""
 _BOOKKEEPING_NAMES = r"(.*[./])?(header[./].*|.*stamp.*|seq|.*index|covariance|_.*|unnamed: \d+)|\$.*"
+"""Names of columns that are no signal: headers, stamps, counters, covariances, and private or unnamed ones."""
 _UNLIKELY_TOPICS = ("/rosout", "/tf")
 _WIDEST_SIGNAL = 256
 _MOST_STATE_COLUMNS = 6
@@ -69,7 +71,7 @@ def _guess_state(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 
 def _guess_counterpart(pattern: str, candidates: Sequence[Candidate], state: Sequence[Candidate]) -> list[str] | None:
-    """Name the columns that match a pattern and go with the state, if together they are as wide as it is.
+    """Name the columns that match a pattern and go with the state, or give None unless they have its width in all.
 
     A column goes with the state if it is of the state's own topic, or is the same field of another.
     """

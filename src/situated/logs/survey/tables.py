@@ -20,9 +20,9 @@ from situated.logs.survey.guesses import Table, guess_keys_of_table
 from situated.logs.units import names_a_time
 
 _ROWS_LOOKED_AT = 1_000_000
-"""Once it has so many rows, the rest are only counted."""
+"""Once this many rows have been read, the rest are only counted."""
 _SHARE_OF_NUMBERS = 0.2
-"""A column of text with such a share of numbers was probably meant to hold only numbers."""
+"""A column of text with at least this fraction of numbers was probably meant to hold only numbers."""
 
 
 def _read_first_rows(path: Path, request: Request) -> tuple[pl.DataFrame, int]:
@@ -110,7 +110,7 @@ def survey_table(path: Path, defaults: Mapping[str, str], warnings: list[str]) -
 
     Args:
         path: The log.
-        defaults: The keys of `[log]` that its format settles.
+        defaults: The keys of `[log]` that its format implies.
         warnings: The list to which it adds its own.
     """
     request = Request(warnings=warnings)

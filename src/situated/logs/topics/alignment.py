@@ -36,6 +36,7 @@ def _make_rows(leader: Stream, warnings: list[str]) -> pl.DataFrame:
             f"{count:,} messages of {leader.topic} have the time of the one before. They were kept in order."
         )
     place = pl.int_range(pl.len())
+    # This raises each time as little as is needed for it to exceed the one before.
     return rows.with_columns((pl.col(TIME) - place).cum_max() + place)
 
 
@@ -49,7 +50,7 @@ def _find_latched_topics(recording: Recording, streams: Sequence[Stream], layout
 
 
 def _is_raised(stream: Stream, column: str) -> Mask:
-    """Whether a flag is up in each of a stream's messages."""
+    """Whether a flag is set in each of a stream's messages."""
     blanks = pl.repeat(None, stream.rows.height, eager=True)
     cells = stream.rows.get_column(channel_key(column), default=blanks)
     words = cells.cast(pl.String).str.strip_chars().str.to_lowercase()
@@ -60,7 +61,7 @@ def _show_pulses(is_raised: Mask, latest: Ints) -> Ints:
     """Choose each row's message, so that a flag that went up and down again between two rows shows on the second.
 
     Args:
-        is_raised: Whether the flag is up in each message.
+        is_raised: Whether the flag is set in each message.
         latest: The latest message at each row, or -1 before the first.
     """
     raised_places = np.where(is_raised, np.arange(len(is_raised)), -1)
@@ -78,7 +79,7 @@ def _describes_whole_recording(stream: Stream, layout: Layout) -> bool:
 
 
 class _Follower:
-    """A stream other than the leader, set against the rows' times.
+    """A stream other than the leader, aligned with the rows' times.
 
     Args:
         stream: Its messages, in order of time.
@@ -106,7 +107,7 @@ class _Follower:
         """The age beyond which one of its messages is stale."""
 
     def sample(self, blended: Collection[str]) -> pl.DataFrame:
-        """Give its channels at each row, or nulls before its first message. `blended` is as in a `Request`."""
+        """Give its channels at each row, or nulls before its first message. `blended` columns are interpolated."""
         channels = self._stream.rows.drop(LINE, RECEIVED, STAMP, TIME)
         messages = dict.fromkeys(channels.columns, self._latest)
         for column, is_raised in self._flags.items():
@@ -117,7 +118,7 @@ class _Follower:
         return values.select(pl.when(has_begun).then(pl.all()).name.keep())
 
     def _interpolate(self, columns: Collection[str]) -> Iterator[pl.Series]:
-        """Give its channels of these columns, interpolated. Held, they would seem to come later than they did."""
+        """Give its channels of these columns, interpolated. A zero-order hold would add a delay."""
         times = self._times
         following = np.searchsorted(times, self._row_times).clip(max=len(times) - 1)
         strides = times[following] - times[(following - 1).clip(0)]

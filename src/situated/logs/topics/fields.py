@@ -22,7 +22,7 @@ _SECONDS_KEYS = ("sec", "secs", "seconds")
 _NANOSECONDS_KEYS = ("nanosec", "nsec", "nsecs", "nanos")
 _MOST_ENTRIES_LISTED = 64
 _DEEPEST_UNSET_FIELD = 4
-"""A Protobuf type may contain itself, so fields that are not set are followed only so deep."""
+"""A Protobuf type may contain itself, so fields that are not set are followed only to this depth."""
 _WHOLE_LIST = -1
 """Stands for the end of a path, among the depths at which a `Field` has met labels."""
 
@@ -172,7 +172,7 @@ class Field:
 
     @property
     def labels(self) -> Names:
-        """What the numbers of its list are called, if the messages say."""
+        """What the entries of its list are called, if the messages say."""
         return self._first_labels.get(_WHOLE_LIST, ())
 
     def read(self, message: Any) -> Any:

@@ -7,7 +7,7 @@ from situated.logs.topics.messages import MessageRecording, RawMessage
 from situated.logs.topics.recording import Span
 
 _LONGEST_PAUSE_NS = 500_000_000
-"""No recorder is stopped and started again so quickly."""
+"""The longest pause between two parts. No recorder is stopped and started again so quickly."""
 _PERIODS_OF_A_PAUSE = 1.75
 """Where messages are rare, two parts may be this many of their periods apart."""
 _SPAN_OVER_OVERLAP = 10
@@ -43,7 +43,7 @@ def _is_continued_by(earlier: Span, later: Span) -> bool:
 
 
 def group_into_recordings(spans: Mapping[Path, Span], *, is_one: bool) -> list[list[Path]]:
-    """List the files of each recording, in order of time. If it `is_one`, they all belong together."""
+    """List the files of each recording, in order of time. With `is_one`, all the files are one recording."""
     recordings: list[list[Path]] = []
     for path in sorted(spans, key=lambda path: spans[path].first):
         for parts in recordings:

@@ -14,7 +14,7 @@ from situated.logs.topics.fields import Absent, Field, signature_of, stamp_of, w
 from situated.logs.topics.recording import RECEIVED, SENDER, STAMP, Example, Recording, Stream, WantedFields
 
 _MESSAGES_AT_ONCE = 100_000
-"""How many are kept as Python's objects before they are packed into a frame."""
+"""How many messages are kept as Python's objects before they are packed into a frame."""
 _BOOKKEEPING = (LINE, RECEIVED, SENDER, STAMP)
 """The columns with which each row begins."""
 
@@ -60,7 +60,7 @@ class _StreamBuilder:
         self._fields = fields
         self._picks_by_name = any(field.picks for field in fields.values())
         self._rows: list[tuple[Any, ...]] = []
-        """Those that are not yet packed, each with `_BOOKKEEPING` and then a value for each field."""
+        """The rows that are not yet packed, each with `_BOOKKEEPING` and then a value for each field."""
         self._frames: list[pl.DataFrame] = []
         self._example: Example | None = None
         self._never_found = dict(fields)

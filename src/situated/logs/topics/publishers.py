@@ -10,12 +10,12 @@ from situated.logs.layout import Layout
 from situated.logs.topics.recording import RECEIVED, SENDER, Stream
 
 _FEWEST_TURNS = 4
-"""One node may take over from another. Two that run at once take turns again and again."""
+"""The fewest changes of sender that show two nodes running at once. With fewer, one may have taken over."""
 _TIMES_THE_USUAL_MOVE = 5
-"""A value jumps if it moves by more than this."""
+"""A value jumps if it moves by more than this multiple of its usual change."""
 _NEARLY_ALL = 0.8
 _PERIODS_AROUND_AN_EXTRA_MESSAGE = 1.5
-"""An extra message's neighbours are one period apart. Those of a message that has a place in the schedule are two."""
+"""An extra message's neighbours are one period apart, and a regular message's are two. This lies halfway."""
 _EVEN_STRIDES = 0.9
 """Alternate strides are even if the shorter is at least this share of the longer."""
 _ALIKE_IN_COUNT = 0.95
@@ -91,7 +91,7 @@ def choose_publisher(stream: Stream, layout: Layout) -> pl.DataFrame:
     """Give the stream's rows that count as the state, in the order of recording.
 
     Raises:
-        InputError: If two publishers disagree, and `log.publisher` does not settle which to read.
+        InputError: If two publishers disagree, and `log.publisher` does not say which to read.
     """
     rows = stream.rows
     if SENDER not in rows.columns or layout.publisher == "all":

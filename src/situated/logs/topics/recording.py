@@ -48,11 +48,11 @@ class Stream:
     topic: str
     columns: Sequence[str]
     rows: pl.DataFrame
-    """A frame, as `frames.py` describes it, with `RECEIVED`, `STAMP` and, if the format can tell, `SENDER`."""
+    """Each message's `LINE`, wanted channels, `RECEIVED`, `STAMP` and, if the format can tell, `SENDER`."""
     example: Example
     """The first message."""
     labels: Mapping[str, Names] = field(default_factory=dict)
-    """By column, the names of a list's numbers, as a JointState gives them."""
+    """By column, the names of a list's entries, as a JointState gives them."""
     lateness: float = 0.0
     """The usual seconds from the time by which a message is placed to its receipt."""
 
@@ -70,7 +70,7 @@ class Recording(ABC):
     lost_files: tuple[str, ...] = ()
     """The files that it lists as its parts, and that are not there."""
     span: Span | None = None
-    """None unless its format is one that recorders split."""
+    """When it was recorded. None if it is empty, or its format is not one that recorders split into files."""
     goes_by_stamps = True
     """Whether a stamp, and not the time of receipt, is what its users mean by a message's time."""
 

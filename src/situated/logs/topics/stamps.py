@@ -1,6 +1,7 @@
 """Which time each of a recording's messages has: its stamp or its receipt, on one clock for all topics.
 
-Times are in nanoseconds, unless a name says otherwise.
+A stamp is the time that the publisher wrote in a message, and its receipt is when the recorder got it. Times are in
+nanoseconds, unless a name says otherwise.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ _OTHER_CLOCK = 10**9
 """Two topics are taken to have different clocks if their delays from stamp to receipt differ by more."""
 _LONGEST_OVERTAKING = _OTHER_CLOCK / 2
 _PERIODS_OF_OVERTAKING = 5
-"""Messages may overtake each other by the longer of these two. A greater fall is a reset of their clock."""
+"""Messages may overtake each other by this many periods, or `_LONGEST_OVERTAKING`. A greater fall is a reset."""
 _OLDEST_LATCHED = SECONDS_IN_A_DAY * 10**9
 """A latched message may be old when it is received, but not older than this."""
 _SAME_PACE = 0.02
@@ -35,7 +36,7 @@ _LEAST_DRIFT = 200_000_000
 """How far two clocks must part, so that a queue that fills is not taken for another rate."""
 _FEWEST_STAMPS_FOR_A_PACE = 8
 _STRETCHES_OF_A_PACE = 4
-"""A rate is steady if it shows in each of so many stretches of a stream."""
+"""A rate is steady if it shows in each of this many stretches of a stream."""
 _BY_RECEIPT = 'To time every topic by its receipt, set log.clock = "receipt"'
 
 
@@ -75,7 +76,7 @@ def describe_reset(stream: Stream, times: Ints) -> str | None:
 
 
 def _measure_pace(stream: Stream) -> float | None:
-    """Give how fast a stream's stamps run beside its receipts, if that is steadily another rate."""
+    """Give how fast a stream's stamps run relative to its receipts. None unless the two rates differ steadily."""
     stamps = stamps_of(stream)
     if stamps is None or len(stamps) < _FEWEST_STAMPS_FOR_A_PACE or describe_reset(stream, stamps):
         return None
