@@ -32,7 +32,7 @@ def parse_formula(expression: float | str, names: Collection[str], used: set[str
     Args:
         expression: The number or the text.
         names: The parameters that the text may name.
-        used: A set to which those that it does name are added.
+        used: A set to which the parameters that the text does name are added.
 
     Returns:
         The function. It gives NaN where the arithmetic has no value, as in a division by zero.
@@ -56,6 +56,7 @@ def parse_formula(expression: float | str, names: Collection[str], used: set[str
 
 def _parse(text: str, names: Collection[str], used: set[str]) -> Formula:
     try:
+        # Python would take "#" for a comment, and silently ignore the rest.
         if len(text) > _MOST_CHARACTERS or "#" in text:
             raise SyntaxError
         tree = ast.parse(text.strip().replace("^", "**"), mode="eval")

@@ -43,7 +43,10 @@ def repeat_for_lanes(values: NDArray[Any], lanes: int) -> NDArray[Any]:
 
 
 def pick_evenly(count: int, most: int) -> list[int]:
-    """Pick at most `most` of the indices below `count`, evenly spaced from the first to the last."""
+    """Pick at most `most` of the indices below `count`, evenly spaced from the first to the last.
+
+    `most` must be at least 2, unless `count` is no greater than it.
+    """
     if count <= most:
         return list(range(count))
     return [place * (count - 1) // (most - 1) for place in range(most)]

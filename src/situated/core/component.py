@@ -40,7 +40,7 @@ class Component(BaseModel):
 
     @classmethod
     def study_keys(cls) -> list[str]:
-        """List the keys that a study may give it, in the order of its fields."""
+        """List the keys that a study may give this component, in the order of its fields."""
         return [field.alias or name for name, field in cls.model_fields.items()]
 
     @classmethod
@@ -54,7 +54,7 @@ class Component(BaseModel):
         return table
 
     def to_table(self) -> Table:
-        """Give its table as a study would, with the defaults filled in and without the keys that are None."""
+        """Give the component's table as a study would, with defaults filled in and without the keys that are None."""
         table = {}
         for key, name in zip(self.study_keys(), type(self).model_fields, strict=True):
             value = getattr(self, name)

@@ -1,4 +1,4 @@
-"""Telling a secret by the name that it goes under, or by its form."""
+"""Recognising a secret by its name or by its form. The lists of words here are rules of thumb."""
 
 import re
 from collections.abc import Callable
@@ -10,6 +10,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _SECRET_ANYWHERE = re.compile(r"password|passwd|passphrase|(api|access|secret|private)key")
 """What makes a name a secret's, wherever it stands in the name."""
 _SECRET_ENDING = re.compile(r"(token|secrets?|credentials?|authori[sz]ation|cookies?)$")
+"""What makes a name a secret's if its last word ends so, as in `accesstoken`."""
 _SECRET_LAST_WORDS = {"auth", "bearer", "creds", "jwt", "login", "pw", "pwd", "username", "webhook"}
 _KEYS_THAT_UNLOCK = {
     *("account", "admin", "app", "auth", "client", "consumer", "decryption", "encryption", "hmac", "licence"),
@@ -44,6 +45,7 @@ _LOGIN = re.compile(
 )
 """A user and a password before a host."""
 _URL = re.compile(r"://(?:<hidden[^>]*>|[^\s'\"])+")
+"""A URL from its `://` on, including any `<hidden ...>` inside it, which may have spaces."""
 _RANDOM_PART = re.compile(r"(?<=[/:])(?=\w*\d)(?=\w*[a-z])(?=\w*[A-Z])[A-Za-z0-9]{20,}[\w-]*")
 """A long random part of a URL's path, as a webhook has."""
 _PARAMETER = re.compile(r"(?<=[?&#])(?P<name>[\w.\[\]-]+)=(?P<value>(?!<hidden[ >])[^\s&#,'\"]+)")
@@ -61,7 +63,7 @@ _TOKEN = re.compile(
     r"|\b(?:sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|xox[abp]-[\w-]{20,}"
     r"|AKIA[A-Z0-9]{16}|AIza[\w-]{35}|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+)"
 )
-"""Tokens whose issuers give them a form of their own."""
+"""A bearer token, a JSON Web Token, or a key with its issuer's prefix, such as `hf_` or `AKIA`."""
 _NO_SECRETS = re.compile(r"true|false|none|null|\.\.\.|-?\d{1,3}|-?\d*\.\d+", re.IGNORECASE)
 """Values that are no secret under any name."""
 

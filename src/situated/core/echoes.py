@@ -1,4 +1,4 @@
-"""Taking known secrets out of text that repeats them."""
+"""Redacting known secrets from text, such as an error's message. An echo is a form in which text may repeat one."""
 
 import json
 import os
@@ -15,8 +15,11 @@ _HIDDEN = "<hidden>"
 _WORD_START = r"(?:(?<![^\W_])|(?<=%[0-9A-F]{2}))"
 """A place that follows no letter or digit, unless those are a URL's escape such as `%20`."""
 _WORD_END = r"(?![^\W_])"
+"""A place that no letter or digit follows."""
 _STAND_INS = "<hidden[^<>]*>|<study folder>"
+"""The placeholders that an earlier redaction has left."""
 _SCHEME = re.compile(r"(?i)^(bearer|basic|token|api-key) ")
+"""The authentication scheme before the token in an HTTP header."""
 
 _SHORTEST_ECHO = 3
 """The fewest characters that are looked for in text."""
@@ -53,6 +56,7 @@ def replace_secrets(text: str, replacements: Mapping[str, str]) -> str:
     if not present:
         return text
     patterns = [_STAND_INS]
+    # The longest go first, so that a secret that begins with another is replaced whole.
     for secret in sorted(present, key=len, reverse=True):
         if is_distinct(secret):
             patterns.append(re.escape(secret))
@@ -80,6 +84,7 @@ def _echoes_of(secret: Any) -> Iterator[str]:
     # A login has a user and a password, and a header has a scheme before its token.
     for text in (whole, *whole.split(":", 1), _SCHEME.sub("", whole)):
         yield from _spellings_of(text)
+    # HTTP basic authentication sends a login in Base64.
     yield b64encode(unquote(whole).encode()).decode()
 
 

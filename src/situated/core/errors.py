@@ -98,7 +98,7 @@ def unknown_name_error(what: str, name: object, valid: Iterable[str], most: int 
         what: What the name was to be of, such as "arm" or "key".
         name: The name that was given.
         valid: The names that there are.
-        most: How many of those to list.
+        most: How many of the valid names to list.
     """
     choices = list(valid)
     message = f'unknown {what} "{name}".'

@@ -16,7 +16,7 @@ _LARGEST_INTEGER = 1e300
 
 
 def is_number(value: object) -> bool:
-    """Whether it is an int or a float. A boolean is neither here."""
+    """Whether a value is an int or a float. A boolean is neither here."""
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -27,11 +27,11 @@ class FieldCheck:
     check: Callable[[Any], Any]
     """Turns the study's value into the field's, or raises `ValueError` with the remedy."""
     description: str
-    """What it admits, for the study reference."""
+    """What the field admits, for the study reference."""
     schema: Mapping[str, Any]
-    """What it admits, as JSON Schema for editors."""
+    """What the field admits, as JSON Schema for editors."""
     counts_steps: bool = False
-    """Whether the field counts steps. A `Clock` turns a time into those before the check sees it."""
+    """Whether the field counts steps. A `Clock` turns a time into steps before the check sees it."""
 
     def __get_pydantic_core_schema__(self, *_: Any, **__: Any) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self.check)
@@ -211,13 +211,13 @@ Period = Annotated[float, numeric(least=1e-12)]
 """A time in seconds, above zero."""
 
 PerChannel = Annotated[float | tuple[float, ...], numeric(many=True)]
-"""One number for all channels, or one for each. `arrays.spread` makes an array of it."""
+"""One number for all channels, or one for each. `broadcast_to_channels` makes an array of it."""
 Sizes = Annotated[float | tuple[float, ...], numeric(least=0, many=True)]
 """A `PerChannel` that is not negative."""
 Shares = Annotated[float | tuple[float, ...], numeric(least=0, most=1, many=True)]
 """A `PerChannel` from 0 to 1."""
 SignalValue = Annotated[float | str | tuple[float | str, ...], numeric(many=True, words=True)]
-"""A value of a signal, in numbers or symbols' names. `Signal.values` makes an array of it."""
+"""A value of a signal, in numbers or symbols' names. `Signal.parse_values` makes an array of it."""
 Matrix = Annotated[list[list[float]], FieldCheck(_check_matrix, "rows of numbers", {"type": ["array", "number"]})]
 
 Channels = Annotated[

@@ -16,7 +16,7 @@ from situated.core.credentials import is_secret_name, replace_credentials
 from situated.core.paths import is_library
 
 _DEEPEST = 24
-"""How many references are followed from an object."""
+"""How many references deep an object is followed. Whatever lies deeper does not count."""
 _BYTES_PER_OBJECT = 64
 """Roughly what an object takes apart from its contents."""
 _ATOMS = (str, bytes, int, float, complex, type(None))
@@ -50,7 +50,7 @@ def object_hash(value: Any) -> str:
 
 
 def public_hash(value: Any) -> str:
-    """Hash a live object for evidence. Unlike `object_hash` it passes over secrets, so no guess can be checked."""
+    """Hash a live object for evidence. Unlike `object_hash` it skips secrets, so the hash cannot confirm a guess."""
     return _hash_all(_walk(value, {}, 0, parts_of=_public_parts_of))
 
 
@@ -69,6 +69,7 @@ def find_generators(value: Any) -> list[Any]:
 def _hash_all(parts: Iterator[Any]) -> str:
     digest = hashlib.sha256()
     for data in map(_to_bytes, parts):
+        # The length keeps two different splits of the same bytes from hashing alike.
         digest.update(len(data).to_bytes(8, "little") + data)
     return digest.hexdigest()
 

@@ -20,13 +20,16 @@ class _Requirement(NamedTuple):
     """One package that an extra needs."""
 
     text: str
-    """As pip takes it, such as "mujoco>=3.2"."""
+    """The requirement as pip takes it, such as "mujoco>=3.2"."""
     name: str
     least_version: str
 
 
 def describe_outdated_package(extra: str) -> str | None:
-    """Word the cause and the remedy, if a package of the extra is installed in an older release than it needs."""
+    """Word the cause and the remedy, if a package of the extra is installed in an older release than it needs.
+
+    Gives None if no package is too old.
+    """
     for requirement in _requirements_of(extra):
         installed = _installed_version(requirement.name)
         if installed and _parse_version(installed) < _parse_version(requirement.least_version):
@@ -74,4 +77,5 @@ def _installed_version(name: str) -> str | None:
 
 
 def _parse_version(text: str) -> list[int]:
+    """Give the runs of digits in a version, as a key by which to compare it."""
     return [int(number) for number in re.findall(r"\d+", text)]

@@ -35,7 +35,7 @@ def _is_main_thread() -> bool:
 def watching_for_interrupts() -> Iterator[None]:
     """Remember any Ctrl-C inside the block, and raise it at the block's end at the latest.
 
-    A caller who handles or ignores SIGINT is left to it.
+    It does nothing outside the main thread, within another such block, or if the caller handles or ignores SIGINT.
     """
     global _watch
     if _watch or not _is_main_thread() or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:

@@ -13,11 +13,11 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 _NUMBERS_PER_CALL = 8
-"""What an interpreted call is charged beyond the size of its largest array."""
+"""The overhead of an interpreted call, in array elements. It is added to the size of the call's largest array."""
 
 _unregistered_helpers: list[Callable[..., Any]] = []
 _numbers_to_interpret = 80_000
-"""What is left of this process's budget. Interpreting all of it takes about a quarter as long as loading Numba."""
+"""How many more array elements may be interpreted. The whole budget takes about a quarter as long as loading Numba."""
 
 
 def kernel_helper(function: F) -> F:

@@ -66,7 +66,7 @@ def derive_robot_seeds(seeds: Ints, robots: Ints) -> Ints:
 
     Args:
         seeds: The study's seeds, of shape (episodes,).
-        robots: The `own_draws` of each episode's arm, of the same shape.
+        robots: The `own_draws` of each episode's arm, which sets it apart as a separate robot, of the same shape.
     """
     keys = stream_keys("own seeds", seeds, robots)
     return (keys >> np.uint64(32)).astype(np.int64)
@@ -114,7 +114,7 @@ def add_normal(
     Args:
         x: The values, of shape (rows, lanes).
         std: The standard deviations, of the same shape.
-        keys: The stream's distinct keys, as `Lanes.keys` gives them.
+        keys: The stream's distinct keys, as `Lanes.random_keys` gives them.
         key_of_lane: Each lane's index into `keys`.
         channels: For each row of `x`, which channel of its signal it is.
         step: The step's number.

@@ -8,7 +8,7 @@ from situated.core.keyed import stream_keys
 
 
 class BatchFault(Exception):
-    """User code with hidden state raised, so the episodes at fault can be found only by running smaller batches."""
+    """Stateful user code raised, so the episodes at fault can be found only by running smaller batches."""
 
 
 class Lanes:

@@ -14,7 +14,7 @@ DEEPEST_NESTING = 32
 MOST_STEPS = 10**8
 MOST_DELAY = 10**6
 MOST_COMMANDS_IN_A_CHUNK = 10_000
-"""The most commands that a controller may give at once."""
+"""The most commands that a controller may give at once, as one action chunk."""
 
 # A log.
 MOST_LOG_ROWS_IN_AN_EPISODE = 2_000_000

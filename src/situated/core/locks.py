@@ -30,6 +30,8 @@ def keeping_locks() -> Iterator[None]:
 def lock_folder(folder: Path) -> Iterator[None]:
     """Hold a folder against any other writer. If it has to be made and then stays empty, it is removed again.
 
+    On Windows, and on a file system that has no locks, the folder is made and no lock is taken.
+
     Raises:
         InputError: If another run holds the folder, or it cannot be made.
     """

@@ -1,4 +1,7 @@
-"""Finding the values in a study that are secrets by the name that they go under."""
+"""Finding the values in a study that are secrets by the name that they go under.
+
+A stand-in is the placeholder, such as `<hidden token>`, that evidence holds in place of a secret or a private path.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,6 +18,7 @@ STAND_IN = re.compile(rf"{STUDY_FOLDER}|<hidden [\w -]+>")
 _NAMED_BY_USERS = ("arms", "controllers", "metrics", "scan", "tasks")
 """The sections whose keys are names that users choose, so that an arm may be called "bad_token"."""
 _SMALLEST_SECRET_NUMBER = 1000
+"""By a rule of thumb, a smaller whole number is a setting and no secret, whatever its name."""
 
 
 class NamedSecret(NamedTuple):
@@ -37,7 +41,7 @@ def find_secrets(study: Mapping[str, Any]) -> Iterator[NamedSecret]:
 
 
 def _secrets_in(value: Any, key: str, secret_name: str | None) -> Iterator[NamedSecret]:
-    """Yield the secrets in the `value` of a `key`. `secret_name` is that of the secret that it is or lies in."""
+    """Yield the secrets in the `value` of a `key`. `secret_name` is any name that has marked it as secret."""
     if isinstance(value, list):
         yield from _secrets_in_list(value, key, secret_name)
     elif isinstance(value, Mapping):
@@ -67,7 +71,7 @@ def _secrets_in_table(table: Mapping[Any, Any], key: str, secret_name: str | Non
 
 
 def _is_secret_option(word: str) -> bool:
-    """Whether it is an option of a command line, such as `--token`, whose value is the next word."""
+    """Whether a word is an option of a command line, such as `--token`, whose value is the next word."""
     return word.startswith("--") and is_secret_name(word) and "=" not in word
 
 

@@ -1,4 +1,4 @@
-"""Standing in for an attribute of someone else's object, to see or steer what its code does."""
+"""Monkey-patching an attribute of someone else's object, to see or steer what its code does."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

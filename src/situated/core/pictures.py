@@ -7,6 +7,7 @@ import numpy as np
 from situated.core.structure import Leaf
 
 _MOST_COLOURS = 4
+"""The most colour channels of an image, as in RGBA."""
 
 
 def _has_colours_first(shape: tuple[int, ...]) -> bool:

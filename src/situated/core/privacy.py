@@ -1,4 +1,7 @@
-"""What a study must not pass on to its evidence: secrets and private paths, each of which gets a stand-in."""
+"""What a study must not pass on to its evidence: secrets and private paths, each replaced by a placeholder.
+
+Such a placeholder, as in `<hidden token>` or `<study folder>`, is called a stand-in.
+"""
 
 import os
 import re

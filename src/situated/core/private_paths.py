@@ -14,8 +14,10 @@ _USUAL_ROOTS = {
 """Common top-level folders. Evidence may come from a machine with other folders than this one has."""
 _DEVICE_ROOTS = {"dev", "proc", "sys"}
 """A path under one of these is the same on every machine."""
+# A last name with one of these extensions marks a path, whatever its root.
 _FILE_ENDING = re.compile(r"\.(bag|ckpt|csv|json|mcap|npy|npz|onnx|parquet|pkl|pth?|py|toml|txt|urdf|xml|ya?ml|zip)\b")
 _WINDOWS_START = r"[A-Za-z]:[\\/](?!/)|\\\\+(?=\w[\w.$-]+\\)"
+"""A drive's letter that is no URL's scheme, or the backslashes before a network share's host."""
 _AFTER_A_BREAK = r"(?:(?<![\w./\\~*-])(?<!\w>)|(?<=://)|(?<=:///)|(?<=\s-[IL]))"
 """A place that is not inside a URL, a relative path, or a path that begins with a stand-in."""
 _START = rf"{_AFTER_A_BREAK}(?:/(?=[^\s/])|~\w+/|(?:\.\.[\\/])+|{_WINDOWS_START})"
@@ -36,7 +38,7 @@ def home_folder() -> Path:
 
 
 def user_names() -> set[str]:
-    """Give the names by which this machine knows its user."""
+    """Give the names by which this machine knows its user, apart from generic and very short ones."""
     names = {home_folder().name}
     with suppress(OSError, KeyError):
         names.add(getpass.getuser())
@@ -97,6 +99,7 @@ def replace_paths(text: str, replace: Callable[[str], str], folders: Iterable[st
     """
     if "/" not in text and "\\" not in text:
         return text
+    # A bare root or drive, which may be the home, would match every path.
     known_folders = [folder for folder in (*folders, str(home_folder())) if len(folder) > len("C:")]
 
     def replace_match(match: re.Match[str]) -> str:
@@ -112,6 +115,7 @@ def replace_paths(text: str, replace: Callable[[str], str], folders: Iterable[st
 
 def _path_pattern(known_folders: list[str]) -> str:
     """Build the pattern of all that may be a path."""
+    # A pattern takes its first alternative that matches, so a folder must come before its parents.
     longest_first = sorted(known_folders, key=len, reverse=True)
     starts = [rf"{_AFTER_A_BREAK}{re.escape(folder)}(?![\w-])" for folder in longest_first]
     any_start = "|".join([*starts, _START])

@@ -73,7 +73,7 @@ class Record:
     """The base of each dataclass that becomes JSON. Its keys come in the order of its fields."""
 
     def to_json(self) -> Json:
-        """Give its keys and values, with records as dicts and tuples as lists. An `OMITTED` field has no key."""
+        """Give the keys and values, with records as dicts and tuples as lists. An `OMITTED` field has no key."""
         keys: Json = {}
         for layout in _layouts(type(self)):
             value = getattr(self, layout.name)
@@ -88,6 +88,7 @@ class Record:
     @model_validator(mode="before")
     @classmethod
     def _by_field_name(cls, keys: Any) -> Any:
+        """Turn the keys of stored JSON into the names of fields, before Pydantic validates them."""
         if not isinstance(keys, Mapping):
             return keys
         values = {}

@@ -46,7 +46,7 @@ class Quantity:
     name: str
     """The start of its faults' names, as `gyro` is of `gyro-noise`. Sensors with one name share their faults."""
     unit: str
-    """Empty for a pure number, or if it is not known."""
+    """Empty for a dimensionless quantity, or if it is not known."""
     errors: ErrorLevels | None = None
     """None if there is no rule of thumb. A scan then takes its scale from the readings."""
 
@@ -94,7 +94,7 @@ class Sensor:
     key: str
     quantity: Quantity
     channels: tuple[str, ...]
-    """The name of each of its numbers. In the reading, a channel is called `key.name`."""
+    """The name of each of its channels. In the reading, a channel is called `key.name`."""
     biased_channels: tuple[str, ...] | None = None
     """The channels that poor calibration shifts, if that is not all of them."""
 

@@ -292,7 +292,7 @@ class Signal:
         """Copy a value from user code into `out`, of shape (width,) for one episode or (episodes, width) for a batch.
 
         Raises:
-            Misshapen: If the value does not fit. The text says what came, as in "shape (2,) where (3,) belonged".
+            SignalMismatch: If the value does not fit. The text says how, as in "shape (2,) where (3,) belonged".
         """
         batch = out.shape[:-1]
         for path, leaf, span in self.parts:

@@ -11,7 +11,7 @@ import numpy as np
 from situated.core.arrays import Floats
 
 _SMALLEST_FLOAT_IMAGE = 1024
-"""The fewest numbers for which an array of several axes counts as an image, although they are not bytes."""
+"""By a rule of thumb, the fewest elements with which an array of several axes, not of bytes, counts as an image."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Linear systems, for worlds and compensators alike: from a transfer function or a library's object, and sampled."""
+"""Linear systems, for worlds and compensators alike: state-space realisation, conversion and discretisation."""
 
 from collections.abc import Sequence
 from itertools import dropwhile, product
@@ -57,7 +57,7 @@ def realise_transfer_function(num: Sequence[float], den: Sequence[float]) -> Sta
 
     Args:
         num: The numerator's coefficients, from the highest power down.
-        den: The denominator's, of which the first is not zero.
+        den: The denominator's coefficients, of which the first is not zero.
     """
     order = len(den) - 1
     monic = np.array(den[1:], np.float64) / den[0]
@@ -70,14 +70,14 @@ def realise_transfer_function(num: Sequence[float], den: Sequence[float]) -> Sta
 
 
 def is_system(value: Any) -> bool:
-    """Whether it is a system of python-control or SciPy."""
+    """Whether a value is a system of python-control or SciPy."""
     return hasattr(value, "to_ss") or all(hasattr(value, name) for name in "ABCD")
 
 
 def is_continuous(system: Any) -> bool | None:
     """Whether a library's system is in continuous time, or None if it leaves that open.
 
-    python-control marks continuous time with a `dt` of 0, and leaves None open. SciPy marks it with None.
+    In python-control a `dt` of 0 is continuous time, and None is unspecified. In SciPy, None is continuous time.
     """
     is_of_scipy = type(system).__module__.startswith("scipy.")
     if system.dt is None and not is_of_scipy:
@@ -102,7 +102,7 @@ def matrices_of(system: Any) -> Table:
 def coefficients_of(system: Any) -> Table:
     """Give a library's system as a study's keys.
 
-    Those are `num` and `den` for a transfer function of one input and one output, and otherwise the four matrices.
+    The keys are `num` and `den` for a transfer function of one input and one output, and otherwise the four matrices.
     """
     if not (is_system(system) and hasattr(system, "den")):
         return matrices_of(system)

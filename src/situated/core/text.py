@@ -27,7 +27,7 @@ def format_value(value: object, *, quote: bool = True) -> str:
 
 
 def make_value_formatter() -> Callable[[object], str]:
-    """Make a `format_value` without quotes that remembers its answers, for values that many arms have alike."""
+    """Make a `format_value` without quotes that caches its results, for values that many arms have alike."""
     spellings: dict[str, str] = {}
 
     def spell_once(value: object) -> str:

@@ -16,14 +16,16 @@ from situated.core.text import format_count, format_value, truncate
 NO_PERIOD = "this world has none. Give steps instead"
 """Why a step period is not known, with the remedy, where nothing more can be said."""
 
+# The micro sign and the Greek mu look alike, so both are taken.
 _SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "min": 60.0, "h": 3600.0}
+# An unsigned decimal number and then a unit of letters, as in "2.5 s" or "1e3ms".
 _TIME = re.compile(r"\s*(?P<number>(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)\s*(?P<unit>[^\W\d_]+)\s*")
 _RELATIVE_TOLERANCE = 1e-9
 """How near to a whole number of steps a time must be."""
 
 
 def is_time(value: Any) -> bool:
-    """Whether it is a number with a unit, known or not."""
+    """Whether a value is text with a number and a unit, even an unknown unit."""
     return isinstance(value, str) and bool(_TIME.fullmatch(value))
 
 
@@ -64,7 +66,7 @@ class Clock:
     dt: float | None
     """The period in seconds, if it is known."""
     why_no_dt: str = NO_PERIOD
-    """Why it is not known, with the remedy."""
+    """Why the period is not known, with the remedy."""
     rounds: bool = False
     """Whether a time goes to the nearest step, as it must where `dt` is only the usual period of a log."""
 
@@ -134,7 +136,7 @@ class ProvisionalClock(Clock):
         """The times that it was asked about. If there are none, nothing has to be parsed again."""
 
     def count_steps(self, key: str, time: str) -> int:
-        """Check the time's form, and give a placeholder. Those for `start` and `stop` are in order."""
+        """Check the time's form, and give a placeholder, chosen so that any `start` comes before any `stop`."""
         parse_seconds(time)
         self.times_seen.add(time)
         if key == "start":

@@ -58,7 +58,7 @@ def scratch_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def check_ordinary_file(path: Path) -> None:
-    """Refuse to write to a folder, a device or a pipe. A draft would take its place, and not be written into it."""
+    """Refuse to write to a folder, a device or a pipe. `drafting` would replace it, and not write into it."""
     if path.is_dir():
         raise InputError(f"cannot write {path}: it is a folder. Name a file, not a folder.")
     remedy = "Name a file, or for export leave -o out"
@@ -71,7 +71,7 @@ def check_ordinary_file(path: Path) -> None:
 
 @contextmanager
 def drafting(path: Path) -> Iterator[Path]:
-    """Give a draft to write to, which takes the place of `path` only if the block ends without an error."""
+    """Give a temporary file to write to, which takes the place of `path` only if the block ends without an error."""
     draft = path.with_name(f".draft-{secrets.token_hex(4)}{path.suffix}")
     try:
         draft.touch()
