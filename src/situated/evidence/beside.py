@@ -1,4 +1,8 @@
-"""What an answer keeps beside its own episodes: evidence on other seeds, and a monitor's or a budget's file."""
+"""What an answer keeps beside its own episodes: evidence on other seeds, and a monitor's or a budget's file.
+
+A side folder is a subfolder with such evidence. A seal is a chained checksum: that of a ledger's line covers the line
+and all before it.
+"""
 
 import re
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Making room for new evidence. All of the old answer goes, and nothing that the user has put beside it."""
+"""Making room for new evidence. All of the old answer goes, and nothing that the user has put beside it.
+
+A side folder is a subfolder in which a command keeps further evidence, such as a confirmation on fresh seeds.
+"""
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -15,7 +18,7 @@ from situated.evidence.own_files import PAGE_FILE, TOML_FILE
 
 
 def _is_as_written(file: Path) -> bool:
-    """Whether it is a file that a command wrote for studies to use, and that nobody has edited."""
+    """Whether a file is one that a command wrote for studies to use, and that nobody has edited."""
     return TOML_FILE.is_at(file) and not older.differs_from_its_seal(file)
 
 

@@ -1,4 +1,7 @@
-"""The facts of episodes as they follow from their steps."""
+"""The facts of episodes as they follow from their steps.
+
+Steps are numbered once `number_steps` has given each the column `row`, which is its episode's row number.
+"""
 
 from collections.abc import Iterator
 
@@ -83,6 +86,6 @@ def overlay_facts(episodes: pl.DataFrame, facts: pl.DataFrame) -> pl.DataFrame:
 
 
 def split_steps(episodes: pl.DataFrame, steps: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Cut `steps` into one frame for each of the `episodes`. It must have all of their steps, in their order."""
+    """Cut `steps` into one frame for each of the `episodes`. `steps` must have all of their steps, in order."""
     counts_and_stops = episodes.select("steps", stop=pl.col("steps").cum_sum()).rows()
     return (steps.slice(stop - count, count) for count, stop in counts_and_stops)

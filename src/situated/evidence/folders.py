@@ -1,4 +1,7 @@
-"""Whose a folder is, and who may write to it now."""
+"""Whether a folder holds evidence, which commands own it, and whether it may be written to.
+
+A side folder is a subfolder in which a command keeps further evidence, such as a confirmation on fresh seeds.
+"""
 
 import os
 from collections.abc import Iterator
@@ -93,7 +96,7 @@ def check_folder(folder: Path) -> None:
 
 @contextmanager
 def hold_folder(folder: Path) -> Iterator[None]:
-    """Keep a place for evidence, and with it its side folders, against any other writer."""
+    """Check a place for evidence, and lock it and its side folders against any other writer."""
     check_folder(folder)
     with lock_folder(folder):
         yield

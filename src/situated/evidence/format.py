@@ -1,4 +1,7 @@
-"""Evidence format 1: a manifest, a ledger of committed parts, and Parquet tables of episodes and steps."""
+"""Evidence format 1: a manifest, a ledger of committed parts, and Parquet tables of episodes and steps.
+
+A part is what one line of the ledger commits. An episode's twin is the same episode run again with no monitor.
+"""
 
 import hashlib
 import json
@@ -26,7 +29,7 @@ CLOSING = "closing"
 QUESTION = "question"
 """The part that says that a command such as `margin` has begun."""
 ANSWER = "answer"
-"""The part that says what it found."""
+"""The part that holds the answer of a command such as `margin`."""
 LOST_WORKER_REASON = "the process that ran it"
 """How the reason begins for an episode that took its worker down."""
 UNSTABLE = "the simulation became unstable"
@@ -200,7 +203,7 @@ class Block:
         return {name: place for place, name in enumerate(self.arms)}
 
     def declared(self) -> BlockRecord:
-        """Give it as the manifest stores it."""
+        """Give the block as the manifest stores it."""
         return {"arms": list(self.arms), "seeds": encode_seeds(self.seeds), "all_steps": self.all_steps}
 
 

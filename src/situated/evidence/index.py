@@ -60,7 +60,7 @@ class EpisodeIndex(Store):
             for number, block in enumerate(manifest.blocks)
         ]
         self.stops_early = self.study.stop_early
-        """Whether an arm may have only the first seeds, because looks at its episodes decided how many it got."""
+        """Whether an arm may have only the first seeds, because interim analyses decided how many it got."""
         self.sizes = self._count_planned_episodes()
         """How many episodes are planned for each controller and arm. In a log, some may have only the first seeds."""
         self.planned_episodes = sum(self.sizes)

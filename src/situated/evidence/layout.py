@@ -1,4 +1,8 @@
-"""Which names in an evidence folder are the evidence's own, even if it is damaged or was never finished."""
+"""Which names in an evidence folder are the evidence's own, even if it is damaged or was never finished.
+
+A side folder is a subfolder in which a command keeps further evidence, such as a confirmation on fresh seeds. A draft
+is a temporary file that is renamed into place once it is whole.
+"""
 
 import json
 import re
@@ -37,6 +41,7 @@ DRAFT = ".draft"
 STAGED = f".evidence{DRAFT}"
 """The folder in which finished evidence waits until the old has been removed."""
 
+# A part's file or its draft: the name of a chunk or of another part, and then the start of the file's checksum.
 _TABLE_FILE = re.compile(rf"\.?(\d+-\d+|log-\d+|closing|probes)\.[0-9a-f]{{8}}\.parquet({DRAFT})?")
 
 

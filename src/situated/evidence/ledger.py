@@ -1,4 +1,4 @@
-"""The ledger's seals and counts. Each line ends in a seal, which follows from it and from every line before it."""
+"""The ledger's seals and counts. Each line ends in a seal: a checksum of it and of every line before it."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from situated.evidence.lines import LedgerLine
 TAIL_BYTES = 80
 """Enough of a line's end to hold its seal."""
 
+# A line's last key. A checkout may have put a carriage return before the newline.
 _SEAL = re.compile(rb', "seal": "([0-9a-f]{64})"\}\r?\n?\Z')
 _PAGE_SEAL = "\n<!-- seal "
 

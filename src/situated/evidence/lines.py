@@ -1,4 +1,8 @@
-"""The keys of the ledger's lines. They stay plain dicts, since a line is sealed exactly as it was written."""
+"""The keys of the ledger's lines. They stay plain dicts, since a line is sealed exactly as it was written.
+
+A part is what one line commits, such as a chunk or an answer. A seal is a chained checksum: that of a ledger's line
+covers the line and all before it.
+"""
 
 from typing import Any, Required, TypedDict
 
@@ -12,9 +16,9 @@ class Holds(TypedDict):
     block: int
     controller: str
     arms: list[int]
-    """Their places among the block's arms."""
+    """The indices of the chunk's arms among those of the block."""
     episodes: list[int]
-    """The first, and one past the last. A block's episodes are numbered by task and then seed."""
+    """The first episode, and one past the last. A block's episodes are numbered by task and then seed."""
 
 
 class LedgerLine(TypedDict, total=False):

@@ -64,9 +64,9 @@ class WorldRecord(Record):
     task_family: str
     tasks: int
     horizon: int
-    """The longest of any arm."""
+    """The longest horizon of any arm."""
     dt: float | None
-    """None if it is not known, or if it differs by arm."""
+    """The step period in seconds, or None if it is not known or differs by arm."""
     target_width: int
     output: list[list[float]] | None
     """The matrix that gives the output from the state, if one does."""
@@ -172,7 +172,7 @@ class ArmRecord(TypedDict):
     sensor_delay: int
     """The steps by which its readings are late."""
     quantities: list[list[str]]
-    """The path and the name of each number in an episode's `realised`."""
+    """The stage's path and the quantity's name for each entry in an episode's `realised`."""
     repeats_reference: bool
     """Whether it is the reference again, once the stages at zero strength are left out."""
     horizon: NotRequired[int]
@@ -204,7 +204,7 @@ class Trials(Record):
 
     tasks: list[int]
     seeds: list[int]
-    """Empty if it gave none."""
+    """Empty if the log gave no seeds."""
 
 
 class LogSource(Record):
@@ -238,7 +238,7 @@ class Lineage(Record):
     manifest: str
     """The checksum of the manifest that was scored again."""
     success: str
-    """Its rule, in words."""
+    """The earlier success rule, in words."""
 
 
 class Manifest(Record):
@@ -265,7 +265,10 @@ class Manifest(Record):
     rescored: Lineage | None = None
 
     def fingerprints(self) -> dict[str, Fingerprint]:
-        """Give the fingerprint of each controller, and those of the world, the stack and the rule."""
+        """Give the fingerprint of each controller, and those of the world, the stack and the rule.
+
+        Their keys are "world", "stack" and "success". Evidence that records no code of its stack has no "stack".
+        """
         owners: dict[str, CodeRecord | WorldRecord | None] = {
             **self.controllers,
             "world": self.world,

@@ -21,7 +21,7 @@ from situated.evidence.public import privacy_of, public_manifest
 ENDING_FACTS = ("truncated_early", "blow_up", "twin_truncated_early", "twin_blow_up")
 """What an earlier release did not record of how an episode ended."""
 ENDING_SOURCES = ("arm", "end", "steps", "twin_end", "twin_steps")
-"""The columns from which those follow."""
+"""The columns from which the `ENDING_FACTS` follow."""
 
 
 def predates_corrections(manifest: Manifest) -> bool:
@@ -130,7 +130,7 @@ def lost_its_tasks(manifest: Manifest) -> bool:
 
 
 def drop_outdated_warnings(warnings: Sequence[str]) -> list[str]:
-    """Keep those of a log's stored warnings that hold once it is scored again, when its averages follow the clock."""
+    """Drop a log's stored warning that its averages go by rows, since scoring it again weighs them by time."""
     return [warning for warning in warnings if "Each row counts once in" not in warning]
 
 

@@ -15,7 +15,7 @@ EDITION = 2
 _LIBRARIES = ("situated", "numpy", "numba", "polars", "scipy", "gymnasium")
 _OPTIONAL_LIBRARIES = ("mujoco", "onnxruntime", "torch")
 _INSTRUCTION_SETS = {"fma", "avx2", "avx512f", "sve"}
-"""These decide which code NumPy and the C library run, and so the last bits."""
+"""The instruction sets that decide which code NumPy and the C library run, and so a result's last bits."""
 
 
 class Environment(TypedDict):

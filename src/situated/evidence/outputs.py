@@ -20,7 +20,7 @@ def is_input(path: Path, inputs: Collection[Path]) -> bool:
 
 
 def check_output(path: Path, kind: Kind, *, of: Path | None = None, read: Collection[str] = ()) -> None:
-    """Refuse a place at which an output of this `kind` would cost something.
+    """Refuse a place at which an output of this `kind` would overwrite evidence or a user's file.
 
     Args:
         path: Where the output is to go.

@@ -64,7 +64,7 @@ def _is_page(path: Path) -> bool:
 
 
 def _is_junit(path: Path) -> bool:
-    """Whether it is our JUnit file. One that merges ours with other suites is the merging tool's."""
+    """Whether a file is our JUnit file. One that merges ours with other suites is the merging tool's."""
     if b"<testsuites>" not in _read_head(path):
         return False
     text = path.read_bytes()
@@ -72,7 +72,7 @@ def _is_junit(path: Path) -> bool:
 
 
 def _read_columns(path: Path) -> list[str]:
-    """List the columns of a Parquet file, or of CSV or JSON Lines that begin as an export does."""
+    """List the columns of a Parquet file, or of CSV or JSON Lines that begin as an export does. Otherwise, none."""
     head = _read_head(path)
     if head.startswith(b"PAR1"):
         with path.open("rb") as table:
@@ -87,14 +87,14 @@ def _read_columns(path: Path) -> list[str]:
 
 
 def _is_export(path: Path) -> bool:
-    """Whether it is our export. One to which a user has added a column is theirs."""
+    """Whether a file is our export. One to which a user has added a column is theirs."""
     columns = _read_columns(path)
     starts_as_export = any(columns[: len(start)] == start for start in _EXPORT_STARTS)
     return starts_as_export and all(map(_is_export_column, columns))
 
 
 def _is_export_column(name: str) -> bool:
-    """Whether it is a dotted name such as a metric's, or one of our columns, perhaps with a channel's number."""
+    """Whether a name is dotted as a metric's is, or is one of our columns, perhaps with a channel's number."""
     return "." in name or re.sub(r"_\d+$", "", name) in _EXPORT_COLUMNS
 
 

@@ -1,4 +1,7 @@
-"""Telling apart two runs whose keys are equal only because they have the same stand-in for different folders."""
+"""Telling apart two runs whose keys are equal only because they have the same stand-in for different folders.
+
+A stand-in is the placeholder, such as `<hidden token>`, that evidence holds in place of a secret or a private path.
+"""
 
 from typing import Any
 

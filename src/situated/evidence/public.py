@@ -1,4 +1,7 @@
-"""A manifest and rows as they may be sent to others: with no secret, absolute path or user name."""
+"""A manifest and rows as they may be sent to others: with no secret, absolute path or user name.
+
+A route is the way from the evidence to another folder, in the form that `routes.py` defines.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -19,6 +22,7 @@ _LABEL_COLUMNS = ("episode", "claimed", "undecided")
 """The columns that hold a log's own words, which are private only if they have one of the marks of a path or a URL."""
 _PATH_MARKS = r"[/\\=]"
 _UNHASHED = "hidden"
+"""What a fingerprint holds in place of the hash of a file with a secret."""
 
 
 def privacy_of(manifest: Manifest) -> Privacy:
@@ -55,6 +59,7 @@ def public_fingerprint(fingerprint: Fingerprint) -> Fingerprint:
         owner, separator, file = key.rpartition(": ")
         public_file = shorten_path(file) if is_private_path(file) else file
         name = owner + separator + public_file
+        # Two files may have the same last name, and each must keep an entry.
         while name in public:
             name += "'"
         public[name] = _UNHASHED if is_secret_file(file) else digest
@@ -99,6 +104,7 @@ def encode_routes(source: StudySource, privacy: Privacy, evidence: Path) -> Stud
         keys["file"] = privacy.hide(file_name)
     if source.folder:
         route = find_route(evidence, Path(source.folder))
+        # With no route, the study is looked for in the evidence's folder, and then in the working directory.
         keys["folder"] = "." if route is None else route
     routes = {}
     for stand_in, folder in privacy.folders.items():

@@ -35,7 +35,7 @@ _BYTES_AT_ONCE = 128 * 2**20
 """Roughly the most memory that their rows may take."""
 _SCALARS_IN_A_ROW = 16
 _COPIES_OF_A_SIGNAL = 3
-"""With the number above, a rough count of the numbers in a row."""
+"""A row is estimated to hold `_SCALARS_IN_A_ROW` values, and this many for each channel of the world's signals."""
 
 _DTYPES = {**FACTS, **STEPS, **LOG_STEP_COLUMNS}
 _OPTIONAL_COLUMNS = {*METRIC_FACTS, GAP, START_DIGEST}
@@ -51,8 +51,8 @@ class Evidence(EpisodeIndex):
     Args:
         folder: The folder.
         earlier: An earlier reading of it, which saves parsing a large manifest again if that has not changed.
-        in_rounds: Whether it is of an experiment that is still going. Such a one judges what it has so far, and
-            makes its last checks afterwards.
+        in_rounds: Whether it is of an experiment that is still going. Its evidence counts as complete before the
+            last checks, which come after the last round.
     """
 
     def __init__(self, folder: Path, earlier: Store | None = None, *, in_rounds: bool = False) -> None:

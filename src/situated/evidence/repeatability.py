@@ -7,7 +7,7 @@ from typing import Any
 
 @dataclass
 class Repeatability:
-    """What trials and the run itself have shown of one controller, together with its world and stack."""
+    """What short test runs and the run itself have shown of one controller, together with its world and stack."""
 
     draws_globally: bool = False
     """Whether the code draws from a global generator, such as `np.random`."""
@@ -48,6 +48,7 @@ class Repeatability:
     def merge(self, other: "Repeatability") -> None:
         """Take on what another process has found. A finding that either has made stands."""
         for name, value in asdict(other).items():
+            # A finding sets a flag to true, except that it sets `repeatable` to false.
             combine = min if name == "repeatable" else max
             setattr(self, name, combine(getattr(self, name), value))
 

@@ -1,7 +1,7 @@
 """The way from an evidence folder to another folder, in a form that names no user and no absolute path.
 
 A route is a relative path, or one that starts at `~`. Names inside the working directory are spelled out, so that a
-project can move as a whole. Any other is given as `#` and its inode's number, which only this disk can look up.
+project can move as a whole. Any other name is given as `#` and its inode's number, which only this disk can look up.
 """
 
 import os
@@ -38,7 +38,7 @@ def find_route(start: Path, folder: Path) -> str | None:
 
 
 def follow_route(start: Path, route: str) -> Path | None:
-    """Find the folder to which a route leads from `start`, if it is there. An absolute path leads to itself."""
+    """Find the folder to which a route leads from `start`, or None if it is gone. An absolute path leads to itself."""
     places = [start.resolve()]
     for step in Path(route).parts:
         if step.startswith("#") and step[1:].isdecimal():

@@ -1,4 +1,8 @@
-"""What a folder has committed: its manifest, its ledger, and the files that the ledger vouches for."""
+"""What a folder has committed: its manifest, its ledger, and the files that the ledger vouches for.
+
+A part is what one line of the ledger commits. A seal is a chained checksum: that of a ledger's line covers the line and
+all before it. A question is the part by which a command such as `scan` notes that it has begun.
+"""
 
 import re
 from functools import cached_property
@@ -17,6 +21,7 @@ from situated.evidence.ledger import find_broken_seals
 from situated.evidence.lines import MANIFEST_PART, LedgerLine
 from situated.evidence.manifest import Manifest
 
+# A file directly inside a table's folder, so that a ledger cannot name one outside the evidence.
 _TABLE_FILE = re.compile(r"(?P<table>episodes|steps|probes)/[\w.-]+\.parquet")
 
 
@@ -97,6 +102,7 @@ class Store:
             *stored_lines, self.unfinished_line = (self.folder / LEDGER).read_bytes().split(b"\n")
             lines: list[LedgerLine] = [decode(line) for line in stored_lines]
             self.stopped_extending = _is_of_another_manifest(lines[-1], manifest_checksum)
+            # An extension counts only once its manifest is in place, so the lines of any that stopped are ignored.
             while len(lines) > 1 and _is_of_another_manifest(lines[-1], manifest_checksum):
                 lines.pop()
             self._take_lines(lines)

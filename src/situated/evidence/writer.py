@@ -28,7 +28,7 @@ _CHECKSUM_DIGITS_IN_A_NAME = 8
 
 
 class Writer:
-    """The writer of one folder's evidence, which lets nothing private into it. Whoever uses it holds the folder.
+    """The writer of one folder's evidence, which lets nothing private into it. The caller must hold the folder's lock.
 
     Args:
         folder: The folder to write.
@@ -48,7 +48,7 @@ class Writer:
 
         Args:
             manifest: What is planned.
-            inputs: The files that the study reads. If clearing the folder would cost one, it is refused.
+            inputs: The files that the study reads. If clearing the folder would remove one, it is refused.
             keeps_sides: Whether the side folders and the files of an earlier answer are to stay.
         """
         text, line = self._encode_manifest(manifest)
@@ -77,9 +77,9 @@ class Writer:
 
         Args:
             part: Its name.
-            episodes: Its rows of that table. A table without rows gets no file.
-            steps: Its rows of that table.
-            probes: Its rows of that table.
+            episodes: Its rows of the table `episodes`. A table without rows gets no file.
+            steps: Its rows of the table `steps`.
+            probes: Its rows of the table `probes`.
             notes: Further keys for its `LedgerLine`.
         """
         files = {}
@@ -147,11 +147,12 @@ def move_evidence_into(folder: Path, finished: Path, inputs: Collection[Path] = 
     Args:
         folder: Where it is to go. The caller holds that folder.
         finished: The folder in which it was built.
-        inputs: The files that it was made from. If clearing the folder would cost one, it is refused.
+        inputs: The files that it was made from. If clearing the folder would remove one, it is refused.
     """
     first_line = json.loads((finished / LEDGER).read_bytes().partition(b"\n")[0])
     del first_line["seal"]
     names = [f"{table}/{path.name}" for table in TABLES for path in (finished / table).glob("*")]
+    # The ledger moves last, since it is what commits the other files.
     names += [MANIFEST, LEDGER]
     with writing_evidence(folder):
         old = OldEvidence(folder, inputs)
@@ -180,7 +181,7 @@ def _retire(folder: Path, first_line: LedgerLine, old: OldEvidence) -> None:
     _write_atomically(folder / LEDGER, seal_line(first_line))
     try:
         remove_paths(old.paths)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt:  # Finish the removal, so that Ctrl-C leaves no half of the old evidence.
         remove_paths(old.paths)
         raise
 
@@ -233,7 +234,7 @@ def _seek_end_of_last_line(ledger: BinaryIO) -> str:
 
 
 def _read_end_of_ledger(folder: Path) -> bytes:
-    """Read enough of the ledger to have its last seal, which follows from all that was committed. There may be none."""
+    """Read enough of the ledger to have its last seal, which covers all that was committed. Empty if unreadable."""
     try:
         with (folder / LEDGER).open("rb") as ledger:
             return _read_tail(ledger)
