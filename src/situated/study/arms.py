@@ -1,4 +1,8 @@
-"""Expanding `[stack]`, `[arms]`, `[sweep]`, `[grid]` and `[sample]` into arms."""
+"""Expanding `[stack]`, `[arms]`, `[sweep]`, `[grid]` and `[sample]` into arms.
+
+An arm is paired with the reference, and shares its random draws, unless it has `own_draws`: a number that gives it
+draws and start states of its own, as if it were a separate robot.
+"""
 
 import hashlib
 import itertools

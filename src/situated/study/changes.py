@@ -182,6 +182,7 @@ def merge_tables(old: Mapping[str, Any], new: Mapping[str, Any], kinds: Kinds, d
     """
     new_kind = new.get("kind")
     if isinstance(new_kind, str) and new_kind in kinds and new_kind != old.get("kind"):
+        # A monitor's `file` is no field of any kind, and stays through a change of kind.
         inherited = (*kinds[new_kind].inherited_keys(), "file")
         old = {key: value for key, value in old.items() if key in inherited}
     kind = default

@@ -223,7 +223,7 @@ class Declaration:
         return DeclarationArguments(self._table, self.file, self.folder, self.provenance)
 
     def used_reading_keys(self) -> frozenset[str] | None:
-        """Give the keys of the reading that the controllers' wirings use, or None if any key may be looked at."""
+        """Give the keys of the reading that the controllers' `wiring` tables use, or None if any key may be read."""
         keys = set()
         wirings = [controller.parsed_wiring() for controller in self.controllers.values()]
         for wiring in wirings:

@@ -1,4 +1,4 @@
-"""`[scan.NAME]`: a fault, as one number of the stack that moves from where it is harmless."""
+"""`[scan.NAME]`: a fault, as one parameter of the stack that moves away from a harmless value."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Self

@@ -86,12 +86,14 @@ def _describe_syntax_error(text: str, problem: str) -> str:
 
 
 def _guess_remedy(line: str) -> str:
+    """Guess the remedy for a line that is not TOML, from the commonest slips."""
     if re.search("[\u201c\u201d\u2018\u2019\u00a0\u2212]", line):
         return "Retype its curly quotes, long dashes or non-breaking spaces as plain ones"
     if re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
         return "Write true and false in lower case"
     if "\\" in line:
         return "Write paths with forward slashes"
+    # A decimal comma, or a point with no digit before it.
     if re.search(r"=\s*-?(\d+,\d|\.\d)", line):
         return "Write numbers like 0.5, with a point and a digit before it"
     return "Check its quotes and brackets, and that no key or table is given twice"
@@ -105,6 +107,7 @@ def _flatten_in_file_order(text: str, section: str, table: Table) -> Table:
         import tomlkit
 
         written = [path[1:] for path in _written_paths(tomlkit.parse(text), ()) if path[0] == section]
+        # Any path that was not found in the text follows. A repeated one keeps its first place.
         order = [path for path in written if path in values] + order
     flattened = {".".join(path): values[path] for path in order}
     if len(flattened) < len(values):
@@ -140,6 +143,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     try:
         parsed = tomllib.loads(f"value = {value}")
     except (ValueError, RecursionError):
+        # It begins as a list, a table or a string does, or as a number such as .5 or 0,5.
         was_meant_as_toml = re.match(r"""[\[{"']|-?\.\d|-?\d+,""", value)
         if not was_meant_as_toml:
             return path, value
@@ -175,7 +179,7 @@ def stack_files(table: Table, folder: Path) -> list[Path]:
 
 
 def find_monitor_file(name: Any, folder: Path) -> Path | None:
-    """Look for a monitor's file in the study's folder, and then in the working directory."""
+    """Look for a monitor's file in the study's folder, and then in the working directory. None if it is in neither."""
     for base in (folder, Path.cwd()):
         path = resolve_user_path(name, base)
         if path.is_file():
@@ -198,7 +202,7 @@ def _load_stack(name: str, folder: Path) -> Any:
 
 
 def _load_arm(arm: Any, stack: Any, folder: Path) -> Any:
-    """Read an arm that is a file's name. Where that has only a stand-in for a value, the `stack`'s own value stays."""
+    """Read an arm that is a file's name. Where the file has a value hidden as private, the `stack`'s own stays."""
     if not _is_stack_file(arm):
         return arm
     changes = _load_stack(arm, folder)

@@ -84,7 +84,7 @@ def _change_stack(stack: Table, path: str, value: Any) -> Table:
 
 
 def _change_arm_or_controller(tables: Table, section: str, path: str, value: Any) -> Table:
-    """Change one that exists already. Its name may have dots, so it is the longest with which the path begins."""
+    """Change an existing arm or controller. Names may have dots, so the longest that begins the path is taken."""
     matching_names = [name for name in tables if path.startswith(f"{name}.")]
     if not matching_names:
         raise unknown_name_error(section.removesuffix("s"), path.partition(".")[0], tables)

@@ -1,4 +1,7 @@
-"""What is known of where a study's keys came from: the files that gave them, and which of them are private."""
+"""What is known of where a study's keys came from: the files that gave them, and which of them are private.
+
+A stand-in is the placeholder, such as `<hidden token>`, that evidence holds in place of a secret or a private path.
+"""
 
 from collections.abc import Mapping
 from contextlib import suppress

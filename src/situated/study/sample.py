@@ -166,7 +166,7 @@ class Sample:
     def changes(self, stack: Parts) -> list[dict[str, Any]]:
         """Draw each arm's changes to the `stack`, by dotted path.
 
-        A value depends on the seed, its path and its arm's number alone, so more arms or paths change no other.
+        A value depends on the seed, its path and its arm's number alone, so adding arms or paths changes no value.
         """
         columns = {
             path: distribution.values(path, self._draw_uniforms, whole=is_integer_parameter(path, stack))

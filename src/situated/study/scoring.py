@@ -93,7 +93,7 @@ class Scoring:
 
 
 def _keys_for_log(study: Mapping[str, Any] | None, changes: Mapping[str, Any]) -> Table:
-    """Give the keys by which a log is scored."""
+    """Give the keys by which a log is scored. In a study with a world, the keys for running it are dropped."""
     if study is None:
         raise InputError("a log needs a study, with [log] and [success]. Name one with --study.")
     keys = study if isinstance(study, Mapping) else {}

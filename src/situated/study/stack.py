@@ -72,7 +72,7 @@ class StackParser:
         self._clock = clock
         self._by_contents: dict[tuple[str, Hashable], _ParsedPart] = {}
         self._by_identity: dict[int, _RememberedPart] = {}
-        """The same parts by their tables' ids, which is far quicker."""
+        """The parsed parts by their tables' ids, which is far quicker than by their contents."""
         self._default_operator = Neutral()
 
     def parse(self, parts: Parts) -> Stack:
@@ -102,7 +102,7 @@ class StackParser:
         return parsed
 
     def _parse_part(self, part: str, table: Table, contents: Hashable) -> _ParsedPart:
-        """Validate one part. `contents` is the `make_hashable_key` its table."""
+        """Validate one part. `contents` is what `make_hashable_key` gives for its table."""
         kinds = kinds_of(part)
         kind = table.get("kind", default_kind(part))
         table_in_steps = self._clock.convert_to_steps(kinds.get(str(kind)), table, part)

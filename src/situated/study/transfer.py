@@ -1,4 +1,8 @@
-"""`[transfer]`: which episodes are probes, which are held out, and which kinds of stack are shifts."""
+"""`[transfer]`: which episodes are probes, which are held out, and which kinds of stack are shifts.
+
+Probes are the few episodes from which a stack's other, held-out episodes are predicted. A shift is a kind of stack that
+is kept out of training, to test the prediction under distribution shift.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

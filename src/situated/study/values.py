@@ -10,6 +10,7 @@ from situated.core.errors import InputError
 from situated.core.limits import DEEPEST_NESTING, MOST_EPISODES
 
 _LONGEST_RANGE = MOST_EPISODES // 1000
+"""The most items of a range that is turned into a list."""
 
 
 def to_plain(value: Any, depth: int = 0) -> Any:
