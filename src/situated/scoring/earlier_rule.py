@@ -1,4 +1,7 @@
-"""What episodes that were scored by an earlier rule keep, and what they lose, when they are scored by a new one."""
+"""What episodes that were scored by an earlier rule keep, and what they lose, when they are scored by a new one.
+
+An episode's twin is the same episode run again with no monitor.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace

@@ -87,7 +87,7 @@ def with_twin_outcome(episodes: pl.DataFrame, rule: Rule) -> pl.DataFrame:
 
 
 def _with_entry_as_text(table: StoredTable) -> StoredTable:
-    """Give an entry that was a Python object a name that passes validation. Evidence holds only a note of it."""
+    """Give an `entry` that was a Python object a name that passes validation. Evidence holds only a note of it."""
     entry = table.get("entry")
     if not isinstance(entry, dict):
         return table

@@ -1,7 +1,7 @@
 """The facts that a success rule reads, worked out from records that were not made for it.
 
-Those are a robot's log, or a run under another rule. Throughout, `episodes` has a row of facts for each episode, and
-`steps` are `numbered`: the column `row` of each is the place of its episode in `episodes`.
+Such records are a robot's log, or a run under another rule. Throughout, `episodes` has a row of facts for each episode,
+and `steps` are numbered: the column `row` of each is the place of its episode in `episodes`.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -125,7 +125,8 @@ def count_periods_within(steps: pl.DataFrame, tolerance: float, dt: float) -> pl
 
 def with_rule_facts(episodes: pl.DataFrame, steps: pl.DataFrame, rule: Rule, sources: Sources) -> pl.DataFrame:
     """Give the episodes that have steps the facts that the rule's kind reads. Missing errors may leave one unscored."""
-    errors_alone = Sources(sources.world, None)
+    # With no measure, the only errors are those that the steps hold already.
+    errors_alone = Sources(sources.world, measure=None)
     if not steps.height or not rule.metrics(errors_alone):
         return episodes
     needs = rule.needs()
@@ -173,7 +174,7 @@ def _with_unknown_metrics(episodes: pl.DataFrame, which: pl.Expr, count: int) ->
 
 
 def without_metrics(episodes: pl.DataFrame, rule: Rule, which: pl.Expr) -> pl.DataFrame:
-    """Make the metrics unknown in those of some episodes that are undecided. A part says nothing of the whole."""
+    """Make the metrics unknown in the undecided episodes among `which`, since part of an episode cannot give them."""
     if not rule.named_metrics:
         return episodes
     return _with_unknown_metrics(episodes, which & pl.col("undecided").is_not_null(), len(rule.named_metrics))

@@ -1,4 +1,7 @@
-"""The success rules that a study can name."""
+"""The success rules that a study can name.
+
+The two thresholds for a fast arrival are rules of thumb.
+"""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,10 +24,10 @@ from situated.scoring.metrics.sources import Sources
 from situated.scoring.rule import Inference, Rule
 
 _SLOWING_FACTOR = 3
-"""An arrival is fast unless its last step is this many times shorter than the episode's longest."""
+"""An arrival is fast unless the output's last move is this many times smaller than the episode's largest."""
 
 _FAST_MOVE_IN_TOLERANCES = 4
-"""An arrival is also fast if its last step is longer than this: twice the width of the tolerance band."""
+"""An arrival is fast if the output's last move exceeds this many tolerances, which is twice the band's width."""
 
 
 class Final(Rule):

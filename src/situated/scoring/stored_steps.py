@@ -1,6 +1,7 @@
 """Scoring stored steps, whether of a robot's log or of evidence that had another rule.
 
-This is the one sequence in which the parts in `rescoring.py` are applied. As there, the steps are numbered.
+This is the one sequence in which the parts in `rescoring.py` are applied. The steps are numbered: the
+column `row` of each is the index of its episode.
 """
 
 from dataclasses import dataclass

@@ -9,7 +9,7 @@ from situated.scoring.metrics.step_response import Overshoot, RiseTime
 from situated.scoring.rule import Rule
 
 TargetAfter = Callable[[int], Floats]
-"""Gives each task's target at the end of so many steps."""
+"""Gives each task's target at the end of the given number of steps."""
 
 _MOMENTS_CHECKED = 50
 """At how many moments of an episode the target is looked at, to see whether it moves."""
@@ -28,7 +28,7 @@ def _moves_before(target_after: TargetAfter, stop: int) -> bool:
 
 
 def _changes_at(target_after: TargetAfter, steps: int) -> bool:
-    """Whether any task's target differs between the end of so many steps and the end of one fewer."""
+    """Whether any task's target differs between the end of this many `steps` and the end of one fewer."""
     return bool((target_after(steps) != target_after(steps - 1)).any())
 
 

@@ -1,4 +1,4 @@
-"""Metrics that sum up the samples of one signal. Samples have the shape (channels, steps, lanes)."""
+"""Metrics that aggregate the samples of one signal. Samples have the shape (channels, steps, lanes)."""
 
 import math
 from abc import abstractmethod
@@ -177,7 +177,7 @@ class Offset(ChannelMetric):
         width = len(tracking.target_rows)
         durations = sources.timing.average_weights()
         if durations is not None:
-            return _average_over_time(tracking.offset, durations, width=width, from_means=_find_largest_size)
+            return _average_over_time(tracking.offset, durations, width=width, from_means=_find_largest_magnitude)
 
         def start(lane_count: int, target_after: Foresight) -> State:
             return {"sum": np.zeros((width, lane_count))}
@@ -186,7 +186,7 @@ class Offset(ChannelMetric):
             _add_in_order(state["sum"], steps.read(tracking.offset))
 
         def finish(state: State, step_count: int) -> Floats:
-            return _find_largest_size(state["sum"] / step_count)
+            return _find_largest_magnitude(state["sum"] / step_count)
 
         return Reduction(start, update, finish)
 
@@ -217,7 +217,7 @@ def _average_over_time(
     return Reduction(start, update, finish)
 
 
-def _find_largest_size(means: Floats) -> Floats:
+def _find_largest_magnitude(means: Floats) -> Floats:
     return np.asarray(np.abs(means).max(axis=0))
 
 

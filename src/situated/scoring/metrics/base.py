@@ -17,7 +17,7 @@ NO_VALUE = -np.finfo(np.float64).max
 """What a study's metric gives where it has none, since NaN means that the records leave it unknown."""
 
 Foresight = Callable[[int], Floats]
-"""Gives each lane's target at the end of so many steps, or of its episode if that is sooner, as far as is known."""
+"""Gives each lane's target after a given number of steps, or at its episode's end if sooner, as far as is known."""
 
 
 class Metric(ABC):
@@ -33,10 +33,10 @@ class Metric(ABC):
 
     @abstractmethod
     def finish(self, state: State, ended: Ints, steps: int) -> State:
-        """Give the metric's columns of `METRIC_FACTS`, for the lanes that have `ended` after so many `steps`."""
+        """Give the metric's columns of `METRIC_FACTS`, for the lanes that have `ended` after this many `steps`."""
 
     def edges(self) -> set[int]:
-        """Give the steps that must begin a new `Steps`."""
+        """Give the steps at which a new `Steps` must begin, such as the edges of the metric's window."""
         return set()
 
 
@@ -55,7 +55,7 @@ class MetricRecorder:
             metric.update(state, steps)
 
     def finish(self, ended: Ints, steps: int) -> None:
-        """Fill in the columns of the lanes that have `ended` after so many `steps`."""
+        """Fill in the columns of the lanes that have `ended` after this many `steps`."""
         positions = self._lanes.index[ended]
         for (metric, state), columns in zip(self._running, self.columns, strict=True):
             for name, values in metric.finish(state, ended, steps).items():

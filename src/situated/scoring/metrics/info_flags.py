@@ -16,7 +16,7 @@ _MOST_KEYS = 32
 
 @dataclass(frozen=True)
 class InfoFlags(Metric):
-    """The world's flag under a key: on the last step, and on any. The keys that it gave help to find a wrong one.
+    """The world's flag under a key: on the last step, and on any. The info's keys are kept to diagnose a typo.
 
     A flag is held as 1 or 0, or as NaN where the world gave neither true nor false.
     """

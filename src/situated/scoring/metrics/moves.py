@@ -13,9 +13,9 @@ from situated.scoring.metrics.steps import Steps
 
 @dataclass(frozen=True)
 class Moves(Metric):
-    """How far the judged outputs moved on the last step, and perhaps on the longest.
+    """How far the judged outputs moved on the last step, and `with_largest` the most that they moved on any.
 
-    A missing move is passed over in finding the longest. If the last is missing or infinite, neither has a value.
+    A missing move is skipped in finding the largest. If the last is missing or infinite, neither has a value.
     """
 
     measure: ErrorMeasure

@@ -1,7 +1,8 @@
 """Overshoot, rise time and settling time.
 
-An output's way runs from where the window finds it to its last target. Where several outputs have a way to go, a
-metric is that of the worst. Step t's sample is taken at its end, when t + 1 steps have passed.
+An output's way is the step that it is asked to make: from its value at the start of the metric's window to its last
+target. Where several outputs have a way to go, a metric is that of the worst. Step t's sample is taken at its end, when
+t + 1 steps have passed.
 """
 
 import math
@@ -34,7 +35,7 @@ def _has_way(initial: Floats, target: Floats) -> Mask:
 
 
 def _find_worst(values: Floats, has_way: Mask) -> Floats:
-    """Give each lane's largest value among the outputs that have a way to go. With none, there is no value."""
+    """Give each lane's largest value among the outputs that have a way to go. With none, it is `NO_VALUE`."""
     return np.asarray(np.where(has_way, values, NO_VALUE).max(axis=0))
 
 

@@ -1,6 +1,6 @@
 """Stored steps, fed to metrics as the loop would have fed them.
 
-The steps are `numbered`: they lie episode after episode, and the column `row` says whose each is.
+The steps are numbered: they lie episode after episode, and the column `row` says whose each is.
 """
 
 import math
@@ -101,7 +101,8 @@ def measure_steps(steps: pl.DataFrame, metrics: Sequence[Metric], info_key: str 
         last_rows = first_rows + np.minimum(lengths, step_count) - 1
         return table.read_column("target")[:, last_rows]
 
-    lanes = Lanes(episodes, episodes)
+    # Metrics make no random draws, so the row numbers can stand for the seeds and the tasks.
+    lanes = Lanes(seeds=episodes, tasks=episodes)
     recorder = MetricRecorder(metrics, lanes, target_after)
     running = lanes.track({"first row": first_rows, "length": lengths})
     for block_end in _list_block_ends(lengths, metrics):

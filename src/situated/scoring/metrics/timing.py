@@ -11,7 +11,7 @@ from situated.core.spec import WorldSpec
 from situated.scoring.metrics.steps import Reader, Steps
 
 _DECIMALS_OF_A_SECOND = 9
-"""A difference of two logged times is rounded to so many."""
+"""A difference of two logged times is rounded to this many decimals."""
 
 
 class Timing(ABC):
@@ -30,7 +30,7 @@ class Timing(ABC):
 
     @abstractmethod
     def time_after(self, origins: Ints, step_counts: Floats) -> Floats:
-        """Give the seconds on each lane's clock once it has taken so many steps. A count that is not finite stays."""
+        """Give the seconds on each lane's clock after its `step_counts`. An infinity or a NaN is passed through."""
 
     @abstractmethod
     def time_between(self, origins: Ints, first_counts: Floats, last_counts: Floats) -> Floats:
