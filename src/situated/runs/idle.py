@@ -1,4 +1,8 @@
-"""Finding the faults that act on nothing, by running a few episodes with and without each of them."""
+"""Finding the faults that act on nothing, by running a few episodes with and without each of them.
+
+Such a fault is idle. A trial is a few episodes that are run for this comparison. The sizes of the trials are rules of
+thumb.
+"""
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +20,7 @@ from situated.evidence.format import EpisodeKey
 from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION, HELD_OUT
 from situated.evidence.reader import Evidence
 from situated.evidence.repeatability import Repeatability
-from situated.stages.physics import Scale, Set
+from situated.stages.physics import NOMINAL, OPERANDS, Scale, Set
 from situated.worlds.abilities import Tunable
 
 _CONDITIONAL_KINDS = ("barrier", "corrupt", "deadband", "dropout", "limit", "slew")
@@ -72,7 +76,7 @@ def find_unrecorded_effects(plan: Plan, evidence: Evidence, arms: Sequence[tuple
         arms: The controller and name of each arm that is recorded as the reference is.
 
     Returns:
-        The controller and name of those that differ, as the ledger lists them.
+        The controller and name of each arm that differs, as the ledger lists them.
     """
     if evidence.manifest.all_steps and not evidence.world.signals["reading"].left_out:
         return []
@@ -135,7 +139,7 @@ def _differs_anyway(repeatability: Repeatability) -> bool:
 
 
 def _find_idle_stages(plan: Plan, group: ArmGroup, arms: Sequence[BoundArm], *, as_a_range: bool) -> ReasonsByArm:
-    """Find those of a group's `arms` that have a stage that never acted.
+    """Find which of a group's `arms` have a stage that never acted, and why.
 
     The values of a range stand or fall together, since its first few may well be too small to show.
     """
@@ -153,7 +157,7 @@ def _find_idle_stages(plan: Plan, group: ArmGroup, arms: Sequence[BoundArm], *, 
 
 
 def _why_range_is_idle(plan: Plan, group: ArmGroup, arms: Sequence[BoundArm], place: int) -> str | None:
-    """Say why the stage at `place` never acted, if that holds at both ends of a range of arms."""
+    """Say why the stage at `place` never acted, or give None unless that holds at both ends of a range of arms."""
     reason = _why_stage_is_idle(plan, group, arms[-1], place)
     if reason and len(arms) > 1 and not _why_stage_is_idle(plan, group, arms[0], place):
         return None
@@ -196,7 +200,7 @@ def _stage_acts(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> bool:
 
 
 def _find_unread_parameter(plan: Plan, group: ArmGroup, arm: BoundArm, place: int) -> str | None:
-    """Find a parameter that the stage at `place` names, and of which no other value changes an episode."""
+    """Find a parameter that the stage at `place` names, and whose value changes no episode. None if all matter."""
     bound = arm.stages[place]
     stage = bound.stage
     world = bound.site.world
@@ -206,7 +210,7 @@ def _find_unread_parameter(plan: Plan, group: ArmGroup, arm: BoundArm, place: in
         members = world.members(name, to_set=isinstance(stage, Set))
         variants = []
         for values in _vary_parameter(bound, stage, world, members):
-            varied_stage = replace(bound, parameters=bound.parameters | {"given": values})
+            varied_stage = replace(bound, parameters=bound.parameters | {OPERANDS: values})
             variants.append(_replace_stage(arm, place, varied_stage))
         if not any(trial.tells_apart(group, arm, variants) for trial in _list_trials(plan, stage.starts[1])):
             return name
@@ -220,11 +224,12 @@ def _vary_parameter(
 
     Values that the world refuses are left out.
     """
-    nominal = bound.parameters["nominal"]
+    nominal = bound.parameters[NOMINAL]
     neutral = nominal if isinstance(stage, Set) else np.ones(len(nominal))
     is_member = np.isin(bound.tuned, list(members))
+    # The added term moves a parameter whose nominal value is zero.
     for member_values in (neutral, neutral / _EXTREME, neutral * _EXTREME + _EXTREME):
-        values = np.where(is_member, member_values, bound.parameters["given"])
+        values = np.where(is_member, member_values, bound.parameters[OPERANDS])
         try:
             for name, value in zip(bound.tuned, stage.changed(nominal, values).tolist(), strict=True):
                 world.check_parameter(name, value)

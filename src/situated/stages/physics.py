@@ -14,7 +14,13 @@ from situated.stages.base import WorldStage
 from situated.stages.site import Site
 from situated.worlds.abilities import Tunable
 
+OPERANDS = "operands"
+"""The key, in a stage's `parameters`, of the new values or factors: one for each name in `tunes`."""
+NOMINAL = "nominal"
+"""The key, in a stage's `parameters`, of the world's unchanged values: one for each name in `tunes`."""
+
 _LARGEST = 1e300
+"""The bound on an operand's magnitude. A much larger integer would not fit in a float."""
 
 
 class _Physics(WorldStage):
@@ -37,7 +43,7 @@ class _Physics(WorldStage):
 
     @abstractmethod
     def changed(self, old: Floats, operand: Floats) -> Floats:
-        """Give the new values of parameters, from their `old` ones and the numbers that the study gives."""
+        """Give the new values of parameters, from their `old` ones and the values or factors that the study gives."""
 
     def parameters(self, site: Site) -> State:
         if self.channels is not None or not self.named:
@@ -50,7 +56,7 @@ class _Physics(WorldStage):
         nominal = np.array([world.physics[name] for name in names])
         for name, value in zip(names, self.changed(nominal, operands).tolist(), strict=True):
             world.check_parameter(name, value)
-        return {"given": operands, "nominal": nominal}
+        return {OPERANDS: operands, NOMINAL: nominal}
 
     def _check_one_mass(self, site: Site) -> None:
         """Refuse to set `mass` where it stands for several bodies."""
@@ -64,8 +70,8 @@ class _Physics(WorldStage):
             )
 
     def has_zero_strength(self, parameters: State) -> bool:
-        nominal = parameters["nominal"]
-        return np.array_equal(self.changed(nominal, parameters["given"]), nominal)
+        nominal = parameters[NOMINAL]
+        return np.array_equal(self.changed(nominal, parameters[OPERANDS]), nominal)
 
     def structure(self, parameters: State) -> Hashable:
         return tuple(self.named)
@@ -84,7 +90,7 @@ class _Physics(WorldStage):
         return tuple(member for name in self.named for member in self._members(name, site))
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
-        for name, operand in zip(self.tunes(site), state["given"], strict=True):
+        for name, operand in zip(self.tunes(site), state[OPERANDS], strict=True):
             physics[name] = np.where(acting, self.changed(physics[name], operand), physics[name])
 
     def warnings(self, site: Site) -> Iterator[str]:
