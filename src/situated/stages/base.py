@@ -2,6 +2,8 @@
 
 Arms that differ only in values share a batch. A stage therefore hands over its values through `parameters`, and
 `start` and `step` find them in the state, with a lane axis. They may read a field only if `structure` includes it.
+
+A stage's window is the range of steps on which it acts. Its site is where it sits in the stack (see `site.py`).
 """
 
 from abc import ABC, abstractmethod
@@ -140,14 +142,14 @@ class Stage(Part, ABC):
 
     @abstractmethod
     def parameters(self, site: Site) -> State:
-        """Give its values as arrays without a lane axis. Raises `InputError` if it does not fit the site."""
+        """Give the stage's parameters as arrays with no lane axis. Raises `InputError` if it does not fit the site."""
 
     @abstractmethod
     def has_zero_strength(self, parameters: State) -> bool:
-        """Say whether, with these values, it changes nothing."""
+        """Say whether the stage changes nothing with these parameters."""
 
     def start(self, parameters: State, site: Site, lanes: Lanes) -> State:
-        """Make its state for a batch, from the parameters of each lane."""
+        """Make the stage's state for a batch, from the parameters of each lane."""
         return parameters
 
     def structure(self, parameters: State) -> Hashable:
@@ -163,7 +165,7 @@ class Stage(Part, ABC):
         return Timing(np.zeros(len(site.channels)))
 
     def stays_in_range(self) -> bool:
-        """Say whether all that it gives lies in the range of what it is given."""
+        """Say whether the stage's output always lies in the range of its input."""
         return False
 
     def parameters_before(self, parameters: State, until: Floats) -> State:
@@ -171,7 +173,7 @@ class Stage(Part, ABC):
         return parameters
 
     def quantities(self) -> tuple[str, ...]:
-        """Name what it measures of its own effect."""
+        """Name what the stage measures of its own effect, such as the share of samples that it lost."""
         return ()
 
     def tally(self, state: State, ended: Ints, steps: int) -> Floats:
@@ -183,7 +185,7 @@ class Stage(Part, ABC):
         return counts
 
     def conditions(self, site: Site) -> dict[str, str]:
-        """Describe, by name, the choices that shape the numbers and that a report must therefore state."""
+        """Describe, by name, the choices that shape the results and that a report must therefore state."""
         return {}
 
     def warnings(self, site: Site) -> Iterator[str]:
@@ -228,7 +230,7 @@ class WorldStage(Stage):
         return ()
 
     def tune(self, state: State, physics: State, acting: Mask, site: Site) -> None:
-        """Change those parameters in `physics`. It is called on step 0, and whenever a window opens or closes."""
+        """Change in `physics` what `tunes` names. It is called on step 0, and whenever a window opens or closes."""
 
     def before_reading(self, state: State, world: State, acting: Mask, site: Site, lanes: Lanes) -> None:
         """Change the world before the step's reading is taken."""
@@ -245,9 +247,10 @@ def in_window(state: State, lanes: Lanes) -> Mask:
 
 
 def initial_output(state: State, x: Floats, site: Site) -> Floats:
-    """Give what a stage with a memory is taken to have put out before step 0, whose input is `x`.
+    """Give what a stateful stage is taken to have put out before step 0, whose input is `x`.
 
-    That is the world's value at rest if the engine has put that into the state, else no command, else the first input.
+    That is the world's value at rest if the engine has put that into the state, else zero for a command that can be
+    taken to have been zero, else the first input.
     """
     if "rest" in state:
         return state["rest"]

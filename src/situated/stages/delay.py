@@ -52,6 +52,7 @@ class Delay(Late, SignalStage):
         fixed_delay = self._fixed_delay(site)
         extras, probabilities = self._extra_delays(site)
         parameters = self._shared_parameters(site, fixed_delay, is_ever_late=bool(fixed_delay.any() or extras.any()))
+        # A delay beyond the horizon acts as one of the horizon does, and the cap keeps the ring buffer small.
         parameters["extras"] = np.minimum(extras, site.world.spec.horizon).astype(np.int32)
         # A uniform draw picks the extra delay whose index is the number of these that it reaches.
         parameters["thresholds"] = np.cumsum(probabilities)[:-1]
@@ -105,7 +106,7 @@ class Delay(Late, SignalStage):
 
 
 def _start_ring(state: State, first_input: Floats) -> None:
-    """Replace the state's parameters of the fill by a ring buffer that is full of it: (depth, channels, lanes)."""
+    """Replace the fill's parameters in the state by a ring buffer, (depth, channels, lanes), that holds the fill."""
     fill = np.where(state.pop("fill_with_first"), first_input, state.pop("fill"))
     fill = np.where(state.pop("fill_at_rest"), state.get("rest", fill), fill)
     longest_delay = (state["steps"] + state["extras"].max(axis=0)).max()

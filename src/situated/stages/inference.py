@@ -1,4 +1,7 @@
-"""The `inference` stage: the time that a controller takes to answer."""
+"""The `inference` stage: the time that a controller takes to answer.
+
+A chunk here is an action chunk: several commands that the controller gives in one answer.
+"""
 
 from typing import Literal
 

@@ -13,7 +13,7 @@ from situated.core.lanes import Lanes
 MOST_VALUES = 1000
 """How many different extra delays a jitter may have."""
 _LARGEST = 1e15
-"""Each value and weight must be below this."""
+"""Each value and weight of a jitter must be below this."""
 
 
 def _is_list_of_sizes(items: Any) -> bool:
@@ -50,7 +50,7 @@ def send_with_jitter(state: State, stream: str, lanes: Lanes) -> NDArray[np.int3
     """Draw the delay of this step's sample, and say how old the newest one to have arrived is.
 
     Args:
-        state: That of a `Delay`.
+        state: The state of a `Delay`, whose ring buffer has been made.
         stream: The name that keys the draws.
         lanes: The batch's lanes.
 

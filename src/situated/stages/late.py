@@ -34,7 +34,7 @@ class Late(Stage):
     """"first", "zero" or a value. Default: what the signal is taken to have been before step 0."""
 
     def _fill_at(self, site: Site) -> SignalValue:
-        """Give `fill`, or its default at this site."""
+        """Give `fill`, or its default at this site. "the output at rest" is only a description, for reports."""
         if self.fill is not None:
             return self.fill
         if site.slot == "goal" and isinstance(site.world, AtRest):

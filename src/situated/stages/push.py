@@ -16,6 +16,7 @@ from situated.stages.site import Site
 from situated.worlds.abilities import Forceable, Pushable
 
 _LARGEST = 1e300
+"""The bound on a component's magnitude. A much larger integer would not fit in a float."""
 _ZERO = (0.0, 0.0, 0.0)
 _ALONG_X = (1.0, 0.0, 0.0)
 

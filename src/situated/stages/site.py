@@ -36,7 +36,10 @@ class Site:
 
     @property
     def zero_is_a_kick(self) -> bool:
-        """Whether its signal is a command that cannot be taken to have been zero, or the pose, before step 0."""
+        """Whether the signal is a command for which zero would be a jolt, and so no safe value for before step 0.
+
+        That is a continuous command with no pose or value at rest, and whose range is not symmetric about zero.
+        """
         if not self.on_command or self.signal.discrete.any():
             return False
         has_pose = self.world.spec.commands_positions or self.signal.at_rest is not None
@@ -52,7 +55,7 @@ class Site:
         """Give the seconds that a step lasts.
 
         Args:
-            key: The stage's key that needs them.
+            key: The stage's key that needs the step period.
             other_remedy: A clause to add to the error's advice, with its own comma.
 
         Raises:
