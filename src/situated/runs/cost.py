@@ -16,20 +16,20 @@ from situated.evidence.reader import Evidence
 from situated.runs.sample import MOST_SAMPLED_EPISODES, SAMPLE_BYTES
 
 _MOST_GROUPS_TIMED = 8
-"""For each controller."""
+"""The most groups of each controller that are timed."""
 _GROWTH = 8
 """How many times as large each timed batch is as the one before."""
 _ENOUGH_SECONDS = 2.0
 """A batch that takes longer is slow enough that its size no longer matters much."""
 _ENOUGH_SECONDS_OF_USER_CODE = 0.25
-"""The same, in a world that runs the user's code."""
+"""What replaces `_ENOUGH_SECONDS` in a world that runs the user's code."""
 
 
 class Cost(NamedTuple):
     """What some episodes take."""
 
     seconds: float
-    """On one core, after start-up."""
+    """Their running time on one core, after start-up."""
     row_bytes: float
     """The size of their rows on disk, without their steps."""
 
@@ -81,8 +81,9 @@ def _measure_episode_cost(plan: Plan, group: ArmGroup) -> Cost:
 
 
 def _time_batch(plan: Plan, group: ArmGroup, size: int) -> tuple[float, pl.DataFrame]:
-    """Run so many episodes, spread over a group's arms, tasks and seeds. Give the seconds taken, and their rows."""
+    """Run `size` episodes, spread over a group's arms, tasks and seeds. Give the seconds taken, and their rows."""
     places = np.arange(size)
+    # The arms are cut into `size` equal stretches, and each episode takes the middle of one.
     arms = (2 * places + 1) * len(group.arms) // (2 * size)
     tasks = places % group.spec.tasks
     seeds = np.array([plan.seeds[place % len(plan.seeds)] for place in range(size)])

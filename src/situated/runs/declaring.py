@@ -1,4 +1,7 @@
-"""The study that evidence was run from, with the private values that the evidence leaves out."""
+"""The study that evidence was run from, with the private values that the evidence leaves out.
+
+A stand-in is the placeholder, such as `<hidden token>`, that evidence holds in place of a secret or a private path.
+"""
 
 from contextlib import suppress
 from pathlib import Path

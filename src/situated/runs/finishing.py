@@ -1,4 +1,8 @@
-"""Ending a run: its last checks are made, and what they found is committed."""
+"""Ending a run: its last checks are made, and what they found is committed.
+
+The last checks run some episodes again, to store their steps, to see whether the user's code repeats, and to find idle
+faults, which are those that never acted.
+"""
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -24,7 +28,7 @@ from situated.runs.rechecking import recheck_repeatability
 from situated.runs.sample import MOST_SAMPLED_ARMS, SAMPLE_BYTES, pick_worst_episodes, take_sample
 
 _ATTEMPTS = 2
-"""How often a check is tried if it takes its process down."""
+"""How often a check is tried if it crashes its process."""
 _MOST_EPISODES_WITH_FRAMES = 8
 
 
@@ -63,7 +67,7 @@ def close_run(
         featured: The only arms whose sampled episodes are worth keeping, if there are such.
 
     Returns:
-        Whether the run was closed. If not, what has been learned since its start makes its records wrong.
+        Whether the run was closed. False means that the checks showed its records to be wrong, so it must run again.
 
     Raises:
         InputError: If the checks keep taking their process down.
@@ -140,7 +144,7 @@ def _make_last_checks(plan: Plan, evidence: Evidence, summary: Summary, featured
 
 
 def _has_lost_a_worker(summary: Summary) -> bool:
-    """Say whether any of the run's episodes took its process down."""
+    """Say whether any of the run's episodes crashed its process."""
     return summary.reasons["reason"].str.starts_with(LOST_WORKER_REASON).any()
 
 

@@ -1,4 +1,7 @@
-"""The steps that lenses look at, from the evidence or by running episodes again."""
+"""The steps that lenses look at, from the evidence or by running episodes again.
+
+A lens is a way of telling whether two episodes are the same, and a side is one controller on one arm of a comparison.
+"""
 
 from collections.abc import Iterator
 

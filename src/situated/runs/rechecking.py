@@ -1,4 +1,8 @@
-"""What whole episodes show of the repeatability of the user's code, which the short trial before a run could not."""
+"""What whole episodes show of the repeatability of the user's code, which the short trial before a run could not.
+
+A stray is an episode that, when run again, does not come out as recorded. An exact arm has nothing random in it, so one
+episode of each task stands for all.
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""`verify --rerun`: a share of the stored episodes, drawn at random, is simulated again and compared."""
+"""`verify --rerun`: a share of the stored episodes, drawn at random, is simulated again and compared.
+
+A side folder is a subfolder in which a command keeps further evidence, such as a confirmation on fresh seeds.
+"""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -131,7 +134,7 @@ def _draw_jobs(plan: Plan, evidence: Evidence, share: float) -> list[Job]:
 
 
 def _read_survivors(evidence: Evidence, job: Job) -> tuple[pl.DataFrame, Job]:
-    """Give the stored rows of a job's episodes, and the job, both without any episode that took its process down."""
+    """Give the stored rows of a job's episodes, and the job, both without any episode that crashed its process."""
     episodes = evidence.read_part(job.chunk.name, "episodes")
     places = np.arange(episodes.height) if job.places is None else job.places
     was_lost = episodes["reason"].fill_null("").str.starts_with(LOST_WORKER_REASON).to_numpy()
@@ -140,7 +143,7 @@ def _read_survivors(evidence: Evidence, job: Job) -> tuple[pl.DataFrame, Job]:
 
 
 def _find_cause(plan: Plan, evidence: Evidence, reproduction: Reproduction) -> str | None:
-    """Say what may have made episodes differ. Changed code is a problem even if none does."""
+    """Say what may have made episodes differ, or give None. Changed code is reported even if no episode differs."""
     if changed := list_changed_code(evidence, plan):
         return f"The code is not what ran: {format_list(changed)} has changed."
     if not reproduction.different:

@@ -87,7 +87,7 @@ def complete_steps(
     Args:
         evidence: The evidence.
         episodes: Some of its episodes.
-        steps: Those of their steps that are stored.
+        steps: The steps of those episodes, as far as they are stored.
         study: The study that was run. Without it, the one in the evidence is used.
         may_import: Whether the study in the evidence may be used even if it names code.
     """
@@ -164,7 +164,10 @@ def planning_again(evidence: Evidence, study: Declaration, hooks: Hooks = NO_HOO
 
 
 def list_changed_code(evidence: Evidence, plan: Plan) -> list[str]:
-    """Name the files of the controllers, the world and the stack whose fingerprints are not those of the evidence."""
+    """Name the files of the controllers, the world and the stack whose fingerprints are not those of the evidence.
+
+    An object that was given from Python is no file, and is left out.
+    """
     manifest = evidence.manifest
     stored_fingerprints = manifest.fingerprints()
     pairs = [(record.fingerprint, plan.controller_fingerprints[name]) for name, record in manifest.controllers.items()]

@@ -43,7 +43,7 @@ _CLOSING_NOTES_KEPT = ("habits", "acted", "idle")
 def rescore(source: Evidence, study: Scoring, load: Callable[[Rule], UserFunctions], writer: Writer) -> None:
     """Write a copy of some evidence, with each episode as a run under another rule would have recorded it.
 
-    An episode of which the records cannot tell that is left unscored.
+    An episode is left unscored if its records cannot tell what that run would have recorded.
 
     Args:
         source: The evidence, which must be complete.
@@ -99,7 +99,10 @@ def _fit_rule_to_world(rule: Rule, source: Evidence) -> Rule:
 
 
 def _read_target_schedule(source: Evidence) -> tuple[TargetAfter, int] | None:
-    """Read how each task's target moves from the first page of stored steps, and for how many steps all are known."""
+    """Read how each task's target moves from the first page of stored steps, and for how many steps all are known.
+
+    Gives None if no steps are stored.
+    """
     pages = source.read_pages("steps", columns=(*KEY_COLUMNS, "step", "target"))
     steps = next((page for page in pages if page.height), None)
     if steps is None:
@@ -117,7 +120,7 @@ def _read_target_schedule(source: Evidence) -> tuple[TargetAfter, int] | None:
 
 
 def _make_sources(source: Evidence, study: Scoring, rule: Rule, earlier_rule: Rule) -> Sources:
-    """Say what the new rule's metrics can read, and whether they go by a log's clock."""
+    """Say what the new rule's metrics can read, and whether they go by a log's timestamps."""
     needs = rule.needs()
     earlier_needs = earlier_rule.needs()
     sources = make_stored_sources(source, _make_error_measure(source, needs, earlier_needs))

@@ -49,7 +49,7 @@ def check_stored_episodes(executor: Executor, stored: Evidence) -> None:
 
 
 def _sample_stored_episodes(plan: Plan, stored: Evidence) -> pl.DataFrame:
-    """Pick a few episodes to run again. An error may have been a passing one, so no episode with one is picked."""
+    """Pick a few episodes to run again. An error may have been transient, so no episode with one is picked."""
     samples = []
     for episodes in stored.stream_episodes():
         candidates = select_rerunnable(plan, episodes.filter(pl.col("reason").is_null()))

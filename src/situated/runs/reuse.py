@@ -146,7 +146,7 @@ def _describe_identity(manifest: Manifest, arms: set[str], stages: Iterable[str]
 
 
 def _find_added_seeds(old: Sequence[int], new: Sequence[int]) -> _SeedSets | None:
-    """Find the seeds that `new` adds to `old`, or give None if it lacks some of those. Both are sorted."""
+    """Find the seeds that `new` adds to `old`, or give None if it lacks some of `old`. Both must be sorted."""
     if isinstance(old, range) and isinstance(new, range):
         if old.start < new.start or new.stop < old.stop:
             return None
@@ -171,7 +171,7 @@ def _find_added_seeds(old: Sequence[int], new: Sequence[int]) -> _SeedSets | Non
 
 
 def _list_moved_folders(plan: Plan, stored: Evidence) -> list[str]:
-    """Name the stand-ins that stood for another folder than they do now, where that one is still there."""
+    """Name the hidden folders, by their placeholders, that have moved since the run, if the old one is still there."""
     before = hidden_folders(stored)
     now = {name: (plan.study.folder / folder).resolve() for name, folder in plan.study.privacy.folders.items()}
     return [f"the place of {name}" for name in before.keys() & now.keys() if Path(before[name]) != now[name]]

@@ -1,4 +1,8 @@
-"""An experiment's evidence folder, into which it runs a study that may grow round by round."""
+"""An experiment's evidence folder, into which it runs a study that may grow round by round.
+
+A side folder is a subfolder in which a command keeps further evidence, such as a confirmation on fresh seeds. To seal a
+folder or a file is to store its checksum with the answer.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -34,7 +38,7 @@ def choose_fresh_seeds(used: Sequence[int], count: int) -> range:
 
 
 class Rounds:
-    """The folder of an experiment such as `scan`, or one of its side folders. The caller holds the folder.
+    """The folder of an experiment such as `scan`, or one of its side folders. The caller holds the folder's lock.
 
     Each call of `run` is a round, which adds arms or seeds. `keep` then stores the answer.
 

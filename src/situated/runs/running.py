@@ -1,4 +1,8 @@
-"""Running a study into an evidence folder."""
+"""Running a study into an evidence folder.
+
+A run is closed once its last checks are committed (see `finishing.py`). A look is an interim analysis of a study that
+stops early.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
@@ -35,7 +39,7 @@ from situated.scoring.outcomes import score
 from situated.study.declaration import Declaration
 
 _MOST_TRIALS = 3
-"""How often the user's code is tried before a run, if the trial takes its process down."""
+"""How often the user's code is tried before a run, if that trial crashes its process."""
 _SEEDS_PER_TRIAL = 2
 
 
@@ -130,9 +134,9 @@ def run_in_held_folder(
 
 
 def _probe_user_code(executor: Executor, stored: Evidence | None, *, only_stages: bool) -> None:
-    """Learn how far the user's code repeats, and settle the plan's seeds.
+    """Test how repeatable the user's code is, and then choose the plan's seeds.
 
-    A trial that takes its process down is repeated on other seeds. With `only_stages`, the controller and the world
+    A trial that crashes its process is repeated on other seeds. With `only_stages`, the controller and the world
     have had their trial, so there is another only if an arm runs code of its own.
     """
     plan = executor.plan
@@ -184,9 +188,8 @@ class _Run:
         ran.evidence = Evidence(self.writer.folder, evidence, in_rounds=not self.closes)
         self.writer.remove_uncounted(ran.evidence.checksums)
         if ran.evidence.repeatability != evidence.repeatability:
-            return RunOutput(
-                ran.evidence
-            )  # A summary rests on what is known of the code, to which the last checks added.
+            # The cached summary is dropped: it rests on what is known of the code, to which the last checks added.
+            return RunOutput(ran.evidence)
         return ran
 
     def _run_episodes(self, stored: Evidence | None, *, is_restart: bool) -> None:

@@ -1,4 +1,7 @@
-"""The sample of episodes that is run again as a run closes, so that their steps are stored with it."""
+"""The sample of episodes that is run again as a run closes, so that their steps are stored with it.
+
+A stray is an episode that, when run again, does not come out as recorded.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,7 +23,7 @@ MOST_SAMPLED_EPISODES = 3 * MOST_SAMPLED_ARMS
 SAMPLE_BYTES = 32 * 2**20
 """The most memory that the sample's steps may take."""
 _MOST_BYTES_RISKED = 4 * SAMPLE_BYTES
-"""The most that they may come to if every episode strays from its record, and goes on to the horizon."""
+"""The most memory that the steps may take if every episode strays from its record, and goes on to the horizon."""
 
 _PAIRING_COLUMNS = ["controller", "task", "seed"]
 """What an episode shares with its partners on other arms."""
@@ -30,11 +33,11 @@ class Sample(NamedTuple):
     """The sampled episodes of a run, and what came of running them again."""
 
     episodes: pl.DataFrame
-    """Their rows, as recorded."""
+    """The sampled episodes' rows, as recorded."""
     steps: pl.DataFrame
-    """The steps of those that came out as recorded, unless they are stored already."""
+    """The steps of the episodes that came out as recorded, unless they are stored already."""
     strays: list[EpisodeKey]
-    """Those that came out otherwise."""
+    """The episodes that did not come out as recorded."""
     too_long: int
     """How many episodes were left out because each alone would overfill the sample."""
 
@@ -109,6 +112,7 @@ def _is_stored_already(evidence: Evidence) -> pl.Expr:
     in_blocks = [
         pl.col("arm").is_in(block.arms) & _has_seed_among(block.seeds) for block in evidence.blocks if block.all_steps
     ]
+    # The leading False is the answer where there is no such block.
     return pl.any_horizontal(False, *in_blocks)
 
 

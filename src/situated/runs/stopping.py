@@ -1,4 +1,7 @@
-"""How many of its seeds each arm of a study that stops early is to have. It depends on the records alone."""
+"""How many of its seeds each arm of a study that stops early is to have. It depends on the records alone.
+
+A look is an interim analysis, at which an arm's requirements are judged on the seeds that it has run so far.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -16,7 +19,7 @@ FIRST_LOOK = 8
 """How many seeds an arm runs before it is first judged."""
 _LEAST_GROWTH = 1.25
 _MOST_GROWTH = 4
-"""With the one above, the factors between which an arm's seeds grow from one look to the next."""
+"""An arm's seeds grow from one look to the next by a factor between `_LEAST_GROWTH` and this one."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,9 @@ def choose_next_look(count: int, needed: float, cap: int) -> int:
     """Work out how many seeds to have run by the next look.
 
     Args:
-        count: How many have been run.
-        needed: The fewest with which the test could pass, which may be infinite.
-        cap: How many there are.
+        count: How many seeds have been run.
+        needed: The fewest seeds with which the test could pass, which may be infinite.
+        cap: How many seeds the study has.
     """
     towards_a_pass = int(min(needed, _MOST_GROWTH * count))
     least = math.ceil(_LEAST_GROWTH * count)

@@ -85,7 +85,7 @@ def _choose_writer_options(ending: str, period: float, steps_per_frame: int) -> 
 
 
 class _Camera:
-    """Adds a frame to a video at every so many states of an episode, and at its last.
+    """Adds a frame to a video at every `steps_per_frame`-th state of an episode, and at its last.
 
     Args:
         video: An open writer of imageio's.
