@@ -35,7 +35,7 @@ class MeasuredChannels(NamedTuple):
 
 
 def _allow_for_slack(measurement: Measurement, slack: Slack) -> Measurement:
-    """Widen the interval of each figure that includes the delay."""
+    """Widen the interval of each figure that includes the delay, by the uncertainty of the log's timestamps."""
     if measurement.delay_ms:
         measurement = replace(measurement, delay_ms=measurement.delay_ms.widened(*slack.shifts_ms))
     if measurement.total_ms:

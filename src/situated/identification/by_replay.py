@@ -1,4 +1,4 @@
-"""Identification of a whole log with a world: numbers of the study's stack are fitted by replaying the commands."""
+"""Identification of a whole log with a world: the stack's parameters are fitted by replaying the commands."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from situated.study.changes import Parts
 from situated.worlds.abilities import Tunable
 
 _RANDOM_KEYS = ("std", "rate", "jitter")
-"""The keys by which a stage says how it draws."""
+"""The keys that set a stage's random draws."""
 
 
 class ReplayedStudy(NamedTuple):
@@ -46,12 +46,12 @@ class FittedPaths(NamedTuple):
 
     @property
     def untold_delays(self) -> list[str]:
-        """The paths of the fitted delays that the log cannot tell."""
+        """The paths of the fitted delays that the log cannot identify."""
         return [path for path in self.delay_paths if self.findings[path].estimate is None]
 
 
 def _prepare_unknown(path: str, plan: Plan, replay: Replay) -> Unknown:
-    """Describe the number at a path, and refuse one that a replay cannot show."""
+    """Describe the parameter at a path, and refuse one that a replay cannot show."""
     if path.startswith("sensor.") and not replay.is_sensed:
         raise InputError(
             "log.state is taken for the world's true state, which no sensor changes. Name only its output, or fit the "
@@ -70,7 +70,7 @@ def _prepare_unknown(path: str, plan: Plan, replay: Replay) -> Unknown:
 
 
 def _allow_for_slack(finding: Finding, delay: Unknown, slack: Slack, dt: float) -> Finding:
-    """Widen a delay's interval, in the delay's own unit. `dt` is the world's step, in seconds."""
+    """Widen a delay's interval by the uncertainty of the log's timestamps. `dt` is the world's step, in seconds."""
     if not (finding.estimate and delay.world_step):
         return finding
     units_in_a_ms = delay.world_step / (1000 * dt)
@@ -85,7 +85,7 @@ def _describe_study(plan: Plan) -> ReplayedStudy:
 
 
 def fit_paths(plan: Plan, signals: Signals, paths: Sequence[str]) -> FittedPaths:
-    """Fit some numbers of a study's stack to a log, all at once.
+    """Fit some parameters of a study's stack to a log, all at once.
 
     Raises:
         InputError: If the log cannot be replayed through the world, or a path cannot be fitted.

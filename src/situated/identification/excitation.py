@@ -1,4 +1,7 @@
-"""Persistence of excitation: how many independent numbers a command can settle."""
+"""Persistence of excitation: how many parameters of a response a command can identify.
+
+The thresholds here are rules of thumb.
+"""
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -7,36 +10,41 @@ from situated.core.arrays import Floats
 from situated.logs.segments import Signals
 
 NUMBERS_PER_SINE = 2
-"""A steady sine settles the response's size and its phase at one frequency."""
+"""A steady sine identifies two parameters: the response's gain and its phase at one frequency."""
 MANY_SINES = 3
-"""So many sines leave a check on a delay, two lags and a gain."""
+"""This many sines make a rich command. They identify a delay, two lags and a gain with degrees of freedom to spare."""
 
 _FEWEST_POINTS = 4 * MANY_SINES
+"""No sines are fitted to a segment with fewer samples of its command."""
 _MOST_POINTS = 8192
-"""A longer command is resampled to so many points."""
+"""A longer command is resampled to this many points."""
 _ZERO_PADDING = 8
 """The factor by which a command is lengthened with zeros, to find a sine's frequency between the FFT's bins."""
 _FEWEST_CYCLES = 0.1
 """The least first guess of how many cycles a sine makes in a segment."""
 _MOST_EVALUATIONS = 15
+"""The limit on function evaluations in one least-squares fit of the frequencies."""
 
 _NEGLIGIBLE_SHARE = 0.002
-"""The share of a command's variance that excites nothing."""
+"""A residual with less than this share of a command's variance is taken to excite nothing."""
 _MOST_NOISE_SHARE = 0.05
-"""A command that was measured has white noise, which the robot never got. This is the most that is taken for that."""
+"""A white residual with less than this share of the variance is measurement noise, which never drove the robot."""
 _MOST_WHITE_CORRELATION = 0.3
-"""White noise correlates less than this with the row before."""
+"""A residual counts as white if its absolute lag-1 autocorrelation is below this."""
 _MOST_NOISE_KURTOSIS = 6
-"""Above this, what is left is spikes and not noise. Gaussian noise has 3."""
+"""A residual with a higher kurtosis is spikes, and not noise. Gaussian noise has a kurtosis of 3."""
 
 _SAME_FACTOR = 1.05
-"""The factor within which two frequencies or two sizes count as one."""
+"""The factor within which two frequencies, or two step amplitudes, count as equal."""
 _MAJORITY = 0.7
 """The share of a command's changes that counts as most of them."""
 
 
 def _subtract_sines(cycles: Floats, values: Floats) -> Floats:
-    """Give the residuals of evenly spaced values, fitted by a constant and by sines that make so many `cycles`."""
+    """Fit a constant and some sines to one segment's evenly spaced values, and give the residuals.
+
+    `cycles` holds the frequency of each sine, in cycles per segment.
+    """
     phases = 2 * np.pi * np.outer(np.linspace(0, 1, len(values), endpoint=False), cycles)
     basis = np.column_stack([np.ones(len(values)), np.sin(phases), np.cos(phases)])
     return np.asarray(values - basis @ np.linalg.lstsq(basis, values)[0])
@@ -60,7 +68,8 @@ def _find_frequencies(times: Floats, commands: Floats) -> list[float] | None:
     """Find the fewest sines that make up a command, by adding the strongest one that is left and fitting all again.
 
     Returns:
-        Their frequencies in hertz. None if it takes `MANY_SINES` or more, or if the samples cannot tell.
+        Their frequencies in hertz. None if it takes `MANY_SINES` or more, if there are fewer than `_FEWEST_POINTS`
+        samples, or if resampling loses every change.
     """
     if len(commands) < _FEWEST_POINTS:
         return None
@@ -87,7 +96,12 @@ def _find_frequencies(times: Floats, commands: Floats) -> list[float] | None:
 def count_sines(signals: Signals, command: int) -> int:
     """Count the steady sines that make up a command, up to `MANY_SINES`.
 
-    A ramp is a part of one sine, and a constant is none. A frequency that comes in several segments counts once.
+    A ramp counts as 1, since a stretch of one slow sine fits it, and a constant as 0. A frequency that comes in several
+    segments counts once. `command` is the command's index.
+
+    Returns:
+        The count. It is also `MANY_SINES` if the command varies in any one segment whose sines cannot be counted, as
+        where that has fewer than `_FEWEST_POINTS` samples of it. So `MANY_SINES` does not prove a command rich.
     """
     distinct: list[float] = []
     for segment in signals.segments:
@@ -104,7 +118,10 @@ def count_sines(signals: Signals, command: int) -> int:
 
 
 def are_of_one_size(changes: Floats) -> bool:
-    """Whether most of a command's changes from row to row are steps of about the largest size."""
+    """Whether a command moves mostly in steps of one amplitude, under which backlash cannot be told from delay.
+
+    `changes` are its differences from row to row, and each is set against the largest. True if it never changes.
+    """
     sizes = np.abs(changes[changes != 0])
     if not len(sizes):
         return True

@@ -10,11 +10,11 @@ _COMMAND_ROWS_BACK = range(1, 9)
 _ERROR_ROWS_BACK = range(6)
 _FEWEST_ROWS = 50
 _LEAST_VARIANCE_SHARE = 1e-18
-"""Of the command's variance. It keeps rounding errors from counting as evidence."""
+"""The share of the command's variance that is added as a floor, so that rounding errors are no evidence."""
 
 
 def is_fed_back(commands: Floats, errors: Floats) -> bool:
-    """Whether what is new in a state helps to predict a command beyond that command's own past (Granger causality).
+    """Whether a state's innovations help to predict a command beyond that command's own past (Granger causality).
 
     A log that is too short to tell is taken to be fed back.
 

@@ -21,7 +21,7 @@ _CLEARLY = math.log(2.0)
 _EQUALLY = math.log(1.2)
 """The difference of costs within which two fits are equally good."""
 _ALWAYS_FITTED = 2
-"""So many of the commands that correlate best with a state are always fitted to it."""
+"""This many of the commands that correlate best with a state are always fitted to it."""
 _MOST_FITTED = 5
 _NEARLY_AS_HIGH = 0.03
 """Up to `_MOST_FITTED` are fitted if their correlations come within this of the best."""
@@ -61,9 +61,11 @@ class _PairFits(NamedTuple):
 
 def _distinguishing_names(channels: Sequence[str]) -> list[str]:
     """Give what sets each channel apart: the name in its brackets, or the words of its name that not all have."""
+    # The text within brackets that end a name, such as "knee" in "position[knee]".
     brackets = [re.search(r"\[([^\]]*)\]$", channel) for channel in channels]
     if all(brackets):
         return [match[1] for match in brackets if match]
+    # A word is a run of letters or a run of digits, so "joint_2pos" has "joint", "2" and "pos".
     words_by_channel = [re.findall(r"[^\W\d_]+|\d+", channel.lower()) for channel in channels]
     shared_words = set.intersection(*map(set, words_by_channel))
     return [" ".join(word for word in words if word not in shared_words) for words in words_by_channel]
@@ -192,7 +194,7 @@ def pair_up(signals: Signals) -> Pairing:
     """Find the command that each state follows.
 
     Raises:
-        InputError: If neither the names nor the motion settle that.
+        InputError: If neither the names nor the motion decide that.
     """
     if len(signals.states) == len(signals.commands) == 1:
         return Pairing([Pair(0, 0)], "place")

@@ -11,7 +11,7 @@ from situated.identification.uncertainty import Estimate
 TINY = 1e-300
 """Added to a divisor, or within a logarithm, that may be zero."""
 TINY_NORM = 1e-150
-"""The same for a norm that is going to be squared."""
+"""Added to a norm that may be zero and is going to be squared."""
 NOISE_ORDERS = (0, 1, 2, 3, 5, 8)
 """The orders that are tried for an autoregressive model of the noise."""
 GRAM_RCOND = 1e-10
@@ -24,7 +24,7 @@ _SIGNIFICANCE = 0.02
 _MOST_EXPLAINED_SHARE = 1 - 1e-9
 _CHANCE_DEVIATIONS = 3
 _CHANCE_ALLOWANCE = 4
-"""Chance may give a chi-squared statistic its mean, so many standard deviations, and this much more."""
+"""A chi-squared statistic is within chance up to its mean, plus `_CHANCE_DEVIATIONS` deviations, plus this much."""
 _FITTED_PARAMETERS = 5
 """The degrees of freedom that a fit is taken to have used up."""
 _NOISE_BATCHES = 12
@@ -33,14 +33,14 @@ _BATCH_VARIANCE_FACTOR = 1.3
 
 
 def is_within_chance(likelihood_ratio: float, freedom: float) -> bool:
-    """Whether so many free parameters could gain that likelihood ratio on noise alone."""
+    """Whether a likelihood ratio could come of noise alone, given `freedom` extra parameters."""
     return bool(likelihood_ratio < freedom + _CHANCE_DEVIATIONS * math.sqrt(2 * freedom) + _CHANCE_ALLOWANCE)
 
 
 def estimate_noise_std(residuals: Floats) -> Estimate:
     """Estimate the standard deviation of the finite residuals, with a chi-squared interval.
 
-    Rows that are correlated, or whose sizes vary, count for fewer: the effective degrees of freedom come from how
+    Rows that are correlated, or whose variance changes, count for fewer: the effective degrees of freedom come from how
     much the mean square differs between batches of rows.
     """
     finite = residuals[np.isfinite(residuals)]
@@ -60,7 +60,7 @@ def estimate_noise_std(residuals: Floats) -> Estimate:
 def past_values(values: Floats, rows_back: range) -> Floats:
     """Build the regressors of an autoregression, of shape (rows, len(rows_back)).
 
-    Each column holds the values from so many rows back. What came before the first row is NaN.
+    Each column holds the values at one of the lags in `rows_back`. What came before the first row is NaN.
     """
     if not rows_back:
         return np.empty((len(values), 0))
@@ -97,7 +97,7 @@ def score_test(errors: Floats, jacobian: Floats, further_regressors: Floats, var
         errors: The fit's whitened errors. Shape (rows,).
         jacobian: How its prediction changes with each of its parameters. Shape (parameters, rows).
         further_regressors: The signals that are looked for in the errors. Shape (regressors, rows).
-        variance: That of the errors.
+        variance: The errors' variance.
 
     Returns:
         The likelihood ratio that they gain, less its critical value on noise alone. It is at least 0.

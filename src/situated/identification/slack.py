@@ -1,4 +1,4 @@
-"""What a log's own times leave open of a delay."""
+"""Slack: the uncertainty that a log's timestamps add to a delay."""
 
 from typing import NamedTuple
 

@@ -11,7 +11,7 @@ from situated.identification.channel.measurement import Measurement
 from situated.study.changes import apply_changes
 
 MeasuredStack = dict[str, Any]
-"""The values of a study's `[stack]`, by dotted path. A number that the log cannot tell is None, in a list too."""
+"""The values of a study's `[stack]`, by dotted path. One that the log cannot identify is None, in a list too."""
 
 _DELAY = "actuator.delay.ms"
 _GAIN = "actuator.gain.factor"
@@ -87,7 +87,7 @@ def _combine_channels(values: Sequence[float | None]) -> float | list[float | No
 
 
 def _pool_noise(measurements: Collection[Measurement]) -> float | None:
-    """Give the root mean square of the channels' noise, or None unless the log tells that of each."""
+    """Give the root mean square of the channels' noise, or None unless the log identifies it for each."""
     deviations = [measurement.noise_std.value for measurement in measurements if measurement.noise_std]
     if len(deviations) < len(measurements):
         return None

@@ -20,8 +20,8 @@ BEYOND_CHANCE = 30.0
 EVIDENCE_OF_A_PART = 16.0
 """The likelihood ratio that shows a part of a model to be there. Chance gives it once in some thousands of logs."""
 LACK_OF_FIT_WEIGHT = 2.0
-"""A missing part also has an effect that the fit mimics, and so leaves no error. That is taken to be up to so many
-times the effect that does."""
+"""The fit absorbs some of a missing part's effect, which then leaves no residual. That hidden effect is taken to be up
+to this many times the visible one."""
 CLEARLY_NEARER = 1.5
 """The ratio of two fits' residual variances at which one lies clearly nearer to the log."""
 SHORTEST_UNSEEN_LAG = 0.5
@@ -96,8 +96,8 @@ def assess_fit(times: Floats, states: Floats, residuals: Floats, held_out_residu
     Args:
         times: In seconds. They start again in each segment.
         states: The logged values.
-        residuals: Those of the fit to the whole log, and NaN for a row that it did not use.
-        held_out_residuals: Those of a fit without the last block, on that block, and NaN elsewhere.
+        residuals: From the fit to the whole log, and NaN for a row that it did not use.
+        held_out_residuals: From a fit without the last block, on that block, and NaN elsewhere.
     """
     is_fitted = np.isfinite(residuals)
     held_out_rows = np.flatnonzero(np.isfinite(held_out_residuals))

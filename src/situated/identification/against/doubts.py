@@ -22,7 +22,7 @@ class Obstacle(Enum):
 
 @dataclass(frozen=True)
 class UntoldResponse:
-    """The log does not tell all of a channel's delay, lag and gain."""
+    """The log does not identify all of a channel's delay, lag and gain."""
 
     reason: str | None
     """The measurement's own `cannot_tell`."""

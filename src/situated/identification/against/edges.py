@@ -1,4 +1,7 @@
-"""The edges of a margin in one path, and where an interval lies among them."""
+"""The edges of a margin in one path, and where an interval lies among them.
+
+A way is one direction, up or down from the nominal value, in which the margin was sought.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The margins that a scan or a margin found, and the study in which it found them."""
+"""The margins that `scan` or `margin` found, and the study in which they were found."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class MarginSide(NamedTuple):
 
     path: str
     other_keys: StageTable
-    """The keys that the path's stage was given besides, while the path was varied."""
+    """The other keys that the path's stage had while the path was varied."""
     way: WayEdges
 
     @property
@@ -32,7 +32,7 @@ class MarginStudy(NamedTuple):
 
     world: Table
     stack: Parts
-    """That of its reference arm."""
+    """The stack of its reference arm."""
     dt: float | None
     """The world's step, in seconds."""
 

@@ -7,7 +7,7 @@ from situated.identification.uncertainty import Estimate, Interval
 
 
 class MeasuredValue(NamedTuple):
-    """A measurement in the unit of a margin's path. Its `estimate` is None if the log cannot tell it."""
+    """A measurement in the unit of a margin's path. Its `estimate` is None if the log cannot identify it."""
 
     estimate: Estimate | None
     state: str | None = None

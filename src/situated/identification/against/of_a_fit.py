@@ -26,7 +26,7 @@ _SAME_VALUE = 0.02
 """The share by which a fitted value may miss the margin's own, beyond its interval."""
 
 _Equivalents = dict[str, float]
-"""The paths at which one number may have been fitted, each with the factor that converts a value from there."""
+"""The paths at which one parameter may have been fitted, each with the factor that converts a value from there."""
 
 
 def _is_world_parameter(path: str) -> bool:
@@ -50,7 +50,7 @@ class FitConverter:
         self._margin_study = margin_study
 
     def is_measured(self, side: MarginSide) -> bool:
-        """Whether the number that a margin is in was fitted, at its own path or at an equivalent one."""
+        """Whether the parameter that a margin varies was fitted, at its own path or at an equivalent one."""
         return self._find_fitted_value(side.path) is not None
 
     def convert(self, side: MarginSide, judged_sides: Collection[MarginSide]) -> list[MeasuredValue]:

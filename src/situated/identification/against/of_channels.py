@@ -30,7 +30,7 @@ def _pick_estimate(measurement: Measurement, kind: str) -> Estimate | None:
 def _bound_equivalent_delay(delay_ms: Estimate, measurement: Measurement, simulated: Response) -> Interval:
     """Give the range from the delay alone to the longest delay that could do the same harm as the whole response.
 
-    Plain lags turn the phase by less than a delay of their length. A margin shrinks about as the loop gets quicker.
+    Plain lags turn the phase by less than a delay of their length. A delay margin shrinks about as the loop speeds up.
     Both ends are in milliseconds, beyond the delay that the simulation has elsewhere.
     """
     low, high = delay_ms.interval
@@ -56,14 +56,14 @@ def _bound_added_lag(lag_ms: Estimate, simulated: Response, *, has_known_plant: 
 def _find_unsimulated_shape(measurement: Measurement, gain: float, simulated: Response) -> UnsimulatedPart | None:
     """Find ringing, a speed limit or backlash that a channel with this `gain` has, and the simulation lacks."""
     parts = measurement.parts
-    size = abs(gain)
+    gain_magnitude = abs(gain)
     if parts.ringing.peak > ALIKE * simulated.ringing.peak:
         return UnsimulatedPart("peak", parts.ringing.peak, simulated.ringing.peak)
-    if parts.top_speed and ALIKE * size * parts.top_speed < simulated.top_speed:
-        return UnsimulatedPart("top_speed", size * parts.top_speed, simulated.top_speed)
+    if parts.top_speed and ALIKE * gain_magnitude * parts.top_speed < simulated.top_speed:
+        return UnsimulatedPart("top_speed", gain_magnitude * parts.top_speed, simulated.top_speed)
     noise_std = measurement.noise_std.value if measurement.noise_std else 0.0
-    if size * parts.backlash > max(noise_std, ALIKE * simulated.backlash):
-        return UnsimulatedPart("backlash", size * parts.backlash, simulated.backlash)
+    if gain_magnitude * parts.backlash > max(noise_std, ALIKE * simulated.backlash):
+        return UnsimulatedPart("backlash", gain_magnitude * parts.backlash, simulated.backlash)
     return None
 
 
@@ -78,7 +78,7 @@ def _find_unsimulated(
     """Give the first thing that a channel may have and the simulation lacks, apart from what is being judged.
 
     Args:
-        measurement: The channel's.
+        measurement: The channel's measured figures.
         simulated: Its counterpart in the simulation.
         kind: The kind of stage whose margin the channel is set against.
         is_delay_judged: Whether it is set against some delay's margin, be that this margin or another.
@@ -111,7 +111,7 @@ class ChannelConverter:
         self._robot = SimulatedRobot(margins.study, measured.command_count)
 
     def is_measured(self, side: MarginSide) -> bool:
-        """Whether a channel's figures include the number that a margin is in."""
+        """Whether a channel's figures include the parameter that a margin varies."""
         if side.kind not in _MEASURED_KINDS or "channels" in side.other_keys:
             return False
         slot = side.path.partition(".")[0]

@@ -37,11 +37,11 @@ class Response(NamedTuple):
     top_speed: float = math.inf
     """In the state's units a second."""
     backlash: float = 0.0
-    """The whole gap, in the state's units."""
+    """The full width of the backlash, in the state's units."""
 
 
 def factor_between(first: float, second: float) -> float:
-    """Give the larger size over the smaller. It is infinite if the signs differ, or if either is 0."""
+    """Give the larger magnitude over the smaller. It is infinite if the signs differ, or if either is 0."""
     if first * second > 0:
         return max(first / second, second / first)
     return math.inf
@@ -70,7 +70,7 @@ def _build_linear_system(study: MarginStudy) -> StateSpace | None:
 def _find_linear_response(system: StateSpace, index: int) -> Response | None:
     """Give the response of one output of a continuous system to the input with the same index.
 
-    Its lag is the mean time of its impulse response. It is None if the system never levels off, or has no steady gain.
+    Its lag is the mean time of its impulse response. None unless the system is stable and has a DC gain.
     """
     poles = np.linalg.eigvals(system.a)
     if poles.real.max() > -_SLOWEST_DECAY:
@@ -135,7 +135,7 @@ class SimulatedRobot:
 
         Args:
             channel: The index of the channel's command.
-            lag_ms: The channel's measured lag, if the log tells it.
+            lag_ms: The channel's measured lag, if the log identifies it.
             gain: Its measured gain, likewise.
             varied_path: The margin's path, whose stage is left out.
         """

@@ -1,4 +1,8 @@
-"""The choices that all rivals share: whether angles wrap, a first delay, the start, and the order of the noise."""
+"""The choices that all rivals share: whether angles wrap, a first delay, the start, and the order of the noise.
+
+A rival is a candidate model. The start is the initial condition: at rest, or in motion. A warm-up is the time that is
+left out at the beginning of a segment which starts in motion.
+"""
 
 import math
 from collections.abc import Iterator
@@ -30,7 +34,7 @@ _RIDGE_OF_THE_NOISE = 1e-9
 _RIDGE_OF_ROUNDING = 1e-13
 """Shares of the errors' sum of squares and of the largest product, which keep a Gram matrix invertible."""
 _MOST_LAG_IN_A_WARM_UP = 5.0
-"""In periods."""
+"""In periods, the most of a model's lag that a warm-up allows for."""
 _SOONER_SHARES = (0.85, 0.7, 0.5, 0.3, 0.1)
 """The shares of the output-error fit's delay that are tried too, with the rest of it as lag."""
 _CLEARLY_LESS = 0.9
@@ -66,7 +70,7 @@ def fit_delay_and_lag(predictor: Predictor, guess: Model) -> Fit:
 
 def fit_output_error(channel: Channel, warm_up: float | None, guess: Model) -> Fit:
     """Find the best first-order fit near a guess, with no model of the noise. For `warm_up`, see `Predictor`."""
-    return fit_delay_and_lag(Predictor(channel, 0, warm_up), guess)
+    return fit_delay_and_lag(Predictor(channel, noise_order=0, warm_up=warm_up), guess)
 
 
 def _fit_baseline(predictor: Predictor, guess: Model) -> Baseline:
@@ -173,7 +177,7 @@ def _choose_noise_order(predictor: Predictor, fit: Fit) -> int:
 
 
 def _starts_at_rest(resting: Predictor, resting_fit: Fit, moving: Predictor, moving_fit: Fit) -> bool:
-    """Whether a start in motion fits no better than its further freedom explains."""
+    """Whether a start in motion fits no better than its extra degrees of freedom explain."""
     resting_freedom = resting.degrees_of_freedom(resting_fit.model)
     moving_freedom = moving.degrees_of_freedom(moving_fit.model)
     likelihood_ratio = resting_fit.variance * resting_freedom / moving_fit.variance - moving_freedom
@@ -188,7 +192,7 @@ def choose_start(baseline: Baseline) -> Baseline:
 
     # If the only step comes at once, a start in motion hides the delay. So a delay of one period is tried too.
     from_rest = best_fit([fit_output_error(channel, None, guess) for guess in (nearest, Model(1.0, nearest.lag))])
-    resting = _fit_baseline(Predictor(channel, noise_order, None), from_rest.model)
+    resting = _fit_baseline(Predictor(channel, noise_order, warm_up=None), from_rest.model)
     warm_up = _choose_warm_up(channel, nearest, baseline.fit.model)
     moving = _fit_baseline(Predictor(channel, noise_order, warm_up), baseline.fit.model)
 
@@ -200,7 +204,7 @@ def choose_start(baseline: Baseline) -> Baseline:
 
 
 def revise_baseline(baseline: Baseline, best: Rival) -> Baseline | None:
-    """Fit a new baseline if the `best` rival shows a start or a noise that the poorer fits had hidden."""
+    """Fit a new baseline if the `best` rival shows a start or a noise order that poorer fits hid, or else None."""
     predictor = baseline.predictor
     channel = predictor.channel
     fit = best.fit

@@ -15,16 +15,16 @@ from situated.logs.segments import Signals
 SHORTEST_DELAY = 1e-4
 """In periods. A command cannot act on the very sample that it was computed from."""
 _LONGEST_DELAY_SHARE = 1 / 4
-"""Of the longest segment."""
+"""The longest delay that is looked for, as a share of the longest segment."""
 
 
 class InitialConditions(NamedTuple):
-    """What a model that is not linear holds as each segment begins. Both arrays have the shape (segments,)."""
+    """The internal state of a nonlinear model as each segment begins. Both arrays have the shape (segments,)."""
 
     levels: Floats
     """How far it is from its first command, in shares of the command's range."""
     sides: Floats
-    """Where it is in its gap, from -1 to 1."""
+    """Where it is in the gap of its backlash, from -1 to 1."""
 
 
 def _as_slices(edges: Ints) -> list[slice]:
@@ -45,7 +45,7 @@ class Channel:
     """The row at which each segment's states begin, and then the number of rows."""
     command_times: Floats
     commands: Floats
-    """In the log's units. Each holds from its one of `command_times` until the next."""
+    """In the log's units. Each holds from its entry in `command_times` until the next."""
     command_edges: Ints
     period: float
     """The usual time between states, in seconds."""

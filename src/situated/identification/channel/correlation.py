@@ -12,7 +12,7 @@ from situated.identification.channel.model import Model
 from situated.identification.residuals import TINY
 
 _SHORTEST_GUESS = 0.3
-"""Of a delay or a lag, in periods."""
+"""The shortest delay or lag that is guessed, in periods."""
 _LAG_RATIO = 3.0
 """About the ratio of each lag that is tried to the one before."""
 _AS_HIGH = 0.7
@@ -20,11 +20,11 @@ _AS_HIGH = 0.7
 _DIP = 0.98
 """Between two peaks that count as two, the correlation falls below this share of the new one's height."""
 _MOST_OTHER_PEAKS = 4
-"""Besides the highest peak, so many are fitted, the shortest delays first."""
+"""Besides the highest peak, this many are fitted, the shortest delays first."""
 _MOST_POINTS_PER_ROW = 4
-"""A segment with long gaps is searched only so far."""
+"""A segment with long gaps is resampled to at most this many points for each of its rows."""
 _LEAST_SQUARES_SHARE = 1e-9
-"""Of a response's largest sum of squares. It is added at each shift, since at some the response may hardly move."""
+"""The share of a response's largest sum of squares that is added at each shift, since at some it may hardly move."""
 
 
 class Correlations(NamedTuple):

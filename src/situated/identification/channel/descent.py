@@ -16,11 +16,11 @@ _MOST_STEPS = 25
 _NEGLIGIBLE = 0.03
 """A change of the deviance that moves no interval."""
 _SHARE_OF_THE_LEEWAY = 0.005
-"""The share of a large leeway that is negligible too."""
+"""A change of the deviance below this share of the `leeway` of `descend` is negligible too."""
 _DAMPINGS = (1e-9, 1e-5, 1e-3, 3e-2, 0.5, 10.0)
 """A step that fails is tried again with the next of these, and the step after one that succeeds with the one before."""
 _HOPE = 6
-"""A fit is given up if so many times its last gain would not bring it to where it matters."""
+"""A fit is given up if this many times its last improvement would not bring its deviance below `matters_below`."""
 
 
 def _solve_bounded_step(
@@ -63,7 +63,7 @@ def descend(
     """Find the best fit near this one, over the free parameters, the gain and the AR coefficients.
 
     Args:
-        predictor: The one that made the fit.
+        predictor: The predictor that made the fit.
         fit: Where to start.
         bounds: The free parameters.
         matters_below: A fit that has no hope of a deviance below this is left unfinished.

@@ -1,4 +1,7 @@
-"""Residual analysis: what a fit leaves in its errors, and by how much that should widen its intervals."""
+"""Residual analysis: what a fit leaves in its errors, and by how much that should widen its intervals.
+
+A symptom is a regressor that would explain some of the errors if the model lacked a certain part.
+"""
 
 import math
 from collections.abc import Iterator
@@ -18,19 +21,19 @@ from situated.identification.uncertainty import LACK_OF_FIT_WEIGHT
 _INTERVAL_LIMIT = 6.6
 """The likelihood ratio that bounds an interval. It is above the 3.84 of one true model, since none is known to be."""
 _ROWS_IN_A_BLOCK = 8
-"""Errors may be correlated within so many rows."""
+"""Errors may be correlated within this many rows."""
 _ROWS_PER_SYMPTOM = 4
 """A short log is tested for only the first few symptoms."""
 _STANDSTILL_SHARE = 0.05
 """The share of the usual speed below which a motion has no clear direction."""
 _EARLY_DELAY_SHARES = (0.0, 0.5)
-"""Of the fit's delay, for a response that comes sooner than the model's."""
+"""Shares of the fit's delay, for a response that comes sooner than the model's."""
 _OTHER_LAGS = (1, 2, 4, 8, 16, 32)
 """In periods, for a response that has another lag than the model's."""
 
 
 class Diagnostics(NamedTuple):
-    """How far a fit's errors are from white noise of one size."""
+    """How far a fit's errors are from white noise of constant variance."""
 
     variance_inflation: float
     """How many times the usual variance the errors have where the delay is decided. It is at least 1."""
@@ -91,7 +94,7 @@ def _measure_lack_of_fit(predictor: Predictor, fit: Fit, jacobian: Floats) -> fl
 
 
 def _measure_variance_inflation(fit: Fit, jacobian: Floats) -> float:
-    """Divide the delay's sandwich variance, over blocks of rows, by its variance under white noise of one size.
+    """Divide the delay's sandwich variance, over blocks of rows, by its variance under homoscedastic white noise.
 
     The first row of the `jacobian` is that of the delay.
     """
@@ -109,7 +112,7 @@ def _measure_variance_inflation(fit: Fit, jacobian: Floats) -> float:
 
 
 def diagnose(predictor: Predictor, rival: Rival) -> Diagnostics:
-    """Test a rival's prediction errors for uneven sizes, and for what the command could still explain."""
+    """Test a rival's prediction errors for heteroscedasticity, and for what the command could still explain."""
     jacobian = predictor.jacobian(rival.fit, list(rival.bounds))
     return Diagnostics(
         lack_of_fit=_measure_lack_of_fit(predictor, rival.fit, jacobian),

@@ -1,6 +1,6 @@
 """The parts that may be added to a model, each with its bounds and its first guesses.
 
-Times are in periods, and widths in shares of the command's range.
+Times are in periods, and widths in shares of the command's range. A gap is the dead zone of a backlash.
 """
 
 import math
@@ -18,33 +18,33 @@ from situated.identification.uncertainty import SHORTEST_UNSEEN_LAG, WIDEST_UNSE
 
 _SHORTEST_LAG = 0.01
 _LONGEST_LAG = 100
-"""As a multiple of the longest segment."""
+"""The upper bound of a lag, as a multiple of the longest segment."""
 _SHORTEST_SLEW_TIME = 1e-3
 _BARELY_PRESENT = 1e-6
 """The lower bound of a lead or a gap that may all but vanish. At 0 it would be absent."""
 _INTEGRATOR_LAG = 1e5
-"""As a multiple of the longest segment."""
+"""The lag that stands for an integrator, as a multiple of the longest segment."""
 _LAG_LIKE_AN_INTEGRATOR = 5
-"""A lag of over so many delays may stand for an integrator."""
+"""A lag of over this many delays may stand for an integrator."""
 
 # First guesses. A descent starts from the best of each extension's.
 _SECOND_LAG_SHARES = (0.0, 0.3)
-"""Of the delay."""
+"""A second lag, as shares of the delay."""
 _SECOND_LAG_SHARES_OF_OUTPUT_ERROR = (0.2, 0.45, 0.7, 0.9)
-"""Of the output-error fit's delay."""
+"""A second lag, as shares of the output-error fit's delay."""
 _RINGING_SHARES = tuple(product((0.3, 0.6), (0.5, 2.0)))
 """A lag and a second lag that ring, as shares of the output-error fit's delay and lag together."""
 _RINGING_DELAY_SHARE = 0.8
-"""Of what that lag leaves of the same total."""
+"""The most delay of a ringing guess, as a share of the output-error fit's delay and lag, less the guess's own lag."""
 _FURTHER_LAG_SHARES = (0.0, 0.3, 0.7)
-"""Of the delay."""
+"""A third or a fourth lag, as shares of the delay."""
 _SHORT_LAG = 0.25
 _INTEGRATOR_SHARES = (0.02, 0.3, 0.6, 0.9)
-"""Of the delay, which becomes the lag beside an integrator."""
+"""The lag beside an integrator, as shares of the delay."""
 _SPEED_AND_LAG_SHARES = ((0.9, 0.8), (0.7, 0.7), (0.6, 0.4), (0.4, 0.4), (0.4, 0.15))
 """A top speed as a share of the fastest that the model moves, with the share of its lag that is kept."""
 _LEAD_SHARES = (0.02, 0.5)
-"""Of the lag."""
+"""A lead, as shares of the lag."""
 _BACKLASH_WIDTHS = (0.003, 0.03, 0.1)
 _WIDE_BACKLASH_WIDTHS = (0.05, 0.12)
 _LEAST_WIDE_BACKLASH = 0.03
@@ -54,11 +54,11 @@ class Extension(NamedTuple):
     """One more part for a model."""
 
     bounds: Bounds
-    """Those of the parameters that it frees."""
+    """The bounds of the parameters that the part frees."""
     guesses: list[Model]
     """Whole models that have the part."""
     needs_evidence: bool = False
-    """Whether it is left out of a log that does not show it."""
+    """Whether the part widens the intervals only if the log shows it. It then pays a further penalty."""
     is_far: bool = False
     """Whether it may lie far from the fit that it is added to, whose model of the noise would then mislead."""
 

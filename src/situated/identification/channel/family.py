@@ -31,7 +31,7 @@ class Rival(NamedTuple):
     fit: Fit
     bounds: Bounds
     penalty: float = 0.0
-    """The deviance that its parts must gain for it to count as fitting as well as a first-order model."""
+    """The deviance that its parts must save for it to count as fitting as well as a first-order model."""
 
     @property
     def score(self) -> float:
@@ -43,9 +43,9 @@ class Family(NamedTuple):
     """All of the models that were fitted to a channel."""
 
     rivals: list[Rival]
-    """Those with fewer parts come first. The last few go one part beyond what the log shows."""
+    """Models with fewer parts come first. The last few go one part beyond what the log shows."""
     supported: Rival
-    """The one with all of the parts that the log shows, and no others."""
+    """The model with all of the parts that the log shows, and no others."""
 
 
 def _guess_by_output_error(predictor: Predictor, guesses: list[Model], bounds: Bounds) -> Fit:
@@ -68,7 +68,7 @@ def _penalise(predictor: Predictor, parent: Rival, extension: Extension, model: 
 
 
 def fit_extension(predictor: Predictor, parent: Rival, extension: Extension, matters_below: float = math.inf) -> Rival:
-    """Fit a parent's model with one more part. A fit with no hope of a deviance that `matters_below` is left rough."""
+    """Fit a parent's model with one more part. A fit with no hope of a deviance under `matters_below` stays rough."""
     bounds = {**parent.bounds, **extension.bounds}
     leeway = _WORTHWHILE_SHARE * len(predictor.rows)
     guesses = [predictor.evaluate_like(model, parent.fit) for model in extension.guesses]

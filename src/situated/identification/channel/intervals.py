@@ -22,7 +22,7 @@ FINEST_TIME = 0.002
 """No time is sought, or claimed, to a smaller share of a period."""
 
 _MOST_PROBES = 30
-"""For each end of each rival's interval."""
+"""The most delays that are tried for each end of each rival's interval."""
 _TOLERANCE = 0.04
 """An end is sought to this share of its distance from the best delay, and is then rounded outwards."""
 _FIRST_DISTANCE_SHARE = 0.02
@@ -47,7 +47,7 @@ class Intervals(NamedTuple):
     delay: Interval
     lag: Interval
     total: Interval
-    """Of the delay and the lag together, which a log shows better than either."""
+    """The interval of the delay and the lag together, which a log shows better than either."""
     gain: Interval
 
     def joined_with(self, other: "Intervals") -> "Intervals":
@@ -95,7 +95,7 @@ class _DelayProfile:
 
     Attributes:
         highest_deviance: The most that a fit of this rival may have within the interval.
-        fits: Those that have been found within the interval.
+        fits: The fits that have been found within the interval.
     """
 
     def __init__(self, predictor: Predictor, rival: Rival, highest_score: float) -> None:
@@ -210,8 +210,8 @@ def find_intervals(predictor: Predictor, admitted: Sequence[Rival], highest_scor
     """Find the intervals that hold every fit whose score is at most `highest_score`.
 
     Args:
-        predictor: The one that fitted the rivals.
-        admitted: The rivals with such a score, the simplest first.
+        predictor: The predictor that fitted the rivals.
+        admitted: The rivals whose score is at most `highest_score`, the simplest first.
         highest_score: The highest penalised deviance that still fits about as well as the best.
     """
     simplest = admitted[0]

@@ -1,7 +1,8 @@
 """The compiled loops over a channel's rows.
 
 Segments lie end to end, and `edges` hold the index at which each begins and then that at which the last ends. Times
-are in periods. `levels` and `sides` have a number for each segment: see `InitialConditions` in channel.py.
+are in periods. `levels` and `sides` have a number for each segment: see `InitialConditions` in channel.py. A gap is the
+dead zone of a backlash.
 """
 
 import math
@@ -24,14 +25,14 @@ _SAME_SPAN = 1e-10
 _CACHED_SPANS = 4
 """An even log has only a few lengths of step, and an exponential is dear."""
 _FADED = 36.0
-"""After so many time constants, less than a rounding error of a start is left."""
+"""After this many time constants, less than a rounding error of a start is left."""
 _INDEPENDENT = 1e-9
 """The share of a mode's norm that must be left after orthogonalisation for it to join a basis."""
 
 
 @kernel
 def apply_backlash(values: Floats, edges: Ints, width: float, sides: Floats) -> Floats:
-    """Pass commands through a gap of that whole `width`. In each segment the output starts at its one of `sides`."""
+    """Pass commands through a gap of that whole `width`. In each segment the output starts as `sides` says."""
     outputs = np.empty_like(values)
     half_width = width / 2
     for segment in range(len(edges) - 1):
@@ -54,7 +55,7 @@ def apply_speed_limit(
     Args:
         times: When each command is given. Shape (commands,).
         values: The commands, each of which holds until the next.
-        edges: Those of the segments among the commands.
+        edges: The segments' boundaries among the commands.
         speed: The top speed, in the values' units a period.
         lag: The time constant of the lag whose speed is limited. With 0, the commands are simply slewed.
         levels: Where the lag is as each segment begins.
@@ -121,10 +122,10 @@ def simulate_lags(
 
     Args:
         times: When the output is wanted. Shape (rows,).
-        edges: Those of the segments among the rows.
+        edges: The segments' boundaries among the rows.
         knots: The input.
         delay: The time after which each knot arrives.
-        time_constants: Those of the lags. With none, the input passes straight through.
+        time_constants: One for each lag. With none, the input passes straight through.
         weights: The weight of each lag in the sum.
         backlash: The whole width of the gap after the lags.
         levels: Where all of the lags are as each segment begins.
@@ -229,8 +230,8 @@ def project_out_starts(signals: Floats, times: Floats, edges: Ints, time_constan
     Args:
         signals: Shape (signals, rows).
         times: Shape (rows,).
-        edges: Those of the segments among the rows.
-        time_constants: Those of the lags whose initial states are unknown.
+        edges: The segments' boundaries among the rows.
+        time_constants: One for each lag whose initial state is unknown.
     """
     for segment in range(len(edges) - 1):
         first = edges[segment]

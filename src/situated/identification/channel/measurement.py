@@ -1,4 +1,8 @@
-"""What a log settles of one channel's delay, lag, gain and noise, with 95% intervals, and why it settles no more."""
+"""Estimates of one channel's delay, lag, gain and noise, with 95% intervals, and the reasons for withholding any.
+
+A rival is a candidate model, and the supported one has just the parts that the log shows. The thresholds here are rules
+of thumb.
+"""
 
 from dataclasses import dataclass, field, replace
 
@@ -36,7 +40,7 @@ _NEVER_VAGUE = 2
 """In periods, the width up to which an interval tells something however quick the response is."""
 _DELAY_SCALE_FACTOR = 3
 _DELAY_SCALE_OFFSET = 15
-"""Beside a very long lag, a delay must still be known to its own order of size: so many times it plus these periods."""
+"""Beside a very long lag, a delay's interval is judged against that factor times the delay, plus this many periods."""
 _VAGUE_GAIN_SHARE = 0.5
 """An interval that is wider than this share of the gain tells nothing."""
 
@@ -70,10 +74,10 @@ _NO_PLAIN_NOISE = "the fit misses a little of the motion, which would pass for n
 
 @dataclass(frozen=True)
 class Measurement:
-    """The figures of one channel. One that the log cannot tell is None."""
+    """The figures of one channel. One that the log cannot identify is None."""
 
     sines: int
-    """How many steady sines make up the command, counted up to `MANY_SINES`."""
+    """How many steady sines make up the command, as `count_sines` gives it."""
     delay_ms: Estimate | None = None
     lag_ms: Estimate | None = None
     """The time by which the state trails a slow ramp, beyond the delay."""
@@ -144,9 +148,9 @@ def _find_objection(
 
     Args:
         baseline: What the family was fitted from.
-        fit: That of the family's supported rival.
+        fit: The fit of the family's supported rival.
         selection: The rival whose figures would be given.
-        quality: How well that one follows the log.
+        quality: How well the selected rival follows the log.
         sines: How many steady sines make up the command.
         is_exact: Whether the supported rival has missed nothing that the command could explain.
     """
@@ -159,6 +163,7 @@ def _find_objection(
     if not is_explained:
         return _UNEXPLAINED.format(quality.explained_percentage)
     parameters = len(selection.rival.bounds) + 1  # With the gain.
+    # With no degree of freedom to spare, a wrong model would fit as well as the right one.
     if sines < MANY_SINES and parameters >= NUMBERS_PER_SINE * sines:
         return _TWO_SINES
     if is_among_repeats(predictor, selection.intervals.delay, is_exact=is_exact):
@@ -210,7 +215,7 @@ def _move_to_alias(baseline: Baseline, fit: Fit, alias: Fit) -> Baseline:
 def measure_channel(signals: Signals, state: int, command: int) -> Measurement:
     """Measure how one state of a log follows one command, both given by index.
 
-    It first asks what the command can tell at all, and then what the rivals agree on.
+    It first asks what the command can identify at all, and then what the rivals agree on.
     """
     sines = count_sines(signals, command)
     channel = Channel.from_signals(signals, state, command)

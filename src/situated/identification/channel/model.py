@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 Complexes = NDArray[np.complex128]
 
 BACKLASHES = ("output_backlash", "input_backlash")
-"""The parameters that are widths of a gap."""
+"""The parameters that are widths of a backlash."""
 LAG_SIGNS = {"lag": 1, "third_lag": 1, "fourth_lag": 1, "lead": -1}
 """The derivative of `Model.whole_lag` by each parameter that it depends on."""
 

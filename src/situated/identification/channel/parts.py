@@ -22,7 +22,7 @@ class Parts(NamedTuple):
     top_speed: float = 0.0
     """In the command's units a second."""
     backlash: float = 0.0
-    """The whole gap, in the command's units."""
+    """The full width of the backlash, in the command's units."""
 
 
 def _measure_ringing(lags_ms: Complexes, lead: float, period_ms: float) -> Ringing:

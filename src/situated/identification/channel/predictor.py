@@ -18,7 +18,7 @@ from situated.identification.channel.model import BACKLASHES, Model
 _DIFFERENCE_STEP = 1e-5
 """The step of a forward difference, as a share of the parameter's value plus its scale."""
 _BACKLASH_SCALE = 0.1
-"""The scale of a gap's width. That of every other parameter is 1."""
+"""The scale of a backlash's width. Every other parameter has a scale of 1."""
 _RESOLUTION = 1e-5
 """The share of a state's range below which an error is rounding, and no evidence."""
 _TINY_SQUARES = 1e-200
@@ -43,7 +43,7 @@ class Fit(NamedTuple):
     errors: Floats
     """The one-step prediction errors, in the state's units. Shape (used rows,)."""
     variance: float
-    """That of the errors."""
+    """The variance of the errors."""
     deviance: float
     """Minus twice the log likelihood, up to a constant. It compares only fits to the same rows."""
 
@@ -59,8 +59,8 @@ class Predictor:
     Args:
         channel: The state and its command.
         noise_order: From how many earlier rows the noise is predicted. With 0, the errors are output errors.
-        warm_up: With None, each segment starts at rest on its first command. Otherwise it may start anyhow, and so
-            many periods of it are left out, since commands from before the log may still arrive.
+        warm_up: With None, each segment starts at rest on its first command. Otherwise it may start in motion, and
+            this many periods of it are left out, since commands from before the log may still arrive.
         among: The only rows that may be used, in order. By default, all may.
 
     Attributes:

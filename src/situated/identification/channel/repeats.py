@@ -20,7 +20,7 @@ ALIKE = 0.05
 """Two repeats whose variances differ by less than this share fit equally well, however long the log."""
 PLAUSIBLE_SECONDS = 1.0
 _PLAUSIBLE_MULTIPLE = 3.0
-"""A repeat that needs a delay beyond a second, and beyond so many times the whole response, is set aside."""
+"""A repeat that needs a delay beyond a second, and beyond this many times the whole response, is set aside."""
 
 _REPEATED = 0.8
 """The autocorrelation above which a command repeats."""
@@ -28,9 +28,9 @@ _UNLIKE = 0.4
 """The autocorrelation below which a command must fall between two repeats."""
 _MOST_SHIFTS = 4
 _MOST_LATER_SHIFTS = 2
-"""Of those, so many are tried as longer delays."""
+"""Of the `_MOST_SHIFTS` repeats that are found, the first this many are tried as longer delays."""
 _WARM_UP_MARGIN = 2
-"""In periods beyond the longer of two delays that are compared."""
+"""The periods by which the warm-up exceeds the longer of two delays that are compared."""
 _MOST_EARLY_VARIANCE = 3
 """How many times the later rows' variance the first rows may have under the right repeat."""
 
@@ -58,7 +58,7 @@ def find_repeat_shifts(channel: Channel) -> list[float]:
 
 def _refit(channel: Channel, warm_up: float, model: Model, bounds: Bounds) -> Fit:
     """Fit a model again with no model of the noise, since a command that repeats is not fed back."""
-    predictor = Predictor(channel, 0, warm_up)
+    predictor = Predictor(channel, noise_order=0, warm_up=warm_up)
     fit = predictor.evaluate(model, np.zeros(0))
     for _ in range(2):
         fit = descend(predictor, predictor.fit_initial_conditions(fit), bounds)
@@ -80,7 +80,10 @@ def _is_plausible(alias: Fit, fit: Fit, period: float) -> bool:
 
 
 def _try_alias(channel: Channel, rival: Rival, delay: float, first_shift: float) -> Alias | None:
-    """Set a rival against its own response at another delay, on the rows that both can predict."""
+    """Set a rival against its own response at another delay, on the rows that both can predict.
+
+    It gives None if the log rules the other delay out, if that is not plausible, or if both fits find the same repeat.
+    """
     model = rival.fit.model
     warm_up = max(delay, model.delay) + _WARM_UP_MARGIN
     original = _refit(channel, warm_up, model, rival.bounds)
@@ -108,6 +111,7 @@ def find_alias(channel: Channel, rival: Rival) -> Alias | None:
     """Find the same response to another repeat of the command, the soonest first, if the log does not rule it out."""
     delay = rival.fit.model.delay
     shifts = find_repeat_shifts(channel)
+    # The largest shift gives the shortest delay, which is to be tried first.
     sooner = [max(delay - shift, SHORTEST_DELAY) for shift in reversed(shifts) if delay - shift > -1]
     later = [delay + shift for shift in shifts[:_MOST_LATER_SHIFTS] if delay + shift < channel.longest_delay]
     for other_delay in sooner + later:

@@ -1,4 +1,4 @@
-"""The choice of the rival whose figures are given, and its check on held-out rows."""
+"""The choice of the rival (candidate model) whose figures are given, and its check on held-out rows."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class Selection(NamedTuple):
     """The rival whose figures are given, with intervals that hold all that fit about as well."""
 
     predictor: Predictor
-    """The one that fitted the rival. It is the baseline's, unless an output-error fit was preferred."""
+    """The predictor that fitted the rival. It is the baseline's, unless an output-error fit was preferred."""
     rival: Rival
     intervals: Intervals
     may_integrate: bool

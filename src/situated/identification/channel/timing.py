@@ -16,7 +16,7 @@ _UNEVEN = 2
 """The factor by which the worst block's mean squared error must exceed the best one's to be looked into."""
 _DELAY_FACTORS = np.geomspace(0.1, 10, 13)
 _DELAY_OFFSET = 0.3
-"""A block's delay is guessed at each of those multiples of the whole log's, plus so many periods."""
+"""A block's delay is guessed at each of `_DELAY_FACTORS` times the whole log's, plus this many periods."""
 _FAR_BETTER = 4
 """The factor by which a block's own delay must lessen its variance."""
 _APART_SHARE_OF_DELAY = 0.3
@@ -65,7 +65,7 @@ def check_causality(predictor: Predictor, fit: Fit, *, is_explained: bool) -> st
     """Object if the state is best predicted by a command of its own time, or of a later one.
 
     Args:
-        predictor: The one that made the fit.
+        predictor: The predictor that made the fit.
         fit: The best fit in which the command comes first.
         is_explained: Whether that fit explains the motion. If not, the sign of its gain says nothing.
     """

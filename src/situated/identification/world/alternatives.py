@@ -17,7 +17,7 @@ from situated.identification.world.unknowns import Unknown
 
 _FURTHER_LAG = "actuator.lag"
 _MOSTLY = 4
-"""A rival accounts for what a fit has missed if it misses so many times less."""
+"""A rival model accounts for what a fit has missed if its lack of fit is smaller by this factor."""
 
 
 class Selection(NamedTuple):
@@ -73,7 +73,10 @@ def _list_values_to_hold(linearisation: Linearisation) -> dict[str, list[float]]
 
 
 def _select_if_a_lag_is_missing(linearisation: Linearisation) -> Selection | None:
-    """If a further lag accounts for what a fit misses, select the study's own world, by output error if possible."""
+    """If a further lag accounts for what a fit misses, select the study's own world, and otherwise give None.
+
+    That world is fitted again by output error if possible, and its intervals must hold the values with the lag.
+    """
     fit = linearisation.fit
     misses_motion = linearisation.lack_of_fit > BEYOND_CHANCE
     if not misses_motion:

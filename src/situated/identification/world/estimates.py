@@ -1,4 +1,4 @@
-"""What a fit to a world settles, with intervals that also hold the rivals that fit about as well.
+"""The estimates of a world's fitted parameters, with intervals that also hold the rivals that fit about as well.
 
 A rival here is the same world with one small part that it lacks: a further lag, backlash, a speed limit or an offset.
 """
@@ -25,13 +25,13 @@ from situated.identification.world.linearisation import Linearisation
 from situated.identification.world.symptoms import build_offset_regressors, differentiate
 
 LIKE_NOISE = 3
-"""The most rows that may be worth one, in what is taken for plain noise."""
+"""The longest autocorrelation time, in rows, of residuals that are taken for plain noise."""
 
 _TRADE_OFF_CORRELATION = 0.9
 """The correlation of two estimates at which they are said to trade off."""
 _PERFECT_CORRELATION = 1 - 1e-6
 _MOST_LIKELY_WHOLE_VALUES = 2
-"""A whole value is not told if more than so many fit about as well."""
+"""A discrete parameter is not identified if more than this many of its values fit about as well."""
 
 _FURTHER_LAG = "a further lag"
 _WITHOUT_EFFECT = "it hardly changes what the log shows"
@@ -84,7 +84,7 @@ def _bound_hidden_lag(linearisation: Linearisation, rivals: _RivalShifts) -> flo
 
 
 def _bound_hidden_backlash(linearisation: Linearisation) -> float:
-    """Give the most time in a gap that the fit may have taken for delay, in the world's steps.
+    """Give the most time spent in backlash that the fit may have taken for delay, in the world's steps.
 
     Under steps of one size, the time that it takes to cross a gap is exactly like a delay.
     """
@@ -98,7 +98,7 @@ def _bound_hidden_backlash(linearisation: Linearisation) -> float:
 
 
 def _estimate_whole_value(linearisation: Linearisation, index: int, step: float) -> Finding:
-    """Estimate an unknown that takes whole steps. Its interval reaches half a step beyond those that fit as well."""
+    """Estimate a discrete unknown. Its interval reaches half a step beyond the values that fit as well."""
     fit = linearisation.fit
     trials = fit.try_values(index, fit.neighbours(index), refits=True)
     least_cost = min(trials).cost
@@ -110,7 +110,7 @@ def _estimate_whole_value(linearisation: Linearisation, index: int, step: float)
 
 
 def _explain_vagueness(linearisation: Linearisation, column: int) -> str:
-    """Say why a continuous value is not settled: by the others that it trades off against, if there are any."""
+    """Say why a continuous value is not identified: by the others that it trades off against, if there are any."""
     fit = linearisation.fit
     paths = []
     for other_column, correlation in enumerate(linearisation.correlations(column)):

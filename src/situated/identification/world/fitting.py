@@ -1,6 +1,7 @@
 """The state of one fit of a world to a log: its values, its windows' initial states, its residuals and its Jacobians.
 
-`optimiser.py` moves it to the best values.
+`optimiser.py` moves it to the best values. An unknown is a parameter to be fitted, and a point has a value for each. A
+window is a stretch of the log that is replayed from an initial state of its own, which is called its start.
 """
 
 from collections.abc import Sequence
@@ -26,7 +27,7 @@ _START_STEP = 1e-4
 _LEAST_VARIANCE_SHARE = 1e-10
 """The share of the largest channel's variance below which an error is rounding."""
 _NEIGHBOURS = (0, -1, 1, -2, 2, -3, 3)
-"""The numbers of its own steps by which a whole value is moved, to compare it with those around it."""
+"""The numbers of its own steps by which a discrete value is moved, to compare it with those around it."""
 
 _SHORTEST_WINDOW = 16
 """In steps. A window that is shorter is not halved again."""
@@ -34,9 +35,9 @@ _LONGEST_WINDOW = 1000
 """In steps, for a world that settles slowly."""
 _EARLY_SHARE = 1 / 4
 _MOST_GROWTH = 100
-"""An error in a start may grow to so many times the size that it has in that early share of its window."""
+"""An error in a start may grow to this many times its size in the first `_EARLY_SHARE` of its window."""
 _SPARE_ERRORS = 20
-"""A log needs so many errors beyond two for each initial state."""
+"""A log needs this many errors beyond two for each initial state."""
 _LATE_SHARE = 0.8
 """The share of a window after which its end begins."""
 _FORGOTTEN = 0.1
@@ -52,7 +53,7 @@ class Assumptions(NamedTuple):
     was_held: bool = False
     """The first command had been in force for a while when the log began."""
     is_at_rest: bool = False
-    """It had been so for long enough that the world stood still."""
+    """The first command had been in force for long enough that the world stood still."""
     is_slow: bool = False
     """The world needs long windows to settle."""
     is_output_error: bool = False
@@ -201,7 +202,7 @@ class Fit:
 
         Args:
             sensing: The points whose sensor delays are allowed for. Those hide the first rows of every window.
-            acting: The points whose other delays are. Those hide only the first rows of a segment.
+            acting: The points whose other delays are allowed for. Those hide only the first rows of a segment.
         """
         windows = self.replay.windows
         sensor_steps = max(count_late_steps(self.arm_at(point), "sensor") for point in sensing)
@@ -258,7 +259,7 @@ class Fit:
         """Give the cost of each value of one unknown that the study accepts, with the starts fitted again linearly.
 
         Args:
-            index: That of the unknown.
+            index: The unknown's index.
             values: The values to try.
             refits: Whether the continuous values are fitted again too.
             is_far: Whether these are delays that lie far apart. They are then judged only on rows that all of them

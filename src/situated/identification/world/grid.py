@@ -9,7 +9,7 @@ from situated.logs.segments import Signals
 _OFF_THE_GRID = 0.05
 """The mean distance from the nearest step, in steps, above which times fall between steps."""
 _SMOOTHING = 1 / 6
-"""Of a second difference. Averaging a command over a step and interpolating a state each add about a twelfth."""
+"""The error, as a share of the second difference. Averaging a command and interpolating a state each add about 1/12."""
 
 
 def _is_off_the_grid(steps: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""Checks that a log's commands can settle a world's unknowns at all.
+"""Checks that a log's commands can identify a world's unknown parameters at all.
 
 Each gives a clause that says what is wrong and what to do instead, or None if it finds nothing.
 """
@@ -35,7 +35,7 @@ def find_shared_repeats(signals: Signals) -> list[float]:
 
 
 def check_excitation(fit: Fit) -> str | None:
-    """Object if the commands are so few sines that no number is left over to check that the world is right."""
+    """Object if the commands are so few sines that no degree of freedom is left to test the world's model."""
     signals = fit.replay.signals
     counts = [count_sines(signals, command) for command in range(len(signals.commands))]
     sines = sum(counts)

@@ -15,7 +15,7 @@ from situated.identification.world.symptoms import build_symptoms
 _STUDENTS_T = 2.776
 """The 97.5% point of Student's t for the mean of `BLOCKS` numbers."""
 _LEAST_VARIANCE = 1e-3
-"""Of the whitened errors, whose variance is usually about 1."""
+"""A floor on the variance of the whitened errors, which is usually about 1."""
 
 
 class _Solution(NamedTuple):
@@ -24,7 +24,7 @@ class _Solution(NamedTuple):
     coefficients: Floats
     """Shape (regressors,)."""
     covariance: Floats
-    """That of the coefficients, for errors of variance 1. Shape (regressors, regressors)."""
+    """The coefficients' covariance, for errors of variance 1. Shape (regressors, regressors)."""
 
 
 def _solve(regressors: Floats, errors: Floats) -> _Solution:
@@ -51,7 +51,7 @@ class Linearisation:
         degrees_of_freedom: The cells, less the fitted values and initial states.
         lack_of_fit: The likelihood ratio, beyond chance, of what the replay's own motion could still explain.
         cost_tolerance: How much more than the least a point may cost and lie within the intervals.
-        covariance: That of the continuous values, for errors of variance 1. Shape (columns, columns).
+        covariance: The continuous values' covariance, for errors of variance 1. Shape (columns, columns).
         block_of_row: In which of the log's `BLOCKS` stretches each row lies.
     """
 

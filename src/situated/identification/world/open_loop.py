@@ -20,7 +20,7 @@ from situated.worlds.abilities import Pushable
 
 _MOST_LANES = 4096
 _STEPS_TO_FILL_A_LAG = 100
-"""How long an actuator's stage with a memory is driven before a window begins."""
+"""For how many steps an actuator's stateful stage is driven before a window begins."""
 _STEPS_TO_SEE_A_DRIFT = 20
 """How long a state is simulated to see whether it stands still."""
 _DRIFT_RCOND = 1e-9

@@ -25,16 +25,16 @@ _SETTLED = 1e-3
 """The relative change of every value below which a refinement is the last."""
 _MOST_WHOLE_MOVES = 10
 _NEAR_STEPS = 2.5
-"""A whole value that moves by fewer of its steps has its best among its neighbours, and not at their edge."""
+"""A discrete value that moves by fewer of its steps has its best among its neighbours, and not at their edge."""
 
 _STEP_LENGTHS = (1, 0.5, 0.15)
 """The shares of a Gauss-Newton step that are tried."""
 _START_STEP_LENGTHS = (1, 0.15)
-"""The same for a step of the initial states alone."""
+"""The shares that are tried of a step of the initial states alone."""
 _STEP_RCOND = 1e-5
 """The relative size below which a combination of values counts as having no effect."""
 _NEGLIGIBLE = 0.02
-"""A gain of less than this many times the mean squared error ends a descent."""
+"""An improvement of less than this many times the mean squared error ends a descent."""
 
 
 class _Candidate(NamedTuple):
@@ -65,7 +65,7 @@ def _propose_steps(fit: Fit) -> list[_Candidate]:
 
 
 def _descend(fit: Fit, most_steps: int) -> None:
-    """Take Gauss-Newton steps, each of the best length, until one gains nothing worth having."""
+    """Take Gauss-Newton steps, each of the best length, until one hardly lowers the cost."""
     for _ in range(most_steps):
         candidates = _propose_steps(fit)
         points = [candidate.values for candidate in candidates]
@@ -123,7 +123,7 @@ def _move_whole_values(fit: Fit) -> None:
 
 
 def _refine(fit: Fit) -> None:
-    """Fit the noise and the values in turn, until the values settle."""
+    """Fit the noise and the values in turn, until the values converge."""
     is_output_error = fit.assumptions.is_output_error
     rounds = _MOST_REFINEMENTS
     if is_output_error and len(fit.weighting.scales) == 1:  # The one channel's scale does not move the best point.

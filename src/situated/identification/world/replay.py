@@ -27,7 +27,7 @@ _SECONDS_UPRIGHT = 0.25
 """How long a robot with a free base follows its log without its policy. It is the length of that robot's windows."""
 _MOST_STEPS = 10_000
 _MOST_STEPS_OF_A_FREE_BASE = 1500
-"""A log is cut short after so many of the world's steps."""
+"""A log is cut short after this many of the world's steps."""
 _LONGEST_DELAY_STEPS = 500
 _LONGEST_DELAY_SECONDS_OF_A_ROBOT = 0.4
 
@@ -97,7 +97,7 @@ class Replay:
         return Replay(self._plan, signals)
 
     def _choose_signal(self, width: int) -> _Signal:
-        """Take the log's states for the first of the world's signals that has as many numbers."""
+        """Take the log's states for the first of the world's signals that has as many channels."""
         spec = self._plan.spec
         widths: dict[_Signal, int] = {}
         if spec.tracks:
@@ -114,7 +114,7 @@ class Replay:
         raise InputError(f"log.state has {width} numbers. To be set against this world, it must be {choices}.")
 
     def cut(self, most_steps: int) -> None:
-        """Cut the log anew, into windows of at most so many steps."""
+        """Cut the log anew, into windows of at most this many steps."""
         self.windows = cut_into_windows(
             self.signals,
             self.dt,

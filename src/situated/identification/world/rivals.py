@@ -23,7 +23,7 @@ _MOST_STATES_LISTED = 4
 
 
 class WorldFit(NamedTuple):
-    """What a log settles of a world's unknowns."""
+    """What a log identifies of a world's unknown parameters."""
 
     findings: dict[str, Finding]
     """By path."""
@@ -61,7 +61,7 @@ def _find_objection(fit: Fit, unexplained_shares: Sequence[str]) -> str | None:
 
 
 def _draw_findings(prediction_error_fit: Fit) -> WorldFit:
-    """Say what a fit settles, and withhold all of it if the world or the commands fall short."""
+    """Give a fit's estimates, and withhold them all if the world or the commands fall short."""
     linearisation, other_values = select_fit(prediction_error_fit)
     fit = linearisation.fit
     findings = {}
@@ -82,7 +82,7 @@ def _draw_findings(prediction_error_fit: Fit) -> WorldFit:
 
 
 def _draw_findings_trying_rest(moving_fit: Fit) -> WorldFit:
-    """Say what a fit that starts in motion settles, and try a start at rest where that is in doubt.
+    """Give the estimates of a fit that starts in motion, and try a start at rest where that is in doubt.
 
     A start in motion can pass for an offset, and hides what a step at the very start would tell. The figures are then
     those of a start at rest if the log allows one, and the intervals also hold those in motion.

@@ -18,7 +18,7 @@ def assume_rest(replay: Replay) -> Assumptions:
 
 
 def moves_only_at_once(signals: Signals) -> bool:
-    """Whether all that the commands do is over before the log shows where the state was going."""
+    """Whether the commands change only in the first few rows, before the log shows how the state was moving."""
     last_change = max(segment.change_times().max(initial=0.0) for segment in signals.segments)
     return bool(last_change <= _ROWS_THAT_SHOW_A_START * signals.period)
 
@@ -31,7 +31,7 @@ def is_of_steps(signals: Signals) -> bool:
 
 
 def fits_as_well_at_rest(resting: Fit, moving: Fit) -> bool:
-    """Whether a start in motion gains no more than its further freedom explains."""
+    """Whether a start in motion improves the fit by no more than its extra degrees of freedom explain."""
     is_used = moving.weighting.is_used
     freedom = moving.replay.windows.begins_segment.sum() * moving.replay.order
     independent_rows = is_used.sum() / moving.longest_correlation()

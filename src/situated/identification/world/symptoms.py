@@ -22,7 +22,7 @@ class Symptoms(NamedTuple):
     speed_limit: Floats
     """The cube of the velocity."""
     others: list[Floats]
-    """Those of a wrong delay or gain, and of other nonlinearities. They serve only to test the fit."""
+    """Regressors for a wrong delay or gain, and for other nonlinearities. They serve only to test the fit."""
 
 
 def differentiate(windows: Windows, values: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The numbers of a stack that a fit is to find: where each starts, and which values are worth a first look."""
+"""The parameters of a stack that a fit is to find: where each starts, and which values are worth a first look."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,27 +14,27 @@ from situated.study.changes import check_path, is_part
 from situated.worlds.abilities import Tunable
 
 _DEFAULT_SCALE = 0.1
-"""The scale of a number that is no time and starts at 0."""
+"""The scale of a parameter that is no time and starts at 0."""
 _SHORT_STEPS = 8
-"""Up to so many of the world's steps, a time is tried at each half step, or each whole one if it must be."""
+"""Up to this many of the world's steps, a time is tried at each half step, or each whole one if it must be."""
 _LONG_TIMES = 16
-"""Beyond that, so many times are tried, evenly on a logarithmic scale."""
+"""Beyond `_SHORT_STEPS`, this many values of a time are tried, evenly on a logarithmic scale."""
 _FACTORS = np.geomspace(1 / 4, 4, 15)
-"""The multiples of its value that are tried for another number, if it does not start at 0."""
+"""The multiples of its value that are tried for a parameter that is no time, and does not start at 0."""
 _SIZES = (0.01, 0.03, 0.1, 0.3, 1, 3, 10)
-"""The values that are tried, with either sign, for one that does."""
+"""The values that are tried, with either sign, for a parameter that is no time, and starts at 0."""
 
 
 @dataclass(frozen=True)
 class Unknown:
-    """One number of a stack that is to be fitted. Its values are in the unit of its own key."""
+    """One parameter of a stack that is to be fitted. Its values are in the unit of its own key."""
 
     path: str
     start: float
     step: float | None
-    """What its values must be a whole number of, if anything."""
+    """The spacing of its values if it is discrete, and None if it is continuous."""
     world_step: float | None
-    """One step of the world in its unit, if it is a time."""
+    """One step of the world in the parameter's unit, or None if the parameter is no time."""
     is_delay: bool
     """Whether it belongs to a delay stage."""
 
@@ -100,7 +100,7 @@ def _world_step_in_unit(plan: Plan, key: str) -> float | None:
 
 
 def describe_unknown(path: str, plan: Plan) -> Unknown:
-    """Describe the number at a path. It starts at the reference arm's value, or else where it changes nothing.
+    """Describe the parameter at a path. It starts at the reference arm's value, or else where it changes nothing.
 
     Raises:
         InputError: If the path names no single number of a stack.

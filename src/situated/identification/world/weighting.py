@@ -15,7 +15,7 @@ from situated.core.arrays import Floats, Ints, Mask
 from situated.identification.residuals import NOISE_ORDERS, past_values
 
 _ROWS_PER_AR_COEFFICIENT = 12
-"""Of the longest window."""
+"""The longest window needs this many rows for each AR coefficient."""
 _PENALTY_PER_AR_COEFFICIENT = 3
 """In units of deviance."""
 _LEAST_SCALE_SHARE = 1e-3
@@ -125,7 +125,7 @@ class Weighting:
         Args:
             residuals: Shape (rows, channels).
             least_variance: Added to each variance, so that rounding errors are no evidence.
-            is_white: Whether only the residuals' sizes are fitted.
+            is_white: Whether only the residuals' variances are fitted.
         """
         highest_order = 0 if is_white else np.bincount(self.window_of_row).max() / _ROWS_PER_AR_COEFFICIENT
         orders = [order for order in NOISE_ORDERS if order <= highest_order]

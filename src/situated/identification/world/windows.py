@@ -19,7 +19,7 @@ class Script(NamedTuple):
     """The commands that drive one window."""
 
     commands: Floats
-    """Those of its whole segment. Shape (steps, commands)."""
+    """The commands of the window's whole segment. Shape (steps, commands)."""
     first_step: int
     """The step of the segment at which the window begins."""
 
@@ -86,14 +86,14 @@ def _resample_commands(segment: Segment, steps: int, dt: float, is_discrete: Mas
 def cut_into_windows(
     signals: Signals, dt: float, is_discrete: Mask | bool, *, most_steps: int, most_steps_in_all: int
 ) -> Windows:
-    """Cut each segment of a log into windows of about equal length.
+    """Cut each segment of a log into windows of about equal length. One of under two steps is left out.
 
     Args:
         signals: The log.
         dt: The world's step, in seconds.
         is_discrete: Which of the commands are discrete.
         most_steps: The longest that a window may be.
-        most_steps_in_all: The log is cut short after so many steps.
+        most_steps_in_all: The log is cut short after this many steps.
 
     Raises:
         InputError: If no segment is two steps long.
