@@ -1,4 +1,8 @@
-"""The account of each arm's alarms: what they caught, how early, at what cost, and whether the help helped."""
+"""The account of each arm's alarms: what they caught, how early, at what cost, and whether the help helped.
+
+An episode's twin is the same episode run without its monitor. An alarm is unsorted if a log does not say whether a
+disturbance explains it.
+"""
 
 import polars as pl
 
@@ -31,9 +35,9 @@ _NEEDS_DISTURBANCES = (
     "nuisance_per_hour",
     "nuisance_before_failure",
 )
-"""What a log cannot give unless it says when there were disturbances."""
+"""The figures that a log cannot give unless it says when there were disturbances."""
 _NEEDS_ONE_RATE = ("nuisance_per_hour", "mean_detection_steps", "mean_warning_steps")
-"""What takes a number of steps for a time."""
+"""The figures that treat a count of steps as a time, and so need a log with one sampling rate."""
 
 _TWIN = pl.col("twin_outcome")
 _HAS_TWIN = _TWIN.is_not_null()

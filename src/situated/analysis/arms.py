@@ -83,7 +83,10 @@ class ArmFigures(OutcomeCounts):
     mean_warning_steps: float | None
     nuisance_before_failure: int | None
     rescued: int | None = optional()
-    """This and the next three sort the episodes that have a twin. Users get them only if the study runs twins."""
+    """This and the next three count the episodes that have a twin: a second run without the monitor.
+
+    Users get them only if the study runs twins.
+    """
     needless: int | None = optional()
     harmed: int | None = optional()
     futile: int | None = optional()
@@ -131,7 +134,7 @@ class ArmRow(ArmFigures):
     cut_without_alarms: int
     """The episodes that have no alarm, but lack a part in which one might have come."""
     cut_without_nuisance: int
-    """The same for nuisance alarms, with the episodes whose alarms are unsorted."""
+    """The episodes that have no nuisance alarm but lack a part, and those counted in `with_unsorted_alarms`."""
     metrics: dict[str, Spread]
     """By name. It is empty if the study has none."""
 

@@ -99,6 +99,7 @@ class Audit:
         is_held = np.zeros(len(positions), np.bool_)
         if holds["controller"] in self._evidence.controllers:
             lows, highs = map(np.sort, self._evidence.extents_of(holds))
+            # A position lies in an extent if more extents begin at or before it than end before it.
             is_held = np.searchsorted(lows, positions, side="right") > np.searchsorted(highs, positions)
         self.problems.note(episodes, pl.Series(~is_held), "the ledger does not say that its part holds the episode")
 

@@ -22,7 +22,7 @@ from situated.scoring.rescoring import compute_errors, count_periods_within
 
 _REQUIRED = ("end", "steps", "alarms", "interventions", "helped_steps", "random")
 _KINDS_OF_ALARM = ("explained_alarms", "nuisance_alarms")
-"""Only a log may leave these unknown."""
+"""The counts of alarms by kind, which only a log may leave unknown."""
 _LEFT_BY_AN_ERROR = ("last_observed", "last_command", "final_state", "peak_score")
 """The facts that a step which went wrong may have changed, although that step is not stored."""
 _METRIC_SLACK = 1e-9

@@ -1,4 +1,7 @@
-"""Sharing an arm's loss of success among its changes, from runs of sets of those changes on the same seeds."""
+"""Sharing an arm's loss of success among its changes, from runs of sets of those changes on the same seeds.
+
+An open episode is one that ended in error or was not scored, and so may or may not have been a success.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -15,9 +18,9 @@ from situated.core.records import Record
 from situated.evidence.reader import Evidence
 
 RATE_DIGITS = 12
-"""A sum of rates is rounded to so many decimals, since the rest is the rounding of its terms."""
+"""A sum of rates is rounded to this many decimals, since the rest is the rounding of its terms."""
 _MOST_PLAY = 0.05
-"""How far errors and unscored episodes may leave a change's share in doubt."""
+"""No shares are given if open episodes could move a change's part by more than this share of the whole loss."""
 
 
 @dataclass(frozen=True, kw_only=True)

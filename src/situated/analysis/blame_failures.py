@@ -60,7 +60,7 @@ def _judge_row(requirement: Requirement, evidence: Evidence, row: ArmRow) -> Ver
 def _find_chance_failures(
     failures: Mapping[Subset, ArmRow], tests: int, requirement: Requirement, evidence: Evidence
 ) -> list[Subset]:
-    """Pick the failures that Holm's step-down correction does not uphold, where so many `tests` were made in all."""
+    """Pick the failures that Holm's step-down correction does not uphold, among `tests` tests in all."""
     doubtful = list(failures)
     while doubtful:
         stricter = requirement.at_level((1 - requirement.confidence) / tests)

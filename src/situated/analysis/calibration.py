@@ -1,4 +1,7 @@
-"""A monitor's threshold for a stated share of false alarms, and the rates of alarms by which it is checked."""
+"""A monitor's threshold for a stated share of false alarms, and the rates of alarms by which it is checked.
+
+An episode's peak is the monitor's largest score in it. A nuisance alarm is one that no disturbance explains.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""Whether the second side is better than the first: within tasks, and paired where the episodes are the same ones."""
+"""Whether the second side is better than the first: within tasks, and paired where the episodes are the same ones.
+
+A side is one controller on one arm of one run. A gate is the check that `--fail-if worse` asks for.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -191,7 +194,7 @@ class _Pair:
         )
 
     def _bound_loss(self, won: Both) -> float:
-        """Bound a difference in rates from below. A gate passes only if every pair does, so their number is no cost."""
+        """Bound a difference in rates from below. A gate passes only if every pair does, so it needs no correction."""
         tail = self._question.level / 2 if self._tail else None
         if tail and self._by_betting:
             return compare_rates_by_betting(self._matched, won, self._is_open, tail).at_worst

@@ -128,7 +128,7 @@ def episode_at(evidence: Evidence, place: int) -> TaskAndSeed:
 
 
 def task_name_column(evidence: Evidence) -> dict[str, pl.Expr]:
-    """Give the column `task_name` by its name, or no column if the tasks have no names."""
+    """Give the expression for `task_name` in a dict, which is empty if the tasks have no names."""
     names = dict(enumerate(evidence.study.tasks))
     if not names:
         return {}

@@ -1,4 +1,4 @@
-"""The steps that could hold a nuisance alarm: those on which no disturbance would explain one."""
+"""Exposed steps: those on which no disturbance would explain an alarm, so that it would be a nuisance alarm."""
 
 import polars as pl
 

@@ -18,7 +18,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class UntestedArm:
-    """The rates on an arm cannot settle the matter, whatever they are."""
+    """The rates on an arm cannot decide the gate, whatever they are."""
 
     arm: str
     reason: str

@@ -100,7 +100,7 @@ def _compare_traces(lens: str, pair: tuple[Side, Side], differing: Ints, steps_o
         return LensFinding(equal=True)
     without_step = LensFinding.differing(pair[0], differing[0], step=None)
     try:
-        parting = find_parting(lens, pair, differing[:1], steps_of, 0.0)
+        parting = find_parting(lens, pair, differing[:1], steps_of, tolerance=0.0)
     except InputError as error:
         return replace(without_step, reason=str(error))
     if parting.equal:
@@ -119,6 +119,7 @@ def group_by_lenses(
         user_digests: For each of the user's lenses, a digest of each side.
     """
     digests: dict[str, Iterable[Hashable]] = {"aggregate": values["profile"].sum(axis=1).tolist()}
+    # Each episode gets a key of its own, so that the sum depends on which episode has which value.
     episode_keys = mix_bits(np.arange(1, sides[0].evidence.per_arm + 1, dtype=np.uint64))
     for lens, by_episode in values.items():
         digests[lens] = mix_bits(episode_keys ^ by_episode.astype(np.uint64)).sum(axis=1).tolist()

@@ -40,7 +40,7 @@ class ScannedFault:
 
     path: str
     others: Table
-    """The other keys of the stage whose number it moves."""
+    """The other keys of the stage whose parameter it varies."""
     unit: str
     start: Level
     end: Level
@@ -71,7 +71,7 @@ class ScannedFault:
         return float(self.distance_failed - (self.step or 0))
 
     def is_like(self, other: "ScannedFault") -> bool:
-        """Say whether both move the same number of the same stage, from the same start and in the same direction."""
+        """Say whether both vary the same parameter of the same stage, from the same start and in the same direction."""
         if (self.path, self.others, self.start) != (other.path, other.others, other.start):
             return False
         return (self.end > self.start) == (other.end > other.start)

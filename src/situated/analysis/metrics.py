@@ -39,7 +39,7 @@ class Spread(Record):
     mean: float | None
     median: float | None
     min: float | None
-    """None if no episode has a value, as is `max`."""
+    """The least value. It is None if no episode has a value, as is `max`."""
     max: float | None
     interval: Interval | None
     """Student's 95% interval for the mean, if the episodes are sampled and their values differ."""

@@ -92,7 +92,7 @@ class ArmResult(ArmFigures, _ArmIdentity):
 
 @dataclass(frozen=True, kw_only=True)
 class SweepResult(Record):
-    """The values of a swept number at which all, some and none of the episodes were autonomous successes."""
+    """The values of a swept parameter at which all, some and none of the episodes were autonomous successes."""
 
     controller: str
     path: str
@@ -133,7 +133,7 @@ class FailureListing(Record):
     """The episodes that failed, were aborted or ended in error."""
 
     count: int
-    """Of all such episodes, which may be more than are listed."""
+    """How many such episodes there are, which may be more than are listed."""
     failures: list[EpisodeReport]
     stated: StatedConditions = inline()
 
@@ -197,7 +197,7 @@ def _list_task_results(summary: Summary, task: int) -> list[TaskResult]:
 
 
 def _summarise_sweeps(evidence: Evidence, arms: Sequence[ArmResult]) -> Iterator[SweepResult]:
-    """Sort the values of each swept number, for each controller whose episodes along it are all decided."""
+    """Sort the values of each swept parameter, for each controller whose episodes along it are all decided."""
     lines = [line for line in find_sweep_lines(evidence, implied=False) if all(map(is_number, line.values))]
     if not lines:
         return

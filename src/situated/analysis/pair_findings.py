@@ -40,7 +40,7 @@ class RateDifference(Record):
     at_worst: float | None = optional()
     """For a gate, the lower bound on the difference."""
     adjusted_p_value: float | None = optional()
-    """By Holm's correction, if there are several pairs."""
+    """The p-value after Holm's correction, if there are several pairs."""
     verdict: DifferenceVerdict = "undecided"
 
 
@@ -54,7 +54,7 @@ class MeanDifference(Record):
     reason: str | None = optional()
     """Why the means cannot be compared. There is then no difference."""
     adjusted_p_value: float | None = optional()
-    """By Holm's correction, if there are several pairs."""
+    """The p-value after Holm's correction, if there are several pairs."""
     verdict: DifferenceVerdict = "undecided"
 
 
@@ -89,7 +89,7 @@ class PairComparison(Record):
     left_out: int
     """The episodes of tasks that only one side has."""
     success: RateDifference = inline()
-    """Of all successes, with help or without."""
+    """The difference in the rate of all successes, with help or without."""
     autonomous: RateDifference
     returns: MeanDifference | None = keyed("return")
     """None if some return is missing, or a run stopped early."""

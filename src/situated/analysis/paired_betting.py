@@ -1,7 +1,7 @@
 """Two sides' success rates, compared seed by seed by the betting test.
 
 The test reads rounds. A round is one episode of each task, with draws of its own. A difference of rates lies in
-[-1, 1], so the bets are on (difference + 1) / 2.
+[-1, 1], so the bets are on (difference + 1) / 2. An open episode is one that ended in error or was not scored.
 """
 
 import math
@@ -100,9 +100,9 @@ class _RoundRates(NamedTuple):
     """One side's success rate in each round."""
 
     least: Floats
-    """If no open episode was a success."""
+    """The rate if no open episode was a success."""
     most: Floats
-    """If every open episode was."""
+    """The rate if every open episode was a success."""
 
 
 def _rate_rounds(won: Mask, is_open: Mask, rounds: Ints) -> _RoundRates:

@@ -1,4 +1,4 @@
-"""How several controllers rank on each arm, and which comparisons between them do not survive the stack."""
+"""How several controllers rank on each arm, and which pairs of them change places from one arm to another."""
 
 from dataclasses import dataclass
 from functools import reduce
@@ -61,7 +61,10 @@ class _Leads(NamedTuple):
 
 
 def rank_controllers(evidence: Evidence, summary: Summary) -> tuple[list[ArmRanking], list[Reversal]]:
-    """Rank the controllers by autonomous success on each arm, and find the reversals. Both are empty if it cannot.
+    """Rank the controllers by autonomous success on each arm, and find the reversals. Both may be empty.
+
+    That is so unless there are several controllers, the run is complete, and every arm has a fixed number of episodes
+    in tasks that are known and that all of the controllers ran.
 
     A lead counts if it is exact, or survives Holm's correction over every pair and arm. It must do so even if the
     leader's errors and unscored episodes all failed, and the other's all succeeded.

@@ -18,7 +18,7 @@ from situated.evidence.reader import Evidence
 _PARAMETERS = "parameters"
 
 StageMeans = dict[str, float | None]
-"""The mean of each quantity that a stage measures, by the stage's name for it. None where it never had an occasion."""
+"""The mean of each quantity that a stage measures, by the stage's name for it. None where it never measured one."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,11 +31,11 @@ _IN_ORDER = (
 _STRETCH_FALSE_ALARMS = 1e-4
 """The chance, at most, that independent episodes are taken to repeat a stretch."""
 _ORDER_FALSE_ALARMS = _STRETCH_FALSE_ALARMS / 10
-"""The normal tail beyond which a drift, or a likeness of neighbours, is taken to be more than chance."""
+"""The normal tail beyond which a drift, or a serial correlation, is taken to be more than chance."""
 
 
 def follows_its_order(values: Floats) -> bool:
-    """Say whether the values drift, or lie nearer to their neighbours, by more than chance. It goes by their ranks."""
+    """Say whether the values have a trend or a positive serial correlation, by tests on their ranks."""
     finite = values[np.isfinite(values)]
     _, codes, counts = np.unique(finite, return_inverse=True, return_counts=True)
     if len(counts) < 2:
@@ -72,7 +72,7 @@ def repeats_a_stretch(digests: Bits) -> bool:
 
 
 def explain_repeats(evidence: Evidence, arms: pl.DataFrame) -> pl.Series:
-    """Say for each of the summary's `arms` why its episodes are repeats, or null. A single trace is left out."""
+    """Say for each of the summary's `arms` why its episodes are repeats, or null. It never gives `ONE_TRACE`."""
     reasons: list[str | None] = [None] * arms.height
     habits = evidence.repeatability
     has_bad_habit = any(habit.same_draws or not habit.repeatable for habit in habits.values())

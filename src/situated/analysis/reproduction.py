@@ -27,9 +27,9 @@ class Reproduction(Record):
 
     episodes: int = 0
     identical: int = 0
-    """Those that are the same to the last bit."""
+    """The episodes that are the same to the last bit."""
     within_rounding: int = 0
-    """Those that differ only by rounding, which is allowed on another platform alone."""
+    """The episodes that differ only by rounding, which is allowed on another platform alone."""
     different: int = 0
     platform_differences: list[str]
     """How this machine and its libraries differ from those that made the evidence."""

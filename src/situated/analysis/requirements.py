@@ -28,7 +28,7 @@ _MEASURES: dict[str, Measure] = {
     "nuisance_at_most": "nuisance",
     "metric": "metric",
 }
-"""By the key that asks for it."""
+"""Each measure, by the key that asks for it."""
 _DEFAULT_SHARE = 0.95
 _MOST_TASKS_SUGGESTED = 99
 
@@ -216,7 +216,7 @@ def parse_requirements(declared: Any) -> list[Requirement]:
 
 
 def warn_of_too_few_seeds(requirement: Requirement, per_seed: int, seeds: int, *, stops_early: bool) -> Iterator[str]:
-    """Give a warning if so many seeds cannot pass a requirement. `per_seed` is as for `Requirement.fewest_seeds`."""
+    """Warn if `seeds` are too few to pass a requirement. `per_seed` is as for `Requirement.fewest_seeds`."""
     fewest = requirement.fewest_seeds(per_seed, stops_early=stops_early)
     if fewest <= seeds:
         return

@@ -1,4 +1,7 @@
-"""How an arm's episodes were sampled: in which tasks, on which seeds, and which of them were added later."""
+"""How an arm's episodes were sampled: in which tasks, on which seeds, and which of them were added later.
+
+A unit is one independent observation. To top up a run is to add seeds to it after it could first have been judged.
+"""
 
 from dataclasses import dataclass
 from typing import Self

@@ -1,4 +1,7 @@
-"""The two sides of a comparison: which of their episodes are set against each other, and which are pairs."""
+"""The two sides of a comparison: which of their episodes are set against each other, and which are pairs.
+
+An open episode is one that ended in error or was not scored. `tail` is the chance of error at each end of an interval.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -142,7 +145,7 @@ class Matched:
         sides: The first and the second.
         obstacle: Why no comparison within tasks can be made. The difference is then that of all their episodes.
         left_out: How many episodes are of a task that only one side has.
-        samplings: Each side's, of the episodes that are compared, with the first side's numbers for the tasks.
+        samplings: How each side's compared episodes were sampled, with the first side's numbers for the tasks.
     """
 
     def __init__(self, first: Side, second: Side) -> None:

@@ -1,4 +1,7 @@
-"""Lenses that look at the steps themselves: traces within a tolerance, and the user's own."""
+"""Lenses that look at the steps themselves: traces within a tolerance, and the user's own.
+
+A lens is a sense in which two arms can be the same. A side is one controller on one arm of one run.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator

@@ -71,7 +71,7 @@ class Summary:
     reasons: pl.DataFrame
     """The columns of a `SharedReason` for each distinct reason for an error, commonest first."""
     undecided: pl.DataFrame
-    """The same, in the order in which they came, for the episodes whose records are known not to decide."""
+    """The columns of a `SharedReason` for each recorded reason for being unscored, in the order in which they came."""
     disputed: pl.DataFrame
     """The columns of a `DisputedClaim` for each such episode."""
     info_keys: list[str]

@@ -21,7 +21,7 @@ _LEAST_SECONDS = 1.0
 _SLACK = 0.1
 """How far a mean speed may be from its target, in m/s or rad/s."""
 _RELATIVE_SLACK = 0.3
-"""How far it may be as a share of the target's largest speed, where that allows more."""
+"""How far a mean speed may be off as a share of the target's largest speed, where that allows more."""
 _WHOLE_ENDS = ("horizon", "arrived")
 """The ends of an episode that was not cut short."""
 
@@ -36,7 +36,7 @@ class TrackingEpisode(NamedTuple):
     targets: Floats
     """The speeds that were asked for, as (steps, speeds)."""
     outputs: Floats
-    """The speeds after each step, likewise."""
+    """The speeds after each step, as (steps, speeds)."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +54,7 @@ class Tracking(Record):
     target: list[float] | None
     """The mean speeds that were asked for, or None if the episode was cut short."""
     output: list[float] | None
-    """The mean speeds that the robot made, likewise."""
+    """The mean speeds that the robot made, or None if the episode was cut short."""
 
 
 class _Command(NamedTuple):

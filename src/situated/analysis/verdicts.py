@@ -52,9 +52,9 @@ class Judgement(Record):
     bounds: Interval | None = None
     """Two one-sided bounds, each with that confidence. None where no test was needed or none applies."""
     seeds_needed: int | None = None
-    """About how many seeds a new run would take to settle an inconclusive verdict."""
+    """About how many seeds a new run would take to decide an inconclusive verdict."""
     seeds_to_top_up: int | None = None
-    """About how many seeds in all would settle it, if they are added to this run."""
+    """About how many seeds in all would decide it, if they are added to this run."""
     reason: str | None = None
     """What keeps it from being decided, or limits what the episodes show."""
     extended: bool
@@ -64,7 +64,7 @@ class Judgement(Record):
     decided_at: int | Omitted | None = OMITTED
     """For a run that stops early, after how many episodes the verdict was reached, or None if none was."""
     spread: Spread | None = optional()
-    """Of the metric."""
+    """How the metric is spread over the episodes, if the requirement is about one."""
     return_range: Interval | None = optional()
 
 
@@ -124,7 +124,7 @@ def judge(requirement: Requirement, evidence: Evidence, arm: ArmRow, *, errors_f
     if caveats:
         return replace(judgement, reason=". ".join(caveats))
     if decision.verdict == "inconclusive":
-        return _add_what_would_settle(judgement, evidence, test, scores)
+        return _add_what_would_decide(judgement, evidence, test, scores)
     return judgement
 
 
@@ -195,8 +195,8 @@ def _list_caveats(requirement: Requirement, arm: ArmRow, observed: Observed) -> 
     return caveats
 
 
-def _add_what_would_settle(judgement: Judgement, evidence: Evidence, test: MeanTest, scores: Scores) -> Judgement:
-    """Add to an inconclusive judgement how many seeds would settle it, or why none would."""
+def _add_what_would_decide(judgement: Judgement, evidence: Evidence, test: MeanTest, scores: Scores) -> Judgement:
+    """Add to an inconclusive judgement how many seeds would decide it, or why none would."""
     mean = scores.least_mean
     goal = scores.goal.score
     is_return = judgement.measure == "return"

@@ -29,7 +29,7 @@ _WARNED_OF = {
     "favours the worst": "a sample of the worst episodes was given rates",
     "every alarm counts as a nuisance": "every alarm was called a nuisance",
 }
-"""What was wrong, by some words of the warning that those releases stored."""
+"""What was wrong, keyed by a phrase of the warning that earlier releases stored."""
 
 
 def _has_uneven_steps(evidence: Evidence) -> bool:

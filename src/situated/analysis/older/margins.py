@@ -17,6 +17,7 @@ from situated.evidence.reader import Evidence
 _SLACK = 1e-9
 """The room for rounding in a figure that is read from a sentence."""
 _DEMAND = re.compile(r"(?P<autonomous>autonomous )?success of at least (?P<percent>.+)%")
+"""Matches a stored requirement, such as "autonomous success of at least 95%"."""
 
 
 class StoredVerdict(NamedTuple):

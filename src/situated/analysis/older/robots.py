@@ -16,7 +16,7 @@ _WARNED_OF = {
     "already fallen where it starts": "a robot that began as fallen was counted as failing",
     "does not prolong it": "a push that was given a length acted only once",
 }
-"""What was wrong, by some words of the warning that those releases stored."""
+"""What was wrong, keyed by a phrase of the warning that earlier releases stored."""
 
 
 def check_efforts(evidence: Evidence, summary: Summary) -> Iterator[str]:

@@ -26,7 +26,7 @@ _WARNED_OF = {
     "measured against the new value": "a step's metric was measured against the next target",
     "so the metrics miss any overshoot": "metrics stopped on arrival",
 }
-"""What was wrong, by some words of the warning that those releases stored."""
+"""What was wrong, keyed by a phrase of the warning that earlier releases stored."""
 
 
 def _has_chunked_history(evidence: Evidence) -> bool:
@@ -43,7 +43,7 @@ def _has_chunked_history(evidence: Evidence) -> bool:
 
 
 def _has_ending(evidence: Evidence, fact: str) -> bool:
-    """Say whether any episode ended in a way that those releases did not record, such as by a `blow_up`."""
+    """Say whether any episode ended in a way that earlier releases did not record, such as by a `blow_up`."""
     ending = derive_ending_fact(fact, evidence.manifest)
     return any(block.select(ending).to_series().count() for block in evidence.stream_episodes(ENDING_SOURCES))
 

@@ -14,9 +14,9 @@ from situated.evidence.reader import Evidence
 
 _LEAST_DEPTH = 24
 _SEEDS_PER_DEPTH = 8
-"""That search gave one value up to an eighth of the scan's seeds, or the least depth if that was more."""
+"""The old search gave one value up to an eighth of the scan's seeds, or `_LEAST_DEPTH` if more. That is its depth."""
 _DEEP = 100
-"""Below this depth, its first attempt at a pass was a zero-failure test."""
+"""Below this depth, the old search's first attempt at a pass was a zero-failure test."""
 _SHORTEST_RUN = 2
 
 

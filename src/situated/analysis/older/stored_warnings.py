@@ -6,7 +6,7 @@ from situated.evidence.reader import Evidence
 
 
 def was_warned(evidence: Evidence, words: str) -> bool:
-    """Say whether a stored warning has some words. Those releases stored a warning only as its text."""
+    """Say whether a stored warning contains a phrase. Earlier releases stored a warning only as its text."""
     return words in " ".join(evidence.warnings)
 
 

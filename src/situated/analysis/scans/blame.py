@@ -1,4 +1,7 @@
-"""Which of several faults that act together are to blame: what leaving each one out gains, on the same seeds."""
+"""Which of several faults that act together are to blame: what leaving each one out gains, on the same seeds.
+
+A look is one arm's outcomes on its first seeds.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -29,7 +29,7 @@ class Look:
     is_exact: bool
     """Whether nothing is random, and every seed went the same way."""
     counted: Floats
-    """As `low`, with the successes that show nothing."""
+    """For each seed, the share of its tasks that were scored as successes, even if they never met their fault."""
 
     def __len__(self) -> int:
         return len(self.low)

@@ -62,11 +62,11 @@ class SequentialTest(_RateTest):
 
 @dataclass(frozen=True, kw_only=True)
 class ZeroFailureTest(_RateTest):
-    """The shortest test that can show a pass: so many seeds without a failure. It cannot show that a sample fails."""
+    """The shortest test that can show a pass: a run of seeds without a failure. It cannot show that a sample fails."""
 
     kind: Literal["zero-failure"] = "zero-failure"
     seeds: int
-    """How many must all succeed."""
+    """How many seeds must all succeed."""
 
     def _decide_sample(self, look: Look) -> Verdict:
         if len(look) >= self.seeds and (look.low == 1).all():

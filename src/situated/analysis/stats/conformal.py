@@ -1,6 +1,6 @@
 """The conformal threshold: a new episode's largest score exceeds it with a chance of at most the stated share.
 
-Throughout, `share` is that chance, and the episodes come in independent groups of so many `together`.
+Throughout, `share` is that chance, and the episodes come in independent groups of the size `together`.
 """
 
 import math

@@ -18,7 +18,7 @@ from situated.analysis.stats.terms import Interval
 from situated.core.arrays import Floats, Ints, Mask
 
 DIGITS = 12
-"""Sums of weights are rounded to these, so that a unit in which everything succeeded has a share of exactly 1."""
+"""Sums of weights are rounded to this many decimals, so that a unit with only successes has a share of exactly 1."""
 _LEAST_TAIL = 1e-15
 """Where the search for a p-value ends."""
 _LOG_TAIL_TOLERANCE = 1e-4
@@ -126,7 +126,7 @@ class Contrast:
 
         Args:
             first: Whether each of the first side's episodes succeeded.
-            second: The same for the second side.
+            second: Whether each of the second side's episodes succeeded.
             tail: The chance of error at each end of the interval. Without one, nothing is tested.
         """
         difference = self._rate_difference(first, second)
@@ -169,7 +169,8 @@ class Contrast:
     def means(self, first: Floats, second: Floats, tail: float | None) -> Estimate:
         """Estimate the difference in means by Student's t on the units. `tail` is as for `rates`.
 
-        That is the paired test where all units are pairs, and Welch's where none is.
+        That is the paired test where all units are pairs, and Welch's where none is. There is no interval if the units
+        are too few, or show no spread.
         """
         difference = self._second.mean(second) - self._first.mean(first)
         if not tail:

@@ -12,7 +12,7 @@ from situated.analysis.stats.terms import TAIL_95, Interval
 from situated.core.arrays import Floats
 
 _MOST_LEVELS = 2**14
-"""A larger sample's values are rounded down to so many levels, which saves time and can only lower a lower bound."""
+"""A larger sample's values are rounded down to this many levels, which saves time and can only lower a lower bound."""
 _WEIGHT_ROUNDING = 1e-12
 """Weights that differ by no more than this share of the largest count as equal."""
 _CLEARANCE = 0.01

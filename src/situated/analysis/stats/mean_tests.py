@@ -19,7 +19,7 @@ from situated.analysis.stats.terms import Interval, Verdict
 from situated.core.arrays import Floats
 
 _POWER_DEVIATE = 0.8416
-"""The normal deviate for a power of 80%, so that a run of the suggested size settles a goal four times in five."""
+"""The normal deviate for a power of 80%, so that a run of the suggested size decides a goal four times in five."""
 
 
 class Decision(NamedTuple):
@@ -33,12 +33,12 @@ class Decision(NamedTuple):
 
 
 class Needed(NamedTuple):
-    """How many independent observations would settle a goal, if it goes on as it has. Either may be infinite."""
+    """How many independent observations would decide a goal, if it goes on as it has. Either may be infinite."""
 
     afresh: float
-    """In a new run."""
+    """The observations of a new run."""
     by_topping_up: float
-    """In all, if they are added to this run."""
+    """The observations in all, if more are added to this run."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class MeanTest(ABC):
 
     @abstractmethod
     def observations_needed(self, scores: Scores) -> Needed | None:
-        """Estimate how large a run would settle a goal that these scores leave open, if the test can say.
+        """Estimate how large a run would decide a goal that these scores leave open, if the test can say.
 
         Their mean must not lie right at the goal.
         """

@@ -1,7 +1,7 @@
 """Sharing a loss among changes: Shapley values, interactions, and the smallest sets that fail.
 
 The changes are numbered from 0. A loss is a fall in the success rate. Where some episodes are open, an array of losses
-has three rows: at least, as counted, and at most.
+has three rows: at least, as counted, and at most. An open episode is one that ended in error or was not scored.
 """
 
 import math
@@ -202,7 +202,7 @@ class Design:
         draws = np.reshape(by_order, (-1, 2, 3)).mean(axis=1).T  # An order and its reverse are one draw.
         ends = np.array([least, most])
         tail = TAIL_95 / 2 if sampled else TAIL_95  # The orders and the seeds share the chance of error.
-        margins = np.array(_bound_independent(draws, 1, tail)) - ends
+        margins = np.array(_bound_independent(draws, reach=1, tail=tail)) - ends
         if sampled:
             margins += np.array(outcomes.bound_mean(by_episode, 1, tail)) - ends
         return ShapleyValue(value, np.clip(ends + margins, -1, 1).tolist(), play=max(value - least, most - value))
@@ -236,7 +236,7 @@ def _measure_interaction(pair: tuple[int, int], outcomes: Outcomes, tail: float 
     # The excess is least where the loss that is subtracted is most, so those rows are reversed.
     excesses = outcomes.losses(first, both) - outcomes.losses(NOTHING, second)[::-1]
     excess = float(excesses[1].mean())
-    interval = outcomes.bound_mean(excesses, 2, tail)
+    interval = outcomes.bound_mean(excesses, reach=2, tail=tail)  # Each of the two losses lies within 1 of 0.
     low, high = Estimate(excess, interval, None).ends
 
     kind: InteractionKind | None = None

@@ -32,7 +32,7 @@ class Tally(NamedTuple):
 
 
 def _chance_of_support(support: ArrayLike, episodes: int, verdict: Verdict, figure: float) -> Floats:
-    """Give the chance of so much support or more, at a true rate that lies right at the figure."""
+    """Give the chance of this much support or more, at a true rate that lies right at the figure."""
     from scipy.special import bdtrc
 
     rate = figure if verdict == "pass" else 1 - figure
