@@ -35,7 +35,7 @@ Tuning = dict[tuple[FeatureKind, int], ForestSetting]
 
 @dataclass(frozen=True, kw_only=True)
 class Candidate:
-    """One form of a predictor: with so many probes, and perhaps a codebook of some size."""
+    """One form of a predictor: with some number of probes, and perhaps a codebook of some size."""
 
     predictor: PredictorName
     probes: int

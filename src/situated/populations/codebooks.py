@@ -17,7 +17,7 @@ _ITERATIONS = 30
 _LEAST_DIVERGENCE = 1e-12
 """Added to each stack's divergence, so that a centre can be drawn even if every stack is fitted exactly."""
 _SMOOTHINGS = (0.5, 2.0, 8.0)
-"""For how many stacks the base rates count among a code's outcomes."""
+"""The pseudo-counts that are tried: how many stacks the base rates weigh as, beside a code's own outcomes."""
 
 
 class Coded(NamedTuple):

@@ -14,17 +14,17 @@ from situated.core.arrays import Floats, Ints, Mask
 from situated.populations.traces import Traces
 
 _LEVELS_EACH_SIDE = 8
-"""A continuous channel is quantised to its median, and so many levels on each side of that."""
+"""A continuous channel is quantised to its median, and this many levels on each side of that."""
 _LEVELS_PER_DEVIATION = 2
 _ONE_SIGMA_PERCENTILES = (16, 84)
 """In a normal distribution, these lie one standard deviation on each side of the mean."""
 _DEVIATION_OF_A_CONSTANT = 0.5
 _WIDEST_ALPHABET = 64
-"""A channel of whole numbers is sent as it is, if that takes at most so many symbols."""
+"""A channel of whole numbers is sent as it is, if that takes at most this many symbols."""
 _LARGEST_CONTEXT_ERROR = 3
 """As a context, an error is rounded and clipped to this size."""
 _PRIOR_WEIGHTS = (0.5, 2.0, 8.0, 32.0, 1e9)
-"""For how many of a stack's own symbols the prior counts. The last is for a code that does not adapt."""
+"""The prior's weights that are tried, as pseudo-counts of symbols. The last is for a code that does not adapt."""
 _NO_SYMBOL = -1
 
 

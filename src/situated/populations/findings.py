@@ -1,4 +1,7 @@
-"""The records in which the results of `transfer` and `predict` are given."""
+"""The records in which the results of `transfer` and `predict` are given.
+
+A predictor's charge is the bits that it is told about a stack, its loss is its log loss, and its net is their sum.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -87,7 +90,7 @@ class FoldSizes(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class NetsAtProbes(Record):
-    """The nets when each predictor is told of so many probes."""
+    """The nets when each predictor is told of this many probes."""
 
     probes: int
     net: Nets
@@ -95,7 +98,7 @@ class NetsAtProbes(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class NetsAtPrice(Record):
-    """The nets when a bit of charge costs so many bits of loss."""
+    """The nets when a bit of charge costs this many bits of loss."""
 
     price: float
     net: Nets

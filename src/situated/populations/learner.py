@@ -1,6 +1,6 @@
 """The one learner that every predictor gets: extremely randomised trees, whose chances are then calibrated.
 
-Throughout, `outcomes` and `chances` have the shape (stacks, held-out episodes).
+Throughout, `outcomes` and `chances` (predicted probabilities of success) have the shape (stacks, held-out episodes).
 """
 
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ class Learned(NamedTuple):
     """The calibrated predictions of one forest."""
 
     chances: Floats
-    """For every stack. Those of the training stacks are out of bag."""
+    """The predictions for every stack. They are out of bag for the training stacks."""
     setting: ForestSetting
     tuning_loss: float
 

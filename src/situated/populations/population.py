@@ -103,7 +103,7 @@ def read_traces(evidence: Evidence, positions: Ints, horizon: int, complete_step
     Args:
         evidence: A run, or a scored log.
         positions: Where the episodes stand in the evidence. Shape (stacks, probes).
-        horizon: The population's, which sets the moments.
+        horizon: The population's horizon, which sets the steps at which a trace is sampled.
         complete_steps: Supplies the steps that are not stored.
     """
     episodes_at_once = max(1, _STEPS_AT_ONCE // evidence.world.horizon)

@@ -31,11 +31,11 @@ _UNUSUAL_SHARE = 0.05
 """The share of the population's own stacks that count as unusual."""
 _NEIGHBOURS = 5
 _DISTANCE_DECIMALS = 6
-"""Distances are rounded to so many, so that rounding errors do not part equal ones."""
+"""Distances are rounded to this many decimals, so that rounding errors do not part equal ones."""
 _FEATURE_FLOOR = 1e-6
 """Added within the logarithm of a statistic that may be 0."""
 _SIGNATURE_FLOOR = 1e-9
-"""The same for a signature, and for the deviation by which one is divided."""
+"""Added within the logarithm of a signature's statistic, and to the deviation by which a signature is divided."""
 
 
 class RatePredictions(NamedTuple):
@@ -91,7 +91,7 @@ class _NoveltyDetector:
 
     Args:
         training: The signatures among which neighbours are sought. Shape (stacks, entries).
-        calibration: Those of other stacks of the population, which set how far is unusual.
+        calibration: The signatures of other stacks of the population, which set how far is unusual.
     """
 
     def __init__(self, training: Floats, calibration: Floats) -> None:
@@ -128,7 +128,7 @@ def _calibrate_reach(scores: Floats, miss_rate: float) -> float:
 class ConformalPredictor:
     """Predicts success rates with intervals. Two thirds of the stacks fit it, and the rest calibrate it.
 
-    The stacks must be natural draws from the population, twins and all, to be exchangeable with a new one.
+    The stacks must be natural draws from the population, equivalent ones included, to be exchangeable with a new one.
 
     Args:
         features: What the rates are predicted from. Shape (stacks, features).

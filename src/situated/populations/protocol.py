@@ -1,4 +1,8 @@
-"""The protocol of the transfer experiment: predictors are chosen on the tuning fold, and compared on the test fold."""
+"""The protocol of the transfer experiment: predictors are chosen on the tuning fold, and compared on the test fold.
+
+A predictor's charge is the bits that it is told about a stack, its loss is its log loss, and its net is their sum. A
+form of it has a certain number of probes and size of codebook.
+"""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -80,7 +84,7 @@ class Judge:
         return sorted({scored.candidate.probes for scored in self._scored} - {0})
 
     def _choose(self, predictor: PredictorName, price: float, probes: int | None = None) -> _Scored:
-        """Choose a predictor's form with the least mean net on the tuning fold, perhaps with so many probes."""
+        """Choose a predictor's form with the least mean net on the tuning fold, perhaps among those with `probes`."""
         forms = [scored for scored in self._scored if scored.candidate.predictor == predictor]
         if probes is not None:  # A predictor that uses no probes takes part at every number of them.
             forms = [scored for scored in forms if scored.candidate.probes in (0, probes)]

@@ -1,4 +1,7 @@
-"""Splits of a population into folds to train, tune and test: at random, or with one kind of stack held out."""
+"""Splits of a population into folds to train, tune and test: at random, or with one kind of stack held out.
+
+A shift names the kind that is held out. Twins are stacks with the same noise-free traces, and they form one class.
+"""
 
 from typing import NamedTuple
 
@@ -16,7 +19,7 @@ _TRAINING_FIFTHS = 3
 _FEWEST_TO_TEST = 5
 _FEWEST_TO_LEARN_FROM = FEWEST_CLASSES - _FEWEST_TO_TEST
 _STACKS_PER_NEW_ONE = 4
-"""Without a shift, one stack in so many is kept back to check the intervals of `predict`."""
+"""Without a shift, one stack in this many is kept back to check the intervals of `predict`."""
 
 
 class Folds(NamedTuple):
@@ -39,12 +42,12 @@ class Split(NamedTuple):
 
 
 def deal_at_random(count: int, group_count: int) -> Ints:
-    """Deal so many items into groups of nearly one size, and give each item's group. Shape (count,)."""
+    """Deal `count` items into groups of nearly one size, and give each item's group. Shape (count,)."""
     return np.random.default_rng(0).permutation(count) % group_count
 
 
 def assign_folds(count: int, is_shifted: Mask | None = None) -> Folds:
-    """Assign so many stacks to folds at random: three parts to train, one to tune and one to test.
+    """Assign `count` stacks to folds at random: three parts to train, one to tune and one to test.
 
     Under a shift, the stacks that it covers are the test fold, and the others are dealt into the first four parts.
     """
@@ -75,7 +78,7 @@ def split_by_shift(name: str, is_shifted: Mask, classes: Ints, most_classes: int
     """Hold out each class that has a shifted stack, so that no twin of one is learned from.
 
     Args:
-        name: The shift's, for the error.
+        name: The shift's name, for the error message.
         is_shifted: Which stacks are of its kind. Shape (stacks,).
         classes: Each stack's class. Shape (stacks,).
         most_classes: How many classes to use, or None for all.

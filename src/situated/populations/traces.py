@@ -52,7 +52,7 @@ class Traces:
         return Traces(**{name: array[index] for name, array in self.arrays().items()})
 
     def regroup(self, probe_count: int) -> "Traces":
-        """Deal the same episodes, in their order, into stacks of so many probes."""
+        """Deal the same episodes, in their order, into stacks of `probe_count` probes."""
         stack_count = self.succeeded.size // probe_count
         arrays = {}
         for name, array in self.arrays().items():
@@ -101,8 +101,8 @@ def _summarise_steps(states: Floats, next_states: Floats, commands: Floats, firs
         lengths: How many steps each has. Shape (episodes,).
 
     Returns:
-        For each channel, the means of the state's size, of its squared move, of the command's size and of the size of
-        the command's change. Then come the state's largest size and the length. Shape (episodes, statistics).
+        For each channel, the mean absolute state, squared change of state, absolute command and absolute change of
+        command. Then come the largest absolute state and the length. Shape (episodes, statistics).
     """
     command_changes = np.abs(np.diff(commands, axis=0, prepend=commands[:1]))
     command_changes[first_rows] = 0
@@ -119,7 +119,7 @@ def extract_traces(episodes: pl.DataFrame, steps: pl.DataFrame, horizon: int) ->
     Args:
         episodes: Scored episodes, of at least one step each.
         steps: All of their steps, in the order that `number_steps` gives.
-        horizon: The population's, which sets the moments.
+        horizon: The population's horizon, which sets the moments.
     """
     lengths = episodes["steps"].to_numpy()
     first_rows = np.cumsum(lengths) - lengths
