@@ -122,3 +122,8 @@ def test_a_wrong_input_size_survives_being_located_and_pickled():
     with pytest.raises(WrongInputSize) as caught, prefix_errors("controller"):
         raise error
     assert str(caught.value) == "controller: v1. final.pt takes 4. Export it again."
+
+
+def test_an_offset_of_the_wrong_length_is_refused_by_its_own_name():
+    with pytest.raises(InputError, match="action_offset"):
+        step_once(POSITIONS, action_offset=[1, 2])

@@ -1,6 +1,7 @@
 """The plant world, against SciPy's solvers and plain loops."""
 
 import tracemalloc
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -279,3 +280,11 @@ def test_memory_does_not_grow_with_the_horizon():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.2 * peaks[1]
+
+
+@pytest.mark.parametrize(("order", "is_refused"), [(200, False), (201, True)])
+def test_a_transfer_function_may_have_200_states(order, is_refused):
+    world = {"kind": "plant", "dt": 0.1, "num": [1], "den": [1, *[0] * order]}
+    study = situated.Study(world=world, controller={"kind": "pid", "kp": 1}, success="final", horizon=1)
+    with pytest.raises(situated.InputError, match="more than 200 states") if is_refused else nullcontext():
+        assert situated.run(study).episodes.height == 1

@@ -64,7 +64,7 @@ class OffsetAction(Action):
     def _fit_offset(wiring: Wiring, world: WorldSpec, rows: list[int]) -> Floats:
         """Give the declared offset, else the wiring's pose, and else the command that holds the world at rest."""
         if wiring.action_offset is not None:
-            return broadcast_to_channels("pose", wiring.action_offset, len(rows))
+            return broadcast_to_channels("action_offset", wiring.action_offset, len(rows))
         takes_torques = world.joints and not world.commands_positions
         if wiring.pose is None or takes_torques:  # A pose is no torque.
             return world.command.neutral[rows]

@@ -19,7 +19,7 @@ from situated.core.notices import send_note
 from situated.engine.plan.plan import Plan
 from situated.engine.plan.rerun import compute_signatures, rerun_batch
 from situated.engine.runner import Records
-from situated.executors.base import InProcess, Job, Progress, offset_progress, run_job
+from situated.executors.base import InProcess, Job, Progress, close_other_worlds, offset_progress, run_job
 from situated.executors.process import Crew
 from situated.executors.workers import Workers
 
@@ -143,6 +143,7 @@ class Automatic(InProcess):
 
     def _run_probe(self, probe: Job) -> list[str]:
         """Run a probe in this process, and give its episodes' signatures, which are equal for equal records."""
+        close_other_worlds(self.plan, probe)
         # The limit on lanes depends on whether steps are kept, and the batches must be those that a worker makes.
         records = rerun_batch(self.plan, probe.batch(), keeps_steps=probe.chunk.block.all_steps)
         return compute_signatures(records.episodes)

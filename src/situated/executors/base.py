@@ -66,14 +66,18 @@ class Job(NamedTuple):
         return whole_chunk[self.places]
 
 
+def close_other_worlds(plan: Plan, job: Job) -> None:
+    """Close every world but a job's, so that only one keeps a full pool of environments in memory."""
+    for world in plan.worlds:
+        if world is not job.chunk.group.world:
+            world.close()
+
+
 def run_job(plan: Plan, job: Job, progress: Progress | None) -> Records:
     """Run a job in this process, with its twins if the study asks for them."""
     chunk = job.chunk
     batch = job.batch()
-    for world in plan.worlds:  # Only one world keeps a full pool of environments.
-        if world is not chunk.group.world:
-            world.close()
-
+    close_other_worlds(plan, job)
     repeatability = plan.repeatability[chunk.group.controller]
     keep_steps = np.full(len(batch), chunk.block.all_steps)
     make_listener = partial(make_progress_listener, progress) if progress else None

@@ -27,6 +27,9 @@ class Study:
             Gymnasium id, an Env class or a function that makes an environment; `controller` a function, a class or a
             linear system; and `success` a kind or a function.
 
+    Attributes:
+        name: The study's `name`, which defaults to that of its file.
+
     Raises:
         InputError: If a key is unknown, missing or wrong.
 

@@ -39,11 +39,10 @@ class Batch:
     to a batched function that has a parameter named `batch`. Its draws follow from each episode's seed and the step,
     so they repeat, and paired arms get the same ones.
 
-    Args:
-        lanes: The running episodes.
-        rows: Which of those the call is about.
-        stream: The name that keeps these draws apart from those of other parts.
-        dt: Seconds between calls, if the world says.
+    Attributes:
+        size: The number of episodes in the call, which falls as they end.
+        step: The number of the step that all of them are on, from 0.
+        dt: Seconds between calls, or None if the world does not say.
 
     Example:
         >>> def act(readings, batch):
@@ -56,16 +55,14 @@ class Batch:
     """
 
     def __init__(self, lanes: Lanes, rows: Rows, stream: str, dt: float | None) -> None:
+        """Tell of some `rows` of the `lanes`. The `stream` keeps these draws apart from those of other parts."""
         self._lanes = lanes
         self._rows = rows
         self._stream = stream
         self._channels_drawn = 0
         self.size = len(lanes.index[rows])
-        """How many episodes there are. It falls as they end."""
         self.step = lanes.step
-        """The number of the step that all of them are on, from 0."""
         self.dt = dt
-        """Seconds between calls, where the world says."""
 
     def normal(self, columns: int | None = None) -> Floats:
         """Draw standard normal numbers, which are paired across arms. Each call gives new ones.

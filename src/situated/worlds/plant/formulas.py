@@ -62,7 +62,8 @@ class SystemFormulas:
 
     def _is_too_large(self) -> bool:
         if self.is_transfer_function:
-            return len(self._formulas["den"][0]) > MOST_ORDER
+            order = len(self._formulas["den"][0]) - 1
+            return order > MOST_ORDER
         return any(len(rows) + len(rows[0]) > 2 * MOST_ORDER for rows in self._formulas.values())
 
     def evaluate(self, values: ParameterValues) -> StateSpace:
