@@ -25,7 +25,8 @@ from situated.evidence.outputs import drafting_output
 from situated.evidence.own_files import JUNIT_FILE, PAGE_FILE
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import StoredAnswer
-from situated.reporting.charts.drawing import Chart, to_plotly_figures
+from situated.reporting.charts.drawing import Chart
+from situated.reporting.charts.notebook import to_plotly_figures
 from situated.reporting.charts.run import run_charts
 from situated.reporting.opening import describe_provisional
 from situated.reporting.page.document import Document

@@ -20,7 +20,8 @@ from situated.core.records import Record, from_json
 from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.changes import Changes
-from situated.reporting.charts.drawing import Chart, FiguresByTitle, to_plotly_figures
+from situated.reporting.charts.drawing import Chart
+from situated.reporting.charts.notebook import FiguresByTitle, to_plotly_figures
 from situated.reporting.elements import (
     Box,
     Element,

@@ -13,6 +13,7 @@ from situated.evidence.beside import Question
 from situated.evidence.reader import Evidence
 from situated.reporting.answer import Claims, StoredAnswer
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.drawing import GREY, INK, RED, Chart
 from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Paragraph, Verdict
 from situated.reporting.numbers import format_percent, format_points
@@ -74,10 +75,10 @@ class Blame(StoredAnswer[BlameFindings]):
         changes = sorted(self.findings.changes, key=lambda change: -abs(change.shapley))[:_MOST_BARS]
         parts = [100 * change.shapley for change in changes]
         whiskers = drawing.make_whiskers(parts, [_to_points(change.interval) for change in changes])
-        bars = drawing.make_bars("its part of the loss", parts, {"color": RED}, error_x=whiskers)
+        bars = make_bars("its part of the loss", parts, {"color": RED}, error_x=whiskers)
         losses_alone = [100 * change.alone for change in changes]
         marks = drawing.make_series("its loss alone", losses_alone, range(len(changes)), INK, "diamond-open")
-        figure = drawing.make_bar_figure(
+        figure = make_bar_figure(
             [change.change for change in changes],
             [bars, marks | {"mode": "markers"}],
             drawing.make_axis("points of success lost", zeroline=True, zerolinecolor=GREY),

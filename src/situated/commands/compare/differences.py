@@ -8,6 +8,7 @@ from situated.commands.compare.verdicts import SENTENCE_OF_VERDICT, rank_verdict
 from situated.core.records import OMITTED
 from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 from situated.reporting.charts.run import MOST_BARS
 from situated.reporting.elements import MOST_LEADING_FINDINGS, Element, Lead, Paragraph
@@ -141,9 +142,9 @@ def chart_differences(pairs: Sequence[PairComparison], confidence: float, change
     sizes = [100 * rate.difference for rate in rates]
     whiskers = drawing.make_whiskers(sizes, [_interval_in_points(rate) for rate in rates])
     colours = [_COLOUR_OF_VERDICT.get(rate.verdict, GREY) for rate in rates]
-    figure = drawing.make_bar_figure(
+    figure = make_bar_figure(
         [pair.sides[1].arm for pair in pairs],
-        [drawing.make_bars("difference", sizes, {"color": colours}, error_x=whiskers)],
+        [make_bars("difference", sizes, {"color": colours}, error_x=whiskers)],
         drawing.make_axis("percentage points of success gained", zeroline=True, zerolinecolor=GREY),
         [f"{format_points(rate.difference)}, {rate.verdict}" for rate in rates],
         changes,

@@ -9,6 +9,7 @@ from situated.commands.margin.sentences import describe_map_confidence
 from situated.commands.margin.tables import SIGNS, arrange_verdicts, label_ticks
 from situated.reporting.charts import drawing
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
+from situated.reporting.charts.heat_map import make_heat_map
 from situated.reporting.charts.metrics import metric_curve
 
 
@@ -39,7 +40,7 @@ def draw_margin(findings: MarginFindings) -> Iterator[Chart]:
 def _draw_map(way: Way) -> Chart:
     down, across = way.axes
     verdicts = arrange_verdicts(way)
-    figure = drawing.make_heat_map(
+    figure = make_heat_map(
         (across.path, label_ticks(across)),
         (down.path, label_ticks(down)),
         [[_MAP_SHADES[verdict] for verdict in row] for row in verdicts],

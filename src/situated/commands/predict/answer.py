@@ -12,6 +12,7 @@ from situated.populations.findings import ArmPrediction, PredictedArm, UnusualAr
 from situated.reporting.answer import Charted
 from situated.reporting.arms import MOST_ARMS_LISTED
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.charts.run import MOST_BARS
 from situated.reporting.elements import (
@@ -143,8 +144,8 @@ class Prediction(Charted[PredictionFindings]):
             return
         rates = [prediction.rate for prediction in shown]
         whiskers = drawing.make_whiskers(rates, [prediction.interval for prediction in shown])
-        bars = [drawing.make_bars("expected", rates, {"color": drawing.BLUE}, error_x=whiskers)]
+        bars = [make_bars("expected", rates, {"color": drawing.BLUE}, error_x=whiskers)]
         names = [prediction.arm for prediction in shown]
         labels = [f"{rate:.0%}" for rate in rates]
-        figure = drawing.make_bar_figure(names, bars, drawing.make_share_axis(), labels, self.changes)
+        figure = make_bar_figure(names, bars, drawing.make_share_axis(), labels, self.changes)
         yield Chart("Expected success", figure, f"The whisker is the {self._interval_name}.")

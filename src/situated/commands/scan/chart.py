@@ -6,6 +6,7 @@ from situated.analysis.stats.terms import Verdict
 from situated.commands.scan.findings import FaultMargin, Value, measure_headroom
 from situated.commands.scan.sentences import format_level
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.drawing import BLUE, GREY, RED, Chart
 
 _LEAST_MULTIPLE = 0.1
@@ -18,7 +19,7 @@ def draw_margins(faults: Mapping[str, FaultMargin]) -> Chart:
     """Draw a bar for each of some faults that have an expected level, as a multiple of that level."""
     passes = [_place(fault, fault.last_pass) for fault in faults.values()]
     colours = [_COLOURS.get(fault.expected_verdict, GREY) for fault in faults.values()]
-    bars = drawing.make_bars("passes", passes, {"color": colours}, hoverinfo="skip", showlegend=False)
+    bars = make_bars("passes", passes, {"color": colours}, hoverinfo="skip", showlegend=False)
 
     failures = [_place(fault, fault.first_fail) for fault in faults.values()]
     crosses = drawing.make_series("first failure", failures, range(len(faults)), RED, "x")
@@ -34,7 +35,7 @@ def draw_margins(faults: Mapping[str, FaultMargin]) -> Chart:
         ticklabeloverflow="allow",
     )
     labels = [drawing.format_label(format_level(fault.last_pass, fault.unit)) for fault in faults.values()]
-    figure = drawing.make_bar_figure(list(faults), [bars, crosses], axis, labels)
+    figure = make_bar_figure(list(faults), [bars, crosses], axis, labels)
     figure["layout"]["shapes"] = [drawing.make_vertical_rule(1, "expected")]
     figure["layout"]["legend"] |= {"y": 0, "yanchor": "top"}
     return Chart(

@@ -4,6 +4,7 @@ from itertools import cycle
 
 from situated.populations.findings import NetCurve, SplitResult
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.drawing import DASHES, GREEN, GREY, SERIES, Chart
 
 _MARGIN_SHARE = 0.2
@@ -19,11 +20,11 @@ def draw_costs(title: str, result: SplitResult) -> Chart:
     nets = [costs.net.mean for costs in result.predictors]
     whiskers = drawing.make_whiskers(nets, [costs.net.interval for costs in result.predictors])
     bars = [
-        drawing.make_bars("loss", losses, {"color": GREY}),
-        drawing.make_bars("charge", charges, drawing.make_hatched_fill(GREEN, "/"), error_x=whiskers),
+        make_bars("loss", losses, {"color": GREY}),
+        make_bars("charge", charges, drawing.make_hatched_fill(GREEN, "/"), error_x=whiskers),
     ]
     names = [costs.predictor for costs in result.predictors]
-    figure = drawing.make_bar_figure(names, bars, drawing.make_axis("bits a stack"), [f"{net:.1f}" for net in nets])
+    figure = make_bar_figure(names, bars, drawing.make_axis("bits a stack"), [f"{net:.1f}" for net in nets])
     return Chart(title, figure, "Shorter is better. The whisker is the net's 95% interval.")
 
 

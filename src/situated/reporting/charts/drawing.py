@@ -1,12 +1,11 @@
-"""Figures as Plotly's plain dicts, and the look that they share. Plotly itself is imported only for a notebook.
+"""Figures as Plotly's plain dicts, and the look that they share.
 
-Sizes are in pixels unless a comment says otherwise.
+Sizes are in pixels, and the lengths of texts in characters.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from html import escape
-from textwrap import wrap
 from typing import Any, NamedTuple
 
 from situated.core.text import escape_unprintable, truncate
@@ -25,8 +24,6 @@ Shape = dict[str, Any]
 """One of the `shapes` of a Plotly layout, such as a line across the figure."""
 Annotation = dict[str, Any]
 """One of the `annotations` of a Plotly layout."""
-FiguresByTitle = dict[str, Any]
-"""Plotly's own `Figure` objects, as a notebook user gets them."""
 
 
 class Chart(NamedTuple):
@@ -85,18 +82,11 @@ DASHES = ("solid", "dash", "dot", "dashdot")
 LONGEST_LABEL = 200
 """The characters of a text that is meant to be read whole, such as one that shows on hovering."""
 _TICK_LENGTHS = (16, 48, LONGEST_LABEL)
-_LONGEST_BAR_NAME = 38
-_LONGEST_LINE_OF_CHANGES = 60
-_LONGEST_LINE_OF_A_NOTE = 100
-_MOST_TICKS_OF_A_MAP = 14
 
-_ROW_HEIGHT = 44
-_HEIGHT_BESIDE_ROWS = 90
+
+ROW_HEIGHT = 44
+HEIGHT_BESIDE_ROWS = 90
 """What the axis and the legend add to the rows of a bar chart or a heat map."""
-_TALLEST_MAP = 620
-_HALF_A_BAR = 9.5
-_LINE_OF_CHANGES = 15
-_LINE_OF_A_NOTE = 16
 
 
 def format_label(words: str, most: int = 48) -> str:
@@ -191,12 +181,6 @@ def make_series(name: str, x: Sequence[Any], y: Sequence[Any], colour: str, symb
     }
 
 
-def make_bars(name: str, values: Sequence[Any], look: Marker, **more: Any) -> Trace:
-    """Make a horizontal bar for each row of `make_bar_figure`. Further keywords are those of Plotly's trace."""
-    rows = list(range(len(values)))
-    return {"type": "bar", "name": name, "x": list(values), "y": rows, "orientation": "h", "marker": look, **more}
-
-
 def make_vertical_rule(x: float, words: str) -> Shape:
     """Make a dotted line up the whole figure, which the legend names with `words`."""
     return {
@@ -209,149 +193,4 @@ def make_vertical_rule(x: float, words: str) -> Shape:
         "line": {"color": INK, "dash": "dot", "width": 1.2},
         "name": words,
         "showlegend": True,
-    }
-
-
-def make_bar_figure(
-    names: Sequence[str],
-    data: list[Trace],
-    x: Axis,
-    ends: Sequence[str] = (),
-    changes: Callable[[str], str] = lambda name: "",
-) -> Figure:
-    """Make a figure with a row for each name. A name stands above its bar, with the whole width even on a phone.
-
-    Args:
-        names: The rows' names, from the top.
-        data: Traces whose `y` are the rows' numbers. Bars are stacked.
-        x: The axis along the bars.
-        ends: A text for the right end of each row, if any.
-        changes: Gives the smaller words that stand between a name and its bar.
-    """
-    descriptions = [wrap(changes(name), _LONGEST_LINE_OF_CHANGES, max_lines=2, placeholder=" ...") for name in names]
-    row_height = _ROW_HEIGHT + _LINE_OF_CHANGES * max(map(len, descriptions), default=0)
-    half_a_bar = _HALF_A_BAR / row_height  # in rows
-
-    annotations: list[Annotation] = []
-    on_the_bar = {"xref": "paper", "showarrow": False, "yanchor": "bottom", "borderpad": 0}
-    at_the_left = {"x": 0, "xanchor": "left", "align": "left", "bgcolor": "white", **on_the_bar}
-    for row, (name, lines) in enumerate(zip(_shorten_names(names), descriptions, strict=True)):
-        top_of_bar = row - half_a_bar
-        above_the_lines = {"y": top_of_bar, "yshift": _LINE_OF_CHANGES * len(lines)}
-        annotations.append({"text": format_label(name), **above_the_lines, **at_the_left})
-        if lines:
-            words = "<br>".join(format_label(line, _LONGEST_LINE_OF_CHANGES) for line in lines)
-            annotations.append({"text": words, "y": top_of_bar, "font": {"color": GREY, "size": 11}, **at_the_left})
-        if ends:
-            annotations.append({"text": ends[row], "x": 1, "xanchor": "right", **above_the_lines, **on_the_bar})
-
-    traces = [dict(trace) for trace in data]
-    for trace in traces:
-        if trace["type"] == "bar":
-            trace["width"] = 2 * half_a_bar - 0.02
-    y = make_axis(range=[len(names) - 0.6, -0.85], visible=False)
-    height = _HEIGHT_BESIDE_ROWS + row_height * len(names)
-    return make_figure(traces, x, y, barmode="relative", annotations=annotations, height=height)
-
-
-def _shorten_names(names: Sequence[str]) -> list[str]:
-    """Fit names above their bars. A grid's arms differ in their values, so the paths give way first."""
-    slot_of_a_path = r"(^|,)\w+\.(?=[\w.-]+=)"
-    whole_path = r"(^|,)[\w.-]+=(?![^{]*})"
-    short_names = list(names)
-    for pattern in (slot_of_a_path, whole_path):
-        if any(len(name) > _LONGEST_BAR_NAME and "=" in name for name in short_names):
-            for place, name in enumerate(short_names):
-                if "," in name:
-                    short_names[place] = re.sub(pattern, r"\1", name)
-    return [_cut_out_middle(name) for name in short_names]
-
-
-def _cut_out_middle(name: str) -> str:
-    if len(name) <= _LONGEST_BAR_NAME:
-        return name
-    half = _LONGEST_BAR_NAME // 2
-    return f"{name[: half - 1]}\u2026{name[-half:]}"
-
-
-def make_heat_map(
-    across: tuple[str, Sequence[str]],
-    down: tuple[str, Sequence[str]],
-    values: list[list[float | None]],
-    words: list[list[str]],
-    scale: list[str],
-) -> Figure:
-    """Make a heat map whose cells also have words. Its rows run downwards, as a table's do.
-
-    Args:
-        across: The title of the horizontal axis, and the name of each column.
-        down: The title of the vertical axis, and the name of each row.
-        values: For each row, its cells' values from 0 to 1. A cell with None is blank.
-        words: For each row, its cells' texts.
-        scale: The colours of evenly spaced values from 0 to 1.
-    """
-    _, column_names = across
-    _, row_names = down
-    hover = []
-    for row_name, row in zip(row_names, words, strict=True):
-        named_cells = zip(column_names, row, strict=True)
-        hover.append(
-            [f"{format_label(column_name)}, {format_label(row_name)}: {word}" for column_name, word in named_cells]
-        )
-    trace = {
-        "type": "heatmap",
-        "z": values,
-        "zmin": 0,
-        "zmax": 1,
-        "colorscale": [[place / (len(scale) - 1), colour] for place, colour in enumerate(scale)],
-        "showscale": False,
-        "xgap": 2,
-        "ygap": 2,
-        "text": words,
-        "texttemplate": "%{text}",
-        "hovertext": hover,
-        "hoverinfo": "text",
-    }
-    x = _axis_of_cells(*across)
-    y = _axis_of_cells(*down) | {"autorange": "reversed"}
-    height = min(_TALLEST_MAP, _HEIGHT_BESIDE_ROWS + _ROW_HEIGHT * len(row_names))
-    return make_figure([trace], x, y, height=height)
-
-
-def _axis_of_cells(title: str, names: Sequence[str]) -> Axis:
-    stride = 1 + len(names) // _MOST_TICKS_OF_A_MAP
-    places = list(range(0, len(names), stride))
-    return make_axis(title, tickvals=places, ticktext=format_tick_labels(names[::stride]), showgrid=False)
-
-
-def to_plotly_figures(charts: Iterable[Chart], stamp: str | None = None) -> FiguresByTitle:
-    """Turn charts into Plotly's objects. Each takes along its note, and the `stamp` of unfinished evidence."""
-    from plotly import graph_objects
-
-    figures = {}
-    for chart in charts:
-        drawn = graph_objects.Figure(chart.figure).update_layout(template="none")
-        lines = [*wrap(stamp or "", _LONGEST_LINE_OF_A_NOTE), *wrap(chart.note, _LONGEST_LINE_OF_A_NOTE)]
-        if lines:
-            drawn.add_annotation(_footnote(lines))
-            room = _LINE_OF_A_NOTE * len(lines)
-            drawn.update_layout(height=drawn.layout.height + room, margin_b=72 + room)
-        figures[chart.title] = drawn
-    return figures
-
-
-def _footnote(lines: Sequence[str]) -> Annotation:
-    """Make a text that stands below the title of a figure's horizontal axis."""
-    return {
-        "text": "<br>".join(format_label(line, LONGEST_LABEL) for line in lines),
-        "align": "left",
-        "showarrow": False,
-        "font": {"size": 11},
-        "xref": "paper",
-        "yref": "paper",
-        "x": 0,
-        "y": 0,
-        "xanchor": "left",
-        "yanchor": "top",
-        "yshift": -64,
     }

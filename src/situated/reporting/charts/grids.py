@@ -12,9 +12,9 @@ from situated.analysis.sweeps import make_line
 from situated.core.fields import is_number
 from situated.core.text import format_value, make_value_formatter
 from situated.evidence.reader import Evidence
-from situated.reporting.charts import drawing
 from situated.reporting.charts.curves import UNDECIDED_EXPLAINED, success_curve
 from situated.reporting.charts.drawing import BLUE, RED, Chart
+from situated.reporting.charts.heat_map import make_heat_map
 from situated.reporting.grouping import ArmsByController, controller_suffix
 from situated.reporting.numbers import format_percent
 from situated.scoring.outcomes import OUTCOMES
@@ -79,7 +79,7 @@ class _Grid:
         totals = np.zeros((len(row_names), len(column_names), 3))
         np.add.at(totals, (rows, self._find_places(across)), self._counts)
         rates = [[_rate_of_cell(*cell) for cell in row] for row in totals.tolist()]
-        figure = drawing.make_heat_map(
+        figure = make_heat_map(
             across=(self._title_of(across), column_names),
             down=(self._title_of(down), row_names),
             values=rates,

@@ -6,6 +6,7 @@ from typing import Any
 from situated.analysis.metrics import Spread
 from situated.analysis.overview import ArmResult
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure
 from situated.reporting.charts.curves import choose_looks
 from situated.reporting.charts.drawing import BLUE, GREY, RED, SKY, Axis, Chart, Shape, Trace
 from situated.reporting.numbers import format_number
@@ -72,7 +73,7 @@ def spread_chart(
 
     axis, notes = _make_value_axis(name, spreads, limits)
     ends = [_format_median(spread) for spread in spreads]
-    figure = drawing.make_bar_figure([arm.arm for arm in arms], traces, axis, ends, changes)
+    figure = make_bar_figure([arm.arm for arm in arms], traces, axis, ends, changes)
     figure["layout"] |= {"shapes": _draw_limits(limits, value_axis="x", other_axis="y"), "showlegend": True}
     return Chart(title, figure, " ".join(notes))
 

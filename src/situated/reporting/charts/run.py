@@ -8,6 +8,7 @@ from situated.evidence.reader import Evidence
 from situated.reporting.alarms import TWINS_EXPLAINED
 from situated.reporting.changes import Changes
 from situated.reporting.charts import drawing
+from situated.reporting.charts.bars import make_bar_figure, make_bars
 from situated.reporting.charts.curves import drawn_rate, place_values, success_curve
 from situated.reporting.charts.drawing import GREEN, GREY, INK, LIGHT_GREY, OUTCOME_LOOKS, Axis, BarLook, Chart, Trace
 from situated.reporting.charts.grids import find_paths_too_wide_to_map, heat_maps, pooled_curve
@@ -86,7 +87,7 @@ def outcomes_chart(controller: str, all_arms: Sequence[ArmResult], changes: Chan
             f"These are the reference and {len(arms) - 1} of {len(all_arms):,} arms, from the worst to the best."
         )
     ends = [_format_rate(arm) for arm in arms]
-    figure = drawing.make_bar_figure([arm.arm for arm in arms], traces, _axis_of_shares(), ends, changes)
+    figure = make_bar_figure([arm.arm for arm in arms], traces, _axis_of_shares(), ends, changes)
     return Chart(f"Each arm's outcomes{controller_suffix(controller)}", figure, " ".join(notes))
 
 
@@ -96,7 +97,7 @@ def twin_charts(controller: str, all_arms: Sequence[ArmResult], changes: Changes
     if not arms:
         return []
     traces = _stack_shares(arms, _TWIN_LOOKS, ArmResult.count_twins)
-    figure = drawing.make_bar_figure([arm.arm for arm in arms], traces, _axis_of_shares(), changes=changes)
+    figure = make_bar_figure([arm.arm for arm in arms], traces, _axis_of_shares(), changes=changes)
     return [Chart(f"Did the help help{controller_suffix(controller)}?", figure, TWINS_EXPLAINED)]
 
 
@@ -125,7 +126,7 @@ def _stack_shares(
             shares.append(count / max(arm.episodes, 1))
             hover.append(f"{drawing.format_label(arm.arm, drawing.LONGEST_LABEL)}: {count:,} {kind}")
         marker = drawing.make_hatched_fill(look.colour, look.hatching)
-        traces.append(drawing.make_bars(kind, shares, marker, hovertext=hover, hoverinfo="text", showlegend=True))
+        traces.append(make_bars(kind, shares, marker, hovertext=hover, hoverinfo="text", showlegend=True))
     return traces
 
 
