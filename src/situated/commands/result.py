@@ -28,9 +28,9 @@ from situated.reporting.answer import StoredAnswer
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.charts.notebook import to_plotly_figures
 from situated.reporting.charts.run import run_charts
+from situated.reporting.junit import format_junit
 from situated.reporting.opening import describe_provisional
 from situated.reporting.page.document import Document
-from situated.reporting.requirements import format_junit
 from situated.runs.rerun import Selection, read_episodes_with_steps
 from situated.study.declaration import Declaration
 from situated.usercode.lenses import LensEntries
