@@ -39,7 +39,7 @@ def open_stored_answer(evidence: Evidence, summary: Summary) -> tuple[StoredAnsw
     except _MALFORMED:
         raise evidence.damage_error("the stored answer does not describe these episodes") from None
 
-    wrong_keys = [key for key, stored, recomputed in claims if not _agree(stored, recomputed)]
+    wrong_keys = [claim.key for claim in claims if not _agree(claim.stated, claim.recomputed)]
     if wrong_keys:
         listed = format_list(dict.fromkeys(wrong_keys))
         raise evidence.damage_error(f"the stored answer does not follow from the episodes in its {listed}")
@@ -59,14 +59,14 @@ def _import_answer_class(command: str) -> type[StoredAnswer]:
     return kind_of_command[command]
 
 
-def _agree(stored: Any, recomputed: Any) -> bool:
+def _agree(stated: Any, recomputed: Any) -> bool:
     """Tell whether two JSON values are equal, apart from rounding. NaN agrees with NaN."""
-    if isinstance(stored, list) and isinstance(recomputed, list):
-        return len(stored) == len(recomputed) and all(map(_agree, stored, recomputed))
-    if isinstance(stored, dict) and isinstance(recomputed, dict):
-        return stored.keys() == recomputed.keys() and all(_agree(stored[key], recomputed[key]) for key in stored)
-    if isinstance(stored, int | float) and isinstance(recomputed, float):
-        if math.isnan(stored):
+    if isinstance(stated, list) and isinstance(recomputed, list):
+        return len(stated) == len(recomputed) and all(map(_agree, stated, recomputed))
+    if isinstance(stated, dict) and isinstance(recomputed, dict):
+        return stated.keys() == recomputed.keys() and all(_agree(stated[key], recomputed[key]) for key in stated)
+    if isinstance(stated, int | float) and isinstance(recomputed, float):
+        if math.isnan(stated):
             return math.isnan(recomputed)
-        return math.isclose(stored, recomputed, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE)
-    return bool(stored == recomputed)
+        return math.isclose(stated, recomputed, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE)
+    return bool(stated == recomputed)

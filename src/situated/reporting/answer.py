@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from datetime import date
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, cast
+from typing import Any, ClassVar, Generic, NamedTuple, Self, cast
 
 from typing_extensions import TypeVar
 
@@ -35,8 +35,17 @@ from situated.reporting.html import as_html
 from situated.reporting.page.shell import render_page, warnings_aside
 from situated.reporting.terminal import as_text
 
-Claims = Iterator[tuple[str, Any, Any]]
-"""For each claim of a stored answer: its key, what the answer says, and what the episodes say."""
+
+class Claim(NamedTuple):
+    """One thing that a stored answer says, beside what its episodes say. The two must agree, apart from rounding."""
+
+    key: str
+    """The key of the answer's JSON that an error names if they disagree."""
+    stated: Any
+    recomputed: Any
+
+
+Claims = Iterator[Claim]
 
 
 FindingsT = TypeVar("FindingsT", bound=Record, default=Any, covariant=True)

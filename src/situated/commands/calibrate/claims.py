@@ -19,7 +19,7 @@ from situated.evidence.beside import list_side_seals, seal_of
 from situated.evidence.format import encode_seeds, holds_objects
 from situated.evidence.layout import FITTING, HELD_OUT, MONITOR_FILE
 from situated.evidence.reader import Evidence
-from situated.reporting.answer import Claims
+from situated.reporting.answer import Claim, Claims
 
 
 def list_claims(findings: CalibrationFindings, evidence: Evidence, sides: Mapping[str, Evidence]) -> Claims:
@@ -31,12 +31,12 @@ def list_claims(findings: CalibrationFindings, evidence: Evidence, sides: Mappin
     fitting_seeds = None
     if FITTING in sides:
         fitting_seeds = encode_seeds(sides[FITTING].seeds)
-    yield "seeds", findings.seeds.calibration, encode_seeds(evidence.seeds)
-    yield "seeds", findings.seeds.held_out, encode_seeds(held_out.seeds)
-    yield "seeds", findings.seeds.fitting, fitting_seeds
+    yield Claim("seeds", findings.seeds.calibration, encode_seeds(evidence.seeds))
+    yield Claim("seeds", findings.seeds.held_out, encode_seeds(held_out.seeds))
+    yield Claim("seeds", findings.seeds.fitting, fitting_seeds)
     checked_monitor = held_out.reference["stack"]["monitor"]
     if not holds_objects(checked_monitor):
-        yield "monitor", findings.monitor, checked_monitor
+        yield Claim("monitor", findings.monitor, checked_monitor)
     yield from _check_held_out(findings, held_out, as_independent=as_independent)
 
 
@@ -67,11 +67,11 @@ def _check_threshold(findings: CalibrationFindings, evidence: Evidence, *, as_in
     together = 1 if as_independent else count_tasks_together(evidence)
     expected = choose_threshold(gather_peaks(evidence, findings.controller), findings.false_alarms, together)
     stored = findings.chosen
-    yield "threshold", stored.threshold, expected.threshold
-    yield "threshold", findings.monitor["threshold"], expected.threshold
-    yield "rank", stored.episodes, expected.episodes
-    yield "rank", stored.rank, expected.rank
-    yield "expected_rate", stored.expected_rate, expected.expected_rate
+    yield Claim("threshold", stored.threshold, expected.threshold)
+    yield Claim("threshold", findings.monitor["threshold"], expected.threshold)
+    yield Claim("rank", stored.episodes, expected.episodes)
+    yield Claim("rank", stored.rank, expected.rank)
+    yield Claim("expected_rate", stored.expected_rate, expected.expected_rate)
 
 
 def _check_held_out(findings: CalibrationFindings, held_out: Evidence, *, as_independent: bool) -> Claims:
@@ -82,22 +82,22 @@ def _check_held_out(findings: CalibrationFindings, held_out: Evidence, *, as_ind
 
     def check_nuisance(key: str, stored: NuisanceRate, arm: str) -> Claims:
         expected = nuisance[arm]
-        yield key, stored.episodes, expected.episodes
-        yield key, stored.alarmed, expected.alarmed
-        yield key, stored.rate, expected.rate
+        yield Claim(key, stored.episodes, expected.episodes)
+        yield Claim(key, stored.alarmed, expected.alarmed)
+        yield Claim(key, stored.rate, expected.rate)
         if stored.interval and as_independent:
-            yield key, stored.interval, clopper_pearson(expected.alarmed, expected.episodes).tolist()
+            yield Claim(key, stored.interval, clopper_pearson(expected.alarmed, expected.episodes).tolist())
         elif stored.interval:
-            yield key, stored.interval, expected.interval
+            yield Claim(key, stored.interval, expected.interval)
 
-    yield "curve", 1 + len(check.other_arms) + len(check.curve), len(held_out.arms)
+    yield Claim("curve", 1 + len(check.other_arms) + len(check.curve), len(held_out.arms))
     yield from check_nuisance("held_out", check.held_out, held_out.arms[0])
     for other in check.other_arms:
         yield from check_nuisance("other_arms", other.nuisance, other.arm + WATCHED)
     for point in check.curve:
         row = summary.rows[findings.controller, name_curve_arm(point.arm, point.threshold)]
         yield from check_nuisance("curve", point.nuisance, row.arm)
-        yield "curve", point.disturbances, row.disturbances
-        yield "curve", point.caught, row.caught
-        yield "curve", point.autonomous_rate, row.autonomous_rate
-        yield "curve", point.success_rate, row.success_rate
+        yield Claim("curve", point.disturbances, row.disturbances)
+        yield Claim("curve", point.caught, row.caught)
+        yield Claim("curve", point.autonomous_rate, row.autonomous_rate)
+        yield Claim("curve", point.success_rate, row.success_rate)

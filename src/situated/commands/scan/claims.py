@@ -30,7 +30,7 @@ from situated.commands.scan.stored_tests import LineTests, read_tests
 from situated.core.records import OMITTED, as_json
 from situated.evidence.layout import BUDGET_FOLDER, CONFIRMATION
 from situated.evidence.reader import Evidence
-from situated.reporting.answer import Claims
+from situated.reporting.answer import Claim, Claims
 
 
 def list_claims(findings: ScanFindings, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
@@ -46,8 +46,8 @@ def list_claims(findings: ScanFindings, evidence: Evidence, summary: Summary, si
         LookupError: If it names an arm, a folder or a test that is not there.
     """
     yield from _list_baseline_claims(findings, evidence, summary)
-    yield "episodes", findings.episodes, sum(folder.recorded_episodes for folder in (evidence, *sides.values()))
-    yield "weakest", findings.weakest, rank_weakest_first(findings.faults)
+    yield Claim("episodes", findings.episodes, sum(folder.recorded_episodes for folder in (evidence, *sides.values())))
+    yield Claim("weakest", findings.weakest, rank_weakest_first(findings.faults))
 
     tests = read_tests(findings, evidence)
     for name, fault in findings.faults.items():
@@ -74,8 +74,8 @@ def _list_baseline_claims(findings: ScanFindings, evidence: Evidence, summary: S
     )
     judgement = judge(requirement, evidence, summary.rows[findings.controller, requirement.arm], errors_fail=False)
     verdict_alone = replace(findings.baseline, worst=OMITTED, causes=None)
-    yield "requirement", findings.requirement, requirement.demand()
-    yield "baseline", verdict_alone.to_json(), Baseline.from_judgement(judgement).to_json()
+    yield Claim("requirement", findings.requirement, requirement.demand())
+    yield Claim("baseline", verdict_alone.to_json(), Baseline.from_judgement(judgement).to_json())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,32 +99,32 @@ class _StoredLine:
         """Check every rate and verdict along the line, and that its last pass and first failure follow from those."""
         seeds = {name_arm(self.name, probe.value): probe.seeds for probe in edge.probes}
         looks = read_looks(self.searched, seeds, assisted=self.scan.assisted)
-        yield self.key, [probe.rate for probe in edge.probes], [look.rate for look in looks.values()]
+        yield Claim(self.key, [probe.rate for probe in edge.probes], [look.rate for look in looks.values()])
 
         for claim in CLAIMS:
             attempts = edge.confirmation.attempts_at(claim)
             spent = sum(attempt.level for attempt in attempts)
-            yield self.key, is_within_level(spent, 1 - self.scan.confidence), True
+            yield Claim(self.key, is_within_level(spent, 1 - self.scan.confidence), True)
             for attempt, test in zip(attempts, tests.tests_of(claim), strict=True):
                 yield from self._list_attempt_claims(attempt, test)
 
-        yield self.key, edge.first_fail, find_confirmed("fail", edge.confirmation.failures)
+        yield Claim(self.key, edge.first_fail, find_confirmed("fail", edge.confirmation.failures))
         confirmed_pass = find_confirmed("pass", edge.confirmation.passes)
         if confirmed_pass is None:
-            yield self.key, last_pass in (None, start), True
+            yield Claim(self.key, last_pass in (None, start), True)
         else:
-            yield self.key, last_pass, confirmed_pass
+            yield Claim(self.key, last_pass, confirmed_pass)
 
     def _list_attempt_claims(self, attempt: Attempt, test: RateTest) -> Claims:
         # The stored test could be forged too, so it must be a sound test of what the answer says that it tested.
-        yield self.key, [test.figure, test.level], [self.scan.success_at_least, attempt.level]
-        yield self.key, test.keeps_its_level, True
+        yield Claim(self.key, [test.figure, test.level], [self.scan.success_at_least, attempt.level])
+        yield Claim(self.key, test.keeps_its_level, True)
 
         arm = name_arm(self.name, attempt.value)
         look = read_looks(self._find_folder(attempt), {arm: attempt.seeds}, assisted=self.scan.assisted)[arm]
-        yield self.key, attempt.verdict, test.decide(look)
-        yield self.key, attempt.rate, look.rate
-        yield self.key, attempt.is_fresh or look.is_exact, True
+        yield Claim(self.key, attempt.verdict, test.decide(look))
+        yield Claim(self.key, attempt.rate, look.rate)
+        yield Claim(self.key, attempt.is_fresh or look.is_exact, True)
 
     def _find_folder(self, attempt: Attempt) -> Evidence:
         if not attempt.is_fresh:
@@ -135,20 +135,20 @@ class _StoredLine:
 
 
 def _list_fault_claims(fault: FaultMargin, line: _StoredLine, tests: LineTests) -> Claims:
-    yield line.key, fault.headroom, measure_headroom(fault.start, fault.expected, fault.last_pass)
+    yield Claim(line.key, fault.headroom, measure_headroom(fault.start, fault.expected, fault.last_pass))
     yield from line.list_claims(fault.edge, tests, start=fault.start, last_pass=fault.last_pass)
     for claim in CLAIMS:
         for attempt in fault.edge.confirmation.attempts_at(claim):
             setting = line.read_changes(attempt)[fault.path]
             as_jitter = [0, attempt.value]
-            yield line.key, setting in (attempt.value, as_jitter), True
+            yield Claim(line.key, setting in (attempt.value, as_jitter), True)
 
 
 def _list_budget_claims(budget: Budget, line: _StoredLine, tests: LineTests) -> Claims:
     yield from line.list_claims(budget.edge, tests, start=0, last_pass=budget.share)
     for attempt in budget.edge.confirmation.passes:
         if attempt.verdict == "pass":
-            yield line.key, budget.changes, line.read_changes(attempt)
+            yield Claim(line.key, budget.changes, line.read_changes(attempt))
 
 
 def _list_blame_claims(blame: BudgetBlame, line: _StoredLine, folder: Evidence, level: float) -> Claims:
@@ -159,5 +159,5 @@ def _list_blame_claims(blame: BudgetBlame, line: _StoredLine, folder: Evidence, 
     looks = read_looks(folder, seeds, assisted=line.scan.assisted)
     without = {fault: looks[arm] for fault, arm in arms_without.items()}
     gains = measure_gains(looks[whole_arm], without, level, by_sign=blames_by_sign(line.searched))
-    yield line.key, is_within_level(level, 1 - line.scan.confidence), True
-    yield line.key, as_json(blame.faults), as_json(gains)
+    yield Claim(line.key, is_within_level(level, 1 - line.scan.confidence), True)
+    yield Claim(line.key, as_json(blame.faults), as_json(gains))

@@ -23,7 +23,7 @@ from situated.populations.findings import (
     PredictorName,
     SplitResult,
 )
-from situated.reporting.answer import Claims, StoredAnswer
+from situated.reporting.answer import Claim, Claims, StoredAnswer
 from situated.reporting.charts.drawing import Chart
 from situated.reporting.elements import Element, Heading, Lead, Note, Paragraph, Table, Verdict, tabulate_pairs
 from situated.reporting.numbers import format_percent
@@ -223,4 +223,4 @@ class Transfer(StoredAnswer[TransferFindings]):
         The verdicts would take the whole protocol to check, so they have only their seal.
         """
         stack_counts = [len(folder.arms) - 1 for folder in (evidence, *sides.values())]
-        yield "stacks", [self.findings.stacks] * 2, stack_counts
+        yield Claim("stacks", [self.findings.stacks] * 2, stack_counts)
