@@ -37,7 +37,8 @@ Assisted = Annotated[bool, Option("--assisted", help="Count assisted successes t
 
 def _present_stored(answer: "StoredAnswer", *, json: bool, no_report: bool, everything: bool = False) -> None:
     """Write the page of an answer that is kept in evidence, unless none is wanted, and present the answer."""
-    closing = [describe_evidence(answer["folder"])]
+    assert answer.folder is not None  # The command line always gives a folder.
+    closing = [describe_evidence(answer.folder)]
     if not no_report:
         closing += try_writing_page(partial(situated.report, answer))
     present(answer, json=json, everything=everything, closing=closing)
@@ -99,7 +100,7 @@ def compare(
             stop_early=stop_early,
             fail_if=fail_if,
         )
-        warn(answer["warnings"])
+        warn(answer.warnings)
         _present_charted(answer, page, json=json, everything=everything)
 
 

@@ -61,7 +61,7 @@ def ask(
             rounds = Rounds(place, options, kind.question)
             keys = find(rounds)
             answer = kind(keys).attach_evidence(rounds.evidence, rounds.side_evidence())
-    warn(answer["warnings"])
+    warn(answer.warnings)
     if folder is None:
         return answer.with_keys({key: None for key in _KEYS_OF_PATHS if key in answer})
     return answer

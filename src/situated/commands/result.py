@@ -327,8 +327,6 @@ def as_result(evidence: Result | StoredAnswer | str | Path) -> Result:
         return evidence
     if not isinstance(evidence, StoredAnswer):
         return load(evidence)
-    # The folder is added to the JSON when the answer is kept, so the findings lack it.
-    folder = evidence["folder"]
-    if folder is None:
+    if evidence.folder is None:
         raise InputError("this answer kept no evidence. Ask for it again, with a folder.")
-    return load(folder)
+    return load(evidence.folder)

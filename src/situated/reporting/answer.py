@@ -142,7 +142,14 @@ class Charted(Answer[FindingsT]):
 
     Attributes:
         figures: Its Plotly figures, by title.
+        warnings: Sentences on what may make its results mislead. It is the same list as `answer["warnings"]`.
     """
+
+    @property
+    def warnings(self) -> list[str]:
+        """The list under the key "warnings"."""
+        warnings: list[str] = self["warnings"]
+        return warnings
 
     def charts(self) -> Iterable[Chart]:
         """Draw the answer's charts, in the order in which its page shows them."""
@@ -170,7 +177,7 @@ class Charted(Answer[FindingsT]):
     def sections(self) -> list[Section]:
         """Lay out the sections of the answer's own page."""
         return [
-            ("The answer", [*self.headline(), warnings_aside(self["warnings"])]),
+            ("The answer", [*self.headline(), warnings_aside(self.warnings)]),
             ("In detail", [Box("figures", list(self.charts())), *self.elements()]),
             ("Conditions", [tabulate_conditions(self.stated), Paragraph(self.stated.does_not_establish)]),
         ]
@@ -201,7 +208,7 @@ class Charted(Answer[FindingsT]):
 class StoredAnswer(Charted[FindingsT]):
     """The answer of an experiment, which is kept in the ledger of its evidence.
 
-    `answer["folder"]` is that evidence's folder, or None if it was temporary. An answer that has a folder can stand for
+    `answer.folder` is that evidence's folder, or None if it was temporary. An answer that has a folder can stand for
     its evidence, as in `situated.report(answer)`. Its page is that of the evidence, with a section for the answer.
     """
 
@@ -212,6 +219,15 @@ class StoredAnswer(Charted[FindingsT]):
     """Whether the page goes on to the outcomes of the episodes."""
     shows_outcomes: ClassVar[bool] = True
     """Whether that includes each arm's outcomes, or only the viewer."""
+
+    @property
+    def folder(self) -> str | None:
+        """The folder of the answer's evidence, or None if that was temporary. It is the value of the key "folder".
+
+        The key is added after the answer is stored, so neither the findings nor an answer that is read back have it.
+        """
+        folder: str | None = self["folder"]
+        return folder
 
     def attach_evidence(self, evidence: Evidence, sides: Mapping[str, Evidence]) -> Self:
         """Take the words for the answer's arms from its evidence, and return the answer itself.

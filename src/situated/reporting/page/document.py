@@ -114,7 +114,7 @@ class Document:
         answer = [warn_if_outdated(self._evidence, self._overview.warnings), *stored.headline()]
         if stored.shows_episodes:
             answer.append(Note(describe_success(self._evidence)))
-        answer.append(self._warnings(stored["warnings"]))
+        answer.append(self._warnings(stored.warnings))
         sections: list[Section] = [
             ("The answer", answer),
             (stored.title, [Box("figures", list(stored.charts())), *stored.page_elements()]),
