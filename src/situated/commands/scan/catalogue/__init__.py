@@ -9,7 +9,7 @@ from situated.commands.scan.catalogue.sensors import robot_sensor_faults
 from situated.commands.scan.catalogue.signals import signal_faults
 from situated.engine.plan.plan import Plan
 
-__all__ = ["Entry", "built_in"]
+__all__ = ["Entry", "list_built_in_faults"]
 
 
 def list_built_in_faults(plan: Plan, warnings: list[str]) -> Iterator[Entry]:
