@@ -1,4 +1,7 @@
-"""The tables of a monitor's alarms, of what it caught, and of whether its interventions helped."""
+"""The tables of a monitor's alarms, of what it caught, and of whether its interventions helped.
+
+An episode's twin is the same episode, run again with no monitor.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -19,7 +22,10 @@ _ALARMS_EXPLAINED = (
 
 
 def format_mean_duration(steps: float | None, dt: float | None) -> str:
-    """Write a mean number of steps for a table: in milliseconds, if `dt` gives the seconds that a step lasts."""
+    """Write a mean number of steps for a table: in milliseconds, if `dt` gives the seconds that a step lasts.
+
+    None is written as a dash.
+    """
     if steps is None:
         return "-"
     if dt:
@@ -28,7 +34,7 @@ def format_mean_duration(steps: float | None, dt: float | None) -> str:
 
 
 def alarm_tables(arms: Sequence[ArmResult], dt: float | None) -> Iterator[Element]:
-    """Lay out the account of alarms of those of a controller's arms that have a monitor."""
+    """Lay out the tables of alarms for one controller's arms. Arms without a monitor are left out."""
     monitored = [arm for arm in arms if arm.has_monitor]
     if not monitored:
         return

@@ -60,8 +60,8 @@ class Answer(dict[str, Any], Generic[FindingsT]):
     shows that report with HTML tables. Most answers have the keys `warnings`, `conditions` and `does_not_establish`,
     which say how far their figures can be trusted.
 
-    The dict is for users. The package's own code reads `findings`, which holds the same as a typed record. A subclass
-    sets `findings_type`, and lays out its report in `heading`, `headline` and `elements`.
+    The dict is for users. The package's own code reads `findings`, which holds the same content as a typed record. A
+    subclass sets `findings_type`, and lays out its report in `heading`, `headline` and `elements`.
 
     Example:
         >>> import situated
@@ -85,12 +85,15 @@ class Answer(dict[str, Any], Generic[FindingsT]):
 
     @cached_property
     def findings(self) -> FindingsT:
-        """The answer as a typed record. One that was made from JSON, as a stored answer is, reads it from that."""
+        """The answer as a typed record.
+
+        An answer that was made from JSON, such as a stored one, parses it on first use.
+        """
         return cast(FindingsT, from_json(self.findings_type, self))
 
     @property
     def stated(self) -> StatedConditions:
-        """The conditions with which the answer closes, if it has any. Their keys are the same in every answer."""
+        """The conditions that close the report. Only an answer with the key "conditions" has them."""
         return StatedConditions(conditions=self["conditions"], does_not_establish=self["does_not_establish"])
 
     def with_keys(self, keys: Mapping[str, Any]) -> Self:
@@ -142,7 +145,7 @@ class Charted(Answer[FindingsT]):
 
     Attributes:
         figures: Its Plotly figures, by title.
-        warnings: Sentences on what may make its results mislead. It is the same list as `answer["warnings"]`.
+        warnings: Sentences on what may make its results misleading. It is the same list as `answer["warnings"]`.
     """
 
     @property
@@ -183,7 +186,7 @@ class Charted(Answer[FindingsT]):
         ]
 
     def describe_size(self) -> str | None:
-        """Say how much the answer rests on. None leaves a page to count the episodes of its evidence, if it has any."""
+        """Say how much data the answer rests on. With None, a page counts the episodes of any evidence."""
         return None
 
     def page(self, privacy: Privacy | None = None) -> str:
@@ -216,9 +219,9 @@ class StoredAnswer(Charted[FindingsT]):
     title: ClassVar[str]
     """The title of its section on the page."""
     shows_episodes: ClassVar[bool] = True
-    """Whether the page goes on to the outcomes of the episodes."""
+    """Whether the page has a run's sections on its episodes, after the answer's own section."""
     shows_outcomes: ClassVar[bool] = True
-    """Whether that includes each arm's outcomes, or only the viewer."""
+    """Whether a page that shows episodes has each arm's outcomes, as well as the rankings and the viewer."""
 
     @property
     def folder(self) -> str | None:
@@ -247,11 +250,14 @@ class StoredAnswer(Charted[FindingsT]):
         return self.elements()
 
     def featured_arms(self, reference: str) -> list[str]:
-        """List the only arms that the viewer is to have, or none to let the page choose. It opens on the second."""
+        """List the only arms that the viewer is to have, or none to let the page choose.
+
+        The viewer opens on the second arm.
+        """
         return []
 
     def claims(self, evidence: Evidence, summary: Summary, sides: Mapping[str, Evidence]) -> Claims:
-        """Work out again from the episodes what the answer says, so that the two can be compared."""
+        """Recompute the answer's claims from the episodes, and yield each beside its stated value."""
         return iter(())
 
     def changed_files(self, evidence: Evidence) -> Iterable[str]:

@@ -1,4 +1,4 @@
-"""Tables that have a row for each arm, and among them that of the arms' outcomes."""
+"""Tables that have a row for each arm, such as the table of outcomes."""
 
 from collections.abc import Iterator, Sequence
 
@@ -27,7 +27,7 @@ OUTCOME_HEADERS = {
 
 _ALWAYS_SHOWN = ("autonomous", "assisted", "failure")
 _WHY_NO_INTERVAL = {"exact": "exact", "repeated": "repeats", "partial": "partial"}
-"""By an arm's basis."""
+"""The word that replaces a missing interval, by the arm's `basis`."""
 _ROOM_FOR_NAMES = 24
 """The most room that is kept for the arms' names, in deciding whether their returns fit in the same table."""
 
@@ -44,7 +44,10 @@ def tabulate_by_arm(arms: Sequence[ArmResult], columns: Columns, header: str = "
 
 
 def tabulate_changes(arms: Sequence[ArmResult], changes: Changes) -> Element:
-    """Make a terminal's table of what each arm changes. The name of a sweep's or a grid's arm says it already."""
+    """Make a terminal's table of what each arm changes, or give None if it would be empty.
+
+    An arm of a sweep or a grid is left out, since its name says what it changes.
+    """
     rows = []
     for arm in arms:
         if "=" not in arm.arm and changes(arm.arm):

@@ -16,6 +16,10 @@ _FEW_PARTS = 2
 
 
 def _does_nothing(path: str, stage: Table | None) -> bool:
+    """Say whether a stage's keys alone show that it has no effect.
+
+    A removal, a monitor and an operator always count as having one.
+    """
     if stage is None or "." not in path:
         return False
     kind = stage.get("kind", path.partition(".")[2])
@@ -50,7 +54,7 @@ class Changes:
     arms: Mapping[str, ArmRecord] = field(default_factory=dict)
     dt: float | None = None
     units: Mapping[str, str] = field(default_factory=dict)
-    """Those of a robot's sensors, by the key of the reading."""
+    """The units of a robot's sensors, by the key of the reading."""
     _descriptions: dict[str, str] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
@@ -60,12 +64,13 @@ class Changes:
         return cls(evidence.declared_arms, world.dt, units)
 
     def __call__(self, arm: str) -> str:
-        """Say what an arm changes. That is nothing for the reference, or for an arm of a log."""
+        """Say what an arm changes. The text is empty for the reference, for an arm of a log and for an unknown name."""
         if arm not in self.arms:
             return ""
         if arm not in self._descriptions:
             record = self.arms[arm]
-            changes = replace(self, dt=None) if has_own_world(record) else self  # whose steps may last otherwise
+            # An arm with its own world may have another step length, so its times stay in steps.
+            changes = replace(self, dt=None) if has_own_world(record) else self
             in_full = _spells_out_values(arm)
             self._descriptions[arm] = changes.describe_edits(record["changes"], record["stack"], in_full=in_full)
         return self._descriptions[arm]
@@ -76,7 +81,7 @@ class Changes:
         Args:
             edits: The new values, by path.
             stack: The stack that they lead to.
-            in_full: Whether to give a stage's lesser keys even where a main one has changed too.
+            in_full: Whether to give a stage's secondary keys even where a key that its phrase covers has changed too.
         """
         changed_keys = _changed_keys_by_part(edits, stack)
         parts = list(changed_keys)

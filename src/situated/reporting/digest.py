@@ -29,7 +29,7 @@ class _Group(NamedTuple):
 
 
 def digest_arms(arms: Sequence[ArmResult]) -> Iterator[Element]:
-    """Lay out the reference's outcomes, how success is spread over all arms, and how it goes with each changed path."""
+    """Lay out the reference's outcomes, the spread of success over all arms, and how it varies along each path."""
     yield from tabulate_outcomes(arms[:1])
     outcomes = outcomes_to_show(arms)
     by_success = _tabulate_groups("success", _group_by_success(arms), outcomes)
@@ -45,7 +45,7 @@ def _group_by_success(arms: Sequence[ArmResult]) -> list[_Group]:
     bands: dict[float, list[ArmResult]] = {}
     for arm in arms:
         band = arm.success_rate
-        if band is None:
+        if band is None:  # The arm has no episodes.
             continue
         if has_many_rates and band not in (0, 1):
             band = int(band * 10) / 10 + 0.05  # the middle of its tenth
@@ -61,7 +61,7 @@ def _format_rates(arms: Sequence[ArmResult]) -> str:
 
 
 def _digest_path(path: str, arms: Sequence[ArmResult], outcomes: Sequence[str]) -> Element:
-    """Lay out how the outcomes go with the value at one path."""
+    """Lay out how the outcomes vary with the value at one path."""
     title = path
     groups = _group_by_value(path, arms)
     if len(groups) > _MOST_VALUES:
@@ -85,6 +85,7 @@ def _group_by_value(path: str, arms: Sequence[ArmResult]) -> list[_Group]:
 
 
 def _mean_successes(group: _Group) -> float:
+    """Give the mean number of autonomous successes on a group's arms."""
     return sum(arm.autonomous for arm in group.arms) / len(group.arms)
 
 

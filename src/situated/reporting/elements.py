@@ -83,7 +83,7 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence["str | Element"]]
     left: int = 1
-    """How many columns, from the first, hold words. The others hold figures, which stand right and never wrap."""
+    """How many columns, from the first, hold words. The others hold numbers, which align right and never wrap."""
 
 
 @dataclass(frozen=True)

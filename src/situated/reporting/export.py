@@ -13,7 +13,7 @@ from situated.core.writing import scratch_folder, writing_scratch
 FORMATS = ("jsonl", "csv", "parquet")
 
 _START_OF_A_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
-"""Text that begins so may be run by a spreadsheet, unless an apostrophe comes first."""
+"""Matches the start of a text that a spreadsheet may run as a formula, unless an apostrophe comes first."""
 
 Pages = Callable[[], Iterator[pl.DataFrame]]
 """A function that reads some rows from their start, a bounded number at a time."""

@@ -1,4 +1,7 @@
-"""The sentences that say how one controller did: on the reference, on the arms that matter most, and on the rest."""
+"""The sentences that say how one controller did: on the reference, on the arms that matter most, and on the rest.
+
+An arm falls short if any of its episodes is not an autonomous success. Otherwise it is sound.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -73,7 +76,7 @@ def describe_findings(evidence: Evidence, arms: Sequence[ArmResult], changes: Ch
 def _pick_leading_arms(evidence: Evidence, short: Mapping[str, ArmResult]) -> list[ArmResult]:
     """Pick the worst few of the arms that fall short, which `short` has by name.
 
-    A numeric sweep is told first where it begins to fall short, and only after all the rest at its worst.
+    A numeric sweep is represented by the arm at which it begins to fall short. Its worst arm comes after all others.
     """
     first_choices = []
     later_choices = []
@@ -96,7 +99,7 @@ def _pick_leading_arms(evidence: Evidence, short: Mapping[str, ArmResult]) -> li
 def _sort_from_sound_end(line: Line, short: Mapping[str, ArmResult], reference: str) -> list[ArmResult]:
     """Sort a sweep's arms that fall short by how near they are to the reference.
 
-    If that is not on the sweep, they go by the nearest arm that does not fall short, or failing that by the first.
+    If the reference is not on the sweep, distance is from the nearest sound arm, or failing that from the first arm.
     """
     if reference in line.arms:
         origins = [line.arms.index(reference)]
@@ -134,6 +137,7 @@ def _describe_arm(opening: str, arm: ArmResult, outcomes: Sequence[str]) -> str:
     """Finish a sentence with an arm's counts of some outcomes, and say how it did without its monitor."""
     words = f"{opening}, {_describe_outcomes(arm, outcomes)}."
     if arm.has_twins:
+        # Where an intervention was needless or harmful, the episode's twin succeeded without the monitor.
         unmonitored = arm.autonomous + arm.count_twins("needless") + arm.count_twins("harmed")
         words += f" Without the monitor, {unmonitored:,} succeeded."
     return words

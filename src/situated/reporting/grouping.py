@@ -36,7 +36,10 @@ def controller_suffix(controller: str) -> str:
 
 
 def pick_arms(arms: Sequence[ArmResult], most: int) -> list[ArmResult]:
-    """Pick at most so many arms: all, or the reference and others that are evenly spaced from the worst to the best."""
+    """Pick up to `most` arms: all, or the reference and others that are evenly spaced from the worst to the best.
+
+    `most` must be at least 3.
+    """
     if len(arms) <= most:
         return list(arms)
     reference, *others = arms

@@ -18,6 +18,7 @@ def _escape(words: str) -> str:
 
 def _allow_breaks(words: str) -> Markup:
     """Escape the text of a table's cell, and let a long name in it wrap after its dots and commas."""
+    # Only before a letter, so that a number is never broken.
     return Markup(re.sub(r"([,.])(?=[a-z])", r"\1<wbr>", _escape(words)))
 
 

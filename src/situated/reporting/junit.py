@@ -46,7 +46,10 @@ def format_junit(overview: RunOverview) -> bytes:
 
 
 def _name_tests(judgements: Sequence[Judgement]) -> Iterator[str]:
-    """Give each a name of its own, since CI keeps one test of a name. A title that is unique is the name as it is."""
+    """Give each requirement's test a unique name, since CI keeps only one test of a name.
+
+    A title that is already unique is used as it is.
+    """
     titles = [escape_unprintable(format_requirement_title(judgement)) for judgement in judgements]
     repeats = Counter(titles)
     taken = {WHOLE_RUN_TEST}

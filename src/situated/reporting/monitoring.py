@@ -94,7 +94,7 @@ def _describe_alarms(arms: Sequence[ArmResult]) -> Iterator[str]:
 
 
 def _describe_twins(arms: Sequence[ArmResult]) -> str:
-    """Say what the interventions achieved, going by each episode's twin."""
+    """Say what the interventions achieved, going by each episode's twin, which ran with no monitor."""
     counts = {kind: sum(arm.count_twins(kind) for arm in arms) for kind in TWINS}
     episodes = format_count(sum(counts.values()), "episode")
     return (

@@ -4,11 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 
 _MOST_WRITTEN_IN_FULL = 1e7
-"""A number of this size or more gets an exponent."""
+"""A number of this magnitude or more gets an exponent."""
 
 
 def format_percent(rate: float | None) -> str:
-    """Write a share as a percentage, with as many digits as it takes for only all to be 100% and only none 0%."""
+    """Write a share as a percentage, or None as a dash.
+
+    It has enough digits that only 1 is written as 100%, and only 0 as 0%.
+    """
     if rate is None:
         return "-"
     if rate in (0, 1):
@@ -55,7 +58,10 @@ def format_points_interval(interval: Sequence[float]) -> str:
 
 
 def format_number(value: float | None, digits: int = 4) -> str:
-    """Write a number to some significant digits, or as a whole number if it has more than those before the point."""
+    """Write a number to some significant digits, or as a whole number if it has more than those before the point.
+
+    None is written as a dash.
+    """
     if value is None:
         return "-"
     if 10**digits <= abs(value) < _MOST_WRITTEN_IN_FULL:

@@ -38,7 +38,7 @@ _STATE_OF_A_REQUIREMENT = {
     "inconclusive": "neither shown to be met nor shown to fail",
     "pass": "met",
 }
-"""By verdict, worst first. A run's verdict is the worst of its requirements'."""
+"""The words for each verdict, worst first. The order matters: a run's verdict is the worst of its requirements'."""
 
 
 def lay_out_opening(evidence: Evidence, overview: RunOverview, changes: Changes) -> list[Element]:

@@ -1,4 +1,7 @@
-"""The body of a run's report: its outcomes, its sweeps and its failed episodes."""
+"""The body of a run's report: its outcomes, its sweeps and its failed episodes.
+
+The extent of a swept value says whether all, some or none of its episodes succeeded unaided.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
@@ -21,7 +24,7 @@ from situated.reporting.phrases import join_with_and
 from situated.reporting.ranking import ranking_section
 
 Signals = Mapping[str, SignalRecord]
-"""A world's state, reading and command, by those names."""
+"""A world's signals, under the keys "state", "reading" and "command"."""
 
 _MOST_VALUES = 8
 _MOST_CHANNELS = 6

@@ -43,7 +43,10 @@ _TEMPLATES = {
     "none": ("nobody to answer an alarm",),
     "watch": ("alarms that are only recorded",),
 }
-"""By kind. The first whose keys the stage has is used. What follows a colon is a style that `_Template` knows."""
+"""The templates for each kind of stage.
+
+The first whose keys the stage has is used. What follows a colon is a style that `_Template` knows.
+"""
 _VALUES_IN_SLOT = {"sensor": "readings", "actuator": "commands", "goal": "goals", "body": "movements"}
 _SET_PARAMETERS = {
     "payload": "a payload of {} kg",
@@ -153,7 +156,7 @@ class Phrases(NamedTuple):
 
     dt: float | None
     units: Mapping[str, str]
-    """By the key of the reading."""
+    """The units of a robot's sensors, by the key of the reading."""
 
     def of_part(self, path: str, stack: Table, changed_keys: Sequence[str], *, in_full: bool) -> Iterator[str]:
         """Give a phrase for one part of a stack, or one for each parameter that it changes.
@@ -162,7 +165,8 @@ class Phrases(NamedTuple):
             path: The part's path, such as `sensor.delay`. If the stack lacks it, it is said to be removed.
             stack: The whole stack.
             changed_keys: The keys of that part which the reader wants to hear of.
-            in_full: Whether to add those that the phrase does not cover. They are always added if it covers none.
+            in_full: Whether to add the changed keys that the phrase does not cover. They are always added if it covers
+                none.
         """
         slot, _, name = path.partition(".")
         stage = stack.get(path)
@@ -214,6 +218,7 @@ class Phrases(NamedTuple):
         return f" {units.pop()}"
 
     def _from_template(self, kind: str, slot: str, stage: Table, *, is_extra_delay: bool) -> _Phrase:
+        """Fill in the first template whose keys the stage has. Without one, the phrase is the slot and the kind."""
         article = "an" if slot[0] in "aeo" else "a"
         fields = {key: value for key, value in stage.items() if value is not None}
         fields["slot"] = f"more {slot}" if is_extra_delay else slot
@@ -251,7 +256,10 @@ class Phrases(NamedTuple):
         return _Phrase(text, covered_keys)
 
     def _describe_window(self, stage: Table, *, is_once: bool) -> str:
-        """Say when a stage acts, unless that is all the time. What acts once happens at a moment, for a while."""
+        """Say when a stage acts, unless that is all the time.
+
+        A stage that acts once gets "at" and "for", in place of "from" and "until".
+        """
         start = stage.get("start")
         stop = stage.get("stop")
         length = stage.get("duration")

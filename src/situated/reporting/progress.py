@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_DRAWS = 0.2
 _SECONDS_BETWEEN_LOG_LINES = 30.0
 _BAR_WIDTH = 28
 _LEAST_ROOM_FOR_A_BAR = 4
-"""With no more columns than these beside the words, Rich would cut their digits."""
+"""A bar needs more spare columns than this beside its text, or Rich would cut the text's digits."""
 
 
 class _Start(NamedTuple):

@@ -35,7 +35,7 @@ def format_requirement_title(judgement: Judgement) -> str:
 
 
 def describe_grounds(judgement: Judgement) -> str:
-    """Say what a verdict rests on, and what would settle one that is open."""
+    """Say what a verdict rests on, and what would decide an inconclusive one."""
     sentences = []
     if judgement.value is not None or judgement.bounds:
         sentences.append(_describe_measurement(judgement))

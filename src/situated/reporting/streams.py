@@ -13,11 +13,14 @@ _STDERR = 2
 _message_streams: list[TextIO] = []
 """The copy of standard error of each `stdout_reserved` that is open, with the innermost last."""
 _lasting_redirections: list[ExitStack] = []
-"""The redirections that are never undone, which are held here so that they are never collected."""
+"""The redirections that are never undone, which are held here so that they are never garbage-collected."""
 
 
 class _LenientFile(io.FileIO):
-    """Standard error, on which nothing fails: there would be nowhere to say so. It cannot be closed."""
+    """A file for standard error that ignores write errors, since there is nowhere to report them.
+
+    It cannot be closed.
+    """
 
     def write(self, data: Any, /) -> int:
         unwritten = memoryview(data).cast("B")
@@ -60,7 +63,7 @@ def _fill_closed_descriptors() -> None:
 
 
 def _close_quietly(stream: TextIO) -> None:
-    with suppress(OSError):  # Whoever wrote to it has reported that.
+    with suppress(OSError):  # The code that wrote to the stream has already reported the failure.
         stream.close()
 
 
@@ -69,7 +72,7 @@ def stdout_reserved(*, for_good: bool) -> Iterator[TextIO]:
     """Give the only way to standard output. All that others print, from Python or C, goes to standard error.
 
     Args:
-        for_good: Whether that lasts beyond the block. A process needs it to, since C's buffers, threads and exit
+        for_good: Whether the redirection outlasts the block. A process needs that, since C's buffers, threads and exit
             handlers print after a command has ended.
     """
     _fill_closed_descriptors()

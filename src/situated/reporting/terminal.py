@@ -106,7 +106,7 @@ def _lay_out(element: Element, width: int) -> Iterator[Text]:
 
 
 def _unwrapped_lines(element: str | Element) -> list[Text]:
-    """Give the styled lines of some text, with no limit on the width. What is not text has none."""
+    """Give the styled lines of some text, with no limit on the width. Any other element gives no lines."""
     if isinstance(element, str):
         return [Text(escape_unprintable(element))]
     if isinstance(element, ArmName) and element.lines:

@@ -25,7 +25,9 @@ from situated.reporting.charts.drawing import (
 _LONGEST_BAR_NAME = 38
 _LONGEST_LINE_OF_CHANGES = 60
 _HALF_A_BAR = 9.5
+"""Half of a bar's thickness."""
 _LINE_OF_CHANGES = 15
+"""The height of one line of the text that says what an arm changes."""
 
 
 def make_bars(name: str, values: Sequence[Any], look: Marker, **more: Any) -> Trace:
@@ -48,7 +50,7 @@ def make_bar_figure(
         data: Traces whose `y` are the rows' numbers. Bars are stacked.
         x: The axis along the bars.
         ends: A text for the right end of each row, if any.
-        changes: Gives the smaller words that stand between a name and its bar.
+        changes: Gives the description, in smaller type, that stands between a row's name and its bar.
     """
     descriptions = [wrap(changes(name), _LONGEST_LINE_OF_CHANGES, max_lines=2, placeholder=" ...") for name in names]
     row_height = ROW_HEIGHT + _LINE_OF_CHANGES * max(map(len, descriptions), default=0)
@@ -71,6 +73,7 @@ def make_bar_figure(
     for trace in traces:
         if trace["type"] == "bar":
             trace["width"] = 2 * half_a_bar - 0.02
+    # The range is reversed so that the first row is at the top, with room above it for its name.
     y = make_axis(range=[len(names) - 0.6, -0.85], visible=False)
     height = HEIGHT_BESIDE_ROWS + row_height * len(names)
     return make_figure(traces, x, y, barmode="relative", annotations=annotations, height=height)
@@ -78,7 +81,9 @@ def make_bar_figure(
 
 def _shorten_names(names: Sequence[str]) -> list[str]:
     """Fit names above their bars. A grid's arms differ in their values, so the paths give way first."""
+    # The "sensor." of "sensor.delay.steps=2", at the start of a name or after a comma.
     slot_of_a_path = r"(^|,)\w+\.(?=[\w.-]+=)"
+    # All of "sensor.delay.steps=", unless it is a key within a value's braces.
     whole_path = r"(^|,)[\w.-]+=(?![^{]*})"
     short_names = list(names)
     for pattern in (slot_of_a_path, whole_path):

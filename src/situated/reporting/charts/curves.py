@@ -1,4 +1,7 @@
-"""Curves of success along a path, and the axis and looks that a metric's curves share with them."""
+"""Curves of success along a path, and the axis and styles that a metric's curves share with them.
+
+A `Line` is the arms that differ in the value at one dotted path, as those of a sweep do.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import cycle
@@ -19,7 +22,7 @@ _MOST_TICKS = 9
 """Up to this many values each get a tick of their own."""
 _LEAST_RATIO_FOR_LOG = 20
 _LOW_MEDIAN_DIVISOR = 4
-"""An axis is logarithmic if its values span that ratio, and their median is below the largest divided by this."""
+"""An axis is logarithmic if its values span `_LEAST_RATIO_FOR_LOG` and their median is below the largest over this."""
 _FINEST_DIVISION = 16
 """Ticks crowd if two are closer than the axis's length divided by this."""
 
@@ -33,7 +36,7 @@ class CurveLook(NamedTuple):
 
 
 def choose_looks(count: int) -> list[CurveLook]:
-    """Give a look for each of some curves, as far as the colours go. A curve that is alone is blue."""
+    """Give a style for each of `count` curves, or fewer if the colours run out. A single curve is blue."""
     if count == 1:
         return [CurveLook(BLUE, "circle", "solid")]
     return [CurveLook(look.colour, look.symbol, dash) for look, dash in zip(SERIES[:count], cycle(DASHES))]
@@ -49,7 +52,10 @@ def drawn_rate(arm: OutcomeCounts, *, assisted: bool = False) -> float | None:
 
 
 def place_values(line: Line, dt: float | None) -> tuple[list[Any], Axis]:
-    """Give where each of a line's values stands, and the axis. Values that would crowd are spaced evenly instead."""
+    """Give the x coordinate of each of a line's values, and the axis.
+
+    Values that would crowd are spaced evenly instead.
+    """
     evenly = list(range(len(line.values)))
     if not line.is_numeric:
         return evenly, drawing.make_axis(line.path, tickvals=evenly, ticktext=drawing.format_tick_labels(line.labels))

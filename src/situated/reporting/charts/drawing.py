@@ -1,4 +1,4 @@
-"""Figures as Plotly's plain dicts, and the look that they share.
+"""Figures as Plotly's plain dicts, and the style that they share.
 
 Sizes are in pixels, and the lengths of texts in characters.
 """
@@ -80,8 +80,9 @@ SERIES = [
 DASHES = ("solid", "dash", "dot", "dashdot")
 
 LONGEST_LABEL = 200
-"""The characters of a text that is meant to be read whole, such as one that shows on hovering."""
+"""The most characters of a text that is meant to be read whole, such as one that shows on hovering."""
 _TICK_LENGTHS = (16, 48, LONGEST_LABEL)
+"""The lengths to which tick labels are cut, tried in order until the labels are distinct."""
 
 
 ROW_HEIGHT = 44
@@ -97,6 +98,7 @@ def format_label(words: str, most: int = 48) -> str:
 
 def format_tick_labels(names: Sequence[str]) -> list[str]:
     """Make labels that are as short as they can be while different names stay apart. A table's keys get a line each."""
+    # A name is split after each comma that "key=" follows.
     parts_of_names = [re.split(r"(?<=,)(?=\w+=)", name) for name in names]
     for most in _TICK_LENGTHS:
         labels = ["<br>".join(format_label(part, most) for part in parts) for parts in parts_of_names]
@@ -106,7 +108,7 @@ def format_tick_labels(names: Sequence[str]) -> list[str]:
 
 
 def make_axis(title: str = "", **more: Any) -> Axis:
-    """Make an axis in the shared look. Further keywords are Plotly's, and replace those of that look."""
+    """Make an axis in the shared style. Further keywords are Plotly's, and override the defaults."""
     return {
         "title": {"text": format_label(title), "standoff": 8, "font": {"size": 13}},
         "gridcolor": RULE,
@@ -125,7 +127,7 @@ def make_share_axis(title: str = "") -> Axis:
 
 
 def make_figure(data: list[Trace], x: Axis, y: Axis, **layout: Any) -> Figure:
-    """Make a figure in the shared look. Further keywords are those of Plotly's layout."""
+    """Make a figure in the shared style. Further keywords are those of Plotly's layout."""
     look = {
         "height": 320,
         "font": {"family": "system-ui, sans-serif", "size": 13, "color": INK},

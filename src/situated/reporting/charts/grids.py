@@ -97,7 +97,7 @@ class _Grid:
         return Chart(title, figure, " ".join(notes))
 
     def _find_places(self, path: str) -> list[int]:
-        """Give each arm's place among a path's levels. They are remembered, since there can be 200,000 arms."""
+        """Give each arm's index among a path's levels. The result is cached, since there can be 200,000 arms."""
         if path not in self._places_by_path:
             spell = make_value_formatter()
             levels = self._levels[path]

@@ -12,9 +12,9 @@ from situated.reporting.charts.drawing import BLUE, GREY, RED, SKY, Axis, Chart,
 from situated.reporting.numbers import format_number
 
 _LARGEST_IN_FULL = 100
-"""An axis holds every value if none is more than this many times the usual size."""
+"""An axis holds every value if none is more than this many times the typical magnitude."""
 _LARGEST_WHEN_CUT = 5
-"""Otherwise it ends at this many times the usual size."""
+"""An axis that cannot hold every value ends at this many times the typical magnitude."""
 
 Limits = Mapping[str, float]
 """The success rule's limits on one metric, by their keys in the study."""
@@ -33,7 +33,7 @@ def metric_curve(
     Args:
         name: The metric's name.
         path: What is varied.
-        x: Where each of the path's values stands.
+        x: The x coordinate of each of the path's values.
         across: The horizontal axis.
         groups: Each controller's spread at each of the `x`.
         limits: The limits, which are drawn as lines.
@@ -109,8 +109,8 @@ def _draw_limits(limits: Limits, *, value_axis: str, other_axis: str) -> list[Sh
 def _make_value_axis(name: str, spreads: Sequence[Spread], limits: Limits) -> tuple[Axis, list[str]]:
     """Make the axis of a metric's values, and a note if it leaves some off.
 
-    An unstable loop's values are so large that an axis which held them would show no other. So the axis goes by a usual
-    size, which is the lower quartile of the extremes' sizes, or the size of a limit if that is larger.
+    An unstable loop's values are so large that an axis which held them would show no other. So the axis is scaled by a
+    typical magnitude: the lower quartile of the extremes' magnitudes, or a limit's magnitude if that is larger.
     """
     extremes = [end for spread in spreads for end in (spread.min, spread.max) if end is not None]
     sizes = sorted(abs(value) for value in extremes if value)

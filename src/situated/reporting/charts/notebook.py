@@ -14,10 +14,14 @@ FiguresByTitle = dict[str, Any]
 
 _LONGEST_LINE_OF_A_NOTE = 100
 _LINE_OF_A_NOTE = 16
+"""The height of one line of a note."""
 
 
 def to_plotly_figures(charts: Iterable[Chart], stamp: str | None = None) -> FiguresByTitle:
-    """Turn charts into Plotly's objects. Each takes along its note, and the `stamp` of unfinished evidence."""
+    """Turn charts into Plotly's objects.
+
+    Each gets a footnote with its note and any `stamp`, which is the caveat of unfinished evidence.
+    """
     from plotly import graph_objects
 
     figures = {}

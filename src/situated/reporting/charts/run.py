@@ -1,4 +1,8 @@
-"""The figures of a run. Its bars of outcomes and of twins are drawn here, and the rest are gathered."""
+"""The figures of a run.
+
+The bars of outcomes and of twins are drawn here, and the rest in the modules beside this one. An episode's twin is the
+same episode, run again with no monitor.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
@@ -92,7 +96,7 @@ def outcomes_chart(controller: str, all_arms: Sequence[ArmResult], changes: Chan
 
 
 def twin_charts(controller: str, all_arms: Sequence[ArmResult], changes: Changes) -> list[Chart]:
-    """Draw what the interventions achieved on the first arms that have twins. That is one chart, or none."""
+    """Draw what the interventions achieved on the first arms that have twins. The list has one chart, or none."""
     arms = [arm for arm in all_arms if arm.has_twins][:MOST_BARS]
     if not arms:
         return []

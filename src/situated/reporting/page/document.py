@@ -41,7 +41,7 @@ _MOST_FAILURES = 12
 _MOST_CURVES = 24
 _MOST_FINGERPRINTS = 40
 _FEWEST_ARMS_IN_THE_VIEWER = 3
-"""Of each controller: the reference, the worst and the best."""
+"""The viewer has at least each controller's reference, its worst arm and its best."""
 
 
 class Document:
@@ -110,7 +110,7 @@ class Document:
         ]
 
     def _experiment_sections(self, stored: StoredAnswer) -> list[Section]:
-        """Lay out the sections of an experiment: its answer, and those of a run that it asks for."""
+        """Lay out the sections of an experiment: its answer, and whichever of a run's sections it asks for."""
         answer = [warn_if_outdated(self._evidence, self._overview.warnings), *stored.headline()]
         if stored.shows_episodes:
             answer.append(Note(describe_success(self._evidence)))
@@ -128,7 +128,7 @@ class Document:
         return sections
 
     def _warnings(self, warnings: list[str]) -> Element:
-        """Lay out the warnings, but for those that the evidence is unfinished, which the verdict says already."""
+        """Lay out the warnings, except those about unfinished evidence, which the verdict already gives."""
         in_verdict = [*describe_unfinished(self._evidence), *describe_unanswered(self._evidence)]
         return warnings_aside([warning for warning in warnings if warning not in in_verdict])
 
@@ -241,7 +241,7 @@ class Document:
         return Box("viewer")
 
     def _arms_to_view(self, featured_arms: list[str]) -> list[ArmKey]:
-        """Choose the viewer's arms: any that an experiment features, or else as many of each controller's."""
+        """Choose the viewer's arms: any that an experiment features, or else an equal number for each controller."""
         if featured_arms:
             return [(self._evidence.controllers[0], arm) for arm in featured_arms]
         most = max(_FEWEST_ARMS_IN_THE_VIEWER, MOST_ARMS // len(self._groups))

@@ -19,15 +19,15 @@ from situated.scoring.outcomes import read_rule, score
 
 MOST_ARMS = 100
 MOST_STEPS = 5000
-"""Of a longer episode, the viewer has this many of its last steps."""
+"""The most steps of one episode that the viewer has. A longer episode loses its first steps."""
 
 _MOST_EPISODES = 600
 _MOST_NUMBERS = 1_200_000
 """The budget for the signals of all episodes together."""
 _CHANNEL_LIMITS = (24, 12, 6, 3)
-"""How many channels of a signal are kept. It is the first of these that leaves room for every arm's worst episode."""
+"""The limits on a signal's channels. The first that leaves room for every arm's worst episode is used."""
 _HEADROOM = 1.2
-"""By how much that room must exceed what the worst episodes take, so that a few others fit too."""
+"""The factor by which the budget must exceed what the worst episodes take, so that a few others fit too."""
 _EPISODES_AN_ARM = 12
 _HALF_A_TURN = 0.5
 """How long after its episode a partner comes, at the soonest."""
@@ -132,7 +132,7 @@ def _rank_candidates(evidence: Evidence, read_blocks: _BlockReader) -> pl.DataFr
 
 
 def _choose_channel_limit(world: WorldRecord, steps: float) -> int:
-    """Give the largest limit with which so many steps fit the budget, or the smallest if none does."""
+    """Give the largest limit with which this many steps fit the budget, or the smallest if none does."""
     for channels in _CHANNEL_LIMITS:
         if steps * _count_numbers_per_step(world, channels) <= _MOST_NUMBERS:
             return channels

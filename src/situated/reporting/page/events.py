@@ -40,7 +40,7 @@ def find_disturbances(arm: ArmRecord, episode: ChosenEpisode) -> Iterator[Occurr
         elif episode.realised:
             first = episode.realised[disturbance.drawn]
         else:
-            continue
+            continue  # Its start was drawn at random, and this episode has no record of the draw.
 
         stop: float = episode.steps
         if disturbance.length:

@@ -23,7 +23,7 @@ _MEANINGS = {
     "probe": "A probe is one of the few episodes from which the others are predicted.",
 }
 _TERM = re.compile(rf"(?<![\w.=-])({'|'.join(_MEANINGS)})(?:e?s)?(?![\w=-]|\.\w| =)", re.IGNORECASE)
-"""One of those words or its plural, other than as a key or as a part of a path or a name."""
+"""Matches a term of `_MEANINGS` or its plural, except as a key or as a part of a path or a name."""
 _TERMS_OF_THE_VIEWER = "arm episode seed autonomous"
 """The viewer's text is written by its script, so it cannot be searched here."""
 

@@ -1,4 +1,7 @@
-"""The page's section on which arms are the same, and under which lens."""
+"""The page's section on which arms are the same, and under which lens.
+
+A lens is one sense in which two arms can count as the same. A witness is the episode in which they first differ.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -29,7 +32,7 @@ _MOST_EPISODES = 2_000_000
 _MOST_CLASSES = 12
 _MOST_MEMBERS = 4
 _MOST_STEPS_READ = 200_000
-"""A run that may have more steps than this is not searched for the step at which two arms part."""
+"""A run that may have more steps than this is not searched for the step at which two arms diverge."""
 
 
 def why_no_lenses(evidence: Evidence) -> str | None:
@@ -92,8 +95,8 @@ def lens_tables(evidence: Evidence, summary: Summary, controller: str) -> Iterat
     values = read_lens_values(sides)
     witnesses = _Witnesses(evidence, sides, values)
     blind_lenses = find_blind_lenses(evidence)
-    for lens, classes in group_by_lenses(sides, values, {}).items():
-        if lens in blind_lenses:
+    for lens, classes in group_by_lenses(sides, values, user_digests={}).items():
+        if lens in blind_lenses:  # The log lacks the signal that this lens reads.
             continue
         heading = Heading(f"{LENSES[lens].capitalize()}: {format_count(len(classes), 'group')}")
         title = Spans([heading, Note(f' (the lens "{lens}")')])

@@ -11,7 +11,7 @@ from situated.reporting.grouping import controller_suffix, group_first_controlle
 from situated.reporting.overview import describe_sweep
 
 _MOST_PATHS = 24
-"""Of the sweeps, and again of the grid."""
+"""The most paths that are described, for the sweeps and for the grid separately."""
 
 
 def describe_paths(evidence: Evidence, overview: RunOverview) -> Iterator[Element]:

@@ -16,7 +16,7 @@ from situated.reporting.page.records import Motion, Push
 from situated.reporting.page.signals import pack
 
 _FRAME_SECONDS = 0.04
-"""For about 25 frames a second."""
+"""The time between poses, which gives about 25 frames a second."""
 
 
 def describe_motion(evidence: Evidence, episode: ChosenEpisode, steps: pl.DataFrame) -> Motion:
@@ -40,7 +40,7 @@ def _find_pushes(arm: ArmRecord, episode: ChosenEpisode, drawing: Drawing) -> It
 
 
 def _find_pushed_body(push: StageTable, drawing: Drawing) -> int | None:
-    """Give the place of the body that a push names, or else of the robot's first link. Body 0 is the world."""
+    """Give the index of the body that a push names, or else of the robot's first link. Body 0 is the world."""
     names = [body.name for body in drawing.bodies]
     if push.get("body") in names[1:]:
         return names.index(push["body"])

@@ -36,7 +36,7 @@ class Timeline(Record):
     """An episode's signals and events, over the steps that the page has."""
 
     first: int
-    """The first of those steps. It is 0 unless the episode is too long to have whole."""
+    """The first step that the page has. It is 0 unless the episode is too long to include whole."""
     events: list[Event]
     holes: list[Hole]
     signals: dict[str, Packed]
@@ -50,7 +50,7 @@ class Push(Record):
     first: float
     stop: float
     body: int | None
-    """Its place among the drawing's bodies."""
+    """The index of the pushed body among the drawing's bodies."""
     along: list[float] | None
     """A vector along its force, in the world's axes. None if the direction is random, or if there is no force."""
 
@@ -85,7 +85,7 @@ class ViewerEpisode(Record):
     arm: str
     task: int
     seed: str
-    """As text, since JavaScript's numbers are too short for some."""
+    """The seed as text, since a JavaScript number cannot hold every seed exactly."""
     episode: str | None
     """Its name in a log."""
     outcome: str
@@ -109,7 +109,7 @@ class ViewerArm(Record):
     is_paired: bool
     """Whether its episodes can stand beside the reference's of the same task and seed."""
     threshold: float | None
-    """Its monitor's, if it has one."""
+    """The threshold of the arm's monitor, if it has one."""
     barriers: list[float]
     """Where each of its barriers stands in the `line` world, which is halfway between two cells."""
 
@@ -132,7 +132,7 @@ class JudgedChannels(Record):
     """Which channels of the viewer's state have a target, and how near to it they must be."""
 
     angles: list[int]
-    """Those of the channels that are angles in radians."""
+    """The channels of the state that are angles in radians."""
     tolerance: float | None
     targets: dict[int, int] = keyed("judged")
     """For each channel that the rule bounds directly, the channel of the target that is its own."""
@@ -174,7 +174,7 @@ class PageData(Record):
     """In the order in which they stand on the page."""
     viewer: ViewerData | None
     looks: dict[str, BarLook]
-    """By outcome."""
+    """The colour and hatching of each outcome."""
     caveat: str
     """What goes with each figure that is saved."""
     stamp: str | None

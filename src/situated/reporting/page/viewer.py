@@ -186,12 +186,13 @@ def _find_judged_channels(evidence: Evidence, channels: int) -> JudgedChannels:
 
 
 def _find_outputs_in_state(world: WorldRecord, outputs: Sequence[int]) -> dict[int, int]:
-    """Give the channel of the state for each of some outputs that is just one such channel, and so is drawn there."""
+    """Give the channel of the state for each output that equals one such channel. Other outputs are left out."""
     if world.output is None:
         return {output: output for output in outputs}
     state_of_output = {}
     for output in outputs:
         weights = np.array(world.output[output])
+        # One weight is 1, and all the others are 0.
         if weights.max() == np.abs(weights).sum() == 1:
             state_of_output[output] = int(weights.argmax())
     return state_of_output
