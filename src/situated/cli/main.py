@@ -31,11 +31,14 @@ _COMMANDS_BY_JOB: dict[str, list[Any]] = {
     "Look at a result": [runs.show, stored.report, stored.replay, stored.export],
 }
 _NAME_WIDTH = 9
-"""That of the longest command's name, so that the help's sections line up."""
+"""The length of the longest command's name, so that the help's sections line up."""
 _SUMMARY_WIDTH = 66
 """The most characters in the help's summary of a command."""
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 1_000_000
-"""Imports and large studies make many objects that last, and looking through them again is a fifth of a short run."""
+"""The garbage collector's threshold.
+
+Imports and large studies make many long-lived objects, and scanning them repeatedly takes a fifth of a short run.
+"""
 
 
 class _GroupedByJob(TyperGroup):
@@ -89,7 +92,7 @@ def main() -> None:
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="backslashreplace")
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)  # This spares Python's last collection too.
+    atexit.register(gc.freeze)  # This also skips the garbage collection at exit.
     output.owns_process = True
     invocation.command_line = ["situated", *sys.argv[1:]]
     try:

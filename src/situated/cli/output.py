@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 owns_process = False
-"""Whether the process ends with the command, so that its streams need never be given back."""
+"""Whether the process ends with the command, so that its streams need never be restored."""
 
 _answer_streams: list[TextIO] = []
 """The real standard output of each command that is running, with the innermost last."""
@@ -77,9 +77,9 @@ def _printing_messages_last() -> Iterator[None]:
 
 @contextmanager
 def _wording_unexpected_errors() -> Iterator[None]:
-    """Turn what the machine or users' code raises, where nothing expects it, into bad input.
+    """Turn an unhandled `OSError`, or an unhandled exception from users' code, into an `InputError`.
 
-    Left alone it would exit with 1, which is a verdict.
+    Otherwise Python would exit with 1, which is the code of a failed requirement.
     """
     try:
         yield

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 
 _FAILURES_LISTED = 20
-"""By `show --failures`, without `--all` or `--json`."""
+"""How many episodes `show --failures` lists, without `--all` or `--json`."""
 _MEANING_OF_EXIT_CODE = {
     FAILED: "a requirement failed",
     INCONCLUSIVE: "a requirement is inconclusive",
